@@ -1,0 +1,55 @@
+"""Every error that a caller can act on. The message names the cause and what to do."""
+
+from typing import ClassVar
+
+
+class ModelsieveError(Exception):
+    """The class gives the RFC 9457 status, code and title; the message is the detail."""
+
+    status: ClassVar[int] = 500
+    code: ClassVar[str] = "internal-error"
+    title: ClassVar[str] = "Internal error"
+
+
+class InputError(ModelsieveError):
+    status, code, title = 422, "invalid-input", "The input cannot be used"
+
+
+class LimitError(InputError):
+    code, title = "over-limit", "The input is past a limit"
+
+
+class TooLargeError(LimitError):
+    status, code, title = 413, "too-large", "The upload is too large"
+
+
+class UnauthorizedError(ModelsieveError):
+    status, code, title = 401, "unauthorized", "An API key is needed"
+
+
+class ForbiddenError(ModelsieveError):
+    status, code, title = 403, "forbidden", "The request is not allowed"
+
+
+class NotFoundError(ModelsieveError):
+    status, code, title = 404, "not-found", "Not found"
+
+
+class ConflictError(ModelsieveError):
+    status, code, title = 409, "conflict", "The request conflicts with what is stored"
+
+
+class QueueFullError(ModelsieveError):
+    status, code, title = 429, "queue-full", "Too many jobs are waiting"
+
+
+class WorkerLostError(ModelsieveError):
+    code, title = "worker-lost", "The job's worker kept dying"
+
+
+class UnavailableError(ModelsieveError):
+    status, code, title = 503, "unavailable", "Storage cannot be reached"
+
+
+class StorageFullError(ModelsieveError):
+    status, code, title = 507, "storage-full", "Storage is full"

@@ -1,0 +1,1 @@
+"""A finished job as sentences, tables, charts and one HTML page."""

@@ -1,0 +1,1 @@
+"""The wire contract: specs, results, datasets and the job envelope."""

@@ -1,0 +1,65 @@
+"""What every spec and result is built from."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Number = float | None
+"""A value that may not exist. NaN and infinities are written as null."""
+
+DatasetId = Annotated[str, Field(description="The id of an uploaded dataset.", max_length=100)]
+Seed = Annotated[int, Field(ge=0, lt=2**63, description="The same seed gives the same result.")]
+
+
+class Request(BaseModel):
+    """Input from a caller. A field's docstring is its description in the API reference."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Result(BaseModel):
+    """Output to a caller."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Spec(Request):
+    """A job's request. Each kind narrows `kind` to its own name."""
+
+    kind: str
+
+    @property
+    def dataset_id(self) -> str | None:
+        return None
+
+
+class DatasetSpec(Spec):
+    dataset: DatasetId
+
+    @property
+    def dataset_id(self) -> str:
+        return self.dataset
+
+
+class Spread(Result):
+    """A quantity over replicates."""
+
+    mean: Number
+    sd: Number
+    se: Number
+    """The standard error of the mean."""
+
+
+class Predictions(Result):
+    """One value per row, in order; null where an input is missing."""
+
+    predictions: list[Number]
+    lower: list[Number]
+    upper: list[Number]
+    mean: list[Number] | None = None
+    """After a log response `predictions` are medians, and these are the smeared means."""
+    ids: list[str | int | float] | None = None
+    """For curves in long form, the curve that each value belongs to."""
+    warnings: list[str] = []

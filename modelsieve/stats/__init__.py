@@ -1,0 +1,1 @@
+"""The statistics: arrays in, arrays and frozen dataclasses out."""

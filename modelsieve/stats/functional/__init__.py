@@ -1,0 +1,1 @@
+"""Principal components of curves, and additive models on their scores."""

@@ -1,0 +1,1 @@
+"""Forecasts for units observed over periods, and their backtest."""

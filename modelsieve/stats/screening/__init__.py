@@ -1,0 +1,1 @@
+"""Composite indexes, relational degrees and clusters of indicators."""

@@ -1,0 +1,1 @@
+"""Where datasets, jobs and results are kept."""

@@ -1,0 +1,1 @@
+"""Bytes become a typed table, and a table's columns become arrays."""

@@ -1,0 +1,57 @@
+"""Finding a spec's columns in a table."""
+
+from difflib import get_close_matches
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.stats.kernel import Floats
+
+ColumnType = Literal["number", "text", "boolean", "date"]
+
+
+def column_type(column: pl.Series) -> ColumnType:
+    if column.dtype == pl.Boolean:
+        return "boolean"
+    if column.dtype.is_numeric():
+        return "number"
+    return "date" if column.dtype.is_temporal() else "text"
+
+
+def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
+    """The named column, or the only one that differs from it in case or surrounding spaces."""
+    exact: pl.Series | None = table.get_column(name, default=None)
+    if exact is not None:
+        return exact
+    alike = [other for other in table.columns if _folded(other) == _folded(name)]
+    if len(alike) == 1:
+        return table.get_column(alike[0])
+    if alike:
+        raise InputError(f"{field}: {name!r} could be any of {alike}. Spell it exactly.")
+    by_folded = {_folded(other): other for other in table.columns}
+    nearest = get_close_matches(_folded(name)[:200], by_folded, n=1, cutoff=0)
+    hint = f" The nearest name is {by_folded[nearest[0]]!r}." if nearest else ""
+    raise InputError(f"{field}: there is no column {name!r}.{hint}")
+
+
+def require_numeric(column: pl.Series, field: str) -> pl.Series:
+    kind = column_type(column)
+    if kind in ("number", "boolean"):
+        return column
+    words = column.cast(pl.String).cast(pl.Float64, strict=False).is_null() & column.is_not_null()
+    where = ""
+    if words.any():
+        row = words.arg_true()[0]
+        where = f" (row {row + 1} holds {str(column[row])!r})"
+    raise InputError(f"{field}: column {column.name!r} is {kind}{where}, but numbers are needed.")
+
+
+def numbers(column: pl.Series, field: str) -> Floats:
+    """A numeric or boolean column as floats, NaN where missing. The array may be read-only."""
+    return np.asarray(require_numeric(column, field).cast(pl.Float64).to_numpy())
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()

@@ -1,0 +1,1 @@
+"""Running jobs: the runner, the Celery app, the local pool and the sweeper."""

@@ -1,0 +1,43 @@
+"""Run an analysis the way a worker does, with no server around it."""
+
+import json
+
+import polars as pl
+
+from modelsieve.analyses import registry
+from modelsieve.analyses.base import Model
+from modelsieve.examples import EXAMPLES
+from modelsieve.schemas.limits import Limits
+from modelsieve.stats.kernel import no_progress
+
+
+def example(name):
+    return pl.read_csv(EXAMPLES[f"example-{name}"].path, infer_schema_length=None)
+
+
+def checked(spec, table=None):
+    """The analysis, its spec as stored after `check`, and the table."""
+    table = pl.DataFrame() if table is None else pl.DataFrame(table)
+    analysis = registry.analysis(registry.name_of(spec))
+    if "dataset" in analysis.spec.model_fields:
+        spec = {"dataset": "test", **spec}
+    filled = analysis.check(analysis.spec.model_validate(spec), table, Limits())
+    return analysis, analysis.spec.model_validate_json(filled.model_dump_json()), table
+
+
+def run(spec, table=None):
+    analysis, filled, table = checked(spec, table)
+    assert analysis.cost(filled, table).seconds >= 0
+    return analysis.run(filled, table, no_progress)
+
+
+def result(spec, table=None):
+    """The result as a caller reads it."""
+    return json.loads(run(spec, table).result.model_dump_json())
+
+
+def predict(spec, table, rows):
+    model = run(spec, table).model
+    stored = Model(json.loads(json.dumps(model.values, allow_nan=False)), model.arrays)
+    answer = registry.analysis(registry.name_of(spec)).predict(stored, pl.DataFrame(rows))
+    return json.loads(answer.model_dump_json())
