@@ -1,0 +1,32 @@
+"""Options of an upload. Each overrides something that the reader otherwise works out."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from modelsieve.schemas.base import Request
+
+DecimalMark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+
+class ReadOptions(Request):
+    """How to read an uploaded file. Most files need none of these."""
+
+    sheet: str | None = Field(None, max_length=200)
+    """A workbook's sheet, by name or by number from 1, or a MATLAB file's variable.
+    The default is the first sheet that holds a table."""
+    encoding: str | None = Field(None, max_length=40)
+    """The text encoding, such as `utf-8`, `gbk` or `windows-1252`."""
+    delimiter: str | None = Field(None, min_length=1, max_length=10)
+    """The character between cells, or `tab`, `space`, `comma`, `semicolon` or `pipe`."""
+    decimal: DecimalMark | None = None
+    """The decimal mark. The other of the two is then the thousands separator."""
+    header_row: int | None = Field(None, ge=0, le=1_000_000)
+    """The row that holds the column names, from 1, empty rows included. 0 means no header."""
+    transpose: bool = False
+    """Read a file that has one variable a row, with the names in its first column."""
+    date_order: DateOrder | None = None
+    """Whether 01/02/2024 has the day first (`dmy`) or the month first (`mdy`)."""
+    missing: str | None = Field(None, max_length=1000)
+    """More cell values that mean missing, separated by `|`, such as `-999|refused`."""
