@@ -1,0 +1,51 @@
+"""The chart kit: one style for every kind. Importing it does not import matplotlib.
+
+A chart is a function of a figure. Each drawing function takes that figure, or axes to draw over,
+and returns the axes:
+
+    def draw(figure):
+        axes = charts.scatter(figure, fitted, residuals, xlabel="Fitted", ylabel="Residual")
+        charts.reference(axes, y=0)
+
+    Chart("Residuals", draw, caption="A pattern here is something that the model misses.")
+    Chart("Weights", lambda figure: charts.bars(figure, names, weights, percent=True))
+
+Values are lists, arrays or polars series; None and NaN are left out. Labels are users' text as it
+stands. Whatever has a name gets into the legend, which is added for you. The title is the
+`Chart`'s, so set none. For anything else, take `canvas(figure)`, use matplotlib's methods on it,
+and pass users' text through `short`.
+"""
+
+from modelsieve.reports.charts.categories import Box, bars, boxes, heatmap, intervals
+from modelsieve.reports.charts.frame import canvas, footnote, message, panels, short
+from modelsieve.reports.charts.guides import diagonal, mark, reference, span
+from modelsieve.reports.charts.series import curves, histogram, line, lines, scatter
+from modelsieve.reports.charts.style import ACCENT, INK, MUTED, PALETTE, PRIMARY, color_of
+
+__all__ = [
+    "ACCENT",
+    "INK",
+    "MUTED",
+    "PALETTE",
+    "PRIMARY",
+    "Box",
+    "bars",
+    "boxes",
+    "canvas",
+    "color_of",
+    "curves",
+    "diagonal",
+    "footnote",
+    "heatmap",
+    "histogram",
+    "intervals",
+    "line",
+    "lines",
+    "mark",
+    "message",
+    "panels",
+    "reference",
+    "scatter",
+    "short",
+    "span",
+]

@@ -1,0 +1,57 @@
+"""Lines, ranges and marks that help to read a chart."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from modelsieve.reports.charts.frame import legend_label, short
+from modelsieve.reports.charts.style import ACCENT, MUTED, SMALL
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": (0, (4, 3))}
+
+
+def reference(
+    axes: Axes, *, x: Any = None, y: Any = None, name: str | None = None, color: str = MUTED
+) -> None:
+    """A dashed line across the chart, at a threshold or at zero."""
+    if x is not None:
+        axes.axvline(x, color=color, label=legend_label(name), **_DASHED)
+    if y is not None:
+        axes.axhline(y, color=color, label=legend_label(name), **_DASHED)
+
+
+def diagonal(axes: Axes, *, name: str | None = None) -> None:
+    """The line y = x, over what is already drawn."""
+    middle = sum(axes.get_xlim()) / 2
+    axes.axline((middle, middle), slope=1, color=MUTED, label=legend_label(name), **_DASHED)
+
+
+def span(
+    axes: Axes, lower: Any, upper: Any, *, name: str | None = None, color: str = ACCENT
+) -> None:
+    """Shade a range of x. None stands for the chart's edge."""
+    left, right = axes.get_xlim()
+    lower, upper = left if lower is None else lower, right if upper is None else upper
+    axes.axvspan(lower, upper, color=color, alpha=0.14, linewidth=0, label=legend_label(name))
+
+
+def mark(
+    axes: Axes, x: Any, y: Any, text: str = "", *, name: str | None = None, color: str = ACCENT
+) -> None:
+    """Ring one point, such as a winner or an outlier. `text` stands beside it."""
+    axes.plot([x], [y], "o", ms=8, mfc="none", mec=color, mew=1.5, label=legend_label(name))
+    if text:
+        side = -1 if axes.convert_xunits(x) > sum(axes.get_xlim()) / 2 else 1
+        axes.annotate(
+            short(text, 28),
+            (x, y),
+            xytext=(7 * side, 0),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            va="center",
+            size=SMALL,
+            in_layout=False,
+        )
