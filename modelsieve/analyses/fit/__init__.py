@@ -1,0 +1,82 @@
+"""The `fit` kind. Other kinds fit their chosen model with `fit_design`, and share `predict`."""
+
+import polars as pl
+
+from modelsieve.analyses.base import Analysis, Cost, Outcome
+from modelsieve.analyses.fit.model import predict
+from modelsieve.analyses.fit.summary import fit_design
+from modelsieve.errors import InputError, LimitError
+from modelsieve.schemas.fit import Fit, FitSpec
+from modelsieve.schemas.limits import Limits
+from modelsieve.stats.kernel import Progress
+from modelsieve.stats.linear.least_squares import reduce, solve
+from modelsieve.tables.design import Design, build_design, check_regression, rows_left
+
+__all__ = ["ANALYSIS", "check_width", "fit_cost", "fit_design", "predict"]
+
+MAX_COLUMNS = 2_500
+
+
+def check(spec: FitSpec, table: pl.DataFrame, limits: Limits) -> FitSpec:
+    spec, design = check_regression(spec, table, limits, intercept=spec.intercept)
+    size = design.n_columns + spec.intercept
+    if not size:
+        raise InputError("predictors: a model with no intercept needs at least one term.")
+    check_width(design)
+    # With as many coefficients as rows, only aliased columns can leave a degree of freedom.
+    if design.n_rows < size or (design.n_rows == size and not solve(reduce(design.data)).df):
+        raise InputError(
+            f"predictors: too few rows. The model has {size:,} coefficients and needs more rows "
+            f"than that, but {rows_left(design)}. Use fewer terms, or let `select` choose them."
+        )
+    return spec
+
+
+def check_width(design: Design) -> None:
+    if design.n_columns > MAX_COLUMNS:
+        raise LimitError(
+            f"predictors: the terms make {design.n_columns:,} columns, and one fit takes at most "
+            f"{MAX_COLUMNS:,}. Use fewer terms or factor levels, or let `select` choose."
+        )
+
+
+def fit_cost(n_rows: int, n_columns: int) -> Cost:
+    width = n_columns + 2
+    seconds = 1e-3 + n_rows * (2e-7 + 1e-8 * width + 1e-10 * width**2) + 5e-10 * width**3
+    return Cost(seconds, 3e7 + 200.0 * n_rows + 100.0 * width**2)
+
+
+def cost(spec: FitSpec, table: pl.DataFrame) -> Cost:
+    design = _design(spec, table)
+    return fit_cost(design.n_rows, design.n_columns)
+
+
+def run(spec: FitSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Fit]:
+    return fit_design(
+        _design(spec, table),
+        standard_errors=spec.standard_errors,
+        confidence=spec.confidence,
+        progress=progress,
+    )
+
+
+def _design(spec: FitSpec, table: pl.DataFrame) -> Design:
+    return build_design(
+        table, spec.response, spec.predictors, spec.weights, intercept=spec.intercept
+    )
+
+
+ANALYSIS = Analysis(
+    spec=FitSpec,
+    result=Fit,
+    example={
+        "kind": "fit",
+        "dataset": "example-wage",
+        "response": {"log": "wage"},
+        "predictors": ["educ", "exper", "tenure", "IQ", "married", "urban"],
+    },
+    check=check,
+    cost=cost,
+    run=run,
+    predict=predict,
+)

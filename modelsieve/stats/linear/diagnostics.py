@@ -1,0 +1,119 @@
+"""What each row and each column does to a fit: influence, variance inflation, conditioning."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from modelsieve.stats.kernel import Floats, Ints, Progress, no_progress
+from modelsieve.stats.linear.criteria import FULL_LEVERAGE
+from modelsieve.stats.linear.least_squares import Data, Solution
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """A fit row by row. `weighted` is √w · `raw`, and Q = Z R⁻¹ is the fit's orthonormal basis.
+
+    `moments` is Qᵀ[1, weighted²]. `meat` is the HC3 sum Σ qᵢqᵢᵀeᵢ²/(1 − hᵢ)², if it was asked for,
+    and `lone` holds the rows of Q with leverage 1, which that sum must leave out.
+    """
+
+    raw: Floats
+    weighted: Floats
+    leverage: Floats
+    moments: Floats
+    meat: Floats | None
+    lone: Floats
+
+
+def residuals(
+    data: Data, solution: Solution, *, hc3: bool = False, progress: Progress = no_progress
+) -> Residuals:
+    """The one further pass over the rows that every diagnostic shares."""
+    rank = solution.rank
+    raw, leverage = np.zeros(data.n_rows), np.empty(data.n_rows)
+    root_weights = None if data.weights is None else np.sqrt(data.weights)
+    moments, meat, lone = np.zeros((rank, 2)), np.zeros((rank, rank)), [np.empty((0, rank))]
+    for rows, block in data.blocks(progress):
+        block = solution.shifted_rows(block)
+        z, y = block[:, :-1], block[:, -1]
+        if not solution.perfect:
+            raw[rows] = y - z @ solution.shifted
+        errors = raw[rows]
+        if root_weights is not None:
+            z *= root_weights[rows, None]
+            errors = errors * root_weights[rows]
+        q = blas.dtrmm(1.0, solution.r_inverse, z, side=1, overwrite_b=True) if rank else z
+        h = np.einsum("ij,ij->i", q, q, out=leverage[rows])
+        moments[:, 0] += np.ones(len(q)) @ q
+        moments[:, 1] += errors**2 @ q
+        if hc3:
+            full = h >= FULL_LEVERAGE
+            lone.append(q[full])
+            q *= (errors / np.where(full, np.inf, 1 - h))[:, None]
+            meat += q.T @ q
+    full = leverage >= FULL_LEVERAGE
+    leverage[full], raw[full] = 1.0, 0.0
+    weighted = raw if root_weights is None else raw * root_weights
+    return Residuals(raw, weighted, leverage, moments, meat if hc3 else None, np.vstack(lone))
+
+
+def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[str, Floats]:
+    """Measures per row, from weighted residuals. NaN where a row has leverage 1 or RSS is 0.
+
+    With d = e/√RSS, Hadi's (1992) measure is the potential h/(1 − h) plus the residual function
+    q/(1 − h) · d²/(1 − d²).
+    """
+    df = len(errors) - rank
+    inflation = 1 / np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+    d = errors / np.sqrt(rss if rss > 0 and df > 0 else np.nan)
+    d_squared = d * d
+    standardized = d * np.sqrt(df * inflation)
+    potential = leverage * inflation
+    # The share of RSS that stays without the row; if none does, its t value has no finite size.
+    left = 1 - d_squared * inflation
+    studentized = standardized * np.sqrt((df - 1) / max(df, 1) / _above_noise(left))
+    residual_function = rank * inflation * d_squared / _above_noise(1 - d_squared)
+    return {
+        "leverage": leverage,
+        "standardized": standardized,
+        "studentized": studentized,
+        "cook": standardized**2 * potential / max(rank, 1),
+        "dffits": studentized * np.sqrt(potential),
+        "potential": potential,
+        "residual_function": residual_function,
+        "hadi": potential + residual_function,
+    }
+
+
+def variance_inflation(solution: Solution, owners: Ints, n_terms: int) -> Floats:
+    """Each term's generalised VIF (Fox and Monette 1992), from a fit with an intercept.
+
+    `owners` gives the term of each kept column of X. With G the centred Gram matrix, a term's
+    value is det G[t, t] · det G⁻¹[t, t], which for one column is 1/(1 − R²). NaN if it has none.
+    """
+    r, inverse = solution.r[1:, 1:], solution.r_inverse[1:, 1:]
+    vif = np.full(n_terms, np.nan)
+    vif[owners] = np.einsum("ij,ij->j", r, r) * np.einsum("ij,ij->i", inverse, inverse)
+    for term in np.flatnonzero(np.bincount(owners) > 1):
+        own = owners == term
+        with np.errstate(over="ignore"):
+            vif[term] = np.exp(_log_gram_det(r[:, own]) + _log_gram_det(inverse[own].T))
+    return np.maximum(vif, 1.0)
+
+
+def condition_number(solution: Solution) -> float:
+    """√(λmax/λmin) of the correlation matrix of the kept columns, from a fit with an intercept."""
+    r = solution.r[1:, 1:]
+    if len(r) < 2:
+        return 1.0
+    singular = lapack.dgesdd(r / np.sqrt(np.einsum("ij,ij->j", r, r)), compute_uv=False)[1]
+    return float(singular[0] / singular[-1])
+
+
+def _above_noise(share: Floats) -> Floats:
+    return np.where(share > 1e-13, share, np.nan)
+
+
+def _log_gram_det(a: Floats) -> float:
+    return float(2 * np.log(np.abs(np.linalg.qr(a, mode="r").diagonal())).sum())

@@ -1,0 +1,51 @@
+"""A column's values as numbers, and whether a term can use them."""
+
+import numpy as np
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.tables.columns import require_numeric
+from modelsieve.tables.design.encoding import Variable
+
+LARGEST = 1e60
+"""Beyond this size, and below its inverse, weighted sums of squares could leave a float's range."""
+
+
+def as_numbers(column: pl.Series, rows: Ints) -> Floats:
+    """The values at rising positions where none is missing; a date counts days since 1970."""
+    if not len(rows):
+        return np.empty(0)
+    first = int(rows[0])
+    span = int(rows[-1]) + 1 - first
+    values = (column if span == len(column) else column.slice(first, span)).to_numpy()
+    if span > len(rows):
+        values = values[rows - first]
+    if values.dtype.kind == "M":
+        values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return np.asarray(values, np.float64)
+
+
+def check_values(column: pl.Series, variable: Variable, rows: Ints, field: str) -> float:
+    """Refuse text, and values with no logarithm or too large to square. Return the largest size."""
+    if not len(rows):
+        return 0.0
+    if not column.dtype.is_temporal():
+        require_numeric(column, field)
+    values = as_numbers(column, rows)
+    low, high = float(values.min()), float(values.max())
+
+    def refuse(at: np.intp, problem: str) -> InputError:
+        cell = f"column {variable.column!r} holds {values[at]:g} in row {rows[at] + 1}"
+        return InputError(f"{field}: {cell}, {problem}")
+
+    if variable.log:
+        if low <= 0:
+            problem = "which has no logarithm. Use the column as it is, or leave out such rows."
+            raise refuse(np.argmax(values <= 0), problem)
+        return float(np.abs(np.log([low, high])).max())
+    size = max(-low, high)
+    if size > LARGEST ** (1 / variable.degree):
+        problem = f"which makes {variable.names[0]} larger than {LARGEST:g}. Rescale the column."
+        raise refuse(np.argmax(np.abs(values)), problem)
+    return size**variable.degree
