@@ -1,0 +1,90 @@
+"""Clustering indicators: the tree, how many clusters each rule finds, and the cut."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.screening.affinity import Exemplars, affinity_propagation
+from modelsieve.stats.screening.partitions import adjusted_rand, k_means, k_medoids, silhouette
+from modelsieve.stats.screening.tree import (
+    Distance,
+    Linkage,
+    build_tree,
+    cut_tree,
+    distances,
+    squared_distances,
+)
+from modelsieve.stats.splits import stream
+
+Rule = Literal["silhouette", "calinski_harabasz", "k_medoids", "bic"]
+RULES: tuple[Rule, ...] = ("silhouette", "calinski_harabasz", "k_medoids", "bic")
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """`scores` has a row for each count from 2, and a column for each of `RULES`."""
+
+    tree: Floats
+    labels: Ints
+    n_distinct: int
+    exemplars: Exemplars | None
+    scores: Floats
+    counts: dict[Rule, int | None]
+    adjusted_rand: float
+
+
+def most_clusters(p: int) -> int:
+    """The largest count that the rules try."""
+    return min(p - 1, max(10, int(np.ceil(np.sqrt(p)))))
+
+
+def cluster_indicators(
+    z: Floats, linkage: Linkage, metric: Distance, count: int | None, seed: int, progress: Progress
+) -> Clustering:
+    """With no `count`, affinity propagation sets it, and failing that the k-means silhouette."""
+    n, p = z.shape
+    squared = squared_distances(z)
+    n_distinct = len(np.unique((squared == 0).argmax(axis=1)))
+    distance = distances(z, squared, metric, lambda done, total: progress(10 * done // total, 100))
+    euclidean = distance if metric == "euclidean" else np.sqrt(squared)
+    tree = build_tree(distance, linkage)
+    exemplars = None
+    if n_distinct > 1:
+        exemplars = affinity_propagation(distance, seed, lambda *_: progress(10, 100))
+
+    def means(k: int) -> tuple[Ints, float]:
+        restarts = int(np.clip(2000 // p, 2, 20))
+        return k_means(squared, cut_tree(tree, k), restarts, stream(seed, k))
+
+    total = squared.sum() / (2 * p)
+    tried = range(2, min(most_clusters(p), n_distinct) + 1)
+    scores = np.empty((len(tried), len(RULES)))
+    for row, k in enumerate(tried):
+        progress(50 + 50 * row // len(tried), 100)
+        labels, within = means(k)
+        within = max(within, 1e-12 * total)
+        scores[row] = (
+            silhouette(euclidean, labels, k),
+            (total - within) / (k - 1) / (within / (p - k)),
+            silhouette(distance, k_medoids(distance, labels), k),
+            _bic(np.bincount(labels), within, n - 1),
+        )
+    counts: dict[Rule, int | None] = dict.fromkeys(RULES)
+    if tried:
+        best = (scores * [1, 1, 1, -1]).argmax(axis=0)
+        counts = {rule: tried[row] for rule, row in zip(RULES, best, strict=True)}
+        if _bic(np.array([p]), total, n - 1) <= scores[:, -1].min():
+            counts["bic"] = 1
+    count = count or (exemplars.count if exemplars else counts["silhouette"]) or 1
+    labels = cut_tree(tree, count)
+    agreement = adjusted_rand(labels, means(count)[0]) if 1 < count < n_distinct else 1.0
+    return Clustering(tree, labels, n_distinct, exemplars, scores, counts, agreement)
+
+
+def _bic(sizes: Ints, within: float, dimensions: int) -> float:
+    """Of a mixture of equal spherical normals, each point wholly in its cluster; less a constant."""
+    p, sizes = sizes.sum(), sizes[sizes > 0]
+    fit = p * dimensions * np.log(within / (p * dimensions)) - 2 * sizes @ np.log(sizes / p)
+    return float(fit + len(sizes) * (dimensions + 1) * np.log(p))

@@ -1,0 +1,94 @@
+"""Relational degrees: how closely each indicator follows a reference, and the pick of each cluster."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
+from modelsieve.stats.screening.normalize import Rule, normalize, ratio
+
+Method = Literal["wmse", "grey"]
+
+# Normalised values, and degrees, that differ by less are equal but for rounding.
+_TIE = 1e-12
+_BATCH_CELLS = 100_000
+_LEAVE_OUT_CELLS = 400_000_000
+
+
+@dataclass(frozen=True)
+class Relation:
+    method: Method
+    rule: Rule
+    rho: float
+
+    def degrees(self, references: Floats, indicators: Floats) -> Floats:
+        """(tables, rows, r) and (tables, rows, p) to degrees of shape (tables, r, p)."""
+        x = np.ascontiguousarray(normalize(indicators, self.rule))
+        x0 = np.ascontiguousarray(normalize(references, self.rule).transpose(0, 2, 1))
+        weights = np.ones(x.shape[:2])
+        if self.method == "wmse":
+            variation = ratio(x.std(axis=2), x.mean(axis=2))
+            weights = np.where(variation.max(axis=1, keepdims=True) > _TIE, variation, weights)
+        weights /= weights.sum(axis=1, keepdims=True)
+        degrees = np.zeros((len(x), x0.shape[1], x.shape[2]))
+        _add_degrees(x0, x, weights, self.rho, self.method == "wmse", degrees)
+        return np.minimum(degrees, 1.0)
+
+
+@kernel("(f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1], f8, b1, f8[:, :, ::1])")
+def _add_degrees(
+    x0: Floats, x: Floats, weights: Floats, rho: float, squared: bool, degrees: Floats
+) -> None:
+    """Σₖ wₖ (min Δ + ρ max Δ) / (Δᵢ(k) + ρ max Δ), with Δ = |x₀ − xᵢ| or its square.
+
+    Δ is taken relative to its maximum, which cancels the published divisor n too.
+    """
+    tables, n, p = x.shape
+    for t in range(tables):
+        for r in range(x0.shape[1]):
+            low, high = np.inf, 0.0
+            for k in range(n):
+                for i in range(p):
+                    gap = abs(x0[t, r, k] - x[t, k, i])
+                    low, high = min(low, gap), max(high, gap)
+            scale = 1 / high if high > _TIE else 0.0
+            top = ((low * scale) ** 2 if squared else low * scale) + rho
+            for k in range(n):
+                centre, weighted = x0[t, r, k], weights[t, k] * top
+                for i in range(p):
+                    gap = abs(centre - x[t, k, i]) * scale
+                    degrees[t, r, i] += weighted / ((gap * gap if squared else gap) + rho)
+
+
+def best_of(degrees: Floats, members: Ints) -> Ints:
+    """The member of highest degree along the last axis; of equals, the first."""
+    own = degrees[..., members]
+    return np.asarray(members[(own >= own.max(axis=-1, keepdims=True) - _TIE).argmax(axis=-1)])
+
+
+def rows_to_leave_out(n_rows: int, n_columns: int) -> Ints:
+    """Every row, or in a large table an evenly spaced few."""
+    count = min(n_rows, 1000, max(10, _LEAVE_OUT_CELLS // (n_rows * n_columns)))
+    return np.arange(count) * n_rows // count
+
+
+def pick_shares(
+    relation: Relation,
+    references: Floats,
+    indicators: Floats,
+    clusters: list[Ints],
+    left_out: Ints,
+    progress: Progress,
+) -> Floats:
+    """How often each indicator is its cluster's pick with one row left out, as (r, p) shares."""
+    others = np.arange(len(indicators) - 1)
+    batch = max(1, _BATCH_CELLS // indicators.size)
+    wins = np.zeros((references.shape[1], indicators.shape[1]))
+    for start in range(0, len(left_out), batch):
+        progress(start, len(left_out))
+        rows = others + (others >= left_out[start : start + batch, None])
+        degrees = relation.degrees(references[rows], indicators[rows])
+        picks = np.stack([best_of(degrees, members) for members in clusters], axis=-1)
+        np.add.at(wins, (np.arange(len(wins))[:, None], picks), 1)
+    return wins / len(left_out)

@@ -1,0 +1,62 @@
+"""Putting indicators on one scale. Columns run along the last axis, rows along the one before."""
+
+from typing import Literal
+
+import numpy as np
+
+from modelsieve.stats.kernel import Bools, Floats
+
+Rule = Literal["mean", "minmax", "initial"]
+
+# A spread this small beside the values themselves is rounding.
+ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+def within_one(x: Floats) -> Floats:
+    """Each column times a power of two, which costs no digit, so that no square overflows."""
+    _, exponent = np.frexp(np.abs(x).max(axis=0))
+    return np.asarray(np.ldexp(x, -exponent))
+
+
+def is_constant(x: Floats) -> Bools:
+    return np.asarray(np.ptp(x, axis=-2) <= ROUNDING * np.abs(x).max(axis=-2))
+
+
+def reverse(x: Floats) -> Floats:
+    """Each column mirrored within its own range, so that positive values stay positive."""
+    return np.asarray((x.max(axis=0) - x) + x.min(axis=0))
+
+
+def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
+    """top / bottom where the bottom is positive."""
+    positive = bottom > 0
+    quotient = top / np.where(positive, bottom, 1.0)
+    return quotient if positive.all() else np.where(positive, quotient, otherwise)
+
+
+def normalize(x: Floats, rule: Rule) -> Floats:
+    if rule == "mean":
+        return np.asarray(x / x.mean(axis=-2, keepdims=True))
+    if rule == "initial":
+        return x / x[..., :1, :]
+    low = x.min(axis=-2, keepdims=True)
+    return ratio(x - low, x.max(axis=-2, keepdims=True) - low)
+
+
+def z_scores(x: Floats) -> Floats:
+    """Mean 0 and sd 1, with n − 1. A constant column is NaN."""
+    centred = x - x.mean(axis=0)
+    centred -= centred.mean(axis=0)
+    sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / (len(x) - 1))
+    return np.asarray(centred / np.where(is_constant(x), np.nan, sd))
+
+
+def correlations(a: Floats, b: Floats) -> Floats:
+    """Pearson's r of each column of `a` with each of `b`, from their z-scores."""
+    return np.asarray(np.clip(a.T @ b / (len(a) - 1), -1, 1))
+
+
+def mean_ranks(values: Floats) -> Floats:
+    """Ranks from 1, with ties sharing the mean of theirs."""
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1) / 2
