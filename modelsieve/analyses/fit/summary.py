@@ -59,9 +59,9 @@ def fit_design(
         centred = reduce(with_mean, lambda _, __: progress(2 * n - 1, 2 * n))
         centred_solution = solve(centred)
     owners = design.encoding.owners
-    vif = diagnostics.variance_inflation(
-        centred_solution, owners[centred_solution.kept[1:]], len(design.labels)
-    )
+    r, inverse = centred_solution.r[1:, 1:], centred_solution.r_inverse[1:, 1:]
+    counted = owners[centred_solution.kept[1:]]
+    vif = diagnostics.variance_inflation(r, inverse, counted, len(design.labels))
 
     kept = solution.kept[int(data.intercept) :]
     r2 = max(1 - solution.rss / solution.tss, 0.0) if solution.tss else math.nan

@@ -78,7 +78,7 @@ def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[s
         "leverage": leverage,
         "standardized": standardized,
         "studentized": studentized,
-        "cook": standardized**2 * potential / max(rank, 1),
+        "cook": cooks_distance(errors, leverage, rank, rss),
         "dffits": studentized * np.sqrt(potential),
         "potential": potential,
         "residual_function": residual_function,
@@ -86,13 +86,19 @@ def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[s
     }
 
 
-def variance_inflation(solution: Solution, owners: Ints, n_terms: int) -> Floats:
-    """Each term's generalised VIF (Fox and Monette 1992), from a fit with an intercept.
+def cooks_distance(errors: Floats, leverage: Floats, rank: int, rss: float) -> Floats:
+    """e²h / (qσ²(1 − h)²). NaN where a row has leverage 1 or RSS is 0."""
+    scale = (len(errors) - rank) / (rank * rss) if rank and rss else np.nan
+    left_out = errors / np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+    return left_out * left_out * scale * leverage
 
-    `owners` gives the term of each kept column of X. With G the centred Gram matrix, a term's
-    value is det G[t, t] · det G⁻¹[t, t], which for one column is 1/(1 − R²). NaN if it has none.
+
+def variance_inflation(r: Floats, inverse: Floats, owners: Ints, n_terms: int) -> Floats:
+    """Each term's generalised VIF (Fox and Monette 1992), or NaN if it owns no column.
+
+    The centred Gram matrix is G = rᵀr, and G⁻¹ = inverse · inverseᵀ. A term's value is
+    det G[t, t] · det G⁻¹[t, t], which for one column is 1/(1 − R²).
     """
-    r, inverse = solution.r[1:, 1:], solution.r_inverse[1:, 1:]
     vif = np.full(n_terms, np.nan)
     vif[owners] = np.einsum("ij,ij->j", r, r) * np.einsum("ij,ij->i", inverse, inverse)
     for term in np.flatnonzero(np.bincount(owners) > 1):

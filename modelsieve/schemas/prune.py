@@ -1,0 +1,82 @@
+"""The `prune` kind."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from modelsieve.schemas.base import Number, Request, Result
+from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.terms import ColumnName, RegressionSpec
+
+
+class PruneOptions(Request):
+    """The thresholds of the steps. Null turns a step off."""
+
+    log_ratio: float | None = Field(10, ge=1, le=1e300)
+    """Take the log of each positive column, the response too, whose max/min exceeds this."""
+    max_cook: float | None = Field(1, gt=0, le=1e300)
+    """Remove, in one pass, the rows whose Cook's distance exceeds this."""
+    max_vif: float | None = Field(10, ge=1, le=1e300)
+    """While the largest variance inflation factor exceeds this, drop that term."""
+    min_t: float | None = Field(1, ge=0, le=1e300)
+    """While the smallest |t| is at most this, drop that term."""
+
+
+class PruneSpec(PruneOptions, RegressionSpec):
+    """Take logs, remove influential rows, then drop collinear and weak terms, step by step."""
+
+    kind: Literal["prune"] = "prune"
+    label: ColumnName | None = None
+    """A column that names the rows."""
+
+
+class Removal(Result):
+    row: int
+    """The row's number, from 1."""
+    label: str | None
+    """Its name, if the spec has a `label`."""
+    cook: float
+    """Its Cook's distance."""
+
+
+class Step(Result):
+    rule: Literal["aliased", "vif", "t"]
+    """Why the term was dropped: earlier terms determine it, or its VIF, or its |t|."""
+    term: str
+    """The term's label, as in `predictors`."""
+    value: Number
+    """Its VIF or |t| at that step; null for an infinite VIF."""
+
+
+class Standardized(Result):
+    """A line of the equation in standardised predictors."""
+
+    name: str
+    """The coefficient's name in `fit`."""
+    estimate: Number
+    """The change in the response per `sd`; for the intercept, the response at every `mean`."""
+    mean: Number
+    """The column's mean before any row was removed."""
+    sd: Number
+    """Its standard deviation, with n − 1."""
+
+
+class Pruning(Result):
+    """What each step did, and the fit that is left. Table `screening` has every row's influence."""
+
+    logged: list[str]
+    """The columns whose logs were taken, the response first."""
+    removed_rows: list[str | int]
+    """The influential rows, by `label` if there is one and else by number."""
+    removals: list[Removal]
+    """The same rows in full."""
+    vif_first: bool
+    """Whether the full model had too few rows, so that terms were dropped before rows."""
+    steps: list[Step]
+    """The dropped terms, in order."""
+    terms: list[str]
+    """The terms that stay, labelled as in `predictors`; `logged` says which are in logs."""
+    equation: list[Standardized]
+    """The final fit in standardised predictors."""
+    fit: Fit
+    """The final fit on the data's own scale. Its p-values ignore the pruning."""
