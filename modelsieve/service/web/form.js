@@ -1,0 +1,133 @@
+// A form for any object in the API reference, so that a new option or kind needs no code here.
+
+import { manyColumns, oneColumn, response } from "./columns.js";
+import { element, fill, prose } from "./dom.js";
+import { choice, flag, jsonOrText, labelled, repeated, same, switched, ticks, typed } from "./inputs.js";
+import { fits, forms } from "./schema.js";
+
+// A schema calls these plain text; here they are picked from the table's columns.
+const COLUMN_FIELDS = new Set([
+  "column", "columns", "covariates", "id", "indicators", "keys", "label", "lower_is_better", "on",
+  "period", "references", "response", "t", "unit", "value", "weights",
+]);
+// These stand in view, beside the required fields and those with a value. The rest fold away.
+const MAIN_FIELDS = new Set([
+  "columns", "criteria", "horizon", "indicators", "label", "method", "methods", "predictors",
+  "replicates", "search",
+]);
+
+let nextId = 0;
+
+/**
+ * `context` has the table's `columns`, and `fixed` values and ready-made `controls` by field name.
+ * With `fold`, the rarer options are under "More options".
+ */
+export function objectForm(schema, value = {}, context = {}, { fold = false } = {}) {
+  const { fixed = {}, controls = {} } = context;
+  const getters = new Map();
+  const shown = [];
+  const folded = [];
+  const taken = () => [...getters.values()].map((get) => get()).map((role) => role?.log ?? role);
+  const inner = { ...context, taken: () => [...taken(), ...(context.taken?.() ?? [])] };
+
+  for (const [name, field] of Object.entries(schema.properties)) {
+    if (field.const !== undefined || name in fixed) {
+      getters.set(name, () => field.const ?? fixed[name]);
+      continue;
+    }
+    const required = schema.required?.includes(name);
+    const given = value[name] !== undefined && !same(value[name], field.default ?? null);
+    const start = given ? value[name] : field.default;
+    const control = controls[name] ?? controlFor(name, field, start, required, inner);
+    getters.set(name, () => (same(control.get(), field.default) ? undefined : control.get()));
+    const main = !fold || required || given || MAIN_FIELDS.has(name);
+    (main ? shown : folded).push(row(name, field, control, required));
+  }
+
+  const grid = (rows) => element("div", { className: "fields" }, rows);
+  const more = folded.length && element("details", {}, element("summary", {}, "More options"), grid(folded));
+  const entries = () => [...getters].map(([name, get]) => [name, get()]);
+  return {
+    node: element("div", { className: "object" }, grid(shown), more),
+    get: () => Object.fromEntries(entries().filter(([, item]) => item !== undefined)),
+  };
+}
+
+function row(name, field, { node }, required) {
+  const id = `field-${nextId++}`;
+  const single = node.matches("input, select");
+  const caption = [name, required && element("span", { className: "required" }, " required")];
+  const hint = element("p", { className: "hint", id: `${id}-hint` }, prose(field.description));
+  const title = single ? element("label", { htmlFor: id }, caption) : element("legend", {}, caption);
+  const wide = node.matches(":has(.columns, .fields, button), .object, .ticks");
+  const wrapper = element(single ? "div" : "fieldset", { className: wide ? "field wide" : "field", "data-field": name });
+  node.id = id;
+  (single ? node : wrapper).setAttribute("aria-describedby", hint.id);
+  return fill(wrapper, title, node, hint);
+}
+
+function controlFor(name, field, value, required, context) {
+  const all = forms(field);
+  const options = all.filter((form) => form.type !== "null");
+  const nullable = options.length < all.length;
+  const [first] = options;
+  const blank = required ? "Choose…" : field.default == null ? "(default)" : undefined;
+
+  if (isTerm(options)) return response(context.columns, value);
+  if (options.every((form) => form.enum || form.const !== undefined)) {
+    return choice(options.flatMap((form) => form.enum ?? [form.const]), value, { blank });
+  }
+  if (options.every((form) => form.properties)) {
+    const control = oneOfObjects(name, options, value ?? undefined, context);
+    return nullable ? switched("on", value != null, control, field.default ? null : undefined) : control;
+  }
+  if (options.length === 1) {
+    if (first.type === "array" && first.items) return listControl(name, first, value, context);
+    if (first.type === "boolean") return nullable ? choice([true, false], value, { blank }) : flag(value);
+    if (first.type === "string") return COLUMN_FIELDS.has(name) ? oneColumn(context.columns, value, blank) : typed(value);
+    if (first.additionalProperties) return numbersByName(value);
+  }
+  const write = (item) => (typeof item === "string" ? item : JSON.stringify(item));
+  const text = typed(value ?? field.default, { parse: jsonOrText, write, placeholder: required ? "" : "(default)" });
+  // Where null is not the default, it turns something off.
+  return nullable && field.default != null ? switched("on", value !== null, labelled(text, name), null) : text;
+}
+
+const isTerm = (options) => options.some((form) => form.properties?.log) && options.some((form) => form.type === "string");
+
+function listControl(name, { items }, value, context) {
+  const options = forms(items);
+  const [first] = options;
+  if (first.enum) return ticks(first.enum, value);
+  if (isTerm(options) || (first.type === "string" && COLUMN_FIELDS.has(name))) {
+    return manyColumns(context.columns, value, { terms: isTerm(options), taken: context.taken });
+  }
+  if (first.type === "array" || first.properties) {
+    return repeated((item) => controlFor(name, items, item, true, context), value);
+  }
+  const parse = (text) => text.split(",").filter((part) => part.trim()).map(first.type === "string" ? (part) => part.trim() : jsonOrText);
+  return typed(value, { parse, write: (list) => list.join(", "), placeholder: "separated by commas" });
+}
+
+function oneOfObjects(name, options, value, context) {
+  const controls = options.map((form) => objectForm(form, value && fits(form, value) ? value : {}, context, { fold: true }));
+  if (options.length === 1) return controls[0];
+  const start = Math.max(options.findIndex((form) => value && fits(form, value)), 0);
+  const text = (i) => (options[i].description ?? options[i].title).split(/[.:]\s|\.$/)[0].replaceAll("`", "");
+  const which = labelled(choice([...options.keys()], start, { text }), `Form of ${name}`);
+  const holder = element("div", {}, controls[start].node);
+  which.node.addEventListener("input", () => fill(holder, controls[which.get()].node));
+  return { node: element("div", {}, which.node, holder), get: () => controls[which.get()].get() };
+}
+
+function numbersByName(value) {
+  const pairs = repeated(([key, number] = []) => {
+    const name = labelled(typed(key, { placeholder: "name" }), "Name");
+    const amount = labelled(typed(number, { placeholder: "value", parse: jsonOrText }), "Value");
+    return {
+      node: element("div", { className: "inline" }, name.node, amount.node),
+      get: () => [name.get() ?? "", amount.get() ?? null],
+    };
+  }, Object.entries(value ?? {}));
+  return { node: pairs.node, get: () => pairs.get() && Object.fromEntries(pairs.get()) };
+}
