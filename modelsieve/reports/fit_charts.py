@@ -1,0 +1,155 @@
+"""The charts of a fit: its coefficients, its residuals and each row's influence."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from modelsieve.reports import charts
+from modelsieve.reports.base import Chart
+from modelsieve.schemas.fit import Fit
+from modelsieve.stats.kernel import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NO_MEASURES = "The fit is perfect, so its rows have no such measure."
+_MOST_COEFFICIENTS = 30
+_MOST_STEMS = 200
+
+
+def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]:
+    offered = {
+        "coefficients": Chart(
+            "Standardised coefficients",
+            lambda figure: _coefficients(figure, fit),
+            f"With {100 * fit.confidence:g}% confidence intervals, largest first. An interval that "
+            "crosses zero shows no clear association.",
+        )
+    }
+    if "influence" not in tables:
+        return offered
+    return offered | {
+        "residuals": Chart(
+            "Residuals against fitted values",
+            lambda figure: _residuals(figure, tables["influence"], fit.response),
+            "A curve suggests a missing term, and a funnel a variance that is not constant.",
+        ),
+        "qq": Chart(
+            "Normal Q-Q plot",
+            lambda figure: _qq(figure, tables["influence"]),
+            "Normal errors lie along the line.",
+        ),
+        **influence_charts(lambda: tables["influence"]),
+    }
+
+
+def influence_charts(
+    rows: Callable[[], pl.DataFrame], max_cook: float = 1.0, when: str = ""
+) -> dict[str, Chart]:
+    """Cook and P-R plots of a table like `influence`. Its `label` column, if any, names rows."""
+    return {
+        "cook": Chart(
+            f"Cook's distance{when}",
+            lambda figure: _cook(figure, rows(), max_cook),
+            "How far the coefficients move when one row is left out.",
+        ),
+        "potential_residual": Chart(
+            f"Potential against residual (P-R plot){when}",
+            lambda figure: _potential_residual(figure, rows()),
+            "Rows high up have unusual predictors, and rows to the right an unusual response. "
+            "Hadi's measure of influence is the sum of the two.",
+        ),
+    }
+
+
+def _coefficients(figure: Figure, fit: Fit) -> None:
+    slopes = [c for c in fit.coefficients if c.term is not None]
+    if not slopes:
+        charts.message(figure, "The model has no terms.")
+        return
+    slopes.sort(key=lambda c: -abs(c.standardized or 0))
+    values = np.array([[c.standardized, c.estimate, c.lower, c.upper] for c in slopes], float).T
+    standardized, estimates, lower, upper = values
+    scale = standardized / np.where(estimates == 0, np.nan, estimates)
+    charts.intervals(
+        figure,
+        [c.name for c in slopes],
+        standardized,
+        lower * scale,
+        upper * scale,
+        reference=0,
+        limit=_MOST_COEFFICIENTS,
+        xlabel=f"Standard deviations of {charts.short(fit.response, 30)} per standard deviation",
+    )
+
+
+def _residuals(figure: Figure, rows: pl.DataFrame, response: str) -> None:
+    residuals = _values(rows, "residual")
+    axes = charts.scatter(
+        figure,
+        rows["fitted"],
+        residuals,
+        notable=_largest(rows, np.abs(residuals)),
+        xlabel=f"Fitted {response}",
+        ylabel="Residual",
+    )
+    charts.reference(axes, y=0)
+
+
+def _qq(figure: Figure, rows: pl.DataFrame) -> None:
+    ordered = np.sort(rows["standardized"].drop_nulls().to_numpy())
+    if not len(ordered):
+        charts.message(figure, NO_MEASURES)
+        return
+    expected = special.ndtri((np.arange(len(ordered)) + 0.625) / (len(ordered) + 0.25))
+    axes = charts.scatter(
+        figure, expected, ordered, xlabel="Normal quantile", ylabel="Standardised residual"
+    )
+    charts.diagonal(axes)
+
+
+def _cook(figure: Figure, rows: pl.DataFrame, limit: float) -> None:
+    cook, numbers = _values(rows, "cook"), _values(rows, "row")
+    if np.isnan(cook).all():
+        charts.message(figure, NO_MEASURES)
+        return
+    axes = charts.scatter(
+        figure, numbers, cook, notable=_largest(rows, cook), xlabel="Row", ylabel="Cook's distance"
+    )
+    axes.locator_params(axis="x", integer=True)
+    if len(cook) <= _MOST_STEMS:
+        axes.vlines(numbers, 0, cook, color=charts.PRIMARY, linewidth=1)
+    if np.nanmax(cook) > limit / 4:
+        charts.reference(axes, y=limit, name=f"Limit of {limit:g}")
+
+
+def _potential_residual(figure: Figure, rows: pl.DataFrame) -> None:
+    hadi = _values(rows, "hadi")
+    if np.isnan(hadi).all():
+        charts.message(figure, NO_MEASURES)
+        return
+    charts.scatter(
+        figure,
+        rows["residual_function"],
+        rows["potential"],
+        notable=_largest(rows, hadi),
+        xlabel="Residual function",
+        ylabel="Potential",
+    )
+
+
+def _values(rows: pl.DataFrame, name: str) -> Floats:
+    return np.asarray(rows[name].to_numpy(), np.float64)
+
+
+def _largest(rows: pl.DataFrame, sizes: Floats, count: int = 3) -> dict[int, str]:
+    """The names of the few rows that stand out, by position."""
+    sizes = np.nan_to_num(sizes)
+    top = np.argpartition(-sizes, min(count, len(sizes) - 1))[:count]
+    lines = {int(at): rows.row(int(at), named=True) for at in top if sizes[at] > sizes.max() / 4}
+    return {at: line.get("label") or f"row {line['row']}" for at, line in lines.items()}
