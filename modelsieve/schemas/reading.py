@@ -30,3 +30,22 @@ class ReadOptions(Request):
     """Whether 01/02/2024 has the day first (`dmy`) or the month first (`mdy`)."""
     missing: str | None = Field(None, max_length=1000)
     """More cell values that mean missing, separated by `|`, such as `-999|refused`."""
+    text: str | None = Field(None, max_length=10_000)
+    """Columns to keep as text whatever they hold, separated by `|`."""
+    dash: Literal["missing", "zero"] | None = None
+    """What a lone `-` among numbers means. The default is `missing`, unless the file says that
+    it follows the convention of writing zero so."""
+    value_labels: bool = True
+    """In Stata and SPSS files, read a column whose every value has a label as those labels."""
+
+    @property
+    def missing_values(self) -> list[str]:
+        return _items(self.missing)
+
+    @property
+    def text_columns(self) -> list[str]:
+        return _items(self.text)
+
+
+def _items(joined: str | None) -> list[str]:
+    return [item.strip() for item in (joined or "").split("|") if item.strip()]

@@ -1,15 +1,214 @@
-"""Wide to long, long to wide, and joins."""
+"""Wide to long and long to wide. Joins are offered here too."""
 
+import datetime
+import re
+from collections import Counter
+
+import numpy as np
 import polars as pl
 
+from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
-from modelsieve.schemas.reshaping import Join, Reshape
+from modelsieve.schemas.reshaping import Reshape
+from modelsieve.tables.columns import column_type
+from modelsieve.tables.joining import describe_key, find_columns, group_numbers, join
 from modelsieve.tables.reading import Reading
+from modelsieve.tables.reading.finishing import finished, unique_names
+from modelsieve.tables.reading.result import counted, listed, shown
+from modelsieve.tables.reading.sizes import check_declared
+from modelsieve.tables.reading.spelling import YEAR
+
+__all__ = ["join", "reshape"]
+
+Label = int | float | str | datetime.date
+Stacks = dict[str, dict[Label, pl.Series]]
+"""For each column of the long table, the wide column that holds each label's values."""
+
+_PERIOD = re.compile(
+    rf"(?P<before>.*?\D)??(?P<year>{YEAR})(?:"
+    r"[-_ ]?[Qq](?P<quarter>[1-4])|年第?(?P<season>[一二三四1-4])季度|"
+    r"(?:[-/Mm]|年)(?P<month>1[0-2]|0?[1-9])(?:月份?|-(?P<day>0[1-9]|[12]\d|3[01]))?|年度?| \[YR\d+\]"
+    r")?(?P<after>[-_ .(（]\D*)?"
+)
+_NOT_A_STUB = ("x", "y", "yr", "year")
 
 
 def reshape(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
-    return Reading(table.unpivot(request.columns, index=request.keys), [])
+    turn = _to_long if request.to == "long" else _to_wide
+    return finished(turn(table, request, limits), [])
 
 
-def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits) -> Reading:
-    return Reading(left.join(right, on=request.on, how=request.how), [])
+def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
+    keys = find_columns(table, request.keys or [], "keys")
+    stacks = _stacks(table, keys, request)
+    stacked = [column.name for stack in stacks.values() for column in stack.values()]
+    if request.keys is None:
+        keys = _others(table, stacked)
+    labels = list(dict.fromkeys(label for stack in stacks.values() for label in stack))
+    if labels != stacked:
+        labels.sort()
+    check_declared(table.height * len(labels), len(keys) + 1 + len(stacks), limits)
+
+    rows, positions = np.divmod(np.arange(table.height * len(labels)), len(labels))
+    values = [
+        _end_to_end([stack.get(label) for label in labels]).gather(positions * table.height + rows)
+        for stack in stacks.values()
+    ]
+    years = all(re.fullmatch(YEAR, str(label)) for label in labels)
+    default = "year" if years else "period" if _period(stacked[0]) else "variable"
+    new = [request.names or default, *(stub or "value" for stub in stacks)]
+    if request.values:
+        if len(stacks) > 1:
+            raise InputError(f"values: the columns make {listed(stacks)}, which one name won't do.")
+        new[1] = request.values
+    for field, name in (("names", request.names), ("values", request.values)):
+        if [*(key.name for key in keys), *new].count(name or "") > 1:
+            raise InputError(f"{field}: the name {shown(name)} is taken. Choose another.")
+    columns = [*(key.gather(rows) for key in keys), pl.Series(labels).gather(positions), *values]
+    long, notes = _named(columns, [*(key.name for key in keys), *new])
+    made = long.columns[len(keys) :]
+    notes.insert(
+        0, f"Stacked {counted(len(stacked), 'column')} ({listed(stacked)}) into {listed(made)}."
+    )
+    if unused := _others(table, [*stacked, *(key.name for key in keys)]):
+        notes.append(f"Left out {listed(column.name for column in unused)}.")
+    if request.drop_missing:
+        present = np.any([column.is_not_null().to_numpy() for column in values], axis=0)
+        if not present.any():
+            raise InputError("drop_missing: the stacked columns hold no values at all.")
+        long = long.filter(present)
+        notes.append(f"Left out {counted(int((~present).sum()), 'row')} with no value.")
+    return Reading(long, notes)
+
+
+def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Stacks:
+    key_names = [key.name for key in keys]
+    if request.columns is not None:
+        chosen = find_columns(table, request.columns, "columns")
+        if both := [column.name for column in chosen if column.name in key_names]:
+            raise InputError(f"columns: {shown(both[0])} is also among the keys.")
+    else:
+        free = _others(table, key_names)
+        chosen = _period_columns(free) or [c for c in free if column_type(c) == "number"]
+    if not chosen:
+        raise InputError("columns: there is no column to stack. Name at least one.")
+
+    periods = [period for column in chosen if (period := _period(column.name))]
+    if len(set(periods)) == len(chosen) and len({type(label) for _, label in periods}) == 1:
+        stacks: Stacks = {}
+        for (stub, label), column in zip(periods, chosen, strict=True):
+            stacks.setdefault(stub, {})[label] = column
+        if len(stacks) == 1 and next(iter(stacks)).lower() in _NOT_A_STUB:
+            return {"": stacks.popitem()[1]}
+        return stacks
+    names = pl.Series([column.name for column in chosen])
+    numbers = names.cast(pl.Float64, strict=False)
+    distinct_numbers = numbers.filter(numbers.is_finite()).n_unique() == len(names)
+    return {"": dict(zip(numbers if distinct_numbers else names, chosen, strict=True))}
+
+
+def _period_columns(columns: list[pl.Series]) -> list[pl.Series]:
+    """Those in a family of names that differ only in a period: not `nir_998` to `nir_1700`."""
+    families = [re.sub(r"[\d一二三四]+", "#", column.name) for column in columns]
+    sizes = Counter(families)
+    dated = Counter(f for f, c in zip(families, columns, strict=True) if _period(c.name))
+    return [
+        column
+        for column, family in zip(columns, families, strict=True)
+        if dated[family] == sizes[family] and (sizes[family] > 1 or family in ("#", "#年"))
+    ]
+
+
+def _period(name: str) -> tuple[str, Label] | None:
+    """A name's stub and period: `gdp_2024` has `gdp` and 2024."""
+    found = _PERIOD.fullmatch(name) if len(name) < 300 else None
+    if found is None:
+        return None
+    stub = ((found["before"] or "").rstrip("-_ .") + (found["after"] or "")).strip("-_ .")
+    year = int(found["year"])
+    if quarter := found["quarter"] or found["season"]:
+        return stub, f"{year}Q{quarter.translate(str.maketrans('一二三四', '1234'))}"
+    if not found["month"]:
+        return stub, year
+    try:
+        return stub, datetime.date(year, int(found["month"]), int(found["day"] or 1))
+    except ValueError:
+        return None
+
+
+def _end_to_end(columns: list[pl.Series | None]) -> pl.Series:
+    """One column from several of one type. None stands for a column with no values."""
+    given = [column for column in columns if column is not None]
+    first, *rest = [column for column in given if column.count()] or given
+    for column in rest:
+        if column_type(column) != column_type(first):
+            raise InputError(
+                f"columns: {shown(first.name)} is {column_type(first)} but {shown(column.name)} "
+                f"is {column_type(column)}, so they cannot share a column."
+            )
+    wider = pl.Datetime("us") if first.dtype.is_temporal() else pl.Float64()
+    dtype = first.dtype if all(column.dtype == first.dtype for column in rest) else wider
+    empty = pl.repeat(None, len(first), dtype=dtype, eager=True)
+    return pl.concat(
+        [c.cast(dtype) if c is not None and c.count() else empty for c in columns], rechunk=True
+    )
+
+
+def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
+    if request.names is None:
+        raise InputError("names: say which column holds the new column names, such as the year.")
+    if request.columns is not None:
+        raise InputError("columns: this is for to='long'. For 'wide' give names and values.")
+    (names,) = find_columns(table, [request.names], "names")
+    keys = find_columns(table, request.keys or [], "keys")
+    values = _others(table, [names.name, *(key.name for key in keys)])
+    if request.values:
+        values = find_columns(table, [request.values], "values")
+    elif request.keys is None:
+        values = values[-1:]
+    if not values:
+        raise InputError("values: no column is left to spread.")
+    if request.keys is None:
+        keys = _others(table, [names.name, values[0].name])
+    used = [column.name for column in (*keys, names, *values)]
+    if len(set(used)) < len(used):
+        raise InputError("keys: a column can be only one of keys, names and values.")
+    if names.has_nulls():
+        row = names.is_null().arg_true()[0] + 1
+        raise InputError(f"names: row {row:,} of column {shown(names.name)} is missing.")
+
+    rows, row_of = np.unique(group_numbers(keys, table.height), return_inverse=True)
+    firsts, column_of = np.unique(group_numbers([names], table.height), return_inverse=True)
+    check_declared(len(rows), len(keys) + len(firsts) * len(values), limits)
+    source = np.full((len(firsts), len(rows)), table.height, np.uint32)
+    source[column_of, row_of] = np.arange(table.height)
+    if (lost := np.flatnonzero(source[column_of, row_of] != np.arange(table.height))).size:
+        row = int(lost[0])
+        raise InputError(
+            f"keys: rows {row + 1:,} and {source[column_of[row], row_of[row]] + 1:,} both have "
+            f"{describe_key([*keys, names], row)}. Add the column that tells them apart to keys."
+        )
+    labels = names.gather(firsts).cast(pl.String).to_list()
+    columns, written = [key.gather(rows) for key in keys], [key.name for key in keys]
+    for column in values:
+        spread = column.extend_constant(None, 1).gather(source.ravel())
+        columns += [spread.slice(i * len(rows), len(rows)) for i in range(len(labels))]
+        written += [f"{column.name}_{label}" if len(values) > 1 else label for label in labels]
+    wide, notes = _named(columns, written)
+    notes.insert(
+        0,
+        f"Spread {listed(c.name for c in values)} over {counted(len(labels), 'value')} of {shown(names.name)}.",
+    )
+    if unused := _others(table, used):
+        notes.append(f"Left out {listed(column.name for column in unused)}.")
+    return Reading(wide, notes)
+
+
+def _others(table: pl.DataFrame, names: list[str]) -> list[pl.Series]:
+    taken = set(names)
+    return [column for column in table if column.name not in taken]
+
+
+def _named(columns: list[pl.Series], written: list[str]) -> tuple[pl.DataFrame, list[str]]:
+    names, notes = unique_names(written)
+    return pl.DataFrame([c.alias(name) for c, name in zip(columns, names, strict=True)]), notes

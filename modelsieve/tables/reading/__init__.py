@@ -1,6 +1,13 @@
-"""Bytes to a typed table."""
+"""Bytes to a typed table.
 
-import json
+Columns come out as Float64, Int64, String, Boolean, Date or Datetime, with distinct names and
+null for a missing value. Whatever was decided on the way is told in the notes.
+"""
+
+import gzip
+import io
+import re
+import zlib
 from typing import Any
 
 import polars as pl
@@ -8,22 +15,70 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
+from modelsieve.tables.reading.decoding import as_utf8
+from modelsieve.tables.reading.delimited import read_delimited
+from modelsieve.tables.reading.finishing import finished
+from modelsieve.tables.reading.json_tables import frame_from_rows, is_json, read_json
 from modelsieve.tables.reading.result import Reading
+from modelsieve.tables.reading.sandbox import read_apart
+from modelsieve.tables.reading.sizes import check_unpacked
 
 __all__ = ["Reading", "read_table", "table_from_rows"]
 
+_SIGNATURES = {
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "Parquet file": rb"PAR1[\x00-\x08\x15-\x1f]",
+    "Stata file": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
+    "SPSS file": rb"\$FL[23]@",
+    "MATLAB file": rb"MATLAB \d\.\d MAT-file",
+}
+_UNREADABLE = {
+    "a PDF": rb"%PDF-",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "an archive other than gzip": rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd",
+    "an R data file": rb"RD[XA]\d\n|X\n\x00\x00",
+    "HTML or XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml|table|meta)\b",
+}
+_GZIP_CHUNK = 2**22
+
 
 def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) -> Reading:
-    try:
-        if content.lstrip()[:1] not in (b"{", b"["):
-            return Reading(pl.read_csv(content, infer_schema_length=None, null_values="NA"), [])
-        body = json.loads(content)
-        if isinstance(body, dict) and "columns" in body:
-            return Reading(pl.DataFrame(body["columns"], strict=False), [])
-        return Reading(table_from_rows(body["rows"] if "rows" in body else body, limits), [])
-    except (pl.exceptions.PolarsError, ValueError) as error:
-        raise InputError(f"The file cannot be read: {error}") from error
+    """Read an upload. The content tells its format; `name` only adds that it claims to be JSON."""
+    if content.startswith(b"\x1f\x8b"):
+        content = _gunzip(content, limits)
+    start = content[:1024]
+    for form, signature in _SIGNATURES.items():
+        if re.match(signature, start):
+            return read_apart(form, content, options, limits)
+    for form, signature in _UNREADABLE.items():
+        if re.match(signature, start):
+            raise InputError(f"The file is {form}. Save the table as CSV or xlsx and upload that.")
+    if not content:
+        raise InputError("The file holds no table: it is empty.")
+
+    data, notes = as_utf8(content, options.encoding)
+    claims_json = name.lower().endswith(".json") and data[:100].lstrip().startswith(b"[")
+    read = read_json if claims_json or is_json(data) else read_delimited
+    reading = read(data, options, limits)
+    return finished(Reading(reading.table, notes + reading.notes), options.missing_values)
 
 
 def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
-    return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+    """Rows sent as JSON objects, such as those to predict for."""
+    return finished(Reading(frame_from_rows(rows, limits), []), []).table
+
+
+def _gunzip(content: bytes, limits: Limits) -> bytes:
+    """What packs too well to be an ordinary table is measured in full before any is kept."""
+    ordinary = min(_GZIP_CHUNK + 20 * len(content), limits.max_unpacked_bytes)
+    chunks, size = [], 0
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
+            while chunk := stream.read(_GZIP_CHUNK):
+                size += len(chunk)
+                check_unpacked(size, limits)
+                if size <= ordinary:
+                    chunks.append(chunk)
+        return b"".join(chunks) if size <= ordinary else gzip.decompress(content)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"The gzip file is damaged or cut short ({error}).") from None

@@ -1,0 +1,158 @@
+"""Matching the rows of two tables on their keys."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from modelsieve.errors import InputError
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.reshaping import Join
+from modelsieve.tables.columns import column_type, find_column
+from modelsieve.tables.reading import Reading
+from modelsieve.tables.reading.result import counted, listed, shown
+from modelsieve.tables.reading.sizes import check_declared
+
+Keys = list[pl.Series]
+
+
+def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits) -> Reading:
+    """Rows keep the order of `left`. No key may repeat on both sides, so the result is never
+    longer than the two tables together."""
+    on = request.on or _shared_keys(left, right, request)
+    right_on = request.right_on or on
+    if len(right_on) != len(on):
+        raise InputError(f"right_on: give {counted(len(on), 'column')}, one for each in on.")
+    given = find_columns(left, on, "on")
+    right_keys = find_columns(
+        right, right_on, "right_on" if request.right_on else "on (in the other dataset)"
+    )
+    pairs = [_comparable(ours, theirs) for ours, theirs in zip(given, right_keys, strict=True)]
+    left_keys, right_keys = [ours for ours, _ in pairs], [theirs for _, theirs in pairs]
+    notes = [f"Joined on {listed(key.name for key in given)}."]
+
+    both = [pl.concat(pair, rechunk=True) for pair in pairs]
+    groups = group_numbers(both, len(both[0]))
+    # A missing key matches nothing, not even another missing key.
+    keyless = np.flatnonzero(np.any([key.is_null().to_numpy() for key in both], axis=0))
+    groups[keyless] = len(groups) + keyless
+    ours, theirs = groups[: left.height], groups[left.height :]
+    in_left, in_right = (np.bincount(side, minlength=2 * len(groups)) for side in (ours, theirs))
+    if (repeated := (in_left[ours] > 1) & (in_right[ours] > 1)).any():
+        raise InputError(
+            f"on: both datasets have several rows with "
+            f"{describe_key(left_keys, int(repeated.argmax()))}. Add the column that tells them "
+            "apart, such as the year."
+        )
+    if not in_right[ours].any():
+        raise InputError(
+            f"on: no row matches. This dataset begins with {describe_key(left_keys, 0)}, the "
+            f"other with {describe_key(right_keys, 0)}."
+        )
+    if (multiplied := in_right[ours] > 1).any():
+        notes.append(
+            f"Repeated {counted(int(multiplied.sum()), 'row')} that the other dataset has "
+            f"several rows for, such as {describe_key(left_keys, int(multiplied.argmax()))}."
+        )
+    notes += _unmatched("this", left_keys, in_right[ours] == 0, kept=request.how != "inner")
+    notes += _unmatched("the other", right_keys, in_left[theirs] == 0, kept=request.how == "full")
+
+    matches = (
+        pl.DataFrame({"group": ours})
+        .with_row_index("left")
+        .join(pl.DataFrame({"group": theirs}).with_row_index("right"), "group", request.how)
+        .sort("left", "right", nulls_last=True)
+    )
+    check_declared(matches.height, left.width + right.width - len(on), limits)
+    columns = {column.name: column.gather(matches["left"]) for column in left}
+    if request.how == "full":
+        places = matches["left"].fill_null(matches["right"] + left.height)
+        columns |= {key.name: key.gather(places) for key in both}
+    renamed, key_names = [], {key.name for key in right_keys}
+    for column in right:
+        if (name := column.name) in key_names:
+            continue
+        while name in columns or (name != column.name and name in right):
+            name += request.suffix
+        columns[name] = column.gather(matches["right"])
+        renamed += [name] * (name != column.name)
+    if renamed:
+        notes.append(f"Columns of the other dataset whose names were taken are {listed(renamed)}.")
+    return Reading(pl.DataFrame(columns), notes)
+
+
+def find_columns(table: pl.DataFrame, names: list[str], field: str) -> list[pl.Series]:
+    columns = [find_column(table, name, field) for name in names]
+    for name, count in Counter(column.name for column in columns).items():
+        if count > 1:
+            raise InputError(f"{field}: {shown(name)} is named twice.")
+    return columns
+
+
+def group_numbers(keys: Keys, rows: int) -> NDArray[np.int64]:
+    """For each row, the position of the first row with the same keys."""
+    if not keys:
+        return np.zeros(rows, np.int64)
+    frame = pl.DataFrame([key.alias(str(position)) for position, key in enumerate(keys)])
+    first = frame.with_row_index().select(pl.col("index").first().over(frame.columns))
+    return first.to_series().to_numpy().astype(np.int64)
+
+
+def describe_key(keys: Keys, row: int) -> str:
+    values = ("missing" if key[row] is None else shown(key[row]) for key in keys[:6])
+    return ", ".join(f"{key.name} {value}" for key, value in zip(keys, values, strict=False))
+
+
+def _shared_keys(left: pl.DataFrame, right: pl.DataFrame, request: Join) -> list[str]:
+    """The leading shared columns that identify a row of each table, or else all that can be keys."""
+    if request.right_on:
+        raise InputError("on: name this dataset's key columns too, in the order of right_on.")
+    others = set(right.columns) - {"value"}
+    shared = [c.name for c in left if c.name in others and c.dtype != pl.Float64][:20]
+    if not shared:
+        raise InputError(
+            "on: the datasets share no column that could be a key. Give on and right_on."
+        )
+    for size in range(1, len(shared)):
+        if all(_identify_rows(table, shared[:size]) for table in (left, right)):
+            return shared[:size]
+    return shared
+
+
+def _identify_rows(table: pl.DataFrame, names: list[str]) -> bool:
+    groups = group_numbers([table.get_column(name) for name in names], table.height)
+    return bool((groups == np.arange(table.height)).all())
+
+
+def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Series]:
+    if ours.dtype == theirs.dtype:
+        return ours, theirs
+    kinds = {column_type(ours), column_type(theirs)}
+    if len(kinds) == 1:
+        wider = pl.Datetime("us") if kinds == {"date"} else pl.Float64()
+        return ours.cast(wider), theirs.cast(wider)
+    if {ours.dtype, theirs.dtype} == {pl.Int64(), pl.String()}:
+        # One file's codes stayed text for their leading zeros, and the other's lost them.
+        text = ours if ours.dtype == pl.String else theirs
+        widths = text.filter(text.str.contains("^[0-9]+$")).str.len_bytes().unique()
+        if len(widths):
+            width = widths[0] if len(widths) == 1 else 0
+            first, second = (
+                k if k is text else k.cast(pl.String).str.zfill(width) for k in (ours, theirs)
+            )
+            return first, second
+    raise InputError(
+        f"on: {shown(ours.name)} is {column_type(ours)} in this dataset, but {shown(theirs.name)} "
+        f"is {column_type(theirs)} in the other."
+    )
+
+
+def _unmatched(side: str, keys: Keys, alone: NDArray[np.bool_], kept: bool) -> list[str]:
+    if not alone.any():
+        return []
+    examples = "; ".join(describe_key(keys, int(row)) for row in np.flatnonzero(alone)[:3])
+    return [
+        f"{'Kept' if kept else 'Left out'} {counted(int(alone.sum()), 'row')} of {side} dataset "
+        f"with no match, such as {examples}."
+    ]

@@ -1,0 +1,168 @@
+"""What each cell of many columns of text can be, found for all of them at once.
+
+The columns are laid end to end, so that 10,000 short ones cost what one long one does. Masks
+have the shape (columns, rows).
+"""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from modelsieve.schemas.reading import DecimalMark
+from modelsieve.tables.reading import spelling
+
+Mask = NDArray[np.bool_]
+_SIGNED_DIGITS = r"^[+-]?[0-9.,]*[0-9][.,]?(?:[eE][+-]?[0-9]+)?$"
+
+
+class Cells:
+    """Columns of text of one length, and what each cell can be."""
+
+    def __init__(self, columns: list[pl.Series], missing: list[str]) -> None:
+        self.shape = (len(columns), len(columns[0]))
+        text = pl.concat(columns, rechunk=True).str.strip_chars(spelling.PADDING)
+        self.text = text.set(text.is_in(["", *missing]).fill_null(False), None)
+
+    def column(self, of: pl.Series, index: int) -> pl.Series:
+        return of.slice(index * self.shape[1], self.shape[1])
+
+    def at(self, column: int, row: int) -> str:
+        return str(self.text[column * self.shape[1] + row])
+
+    def mask(self, flags: pl.Series) -> Mask:
+        return flags.fill_null(False).to_numpy().reshape(self.shape)
+
+    def matches(self, pattern: str) -> Mask:
+        return self.mask(self.bare.str.contains(pattern))
+
+    def among(self, words: list[str]) -> Mask:
+        """The cells that are one of these lower-case words."""
+        found = np.zeros(self.shape, bool)
+        found.flat[self._odd] = self._odd_lowered.is_in(words).to_numpy()
+        return found
+
+    @cached_property
+    def missing(self) -> Mask:
+        return self.mask(self.text.is_null()) | self.among(spelling.MISSING_VALUE)
+
+    @cached_property
+    def infinite(self) -> Mask:
+        return self.among(spelling.INFINITE)
+
+    @cached_property
+    def under_point(self) -> Mask:
+        """The cells that are numbers if the decimal mark is a point."""
+        return self.matches(spelling.NUMBER["."])
+
+    @cached_property
+    def under_comma(self) -> Mask:
+        return self.matches(spelling.NUMBER[","])
+
+    @cached_property
+    def units(self) -> pl.Series:
+        return self._with_odd(pl.repeat(None, len(self.text), dtype=pl.String, eager=True), 1)
+
+    @cached_property
+    def bare(self) -> pl.Series:
+        """Each cell with ASCII digits, its sign in front, and no unit or spaces."""
+        return self._with_odd(self.text, 0)
+
+    @cached_property
+    def composed(self) -> pl.Series:
+        """The text with accents joined to their letters, so that equal words are equal."""
+        text = self.text
+        return text.str.normalize("NFC") if text.str.contains(r"\p{M}").any() else text
+
+    @cached_property
+    def absent_text(self) -> Mask:
+        return self.mask(self.text.is_in(spelling.MISSING_TEXT))
+
+    @cached_property
+    def marked_missing(self) -> Mask:
+        return self.missing & self.mask(self.text.is_not_null())
+
+    @cached_property
+    def truths(self) -> tuple[Mask, Mask]:
+        return self.among(spelling.TRUE), self.among(spelling.FALSE)
+
+    @cached_property
+    def has_unit(self) -> Mask:
+        return self.mask(self.units.is_not_null()) & (self.under_point | self.under_comma)
+
+    @cached_property
+    def has_comma(self) -> Mask:
+        return self.matches(",")
+
+    @cached_property
+    def dash(self) -> Mask:
+        return self.among(spelling.DASHES)
+
+    @cached_property
+    def zero(self) -> Mask:
+        return self.matches("^0$")
+
+    @cached_property
+    def code(self) -> Mask:
+        return self.mask(self.text.str.contains(spelling.CODE))
+
+    @cached_property
+    def whole(self) -> Mask:
+        return self.matches(spelling.WHOLE)
+
+    @cached_property
+    def either(self) -> Mask:
+        return self.matches(spelling.EITHER_MARK)
+
+    def values(self, mark: DecimalMark) -> pl.Series:
+        text = self.bare.str.replace_all("," if mark == "." else ".", "", literal=True)
+        if mark == ",":
+            text = text.str.replace(",", ".", literal=True)
+        return text.cast(pl.Float64, strict=False)
+
+    @cached_property
+    def _odd(self) -> NDArray[np.intp]:
+        """The few cells, as a rule, that are more than digits and marks."""
+        return np.flatnonzero(self.mask(~self.text.str.contains(_SIGNED_DIGITS)))
+
+    @cached_property
+    def _odd_lowered(self) -> pl.Series:
+        return self.text.gather(self._odd).str.to_lowercase()
+
+    @cached_property
+    def _tidied(self) -> tuple[NDArray[np.intp], pl.DataFrame]:
+        odd = self.text.gather(self._odd)
+        has_digit = odd.str.contains("[0-9０-９]")
+        return self._odd[has_digit.to_numpy()], _tidy(odd.filter(has_digit))
+
+    def _with_odd(self, plain: pl.Series, part: int) -> pl.Series:
+        places, tidied = self._tidied
+        if not len(places):
+            return plain
+        order = np.arange(len(plain))
+        order[places] = len(plain) + np.arange(len(places))
+        return pl.concat([plain, tidied.to_series(part)], rechunk=True).gather(order)
+
+
+def _tidy(cells: pl.Series) -> pl.DataFrame:
+    """The number in each cell, and its unit."""
+    if cells.is_empty():
+        return pl.DataFrame()
+    cell = pl.col("cell")
+    unit = pl.coalesce(cell.str.extract(spelling.UNIT, 1), cell.str.extract(spelling.UNIT, 2))
+    signed = (
+        cell.str.replace(r"^\((.*)\)$", "-${1}")
+        .str.replace(r"^([^-+].*)-$", "-${1}")
+        .str.replace(rf"^([-+]?)(?:{spelling.CURRENCY})\s*", "${1}")
+        .str.replace(rf"\s*(?:{spelling.CURRENCY}|{spelling.MEASURE})$", "")
+    )
+    joined = cell.str.replace_all(spelling.GROUP_SPACE, "")
+    return (
+        cells.to_frame("cell")
+        .lazy()
+        .select(cell.str.replace_many(spelling.NARROWED))
+        .select(signed, unit=unit)
+        .with_columns(cell=pl.when(cell.str.contains(spelling.SPACED)).then(joined).otherwise(cell))
+        .collect()
+    )

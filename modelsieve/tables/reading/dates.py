@@ -1,0 +1,90 @@
+"""Reading a column of text as dates."""
+
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.schemas.reading import DateOrder
+from modelsieve.tables.reading import spelling
+from modelsieve.tables.reading.result import shown
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_PARTS = "year month day name first next hour minute second fraction half zone".split()  # noqa: SIM905
+_ISO = {
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8}(?:\.[0-9]+)?$": "%Y-%m-%d %H:%M:%S%.f",
+    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}(?:\.[0-9]+)?$": "%Y-%m-%dT%H:%M:%S%.f",
+}
+
+
+def read_dates(text: pl.Series, order: DateOrder | None) -> tuple[pl.Series, list[str]]:
+    """The dates, null where a cell is none, and what was decided about them."""
+    for pattern, layout in _ISO.items():
+        if text.head(20).str.contains(pattern).all() and text.str.contains(pattern).all():
+            return _dates_if_whole(text.str.to_datetime(layout, time_unit="us", strict=False)), []
+
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    parts = _parts(distinct)
+    notes = []
+    if parts["first"].is_not_null().any():
+        order = order or _order(parts, text.name)
+        day, month = ("first", "next") if order == "dmy" else ("next", "first")
+        parts = parts.with_columns(day=pl.coalesce("day", day), month=pl.coalesce("month", month))
+        notes.append(f"Read dates with the {'day' if order == 'dmy' else 'month'} first")
+    if (parts["year"].str.len_bytes() == 2).any():
+        notes.append("Read two-digit years as 1969 to 2068")
+    if parts["zone"].is_not_null().any():
+        notes.append("Converted times to UTC")
+    moments = parts.select(_moment()).to_series()
+    dates = text.replace_strict(parts["cell"], moments, default=None)
+    return _dates_if_whole(dates), notes
+
+
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    found = [pl.DataFrame(schema=dict.fromkeys(["cell", *_PARTS], pl.String))]
+    for pattern in spelling.DATES:
+        matching = cells.filter(cells.str.contains(pattern)).alias("cell")
+        if len(matching):
+            found.append(matching.str.extract_groups(pattern).struct.unnest().hstack([matching]))
+    return pl.concat(found, how="diagonal")
+
+
+def _order(parts: pl.DataFrame, name: str) -> DateOrder:
+    parts = parts.drop_nulls("first")
+    first, second = parts["first"].cast(pl.Int64), parts["next"].cast(pl.Int64)
+    days_first, months_first = (first > 12).sum(), (second > 12).sum()
+    if days_first or months_first:
+        return "dmy" if days_first >= months_first else "mdy"
+    # Nobody writes the month first with points between the parts.
+    open_cells = parts["cell"].filter((first != second) & ~parts["cell"].str.contains(r"^\d+\."))
+    if open_cells.is_empty():
+        return "dmy"
+    raise InputError(
+        f"date_order: in column {shown(name)}, {shown(open_cells[0])} could have the day or the "
+        "month first. Give date_order=dmy or date_order=mdy."
+    )
+
+
+def _moment() -> pl.Expr:
+    def number(part: str) -> pl.Expr:
+        return pl.col(part).cast(pl.Int64).fill_null(0)
+
+    year, hour = number("year"), number("hour")
+    century = pl.when(pl.col("year").str.len_bytes() > 2).then(0).when(year < 69).then(2000)
+    named = pl.col("name").str.head(3).str.to_lowercase()
+    month = pl.coalesce("month", named.replace(_MONTHS, [str(n) for n in range(1, 13)]))
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    stamp = pl.format(
+        "{}-{}-{} {}:{}:{}.{}",
+        *(year + century.otherwise(1900), month, "day"),
+        *(hour, number("minute"), number("second"), pl.col("fraction").fill_null("0")),
+    )
+    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
+    minutes = (zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)).fill_null(0)
+    local = stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+    return local - pl.duration(minutes=minutes)
+
+
+def _dates_if_whole(moments: pl.Series) -> pl.Series:
+    dates = moments.cast(pl.Date)
+    return dates if (dates.cast(moments.dtype) == moments).all() else moments

@@ -1,0 +1,96 @@
+"""The last steps for a table from any format: its names, and the six types that tables have."""
+
+import math
+import unicodedata
+from collections import Counter
+
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.tables.reading.inference import EXACT_INTEGERS
+from modelsieve.tables.reading.result import Reading, listed, shown
+from modelsieve.tables.reading.spelling import PADDING
+
+
+def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
+    """Distinct names that are not empty, and notes on those that had to be made up."""
+    tidy = [_tidy_name(name) for name in written]
+    taken, seen = set(tidy), Counter[str]()
+    names, unnamed, renamed = [], [], []
+    for position, name in enumerate(tidy, 1):
+        seen[name] += 1
+        if name and seen[name] == 1:
+            names.append(name)
+            continue
+        new = f"{name}_{seen[name]}" if name else f"column_{position}"
+        while new in taken:
+            new += "_"
+        taken.add(new)
+        names.append(new)
+        (renamed if name else unnamed).append(new)
+    notes = []
+    if unnamed and any(tidy):
+        notes.append(f"Columns without a name are called {listed(unnamed)}.")
+    if renamed:
+        notes.append(f"Columns with a repeated name are called {listed(renamed)}.")
+    return names, notes
+
+
+def _tidy_name(name: str) -> str:
+    lines = (line.strip(PADDING) for line in name.splitlines())
+    return unicodedata.normalize("NFC", " ".join(filter(None, lines)))
+
+
+def finished(reading: Reading, missing: list[str]) -> Reading:
+    """The table with plain types, no NaN or infinity, and whole numbers as integers."""
+    codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    columns, infinite = [], []
+    for column in reading.table.get_columns():
+        column = _plain(column)
+        if len(codes) and column.dtype.is_numeric():
+            column = column.set(column.cast(pl.Float64).is_in(codes.to_list()), None)
+        if column.dtype == pl.Float64:
+            if not math.isfinite(column.sum()):
+                if column.is_infinite().any():
+                    infinite.append(column.name)
+                column = column.set(~column.is_finite().fill_null(True), None)
+            column = _whole_if_possible(column)
+        columns.append(column)
+    notes = [f"Read infinite values as missing in {listed(infinite)}."] if infinite else []
+    return Reading(pl.DataFrame(columns), reading.notes + notes)
+
+
+def _whole_if_possible(column: pl.Series) -> pl.Series:
+    if any(value and not value.is_integer() for value in column.head(8).to_list()):
+        return column
+    values = column.drop_nulls().to_numpy()
+    if len(values) and abs(values).max() < EXACT_INTEGERS and (values == values.round()).all():
+        return column.cast(pl.Int64)
+    return column
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    dtype = column.dtype
+    if dtype in (pl.Float64, pl.Int64, pl.String, pl.Boolean):
+        return column
+    if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale):
+        integers = column.cast(pl.Int64, strict=False)
+        return integers if integers.count() == column.count() else column.cast(pl.String)
+    if dtype.is_numeric() or dtype == pl.Null:
+        return column.cast(pl.Float64)
+    if dtype in (pl.Date, pl.Datetime):
+        return _calendar(column)
+    if dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if dtype.is_nested() or dtype == pl.Object:
+        raise InputError(f"Column {shown(column.name)} holds lists or records, not single values.")
+    return column.cast(pl.String)
+
+
+def _calendar(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Datetime:
+        column = column.dt.replace_time_zone(None).dt.cast_time_unit("us")
+    # The years 1 to 9999, in days from 1970, are all that Python can show.
+    if not column.cast(pl.Date).to_physical().is_between(-719_162, 2_932_896).all():
+        raise InputError(f"Column {shown(column.name)} holds a date outside the years 1 to 9999.")
+    return column

@@ -1,0 +1,205 @@
+"""From a grid of cells to a typed table: the steps that text files and workbooks share."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from modelsieve.errors import InputError
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.reading import DecimalMark, ReadOptions
+from modelsieve.tables.reading.finishing import unique_names
+from modelsieve.tables.reading.footer import TAIL_ROWS, Footer, find_footer
+from modelsieve.tables.reading.header import (
+    HEAD_ROWS,
+    Header,
+    Row,
+    first_table_line,
+    is_empty,
+    lines_of,
+)
+from modelsieve.tables.reading.inference import Context, infer_types
+from modelsieve.tables.reading.result import Reading, counted, listed, shown
+from modelsieve.tables.reading.sizes import check_padding, check_shape
+from modelsieve.tables.reading.spelling import EITHER_MARK, PADDING, TOTAL
+
+_DASH_IS_ZERO = re.compile(
+    r"(?i)destatis|genesis-tab|statistisches bundesamt|federal statistical office, wiesbaden|"
+    r"(?:^|\s)[-–—] ?[=:]? ?(?:nil|zero|nichts vorhanden)\b"
+)
+
+
+@dataclass(frozen=True)
+class Body:
+    """The cells between header and footer. Columns may already be numbers."""
+
+    columns: list[pl.Series]
+    delimiter: str = ""
+    marks: set[DecimalMark] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+
+def head_of(rows: Iterable[Row], header_row: int | None) -> list[Row]:
+    """Enough of the first rows to find the header in: fewer when they are long."""
+    head: list[Row] = []
+    filled = cells = 0
+    for row in rows:
+        head.append(row)
+        if len(head) > (header_row or 0):
+            filled += not is_empty(row)
+            cells += len(row)
+        if filled >= HEAD_ROWS or (filled >= 12 and cells > 50_000) or len(head) > 1_100_000:
+            break
+    return head
+
+
+def footer_of(rows: Sequence[Row], start: int) -> Footer:
+    """The footer of a whole grid whose data begin at `start`."""
+    stop = len(rows)
+    while stop > start and is_empty(rows[stop - 1]):
+        stop -= 1
+    offset = max(start, stop - TAIL_ROWS)
+    footer = find_footer(list(rows[offset:stop]))
+    return Footer(offset + footer.stop, footer.texts)
+
+
+def text_columns(rows: Sequence[Row], width: int) -> list[pl.Series]:
+    check_padding(len(rows), width, sum(map(len, rows)))
+    columns = [pl.Series(cells, dtype=pl.String) for cells in zip_longest(*rows)]
+    return columns + [pl.Series([None] * len(rows), dtype=pl.String)] * (width - len(columns))
+
+
+def read_transposed(
+    rows: list[Row], delimiter: str, options: ReadOptions, limits: Limits
+) -> Reading:
+    """Read a grid that has one variable a row. Titles and footnotes still lie above and below."""
+    lines = lines_of(head_of(rows, options.header_row))
+    if not lines:
+        raise InputError("The file holds no table: it is empty.")
+    start = options.header_row - 1 if options.header_row else lines[first_table_line(lines)].index
+    footer = footer_of(rows, start)
+    variables = [row for row in rows[start : footer.stop] if not is_empty(row)]
+    length = max(map(len, variables), default=0)
+    check_shape(0, len(variables), limits)
+    check_padding(len(variables), length, sum(map(len, variables)))
+    named = int(options.header_row != 0)
+    titles = [line.text for line in lines if line.index < start]
+    notes = [f"Skipped {counted(len(titles), 'row')} above the table."] if titles else []
+    notes.append("Transposed: each row of the file is a column.")
+    header = Header([row[0] for row in variables] if named else [], named, titles, notes)
+    columns = [pl.Series(row[named:] + [""] * (length - len(row))) for row in variables]
+    return assemble(header, Body(columns, delimiter), footer, options, limits)
+
+
+def assemble(
+    header: Header, body: Body, footer: Footer, options: ReadOptions, limits: Limits
+) -> Reading:
+    written = header.names + [""] * (len(body.columns) - len(header.names))
+    kept = [
+        (name, column)
+        for name, column in zip(written, body.columns, strict=False)
+        if name.strip(PADDING) or not _blank(column).all()
+    ]
+    if not kept or kept[0][1].is_empty():
+        found = f" below the header ({listed(filter(None, header.names))})" if header.names else ""
+        raise InputError(f"The file has no rows of data{found}.")
+    names, name_notes = unique_names([name for name, _ in kept])
+    table = pl.DataFrame(
+        [column.alias(name) for name, (_, column) in zip(names, kept, strict=True)]
+    )
+    table, rows, row_notes = _without_filler(table, [name for name, _ in kept])
+    check_shape(table.height, table.width, limits)
+
+    legend = " ".join(header.titles + footer.texts)
+    dash_is_zero = options.dash == "zero" if options.dash else bool(_DASH_IS_ZERO.search(legend))
+    context = Context(options, rows + header.start + 1, body.delimiter, body.marks, dash_is_zero)
+    typed = infer_types(table, context)
+    notes = header.notes + footer.notes + body.notes + name_notes + row_notes + typed.notes
+    reading = Reading(typed.table, notes)
+    if header.names and not kept[0][0]:
+        reading = _stub_filled_down(reading)
+    return _without_total(reading)
+
+
+def _blank(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column.is_null()
+    return (column.str.strip_chars(PADDING) == "").fill_null(True)
+
+
+def _without_filler(
+    table: pl.DataFrame, written: Row
+) -> tuple[pl.DataFrame, NDArray[np.intp], list[str]]:
+    """Drop empty rows and repeats of the header; also return the positions of the rows kept."""
+    # Numbers are the quickest to rule a row out.
+    columns = sorted(zip(table, written, strict=True), key=lambda pair: pair[0].dtype == pl.String)
+
+    def rows_where(test: Callable[[pl.Series, str], pl.Series]) -> pl.Series:
+        rows = test(*columns[0]).arg_true()
+        for column, name in columns[1:]:
+            if rows.is_empty():
+                break
+            rows = rows.filter(test(column.gather(rows), name))
+        return rows
+
+    dropped = {"empty row": rows_where(lambda column, _: _blank(column))}
+    if table.width > 1 and columns[0][0].dtype == pl.String and any(written):
+        dropped["repeated header row"] = rows_where(
+            lambda column, name: column.str.strip_chars(PADDING).fill_null("") == name
+        )
+    keep = np.ones(table.height, bool)
+    for rows in dropped.values():
+        keep[rows.to_numpy()] = False
+    notes = [f"Skipped {counted(len(rows), what)}." for what, rows in dropped.items() if len(rows)]
+    if not keep.any():
+        raise InputError("The file has no rows of data below the header.")
+    return table.filter(keep) if notes else table, np.flatnonzero(keep), notes
+
+
+def _stub_filled_down(reading: Reading) -> Reading:
+    """Repeat a label, such as the year, that is written only at the top of its run of rows."""
+    table = reading.table
+    if table.width < 3:
+        return reading
+    outer, inner = table.to_series(0), table.to_series(1)
+    if outer[0] is None or 2 * outer.null_count() < len(outer) or inner.has_nulls():
+        return reading
+    filled = outer.forward_fill()
+    if inner.is_unique().all() or pl.DataFrame([filled, inner]).is_duplicated().any():
+        return reading
+    note = f"Repeated each value of {shown(outer.name)} in the empty cells below it."
+    return Reading(table.with_columns(filled), [*reading.notes, note])
+
+
+def _without_total(reading: Reading) -> Reading:
+    """Drop a last row of sums, and warn of any other row that calls itself a total."""
+    table = reading.table
+    labels = next((column for column in table if column.dtype == pl.String), None)
+    if labels is None or table.height < 3:
+        return reading
+    ends = [row for row in (table.height - 1, 0) if re.match(TOTAL, labels[row] or "")]
+    if not ends or (labels == labels[ends[0]]).sum() > 1:
+        return reading
+    label = shown(labels[ends[0]])
+    if ends[0] and any(_ends_in_sum(column) for column in table if column.dtype.is_numeric()):
+        note = f"Skipped the last row, {label}, which is the sum of the others."
+        return Reading(table.head(-1), [*reading.notes, note])
+    note = f"Row {ends[0] + 1:,}, {label}, was kept as data. Remove it if it sums up the others."
+    return Reading(table, [*reading.notes, note])
+
+
+def _ends_in_sum(column: pl.Series) -> bool:
+    last = column[-1]
+    return bool(last) and abs(column.head(-1).cast(pl.Float64).sum() - last) <= 1e-3 * abs(last)
+
+
+def unmistakable(number: float, mark: DecimalMark | None) -> str:
+    """A stored number as text that reads back exactly, and under `mark` never as thousands."""
+    text = repr(number).removesuffix(".0")
+    if mark is None:
+        return text
+    return (text + "0" if re.match(EITHER_MARK, text) else text).replace(".", mark)

@@ -1,0 +1,289 @@
+"""Finding the column names among the first rows of a grid of cells."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
+
+from modelsieve.errors import InputError
+from modelsieve.tables.reading.result import counted, listed, shown
+from modelsieve.tables.reading.spelling import PADDING, UNIT, YEAR, Kind, kind_of
+
+Row = list[str]
+
+HEAD_ROWS = 200
+"""How many rows, empty ones apart, are searched for the header."""
+_JUDGED_COLUMNS = 100
+_VALUES = (Kind.NUMBER, Kind.DATE)
+_UNIT_CELL = re.compile(
+    rf"[(\[（].*[)\]）]|in .+|.*= ?100\)?|:?-{{3,}}:?|(?:{UNIT})(?:/\w+)?|\w{{1,4}}/\w{{1,4}}|"
+    r"(?i:units?|einheit|单位|years?|days?|hours?|percent|persons?|number|count|index|anzahl|"
+    r"prozent|dollars?|euros?|(?:thousand|million|billion|tonne)s?.*|(?:mio|mrd|tsd)\b.*)"
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: Row
+    """As written: some may be empty or repeated. No names at all if there is no header."""
+    start: int
+    """The index of the first row below the header."""
+    titles: Row = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Line:
+    """The first cells of a row that is not empty."""
+
+    index: int
+    cells: Row
+
+    @property
+    def filled(self) -> Row:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.filled)
+
+    def at(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+def lines_of(rows: list[Row]) -> list[Line]:
+    lines = (
+        Line(index, [cell.strip(PADDING) for cell in row[:_JUDGED_COLUMNS]])
+        for index, row in enumerate(rows)
+        if not is_empty(row)
+    )
+    return list(lines)
+
+
+def is_empty(row: Row) -> bool:
+    return not any(cell.strip(PADDING) for cell in row)
+
+
+def value_columns(lines: list[Line]) -> dict[int, Kind]:
+    """The columns that hold mostly numbers or dates, and which of the two."""
+    found = {}
+    for column, cells in enumerate(zip_longest(*(x.cells for x in lines[:30]), fillvalue="")):
+        kinds = Counter(map(kind_of, cells))
+        kind = max(_VALUES, key=kinds.__getitem__)
+        if kinds[kind] and kinds[kind] >= kinds[Kind.WORD]:
+            found[column] = kind
+    return found
+
+
+def find_header(rows: list[Row], header_row: int | None) -> Header:
+    """The header of a grid that begins with these rows, at `header_row` (from 1) if given."""
+    lines = lines_of(rows)
+    if not lines:
+        raise InputError("The file holds no table: it is empty.")
+    if header_row == 0:
+        return Header([], lines[0].index)
+    if header_row is None:
+        top = first_table_line(lines)
+        if _is_data(lines[top], lines[top + 1 :]):
+            if top == 0 or lines[top - 1].text.startswith(("#", "%")):
+                note = "The first row holds values, so the columns are numbered (see header_row)."
+                return _under_titles(lines[:top], [], lines[top].index, [note])
+            top = _sparse_header(lines, top)
+        block = _header_block(lines, top)
+    else:
+        top = next((i for i, line in enumerate(lines) if line.index == header_row - 1), -1)
+        if top < 0:
+            raise InputError(f"header_row: row {header_row} is empty or past the end of the file.")
+        block = range(top, _header_block(lines, top).stop)
+
+    units = [x for x in lines[block.start + 1 : block.stop] if _is_units(x)]
+    levels = [x for x in lines[block.start : block.stop] if x not in units]
+    while len(levels) > 1 and (header_row or not _is_grouping(levels[-2], levels[-1])):
+        units.append(levels.pop())
+    notes = [
+        f"Row {x.index + 1} holds units or descriptions, not data: {listed(x.filled)}."
+        for x in units
+    ]
+    if len(levels) > 1:
+        notes.append(
+            f"The column names are made from rows {levels[0].index + 1} to {levels[-1].index + 1}."
+        )
+    names = _merged([[cell.strip(PADDING) for cell in rows[x.index]] for x in levels])
+    return _under_titles(lines[: block.start], names, lines[block.stop - 1].index + 1, notes)
+
+
+def first_table_line(lines: list[Line]) -> int:
+    """The position of the first line that is no title, comment or export detail."""
+    counts = [len(line.filled) for line in lines]
+    full = sorted(counts)[-2:][0]
+    if max(counts) <= 1 or (full == 1 and counts[0] > 1):
+        comments = (line.text.startswith("# ") for line in lines)
+        return next((i for i, comment in enumerate(comments) if not comment), 0)
+    top = next(i for i, count in enumerate(counts) if count >= 2 and 2 * count > full)
+    for below in range(top + 1, min(top + 30, len(lines) - 1)):
+        if not _is_detail(lines[below - 1]):
+            break
+        if _ends_details(lines[top:below], lines[below], lines[below + 1 :]):
+            return below
+    return top
+
+
+def _is_detail(line: Line) -> bool:
+    """A comment, or a label and perhaps its value, such as `Exported, 2024-05-01`."""
+    labelled = not any(line.cells[2:]) and kind_of(line.cells[0]) is Kind.WORD
+    return labelled or line.text.startswith("#")
+
+
+def _ends_details(details: list[Line], line: Line, below: list[Line]) -> bool:
+    values = value_columns(below)
+    if not _names_every(line, values):
+        return False
+    wider = len(line.filled) > max(len(x.filled) for x in details)
+    marked = all(x.text.startswith("#") or x.cells[0].endswith((":", "：")) for x in details)
+    numbers = sum(kind_of(x.at(1)) is Kind.NUMBER for x in details)
+    apart = line.index > details[-1].index + 1 and 2 * numbers < len(details)
+    return wider or marked or apart
+
+
+def _names_every(line: Line, values: dict[int, Kind]) -> bool:
+    """Whether the line has a word or a year above every column of values."""
+    cells = [cell for column in values if (cell := line.at(column))]
+    return bool(cells) and (all(kind_of(cell) is Kind.WORD for cell in cells) or _are_years(cells))
+
+
+def _are_years(cells: Row) -> bool:
+    return len(cells) > 1 and all(re.fullmatch(YEAR, cell) for cell in cells)
+
+
+def _is_data(line: Line, below: list[Line]) -> bool:
+    """Whether the table's first line is already data. Years and wavelengths can be names."""
+    values = {c: kind for c, kind in value_columns(below).items() if line.at(c)}
+    if not values or any(kind_of(line.at(c)) not in (k, Kind.MISSING) for c, k in values.items()):
+        return False
+    labels = [c for c, cell in enumerate(line.cells) if cell and c not in values]
+    if any(line.at(c) == other.at(c) for c in labels for other in below):
+        return False
+
+    def years(of: Line) -> bool:
+        return all(re.fullmatch(YEAR, of.at(column)) for column in values)
+
+    if years(line) and not all(map(years, below[:5])):
+        return False
+    steps = _steps(line, values)
+    if not steps:
+        return True
+    even = len(steps) >= 2 and max(steps) <= 1.05 * min(steps)
+    if not any(_steps(other, values) for other in below[:5]) and len(below) > 1:
+        if len(steps) >= 7 or (even and (len(steps) >= 3 or labels)):
+            return False
+    elif even and len(steps) >= 7 and steps != _steps(below[0], values):
+        return False
+    if not line.cells[0] and all(other.cells[0] for other in below):
+        return False
+    if labels or (even and not _steps(below[0], values)):
+        raise InputError(
+            f"header_row: row {line.index + 1} ({listed(line.filled)}) could be column names or "
+            f"data. Give header_row={line.index + 1} for names, or header_row=0 for data."
+        )
+    return True
+
+
+def _steps(line: Line, columns: dict[int, Kind]) -> list[float]:
+    """The gaps between the line's numbers if they only rise or only fall."""
+    try:
+        numbers = [float(line.at(column).replace(",", ".")) for column in columns]
+    except ValueError:
+        return []
+    steps = [after - before for before, after in pairwise(numbers)]
+    one_way = all(step > 0 for step in steps) or all(step < 0 for step in steps)
+    return [abs(step) for step in steps] if one_way else []
+
+
+def _sparse_header(lines: list[Line], data: int) -> int:
+    """The header above a line of data, where it names too few columns to stand out."""
+    top = data - 1
+    while top > 0 and (_is_sparse_data(lines[top], lines[top - 1])):
+        top -= 1
+    if len(lines[top].cells) == 1:
+        raise InputError(
+            f"Row {lines[top].index + 1} ({shown(lines[top].text)}) has one cell, but row "
+            f"{lines[data].index + 1} has {len(lines[data].cells)} and is not a header. Name "
+            "every column, or give the delimiter."
+        )
+    return top
+
+
+def _is_sparse_data(line: Line, above: Line) -> bool:
+    return len(above.filled) > len(line.filled) or any(kind_of(c) in _VALUES for c in line.cells)
+
+
+def _header_block(lines: list[Line], top: int) -> range:
+    """The header with the rows of group names above it and of names or units below it."""
+    stop = top + 1
+    while stop < min(top + 4, len(lines) - 1) and _continues(lines[stop - 1 :]):
+        stop += 1
+    start = top
+    margin = min((c for x in lines[top:] for c, cell in enumerate(x.cells) if cell), default=0)
+    while start > max(0, top - 2) and lines[start - 1].index == lines[start].index - 1:
+        above, line = lines[start - 1], lines[start]
+        if not any(above.cells[margin + 1 :]) or _is_detail(above):
+            break
+        if not (_is_units(line) or _has_gaps(line)):
+            break
+        start -= 1
+    return range(start, stop)
+
+
+def _continues(lines: list[Line]) -> bool:
+    """Whether the second line still belongs to the header that the first is part of."""
+    above, line, *below = lines
+    values = value_columns(below)
+    if _is_units(line) and all(kind_of(cell) is not Kind.NUMBER for cell in line.filled):
+        return any(kind_of(line.at(column)) is Kind.WORD for column in values)
+    cells = [cell for column in values if (cell := line.at(column))]
+    if len(cells) < 2 or not _names_every(line, values):
+        return False
+    if _are_years(cells):
+        repeated = len(set(cells)) < len(cells) or not line.cells[0]
+        return repeated and _has_gaps(above) and not _names_every(below[0], values)
+    labelled = len(line.filled) > len(cells)
+    return not labelled or len(set(cells)) >= 3 or _is_grouping(above, line)
+
+
+def _is_units(line: Line) -> bool:
+    cells = [cell for cell in line.filled if kind_of(cell) is not Kind.MISSING or "---" in cell]
+    return 2 * sum(len(c) < 100 and bool(_UNIT_CELL.fullmatch(c)) for c in cells) > len(cells)
+
+
+def _has_gaps(line: Line) -> bool:
+    inner = line.cells[: max((c for c, cell in enumerate(line.cells) if cell), default=0) + 1]
+    return len(set(line.filled)) < len(inner)
+
+
+def _is_grouping(above: Line, line: Line) -> bool:
+    """Whether the upper line names groups of the columns that the lower names one by one."""
+    return len(set(above.filled)) < len(line.filled) or (_has_gaps(above) and _has_gaps(line))
+
+
+def _merged(levels: list[Row]) -> Row:
+    """The lowest names, each led by its group's name where it is empty, repeated or a year."""
+    names = levels[-1]
+    for level in reversed(levels[:-1]):
+        repeats = Counter(names)
+        group, merged = "", []
+        for above, name in zip_longest(level, names, fillvalue=""):
+            group = above or group
+            if not name or name == above:
+                merged.append(above)
+            else:
+                vague = repeats[name] > 1 or re.fullmatch(YEAR, name)
+                merged.append(f"{group} {name}".strip() if vague else name)
+        names = merged
+    return names
+
+
+def _under_titles(titles: list[Line], names: Row, start: int, notes: list[str]) -> Header:
+    texts = [line.text for line in titles]
+    if texts:
+        notes = [f"Skipped {counted(len(texts), 'row')} above the table: {listed(texts)}.", *notes]
+    return Header(names, start, texts, notes)

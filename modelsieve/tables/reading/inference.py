@@ -1,0 +1,265 @@
+"""Giving each column of text its type."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from modelsieve.errors import InputError
+from modelsieve.schemas.reading import DecimalMark, ReadOptions
+from modelsieve.tables.reading import spelling
+from modelsieve.tables.reading.cells import Cells, Mask
+from modelsieve.tables.reading.dates import read_dates
+from modelsieve.tables.reading.result import Reading, listed, shown
+
+EXACT_INTEGERS = 2**53
+_BATCH_CELLS = 500_000
+_SAMPLE_ROWS = 1_000
+
+
+@dataclass
+class Context:
+    """What the rest of the file tells about its cells."""
+
+    options: ReadOptions
+    row_numbers: NDArray[np.intp]
+    """Each row's number in the file."""
+    delimiter: str = ""
+    marks: set[DecimalMark] = field(default_factory=set)
+    """The decimal marks that some column can only be read with."""
+    dash_is_zero: bool = False
+    decisions: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """For each thing decided, the columns that it was decided for."""
+
+    def where(self, name: str, row: int) -> str:
+        return f"row {self.row_numbers[row]:,} of column {shown(name)}"
+
+
+def infer_types(table: pl.DataFrame, context: Context, labels: Collection[str] = ()) -> Reading:
+    """The table with its text columns as numbers, dates and booleans where that is what they are.
+
+    Columns such as `1.234, 5.678` wait until all others have had their say on the decimal mark.
+    """
+    columns = {column.name: column for column in table.get_columns()}
+    if unknown := [name for name in context.options.text_columns if name not in columns]:
+        raise InputError(f"text: there is no column {shown(unknown[0])}.")
+    pending = [column for column in columns.values() if column.dtype == pl.String]
+    pending = [column for column in pending if column.name not in labels]
+    for last_round in (False, True):
+        waiting = []
+        for batch in _batches(pending):
+            block = _Block(batch, context, last_round)
+            for index, column in enumerate(batch):
+                typed = block.typed(index)
+                if typed is None:
+                    waiting.append(column)
+                else:
+                    columns[column.name] = typed.alias(column.name)
+        pending = waiting
+    notes = [f"{decision} in {listed(names)}." for decision, names in context.decisions.items()]
+    return Reading(pl.DataFrame(list(columns.values())), notes)
+
+
+def _batches(columns: list[pl.Series]) -> Iterator[list[pl.Series]]:
+    size = max(1, _BATCH_CELLS // max(1, len(columns[0]))) if columns else 1
+    return (columns[start : start + size] for start in range(0, len(columns), size))
+
+
+class _Block:
+    """Some columns, whose cells are examined together and then judged column by column."""
+
+    def __init__(self, columns: list[pl.Series], context: Context, last_round: bool) -> None:
+        self.columns, self.context, self.last_round = columns, context, last_round
+        self.cells = Cells(columns, context.options.missing_values)
+        self._values: dict[DecimalMark, NDArray[np.float64]] = {}
+
+    def typed(self, index: int) -> pl.Series | None:
+        """The column in its type, or None if it must wait for the others."""
+        if self.columns[index].name in self.context.options.text_columns:
+            return self.cells.column(self.cells.text, index)
+        match self.likely_types[index]:
+            case "number":
+                return self.numbers(index)
+            case "date":
+                return self.dates(index)
+            case "boolean":
+                return self.booleans(index)
+        return self.words(index)
+
+    @cached_property
+    def likely_types(self) -> list[str]:
+        """What most cells of each column are, judged on a sample so that text costs little."""
+        cells = self.cells
+        if (step := cells.shape[1] // _SAMPLE_ROWS) > 1:
+            # An odd prime stride does not fall in step with a panel's periods.
+            rows = np.arange(_SAMPLE_ROWS) * 1_000_003 % cells.shape[1]
+            missing = self.context.options.missing_values
+            sample = Cells([column.gather(rows) for column in self.columns], missing)
+            cells = cells if (~sample.missing).sum(axis=1).min() < min(step, 20) else sample
+        numbers = cells.under_point | cells.under_comma | cells.infinite
+        shares = {
+            "number": numbers,
+            "date": cells.mask(cells.text.str.contains(spelling.DATE)),
+            "boolean": cells.among(spelling.TRUE + spelling.FALSE),
+        }
+        present = (~cells.missing).sum(axis=1)
+        majorities = [2 * mask.sum(axis=1) >= present for mask in shares.values()]
+        return list(np.select(majorities, list(shares), "text"))
+
+    def numbers(self, index: int) -> pl.Series | None:
+        cells = self.cells
+        number = cells.under_point[index] | cells.under_comma[index]
+        strays = ~(number | cells.missing[index] | cells.infinite[index])
+        unit = None
+        if self.cells.has_unit[index].any():
+            units = cells.column(cells.units, index)
+            unit = units.drop_nulls().mode().sort()[0]
+            if 2 * self.cells.has_unit[index].sum() < number.sum():
+                unit = None
+            strays |= number & units.ne_missing(unit).to_numpy() & ~self.cells.zero[index]
+        if strays.any():
+            return self.mixed(index, strays, "numbers")
+        if self.cells.code[index].any() and (self.cells.whole[index] == number).all():
+            self.decide("Kept codes with leading zeros as text", index)
+            return self.present(index)
+        mark = self.decimal_mark(index, number)
+        if mark is None:
+            return None
+        if unit:
+            self.decide(f"Took the unit {shown(unit)} off the numbers, without rescaling,", index)
+        if mark not in self._values:
+            self._values[mark] = cells.values(mark).to_numpy().reshape(cells.shape)
+        values = np.where(cells.missing[index], np.nan, self._values[mark][index])
+        values[cells.infinite[index]] = np.inf
+        if (abs(values) >= EXACT_INTEGERS).any() and self.is_integer(index):
+            return self.long_integers(index)
+        if self.context.dash_is_zero and self.cells.dash[index].any():
+            self.decide("Read '-' as zero (see the option dash)", index)
+            values[self.cells.dash[index]] = 0
+        if (marked := self.cells.marked_missing[index] & np.isnan(values)).any():
+            self.decide(f"Read {shown(cells.at(index, int(marked.argmax())))} as missing", index)
+        return pl.Series(values, nan_to_null=True)
+
+    def decimal_mark(self, index: int, number: Mask) -> DecimalMark | None:
+        cells, context = self.cells, self.context
+        only: dict[DecimalMark, Mask] = {
+            ".": number & ~cells.under_comma[index],
+            ",": number & ~cells.under_point[index],
+        }
+        mark = context.options.decimal
+        if mark is None and (only["."].any() or only[","].any()):
+            mark = "." if only["."].sum() >= only[","].sum() else ","
+            context.marks.add(mark)
+        if mark is None and not self.cells.either[index].any():
+            return "."
+        if mark is None and not self.last_round:
+            return None
+        mark = mark or self.mark_from_context(index, number)
+        if (misfits := only["," if mark == "." else "."]).any():
+            raise InputError(
+                f"{self.cell(index, misfits)} is not a number with the decimal mark {mark!r} "
+                "that the column is read with. Correct the cell, or give "
+                f"text={self.columns[index].name} to keep the column as text."
+            )
+        if mark == ",":
+            self.decide("Read the comma as the decimal mark", index)
+        elif self.cells.has_comma[index].any():
+            self.decide("Read the comma as a thousands separator", index)
+        return mark
+
+    def mark_from_context(self, index: int, number: Mask) -> DecimalMark:
+        """The mark of a column in which every number with a mark is like 1.234 or 1,234."""
+        marks, delimiter = self.context.marks, self.context.delimiter
+        either = self.cells.either[index]
+        points = not self.cells.has_comma[index].any()
+        if points and delimiter != ";" and ("," not in marks or delimiter == ","):
+            return "."
+        if len(marks) == 1:
+            return next(iter(marks))
+        # Decimals would show on every number, or else not always in threes.
+        if delimiter == "," and not marks and 3 <= either.sum() < number.sum():
+            return "."
+        raise InputError(
+            f"decimal: {self.cell(index, either)} could have a decimal mark or a thousands "
+            "separator. Give decimal=. or decimal=, for the file's decimal mark."
+        )
+
+    def is_integer(self, index: int) -> bool:
+        return bool((self.cells.whole[index] | self.cells.missing[index]).all())
+
+    def long_integers(self, index: int) -> pl.Series:
+        digits = self.cells.column(self.cells.bare, index)
+        integers = digits.cast(pl.Int64, strict=False)
+        if integers.count() == self.cells.whole[index].sum():
+            return integers
+        self.decide("Kept integers too long for a number as text", index)
+        return self.present(index)
+
+    def dates(self, index: int) -> pl.Series:
+        text = self.cells.column(self.cells.text, index).alias(self.columns[index].name)
+        dates, decisions = read_dates(text, self.context.options.date_order)
+        if dates.null_count() > text.null_count():
+            strays = dates.is_null().to_numpy() & ~self.cells.missing[index]
+            if strays.any():
+                return self.mixed(index, strays, "dates")
+        for decision in decisions:
+            self.decide(decision, index)
+        return dates
+
+    def booleans(self, index: int) -> pl.Series:
+        true, false = self.cells.truths
+        if not (true[index] | false[index] | self.cells.missing[index]).all():
+            return self.words(index)
+        return pl.Series(true[index]).set(pl.Series(self.cells.missing[index]), None)
+
+    def mixed(self, index: int, strays: Mask, kind: str) -> pl.Series:
+        """Refuse a few stray words among values. With many, the column is one of labels."""
+        text, name = self.cells.column(self.cells.text, index), self.columns[index].name
+        words = text.filter(strays).unique(maintain_order=True)
+        present = int((~self.cells.missing[index]).sum())
+        rare = strays.sum() <= max(1, 0.02 * present) < present / 2
+        if rare or (len(words) <= 3 and text.n_unique() > 25):
+            others = f" Other such cells hold {listed(words[1:6])}." if len(words) > 1 else ""
+            raise InputError(
+                f"{self.cell(index, strays)} is not like the column's {kind}.{others} Correct "
+                f"it, or give missing={words[0][:60]} to read it as missing, or text={name} to "
+                "keep the column as text."
+            )
+        self.decide(
+            f"Kept {kind} as text, because of {shown(words[0])} in row "
+            f"{self.context.row_numbers[strays.argmax()]:,},",
+            index,
+        )
+        return self.words(index)
+
+    def words(self, index: int) -> pl.Series:
+        text = self.cells.column(self.cells.composed, index)
+        absent = self.cells.absent_text[index]
+        if not absent.any():
+            return text
+        if self.is_namibia(text, absent):
+            self.decide("Kept 'NA' as a code like the others (see the option missing)", index)
+            return text
+        self.decide(f"Read {shown(text[int(absent.argmax())])} as missing", index)
+        return text.set(pl.Series(absent), None)
+
+    @staticmethod
+    def is_namibia(text: pl.Series, absent: Mask) -> bool:
+        """Among two-letter codes, NA is Namibia or North America."""
+        return text[int(absent.argmax())] == "NA" and text.str.contains("^[A-Z]{2}$").all()
+
+    def present(self, index: int) -> pl.Series:
+        text = self.cells.column(self.cells.text, index)
+        return text.set(pl.Series(self.cells.missing[index]), None)
+
+    def cell(self, index: int, flags: Mask) -> str:
+        row = int(flags.argmax())
+        place = self.context.where(self.columns[index].name, row)
+        return f"{shown(self.cells.at(index, row))} in {place}"
+
+    def decide(self, decision: str, index: int) -> None:
+        self.context.decisions[decision].append(self.columns[index].name)

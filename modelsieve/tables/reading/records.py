@@ -1,0 +1,115 @@
+"""Splitting UTF-8 text into rows of cells, and finding the delimiter to split it at."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from modelsieve.errors import InputError
+from modelsieve.schemas.limits import Limits
+from modelsieve.tables.reading.header import Row, is_empty
+from modelsieve.tables.reading.result import shown
+from modelsieve.tables.reading.sizes import check_shape
+from modelsieve.tables.reading.spelling import PADDING, Kind, kind_of
+
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+_SAMPLE_BYTES = 65_536
+_SAMPLE_LINES = 100
+_LONGEST_LINE = 2**26
+
+csv.field_size_limit(_LONGEST_LINE)
+
+
+class Records:
+    """The rows of some text. `lines` counts the lines that each row read so far ends after."""
+
+    def __init__(self, data: bytes, delimiter: str, limits: Limits) -> None:
+        self._text = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace", newline="")
+        self._delimiter, self._limits = delimiter, limits
+        self._pending: list[str] = []
+        self.line = 0
+
+    def __iter__(self) -> Iterator[Row]:
+        try:
+            for row in _split(self._lines(), self._delimiter):
+                if len(self._pending) > 1:
+                    # A stray quotation mark would swallow the rows after it without a word.
+                    padded = re.compile(rf'"[ \t]+(?=[\r\n{re.escape(self._delimiter)}])')
+                    lines = [padded.sub('"', line) for line in self._pending]
+                    list(_split(lines, self._delimiter, strict=True))
+                self.line += len(self._pending)
+                self._pending.clear()
+                yield row
+        except csv.Error:
+            raise InputError(
+                f"A quotation mark on line {self.line + 1:,} opens a cell and is never closed."
+            ) from None
+
+    def _lines(self) -> Iterator[str]:
+        most = self._limits.max_columns
+        while line := self._text.readline(_LONGEST_LINE):
+            if len(line) > most and self._delimiter != " " and '"' not in line:
+                check_shape(0, line.count(self._delimiter), self._limits)
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"Line {self.line + 1:,} is too long to be a row of a table.")
+            self._pending.append(line)
+            yield line
+
+
+def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def named_delimiter(given: str) -> str:
+    delimiter = DELIMITERS.get(given.lower(), "\t" if given == r"\t" else given)
+    if len(delimiter) != 1 or delimiter in '"\r\n\0':
+        raise InputError(
+            f"delimiter: {shown(given)} is not one character, nor one of {', '.join(DELIMITERS)}."
+        )
+    return delimiter
+
+
+def find_delimiter(data: bytes, skip: int) -> str:
+    """The delimiter that gives the most rows of one width, and the cleanest cells."""
+    stream = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace")
+    lines: list[str] = []
+    size = 0
+    while line := stream.readline(2**22):
+        if (skip := skip - 1) < 0 and line.strip():
+            lines.append(line)
+            size += len(line)
+        if len(lines) >= _SAMPLE_LINES or (size > _SAMPLE_BYTES and len(lines) > 8) or size > 2**22:
+            break
+    if len(lines) > 1 and all(kind_of(x.strip(PADDING)) is not Kind.WORD for x in lines[1:]):
+        # One column of numbers with decimal commas, unless the header has commas too.
+        if not re.search("[,;\t|]", lines[0]) and not _is_spaced(lines):
+            return ";" if any("," in line for line in lines) else ","
+    scores = {delimiter: _score(lines, delimiter) for delimiter in ",;\t|"}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best]:
+        return best
+    return " " if _is_spaced(lines) else ","
+
+
+def _score(lines: list[str], delimiter: str) -> float:
+    rows = [row for row in _split(lines, delimiter) if row]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    width, count = widths.most_common(1)[0]
+    cells = [cell.strip(PADDING) for row in rows if len(row) == width for cell in row[:20]]
+    clean = sum(not re.search('[,;\t|"]', cell) or kind_of(cell) is Kind.NUMBER for cell in cells)
+    return count * (0.5 + clean / len(cells))
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    """Whether these are columns of numbers set apart by spaces, rather than one column of text."""
+    rows = [row for row in _split(lines, " ") if not is_empty(row) and row[0][:1] != "#"]
+    if len(rows) < 2 or len(rows[0]) < 2:
+        return False
+    width = len(rows[-1])
+    even = all(len(row) == width for row in rows[1:]) and width - len(rows[0]) in (0, 1)
+    return even and any(kind_of(cell) is Kind.NUMBER for cell in rows[-1])

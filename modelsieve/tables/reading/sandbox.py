@@ -1,0 +1,183 @@
+"""Running the parsers of binary formats in a child process.
+
+They are native code that trusts the sizes a file declares, so a damaged or hostile file can
+crash them or have them ask for all memory. The child is given memory and time in proportion to
+the file, and its death is an error of that upload only. It is kept for the next small file.
+"""
+
+import atexit
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO
+
+import polars as pl
+import psutil
+
+from modelsieve.errors import InputError, LimitError, TooLargeError
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.reading import ReadOptions
+from modelsieve.tables.reading.finishing import finished
+from modelsieve.tables.reading.result import Reading
+
+FORMATS = {
+    "workbook": ("workbooks", "read_workbook"),
+    "Parquet file": ("parquet", "read_parquet"),
+    "Stata file": ("labelled", "read_stata"),
+    "SPSS file": ("labelled", "read_spss"),
+    "MATLAB file": ("matlab", "read_matlab"),
+}
+_ERRORS = {error.code: error for error in (InputError, LimitError, TooLargeError)}
+_BASE_BYTES = 2**28
+_RETIRE_BYTES = 2**29
+_MOST_IDLE = 2
+_idle: SimpleQueue["subprocess.Popen[bytes]"] = SimpleQueue()
+
+
+def read_apart(form: str, content: bytes, options: ReadOptions, limits: Limits) -> Reading:
+    child = _take_child()
+    assert child.stdin and child.stdout
+    request = {"form": form, "options": options.model_dump(), "limits": _limits_only(limits)}
+    try:
+        _send(child.stdin, json.dumps(request).encode(), content)
+        answer, table = json.loads(_receive(child.stdout)), _receive(child.stdout)
+    except (EOFError, BrokenPipeError):
+        raise _cause_of_death(form, _dismiss(child)) from None
+    if answer["spent"] or _idle.qsize() >= _MOST_IDLE:
+        _dismiss(child)
+    else:
+        _idle.put(child)
+    if "error" in answer:
+        raise _ERRORS[answer["error"]](answer["detail"])
+    return Reading(pl.read_ipc_stream(table), answer["notes"])
+
+
+def allow(size: int) -> None:
+    """Give the running parser the memory and time for a table of about this many bytes."""
+    if sys.platform != "win32":
+        signal.alarm(min(30 + size // 2**19, 3600))
+    if sys.platform == "linux":
+        import resource
+
+        _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
+        threads = 2**25 * pl.thread_pool_size()
+        wanted = psutil.Process().memory_info().data + _BASE_BYTES + threads + 32 * size
+        wanted = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
+        resource.setrlimit(resource.RLIMIT_DATA, (wanted, ceiling))
+
+
+def serve() -> None:
+    """The child's life: answer requests until the parent closes the pipe."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(EOFError):
+        while True:
+            request = json.loads(_receive(sys.stdin.buffer))
+            options, limits = ReadOptions(**request["options"]), Limits(**request["limits"])
+            # Room for the upload itself, and for the libraries that its parser imports.
+            allow(limits.max_upload_bytes)
+            _send(answers, *_answer(request["form"], _receive(sys.stdin.buffer), options, limits))
+            if sys.platform != "win32":
+                signal.alarm(0)
+
+
+def _answer(form: str, content: bytes, options: ReadOptions, limits: Limits) -> tuple[bytes, bytes]:
+    module, function = FORMATS[form]
+    read = getattr(import_module(f"{__package__}.{module}"), function)
+    table = io.BytesIO()
+    answer: dict[str, object]
+    try:
+        allow(len(content))
+        reading = finished(read(content, options, limits), options.missing_values)
+        reading.table.write_ipc_stream(table)
+        answer = {"notes": reading.notes}
+    except BaseException as failure:  # A Rust panic is no Exception.
+        error = _as_input_error(form, failure)
+        answer = {"error": error.code, "detail": str(error)}
+    answer["spent"] = psutil.Process().memory_info().rss > _RETIRE_BYTES
+    return json.dumps(answer).encode(), table.getvalue()
+
+
+def _as_input_error(form: str, failure: BaseException) -> InputError:
+    if isinstance(failure, InputError):
+        return failure
+    if isinstance(failure, MemoryError):
+        return _too_large(form)
+    reason = str(failure).partition("\n")[0][:200].encode(errors="replace").decode()
+    return InputError(f"The {form} is damaged or cut short, and cannot be read ({reason}).")
+
+
+def _cause_of_death(form: str, status: int) -> InputError:
+    # Rust aborts when it is refused memory.
+    if status == -signal.SIGABRT:
+        return _too_large(form)
+    if sys.platform != "win32" and status == -signal.SIGALRM:
+        return LimitError(f"The {form} takes too long to read for its size. It may be damaged.")
+    return InputError(f"The {form} is damaged, and cannot be read.")
+
+
+def _too_large(form: str) -> TooLargeError:
+    hint = ", or have a stray cell far from the table" if form == "workbook" else ""
+    return TooLargeError(
+        f"The {form} asks for far more memory than its size explains. It may be damaged{hint}."
+    )
+
+
+def _limits_only(limits: Limits) -> dict[str, object]:
+    return limits.model_dump(include=set(Limits.model_fields))
+
+
+def _take_child() -> "subprocess.Popen[bytes]":
+    with suppress(Empty):
+        while (child := _idle.get_nowait()).poll() is not None:
+            _dismiss(child)
+        return child
+    root = str(Path(__file__).parents[3])
+    program = f"import sys; sys.path.append({root!r}); from {__name__} import serve; serve()"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", program],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "RUST_BACKTRACE": "0"},
+        start_new_session=True,
+    )
+
+
+def _dismiss(child: "subprocess.Popen[bytes]") -> int:
+    child.kill()
+    with suppress(BrokenPipeError), child:
+        pass
+    return child.wait()
+
+
+@atexit.register
+def _dismiss_idle() -> None:
+    while not _idle.empty():
+        _dismiss(_idle.get())
+
+
+def _send(pipe: IO[bytes], *messages: bytes) -> None:
+    for message in messages:
+        pipe.write(len(message).to_bytes(8))
+        pipe.write(message)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> bytes:
+    prefix = pipe.read(8)
+    message = pipe.read(int.from_bytes(prefix))
+    if len(prefix) < 8 or len(message) < int.from_bytes(prefix):
+        raise EOFError
+    return message

@@ -1,0 +1,39 @@
+"""The limits on a table, checked before it is built wherever its size is known ahead."""
+
+from modelsieve.errors import LimitError, TooLargeError
+from modelsieve.schemas.limits import Limits
+
+CELL_BYTES = 8
+_FREE_CELLS = 10_000_000
+
+
+def check_shape(rows: int, columns: int, limits: Limits) -> None:
+    if columns > limits.max_columns:
+        raise LimitError(
+            f"The table has more than {limits.max_columns:,} columns (MODELSIEVE_MAX_COLUMNS)."
+        )
+    if rows > limits.max_rows:
+        raise LimitError(f"The table has more than {limits.max_rows:,} rows (MODELSIEVE_MAX_ROWS).")
+
+
+def check_unpacked(size: int, limits: Limits) -> None:
+    if size > limits.max_unpacked_bytes:
+        raise TooLargeError(
+            f"Unpacked, the table takes more than {limits.max_unpacked_bytes:,} bytes "
+            "(MODELSIEVE_MAX_UNPACKED_BYTES)."
+        )
+
+
+def check_declared(rows: int, columns: int, limits: Limits) -> None:
+    """For a table whose size the size of its source does not bound."""
+    check_shape(rows, columns, limits)
+    check_unpacked(rows * columns * CELL_BYTES, limits)
+
+
+def check_padding(rows: int, columns: int, given: int) -> None:
+    """Refuse a few cells that would be padded out to a vast empty rectangle."""
+    if rows * columns > _FREE_CELLS + 4 * given:
+        raise TooLargeError(
+            f"The rows would be padded to {rows:,} rows by {columns:,} columns, nearly all "
+            "empty. Give every row the same columns."
+        )

@@ -1,0 +1,99 @@
+"""How people write numbers, dates, units and missing values.
+
+The patterns are shared by Python's `re`, on single cells, and by polars, on whole columns.
+"""
+
+import re
+from enum import Enum, auto
+
+PADDING = " \t\r\n\x00\x0b\x0c\x1a\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+NARROWED = dict(
+    zip("０１２３４５６７８９．，＋－−–％（）￥＄", "0123456789.,+---%()¥$", strict=True)
+)
+
+DASHES = ["-", "–", "—", "－", "−"]
+SHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV"]
+MISSING_TEXT = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", r"\N", *SHEET_ERRORS]
+"""Missing in a column of any type."""
+MISSING_VALUE = sorted(
+    {word.lower() for word in MISSING_TEXT}
+    | {".", "..", "...", "…", "……", "--", "---", "——", ":", "?", "/", *DASHES}
+    | {"n.a.", "n.a", "n.d.", "k.a.", "none", "nat", "missing", "缺失", "-nan"}
+)
+"""In lower case: missing among numbers, dates and booleans."""
+INFINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
+TRUE, FALSE = ["true", "wahr", "vrai"], ["false", "falsch", "faux"]
+
+CURRENCY = r"(?:US|R|A|C|HK)?\$|[€£¥₹₩]|USD|EUR|GBP|CNY|RMB|CHF|JPY"
+MEASURE = (
+    r"%|‰|°[CF]?|℃|[kmµμ]?g|[kcmnµμ]?m[²³23]?|m?[lL]|t|lbs?|oz|ft|mi|ha|km/h|m/s|mph|m?s|min|h|"
+    r"[kMG]?Wh?|k?Pa|k?Hz|kcal|ppm|pcs|[万亿]?(?:元|美元|人|吨|公里|千克|公斤|米)|岁"
+)
+UNIT = rf"^[-+(]?({CURRENCY})|({CURRENCY}|{MEASURE})\)?$"
+"""A currency before a number, or a unit after it."""
+GROUP_SPACE = "[ \xa0\u2009\u202f'’]"
+SPACED = rf"^[+-]?[0-9]{{1,3}}(?:{GROUP_SPACE}[0-9]{{3}})+(?:[.,][0-9]*)?$"
+
+
+def _number(mark: str, group: str) -> str:
+    # The second form of grouping is the Indian one, 12,34,567.
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+    if group != ",":
+        grouped = grouped.partition("|")[0]
+    plain = rf"(?:[0-9]+{mark}?[0-9]*|{mark}[0-9]+)(?:[eE][+-]?[0-9]+)?"
+    return rf"^[+-]?(?:{plain}|(?:{grouped})(?:{mark}[0-9]*)?)$"
+
+
+NUMBER = {".": _number(r"\.", ","), ",": _number(",", r"\.")}
+"""A number, by its decimal mark."""
+EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+"""1.234 and 1,234: a different number under each decimal mark."""
+WHOLE = r"^[+-]?[0-9]+$"
+CODE = r"^0[0-9]+$"
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
+_CLOCK = (
+    r"(?:(?:T|,? +)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
+    r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9}))?)?"
+    r" ?(?P<half>[AaPp][Mm])? ?(?P<zone>Z|UTC|[+-][0-9]{2}(?::?[0-9]{2})?)?)?$"
+)
+DATES = [
+    r"^(?P<year>[0-9]{4})[-/.年](?P<month>[0-9]{1,2})[-/.月](?P<day>[0-9]{1,2})日?" + _CLOCK,
+    r"^(?P<first>[0-9]{1,2})[-/.](?P<next>[0-9]{1,2})[-/.](?P<year>[0-9]{4})" + _CLOCK,
+    r"^(?P<first>[0-9]{1,2})/(?P<next>[0-9]{1,2})/(?P<year>[0-9]{2})" + _CLOCK,
+    rf"^(?P<day>[0-9]{{1,2}})\.?[- ]?(?P<name>{_MONTH})[- ]?(?P<year>[0-9]{{4}}|[0-9]{{2}})"
+    + _CLOCK,
+    rf"^(?P<name>{_MONTH}) (?P<day>[0-9]{{1,2}}),? (?P<year>[0-9]{{4}})" + _CLOCK,
+]
+DATE = "|".join(re.sub(r"\?P<\w+>", "?:", pattern) for pattern in DATES)
+YEAR = r"(?:1[6-9]|2[01])[0-9]{2}"
+TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|summe|insgesamt|gesamt|合 *计|总 *计|全 *国):?$"
+
+
+class Kind(Enum):
+    EMPTY = auto()
+    MISSING = auto()
+    NUMBER = auto()
+    DATE = auto()
+    WORD = auto()
+
+
+_NARROW = str.maketrans(NARROWED)
+_MISSING = frozenset(MISSING_VALUE + INFINITE)
+_DATE, _UNIT = re.compile(DATE), re.compile(UNIT)
+_DIGITS = re.compile(rf"[-+( ]*[.,]?[0-9](?:[0-9.,]|{GROUP_SPACE})*(?:[eE][+-]?[0-9]+)?[-)]?")
+
+
+def kind_of(cell: str) -> Kind:
+    """What a cell without padding looks like, closely enough to tell a header from data."""
+    if not cell:
+        return Kind.EMPTY
+    if len(cell) > 400:
+        return Kind.WORD
+    if cell.lower() in _MISSING:
+        return Kind.MISSING
+    if _DATE.match(cell):
+        return Kind.DATE
+    if _DIGITS.fullmatch(cell) or _DIGITS.fullmatch(_UNIT.sub("", cell.translate(_NARROW))):
+        return Kind.NUMBER
+    return Kind.WORD

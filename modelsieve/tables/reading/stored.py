@@ -1,0 +1,39 @@
+"""What the formats that store their own types have in common."""
+
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.reading import ReadOptions
+from modelsieve.tables.reading.finishing import finished, unique_names
+from modelsieve.tables.reading.grid import read_transposed
+from modelsieve.tables.reading.result import Reading, shown
+from modelsieve.tables.reading.sizes import check_declared
+from modelsieve.tables.reading.spelling import PADDING
+
+
+def from_stored(
+    columns: list[pl.Series], notes: list[str], options: ReadOptions, limits: Limits
+) -> Reading:
+    """Columns keep their types. Text is trimmed, and empty text is missing."""
+    if not columns or columns[0].is_empty():
+        raise InputError("The file has no rows of data.")
+    check_declared(len(columns[0]), len(columns), limits)
+    names, name_notes = unique_names([column.name for column in columns])
+    if unknown := [name for name in options.text_columns if name not in names]:
+        raise InputError(f"text: there is no column {shown(unknown[0])}.")
+    table = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
+    reading = finished(Reading(table, notes + name_notes), options.missing_values)
+    if options.transpose:
+        check_declared(table.width, table.height, limits)
+        rows = reading.table.cast(pl.String).fill_null("").rows()
+        turned = read_transposed([names, *map(list, rows)], ",", options, limits)
+        return Reading(turned.table, reading.notes + turned.notes)
+    as_text, absent = set(options.text_columns), list({"", *options.missing_values})
+    tidy = [
+        column.cast(pl.String).str.strip_chars(PADDING).replace(absent, [None] * len(absent))
+        if column.dtype == pl.String or column.name in as_text
+        else column
+        for column in reading.table
+    ]
+    return Reading(pl.DataFrame(tidy), reading.notes)

@@ -1,0 +1,149 @@
+"""Excel and OpenDocument workbooks."""
+
+import datetime
+import io
+import zipfile
+from collections.abc import Sequence
+from typing import Any, overload
+
+import polars as pl
+from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from modelsieve.errors import InputError, LimitError, TooLargeError
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.reading import DecimalMark, ReadOptions
+from modelsieve.tables.reading import grid
+from modelsieve.tables.reading.header import Row, find_header
+from modelsieve.tables.reading.result import Reading, listed, shown
+from modelsieve.tables.reading.sandbox import allow
+from modelsieve.tables.reading.sizes import check_padding, check_unpacked
+
+Values = list[list[Any]]
+
+
+def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
+    size = _unpacked_size(content)
+    check_unpacked(size, limits)
+    allow(size)
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    except PasswordError:
+        raise InputError("The workbook has a password. Save a copy without one.") from None
+    except Exception as error:
+        if "limit" in str(error).lower():
+            raise TooLargeError(f"The workbook declares too many cells ({error}).") from None
+        raise
+    merges = b"opendocument" not in content[:200]
+    name, values = _choose_sheet(workbook, options.sheet, merges, size)
+    try:
+        reading = _read_sheet(values, options, limits)
+    except LimitError:
+        raise
+    except InputError as error:
+        raise InputError(f"{error} This is in sheet {shown(name)}.") from None
+    others = [other for other in workbook.sheet_names if other != name]
+    note = f"Read sheet {shown(name)}" + (f", not {listed(others)}." if others else ".")
+    return Reading(reading.table, [note, *reading.notes])
+
+
+def _unpacked_size(content: bytes) -> int:
+    if not content.startswith(b"PK"):
+        return len(content)
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = archive.namelist()
+        if "content.xml" not in names and not any(name.startswith("xl/") for name in names):
+            raise InputError(
+                f"This is a zip archive of {listed(names)}, not a workbook. Unpack it and "
+                "upload one table."
+            )
+        return sum(member.file_size for member in archive.infolist())
+
+
+def _choose_sheet(
+    workbook: CalamineWorkbook, wanted: str | None, merges: bool, size: int
+) -> tuple[str, Values]:
+    """The sheet asked for, or the first visible one with two columns, passing over covers."""
+    names = workbook.sheet_names
+    if wanted is not None:
+        numbered = {str(number): name for number, name in enumerate(names, 1)}
+        folded = {name.strip().casefold(): name for name in names}
+        name = (numbered | folded).get(wanted.strip().casefold())
+        if name is None:
+            raise InputError(f"sheet: there is no sheet {shown(wanted)}, only {listed(names, 20)}.")
+        return name, _values(workbook, name, merges, size)
+    narrow = None
+    for sheet in workbook.sheets_metadata:
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
+            values = _values(workbook, sheet.name, merges, size)
+            if sum(len(row) - row.count(None) > 1 for row in values[:1000]) > 1:
+                return sheet.name, values
+            if values and (narrow is None or len(values) > len(narrow[1])):
+                narrow = sheet.name, values
+    if narrow is None:
+        raise InputError("The workbook holds no table: its sheets are empty.")
+    return narrow
+
+
+def _values(workbook: CalamineWorkbook, name: str, merges: bool, size: int) -> Values:
+    """The cells from row 1, with a cell that spans several rows repeated in each."""
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=merges)
+    if sheet.start is None:
+        return []
+    check_padding(sheet.height, sheet.width, size)
+    top, left = sheet.start
+    values: Values = [[]] * top + sheet.to_python(empty_as_none=True)
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges if merges else []:
+        if column == last_column and top <= first and 0 <= column - left < sheet.width:
+            for row in values[first + 1 : last + 1]:
+                row[column - left] = values[first][column - left]
+    return values
+
+
+def _read_sheet(values: Values, options: ReadOptions, limits: Limits) -> Reading:
+    mark = options.decimal or "."
+    rows = _AsText(values)
+    if options.transpose:
+        cells = [[_text(value, mark) for value in row] for row in values]
+        return grid.read_transposed(cells, "", options, limits)
+    header = find_header(grid.head_of(rows, options.header_row), options.header_row)
+    footer = grid.footer_of(rows, header.start)
+    as_text = set(options.text_columns)
+    names = iter(header.names)
+    columns = [
+        _column(cells, mark, next(names, "") in as_text)
+        for cells in zip(*values[header.start : footer.stop], strict=True)
+    ]
+    return grid.assemble(header, grid.Body(columns), footer, options, limits)
+
+
+def _column(cells: tuple[Any, ...], mark: DecimalMark, as_text: bool) -> pl.Series:
+    if not as_text and set(map(type, cells)) <= {float, int, type(None)}:
+        return pl.Series(cells, dtype=pl.Float64)
+    return pl.Series([_text(cell, mark) for cell in cells], dtype=pl.String)
+
+
+def _text(value: Any, mark: DecimalMark | None = None) -> str:
+    if isinstance(value, float):
+        return grid.unmistakable(value, mark)
+    if isinstance(value, datetime.timedelta):
+        return grid.unmistakable(value.total_seconds(), mark)
+    return "" if value is None else str(value)
+
+
+class _AsText(Sequence[Row]):
+    """Rows of values seen as rows of text, converting only those that are looked at."""
+
+    def __init__(self, values: Values) -> None:
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Row]: ...
+    def __getitem__(self, index: int | slice) -> Row | Sequence[Row]:
+        if isinstance(index, slice):
+            return _AsText(self._values[index])
+        return [_text(value) for value in self._values[index]]
