@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -87,15 +88,31 @@ def _table(name: str, table: Table) -> dict[str, Any]:
 
 
 def _column(column: pl.Series) -> _Column:
-    cells = ["–" if value is None else _cell(value) for value in column]
+    decimals = _shared_decimals(column)
+    cells = ["–" if value is None else _cell(value, decimals) for value in column]
     if column.dtype.is_numeric():
         return _Column(column.name, "number", cells)
     return _Column(column.name, "prose" if max(map(len, cells), default=0) > 24 else "word", cells)
 
 
-def _cell(value: object) -> str:
+def _shared_decimals(column: pl.Series) -> int | None:
+    """Decimals that line a column up and leave every value three figures, if a few will do."""
+    if not column.dtype.is_float():
+        return None
+    sizes = [abs(value) for value in column if value and math.isfinite(value)]
+    if not sizes or max(sizes) >= 1e9:
+        return None
+    needed = max(2, 2 - math.floor(math.log10(min(sizes))))
+    exact = (n for n in range(min(needed, 7)) if all(round(size, n) == size for size in sizes))
+    return next(exact, needed if needed <= 6 else None)
+
+
+def _cell(value: object, decimals: int | None) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return words.number(value, 4).replace("-", "−")
+        # Four digits get no comma, since they may be a year.
+        pattern = f"z{',' * (abs(value) >= 10_000)}.{decimals}f"
+        text = words.number(value, 4) if decimals is None else format(value, pattern)
+        return text.replace("-", "−")
     return str(value)

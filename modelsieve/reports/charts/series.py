@@ -116,9 +116,9 @@ def curves(
     return axes
 
 
-def _one_per_cell(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A point from each occupied cell of a fine grid, and the cell's count. No outlier is lost."""
-    across, down = 150, 90
+def _one_per_cell(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """The mean point of each occupied cell of a fine grid, and its count. No outlier is lost."""
+    across, down = 170, 90
 
     def cells(values: NDArray[Any], count: int) -> NDArray[np.intp]:
         found = (values - values.min()) / (np.ptp(values) or 1) * (count - 1)
@@ -126,11 +126,9 @@ def _one_per_cell(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArr
 
     cell = cells(x, across) * down + cells(y, down)
     counts = np.bincount(cell)
-    member = np.empty(counts.size, dtype=np.intp)
-    member[cell] = np.arange(cell.size)
     occupied = np.flatnonzero(counts)
-    occupied = occupied[np.argsort(counts[occupied], kind="stable")]
-    return member[occupied], counts[occupied]
+    means = (np.bincount(cell, values)[occupied] / counts[occupied] for values in (x, y))
+    return *means, counts[occupied]
 
 
 def scatter(
@@ -155,14 +153,14 @@ def scatter(
         size, alpha = (5, 0.8) if across.size <= 100 else (3.4, 0.45)
         axes.plot(across, down, "o", ms=size, mew=0, color=color, alpha=alpha, label=label)
     else:
-        members, counts = _one_per_cell(across, down)
+        across, down, counts = _one_per_cell(across, down)
         shades = 6
-        shade_of = np.ceil(np.log(counts) / np.log(max(counts[-1], 8)) * (shades - 1))
+        shade_of = np.ceil(np.log(counts) / np.log(max(counts.max(), 8)) * (shades - 1))
         for shade in range(shades):
-            chosen = members[shade_of == shade]
+            chosen = shade_of == shade
             # From a tint of the colour for one point to a shade of it for the fullest cell.
             tone = [np.interp(shade, [0, 3, 5], [0.5 + c / 2, c, c / 2]) for c in to_rgb(color)]
-            (points,) = axes.plot(across[chosen], down[chosen], "o", ms=3.4, mew=0, color=tone)
+            (points,) = axes.plot(across[chosen], down[chosen], "o", ms=4, mew=0, color=tone)
             points.set(rasterized=True, label=label if shade == 3 else None)
     for position, text in (notable or {}).items():
         if drawn[position]:

@@ -82,7 +82,7 @@ async function showResult(path, job, signal) {
   byId("result").scrollIntoView();
 }
 
-/** A frame would inherit this page's ban on inline styles, so the report's are adopted instead. */
+/** In a shadow root the report keeps its own styles, and scrolls and prints with the page. */
 function showReport(html) {
   const [tag, css] = html.match(/<style>(.*?)<\/style>/s);
   const sheet = new CSSStyleSheet();

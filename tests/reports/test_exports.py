@@ -1,0 +1,95 @@
+import csv
+import io
+import json
+import zipfile
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from python_calamine import CalamineWorkbook
+
+from modelsieve.reports import workbook
+from modelsieve.reports.base import Report, Table
+from modelsieve.reports.exports import to_csv, to_json, to_xlsx
+
+TEXTS = ["=1+1", "{=1+1}", "@a", "007", 'a"b,\nc', "公路里程", "<r>&</r>", "_x0041_", "^a$", "*"]
+
+
+def csv_rows(frame):
+    return list(csv.reader(io.StringIO(to_csv(frame).decode("utf-8-sig"), newline="")))
+
+
+def xlsx(frames):
+    tables = {name: Table(name, lambda frame=frame: frame) for name, frame in frames.items()}
+    return to_xlsx(Report("Title", lambda: ["=The answer."], tables, {}))
+
+
+def sheets(frames):
+    book = CalamineWorkbook.from_filelike(io.BytesIO(xlsx(frames)), load_merged_cells=False)
+    return {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+
+
+def test_csv_keeps_formulas_from_running():
+    frame = pl.DataFrame({"=a": ["=1+1", " +A1", "-A1", "@a", "-1", "a=b", None], "*": [-1.5] * 7})
+    header, *rows = csv_rows(frame)
+    assert header == ["'=a", "*"]
+    assert [text for text, _ in rows] == ["'=1+1", "' +A1", "'-A1", "'@a", "-1", "a=b", ""]
+    assert {number for _, number in rows} == {"-1.5"}
+
+
+def test_csv_has_a_byte_order_mark_only_where_excel_needs_one():
+    assert to_csv(pl.DataFrame({"a": [1]})) == b"a\n1\n"
+    assert to_csv(pl.DataFrame({"年": [1]})) == "\ufeff年\n1\n".encode()
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))
+def test_csv_and_json_lose_no_digit(numbers):
+    frame = pl.DataFrame({"x": numbers})
+    assert [float(cell) for (cell,) in csv_rows(frame)[1:]] == numbers
+    assert [row["x"] for row in json.loads(to_json(frame))["rows"]] == numbers
+
+
+def test_json_has_text_unchanged_and_no_nan():
+    rows = json.loads(to_json(pl.DataFrame({text: [text] for text in TEXTS} | {"n": [1e999]})))
+    assert rows == {"rows": [{text: text for text in TEXTS} | {"n": None}]}
+
+
+def test_text_stays_text_in_a_workbook():
+    frames = {"t": pl.DataFrame({text: [text] for text in TEXTS})}
+    assert sheets(frames)["t"] == [TEXTS, TEXTS]
+    assert ["=The answer."] in sheets(frames)["answer"]
+    with zipfile.ZipFile(io.BytesIO(xlsx(frames))) as archive:
+        assert not any(b"</f>" in archive.read(name) for name in archive.namelist())
+
+
+def test_cells_keep_their_types_where_excel_has_them():
+    kept = [1.5, 7, True, date(2024, 2, 29), datetime(2024, 2, 29, 12, 30)]
+    row = [*kept, date(1850, 1, 1), 2**60 + 1]
+    frame = pl.DataFrame({f"c{i}": [None, value] for i, value in enumerate(row)})
+    assert sheets({"t": frame})["t"][1:] == [[""] * 7, [*kept, "1850-01-01", str(2**60 + 1)]]
+
+
+def test_sheet_names_suit_excel():
+    names = ["a/b[0]", "Answer", "history", "x" * 40, "x" * 41]
+    assert list(sheets(dict.fromkeys(names, pl.DataFrame()))) == (
+        ["answer", "a_b_0_", "Answer (2)", "history (2)", "x" * 31, "x" * 25 + " (2)"]
+    )
+
+
+@pytest.fixture
+def small_sheets(monkeypatch):
+    for name, limit in {"SHEET_ROWS": 3, "SHEET_COLUMNS": 1, "MOST_CELLS": 6}.items():
+        monkeypatch.setattr(workbook, name, limit)
+
+
+def test_a_large_table_runs_on_over_sheets(small_sheets):
+    _, *parts = sheets({"t": pl.DataFrame({"a": [1, 2, 3], "*": [4, 5, 6]})}).values()
+    assert parts == [[["a"], [1], [2]], [["a"], [3]], [["*"], [4], [5]], [["*"], [6]]]
+
+
+def test_a_huge_table_is_named_and_the_rest_are_kept(small_sheets):
+    found = sheets({"huge": pl.DataFrame({"a": range(7)}), "small": pl.DataFrame({"a": [1]})})
+    assert list(found) == ["answer", "small"]
+    assert ["huge: too large for a workbook. Download huge.csv."] in found["answer"]
