@@ -160,8 +160,8 @@ def _warnings(spec: PruneSpec, pruned: Pruned) -> list[str]:
         )
     if 5 * len(pruned.removed) > max(len(pruned.cook), 5):
         found.append(
-            f"{len(pruned.removed):,} of {len(pruned.cook):,} rows were removed, so the fit may not "
-            "speak for the data. Raise `max_cook`, or start from fewer terms."
+            f"{len(pruned.removed):,} of {len(pruned.cook):,} rows were removed, so the fit may "
+            "not speak for the data. Raise `max_cook`, or start from fewer terms."
         )
     if spec.max_cook and not len(pruned.removed) and (pruned.cook > spec.max_cook).any():
         found.append(f"No row was removed, since `max_cook` would leave fewer than {MIN_ROWS}.")

@@ -12,7 +12,7 @@ import polars as pl
 
 from modelsieve.reports import charts, frames, words
 from modelsieve.reports.base import Chart, Finished, Report, Table
-from modelsieve.schemas.describe import DescribeSpec, Description, IntervalShare
+from modelsieve.schemas.describe import Counted, DescribeSpec, Description, IntervalShare
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,6 +29,7 @@ def report(job: Job) -> Report:
 
 def _answer(job: Job) -> list[str]:
     result = job.result
+    kinds: dict[str, Mapping[str, Counted]]
     kinds = {"numeric": result.columns, "text": result.categories, "date": result.dates}
     counts = [words.count(len(group), f"{kind} column") for kind, group in kinds.items() if group]
     sentences = [

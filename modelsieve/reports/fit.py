@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from modelsieve.reports import frames, words
-from modelsieve.reports.base import Chart, Finished, Report, Table
+from modelsieve.reports.base import Finished, Report, Table
 from modelsieve.reports.fit_charts import fit_charts
 from modelsieve.schemas.fit import Coefficient, Fit, FitSpec, TermTest, Test
 

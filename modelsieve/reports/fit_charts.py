@@ -89,14 +89,15 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
 
 
 def _residuals(figure: Figure, rows: pl.DataFrame, response: str) -> None:
-    residuals = _values(rows, "residual")
+    weighted = "weighted_residual" in rows
+    residuals = _values(rows, "weighted_residual" if weighted else "residual")
     axes = charts.scatter(
         figure,
         rows["fitted"],
         residuals,
         notable=_largest(rows, np.abs(residuals)),
         xlabel=f"Fitted {response}",
-        ylabel="Residual",
+        ylabel="Residual × √weight" if weighted else "Residual",
     )
     charts.reference(axes, y=0)
 

@@ -16,7 +16,7 @@ MOST_BINS = 60
 
 @dataclass(frozen=True)
 class Sample:
-    """At least one value, sorted. `unit` is a power of two near the largest, so no sum overflows."""
+    """At least one value, sorted. Sums are in `unit`s, a power of two, so none overflows."""
 
     ordered: Floats
     unit: float
@@ -68,7 +68,7 @@ class Sample:
         n, low, high = len(self.ordered), float(self.ordered[0]), float(self.ordered[-1])
         if not self.sd > 0:
             half = max(0.5, abs(low) * 1e-9)
-            return np.array([low - half, high + half]), np.array([n])
+            return np.nan_to_num([low - half, high + half]), np.array([n])
         reach = high / self.unit - low / self.unit
         width = (
             2 * (self.quantile(0.75) / self.unit - self.quantile(0.25) / self.unit) / n ** (1 / 3)
@@ -164,7 +164,7 @@ def _moments(ordered: Floats, scale: float) -> tuple[float, float, float, float]
 
 @kernel("(f8[::1],)")
 def _runs(ordered: Floats) -> tuple[float, int, bool]:
-    """The smallest most frequent value, the number of distinct values, and whether all are whole."""
+    """The smallest mode, the number of distinct values, and whether all are whole."""
     mode, longest, start, n_distinct, whole = ordered[0], 0, 0, 0, True
     for i in range(1, len(ordered) + 1):
         if i == len(ordered) or ordered[i] != ordered[start]:

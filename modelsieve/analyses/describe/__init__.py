@@ -98,7 +98,7 @@ def _warnings(result: Description, relations: Relations) -> list[str]:
         "Constant, so skewness, kurtosis and correlations are null": [
             name for name, s in columns if s.sd == 0
         ],
-        "Too large to square, so variances and covariances are null": [
+        "Too large to square, so the variance and what needs it are null": [
             name for name, s in columns if overflows(s)
         ],
         "Too few shared rows, or constant on them, so the correlation is null": relations.undefined,

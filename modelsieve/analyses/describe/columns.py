@@ -23,7 +23,7 @@ MOST_OUTLIERS = 100
 
 @dataclass
 class Numbers:
-    """Summaries, and what charts need, gathered so that only one sorted column is held at a time."""
+    """Summaries and what charts need, gathered with one sorted column held at a time."""
 
     summaries: dict[str, NumberSummary] = field(default_factory=dict)
     histograms: dict[str, tuple[Floats, Ints]] = field(default_factory=dict)

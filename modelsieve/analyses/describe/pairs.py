@@ -33,11 +33,11 @@ def relate(table: pl.DataFrame, numbers: Numbers, progress: Progress) -> Relatio
     if not names:
         return Relations({}, {}, {}, [])
     columns = [table.get_column(name) for name in names]
-    means = np.array([summary.mean or 0.0 for summary in summaries])
     sds = np.array([summary.sd or 0.0 for summary in summaries])
-    varies = (sds > 1e-300) & (sds < 1e300)
-    scales = np.where(varies, sds, 0.0)
-    inverse = 1 / np.where(varies, sds, np.inf)
+    too_wide = np.isinf([(summary.max or 0.0) - (summary.min or 0.0) for summary in summaries])
+    varies = (sds > 0) & ~too_wide
+    means = np.where(varies, [summary.mean or 0.0 for summary in summaries], 0.0)
+    divisors = np.where(varies, sds, np.inf)
 
     def blocks() -> Iterator[Floats]:
         height = min(max(BLOCK_CELLS // len(names), 512), table.height)
@@ -45,11 +45,9 @@ def relate(table: pl.DataFrame, numbers: Numbers, progress: Progress) -> Relatio
         for start in range(0, table.height, height):
             progress(start, table.height)
             block = buffer[: min(height, table.height - start) * len(names)].reshape(len(names), -1)
-            for out, column, mean, factor in zip(block, columns, means, inverse, strict=True):
-                # Halved first, so that the widest range of floats has a difference.
-                np.multiply(column.slice(start, height).to_numpy(), 0.5, out=out, dtype=np.float64)
-                out -= mean / 2
-                out *= 2 * factor
+            for out, column, mean, divisor in zip(block, columns, means, divisors, strict=True):
+                np.subtract(as_floats(column.slice(start, height), "columns"), mean, out=out)
+                out /= divisor
             yield block.T
 
     gappy = np.flatnonzero([column.has_nulls() for column in columns])
@@ -57,8 +55,8 @@ def relate(table: pl.DataFrame, numbers: Numbers, progress: Progress) -> Relatio
     both_vary = np.outer(varies, varies)
     with np.errstate(all="ignore"):
         r = pairs.covariance / np.sqrt(pairs.variance * pairs.variance.T)
+        scales = np.where(too_wide, np.nan, sds)
         covariance = pairs.covariance * scales * scales[:, None]
-        covariance[np.outer(sds >= 1e300, sds > 0) | np.outer(sds > 0, sds >= 1e300)] = np.nan
         for a, b in np.argwhere(np.triu(pairs.cancelled & both_vary, 1)):
             progress(table.height - 1, table.height)
             r[a, b], covariance[a, b] = _on_shared_rows(columns[a], columns[b])

@@ -10,7 +10,7 @@ from modelsieve.schemas.base import Number, Predictions
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.inference import Inference, critical_t
-from modelsieve.stats.linear.least_squares import Data, Triangle
+from modelsieve.stats.linear.least_squares import Data, Triangle, row_squares
 from modelsieve.tables.columns import find_column, numbers
 from modelsieve.tables.design import Design, Encoding, apply_encoding
 
@@ -82,7 +82,7 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
         "whatever an aliased column would add.",
     )
     flag(
-        ~np.isfinite(bands).all(axis=0),
+        ~np.logical_and.reduce(np.isfinite(bands)),
         "a value is null, since it is too large to hold or the fit left no error to estimate.",
     )
     predictions, lower, upper, *mean = map(by_row, bands)
@@ -100,14 +100,13 @@ def _evaluate(model: Model, design: Design) -> tuple[Floats, Floats, Floats, Boo
     arrays, n = model.arrays, design.n_rows
     kept, shift, aliases = arrays["kept"], arrays["shift"], arrays["aliases"]
     centre, leverage, variance, estimable = np.empty(n), np.empty(n), np.empty(n), np.ones(n, bool)
-    for rows, block in Data(
-        n, design.n_columns, design.fill, None, design.encoding.intercept
-    ).blocks():
+    data = Data(n, design.n_columns, design.fill, intercept=design.encoding.intercept)
+    for rows, block in data.blocks():
         every = block[:, :-1] - shift[:-1]
         z, aliased = every[:, kept], every[:, ~kept]
         centre[rows] = z @ arrays["shifted"] + shift[-1]
         q = z @ arrays["r_inverse"]
-        leverage[rows] = np.einsum("ij,ij->i", q, q)
+        leverage[rows] = row_squares(q)
         if "meat" in arrays:
             variance[rows] = np.einsum("ij,ij->i", q @ arrays["meat"], q)
         else:

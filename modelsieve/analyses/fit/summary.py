@@ -52,16 +52,20 @@ def fit_design(
     inference = Inference.of(solution, rows)
     measures = diagnostics.influence(rows.weighted, rows.leverage, solution.rank, solution.rss)
 
+    def nearly_done(_done: int, _total: int) -> None:
+        progress(2 * n - 1, 2 * n)
+
     # Spreads and VIFs are about the means, whether or not the model has an intercept.
     centred, centred_solution = triangle, solution
     if not data.intercept:
-        with_mean = replace(data, intercept=True)
-        centred = reduce(with_mean, lambda _, __: progress(2 * n - 1, 2 * n))
+        centred = reduce(replace(data, intercept=True), nearly_done)
         centred_solution = solve(centred)
     owners = design.encoding.owners
     r, inverse = centred_solution.r[1:, 1:], centred_solution.r_inverse[1:, 1:]
     counted = owners[centred_solution.kept[1:]]
     vif = diagnostics.variance_inflation(r, inverse, counted, len(design.labels))
+
+    condition = diagnostics.condition_number(centred_solution, nearly_done)
 
     kept = solution.kept[int(data.intercept) :]
     r2 = max(1 - solution.rss / solution.tss, 0.0) if solution.tss else math.nan
@@ -80,11 +84,13 @@ def fit_design(
         df_residual=df,
         f_test=Test(statistic=f, p=special.fdtrc(slopes, df, f), df=slopes) if f >= 0 else None,
         scores=_scores(design, solution, rows),
-        diagnostics=_diagnostics(design, centred_solution, rows, measures["studentized"], df),
+        diagnostics=_diagnostics(design, condition, rows, measures["studentized"], df),
         standard_errors=standard_errors,
         confidence=confidence,
     )
     columns = {"fitted": design.y - rows.raw, "residual": rows.raw, **measures}
+    if design.weights is not None:
+        columns["weighted_residual"] = rows.weighted
     influence = pl.DataFrame({"row": design.rows + 1, **columns}, nan_to_null=True)
     return Outcome(
         fit,
@@ -150,7 +156,7 @@ def _scores(design: Design, solution: Solution, rows: Residuals) -> Scores:
 
 
 def _diagnostics(
-    design: Design, centred: Solution, rows: Residuals, studentized: Floats, df: int
+    design: Design, condition: float, rows: Residuals, studentized: Floats, df: int
 ) -> Diagnostics:
     def test(verdict: assumptions.Verdict | None) -> Test | None:
         return None if verdict is None else Test(**verdict._asdict())
@@ -160,7 +166,7 @@ def _diagnostics(
         outlier = Outlier(row=design.rows[found[0]] + 1, **found[1]._asdict())
     steps = errors[1:] - errors[:-1]
     return Diagnostics(
-        condition_number=diagnostics.condition_number(centred),
+        condition_number=condition,
         shapiro_wilk=test(assumptions.shapiro_wilk(errors)),
         jarque_bera=test(assumptions.jarque_bera(errors)),
         breusch_pagan=test(assumptions.breusch_pagan(rows)),

@@ -7,7 +7,7 @@ from scipy.linalg import blas, lapack
 
 from modelsieve.stats.kernel import Floats, Ints, Progress, no_progress
 from modelsieve.stats.linear.criteria import FULL_LEVERAGE
-from modelsieve.stats.linear.least_squares import Data, Solution
+from modelsieve.stats.linear.least_squares import Data, Solution, row_squares
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def residuals(
             z *= root_weights[rows, None]
             errors = errors * root_weights[rows]
         q = blas.dtrmm(1.0, solution.r_inverse, z, side=1, overwrite_b=True) if rank else z
-        h = np.einsum("ij,ij->i", q, q, out=leverage[rows])
+        h = leverage[rows] = row_squares(q)
         moments[:, 0] += np.ones(len(q)) @ q
         moments[:, 1] += errors**2 @ q
         if hc3:
@@ -100,21 +100,28 @@ def variance_inflation(r: Floats, inverse: Floats, owners: Ints, n_terms: int) -
     det G[t, t] · det G⁻¹[t, t], which for one column is 1/(1 − R²).
     """
     vif = np.full(n_terms, np.nan)
-    vif[owners] = np.einsum("ij,ij->j", r, r) * np.einsum("ij,ij->i", inverse, inverse)
+    vif[owners] = row_squares(r.T) * row_squares(inverse)
     for term in np.flatnonzero(np.bincount(owners) > 1):
         own = owners == term
         with np.errstate(over="ignore"):
             vif[term] = np.exp(_log_gram_det(r[:, own]) + _log_gram_det(inverse[own].T))
-    return np.maximum(vif, 1.0)
+    return vif.clip(min=1.0)
 
 
-def condition_number(solution: Solution) -> float:
-    """√(λmax/λmin) of the correlation matrix of the kept columns, from a fit with an intercept."""
-    r = solution.r[1:, 1:]
+def condition_number(solution: Solution, progress: Progress = no_progress) -> float:
+    """√(λmax/λmin) of the correlation matrix of the kept columns, from a fit with an intercept.
+
+    1/λmin is taken as the largest eigenvalue of the inverse, where it keeps its digits.
+    """
+    r, inverse = solution.r[1:, 1:], solution.r_inverse[1:, 1:]
     if len(r) < 2:
         return 1.0
-    singular = lapack.dgesdd(r / np.sqrt(np.einsum("ij,ij->j", r, r)), compute_uv=False)[1]
-    return float(singular[0] / singular[-1])
+    spread, ratio = np.sqrt(row_squares(r.T)), 1.0
+    for done, root in enumerate((r / spread, inverse * spread[:, None])):
+        gram = root.T @ root
+        progress(done, 2)
+        ratio *= lapack.dsyevr(gram, compute_v=False, range="I", il=len(r), iu=len(r))[0][0]
+    return float(np.sqrt(ratio))
 
 
 def _above_noise(share: Floats) -> Floats:
@@ -122,4 +129,4 @@ def _above_noise(share: Floats) -> Floats:
 
 
 def _log_gram_det(a: Floats) -> float:
-    return float(2 * np.log(np.abs(np.linalg.qr(a, mode="r").diagonal())).sum())
+    return float(2 * np.log(np.abs(np.linalg.qr(a).R.diagonal())).sum())

@@ -7,7 +7,7 @@ from scipy import special
 
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.least_squares import Solution
+from modelsieve.stats.linear.least_squares import Solution, row_squares
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Inference:
     def of(cls, solution: Solution, fit: Residuals) -> "Inference":
         factor = solution.unshift(solution.r_inverse)
         variance = solution.rss / solution.df if solution.df else np.nan
-        unscaled = np.einsum("ij,ij->i", factor, factor)
+        unscaled = row_squares(factor)
         if fit.meat is None:
             squares = variance * unscaled
         else:
             squares = np.maximum(np.einsum("ij,ij->i", factor @ fit.meat, factor), 0)
             # A row of leverage 1 shows nothing of its own error's variance.
-            squares[((factor @ fit.lone.T) ** 2).sum(axis=1) > 1e-14 * unscaled] = np.nan
+            squares[row_squares(factor @ fit.lone.T) > 1e-14 * unscaled] = np.nan
         return cls(solution, factor, fit.meat, variance, np.sqrt(squares))
 
     @property

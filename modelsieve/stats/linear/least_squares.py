@@ -24,7 +24,8 @@ ROUNDING = 4 * 2.0**-52
 # Cholesky of ZᵀZ is several times faster than QR, and loses about log10(Σ VIF) digits.
 _GRAM_FROM_FLOPS = 2e6
 _GRAM_MAX_INFLATION = 1e5
-_REFINE_UP_TO_CELLS = 5_000
+_REFINE_UP_TO_CELLS = 2_500
+_PANEL = 16
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,8 @@ class Triangle:
     @property
     def spread(self) -> Floats:
         """Each column's length about its mean, or about zero if there is no intercept."""
-        centred = self.r[int(self.intercept) :]
-        return np.sqrt(np.einsum("ij,ij->j", centred, centred))
+        centred = self.r[int(self.intercept) :].T
+        return np.sqrt(row_squares(centred))
 
     @property
     def rounding(self) -> Floats:
@@ -139,6 +140,11 @@ class Solution:
             block = block.T[np.append(self.kept, True)].T
         block -= self.shift
         return block
+
+
+def row_squares(a: Floats) -> Floats:
+    """Each row's sum of squares, with no copy of the matrix."""
+    return np.asarray(np.einsum("ij,ij->i", a, a))
 
 
 def reduce(data: Data, progress: Progress = no_progress) -> Triangle:
@@ -194,22 +200,38 @@ def solve(triangle: Triangle) -> Solution:
 
 
 def refine(data: Data, solution: Solution) -> Solution:
-    """Win back the last digits of a small problem: β += (ZᵀZ)⁻¹Zᵀe, in extended precision."""
+    """Win back the last digits of a small problem, by one Newton step in extended precision.
+
+    R⁻¹ is corrected so that Q = ZR⁻¹ is orthonormal, and then β gains R⁻¹Qᵀe.
+    """
     if data.n_rows * len(solution.kept) > _REFINE_UP_TO_CELLS:
         return solution
     ((_, block),) = data.blocks()
-    rows = solution.shifted_rows(block.astype(np.longdouble))
+    rows = solution.shifted_rows(_as_written(block))
+    if data.weights is not None:
+        rows *= np.sqrt(data.weights.astype(np.longdouble))[:, None]
     z, y = rows[:, :-1], rows[:, -1]
+    q = z.dot(solution.r_inverse)
+    error = q.T.dot(q) - np.eye(solution.rank)
+    inverse = solution.r_inverse - solution.r_inverse.dot(np.triu(error) + np.triu(error, 1)) / 2
     residuals = y - z.dot(solution.shifted)
-    weighted = residuals if data.weights is None else residuals * data.weights
-    gain = weighted.dot(z).dot(solution.r_inverse)
-    shifted = solution.shifted + solution.r_inverse.dot(gain)
+    gain = residuals.dot(z).dot(inverse)
+    shifted = solution.shifted + inverse.dot(gain)
     return replace(
         solution,
         coefficients=_unshifted(shifted, solution.shift, solution.intercept),
         shifted=shifted.astype(np.float64),
-        rss=0.0 if solution.perfect else float(weighted.dot(residuals) - gain.dot(gain)),
+        r_inverse=inverse.astype(np.float64),
+        rss=0.0 if solution.perfect else max(float(residuals.dot(residuals) - gain.dot(gain)), 0.0),
     )
+
+
+def _as_written(block: Floats) -> Floats:
+    """In extended precision, with each column of short decimals restored to those decimals."""
+    places = 14 - np.floor(np.log10(np.abs(block).max(axis=0) + 1e-100))
+    scale = np.longdouble(10) ** places
+    decimals = np.rint(block * scale.astype(np.float64)) / scale
+    return np.where((decimals.astype(np.float64) == block).all(axis=0), decimals, block)
 
 
 def _unshifted(shifted: Floats, shift: Floats, intercept: bool) -> Floats:
@@ -232,14 +254,14 @@ def _by_cholesky(blocks: Iterator[Floats], width: int) -> Floats | None:
 
 
 def _by_householder(blocks: Iterator[Floats]) -> Floats:
-    def triangle_of(a: Floats) -> Floats:
-        factored = lapack.dgeqrt(min(16, *a.shape), a, overwrite_a=True)[0]
-        return np.triu(factored[: a.shape[1]])
-
-    r = triangle_of(next(blocks))
+    first = next(blocks)
+    width = first.shape[1]
+    r = np.triu(lapack.dgeqrt(min(_PANEL, *first.shape), first, overwrite_a=True)[0][:width])
     for block in blocks:
-        r = triangle_of(np.vstack((r, triangle_of(block))))
-    return r
+        if len(r) < width:
+            r = np.vstack((r, np.zeros((width - len(r), width))))
+        r = lapack.dtpqrt(0, min(_PANEL, width), r, block, overwrite_a=True, overwrite_b=True)[0]
+    return np.asarray(r)
 
 
 @kernel()

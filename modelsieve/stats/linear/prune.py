@@ -20,6 +20,7 @@ from modelsieve.stats.linear.least_squares import (
     Solution,
     Triangle,
     reduce,
+    row_squares,
     solve,
 )
 
@@ -220,14 +221,14 @@ class _Model:
         columns = columns[spread[columns] > self.triangle.rounding[1:-1][columns]]
         owners, x = self.owners[columns], self.triangle.r[1:, columns + 1] / spread[columns]
         sizes = np.bincount(owners, minlength=len(self.alive))
-        for term in np.flatnonzero(sizes > 1):
+        for term in np.flatnonzero(sizes > 1).tolist():
             u, singular, _ = np.linalg.svd(x[:, owners == term], full_matrices=False)
             x[:, owners == term] = 0.0
             x[:, np.flatnonzero(owners == term)[: len(singular)]] = u * (singular > COLLINEAR)
         _, singular, axes = np.linalg.svd(x, full_matrices=False)
         basis = axes[singular > COLLINEAR].T
         while np.count_nonzero(self.alive[owners]) >= self.triangle.n_rows:
-            leverage = np.bincount(owners, np.einsum("ij,ij->i", basis, basis), len(sizes))
+            leverage = np.bincount(owners, row_squares(basis), len(sizes))
             eligible = self._free() & (sizes > 0)
             if not eligible.any():
                 break
@@ -263,7 +264,7 @@ class _Fit(NamedTuple):
         """Per term, √F, which for one column is |t|. In a perfect fit it is 0 or infinite."""
         sizes = np.bincount(self.owners, minlength=self.n_terms)
         loss = np.zeros(self.n_terms)
-        loss[self.owners] = (self.a @ self.c) ** 2 / np.einsum("ij,ij->i", self.a, self.a)
+        loss[self.owners] = (self.a @ self.c) ** 2 / row_squares(self.a)
         for term in np.flatnonzero(sizes > 1):
             loss[term] = np.square(self.c @ self._basis(term)).sum()
         if self.rss <= self.noise:

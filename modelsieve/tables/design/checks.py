@@ -22,6 +22,7 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
+from modelsieve.stats.linear.least_squares import ROUNDING
 from modelsieve.tables.columns import find_column, require_numeric
 from modelsieve.tables.design.defaults import default_predictors, refuse_stray_words
 from modelsieve.tables.design.matrix import Design, build_design
@@ -145,6 +146,11 @@ def _check_design(design: Design, limits: Limits, field: str) -> None:
         response = design.response
         size = check_values(design.columns[response.column], response, design.rows, "response")
         _check_size([size], response.column, "response")
+        if np.ptp(design.y) <= 4 * ROUNDING * size:
+            raise InputError(
+                f"response: column {response.column!r} is constant on the rows that can be used, "
+                "so there is nothing to explain. Choose another."
+            )
     for i, term in enumerate(design.encoding.terms):
         where, sizes = f"{field}[{i}]", []
         for variable in term:

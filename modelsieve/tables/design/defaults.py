@@ -45,7 +45,7 @@ def refuse_stray_words(column: pl.Series, field: str) -> None:
         row = (column == words[0]).arg_true()[0]
         raise InputError(
             f"{field}: column {column.name!r} holds numbers, but row {row + 1} holds "
-            f'{words[0]!r}. Correct or empty that cell, or ask for categories with {{"factor": ...}}.'
+            f'{words[0]!r}. Correct or empty that cell, or for categories use {{"factor": ...}}.'
         )
 
 

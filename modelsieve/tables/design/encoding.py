@@ -27,6 +27,7 @@ class Variable(NamedTuple):
     degree: int = 1
     levels: tuple[str, ...] | None = None
     skip: int = 0
+    date: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -138,7 +139,7 @@ def learn_encoding(
         variable = as_variable(part)
         column = columns[variable.column]
         if not is_factor(part, column):
-            return variable
+            return variable._replace(date=True) if column.dtype.is_temporal() else variable
         if variable.column not in levels:
             used = column if rows is None else column.gather(rows)
             levels[variable.column] = tuple(level_names(used.unique().sort()))
@@ -153,7 +154,7 @@ def learn_encoding(
 def _with_baselines(
     terms: list[tuple[Variable, ...]], intercept: bool
 ) -> list[tuple[Variable, ...]]:
-    spanned = {frozenset(term) for term in terms} | ({frozenset()} if intercept else set())
+    spanned = {frozenset(term) for term in [*terms, *[()] * intercept]}
 
     def coded(variable: Variable, term: tuple[Variable, ...]) -> Variable:
         if variable.levels is None:

@@ -30,8 +30,10 @@ def check_values(column: pl.Series, variable: Variable, rows: Ints, field: str) 
     """Refuse text, and values with no logarithm or too large to square. Return the largest size."""
     if not len(rows):
         return 0.0
-    if not column.dtype.is_temporal():
+    if not variable.date:
         require_numeric(column, field)
+    elif not column.dtype.is_temporal():
+        raise InputError(f"{field}: column {column.name!r} needs dates, such as 2024-01-31.")
     values = as_numbers(column, rows)
     low, high = float(values.min()), float(values.max())
 

@@ -1,0 +1,52 @@
+"""The reports of `fit`, `prune` and `describe`."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+from modelsieve.analyses import registry
+from tests.support.analysis import example
+from tests.support.reports import build
+
+NAME = "<b>公路$里程$"
+
+
+def test_a_fit_says_what_it_found_and_draws_its_diagnostics():
+    built = build(registry.analysis("fit").example, example("wage"))
+    assert "variation in log(wage) over 935 rows" in built.answer[0]
+    assert "is associated with wage being" in built.answer[1]
+    assert built.charts == ["coefficients", "residuals", "qq", "cook", "potential_residual"]
+    assert built.tables["influence"].height == 935
+
+
+def test_a_pruning_names_and_draws_the_removed_row():
+    table = {NAME: [1, 2, 3, 4, 5, 6], "y": [2.0, 3.1, 4, 5.2, 6, 13], "n": [*"abcde", "西藏"]}
+    built = build({"kind": "prune", "response": "y", "label": "n"}, table)
+    assert "Removed as too influential: 西藏." in built.answer
+    assert "西藏" in built.chart_text("cook")
+    assert "<b>" not in built.page
+
+
+@pytest.mark.parametrize("predictors", [[], ["x"]])
+def test_an_empty_or_perfect_fit_has_a_report(predictors):
+    asked = {"kind": "fit", "response": "y", "predictors": predictors}
+    built = build(asked, {"x": [1, 2, 3, 4], "y": [3, 5, 7, 9]})
+    assert ("perfect" if predictors else "no terms") in " ".join(built.answer)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_description_draws_every_sort_of_column():
+    table = {
+        NAME: [1, 2, 3, 40],
+        "column": [0.1] * 4,
+        "huge": [1e308, -1e308, 0, 1],
+        "empty": pl.Series([None] * 4, dtype=pl.Float64),
+        "text": ["a", "b", "a", None],
+        "day": [date(2020, 1, 1)] * 4,
+    }
+    asked = {"kind": "describe", "response": NAME, "intervals": [{"column": NAME, "upper": 2}]}
+    built = build(asked, table)
+    assert f"{NAME} ≤ 2 holds in 50% of the rows" in built.answer[-1]
+    assert len(built.charts) == 6
+    assert built.tables["correlation"].shape == (4, 5)
