@@ -1,0 +1,135 @@
+"""The `forecast` job."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from modelsieve.schemas.base import DatasetSpec, Number, Result
+from modelsieve.schemas.indicators import Label
+from modelsieve.schemas.prune import PruneOptions, Pruning
+from modelsieve.schemas.terms import ColumnName, Response, Term
+
+ForecastMethod = Literal["auto", "regression", "common_residual", "last_value", "drift"]
+
+
+class ForecastSpec(PruneOptions, DatasetSpec):
+    """Forecast each unit of a panel, find the lagged variables that go with the response, and
+    backtest every method from every earlier period."""
+
+    kind: Literal["forecast"]
+    unit: ColumnName
+    """The column of units, such as provinces or stores."""
+    period: ColumnName
+    """The column of periods: whole numbers, dates, or text such as 2019Q3, 2019-03 or 2019年."""
+    response: Response
+    """The numeric column to forecast. `{"log": ...}` makes the regressions take its logarithm;
+    forecasts are on the column's own scale either way."""
+    predictors: list[Term] | None = Field(None, max_length=1_000)
+    """The terms whose past values may help. By default every other numeric column."""
+    horizon: int = Field(1, ge=1, le=120)
+    """Forecast each of this many periods after the last one with a response."""
+    method: ForecastMethod = "auto"
+    """`auto` forecasts growth. `regression` is a pruned regression of levels on lagged predictors,
+    and `common_residual` adds each unit's residuals to it. `last_value` and `drift` are naive."""
+    confidence: float = Field(0.95, ge=0.5, le=0.999)
+    """The coverage of the intervals."""
+    origins: int | None = Field(None, ge=1, le=1_000_000)
+    """Score the backtest on this many of the latest origins. Null is all of them."""
+
+
+class Forecast(Result):
+    unit: Label
+    """The unit, as in its column."""
+    period: Label
+    """The period forecast, written as its column writes periods."""
+    step: int
+    """How many periods after `origin` that is."""
+    value: float
+    """The forecast: a median, not a mean, where it was made in logs."""
+    lower: Number
+    """The lower end of the interval, from the method's errors in the backtest."""
+    upper: Number
+    """Its upper end."""
+    last_observed: Label | None
+    """The unit's latest period with a response."""
+    influential: bool
+    """Whether the regression removed this unit for its Cook's distance."""
+
+
+class Skipped(Result):
+    """A unit with no forecast for at least one step."""
+
+    unit: Label
+    """The unit."""
+    reason: str
+    """What it lacks."""
+
+
+class Accuracy(Result):
+    n: int
+    """The forecasts scored."""
+    ape: Number
+    """The mean absolute error in percent of the actual value, over those that are not zero."""
+    mae: Number
+    """The mean absolute error."""
+    rmse: Number
+    """The root mean squared error."""
+    coverage: Number
+    """The share of actual values inside the interval that would have been given at the time."""
+
+
+class OriginAccuracy(Accuracy):
+    origin: Label
+    """The last period known to these forecasts."""
+
+
+class StepAccuracy(Accuracy):
+    step: int
+    """How many periods ahead these forecasts were."""
+
+
+class MethodAccuracy(Accuracy):
+    relative_error: Number
+    """The error by `loss` over the better baseline's on the same forecasts. Under 1 beats both."""
+    by_origin: list[OriginAccuracy]
+    """The same for each origin."""
+    by_step: list[StepAccuracy]
+    """The same for each step ahead."""
+
+
+class Drivers(Pruning):
+    """The pruned regression of the response in `period` on the predictors one period earlier."""
+
+    period: Label
+    """The response's period."""
+    predictor_period: Label
+    """The predictors' period."""
+    left_out: list[str]
+    """Terms with too many missing values to take part."""
+    residual_correlation: Number
+    """Of the equation's residuals in `period` and in the period after it."""
+    residual_weights: list[float]
+    """What `common_residual` multiplies those two residuals by."""
+    sentences: list[str]
+    """What the equation says."""
+
+
+class ForecastResult(Result):
+    method: ForecastMethod
+    """The method behind `forecasts`."""
+    origin: Label
+    """The last period with a response."""
+    n_units: int
+    """The units in the table."""
+    n_periods: int
+    """The periods with a response."""
+    forecasts: list[Forecast]
+    """By unit, then period. At most the first 50,000; table `forecasts` has all."""
+    skipped: list[Skipped]
+    """The units that this method cannot forecast."""
+    loss: Literal["ape", "mae"]
+    """What methods are compared by: APE if the response is always positive."""
+    backtest: dict[ForecastMethod, MethodAccuracy]
+    """Each method's errors when rerun from each earlier origin, on the data known then."""
+    drivers: Drivers | None
+    """Null if the latest periods or the units are too few for a regression."""

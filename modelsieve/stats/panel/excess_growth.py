@@ -1,0 +1,136 @@
+"""Forecasts of how much faster than the rest a unit will grow, by ridge regressions pooled over
+units and past periods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.panel.common_growth import ahead
+from modelsieve.stats.panel.history import (
+    discounted_mean,
+    discounted_sum,
+    filled,
+    lagged,
+    latest,
+    share,
+    unit_mean,
+    unit_median,
+)
+
+# Each regression's penalties on the unit's own past and on the predictors, counted in rows.
+PENALTIES = np.array([(20.0, 300.0), (20.0, 100.0), (3.0, 20.0)])
+MEMORY = 0.9
+WINSOR = 2.0
+_BLOCK_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Past:
+    """What is known of each unit at each origin, as (periods, units) arrays.
+
+    `level` is its latest value net of common growth. `volatility` is the typical size of its
+    excess growth, and `spread`, one per period, that of all units.
+    """
+
+    level: Floats
+    volatility: Floats
+    spread: Floats
+    features: list[Floats]
+    seasonal: list[Floats]
+
+    @classmethod
+    def of(cls, net: Floats, cycle: int) -> "Past":
+        """`net` is the response less the common growth so far."""
+        excess, level = net - lagged(net), latest(net)
+        size = np.abs(excess)
+        spread = discounted_mean((unit_median(size) + unit_mean(size)) / 2, 0.7)
+        volatility = discounted_mean(size, 0.8, spread[:, None], 3)
+        before = lagged(volatility)
+        bound = WINSOR * np.where(before > 0, before, volatility)
+        winsorised = np.clip(excess, -bound, bound)
+        last = filled(winsorised)
+        previous = filled(lagged(last))
+        persistence = share(
+            discounted_sum(last * previous, MEMORY),
+            discounted_sum((last**2 + previous**2) / 2, MEMORY) + 3 * volatility**2,
+        )
+        standing = level - unit_median(level)[:, None]
+        standing = np.clip(share(standing, unit_mean(np.abs(standing))[:, None]), -3, 3)
+        deviation = net - discounted_mean(net, 0.85)
+        features = [
+            last,
+            discounted_mean(winsorised, 0.85, 0, 1),
+            previous,
+            discounted_mean(winsorised, 0.97, 0, 3),
+            excess - last,
+            last * (persistence - unit_mean(np.where(np.isnan(net), np.nan, persistence))[:, None]),
+            deviation,
+            standing * spread[:, None],
+        ]
+        seasonal = []
+        if cycle > 1:
+            steps = np.nan_to_num(deviation - lagged(deviation))
+            seasonal = [last, *(discounted_mean(v, 0.85, 0, 1, cycle) for v in (excess, steps))]
+        return cls(level, volatility, spread, features, seasonal)
+
+
+def predictor_growth(x: Floats, progress: Progress) -> Floats:
+    """Each predictor's change beyond the units' median, in typical sizes, and 0 where unknown.
+
+    The change is 2(x − x′)/(|x| + |x′|), which is close to that of the log and serves any sign.
+    """
+    scores = np.empty_like(x)
+    width = max(1, _BLOCK_CELLS // (x.shape[0] * x.shape[1]))
+    for start in range(0, x.shape[2], width):
+        progress(0, 1)
+        now = x[:, :, start : start + width]
+        before = lagged(now)
+        change = share(2 * (now - before), np.abs(now) + np.abs(before))
+        change -= unit_median(change)[:, None]
+        # The floor keeps rounding noise in a predictor that all units share from counting.
+        typical = np.maximum(discounted_mean(unit_mean(np.abs(change)), 0.7), 1e-9)
+        scores[:, :, start : start + width] = filled(change / typical[:, None])
+    return np.clip(scores, -WINSOR, WINSOR, out=scores)
+
+
+def excess_forecasts(
+    past: Past, predictors: Floats, change: Floats, step: int, cycle: int, progress: Progress
+) -> Floats:
+    """Of the next `step` periods, as (origins, units, regressions).
+
+    `change` is the growth over the `step` periods up to each period. Each period adds its rows to
+    the normal equations once, weighted as in a step towards least absolute deviations.
+    """
+    own = filled(np.stack([*past.features, *(ahead(s, step, cycle) for s in past.seasonal)], 2))
+    target = change - unit_median(change)[:, None]
+    width = own.shape[2] + predictors.shape[2]
+    penalty = np.repeat(PENALTIES, (own.shape[2], predictors.shape[2]), axis=1)[:, None] * np.eye(
+        width
+    )
+    prior = np.zeros(width)
+    prior[:2] = 0.15, 0.25 * step
+
+    def rows(t: int) -> Floats:
+        return np.hstack((own[t], predictors[t] * past.spread[t]))
+
+    gram, moments = np.zeros((width, width)), np.zeros(width)
+    slopes = np.tile(prior, (len(PENALTIES), 1))
+    forecasts = np.empty((*target.shape, len(PENALTIES)))
+    for t in range(len(target)):
+        progress(t, len(target))
+        known = ~np.isnan(target[t])
+        if t > step and past.spread[t - step] > 0 and known.sum() > 1:
+            scale = past.volatility[t - step, known]
+            x, y = rows(t - step)[known] / scale[:, None], target[t, known] / scale
+            misses = np.abs(y - x @ slopes[1])
+            weights = 1 / np.maximum(misses, max(1.5 * np.median(misses), 1e-3))
+            weighted = x.T * (weights / weights.mean())
+            gram = MEMORY * gram + weighted @ x
+            moments = MEMORY * moments + weighted @ (y - x @ prior)
+            # The share of the diagonal keeps the system solvable whatever the features' sizes.
+            slopes = prior + np.linalg.solve(
+                gram + np.diag(1e-9 * gram.diagonal()) + penalty, moments
+            )
+        forecasts[t] = rows(t) @ slopes.T
+    return forecasts

@@ -1,0 +1,84 @@
+"""Summaries of the past. Periods run along the first axis, and NaN is a missing value.
+
+Entry t of whatever these return depends on entries up to t alone. That is what lets one pass
+make the forecasts of every origin without seeing the future.
+"""
+
+import numpy as np
+
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
+
+
+def lagged(values: Floats, lag: int = 1) -> Floats:
+    shifted = np.full_like(values, np.nan)
+    shifted[lag:] = values[: max(len(values) - lag, 0)]
+    return shifted
+
+
+def filled(values: Floats, otherwise: Floats | float = 0.0) -> Floats:
+    return np.where(np.isnan(values), otherwise, values)
+
+
+def last_seen(values: Floats) -> Ints:
+    """The latest period with a value, or −1."""
+    periods = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
+    return np.maximum.accumulate(np.where(np.isnan(values), -1, periods))
+
+
+def latest(values: Floats) -> Floats:
+    return np.take_along_axis(values, np.maximum(last_seen(values), 0), axis=0)
+
+
+def unit_median(values: Floats) -> Floats:
+    """The median along the second axis, over the values that are there."""
+    ordered = np.sort(values, axis=1)
+    count = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
+    low, high = (np.take_along_axis(ordered, at, 1) for at in ((count - 1) // 2, count // 2))
+    return np.asarray((low + high)[:, 0] / 2)
+
+
+def unit_mean(values: Floats) -> Floats:
+    """The mean along the second axis, over the values that are there."""
+    count = np.count_nonzero(~np.isnan(values), axis=1)
+    return np.asarray(filled(values).sum(axis=1) / np.where(count, count, np.nan))
+
+
+def discounted_sum(values: Floats, keep: float, lag: int = 1) -> Floats:
+    """sₜ = vₜ + keep · sₜ₋ₗ, a missing v counting as zero."""
+    sums = np.ascontiguousarray(filled(values))
+    _accumulate(sums.reshape(len(sums), -1), keep, lag)
+    return sums
+
+
+@kernel("(f8[:, ::1], f8, i8)", exact=True)
+def _accumulate(sums: Floats, keep: float, lag: int) -> None:
+    for t in range(lag, len(sums)):
+        for i in range(sums.shape[1]):
+            sums[t, i] += keep * sums[t - lag, i]
+
+
+def discounted_mean(
+    values: Floats, keep: float, prior: Floats | float = 0.0, strength: float = 0.0, lag: int = 1
+) -> Floats:
+    """The mean with weights keepᵃᵍᵉ, and `prior` as a further value of weight `strength`."""
+    strength = max(strength, 1e-200)
+    count = discounted_sum(np.where(np.isnan(values), 0.0, 1.0), keep, lag)
+    return np.asarray((discounted_sum(values, keep, lag) + strength * prior) / (count + strength))
+
+
+def in_logs(y: Floats) -> Bools:
+    """Where a unit is modelled in logs: its recent values are positive, as nearly all have been."""
+    seen, below = np.count_nonzero(~np.isnan(y), axis=1), y <= 0
+    mostly = np.cumsum(below.sum(axis=1)) <= 0.1 * np.cumsum(seen)
+    last_below = last_seen(np.where(below, 0.0, np.nan))
+    return np.asarray(mostly[:, None] & ((last_below < 0) | (last_seen(y) - last_below >= 3)))
+
+
+def log(values: Floats) -> Floats:
+    """NaN where there is none."""
+    return np.log(np.where(values > 0, values, np.nan))
+
+
+def share(top: Floats, bottom: Floats) -> Floats:
+    """top / bottom, or 0 where the bottom is not positive."""
+    return top / np.where(bottom > 0, bottom, np.inf)
