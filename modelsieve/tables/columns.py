@@ -1,15 +1,13 @@
 """Finding a spec's columns in a table."""
 
 from difflib import get_close_matches
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from modelsieve.errors import InputError
+from modelsieve.schemas.datasets import ColumnType
 from modelsieve.stats.kernel import Floats
-
-ColumnType = Literal["number", "text", "boolean", "date"]
 
 
 def column_type(column: pl.Series) -> ColumnType:

@@ -1,0 +1,49 @@
+"""A stored table, as callers see it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from modelsieve.schemas.base import Result
+
+ColumnType = Literal["number", "text", "boolean", "date"]
+
+
+class Column(Result):
+    name: str
+    type: ColumnType
+    n_missing: int
+
+
+class Dataset(Result):
+    id: str
+    name: str
+    n_rows: int
+    columns: list[Column]
+    notes: list[str]
+    """What the reader decided: skipped title rows, a decimal comma, which sheet."""
+    created_at: datetime | None = None
+
+
+class DatasetPage(Result):
+    items: list[Dataset]
+    """Newest first."""
+    next: str | None
+    """Pass it as `cursor` for the next page."""
+
+
+class Rows(Result):
+    rows: list[dict[str, Any]]
+
+
+class ExampleDataset(Result):
+    id: str
+    """Works wherever a dataset's id does."""
+    name: str
+    description: str
+    credit: str
+    specs: list[dict[str, Any]]
+    """Jobs to try on it."""
+
+
+class ExampleList(Result):
+    items: list[ExampleDataset]

@@ -1,0 +1,63 @@
+"""The envelope around every job's spec and result."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from modelsieve.schemas.base import DatasetId, Request, Result
+from modelsieve.schemas.problems import Problem
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Progress(Result):
+    done: int
+    total: int
+
+
+class Job(Result):
+    id: str
+    kind: str
+    status: Status
+    progress: Progress
+    spec: dict[str, Any]
+    """The request, with every default filled in."""
+    result: dict[str, Any] | None = None
+    """Set once the job has succeeded. Lists of jobs leave it null."""
+    error: Problem | None
+    warnings: list[str]
+    tables: list[str]
+    """Names for `/v1/jobs/{id}/tables/{name}.csv` and `.json`."""
+    charts: list[str]
+    """Names for `/v1/jobs/{id}/charts/{name}.svg` and `.png`."""
+    estimated_seconds: float
+    """The run time on one core that was expected at submission."""
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class JobPage(Result):
+    items: list[Job]
+    """Newest first."""
+    next: str | None
+    """Pass it as `cursor` for the next page."""
+
+
+class Summary(Result):
+    sentences: list[str]
+    """The answer in plain words, as the report opens."""
+
+
+class PredictRequest(Request):
+    """The rows to predict: given here, or a stored dataset."""
+
+    rows: list[dict[str, Any]] | None = None
+    dataset: DatasetId | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.rows is None) == (self.dataset is None):
+            raise ValueError("give either `rows` or `dataset`")
+        return self

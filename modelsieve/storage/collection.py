@@ -1,0 +1,126 @@
+"""Typed records that belong to an owner: what datasets and jobs have in common."""
+
+import time
+from collections.abc import Callable, Iterator
+from math import inf
+from typing import ClassVar, Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+from modelsieve.errors import NotFoundError
+from modelsieve.storage.blobs import Blobs
+from modelsieve.storage.records import Change, Records
+
+
+class Record(BaseModel):
+    noun: ClassVar[str]
+
+    format: Literal[1] = 1
+    id: str
+    owner: str
+    created_at: float = Field(default_factory=time.time)
+    deleted: bool = False
+    """Gone for its owner. The record stays until its blobs are gone too."""
+
+    def listings(self) -> dict[str, float]:
+        """Where a live record stands, beyond its owner's list."""
+        raise NotImplementedError
+
+    def blob_keys(self) -> list[str]:
+        raise NotImplementedError
+
+    def tallies(self, before: Self | None) -> dict[str, float]:
+        """What the step from `before` adds to the metrics."""
+        return {}
+
+
+T = TypeVar("T", bound=Record)
+V = TypeVar("V")
+
+
+class Collection(Generic[T]):
+    def __init__(self, model: type[T], records: Records, blobs: Blobs) -> None:
+        self._model, self._records, self._blobs = model, records, blobs
+        self._prefix = f"{model.noun}/"
+
+    def find(self, id: str) -> T | None:
+        stored = self._records.get(self._prefix + id)
+        return self._model.model_validate_json(stored[0]) if stored else None
+
+    def owned(self, owner: str, id: str) -> T:
+        """Another owner's record is as unknown as one that never existed."""
+        record = self.find(id)
+        if record is None or record.deleted or record.owner != owner:
+            raise NotFoundError(f"There is no {self._model.noun} with the id {id!r}.")
+        return record
+
+    def listed(
+        self, listing: str, limit: int, above: float = -inf, below: float = inf
+    ) -> Iterator[T]:
+        for key in self._records.scan(self._prefix + listing, limit, above, below):
+            if record := self.find(key.removeprefix(self._prefix)):
+                yield record
+
+    def count(self, listing: str) -> int:
+        return self._records.count(self._prefix + listing)
+
+    def page(self, owner: str, cursor: float | None, limit: int) -> tuple[list[T], str | None]:
+        """An owner's records, newest first, and the cursor of the page after them."""
+        found = list(self.listed(f"of:{owner}", limit + 1, -inf if cursor is None else -cursor))
+        more = len(found) > limit
+        return found[:limit], repr(found[limit - 1].created_at) if more else None
+
+    def add(self, record: T) -> T:
+        """Store a new record. If its id is taken, the one that was there comes back."""
+        while not self._records.swap(self._change(record, None, 0)):
+            if existing := self.find(record.id):
+                if not existing.deleted:
+                    return existing
+                self.purge(existing)
+        return record
+
+    def update(self, id: str, edit: Callable[[T], V]) -> V | None:
+        """Apply `edit` to the record in place, again if another writer came between."""
+        while stored := self._records.get(self._prefix + id):
+            body, version = stored
+            before, after = (self._model.model_validate_json(body) for _ in range(2))
+            answer = edit(after)
+            if after == before or self._records.swap(self._change(after, before, version)):
+                return answer
+        return None
+
+    def delete(self, id: str) -> None:
+        def mark(record: T) -> T:
+            record.deleted = True
+            return record
+
+        if record := self.update(id, mark):
+            self.purge(record)
+
+    def purge(self, record: T) -> None:
+        """Remove a deleted record's blobs, and then the record."""
+        for key in record.blob_keys():
+            self._blobs.delete(key)
+        stored = self._records.get(self._prefix + record.id)
+        if stored and self._model.model_validate_json(stored[0]) == record:
+            self._records.swap(Change(self._prefix + record.id, stored[1], None))
+
+    def empty_trash(self, limit: int) -> None:
+        """Finish the deletions that had to wait, or that a crash cut short."""
+        for record in self.listed("deleted", limit):
+            if record.deleted:
+                self.purge(record)
+
+    def _change(self, record: T, before: T | None, version: int) -> Change:
+        listings = (
+            {"deleted": time.time()}
+            if record.deleted
+            else {f"of:{record.owner}": -record.created_at, **record.listings()}
+        )
+        return Change(
+            self._prefix + record.id,
+            version,
+            record.model_dump_json(),
+            {self._prefix + name: score for name, score in listings.items()},
+            record.tallies(before),
+        )

@@ -1,0 +1,39 @@
+"""The one interface that SQLite and Redis both provide.
+
+A record is a JSON document under a key, changed only by compare-and-swap. It can stand in any
+number of listings, which are sets of keys ordered by a score. Every rule about datasets, jobs
+and leases is written once, on top of that.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Change:
+    """One atomic write. Version 0 expects no record, and a `body` of None removes it."""
+
+    key: str
+    version: int
+    body: str | None
+    listings: Mapping[str, float] = field(default_factory=dict)
+    tallies: Mapping[str, float] = field(default_factory=dict)
+
+
+class Records(Protocol):
+    """Methods raise `UnavailableError` or `StorageFullError` when the store cannot serve."""
+
+    def get(self, key: str) -> tuple[str, int] | None:
+        """The record's body and version."""
+
+    def swap(self, change: Change) -> bool:
+        """Replace the record and its listings and add to the tallies, if its version holds."""
+
+    def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:
+        """Keys by rising score, both bounds excluded."""
+
+    def count(self, listing: str) -> int: ...
+
+    def tallies(self) -> dict[str, float]: ...

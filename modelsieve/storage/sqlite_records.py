@@ -1,0 +1,94 @@
+"""Records in one SQLite file, shared by the API and its local workers."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from pathlib import Path
+
+from modelsieve.errors import StorageFullError, UnavailableError
+from modelsieve.storage.records import Change
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, version INTEGER, body TEXT);
+CREATE TABLE IF NOT EXISTS listings (
+    key TEXT, listing TEXT, score REAL, PRIMARY KEY (key, listing)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS listings_by_score ON listings (listing, score);
+CREATE TABLE IF NOT EXISTS tallies (name TEXT PRIMARY KEY, value REAL) WITHOUT ROWID;
+"""
+
+
+class _Connection:
+    def __init__(self, path: Path) -> None:
+        self._db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+        self._db.executescript(_SCHEMA)
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def use(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._db:
+                yield self._db
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise StorageFullError("The disk is full. Free some space, then retry.") from error
+            raise UnavailableError(f"The database cannot be used: {error}.") from error
+
+
+class SqliteRecords:
+    def __init__(self, path: Path) -> None:
+        # Two connections, so that reads never queue behind a write that waits for the file.
+        self._reader, self._writer = _Connection(path), _Connection(path)
+
+    def get(self, key: str) -> tuple[str, int] | None:
+        with self._reader.use() as db:
+            rows = db.execute("SELECT body, version FROM records WHERE key = ?", (key,)).fetchall()
+        return rows[0] if rows else None
+
+    def swap(self, change: Change) -> bool:
+        key = change.key
+        with self._writer.use() as db:
+            db.execute("BEGIN IMMEDIATE")
+            (version,) = db.execute(
+                "SELECT total(version) FROM records WHERE key = ?", (key,)
+            ).fetchone()
+            if version != change.version:
+                return False
+            db.execute("DELETE FROM listings WHERE key = ?", (key,))
+            if change.body is None:
+                db.execute("DELETE FROM records WHERE key = ?", (key,))
+            else:
+                row = (key, change.version + 1, change.body)
+                db.execute("REPLACE INTO records VALUES (?, ?, ?)", row)
+            db.executemany(
+                "INSERT INTO listings VALUES (?, ?, ?)",
+                [(key, *entry) for entry in change.listings.items()],
+            )
+            db.executemany(
+                "INSERT INTO tallies VALUES (?, ?)"
+                " ON CONFLICT DO UPDATE SET value = value + excluded.value",
+                change.tallies.items(),
+            )
+        return True
+
+    def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:
+        with self._reader.use() as db:
+            rows = db.execute(
+                "SELECT key FROM listings WHERE listing = ? AND score > ? AND score < ?"
+                " ORDER BY score LIMIT ?",
+                (listing, above, below, limit),
+            )
+            return [key for (key,) in rows]
+
+    def count(self, listing: str) -> int:
+        with self._reader.use() as db:
+            rows = db.execute("SELECT count(*) FROM listings WHERE listing = ?", (listing,))
+            return int(rows.fetchall()[0][0])
+
+    def tallies(self) -> dict[str, float]:
+        with self._reader.use() as db:
+            return dict(db.execute("SELECT name, value FROM tallies"))

@@ -1,0 +1,36 @@
+"""The storage that the settings ask for."""
+
+from pathlib import Path
+
+from modelsieve.settings import Settings
+from modelsieve.storage.blobs import Blobs, FolderBlobs
+from modelsieve.storage.collection import Collection
+from modelsieve.storage.datasets import Datasets
+from modelsieve.storage.jobs import JobRecord
+from modelsieve.storage.records import Records
+from modelsieve.storage.sqlite_records import SqliteRecords
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.records = _records(settings)
+        self.blobs = _blobs(settings)
+        self.jobs = Collection(JobRecord, self.records, self.blobs)
+        self.datasets = Datasets(self.records, self.blobs, self.jobs, settings.table_cache_bytes)
+
+
+def _records(settings: Settings) -> Records:
+    if settings.redis_url:
+        from modelsieve.storage.redis_records import RedisRecords
+
+        return RedisRecords(settings.redis_url)
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return SqliteRecords(settings.data_dir / "records.sqlite")
+
+
+def _blobs(settings: Settings) -> Blobs:
+    if settings.blob_url and settings.blob_url.startswith("s3://"):
+        from modelsieve.storage.s3_blobs import S3Blobs
+
+        return S3Blobs(settings.blob_url)
+    return FolderBlobs(Path(settings.blob_url or settings.data_dir / "blobs"))
