@@ -1,0 +1,28 @@
+"""Messages between the API and the workers. Losing or repeating one only costs time."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+
+class Dispatch(Protocol):
+    """Neither method raises: the record is already written, and the sweeper makes good."""
+
+    def offer(self, job_id: str, tasks: int) -> None:
+        """Wake up to `tasks` idle workers."""
+
+    def announce(self, job_id: str) -> None:
+        """Wake whoever waits for this job to end."""
+
+
+class Workforce(Dispatch, Protocol):
+    """The API's end: a local pool, or Celery."""
+
+    def start(self, on_ended: Callable[[str], None]) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def size(self) -> int:
+        """How many worker processes are ready."""
+
+    def remind(self, job_id: str) -> None:
+        """Make up for a lost offer, without piling up messages."""

@@ -1,0 +1,24 @@
+"""Getting a process ready, so that no job waits for the compiler or for an import."""
+
+import gc
+import os
+from importlib import import_module
+
+from modelsieve.analyses import registry
+
+
+def warm_up() -> None:
+    """Kernels state their types, so importing them compiles them or loads them from the cache."""
+    for name in registry.NAMES:
+        try:
+            registry.analysis(name)
+            import_module(f"modelsieve.reports.{name}")
+        except Exception:
+            pass
+    # The collector would otherwise walk every imported object, again and again, mid-request.
+    gc.freeze()
+
+
+def yield_to_the_api() -> None:
+    """Where workers share cores with the API, its short requests go first."""
+    os.nice(10)
