@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
+from tests.support.stack import MODES, Stack
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 threadpool_limits(1)
 
@@ -26,3 +28,22 @@ def reference_data():
     if not folder:
         pytest.skip("MODELSIEVE_REFERENCE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def embedded():
+    """A running `modelsieve serve`."""
+    with Stack("embedded") as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def celery():
+    """A running Redis, API and Celery worker."""
+    with Stack("celery") as stack:
+        yield stack
+
+
+@pytest.fixture(params=MODES)
+def service(request):
+    return request.getfixturevalue(request.param)

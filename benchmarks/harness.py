@@ -1,0 +1,68 @@
+"""What every benchmark shares: a real service, a stopwatch, peak memory and a table.
+
+with Stack("celery") as service:        # or "embedded"
+    spec = {"kind": "describe", "dataset": service.upload(frame)}
+    ours = seconds(lambda: service.run(spec))
+show("Title", ["case", "ours"], [["small", duration(ours)]])
+"""
+
+import os
+import statistics
+import threading
+import time
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import psutil
+
+from tests.support.stack import Stack
+
+__all__ = ["Stack", "duration", "peak_memory", "seconds", "show"]
+
+
+def seconds(work, repeats=7, budget=5):
+    """The median time of `work` after one untimed call. Slow work is repeated less."""
+    times, started = [], time.perf_counter()
+    work()
+    while len(times) < repeats and (not times or time.perf_counter() - started < budget):
+        before = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - before)
+    return statistics.median(times)
+
+
+@contextmanager
+def peak_memory(service):
+    """Afterwards `.bytes` is the most that any of the service's processes grew meanwhile."""
+    processes = [psutil.Process(service.api.pid), *service.worker_processes()]
+    start = [process.memory_info().rss for process in processes]
+    peak, over = SimpleNamespace(bytes=0), threading.Event()
+
+    def sample():
+        for process, before in zip(processes, start, strict=True):
+            with suppress(psutil.Error):
+                peak.bytes = max(peak.bytes, process.memory_info().rss - before)
+
+    def watch():
+        while not over.wait(0.01):
+            sample()
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield peak
+    finally:
+        over.set()
+        thread.join()
+        sample()
+
+
+def duration(seconds):
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def show(title, header, rows):
+    """Print a Markdown table."""
+    print(f"\n### {title} ({os.cpu_count()} cores)\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,3 @@
+from modelsieve.cli.main import app
+
+app(prog_name="modelsieve")

@@ -1,0 +1,136 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from modelsieve.settings import Settings
+
+app = typer.Typer(
+    help="Which variables matter, which model to use, and how far to trust that choice.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Url = Annotated[str | None, Option(help="A running service. Without it, a private one is used.")]
+Key = Annotated[str | None, Option(envvar="MODELSIEVE_API_KEY", help="That service's API key.")]
+
+
+@app.callback()
+def _one_thread_a_job() -> None:
+    # Jobs run side by side, and the order of a threaded sum would change their last digits.
+    for library in ("OPENBLAS", "MKL", "OMP"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+
+
+@app.command()
+def serve(
+    host: Annotated[str, Option(help="Any but loopback needs API keys.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+) -> None:
+    """Serve the API and the web page. Without Redis, jobs run in local processes."""
+    settings = _settings()
+    from modelsieve.errors import ModelsieveError
+    from modelsieve.service.server import Server
+
+    try:
+        server = Server(settings, host, port)
+    except (ModelsieveError, OSError) as error:
+        raise _refusal(str(error)) from error
+    typer.echo(f"modelsieve is at http://{host}:{port} (API reference: /docs)")
+    server.run()
+
+
+@app.command()
+def worker(
+    concurrency: Annotated[
+        int | None, Option(min=1, help="Processes. The default is MODELSIEVE_WORKERS.")
+    ] = None,
+) -> None:
+    """Run a Celery worker. Needs MODELSIEVE_REDIS_URL."""
+    settings = _settings()
+    if not settings.redis_url:
+        raise _refusal("Set MODELSIEVE_REDIS_URL. Without Redis, `serve` runs its own workers.")
+    from modelsieve.workers.celery_worker import run_worker
+
+    run_worker(settings, settings.redis_url, concurrency or settings.workers)
+
+
+@app.command()
+def run(
+    spec: Annotated[Path, Argument(exists=True, dir_okay=False, help="A job's spec, in JSON.")],
+    data: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="The table to run it on.")
+    ] = None,
+    read: Annotated[
+        list[str] | None, Option(help="A reading option, such as sheet=Data. Repeatable.")
+    ] = None,
+    url: Url = None,
+    key: Key = None,
+    out: Annotated[
+        Path | None, Option(file_okay=False, help="The folder for the result and report.")
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the job as JSON, and only that.")
+    ] = False,
+    report: Annotated[bool, Option(help="Also save the HTML report.")] = True,
+) -> None:
+    """Upload a file, run a spec on it, print the answer, and save the result and report.
+
+    Exits with 0 on success, 1 if the job failed, 2 for bad input, and 3 if the service cannot be
+    reached or used.
+    """
+    from modelsieve.cli.run import run_spec
+
+    run_spec(spec, data, read or [], url, key, out, as_json, report)
+
+
+@app.command()
+def demo(
+    url: Url = None,
+    key: Key = None,
+    out: Annotated[Path, Option(file_okay=False, help="The folder for the reports.")] = Path(
+        "modelsieve-demo"
+    ),
+) -> None:
+    """Run the wage study on the bundled data, from upload to report."""
+    from modelsieve.cli.demo import run_demo
+
+    run_demo(url, key, out)
+
+
+@app.command("compile")
+def compile_kernels() -> None:
+    """Compile the numeric kernels now, so that the first start is as quick as any other."""
+    from modelsieve.workers.warmup import warm_up
+
+    warm_up()
+
+
+def _settings() -> "Settings":
+    from pydantic import ValidationError
+
+    from modelsieve import logs
+    from modelsieve.settings import Settings
+
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        faults = (
+            f"MODELSIEVE_{fault['loc'][0]}".upper() + f": {fault['msg']}."
+            for fault in error.errors()
+        )
+        raise _refusal(" ".join(faults)) from error
+    logs.configure(settings.log_level)
+    return settings
+
+
+def _refusal(message: str) -> typer.Exit:
+    typer.echo(f"Error: {message}", err=True)
+    return typer.Exit(2)

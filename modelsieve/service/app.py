@@ -1,0 +1,47 @@
+"""The application: routes, errors, the web page and the API reference."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from modelsieve.service import openapi, problems
+from modelsieve.service.backend import Backend
+from modelsieve.service.metrics import Metrics
+from modelsieve.service.middleware import Envelope
+from modelsieve.service.routes import datasets, jobs, operations, results
+
+_WEB = Path(__file__).with_name("web")
+# The page shows reports in a frame, which inherits this policy and has its styles inline.
+_PAGE_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "font-src 'self' data:; frame-src 'self' blob:; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+def create_app(backend: Backend) -> FastAPI:
+    app = FastAPIOffline(
+        title="modelsieve",
+        version=version("modelsieve"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=lambda app: backend.running(),
+        exception_handlers=dict.fromkeys(problems.HANDLED, problems.handle),
+    )
+    app.state.backend, app.state.metrics = backend, Metrics(backend)
+    app.add_middleware(Envelope, settings=backend.settings, metrics=app.state.metrics)
+    for routes in (datasets, jobs, results, operations):
+        app.include_router(routes.router)
+    app.mount("/static", StaticFiles(directory=_WEB, check_dir=False))
+    app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
+
+    @app.get("/", include_in_schema=False)
+    def web_page() -> FileResponse:
+        return FileResponse(_WEB / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    return app

@@ -1,0 +1,1 @@
+"""Thin routes: typed parameters, one call, declared errors."""

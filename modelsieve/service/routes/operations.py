@@ -1,0 +1,49 @@
+"""Probes and metrics. They hold no user's data, and need no key."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from modelsieve.errors import StorageFullError, UnavailableError
+from modelsieve.schemas.base import Result
+from modelsieve.service.backend import BackendOf
+from modelsieve.service.problems import documented
+
+router = APIRouter(tags=["Operations"], responses=documented(403))
+
+
+class Health(Result):
+    status: str = "ok"
+
+
+class Readiness(Health):
+    workers: int
+    """Worker processes that are ready. On Redis, jobs are accepted and wait while there is none."""
+
+
+@router.get("/healthz")
+async def check_health() -> Health:
+    """The process answers."""
+    return Health()
+
+
+@router.get("/readyz", responses=documented(503))
+def check_readiness(backend: BackendOf) -> Readiness:
+    """The kernels are loaded, records can be read, blobs can be written and jobs can be run."""
+    if not backend.warm.is_set():
+        raise UnavailableError("The kernels are still loading.")
+    backend.store.jobs.count("leased")
+    try:
+        backend.store.blobs.probe()
+    except StorageFullError as error:
+        raise UnavailableError(str(error)) from error
+    workers = backend.workforce.size()
+    if not workers and not backend.settings.redis_url:
+        raise UnavailableError("No local worker is ready yet.")
+    return Readiness(workers=workers)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(request.app.state.metrics.text(), media_type=CONTENT_TYPE_LATEST)

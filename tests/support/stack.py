@@ -1,0 +1,149 @@
+"""A real service for tests and benchmarks: its own processes, Redis and folder, on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from modelsieve.cli.client import Client
+
+MODES = ("embedded", "celery")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=120):
+    """The first true value of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.02)
+    return value
+
+
+def listens(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+        return True
+    return False
+
+
+class Stack:
+    """Keyword arguments are settings: `Stack("celery", api_keys="a,b")`."""
+
+    def __init__(self, mode="embedded", workers=2, environment=(), **settings):
+        self.mode, self.n_workers = mode, workers
+        self.folder = Path(tempfile.mkdtemp(prefix="modelsieve-test-"))
+        self.port, self.redis_port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.redis_url = f"redis://127.0.0.1:{self.redis_port}/0"
+        self.settings = {"data_dir": self.folder / "data", "workers": max(workers, 1), **settings}
+        if mode == "celery":
+            self.settings["redis_url"] = self.redis_url
+        self.environment = dict(environment)
+        self.log = self.folder / "service.log"
+        self.api = self.redis = None
+        self.workers, self._started = [], []
+        self.client = Client(self.url, settings.get("api_keys", "").split(",")[0])
+        self.http = self.client.http
+
+    def __enter__(self):
+        try:
+            if self.mode == "celery":
+                self.start_redis()
+                if self.n_workers:
+                    self.start_worker(self.n_workers)
+            self.start_api()
+            self.wait_for_workers(self.n_workers)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        for process in self._started:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def spawn(self, command, **settings):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("MODELSIEVE_")}
+        ours = {f"MODELSIEVE_{k.upper()}": str(v) for k, v in (self.settings | settings).items()}
+        with self.log.open("ab") as log:
+            process = subprocess.Popen(
+                [str(word) for word in command],
+                env=inherited | self.environment | ours,
+                cwd=self.folder,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+            )
+        self._started.append(process)
+        return process
+
+    def modelsieve(self, *arguments, **settings):
+        return self.spawn([sys.executable, "-m", "modelsieve", *arguments], **settings)
+
+    def start_redis(self):
+        options = ["--appendonly", "yes", "--maxmemory-policy", "noeviction", "--save", ""]
+        address = ["--bind", "127.0.0.1", "--port", self.redis_port]
+        self.redis = self.spawn(["redis-server", *address, *options, "--logfile", "redis.log"])
+        eventually(lambda: listens(self.redis_port))
+
+    def start_worker(self, concurrency=1, **settings):
+        self.workers.append(self.modelsieve("worker", "--concurrency", concurrency, **settings))
+        return self.workers[-1]
+
+    def start_api(self, port=None, **settings):
+        process = self.modelsieve("serve", "--port", port or self.port, **settings)
+        self.api = self.api if port else process
+        with httpx.Client(base_url=f"http://127.0.0.1:{port or self.port}") as probe:
+
+            def ready():
+                assert process.poll() is None, self.log.read_text()
+                with suppress(httpx.TransportError):
+                    return probe.get("/readyz").is_success
+
+            eventually(ready, 900)
+        return process
+
+    def wait_for_workers(self, count):
+        eventually(lambda: self.http.get("/readyz").json().get("workers") == count, 900)
+
+    def worker_processes(self):
+        """The processes that run jobs."""
+        parents = self.workers if self.mode == "celery" else [self.api]
+        alive = [psutil.Process(parent.pid) for parent in parents if parent.poll() is None]
+        return [child for parent in alive for child in parent.children()]
+
+    def upload(self, table, name="table.csv", **options):
+        """The id of an uploaded file's bytes, or of a polars or pandas frame."""
+        if not isinstance(table, bytes):
+            is_polars = hasattr(table, "write_csv")
+            table = (table.write_csv() if is_polars else table.to_csv(index=False)).encode()
+        return self.client.upload(table, name, **options)["id"]
+
+    def run(self, spec, queued=False):
+        """The job, which must succeed."""
+        prefer = "respond-async, wait=600" if queued else "wait=600"
+        job = self.client.wait(
+            self.client.request("POST", "/v1/jobs", json=spec, headers={"Prefer": prefer}).json()
+        )
+        assert job["status"] == "succeeded", job["error"]
+        return job
+
+    def job(self, job):
+        return self.client.get(f"/v1/jobs/{job['id']}").json()
