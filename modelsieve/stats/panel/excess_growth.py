@@ -29,11 +29,13 @@ _BLOCK_CELLS = 2_000_000
 class Past:
     """What is known of each unit at each origin, as (periods, units) arrays.
 
-    `level` is its latest value net of common growth. `volatility` is the typical size of its
-    excess growth, and `spread`, one per period, that of all units.
+    `level` is its latest value net of common growth, and `deviation` that less its recent mean.
+    `volatility` is the typical size of its excess growth, and `spread`, one per period, that of
+    all units.
     """
 
     level: Floats
+    deviation: Floats
     volatility: Floats
     spread: Floats
     features: list[Floats]
@@ -72,7 +74,7 @@ class Past:
         if cycle > 1:
             steps = np.nan_to_num(deviation - lagged(deviation))
             seasonal = [last, *(discounted_mean(v, 0.85, 0, 1, cycle) for v in (excess, steps))]
-        return cls(level, volatility, spread, features, seasonal)
+        return cls(level, deviation, volatility, spread, features, seasonal)
 
 
 def predictor_growth(x: Floats, progress: Progress) -> Floats:
@@ -125,7 +127,9 @@ def excess_forecasts(
             x, y = rows(t - step)[known] / scale[:, None], target[t, known] / scale
             misses = np.abs(y - x @ slopes[1])
             weights = 1 / np.maximum(misses, max(1.5 * np.median(misses), 1e-3))
-            weighted = x.T * (weights / weights.mean())
+            weights /= weights.mean()
+            # A period of upheaval, such as a change of definition, says little about the next.
+            weighted = x.T * (weights / max(1.0, np.mean(weights * misses**2)))
             gram = MEMORY * gram + weighted @ x
             moments = MEMORY * moments + weighted @ (y - x @ prior)
             # The share of the diagonal keeps the system solvable whatever the features' sizes.
@@ -133,4 +137,8 @@ def excess_forecasts(
                 gram + np.diag(1e-9 * gram.diagonal()) + penalty, moments
             )
         forecasts[t] = rows(t) @ slopes.T
-    return forecasts
+    # However odd a unit's features, it is not sent far beyond its recent range of levels.
+    reach = WINSOR * step * discounted_mean(np.abs(own[:, :, 0]), 0.8, past.spread[:, None], 3)
+    back = -filled(past.deviation)
+    low, high = np.minimum(back, 0) - reach, np.maximum(back, 0) + reach
+    return np.clip(forecasts, low[:, :, None], high[:, :, None])

@@ -42,10 +42,12 @@ def intervals(
 
 
 def _half_width(errors: Floats, step: int, confidence: float, progress: Progress) -> Floats:
-    """A quantile of recent errors, each divided by how erratic its unit had been until then."""
+    """A quantile of recent errors, each divided by how erratic its unit and its time had been."""
     size = np.abs(errors)
-    relative = np.where(np.isnan(size), np.nan, share(size, unit_mean(size)[:, None]))
-    erratic = discounted_mean(relative, 0.85, 1.0, 2.0)
+    typical = unit_mean(size)
+    unrest = share(discounted_mean(typical, 0.5), discounted_mean(typical, 0.95))
+    erratic = discounted_mean(share(size, typical[:, None]), 0.85, 1.0, 2.0)
+    erratic *= np.where(unrest > 0, np.maximum(unrest, 0.25), 1.0)[:, None]
     scores = size / filled(lagged(erratic, step), 1.0)
     known = ~np.isnan(scores)
     pool, counts = scores[known], np.count_nonzero(known, axis=1)
