@@ -6,6 +6,7 @@ as one more. With weights, residuals and RSS are those of the rows scaled by √
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import betaln
 
 from modelsieve.stats.kernel import Floats
 
@@ -27,6 +28,22 @@ def bic(rss: ArrayLike, n: int, rank: ArrayLike, log_weights: float = 0.0) -> Fl
     return _deviance(rss, n, log_weights) + np.log(n) * np.add(rank, 1)
 
 
+def ebic_surcharge(terms: ArrayLike, candidates: int, gamma: float) -> Floats:
+    """What the extended BIC (Chen and Chen, 2008) adds to BIC: 2γ·log C(candidates, terms)."""
+    chosen = np.asarray(terms, np.float64)
+    log_subsets = -np.log(candidates + 1) - betaln(candidates - chosen + 1, chosen + 1)
+    return np.asarray(2 * gamma * log_subsets)
+
+
+def cp(rss: ArrayLike, n: int, rank: ArrayLike, variance: float) -> Floats:
+    """Mallows' Cp. `variance` is the full model's estimate of σ²."""
+    return np.asarray(rss / _positive(variance) - n + 2.0 * np.asarray(rank))
+
+
+def adj_r2(rss: ArrayLike, n: int, rank: ArrayLike, tss: float) -> Floats:
+    return np.asarray(1 - rss / _positive(np.subtract(n, rank)) * (n - 1) / _positive(tss))
+
+
 def loo(residuals: Floats, leverage: Floats) -> float:
     """The sum of squared leave-one-out errors, Σ(e / (1 − h))²."""
     if (leverage >= FULL_LEVERAGE).any():
@@ -36,7 +53,7 @@ def loo(residuals: Floats, leverage: Floats) -> float:
 
 
 def _deviance(rss: ArrayLike, n: int, log_weights: float) -> Floats:
-    return n * (np.log(_positive(rss)) + np.log(2 * np.pi / n) + 1) - log_weights
+    return np.asarray(n * (np.log(_positive(rss)) + np.log(2 * np.pi / n) + 1) - log_weights)
 
 
 def _positive(values: ArrayLike) -> Floats:

@@ -1,0 +1,50 @@
+"""The cross-validated error of a whole selection."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from modelsieve.analyses.selection.contest import Contest
+from modelsieve.analyses.selection.tally import spread
+from modelsieve.schemas.select import Validation
+from modelsieve.stats.selection import resampling
+from modelsieve.stats.selection.plan import Found
+from modelsieve.stats.selection.samples import Samples
+
+
+def validate(
+    contest: Contest, whole: Samples, found: Found, advance: Callable[[], None]
+) -> tuple[Validation, list[str]]:
+    plan, trials, aliased = resampling.for_repeats(contest.plan), [], 0
+    with_full = not contest.shape.in_folds(plan.folds).is_wide
+    for samples in resampling.folds(whole, plan.folds, plan.seed):
+        trials.append(resampling.choose_and_test(samples, plan, with_full=with_full))
+        aliased += int(samples.lose_rank(int(whole.full.rank[0, 0]))[0])
+        advance()
+    errors = np.concatenate([trial.mse for trial in trials])
+    weights = np.concatenate([trial.tested for trial in trials])
+    chosen = np.concatenate([trial.choices.models for trial in trials])
+
+    def error(k: int) -> dict[str, float | None]:
+        mse = weights @ errors[:, k] / weights.sum()
+        return {"mse": mse, "rmse": mse**0.5, "se": spread(errors[:, k]).se}
+
+    def agreement(c: int, name: str) -> float:
+        winner = found.scored.models[found.ranking[name][:1]]
+        return float((chosen[:, c] == winner).all(axis=1).mean()) if len(winner) else 0.0
+
+    criteria = {n: error(c) | {"agreement": agreement(c, n)} for c, n in enumerate(plan.criteria)}
+    validation = Validation.model_validate(
+        {
+            "folds": plan.folds,
+            "criteria": criteria,
+            "full_model": error(-1) if with_full else None,
+            "mean_only": error(len(criteria)),
+        }
+    )
+    warning = (
+        f"In {aliased} of the {plan.folds} folds of the validation, the training rows left a column "
+        "constant or collinear. It was aliased there, and an absent level was predicted as an "
+        "average one."
+    )
+    return validation, [warning] if aliased else []

@@ -1,0 +1,1 @@
+"""What `select`, `stability` and the linear `simulate` share."""

@@ -1,0 +1,92 @@
+"""The `simulate` kind with a linear design."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from modelsieve.schemas.base import DatasetId, Request, Result, Spec, Spread
+from modelsieve.schemas.selection import Criterion, ModelShare, SearchOptions
+from modelsieve.schemas.terms import MAX_TERMS, Terms
+
+Size = Annotated[float, Field(ge=-1e30, le=1e30)]
+
+
+class LinearDesign(Request):
+    """y = intercept + Xβ + normal noise. X is a dataset's, or is drawn anew in each replicate."""
+
+    type: Literal["linear"] = "linear"
+    dataset: DatasetId | None = None
+    """The dataset that holds X. Without one, X has standard normal columns `x1`, `x2`, ..."""
+    predictors: Terms | None = None
+    """The terms of X in `dataset`. By default every column."""
+    intercept: Size = 0.0
+    """The true intercept."""
+    coefficients: (
+        Annotated[list[Size], Field(min_length=1, max_length=MAX_TERMS)]
+        | Annotated[dict[str, Size], Field(max_length=MAX_TERMS)]
+    )
+    """β: one value per column of X or, with a dataset, the values that are not 0 by the columns'
+    names, as in `{"educ": 0.1, "region[south]": -2}`."""
+    sigma: float = Field(1.0, ge=1e-30, le=1e30)
+    """The standard deviation of the noise."""
+    n: int | None = Field(None, ge=3, le=10**7)
+    """The rows of a drawn X. By default 100."""
+    correlation: float = Field(0.0, gt=-1, lt=1)
+    """ρ, between the columns of a drawn X."""
+    structure: Literal["autoregressive", "equal"] = "autoregressive"
+    """Whether columns i and j of a drawn X have the correlation ρ^|i − j|, or all have ρ."""
+
+
+class SimulateLinearSpec(SearchOptions, Spec):
+    """Draw responses from a known linear model, and see how often each criterion finds it."""
+
+    kind: Literal["simulate"] = "simulate"
+    design: LinearDesign
+    """The truth to draw from."""
+    replicates: int = Field(1000, ge=1, le=10**9)
+    """How many responses to draw."""
+
+    @property
+    def dataset_id(self) -> str | None:
+        return self.design.dataset
+
+
+class CriterionRecord(Result):
+    exact_rate: float
+    """The share of replicates that chose exactly the true terms."""
+    exact_rate_se: float
+    """Its standard error."""
+    overfit_rate: float
+    """The share that chose all the true terms, and more."""
+    underfit_rate: float
+    """The share that missed a true term."""
+    tpr: Spread
+    """The share of the true terms that were chosen; 1 if there are none."""
+    fpr: Spread
+    """The share of the other terms that were chosen; 0 if there are none."""
+    rmse: Spread
+    """The root mean squared residual on the rows fitted."""
+    rmspe: Spread
+    """The root of the expected squared error for a new response, √(σ² + `ise`)."""
+    ise: Spread
+    """The mean squared distance between the fitted and the true mean, over the dataset's rows or
+    the distribution of a drawn X."""
+    selected_counts: dict[str, int]
+    """How many replicates chose each term."""
+    models: list[ModelShare]
+    """The models chosen, by falling frequency; at most 1000."""
+
+
+class LinearSimulation(Result):
+    """Its table `replicates` has one line per replicate."""
+
+    n_rows: int
+    """The rows of each replicate."""
+    replicates: int
+    """The number of replicates."""
+    true_terms: list[str]
+    """The terms with a coefficient that is not 0, and their parents."""
+    methods: dict[Criterion, CriterionRecord]
+    """How each criterion did."""
+    oracle_rmspe: Spread
+    """The `rmspe` of fitting the true terms, with no search."""

@@ -1,0 +1,98 @@
+"""The `stability` kind."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from modelsieve.schemas.base import Number, Result, Spread
+from modelsieve.schemas.select import SelectionSpec
+from modelsieve.schemas.selection import Criterion, ModelShare
+
+
+class StabilitySpec(SelectionSpec):
+    """Repeat a selection on random parts of the rows: how often each model and term is chosen,
+    and how well each criterion's choice predicts the other rows."""
+
+    kind: Literal["stability"] = "stability"
+    replicates: int = Field(1000, ge=1, le=10**9)
+    """How many times to draw rows and choose."""
+    train_size: Annotated[int, Field(ge=1, le=10**9)] | Annotated[float, Field(gt=0, lt=1)] = 0.7
+    """The rows that each split chooses and fits on, as a number or as a fraction."""
+    resample: Literal["split", "bootstrap"] = "split"
+    """`bootstrap` draws all n rows with replacement, tests on those never drawn, and gives
+    intervals for the coefficients."""
+    confidence: float = Field(0.95, ge=0.5, le=0.999999)
+    """The coverage of the bootstrap's intervals."""
+
+
+class BootstrapCoefficient(Result):
+    """Over all replicates, counting 0 where the chosen model lacks it."""
+
+    name: str
+    """As in a fit."""
+    mean: Number
+    """The bagged estimate."""
+    sd: Number
+    """A standard error that includes the search."""
+    lower: Number
+    """The lower end of the percentile interval."""
+    upper: Number
+    """The upper end of the percentile interval."""
+
+
+class CriterionStability(Result):
+    models: list[ModelShare]
+    """The models chosen, by falling frequency; at most 1000."""
+    n_models: int
+    """How many different models were chosen."""
+    term_frequency: dict[str, float]
+    """The share of replicates whose model holds each term."""
+    n_terms: Spread
+    """The size of the chosen model."""
+    test_mse: Spread
+    """Its mean squared error on the rows that it was neither chosen nor fitted on."""
+    coefficients: list[BootstrapCoefficient] | None
+    """With `bootstrap`: the intercept, and every column that was ever chosen."""
+
+
+class Comparison(Result):
+    """Two criteria on the same replicates."""
+
+    first: Criterion
+    """One criterion."""
+    second: Criterion
+    """The other."""
+    difference: Spread
+    """The first's test error less the second's. Its `se` is the noise of the resampling alone."""
+    corrected_se: Number
+    """A standard error for new data, which allows for the replicates' sharing rows (Nadeau and
+    Bengio, 2003). Judge the difference by this one."""
+    same_model: float
+    """The share of replicates in which they chose the same model."""
+    first_wins: float
+    """The share in which they differed, and the first had the smaller error."""
+    second_wins: float
+    """The share in which they differed, and the second had the smaller error."""
+
+
+class Stability(Result):
+    """Its table `replicates` has one line per replicate."""
+
+    n_rows: int
+    """The rows that were resampled."""
+    n_dropped: int
+    """Rows left out for a missing value in any candidate term, or a weight of 0."""
+    replicates: int
+    """The number of replicates."""
+    train_size: int
+    """The rows drawn in each."""
+    criteria: dict[Criterion, CriterionStability]
+    """What each criterion chose, and how it did."""
+    comparisons: list[Comparison]
+    """Each pair of criteria."""
+    full_model: Spread | None
+    """The test error with every term; null where the training rows are too few to fit that."""
+    mean_only: Spread
+    """The test error of predicting the mean."""
+    n_aliased: int
+    """Replicates whose rows left a column constant or collinear, as when a level is absent."""

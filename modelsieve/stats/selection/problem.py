@@ -1,0 +1,169 @@
+"""The candidate terms, and the rows on which they compete."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, combinations, islice
+
+import numpy as np
+
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
+from modelsieve.stats.linear.least_squares import COLLINEAR, Data, Triangle, reduce
+
+_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Term t owns columns `starts[t]` to `starts[t + 1]` of Z = [1 X y].
+
+    Every model holds the first `kept` terms, and at most `most` terms in all. Each row of `needs`
+    is an interaction and a parent that it cannot do without.
+    """
+
+    starts: Ints
+    needs: Ints
+    kept: int
+    most: int
+
+    @classmethod
+    def of(
+        cls,
+        widths: Sequence[int] | Ints,
+        parents: Sequence[Sequence[int]] = (),
+        kept: int = 0,
+        most: int | None = None,
+    ) -> "Terms":
+        starts = np.cumsum([1, *widths])
+        needs = [(term, parent) for term, own in enumerate(parents) for parent in own]
+        most = len(widths) if most is None else min(most, len(widths))
+        return cls(starts, np.array(needs, np.int64).reshape(-1, 2), kept, most)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def widths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    @cached_property
+    def smallest(self) -> Bools:
+        """The model of the kept terms alone."""
+        return np.arange(len(self)) < self.kept
+
+    @cached_property
+    def needed(self) -> Bools:
+        """The terms that have a place in a model even where they add nothing to its fit."""
+        needed = self.smallest.copy()
+        needed[self.needs[:, 1]] = True
+        return needed
+
+    @cached_property
+    def most_columns(self) -> int:
+        """The coefficients of the largest model allowed, intercept included."""
+        optional = np.sort(self.widths[self.kept :])[::-1][: self.most - self.kept]
+        return int(self.starts[self.kept] + optional.sum())
+
+    @cached_property
+    def count(self) -> float:
+        """How many models there are, or more where interactions need parents; capped at 1e18."""
+        total = 0
+        for size in range(self.most - self.kept + 1):
+            total += math.comb(len(self) - self.kept, size)
+            if total > 1e18:
+                return 1e18
+        return total
+
+    def every_model(self) -> Iterator[Bools]:
+        """The allowed models, smaller ones first, in pieces."""
+        for size in range(self.most - self.kept + 1):
+            subsets = combinations(range(self.kept, len(self)), size)
+            while some := list(islice(subsets, max(_CELLS // max(len(self), 1), 1))):
+                chosen = np.fromiter(chain.from_iterable(some), np.int64).reshape(len(some), size)
+                models = np.tile(self.smallest, (len(some), 1))
+                np.put_along_axis(models, chosen, True, axis=1)
+                yield models[self.allows(models)] if len(self.needs) else models
+
+    @cached_property
+    def all_models(self) -> Bools:
+        return np.concatenate(list(self.every_model()))
+
+    def allows(self, models: Bools) -> Bools:
+        orphans = models[:, self.needs[:, 0]] & ~models[:, self.needs[:, 1]]
+        fits = models.sum(axis=1) <= self.most
+        return np.asarray(fits & models[:, : self.kept].all(axis=1) & ~orphans.any(axis=1))
+
+    def with_parents(self, models: Bools) -> Bools:
+        closed = models.copy()
+        for term, parent in self.needs:
+            closed[:, parent] |= models[:, term]
+        return closed
+
+    def columns(self, model: Bools) -> Ints:
+        """The columns of Z that the model's terms own."""
+        return np.flatnonzero(np.repeat(model, self.widths)) + 1
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Z is √weight · ([1 X y] − shift), as in the least-squares core."""
+
+    terms: Terms
+    data: Data
+    triangle: Triangle
+
+    @classmethod
+    def of(cls, data: Data, terms: Terms, progress: Progress = no_progress) -> "Problem":
+        return cls(terms, data, reduce(data, progress))
+
+    @property
+    def n_rows(self) -> int:
+        return self.data.n_rows
+
+    @cached_property
+    def factor(self) -> Floats:
+        """Z's columns, one a row, rotated into as few dimensions as hold them."""
+        return np.ascontiguousarray(self.triangle.r.T)
+
+    @cached_property
+    def noise(self) -> Floats:
+        """Two lengths per column: at which it is aliased, and of the rounding in its values."""
+        rounding = self.triangle.rounding
+        return np.array([np.maximum(COLLINEAR * self.triangle.spread, rounding), rounding])
+
+    @cached_property
+    def perfect_rss(self) -> float:
+        """A residual sum of squares this small is rounding noise."""
+        return float(self.noise[0, -1] ** 2)
+
+    @cached_property
+    def tss(self) -> float:
+        tss = float(self.triangle.spread[-1] ** 2)
+        return tss if tss > self.perfect_rss else 0.0
+
+    @cached_property
+    def log_weights(self) -> float:
+        return 0.0 if self.data.weights is None else float(np.log(self.data.weights).sum())
+
+    def unshift(self, coefficients: Floats) -> Floats:
+        """Coefficients of Z's columns, along the last axis, as those of [1 X] on its own scale."""
+        moved = coefficients[..., :-1].copy()
+        moved[..., 0] -= (coefficients * self.triangle.shift).sum(axis=-1)
+        return moved
+
+    @cached_property
+    def z(self) -> Floats:
+        """All of Z, one column a row."""
+        z = np.empty((len(self.factor), self.n_rows))
+        for rows, block in self.blocks():
+            z[:, rows] = block
+        return z
+
+    def blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Z in pieces, so that a tall table is never copied whole. Each overwrites the last."""
+        for rows, block in self.data.blocks():
+            block -= self.triangle.shift
+            if self.data.weights is not None:
+                block *= np.sqrt(self.data.weights[rows])[:, None]
+            yield rows, block.T

@@ -1,0 +1,152 @@
+"""Counting a search's work, in floating-point operations of a plain compiled loop."""
+
+from dataclasses import dataclass
+
+from modelsieve.stats.selection.plan import CROSS_VALIDATED, Plan
+from modelsieve.stats.selection.problem import Terms
+from modelsieve.stats.selection.samples import Samples
+
+FLOPS_PER_SECOND = 6e9
+FEW_MODELS = 64
+"""So many models are quicker scored one and all than searched."""
+
+MOST_CANDIDATES = 2**16
+"""The most models that an exhaustive search scores by cross-validation."""
+
+MOST_TREE_COLUMNS = 1_000
+MOST_TREE_TERMS = 300
+
+_CALL = 5e5
+"""The Python around one scoring of a list of models."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A sample's size: its distinct rows, and the terms."""
+
+    n: int
+    terms: Terms
+
+    @classmethod
+    def of(cls, samples: Samples) -> "Shape":
+        return cls(int(samples.distinct.min()), samples.problem.terms)
+
+    def in_folds(self, folds: int) -> "Shape":
+        """The smallest training part."""
+        return Shape(self.n + self.n // -folds, self.terms)
+
+    @property
+    def width(self) -> int:
+        return int(self.terms.starts[-1]) + 1
+
+    @property
+    def size(self) -> int:
+        return min(self.n, self.width)
+
+    @property
+    def rank(self) -> int:
+        return min(self.terms.most_columns, self.n)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the full model leaves no residual, so that no bound can rest on it."""
+        return self.width > self.n
+
+    @property
+    def suits_tree(self) -> bool:
+        small = self.width <= MOST_TREE_COLUMNS and len(self.terms) <= MOST_TREE_TERMS
+        return small and not self.is_wide
+
+
+def reduction(shape: Shape) -> float:
+    """Gathering a sample's rows and reducing them to a triangle."""
+    return shape.n * shape.width * (6 + shape.size / 6) + shape.size**3 / 2 + 5e3
+
+
+def per_model(shape: Shape, plan: Plan, name: str) -> float:
+    """Scoring one more model of a list whose neighbours differ in a term or two."""
+    columns = 1.5 * shape.width / (len(shape.terms) + 2)
+    fit = columns * (shape.rank + 4) * (shape.size + 16) + 4 * len(shape.terms) + 200
+    if name == "loo":
+        return fit + shape.n * (columns * shape.rank / 6 + 3)
+    held_out = fit + shape.width * (shape.size / 4 + 20)
+    return {"kfold": plan.folds * held_out, "mccv": plan.splits * held_out}.get(name, fit)
+
+
+def capacity(shape: Shape, plan: Plan, name: str) -> int:
+    """How many models a cross-validated criterion can afford to score."""
+    return min(int(plan.effort / per_model(shape, plan, name)), MOST_CANDIDATES)
+
+
+def enumeration(shape: Shape, plan: Plan) -> float:
+    """Scoring every allowed model under the closed-form criteria."""
+    return shape.terms.count * (per_model(shape, plan, "rss") + 3e3 + 1e3 * len(plan.criteria))
+
+
+def optimum(shape: Shape, plan: Plan) -> float:
+    """Proving one best model. For branch and bound it is a typical figure, and no limit."""
+    if not shape.suits_tree:
+        return enumeration(shape, plan)
+    free = len(shape.terms) - shape.terms.kept
+    return 4e4 + 10 * shape.width**3 + 1e5 * 1.11 ** min(free, 100)
+
+
+def repeat(shape: Shape, plan: Plan, n_rows: int, *, batched: bool = True) -> float:
+    """Drawing a sample from so many rows, choosing on it and testing the choices."""
+    testing = n_rows * (len(plan.criteria) + 2) * (shape.width / 3 + 4)
+    return (
+        reduction(shape)
+        + search(shape, plan, batched=batched)
+        + testing
+        + 2 * _CALL * (not batched)
+    )
+
+
+def search(shape: Shape, plan: Plan, *, batched: bool = False) -> float:
+    """One search of a sample that is already reduced."""
+    terms, crossed = shape.terms, [name for name in plan.criteria if name in CROSS_VALIDATED]
+    call = 0.02 * _CALL if batched else _CALL
+    each = sum(per_model(shape, plan, name) for name in crossed or ["rss"])
+    flops = _parts(shape, plan) + (shape.rank / 4 + len(plan.criteria) * plan.top) * each
+    if plan.models is not None:
+        return flops + call + len(plan.models) * (each + 4e4 * (not batched))
+    if plan.search in ("exhaustive", "auto") and terms.count <= FEW_MODELS:
+        return flops + call + terms.count * each
+    if plan.search == "lasso":
+        return flops + _CALL + _lasso(shape) + terms.most * each
+    if plan.search not in ("exhaustive", "auto"):
+        return flops + _descents(shape, plan)
+    if shape.suits_tree:
+        flops += len(plan.criteria) * (optimum(shape, plan) + call) + 3 * _CALL * bool(crossed)
+    elif plan.search == "exhaustive" or enumeration(shape, plan) <= plan.effort:
+        flops += enumeration(shape, plan)
+    else:
+        return flops + _descents(shape, plan) + _lasso(shape)
+    for name in crossed:
+        # A bound spares `loo` and `kfold` most of the models.
+        models = terms.count ** (1 if name == "mccv" else 0.7)
+        flops += min(models, capacity(shape, plan, name)) * (per_model(shape, plan, name) + 5e3)
+    return flops
+
+
+def _parts(shape: Shape, plan: Plan) -> float:
+    folds = plan.folds * reduction(shape) + 2 * _CALL
+    splits = plan.splits * reduction(Shape(plan.construction, shape.terms)) + 2 * _CALL
+    return folds * ("kfold" in plan.criteria) + splits * ("mccv" in plan.criteria)
+
+
+def _descents(shape: Shape, plan: Plan) -> float:
+    p = len(shape.terms) - shape.terms.kept
+    steps = min(shape.terms.most, p / 2) + 1 if plan.search != "backward" else 0.7 * p + 1
+    projection = (p > 24) * (_CALL + shape.width * shape.size * (6 + shape.rank / 4))
+    flops = 0.0
+    for name in plan.criteria:
+        each = per_model(shape, plan, name)
+        moves = min(p, max(plan.effort / 10 / each, 24) if name in CROSS_VALIDATED else 24)
+        refits = 1 + shape.rank / 8 * (plan.search != "forward")
+        flops += steps * (_CALL + projection + (moves * refits + shape.rank / 4) * each)
+    return flops
+
+
+def _lasso(shape: Shape) -> float:
+    return shape.terms.most * (_CALL + shape.size * (shape.rank**2 / 4 + 2 * shape.width))
