@@ -6,6 +6,7 @@ import io
 import threading
 import warnings
 from functools import cache
+from importlib.resources import files
 from typing import TYPE_CHECKING, Literal
 
 from modelsieve.reports.base import Chart
@@ -27,6 +28,7 @@ def render_chart(chart: Chart, format: ImageFormat) -> bytes:
         _load_font()
         import matplotlib as mpl
         from matplotlib.figure import Figure
+        from matplotlib.layout_engine import ConstrainedLayoutEngine
         from matplotlib.rcsetup import cycler
 
         with mpl.rc_context(SETTINGS | {"axes.prop_cycle": cycler(color=PALETTE)}):
@@ -34,6 +36,9 @@ def render_chart(chart: Chart, format: ImageFormat) -> bytes:
             chart.draw(figure)
             _label_log_axes(figure)
             _add_legend(figure)
+            # Left to `savefig`, the layout would cost a second pass over every artist.
+            ConstrainedLayoutEngine().execute(figure)
+            figure.set_layout_engine(None)
             file = io.BytesIO()
             if format == "svg":
                 figure.savefig(file, format="svg", dpi=150, metadata={"Date": None})
@@ -45,9 +50,8 @@ def render_chart(chart: Chart, format: ImageFormat) -> bytes:
 @cache
 def _load_font() -> None:
     from matplotlib.font_manager import fontManager
-    from noto_cjk_sans_otc import FONT_PATH
 
-    fontManager.addfont(str(FONT_PATH))
+    fontManager.addfont(str(files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"))
     # A letter that no font has is drawn as a box, which tells the reader more than a log line.
     warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from font")
 

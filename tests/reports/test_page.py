@@ -47,13 +47,22 @@ def test_a_cut_table_says_where_the_rest_is():
     assert len(page) < 60_000
 
 
+def test_a_wide_table_runs_on_under_its_first_column():
+    names = [f"measure_{i}" for i in range(20)]
+    page = page_of(pl.DataFrame({"unit": ["a"]} | {name: [1.5] for name in names}))
+    headings = re.findall(r"<th [^>]*>(.*?)</th>", page)
+    assert [name for name in headings if name != "unit"] == names
+    assert headings.count("unit") == page.count("<table>") > 1
+
+
 @pytest.mark.parametrize(
     ("values", "expected"),
     [
-        ([1.5, -0.012345, None], ["1.5000", "−0.0123", "–"]),
+        ([1.5, -0.012345, None], ["1.500", "−0.012", "–"]),
         ([74512.231, 74512.274], ["74,512.23", "74,512.27"]),
         ([2019.0, 2020.0], ["2019", "2020"]),
         ([0.5, 1.2e-30], ["0.5", "1.2e−30"]),
+        ([935.0, 0.25], ["935\u2008\u2007\u2007", "0.25"]),
         ([True, False], ["yes", "no"]),
     ],
 )

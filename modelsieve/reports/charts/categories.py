@@ -93,7 +93,7 @@ def bars(
     return axes
 
 
-def _as_percent(share: float, _position: int) -> str:
+def _as_percent(share: float, _position: float) -> str:
     return f"{100 * share:g}%"
 
 
@@ -156,7 +156,7 @@ class Box:
         data = floats(values)
         data = data[np.isfinite(data)]
         if not data.size:
-            return cls(*[math.nan] * 5)
+            return cls(math.nan, math.nan, math.nan, math.nan, math.nan)
         q1, median, q3 = np.quantile(data, [0.25, 0.5, 0.75])
         inside = (data >= q1 - 1.5 * (q3 - q1)) & (data <= q3 + 1.5 * (q3 - q1))
         half = 1.58 * (q3 - q1) / math.sqrt(data.size)

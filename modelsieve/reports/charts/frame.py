@@ -63,7 +63,7 @@ def canvas(
         if height and not target.axes:
             target.set_figheight(height)
         target = target.axes[0] if target.axes else target.add_subplot()
-    across, down = target.get_position().size * target.figure.bbox.size / target.figure.dpi
+    across, down = np.divide(target.bbox.size, target.figure.dpi)
     if xlabel:
         target.set_xlabel(short(xlabel, int(16 * across)))
     if ylabel:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from modelsieve.reports.charts.frame import legend_label, short
 from modelsieve.reports.charts.style import ACCENT, MUTED, SMALL
 
@@ -35,16 +37,18 @@ def span(
     """Shade a range of x. None stands for the chart's edge."""
     left, right = axes.get_xlim()
     lower, upper = left if lower is None else lower, right if upper is None else upper
-    axes.axvspan(lower, upper, color=color, alpha=0.14, linewidth=0, label=legend_label(name))
+    axes.axvspan(lower, upper, color=color, alpha=0.14, lw=0, zorder=0, label=legend_label(name))
 
 
 def mark(
     axes: Axes, x: Any, y: Any, text: str = "", *, name: str | None = None, color: str = ACCENT
 ) -> None:
     """Ring one point, such as a winner or an outlier. `text` stands beside it."""
-    axes.plot([x], [y], "o", ms=8, mfc="none", mec=color, mew=1.5, label=legend_label(name))
+    label = legend_label(name)
+    (ring,) = axes.plot([x], [y], "o", ms=8, mfc="none", mec=color, mew=1.5, label=label)
     if text:
-        side = -1 if axes.convert_xunits(x) > sum(axes.get_xlim()) / 2 else 1
+        left, right = axes.get_xlim()
+        side = -1 if np.ravel(ring.get_xydata())[0] > (left + right) / 2 else 1
         axes.annotate(
             short(text, 28),
             (x, y),

@@ -151,7 +151,8 @@ def scatter(
     across, down, label = x[drawn], y[drawn], legend_label(name)
     if across.size <= MOST_POINTS:
         size, alpha = (5, 0.8) if across.size <= 100 else (3.4, 0.45)
-        axes.plot(across, down, "o", ms=size, mew=0, color=color, alpha=alpha, label=label)
+        (points,) = axes.plot(across, down, "o", ms=size, mew=0, color=color, alpha=alpha)
+        points.set(label=label, rasterized=across.size * len(axes.figure.axes) > MOST_POINTS)
     else:
         across, down, counts = _one_per_cell(across, down)
         shades = 6

@@ -18,6 +18,8 @@ SETTINGS: dict[Any, Any] = {
     "font.family": ["Noto Sans CJK SC", "DejaVu Sans"],
     "font.size": FONT_SIZE,
     "text.parse_math": False,
+    "text.usetex": False,
+    "text.hinting": "no_hinting",
     "text.color": INK,
     "axes.edgecolor": "#b8c0c8",
     "axes.labelcolor": INK,
@@ -31,6 +33,8 @@ SETTINGS: dict[Any, Any] = {
     "axes.formatter.limits": (-4, 7),
     "axes.formatter.offset_threshold": 6,
     "date.converter": "concise",
+    "figure.constrained_layout.w_pad": 0.07,
+    "figure.constrained_layout.h_pad": 0.06,
     "grid.color": GRID,
     "xtick.labelsize": SMALL,
     "ytick.labelsize": SMALL,
@@ -45,6 +49,7 @@ SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": SMALL,
     "agg.path.chunksize": 10_000,
+    "svg.fonttype": "path",
     "svg.hashsalt": "modelsieve",
 }
 

@@ -3,6 +3,7 @@
 import { curlCommand } from "./curl.js";
 import { attempt, byId, element, fill, prose } from "./dom.js";
 import { objectForm } from "./form.js";
+import { same } from "./inputs.js";
 import { bodyForms, forms } from "./schema.js";
 
 // A kind that is not here goes by its name alone.
@@ -21,12 +22,16 @@ const QUESTIONS = {
   "simulate functional": "Which curve method does best?",
 };
 
+// One question usually leads to the next, so these follow the user from kind to kind.
+const CARRIED = ["curves", "indicators", "label", "period", "predictors", "response"];
+
 let kinds = [];
 let dataset = null;
 let current = null;
 const drafts = new Map();
 
 const nameOf = (kind, designType) => [kind, designType].filter(Boolean).join(" ");
+const kindOf = (spec) => kinds.find(({ name }) => name === nameOf(spec.kind, spec.design?.type));
 
 function describeKind(schema) {
   const design = schema.properties.design && forms(schema.properties.design)[0].properties;
@@ -42,8 +47,7 @@ export function startAnalysis(run) {
     return element("label", { className: "card" }, kind.radio, element("strong", {}, kind.name), element("span", {}, QUESTIONS[kind.name]));
   }));
   byId("fields").oninput = showSpec;
-  byId("json").oninput = () => attempt("analysis", () => (byId("curl").textContent = curlCommand(readSpec())));
-  byId("json").onchange = () => attempt("analysis", () => buildForm(readSpec()));
+  byId("json").oninput = followJson;
   byId("copy").onclick = copyCommand;
   byId("spec").onsubmit = async (event) => {
     event.preventDefault();
@@ -58,7 +62,7 @@ export function startAnalysis(run) {
 export function useDataset(chosen, specs) {
   dataset = chosen;
   drafts.clear();
-  for (const spec of specs.toReversed()) drafts.set(nameOf(spec.kind, spec.design?.type), spec);
+  for (const spec of specs.toReversed()) drafts.set(kindOf(spec), spec);
   for (const { radio, needsData } of kinds) {
     radio.disabled = needsData && !dataset;
     radio.checked = false;
@@ -69,29 +73,41 @@ export function useDataset(chosen, specs) {
 }
 
 export function useSpec(spec) {
-  const kind = kinds.find(({ name }) => name === nameOf(spec.kind, spec.design?.type));
-  drafts.set(kind.name, spec);
-  current = null;
-  choose(kind);
+  buildForm(kindOf(spec), spec);
+  showSpec();
 }
 
 function choose(kind) {
-  const before = current?.form.get() ?? {};
-  if (current) drafts.set(current.kind.name, before);
-  const { response, predictors, indicators, label, period, curves } = before;
-  current = { kind };
+  if (current) drafts.set(current.kind, current.form.get());
+  buildForm(kind, drafts.get(kind) ?? carriedTo(kind));
+  showSpec();
+}
+
+function carriedTo(kind) {
+  const shape = ({ schema }, name) => forms(schema.properties[name] ?? {}).map(({ type }) => type);
+  const entries = Object.entries(current?.form.get() ?? {});
+  return Object.fromEntries(
+    entries.filter(([name]) => CARRIED.includes(name) && same(shape(kind, name), shape(current.kind, name))),
+  );
+}
+
+function buildForm(kind, spec) {
+  const context = { columns: dataset?.columns ?? [], fixed: { dataset: dataset?.id } };
+  current = { kind, form: objectForm(kind.schema, spec, context, { fold: true }) };
   kind.radio.checked = true;
   fill(byId("about"), prose(kind.schema.description));
-  // The columns carry over, since one question usually leads to the next.
-  buildForm(drafts.get(kind.name) ?? { response, predictors, indicators, label, period, curves });
-  showSpec();
+  fill(byId("fields"), current.form.node);
   byId("spec").hidden = false;
 }
 
-function buildForm(spec) {
-  const context = { columns: dataset?.columns ?? [], fixed: { dataset: dataset?.id } };
-  current.form = objectForm(current.kind.schema, spec, context, { fold: true });
-  fill(byId("fields"), current.form.node);
+function followJson() {
+  try {
+    const spec = readSpec();
+    byId("curl").textContent = curlCommand(spec);
+    buildForm(kindOf(spec) ?? current.kind, spec);
+  } catch {
+    // Half-typed JSON is no mistake yet. Sending the form reports it.
+  }
 }
 
 function showSpec() {

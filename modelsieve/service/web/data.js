@@ -98,7 +98,6 @@ function show(dataset, rows) {
     dataset.notes.length && element("ul", { className: "notes" }, dataset.notes.map((note) => element("li", {}, note))),
     preview(dataset.columns.slice(0, PREVIEW_COLUMNS), rows),
     dataset.columns.length > PREVIEW_COLUMNS && element("p", { className: "hint" }, `The first ${PREVIEW_COLUMNS} columns are shown.`),
-    example && element("p", { className: "hint" }, `Source: ${example.credit.replaceAll("`", "")}`),
   ]);
   onChosen(dataset, example?.specs ?? []);
 }
@@ -120,7 +119,7 @@ function offerChanges({ id, columns }, all) {
     text: (otherId) => others.find((item) => item.id === otherId).name,
   });
   for (const [action, verb] of [["reshape", "Reshape"], ["join", "Join"]]) {
-    const [schema] = bodyForms(`/v1/datasets/{id}/${action}`);
+    const [schema] = bodyForms(`/v1/datasets/{dataset_id}/${action}`);
     const form = objectForm(schema, {}, { columns, controls: { dataset: other } });
     offer(action, form, verb, (json) =>
       load("Working…", (signal) => call(`v1/datasets/${id}/${action}`, { json, signal })));

@@ -86,7 +86,7 @@ async function showResult(path, job, signal) {
 function showReport(html) {
   const [tag, css] = html.match(/<style>(.*?)<\/style>/s);
   const sheet = new CSSStyleSheet();
-  sheet.replaceSync(css);
+  sheet.replaceSync(`${css} .report { max-width: none; padding-inline: 0; }`);
   report.adoptedStyleSheets = [sheet];
   fill(report, new DOMParser().parseFromString(html.replace(tag, ""), "text/html").querySelector("article"));
 }

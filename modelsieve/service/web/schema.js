@@ -8,7 +8,7 @@ export async function loadReference() {
   reference = await call("openapi.json");
 }
 
-export const named = (name) => reference.components.schemas[name];
+const named = (name) => reference.components.schemas[name];
 
 function resolve({ $ref, ...rest }) {
   return $ref ? { ...resolve(named($ref.split("/").pop())), ...rest } : rest;

@@ -1,0 +1,94 @@
+"""A table as text that fits the width of a printed page."""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+
+import polars as pl
+
+from modelsieve.reports import words
+from modelsieve.reports.charts.frame import text_width
+
+MOST_ROWS, PREVIEW_ROWS = 60, 10
+"""A table of up to `MOST_ROWS` is shown whole. Of a longer one, only the first few rows are."""
+MOST_BLOCKS = 3
+# In letters: a line of the page in normal and in small type, and the longest unbroken cell.
+NORMAL_LINE, SMALL_LINE, LONGEST_WORD = 100, 128, 24
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    style: str
+    cells: list[str]
+    width: int
+
+
+@dataclass(frozen=True)
+class Typeset:
+    """`blocks` stand one under another, each led by the first column. `cut` says what is shown."""
+
+    blocks: list[list[Column]]
+    n_rows: int
+    cut: str
+
+    @property
+    def is_wide(self) -> bool:
+        return any(_width(block) > NORMAL_LINE for block in self.blocks)
+
+
+def typeset(frame: pl.DataFrame) -> Typeset:
+    shown = frame if frame.height <= MOST_ROWS else frame.head(PREVIEW_ROWS)
+    blocks: list[list[Column]] = [[]]
+    n_columns = 0
+    for column in map(_column, shown.iter_columns()):
+        if _width([*blocks[-1], column]) > SMALL_LINE:
+            if len(blocks) == MOST_BLOCKS or shown.height * len(blocks) > MOST_ROWS:
+                break
+            blocks.append(blocks[0][:1])
+        blocks[-1].append(column)
+        n_columns += 1
+    sizes = (shown.height, frame.height, "rows"), (n_columns, frame.width, "columns")
+    cuts = [f"{part:,} of {whole:,} {noun}" for part, whole, noun in sizes if part < whole]
+    return Typeset(blocks, shown.height, " and ".join(cuts))
+
+
+def _width(block: list[Column]) -> int:
+    return sum(column.width + 2 for column in block)
+
+
+def _column(column: pl.Series) -> Column:
+    decimals = _shared_decimals(column)
+    cells = ["–" if value is None else _cell(value, decimals) for value in column]
+    longest, heading = max(map(text_width, cells), default=0), text_width(column.name)
+    style = "number" if column.dtype.is_numeric() else "prose" if longest > LONGEST_WORD else "word"
+    if heading > LONGEST_WORD:
+        style += " long-name"
+    return Column(column.name, style, cells, min(max(longest, heading * 9 // 8), LONGEST_WORD + 3))
+
+
+def _shared_decimals(column: pl.Series) -> int | None:
+    """Decimals that give the typical value three figures and the least two, if a few will do."""
+    if not column.dtype.is_float():
+        return None
+    sizes = [abs(value) for value in column if value and math.isfinite(value)]
+    if not sizes or max(sizes) >= 1e12:
+        return None
+    typical, least = (math.floor(math.log10(size)) for size in (median(sizes), min(sizes)))
+    needed = max(2 if typical < 7 else 0, 2 - typical, 1 - least)
+    exact = (n for n in range(min(needed, 7)) if all(round(size, n) == size for size in sizes))
+    return next(exact, needed if needed <= 6 else None)
+
+
+def _cell(value: object, decimals: int | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return str(value)
+    if decimals is None:
+        return words.number(value, 5 if abs(value) >= 1 else 3).replace("-", "−")
+    # Four digits get no comma, since they may be a year.
+    text = format(value, f"z{',' * (abs(value) >= 10_000)}.{decimals}f").replace("-", "−")
+    if decimals and value.is_integer():  # a count among measures: blanks keep it in line
+        return text[: -decimals - 1] + "\N{PUNCTUATION SPACE}" + "\N{FIGURE SPACE}" * decimals
+    return text
