@@ -42,7 +42,8 @@ def cost(spec: PruneSpec, table: pl.DataFrame) -> Cost:
     n, p = design.n_rows, design.n_columns
     one = fit_cost(n, min(n, p))
     return Cost(
-        2 * one.seconds + p * (1e-4 + 2e-9 * p * min(n, p)), 1.5 * one.bytes + 50.0 * p * min(n, p)
+        1.4 * one.seconds + p * (1e-4 + 2e-9 * p * min(n, p)),
+        1.5 * one.bytes + 50.0 * p * min(n, p),
     )
 
 
@@ -173,10 +174,9 @@ ANALYSIS = Analysis(
     result=Pruning,
     example={
         "kind": "prune",
-        "dataset": "example-states",
-        "response": "gsp",
-        "predictors": ["pcap", "hwy", "water", "util", "pc", "emp", "unemp"],
-        "label": "state",
+        "dataset": "example-wage",
+        "response": "wage",
+        "predictors": ["hours", "IQ", "KWW", "educ", "exper", "tenure", "age", "sibs", "urban"],
     },
     check=check,
     cost=cost,

@@ -186,7 +186,8 @@ def _histogram(job: Job, axes: Axes, name: str) -> None:
 
 def _histograms(job: Job, figure: Figure) -> None:
     names = _drawable(job.result)
-    for axes, name in zip(charts.panels(figure, names, ylabel="Rows"), names, strict=False):
+    titles = [charts.short(name, 22) for name in names]
+    for axes, name in zip(charts.panels(figure, titles, ylabel="Rows"), names, strict=False):
         _histogram(job, axes, name)
 
 
@@ -218,7 +219,8 @@ def _heat_map(result: Description, figure: Figure) -> None:
 def _scatter(job: Job, figure: Figure) -> None:
     response, *others = job.tables["_scatter"].get_columns()
     r = job.result.correlation.get(response.name, {})
-    titles = [f"{charts.short(x.name, 16)} (r = {words.number(r.get(x.name), 2)})" for x in others]
+    known = {name: f" (r = {value:z.2f})" for name, value in r.items() if value is not None}
+    titles = [charts.short(x.name, 16) + known.get(x.name, "") for x in others]
     panels = charts.panels(figure, titles, sharey=True, ylabel=response.name)
     for axes, x in zip(panels, others, strict=False):
         charts.scatter(axes, x, response)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 NO_MEASURES = "The fit is perfect, so its rows have no such measure."
 _MOST_COEFFICIENTS = 30
 _MOST_STEMS = 200
+_MOST_NAMES = 3
 
 
 def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]:
@@ -89,13 +90,13 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
 
 
 def _residuals(figure: Figure, rows: pl.DataFrame, response: str) -> None:
-    weighted = "weighted_residual" in rows
+    fitted, weighted = _values(rows, "fitted"), "weighted_residual" in rows
     residuals = _values(rows, "weighted_residual" if weighted else "residual")
     axes = charts.scatter(
         figure,
-        rows["fitted"],
+        fitted,
         residuals,
-        notable=_largest(rows, np.abs(residuals)),
+        notable=_notable(rows, fitted, residuals, np.abs(residuals)),
         xlabel=f"Fitted {response}",
         ylabel="Residual × √weight" if weighted else "Residual",
     )
@@ -120,7 +121,12 @@ def _cook(figure: Figure, rows: pl.DataFrame, limit: float) -> None:
         charts.message(figure, NO_MEASURES)
         return
     axes = charts.scatter(
-        figure, numbers, cook, notable=_largest(rows, cook), xlabel="Row", ylabel="Cook's distance"
+        figure,
+        numbers,
+        cook,
+        notable=_notable(rows, numbers, cook, cook),
+        xlabel="Row",
+        ylabel="Cook's distance",
     )
     axes.locator_params(axis="x", integer=True)
     if len(cook) <= _MOST_STEMS:
@@ -134,23 +140,23 @@ def _potential_residual(figure: Figure, rows: pl.DataFrame) -> None:
     if np.isnan(hadi).all():
         charts.message(figure, NO_MEASURES)
         return
-    charts.scatter(
-        figure,
-        rows["residual_function"],
-        rows["potential"],
-        notable=_largest(rows, hadi),
-        xlabel="Residual function",
-        ylabel="Potential",
-    )
+    x, y = _values(rows, "residual_function"), _values(rows, "potential")
+    notable = _notable(rows, x, y, hadi)
+    charts.scatter(figure, x, y, notable=notable, xlabel="Residual function", ylabel="Potential")
 
 
 def _values(rows: pl.DataFrame, name: str) -> Floats:
     return np.asarray(rows[name].to_numpy(), np.float64)
 
 
-def _largest(rows: pl.DataFrame, sizes: Floats, count: int = 3) -> dict[int, str]:
-    """The names of the few rows that stand out, by position."""
+def _notable(rows: pl.DataFrame, x: Floats, y: Floats, sizes: Floats) -> dict[int, str]:
+    """The names of the few largest rows, by position, but for any that would be written over."""
     sizes = np.nan_to_num(sizes)
-    top = np.argpartition(-sizes, min(count, len(sizes) - 1))[:count]
-    lines = {int(at): rows.row(int(at), named=True) for at in top if sizes[at] > sizes.max() / 4}
-    return {at: line.get("label") or f"row {line['row']}" for at, line in lines.items()}
+    top = np.argpartition(-sizes, min(_MOST_NAMES, len(sizes) - 1))[:_MOST_NAMES]
+    names: dict[int, str] = {}
+    for at in sorted(top[sizes[top] > sizes.max() / 4].tolist(), key=lambda at: -sizes[at]):
+        width, height = (np.nanmax(values) - np.nanmin(values) for values in (x, y))
+        if all(abs(x[at] - x[i]) > width / 6 or abs(y[at] - y[i]) > height / 25 for i in names):
+            line = rows.row(at, named=True)
+            names[at] = line.get("label") or f"row {line['row']}"
+    return names

@@ -215,6 +215,7 @@ def test_a_row_predicts_the_same_alone_in_a_batch_and_reordered():
         assert batch[field][1] is None
         assert batch[field][2] == approx(alone[field][0], rel=1e-13)
     assert predict(asked, NEW, {"x": [None], "g": [None], "k": [1]})["predictions"] == [None]
+    assert predict(asked, NEW, [])["predictions"] == []
 
 
 @pytest.mark.parametrize(

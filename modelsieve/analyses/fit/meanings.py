@@ -98,7 +98,7 @@ def _interaction(
         change = _change(response, estimate)
         return f"The combination where {cell} is associated with {change}, beyond the other terms"
     slope = f"the slope of {response.names[0]} on {numeric[0]}"
-    size = f"{_figure(abs(estimate))} {'lower' if estimate < 0 else 'higher'}"
+    size = f"{'lower' if estimate < 0 else 'higher'} by {_figure(abs(estimate))}"
     where = f"Where {cell}, " if cell else ""
     if len(numeric) > 1:
         step = f"{'one' if cell else 'One'} unit more of {' × '.join(numeric[1:])}"
@@ -112,7 +112,7 @@ def _change(response: Variable, amount: float) -> str:
     direction = "lower" if amount < 0 else "higher"
     if response.log and abs(amount) < 10:
         return f"{response.column} being {_figure(abs(100 * math.expm1(amount)))}% {direction}"
-    return f"{response.names[0]} being {_figure(abs(amount))} {direction}"
+    return f"{response.names[0]} being {direction} by {_figure(abs(amount))}"
 
 
 def _at_origin(variables: list[Variable]) -> str:

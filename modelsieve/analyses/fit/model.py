@@ -45,6 +45,8 @@ def store(
 
 def predict(model: Model, table: pl.DataFrame) -> Predictions:
     """Each row's prediction, with the interval in which a new response should fall."""
+    if table.is_empty():
+        return Predictions(predictions=[], lower=[], upper=[])
     values, arrays = model.values, model.arrays
     design = apply_encoding(Encoding.from_json(values["encoding"]), table)
     warnings = []

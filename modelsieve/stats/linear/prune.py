@@ -1,27 +1,22 @@
 """Prune a regression: rows by Cook's distance, then terms by VIF, then terms by |t|.
 
-The rows are reduced once, and again if some are removed. Dropping a term is then a projection:
-with β = A·c and (ZᵀZ)⁻¹ = A·Aᵀ, the smaller model has A and c with that term's rows of A
-projected out. None of the three measures depends on the columns' scales.
+The rows are reduced once, and again if some are removed. None of the three measures depends on
+the columns' scales.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
 
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
-from modelsieve.stats.linear.diagnostics import cooks_distance, residuals, variance_inflation
+from modelsieve.stats.linear.diagnostics import cooks_distance, residuals
+from modelsieve.stats.linear.elimination import Elimination, Step
 from modelsieve.stats.linear.least_squares import (
-    COLLINEAR,
     Data,
     Solution,
     Triangle,
     reduce,
-    row_squares,
-    solve,
 )
 
 MIN_ROWS = 3
@@ -34,14 +29,6 @@ class Rules:
     max_cook: float | None = 1.0
     max_vif: float | None = 10.0
     min_t: float | None = 1.0
-
-
-class Step(NamedTuple):
-    """A dropped term. `value` is infinite for one that the others determine exactly."""
-
-    rule: Literal["aliased", "vif", "t"]
-    term: int
-    value: float
 
 
 @dataclass(frozen=True)
@@ -84,7 +71,7 @@ def prune(
     among their `parents`. The model has an intercept.
     """
     owners = np.arange(data.n_columns) if owners is None else owners
-    model = _Model(reduce(data, lambda _, __: progress(0, 1)), owners, parents, progress)
+    model = Elimination(reduce(data, lambda _, __: progress(0, 1)), owners, parents, progress)
     vif_first = model.solved().df < 1
     if vif_first:
         model.drop_inflated(rules.max_vif)
@@ -121,174 +108,3 @@ def prune(
         triangle=model.triangle,
         solution=model.solved(),
     )
-
-
-class _Model:
-    """The terms still in, and their fit."""
-
-    def __init__(
-        self, triangle: Triangle, owners: Ints, parents: Sequence[Sequence[int]], progress: Progress
-    ) -> None:
-        self.owners, self.progress = owners, progress
-        self.alive = np.ones(owners.max(initial=-1) + 1, bool)
-        self.parents = {term: list(own) for term, own in enumerate(parents) if own}
-        self.steps: list[Step] = []
-        self.use(triangle)
-
-    def use(self, triangle: Triangle) -> None:
-        self.triangle = triangle
-        self._solution: Solution | None = None
-
-    @property
-    def columns(self) -> Ints:
-        return np.flatnonzero(self.alive[self.owners])
-
-    def solved(self) -> Solution:
-        if self._solution is None:
-            self._solution = solve(self.triangle.subset(self.columns))
-        return self._solution
-
-    def report(self) -> None:
-        self.progress(len(self.steps), len(self.alive) + 1)
-
-    def drop_inflated(self, max_vif: float | None) -> None:
-        """Drop terms until the model can be fitted, none is aliased and no VIF is too large."""
-        if self.solved().df < 1:
-            self._drop_surplus()
-        fit = self._fit()
-        while len(fit.owners):
-            vif = np.where(self._free(), fit.vif(), 0.0)
-            largest = vif.max()
-            if fit.df >= 1 and largest <= (max_vif or np.inf) * (1 + 1e-12):
-                break
-            # Two terms alone always tie. The weaker goes, so that their order does not matter.
-            tied = vif >= largest * (1 - 1e-9)
-            term = vif.argmax() if tied.sum() == 1 else _last_least(np.where(tied, fit.t(), np.nan))
-            fit = self._without(fit, Step("vif", int(term), float(largest)))
-
-    def drop_weak(self, min_t: float) -> None:
-        fit = self._fit()
-        while len(fit.owners):
-            t = np.where(self._free(), fit.t(), np.nan)
-            term = _last_least(t)
-            if t[term] > min_t:
-                break
-            fit = self._without(fit, Step("t", term, float(t[term])))
-
-    def _free(self) -> Bools:
-        free = self.alive.copy()
-        for term, parents in self.parents.items():
-            if self.alive[term]:
-                free[parents] = False
-        return free
-
-    def _drop(self, step: Step) -> None:
-        self.steps.append(step)
-        self.alive[step.term] = False
-        self._solution = None
-        self.report()
-
-    def _without(self, fit: "_Fit", step: Step) -> "_Fit":
-        self._drop(step)
-        # An aliased level of a factor may count again once another term has left.
-        return fit.without(step.term) if fit.full_rank else self._fit()
-
-    def _fit(self) -> "_Fit":
-        solution = self.solved()
-        owners = self.owners[self.columns[solution.kept[1:]]]
-        sizes = np.bincount(owners, minlength=len(self.alive))
-        for term in np.flatnonzero(self.alive & (sizes == 0))[::-1]:
-            self._drop(Step("aliased", int(term), math.inf))
-        return _Fit(
-            owners=owners,
-            n_terms=len(self.alive),
-            r=solution.r[1:, 1:],
-            a=solution.r_inverse[1:, 1:],
-            c=solution.r[1:, 1:] @ solution.shifted[1:],
-            rss=solution.rss,
-            noise=max(COLLINEAR**2 * solution.tss, self.triangle.rounding[-1] ** 2),
-            df=solution.df,
-            full_rank=len(owners) == len(self.columns),
-        )
-
-    def _drop_surplus(self) -> None:
-        """With more columns than rows every VIF is infinite, yet they can be ranked.
-
-        Under a vanishing ridge λ, VIFⱼ ≈ (1 − ℓⱼ)/λ, with ℓⱼ the leverage of column j in the row
-        space of the standardised X. The term of least leverage goes, until none is determined.
-        """
-        spread, columns = self.triangle.spread[1:-1], self.columns
-        columns = columns[spread[columns] > self.triangle.rounding[1:-1][columns]]
-        owners, x = self.owners[columns], self.triangle.r[1:, columns + 1] / spread[columns]
-        sizes = np.bincount(owners, minlength=len(self.alive))
-        for term in np.flatnonzero(sizes > 1).tolist():
-            u, singular, _ = np.linalg.svd(x[:, owners == term], full_matrices=False)
-            x[:, owners == term] = 0.0
-            x[:, np.flatnonzero(owners == term)[: len(singular)]] = u * (singular > COLLINEAR)
-        _, singular, axes = np.linalg.svd(x, full_matrices=False)
-        basis = axes[singular > COLLINEAR].T
-        while np.count_nonzero(self.alive[owners]) >= self.triangle.n_rows:
-            leverage = np.bincount(owners, row_squares(basis), len(sizes))
-            eligible = self._free() & (sizes > 0)
-            if not eligible.any():
-                break
-            term = _last_least(leverage / np.where(eligible, sizes, np.nan))
-            self._drop(Step("vif", term, math.inf))
-            for j in np.flatnonzero(owners == term):
-                row = basis[j].copy()
-                basis[j] = 0.0
-                if (rest := 1 - row @ row) > 1e-12:
-                    basis += np.outer(basis @ row, row / (rest + math.sqrt(rest)))
-
-
-class _Fit(NamedTuple):
-    """The slopes are `a` · `c`. Each has a row of `a`, a column of `r` and a term in `owners`."""
-
-    owners: Ints
-    n_terms: int
-    r: Floats
-    a: Floats
-    c: Floats
-    rss: float
-    noise: float
-    df: int
-    full_rank: bool
-
-    def vif(self) -> Floats:
-        """Per term, GVIF to the power 1/columns."""
-        sizes = np.bincount(self.owners, minlength=self.n_terms)
-        gvif = variance_inflation(self.r, self.a, self.owners, self.n_terms)
-        return gvif ** (1 / np.maximum(sizes, 1))
-
-    def t(self) -> Floats:
-        """Per term, √F, which for one column is |t|. In a perfect fit it is 0 or infinite."""
-        sizes = np.bincount(self.owners, minlength=self.n_terms)
-        loss = np.zeros(self.n_terms)
-        loss[self.owners] = (self.a @ self.c) ** 2 / row_squares(self.a)
-        for term in np.flatnonzero(sizes > 1):
-            loss[term] = np.square(self.c @ self._basis(term)).sum()
-        if self.rss <= self.noise:
-            return np.where(loss > self.noise, np.inf, 0.0)
-        return np.sqrt(loss / np.maximum(sizes, 1) * (self.df / self.rss))
-
-    def without(self, term: int) -> "_Fit":
-        basis, stay = self._basis(term), self.owners != term
-        a, lost = self.a[stay], self.c @ basis
-        a -= (a @ basis) @ basis.T
-        return self._replace(
-            owners=self.owners[stay],
-            r=self.r[:, stay],
-            a=a,
-            c=self.c - basis @ lost,
-            rss=self.rss + float(lost @ lost),
-            df=self.df + len(lost),
-        )
-
-    def _basis(self, term: int | np.intp) -> Floats:
-        rows = self.a[self.owners == term].T
-        return rows / math.sqrt(np.vdot(rows, rows)) if rows.shape[1] == 1 else np.linalg.qr(rows).Q
-
-
-def _last_least(values: Floats) -> int:
-    """The position of the least value that is not NaN; of values that tie, the last."""
-    return int(np.flatnonzero(values <= np.fmin.reduce(values) * (1 + 1e-9))[-1])
