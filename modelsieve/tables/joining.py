@@ -105,7 +105,7 @@ def describe_key(keys: Keys, row: int) -> str:
 
 
 def _shared_keys(left: pl.DataFrame, right: pl.DataFrame, request: Join) -> list[str]:
-    """The leading shared columns that identify a row of each table, or else all that can be keys."""
+    """The leading shared columns that identify a row of each table, or else all of them."""
     if request.right_on:
         raise InputError("on: name this dataset's key columns too, in the order of right_on.")
     others = set(right.columns) - {"value"}

@@ -27,7 +27,8 @@ Stacks = dict[str, dict[Label, pl.Series]]
 _PERIOD = re.compile(
     rf"(?P<before>.*?\D)??(?P<year>{YEAR})(?:"
     r"[-_ ]?[Qq](?P<quarter>[1-4])|年第?(?P<season>[一二三四1-4])季度|"
-    r"(?:[-/Mm]|年)(?P<month>1[0-2]|0?[1-9])(?:月份?|-(?P<day>0[1-9]|[12]\d|3[01]))?|年度?| \[YR\d+\]"
+    r"(?:[-/Mm]|年)(?P<month>1[0-2]|0?[1-9])(?:月份?|-(?P<day>0[1-9]|[12]\d|3[01]))?|"
+    r"年度?| \[YR\d+\]"
     r")?(?P<after>[-_ .(（]\D*)?"
 )
 _NOT_A_STUB = ("x", "y", "yr", "year")
@@ -195,10 +196,8 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         columns += [spread.slice(i * len(rows), len(rows)) for i in range(len(labels))]
         written += [f"{column.name}_{label}" if len(values) > 1 else label for label in labels]
     wide, notes = _named(columns, written)
-    notes.insert(
-        0,
-        f"Spread {listed(c.name for c in values)} over {counted(len(labels), 'value')} of {shown(names.name)}.",
-    )
+    periods = f"{counted(len(labels), 'value')} of {shown(names.name)}"
+    notes.insert(0, f"Spread {listed(column.name for column in values)} over {periods}.")
     if unused := _others(table, used):
         notes.append(f"Left out {listed(column.name for column in unused)}.")
     return Reading(wide, notes)

@@ -1,7 +1,10 @@
 """The body of a long delimited file, split by polars."""
 
+import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -24,11 +27,44 @@ Types = list[type[pl.DataType]]
 
 @dataclass(frozen=True)
 class _Plan:
-    """How the first rows suggest that polars may parse each column."""
+    """How polars is to parse each column."""
 
     types: Types
-    no_value: list[str]
-    mark: DecimalMark | None
+    no_value: list[str | None] = field(default_factory=list)
+    """For each column of numbers, the word that stands for a missing one."""
+    mark: DecimalMark | None = None
+
+    def as_text(self, *dtypes: type[pl.DataType]) -> "_Plan":
+        return replace(self, types=[pl.String if x in dtypes else x for x in self.types])
+
+
+@dataclass(frozen=True)
+class _Source:
+    data: bytes
+    skip: int
+    delimiter: str
+
+    def parse(self, plan: _Plan, rows: int | None = None) -> pl.DataFrame:
+        words = {
+            str(column): word
+            for column, word in enumerate(plan.no_value)
+            if word and plan.types[column] is not pl.String
+        }
+        return pl.read_csv(
+            self.data,
+            has_header=False,
+            separator=self.delimiter,
+            skip_lines=self.skip,
+            n_rows=rows,
+            schema={str(column): dtype for column, dtype in enumerate(plan.types)},
+            null_values=words or None,
+            decimal_comma=plan.mark == ",",
+            missing_columns="insert",
+        )
+
+    def body_has(self, sign: bytes) -> bool:
+        stream = io.BytesIO(self.data)
+        return self.data.find(sign, sum(map(len, islice(stream, self.skip)))) >= 0
 
 
 def read_body(
@@ -49,52 +85,35 @@ def read_body(
     check_shape(0, width - 1, limits)
     check_padding(rows, width, len(data))
 
-    def parse(types: Types, plan: _Plan | None = None, n_rows: int | None = None) -> pl.DataFrame:
-        tokens = plan.no_value if plan else []
-        numeric = {
-            str(c): token for c, token in enumerate(tokens) if token and types[c] != pl.String
-        }
-        return pl.read_csv(
-            data,
-            has_header=False,
-            separator=delimiter,
-            skip_lines=skip,
-            n_rows=n_rows,
-            schema={str(column): dtype for column, dtype in enumerate(types)},
-            null_values=numeric or None,
-            decimal_comma=bool(plan and plan.mark == ","),
-            missing_columns="insert",
-        )
-
+    source = _Source(data, skip, delimiter)
     try:
-        sample = parse([pl.String] * width, n_rows=max(10, _SAMPLE_CELLS // width))
+        sample = source.parse(_Plan([pl.String] * width), max(10, _SAMPLE_CELLS // width))
     except pl.exceptions.PolarsError:
         return None
-    plan = _plan(sample, header, data, delimiter, options)
-    for types in _attempts(plan.types, data, delimiter):
-        try:
-            columns = parse(types, plan).get_columns()
-        except pl.exceptions.PolarsError:
-            continue
-        if (
-            columns[-1].has_nulls()
-            and any(header.names[-1:])
-            and _has_short_rows(data, columns, delimiter)
-        ):
-            notes = ["Some rows ended early. The last columns are missing there."]
-        else:
-            notes = []
-        if plan.mark == "," and pl.Float64 in types:
-            notes.append("Read the comma as the decimal mark.")
-        return Body(columns, delimiter, {plan.mark} if plan.mark else set(), notes)
+    for plan in _attempts(_plan(sample, source, options), source):
+        with suppress(pl.exceptions.PolarsError):
+            columns = source.parse(plan).get_columns()
+            marks = {plan.mark} if plan.mark else set()
+            return Body(columns, delimiter, marks, _notes(columns, plan, source, header))
     return None
 
 
-def _plan(
-    sample: pl.DataFrame, header: Header, data: bytes, delimiter: str, options: ReadOptions
-) -> _Plan:
+def _notes(columns: list[pl.Series], plan: _Plan, source: _Source, header: Header) -> list[str]:
+    notes = []
+    if plan.mark == "," and pl.Float64 in plan.types:
+        notes.append("Read the comma as the decimal mark.")
+    if columns[-1].has_nulls() and any(header.names[-1:]):
+        rows = int((columns[0].is_not_null() | columns[-1].is_not_null()).sum())
+        if _count(source.data, source.delimiter.encode()) < (rows + 1) * (len(columns) - 1):
+            notes.append("Some rows ended early. The last columns are missing there.")
+    return notes
+
+
+def _plan(sample: pl.DataFrame, source: _Source, options: ReadOptions) -> _Plan:
+    """Parse as numbers the columns whose first rows can be read in one way only."""
     if options.text or options.missing or sample.is_empty():
-        return _Plan([pl.String] * sample.width, [], None)
+        return _Plan([pl.String] * sample.width)
+    delimiter = source.delimiter
     cells = Cells(sample.get_columns(), [])
     raw = pl.concat(sample.get_columns(), rechunk=True)
     token = cells.mask(raw.is_in(_NO_VALUE))
@@ -110,7 +129,7 @@ def _plan(
     proven += [","] if (comma & ~point)[numeric].any() else []
     mark = options.decimal or (proven[0] if len(proven) == 1 else None)
     # Told of decimal commas, polars would still take the point in 1.234 for one.
-    if mark == "," and (delimiter == "," or data.find(b".", sum(map(len, header.titles))) >= 0):
+    if mark == "," and (delimiter == "," or source.body_has(b".")):
         mark = None
     if mark is None and delimiter == "," and not proven:
         fractional = plain(_PLAIN.format("."))
@@ -120,17 +139,17 @@ def _plan(
         pl.Int64 if is_whole else pl.Float64 if is_fractional else pl.String
         for is_whole, is_fractional in zip(whole, fractional, strict=True)
     ]
-    no_value = [cells.at(c, int(row.argmax())) if row.any() else "" for c, row in enumerate(token)]
-    return _Plan(types, no_value, mark)
+    words = [cells.at(c, int(row.argmax())) if row.any() else None for c, row in enumerate(token)]
+    return _Plan(types, words, mark)
 
 
-def _attempts(types: Types, data: bytes, delimiter: str) -> Iterator[Types]:
-    """The planned types; then integers as text, which may turn out codes or fractions; then all."""
-    if pl.Int64 in types and not _has_leading_zero(data, delimiter):
-        yield types
-    if pl.Float64 in types:
-        yield [pl.String if dtype == pl.Int64 else dtype for dtype in types]
-    yield [pl.String] * len(types)
+def _attempts(plan: _Plan, source: _Source) -> Iterator[_Plan]:
+    """The plan; then allowing for a late NA, code or fraction; then with every column as text."""
+    if pl.Int64 not in plan.types or not _has_leading_zero(source.data, source.delimiter):
+        yield plan
+    if pl.Float64 in plan.types:
+        yield replace(plan.as_text(pl.Int64), no_value=[word or "NA" for word in plan.no_value])
+    yield plan.as_text(pl.Int64, pl.Float64)
 
 
 def _chunks(data: bytes, overlap: int = 0) -> Iterator[np.ndarray]:
@@ -145,14 +164,14 @@ def _count(data: bytes, byte: bytes) -> int:
 
 def _has_leading_zero(data: bytes, delimiter: str) -> bool:
     """Whether any cell begins with 0 and another digit."""
+    openers = [ord(sign) for sign in (delimiter, "\n", '"')]
     for chunk in _chunks(data, overlap=2):
-        before = chunk[:-2]
-        opens = (before == ord(delimiter)) | (before == ord("\n")) | (before == ord('"'))
-        if (opens & (chunk[1:-1] == ord("0")) & (chunk[2:] - ord("0") < 10)).any():
+        # Line ends, quotation marks, tabs and commas all come before the minus sign.
+        found = chunk[:-2] < ord("-")
+        if delimiter >= "-":
+            found |= chunk[:-2] == ord(delimiter)
+        found &= chunk[1:-1] == ord("0")
+        found &= chunk[2:] - ord("0") < 10
+        if found.any() and np.isin(chunk[:-2][found], openers).any():
             return True
     return False
-
-
-def _has_short_rows(data: bytes, columns: list[pl.Series], delimiter: str) -> bool:
-    rows = (columns[0].is_not_null() | columns[-1].is_not_null()).sum()
-    return _count(data, delimiter.encode()) < (rows + 1) * (len(columns) - 1)

@@ -22,8 +22,13 @@ class Cells:
 
     def __init__(self, columns: list[pl.Series], missing: list[str]) -> None:
         self.shape = (len(columns), len(columns[0]))
-        text = pl.concat(columns, rechunk=True).str.strip_chars(spelling.PADDING)
-        self.text = text.set(text.is_in(["", *missing]).fill_null(False), None)
+        self._columns, self._missing = columns, missing
+
+    @cached_property
+    def text(self) -> pl.Series:
+        """The cells without padding, null where empty or declared missing."""
+        text = pl.concat(self._columns, rechunk=True).str.strip_chars(spelling.PADDING)
+        return text.set(text.is_in(["", *self._missing]).fill_null(False), None)
 
     def column(self, of: pl.Series, index: int) -> pl.Series:
         return of.slice(index * self.shape[1], self.shape[1])
@@ -114,6 +119,21 @@ class Cells:
     @cached_property
     def either(self) -> Mask:
         return self.matches(spelling.EITHER_MARK)
+
+    @cached_property
+    def accounting(self) -> Mask:
+        """Negative numbers written as (12) or 12-."""
+        return self.mask(self.text.str.contains(r"[0-9][^0-9]*[-)）]$"))
+
+    @cached_property
+    def respelled(self) -> Mask:
+        """Words that differ from another in their column only in letter case or width."""
+        cell, words = pl.col("cell"), self.composed.to_frame("cell")
+        folded = cell.str.normalize("NFKC").str.to_lowercase()
+        if words.select(cell.unique()).select(folded.is_unique().all()).item():
+            return np.zeros(self.shape, bool)
+        words = words.with_columns(column=np.arange(words.height) // self.shape[1], folded=folded)
+        return self.mask(words.select(cell != cell.first().over("column", "folded")).to_series())
 
     def values(self, mark: DecimalMark) -> pl.Series:
         text = self.bare.str.replace_all("," if mark == "." else ".", "", literal=True)

@@ -16,34 +16,40 @@ _SAMPLE_BYTES = 32_768
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
-    """The text without a byte order mark, and a note if it was in another encoding."""
-    encoding = (
-        encoding or chardet.detect(_sample(content), include_encodings=_ENCODINGS)["encoding"]
-    )
+    """The text without a byte order mark, and a note if it was in another encoding.
+
+    UTF-8 is passed on as it is, to be checked by the parser that walks through it anyway.
+    """
+    if encoding is None:
+        encoding = chardet.detect(_sample(content), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(
             "The file is not text, nor xlsx, xls, ods, Parquet, dta, sav, mat or gzip. "
             "If it is text, give its encoding."
         )
     try:
-        name = codecs.lookup(encoding).name
-        if name in ("ascii", "utf-8") and content.isascii():
-            return content, []
-        text = content.decode(name).encode().removeprefix(codecs.BOM_UTF8)
+        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+            return content.removeprefix(codecs.BOM_UTF8), []
+        text = decoded(content, encoding).encode()
+    except (LookupError, ValueError):
+        raise InputError(f"encoding: the file cannot be read as {shown(encoding)}.") from None
+    return text.removeprefix(codecs.BOM_UTF8), [f"Read the text as {encoding}."]
+
+
+def decoded(content: bytes, encoding: str) -> str:
+    try:
+        return content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"encoding: line {line:,} is not valid {encoding}. Give the file's encoding, such as "
             "encoding=gbk or encoding=windows-1252."
         ) from None
-    except (LookupError, ValueError):
-        raise InputError(f"encoding: the file cannot be read as {shown(encoding)}.") from None
-    return text, [] if name.startswith("utf-8") else [f"Read the text as {encoding}."]
 
 
 def _sample(content: bytes) -> bytes:
     """The stretch from the first character past ASCII, which may lie deep in a long file."""
-    for start in range(0, len(content), _SAMPLE_BYTES):
+    for start in range(0, 0 if content.isascii() else len(content), _SAMPLE_BYTES):
         chunk = content[start : start + _SAMPLE_BYTES]
         if not chunk.isascii() and (found := re.search(rb"[\x80-\xff]", chunk)):
             first = max(0, start + found.start() // 4 * 4 - 256)

@@ -7,7 +7,7 @@ from itertools import pairwise, zip_longest
 
 from modelsieve.errors import InputError
 from modelsieve.tables.reading.result import counted, listed, shown
-from modelsieve.tables.reading.spelling import PADDING, UNIT, YEAR, Kind, kind_of
+from modelsieve.tables.reading.spelling import DASHES, PADDING, UNIT, YEAR, Kind, kind_of
 
 Row = list[str]
 
@@ -98,7 +98,15 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
 
     units = [x for x in lines[block.start + 1 : block.stop] if _is_units(x)]
     levels = [x for x in lines[block.start : block.stop] if x not in units]
-    while len(levels) > 1 and (header_row or not _is_grouping(levels[-2], levels[-1])):
+    if header_row:
+        levels, units = levels[:1], levels[1:] + units
+    while len(levels) > 1 and not _is_grouping(levels[-2], levels[-1]):
+        if not _describes(levels[-2], levels[-1]):
+            upper, lower = (f"row {x.index + 1} ({listed(x.filled)})" for x in levels[-2:])
+            raise InputError(
+                f"header_row: the column names could be in {upper} or in {lower}. Give the row "
+                "as header_row."
+            )
         units.append(levels.pop())
     notes = [
         f"Row {x.index + 1} holds units or descriptions, not data: {listed(x.filled)}."
@@ -238,6 +246,8 @@ def _continues(lines: list[Line]) -> bool:
     """Whether the second line still belongs to the header that the first is part of."""
     above, line, *below = lines
     values = value_columns(below)
+    if values and set(line.filled) <= set(DASHES) and (len(values) > 1 or not line.cells[0]):
+        return True
     if _is_units(line) and all(kind_of(cell) is not Kind.NUMBER for cell in line.filled):
         return any(kind_of(line.at(column)) is Kind.WORD for column in values)
     cells = [cell for column in values if (cell := line.at(column))]
@@ -252,7 +262,9 @@ def _continues(lines: list[Line]) -> bool:
 
 def _is_units(line: Line) -> bool:
     cells = [cell for cell in line.filled if kind_of(cell) is not Kind.MISSING or "---" in cell]
-    return 2 * sum(len(c) < 100 and bool(_UNIT_CELL.fullmatch(c)) for c in cells) > len(cells)
+    return not cells or 2 * sum(
+        len(c) < 100 and bool(_UNIT_CELL.fullmatch(c)) for c in cells
+    ) > len(cells)
 
 
 def _has_gaps(line: Line) -> bool:
@@ -263,6 +275,11 @@ def _has_gaps(line: Line) -> bool:
 def _is_grouping(above: Line, line: Line) -> bool:
     """Whether the upper line names groups of the columns that the lower names one by one."""
     return len(set(above.filled)) < len(line.filled) or (_has_gaps(above) and _has_gaps(line))
+
+
+def _describes(above: Line, line: Line) -> bool:
+    """Whether the lower line is plainly not the names: it has gaps or repeats, or is prose."""
+    return len(set(line.filled)) < len(above.filled) or len(line.text) > 2 * len(above.text) + 20
 
 
 def _merged(levels: list[Row]) -> Row:

@@ -19,6 +19,7 @@ from modelsieve.tables.reading.result import Reading, listed, shown
 EXACT_INTEGERS = 2**53
 _BATCH_CELLS = 500_000
 _SAMPLE_ROWS = 1_000
+_LABEL = r"^[0-9]+[A-D+]$"
 
 
 @dataclass
@@ -123,6 +124,10 @@ class _Block:
             strays |= number & units.ne_missing(unit).to_numpy() & ~self.cells.zero[index]
         if strays.any():
             return self.mixed(index, strays, "numbers")
+        if (negative := cells.accounting[index] & number).any():
+            if (negative == number).all():
+                return self.words(index)  # Such as (1), (2), (3), or the periods 1935-, 1940-.
+            self.decide("Read numbers in brackets or with a minus after them as negative", index)
         if self.cells.code[index].any() and (self.cells.whole[index] == number).all():
             self.decide("Kept codes with leading zeros as text", index)
             return self.present(index)
@@ -176,7 +181,7 @@ class _Block:
         marks, delimiter = self.context.marks, self.context.delimiter
         either = self.cells.either[index]
         points = not self.cells.has_comma[index].any()
-        if points and delimiter != ";" and ("," not in marks or delimiter == ","):
+        if points and delimiter not in (";", "") and ("," not in marks or delimiter == ","):
             return "."
         if len(marks) == 1:
             return next(iter(marks))
@@ -222,7 +227,10 @@ class _Block:
         words = text.filter(strays).unique(maintain_order=True)
         present = int((~self.cells.missing[index]).sum())
         rare = strays.sum() <= max(1, 0.02 * present) < present / 2
-        if rare or (len(words) <= 3 and text.n_unique() > 25):
+        # Cylinders run 4, 6, 8, rotary, and families 135, 136, 136A.
+        labels = text.n_unique() <= min(10, present / 5) or words.str.contains(_LABEL).all()
+        labels = labels and text.str.contains(r"^[0-9]+$|[^-0-9.,/]").all()
+        if not labels and (rare or (len(words) <= 3 and text.n_unique() > 25)):
             others = f" Other such cells hold {listed(words[1:6])}." if len(words) > 1 else ""
             raise InputError(
                 f"{self.cell(index, strays)} is not like the column's {kind}.{others} Correct "
@@ -237,7 +245,17 @@ class _Block:
         return self.words(index)
 
     def words(self, index: int) -> pl.Series:
+        column = self.columns[index]
+        if len(column) > 10 * _SAMPLE_ROWS and column.head(_SAMPLE_ROWS).n_unique() < 500:
+            # A long column of a few labels is tidied label by label, and as a rule left alone.
+            labels = column.unique().drop_nulls().sort()
+            if 0 < len(labels) <= _SAMPLE_ROWS:
+                tidy = _Block([labels], self.context, self.last_round).words(0)
+                return column if tidy.equals(labels) else column.replace(labels, tidy)
         text = self.cells.column(self.cells.composed, index)
+        if len(column) <= 100 * _SAMPLE_ROWS and (odd := self.cells.respelled[index]).any():
+            word = shown(text[int(odd.argmax())])
+            self.decide(f"Kept apart labels that differ only in case, such as {word},", index)
         absent = self.cells.absent_text[index]
         if not absent.any():
             return text

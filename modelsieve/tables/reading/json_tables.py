@@ -24,7 +24,9 @@ _SHAPES = 'Send {"rows": [{"a": 1}, ...]}, {"columns": {"a": [1, ...]}} or a lis
 
 
 def is_json(data: bytes) -> bool:
-    return bool(re.match(rb'\s*(?:\{|\[\s*(?:[\[{\]"]|$|[-\d.]+\s*,))', data[:4096]))
+    return bool(
+        re.match(rb'\s*(?:(?:```|//).*\s+)?(?:\{|\[\s*(?:[\[{\]"]|$|[-\d.]+\s*,))', data[:4096])
+    )
 
 
 def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
@@ -35,7 +37,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
     series = [_series(n, values, limits) for n, (_, values) in zip(names, columns, strict=True)]
     if options.transpose:
         rows = pl.DataFrame(series).cast(pl.String).fill_null("").rows()
-        return read_transposed([names, *map(list, rows)], "", options, limits)
+        return read_transposed([names, *map(list, rows)], ",", options, limits)
 
     # Beside real numbers, quotation marks around digits are meant: they make labels.
     labels = []

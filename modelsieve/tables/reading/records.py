@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
+from modelsieve.tables.reading.decoding import decoded
 from modelsieve.tables.reading.header import Row, is_empty
 from modelsieve.tables.reading.result import shown
 from modelsieve.tables.reading.sizes import check_shape
@@ -22,11 +23,11 @@ csv.field_size_limit(_LONGEST_LINE)
 
 
 class Records:
-    """The rows of some text. `lines` counts the lines that each row read so far ends after."""
+    """The rows of some text. `line` is the line on which the latest row ended."""
 
     def __init__(self, data: bytes, delimiter: str, limits: Limits) -> None:
-        self._text = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace", newline="")
-        self._delimiter, self._limits = delimiter, limits
+        self._text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+        self._data, self._delimiter, self._limits = data, delimiter, limits
         self._pending: list[str] = []
         self.line = 0
 
@@ -41,6 +42,8 @@ class Records:
                 self.line += len(self._pending)
                 self._pending.clear()
                 yield row
+        except UnicodeDecodeError:
+            decoded(self._data, "utf-8")  # Raises the error that names the line.
         except csv.Error:
             raise InputError(
                 f"A quotation mark on line {self.line + 1:,} opens a cell and is never closed."
@@ -83,15 +86,20 @@ def find_delimiter(data: bytes, skip: int) -> str:
             size += len(line)
         if len(lines) >= _SAMPLE_LINES or (size > _SAMPLE_BYTES and len(lines) > 8) or size > 2**22:
             break
-    if len(lines) > 1 and all(kind_of(x.strip(PADDING)) is not Kind.WORD for x in lines[1:]):
-        # One column of numbers with decimal commas, unless the header has commas too.
-        if not re.search("[,;\t|]", lines[0]) and not _is_spaced(lines):
-            return ";" if any("," in line for line in lines) else ","
+    if len(lines) > 1 and _is_one_column(lines):
+        # Its commas are decimal marks or thousands separators.
+        return ";" if any("," in line for line in lines) else ","
     scores = {delimiter: _score(lines, delimiter) for delimiter in ",;\t|"}
     best = max(scores, key=scores.__getitem__)
     if scores[best]:
         return best
     return " " if _is_spaced(lines) else ","
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether one name stands above lines that are each one value."""
+    values = all(kind_of(line.strip(PADDING)) is not Kind.WORD for line in lines[1:])
+    return values and not re.search("[,;\t|]", lines[0]) and not _is_spaced(lines)
 
 
 def _score(lines: list[str], delimiter: str) -> float:

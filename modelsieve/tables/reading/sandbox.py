@@ -44,7 +44,12 @@ _idle: SimpleQueue["subprocess.Popen[bytes]"] = SimpleQueue()
 def read_apart(form: str, content: bytes, options: ReadOptions, limits: Limits) -> Reading:
     child = _take_child()
     assert child.stdin and child.stdout
-    request = {"form": form, "options": options.model_dump(), "limits": _limits_only(limits)}
+    # Callers pass subclasses, and the settings among them hold secrets.
+    request = {
+        "form": form,
+        "options": options.model_dump(include=set(ReadOptions.model_fields)),
+        "limits": limits.model_dump(include=set(Limits.model_fields)),
+    }
     try:
         _send(child.stdin, json.dumps(request).encode(), content)
         answer, table = json.loads(_receive(child.stdout)), _receive(child.stdout)
@@ -118,7 +123,9 @@ def _as_input_error(form: str, failure: BaseException) -> InputError:
     return InputError(f"The {form} is damaged or cut short, and cannot be read ({reason}).")
 
 
-def _cause_of_death(form: str, status: int) -> InputError:
+def _cause_of_death(form: str, status: int) -> Exception:
+    if status == 1:
+        return RuntimeError(f"The process that reads a {form} failed outside its parser.")
     # Rust aborts when it is refused memory.
     if status == -signal.SIGABRT:
         return _too_large(form)
@@ -132,10 +139,6 @@ def _too_large(form: str) -> TooLargeError:
     return TooLargeError(
         f"The {form} asks for far more memory than its size explains. It may be damaged{hint}."
     )
-
-
-def _limits_only(limits: Limits) -> dict[str, object]:
-    return limits.model_dump(include=set(Limits.model_fields))
 
 
 def _take_child() -> "subprocess.Popen[bytes]":

@@ -113,7 +113,11 @@ def _read_sheet(values: Values, options: ReadOptions, limits: Limits) -> Reading
         _column(cells, mark, next(names, "") in as_text)
         for cells in zip(*values[header.start : footer.stop], strict=True)
     ]
-    return grid.assemble(header, grid.Body(columns), footer, options, limits)
+    # Beside stored fractions, a number typed as 1.234 is no thousand.
+    stored = (column for column in columns if column.dtype == pl.Float64)
+    fractions = any((column != column.round()).any() for column in stored)
+    body = grid.Body(columns, marks={mark} if fractions else set())
+    return grid.assemble(header, body, footer, options, limits)
 
 
 def _column(cells: tuple[Any, ...], mark: DecimalMark, as_text: bool) -> pl.Series:
