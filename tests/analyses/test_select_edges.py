@@ -1,0 +1,215 @@
+"""Where selection tools go wrong: missing rows, aliasing, perfect fits, tiny tables, bad specs."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+
+from modelsieve.errors import InputError
+from tests.support.analysis import checked, result, run
+from tests.support.brute_force import CRITERIA, gaussian
+
+SEARCHES = ["auto", "nested", "exhaustive", "forward", "backward", "stepwise", "lasso"]
+SELECT = {"kind": "select", "response": "y", "validate": False}
+every_search = pytest.mark.parametrize("search", SEARCHES)
+
+
+def warns(outcome, *phrases):
+    return any(all(phrase in warning for phrase in phrases) for warning in outcome.warnings)
+
+
+def choices(found):
+    return {
+        name: (set(best["terms"]), approx(best["score"])) for name, best in found["best"].items()
+    }
+
+
+def test_every_model_is_fitted_on_the_same_rows():
+    table = {
+        "y": [1, 4, 2, 9, 3, 7, 5, 12],
+        "x": range(1, 9),
+        "z": [1, 0, None, None, 1, 1, 0, None],
+    }
+    found = result({**SELECT, "models": [["x"], ["x", "z"]]}, table)
+    assert (found["n_rows"], found["n_dropped"], found["fit"]["n_rows"]) == (5, 3, 5)
+    assert all(best["terms"] == ["x"] for best in found["best"].values())
+
+
+@every_search
+def test_a_model_with_no_aicc_cannot_win(search):
+    outcome = run({**SELECT, "search": search, "criteria": ["aicc"]}, gaussian(9, 7, signal=[5]))
+    assert len(outcome.result.best["aicc"].terms) <= 5 and warns(outcome, "no `aicc`")
+    assert all((m.scores["aicc"] is None) == (len(m.terms) > 5) for m in outcome.result.models)
+
+
+@every_search
+@pytest.mark.parametrize("n", [8, 40])
+def test_the_smallest_perfect_model_wins(search, n):
+    table = gaussian(n, 12)
+    table["y"] = 2 * table["x0"] + 1
+    spec = {**SELECT, "search": search, "criteria": [c for c in CRITERIA if c != "cp" or n > 8]}
+    if n == 8 and search in ("nested", "backward"):
+        with pytest.raises(InputError, match="too few rows"):
+            run(spec, table)
+        return
+    outcome = run({**spec, "validate": True}, table)
+    assert all(best.terms == ["x0"] for best in outcome.result.best.values())
+    assert outcome.result.best["bic"].score is None and warns(outcome, "perfect fit")
+    assert outcome.result.averaging.term_weights["x1"] == 0
+
+
+def test_a_row_of_leverage_one_leaves_no_leave_one_out_score():
+    table = {"y": [None, 1, 2, 4, 3, 9], "g": [*"aaabbc"]}
+    outcome = run({**SELECT, "search": "nested"}, table)
+    assert [model.scores["loo"] is None for model in outcome.result.models] == [False, True]
+    assert outcome.result.best["loo"].terms == [] and warns(outcome, "row 6", "`loo`")
+    only = run({**SELECT, "models": [["g"]], "criteria": ["loo", "bic"]}, table)
+    assert only.result.best["loo"] is None and warns(only, "No model has a `loo`")
+
+
+@every_search
+def test_searches_go_on_past_terms_that_add_no_rank(search):
+    base = gaussian(60, 5, signal=[2, 2], noise=0.3)
+    male = 1.0 * (base["x2"] > 0)
+    table = {"a": base["x0"], "thousand_a": 1000 * base["x0"], "male": male, "female": 1 - male}
+    table |= {"flat": [0.1] * 60, "b": base["x1"], "noise": base["x3"], "y": base["y"] + 2 * male}
+    spec = {**SELECT, "search": search, "predictors": list(table)[:-1], "criteria": ["bic", "ebic"]}
+    outcome = run(spec, table)
+    best = outcome.result.best["bic"]
+    assert outcome.result.models[best.ranking[0]].n_coefficients == 4
+    assert best.terms == (list(table)[:6] if search == "nested" else ["a", "male", "b"])
+    assert warns(outcome, "Aliased", "thousand_a", "female", "flat")
+
+
+@every_search
+def test_shifting_and_rescaling_columns_changes_nothing(search):
+    table = {k: np.round(v * 64) for k, v in gaussian(50, 8, rho=0.5, signal=[1, 0.5, 0.4]).items()}
+    moved = table | {"x0": table["x0"] + 1e12, "x1": table["x1"] * 1e-12, "x2": table["x2"] * 1e12}
+    spec = {**SELECT, "search": search, "criteria": CRITERIA, "splits": 10}
+    assert choices(result(spec, moved)) == choices(result(spec, table))
+
+
+@every_search
+def test_renaming_levels_and_reordering_columns_changes_nothing(search):
+    table, level = gaussian(45, 6, signal=[1, 0.5]), np.r_[np.arange(44) % 3, 3]
+    table["y"] = table["y"] + 1.5 * (level == 1)
+    names = ["g", *list(table)[:-1]]
+    spec = {**SELECT, "search": search, "criteria": CRITERIA, "splits": 20, "validate": True}
+    first = result({**spec, "predictors": names}, table | {"g": np.array([*"abcd"])[level]})
+    names = names if search == "nested" else names[::-1]
+    second = result({**spec, "predictors": names}, table | {"g": np.array([*"zxya"])[level]})
+    assert "g" in first["best"]["bic"]["terms"] and choices(first) == choices(second)
+    for name, error in first["validation"]["criteria"].items():
+        assert error == approx(second["validation"]["criteria"][name])
+
+
+def test_the_full_models_cp_is_its_rank():
+    table = gaussian(30, 3) | {"g": np.resize([*"abc"], 30)}
+    table["copy"] = table["x0"]
+    full = result({**SELECT, "search": "nested", "criteria": ["cp"]}, table)["models"][-1]
+    assert full["scores"]["cp"] == approx(6) and full["n_coefficients"] == 6
+
+
+@every_search
+def test_noise_leaves_the_intercept_or_the_kept_terms(search):
+    table, spec = gaussian(400, 8), {**SELECT, "search": search}
+    assert result(spec, table)["best"]["bic"]["terms"] == []
+    found = result({**spec, "keep": ["x5", "x2"], "max_terms": 4}, table)
+    assert found["best"]["bic"]["terms"] == ["x2", "x5"]
+    assert all({"x2", "x5"} <= set(m["terms"]) and len(m["terms"]) <= 4 for m in found["models"])
+
+
+@every_search
+def test_an_interaction_comes_with_its_parents(search):
+    table = gaussian(200, 6)
+    table["y"] = table["y"] + 3 * table["x0"] * table["x1"] + table["x0"] + table["x1"]
+    spec = {
+        **SELECT,
+        "search": search,
+        "predictors": [*list(table)[:-1], {"interact": ["x0", "x1"]}],
+    }
+    found = result(spec, table)
+    assert "x0:x1" in found["best"]["bic"]["terms"]
+    assert all({"x0", "x1"} <= set(m["terms"]) for m in found["models"] if "x0:x1" in m["terms"])
+
+
+def test_steps_are_ranked_when_p_values_underflow():
+    table = gaussian(10_000, 4, signal=[3, 5, 4], noise=0.1)
+    path = result({**SELECT, "search": "forward"}, table)["paths"]["bic"]
+    assert [step["added"] for step in path] == [[], ["x1"], ["x2"], ["x0"]]
+
+
+def test_a_column_constant_in_a_fold_is_aliased_there_and_counted():
+    table = gaussian(30, 2, signal=[1]) | {"rare": [0.1] * 29 + [0.7]}
+    outcome = run({**SELECT, "search": "nested", "criteria": ["kfold"], "validate": True}, table)
+    assert all(0 < model.scores["kfold"] < 200 for model in outcome.result.models)
+    assert warns(outcome, "In 1 of the folds") and warns(outcome, "In 1 of the 10 folds")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"search": "listed"}, "models: a `listed`"),
+        ({"search": "forward", "models": [[]]}, "models: only"),
+        ({"models": [["x0"], ["x9"]]}, "models.*no column 'x9'"),
+        ({"models": [["x1"]], "predictors": ["x0"]}, r"models\[0\]: 'x1' is not among"),
+        ({"models": [["x0", "x1"]], "max_terms": 1}, r"models\[0\]: it has more"),
+        ({"models": [["x0", "g"], [{"interact": ["x0", "g"]}]]}, r"models\[1\]: 'x0:g' needs"),
+        ({"keep": ["x0", "x1"], "max_terms": 1}, "max_terms: 1 is fewer"),
+        ({"keep": ["y"]}, "keep: 'y' is not among"),
+        ({"folds": 21}, "folds: 21 are too many"),
+        ({"criteria": ["mccv"], "validation_size": 19}, "validation_size: 19 leaves"),
+        ({"search": "forward", "by_size": True}, "by_size: only"),
+        ({"predictors": ["x0", {"factor": "x1"}], "criteria": ["cp"]}, "criteria: too few rows"),
+        ({"predictors": [{"factor": "x1"}], "keep": ["x1"]}, "keep: too few rows"),
+        ({"kind": "stability", "train_size": 20}, "train_size: "),
+        ({"kind": "stability", "train_size": 0.01}, "train_size: "),
+        ({"kind": "stability", "train_size": 4, "search": "nested"}, "`train_size` gives 4 rows"),
+        ({"kind": "stability", "replicates": 10**7}, "replicates: the limit"),
+    ],
+)
+def test_a_bad_spec_is_refused_with_its_cause(options, message):
+    with pytest.raises(InputError, match=message):
+        checked({**SELECT, **options}, gaussian(20, 3) | {"g": [*"ab"] * 10})
+
+
+@st.composite
+def tiny_studies(draw):
+    n = draw(st.integers(2, 12))
+    cell = st.sampled_from([0.0, 0.0, 1.0, 2.0, -3.5, 0.1, 1e9, 1e-9])
+    names = ["y", "intercept", "^a$", "里程", *"abcde"][: draw(st.integers(1, 9))]
+    table = {name: draw(st.lists(cell, min_size=n, max_size=n)) for name in names}
+    if draw(st.booleans()):
+        table["g"] = draw(st.lists(st.sampled_from("abc"), min_size=n, max_size=n))
+    predictors = list(table)[1:]
+    if len(predictors) > 1 and draw(st.booleans()):
+        predictors.append({"interact": predictors[-2:]})
+    spec = {
+        "response": "y",
+        "predictors": predictors,
+        "search": draw(st.sampled_from(SEARCHES)),
+        "criteria": draw(st.lists(st.sampled_from(CRITERIA), min_size=1, max_size=3)),
+        "keep": predictors[-1:] * (draw(st.integers(0, 3)) == 0),
+        "max_terms": draw(st.sampled_from([None, None, 0, 2, 9])),
+    }
+    kinds = [
+        {"kind": "select"},
+        {"kind": "select", "by_size": spec["search"] == "exhaustive", "top": 1},
+        {"kind": "stability", "replicates": 3},
+        {"kind": "stability", "replicates": 3, "resample": "bootstrap"},
+    ]
+    return spec | draw(st.sampled_from(kinds)), table
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=150)
+@given(tiny_studies())
+def test_any_tiny_table_gives_a_result_or_is_refused_at_submission(study):
+    try:
+        checked(*study)
+    except InputError:
+        return
+    json.dumps(result(*study), allow_nan=False)
