@@ -11,6 +11,7 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Join
 from modelsieve.tables.columns import column_type, find_column
 from modelsieve.tables.reading import Reading
+from modelsieve.tables.reading.finishing import finished, working_copy
 from modelsieve.tables.reading.result import counted, listed, shown
 from modelsieve.tables.reading.sizes import check_declared
 
@@ -20,6 +21,7 @@ Keys = list[pl.Series]
 def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits) -> Reading:
     """Rows keep the order of `left`. No key may repeat on both sides, so the result is never
     longer than the two tables together."""
+    left, right = working_copy(left), working_copy(right)
     on = request.on or _shared_keys(left, right, request)
     right_on = request.right_on or on
     if len(right_on) != len(on):
@@ -74,12 +76,12 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
         if (name := column.name) in key_names:
             continue
         while name in columns or (name != column.name and name in right):
-            name += request.suffix
+            name = (name.rstrip() + request.suffix).rstrip()
         columns[name] = column.gather(matches["right"])
         renamed += [name] * (name != column.name)
     if renamed:
         notes.append(f"Columns of the other dataset whose names were taken are {listed(renamed)}.")
-    return Reading(pl.DataFrame(columns), notes)
+    return finished(Reading(pl.DataFrame(columns), notes), [])
 
 
 def find_columns(table: pl.DataFrame, names: list[str], field: str) -> list[pl.Series]:

@@ -13,7 +13,7 @@ from modelsieve.schemas.reshaping import Reshape
 from modelsieve.tables.columns import column_type
 from modelsieve.tables.joining import describe_key, find_columns, group_numbers, join
 from modelsieve.tables.reading import Reading
-from modelsieve.tables.reading.finishing import finished, unique_names
+from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
 from modelsieve.tables.reading.result import counted, listed, shown
 from modelsieve.tables.reading.sizes import check_declared
 from modelsieve.tables.reading.spelling import YEAR
@@ -36,7 +36,7 @@ _NOT_A_STUB = ("x", "y", "yr", "year")
 
 def reshape(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     turn = _to_long if request.to == "long" else _to_wide
-    return finished(turn(table, request, limits), [])
+    return finished(turn(working_copy(table), request, limits), [])
 
 
 def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
@@ -46,7 +46,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     if request.keys is None:
         keys = _others(table, stacked)
     labels = list(dict.fromkeys(label for stack in stacks.values() for label in stack))
-    if labels != stacked:
+    if all(map(_period, stacked)):
         labels.sort()
     check_declared(table.height * len(labels), len(keys) + 1 + len(stacks), limits)
 
@@ -56,7 +56,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         for stack in stacks.values()
     ]
     years = all(re.fullmatch(YEAR, str(label)) for label in labels)
-    default = "year" if years else "period" if _period(stacked[0]) else "variable"
+    default = "year" if years else "period" if all(map(_period, stacked)) else "variable"
     new = [request.names or default, *(stub or "value" for stub in stacks)]
     if request.values:
         if len(stacks) > 1:
@@ -102,7 +102,7 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
         if len(stacks) == 1 and next(iter(stacks)).lower() in _NOT_A_STUB:
             return {"": stacks.popitem()[1]}
         return stacks
-    names = pl.Series([column.name for column in chosen])
+    names = pl.Series([column.name.strip() for column in chosen])
     numbers = names.cast(pl.Float64, strict=False)
     distinct_numbers = numbers.filter(numbers.is_finite()).n_unique() == len(names)
     return {"": dict(zip(numbers if distinct_numbers else names, chosen, strict=True))}

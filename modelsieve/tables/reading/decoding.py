@@ -2,15 +2,17 @@
 
 import codecs
 import re
+from itertools import islice
 
 import chardet
 
 from modelsieve.errors import InputError
 from modelsieve.tables.reading.result import shown
 
+# Each further candidate costs these some short files, so the others have to be named.
 _ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+    *("cp1252", "gb18030"),
 ]
 _SAMPLE_BYTES = 32_768
 
@@ -20,6 +22,7 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
 
     UTF-8 is passed on as it is, to be checked by the parser that walks through it anyway.
     """
+    advice = "" if encoding else " If letters look wrong, give the option encoding."
     if encoding is None:
         encoding = chardet.detect(_sample(content), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
@@ -33,7 +36,7 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
         text = decoded(content, encoding).encode()
     except (LookupError, ValueError):
         raise InputError(f"encoding: the file cannot be read as {shown(encoding)}.") from None
-    return text.removeprefix(codecs.BOM_UTF8), [f"Read the text as {encoding}."]
+    return text.removeprefix(codecs.BOM_UTF8), [f"Read the text as {encoding}.{advice}"]
 
 
 def decoded(content: bytes, encoding: str) -> str:
@@ -48,10 +51,17 @@ def decoded(content: bytes, encoding: str) -> str:
 
 
 def _sample(content: bytes) -> bytes:
-    """The stretch from the first character past ASCII, which may lie deep in a long file."""
-    for start in range(0, 0 if content.isascii() else len(content), _SAMPLE_BYTES):
-        chunk = content[start : start + _SAMPLE_BYTES]
-        if not chunk.isascii() and (found := re.search(rb"[\x80-\xff]", chunk)):
-            first = max(0, start + found.start() // 4 * 4 - 256)
-            return content[first : first + _SAMPLE_BYTES]
-    return content[:_SAMPLE_BYTES]
+    """The words that are not ASCII, which numbers would drown, from wherever in the file."""
+    start = content[:_SAMPLE_BYTES]
+    if b"\0" in start or content.isascii():
+        return start
+    starts = range(0, len(content), _SAMPLE_BYTES)
+    unusual = (at for at in starts if not content[at : at + _SAMPLE_BYTES].isascii())
+    words: dict[bytes, None] = {}
+    for at in islice(unusual, 4):
+        first, last = max(0, at - 1024), at + _SAMPLE_BYTES + 1024
+        # The cells at either end may be cut in the middle of a character.
+        cells = re.split(rb"[,;\t\r\n]", content[first:last])
+        whole = cells[first > 0 : len(cells) - (last < len(content))]
+        words |= dict.fromkeys(cell for cell in whole if not cell.isascii())
+    return b" ".join(words)

@@ -20,7 +20,7 @@ def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
     for position, name in enumerate(tidy, 1):
         seen[name] += 1
         if name and seen[name] == 1:
-            names.append(name)
+            names.append(working_name(name))
             continue
         new = f"{name}_{seen[name]}" if name else f"column_{position}"
         while new in taken:
@@ -36,6 +36,15 @@ def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
     return names, notes
 
 
+def working_name(name: str) -> str:
+    """polars takes a name like `^a$` for a pattern, so until `finished` it ends in a space."""
+    return f"{name} " if name.startswith("^") and name.endswith("$") else name
+
+
+def working_copy(table: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([column.alias(working_name(column.name)) for column in table])
+
+
 def _tidy_name(name: str) -> str:
     lines = (line.strip(PADDING) for line in name.splitlines())
     return unicodedata.normalize("NFC", " ".join(filter(None, lines)))
@@ -46,7 +55,8 @@ def finished(reading: Reading, missing: list[str]) -> Reading:
     codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     columns, infinite = [], []
     for column in reading.table.get_columns():
-        column = _plain(column)
+        name = column.name.removesuffix(" ")
+        column = _plain(column.alias(working_name(name)))
         if len(codes) and column.dtype.is_numeric():
             column = column.set(column.cast(pl.Float64).is_in(codes.to_list()), None)
         if column.dtype == pl.Float64:
@@ -55,7 +65,7 @@ def finished(reading: Reading, missing: list[str]) -> Reading:
                     infinite.append(column.name)
                 column = column.set(~column.is_finite().fill_null(True), None)
             column = _whole_if_possible(column)
-        columns.append(column)
+        columns.append(column.alias(name))
     notes = [f"Read infinite values as missing in {listed(infinite)}."] if infinite else []
     return Reading(pl.DataFrame(columns), reading.notes + notes)
 

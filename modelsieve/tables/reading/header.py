@@ -124,7 +124,7 @@ def first_table_line(lines: list[Line]) -> int:
     """The position of the first line that is no title, comment or export detail."""
     counts = [len(line.filled) for line in lines]
     full = sorted(counts)[-2:][0]
-    if max(counts) <= 1 or (full == 1 and counts[0] > 1):
+    if full <= 1:
         comments = (line.text.startswith("# ") for line in lines)
         return next((i for i, comment in enumerate(comments) if not comment), 0)
     top = next(i for i, count in enumerate(counts) if count >= 2 and 2 * count > full)
@@ -170,7 +170,7 @@ def _is_data(line: Line, below: list[Line]) -> bool:
         return False
     labels = [c for c, cell in enumerate(line.cells) if cell and c not in values]
     if any(line.at(c) == other.at(c) for c in labels for other in below):
-        return False
+        return True
 
     def years(of: Line) -> bool:
         return all(re.fullmatch(YEAR, of.at(column)) for column in values)

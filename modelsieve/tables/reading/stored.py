@@ -5,7 +5,7 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.reading.finishing import finished, unique_names
+from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
 from modelsieve.tables.reading.grid import read_transposed
 from modelsieve.tables.reading.result import Reading, shown
 from modelsieve.tables.reading.sizes import check_declared
@@ -26,7 +26,7 @@ def from_stored(
     reading = finished(Reading(table, notes + name_notes), options.missing_values)
     if options.transpose:
         check_declared(table.width, table.height, limits)
-        rows = reading.table.cast(pl.String).fill_null("").rows()
+        rows = working_copy(reading.table).cast(pl.String).fill_null("").rows()
         turned = read_transposed([names, *map(list, rows)], ",", options, limits)
         return Reading(turned.table, reading.notes + turned.notes)
     as_text, absent = set(options.text_columns), list({"", *options.missing_values})
@@ -34,6 +34,6 @@ def from_stored(
         column.cast(pl.String).str.strip_chars(PADDING).replace(absent, [None] * len(absent))
         if column.dtype == pl.String or column.name in as_text
         else column
-        for column in reading.table
+        for column in working_copy(reading.table)
     ]
     return Reading(pl.DataFrame(tidy), reading.notes)

@@ -2,12 +2,19 @@
 
 import datetime
 import io
+import tempfile
 import zipfile
 from collections.abc import Sequence
 from typing import Any, overload
 
 import polars as pl
-from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
@@ -25,16 +32,18 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Readi
     size = _unpacked_size(content)
     check_unpacked(size, limits)
     allow(size)
+    is_ods = b"opendocument" in content[:200]
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        workbook = _open(content, is_ods)
+        name, values = _choose_sheet(workbook, options.sheet, not is_ods, size)
     except PasswordError:
         raise InputError("The workbook has a password. Save a copy without one.") from None
-    except Exception as error:
-        if "limit" in str(error).lower():
-            raise TooLargeError(f"The workbook declares too many cells ({error}).") from None
-        raise
-    merges = b"opendocument" not in content[:200]
-    name, values = _choose_sheet(workbook, options.sheet, merges, size)
+    except CalamineError as error:
+        if "limit" not in str(error).lower():
+            raise
+        raise TooLargeError(
+            f"A sheet spans too many cells, perhaps for a stray one far from the table. {error}."
+        ) from None
     try:
         reading = _read_sheet(values, options, limits)
     except LimitError:
@@ -44,6 +53,19 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Readi
     others = [other for other in workbook.sheet_names if other != name]
     note = f"Read sheet {shown(name)}" + (f", not {listed(others)}." if others else ".")
     return Reading(reading.table, [note, *reading.notes])
+
+
+def _open(content: bytes, is_ods: bool) -> CalamineWorkbook:
+    try:
+        return CalamineWorkbook.from_filelike(io.BytesIO(content))
+    except CalamineError:
+        if not is_ods:
+            raise
+    # Only when a file's name gives the format does calamine say what is wrong with it.
+    with tempfile.NamedTemporaryFile(suffix=".ods") as file:
+        file.write(content)
+        file.flush()
+        return CalamineWorkbook.from_path(file.name)
 
 
 def _unpacked_size(content: bytes) -> int:

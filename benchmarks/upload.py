@@ -1,0 +1,109 @@
+"""Uploads over HTTP, each format beside the library call that only reads it.
+
+python -m benchmarks.upload [megabytes of the large CSV files]
+"""
+
+import gzip
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.io
+
+from benchmarks.harness import Stack, duration, peak_memory, seconds, show
+from tests.support import reading
+
+ROWS_A_MEGABYTE = 9_900
+
+
+def table_of(rows, regions=("north", "south", "east", "west")):
+    """An id, a label, a count and nine measurements: about 100 bytes a row as CSV."""
+    random = np.random.default_rng(0)
+    return pl.DataFrame(
+        {
+            "id": np.arange(rows),
+            "region": pl.Series(regions).gather(random.integers(0, len(regions), rows)),
+            "count": random.integers(0, 500, rows),
+        }
+        | {f"x{number}": random.normal(size=rows).round(6) for number in range(1, 10)}
+    )
+
+
+def cases(megabytes):
+    """The name, shape and bytes of each file, and its peer as a function of a stream."""
+    large = table_of(megabytes * ROWS_A_MEGABYTE)
+    yield "clean CSV", large.shape, large.write_csv().encode(), pd.read_csv
+    yield (
+        "CSV, semicolons and decimal commas",
+        large.shape,
+        large.write_csv(separator=";", decimal_comma=True).encode(),
+        lambda file: pd.read_csv(file, sep=";", decimal=","),
+    )
+    chinese = table_of(large.height, ("北京", "上海", "广东", "四川")).write_csv()
+    yield (
+        "CSV, GBK with a title and a footnote",
+        large.shape,
+        f"分省数据\n{chinese}数据来源：国家统计局\n".encode("gbk"),
+        lambda file: pd.read_csv(file, encoding="gbk", skiprows=1, nrows=large.height),
+    )
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 10_000)).round(4))
+    yield "CSV, wide", wide.shape, wide.write_csv().encode(), pd.read_csv
+    yield "Parquet", large.shape, reading.parquet(large), pd.read_parquet
+
+    medium = table_of(100_000)
+    yield (
+        "gzip",
+        medium.shape,
+        gzip.compress(medium.write_csv().encode(), 6),
+        lambda file: pd.read_csv(file, compression="gzip"),
+    )
+    yield "JSON rows", medium.shape, medium.write_json().encode(), pd.read_json
+    yield "Stata", medium.shape, reading.dta(medium), pd.read_stata
+    yield "SPSS", medium.shape, reading.sav(medium), pd.read_spss
+    matrix = medium.drop("region").to_numpy()
+    yield (
+        "MATLAB (peer: scipy)",
+        matrix.shape,
+        reading.mat(x=matrix),
+        lambda file: pd.DataFrame(scipy.io.loadmat(file)["x"]),
+    )
+
+    small = table_of(10_000)
+    rows = [small.columns, *small.rows()]
+    yield "xlsx", small.shape, reading.xlsx(Data=rows), pd.read_excel
+    yield "xlsx (peer: calamine engine)", small.shape, reading.xlsx(Data=rows), with_calamine
+    yield "ods (peer: calamine engine)", small.shape, reading.ods(rows), with_calamine
+
+
+def with_calamine(file):
+    return pd.read_excel(file, engine="calamine")
+
+
+def measure(service, name, shape, content, peer):
+    def upload():
+        dataset = service.client.upload(content, "table")
+        assert (dataset["n_rows"], len(dataset["columns"])) == shape, dataset["notes"]
+
+    with peak_memory(service) as peak:
+        ours = seconds(upload, repeats=5, budget=3)
+    row = [name, f"{shape[0]:,} x {shape[1]:,}", f"{len(content) / 1e6:.3g}", duration(ours)]
+    memory = f"{peak.bytes / 1e6:.0f}"
+    try:
+        theirs = seconds(lambda: peer(io.BytesIO(content)), repeats=5, budget=3)
+    except ImportError:
+        print(f"{name}: pandas is skipped, as its engine for this format is not installed.")
+        return [*row, "-", "-", memory]
+    return [*row, duration(theirs), f"{theirs / ours:.2f}x", memory]
+
+
+def main(megabytes=100):
+    with Stack("embedded") as service:
+        rows = [measure(service, *case) for case in cases(megabytes)]
+    header = ["file", "table", "MB", "upload and store", "pandas reads", "speed-up", "API grew, MB"]
+    show("Uploads", header, rows)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

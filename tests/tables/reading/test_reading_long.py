@@ -1,0 +1,112 @@
+"""Long files are split by polars, and must read as short ones do."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from modelsieve.errors import InputError
+from modelsieve.tables.reading import bulk, delimited
+from tests.support.reading import read
+
+ROWS = 12_000
+RANDOM = np.random.default_rng(0)
+TABLE = pl.DataFrame(
+    {
+        "id": np.arange(ROWS),
+        "group": RANDOM.choice(["north", "south"], ROWS),
+        "x": RANDOM.normal(size=ROWS),
+        "y": RANDOM.normal(size=ROWS) * 10.0 ** RANDOM.integers(-300, 300, ROWS),
+    }
+)
+CLEAN = TABLE.write_csv()
+GERMAN = TABLE.write_csv(separator=";", decimal_comma=True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        GERMAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", " "),
+        TABLE.write_csv(quote_style="always"),
+        f"标题\n\n{CLEAN}\n注：略, 2024\n".encode("gbk"),
+        CLEAN.encode("utf-16"),
+    ],
+    ids=range(10),
+)
+def test_numbers_come_back_to_the_last_bit(content):
+    assert read(content).table.equals(TABLE)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(
+            CLEAN + ending
+            for ending in (
+                "007,north,1,1\n",
+                "1.5,north,NA,inf\n",
+                "1, north ,..,1\n",
+                "1,NA,1,1\n",
+                '1,5" nail,1,1\n',
+                '1,"two\nlines",1,1\n',
+                "99999999999999999999,north,1,1\n",
+                "\n,,,\n1,north,1,1\n",
+                "id,group,x,y\n1,north,1,1\n",
+                "1,north\n2,south,1,1\n",
+                "1,north,1,1\r2,south,1,1\n",
+            )
+        ),
+        GERMAN + "1;north;1.234;1\n",
+        CLEAN.encode() + "1,Zürich,1,1\n".encode("cp1252"),
+        CLEAN.split("\n", 1)[1],
+    ],
+    ids=range(14),
+)
+def test_a_late_surprise_reads_as_in_a_short_file(content, monkeypatch):
+    long = read(content).table
+    monkeypatch.setattr(delimited, "LONG_FILE_BYTES", 10**9)
+    short = read(content).table
+    assert long.height >= ROWS
+    assert long.schema == short.schema
+    assert long.equals(short)
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        (b"1,north,oops,1\n", "'oops' in row 12,002 of column 'x'"),
+        (b"1,north,1,1,1\n", "Row 12,002 has 5 cells"),
+        (b'1,"north,1,1\n2,south,1,1\n', "line 12,002"),
+    ],
+)
+def test_a_late_fault_is_named(ending, message):
+    with pytest.raises(InputError, match=message):
+        read(CLEAN.encode() + ending)
+
+
+def test_bytes_that_are_not_utf8_are_named_however_late():
+    with pytest.raises(InputError, match="line 12,002 is not valid"):
+        read(CLEAN.encode() + b"1,\xff,1,1\n", encoding="utf-8")
+
+
+@pytest.mark.parametrize("content", [CLEAN, GERMAN], ids=["points", "commas"])
+def test_a_clean_file_is_parsed_once(content, monkeypatch):
+    parse, plans = bulk._Source.parse, []
+
+    def noting(source, plan, rows=None):
+        plans.extend([] if rows else [plan.types])
+        return parse(source, plan, rows)
+
+    monkeypatch.setattr(bulk._Source, "parse", noting)
+    read(content)
+    assert plans == [[pl.Int64, pl.String, pl.Float64, pl.Float64]]
+
+
+def test_ten_thousand_columns():
+    table = pl.DataFrame(RANDOM.normal(size=(5, 10_000)))
+    assert read(table.write_csv(separator=";", decimal_comma=True)).table.equals(table)

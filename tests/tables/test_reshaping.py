@@ -1,0 +1,107 @@
+from datetime import date
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from modelsieve.errors import InputError, LimitError
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.reshaping import Reshape
+from modelsieve.tables.reshaping import reshape
+
+YEARBOOK = pl.DataFrame({"地区": ["北京", "上海"], "2024年": [1.5, None], "2023年": [3, 4]})
+
+
+def turn(table, **request):
+    return reshape(pl.DataFrame(table), Reshape(**request), Limits()).table
+
+
+def test_a_yearbook_becomes_a_panel_with_no_options():
+    long = turn(YEARBOOK)
+    assert long.columns == ["地区", "year", "value"]
+    assert long.rows() == [
+        ("北京", 2023, 3),
+        ("北京", 2024, 1.5),
+        ("上海", 2023, 4),
+        ("上海", 2024, None),
+    ]
+    assert turn(YEARBOOK, values="gdp", drop_missing=True)["gdp"].to_list() == [3, 1.5, 4]
+
+
+@pytest.mark.parametrize(
+    ("names", "made", "labels"),
+    [
+        (["1960 [YR1960]", "1961 [YR1961]"], ["year", "value"], [1960, 1961]),
+        (["X2000", "X2001"], ["year", "value"], [2000, 2001]),
+        (["gdp_2000", "gdp_2001"], ["year", "gdp"], [2000, 2001]),
+        (["2020-Q2", "2020-Q1"], ["period", "value"], ["2020Q1", "2020Q2"]),
+        (["2020年10月", "2020年9月"], ["period", "value"], [date(2020, 9, 1), date(2020, 10, 1)]),
+        (["900", "1700"], ["variable", "value"], [900, 1700]),
+        (["nir_1700", "nir_1702", "nir_900"], ["variable", "value"], None),
+        (["^b$", "*"], ["variable", "value"], None),
+    ],
+)
+def test_column_names_become_labels(names, made, labels):
+    long = turn({"id": ["a"]} | {name: [1] for name in names})
+    assert long.columns[1:] == made
+    assert long[made[0]].to_list() == (labels or names)
+
+
+def test_each_stub_gets_a_column():
+    wide = {
+        "id": [7],
+        "area_2017": [9],
+        "gdp2020": [1],
+        "gdp2021": [2],
+        "pop 2021": [3],
+        "pop 2022": [4],
+    }
+    long = turn(wide)
+    assert long.columns == ["id", "area_2017", "year", "gdp", "pop"]
+    assert long.rows() == [(7, 9, 2020, 1, None), (7, 9, 2021, 2, 3), (7, 9, 2022, None, 4)]
+
+
+def test_several_values_spread_under_their_own_names():
+    long = {"id": [1, 1, 2], "year": [2020, 2021, 2021], "a": [1, 2, 3], "b": ["x", "y", "z"]}
+    wide = turn(long, to="wide", keys=["id"], names="year")
+    assert wide.columns == ["id", "a_2020", "a_2021", "b_2020", "b_2021"]
+    assert wide.rows() == [(1, 1, 2, "x", "y"), (2, None, 3, None, "z")]
+
+
+@given(st.lists(st.tuples(*[st.none() | st.floats(-9, 9)] * 3), min_size=1, max_size=5))
+def test_wide_undoes_long(rows):
+    schema = dict.fromkeys(["2001", "2002", "2003"], pl.Float64)
+    wide = pl.DataFrame(rows, schema, orient="row").with_row_index("*")
+    assert turn(turn(wide), to="wide", names="year").rows() == wide.rows()
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        ({"columns": ["nope"]}, "columns: there is no column"),
+        ({"columns": []}, "no column to stack"),
+        ({"columns": ["地区", "2023年"]}, "'地区' is text but '2023年' is number"),
+        ({"keys": ["2023年"], "columns": ["2023年"]}, "also among the keys"),
+        ({"keys": ["地区", "地区"]}, "twice"),
+        ({"names": "地区"}, "names: the name '地区' is taken"),
+        ({"to": "wide"}, "names: say which"),
+        ({"to": "wide", "names": "2024年"}, "row 2 of column '2024年' is missing"),
+    ],
+)
+def test_errors(request_, message):
+    with pytest.raises(InputError, match=message):
+        turn(YEARBOOK, **request_)
+
+
+def test_repeated_keys_are_never_averaged():
+    with pytest.raises(InputError, match="rows 1 and 3 both have id 'a', year '1'"):
+        turn({"id": ["a", "b", "a"], "year": [1, 1, 1], "v": [1, 2, 3]}, to="wide", names="year")
+
+
+def test_the_result_is_bounded_before_it_is_built():
+    diagonal = dict.fromkeys(["id", "name", "v"], range(19_000))
+    with pytest.raises(LimitError):
+        turn(diagonal, to="wide", names="name")
+    with pytest.raises(LimitError, match="rows"):
+        reshape(YEARBOOK, Reshape(), Limits(max_rows=3))
