@@ -12,6 +12,11 @@ from modelsieve.reports.base import Chart, Report
 from modelsieve.reports.images import render_chart
 from modelsieve.reports.typeset import typeset
 
+# The most rows shown whole. The first table is the result itself, so it gets more room.
+FIRST_TABLE_ROWS, OTHER_TABLE_ROWS = 200, 50
+APPENDIX_ROWS = 30
+"""Any other table longer than this waits until after the charts."""
+
 
 def render_page(
     report: Report,
@@ -21,10 +26,19 @@ def render_page(
     dataset_name: str | None,
     dataset_notes: list[str],
 ) -> str:
+    tables: list[Any] = []
+    appendix: list[Any] = []
+    for name, table in report.tables.items():
+        frame = table.build()
+        text = typeset(frame, OTHER_TABLE_ROWS if tables else FIRST_TABLE_ROWS)
+        (appendix if tables and frame.height > APPENDIX_ROWS else tables).append(
+            (name, table, text)
+        )
     return _template().render(
         title=report.title,
         answer=report.answer(),
-        tables=[(name, table, typeset(table.build())) for name, table in report.tables.items()],
+        tables=tables,
+        appendix=appendix,
         charts=[(name, chart, _encoded(chart)) for name, chart in report.charts.items()],
         warnings=warnings,
         dataset_name=dataset_name,

@@ -44,7 +44,16 @@ def test_the_answer_comes_first():
 def test_a_cut_table_says_where_the_rest_is():
     page = page_of(pl.DataFrame({f"x{i}": range(5000) for i in range(100)}))
     assert re.search(r"first \d+ of 5,000 rows and \d+ of 100 columns.*rows\.csv", page)
-    assert len(page) < 60_000
+    assert len(page) < 100_000
+
+
+def test_long_tables_but_the_first_follow_the_charts():
+    sizes = {"result": 96, "long": 96, "short": 5}
+    tables = {k: Table(k, lambda n=n: pl.DataFrame({"x": range(n)})) for k, n in sizes.items()}
+    report = Report("", list, tables, {"chart": Chart("", lambda f: charts.message(f, ""))})
+    page = render_page(report, spec={}, warnings=[], dataset_name=None, dataset_notes=[])
+    assert re.findall(r'<figure id="\w+-(\w+)"', page) == ["result", "short", "chart", "long"]
+    assert page.count("<td") == 96 + 5 + 10
 
 
 def test_a_wide_table_runs_on_under_its_first_column():
@@ -63,6 +72,7 @@ def test_a_wide_table_runs_on_under_its_first_column():
         ([2019.0, 2020.0], ["2019", "2020"]),
         ([0.5, 1.2e-30], ["0.5", "1.2e−30"]),
         ([935.0, 0.25], ["935\u2008\u2007\u2007", "0.25"]),
+        ([1.0, 0.25], ["1.00", "0.25"]),
         ([True, False], ["yes", "no"]),
     ],
 )

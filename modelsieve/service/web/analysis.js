@@ -4,7 +4,7 @@ import { curlCommand } from "./curl.js";
 import { attempt, byId, element, fill, prose } from "./dom.js";
 import { objectForm } from "./form.js";
 import { same } from "./inputs.js";
-import { bodyForms, forms } from "./schema.js";
+import { bodyExamples, bodyForms, forms } from "./schema.js";
 
 // A kind that is not here goes by its name alone.
 const QUESTIONS = {
@@ -31,12 +31,13 @@ let current = null;
 const drafts = new Map();
 
 const nameOf = (kind, designType) => [kind, designType].filter(Boolean).join(" ");
+export const datasetOf = (spec) => spec.dataset ?? spec.design?.dataset;
 const kindOf = (spec) => kinds.find(({ name }) => name === nameOf(spec.kind, spec.design?.type));
 
 function describeKind(schema) {
-  const design = schema.properties.design && forms(schema.properties.design)[0].properties;
-  const name = nameOf(schema.properties.kind.const, design?.type.const);
-  return { name, schema, needsData: "dataset" in { ...schema.properties, ...design } };
+  const design = schema.properties.design && forms(schema.properties.design)[0];
+  const name = nameOf(schema.properties.kind.const, design?.properties.type.const);
+  return { name, schema, needsData: [schema, design].some((part) => part?.required?.includes("dataset")) };
 }
 
 /** `run` is called with the spec each time that the form is sent. */
@@ -62,7 +63,8 @@ export function startAnalysis(run) {
 export function useDataset(chosen, specs) {
   dataset = chosen;
   drafts.clear();
-  for (const spec of specs.toReversed()) drafts.set(kindOf(spec), spec);
+  const runnable = bodyExamples("/v1/jobs").filter((spec) => [undefined, dataset?.id].includes(datasetOf(spec)));
+  for (const spec of [...runnable, ...specs]) drafts.set(kindOf(spec), spec);
   for (const { radio, needsData } of kinds) {
     radio.disabled = needsData && !dataset;
     radio.checked = false;

@@ -1,6 +1,6 @@
 // Joins the three steps. The address names the job, so a reload or a link comes back to it.
 
-import { startAnalysis, useDataset, useSpec } from "./analysis.js";
+import { datasetOf, startAnalysis, useDataset, useSpec } from "./analysis.js";
 import { call } from "./api.js";
 import { openDataset, startData } from "./data.js";
 import { attempt } from "./dom.js";
@@ -17,7 +17,7 @@ async function resume() {
   const id = new URLSearchParams(location.hash.slice(1)).get("job");
   if (!id) return;
   const job = await call(`v1/jobs/${encodeURIComponent(id)}`);
-  const dataset = job.spec.dataset ?? job.spec.design?.dataset;
+  const dataset = datasetOf(job.spec);
   if (dataset) await openDataset(dataset);
   useSpec(job.spec);
   watch(job);

@@ -12,8 +12,8 @@ const COLUMN_FIELDS = new Set([
 ]);
 // These stand in view, beside the required fields and those with a value. The rest fold away.
 const MAIN_FIELDS = new Set([
-  "columns", "criteria", "horizon", "indicators", "label", "method", "methods", "predictors",
-  "replicates", "search",
+  "columns", "criteria", "dataset", "horizon", "indicators", "label", "method", "methods",
+  "predictors", "replicates", "search",
 ]);
 
 let nextId = 0;
@@ -31,20 +31,24 @@ export function objectForm(schema, value = {}, context = {}, { fold = false } = 
   const inner = { ...context, taken: () => [...taken(), ...(context.taken?.() ?? [])] };
 
   for (const [name, field] of Object.entries(schema.properties)) {
-    if (field.const !== undefined || name in fixed) {
+    const required = schema.required?.includes(name);
+    if (field.const !== undefined || (name in fixed && (required || !fixed[name]))) {
       getters.set(name, () => field.const ?? fixed[name]);
       continue;
     }
-    const required = schema.required?.includes(name);
     const given = value[name] !== undefined && !same(value[name], field.default ?? null);
     const start = given ? value[name] : field.default;
-    const control = controls[name] ?? controlFor(name, field, start, required, inner);
+    const control = name in fixed
+      ? takeOrLeave(fixed[name], given)
+      : controls[name] ?? controlFor(name, field, start, required, inner);
     getters.set(name, () => (same(control.get(), field.default) ? undefined : control.get()));
     const main = !fold || required || given || MAIN_FIELDS.has(name);
     (main ? shown : folded).push(row(name, field, control, required));
   }
 
-  const grid = (rows) => element("div", { className: "fields" }, rows);
+  // Required fields lead, and the small ones stay together so that they share lines.
+  const rank = (node) => (node.matches(".needed") ? 0 : node.matches(".wide") ? 2 : 1);
+  const grid = (rows) => element("div", { className: "fields" }, rows.sort((a, b) => rank(a) - rank(b)));
   const more = folded.length && element("details", {}, element("summary", {}, "More options"), grid(folded));
   const entries = () => [...getters].map(([name, get]) => [name, get()]);
   return {
@@ -60,10 +64,18 @@ function row(name, field, { node }, required) {
   const hint = element("p", { className: "hint", id: `${id}-hint` }, prose(field.description));
   const title = single ? element("label", { htmlFor: id }, caption) : element("legend", {}, caption);
   const wide = node.matches(":has(.columns, .fields, button), .object, .ticks");
-  const wrapper = element(single ? "div" : "fieldset", { className: wide ? "field wide" : "field", "data-field": name });
+  const wrapper = element(single ? "div" : "fieldset", { className: "field", "data-field": name });
+  wrapper.classList.toggle("wide", wide);
+  wrapper.classList.toggle("needed", Boolean(required));
   node.id = id;
   (single ? node : wrapper).setAttribute("aria-describedby", hint.id);
   return fill(wrapper, title, node, hint);
+}
+
+function takeOrLeave(value, taken) {
+  const box = flag(taken);
+  const node = element("label", { className: "tick" }, box.node, "use the chosen table");
+  return { node, get: () => (box.get() ? value : undefined) };
 }
 
 function controlFor(name, field, value, required, context) {
@@ -85,10 +97,11 @@ function controlFor(name, field, value, required, context) {
     if (first.type === "array" && first.items) return listControl(name, first, value, context);
     if (first.type === "boolean") return nullable ? choice([true, false], value, { blank }) : flag(value);
     if (first.type === "string") return COLUMN_FIELDS.has(name) ? oneColumn(context.columns, value, blank) : typed(value);
-    if (first.additionalProperties) return numbersByName(value);
   }
   const write = (item) => (typeof item === "string" ? item : JSON.stringify(item));
-  const text = typed(value ?? field.default, { parse: jsonOrText, write, placeholder: required ? "" : "(default)" });
+  const takesList = options.some((form) => form.type === "array");
+  const parse = (text) => jsonOrText(takesList && /^[-+.\d\s][^,]*,/.test(text) ? `[${text}]` : text);
+  const text = typed(value ?? field.default, { parse, write, placeholder: required ? "" : "(default)" });
   // Where null is not the default, it turns something off.
   return nullable && field.default != null ? switched("on", value !== null, labelled(text, name), null) : text;
 }
@@ -118,16 +131,4 @@ function oneOfObjects(name, options, value, context) {
   const holder = element("div", {}, controls[start].node);
   which.node.addEventListener("input", () => fill(holder, controls[which.get()].node));
   return { node: element("div", {}, which.node, holder), get: () => controls[which.get()].get() };
-}
-
-function numbersByName(value) {
-  const pairs = repeated(([key, number] = []) => {
-    const name = labelled(typed(key, { placeholder: "name" }), "Name");
-    const amount = labelled(typed(number, { placeholder: "value", parse: jsonOrText }), "Value");
-    return {
-      node: element("div", { className: "inline" }, name.node, amount.node),
-      get: () => [name.get() ?? "", amount.get() ?? null],
-    };
-  }, Object.entries(value ?? {}));
-  return { node: pairs.node, get: () => pairs.get() && Object.fromEntries(pairs.get()) };
 }

@@ -8,10 +8,8 @@ export async function loadReference() {
   reference = await call("openapi.json");
 }
 
-const named = (name) => reference.components.schemas[name];
-
 function resolve({ $ref, ...rest }) {
-  return $ref ? { ...resolve(named($ref.split("/").pop())), ...rest } : rest;
+  return $ref ? { ...resolve(reference.components.schemas[$ref.split("/").pop()]), ...rest } : rest;
 }
 
 /** The forms that a value may take, with references followed and nested unions flattened. */
@@ -20,9 +18,9 @@ export function forms(schema) {
   return (resolved.anyOf ?? resolved.oneOf)?.flatMap(forms) ?? [resolved];
 }
 
-export function bodyForms(path) {
-  return forms(reference.paths[path].post.requestBody.content["application/json"].schema);
-}
+const body = (path) => reference.paths[path].post.requestBody.content["application/json"];
+export const bodyForms = (path) => forms(body(path).schema);
+export const bodyExamples = (path) => Object.values(body(path).examples).map(({ value }) => value);
 
 /** The query parameters of a POST, as the schema of one object. */
 export function querySchema(path) {
@@ -31,10 +29,9 @@ export function querySchema(path) {
   return { type: "object", properties: Object.fromEntries(entries) };
 }
 
-/** Whether an object could be of this form: it has the required fields and no others. */
+/** Whether an object, perhaps half filled in, could be of this form. */
 export function fits(form, value) {
-  const required = form.required?.every((name) => name === "dataset" || name in value) ?? true;
-  return required && Object.entries(value).every(([name, given]) => {
+  return Object.entries(value).every(([name, given]) => {
     const field = form.properties[name];
     return field && (field.const === undefined || field.const === given);
   });

@@ -1,0 +1,47 @@
+"""How long reports, charts and exports take through HTTP: `python -m benchmarks.reports`."""
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Stack, duration, seconds, show
+from modelsieve.analyses import registry
+
+
+def large_specs(service):
+    rng = np.random.default_rng(0)
+    for label, shape in {"100 columns": (2_000, 100), "1,000,000 rows": (1_000_000, 5)}.items():
+        x = rng.normal(size=shape)
+        table = pl.DataFrame(x).with_columns(y=x[:, :3].sum(axis=1) + rng.normal(size=len(x)))
+        dataset = service.upload(table)
+        yield f"describe, {label}", {"kind": "describe", "dataset": dataset}
+        yield f"fit, {label}", {"kind": "fit", "dataset": dataset, "response": "y"}
+
+
+def timings(service, job):
+    def time(path):
+        return seconds(lambda: service.client.get(f"/v1/jobs/{job['id']}/{path}"), 3, budget=3)
+
+    report = service.client.get(f"/v1/jobs/{job['id']}/report").content
+    return [
+        len(job["charts"]),
+        duration(time("report")),
+        f"{len(report) / 1000:,.0f} kB",
+        duration(max(time(f"charts/{name}.png") for name in job["charts"])),
+        duration(max(time(f"tables/{name}.csv") for name in job["tables"])),
+        duration(time("tables.xlsx")),
+    ]
+
+
+def main():
+    with Stack("embedded") as service:
+        specs = {name: dict(registry.analysis(name).example) for name in registry.NAMES}
+        specs.update(large_specs(service))
+        show(
+            "Reports and exports",
+            ["job", "charts", "report", "its size", "slowest PNG", "slowest CSV", "workbook"],
+            [[name, *timings(service, service.run(spec))] for name, spec in specs.items()],
+        )
+
+
+if __name__ == "__main__":
+    main()
