@@ -1,0 +1,52 @@
+"""Where a table holds its curves."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from modelsieve.schemas.base import Request
+from modelsieve.schemas.terms import ColumnName
+
+MAX_POINTS = 20_000
+
+Transform = Literal["none", "log", "derivative", "second_derivative", "log_hazard"]
+Estimator = Literal["dense", "filled", "pace"]
+Point = Annotated[float, Field(ge=-1e30, le=1e30)]
+
+
+class CurveSource(Request):
+    """A wide table has a row per curve: give `columns`, or `first` and `last`. A long table has a
+    row per reading: give `id`, `t` and `value`. An empty cell is a point that was not read."""
+
+    columns: list[ColumnName] | None = Field(None, min_length=2, max_length=MAX_POINTS)
+    """Wide: the columns that hold the readings."""
+    first: ColumnName | None = None
+    """Wide: short for `columns`, which are then those from `first` to `last` in the table."""
+    last: ColumnName | None = None
+    """Wide: the last column of the readings."""
+    grid: list[Point] | None = Field(None, min_length=2, max_length=MAX_POINTS)
+    """Wide: where each column was read, in any order. By default 1, 2, 3, ..."""
+    span: list[Point] | None = Field(None, min_length=2, max_length=2)
+    """Wide: short for an evenly spaced `grid`, as its first and last points."""
+    id: ColumnName | None = None
+    """Long: the column that says which curve a reading belongs to."""
+    t: ColumnName | None = None
+    """Long: the column that says where it was read. A date counts days since 1970."""
+    value: ColumnName | None = None
+    """Long: the column of readings."""
+    transform: Transform | None = "none"
+    """Applied first. `log_hazard` is for shares or counts in bands, such as ages: the grid gives
+    the bands' lower edges, and the last band, which is open, is dropped."""
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        given = {name for name, value in self if value is not None} - {"transform"}
+        wide = given - {"grid", "span"} in ({"columns"}, {"first", "last"})
+        if not wide and given != {"id", "t", "value"}:
+            raise ValueError(
+                "give `columns`, or `first` and `last`, for a row per curve; or `id`, `t` and "
+                f"`value` for a row per reading. Given were: {', '.join(sorted(given)) or 'none'}"
+            )
+        if {"grid", "span"} <= given:
+            raise ValueError("give `grid` or `span`, not both")
+        return self

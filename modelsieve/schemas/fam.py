@@ -1,0 +1,175 @@
+"""The `fam` kind."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from modelsieve.schemas.base import DatasetSpec, Number, Result, Seed
+from modelsieve.schemas.curves import CurveSource
+from modelsieve.schemas.fpca import CurveSummary
+from modelsieve.schemas.terms import Response, Terms
+
+Method = Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]
+ComponentCount = Annotated[int, Field(ge=1, le=50)]
+BasisSize = Annotated[int, Field(ge=4, le=30)]
+FoldCount = Annotated[int, Field(ge=2, le=20)]
+
+
+class FamSpec(DatasetSpec):
+    """Explain a number by a curve: a sum of smooth effects of the curve's component scores."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    kind: Literal["fam"] = "fam"
+    curves: CurveSource
+    """Where the table holds the curves."""
+    response: Response
+    """The numeric column to explain, or its logarithm. In a long table, one value per curve."""
+    covariates: Terms = Field(default_factory=list)
+    """Other terms, which enter linearly and are never dropped."""
+    method: Method = "auto"
+    """`auto` averages over components, shapes and directions, and is the most accurate. The others
+    are published methods, tuned by cross-validation."""
+    components: ComponentCount = 20
+    """How many components to choose from, as far as the curves carry them."""
+    basis_size: BasisSize | None = None
+    """Basis functions per component: by default 14 for `auto`, 16 for `csefam` and otherwise 8.
+    `fam` has no basis."""
+    folds: FoldCount = 5
+    """The folds of the tuning, and of `cv_rmse`."""
+    lambdas: list[Annotated[float, Field(ge=1e-8, le=10)]] | None = Field(
+        None, min_length=1, max_length=1000
+    )
+    """The sparsity penalties to try, as shares of the smallest that drops every component. For
+    `ssefam`, `ada_ssefam`, `cssfam` and `gbefam`, whose own grid grows while it needs to."""
+    smoothing: list[Annotated[float, Field(ge=1e-12, le=1e6)]] | None = Field(
+        None, min_length=1, max_length=100
+    )
+    """The roughness penalties to try. For `ssefam`, `ada_ssefam`, `cssfam` and `csefam`."""
+    bounds: list[Annotated[float, Field(ge=0, le=100)]] | None = Field(
+        None, min_length=1, max_length=200
+    )
+    """For `csefam`: the bounds on Σθ to try, as shares of the number of components."""
+    bandwidths: list[Annotated[float, Field(ge=0.005, le=100)]] | None = Field(
+        None, min_length=1, max_length=100
+    )
+    """For `fam`: the standard deviations of the Gaussian kernel to try, on the scale of ζ."""
+    sweeps: int | None = Field(None, ge=50, le=100_000)
+    """For `auto`: the length of each of its 8 chains, by default 200."""
+    validate_: bool = Field(True, alias="validate")
+    """Whether to repeat everything in outer folds, for `cv_rmse` and `baselines`."""
+    confidence: float = Field(0.95, ge=0.5, le=0.999999)
+    """The coverage of the bands, and of the intervals from `predict`."""
+    seed: Seed = 0
+
+
+class Effect(Result):
+    """How the response moves with one component's score."""
+
+    component: int
+    """Its number, from 1."""
+    sd: float
+    """The standard deviation of the effect over the curves, in units of the response."""
+    probability: Number
+    """For `auto`: the posterior probability that the component matters."""
+    basis_size: int
+    """Fewer than was asked for if the score takes fewer distinct values."""
+    zeta: list[float]
+    """A grid of ζ = Φ(score / its standard deviation)."""
+    score: list[float]
+    """The same grid, as scores."""
+    value: list[float]
+    """The effect on that grid. Its mean over the curves is 0."""
+    lower: list[float]
+    """The lower edge of a pointwise band."""
+    upper: list[float]
+    """The upper edge."""
+    eigenfunction: list[float]
+    """On the result's `grid`. For `auto`, as the response refined it."""
+    curve_down: list[float]
+    """The mean curve, pushed down along the eigenfunction by two standard deviations."""
+    curve_up: list[float]
+    """The mean curve, pushed up."""
+    change_down: float
+    """What the push down adds to the response."""
+    change_up: float
+    """What the push up adds to it."""
+
+
+class Covariate(Result):
+    name: str
+    """A term's label, or for a factor's level `region[south]`."""
+    estimate: float
+    """On the data's own scale."""
+    std_error: float
+    """Given the tuning, and for the published methods the selected components."""
+    lower: float
+    """The lower end of its interval."""
+    upper: float
+    """The upper end."""
+
+
+class Stage(Result):
+    """One cross-validated grid."""
+
+    name: str
+    """The step of the method."""
+    chosen: dict[str, float]
+    """The winning values. `lambda` is for the response scaled to unit variance."""
+    rmse: float
+    """The winner's cross-validated error. Having won, it is optimistic: trust `cv_rmse`."""
+    tried: int
+    """The points of the grid."""
+    not_converged: int
+    """The points that could not win, since the solver did not converge there in every fold."""
+
+
+class Tuning(Result):
+    """The table `tuning` has the error at every point of every grid."""
+
+    folds: int
+    """The number of folds."""
+    stages: list[Stage]
+    """In order. `auto` has none: it averages over what the others tune."""
+    draws: int | None
+    """For `auto`: the posterior draws that are averaged."""
+
+
+class Baselines(Result):
+    """`cv_rmse` of simpler models, on the same folds."""
+
+    mean: float
+    """The mean of the response."""
+    linear: float
+    """A functional linear model: the covariates and the first k scores, with k tuned."""
+
+
+class Fam(CurveSummary):
+    """Its table `fitted` has a line per curve. With a log response, all is on the log scale."""
+
+    method: Method
+    """The method used."""
+    response: str
+    """The response's label."""
+    selected: list[int]
+    """The components that matter, numbered from 1."""
+    probabilities: list[float] | None
+    """For `auto`: each component's posterior probability of mattering. Those at 0.8 or more are
+    selected; predictions weigh in the others too."""
+    effects: list[Effect]
+    """One per selected component."""
+    intercept: float
+    """The response where every covariate and effect is 0."""
+    covariates: list[Covariate]
+    """The covariates' coefficients."""
+    aliased: list[str]
+    """Covariates left out for being constant, or a combination of earlier ones."""
+    tuning: Tuning
+    """What was tried, and what won."""
+    rmse: float
+    """The root mean squared residual on the curves fitted."""
+    cv_rmse: Number
+    """The error on curves that the components, the tuning and the fit had not seen. Null with
+    `"validate": false`."""
+    baselines: Baselines | None
+    """Null with `"validate": false`."""

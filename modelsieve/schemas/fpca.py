@@ -1,0 +1,50 @@
+"""The `fpca` kind."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from modelsieve.schemas.base import DatasetSpec, Result
+from modelsieve.schemas.curves import CurveSource, Estimator
+
+
+class FpcaSpec(DatasetSpec):
+    """Find the main ways in which curves vary: their functional principal components."""
+
+    kind: Literal["fpca"] = "fpca"
+    curves: CurveSource
+    """Where the table holds the curves."""
+    components: int | None = Field(None, ge=1, le=200)
+    """How many to return. By default as many as the curves carry, up to 20."""
+
+
+class CurveSummary(Result):
+    """What the curves look like, after any transform."""
+
+    n_curves: int
+    """The curves used."""
+    n_dropped: int
+    """The curves left out, for having no readings or missing another value."""
+    estimator: Estimator
+    """`dense` for complete curves on one grid. `filled` for a few gaps, which take their expected
+    values. `pace` for sparse or irregular curves, whose mean and covariance are smoothed."""
+    components: int
+    """The number of components."""
+    grid: list[float]
+    """The rising points at which the mean and the eigenfunctions are given."""
+    mean: list[float]
+    """The mean curve."""
+    eigenvalues: list[float]
+    """The variance of each component's score."""
+    explained: list[float]
+    """Each component's share of the curves' total variance."""
+    noise_variance: float
+    """The variance of a reading's measurement error."""
+
+
+class Fpca(CurveSummary):
+    """Its table `scores` has a line per curve."""
+
+    eigenfunctions: list[list[float]]
+    """One list per component, of unit L² norm. Each is positive at the first point where it
+    reaches half its largest size."""

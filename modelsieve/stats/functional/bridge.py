@@ -1,0 +1,157 @@
+"""`gbefam`, the group bridge: min ‖y − Bβ‖²/n + λ Σₖ √M·‖βₖ‖₁^½.
+
+The penalty is concave in each group's L1 norm, so whole components and single splines both drop
+out. All M centred splines are kept: the L1 norm settles the constant that they share, and a zero
+coefficient then means a flat stretch of the effect.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
+from modelsieve.stats.functional.moments import Moments, fold_moments
+from modelsieve.stats.functional.pacing import stage
+from modelsieve.stats.functional.penalised import penalised_fit
+from modelsieve.stats.functional.splines import bsplines
+from modelsieve.stats.kernel import Bools, Floats, Progress, kernel
+
+LAMBDAS = 0.99 ** np.arange(1, 151)
+TOLERANCE = 5e-5
+MAX_SWEEPS = 5000
+_FURTHER = 0.96 ** np.arange(1, 26)
+_LOWEST = 1e-4
+_RIDGES = np.logspace(-5, 0, 21)
+
+
+def gbefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+    size, n = settings.basis_size, len(sample.y)
+    folds = fold_moments(sample, lambda z: bsplines(ndtr(z), size), settings, progress)
+    trains, starts = [*(split.train for split in folds.splits), folds.whole], []
+    for train in trains:
+        progress(0, 1)
+        starts.append(ridge_start(train, n if train is folds.whole else n - n // len(folds.splits)))
+    top = largest_lambda(folds.whole, starts[-1])
+
+    # The paper's grid, then further stretches for as long as the best value is near the end.
+    shares = np.array(settings.lambdas or np.r_[1, LAMBDAS])
+    lambdas, errors, stretches = np.empty(0), np.empty(0), 0
+    while True:
+        error = np.zeros(len(shares))
+        for fold, split in enumerate(folds.splits):
+            watch = stage(stage(progress, min(stretches, 7), 8), fold, len(folds.splits))
+            path, converged = bridge_path(split.train, starts[fold], top * shares, watch)
+            error += np.where(converged, split.test.errors(path), np.inf)
+        lambdas, errors = np.r_[lambdas, top * shares], np.r_[errors, error]
+        near_end = lambdas[np.argmin(errors)] < 2 * lambdas[-1]
+        if settings.lambdas or not near_end or shares[-1] < _LOWEST:
+            break
+        shares, stretches = shares[-1] * _FURTHER, stretches + 1
+
+    best = lambdas[[np.argmin(errors)]]
+    path, converged = bridge_path(folds.whole, starts[-1], best, stage(progress, 99, 100))
+    beta = path[0].reshape(-1, size)
+    sizes = np.maximum(np.abs(beta), 1e-12)
+    ridge = best * _slopes(sizes)[:, None] / (2 * sizes)
+    search = Search("group bridge", "lambda", lambdas[None], errors[None])
+    penalties = ridge[:, :, None] * np.eye(size)
+    return penalised_fit(sample, folds, beta, penalties, [search], bool(converged[0]))
+
+
+def ridge_start(moments: Moments, n: int) -> Floats:
+    """The ridge fit that generalised cross-validation prefers."""
+    values, vectors = np.linalg.eigh(moments.gram)
+    cross = moments.cross @ vectors
+    betas = cross / (values + _RIDGES[:, None]) @ vectors.T
+    freedom = n - 1 - np.sum(values / (values + _RIDGES[:, None]), axis=1)
+    scores = np.where(freedom > 0.1 * n, moments.errors(betas) / freedom**2, np.inf)
+    return np.asarray(betas[len(scores) - 1 - np.argmin(scores[::-1])])
+
+
+def largest_lambda(moments: Moments, start: Floats) -> float:
+    """The smallest λ at which the first lasso from `start` leaves every coefficient at zero."""
+    pull = np.abs(moments.cross).reshape(moments.groups, -1).max(axis=1)
+    slopes = _slopes(np.maximum(np.abs(start), 1e-300).reshape(moments.groups, -1))
+    return max(float(np.max(2 * pull / slopes)) * (1 + 1e-9), 1e-12)
+
+
+def bridge_path(
+    moments: Moments, start: Floats, lambdas: Floats, progress: Progress
+) -> tuple[Floats, Bools]:
+    """Every λ begins at `start`: zero is absorbing, so a larger λ's solution would be a trap."""
+    path, converged = np.empty((len(lambdas), len(start))), np.zeros(len(lambdas), bool)
+    # The first lasso is convex, so it alone may start where the last one ended.
+    first, gradient = np.zeros(len(start)), moments.cross.copy()
+    for i, strength in enumerate(lambdas):
+        progress(i, len(lambdas))
+        converged[i] = _reweight(
+            moments.gram, moments.groups, start, strength, MAX_SWEEPS, first, gradient, path[i]
+        )
+    return path, converged
+
+
+def _slopes(sizes: Floats) -> Floats:
+    """The penalty's derivative in each group's L1 norm, for λ = 1."""
+    return np.asarray(np.sqrt(sizes.shape[1] / sizes.sum(axis=1)) / 2)
+
+
+@kernel()
+def _lasso_sweep(gram: Floats, thresholds: Floats, beta: Floats, gradient: Floats) -> float:
+    """Soft-threshold each coefficient in turn. Returns the L1 size of the change."""
+    width, moved = len(beta) // len(thresholds), 0.0
+    for k in range(len(thresholds)):
+        for j in range(k * width, (k + 1) * width):
+            pull = gradient[j] + gram[j, j] * beta[j]
+            excess = abs(pull) - thresholds[k]
+            if excess > 0 and gram[j, j] > 1e-12:
+                new = math.copysign(excess, pull) / gram[j, j]
+            elif beta[j] == 0:
+                continue
+            else:
+                new = 0.0
+            step, beta[j] = new - beta[j], new
+            moved += abs(step)
+            for m in range(len(beta)):
+                gradient[m] -= step * gram[j, m]
+    return moved
+
+
+@kernel("(f8[:, ::1], i8, f8[::1], f8, i8, f8[::1], f8[::1], f8[::1])")
+def _reweight(
+    gram: Floats,
+    groups: int,
+    start: Floats,
+    strength: float,
+    sweeps: int,
+    first: Floats,
+    first_gradient: Floats,
+    beta: Floats,
+) -> bool:
+    """Repeat a lasso weighted by the penalty's slope, until ‖Δβ‖₁/(1 + ‖β‖₂) ≤ TOLERANCE."""
+    size, width = len(beta), len(beta) // groups
+    previous, gradient, thresholds = np.empty(size), np.empty(size), np.empty(groups)
+    for m in range(size):
+        previous[m], beta[m], gradient[m] = start[m], first[m], first_gradient[m]
+    opening = True
+    while True:
+        for k in range(groups):
+            norm = 0.0
+            for j in range(k * width, (k + 1) * width):
+                norm += abs(previous[j])
+            thresholds[k] = strength * math.sqrt(width / norm) / 4
+        # A lasso is solved as exactly as its weights deserve: the last ones to the tolerance.
+        moved = _lasso_sweep(gram, thresholds, beta, gradient)
+        enough = max(moved / 4 * (not opening), TOLERANCE / 4)
+        while moved > enough and sweeps > 0:
+            moved, sweeps = _lasso_sweep(gram, thresholds, beta, gradient), sweeps - 1
+        change, square, sweeps = 0.0, 0.0, sweeps - 1
+        for m in range(size):
+            change += abs(beta[m] - previous[m])
+            square += beta[m] ** 2
+            previous[m] = beta[m]
+            if opening:
+                first[m], first_gradient[m] = beta[m], gradient[m]
+        opening = False
+        if sweeps < 0 or change <= TOLERANCE * (1 + math.sqrt(square)):
+            return sweeps >= 0

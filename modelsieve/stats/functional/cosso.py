@@ -1,0 +1,90 @@
+"""`csefam`: the COSSO of Zhu, Yao and Zhang (2014).
+
+The kernel k₁(s)k₁(t) + k₂(s)k₂(t) − k₄(|s − t|) is used through its series, since
+−k₄(|s − t|) = Σ 2cos(2πν(s − t))/(2πν)⁴. A smoothing spline is then a ridge regression on a few
+features, and costs time linear in the rows, not cubic.
+"""
+
+import numpy as np
+from scipy.special import ndtr
+
+from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
+from modelsieve.stats.functional.moments import Moments, fold_moments
+from modelsieve.stats.functional.pacing import stage
+from modelsieve.stats.functional.penalised import JITTER, penalised_fit
+from modelsieve.stats.kernel import Floats, Progress
+
+SMOOTHING = np.logspace(-7, -1, 13)
+BOUNDS = np.r_[0, np.geomspace(0.02, 1.5, 20)]
+"""Bounds on Σθ, as shares of the number of components."""
+
+
+def features(zeta: Floats, harmonics: int) -> Floats:
+    """Along a new last axis; the inner product of those of s and of t is the kernel."""
+    k1 = zeta[..., None] - 0.5
+    frequencies = 2 * np.pi * np.arange(1, harmonics + 1)
+    phases, sizes = frequencies * zeta[..., None], np.sqrt(2) / frequencies**2
+    parts = [k1, (k1**2 - 1 / 12) / 2, sizes * np.cos(phases), sizes * np.sin(phases)]
+    return np.concatenate(parts, axis=-1)
+
+
+def csefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+    harmonics = settings.basis_size // 2 - 1
+    folds = fold_moments(sample, lambda z: features(ndtr(z), harmonics), settings, progress)
+    ones, count = np.ones(folds.whole.groups), len(folds.splits)
+
+    grid = np.array(settings.smoothing or SMOOTHING)
+    errors = np.zeros(len(grid))
+    for fold, split in enumerate(folds.splits):
+        for i, value in enumerate(grid):
+            progress(fold, 2 * count)
+            errors[i] += split.test.errors(smoothing_spline(split.train, value, ones))
+    spline = Search("smoothing spline", "smoothing", grid[None], errors[None])
+    smoothing = grid[spline.best[1]]
+
+    bounds = np.array(settings.bounds or BOUNDS) * len(ones)
+    errors = np.zeros(len(bounds))
+    for fold, split in enumerate(folds.splits):
+        thetas = garrote(split.train, smoothing, bounds)
+        for i, theta in enumerate(thetas):
+            stage(progress, 1, 2)(fold, count)
+            errors[i] += split.test.errors(smoothing_spline(split.train, smoothing, theta))
+    search = Search("garrote", "bound", bounds[None], errors[None])
+
+    theta = garrote(folds.whole, smoothing, bounds[[search.best[1]]])[0]
+    beta = smoothing_spline(folds.whole, smoothing, theta).reshape(len(theta), -1)
+    penalties = (smoothing / np.maximum(theta, 1e-12))[:, None, None] * np.eye(beta.shape[1])
+    return penalised_fit(sample, folds, beta, penalties, [spline, search])
+
+
+def smoothing_spline(moments: Moments, smoothing: float, theta: Floats) -> Floats:
+    """min ‖y − Bβ‖²/n + smoothing · Σ ‖βₖ‖²/θₖ."""
+    weights = np.repeat(theta, len(moments.cross) // len(theta))
+    kept, beta = np.flatnonzero(weights), np.zeros(len(weights))
+    system = moments.gram[kept][:, kept]
+    system.flat[:: len(kept) + 1] += smoothing / weights[kept] + JITTER / 100
+    beta[kept] = np.linalg.solve(system, moments.cross[kept])
+    return beta
+
+
+def garrote(moments: Moments, smoothing: float, bounds: Floats) -> Floats:
+    """For each bound, min ‖y − Σ θₖf̂ₖ‖²/n + smoothing · Σ θₖ‖f̂ₖ‖² over θ ≥ 0 with Σθ ≤ bound.
+
+    f̂ is the smoothing spline with every θ at 1, and ‖f̂ₖ‖ is the kernel's norm.
+    """
+    from scipy.optimize import nnls
+
+    groups = moments.groups
+    beta = smoothing_spline(moments, smoothing, np.ones(groups)).reshape(groups, -1)
+    pieces = moments.rotated(beta[:, :, None])
+    scale = np.sqrt(np.trace(pieces.gram) + 1e-30)
+    root = np.linalg.cholesky(pieces.gram / scale**2 + 1e-13 * np.eye(groups))
+    pull = (pieces.cross - smoothing * np.vecdot(beta, beta) / 2) / scale**2
+    target = np.linalg.solve(root, pull)
+    free = nnls(root.T, target, maxiter=100 * groups)[0]
+    # Where the bound binds it is an equality, which a heavy extra row enforces.
+    system = np.vstack([root.T, np.full(groups, 1e4)])
+    thetas = np.tile(free, (len(bounds), 1)) * (bounds[:, None] > 0)
+    for i in np.flatnonzero((bounds > 0) & (bounds < free.sum())):
+        thetas[i] = nnls(system, np.r_[target, 1e4 * bounds[i]], maxiter=100 * groups)[0]
+    return thetas
