@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from modelsieve.analyses.base import Analysis, Cost, Outcome
+from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.indicators import (
     Indicators,
     fill_columns,
-    listing,
     read_indicators,
     repeated_labels,
 )
@@ -107,7 +107,7 @@ def _global_pca(
         fields["bartlett"] = Sphericity(chi_square=chi_square, df=df, p=p)
     if negative := [name for name, weight in zip(names, weights, strict=True) if weight < -1e-12]:
         warnings.append(
-            f"These have negative weights, so more of them lowers the score: {listing(negative)}."
+            f"These have negative weights, so more of them lowers the score: {listed(negative)}."
         )
     return weights, z @ vectors, fields, warnings
 

@@ -9,12 +9,13 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from modelsieve.analyses.fit.cautions import listed
 from modelsieve.errors import InputError
 from modelsieve.schemas.indicators import IndicatorSpec, Normalize
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.screening.normalize import is_constant, reverse, within_one
 from modelsieve.tables.columns import column_type, find_column, numbers
-from modelsieve.tables.keys import Keys, read_keys
+from modelsieve.tables.keys import Keys, as_labels, read_keys
 from modelsieve.tables.periods import read_periods
 
 S = TypeVar("S", bound=IndicatorSpec)
@@ -60,11 +61,6 @@ def spelled(table: pl.DataFrame, names: Iterable[str], field: str) -> list[str]:
     return found
 
 
-def listing(names: Sequence[object], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
-
-
 def fill_columns(spec: S, table: pl.DataFrame, references: Sequence[str] = ()) -> S:
     """The spec with its columns spelled out, and the defaults that depend on the table."""
     label = None if spec.label is None else find_column(table, spec.label, "label").name
@@ -94,7 +90,7 @@ def _names_rows(column: pl.Series) -> bool:
         return True
     if not column.dtype.is_integer() or column.null_count() or column.len() < 3:
         return False
-    years = column.unique().sort().to_numpy()
+    years = np.unique(column.to_numpy())
     return bool(len(years) > 2 and 1800 <= years[0] < years[-1] <= 2200) and (
         np.median(np.diff(years)) in (1, 5, 10)
     )
@@ -116,7 +112,7 @@ def read_indicators(
         rows = rows[np.lexsort((keys.unit[rows], keys.periods.position[rows]))]
     raw = x[rows]
     x = within_one(raw)
-    for j in np.flatnonzero(is_constant(x) & usable):
+    for j in np.flatnonzero(is_constant(x) & usable).tolist():
         if j < r:
             raise InputError(f"references: column {names[j]!r} is constant. Name one that varies.")
         usable[j], dropped[names[j]] = False, "it is constant"
@@ -131,12 +127,12 @@ def read_indicators(
         flipped = np.isin(names, spec.lower_is_better)
         x[:, flipped] = reverse(x[:, flipped])
     warnings = [
-        f"Set aside, because {reason}: {listing([n for n in dropped if dropped[n] == reason])}."
+        f"Set aside, because {reason}: {listed([n for n in dropped if dropped[n] == reason])}."
         for reason in dict.fromkeys(dropped.values())
     ]
     if len(rows) < table.height:
         gone = (np.setdiff1d(np.arange(table.height), rows) + 1).tolist()
-        warnings.append(f"Rows left out for missing values: {listing(gone)}.")
+        warnings.append(f"Rows left out for missing values: {listed(gone)}.")
     kept = np.flatnonzero(usable)[r:]
     kept_names = [names[j] for j in kept]
     return Indicators(kept_names, x[:, kept], x[:, :r], rows, keys, dropped, not_positive, warnings)
@@ -146,12 +142,12 @@ def _complete_part(
     spec: IndicatorSpec, empty: Bools, names: list[str], n_references: int
 ) -> tuple[Ints, Bools, dict[str, str]]:
     """The rows and the columns that are left with no empty cell, and why each column went."""
-    usable = ~empty.all(axis=0) | (len(empty) == 0)
-    for j in np.flatnonzero(~usable[:n_references]):
+    usable = np.asarray(~empty.all(axis=0) | (len(empty) == 0))
+    for j in np.flatnonzero(~usable[:n_references]).tolist():
         raise InputError(f"references: column {names[j]!r} has no values.")
     dropped = {names[j]: "it has no values" for j in np.flatnonzero(~usable)}
     if not usable.any():
-        raise InputError(f"indicators: there are no values in {listing(names)}.")
+        raise InputError(f"indicators: there are no values in {listed(names)}.")
     filled = ~(empty | ~usable).all(axis=1)
     holes = empty & usable & filled[:, None]
     if spec.missing == "refuse" and holes.any():
@@ -186,7 +182,7 @@ def _keys(spec: IndicatorSpec, table: pl.DataFrame) -> Keys | None:
 def repeated_labels(spec: IndicatorSpec, table: pl.DataFrame) -> list[str]:
     if spec.label is None or spec.period is not None:
         return []
-    labels = table.get_column(spec.label).drop_nulls()
+    labels = as_labels(table.get_column(spec.label)).drop_nulls()
     return [
         f"Label {str(label)!r} names several rows. If they are its periods, set `period`."
         for label in labels.filter(labels.is_duplicated()).head(1)

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from modelsieve.analyses.base import Analysis, Cost, Outcome
+from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.indicators import (
     Indicators,
     fill_columns,
-    listing,
     read_indicators,
     repeated_labels,
     spelled,
@@ -59,8 +59,8 @@ def cost(spec: ScreenSpec, table: pl.DataFrame) -> Cost:
     n, r = table.height, len(spec.references)
     p = min(len(spec.indicators or []), MOST_INDICATORS)
     pairwise = 5e-10 if spec.distance in ("cityblock", "chebyshev") else 5e-11
-    clustering = p * p * (pairwise * n + 5e-7 + 2e-8 * most_clusters(p))
-    firmness = (len(rows_to_leave_out(n, p + r)) + 10) * n * (p + r) * (5e-9 + 2e-9 * r)
+    clustering = p * p * (pairwise * n + 2e-7 + 1.2e-8 * most_clusters(p))
+    firmness = (len(rows_to_leave_out(n, p + r)) + 10) * n * (p + r + 12) * (4e-9 + 2e-9 * r)
     return Cost(5e-3 + clustering + firmness + 3e-5 * p, 64.0 * p * p + 100.0 * n * (p + r))
 
 
@@ -136,7 +136,7 @@ def run(spec: ScreenSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Sc
     warnings += _cluster_warnings(found, count)
     if undefined := [everything.names[i] for i in np.flatnonzero(np.isnan(changes).any(axis=0))]:
         warnings.append(
-            f"Correlations of changes are null for {listing(undefined)}: they need three pairs "
+            f"Correlations of changes are null for {listed(undefined)}: they need three pairs "
             "of adjacent periods, and changes that vary in both the indicator and the reference."
         )
     if np.isnan(agreement).any():

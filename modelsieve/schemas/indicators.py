@@ -21,7 +21,7 @@ class IndicatorSpec(DatasetSpec):
     normalize: Normalize | None = None
     """Divide each column by its `mean` or its `initial` value, which need positive data, or map
     it to [0, 1] by `minmax`. Null is `mean` where the data are positive, and else `minmax`."""
-    lower_is_better: Names = []
+    lower_is_better: Names = Field(default_factory=list)
     """Indicators to reverse first, by mirroring them within their own range."""
     missing: Literal["refuse", "drop_rows", "drop_indicators"] = "refuse"
     """What to do about an empty cell. Wholly empty rows and indicators are always left out."""

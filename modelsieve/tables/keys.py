@@ -34,9 +34,10 @@ def read_keys(unit: pl.Series | None, periods: Periods, field: str) -> Keys:
     named = unit is not None
     if unit is None:
         unit = pl.Series(np.zeros(len(periods.position), dtype=np.int64))
+    name, unit = unit.name, unit.alias("unit")
     if unit.null_count():
         row = unit.is_null().arg_true()[0] + 1
-        raise InputError(f"{field}: column {unit.name!r} is empty in row {row}. Fill it in.")
+        raise InputError(f"{field}: column {name!r} is empty in row {row}. Fill it in.")
     units = unit.unique().sort()
     codes = unit.rank("dense").to_numpy().astype(np.int64) - 1
     order = np.lexsort((periods.position, codes))
@@ -54,4 +55,4 @@ def read_keys(unit: pl.Series | None, periods: Periods, field: str) -> Keys:
 
 def as_labels(column: pl.Series) -> pl.Series:
     """A column of names as JSON can hold them: numbers stay, all else is text."""
-    return column if column.dtype.is_numeric() else column.cast(pl.String)
+    return (column if column.dtype.is_numeric() else column.cast(pl.String)).alias("label")

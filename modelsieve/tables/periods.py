@@ -62,9 +62,10 @@ class _UnreadableError(ValueError):
 
 def read_periods(column: pl.Series, field: str) -> Periods:
     """`spell` writes any position, also one past the data, the way that the column does."""
+    name, column = column.name, column.alias("period")
     if column.null_count():
         row = column.is_null().arg_true()[0] + 1
-        raise InputError(f"{field}: column {column.name!r} is empty in row {row}. Fill it in.")
+        raise InputError(f"{field}: column {name!r} is empty in row {row}. Fill it in.")
     distinct = column.unique().sort()
     values = distinct.to_list()
     try:
@@ -72,7 +73,7 @@ def read_periods(column: pl.Series, field: str) -> Periods:
     except _UnreadableError as error:
         row = column.to_list().index(error.args[0]) + 1
         raise InputError(
-            f"{field}: row {row} of column {column.name!r} holds {str(error.args[0])!r}, which "
+            f"{field}: row {row} of column {name!r} holds {str(error.args[0])!r}, which "
             "is no period like the others. Write all periods one way, as whole numbers, dates, "
             "or text such as 2019Q3, 2019-03 or 2019M03."
         ) from None
@@ -85,7 +86,7 @@ def read_periods(column: pl.Series, field: str) -> Periods:
         try:
             return scale.spell(first + int(position) * step)
         except (OverflowError, ValueError):
-            raise InputError(f"{field}: column {column.name!r} runs past the year 9999.") from None
+            raise InputError(f"{field}: column {name!r} runs past the year 9999.") from None
 
     return Periods(
         ((ticks - first) // step)[distinct.search_sorted(column).to_numpy()], spell, cycle

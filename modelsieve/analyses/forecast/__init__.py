@@ -116,7 +116,7 @@ def run(spec: ForecastSpec, table: pl.DataFrame, progress: Progress) -> Outcome[
     warnings = backtest_warnings(spec.method, scores, loss, same_cells)
     if zeros := np.count_nonzero(cells[0] & (test.actual == 0)):
         warnings.append(
-            f"APE is null where an actual value is zero, so its means leave out {zeros:,} forecasts."
+            f"APE is null where an actual value is zero; its means leave out {zeros:,} such."
         )
     warnings += forecast_warnings(result, forecasts)
     if found:

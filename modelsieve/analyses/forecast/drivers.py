@@ -1,12 +1,14 @@
 """The last origin's regression, told in full by the `prune` job."""
 
 import math
+from collections.abc import Container
 
 import numpy as np
 import polars as pl
 
 from modelsieve.analyses import prune
 from modelsieve.analyses.base import Outcome
+from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.forecast.panel import Panel
 from modelsieve.schemas.forecast import Drivers
 from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning
@@ -21,19 +23,20 @@ def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Dri
     terms, offered = spec.predictors or [], equation.offered.tolist()
     rows, earlier = panel.rows[t, equation.fitted], panel.rows[t - 1, equation.fitted]
     columns = {
-        name: panel.table.get_column(name).gather(earlier)
+        name: panel.table.get_column(name)[earlier]
         for name in panel.encoding.subset(offered).inputs
     }
-    columns[spec.unit] = panel.table.get_column(spec.unit).gather(rows)
-    name = target = column_of(spec.response)
-    while target in columns:  # The response may be its own lagged predictor.
-        target += " (next)"
-    columns[target] = panel.table.get_column(name).gather(rows)
+    # The response may be its own lagged predictor, and a predictor may be called "unit".
+    name = column_of(spec.response)
+    target = _unused(name, columns)
+    columns[target] = panel.table.get_column(name)[rows]
+    unit = _unused("unit", columns)
+    columns[unit] = panel.units[equation.fitted]
     across_units = PruneSpec.model_construct(
         dataset=spec.dataset,
         response=Log(log=target) if isinstance(spec.response, Log) else target,
         predictors=[terms[i] for i in offered],
-        label=spec.unit,
+        label=unit,
         **{option: getattr(spec, option) for option in PruneOptions.model_fields},
     )
     pruned = prune.run(across_units, pl.DataFrame(columns), progress)
@@ -64,13 +67,17 @@ def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Dri
     return Outcome(result, _warnings(result, pruned.tables["influence"]), tables)
 
 
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"{name} (next)", taken) if name in taken else name
+
+
 def _sentences(pruning: Pruning, response: str) -> list[str]:
     slopes = sorted(pruning.fit.coefficients[1:], key=lambda c: -abs(c.standardized or 0))
     if not slopes:
         return [f"No predictor tells the units' {response} apart one period later."]
     return [
-        f"Across units, {', '.join(pruning.terms)} explain{'s' * (len(pruning.terms) == 1)} "
-        f"{pruning.fit.r2 or 0:.1%} of the variation in {pruning.fit.response} one period later.",
+        f"The drivers, which explain {pruning.fit.r2 or 0:.1%} of how {pruning.fit.response} "
+        f"differs across units one period later: {listed(pruning.terms)}.",
         *(coefficient.meaning for coefficient in slopes),
     ]
 
@@ -81,7 +88,7 @@ def _warnings(result: Drivers, influence: pl.DataFrame) -> list[str]:
     if result.left_out:
         found.append(
             "The latest regression leaves out these predictors, which miss too many values in "
-            f"the last three periods: {', '.join(result.left_out)}."
+            f"the last three periods: {listed(result.left_out)}."
         )
     if result.vif_first:
         found.append(

@@ -18,7 +18,7 @@ def forecast_tables(panel: Panel, test: Backtest) -> dict[str, pl.DataFrame]:
     unit, step = np.nonzero(~np.isnan(test.value[chosen, :, -1].T))
     periods = pl.Series([panel.period(t) for t in range(len(y) + panel.spec.horizon)])
     seen = pl.Series(last_seen(y)[-1, unit]).replace(-1, None)
-    removed = test.equation.removed if test.equation else []
+    removed = test.equation.removed if test.equation else np.empty(0, np.int64)
     at = (step, -1, unit)
     forecasts = {
         "unit": panel.units.gather(unit),

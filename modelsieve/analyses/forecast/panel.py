@@ -56,7 +56,7 @@ class Panel:
     def encoding(self) -> Encoding:
         terms = self.spec.predictors or []
         names = {column_of(part) for term in terms for part in parts(term)}
-        columns = {name: self.table.get_column(name).drop_nulls() for name in names}
+        columns = {name: self.table.get_column(name).alias("x").drop_nulls() for name in names}
         return learn_encoding(terms, columns, None, intercept=True)
 
     @cached_property
@@ -92,7 +92,7 @@ class Panel:
 
 
 def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
-    answered = table.get_column(column_of(spec.response)).is_not_null().to_numpy()
+    answered = ~np.isnan(numbers(table.get_column(column_of(spec.response)), "response"))
     periods = read_periods(table.get_column(spec.period), "period")
     keys = read_keys(table.get_column(spec.unit), periods, "unit")
     seen = np.unique(periods.position[answered])

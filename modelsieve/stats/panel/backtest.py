@@ -46,7 +46,7 @@ class Backtest:
         They are, unless gaps leave the regressions fewer than half of the others' forecasts.
         """
         made = ~np.isnan(self.value + self.actual + y)
-        possible = made.all(axis=0, where=made.any(axis=(1, 2, 3), keepdims=True))
+        possible = np.asarray(made.all(axis=0, where=made.any(axis=(1, 2, 3), keepdims=True)))
         naive = made[0] & made[BASELINES].all(axis=0)
         steps, periods, _ = naive.shape
         in_reach = np.arange(periods) >= np.arange(2, steps + 2)[:, None]
@@ -87,7 +87,7 @@ def backtest(
     confidence: float,
     progress: Progress,
 ) -> Backtest:
-    """`y` is (periods, units), with a value in its last period; `x` is (periods, units, columns)."""
+    """`y` is (periods, units), with a value in its last period, and `x` has columns too."""
     value, lower, upper = np.full((3, len(METHODS), horizon, *y.shape), np.nan)
     value[0] = auto_forecasts(y, x, horizon, cycle, lambda i, n: progress(30 * i // n, 100))
     value[BASELINES] = last_value(y, horizon), drift(y, horizon)

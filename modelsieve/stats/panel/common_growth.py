@@ -45,7 +45,7 @@ def common_forecasts(
 
 def ahead(seasonal: Floats, step: int, cycle: int) -> Floats:
     """The sum over the next `step` periods of the latest value for each one's season."""
-    return np.sum([filled(lagged(seasonal, -k % cycle)) for k in range(1, step + 1)], axis=0)
+    return np.asarray(sum(filled(lagged(seasonal, -k % cycle)) for k in range(1, step + 1)))
 
 
 def _averaged(growth: Floats, spread: Floats, step: int) -> Floats:

@@ -84,7 +84,7 @@ def cluster_indicators(
 
 
 def _bic(sizes: Ints, within: float, dimensions: int) -> float:
-    """Of a mixture of equal spherical normals, each point wholly in its cluster; less a constant."""
+    """Of a mixture of equal spherical normals, each point in one cluster, less a constant."""
     p, sizes = sizes.sum(), sizes[sizes > 0]
     fit = p * dimensions * np.log(within / (p * dimensions)) - 2 * sizes @ np.log(sizes / p)
     return float(fit + len(sizes) * (dimensions + 1) * np.log(p))

@@ -1,4 +1,4 @@
-"""Relational degrees: how closely each indicator follows a reference, and the pick of each cluster."""
+"""Relational degrees: how closely each indicator follows a reference, and each cluster's pick."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -69,7 +69,7 @@ def best_of(degrees: Floats, members: Ints) -> Ints:
 
 def rows_to_leave_out(n_rows: int, n_columns: int) -> Ints:
     """Every row, or in a large table an evenly spaced few."""
-    count = min(n_rows, 1000, max(10, _LEAVE_OUT_CELLS // (n_rows * n_columns)))
+    count = min(n_rows, 1000, max(10, _LEAVE_OUT_CELLS // (n_rows * (n_columns + 20))))
     return np.arange(count) * n_rows // count
 
 

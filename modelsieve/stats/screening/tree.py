@@ -31,7 +31,7 @@ def distances(z: Floats, squared: Floats, metric: Distance, progress: Progress) 
     if metric == "euclidean":
         return np.sqrt(squared)
     if metric in ("cosine", "correlation"):  # The same thing, since z-scores are centred.
-        return squared / (2 * (n - 1))
+        return np.asarray(squared / (2 * (n - 1)))
     if metric == "mahalanobis":
         return np.sqrt(squared_distances(whitened(z)))
     points = np.ascontiguousarray(z.T)

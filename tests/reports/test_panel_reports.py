@@ -1,0 +1,63 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from modelsieve.analyses import forecast, index, screen
+from tests.support.analysis import example
+from tests.support.reports import build
+
+ODD = ["<script>x", "=cmd()", 'a"b', "^a$", "*", "公路里程(万公里)", "intercept", "label", "unit"]
+
+
+def odd_table():
+    values = np.exp(np.random.default_rng(0).normal(size=(60, len(ODD))).cumsum(axis=0) / 9)
+    keys = {"^who$": np.repeat([*ODD, "$x$"], 6), "^when$": [f"201{y}年" for y in range(6)] * 10}
+    return pl.DataFrame(dict(zip(ODD, values.T, strict=True)) | keys)
+
+
+def test_a_forecast_shows_its_backtest_and_its_drivers():
+    built = build(forecast.ANALYSIS.example, example("states"))
+    assert built.answer[0].startswith("gsp is forecast for 1987 to 1988 in 48 units")
+    assert {"forecasts", "backtest", "cook", "potential_residual"} <= set(built.charts)
+    assert built.tables["forecasts"].height == 96
+    assert {"CALIFORNIA", "1988"} <= set(built.chart_text("forecasts"))
+
+
+def test_an_index_names_its_best_row():
+    built = build(index.ANALYSIS.example, example("states"))
+    assert "CALIFORNIA in 1986 scores highest" in built.answer[0]
+    assert built.tables["components"]["kept"].sum() == 2
+    assert {"scree", "weights", "scores", "loadings"} == set(built.charts)
+
+
+def test_a_screening_stars_its_picks_in_the_dendrogram():
+    built = build(screen.ANALYSIS.example, example("macro"))
+    starred = {text[2:] for text in built.chart_text("dendrogram") if text.startswith("★")}
+    assert starred == set(built.tables["picks"]["indicator"])
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"kind": "forecast", "unit": "^who$", "period": "^when$", "response": "^a$"},
+        {"kind": "forecast", "unit": "^who$", "period": "^when$", "response": "label"},
+        {"kind": "index", "label": "^who$", "period": "^when$", "method": "global_pca"},
+        {"kind": "screen", "label": "^who$", "period": "^when$", "references": ["*", "<script>x"]},
+    ],
+)
+def test_any_name_stays_text(spec):
+    page = build(spec, odd_table()).page
+    assert "<script>x" not in page
+    assert "&lt;script&gt;x" in page
+
+
+@pytest.mark.parametrize(
+    ("spec", "said"),
+    [
+        ({"kind": "forecast", "unit": "u", "period": "t", "response": "y"}, "for 4 in 1 unit"),
+        ({"kind": "index", "indicators": ["y"], "method": "global_pca"}, "row 3 scores highest"),
+        ({"kind": "screen", "references": ["y"], "indicators": ["t"]}, "keep t"),
+    ],
+)
+def test_the_smallest_jobs_have_a_report(spec, said):
+    assert said in build(spec, {"u": ["a"] * 3, "t": [1, 2, 3], "y": [1.0, 2, 5]}).answer[0]
