@@ -1,5 +1,7 @@
 """How long reports, charts and exports take through HTTP: `python -m benchmarks.reports`."""
 
+from time import perf_counter
+
 import numpy as np
 import polars as pl
 
@@ -22,13 +24,16 @@ def timings(service, job):
         return seconds(lambda: service.client.get(f"/v1/jobs/{job['id']}/{path}"), 3, budget=3)
 
     report = service.client.get(f"/v1/jobs/{job['id']}/report").content
+    started = perf_counter()  # once only: a workbook of a million rows is slow
+    service.client.get(f"/v1/jobs/{job['id']}/tables.xlsx")
+    workbook = perf_counter() - started
     return [
         len(job["charts"]),
         duration(time("report")),
         f"{len(report) / 1000:,.0f} kB",
         duration(max(time(f"charts/{name}.png") for name in job["charts"])),
         duration(max(time(f"tables/{name}.csv") for name in job["tables"])),
-        duration(time("tables.xlsx")),
+        duration(workbook),
     ]
 
 

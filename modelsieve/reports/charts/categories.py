@@ -15,6 +15,7 @@ from modelsieve.reports.charts.frame import (
     Values,
     canvas,
     floats,
+    footnote,
     legend_label,
     message,
     note_cut,
@@ -248,6 +249,8 @@ def heatmap(
                 color="white" if dark else INK,
                 in_layout=False,
             )
+    if max(row_step, column_step) > 1:
+        footnote(axes, f"All {len(rows):,} by {len(columns):,} are drawn, and some are labelled.")
     scale = axes.figure.colorbar(image, ax=axes, label=short(name), fraction=0.04, pad=0.02)
     scale.ax.spines[:].set_visible(False)
     if percent:

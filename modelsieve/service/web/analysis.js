@@ -37,16 +37,35 @@ const kindOf = (spec) => kinds.find(({ name }) => name === nameOf(spec.kind, spe
 function describeKind(schema) {
   const design = schema.properties.design && forms(schema.properties.design)[0];
   const name = nameOf(schema.properties.kind.const, design?.properties.type.const);
-  return { name, schema, needsData: [schema, design].some((part) => part?.required?.includes("dataset")) };
+  return {
+    name,
+    schema,
+    needsData: [schema, design].some((part) => part?.required?.includes("dataset")),
+  };
 }
 
 /** `run` is called with the spec each time that the form is sent. */
 export function startAnalysis(run) {
   kinds = bodyForms("/v1/jobs").map(describeKind);
-  fill(byId("kinds"), kinds.map((kind) => {
-    kind.radio = element("input", { type: "radio", name: "kind", value: kind.name, className: "unseen", onchange: () => choose(kind) });
-    return element("label", { className: "card" }, kind.radio, element("strong", {}, kind.name), element("span", {}, QUESTIONS[kind.name]));
-  }));
+  fill(
+    byId("kinds"),
+    kinds.map((kind) => {
+      kind.radio = element("input", {
+        type: "radio",
+        name: "kind",
+        value: kind.name,
+        className: "unseen",
+        onchange: () => choose(kind),
+      });
+      return element(
+        "label",
+        { className: "card" },
+        kind.radio,
+        element("strong", {}, kind.name),
+        element("span", {}, QUESTIONS[kind.name]),
+      );
+    }),
+  );
   byId("fields").oninput = showSpec;
   byId("json").oninput = followJson;
   byId("copy").onclick = copyCommand;
@@ -63,7 +82,9 @@ export function startAnalysis(run) {
 export function useDataset(chosen, specs) {
   dataset = chosen;
   drafts.clear();
-  const runnable = bodyExamples("/v1/jobs").filter((spec) => [undefined, dataset?.id].includes(datasetOf(spec)));
+  const runnable = bodyExamples("/v1/jobs").filter((spec) =>
+    [undefined, dataset?.id].includes(datasetOf(spec)),
+  );
   for (const spec of [...runnable, ...specs]) drafts.set(kindOf(spec), spec);
   for (const { radio, needsData } of kinds) {
     radio.disabled = needsData && !dataset;
@@ -89,7 +110,9 @@ function carriedTo(kind) {
   const shape = ({ schema }, name) => forms(schema.properties[name] ?? {}).map(({ type }) => type);
   const entries = Object.entries(current?.form.get() ?? {});
   return Object.fromEntries(
-    entries.filter(([name]) => CARRIED.includes(name) && same(shape(kind, name), shape(current.kind, name))),
+    entries.filter(
+      ([name]) => CARRIED.includes(name) && same(shape(kind, name), shape(current.kind, name)),
+    ),
   );
 }
 
@@ -114,7 +137,9 @@ function followJson() {
 
 function showSpec() {
   const spec = current.form.get();
-  const lines = Object.entries(spec).map(([name, value]) => `  "${name}": ${JSON.stringify(value)}`);
+  const lines = Object.entries(spec).map(
+    ([name, value]) => `  "${name}": ${JSON.stringify(value)}`,
+  );
   byId("json").value = `{\n${lines.join(",\n")}\n}`;
   byId("curl").textContent = curlCommand(spec);
   byId("copied").textContent = byId("analysis").querySelector(":scope > .error").textContent = "";

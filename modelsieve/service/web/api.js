@@ -22,7 +22,9 @@ export async function request(path, { json, headers = {}, ...options } = {}) {
       ...options,
       headers: { ...headers, ...authorization },
     }).catch((failure) => {
-      throw failure.name === "AbortError" ? failure : new Unreachable("The service does not answer.");
+      throw failure.name === "AbortError"
+        ? failure
+        : new Unreachable("The service does not answer.");
     });
     if (response.ok) return response;
     if (response.status !== 401) throw await problem(response);

@@ -28,7 +28,10 @@ export const oneColumn = (columns, value, blank) => choice(names(columns), value
 
 /** A numeric column, or its logarithm. */
 export function response(columns, value) {
-  const column = labelled(oneColumn(numeric(columns), value?.log ?? value, "Choose…"), "response column");
+  const column = labelled(
+    oneColumn(numeric(columns), value?.log ?? value, "Choose…"),
+    "response column",
+  );
   const logged = flag(value?.log !== undefined);
   const toggle = element("label", { className: "tick" }, logged.node, "take its log");
   return {
@@ -47,13 +50,22 @@ export function manyColumns(columns, value, { terms, taken }) {
   const offered = new Map([...names(columns).map((name) => [keyOf(name), name]), ...chosen]);
   const list = element("div", { className: "ticks columns" });
   const order = element("p", { className: "hint" });
-  const filter = element("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: draw });
+  const filter = element("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    oninput: draw,
+  });
   const matching = () =>
-    [...offered].filter(([, term]) => termLabel(term).toLowerCase().includes(filter.value.toLowerCase()));
+    [...offered].filter(([, term]) =>
+      termLabel(term).toLowerCase().includes(filter.value.toLowerCase()),
+    );
 
   function summarise() {
     const first = [...chosen.values()].slice(0, 20).map(termLabel).join(", ");
-    order.textContent = chosen.size ? `${chosen.size} chosen: ${first}${chosen.size > 20 ? ", …" : ""}` : "";
+    order.textContent = chosen.size
+      ? `${chosen.size} chosen: ${first}${chosen.size > 20 ? ", …" : ""}`
+      : "";
   }
 
   function tick([key, term]) {
@@ -69,7 +81,9 @@ export function manyColumns(columns, value, { terms, taken }) {
   function draw() {
     const found = matching();
     const more = found.length - MOST_SHOWN;
-    const note = more > 0 && element("span", { className: "hint" }, `Filter to see ${count(more, "more column")}.`);
+    const note =
+      more > 0 &&
+      element("span", { className: "hint" }, `Filter to see ${count(more, "more column")}.`);
     fill(list, found.slice(0, MOST_SHOWN).map(tick), note);
     summarise();
     announce(list);
@@ -93,7 +107,12 @@ export function manyColumns(columns, value, { terms, taken }) {
   }
 
   draw();
-  const tools = [filter, button("All numeric", tickNumeric), button("None", clear), terms && termBuilder(columns, add)];
+  const tools = [
+    filter,
+    button("All numeric", tickNumeric),
+    button("None", clear),
+    terms && termBuilder(columns, add),
+  ];
   return {
     node: element("div", {}, list, element("div", { className: "inline tools" }, tools), order),
     get: () => (chosen.size ? [...chosen.values()] : undefined),
@@ -108,5 +127,12 @@ function termBuilder(columns, add) {
   form.node.addEventListener("input", show);
   show();
   const submit = button("Add term", () => add(BUILDERS[form.get()](first.get(), second.get())));
-  return element("span", { className: "inline builder" }, form.node, first.node, second.node, submit);
+  return element(
+    "span",
+    { className: "inline builder" },
+    form.node,
+    first.node,
+    second.node,
+    submit,
+  );
 }

@@ -37,10 +37,17 @@ export async function startData(chosen) {
   byId("uploads").onchange = ({ target }) => target.value && openDataset(target.value);
 
   examples = (await call("v1/examples")).items;
-  fill(byId("examples"), examples.map(({ id, name, description }) => {
-    const text = [element("strong", {}, name), element("span", {}, description)];
-    return button(text, () => openDataset(id), { className: "card", value: id, "aria-pressed": false });
-  }));
+  fill(
+    byId("examples"),
+    examples.map(({ id, name, description }) => {
+      const text = [element("strong", {}, name), element("span", {}, description)];
+      return button(text, () => openDataset(id), {
+        className: "card",
+        value: id,
+        "aria-pressed": false,
+      });
+    }),
+  );
   await listUploads();
 }
 
@@ -57,10 +64,12 @@ async function upload(file, options = {}) {
   const query = new URLSearchParams({ ...options, name: file.name });
   const headers = { "Content-Type": "application/octet-stream" };
   await load(`Reading ${file.name}…`, (signal) =>
-    call(`v1/datasets?${query}`, { method: "POST", body: file, headers, signal }).catch((failure) => {
-      byId("reading").open ||= !signal.aborted;
-      throw failure;
-    }),
+    call(`v1/datasets?${query}`, { method: "POST", body: file, headers, signal }).catch(
+      (failure) => {
+        byId("reading").open ||= !signal.aborted;
+        throw failure;
+      },
+    ),
   );
 }
 
@@ -82,7 +91,9 @@ async function load(message, getDataset) {
 
 async function listUploads(signal) {
   const { items } = await call("v1/datasets?limit=50", { signal });
-  const options = items.map((item) => new Option(`${item.name} (${count(item.n_rows, "row")})`, item.id));
+  const options = items.map(
+    (item) => new Option(`${item.name} (${count(item.n_rows, "row")})`, item.id),
+  );
   fill(byId("uploads"), new Option("Choose…", ""), options);
   byId("earlier").hidden = !items.length;
   return items;
@@ -92,37 +103,85 @@ function show(dataset, rows) {
   const example = examples.find(({ id }) => id === dataset?.id);
   for (const card of byId("examples").children) card.ariaPressed = card.value === dataset?.id;
   byId("reshape").hidden = byId("join").hidden = true;
-  fill(byId("dataset"), dataset && [
-    element("h3", {}, dataset.name, " ",
-      element("small", {}, `${count(dataset.n_rows, "row")}, ${count(dataset.columns.length, "column")}`)),
-    dataset.notes.length && element("ul", { className: "notes" }, dataset.notes.map((note) => element("li", {}, note))),
-    preview(dataset.columns.slice(0, PREVIEW_COLUMNS), rows),
-    dataset.columns.length > PREVIEW_COLUMNS && element("p", { className: "hint" }, `The first ${PREVIEW_COLUMNS} columns are shown.`),
-  ]);
+  fill(
+    byId("dataset"),
+    dataset && [
+      element(
+        "h3",
+        {},
+        dataset.name,
+        " ",
+        element(
+          "small",
+          {},
+          `${count(dataset.n_rows, "row")}, ${count(dataset.columns.length, "column")}`,
+        ),
+      ),
+      dataset.notes.length &&
+        element(
+          "ul",
+          { className: "notes" },
+          dataset.notes.map((note) => element("li", {}, note)),
+        ),
+      preview(dataset.columns.slice(0, PREVIEW_COLUMNS), rows),
+      dataset.columns.length > PREVIEW_COLUMNS &&
+        element("p", { className: "hint" }, `The first ${PREVIEW_COLUMNS} columns are shown.`),
+    ],
+  );
   onChosen(dataset, example?.specs ?? []);
 }
 
 function preview(columns, rows) {
   const heading = ({ name, type, n_missing: missing }) =>
-    element("th", { scope: "col", className: type }, name,
-      element("small", {}, type, missing && `, ${missing.toLocaleString("en")} missing`));
-  const cell = (row, { name, type }) => element("td", { className: type }, String(row[name] ?? "–"));
-  const table = element("table", {},
+    element(
+      "th",
+      { scope: "col", className: type },
+      name,
+      element("small", {}, type, missing && `, ${missing.toLocaleString("en")} missing`),
+    );
+  const cell = (row, { name, type }) =>
+    element("td", { className: type }, String(row[name] ?? "–"));
+  const table = element(
+    "table",
+    {},
     element("thead", {}, element("tr", {}, columns.map(heading))),
-    element("tbody", {}, rows.map((row) => element("tr", {}, columns.map((column) => cell(row, column))))));
-  return element("div", { className: "scroll", tabIndex: 0, role: "group", "aria-label": "The first rows" }, table);
+    element(
+      "tbody",
+      {},
+      rows.map((row) =>
+        element(
+          "tr",
+          {},
+          columns.map((column) => cell(row, column)),
+        ),
+      ),
+    ),
+  );
+  return element(
+    "div",
+    { className: "scroll", tabIndex: 0, role: "group", "aria-label": "The first rows" },
+    table,
+  );
 }
 
 function offerChanges({ id, columns }, all) {
   const others = all.filter((other) => other.id !== id);
-  const other = choice(others.map((item) => item.id), undefined, {
-    text: (otherId) => others.find((item) => item.id === otherId).name,
-  });
-  for (const [action, verb] of [["reshape", "Reshape"], ["join", "Join"]]) {
+  const other = choice(
+    others.map((item) => item.id),
+    undefined,
+    {
+      text: (otherId) => others.find((item) => item.id === otherId).name,
+    },
+  );
+  for (const [action, verb] of [
+    ["reshape", "Reshape"],
+    ["join", "Join"],
+  ]) {
     const [schema] = bodyForms(`/v1/datasets/{dataset_id}/${action}`);
     const form = objectForm(schema, {}, { columns, controls: { dataset: other } });
     offer(action, form, verb, (json) =>
-      load("Working…", (signal) => call(`v1/datasets/${id}/${action}`, { json, signal })));
+      load("Working…", (signal) => call(`v1/datasets/${id}/${action}`, { json, signal })),
+    );
     byId(action).open = false;
   }
 }
@@ -133,6 +192,10 @@ function offer(id, form, verb, action) {
     action(form.get());
   };
   const details = byId(id);
-  fill(details, details.querySelector("summary"), element("form", { onsubmit }, form.node, element("button", {}, verb)));
+  fill(
+    details,
+    details.querySelector("summary"),
+    element("form", { onsubmit }, form.node, element("button", {}, verb)),
+  );
   details.hidden = false;
 }

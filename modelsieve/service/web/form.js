@@ -2,18 +2,51 @@
 
 import { manyColumns, oneColumn, response } from "./columns.js";
 import { element, fill, prose } from "./dom.js";
-import { choice, flag, jsonOrText, labelled, repeated, same, switched, ticks, typed } from "./inputs.js";
+import {
+  choice,
+  flag,
+  jsonOrText,
+  labelled,
+  repeated,
+  same,
+  switched,
+  ticks,
+  typed,
+} from "./inputs.js";
 import { fits, forms } from "./schema.js";
 
 // A schema calls these plain text; here they are picked from the table's columns.
 const COLUMN_FIELDS = new Set([
-  "column", "columns", "covariates", "id", "indicators", "keys", "label", "lower_is_better", "on",
-  "period", "references", "response", "t", "unit", "value", "weights",
+  "column",
+  "columns",
+  "covariates",
+  "id",
+  "indicators",
+  "keys",
+  "label",
+  "lower_is_better",
+  "on",
+  "period",
+  "references",
+  "response",
+  "t",
+  "unit",
+  "value",
+  "weights",
 ]);
 // These stand in view, beside the required fields and those with a value. The rest fold away.
 const MAIN_FIELDS = new Set([
-  "columns", "criteria", "dataset", "horizon", "indicators", "label", "method", "methods",
-  "predictors", "replicates", "search",
+  "columns",
+  "criteria",
+  "dataset",
+  "horizon",
+  "indicators",
+  "label",
+  "method",
+  "methods",
+  "predictors",
+  "replicates",
+  "search",
 ]);
 
 let nextId = 0;
@@ -38,9 +71,10 @@ export function objectForm(schema, value = {}, context = {}, { fold = false } = 
     }
     const given = value[name] !== undefined && !same(value[name], field.default ?? null);
     const start = given ? value[name] : field.default;
-    const control = name in fixed
-      ? takeOrLeave(fixed[name], given)
-      : controls[name] ?? controlFor(name, field, start, required, inner);
+    const control =
+      name in fixed
+        ? takeOrLeave(fixed[name], given)
+        : (controls[name] ?? controlFor(name, field, start, required, inner));
     getters.set(name, () => (same(control.get(), field.default) ? undefined : control.get()));
     const main = !fold || required || given || MAIN_FIELDS.has(name);
     (main ? shown : folded).push(row(name, field, control, required));
@@ -48,8 +82,14 @@ export function objectForm(schema, value = {}, context = {}, { fold = false } = 
 
   // Required fields lead, and the small ones stay together so that they share lines.
   const rank = (node) => (node.matches(".needed") ? 0 : node.matches(".wide") ? 2 : 1);
-  const grid = (rows) => element("div", { className: "fields" }, rows.sort((a, b) => rank(a) - rank(b)));
-  const more = folded.length && element("details", {}, element("summary", {}, "More options"), grid(folded));
+  const grid = (rows) =>
+    element(
+      "div",
+      { className: "fields" },
+      rows.sort((a, b) => rank(a) - rank(b)),
+    );
+  const more =
+    folded.length && element("details", {}, element("summary", {}, "More options"), grid(folded));
   const entries = () => [...getters].map(([name, get]) => [name, get()]);
   return {
     node: element("div", { className: "object" }, grid(shown), more),
@@ -62,7 +102,9 @@ function row(name, field, { node }, required) {
   const single = node.matches("input, select");
   const caption = [name, required && element("span", { className: "required" }, " required")];
   const hint = element("p", { className: "hint", id: `${id}-hint` }, prose(field.description));
-  const title = single ? element("label", { htmlFor: id }, caption) : element("legend", {}, caption);
+  const title = single
+    ? element("label", { htmlFor: id }, caption)
+    : element("legend", {}, caption);
   const wide = node.matches(":has(.columns, .fields, button), .object, .ticks");
   const wrapper = element(single ? "div" : "fieldset", { className: "field", "data-field": name });
   wrapper.classList.toggle("wide", wide);
@@ -87,26 +129,42 @@ function controlFor(name, field, value, required, context) {
 
   if (isTerm(options)) return response(context.columns, value);
   if (options.every((form) => form.enum || form.const !== undefined)) {
-    return choice(options.flatMap((form) => form.enum ?? [form.const]), value, { blank });
+    return choice(
+      options.flatMap((form) => form.enum ?? [form.const]),
+      value,
+      { blank },
+    );
   }
   if (options.every((form) => form.properties)) {
     const control = oneOfObjects(name, options, value ?? undefined, context);
-    return nullable ? switched("on", value != null, control, field.default ? null : undefined) : control;
+    return nullable
+      ? switched("on", value != null, control, field.default ? null : undefined)
+      : control;
   }
   if (options.length === 1) {
     if (first.type === "array" && first.items) return listControl(name, first, value, context);
-    if (first.type === "boolean") return nullable ? choice([true, false], value, { blank }) : flag(value);
-    if (first.type === "string") return COLUMN_FIELDS.has(name) ? oneColumn(context.columns, value, blank) : typed(value);
+    if (first.type === "boolean")
+      return nullable ? choice([true, false], value, { blank }) : flag(value);
+    if (first.type === "string")
+      return COLUMN_FIELDS.has(name) ? oneColumn(context.columns, value, blank) : typed(value);
   }
   const write = (item) => (typeof item === "string" ? item : JSON.stringify(item));
   const takesList = options.some((form) => form.type === "array");
-  const parse = (text) => jsonOrText(takesList && /^[-+.\d\s][^,]*,/.test(text) ? `[${text}]` : text);
-  const text = typed(value ?? field.default, { parse, write, placeholder: required ? "" : "(default)" });
+  const parse = (text) =>
+    jsonOrText(takesList && /^[-+.\d\s][^,]*,/.test(text) ? `[${text}]` : text);
+  const text = typed(value ?? field.default, {
+    parse,
+    write,
+    placeholder: required ? "" : "(default)",
+  });
   // Where null is not the default, it turns something off.
-  return nullable && field.default != null ? switched("on", value !== null, labelled(text, name), null) : text;
+  return nullable && field.default != null
+    ? switched("on", value !== null, labelled(text, name), null)
+    : text;
 }
 
-const isTerm = (options) => options.some((form) => form.properties?.log) && options.some((form) => form.type === "string");
+const isTerm = (options) =>
+  options.some((form) => form.properties?.log) && options.some((form) => form.type === "string");
 
 function listControl(name, { items }, value, context) {
   const options = forms(items);
@@ -118,15 +176,29 @@ function listControl(name, { items }, value, context) {
   if (first.type === "array" || first.properties) {
     return repeated((item) => controlFor(name, items, item, true, context), value);
   }
-  const parse = (text) => text.split(",").filter((part) => part.trim()).map(first.type === "string" ? (part) => part.trim() : jsonOrText);
-  return typed(value, { parse, write: (list) => list.join(", "), placeholder: "separated by commas" });
+  const parse = (text) =>
+    text
+      .split(",")
+      .filter((part) => part.trim())
+      .map(first.type === "string" ? (part) => part.trim() : jsonOrText);
+  return typed(value, {
+    parse,
+    write: (list) => list.join(", "),
+    placeholder: "separated by commas",
+  });
 }
 
 function oneOfObjects(name, options, value, context) {
-  const controls = options.map((form) => objectForm(form, value && fits(form, value) ? value : {}, context, { fold: true }));
+  const controls = options.map((form) =>
+    objectForm(form, value && fits(form, value) ? value : {}, context, { fold: true }),
+  );
   if (options.length === 1) return controls[0];
-  const start = Math.max(options.findIndex((form) => value && fits(form, value)), 0);
-  const text = (i) => (options[i].description ?? options[i].title).split(/[.:]\s|\.$/)[0].replaceAll("`", "");
+  const start = Math.max(
+    options.findIndex((form) => value && fits(form, value)),
+    0,
+  );
+  const text = (i) =>
+    (options[i].description ?? options[i].title).split(/[.:]\s|\.$/)[0].replaceAll("`", "");
   const which = labelled(choice([...options.keys()], start, { text }), `Form of ${name}`);
   const holder = element("div", {}, controls[start].node);
   which.node.addEventListener("input", () => fill(holder, controls[which.get()].node));

@@ -10,7 +10,10 @@ export function choice(values, value, { blank, text = String } = {}) {
   const offered = [...(blank ? [undefined] : []), ...values, ...(known ? [] : [value])];
   const options = offered.map((item) => new Option(item === undefined ? blank : text(item)));
   const node = element("select", {}, options);
-  node.selectedIndex = Math.max(offered.findIndex((item) => same(item, value ?? undefined)), 0);
+  node.selectedIndex = Math.max(
+    offered.findIndex((item) => same(item, value ?? undefined)),
+    0,
+  );
   return { node, get: () => offered[node.selectedIndex] };
 }
 
@@ -55,7 +58,12 @@ export function switched(text, on, control, off) {
   const show = () => (control.node.hidden = !box.get());
   box.node.addEventListener("input", show);
   show();
-  const node = element("div", {}, element("label", { className: "tick" }, box.node, text), control.node);
+  const node = element(
+    "div",
+    {},
+    element("label", { className: "tick" }, box.node, text),
+    control.node,
+  );
   return { node, get: () => (box.get() ? control.get() : off) };
 }
 
@@ -65,15 +73,28 @@ export function repeated(make, values) {
   let controls = (values ?? []).map((value) => make(value));
   const change = (next) => {
     controls = next;
-    fill(list, controls.map((control) => {
-      const remove = button("Remove", () => change(controls.filter((other) => other !== control)));
-      return element("div", { className: "item" }, control.node, remove);
-    }));
+    fill(
+      list,
+      controls.map((control) => {
+        const remove = button("Remove", () =>
+          change(controls.filter((other) => other !== control)),
+        );
+        return element("div", { className: "item" }, control.node, remove);
+      }),
+    );
     announce(list);
   };
   change(controls);
-  const node = element("div", {}, list, button("Add", () => change([...controls, make()])));
-  return { node, get: () => (controls.length ? controls.map((item) => item.get() ?? []) : undefined) };
+  const node = element(
+    "div",
+    {},
+    list,
+    button("Add", () => change([...controls, make()])),
+  );
+  return {
+    node,
+    get: () => (controls.length ? controls.map((item) => item.get() ?? []) : undefined),
+  };
 }
 
 export const announce = (node) => node.dispatchEvent(new Event("input", { bubbles: true }));

@@ -14,7 +14,8 @@ export async function watch(job) {
   for (const node of [report, byId("summary"), byId("downloads")]) fill(node);
   byId("result").hidden = false;
   byId("result-title").focus({ preventScroll: true });
-  byId("cancel").onclick = () => attempt("result", () => request(`${path}/cancel`, { method: "POST" }));
+  byId("cancel").onclick = () =>
+    attempt("result", () => request(`${path}/cancel`, { method: "POST" }));
   showStatus(job);
   byId("result").scrollIntoView();
 
@@ -56,25 +57,41 @@ function showStatus(job) {
 
 async function showResult(path, job, signal) {
   const saver = (text, tail, name, label = text) =>
-    button(text, () => attempt("result", () => download(path + tail, `${job.kind}-${name}`)), { "aria-label": label });
-  fill(byId("downloads"),
+    button(text, () => attempt("result", () => download(path + tail, `${job.kind}-${name}`)), {
+      "aria-label": label,
+    });
+  fill(
+    byId("downloads"),
     saver("Save the report", "/report", "report.html"),
     saver("All tables as Excel", "/tables.xlsx", "tables.xlsx"),
     saver("Result as JSON", "", "job.json"),
-    button("Print", () => print()));
+    button("Print", () => print()),
+  );
 
   // The sentences come at once, the charts a moment later.
   const { sentences } = await call(`${path}/summary`, { signal });
-  fill(byId("summary"), sentences.map((sentence) => element("p", {}, sentence)));
+  fill(
+    byId("summary"),
+    sentences.map((sentence) => element("p", {}, sentence)),
+  );
   showReport(await (await request(`${path}/report`, { signal })).text());
   fill(byId("summary"));
   byId("status").textContent = "";
 
-  const offered = [["table", job.tables, ["csv", "json"]], ["chart", job.charts, ["png", "svg"]]];
+  const offered = [
+    ["table", job.tables, ["csv", "json"]],
+    ["chart", job.charts, ["png", "svg"]],
+  ];
   for (const [part, names, formats] of offered) {
     for (const name of names) {
       const savers = formats.map((format) =>
-        saver(format.toUpperCase(), `/${part}s/${name}.${format}`, `${name}.${format}`, `Save ${name}.${format}`));
+        saver(
+          format.toUpperCase(),
+          `/${part}s/${name}.${format}`,
+          `${name}.${format}`,
+          `Save ${name}.${format}`,
+        ),
+      );
       for (const node of savers) node.part = "save";
       report.getElementById(`${part}-${name}`)?.prepend(element("div", { part: "savers" }, savers));
     }
@@ -88,5 +105,8 @@ function showReport(html) {
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(`${css} .report { max-width: none; padding-inline: 0; }`);
   report.adoptedStyleSheets = [sheet];
-  fill(report, new DOMParser().parseFromString(html.replace(tag, ""), "text/html").querySelector("article"));
+  fill(
+    report,
+    new DOMParser().parseFromString(html.replace(tag, ""), "text/html").querySelector("article"),
+  );
 }

@@ -25,7 +25,10 @@ export const bodyExamples = (path) => Object.values(body(path).examples).map(({ 
 /** The query parameters of a POST, as the schema of one object. */
 export function querySchema(path) {
   const inQuery = reference.paths[path].post.parameters.filter((item) => item.in === "query");
-  const entries = inQuery.map(({ name, schema, description }) => [name, { description, ...schema }]);
+  const entries = inQuery.map(({ name, schema, description }) => [
+    name,
+    { description, ...schema },
+  ]);
   return { type: "object", properties: Object.fromEntries(entries) };
 }
 
