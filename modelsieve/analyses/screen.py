@@ -59,8 +59,8 @@ def cost(spec: ScreenSpec, table: pl.DataFrame) -> Cost:
     n, r = table.height, len(spec.references)
     p = min(len(spec.indicators or []), MOST_INDICATORS)
     pairwise = 5e-10 if spec.distance in ("cityblock", "chebyshev") else 5e-11
-    clustering = p * p * (pairwise * n + 2e-7 + 1.2e-8 * most_clusters(p))
-    firmness = (len(rows_to_leave_out(n, p + r)) + 10) * n * (p + r + 12) * (4e-9 + 2e-9 * r)
+    clustering = p * p * (pairwise * n + 1.5e-7 + 7e-9 * most_clusters(p))
+    firmness = (len(rows_to_leave_out(n, p + r)) + 10) * n * (p + r + 12) * (2e-9 + 1e-9 * r)
     return Cost(5e-3 + clustering + firmness + 3e-5 * p, 64.0 * p * p + 100.0 * n * (p + r))
 
 
@@ -191,8 +191,8 @@ def _rank_correlation(a: Floats, b: Floats) -> float:
 
 
 def _pick(cluster: int, members: Ints, names: list[str], degrees: Floats, shares: Floats) -> Pick:
-    best = int(best_of(degrees, members))
-    second = int(best_of(degrees, members[members != best])) if len(members) > 1 else None
+    best = int(best_of(degrees, [members])[0])
+    second = int(best_of(degrees, [members[members != best]])[0]) if len(members) > 1 else None
     return Pick(
         cluster=cluster,
         indicator=names[best],

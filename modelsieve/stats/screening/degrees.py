@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
-from modelsieve.stats.screening.normalize import Rule, normalize, ratio
+from modelsieve.stats.screening.normalize import Rule, normalize
 
 Method = Literal["wmse", "grey"]
 
 # Normalised values, and degrees, that differ by less are equal but for rounding.
 _TIE = 1e-12
-_BATCH_CELLS = 100_000
+_BATCH_CELLS = 150_000
 _LEAVE_OUT_CELLS = 400_000_000
 
 
@@ -28,12 +28,26 @@ class Relation:
         x0 = np.ascontiguousarray(normalize(references, self.rule).transpose(0, 2, 1))
         weights = np.ones(x.shape[:2])
         if self.method == "wmse":
-            variation = ratio(x.std(axis=2), x.mean(axis=2))
+            variation = np.empty_like(weights)
+            _row_variation(x.reshape(variation.size, -1), variation.reshape(-1))
             weights = np.where(variation.max(axis=1, keepdims=True) > _TIE, variation, weights)
         weights /= weights.sum(axis=1, keepdims=True)
         degrees = np.zeros((len(x), x0.shape[1], x.shape[2]))
         _add_degrees(x0, x, weights, self.rho, self.method == "wmse", degrees)
         return np.minimum(degrees, 1.0)
+
+
+@kernel("(f8[:, ::1], f8[::1])")
+def _row_variation(x: Floats, variation: Floats) -> None:
+    """Each row's sd / mean, or 0 where its mean is."""
+    p = x.shape[1]
+    for k in range(len(x)):
+        total = squares = 0.0
+        for i in range(p):
+            total += x[k, i]
+        for i in range(p):
+            squares += (x[k, i] - total / p) ** 2
+        variation[k] = np.sqrt(squares * p) / total if total > 0 else 0.0
 
 
 @kernel("(f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1], f8, b1, f8[:, :, ::1])")
@@ -47,11 +61,16 @@ def _add_degrees(
     tables, n, p = x.shape
     for t in range(tables):
         for r in range(x0.shape[1]):
-            low, high = np.inf, 0.0
+            # Extremes by column first, since that loop vectorises.
+            lows, highs = np.full(p, np.inf), np.zeros(p)
             for k in range(n):
+                centre = x0[t, r, k]
                 for i in range(p):
-                    gap = abs(x0[t, r, k] - x[t, k, i])
-                    low, high = min(low, gap), max(high, gap)
+                    gap = abs(centre - x[t, k, i])
+                    lows[i], highs[i] = min(lows[i], gap), max(highs[i], gap)
+            low, high = np.inf, 0.0
+            for i in range(p):
+                low, high = min(low, lows[i]), max(high, highs[i])
             scale = 1 / high if high > _TIE else 0.0
             top = ((low * scale) ** 2 if squared else low * scale) + rho
             for k in range(n):
@@ -61,10 +80,12 @@ def _add_degrees(
                     degrees[t, r, i] += weighted / ((gap * gap if squared else gap) + rho)
 
 
-def best_of(degrees: Floats, members: Ints) -> Ints:
-    """The member of highest degree along the last axis; of equals, the first."""
-    own = degrees[..., members]
-    return np.asarray(members[(own >= own.max(axis=-1, keepdims=True) - _TIE).argmax(axis=-1)])
+def best_of(degrees: Floats, clusters: list[Ints]) -> Ints:
+    """Each cluster's member of highest degree along the last axis; of equals, the first."""
+    members, sizes = np.concatenate(clusters), np.array(list(map(len, clusters)))
+    own, starts = degrees[..., members], sizes.cumsum() - sizes
+    top = np.maximum.reduceat(own, starts, axis=-1).repeat(sizes, axis=-1)
+    return np.minimum.reduceat(np.where(own >= top - _TIE, members, members.max()), starts, axis=-1)
 
 
 def rows_to_leave_out(n_rows: int, n_columns: int) -> Ints:
@@ -82,13 +103,13 @@ def pick_shares(
     progress: Progress,
 ) -> Floats:
     """How often each indicator is its cluster's pick with one row left out, as (r, p) shares."""
+    indicators = np.ascontiguousarray(indicators)
     others = np.arange(len(indicators) - 1)
     batch = max(1, _BATCH_CELLS // indicators.size)
     wins = np.zeros((references.shape[1], indicators.shape[1]))
     for start in range(0, len(left_out), batch):
         progress(start, len(left_out))
         rows = others + (others >= left_out[start : start + batch, None])
-        degrees = relation.degrees(references[rows], indicators[rows])
-        picks = np.stack([best_of(degrees, members) for members in clusters], axis=-1)
-        np.add.at(wins, (np.arange(len(wins))[:, None], picks), 1)
+        degrees = relation.degrees(references.take(rows, 0), indicators.take(rows, 0))
+        np.add.at(wins, (np.arange(len(wins))[:, None], best_of(degrees, clusters)), 1)
     return wins / len(left_out)

@@ -19,7 +19,7 @@ def within_one(x: Floats) -> Floats:
 
 
 def is_constant(x: Floats) -> Bools:
-    return np.asarray(np.ptp(x, axis=-2) <= ROUNDING * np.abs(x).max(axis=-2))
+    return np.asarray(np.ptp(x, axis=0) <= ROUNDING * np.abs(x).max(axis=0))
 
 
 def reverse(x: Floats) -> Floats:
@@ -27,20 +27,15 @@ def reverse(x: Floats) -> Floats:
     return np.asarray((x.max(axis=0) - x) + x.min(axis=0))
 
 
-def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
-    """top / bottom where the bottom is positive."""
-    positive = bottom > 0
-    quotient = top / np.where(positive, bottom, 1.0)
-    return quotient if positive.all() else np.where(positive, quotient, otherwise)
-
-
 def normalize(x: Floats, rule: Rule) -> Floats:
+    """Under `minmax` a constant column is 0."""
     if rule == "mean":
-        return np.asarray(x / x.mean(axis=-2, keepdims=True))
+        return np.asarray(x * (x.shape[-2] / np.einsum("...ij->...j", x))[..., None, :])
     if rule == "initial":
         return x / x[..., :1, :]
     low = x.min(axis=-2, keepdims=True)
-    return ratio(x - low, x.max(axis=-2, keepdims=True) - low)
+    span = x.max(axis=-2, keepdims=True) - low
+    return np.asarray((x - low) / np.where(span > 0, span, np.inf))
 
 
 def z_scores(x: Floats) -> Floats:

@@ -100,7 +100,8 @@ def k_means(
 def _swap_medoids(distance: Floats, medoids: Ints, labels: Ints) -> None:
     """Make each swap that lowers the total distance as soon as it is found (FasterPAM)."""
     p, k = len(labels), len(medoids)
-    first, second, change = np.zeros(p), np.zeros(p), np.zeros(k)
+    first, second, removal, change = np.zeros(p), np.zeros(p), np.zeros(k), np.zeros(k)
+    near = np.zeros(p, np.int64)
     stale, candidate, untried = True, 0, p
     while untried > 0:
         if stale:
@@ -112,18 +113,26 @@ def _swap_medoids(distance: Floats, medoids: Ints, labels: Ints) -> None:
                     second[i] = min(second[i], max(first[i], d))
                     if d < first[i]:
                         first[i], labels[i] = d, c
+            for c in range(k):
+                removal[c] = 0.0
+            for i in range(p):
+                removal[labels[i]] += second[i] - first[i]
+        # What each medoid's leaving would cost, less what the candidate makes good.
         for c in range(k):
-            change[c] = 0.0
-        gain = 0.0
-        for i in range(p):
-            d = distance[candidate, i]
-            gain += max(first[i] - d, 0.0)
-            change[labels[i]] += max(min(d, second[i]) - first[i], 0.0)
+            change[c] = removal[c]
+        gain, n_near = 0.0, 0
+        for i in range(p):  # No branch here: it could not be predicted.
+            near[n_near] = i
+            n_near += distance[candidate, i] < second[i]
+        for j in range(n_near):
+            i = near[j]
+            gain += max(first[i] - distance[candidate, i], 0.0)
+            change[labels[i]] -= second[i] - max(distance[candidate, i], first[i])
         leaving = 0
         for c in range(k):
             if change[c] < change[leaving]:
                 leaving = c
-        stale = change[leaving] < gain * (1 - 1e-9)
+        stale = gain > 0 and gain - change[leaving] > 1e-9 * (gain + removal[leaving])
         if stale:
             medoids[leaving], untried = candidate, p
         candidate, untried = (candidate + 1) % p, untried - 1
