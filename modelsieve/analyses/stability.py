@@ -12,6 +12,7 @@ from modelsieve.analyses.selection.contest import Contest, design_of
 from modelsieve.analyses.selection.tally import (
     QUEUED_FROM,
     Tally,
+    aliased_in,
     as_draws,
     cautions,
     joined,
@@ -73,7 +74,7 @@ def draw(spec: StabilitySpec, table: pl.DataFrame, replicates: range, progress: 
     for samples in _samples(spec, contest, whole, replicates):
         trial = resampling.choose_and_test(samples, plan, with_full=not contest.shape.is_wide)
         batch = as_draws(trial.choices) | {"mse": trial.mse}
-        batch["aliased"] = samples.lose_rank(int(whole.full.rank[0, 0]))
+        batch["aliased"] = samples.lose_rank(whole)
         if spec.resample == "bootstrap":
             batch["coefficients"] = problem.unshift(trial.coefficients[:, : len(plan.criteria)])
         batches.append(batch)
@@ -170,11 +171,7 @@ def _compare(
 def _warnings(contest: Contest, result: Stability, draws: Arrays) -> list[str]:
     found = []
     if result.n_aliased:
-        found.append(
-            f"In {result.n_aliased:,} of {result.replicates:,} replicates the training rows left a "
-            "column constant or collinear, as when a rare level is absent. It was aliased there, "
-            "and an absent level was predicted as an average one."
-        )
+        found.append(aliased_in(f"In {result.n_aliased:,} of {result.replicates:,} replicates"))
     if untested := np.count_nonzero(np.isnan(draws["mse"][:, 0])):
         found.append(f"{untested:,} resamples held every row, so their test error is null.")
     return cautions(contest, draws) + found

@@ -10,7 +10,7 @@ from pytest import approx
 
 from modelsieve.errors import InputError
 from tests.support.analysis import checked, result, run
-from tests.support.brute_force import CRITERIA, gaussian
+from tests.support.brute_force import CRITERIA, Oracle, gaussian
 
 SEARCHES = ["auto", "nested", "exhaustive", "forward", "backward", "stepwise", "lasso"]
 SELECT = {"kind": "select", "response": "y", "validate": False}
@@ -116,6 +116,8 @@ def test_the_full_models_cp_is_its_rank():
 @every_search
 def test_noise_leaves_the_intercept_or_the_kept_terms(search):
     table, spec = gaussian(400, 8), {**SELECT, "search": search}
+    oracle = Oracle(table, list(table)[:-1])
+    table["y"] = oracle.y - 0.5 * oracle.matrix(oracle.blocks) @ oracle.fit(oracle.blocks)[0]
     assert result(spec, table)["best"]["bic"]["terms"] == []
     found = result({**spec, "keep": ["x5", "x2"], "max_terms": 4}, table)
     assert found["best"]["bic"]["terms"] == ["x2", "x5"]

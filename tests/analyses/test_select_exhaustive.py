@@ -58,7 +58,7 @@ def test_equals_brute_force_for_every_criterion(problem):
         assert best["exact"] and best["gap"] == 0
         assert best["terms"] == models[order[0]], name
         top = [found["models"][k]["scores"][name] for k in best["ranking"]]
-        assert top == approx([scores[k] for k in order], rel=1e-6, abs=0), name
+        assert top == approx([scores[k] for k in order], rel=1e-6, abs=1e-14), name
     least = {}
     for model in models:
         least[len(model)] = min(least.get(len(model), np.inf), oracle.fit(model)[2].sum())

@@ -13,7 +13,7 @@ from modelsieve.schemas.select import Selection, SelectSpec
 from modelsieve.stats.selection import resampling, work
 from modelsieve.tables.design import rows_left
 
-_CHEAP_FLOPS = 0.2 * work.FLOPS_PER_SECOND
+_CHEAP_FLOPS = 0.1 * work.FLOPS_PER_SECOND
 _MOST_MODELS_BY_SIZE = 1e6
 
 
@@ -22,7 +22,7 @@ def check(spec: SelectSpec, table: pl.DataFrame, limits: Limits) -> SelectSpec:
     rows = rows_left(design)
     spec, contest = check_search(spec, table, spec.predictors or [], design, design.n_rows, rows)
     if spec.by_size:
-        if spec.search not in ("auto", "exhaustive"):
+        if not contest.plan.is_exhaustive:
             raise InputError(f"by_size: only an exhaustive search gives it, not `{spec.search}`.")
         check_exhaustible(contest, "by_size", _MOST_MODELS_BY_SIZE)
     fold = contest.shape.in_folds(spec.folds)

@@ -4,6 +4,7 @@ import numpy as np
 
 from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.selection.contest import Contest
+from modelsieve.analyses.selection.tally import aliased_in
 from modelsieve.schemas.select import Selection
 from modelsieve.stats.linear.least_squares import solve
 from modelsieve.stats.selection.plan import CROSS_VALIDATED, Found
@@ -26,8 +27,7 @@ def cautions(contest: Contest, scorer: Scorer, found: Found, selection: Selectio
 
 def _about_columns(contest: Contest, scorer: Scorer, selection: Selection) -> list[str]:
     whole, plan, found = scorer.samples, contest.plan, []
-    rank = whole.full.rank[0, 0]
-    if rank < min(contest.shape.width - 1, whole.n):
+    if not contest.shape.is_wide and whole.full.rank[0, 0] < contest.shape.width - 1:
         kept = solve(whole.problem.triangle).kept[1:]
         names = [contest.searched.encoding.names[j] for j in np.flatnonzero(~kept)]
         if names and names != selection.fit.aliased:
@@ -37,10 +37,7 @@ def _about_columns(contest: Contest, scorer: Scorer, selection: Selection) -> li
             )
     for name, parts in (("kfold", "folds"), ("mccv", "splits")):
         if name in plan.criteria and (count := scorer.parts_losing_rank(name)):
-            found.append(
-                f"In {count:,} of the {parts} of `{name}`, the training rows left a column constant "
-                "or collinear. It was aliased there, and every model was scored on the same rows."
-            )
+            found.append(aliased_in(f"In {count:,} of the {parts} of `{name}`"))
     return found
 
 
@@ -66,8 +63,8 @@ def _about_scores(
     if "loo" in criteria and len(lone := np.unique(scored["lone_row"][scored["lone_row"] >= 0])):
         rows = (contest.design.rows[lone] + 1).tolist()
         said.append(
-            f"Some models give {'row' if len(rows) == 1 else 'rows'} {listed(rows)} a leverage of 1, "
-            "and cannot predict it from the others. Their `loo` is null, and they cannot win by it."
+            f"Some models give {'row' if len(rows) == 1 else 'rows'} {listed(rows)} a leverage of "
+            "1, and cannot predict it from the others. Their `loo` is null, and cannot win."
         )
     said += [
         f"No model has a `{name}` score, so its winner is null."
@@ -97,8 +94,8 @@ def _about_the_search(contest: Contest, found: Found, selection: Selection) -> l
             limit = "its time limit" if plan.time_limit else "the work that `auto` allows it"
             bound = f"by at most {gap:.4g}" if gap < np.inf else "by an unknown `gap`"
             said.append(
-                f"The exhaustive search under `{name}` stopped at {limit}. Another model might beat "
-                f"its best so far, {bound}. Ask for `exhaustive` with a longer `time_limit`."
+                f"The exhaustive search under `{name}` stopped at {limit}. Another model might "
+                f"beat its best so far, {bound}. Give `exhaustive` a longer `time_limit`."
             )
     if not all(best.exact for best in selection.by_size or []):
         said.append("The search for the best of some sizes was cut short; see their `exact`.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from modelsieve.analyses.selection.contest import Contest
-from modelsieve.analyses.selection.tally import spread
+from modelsieve.analyses.selection.tally import aliased_in, spread
 from modelsieve.schemas.select import Validation
 from modelsieve.stats.selection import resampling
 from modelsieve.stats.selection.plan import Found
@@ -19,7 +19,7 @@ def validate(
     with_full = not contest.shape.in_folds(plan.folds).is_wide
     for samples in resampling.folds(whole, plan.folds, plan.seed):
         trials.append(resampling.choose_and_test(samples, plan, with_full=with_full))
-        aliased += int(samples.lose_rank(int(whole.full.rank[0, 0]))[0])
+        aliased += int(samples.lose_rank(whole)[0])
         advance()
     errors = np.concatenate([trial.mse for trial in trials])
     weights = np.concatenate([trial.tested for trial in trials])
@@ -42,9 +42,5 @@ def validate(
             "mean_only": error(len(criteria)),
         }
     )
-    warning = (
-        f"In {aliased} of the {plan.folds} folds of the validation, the training rows left a column "
-        "constant or collinear. It was aliased there, and an absent level was predicted as an "
-        "average one."
-    )
-    return validation, [warning] if aliased else []
+    where = f"In {aliased} of the {plan.folds} folds of the validation"
+    return validation, [aliased_in(where)] if aliased else []

@@ -18,7 +18,7 @@ from modelsieve.tables.design import Design, check_regression, check_terms, find
 O = TypeVar("O", bound=SearchOptions)  # noqa: E741
 S = TypeVar("S", bound=SelectionSpec)
 
-MOST_DIMENSIONS = 2_500
+MOST_DIMENSIONS = 2_000
 """The most columns, or rows where those are fewer, that a search takes."""
 
 _DEFAULT_TIME_LIMIT = 600.0

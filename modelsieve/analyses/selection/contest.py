@@ -1,4 +1,4 @@
-"""From checked options to the terms and plan that a search takes, and from models back to labels."""
+"""From checked options to a search's terms and plan, and from its models back to labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -108,14 +108,16 @@ class Contest:
         n, shape, plan = self.design.n_rows, self.shape, self.plan
         flops += work.reduction(work.Shape(max(n, self.n), self.terms))
         cells = max(n, self.n) * shape.width * copies + 6 * shape.size * shape.width
-        if plan.models is None and plan.search in ("auto", "exhaustive") and shape.suits_tree:
+        if plan.is_exhaustive and shape.suits_tree:
             cells += 2 * len(self.terms) * shape.width**2
         return Cost(1e-3 + flops / work.FLOPS_PER_SECOND, 1e8 + 8.0 * cells + held, queue)
 
     def may_take_long(self, terms_that_never_do: int) -> bool:
-        """Whether it is an exhaustive search whose time cannot be known beforehand."""
-        branches = self.plan.models is None and self.plan.search in ("auto", "exhaustive")
-        return branches and self.shape.suits_tree and self.terms.count > 2**terms_that_never_do
+        """Whether it is an exhaustive search whose time may be far above its estimate."""
+        if not self.plan.is_exhaustive or not self.shape.suits_tree:
+            return False
+        scoring = work.most_cross_validation(self.shape, self.plan)
+        return self.terms.count > 2**terms_that_never_do or scoring > work.FLOPS_PER_SECOND / 2
 
 
 def design_of(spec: SelectionSpec, table: pl.DataFrame) -> Design:

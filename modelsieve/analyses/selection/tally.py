@@ -83,6 +83,13 @@ def spread(values: Floats | Ints) -> Spread:
     return Spread(mean=known.mean(), sd=sd, se=sd / len(known) ** 0.5)
 
 
+def aliased_in(where: str) -> str:
+    return (
+        f"{where}, the training rows left a column constant or collinear, as when a rare level is "
+        "absent. It was aliased there, and an absent level was predicted as an average one."
+    )
+
+
 def cautions(contest: Contest, draws: Arrays) -> list[str]:
     total, found = len(draws["exact"]), []
     if contest.design.n_dropped:
@@ -96,7 +103,7 @@ def cautions(contest: Contest, draws: Arrays) -> list[str]:
                 "smallest stood in."
             )
         unproven = total - np.count_nonzero(draws["exact"][:, c])
-        if unproven and contest.plan.search in ("auto", "exhaustive"):
+        if unproven and contest.plan.is_exhaustive:
             found.append(
                 f"In {unproven:,} of {total:,} replicates the choice under `{name}` is the best "
                 "that the search found, not one proven the best of all."

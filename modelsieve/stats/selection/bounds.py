@@ -30,7 +30,7 @@ GRAM, INVERSE = 0, 1
 DIAGONAL, POINT, DIRECTION = 0, 1, 2
 """The rows of a node's `vectors`: D, b, and the leading eigenvector that D was scaled by."""
 
-_SWEEPS = 12
+_SWEEPS = 24
 
 
 @kernel()
@@ -121,7 +121,7 @@ def relax(gram: Floats, vectors: Floats, m: int, price: float, gain: Floats, cut
                 moved += g * (new - old) ** 2
                 for i in range(m + 1):
                     slope[i] -= (new - old) * gram[j, i]
-        if moved < 0.01 * price:
+        if moved < 0.003 * price:
             break
     base = gram[0, 0]
     for j in range(1, m + 1):

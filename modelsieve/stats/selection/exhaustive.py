@@ -8,8 +8,9 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.selection import work
+from modelsieve.stats.selection.incumbents import Incumbents
 from modelsieve.stats.selection.plan import CROSS_VALIDATED, Found, Scored
-from modelsieve.stats.selection.samples import FLOPS_PER_TICK
+from modelsieve.stats.selection.samples import FLOPS_PER_TICK, Samples
 from modelsieve.stats.selection.scoring import Scorer, best_of, distinct
 from modelsieve.stats.selection.stepwise import descend
 from modelsieve.stats.selection.tree import Loss, Tree
@@ -17,8 +18,7 @@ from modelsieve.stats.selection.tree import Loss, Tree
 AUTO_EFFORTS = 12
 """How many times its `effort` `auto` spends on a criterion's proof before it settles for less."""
 
-_SHORTLIST = 100
-_HEAD_START = 1e8
+_HEAD_START = 1.5e7
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,10 @@ class Exhaustive:
         smallest = scorer.samples.problem.terms.smallest[None]
         scored = scorer.score(distinct(smallest, *(b.models for b in best.values())), plan.criteria)
         exact, more = {name: b.is_proven for name, b in best.items()}, []
-        for name in plan.criteria:
-            if name in CROSS_VALIDATED:
-                candidates, exact[name] = self._candidates(name, scored, proxies[name])
-                if len(candidates):
-                    contest = scorer.score(candidates, [name])
-                    more.append(candidates[best_of(scorer, contest, name)])
+        for name in plan.cross_validated:
+            candidates, exact[name] = self._candidates(name, scored, proxies[name])
+            if len(candidates):
+                more.append(candidates[best_of(scorer, scorer.score(candidates, [name]), name)])
         if more and len(models := distinct(scored.models, *more)) > len(scored.models):
             scored = scorer.score(models, plan.criteria)
         ranking = {name: best_of(scorer, scored, name) for name in plan.criteria}
@@ -88,28 +86,14 @@ class Exhaustive:
         self.searches_left -= 1
         if not work.Shape.of(samples).suits_tree:
             return self._enumerate(objective, count, deadline)
-        tree = Tree(samples.problem, count)
-        tree.start(samples.factors[0], objective)
-        spent, seeds, ceiling = tree.run(_HEAD_START), tree.models[:0], math.inf
-        if not tree.finished and name is not None:
-            seeds = self._seeds("aic" if name in CROSS_VALIDATED else name, tree.models)
-            losses = np.sort(self._losses(objective, seeds))
-            ceiling = losses[count - 1] if len(losses) >= count else math.inf
         budget = AUTO_EFFORTS * plan.effort if plan.search == "auto" else math.inf
-        while not tree.finished and spent < budget and time.monotonic() < deadline:
-            samples.tick()
-            spent += tree.run(FLOPS_PER_TICK, ceiling)
-        if tree.finished:
-            return Best(tree.models)
-        return Best(np.concatenate((tree.models, seeds)), tree.open_loss)
-
-    def _seeds(self, name: str, found: Bools) -> Bools:
-        """Good models for a hard search to beat, and to fall back on."""
-        scorer, smallest = self.scorer, self.scorer.samples.problem.terms.smallest
-        best = best_of(scorer, scorer.score(found, [name]), name)[:1]
-        return distinct(
-            found, *(descend(scorer, name, start)[1] for start in (smallest, *found[best]))
-        )
+        best = _branch_and_bound(samples, objective, count, budget, deadline)
+        if best.is_proven or name is None:
+            return best
+        # Cut short, it should still do no worse than a stepwise search.
+        name = "aic" if name in CROSS_VALIDATED else name
+        stepwise = descend(self.scorer, name, samples.problem.terms.smallest)[1]
+        return replace(best, models=np.concatenate((best.models, stepwise)))
 
     def _losses(self, objective: Loss, models: Bools) -> Floats:
         samples = self.scorer.samples
@@ -131,7 +115,7 @@ class Exhaustive:
         return Best(best)
 
     def _candidates(self, name: str, scored: Scored, proxy: str) -> tuple[Bools, bool]:
-        """More models to score by cross-validation, and whether no other could then be among the best."""
+        """More models to cross-validate, and whether no other could then be among the best."""
         scorer, plan = self.scorer, self.scorer.plan
         shape = work.Shape.of(scorer.samples)
         capacity, terms = work.capacity(shape, plan, name), shape.terms
@@ -141,7 +125,7 @@ class Exhaustive:
                 return rivals, True
         if terms.count <= capacity:
             return terms.all_models, True
-        count = min(_SHORTLIST, capacity // 4)
+        count = work.shortlist(shape, plan, name)
         if count <= plan.top or not self._best(proxy, plan.top).is_proven:
             return scored.models[:0], False
         return distinct(self._best(proxy, count).models), False
@@ -176,3 +160,25 @@ class Exhaustive:
         if name == "adj_r2":
             return float((1 - scorer.values(scored, name)[winner]) * (1 - open_loss / loss))
         return float(scorer.distance(name, np.array(loss), open_loss))
+
+
+def _branch_and_bound(
+    samples: Samples, objective: Loss, count: int, budget: float, deadline: float
+) -> Best:
+    """Alternate the proof with a hunt for better models, which gets less as it yields less."""
+    tree = Tree(samples.problem, count)
+    tree.start(samples.factors[0], objective)
+    spent = tree.run(_HEAD_START)
+    if tree.finished:
+        return Best(tree.models)
+    incumbents, share = Incumbents(samples, objective, count), 1.0
+    while True:
+        incumbents.offer(tree.models, tree.losses)
+        if spent >= budget or time.monotonic() > deadline:
+            return Best(incumbents.models, tree.open_loss)
+        samples.tick()
+        turn = min(spent / 2, FLOPS_PER_TICK)
+        share = 1.0 if incumbents.improve(share * turn) else max(share / 2, 1 / 16)
+        spent += tree.run(turn, incumbents.ceiling)
+        if tree.finished:
+            return Best(tree.models)

@@ -216,7 +216,11 @@ def bound(
         if stays or leaves:
             status[owner[j]] = IN if stays else OUT
             choice = NARROWED
-        elif choice != NARROWED and rise[j] > strongest:
-            strongest = rise[j]
+        elif choice != NARROWED:
+            # The column that does the most work in the relaxed fit moves the bound the most.
+            strength = vectors[POINT, j] ** 2 * matrices[GRAM, j, j] + 1e-6 * rise[j]
+            if strength <= strongest:
+                continue
+            strongest = strength
             choice = 2 * owner[j] + (best > 0 and gain[j] >= gains[best])
     return choice

@@ -11,7 +11,7 @@ CROSS_VALIDATED = ("loo", "kfold", "mccv")
 
 @dataclass(frozen=True)
 class Plan:
-    """`search` is `listed`, with `models`, or the name of a search.
+    """`models` are the candidates of a `nested` or `listed` search.
 
     `mccv` fits on `construction` rows in each of its `splits`. `effort` is how many floating-point
     operations a criterion may spend on work that is optional, so that no choice rests on a clock.
@@ -29,6 +29,15 @@ class Plan:
     seed: int = 0
     effort: float = 1e9
     time_limit: float | None = None
+
+    @property
+    def is_exhaustive(self) -> bool:
+        """Whether it looks for the best of all models, at least where it can."""
+        return self.search in ("exhaustive", "auto")
+
+    @property
+    def cross_validated(self) -> list[str]:
+        return [name for name in self.criteria if name in CROSS_VALIDATED]
 
 
 @dataclass(frozen=True)

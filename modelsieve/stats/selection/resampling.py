@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.selection import work
-from modelsieve.stats.selection.plan import CROSS_VALIDATED, Plan
+from modelsieve.stats.selection.plan import Plan
 from modelsieve.stats.selection.samples import Samples
 from modelsieve.stats.selection.scoring import Scorer, in_order
 from modelsieve.stats.selection.search import fixed_list, search
@@ -69,10 +69,8 @@ def choose(samples: Samples, plan: Plan) -> Choices:
 def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
     """Write the winners that branch and bound proves at once, and yield the other samples."""
     samples, plan = scorer.samples, scorer.plan
-    closed = plan.search in ("exhaustive", "auto") and set(plan.criteria).isdisjoint(
-        CROSS_VALIDATED
-    )
-    if not closed or not work.Shape(samples.n, samples.problem.terms).suits_tree:
+    suits_tree = work.Shape(samples.n, samples.problem.terms).suits_tree
+    if not plan.is_exhaustive or plan.cross_validated or not suits_tree:
         yield from range(len(samples))
         return
     tree = Tree(samples.problem, 1)
@@ -89,9 +87,9 @@ def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
 
 def splits(whole: Samples, size: int, seed: int, replicates: range) -> Iterator[Samples]:
     """Batches of training parts of `size` rows."""
-    for keys in whole.batches(replicates, whole.n):
+    for keys in whole.batches(replicates, size):
         rows = random_rows(whole.n, size, seed, keys)
-        if len(keys) == whole.batch_size(whole.n) == 1:
+        if whole.values is None:
             rows.sort()  # A table too large for the cache is read much faster in order.
         yield whole.take(rows, np.ones(rows.shape), keys)
 
@@ -101,8 +99,7 @@ def bootstraps(whole: Samples, seed: int, replicates: range) -> Iterator[Samples
     for keys in whole.batches(replicates, whole.n):
         drawn = random_rows(whole.n, whole.n, seed, keys, replace=True)
         counts = np.array([np.bincount(rows, minlength=whole.n) for rows in drawn], np.float64)
-        rows = np.argsort(counts == 0, axis=1, kind="stable")
-        yield whole.take(rows, np.take_along_axis(counts, rows, axis=1), keys)
+        yield whole.take(np.tile(np.arange(whole.n), (len(keys), 1)), counts, keys)
 
 
 def folds(whole: Samples, count: int, seed: int) -> Iterator[Samples]:
@@ -119,12 +116,15 @@ def choose_and_test(samples: Samples, plan: Plan, *, with_full: bool) -> Trial:
     baselines = np.zeros((len(samples), 1 + with_full, len(problem.terms)), np.bool_)
     baselines[:, 1:] = True
     models = np.concatenate((choices.models, baselines), axis=1)
-    coefficients = samples.fit(models, coefficients=True).coefficients
-    unseen = np.ones((len(samples), problem.n_rows))
-    unseen[np.arange(len(samples))[:, None], samples.rows] = samples.repeats == 0
-    weights = problem.data.weights
-    tested = (unseen if weights is None else unseen * weights).sum(axis=1)
-    errors = coefficients @ problem.z
-    squares = (np.square(errors, out=errors) @ unseen[..., None])[..., 0]
+    fits, weights = samples.fit(models, coefficients=True), problem.data.weights
+    weights = np.ones(problem.n_rows) if weights is None else weights
+    if samples.n < problem.n_rows:
+        squares = fits.error_outside(problem.factor)
+        tested = weights.sum() - weights[samples.rows].sum(axis=1)
+    else:
+        # A resample's RSS counts some rows twice, so it cannot be taken from the whole's.
+        errors, unseen = fits.coefficients @ problem.z, samples.repeats == 0
+        squares = (np.square(errors, out=errors) @ unseen[..., None].astype(np.float64))[..., 0]
+        tested = (weights * unseen).sum(axis=1)
     mse = squares / np.where(tested > 0, tested, np.nan)[:, None]
-    return Trial(choices, coefficients, mse, tested)
+    return Trial(choices, fits.coefficients, mse, tested)

@@ -37,14 +37,24 @@ class Fits:
     lone_row: Ints
     coefficients: Floats
 
+    def error_outside(self, factor: Floats) -> Floats:
+        """Each fit's squared error on the rest of the rows that `factor` stands for."""
+        if len(factor) <= factor.shape[1]:
+            errors = self.coefficients @ factor
+        else:  # Few of a wide table's columns are in use.
+            errors = np.array(
+                [b[:, (used := b.any(axis=0))] @ factor[used] for b in self.coefficients]
+            )
+        return np.maximum(np.einsum("ski,ski->sk", errors, errors) - self.rss, 0.0)
+
 
 @dataclass(frozen=True)
 class Samples:
     """Sample s has row `rows[s, i]` `repeats[s, i]` times; with no `rows`, it is the whole problem.
 
     A repeated row is one row with more weight, so no cross-validation can see a copy of the row
-    that it holds out. Rows with no repeats only pad, at the end. Each sample has `n` rows in all,
-    and `keys[s]` seeds its own folds and splits.
+    that it holds out. Rows with no repeats only pad. Each sample has `n` rows in all, and
+    `keys[s]` seeds its own folds and splits.
     """
 
     problem: Problem
@@ -76,6 +86,9 @@ class Samples:
             if length <= width:
                 return replace(drawn, factors=values)
             np.matmul(values, values.transpose(0, 2, 1), out=factors)
+            _factor_grams(factors, reduced)
+        elif length > width and 2 * n > self.problem.n_rows and repeats.max() == 1:
+            factors[0] = drawn._gram_by_subtraction()
             _factor_grams(factors, reduced)
         for s in np.flatnonzero(~reduced):
             factors[s] = drawn[s]._reduce()
@@ -124,46 +137,46 @@ class Samples:
         rss = np.maximum(self.full.rss[:, 0], self.problem.perfect_rss)
         return rss / np.maximum(self.n - self.full.rank[:, 0], 1)
 
-    def lose_rank(self, rank: int) -> Bools:
-        """Which samples alias columns that are apart in rows of this rank."""
-        return self.full.rank[:, 0] < np.minimum(rank, self.distinct)
+    def lose_rank(self, source: "Samples") -> Bools:
+        """Which of these alias a column that their source does not; if wide, by being constant."""
+        if source.factors.shape[2] < source.factors.shape[1]:
+            return np.asarray((self._constant & ~source._constant).any(axis=1))
+        return self.full.rank[:, 0] < np.minimum(source.full.rank[0, 0], self.distinct)
 
     def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
         """Fit one list of models on every sample or, given a stack of lists, each on its own."""
-        problem, terms = self.problem, self.problem.terms
-        lists = models if models.ndim == 3 else models[None]
-        # The commonest terms enter first, so that the models share as much as they can.
-        # Nothing here may depend on the batch, or rounding would too.
-        uses = models.sum(axis=0) if models.ndim == 2 else np.ones(len(terms), np.int64)
-        order = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
-        batch = 1 if self.rows is None else self.batch_size(self.rows.shape[1])
-        columns = int((lists @ terms.widths).max(initial=0)) + 1
-        count, (width, size) = lists.shape[1], self.factors.shape[1:]
+        problem, terms, (width, size) = self.problem, self.problem.terms, self.factors.shape[1:]
+        lists, order, flops = models, np.arange(len(terms)), np.inf
+        if models.ndim == 2:
+            # The commonest terms enter first, so that the models share as much as they can.
+            # Nothing here may depend on the batch's size, or rounding would too.
+            uses = models.sum(axis=0)
+            lists, order = models[None], np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
+            flops = FLOPS_PER_TICK / (
+                1 if self.rows is None else self.batch_size(self.rows.shape[1])
+            )
+        columns, count = int((lists @ terms.widths).max(initial=0)) + 1, lists.shape[1]
         out = np.zeros((len(self), count, 5))
         b = np.zeros((len(self), count, width)) if coefficients else _NOTHING
-        for first, values in self._blocks() if loo else [(0, _NOTHING)]:
-            flops = batch * min(terms.most_columns, size) * 4 * (4 * size + values.shape[2])
-            step = max(int(FLOPS_PER_TICK / flops), 64)
-            for start in range(0, count, step):
+        for offset, values in self._blocks() if loo else [(0, _NOTHING)]:
+            done, budget = 0, flops / (2 * size + values.shape[2] / 2)
+            while done < count:
                 self.tick()
-                part = slice(start, start + step)
-                chunk = np.ascontiguousarray(lists[:, part])
-                some = np.zeros((len(self), chunk.shape[1], 5))
-                some_b = np.ascontiguousarray(b[:, part])
-                walk.walk(
-                    self.factors, values, problem.factor, problem.noise, terms.starts,
-                    terms.needed, chunk, order, columns, some, some_b,
+                done = walk.walk(
+                    self.factors, values, offset, problem.factor, problem.noise, terms.starts,
+                    terms.needed, lists, order, columns, done, budget, out, b,
                 )  # fmt: skip
-                if first:
-                    lone = some[..., walk.LONE_ROW]
-                    lone[:] = np.where(lone > 0, lone + first, out[:, part, walk.LONE_ROW])
-                    some[..., walk.PRESS] += out[:, part, walk.PRESS]
-                out[:, part], b[:, part] = some, some_b
         b[..., -1:] = -1.0
         lone_row = out[..., walk.LONE_ROW].astype(np.int64) - 1
         press = np.where(lone_row < 0, out[..., walk.PRESS], np.nan)
         rank = out[..., walk.RANK].astype(np.int64)
         return Fits(out[..., walk.RSS], rank, out[..., walk.REDUNDANT] > 0, press, lone_row, b)
+
+    @cached_property
+    def _constant(self) -> Bools:
+        ones = self.factors[:, :1] / np.linalg.norm(self.factors[:, :1], axis=2, keepdims=True)
+        centred = self.factors - (self.factors @ ones.transpose(0, 2, 1)) * ones
+        return np.asarray(np.linalg.norm(centred, axis=2) <= self.problem.noise[0])[:, 1:-1]
 
     def _blocks(self) -> Iterator[tuple[int, Floats]]:
         """The samples' rows of Z in pieces, each with the position of its first row."""
@@ -182,6 +195,18 @@ class Samples:
         values = np.empty((len(rows), len(self.problem.z), rows.shape[1]))
         _gather(self.problem.z, rows, np.sqrt(self.repeats[:, part]), values)
         return values
+
+    def _gram_by_subtraction(self) -> Floats:
+        """For one sample of most of the rows, the others are quicker read. Zero if digits cancel."""
+        assert self.rows is not None and self.repeats is not None
+        problem, absent = self.problem, np.ones(self.problem.n_rows, np.bool_)
+        absent[self.rows[0]] = self.repeats[0] == 0
+        rows, gram = np.flatnonzero(absent)[None], problem.factor @ problem.factor.T
+        before = gram.diagonal().copy()
+        for _, values in replace(self, rows=rows, repeats=np.ones(rows.shape))._blocks():
+            self.tick()
+            gram -= values[0] @ values[0].T
+        return np.asarray(gram * (gram.diagonal() > 0.1 * before).all())
 
     def _reduce(self) -> Floats:
         """One sample's factor from the least-squares core, to which Z's ones are a plain column."""

@@ -15,7 +15,7 @@ from modelsieve.stats.selection.tree import TIE, Loss
 from modelsieve.stats.splits import fold_labels, random_rows
 
 _KEPT_CELLS = 2**24
-_COEFFICIENT_CELLS = 2**20
+_COEFFICIENT_CELLS = 2**19
 _INFORMATION = {
     "aic": criteria.aic,
     "aicc": criteria.aicc,
@@ -93,8 +93,8 @@ class Scorer:
 
     def parts_losing_rank(self, name: str) -> int:
         """How many training parts of `kfold` or `mccv` alias a column, on the first sample."""
-        rank = int(self.samples.full.rank[0, 0])
-        return sum(int(parts.lose_rank(rank).sum()) for parts in self._training_parts(name, 0))
+        batches = self._training_parts(name, 0)
+        return sum(int(parts.lose_rank(self.samples).sum()) for parts in batches)
 
     def _tables(self, name: str) -> tuple[Floats, Floats]:
         problem, n, plan = self.samples.problem, self.samples.n, self.plan
@@ -102,17 +102,12 @@ class Scorer:
         return _tables(name, n, len(problem.factor), len(problem.terms), plan.gamma, fitted)
 
     def _held_out(self, name: str, s: int, models: Bools) -> Floats:
-        """A part's held-out error is its fit's error on the whole sample, less its own RSS."""
-        sample = self.samples[s]
-        used = np.r_[0, sample.problem.terms.columns(models.any(axis=0)), -1]
-        factor, total = sample.factors[0, used], np.zeros(len(models))
+        sample, total = self.samples[s], np.zeros(len(models))
         for parts in self._training_parts(name, s):
-            step = max(_COEFFICIENT_CELLS // (len(parts) * max(sample.factors.shape[1:])), 1)
+            step = max(_COEFFICIENT_CELLS // (len(parts) * sample.factors.shape[1]), 1)
             for start in range(0, len(models), step):
                 fits = parts.fit(models[start : start + step], coefficients=True)
-                errors = fits.coefficients[..., used].reshape(-1, len(used)) @ factor
-                squares = np.einsum("ki,ki->k", errors, errors).reshape(fits.rss.shape)
-                total[start : start + step] += (squares - fits.rss).sum(axis=0)
+                total[start : start + step] += fits.error_outside(sample.factors[0]).sum(axis=0)
         if name == "mccv":
             total /= self.plan.splits * max(sample.distinct[0] - self.plan.construction, 1)
         return np.maximum(total, PERFECT)
@@ -143,7 +138,7 @@ def in_order(losses: Floats, scored: Scored) -> Ints:
 
 
 def best_of(scorer: Scorer, scored: Scored, name: str, among: Bools | None = None) -> list[int]:
-    """The `top` models that have a score, on the first sample; by default, none that is redundant."""
+    """The first sample's `top` models that have a score; by default, none that is redundant."""
     among = scored["redundant"][0] == 0 if among is None else among
     losses = np.where(among, scorer.losses(scored, name)[:1], np.inf)
     best = in_order(losses, scored)[0, : scorer.plan.top]
@@ -159,8 +154,9 @@ def distinct(*lists: Bools) -> Bools:
 
 def _training_parts(sample: Samples, name: str, plan: Plan) -> Iterator[Samples]:
     size, key = int(sample.distinct[0]), sample.keys[0]
-    rows = np.arange(size) if sample.rows is None else sample.rows[0, :size]
-    repeats = np.ones(size) if sample.repeats is None else sample.repeats[0, :size]
+    rows, repeats = np.arange(size), np.ones(size)
+    if sample.rows is not None and sample.repeats is not None:
+        rows, repeats = sample.rows[sample.repeats > 0], sample.repeats[sample.repeats > 0]
     if name == "kfold":
         labels = fold_labels(size, plan.folds, plan.seed, key)
         for folds in sample.batches(range(min(plan.folds, size)), size):

@@ -18,7 +18,7 @@ _DIRECTIONS = {"forward": (True, False), "backward": (False, True), "stepwise": 
 
 def fixed_list(terms: Terms, plan: Plan) -> Bools | None:
     """The models to score, if they are the same on any sample."""
-    few = plan.search in ("exhaustive", "auto") and terms.count <= work.FEW_MODELS
+    few = plan.is_exhaustive and terms.count <= work.FEW_MODELS
     return terms.all_models if few else plan.models
 
 
@@ -30,7 +30,7 @@ def search(scorer: Scorer, exhaustive: Exhaustive | None = None) -> Found:
         ranking = {name: best_of(scorer, scored, name, among) for name in plan.criteria}
         used = "exhaustive" if plan.models is None else plan.search
         return Found(used, scored, ranking, dict.fromkeys(plan.criteria, True))
-    if plan.search not in ("exhaustive", "auto"):
+    if not plan.is_exhaustive:
         return _heuristic(scorer, plan.search)
     if (
         plan.search == "exhaustive"

@@ -15,7 +15,7 @@ from modelsieve.stats.splits import stream
 
 @dataclass(frozen=True)
 class Normal:
-    """Standard normal columns, correlated ρ^|i − j| or all `equal`. The j-th goes to `places[j]`."""
+    """Standard normal columns, correlated ρ^|i − j| or all `equal`. Column j is at `places[j]`."""
 
     n: int
     rho: float

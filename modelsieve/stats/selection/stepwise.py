@@ -58,7 +58,7 @@ def _moves(terms: Terms, model: Bools, add: bool, drop: bool) -> Ints:
 def _promising(scorer: Scorer, name: str, model: Bools, moves: Ints) -> Ints:
     """Of many moves, those that one projection shows to be best, so that few need a fit each."""
     samples, plan = scorer.samples, scorer.plan
-    terms, count = samples.problem.terms, max(plan.top, _ALWAYS_SCORED)
+    count = max(plan.top, _ALWAYS_SCORED)
     if name in CROSS_VALIDATED:
         shape = work.Shape.of(samples)
         count = max(count, int(plan.effort / 10 / work.per_model(shape, plan, name)))

@@ -68,13 +68,19 @@ class Tree:
         self._keys = np.empty((capacity, 3))
         self._root = np.where(problem.terms.smallest, IN, FREE)
 
-    def start(self, factor: Floats, objective: Loss, *, collect: bool = False) -> None:
-        """Look for the best models that fit in the pool or, to `collect`, stop once it is full."""
+    def start(
+        self, factor: Floats, objective: Loss, *, status: Ints | None = None, collect: bool = False
+    ) -> None:
+        """Look for the best models that fit in the pool or, to `collect`, stop once it is full.
+
+        `status` settles some terms beforehand.
+        """
         self._factor, self._loss, self._collect = factor, objective, collect
-        self._status[0], self._counts[0], self._levels[0], self._state[:] = self._root, 0, 0.0, 0
+        self._status[0] = self._root if status is None else status
+        self._counts[0], self._levels[0], self._state[:] = 0, 0.0, 0
 
     def run(self, flops: float, ceiling: float = math.inf) -> float:
-        """Do about so much work, on models whose loss is at most `ceiling`. Return the work done."""
+        """Work on models whose loss is at most `ceiling`, for about `flops`. Return those spent."""
         terms, objective = self.problem.terms, self._loss
         return _explore(
             self._factor, self.problem.noise, terms.starts, terms.needed, terms.needs,
@@ -91,6 +97,10 @@ class Tree:
     def models(self) -> Bools:
         """The pool, in no order. The next search overwrites it."""
         return self._models[: self._state[_FOUND]]
+
+    @property
+    def losses(self) -> Floats:
+        return self._keys[: self._state[_FOUND], 0]
 
     @property
     def open_loss(self) -> float:
@@ -134,7 +144,7 @@ def _offer(key: Floats, model: Bools, keys: Floats, models: Bools, state: Ints) 
 
 @kernel()
 def _respect_parents(status: Ints, needs: Ints) -> bool:
-    """Bring in the parents of what is in, leave out the children of what is out; False on a clash."""
+    """Bring in the parents of what is in, and leave out the children of what is out, if it can."""
     for k in range(len(needs)):
         if status[needs[k, 0]] == IN:
             if status[needs[k, 1]] == OUT:
@@ -216,7 +226,7 @@ def _explore(
                 _offer(key, model, keys, models, state)
             continue
         if counts[SOUND]:
-            if 5 * m <= 4 * counts[TIGHTENED]:
+            if 10 * m <= 9 * counts[TIGHTENED]:
                 tighten(matrices, vectors, m, scratch)
                 counts[TIGHTENED] = m
                 spent += m * m * (m + 20)

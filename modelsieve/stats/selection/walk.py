@@ -16,7 +16,7 @@ _CACHED_ROWS = 1024
 def _advance_rows(
     values: Floats, first: int, size: int, t: Floats, pivots: Ints, along: float, rows: Floats
 ) -> None:
-    """With u = Σ tᵢ·columnᵢ, the next level of `rows` gets residuals e − along·u, leverages h + u²."""
+    """With u = Σ tᵢ·columnᵢ, the next level has residuals e − along·u and leverages h + u²."""
     k = len(t) - 1
     u = rows[k + 1, 1]
     for r in range(size):
@@ -112,28 +112,21 @@ def _resolve_aliasing(
 
 
 @kernel(
-    "(f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1], f8[:, ::1], i8[::1], b1[::1], b1[:, :, ::1],"
-    " i8[::1], i8, f8[:, :, ::1], f8[:, :, ::1])"
+    "(f8[:, :, ::1], f8[:, :, ::1], i8, f8[:, ::1], f8[:, ::1], i8[::1], b1[::1], b1[:, :, ::1],"
+    " i8[::1], i8, i8, f8, f8[:, :, ::1], f8[:, :, ::1])"
 )
 def walk(
-    factors: Floats,
-    values: Floats,
-    whole: Floats,
-    noise: Floats,
-    starts: Ints,
-    needed: Bools,
-    models: Bools,
-    order: Ints,
-    most_columns: int,
-    out: Floats,
-    coefficients: Floats,
-) -> None:
+    factors: Floats, values: Floats, offset: int, whole: Floats, noise: Floats, starts: Ints,
+    needed: Bools, models: Bools, order: Ints, most_columns: int, begin: int, budget: float,
+    out: Floats, coefficients: Floats,
+) -> int:  # fmt: skip
     """Fit `models[s, k]` on sample s into `out[s, k]`; a single list serves every sample.
 
-    Terms enter in `order`. PRESS is added up over the rows in `values`, and `coefficients` are
-    written, unless those arrays are empty. `whole` is the factor of all the problem's rows.
+    Start at model `begin`, and return where to go on once about `budget` projections are spent.
+    Terms enter in `order`. PRESS is added up over the rows in `values`, which start at `offset`,
+    and `coefficients` are written, unless those arrays are empty. `whole` is the problem's factor.
     """
-    size, n_rows = factors.shape[2], values.shape[2]
+    size, n_rows, end = factors.shape[2], values.shape[2], models.shape[1]
     depth = min(size, most_columns) + 1
     vectors, residuals = np.empty((depth, size)), np.empty((depth, size))
     inverse, along = np.empty((depth, depth)), np.empty(depth)
@@ -153,8 +146,8 @@ def walk(
                 rows[0, 0, r], rows[0, 1, r] = values[s, -1, first + r], 0.0
             for term in range(len(held)):
                 held[term] = 0
-            counts[0, 0], counts[0, 1], counts[0, 2], height = 0, 0, 0, 0
-            for k in range(models.shape[1]):
+            counts[0, 0], counts[0, 1], counts[0, 2], height, spent = 0, 0, 0, 0, 0
+            for k in range(begin, end):
                 model = models[min(s, len(models) - 1), k]
                 shared = min(height, 1)
                 while shared < height and model[stacked[shared - 1]]:
@@ -163,6 +156,7 @@ def walk(
                     held[stacked[level - 1]] = 0
                 height = shared
                 rank, aliased, idle = counts[height, 0], counts[height, 1], counts[height, 2]
+                # Position −1 is the intercept.
                 for position in range(-1 if height == 0 else 0, len(order)):
                     start, stop = 0, 1
                     if position >= 0:
@@ -172,23 +166,22 @@ def walk(
                         start, stop = starts[term], starts[term + 1]
                         held[term], stacked[height - 1] = 1, term
                     for j in range(start, stop):
-                        if rank == size or not push(
-                            factor, j, noise, vectors, inverse, pivots, rank
-                        ):
+                        spent += (rank + aliased + 2) * (k > begin)
+                        if rank < size and push(factor, j, noise, vectors, inverse, pivots, rank):
+                            along[rank] = deflate(vectors, residuals, rank)
+                            if length:
+                                t, step = inverse[rank, : rank + 1], along[rank]
+                                _advance_rows(values[s], first, length, t, pivots, step, rows)
+                            rank += 1
+                        else:
                             aliased += 1
-                            continue
-                        along[rank] = deflate(vectors, residuals, rank)
-                        if length:
-                            t = inverse[rank, : rank + 1]
-                            _advance_rows(values[s], first, length, t, pivots, along[rank], rows)
-                        rank += 1
                     idle += rank == counts[height, 0] and not needed[order[position]]
                     height += 1
                     counts[height, 0], counts[height, 1], counts[height, 2] = rank, aliased, idle
                 out[s, k, RSS] = squared_length(residuals, rank)
                 out[s, k, RANK], out[s, k, REDUNDANT] = rank, idle
                 if length:
-                    _add_press(rows[rank, 0], rows[rank, 1], first, length, out[s, k])
+                    _add_press(rows[rank, 0], rows[rank, 1], offset + first, length, out[s, k])
                 if coefficients.size:
                     b = coefficients[s, k]
                     for level in range(rank):
@@ -199,3 +192,8 @@ def walk(
                             factor, whole, noise, starts, model, vectors, inverse, pivots, rank,
                             aliased, b,
                         )  # fmt: skip
+                # Going on rebuilds the basis, so stop only after as much work as that takes.
+                if spent > max(budget, (rank + aliased) ** 2 / 2):
+                    end = k + 1
+                    break
+    return end

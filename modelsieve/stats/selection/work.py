@@ -16,6 +16,7 @@ MOST_CANDIDATES = 2**16
 MOST_TREE_COLUMNS = 1_000
 MOST_TREE_TERMS = 300
 
+_SHORTLIST_FLOPS = 5e7
 _CALL = 5e5
 """The Python around one scoring of a list of models."""
 
@@ -69,13 +70,29 @@ def per_model(shape: Shape, plan: Plan, name: str) -> float:
     fit = columns * (shape.rank + 4) * (shape.size + 16) + 4 * len(shape.terms) + 200
     if name == "loo":
         return fit + shape.n * (columns * shape.rank / 6 + 3)
-    held_out = fit + shape.width * (shape.size / 4 + 20)
+    held_out = 2 * fit + shape.width * (shape.size / 4 + 20)
     return {"kfold": plan.folds * held_out, "mccv": plan.splits * held_out}.get(name, fit)
 
 
 def capacity(shape: Shape, plan: Plan, name: str) -> int:
     """How many models a cross-validated criterion can afford to score."""
     return min(int(plan.effort / per_model(shape, plan, name)), MOST_CANDIDATES)
+
+
+def shortlist(shape: Shape, plan: Plan, name: str) -> int:
+    """How many it scores when it cannot prove its choice. `loo` and `kfold` stay near AIC."""
+    affordable = capacity(shape, plan, name) // 4
+    if name != "mccv":
+        affordable = min(affordable, int(_SHORTLIST_FLOPS / per_model(shape, plan, name)))
+    return min(affordable, 100)
+
+
+def most_cross_validation(shape: Shape, plan: Plan) -> float:
+    """The most that an exhaustive search can spend on scoring candidates."""
+    return sum(
+        min(shape.terms.count, capacity(shape, plan, name)) * per_model(shape, plan, name)
+        for name in plan.cross_validated
+    )
 
 
 def enumeration(shape: Shape, plan: Plan) -> float:
@@ -93,28 +110,24 @@ def optimum(shape: Shape, plan: Plan) -> float:
 
 def repeat(shape: Shape, plan: Plan, n_rows: int, *, batched: bool = True) -> float:
     """Drawing a sample from so many rows, choosing on it and testing the choices."""
-    testing = n_rows * (len(plan.criteria) + 2) * (shape.width / 3 + 4)
-    return (
-        reduction(shape)
-        + search(shape, plan, batched=batched)
-        + testing
-        + 2 * _CALL * (not batched)
-    )
+    refits = shape.size * shape.rank**2 * (1 + len(plan.criteria) / 4) + 20 * n_rows
+    overhead = 3e4 if batched else 2 * _CALL
+    return reduction(shape) + search(shape, plan, batched=batched) + refits + overhead
 
 
 def search(shape: Shape, plan: Plan, *, batched: bool = False) -> float:
     """One search of a sample that is already reduced."""
-    terms, crossed = shape.terms, [name for name in plan.criteria if name in CROSS_VALIDATED]
+    terms, crossed = shape.terms, plan.cross_validated
     call = 0.02 * _CALL if batched else _CALL
     each = sum(per_model(shape, plan, name) for name in crossed or ["rss"])
     flops = _parts(shape, plan) + (shape.rank / 4 + len(plan.criteria) * plan.top) * each
     if plan.models is not None:
         return flops + call + len(plan.models) * (each + 4e4 * (not batched))
-    if plan.search in ("exhaustive", "auto") and terms.count <= FEW_MODELS:
+    if plan.is_exhaustive and terms.count <= FEW_MODELS:
         return flops + call + terms.count * each
     if plan.search == "lasso":
         return flops + _CALL + _lasso(shape) + terms.most * each
-    if plan.search not in ("exhaustive", "auto"):
+    if not plan.is_exhaustive:
         return flops + _descents(shape, plan)
     if shape.suits_tree:
         flops += len(plan.criteria) * (optimum(shape, plan) + call) + 3 * _CALL * bool(crossed)
@@ -125,7 +138,9 @@ def search(shape: Shape, plan: Plan, *, batched: bool = False) -> float:
     for name in crossed:
         # A bound spares `loo` and `kfold` most of the models.
         models = terms.count ** (1 if name == "mccv" else 0.7)
-        flops += min(models, capacity(shape, plan, name)) * (per_model(shape, plan, name) + 5e3)
+        if models > capacity(shape, plan, name):
+            models = shortlist(shape, plan, name)
+        flops += models * (per_model(shape, plan, name) + 5e3)
     return flops
 
 
