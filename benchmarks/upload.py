@@ -5,7 +5,10 @@ python -m benchmarks.upload [megabytes of the large CSV files]
 
 import gzip
 import io
+import json
 import sys
+from functools import partial
+from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
@@ -72,7 +75,7 @@ def cases(megabytes):
 
     small = table_of(10_000)
     rows = [small.columns, *small.rows()]
-    yield "xlsx", small.shape, reading.xlsx(Data=rows), pd.read_excel
+    yield "xlsx", small.shape, reading.xlsx(Data=rows), partial(pd.read_excel, engine="openpyxl")
     yield "xlsx (peer: calamine engine)", small.shape, reading.xlsx(Data=rows), with_calamine
     yield "ods (peer: calamine engine)", small.shape, reading.ods(rows), with_calamine
 
@@ -83,7 +86,9 @@ def with_calamine(file):
 
 def measure(service, name, shape, content, peer):
     def upload():
-        dataset = service.client.upload(content, "table")
+        # httpx copies a large body over and over, which would cost more than the service does.
+        with urlopen(f"{service.url}/v1/datasets", content) as answer:
+            dataset = json.load(answer)
         assert (dataset["n_rows"], len(dataset["columns"])) == shape, dataset["notes"]
 
     with peak_memory(service) as peak:

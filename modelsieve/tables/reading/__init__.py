@@ -71,12 +71,15 @@ def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
 def _gunzip(content: bytes, limits: Limits) -> bytes:
     """What packs too well to be an ordinary table is measured in full before any is kept."""
     ordinary = min(_GZIP_CHUNK + 20 * len(content), limits.max_unpacked_bytes)
-    chunks, size = [], 0
+    packed, chunks, size = io.BytesIO(content), [], 0
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
+        with gzip.GzipFile(fileobj=packed) as stream:
             while chunk := stream.read(_GZIP_CHUNK):
                 size += len(chunk)
                 check_unpacked(size, limits)
+                if size > max(2**26, 200 * packed.tell()):
+                    # No table packs like this for long, so the rate so far will do.
+                    check_unpacked(int(0.8 * size * len(content) / packed.tell()), limits)
                 if size <= ordinary:
                     chunks.append(chunk)
         return b"".join(chunks) if size <= ordinary else gzip.decompress(content)

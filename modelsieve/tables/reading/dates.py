@@ -86,5 +86,6 @@ def _moment() -> pl.Expr:
 
 
 def _dates_if_whole(moments: pl.Series) -> pl.Series:
+    moments = moments.set(~moments.dt.year().is_between(1, 9999).fill_null(True), None)
     dates = moments.cast(pl.Date)
     return dates if (dates.cast(moments.dtype) == moments).all() else moments

@@ -66,7 +66,6 @@ def _read(data: bytes, delimiter: str, options: ReadOptions, limits: Limits) -> 
     head = grid.head_of(noting_lines(), options.header_row)
     header = find_header(head, options.header_row)
     header = _with_row_names(header, head[header.start :], data, delimiter)
-    check_shape(0, len(header.names) - 1, limits)
 
     if len(data) < LONG_FILE_BYTES:
         rows = list(Records(data, delimiter, limits))

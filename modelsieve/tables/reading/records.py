@@ -39,6 +39,8 @@ class Records:
                     padded = re.compile(rf'"[ \t]+(?=[\r\n{re.escape(self._delimiter)}])')
                     lines = [padded.sub('"', line) for line in self._pending]
                     list(_split(lines, self._delimiter, strict=True))
+                if len(row) > self._limits.max_columns + 1:
+                    check_shape(0, len(row), self._limits)
                 self.line += len(self._pending)
                 self._pending.clear()
                 yield row

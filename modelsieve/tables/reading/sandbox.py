@@ -117,7 +117,7 @@ def _answer(form: str, content: bytes, options: ReadOptions, limits: Limits) -> 
 def _as_input_error(form: str, failure: BaseException) -> InputError:
     if isinstance(failure, InputError):
         return failure
-    if isinstance(failure, MemoryError):
+    if isinstance(failure, MemoryError) or "PyObject pointer is null" in str(failure):
         return _too_large(form)
     reason = str(failure).partition("\n")[0][:200].encode(errors="replace").decode()
     return InputError(f"The {form} is damaged or cut short, and cannot be read ({reason}).")

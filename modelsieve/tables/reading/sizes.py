@@ -4,7 +4,7 @@ from modelsieve.errors import LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 
 CELL_BYTES = 8
-_FREE_CELLS = 10_000_000
+_FREE_CELLS = 2_000_000
 
 
 def check_shape(rows: int, columns: int, limits: Limits) -> None:

@@ -1,6 +1,7 @@
 """Any bytes give a sound table or an InputError, and what is written comes back."""
 
 import json
+import math
 from contextlib import suppress
 from functools import cache
 
@@ -17,7 +18,16 @@ TYPES = (pl.Float64, pl.Int64, pl.String, pl.Boolean, pl.Date, pl.Datetime)
 TRICKY = [
     *("", " ", "a", "b", "NA", "-", "..", "1", "007", "2020", "2021", "1.5", "1,5", "1.234", "(3)"),
     *("1e999", "inf", "9" * 25, "5%", "$2", "kg", "true", "Total", "Note: x", "# c", '"', '"a,b"'),
-    *("2024-01-31", "0000-01-01", "31/12/99", "1/2/2024 25:00", "9999-12-31T23:00-05", "１", "\0"),
+    *(
+        "2024-01-31",
+        "0000-01-01",
+        "31/12/99",
+        "1/2/2024 25:00",
+        "9999-12-31T23:00-05",
+        "^a$",
+        "１",
+        "\0",
+    ),
 ]
 GRIDS = st.lists(st.lists(st.sampled_from(TRICKY), max_size=5), max_size=8)
 COLUMNS = st.lists(
@@ -49,8 +59,7 @@ def check(content, **options):
         assert table.height
         assert all(name.strip() for name in table.columns)
         assert all(dtype in TYPES for dtype in table.dtypes)
-        assert all(column.is_finite().all() for column in table if column.dtype == pl.Float64)
-        assert len(table.rows()) == table.height
+        assert all(math.isfinite(x) for row in table.rows() for x in row if isinstance(x, float))
 
 
 @settings(max_examples=100)
