@@ -35,6 +35,7 @@ def render_chart(chart: Chart, format: ImageFormat) -> bytes:
             figure = Figure((WIDTH, HEIGHT), layout="constrained")
             chart.draw(figure)
             _label_log_axes(figure)
+            _lift_titles(figure)
             _add_legend(figure)
             # Left to `savefig`, the layout would cost a second pass over every artist.
             ConstrainedLayoutEngine().execute(figure)
@@ -68,6 +69,16 @@ def _label_log_axes(figure: Figure) -> None:
                 low, high = sorted(axis.get_view_interval())
                 if axis.get_scale() == "log" and high < 100 * low:
                     axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+
+
+def _lift_titles(figure: Figure) -> None:
+    """A panel's title makes room for a multiplier such as 1e-5 over the axis."""
+    for axes in figure.axes:
+        if title := axes.get_title("left"):
+            formatter = axes.yaxis.get_major_formatter()
+            formatter.set_locs(list(axes.yaxis.get_majorticklocs()))
+            if formatter.get_offset():
+                axes.set_title(title, pad=16)
 
 
 def _add_legend(figure: Figure) -> None:

@@ -10,7 +10,7 @@ from modelsieve.reports import words
 from modelsieve.reports.charts.frame import text_width
 
 MISSING = "–"
-MOST_BLOCKS, MOST_REPEATED_ROWS = 3, 60
+MOST_BLOCKS, MOST_REPEATED_ROWS = 3, 30
 # In letters: a line of the page in normal and in small type, and the longest unbroken cell.
 NORMAL_LINE, SMALL_LINE, LONGEST_WORD = 100, 136, 24
 

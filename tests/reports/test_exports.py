@@ -27,8 +27,11 @@ def xlsx(frames):
 
 
 def sheets(frames):
-    book = CalamineWorkbook.from_filelike(io.BytesIO(xlsx(frames)), load_merged_cells=False)
-    return {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    book = CalamineWorkbook.from_filelike(io.BytesIO(xlsx(frames)))
+    return {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        for name in book.sheet_names
+    }
 
 
 def test_csv_keeps_formulas_from_running():

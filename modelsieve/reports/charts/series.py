@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.reports.charts.frame import Target, Values, canvas, floats, legend_label, note_cut
+from modelsieve.reports.charts.frame import (
+    Target,
+    Values,
+    canvas,
+    floats,
+    footnote,
+    legend_label,
+    note_cut,
+)
 from modelsieve.reports.charts.guides import mark
 from modelsieve.reports.charts.style import MARKERS, MUTED, PALETTE, PRIMARY, color_of
 
@@ -112,7 +120,7 @@ def curves(
     axes.add_collection(bundle)
     axes.autoscale_view()
     if len(shown) < len(rows):
-        note_cut(axes, len(shown), len(rows), "evenly spaced")
+        footnote(axes, f"{len(shown)} of {len(rows):,} curves are shown.")
     return axes
 
 

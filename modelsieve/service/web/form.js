@@ -13,41 +13,18 @@ import {
   ticks,
   typed,
 } from "./inputs.js";
-import { fits, forms } from "./schema.js";
+import { forms } from "./schema.js";
+
+const words = (text) => new Set(text.trim().split(/\s+/));
 
 // A schema calls these plain text; here they are picked from the table's columns.
-const COLUMN_FIELDS = new Set([
-  "column",
-  "columns",
-  "covariates",
-  "id",
-  "indicators",
-  "keys",
-  "label",
-  "lower_is_better",
-  "on",
-  "period",
-  "references",
-  "response",
-  "t",
-  "unit",
-  "value",
-  "weights",
-]);
+const COLUMN_FIELDS = words(`
+  column columns covariates first id indicators keys label last lower_is_better on period
+  references response t unit value weights`);
 // These stand in view, beside the required fields and those with a value. The rest fold away.
-const MAIN_FIELDS = new Set([
-  "columns",
-  "criteria",
-  "dataset",
-  "horizon",
-  "indicators",
-  "label",
-  "method",
-  "methods",
-  "predictors",
-  "replicates",
-  "search",
-]);
+const MAIN_FIELDS = words(`
+  columns criteria dataset first horizon id indicators label last method methods predictors
+  replicates search t value`);
 
 let nextId = 0;
 
@@ -135,13 +112,8 @@ function controlFor(name, field, value, required, context) {
       { blank },
     );
   }
-  if (options.every((form) => form.properties)) {
-    const control = oneOfObjects(name, options, value ?? undefined, context);
-    return nullable
-      ? switched("on", value != null, control, field.default ? null : undefined)
-      : control;
-  }
   if (options.length === 1) {
+    if (first.properties && !nullable) return objectForm(first, value, context, { fold: true });
     if (first.type === "array" && first.items) return listControl(name, first, value, context);
     if (first.type === "boolean")
       return nullable ? choice([true, false], value, { blank }) : flag(value);
@@ -186,21 +158,4 @@ function listControl(name, { items }, value, context) {
     write: (list) => list.join(", "),
     placeholder: "separated by commas",
   });
-}
-
-function oneOfObjects(name, options, value, context) {
-  const controls = options.map((form) =>
-    objectForm(form, value && fits(form, value) ? value : {}, context, { fold: true }),
-  );
-  if (options.length === 1) return controls[0];
-  const start = Math.max(
-    options.findIndex((form) => value && fits(form, value)),
-    0,
-  );
-  const text = (i) =>
-    (options[i].description ?? options[i].title).split(/[.:]\s|\.$/)[0].replaceAll("`", "");
-  const which = labelled(choice([...options.keys()], start, { text }), `Form of ${name}`);
-  const holder = element("div", {}, controls[start].node);
-  which.node.addEventListener("input", () => fill(holder, controls[which.get()].node));
-  return { node: element("div", {}, which.node, holder), get: () => controls[which.get()].get() };
 }

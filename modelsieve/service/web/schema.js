@@ -31,11 +31,3 @@ export function querySchema(path) {
   ]);
   return { type: "object", properties: Object.fromEntries(entries) };
 }
-
-/** Whether an object, perhaps half filled in, could be of this form. */
-export function fits(form, value) {
-  return Object.entries(value).every(([name, given]) => {
-    const field = form.properties[name];
-    return field && (field.const === undefined || field.const === given);
-  });
-}
