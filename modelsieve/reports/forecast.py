@@ -37,7 +37,7 @@ def report(job: Job) -> Report:
             "Backtest",
             lambda: frames.records(
                 ({"method": method, **dict(score)} for method, score in result.backtest.items()),
-                ["method", *_SCORES, "relative_error"],
+                ["method", *_SCORES, "coverage", "relative_error"],
             ),
             "APE is in percent. A relative error under 1 beats both baselines.",
         ),
@@ -126,7 +126,7 @@ def _broken_down(result: ForecastResult, key: str) -> pl.DataFrame:
         for method, score in result.backtest.items()
         for line in getattr(score, f"by_{key}")
     )
-    return frames.records(lines, ["method", key, *_SCORES])
+    return frames.records(lines, ["method", key, *_SCORES, *["coverage"] * (key == "step")])
 
 
 def _forecasts(figure: Figure, job: Job) -> None:

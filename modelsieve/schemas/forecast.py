@@ -74,8 +74,6 @@ class Accuracy(Result):
     """The mean absolute error."""
     rmse: Number
     """The root mean squared error."""
-    coverage: Number
-    """The share of actual values inside the interval that would have been given at the time."""
 
 
 class OriginAccuracy(Accuracy):
@@ -83,12 +81,17 @@ class OriginAccuracy(Accuracy):
     """The last period known to these forecasts."""
 
 
-class StepAccuracy(Accuracy):
+class PooledAccuracy(Accuracy):
+    coverage: Number
+    """The share of actual values inside the interval that would have been given at the time."""
+
+
+class StepAccuracy(PooledAccuracy):
     step: int
     """How many periods ahead these forecasts were."""
 
 
-class MethodAccuracy(Accuracy):
+class MethodAccuracy(PooledAccuracy):
     relative_error: Number
     """The error by `loss` over the better baseline's on the same forecasts. Under 1 beats both."""
     by_origin: list[OriginAccuracy]

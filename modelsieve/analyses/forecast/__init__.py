@@ -85,10 +85,10 @@ def _check_regression(panel: Panel) -> None:
 def cost(spec: ForecastSpec, table: pl.DataFrame) -> Cost:
     periods, units = (table.get_column(name).n_unique() for name in (spec.period, spec.unit))
     p = build_design(table, None, spec.predictors).n_columns
-    cells, width = periods * units, p + 11
-    origin = 1.2e-3 + 4e-5 * p + 1e-9 * width**3 + units * (2.5e-6 + 5e-8 * p + 2e-10 * width**2)
-    seconds = 0.015 + spec.horizon * periods * origin + cells * (1e-6 + 1e-7 * p)
-    return Cost(seconds, 3e7 + cells * (400.0 + 32 * p + 500 * spec.horizon))
+    cells, width = periods * units, 2 * p + 12
+    origin = 1.2e-3 + 4e-5 * p + 2e-10 * width**3 + units * (2.5e-6 + 5e-8 * p + 1e-10 * width**2)
+    seconds = 0.015 + spec.horizon * periods * origin + cells * (1e-6 + 1.5e-7 * p)
+    return Cost(seconds, 1e8 + cells * (400.0 + 40 * p + 500 * spec.horizon) + 100 * width**2)
 
 
 def run(spec: ForecastSpec, table: pl.DataFrame, progress: Progress) -> Outcome[ForecastResult]:

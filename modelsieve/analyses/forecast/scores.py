@@ -78,6 +78,6 @@ def backtest_warnings(
     scored = {name: score for name, score in scores.items() if score.n}
     if any(np.isnan(score.relative_error or 0) for score in scored.values()):
         found.append("`relative_error` is null where a baseline made no error at all.")
-    if np.isnan(own.coverage or 0) and own.n:
-        found.append("`coverage` is null: the backtest is too short to have tested an interval.")
+    if any(np.isnan(step.coverage or 0) for score in scored.values() for step in score.by_step):
+        found.append("`coverage` is null where the backtest is too short to have tested intervals.")
     return found

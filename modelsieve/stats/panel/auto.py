@@ -10,7 +10,7 @@ import numpy as np
 
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.panel.common_growth import common_forecasts
-from modelsieve.stats.panel.excess_growth import Past, excess_forecasts, predictor_growth
+from modelsieve.stats.panel.excess_growth import Past, excess_forecasts, predictor_features
 from modelsieve.stats.panel.history import (
     discounted_mean,
     discounted_sum,
@@ -29,7 +29,7 @@ MEMORY = 0.95
 
 def auto_forecasts(y: Floats, x: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
     """As (steps, origins, units), in logs for the units whose values allow it."""
-    predictors, logged = predictor_growth(x, progress), in_logs(y)
+    predictors, logged = predictor_features(x, progress), in_logs(y)
     forecasts = np.full((horizon, *y.shape), np.nan)
     if logged.any():
         forecasts = np.exp(_grown(log(y), predictors, horizon, cycle, progress))

@@ -14,7 +14,7 @@ from modelsieve.stats.panel.history import discounted_mean, discounted_sum, fill
 
 # The AR coefficient, then the sd of the trend at the start and of its steps, in shocks.
 MODELS = np.array(list(product((0.0, 0.5, 0.9), (0.3, 1.0, 3.0), (0.0, 0.15, 0.5))))
-DAMPING = 0.98
+DAMPING = 0.97
 MEMORY = 0.9
 
 
@@ -30,9 +30,9 @@ def common_forecasts(
     path = np.cumsum(filled(growth))
     rivals = [
         (_averaged(growth, spread, step), 1.0),
-        (np.zeros(len(growth)), 0.2),
+        (np.zeros(len(growth)), 0.1),
         (step * filled(latest(growth)), 0.03),
-        ((discounted_mean(path, 0.85) - path) * (1 - 0.5**step), 0.2),
+        ((discounted_mean(path, 0.85) - path) * (1 - 0.5**step), 0.1),
     ]
     if cycle > 1:
         season = discounted_mean(
@@ -53,7 +53,8 @@ def _averaged(growth: Floats, spread: Floats, step: int) -> Floats:
     _filter(growth, spread, MODELS, DAMPING, MEMORY, trend, shock, likelihood)
     k = np.arange(1, step + 1)
     forecasts = trend * np.sum(DAMPING**k) + shock * np.sum(MODELS[:, :1] ** k, axis=1)
-    evidence = discounted_sum(likelihood, MEMORY)
+    # Halved, since none of the models is true.
+    evidence = discounted_sum(likelihood, MEMORY) / 2
     weights = np.exp(evidence - evidence.max(axis=1, keepdims=True))
     return np.asarray(np.average(forecasts, axis=1, weights=weights))
 

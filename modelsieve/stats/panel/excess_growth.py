@@ -13,13 +13,14 @@ from modelsieve.stats.panel.history import (
     filled,
     lagged,
     latest,
+    log,
     share,
     unit_mean,
     unit_median,
 )
 
 # Each regression's penalties on the unit's own past and on the predictors, counted in rows.
-PENALTIES = np.array([(20.0, 300.0), (20.0, 100.0), (3.0, 20.0)])
+PENALTIES = np.array([(40.0, 600.0), (20.0, 150.0), (5.0, 40.0)])
 MEMORY = 0.9
 WINSOR = 2.0
 _BLOCK_CELLS = 2_000_000
@@ -63,11 +64,12 @@ class Past:
         features = [
             last,
             discounted_mean(winsorised, 0.85, 0, 1),
+            deviation,
+            net - unit_median(np.stack([lagged(net, lag) for lag in range(3)], axis=1)),
             previous,
             discounted_mean(winsorised, 0.97, 0, 3),
             excess - last,
             last * (persistence - unit_mean(np.where(np.isnan(net), np.nan, persistence))[:, None]),
-            deviation,
             standing * spread[:, None],
         ]
         seasonal = []
@@ -77,23 +79,30 @@ class Past:
         return cls(level, deviation, volatility, spread, features, seasonal)
 
 
-def predictor_growth(x: Floats, progress: Progress) -> Floats:
-    """Each predictor's change beyond the units' median, in typical sizes, and 0 where unknown.
+def predictor_features(x: Floats, progress: Progress) -> Floats:
+    """How each unit's change in each predictor, and its level, stand among the units' own.
 
     The change is 2(x − x′)/(|x| + |x′|), which is close to that of the log and serves any sign.
     """
-    scores = np.empty_like(x)
-    width = max(1, _BLOCK_CELLS // (x.shape[0] * x.shape[1]))
-    for start in range(0, x.shape[2], width):
+    periods, units, columns = x.shape
+    features = np.empty((periods, units, 2, columns))
+    width = max(1, _BLOCK_CELLS // (periods * units))
+    for start in range(0, columns, width):
         progress(0, 1)
-        now = x[:, :, start : start + width]
-        before = lagged(now)
-        change = share(2 * (now - before), np.abs(now) + np.abs(before))
-        change -= unit_median(change)[:, None]
-        # The floor keeps rounding noise in a predictor that all units share from counting.
-        typical = np.maximum(discounted_mean(unit_mean(np.abs(change)), 0.7), 1e-9)
-        scores[:, :, start : start + width] = filled(change / typical[:, None])
-    return np.clip(scores, -WINSOR, WINSOR, out=scores)
+        block = slice(start, start + width)
+        now, before = x[:, :, block], lagged(x[:, :, block])
+        features[:, :, 0, block] = _standing(share(2 * (now - before), abs(now) + abs(before)))
+        features[:, :, 1, block] = _standing(log(now))
+    return features.reshape(periods, units, 2 * columns)
+
+
+def _standing(values: Floats) -> Floats:
+    """Distances from the units' median, in typical distances and winsorised; 0 where unknown."""
+    distance = values - unit_median(values)[:, None]
+    typical = discounted_mean(unit_mean(np.abs(distance)), 0.7)
+    # The floor keeps rounding noise in a value that all units share from counting.
+    distance /= np.maximum(typical, 1e-9)[:, None]
+    return np.clip(filled(distance), -WINSOR, WINSOR)
 
 
 def excess_forecasts(
@@ -111,7 +120,8 @@ def excess_forecasts(
         width
     )
     prior = np.zeros(width)
-    prior[:2] = 0.15, 0.25 * step
+    # Before any evidence: some growth carries on, and some of a deviation is undone.
+    prior[:3] = 0.2, 0.25 * step, -0.15
 
     def rows(t: int) -> Floats:
         return np.hstack((own[t], predictors[t] * past.spread[t]))
