@@ -62,6 +62,18 @@ class _Source:
             missing_columns="insert",
         )
 
+    def count_rows(self) -> int:
+        """Lines less the empty ones and those within quoted cells."""
+        scan = pl.scan_csv(
+            self.data,
+            has_header=False,
+            separator=self.delimiter,
+            skip_lines=self.skip,
+            infer_schema=False,
+        )
+        empty = self.data.count(b"\n\n") + self.data.count(b"\n\r\n")
+        return int(scan.select(pl.len()).collect().item()) - empty
+
     def body_has(self, sign: bytes) -> bool:
         stream = io.BytesIO(self.data)
         return self.data.find(sign, sum(map(len, islice(stream, self.skip)))) >= 0
@@ -77,15 +89,15 @@ def read_body(
     if f'{delimiter} "'.encode() in start:
         return None
     rows = _count(data, b"\n") + (not data.endswith(b"\n")) - skip
-    if rows > limits.max_rows and b'"' not in data:
-        check_shape(rows - data.count(b"\n\n") - data.count(b"\n\r\n"), 0, limits)
+    source = _Source(data, skip, delimiter)
     if rows > limits.max_rows:
+        with suppress(pl.exceptions.PolarsError):
+            check_shape(source.count_rows(), 0, limits)
         return None
     width = len(header.names) or start.split(b"\n", skip + 1)[-2:][0].count(delimiter.encode()) + 1
     check_shape(0, width - 1, limits)
     check_padding(rows, width, len(data))
 
-    source = _Source(data, skip, delimiter)
     try:
         sample = source.parse(_Plan([pl.String] * width), max(10, _SAMPLE_CELLS // width))
     except pl.exceptions.PolarsError:
@@ -120,7 +132,8 @@ def _plan(sample: pl.DataFrame, source: _Source, options: ReadOptions) -> _Plan:
     absent = token | cells.mask(raw.is_null())
 
     def plain(pattern: str) -> np.ndarray:
-        return (cells.mask(raw.str.contains(pattern)) | absent).all(axis=1) & ~absent.all(axis=1)
+        fits = cells.mask(raw.str.contains(pattern)) | absent
+        return np.asarray(fits.all(axis=1) & ~absent.all(axis=1))
 
     whole = plain(spelling.WHOLE)
     point, comma = cells.under_point, cells.under_comma

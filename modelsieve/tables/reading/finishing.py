@@ -16,7 +16,9 @@ def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
     """Distinct names that are not empty, and notes on those that had to be made up."""
     tidy = [_tidy_name(name) for name in written]
     taken, seen = set(tidy), Counter[str]()
-    names, unnamed, renamed = [], [], []
+    names: list[str] = []
+    unnamed: list[str] = []
+    renamed: list[str] = []
     for position, name in enumerate(tidy, 1):
         seen[name] += 1
         if name and seen[name] == 1:

@@ -246,7 +246,8 @@ def _continues(lines: list[Line]) -> bool:
     """Whether the second line still belongs to the header that the first is part of."""
     above, line, *below = lines
     values = value_columns(below)
-    if values and set(line.filled) <= set(DASHES) and (len(values) > 1 or not line.cells[0]):
+    ruled = not line.text.strip("".join(DASHES) + ": ")
+    if ruled and values and (len(values) > 1 or not line.cells[0]):
         return True
     if _is_units(line) and all(kind_of(cell) is not Kind.NUMBER for cell in line.filled):
         return any(kind_of(line.at(column)) is Kind.WORD for column in values)

@@ -21,7 +21,8 @@ from modelsieve.tables.reading.stored import from_stored
 def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
     if content.startswith(b"MATLAB 7.3"):
         raise InputError("MATLAB 7.3 files cannot be read. Save it with save(name, '-v7').")
-    declared = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(io.BytesIO(content))}
+    file: Any = io.BytesIO(content)  # SciPy takes a stream, though its type hints say a path.
+    declared = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(file)}
     if options.sheet is not None:
         if options.sheet not in declared:
             raise InputError(
@@ -31,7 +32,7 @@ def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading
     size = CELL_BYTES * sum(math.prod(map(int, shape)) for shape, _ in declared.values())
     check_unpacked(size, limits)
     allow(size // 4 + 4 * len(content))
-    loaded = scipy.io.loadmat(io.BytesIO(content), variable_names=list(declared))
+    loaded = scipy.io.loadmat(file, variable_names=list(declared))
 
     variables: dict[str, Any] = {}
     for name, (_, kind) in declared.items():
@@ -69,8 +70,8 @@ def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading
 
 def _matrix(value: Any, transpose: bool, limits: Limits) -> np.ndarray | None:
     """A variable as rows by columns, a vector as one column; None if it is no such thing."""
-    if scipy.sparse.issparse(value):
-        check_unpacked(CELL_BYTES * math.prod(map(int, value.shape)), limits)
+    if isinstance(value, scipy.sparse.csc_matrix | scipy.sparse.csc_array):
+        check_unpacked(CELL_BYTES * int(value.shape[0]) * int(value.shape[1]), limits)
         value.check_format()
         value = value.toarray()
     if not isinstance(value, np.ndarray) or value.size == 0 or value.ndim > 2:

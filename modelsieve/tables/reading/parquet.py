@@ -21,7 +21,9 @@ def read_parquet(content: bytes, options: ReadOptions, limits: Limits) -> Readin
     allow(rows * len(schema) * CELL_BYTES // 4 + 4 * len(content))
     columns = working_copy(scan.collect()).get_columns()
     # A dictionary holds a long text once, however many rows repeat it.
-    check_unpacked(sum(map(_text_bytes, columns)), limits)
+    text_bytes = sum(map(_text_bytes, columns))
+    check_unpacked(text_bytes, limits)
+    allow((rows * len(schema) * CELL_BYTES + text_bytes) // 4)
     zoned = [name for name, dtype in schema.items() if getattr(dtype, "time_zone", None)]
     columns = [c.dt.convert_time_zone("UTC") if c.name in zoned else c for c in columns]
     notes = [f"Converted times to UTC in {listed(zoned)}."] if zoned else []

@@ -30,6 +30,7 @@ def test_a_clean_file_needs_no_notes():
         GERMAN.replace("1200", "1.200"),
         GERMAN.replace("1200", "1\xa0200"),
         "sep=;\n" + GERMAN,
+        f"{HEADER}\n---,---,---:\n{BODY}".replace(",", "|"),
         CLEAN.replace("1200.5", '"1,200.5"'),
         CLEAN.replace("1200.5", "１２００．５").replace("-", "−"),
         CLEAN.replace("-3.25", "(3.25)"),
