@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from modelsieve.cli import output
+from modelsieve.cli.client import Json
 from modelsieve.cli.session import connected, require_success, run_job
 from modelsieve.examples import EXAMPLES
 
@@ -15,13 +16,22 @@ WAGE_STUDY = {
     "search": "nested",
     "criteria": ["aic", "bic", "loo"],
 }
-_STEPS = (
-    ("Which of the 12 nested models?", {"kind": "select"}),
+# Each step's title, the rest of its spec, and the tables to print with their columns.
+_STEPS: list[tuple[str, Json, dict[str, list[str]]]] = [
     (
-        "Would other rows choose the same? 1000 random splits",
-        {"kind": "stability", "replicates": 1000, "train_size": 500},
+        "Which of the 12 nested models?",
+        {"kind": "select"},
+        {
+            "models": ["n_terms", "aic", "bic", "loo"],
+            "coefficients": ["name", "estimate", "std_error", "t", "p"],
+        },
     ),
-)
+    (
+        "Would other rows choose the same?",
+        {"kind": "stability", "replicates": 1000, "train_size": 500},
+        {"models": ["criterion", "n_terms", "frequency"]},
+    ),
+]
 
 
 def run_demo(url: str | None, key: str | None, out: Path) -> None:
@@ -30,13 +40,13 @@ def run_demo(url: str | None, key: str | None, out: Path) -> None:
         output.console.print(wage.description, wage.credit)
         dataset = client.upload(wage.path.read_bytes(), wage.path.name)
         output.print_dataset(dataset)
-        for title, options in _STEPS:
+        for title, options, tables in _STEPS:
             output.console.rule(title)
             job = require_success(
                 run_job(client, {"dataset": dataset["id"], **WAGE_STUDY, **options})
             )
             output.print_summary(client, job)
-            for name in job["tables"][:2]:
-                output.print_table(client, job, name)
+            for name, columns in tables.items():
+                output.print_table(client, job, name, columns)
             saved = output.save(client, job, out / job["kind"])
             output.console.print(f"Report: {saved[-1]}\n", soft_wrap=True)

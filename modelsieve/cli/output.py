@@ -10,8 +10,6 @@ from rich.text import Text
 
 from modelsieve.cli.client import Client, Json
 
-_MOST_ROWS = 15
-
 # Users' text must not be read as rich's markup or emoji codes.
 console = Console(markup=False, emoji=False, highlight=False)
 
@@ -29,9 +27,8 @@ def print_summary(client: Client, job: Json) -> None:
         console.print(f"Warning: {_printable(warning)}", style="yellow")
 
 
-def print_table(client: Client, job: Json, name: str, columns: list[str] | None = None) -> None:
-    rows = client.get(f"/v1/jobs/{job['id']}/tables/{name}.json").json()["rows"][:_MOST_ROWS]
-    columns = columns or list(rows[0])
+def print_table(client: Client, job: Json, name: str, columns: list[str]) -> None:
+    rows = client.get(f"/v1/jobs/{job['id']}/tables/{name}.json").json()["rows"]
     headers = [
         Column(Text(column), justify="left" if isinstance(rows[0][column], str) else "right")
         for column in columns

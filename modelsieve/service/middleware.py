@@ -34,6 +34,7 @@ class Envelope:
         offered_id = headers.get("x-request-id", "")
         request_id = offered_id if _PLAIN_ID.fullmatch(offered_id) else secrets.token_hex(8)
         logs.request_id.set(request_id)
+        logs.job_id.set(None)
 
         async def send_tagged(message: Message) -> None:
             nonlocal status
@@ -68,6 +69,6 @@ class Envelope:
                 "path": scope["path"],
                 "status": status,
                 "seconds": round(seconds, 4),
-                "job_id": scope.get("path_params", {}).get("job_id"),
+                "job_id": scope.get("path_params", {}).get("job_id", logs.job_id.get()),
             }
             log.info("Request", extra={"fields": fields})

@@ -18,14 +18,29 @@ from modelsieve.analyses.base import Arrays, Model, Outcome
 
 
 def write_table(table: pl.DataFrame, file: IO[bytes]) -> None:
-    table.write_ipc(cast(IO[bytes], _Sink(file)))
+    sink = _Sink(file)
+    try:
+        table.write_ipc(cast(IO[bytes], sink))
+    except OSError as error:
+        raise sink.error or error from None
 
 
 class _Sink:
-    """Hides the file's descriptor from polars, which would drop the errno of a full disk."""
+    """Keeps a failed write's own error: polars drops the errno that tells of a full disk."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.write, self.flush = file.write, file.flush
+        self._file = file
+        self.error: OSError | None = None
+
+    def write(self, content: bytes) -> int:
+        try:
+            return self._file.write(content)
+        except OSError as error:
+            self.error = error
+            raise
+
+    def flush(self) -> None:
+        """The file's owner flushes it."""
 
 
 def write_outcome(outcome: Outcome[Any], file: BinaryIO) -> int:
@@ -33,7 +48,8 @@ def write_outcome(outcome: Outcome[Any], file: BinaryIO) -> int:
     result_bytes = file.write(to_json(outcome.result, inf_nan_mode="null"))
     with ZipFile(file, "w") as archive:
         for name, table in outcome.tables.items():
-            archive.writestr(f"tables/{name}", table.write_ipc(None).getvalue())
+            with archive.open(f"tables/{name}", "w", force_zip64=True) as member:
+                write_table(table, member)
         if outcome.model:
             archive.writestr("model.json", to_json(outcome.model.values))
             _write_arrays(outcome.model.arrays, archive)

@@ -38,7 +38,9 @@ def require_numeric(column: pl.Series, field: str) -> pl.Series:
     kind = column_type(column)
     if kind in ("number", "boolean"):
         return column
-    words = column.cast(pl.String).cast(pl.Float64, strict=False).is_null() & column.is_not_null()
+    # polars takes a name like ^a$ for a pattern.
+    cells = column.alias("cells").cast(pl.String)
+    words = cells.cast(pl.Float64, strict=False).is_null() & cells.is_not_null()
     where = ""
     if words.any():
         row = words.arg_true()[0]

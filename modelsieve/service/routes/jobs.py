@@ -6,6 +6,7 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
 
+from modelsieve import logs
 from modelsieve.schemas.jobs import Job, JobPage
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
@@ -58,6 +59,7 @@ async def submit_job(
         return job, _with_result(backend, job)
 
     job, body = await backend.analyse(submit)
+    logs.job_id.set(job.id)
     if job.is_open and (seconds := _wait_seconds(prefer)):
         job, body = await _awaited(backend, owner, job.id, seconds)
     headers = {"Location": f"/v1/jobs/{job.id}", **_retry_after(job)}

@@ -1,0 +1,59 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from modelsieve.examples import EXAMPLES
+from tests.support.stack import Stack, free_port
+
+WAGE_FILE = EXAMPLES["example-wage"].path
+FIT = {"kind": "fit", "response": "lwage", "predictors": ["educ", "IQ"]}
+
+
+@pytest.fixture
+def modelsieve(tmp_path):
+    def call(*arguments, spec=FIT):
+        (tmp_path / "spec.json").write_text(json.dumps(spec))
+        command = [sys.executable, "-m", "modelsieve", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return call
+
+
+def test_the_demo_prints_the_wage_study(modelsieve, tmp_path):
+    done = modelsieve("demo")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert all(figure in done.stdout for figure in ("759.270", "822.1972", "123.2714"))
+    assert len(list(tmp_path.glob("modelsieve-demo/*/report.html"))) == 2
+
+
+def test_run_needs_no_server(modelsieve, tmp_path):
+    done = modelsieve("run", "spec.json", "--data", WAGE_FILE, "--out", "out")
+    assert done.returncode == 0, done.stderr
+    assert "935 rows" in done.stdout and "educ" in done.stdout
+    assert json.loads((tmp_path / "out/result.json").read_text())["result"]["n_rows"] == 935
+    assert "educ" in (tmp_path / "out/report.html").read_text()
+
+
+def test_run_with_a_key_prints_only_json(modelsieve):
+    with Stack(workers=1, api_keys="a-long-key") as stack:
+        command = ["run", "spec.json", "--data", WAGE_FILE, "--url", stack.url, "--json"]
+        job = json.loads(modelsieve(*command, "--key", "a-long-key").stdout)
+        assert job == stack.job(job)
+        refused = modelsieve(*command)
+        assert (refused.returncode, json.loads(refused.stdout)["error"]["status"]) == (3, 401)
+
+
+def test_exit_codes_tell_bad_input_from_no_service(modelsieve, embedded):
+    command = ["run", "spec.json", "--data", WAGE_FILE, "--url"]
+    bad = modelsieve(*command, embedded.url, spec={**FIT, "response": "lwag"})
+    assert bad.returncode == 2 and "'lwage'" in bad.stderr
+    away = modelsieve(*command, f"http://127.0.0.1:{free_port()}")
+    assert away.returncode == 3 and "cannot be reached" in away.stderr
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, modelsieve.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "pydantic", "httpx", "fastapi"} & set(loaded)

@@ -1,0 +1,97 @@
+"""The lease rules and the order of turns, with no process at work."""
+
+import secrets
+from unittest.mock import Mock
+
+import pytest
+
+from modelsieve.errors import InputError
+from modelsieve.settings import Settings
+from modelsieve.storage.jobs import JobRecord, Output, Task
+from modelsieve.storage.store import Store
+from modelsieve.workers.queue import Queue
+
+OUTPUT = Output(result_bytes=2, warnings=[], tables=[], charts=[])
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(Settings(data_dir=tmp_path))
+
+
+@pytest.fixture
+def queue(store):
+    return Queue(store, Mock(), Settings())
+
+
+def new_job(owner="a", seconds=1.0, parts=0):
+    return JobRecord(
+        id=secrets.token_hex(4),
+        owner=owner,
+        analysis="fit",
+        spec={"kind": "fit"},
+        dataset_notes=[],
+        estimated_seconds=seconds,
+        tasks=[*(Task(replicates=(i, i + 1)) for i in range(parts)), Task()],
+    )
+
+
+def test_an_older_attempt_can_write_nothing(store, queue):
+    job = queue.add(new_job())
+    old = queue.claim("one")
+    queue.reclaim(job.id, lambda task: True)
+    new = queue.claim("two")
+    with store.blobs.writer(old.blob_key) as file:
+        file.write(b"{}")
+
+    assert not queue.renew(old, (1, 2))
+    queue.fail(old, InputError("late"))
+    queue.finish(old, 1, (1, 1), OUTPUT)
+    assert store.jobs.find(job.id).status == "running"
+    with pytest.raises(FileNotFoundError):
+        store.blobs.reader(old.blob_key)
+
+    queue.finish(new, 1, (1, 1), OUTPUT)
+    assert store.jobs.find(job.id).outcome_key == new.blob_key
+
+
+def test_finishing_again_after_a_lost_reply_keeps_the_result(store, queue):
+    queue.add(new_job())
+    lease = queue.claim("one")
+    with store.blobs.writer(lease.blob_key) as file:
+        file.write(b"{}")
+    for _ in range(2):
+        queue.finish(lease, 1, (1, 1), OUTPUT)
+    assert store.blobs.head(lease.blob_key, 2) == b"{}"
+    assert store.records.tallies()["ended/fit/succeeded"] == 1
+
+
+def test_a_shutdown_is_no_death(store, queue):
+    job = queue.add(new_job())
+    for _ in range(5):
+        queue.release(queue.claim("one"))
+    assert store.jobs.find(job.id).is_open
+
+
+def test_the_summary_waits_for_every_part(queue):
+    queue.add(new_job(parts=2))
+    first, second = queue.claim("one"), queue.claim("two")
+    queue.finish(first, 1, (1, 1), None)
+    assert queue.claim("one") is None
+    queue.finish(second, 1, (1, 1), None)
+    assert queue.claim("one").index == 2
+
+
+def test_a_thousand_long_jobs_do_not_stand_before_another_owners(queue):
+    backlog = [queue.add(new_job("a", 60)).id for _ in range(1000)]
+    assert [queue.claim("w").job.id for _ in range(3)] == backlog[:3]
+    short, long = queue.add(new_job("b", 0.1)), queue.add(new_job("c", 60))
+    assert queue.claim("w").job.id == short.id
+    assert long.id in [queue.claim("w").job.id for _ in range(2)]
+
+
+def test_a_long_jobs_parts_let_its_owners_short_job_through(queue):
+    queue.add(new_job(seconds=1000, parts=100))
+    queue.claim("w")
+    short = queue.add(new_job(seconds=0.1))
+    assert queue.claim("w").job.id == short.id
