@@ -56,14 +56,15 @@ def cost(spec: SimulateLinearSpec, table: pl.DataFrame) -> Cost:
         spec.replicates * (drawing + work.repeat(shape, plan, shape.n, batched=False)),
         copies=4,
         held=spec.replicates * len(plan.criteria) * (200 + 10 * len(contest.terms)),
-        queue=spec.replicates >= QUEUED_FROM or contest.may_take_long(14),
+        queue=spec.replicates >= QUEUED_FROM or contest.may_take_long(spec.replicates),
     )
 
 
 def draw(
     spec: SimulateLinearSpec, table: pl.DataFrame, replicates: range, progress: Progress
 ) -> Arrays:
-    contest, given, batches = _contest(spec, table), spec.design, []
+    contest, given = _contest(spec, table), spec.design
+    batches: list[Arrays] = []
     x: Floats | Normal = contest.searched.x
     if given.dataset is None:
         x = Normal(contest.n, given.correlation, given.structure == "equal", contest.places)

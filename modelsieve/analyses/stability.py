@@ -59,7 +59,7 @@ def cost(spec: StabilitySpec, table: pl.DataFrame) -> Cost:
         spec.replicates * each,
         copies=3,
         held=spec.replicates * criteria * recorded,
-        queue=spec.replicates >= QUEUED_FROM or contest.may_take_long(14),
+        queue=spec.replicates >= QUEUED_FROM or contest.may_take_long(spec.replicates),
     )
 
 

@@ -62,8 +62,8 @@ def _answer(result: Selection) -> list[str]:
     if result.averaging and len(result.averaging.models) > 1:
         first, *rest = result.averaging.models
         said.append(
-            f"Among the {len(rest) + 1} best by {NAMES[result.averaging.criterion]}, the winner has "
-            f"{words.percent(first.weight)} of the weight, and the next "
+            f"Among the {len(rest) + 1} best by {NAMES[result.averaging.criterion]}, the winner "
+            f"has {words.percent(first.weight)} of the weight, and the next "
             f"{words.percent(rest[0].weight)}."
         )
     if result.validation:
@@ -201,6 +201,8 @@ def _draw_criteria(figure: "Figure", result: Selection) -> None:
     panels = charts.panels(figure, titles, height=2.4, xlabel="Terms in the model")
     for axes, (name, winner) in zip(panels, result.best.items(), strict=True):
         models = [*result.models, *(result.by_size or [])]
+        if result.paths and winner:
+            models = [result.models[k] for k in winner.ranking]
         points = [(len(model.terms), model.scores[name]) for model in models]
         points += [(step.n_terms, step.score) for step in (result.paths or {}).get(name, [])]
         sizes, scores = np.array([p for p in points if p[1] is not None]).reshape(-1, 2).T
@@ -232,4 +234,4 @@ def _draw_top_models(figure: "Figure", averaging: Averaging) -> None:
     axes.set_yticks(range(len(shown)), [charts.short(term) for term in shown])
     axes.set(xlim=(-0.5, len(models) - 0.5), ylim=(len(shown) - 0.5, -0.5))
     if len(shown) < len(terms):
-        charts.footnote(figure, f"The {len(terms) - len(shown):,} surest terms are not shown.")
+        charts.footnote(figure, f"The {len(shown)} least sure of {len(terms):,} terms.")

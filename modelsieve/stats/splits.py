@@ -46,5 +46,5 @@ def _draw_rows(rows: Ints, n_rows: int, seed: int, family: int, first: int, repl
             rows[draw, i], swapped[i] = deck[j], j
             if not replace:
                 deck[j] = deck[i]
-        for j in swapped:
-            deck[j] = j
+        for position in swapped:
+            deck[position] = position

@@ -168,11 +168,8 @@ def test_validation_is_not_fooled_by_noise_that_fools_the_winners_own_score():
 def test_predict_and_the_fit_are_those_of_the_winner():
     spec = {**SELECT, "predictors": MIXED, "keep": ["g", "e"], "criteria": ["bic"]}
     found = result(spec, R["mixed"])
-    terms = [
-        t
-        for t in MIXED
-        if ":".join(t["interact"] if "interact" in t else [t]) in found["best"]["bic"]["terms"]
-    ]
+    labels = [*"abcdef", "proxy", "g", "b:g", "a:c"]
+    terms = [MIXED[labels.index(term)] for term in found["best"]["bic"]["terms"]]
     alone = {"kind": "fit", "response": "y", "predictors": terms}
     assert found["fit"]["scores"]["bic"] == approx(found["best"]["bic"]["score"])
     expected = predict(alone, R["mixed"], R["mixed"])

@@ -14,6 +14,7 @@ from modelsieve.stats.selection import resampling, work
 from modelsieve.tables.design import rows_left
 
 _CHEAP_FLOPS = 0.1 * work.FLOPS_PER_SECOND
+_MOST_MODELS_VALIDATED = 2**30
 _MOST_MODELS_BY_SIZE = 1e6
 
 
@@ -36,7 +37,10 @@ def check(spec: SelectSpec, table: pl.DataFrame, limits: Limits) -> SelectSpec:
             f"{rows}. Use more `folds`, or turn it off."
         )
     if spec.validate_ is None:
-        cheap = possible and _validation_flops(contest) <= _CHEAP_FLOPS
+        foreseeable = (
+            not contest.plan.is_exhaustive or contest.terms.count <= _MOST_MODELS_VALIDATED
+        )
+        cheap = possible and foreseeable and _validation_flops(contest) <= _CHEAP_FLOPS
         spec = spec.model_copy(update={"validate_": bool(cheap)})
     return spec
 
@@ -56,7 +60,7 @@ def cost(spec: SelectSpec, table: pl.DataFrame) -> Cost:
         flops + fit.seconds * work.FLOPS_PER_SECOND,
         copies=1 if resamples else 0,
         held=fit.bytes,
-        queue=contest.may_take_long(16 if spec.by_size or spec.validate_ else 20),
+        queue=contest.may_take_long(1 + spec.by_size + plan.folds * bool(spec.validate_)),
     )
 
 

@@ -61,7 +61,7 @@ def _about_scores(
     if scored["rank"].max() >= n:
         said.append("A model with as many coefficients as rows has no score, and cannot win.")
     if "loo" in criteria and len(lone := np.unique(scored["lone_row"][scored["lone_row"] >= 0])):
-        rows = (contest.design.rows[lone] + 1).tolist()
+        rows = (contest.design.rows[lone.astype(np.int64)] + 1).tolist()
         said.append(
             f"Some models give {'row' if len(rows) == 1 else 'rows'} {listed(rows)} a leverage of "
             "1, and cannot predict it from the others. Their `loo` is null, and cannot win."

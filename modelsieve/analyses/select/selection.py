@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -61,9 +62,8 @@ def run(spec: SelectSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Se
     winner = terms.smallest if lead is None else found.scored.models[found.ranking[lead][0]]
     fitted = _fit(contest, whole, winner)
     tick(1)
-    validation, doubts = None, []
-    if spec.validate_:
-        validation, doubts = validate(contest, whole, found, lambda: tick(1))
+    validated = validate(contest, whole, found, lambda: tick(1)) if spec.validate_ else None
+    validation, doubts = validated or (None, [])
     models = _described(contest, found.scored, values, shown)
     selection = Selection.model_validate(
         {
@@ -93,7 +93,7 @@ def _fit(contest: Contest, whole: Samples, model: Bools) -> Outcome[Fit]:
 
 def _described(
     contest: Contest, scored: Scored, values: Mapping[str, Floats], shown: list[int]
-) -> list[dict[str, object]]:
+) -> list[dict[str, Any]]:
     """The fields of a `ScoredModel` for each of these positions."""
     scores = np.array(list(values.values()))[:, shown].T.tolist()
     ranks, rss = scored["rank"][0, shown].tolist(), scored["rss"][0, shown].tolist()
@@ -111,7 +111,9 @@ def _described(
     ]
 
 
-def _winner(found: Found, name: str, models: list[dict], shown: list[int]) -> Winner | None:
+def _winner(
+    found: Found, name: str, models: list[dict[str, Any]], shown: list[int]
+) -> Winner | None:
     if not found.ranking[name]:
         return None
     position = {k: place for place, k in enumerate(shown)}

@@ -17,6 +17,7 @@ from modelsieve.stats.selection.plan import Plan
 from modelsieve.stats.selection.problem import Terms
 from modelsieve.tables.design import Design, build_design
 
+_PATIENCE = 1.0
 _EFFORT = 1.2e9
 _EFFORT_WHEN_ASKED_FOR_PROOF = 1.2e10
 
@@ -112,12 +113,16 @@ class Contest:
             cells += 2 * len(self.terms) * shape.width**2
         return Cost(1e-3 + flops / work.FLOPS_PER_SECOND, 1e8 + 8.0 * cells + held, queue)
 
-    def may_take_long(self, terms_that_never_do: int) -> bool:
-        """Whether it is an exhaustive search whose time may be far above its estimate."""
-        if not self.plan.is_exhaustive or not self.shape.suits_tree:
+    def may_take_long(self, searches: int = 1) -> bool:
+        """Whether so many searches could take over a second, if the data are unkind."""
+        shape, plan = self.shape, self.plan
+        if plan.models is not None or plan.search == "lasso":
             return False
-        scoring = work.most_cross_validation(self.shape, self.plan)
-        return self.terms.count > 2**terms_that_never_do or scoring > work.FLOPS_PER_SECOND / 2
+        if plan.is_exhaustive and shape.suits_tree:
+            worst = work.most_cross_validation(shape, plan) + searches * work.largest_tree(shape)
+        else:
+            worst = searches * work.longest_descents(shape, plan)
+        return worst > _PATIENCE * work.FLOPS_PER_SECOND
 
 
 def design_of(spec: SelectionSpec, table: pl.DataFrame) -> Design:

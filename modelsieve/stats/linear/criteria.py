@@ -21,11 +21,11 @@ def aic(rss: ArrayLike, n: int, rank: ArrayLike, log_weights: float = 0.0) -> Fl
 
 def aicc(rss: ArrayLike, n: int, rank: ArrayLike, log_weights: float = 0.0) -> Floats:
     k = np.add(rank, 1.0)
-    return aic(rss, n, rank, log_weights) + 2 * k * (k + 1) / _positive(n - k - 1)
+    return np.asarray(aic(rss, n, rank, log_weights) + 2 * k * (k + 1) / _positive(n - k - 1))
 
 
 def bic(rss: ArrayLike, n: int, rank: ArrayLike, log_weights: float = 0.0) -> Floats:
-    return _deviance(rss, n, log_weights) + np.log(n) * np.add(rank, 1)
+    return np.asarray(_deviance(rss, n, log_weights) + np.log(n) * np.add(rank, 1))
 
 
 def ebic_surcharge(terms: ArrayLike, candidates: int, gamma: float) -> Floats:
@@ -35,12 +35,12 @@ def ebic_surcharge(terms: ArrayLike, candidates: int, gamma: float) -> Floats:
     return np.asarray(2 * gamma * log_subsets)
 
 
-def cp(rss: ArrayLike, n: int, rank: ArrayLike, variance: float) -> Floats:
+def cp(rss: Floats, n: int, rank: ArrayLike, variance: float) -> Floats:
     """Mallows' Cp. `variance` is the full model's estimate of σ²."""
     return np.asarray(rss / _positive(variance) - n + 2.0 * np.asarray(rank))
 
 
-def adj_r2(rss: ArrayLike, n: int, rank: ArrayLike, tss: float) -> Floats:
+def adj_r2(rss: Floats | float, n: int, rank: ArrayLike, tss: float) -> Floats:
     return np.asarray(1 - rss / _positive(np.subtract(n, rank)) * (n - 1) / _positive(tss))
 
 

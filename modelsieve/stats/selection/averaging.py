@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.selection.basis import deflate, push, squared_length
+from modelsieve.stats.selection.basis import ZERO, deflate, push, squared_length
 from modelsieve.stats.selection.samples import FLOPS_PER_TICK, Samples
 
 
@@ -53,7 +53,7 @@ def _estimate(
     for i in range(size):
         residuals[0, i] = factor[-1, i]
     for k in range(len(models)):
-        rank, out[k, 0, 0] = np.int64(0), shift[-1]
+        rank, out[k, 0, 0] = ZERO, shift[-1]
         for term in range(-1, models.shape[1]):
             if term >= 0 and not models[k, term]:
                 continue

@@ -5,10 +5,14 @@ Row k of `vectors` is the k-th basis vector, made of the columns `pivots[: k + 1
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, kernel
+
+ZERO = cast(int, np.int64(0))
+"""Given a literal 0, numba would compile the kernel that it is passed to a second time."""
 
 
 @kernel()

@@ -21,10 +21,8 @@ and a few sweeps of coordinate descent from the parent's b come close.
 
 import math
 
-import numpy as np
-
 from modelsieve.stats.kernel import Floats, Ints, kernel
-from modelsieve.stats.selection.basis import cholesky
+from modelsieve.stats.selection.basis import ZERO, cholesky
 
 GRAM, INVERSE = 0, 1
 DIAGONAL, POINT, DIRECTION = 0, 1, 2
@@ -88,7 +86,7 @@ def tighten(matrices: Floats, vectors: Floats, m: int, scratch: Floats) -> None:
                 scratch[j, i] = matrices[GRAM, j, i]
             scratch[j, j] -= vectors[DIAGONAL, j]
         # The eigenvalues of a correlation matrix add up to m, so none is larger.
-        if not largest <= m + 1 or cholesky(scratch, np.int64(1), m + 1, 0.0):
+        if not largest <= m + 1 or cholesky(scratch, ZERO + 1, m + 1, 0.0):
             return
         largest *= 1.1
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.selection.basis import deflate, push, squared_length
+from modelsieve.stats.selection.basis import ZERO, deflate, push, squared_length
 from modelsieve.stats.selection.bounds import (
     DIRECTION,
     GRAM,
@@ -62,7 +62,7 @@ def rebuild(
     pivots, columns = np.empty(size + 1, np.int64), np.empty(len(factor), np.int64)
     for i in range(size):
         residuals[0, i] = factor[-1, i]
-    rank = np.int64(0)
+    rank = ZERO
     for term in range(-1, len(status)):
         if term < 0 or status[term] == IN:
             before = rank

@@ -9,7 +9,7 @@ import numpy as np
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.least_squares import BLOCK_CELLS, Data, reduce
 from modelsieve.stats.selection import walk
-from modelsieve.stats.selection.basis import cholesky
+from modelsieve.stats.selection.basis import ZERO, cholesky
 from modelsieve.stats.selection.problem import Problem
 
 Tick = Callable[[], None]
@@ -45,7 +45,8 @@ class Fits:
             errors = np.array(
                 [b[:, (used := b.any(axis=0))] @ factor[used] for b in self.coefficients]
             )
-        return np.maximum(np.einsum("ski,ski->sk", errors, errors) - self.rss, 0.0)
+        outside: Floats = np.einsum("ski,ski->sk", errors, errors) - self.rss
+        return np.maximum(outside, 0.0)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Samples:
         elif length > width and 2 * n > self.problem.n_rows and repeats.max() == 1:
             factors[0] = drawn._gram_by_subtraction()
             _factor_grams(factors, reduced)
-        for s in np.flatnonzero(~reduced):
+        for s in np.flatnonzero(~reduced).tolist():
             factors[s] = drawn[s]._reduce()
         return replace(drawn, factors=factors)
 
@@ -141,7 +142,7 @@ class Samples:
         """Which of these alias a column that their source does not; if wide, by being constant."""
         if source.factors.shape[2] < source.factors.shape[1]:
             return np.asarray((self._constant & ~source._constant).any(axis=1))
-        return self.full.rank[:, 0] < np.minimum(source.full.rank[0, 0], self.distinct)
+        return np.asarray(self.full.rank[:, 0] < np.minimum(source.full.rank[0, 0], self.distinct))
 
     def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
         """Fit one list of models on every sample or, given a stack of lists, each on its own."""
@@ -197,7 +198,7 @@ class Samples:
         return values
 
     def _gram_by_subtraction(self) -> Floats:
-        """For one sample of most of the rows, the others are quicker read. Zero if digits cancel."""
+        """The whole's Gram matrix less that of the few absent rows; zero if digits cancel."""
         assert self.rows is not None and self.repeats is not None
         problem, absent = self.problem, np.ones(self.problem.n_rows, np.bool_)
         absent[self.rows[0]] = self.repeats[0] == 0
@@ -233,7 +234,7 @@ def _factor_grams(grams: Floats, reduced: Bools) -> None:
     """Turn each Gram matrix that is well conditioned into its Cholesky factor."""
     size = grams.shape[1]
     for s in range(len(grams)):
-        reduced[s] = cholesky(grams[s], np.int64(0), size, _LEAST_PIVOT)
+        reduced[s] = cholesky(grams[s], ZERO, size, _LEAST_PIVOT)
         for j in range(size):
             for i in range(j + 1, size):
                 grams[s, j, i] = 0.0

@@ -89,7 +89,7 @@ class Scorer:
         """How much worse than `best`, on the scale of a difference in AIC."""
         if name == "cp":
             return np.asarray((loss - best) / self.samples.variance[0])
-        return self.samples.n * (np.log(loss) - np.log(best))
+        return np.asarray(self.samples.n * (np.log(loss) - np.log(best)))
 
     def parts_losing_rank(self, name: str) -> int:
         """How many training parts of `kfold` or `mccv` alias a column, on the first sample."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
+from modelsieve.stats.selection.basis import ZERO
 from modelsieve.stats.selection.bounds import GRAM, INVERSE, eliminate, tighten
 from modelsieve.stats.selection.nodes import (
     BOUND,
@@ -128,7 +129,7 @@ def _offer(key: Floats, model: Bools, keys: Floats, models: Bools, state: Ints) 
     slot = state[_FOUND]
     if slot < len(models):
         state[_FOUND] += 1
-    elif _beats(key, model, np.int64(0), keys, models, state[_WORST]):
+    elif _beats(key, model, ZERO, keys, models, state[_WORST]):
         slot = state[_WORST]
     else:
         return
@@ -187,7 +188,7 @@ def _explore(
         state[_DEPTH] -= 1
         if levels[BOUND] > ceiling or not _respect_parents(status, needs):
             continue
-        terms, free = np.int64(0), np.int64(0)
+        terms, free = ZERO, ZERO
         for term in range(p):
             terms += status[term] == IN
             free += status[term] == FREE
@@ -207,7 +208,7 @@ def _explore(
             culprit, least = rebuild(
                 factor, noise, starts, needed, status, matrices, vectors, owner, counts, levels
             )
-            spent += 4 * (counts[RANK] + counts[SLOTS]) ** 2 * (factor.shape[1] + 20) + 4000
+            spent += 8 * (counts[RANK] + counts[SLOTS]) ** 2 * (factor.shape[1] + 20) + 4000
             if least < 0:
                 continue
             levels[PRICE] = least * (by_rank[min(2, len(by_rank) - 1)] / by_rank[1] - 1) + charge

@@ -4,7 +4,7 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.criteria import FULL_LEVERAGE
-from modelsieve.stats.selection.basis import deflate, push, squared_length
+from modelsieve.stats.selection.basis import ZERO, deflate, push, squared_length
 
 RSS, RANK, REDUNDANT, PRESS, LONE_ROW = range(5)
 """What `walk` writes for each model. A lone row, counted from 1, has leverage 1."""
@@ -90,7 +90,7 @@ def _resolve_aliasing(
     inverse: Floats, pivots: Ints, rank: int, aliased: int, b: Floats,
 ) -> None:  # fmt: skip
     """Move b to the shortest solution: a level that the sample lacks gets the average effect."""
-    found, null, count = np.empty((aliased, 2, len(b))), np.empty(len(b)), np.int64(0)
+    found, null, count = np.empty((aliased, 2, len(b))), np.empty(len(b)), ZERO
     for term in range(len(model)):
         for j in range(starts[term], starts[term + 1] if model[term] else 0):
             used = False
@@ -196,4 +196,4 @@ def walk(
                 if spent > max(budget, (rank + aliased) ** 2 / 2):
                     end = k + 1
                     break
-    return end
+    return int(end)

@@ -1,7 +1,9 @@
 """Counting a search's work, in floating-point operations of a plain compiled loop."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
+from modelsieve.stats.linear.least_squares import BLOCK_CELLS
 from modelsieve.stats.selection.plan import CROSS_VALIDATED, Plan
 from modelsieve.stats.selection.problem import Terms
 from modelsieve.stats.selection.samples import Samples
@@ -61,7 +63,10 @@ class Shape:
 
 def reduction(shape: Shape) -> float:
     """Gathering a sample's rows and reducing them to a triangle."""
-    return shape.n * shape.width * (6 + shape.size / 6) + shape.size**3 / 2 + 5e3
+    cached = shape.n * shape.width <= BLOCK_CELLS
+    return (
+        shape.n * shape.width * ((6 if cached else 10) + shape.size / 6) + shape.size**3 / 2 + 5e3
+    )
 
 
 def per_model(shape: Shape, plan: Plan, name: str) -> float:
@@ -87,6 +92,11 @@ def shortlist(shape: Shape, plan: Plan, name: str) -> int:
     return min(affordable, 100)
 
 
+def largest_tree(shape: Shape) -> float:
+    """Branch and bound at its worst, where all the models of the middle size are tied."""
+    return 2e4 * shape.terms.count / math.sqrt(len(shape.terms) + 1) * (shape.width / 20) ** 2
+
+
 def most_cross_validation(shape: Shape, plan: Plan) -> float:
     """The most that an exhaustive search can spend on scoring candidates."""
     return sum(
@@ -96,21 +106,21 @@ def most_cross_validation(shape: Shape, plan: Plan) -> float:
 
 
 def enumeration(shape: Shape, plan: Plan) -> float:
-    """Scoring every allowed model under the closed-form criteria."""
-    return shape.terms.count * (per_model(shape, plan, "rss") + 3e3 + 1e3 * len(plan.criteria))
+    """Going through every allowed model, once for each criterion."""
+    return len(plan.criteria) * shape.terms.count * (per_model(shape, plan, "rss") + 1e3)
 
 
 def optimum(shape: Shape, plan: Plan) -> float:
     """Proving one best model. For branch and bound it is a typical figure, and no limit."""
     if not shape.suits_tree:
-        return enumeration(shape, plan)
+        return enumeration(shape, plan) / len(plan.criteria)
     free = len(shape.terms) - shape.terms.kept
     return 4e4 + 10 * shape.width**3 + 1e5 * 1.11 ** min(free, 100)
 
 
 def repeat(shape: Shape, plan: Plan, n_rows: int, *, batched: bool = True) -> float:
     """Drawing a sample from so many rows, choosing on it and testing the choices."""
-    refits = shape.size * shape.rank**2 * (1 + len(plan.criteria) / 4) + 20 * n_rows
+    refits = shape.size * shape.rank**2 * (1 + len(plan.criteria) / 4) + 60 * n_rows
     overhead = 3e4 if batched else 2 * _CALL
     return reduction(shape) + search(shape, plan, batched=batched) + refits + overhead
 
@@ -140,6 +150,7 @@ def search(shape: Shape, plan: Plan, *, batched: bool = False) -> float:
         models = terms.count ** (1 if name == "mccv" else 0.7)
         if models > capacity(shape, plan, name):
             models = shortlist(shape, plan, name)
+            flops += (models > plan.top) * shape.suits_tree * (2 * optimum(shape, plan) + 1e7)
         flops += models * (per_model(shape, plan, name) + 5e3)
     return flops
 
@@ -150,18 +161,28 @@ def _parts(shape: Shape, plan: Plan) -> float:
     return folds * ("kfold" in plan.criteria) + splits * ("mccv" in plan.criteria)
 
 
-def _descents(shape: Shape, plan: Plan) -> float:
-    p = len(shape.terms) - shape.terms.kept
-    steps = min(shape.terms.most, p / 2) + 1 if plan.search != "backward" else 0.7 * p + 1
-    projection = (p > 24) * (_CALL + shape.width * shape.size * (6 + shape.rank / 4))
+def longest_descents(shape: Shape, plan: Plan) -> float:
+    """A stepwise search whose path goes as far as it can."""
+    return _descents(shape, plan, shape.terms.most)
+
+
+def _descents(shape: Shape, plan: Plan, end: int | None = None) -> float:
+    """Paths that end with `end` terms. By default a fifth of the candidates are taken to matter."""
+    terms, p = shape.terms, len(shape.terms) - shape.terms.kept
+    end = min(terms.most, terms.kept + 4 + p // 5) if end is None else end
+    steps, size = (p, len(terms)) if plan.search == "backward" else (end - terms.kept + 1, end)
+    midway = Shape(shape.n, replace(terms, most=max(size // 2, terms.kept)))
+    projection = (p > 24) * (_CALL + shape.width * shape.size * (4 + midway.rank / 4))
     flops = 0.0
     for name in plan.criteria:
-        each = per_model(shape, plan, name)
-        moves = min(p, max(plan.effort / 10 / each, 24) if name in CROSS_VALIDATED else 24)
-        refits = 1 + shape.rank / 8 * (plan.search != "forward")
-        flops += steps * (_CALL + projection + (moves * refits + shape.rank / 4) * each)
+        affordable = plan.effort / 10 / per_model(shape, plan, name)
+        moves = min(p, max(affordable, 24) if name in CROSS_VALIDATED else 24)
+        refits = 1 + size / {"backward": 9, "forward": math.inf}.get(plan.search, 100)
+        models = moves * refits + size / 4
+        flops += steps * (_CALL + projection + models * per_model(midway, plan, name))
     return flops
 
 
 def _lasso(shape: Shape) -> float:
-    return shape.terms.most * (_CALL + shape.size * (shape.rank**2 / 4 + 2 * shape.width))
+    each = shape.size * (shape.rank**2 / 2 + 6 * shape.width) + 300 * shape.width
+    return 1.5 * shape.terms.most * (_CALL + each)
