@@ -154,7 +154,7 @@ class Fam(CurveSummary):
     selected: list[int]
     """The components that matter, numbered from 1."""
     probabilities: list[float] | None
-    """For `auto`: each component's posterior probability of mattering. Those at 0.8 or more are
+    """For `auto`: each component's posterior probability of mattering. Those at 0.6 or more are
     selected; predictions weigh in the others too."""
     effects: list[Effect]
     """One per selected component."""

@@ -18,6 +18,7 @@ from modelsieve.schemas.terms import RegressionSpec, column_of, parts
 from modelsieve.stats.functional.pacing import stage, steady
 from modelsieve.stats.functional.regression import METHODS, cross_validate, prepare
 from modelsieve.stats.kernel import Progress
+from modelsieve.tables.columns import find_column
 from modelsieve.tables.curves import resolve_source, source_columns
 from modelsieve.tables.design import build_design, check_regression, check_terms
 
@@ -32,6 +33,9 @@ def check(spec: FamSpec, table: pl.DataFrame, limits: Limits) -> FamSpec:
             f"curves: too few. At least {LEAST_CURVES} are needed, and the table has "
             f"{table.height} rows."
         )
+    column = find_column(table, column_of(spec.response), "response")
+    if column.count() < 2:
+        raise InputError(f"response: column {column.name!r} is empty in all rows, or all but one.")
     alone = RegressionSpec(kind="fam", dataset=spec.dataset, response=spec.response, predictors=[])
     response = check_regression(alone, table, limits)[0].response
     covariates, design = check_terms(table, spec.covariates, limits, "covariates")
@@ -53,7 +57,7 @@ def check(spec: FamSpec, table: pl.DataFrame, limits: Limits) -> FamSpec:
     check_curves(inputs.curves, len(inputs.read.curves), LEAST_CURVES)
     n, width = inputs.covariates.shape
     if np.ptp(inputs.y) <= 1e-12 * np.abs(inputs.y).max():
-        raise InputError(f"response: {target!r} is constant, so there is nothing to explain.")
+        raise InputError(f"response: column {target!r} is constant, so there is nothing to explain.")
     if n - math.ceil(n / spec.folds) < max(spec.folds, width + 4):
         field, cure = (
             ("folds", "fewer folds") if spec.folds > width + 4 else ("covariates", "fewer")

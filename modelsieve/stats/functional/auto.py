@@ -8,7 +8,9 @@ and how large effects run are learned too, so that a few curved effects and many
 ones are both at home.
 
 Several short chains predict better than one long one. With precise curves such as spectra the
-posterior has many modes, and a chain keeps to the one that it finds.
+posterior has many modes, and a chain keeps to the one that it finds. The chains also trust the
+likelihood to different degrees, which matters only in small samples: there a few outlying
+responses could otherwise be explained by an elaborate shape.
 """
 
 from dataclasses import dataclass
@@ -33,14 +35,17 @@ from modelsieve.stats.splits import stream
 
 CHAINS = 8
 SWEEPS = 200
-SELECTION_THRESHOLD = 0.8
+SELECTION_THRESHOLD = 0.6
 _WARM_UP = 0.4
 _DRAWS_A_CHAIN = 25
 _POINTS = 97
+_DOUBT = 40.0
+"""The most doubtful chain takes the noise variance to be 1 + _DOUBT/n times what it finds."""
 
 # The prior. Sizes are logarithms of an effect's standard deviation, as a share of y's.
 _SHAPES = ((1.0, np.inf), (3.0, 3.0), (0.3, 2.0), (0.1, 1.0))
 """The weight of the term linear in the score, and how fast the spline's modes die away."""
+_SHAPE_COUNTS = np.array([1.0, 1.0, 0.7, 0.4])
 _PRIOR_IN, _PRIOR_OUT = 1.0, 4.0
 _TYPICAL_SIZE, _TYPICAL_SIZE_SD, _SIZE_SD = -1.3, 0.8, 0.9
 _PRIOR_SQUARES = 0.01
@@ -62,7 +67,8 @@ def auto(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
     kept = set(np.linspace(_WARM_UP * sweeps, sweeps - 1, _DRAWS_A_CHAIN).astype(int))
     draws = []
     for index in range(CHAINS):
-        chain = _Chain(sample, settings.basis_size, stream(settings.seed, 2 + index))
+        temperature = 1 + _DOUBT / len(sample.y) * index / (CHAINS - 1)
+        chain = _Chain(sample, settings.basis_size, temperature, stream(settings.seed, 2 + index))
         for sweep in range(sweeps):
             progress(index * sweeps + sweep, CHAINS * sweeps)
             chain.sweep()
@@ -114,9 +120,11 @@ def _dictionary(size: int) -> tuple[Floats, Floats]:
 class _Chain:
     """A Gibbs sampler. `residual` is y less the fixed terms and `parts`, the effects' values."""
 
-    def __init__(self, sample: Sample, basis_size: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sample: Sample, basis_size: int, temperature: float, rng: np.random.Generator
+    ) -> None:
         n, count = sample.scores.shape
-        self.rng, self.y = rng, sample.y
+        self.rng, self.y, self.temperature = rng, sample.y, temperature
         self.dictionary, self.shapes = _dictionary(basis_size)
         self.fixed = np.ascontiguousarray(orth(sample.fixed, 1e-9).T)
         self.to_coefficients = np.linalg.pinv(sample.fixed, 1e-9)
@@ -152,7 +160,7 @@ class _Chain:
             directions=self.rotation * scales,
             tables=self.tables - centres[:, None],
             fixed_coefficients=self.to_coefficients @ fixed_part,
-            noise=self.noise,
+            noise=self.noise / self.temperature,
         )
 
     def _draw_effects(self) -> None:
@@ -160,7 +168,7 @@ class _Chain:
         rng, count, inside = self.rng, len(self.active), int(self.active.sum())
         odds = rng.gamma(_PRIOR_IN + inside) / rng.gamma(_PRIOR_OUT + count - inside)
         tally = np.bincount(self.shape[self.active], minlength=len(self.shapes))
-        popularity = rng.standard_gamma(1.0 + tally).cumsum()
+        popularity = rng.standard_gamma(_SHAPE_COUNTS + tally).cumsum()
         precision = _TYPICAL_SIZE_SD**-2 + inside / _SIZE_SD**2
         expected = _TYPICAL_SIZE + np.log(self.unexplained) / 2
         pull = expected / _TYPICAL_SIZE_SD**2 + self.size @ self.active / _SIZE_SD**2
@@ -195,7 +203,8 @@ class _Chain:
     def _draw_fixed_and_noise(self) -> None:
         self.residual -= self.fixed @ self.residual @ self.fixed
         squares = float(self.residual @ self.residual) + _PRIOR_SQUARES * self.unexplained
-        self.noise = squares / self.rng.chisquare(len(self.y) - len(self.fixed) + 1)
+        freedom = len(self.y) - len(self.fixed) + 1
+        self.noise = self.temperature * squares / self.rng.chisquare(freedom)
         self.residual -= self.rng.normal(0, self.noise**0.5, len(self.fixed)) @ self.fixed
 
     def _draw_directions(self) -> None:

@@ -1,7 +1,6 @@
 """From a published method's coefficients to its fit: effects, bands and a predictor."""
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from modelsieve.errors import InputError
 from modelsieve.stats.functional.additive import (
@@ -36,8 +35,9 @@ def penalised_fit(
     selected = np.asarray(coefficients.any(axis=1))
     columns, count = np.repeat(selected, width), int(selected.sum())
     gram = folds.whole.gram[np.ix_(columns, columns)]
-    ridge = block_diag(np.zeros((0, 0)), *penalties[selected]) + JITTER * np.eye(len(gram))
-    inverse = np.linalg.inv(gram + ridge)
+    system, each = np.add(gram, JITTER * np.eye(len(gram)), order="C"), np.arange(count)
+    system.reshape(count, width, count, width)[each, :, each] += penalties[selected]
+    inverse = np.linalg.inv(system)
     freedom = n - sample.fixed.shape[1] - np.sum(inverse * gram)
     noise = error = float(searches[-1].errors.min())
     if not np.isfinite(error):
@@ -47,7 +47,7 @@ def penalised_fit(
     covariance = noise / n * inverse
 
     on_grid = folds.basis(score_grid()) - folds.means[selected, None]
-    blocks = covariance.reshape(count, width, count, width)[np.arange(count), :, np.arange(count)]
+    blocks = covariance.reshape(count, width, count, width)[each, :, each]
     effects, variances = np.zeros((2, groups, on_grid.shape[1]))
     effects[selected] = np.matvec(on_grid, coefficients[selected])
     variances[selected] = np.vecdot(on_grid @ blocks, on_grid)
