@@ -40,14 +40,3 @@ def name_of(spec: Mapping[str, Any]) -> str:
 def analysis(name: str) -> Analysis[Any, Any]:
     found: Analysis[Any, Any] = import_module(f"modelsieve.analyses.{name}").ANALYSIS
     return found
-
-
-def available() -> list[str]:
-    found = []
-    for name in NAMES:
-        try:
-            analysis(name)
-            found.append(name)
-        except Exception:
-            pass
-    return found

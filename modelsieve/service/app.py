@@ -16,11 +16,7 @@ from modelsieve.service.middleware import Envelope
 from modelsieve.service.routes import datasets, jobs, operations, results
 
 _WEB = Path(__file__).with_name("web")
-# The page shows reports in a frame, which inherits this policy and has its styles inline.
-_PAGE_POLICY = (
-    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-    "font-src 'self' data:; frame-src 'self' blob:; base-uri 'none'; frame-ancestors 'none'"
-)
+_PAGE_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -37,7 +33,7 @@ def create_app(backend: Backend) -> FastAPI:
     app.add_middleware(Envelope, settings=backend.settings, metrics=app.state.metrics)
     for routes in (datasets, jobs, results, operations):
         app.include_router(routes.router)
-    app.mount("/static", StaticFiles(directory=_WEB, check_dir=False))
+    app.mount("/static", StaticFiles(directory=_WEB))
     app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
 
     @app.get("/", include_in_schema=False)

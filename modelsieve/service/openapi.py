@@ -21,7 +21,7 @@ Every example under **POST /v1/jobs** runs as it stands, on a bundled dataset.
 
 
 def document(app: FastAPI) -> dict[str, Any]:
-    analyses = {name: registry.analysis(name) for name in registry.available()}
+    analyses = {name: registry.analysis(name) for name in registry.NAMES}
     models: list[type[BaseModel]] = [Problem, PredictRequest, Reshape, Join]
     models += [model for kind in analyses.values() for model in (kind.spec, kind.result)]
     references, definitions = models_json_schema(

@@ -10,11 +10,8 @@ from modelsieve.analyses import registry
 def warm_up() -> None:
     """Kernels state their types, so importing them compiles them or loads them from the cache."""
     for name in registry.NAMES:
-        try:
-            registry.analysis(name)
-            import_module(f"modelsieve.reports.{name}")
-        except Exception:
-            pass
+        registry.analysis(name)
+        import_module(f"modelsieve.reports.{name}")
     # The collector would otherwise walk every imported object, again and again, mid-request.
     gc.freeze()
 

@@ -97,8 +97,8 @@ class Stack:
     def modelsieve(self, *arguments, **settings):
         return self.spawn([sys.executable, "-m", "modelsieve", *arguments], **settings)
 
-    def start_redis(self):
-        options = ["--appendonly", "yes", "--maxmemory-policy", "noeviction", "--save", ""]
+    def start_redis(self, append_only="yes"):
+        options = ["--appendonly", append_only, "--maxmemory-policy", "noeviction", "--save", ""]
         address = ["--bind", "127.0.0.1", "--port", self.redis_port]
         self.redis = self.spawn(["redis-server", *address, *options, "--logfile", "redis.log"])
         eventually(lambda: listens(self.redis_port))

@@ -248,13 +248,12 @@ def test_a_full_disk_gives_a_clear_error_and_no_partial_blob(stack):
 def test_a_job_past_its_time_or_memory_limit_fails_clearly(mode):
     """The jobs are accepted under the usual limits, so that only the workers can stop them."""
     with Stack(mode, workers=1) as stack:
-        rows = b"".join(b"%d,%d\n" % (i % 900, i * i % 1009) for i in range(40_000))
-        dataset = stack.upload(b"x,y\n" + rows)
-        wide = {"kind": "fit", "dataset": dataset, "response": "y", "predictors": [{"factor": "x"}]}
+        dataset = stack.upload(b"x,y\n" + b"1,2\n2,5\n3,5\n4,9\n" * 1_250_000)
+        tall = {"kind": "fit", "dataset": dataset, "response": "y", "predictors": ["x"]}
         slow = endless(stack)
         (process,) = stack.worker_processes()
         process.suspend()
-        jobs = [stack.client.submit(spec, "respond-async") for spec in (slow, wide)]
+        jobs = [stack.client.submit(spec, "respond-async") for spec in (slow, tall)]
         strict = {"max_job_seconds": 3, "max_job_bytes": 150 * 2**20}
         process.kill()
         if mode == "celery":
@@ -264,7 +263,7 @@ def test_a_job_past_its_time_or_memory_limit_fails_clearly(mode):
             stack.api.kill()
             stack.api.wait()
             stack.start_api(**strict)
-        slow, wide = (stack.client.wait(job) for job in jobs)
+        slow, tall = (stack.client.wait(job) for job in jobs)
         assert "MODELSIEVE_MAX_JOB_SECONDS" in slow["error"]["detail"]
-        assert "MODELSIEVE_MAX_JOB_BYTES" in wide["error"]["detail"]
+        assert "MODELSIEVE_MAX_JOB_BYTES" in tall["error"]["detail"]
         assert stack.run(QUICK, queued=True)["result"]

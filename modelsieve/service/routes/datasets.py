@@ -147,7 +147,7 @@ async def join_datasets(
 async def list_examples(owner: Owner, backend: BackendOf) -> Response:
     """Public tables that ship with the service, each with jobs to try."""
     specs = await backend.analyse(
-        lambda: [dict(registry.analysis(name).example) for name in registry.available()]
+        lambda: [dict(registry.analysis(name).example) for name in registry.NAMES]
     )
     items = [
         ExampleDataset(
