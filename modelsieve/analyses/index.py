@@ -35,11 +35,11 @@ def check(spec: IndexSpec, table: pl.DataFrame, limits: Limits) -> IndexSpec:
 
 def cost(spec: IndexSpec, table: pl.DataFrame) -> Cost:
     n, p = table.height, len(spec.indicators or [])
-    seconds = 2e-3 + 6e-8 * n * p + 1e-5 * p + 4e-6 * min(n, MOST_SCORES) + 5e-7 * n
+    seconds = 2e-3 + 4e-8 * n * p + 1e-5 * p + 4e-6 * min(n, MOST_SCORES) + 5e-7 * n
     size = 80.0 * n * p + 200 * n
     if spec.method == "global_pca":
         side = min(n, p)
-        seconds += 1e-10 * n * p * side + 3e-10 * side**3 + 2e-7 * p * side
+        seconds += 1e-10 * n * p * side + 3e-10 * side**3 + 3e-8 * p * side
         size += 200 * p * side
     return Cost(seconds, size)
 

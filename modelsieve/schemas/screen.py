@@ -2,12 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from modelsieve.schemas.base import Number, Result, Seed
 from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec, Normalize
 
 DegreeMethod = Literal["wmse", "grey"]
+Clusters = Annotated[
+    Annotated[Literal["auto"], Tag("rule")] | Annotated[int, Field(ge=1, le=20_000), Tag("count")],
+    Discriminator(lambda value: "rule" if isinstance(value, str) else "count"),
+]
 ByReference = dict[str, dict[str, Number]]
 
 
@@ -24,7 +28,7 @@ class ScreenSpec(IndicatorSpec):
     """The resolution coefficient. A smaller one spreads the degrees further."""
     min_correlation: Annotated[float, Field(ge=-1, le=1)] | None = None
     """Drop indicators whose correlation, with its sign, is below this for every reference."""
-    clusters: Literal["auto"] | Annotated[int, Field(ge=1, le=20_000, strict=True)] = "auto"
+    clusters: Clusters = "auto"
     """How many clusters to cut the tree into. `auto` asks affinity propagation."""
     linkage: Literal["ward", "average", "complete", "single", "centroid", "weighted"] = "ward"
     """How far apart two clusters are. `ward` is R's `ward.D2`."""

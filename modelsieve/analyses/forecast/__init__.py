@@ -86,7 +86,7 @@ def cost(spec: ForecastSpec, table: pl.DataFrame) -> Cost:
     periods, units = (table.get_column(name).n_unique() for name in (spec.period, spec.unit))
     p = build_design(table, None, spec.predictors).n_columns
     cells, width = periods * units, 2 * p + 12
-    origin = 1.2e-3 + 4e-5 * p + 2e-10 * width**3 + units * (2.5e-6 + 5e-8 * p + 1e-10 * width**2)
+    origin = 7e-4 + 4e-5 * p + 2e-10 * width**3 + units * (2.5e-6 + 5e-8 * p + 1e-10 * width**2)
     seconds = 0.015 + spec.horizon * periods * origin + cells * (1e-6 + 1.5e-7 * p)
     return Cost(seconds, 1e8 + cells * (400.0 + 40 * p + 500 * spec.horizon) + 100 * width**2)
 
@@ -99,7 +99,7 @@ def run(spec: ForecastSpec, table: pl.DataFrame, progress: Progress) -> Outcome[
     progress(98, 100)
     cells, same_cells = test.scored(y, spec.origins)
     loss = "mae" if (y <= 0).any() else "ape"
-    scores = accuracy(panel, test, cells, loss)
+    scores = accuracy(panel, test, cells, loss, progress)
     tables = forecast_tables(panel, test)
     forecasts = tables["forecasts"]
     result = ForecastResult(
@@ -113,6 +113,7 @@ def run(spec: ForecastSpec, table: pl.DataFrame, progress: Progress) -> Outcome[
         backtest=scores,
         drivers=found and found.result,
     )
+    progress(99, 100)
     warnings = backtest_warnings(spec.method, scores, loss, same_cells)
     if zeros := np.count_nonzero(cells[0] & (test.actual == 0)):
         warnings.append(

@@ -5,11 +5,13 @@ import polars as pl
 
 from modelsieve.analyses.forecast.panel import Panel
 from modelsieve.schemas.forecast import ForecastMethod, MethodAccuracy
-from modelsieve.stats.kernel import Bools
+from modelsieve.stats.kernel import Bools, Progress
 from modelsieve.stats.panel.backtest import BASELINES, METHODS, Backtest, Errors
 
 
-def accuracy(panel: Panel, test: Backtest, cells: Bools, loss: str) -> dict[str, MethodAccuracy]:
+def accuracy(
+    panel: Panel, test: Backtest, cells: Bools, loss: str, progress: Progress
+) -> dict[str, MethodAccuracy]:
     def lines(errors: Errors) -> list[dict[str, float]]:
         columns = (np.atleast_1d(column).tolist() for column in errors)
         return [dict(zip(Errors._fields, line, strict=True)) for line in zip(*columns, strict=True)]
@@ -17,6 +19,7 @@ def accuracy(panel: Panel, test: Backtest, cells: Bools, loss: str) -> dict[str,
     overall = [test.errors(m, cells[m], None) for m in range(len(METHODS))]
     scores = {}
     for m, method in enumerate(METHODS):
+        progress(98, 100)
         naive = (
             overall[b] if overall[b].n == overall[m].n else test.errors(b, cells[m], None)
             for b in BASELINES

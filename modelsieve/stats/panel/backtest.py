@@ -77,7 +77,7 @@ class Backtest:
         )
 
 
-@np.errstate(over="ignore")
+@np.errstate(over="ignore", invalid="ignore")
 def backtest(
     y: Floats,
     x: Floats,

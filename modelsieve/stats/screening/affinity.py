@@ -29,6 +29,7 @@ def affinity_propagation(distance: Floats, seed: int, progress: Progress) -> Exe
     )
     similarity = -np.square(distance)
     preference = np.median(similarity)
+    progress(0, 1)
     similarity = similarity[np.ix_(points, points)] * copies[:, None]
     np.fill_diagonal(similarity, preference)
     similarity *= 1 + 1e-12 * stream(seed, 0).random(similarity.shape)

@@ -46,10 +46,13 @@ def cluster_indicators(
     """With no `count`, affinity propagation sets it, and failing that the k-means silhouette."""
     n, p = z.shape
     squared = squared_distances(z)
+    progress(0, 100)
     n_distinct = len(np.unique((squared == 0).argmax(axis=1)))
     distance = distances(z, squared, metric, lambda done, total: progress(10 * done // total, 100))
     euclidean = distance if metric == "euclidean" else np.sqrt(squared)
+    progress(10, 100)
     tree = build_tree(distance, linkage)
+    progress(10, 100)
     exemplars = None
     if n_distinct > 1:
         exemplars = affinity_propagation(distance, seed, lambda *_: progress(10, 100))
