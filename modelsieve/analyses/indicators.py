@@ -148,7 +148,7 @@ def _complete_part(
     dropped = {names[j]: "it has no values" for j in np.flatnonzero(~usable)}
     if not usable.any():
         raise InputError(f"indicators: there are no values in {listed(names)}.")
-    filled = ~(empty | ~usable).all(axis=1)
+    filled = np.asarray(~(empty | ~usable).all(axis=1))
     holes = empty & usable & filled[:, None]
     if spec.missing == "refuse" and holes.any():
         i, j = divmod(int(holes.argmax()), len(names))
