@@ -10,7 +10,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.fpca import FILL_ROUNDS, FlatCurvesError
+from modelsieve.stats.functional.fpca import FILL_ROUNDS, FlatCurvesError, few_gaps
 from modelsieve.stats.functional.pace import basis_size
 from modelsieve.tables.curves import LARGEST, CurveTable
 
@@ -64,7 +64,7 @@ def fpca_cost(source: CurveSource, table: pl.DataFrame) -> Cost:
         reading = Cost(1e-7 * table.height, 80.0 * table.height)
     if readings >= count * points:
         work = dense_cost(count, points)
-    elif readings >= 0.75 * count * points:
+    elif few_gaps(count, points, readings):
         dense, gappy = dense_cost(count, points), min(count, count * points - readings)
         work = Cost(FILL_ROUNDS * (dense.seconds + 2e-7 * gappy * (points + 50)), 2 * dense.bytes)
     else:

@@ -129,15 +129,17 @@ def _read_wide(source: CurveSource, table: pl.DataFrame, where: str) -> CurveTab
 
 def _read_long(source: CurveSource, table: pl.DataFrame, where: str) -> CurveTable:
     key, time, value = (find_column(table, name, where) for name in source_columns(source))
-    values, dated = _floats(value, where), np.flatnonzero(time.is_not_null().to_numpy())
+    # polars would read a name such as ^a$ as a pattern.
+    names, dated = key.alias("id"), np.flatnonzero(time.alias("t").is_not_null().to_numpy())
+    values = _floats(value, where)
     t = np.full(table.height, np.nan)
     t[dated] = as_numbers(time, dated) if time.dtype.is_temporal() else _floats(time, where)[dated]
     if (bad := _first_unusable(values, source)) is not None:
         raise _unusable(source, where, value.name, bad, t[bad], values[bad])
 
-    ids = key.drop_nulls().unique(maintain_order=True)
+    ids = names.drop_nulls().unique(maintain_order=True)
     numbering = pl.Series(np.arange(len(ids)))
-    owners = key.replace_strict(ids, numbering, default=-1, return_dtype=pl.Int64).to_numpy()
+    owners = names.replace_strict(ids, numbering, default=-1, return_dtype=pl.Int64).to_numpy()
     placed, warnings = (owners >= 0) & ~np.isnan(t), []
     if lost := np.count_nonzero(~placed & ~np.isnan(values)):
         warnings.append(f"Left out {lost:,} readings that lack {key.name!r} or {time.name!r}.")

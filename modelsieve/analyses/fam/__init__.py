@@ -57,7 +57,9 @@ def check(spec: FamSpec, table: pl.DataFrame, limits: Limits) -> FamSpec:
     check_curves(inputs.curves, len(inputs.read.curves), LEAST_CURVES)
     n, width = inputs.covariates.shape
     if np.ptp(inputs.y) <= 1e-12 * np.abs(inputs.y).max():
-        raise InputError(f"response: column {target!r} is constant, so there is nothing to explain.")
+        raise InputError(
+            f"response: column {target!r} is constant, so there is nothing to explain."
+        )
     if n - math.ceil(n / spec.folds) < max(spec.folds, width + 4):
         field, cure = (
             ("folds", "fewer folds") if spec.folds > width + 4 else ("covariates", "fewer")

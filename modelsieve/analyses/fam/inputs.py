@@ -47,12 +47,12 @@ def read_inputs(spec: FamSpec, table: pl.DataFrame) -> Inputs:
 
 def row_per_curve(read: CurveTable, design: Design, field: str) -> Ints:
     """For each curve with readings, the first row that has all of the design's values. Rising."""
-    rows = design.rows[np.r_[read.curves.counts, 0][read.owners[design.rows]] > 0]
+    rows: Ints = design.rows[np.r_[read.curves.counts, 0][read.owners[design.rows]] > 0]
     if read.ids is None:
         return rows
     _, firsts, owners = np.unique(read.owners[rows], return_index=True, return_inverse=True)
     for name, column in design.columns.items():
-        values = column.gather(rows)
+        values = column.alias("value").gather(rows)
         differs = values != values.gather(firsts[owners])
         if differs.any():
             at = differs.arg_true()[0]

@@ -18,7 +18,7 @@ from modelsieve.stats.functional.additive import AdditiveFit, Predictor, Sample
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.regression import Scaling, Validation
-from modelsieve.stats.kernel import Bools, Floats, no_progress
+from modelsieve.stats.kernel import Bools, Floats, Ints, no_progress
 from modelsieve.stats.linear.inference import critical_t
 from modelsieve.tables.curves import read_curves
 from modelsieve.tables.design import Encoding, apply_encoding
@@ -101,7 +101,10 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
         if parts["smearing"] is not None:
             bands = [np.exp(band) for band in bands]
             bands.append(bands[0] * parts["smearing"])
-    flag(~np.isfinite(bands).all(axis=0), "a value is null, since it is too large to hold.")
+    flag(
+        ~np.logical_and.reduce(np.isfinite(bands)),
+        "a value is null, since it is too large to hold.",
+    )
     predictions, lower, upper, *smeared = map(by_curve, bands)
     return Predictions(
         predictions=predictions,
@@ -114,10 +117,10 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
 
 
 def _unusual_grids(components: Components, curves: Curves) -> list[tuple[Bools, str]]:
-    def readings_at(points: Bools) -> Floats:
+    def readings_at(points: Bools) -> Ints:
         if curves.complete:
             return np.full(len(curves), points.sum())
-        return np.bincount(curves.owners, points[curves.slots], len(curves))
+        return np.bincount(curves.owners[points[curves.slots]], minlength=len(curves))
 
     grid = components.grid
     outside = readings_at(~components.covers(curves.grid)) > 0

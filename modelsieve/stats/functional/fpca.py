@@ -9,10 +9,11 @@ from modelsieve.errors import InputError
 from modelsieve.stats.functional.components import NEGLIGIBLE, Components, Estimator, signed
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
 from modelsieve.stats.functional.pace import pace
+from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Progress, no_progress
 
 DEFAULT_COMPONENTS = 20
-FILL_ROUNDS = 12
+FILL_ROUNDS = 40
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -28,8 +29,13 @@ def estimator_for(curves: Curves) -> Estimator:
     if curves.complete:
         return "dense"
     readers = np.bincount(curves.slots, minlength=len(curves.grid))
-    mostly_read = readers.mean() >= 0.75 * len(curves) and readers.min() >= 0.25 * len(curves)
-    return "filled" if mostly_read else "pace"
+    fillable = few_gaps(len(curves), len(curves.grid), len(curves.values))
+    return "filled" if fillable and readers.min() >= min(len(curves) / 4, 30) else "pace"
+
+
+def few_gaps(count: int, points: int, readings: int) -> bool:
+    """Three quarters of the cells are read, or a third and 30 a curve."""
+    return readings >= count * min(0.75 * points, max(points / 3, 30))
 
 
 def fpca(curves: Curves, count: int, progress: Progress = no_progress) -> Components:
@@ -52,7 +58,9 @@ def fpca(curves: Curves, count: int, progress: Progress = no_progress) -> Compon
     return components
 
 
-def _dense(grid: Floats, matrix: Floats, count: int, progress: Progress) -> Components:
+def _dense(
+    grid: Floats, matrix: Floats, count: int, progress: Progress, noise: float | None = None
+) -> Components:
     """The SVD of (X − mean)·√weights, from the cross-product of its shorter side."""
     root, mean = np.sqrt(trapezoid_weights(grid)), matrix.mean(axis=0)
     weighted = matrix - mean
@@ -72,30 +80,42 @@ def _dense(grid: Floats, matrix: Floats, count: int, progress: Progress) -> Comp
     values, vectors = values[kept], vectors[:, kept].T
     if tall is not weighted:
         vectors = vectors @ weighted / np.sqrt(values)[:, None]
-    # Noise would have full rank.
-    noiseless = len(values) < min(count, len(matrix) - 1, len(grid))
-    noise = 0.0 if noiseless else _noise_variance(grid, matrix, mean)
+    if len(values) < min(count, len(matrix) - 1, len(grid)):
+        noise = 0.0  # Noise would have full rank.
+    elif noise is None:
+        noise = _noise_variance(grid, matrix, mean)
     return Components("dense", grid, mean, values, signed(vectors / root), total, noise)
 
 
 def _filled(curves: Curves, count: int, progress: Progress) -> Components:
-    """Alternate between the SVD and filling each gap with its conditional expectation."""
+    """Alternate between the SVD and filling each gap with its conditional expectation.
+
+    The fill starts from one component and adds more by the round. Given all at once, the small
+    ones would fit the errors of the fill itself, and so keep them.
+    """
     grid, matrix = curves.grid, curves.matrix()
-    mean, gaps = np.nanmean(matrix, axis=0), np.isnan(matrix)
-    noise = _noise_variance(grid, matrix, mean)
+    gaps = np.isnan(matrix)
     rows = np.flatnonzero(gaps.any(axis=1))
     for row in rows:
         read = ~gaps[row]
-        matrix[row] = mean + np.interp(grid, grid[read], (matrix[row] - mean)[read])
+        matrix[row] = np.interp(grid, grid[read], matrix[row, read])
+    noise = _noise_variance(grid, curves.matrix(), matrix.mean(axis=0))
     parts = np.array_split(rows, 1 + 4 * len(rows) * len(grid) // _CELLS_AT_ONCE)
     for done in range(FILL_ROUNDS):
-        components = replace(_dense(grid, matrix, count, no_progress), noise_variance=noise)
-        if not len(components.eigenvalues):
+        if done % 4 == 3:  # The mean is ever more exact, and the noise is measured about it.
+            noise = _noise_variance(grid, curves.matrix(), matrix.mean(axis=0))
+        rough = _dense(
+            grid, matrix, 2 + done // 2, stage(progress, done, FILL_ROUNDS, span=0), noise
+        )
+        if not len(rough.eigenvalues):
             break
+        rest = (rough.total_variance - rough.eigenvalues.sum()) / (grid[-1] - grid[0])
+        rough = replace(rough, noise_variance=max(noise, rest))
         for part in parts:
             progress(done, FILL_ROUNDS)
-            matrix[part] = np.where(gaps[part], components.fill(curves.take(part)), matrix[part])
-    return replace(components, estimator="filled")
+            matrix[part] = np.where(gaps[part], rough.fill(curves.take(part)), matrix[part])
+    last = stage(progress, 1, 1, span=0)
+    return replace(_dense(grid, matrix, count, last, noise), estimator="filled")
 
 
 def _noise_variance(grid: Floats, matrix: Floats, mean: Floats) -> float:

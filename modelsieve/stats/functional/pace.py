@@ -1,12 +1,12 @@
 """Components of sparse or irregular curves, after Yao, Müller and Wang (2005).
 
 The mean and the covariance are penalised splines, tuned by leaving out whole curves. The
-covariance leaves out each reading's product with itself, which holds the noise. Moment estimates
-of the eigenvalues and of the noise are erratic, and a noise near zero ruins the scores, so both
-are then fitted by maximum likelihood within the span of the smoothed eigenfunctions.
+covariance leaves out each reading's product with itself, which holds the noise. Such moment
+estimates are erratic, and a noise near zero ruins the scores, so they are then refined by
+penalised maximum likelihood (the reduced-rank model of James, Hastie and Sugar, 2000).
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,10 +18,20 @@ from modelsieve.stats.kernel import Floats, Progress
 _GRID_POINTS = 101
 _FINEST_GRID = 4001
 _FOLDS = 5
-_PENALTIES = np.logspace(-9, 0, 10)
+_PENALTIES = np.logspace(-9, 0, 7)
 _EM_ROUNDS = 40
 _CURVES_AT_ONCE = 2000
 _LEAST_RELIABILITY = 0.15
+
+
+@dataclass(frozen=True)
+class _Model:
+    """x = B(mean + loadings·z) + noise, with z ~ N(0, I). `reliability` is Var(E[z | readings])."""
+
+    mean: Floats
+    loadings: Floats
+    noise: float
+    reliability: Floats
 
 
 def pace(curves: Curves, count: int, progress: Progress) -> Components:
@@ -49,28 +59,27 @@ def pace(curves: Curves, count: int, progress: Progress) -> Components:
     penalty = np.kron(roughness(size), inner) + np.kron(inner, roughness(size))
     equations = _covariance_equations(curves, basis, grams, crosses, squares, progress)
     covariance = _smooth(*equations, penalty, progress).reshape(size, size)
-    root = np.linalg.cholesky(inner)
+    root = np.asarray(np.linalg.cholesky(inner), float)
     values, vectors = np.linalg.eigh(root.T @ covariance @ root)
     kept = np.flatnonzero(values > max(1e-6 * values[-1], NEGLIGIBLE))[-count:]
     loadings = np.linalg.solve(root.T, vectors[:, kept]) * np.sqrt(values[kept])
 
-    shift, loadings, noise, known = _maximise_likelihood(
-        grams, crosses, squares, loadings, progress
-    )
-    vectors, sd, rotation = np.linalg.svd(root.T @ loadings, full_matrices=False)
-    reliable = np.diag(rotation @ known @ rotation.T) >= _LEAST_RELIABILITY
-    reliable[:1] = True
-    carried = np.logical_and.accumulate(reliable & (sd**2 > 1e-6 * np.sum(sd**2)))
-    functions = (on_grid @ np.linalg.solve(root.T, vectors[:, carried])).T
+    model = _Model(mean, loadings, 0.1 * squares.mean(), np.ones(len(kept)))
+    if len(kept):
+        model = _refine(model, grams, crosses, squares, root, progress)
+    sd = np.linalg.norm(root.T @ model.loadings, axis=0)
+    carried = np.logical_and.accumulate(model.reliability >= _LEAST_RELIABILITY)
+    carried[:1] = True
+    functions = (on_grid @ model.loadings / sd).T[carried]
     eigenvalues = sd**2 * scale**2 * span
     return Components(
         estimator="pace",
         grid=start + span * grid,
-        mean=level + scale * on_grid @ (mean + shift),
+        mean=level + scale * on_grid @ model.mean,
         eigenvalues=eigenvalues[carried],
         functions=signed(functions / np.sqrt(span)),
         total_variance=float(eigenvalues.sum()),
-        noise_variance=float(noise * scale**2),
+        noise_variance=float(model.noise * scale**2),
     )
 
 
@@ -137,32 +146,66 @@ def _smooth(lefts: Floats, rights: Floats, penalty: Floats, progress: Progress) 
     return np.asarray(np.linalg.solve(left + best * weight * penalty + ridge, right))
 
 
-def _maximise_likelihood(
-    grams: Floats, crosses: Floats, squares: Floats, loadings: Floats, progress: Progress
-) -> tuple[Floats, Floats, float, Floats]:
-    """Parameter-expanded EM for r = B(shift + L·z) + noise, with z ~ N(0, I).
+def _refine(
+    start: _Model, grams: Floats, crosses: Floats, squares: Floats, root: Floats, progress: Progress
+) -> _Model:
+    """Parameter-expanded EM. `crosses` and `squares` are of the readings less the start's mean.
 
-    Returns the shift, L, the noise variance, and the covariance of E[z | readings].
+    Each column of [mean, loadings] has a roughness penalty of its own, which is re-estimated in
+    every round from its degrees of freedom (Fellner and Schall). ∫BB′ is root·root′.
     """
-    count, rank = len(grams), loadings.shape[1]
-    shift, noise, known = np.zeros(len(loadings)), 0.1 * squares.mean(), np.eye(rank)
-    total_gram, total_cross, total_square = grams.sum(axis=0), crosses.sum(axis=0), squares.sum()
-    for done in range(_EM_ROUNDS if rank else 0):
-        means, spread = np.empty((count, rank)), np.zeros((rank, rank))
-        error = total_square + shift @ (total_gram @ shift - 2 * total_cross)
+    (count, size), model = crosses.shape, start
+    omega, ridge = roughness(size), 1e-9 * len(squares) / size
+    strengths = np.full(1 + model.loadings.shape[1], 1e-4)
+    for done in range(_EM_ROUNDS):
+        width = len(strengths)
+        system, target = np.zeros((width**2, size**2)), np.zeros((width, size))
+        total, explained = np.zeros((2, width, width))
         for first in range(0, count, _CURVES_AT_ONCE):
             progress(done, _EM_ROUNDS)
-            rows = slice(first, first + _CURVES_AT_ONCE)
-            gram = loadings.T @ grams[rows] @ loadings
-            cross = (crosses[rows] - grams[rows] @ shift) @ loadings
-            posterior = np.linalg.inv(gram / noise + np.eye(rank))
-            means[rows] = z = (posterior @ cross[..., None])[..., 0] / noise
-            spread += posterior.sum(axis=0)
-            error += np.sum(gram * posterior) - np.sum(z * (cross + noise * z))
-        noise = max(error / len(squares), 1e-8 * squares.mean())
-        centre = means.mean(axis=0)
-        explained = (means - centre).T @ (means - centre)
-        root = np.linalg.cholesky((explained + spread) / count + NEGLIGIBLE * np.eye(rank))
-        known = np.linalg.solve(root, np.linalg.solve(root, explained / count).T)
-        shift, loadings = shift + loadings @ centre, loadings @ root
-    return shift, loadings, float(noise), known
+            gram, cross = (part[first : first + _CURVES_AT_ONCE] for part in (grams, crosses))
+            z, spread = _posterior(model, gram, cross - gram @ (model.mean - start.mean))
+            second = z[:, :, None] * z[:, None, :]
+            explained += second.sum(axis=0)
+            second[:, 1:, 1:] += spread
+            total += second.sum(axis=0)
+            system += second.reshape(len(z), -1).T @ gram.reshape(len(z), -1)
+            target += z.T @ cross
+
+        system = (
+            system.reshape(width, width, size, size).transpose(0, 2, 1, 3).reshape(target.size, -1)
+        )
+        penalty = np.kron(np.diag(model.noise * strengths), omega)
+        inverse = np.linalg.inv(system + penalty + ridge * np.eye(target.size))
+        beta = inverse @ (target.ravel() - penalty[:, :size] @ start.mean)
+        error = squares.sum() + beta @ (system @ beta - 2 * target.ravel())
+        freedom = np.vecdot(inverse, system).reshape(width, size).sum(axis=1)
+        noise = max(
+            error / max(len(squares) - freedom.sum(), len(squares) / 2), 1e-8 * squares.mean()
+        )
+        columns = beta.reshape(width, size)
+        columns[0] += start.mean
+        bends = np.maximum(np.vecdot(columns @ omega, columns), 1e-6)
+        strengths = np.maximum(freedom - 2, 0.1) / bends
+
+        # Recentre and rotate z, so that the loadings are again scaled eigenfunctions.
+        centre = total[0, 1:] / count
+        shared = np.outer(centre, centre)
+        scale = np.linalg.cholesky(total[1:, 1:] / count - shared + NEGLIGIBLE * np.eye(width - 1))
+        _, sd, turn = np.linalg.svd(root.T @ columns[1:].T @ scale, full_matrices=False)
+        turn = turn[sd >= 1e-3 * sd[0]]
+        back = np.linalg.solve(scale.T, turn.T).T
+        reliability = np.vecdot(back @ (explained[1:, 1:] / count - shared), back)
+        model = _Model(
+            columns[0] + centre @ columns[1:], columns[1:].T @ scale @ turn.T, noise, reliability
+        )
+        strengths = np.r_[strengths[0], 1 / (turn**2 @ (1 / strengths[1:]))]
+    return model
+
+
+def _posterior(model: _Model, grams: Floats, crosses: Floats) -> tuple[Floats, Floats]:
+    """Each curve's E[z] after a leading 1, and Var(z)."""
+    loadings = model.loadings
+    spread = np.linalg.inv(loadings.T @ grams @ loadings / model.noise + np.eye(loadings.shape[1]))
+    means = np.matvec(spread, crosses @ loadings) / model.noise
+    return np.column_stack([np.ones(len(means)), means]), np.asarray(spread)

@@ -1,6 +1,6 @@
 """Curves and responses with a known truth, and how near each method comes to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,7 +26,7 @@ SHAPES: Mapping[str, Shape] = {
     "sine": lambda z: np.sin(2 * np.pi * z),
     "bump": lambda z: np.exp(-50 * (z - 0.5) ** 2),
     "vee": lambda z: np.abs(2 * z - 1),
-    "step": lambda z: (z > 0.5) - 0.5,
+    "step": lambda z: np.where(z > 0.5, 0.5, -0.5),
 }
 
 SCORES: Mapping[str, Callable[[np.random.Generator, tuple[int, int]], Floats]] = {
@@ -41,7 +41,7 @@ ZETA = (np.arange(100) + 0.5) / 100
 """Where effects are compared."""
 
 
-def spline(coefficients: list[float]) -> Shape:
+def spline(coefficients: Sequence[float]) -> Shape:
     return lambda z: bsplines(z, len(coefficients)) @ np.array(coefficients, float)
 
 
