@@ -18,7 +18,7 @@ from modelsieve.stats.kernel import Progress
 from modelsieve.stats.linear.diagnostics import influence
 from modelsieve.stats.linear.least_squares import Triangle
 from modelsieve.stats.linear.prune import MIN_ROWS, Pruned, Rules, needs_log, prune
-from modelsieve.tables.columns import column_type, find_column
+from modelsieve.tables.columns import column_type, find_column, unnamed
 from modelsieve.tables.design import Design, Variable, build_design, check_regression, rows_left
 from modelsieve.tables.design.encoding import level_names
 
@@ -71,7 +71,7 @@ def run(spec: PruneSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Pru
     last = len(terms)
     fitted = fit_design(final, triangle=triangle, progress=lambda _, __: progress(last, last + 1))
 
-    names = None if spec.label is None else table.get_column(spec.label)
+    names = None if spec.label is None else unnamed(table.get_column(spec.label))
     removals = _removals(design, pruned, names)
     result = Pruning(
         logged=logged,

@@ -31,7 +31,7 @@ class Table:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    draw: Callable[["Figure"], None]
+    draw: Callable[["Figure"], object]
     caption: str = ""
 
 

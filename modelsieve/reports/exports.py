@@ -6,6 +6,7 @@ import polars as pl
 
 from modelsieve.reports.base import Report
 from modelsieve.reports.workbook import write_workbook
+from modelsieve.tables.columns import unnamed
 
 # What a spreadsheet would run. A signed number, such as the level "-1", is only a number.
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
@@ -24,9 +25,10 @@ def to_csv(frame: pl.DataFrame) -> bytes:
     return content if content.isascii() else b"\xef\xbb\xbf" + content
 
 
-def _inert(text: pl.Series) -> pl.Series:
+def _inert(column: pl.Series) -> pl.Series:
+    text = unnamed(column)
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-    return ("'" + text).zip_with(runs.fill_null(False), text).alias(text.name)
+    return ("'" + text).zip_with(runs.fill_null(False), text).alias(column.name)
 
 
 def to_json(frame: pl.DataFrame) -> bytes:

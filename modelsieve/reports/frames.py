@@ -45,7 +45,8 @@ def _flat(item: Record, prefix: str = "") -> dict[str, Any]:
 
 
 def _column(name: str, values: list[Any]) -> pl.Series:
-    column = pl.Series(name, values, strict=False)
-    if column.dtype == pl.Null:
-        return column.cast(pl.Float64)
-    return column.set(~column.is_finite(), None) if column.dtype.is_float() else column
+    column = pl.Series(values, strict=False)
+    if column.dtype == pl.Null or column.dtype.is_float():
+        column = column.cast(pl.Float64)
+        column = column.set(~column.is_finite(), None)
+    return column.alias(name)

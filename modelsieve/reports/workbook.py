@@ -10,6 +10,7 @@ import polars as pl
 
 from modelsieve.reports.base import Report
 from modelsieve.reports.charts.frame import text_width
+from modelsieve.tables.columns import unnamed
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_NAME_LENGTH = 1_048_576, 16_384, 31
 MOST_CELLS = 15_000_000
@@ -68,7 +69,7 @@ def _write_table(book: Any, sheet: Any, frame: pl.DataFrame, header: Any) -> Non
         sheet.set_column(position, position, min(longest, 60) + 2)
         _write_text(sheet, 0, position, column.name, header)
     sheet.freeze_panes(1, 0)
-    writers = [_cell_writer(book, sheet, column) for column in frame.get_columns()]
+    writers = [_cell_writer(book, sheet, unnamed(column)) for column in frame.get_columns()]
     for row, values in enumerate(frame.iter_rows(), start=1):
         for position, value in enumerate(values):
             if value is not None:

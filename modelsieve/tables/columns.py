@@ -34,12 +34,16 @@ def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
     raise InputError(f"{field}: there is no column {name!r}.{hint}")
 
 
+def unnamed(column: pl.Series) -> pl.Series:
+    """Safe to compute on: most of polars' methods take a name like `^a$` for a pattern."""
+    return column.alias("")
+
+
 def require_numeric(column: pl.Series, field: str) -> pl.Series:
     kind = column_type(column)
     if kind in ("number", "boolean"):
         return column
-    # polars takes a name like ^a$ for a pattern.
-    cells = column.alias("cells").cast(pl.String)
+    cells = unnamed(column).cast(pl.String)
     words = cells.cast(pl.Float64, strict=False).is_null() & cells.is_not_null()
     where = ""
     if words.any():

@@ -100,7 +100,7 @@ def share(column: pl.Series, interval: Interval) -> IntervalShare:
 
 
 def of_text(column: pl.Series) -> TextSummary:
-    tally = column.drop_nulls().alias("value").value_counts(name="count")
+    tally = column.alias("value").drop_nulls().value_counts(name="count")
     top = tally.sort("count", "value", descending=[True, False]).head(MOST_COUNTS)
     counts = dict(top.iter_rows())
     return TextSummary(

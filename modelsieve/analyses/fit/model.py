@@ -127,7 +127,7 @@ def _weights(model: Model, table: pl.DataFrame, warnings: list[str]) -> Floats:
         column = find_column(table, name, "rows")
     except InputError:
         column = pl.repeat(None, table.height, eager=True)
-    weights = numbers(column.cast(pl.Float64) if column.is_null().all() else column, "rows")
+    weights = numbers(column if column.count() else column.cast(pl.Float64), "rows")
     if not (weights > 0).all():
         warnings.append(
             f"Where {name!r} gives no positive weight, the interval is for a weight of "

@@ -8,7 +8,7 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Term
 from modelsieve.stats.kernel import Floats
-from modelsieve.tables.columns import column_type, numbers
+from modelsieve.tables.columns import column_type, numbers, unnamed
 
 _MAX_LEVELS = 50
 _SAMPLE = 1_000
@@ -26,7 +26,7 @@ def default_predictors(
             return False
         if kind == "text":
             refuse_stray_words(column, "predictors")
-            return 1 < column.drop_nulls().n_unique() <= min(_MAX_LEVELS, present / 2)
+            return 1 < unnamed(column).drop_nulls().n_unique() <= min(_MAX_LEVELS, present / 2)
         x = numbers(column.head(_SAMPLE), "predictors")
         return column.min() != column.max() and not _is_log(x, y) and not _is_log(y, x)
 
@@ -39,10 +39,10 @@ def default_predictors(
 
 def refuse_stray_words(column: pl.Series, field: str) -> None:
     """Text whose distinct values are mostly numbers is a numeric column with a mistake in it."""
-    values = column.drop_nulls().unique(maintain_order=True)
+    values = unnamed(column).drop_nulls().unique(maintain_order=True)
     words = values.filter(values.str.strip_chars().cast(pl.Float64, strict=False).is_null())
     if 0 < 2 * len(words) < len(values):
-        row = (column == words[0]).arg_true()[0]
+        row = (unnamed(column) == words[0]).arg_true()[0]
         raise InputError(
             f"{field}: column {column.name!r} holds numbers, but row {row + 1} holds "
             f'{words[0]!r}. Correct or empty that cell, or for categories use {{"factor": ...}}.'

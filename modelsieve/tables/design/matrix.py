@@ -11,7 +11,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Response, Term, column_of, parts
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.linear.least_squares import Data
-from modelsieve.tables.columns import find_column
+from modelsieve.tables.columns import find_column, unnamed
 from modelsieve.tables.design.encoding import (
     Encoding,
     Variable,
@@ -147,7 +147,7 @@ def build_design(
     terms = predictors or []
     names = [column_of(part) for term in terms for part in parts(term)]
     names += [column_of(name) for name in (response, weights) if name is not None]
-    columns = {name: table.get_column(name) for name in names}
+    columns = {name: unnamed(table.get_column(name)) for name in names}
     used = _complete_rows(columns.values(), table.height)
     if weights is not None:
         used = used[as_numbers(columns[weights], used) > 0]
@@ -161,12 +161,13 @@ def build_design(
 
 def apply_encoding(encoding: Encoding, table: pl.DataFrame) -> Design:
     """The design of new rows, with no response. Its `rows` leave out those that miss an input."""
-    columns = {name: find_column(table, name, "rows") for name in encoding.inputs}
+    found = {name: find_column(table, name, "rows") for name in encoding.inputs}
+    columns = {name: unnamed(column) for name, column in found.items()}
     rows = _complete_rows(columns.values(), table.height)
     for term in encoding.terms:
         for variable in term:
             if variable.levels is None:
-                check_values(columns[variable.column], variable, rows, "rows")
+                check_values(found[variable.column], variable, rows, "rows")
     return Design(encoding, None, None, rows, table.height - len(rows), columns)
 
 
