@@ -10,7 +10,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.fpca import FILL_ROUNDS, FlatCurvesError, few_gaps
+from modelsieve.stats.functional.fpca import FlatCurvesError, few_gaps, fill_rounds
 from modelsieve.stats.functional.pace import basis_size
 from modelsieve.tables.curves import LARGEST, CurveTable
 
@@ -66,10 +66,13 @@ def fpca_cost(source: CurveSource, table: pl.DataFrame) -> Cost:
         work = dense_cost(count, points)
     elif few_gaps(count, points, readings):
         dense, gappy = dense_cost(count, points), min(count, count * points - readings)
-        work = Cost(FILL_ROUNDS * (dense.seconds + 2e-7 * gappy * (points + 50)), 2 * dense.bytes)
+        work = Cost(
+            fill_rounds(count, points, readings) * (dense.seconds + 2e-7 * gappy * (points + 50)),
+            2 * dense.bytes,
+        )
     else:
         size = basis_size(count, readings, points)
-        seconds = 0.02 + 2e-10 * size**6 + 2e-6 * count * size**2 + 3e-7 * readings
+        seconds = 0.02 + 1e-9 * size**6 + 3e-7 * count * size**2 + 3e-7 * readings
         work = Cost(seconds, 2e7 + 400.0 * size**4 + 12.0 * count * size**2 + 80.0 * readings)
     return Cost(reading.seconds + work.seconds, reading.bytes + work.bytes)
 

@@ -57,14 +57,14 @@ def fit_cost(method: str, settings: Settings, n: int, count: int, covariates: in
     """Of one tuned fit, given the scores."""
     size, rows = count * settings.basis_size, 8.0 * n * (6 * count + 4 * covariates)
     if method == "auto":
-        sweep = 5e-5 + 5e-7 * size + n * count * (1.2e-8 + 1.5e-9 * covariates + 3e-10 * count)
+        sweep = 5e-5 + 3e-7 * size + n * count * (8e-9 + 1.5e-9 * covariates + 1.5e-10 * count)
         predicting = 2e-7 * n * count * 5
         return Cost(CHAINS * (settings.sweeps or SWEEPS) * sweep + predicting, 5e7 + rows)
     if method == "fam":
         bandwidths = len(settings.bandwidths or range(15))
         return Cost(1.5e-3 * (bandwidths + count) + 1e-7 * n * count, 2e7 + rows)
     usual = METHODS[method]
-    seconds = _SECONDS[method] * settings.folds / 5 * (0.1 + (size / 20 / usual.basis_size) ** 2.3)
+    seconds = _SECONDS[method] * settings.folds / 5 * (0.1 + (size / 20 / usual.basis_size) ** 2)
     for name, default in usual.options.items():
         if grid := getattr(settings, name):
             seconds *= 0.2 + 0.8 * len(grid) / (200 if default is None else np.size(default))

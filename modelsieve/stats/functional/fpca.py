@@ -13,7 +13,6 @@ from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Progress, no_progress
 
 DEFAULT_COMPONENTS = 20
-FILL_ROUNDS = 40
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -36,6 +35,11 @@ def estimator_for(curves: Curves) -> Estimator:
 def few_gaps(count: int, points: int, readings: int) -> bool:
     """Three quarters of the cells are read, or a third and 30 a curve."""
     return readings >= count * min(0.75 * points, max(points / 3, 30))
+
+
+def fill_rounds(count: int, points: int, readings: int) -> int:
+    """The fewer the gaps, the sooner their fill settles."""
+    return int(np.clip(400 * np.sqrt(1 - readings / (count * points)), 8, 40))
 
 
 def fpca(curves: Curves, count: int, progress: Progress = no_progress) -> Components:
@@ -101,18 +105,17 @@ def _filled(curves: Curves, count: int, progress: Progress) -> Components:
         matrix[row] = np.interp(grid, grid[read], matrix[row, read])
     noise = _noise_variance(grid, curves.matrix(), matrix.mean(axis=0))
     parts = np.array_split(rows, 1 + 4 * len(rows) * len(grid) // _CELLS_AT_ONCE)
-    for done in range(FILL_ROUNDS):
+    rounds = fill_rounds(len(curves), len(grid), len(curves.values))
+    for done, rank in enumerate(np.linspace(2, DEFAULT_COMPONENTS + 1, rounds).astype(int)):
         if done % 4 == 3:  # The mean is ever more exact, and the noise is measured about it.
             noise = _noise_variance(grid, curves.matrix(), matrix.mean(axis=0))
-        rough = _dense(
-            grid, matrix, 2 + done // 2, stage(progress, done, FILL_ROUNDS, span=0), noise
-        )
+        rough = _dense(grid, matrix, int(rank), stage(progress, done, rounds, span=0), noise)
         if not len(rough.eigenvalues):
             break
         rest = (rough.total_variance - rough.eigenvalues.sum()) / (grid[-1] - grid[0])
         rough = replace(rough, noise_variance=max(noise, rest))
         for part in parts:
-            progress(done, FILL_ROUNDS)
+            progress(done, rounds)
             matrix[part] = np.where(gaps[part], rough.fill(curves.take(part)), matrix[part])
     last = stage(progress, 1, 1, span=0)
     return replace(_dense(grid, matrix, count, last, noise), estimator="filled")
