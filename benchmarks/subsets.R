@@ -8,7 +8,9 @@ x <- table[, -ncol(table)]
 y <- table[, ncol(table)]
 n <- length(y)
 
-by_lmsubsets <- function() variable.names(lmSelect(x, y, penalty = toupper(criterion)))
+by_lmsubsets <- function() {
+  colnames(x)[unlist(lmSelect(x, y, penalty = toupper(criterion))$subset[1, -1])]
+}
 by_leaps <- function() {
   best <- summary(regsubsets(x, y, nvmax = ncol(x), really.big = TRUE))
   penalty <- if (criterion == "aic") 2 else log(n)

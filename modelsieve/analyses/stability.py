@@ -37,6 +37,8 @@ from modelsieve.tables.design import rows_left
 
 def check(spec: StabilitySpec, table: pl.DataFrame, limits: Limits) -> StabilitySpec:
     check_replicates(spec.replicates, limits)
+    if spec.train_size > 1 and spec.train_size % 1:
+        raise InputError("train_size: give a whole number of rows, or a fraction below 1.")
     spec, design = check_candidates(spec, table, limits)
     n = _distinct_rows(spec, design.n_rows)
     if spec.resample == "bootstrap":
@@ -44,7 +46,7 @@ def check(spec: StabilitySpec, table: pl.DataFrame, limits: Limits) -> Stability
         if n < 2:
             raise InputError(f"resample: too few rows, since {rows}.")
     else:
-        rows = f"`train_size` gives {n:,} rows, and {rows_left(design)}"
+        rows = f"`train_size` takes {n:,}, where {rows_left(design)}"
         if not 2 <= n < design.n_rows:
             raise InputError(f"train_size: 2 rows are needed to fit on and 1 to test, but {rows}.")
     return check_search(spec, table, spec.predictors or [], design, n, rows)[0]
@@ -119,7 +121,7 @@ def summarise(spec: StabilitySpec, table: pl.DataFrame, draws: Arrays) -> Outcom
 def _distinct_rows(spec: StabilitySpec, n_rows: int) -> int:
     if spec.resample == "bootstrap":
         return round(n_rows * (1 - (1 - 1 / n_rows) ** n_rows))
-    return spec.train_size if isinstance(spec.train_size, int) else round(spec.train_size * n_rows)
+    return round(spec.train_size * (n_rows if spec.train_size < 1 else 1))
 
 
 def _contest(spec: StabilitySpec, table: pl.DataFrame) -> Contest:

@@ -59,7 +59,7 @@ class Winner(Result):
     """The `top` best under this criterion, as positions in `models` from 0."""
 
 
-class Step(Result):
+class PathStep(Result):
     added: list[str]
     """The terms that entered. The first step lists those of the starting model."""
     dropped: list[str]
@@ -145,7 +145,7 @@ class Selection(Result):
     best, and then those of the other criteria."""
     best: dict[Criterion, Winner | None]
     """Each criterion's choice; null if no model has a score under it."""
-    paths: dict[Criterion, list[Step]] | None
+    paths: dict[Criterion, list[PathStep]] | None
     """The steps of `forward`, `backward`, `stepwise` and `lasso`."""
     by_size: list[BestOfSize] | None
     """If asked for, the model with the least RSS for each number of terms."""

@@ -1,6 +1,6 @@
 """The `stability` kind."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -16,8 +16,8 @@ class StabilitySpec(SelectionSpec):
     kind: Literal["stability"] = "stability"
     replicates: int = Field(1000, ge=1, le=10**9)
     """How many times to draw rows and choose."""
-    train_size: Annotated[int, Field(ge=1, le=10**9)] | Annotated[float, Field(gt=0, lt=1)] = 0.7
-    """The rows that each split chooses and fits on, as a number or as a fraction."""
+    train_size: float = Field(0.7, gt=0, le=1e9)
+    """The rows that each split chooses and fits on, as a whole number or a fraction below 1."""
     resample: Literal["split", "bootstrap"] = "split"
     """`bootstrap` draws all n rows with replacement, tests on those never drawn, and gives
     intervals for the coefficients."""

@@ -169,7 +169,8 @@ def test_a_column_constant_in_a_fold_is_aliased_there_and_counted():
         ({"predictors": [{"factor": "x1"}], "keep": ["x1"]}, "keep: too few rows"),
         ({"kind": "stability", "train_size": 20}, "train_size: "),
         ({"kind": "stability", "train_size": 0.01}, "train_size: "),
-        ({"kind": "stability", "train_size": 4, "search": "nested"}, "`train_size` gives 4 rows"),
+        ({"kind": "stability", "train_size": 4, "search": "nested"}, "`train_size` takes 4"),
+        ({"kind": "stability", "train_size": 7.5}, "train_size: give a whole"),
         ({"kind": "stability", "replicates": 10**7}, "replicates: the limit"),
     ],
 )

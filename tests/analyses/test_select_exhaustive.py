@@ -81,7 +81,9 @@ def test_equals_brute_force_with_exactly_aliased_columns(seed):
         assert (tuple(best["terms"]), best["score"]) == (first, approx(scores[first]))
 
 
-def test_agrees_with_leaps_and_lmsubsets_on_32_correlated_columns():
+@pytest.mark.parametrize("head_start", [1e5, 1e12], ids=["with incumbents", "the tree alone"])
+def test_agrees_with_leaps_and_lmsubsets_on_32_correlated_columns(head_start, monkeypatch):
+    monkeypatch.setattr(exhaustive, "_HEAD_START", head_start)
     spec = {**SELECT, "criteria": ["aic", "bic"], "top": 5, "by_size": True}
     found = result(spec, R["correlated"])
     assert [model["rss"] for model in found["by_size"][1:]] == approx(R["rss_by_size"])

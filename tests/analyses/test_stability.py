@@ -99,6 +99,12 @@ def test_results_do_not_depend_on_how_replicates_are_split(search, criteria, res
     assert not np.array_equal(whole["mse"], other["mse"])
 
 
+def test_resamples_of_one_row_or_of_every_row_are_counted():
+    spec = {**STABILITY, "resample": "bootstrap", "criteria": ["mccv", "kfold"], "replicates": 60}
+    warnings = " ".join(run({**spec, "predictors": []}, {"y": [1.0, 2.0, 4.0]}).warnings)
+    assert "no model had a `mccv` score" in warnings and "held every row" in warnings
+
+
 def test_a_level_that_a_split_lacks_is_counted_and_its_name_does_not_matter():
     table, level = gaussian(30, 1), np.r_[np.arange(29) % 2, 2]
     table["y"] = table["y"] + 4 * level

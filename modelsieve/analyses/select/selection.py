@@ -17,10 +17,10 @@ from modelsieve.schemas.fit import Fit
 from modelsieve.schemas.select import (
     Averaging,
     BestOfSize,
+    PathStep,
     SelectedFit,
     Selection,
     SelectSpec,
-    Step,
     Winner,
 )
 from modelsieve.stats.kernel import Bools, Floats, Progress
@@ -128,14 +128,14 @@ def _winner(
     )
 
 
-def _path(contest: Contest, found: Found, name: str, values: Floats) -> list[Step]:
+def _path(contest: Contest, found: Found, name: str, values: Floats) -> list[PathStep]:
     path = found.paths[name]
     models = found.scored.models[path]
     pairs = pairwise([np.zeros_like(models[0]), *models])
     steps = []
     for (before, after), score in zip(pairs, values[path], strict=True):
         added, dropped = contest.labels(np.array([after & ~before, before & ~after]))
-        steps.append(Step(added=added, dropped=dropped, n_terms=after.sum(), score=score))
+        steps.append(PathStep(added=added, dropped=dropped, n_terms=after.sum(), score=score))
     return steps
 
 

@@ -12,7 +12,6 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.select import SelectionSpec
 from modelsieve.schemas.selection import SearchOptions
 from modelsieve.schemas.terms import Term, label
-from modelsieve.stats.selection import work
 from modelsieve.tables.design import Design, check_regression, check_terms, find_terms
 
 O = TypeVar("O", bound=SearchOptions)  # noqa: E741
@@ -127,11 +126,11 @@ def _check_sizes(contest: Contest, rows: str) -> None:
 def check_exhaustible(contest: Contest, field: str, most_models: float) -> None:
     if contest.shape.suits_tree or contest.terms.count <= most_models:
         return
-    cause = f"over {work.MOST_TREE_TERMS} terms or {work.MOST_TREE_COLUMNS:,} columns"
+    cause = "more coefficients than rows" if contest.shape.is_wide else "so many terms and levels"
     raise InputError(
-        f"{field}: with {'more coefficients than rows' if contest.shape.is_wide else cause}, an "
-        f"exhaustive search must try every model, and {contest.terms.count:.2g} or more are too "
-        "many. Lower `max_terms`, or use a `forward` or `lasso` search."
+        f"{field}: with {cause}, an exhaustive search must try every model, and "
+        f"{contest.terms.count:.2g} or more are too many. Lower `max_terms`, or use a `forward` or "
+        "`lasso` search."
     )
 
 

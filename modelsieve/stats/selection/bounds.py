@@ -63,7 +63,8 @@ def tighten(matrices: Floats, vectors: Floats, m: int, scratch: Floats) -> None:
     scale[0] = 0.0
     for j in range(1, m + 1):
         scale[j] = 1 / math.sqrt(matrices[INVERSE, j, j])
-        vectors[DIRECTION, j] += 0.01 * math.sin(j * j)
+        # An irregular nudge, so that the iteration cannot start orthogonal to its goal.
+        vectors[DIRECTION, j] += 0.01 * (j * j * 0.618 % 1 - 0.5)
     largest = 1.0
     for _ in range(8):
         for j in range(m + 1):

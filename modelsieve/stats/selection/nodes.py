@@ -91,7 +91,7 @@ def rebuild(
         elif culprit == PRUNED:
             culprit = owner[slot]
     rss, least = squared_length(residuals, rank), squared_length(residuals, top)
-    counts[SLOTS], counts[RANK], counts[SOUND], counts[TIGHTENED] = m, rank, 0, 2 * m + 1
+    counts[SLOTS], counts[RANK], counts[SOUND], counts[TIGHTENED] = m, rank, 0, 2 * m + 4
     levels[RSS] = rss
     if culprit != PRUNED:
         return culprit, least

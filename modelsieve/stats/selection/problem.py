@@ -112,10 +112,11 @@ class Problem:
     terms: Terms
     data: Data
     triangle: Triangle
+    progress: Progress
 
     @classmethod
     def of(cls, data: Data, terms: Terms, progress: Progress = no_progress) -> "Problem":
-        return cls(terms, data, reduce(data, progress))
+        return cls(terms, data, reduce(data, progress), progress)
 
     @property
     def n_rows(self) -> int:
@@ -162,7 +163,7 @@ class Problem:
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Z in pieces, so that a tall table is never copied whole. Each overwrites the last."""
-        for rows, block in self.data.blocks():
+        for rows, block in self.data.blocks(self.progress):
             block -= self.triangle.shift
             if self.data.weights is not None:
                 block *= np.sqrt(self.data.weights[rows])[:, None]

@@ -103,6 +103,8 @@ class Scorer:
 
     def _held_out(self, name: str, s: int, models: Bools) -> Floats:
         sample, total = self.samples[s], np.zeros(len(models))
+        if sample.distinct[0] < 2:  # A tiny table's resample may be one row many times.
+            return total + np.nan
         for parts in self._training_parts(name, s):
             step = max(_COEFFICIENT_CELLS // (len(parts) * sample.factors.shape[1]), 1)
             for start in range(0, len(models), step):

@@ -227,7 +227,7 @@ def _explore(
                 _offer(key, model, keys, models, state)
             continue
         if counts[SOUND]:
-            if 10 * m <= 9 * counts[TIGHTENED]:
+            if m <= counts[TIGHTENED] - max(m // 9, 4):
                 tighten(matrices, vectors, m, scratch)
                 counts[TIGHTENED] = m
                 spent += m * m * (m + 20)

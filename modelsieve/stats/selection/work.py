@@ -15,8 +15,9 @@ FEW_MODELS = 64
 MOST_CANDIDATES = 2**16
 """The most models that an exhaustive search scores by cross-validation."""
 
-MOST_TREE_COLUMNS = 1_000
-MOST_TREE_TERMS = 300
+_MOST_TREE_COLUMNS = 1_100
+_MOST_TREE_TERMS = 300
+_MOST_TREE_CELLS = 5e7
 
 _SHORTLIST_FLOPS = 5e7
 _CALL = 5e5
@@ -57,8 +58,9 @@ class Shape:
 
     @property
     def suits_tree(self) -> bool:
-        small = self.width <= MOST_TREE_COLUMNS and len(self.terms) <= MOST_TREE_TERMS
-        return small and not self.is_wide
+        p, width = len(self.terms), self.width
+        small = width <= _MOST_TREE_COLUMNS and p <= _MOST_TREE_TERMS
+        return small and p * width**2 <= _MOST_TREE_CELLS and not self.is_wide
 
 
 def reduction(shape: Shape) -> float:
@@ -115,7 +117,7 @@ def optimum(shape: Shape, plan: Plan) -> float:
     if not shape.suits_tree:
         return enumeration(shape, plan) / len(plan.criteria)
     free = len(shape.terms) - shape.terms.kept
-    return 4e4 + 10 * shape.width**3 + 1e5 * 1.11 ** min(free, 100)
+    return 4e4 + 10 * shape.width**3 + 1e5 * 1.095 ** min(free, 100)
 
 
 def repeat(shape: Shape, plan: Plan, n_rows: int, *, batched: bool = True) -> float:
