@@ -79,8 +79,8 @@ def fpca_cost(source: CurveSource, table: pl.DataFrame) -> Cost:
 
 def dense_cost(count: int, points: int) -> Cost:
     side, cells = min(count, points), count * points
-    seconds = 2e-3 + 1e-5 * points + cells * (1.5e-8 + 2e-11 * side) + 8e-11 * side**3
-    return Cost(seconds, 2e7 + 24.0 * cells + 32.0 * side**2)
+    seconds = 2e-3 + 1e-5 * points + cells * (1.5e-8 + 2e-11 * side) + 1.3e-10 * side**3
+    return Cost(seconds, 2e7 + 24.0 * cells + 48.0 * side**2)
 
 
 def summary(components: Components, count: int, used: int, total: int) -> dict[str, Any]:

@@ -289,3 +289,11 @@ def test_any_text_can_name_a_column():
     curves = dict(zip(LONG, table.columns, strict=False))
     spec = spec_of(curves=curves, response="^y$", covariates=["^intercept$"])
     assert predict(spec, table, table) == expected
+
+
+@pytest.mark.parametrize("method", ["ada_ssefam", "cssfam"])
+def test_an_adaptive_stage_after_an_empty_first_fit_stays_tame(method):
+    for seed in range(6):
+        noise = np.random.default_rng(seed).normal(size=15)
+        found = result(spec_of(method, components=20), wide_table(CURVES[:15], noise))
+        assert found["tuning"]["stages"][1]["rmse"] < 2 * noise.std()

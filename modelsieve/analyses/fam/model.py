@@ -38,8 +38,9 @@ def store(
 ) -> Model:
     width = critical_t(spec.confidence, len(inputs.y) - sample.fixed.shape[1])
     if validation:  # Widen the intervals if they proved too narrow on unseen curves.
-        surprise = (inputs.y - validation.predictions) ** 2 / (validation.variances + 1e-300)
-        width = max(width, float(np.sqrt(np.quantile(surprise, spec.confidence))))
+        expected = np.sqrt(validation.variances) + 1e-12 * scaling.y_scale
+        surprise = np.abs(inputs.y - validation.predictions) / expected
+        width = float(np.clip(np.quantile(surprise, spec.confidence), width, 3 * width))
     logged = isinstance(spec.response, Log)
     parts = {
         "source": spec.curves.model_dump(mode="json"),
@@ -48,7 +49,7 @@ def store(
         "bands": inputs.read.bands if spec.curves.transform == "log_hazard" else np.empty(0),
         "score_range": np.array([sample.scores.min(axis=0), sample.scores.max(axis=0)]),
         "width": width,
-        "smearing": float(np.exp(residuals).mean()) if logged else None,
+        "smearing": float(np.exp(np.minimum(residuals, 600)).mean()) if logged else None,
         **vars(scaling.components),
         **{name: value for name, value in vars(scaling).items() if name != "components"},
         **vars(fit.predictor),

@@ -77,13 +77,15 @@ def garrote(moments: Moments, smoothing: float, bounds: Floats) -> Floats:
     groups = moments.groups
     beta = smoothing_spline(moments, smoothing, np.ones(groups)).reshape(groups, -1)
     pieces = moments.rotated(beta[:, :, None])
-    scale = np.sqrt(np.trace(pieces.gram) + 1e-30)
-    root = np.linalg.cholesky(pieces.gram / scale**2 + 1e-13 * np.eye(groups))
-    pull = (pieces.cross - smoothing * np.vecdot(beta, beta) / 2) / scale**2
-    target = np.linalg.solve(root, pull)
-    free = nnls(root.T, target, maxiter=100 * groups)[0]
+    # As ‖root·θ − target‖², scaled so that the largest eigenvalue is 1.
+    values, vectors = np.linalg.eigh(pieces.gram)
+    scale = max(values[-1], 1e-16)
+    sizes = np.sqrt(np.maximum(values / scale, 1e-13))
+    pull = (pieces.cross - smoothing * np.vecdot(beta, beta) / 2) / scale
+    root, target = (vectors * sizes).T, pull @ vectors / sizes
+    free = nnls(root, target, maxiter=100 * groups)[0]
     # Where the bound binds it is an equality, which a heavy extra row enforces.
-    system = np.vstack([root.T, np.full(groups, 1e4)])
+    system = np.vstack([root, np.full(groups, 1e4)])
     thetas = np.tile(free, (len(bounds), 1)) * (bounds[:, None] > 0)
     for i in np.flatnonzero((bounds > 0) & (bounds < free.sum())):
         thetas[i] = nnls(system, np.r_[target, 1e4 * bounds[i]], maxiter=100 * groups)[0]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import eigh
 
 from modelsieve.errors import InputError
 from modelsieve.stats.functional.components import NEGLIGIBLE, Components, Estimator, signed
@@ -77,10 +76,9 @@ def _dense(
         progress(done, len(parts))
         product += part.T @ part
     total = float(np.trace(product))
-    leading = (max(size - count, 0), size - 1)
-    values, vectors = eigh(product, subset_by_index=leading, check_finite=False)
+    values, vectors = np.linalg.eigh(product)
     centring_error = NEGLIGIBLE**2 * np.sum((mean * root) ** 2)
-    kept = np.flatnonzero(values > max(NEGLIGIBLE * total, centring_error))[::-1]
+    kept = np.flatnonzero(values > max(NEGLIGIBLE * total, centring_error))[::-1][:count]
     values, vectors = values[kept], vectors[:, kept].T
     if tall is not weighted:
         vectors = vectors @ weighted / np.sqrt(values)[:, None]

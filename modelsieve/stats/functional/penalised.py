@@ -40,7 +40,7 @@ def penalised_fit(
     inverse = np.linalg.inv(system)
     freedom = n - sample.fixed.shape[1] - np.sum(inverse * gram)
     noise = error = float(searches[-1].errors.min())
-    if not np.isfinite(error):
+    if not all(np.isfinite(search.errors.min()) for search in searches):
         raise InputError("lambdas: the solver converged at none of these values. Add larger ones.")
     if freedom >= 1:
         noise = n * float(folds.whole.errors(coefficients.ravel())) / freedom

@@ -143,7 +143,14 @@ def _tune(
     whole, folds = problems[-1], len(problems) - 1
     weights = weights or [np.ones(whole.train.groups)] * len(problems)
     series = np.zeros(1) if smoothing is None else smoothing
-    tops = [largest_lambda(whole.train, whole.metric(value, weights[-1])) for value in series]
+    # If the first fit kept nothing, the whole sample has no λmax, and the folds set the scale.
+    scaled = [-1] if weights[-1].min() < 1 / _DROPPED else range(folds)
+    tops = [
+        max(
+            largest_lambda(problems[i].train, problems[i].metric(value, weights[i])) for i in scaled
+        )
+        for value in series
+    ]
     lambdas = np.outer(tops, settings.lambdas or LAMBDAS)
     errors, at_best = np.zeros(lambdas.shape), []
     for row, value in enumerate(series):
