@@ -82,17 +82,18 @@ def _answer(job: Job) -> list[str]:
     periods = job.tables["_periods"]["period"][-job.spec.horizon :]
     when = str(periods[0]) if len(periods) == 1 else f"{periods[0]} to {periods[-1]}"
     sentences = [
-        f"{column_of(job.spec.response)} is forecast for {when} in "
-        f"{words.count(forecasts['unit'].n_unique(), 'unit')}, by the method {result.method}."
+        f"The method {result.method} gives forecasts for {when} in "
+        f"{words.count(forecasts['unit'].n_unique(), 'unit')}."
     ]
     change = forecasts.filter(pl.col("last_value") > 0, step=1).select(
         (pl.col("value") / pl.col("last_value") - 1).median()
     )
     if result.loss == "ape" and (typical := change.item()) is not None:
         direction = "fall" if typical < 0 else "rise"
-        sentences.append(
-            f"For {periods[0]} the median unit is forecast to {direction} by "
-            f"{words.percent(abs(typical))}."
+        sentences.insert(
+            0,
+            f"In {periods[0]}, {column_of(job.spec.response)} is forecast to {direction} by "
+            f"{words.percent(abs(typical))} in the median unit.",
         )
     own = result.backtest[result.method]
     if own.n:

@@ -65,19 +65,18 @@ def report(job: Finished[SimulateLinearSpec, LinearSimulation]) -> Report:
 
 
 def _answer(result: LinearSimulation) -> list[str]:
-    said = [
-        f"The true model has {in_words(result.true_terms)}. It was sought in "
-        f"{words.count(result.replicates, 'replicate')} of {result.n_rows:,} rows."
-    ]
+    said: list[str] = []
     for name, own in sorted(result.methods.items(), key=lambda item: -item[1].exact_rate):
         said.append(
-            f"By {NAMES[name]}, {words.percent(own.exact_rate)} found it exactly, "
+            f"By {NAMES[name]}, {words.percent(own.exact_rate)} found exactly the true model, "
             f"{words.percent(own.overfit_rate)} added terms to it, and "
             f"{words.percent(own.underfit_rate)} missed one."
         )
     name, own = min(result.methods.items(), key=lambda item: item[1].rmspe.mean or 0)
     return [
         *said,
+        f"The true model has {in_words(result.true_terms)}. It was sought in "
+        f"{words.count(result.replicates, 'replicate')} of {result.n_rows:,} rows.",
         f"The least prediction error is {words.number(own.rmspe.mean, 4)}, by {NAMES[name]}. "
         f"Knowing the true terms would give {words.number(result.oracle_rmspe.mean, 4)}.",
     ]

@@ -37,12 +37,13 @@ def report(job: Finished[StabilitySpec, Stability]) -> Report:
 
 def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     drawn = words.count(result.replicates, "split" if spec.resample == "split" else "resample")
-    said = [f"The choice was repeated on {drawn}, each of {result.train_size:,} rows."]
+    said: list[str] = []
     previous = None
     for name, own in result.criteria.items():
         top = own.models[0]
         model = "the same model" if top.terms == previous else in_words(top.terms)
-        said.append(f"By {NAMES[name]}, {words.percent(top.frequency)} chose {model}.")
+        among = "" if said else f" of {drawn} of {result.train_size:,} rows"
+        said.append(f"By {NAMES[name]}, {words.percent(top.frequency)}{among} chose {model}.")
         previous = top.terms
     name, own = next(iter(result.criteria.items()))
     ranked = sorted(own.term_frequency.items(), key=lambda item: -item[1])

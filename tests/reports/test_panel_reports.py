@@ -17,7 +17,8 @@ def odd_table():
 
 def test_a_forecast_shows_its_backtest_and_its_drivers():
     built = build(forecast.ANALYSIS.example, example("states"))
-    assert built.answer[0].startswith("gsp is forecast for 1987 to 1988 in 48 units")
+    assert built.answer[0].startswith("In 1987, gsp is forecast to rise by")
+    assert built.answer[1].endswith("for 1987 to 1988 in 48 units.")
     assert {"forecasts", "backtest", "cook", "potential_residual"} <= set(built.charts)
     assert built.tables["forecasts"].height == 96
     assert {"CALIFORNIA", "1988"} <= set(built.chart_text("forecasts"))

@@ -30,4 +30,4 @@ def test_stability_keeps_odd_names_as_text():
 
 def test_a_simulation_ranks_the_criteria():
     built = build(dict(registry.analysis("simulate_linear").example))
-    assert built.answer[1].startswith("By BIC") and "x1 *" in built.chart_text("term_frequency")
+    assert built.answer[0].startswith("By BIC") and "x1 *" in built.chart_text("term_frequency")
