@@ -216,3 +216,14 @@ def test_any_tiny_table_gives_a_result_or_is_refused_at_submission(study):
     except InputError:
         return
     json.dumps(result(*study), allow_nan=False)
+
+
+def test_interactions_that_share_a_missing_margin_are_refused():
+    rng = np.random.default_rng(0)
+    table = {name: rng.normal(size=40) for name in "ya"}
+    table |= {name: rng.choice(["p", "q"], 40) for name in "fg"}
+    interactions = [{"interact": ["a", "f"]}, {"interact": ["a", "g"]}]
+    spec = {"kind": "select", "response": "y"}
+    with pytest.raises(InputError, match="'a:g' shares 'a'"):
+        result({**spec, "predictors": interactions}, table)
+    assert result({**spec, "predictors": ["a", *interactions]}, table)["best"]

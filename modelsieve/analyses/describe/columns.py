@@ -15,7 +15,7 @@ from modelsieve.schemas.describe import (
 )
 from modelsieve.stats.descriptive import Sample
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.tables.columns import numbers
+from modelsieve.tables.columns import numbers, unnamed
 
 MOST_COUNTS = 20
 MOST_OUTLIERS = 100
@@ -113,7 +113,7 @@ def of_text(column: pl.Series) -> TextSummary:
 
 
 def of_dates(column: pl.Series) -> DateSummary:
-    present = column.drop_nulls().unique().sort()
+    present = unnamed(column).drop_nulls().unique().sort()
     first, last = present[[0, -1]].dt.to_string("iso:strict") if len(present) else (None, None)
     return DateSummary(
         n=column.count(),

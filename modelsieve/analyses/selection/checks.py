@@ -137,6 +137,7 @@ def check_exhaustible(contest: Contest, field: str, most_models: float) -> None:
 def _check_parents(contest: Contest) -> None:
     """A factor in an interaction is coded against the parents, so a given model must have them."""
     models, design = contest.plan.models, contest.searched
+    _check_shared_margins(design)
     if models is None:
         return
     for child, parent in contest.terms.needs:
@@ -147,6 +148,19 @@ def _check_parents(contest: Contest) -> None:
                 f"{f'models[{orphans[0]}]' if listed else 'predictors'}: {design.labels[child]!r} "
                 f"needs {design.labels[parent]!r}. {'Add it.' if listed else 'List that first.'}"
             )
+
+
+def _check_shared_margins(design: Design) -> None:
+    """With `a:f` and `a:g` but no `a`, the second is coded against the first and cannot move."""
+    present = {frozenset(v.column for v in term) for term in [(), *design.encoding.terms]}
+    for name, term in zip(design.labels, design.encoding.terms, strict=True):
+        for factor in (variable for variable in term if variable.skip):
+            margin = [variable.column for variable in term if variable is not factor]
+            if frozenset(margin) not in present:
+                raise InputError(
+                    f"predictors: {name!r} shares {':'.join(margin)!r} with another interaction, "
+                    "so a search needs that as a term too. Add it."
+                )
 
 
 def _monte_carlo(options: SearchOptions, contest: Contest, rows: str) -> dict[str, int]:
