@@ -1,0 +1,12 @@
+"""Every speed benchmark, one after another: `python -m benchmarks`."""
+
+import subprocess
+import sys
+
+TOPICS = (
+    *("service", "selection", "subsets", "regression", "forecast", "screening", "functional"),
+    *("upload", "reports", "wide"),
+)
+
+failed = [t for t in TOPICS if subprocess.call([sys.executable, "-m", f"benchmarks.{t}"])]
+raise SystemExit(f"Failed: {', '.join(failed)}" if failed else 0)
