@@ -55,7 +55,7 @@ def test_any_name_stays_text(spec):
 @pytest.mark.parametrize(
     ("spec", "said"),
     [
-        ({"kind": "forecast", "unit": "u", "period": "t", "response": "y"}, "for 4 in 1 unit"),
+        ({"kind": "forecast", "unit": "u", "period": "t", "response": "y"}, "In 4, y is forecast to rise"),
         ({"kind": "index", "indicators": ["y"], "method": "global_pca"}, "row 3 scores highest"),
         ({"kind": "screen", "references": ["y"], "indicators": ["t"]}, "keep t"),
     ],
