@@ -10,6 +10,7 @@ import httpx
 Json = dict[str, Any]
 
 _PATIENCE_SECONDS = 60
+_PIECE_BYTES = 2**18
 
 
 class ApiError(Exception):
@@ -37,8 +38,16 @@ class Client:
         )
 
     def upload(self, content: bytes, name: str = "", **options: object) -> Json:
-        query = {"name": name, **options}
-        return dict(self.request("POST", "/v1/datasets", params=query, content=content).json())
+        # In one piece, httpx would copy what is left of the body after every write.
+        pieces = [content[at : at + _PIECE_BYTES] for at in range(0, len(content), _PIECE_BYTES)]
+        response = self.request(
+            "POST",
+            "/v1/datasets",
+            params={"name": name, **options},
+            headers={"Content-Length": str(len(content))},
+            content=pieces,
+        )
+        return dict(response.json())
 
     def submit(self, spec: Mapping[str, Any], prefer: str = "") -> Json:
         headers = {"Idempotency-Key": secrets.token_hex(12), "Prefer": prefer}

@@ -5,6 +5,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -12,6 +13,9 @@ from typing import BinaryIO, Protocol
 from modelsieve.errors import StorageFullError, UnavailableError
 
 _ABANDONED_SECONDS = 3600
+# Waiting for the disk would double a quick job's time. A blob this small is flushed straight
+# after, which is sooner than SQLite or Redis flush the record that points to it.
+_SMALL_BYTES = 2**20
 
 
 class Blobs(Protocol):
@@ -32,7 +36,7 @@ class Blobs(Protocol):
 
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root, self._flusher = root, ThreadPoolExecutor(1)
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in ("datasets", "jobs", "partial"):
             (root / folder).mkdir(exist_ok=True)
@@ -47,8 +51,12 @@ class FolderBlobs:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                small = file.tell() <= _SMALL_BYTES
+                if not small:
+                    os.fsync(file.fileno())
             partial.replace(self._root / key)
+        if small:
+            self._flusher.submit(_flush, self._root / key)
 
     def reader(self, key: str) -> BinaryIO:
         return (self._root / key).open("rb")
@@ -80,3 +88,8 @@ class FolderBlobs:
             ) from error
         finally:
             path.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        os.fsync(file.fileno())
