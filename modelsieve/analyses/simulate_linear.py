@@ -38,7 +38,8 @@ def check(spec: SimulateLinearSpec, table: pl.DataFrame, limits: Limits) -> Simu
     table = _table(given, table)
     named = table.columns if given.predictors is None else given.predictors
     predictors, design = check_terms(table, named, limits, "design.predictors")
-    filled: dict[str, object] = {"coefficients": _coefficients(given, design.encoding.names)}
+    intercept, coefficients = _coefficients(given, design.encoding.names)
+    filled: dict[str, object] = {"intercept": float(intercept), "coefficients": coefficients}
     if given.dataset is None:
         filled["n"] = n = given.n or _DEFAULT_ROWS
         rows = f"`design.n` is {n:,}"
@@ -131,20 +132,23 @@ def _check_source(design: LinearDesign) -> None:
         raise InputError("design.correlation: with the `equal` structure it cannot be negative.")
 
 
-def _coefficients(design: LinearDesign, names: list[str]) -> list[float]:
+def _coefficients(design: LinearDesign, names: list[str]) -> tuple[float, list[float]]:
+    """The intercept, and a value for each column."""
     given = design.coefficients
     if isinstance(given, dict):
-        if unknown := sorted(given.keys() - set(names)):
+        if unknown := sorted(given.keys() - {"intercept", *names}):
             raise InputError(
                 f"design.coefficients: X has no column {unknown[0]!r}. It has {listed(names)}."
             )
-        return [given.get(name, 0.0) for name in names]
+        return given.get("intercept", design.intercept), [given.get(name, 0.0) for name in names]
+    if design.intercept is True and len(given) == len(names) + 1:
+        return given[0], given[1:]
     if len(given) != len(names):
         raise InputError(
             f"design.coefficients: there are {len(given):,}, but X has {len(names):,} columns "
             f"({listed(names)}). Give one for each; the intercept is `design.intercept`."
         )
-    return given
+    return design.intercept, given
 
 
 def _table(design: LinearDesign, table: pl.DataFrame) -> pl.DataFrame:

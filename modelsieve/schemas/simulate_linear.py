@@ -1,8 +1,8 @@
 """The `simulate` kind with a linear design."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool, model_validator
 
 from modelsieve.schemas.base import DatasetId, Request, Result, Spec, Spread
 from modelsieve.schemas.selection import Criterion, ModelShare, SearchOptions
@@ -19,8 +19,8 @@ class LinearDesign(Request):
     """The dataset that holds X. Without one, X has standard normal columns `x1`, `x2`, ..."""
     predictors: Terms | None = None
     """The terms of X in `dataset`. By default every column."""
-    intercept: Size = 0.0
-    """The true intercept."""
+    intercept: Size | StrictBool = 0.0
+    """The true intercept. With `true`, a dataset's `coefficients` may start with it."""
     coefficients: (
         Annotated[list[Size], Field(min_length=1, max_length=MAX_TERMS)]
         | Annotated[dict[str, Size], Field(max_length=MAX_TERMS)]
@@ -45,6 +45,19 @@ class SimulateLinearSpec(SearchOptions, Spec):
     """The truth to draw from."""
     replicates: int = Field(1000, ge=1, le=10**9)
     """How many responses to draw."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _dataset_into_design(cls, given: Any) -> Any:
+        """Other kinds name their dataset beside `kind`, so this one may too."""
+        if not isinstance(given, dict) or not isinstance(given.get("design"), dict):
+            return given
+        rest = dict(given)
+        if (dataset := rest.pop("dataset", None)) is None:
+            return rest
+        if given["design"].get("dataset") not in (None, dataset):
+            raise ValueError("`dataset` and `design.dataset` differ. Give one of them")
+        return rest | {"design": given["design"] | {"dataset": dataset}}
 
     @property
     def dataset_id(self) -> str | None:

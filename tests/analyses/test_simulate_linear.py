@@ -80,3 +80,22 @@ def test_kept_terms_do_not_move_the_truth_and_ranges_do_not_matter():
 def test_a_bad_design_is_refused_with_its_cause(design, message):
     with pytest.raises(InputError, match=message):
         checked(simulation(design), {"a": [1, 2, 3, 4], "b": [0, 1, 1, 0]})
+
+
+@pytest.mark.parametrize(
+    ("design", "beside"),
+    [
+        ({"intercept": 2, "coefficients": [0, 4]}, {"dataset": "d"}),
+        ({"dataset": "d", "intercept": 2, "coefficients": [0, 4]}, {"dataset": "d"}),
+        ({"dataset": "d", "intercept": True, "coefficients": [2, 0, 4]}, {}),
+        ({"dataset": "d", "coefficients": {"intercept": 2, "b": 4}}, {}),
+    ],
+)
+def test_the_ways_to_write_one_design_agree(design, beside):
+    filled = checked(simulation(design, **beside), {"a": [1, 2, 3, 4], "b": [0, 1, 1, 0]})[1].design
+    assert (filled.dataset, filled.intercept, filled.coefficients) == ("d", 2, [0, 4])
+
+
+def test_two_different_datasets_are_refused():
+    with pytest.raises(ValueError, match="differ"):
+        checked(simulation({"dataset": "d", "coefficients": [1]}, dataset="e"))
