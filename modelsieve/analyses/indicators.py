@@ -14,7 +14,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.indicators import IndicatorSpec, Normalize
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.screening.normalize import is_constant, reverse, within_one
-from modelsieve.tables.columns import column_type, find_column, numbers
+from modelsieve.tables.columns import column_type, find_column, numbers, unnamed
 from modelsieve.tables.keys import Keys, as_labels, read_keys
 from modelsieve.tables.periods import read_periods
 
@@ -22,6 +22,8 @@ S = TypeVar("S", bound=IndicatorSpec)
 
 # Past this, normalising a positive column by its first value could overflow.
 _TINY = 1e-100
+# So many first columns may be a panel's keys.
+_LEADING = 5
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ def fill_columns(spec: S, table: pl.DataFrame, references: Sequence[str] = ()) -
         first = table.get_columns()[:1]
         if label is None and first and first[0].name not in (period, *references):
             label = first[0].name if _names_rows(first[0]) else None
+        if label is not None and period is None:
+            label, period = _panel_keys(table, label, references, chosen=spec.label is not None)
         taken = {label, period, *references}
         indicators = [c.name for c in table if c.dtype.is_numeric() and c.name not in taken]
         if not indicators:
@@ -84,10 +88,35 @@ def fill_columns(spec: S, table: pl.DataFrame, references: Sequence[str] = ()) -
     return spec.model_copy(update=filled)
 
 
+def _panel_keys(
+    table: pl.DataFrame, label: str, references: Sequence[str], chosen: bool
+) -> tuple[str, str | None]:
+    """The unit and the year, where a label repeats and a leading column tells its rows apart."""
+    names = unnamed(table.get_column(label))
+    if names.n_unique() == len(names):
+        return label, None
+    for column in table.get_columns()[:_LEADING]:
+        if column.name in (label, *references):
+            continue
+        if _holds_years(column):
+            unit, year = label, column.name
+        elif not chosen and column_type(column) == "text" and _holds_years(names):
+            unit, year = column.name, label
+        else:
+            continue
+        with suppress(InputError):
+            periods = read_periods(table.get_column(year), "period")
+            read_keys(table.get_column(unit), periods, "label")
+            return unit, year
+    return label, None
+
+
 def _names_rows(column: pl.Series) -> bool:
     """Text, dates and evenly spaced years are no indicator."""
-    if column_type(column) in ("text", "date"):
-        return True
+    return column_type(column) in ("text", "date") or _holds_years(column)
+
+
+def _holds_years(column: pl.Series) -> bool:
     if not column.dtype.is_integer() or column.null_count() or column.len() < 3:
         return False
     years = np.unique(column.to_numpy())

@@ -133,3 +133,14 @@ def test_a_long_result_keeps_the_best_rows_and_the_table_all(monkeypatch):
 def test_refusals_name_their_cause(spec, table, message):
     with pytest.raises(InputError, match=message):
         checked({"kind": "index", **spec}, table)
+
+
+@pytest.mark.parametrize("keys", [["state", "year"], ["year", "state"]])
+def test_a_panels_year_is_its_period_and_no_default_indicator(keys):
+    assert result({"kind": "index"}, STATES.select(*keys, *NAMES)) == result(SPEC, STATES)
+
+
+def test_years_that_are_no_key_stay_an_indicator():
+    table = {"name": list("aaabb"), "founded": [1990, 1990, 1991, 1992, 1993], "x": [1, 2, 4, 3, 5]}
+    filled = checked({"kind": "index"}, table)[1]
+    assert (filled.period, filled.indicators) == (None, ["founded", "x"])
