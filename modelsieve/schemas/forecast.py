@@ -26,6 +26,8 @@ class ForecastSpec(PruneOptions, DatasetSpec):
     forecasts are on the column's own scale either way."""
     predictors: list[Term] | None = Field(None, max_length=1_000)
     """The terms whose past values may help. By default every other numeric column."""
+    label: ColumnName | None = None
+    """As in `prune`, the column that names the rows of `drivers`. By default the `unit`."""
     horizon: int = Field(1, ge=1, le=120)
     """Forecast each of this many periods after the last one with a response."""
     method: ForecastMethod = "auto"

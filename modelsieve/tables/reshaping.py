@@ -18,7 +18,7 @@ from modelsieve.tables.reading.result import counted, listed, shown
 from modelsieve.tables.reading.sizes import check_declared
 from modelsieve.tables.reading.spelling import YEAR
 
-__all__ = ["join", "reshape"]
+__all__ = ["join", "period_columns", "reshape"]
 
 Label = int | float | str | datetime.date
 Stacks = dict[str, dict[Label, pl.Series]]
@@ -90,7 +90,7 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
             raise InputError(f"columns: {shown(both[0])} is also among the keys.")
     else:
         free = _others(table, key_names)
-        chosen = _period_columns(free) or [c for c in free if column_type(c) == "number"]
+        chosen = period_columns(free) or [c for c in free if column_type(c) == "number"]
     if not chosen:
         raise InputError("columns: there is no column to stack. Name at least one.")
 
@@ -108,7 +108,7 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
     return {"": dict(zip(numbers if distinct_numbers else names, chosen, strict=True))}
 
 
-def _period_columns(columns: list[pl.Series]) -> list[pl.Series]:
+def period_columns(columns: list[pl.Series]) -> list[pl.Series]:
     """Those in a family of names that differ only in a period: not `nir_998` to `nir_1700`."""
     families = [re.sub(r"[\d一二三四]+", "#", column.name) for column in columns]
     sizes = Counter(families)

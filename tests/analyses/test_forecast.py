@@ -274,3 +274,19 @@ def test_any_small_ragged_panel_gets_an_answer_or_a_refusal(seed, units, periods
 def test_refusals_name_their_cause(spec, table, message):
     with pytest.raises(InputError, match=message):
         checked({**SPEC, **spec}, table)
+
+
+def test_a_label_names_the_rows_of_the_drivers():
+    table = panel().with_columns(code=pl.col("unit") + 100)
+    outcome = run({**SPEC, "label": "Code", "max_cook": 0.1}, table)
+    plain = run({**SPEC, "max_cook": 0.1}, panel()).result
+    assert plain.drivers.removed_rows and outcome.result.forecasts == plain.forecasts
+    removed = outcome.result.drivers.removed_rows
+    assert [int(name) - 100 for name in removed] == list(map(int, plain.drivers.removed_rows))
+
+
+@pytest.mark.parametrize("period", ["year", "2020"])
+def test_a_column_for_each_year_is_sent_to_reshape(period):
+    table = {"unit": ["a", "b"], "2019": [1, 2], "2020": [2, 5], "2021": [3, 9]}
+    with pytest.raises(InputError, match=r"period: .*2019, 2020, 2021.*/reshape"):
+        checked({**SPEC, "period": period, "response": "2021"}, table)

@@ -7,9 +7,10 @@ import polars as pl
 
 from modelsieve.analyses.base import Analysis, Cost, Outcome
 from modelsieve.analyses.fit import check_width
+from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.forecast.drivers import drivers
 from modelsieve.analyses.forecast.forecasts import forecast_tables, forecast_warnings, skipped_units
-from modelsieve.analyses.forecast.panel import Panel, read_panel
+from modelsieve.analyses.forecast.panel import LEAST_PERIODS, Panel, read_panel
 from modelsieve.analyses.forecast.scores import accuracy, backtest_table, backtest_warnings
 from modelsieve.errors import InputError
 from modelsieve.schemas.forecast import Forecast, ForecastResult, ForecastSpec
@@ -21,12 +22,15 @@ from modelsieve.stats.panel.backtest import backtest
 from modelsieve.stats.panel.regression import usable
 from modelsieve.tables.columns import find_column, require_numeric
 from modelsieve.tables.design import build_design, check_terms
+from modelsieve.tables.reshaping import period_columns
 
 MOST_FORECASTS = 50_000
 
 
 def check(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> ForecastSpec:
+    _refuse_wide(spec, table)
     unit, period = find_column(table, spec.unit, "unit"), find_column(table, spec.period, "period")
+    names = unit if spec.label is None else find_column(table, spec.label, "label")
     target = require_numeric(find_column(table, column_of(spec.response), "response"), "response")
     if len({unit.name, period.name, target.name}) < 3:
         raise InputError("unit: `unit`, `period` and `response` must be three different columns.")
@@ -34,7 +38,8 @@ def check(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> ForecastSp
     _check_term(table, response, limits, "response")
     predictors = spec.predictors
     if predictors is None:
-        others = (c for c in table if c.name not in (unit.name, period.name, target.name))
+        taken = (unit.name, period.name, target.name, names.name)
+        others = (c for c in table if c.name not in taken)
         predictors = [c.name for c in others if c.dtype.is_numeric() and c.count() > 1]
         if len(predictors) > 1_000:
             raise InputError("predictors: the table has over 1,000 numeric columns. Name some.")
@@ -46,7 +51,7 @@ def check(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> ForecastSp
             raise InputError(f"predictors: {name!r} is there twice. List it once.")
     if unit.name in (column_of(part) for term in predictors for part in parts(term)):
         raise InputError(f"predictors: {unit.name!r} is the unit. Leave it out.")
-    filled = {"unit": unit.name, "period": period.name, "response": response}
+    filled = {"unit": unit.name, "period": period.name, "label": names.name, "response": response}
     spec = spec.model_copy(update={**filled, "predictors": predictors})
 
     panel = read_panel(spec, table)
@@ -60,6 +65,21 @@ def check(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> ForecastSp
     if spec.method in ("regression", "common_residual"):
         _check_regression(panel)
     return spec
+
+
+def _refuse_wide(spec: ForecastSpec, table: pl.DataFrame) -> None:
+    """A yearbook's table has its periods in the header, and no column for `period` to name."""
+    try:
+        period = find_column(table, spec.period, "period").name
+    except InputError:
+        period = None
+    dated = [column.name for column in period_columns(table.get_columns())]
+    if len(dated) >= LEAST_PERIODS and period in (None, *dated):
+        raise InputError(
+            f"period: {spec.period!r} is no column of periods. The table has a column for each "
+            f"({listed(dated, 3)}), and a forecast needs a row for each unit and period. Reshape "
+            f"it first: POST {{}} to /v1/datasets/{spec.dataset}/reshape."
+        )
 
 
 def _check_term(table: pl.DataFrame, term: Term, limits: Limits, field: str) -> Term:

@@ -15,6 +15,7 @@ from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning
 from modelsieve.schemas.terms import Log, column_of, label
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.panel.regression import Equation
+from modelsieve.tables.keys import as_labels
 
 
 def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Drivers]:
@@ -31,7 +32,7 @@ def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Dri
     target = _unused(name, columns)
     columns[target] = panel.table.get_column(name)[rows]
     unit = _unused("unit", columns)
-    columns[unit] = panel.units[equation.fitted]
+    columns[unit] = as_labels(panel.table.get_column(spec.label or spec.unit)[rows])
     across_units = PruneSpec.model_construct(
         dataset=spec.dataset,
         response=Log(log=target) if isinstance(spec.response, Log) else target,
