@@ -34,10 +34,12 @@ def fit_answer(fit: Fit) -> list[str]:
     if not fit.term_tests:
         intercept = [coefficient.meaning for coefficient in fit.coefficients]
         return [f"The model has no terms, and is fitted on {rows}.", *intercept]
+    terms, variation = words.count(len(fit.term_tests), "term"), f"variation in {fit.response}"
+    if fit.coefficients[0].term is not None:
+        terms, variation = f"{terms} and no intercept", f"{variation} about zero"
     sentences = [
-        f"With {words.count(len(fit.term_tests), 'term')}, the model explains "
-        f"{words.percent(fit.r2)} of the variation in {fit.response} over {rows}. Its residual "
-        f"standard deviation is {words.number(fit.sigma)}."
+        f"With {terms}, the model explains {words.percent(fit.r2)} of the {variation} over {rows}. "
+        f"Its residual standard deviation is {words.number(fit.sigma)}."
     ]
     if fit.sigma == 0:
         return [*sentences, "The fit is perfect, so there is nothing to test."]
@@ -45,10 +47,11 @@ def fit_answer(fit: Fit) -> list[str]:
     clear = [c for c in fit.coefficients if c.term is not None and _below(c.p, level)]
     clear.sort(key=lambda c: -abs(c.t or 0))
     sentences += [f"{c.meaning.removesuffix('.')} ({words.p_value(c.p)})." for c in clear[:3]]
-    unclear = [test.term for test in fit.term_tests if (test.p or 0) >= level]
+    unclear = [test.term for test in fit.term_tests if (test.p or 0) >= level and not test.part_of]
     if unclear:
+        opening = "Given the other terms, the" if len(fit.term_tests) > 1 else "The"
         sentences.append(
-            f"Given the other terms, the data show no clear association for "
+            f"{opening} data show no clear association for "
             f"{words.listing(unclear)} at the {words.percent(level)} level."
         )
     return sentences + _doubts(fit)
@@ -56,7 +59,13 @@ def fit_answer(fit: Fit) -> list[str]:
 
 def _doubts(fit: Fit) -> list[str]:
     checks, sentences = fit.diagnostics, []
-    inflated = [test.term for test in fit.term_tests if (test.adjusted_vif or 0) > 10]
+    # A product or power is as collinear with its parts as their origin is far from the data.
+    built = {term for test in fit.term_tests if test.part_of for term in (test.term, *test.part_of)}
+    inflated = [
+        test.term
+        for test in fit.term_tests
+        if (test.adjusted_vif or 0) > 10 and test.term not in built
+    ]
     if inflated:
         sentences.append(
             f"The VIF is above 10 for {words.listing(inflated)}: other terms carry much the same "
@@ -89,6 +98,8 @@ def _below(p: float | None, level: float) -> bool:
 def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Table]:
     errors = "HC3" if fit.standard_errors == "hc3" else "Classical"
     shown = [name for name in Coefficient.model_fields if name not in ("term", "meaning")]
+    has_parts = any(test.part_of for test in fit.term_tests)
+    tested = [name for name in TermTest.model_fields if has_parts or name != "part_of"]
     offered = {
         "coefficients": Table(
             "Coefficients",
@@ -102,8 +113,9 @@ def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Table]
         ),
         "term_tests": Table(
             "Tests of whole terms",
-            lambda: frames.records(fit.term_tests, TermTest.model_fields),
-            "Whether each term adds to all the others. A factor's levels are tested together.",
+            lambda: frames.records(fit.term_tests, tested),
+            "Whether each term adds to all the others. A factor's levels are tested together."
+            + " A term that is part of another is tested only at that one's origin." * has_parts,
         ),
         "fit_summary": Table("The fit in figures", lambda: _summary(fit)),
         "diagnostics": Table(

@@ -62,6 +62,9 @@ class TermTest(Result):
     """The generalised variance inflation factor."""
     adjusted_vif: Number
     """`vif` to the power 1/`df`, which compares across terms of any size."""
+    part_of: list[str] = Field(default_factory=list)
+    """The interactions and higher powers that are built on this term. If there are any, the test
+    is of the term's effect at their origin, and says little about whether it matters."""
 
 
 class Test(Result):

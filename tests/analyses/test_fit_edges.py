@@ -79,7 +79,8 @@ def test_renaming_levels_changes_no_test(terms):
     first = result(spec(*terms), {"y": Y, "x": X, "g": list("abcabcab")})
     second = result(spec(*terms), {"y": Y, "x": X, "g": list("zbazbazb")})
     assert second["scores"] == approx(first["scores"])
-    assert second["term_tests"][-1] == approx(first["term_tests"][-1])
+    before, after = first["term_tests"][-1], second["term_tests"][-1]
+    assert after.pop("part_of") == before.pop("part_of") and after == approx(before)
 
 
 def test_a_perfect_fit_is_flagged_and_has_no_scores():

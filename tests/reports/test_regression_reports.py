@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -50,3 +51,24 @@ def test_a_description_draws_every_sort_of_column():
     assert f"{NAME} ≤ 2 holds in 50% of the rows" in built.answer[-1]
     assert len(built.charts) == 6
     assert built.tables["correlation"].shape == (4, 5)
+
+
+def test_a_term_inside_an_interaction_or_a_curve_is_not_called_idle():
+    random = np.random.default_rng(2)
+    x, z, idle = random.uniform(5, 9, (3, 200))
+    g = np.arange(200) % 2
+    y = 3 * x * g + z**2 + random.normal(size=200)
+    table = {"y": y, "x": x, "z": z, "idle": idle, "g": np.array(["a", "b"])[g]}
+    terms = ["x", "g", "z", "idle", {"interact": ["x", "g"]}, {"power": "z", "degree": 2}]
+    built = build({"kind": "fit", "response": "y", "predictors": terms}, table)
+    tests = built.tables["term_tests"]
+    assert (tests["p"][:4] > 0.05).all() and tests["adjusted_vif"].max() > 10
+    assert tests["part_of"][:3].to_list() == ["x:g", "x:g", "z^2"]
+    said = " ".join(built.answer)
+    assert "no clear association for idle at" in said and "VIF" not in said
+
+
+def test_an_uncentred_r2_is_named_as_such():
+    asked = {"kind": "fit", "response": "y", "intercept": False}
+    answer = build(asked, {"x": [1, 2, 3, 4], "y": [9, 7, 9, 8]}).answer
+    assert "no intercept" in answer[0] and "variation in y about zero" in answer[0]

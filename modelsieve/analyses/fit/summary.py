@@ -26,7 +26,7 @@ from modelsieve.stats.linear import assumptions, criteria, diagnostics
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.inference import Inference, critical_t, two_sided_p
 from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, refine, solve
-from modelsieve.tables.design import Design
+from modelsieve.tables.design import Design, Encoding
 
 
 def fit_design(
@@ -137,11 +137,24 @@ def _term_tests(design: Design, inference: Inference, owners: Ints, vif: Floats)
         f[term] = inference.joint_f(np.r_[np.zeros(int(solution.intercept), bool), owners == term])
     p = special.fdtrc(sizes, solution.df, f)
     lines = zip(design.labels, sizes.tolist(), f.tolist(), p.tolist(), vif.tolist(), strict=True)
+    above = _built_on(design.encoding, sizes)
     return [
-        TermTest(term=term, df=df, f=f, p=p, vif=vif, adjusted_vif=vif ** (1 / df))
-        for term, df, f, p, vif in lines
+        TermTest(term=term, df=df, f=f, p=p, vif=vif, adjusted_vif=vif ** (1 / df), part_of=higher)
+        for (term, df, f, p, vif), higher in zip(lines, above, strict=True)
         if df
     ]
+
+
+def _built_on(encoding: Encoding, sizes: Ints) -> list[list[str]]:
+    """For each term, the fitted interactions that hold it and the higher powers of its column."""
+    above: list[list[str]] = [[] for _ in encoding.terms]
+    alone = {term[0]: t for t, term in enumerate(encoding.terms) if len(term) == 1}
+    for t in np.flatnonzero(sizes).tolist():
+        first, *rest = encoding.terms[t]
+        lower = (first._replace(degree=degree) for degree in range(1, first.degree))
+        for part in encoding.parents[t] if rest else [alone[v] for v in lower if v in alone]:
+            above[part].append(encoding.labels[t])
+    return above
 
 
 def _scores(design: Design, solution: Solution, rows: Residuals) -> Scores:
