@@ -86,7 +86,13 @@ def run(spec: PruneSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Pru
     tables = {**fitted.tables, **_screening(design, pruned)}
     if names is not None:
         tables = {name: _labelled(frame, names) for name, frame in tables.items()}
-    return Outcome(result, _warnings(spec, pruned) + fitted.warnings, tables, fitted.model)
+    warnings = _warnings(spec, pruned) + fitted.warnings
+    if result.steps or removals:
+        warnings.append(
+            "The fit's p-values and intervals ignore the pruning that chose the model, so they "
+            "overstate the evidence."
+        )
+    return Outcome(result, warnings, tables, fitted.model)
 
 
 def _to_log(spec: PruneSpec, table: pl.DataFrame) -> list[str]:

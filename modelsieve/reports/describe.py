@@ -28,17 +28,27 @@ def report(job: Job) -> Report:
 
 
 def _answer(job: Job) -> list[str]:
-    result = job.result
+    return _findings(job) + _contents(job.result)
+
+
+def _contents(result: Description) -> list[str]:
     kinds: dict[str, Mapping[str, Counted]]
     kinds = {"numeric": result.columns, "text": result.categories, "date": result.dates}
     counts = [words.count(len(group), f"{kind} column") for kind, group in kinds.items() if group]
-    sentences = [
-        f"This describes {words.listing(counts)} over {words.count(result.n_rows, 'row')}."
-    ]
     gaps = {name: s.n_missing for group in kinds.values() for name, s in group.items()}
-    if missing := [f"{name} ({count:,})" for name, count in gaps.items() if count]:
-        sentences.append(f"Values are missing in {words.listing(missing)}.")
-    if (response := job.spec.response) is not None:
+    missing = [f"{name} ({count:,})" for name, count in gaps.items() if count]
+    return [
+        f"This describes {words.listing(counts)} over {words.count(result.n_rows, 'row')}.",
+        f"Values are missing in {words.listing(missing)}." if missing else "No value is missing.",
+    ]
+
+
+def _findings(job: Job) -> list[str]:
+    """What the spec asked about comes first."""
+    result = job.result
+    sentences = []
+    only = next(iter(result.columns)) if len(result.columns) == 1 else None
+    if (response := job.spec.response or only) is not None:
         summary = result.columns[response]
         sentences.append(
             f"{response} has a mean of {words.number(summary.mean, 4)}, a median of "
@@ -50,18 +60,20 @@ def _answer(job: Job) -> list[str]:
             sentences.append(
                 f"It moves most with {closest.column} (r = {words.number(closest.r)})."
             )
-    pairs = [(name, s) for name, s in result.strongest_correlation.items() if s.column is not None]
-    if pairs:
-        name, best = max(pairs, key=lambda pair: abs(pair[1].r or 0))
-        sentences.append(
-            f"The strongest correlation is between {name} and {best.column} "
-            f"(r = {words.number(best.r)})."
-        )
-    return sentences + [
+    sentences += [
         f"{_range(share)} holds in {words.percent(share.empirical)} of the rows, against "
         f"{words.percent(share.normal)} under a fitted normal."
         for share in result.intervals[:5]
     ]
+    pairs = [(name, s) for name, s in result.strongest_correlation.items() if s.column is not None]
+    if pairs:
+        name, best = max(pairs, key=lambda pair: abs(pair[1].r or 0))
+        if response not in (name, best.column):
+            sentences.append(
+                f"The strongest correlation is between {name} and {best.column} "
+                f"(r = {words.number(best.r)})."
+            )
+    return sentences
 
 
 def _range(share: IntervalShare, width: int = 200) -> str:

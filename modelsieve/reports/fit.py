@@ -28,8 +28,11 @@ def report(job: Finished[FitSpec, Fit]) -> Report:
     )
 
 
-def fit_answer(fit: Fit) -> list[str]:
-    """How well the model fits, its three clearest associations, and what to beware of."""
+def fit_answer(fit: Fit, *, chosen: bool = False) -> list[str]:
+    """How well the model fits, its three clearest associations, and what to beware of.
+
+    A model `chosen` on the same rows has p-values that overstate the evidence, so none is quoted.
+    """
     rows = words.count(fit.n_rows, "row")
     if not fit.term_tests:
         intercept = [coefficient.meaning for coefficient in fit.coefficients]
@@ -46,7 +49,10 @@ def fit_answer(fit: Fit) -> list[str]:
     level = 1 - fit.confidence
     clear = [c for c in fit.coefficients if c.term is not None and _below(c.p, level)]
     clear.sort(key=lambda c: -abs(c.t or 0))
-    sentences += [f"{c.meaning.removesuffix('.')} ({words.p_value(c.p)})." for c in clear[:3]]
+    sentences += [
+        c.meaning if chosen else f"{c.meaning.removesuffix('.')} ({words.p_value(c.p)})."
+        for c in clear[:3]
+    ]
     unclear = [test.term for test in fit.term_tests if (test.p or 0) >= level and not test.part_of]
     if unclear:
         opening = "Given the other terms, the" if len(fit.term_tests) > 1 else "The"

@@ -9,7 +9,7 @@ import polars as pl
 
 from modelsieve.reports import charts, frames, words
 from modelsieve.reports.base import Chart, Finished, Report, Table
-from modelsieve.reports.indicators import dropped_answer, dropped_table
+from modelsieve.reports.indicators import dropped_table
 from modelsieve.reports.timeline import label_periods
 from modelsieve.schemas.index import IndexResult, IndexSpec
 
@@ -99,7 +99,7 @@ def _answer(job: Job) -> list[str]:
             f"The indicators {verdict} a PCA: KMO is {result.kmo:.2f}, and Bartlett's test gives "
             f"{words.p_value(result.bartlett.p)}."
         )
-    return sentences + dropped_answer(result)
+    return sentences
 
 
 def _components(result: IndexResult) -> pl.DataFrame:

@@ -1,12 +1,8 @@
 """What the reports of `index` and `screen` share."""
 
-from modelsieve.reports import frames, words
+from modelsieve.reports import frames
 from modelsieve.reports.base import Table
 from modelsieve.schemas.indicators import IndicatorResult
-
-
-def dropped_answer(result: IndicatorResult) -> list[str]:
-    return [f"Set aside: {words.listing(result.dropped)}."] if result.dropped else []
 
 
 def dropped_table(result: IndicatorResult) -> dict[str, Table]:

@@ -38,10 +38,7 @@ def prune_answer(result: Pruning) -> list[str]:
     for rule, reason in _REASONS.items():
         if dropped := [step.term for step in result.steps if step.rule == rule]:
             sentences.append(f"Dropped {reason}: {words.listing(dropped)}.")
-    sentences += fit_answer(result.fit)
-    if result.steps or result.removals:
-        sentences.append("These p-values ignore the pruning, and so overstate the evidence.")
-    return sentences
+    return sentences + fit_answer(result.fit, chosen=bool(result.steps or result.removals))
 
 
 def prune_tables(result: Pruning, tables: Mapping[str, pl.DataFrame]) -> dict[str, Table]:

@@ -4,11 +4,12 @@ import polars as pl
 
 from modelsieve.reports import frames, screen_charts, words
 from modelsieve.reports.base import Chart, Finished, Report, Table
-from modelsieve.reports.indicators import dropped_answer, dropped_table
+from modelsieve.reports.indicators import dropped_table
 from modelsieve.schemas.screen import ScreenResult, ScreenSpec
 
 Job = Finished[ScreenSpec, ScreenResult]
 
+RELATED = 0.3
 FIRM = 0.8
 _COUNTED_BY = {
     "given": "as asked",
@@ -123,7 +124,21 @@ def _answer(result: ScreenResult) -> list[str]:
             "These share a trend with their reference, but hardly its changes from one row to "
             f"the next: {words.listing(trend_only)}."
         )
-    return sentences + dropped_answer(result)
+    unrelated = [
+        f"{pick.indicator} (r = {words.number(r, 2)} with {reference})"
+        for reference, pick in picks
+        if (r := result.correlations[reference][pick.indicator]) is not None and r < RELATED
+    ]
+    if unrelated:
+        sentences.append(
+            "Every cluster gets a pick, and these hardly follow their reference, or run against "
+            f"it: {words.listing(unrelated, 4)}. Set min_correlation to keep such ones out."
+        )
+    # The warnings name those set aside for other reasons, before any correlation was taken.
+    correlated = next(iter(result.correlations.values()))
+    if weak := [name for name in result.dropped if name in correlated]:
+        sentences.append(f"Set aside for a low correlation: {words.listing(weak)}.")
+    return sentences
 
 
 def _degrees(result: ScreenResult) -> pl.DataFrame:

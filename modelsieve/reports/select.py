@@ -8,7 +8,7 @@ import polars as pl
 from modelsieve.reports import charts, frames, words
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.fit import fit_answer, fit_charts, fit_tables
-from modelsieve.reports.selection import MEAN_ONLY, NAMES, draw_means, formula, in_words
+from modelsieve.reports.selection import FULL_MODEL, MEAN_ONLY, NAMES, draw_means, formula, in_words
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.select import (
     Averaging,
@@ -75,11 +75,10 @@ def _answer(result: Selection) -> list[str]:
             f"{first_name} predicts new rows with a root mean squared error of "
             f"{words.number(errors[first_name].rmse)}, against {words.listing(rivals)}."
         )
-    caveat = "These p-values ignore the search, and so overstate the evidence."
-    return said + fit_answer(result.fit) + [caveat] * bool(result.fit.term_tests)
+    return said + fit_answer(result.fit, chosen=True)
 
 
-_BASELINES = ("every term", MEAN_ONLY)
+_BASELINES = (FULL_MODEL, MEAN_ONLY)
 
 
 def _proof(result: Selection) -> str:

@@ -25,7 +25,7 @@ NAMES: Mapping[Criterion, str] = {
     "mccv": "Monte Carlo CV",
 }
 
-MEAN_ONLY = "the mean alone"
+FULL_MODEL, MEAN_ONLY = "the full model", "the mean alone"
 
 
 def in_words(terms: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 from modelsieve.reports import charts, frames, words
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.selection import (
+    FULL_MODEL,
     MEAN_ONLY,
     NAMES,
     by_term,
@@ -48,7 +49,7 @@ def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     name, own = next(iter(result.criteria.items()))
     ranked = sorted(own.term_frequency.items(), key=lambda item: -item[1])
     if sure := [term for term, share in ranked if share >= _SURE]:
-        said.append(f"At least 9 in 10 by {NAMES[name]} held {words.listing(sure, 12)}.")
+        said.append(f"Chosen by {NAMES[name]} at least 9 times in 10: {words.listing(sure, 12)}.")
     if doubtful := [f"{t} ({words.percent(s)})" for t, s in ranked if _DOUBTFUL < s < _SURE]:
         said.append(f"In doubt by {NAMES[name]}: {words.listing(doubtful)}.")
     errors = [f"{words.number(e.mean, 4)} for {name}" for name, e in _errors(result).items()]
@@ -68,7 +69,7 @@ def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
 def _errors(result: Stability) -> dict[str, Spread]:
     errors = {NAMES[name]: own.test_mse for name, own in result.criteria.items()}
     if result.full_model:
-        errors["every term"] = result.full_model
+        errors[FULL_MODEL] = result.full_model
     return errors | {MEAN_ONLY: result.mean_only}
 
 

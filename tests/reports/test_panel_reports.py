@@ -55,10 +55,23 @@ def test_any_name_stays_text(spec):
 @pytest.mark.parametrize(
     ("spec", "said"),
     [
-        ({"kind": "forecast", "unit": "u", "period": "t", "response": "y"}, "In 4, y is forecast to rise"),
+        (
+            {"kind": "forecast", "unit": "u", "period": "t", "response": "y"},
+            "In 4, y is forecast to rise",
+        ),
         ({"kind": "index", "indicators": ["y"], "method": "global_pca"}, "row 3 scores highest"),
         ({"kind": "screen", "references": ["y"], "indicators": ["t"]}, "keep t"),
     ],
 )
 def test_the_smallest_jobs_have_a_report(spec, said):
     assert said in build(spec, {"u": ["a"] * 3, "t": [1, 2, 3], "y": [1.0, 2, 5]}).answer[0]
+
+
+def test_a_screening_owns_up_to_picks_that_do_not_follow_the_reference():
+    table = {"r": [1, 2, 3, 4, 6], "up": [2, 3, 5, 6, 9], "down": [9, 7, 4, 3, 1], "flat": [1] * 5}
+    asked = {"kind": "screen", "references": ["r"], "clusters": 2}
+    built = build(asked, table)
+    assert "run against it: down (r = -0.97 with r)" in built.answer[-1]
+    assert "flat" not in " ".join(built.answer) and "because it is constant: flat" in built.page
+    filtered = build(asked | {"min_correlation": 0.5, "clusters": 1}, table)
+    assert filtered.answer[-1] == "Set aside for a low correlation: down."

@@ -7,7 +7,9 @@ import polars as pl
 import pytest
 
 from modelsieve.analyses import registry
-from tests.support.analysis import example
+from modelsieve.reports import describe
+from modelsieve.reports.base import Finished
+from tests.support.analysis import checked, example, run
 from tests.support.reports import build
 
 NAME = "<b>公路$里程$"
@@ -48,7 +50,7 @@ def test_a_description_draws_every_sort_of_column():
     }
     asked = {"kind": "describe", "response": NAME, "intervals": [{"column": NAME, "upper": 2}]}
     built = build(asked, table)
-    assert f"{NAME} ≤ 2 holds in 50% of the rows" in built.answer[-1]
+    assert f"{NAME} ≤ 2 holds in 50% of the rows" in " ".join(built.answer)
     assert len(built.charts) == 6
     assert built.tables["correlation"].shape == (4, 5)
 
@@ -72,3 +74,19 @@ def test_an_uncentred_r2_is_named_as_such():
     asked = {"kind": "fit", "response": "y", "intercept": False}
     answer = build(asked, {"x": [1, 2, 3, 4], "y": [9, 7, 9, 8]}).answer
     assert "no intercept" in answer[0] and "variation in y about zero" in answer[0]
+
+
+@pytest.mark.parametrize(
+    ("asked", "opening"),
+    [
+        ({}, "The strongest correlation is between wage and lwage"),
+        ({"response": "wage"}, "wage has a mean of 957.9"),
+        ({"columns": ["IQ"]}, "IQ has a mean of 101.3"),
+        ({"intervals": [{"column": "lwage", "lower": 6, "upper": 7.5}]}, "6 ≤ lwage ≤ 7.5 holds"),
+    ],
+)
+def test_a_description_opens_with_a_finding(asked, opening):
+    _, spec, table = checked({"kind": "describe", **asked}, example("wage"))
+    outcome = run(spec.model_dump(), table)
+    answer = describe.report(Finished(spec, outcome.result, outcome.tables)).answer()
+    assert answer[0].startswith(opening) and " ".join(answer).count("(r = 0.953)") <= 1

@@ -1,5 +1,7 @@
+import pytest
+
 from modelsieve.analyses import registry
-from tests.support.analysis import example
+from tests.support.analysis import example, run
 from tests.support.brute_force import WAGE, gaussian
 from tests.support.reports import build
 
@@ -31,3 +33,19 @@ def test_stability_keeps_odd_names_as_text():
 def test_a_simulation_ranks_the_criteria():
     built = build(dict(registry.analysis("simulate_linear").example))
     assert built.answer[0].startswith("By BIC") and "x1 *" in built.chart_text("term_frequency")
+
+
+@pytest.mark.parametrize("kind", ["select", "prune"])
+def test_the_caveat_on_p_values_is_said_once(kind):
+    built = build({"kind": kind, "response": "lwage"}, example("wage"))
+    assert built.page.count("overstate the evidence") == 1
+    assert not [
+        sentence for sentence in built.answer if "associated" in sentence and "(p " in sentence
+    ]
+
+
+def test_every_kind_words_its_dropped_rows_alike():
+    asked = {"response": "lwage", "predictors": ["educ", "meduc"]}
+    kinds = [{"kind": "fit"}, {"kind": "select"}, {"kind": "stability", "replicates": 5}]
+    (said,) = {run(asked | kind, example("wage")).warnings[0] for kind in kinds}
+    assert "meduc (78)" in said

@@ -14,7 +14,7 @@ from modelsieve.tables.design import Design
 def cautions(
     design: Design, fit: Fit, solution: Solution, measures: Mapping[str, Floats]
 ) -> list[str]:
-    found = [_dropped(design)] if design.n_dropped else []
+    found = [dropped_rows(design)] if design.n_dropped else []
     if fit.aliased:
         found.append(
             f"Aliased, so left out of the fit: {listed(fit.aliased)}. Each is constant or an "
@@ -41,7 +41,7 @@ def listed(items: Sequence[object], most: int = 10) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def _dropped(design: Design) -> str:
+def dropped_rows(design: Design) -> str:
     counts = {name: column.null_count() for name, column in design.columns.items()}
     missing = [f"{name} ({count:,})" for name, count in counts.items() if count]
     causes = [f"a missing value in {listed(missing)}"] if missing else []

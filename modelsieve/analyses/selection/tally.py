@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from modelsieve.analyses.base import Arrays
+from modelsieve.analyses.fit.cautions import dropped_rows
 from modelsieve.analyses.selection.contest import Contest
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.selection import ModelShare
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.selection.resampling import Choices
-from modelsieve.tables.design import rows_left
 
 MOST_MODELS = 1_000
 QUEUED_FROM = 1_000
@@ -93,7 +93,7 @@ def aliased_in(where: str) -> str:
 def cautions(contest: Contest, draws: Arrays) -> list[str]:
     total, found = len(draws["exact"]), []
     if contest.design.n_dropped:
-        found.append(f"Dropped {contest.design.n_dropped:,} rows: {rows_left(contest.design)}.")
+        found.append(dropped_rows(contest.design))
     if total == 1:
         found.append("One replicate has no spread, so standard deviations and errors are null.")
     for c, name in enumerate(contest.plan.criteria):
