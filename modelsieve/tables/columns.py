@@ -9,6 +9,8 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.datasets import ColumnType
 from modelsieve.stats.kernel import Floats
 
+_MOST_NAMES = 8
+
 
 def column_type(column: pl.Series) -> ColumnType:
     if column.dtype == pl.Boolean:
@@ -29,8 +31,13 @@ def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
     if alike:
         raise InputError(f"{field}: {name!r} could be any of {alike}. Spell it exactly.")
     by_folded = {_folded(other): other for other in table.columns}
-    nearest = get_close_matches(_folded(name)[:200], by_folded, n=1, cutoff=0)
-    hint = f" The nearest name is {by_folded[nearest[0]]!r}." if nearest else ""
+    wanted = _folded(name)[:200]
+    nearest = get_close_matches(wanted, by_folded, n=_MOST_NAMES, cutoff=0)
+    names = [repr(by_folded[other]) for other in nearest]
+    hint = f" The nearest name is {names[0]}." if names else ""
+    if len(names) > 1 and not get_close_matches(wanted, nearest[:1]):
+        rest = table.width - len(names)
+        hint += f" Others are {', '.join(names[1:])}{f' and {rest:,} more' if rest else ''}."
     raise InputError(f"{field}: there is no column {name!r}.{hint}")
 
 
@@ -49,6 +56,8 @@ def require_numeric(column: pl.Series, field: str) -> pl.Series:
     if words.any():
         row = words.arg_true()[0]
         where = f" (row {row + 1} holds {str(column[row])!r})"
+    elif cells.count():
+        where = " (its digits are in quotation marks, or have leading zeros)"
     raise InputError(f"{field}: column {column.name!r} is {kind}{where}, but numbers are needed.")
 
 

@@ -301,3 +301,38 @@ def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
     assert None not in each(fit, "estimate")
     used = table[outcome.tables["influence"]["row"] - 1]
     assert len(predict(asked, table, used)["predictions"]) == fit["n_rows"]
+
+
+@pytest.mark.parametrize(
+    ("written", "form"),
+    [
+        ("log(x)", {"log": "x"}),
+        ("x^2", {"power": "x", "degree": 2}),
+        ("factor(z)", {"factor": "z"}),
+        ("x:z", {"interact": ["x", "z"]}),
+        ("x * z", {"interact": ["x", "z"]}),
+        ("log(q)", None),
+    ],
+)
+def test_a_term_written_as_a_formula_is_told_its_form(written, form):
+    with pytest.raises(InputError, match="there is no column") as refusal:
+        checked(spec(written), {"y": Y, "x": X, "z": [0, 1] * 4})
+    assert str(refusal.value).partition("For that term, write ")[2] == (
+        f"{json.dumps(form)}." if form else ""
+    )
+
+
+def test_a_name_like_no_column_is_shown_the_others():
+    table = {"y": Y, "income": X, "years": X}
+    with pytest.raises(InputError, match=r"nearest name is 'income'\.$"):
+        checked(spec("incom"), table)
+    with pytest.raises(InputError, match=r"Others are .*'income'"):
+        checked(spec("salary"), table)
+
+
+def test_predict_names_the_inputs_that_it_needs():
+    table = {"y": Y, "x": X, "z": [0, 1] * 4}
+    with pytest.raises(InputError, match=r"no column 'z'.*The model needs 'x', 'z'"):
+        predict(spec("x", "z"), table, {"x": [1]})
+    with pytest.raises(InputError, match=r"'x' is text .*quotation marks"):
+        predict(spec("x", "z"), table, {"x": ["1"], "z": [1]})

@@ -1,6 +1,8 @@
 """Holding a spec's terms against a table, at submission."""
 
+import json
 import math
+import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -44,7 +46,7 @@ def check_regression(
     At least two rows are left. Whether that is enough for the columns is the caller's to judge.
     `reserved` columns are never default predictors.
     """
-    target = require_numeric(find_column(table, column_of(spec.response), "response"), "response")
+    target = require_numeric(_find(table, column_of(spec.response), "response"), "response")
     response: Response = target.name if isinstance(spec.response, str) else Log(log=target.name)
     weights = None if spec.weights is None else _check_weights(table, spec.weights)
     predictors = spec.predictors
@@ -112,7 +114,7 @@ def _resolve(table: pl.DataFrame, term: Term, field: str) -> Term:
 
 
 def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> SimpleTerm:
-    column = find_column(table, column_of(term), field)
+    column = _find(table, column_of(term), field)
     if isinstance(term, str):
         if column.dtype == pl.String:
             refuse_stray_words(column, field)
@@ -123,6 +125,27 @@ def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> Simple
     if isinstance(term, Log):
         return Log(log=column.name)
     return Power(power=column.name, degree=term.degree) if term.degree > 1 else column.name
+
+
+def _find(table: pl.DataFrame, name: str, field: str) -> pl.Series:
+    """A name written as in a formula, or as results label a term, is told the term's form."""
+    try:
+        return find_column(table, name, field)
+    except InputError as error:
+        term = _as_formula(name)
+        if term is None or not set(map(column_of, parts(term))) <= set(table.columns):
+            raise
+        written = json.dumps(term.model_dump(), ensure_ascii=False)
+        raise InputError(f"{error} For that term, write {written}.") from None
+
+
+def _as_formula(text: str) -> Log | Power | Factor | Interaction | None:
+    if found := re.fullmatch(r"(log|ln|factor|as\.factor|C)\(([^()]+)\)", text):
+        return Log(log=found[2]) if found[1] in ("log", "ln") else Factor(factor=found[2])
+    if found := re.fullmatch(r"([^^]+)(?:\^|\*\*)([2-9])", text):
+        return Power(power=found[1], degree=int(found[2]))
+    pieces: list[SimpleTerm] = [piece.strip() for piece in re.split("[:*]", text)]
+    return Interaction(interact=pieces) if 2 <= len(pieces) <= 5 else None
 
 
 def _check_weights(table: pl.DataFrame, name: str) -> str:

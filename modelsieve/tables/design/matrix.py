@@ -161,7 +161,11 @@ def build_design(
 
 def apply_encoding(encoding: Encoding, table: pl.DataFrame) -> Design:
     """The design of new rows, with no response. Its `rows` leave out those that miss an input."""
-    found = {name: find_column(table, name, "rows") for name in encoding.inputs}
+    try:
+        found = {name: find_column(table, name, "rows") for name in encoding.inputs}
+    except InputError as error:
+        needed = ", ".join(map(repr, encoding.inputs[:20])) + ", ..." * (len(encoding.inputs) > 20)
+        raise InputError(f"{error} The model needs {needed}.") from None
     columns = {name: unnamed(column) for name, column in found.items()}
     rows = _complete_rows(columns.values(), table.height)
     for term in encoding.terms:
