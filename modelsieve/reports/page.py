@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -16,6 +17,9 @@ from modelsieve.reports.typeset import typeset
 FIRST_TABLE_ROWS, OTHER_TABLE_ROWS = 200, 50
 APPENDIX_ROWS = 30
 """Any other table longer than this waits until after the charts."""
+
+# A field or value of the API in backticks. Others may belong to a column's name, and stay.
+_OPTION = re.compile(r"(?<![^ (])`([a-z][a-z0-9_.]*(?:(?:: |=)[a-z0-9_]+)?)`(?![\w`])")
 
 
 def render_page(
@@ -40,9 +44,9 @@ def render_page(
         tables=tables,
         appendix=appendix,
         charts=[(name, chart, _encoded(chart)) for name, chart in report.charts.items()],
-        warnings=warnings,
+        warnings=[_OPTION.split(warning) for warning in warnings],
         dataset_name=dataset_name,
-        dataset_notes=dataset_notes,
+        dataset_notes=[_OPTION.split(note) for note in dataset_notes],
         spec=_spec_text(spec),
     )
 

@@ -11,8 +11,8 @@ from modelsieve.reports.charts.frame import text_width
 
 MISSING = "–"
 MOST_BLOCKS, MOST_REPEATED_ROWS = 3, 30
-# In letters: a line of the page in normal and in small type, and the longest unbroken cell.
-NORMAL_LINE, SMALL_LINE, LONGEST_WORD = 100, 136, 24
+# In letters: a line of the page in normal, small and least type, and the longest unbroken cell.
+NORMAL_LINE, SMALL_LINE, LONGEST_LINE, LONGEST_WORD = 100, 116, 136, 24
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Typeset:
     def is_wide(self) -> bool:
         return any(_width(block) > NORMAL_LINE for block in self.blocks)
 
+    @property
+    def is_widest(self) -> bool:
+        return any(_width(block) > SMALL_LINE for block in self.blocks)
+
 
 def typeset(frame: pl.DataFrame, most_rows: int) -> Typeset:
     """A table of up to `most_rows` is shown whole. Of a longer one, a fifth as many rows are."""
@@ -42,7 +46,7 @@ def typeset(frame: pl.DataFrame, most_rows: int) -> Typeset:
     blocks: list[list[Column]] = [[]]
     n_columns = 0
     for column in map(_column, shown.iter_columns()):
-        if _width([*blocks[-1], column]) > SMALL_LINE:
+        if _width([*blocks[-1], column]) > LONGEST_LINE:
             if len(blocks) == MOST_BLOCKS or shown.height * len(blocks) > MOST_REPEATED_ROWS:
                 break
             blocks.append(blocks[0][:1])

@@ -78,3 +78,9 @@ def test_a_wide_table_runs_on_under_its_first_column():
 )
 def test_cells_line_up_and_keep_their_figures(values, expected):
     assert cells(values) == expected
+
+
+def test_options_in_a_warning_are_set_as_code_and_names_keep_their_backticks():
+    page = page_of(pl.DataFrame({"x": [1]}), "Use `resample: bootstrap` (`gap`) on a`b`c, `<b>`.")
+    item = "<li>Use <code>resample: bootstrap</code> (<code>gap</code>) on a`b`c, `&lt;b&gt;`.</li>"
+    assert page.count(item) == 2

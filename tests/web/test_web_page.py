@@ -10,6 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from modelsieve.analyses import registry
+from modelsieve.reports.base import Report, Table
+from modelsieve.reports.page import render_page
 from tests.support.stack import Stack
 
 HOSTILE = [
@@ -217,3 +219,11 @@ def test_a_key_is_asked_for_and_used_everywhere(page):
         assert "the-right-key" not in page.content()
         again = run_copied_command(page, MODELSIEVE_API_KEY="the-right-key-0123")
         assert again["result"] == job["result"]
+
+
+def test_a_table_of_long_numbers_is_not_clipped(page):
+    frame = pl.DataFrame({f"value_{j}": [232_185_111, 9_329_470] for j in range(14)})
+    report = Report("", list, {"rows": Table("", lambda: frame)}, {})
+    page.set_content(render_page(report, spec={}, warnings=[], dataset_name=None, dataset_notes=[]))
+    hidden = "blocks => blocks.map(block => block.scrollWidth - block.clientWidth)"
+    assert page.locator(".scroll").evaluate_all(hidden) == [0, 0]
