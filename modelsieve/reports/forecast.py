@@ -89,11 +89,11 @@ def _answer(job: Job) -> list[str]:
         (pl.col("value") / pl.col("last_value") - 1).median()
     )
     if result.loss == "ape" and (typical := change.item()) is not None:
-        direction = "fall" if typical < 0 else "rise"
+        move = f"{'fall' if typical < 0 else 'rise'} by {words.percent(abs(typical))}"
         sentences.insert(
             0,
-            f"In {periods[0]}, {column_of(job.spec.response)} is forecast to {direction} by "
-            f"{words.percent(abs(typical))} in the median unit.",
+            f"In {periods[0]}, {column_of(job.spec.response)} is forecast to "
+            f"{move if abs(typical) > 1e-12 else 'stay as it is'} in the median unit.",
         )
     own = result.backtest[result.method]
     if own.n:

@@ -75,3 +75,10 @@ def test_a_screening_owns_up_to_picks_that_do_not_follow_the_reference():
     assert "flat" not in " ".join(built.answer) and "because it is constant: flat" in built.page
     filtered = build(asked | {"min_correlation": 0.5, "clusters": 1}, table)
     assert filtered.answer[-1] == "Set aside for a low correlation: down."
+
+
+def test_a_forecast_claims_no_rise_and_no_test_that_it_did_not_make():
+    asked = {**forecast.ANALYSIS.example, "predictors": [], "method": "last_value"}
+    answer = build(asked, example("states")).answer
+    assert answer[0] == "In 1987, gsp is forecast to stay as it is in the median unit."
+    assert answer[-1].startswith("There are no predictors")

@@ -74,8 +74,10 @@ def _unused(name: str, taken: Container[str]) -> str:
 
 def _sentences(pruning: Pruning, response: str) -> list[str]:
     slopes = sorted(pruning.fit.coefficients[1:], key=lambda c: -abs(c.standardized or 0))
+    if not pruning.terms and not pruning.steps:
+        return ["There are no predictors to use, so the regression is only the units' average."]
     if not slopes:
-        return [f"No predictor tells the units' {response} apart one period later."]
+        return [f"No predictor explains how {response} differs across units one period later."]
     return [
         f"The drivers, which explain {pruning.fit.r2 or 0:.1%} of how {pruning.fit.response} "
         f"differs across units one period later: {listed(pruning.terms)}.",
