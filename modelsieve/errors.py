@@ -39,6 +39,16 @@ class ConflictError(ModelsieveError):
     status, code, title = 409, "conflict", "The request conflicts with what is stored"
 
 
+class MissingBlobError(ModelsieveError):
+    status, code, title = 410, "gone", "Stored data is missing"
+
+    def __init__(self, key: str) -> None:
+        super().__init__(
+            f"The blob {key} is not in storage. Unless it was just deleted, the blob store is "
+            "incomplete, or the API and the workers do not share it."
+        )
+
+
 class QueueFullError(ModelsieveError):
     status, code, title = 429, "queue-full", "Too many jobs are waiting"
 

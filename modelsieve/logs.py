@@ -30,5 +30,5 @@ def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("modelsieve").setLevel(level.upper())
+    logging.getLogger("modelsieve").setLevel(level)
     logging.captureWarnings(True)

@@ -2,12 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from modelsieve.errors import InputError
 from modelsieve.schemas.limits import GIB, Limits
 
 
@@ -17,6 +26,19 @@ def _split(value: object) -> object:
     return value
 
 
+def _redis_address(url: str | None) -> str | None:
+    if url and not url.startswith(("redis://", "rediss://")):
+        raise ValueError("it must start with redis:// or rediss://")
+    return url
+
+
+def _folder_or_s3(url: str | None) -> str | None:
+    if url and "://" in url and not url.startswith("s3://"):
+        raise ValueError("it must be a folder's path, or start with s3://")
+    return url
+
+
+LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR"]
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -26,8 +48,8 @@ class Settings(BaseSettings, Limits):
     )
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("modelsieve"))
-    redis_url: str | None = Field(None, repr=False)
-    blob_url: str | None = None
+    redis_url: Annotated[str | None, AfterValidator(_redis_address)] = Field(None, repr=False)
+    blob_url: Annotated[str | None, AfterValidator(_folder_or_s3)] = None
 
     api_keys: CommaSeparated = Field([], repr=False, exclude=True)
     allow_no_keys: bool = False
@@ -41,4 +63,15 @@ class Settings(BaseSettings, Limits):
     lease_seconds: PositiveFloat = 10
     table_cache_bytes: PositiveInt = GIB
     retention_days: PositiveFloat | None = None
-    log_level: str = "INFO"
+    log_level: Annotated[LogLevel, BeforeValidator(str.upper)] = "INFO"
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        faults = (
+            f"MODELSIEVE_{fault['loc'][0]}: ".upper() + fault["msg"].removeprefix("Value error, ")
+            for fault in error.errors()
+        )
+        raise InputError(". ".join(faults) + ".") from error

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from modelsieve.errors import ModelsieveError
+
 if TYPE_CHECKING:
     from modelsieve.settings import Settings
 
@@ -36,15 +38,14 @@ def serve(
 ) -> None:
     """Serve the API and the web page. Without Redis, jobs run in local processes."""
     settings = _settings()
-    from modelsieve.errors import ModelsieveError
     from modelsieve.service.server import Server
 
     try:
         server = Server(settings, host, port)
     except (ModelsieveError, OSError) as error:
         raise _refusal(str(error)) from error
-    typer.echo(f"modelsieve is at http://{host}:{port} (API reference: /docs)")
-    server.run()
+    typer.echo(f"modelsieve is at {server.url} (API reference: /docs)")
+    server.run([server.listener])
 
 
 @app.command()
@@ -59,7 +60,8 @@ def worker(
         raise _refusal("Set MODELSIEVE_REDIS_URL. Without Redis, `serve` runs its own workers.")
     from modelsieve.workers.celery_worker import run_worker
 
-    run_worker(settings, settings.redis_url, concurrency or settings.workers)
+    if not run_worker(settings, settings.redis_url, concurrency or settings.workers):
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -114,19 +116,13 @@ def compile_kernels() -> None:
 
 
 def _settings() -> "Settings":
-    from pydantic import ValidationError
-
     from modelsieve import logs
-    from modelsieve.settings import Settings
+    from modelsieve.settings import load_settings
 
     try:
-        settings = Settings()
-    except ValidationError as error:
-        faults = (
-            f"MODELSIEVE_{fault['loc'][0]}".upper() + f": {fault['msg']}."
-            for fault in error.errors()
-        )
-        raise _refusal(" ".join(faults)) from error
+        settings = load_settings()
+    except ModelsieveError as error:
+        raise _refusal(str(error)) from error
     logs.configure(settings.log_level)
     return settings
 

@@ -16,6 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from modelsieve import logs
 from modelsieve.cli.client import ApiError, Client, Json
+from modelsieve.errors import ModelsieveError
 
 
 class Exit(IntEnum):
@@ -36,11 +37,13 @@ def leave(code: Exit, problem: Mapping[str, Any], as_json: bool = False) -> NoRe
 def connected(url: str | None, key: str | None, as_json: bool = False) -> Iterator[Client]:
     """A client of the service at `url`, or of a private one that leaves nothing behind."""
     with ExitStack() as stack:
-        if url is None:
-            key = secrets.token_hex(16)
-            url = _start_private_service(stack, key)
         try:
+            if url is None:
+                key = secrets.token_hex(16)
+                url = _start_private_service(stack, key)
             yield Client(url, key)
+        except ModelsieveError as error:
+            leave(Exit.BAD_INPUT, {"detail": str(error)}, as_json)
         except ApiError as error:
             code = Exit.BAD_INPUT if error.status in (400, 413, 422) else Exit.NO_SERVICE
             leave(code, error.problem, as_json)
@@ -52,10 +55,10 @@ def connected(url: str | None, key: str | None, as_json: bool = False) -> Iterat
 
 def _start_private_service(stack: ExitStack, key: str) -> str:
     from modelsieve.service.server import private_server
-    from modelsieve.settings import Settings
+    from modelsieve.settings import load_settings
 
     folder = Path(stack.enter_context(TemporaryDirectory(prefix="modelsieve-")))
-    settings = Settings(
+    settings = load_settings(
         data_dir=folder, redis_url=None, blob_url=None, api_keys=[key], log_level="ERROR"
     )
     logs.configure(settings.log_level)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Annotated, TypeVar
@@ -9,6 +10,7 @@ from typing import Annotated, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
+from modelsieve.service.bodies import Uploads
 from modelsieve.service.waiters import Waiters
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
@@ -33,7 +35,7 @@ class Backend:
         self.workforce = _workforce(self.store, settings, on_demand)
         self.queue = Queue(self.store, self.workforce, settings)
         self.intake = Intake(self.store, self.queue, settings)
-        self.waiters = Waiters()
+        self.waiters, self.uploads = Waiters(), Uploads(settings)
         self.warm = asyncio.Event()
         # Separate pools, so that neither kind of work holds up the other, or a status read.
         self._job_threads = CapacityLimiter(settings.inline_threads)
@@ -56,7 +58,7 @@ class Backend:
             if not loop.is_closed():
                 loop.call_soon_threadsafe(self.waiters.wake, job_id)
 
-        sweeper = Sweeper(self.store, self.queue, self.settings, self.workforce.remind)
+        sweeper = Sweeper(self.store, self.queue, self.settings, self.workforce)
         self.workforce.start(on_ended)
         sweeper.start()
         warming = asyncio.create_task(self._warm_up())
@@ -70,7 +72,11 @@ class Backend:
     async def _warm_up(self) -> None:
         if not self._on_demand:
             log.info("Loading the kernels. The first start compiles them, which takes a while.")
-            await to_thread.run_sync(warm_up, abandon_on_cancel=True)
+            try:
+                await to_thread.run_sync(warm_up, abandon_on_cancel=True)
+            except Exception:
+                log.exception("The kernels cannot be loaded")
+                os._exit(1)
             log.info("Ready")
         self.warm.set()
 

@@ -1,5 +1,7 @@
 """Request bodies, counted while they stream so that one past the limit is never held."""
 
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from io import BytesIO
 from typing import Any
 
@@ -8,20 +10,52 @@ from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.types import Message
 
-from modelsieve.errors import InputError, LimitError, TooLargeError
+from modelsieve.errors import (
+    InputError,
+    LimitError,
+    StorageFullError,
+    TooLargeError,
+    UnavailableError,
+)
 from modelsieve.schemas.limits import Limits
 
 
-async def read_upload(request: Request, limits: Limits) -> tuple[bytes, str]:
-    """The file's bytes, and its name where a multipart body gives one."""
-    request = _limited(request, limits.max_upload_bytes, "MAX_UPLOAD_BYTES")
+class Uploads:
+    """Uploads are held in memory while they are read: together, two of the largest at most."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limit, self._held = limits.max_upload_bytes, 0
+
+    @asynccontextmanager
+    async def receive(self, request: Request) -> AsyncIterator[tuple[bytes, str]]:
+        """The file's bytes, and its name where a multipart body gives one."""
+        own = 0
+
+        def hold(size: int) -> None:
+            nonlocal own
+            own, self._held = own + size, self._held + size
+            if self._held > 2 * self._limit:
+                raise UnavailableError("Too many large uploads are under way. Retry shortly.")
+
+        try:
+            yield await _read_file(_limited(request, self._limit, "MAX_UPLOAD_BYTES", hold))
+        finally:
+            self._held -= own
+
+
+async def _read_file(request: Request) -> tuple[bytes, str]:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return await _read(request), ""
-    async with request.form(max_files=1) as form:
-        file = form.get("file")
-        if not isinstance(file, UploadFile):
-            raise InputError("file: a multipart body needs a file in the field `file`.")
-        return await file.read(), file.filename or ""
+    try:
+        async with request.form(max_files=1) as form:
+            file = form.get("file")
+            if not isinstance(file, UploadFile):
+                raise InputError("file: a multipart body needs a file in the field `file`.")
+            return await file.read(), file.filename or ""
+    except OSError as error:
+        raise StorageFullError(
+            f"The multipart body cannot be spooled ({error.strerror}). Send the file as the body."
+        ) from error
 
 
 async def read_object(request: Request, limits: Limits) -> dict[str, Any]:
@@ -60,7 +94,9 @@ async def _read(request: Request) -> bytes:
     return buffer.getvalue()
 
 
-def _limited(request: Request, limit: int, setting: str) -> Request:
+def _limited(
+    request: Request, limit: int, setting: str, hold: Callable[[int], None] = lambda size: None
+) -> Request:
     received = 0
 
     def refuse_past_limit(size: int) -> None:
@@ -70,8 +106,10 @@ def _limited(request: Request, limit: int, setting: str) -> Request:
     async def receive() -> Message:
         nonlocal received
         message = await request.receive()
-        received += len(message.get("body", b""))
+        size = len(message.get("body", b""))
+        received += size
         refuse_past_limit(received)
+        hold(size)
         return message
 
     refuse_past_limit(int(request.headers.get("content-length", 0)))

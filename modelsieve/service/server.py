@@ -17,14 +17,15 @@ from modelsieve.settings import Settings
 class Server(uvicorn.Server):
     def __init__(self, settings: Settings, host: str, port: int, on_demand: bool = False) -> None:
         check_address(host, settings)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.listener = socket.create_server((host, port), family=family)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.listener.getsockname()[1]}"
         self._backend = Backend(settings, on_demand)
         # A status read that needs the GIL then waits 1 ms for a thread that draws a chart, not 5.
         sys.setswitchinterval(0.001)
         super().__init__(
             uvicorn.Config(
                 create_app(self._backend),
-                host,
-                port,
                 ws="none",
                 log_config=None,
                 access_log=False,
@@ -44,12 +45,10 @@ class Server(uvicorn.Server):
 def private_server(settings: Settings) -> Iterator[str]:
     """A server on a free loopback port, in a thread of this process. Gives its address."""
     server = Server(settings, "127.0.0.1", 0, on_demand=True)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread.start()
-        try:
-            yield address
-        finally:
-            server.should_exit = True
-            thread.join()
+    thread = threading.Thread(target=server.run, args=([server.listener],), daemon=True)
+    thread.start()
+    try:
+        yield server.url
+    finally:
+        server.should_exit = True
+        thread.join()

@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,16 +11,17 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from modelsieve.errors import StorageFullError, UnavailableError
+from modelsieve.errors import MissingBlobError, StorageFullError, UnavailableError
 
 _ABANDONED_SECONDS = 3600
+_RESERVED_BYTES = 2**24
 # Waiting for the disk would double a quick job's time. A blob this small is flushed straight
 # after, which is sooner than SQLite or Redis flush the record that points to it.
 _SMALL_BYTES = 2**20
 
 
 class Blobs(Protocol):
-    """Reading a blob that is not there raises `FileNotFoundError`."""
+    """Reading a blob that is not there raises `MissingBlobError`."""
 
     def writer(self, key: str) -> AbstractContextManager[BinaryIO]: ...
 
@@ -51,6 +53,7 @@ class FolderBlobs:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
+                self._leave_room()
                 small = file.tell() <= _SMALL_BYTES
                 if not small:
                     os.fsync(file.fileno())
@@ -59,7 +62,10 @@ class FolderBlobs:
             self._flusher.submit(_flush, self._root / key)
 
     def reader(self, key: str) -> BinaryIO:
-        return (self._root / key).open("rb")
+        try:
+            return (self._root / key).open("rb")
+        except FileNotFoundError as error:
+            raise MissingBlobError(key) from error
 
     def head(self, key: str, length: int) -> bytes:
         with self.reader(key) as file:
@@ -71,6 +77,13 @@ class FolderBlobs:
     def probe(self) -> None:
         with self._partial() as partial:
             partial.write_bytes(b"probe")
+            self._leave_room()
+
+    def _leave_room(self) -> None:
+        """Records may share this disk, and must still be able to say that it is full."""
+        disk = shutil.disk_usage(self._root)
+        if disk.free < min(_RESERVED_BYTES, disk.total / 10):
+            raise OSError(errno.ENOSPC, "No space left")
 
     @contextmanager
     def _partial(self) -> Iterator[Path]:

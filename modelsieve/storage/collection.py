@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from modelsieve.errors import NotFoundError
+from modelsieve.errors import NotFoundError, StorageFullError
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.records import Change, Records
 
@@ -21,6 +21,7 @@ class Record(BaseModel):
     created_at: float = Field(default_factory=time.time)
     deleted: bool = False
     """Gone for its owner. The record stays until its blobs are gone too."""
+    purge_after: float = 0
 
     def listings(self) -> dict[str, float]:
         """Where a live record stands, beyond its owner's list."""
@@ -94,26 +95,38 @@ class Collection(Generic[T]):
             record.deleted = True
             return record
 
-        if record := self.update(id, mark):
+        try:
+            record = self.update(id, mark)
+        except StorageFullError:
+            # On a full disk even the mark needs the room that the blobs give back.
+            if record := self.find(id):
+                self._drop_blobs(record)
+            record = self.update(id, mark)
+        if record:
             self.purge(record)
 
     def purge(self, record: T) -> None:
         """Remove a deleted record's blobs, and then the record."""
-        for key in record.blob_keys():
-            self._blobs.delete(key)
-        stored = self._records.get(self._prefix + record.id)
-        if stored and self._model.model_validate_json(stored[0]) == record:
-            self._records.swap(Change(self._prefix + record.id, stored[1], None))
+        if self._drop_blobs(record):
+            stored = self._records.get(self._prefix + record.id)
+            if stored and self._model.model_validate_json(stored[0]) == record:
+                self._records.swap(Change(self._prefix + record.id, stored[1], None))
 
     def empty_trash(self, limit: int) -> None:
         """Finish the deletions that had to wait, or that a crash cut short."""
-        for record in self.listed("deleted", limit):
+        for record in self.listed("deleted", limit, below=time.time()):
             if record.deleted:
                 self.purge(record)
 
+    def _drop_blobs(self, record: T) -> bool:
+        """False where they must stay for now."""
+        for key in record.blob_keys():
+            self._blobs.delete(key)
+        return True
+
     def _change(self, record: T, before: T | None, version: int) -> Change:
         listings = (
-            {"deleted": time.time()}
+            {"deleted": record.purge_after}
             if record.deleted
             else {f"of:{record.owner}": -record.created_at, **record.listings()}
         )

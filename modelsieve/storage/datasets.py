@@ -2,13 +2,13 @@
 
 import secrets
 import threading
+import time
 from datetime import UTC, datetime
 from functools import cache
 
 import polars as pl
 from cachetools import LRUCache
 
-from modelsieve.errors import NotFoundError
 from modelsieve.examples import EXAMPLES
 from modelsieve.schemas.datasets import Column, Dataset
 from modelsieve.storage.blobs import Blobs
@@ -55,11 +55,18 @@ class Datasets(Collection[DatasetRecord]):
         self._cache_lock = threading.Lock()
 
     def create(self, owner: str, name: str, table: pl.DataFrame, notes: list[str]) -> DatasetRecord:
+        """Recorded first as trash, so that whatever cuts this short leaves no blob behind."""
         record = _describe(secrets.token_hex(12), owner, name, table, notes)
+        self.add(record.model_copy(update={"deleted": True, "purge_after": time.time() + 3600}))
         with self._blobs.writer(_blob_key(record.id)) as file:
             write_table(table, file)
+
+        def publish(stored: DatasetRecord) -> None:
+            stored.deleted, stored.purge_after = False, 0
+
+        self.update(record.id, publish)
         self._remember(record.id, table)
-        return self.add(record)
+        return record
 
     def readable(self, owner: str, id: str) -> DatasetRecord:
         """One of the owner's datasets, or a bundled example."""
@@ -71,20 +78,18 @@ class Datasets(Collection[DatasetRecord]):
         with self._cache_lock:
             table = self._cache.get(id)
         if table is None:
-            try:
-                with self._blobs.reader(_blob_key(id)) as file:
-                    table = pl.read_ipc(file)
-            except FileNotFoundError as error:
-                raise NotFoundError(f"The dataset {id!r} is no longer stored.") from error
+            with self._blobs.reader(_blob_key(id)) as file:
+                table = pl.read_ipc(file)
             self._remember(id, table)
         return table
 
-    def purge(self, record: DatasetRecord) -> None:
+    def _drop_blobs(self, record: DatasetRecord) -> bool:
         """A deleted dataset's table stays until the jobs that were accepted on it have ended."""
-        if not self._jobs.count(f"using:{record.id}"):
-            with self._cache_lock:
-                self._cache.pop(record.id, None)
-            super().purge(record)
+        if self._jobs.count(f"using:{record.id}"):
+            return False
+        with self._cache_lock:
+            self._cache.pop(record.id, None)
+        return super()._drop_blobs(record)
 
     def _remember(self, id: str, table: pl.DataFrame) -> None:
         with self._cache_lock:

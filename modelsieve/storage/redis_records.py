@@ -1,6 +1,7 @@
 """Records in Redis: a hash for each record and a sorted set for each listing."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
@@ -12,6 +13,8 @@ from redis.retry import Retry
 
 from modelsieve.errors import StorageFullError, UnavailableError
 from modelsieve.storage.records import Change
+
+log = logging.getLogger(__name__)
 
 PREFIX = "modelsieve:"
 
@@ -58,7 +61,8 @@ def reaching_redis() -> Iterator[None]:
     except redis.exceptions.OutOfMemoryError as error:
         raise StorageFullError("Redis is out of memory. Delete old jobs, then retry.") from error
     except redis.RedisError as error:
-        raise UnavailableError("Redis cannot be reached. Retry shortly.") from error
+        log.warning(f"Redis failed: {error}")
+        raise UnavailableError("Redis cannot be used. Retry shortly.") from error
 
 
 class RedisRecords:

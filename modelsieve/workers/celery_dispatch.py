@@ -37,7 +37,8 @@ def celery_app(redis_url: str) -> Celery:
         worker_proc_alive_timeout=900,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={"socket_connect_timeout": 1},
+        # Emulated acknowledgements are writes, which a full Redis refuses, and Celery dies of it.
+        broker_transport_options={"socket_connect_timeout": 1, "ack_emulation": False},
     )
     return app
 
@@ -50,16 +51,14 @@ class CeleryDispatch:
         self._stopped = threading.Event()
 
     def offer(self, job_id: str, tasks: int) -> None:
+        """A woken worker works until nothing waits, so more offers than workers serve nobody."""
         try:
-            for _ in range(min(tasks, max(self._subscribers(), 1)) if tasks > 1 else tasks):
+            with self._redis.pipeline(transaction=False) as ask:
+                ((_, workers),), unread = ask.pubsub_numsub(_WORKERS).llen(QUEUE).execute()
+            for _ in range(min(tasks, max(workers, 1) - unread)):
                 self._app.send_task(TASK, (job_id,))
         except (KombuError, RedisError, OSError):
             log.warning("An offer was not sent; the sweeper will repeat it")
-
-    def remind(self, job_id: str) -> None:
-        with reaching_redis():
-            if not self._redis.llen(QUEUE):
-                self.offer(job_id, 1)
 
     def announce(self, job_id: str) -> None:
         with suppress(RedisError):
@@ -81,10 +80,7 @@ class CeleryDispatch:
 
     def size(self) -> int:
         with reaching_redis():
-            return self._subscribers()
-
-    def _subscribers(self) -> int:
-        return int(self._redis.pubsub_numsub(_WORKERS)[0][1])
+            return int(self._redis.pubsub_numsub(_WORKERS)[0][1])
 
     def _subscribe(self, channel: str, on_message: Callable[[str], None]) -> None:
         def listen() -> None:

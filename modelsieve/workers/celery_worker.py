@@ -1,7 +1,10 @@
 """A Celery worker, whose child processes each hold a runner."""
 
+import logging
 import os
+import signal
 from collections.abc import Callable
+from contextlib import suppress
 from ctypes import c_bool
 from multiprocessing import RawValue
 
@@ -11,16 +14,25 @@ from modelsieve import logs
 from modelsieve.settings import Settings
 from modelsieve.workers.celery_dispatch import TASK, CeleryDispatch, celery_app
 
+log = logging.getLogger(__name__)
 
-def run_worker(settings: Settings, redis_url: str, concurrency: int) -> None:
+
+def run_worker(settings: Settings, redis_url: str, concurrency: int) -> bool:
+    """True if it ended because it was asked to."""
     app = celery_app(redis_url)
     # Shared with the forked children, which hand their tasks back when it is set.
-    stopping = RawValue(c_bool, False)
+    stopping, broken = RawValue(c_bool, False), RawValue(c_bool, False)
     drain: Callable[[], None]
 
     def prepare_child(**_: object) -> None:
         nonlocal drain
-        drain = _prepare(settings, redis_url, lambda: stopping.value)
+        try:
+            drain = _prepare(settings, redis_url, lambda: stopping.value)
+        except Exception:
+            # Celery would swallow this, and keep a worker that takes offers and runs nothing.
+            log.exception("The worker cannot start")
+            broken.value = True
+            os.kill(os.getppid(), signal.SIGTERM)
 
     def work(job_id: str) -> None:
         drain()
@@ -34,7 +46,9 @@ def run_worker(settings: Settings, redis_url: str, concurrency: int) -> None:
     signals.worker_shutting_down.connect(stop, weak=False)
     options = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     name = f"--hostname=modelsieve-{os.getpid()}@%h"
-    app.start(["--quiet", "worker", f"--concurrency={concurrency}", name, *options])
+    with suppress(SystemExit):
+        app.start(["--quiet", "worker", f"--concurrency={concurrency}", name, *options])
+    return stopping.value and not broken.value
 
 
 def _prepare(
@@ -51,6 +65,6 @@ def _prepare(
     yield_to_the_api()
     store, dispatch = Store(settings), CeleryDispatch(redis_url)
     queue = Queue(store, dispatch, settings)
-    Sweeper(store, queue, settings, dispatch.remind).start()
+    Sweeper(store, queue, settings, dispatch).start()
     dispatch.enlist()
     return Runner(store, queue, settings, stopping).drain

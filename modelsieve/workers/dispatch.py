@@ -23,6 +23,3 @@ class Workforce(Dispatch, Protocol):
 
     def size(self) -> int:
         """How many worker processes are ready."""
-
-    def remind(self, job_id: str) -> None:
-        """Make up for a lost offer, without piling up messages."""

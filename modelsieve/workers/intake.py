@@ -13,7 +13,13 @@ import polars as pl
 from modelsieve import logs
 from modelsieve.analyses import registry
 from modelsieve.analyses.base import Cost
-from modelsieve.errors import InputError, LimitError, ModelsieveError, NotFoundError
+from modelsieve.errors import (
+    InputError,
+    LimitError,
+    ModelsieveError,
+    NotFoundError,
+    StorageFullError,
+)
 from modelsieve.settings import Settings
 from modelsieve.storage.datasets import DatasetRecord
 from modelsieve.storage.jobs import JobRecord
@@ -51,7 +57,8 @@ class Intake:
         self._store, self._queue, self._settings = store, queue, settings
 
     def submit(self, submission: Submission) -> JobRecord:
-        job = self._store.jobs.find(submission.job_id) if submission.idempotency_key else None
+        # With no key this finds nothing, but tells of an outage before any blob is written.
+        job = self._store.jobs.find(submission.job_id)
         if job is None or job.deleted:
             job = self._accept(submission)
         if job.fingerprint != submission.fingerprint:
@@ -134,7 +141,11 @@ class Intake:
             end(job, "succeeded")
         task.attempts.append(token)
         job.started_at, job.spent_seconds = started, time.time() - started
-        stored = self._store.jobs.add(job)
+        try:
+            stored = self._store.jobs.add(job)
+        except StorageFullError:
+            blobs.delete(job.blob_key(token))
+            raise
         if stored.tasks == job.tasks:
             log_end(job)
         else:

@@ -1,7 +1,8 @@
 """Local worker processes, each on its own pipe, so that one's death touches no other.
 
 The pool writes the settings as one line and then a byte for each wake-up, and closes the pipe to
-stop a worker. A worker writes a line when it is ready, has work to offer, or has ended a job.
+stop a worker. A worker writes a line when it is ready or was woken, has work to offer, or has
+ended a job.
 """
 
 import logging
@@ -9,8 +10,13 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from io import BufferedReader, RawIOBase
+from math import inf
+from typing import cast
 
 from modelsieve.errors import ModelsieveError
 from modelsieve.settings import Settings
@@ -20,6 +26,16 @@ from modelsieve.workers.runner import worker_name
 
 log = logging.getLogger(__name__)
 
+# A worker that answers no wake-up for this many leases is replaced.
+_STALLED_LEASES = 6
+
+
+@dataclass
+class _Child:
+    process: "subprocess.Popen[bytes]"
+    ready: bool = False
+    unanswered_since: float = inf
+
 
 class LocalPool:
     """With `on_demand`, processes start at the first offer and load only what their jobs need."""
@@ -27,7 +43,7 @@ class LocalPool:
     def __init__(self, store: Store, settings: Settings, on_demand: bool = False) -> None:
         self._store, self._settings, self._on_demand = store, settings, on_demand
         self._slots: list[threading.Thread] = []
-        self._children: dict[subprocess.Popen[bytes], bool] = {}
+        self._children: list[_Child] = []
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._on_ended: Callable[[str], None] = lambda job_id: None
@@ -40,31 +56,33 @@ class LocalPool:
     def stop(self) -> None:
         with self._lock:
             self._stopped.set()
-            children = list(self._children)
-            for child in children:
-                if not self._children[child]:
-                    child.kill()
-                elif child.stdin:
-                    child.stdin.close()
-        for child in children:
+            processes = [child.process for child in self._children]
+            for child in self._children:
+                if child.ready and child.process.stdin:
+                    child.process.stdin.close()
+                else:
+                    child.process.kill()
+        for process in processes:
             with suppress(subprocess.TimeoutExpired):
-                child.wait(5)
-            child.kill()
+                process.wait(5)
+            process.kill()
 
     def size(self) -> int:
+        overdue = time.monotonic() - self._settings.lease_seconds
         with self._lock:
-            return sum(self._children.values())
+            return sum(child.ready and child.unanswered_since > overdue for child in self._children)
 
     def offer(self, job_id: str, tasks: int) -> None:
         self._grow(min(tasks, self._settings.workers))
+        now = time.monotonic()
         with self._lock:
-            for child, ready in self._children.items():
-                if ready and child.stdin:
+            for child in self._children:
+                if child.unanswered_since < now - _STALLED_LEASES * self._settings.lease_seconds:
+                    child.process.kill()
+                elif child.ready and child.process.stdin:
+                    child.unanswered_since = min(child.unanswered_since, now)
                     with suppress(OSError, ValueError):
-                        child.stdin.write(b".")
-
-    def remind(self, job_id: str) -> None:
-        self.offer(job_id, 1)
+                        child.process.stdin.write(b".")
 
     def announce(self, job_id: str) -> None:
         self._on_ended(job_id)
@@ -76,43 +94,48 @@ class LocalPool:
                 self._slots[-1].start()
 
     def _keep_slot_filled(self) -> None:
-        while child := self._spawn():
-            self._listen(child)
-            child.wait()
-            with self._lock:
-                was_ready = self._children.pop(child)
+        while not self._stopped.is_set():
+            try:
+                child = self._spawn()
+            except OSError:
+                log.exception("A worker cannot be started")
+                self._stopped.wait(1)
+                continue
+            with child.process as process:
+                self._listen(child)
+                with self._lock:
+                    self._children.remove(child)
             if not self._stopped.is_set():
-                log.warning(f"Worker {child.pid} ended with status {child.returncode}")
-                self._reclaim(worker_name(child.pid))
-            if not was_ready:
+                log.warning(f"Worker {process.pid} ended with status {process.returncode}")
+                self._reclaim(worker_name(process.pid))
+            if not child.ready:
                 self._stopped.wait(1)
 
-    def _spawn(self) -> subprocess.Popen[bytes] | None:
+    def _spawn(self) -> _Child:
         command = [sys.executable, "-P", "-m", "modelsieve.workers.local_worker"]
+        process = subprocess.Popen(
+            [*command, "cold" if self._on_demand else "warm"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+        assert process.stdin
+        with suppress(OSError):
+            process.stdin.write(self._settings.model_dump_json().encode() + b"\n")
+        # A stalled worker's full pipe must not stall the API.
+        os.set_blocking(process.stdin.fileno(), False)
         with self._lock:
+            self._children.append(child := _Child(process))
             if self._stopped.is_set():
-                return None
-            child = subprocess.Popen(
-                [*command, "cold" if self._on_demand else "warm"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                bufsize=0,
-            )
-            self._children[child] = False
-            assert child.stdin
-            with suppress(OSError):
-                child.stdin.write(self._settings.model_dump_json().encode() + b"\n")
-            # A stalled worker's full pipe must not stall the API.
-            os.set_blocking(child.stdin.fileno(), False)
+                process.kill()
         return child
 
-    def _listen(self, child: subprocess.Popen[bytes]) -> None:
-        assert child.stdout
-        for line in child.stdout:
+    def _listen(self, child: _Child) -> None:
+        assert child.process.stdout
+        for line in BufferedReader(cast(RawIOBase, child.process.stdout)):
             match line.decode().split():
                 case ["ready"]:
-                    with self._lock:
-                        self._children[child] = True
+                    child.ready, child.unanswered_since = True, inf
                 case ["offer", job_id]:
                     self.offer(job_id, 1)
                 case ["ended", job_id]:

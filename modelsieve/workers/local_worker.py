@@ -44,6 +44,7 @@ def main() -> None:
     def listen() -> None:
         while os.read(0, 4096):
             woken.set()
+            pipe.say("ready")
         stopping.set()
         woken.set()
 

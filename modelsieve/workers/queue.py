@@ -9,7 +9,7 @@ owner's backlog never stands before another's job, nor a long job's parts before
 import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from modelsieve.errors import ModelsieveError, QueueFullError, WorkerLostError
@@ -124,12 +124,13 @@ class Queue:
 
         self._step(lease.job.id, give_up)
 
-    def release(self, lease: Lease) -> None:
-        """Hand a task back through no fault of the job, as when a worker shuts down."""
+    def release(self, lease: Lease, redo: Sequence[int] = ()) -> None:
+        """Hand a task back through no fault of the job, with any finished ones to `redo`."""
 
         def hand_back(job: JobRecord) -> None:
             if lease.holds(job):
-                _requeue(job.tasks[lease.index])
+                for index in (lease.index, *redo):
+                    _requeue(job.tasks[index])
 
         self._step(lease.job.id, hand_back)
         self._dispatch.offer(lease.job.id, 1)

@@ -15,7 +15,7 @@ from modelsieve.errors import ModelsieveError, StorageFullError, UnavailableErro
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
 from modelsieve.workers.queue import Lease, Queue
-from modelsieve.workers.tasks import compute
+from modelsieve.workers.tasks import LostPartsError, compute
 from modelsieve.workers.watchdog import Interrupted, Watchdog, out_of_memory
 
 log = logging.getLogger(__name__)
@@ -61,6 +61,8 @@ class Runner:
                 lambda: compute(job, lease.task, self._table(job.dataset), blobs, watchdog.progress)
             )
             output = patiently(lambda: computed.save(blobs, lease.blob_key))
+        except LostPartsError as lost:
+            self._queue.release(lease, lost.indices)
         except Exception as error:
             failure = as_failure(error, self._settings)
             patiently(lambda: self._queue.fail(lease, failure), StorageFullError)

@@ -8,6 +8,7 @@ import polars as pl
 
 from modelsieve.analyses import registry
 from modelsieve.analyses.base import Analysis, Arrays, Cost, Outcome, Replicated
+from modelsieve.errors import MissingBlobError
 from modelsieve.reports.base import Finished
 from modelsieve.reports.registry import plan
 from modelsieve.schemas.base import Spec
@@ -17,6 +18,14 @@ from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.jobs import JobRecord, Output, Task
 
 MAX_PARTS = 128
+_MOST_DRAWS = 3
+
+
+class LostPartsError(Exception):
+    """Finished parts have no blob, as after restoring a backup, and must be drawn again."""
+
+    def __init__(self, indices: list[int]) -> None:
+        self.indices = indices
 
 
 def divide(analysis: Analysis[Any, Any], spec: Spec, cost: Cost, part_seconds: float) -> list[Task]:
@@ -70,8 +79,15 @@ def compute(
 
 
 def _joined_draws(job: JobRecord, blobs: Blobs) -> Arrays:
-    parts = []
-    for task in job.tasks[:-1]:
-        with blobs.reader(job.blob_key(task.attempts[-1])) as file:
-            parts.append(outcomes.read_draws(file))
+    parts, lost = [], []
+    for index, task in enumerate(job.tasks[:-1]):
+        try:
+            with blobs.reader(job.blob_key(task.attempts[-1])) as file:
+                parts.append(outcomes.read_draws(file))
+        except MissingBlobError:
+            if len(task.attempts) > _MOST_DRAWS:
+                raise
+            lost.append(index)
+    if lost:
+        raise LostPartsError(lost)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -57,3 +57,17 @@ def test_help_imports_nothing_heavy():
     code = "import sys, modelsieve.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "httpx", "fastapi"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("blob_url", "gs://bucket"),
+        ("redis_url", "localhost"),
+        ("log_level", "loud"),
+        ("workers", 0),
+    ],
+)
+def test_a_bad_setting_is_named(embedded, name, value):
+    assert embedded.modelsieve("serve", **{name: value}).wait(120) == 2
+    assert f"Error: MODELSIEVE_{name.upper()}: " in embedded.log.read_text()

@@ -1,5 +1,6 @@
 """Every accepted job ends exactly once, with the result of an undisturbed run."""
 
+import os
 import resource
 import signal
 import sqlite3
@@ -10,7 +11,7 @@ import pytest
 import redis
 
 from modelsieve.examples import EXAMPLES
-from modelsieve.workers.celery_dispatch import QUEUE, CeleryDispatch
+from modelsieve.workers.celery_dispatch import QUEUE, TASK, celery_app
 from tests.support.jobs import (
     IN_PARTS,
     QUICK,
@@ -141,6 +142,63 @@ def test_the_dataset_is_deleted_under_the_job(stack, survive):
     eventually(lambda: not list(stack.folder.glob(f"data/blobs/datasets/{dataset}*")))
 
 
+def test_parts_that_a_backup_lacks_are_drawn_again(stack, undisturbed):
+    job = start(stack, IN_PARTS)
+    eventually(lambda: blobs_of(stack, job))[0].unlink()
+    assert stack.client.wait(job)["result"] == undisturbed
+
+
+def test_a_missing_result_is_explained(stack):
+    job = stack.run(QUICK)
+    blobs_of(stack, job)[0].unlink()
+    assert "blob store" in problem(stack.http.get(f"/v1/jobs/{job['id']}"), 410)
+    assert stack.http.delete(f"/v1/jobs/{job['id']}").is_success
+
+
+def test_pausing_the_whole_service_is_no_death(stack):
+    stack.wait_for_workers(2)
+    job = start(stack, endless(stack))
+    groups = [process.pid for process in (*stack.workers[-1:], stack.api)]
+    for how in (signal.SIGSTOP, signal.SIGCONT):
+        for group in groups:
+            os.killpg(group, how)
+        time.sleep(3.5)
+    assert deaths(record(stack, job)) == 0
+    stack.http.delete(f"/v1/jobs/{job['id']}")
+
+
+def test_a_local_worker_that_stays_stalled_is_replaced():
+    with Stack(workers=1, lease_seconds=1) as stack:
+        stack.worker_processes()[0].suspend()
+        job = stack.client.submit(QUICK, "respond-async")
+        eventually(lambda: stack.http.get("/readyz").status_code == 503)
+        assert stack.client.wait(job)["status"] == "succeeded"
+
+
+def test_a_full_redis_refuses_new_work_and_keeps_nothing_of_it(on_redis, survive):
+    def fill(job):
+        datasets = set(on_redis.folder.glob("data/blobs/datasets/*"))
+        server = redis.Redis.from_url(on_redis.redis_url)
+        celery_app(on_redis.redis_url).send_task(TASK, (job["id"],))
+        server.config_set("maxmemory", 1)
+        try:
+            assert "Redis" in problem(on_redis.http.post("/v1/datasets", content=b"x\n1\n"), 507)
+            problem(on_redis.http.post("/v1/jobs", json=QUICK), 507)
+            on_redis.client.wait(job)
+            time.sleep(1)
+        finally:
+            server.config_set("maxmemory", 0)
+        assert set(on_redis.folder.glob("data/blobs/datasets/*")) <= datasets
+
+    survive(on_redis, fill)
+    assert on_redis.workers[-1].poll() is None
+
+
+def test_a_worker_that_cannot_start_says_so_and_exits(on_redis):
+    assert on_redis.modelsieve("worker", "--concurrency=1", blob_url="/dev/null/x").wait(120) == 1
+    assert "The worker cannot start" in on_redis.log.read_text()
+
+
 def test_kill_a_whole_worker(on_redis, survive):
     def replace(job):
         on_redis.workers[-1].kill()
@@ -184,9 +242,9 @@ def test_redis_is_away_for_longer_than_a_lease(on_redis, survive):
 
 def test_repeated_messages_change_nothing(on_redis, survive):
     def repeat(job):
-        dispatch = CeleryDispatch(on_redis.redis_url)
+        dispatch = celery_app(on_redis.redis_url)
         for _ in range(20):
-            dispatch.offer(job["id"], 1)
+            dispatch.send_task(TASK, (job["id"],))
 
     assert all(len(task.attempts) == 1 for task in survive(on_redis, repeat).tasks)
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from modelsieve.errors import InputError
+from modelsieve.errors import InputError, MissingBlobError
 from modelsieve.settings import Settings
 from modelsieve.storage.jobs import JobRecord, Output, Task
 from modelsieve.storage.store import Store
@@ -48,7 +48,7 @@ def test_an_older_attempt_can_write_nothing(store, queue):
     queue.fail(old, InputError("late"))
     queue.finish(old, 1, (1, 1), OUTPUT)
     assert store.jobs.find(job.id).status == "running"
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(MissingBlobError):
         store.blobs.reader(old.blob_key)
 
     queue.finish(new, 1, (1, 1), OUTPUT)

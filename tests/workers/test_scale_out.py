@@ -46,7 +46,7 @@ class StackOnS3(Stack):
 
         eventually(has_bucket)
 
-    def keys(self):
+    def stored(self):
         return {entry["path"] for entry in self.bucket.list("ms").collect()}
 
 
@@ -67,10 +67,10 @@ def test_any_api_and_any_worker_serve_any_job(embedded):
         body, _ = RedisRecords(stack.redis_url).get(f"job/{job['id']}")
         assert len({task.worker for task in JobRecord.model_validate_json(body).tasks}) == 2
 
-        assert f"ms/datasets/{dataset}.arrow" in stack.keys()
+        assert f"ms/datasets/{dataset}.arrow" in stack.stored()
         second.request("DELETE", f"/v1/datasets/{dataset}")
         second.request("DELETE", f"/v1/jobs/{job['id']}")
-        assert stack.keys() == {"ms/probe"}
+        assert stack.stored() == {"ms/probe"}
 
         stack.s3.kill()
         stack.s3.wait()

@@ -13,7 +13,7 @@ from modelsieve.schemas.reading import ReadOptions
 from modelsieve.schemas.reshaping import Join, Reshape
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
-from modelsieve.service.bodies import read_object, read_upload
+from modelsieve.service.bodies import read_object
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body
 from modelsieve.tables.reading import Reading, read_table
@@ -56,11 +56,14 @@ async def upload_dataset(
 
     The answer's `notes` say what the reader decided.
     """
-    content, file_name = await read_upload(request, backend.settings)
-    name = options.name or file_name[:200] or "table"
-    return await backend.convert(
-        lambda: _created(backend, owner, name, read_table(content, name, options, backend.settings))
-    )
+    async with backend.uploads.receive(request) as (content, file_name):
+        name = options.name or file_name[:200] or "table"
+
+        def store() -> Response:
+            reading = read_table(content, name, options, backend.settings)
+            return _created(backend, owner, name, reading)
+
+        return await backend.convert(store)
 
 
 @router.get("/datasets", response_model=DatasetPage)

@@ -1,12 +1,14 @@
 """Submitting, watching, cancelling and deleting jobs."""
 
 import re
+from contextlib import suppress
 from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
 
 from modelsieve import logs
+from modelsieve.errors import UnavailableError
 from modelsieve.schemas.jobs import Job, JobPage
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
@@ -61,7 +63,9 @@ async def submit_job(
     job, body = await backend.analyse(submit)
     logs.job_id.set(job.id)
     if job.is_open and (seconds := _wait_seconds(prefer)):
-        job, body = await _awaited(backend, owner, job.id, seconds)
+        # The job is accepted, and an outage now must not hide its id from the caller.
+        with suppress(UnavailableError):
+            job, body = await _awaited(backend, owner, job.id, seconds)
     headers = {"Location": f"/v1/jobs/{job.id}", **_retry_after(job)}
     return json_answer(body, 202 if job.is_open else 200, headers)
 
@@ -74,13 +78,13 @@ def list_jobs(
     return json_answer(JobPage(items=[record.public() for record in records], next=after))
 
 
-@router.get("/{job_id}", response_model=Job, responses=documented(404))
+@router.get("/{job_id}", response_model=Job, responses=documented(404, 410))
 async def get_job(job_id: str, owner: Owner, backend: BackendOf, prefer: Prefer) -> Response:
     job, body = await _awaited(backend, owner, job_id, _wait_seconds(prefer))
     return json_answer(body, headers=_retry_after(job))
 
 
-@router.post("/{job_id}/cancel", response_model=Job, responses=documented(404))
+@router.post("/{job_id}/cancel", response_model=Job, responses=documented(404, 410))
 def cancel_job(job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """Stop a queued or running job. One that has already ended stays as it is."""
     backend.queue.cancel(backend.store.jobs.owned(owner, job_id).id)

@@ -26,7 +26,7 @@ from modelsieve.tables.reading import table_from_rows
 router = APIRouter(
     prefix="/v1/jobs/{job_id}",
     tags=["Results"],
-    responses=documented(401, 403, 404, 409, 422, 503),
+    responses=documented(401, 403, 404, 409, 410, 422, 503),
 )
 
 V = TypeVar("V")
