@@ -7,6 +7,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from modelsieve.stats import kernel_cache
+
+kernel_cache.install()
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
