@@ -165,6 +165,10 @@ def test_refusals_are_shown_where_they_arise(page, embedded):
     edit_json(page, {"kind": "fit", "dataset": "example-wage", "response": "lwagee"})
     page.click("#run")
     expect(page.locator("#analysis .error")).to_contain_text("lwagee")
+    spec = {"kind": "select", "dataset": "example-wage", "response": "lwage", "search": "listed"}
+    page.fill("#json", json.dumps(spec))
+    page.click("#run")
+    expect(page.locator("#analysis .error code")).to_have_text("listed")
 
     upload(page, "")
     expect(page.locator("#data .error")).not_to_be_empty()

@@ -24,8 +24,11 @@ export const button = (text, onclick, properties = {}) =>
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 /** A description from the API reference, with its `code` set as code. */
-export const prose = (text = "") =>
-  text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
+export const prose = (text = "", code = "`") =>
+  text.split(code).map((part, i) => (i % 2 ? element("code", {}, part) : part));
+
+/** The same for an error or note. It may quote users' text, so only an option's name is code. */
+export const message = (text) => prose(text, /(?<![^ (])`([a-z][\w.]*(?:(?:: |=)\w+)?)`(?![\w`])/);
 
 /** Run an action, and show its failure in the step that it belongs to. */
 export async function attempt(step, action) {
@@ -35,7 +38,7 @@ export async function attempt(step, action) {
     await action();
   } catch (failure) {
     if (failure.name === "AbortError") return;
-    error.textContent = failure.message;
+    fill(error, message(failure.message));
     error.scrollIntoView({ block: "nearest" });
   }
 }
