@@ -1,9 +1,10 @@
 """How well the functional additive methods predict and select, through HTTP.
 
-    python -m benchmarks.functional_accuracy [paper] [others] [spectra] [--replicates 100]
+    python -m benchmarks.functional_accuracy [paper narrowed others spectra] [--replicates 100]
 
-`paper` reproduces the tables of Chen, Wang and Feng (2024). `others` holds `auto` against `ssefam`
-on designs that it was not developed on. `spectra` holds both against PLS on the Tecator data.
+`paper` reproduces the tables of Chen, Wang and Feng (2024), and `narrowed` reruns four methods on
+narrower grids, which come nearer to them. `others` holds `auto` against `ssefam` on designs that it
+was not developed on. `spectra` holds both against PLS on the Tecator data.
 """
 
 import argparse
@@ -12,7 +13,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Stack, show
+from modelsieve.stats.functional.additive import Settings
+from modelsieve.stats.functional.simulation import compare
+from modelsieve.stats.kernel import no_progress
+from modelsieve.stats.splits import stream
 from tests.support.analysis import example
+from tests.support.curves import model_1
 
 METHODS = ("fam", "csefam", "cssfam", "gbefam", "ssefam", "ada_ssefam", "auto")
 
@@ -88,6 +94,28 @@ def paper(service, replicates):
     show("TPR / FPR / ISE", header, rates)
 
 
+def narrowed(_service, replicates):
+    """In process, since a simulation takes no grids."""
+    methods = {
+        "fam": Settings(bandwidths=(0.05,)),
+        "csefam": Settings(16, smoothing=(3e-3,)),
+        "gbefam": Settings(lambdas=tuple(np.geomspace(1, 0.025, 100))),
+        "ada_ssefam": Settings(lambdas=tuple(np.geomspace(1, 0.03, 100))),
+    }
+    truth, rows = model_1(), []
+    true = np.isin(np.arange(1, 21), list(truth.effects))
+    for n in (150, 300, 750):
+        sizes = 2 * n // 3, n // 3, 20
+        runs = [
+            compare(truth, *sizes, methods, stream(0, i), no_progress) for i in range(replicates)
+        ]
+        errors = np.mean([run["rmspe"] for run in runs], axis=0)
+        exact = np.mean([(run["selected"] == true).all(axis=1) for run in runs], axis=0)
+        cells = (f"{error:.3f} / {share:.2f}" for error, share in zip(errors, exact, strict=True))
+        rows.append([f"model 1, N = {n}", *cells])
+    show("Narrowed grids: mean RMSPE / exact set", ["design", *methods], rows)
+
+
 def others(service, replicates):
     rows = []
     for name, design in OTHERS.items():
@@ -130,7 +158,7 @@ def spectra(service, _replicates):
 
 
 def main():
-    parts = {part.__name__: part for part in (paper, others, spectra)}
+    parts = {part.__name__: part for part in (paper, narrowed, others, spectra)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--replicates", type=int, default=10)

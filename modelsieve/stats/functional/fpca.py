@@ -92,7 +92,7 @@ def _dense(
 def _filled(curves: Curves, count: int, progress: Progress) -> Components:
     """Alternate between the SVD and filling each gap with its conditional expectation.
 
-    The fill starts from one component and adds more by the round. Given all at once, the small
+    The fill starts from two components and adds more by the round. Given all at once, the small
     ones would fit the errors of the fill itself, and so keep them.
     """
     grid, matrix = curves.grid, curves.matrix()
