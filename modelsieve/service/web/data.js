@@ -1,7 +1,7 @@
 // Step 1: get a table, show how it was read, and read, reshape or join it anew.
 
 import { call } from "./api.js";
-import { attempt, button, byId, count, element, fill, latestOnly, message } from "./dom.js";
+import { attempt, button, byId, count, element, fill, latestOnly, notice } from "./dom.js";
 import { objectForm } from "./form.js";
 import { choice } from "./inputs.js";
 import { bodyForms, querySchema } from "./schema.js";
@@ -121,7 +121,7 @@ function show(dataset, rows) {
         element(
           "ul",
           { className: "notes" },
-          dataset.notes.map((note) => element("li", {}, message(note))),
+          dataset.notes.map((note) => element("li", {}, notice(note))),
         ),
       preview(dataset.columns.slice(0, PREVIEW_COLUMNS), rows),
       dataset.columns.length > PREVIEW_COLUMNS &&

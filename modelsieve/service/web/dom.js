@@ -28,7 +28,7 @@ export const prose = (text = "", code = "`") =>
   text.split(code).map((part, i) => (i % 2 ? element("code", {}, part) : part));
 
 /** The same for an error or note. It may quote users' text, so only an option's name is code. */
-export const message = (text) => prose(text, /(?<![^ (])`([a-z][\w.]*(?:(?:: |=)\w+)?)`(?![\w`])/);
+export const notice = (text) => prose(text, /(?<![^ (])`([a-z][\w.]*(?:(?:: |=)\w+)?)`(?![\w`])/);
 
 /** Run an action, and show its failure in the step that it belongs to. */
 export async function attempt(step, action) {
@@ -38,7 +38,7 @@ export async function attempt(step, action) {
     await action();
   } catch (failure) {
     if (failure.name === "AbortError") return;
-    fill(error, message(failure.message));
+    fill(error, notice(failure.message));
     error.scrollIntoView({ block: "nearest" });
   }
 }
