@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from modelsieve.analyses.base import Analysis, Cost, Outcome
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.indicators import (
     Indicators,
     fill_columns,
@@ -19,6 +18,7 @@ from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.screening import weights as weighing
 from modelsieve.stats.screening.normalize import normalize, z_scores
 from modelsieve.tables.keys import as_labels
+from modelsieve.words import listing
 
 LEAST_ROWS = 2
 MOST_SCORES = 20_000
@@ -107,7 +107,7 @@ def _global_pca(
         fields["bartlett"] = Sphericity(chi_square=chi_square, df=df, p=p)
     if negative := [name for name, weight in zip(names, weights, strict=True) if weight < -1e-12]:
         warnings.append(
-            f"These have negative weights, so more of them lowers the score: {listed(negative)}."
+            f"These have negative weights, so more of them lowers the score: {listing(negative)}."
         )
     return weights, z @ vectors, fields, warnings
 

@@ -9,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.errors import InputError
 from modelsieve.schemas.indicators import IndicatorSpec, Normalize
 from modelsieve.stats.kernel import Bools, Floats, Ints
@@ -17,6 +16,7 @@ from modelsieve.stats.screening.normalize import is_constant, reverse, within_on
 from modelsieve.tables.columns import column_type, find_column, numbers, unnamed
 from modelsieve.tables.keys import Keys, as_labels, read_keys
 from modelsieve.tables.periods import read_periods
+from modelsieve.words import listing
 
 S = TypeVar("S", bound=IndicatorSpec)
 
@@ -156,12 +156,12 @@ def read_indicators(
         flipped = np.isin(names, spec.lower_is_better)
         x[:, flipped] = reverse(x[:, flipped])
     warnings = [
-        f"Set aside, because {reason}: {listed([n for n in dropped if dropped[n] == reason])}."
+        f"Set aside, because {reason}: {listing([n for n in dropped if dropped[n] == reason])}."
         for reason in dict.fromkeys(dropped.values())
     ]
     if len(rows) < table.height:
         gone = (np.setdiff1d(np.arange(table.height), rows) + 1).tolist()
-        warnings.append(f"Rows left out for missing values: {listed(gone)}.")
+        warnings.append(f"Rows left out for missing values: {listing(gone)}.")
     kept = np.flatnonzero(usable)[r:]
     kept_names = [names[j] for j in kept]
     return Indicators(kept_names, x[:, kept], x[:, :r], rows, keys, dropped, not_positive, warnings)
@@ -176,7 +176,7 @@ def _complete_part(
         raise InputError(f"references: column {names[j]!r} has no values.")
     dropped = {names[j]: "it has no values" for j in np.flatnonzero(~usable)}
     if not usable.any():
-        raise InputError(f"indicators: there are no values in {listed(names)}.")
+        raise InputError(f"indicators: there are no values in {listing(names)}.")
     filled = np.asarray(~(empty | ~usable).all(axis=1))
     holes = empty & usable & filled[:, None]
     if spec.missing == "refuse" and holes.any():

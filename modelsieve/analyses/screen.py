@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from modelsieve.analyses.base import Analysis, Cost, Outcome
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.indicators import (
     Indicators,
     fill_columns,
@@ -22,6 +21,7 @@ from modelsieve.stats.screening.clusters import RULES, Clustering, cluster_indic
 from modelsieve.stats.screening.degrees import Relation, best_of, pick_shares, rows_to_leave_out
 from modelsieve.stats.screening.normalize import ROUNDING, correlations, mean_ranks, z_scores
 from modelsieve.stats.screening.tree import leaf_order, whitened
+from modelsieve.words import listing
 
 LEAST_ROWS = 3
 MOST_INDICATORS = 10_000
@@ -136,7 +136,7 @@ def run(spec: ScreenSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Sc
     warnings += _cluster_warnings(found, count)
     if undefined := [everything.names[i] for i in np.flatnonzero(np.isnan(changes).any(axis=0))]:
         warnings.append(
-            f"Correlations of changes are null for {listed(undefined)}: they need three pairs "
+            f"Correlations of changes are null for {listing(undefined)}: they need three pairs "
             "of adjacent periods, and changes that vary in both the indicator and the reference."
         )
     if np.isnan(agreement).any():

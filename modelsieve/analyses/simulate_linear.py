@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from modelsieve.analyses.base import Analysis, Arrays, Cost, Outcome, Replicated
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.selection.checks import check_replicates, check_search
 from modelsieve.analyses.selection.contest import Contest
 from modelsieve.analyses.selection.tally import (
@@ -27,6 +26,7 @@ from modelsieve.stats.kernel import Bools, Floats, Progress
 from modelsieve.stats.selection import resampling, work
 from modelsieve.stats.selection.simulation import Normal, Truth, simulate
 from modelsieve.tables.design import build_design, check_terms, rows_left
+from modelsieve.words import listing
 
 _DEFAULT_ROWS = 100
 
@@ -138,7 +138,7 @@ def _coefficients(design: LinearDesign, names: list[str]) -> tuple[float, list[f
     if isinstance(given, dict):
         if unknown := sorted(given.keys() - {"intercept", *names}):
             raise InputError(
-                f"design.coefficients: X has no column {unknown[0]!r}. It has {listed(names)}."
+                f"design.coefficients: X has no column {unknown[0]!r}. It has {listing(names)}."
             )
         return given.get("intercept", design.intercept), [given.get(name, 0.0) for name in names]
     if design.intercept is True and len(given) == len(names) + 1:
@@ -146,7 +146,7 @@ def _coefficients(design: LinearDesign, names: list[str]) -> tuple[float, list[f
     if len(given) != len(names):
         raise InputError(
             f"design.coefficients: there are {len(given):,}, but X has {len(names):,} columns "
-            f"({listed(names)}). Give one for each; the intercept is `design.intercept`."
+            f"({listing(names)}). Give one for each; the intercept is `design.intercept`."
         )
     return design.intercept, given
 

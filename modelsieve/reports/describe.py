@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.schemas.describe import Counted, DescribeSpec, Description, IntervalShare
 
@@ -34,11 +35,11 @@ def _answer(job: Job) -> list[str]:
 def _contents(result: Description) -> list[str]:
     kinds: dict[str, Mapping[str, Counted]]
     kinds = {"numeric": result.columns, "text": result.categories, "date": result.dates}
-    counts = [words.count(len(group), f"{kind} column") for kind, group in kinds.items() if group]
+    counts = [words.counted(len(group), f"{kind} column") for kind, group in kinds.items() if group]
     gaps = {name: s.n_missing for group in kinds.values() for name, s in group.items()}
     missing = [f"{name} ({count:,})" for name, count in gaps.items() if count]
     return [
-        f"This describes {words.listing(counts)} over {words.count(result.n_rows, 'row')}.",
+        f"This describes {words.listing(counts)} over {words.counted(result.n_rows, 'row')}.",
         f"Values are missing in {words.listing(missing)}." if missing else "No value is missing.",
     ]
 

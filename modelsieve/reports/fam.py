@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import frames, words
+from modelsieve import words
+from modelsieve.reports import frames
 from modelsieve.reports.base import Finished, Report, Table
 from modelsieve.reports.curves import component_table
 from modelsieve.reports.fam_charts import fam_charts, model_errors
@@ -38,6 +39,9 @@ def _answer(result: Fam) -> list[str]:
             f"by {words.number(top.value[high] - top.value[low])} where its score is "
             f"{_place(top.zeta[high])} than where it is {_place(top.zeta[low])}."
         )
+    if result.covariates:
+        names = words.listing(covariate.name for covariate in result.covariates)
+        sentences.append(f"The model also holds {names}, beside the curves.")
     doubtful = [
         k for k, p in enumerate(result.probabilities or (), 1) if p >= 0.35 and k not in selected
     ]
@@ -51,7 +55,7 @@ def _answer(result: Fam) -> list[str]:
         )
     else:
         sentences.append(
-            f"On unseen curves its root mean squared error is {words.number(result.cv_rmse)}, "
+            f"The root mean squared error on unseen curves is {words.number(result.cv_rmse)}, "
             f"against {words.number(result.baselines.linear)} for a functional linear model and "
             f"{words.number(result.baselines.mean)} for the mean."
         )

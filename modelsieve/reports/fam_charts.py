@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from modelsieve.reports import charts, words
+from modelsieve import words
+from modelsieve.reports import charts
 from modelsieve.reports.base import Chart, Finished
 from modelsieve.reports.curves import axis_labels
 from modelsieve.schemas.fam import Effect, Fam, FamSpec

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from modelsieve.reports import frames, words
+from modelsieve import words
+from modelsieve.reports import frames
 from modelsieve.reports.base import Finished, Report, Table
 from modelsieve.reports.fit_charts import fit_charts
 from modelsieve.schemas.fit import Coefficient, Fit, FitSpec, TermTest, Test
@@ -33,11 +34,11 @@ def fit_answer(fit: Fit, *, chosen: bool = False) -> list[str]:
 
     A model `chosen` on the same rows has p-values that overstate the evidence, so none is quoted.
     """
-    rows = words.count(fit.n_rows, "row")
+    rows = words.counted(fit.n_rows, "row")
     if not fit.term_tests:
         intercept = [coefficient.meaning for coefficient in fit.coefficients]
         return [f"The model has no terms, and is fitted on {rows}.", *intercept]
-    terms, variation = words.count(len(fit.term_tests), "term"), f"variation in {fit.response}"
+    terms, variation = words.counted(len(fit.term_tests), "term"), f"variation in {fit.response}"
     if fit.coefficients[0].term is not None:
         terms, variation = f"{terms} and no intercept", f"{variation} about zero"
     sentences = [

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.prune import prune_charts, prune_tables
 from modelsieve.reports.timeline import label_periods
@@ -83,7 +84,7 @@ def _answer(job: Job) -> list[str]:
     when = str(periods[0]) if len(periods) == 1 else f"{periods[0]} to {periods[-1]}"
     sentences = [
         f"The method {result.method} gives forecasts for {when} in "
-        f"{words.count(forecasts['unit'].n_unique(), 'unit')}."
+        f"{words.counted(forecasts['unit'].n_unique(), 'unit')}."
     ]
     change = forecasts.filter(pl.col("last_value") > 0, step=1).select(
         (pl.col("value") / pl.col("last_value") - 1).median()
@@ -104,7 +105,7 @@ def _answer(job: Job) -> list[str]:
             if score.n
         }
         sentences.append(
-            f"Rerun from {words.count(len(own.by_origin), 'earlier origin')}, it missed by "
+            f"Rerun from {words.counted(len(own.by_origin), 'earlier origin')}, it missed by "
             f"{errors.pop(result.method)} on average, against "
             f"{words.listing(f'{error} for {method}' for method, error in errors.items())}."
         )

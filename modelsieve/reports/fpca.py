@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import charts, words
+from modelsieve import words
+from modelsieve.reports import charts
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.curves import axis_labels, component_table
 from modelsieve.schemas.fpca import Fpca, FpcaSpec

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.indicators import dropped_table
 from modelsieve.reports.timeline import label_periods
@@ -68,7 +69,7 @@ def report(job: Job) -> Report:
             ),
             "loadings": Chart("Loadings", lambda figure: _loadings(figure, loadings)),
         }
-    title = f"Index of {words.count(len(result.weights), 'indicator')}"
+    title = f"Index of {words.counted(len(result.weights), 'indicator')}"
     return Report(title, lambda: _answer(job), tables, offered)
 
 
@@ -82,7 +83,7 @@ def _answer(job: Job) -> list[str]:
         return f"{name} in {row['period']}" if job.spec.period else str(name)
 
     sentences = [
-        f"Of {words.count(result.n_rows, 'row')}, {named(best)} scores highest "
+        f"Of {words.counted(result.n_rows, 'row')}, {named(best)} scores highest "
         f"({words.number(best['score'])}) and {named(worst)} lowest "
         f"({words.number(worst['score'])}).",
         f"The indicators are weighed by {_WEIGHED_BY[result.method]}. The largest weights go to "
@@ -91,7 +92,7 @@ def _answer(job: Job) -> list[str]:
     ]
     if result.components and result.explained:
         share = words.percent(min(sum(result.explained[: result.components]), 1))
-        kept = words.count(result.components, "component")
+        kept = words.counted(result.components, "component")
         sentences.append(f"The index keeps {kept}, with {share} of the variance.")
     if result.kmo is not None and result.bartlett:
         verdict = "suit" if result.kmo >= 0.6 and result.bartlett.p < 0.05 else "may not suit"

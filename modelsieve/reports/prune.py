@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from modelsieve.reports import frames, words
+from modelsieve import words
+from modelsieve.reports import frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.fit import fit_answer, fit_tables
 from modelsieve.reports.fit_charts import fit_charts, influence_charts
@@ -28,7 +29,7 @@ def report(job: Finished[PruneSpec, Pruning]) -> Report:
 
 
 def prune_answer(result: Pruning) -> list[str]:
-    asked = words.count(len(result.terms) + len(result.steps), "term")
+    asked = words.counted(len(result.terms) + len(result.steps), "term")
     sentences = [f"Of {asked}, pruning keeps {words.listing(result.terms, 12)}."]
     if result.logged:
         sentences.append(f"Logs were taken of {words.listing(result.logged)}.")

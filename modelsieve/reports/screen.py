@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from modelsieve.reports import frames, screen_charts, words
+from modelsieve import words
+from modelsieve.reports import frames, screen_charts
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.indicators import dropped_table
 from modelsieve.schemas.screen import ScreenResult, ScreenSpec
@@ -86,15 +87,15 @@ def report(job: Job) -> Report:
 
 
 def _answer(result: ScreenResult) -> list[str]:
-    clustered = words.count(sum(map(len, result.clusters)), "indicator")
+    clustered = words.counted(sum(map(len, result.clusters)), "indicator")
     sentences = [
         f"For {reference}, keep {words.listing(selected, 12)}."
         for reference, selected in list(result.selected.items())[:5]
     ]
     if len(result.selected) > 1:
-        sentences.append(f"Together that is {words.count(len(result.union), 'indicator')}.")
+        sentences.append(f"Together that is {words.counted(len(result.union), 'indicator')}.")
     sentences.append(
-        f"The tree of {clustered} is cut into {words.count(len(result.clusters), 'cluster')}, "
+        f"The tree of {clustered} is cut into {words.counted(len(result.clusters), 'cluster')}, "
         f"{_COUNTED_BY[result.cluster_rule]}."
     )
     counts = sorted({count for count in result.cluster_counts.values() if count})

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.fit import fit_answer, fit_charts, fit_tables
 from modelsieve.reports.selection import FULL_MODEL, MEAN_ONLY, NAMES, draw_means, formula, in_words
@@ -83,7 +84,7 @@ _BASELINES = (FULL_MODEL, MEAN_ONLY)
 
 def _proof(result: Selection) -> str:
     if result.search in ("nested", "listed"):
-        return f"The choice is among {words.count(len(result.models), f'{result.search} model')}."
+        return f"The choice is among {words.counted(len(result.models), f'{result.search} model')}."
     if result.search != "exhaustive":
         return f"A {result.search} search tries only some models, and may miss the best."
     unproven = [NAMES[name] for name, winner in _winners(result).items() if not winner.exact]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.selection import Criterion, ModelShare
 

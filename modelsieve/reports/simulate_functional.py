@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.schemas.simulate_functional import FunctionalSimulation, SimulateFunctionalSpec
 
@@ -95,7 +96,7 @@ def _answer(result: FunctionalSimulation) -> list[str]:
             f"{'most often ' if others else ''}by {finder}, in {words.percent(rate)} of replicates."
         )
     return [
-        f"Over {words.count(result.replicates, 'replicate')} of {result.n_train:,} training "
+        f"Over {words.counted(result.replicates, 'replicate')} of {result.n_train:,} training "
         f"curves, {verdict} a mean test error of {errors[best]}.{runner_up}",
         f"The true effects and eigenfunctions would give {words.number(result.oracle_rmspe.mean)}.",
         found,

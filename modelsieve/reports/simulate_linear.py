@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.selection import (
     NAMES,
@@ -76,7 +77,7 @@ def _answer(result: LinearSimulation) -> list[str]:
     return [
         *said,
         f"The true model has {in_words(result.true_terms)}. It was sought in "
-        f"{words.count(result.replicates, 'replicate')} of {result.n_rows:,} rows.",
+        f"{words.counted(result.replicates, 'replicate')} of {result.n_rows:,} rows.",
         f"The least prediction error is {words.number(own.rmspe.mean, 4)}, by {NAMES[name]}. "
         f"Knowing the true terms would give {words.number(result.oracle_rmspe.mean, 4)}.",
     ]

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from modelsieve.reports import charts, frames, words
+from modelsieve import words
+from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Finished, Report, Table
 from modelsieve.reports.selection import (
     FULL_MODEL,
@@ -37,7 +38,7 @@ def report(job: Finished[StabilitySpec, Stability]) -> Report:
 
 
 def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
-    drawn = words.count(result.replicates, "split" if spec.resample == "split" else "resample")
+    drawn = words.counted(result.replicates, "split" if spec.resample == "split" else "resample")
     said: list[str] = []
     previous = None
     for name, own in result.criteria.items():

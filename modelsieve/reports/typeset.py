@@ -6,7 +6,7 @@ from statistics import median
 
 import polars as pl
 
-from modelsieve.reports import words
+from modelsieve import words
 from modelsieve.reports.charts.frame import text_width
 
 MISSING = "–"

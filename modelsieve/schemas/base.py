@@ -1,8 +1,11 @@
 """What every spec and result is built from."""
 
-from typing import Annotated
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
 
 Number = float | None
 """A value that may not exist. NaN and infinities are written as null."""
@@ -17,6 +20,25 @@ class Request(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_nearest_field(cls, given: Any) -> Any:
+        known = _field_names(cls)
+        for name in given if isinstance(given, dict) else ():
+            if name not in known:
+                nearest = get_close_matches(str(name)[:80], known, n=1)
+                hint = f"did you mean `{nearest[0]}`" if nearest else "/docs lists those that exist"
+                context = {"field": str(name)[:80], "hint": hint + "?" * len(nearest)}
+                raise PydanticCustomError(
+                    "unknown_field", "there is no such field; {hint}", context
+                )
+        return given
+
+
+@cache
+def _field_names(model: type[BaseModel]) -> set[str]:
+    return {field.alias or name for name, field in model.model_fields.items()}
 
 
 class Result(BaseModel):

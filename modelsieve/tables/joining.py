@@ -12,8 +12,8 @@ from modelsieve.schemas.reshaping import Join
 from modelsieve.tables.columns import column_type, find_column
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.finishing import finished, working_copy
-from modelsieve.tables.reading.result import counted, listed, shown
 from modelsieve.tables.reading.sizes import check_declared
+from modelsieve.words import counted, quoted, shown
 
 Keys = list[pl.Series]
 
@@ -32,7 +32,7 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
     )
     pairs = [_comparable(ours, theirs) for ours, theirs in zip(given, right_keys, strict=True)]
     left_keys, right_keys = [ours for ours, _ in pairs], [theirs for _, theirs in pairs]
-    notes = [f"Joined on {listed(key.name for key in given)}."]
+    notes = [f"Joined on {quoted(key.name for key in given)}."]
 
     both = [pl.concat(pair, rechunk=True) for pair in pairs]
     groups = group_numbers(both, len(both[0]))
@@ -80,7 +80,7 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
         columns[name] = column.gather(matches["right"])
         renamed += [name] * (name != column.name)
     if renamed:
-        notes.append(f"Columns of the other dataset whose names were taken are {listed(renamed)}.")
+        notes.append(f"Columns of the other dataset whose names were taken are {quoted(renamed)}.")
     return finished(Reading(pl.DataFrame(columns), notes), [])
 
 

@@ -14,9 +14,9 @@ from modelsieve.tables.columns import column_type
 from modelsieve.tables.joining import describe_key, find_columns, group_numbers, join
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
-from modelsieve.tables.reading.result import counted, listed, shown
 from modelsieve.tables.reading.sizes import check_declared
 from modelsieve.tables.reading.spelling import YEAR
+from modelsieve.words import counted, quoted, shown
 
 __all__ = ["join", "period_columns", "reshape"]
 
@@ -60,7 +60,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     new = [request.names or default, *(stub or "value" for stub in stacks)]
     if request.values:
         if len(stacks) > 1:
-            raise InputError(f"values: the columns make {listed(stacks)}, which one name won't do.")
+            raise InputError(f"values: the columns make {quoted(stacks)}, which one name won't do.")
         new[1] = request.values
     for field, name in (("names", request.names), ("values", request.values)):
         if [*(key.name for key in keys), *new].count(name or "") > 1:
@@ -69,10 +69,11 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     long, notes = _named(columns, [*(key.name for key in keys), *new])
     made = long.columns[len(keys) :]
     notes.insert(
-        0, f"Stacked {counted(len(stacked), 'column')} ({listed(stacked)}) into {listed(made)}."
+        0,
+        f"Stacked {counted(len(stacked), 'column')} ({quoted(stacked)}) into {quoted(made)}.",
     )
     if unused := _others(table, [*stacked, *(key.name for key in keys)]):
-        notes.append(f"Left out {listed(column.name for column in unused)}.")
+        notes.append(f"Left out {quoted(column.name for column in unused)}.")
     if request.drop_missing:
         present = np.any([column.is_not_null().to_numpy() for column in values], axis=0)
         if not present.any():
@@ -197,9 +198,9 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         written += [f"{column.name}_{label}" if len(values) > 1 else label for label in labels]
     wide, notes = _named(columns, written)
     periods = f"{counted(len(labels), 'value')} of {shown(names.name)}"
-    notes.insert(0, f"Spread {listed(column.name for column in values)} over {periods}.")
+    notes.insert(0, f"Spread {quoted(column.name for column in values)} over {periods}.")
     if unused := _others(table, used):
-        notes.append(f"Left out {listed(column.name for column in unused)}.")
+        notes.append(f"Left out {quoted(column.name for column in unused)}.")
     return Reading(wide, notes)
 
 

@@ -288,5 +288,5 @@ def test_a_label_names_the_rows_of_the_drivers():
 @pytest.mark.parametrize("period", ["year", "2020"])
 def test_a_column_for_each_year_is_sent_to_reshape(period):
     table = {"unit": ["a", "b"], "2019": [1, 2], "2020": [2, 5], "2021": [3, 9]}
-    with pytest.raises(InputError, match=r"period: .*2019, 2020, 2021.*/reshape"):
+    with pytest.raises(InputError, match=r"period: .*2019, 2020 and 2021.*/reshape"):
         checked({**SPEC, "period": period, "response": "2021"}, table)

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelsieve.reports import frames, words
+from modelsieve import words
+from modelsieve.reports import frames
 from modelsieve.schemas.base import Spread
 
 
@@ -27,7 +28,7 @@ def test_only_none_and_all_are_written_as_0_and_100_percent():
 
 def test_phrases():
     assert [words.p_value(0.0), words.p_value(0.0321)] == ["p < 0.001", "p = 0.032"]
-    assert [words.count(1, "row"), words.count(1200, "row")] == ["1 row", "1,200 rows"]
+    assert [words.counted(1, "row"), words.counted(1200, "row")] == ["1 row", "1,200 rows"]
     lists = [words.listing("abcde"[:n], limit=2) for n in (0, 1, 3, 5)]
     assert lists == ["none", "a", "a, b and c", "a, b and 3 more"]
 

@@ -24,7 +24,7 @@ def test_shared_keys_are_found_and_the_rest_is_told():
     assert reading.table.rows() == [("a", 1, 10, 9), ("a", 2, 20, None), ("b", 1, 30, 8)]
     notes = " ".join(reading.notes)
     for told in (
-        "'region', 'year'",
+        "'region' and 'year'",
         "Kept 1 row of this",
         "Left out 1 row",
         "region 'c'",

@@ -8,12 +8,12 @@ import polars as pl
 from modelsieve.analyses.base import Analysis, Cost, Outcome
 from modelsieve.analyses.describe import columns as summaries
 from modelsieve.analyses.describe.pairs import MAX_PAIRED, Relations, relate, scatter_sample
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.errors import InputError
 from modelsieve.schemas.describe import DescribeSpec, Description, NumberSummary
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import Progress
 from modelsieve.tables.columns import column_type, find_column, require_numeric
+from modelsieve.words import listing
 
 
 def check(spec: DescribeSpec, table: pl.DataFrame, limits: Limits) -> DescribeSpec:
@@ -109,7 +109,7 @@ def _warnings(result: Description, relations: Relations) -> list[str]:
     if len(result.correlation) > 1:
         gaps = [name for name, s in columns if s.n and s.n_missing]
         notes["Some values are missing, so each pair uses the rows that have both"] = gaps
-    warnings = [f"{note}: {listed(names)}." for note, names in notes.items() if names]
+    warnings = [f"{note}: {listing(names)}." for note, names in notes.items() if names]
     if len(result.columns) > MAX_PAIRED:
         warnings.append(
             f"Correlations are left out for more than {MAX_PAIRED:,} numeric columns. "

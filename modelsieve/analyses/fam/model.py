@@ -9,8 +9,8 @@ import polars as pl
 from modelsieve.analyses.base import Model
 from modelsieve.analyses.curves import why_empty
 from modelsieve.analyses.fam.inputs import Inputs, covariates_of
-from modelsieve.analyses.fit.cautions import listed
-from modelsieve.schemas.base import Number, Predictions
+from modelsieve.analyses.predictions import lacking, placed, with_intervals
+from modelsieve.schemas.base import Predictions
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.fam import FamSpec
 from modelsieve.schemas.terms import Log
@@ -22,6 +22,7 @@ from modelsieve.stats.kernel import Bools, Floats, Ints, no_progress
 from modelsieve.stats.linear.inference import critical_t
 from modelsieve.tables.curves import read_curves
 from modelsieve.tables.design import Encoding, apply_encoding
+from modelsieve.words import listing
 
 _SLACK = 0.15
 """How far past the training scores, as a share of their range, a new one goes unflagged."""
@@ -76,12 +77,7 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
     def flag(chosen: Bools, message: str) -> None:
         if chosen.any():
             noun = ("Row" if read.ids is None else "Curve") + "s" * int(chosen.sum() > 1)
-            warnings.append(f"{noun} {listed(read.labels(used[chosen]).to_list())}: {message}")
-
-    def by_curve(known: Floats) -> list[Number]:
-        every, finite = np.full(len(read.curves), None, object), np.isfinite(known)
-        every[used[finite]] = known[finite]
-        return list(every.tolist())
+            warnings.append(f"{noun} {listing(read.labels(used[chosen]).to_list())}: {message}")
 
     if missing := len(read.curves) - len(used):
         warnings.append(
@@ -97,24 +93,11 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
 
     with np.errstate(over="ignore", invalid="ignore"):
         mean, variance = predictor(scores, scaling.fixed(covariates[:, parts["kept"]]))
-        margin = parts["width"] * np.sqrt(variance)
-        bands = [scaling.y_mean + scaling.y_scale * (mean + side * margin) for side in (0, -1, 1)]
-        if parts["smearing"] is not None:
-            bands = [np.exp(band) for band in bands]
-            bands.append(bands[0] * parts["smearing"])
-    flag(
-        ~np.logical_and.reduce(np.isfinite(bands)),
-        "a value is null, since it is too large to hold.",
-    )
-    predictions, lower, upper, *smeared = map(by_curve, bands)
-    return Predictions(
-        predictions=predictions,
-        lower=lower,
-        upper=upper,
-        mean=smeared[0] if smeared else None,
-        ids=None if read.ids is None else read.ids.to_list(),
-        warnings=warnings,
-    )
+        margin = scaling.y_scale * parts["width"] * np.sqrt(variance)
+        bands = with_intervals(scaling.y_mean + scaling.y_scale * mean, margin, parts["smearing"])
+    flag(lacking(bands), "a value is null, since it is too large to hold.")
+    ids = None if read.ids is None else read.ids.to_list()
+    return placed(bands, used, len(read.curves), warnings, ids)
 
 
 def _unusual_grids(components: Components, curves: Curves) -> list[tuple[Bools, str]]:

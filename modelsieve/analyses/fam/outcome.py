@@ -8,13 +8,13 @@ from modelsieve.analyses.base import Outcome
 from modelsieve.analyses.curves import cautions, summary
 from modelsieve.analyses.fam.inputs import Inputs
 from modelsieve.analyses.fam.model import store
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.schemas.fam import Baselines, Covariate, Effect, Fam, FamSpec, Stage, Tuning
 from modelsieve.schemas.terms import label
 from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, evaluate
 from modelsieve.stats.functional.regression import Scaling, Validation
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.inference import critical_t
+from modelsieve.words import listing
 
 ZETA = np.linspace(0.01, 0.99, 50).round(2)
 PUSH = 2.0
@@ -171,14 +171,14 @@ def _cautions(spec: FamSpec, inputs: Inputs, result: Fam, fit: AdditiveFit) -> l
         found.append(f"Dropped {incomplete:,} of the curves for a missing response or covariate.")
     if result.aliased:
         found.append(
-            f"Aliased, so left out: {listed(result.aliased)}. Each is constant or an exact "
+            f"Aliased, so left out: {listing(result.aliased)}. Each is constant or an exact "
             "combination of earlier covariates."
         )
     shrunk = [effect for effect in result.effects if effect.basis_size < (spec.basis_size or 0)]
     if shrunk:
         found.append(
             f"The basis shrank from {spec.basis_size} functions to as many as a score has distinct "
-            f"values: {listed([f'{e.basis_size} for component {e.component}' for e in shrunk])}. "
+            f"values: {listing([f'{e.basis_size} for component {e.component}' for e in shrunk])}. "
             "Between those values the effect is only interpolated."
         )
     for stage in result.tuning.stages:

@@ -1,7 +1,7 @@
 """A fit's warnings: what was left out, why a value is null, and what should not be trusted."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from modelsieve.schemas.fit import Fit
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import Solution
 from modelsieve.tables.design import Design
+from modelsieve.words import listing
 
 
 def cautions(
@@ -17,7 +18,7 @@ def cautions(
     found = [dropped_rows(design)] if design.n_dropped else []
     if fit.aliased:
         found.append(
-            f"Aliased, so left out of the fit: {listed(fit.aliased)}. Each is constant or an "
+            f"Aliased, so left out of the fit: {listing(fit.aliased)}. Each is constant or an "
             "exact combination of earlier columns."
         )
     if solution.perfect:
@@ -36,15 +37,10 @@ def cautions(
     return found + _about_rows(design, fit, solution, measures)
 
 
-def listed(items: Sequence[object], most: int = 10) -> str:
-    shown = ", ".join(map(str, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
 def dropped_rows(design: Design) -> str:
     counts = {name: column.null_count() for name, column in design.columns.items()}
     missing = [f"{name} ({count:,})" for name, count in counts.items() if count]
-    causes = [f"a missing value in {listed(missing)}"] if missing else []
+    causes = [f"a missing value in {listing(missing)}"] if missing else []
     if design.weights_column and (design.columns[design.weights_column] == 0).any():
         causes.append("a weight of 0")
     return f"Dropped {design.n_dropped:,} of the table's rows for {' or '.join(causes)}."
@@ -55,7 +51,7 @@ def _about_rows(
 ) -> list[str]:
     def rows(chosen: Bools) -> str:
         numbers = (design.rows[chosen] + 1).tolist()
-        return f"{'row' if len(numbers) == 1 else 'rows'} {listed(numbers)}"
+        return f"{'row' if len(numbers) == 1 else 'rows'} {listing(numbers)}"
 
     found = []
     lone = measures["leverage"] == 1

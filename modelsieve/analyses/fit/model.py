@@ -4,15 +4,16 @@ import numpy as np
 import polars as pl
 
 from modelsieve.analyses.base import Model
-from modelsieve.analyses.fit.cautions import listed
+from modelsieve.analyses.predictions import lacking, placed, with_intervals
 from modelsieve.errors import InputError
-from modelsieve.schemas.base import Number, Predictions
+from modelsieve.schemas.base import Predictions
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.inference import Inference, critical_t
 from modelsieve.stats.linear.least_squares import Data, Triangle, row_squares
 from modelsieve.tables.columns import find_column, numbers
 from modelsieve.tables.design import Design, Encoding, apply_encoding
+from modelsieve.words import listing
 
 
 def store(
@@ -54,13 +55,7 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
     def flag(chosen: Bools, message: str) -> None:
         if chosen.any():
             rows = (design.rows[chosen] + 1).tolist()
-            warnings.append(f"{'Row' if len(rows) == 1 else 'Rows'} {listed(rows)}: {message}")
-
-    def by_row(known: Floats) -> list[Number]:
-        finite = np.isfinite(known)
-        every = np.full(table.height, None, object)
-        every[design.rows[finite]] = known[finite]
-        return list(every.tolist())
+            warnings.append(f"{'Row' if len(rows) == 1 else 'Rows'} {listing(rows)}: {message}")
 
     if design.n_dropped:
         warnings.append(
@@ -70,10 +65,8 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
         centre, leverage, uncertainty, estimable = _evaluate(model, design)
         noise = arrays["variance"][0] / _weights(model, table, warnings)[design.rows]
         margin = critical_t(values["confidence"], values["df"]) * np.sqrt(noise + uncertainty)
-        bands = [centre, centre - margin, centre + margin]
-        if values["log_response"]:
-            bands = [np.exp(band) for band in bands]
-            bands.append(bands[0] * arrays["smearing"][0])
+        smearing = arrays["smearing"][0] if values["log_response"] else None
+        bands = with_intervals(centre, margin, smearing)
     flag(
         leverage > values["reach"] * (1 + 1e-6),
         "the inputs lie further out than those of any fitted row, so this is extrapolation.",
@@ -84,17 +77,10 @@ def predict(model: Model, table: pl.DataFrame) -> Predictions:
         "whatever an aliased column would add.",
     )
     flag(
-        ~np.logical_and.reduce(np.isfinite(bands)),
+        lacking(bands),
         "a value is null, since it is too large to hold or the fit left no error to estimate.",
     )
-    predictions, lower, upper, *mean = map(by_row, bands)
-    return Predictions(
-        predictions=predictions,
-        lower=lower,
-        upper=upper,
-        mean=mean[0] if mean else None,
-        warnings=warnings,
-    )
+    return placed(bands, design.rows, table.height, warnings)
 
 
 def _evaluate(model: Model, design: Design) -> tuple[Floats, Floats, Floats, Bools]:

@@ -7,7 +7,6 @@ import polars as pl
 
 from modelsieve.analyses.base import Analysis, Cost, Outcome
 from modelsieve.analyses.fit import check_width
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.forecast.drivers import drivers
 from modelsieve.analyses.forecast.forecasts import forecast_tables, forecast_warnings, skipped_units
 from modelsieve.analyses.forecast.panel import LEAST_PERIODS, Panel, read_panel
@@ -23,6 +22,7 @@ from modelsieve.stats.panel.regression import usable
 from modelsieve.tables.columns import find_column, require_numeric
 from modelsieve.tables.design import build_design, check_terms
 from modelsieve.tables.reshaping import period_columns
+from modelsieve.words import listing
 
 MOST_FORECASTS = 50_000
 
@@ -77,7 +77,7 @@ def _refuse_wide(spec: ForecastSpec, table: pl.DataFrame) -> None:
     if len(dated) >= LEAST_PERIODS and period in (None, *dated):
         raise InputError(
             f"period: {spec.period!r} is no column of periods. The table has a column for each "
-            f"({listed(dated, 3)}), and a forecast needs a row for each unit and period. Reshape "
+            f"({listing(dated, 3)}), and a forecast needs a row for each unit and period. Reshape "
             f"it first: POST {{}} to /v1/datasets/{spec.dataset}/reshape."
         )
 

@@ -8,7 +8,6 @@ import polars as pl
 
 from modelsieve.analyses import prune
 from modelsieve.analyses.base import Outcome
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.forecast.panel import Panel
 from modelsieve.schemas.forecast import Drivers
 from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning
@@ -16,6 +15,7 @@ from modelsieve.schemas.terms import Log, column_of, label
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.panel.regression import Equation
 from modelsieve.tables.keys import as_labels
+from modelsieve.words import listing
 
 
 def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Drivers]:
@@ -80,7 +80,7 @@ def _sentences(pruning: Pruning, response: str) -> list[str]:
         return [f"No predictor explains how {response} differs across units one period later."]
     return [
         f"The drivers, which explain {pruning.fit.r2 or 0:.1%} of how {pruning.fit.response} "
-        f"differs across units one period later: {listed(pruning.terms)}.",
+        f"differs across units one period later: {listing(pruning.terms)}.",
         *(coefficient.meaning for coefficient in slopes),
     ]
 
@@ -91,7 +91,7 @@ def _warnings(result: Drivers, influence: pl.DataFrame) -> list[str]:
     if result.left_out:
         found.append(
             "The latest regression leaves out these predictors, which miss too many values in "
-            f"the last three periods: {listed(result.left_out)}."
+            f"the last three periods: {listing(result.left_out)}."
         )
     if result.vif_first:
         found.append(

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.forecast.panel import Panel
 from modelsieve.schemas.forecast import ForecastResult, Skipped
 from modelsieve.stats.panel.backtest import METHODS, Backtest
 from modelsieve.stats.panel.history import last_seen, latest
+from modelsieve.words import listing
 
 CHARTED_UNITS = 12
 
@@ -60,7 +60,7 @@ def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
             return f"It has no row in {period}, whose predictors the equation needs."
         empty = labels[np.unique(panel.encoding.owners[np.isnan(panel.x[origin, unit])])]
         if len(empty):
-            return f"In {period} it has no value of {listed(empty.tolist())}."
+            return f"In {period} it has no value of {listing(empty.tolist())}."
         return (
             f"A predictor that the equation takes the log of is not positive in {period}, or the "
             "forecast overflows."
@@ -73,13 +73,13 @@ def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
 def forecast_warnings(result: ForecastResult, forecasts: pl.DataFrame) -> list[str]:
     found = []
     if result.skipped:
-        units = listed([skipped.unit for skipped in result.skipped])
+        units = listing([skipped.unit for skipped in result.skipped])
         found.append(f"There is no forecast for {units}; `skipped` says why.")
     stale = forecasts.filter(pl.col("last_observed") != result.origin, step=1)["unit"].to_list()
     if stale:
         found.append(
             f"These units have no response in {result.origin}, so their forecasts rest on older "
-            f"values and their intervals are wider: {listed(stale)}."
+            f"values and their intervals are wider: {listing(stale)}."
         )
     if forecasts["upper"].has_nulls():
         found.append(

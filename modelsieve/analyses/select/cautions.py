@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from modelsieve.analyses.fit.cautions import listed
 from modelsieve.analyses.selection.contest import Contest
 from modelsieve.analyses.selection.tally import aliased_in
 from modelsieve.schemas.select import Selection
 from modelsieve.stats.linear.least_squares import solve
 from modelsieve.stats.selection.plan import CROSS_VALIDATED, Found
 from modelsieve.stats.selection.scoring import Scorer
+from modelsieve.words import listing
 
 AFTER_SELECTION = (
     "The fit's p-values and intervals ignore the search that chose the model, so they overstate "
@@ -32,7 +32,7 @@ def _about_columns(contest: Contest, scorer: Scorer, selection: Selection) -> li
         names = [contest.searched.encoding.names[j] for j in np.flatnonzero(~kept)]
         if names and names != selection.fit.aliased:
             found.append(
-                f"Aliased in the full model: {listed(names)}. Each is constant or an exact "
+                f"Aliased in the full model: {listing(names)}. Each is constant or an exact "
                 "combination of earlier columns. A model's size counts only what adds rank."
             )
     for name, parts in (("kfold", "folds"), ("mccv", "splits")):
@@ -63,7 +63,7 @@ def _about_scores(
     if "loo" in criteria and len(lone := np.unique(scored["lone_row"][scored["lone_row"] >= 0])):
         rows = (contest.design.rows[lone.astype(np.int64)] + 1).tolist()
         said.append(
-            f"Some models give {'row' if len(rows) == 1 else 'rows'} {listed(rows)} a leverage of "
+            f"Some models give {'row' if len(rows) == 1 else 'rows'} {listing(rows)} a leverage of "
             "1, and cannot predict it from the others. Their `loo` is null, and cannot win."
         )
     said += [
@@ -86,7 +86,7 @@ def _about_the_search(contest: Contest, found: Found, selection: Selection) -> l
         unproven = [name for name, winner in winners.items() if not winner.exact]
         if shortlisted := [f"`{name}`" for name in unproven if name in CROSS_VALIDATED]:
             said.append(
-                f"The models are too many to score them all by {listed(shortlisted)}. The winner "
+                f"The models are too many to score them all by {listing(shortlisted)}. The winner "
                 "is the best of a shortlist, and its `gap` is null."
             )
     for name, gap in found.gaps.items():
@@ -104,7 +104,7 @@ def _about_the_search(contest: Contest, found: Found, selection: Selection) -> l
     capped = [f"`{name}`" for name, winner in winners.items() if len(winner.terms) == terms.most]
     if contest.shape.is_wide and capped and terms.kept < terms.most < len(terms):
         said.append(
-            f"Under {listed(capped)} the winner has all the {terms.most} terms that `max_terms` "
+            f"Under {listing(capped)} the winner has all the {terms.most} terms that `max_terms` "
             "allows. With more candidates than rows, criteria other than `ebic` tend to overfit."
         )
     elif len(selection.fit.coefficients) > max(contest.n / 2, 10):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from modelsieve.reports import words
+from modelsieve import words
 from modelsieve.reports.charts.frame import (
     Target,
     Values,

@@ -5,7 +5,7 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.reading import DateOrder
 from modelsieve.tables.reading import spelling
-from modelsieve.tables.reading.result import shown
+from modelsieve.words import shown
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _PARTS = "year month day name first next hour minute second fraction half zone".split()  # noqa: SIM905

@@ -7,7 +7,7 @@ from itertools import islice
 import chardet
 
 from modelsieve.errors import InputError
-from modelsieve.tables.reading.result import shown
+from modelsieve.words import shown
 
 # Each further candidate costs these some short files, so the others have to be named.
 _ENCODINGS = [

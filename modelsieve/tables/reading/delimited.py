@@ -23,8 +23,9 @@ from modelsieve.tables.reading.records import (
     find_delimiter,
     named_delimiter,
 )
-from modelsieve.tables.reading.result import Reading, counted, listed
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_padding, check_shape
+from modelsieve.words import counted, quoted
 
 LONG_FILE_BYTES = 100_000
 _TAIL_BYTES = 32_768
@@ -128,7 +129,7 @@ def _split_body(rows: Iterable[Row], header: Header, delimiter: str, limits: Lim
             if not is_empty(row[width:]):
                 raise InputError(
                     f"Row {number:,} has {len(row):,} cells, but the table has {width:,} columns: "
-                    f"{listed(row, 8)}. Put quotation marks around cells that hold {delimiter!r}, "
+                    f"{quoted(row, 8)}. Put quotation marks around cells that hold {delimiter!r}, "
                     "or give delimiter or header_row."
                 )
             row = row[:width]

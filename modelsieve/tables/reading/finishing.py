@@ -8,8 +8,9 @@ import polars as pl
 
 from modelsieve.errors import InputError
 from modelsieve.tables.reading.inference import EXACT_INTEGERS
-from modelsieve.tables.reading.result import Reading, listed, shown
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.spelling import PADDING
+from modelsieve.words import quoted, shown
 
 
 def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
@@ -32,9 +33,9 @@ def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
         (renamed if name else unnamed).append(new)
     notes = []
     if unnamed and any(tidy):
-        notes.append(f"Columns without a name are called {listed(unnamed)}.")
+        notes.append(f"Columns without a name are called {quoted(unnamed)}.")
     if renamed:
-        notes.append(f"Columns with a repeated name are called {listed(renamed)}.")
+        notes.append(f"Columns with a repeated name are called {quoted(renamed)}.")
     return names, notes
 
 
@@ -68,7 +69,7 @@ def finished(reading: Reading, missing: list[str]) -> Reading:
                 column = column.set(~column.is_finite().fill_null(True), None)
             column = _whole_if_possible(column)
         columns.append(column.alias(name))
-    notes = [f"Read infinite values as missing in {listed(infinite)}."] if infinite else []
+    notes = [f"Read infinite values as missing in {quoted(infinite)}."] if infinite else []
     return Reading(pl.DataFrame(columns), reading.notes + notes)
 
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from modelsieve.tables.reading.header import Line, Row, lines_of, value_columns
-from modelsieve.tables.reading.result import counted, listed
 from modelsieve.tables.reading.spelling import TOTAL, Kind, kind_of
+from modelsieve.words import counted, quoted
 
 TAIL_ROWS = 200
 _NOTE = re.compile(
@@ -25,7 +25,7 @@ class Footer:
     def notes(self) -> list[str]:
         if not self.texts:
             return []
-        return [f"Skipped {counted(len(self.texts), 'row')} below the table: {listed(self.texts)}."]
+        return [f"Skipped {counted(len(self.texts), 'row')} below the table: {quoted(self.texts)}."]
 
 
 def find_footer(rows: list[Row]) -> Footer:

@@ -23,9 +23,10 @@ from modelsieve.tables.reading.header import (
     lines_of,
 )
 from modelsieve.tables.reading.inference import Context, infer_types
-from modelsieve.tables.reading.result import Reading, counted, listed, shown
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_padding, check_shape
 from modelsieve.tables.reading.spelling import EITHER_MARK, PADDING, TOTAL
+from modelsieve.words import counted, quoted, shown
 
 _DASH_IS_ZERO = re.compile(
     r"(?i)destatis|genesis-tab|statistisches bundesamt|federal statistical office, wiesbaden|"
@@ -105,7 +106,7 @@ def assemble(
         if name.strip(PADDING) or not _blank(column).all()
     ]
     if not kept or kept[0][1].is_empty():
-        found = f" below the header ({listed(filter(None, header.names))})" if header.names else ""
+        found = f" below the header ({quoted(filter(None, header.names))})" if header.names else ""
         raise InputError(f"The file has no rows of data{found}.")
     names, name_notes = unique_names([name for name, _ in kept])
     table = pl.DataFrame(

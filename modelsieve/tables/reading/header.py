@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
 from modelsieve.errors import InputError
-from modelsieve.tables.reading.result import counted, listed, shown
 from modelsieve.tables.reading.spelling import DASHES, PADDING, UNIT, YEAR, Kind, kind_of
+from modelsieve.words import counted, quoted, shown
 
 Row = list[str]
 
@@ -102,14 +102,14 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
         levels, units = levels[:1], levels[1:] + units
     while len(levels) > 1 and not _is_grouping(levels[-2], levels[-1]):
         if not _describes(levels[-2], levels[-1]):
-            upper, lower = (f"row {x.index + 1} ({listed(x.filled)})" for x in levels[-2:])
+            upper, lower = (f"row {x.index + 1} ({quoted(x.filled)})" for x in levels[-2:])
             raise InputError(
                 f"header_row: the column names could be in {upper} or in {lower}. Give the row "
                 "as header_row."
             )
         units.append(levels.pop())
     notes = [
-        f"Row {x.index + 1} holds units or descriptions, not data: {listed(x.filled)}."
+        f"Row {x.index + 1} holds units or descriptions, not data: {quoted(x.filled)}."
         for x in units
     ]
     if len(levels) > 1:
@@ -190,7 +190,7 @@ def _is_data(line: Line, below: list[Line]) -> bool:
         return False
     if labels or (even and not _steps(below[0], values)):
         raise InputError(
-            f"header_row: row {line.index + 1} ({listed(line.filled)}) could be column names or "
+            f"header_row: row {line.index + 1} ({quoted(line.filled)}) could be column names or "
             f"data. Give header_row={line.index + 1} for names, or header_row=0 for data."
         )
     return True
@@ -303,5 +303,8 @@ def _merged(levels: list[Row]) -> Row:
 def _under_titles(titles: list[Line], names: Row, start: int, notes: list[str]) -> Header:
     texts = [line.text for line in titles]
     if texts:
-        notes = [f"Skipped {counted(len(texts), 'row')} above the table: {listed(texts)}.", *notes]
+        notes = [
+            f"Skipped {counted(len(texts), 'row')} above the table: {quoted(texts)}.",
+            *notes,
+        ]
     return Header(names, start, texts, notes)

@@ -14,7 +14,8 @@ from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.cells import Cells, Mask
 from modelsieve.tables.reading.dates import read_dates
-from modelsieve.tables.reading.result import Reading, listed, shown
+from modelsieve.tables.reading.result import Reading
+from modelsieve.words import quoted, shown
 
 EXACT_INTEGERS = 2**53
 _BATCH_CELLS = 500_000
@@ -61,7 +62,7 @@ def infer_types(table: pl.DataFrame, context: Context, labels: Collection[str] =
                 else:
                     columns[column.name] = typed.alias(column.name)
         pending = waiting
-    notes = [f"{decision} in {listed(names)}." for decision, names in context.decisions.items()]
+    notes = [f"{decision} in {quoted(names)}." for decision, names in context.decisions.items()]
     return Reading(pl.DataFrame(list(columns.values())), notes)
 
 
@@ -231,7 +232,7 @@ class _Block:
         labels = text.n_unique() <= min(10, present / 5) or words.str.contains(_LABEL).all()
         labels = labels and text.str.contains(r"^[0-9]+$|[^-0-9.,/]").all()
         if not labels and (rare or (len(words) <= 3 and text.n_unique() > 25)):
-            others = f" Other such cells hold {listed(words[1:6])}." if len(words) > 1 else ""
+            others = f" Other such cells hold {quoted(words[1:6])}." if len(words) > 1 else ""
             raise InputError(
                 f"{self.cell(index, strays)} is not like the column's {kind}.{others} Correct "
                 f"it, or give missing={words[0][:60]} to read it as missing, or text={name} to "

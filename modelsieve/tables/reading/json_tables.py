@@ -16,8 +16,9 @@ from modelsieve.tables.reading.dates import read_dates
 from modelsieve.tables.reading.finishing import unique_names
 from modelsieve.tables.reading.grid import read_transposed, unmistakable
 from modelsieve.tables.reading.inference import Context, infer_types
-from modelsieve.tables.reading.result import Reading, listed, shown
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_padding, check_shape
+from modelsieve.words import quoted, shown
 
 Columns = list[tuple[str, list[Any]]]
 _SHAPES = 'Send {"rows": [{"a": 1}, ...]}, {"columns": {"a": [1, ...]}} or a list of rows.'
@@ -50,7 +51,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
             and all(isinstance(value, str | None) for value in values)
         ]
     if labels:
-        notes.append(f"Kept digits in quotation marks as text in {listed(labels)}.")
+        notes.append(f"Kept digits in quotation marks as text in {quoted(labels)}.")
     context = Context(
         options, np.arange(1, len(series[0]) + 1), ",", dash_is_zero=options.dash == "zero"
     )

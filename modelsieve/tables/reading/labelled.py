@@ -9,10 +9,11 @@ import pyreadstat
 
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.reading.result import Reading, listed
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
 from modelsieve.tables.reading.stored import from_stored
+from modelsieve.words import quoted
 
 
 def read_stata(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
@@ -44,7 +45,7 @@ def _read(
     notes = []
     if relabelled:
         notes.append(
-            f"Read value labels in place of codes in {listed(relabelled)} (see value_labels)."
+            f"Read value labels in place of codes in {quoted(relabelled)} (see value_labels)."
         )
     return from_stored(columns, notes, options, limits)
 

@@ -12,10 +12,11 @@ import scipy.sparse
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.reading.result import Reading, listed, shown
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
 from modelsieve.tables.reading.stored import from_stored
+from modelsieve.words import quoted, shown
 
 
 def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
@@ -26,7 +27,7 @@ def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading
     if options.sheet is not None:
         if options.sheet not in declared:
             raise InputError(
-                f"sheet: there is no variable {shown(options.sheet)}, only {listed(declared, 20)}."
+                f"sheet: there is no variable {shown(options.sheet)}, only {quoted(declared, 20)}."
             )
         declared = {options.sheet: declared[options.sheet]}
     size = CELL_BYTES * sum(math.prod(map(int, shape)) for shape, _ in declared.values())
@@ -62,9 +63,9 @@ def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading
         for name in used
         for number, values in enumerate(matrices[name].T, 1)
     ]
-    notes = [f"Read the variables {listed(used)}. A matrix's columns are numbered from 1."]
+    notes = [f"Read the variables {quoted(used)}. A matrix's columns are numbered from 1."]
     if skipped := [name for name in variables if name not in used]:
-        notes.append(f"Skipped {listed(skipped)}: not vectors or matrices with {rows:,} rows.")
+        notes.append(f"Skipped {quoted(skipped)}: not vectors or matrices with {rows:,} rows.")
     return from_stored(columns, notes, options.model_copy(update={"transpose": False}), limits)
 
 

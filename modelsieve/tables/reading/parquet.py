@@ -7,10 +7,11 @@ import polars as pl
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.finishing import working_copy
-from modelsieve.tables.reading.result import Reading, listed
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
 from modelsieve.tables.reading.stored import from_stored
+from modelsieve.words import quoted
 
 
 def read_parquet(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
@@ -26,7 +27,7 @@ def read_parquet(content: bytes, options: ReadOptions, limits: Limits) -> Readin
     allow((rows * len(schema) * CELL_BYTES + text_bytes) // 4)
     zoned = [name for name, dtype in schema.items() if getattr(dtype, "time_zone", None)]
     columns = [c.dt.convert_time_zone("UTC") if c.name in zoned else c for c in columns]
-    notes = [f"Converted times to UTC in {listed(zoned)}."] if zoned else []
+    notes = [f"Converted times to UTC in {quoted(zoned)}."] if zoned else []
     return from_stored(columns, notes, options, limits)
 
 

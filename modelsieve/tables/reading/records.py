@@ -10,9 +10,9 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.tables.reading.decoding import decoded
 from modelsieve.tables.reading.header import Row, is_empty
-from modelsieve.tables.reading.result import shown
 from modelsieve.tables.reading.sizes import check_shape
 from modelsieve.tables.reading.spelling import PADDING, Kind, kind_of
+from modelsieve.words import shown
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 _SAMPLE_BYTES = 65_536

@@ -7,9 +7,10 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
 from modelsieve.tables.reading.grid import read_transposed
-from modelsieve.tables.reading.result import Reading, shown
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_declared
 from modelsieve.tables.reading.spelling import PADDING
+from modelsieve.words import shown
 
 
 def from_stored(

@@ -21,9 +21,10 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.reading import grid
 from modelsieve.tables.reading.header import Row, find_header
-from modelsieve.tables.reading.result import Reading, listed, shown
+from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import check_padding, check_unpacked
+from modelsieve.words import quoted, shown
 
 Values = list[list[Any]]
 
@@ -51,7 +52,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Readi
     except InputError as error:
         raise InputError(f"{error} This is in sheet {shown(name)}.") from None
     others = [other for other in workbook.sheet_names if other != name]
-    note = f"Read sheet {shown(name)}" + (f", not {listed(others)}." if others else ".")
+    note = f"Read sheet {shown(name)}" + (f", not {quoted(others)}." if others else ".")
     return Reading(reading.table, [note, *reading.notes])
 
 
@@ -75,7 +76,7 @@ def _unpacked_size(content: bytes) -> int:
         names = archive.namelist()
         if "content.xml" not in names and not any(name.startswith("xl/") for name in names):
             raise InputError(
-                f"This is a zip archive of {listed(names)}, not a workbook. Unpack it and "
+                f"This is a zip archive of {quoted(names)}, not a workbook. Unpack it and "
                 "upload one table."
             )
         return sum(member.file_size for member in archive.infolist())
@@ -91,7 +92,7 @@ def _choose_sheet(
         folded = {name.strip().casefold(): name for name in names}
         name = (numbered | folded).get(wanted.strip().casefold())
         if name is None:
-            raise InputError(f"sheet: there is no sheet {shown(wanted)}, only {listed(names, 20)}.")
+            raise InputError(f"sheet: there is no sheet {shown(wanted)}, only {quoted(names, 20)}.")
         return name, _values(workbook, name, merges, size)
     narrow = None
     for sheet in workbook.sheets_metadata:

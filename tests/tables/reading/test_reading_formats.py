@@ -49,7 +49,7 @@ def test_options_and_limits_may_be_subclasses():
 def test_a_sheet_is_chosen_by_name_or_number():
     content = xlsx(One=ROWS, Two=[["a"], [7]])
     assert columns(content, sheet="two") == columns(content, sheet="2") == {"a": [7]}
-    with pytest.raises(InputError, match="only 'One', 'Two'"):
+    with pytest.raises(InputError, match="only 'One' and 'Two'"):
         read(content, sheet="Three")
 
 

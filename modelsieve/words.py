@@ -33,7 +33,7 @@ def p_value(p: float | None) -> str:
     return "p < 0.001" if p is not None and p < 0.001 else f"p = {number(p, 2)}"
 
 
-def count(n: int, noun: str, plural: str | None = None) -> str:
+def counted(n: int, noun: str, plural: str | None = None) -> str:
     """With its noun: "1 row", "1,200 rows"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
@@ -46,3 +46,14 @@ def listing(items: Iterable[object], limit: int = 8, empty: str = "none") -> str
     if len(names) < 2:
         return names[0] if names else empty
     return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def shown(value: object) -> str:
+    """A user's value in quotes, cut to a length that fits a sentence."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def quoted(values: Iterable[object], limit: int = 5) -> str:
+    """A `listing` of users' values."""
+    return listing(map(shown, values), limit)
