@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,7 +26,9 @@ Key = Annotated[str | None, Option(envvar="MODELSIEVE_API_KEY", help="That servi
 
 
 @app.callback()
-def _one_thread_a_job() -> None:
+def _prepare_process() -> None:
+    # Imports make lasting objects, and looking for garbage after every 700 slows each start.
+    gc.set_threshold(50_000)
     # Jobs run side by side, and the order of a threaded sum would change their last digits.
     for library in ("OPENBLAS", "MKL", "OMP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
@@ -110,7 +113,7 @@ def demo(
 @app.command("compile")
 def compile_kernels() -> None:
     """Compile the numeric kernels now, so that the first start is as quick as any other."""
-    from modelsieve.workers.warmup import warm_up
+    from modelsieve.service.warmup import warm_up
 
     warm_up()
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from modelsieve import words
+from modelsieve.analyses.fit.influence import RESIDUALS, influence_table
 from modelsieve.reports import frames
 from modelsieve.reports.base import Finished, Report, Table
 from modelsieve.reports.fit_charts import fit_charts
@@ -131,10 +132,10 @@ def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Table]
             "A small p speaks against the hypothesis.",
         ),
     }
-    if "influence" in tables:
+    if RESIDUALS in tables:
         offered["influence"] = Table(
             "Residuals and influence",
-            lambda: tables["influence"],
+            lambda: influence_table(fit, tables),
             "A line for each row fitted, numbered as in the dataset.",
         )
     return offered

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from scipy import special
 
+from modelsieve.analyses.fit.influence import RESIDUALS, influence_table
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
 from modelsieve.schemas.fit import Fit
@@ -32,20 +34,21 @@ def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]
             "crosses zero shows no clear association.",
         )
     }
-    if "influence" not in tables:
+    if RESIDUALS not in tables:
         return offered
+    influence = cache(lambda: influence_table(fit, tables))
     return offered | {
         "residuals": Chart(
             "Residuals against fitted values",
-            lambda figure: _residuals(figure, tables["influence"], fit.response),
+            lambda figure: _residuals(figure, influence(), fit.response),
             "A curve suggests a missing term, and a funnel a variance that is not constant.",
         ),
         "qq": Chart(
             "Normal Q-Q plot",
-            lambda figure: _qq(figure, tables["influence"]),
+            lambda figure: _qq(figure, influence()),
             "Normal errors lie along the line.",
         ),
-        **influence_charts(lambda: tables["influence"]),
+        **influence_charts(influence),
     }
 
 

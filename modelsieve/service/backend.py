@@ -12,6 +12,7 @@ from fastapi import Depends, Request
 
 from modelsieve.service.bodies import Uploads
 from modelsieve.service.waiters import Waiters
+from modelsieve.service.warmup import warm_up
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
 from modelsieve.workers.dispatch import Workforce
@@ -19,7 +20,6 @@ from modelsieve.workers.intake import Intake
 from modelsieve.workers.local_pool import LocalPool
 from modelsieve.workers.queue import Queue
 from modelsieve.workers.sweeper import Sweeper
-from modelsieve.workers.warmup import warm_up
 
 log = logging.getLogger(__name__)
 

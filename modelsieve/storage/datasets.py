@@ -59,7 +59,7 @@ class Datasets(Collection[DatasetRecord]):
         record = _describe(secrets.token_hex(12), owner, name, table, notes)
         self.add(record.model_copy(update={"deleted": True, "purge_after": time.time() + 3600}))
         with self._blobs.writer(_blob_key(record.id)) as file:
-            write_table(table, file)
+            write_table(table.write_ipc, file)
 
         def publish(stored: DatasetRecord) -> None:
             stored.deleted, stored.purge_after = False, 0

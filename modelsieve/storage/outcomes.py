@@ -1,11 +1,11 @@
 """How outcomes and replicates are laid out in blobs. Nothing here is a pickle.
 
 An outcome's blob is the result's JSON, which a status read takes alone, and then a zip archive
-of `tables/<name>` (Arrow IPC), `model.json` and `arrays/<name>` (npy).
+of `tables/<name>` (Arrow IPC stream), `model.json` and `arrays/<name>` (npy).
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from io import BytesIO
 from typing import IO, Any, BinaryIO, cast
 from zipfile import ZipFile
@@ -17,10 +17,10 @@ from pydantic_core import to_json
 from modelsieve.analyses.base import Arrays, Model, Outcome
 
 
-def write_table(table: pl.DataFrame, file: IO[bytes]) -> None:
+def write_table(write: Callable[[IO[bytes]], object], file: IO[bytes]) -> None:
     sink = _Sink(file)
     try:
-        table.write_ipc(cast(IO[bytes], sink))
+        write(cast(IO[bytes], sink))
     except OSError as error:
         raise sink.error or error from None
 
@@ -48,8 +48,9 @@ def write_outcome(outcome: Outcome[Any], file: BinaryIO) -> int:
     result_bytes = file.write(to_json(outcome.result, inf_nan_mode="null"))
     with ZipFile(file, "w") as archive:
         for name, table in outcome.tables.items():
+            # polars writes a stream on this thread, and a file through its thread pool.
             with archive.open(f"tables/{name}", "w", force_zip64=True) as member:
-                write_table(table, member)
+                write_table(table.write_ipc_stream, member)
         if outcome.model:
             archive.writestr("model.json", to_json(outcome.model.values))
             _write_arrays(outcome.model.arrays, archive)
@@ -81,7 +82,7 @@ class StoredTables(Mapping[str, pl.DataFrame]):
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self._read:
-            self._read[name] = pl.read_ipc(self._archive.read(f"tables/{name}"))
+            self._read[name] = pl.read_ipc_stream(self._archive.read(f"tables/{name}"))
         return self._read[name]
 
     def __contains__(self, name: object) -> bool:

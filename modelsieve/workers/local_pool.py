@@ -50,8 +50,8 @@ class LocalPool:
 
     def start(self, on_ended: Callable[[str], None]) -> None:
         self._on_ended = on_ended
-        if not self._on_demand:
-            self._grow(self._settings.workers)
+        # One first, so that the service is ready sooner and a first start compiles less often.
+        self._grow(0 if self._on_demand else 1)
 
     def stop(self) -> None:
         with self._lock:
@@ -136,6 +136,7 @@ class LocalPool:
             match line.decode().split():
                 case ["ready"]:
                     child.ready, child.unanswered_since = True, inf
+                    self._grow(0 if self._on_demand else self._settings.workers)
                 case ["offer", job_id]:
                     self.offer(job_id, 1)
                 case ["ended", job_id]:

@@ -10,7 +10,7 @@ import statsmodels.api as sm
 from pytest import approx
 from statsmodels.stats import diagnostic, stattools
 
-from tests.support.analysis import example, predict, result, run
+from tests.support.analysis import example, influence_of, predict, result, run
 
 R = json.loads((Path(__file__).parents[1] / "fixtures" / "regression.json").read_text())
 TABLE = pl.DataFrame(R["table"], strict=False)
@@ -78,7 +78,7 @@ def test_agrees_with_r(name):
     assert [shapiro["statistic"], shapiro["p"]] == approx(expected["shapiro"])
     assert fit["diagnostics"]["outlier"]["p"] == approx(expected["outlier_p"])
 
-    influence = run(spec(**SPECS[name]), TABLE).tables["influence"]
+    influence = influence_of(run(spec(**SPECS[name]), TABLE))
     assert set(range(1, 49)) - set(influence["row"]) == {3, 8, 17, 40}
     for field in ("leverage", "studentized", "cook", "dffits"):
         assert influence[field].to_list() == approx(expected[field], rel=1e-7)
@@ -136,7 +136,7 @@ def test_leave_one_out_equals_refitting_without_each_row():
 
 def test_hadis_measures_on_a_worked_case():
     table = {"x": [1, 2, 3, 4, 5, 6], "y": [1, 2, 3, 4, 5, 12]}
-    last = run(spec(), table).tables["influence"].row(-1, named=True)
+    last = influence_of(run(spec(), table)).row(-1, named=True)
     found = [last[name] for name in ("potential", "residual_function", "cook", "hadi")]
     assert found == approx([1.1, 3.8182, 2.2, 4.9182], abs=5e-5)
     assert last["studentized"] is None
@@ -145,7 +145,7 @@ def test_hadis_measures_on_a_worked_case():
 def test_new_york_rivers(reference_data):
     table = pl.read_csv(reference_data / "new_york_rivers.csv")
     published = pl.read_csv(reference_data / "new_york_rivers_published.csv")
-    influence = run(spec(response="Nitrogen", predictors=["ComIndl"]), table).tables["influence"]
+    influence = influence_of(run(spec(response="Nitrogen", predictors=["ComIndl"]), table))
     assert influence["hadi"].to_list() == approx(published["hadi"].to_list(), abs=0.0051)
     for ours, theirs in {"cook": "cook", "dffits": "dfits", "leverage": "leverage"}.items():
         assert influence[ours].to_list() == approx(published[theirs].to_list(), rel=0.005)

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pytest import approx
 
 from modelsieve.errors import InputError
-from tests.support.analysis import checked, example, predict, result, run
+from tests.support.analysis import checked, example, influence_of, predict, result, run
 
 Y = [1, 4, 2, 9, 3, 7, 5, 12]
 X = [1, 2, 3, 4, 5, 6, 7, 8]
@@ -33,7 +33,7 @@ def warned(asked, table):
 
 def test_a_row_of_leverage_one_has_null_measures_and_a_reason():
     table = {"y": [1, 2, 4, 3, 9], "g": list("aabbc")}
-    influence = run(spec("g"), table).tables["influence"]
+    influence = influence_of(run(spec("g"), table))
     assert influence["leverage"][-1] == 1
     for name in ("cook", "hadi", "potential", "studentized"):
         assert influence[name].is_null().to_list() == [False] * 4 + [True]
@@ -299,7 +299,7 @@ def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
     figures = [fit["r2"], fit["sigma"], *fit["scores"].values(), *each(fit, "p")]
     assert outcome.warnings or None not in figures
     assert None not in each(fit, "estimate")
-    used = table[outcome.tables["influence"]["row"] - 1]
+    used = table[influence_of(outcome)["row"] - 1]
     assert len(predict(asked, table, used)["predictions"]) == fit["n_rows"]
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from modelsieve.analyses import registry
 from modelsieve.analyses.base import Model
+from modelsieve.analyses.fit.influence import influence_table
 from modelsieve.examples import EXAMPLES
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress
@@ -41,3 +42,7 @@ def predict(spec, table, rows):
     stored = Model(json.loads(json.dumps(model.values, allow_nan=False)), model.arrays)
     answer = registry.analysis(registry.name_of(spec)).predict(stored, pl.DataFrame(rows))
     return json.loads(answer.model_dump_json())
+
+
+def influence_of(outcome):
+    return influence_table(getattr(outcome.result, "fit", outcome.result), outcome.tables)

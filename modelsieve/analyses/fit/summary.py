@@ -9,6 +9,7 @@ from scipy import special
 
 from modelsieve.analyses.base import Outcome
 from modelsieve.analyses.fit.cautions import cautions
+from modelsieve.analyses.fit.influence import RESIDUALS
 from modelsieve.analyses.fit.meanings import meanings
 from modelsieve.analyses.fit.model import store
 from modelsieve.schemas.fit import (
@@ -88,14 +89,13 @@ def fit_design(
         standard_errors=standard_errors,
         confidence=confidence,
     )
-    columns = {"fitted": design.y - rows.raw, "residual": rows.raw, **measures}
+    columns = {"fitted": design.y - rows.raw, "residual": rows.raw, "leverage": rows.leverage}
     if design.weights is not None:
         columns["weighted_residual"] = rows.weighted
-    influence = pl.DataFrame({"row": design.rows + 1, **columns}, nan_to_null=True)
     return Outcome(
         fit,
         cautions(design, fit, solution, measures),
-        {"influence": influence},
+        {RESIDUALS: pl.DataFrame({"row": design.rows + 1, **columns})},
         store(design, triangle, inference, rows, confidence),
     )
 

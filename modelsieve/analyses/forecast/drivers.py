@@ -8,6 +8,7 @@ import polars as pl
 
 from modelsieve.analyses import prune
 from modelsieve.analyses.base import Outcome
+from modelsieve.analyses.fit.influence import influence_table
 from modelsieve.analyses.forecast.panel import Panel
 from modelsieve.schemas.forecast import Drivers
 from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning
@@ -65,7 +66,9 @@ def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Dri
         key: frame.with_columns(row=rows[frame.get_column("row").to_numpy() - 1] + 1)
         for key, frame in pruned.tables.items()
     }
-    return Outcome(result, _warnings(result, pruned.tables["influence"]), tables)
+    return Outcome(
+        result, _warnings(result, influence_table(pruned.result.fit, pruned.tables)), tables
+    )
 
 
 def _unused(name: str, taken: Container[str]) -> str:

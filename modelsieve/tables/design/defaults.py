@@ -28,7 +28,8 @@ def default_predictors(
             refuse_stray_words(column, "predictors")
             return 1 < unnamed(column).drop_nulls().n_unique() <= min(_MAX_LEVELS, present / 2)
         x = numbers(column.head(_SAMPLE), "predictors")
-        return column.min() != column.max() and not _is_log(x, y) and not _is_log(y, x)
+        varies = (x[1:] > x[:-1]).any() or column.min() != column.max()
+        return varies and not _is_log(x, y) and not _is_log(y, x)
 
     others = (c for c in table if c.name != response.name and c.name not in reserved)
     chosen: list[Term] = [column.name for column in others if serves(column)]
