@@ -336,3 +336,9 @@ def test_predict_names_the_inputs_that_it_needs():
         predict(spec("x", "z"), table, {"x": [1]})
     with pytest.raises(InputError, match=r"'x' is text .*quotation marks"):
         predict(spec("x", "z"), table, {"x": ["1"], "z": [1]})
+
+
+def test_an_hc3_error_of_zero_is_explained():
+    table = {"x": [1.0, 1, 0, 0, 0, 0], "y": [0.0, 0, 1, -1, 2, 1]}
+    asked = {"kind": "fit", "response": "y", "intercept": False, "standard_errors": "hc3"}
+    assert "The HC3 error of x is 0" in " ".join(run(asked, table).warnings)

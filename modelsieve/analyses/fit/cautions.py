@@ -63,6 +63,11 @@ def _about_rows(
         )
     if solution.perfect:
         return found
+    if exact := [c.name for c in fit.coefficients if c.std_error == 0]:
+        found.append(
+            f"The HC3 error of {listing(exact)} is 0, since every row that bears on it is fitted "
+            "exactly. Its tests are null."
+        )
     if (alone := np.isnan(measures["studentized"]) & ~lone).any():
         found.append(
             f"Without {rows(alone)}, taken singly, the fit would be perfect, so measures that "

@@ -57,6 +57,11 @@ class Shape:
         return self.width > self.n
 
     @property
+    def is_cached(self) -> bool:
+        """Whether the rows are held as one block. If not, each pass over them gathers them anew."""
+        return self.n * self.width <= BLOCK_CELLS
+
+    @property
     def suits_tree(self) -> bool:
         p, width = len(self.terms), self.width
         small = width <= _MOST_TREE_COLUMNS and p <= _MOST_TREE_TERMS
@@ -65,10 +70,8 @@ class Shape:
 
 def reduction(shape: Shape) -> float:
     """Gathering a sample's rows and reducing them to a triangle."""
-    cached = shape.n * shape.width <= BLOCK_CELLS
-    return (
-        shape.n * shape.width * ((6 if cached else 10) + shape.size / 6) + shape.size**3 / 2 + 5e3
-    )
+    per_cell = (6 if shape.is_cached else 10) + shape.size / 6
+    return shape.n * shape.width * per_cell + shape.size**3 / 2 + 5e3
 
 
 def per_model(shape: Shape, plan: Plan, name: str) -> float:
@@ -151,6 +154,8 @@ def search(shape: Shape, plan: Plan, *, batched: bool = False) -> float:
         # A bound spares `loo` and `kfold` most of the models.
         models = terms.count ** (1 if name == "mccv" else 0.7)
         if models > capacity(shape, plan, name):
+            # On many rows the bound is tight, and a proof is tried before the shortlist.
+            flops += plan.effort / 3 * (not shape.is_cached)
             models = shortlist(shape, plan, name)
             flops += (models > plan.top) * shape.suits_tree * (2 * optimum(shape, plan) + 1e7)
         flops += models * (per_model(shape, plan, name) + 5e3)
@@ -181,7 +186,8 @@ def _descents(shape: Shape, plan: Plan, end: int | None = None) -> float:
         moves = min(p, max(affordable, 24) if name in CROSS_VALIDATED else 24)
         refits = 1 + size / {"backward": 9, "forward": math.inf}.get(plan.search, 100)
         models = moves * refits + size / 4
-        flops += steps * (_CALL + projection + models * per_model(midway, plan, name))
+        gathering = 20 * shape.n * shape.width * (name == "loo" and not shape.is_cached)
+        flops += steps * (_CALL + projection + gathering + models * per_model(midway, plan, name))
     return flops
 
 
