@@ -6,7 +6,9 @@ python -m benchmarks.upload [megabytes of the large CSV files]
 import gzip
 import io
 import json
+import statistics
 import sys
+import time
 from functools import partial
 from urllib.request import urlopen
 
@@ -16,6 +18,7 @@ import polars as pl
 import scipy.io
 
 from benchmarks.harness import Stack, duration, peak_memory, seconds, show
+from benchmarks.subsets import generate
 from tests.support import reading
 
 ROWS_A_MEGABYTE = 9_900
@@ -84,15 +87,29 @@ def with_calamine(file):
     return pd.read_excel(file, engine="calamine")
 
 
+def upload(service, content):
+    with urlopen(f"{service.url}/v1/datasets", content) as answer:
+        return json.load(answer)
+
+
+def upload_seconds(service, content, then):
+    """Each dataset is deleted, untimed, so that its memory is used again as the peer's is."""
+    times = []
+    for _ in range(6):
+        started = time.perf_counter()
+        dataset = upload(service, content)
+        then(dataset)
+        times.append(time.perf_counter() - started)
+        service.http.delete(f"/v1/datasets/{dataset['id']}")
+    return statistics.median(times[1:])
+
+
 def measure(service, name, shape, content, peer):
-    def upload():
-        # httpx copies a large body over and over, which would cost more than the service does.
-        with urlopen(f"{service.url}/v1/datasets", content) as answer:
-            dataset = json.load(answer)
+    def check(dataset):
         assert (dataset["n_rows"], len(dataset["columns"])) == shape, dataset["notes"]
 
     with peak_memory(service) as peak:
-        ours = seconds(upload, repeats=5, budget=3)
+        ours = upload_seconds(service, content, check)
     row = [name, f"{shape[0]:,} x {shape[1]:,}", f"{len(content) / 1e6:.3g}", duration(ours)]
     memory = f"{peak.bytes / 1e6:.0f}"
     try:
@@ -103,9 +120,25 @@ def measure(service, name, shape, content, peer):
     return [*row, duration(theirs), f"{theirs / ours:.2f}x", memory]
 
 
+def upload_and_search(service):
+    content = generate(300_000, 30, 0.5, 2.0, 0).write_csv(float_precision=6).encode()
+    spec = {"kind": "select", "response": "y", "search": "exhaustive"}
+
+    def peer():
+        table = pd.read_csv(io.BytesIO(content)).to_numpy()
+        np.linalg.lstsq(table[:, :-1], table[:, -1])
+
+    ours = upload_seconds(service, content, lambda d: service.run(spec | {"dataset": d["id"]}))
+    theirs = seconds(peer)
+    row = [f"{len(content) / 1e6:.0f}", duration(ours), duration(theirs), f"{theirs / ours:.2f}x"]
+    header = ["MB", "upload and exhaustive search", "`read_csv` and one `lstsq`", "speed-up"]
+    show("300,000 × 30, from CSV to the best model", header, [row])
+
+
 def main(megabytes=100):
     with Stack("embedded") as service:
         rows = [measure(service, *case) for case in cases(megabytes)]
+        upload_and_search(service)
     header = ["file", "table", "MB", "upload and store", "pandas reads", "speed-up", "API grew, MB"]
     show("Uploads", header, rows)
 

@@ -36,7 +36,7 @@ FORMATS = {
 }
 _ERRORS = {error.code: error for error in (InputError, LimitError, TooLargeError)}
 _BASE_BYTES = 2**28
-_RETIRE_BYTES = 2**29
+_RETIRE_BYTES = 2**30
 _MOST_IDLE = 2
 _idle: SimpleQueue["subprocess.Popen[bytes]"] = SimpleQueue()
 
@@ -55,10 +55,11 @@ def read_apart(form: str, content: bytes, options: ReadOptions, limits: Limits) 
         answer, table = json.loads(_receive(child.stdout)), _receive(child.stdout)
     except (EOFError, BrokenPipeError):
         raise _cause_of_death(form, _dismiss(child)) from None
-    if answer["spent"] or _idle.qsize() >= _MOST_IDLE:
+    wanted = _idle.qsize() < _MOST_IDLE
+    if answer["spent"] or not wanted:
         _dismiss(child)
-    else:
-        _idle.put(child)
+    if wanted:
+        _idle.put(_new_child() if answer["spent"] else child)
     if "error" in answer:
         raise _ERRORS[answer["error"]](answer["detail"])
     return Reading(pl.read_ipc_stream(table), answer["notes"])
@@ -146,6 +147,10 @@ def _take_child() -> "subprocess.Popen[bytes]":
         while (child := _idle.get_nowait()).poll() is not None:
             _dismiss(child)
         return child
+    return _new_child()
+
+
+def _new_child() -> "subprocess.Popen[bytes]":
     root = str(Path(__file__).parents[3])
     program = f"import sys; sys.path.append({root!r}); from {__name__} import serve; serve()"
     return subprocess.Popen(
@@ -155,6 +160,7 @@ def _take_child() -> "subprocess.Popen[bytes]":
         stderr=subprocess.DEVNULL,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "RUST_BACKTRACE": "0"},
         start_new_session=True,
+        pipesize=2**20,
     )
 
 
