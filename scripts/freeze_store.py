@@ -19,6 +19,11 @@ from tests.support.jobs import QUICK
 from tests.support.stack import MODES, Stack
 
 TABLE = b"name,day,x,y,ok\nAnn,2024-01-31,1,2.5,true\nBo,2024-02-29,2,,false\n"
+SMALLER = {
+    "stability": {"replicates": 3},
+    "simulate": {"replicates": 3},
+    "fam": {"components": 3, "basis_size": 5, "sweeps": 50},
+}
 
 
 def fill(service, names):
@@ -27,7 +32,7 @@ def fill(service, names):
     jobs, predictions = [], {}
     for name in names:
         spec = dict(registry.analysis(name).example)
-        jobs.append(service.run(spec | ({"replicates": 3} if "replicates" in spec else {})))
+        jobs.append(service.run(spec | SMALLER.get(spec["kind"], {})))
         if registry.analysis(name).predict:
             asked = {"rows": example(spec["dataset"].removeprefix("example-")).head(2).to_dicts()}
             answer = service.client.request(
