@@ -42,7 +42,7 @@ def check_width(design: Design) -> None:
 
 def fit_cost(n_rows: int, n_columns: int) -> Cost:
     width = n_columns + 2
-    seconds = 1e-3 + n_rows * (1.5e-7 + 4e-9 * width + 7e-11 * width**2) + 2e-10 * width**3
+    seconds = 2e-3 + n_rows * (1.5e-7 + 4e-9 * width + 7e-11 * width**2) + 2e-10 * width**3
     return Cost(seconds, 3e7 + 200.0 * n_rows + 100.0 * width**2)
 
 

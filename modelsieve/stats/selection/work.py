@@ -155,7 +155,7 @@ def search(shape: Shape, plan: Plan, *, batched: bool = False) -> float:
         models = terms.count ** (1 if name == "mccv" else 0.7)
         if models > capacity(shape, plan, name):
             # On many rows the bound is tight, and a proof is tried before the shortlist.
-            flops += plan.effort / 3 * (not shape.is_cached)
+            flops += plan.effort / 4 * (not shape.is_cached)
             models = shortlist(shape, plan, name)
             flops += (models > plan.top) * shape.suits_tree * (2 * optimum(shape, plan) + 1e7)
         flops += models * (per_model(shape, plan, name) + 5e3)
