@@ -4,7 +4,7 @@ import polars as pl
 
 from modelsieve.analyses.base import Analysis, Cost
 from modelsieve.analyses.fit import fit_cost, predict
-from modelsieve.analyses.select.selection import run
+from modelsieve.analyses.select.outcome import run
 from modelsieve.analyses.selection.checks import check_candidates, check_exhaustible, check_search
 from modelsieve.analyses.selection.contest import Contest, design_of
 from modelsieve.errors import InputError
