@@ -37,3 +37,6 @@ class Records(Protocol):
     def count(self, listing: str) -> int: ...
 
     def tallies(self) -> dict[str, float]: ...
+
+    def flush(self) -> None:
+        """Put what was written on the disk. Called each second, which bounds a power cut's loss."""

@@ -99,3 +99,6 @@ class RedisRecords:
         with reaching_redis():
             stored = self._redis.hgetall(f"{PREFIX}tallies")
         return {name: float(value) for name, value in stored.items()}
+
+    def flush(self) -> None:
+        """Redis flushes its append-only file each second by itself."""

@@ -41,8 +41,8 @@ class _Connection:
 
 class SqliteRecords:
     def __init__(self, path: Path) -> None:
-        # Two connections, so that reads never queue behind a write that waits for the file.
-        self._reader, self._writer = _Connection(path), _Connection(path)
+        # A connection each, so that reads never queue behind a write, nor writes behind the disk.
+        self._reader, self._writer, self._flusher = (_Connection(path) for _ in range(3))
 
     def get(self, key: str) -> tuple[str, int] | None:
         with self._reader.use() as db:
@@ -92,3 +92,7 @@ class SqliteRecords:
     def tallies(self) -> dict[str, float]:
         with self._reader.use() as db:
             return dict(db.execute("SELECT name, value FROM tallies"))
+
+    def flush(self) -> None:
+        with self._flusher.use() as db:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()

@@ -44,6 +44,7 @@ class Sweeper:
             if days := self._settings.retention_days:
                 for record in collection.listed("aging", _BATCH, below=now - days * 86400):
                     collection.delete(record.id)
+        self._store.records.flush()
         self._swept_at = time.time()
 
     def _loop(self) -> None:

@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from modelsieve.storage.records import Change
-from tests.support.jobs import store_of
+from tests.support.jobs import QUICK, store_of
+from tests.support.stack import eventually
 
 
 @pytest.fixture
@@ -51,3 +52,10 @@ def test_of_racing_writers_exactly_one_wins(service):
     writers = [store_of(service).records for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(lambda records: records.swap(Change(key, 0, "{}")), writers)) == 1
+
+
+def test_sqlite_records_leave_the_unflushed_log_without_being_asked(embedded):
+    job = embedded.run(QUICK)
+    eventually(
+        lambda: job["id"].encode() in (embedded.folder / "data/records.sqlite").read_bytes(), 20
+    )
