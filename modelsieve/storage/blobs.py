@@ -91,7 +91,6 @@ class FolderBlobs:
         try:
             yield path
         except OSError as error:
-            path.unlink(missing_ok=True)
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise StorageFullError(
                     "The disk is full, so nothing was stored. Free some space, then retry."

@@ -10,7 +10,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.curves import Curves, derivative, log_hazard
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.tables.columns import find_column, numbers
+from modelsieve.tables.columns import find_column, numbers, unnamed
 from modelsieve.tables.design.values import as_numbers
 from modelsieve.tables.keys import as_labels
 
@@ -130,7 +130,7 @@ def _read_wide(source: CurveSource, table: pl.DataFrame, where: str) -> CurveTab
 def _read_long(source: CurveSource, table: pl.DataFrame, where: str) -> CurveTable:
     key, time, value = (find_column(table, name, where) for name in source_columns(source))
     # polars would read a name such as ^a$ as a pattern.
-    names, dated = key.alias("id"), np.flatnonzero(time.alias("t").is_not_null().to_numpy())
+    names, dated = key.alias("id"), np.flatnonzero(unnamed(time).is_not_null().to_numpy())
     values = _floats(value, where)
     t = np.full(table.height, np.nan)
     t[dated] = as_numbers(time, dated) if time.dtype.is_temporal() else _floats(time, where)[dated]

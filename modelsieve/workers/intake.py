@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -40,14 +41,14 @@ class Submission:
     idempotency_key: str | None = None
     always_queue: bool = False
 
-    @property
+    @cached_property
     def job_id(self) -> str:
         """An idempotency key fixes the id, so that two racing retries make one record."""
         if self.idempotency_key is None:
             return secrets.token_hex(12)
         return _digest([self.owner, self.idempotency_key])
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         return "" if self.idempotency_key is None else _digest(self.spec)
 

@@ -12,7 +12,7 @@ from modelsieve.schemas.forecast import ForecastSpec
 from modelsieve.schemas.terms import Log, column_of, parts
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.panel.regression import Recipe
-from modelsieve.tables.columns import column_type, numbers
+from modelsieve.tables.columns import column_type, numbers, unnamed
 from modelsieve.tables.design import Encoding, apply_encoding
 from modelsieve.tables.design.encoding import learn_encoding
 from modelsieve.tables.keys import as_labels, read_keys
@@ -56,7 +56,7 @@ class Panel:
     def encoding(self) -> Encoding:
         terms = self.spec.predictors or []
         names = {column_of(part) for term in terms for part in parts(term)}
-        columns = {name: self.table.get_column(name).alias("x").drop_nulls() for name in names}
+        columns = {name: unnamed(self.table.get_column(name)).drop_nulls() for name in names}
         return learn_encoding(terms, columns, None, intercept=True)
 
     @cached_property

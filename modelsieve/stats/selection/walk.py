@@ -48,6 +48,17 @@ def _add_press(residuals: Floats, leverage: Floats, first: int, size: int, out: 
 
 
 @kernel()
+def _project_out(v: Floats, found: Floats, count: int) -> None:
+    """v −= Σ (vᵀMν)·ν over the first `count` directions of `found`."""
+    for k in range(count):
+        along = 0.0
+        for j in range(len(v)):
+            along += found[k, 1, j] * v[j]
+        for j in range(len(v)):
+            v[j] -= along * found[k, 0, j]
+
+
+@kernel()
 def _shorten(null: Floats, whole: Floats, starts: Ints, model: Bools, found: Floats, count: int,
              noise: float) -> int:  # fmt: skip
     """Add a direction in which the coefficients are free to `found`, orthonormal in the metric M.
@@ -56,12 +67,7 @@ def _shorten(null: Floats, whole: Floats, starts: Ints, model: Bools, found: Flo
     shortest in M does not depend on the order of terms or on which level is a factor's baseline.
     `found[k]` holds a direction ν and Mν.
     """
-    for k in range(count):
-        along = 0.0
-        for j in range(len(null)):
-            along += found[k, 1, j] * null[j]
-        for j in range(len(null)):
-            null[j] -= along * found[k, 0, j]
+    _project_out(null, found, count)
     effect, squares = np.empty(whole.shape[1]), 0.0
     for j in range(len(null)):
         found[count, 1, j] = 0.0
@@ -103,12 +109,7 @@ def _resolve_aliasing(
                 for k in range(rank + 1):
                     null[pivots[k]] = inverse[rank, k] / inverse[rank, rank]
                 count = _shorten(null, whole, starts, model, found, count, noise[0, j])
-    for k in range(count):
-        along = 0.0
-        for j in range(len(b)):
-            along += found[k, 1, j] * b[j]
-        for j in range(len(b)):
-            b[j] -= along * found[k, 0, j]
+    _project_out(b, found, count)
 
 
 @kernel(
