@@ -22,10 +22,10 @@ from scipy.special import ndtr
 from benchmarks.harness import Stack, duration, peak_memory, seconds, show
 from modelsieve.stats.functional import sparse_smooth
 from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.regression import METHODS, prepare
+from modelsieve.stats.functional.regression import METHODS, to_sample
 from modelsieve.stats.functional.splines import bsplines, roughness, without_constant
 from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.splits import fold_labels
+from modelsieve.stats.resampling import fold_labels
 from tests.support.curves import model_1, wide_spec, wide_table
 
 HERE = Path(__file__).parent
@@ -35,7 +35,7 @@ TRAIN, TEST = 200, 1000
 def write_problem(folder, grid, curves, y):
     """The spline blocks, folds and grids that the service arrives at, as text files."""
     train = Curves.from_matrix(grid, curves[:TRAIN])
-    scaling, _ = prepare(train, np.empty((TRAIN, 0)), y[:TRAIN], 20, no_progress)
+    scaling, _ = to_sample(train, np.empty((TRAIN, 0)), y[:TRAIN], 20, no_progress)
     scores, free = (
         scaling.scores(Curves.from_matrix(grid, curves), no_progress),
         without_constant(8),

@@ -16,7 +16,7 @@ from benchmarks.harness import Stack, show
 from modelsieve.stats.functional.additive import Settings
 from modelsieve.stats.functional.simulation import compare
 from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.splits import stream
+from modelsieve.stats.resampling import stream
 from tests.support.analysis import example
 from tests.support.curves import model_1
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Stack, duration, seconds, show
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
 
 
 def large_specs(service):
@@ -39,7 +39,7 @@ def timings(service, job):
 
 def main():
     with Stack("embedded") as service:
-        specs = {name: dict(registry.analysis(name).example) for name in registry.NAMES}
+        specs = {name: dict(registry.kind(name).example) for name in registry.NAMES}
         specs.update(large_specs(service))
         show(
             "Reports and exports",

@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Stack, duration, peak_memory, seconds, show
 from benchmarks.subsets import generate
-from modelsieve.analyses.stability import ANALYSIS
 from modelsieve.examples import EXAMPLES
+from modelsieve.kinds.stability import KIND
 
-SPLITS = dict(ANALYSIS.example)
+SPLITS = dict(KIND.example)
 TALL = [(300_000, 30), (1_000_000, 50)]
 
 

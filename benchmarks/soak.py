@@ -12,7 +12,7 @@ import httpx
 import psutil
 
 from benchmarks.harness import Stack, duration, show
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
 from tests.support.jobs import WAGE, jobs_ended, store_of
 from tests.support.stack import MODES
 
@@ -21,7 +21,7 @@ TIME_LIMIT_SECONDS = 1200
 
 
 def mixed_specs():
-    quick = [dict(registry.analysis(name).example) for name in QUICK_KINDS]
+    quick = [dict(registry.kind(name).example) for name in QUICK_KINDS]
     splits = {"kind": "stability", **WAGE, "train_size": 500}
     replicated = [{**splits, "replicates": count, "seed": count} for count in (1000, 2000, 20_000)]
     return quick + replicated

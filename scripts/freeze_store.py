@@ -13,7 +13,7 @@ from pathlib import Path
 
 import redis
 
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
 from tests.support.analysis import example
 from tests.support.jobs import QUICK
 from tests.support.stack import MODES, Stack
@@ -31,9 +31,9 @@ def fill(service, names):
     rows = service.client.get(f"/v1/datasets/{dataset['id']}/rows").json()
     jobs, predictions = [], {}
     for name in names:
-        spec = dict(registry.analysis(name).example)
+        spec = dict(registry.kind(name).example)
         jobs.append(service.run(spec | SMALLER.get(spec["kind"], {})))
-        if registry.analysis(name).predict:
+        if registry.kind(name).predict:
             asked = {"rows": example(spec["dataset"].removeprefix("example-")).head(2).to_dicts()}
             answer = service.client.request(
                 "POST", f"/v1/jobs/{jobs[-1]['id']}/predict", json=asked

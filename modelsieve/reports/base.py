@@ -1,24 +1,13 @@
-"""What a kind's report module gets, and what it gives back."""
+"""What a kind's report is made of."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from modelsieve.analyses.base import R, S
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class Finished(Generic[S, R]):
-    """A job that succeeded. `tables` are its outcome's, read from storage on first use."""
-
-    spec: S
-    result: R
-    tables: Mapping[str, pl.DataFrame]
 
 
 @dataclass(frozen=True)

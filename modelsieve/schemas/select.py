@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from modelsieve.schemas.base import Number, Result
 from modelsieve.schemas.fit import Fit
-from modelsieve.schemas.selection import Criterion, Search, SearchOptions
+from modelsieve.schemas.search import Criterion, Search, SearchOptions
 from modelsieve.schemas.terms import RegressionSpec
 
 

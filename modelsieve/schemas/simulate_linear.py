@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictBool, model_validator
 
 from modelsieve.schemas.base import DatasetId, Request, Result, Spec, Spread
-from modelsieve.schemas.selection import Criterion, ModelShare, SearchOptions
+from modelsieve.schemas.search import Criterion, ModelShare, SearchOptions
 from modelsieve.schemas.terms import MAX_TERMS, Terms
 
 Size = Annotated[float, Field(ge=-1e30, le=1e30)]

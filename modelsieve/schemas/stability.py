@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from modelsieve.schemas.base import Number, Result, Spread
+from modelsieve.schemas.search import Criterion, ModelShare
 from modelsieve.schemas.select import SelectionSpec
-from modelsieve.schemas.selection import Criterion, ModelShare
 
 
 class StabilitySpec(SelectionSpec):

@@ -7,7 +7,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
 from modelsieve.schemas.jobs import PredictRequest
 from modelsieve.schemas.problems import Problem
 from modelsieve.schemas.reshaping import Join, Reshape
@@ -21,7 +21,7 @@ Every example under **POST /v1/jobs** runs as it stands, on a bundled dataset.
 
 
 def document(app: FastAPI) -> dict[str, Any]:
-    analyses = {name: registry.analysis(name) for name in registry.NAMES}
+    analyses = {name: registry.kind(name) for name in registry.NAMES}
     models: list[type[BaseModel]] = [Problem, PredictRequest, Reshape, Join]
     models += [model for kind in analyses.values() for model in (kind.spec, kind.result)]
     references, definitions = models_json_schema(

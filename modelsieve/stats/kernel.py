@@ -1,15 +1,13 @@
 """How inner loops are compiled, and how long ones stay cancellable."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.stats import kernel_cache
-
-kernel_cache.install()
+from modelsieve.stats.kernel_cache import KernelCache
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -28,18 +26,31 @@ def no_progress(done: int, total: int) -> None:
     """For callers that nobody watches."""
 
 
-def kernel(signature: str | None = None, *, exact: bool = False) -> Callable[[F], F]:
+def kernel(
+    signature: str | tuple[Any, ...] | None = None, *, exact: bool = False
+) -> Callable[[F], F]:
     """Compile a function with numba, cached on disk and free of the GIL.
 
-    A kernel that Python calls states its argument types, as in `"(f8[:, ::1], i8)"`. It then
-    compiles on import and never during a request. One that only kernels call needs none.
-    `exact` keeps floating-point operations in the order written.
+    A kernel that Python calls states its argument types, as in `"(f8[:, ::1], i8)"`, or as a tuple
+    with a `record` for each named tuple. It then compiles on import and never during a request.
+    One that only kernels call needs none. `exact` keeps floating-point operations in the order
+    written.
     """
-    compile_ = numba.njit(
-        signature,
-        cache=True,
-        nogil=True,
-        error_model="numpy",
-        fastmath=False if exact else _FAST_MATH,
+    fastmath = False if exact else _FAST_MATH
+
+    def compile_(function: F) -> F:
+        compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+        compiled._cache = KernelCache(function)
+        if signature is not None:
+            compiled.compile(signature)
+            compiled.disable_compile()
+        return cast(F, compiled)
+
+    return compile_
+
+
+def record(named_tuple: Any, **fields: Any) -> Any:
+    """numba's type for a named tuple, from each field's: `record(Point, x=f8, near=i8[::1])`."""
+    return numba.types.BaseTuple.from_types(
+        [fields[name] for name in named_tuple._fields], named_tuple
     )
-    return cast(Callable[[F], F], compile_)

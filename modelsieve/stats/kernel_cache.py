@@ -1,44 +1,43 @@
-"""When numba's cached machine code is out of date.
+"""When a kernel's cached machine code is out of date.
 
 numba looks only at a kernel's own file, though it compiles in the kernels and constants that the
 file imports. After an upgrade it would go on running their old versions.
 """
 
 import hashlib
+import re
+import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from numba.core import caching, config
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
-_STATS = Path(__file__).parent
+_IMPORT = re.compile(r"^from ([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, stamped with all the source that a kernel could be compiled from."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        stamp = _fingerprint(function.__module__)
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
 
 
 @cache
-def _fingerprint(folder: Path) -> bytes:
-    """A kernel imports from its own folder, from `linear` and from this one."""
-    files = [file for at in (folder, _STATS / "linear", _STATS) for file in sorted(at.glob("*.py"))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+def _fingerprint(module: str) -> bytes:
+    """Of the module's source, and of what it imports from its own package in turn."""
+    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
+    imported = {
+        name
+        for parent, members in _IMPORT.findall(source)
+        for name in (parent, *(f"{parent}.{member}" for member in re.findall(r"\w+", members)))
+        if hasattr(sys.modules.get(name), "__file__") and _package(name) == _package(module)
+    }
+    stamps = [_fingerprint(name) for name in sorted(imported)]
+    return hashlib.sha256(b"".join([source.encode(), *stamps])).digest()
 
 
-class _Stamped:
-    _py_file: str
-
-    def get_source_stamp(self) -> bytes:
-        return _fingerprint(Path(self._py_file).parent)
-
-
-class Given(_Stamped, caching.UserProvidedCacheLocator):  # type: ignore[misc]
-    """In NUMBA_CACHE_DIR."""
-
-
-class InTree(_Stamped, caching.InTreeCacheLocator):  # type: ignore[misc]
-    """Beside the source."""
-
-
-class UserWide(_Stamped, caching.UserWideCacheLocator):  # type: ignore[misc]
-    """In the user's cache, for a read-only install."""
-
-
-def install() -> None:
-    locators = (Given, InTree, UserWide)
-    config.CACHE_LOCATOR_CLASSES = ",".join(f"{__name__}.{own.__name__}" for own in locators)
+def _package(module: str) -> str:
+    return (sys.modules[module].__package__ or "").partition(".")[0]

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
-from modelsieve.analyses.base import Arrays, Model, Outcome
+from modelsieve.kinds.base import Arrays, Model, Outcome
 
 
 def write_table(write: Callable[[IO[bytes]], object], file: IO[bytes]) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.datasets import ColumnType
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.kernel import Floats, Ints
 
 _MOST_NAMES = 8
 
@@ -64,6 +64,20 @@ def require_numeric(column: pl.Series, field: str) -> pl.Series:
 def numbers(column: pl.Series, field: str) -> Floats:
     """A numeric or boolean column as floats, NaN where missing. The array may be read-only."""
     return np.asarray(require_numeric(column, field).cast(pl.Float64).to_numpy())
+
+
+def as_numbers(column: pl.Series, rows: Ints) -> Floats:
+    """The values at rising positions where none is missing; a date counts days since 1970."""
+    if not len(rows):
+        return np.empty(0)
+    first = int(rows[0])
+    span = int(rows[-1]) + 1 - first
+    values = (column if span == len(column) else column.slice(first, span)).to_numpy()
+    if span > len(rows):
+        values = values[rows - first]
+    if values.dtype.kind == "M":
+        values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return np.asarray(values, np.float64)
 
 
 def _folded(name: str) -> str:

@@ -10,8 +10,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.curves import Curves, derivative, log_hazard
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.tables.columns import find_column, numbers, unnamed
-from modelsieve.tables.design.values import as_numbers
+from modelsieve.tables.columns import as_numbers, find_column, numbers, unnamed
 from modelsieve.tables.keys import as_labels
 
 LARGEST = 1e50

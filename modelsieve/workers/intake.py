@@ -12,8 +12,6 @@ from typing import Any
 import polars as pl
 
 from modelsieve import logs
-from modelsieve.analyses import registry
-from modelsieve.analyses.base import Cost
 from modelsieve.errors import (
     InputError,
     LimitError,
@@ -21,6 +19,8 @@ from modelsieve.errors import (
     NotFoundError,
     StorageFullError,
 )
+from modelsieve.kinds import registry
+from modelsieve.kinds.base import Cost, Prepared
 from modelsieve.settings import Settings
 from modelsieve.storage.datasets import DatasetRecord
 from modelsieve.storage.jobs import JobRecord
@@ -71,12 +71,12 @@ class Intake:
 
     def _accept(self, submission: Submission) -> JobRecord:
         name = registry.name_of(submission.spec)
-        analysis = registry.analysis(name)
-        spec = analysis.spec.model_validate(submission.spec)
+        kind = registry.kind(name)
+        spec = kind.spec.model_validate(submission.spec)
         dataset = self._dataset(submission.owner, spec.dataset_id)
         table = self._store.datasets.table(dataset.id) if dataset else pl.DataFrame()
-        spec = analysis.check(spec, table, self._settings)
-        cost = analysis.cost(spec, table)
+        prepared = kind.prepare(spec, table, self._settings)
+        spec, cost = prepared.spec, prepared.cost
         self._refuse_past_limits(cost)
         quick = cost.seconds < self._settings.inline_seconds
         inline = quick and not (cost.queue or submission.always_queue)
@@ -91,10 +91,10 @@ class Intake:
             dataset_name=dataset.name if dataset else None,
             dataset_notes=dataset.notes if dataset else [],
             estimated_seconds=float(f"{cost.seconds:.3g}"),
-            tasks=divide(analysis, spec, cost, self._settings.part_seconds),
+            tasks=divide(prepared, self._settings.part_seconds),
         )
         logs.job_id.set(job.id)
-        if inline and len(job.tasks) == 1 and (finished := self._run_inline(job, table)):
+        if inline and len(job.tasks) == 1 and (finished := self._run_inline(job, prepared)):
             return finished
         return self._enqueue(job)
 
@@ -119,7 +119,7 @@ class Intake:
                 "Use fewer columns, rows or replicates."
             )
 
-    def _run_inline(self, job: JobRecord, table: pl.DataFrame) -> JobRecord | None:
+    def _run_inline(self, job: JobRecord, prepared: Prepared[Any, Any]) -> JobRecord | None:
         """Recorded once, at its end: until the caller is answered, nothing was promised."""
         started, task, blobs = time.time(), job.tasks[0], self._store.blobs
         deadline = started + _INLINE_PATIENCE * self._settings.inline_seconds
@@ -130,7 +130,8 @@ class Intake:
 
         token = secrets.token_hex(6)
         try:
-            job.output = compute(job, task, table, blobs, progress).save(blobs, job.blob_key(token))
+            computed = compute(job, task, prepared, blobs, progress)
+            job.output = computed.save(blobs, job.blob_key(token))
         except Interrupted:
             return None
         except ModelsieveError:

@@ -15,7 +15,7 @@ from modelsieve.errors import ModelsieveError, StorageFullError, UnavailableErro
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
 from modelsieve.workers.queue import Lease, Queue
-from modelsieve.workers.tasks import LostPartsError, compute
+from modelsieve.workers.tasks import LostPartsError, compute, prepare
 from modelsieve.workers.watchdog import Interrupted, Watchdog, out_of_memory
 
 log = logging.getLogger(__name__)
@@ -57,8 +57,9 @@ class Runner:
         fields = {"task": lease.index, "attempt": len(lease.task.attempts)}
         log.info("Task started", extra={"fields": fields})
         try:
+            prepared = prepare(job, patiently(lambda: self._table(job.dataset)), self._settings)
             computed = patiently(
-                lambda: compute(job, lease.task, self._table(job.dataset), blobs, watchdog.progress)
+                lambda: compute(job, lease.task, prepared, blobs, watchdog.progress)
             )
             output = patiently(lambda: computed.save(blobs, lease.blob_key))
         except LostPartsError as lost:

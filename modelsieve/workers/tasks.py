@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from modelsieve.analyses import registry
-from modelsieve.analyses.base import Analysis, Arrays, Cost, Outcome, Replicated
 from modelsieve.errors import MissingBlobError
-from modelsieve.reports.base import Finished
-from modelsieve.reports.registry import plan
+from modelsieve.kinds import registry
+from modelsieve.kinds.base import Arrays, Finished, Outcome, Prepared, Replicated
 from modelsieve.schemas.base import Spec
+from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import Progress
 from modelsieve.storage import outcomes
 from modelsieve.storage.blobs import Blobs
@@ -28,12 +27,12 @@ class LostPartsError(Exception):
         self.indices = indices
 
 
-def divide(analysis: Analysis[Any, Any], spec: Spec, cost: Cost, part_seconds: float) -> list[Task]:
+def divide(prepared: Prepared[Any, Any], part_seconds: float) -> list[Task]:
     """One task, or for a long replicated job its ranges of replicates and then their summary."""
-    if not isinstance(analysis.run, Replicated):
+    if not isinstance(prepared.run, Replicated):
         return [Task()]
-    count = analysis.run.count(spec)
-    parts = min(int(cost.seconds / part_seconds), count, MAX_PARTS)
+    count = prepared.run.count
+    parts = min(int(prepared.cost.seconds / part_seconds), count, MAX_PARTS)
     if parts < 2:
         return [Task(progress=(0, count))]
     ranges = [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
@@ -55,7 +54,8 @@ class Computed:
             with blobs.writer(key) as file:
                 outcomes.write_draws(outcome, file)
             return None
-        report = plan(self.job.analysis, Finished(self.spec, outcome.result, outcome.tables))
+        finished = Finished(self.spec, outcome.result, outcome.tables)
+        report = registry.kind(self.job.analysis).report(finished)
         with blobs.writer(key) as file:
             result_bytes = outcomes.write_outcome(outcome, file)
         return Output(
@@ -66,16 +66,20 @@ class Computed:
         )
 
 
+def prepare(job: JobRecord, table: pl.DataFrame, limits: Limits) -> Prepared[Any, Any]:
+    kind = registry.kind(job.analysis)
+    return kind.prepare(kind.spec.model_validate(job.spec), table, limits)
+
+
 def compute(
-    job: JobRecord, task: Task, table: pl.DataFrame, blobs: Blobs, progress: Progress
+    job: JobRecord, task: Task, prepared: Prepared[Any, Any], blobs: Blobs, progress: Progress
 ) -> Computed:
-    analysis = registry.analysis(job.analysis)
-    spec, run = analysis.spec.model_validate(job.spec), analysis.run
+    spec, run = prepared.spec, prepared.run
     if len(job.tasks) == 1 or not isinstance(run, Replicated):
-        return Computed(job, spec, run(spec, table, progress))
+        return Computed(job, spec, run(progress))
     if task.replicates:
-        return Computed(job, spec, run.draw(spec, table, range(*task.replicates), progress))
-    return Computed(job, spec, run.summarise(spec, table, _joined_draws(job, blobs)))
+        return Computed(job, spec, run.draw(range(*task.replicates), progress))
+    return Computed(job, spec, run.summarise(_joined_draws(job, blobs)))
 
 
 def _joined_draws(job: JobRecord, blobs: Blobs) -> Arrays:

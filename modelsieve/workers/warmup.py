@@ -2,16 +2,14 @@
 
 import gc
 import os
-from importlib import import_module
 
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
 
 
 def warm_up() -> None:
     """Kernels state their types, so importing them compiles them or loads them from the cache."""
     for name in registry.NAMES:
-        registry.analysis(name)
-        import_module(f"modelsieve.reports.{name}")
+        registry.kind(name)
     # The collector would otherwise walk every imported object, again and again, mid-request.
     gc.freeze()
 

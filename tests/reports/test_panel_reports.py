@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from modelsieve.analyses import forecast, index, screen
+from modelsieve.kinds import forecast, index, screen
 from tests.support.analysis import example
 from tests.support.reports import build
 
@@ -16,7 +16,7 @@ def odd_table():
 
 
 def test_a_forecast_shows_its_backtest_and_its_drivers():
-    built = build(forecast.ANALYSIS.example, example("states"))
+    built = build(forecast.KIND.example, example("states"))
     assert built.answer[0].startswith("In 1987, gsp is forecast to rise by")
     assert built.answer[1].endswith("for 1987 to 1988 in 48 units.")
     assert {"forecasts", "backtest", "cook", "potential_residual"} <= set(built.charts)
@@ -25,14 +25,14 @@ def test_a_forecast_shows_its_backtest_and_its_drivers():
 
 
 def test_an_index_names_its_best_row():
-    built = build(index.ANALYSIS.example, example("states"))
+    built = build(index.KIND.example, example("states"))
     assert "CALIFORNIA in 1986 scores highest" in built.answer[0]
     assert built.tables["components"]["kept"].sum() == 2
     assert {"scree", "weights", "scores", "loadings"} == set(built.charts)
 
 
 def test_a_screening_stars_its_picks_in_the_dendrogram():
-    built = build(screen.ANALYSIS.example, example("macro"))
+    built = build(screen.KIND.example, example("macro"))
     starred = {text[2:] for text in built.chart_text("dendrogram") if text.startswith("★")}
     assert starred == set(built.tables["picks"]["indicator"])
 
@@ -78,7 +78,7 @@ def test_a_screening_owns_up_to_picks_that_do_not_follow_the_reference():
 
 
 def test_a_forecast_claims_no_rise_and_no_test_that_it_did_not_make():
-    asked = {**forecast.ANALYSIS.example, "predictors": [], "method": "last_value"}
+    asked = {**forecast.KIND.example, "predictors": [], "method": "last_value"}
     answer = build(asked, example("states")).answer
     assert answer[0] == "In 1987, gsp is forecast to stay as it is in the median unit."
     assert answer[-1].startswith("There are no predictors")

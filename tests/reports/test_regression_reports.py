@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
+from modelsieve.kinds.base import Finished
 from modelsieve.reports import describe
-from modelsieve.reports.base import Finished
 from tests.support.analysis import checked, example, run
 from tests.support.reports import build
 
@@ -16,7 +16,7 @@ NAME = "<b>公路$里程$"
 
 
 def test_a_fit_says_what_it_found_and_draws_its_diagnostics():
-    built = build(registry.analysis("fit").example, example("wage"))
+    built = build(registry.kind("fit").example, example("wage"))
     assert "variation in log(wage) over 935 rows" in built.answer[0]
     assert "is associated with wage being" in built.answer[1]
     assert built.charts == ["coefficients", "residuals", "qq", "cook", "potential_residual"]

@@ -1,6 +1,6 @@
 import pytest
 
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
 from tests.support.analysis import example, run
 from tests.support.brute_force import WAGE, gaussian
 from tests.support.reports import build
@@ -31,7 +31,7 @@ def test_stability_keeps_odd_names_as_text():
 
 
 def test_a_simulation_ranks_the_criteria():
-    built = build(dict(registry.analysis("simulate_linear").example))
+    built = build(dict(registry.kind("simulate_linear").example))
     assert built.answer[0].startswith("By BIC") and "x1 *" in built.chart_text("term_frequency")
 
 

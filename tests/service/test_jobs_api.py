@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pytest import approx
 
-from modelsieve.analyses import registry
 from modelsieve.examples import EXAMPLES
+from modelsieve.kinds import registry
 from tests.support.jobs import IN_PARTS, QUICK, WAGE, endless, problem, start
 from tests.support.stack import eventually
 

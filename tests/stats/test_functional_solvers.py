@@ -17,7 +17,7 @@ from modelsieve.stats.functional.linear import linear
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.splines import bsplines, roughness, without_constant
 from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.splits import fold_labels
+from modelsieve.stats.resampling import fold_labels
 from tests.support.curves import sample_of, small_truth
 
 SEEDS = st.integers(0, 10**6)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from modelsieve.stats.splits import fold_labels, random_rows
+from modelsieve.stats.resampling import fold_labels, random_rows
 
 
 @pytest.mark.parametrize(("replace", "outcomes"), [(False, 60), (True, 125)])

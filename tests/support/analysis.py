@@ -4,10 +4,10 @@ import json
 
 import polars as pl
 
-from modelsieve.analyses import registry
-from modelsieve.analyses.base import Model
-from modelsieve.analyses.fit.influence import influence_table
 from modelsieve.examples import EXAMPLES
+from modelsieve.kinds import registry
+from modelsieve.kinds.base import Model
+from modelsieve.kinds.fit.influence import influence_table
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress
 
@@ -17,19 +17,25 @@ def example(name):
 
 
 def checked(spec, table=None):
-    """The analysis, its spec as stored after `check`, and the table."""
+    """The analysis, its spec as stored after `prepare`, and the table."""
     table = pl.DataFrame() if table is None else pl.DataFrame(table)
-    analysis = registry.analysis(registry.name_of(spec))
+    analysis = registry.kind(registry.name_of(spec))
     if "dataset" in analysis.spec.model_fields:
         spec = {"dataset": "test", **spec}
-    filled = analysis.check(analysis.spec.model_validate(spec), table, Limits())
+    filled = analysis.prepare(analysis.spec.model_validate(spec), table, Limits()).spec
     return analysis, analysis.spec.model_validate_json(filled.model_dump_json()), table
 
 
-def run(spec, table=None):
+def prepared(spec, table=None):
+    """The job as a worker prepares it, from the stored spec."""
     analysis, filled, table = checked(spec, table)
-    assert analysis.cost(filled, table).seconds >= 0
-    return analysis.run(filled, table, no_progress)
+    job = analysis.prepare(filled, table, Limits())
+    assert job.spec.model_dump() == filled.model_dump() and job.cost.seconds >= 0
+    return job
+
+
+def run(spec, table=None):
+    return prepared(spec, table).run(no_progress)
 
 
 def result(spec, table=None):
@@ -40,7 +46,7 @@ def result(spec, table=None):
 def predict(spec, table, rows):
     model = run(spec, table).model
     stored = Model(json.loads(json.dumps(model.values, allow_nan=False)), model.arrays)
-    answer = registry.analysis(registry.name_of(spec)).predict(stored, pl.DataFrame(rows))
+    answer = registry.kind(registry.name_of(spec)).predict(stored, pl.DataFrame(rows))
     return json.loads(answer.model_dump_json())
 
 

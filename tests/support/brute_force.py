@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from modelsieve.stats.splits import fold_labels, random_rows
+from modelsieve.stats.resampling import fold_labels, random_rows
 
 CRITERIA = ["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "loo", "kfold", "mccv"]
 WAGE = {

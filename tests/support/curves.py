@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.regression import prepare
+from modelsieve.stats.functional.regression import to_sample
 from modelsieve.stats.functional.simulation import EIGENVALUES, MODELS, SHAPES, Truth
 from modelsieve.stats.kernel import no_progress
 
@@ -23,7 +23,7 @@ def small_truth(**changes):
 def sample_of(truth, n, seed, count=5, covariates=None):
     curves, y = truth.draw(n, np.random.default_rng(seed))
     covariates = np.empty((n, 0)) if covariates is None else covariates
-    return prepare(Curves.from_matrix(truth.grid, curves), covariates, y, count, no_progress)[1]
+    return to_sample(Curves.from_matrix(truth.grid, curves), covariates, y, count, no_progress)[1]
 
 
 def wide_table(curves, y=None):

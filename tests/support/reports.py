@@ -11,12 +11,12 @@ from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
 
-from modelsieve.analyses import registry
+from modelsieve.kinds.base import Finished
 from modelsieve.reports import exports
-from modelsieve.reports.base import Finished, Report
+from modelsieve.reports.base import Report
 from modelsieve.reports.images import render_chart
 from modelsieve.reports.page import render_page
-from modelsieve.reports.registry import plan
+from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress
 from tests.support.analysis import checked
 
@@ -45,9 +45,9 @@ def drawn_text(chart):
 
 def build(spec, table=None, folder=None):
     analysis, filled, table = checked(spec, table)
-    outcome = analysis.run(filled, table, no_progress)
+    outcome = analysis.prepare(filled, table, Limits()).run(no_progress)
     stored = analysis.result.model_validate_json(outcome.result.model_dump_json())
-    report = plan(registry.name_of(spec), Finished(filled, stored, outcome.tables))
+    report = analysis.report(Finished(filled, stored, outcome.tables))
 
     offered = {name for name in outcome.tables if not name.startswith("_")}
     assert offered <= set(report.tables), "an outcome table is not offered"

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from modelsieve.analyses import registry
+from modelsieve.kinds import registry
 from modelsieve.reports.base import Report, Table
 from modelsieve.reports.page import render_page
 from tests.support.stack import Stack
@@ -82,7 +82,7 @@ def run_copied_command(page, **environment):
 
 @pytest.mark.parametrize("name", registry.NAMES)
 def test_every_kind_runs_from_its_form(page, embedded, name):
-    analysis = registry.analysis(name)
+    analysis = registry.kind(name)
     example = analysis.spec.model_validate(analysis.example)
     page.goto(embedded.url)
     if example.dataset_id:
@@ -198,7 +198,7 @@ def test_nothing_overflows_a_phone(page, embedded):
 
 
 def test_a_saved_report_fits_the_printed_page(page, embedded):
-    job = embedded.run(dict(registry.analysis("fit").example))
+    job = embedded.run(dict(registry.kind("fit").example))
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 688, "height": 1000})  # A4 within its margins
     page.goto(f"{embedded.url}/v1/jobs/{job['id']}/report")

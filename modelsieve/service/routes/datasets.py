@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from modelsieve.analyses import registry
 from modelsieve.examples import EXAMPLES
+from modelsieve.kinds import registry
 from modelsieve.reports.exports import to_json
 from modelsieve.schemas.datasets import Dataset, DatasetPage, ExampleDataset, ExampleList, Rows
 from modelsieve.schemas.reading import ReadOptions
@@ -150,7 +150,7 @@ async def join_datasets(
 async def list_examples(owner: Owner, backend: BackendOf) -> Response:
     """Public tables that ship with the service, each with jobs to try."""
     specs = await backend.analyse(
-        lambda: [dict(registry.analysis(name).example) for name in registry.NAMES]
+        lambda: [dict(registry.kind(name).example) for name in registry.NAMES]
     )
     items = [
         ExampleDataset(

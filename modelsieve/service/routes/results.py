@@ -5,13 +5,13 @@ from typing import Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
 
-from modelsieve.analyses import registry
 from modelsieve.errors import ConflictError, InputError, NotFoundError
-from modelsieve.reports.base import Finished, Report
+from modelsieve.kinds import registry
+from modelsieve.kinds.base import Finished
+from modelsieve.reports.base import Report
 from modelsieve.reports.exports import to_csv, to_json, to_xlsx
 from modelsieve.reports.images import render_chart
 from modelsieve.reports.page import render_page
-from modelsieve.reports.registry import plan
 from modelsieve.schemas.base import Predictions
 from modelsieve.schemas.jobs import PredictRequest, Summary
 from modelsieve.service.access import Owner
@@ -60,7 +60,7 @@ async def predict(request: Request, job_id: str, owner: Owner, backend: BackendO
 
     def work() -> Response:
         job, _ = _succeeded(backend, owner, job_id)
-        apply, datasets = registry.analysis(job.analysis).predict, backend.store.datasets
+        apply, datasets = registry.kind(job.analysis).predict, backend.store.datasets
         with backend.store.blobs.reader(job.outcome_key) as file:
             model = read_model(file)
         if apply is None or model is None:
@@ -140,11 +140,11 @@ async def _rendered(
 ) -> Response:
     def work() -> bytes | str:
         job, output = _succeeded(backend, owner, job_id)
-        analysis = registry.analysis(job.analysis)
+        analysis = registry.kind(job.analysis)
         with backend.store.blobs.reader(job.outcome_key) as file:
             result = analysis.result.model_validate_json(file.read(output.result_bytes))
             finished = Finished(analysis.spec.model_validate(job.spec), result, StoredTables(file))
-            return render(job, plan(job.analysis, finished))
+            return render(job, analysis.report(finished))
 
     content = await backend.convert(work)
     return Response(content, 200, {"Content-Security-Policy": _INERT}, _MEDIA_TYPES[format])

@@ -31,7 +31,7 @@ from modelsieve.stats.functional.additive import (
 from modelsieve.stats.functional.sampler import draw_directions, draw_effects
 from modelsieve.stats.functional.splines import bsplines, roughness, without_constant
 from modelsieve.stats.kernel import Bools, Floats, Progress
-from modelsieve.stats.splits import stream
+from modelsieve.stats.resampling import stream
 
 CHAINS = 8
 SWEEPS = 200

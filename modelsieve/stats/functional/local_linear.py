@@ -17,7 +17,7 @@ from modelsieve.stats.functional.additive import (
 from modelsieve.stats.functional.curves import interpolate
 from modelsieve.stats.functional.penalised import tabulated_fit
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.splits import fold_labels
+from modelsieve.stats.resampling import fold_labels
 
 BANDWIDTHS = np.geomspace(0.02, 2, 15)
 """Standard deviations of the Gaussian kernel, on the scale of ζ."""

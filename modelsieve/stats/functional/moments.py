@@ -10,7 +10,7 @@ import numpy as np
 
 from modelsieve.stats.functional.additive import Sample, Settings
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.splits import fold_labels
+from modelsieve.stats.resampling import fold_labels
 
 Basis = Callable[[Floats], Floats]
 """Takes standardised scores, and adds a last axis with one entry per basis function."""

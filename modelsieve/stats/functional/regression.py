@@ -14,7 +14,7 @@ from modelsieve.stats.functional.fpca import FlatCurvesError, fpca
 from modelsieve.stats.functional.linear import linear
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.splits import fold_labels
+from modelsieve.stats.resampling import fold_labels
 
 
 class Method(NamedTuple):
@@ -68,7 +68,7 @@ class Validation:
     linear: Floats
 
 
-def prepare(
+def to_sample(
     curves: Curves, covariates: Floats, y: Floats, count: int, progress: Progress
 ) -> tuple[Scaling, Sample]:
     components = fpca(curves, count, stage(progress, 0, 2))
@@ -107,7 +107,9 @@ def cross_validate(
         found.mean[test] = found.predictions[test] = found.linear[test] = y[train].mean()
         found.variances[test] = y.var()
         try:
-            scaling, sample = prepare(curves.take(train), covariates[train], y[train], count, early)
+            scaling, sample = to_sample(
+                curves.take(train), covariates[train], y[train], count, early
+            )
         except FlatCurvesError:
             continue
         inputs = scaling.scores(curves.take(test), early), scaling.fixed(covariates[test])

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from modelsieve.stats.functional.additive import AdditiveFit, Settings, evaluate
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
 from modelsieve.stats.functional.pacing import stage
-from modelsieve.stats.functional.regression import METHODS, prepare
+from modelsieve.stats.functional.regression import METHODS, to_sample
 from modelsieve.stats.functional.splines import bsplines
 from modelsieve.stats.kernel import Floats, Progress
 
@@ -134,7 +134,7 @@ def compare(
     curves, y = truth.draw(n_train + n_test, rng)
     train, test = (Curves.from_matrix(truth.grid, part) for part in np.split(curves, [n_train]))
     early, none = stage(progress, 0, 100), np.empty((len(y), 0))
-    scaling, sample = prepare(train, none[:n_train], y[:n_train], count, early)
+    scaling, sample = to_sample(train, none[:n_train], y[:n_train], count, early)
     scores = np.vstack([sample.scores, scaling.scores(test, early)])
     width, shared = max([count, *truth.effects]), min(scaling.count, len(truth.eigenvalues))
     signs = np.ones(scaling.count)

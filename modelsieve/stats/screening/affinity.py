@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
-from modelsieve.stats.splits import stream
+from modelsieve.stats.resampling import stream
 
 # Damping, the sweeps for which the exemplars must stand still, and the most sweeps. The first
 # and the last are the defaults of scikit-learn and of R's apcluster.

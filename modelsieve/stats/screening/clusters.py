@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.resampling import stream
 from modelsieve.stats.screening.affinity import Exemplars, affinity_propagation
 from modelsieve.stats.screening.partitions import adjusted_rand, k_means, k_medoids, silhouette
 from modelsieve.stats.screening.tree import (
@@ -16,7 +17,6 @@ from modelsieve.stats.screening.tree import (
     distances,
     squared_distances,
 )
-from modelsieve.stats.splits import stream
 
 Rule = Literal["silhouette", "calinski_harabasz", "k_medoids", "bic"]
 RULES: tuple[Rule, ...] = ("silhouette", "calinski_harabasz", "k_medoids", "bic")

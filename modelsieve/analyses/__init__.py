@@ -1,1 +1,0 @@
-"""One module per kind of job, where specs and tables meet the statistics."""

@@ -1,1 +1,0 @@
-"""What `select`, `stability` and the linear `simulate` share."""

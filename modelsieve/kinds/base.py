@@ -1,0 +1,103 @@
+"""What a kind of job must provide."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+from numpy.typing import NDArray
+
+from modelsieve.reports.base import Report
+from modelsieve.schemas.base import Predictions, Result, Spec
+from modelsieve.schemas.limits import Limits
+from modelsieve.stats.kernel import Progress
+
+S = TypeVar("S", bound=Spec)
+R = TypeVar("R", bound=Result)
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """An estimate for one core. `queue` sends even a quick job to the workers."""
+
+    seconds: float
+    bytes: float
+    queue: bool = False
+
+
+@dataclass(frozen=True)
+class Model:
+    """What `predict` needs: JSON values and numeric arrays. Later releases must still read it."""
+
+    values: Mapping[str, Any]
+    arrays: Arrays = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[R]):
+    """Everything that a job leaves behind, so that nothing later needs the dataset.
+
+    `tables` are those too long for the result (per row, per replicate). One whose name starts
+    with an underscore only feeds charts, and is not offered for download.
+    """
+
+    result: R
+    warnings: list[str] = field(default_factory=list)
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    model: Model | None = None
+
+
+@dataclass(frozen=True)
+class Replicated(Generic[R]):
+    """A run whose `count` replicates any worker can draw, in any order.
+
+    `draw` returns numeric arrays with one leading entry per replicate of the range, and
+    `summarise` gets them joined in order. Replicate i must not depend on the range it is in.
+    """
+
+    count: int
+    draw: Callable[[range, Progress], Arrays]
+    summarise: Callable[[Arrays], Outcome[R]]
+
+    def __call__(self, progress: Progress) -> Outcome[R]:
+        return self.summarise(self.draw(range(self.count), progress))
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[S, R]):
+    """A job that is ready to run.
+
+    Its `spec` has every default filled in, and every column spelled as the table spells it.
+    Preparing that spec again, as a worker does, gives the same job.
+    """
+
+    spec: S
+    cost: Cost
+    run: Callable[[Progress], Outcome[R]]
+
+
+@dataclass(frozen=True)
+class Finished(Generic[S, R]):
+    """A job that succeeded. `tables` are its outcome's, read from storage on first use."""
+
+    spec: S
+    result: R
+    tables: Mapping[str, pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class Kind(Generic[S, R]):
+    """A kind of job. A spec with no dataset gets an empty table.
+
+    `prepare` raises `InputError` for whatever can be known at submission. `example` runs as it
+    stands on a bundled dataset.
+    """
+
+    spec: type[S]
+    result: type[R]
+    example: Mapping[str, Any]
+    prepare: Callable[[S, pl.DataFrame, Limits], Prepared[S, R]]
+    report: Callable[[Finished[S, R]], Report]
+    predict: Callable[[Model, pl.DataFrame], Predictions] | None = None

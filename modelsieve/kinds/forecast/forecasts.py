@@ -1,0 +1,96 @@
+"""The forecasts from the last origin, and the units that get none."""
+
+import numpy as np
+import polars as pl
+
+from modelsieve.kinds.forecast.panel import Panel
+from modelsieve.schemas.forecast import ForecastResult, Skipped
+from modelsieve.stats.panel.backtest import METHODS, Backtest
+from modelsieve.stats.panel.history import last_seen, latest
+from modelsieve.words import listing
+
+CHARTED_UNITS = 12
+
+
+def forecast_tables(panel: Panel, test: Backtest) -> dict[str, pl.DataFrame]:
+    """`forecasts`, with every method's value beside the chosen one's, and what the chart needs."""
+    y, chosen = panel.y, METHODS.index(panel.spec.method)
+    unit, step = np.nonzero(~np.isnan(test.value[chosen, :, -1].T))
+    periods = pl.Series([panel.period(t) for t in range(len(y) + panel.spec.horizon)])
+    seen = pl.Series(last_seen(y)[-1, unit]).replace(-1, None)
+    removed = test.equation.removed if test.equation else np.empty(0, np.int64)
+    at = (step, -1, unit)
+    forecasts = {
+        "unit": panel.units.gather(unit),
+        "period": periods.gather(len(y) + step),
+        "step": step + 1,
+        "value": test.value[chosen][at],
+        "lower": test.lower[chosen][at],
+        "upper": test.upper[chosen][at],
+        "last_observed": periods.gather(seen),
+        "influential": np.isin(unit, removed),
+        **{method: test.value[m][at] for m, method in enumerate(METHODS)},
+    }
+    # The chart shows units from the largest to the smallest, evenly spaced by rank.
+    ranked = np.unique(unit)
+    ranked = ranked[np.argsort(-latest(y)[-1, ranked], kind="stable")]
+    shown = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), CHARTED_UNITS)).astype(int)]
+    history = {
+        "unit": panel.units.gather(np.repeat(shown, len(y))),
+        "value": y[:, shown].T.ravel(),
+    }
+    return {
+        "forecasts": pl.DataFrame(forecasts, nan_to_null=True),
+        "_history": pl.DataFrame(history, nan_to_null=True),
+        "_periods": pl.DataFrame({"period": periods}),
+    }
+
+
+def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
+    method, origin = panel.spec.method, len(panel.y) - 1
+    lacking = np.isnan(test.value[METHODS.index(method), :, -1]).any(axis=0)
+    period, labels = panel.period(origin), np.array(panel.encoding.labels)
+
+    def reason(unit: int) -> str:
+        if np.isnan(panel.y[:, unit]).all():
+            return "It has no response in any period."
+        if method not in ("regression", "common_residual"):
+            return "No unit has a response in two adjacent periods, or the forecast overflows."
+        if panel.rows[origin, unit] < 0:
+            return f"It has no row in {period}, whose predictors the equation needs."
+        empty = labels[np.unique(panel.encoding.owners[np.isnan(panel.x[origin, unit])])]
+        if len(empty):
+            return f"In {period} it has no value of {listing(empty.tolist())}."
+        return (
+            f"A predictor that the equation takes the log of is not positive in {period}, or the "
+            "forecast overflows."
+        )
+
+    units = np.flatnonzero(lacking).tolist()
+    return [Skipped(unit=panel.units[unit], reason=reason(unit)) for unit in units]
+
+
+def forecast_warnings(result: ForecastResult, forecasts: pl.DataFrame) -> list[str]:
+    found = []
+    if result.skipped:
+        units = listing([skipped.unit for skipped in result.skipped])
+        found.append(f"There is no forecast for {units}; `skipped` says why.")
+    stale = forecasts.filter(pl.col("last_observed") != result.origin, step=1)["unit"].to_list()
+    if stale:
+        found.append(
+            f"These units have no response in {result.origin}, so their forecasts rest on older "
+            f"values and their intervals are wider: {listing(stale)}."
+        )
+    if forecasts["upper"].has_nulls():
+        found.append(
+            f"Some intervals are null, since {result.method} has no earlier error at that step "
+            "to make them from, or they overflow."
+        )
+    if forecasts.height > len(result.forecasts):
+        found.append(f"`forecasts` holds the first {len(result.forecasts):,}; its table has all.")
+    if result.drivers is None:
+        found.append(
+            "`drivers` is null: a regression across units needs three of them with a response in "
+            "the last period but one, and a row in the period before that."
+        )
+    return found

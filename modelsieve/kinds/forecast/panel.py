@@ -1,0 +1,126 @@
+"""A table in long form as arrays of periods by units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import Encoding, apply_encoding
+from modelsieve.design.encoding import learn_encoding
+from modelsieve.errors import InputError
+from modelsieve.kinds.prune import rules_of
+from modelsieve.schemas.forecast import ForecastSpec
+from modelsieve.schemas.terms import Log, column_of, parts
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.panel.regression import Recipe
+from modelsieve.tables.columns import column_type, numbers, unnamed
+from modelsieve.tables.keys import as_labels, read_keys
+from modelsieve.tables.periods import Period, Periods, read_periods
+
+LEAST_PERIODS = 3
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Periods run from the one before the first response, or from that, to the last response.
+
+    `rows` is each (period, unit)'s row of the table, or −1.
+    """
+
+    spec: ForecastSpec
+    table: pl.DataFrame
+    units: pl.Series
+    periods: Periods
+    first: int
+    rows: Ints
+
+    def period(self, t: int) -> Period:
+        return self.periods.spell(self.first + t)
+
+    def spread(self, values: Floats) -> Floats:
+        """One value per row of the table, as (periods, units)."""
+        return np.append(values, np.nan)[self.rows]
+
+    @cached_property
+    def y(self) -> Floats:
+        return self.spread(
+            numbers(self.table.get_column(column_of(self.spec.response)), "response")
+        )
+
+    @property
+    def n_periods(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.y).all(axis=1)))
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        terms = self.spec.predictors or []
+        names = {column_of(part) for term in terms for part in parts(term)}
+        columns = {name: unnamed(self.table.get_column(name)).drop_nulls() for name in names}
+        return learn_encoding(terms, columns, None, intercept=True)
+
+    @cached_property
+    def x(self) -> Floats:
+        """(periods, units, columns). A missing value empties only its own term's columns."""
+        encoding = self.encoding
+        x = np.full((encoding.n_columns, self.table.height + 1), np.nan)
+        for term, start in enumerate(encoding.starts[:-1]):
+            design = apply_encoding(encoding.subset([term]), self.table)
+            x[start : start + design.n_columns, design.rows] = design.x.T
+        return x.T[self.rows]
+
+    @property
+    def recipe(self) -> Recipe:
+        """As in `prune`, only a column that enters as itself, and once, may get a logarithm."""
+        terms = self.spec.predictors or []
+        uses = [column_of(part) for term in terms for part in parts(term)]
+        loggable = [
+            isinstance(term, str)
+            and uses.count(term) == 1
+            and column_type(self.table.get_column(term)) == "number"
+            for term in terms
+        ]
+        owners = self.encoding.owners
+        return Recipe(
+            rules=rules_of(self.spec),
+            log_ratio=self.spec.log_ratio,
+            log_response=isinstance(self.spec.response, Log),
+            loggable=np.array(loggable, bool)[owners],
+            owners=owners,
+            parents=self.encoding.parents,
+        )
+
+
+def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
+    answered = ~np.isnan(numbers(table.get_column(column_of(spec.response)), "response"))
+    periods = read_periods(table.get_column(spec.period), "period")
+    keys = read_keys(table.get_column(spec.unit), periods, "unit")
+    seen = np.unique(periods.position[answered])
+    if len(seen) < LEAST_PERIODS:
+        raise InputError(
+            f"period: a forecast needs a response in at least {LEAST_PERIODS} periods, but "
+            f"column {column_of(spec.response)!r} has values in {len(seen)} of column "
+            f"{spec.period!r}."
+        )
+    gaps = np.diff(seen)
+    if gaps.min() > 1 or seen[-1] - seen[0] > 10 * len(seen):
+        at = gaps.argmax()
+        raise InputError(
+            f"period: the periods with a response in column {spec.period!r} are not evenly "
+            f"spaced: one step is from {periods.spell(seen[at])} to {periods.spell(seen[at] + 1)}"
+            f", but the next with a response is {periods.spell(seen[at + 1])}. Correct that "
+            "period, or keep only evenly spaced ones."
+        )
+    first = max(int(seen[0]) - 1, 0)
+    t = periods.position - first
+    inside = np.flatnonzero((t >= 0) & (periods.position <= seen[-1]))
+    shape = (int(seen[-1]) - first + 1, len(keys.units))
+    if shape[0] * shape[1] > max(50 * table.height, 1_000_000):
+        raise InputError(
+            f"unit: column {spec.unit!r} has {shape[1]:,} units over {shape[0]:,} periods, but "
+            f"the table has only {table.height:,} rows. Name the column whose values repeat in "
+            "each period."
+        )
+    rows = np.full(shape, -1)
+    rows[t[inside], keys.unit[inside]] = inside
+    return Panel(spec, table, as_labels(keys.units), periods, first, rows)

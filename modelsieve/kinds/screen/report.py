@@ -1,0 +1,163 @@
+"""The report of an indicator screening."""
+
+import polars as pl
+
+from modelsieve import words
+from modelsieve.kinds.base import Finished
+from modelsieve.kinds.index.presentation import dropped_table
+from modelsieve.kinds.screen import figures
+from modelsieve.reports import frames
+from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.schemas.screen import ScreenResult, ScreenSpec
+
+Job = Finished[ScreenSpec, ScreenResult]
+
+RELATED = 0.3
+FIRM = 0.8
+_COUNTED_BY = {
+    "given": "as asked",
+    "affinity_propagation": "the number that affinity propagation finds",
+    "silhouette": "the number that k-means finds",
+    "single": "there being nothing to tell apart",
+}
+
+
+def report(job: Job) -> Report:
+    result = job.result
+    tables = {
+        "picks": Table(
+            "Picks",
+            lambda: frames.records(
+                {"reference": reference, **dict(pick)}
+                for reference, picks in result.picks.items()
+                for pick in picks
+            ),
+            "Firmness is how often the pick stands when one row is left out.",
+        ),
+        "degrees": Table(
+            "Degrees and correlations",
+            lambda: _degrees(result),
+            "Trending series all correlate; their changes correlate only if they move together.",
+        ),
+        "clusters": Table(
+            "Clusters",
+            lambda: frames.records(
+                {"cluster": number, "size": len(members), "indicators": members}
+                for number, members in enumerate(result.clusters, 1)
+            ),
+        ),
+        "cluster_counts": Table(
+            "The number of clusters by each rule",
+            lambda: frames.keyed(result.cluster_counts, "rule", "clusters"),
+        ),
+        "cluster_scores": Table(
+            "The rules' scores",
+            lambda: job.tables["cluster_scores"],
+            "Each rule takes its highest score, but BIC its lowest.",
+        ),
+        "merges": Table(
+            "The tree's merges",
+            lambda: job.tables["merges"],
+            "The first nodes are the clustered indicators, in the order of the spec.",
+        ),
+        **dropped_table(result),
+    }
+    offered = {
+        "degrees": Chart(
+            "Degrees by cluster",
+            lambda figure: figures.degrees(figure, result),
+            "Each dot is an indicator, and each cluster's pick is ringed.",
+        ),
+        "dendrogram": Chart(
+            "Dendrogram",
+            lambda figure: figures.dendrogram(figure, job),
+            "Colours are the clusters, and a star marks a selected indicator.",
+        ),
+        "correlations": Chart(
+            "Correlations between indicators",
+            lambda figure: figures.heat_map(figure, job),
+            "In the order of the dendrogram.",
+        ),
+        "cluster_counts": Chart(
+            "How many clusters",
+            lambda figure: figures.counts(figure, job),
+            "Each rule's choice is ringed. The dashed line is the number used.",
+        ),
+    }
+    title = f"Indicators that follow {words.listing(job.spec.references, 3)}"
+    return Report(title, lambda: _answer(result), tables, offered)
+
+
+def _answer(result: ScreenResult) -> list[str]:
+    clustered = words.counted(sum(map(len, result.clusters)), "indicator")
+    sentences = [
+        f"For {reference}, keep {words.listing(selected, 12)}."
+        for reference, selected in list(result.selected.items())[:5]
+    ]
+    if len(result.selected) > 1:
+        sentences.append(f"Together that is {words.counted(len(result.union), 'indicator')}.")
+    sentences.append(
+        f"The tree of {clustered} is cut into {words.counted(len(result.clusters), 'cluster')}, "
+        f"{_COUNTED_BY[result.cluster_rule]}."
+    )
+    counts = sorted({count for count in result.cluster_counts.values() if count})
+    if len(counts) > 1:
+        sentences.append(f"The rules for that number disagree: they give {words.listing(counts)}.")
+    picks = [(reference, pick) for reference, own in result.picks.items() for pick in own]
+    shaky = [
+        f"{pick.indicator} for {reference} ({words.percent(pick.firmness)})"
+        for reference, pick in picks
+        if pick.firmness < FIRM
+    ]
+    sentences.append(
+        f"With one row left out, these picks often change, and stand only this often: "
+        f"{words.listing(shaky)}."
+        if shaky
+        else f"With one row left out, every pick stands at least {words.percent(FIRM)} of the time."
+    )
+    trend_only = dict.fromkeys(
+        pick.indicator
+        for reference, pick in picks
+        if (result.correlations[reference][pick.indicator] or 0) > 0.8
+        and (change := result.change_correlations[reference][pick.indicator]) is not None
+        and change < 0.2
+    )
+    if trend_only:
+        sentences.append(
+            "These share a trend with their reference, but hardly its changes from one row to "
+            f"the next: {words.listing(trend_only)}."
+        )
+    unrelated = [
+        f"{pick.indicator} (r = {words.number(r, 2)} with {reference})"
+        for reference, pick in picks
+        if (r := result.correlations[reference][pick.indicator]) is not None and r < RELATED
+    ]
+    if unrelated:
+        sentences.append(
+            "Every cluster gets a pick, and these hardly follow their reference, or run against "
+            f"it: {words.listing(unrelated, 4)}. Set min_correlation to keep such ones out."
+        )
+    # The warnings name those set aside for other reasons, before any correlation was taken.
+    correlated = next(iter(result.correlations.values()))
+    if weak := [name for name in result.dropped if name in correlated]:
+        sentences.append(f"Set aside for a low correlation: {words.listing(weak)}.")
+    return sentences
+
+
+def _degrees(result: ScreenResult) -> pl.DataFrame:
+    cluster = {name: i for i, members in enumerate(result.clusters, 1) for name in members}
+    other = "grey" if result.method == "wmse" else "wmse"
+    return frames.records(
+        {
+            "reference": reference,
+            "indicator": name,
+            "cluster": cluster.get(name),
+            "selected": name in result.selected[reference],
+            result.method: result.degrees[reference].get(name),
+            other: result.other_degrees[reference].get(name),
+            "correlation": correlation,
+            "change_correlation": result.change_correlations[reference][name],
+        }
+        for reference, correlations in result.correlations.items()
+        for name, correlation in correlations.items()
+    )

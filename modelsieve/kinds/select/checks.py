@@ -1,0 +1,177 @@
+"""Holding a search's options against its terms and rows, and filling in their defaults."""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import Design, check_regression, check_terms, find_terms
+from modelsieve.errors import InputError, LimitError
+from modelsieve.kinds.select.contest import Contest
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.search import SearchOptions
+from modelsieve.schemas.select import SelectionSpec
+from modelsieve.schemas.terms import Term, label
+
+O = TypeVar("O", bound=SearchOptions)  # noqa: E741
+S = TypeVar("S", bound=SelectionSpec)
+
+MOST_DIMENSIONS = 2_000
+"""The most columns, or rows where those are fewer, that a search takes."""
+
+_DEFAULT_TIME_LIMIT = 600.0
+_MOST_ENUMERATED = 1e8
+_MOST_LISTED_CELLS = 10**7
+
+
+def check_candidates(spec: S, table: pl.DataFrame, limits: Limits) -> tuple[S, Design]:
+    """As `check_regression`. With listed models, the predictors are by default their terms."""
+    if spec.predictors is None and spec.models is not None:
+        named = {label(term): term for model in (spec.keep, *spec.models) for term in model}
+        terms = check_terms(table, list(named.values()), limits, "models")[0] if named else []
+        spec = spec.model_copy(update={"predictors": terms})
+    return check_regression(spec, table, limits)
+
+
+def check_replicates(replicates: int, limits: Limits) -> None:
+    if replicates > limits.max_replicates:
+        raise LimitError(f"replicates: the limit is {limits.max_replicates:,}. Ask for fewer.")
+
+
+def check_search(
+    options: O, table: pl.DataFrame, predictors: list[Term], design: Design, n: int, rows: str
+) -> tuple[O, Contest]:
+    """`n` is the number of distinct rows that each search sees, and `rows` says so in a clause."""
+    wide = design.n_columns + 1 >= n
+    filled: dict[str, Any] = {"search": _search(options), "folds": _folds(options, n, rows)}
+    filled["keep"] = [predictors[t] for t in find_terms(table, predictors, options.keep, "keep")]
+    if options.models is not None:
+        if len(options.models) * len(predictors) > _MOST_LISTED_CELLS:
+            raise LimitError("models: too many for so many predictors. List fewer of either.")
+        filled["models"] = [
+            [predictors[t] for t in find_terms(table, predictors, model, f"models[{k}]")]
+            for k, model in enumerate(options.models)
+        ]
+    searches = filled["search"] not in ("nested", "listed")
+    criteria = options.criteria or ["ebic"] * (wide and searches) + ["bic", "aic", "loo"]
+    filled["criteria"] = list(dict.fromkeys(criteria))
+    if filled["search"] == "exhaustive" and options.time_limit is None:
+        filled["time_limit"] = _DEFAULT_TIME_LIMIT
+    if wide and searches and options.max_terms is None:
+        kept = Contest.of(options.model_copy(update=filled), design, n).terms.kept
+        filled["max_terms"] = kept + int(n / math.log(n))
+    options = options.model_copy(update=filled)
+
+    contest = Contest.of(options, design, n)
+    _check_sizes(contest, rows)
+    _check_parents(contest)
+    if "mccv" in contest.plan.criteria:
+        options = options.model_copy(update=_monte_carlo(options, contest, rows))
+        contest = Contest.of(options, design, n)
+    return options, contest
+
+
+def _search(options: SearchOptions) -> str:
+    if options.models is None and options.search == "listed":
+        raise InputError("models: a `listed` search needs them. List each model's terms.")
+    if options.models is not None and options.search not in ("auto", "listed"):
+        raise InputError(f"models: only a `listed` search takes them, not `{options.search}`.")
+    return options.search if options.models is None else "listed"
+
+
+def _folds(options: SearchOptions, n: int, rows: str) -> int:
+    if options.folds > n and "folds" in options.model_fields_set:
+        raise InputError(f"folds: {options.folds:,} are too many, since {rows}. Ask for fewer.")
+    return min(options.folds, n)
+
+
+def _check_sizes(contest: Contest, rows: str) -> None:
+    terms, plan, shape, n = contest.terms, contest.plan, contest.shape, contest.n
+    if terms.most < terms.kept:
+        raise InputError(
+            f"max_terms: {terms.most} is fewer than the {terms.kept} terms that `keep` holds, "
+            "with their parents. Raise it."
+        )
+    if plan.models is not None and (large := plan.models.sum(axis=1) > terms.most).any():
+        raise InputError(f"models[{large.argmax()}]: it has more terms than `max_terms`.")
+    if shape.size > MOST_DIMENSIONS:
+        raise LimitError(
+            f"predictors: the terms make {shape.width - 2:,} columns, and on so many rows a search "
+            f"takes at most {MOST_DIMENSIONS:,}. Use fewer terms or factor levels."
+        )
+
+    def too_few(field: str, model: str, size: int, advice: str) -> InputError:
+        return InputError(
+            f"{field}: too few rows. {model} has {size:,} coefficients and needs more rows than "
+            f"that, but {rows}. {advice}"
+        )
+
+    if (smallest := int(terms.starts[terms.kept])) >= n:
+        raise too_few("keep", "The model of the kept terms", smallest, "Keep fewer.")
+    if plan.models is not None and contest.largest >= n:
+        field = "models" if plan.search == "listed" else "predictors"
+        advice = "Use fewer terms, or a `forward` or `lasso` search."
+        raise too_few(field, "The largest model", contest.largest, advice)
+    if shape.is_wide and plan.search == "backward":
+        advice = "Use a `forward` or `lasso` search."
+        raise too_few("search", "The model that `backward` starts from", shape.width - 1, advice)
+    if shape.is_wide and "cp" in plan.criteria:
+        advice = "Use `ebic` or `aicc`."
+        raise too_few("criteria", "The full model, which `cp` rests on,", shape.width - 1, advice)
+    if plan.search == "exhaustive":
+        check_exhaustible(contest, "search", _MOST_ENUMERATED)
+
+
+def check_exhaustible(contest: Contest, field: str, most_models: float) -> None:
+    if contest.shape.suits_tree or contest.terms.count <= most_models:
+        return
+    cause = "more coefficients than rows" if contest.shape.is_wide else "so many terms and levels"
+    raise InputError(
+        f"{field}: with {cause}, an exhaustive search must try every model, and "
+        f"{contest.terms.count:.2g} or more are too many. Lower `max_terms`, or use a `forward` or "
+        "`lasso` search."
+    )
+
+
+def _check_parents(contest: Contest) -> None:
+    """A factor in an interaction is coded against the parents, so a given model must have them."""
+    models, design = contest.plan.models, contest.searched
+    _check_shared_margins(design)
+    if models is None:
+        return
+    for child, parent in contest.terms.needs:
+        orphans = np.flatnonzero(models[:, child] & ~models[:, parent])
+        if len(orphans) and any(variable.levels for variable in design.encoding.terms[child]):
+            listed = contest.plan.search == "listed"
+            raise InputError(
+                f"{f'models[{orphans[0]}]' if listed else 'predictors'}: {design.labels[child]!r} "
+                f"needs {design.labels[parent]!r}. {'Add it.' if listed else 'List that first.'}"
+            )
+
+
+def _check_shared_margins(design: Design) -> None:
+    """With `a:f` and `a:g` but no `a`, the second is coded against the first and cannot move."""
+    present = {frozenset(v.column for v in term) for term in [(), *design.encoding.terms]}
+    for name, term in zip(design.labels, design.encoding.terms, strict=True):
+        for factor in (variable for variable in term if variable.skip):
+            margin = [variable.column for variable in term if variable is not factor]
+            if frozenset(margin) not in present:
+                raise InputError(
+                    f"predictors: {name!r} shares {':'.join(margin)!r} with another interaction, "
+                    "so a search needs that as a term too. Add it."
+                )
+
+
+def _monte_carlo(options: SearchOptions, contest: Contest, rows: str) -> dict[str, int]:
+    n, size = contest.n, options.validation_size
+    largest = min(contest.largest, n - 1)
+    if size is None:
+        # With fewer than two rows to spare, a fit's prediction error has no finite mean.
+        size = max(n - max(int(n**0.75), largest + 2), 1)
+    elif n - size < largest:
+        raise InputError(
+            f"validation_size: {size:,} leaves too few rows for a model of {largest:,} "
+            f"coefficients, since {rows}. Hold out {n - largest:,} at most."
+        )
+    return {"validation_size": size, "splits": options.splits or 2 * n}

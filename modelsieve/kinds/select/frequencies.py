@@ -1,0 +1,88 @@
+"""What the reports of `select`, `stability` and the linear `simulate` share."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from modelsieve import words
+from modelsieve.reports import charts, frames
+from modelsieve.schemas.base import Spread
+from modelsieve.schemas.search import Criterion, ModelShare
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NAMES: Mapping[Criterion, str] = {
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "ebic": "EBIC",
+    "cp": "Cp",
+    "adj_r2": "adjusted R²",
+    "loo": "leave-one-out",
+    "kfold": "k-fold",
+    "mccv": "Monte Carlo CV",
+}
+
+FULL_MODEL, MEAN_ONLY = "the full model", "the mean alone"
+
+
+def in_words(terms: Sequence[str]) -> str:
+    return words.listing(terms, 12, empty="the intercept alone")
+
+
+def formula(terms: Sequence[str]) -> str:
+    return " + ".join(terms) or "(intercept only)"
+
+
+def model_shares(shares: Mapping[Criterion, list[ModelShare]]) -> pl.DataFrame:
+    return frames.records(
+        {
+            "criterion": name,
+            "frequency": model.frequency,
+            "n_terms": len(model.terms),
+            "terms": formula(model.terms),
+        }
+        for name, models in shares.items()
+        for model in models
+    )
+
+
+def by_term(columns: Mapping[Criterion, Mapping[str, Any]]) -> pl.DataFrame:
+    """A line for each term, and a column for each criterion."""
+    terms = next(iter(columns.values()))
+    lines = ({"term": term} | {c: own[term] for c, own in columns.items()} for term in terms)
+    return frames.records(lines, ["term", *columns])
+
+
+def draw_term_shares(
+    figure: "Figure", shares: Mapping[Criterion, Mapping[str, float]], marked: Sequence[str] = ()
+) -> None:
+    """Bars while they are few, and else a grid. `marked` terms come first, and are starred."""
+    terms = list(next(iter(shares.values())))
+    if not terms:
+        charts.message(figure, "There are no terms to choose.")
+        return
+    grid = np.array([[own[term] for own in shares.values()] for term in terms])
+    starred = np.isin(terms, marked)
+    order = np.lexsort((-grid.mean(axis=1), ~starred))[:40]
+    labels = [terms[t] + " *" * int(starred[t]) for t in order]
+    names = [NAMES[name] for name in shares]
+    if len(order) * len(names) <= 45:
+        groups = dict(zip(names, grid[order].T, strict=True))
+        xlabel = "Share of replicates"
+        charts.bars(figure, labels, groups, percent=True, ranked=False, limit=40, xlabel=xlabel)
+    else:
+        charts.heatmap(figure, grid[order], labels, names, limits=(0, 1), percent=True)
+    if len(order) < len(terms):
+        charts.footnote(figure, f"{len(order)} of {len(terms):,} terms. The table has them all.")
+
+
+def draw_means(figure: "Figure", spreads: Mapping[str, Spread], xlabel: str) -> None:
+    """Each mean, with two standard errors either side."""
+    means, errors = np.array([(s.mean, s.se or 0) for s in spreads.values()], np.float64).T
+    charts.intervals(
+        figure, list(spreads), means, means - 2 * errors, means + 2 * errors, xlabel=xlabel
+    )

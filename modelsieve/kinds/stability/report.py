@@ -1,0 +1,184 @@
+"""The report of a stability study."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from modelsieve import words
+from modelsieve.kinds.base import Finished
+from modelsieve.kinds.select.frequencies import (
+    FULL_MODEL,
+    MEAN_ONLY,
+    NAMES,
+    by_term,
+    draw_term_shares,
+    in_words,
+    model_shares,
+)
+from modelsieve.reports import charts, frames
+from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.schemas.base import Spread
+from modelsieve.schemas.stability import BootstrapCoefficient, Stability, StabilitySpec
+from modelsieve.schemas.terms import label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SURE, _DOUBTFUL = 0.9, 0.1
+
+
+def report(job: Finished[StabilitySpec, Stability]) -> Report:
+    return Report(
+        title=f"Stability of the model of {label(job.spec.response)}",
+        answer=lambda: _answer(job.spec, job.result),
+        tables=_tables(job.result, job.tables),
+        charts=_charts(job.result, job.tables),
+    )
+
+
+def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
+    drawn = words.counted(result.replicates, "split" if spec.resample == "split" else "resample")
+    said: list[str] = []
+    previous = None
+    for name, own in result.criteria.items():
+        top = own.models[0]
+        model = "the same model" if top.terms == previous else in_words(top.terms)
+        among = "" if said else f" of {drawn} of {result.train_size:,} rows"
+        said.append(f"By {NAMES[name]}, {words.percent(top.frequency)}{among} chose {model}.")
+        previous = top.terms
+    name, own = next(iter(result.criteria.items()))
+    ranked = sorted(own.term_frequency.items(), key=lambda item: -item[1])
+    if sure := [term for term, share in ranked if share >= _SURE]:
+        said.append(f"Chosen by {NAMES[name]} at least 9 times in 10: {words.listing(sure, 12)}.")
+    if doubtful := [f"{t} ({words.percent(s)})" for t, s in ranked if _DOUBTFUL < s < _SURE]:
+        said.append(f"In doubt by {NAMES[name]}: {words.listing(doubtful)}.")
+    errors = [f"{words.number(e.mean, 4)} for {name}" for name, e in _errors(result).items()]
+    said.append(f"The mean squared test error is {words.listing(errors, 11)}.")
+    clear = []
+    for pair in result.comparisons:
+        if pair.corrected_se and abs(pair.difference.mean or 0) > 2 * pair.corrected_se:
+            names = [NAMES[pair.first], NAMES[pair.second]]
+            clear.append(" beats ".join(names if (pair.difference.mean or 0) < 0 else names[::-1]))
+    if clear:
+        said.append(f"By more than two standard errors, {words.listing(clear)}.")
+    elif result.comparisons and result.replicates > 1:
+        said.append("These rows cannot show that one criterion predicts better than another.")
+    return said
+
+
+def _errors(result: Stability) -> dict[str, Spread]:
+    errors = {NAMES[name]: own.test_mse for name, own in result.criteria.items()}
+    if result.full_model:
+        errors[FULL_MODEL] = result.full_model
+    return errors | {MEAN_ONLY: result.mean_only}
+
+
+def _tables(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, Table]:
+    criteria = result.criteria
+    tables = {
+        "term_frequency": Table(
+            "How often each term was chosen",
+            lambda: by_term({name: own.term_frequency for name, own in criteria.items()}),
+        ),
+        "models": Table(
+            "How often each model was chosen",
+            lambda: model_shares({name: own.models for name, own in criteria.items()}),
+        ),
+        "test_error": Table(
+            "Mean squared test error", lambda: frames.keyed(_errors(result), "model")
+        ),
+    }
+    if result.comparisons:
+        tables["comparisons"] = Table(
+            "Paired differences in test error",
+            lambda: frames.records(result.comparisons),
+            "The first criterion's error less the second's. Judge it by the corrected error.",
+        )
+    if any(own.coefficients for own in criteria.values()):
+        tables["coefficients"] = Table(
+            "Coefficients, with intervals that include the search",
+            lambda: frames.records(
+                {"criterion": name, **dict(coefficient)}
+                for name, own in criteria.items()
+                for coefficient in own.coefficients or []
+            ),
+            "A replicate whose model lacks a column counts as 0.",
+        )
+    return tables | {"replicates": Table("Every replicate", lambda: stored["replicates"])}
+
+
+def _charts(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, Chart]:
+    shares = {name: own.term_frequency for name, own in result.criteria.items()}
+    offered = {
+        "term_frequency": Chart(
+            "How often each term was chosen", lambda figure: draw_term_shares(figure, shares)
+        ),
+        "model_size": Chart(
+            "How many terms were chosen",
+            lambda figure: _draw_sizes(figure, result, stored["replicates"]),
+        ),
+        "test_error": Chart(
+            "Test error over the replicates",
+            lambda figure: _draw_errors(figure, result, stored["replicates"]),
+            "A box holds the middle half of the replicates, and its whiskers the middle 95%.",
+        ),
+    }
+    if result.comparisons:
+        offered["comparisons"] = Chart(
+            "Paired differences in test error",
+            lambda figure: _draw_comparisons(figure, result),
+            "Left of zero the first criterion does better. Lines span two corrected standard "
+            "errors either side.",
+        )
+    name, own = next(iter(result.criteria.items()))
+    if slopes := (own.coefficients or [])[1:]:
+        offered["coefficients"] = Chart(
+            f"Bootstrap intervals by {NAMES[name]}",
+            lambda figure: _draw_intervals(figure, slopes),
+            "Each is divided by its own standard deviation, so that all fit on one scale.",
+        )
+    return offered
+
+
+def _draw_sizes(figure: "Figure", result: Stability, replicates: pl.DataFrame) -> None:
+    sizes = {NAMES[name]: replicates[f"{name}_n_terms"].to_numpy() for name in result.criteria}
+    low, high = min(s.min() for s in sizes.values()), max(s.max() for s in sizes.values())
+    levels = np.arange(max(low - 1, 0), high + 1)
+    shares = {
+        name: 100 * np.bincount(own, minlength=high + 1)[levels] / len(own)
+        for name, own in sizes.items()
+    }
+    axes = charts.lines(figure, levels, shares, xlabel="Terms", ylabel="Percent of replicates")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+
+
+def _draw_errors(figure: "Figure", result: Stability, replicates: pl.DataFrame) -> None:
+    errors = replicates.select(f"{name}_test_mse" for name in result.criteria).drop_nulls()
+    if errors.is_empty():
+        charts.message(figure, "No replicate had rows to test on.")
+        return
+    quantiles = np.quantile(errors.to_numpy(), [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
+    names = [NAMES[name] for name in result.criteria]
+    boxes = [charts.Box(*own) for own in quantiles.T]
+    charts.boxes(figure, names, boxes, xlabel="Mean squared error on the test rows")
+
+
+def _draw_comparisons(figure: "Figure", result: Stability) -> None:
+    pairs = result.comparisons
+    names = [f"{NAMES[pair.first]} − {NAMES[pair.second]}" for pair in pairs]
+    mean, se = np.array([(p.difference.mean, p.corrected_se or 0) for p in pairs], np.float64).T
+    xlabel = "Difference in mean squared error"
+    charts.intervals(
+        figure, names, mean, mean - 2 * se, mean + 2 * se, reference=0, limit=36, xlabel=xlabel
+    )
+
+
+def _draw_intervals(figure: "Figure", slopes: list[BootstrapCoefficient]) -> None:
+    values = np.array([(c.mean, c.lower, c.upper, c.sd or None) for c in slopes], np.float64)
+    scaled = values[:, :3] / values[:, 3:]
+    order = np.argsort(-np.abs(scaled[:, 0]))
+    names, (mean, lower, upper) = [slopes[k].name for k in order], scaled[order].T
+    xlabel = "Coefficient over its standard deviation"
+    charts.intervals(figure, names, mean, lower, upper, reference=0, xlabel=xlabel)

@@ -1,0 +1,146 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.decomposition import PCA
+
+from modelsieve.errors import InputError
+from modelsieve.kinds import index
+from tests.support.analysis import checked, example, result, run
+
+NAMES = ["gsp", "emp", "pc", "hwy", "unemp"]
+STATES = example("states")
+X = STATES.select(NAMES).to_numpy()
+SPEC = {"kind": "index", "indicators": NAMES, "label": "state", "period": "year"}
+SMALL = {"name": list("wxyz"), "a": [1.0, 2, 4, 9], "b": [5.0, 3, 4, 1]}
+METHODS = ["cv_weights", "entropy", "global_pca"]
+
+
+def scores(found):
+    return np.array([line["score"] for line in found["scores"]])
+
+
+@pytest.mark.parametrize(
+    ("normalize", "z"),
+    [("mean", X / X.mean(0)), ("initial", X / X[0]), ("minmax", (X - X.min(0)) / np.ptp(X, 0))],
+)
+def test_weights_by_variation_and_by_entropy(normalize, z):
+    divergence = 1 - stats.entropy(z) / np.log(len(z))
+    for method, raw in (("cv_weights", stats.variation(z)), ("entropy", divergence)):
+        found = result({**SPEC, "method": method, "normalize": normalize}, STATES)
+        assert_allclose(list(found["weights"].values()), raw / raw.sum())
+        assert_allclose(scores(found), z @ raw / raw.sum())
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(0, 68, 17)])
+def test_global_pca_is_that_of_scikit_learn_also_with_more_indicators_than_rows(rows):
+    found = result({**SPEC, "method": "global_pca", "variance": 0.95}, STATES[rows])
+    z = stats.zscore(X[rows], ddof=1)
+    pca = PCA(0.95).fit(z)
+    vectors = pca.components_.T * np.sign(pca.components_.sum(axis=1))
+    values = pca.explained_variance_
+    assert found["components"] == len(values)
+    assert_allclose(found["explained"][: len(values)], pca.explained_variance_ratio_)
+    assert_allclose(list(found["loadings"].values()), vectors * np.sqrt(values))
+    assert_allclose(scores(found), z @ vectors @ values / values.sum())
+    assert (found["kmo"] is None) == (len(z) < len(NAMES))
+
+
+def test_kmo_and_bartlett_follow_from_partial_correlations_and_the_determinant():
+    found, r = result({**SPEC, "method": "global_pca"}, STATES), np.corrcoef(X.T)
+
+    def partial(i, j):
+        others = np.column_stack([np.ones(len(X)), np.delete(X, [i, j], axis=1)])
+        left = X[:, [i, j]] - others @ np.linalg.lstsq(others, X[:, [i, j]])[0]
+        return np.corrcoef(left.T)[0, 1]
+
+    pairs = [(i, j) for i in range(5) for j in range(i)]
+    plain, partials = sum(r[p] ** 2 for p in pairs), sum(partial(*p) ** 2 for p in pairs)
+    assert found["kmo"] == pytest.approx(plain / (plain + partials))
+    assert found["bartlett"]["chi_square"] == pytest.approx(-812.5 * np.log(np.linalg.det(r)))
+    assert found["bartlett"]["df"] == 10
+
+
+def test_ranks_are_overall_and_within_each_period():
+    lines = pl.DataFrame(result(SPEC, STATES)["scores"])
+    assert lines["rank"].to_list() == stats.rankdata(-lines["score"].to_numpy(), "min").tolist()
+    assert set(lines.filter(period_rank=1)["label"]) == {"CALIFORNIA"}
+
+
+@given(st.sampled_from(METHODS), st.sampled_from([1e-300, 1e-12, 1e12, 1e307]))
+def test_the_units_of_a_column_change_nothing(method, scale):
+    spec = {"kind": "index", "method": method}
+    scaled = result(spec, {**SMALL, "a": np.array(SMALL["a"]) * scale})
+    assert_allclose(scores(scaled), scores(result(spec, SMALL)), atol=1e-12)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_lower_is_better_reverses_and_a_constant_is_set_aside(method):
+    spec = {"kind": "index", "method": method, "lower_is_better": ["b"]}
+    found = result(spec, {**SMALL, "c": [0.1, 0.1, 0.3 - 0.2, 0.1]})
+    assert found["dropped_reasons"] == {"c": "it is constant"}
+    mirrored = result({**spec, "lower_is_better": []}, {**SMALL, "b": [1.0, 3, 2, 5]})
+    assert_allclose(scores(found), scores(mirrored))
+
+
+def test_negative_data_gets_minmax_unless_another_rule_was_named():
+    table = {**SMALL, "b": [5.0, -3, 4, 1]}
+    outcome = run({"kind": "index"}, table)
+    assert outcome.result.normalize == "minmax"
+    assert "'b' holds -3 in row 2" in outcome.warnings[0]
+    assert not run({"kind": "index", "normalize": "minmax"}, table).warnings
+    with pytest.raises(InputError, match=r"^normalize: .*'b' holds -3 in row 2"):
+        checked({"kind": "index", "normalize": "mean"}, table)
+
+
+def test_a_missing_cell_is_named_or_dropped_as_asked():
+    table = {**SMALL, "b": [5.0, 3, None, 1]}
+    with pytest.raises(InputError, match="'b' is empty in row 3"):
+        checked({"kind": "index"}, table)
+    by_row = result({"kind": "index", "missing": "drop_rows"}, table)
+    assert [line["label"] for line in by_row["scores"]] == ["w", "x", "z"]
+    assert result({"kind": "index", "missing": "drop_indicators"}, table)["weights"] == {"a": 1}
+
+
+def test_initial_is_the_earliest_period_however_the_rows_are_sorted():
+    table = pl.DataFrame({**SMALL, "name": [f"{year}年" for year in range(2001, 2005)]})
+    spec = {"kind": "index", "normalize": "initial"}
+    assert result(spec, table.reverse())["scores"] == result(spec, table)["scores"][::-1]
+
+
+def test_a_long_result_keeps_the_best_rows_and_the_table_all(monkeypatch):
+    monkeypatch.setattr(index, "MOST_SCORES", 10)
+    outcome = run(SPEC, STATES)
+    assert sorted(line.rank for line in outcome.result.scores) == list(range(1, 11))
+    assert outcome.tables["scores"].height == 816
+
+
+@pytest.mark.parametrize(
+    ("spec", "table", "message"),
+    [
+        (SPEC, pl.concat([STATES, STATES[3]]), "rows 4 and 817 are both 'ALABAMA' in period 1973"),
+        ({"indicators": ["a", "A"]}, SMALL, "'a' is listed twice"),
+        ({"indicators": ["name"]}, SMALL, "'name' is text"),
+        ({"indicators": ["a"], "lower_is_better": ["b"]}, SMALL, "'b' is not among"),
+        ({}, {"a": [1.0]}, "2 rows with values are needed"),
+        ({}, {"a": [1.0, 1.0]}, "'a', for one, because it is constant"),
+        ({}, {"name": ["x", "y"]}, "no numeric column"),
+    ],
+)
+def test_refusals_name_their_cause(spec, table, message):
+    with pytest.raises(InputError, match=message):
+        checked({"kind": "index", **spec}, table)
+
+
+@pytest.mark.parametrize("keys", [["state", "year"], ["year", "state"]])
+def test_a_panels_year_is_its_period_and_no_default_indicator(keys):
+    assert result({"kind": "index"}, STATES.select(*keys, *NAMES)) == result(SPEC, STATES)
+
+
+def test_years_that_are_no_key_stay_an_indicator():
+    table = {"name": list("aaabb"), "founded": [1990, 1990, 1991, 1992, 1993], "x": [1, 2, 4, 3, 5]}
+    filled = checked({"kind": "index"}, table)[1]
+    assert (filled.period, filled.indicators) == (None, ["founded", "x"])
