@@ -1,0 +1,229 @@
+"""Fitting a generalised linear model by iteratively reweighted least squares.
+
+Each iteration regresses the working response on X, and moves η toward the fitted values for as
+long as the deviance falls.
+
+Separation shows in those steps. A step's weighted residuals r satisfy Xᵀr = 0, and if each has the
+sign of its row's y − μ, finite estimates exist (Stiemke's lemma). So under separation every step
+must move some row by a whole working residual, however little the likelihood still gains: the
+steps stall at a fixed size instead of vanishing. The estimates are then Firth's, which maximise
+the likelihood times Jeffreys' prior, and are always finite.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
+from modelsieve.stats.linear.diagnostics import residuals
+from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce, solve
+
+MAX_ITERATIONS = 200
+_MAX_HALVINGS = 40
+# Changes in η, relative to 1 + |η|. With many rows a step leaves about the square of its size.
+_TOLERANCE, _TALL_TOLERANCE, _RUNAWAY = 1e-9, 1e-4, 1e-3
+_TALL = 100_000
+_NO_GAIN = 1e-9
+
+Sweep = Callable[[Data], Data]
+"""Removes absorbed effects from X and y, under the data's weights."""
+
+
+@dataclass(frozen=True)
+class GlmFit:
+    """`solution` is the last weighted regression, of `working`, whose `triangle` has every column.
+
+    So it has the coefficients, what is aliased, and (XᵀWX)⁻¹. `family` has the estimated θ.
+    Under separation the fit is Firth's: `certain` marks the rows whose means maximum likelihood
+    would drive to 0 or 1, and `runaway` the columns of X whose coefficients it would drive to ±∞.
+    """
+
+    family: Family
+    solution: Solution
+    triangle: Triangle
+    working: Data
+    eta: Floats
+    deviance: float
+    iterations: int
+    converged: bool
+    certain: Bools | None = None
+    runaway: Bools | None = None
+
+    @property
+    def separated(self) -> bool:
+        return self.certain is not None
+
+
+class _Step(NamedTuple):
+    """One weighted regression, and the η that it proposes."""
+
+    working: Data
+    triangle: Triangle
+    solution: Solution
+    eta: Floats
+
+
+@dataclass(frozen=True)
+class _Problem:
+    data: Data
+    y: Floats
+    offset: Floats | float
+    sweep: Sweep | None
+    heartbeat: Progress
+
+    def regress(self, eta: Floats, errors: Floats, weights: Floats) -> _Step:
+        target = eta + errors
+        working = replace(with_response(self.data, target - self.offset), weights=weights)
+        if self.sweep is not None:
+            working = self.sweep(working)
+        triangle = reduce(working, self.heartbeat)
+        solution = solve(triangle)
+        fitted, response = fitted_values(working, solution)
+        fitted += self.offset if self.sweep is None else target - response
+        return _Step(working, triangle, solution, fitted)
+
+    def deviance(self, family: Family, eta: Floats) -> float:
+        return family.deviance(self.y, eta, self.data.weights)
+
+
+def fit_glm(
+    data: Data,
+    y: Floats,
+    family: Family,
+    *,
+    offset: Floats | None = None,
+    start: Floats | None = None,
+    sweep: Sweep | None = None,
+    estimate_theta: bool = True,
+    firth: bool = True,
+    progress: Progress = no_progress,
+) -> GlmFit:
+    """Fit y on the X of `data`, whose weights are the prior weights. A weight may be 0.
+
+    `start` is a guess at η, such as a similar model's. Without `firth` a separated fit is left
+    where it stalled: its deviance is then the least that can be reached, and its estimates mean
+    nothing.
+    """
+    offsets = 0.0 if offset is None else offset
+    problem = _Problem(data, y, offsets, sweep, lambda _, __: progress(0, 1))
+    eta = family.start(y, data.weights) if start is None else start
+    fit = _maximise(problem, family, eta, estimate_theta)
+    if not (fit.separated and firth):
+        return fit
+    finite = _maximise_penalised(problem, fit.family)
+    return replace(finite, certain=fit.certain, runaway=fit.runaway)
+
+
+def _maximise(problem: _Problem, family: Family, eta: Floats, estimate_theta: bool) -> GlmFit:
+    y, prior = problem.y, problem.data.weights
+    counted = slice(None) if prior is None else prior > 0
+    no_gain = _NO_GAIN * (1.0 if prior is None else float(prior.mean()))
+    tolerance = _TALL_TOLERANCE if len(y) >= _TALL else _TOLERANCE
+    # The first η need not be one that the model can give, so no step is measured against it.
+    step = problem.regress(eta, *family.working(y, eta, prior))
+    eta, deviance, last_change = step.eta, problem.deviance(family, step.eta), np.inf
+    for iteration in range(2, MAX_ITERATIONS + 1):
+        theta = family.theta
+        if estimate_theta and family.name == "negative_binomial":
+            family = family.with_theta(y, eta, prior)
+            deviance = problem.deviance(family, eta)
+        errors, weights = family.working(y, eta, prior)
+        before, step = step, problem.regress(eta, errors, weights)
+        move = step.eta - eta
+        changes = np.abs(move) / (1 + np.abs(eta))
+        change = changes[counted].max()
+        settled = abs(theta / family.theta - 1) < 1e3 * tolerance
+        stalled = change > 0.7 * last_change and weights @ move**2 < no_gain
+        if (change < tolerance and settled) or stalled:
+            fit = _finished(problem, family, step, iteration, converged=True)
+            if change < _RUNAWAY or family.has_dispersion:
+                return fit
+            certain = (changes > _RUNAWAY / 10) & (np.abs(y - family.mean(step.eta)) < 1e-6)
+            return replace(fit, certain=certain, runaway=_runaway(problem, before, step))
+        for _ in range(_MAX_HALVINGS):
+            if (lower := problem.deviance(family, eta + move)) <= deviance * (1 + 1e-12) + no_gain:
+                break
+            move /= 2
+        eta, deviance, last_change = eta + move, lower, change
+    return _finished(problem, family, step._replace(eta=eta), MAX_ITERATIONS, converged=False)
+
+
+def _maximise_penalised(problem: _Problem, family: Family) -> GlmFit:
+    """Minimise deviance − log det XᵀWX, which adds h/2 · d(log w)/dη to each row's score."""
+    y, prior = problem.y, problem.data.weights
+
+    def assess(eta: Floats) -> tuple[float, _Step]:
+        step = problem.regress(eta, *family.working(y, eta, prior))
+        log_det = 2 * float(np.log(np.abs(step.solution.r.diagonal())).sum())
+        return problem.deviance(family, eta) - log_det, step
+
+    eta = assess(family.start(y, prior))[1].eta
+    objective, step = assess(eta)
+    for iteration in range(1, MAX_ITERATIONS + 1):  # noqa: B007
+        leverage = residuals(step.working, step.solution, progress=problem.heartbeat).leverage
+        errors, weights = family.working(y, eta, prior)
+        above, below = (family.working(y, eta + shift)[1] for shift in (1e-5, -1e-5))
+        scores = errors * weights + leverage / 2 * np.log(above / below) / 2e-5
+        # The prior acts as h more rows, so it adds curvature too.
+        curvature = weights + leverage * (above + below) / 2
+        proposal = problem.regress(eta, scores / np.maximum(curvature, 1e-300), curvature)
+        move = proposal.eta - eta
+        if converged := bool(curvature @ move**2 < 1e-13):
+            break
+        for _ in range(_MAX_HALVINGS):
+            lower, step = assess(eta + move)
+            if lower <= objective + 1e-12 * abs(objective):
+                break
+            move /= 2
+        eta, objective = eta + move, lower
+    # Regressing η itself gives its coefficients, with the information that belongs to them.
+    last = problem.regress(eta, np.zeros(len(y)), family.working(y, eta, prior)[1])
+    return _finished(problem, family, last, iteration, converged)
+
+
+def _finished(
+    problem: _Problem, family: Family, step: _Step, iterations: int, converged: bool
+) -> GlmFit:
+    return GlmFit(
+        family=family,
+        solution=step.solution,
+        triangle=step.triangle,
+        working=step.working,
+        eta=step.eta,
+        deviance=problem.deviance(family, step.eta),
+        iterations=iterations,
+        converged=converged,
+    )
+
+
+def _runaway(problem: _Problem, before: _Step, after: _Step) -> Bools:
+    """The columns whose coefficients were still moving η when the likelihood had stalled."""
+    first = int(after.solution.intercept)
+    moved = np.zeros(len(after.solution.kept))
+    moved[after.solution.kept] += after.solution.coefficients
+    moved[before.solution.kept] -= before.solution.coefficients
+    spread = reduce(problem.data, problem.heartbeat).spread[int(problem.data.intercept) : -1]
+    sizes = np.abs(moved[first:]) * spread
+    return np.asarray(sizes > 1e-3 * sizes.max(initial=0.0))
+
+
+def with_response(data: Data, y: Floats) -> Data:
+    """The same X with another y."""
+
+    def fill(out: Floats, rows: slice) -> None:
+        data.fill(out, rows)
+        out[:, -1] = y[rows]
+
+    return replace(data, fill=fill)
+
+
+def fitted_values(data: Data, solution: Solution) -> tuple[Floats, Floats]:
+    """Xβ for each row, and the row's y."""
+    fitted, y = np.empty(data.n_rows), np.empty(data.n_rows)
+    for rows, block in data.blocks():
+        y[rows] = block[:, -1]
+        fitted[rows] = solution.shifted_rows(block)[:, :-1] @ solution.shifted
+    return fitted + solution.shift[-1], y
