@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from modelsieve.reports.base import Report
-from modelsieve.schemas.base import Predictions, Result, Spec
+from modelsieve.schemas.base import Predictions, PredictOptions, Result, Spec
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import Progress
 
@@ -100,4 +100,4 @@ class Kind(Generic[S, R]):
     example: Mapping[str, Any]
     prepare: Callable[[S, pl.DataFrame, Limits], Prepared[S, R]]
     report: Callable[[Finished[S, R]], Report]
-    predict: Callable[[Model, pl.DataFrame], Predictions] | None = None
+    predict: Callable[[Model, pl.DataFrame, PredictOptions], Predictions] | None = None

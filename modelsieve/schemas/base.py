@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -11,6 +11,7 @@ Number = float | None
 """A value that may not exist. NaN and infinities are written as null."""
 
 DatasetId = Annotated[str, Field(description="The id of an uploaded dataset.", max_length=100)]
+Confidence = Annotated[float, Field(ge=0.5, le=0.999999)]
 Seed = Annotated[int, Field(ge=0, lt=2**63, description="The same seed gives the same result.")]
 
 
@@ -72,6 +73,18 @@ class Spread(Result):
     sd: Number
     se: Number
     """The standard error of the mean."""
+
+
+class PredictOptions(Request):
+    """How to predict from a job's model."""
+
+    model: str | None = Field(None, max_length=100)
+    """For a `select` job, a criterion whose winner to use, or `average`. By default, its `fit`."""
+    confidence: Confidence | None = None
+    """The intervals' coverage. By default, the job's own."""
+    interval: Literal["prediction", "mean"] = "prediction"
+    """Whether the interval is for a new response, or for the mean of such responses. That of a
+    yes-or-no response is always for its probability."""
 
 
 class Predictions(Result):

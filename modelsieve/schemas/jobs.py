@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from modelsieve.schemas.base import DatasetId, Request, Result
+from modelsieve.schemas.base import DatasetId, PredictOptions, Result
 from modelsieve.schemas.problems import Problem
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -50,7 +50,7 @@ class Summary(Result):
     """The answer in plain words, as the report opens."""
 
 
-class PredictRequest(Request):
+class PredictRequest(PredictOptions):
     """The rows to predict: given here, or a stored dataset."""
 
     rows: list[dict[str, Any]] | None = None

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from modelsieve.errors import InputError
 from modelsieve.kinds.fam import KIND
+from modelsieve.schemas.base import PredictOptions
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.functional import group_lasso
 from modelsieve.stats.functional.regression import METHODS
@@ -114,22 +115,22 @@ def test_a_prediction_does_not_depend_on_its_batch():
     model, rows = run(spec_of("auto"), TABLE).model, NEW[:4].copy()
     rows[1, 5:9], rows[2] = np.nan, np.nan
     table = wide_table(rows)
-    batch = KIND.predict(model, table[:, ::-1])
-    singly = [KIND.predict(model, table[i]).predictions[0] for i in range(4)]
+    batch = KIND.predict(model, table[:, ::-1], PredictOptions())
+    singly = [KIND.predict(model, table[i], PredictOptions()).predictions[0] for i in range(4)]
     assert batch.predictions == pytest.approx(singly) and batch.predictions[2] is None
-    whole = KIND.predict(model, wide_table(NEW[:4]))
+    whole = KIND.predict(model, wide_table(NEW[:4]), PredictOptions())
     assert batch.predictions[1] == pytest.approx(whole.predictions[1], abs=0.1)
     assert not whole.warnings and "Row 2: read on another grid" in batch.warnings[1]
-    assert KIND.predict(model, table[:0]).predictions == []
+    assert KIND.predict(model, table[:0], PredictOptions()).predictions == []
     with pytest.raises(InputError, match=r"no column 'x7'.*Send null"):
-        KIND.predict(model, table.drop("x7"))
+        KIND.predict(model, table.drop("x7"), PredictOptions())
 
 
 def test_new_curves_on_another_grid_or_far_away_are_predicted_and_flagged():
     model = run(spec_of(curves=LONG), long_table(GRID, CURVES, Y)).model
     fine = small_truth(points=67)
     curves, y = fine.draw(100, np.random.default_rng(3))
-    answer = KIND.predict(model, long_table(fine.grid, curves).reverse())
+    answer = KIND.predict(model, long_table(fine.grid, curves).reverse(), PredictOptions())
     assert answer.ids == [f"c{i}" for i in range(99, -1, -1)]
     assert rmse(answer.predictions, y[::-1]) < 0.5 * y.std()
     assert "another grid" in answer.warnings[0]
@@ -137,7 +138,7 @@ def test_new_curves_on_another_grid_or_far_away_are_predicted_and_flagged():
         (GRID, 50 * NEW[:1], "extrapolation"),
         (GRID + 20, NEW[:1], "outside"),
     ):
-        answer = KIND.predict(model, long_table(grid, rows))
+        answer = KIND.predict(model, long_table(grid, rows), PredictOptions())
         assert np.isfinite(answer.predictions[0]) and flag in answer.warnings[0]
 
 
@@ -274,7 +275,7 @@ def test_awkward_tables_give_a_finite_answer_or_a_clear_error(seed):
     with suppress(InputError):
         outcome = run(spec, table)
         json.dumps([outcome.result.model_dump(), outcome.model.values], allow_nan=False)
-        answer = KIND.predict(outcome.model, table)
+        answer = KIND.predict(outcome.model, table, PredictOptions())
         assert answer.lower.count(None) == outcome.result.n_dropped
 
 

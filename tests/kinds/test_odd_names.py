@@ -11,6 +11,7 @@ from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
 from modelsieve.reports.exports import to_csv, to_xlsx
 from modelsieve.reports.page import render_page
+from modelsieve.schemas.base import PredictOptions
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress
 from tests.support.analysis import checked, example
@@ -88,4 +89,7 @@ def test_renaming_every_column(spec, spelling):
     assert "<script" not in page
     assert to_xlsx(report) and all(to_csv(table.build()) for table in report.tables.values())
     if analysis.predict:
-        assert analysis.predict(outcome.model, odd_table.tail(16)).predictions[-1] is not None
+        assert (
+            analysis.predict(outcome.model, odd_table.tail(16), PredictOptions()).predictions[-1]
+            is not None
+        )

@@ -8,6 +8,7 @@ from modelsieve.examples import EXAMPLES
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Model
 from modelsieve.kinds.fit.influence import influence_table
+from modelsieve.schemas.base import PredictOptions
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress
 
@@ -43,10 +44,12 @@ def result(spec, table=None):
     return json.loads(run(spec, table).result.model_dump_json())
 
 
-def predict(spec, table, rows):
+def predict(spec, table, rows, **options):
     model = run(spec, table).model
     stored = Model(json.loads(json.dumps(model.values, allow_nan=False)), model.arrays)
-    answer = registry.kind(registry.name_of(spec)).predict(stored, pl.DataFrame(rows))
+    answer = registry.kind(registry.name_of(spec)).predict(
+        stored, pl.DataFrame(rows), PredictOptions(**options)
+    )
     return json.loads(answer.model_dump_json())
 
 

@@ -11,7 +11,7 @@ from modelsieve.kinds.base import Model
 from modelsieve.kinds.fam.inputs import Inputs, covariates_of
 from modelsieve.kinds.fpca.curves import why_empty
 from modelsieve.kinds.predictions import lacking, placed, with_intervals
-from modelsieve.schemas.base import Predictions
+from modelsieve.schemas.base import Predictions, PredictOptions
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.fam import FamSpec
 from modelsieve.schemas.terms import Log
@@ -59,7 +59,7 @@ def store(
     return Model({name: part for name, part in parts.items() if name not in arrays}, arrays)
 
 
-def predict(model: Model, table: pl.DataFrame) -> Predictions:
+def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predictions:
     """Each curve's prediction, with the interval in which a new response should fall."""
     parts = {**model.values, **{name: np.array(array) for name, array in model.arrays.items()}}
 

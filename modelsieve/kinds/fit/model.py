@@ -7,7 +7,7 @@ from modelsieve.design import Design, Encoding, apply_encoding
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
 from modelsieve.kinds.predictions import lacking, placed, with_intervals
-from modelsieve.schemas.base import Predictions
+from modelsieve.schemas.base import Predictions, PredictOptions
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.inference import Inference, critical_t
@@ -44,7 +44,7 @@ def store(
     return Model(values, arrays if rows.meat is None else {**arrays, "meat": rows.meat})
 
 
-def predict(model: Model, table: pl.DataFrame) -> Predictions:
+def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predictions:
     """Each row's prediction, with the interval in which a new response should fall."""
     if table.is_empty():
         return Predictions(predictions=[], lower=[], upper=[])

@@ -69,7 +69,7 @@ async def predict(request: Request, job_id: str, owner: Owner, backend: BackendO
             table = table_from_rows(asked.rows or [], backend.settings)
         else:
             table = datasets.table(datasets.readable(owner, asked.dataset).id)
-        return json_answer(apply(model, table))
+        return json_answer(apply(model, table, asked))
 
     return await backend.analyse(work)
 
