@@ -1,7 +1,7 @@
 """What a kind's report is made of."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -12,9 +12,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Table:
+    """A download has every column, under its own name. The rest is for the page.
+
+    `headings` word columns for a reader, `shown` picks and orders those that exist, and a table
+    of up to `most_rows` is not cut.
+    """
+
     title: str
     build: Callable[[], pl.DataFrame]
     caption: str = ""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    shown: Sequence[str] | None = None
+    most_rows: int | None = None
 
 
 @dataclass(frozen=True)

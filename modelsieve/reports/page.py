@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from modelsieve.reports.base import Chart, Report
@@ -34,7 +35,10 @@ def render_page(
     appendix: list[Any] = []
     for name, table in report.tables.items():
         frame = table.build()
-        text = typeset(frame, OTHER_TABLE_ROWS if tables else FIRST_TABLE_ROWS)
+        if table.shown is not None:
+            frame = pl.DataFrame([frame.get_column(c) for c in table.shown if c in frame])
+        most_rows = table.most_rows or (OTHER_TABLE_ROWS if tables else FIRST_TABLE_ROWS)
+        text = typeset(frame, most_rows, table.headings)
         (appendix if tables and frame.height > APPENDIX_ROWS else tables).append(
             (name, table, text)
         )

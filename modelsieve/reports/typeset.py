@@ -1,6 +1,7 @@
 """A table as text that fits the width of a printed page."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median
 
@@ -40,12 +41,13 @@ class Typeset:
         return any(_width(block) > SMALL_LINE for block in self.blocks)
 
 
-def typeset(frame: pl.DataFrame, most_rows: int) -> Typeset:
+def typeset(frame: pl.DataFrame, most_rows: int, headings: Mapping[str, str]) -> Typeset:
     """A table of up to `most_rows` is shown whole. Of a longer one, a fifth as many rows are."""
     shown = frame if frame.height <= most_rows else frame.head(most_rows // 5)
     blocks: list[list[Column]] = [[]]
     n_columns = 0
-    for column in map(_column, shown.iter_columns()):
+    for series in shown.iter_columns():
+        column = _column(series.alias(headings.get(series.name, series.name)))
         if _width([*blocks[-1], column]) > LONGEST_LINE:
             if len(blocks) == MOST_BLOCKS or shown.height * len(blocks) > MOST_REPEATED_ROWS:
                 break
