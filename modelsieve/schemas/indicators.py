@@ -36,3 +36,6 @@ class IndicatorResult(Result):
     """The indicators set aside."""
     dropped_reasons: dict[str, str]
     """Why each of them was."""
+    reversed: list[str] | None = None
+    """The columns that `lower_is_better` reversed. Weights and degrees are of the reversed columns,
+    and correlations of the columns as given. Null in older jobs, where those are reversed too."""

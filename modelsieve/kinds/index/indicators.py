@@ -30,7 +30,8 @@ _LEADING = 5
 class Indicators:
     """The usable columns over the usable `rows`, in time order if the rows have periods.
 
-    Each column is rescaled by a power of two, which no result depends on.
+    Each column is rescaled by a power of two, which no result depends on. Those named in
+    `reversed`, indicators or references, are mirrored so that more is better.
     """
 
     names: list[str]
@@ -41,6 +42,11 @@ class Indicators:
     dropped: dict[str, str]
     not_positive: str | None
     warnings: list[str]
+    reversed: list[str]
+
+    def signs(self, names: Sequence[str]) -> Floats:
+        """−1 for a reversed column and else 1, which gives a correlation its true sign."""
+        return np.where(np.isin(names, self.reversed), -1.0, 1.0)
 
     def rule(self, spec: IndicatorSpec) -> tuple[Normalize, list[str]]:
         """How to normalise, with a warning where the default cannot serve."""
@@ -152,9 +158,8 @@ def read_indicators(
     if (low := (x < _TINY) & usable).any():
         i, j = divmod(int(low.argmax()), len(names))
         not_positive = f"column {names[j]!r} holds {raw[i, j]:g} in row {rows[i] + 1}"
-    if spec.lower_is_better:
-        flipped = np.isin(names, spec.lower_is_better)
-        x[:, flipped] = reverse(x[:, flipped])
+    flipped = np.flatnonzero(np.isin(names, spec.lower_is_better) & usable)
+    x[:, flipped] = reverse(x[:, flipped])
     warnings = [
         f"Set aside, because {reason}: {listing([n for n in dropped if dropped[n] == reason])}."
         for reason in dict.fromkeys(dropped.values())
@@ -163,8 +168,17 @@ def read_indicators(
         gone = (np.setdiff1d(np.arange(table.height), rows) + 1).tolist()
         warnings.append(f"Rows left out for missing values: {listing(gone)}.")
     kept = np.flatnonzero(usable)[r:]
-    kept_names = [names[j] for j in kept]
-    return Indicators(kept_names, x[:, kept], x[:, :r], rows, keys, dropped, not_positive, warnings)
+    return Indicators(
+        names=[names[j] for j in kept],
+        values=x[:, kept],
+        references=x[:, :r],
+        rows=rows,
+        keys=keys,
+        dropped=dropped,
+        not_positive=not_positive,
+        warnings=warnings,
+        reversed=[names[j] for j in flipped],
+    )
 
 
 def _complete_part(

@@ -1,8 +1,35 @@
 """What the reports of `index` and `screen` share."""
 
+import polars as pl
+
+from modelsieve import words
 from modelsieve.reports import frames
 from modelsieve.reports.base import Table
-from modelsieve.schemas.indicators import IndicatorResult
+from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec
+
+
+def marked(name: str, spec: IndicatorSpec) -> str:
+    """A column's name in a sentence or a chart."""
+    return f"{name} (lower is better)" if name in spec.lower_is_better else name
+
+
+def with_reversed(frame: pl.DataFrame, spec: IndicatorSpec) -> pl.DataFrame:
+    """With a column after `indicator` that says which are reversed, if any are."""
+    if not spec.lower_is_better:
+        return frame
+    flags = frame["indicator"].cast(pl.String).is_in(spec.lower_is_better).alias("reversed")
+    return frame.clone().insert_column(frame.get_column_index("indicator") + 1, flags)
+
+
+def reversed_sentence(spec: IndicatorSpec) -> list[str]:
+    names = spec.lower_is_better
+    if not names:
+        return []
+    subject = "it is" if len(names) == 1 else "they are"
+    return [
+        f"Lower is better for {words.listing(names)}, so {subject} reversed. Correlations are of "
+        "the columns as given."
+    ]
 
 
 def dropped_table(result: IndicatorResult) -> dict[str, Table]:
