@@ -23,9 +23,9 @@ from benchmarks.harness import Stack, duration, peak_memory, seconds, show
 from modelsieve.stats.functional import sparse_smooth
 from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.regression import METHODS, to_sample
-from modelsieve.stats.functional.splines import bsplines, roughness, without_constant
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import fold_labels
+from modelsieve.stats.splines import bsplines, roughness, without_constant
 from tests.support.curves import model_1, wide_spec, wide_table
 
 HERE = Path(__file__).parent

@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.integrate import simpson
-from scipy.interpolate import BSpline
 from scipy.optimize import minimize
 from scipy.special import ndtr
 from sklearn.linear_model import Lasso
@@ -15,9 +13,9 @@ from modelsieve.stats.functional import bridge, cosso, group_lasso, local_linear
 from modelsieve.stats.functional.additive import Settings, evaluate
 from modelsieve.stats.functional.linear import linear
 from modelsieve.stats.functional.moments import Moments, fold_moments
-from modelsieve.stats.functional.splines import bsplines, roughness, without_constant
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import fold_labels
+from modelsieve.stats.splines import bsplines, roughness, without_constant
 from tests.support.curves import sample_of, small_truth
 
 SEEDS = st.integers(0, 10**6)
@@ -42,17 +40,6 @@ def random_problem(seed, n, groups, width):
 def centred_splines(sample, size=8):
     blocks = bsplines(ndtr(sample.scores), size)
     return blocks - blocks.mean(axis=0)
-
-
-@pytest.mark.parametrize("size", [4, 5, 8, 20])
-def test_splines_and_their_roughness_match_scipy(size):
-    knots = np.clip((np.arange(size + 4) - 3) / (size - 3), 0, 1)
-    x = np.linspace(0, 1, 20 * (size - 3) * 10 + 1)
-    splines = BSpline(knots, np.eye(size), 3)
-    assert bsplines(x, size) == pytest.approx(splines(x), abs=1e-11)
-    bends = splines(x, 2)
-    exact = simpson(bends[:, :, None] * bends[:, None, :], x=x, axis=0)
-    assert roughness(size) == pytest.approx(exact, abs=1e-8 * exact.max())
 
 
 def test_the_group_lasso_path_matches_gglasso():

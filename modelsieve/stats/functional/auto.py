@@ -29,9 +29,9 @@ from modelsieve.stats.functional.additive import (
     score_grid,
 )
 from modelsieve.stats.functional.sampler import draw_directions, draw_effects
-from modelsieve.stats.functional.splines import bsplines, roughness, without_constant
 from modelsieve.stats.kernel import Bools, Floats, Progress
 from modelsieve.stats.resampling import stream
+from modelsieve.stats.splines import bsplines, roughness, without_constant
 
 CHAINS = 8
 SWEEPS = 200

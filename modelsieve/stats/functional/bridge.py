@@ -14,8 +14,8 @@ from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Se
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.penalised import penalised_fit
-from modelsieve.stats.functional.splines import bsplines
 from modelsieve.stats.kernel import Bools, Floats, Progress, kernel
+from modelsieve.stats.splines import bsplines
 
 LAMBDAS = 0.99 ** np.arange(1, 151)
 TOLERANCE = 5e-5

@@ -12,8 +12,8 @@ import numpy as np
 
 from modelsieve.stats.functional.components import NEGLIGIBLE, Components, signed
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
-from modelsieve.stats.functional.splines import bsplines, roughness
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.splines import bsplines, roughness
 
 _GRID_POINTS = 101
 _FINEST_GRID = 4001

@@ -11,8 +11,8 @@ from modelsieve.stats.functional.additive import AdditiveFit, Settings, evaluate
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.regression import METHODS, to_sample
-from modelsieve.stats.functional.splines import bsplines
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.splines import bsplines
 
 Shape = Callable[[Floats], Floats]
 

@@ -15,8 +15,8 @@ from modelsieve.stats.functional.group_lasso import group_lasso_path, largest_la
 from modelsieve.stats.functional.moments import Folds, Moments, Split, fold_moments
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.penalised import JITTER, penalised_fit
-from modelsieve.stats.functional.splines import bsplines, roughness, without_constant
 from modelsieve.stats.kernel import Bools, Floats, Progress
+from modelsieve.stats.splines import bsplines, roughness, without_constant
 
 LAMBDAS = np.logspace(0, -3, 100)
 SMOOTHING = np.logspace(-5.5, -1, 10)
