@@ -95,6 +95,6 @@ class Oracle:
             case "kfold":
                 labels = fold_labels(n, folds, seed)
                 return self.held_out(model, [np.flatnonzero(labels != f) for f in range(folds)])
-        sets = random_rows(n, n - validation_size, seed, range(splits), family=1)
+        sets = random_rows(n, n - validation_size, seed, range(splits), sequence=1)
         total = self.held_out(model, sets)
         return total and total / (splits * validation_size)

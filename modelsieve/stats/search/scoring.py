@@ -167,7 +167,7 @@ def _training_parts(sample: Samples, name: str, plan: Plan) -> Iterator[Samples]
         return
     fitted = min(plan.construction, size - 1)
     for splits in sample.batches(range(plan.splits), fitted):
-        inside = random_rows(size, fitted, plan.seed, splits, family=key + 1)
+        inside = random_rows(size, fitted, plan.seed, splits, sequence=key + 1)
         yield sample.take(rows[inside], repeats[inside], splits)
 
 
