@@ -4,21 +4,27 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from modelsieve.schemas.base import Result
+from modelsieve.schemas.base import Result, Seed
 from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec, Label, Normalize
 
-IndexMethod = Literal["cv_weights", "global_pca", "entropy"]
+IndexMethod = Literal["cv_weights", "global_pca", "entropy", "equal", "given"]
+Weight = Annotated[float, Field(ge=0, le=1e100)]
 
 
 class IndexSpec(IndicatorSpec):
     """Weigh indicators into one score for each row, and rank the rows by it."""
 
     kind: Literal["index"]
-    method: IndexMethod = "cv_weights"
+    method: IndexMethod | None = None
     """Weights by the coefficient of variation, by the principal components of all periods
-    together, or by entropy."""
+    together, by entropy, or equal ones. By default `cv_weights`, or with `weights` `given`."""
+    weights: dict[str, Weight] | None = Field(None, min_length=1, max_length=20_000)
+    """Your own weights, by indicator, in any unit. Their names are the default `indicators`."""
     variance: Annotated[float, Field(gt=0, le=1)] = 0.85
     """For `global_pca`, the share of the variance that the kept components must explain."""
+    weight_noise: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """For the range of a rank, each weight is moved up or down by up to this share of itself."""
+    seed: Seed = 0
 
 
 class Score(Result):
@@ -32,6 +38,26 @@ class Score(Result):
     """Among all rows; 1 is the highest score, and equal scores share the better rank."""
     period_rank: int | None
     """The same among the rows of one period."""
+    rank_lower: int | None = None
+    """The best `rank` under perturbed weights, other normalisations, or one indicator fewer."""
+    rank_upper: int | None = None
+    """The worst."""
+    period_rank_lower: int | None = None
+    """The best `period_rank`."""
+    period_rank_upper: int | None = None
+    """The worst."""
+
+
+class Influence(Result):
+    """What an indicator does to the index, which its weight alone does not say."""
+
+    correlation: float | None
+    """Of the column as given with the score. Null if all scores are equal."""
+    share: float | None
+    """Its part of the variance of the score. The parts sum to 1, and some may be negative."""
+    rank_shift: float | None
+    """The mean number of places that a row moves without it, within its period if it has one.
+    Null if no other indicator has any weight."""
 
 
 class Sphericity(Result):
@@ -54,6 +80,10 @@ class IndexResult(IndicatorResult):
     """By indicator. They sum to 1, except for `global_pca`, where some may be negative."""
     scores: list[Score]
     """In row order. Of more than 20,000 rows the best 20,000; table `scores` has all."""
+    influence: dict[str, Influence] = Field(default_factory=dict)
+    """By indicator."""
+    dominant: str | None = None
+    """The indicator that all but decides the ranking, if one does."""
     eigenvalues: list[float] | None = None
     """For `global_pca`, the positive eigenvalues of the correlation matrix, falling."""
     explained: list[float] | None = None
@@ -61,9 +91,9 @@ class IndexResult(IndicatorResult):
     components: int | None = None
     """How many components were kept."""
     loadings: dict[str, list[float]] | None = None
-    """By indicator, its correlation with each kept component: eigenvector × √eigenvalue."""
+    """By indicator, the correlation of the column as given with each kept component."""
     score_coefficients: dict[str, list[float]] | None = None
-    """By indicator, the multiplier of its z-score in each kept component: the eigenvector."""
+    """By indicator, the multiplier of its z-score, after any reversal, in each kept component."""
     kmo: float | None = None
     """The Kaiser–Meyer–Olkin measure; from 0.6 up the indicators suit a PCA."""
     bartlett: Sphericity | None = None

@@ -8,7 +8,8 @@ from scipy import stats
 from sklearn.decomposition import PCA
 
 from modelsieve.errors import InputError
-from modelsieve.kinds import index
+from modelsieve.kinds.index import outcome as index
+from modelsieve.stats.screening.ranks import ranks_of
 from tests.support.analysis import checked, example, result, run
 
 NAMES = ["gsp", "emp", "pc", "hwy", "unemp"]
@@ -16,7 +17,7 @@ STATES = example("states")
 X = STATES.select(NAMES).to_numpy()
 SPEC = {"kind": "index", "indicators": NAMES, "label": "state", "period": "year"}
 SMALL = {"name": list("wxyz"), "a": [1.0, 2, 4, 9], "b": [5.0, 3, 4, 1]}
-METHODS = ["cv_weights", "entropy", "global_pca"]
+METHODS = ["cv_weights", "entropy", "global_pca", "equal"]
 
 
 def scores(found):
@@ -125,6 +126,12 @@ def test_a_long_result_keeps_the_best_rows_and_the_table_all(monkeypatch):
         ({"indicators": ["a", "A"]}, SMALL, "'a' is listed twice"),
         ({"indicators": ["name"]}, SMALL, "'name' is text"),
         ({"indicators": ["a"], "lower_is_better": ["b"]}, SMALL, "'b' is not among"),
+        ({"method": "given"}, SMALL, "weights: method given needs them"),
+        ({"method": "entropy", "weights": {"a": 1}}, SMALL, "entropy makes its own"),
+        ({"indicators": ["a", "b"], "weights": {"a": 1}}, SMALL, "there is none for 'b'"),
+        ({"indicators": ["a"], "weights": {"a": 1, "b": 1}}, SMALL, "weights: 'b' is not among"),
+        ({"weights": {"aa": 1}}, SMALL, "weights: there is no column 'aa'"),
+        ({"weights": {"a": 0, "c": 1}}, {**SMALL, "c": [1] * 4}, "all 0"),
         ({}, {"a": [1.0]}, "2 rows with values are needed"),
         ({}, {"a": [1.0, 1.0]}, "'a', for one, because it is constant"),
         ({}, {"name": ["x", "y"]}, "no numeric column"),
@@ -144,3 +151,93 @@ def test_years_that_are_no_key_stay_an_indicator():
     table = {"name": list("aaabb"), "founded": [1990, 1990, 1991, 1992, 1993], "x": [1, 2, 4, 3, 5]}
     filled = checked({"kind": "index"}, table)[1]
     assert (filled.period, filled.indicators) == (None, ["founded", "x"])
+
+
+def test_equal_and_given_weights():
+    z = X / X.mean(0)
+    assert_allclose(scores(result({**SPEC, "method": "equal"}, STATES)), z.mean(axis=1))
+    spec = {"kind": "index", "weights": {"EMP": 30, "gsp": 10, "pc": 0}}
+    found, filled = result(spec, STATES), checked(spec, STATES)[1]
+    assert (filled.method, filled.indicators) == ("given", ["emp", "gsp", "pc"])
+    assert found["weights"] == {"emp": 0.75, "gsp": 0.25, "pc": 0}
+    assert_allclose(scores(found), z[:, :2] @ [0.25, 0.75])
+
+
+@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(0, 3)), min_size=1, max_size=30))
+def test_ties_share_the_better_rank_overall_and_within_periods(pairs):
+    values, periods = np.array(pairs).T
+    overall, within = ranks_of(values / 10, periods)
+    above = values[:, None] < values
+    assert (overall == 1 + above.sum(axis=1)).all()
+    assert (within == 1 + (above & (periods[:, None] == periods)).sum(axis=1)).all()
+
+
+def random_panel(seed):
+    x = np.random.default_rng(seed).lognormal(0, 0.5, (24, 4))
+    keys = {"unit": list("abcdefgh") * 3, "year": np.repeat([2001, 2002, 2003], 8)}
+    return pl.DataFrame(keys | dict(zip("pqrs", x.T, strict=True)))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ranks_range_is_that_of_the_index_run_again_in_each_other_way(method, seed):
+    table = random_panel(seed)
+    spec = {"kind": "index", "method": method, "label": "unit", "period": "year", "weight_noise": 0}
+    found, x = result(spec, table), table.select(list("pqrs")).to_numpy()
+    fewer = [scores(result(spec, table.drop(name))) for name in "pqrs"]
+    weights, minmax = np.array(list(found["weights"].values())), (x - x.min(0)) / np.ptp(x, 0)
+    others = [scores(result({**spec, "normalize": "minmax"}, table)), stats.zscore(x) @ weights]
+    if method == "global_pca":
+        others += [minmax @ weights, x / x.mean(0) @ weights]
+    variants, lines = -np.array([scores(found), *fewer, *others]), pl.DataFrame(found["scores"])
+    within = stats.rankdata(variants.reshape(-1, 3, 8), axis=2).reshape(-1, 24)
+    for name, ranks in (("rank", stats.rankdata(variants, axis=1)), ("period_rank", within)):
+        assert lines[f"{name}_lower"].to_list() == ranks.min(axis=0).tolist()
+        assert lines[f"{name}_upper"].to_list() == ranks.max(axis=0).tolist()
+    shifts = [line["rank_shift"] for line in found["influence"].values()]
+    assert_allclose(shifts, np.abs(within[1:5] - within[0]).mean(axis=1))
+
+
+def test_perturbed_weights_widen_the_ranges_but_a_row_best_at_everything_stays_first():
+    table = random_panel(0).drop("unit", "year")
+    table = pl.concat([table.max() + 1, table])
+    narrow, wide = (
+        pl.DataFrame(result({"kind": "index", "weight_noise": noise}, table)["scores"])
+        for noise in (0, 0.9)
+    )
+    assert (wide["rank_upper"] >= narrow["rank_upper"]).all() and wide["rank_upper"][0] == 1
+    assert wide["rank_lower"].sum() < narrow["rank_lower"].sum()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_correlations_have_the_sign_of_the_columns_as_given(method):
+    outcome = run({**SPEC, "method": method, "lower_is_better": ["unemp", "hwy"]}, STATES)
+    found, rows = outcome.result, outcome.tables["scores"]
+    assert found.reversed == ["hwy", "unemp"]
+    assert sum(line.share for line in found.influence.values()) == pytest.approx(1)
+    for name in NAMES:
+        r = stats.pearsonr(STATES[name], rows["score"]).statistic
+        assert found.influence[name].correlation == pytest.approx(r)
+        if found.loadings:
+            r = stats.pearsonr(STATES[name], rows["component_1"]).statistic
+            assert found.loadings[name][0] == pytest.approx(r)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_indicator_dominates_by_its_own_part_and_not_by_moving_with_the_rest(seed):
+    rng = np.random.default_rng(seed)
+    apart = 100 + 10 * rng.normal(size=(80, 5))
+    together = 100 + 10 * rng.normal(size=(80, 1)) + rng.normal(size=(80, 5))
+    skewed = np.c_[apart, rng.lognormal(0, 1, 80)]
+    found = [result({"kind": "index"}, x)["dominant"] for x in (apart, together, skewed)]
+    assert found == [None, None, "column_5"]
+
+
+def test_indicators_that_cancel_leave_every_row_first():
+    found = result({"kind": "index", "method": "equal"}, {"a": [1, 2, 3], "b": [3, 2, 1]})
+    assert [(line["rank"], line["rank_upper"]) for line in found["scores"]] == [
+        (1, 3),
+        (1, 2),
+        (1, 3),
+    ]
+    assert found["influence"]["a"]["correlation"] is None

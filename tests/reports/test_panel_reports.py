@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from modelsieve.kinds import forecast, index, screen
+from modelsieve.kinds import forecast, screen
 from tests.support.analysis import example
 from tests.support.reports import build
 
@@ -22,13 +22,6 @@ def test_a_forecast_shows_its_backtest_and_its_drivers():
     assert {"forecasts", "backtest", "cook", "potential_residual"} <= set(built.charts)
     assert built.tables["forecasts"].height == 96
     assert {"CALIFORNIA", "1988"} <= set(built.chart_text("forecasts"))
-
-
-def test_an_index_names_its_best_row():
-    built = build(index.KIND.example, example("states"))
-    assert "CALIFORNIA in 1986 scores highest" in built.answer[0]
-    assert built.tables["components"]["kept"].sum() == 2
-    assert {"scree", "weights", "scores", "loadings"} == set(built.charts)
 
 
 def test_a_screening_stars_its_picks_in_the_dendrogram():

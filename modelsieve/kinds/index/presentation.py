@@ -37,3 +37,23 @@ def dropped_table(result: IndicatorResult) -> dict[str, Table]:
         return {}
     reasons = result.dropped_reasons
     return {"dropped": Table("Set aside", lambda: frames.keyed(reasons, "indicator", "reason"))}
+
+
+def against_the_grain(weights: dict[str, float], spec: IndicatorSpec) -> str:
+    """What the negative weights mean for the columns as given, if there are any."""
+    negative = [name for name, weight in weights.items() if weight < -1e-12]
+    effects = []
+    if raising := [name for name in negative if name in spec.lower_is_better]:
+        effects.append(
+            f"a higher {words.listing(raising)} raises this score, although lower is better"
+            if len(raising) == 1
+            else f"higher {words.listing(raising)} raise this score, although lower is better"
+        )
+    if lowering := [name for name in negative if name not in spec.lower_is_better]:
+        effects.append(
+            f"a higher {lowering[0]} lowers the score"
+            if len(lowering) == 1
+            else f"higher {words.listing(lowering)} lower the score"
+        )
+    cause = "One weight is negative" if len(negative) == 1 else "Some weights are negative"
+    return f"{cause}: {'; '.join(effects)}." if negative else ""

@@ -54,15 +54,24 @@ class Components:
         """The kept vectors, averaged by their shares of the variance that they explain together."""
         return np.asarray(np.average(self.vectors[:, :kept], 1, self.eigenvalues[:kept]))
 
+    def without(self, indicator: int) -> "Components":
+        """The components of the other indicators."""
+        return _decompose(np.delete(self.vectors * np.sqrt(self.eigenvalues), indicator, 0).T, 1)
+
 
 def principal_components(z: Floats) -> Components:
-    """Of z-scores, through the smaller of the two Gram matrices. Each vector has a positive sum."""
+    """Of z-scores. Each vector has a positive sum."""
+    return _decompose(z, len(z) - 1)
+
+
+def _decompose(z: Floats, divisor: int) -> Components:
+    """Of the matrix z′z / divisor, through the smaller of the two Gram matrices."""
     n, p = z.shape
-    values, vectors = np.linalg.eigh((z.T @ z if p <= n else z @ z.T) / (n - 1))
+    values, vectors = np.linalg.eigh((z.T @ z if p <= n else z @ z.T) / divisor)
     positive = values > _RANK_TOLERANCE * values[-1]
     values, vectors = values[positive][::-1], vectors[:, positive][:, ::-1]
     if p > n:
-        vectors = z.T @ vectors / np.sqrt(values * (n - 1))
+        vectors = z.T @ vectors / np.sqrt(values * divisor)
     # Where the sum is zero, as in the second of two components, the first real entry decides.
     total = vectors.sum(axis=0)
     first = vectors[(np.abs(vectors) > 1e-9).argmax(axis=0), np.arange(len(values))]

@@ -1,0 +1,67 @@
+"""An index's ranks, laid out for reading."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from modelsieve.kinds.base import Finished
+from modelsieve.schemas.index import IndexResult, IndexSpec
+
+Job = Finished[IndexSpec, IndexResult]
+
+MOST_PERIODS = 18
+_RANKS = "rank", "rank_lower", "rank_upper"
+
+
+def is_panel(spec: IndexSpec) -> bool:
+    return spec.label is not None and spec.period is not None
+
+
+def row_name(row: dict[str, Any], spec: IndexSpec) -> str:
+    name = str(row["label"]) if spec.label else f"row {row['label']}"
+    return f"{name} in {row['period']}" if "period" in row else name
+
+
+def timed_scores(job: Job) -> pl.DataFrame:
+    """In time order and with each row's `position` in time, where rows have periods."""
+    scores = job.tables["scores"]
+    if "_time" not in job.tables:
+        return scores
+    return scores.with_columns(job.tables["_time"]["position"]).sort("position", "row")
+
+
+def ranking(job: Job) -> pl.DataFrame:
+    """A line per row, the best first. Of a panel, a line per unit, as it stood when last seen."""
+    scores = timed_scores(job)
+    if not is_panel(job.spec):
+        names = "label", "period", *_RANKS, "score"
+        return scores.sort("rank", "row").select(name for name in names if name in scores)
+    ranks = [pl.col(f"period_{name}").last().alias(name) for name in _RANKS if name in scores]
+    units = scores.group_by("label").agg(
+        pl.col("position", "row", "period").last(),
+        *ranks,
+        pl.col("score").last(),
+        first_period=pl.col("period").first(),
+        first_rank=pl.col("period_rank").first(),
+        first_score=pl.col("score").first(),
+    )
+    return units.sort(-pl.col("position"), "rank", "row").drop("position", "row")
+
+
+def latest(job: Job) -> pl.DataFrame:
+    """The part of the `ranking` whose ranks are comparable: of a panel, the last period's."""
+    lines = ranking(job)
+    return lines.filter(lines["period"] == lines["period"][0]) if is_panel(job.spec) else lines
+
+
+def period_ranks(job: Job) -> pl.DataFrame:
+    """A line per unit and a column per period, or for each of some that are evenly spaced."""
+    scores, units = timed_scores(job), ranking(job).select("label")
+    positions = scores["position"].unique(maintain_order=True)
+    chosen = np.linspace(0, len(positions) - 1, min(len(positions), MOST_PERIODS)).round()
+    for position in positions.gather(chosen.astype(int)):
+        rows = scores.filter(pl.col("position") == position)
+        ranks = rows.select("label", pl.col("period_rank").alias(str(rows["period"][0])))
+        units = units.join(ranks, on="label", how="left", maintain_order="left")
+    return units
