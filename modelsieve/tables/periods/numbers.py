@@ -1,0 +1,97 @@
+"""Periods written as numbers: 7, 2019, 2019.25, or packed as 20193, 201903, 201952, 20190331."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+
+from modelsieve.tables.periods.dates import date_scale
+from modelsieve.tables.periods.scale import (
+    YEARS,
+    NoPeriodError,
+    Scale,
+    full_years,
+    part_scale,
+    week_scale,
+)
+
+_PACKED_YEARS = range(1800, 2200)
+
+
+def number_scale(values: list[float]) -> Scale:
+    for value in values:
+        if isinstance(value, bool) or not abs(value) < 2**61:
+            raise NoPeriodError(value)
+    if all(value == int(value) for value in values):
+        return whole_scale([int(value) for value in values])
+    for value in values:
+        if abs(value * 12 - round(value * 12)) > 0.1:
+            raise NoPeriodError(value)
+    ticks = [round(value * 12) for value in values]
+    if not _are_years([tick // 12 for tick in ticks]):
+        return replace(_counted(ticks, 12), cycles=(12,))
+    pairs = [(tick // 12, tick % 12 + 1) for tick in ticks]
+    return part_scale(pairs, 12, lambda year, month: round(year + (month - 1) / 12, 4))
+
+
+def whole_scale(values: list[int]) -> Scale:
+    """Of the ways to read them, the one that leaves the fewest holes: 2012, 2101 are months."""
+    years = _are_years(values)
+    plain = part_scale([(v, 1) for v in values], 1, lambda y, _: y) if years else _counted(values)
+    if min(values) < 0:
+        return plain
+    usual = next(_packed(values, short=False), plain)
+    others = (scale for scale in _packed(values, short=True) if _runs_on(scale, values))
+    return min([usual, *others], key=lambda scale: scale.length)
+
+
+def _are_years(values: list[int]) -> bool:
+    return min(values) in YEARS and max(values) in YEARS
+
+
+def _counted(ticks: list[int], per: int = 1) -> Scale:
+    def spell(tick: int) -> float:
+        return tick if per == 1 else round(tick / per, 4)
+
+    return Scale(ticks, spell, lambda tick: f"period {spell(tick)}", tells_time=False)
+
+
+def _packed(values: list[int], short: bool) -> Iterator[Scale]:
+    """Each reading as a year, of four digits or of two, with the digits of a part after it."""
+    for shift in (1, 100, 10_000) if short else (10, 100, 10_000):
+        if short and max(values) >= 100 * shift:
+            continue
+        years, rest = [v // shift for v in values], [v % shift for v in values]
+        years = full_years(years) if short else years
+        if min(years) not in _PACKED_YEARS or max(years) not in _PACKED_YEARS:
+            continue
+        if scale := _unpacked(years, rest, shift, 100 if short else 10_000):
+            yield scale
+
+
+def _unpacked(years: list[int], rest: list[int], shift: int, wrap: int) -> Scale | None:
+    def write(year: int, part: int) -> int:
+        return year % wrap * shift + part
+
+    pairs = list(zip(years, rest, strict=True))
+    if shift == 1:
+        return part_scale([(year, 1) for year in years], 1, lambda year, _: write(year, 0))
+    if shift == 10_000:
+        try:
+            days = [date(year, part // 100, part % 100) for year, part in pairs]
+        except ValueError:
+            return None
+        return date_scale(days, lambda day: write(day.year, day.month * 100 + day.day))
+    parts = 4 if shift == 10 else 12
+    if min(rest) < 1 or max(rest) > (4 if shift == 10 else 53):
+        return None
+    return part_scale(pairs, parts, write) if max(rest) <= parts else week_scale(pairs, write)
+
+
+def _runs_on(scale: Scale, values: list[int]) -> bool:
+    """Whether the widest jump between the numbers closes up, leaving an axis with few holes."""
+    if len(values) < 3 or scale.length > 1.25 * len(values):
+        return False
+    in_time = [value for _, value in sorted(zip(scale.ticks, values, strict=True))]
+    ticks = sorted(scale.ticks)
+    jump = max(range(1, len(values)), key=lambda at: abs(in_time[at] - in_time[at - 1]))
+    return ticks[jump] - ticks[jump - 1] == scale.step
