@@ -77,11 +77,20 @@ class Encoding:
 
     @cached_property
     def parents(self) -> list[list[int]]:
-        """For each term, the terms that are part of it: `a` and `b` for `a:b`."""
+        """For each term, the terms that it needs: `a` and `b` for `a:b`, and `a` for `a^2`.
+
+        They are the terms that appear when a column's origin moves, as from Celsius to Fahrenheit.
+        """
         keys = [[variable._replace(skip=0) for variable in term] for term in self.terms]
         position = {frozenset(key): t for t, key in enumerate(keys)}
+        pieces = {
+            frozenset(piece)
+            for key in keys
+            for size in range(len(key) + 1)
+            for piece in combinations(key, size)
+        }
         return [
-            sorted(position[part] for part in _proper_subsets(key) if part in position)
+            sorted(position[lower] for lower in _lower_terms(key, pieces) if lower in position)
             for key in keys
         ]
 
@@ -168,6 +177,12 @@ def _with_baselines(
     return [tuple([coded(variable, term) for variable in term]) for term in terms]
 
 
-def _proper_subsets(term: Sequence[Variable]) -> set[frozenset[Variable]]:
-    sizes = range(1, len(term))
-    return {frozenset(part) for size in sizes for part in combinations(term, size)}
+def _lower_terms(
+    term: Sequence[Variable], among: set[frozenset[Variable]]
+) -> set[frozenset[Variable]]:
+    """The products of the term's variables with some left out or raised to a lower power."""
+    products: set[frozenset[Variable]] = {frozenset()}
+    for variable in term:
+        powers = [variable._replace(degree=d + 1) for d in range(variable.degree)]
+        products |= {known | {power} for known in products for power in powers} & among
+    return products - {frozenset(term)}

@@ -1,6 +1,6 @@
 """The terms of a linear model, and the fields that every regression's spec starts with."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Discriminator, Field, Tag
 
@@ -9,6 +9,10 @@ from modelsieve.schemas.base import DatasetSpec, Request
 MAX_TERMS = 20_000
 
 ColumnName = Annotated[str, Field(max_length=10_000)]
+
+FamilyName = Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+LinkName = Literal["identity", "logit", "probit", "cloglog", "log"]
+Event = bool | int | float | ColumnName
 
 
 class Log(Request):
@@ -34,12 +38,32 @@ class Factor(Request):
     """The column."""
 
 
+class Spline(Request):
+    """A smooth curve in a column, labelled `spline(age)`: a natural cubic spline with knots at
+    the column's quantiles, straight beyond its range."""
+
+    spline: ColumnName
+    """The column."""
+    df: int = Field(4, ge=2, le=30)
+    """The number of coefficients. A column of few distinct values gets fewer."""
+
+
+class Missing(Request):
+    """1 where a column is empty and 0 elsewhere, labelled `missing(income)`."""
+
+    missing: ColumnName
+    """The column."""
+
+
+_FORMS = ("log", "power", "factor", "spline", "missing", "interact")
+
+
 def _form(term: Any) -> str | None:
     """Which form a term has, so that an error speaks of that form alone."""
     if isinstance(term, str):
         return "column"
     keys = vars(term) if isinstance(term, BaseModel) else term if isinstance(term, dict) else ()
-    return next((key for key in ("log", "power", "factor", "interact") if key in keys), None)
+    return next((key for key in _FORMS if key in keys), None)
 
 
 def _one_of(forms: str) -> Discriminator:
@@ -51,9 +75,12 @@ _Column = Annotated[ColumnName, Tag("column")]
 _Log = Annotated[Log, Tag("log")]
 _Power = Annotated[Power, Tag("power")]
 _Factor = Annotated[Factor, Tag("factor")]
+_Spline = Annotated[Spline, Tag("spline")]
+_Missing = Annotated[Missing, Tag("missing")]
 
 SimpleTerm = Annotated[
-    _Column | _Log | _Power | _Factor, _one_of("an object with the key log, power or factor")
+    _Column | _Log | _Power | _Factor | _Spline | _Missing,
+    _one_of("an object with the key log, power, factor, spline or missing"),
 ]
 
 
@@ -64,9 +91,11 @@ class Interaction(Request):
     """The terms to multiply."""
 
 
+_Interaction = Annotated[Interaction, Tag("interact")]
+
 Term = Annotated[
-    _Column | _Log | _Power | _Factor | Annotated[Interaction, Tag("interact")],
-    _one_of("an object with the key log, power, factor or interact"),
+    _Column | _Log | _Power | _Factor | _Spline | _Missing | _Interaction,
+    _one_of("an object with the key log, power, factor, spline, missing or interact"),
 ]
 Terms = Annotated[list[Term], Field(max_length=MAX_TERMS)]
 Response = Annotated[_Column | _Log, _one_of("an object with the key log")]
@@ -81,6 +110,10 @@ def column_of(term: SimpleTerm) -> str:
         return term
     if isinstance(term, Log):
         return term.log
+    if isinstance(term, Spline):
+        return term.spline
+    if isinstance(term, Missing):
+        return term.missing
     return term.power if isinstance(term, Power) else term.factor
 
 
@@ -92,15 +125,44 @@ def label(term: Term) -> str:
         return f"log({term.log})"
     if isinstance(term, Power):
         return f"{term.power}^{term.degree}"
+    if isinstance(term, Spline):
+        return f"spline({term.spline})"
+    if isinstance(term, Missing):
+        return f"missing({term.missing})"
     return term.factor if isinstance(term, Factor) else ":".join(map(label, term.interact))
 
 
 class RegressionSpec(DatasetSpec):
     response: Response
-    """The numeric column to explain, or its logarithm."""
+    """The column to explain, or its logarithm: numbers, or two labels."""
     predictors: Terms | None = None
     """The terms that may explain it; a text column is a factor. By default every other column,
     but for dates, names, constants, mostly empty columns and the response on another scale."""
     weights: ColumnName | None = None
     """A column of precision weights: a row's variance is taken as proportional to 1 / weight.
     Rows of weight 0 are dropped."""
+    family: Literal["auto", FamilyName] = "auto"
+    """The response's distribution. `auto` is `binomial` for two values, `poisson` or
+    `negative_binomial` for counts that a linear model serves badly, and else `gaussian`."""
+    link: LinkName | None = None
+    """By default the family's own: `identity`, `logit` or `log`. `binomial` also takes `probit`
+    and `cloglog`."""
+    event: Event | None = None
+    """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
+    rarer value."""
+    trials: ColumnName | None = None
+    """A column of numbers of trials, of which the response counts the successes."""
+    exposure: ColumnName | None = None
+    """A column of the time or size over which each count arose. Its logarithm is an offset."""
+    missing: Literal["auto", "drop", "impute"] = "auto"
+    """What becomes of rows that miss a predictor. `auto` drops them in `fit` and `prune`. In
+    `select`, `stability` and `train` it imputes if dropping would lose over 5% of the rows."""
+    cluster: ColumnName | Literal[False] | None = None
+    """A column whose values mark rows that belong together, such as a subject's id. If omitted it
+    is looked for; `false` takes the rows as independent."""
+    time: ColumnName | Literal[False] | None = None
+    """A column of dates or periods that puts the rows in time order. If omitted it is looked for;
+    `false` takes the rows as unordered."""
+    absorb: list[ColumnName] = Field([], max_length=10)
+    """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
+    have any number of levels."""
