@@ -1,0 +1,88 @@
+"""A design's columns on the scale that the penalty sees, and the way back.
+
+A number gets a variance of 1, as in glmnet. A factor's norm is that of all its levels' effects
+about their mean, so no level is special, and rare ones shrink the most. Any other term of several
+columns is orthonormalised. A group's weight is the root of its rank.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.training import Training
+
+_CONSTANT = 1e-12
+"""A column whose spread is below this share of its mean does not vary."""
+_NO_RANK = 1e-10
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """`x` has a row of ones, then centred and uncorrelated rows for each group.
+
+    `back` takes coefficients of the rows after the first to those of the design.
+    """
+
+    x: Floats
+    starts: Ints
+    centres: Floats
+    back: sparse.csr_array | Floats
+
+    def coefficients(self, beta: Floats) -> tuple[Floats, Floats]:
+        """The intercepts and the design's coefficients, for each row of `beta`."""
+        slopes = np.asarray(self.back @ beta[:, 1:].T).T
+        return beta[:, 0] - slopes @ self.centres, slopes
+
+    def principal(self) -> "Scaled":
+        """On its principal axes, no more than there are rows. Ridge's solution is the same."""
+        x = self.x[1:]
+        wide = len(x) > x.shape[1]
+        squares, vectors = np.linalg.eigh(x.T @ x if wide else x @ x.T)
+        kept = squares > 1e-13 * squares.max(initial=0)
+        axes = x @ (vectors[:, kept] / np.sqrt(squares[kept])) if wide else vectors[:, kept]
+        rotated = np.vstack([self.x[:1], axes.T @ x])
+        return Scaled(rotated, np.arange(len(rotated) + 1), self.centres, self.back @ axes)
+
+
+def scaled(training: Training, x: Floats) -> Scaled:
+    """`x` is the training's own, or that with absorbed effects swept out."""
+    shares, widths = training.weights / training.weights.sum(), np.diff(training.starts)
+    centres, out = x @ shares, np.empty((len(x) + 1, x.shape[1]))
+    centred, out[0] = np.subtract(x, centres[:, None], out=out[1:]), 1
+    spread = np.sqrt(np.einsum("ji,ji,i->j", centred, centred, shares))
+    used = spread > _CONSTANT * np.abs(centres)
+    scales = np.divide(1, spread, out=np.zeros(len(x)), where=used)
+    alone = np.repeat(widths == 1, widths)
+    centred *= np.where(alone, scales, used)[:, None]
+    singles = np.flatnonzero(alone)
+    entries = [(scales[singles], singles, singles)]
+    for term in np.flatnonzero(widths > 1).tolist():
+        own, width = training.columns(term), widths[term]
+        covariance = (centred[own] * shares) @ centred[own].T
+        block = _levels(covariance) if training.factors[term] else _whiten(covariance, scales[own])
+        centred[own], used[own] = block.T @ centred[own], block.any(axis=0)
+        rows, columns = own.start + np.indices((width, width)).reshape(2, -1)
+        entries.append((block.ravel(), rows, columns))
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    back = sparse.csr_array((values, (rows, columns)), shape=(len(x), len(x)))[:, used]
+    ranks = np.add.reduceat(used.astype(np.int64), training.starts[:-1])
+    starts = np.cumsum([0, 1, *ranks[ranks > 0]])
+    return Scaled(out if used.all() else out[np.r_[True, used]], starts, centres, back)
+
+
+def _levels(covariance: Floats) -> Floats:
+    """From orthonormal contrasts of all the levels, with a mean variance of 1, to the dummies."""
+    root = np.linalg.cholesky(np.eye(len(covariance)) + 1)
+    variances, vectors = np.linalg.eigh(root.T @ covariance @ root)
+    kept = variances > _NO_RANK * variances.max()
+    return np.asarray(
+        root @ (vectors * kept) / np.sqrt(variances[kept].mean() if kept.any() else 1)
+    )
+
+
+def _whiten(covariance: Floats, scales: Floats) -> Floats:
+    variances, vectors = np.linalg.eigh(covariance * np.outer(scales, scales))
+    lengths = np.sqrt(np.where(variances > _NO_RANK, variances, np.inf))
+    return np.asarray(scales[:, None] * vectors / lengths)
