@@ -20,12 +20,14 @@ from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear.diagnostics import residuals
 from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce, solve
+from modelsieve.stats.linear.sample import sample_rows
 
 MAX_ITERATIONS = 200
 _MAX_HALVINGS = 40
 # Changes in η, relative to 1 + |η|. With many rows a step leaves about the square of its size.
 _TOLERANCE, _TALL_TOLERANCE, _RUNAWAY = 1e-9, 1e-4, 1e-3
 _TALL = 100_000
+_PILOT_CELLS = 5_000_000
 _NO_GAIN = 1e-9
 
 Sweep = Callable[[Data], Data]
@@ -109,22 +111,51 @@ def fit_glm(
     """
     offsets = 0.0 if offset is None else offset
     problem = _Problem(data, y, offsets, sweep, lambda _, __: progress(0, 1))
-    eta = family.start(y, data.weights) if start is None else start
-    fit = _maximise(problem, family, eta, estimate_theta)
+    if start is None and sweep is None and data.n_rows >= _TALL:
+        start = _pilot(problem, family)
+    fit = _maximise(problem, family, start, estimate_theta)
     if not (fit.separated and firth):
         return fit
     finite = _maximise_penalised(problem, fit.family)
     return replace(finite, certain=fit.certain, runaway=fit.runaway)
 
 
-def _maximise(problem: _Problem, family: Family, eta: Floats, estimate_theta: bool) -> GlmFit:
+def _pilot(problem: _Problem, family: Family) -> Floats | None:
+    """η from a fit to some of the rows, which saves about half the iterations on all of them."""
+    data = problem.data
+    size = min(data.n_rows // 12, _PILOT_CELLS // (data.n_columns + 1))
+    if size < 50 * (data.n_columns + 1):
+        return None
+    some, x = sample_rows(data, size)
+    y, weights = problem.y[some], None if data.weights is None else data.weights[some]
+    if weights is not None and not weights.any():
+        return None
+    offset = problem.offset[some] if isinstance(problem.offset, np.ndarray) else None
+    sample = Data.of(x, y, weights, data.intercept)
+    fit = fit_glm(sample, y, family, offset=offset, progress=problem.heartbeat)
+    return fitted_values(data, fit.solution)[0] + problem.offset if fit.converged else None
+
+
+def _first_step(problem: _Problem, family: Family, start: Floats | None) -> tuple[_Step, float]:
+    """A start need not be an η that the model can give, so its step cannot be halved."""
+    y, prior = problem.y, problem.data.weights
+    eta = family.start(y, prior) if start is None else start
+    step = problem.regress(eta, *family.working(y, eta, prior))
+    deviance = problem.deviance(family, step.eta)
+    if start is not None and not deviance <= 2 * problem.deviance(family, start):
+        return _first_step(problem, family, None)
+    return step, deviance
+
+
+def _maximise(
+    problem: _Problem, family: Family, start: Floats | None, estimate_theta: bool
+) -> GlmFit:
     y, prior = problem.y, problem.data.weights
     counted = slice(None) if prior is None else prior > 0
     no_gain = _NO_GAIN * (1.0 if prior is None else float(prior.mean()))
     tolerance = _TALL_TOLERANCE if len(y) >= _TALL else _TOLERANCE
-    # The first η need not be one that the model can give, so no step is measured against it.
-    step = problem.regress(eta, *family.working(y, eta, prior))
-    eta, deviance, last_change = step.eta, problem.deviance(family, step.eta), np.inf
+    step, deviance = _first_step(problem, family, start)
+    eta, last_change = step.eta, np.inf
     for iteration in range(2, MAX_ITERATIONS + 1):
         theta = family.theta
         if estimate_theta and family.name == "negative_binomial":
@@ -142,7 +173,10 @@ def _maximise(problem: _Problem, family: Family, eta: Floats, estimate_theta: bo
             if change < _RUNAWAY or family.has_dispersion:
                 return fit
             certain = (changes > _RUNAWAY / 10) & (np.abs(y - family.mean(step.eta)) < 1e-6)
-            return replace(fit, certain=certain, runaway=_runaway(problem, before, step))
+            runaway = _runaway(problem, before, step)
+            if family.name == "binomial" and (alone := _separate_alone(problem)).any():
+                runaway = alone if certain[counted].all() else runaway
+            return replace(fit, certain=certain, runaway=runaway)
         for _ in range(_MAX_HALVINGS):
             if (lower := problem.deviance(family, eta + move)) <= deviance * (1 + 1e-12) + no_gain:
                 break
@@ -180,7 +214,10 @@ def _maximise_penalised(problem: _Problem, family: Family) -> GlmFit:
             move /= 2
         eta, objective = eta + move, lower
     # Regressing η itself gives its coefficients, with the information that belongs to them.
-    last = problem.regress(eta, np.zeros(len(y)), family.working(y, eta, prior)[1])
+    errors, weights = family.working(y, eta, prior)
+    exact, step = problem.regress(eta, 0 * errors, weights), problem.regress(eta, errors, weights)
+    solution = replace(exact.solution, rss=step.solution.rss, perfect=False)
+    last = step._replace(solution=solution, eta=eta)
     return _finished(problem, family, last, iteration, converged)
 
 
@@ -208,6 +245,21 @@ def _runaway(problem: _Problem, before: _Step, after: _Step) -> Bools:
     spread = reduce(problem.data, problem.heartbeat).spread[int(problem.data.intercept) : -1]
     sizes = np.abs(moved[first:]) * spread
     return np.asarray(sizes > 1e-3 * sizes.max(initial=0.0))
+
+
+def _separate_alone(problem: _Problem) -> Bools:
+    """The columns in which every event lies to one side of every non-event.
+
+    Beside such a column every coefficient runs away, though no other is to blame.
+    """
+    data = problem.data
+    low, high = np.full((2, data.n_columns), np.inf), np.full((2, data.n_columns), -np.inf)
+    for rows, block in data.blocks(problem.heartbeat):
+        x, y = block[:, int(data.intercept) : -1], problem.y[rows]
+        for side, members in enumerate((y < 1, y > 0)):
+            low[side] = np.minimum(low[side], x[members].min(axis=0, initial=np.inf))
+            high[side] = np.maximum(high[side], x[members].max(axis=0, initial=-np.inf))
+    return np.asarray((high[0] < low[1]) | (high[1] < low[0]))
 
 
 def with_response(data: Data, y: Floats) -> Data:
