@@ -14,7 +14,6 @@ from modelsieve.stats.kernel import Floats
 MAX_THETA = 1e8
 """The θ of counts that vary no more than Poisson counts do."""
 _MIN_THETA = 1e-6
-_MAX_WORKING_RESIDUAL = 1e6
 
 _CODES: dict[tuple[FamilyName, Link], int] = {
     ("gaussian", "identity"): formulas.GAUSSIAN,
@@ -48,6 +47,11 @@ class Family:
     def has_dispersion(self) -> bool:
         """Whether the variance has a free scale: σ², or one over the gamma's shape."""
         return self.name in ("gaussian", "gamma")
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the likelihood's curvature is the expected one."""
+        return self.code in (formulas.GAUSSIAN, formulas.LOGIT, formulas.POISSON)
 
     @property
     def is_count(self) -> bool:
@@ -99,18 +103,15 @@ class Family:
         return _total(self.deviances(y, eta), weights)
 
     def working(
-        self, y: Floats, eta: Floats, weights: Floats | None = None
+        self, y: Floats, eta: Floats, weights: Floats | None = None, *, observed: bool = False
     ) -> tuple[Floats, Floats]:
         """The working residuals (y − μ)/μ′ and weights wμ′²/V. Their product is the score.
 
-        A row that the fit gets hopelessly wrong gains weight, so that its residual stays of a size
-        that least squares can handle. Its score is unchanged.
+        With `observed` they are those of Newton's method instead, and not of Fisher's scoring.
         """
-        scores, curvature = formulas.scores_and_weights(self.code, self.theta, *_paired(y, eta))
-        if self.name != "gaussian":
-            np.maximum(curvature, np.abs(scores) / _MAX_WORKING_RESIDUAL, out=curvature)
-        scores /= curvature
-        return scores, curvature if weights is None else curvature * weights
+        newton = observed and not self.is_canonical
+        errors, own = formulas.working(self.code, self.theta, *_paired(y, eta), newton)
+        return errors, own if weights is None else own * weights
 
     def start(self, y: Floats, weights: Floats | None = None) -> Floats:
         """A first η, near the link of y itself."""

@@ -16,6 +16,8 @@ GAUSSIAN, LOGIT, PROBIT, CLOGLOG, POISSON, NEGATIVE_BINOMIAL, GAMMA = range(7)
 # Probabilities and means stay within TINY and 1/TINY, so that every logarithm is finite.
 TINY = 1e-150
 _LOG_TINY = math.log(TINY)
+_PROBIT_END = 26.0
+_MOST_RESIDUAL = 1e6
 
 
 @kernel()
@@ -36,7 +38,7 @@ def probabilities(code: int, eta: float) -> tuple[float, float, float]:
         q = 1 / (1 + odds)
         return odds * q, q, odds * q * q
     if code == PROBIT:
-        z = min(max(eta, -26.0), 26.0)
+        z = min(max(eta, -_PROBIT_END), _PROBIT_END)
         tail = math.erfc(abs(z) / math.sqrt(2)) / 2
         density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
         return (1 - tail, tail, density) if z > 0 else (tail, 1 - tail, density)
@@ -54,14 +56,24 @@ def mean(code: int, eta: float) -> float:
 
 
 @kernel()
+def _hazards(code: int, eta: float, p: float, q: float, slope: float) -> tuple[float, float]:
+    """μ′/μ and μ′/(1 − μ), which go on growing where the probabilities are held at their bound."""
+    if code == CLOGLOG:
+        return slope / p, _exp(eta)
+    return slope / p * max(-eta / _PROBIT_END, 1.0), slope / q * max(eta / _PROBIT_END, 1.0)
+
+
+@kernel()
 def score_and_weight(code: int, theta: float, y: float, eta: float) -> tuple[float, float]:
     """The log-likelihood's slope in η, (y − μ)μ′/V, and its expected curvature, μ′²/V."""
     if code == GAUSSIAN:
         return y - eta, 1.0
     if is_binomial(code):
         p, q, slope = probabilities(code, eta)
-        ratio = 1.0 if code == LOGIT else slope / (p * q)
-        return (y * q - (1 - y) * p) * ratio, slope * ratio
+        if code == LOGIT:
+            return y * q - (1 - y) * p, slope
+        up, down = _hazards(code, eta, p, q, slope)
+        return y * up - (1 - y) * down, slope / p * slope / q
     mu = _exp(eta)
     if code == GAMMA:
         return y / mu - 1, 1.0
@@ -70,8 +82,34 @@ def score_and_weight(code: int, theta: float, y: float, eta: float) -> tuple[flo
 
 
 @kernel()
+def curvature(code: int, theta: float, y: float, eta: float) -> float:
+    """The log-likelihood's own curvature in η. Under a canonical link it is the expected one."""
+    if code in (PROBIT, CLOGLOG):
+        p, q, slope = probabilities(code, eta)
+        up, down = _hazards(code, eta, p, q, slope)
+        if code == CLOGLOG:
+            return max(y * up * (slope / q / p - 1) + (1 - y) * down, TINY)
+        z = min(max(eta, -_PROBIT_END), _PROBIT_END)
+        return y * slope / p * (slope / p + z) + (1 - y) * slope / q * (slope / q - z)
+    if code == GAMMA:
+        return y / _exp(eta)
+    weight = score_and_weight(code, theta, y, eta)[1]
+    return weight * (y + theta) / (_exp(eta) + theta) if code == NEGATIVE_BINOMIAL else weight
+
+
+@kernel()
 def _y_log_ratio(y: float, mu: float) -> float:
     return y * math.log(y / mu) if y > 0 else 0.0
+
+
+@kernel()
+def _past_the_end(code: int, eta: float) -> float:
+    """How much further the log of a probability or mean would have fallen, had it no bound."""
+    if code == PROBIT:
+        return max(eta * eta - _PROBIT_END**2, 0.0) / 2
+    if code == CLOGLOG and eta > 0:
+        return max(_exp(eta) + _LOG_TINY, 0.0)
+    return max(abs(eta) + _LOG_TINY, 0.0)
 
 
 @kernel()
@@ -81,15 +119,16 @@ def deviance(code: int, theta: float, y: float, eta: float) -> float:
         return (y - eta) ** 2
     if is_binomial(code):
         p, q, _ = probabilities(code, eta)
-        return 2 * (_y_log_ratio(y, p) + _y_log_ratio(1 - y, q))
-    mu = _exp(eta)
+        past = (y if eta < 0 else 1 - y) * _past_the_end(code, eta)
+        return 2 * (_y_log_ratio(y, p) + _y_log_ratio(1 - y, q) + past)
+    mu, past = _exp(eta), _past_the_end(code, eta)
     if code == GAMMA:
-        return 2 * (y / mu - 1 - math.log(y / mu))
+        return 2 * (y / mu - 1 - math.log(y / mu) + past)
     if code == POISSON:
-        return 2 * (_y_log_ratio(y, mu) - (y - mu))
+        return 2 * (_y_log_ratio(y, mu) - (y - mu) + y * past)
     ratio = (y + theta) / (mu + theta)
     log_ratio = math.log1p((y - mu) / (mu + theta)) if ratio > 0.5 else math.log(ratio)
-    return 2 * (_y_log_ratio(y, mu) - (y + theta) * log_ratio)
+    return 2 * (_y_log_ratio(y, mu) - (y + theta) * log_ratio + (y if eta < 0 else theta) * past)
 
 
 @kernel("(i8, f8[::1])")
@@ -108,9 +147,21 @@ def deviances(code: int, theta: float, y: Floats, eta: Floats) -> Floats:
     return out
 
 
-@kernel("(i8, f8, f8[::1], f8[::1])")
-def scores_and_weights(code: int, theta: float, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-    scores, weights = np.empty(len(eta)), np.empty(len(eta))
+@kernel("(i8, f8, f8[::1], f8[::1], b1)")
+def working(
+    code: int, theta: float, y: Floats, eta: Floats, observed: bool
+) -> tuple[Floats, Floats]:
+    """The working residuals and weights, from the expected or the `observed` curvature.
+
+    A row that the fit gets hopelessly wrong gains weight, so that its residual stays of a size that
+    least squares can handle. Their product, the score, is unchanged.
+    """
+    errors, weights = np.empty(len(eta)), np.empty(len(eta))
     for i in range(len(eta)):
-        scores[i], weights[i] = score_and_weight(code, theta, y[i], eta[i])
-    return scores, weights
+        score, weight = score_and_weight(code, theta, y[i], eta[i])
+        if observed:
+            weight = curvature(code, theta, y[i], eta[i])
+        if code != GAUSSIAN:
+            weight = max(weight, abs(score) / _MOST_RESIDUAL)
+        errors[i], weights[i] = score / weight, weight
+    return errors, weights

@@ -1,7 +1,8 @@
 """Fitting a generalised linear model by iteratively reweighted least squares.
 
 Each iteration regresses the working response on X, and moves η toward the fitted values for as
-long as the deviance falls.
+long as the deviance falls. The steps are Newton's, since Fisher's scoring may crawl or cycle where
+the family fits badly. One last regression gives the expected information, which R reports.
 
 Separation shows in those steps. A step's weighted residuals r satisfy Xᵀr = 0, and if each has the
 sign of its row's y − μ, finite estimates exist (Stiemke's lemma). So under separation every step
@@ -12,6 +13,7 @@ the likelihood times Jeffreys' prior, and are always finite.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +92,22 @@ class _Problem:
     def deviance(self, family: Family, eta: Floats) -> float:
         return family.deviance(self.y, eta, self.data.weights)
 
+    @cached_property
+    def no_gain(self) -> float:
+        """A fall in deviance that is too small to matter."""
+        return _NO_GAIN * (1.0 if self.data.weights is None else float(self.data.weights.mean()))
+
+    def descend(
+        self, family: Family, eta: Floats, deviance: float, move: Floats
+    ) -> tuple[Floats, float]:
+        """The first of η + move, η + move/2, ... whose deviance is no higher, with its own."""
+        for _ in range(_MAX_HALVINGS):
+            lower = self.deviance(family, moved := eta + move)
+            if lower <= deviance * (1 + 1e-12) + self.no_gain:
+                return moved, lower
+            move = move / 2
+        return eta, deviance
+
 
 def fit_glm(
     data: Data,
@@ -136,15 +154,22 @@ def _pilot(problem: _Problem, family: Family) -> Floats | None:
     return fitted_values(data, fit.solution)[0] + problem.offset if fit.converged else None
 
 
-def _first_step(problem: _Problem, family: Family, start: Floats | None) -> tuple[_Step, float]:
-    """A start need not be an η that the model can give, so its step cannot be halved."""
+def _first_step(
+    problem: _Problem, family: Family, start: Floats | None
+) -> tuple[_Step, Floats, float]:
+    """The step, and an η with its deviance that is no worse than the model with no terms.
+
+    A start need not be an η that the model can give, so its step is not halved toward it.
+    """
     y, prior = problem.y, problem.data.weights
     eta = family.start(y, prior) if start is None else start
     step = problem.regress(eta, *family.working(y, eta, prior))
-    deviance = problem.deviance(family, step.eta)
-    if start is not None and not deviance <= 2 * problem.deviance(family, start):
-        return _first_step(problem, family, None)
-    return step, deviance
+    null = np.zeros(len(y)) + problem.offset
+    if problem.data.intercept:
+        size = len(y) if prior is None else np.count_nonzero(prior)
+        level = family.start(np.array([np.average(y, weights=prior)]), np.array([size]))
+        null += level - np.average(null, weights=prior)
+    return step, *problem.descend(family, null, problem.deviance(family, null), step.eta - null)
 
 
 def _maximise(
@@ -152,36 +177,33 @@ def _maximise(
 ) -> GlmFit:
     y, prior = problem.y, problem.data.weights
     counted = slice(None) if prior is None else prior > 0
-    no_gain = _NO_GAIN * (1.0 if prior is None else float(prior.mean()))
     tolerance = _TALL_TOLERANCE if len(y) >= _TALL else _TOLERANCE
-    step, deviance = _first_step(problem, family, start)
-    eta, last_change = step.eta, np.inf
+    step, eta, deviance = _first_step(problem, family, start)
+    last_change = np.inf
     for iteration in range(2, MAX_ITERATIONS + 1):
         theta = family.theta
         if estimate_theta and family.name == "negative_binomial":
             family = family.with_theta(y, eta, prior)
             deviance = problem.deviance(family, eta)
-        errors, weights = family.working(y, eta, prior)
+        errors, weights = family.working(y, eta, prior, observed=True)
         before, step = step, problem.regress(eta, errors, weights)
         move = step.eta - eta
         changes = np.abs(move) / (1 + np.abs(eta))
         change = changes[counted].max()
         settled = abs(theta / family.theta - 1) < 1e3 * tolerance
-        stalled = change > 0.7 * last_change and weights @ move**2 < no_gain
+        stalled = change > 0.7 * last_change and weights @ move**2 < problem.no_gain
         if (change < tolerance and settled) or stalled:
-            fit = _finished(problem, family, step, iteration, converged=True)
             if change < _RUNAWAY or family.has_dispersion:
-                return fit
+                if not family.is_canonical:
+                    step = problem.regress(step.eta, *family.working(y, step.eta, prior))
+                return _finished(problem, family, step, iteration, converged=True)
+            fit = _finished(problem, family, step, iteration, converged=True)
             certain = (changes > _RUNAWAY / 10) & (np.abs(y - family.mean(step.eta)) < 1e-6)
             runaway = _runaway(problem, before, step)
             if family.name == "binomial" and (alone := _separate_alone(problem)).any():
                 runaway = alone if certain[counted].all() else runaway
             return replace(fit, certain=certain, runaway=runaway)
-        for _ in range(_MAX_HALVINGS):
-            if (lower := problem.deviance(family, eta + move)) <= deviance * (1 + 1e-12) + no_gain:
-                break
-            move /= 2
-        eta, deviance, last_change = eta + move, lower, change
+        (eta, deviance), last_change = problem.descend(family, eta, deviance, move), change
     return _finished(problem, family, step._replace(eta=eta), MAX_ITERATIONS, converged=False)
 
 

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import optimize
+from sklearn.metrics import roc_auc_score
+
+from modelsieve.stats.families.discrimination import Ranking
+from modelsieve.stats.families.family import MAX_THETA, family_of, links_of
+from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.linear.least_squares import Data
+
+
+def separable(x, y, binomial):
+    """By linear programming: whether some direction moves rows only toward their own bounds."""
+    x = np.column_stack([np.ones(len(x)), x])
+    bound = np.ones(len(y), bool) if binomial else y == 0
+    signed = x[bound] * np.where(y[bound] > 0, 1, -1)[:, None]
+    inside = {"A_eq": x[~bound], "b_eq": np.zeros((~bound).sum())} if not bound.all() else {}
+    best = optimize.linprog(-signed.sum(axis=0), -signed, 0 * y[bound], bounds=(-1, 1), **inside)
+    return bool(-best.fun > 1e-7)
+
+
+@settings(max_examples=80)
+@given(st.integers(0, 10**6), st.integers(6, 40), st.sampled_from([*links_of("binomial"), "log"]))
+def test_separation_is_found_exactly_where_linear_programming_finds_it(seed, n, link):
+    rng = np.random.default_rng(seed)
+    x = np.column_stack([rng.normal(size=n), rng.integers(0, 4, n), rng.random(n) < 0.2])
+    eta = x @ rng.normal(size=3) * (1.5 if link != "log" else 0.5) - 1
+    y = 1.0 * (rng.poisson(np.exp(eta)) if link == "log" else eta + rng.logistic(size=n) > 0)
+    family = family_of("poisson" if link == "log" else "binomial", link)
+    fit = fit_glm(Data.of(x, y), y, family)
+    assert fit.converged and fit.separated == separable(x, y, link != "log")
+
+
+@pytest.mark.parametrize("link", links_of("binomial"))
+@pytest.mark.parametrize("far", [1e3, 1e6])
+def test_a_far_row_that_the_fit_gets_right_is_no_separation(link, far):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 1))
+    y = 1.0 * (x[:, 0] + rng.logistic(size=100) > 0)
+    plain = fit_glm(Data.of(x, y), y, family_of("binomial", link))
+    x, y = np.vstack([x, [[far]]]), np.append(y, 1)
+    fit = fit_glm(Data.of(x, y), y, family_of("binomial", link))
+    assert not fit.separated and fit.solution.coefficients == approx(plain.solution.coefficients)
+
+
+@pytest.mark.parametrize("name", ["binomial", "poisson", "negative_binomial", "gamma"])
+def test_a_columns_origin_units_and_copies_and_the_start_change_nothing(name):
+    rng = np.random.default_rng(1)
+    x = rng.integers(0, 50, (200, 2)).astype(float)
+    y = rng.poisson(np.exp(x[:, 0] / 20 - 1) * rng.gamma(2, 0.5, 200)) + 1.0 * (name == "gamma")
+    y = np.minimum(y, 1) if name == "binomial" else y
+    plain = fit_glm(Data.of(x, y), y, family_of(name))
+    moved = np.column_stack([x[:, 0] + 1e12, x[:, 1] * 1e-12, x.sum(axis=1)])
+    fit = fit_glm(Data.of(moved, y), y, family_of(name), start=rng.normal(size=200) * 30)
+    assert fit.solution.kept.tolist() == [True, True, True, False]
+    assert fit.eta == approx(plain.eta, abs=1e-7)
+
+
+def test_counts_that_vary_less_than_a_poissons_get_its_fit():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(100, 1)), 1.0 * rng.binomial(5, 0.5, 100)
+    fit = fit_glm(Data.of(x, y), y, family_of("negative_binomial"))
+    assert fit.family.theta == MAX_THETA
+    assert fit.deviance == approx(fit_glm(Data.of(x, y), y, family_of("poisson")).deviance)
+
+
+@given(st.integers(0, 10**6))
+def test_the_auc_equals_scikit_learns_with_ties_and_weights(seed):
+    rng = np.random.default_rng(seed)
+    y, p, w = np.arange(60) % 2, rng.integers(0, 9, 60) / 8, rng.uniform(0.1, 3, 60)
+    ranking = Ranking(1.0 * y, p, w)
+    assert ranking.roc().auc == approx(roc_auc_score(y, p, sample_weight=w))
+    groups = ranking.calibration(4)
+    assert groups.sizes @ groups.observed == approx(w @ y) and (np.diff(groups.predicted) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "link"), [("gamma", "log"), ("negative_binomial", "log"), ("binomial", "cloglog")]
+)
+def test_a_badly_fitting_family_converges_on_heavy_tails(name, link):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        x = rng.standard_t(2, size=(100, 3))
+        y = np.exp(3 * rng.normal(size=100) + np.tanh(x[:, 0]))
+        y = {"gamma": y, "negative_binomial": np.floor(y), "binomial": 1.0 * (y > 1)}[name]
+        fit = fit_glm(Data.of(x, y), y, family_of(name, link))
+        assert fit.converged
+        assert np.prod(fit.family.working(y, fit.eta), axis=0) @ x == approx(0, abs=1e-6)
