@@ -1,10 +1,16 @@
-"""Terms and a table become a design matrix: `check_regression` first, then `build_design`."""
+"""A spec and a table become a `Design`, by `check_regression`."""
 
-from modelsieve.design.checks import check_regression, check_terms, find_terms, rows_left
+from modelsieve.design.absorption import Absorbed, stored_effect_variance, stored_effects
+from modelsieve.design.building import apply_encoding, build_design, regression_design
+from modelsieve.design.checks import check_regression, check_terms
+from modelsieve.design.dependence import Dependence
+from modelsieve.design.design import Design, left_out_warning, rows_left, unseen_warnings
 from modelsieve.design.encoding import Encoding, Variable
-from modelsieve.design.matrix import Design, apply_encoding, build_design
+from modelsieve.design.terms import find_terms
 
 __all__ = [
+    "Absorbed",
+    "Dependence",
     "Design",
     "Encoding",
     "Variable",
@@ -13,5 +19,10 @@ __all__ = [
     "check_regression",
     "check_terms",
     "find_terms",
+    "left_out_warning",
+    "regression_design",
     "rows_left",
+    "stored_effect_variance",
+    "stored_effects",
+    "unseen_warnings",
 ]

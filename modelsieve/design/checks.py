@@ -1,36 +1,39 @@
-"""Holding a spec's terms against a table, at submission."""
+"""Holding a spec against a table at submission, and filling in what it leaves open."""
 
-import json
 import math
-import re
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from modelsieve.design.defaults import default_predictors, refuse_stray_words
-from modelsieve.design.matrix import Design, build_design
+from modelsieve.design.building import (
+    build_design,
+    named,
+    role_columns,
+    unimputed_design,
+    with_imputation,
+)
+from modelsieve.design.cells import Cells
+from modelsieve.design.defaults import default_predictors, left_out
+from modelsieve.design.dependence import Dependence
+from modelsieve.design.design import Design, rows_left
+from modelsieve.design.detection import Found, find_dependence
+from modelsieve.design.missing import indicators, treatment
+from modelsieve.design.response import check_response, choose_family, plain_family
+from modelsieve.design.terms import find_term_column, resolve_terms
 from modelsieve.design.values import LARGEST, check_values
 from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
-from modelsieve.schemas.terms import (
-    Factor,
-    Interaction,
-    Log,
-    Power,
-    RegressionSpec,
-    Response,
-    SimpleTerm,
-    Term,
-    column_of,
-    label,
-    parts,
-)
+from modelsieve.schemas.terms import Log, RegressionSpec, Term, column_of, parts
+from modelsieve.stats.families.family import links_of
 from modelsieve.stats.linear.least_squares import ROUNDING
-from modelsieve.tables.columns import find_column, require_numeric
+from modelsieve.tables.columns import find_column, require_numeric, unnamed
 
 S = TypeVar("S", bound=RegressionSpec)
+
+_NONE_FOUND = Found(None, None, ())
 
 
 def check_regression(
@@ -38,114 +41,130 @@ def check_regression(
     table: pl.DataFrame,
     limits: Limits,
     *,
+    searching: bool = False,
     intercept: bool = True,
     reserved: Sequence[str] = (),
 ) -> tuple[S, Design]:
-    """The spec with its predictors filled in and its columns spelled right, and its design.
+    """The spec with every default filled in and its columns spelled right, and its design.
 
-    At least two rows are left. Whether that is enough for the columns is the caller's to judge.
-    `reserved` columns are never default predictors.
+    Filling that spec again changes nothing. At least two rows are left; whether that is enough for
+    the columns is the caller's to judge. `reserved` columns are never default predictors. Only when
+    `searching` does `auto` impute, and is a cluster or time that was found used. Otherwise it is
+    `design.suspected`, and its field stays omitted.
     """
-    target = require_numeric(_find(table, column_of(spec.response), "response"), "response")
-    response: Response = target.name if isinstance(spec.response, str) else Log(log=target.name)
-    weights = None if spec.weights is None else _check_weights(table, spec.weights)
-    predictors = spec.predictors
-    if predictors is None:
-        predictors = default_predictors(table, target, [*reserved, weights])
-    predictors = _resolve_terms(table, predictors, "predictors")
-    for i, term in enumerate(predictors):
-        if target.name in map(column_of, parts(term)):
-            raise InputError(f"predictors[{i}]: {target.name!r} is the response. Leave it out.")
-    design = build_design(table, response, predictors, weights, intercept=intercept)
-    _check_design(design, limits, "predictors")
-    filled = {"response": response, "predictors": predictors, "weights": weights}
-    return spec.model_copy(update=filled), design
+    asked = _with_roles(spec, table)
+    if asked.absorb and not intercept:
+        raise InputError("absorb: fixed effects include an intercept. Leave `intercept` true.")
+    spec, design = _fill(asked, table, limits, searching, intercept, reserved)
+    found = _NONE_FOUND
+    if spec.cluster is None or (spec.time is None and (searching or spec.cluster is False)):
+        movable = searching and asked.predictors is None
+        found = find_dependence(spec, design, table, movable)
+    if searching and found != _NONE_FOUND:
+        spec, design = _fill(_using(found, spec), table, limits, True, intercept, reserved)
+    elif found != _NONE_FOUND:
+        design = replace(design, suspected=_suspected(found, design, table))
+    unused = {
+        field: False
+        for field, column in (("cluster", found.cluster), ("time", found.time))
+        if getattr(spec, field) is None and column is None
+    }
+    return spec.model_copy(update=unused), design
 
 
 def check_terms(
     table: pl.DataFrame, terms: Sequence[Term], limits: Limits, field: str
 ) -> tuple[list[Term], Design]:
     """As `check_regression`, for terms with no response."""
-    resolved = _resolve_terms(table, terms, field)
+    resolved = resolve_terms(table, terms, field)
     design = build_design(table, None, resolved)
-    _check_design(design, limits, field)
+    _check_rows(design, field)
+    _check_columns(design, limits, field)
     return resolved, design
 
 
-def find_terms(
-    table: pl.DataFrame, predictors: Sequence[Term], wanted: Sequence[Term], field: str
-) -> list[int]:
-    """The rising positions of terms among checked predictors. A term's label names it too."""
-    by_label = {label(term): t for t, term in enumerate(predictors)}
-    found = set()
-    for term in wanted:
-        position = by_label.get(label(term))
-        if position is None:
-            key = _key(_resolve(table, term, field))
-            position = next((t for t, known in enumerate(predictors) if _key(known) == key), None)
-        if position is None:
-            raise InputError(f"{field}: {label(term)!r} is not among the predictors. Add it there.")
-        found.add(position)
-    return sorted(found)
+def _with_roles(spec: S, table: pl.DataFrame) -> S:
+    """With every column but those of the terms found, and spelled as the table spells it."""
+    target = find_term_column(table, column_of(spec.response), "response").name
+    filled: dict[str, Any] = {
+        "response": target if isinstance(spec.response, str) else Log(log=target),
+        "weights": None if spec.weights is None else _check_weights(table, spec.weights),
+        "absorb": [find_column(table, n, f"absorb[{i}]").name for i, n in enumerate(spec.absorb)],
+    }
+    for field in ("trials", "exposure", "cluster", "time"):
+        if (name := named(getattr(spec, field))) is not None:
+            filled[field] = find_column(table, name, field).name
+            if filled[field] == target:
+                raise InputError(f"{field}: {target!r} is the response. Choose another column.")
+    for i, name in enumerate(filled["absorb"]):
+        if name == target or name in filled["absorb"][:i]:
+            problem = "is the response" if name == target else "is there twice"
+            raise InputError(f"absorb[{i}]: {name!r} {problem}. Leave it out.")
+    if "time" in filled and filled["time"] == filled.get("cluster"):
+        raise InputError(f"time: {filled['time']!r} is the cluster. Use it as one or the other.")
+    return spec.model_copy(update=filled)
 
 
-def _key(term: Term) -> tuple[str, ...]:
-    return tuple(sorted(map(label, parts(term))))
+def _fill(
+    spec: S,
+    table: pl.DataFrame,
+    limits: Limits,
+    searching: bool,
+    intercept: bool,
+    reserved: Sequence[str],
+) -> tuple[S, Design]:
+    """Everything but the search for dependence."""
+    target, reserved = column_of(spec.response), [*reserved, *role_columns(spec)]
+    spec = _with_predictors(spec, table, searching, reserved)
+    spec = plain_family(spec, table)
+    design = unimputed_design(spec, table, intercept)
+    _check_rows(design, "predictors")
+    check_response(spec, design)
+    _check_numeric_response(design)
+    _check_columns(design, limits, "predictors")
+    _check_dependence(design)
+    design = with_imputation(design, spec)
+    family, reason = choose_family(spec, design)
+    link = spec.link or links_of(family)[0]
+    spec = spec.model_copy(update={"family": family, "link": link})
+    if design.absorbed and family != design.family:  # Its levels with no events drop out.
+        return _fill(spec, table, limits, searching, intercept, reserved)
+    reasons = left_out(table, target, reserved, design.imputes, spec.predictors or [])
+    return spec, replace(design, family=family, link=link, family_reason=reason, left_out=reasons)
 
 
-def _resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> list[Term]:
-    resolved = [_resolve(table, term, f"{field}[{i}]") for i, term in enumerate(terms)]
-    seen: set[object] = set()
-    for i, term in enumerate(resolved):
-        names = {label(term), _key(term)}
-        if names & seen:
-            raise InputError(f"{field}[{i}]: {label(term)!r} is there twice. List it once.")
-        seen |= names
-    return resolved
+def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Sequence[str]) -> S:
+    target, predictors = column_of(spec.response), spec.predictors
+    if predictors is None:
+        imputing = spec.missing == "impute" or (searching and spec.missing == "auto")
+        predictors = default_predictors(table, target, reserved, imputing)
+    else:
+        predictors = resolve_terms(table, predictors, "predictors")
+    for i, term in enumerate(predictors):
+        if target in map(column_of, parts(term)):
+            raise InputError(f"predictors[{i}]: {target!r} is the response. Leave it out.")
+    spec = spec.model_copy(update={"predictors": predictors})
+    missing = treatment(spec, table, searching)
+    if missing == "impute":
+        predictors = [*predictors, *indicators(spec, table)]
+    return spec.model_copy(update={"predictors": predictors, "missing": missing})
 
 
-def _resolve(table: pl.DataFrame, term: Term, field: str) -> Term:
-    if not isinstance(term, Interaction):
-        return _resolve_simple(table, term, field)
-    product = Interaction(interact=[_resolve_simple(table, part, field) for part in term.interact])
-    if len(set(_key(product))) < len(product.interact):
-        raise InputError(f"{field}: {label(product)!r} repeats a term. For a square, use `power`.")
-    return product
+def _using(found: Found, filled: S) -> S:
+    """The spec with the columns that were found, and without those that stop being predictors."""
+    predictors = [
+        term
+        for term in filled.predictors or []
+        if not any(column_of(part) in found.displaced for part in parts(term))
+    ]
+    roles = {"cluster": found.cluster or filled.cluster, "time": found.time or filled.time}
+    return filled.model_copy(update={**roles, "predictors": predictors})
 
 
-def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> SimpleTerm:
-    column = _find(table, column_of(term), field)
-    if isinstance(term, str):
-        if column.dtype == pl.String:
-            refuse_stray_words(column, field)
-        return column.name
-    if isinstance(term, Factor):
-        return Factor(factor=column.name)
-    require_numeric(column, field)
-    if isinstance(term, Log):
-        return Log(log=column.name)
-    return Power(power=column.name, degree=term.degree) if term.degree > 1 else column.name
-
-
-def _find(table: pl.DataFrame, name: str, field: str) -> pl.Series:
-    """A name written as in a formula, or as results label a term, is told the term's form."""
-    try:
-        return find_column(table, name, field)
-    except InputError as error:
-        term = _as_formula(name)
-        if term is None or not set(map(column_of, parts(term))) <= set(table.columns):
-            raise
-        written = json.dumps(term.model_dump(), ensure_ascii=False)
-        raise InputError(f"{error} For that term, write {written}.") from None
-
-
-def _as_formula(text: str) -> Log | Power | Factor | Interaction | None:
-    if found := re.fullmatch(r"(log|ln|factor|as\.factor|C)\(([^()]+)\)", text):
-        return Log(log=found[2]) if found[1] in ("log", "ln") else Factor(factor=found[2])
-    if found := re.fullmatch(r"([^^]+)(?:\^|\*\*)([2-9])", text):
-        return Power(power=found[1], degree=int(found[2]))
-    pieces: list[SimpleTerm] = [piece.strip() for piece in re.split("[:*]", text)]
-    return Interaction(interact=pieces) if 2 <= len(pieces) <= 5 else None
+def _suspected(found: Found, design: Design, table: pl.DataFrame) -> Dependence:
+    cluster, time = found.cluster or design.dependence.cluster, found.time or design.dependence.time
+    columns = {n: unnamed(table.get_column(n)) for n in (cluster, time) if n is not None}
+    return Dependence.of(Cells(columns, design.rows), cluster, time)
 
 
 def _check_weights(table: pl.DataFrame, name: str) -> str:
@@ -162,28 +181,50 @@ def _check_weights(table: pl.DataFrame, name: str) -> str:
     return column.name
 
 
-def _check_design(design: Design, limits: Limits, field: str) -> None:
+def _check_rows(design: Design, field: str) -> None:
     if design.n_rows < 2:
         raise InputError(f"{field}: {rows_left(design)}, and at least 2 are needed.")
-    if design.response is not None:
-        response = design.response
-        size = check_values(design.columns[response.column], response, design.rows, "response")
-        _check_size([size], response.column, "response")
-        if np.ptp(design.y) <= 4 * ROUNDING * size:
+
+
+def _check_numeric_response(design: Design) -> None:
+    response = design.response
+    assert response is not None
+    if design.event is not None:
+        return
+    size = check_values(design.columns[response.column], response, design.rows, "response")
+    _check_size([size], response.column, "response")
+    if design.trials is None and design.offset is None and np.ptp(design.y) <= 4 * ROUNDING * size:
+        raise InputError(
+            f"response: column {response.column!r} is constant on the rows that can be used, "
+            "so there is nothing to explain. Choose another."
+        )
+
+
+def _check_dependence(design: Design) -> None:
+    dependence = design.dependence
+    for field, name, codes in (
+        ("cluster", dependence.cluster, dependence.clusters),
+        ("time", dependence.time, dependence.times),
+    ):
+        if codes is not None and not codes.any():
             raise InputError(
-                f"response: column {response.column!r} is constant on the rows that can be used, "
-                "so there is nothing to explain. Choose another."
+                f"{field}: column {name!r} is constant on the rows that can be used. Choose "
+                f'another, or send "{field}": false.'
             )
+
+
+def _check_columns(design: Design, limits: Limits, field: str) -> None:
     for i, term in enumerate(design.encoding.terms):
         where, sizes = f"{field}[{i}]", []
         for variable in term:
-            if variable.levels is None:
+            if variable.numeric:
                 column = design.columns[variable.column]
                 sizes.append(check_values(column, variable, design.rows, where))
-            elif len(variable.levels) > limits.max_factor_levels:
+            elif variable.levels and len(variable.levels) > limits.max_factor_levels:
                 raise LimitError(
                     f"{where}: factor {variable.column!r} has {len(variable.levels):,} levels, and "
-                    f"the limit is {limits.max_factor_levels:,}. Group them, or leave it out."
+                    f"the limit is {limits.max_factor_levels:,}. Group them, `absorb` the column, "
+                    "or leave it out."
                 )
         _check_size(sizes, design.labels[i], where)
     if design.n_columns > limits.max_columns:
@@ -200,13 +241,3 @@ def _check_size(sizes: list[float], name: str, field: str) -> None:
             f"{field}: the values of {name!r} are of size {size:g}, outside {1 / LARGEST:g} to "
             f"{LARGEST:g}. Rescale them."
         )
-
-
-def rows_left(design: Design) -> str:
-    """How many rows a design has, and which column cost it the most, as a clause."""
-    total = design.n_rows + design.n_dropped
-    if not design.n_dropped:
-        return f"the table has {total:,} {'row' if total == 1 else 'rows'}"
-    name, column = max(design.columns.items(), key=lambda item: item[1].null_count())
-    cause = f"{name!r} misses {column.null_count():,}" if column.has_nulls() else "the rest weigh 0"
-    return f"{design.n_rows:,} of {total:,} rows can be used ({cause})"

@@ -1,41 +1,105 @@
 """Which columns serve as predictors when a spec names none, and which text is no factor."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
+from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
-from modelsieve.schemas.terms import Term
+from modelsieve.schemas.terms import Missing, Term
 from modelsieve.stats.kernel import Floats
 from modelsieve.tables.columns import column_type, numbers, unnamed
 
 _MAX_LEVELS = 50
 _SAMPLE = 1_000
+_LEAST_VALUES = 10
 
 
 def default_predictors(
-    table: pl.DataFrame, response: pl.Series, reserved: Collection[str | None]
+    table: pl.DataFrame, response: str, reserved: Collection[str], imputing: bool
 ) -> list[Term]:
-    y = numbers(response.head(_SAMPLE), "response")
-
-    def serves(column: pl.Series) -> bool:
-        present = len(column) - column.null_count()
-        kind = column_type(column)
-        if kind == "date" or 2 * present <= len(column):
-            return False
-        if kind == "text":
-            refuse_stray_words(column, "predictors")
-            return 1 < unnamed(column).drop_nulls().n_unique() <= min(_MAX_LEVELS, present / 2)
-        x = numbers(column.head(_SAMPLE), "predictors")
-        varies = (x[1:] > x[:-1]).any() or column.min() != column.max()
-        return varies and not _is_log(x, y) and not _is_log(y, x)
-
-    others = (c for c in table if c.name != response.name and c.name not in reserved)
-    chosen: list[Term] = [column.name for column in others if serves(column)]
+    others = [column for column in table if column.name not in reserved]
+    reasons = _reasons(others, table.get_column(response), imputing)
+    chosen: list[Term] = [name for name, reason in reasons if reason is None]
     if not chosen:
         raise InputError("predictors: no other column can serve by default. Name the terms.")
     return chosen
+
+
+def left_out(
+    table: pl.DataFrame,
+    response: str,
+    reserved: Collection[str],
+    imputing: bool,
+    predictors: Sequence[Term],
+) -> dict[str, str]:
+    """Why each other column is no predictor, if the predictors are the default ones.
+
+    A worker gets them by name, so this does not ask whether the caller named them.
+    """
+    listed = {term for term in predictors if isinstance(term, str)}
+    if not all(isinstance(term, str | Missing) for term in predictors):
+        return {}
+    others = (table.get_column(n) for n in table.columns if n not in listed and n not in reserved)
+    reasons = {}
+    try:
+        for name, reason in _reasons(others, table.get_column(response), imputing):
+            if reason is None:
+                return {}
+            reasons[name] = reason
+    except InputError:
+        return {}
+    return reasons
+
+
+def _reasons(
+    columns: Iterable[pl.Series], response: pl.Series, imputing: bool
+) -> Iterator[tuple[str, str | None]]:
+    """Each column's name, and why it cannot serve, or None if it can."""
+    numeric = column_type(response) in ("number", "boolean")
+    y = numbers(response.head(_SAMPLE), "response") if numeric else None
+
+    def reason(column: pl.Series) -> str | None:
+        kind, present = column_type(column), column.count()
+        sparse = 2 * present <= len(column)
+        if kind == "date":
+            return "dates"
+        if sparse and (not imputing or present < _LEAST_VALUES):
+            return "mostly empty"
+        if imputing and column.has_nulls() and _tells_response(column, response):
+            return "empty exactly where the response has one of its values"
+        if kind == "text":
+            if not sparse:
+                refuse_stray_words(column, "predictors")
+            labels = unnamed(column).drop_nulls().n_unique()
+            if labels > min(_MAX_LEVELS, present / 2):
+                return "mostly empty" if sparse else "too many different labels"
+            empty_level = imputing and column.null_count() > TOLERATED_LOSS * len(column)
+            return None if labels + empty_level > 1 else "constant"
+        x = numbers(column.head(_SAMPLE), "predictors")
+        if not ((x[1:] > x[:-1]).any() or column.min() != column.max()):
+            return "mostly empty" if sparse else "constant"
+        if y is not None and (_is_log(x, y) or _is_log(y, x)):
+            return "the response on another scale"
+        return None
+
+    return ((column.name, reason(column)) for column in columns)
+
+
+def _tells_response(column: pl.Series, response: pl.Series) -> bool:
+    """As a reason for leaving tells who left. Imputing it would leak the answer."""
+    known = unnamed(response).is_not_null()
+    empty, values = unnamed(column).is_null().filter(known), unnamed(response).filter(known)
+    for side in (empty, ~empty):
+        own = values.filter(side)
+        if (
+            len(own) >= _LEAST_VALUES
+            and (own == own[0]).all()
+            and (values == own[0]).sum() == len(own)
+        ):
+            return True
+    return False
 
 
 def refuse_stray_words(column: pl.Series, field: str) -> None:

@@ -6,21 +6,44 @@ it has one for every region. Either way the fit does not depend on how the level
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, combinations, product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from modelsieve.schemas.terms import Factor, Log, Power, SimpleTerm, Term, column_of, label, parts
-from modelsieve.stats.kernel import Ints
+from modelsieve.design.cells import MISSING_LEVEL, Cells
+from modelsieve.design.cells import level_names as level_names
+from modelsieve.design.imputation import Feature, Imputation
+from modelsieve.design.transform import Transform
+from modelsieve.schemas.terms import (
+    Factor,
+    Log,
+    Missing,
+    Power,
+    SimpleTerm,
+    Spline,
+    Term,
+    column_of,
+    label,
+    parts,
+)
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.splines import quantile_knots
+
+_VERSION = 2
+_STORED_FIELDS = ("column", "log", "degree", "levels", "skip", "date", "knots", "indicator")
 
 
 class Variable(NamedTuple):
-    """One column of the table as a term reads it. A factor has `levels`, and `skip`s 0 or 1."""
+    """One column of the table as a term reads it.
+
+    A factor has `levels`, and `skip`s 0 or 1 of them. A spline has `knots`. An `indicator` reads
+    only whether the cell is empty.
+    """
 
     column: str
     log: bool = False
@@ -28,11 +51,22 @@ class Variable(NamedTuple):
     levels: tuple[str, ...] | None = None
     skip: int = 0
     date: bool = False
+    knots: tuple[float, ...] | None = None
+    indicator: bool = False
+
+    @property
+    def numeric(self) -> bool:
+        """Whether it reads the column's numbers."""
+        return self.levels is None and not self.indicator
 
     @property
     def names(self) -> list[str]:
         if self.levels is not None:
             return [f"{self.column}[{level}]" for level in self.levels[self.skip :]]
+        if self.knots is not None:
+            return [f"{label(Spline(spline=self.column))}[{j + 1}]" for j in range(self.width)]
+        if self.indicator:
+            return [label(Missing(missing=self.column))]
         if self.log:
             return [label(Log(log=self.column))]
         if self.degree > 1:
@@ -41,16 +75,23 @@ class Variable(NamedTuple):
 
     @property
     def width(self) -> int:
+        if self.knots is not None:
+            return len(self.knots) - 1
         return 1 if self.levels is None else len(self.levels) - self.skip
 
 
 @dataclass(frozen=True)
-class Encoding:
-    """Each term's label and the variables that it multiplies. X has no column of ones."""
+class Encoding(Transform):
+    """Each term's label and the variables that it multiplies. X has no column of ones.
+
+    `shares` has the share of the training rows at each level of each factor.
+    """
 
     labels: tuple[str, ...]
     terms: tuple[tuple[Variable, ...], ...]
     intercept: bool = True
+    shares: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    imputation: Imputation | None = None
 
     @cached_property
     def starts(self) -> list[int]:
@@ -94,32 +135,100 @@ class Encoding:
             for key in keys
         ]
 
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
     @property
     def inputs(self) -> list[str]:
         """The columns of the table that the terms read."""
-        return list(dict.fromkeys(variable.column for term in self.terms for variable in term))
+        return list(dict.fromkeys(variable.column for variable in self.variables))
+
+    @property
+    def has_splines(self) -> bool:
+        return any(variable.knots for variable in self.variables)
 
     def columns(self, terms: Iterable[int]) -> Ints:
         """The columns that these terms own."""
         starts = self.starts
         return np.array([j for t in terms for j in range(starts[t], starts[t + 1])], np.int64)
 
-    def subset(self, terms: Sequence[int]) -> "Encoding":
-        labels = tuple(self.labels[t] for t in terms)
-        return replace(self, labels=labels, terms=tuple(self.terms[t] for t in terms))
+    def average_level(self, factor: Variable) -> Floats:
+        """A factor's columns for a level that was never seen. With no shares, levels are equal."""
+        assert factor.levels is not None
+        count = len(factor.levels)
+        return np.array(self.shares.get(factor.column, [1 / count] * count))[factor.skip :]
+
+    def subset(self, terms: Sequence[int]) -> Self:
+        chosen = tuple(self.terms[t] for t in terms)
+        names = {variable.column for term in chosen for variable in term}
+        return replace(
+            self,
+            labels=tuple(self.labels[t] for t in terms),
+            terms=chosen,
+            shares={name: shares for name, shares in self.shares.items() if name in names},
+            imputation=self.imputation and self.imputation.serving(names),
+        )
+
+    def imputing(self, cells: Cells) -> Self:
+        """With an imputation in which every column of the terms helps."""
+        logged = {variable.column for variable in self.variables if variable.log}
+        numbers = [Feature(v.column, v.column in logged) for v in self.variables if v.numeric]
+        levels = {
+            Feature(variable.column, level=level): share
+            for variable in self.variables
+            if variable.levels is not None
+            for level, share in zip(variable.levels, self.shares[variable.column], strict=True)
+        }
+        imputation = Imputation.learn(cells, list(dict.fromkeys(numbers)), levels)
+        return replace(self, imputation=imputation)
+
+    def relearnt(self, cells: Cells, train: Ints) -> Self:
+        """Levels stay, so that the columns do: one that the training rows lack is empty there."""
+        moved = {}
+        for variable in self.variables:
+            if variable.knots is not None:
+                knots = _knots(cells.numbers(variable.column, train), len(variable.knots))
+                if len(knots) == len(variable.knots):
+                    moved[variable] = variable._replace(knots=knots)
+        terms = self.terms
+        if moved:
+            terms = tuple(tuple([moved.get(v, v) for v in term]) for term in terms)
+        imputation = self.imputation and self.imputation.relearnt(cells, train)
+        return replace(self, terms=terms, imputation=imputation)
 
     def to_json(self) -> dict[str, Any]:
-        terms = [[variable._asdict() for variable in term] for term in self.terms]
-        return {"labels": list(self.labels), "terms": terms, "intercept": self.intercept}
+        def record(variable: Variable) -> dict[str, Any]:
+            return {name: getattr(variable, name) for name in _STORED_FIELDS}
+
+        return {
+            "version": _VERSION,
+            "labels": list(self.labels),
+            "terms": [[record(variable) for variable in term] for term in self.terms],
+            "intercept": self.intercept,
+            "shares": dict(self.shares),
+            "imputation": self.imputation and self.imputation.to_json(),
+        }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Encoding":
-        def variable(fields: Mapping[str, Any]) -> Variable:
-            levels = fields["levels"]
-            return Variable(**fields)._replace(levels=None if levels is None else tuple(levels))
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Version 1 has no knots, indicators, shares or imputation."""
 
-        terms = tuple(tuple(map(variable, term)) for term in stored["terms"])
-        return cls(tuple(stored["labels"]), terms, stored["intercept"])
+        def variable(record: Mapping[str, Any]) -> Variable:
+            fields: dict[str, Any] = {
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in record.items()
+            }
+            return Variable(**fields)
+
+        imputation = stored.get("imputation")
+        return cls(
+            tuple(stored["labels"]),
+            tuple(tuple(map(variable, term)) for term in stored["terms"]),
+            stored["intercept"],
+            stored.get("shares", {}),
+            imputation and Imputation.from_json(imputation),
+        )
 
 
 def is_factor(term: SimpleTerm, column: pl.Series) -> bool:
@@ -127,37 +236,57 @@ def is_factor(term: SimpleTerm, column: pl.Series) -> bool:
 
 
 def as_variable(term: SimpleTerm) -> Variable:
+    if isinstance(term, Missing):
+        return Variable(term.missing, indicator=True)
     degree = term.degree if isinstance(term, Power) else 1
     return Variable(column_of(term), isinstance(term, Log), degree)
-
-
-def level_names(values: pl.Series) -> pl.Series:
-    """Values as the text that names their level, so that 2, 2.0 and "2" are one level."""
-    if values.dtype.is_float():
-        return values.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
-    return values.cast(pl.String)
 
 
 def learn_encoding(
     terms: Sequence[Term], columns: Mapping[str, pl.Series], rows: Ints | None, intercept: bool
 ) -> Encoding:
-    """Factors get the levels that occur in `rows`, or in all rows if that is None."""
+    """Levels and knots come from `rows`, or from all of each column if that is None."""
+    cells = {
+        name: Cells({name: column}, np.arange(len(column)) if rows is None else rows)
+        for name, column in columns.items()
+    }
+    return _learn(terms, cells.__getitem__, intercept)
+
+
+def encoding_of(terms: Sequence[Term], cells: Cells, intercept: bool) -> Encoding:
+    """Factors get the levels that occur in these cells, and `(missing)` if any is empty."""
+    return _learn(terms, lambda name: cells, intercept)
+
+
+def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: bool) -> Encoding:
     levels: dict[str, tuple[str, ...]] = {}
+    shares: dict[str, list[float]] = {}
 
     def learn(part: SimpleTerm) -> Variable:
         variable = as_variable(part)
-        column = columns[variable.column]
-        if not is_factor(part, column):
-            return variable._replace(date=True) if column.dtype.is_temporal() else variable
-        if variable.column not in levels:
-            used = column if rows is None else column.gather(rows)
-            levels[variable.column] = tuple(level_names(used.unique().sort()))
-        return variable._replace(levels=levels[variable.column])
+        name, cells = variable.column, source(variable.column)
+        column = cells.columns[name]
+        if is_factor(part, column):
+            if name not in levels:
+                named = cells.groups(name).levels[:-1] + [MISSING_LEVEL] * len(cells.gaps(name)[:1])
+                levels[name] = tuple(dict.fromkeys(named))
+                shares[name] = (np.bincount(cells.codes(name, levels[name])) / len(cells)).tolist()
+            return variable._replace(levels=levels[name])
+        if isinstance(part, Spline):
+            variable = variable._replace(knots=_knots(cells.numbers(name), part.df + 1))
+        return variable._replace(date=True) if column.dtype.is_temporal() else variable
 
     learnt = [tuple([learn(part) for part in parts(term)]) for term in terms]
     if levels:
         learnt = _with_baselines(learnt, intercept)
-    return Encoding(tuple(map(label, terms)), tuple(learnt), intercept)
+    return Encoding(tuple(map(label, terms)), tuple(learnt), intercept, shares)
+
+
+def _knots(values: Floats, count: int) -> tuple[float, ...]:
+    """A constant column gets a straight line, which the fit then reports as aliased."""
+    present = values[~np.isnan(values)]
+    knots = quantile_knots(present, count).tolist() if len(present) else [0.0]
+    return tuple(knots) if len(knots) > 1 else (knots[0], knots[0] + abs(knots[0]) + 1)
 
 
 def _with_baselines(

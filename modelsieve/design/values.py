@@ -6,7 +6,7 @@ import polars as pl
 from modelsieve.design.encoding import Variable
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Ints
-from modelsieve.tables.columns import as_numbers, require_numeric
+from modelsieve.tables.columns import as_numbers, require_numeric, unnamed
 
 LARGEST = 1e60
 """Beyond this size, and below its inverse, weighted sums of squares could leave a float's range."""
@@ -14,6 +14,8 @@ LARGEST = 1e60
 
 def check_values(column: pl.Series, variable: Variable, rows: Ints, field: str) -> float:
     """Refuse text, and values with no logarithm or too large to square. Return the largest size."""
+    if column.has_nulls():
+        rows = rows[unnamed(column).is_not_null().to_numpy()[rows]]
     if not len(rows):
         return 0.0
     if not variable.date:

@@ -4,14 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Discriminator, Field, Tag
 
+from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.base import DatasetSpec, Request
 
 MAX_TERMS = 20_000
 
 ColumnName = Annotated[str, Field(max_length=10_000)]
 
-FamilyName = Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
-LinkName = Literal["identity", "logit", "probit", "cloglog", "log"]
 Event = bool | int | float | ColumnName
 
 
@@ -137,14 +136,14 @@ class RegressionSpec(DatasetSpec):
     """The column to explain, or its logarithm: numbers, or two labels."""
     predictors: Terms | None = None
     """The terms that may explain it; a text column is a factor. By default every other column,
-    but for dates, names, constants, mostly empty columns and the response on another scale."""
+    but for dates, names, constants, nearly empty columns and the response on another scale."""
     weights: ColumnName | None = None
     """A column of precision weights: a row's variance is taken as proportional to 1 / weight.
     Rows of weight 0 are dropped."""
     family: Literal["auto", FamilyName] = "auto"
     """The response's distribution. `auto` is `binomial` for two values, `poisson` or
     `negative_binomial` for counts that a linear model serves badly, and else `gaussian`."""
-    link: LinkName | None = None
+    link: Link | None = None
     """By default the family's own: `identity`, `logit` or `log`. `binomial` also takes `probit`
     and `cloglog`."""
     event: Event | None = None

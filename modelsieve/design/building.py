@@ -1,0 +1,195 @@
+"""Which rows of a table a design has, and putting the design together."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design.absorption import Absorbed, informative_rows
+from modelsieve.design.cells import Cells
+from modelsieve.design.dependence import Dependence
+from modelsieve.design.design import Design
+from modelsieve.design.encoding import Encoding, as_variable, encoding_of
+from modelsieve.design.values import check_values
+from modelsieve.errors import InputError
+from modelsieve.schemas.terms import Missing, RegressionSpec, Response, Term, column_of, parts
+from modelsieve.stats.families.family import family_of
+from modelsieve.stats.kernel import Bools, Ints
+from modelsieve.tables.columns import as_numbers, column_type, find_column, unnamed
+
+
+def build_design(
+    table: pl.DataFrame,
+    response: Response | None,
+    predictors: Sequence[Term] | None,
+    weights: str | None = None,
+    *,
+    intercept: bool = True,
+    rows: Ints | None = None,
+) -> Design:
+    """The Gaussian design of checked terms. It copies no column until its matrix is asked for.
+
+    Rows that miss any value, or weigh nothing, are dropped. `rows` narrows it to those positions.
+    """
+    terms = predictors or []
+    target = None if response is None else as_variable(response)
+    roles = [name for name in (target and target.column, weights) if name is not None]
+    columns = _columns(table, [*_inputs(terms), *roles])
+    used = _rows_with(columns, [*valued_inputs(terms), *roles], [weights], table.height)
+    cells = Cells(columns, _narrowed(used, rows))
+    encoding = encoding_of(terms, cells, intercept)
+    return Design(encoding, cells, cells.rows, table.height - len(used), target, weights)
+
+
+def regression_design(
+    spec: RegressionSpec, table: pl.DataFrame, *, intercept: bool = True, rows: Ints | None = None
+) -> Design:
+    """The design of a spec that `check_regression` filled. `rows` narrows it to those positions."""
+    return with_imputation(unimputed_design(spec, table, intercept, rows), spec)
+
+
+def with_imputation(design: Design, spec: RegressionSpec) -> Design:
+    if spec.missing != "impute":
+        return design
+    return replace(design, encoding=design.encoding.imputing(design.cells))
+
+
+def unimputed_design(
+    spec: RegressionSpec, table: pl.DataFrame, intercept: bool, rows: Ints | None = None
+) -> Design:
+    """Its values can be checked before anything is learnt from them."""
+    terms = spec.predictors or []
+    columns = _columns(table, [*_inputs(terms), *role_columns(spec)])
+    used = usable_rows(spec, table, complete=spec.missing != "impute")
+    cells = Cells(columns, _narrowed(used, rows))
+    n_dropped, absorbed = table.height - len(used), None
+    if spec.absorb:
+        before = len(cells)
+        cells, absorbed = _absorb(spec, cells)
+        n_dropped += before - len(cells)
+    family = family_of("gaussian" if spec.family == "auto" else spec.family, spec.link)
+    return Design(
+        encoding=encoding_of(terms, cells, intercept),
+        cells=cells,
+        rows=cells.rows,
+        n_dropped=n_dropped,
+        response=as_variable(spec.response),
+        weights_column=spec.weights,
+        family=family.name,
+        link=family.link,
+        event=spec.event,
+        trials_column=spec.trials,
+        exposure_column=spec.exposure,
+        dependence=Dependence.of(cells, named(spec.cluster), named(spec.time)),
+        absorbed=absorbed,
+    )
+
+
+def named(column: str | bool | None) -> str | None:
+    """The column that `cluster` or `time` names, if it names one."""
+    return column if isinstance(column, str) else None
+
+
+def role_columns(spec: RegressionSpec) -> list[str]:
+    """The columns that a spec reads for anything but its terms."""
+    names = column_of(spec.response), spec.weights, spec.trials, spec.exposure
+    return [n for n in (*names, spec.cluster, spec.time, *spec.absorb) if isinstance(n, str)]
+
+
+def valued_inputs(terms: Sequence[Term]) -> list[str]:
+    """The columns whose values the terms need, which an indicator does not."""
+    every = (part for term in terms for part in parts(term))
+    return list(dict.fromkeys(column_of(part) for part in every if not isinstance(part, Missing)))
+
+
+def usable_rows(spec: RegressionSpec, table: pl.DataFrame, *, complete: bool) -> Ints:
+    """The rows that have a response and some weight, and if `complete` every predictor too."""
+    names = role_columns(spec) + (valued_inputs(spec.predictors or []) if complete else [])
+    return _rows_with(_columns(table, names), names, [spec.weights, spec.trials], table.height)
+
+
+def apply_encoding(encoding: Encoding, table: pl.DataFrame) -> Design:
+    """The design of new rows, with no response.
+
+    Unless the encoding imputes, its `rows` leave out those that miss an input.
+    """
+    try:
+        found = {name: find_column(table, name, "rows") for name in encoding.inputs}
+    except InputError as error:
+        needed = ", ".join(map(repr, encoding.inputs[:20])) + ", ..." * (len(encoding.inputs) > 20)
+        raise InputError(f"{error} The model needs {needed}.") from None
+    columns = {name: _readable(column) for name, column in found.items()}
+    valued = [variable.column for variable in encoding.variables if not variable.indicator]
+    rows = _rows_with(columns, [] if encoding.imputation else valued, [], table.height)
+    for variable in encoding.variables:
+        if variable.numeric:
+            check_values(found[variable.column], variable, rows, "rows")
+    for feature in encoding.imputation.inputs if encoding.imputation else ():
+        with suppress(InputError):  # A column that only helps to impute need not be given.
+            helper = find_column(table, feature.column, "rows")
+            if feature.level is not None or column_type(helper) != "text":
+                columns.setdefault(feature.column, _readable(helper))
+    return Design(encoding, Cells(columns, rows), rows, table.height - len(rows))
+
+
+def _readable(column: pl.Series) -> pl.Series:
+    """A column with no value in it can have any type."""
+    return unnamed(
+        column if column.count() else pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
+    )
+
+
+def _absorb(spec: RegressionSpec, cells: Cells) -> tuple[Cells, Absorbed]:
+    codes = np.stack([cells.groups(name).codes for name in spec.absorb])
+    kept = informative_rows(codes)
+    n_singletons = int(np.count_nonzero(~kept))
+    if bounds := _bounds(spec, cells):
+        kept = informative_rows(codes, bounds)
+    n_separated = int(np.count_nonzero(~kept)) - n_singletons
+    if not kept.all():
+        cells = Cells(cells.columns, cells.rows[kept])
+    return cells, Absorbed.of(cells, spec.absorb, n_singletons, n_separated)
+
+
+def _bounds(spec: RegressionSpec, cells: Cells) -> list[Bools]:
+    """The rows whose response is at either end of its family's range."""
+    name = column_of(spec.response)
+    if spec.family == "binomial" and spec.trials is None:
+        first = cells.groups(name).codes == 0
+        return [first, ~first]
+    if spec.family not in ("binomial", "poisson", "negative_binomial"):
+        return []
+    y = cells.numbers(name)
+    return [y == 0] if spec.trials is None else [y == 0, y == cells.numbers(spec.trials)]
+
+
+def _inputs(terms: Sequence[Term]) -> list[str]:
+    return [column_of(part) for term in terms for part in parts(term)]
+
+
+def _columns(table: pl.DataFrame, names: Iterable[str]) -> dict[str, pl.Series]:
+    return {name: unnamed(table.get_column(name)) for name in dict.fromkeys(names)}
+
+
+def _narrowed(used: Ints, rows: Ints | None) -> Ints:
+    return used if rows is None else used[np.isin(used, rows)]
+
+
+def _rows_with(
+    columns: Mapping[str, pl.Series],
+    needed: Iterable[str],
+    positive: Iterable[str | None],
+    height: int,
+) -> Ints:
+    complete = None
+    for name in needed:
+        if columns[name].has_nulls():
+            present = columns[name].is_not_null()
+            complete = present if complete is None else complete & present
+    rows = np.arange(height) if complete is None else np.flatnonzero(complete.to_numpy())
+    for weight in positive:
+        if weight is not None:
+            rows = rows[as_numbers(columns[weight], rows) > 0]
+    return rows

@@ -1,0 +1,118 @@
+"""A table's columns on a design's rows, read as numbers or as levels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.tables.columns import as_numbers
+
+ALL = slice(None)
+MISSING_LEVEL = "(missing)"
+
+
+class Groups(NamedTuple):
+    """Each row's position among a column's sorted distinct `values`, or -1 where it is empty."""
+
+    codes: Ints
+    values: pl.Series
+
+    @property
+    def levels(self) -> list[str]:
+        """The level that each code names. The last is that of an empty cell."""
+        return [*level_names(self.values), MISSING_LEVEL]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`rows` are rising positions in the columns. Any other position is one among these rows.
+
+    What is slow to work out is kept, since every fold of a design shares its cells.
+    """
+
+    columns: Mapping[str, pl.Series]
+    rows: Ints
+    _groups: dict[str, Groups] = field(default_factory=dict, init=False)
+    _codes: dict[tuple[str, tuple[str, ...]], Ints] = field(default_factory=dict, init=False)
+    _empty: dict[str, Bools] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def column(self, name: str) -> pl.Series:
+        column = self.columns[name]
+        return column if len(self.rows) == len(column) else column.gather(self.rows)
+
+    def numbers(self, name: str, at: slice | Ints = ALL) -> Floats:
+        """NaN where a cell is empty. Positions must rise. The array may be read-only."""
+        return as_numbers(self.columns[name], self.rows[at])
+
+    def empty(self, name: str) -> Bools:
+        if name not in self._empty:
+            self._empty[name] = self.columns[name].is_null().to_numpy()[self.rows]
+        return self._empty[name]
+
+    def gaps(self, name: str) -> Ints:
+        """The positions of a column's empty cells."""
+        return np.flatnonzero(self.empty(name)) if self.columns[name].has_nulls() else self.rows[:0]
+
+    def groups(self, name: str) -> Groups:
+        if name not in self._groups:
+            self._groups[name] = groups_of(self.column(name))
+        return self._groups[name]
+
+    def codes(self, name: str, levels: tuple[str, ...]) -> Ints:
+        """Each row's position among these levels, or -1 where it has none of them."""
+        if (name, levels) not in self._codes:
+            groups, position = self.groups(name), {level: i for i, level in enumerate(levels)}
+            known = np.array([position.get(level, -1) for level in groups.levels])
+            self._codes[name, levels] = known[groups.codes]
+        return self._codes[name, levels]
+
+    def has_level(self, name: str, level: str, at: slice | Ints = ALL) -> Bools:
+        groups = self.groups(name)
+        return np.array([own == level for own in groups.levels])[groups.codes[at]]
+
+    def take(self, at: Ints) -> "Cells":
+        """A copy of these positions alone."""
+        if len(at) == len(self):
+            return self
+        rows = pl.Series(self.rows[at], dtype=pl.get_index_type())
+        return Cells({name: c.gather(rows) for name, c in self.columns.items()}, np.arange(len(at)))
+
+
+def level_names(values: pl.Series) -> pl.Series:
+    """Values as the text that names their level, so that 2, 2.0 and "2" are one level."""
+    if values.dtype.is_float():
+        return values.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+    return values.cast(pl.String)
+
+
+def level_name(value: str | float) -> str:
+    return str(level_names(pl.Series([value])).item())
+
+
+def groups_of(column: pl.Series) -> Groups:
+    if column.dtype.is_signed_integer() and len(column) and not column.has_nulls():
+        whole = column.to_numpy().astype(np.int64, copy=False)
+        low = int(whole.min())
+        if int(whole.max()) - low < 4 * len(whole) + 1_000:  # Counting is far quicker than sorting.
+            present = np.bincount(whole - low) > 0
+            values = pl.Series(np.flatnonzero(present) + low)
+            return Groups((np.cumsum(present) - 1)[whole - low], values)
+    values = column.drop_nulls().unique().sort()
+    if column.dtype == pl.String:
+        coded = column.cast(pl.Enum(values)).to_physical()
+    else:
+        coded = column.replace_strict(values, np.arange(len(values)), default=None)
+    return Groups(coded.cast(pl.Int64).fill_null(-1).to_numpy(writable=True), values)
+
+
+def spread_over(n: int, most: int) -> Ints:
+    """All of n positions, or `most` of them: the same ones each time, and in no pattern."""
+    if n <= most:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, most, replace=False))

@@ -1,0 +1,45 @@
+"""Rows that belong together, and rows in time order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design.cells import Cells
+from modelsieve.stats.kernel import Ints
+from modelsieve.tables.periods import read_periods
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """The columns, and each row's cluster and the rank of its period, from 0 and with no gaps."""
+
+    cluster: str | None = None
+    time: str | None = None
+    clusters: Ints | None = None
+    times: Ints | None = None
+
+    @classmethod
+    def of(cls, cells: Cells, cluster: str | None, time: str | None) -> "Dependence":
+        clusters = None if cluster is None else cluster_codes(cells, cluster)
+        return cls(cluster, time, clusters, None if time is None else time_ranks(cells, time))
+
+
+def cluster_codes(cells: Cells, name: str) -> Ints:
+    """A row with no label is a cluster of its own."""
+    (codes, values), gaps = cells.groups(name), cells.gaps(name)
+    if len(gaps):
+        codes = codes.copy()
+        codes[gaps] = len(values) + np.arange(len(gaps))
+    return codes
+
+
+def time_ranks(cells: Cells, name: str) -> Ints:
+    """A row with no period has that of the row before it."""
+    column = cells.columns[name]
+    if not len(cells) or (column.dtype != pl.String and not len(cells.gaps(name))):
+        return cells.groups(name).codes
+    column = column.fill_null(strategy="forward").fill_null(strategy="backward")
+    if column.dtype == pl.String:
+        column = pl.Series(read_periods(column.alias(name), "time").position)
+    return Cells({name: column}, cells.rows).groups(name).codes

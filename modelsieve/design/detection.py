@@ -1,0 +1,274 @@
+"""Looking for a cluster or a time that the spec did not name."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from modelsieve.design import candidates
+from modelsieve.design.building import role_columns
+from modelsieve.design.candidates import Grouping
+from modelsieve.design.cells import Cells, spread_over
+from modelsieve.design.dependence import cluster_codes, time_ranks
+from modelsieve.design.design import Design
+from modelsieve.design.missing import TOLERATED_LOSS
+from modelsieve.design.sampling import columns_at, sample_of, sample_size
+from modelsieve.schemas.terms import RegressionSpec
+from modelsieve.stats import dependence
+from modelsieve.stats.absorption import nested
+from modelsieve.stats.dependence import Correlation
+from modelsieve.stats.families.family import family_of
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.pilot import Pilot, Sample, fit_pilot
+from modelsieve.tables.columns import unnamed
+
+_LEVEL = 0.01
+"""How often independent rows are taken for clustered, and again how often for serial."""
+_LEAST_ROWS = 20
+_LEAST_DESIGN_EFFECT, _LEAST_SERIAL = 1.2, 0.1
+_MOST_COLUMNS, _MOST_TESTS = 200, 12
+_SAMPLED_CLUSTERS = 250
+
+
+class Found(NamedTuple):
+    """`displaced` are those of these columns that stop being default predictors."""
+
+    cluster: str | None
+    time: str | None
+    displaced: tuple[str, ...]
+
+
+def find_dependence(
+    spec: RegressionSpec, design: Design, table: pl.DataFrame, movable: bool
+) -> Found:
+    """Only the fields that the spec omits are looked for. `movable` predictors may be displaced."""
+    if design.n_rows < _LEAST_ROWS:
+        return Found(None, None, ())
+    search = _Search(design, _open_cells(spec, design, table), movable)
+    cluster = search.cluster() if spec.cluster is None else None
+    time = None
+    if spec.time is None:
+        units = design.clusters if cluster is None else cluster_codes(search.cells, cluster.name)
+        time = search.time(units)
+        if cluster and time and not cluster.named and search.are_spans(cluster, time):
+            cluster = None  # Blocks of time, such as the months of a daily series.
+        if time is None and cluster is None and units is None and spec.cluster is None:
+            cluster, time = search.absorbed_panel()
+    elif cluster and not cluster.named and design.times is not None:
+        cluster = None if _are_spans(cluster.codes, design.times) else cluster
+    names = [cluster and cluster.name, time]
+    if cluster and time == cluster.name:
+        names[0] = None
+    displaced = [
+        name for name in names if name is not None and search.displaces(name, name == time)
+    ]
+    return Found(names[0], time, tuple(displaced))
+
+
+def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Cells:
+    """The columns worth a look, those with telling names first."""
+    taken = set(role_columns(spec))
+    names = [name for name in table.columns if name not in taken]
+    if len(names) > _MOST_COLUMNS:
+        inputs = set(design.encoding.inputs)
+        names.sort(key=lambda n: (not _named(n), n in inputs))
+    columns = {}
+    for name in names[:_MOST_COLUMNS]:
+        column = table.get_column(name)
+        complete = column.null_count() <= TOLERATED_LOSS * len(column)
+        if complete and (candidates.could_label(column) or _named(name)):
+            columns[name] = unnamed(column)
+    return Cells({**columns, **{name: design.columns[name] for name in spec.absorb}}, design.rows)
+
+
+def _named(name: str) -> bool:
+    return candidates.named_as_id(name) or candidates.named_as_time(name)
+
+
+@dataclass(frozen=True)
+class _Search:
+    design: Design
+    cells: Cells
+    movable: bool
+    _samples: dict[bytes, Sample] = field(default_factory=dict)
+
+    def cluster(self) -> Grouping | None:
+        """The clearest grouping, or a coarser one that also differs: schools over classes."""
+        groupings = sorted(self._groupings(), key=lambda grouping: not grouping.named)[:_MOST_TESTS]
+        clear = []
+        for grouping in groupings:
+            at, codes = self._whole_groups(grouping.codes)
+            sample = self._sample(at, without=None if grouping.amounts else grouping.name)
+            pilot = dependence.pilot_sparing(sample, codes)
+            found = dependence.intraclass(pilot, codes)
+            effect = 1 + found.size * (np.bincount(codes)[codes].mean() - 1)
+            if not _clear(found, len(groupings)) or (effect < _LEAST_DESIGN_EFFECT):
+                continue
+            if not grouping.amounts or dependence.are_labels(pilot.residuals, codes):
+                clear.append(_Tested(grouping, found.z, at, codes, pilot))
+        if not clear:
+            return None
+        best = max(clear, key=lambda tested: (tested.grouping.named, round(tested.z, 6)))
+        coarser = [tested.grouping for tested in clear if best.differs_by(tested.grouping)]
+        return min([best.grouping, *coarser], key=lambda grouping: grouping.codes.max())
+
+    def time(self, units: Ints | None) -> str | None:
+        """The column along which residuals are most clearly serial, within any units."""
+        names = [name for name in self.cells.columns if self._holds_periods(name)][:_MOST_TESTS]
+        clear = {}
+        for name in names:
+            times = time_ranks(self.cells, name)
+            if name in self._predictors and not _indexes(times, units):
+                continue
+            found = self._serial(name, times, units)
+            if _clear(found, len(names)) and found.size >= _LEAST_SERIAL:
+                clear[name] = found.z
+        return max(clear, key=clear.__getitem__, default=None)
+
+    def absorbed_panel(self) -> tuple[Grouping | None, str | None]:
+        """Fixed effects remove a unit's level, but not the serial correlation about it."""
+        absorbed = self.design.absorbed
+        for name in absorbed.columns if absorbed else ():
+            groups = self.cells.groups(name)
+            unit = candidates.grouping(name, groups, False, partial(self._head, name))
+            if unit and not self._holds_periods(name) and (time := self.time(unit.codes)):
+                return unit, time
+        return None, None
+
+    def are_spans(self, cluster: Grouping, time: str) -> bool:
+        return _are_spans(cluster.codes, time_ranks(self.cells, time))
+
+    def displaces(self, name: str, is_time: bool) -> bool:
+        """Numbers along which the response clearly trends stay, since the model needs them."""
+        if not self.movable or name not in self._predictors:
+            return False
+        if name in self._factors:
+            return not is_time
+        if not is_time and candidates.named_as_id(name):
+            return True
+        codes = time_ranks(self.cells, name)
+        at = spread_over(len(codes), sample_size(self.design))
+        residuals = fit_pilot(self._sample(at, without=name)).residuals
+        return not dependence.has_trend(residuals, _dense(codes[at]))
+
+    @cached_property
+    def _predictors(self) -> set[str]:
+        return set(self.design.encoding.inputs)
+
+    @cached_property
+    def _factors(self) -> set[str]:
+        return {variable.column for variable in self.design.encoding.variables if variable.levels}
+
+    def _groupings(self) -> Iterator[Grouping]:
+        absorbed = self.design.absorbed.columns if self.design.absorbed else ()
+        for name in self.cells.columns:
+            # A factor that the caller chose has its own effects, which leave nothing to find.
+            if name in absorbed or (name in self._factors and not self.movable):
+                continue
+            groups, predictor = self.cells.groups(name), name in self._predictors
+            grouping = candidates.grouping(name, groups, predictor, partial(self._head, name))
+            if grouping and not (predictor and self._holds_periods(name)):
+                yield grouping
+
+    def _holds_periods(self, name: str) -> bool:
+        values = self.cells.groups(name).values
+        return candidates.periods(name, values, name in self._predictors)
+
+    def _serial(self, name: str, times: Ints, units: Ints | None) -> Correlation:
+        if units is not None:
+            at, codes = self._whole_groups(units, times)
+            if len(np.unique(codes * (times.max() + 1) + times[at])) > codes.max() + 1:
+                residuals = fit_pilot(self._sample(at)).residuals
+                return dependence.serial_within(residuals, times[at], codes)
+        at = self._first_periods(times)
+        return dependence.serial(fit_pilot(self._sample(at)).residuals, _dense(times[at]))
+
+    def _whole_groups(self, codes: Ints, times: Ints | None = None) -> tuple[Ints, Ints]:
+        """The rows of some groups, and their new codes. Large groups give their earliest rows."""
+        most = sample_size(self.design)
+        at = np.flatnonzero(codes >= 0)
+        if len(at) > most:
+            sizes = np.bincount(codes[at])
+            count = max(_SAMPLED_CLUSTERS, int(most / sizes.mean()))
+            chosen = np.zeros(len(sizes), bool)
+            chosen[spread_over(len(sizes), count)] = True
+            at = at[chosen[codes[at]]]
+        if len(at) > most:
+            at = at[spread_over(len(at), most) if times is None else _earliest(times[at], most)]
+        return at, _dense(codes[at])
+
+    def _first_periods(self, times: Ints) -> Ints:
+        """Rows of consecutive periods: of all, if that leaves several rows to each."""
+        most = sample_size(self.design)
+        at = np.flatnonzero(times < most // 4) if len(times) > most else np.arange(len(times))
+        return at[spread_over(len(at), most)]
+
+    def _sample(self, at: Ints, without: str | None = None) -> Sample:
+        design, key = self.design, at.tobytes()
+        if key not in self._samples:
+            name = "poisson" if design.family == "negative_binomial" else design.family
+            self._samples[key] = sample_of(design, at, family_of(name, design.link))
+        sample = self._samples[key]
+        return sample._replace(x=self._without(sample.x, without))
+
+    def _head(self, without: str) -> Floats:
+        return self._without(self._first_rows, without)
+
+    @cached_property
+    def _first_rows(self) -> Floats:
+        return columns_at(self.design, np.arange(min(self.design.n_rows, sample_size(self.design))))
+
+    def _without(self, x: Floats, name: str | None) -> Floats:
+        if name not in self._predictors:
+            return x
+        encoding = self.design.encoding
+        reads = np.array([any(v.column == name for v in term) for term in encoding.terms])
+        return x[:, ~reads[encoding.owners]]
+
+
+class _Tested(NamedTuple):
+    """A grouping's statistic, and the rows, codes and pilot that gave it."""
+
+    grouping: Grouping
+    z: float
+    at: Ints
+    codes: Ints
+    pilot: Pilot
+
+    def differs_by(self, coarser: Grouping) -> bool:
+        """Whether these groups lie within the coarser ones, between which their means differ."""
+        outer = _dense(coarser.codes[self.at])
+        if not nested(self.codes, outer):
+            return False
+        owners = np.empty(self.codes.max() + 1, np.int64)
+        owners[self.codes] = outer
+        means = np.bincount(self.codes, self.pilot.residuals) / np.bincount(self.codes)
+        return dependence.differ_by_group(means, owners) < _LEVEL
+
+
+def _clear(found: Correlation, tests: int) -> bool:
+    return bool(special.ndtr(-found.z) < _LEVEL / tests)
+
+
+def _dense(codes: Ints) -> Ints:
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def _earliest(times: Ints, count: int) -> Ints:
+    return np.sort(np.argpartition(times, count)[:count])
+
+
+def _indexes(times: Ints, units: Ints | None) -> bool:
+    """Whether nearly every row has a period of its own, in its unit if there are units."""
+    cells = times if units is None else units * (times.max() + 1) + times
+    return pl.Series(cells).n_unique() >= 0.9 * len(times)
+
+
+def _are_spans(codes: Ints, times: Ints) -> bool:
+    """Whether the groups follow one another in time."""
+    in_order = codes[np.argsort(times, kind="stable")]
+    return bool(np.count_nonzero(in_order[1:] != in_order[:-1]) <= 1.1 * (codes.max() + 1))

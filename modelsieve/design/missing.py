@@ -1,0 +1,55 @@
+"""Whether incomplete rows are dropped or imputed, and the terms that say a cell was empty."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design.building import usable_rows, valued_inputs
+from modelsieve.design.cells import Cells
+from modelsieve.design.encoding import is_factor
+from modelsieve.schemas.terms import Missing, RegressionSpec, Term, column_of, label, parts
+from modelsieve.tables.columns import unnamed
+
+TOLERATED_LOSS = 0.05
+_LEAST_GAPS = 5
+"""An indicator of fewer rows would only fit outliers."""
+
+
+def treatment(
+    spec: RegressionSpec, table: pl.DataFrame, searching: bool
+) -> Literal["drop", "impute"]:
+    if spec.missing != "auto":
+        return spec.missing
+    inputs = valued_inputs(spec.predictors or [])
+    if not searching or not any(table.get_column(name).has_nulls() for name in inputs):
+        return "drop"
+    every, complete = (len(usable_rows(spec, table, complete=c)) for c in (False, True))
+    return "drop" if every - complete <= TOLERATED_LOSS * every else "impute"
+
+
+def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:
+    """The `missing` terms that the spec lacks: one for each pattern of gaps in numeric columns."""
+    terms = spec.predictors or []
+    numeric = [
+        column_of(part)
+        for term in terms
+        for part in parts(term)
+        if not is_factor(part, table.get_column(column_of(part)))
+    ]
+    columns = {name: unnamed(table.get_column(name)) for name in numeric}
+    cells = Cells(columns, usable_rows(spec, table, complete=False))
+
+    def pattern(name: str) -> bytes:
+        return np.packbits(cells.empty(name)).tobytes()
+
+    known = {pattern(term.missing) for term in terms if isinstance(term, Missing)}
+    labels = set(map(label, terms))
+    added: list[Term] = []
+    for name in columns:
+        count, term = len(cells.gaps(name)), Missing(missing=name)
+        telling = min(count, len(cells) - count) >= _LEAST_GAPS
+        if telling and pattern(name) not in known and label(term) not in labels:
+            known.add(pattern(name))
+            added.append(term)
+    return added

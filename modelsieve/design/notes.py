@@ -1,0 +1,22 @@
+"""What a caller should be told about a design."""
+
+from collections.abc import Mapping
+
+from modelsieve.words import listing, quoted, shown
+
+
+def unseen_levels(unseen: Mapping[str, list[str]]) -> list[str]:
+    return [
+        f"Column {shown(name)} has the level{'s' * (len(levels) > 1)} {quoted(levels)}, which the "
+        "fit never saw. Those rows are predicted as at an average level."
+        for name, levels in unseen.items()
+    ]
+
+
+def columns_left_out(reasons: Mapping[str, str]) -> list[str]:
+    """One sentence that names every column, with those of one reason together."""
+    grouped: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        grouped.setdefault(reason, []).append(shown(name))
+    clauses = [f"{listing(names, limit=50)} ({reason})" for reason, names in grouped.items()]
+    return [f"Left out of the default predictors: {'; '.join(clauses)}."] if clauses else []

@@ -1,0 +1,50 @@
+"""A bounded number of a design's rows, for the pilot fits that run at submission."""
+
+import numpy as np
+
+from modelsieve.design.absorption import Absorbed
+from modelsieve.design.design import Design
+from modelsieve.design.matrix import Matrix
+from modelsieve.stats.families.family import GAUSSIAN, Family
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.pilot import Sample
+
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5_000, 200, 2_000_000
+
+
+def sample_size(design: Design) -> int:
+    return int(np.clip(_MOST_CELLS // (design.n_columns + 1), _LEAST_ROWS, _MOST_ROWS))
+
+
+def sample_of(design: Design, at: Ints, family: Family) -> Sample:
+    """Absorbed effects become an offset for counts, and else are swept out of a linear model."""
+    x, y = columns_at(design, at), design.y[at]
+    weights = np.ones(len(at))
+    for given in (design.weights, design.trials):
+        weights = weights if given is None else weights * given[at]
+    offset = np.zeros(len(at)) if design.offset is None else design.offset[at]
+    sample = Sample(x, y, weights / weights.mean(), offset, family, np.zeros(len(at)))
+    if design.absorbed is None:
+        return sample
+    if family.is_count:
+        offsets, leverage = _level_offsets(design, design.absorbed)
+        return sample._replace(offset=offsets[at], leverage=leverage[at])
+    factors = Absorbed.of(design.cells.take(at), design.absorbed.columns)
+    swept = factors.sweep(np.column_stack([x, y]), weights)
+    return sample._replace(x=swept[:, :-1], y=swept[:, -1], family=GAUSSIAN)
+
+
+def columns_at(design: Design, at: Ints) -> Floats:
+    return Matrix(design.encoding, design.cells.take(at)).whole()
+
+
+def _level_offsets(design: Design, absorbed: Absorbed) -> tuple[Floats, Floats]:
+    """Log means from the factors alone, by proportional fitting, and the leverage that costs."""
+    mean = np.ones(design.n_rows) if design.offset is None else np.exp(design.offset)
+    for codes in [*absorbed.codes] * 2:
+        mean = (
+            mean
+            * (np.maximum(np.bincount(codes, design.y), 1e-3) / np.bincount(codes, mean))[codes]
+        )
+    leverage = sum(mean / np.bincount(codes, mean)[codes] for codes in absorbed.codes)
+    return np.log(mean), np.asarray(leverage)

@@ -1,0 +1,109 @@
+"""Finding the columns that terms name."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from modelsieve.design.defaults import refuse_stray_words
+from modelsieve.errors import InputError
+from modelsieve.schemas.terms import (
+    Factor,
+    Interaction,
+    Log,
+    Missing,
+    Power,
+    SimpleTerm,
+    Spline,
+    Term,
+    column_of,
+    label,
+    parts,
+)
+from modelsieve.tables.columns import find_column, require_numeric
+
+
+def find_terms(
+    table: pl.DataFrame, predictors: Sequence[Term], wanted: Sequence[Term], field: str
+) -> list[int]:
+    """The rising positions of terms among checked predictors. A term's label names it too."""
+    by_label = {label(term): t for t, term in enumerate(predictors)}
+    found = set()
+    for term in wanted:
+        position = by_label.get(label(term))
+        if position is None:
+            key = _key(_resolve(table, term, field))
+            position = next((t for t, known in enumerate(predictors) if _key(known) == key), None)
+        if position is None:
+            raise InputError(f"{field}: {label(term)!r} is not among the predictors. Add it there.")
+        found.add(position)
+    return sorted(found)
+
+
+def _key(term: Term) -> tuple[str, ...]:
+    return tuple(sorted(map(label, parts(term))))
+
+
+def resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> list[Term]:
+    resolved = [_resolve(table, term, f"{field}[{i}]") for i, term in enumerate(terms)]
+    seen: set[object] = set()
+    for i, term in enumerate(resolved):
+        names = {label(term), _key(term)}
+        if names & seen:
+            raise InputError(f"{field}[{i}]: {label(term)!r} is there twice. List it once.")
+        seen |= names
+    return resolved
+
+
+def _resolve(table: pl.DataFrame, term: Term, field: str) -> Term:
+    if not isinstance(term, Interaction):
+        return _resolve_simple(table, term, field)
+    product = Interaction(interact=[_resolve_simple(table, part, field) for part in term.interact])
+    if len(set(_key(product))) < len(product.interact):
+        raise InputError(f"{field}: {label(product)!r} repeats a term. For a square, use `power`.")
+    return product
+
+
+def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> SimpleTerm:
+    column = find_term_column(table, column_of(term), field)
+    if isinstance(term, str):
+        if column.dtype == pl.String:
+            refuse_stray_words(column, field)
+        return column.name
+    if isinstance(term, Factor):
+        return Factor(factor=column.name)
+    if isinstance(term, Missing):
+        return Missing(missing=column.name)
+    if isinstance(term, Spline):
+        if not column.dtype.is_temporal():
+            require_numeric(column, field)
+        return Spline(spline=column.name, df=term.df)
+    require_numeric(column, field)
+    if isinstance(term, Log):
+        return Log(log=column.name)
+    return Power(power=column.name, degree=term.degree) if term.degree > 1 else column.name
+
+
+def find_term_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
+    """A name written as in a formula, or as results label a term, is told the term's form."""
+    try:
+        return find_column(table, name, field)
+    except InputError as error:
+        term = _as_formula(name)
+        if term is None or not set(map(column_of, parts(term))) <= set(table.columns):
+            raise
+        written = json.dumps(term.model_dump(), ensure_ascii=False)
+        raise InputError(f"{error} For that term, write {written}.") from None
+
+
+def _as_formula(text: str) -> Log | Power | Factor | Spline | Missing | Interaction | None:
+    if found := re.fullmatch(r"(spline|s|ns|missing|is\.na)\(([^()]+)\)", text):
+        smooth = found[1] in ("spline", "s", "ns")
+        return Spline(spline=found[2], df=4) if smooth else Missing(missing=found[2])
+    if found := re.fullmatch(r"(log|ln|factor|as\.factor|C)\(([^()]+)\)", text):
+        return Log(log=found[2]) if found[1] in ("log", "ln") else Factor(factor=found[2])
+    if found := re.fullmatch(r"([^^]+)(?:\^|\*\*)([2-9])", text):
+        return Power(power=found[1], degree=int(found[2]))
+    pieces: list[SimpleTerm] = [piece.strip() for piece in re.split("[:*]", text)]
+    return Interaction(interact=pieces) if 2 <= len(pieces) <= 5 else None

@@ -1,0 +1,282 @@
+"""Sweeping fixed effects out of columns, with no matrix of dummies.
+
+The effects a of a column x solve DᵀWD·a = DᵀWx, where D holds every factor's dummies. The factor of
+most levels is eliminated exactly, since its effects are the group means of what the others leave.
+Conjugate gradients solve for the rest, and each step is one alternating projection: a pass over
+the codes in the order of the eliminated factor, which never touches x. All columns move together.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from modelsieve.errors import InputError
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
+from modelsieve.stats.linear.least_squares import Data
+
+Blocks = Callable[[], Iterable[tuple[slice, Floats]]]
+"""Gives a matrix anew, some rows at a time. The blocks may be overwritten."""
+
+_TOLERANCE = 1e-11
+_MOST_STEPS = 20_000
+_DETERMINED = 1e-8
+"""The effects determine a column when they leave less than this share of its spread."""
+_ROUNDING = 1e-15
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Each column's mean, and its effect at each level. A factor's effects average 0 over the rows.
+
+    `values` has a row for each level of each factor in turn, and `starts` each factor's first row.
+    `weights` is the total weight behind each level. `determined` marks the columns that the effects
+    explain wholly.
+    """
+
+    mean: Floats
+    values: Floats
+    starts: Ints
+    weights: Floats
+    determined: Bools
+
+    def at(self, codes: Ints) -> Floats:
+        """The sum of each row's effects, as a vector for one column. Code -1 has no effect."""
+        total = np.zeros((codes.shape[1], len(self.mean)))
+        _subtract(total, codes, self.starts, self.values)
+        return -total[:, 0] if len(self.mean) == 1 else -total
+
+    def remove(self, block: Floats, codes: Ints) -> None:
+        """Subtract the effects in place, which leaves each column its mean."""
+        _subtract(block, codes, self.starts, self.values)
+        block[:, self.determined] = self.mean[self.determined]
+
+
+@dataclass(frozen=True)
+class Factors:
+    """`codes` is factors by rows, and a factor's codes run from 0 to below its size."""
+
+    codes: Ints
+    sizes: Ints
+
+    @property
+    def df(self) -> int:
+        """The effects' parameters beyond an intercept, counted as pyfixest does."""
+        return int((self.sizes - 1).sum())
+
+    def df_within(self, clusters: Ints) -> int:
+        """The same, without the factors whose levels each lie within one cluster."""
+        pairs = zip(self.codes, self.sizes, strict=True)
+        return sum(int(size) - 1 for codes, size in pairs if not nested(codes, clusters))
+
+    def sweep(self, matrix: Floats, weights: Floats | None = None) -> Floats:
+        """The residuals of a vector or matrix on the factors. A determined column is exactly 0."""
+        effects = self.learn(matrix, weights)
+        swept = np.array(matrix, np.float64)
+        columns = swept.reshape(len(swept), -1)
+        effects.remove(columns, self.codes)
+        columns -= effects.mean
+        return swept
+
+    def swept(self, data: Data) -> Data:
+        """X and y less their effects under the data's weights, still made a block at a time.
+
+        With an intercept the columns keep their means, and else they lose those too.
+        """
+        plain = replace(data, intercept=False)
+        effects = self.learn_blocks(plain.blocks, data.weights)
+
+        def fill(out: Floats, rows: slice) -> None:
+            data.fill(out, rows)
+            effects.remove(out, self.codes[:, rows])
+            if not data.intercept:
+                out -= effects.mean
+
+        return replace(data, fill=fill)
+
+    def learn(
+        self, values: Floats, weights: Floats | None = None, train: Ints | None = None
+    ) -> Effects:
+        """The effects on a vector or matrix, from all rows or from the positions `train`."""
+        if train is not None:
+            counts = np.bincount(train, minlength=len(values)).astype(np.float64)
+            weights = counts if weights is None else weights * counts
+        columns = values.reshape(len(values), -1)
+        return self.learn_blocks(lambda: [(slice(None), np.array(columns, np.float64))], weights)
+
+    def learn_blocks(self, blocks: Blocks, weights: Floats | None) -> Effects:
+        w = np.ones(self.codes.shape[1]) if weights is None else np.array(weights, np.float64)
+        starts, levels = self._starts, int(self.sizes.sum())
+        totals = squares = shift = np.empty(0)
+        for rows, block in blocks():
+            if not len(shift):
+                shift = block.mean(axis=0)  # Near the mean, so that years lose no digits.
+                totals, squares = np.zeros((levels, len(shift))), np.zeros(len(shift))
+            _accumulate(block, shift, w[rows], self.codes[:, rows], starts, totals, squares)
+        pairs = zip(self.codes, self.sizes, strict=True)
+        level_weights = np.concatenate([np.bincount(codes, w, size) for codes, size in pairs])
+        whole = w.sum()
+        mean = totals[: self.sizes[0]].sum(axis=0) / whole
+        totals -= np.outer(level_weights, mean)
+        rounding = _ROUNDING**2 * (squares + whole * (shift + mean) ** 2)
+        squares = np.maximum(squares - whole * mean**2, 0)
+        values = self._solve(totals, level_weights, w, _TOLERANCE**2 * squares + rounding)
+        left = squares - np.einsum("ij,ij->j", values, totals)
+        for start, size in zip(starts, self.sizes, strict=True):
+            own, weight = values[start : start + size], level_weights[start : start + size]
+            own -= np.outer(weight > 0, weight @ own / whole)
+        if (left <= _DETERMINED * squares + rounding).any():  # That difference has too few digits.
+            left = np.zeros(len(shift))
+            for rows, block in blocks():
+                _subtract(block, self.codes[:, rows], starts, values)
+                left += w[rows] @ (block - (shift + mean)) ** 2
+        determined = left <= _DETERMINED**2 * squares + rounding
+        return Effects(shift + mean, values, starts, level_weights, determined)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints, Ints]:
+        """The rows in the order of the largest factor, its groups' bounds, the others' levels."""
+        largest = int(self.sizes.argmax())
+        bounds = np.append(0, np.bincount(self.codes[largest], None, self.sizes[largest]).cumsum())
+        order = _grouped(self.codes[largest], bounds)
+        others = np.delete(np.arange(len(self.sizes)), largest)
+        firsts = np.cumsum(self.sizes[others]) - self.sizes[others]
+        levels = [self.codes[f][order] + first for f, first in zip(others, firsts, strict=True)]
+        return order, bounds, np.stack(levels)
+
+    def _solve(self, totals: Floats, level_weights: Floats, w: Floats, enough: Floats) -> Floats:
+        inverse = np.divide(
+            1, level_weights, out=np.zeros_like(level_weights), where=level_weights > 0
+        )[:, None]
+        if len(self.sizes) == 1:
+            return np.asarray(totals * inverse)
+        order, bounds, others = self._layout
+        largest = int(self.sizes.argmax())
+        first = np.zeros(len(totals), bool)
+        first[self._starts[largest] : self._starts[largest] + self.sizes[largest]] = True
+        w, own_inverse, inverse = w[order], inverse[first, 0], inverse[~first]
+        own_totals, no_totals = totals[first], np.zeros_like(totals[first])
+        means = np.empty_like(own_totals)
+
+        def project(effects: Floats, sums: Floats) -> Floats:
+            return _project(effects, sums, others, bounds, w, own_inverse, means)
+
+        effects = np.zeros_like(totals[~first])
+        residual = totals[~first] - project(effects, own_totals)
+        direction = residual * inverse
+        size = np.einsum("ij,ij->j", residual, direction)
+        for _ in range(_MOST_STEPS):
+            moving = size > enough
+            if not moving.any():
+                project(effects, own_totals)
+                values = np.empty_like(totals)
+                values[first], values[~first] = means, effects
+                return values
+            image = project(direction, no_totals)
+            curvature = np.einsum("ij,ij->j", direction, image)
+            moving &= curvature > 0
+            step = np.divide(size, curvature, out=np.zeros_like(size), where=moving)
+            effects += step * direction
+            residual -= step * image
+            before, size = size, moving * np.einsum("ij,ij->j", residual, residual * inverse)
+            keep = np.divide(size, before, out=np.zeros_like(size), where=moving)
+            direction = residual * inverse + keep * direction
+        raise InputError(
+            "absorb: the fixed effects did not settle, since too few rows link the factors' "
+            "levels. Absorb fewer columns."
+        )
+
+
+def nested(inner: Ints, outer: Ints) -> bool:
+    """Whether each group of `inner` lies within one of `outer`."""
+    owner = np.zeros(inner.max() + 1, np.int64)
+    owner[inner] = outer
+    return bool((owner[inner] == outer).all())
+
+
+@kernel("(i8[:], i8[::1])")
+def _grouped(codes: Ints, bounds: Ints) -> Ints:
+    """A counting sort."""
+    order, following = np.empty(len(codes), np.int64), bounds.copy()
+    for i in range(len(codes)):
+        order[following[codes[i]]] = i
+        following[codes[i]] += 1
+    return order
+
+
+@kernel("(f8[:, :], f8[::1], f8[::1], i8[:, :], i8[::1], f8[:, ::1], f8[::1])")
+def _accumulate(
+    block: Floats,
+    shift: Floats,
+    w: Floats,
+    codes: Ints,
+    starts: Ints,
+    totals: Floats,
+    squares: Floats,
+) -> None:
+    """With x = block − shift, add DᵀWx to `totals` and Σ w·x² to `squares`."""
+    weighted = np.empty(len(shift))
+    for i in range(len(block)):
+        for j in range(len(shift)):
+            x = block[i, j] - shift[j]
+            weighted[j] = w[i] * x
+            squares[j] += weighted[j] * x
+        for f in range(len(starts)):
+            level = starts[f] + codes[f, i]
+            for j in range(len(shift)):
+                totals[level, j] += weighted[j]
+
+
+@kernel("(f8[:, :], i8[:, :], i8[::1], f8[:, ::1])")
+def _subtract(block: Floats, codes: Ints, starts: Ints, values: Floats) -> None:
+    for i in range(len(block)):
+        for f in range(len(starts)):
+            if codes[f, i] >= 0:
+                level = starts[f] + codes[f, i]
+                for j in range(values.shape[1]):
+                    block[i, j] -= values[level, j]
+
+
+@kernel("(f8[:, ::1], f8[:, ::1], i8[:, ::1], i8[::1], f8[::1], f8[::1], f8[:, ::1])")
+def _project(
+    effects: Floats,
+    sums: Floats,
+    others: Ints,
+    bounds: Ints,
+    w: Floats,
+    inverse: Floats,
+    means: Floats,
+) -> Floats:
+    """Set the first factor's `means` = (sums − D₁ᵀWD₂·effects) / weight, and return
+    D₂ᵀW(D₁·means + D₂·effects)."""
+    width = effects.shape[1]
+    image, mean, fitted = np.zeros_like(effects), np.empty(width), np.empty(width)
+    for group in range(len(inverse)):
+        for j in range(width):
+            mean[j] = sums[group, j]
+        for f in range(len(others)):
+            for i in range(bounds[group], bounds[group + 1]):
+                level, weight = others[f, i], w[i]
+                for j in range(width):
+                    mean[j] -= weight * effects[level, j]
+        for j in range(width):
+            mean[j] *= inverse[group]
+            means[group, j] = mean[j]
+        for i in range(bounds[group], bounds[group + 1]):
+            weight = w[i]
+            for j in range(width):
+                fitted[j] = mean[j]
+            for f in range(len(others)):
+                level = others[f, i]
+                for j in range(width):
+                    fitted[j] += effects[level, j]
+            for f in range(len(others)):
+                level = others[f, i]
+                for j in range(width):
+                    image[level, j] += weight * fitted[j]
+    return image

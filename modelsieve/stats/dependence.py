@@ -1,0 +1,152 @@
+"""Tests of whether residuals are correlated within groups, or from one period to the next.
+
+Each statistic sums products of different rows' residuals, and takes its variance from those same
+products. So unequal variances, heavy tails and yes-or-no responses do not inflate it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.least_squares import row_squares
+from modelsieve.stats.pilot import Pilot, Sample, clear_columns, fit_pilot
+
+_GROUP_LEVEL = 0.8
+"""A column belongs to the groups when they account for this share of its variance."""
+
+
+class Correlation(NamedTuple):
+    """An estimate, and a statistic that is standard normal if there is none."""
+
+    size: float
+    z: float
+
+
+NO_CORRELATION = Correlation(0.0, 0.0)
+
+
+def group_sums(values: Floats, codes: Ints) -> Floats:
+    rows = np.arange(len(codes) + 1)
+    return np.asarray(sparse.csc_array((np.ones(len(codes)), codes, rows)) @ values)
+
+
+def pilot_sparing(sample: Sample, codes: Ints) -> Pilot:
+    """A pilot that cannot hide the groups' effects.
+
+    Enough columns that are constant within groups fit any group means, even if they are noise. So
+    where they would leave too few degrees of freedom between groups, only those enter that clearly
+    explain the means, judged with one row for each group.
+    """
+    sizes = np.bincount(codes)
+    between = _group_level(sample.x, codes, sizes)
+    room = len(sizes) - 1 - max(4, len(sizes) // 3)
+    if not between.any() or (between.sum() <= room and sample.holds_all_columns()):
+        return fit_pilot(sample)
+    inner, outer = sample.x[:, ~between], sample.x[:, between]
+    within = sample._replace(x=inner)
+    if not within.holds_all_columns():
+        centred = np.column_stack([inner, sample.y])
+        centred -= (group_sums(centred, codes) / sizes[:, None])[codes]
+        within = sample._replace(x=inner[:, clear_columns(centred[:, :-1], centred[:, -1])])
+    pilot = fit_pilot(within)
+    means = np.bincount(codes, pilot.residuals) / sizes
+    chosen = clear_columns(group_sums(outer, codes) / sizes[:, None], means)
+    if not len(chosen):
+        return pilot
+    return fit_pilot(sample._replace(x=np.column_stack([within.x, outer[:, chosen]])))
+
+
+def _group_level(x: Floats, codes: Ints, sizes: Ints) -> Bools:
+    centred = x - x.mean(axis=0)
+    total = row_squares(centred.T)
+    within = total - (1 / sizes) @ group_sums(centred, codes) ** 2
+    chance = (len(codes) - len(sizes)) / len(codes)
+    return np.asarray(within < (1 - _GROUP_LEVEL) * chance * total)
+
+
+def intraclass(pilot: Pilot, codes: Ints) -> Correlation:
+    """The groups' squared sums against the rows' squares, referred to a scaled χ² (Satterthwaite).
+
+    The expectation allows for the degrees of freedom between groups that the fit has used.
+    """
+    r, sizes = pilot.residuals, np.bincount(codes)
+    shares = (sizes > 1) / sizes
+    squares = np.bincount(codes, r**2)
+    variance = 2 * shares**2 @ (squares**2 - np.bincount(codes, r**4))
+    count = np.count_nonzero(shares)
+    left = count - shares @ row_squares(group_sums(pilot.basis, codes))
+    if variance <= 0 or left < 2:
+        return NO_CORRELATION
+    expected = shares @ squares
+    ratio = shares @ np.bincount(codes, r) ** 2 / expected
+    ratio *= count / left * (1 - pilot.basis.shape[1] / len(r))
+    df = 2 * expected**2 / variance * left / count
+    z = (ratio ** (1 / 3) - 1 + 2 / (9 * df)) / np.sqrt(2 / (9 * df))  # Wilson and Hilferty.
+    return Correlation(float((ratio - 1) / (sizes[sizes > 1].mean() - 1)), float(z))
+
+
+def are_labels(residuals: Floats, codes: Ints) -> bool:
+    """Whether neighbouring codes differ as much as any others do, as ids do and amounts do not."""
+    sizes = np.bincount(codes)
+    means = np.bincount(codes, residuals) / sizes
+    noise = np.sum((residuals - means[codes]) ** 2) / max(len(codes) - len(sizes), 1)
+    steps = np.mean(np.diff(means) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1]))
+    overall = sizes @ (means - residuals.mean()) ** 2 / (len(sizes) - 1)
+    clear = special.chdtri(2 * len(sizes) / 3, 0.01) / (2 * len(sizes) / 3)
+    return bool(steps > clear * noise and steps - noise > 0.45 * (overall - noise))
+
+
+def differ_by_group(values: Floats, codes: Ints) -> float:
+    """The p-value of a one-way analysis of variance."""
+    sizes, centred = np.bincount(codes), values - values.mean()
+    between = np.bincount(codes, centred) ** 2 @ (1 / sizes)
+    within, df = centred @ centred - between, (len(sizes) - 1, len(values) - len(sizes))
+    if within <= 0 or min(df) < 1:
+        return 1.0
+    return float(special.fdtrc(*df, between / df[0] / (within / df[1])))
+
+
+def serial(residuals: Floats, times: Ints) -> Correlation:
+    """The correlation of each period's mean residual with the next one's."""
+    series = np.bincount(times, residuals) / np.sqrt(np.bincount(times))
+    return _lagged(series[1:] * series[:-1], series)
+
+
+def serial_within(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
+    """The same within groups, once each has lost its mean.
+
+    That loss alone gives neighbours a covariance of −σ²/m in a group of m, which is added back.
+    """
+    cells, codes = np.unique(groups * (times.max() + 1) + times, return_inverse=True)
+    series, owners = np.bincount(codes, residuals) / np.bincount(codes), cells // (times.max() + 1)
+    sizes = np.maximum(np.bincount(owners), 2)
+    series -= (np.bincount(owners, series) / np.maximum(np.bincount(owners), 1))[owners]
+    bias = np.bincount(owners, series**2) / (sizes * (sizes - 1))
+    pairs = (owners[1:] == owners[:-1]) & (sizes[owners[1:]] > 2)
+    return _lagged((series[1:] * series[:-1] + bias[owners[1:]])[pairs], series)
+
+
+def _lagged(products: Floats, series: Floats) -> Correlation:
+    if not products.any():
+        return NO_CORRELATION
+    z = products.sum() / np.sqrt(products @ products)
+    return Correlation(float(products.mean() / np.mean(series**2)), float(z))
+
+
+def has_trend(values: Floats, codes: Ints) -> bool:
+    """Whether the group means of values clearly rise or fall with the codes.
+
+    The slope's variance grows by (1 + ρ) / (1 − ρ) for the means' serial correlation ρ.
+    """
+    means = np.bincount(codes, values) / np.bincount(codes)
+    count = len(means)
+    line = np.arange(count) - (count - 1) / 2
+    slope = line @ means / (line @ line)
+    left = means - means.mean() - slope * line
+    if count < 3 or not left.any():
+        return bool(slope)
+    rho = np.clip(left[1:] @ left[:-1] / (left @ left), 0, 0.99)
+    variance = left @ left / (count - 2) / (line @ line) * (1 + rho) / (1 - rho)
+    return bool(slope**2 > 9 * variance)

@@ -1,0 +1,96 @@
+"""A quick fit of any width, whose residuals show what a proper model must allow for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.linear.least_squares import Data, reduce, row_squares, solve
+
+_MOST_COLUMNS = 300
+_MOST_GLM_COLUMNS = 60
+_MOST_STEPS = 40
+
+
+class Sample(NamedTuple):
+    """A regression's rows. `leverage` is what the fitting of the offset has already used up."""
+
+    x: Floats
+    y: Floats
+    weights: Floats
+    offset: Floats
+    family: Family
+    leverage: Floats
+
+    def holds_all_columns(self) -> bool:
+        """Whether a pilot takes every column, or only those that clearly help."""
+        n, p = self.x.shape
+        return p <= min(
+            n // 2, _MOST_COLUMNS if self.family.name == "gaussian" else _MOST_GLM_COLUMNS
+        )
+
+
+class Pilot(NamedTuple):
+    """Fitted means, Pearson residuals, and an orthonormal basis of the weighted columns."""
+
+    mean: Floats
+    residuals: Floats
+    basis: Floats
+
+
+def fit_pilot(sample: Sample) -> Pilot:
+    """The residuals of a perfect fit are 0."""
+    x, y, weights, offset, family, _ = sample
+    linear = family.name == "gaussian"
+    if not sample.holds_all_columns():
+        target = y if linear else family.start(y, None) - offset
+        x = x[:, clear_columns(x, target)]
+    data, mean = Data.of(x, y, weights), None
+    if linear:
+        solution = solve(reduce(data))
+    else:
+        fit = fit_glm(data, y, family, offset=offset, estimate_theta=False, firth=False)
+        data, solution, mean = fit.working, fit.solution, family.mean(fit.eta)
+    assert data.weights is not None
+    rows = np.concatenate([solution.shifted_rows(block).copy() for _, block in data.blocks()])
+    errors = (rows[:, -1] - rows[:, :-1] @ solution.shifted) * (not solution.perfect)
+    root = np.sqrt(data.weights)
+    basis = rows[:, :-1] @ solution.r_inverse * root[:, None]
+    return Pilot(y - errors if mean is None else mean, errors * root, basis)
+
+
+def clear_columns(x: Floats, y: Floats) -> Ints:
+    """Forward selection, while a column's t² beats what the best of p noise columns gets."""
+    n, p = x.shape
+    x, left = x - x.mean(axis=0), y - y.mean()
+    lengths = row_squares(x.T)
+    floor, basis = 1e-10 * lengths, np.empty((n, 0))
+    chosen: list[int] = []
+    while len(chosen) < min(p, n // 3, _MOST_STEPS):
+        gains = np.divide((left @ x) ** 2, lengths, out=np.zeros(p), where=lengths > floor)
+        best = int(gains.argmax())
+        variance = (left @ left - gains[best]) / (n - len(chosen) - 2 or 1)
+        if gains[best] <= (2 * np.log(p) + 2) * max(variance, 0):
+            break
+        direction = x[:, best] - basis @ (x[:, best] @ basis)
+        direction /= np.linalg.norm(direction)
+        basis = np.column_stack([basis, direction])
+        left = left - direction * (direction @ left)
+        lengths = lengths - (direction @ x) ** 2
+        chosen.append(best)
+    return np.array(chosen, np.int64)
+
+
+def dispersion(sample: Sample) -> tuple[float, float]:
+    """Of counts about a Poisson fit: Pearson's χ² over its degrees of freedom, and a score.
+
+    The score is Dean and Lawless's (1989), standard normal if the counts are Poisson.
+    """
+    pilot = fit_pilot(sample)
+    mean, y = np.maximum(pilot.mean, 1e-12), sample.y
+    leverage = np.minimum(row_squares(pilot.basis) + sample.leverage, 1)
+    squares = (y - mean) ** 2
+    score = (squares - y + leverage * mean).sum() / np.sqrt(2 * mean @ mean)
+    return float((squares / mean).sum() / max((1 - leverage).sum(), 1)), float(score)
