@@ -5,3 +5,9 @@ from typing import Literal
 FamilyName = Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
 Link = Literal["identity", "logit", "probit", "cloglog", "log"]
 StandardErrors = Literal["classical", "hc3", "cluster", "hac"]
+
+Criterion = Literal["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "loo", "kfold", "mccv"]
+Search = Literal[
+    "auto", "nested", "listed", "exhaustive", "forward", "backward", "stepwise", "lasso"
+]
+Resample = Literal["split", "bootstrap"]

@@ -53,8 +53,8 @@ class Outcome(Generic[R]):
 class Replicated(Generic[R]):
     """A run whose `count` replicates any worker can draw, in any order.
 
-    `draw` returns numeric arrays with one leading entry per replicate of the range, and
-    `summarise` gets them joined in order. Replicate i must not depend on the range it is in.
+    `draw` returns numeric arrays for a range of replicates, and `summarise` gets them joined in
+    order along their first axis. Replicate i must not depend on the range it is in.
     """
 
     count: int

@@ -1,16 +1,12 @@
 """How a model is chosen: the options that `select`, `stability` and `simulate` share."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from modelsieve.options import Criterion, Search
 from modelsieve.schemas.base import Request, Result, Seed
 from modelsieve.schemas.terms import MAX_TERMS, Terms
-
-Criterion = Literal["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "loo", "kfold", "mccv"]
-Search = Literal[
-    "auto", "nested", "listed", "exhaustive", "forward", "backward", "stepwise", "lasso"
-]
 
 
 class SearchOptions(Request):

@@ -4,30 +4,30 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from modelsieve.options import Criterion, Search
 from modelsieve.schemas.base import Number, Result
 from modelsieve.schemas.fit import Fit
-from modelsieve.schemas.search import Criterion, Search, SearchOptions
+from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import RegressionSpec
 
 
 class SelectionSpec(SearchOptions, RegressionSpec):
-    """What `stability` takes over from `select`, so that one spec serves both."""
-
-    model_config = ConfigDict(serialize_by_alias=True)
-
-    top: int = Field(10, ge=1, le=1_000)
-    """How many of each criterion's best models `select` reports, and averages over."""
-    by_size: bool = False
-    """Whether `select`'s exhaustive search also finds the best model of each number of terms."""
-    validate_: bool | None = Field(None, alias="validate")
-    """Whether `select` cross-validates the whole procedure. By default, where that is cheap."""
+    """A search among the terms of a regression, as in `select` and `stability`."""
 
 
 class SelectSpec(SelectionSpec):
     """Choose among linear models under one criterion or several, fit the winner, average the
     best, and measure the error of the whole procedure."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     kind: Literal["select"] = "select"
+    top: int = Field(10, ge=1, le=1_000)
+    """How many of each criterion's best models `select` reports, and averages over."""
+    by_size: bool = False
+    """Whether `select`'s exhaustive search also finds the best model of each number of terms."""
+    validate_: bool | None = Field(None, alias="validate")
+    """Whether `select` cross-validates the whole procedure. By default, where that is cheap."""
 
 
 class ScoredModel(Result):

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool, model_validator
 
+from modelsieve.options import Criterion
 from modelsieve.schemas.base import DatasetId, Request, Result, Spec, Spread
-from modelsieve.schemas.search import Criterion, ModelShare, SearchOptions
+from modelsieve.schemas.search import ModelShare, SearchOptions
 from modelsieve.schemas.terms import MAX_TERMS, Terms
 
 Size = Annotated[float, Field(ge=-1e30, le=1e30)]

@@ -1,12 +1,13 @@
 """The `stability` kind."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from modelsieve.options import Criterion, Resample
 from modelsieve.schemas.base import Number, Result, Spread
-from modelsieve.schemas.search import Criterion, ModelShare
-from modelsieve.schemas.select import SelectionSpec
+from modelsieve.schemas.search import ModelShare
+from modelsieve.schemas.select import SelectionSpec, SelectSpec
 
 
 class StabilitySpec(SelectionSpec):
@@ -18,11 +19,21 @@ class StabilitySpec(SelectionSpec):
     """How many times to draw rows and choose."""
     train_size: float = Field(0.7, gt=0, le=1e9)
     """The rows that each split chooses and fits on, as a whole number or a fraction below 1."""
-    resample: Literal["split", "bootstrap"] = "split"
+    resample: Resample = "split"
     """`bootstrap` draws all n rows with replacement, tests on those never drawn, and gives
     intervals for the coefficients."""
     confidence: float = Field(0.95, ge=0.5, le=0.999999)
     """The coverage of the bootstrap's intervals."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_select_spec(cls, given: Any) -> Any:
+        """A `select` spec serves as it stands. The options that only `select` has are dropped."""
+        if not isinstance(given, dict):
+            return given
+        fields = SelectSpec.model_fields.items()
+        unused = {field.alias or name for name, field in fields if name not in cls.model_fields}
+        return {name: value for name, value in given.items() if name not in unused}
 
 
 class BootstrapCoefficient(Result):

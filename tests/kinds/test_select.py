@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn.linear_model import lars_path
 
+from modelsieve.stats.families.gaussian import reduction
 from modelsieve.stats.linear import least_squares
 from modelsieve.stats.resampling import fold_labels
-from modelsieve.stats.search import samples
 from tests.support.analysis import checked, example, predict, result
 from tests.support.brute_force import CRITERIA, WAGE, Oracle, gaussian
 
@@ -186,7 +186,7 @@ def test_rows_read_in_blocks_give_the_same_answer(monkeypatch):
         "folds": 3,
     }
     at_once = result(spec, table)
-    monkeypatch.setattr(samples, "BLOCK_CELLS", 6000)
+    monkeypatch.setattr(reduction, "BLOCK_CELLS", 6000)
     monkeypatch.setattr(least_squares, "BLOCK_CELLS", 6000)
     in_blocks, oracle = result(spec, table), Oracle(table, [n for n in table if n != "y"])
     for ours, theirs in zip(in_blocks["models"], at_once["models"], strict=True):

@@ -61,13 +61,42 @@ def test_the_smallest_perfect_model_wins(search, n):
     assert outcome.result.averaging.term_weights["x1"] == 0
 
 
-def test_a_row_of_leverage_one_leaves_no_leave_one_out_score():
+def test_leave_one_out_predicts_a_level_of_one_row_as_an_average_level():
     table = {"y": [None, 1, 2, 4, 3, 9], "g": [*"aaabbc"]}
-    outcome = run({**SELECT, "search": "nested"}, table)
-    assert [model.scores["loo"] is None for model in outcome.result.models] == [False, True]
-    assert outcome.result.best["loo"].terms == [] and warns(outcome, "row 6", "`loo`")
-    only = run({**SELECT, "models": [["g"]], "criteria": ["loo", "bic"]}, table)
-    assert only.result.best["loo"] is None and warns(only, "No model has a `loo`")
+    found = result({**SELECT, "search": "nested", "criteria": ["loo"]}, table)
+    # Each of four rows misses its partner by 1, and the last misses their mean by 6.5.
+    assert found["models"][1]["scores"]["loo"] == approx(4 + 6.5**2)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10**6))
+def test_leave_one_out_equals_a_fold_for_each_row(seed):
+    random, table = np.random.default_rng(seed), gaussian(24, 2, seed, signal=[1])
+    for name in "gh":
+        table[name] = random.permutation([*np.resize([*"abc"], 22), "d", "e"])
+    table |= {"copy": 1.0 * (table["g"] == "a"), "w": random.uniform(0.5, 2, 24)}
+    spec = {**SELECT, "predictors": ["x0", "g", "copy", "h", "x1"], "weights": "w"}
+    found = result({**spec, "search": "nested", "criteria": ["loo", "kfold"], "folds": 24}, table)
+    assert all(m["scores"]["loo"] == approx(m["scores"]["kfold"]) for m in found["models"])
+
+
+@pytest.mark.parametrize("search", ["auto", "exhaustive", "backward", "stepwise"])
+def test_a_rare_level_disqualifies_no_factor(search):
+    table = gaussian(300, 25, signal=[3]) | {"g": np.r_[np.resize([*"abc"], 299), ["z"]]}
+    table["y"] = table["y"] + 2 * (table["g"] == "b")
+    assert {"x0", "g"} <= set(result({**SELECT, "search": search}, table)["best"]["loo"]["terms"])
+
+
+@pytest.mark.parametrize("search", ["auto", "exhaustive", "forward", "backward", "stepwise"])
+def test_a_power_comes_with_its_lower_powers_so_the_unit_changes_nothing(search):
+    table = gaussian(120, 7, signal=[0, 0.5])
+    table["y"] = table["y"] + table["x0"] ** 2
+    powers = [{"power": "x0", "degree": degree} for degree in (2, 3)]
+    spec = {**SELECT, "search": search, "predictors": [*list(table)[:-1], *powers]}
+    celsius, fahrenheit = result(spec, table), result(spec, table | {"x0": 32 + 1.8 * table["x0"]})
+    assert choices(celsius) == choices(fahrenheit)
+    if search in ("auto", "exhaustive", "backward"):
+        assert {"x0", "x0^2"} <= set(celsius["best"]["bic"]["terms"])
 
 
 @every_search

@@ -149,3 +149,16 @@ def test_cross_validation_past_its_budget_is_marked_inexact():
     loo, bic = outcome.result.best.values()
     assert bic.exact and not loo.exact and loo.gap is None
     assert any("shortlist" in warning for warning in outcome.warnings)
+
+
+@pytest.mark.parametrize("shape", [(90, 40), (30, 50)], ids=["a time limit", "no bound"])
+def test_a_search_cut_short_is_no_worse_than_forward(shape, monkeypatch):
+    monkeypatch.setattr(exhaustive, "_HEAD_START", 1)
+    table = gaussian(*shape, rho=0.9, signal=[0.6, -0.6] * 6)
+    criteria = [name for name in CRITERIA if name != "cp" or shape[0] > shape[1]]
+    spec = {**SELECT, "criteria": criteria, "splits": 5, "top": 1}
+    early = result({**spec, "search": "auto", "time_limit": 1e-9}, table)["best"]
+    for name, forward in result({**spec, "search": "forward"}, table)["best"].items():
+        sign = -1 if name == "adj_r2" else 1
+        assert not early[name]["exact"]
+        assert sign * early[name]["score"] <= sign * forward["score"] + 1e-9, name

@@ -4,6 +4,7 @@ import math
 from itertools import combinations
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from modelsieve.stats.resampling import fold_labels, random_rows
 
@@ -59,6 +60,17 @@ class Oracle:
         b, _, rank, _ = np.linalg.lstsq((x.T * root).T[rows], (self.y * root)[rows], rcond=1e-11)
         return b, rank, self.w * (self.y - x @ b) ** 2
 
+    def left_out(self, model, row):
+        """Its squared error under a vanishing ridge on each term's effect about its mean."""
+        x, root = self.matrix(model), np.sqrt(self.w)
+        blocks = [self.blocks[term] for term in model]
+        centred = [(b - np.average(b, 0, self.w)) * root[:, None] for b in blocks]
+        ridge = 1e-5 * block_diag([[0.0]], *(np.linalg.qr(block, "r") for block in centred))
+        others = np.arange(self.n) != row
+        target = np.append((self.y * root)[others], np.zeros(len(ridge)))
+        b = np.linalg.lstsq(np.vstack(((x.T * root).T[others], ridge)), target)[0]
+        return self.w[row] * (self.y[row] - x[row] @ b) ** 2
+
     def held_out(self, model, training_sets):
         """The summed error, or None where it depends on how an aliased column is treated."""
         total, rank = 0.0, self.fit(model)[1]
@@ -91,7 +103,9 @@ class Oracle:
             case "loo":
                 basis = np.linalg.svd((self.matrix(model).T * np.sqrt(self.w)).T, False)[0][:, :q]
                 spare = 1 - np.square(basis).sum(axis=1)
-                return (squares / spare**2).sum() if spare.min() > 1e-9 else None
+                alone = np.flatnonzero(spare <= 1e-9)
+                spare[alone] = np.inf
+                return (squares / spare**2).sum() + sum(self.left_out(model, i) for i in alone)
             case "kfold":
                 labels = fold_labels(n, folds, seed)
                 return self.held_out(model, [np.flatnonzero(labels != f) for f in range(folds)])

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from modelsieve.kinds.select.contest import Contest
+from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.tally import aliased_in
 from modelsieve.schemas.select import Selection
 from modelsieve.stats.linear.least_squares import solve
-from modelsieve.stats.search.plan import CROSS_VALIDATED, Found
+from modelsieve.stats.search.plan import CROSS_VALIDATED, SearchResult
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.words import listing
 
@@ -16,56 +16,54 @@ AFTER_SELECTION = (
 )
 
 
-def cautions(contest: Contest, scorer: Scorer, found: Found, selection: Selection) -> list[str]:
+def cautions(
+    procedure: Procedure, scorer: Scorer, found: SearchResult, selection: Selection
+) -> list[str]:
     return [
-        *_about_columns(contest, scorer, selection),
-        *_about_scores(contest, scorer, found, selection),
-        *_about_the_search(contest, found, selection),
+        *_about_columns(procedure, scorer, selection),
+        *_about_scores(procedure, scorer, found, selection),
+        *_about_the_search(procedure, found, selection),
         AFTER_SELECTION,
     ]
 
 
-def _about_columns(contest: Contest, scorer: Scorer, selection: Selection) -> list[str]:
-    whole, plan, found = scorer.samples, contest.plan, []
-    if not contest.shape.is_wide and whole.full.rank[0, 0] < contest.shape.width - 1:
+def _about_columns(procedure: Procedure, scorer: Scorer, selection: Selection) -> list[str]:
+    whole, plan, found = scorer.fitter.linearised(procedure.candidates.smallest), procedure.plan, []
+    if not procedure.workload.is_wide and whole.full_rank[0] < procedure.workload.width - 1:
         kept = solve(whole.problem.triangle).kept[1:]
-        names = [contest.searched.encoding.names[j] for j in np.flatnonzero(~kept)]
+        names = [procedure.searched.encoding.names[j] for j in np.flatnonzero(~kept)]
         if names and names != selection.fit.aliased:
             found.append(
                 f"Aliased in the full model: {listing(names)}. Each is constant or an exact "
                 "combination of earlier columns. A model's size counts only what adds rank."
             )
-    for name, parts in (("kfold", "folds"), ("mccv", "splits")):
-        if name in plan.criteria and (count := scorer.parts_losing_rank(name)):
+    for name in plan.cross_validated:
+        if name != "loo" and (count := scorer.parts_losing_rank(name)):
+            parts = "folds" if name == "kfold" else "splits"
             found.append(aliased_in(f"In {count:,} of the {parts} of `{name}`"))
     return found
 
 
 def _about_scores(
-    contest: Contest, scorer: Scorer, found: Found, selection: Selection
+    procedure: Procedure, scorer: Scorer, found: SearchResult, selection: Selection
 ) -> list[str]:
-    scored, criteria, n, said = found.scored, contest.plan.criteria, contest.n, []
-    perfect_rss = scorer.samples.problem.perfect_rss
-    if scored["rss"].min() <= perfect_rss or (
-        "cp" in criteria and scorer.samples.full.rss[0, 0] <= perfect_rss
+    scored, criteria, n, said = found.scored, procedure.plan.criteria, procedure.n, []
+    everything = np.ones((1, len(procedure.candidates)), np.bool_)
+    perfect_rss = scorer.fitter.perfect_deviance
+    if scored.deviance.min() <= perfect_rss or (
+        "cp" in criteria and scorer.fitter.fit(everything).deviance[0, 0] <= perfect_rss
     ):
         said.append(
             "Some models are a perfect fit, up to rounding. The smallest of them wins, and scores "
             "that need a residual variance are null."
         )
-    if "aicc" in criteria and contest.largest >= n - 2:
+    if "aicc" in criteria and procedure.largest >= n - 2:
         said.append(
             f"A model of {max(n - 2, 1)} or more coefficients has no `aicc` on {n} rows: its score "
             "is null, and it cannot win."
         )
-    if scored["rank"].max() >= n:
+    if scored.rank.max() >= n:
         said.append("A model with as many coefficients as rows has no score, and cannot win.")
-    if "loo" in criteria and len(lone := np.unique(scored["lone_row"][scored["lone_row"] >= 0])):
-        rows = (contest.design.rows[lone.astype(np.int64)] + 1).tolist()
-        said.append(
-            f"Some models give {'row' if len(rows) == 1 else 'rows'} {listing(rows)} a leverage of "
-            "1, and cannot predict it from the others. Their `loo` is null, and cannot win."
-        )
     said += [
         f"No model has a `{name}` score, so its winner is null."
         for name, winner in selection.best.items()
@@ -74,8 +72,8 @@ def _about_scores(
     return said
 
 
-def _about_the_search(contest: Contest, found: Found, selection: Selection) -> list[str]:
-    plan, terms, said = contest.plan, contest.terms, []
+def _about_the_search(procedure: Procedure, found: SearchResult, selection: Selection) -> list[str]:
+    plan, terms, said = procedure.plan, procedure.candidates, []
     winners = {name: winner for name, winner in selection.best.items() if winner}
     if plan.search == "auto" and found.search != "exhaustive":
         said.append(
@@ -102,14 +100,14 @@ def _about_the_search(contest: Contest, found: Found, selection: Selection) -> l
     if plan.models is not None:
         return said
     capped = [f"`{name}`" for name, winner in winners.items() if len(winner.terms) == terms.most]
-    if contest.shape.is_wide and capped and terms.kept < terms.most < len(terms):
+    if procedure.workload.is_wide and capped and terms.kept < terms.most < len(terms):
         said.append(
             f"Under {listing(capped)} the winner has all the {terms.most} terms that `max_terms` "
             "allows. With more candidates than rows, criteria other than `ebic` tend to overfit."
         )
-    elif len(selection.fit.coefficients) > max(contest.n / 2, 10):
+    elif len(selection.fit.coefficients) > max(procedure.n / 2, 10):
         said.append(
-            f"The winner has {len(selection.fit.coefficients)} coefficients on {contest.n} rows, "
+            f"The winner has {len(selection.fit.coefficients)} coefficients on {procedure.n} rows, "
             "and may well overfit. `aicc` and `ebic` guard against that."
         )
     return said

@@ -8,7 +8,8 @@ import polars as pl
 
 from modelsieve.design import Design, check_regression, check_terms, find_terms
 from modelsieve.errors import InputError, LimitError
-from modelsieve.kinds.select.contest import Contest
+from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.options import Search
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.select import SelectionSpec
@@ -40,8 +41,14 @@ def check_replicates(replicates: int, limits: Limits) -> None:
 
 
 def check_search(
-    options: O, table: pl.DataFrame, predictors: list[Term], design: Design, n: int, rows: str
-) -> tuple[O, Contest]:
+    options: O,
+    table: pl.DataFrame,
+    predictors: list[Term],
+    design: Design,
+    n: int,
+    rows: str,
+    top: int = 1,
+) -> tuple[O, Procedure]:
     """`n` is the number of distinct rows that each search sees, and `rows` says so in a clause."""
     wide = design.n_columns + 1 >= n
     filled: dict[str, Any] = {"search": _search(options), "folds": _folds(options, n, rows)}
@@ -59,20 +66,20 @@ def check_search(
     if filled["search"] == "exhaustive" and options.time_limit is None:
         filled["time_limit"] = _DEFAULT_TIME_LIMIT
     if wide and searches and options.max_terms is None:
-        kept = Contest.of(options.model_copy(update=filled), design, n).terms.kept
+        kept = Procedure.of(options.model_copy(update=filled), design, n).candidates.kept
         filled["max_terms"] = kept + int(n / math.log(n))
     options = options.model_copy(update=filled)
 
-    contest = Contest.of(options, design, n)
-    _check_sizes(contest, rows)
-    _check_parents(contest)
-    if "mccv" in contest.plan.criteria:
-        options = options.model_copy(update=_monte_carlo(options, contest, rows))
-        contest = Contest.of(options, design, n)
-    return options, contest
+    procedure = Procedure.of(options, design, n, top)
+    _check_sizes(procedure, rows)
+    _check_parents(procedure)
+    if "mccv" in procedure.plan.criteria:
+        options = options.model_copy(update=_monte_carlo(options, procedure, rows))
+        procedure = Procedure.of(options, design, n, top)
+    return options, procedure
 
 
-def _search(options: SearchOptions) -> str:
+def _search(options: SearchOptions) -> Search:
     if options.models is None and options.search == "listed":
         raise InputError("models: a `listed` search needs them. List each model's terms.")
     if options.models is not None and options.search not in ("auto", "listed"):
@@ -86,8 +93,8 @@ def _folds(options: SearchOptions, n: int, rows: str) -> int:
     return min(options.folds, n)
 
 
-def _check_sizes(contest: Contest, rows: str) -> None:
-    terms, plan, shape, n = contest.terms, contest.plan, contest.shape, contest.n
+def _check_sizes(procedure: Procedure, rows: str) -> None:
+    terms, plan, workload, n = procedure.candidates, procedure.plan, procedure.workload, procedure.n
     if terms.most < terms.kept:
         raise InputError(
             f"max_terms: {terms.most} is fewer than the {terms.kept} terms that `keep` holds, "
@@ -95,10 +102,10 @@ def _check_sizes(contest: Contest, rows: str) -> None:
         )
     if plan.models is not None and (large := plan.models.sum(axis=1) > terms.most).any():
         raise InputError(f"models[{large.argmax()}]: it has more terms than `max_terms`.")
-    if shape.size > MOST_DIMENSIONS:
+    if workload.dimensions > MOST_DIMENSIONS:
         raise LimitError(
-            f"predictors: the terms make {shape.width - 2:,} columns, and on so many rows a search "
-            f"takes at most {MOST_DIMENSIONS:,}. Use fewer terms or factor levels."
+            f"predictors: the terms make {workload.width - 2:,} columns, and on so many rows a "
+            f"search takes at most {MOST_DIMENSIONS:,}. Use fewer terms or factor levels."
         )
 
     def too_few(field: str, model: str, size: int, advice: str) -> InputError:
@@ -109,41 +116,45 @@ def _check_sizes(contest: Contest, rows: str) -> None:
 
     if (smallest := int(terms.starts[terms.kept])) >= n:
         raise too_few("keep", "The model of the kept terms", smallest, "Keep fewer.")
-    if plan.models is not None and contest.largest >= n:
+    if plan.models is not None and procedure.largest >= n:
         field = "models" if plan.search == "listed" else "predictors"
         advice = "Use fewer terms, or a `forward` or `lasso` search."
-        raise too_few(field, "The largest model", contest.largest, advice)
-    if shape.is_wide and plan.search == "backward":
+        raise too_few(field, "The largest model", procedure.largest, advice)
+    if workload.is_wide and plan.search == "backward":
         advice = "Use a `forward` or `lasso` search."
-        raise too_few("search", "The model that `backward` starts from", shape.width - 1, advice)
-    if shape.is_wide and "cp" in plan.criteria:
+        raise too_few("search", "The model that `backward` starts from", workload.width - 1, advice)
+    if workload.is_wide and "cp" in plan.criteria:
         advice = "Use `ebic` or `aicc`."
-        raise too_few("criteria", "The full model, which `cp` rests on,", shape.width - 1, advice)
+        raise too_few(
+            "criteria", "The full model, which `cp` rests on,", workload.width - 1, advice
+        )
     if plan.search == "exhaustive":
-        check_exhaustible(contest, "search", _MOST_ENUMERATED)
+        check_exhaustible(procedure, "search", _MOST_ENUMERATED)
 
 
-def check_exhaustible(contest: Contest, field: str, most_models: float) -> None:
-    if contest.shape.suits_tree or contest.terms.count <= most_models:
+def check_exhaustible(procedure: Procedure, field: str, most_models: float) -> None:
+    if procedure.workload.has_tree or procedure.candidates.count <= most_models:
         return
-    cause = "more coefficients than rows" if contest.shape.is_wide else "so many terms and levels"
+    cause = (
+        "more coefficients than rows" if procedure.workload.is_wide else "so many terms and levels"
+    )
     raise InputError(
         f"{field}: with {cause}, an exhaustive search must try every model, and "
-        f"{contest.terms.count:.2g} or more are too many. Lower `max_terms`, or use a `forward` or "
-        "`lasso` search."
+        f"{procedure.candidates.count:.2g} or more are too many. Lower `max_terms`, or use "
+        "a `forward` or `lasso` search."
     )
 
 
-def _check_parents(contest: Contest) -> None:
+def _check_parents(procedure: Procedure) -> None:
     """A factor in an interaction is coded against the parents, so a given model must have them."""
-    models, design = contest.plan.models, contest.searched
+    models, design = procedure.plan.models, procedure.searched
     _check_shared_margins(design)
     if models is None:
         return
-    for child, parent in contest.terms.needs:
+    for child, parent in procedure.candidates.needs:
         orphans = np.flatnonzero(models[:, child] & ~models[:, parent])
         if len(orphans) and any(variable.levels for variable in design.encoding.terms[child]):
-            listed = contest.plan.search == "listed"
+            listed = procedure.plan.search == "listed"
             raise InputError(
                 f"{f'models[{orphans[0]}]' if listed else 'predictors'}: {design.labels[child]!r} "
                 f"needs {design.labels[parent]!r}. {'Add it.' if listed else 'List that first.'}"
@@ -163,9 +174,9 @@ def _check_shared_margins(design: Design) -> None:
                 )
 
 
-def _monte_carlo(options: SearchOptions, contest: Contest, rows: str) -> dict[str, int]:
-    n, size = contest.n, options.validation_size
-    largest = min(contest.largest, n - 1)
+def _monte_carlo(options: SearchOptions, procedure: Procedure, rows: str) -> dict[str, int]:
+    n, size = procedure.n, options.validation_size
+    largest = min(procedure.largest, n - 1)
     if size is None:
         # With fewer than two rows to spare, a fit's prediction error has no finite mean.
         size = max(n - max(int(n**0.75), largest + 2), 1)

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from modelsieve import words
+from modelsieve.options import Criterion
 from modelsieve.reports import charts, frames
 from modelsieve.schemas.base import Spread
-from modelsieve.schemas.search import Criterion, ModelShare
+from modelsieve.schemas.search import ModelShare
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

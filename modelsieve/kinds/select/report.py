@@ -16,10 +16,10 @@ from modelsieve.kinds.select.frequencies import (
     formula,
     in_words,
 )
+from modelsieve.options import Criterion
 from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Report, Table
 from modelsieve.schemas.base import Spread
-from modelsieve.schemas.search import Criterion
 from modelsieve.schemas.select import (
     Averaging,
     HeldOutError,

@@ -8,11 +8,11 @@ import polars as pl
 
 from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.fit.cautions import dropped_rows
-from modelsieve.kinds.select.contest import Contest
+from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.search import ModelShare
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.search.resampling import Choices
+from modelsieve.stats.search.repeats import Choices
 
 MOST_MODELS = 1_000
 QUEUED_FROM = 1_000
@@ -23,24 +23,26 @@ QUEUED_FROM = 1_000
 class Tally:
     """One criterion's different `models`, the commonest first, and `which` each replicate chose."""
 
-    contest: Contest
+    procedure: Procedure
     models: Bools
     counts: Ints
     which: Ints
 
     @classmethod
-    def of(cls, contest: Contest, packed: np.ndarray) -> "Tally":
+    def of(cls, procedure: Procedure, packed: np.ndarray) -> "Tally":
         keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
         _, first, which, counts = np.unique(
             keys, return_index=True, return_inverse=True, return_counts=True
         )
-        models = np.unpackbits(packed[first], axis=1, count=len(contest.terms)).view(np.bool_)
+        models = np.unpackbits(packed[first], axis=1, count=len(procedure.candidates)).view(
+            np.bool_
+        )
         order = np.lexsort((models.sum(axis=1), -counts))
-        return cls(contest, models[order], counts[order], np.argsort(order)[which])
+        return cls(procedure, models[order], counts[order], np.argsort(order)[which])
 
     @property
     def shares(self) -> list[ModelShare]:
-        labels = self.contest.labels(self.models[:MOST_MODELS])
+        labels = self.procedure.labels(self.models[:MOST_MODELS])
         shares = (self.counts / len(self.which)).tolist()
         return [ModelShare(terms=t, frequency=f) for t, f in zip(labels, shares, strict=False)]
 
@@ -56,7 +58,7 @@ class Tally:
     def formulas(self) -> pl.Series:
         """Each replicate's model as text."""
         texts = [
-            " + ".join(terms) or "(intercept only)" for terms in self.contest.labels(self.models)
+            " + ".join(terms) or "(intercept only)" for terms in self.procedure.labels(self.models)
         ]
         return pl.Series(texts, dtype=pl.String).gather(self.which)
 
@@ -90,20 +92,20 @@ def aliased_in(where: str) -> str:
     )
 
 
-def cautions(contest: Contest, draws: Arrays) -> list[str]:
+def cautions(procedure: Procedure, draws: Arrays) -> list[str]:
     total, found = len(draws["exact"]), []
-    if contest.design.n_dropped:
-        found.append(dropped_rows(contest.design))
+    if procedure.design.n_dropped:
+        found.append(dropped_rows(procedure.design))
     if total == 1:
         found.append("One replicate has no spread, so standard deviations and errors are null.")
-    for c, name in enumerate(contest.plan.criteria):
+    for c, name in enumerate(procedure.plan.criteria):
         if unscored := np.count_nonzero(draws["unscored"][:, c]):
             found.append(
                 f"In {unscored:,} of {total:,} replicates no model had a `{name}` score, and the "
                 "smallest stood in."
             )
         unproven = total - np.count_nonzero(draws["exact"][:, c])
-        if unproven and contest.plan.is_exhaustive:
+        if unproven and procedure.plan.is_exhaustive:
             found.append(
                 f"In {unproven:,} of {total:,} replicates the choice under `{name}` is the best "
                 "that the search found, not one proven the best of all."

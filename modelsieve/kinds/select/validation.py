@@ -4,32 +4,38 @@ from collections.abc import Callable
 
 import numpy as np
 
-from modelsieve.kinds.select.contest import Contest
+from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.tally import aliased_in, spread
+from modelsieve.options import Criterion
 from modelsieve.schemas.select import Validation
-from modelsieve.stats.search import resampling
-from modelsieve.stats.search.plan import Found
-from modelsieve.stats.search.samples import Samples
+from modelsieve.stats.search import repeats
+from modelsieve.stats.search.plan import SearchResult
+from modelsieve.stats.search.study import Study
 
 
 def validate(
-    contest: Contest, whole: Samples, found: Found, advance: Callable[[], None]
+    procedure: Procedure, study: Study, found: SearchResult, advance: Callable[[], None]
 ) -> tuple[Validation, list[str]]:
-    plan, trials, aliased = resampling.for_repeats(contest.plan), [], 0
-    with_full = not contest.shape.in_folds(plan.folds).is_wide
-    for samples in resampling.folds(whole, plan.folds, plan.seed):
-        trials.append(resampling.choose_and_test(samples, plan, with_full=with_full))
-        aliased += int(samples.lose_rank(whole)[0])
+    plan, trials, aliased = procedure.plan.for_repeats(), [], 0
+    with_full = not procedure.workload.in_folds(plan.folds).is_wide
+    tested = []
+    for k, split in enumerate(
+        study.chooser.samples.splitter.folds(plan.folds, plan.seed, 2**32), 1
+    ):
+        fold = study.divided([split], range(k, k + 1))
+        trials.append(repeats.choose_and_test(fold, plan, with_full=with_full))
+        aliased += int(fold.predictor.loses_rank(study.predictor)[0])
+        tested.append(fold.tested_weight)
         advance()
     errors = np.concatenate([trial.mse for trial in trials])
-    weights = np.concatenate([trial.tested for trial in trials])
+    weights = np.concatenate(tested)
     chosen = np.concatenate([trial.choices.models for trial in trials])
 
     def error(k: int) -> dict[str, float | None]:
         mse = weights @ errors[:, k] / weights.sum()
         return {"mse": mse, "rmse": mse**0.5, "se": spread(errors[:, k]).se}
 
-    def agreement(c: int, name: str) -> float:
+    def agreement(c: int, name: Criterion) -> float:
         winner = found.scored.models[found.ranking[name][:1]]
         return float((chosen[:, c] == winner).all(axis=1).mean()) if len(winner) else 0.0
 

@@ -6,31 +6,35 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from modelsieve.options import Criterion
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.search import work
+from modelsieve.stats.search import stepwise
+from modelsieve.stats.search.criteria import PERFECT, Penalty
+from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fitter
 from modelsieve.stats.search.incumbents import Incumbents
-from modelsieve.stats.search.plan import CROSS_VALIDATED, Found, Scored
-from modelsieve.stats.search.samples import FLOPS_PER_TICK, Samples
-from modelsieve.stats.search.scoring import Scorer, best_of, distinct
-from modelsieve.stats.search.stepwise import descend
-from modelsieve.stats.search.tree import Loss, Tree
+from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan, Scored, SearchResult
+from modelsieve.stats.search.scoring import Scorer, distinct, model_cost
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 AUTO_EFFORTS = 12
 """How many times its `effort` `auto` spends on a criterion's proof before it settles for less."""
 
 _HEAD_START = 1.5e7
+_MOST_CROSS_VALIDATED = 2**16
+_LONGEST_SHORTLIST = 100
+_SHORTLIST_FLOPS = 5e7
 
 
 @dataclass(frozen=True)
 class Best:
-    """Models in no order. Any that was missed has a loss of at least `open_loss`."""
+    """Models in no order. Any that was missed scores at least `open_bound`."""
 
     models: Bools
-    open_loss: float = math.inf
+    open_bound: float = math.inf
 
     @property
     def is_proven(self) -> bool:
-        return self.open_loss == math.inf
+        return self.open_bound == math.inf
 
 
 @dataclass
@@ -40,145 +44,191 @@ class Exhaustive:
     scorer: Scorer
     searches_left: int = 1
     _started: float = field(default_factory=time.monotonic)
-    _known: dict[tuple[str, int], Best] = field(default_factory=dict)
+    _known: dict[tuple[Criterion, int], Best] = field(default_factory=dict)
 
-    def find(self) -> Found:
+    def find(self) -> SearchResult:
         scorer, plan = self.scorer, self.scorer.plan
-        # Leave-one-out's proxy is AIC, and one search serves both.
-        proxies = {name: "aic" if name == "loo" else name for name in plan.criteria}
-        self.searches_left += len(set(proxies.values())) - 1
-        best = {name: self._best(proxy, plan.top) for name, proxy in proxies.items()}
-        smallest = scorer.samples.problem.terms.smallest[None]
-        scored = scorer.score(distinct(smallest, *(b.models for b in best.values())), plan.criteria)
-        exact, more = {name: b.is_proven for name, b in best.items()}, []
+        self.searches_left += len(set(map(_proxy, plan.criteria))) - 1
+        best = {name: self._best(name, plan.top) for name in plan.criteria}
+        smallest = scorer.fitter.candidates.smallest[None]
+        models = distinct(smallest, *(own.models for own in best.values()))
+        scored = scorer.measure(models, plan.criteria)
+        exact, more = {name: own.is_proven for name, own in best.items()}, []
         for name in plan.cross_validated:
-            candidates, exact[name] = self._candidates(name, scored, proxies[name])
-            if len(candidates):
-                more.append(candidates[best_of(scorer, scorer.score(candidates, [name]), name)])
-        if more and len(models := distinct(scored.models, *more)) > len(scored.models):
-            scored = scorer.score(models, plan.criteria)
-        ranking = {name: best_of(scorer, scored, name) for name in plan.criteria}
+            rivals, exact[name] = self._to_cross_validate(name, scored)
+            if len(rivals):
+                more.append(rivals[scorer.best(scorer.measure(rivals, [name]), name)])
+        # Cut short, it must still do no worse than a greedy search.
+        more += [stepwise.greedy_best(scorer, name) for name in plan.criteria if not exact[name]]
+        if more and len(models := distinct(models, *more)) > len(scored.models):
+            scored = scorer.measure(models, plan.criteria)
+        ranking = {name: scorer.best(scored, name) for name in plan.criteria}
         gaps = {
-            name: self._gap(scored, name, ranking[name][0], best[name].open_loss)
+            name: self._gap(scored, name, ranking[name][0], best[name].open_bound)
             for name in plan.criteria
             if not exact[name] and name not in CROSS_VALIDATED and ranking[name]
         }
         exact |= {name: True for name, gap in gaps.items() if gap == 0}
-        return Found("exhaustive", scored, ranking, exact, gaps)
+        return SearchResult("exhaustive", scored, ranking, exact, gaps)
 
     def of_size(self, size: int) -> Best:
-        """The model of so many terms with the least RSS."""
-        by_terms = np.where(np.arange(size + 1) == size, 1.0, np.inf)
-        objective = Loss(np.ones(self.scorer.samples.n), by_terms)
-        return self._minimise(None, objective, 1)
+        """The model of so many terms with the least deviance."""
+        by_terms = np.where(np.arange(size + 1) == size, 0.0, np.inf)
+        return self._minimise(Penalty(self._no_rank_penalty, by_terms), 1)
 
-    def _best(self, name: str, count: int) -> Best:
-        if (name, count) not in self._known:
-            self._known[name, count] = self._minimise(name, self.scorer.objective(name), count)
-        return self._known[name, count]
+    @property
+    def _no_rank_penalty(self) -> Floats:
+        fitter = self.scorer.fitter
+        return np.zeros(min(fitter.saturated_rank[0], fitter.workload.width))
 
-    def _minimise(self, name: str | None, objective: Loss, count: int) -> Best:
-        samples, plan = self.scorer.samples, self.scorer.plan
+    def _best(self, name: Criterion, count: int) -> Best:
+        key = _proxy(name), count
+        if key not in self._known:
+            self._known[key] = self._minimise(self.scorer.penalty(key[0]), count)
+        return self._known[key]
+
+    def _minimise(self, penalty: Penalty, count: int) -> Best:
+        fitter, plan = self.scorer.fitter, self.scorer.plan
         deadline = math.inf
         if plan.time_limit is not None:
             left = self._started + plan.time_limit - time.monotonic()
             deadline = time.monotonic() + left / max(self.searches_left, 1)
         self.searches_left -= 1
-        if not work.Shape.of(samples).suits_tree:
-            return self._enumerate(objective, count, deadline)
+        if not fitter.workload.has_tree:
+            return _enumerate(fitter, penalty, count, deadline)
         budget = AUTO_EFFORTS * plan.effort if plan.search == "auto" else math.inf
-        best = _branch_and_bound(samples, objective, count, budget, deadline)
-        if best.is_proven or name is None:
-            return best
-        # Cut short, it should still do no worse than a stepwise search.
-        name = "aic" if name in CROSS_VALIDATED else name
-        stepwise = descend(self.scorer, name, samples.problem.terms.smallest)[1]
-        return replace(best, models=np.concatenate((best.models, stepwise)))
+        return _branch_and_bound(fitter, penalty, count, budget, deadline)
 
-    def _losses(self, objective: Loss, models: Bools) -> Floats:
-        samples = self.scorer.samples
-        fits, perfect_rss = samples.fit(models), samples.problem.perfect_rss
-        losses = objective(fits.rss[0], fits.rank[0], models.sum(axis=1), perfect_rss)
-        return np.where(fits.redundant[0], np.inf, losses)
-
-    def _enumerate(self, objective: Loss, count: int, deadline: float) -> Best:
-        terms = self.scorer.samples.problem.terms
-        best = terms.smallest[None][:0]
-        for some in terms.every_model():
-            models = np.concatenate((best, some))
-            losses = self._losses(objective, models)
-            # A few to spare, since rounding may have put near ties in either order.
-            order = np.argsort(losses, kind="stable")[: count + 8]
-            best = models[order[losses[order] < np.inf]]
-            if time.monotonic() > deadline:
-                return Best(best, 0.0)
-        return Best(best)
-
-    def _candidates(self, name: str, scored: Scored, proxy: str) -> tuple[Bools, bool]:
-        """More models to cross-validate, and whether no other could then be among the best."""
-        scorer, plan = self.scorer, self.scorer.plan
-        shape = work.Shape.of(scorer.samples)
-        capacity, terms = work.capacity(shape, plan, name), shape.terms
-        if name != "mccv" and shape.suits_tree:
+    def _to_cross_validate(self, name: Criterion, scored: Scored) -> tuple[Bools, bool]:
+        """More models to score, and whether no other could then be among the best."""
+        fitter, plan = self.scorer.fitter, self.scorer.plan
+        capacity = _capacity(fitter.workload, plan, name)
+        once = name == "loo" or (name == "kfold" and fitter.samples.splitter.tests_every_row)
+        if once and fitter.workload.has_tree:
             rivals = self._rivals(name, scored, capacity)
             if rivals is not None:
                 return rivals, True
-        if terms.count <= capacity:
-            return terms.all_models, True
-        count = work.shortlist(shape, plan, name)
-        if count <= plan.top or not self._best(proxy, plan.top).is_proven:
+        if fitter.candidates.count <= capacity:
+            return fitter.candidates.all_models, True
+        count = _shortlist(fitter.workload, plan, name)
+        if count <= plan.top or not self._best(name, plan.top).is_proven:
             return scored.models[:0], False
-        return distinct(self._best(proxy, count).models), False
+        return distinct(self._best(name, count).models), False
 
-    def _rivals(self, name: str, scored: Scored, capacity: int) -> Bools | None:
+    def _rivals(self, name: Criterion, scored: Scored, capacity: int) -> Bools | None:
         """Every model that might be among the best, if they are few enough.
 
-        A sum of held-out errors is never below the RSS, so only a smaller RSS can beat it.
+        Where each row is held out once, the held-out deviance is never below the fitted one. So
+        only a model whose fitted deviance is below the best scores so far can beat them.
         """
-        scorer, samples = self.scorer, self.scorer.samples
-        terms, best = samples.problem.terms, best_of(scorer, scored, name)
+        scorer, fitter = self.scorer, self.scorer.fitter
+        candidates, best = fitter.candidates, scorer.best(scored, name)
         if len(best) < scorer.plan.top:
             return None
-        supersets = replace(terms, kept=int(scored.models[best].sum(axis=1).min())).count
-        if supersets > capacity and not len(terms.needs):
+        supersets = replace(candidates, kept=int(scored.models[best].sum(axis=1).min())).count
+        if supersets > capacity and not len(candidates.needs):
             return None
-        tree = Tree(samples.problem, capacity + 1)
-        objective = Loss(np.ones(samples.distinct[0]), np.ones(terms.most + 1))
-        tree.start(samples.factors[0], objective, collect=True)
-        ceiling, spent = scorer.losses(scored, name)[0, best[-1]], 0.0
-        while not tree.finished and len(tree.models) <= capacity and spent < scorer.plan.effort:
-            samples.tick()
+        tree = fitter.tree(capacity + 1)
+        tree.start(Penalty(self._no_rank_penalty, np.zeros(candidates.most + 1)), collect=True)
+        ceiling, spent = scorer.scores(scored, name)[0, best[-1]], 0.0
+        while not tree.finished and len(tree.models) <= capacity:
+            if spent >= scorer.plan.proof_effort:
+                break
+            fitter.tick()
             spent += tree.run(FLOPS_PER_TICK, ceiling)
         return distinct(tree.models) if tree.finished else None
 
-    def _gap(self, scored: Scored, name: str, winner: int, open_loss: float) -> float:
-        """How much better than the winner's a score could be; infinite if nothing bounds it."""
+    def _gap(self, scored: Scored, name: Criterion, winner: int, open_bound: float) -> float:
+        """How much better than the winner's a value could be; infinite if nothing bounds it."""
         scorer = self.scorer
-        loss = scorer.losses(scored, name)[0, winner]
-        if open_loss >= loss or open_loss <= scorer.samples.problem.perfect_rss:
-            return 0.0 if open_loss >= loss else math.inf
+        gap = max(float(scorer.scores(scored, name)[0, winner]) - open_bound, 0.0)
+        if gap and open_bound < PERFECT / 2:
+            return math.inf
         if name == "adj_r2":
-            return float((1 - scorer.values(scored, name)[winner]) * (1 - open_loss / loss))
-        return float(scorer.distance(name, np.array(loss), open_loss))
+            unexplained = 1 - scorer.reported(scored, name)[winner]
+            return float(-unexplained * math.expm1(-gap / scorer.fitter.n))
+        return gap
+
+
+def _proxy(name: Criterion) -> Criterion:
+    """Leave-one-out's penalty is AIC's, and one search serves both."""
+    return "aic" if name == "loo" else name
 
 
 def _branch_and_bound(
-    samples: Samples, objective: Loss, count: int, budget: float, deadline: float
+    fitter: Fitter, penalty: Penalty, count: int, budget: float, deadline: float
 ) -> Best:
     """Alternate the proof with a hunt for better models, which gets less as it yields less."""
-    tree = Tree(samples.problem, count)
-    tree.start(samples.factors[0], objective)
+    tree = fitter.tree(count)
+    tree.start(penalty)
     spent = tree.run(_HEAD_START)
     if tree.finished:
         return Best(tree.models)
-    incumbents, share = Incumbents(samples, objective, count), 1.0
+    incumbents, share = Incumbents(fitter, penalty, count), 1.0
     while True:
-        incumbents.offer(tree.models, tree.losses)
+        incumbents.offer(tree.models, tree.scores)
         if spent >= budget or time.monotonic() > deadline:
-            return Best(incumbents.models, tree.open_loss)
-        samples.tick()
+            return Best(incumbents.models, tree.open_bound)
+        fitter.tick()
         turn = min(spent / 2, FLOPS_PER_TICK)
         share = 1.0 if incumbents.improve(share * turn) else max(share / 2, 1 / 16)
         spent += tree.run(turn, incumbents.ceiling)
         if tree.finished:
             return Best(tree.models)
+
+
+def _enumerate(fitter: Fitter, penalty: Penalty, count: int, deadline: float) -> Best:
+    by_rank, by_terms = np.append(penalty.by_rank, np.inf), np.append(penalty.by_terms, np.inf)
+    best = fitter.candidates.smallest[None][:0]
+    for some in fitter.candidates.every_model():
+        models = np.concatenate((best, some))
+        fits = fitter.fit(models)
+        deviance, rank = fits.deviance[0], fits.rank[0]
+        charge = by_rank.take(rank, mode="clip") + by_terms.take(models.sum(axis=1), mode="clip")
+        misfit = deviance / penalty.variance if penalty.variance else fitter.misfit(deviance)
+        scores = np.where(deviance <= fitter.perfect_deviance, PERFECT + rank, misfit + charge)
+        scores[fits.redundant[0] | (charge == np.inf)] = np.inf
+        # A few to spare, since rounding may have put near ties in either order.
+        order = np.argsort(scores, kind="stable")[: count + 8]
+        best = models[order[scores[order] < np.inf]]
+        if time.monotonic() > deadline:
+            return Best(best, -math.inf)
+    return Best(best)
+
+
+def _capacity(workload: Workload, plan: Plan, name: Criterion) -> int:
+    """How many models a cross-validated criterion can afford to score."""
+    return min(int(plan.proof_effort / model_cost(workload, plan, name)), _MOST_CROSS_VALIDATED)
+
+
+def _shortlist(workload: Workload, plan: Plan, name: Criterion) -> int:
+    """How many it scores when it cannot prove its choice. `loo` and `kfold` stay near AIC."""
+    affordable = _capacity(workload, plan, name) // 4
+    if name != "mccv":
+        affordable = min(affordable, int(_SHORTLIST_FLOPS / model_cost(workload, plan, name)))
+    return min(affordable, _LONGEST_SHORTLIST)
+
+
+def proof_cost(workload: Workload) -> float:
+    """Proving one best model."""
+    if workload.has_tree:
+        return workload.typical_proof
+    return workload.candidates.count * (workload.fit + 1e3 + 10 * len(workload.candidates))
+
+
+def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
+    """A typical search, or the `longest` that unkind data could make."""
+    proof, count = proof_cost(workload), workload.candidates.count
+    if longest and workload.has_tree:
+        proof = workload.longest_proof
+    flops = len(set(map(_proxy, plan.criteria))) * proof
+    for name in plan.cross_validated:
+        # A bound spares `loo` and `kfold` most of the models.
+        rivals = count if longest or name == "mccv" else count**0.7
+        if rivals > (capacity := _capacity(workload, plan, name)):
+            rivals = capacity if longest else _shortlist(workload, plan, name)
+            flops += (rivals > plan.top) * 2 * proof
+            flops += stepwise.cost(workload, plan, name, "stepwise")
+        flops += 3 * PYTHON_CALL + 4 * workload.rereading
+        flops += rivals * (model_cost(workload, plan, name) + 5e3)
+    return flops

@@ -6,9 +6,9 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.resampling import stream
-from modelsieve.stats.search.nodes import FREE, IN, OUT
-from modelsieve.stats.search.samples import Samples
-from modelsieve.stats.search.tree import Loss, Tree
+from modelsieve.stats.search.criteria import Penalty
+from modelsieve.stats.search.fitter import Fitter
+from modelsieve.stats.search.tree import FREE, IN, OUT
 
 _FREED = 12
 _MOST_FLOPS = 1.5e6
@@ -18,38 +18,38 @@ _OVERHEAD = 4e5
 class Incumbents:
     """The best models so far, improved by solving small random neighbourhoods of them exactly."""
 
-    def __init__(self, samples: Samples, objective: Loss, count: int) -> None:
-        self._samples, self._objective, self._count = samples, objective, count
-        self._tree, self._random = Tree(samples.problem, count), stream(0, 0)
-        self._losses: dict[bytes, float] = {}
+    def __init__(self, fitter: Fitter, penalty: Penalty, count: int) -> None:
+        self._candidates, self._penalty, self._count = fitter.candidates, penalty, count
+        self._tree, self._random = fitter.tree(count), stream(0, 0)
+        self._scores: dict[bytes, float] = {}
 
     @property
     def models(self) -> Bools:
-        cells = np.frombuffer(b"".join(self._losses), np.bool_)
-        return cells.reshape(-1, len(self._samples.problem.terms))
+        cells = np.frombuffer(b"".join(self._scores), np.bool_)
+        return cells.reshape(-1, len(self._candidates))
 
     @property
     def ceiling(self) -> float:
-        """No model with a larger loss is among the best."""
-        return max(self._losses.values()) if len(self._losses) == self._count else math.inf
+        """No model with a larger score is among the best."""
+        return max(self._scores.values()) if len(self._scores) == self._count else math.inf
 
-    def offer(self, models: Bools, losses: Floats) -> bool:
+    def offer(self, models: Bools, scores: Floats) -> bool:
         """Whether any of these is new, and good enough to keep."""
-        known = self._losses
-        pool = dict(zip(map(bytes, models), losses.tolist(), strict=True)) | known
-        self._losses = dict(sorted(pool.items(), key=lambda item: item[1])[: self._count])
-        return self._losses.keys() != known.keys()
+        known = self._scores
+        pool = dict(zip(map(bytes, models), scores.tolist(), strict=True)) | known
+        self._scores = dict(sorted(pool.items(), key=lambda item: item[1])[: self._count])
+        return self._scores.keys() != known.keys()
 
     def improve(self, flops: float) -> bool:
         """Free some of a good model's terms and some of the others, until the work is spent."""
-        terms, tree, improved = self._samples.problem.terms, self._tree, False
-        while flops > 0 and self._losses:
+        candidates, tree, improved = self._candidates, self._tree, False
+        while flops > 0 and self._scores:
             models = self.models
             model = models[self._random.integers(len(models))]
             chances = np.where(model, _FREED / max(model.sum(), 1), _FREED / max((~model).sum(), 1))
-            freed = (self._random.random(len(model)) < chances) & ~terms.smallest
+            freed = (self._random.random(len(model)) < chances) & ~candidates.smallest
             status = np.where(freed, FREE, np.where(model, IN, OUT))
-            tree.start(self._samples.factors[0], self._objective, status=status)
+            tree.start(self._penalty, status=status)
             flops -= tree.run(_MOST_FLOPS, self.ceiling) + _OVERHEAD
-            improved |= self.offer(tree.models, tree.losses)
+            improved |= self.offer(tree.models, tree.scores)
         return improved

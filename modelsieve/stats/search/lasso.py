@@ -7,17 +7,18 @@ with the residual catches up (group LARS; Yuan and Lin, 2006). Kept terms are no
 import numpy as np
 from scipy import linalg
 
+from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import COLLINEAR
-from modelsieve.stats.search.samples import Samples
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _STEPS_PER_TERM = 8
 
 
-def lasso_path(samples: Samples) -> Bools:
+def lasso_path(fitter: GaussianFitter) -> Bools:
     """The model on each stretch of the path, with the parents that its interactions need."""
-    terms, perfect_rss = samples.problem.terms, samples.problem.perfect_rss
-    x, residual = _standardised(samples)
+    terms, perfect_rss = fitter.candidates, fitter.perfect_deviance
+    x, residual = _standardised(fitter)
     first, single = terms.starts[:-1] - 1, terms.widths == 1
     model, coefficients = terms.smallest.copy(), np.zeros(len(x))
     path, rank = [model.copy()], 0
@@ -31,7 +32,7 @@ def lasso_path(samples: Samples) -> Bools:
     pull = by_term((x @ residual) ** 2) * waiting
     level, term = pull.max(), int(np.argmax(pull >= pull.max() * (1 - 1e-12)))
     for _ in range(_STEPS_PER_TERM * terms.most):
-        samples.tick()
+        fitter.tick()
         if level <= perfect_rss:
             break
         model[term], waiting[term] = not model[term], model[term]
@@ -72,13 +73,13 @@ def lasso_path(samples: Samples) -> Bools:
     return models[terms.allows(models)]
 
 
-def _standardised(samples: Samples) -> tuple[Floats, Floats]:
+def _standardised(fitter: GaussianFitter) -> tuple[Floats, Floats]:
     """X and y, centred and clear of the kept terms. Each term's columns share a length of 1."""
-    problem, factor = samples.problem, samples.factors[0]
-    terms, ones = problem.terms, factor[0] / np.linalg.norm(factor[0])
+    problem, factor = fitter.problem, fitter.factors[0]
+    terms, ones = problem.candidates, factor[0] / np.linalg.norm(factor[0])
     z = factor[1:] - np.outer(factor[1:] @ ones, ones)
     lengths = np.linalg.norm(z[:-1], axis=1)
-    z[:-1] /= np.where(lengths > problem.noise[0, 1:-1], lengths, np.inf)[:, None]
+    z[:-1] /= np.where(lengths > problem.columns.aliased[1:-1], lengths, np.inf)[:, None]
     for term in np.flatnonzero(terms.widths > 1):
         own = z[terms.starts[term] - 1 : terms.starts[term + 1] - 1]
         basis = linalg.orth(own.T, COLLINEAR).T
@@ -88,3 +89,9 @@ def _standardised(samples: Samples) -> tuple[Floats, Floats]:
         basis = linalg.orth(z[: terms.starts[terms.kept] - 1].T, COLLINEAR)
         z -= (z @ basis) @ basis.T
     return z[:-1], z[-1]
+
+
+def cost(workload: Workload) -> float:
+    """About three steps for every two terms, each with a fit and a few passes over the columns."""
+    step = workload.dimensions * (workload.rank**2 / 2 + 6 * workload.width) + 300 * workload.width
+    return 1.5 * workload.candidates.most * (PYTHON_CALL + step)

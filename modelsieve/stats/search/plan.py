@@ -1,12 +1,13 @@
 """How a model is to be chosen, and what a search hands back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.options import Criterion, Search
+from modelsieve.stats.kernel import Bools, Floats, Ints
 
-CROSS_VALIDATED = ("loo", "kfold", "mccv")
-"""The other criteria are closed forms of a model's RSS and size."""
+CROSS_VALIDATED: tuple[Criterion, ...] = ("loo", "kfold", "mccv")
+"""The other criteria are closed forms of a model's deviance and size."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class Plan:
     Only `time_limit`, in seconds for one search, does.
     """
 
-    search: str
-    criteria: tuple[str, ...]
+    search: Search
+    criteria: tuple[Criterion, ...]
     models: Bools | None = None
     top: int = 1
     gamma: float = 1.0
@@ -27,7 +28,7 @@ class Plan:
     splits: int = 0
     construction: int = 0
     seed: int = 0
-    effort: float = 1e9
+    effort: float = 1.2e9
     time_limit: float | None = None
 
     @property
@@ -36,36 +37,48 @@ class Plan:
         return self.search in ("exhaustive", "auto")
 
     @property
-    def cross_validated(self) -> list[str]:
+    def proof_effort(self) -> float:
+        """A caller who asks for a proof will wait longer for one."""
+        return self.effort * (10 if self.search == "exhaustive" else 1)
+
+    @property
+    def cross_validated(self) -> list[Criterion]:
         return [name for name in self.criteria if name in CROSS_VALIDATED]
+
+    def for_repeats(self) -> "Plan":
+        """Only the winners matter, and optional work is paid for many times over."""
+        return replace(self, top=1, effort=self.effort / 20)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Models, and arrays of samples by models.
+    """Models, and arrays of samples by models as in `Fits`.
 
-    `measures` has `rss`, `rank`, `redundant` and `lone_row` as in `Fits`, and the value of each
-    cross-validated criterion that was asked for.
+    `held_out` has the value of each cross-validated criterion that was asked for.
     """
 
     models: Bools
-    measures: Mapping[str, Floats]
-
-    def __getitem__(self, name: str) -> Floats:
-        return self.measures[name]
+    deviance: Floats
+    rank: Ints
+    redundant: Bools
+    held_out: Mapping[Criterion, Floats]
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """A search of one sample. For each criterion, `ranking` points into `scored`, best first.
 
     An `exact` winner is proven the best of all allowed models, or of all listed ones. A `gap` is
     how far its score may be from the best. `paths` point at the models that were passed through.
     """
 
-    search: str
+    search: Search
     scored: Scored
-    ranking: Mapping[str, list[int]]
-    exact: Mapping[str, bool]
-    gaps: Mapping[str, float] = field(default_factory=dict)
-    paths: Mapping[str, list[int]] = field(default_factory=dict)
+    ranking: Mapping[Criterion, list[int]]
+    exact: Mapping[Criterion, bool]
+    gaps: Mapping[Criterion, float] = field(default_factory=dict)
+    paths: Mapping[Criterion, list[int]] = field(default_factory=dict)
+
+    def winner(self, name: Criterion) -> Bools | None:
+        """None if no model has a score under this criterion."""
+        return self.scored.models[self.ranking[name][0]] if self.ranking[name] else None

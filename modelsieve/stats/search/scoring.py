@@ -2,149 +2,172 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 
+from modelsieve.options import Criterion
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear import criteria
-from modelsieve.stats.resampling import fold_labels, random_rows
-from modelsieve.stats.search.nodes import PERFECT
+from modelsieve.stats.search.criteria import PERFECT, Penalty, rank_penalties, size_penalties
+from modelsieve.stats.search.fitter import Fitter
 from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan, Scored
-from modelsieve.stats.search.samples import Samples
-from modelsieve.stats.search.tree import TIE, Loss
+from modelsieve.stats.search.tree import TIE
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _KEPT_CELLS = 2**24
 _COEFFICIENT_CELLS = 2**19
-_INFORMATION = {
-    "aic": criteria.aic,
-    "aicc": criteria.aicc,
-    "bic": criteria.bic,
-    "ebic": criteria.bic,
-}
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """Models are ranked by loss: a positive number that orders them as their criterion does."""
+    """A score is on the scale of AIC, whatever the criterion. Smaller wins."""
 
-    samples: Samples
+    fitter: Fitter
     plan: Plan
-    _parts: dict[tuple[str, int], list[Samples]] = field(default_factory=dict)
+    _parts: dict[Criterion, list[Fitter]] = field(default_factory=dict)
 
-    def score(self, models: Bools, names: Iterable[str]) -> Scored:
-        wanted = set(names)
-        fits = self.samples.fit(models, loo="loo" in wanted)
-        measures = {"rss": fits.rss, "rank": fits.rank, "redundant": fits.redundant}
-        measures |= {"lone_row": fits.lone_row, "loo": fits.press}
+    def measure(self, models: Bools, names: Iterable[Criterion]) -> Scored:
+        """Fit the models, and cross-validate them if these criteria ask for it."""
+        wanted, count = set(names), len(self.fitter.samples)
+        fits = self.fitter.fit(models, loo="loo" in wanted)
+        held_out: dict[Criterion, Floats] = {"loo": fits.loo}
         for name in wanted & {"kfold", "mccv"}:
-            errors = [self._held_out(name, s, models) for s in range(len(self.samples))]
-            measures[name] = np.array(errors)
-        return Scored(models, measures)  # type: ignore[arg-type]
+            held_out[name] = np.array([self._held_out(name, s, models) for s in range(count)])
+        return Scored(models, fits.deviance, fits.rank, fits.redundant, held_out)
 
-    def objective(self, name: str, s: int = 0) -> Loss:
-        """The loss that the exhaustive search minimises; for cross-validation, a close proxy."""
-        terms = self.samples.problem.terms
-        by_rank, by_terms = self._tables(name)
-        charge = 2 * float(self.samples.variance[s]) if name == "cp" else 0.0
-        return Loss(by_rank[: self.samples.distinct[s]], by_terms[: terms.most + 1], charge)
-
-    def closed_loss(self, name: str, rss: Floats, rank: Ints, terms: Ints) -> Floats:
-        by_rank, by_terms = self._tables(name)
-        loss = rss * by_rank[rank] * by_terms[terms]
-        return loss + 2 * self.samples.variance[:, None] * rank if name == "cp" else loss
-
-    def losses(self, scored: Scored, name: str) -> Floats:
-        """Infinite where a model has no score."""
-        rss, rank = scored["rss"], scored["rank"].astype(np.int64, copy=False)
+    def scores(self, scored: Scored, name: Criterion) -> Floats:
+        """Samples by models; infinite where a model has no score."""
+        fitter, rank = self.fitter, scored.rank
         if name in CROSS_VALIDATED:
-            loss = scored[name]
+            scores = fitter.misfit(scored.held_out[name] * (fitter.n if name == "mccv" else 1))
         else:
-            floored = np.maximum(rss, PERFECT)
-            loss = self.closed_loss(name, floored, rank, scored.models.sum(axis=1))
-        has_score = (loss < np.inf) & (rank < self.samples.distinct[:, None])
-        loss = np.where(rss <= self.samples.problem.perfect_rss, PERFECT * rank, loss)
-        return np.where(has_score, loss, np.inf)
+            scores = self.closed_scores(name, scored.deviance, rank, scored.models.sum(axis=1))
+        has_score = (scores < np.inf) & (rank < fitter.saturated_rank[:, None])
+        scores = np.where(scored.deviance <= fitter.perfect_deviance, PERFECT + rank, scores)
+        return np.where(has_score, scores, np.inf)
 
-    def values(self, scored: Scored, name: str) -> Floats:
-        """The criterion as it is reported, on the first sample; NaN where there is none."""
-        problem, n, rank = self.samples.problem, self.samples.n, scored["rank"][0]
-        perfect = scored["rss"][0] <= problem.perfect_rss
-        rss = np.where(perfect, 0.0, scored["rss"][0])
-        if name in CROSS_VALIDATED:
-            values = scored[name][0] * ~perfect
-        elif name == "cp":
-            noiseless = self.samples.full.rss[0, 0] <= problem.perfect_rss
-            values = criteria.cp(rss, n, rank, 0.0 if noiseless else self.samples.variance[0])
-        elif name == "adj_r2":
-            values = criteria.adj_r2(rss, n, rank, problem.tss)
-        else:
-            values = _INFORMATION[name](rss, n, rank, problem.log_weights)
-        if name == "ebic":
-            sizes = scored.models.sum(axis=1)
-            values = values + criteria.ebic_surcharge(sizes, len(problem.terms), self.plan.gamma)
-        return np.where(rank < n, values, np.nan)
-
-    def distance(self, name: str, loss: Floats, best: float) -> Floats:
-        """How much worse than `best`, on the scale of a difference in AIC."""
+    def closed_scores(self, name: Criterion, deviance: Floats, rank: Ints, sizes: Ints) -> Floats:
+        """From the penalty, which for a cross-validated criterion is only a proxy."""
+        by_rank, by_terms = self._penalties(name)
         if name == "cp":
-            return np.asarray((loss - best) / self.samples.variance[0])
-        return np.asarray(self.samples.n * (np.log(loss) - np.log(best)))
+            misfit = deviance / self._variance[:, None] - self.fitter.n
+        else:
+            misfit = self.fitter.misfit(deviance)
+        return np.asarray(misfit + by_rank[rank] + by_terms[sizes])
 
-    def parts_losing_rank(self, name: str) -> int:
+    def penalty(self, name: Criterion, s: int = 0) -> Penalty:
+        """What the exhaustive search of one sample minimises."""
+        fitter, (by_rank, by_terms) = self.fitter, self._penalties(name)
+        variance = float(self._variance[s]) if name == "cp" else None
+        allowed = by_rank[: fitter.saturated_rank[s]], by_terms[: fitter.candidates.most + 1]
+        return Penalty(*allowed, variance)
+
+    def reported(self, scored: Scored, name: Criterion) -> Floats:
+        """The criterion's own value on the first sample; NaN where there is none."""
+        fitter, rank, sizes = self.fitter, scored.rank[0], scored.models.sum(axis=1)
+        perfect = scored.deviance[0] <= fitter.perfect_deviance
+        deviance = np.where(perfect, 0.0, scored.deviance[0])
+        if name in CROSS_VALIDATED:
+            values = scored.held_out[name][0] * ~perfect
+        elif name == "adj_r2":
+            total = fitter.fit(np.zeros_like(scored.models[:1])).deviance[0, 0]
+            spare = np.maximum(fitter.n - rank, 1)
+            varies = total > fitter.perfect_deviance
+            values = 1 - deviance / spare * (fitter.n - 1) / (total if varies else np.nan)
+        else:
+            values = self.closed_scores(name, deviance[None], rank, sizes)[0]
+            noiseless = self._variance[0] <= self._least_variance[0] if name == "cp" else perfect
+            values = np.where(noiseless | np.isinf(values), np.nan, values)
+        return np.where(rank < fitter.n, values, np.nan)
+
+    def in_order(self, scores: Floats, scored: Scored) -> Ints:
+        """Each sample's models from best to worst. Ties go to the smaller, then to the earlier."""
+        sample, rising = np.arange(len(scores))[:, None], scores.argsort(axis=1, kind="stable")
+        ordered = scores[sample, rising]
+        apart = ordered[:, 1:] > ordered[:, :-1] + TIE * self.fitter.n
+        if apart.all():
+            return rising
+        place = np.zeros(scores.shape, np.int64)
+        place[sample, rising[:, 1:]] = apart.cumsum(axis=1)
+        sizes = np.broadcast_to(scored.models.sum(axis=1), scores.shape)
+        return np.lexsort((sizes, scored.rank, place), axis=1)
+
+    def best(self, scored: Scored, name: Criterion, among: Bools | None = None) -> list[int]:
+        """The first sample's `top` models that have a score; by default, none that is redundant."""
+        among = ~scored.redundant[0] if among is None else among
+        scores = np.where(among, self.scores(scored, name)[:1], np.inf)
+        best = self.in_order(scores, scored)[0, : self.plan.top]
+        return list(best[scores[0, best] < np.inf].tolist())
+
+    def parts_losing_rank(self, name: Criterion) -> int:
         """How many training parts of `kfold` or `mccv` alias a column, on the first sample."""
         batches = self._training_parts(name, 0)
-        return sum(int(parts.lose_rank(self.samples).sum()) for parts in batches)
+        return sum(int(parts.loses_rank(self.fitter).sum()) for parts in batches)
 
-    def _tables(self, name: str) -> tuple[Floats, Floats]:
-        problem, n, plan = self.samples.problem, self.samples.n, self.plan
+    def _penalties(self, name: Criterion) -> tuple[Floats, Floats]:
+        fitter, plan, n = self.fitter, self.plan, self.fitter.n
         fitted = {"kfold": n - n / plan.folds, "mccv": plan.construction}.get(name, n)
-        return _tables(name, n, len(problem.factor), len(problem.terms), plan.gamma, fitted)
+        width = int(fitter.candidates.starts[-1]) + 1
+        return (
+            rank_penalties(name, n, fitter.extra_parameters, width, fitted),
+            size_penalties(name, len(fitter.candidates), plan.gamma),
+        )
 
-    def _held_out(self, name: str, s: int, models: Bools) -> Floats:
-        sample, total = self.samples[s], np.zeros(len(models))
-        if sample.distinct[0] < 2:  # A tiny table's resample may be one row many times.
+    @cached_property
+    def _full(self) -> Scored:
+        return self.measure(np.ones((1, len(self.fitter.candidates)), np.bool_), ())
+
+    @cached_property
+    def _least_variance(self) -> Floats:
+        spare = np.maximum(self.fitter.n - self._full.rank[:, 0], 1)
+        return np.asarray(self.fitter.perfect_deviance / spare)
+
+    @cached_property
+    def _variance(self) -> Floats:
+        """The full model's estimate of σ² on each sample, never below rounding noise."""
+        spare = np.maximum(self.fitter.n - self._full.rank[:, 0], 1)
+        return np.maximum(self._full.deviance[:, 0] / spare, self._least_variance)
+
+    def _held_out(self, name: Criterion, s: int, models: Bools) -> Floats:
+        """The summed deviance of the folds, or the mean one of the splits."""
+        total, tested = np.zeros(len(models)), 0
+        size = self.fitter.samples.distinct[s]
+        if size < 2:  # A tiny table's resample may be one row many times.
             return total + np.nan
         for parts in self._training_parts(name, s):
-            step = max(_COEFFICIENT_CELLS // (len(parts) * sample.factors.shape[1]), 1)
+            samples = parts.samples
+            step = max(_COEFFICIENT_CELLS // (len(samples) * self.fitter.workload.width), 1)
             for start in range(0, len(models), step):
                 fits = parts.fit(models[start : start + step], coefficients=True)
-                total[start : start + step] += fits.error_outside(sample.factors[0]).sum(axis=0)
-        if name == "mccv":
-            total /= self.plan.splits * max(sample.distinct[0] - self.plan.construction, 1)
-        return np.maximum(total, PERFECT)
+                total[start : start + step] += parts.test(fits).deviance.sum(axis=0)
+            if samples.tests_the_rest:
+                tested += int((size - samples.distinct).sum())
+            else:
+                tested += sum(len(split.test) for split in samples.splits)
+        return total / tested if name == "mccv" else total
 
-    def _training_parts(self, name: str, s: int) -> Iterable[Samples]:
+    def _training_parts(self, name: Criterion, s: int) -> Iterable[Fitter]:
         """The same parts serve every model, and are kept if they are small enough."""
-        if (name, s) not in self._parts:
-            parts = _training_parts(self.samples[s], name, self.plan)
+        if name not in self._parts:
+            parts, workload = _training_parts(self.fitter[s], name, self.plan), self.fitter.workload
             count = self.plan.folds if name == "kfold" else self.plan.splits
-            if len(self.samples) > 1 or count * self.samples.factors[0].size > _KEPT_CELLS:
+            cells = count * workload.width * workload.dimensions
+            if len(self.fitter.samples) > 1 or cells > _KEPT_CELLS:
                 return parts
-            self._parts[name, s] = [part.reduced() for part in parts]
-        return self._parts[name, s]
+            self._parts[name] = [part.lightened() for part in parts]
+        return self._parts[name]
 
 
-def in_order(losses: Floats, scored: Scored) -> Ints:
-    """Each sample's models from best to worst. Ties go to the smaller, and then to the earlier."""
-    count = losses.shape[1]
-    sample, rising = np.arange(len(losses))[:, None], losses.argsort(axis=1, kind="stable")
-    ordered = losses[sample, rising]
-    apart = ordered[:, 1:] > ordered[:, :-1] * (1 + TIE)
-    if apart.all():
-        return rising
-    place = np.zeros((len(losses), count), np.int64)
-    place[sample, rising[:, 1:]] = apart.cumsum(axis=1)
-    terms = np.broadcast_to(scored.models.sum(axis=1), losses.shape)
-    return np.lexsort((terms, scored["rank"], place), axis=1)
-
-
-def best_of(scorer: Scorer, scored: Scored, name: str, among: Bools | None = None) -> list[int]:
-    """The first sample's `top` models that have a score; by default, none that is redundant."""
-    among = scored["redundant"][0] == 0 if among is None else among
-    losses = np.where(among, scorer.losses(scored, name)[:1], np.inf)
-    best = in_order(losses, scored)[0, : scorer.plan.top]
-    return list(best[losses[0, best] < np.inf].tolist())
+def _training_parts(fitter: Fitter, name: Criterion, plan: Plan) -> Iterator[Fitter]:
+    splitter, key = fitter.samples.splitter, fitter.samples.keys[0]
+    if name == "kfold":
+        folds = splitter.folds(plan.folds, plan.seed, key)
+        for some in fitter.batches(range(len(folds)), splitter.n_rows):
+            yield fitter.divided(folds[some.start : some.stop], some)
+    else:
+        size = min(plan.construction, splitter.n_rows - 1)
+        for some in fitter.batches(range(plan.splits), size):
+            yield fitter.divided(splitter.holdouts(size, plan.seed, some, key + 1), some)
 
 
 def distinct(*lists: Bools) -> Bools:
@@ -154,39 +177,19 @@ def distinct(*lists: Bools) -> Bools:
     return models[[position[key] for key in sorted(position, reverse=True)]]
 
 
-def _training_parts(sample: Samples, name: str, plan: Plan) -> Iterator[Samples]:
-    size, key = int(sample.distinct[0]), sample.keys[0]
-    rows, repeats = np.arange(size), np.ones(size)
-    if sample.rows is not None and sample.repeats is not None:
-        rows, repeats = sample.rows[sample.repeats > 0], sample.repeats[sample.repeats > 0]
-    if name == "kfold":
-        labels = fold_labels(size, plan.folds, plan.seed, key)
-        for folds in sample.batches(range(min(plan.folds, size)), size):
-            inside = labels != np.array(folds)[:, None]
-            yield sample.take(np.tile(rows, (len(folds), 1)), repeats * inside, folds)
-        return
-    fitted = min(plan.construction, size - 1)
-    for splits in sample.batches(range(plan.splits), fitted):
-        inside = random_rows(size, fitted, plan.seed, splits, sequence=key + 1)
-        yield sample.take(rows[inside], repeats[inside], splits)
+def model_cost(workload: Workload, plan: Plan, name: Criterion) -> float:
+    """Scoring one more model of a list."""
+    if name in ("kfold", "mccv"):
+        return (plan.folds if name == "kfold" else plan.splits) * workload.fit_and_test
+    return workload.loo if name == "loo" else workload.fit
 
 
-@lru_cache(maxsize=256)
-def _tables(
-    name: str, n: int, width: int, p: int, gamma: float, fitted: float
-) -> tuple[Floats, Floats]:
-    """The factors that turn an RSS into a loss, by rank and by number of terms."""
-    ranks, by_terms = np.arange(width + 1), np.zeros(p + 1)
-    if name in _INFORMATION:
-        by_rank = _INFORMATION[name](1.0, n, ranks) - criteria.aic(1.0, n, 0)
-    elif name == "adj_r2":
-        by_rank = n * np.log(1 - criteria.adj_r2(1.0, n, ranks, 1.0))
-    elif name in CROSS_VALIDATED:
-        # Cross-validation that fits on n_c rows acts as a penalty of 1 + n/n_c (Shao, 1997).
-        by_rank = (1 + n / max(fitted, 1)) * ranks
-    else:
-        by_rank = np.zeros(width + 1)
-    if name == "ebic":
-        by_terms = criteria.ebic_surcharge(np.arange(p + 1), p, gamma)
-    penalties = np.where(np.isnan(by_rank), np.inf, np.minimum(by_rank / n, 100))
-    return np.exp(penalties), np.exp(np.minimum(by_terms / n, 100))
+def all_criteria_cost(workload: Workload, plan: Plan) -> float:
+    """The same under all the plan's criteria. The closed forms come with any other."""
+    return sum(model_cost(workload, plan, name) for name in plan.cross_validated) or workload.fit
+
+
+def training_parts_cost(workload: Workload, plan: Plan) -> float:
+    folds = plan.folds * workload.sampling + 2 * PYTHON_CALL
+    splits = plan.splits * workload.with_rows(plan.construction).sampling + 2 * PYTHON_CALL
+    return folds * ("kfold" in plan.criteria) + splits * ("mccv" in plan.criteria)

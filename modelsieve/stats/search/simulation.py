@@ -4,13 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import Data
-from modelsieve.stats.resampling import stream
+from modelsieve.stats.resampling import Independent, stream
+from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.fitter import Tick
 from modelsieve.stats.search.plan import Plan
-from modelsieve.stats.search.problem import Problem, Terms
-from modelsieve.stats.search.resampling import Choices, choose
-from modelsieve.stats.search.samples import Samples, Tick
+from modelsieve.stats.search.repeats import Choices, choose
+from modelsieve.stats.search.samples import Samples
 
 
 @dataclass(frozen=True)
@@ -60,18 +63,21 @@ class Replicate:
     ise: Floats
 
 
-def simulate(truth: Truth, terms: Terms, plan: Plan, replicate: int, tick: Tick) -> Replicate:
+def simulate(
+    truth: Truth, candidates: Candidates, plan: Plan, replicate: int, tick: Tick
+) -> Replicate:
     # The plan's own folds draw on the streams from 0 up.
     random = stream(plan.seed, 2**33 + replicate)
     x = truth.x.draw(random) if isinstance(truth.x, Normal) else truth.x
     y = truth.intercept + x @ truth.beta + truth.sigma * random.standard_normal(len(x))
-    problem = Problem.of(Data.of(x, y), terms, lambda *_: tick())
-    sample = Samples.whole(problem, tick, replicate)
-    choices = choose(sample, plan)
-    fits = sample.fit(np.vstack((choices.models[0], truth.model)), coefficients=True)
-    errors = problem.unshift(fits.coefficients[0]) - np.append(truth.intercept, truth.beta)
+    problem = Problem.of(Data.of(x, y), candidates, lambda *_: tick())
+    samples = Samples(Independent(len(x)), range(replicate, replicate + 1))
+    fitter = GaussianFitter.of(problem, samples, tick)
+    choices = choose(fitter, plan)
+    fits = fitter.fit(np.vstack((choices.models[0], truth.model)), coefficients=True)
+    errors = fitter.estimates(fits)[0] - np.append(truth.intercept, truth.beta)
     if isinstance(truth.x, Normal):
         ise = errors[:, 0] ** 2 + truth.x.variance(errors[:, 1:])
     else:
         ise = np.square(errors[:, :1] + errors[:, 1:] @ x.T).mean(axis=1)
-    return Replicate(choices, np.sqrt(fits.rss / len(x)), ise[None])
+    return Replicate(choices, np.sqrt(fits.deviance / len(x)), ise[None])

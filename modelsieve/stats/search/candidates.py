@@ -1,4 +1,4 @@
-"""The candidate terms, and the rows on which they compete."""
+"""The candidate terms, and which models may be made of them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,18 +8,17 @@ from itertools import chain, combinations, islice
 
 import numpy as np
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
-from modelsieve.stats.linear.least_squares import COLLINEAR, Data, Triangle, reduce
+from modelsieve.stats.kernel import Bools, Ints
 
 _CELLS = 2**20
 
 
 @dataclass(frozen=True)
-class Terms:
+class Candidates:
     """Term t owns columns `starts[t]` to `starts[t + 1]` of Z = [1 X y].
 
     Every model holds the first `kept` terms, and at most `most` terms in all. Each row of `needs`
-    is an interaction and a parent that it cannot do without.
+    is a term and a parent that it cannot do without: a part of an interaction, or a lower power.
     """
 
     starts: Ints
@@ -34,7 +33,7 @@ class Terms:
         parents: Sequence[Sequence[int]] = (),
         kept: int = 0,
         most: int | None = None,
-    ) -> "Terms":
+    ) -> "Candidates":
         starts = np.cumsum([1, *widths])
         needs = [(term, parent) for term, own in enumerate(parents) for parent in own]
         most = len(widths) if most is None else min(most, len(widths))
@@ -103,68 +102,3 @@ class Terms:
     def columns(self, model: Bools) -> Ints:
         """The columns of Z that the model's terms own."""
         return np.flatnonzero(np.repeat(model, self.widths)) + 1
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Z is √weight · ([1 X y] − shift), as in the least-squares core."""
-
-    terms: Terms
-    data: Data
-    triangle: Triangle
-    progress: Progress
-
-    @classmethod
-    def of(cls, data: Data, terms: Terms, progress: Progress = no_progress) -> "Problem":
-        return cls(terms, data, reduce(data, progress), progress)
-
-    @property
-    def n_rows(self) -> int:
-        return self.data.n_rows
-
-    @cached_property
-    def factor(self) -> Floats:
-        """Z's columns, one a row, rotated into as few dimensions as hold them."""
-        return np.ascontiguousarray(self.triangle.r.T)
-
-    @cached_property
-    def noise(self) -> Floats:
-        """Two lengths per column: at which it is aliased, and of the rounding in its values."""
-        rounding = self.triangle.rounding
-        return np.array([np.maximum(COLLINEAR * self.triangle.spread, rounding), rounding])
-
-    @cached_property
-    def perfect_rss(self) -> float:
-        """A residual sum of squares this small is rounding noise."""
-        return float(self.noise[0, -1] ** 2)
-
-    @cached_property
-    def tss(self) -> float:
-        tss = float(self.triangle.spread[-1] ** 2)
-        return tss if tss > self.perfect_rss else 0.0
-
-    @cached_property
-    def log_weights(self) -> float:
-        return 0.0 if self.data.weights is None else float(np.log(self.data.weights).sum())
-
-    def unshift(self, coefficients: Floats) -> Floats:
-        """Coefficients of Z's columns, along the last axis, as those of [1 X] on its own scale."""
-        moved = coefficients[..., :-1].copy()
-        moved[..., 0] -= (coefficients * self.triangle.shift).sum(axis=-1)
-        return moved
-
-    @cached_property
-    def z(self) -> Floats:
-        """All of Z, one column a row."""
-        z = np.empty((len(self.factor), self.n_rows))
-        for rows, block in self.blocks():
-            z[:, rows] = block
-        return z
-
-    def blocks(self) -> Iterator[tuple[slice, Floats]]:
-        """Z in pieces, so that a tall table is never copied whole. Each overwrites the last."""
-        for rows, block in self.data.blocks(self.progress):
-            block -= self.triangle.shift
-            if self.data.weights is not None:
-                block *= np.sqrt(self.data.weights[rows])[:, None]
-            yield rows, block.T

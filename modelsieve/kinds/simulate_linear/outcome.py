@@ -1,0 +1,100 @@
+"""Drawing the replicates of a linear `simulate`, and summing them up."""
+
+import numpy as np
+import polars as pl
+
+from modelsieve.kinds.base import Arrays, Outcome
+from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.tally import (
+    Tally,
+    as_draws,
+    cautions,
+    joined,
+    spread,
+)
+from modelsieve.schemas.simulate_linear import (
+    CriterionRecord,
+    LinearDesign,
+    LinearSimulation,
+    SimulateLinearSpec,
+)
+from modelsieve.stats.kernel import Bools, Floats, Progress
+from modelsieve.stats.search.simulation import Normal, Truth, simulate
+
+
+def draw(
+    spec: SimulateLinearSpec, procedure: Procedure, replicates: range, progress: Progress
+) -> Arrays:
+    given = spec.design
+    batches: list[Arrays] = []
+    x: Floats | Normal = procedure.searched.x
+    if given.dataset is None:
+        x = Normal(procedure.n, given.correlation, given.structure == "equal", procedure.places)
+    truth = Truth(x, given.intercept, _beta(given, procedure), given.sigma, _true(given, procedure))
+    plan = procedure.plan.for_repeats()
+    for replicate in replicates:
+        trial = simulate(
+            truth,
+            procedure.candidates,
+            plan,
+            replicate,
+            lambda: progress(len(batches), len(replicates)),
+        )
+        batches.append(as_draws(trial.choices) | {"rmse": trial.rmse, "ise": trial.ise})
+    return joined(batches)
+
+
+def summarise(
+    spec: SimulateLinearSpec, procedure: Procedure, draws: Arrays
+) -> Outcome[LinearSimulation]:
+    rmspe = np.sqrt(spec.design.sigma**2 + draws["ise"])
+    true, total, methods = _true(spec.design, procedure), len(rmspe), {}
+    columns: dict[str, object] = {"replicate": np.arange(1, total + 1)}
+    for c, name in enumerate(spec.criteria or []):
+        tally = Tally.of(procedure, draws["models"][:, c])
+        hits = tally.models[:, true].sum(axis=1)[tally.which]
+        extra, complete = tally.sizes - hits, hits == true.sum()
+        exact = complete & (extra == 0)
+        methods[name] = CriterionRecord(
+            exact_rate=exact.mean(),
+            exact_rate_se=(exact.var() / total) ** 0.5,
+            overfit_rate=np.mean(complete & ~exact),
+            underfit_rate=np.mean(~complete),
+            tpr=spread(hits / true.sum() if true.any() else np.ones(total)),
+            fpr=spread(extra / max((~true).sum(), 1)),
+            rmse=spread(draws["rmse"][:, c]),
+            rmspe=spread(rmspe[:, c]),
+            ise=spread(draws["ise"][:, c]),
+            selected_counts=procedure.by_term(tally.term_counts),
+            models=tally.shares,
+        )
+        columns |= {f"{name}_terms": tally.formulas, f"{name}_exact": exact}
+        columns |= {f"{name}_rmse": draws["rmse"][:, c], f"{name}_rmspe": rmspe[:, c]}
+    result = LinearSimulation(
+        n_rows=procedure.n,
+        replicates=total,
+        true_terms=procedure.labels(true[None])[0],
+        methods=methods,
+        oracle_rmspe=spread(rmspe[:, -1]),
+    )
+    warnings = cautions(procedure, draws)
+    models = procedure.plan.models
+    if not (
+        procedure.candidates.allows(true[None]) if models is None else (models == true).all(1)
+    ).any():
+        warnings.append("The true model is not among the candidates, so no choice can be exact.")
+    return Outcome(result, warnings, {"replicates": pl.DataFrame(columns)})
+
+
+def _beta(design: LinearDesign, procedure: Procedure) -> Floats:
+    """The coefficients in the search's order."""
+    return np.array(design.coefficients, np.float64)[
+        procedure.design.encoding.columns(procedure.order)
+    ]
+
+
+def _true(design: LinearDesign, procedure: Procedure) -> Bools:
+    terms = procedure.candidates
+    active = np.zeros((1, len(terms)), np.bool_)
+    active[0, np.repeat(np.arange(len(terms)), terms.widths)[_beta(design, procedure) != 0]] = True
+    return np.asarray(terms.with_parents(active)[0])

@@ -1,0 +1,101 @@
+"""Checking a linear `simulate` spec, and estimating its job."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import check_terms, rows_left
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Cost, Prepared, Replicated
+from modelsieve.kinds.select.checks import check_replicates, check_search
+from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.tally import (
+    QUEUED_FROM,
+)
+from modelsieve.kinds.simulate_linear.outcome import draw, summarise
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.simulate_linear import (
+    LinearDesign,
+    LinearSimulation,
+    SimulateLinearSpec,
+)
+from modelsieve.stats.search import repeats
+from modelsieve.words import listing
+
+_DEFAULT_ROWS = 100
+
+
+def prepare(
+    spec: SimulateLinearSpec, table: pl.DataFrame, limits: Limits
+) -> Prepared[SimulateLinearSpec, LinearSimulation]:
+    check_replicates(spec.replicates, limits)
+    given = spec.design
+    _check_source(given)
+    table = _table(given, table)
+    named = table.columns if given.predictors is None else given.predictors
+    predictors, design = check_terms(table, named, limits, "design.predictors")
+    intercept, coefficients = _coefficients(given, design.encoding.names)
+    filled: dict[str, object] = {"intercept": float(intercept), "coefficients": coefficients}
+    if given.dataset is None:
+        filled["n"] = n = given.n or _DEFAULT_ROWS
+        rows = f"`design.n` is {n:,}"
+    else:
+        filled["predictors"], n, rows = predictors, design.n_rows, rows_left(design)
+    spec = spec.model_copy(update={"design": given.model_copy(update=filled)})
+    spec, procedure = check_search(spec, table, predictors, design, n, rows)
+    run = Replicated(
+        spec.replicates, partial(draw, spec, procedure), partial(summarise, spec, procedure)
+    )
+    return Prepared(spec, _cost(spec, procedure), run)
+
+
+def _cost(spec: SimulateLinearSpec, procedure: Procedure) -> Cost:
+    workload, plan = procedure.workload, procedure.plan.for_repeats()
+    drawing = 80 * workload.n * (workload.width if spec.design.dataset is None else 1)
+    return procedure.cost(
+        spec.replicates * (drawing + repeats.cost(workload, plan, workload.n, batched=False)),
+        copies=4,
+        held=spec.replicates * len(plan.criteria) * (200 + 10 * len(procedure.candidates)),
+        queue=spec.replicates >= QUEUED_FROM or procedure.may_take_long(spec.replicates),
+    )
+
+
+def _check_source(design: LinearDesign) -> None:
+    if design.dataset is not None:
+        if design.n is not None or design.correlation:
+            field = "correlation" if design.n is None else "n"
+            raise InputError(f"design.{field}: it describes a drawn X. Leave it or `dataset` out.")
+    elif design.predictors is not None:
+        raise InputError("design.predictors: they are a dataset's. Give `design.dataset` too.")
+    elif isinstance(design.coefficients, dict):
+        raise InputError("design.coefficients: a drawn X needs a list, with one value per column.")
+    elif design.structure == "equal" and design.correlation < 0:
+        raise InputError("design.correlation: with the `equal` structure it cannot be negative.")
+
+
+def _coefficients(design: LinearDesign, names: list[str]) -> tuple[float, list[float]]:
+    """The intercept, and a value for each column."""
+    given = design.coefficients
+    if isinstance(given, dict):
+        if unknown := sorted(given.keys() - {"intercept", *names}):
+            raise InputError(
+                f"design.coefficients: X has no column {unknown[0]!r}. It has {listing(names)}."
+            )
+        return given.get("intercept", design.intercept), [given.get(name, 0.0) for name in names]
+    if design.intercept is True and len(given) == len(names) + 1:
+        return given[0], given[1:]
+    if len(given) != len(names):
+        raise InputError(
+            f"design.coefficients: there are {len(given):,}, but X has {len(names):,} columns "
+            f"({listing(names)}). Give one for each; the intercept is `design.intercept`."
+        )
+    return design.intercept, given
+
+
+def _table(design: LinearDesign, table: pl.DataFrame) -> pl.DataFrame:
+    """A drawn X has no table, so two rows stand in to give its terms their names."""
+    if design.dataset is not None:
+        return table
+    names = [f"x{j + 1}" for j in range(len(design.coefficients))]
+    return pl.DataFrame(np.tile([[0.0], [1.0]], len(names)), schema=names, orient="row")

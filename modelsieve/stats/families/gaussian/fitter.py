@@ -1,0 +1,188 @@
+"""Fitting lists of least-squares models on samples of a problem's rows."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from modelsieve.stats.families.gaussian.moves import after_moves
+from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.families.gaussian.reduction import (
+    fits_in_cache,
+    gather_in_blocks,
+    reduce_samples,
+)
+from modelsieve.stats.families.gaussian.tree import GaussianTree
+from modelsieve.stats.families.gaussian.walk import Batch, ModelList, Results, walk
+from modelsieve.stats.families.gaussian.workload import GaussianWorkload
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fits, Fitter, TestErrors, Tick
+from modelsieve.stats.search.samples import Samples
+
+_NO_ROWS = np.empty((1, 0, 0))
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class GaussianFitter(Fitter):
+    """`factors[s]` stands for sample s's rows, and `source` for the rows that they came from.
+
+    `values` are the rows themselves, if they are kept. Coefficients multiply Z's columns and end
+    in −1 for y, so that they give the prediction less the response.
+    """
+
+    problem: Problem
+    candidates: Candidates
+    samples: Samples
+    tick: Tick
+    factors: Floats
+    source: Floats
+    values: Floats | None
+
+    extra_parameters = 1
+
+    @classmethod
+    def of(cls, problem: Problem, samples: Samples, tick: Tick = lambda: None) -> Self:
+        """On all the table's rows."""
+        values = problem.z[None] if fits_in_cache(problem, problem.n_rows) else None
+        factor = problem.factor
+        return cls(problem, problem.candidates, samples, tick, factor[None], factor, values)
+
+    def on(self, samples: Samples) -> Self:
+        assert samples.rows is not None and samples.repeats is not None
+        factors, values = reduce_samples(self.problem, samples.rows, samples.repeats, self.tick)
+        return replace(
+            self, samples=samples, factors=factors, source=self.factors[0], values=values
+        )
+
+    def __getitem__(self, s: int) -> Self:
+        if len(self.samples) == 1:
+            return self
+        values = None if self.values is None else self.values[s : s + 1]
+        return replace(
+            self, samples=self.samples[s], factors=self.factors[s : s + 1], values=values
+        )
+
+    def lightened(self) -> Self:
+        return replace(self, values=None)
+
+    @cached_property
+    def workload(self) -> GaussianWorkload:
+        return GaussianWorkload(int(self.saturated_rank.min()), self.candidates)
+
+    @cached_property
+    def n(self) -> int:
+        return max(round(self.samples.n_rows * self._share_unabsorbed), 1)
+
+    @cached_property
+    def saturated_rank(self) -> Ints:
+        ranks = np.rint(self.samples.distinct * self._share_unabsorbed)
+        return np.asarray(np.maximum(ranks, 1), np.int64)
+
+    @property
+    def perfect_deviance(self) -> float:
+        return self.problem.perfect_rss
+
+    def misfit(self, deviance: Floats) -> Floats:
+        return np.asarray(self.n * np.log(np.maximum(deviance, _TINY)) + self._misfit_at_one)
+
+    def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
+        candidates, (count, width, size) = self.candidates, self.factors.shape
+        lists, order, flops = models, np.arange(len(candidates)), np.inf
+        if models.ndim == 2:
+            # The commonest terms enter first, so that the models share as much as they can.
+            # Nothing here may depend on the batch's size, or rounding would too.
+            uses, rows = models.sum(axis=0), self.samples.rows
+            lists, order = models[None], np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
+            flops = FLOPS_PER_TICK / (1 if rows is None else self.batch_size(rows.shape[1]))
+        listed = ModelList(lists, order, int((lists @ candidates.widths).max(initial=0)) + 1)
+        shape = count, lists.shape[1]
+        out = Results(
+            rss=np.zeros(shape),
+            rank=np.zeros(shape, np.int64),
+            redundant=np.zeros(shape, np.bool_),
+            press=np.zeros(shape),
+            coefficients=np.zeros((*shape, width * coefficients)),
+        )
+        for values in self._blocks() if loo else [_NO_ROWS]:
+            batch, done = Batch(self.factors, values), 0
+            budget = flops / (2 * size + values.shape[2] / 2)
+            while done < shape[1]:
+                self.tick()
+                done = walk(batch, self.problem.columns, listed, out, done, budget)
+        out.coefficients[..., -1:] = -1.0
+        press, share = out.press, self._share_unabsorbed
+        if share < 1:
+            # To first order, as if the absorbed effects gave every row the same leverage.
+            press = (out.rss + (press - out.rss) / share) / share**2
+        return Fits(out.rss, out.rank, out.redundant, press, out.coefficients)
+
+    def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
+        return after_moves(self.problem, self.factors[0], model, moves)
+
+    def tree(self, capacity: int) -> GaussianTree:
+        return GaussianTree(self.problem, self.factors, self.n, self._misfit_at_one, capacity)
+
+    def test(self, fits: Fits) -> TestErrors:
+        if self.samples.tests_the_rest:
+            squares = np.maximum(_squared_errors(fits.coefficients, self.source) - fits.deviance, 0)
+            return TestErrors(squares, squares)
+        squares = np.zeros(fits.deviance.shape)
+        for s, own in enumerate(fits.coefficients):
+            rows, repeats = self.samples.test_rows(s)
+            for values in gather_in_blocks(self.problem, rows[None], repeats[None]):
+                squares[s] += _squared_errors(own[None], values[0])[0]
+        return TestErrors(squares, squares)
+
+    def estimates(self, fits: Fits) -> Floats:
+        return self.problem.unshift(fits.coefficients)
+
+    def linearised(self, model: Bools) -> Self:
+        return self[0]
+
+    def loses_rank(self, source: Self) -> Bools:
+        """Where the source is wide, a column counts as aliased only by being constant."""
+        if source.factors.shape[2] < source.factors.shape[1]:
+            return np.asarray((self._constant & ~source._constant).any(axis=1))
+        return np.asarray(self.full_rank < np.minimum(source.full_rank[0], self.samples.distinct))
+
+    @cached_property
+    def full_rank(self) -> Ints:
+        """Of all the terms at once."""
+        return self.fit(np.ones((1, len(self.candidates)), np.bool_)).rank[:, 0]
+
+    @property
+    def _share_unabsorbed(self) -> float:
+        return 1 - self.problem.absorbed_df / self.problem.n_rows
+
+    @cached_property
+    def _misfit_at_one(self) -> float:
+        return self.n * (math.log(2 * math.pi / self.n) + 1) - self.problem.log_weights
+
+    @cached_property
+    def _constant(self) -> Bools:
+        ones = self.factors[:, :1] / np.linalg.norm(self.factors[:, :1], axis=2, keepdims=True)
+        centred = self.factors - (self.factors @ ones.transpose(0, 2, 1)) * ones
+        return np.asarray(np.linalg.norm(centred, axis=2) <= self.problem.columns.aliased)[:, 1:-1]
+
+    def _blocks(self) -> Iterable[Floats]:
+        """The samples' rows of Z, in pieces."""
+        samples = self.samples
+        if self.values is not None:
+            return [self.values]
+        if samples.rows is None or samples.repeats is None:
+            return (block[None] for _, block in self.problem.blocks())
+        return gather_in_blocks(self.problem, samples.rows, samples.repeats)
+
+
+def _squared_errors(coefficients: Floats, factor: Floats) -> Floats:
+    """On the rows that `factor` stands for, as samples by models."""
+    if len(factor) <= factor.shape[1]:
+        errors = coefficients @ factor
+    else:  # Few of a wide table's columns are in use.
+        errors = np.array([b[:, (used := b.any(axis=0))] @ factor[used] for b in coefficients])
+    return np.asarray(np.einsum("ski,ski->sk", errors, errors))

@@ -1,0 +1,48 @@
+"""What adding or dropping each term would do to a model's RSS, from one projection."""
+
+import numpy as np
+from scipy import linalg
+
+from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.least_squares import COLLINEAR
+from modelsieve.stats.search.candidates import Candidates
+
+
+def after_moves(problem: Problem, factor: Floats, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
+    """The RSS and rank after each move; NaN for a term's leaving a model with aliased columns."""
+    terms, aliased = problem.candidates, problem.columns.aliased
+    inside = np.r_[0, terms.columns(model)]
+    lengths = np.maximum(np.linalg.norm(factor[inside], axis=1), aliased[inside] / COLLINEAR)
+    columns = factor[inside].T / np.where(lengths > 0, lengths, 1.0)
+    basis, r, pivots = linalg.qr(columns, mode="economic", pivoting=True, check_finite=False)
+    rank = np.count_nonzero(np.abs(r.diagonal()) > COLLINEAR)
+    along = factor @ basis[:, :rank]
+    left = factor - along @ basis[:, :rank].T
+    leaves = model[moves]
+    change, ranks = np.full(len(moves), np.nan), terms.widths[moves].copy()
+    entering = moves[~leaves]
+    change[~leaves], ranks[~leaves] = _explained(left, left[-1], terms, entering, aliased)
+    if rank == len(inside):
+        # Dropping a term costs what its rows of R⁻¹ explain of the fitted values.
+        dual = np.zeros((len(factor), rank))
+        dual[inside[pivots]] = linalg.lapack.dtrtri(r[:rank])[0]
+        change[leaves] = _explained(dual, along[-1], terms, moves[leaves], np.zeros(len(dual)))[0]
+    sign = np.where(leaves, -1, 1)
+    return left[-1] @ left[-1] - sign * change, rank + sign * ranks
+
+
+def _explained(
+    rows: Floats, target: Floats, terms: Candidates, which: Ints, noise: Floats
+) -> tuple[Floats, Ints]:
+    """The squared length of the target's projection on each term's rows, and their rank."""
+    lengths = np.sqrt(np.einsum("ji,ji->j", rows, rows))
+    real = lengths > noise
+    lengths[~real] = np.inf
+    first = terms.starts[which]
+    squares, ranks = ((rows @ target) / lengths)[first] ** 2, real[first].astype(np.int64)
+    for k in np.flatnonzero(terms.widths[which] > 1):
+        own = slice(first[k], terms.starts[which[k] + 1])
+        basis = linalg.orth((rows[own] / lengths[own, None]).T, COLLINEAR)
+        squares[k], ranks[k] = np.square(target @ basis).sum(), basis.shape[1]
+    return squares, ranks

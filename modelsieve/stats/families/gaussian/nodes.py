@@ -1,0 +1,265 @@
+"""Visiting one node of the least-squares tree. See `search.tree` and `bounds` first.
+
+A visit brings the node's matrices up to date with its terms' statuses. It then bounds the RSS of
+the models that take r more columns, for each r. If no r gets under the ceiling the node is pruned.
+Otherwise the room under the ceiling shows which columns must stay or leave, and failing that it
+branches on the column that does the most work.
+"""
+
+import math
+from typing import NamedTuple
+
+from modelsieve.stats.families.gaussian.basis import ZERO, Columns
+from modelsieve.stats.families.gaussian.bounds import Node, relax, settle, sort_falling, tighten
+from modelsieve.stats.families.gaussian.rebuild import rebuild
+from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
+
+PERFECT_LOSS = 1e-290
+"""A perfect fit's loss, per coefficient: below any other, and smaller for the smaller model."""
+
+
+class Loss(NamedTuple):
+    """RSS · `by_rank[rank]` · `by_terms[terms]` + `charge` · rank; infinite beyond the tables.
+
+    Every closed-form criterion ranks models as such a loss does.
+    """
+
+    by_rank: Floats
+    by_terms: Floats
+    charge: float
+
+
+class Scratch(NamedTuple):
+    """Room for one visit. The sorted arrays fall from slot 1, and `multiplier` is by r."""
+
+    gain: Floats
+    sorted_gain: Floats
+    rise: Floats
+    sorted_rise: Floats
+    multiplier: Floats
+    slope: Floats
+    threshold: Floats
+    pivot_row: Floats
+    term_gain: Floats
+    term_width: Floats
+    trial: Floats
+
+
+class Nodes(NamedTuple):
+    """The problem, and in `stack` a `Node` whose arrays have one more axis, for the depth."""
+
+    columns: Columns
+    loss: Loss
+    widest_term: int
+    stack: Node
+    scratch: Scratch
+
+
+class _Room(NamedTuple):
+    """What the bounds leave open. The best is `lowest`, with `count` more columns and that `rss`.
+
+    A column must leave if its gain is below `gain_to_enter`, and must stay if its gain is above
+    `gain_to_stay` or its rise above `rise_to_stay`.
+    """
+
+    lowest: float
+    count: int  # type: ignore[assignment]
+    rss: float
+    gain_to_enter: float
+    gain_to_stay: float
+    rise_to_stay: float
+
+
+@kernel()
+def visit(nodes: Nodes, depth: int, status: Ints, ceiling: float) -> tuple[Verdict, float]:
+    stack, loss, scratch = nodes.stack, nodes.loss, nodes.scratch
+    node = Node(
+        gram=stack.gram[depth],
+        inverse=stack.inverse[depth],
+        owner=stack.owner[depth],
+        diagonal=stack.diagonal[depth],
+        point=stack.point[depth],
+        direction=stack.direction[depth],
+        state=stack.state[depth],
+    )
+    state, terms_in, terms_free, culprit = node.state, ZERO, ZERO, ZERO
+    for term in range(len(status)):
+        terms_in += status[term] == IN
+        terms_free += status[term] == FREE
+
+    if state.trusted:
+        flops = _catch_up(node, status, scratch.pivot_row)
+    else:
+        redundant, culprit = rebuild(nodes.columns, status, node)
+        flops = 8.0 * (state.rank + state.free) ** 2 * (nodes.columns.factor.shape[1] + 20) + 4000
+        if redundant:
+            return _pruned(), flops
+        step = loss.by_rank[min(2, len(loss.by_rank) - 1)] / loss.by_rank[1]
+        state.price = -node.inverse[0, 0] * (step - 1) + loss.charge
+    m, rank = state.free, state.rank
+    if rank >= len(loss.by_rank) or terms_in >= len(loss.by_terms):
+        return _pruned(), flops
+
+    if not terms_free:
+        value = _least_loss(nodes, node.gram[0, 0], rank, terms_in, terms_free)
+        return Verdict(Action.LEAF, value, rank, ZERO, FREE), flops
+    if not state.trusted:
+        value = _least_loss(nodes, -node.inverse[0, 0], rank, terms_in, terms_free)
+        return Verdict(Action.BRANCH, value, rank, culprit, IN), flops
+
+    if m <= state.tightened_at - max(m // 9, 4):
+        tighten(node, scratch.trial)
+        flops += m * m * (m + 20)
+    flops += 8 * m * m + 2000
+    _multipliers(loss, node, terms_in, terms_free, nodes.widest_term, scratch.multiplier)
+    base = _gains_and_rises(node, scratch, m > terms_free)
+    room = _room_under(ceiling, base, node, loss.charge, scratch)
+    if room.lowest == math.inf:
+        return _pruned(), flops
+    _reprice(node, room, loss.charge, scratch)
+    return _narrow_or_branch(node, status, room, scratch), flops
+
+
+@kernel()
+def copy_node(nodes: Nodes, depth: int) -> None:
+    stack, child = nodes.stack, depth + 1
+    stack.state[child] = stack.state[depth]
+    slots = stack.state[depth].free + 1 if stack.state[depth].trusted else 0
+    for j in range(slots):
+        stack.owner[child, j] = stack.owner[depth, j]
+        stack.diagonal[child, j] = stack.diagonal[depth, j]
+        stack.point[child, j] = stack.point[depth, j]
+        stack.direction[child, j] = stack.direction[depth, j]
+        for i in range(slots):
+            stack.gram[child, j, i] = stack.gram[depth, j, i]
+        for i in range(slots):
+            stack.inverse[child, j, i] = stack.inverse[depth, j, i]
+
+
+@kernel()
+def _pruned() -> Verdict:
+    return Verdict(Action.PRUNE, math.inf, ZERO, ZERO, FREE)
+
+
+@kernel()
+def _catch_up(node: Node, status: Ints, pivot_row: Floats) -> float:
+    """Settle the columns of the terms that are no longer free. Return the flops."""
+    flops = 0.0
+    for slot in range(node.state.free, 0, -1):
+        side = status[node.owner[slot]]
+        if side != FREE:
+            flops += node.state.free**2 + 200
+            settle(node, slot, node.gram if side == IN else node.inverse, pivot_row)
+            node.state.rank += side == IN
+    return flops
+
+
+@kernel()
+def _least_loss(nodes: Nodes, rss: float, rank: int, terms_in: int, terms_free: int) -> float:
+    """Of a model with this RSS and rank, and any number of the free terms."""
+    loss, multiplier = nodes.loss, math.inf
+    for terms in range(terms_in, min(terms_in + terms_free + 1, len(loss.by_terms))):
+        multiplier = min(multiplier, loss.by_rank[rank] * loss.by_terms[terms])
+    if multiplier < math.inf and rss <= nodes.columns.aliased[-1] ** 2:
+        return PERFECT_LOSS * rank
+    return math.inf if multiplier == math.inf else rss * multiplier + loss.charge * rank
+
+
+@kernel()
+def _multipliers(
+    loss: Loss, node: Node, terms_in: int, terms_free: int, widest_term: int, multiplier: Floats
+) -> None:
+    """The least factor on the RSS of a model that takes r more columns, for r from 0 to m."""
+    m, rank = node.state.free, node.state.rank
+    for r in range(m + 1):
+        least = math.inf
+        if rank + r < len(loss.by_rank):
+            fewest = r
+            if widest_term > 1:
+                fewest = max((r + widest_term - 1) // widest_term, r - (m - terms_free))
+            for more in range(fewest, min(r, terms_free, len(loss.by_terms) - 1 - terms_in) + 1):
+                least = min(least, loss.by_terms[terms_in + more])
+            least *= loss.by_rank[rank + r]
+        multiplier[r] = least
+    multiplier[m + 1] = math.inf
+
+
+@kernel()
+def _gains_and_rises(node: Node, scratch: Scratch, has_wide_terms: bool) -> float:
+    """Write each column's gain and rise, also in falling order, and return the base."""
+    m, owner, gain = node.state.free, node.owner, scratch.gain
+    for j in range(1, m + 1):
+        scratch.rise[j] = node.inverse[0, j] ** 2 / node.inverse[j, j]
+    base = relax(node, gain, scratch.slope, scratch.threshold)
+    if has_wide_terms:
+        # A term's columns move together, so they may as well share its gain equally.
+        total, width = scratch.term_gain, scratch.term_width
+        for j in range(1, m + 1):
+            total[owner[j]] = width[owner[j]] = 0.0
+        for j in range(1, m + 1):
+            total[owner[j]] += gain[j]
+            width[owner[j]] += 1
+        for j in range(1, m + 1):
+            gain[j] = total[owner[j]] / width[owner[j]]
+    sort_falling(gain, m, scratch.sorted_gain)
+    sort_falling(scratch.rise, m, scratch.sorted_rise)
+    return base
+
+
+@kernel()
+def _room_under(ceiling: float, base: float, node: Node, charge: float, scratch: Scratch) -> _Room:
+    m, rank, least_rss = node.state.free, node.state.rank, -node.inverse[0, 0]
+    gains, rises, multiplier = scratch.sorted_gain, scratch.sorted_rise, scratch.multiplier
+    lowest, count, best_rss, relaxed = math.inf, ZERO, 0.0, base
+    gain_to_enter, gain_to_stay, rise_to_stay = math.inf, -1.0, -1.0
+    for r in range(m + 1):
+        if r:
+            relaxed -= gains[r]
+        # Keeping r columns drops one whose rise is at least the next largest.
+        rss = max(relaxed, least_rss + rises[r + 1])
+        value = rss * multiplier[r] + charge * (rank + r)
+        if value < math.inf and value <= ceiling:
+            if value < lowest:
+                lowest, count, best_rss = value, r, rss
+            most_rss = (ceiling - charge * (rank + r)) / multiplier[r]
+            if r > 0:
+                gain_to_enter = min(gain_to_enter, gains[r] - (most_rss - relaxed))
+            if r < m:
+                gain_to_stay = max(gain_to_stay, gains[r + 1] + (most_rss - relaxed))
+                rise_to_stay = max(rise_to_stay, most_rss - least_rss)
+    return _Room(lowest, count, best_rss, gain_to_enter, gain_to_stay, rise_to_stay)
+
+
+@kernel()
+def _reprice(node: Node, room: _Room, charge: float, scratch: Scratch) -> None:
+    """The price is the criterion's own slope, unless a limit on the size makes a column dearer."""
+    r, gains, multiplier = room.count, scratch.sorted_gain, scratch.multiplier
+    if multiplier[r + 1] < math.inf:
+        slope = room.rss * (1 - multiplier[r] / multiplier[r + 1]) + charge / multiplier[r]
+        node.state.price = max(slope, 0.0)
+    elif r < node.state.free:
+        node.state.price = (node.state.price + (gains[r + 1] + gains[max(r, 1)]) / 2) / 2
+
+
+@kernel()
+def _narrow_or_branch(node: Node, status: Ints, room: _Room, scratch: Scratch) -> Verdict:
+    gain, rise, narrowed = scratch.gain, scratch.rise, False
+    strongest, most_work = ZERO, -1.0
+    for j in range(1, node.state.free + 1):
+        term = node.owner[j]
+        stays = gain[j] > room.gain_to_stay or rise[j] > room.rise_to_stay
+        leaves = gain[j] < room.gain_to_enter
+        if (stays and status[term] == OUT) or (leaves and (stays or status[term] == IN)):
+            return _pruned()
+        if stays or leaves:
+            status[term], narrowed = IN if stays else OUT, True
+        # The column that does the most work in the relaxed fit moves the bound the most.
+        work = node.point[j] ** 2 * node.gram[j, j] + 1e-6 * rise[j]
+        if work > most_work:
+            strongest, most_work = j, work
+    if narrowed:
+        return Verdict(Action.NARROWED, room.lowest, ZERO, ZERO, FREE)
+    among_best = room.count > 0 and gain[strongest] >= scratch.sorted_gain[room.count]
+    first = IN if among_best else OUT
+    return Verdict(Action.BRANCH, room.lowest, ZERO, node.owner[strongest], first)

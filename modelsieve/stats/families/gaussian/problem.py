@@ -1,0 +1,85 @@
+"""A least-squares problem on all its rows, reduced once to a triangle."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modelsieve.stats.families.gaussian.basis import Columns
+from modelsieve.stats.kernel import Floats, Progress, no_progress
+from modelsieve.stats.linear.least_squares import COLLINEAR, Data, Triangle, reduce
+from modelsieve.stats.search.candidates import Candidates
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Z is √weight · ([1 X y] − shift), as in the least-squares core.
+
+    `log_weights` is the log determinant of the rows' precision, which enters the likelihood.
+    `absorbed_df` counts the fixed effects that were swept out of the data beforehand.
+    """
+
+    candidates: Candidates
+    data: Data
+    triangle: Triangle
+    progress: Progress
+    log_weights: float
+    absorbed_df: int
+
+    @classmethod
+    def of(
+        cls, data: Data, candidates: Candidates, progress: Progress = no_progress, *,
+        log_weights: float | None = None, absorbed_df: int = 0,
+    ) -> "Problem":  # fmt: skip
+        if log_weights is None:
+            log_weights = 0.0 if data.weights is None else float(np.log(data.weights).sum())
+        return cls(candidates, data, reduce(data, progress), progress, log_weights, absorbed_df)
+
+    @property
+    def n_rows(self) -> int:
+        return self.data.n_rows
+
+    @cached_property
+    def factor(self) -> Floats:
+        """Z's columns, one a row, rotated into as few dimensions as hold them."""
+        return np.ascontiguousarray(self.triangle.r.T)
+
+    @cached_property
+    def columns(self) -> Columns:
+        rounding = self.triangle.rounding
+        aliased = np.maximum(COLLINEAR * self.triangle.spread, rounding)
+        candidates = self.candidates
+        return Columns(self.factor, aliased, rounding, candidates.starts, candidates.needed)
+
+    @cached_property
+    def perfect_rss(self) -> float:
+        """A residual sum of squares this small is rounding noise."""
+        return float(self.columns.aliased[-1] ** 2)
+
+    @cached_property
+    def tss(self) -> float:
+        tss = float(self.triangle.spread[-1] ** 2)
+        return tss if tss > self.perfect_rss else 0.0
+
+    def unshift(self, coefficients: Floats) -> Floats:
+        """Coefficients of Z's columns, along the last axis, as those of [1 X] on its own scale."""
+        moved = coefficients[..., :-1].copy()
+        moved[..., 0] -= (coefficients * self.triangle.shift).sum(axis=-1)
+        return moved
+
+    @cached_property
+    def z(self) -> Floats:
+        """All of Z, one column a row."""
+        z = np.empty((len(self.factor), self.n_rows))
+        for rows, block in self.blocks():
+            z[:, rows] = block
+        return z
+
+    def blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Z in pieces, so that a tall table is never copied whole. Each overwrites the last."""
+        for rows, block in self.data.blocks(self.progress):
+            block -= self.triangle.shift
+            if self.data.weights is not None:
+                block *= np.sqrt(self.data.weights[rows])[:, None]
+            yield rows, block.T

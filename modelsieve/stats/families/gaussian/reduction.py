@@ -1,0 +1,93 @@
+"""Reducing samples of a problem's rows to factors, whose products are their Gram matrices."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
+from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
+from modelsieve.stats.linear.least_squares import BLOCK_CELLS, Data, reduce
+
+_LEAST_PIVOT = 1e-4
+
+
+def fits_in_cache(problem: Problem, n_rows: int) -> bool:
+    return n_rows * len(problem.factor) <= BLOCK_CELLS
+
+
+def reduce_samples(
+    problem: Problem, rows: Ints, repeats: Floats, tick: Callable[[], None]
+) -> tuple[Floats, Floats | None]:
+    """Each sample's factor and, if they are small enough to keep, its rows of Z."""
+    width, length = len(problem.factor), rows.shape[1]
+    factors = np.zeros((len(rows), width, min(width, length)))
+    reduced, values = np.zeros(len(rows), np.bool_), None
+    if fits_in_cache(problem, length):
+        values = gather(problem, rows, repeats)
+        if length <= width:
+            return values, values
+        np.matmul(values, values.transpose(0, 2, 1), out=factors)
+        _factor_grams(factors, reduced)
+    elif length > width and 2 * repeats[0].sum() > problem.n_rows and repeats.max() == 1:
+        factors[0] = _gram_by_subtraction(problem, rows[0, repeats[0] > 0], tick)
+        _factor_grams(factors, reduced)
+    for s in np.flatnonzero(~reduced).tolist():
+        factors[s] = _by_least_squares(problem, rows[s : s + 1], repeats[s : s + 1], tick)
+    return factors, values
+
+
+def gather(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
+    """Samples by columns by rows of Z. A repeated row is scaled by the root of its repeats."""
+    values = np.empty((len(rows), len(problem.z), rows.shape[1]))
+    _gather(problem.z, np.ascontiguousarray(rows), np.sqrt(repeats), values)
+    return values
+
+
+def gather_in_blocks(problem: Problem, rows: Ints, repeats: Floats) -> Iterator[Floats]:
+    step = max(BLOCK_CELLS // len(problem.factor), 1)
+    for first in range(0, rows.shape[1], step):
+        yield gather(problem, rows[:, first : first + step], repeats[:, first : first + step])
+
+
+def _gram_by_subtraction(problem: Problem, present: Ints, tick: Callable[[], None]) -> Floats:
+    """The table's Gram matrix less that of the few absent rows; zero if digits cancel."""
+    absent = np.ones(problem.n_rows, np.bool_)
+    absent[present] = False
+    rows, gram = np.flatnonzero(absent)[None], problem.factor @ problem.factor.T
+    before = gram.diagonal().copy()
+    for values in gather_in_blocks(problem, rows, np.ones(rows.shape)):
+        tick()
+        gram -= values[0] @ values[0].T
+    return np.asarray(gram * (gram.diagonal() > 0.1 * before).all())
+
+
+def _by_least_squares(
+    problem: Problem, rows: Ints, repeats: Floats, tick: Callable[[], None]
+) -> Floats:
+    """One sample's factor from the least-squares core, to which Z's ones are a plain column."""
+
+    def fill(out: Floats, part: slice) -> None:
+        tick()
+        out[:] = gather(problem, rows[:, part], repeats[:, part])[0].T
+
+    return reduce(Data(rows.shape[1], len(problem.factor) - 1, fill, intercept=False)).r.T
+
+
+@kernel("(f8[:, ::1], i8[:, ::1], f8[:, ::1], f8[:, :, ::1])")
+def _gather(z: Floats, rows: Ints, scale: Floats, values: Floats) -> None:
+    for s in range(len(rows)):
+        for j in range(len(z)):
+            for i in range(rows.shape[1]):
+                values[s, j, i] = z[j, np.uint64(rows[s, i])] * scale[s, i]
+
+
+@kernel("(f8[:, :, ::1], b1[::1])")
+def _factor_grams(grams: Floats, reduced: Bools) -> None:
+    """Turn each Gram matrix that is well conditioned into its Cholesky factor."""
+    size = grams.shape[1]
+    for s in range(len(grams)):
+        reduced[s] = cholesky(grams[s], ZERO, size, _LEAST_PIVOT)
+        for j in range(size):
+            for i in range(j + 1, size):
+                grams[s, j, i] = 0.0

@@ -1,0 +1,94 @@
+"""Branch and bound for least squares: its memory, and how its losses answer to scores."""
+
+import math
+
+import numpy as np
+from numba import f8, from_dtype, i8
+
+from modelsieve.stats.families.gaussian.basis import COLUMNS
+from modelsieve.stats.families.gaussian.bounds import STATE, Node
+from modelsieve.stats.families.gaussian.nodes import (
+    PERFECT_LOSS,
+    Loss,
+    Nodes,
+    Scratch,
+    copy_node,
+    visit,
+)
+from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.kernel import Floats, kernel, record
+from modelsieve.stats.search.criteria import PERFECT, Penalty
+from modelsieve.stats.search.tree import POOL, SLICE, STACK, Pool, Slice, Stack, Tree, depth_first
+
+_LARGEST_EXPONENT = 100
+
+
+class GaussianTree(Tree):
+    """n·log(loss) + `offset` is the score. With a known variance, loss / variance − n is."""
+
+    def __init__(
+        self, problem: Problem, factors: Floats, n: int, offset: float, capacity: int
+    ) -> None:
+        super().__init__(problem.candidates, capacity)
+        self._problem, self._factors, self._n, self._offset = problem, factors, n, offset
+        depths, slots = len(problem.candidates) + 1, len(problem.factor) + 2
+        gram, inverse = np.empty((2, depths, slots, slots))
+        diagonal, point, direction = np.empty((3, depths, slots))
+        owner, state = np.empty((depths, slots), np.int64), np.zeros(depths, STATE)
+        self._node_stack = Node(gram, inverse, owner, diagonal, point, direction, state)
+        vectors = np.empty((len(Scratch._fields) - 1, slots))
+        self._scratch = Scratch._make([*vectors, np.empty((slots, slots))])
+        self._widest_term = int(problem.candidates.widths.max(initial=1))
+
+    def _plant(self, penalty: Penalty, s: int) -> None:
+        self._variance, n = penalty.variance, self._n
+        if self._variance is None:
+            loss = Loss(_factors(penalty.by_rank / n), _factors(penalty.by_terms / n), 0.0)
+        else:
+            by_rank, by_terms = np.ones_like(penalty.by_rank), np.ones_like(penalty.by_terms)
+            loss = Loss(by_rank, by_terms, 2 * self._variance)
+        columns = self._problem.columns._replace(factor=self._factors[s])
+        self._nodes = Nodes(columns, loss, self._widest_term, self._node_stack, self._scratch)
+        self._node_stack.state[0] = 0
+
+    def _explore(self, work: Slice) -> float:
+        return _explore(self._nodes, self._stack, self._pool, work)
+
+    def _loss(self, score: float) -> float:
+        if score < PERFECT / 2:
+            return PERFECT_LOSS * (score - PERFECT)
+        if self._variance is None:
+            return math.exp(min((score - self._offset) / self._n, 700))
+        return (score + self._n) * self._variance
+
+    def _scores(self, losses: Floats) -> Floats:
+        if self._variance is None:
+            scores = self._n * np.log(np.maximum(losses, PERFECT_LOSS)) + self._offset
+        else:
+            scores = losses / self._variance - self._n
+        ranks = np.minimum(losses, 1e-200) / PERFECT_LOSS
+        return np.where(losses < 1e6 * PERFECT_LOSS, PERFECT + ranks, scores)
+
+
+def _factors(exponents: Floats) -> Floats:
+    return np.where(exponents < np.inf, np.exp(np.minimum(exponents, _LARGEST_EXPONENT)), np.inf)
+
+
+_VECTOR, _MATRIX, _MATRICES = f8[::1], f8[:, ::1], f8[:, :, ::1]
+_NODES = record(
+    Nodes,
+    columns=COLUMNS,
+    loss=record(Loss, by_rank=_VECTOR, by_terms=_VECTOR, charge=f8),
+    widest_term=i8,
+    stack=record(
+        Node, gram=_MATRICES, inverse=_MATRICES, owner=i8[:, ::1], diagonal=_MATRIX, point=_MATRIX,
+        direction=_MATRIX, state=from_dtype(STATE)[::1],
+    ),
+    scratch=record(Scratch, **dict.fromkeys(Scratch._fields, _VECTOR) | {"trial": _MATRIX}),
+)  # fmt: skip
+_depth_first = depth_first(visit, copy_node)
+
+
+@kernel((_NODES, STACK, POOL, SLICE))
+def _explore(nodes: Nodes, stack: Stack, pool: Pool, work: Slice) -> float:
+    return _depth_first(nodes, stack, pool, work)

@@ -1,0 +1,209 @@
+"""The compiled pass that fits a list of models, each from what it shares with the one before."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import b1, f8, i8
+
+from modelsieve.stats.families.gaussian.aliasing import error_without, shortest_solution
+from modelsieve.stats.families.gaussian.basis import (
+    COLUMNS,
+    Basis,
+    Columns,
+    deflate,
+    empty_basis,
+    push,
+    rss,
+)
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
+
+_FULL_LEVERAGE = 1 - 1e-9
+_CACHED_ROWS = 1024
+
+
+class Batch(NamedTuple):
+    """Each sample's factor, and for leave-one-out some of its rows of Z, one column a row."""
+
+    factors: Floats
+    values: Floats
+
+
+class ModelList(NamedTuple):
+    """`models[s]` is sample s's list, or one serves all. Terms enter in `order`."""
+
+    models: Bools
+    order: Ints
+    most_columns: int
+
+
+class Results(NamedTuple):
+    """Samples by models. PRESS is added to, and `coefficients` are written unless empty."""
+
+    rss: Floats
+    rank: Ints
+    redundant: Bools
+    press: Floats
+    coefficients: Floats
+
+
+class _Path(NamedTuple):
+    """The terms in the basis, in their order of entry after the intercept.
+
+    At each height it has the rank, the aliased columns and the terms that added nothing so far.
+    """
+
+    terms: Ints
+    held: Bools
+    rank: Ints
+    aliased: Ints
+    idle: Ints
+
+
+class _Rows(NamedTuple):
+    """The residuals and leverages, at each rank, of `count` rows from `first` on."""
+
+    values: Floats
+    first: int
+    count: int  # type: ignore[assignment]
+    residuals: Floats
+    leverage: Floats
+
+
+@kernel()
+def _advance_rows(rows: _Rows, basis: Basis, k: int) -> None:
+    """With u the rows of vector k, the next rank has residuals e − along·u and leverages h + u²."""
+    values, first, t, pivots = rows.values, rows.first, basis.inverse[k], basis.pivots
+    u = rows.leverage[k + 1]
+    for r in range(rows.count):
+        u[r] = 0.0
+    for i in range(0, k + 1, 4):
+        # Four columns at a time spare three quarters of the stores.
+        i1, i2, i3 = min(i + 1, k), min(i + 2, k), min(i + 3, k)
+        t0, t1, t2, t3 = t[i], t[i1] * (i1 > i), t[i2] * (i2 > i1), t[i3] * (i3 > i2)
+        x0, x1 = values[pivots[i], first:], values[pivots[i1], first:]
+        x2, x3 = values[pivots[i2], first:], values[pivots[i3], first:]
+        for r in range(rows.count):
+            u[r] += t0 * x0[r] + t1 * x1[r] + t2 * x2[r] + t3 * x3[r]
+    residuals, leverage, updated = rows.residuals[k], rows.leverage[k], rows.residuals[k + 1]
+    along = basis.along[k]
+    for r in range(rows.count):
+        updated[r] = residuals[r] - along * u[r]
+        u[r] = leverage[r] + u[r] * u[r]
+
+
+@kernel()
+def _press(rows: _Rows, rank: int) -> tuple[float, int]:
+    """Σ(e / (1 − h))² over the rows whose leverage is below 1, and how many others there are."""
+    residuals, leverage, total, others = rows.residuals[rank], rows.leverage[rank], 0.0, 0
+    for r in range(rows.count):
+        error = residuals[r] / (1.0 - leverage[r])
+        total += error * error if leverage[r] < _FULL_LEVERAGE else 0.0
+        others += leverage[r] >= _FULL_LEVERAGE
+    return total, others
+
+
+@kernel()
+def _press_at_full_leverage(
+    rows: _Rows,
+    sample: Columns,
+    table: Columns,
+    model: Bools,
+    basis: Basis,
+    rank: int,
+    aliased: int,
+) -> float:
+    b, total = np.zeros(len(table.factor)), 0.0
+    free = shortest_solution(sample, table, model, basis, rank, aliased, b)
+    for r in range(rows.count):
+        if rows.leverage[rank, r] >= _FULL_LEVERAGE:
+            row = rows.values[:, rows.first + r]
+            total += error_without(row, b, free, table, model, basis, rank) ** 2
+    return total
+
+
+@kernel()
+def _empty_path(n_terms: int) -> _Path:
+    counts = np.zeros((3, n_terms + 2), np.int64)
+    terms, held = np.empty(n_terms, np.int64), np.zeros(n_terms, np.bool_)
+    return _Path(terms, held, counts[0], counts[1], counts[2])
+
+
+_BATCH = record(Batch, factors=f8[:, :, ::1], values=f8[:, :, ::1])
+_LIST = record(ModelList, models=b1[:, :, ::1], order=i8[::1], most_columns=i8)
+_RESULTS = record(
+    Results, rss=f8[:, ::1], rank=i8[:, ::1], redundant=b1[:, ::1], press=f8[:, ::1],
+    coefficients=f8[:, :, ::1],
+)  # fmt: skip
+
+
+@kernel((_BATCH, COLUMNS, _LIST, _RESULTS, i8, f8))
+def walk(
+    batch: Batch, table: Columns, listed: ModelList, out: Results, begin: int, budget: float
+) -> int:
+    """Start at model `begin`. Return where to go on once about `budget` projections are spent."""
+    size, n_rows, end = batch.factors.shape[2], batch.values.shape[2], listed.models.shape[1]
+    order, starts = listed.order, table.starts
+    block = max(min(n_rows, max(_CACHED_ROWS, 4 * size)), 1)
+    by_rank = min(size, listed.most_columns) + 1, block
+    residuals, leverage = np.empty(by_rank), np.empty(by_rank)
+    for s in range(len(batch.factors)):
+        sample = Columns(batch.factors[s], table.aliased, table.rounding, starts, table.needed)
+        basis = empty_basis(sample, listed.most_columns)
+        values = batch.values[min(s, len(batch.values) - 1)]
+        for first in range(0, max(n_rows, 1), block):
+            rows = _Rows(values, first, min(block, n_rows - first), residuals, leverage)
+            for r in range(rows.count):
+                residuals[0, r], leverage[0, r] = values[-1, first + r], 0.0
+            path, height, spent = _empty_path(len(table.needed)), 0, 0
+            for k in range(begin, end):
+                model = listed.models[min(s, len(listed.models) - 1), k]
+                shared = min(height, 1)
+                while shared < height and model[path.terms[shared - 1]]:
+                    shared += 1
+                for level in range(shared, height):
+                    path.held[path.terms[level - 1]] = False
+                height = shared
+                rank, aliased, idle = path.rank[height], path.aliased[height], path.idle[height]
+                # Position −1 is the intercept.
+                for position in range(-1 if height == 0 else 0, len(order)):
+                    start, stop, needed = 0, 1, True
+                    if position >= 0:
+                        term = order[position]
+                        if path.held[term] or not model[term]:
+                            continue
+                        start, stop, needed = starts[term], starts[term + 1], table.needed[term]
+                        path.held[term], path.terms[height - 1] = True, term
+                    for j in range(start, stop):
+                        spent += (rank + aliased + 2) * (k > begin)
+                        if rank < size and push(sample, j, basis, rank):
+                            deflate(basis, rank)
+                            if rows.count:
+                                _advance_rows(rows, basis, rank)
+                            rank += 1
+                        else:
+                            aliased += 1
+                    idle += rank == path.rank[height] and not needed
+                    height += 1
+                    path.rank[height], path.aliased[height], path.idle[height] = rank, aliased, idle
+
+                out.rss[s, k], out.rank[s, k], out.redundant[s, k] = (
+                    rss(basis, rank),
+                    rank,
+                    idle > 0,
+                )
+                if rows.count:
+                    press, others = _press(rows, rank)
+                    if others:
+                        spent += others * (rank + 2)
+                        press += _press_at_full_leverage(
+                            rows, sample, table, model, basis, rank, aliased
+                        )
+                    out.press[s, k] += press
+                if out.coefficients.size:
+                    b = out.coefficients[s, k]
+                    shortest_solution(sample, table, model, basis, rank, aliased, b)
+                # Going on rebuilds the basis, so stop only after as much work as that takes.
+                if spent > max(budget, (rank + aliased) ** 2 / 2):
+                    end = k + 1
+                    break
+    return int(end)

@@ -1,0 +1,78 @@
+"""What least squares costs. The coefficients were fitted to timings of each step."""
+
+import math
+
+from modelsieve.stats.linear.least_squares import BLOCK_CELLS
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+
+_MOST_TREE_COLUMNS = 1_100
+_MOST_TREE_TERMS = 300
+_MOST_TREE_BYTES = 8e8
+
+_NODE_OF_20_COLUMNS = 2e4
+_GROWTH_PER_TERM = 1.095
+"""Of a typical tree, up to about 100 terms."""
+
+
+class GaussianWorkload(Workload):
+    @property
+    def is_cached(self) -> bool:
+        """Whether the rows are held as one block. If not, each pass over them gathers them anew."""
+        return self.n * self.width <= BLOCK_CELLS
+
+    @property
+    def has_tree(self) -> bool:
+        small = self.width <= _MOST_TREE_COLUMNS and len(self.candidates) <= _MOST_TREE_TERMS
+        return small and self.tree_bytes <= _MOST_TREE_BYTES and not self.is_wide
+
+    @property
+    def tree_bytes(self) -> float:
+        """Two matrices at each depth."""
+        return 16.0 * len(self.candidates) * self.width**2
+
+    @property
+    def sampling(self) -> float:
+        gathering, products = 6 if self.is_cached else 10, self.dimensions / 6
+        return self.n * self.width * (gathering + products) + self.dimensions**3 / 2 + 5e3
+
+    @property
+    def fit(self) -> float:
+        orthogonalising = self._new_columns * (self.rank + 4) * (self.dimensions + 16)
+        return orthogonalising + 4 * len(self.candidates) + 200
+
+    @property
+    def loo(self) -> float:
+        return self.fit + self.n * (self._new_columns * self.rank / 6 + 3)
+
+    @property
+    def fit_and_test(self) -> float:
+        return 2 * self.fit + self.width * (self.dimensions / 4 + 20)
+
+    @property
+    def fresh_fit(self) -> float:
+        return self.dimensions * self.rank**2
+
+    @property
+    def rereading(self) -> float:
+        return 0 if self.is_cached else 20 * self.n * self.width
+
+    @property
+    def moves(self) -> float:
+        return PYTHON_CALL + self.width * self.dimensions * (8 + self.rank / 2)
+
+    @property
+    def typical_proof(self) -> float:
+        free = len(self.candidates) - self.candidates.kept
+        root = 4e4 + 10 * self.width**3
+        return float(root + 5 * _NODE_OF_20_COLUMNS * _GROWTH_PER_TERM ** min(free, 100))
+
+    @property
+    def longest_proof(self) -> float:
+        """Where all the models of the middle size are tied."""
+        nodes = self.candidates.count / math.sqrt(len(self.candidates) + 1)
+        return nodes * _NODE_OF_20_COLUMNS * (self.width / 20) ** 2
+
+    @property
+    def _new_columns(self) -> float:
+        """Those of a term and a half, by which a model differs from its neighbour."""
+        return 1.5 * self.width / (len(self.candidates) + 2)

@@ -1,0 +1,61 @@
+"""The closed-form criteria, each as a penalty on −2 log-likelihood."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaln
+
+from modelsieve.options import Criterion
+from modelsieve.stats.kernel import Floats
+
+PERFECT = -1e13
+"""A perfect fit scores this plus its rank: below any other, and less for the smaller model."""
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """score = misfit + `by_rank[rank]` + `by_terms[terms]`, and there is none beyond the tables.
+
+    Mallows' Cp takes the `variance` as known, so that its misfit is RSS / variance − n.
+    """
+
+    by_rank: Floats
+    by_terms: Floats
+    variance: float | None = None
+
+
+def information_penalty(name: Criterion, n: int, parameters: ArrayLike) -> Floats:
+    """As in R's `AIC`, a variance is a parameter too. NaN where the criterion does not exist."""
+    k = np.asarray(parameters, np.float64)
+    if name == "aicc":
+        return np.asarray(2 * k + 2 * k * (k + 1) / np.where(n > k + 1, n - k - 1, np.nan))
+    return np.asarray(k * (2.0 if name == "aic" else np.log(n)))
+
+
+@lru_cache(maxsize=256)
+def rank_penalties(name: Criterion, n: int, extra: int, most: int, fitted: float) -> Floats:
+    """For ranks 0 to `most`. Cross-validation, which fits on `fitted` rows, gets a close proxy."""
+    ranks = np.arange(most + 1)
+    if name == "cp":
+        penalties = 2.0 * ranks
+    elif name == "adj_r2":
+        penalties = -n * np.log(np.where(ranks < n, 1 - ranks / n, np.nan))
+    elif name in ("loo", "kfold", "mccv"):
+        penalties = (1 + n / max(fitted, 1)) * ranks  # Shao (1997)
+    else:
+        penalties = information_penalty(name, n, ranks + extra)
+    return np.where(np.isnan(penalties), np.inf, penalties)
+
+
+@lru_cache(maxsize=256)
+def size_penalties(name: Criterion, candidates: int, gamma: float) -> Floats:
+    """By number of terms. Only the extended BIC (Chen and Chen, 2008) has any."""
+    return 2 * gamma * log_subsets(candidates) * (name == "ebic")
+
+
+def log_subsets(candidates: int) -> Floats:
+    """log C(candidates, k) for each k."""
+    k = np.arange(candidates + 1)
+    return np.asarray(-np.log(candidates + 1) - betaln(candidates - k + 1, k + 1))

@@ -1,0 +1,101 @@
+"""Repeating the whole choice on parts of the rows, and testing it on the rest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.search import strategy
+from modelsieve.stats.search.fitter import Fitter
+from modelsieve.stats.search.plan import Plan
+from modelsieve.stats.search.scoring import Scorer
+from modelsieve.stats.search.study import Study
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+
+_QUICK_TREE = 1e7
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Samples by criteria. Where no candidate has a score, the smallest stands in, `unscored`."""
+
+    models: Bools
+    exact: Bools
+    unscored: Bools
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Samples by models: each criterion's choice, the mean alone and, if asked, the full model.
+
+    `estimates` are the coefficients of [1 X]. `mse` and `deviance` are means over the test rows.
+    """
+
+    choices: Choices
+    estimates: Floats
+    mse: Floats
+    deviance: Floats
+
+
+def choose(fitter: Fitter, plan: Plan) -> Choices:
+    smallest, scorer = fitter.candidates.smallest, Scorer(fitter, plan)
+    shape = len(fitter.samples), len(plan.criteria)
+    models = np.tile(smallest, (*shape, 1))
+    choices = Choices(models, np.ones(shape, np.bool_), np.zeros(shape, np.bool_))
+    if strategy.strategy_for(fitter.workload, plan) == "list":
+        listed = strategy.listed_models(scorer)
+        scored = scorer.measure(listed, plan.criteria)
+        for c, name in enumerate(plan.criteria):
+            scores = scorer.scores(scored, name)
+            if plan.models is None:
+                scores[scored.redundant] = np.inf
+            models[:, c] = listed[scorer.in_order(scores, scored)[:, 0]]
+            choices.unscored[:, c] = scores.min(axis=1) == np.inf
+        return choices
+    for s in _left_by_quick_trees(scorer, models):
+        found = strategy.search(Scorer(fitter[s], plan))
+        for c, name in enumerate(plan.criteria):
+            winner = found.winner(name)
+            models[s, c] = smallest if winner is None else winner
+            choices.exact[s, c], choices.unscored[s, c] = found.exact[name], winner is None
+    return choices
+
+
+def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
+    """Write the winners that branch and bound proves at once, and yield the other samples."""
+    fitter, plan = scorer.fitter, scorer.plan
+    if not plan.is_exhaustive or plan.cross_validated or not fitter.workload.has_tree:
+        yield from range(len(models))
+        return
+    tree = fitter.tree(1)
+    for s in range(len(models)):
+        fitter.tick()
+        for c, name in enumerate(plan.criteria):
+            tree.start(scorer.penalty(name, s), s)
+            tree.run(_QUICK_TREE)
+            if not tree.finished or not len(tree.models):
+                yield s
+                break
+            models[s, c] = tree.models[0]
+
+
+def choose_and_test(study: Study, plan: Plan, *, with_full: bool) -> Trial:
+    choices, fitter = choose(study.chooser, plan), study.predictor
+    baselines = np.zeros((len(fitter.samples), 1 + with_full, len(fitter.candidates)), np.bool_)
+    baselines[:, 1:] = True
+    fits = fitter.fit(np.concatenate((choices.models, baselines), axis=1), coefficients=True)
+    errors, weight = fitter.test(fits), study.tested_weight[:, None]
+    weight = np.where(weight > 0, weight, np.nan)
+    return Trial(choices, fitter.estimates(fits), errors.squares / weight, errors.deviance / weight)
+
+
+def cost(workload: Workload, plan: Plan, n_rows: int, *, batched: bool) -> float:
+    """Drawing a sample from so many rows, choosing on it and testing the choices."""
+    refits = workload.fresh_fit * (1 + len(plan.criteria) / 4) + 60 * n_rows
+    calls = 3 + len(plan.criteria)
+    if batched and (strategy.strategy_for(workload, plan) == "list" or not plan.cross_validated):
+        calls_cost = 0.02 * calls * PYTHON_CALL
+    else:
+        calls_cost = calls * PYTHON_CALL
+    return workload.sampling + strategy.cost(workload, plan) + refits + calls_cost

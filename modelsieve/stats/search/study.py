@@ -1,0 +1,42 @@
+"""The two fitters of one set of rows: the one that chooses a model, and the one that predicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelsieve.stats.kernel import Floats
+from modelsieve.stats.resampling import Split
+from modelsieve.stats.search.fitter import Fitter
+
+
+@dataclass(frozen=True)
+class Study:
+    """They are the same unless the rows are dependent. The `chooser` then has them whitened.
+
+    `weights` are those of all the table's rows.
+    """
+
+    chooser: Fitter
+    predictor: Fitter
+    weights: Floats
+
+    def divided(
+        self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
+    ) -> "Study":
+        """The study of these splits' training rows."""
+        chooser = self.chooser.divided(splits, keys, with_replacement=with_replacement)
+        same = self.predictor is self.chooser
+        return Study(chooser, chooser if same else self.predictor.on(chooser.samples), self.weights)
+
+    @property
+    def tested_weight(self) -> Floats:
+        """The total weight of each sample's test rows."""
+        samples, weights = self.predictor.samples, self.weights
+        assert samples.rows is not None and samples.repeats is not None
+        if samples.splits[0].later is None:
+            left = ~(samples.repeats > 0)
+            if samples.with_replacement:
+                return np.asarray((weights[samples.rows] * left).sum(axis=1))
+            return np.asarray(weights.sum() - (weights[samples.rows] * ~left).sum(axis=1))
+        return np.array([weights[split.test].sum() for split in samples.splits])

@@ -1,0 +1,105 @@
+"""What a fitter's steps cost, in floating-point operations of a plain compiled loop.
+
+Each search states its own cost in these units, beside its code. The counts choose among searches
+and estimate a job, and `benchmarks.wide` holds them against the clock.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+from modelsieve.stats.search.candidates import Candidates
+
+FLOPS_PER_SECOND = 6e9
+
+PYTHON_CALL = 5e5
+"""The interpreter's work around one call of a fitter."""
+
+
+@dataclass(frozen=True)
+class Workload(ABC):
+    """For a sample of `n` distinct rows. It is known before any row is read."""
+
+    n: int
+    candidates: Candidates
+
+    def with_rows(self, n: int) -> Self:
+        return replace(self, n=n)
+
+    def in_folds(self, folds: int) -> Self:
+        """The smallest training part."""
+        return self.with_rows(self.n + self.n // -folds)
+
+    @property
+    def width(self) -> int:
+        """The columns of [1 X y]."""
+        return int(self.candidates.starts[-1]) + 1
+
+    @property
+    def dimensions(self) -> int:
+        """Of the space that the columns span, at most."""
+        return min(self.n, self.width)
+
+    @property
+    def rank(self) -> int:
+        """Of the largest model allowed."""
+        return min(self.candidates.most_columns, self.n)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the full model leaves no residual, so that no bound can rest on it."""
+        return self.width > self.n
+
+    @property
+    @abstractmethod
+    def has_tree(self) -> bool:
+        """Whether branch and bound applies."""
+
+    @property
+    @abstractmethod
+    def tree_bytes(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def sampling(self) -> float:
+        """Readying one sample to be fitted."""
+
+    @property
+    @abstractmethod
+    def fit(self) -> float:
+        """One more model of a list whose neighbours differ in a term or two."""
+
+    @property
+    @abstractmethod
+    def loo(self) -> float:
+        """The same, with its leave-one-out deviance."""
+
+    @property
+    @abstractmethod
+    def fit_and_test(self) -> float:
+        """The same, with its coefficients and its error on the test rows."""
+
+    @property
+    @abstractmethod
+    def fresh_fit(self) -> float:
+        """The largest model, with no neighbour to start from."""
+
+    @property
+    @abstractmethod
+    def rereading(self) -> float:
+        """What each call that asks for `loo` spends on reading the rows."""
+
+    @property
+    @abstractmethod
+    def moves(self) -> float:
+        """One call of `after_moves`."""
+
+    @property
+    @abstractmethod
+    def typical_proof(self) -> float:
+        """Branch and bound on ordinary data. It is no limit."""
+
+    @property
+    @abstractmethod
+    def longest_proof(self) -> float:
+        """Branch and bound at its worst."""
