@@ -28,13 +28,19 @@ class ReadOptions(Request):
     """Read a file that has one variable a row, with the names in its first column."""
     date_order: DateOrder | None = None
     """Whether 01/02/2024 has the day first (`dmy`) or the month first (`mdy`)."""
+    latest_year: int | None = Field(None, ge=100, le=9999)
+    """The latest year that a two-digit year can mean: with 2030, `31` is 1931."""
     missing: str | None = Field(None, max_length=1000)
     """More cell values that mean missing, separated by `|`, such as `-999|refused`."""
+    missing_codes: bool = True
+    """Read as missing the usual codes, such as -999, where they lie far from all other values."""
     text: str | None = Field(None, max_length=10_000)
     """Columns to keep as text whatever they hold, separated by `|`."""
     dash: Literal["missing", "zero"] | None = None
     """What a lone `-` among numbers means. The default is `missing`, unless the file says that
     it follows the convention of writing zero so."""
+    trailing_minus: Literal["negative", "bound"] | None = None
+    """Whether `18-` is minus 18, or 18 or less and so read as 18."""
     value_labels: bool = True
     """In Stata and SPSS files, read a column whose every value has a label as those labels."""
 

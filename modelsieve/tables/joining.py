@@ -1,5 +1,6 @@
 """Matching the rows of two tables on their keys."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -10,9 +11,11 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Join
 from modelsieve.tables.columns import column_type, find_column
+from modelsieve.tables.periods import as_periods
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.finishing import finished, working_copy
-from modelsieve.tables.reading.sizes import check_declared
+from modelsieve.tables.reading.sizes import check_declared, check_repeated, text_bytes
+from modelsieve.tables.reading.spelling import TIME_NAME
 from modelsieve.words import counted, quoted, shown
 
 Keys = list[pl.Series]
@@ -67,6 +70,8 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
         .sort("left", "right", nulls_last=True)
     )
     check_declared(matches.height, left.width + right.width - len(on), limits)
+    repeated_text = _repeated_text(left, matches["left"]) + _repeated_text(right, matches["right"])
+    check_repeated(repeated_text, matches.height)
     columns = {column.name: column.gather(matches["left"]) for column in left}
     if request.how == "full":
         places = matches["left"].fill_null(matches["right"] + left.height)
@@ -81,7 +86,14 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
         renamed += [name] * (name != column.name)
     if renamed:
         notes.append(f"Columns of the other dataset whose names were taken are {quoted(renamed)}.")
-    return finished(Reading(pl.DataFrame(columns), notes), [])
+    return finished(Reading(pl.DataFrame(columns), notes))
+
+
+def _repeated_text(table: pl.DataFrame, rows: pl.Series) -> int:
+    """The bytes of text beyond the table's own that taking these rows makes."""
+    texts = [column for column in table if column.dtype == pl.String]
+    sizes = (column.str.len_bytes().gather(rows).cast(pl.Int64).sum() for column in texts)
+    return max(0, int(sum(sizes)) - sum(map(text_bytes, texts)))
 
 
 def find_columns(table: pl.DataFrame, names: list[str], field: str) -> list[pl.Series]:
@@ -107,23 +119,36 @@ def describe_key(keys: Keys, row: int) -> str:
 
 
 def _shared_keys(left: pl.DataFrame, right: pl.DataFrame, request: Join) -> list[str]:
-    """The leading shared columns that identify a row of each table, or else all of them."""
+    """The leading shared columns that identify a row of each table, or else all of them.
+
+    A shared period is always a key: one year's values never belong in another's rows.
+    """
     if request.right_on:
         raise InputError("on: name this dataset's key columns too, in the order of right_on.")
-    others = set(right.columns) - {"value"}
-    shared = [c.name for c in left if c.name in others and c.dtype != pl.Float64][:20]
+    others = {name.strip().casefold() for name in right.columns} - {"value"}
+    common = [column for column in left if column.name.strip().casefold() in others]
+    periods = [column.name for column in common[:200] if _holds_periods(column)]
+    shared = [c.name for c in common if c.dtype != pl.Float64 or c.name in periods][:20]
     if not shared:
         raise InputError(
             "on: the datasets share no column that could be a key. Give on and right_on."
         )
     for size in range(1, len(shared)):
         if all(_identify_rows(table, shared[:size]) for table in (left, right)):
-            return shared[:size]
+            return shared[:size] + [name for name in periods if name not in shared[:size]]
     return shared
 
 
+def _holds_periods(column: pl.Series) -> bool:
+    if re.search(TIME_NAME, column.name):
+        return True
+    # Dates or years that differ in most rows, such as those of birth, describe a unit.
+    few = column.n_unique() <= max(1, len(column) // 2)
+    return few and as_periods(column.drop_nulls()) is not None
+
+
 def _identify_rows(table: pl.DataFrame, names: list[str]) -> bool:
-    groups = group_numbers([table.get_column(name) for name in names], table.height)
+    groups = group_numbers([find_column(table, name, "on") for name in names], table.height)
     return bool((groups == np.arange(table.height)).all())
 
 

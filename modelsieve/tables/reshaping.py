@@ -1,6 +1,5 @@
 """Wide to long and long to wide. Joins are offered here too."""
 
-import datetime
 import re
 from collections import Counter
 
@@ -12,31 +11,27 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Reshape
 from modelsieve.tables.columns import column_type
 from modelsieve.tables.joining import describe_key, find_columns, group_numbers, join
+from modelsieve.tables.periods.names import dated_names, shape
+from modelsieve.tables.periods.scale import Cell
+from modelsieve.tables.periods.text import MONTH_NAMES
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
-from modelsieve.tables.reading.sizes import check_declared
-from modelsieve.tables.reading.spelling import YEAR
-from modelsieve.words import counted, quoted, shown
+from modelsieve.tables.reading.sizes import check_declared, check_repeated, text_bytes
+from modelsieve.tables.reading.spelling import CODE_NAME, TIME_NAME, YEAR
+from modelsieve.words import counted, listing, quoted, shown
 
 __all__ = ["join", "period_columns", "reshape"]
 
-Label = int | float | str | datetime.date
+Label = Cell | float
 Stacks = dict[str, dict[Label, pl.Series]]
 """For each column of the long table, the wide column that holds each label's values."""
 
-_PERIOD = re.compile(
-    rf"(?P<before>.*?\D)??(?P<year>{YEAR})(?:"
-    r"[-_ ]?[Qq](?P<quarter>[1-4])|年第?(?P<season>[一二三四1-4])季度|"
-    r"(?:[-/Mm]|年)(?P<month>1[0-2]|0?[1-9])(?:月份?|-(?P<day>0[1-9]|[12]\d|3[01]))?|"
-    r"年度?| \[YR\d+\]"
-    r")?(?P<after>[-_ .(（]\D*)?"
-)
-_NOT_A_STUB = ("x", "y", "yr", "year")
+_NOT_A_STUB = ("x", "y", "yr", "year", "fy", "cy")
 
 
 def reshape(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     turn = _to_long if request.to == "long" else _to_wide
-    return finished(turn(working_copy(table), request, limits), [])
+    return finished(turn(working_copy(table), request, limits))
 
 
 def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
@@ -46,9 +41,12 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     if request.keys is None:
         keys = _others(table, stacked)
     labels = list(dict.fromkeys(label for stack in stacks.values() for label in stack))
-    if all(map(_period, stacked)):
+    dated = dated_names(stacked)
+    periodic = len(dated) == len(stacked) and set(labels) == {d.period for d in dated.values()}
+    if periodic:
         labels.sort()
     check_declared(table.height * len(labels), len(keys) + 1 + len(stacks), limits)
+    check_repeated(len(labels) * sum(map(text_bytes, keys)), table.height * len(labels))
 
     rows, positions = np.divmod(np.arange(table.height * len(labels)), len(labels))
     values = [
@@ -56,7 +54,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         for stack in stacks.values()
     ]
     years = all(re.fullmatch(YEAR, str(label)) for label in labels)
-    default = "year" if years else "period" if all(map(_period, stacked)) else "variable"
+    default = "year" if years else "period" if periodic else "variable"
     new = [request.names or default, *(stub or "value" for stub in stacks)]
     if request.values:
         if len(stacks) > 1:
@@ -72,6 +70,10 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         0,
         f"Stacked {counted(len(stacked), 'column')} ({quoted(stacked)}) into {quoted(made)}.",
     )
+    if marked := [name for name in stacked if periodic and dated[name].marked]:
+        notes.append(f"Read {quoted(marked)} as {listing((dated[n].period for n in marked), 5)}.")
+    if request.keys is None and (kept := [k.name for k in keys if column_type(k) == "number"]):
+        notes.append(f"Kept {quoted(kept)} in each row (see keys and columns).")
     if unused := _others(table, [*stacked, *(key.name for key in keys)]):
         notes.append(f"Left out {quoted(column.name for column in unused)}.")
     if request.drop_missing:
@@ -91,15 +93,16 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
             raise InputError(f"columns: {shown(both[0])} is also among the keys.")
     else:
         free = _others(table, key_names)
-        chosen = period_columns(free) or [c for c in free if column_type(c) == "number"]
+        chosen = period_columns(free) or _amounts(free, guess_keys=not keys)
     if not chosen:
         raise InputError("columns: there is no column to stack. Name at least one.")
 
-    periods = [period for column in chosen if (period := _period(column.name))]
-    if len(set(periods)) == len(chosen) and len({type(label) for _, label in periods}) == 1:
+    dated = dated_names([column.name for column in chosen])
+    places = {(own.stub, own.period) for own in dated.values()}
+    if len(places) == len(chosen) and len({type(period) for _, period in places}) == 1:
         stacks: Stacks = {}
-        for (stub, label), column in zip(periods, chosen, strict=True):
-            stacks.setdefault(stub, {})[label] = column
+        for column in chosen:
+            stacks.setdefault(dated[column.name].stub, {})[dated[column.name].period] = column
         if len(stacks) == 1 and next(iter(stacks)).lower() in _NOT_A_STUB:
             return {"": stacks.popitem()[1]}
         return stacks
@@ -111,31 +114,37 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
 
 def period_columns(columns: list[pl.Series]) -> list[pl.Series]:
     """Those in a family of names that differ only in a period: not `nir_998` to `nir_1700`."""
-    families = [re.sub(r"[\d一二三四]+", "#", column.name) for column in columns]
-    sizes = Counter(families)
-    dated = Counter(f for f, c in zip(families, columns, strict=True) if _period(c.name))
-    return [
-        column
-        for column, family in zip(columns, families, strict=True)
-        if dated[family] == sizes[family] and (sizes[family] > 1 or family in ("#", "#年"))
-    ]
+    dated = dated_names([column.name for column in columns])
+    doubtful = {shape(column.name) for column in columns if column.name not in dated}
+    dated = {name: own for name, own in dated.items() if shape(name) not in doubtful}
+    sizes = Counter(own.stub for own in dated.values())
+    names = {name for name, own in dated.items() if sizes[own.stub] > 1 or not own.stub}
+    return [column for column in columns if column.name in names]
 
 
-def _period(name: str) -> tuple[str, Label] | None:
-    """A name's stub and period: `gdp_2024` has `gdp` and 2024."""
-    found = _PERIOD.fullmatch(name) if len(name) < 300 else None
-    if found is None:
-        return None
-    stub = ((found["before"] or "").rstrip("-_ .") + (found["after"] or "")).strip("-_ .")
-    year = int(found["year"])
-    if quarter := found["quarter"] or found["season"]:
-        return stub, f"{year}Q{quarter.translate(str.maketrans('一二三四', '1234'))}"
-    if not found["month"]:
-        return stub, year
-    try:
-        return stub, datetime.date(year, int(found["month"]), int(found["day"] or 1))
-    except ValueError:
-        return None
+def _amounts(columns: list[pl.Series], guess_keys: bool) -> list[pl.Series]:
+    """The numeric columns, less those that identify a row."""
+    numeric = [column for column in columns if column_type(column) == "number"]
+    if not guess_keys:
+        return numeric
+    # Wavelengths, ages or months have names of one shape, which a key does not share.
+    shapes = Counter(shape(column.name) for column in numeric)
+    run, size = shapes.most_common(1)[0] if shapes else ("", 0)
+    in_run = size > 2 and size >= len(numeric) - 3 and "#" in run
+    places = {column.name: at for at, column in enumerate(columns)}
+    start = min((places[c.name] for c in numeric if shape(c.name) == run), default=0) * in_run
+    labels = max((at for at, c in enumerate(columns[:-1]) if c.dtype == pl.String), default=0)
+
+    def is_key(column: pl.Series) -> bool:
+        at = places[column.name]
+        if not column.dtype.is_integer() or column.name.lower() in MONTH_NAMES:
+            return False
+        if at < start or (at < labels <= 3) or re.search(f"{CODE_NAME}|{TIME_NAME}", column.name):
+            return True
+        counts_up = len(column) > 3 and column.is_sorted() and column.is_unique().all()
+        return counts_up and at == 0 and shapes[shape(column.name)] == 1
+
+    return [column for column in numeric if not is_key(column)] or numeric
 
 
 def _end_to_end(columns: list[pl.Series | None]) -> pl.Series:

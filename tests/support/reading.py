@@ -70,9 +70,9 @@ def ods(rows, repeat_rows=1, repeat_cells=1):
     return buffer.getvalue()
 
 
-def parquet(table):
+def parquet(table, **settings):
     buffer = io.BytesIO()
-    table.write_parquet(buffer)
+    table.write_parquet(buffer, **settings)
     return buffer.getvalue()
 
 
@@ -88,6 +88,10 @@ def sav(table, **settings):
 
 def dta(table, **settings):
     return _written(pyreadstat.write_dta, table, settings)
+
+
+def xpt(table, **settings):
+    return _written(pyreadstat.write_xport, table, settings)
 
 
 def _written(write, table, settings):

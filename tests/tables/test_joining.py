@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelsieve.errors import InputError
+from modelsieve.errors import InputError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Join
 from modelsieve.tables.reshaping import join
@@ -31,6 +31,29 @@ def test_shared_keys_are_found_and_the_rest_is_told():
         "value_2",
     ):
         assert told in notes
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "periods"),
+    [
+        ("year", "year", [2020, 2021]),
+        ("Year", "year", [2020, 2021]),
+        ("month", "month", [1, 2]),
+        ("p", "p", ["2020Q4", "2021Q1"]),
+    ],
+)
+def test_one_period_is_never_matched_with_another(ours, theirs, periods):
+    early, late = periods
+    left = {"region": list("abcd"), ours: [late] * 4, "x": [1, 2, 3, 4]}
+    right = {"region": list("abcd"), theirs: [early, late, early, early], "y": [5, 6, 7, 8]}
+    assert joined(left, right).table["y"].to_list() == [None, 6, None, None]
+    with pytest.raises(InputError, match="no row matches"):
+        joined(left, right | {theirs: [early] * 4})
+
+
+def test_a_long_text_is_not_repeated_without_bound():
+    with pytest.raises(TooLargeError, match="150,000 rows, the text would take 1,500 MB"):
+        joined({"k": [1] * 150_000}, {"k": [1], "text": ["x" * 10_000]})
 
 
 def test_a_shared_measurement_is_no_key():

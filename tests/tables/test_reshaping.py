@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelsieve.errors import InputError, LimitError
+from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Reshape
 from modelsieve.tables.reshaping import reshape
@@ -37,6 +37,17 @@ def test_a_yearbook_becomes_a_panel_with_no_options():
         (["gdp_2000", "gdp_2001"], ["year", "gdp"], [2000, 2001]),
         (["2020-Q2", "2020-Q1"], ["period", "value"], ["2020Q1", "2020Q2"]),
         (["2020年10月", "2020年9月"], ["period", "value"], [date(2020, 9, 1), date(2020, 10, 1)]),
+        (["2021", "2022*", "2023 (est.)", "2024e"], ["year", "value"], [2021, 2022, 2023, 2024]),
+        (["gdp 2022", "gdp 2023 [1]"], ["year", "gdp"], [2022, 2023]),
+        (["2009/10", "2010/11", "2011/12", "2012/13"], ["period", "value"], None),
+        (["FY2009-10", "FY2010-11*"], ["period", "value"], ["2009-10", "2010-11"]),
+        (["2009/10", "2009/11"], ["period", "value"], [date(2009, 10, 1), date(2009, 11, 1)]),
+        (["Jan 2020", "Dec 2019"], ["period", "value"], [date(2019, 12, 1), date(2020, 1, 1)]),
+        (["Q4 2019", "Q1 2020"], ["period", "value"], ["2019Q4", "2020Q1"]),
+        (["2020年第一季度", "2020年第二季度"], ["period", "value"], ["2020Q1", "2020Q2"]),
+        (["1/31/20", "2/1/20"], ["period", "value"], [date(2020, 1, 31), date(2020, 2, 1)]),
+        (["co2_2020", "co2_2021"], ["year", "co2"], [2020, 2021]),
+        (["2020 f", "2020 m", "2021 f", "2021 m"], ["year", "f", "m"], [2020, 2021]),
         (["900", "1700"], ["variable", "value"], [900, 1700]),
         (["nir_1700", "nir_1702", "nir_900"], ["variable", "value"], None),
         (["^b$", "*"], ["variable", "value"], None),
@@ -46,6 +57,23 @@ def test_column_names_become_labels(names, made, labels):
     long = turn({"id": ["a"]} | {name: [1] for name in names})
     assert long.columns[1:] == made
     assert long[made[0]].to_list() == (labels or names)
+
+
+@pytest.mark.parametrize(
+    ("keys", "names"),
+    [
+        ({"region": ["a", "b"], "region_code": [11, 12]}, ["wheat", "rice"]),
+        ({"kreis": [12, 11], "region": ["a", "b"]}, ["wheat", "rice"]),
+        ({"region": ["a", "b"], "year": [2020, 2021]}, ["wheat", "rice"]),
+        ({"station": [7, 3]}, ["Jan", "Feb", "Mar"]),
+        ({"sample": [7, 3]}, ["900", "902", "904"]),
+        ({"kreis": [12, 11]}, ["2021", "2022*"]),
+    ],
+)
+def test_a_numeric_code_stays_a_key(keys, names):
+    long = turn(keys | {name: [5, 6] for name in names})
+    assert long.columns[:-2] == list(keys)
+    assert long["value"].to_list() == [5] * len(names) + [6] * len(names)
 
 
 def test_each_stub_gets_a_column():
@@ -103,5 +131,7 @@ def test_the_result_is_bounded_before_it_is_built():
     diagonal = dict.fromkeys(["id", "name", "v"], range(19_000))
     with pytest.raises(LimitError):
         turn(diagonal, to="wide", names="name")
+    with pytest.raises(TooLargeError, match="long text"):
+        turn({"text": ["x" * 10**6]} | {f"v{n}": [1.5] for n in range(500)})
     with pytest.raises(LimitError, match="rows"):
         reshape(YEARBOOK, Reshape(), Limits(max_rows=3))

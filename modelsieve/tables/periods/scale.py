@@ -144,7 +144,7 @@ def latest_year(short_years: Sequence[int]) -> tuple[int, bool]:
     crosses_2000 = gaps.argmax() < len(years) - 1
     if last <= soon or (crosses_2000 and last < 2069):
         return last, True
-    return last - 100, last >= 2069
+    return last - 100, last >= 2069 or 2000 + years[0] > soon + 10
 
 
 def full_years(short_years: Sequence[int]) -> list[int]:

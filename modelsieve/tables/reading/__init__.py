@@ -15,6 +15,7 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
+from modelsieve.tables.reading.cleaning import cleaned
 from modelsieve.tables.reading.decoding import as_utf8
 from modelsieve.tables.reading.delimited import read_delimited
 from modelsieve.tables.reading.finishing import finished
@@ -28,6 +29,8 @@ __all__ = ["Reading", "read_table", "table_from_rows"]
 _SIGNATURES = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "Parquet file": rb"PAR1[\x00-\x08\x15-\x1f]",
+    "Arrow file": rb"ARROW1\x00\x00|\xff\xff\xff\xff",
+    "SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
     "Stata file": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
     "SPSS file": rb"\$FL[23]@",
     "MATLAB file": rb"MATLAB \d\.\d MAT-file",
@@ -57,15 +60,21 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
         raise InputError("The file holds no table: it is empty.")
 
     data, notes = as_utf8(content, options.encoding)
+    start = data[:1024].rstrip(b"\0\x1a")
+    if 20 * len(re.findall(rb"[\x00-\x08\x0e-\x1b]", start)) > max(len(start), 20):
+        raise InputError(
+            "The file is not text, nor xlsx, xls, ods, Parquet, Arrow, dta, sav, SAS, mat or gzip. "
+            "If it is text, give its encoding, such as encoding=utf-16-le or encoding=utf-32."
+        )
     claims_json = name.lower().endswith(".json") and data[:100].lstrip().startswith(b"[")
     read = read_json if claims_json or is_json(data) else read_delimited
     reading = read(data, options, limits)
-    return finished(Reading(reading.table, notes + reading.notes), options.missing_values)
+    return cleaned(Reading(reading.table, notes + reading.notes), options)
 
 
 def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
     """Rows sent as JSON objects, such as those to predict for."""
-    return finished(Reading(frame_from_rows(rows, limits), []), []).table
+    return finished(Reading(frame_from_rows(rows, limits), [])).table
 
 
 def _gunzip(content: bytes, limits: Limits) -> bytes:

@@ -14,6 +14,7 @@ from modelsieve.schemas.reading import DecimalMark
 from modelsieve.tables.reading import spelling
 
 Mask = NDArray[np.bool_]
+_ANNOTATED = r"^[<>≤≥~≈]? ?-?[0-9]+[.,][0-9]+ ?[^0-9]{0,3}$"
 _SIGNED_DIGITS = r"^[+-]?[0-9.,]*[0-9][.,]?(?:[eE][+-]?[0-9]+)?$"
 
 
@@ -50,7 +51,11 @@ class Cells:
 
     @cached_property
     def missing(self) -> Mask:
-        return self.mask(self.text.is_null()) | self.among(spelling.MISSING_VALUE)
+        missing = self.mask(self.text.is_null()) | self.among(spelling.MISSING_VALUE)
+        missing.flat[self._odd] |= self._odd_lowered.str.contains(
+            spelling.FLAGGED_MISSING
+        ).to_numpy()
+        return missing
 
     @cached_property
     def infinite(self) -> Mask:
@@ -67,18 +72,16 @@ class Cells:
 
     @cached_property
     def units(self) -> pl.Series:
-        return self._with_odd(pl.repeat(None, len(self.text), dtype=pl.String, eager=True), 1)
+        return self._with_odd(self.text.clear(len(self.text)), "unit")
+
+    @cached_property
+    def flags(self) -> pl.Series:
+        return self._with_odd(self.text.clear(len(self.text)), "flag")
 
     @cached_property
     def bare(self) -> pl.Series:
-        """Each cell with ASCII digits, its sign in front, and no unit or spaces."""
-        return self._with_odd(self.text, 0)
-
-    @cached_property
-    def composed(self) -> pl.Series:
-        """The text with accents joined to their letters, so that equal words are equal."""
-        text = self.text
-        return text.str.normalize("NFC") if text.str.contains(r"\p{M}").any() else text
+        """Each cell with ASCII digits, its sign in front, and no unit, flag or spaces."""
+        return self._with_odd(self.text, "cell")
 
     @cached_property
     def absent_text(self) -> Mask:
@@ -123,17 +126,26 @@ class Cells:
     @cached_property
     def accounting(self) -> Mask:
         """Negative numbers written as (12) or 12-."""
-        return self.mask(self.text.str.contains(r"[0-9][^0-9]*[-)）]$"))
+        return self.mask(self.text.str.contains(r"^[(（].*[)）]$|[0-9][^0-9]*-$")) & self.matches(
+            "^-"
+        )
 
     @cached_property
-    def respelled(self) -> Mask:
-        """Words that differ from another in their column only in letter case or width."""
-        cell, words = pl.col("cell"), self.composed.to_frame("cell")
-        folded = cell.str.normalize("NFKC").str.to_lowercase()
-        if words.select(cell.unique()).select(folded.is_unique().all()).item():
-            return np.zeros(self.shape, bool)
-        words = words.with_columns(column=np.arange(words.height) // self.shape[1], folded=folded)
-        return self.mask(words.select(cell != cell.first().over("column", "folded")).to_series())
+    def flagged(self) -> Mask:
+        return self.mask(self.flags.is_not_null()) & (self.under_point | self.under_comma)
+
+    @cached_property
+    def annotated(self) -> Mask:
+        """Fractions with some other sign before or after them, such as <0.5."""
+        return self.mask(self.text.str.contains(_ANNOTATED)) & ~(
+            self.under_point | self.under_comma
+        )
+
+    @cached_property
+    def may_be_sections(self) -> Mask:
+        """For each column, whether it has cells like both 10.1 and 10.10."""
+        short, long = (self.matches(rf"^[0-9]+\.[1-9]{end}$") for end in ("", "0"))
+        return np.asarray(short.any(axis=1) & long.any(axis=1))
 
     def values(self, mark: DecimalMark) -> pl.Series:
         text = self.bare.str.replace_all("," if mark == "." else ".", "", literal=True)
@@ -156,20 +168,20 @@ class Cells:
         has_digit = odd.str.contains("[0-9０-９]")
         return self._odd[has_digit.to_numpy()], _tidy(odd.filter(has_digit))
 
-    def _with_odd(self, plain: pl.Series, part: int) -> pl.Series:
+    def _with_odd(self, plain: pl.Series, part: str) -> pl.Series:
         places, tidied = self._tidied
         if not len(places):
             return plain
         order = np.arange(len(plain))
         order[places] = len(plain) + np.arange(len(places))
-        return pl.concat([plain, tidied.to_series(part)], rechunk=True).gather(order)
+        return pl.concat([plain, tidied[part]], rechunk=True).gather(order)
 
 
 def _tidy(cells: pl.Series) -> pl.DataFrame:
-    """The number in each cell, and its unit."""
+    """The number in each cell, its unit and its flag."""
     if cells.is_empty():
         return pl.DataFrame()
-    cell = pl.col("cell")
+    cell, found = pl.col("cell"), pl.col("found").struct
     unit = pl.coalesce(cell.str.extract(spelling.UNIT, 1), cell.str.extract(spelling.UNIT, 2))
     signed = (
         cell.str.replace(r"^\((.*)\)$", "-${1}")
@@ -182,7 +194,9 @@ def _tidy(cells: pl.Series) -> pl.DataFrame:
         cells.to_frame("cell")
         .lazy()
         .select(cell.str.replace_many(spelling.NARROWED))
-        .select(signed, unit=unit)
+        .select(cell, found=cell.str.extract_groups(spelling.FLAGGED))
+        .select(cell=pl.coalesce(found[0], found[2], cell), flag=pl.coalesce(found[1], found[3]))
+        .select(signed, pl.col("flag").str.strip_chars(), unit=unit)
         .with_columns(cell=pl.when(cell.str.contains(spelling.SPACED)).then(joined).otherwise(cell))
         .collect()
     )

@@ -1,9 +1,12 @@
 """Reading a column of text as dates."""
 
+from datetime import timedelta
+
 import polars as pl
 
 from modelsieve.errors import InputError
-from modelsieve.schemas.reading import DateOrder
+from modelsieve.schemas.reading import DateOrder, ReadOptions
+from modelsieve.tables.periods.scale import latest_year
 from modelsieve.tables.reading import spelling
 from modelsieve.words import shown
 
@@ -16,7 +19,7 @@ _ISO = {
 }
 
 
-def read_dates(text: pl.Series, order: DateOrder | None) -> tuple[pl.Series, list[str]]:
+def read_dates(text: pl.Series, options: ReadOptions) -> tuple[pl.Series, list[str]]:
     """The dates, null where a cell is none, and what was decided about them."""
     for pattern, layout in _ISO.items():
         if text.head(20).str.contains(pattern).all() and text.str.contains(pattern).all():
@@ -26,17 +29,47 @@ def read_dates(text: pl.Series, order: DateOrder | None) -> tuple[pl.Series, lis
     parts = _parts(distinct)
     notes = []
     if parts["first"].is_not_null().any():
-        order = order or _order(parts, text.name)
+        order = options.date_order or _order(parts, text.name)
         day, month = ("first", "next") if order == "dmy" else ("next", "first")
         parts = parts.with_columns(day=pl.coalesce("day", day), month=pl.coalesce("month", month))
         notes.append(f"Read dates with the {'day' if order == 'dmy' else 'month'} first")
-    if (parts["year"].str.len_bytes() == 2).any():
-        notes.append("Read two-digit years as 1969 to 2068")
+    short = parts.filter(pl.col("year").str.len_bytes() == 2)
+    latest = 0
+    if short.height:
+        latest = options.latest_year or _latest_year(short, text.name)
+        years = latest - (latest - short["year"].cast(pl.Int64).to_numpy()) % 100
+        notes.append(f"Read two-digit years as {years.min()} to {years.max()} (see latest_year)")
+    moments, offsets = parts.select(_moment(latest).alias("local"), _offset()).get_columns()
     if parts["zone"].is_not_null().any():
-        notes.append("Converted times to UTC")
-    moments = parts.select(_moment()).to_series()
+        moments, decision = without_zone(moments, moments - offsets)
+        notes.append(decision)
     dates = text.replace_strict(parts["cell"], moments, default=None)
     return _dates_if_whole(dates), notes
+
+
+def without_zone(local: pl.Series, utc: pl.Series) -> tuple[pl.Series, str]:
+    """UTC, which keeps hours evenly spaced; but the local clock where the rows follow that."""
+    clocks, utc_clocks = (moments.drop_nulls().dt.time().unique() for moments in (local, utc))
+    midnights = (clocks.to_physical() == 0).all()
+    steadier = len(clocks) < min(len(utc_clocks), 13)
+    # An autumn night has one hour twice.
+    steadier = steadier and not (utc.unique().sort().diff() == timedelta(hours=1)).any()
+    if (midnights or steadier) and not local.equals(utc):
+        return local, "Kept the local time and dropped its zone"
+    return utc, "Converted times to UTC"
+
+
+def _latest_year(parts: pl.DataFrame, name: str) -> int:
+    years = parts["year"].cast(pl.Int64)
+    latest, sure = latest_year(years.unique().to_list())
+    if not sure:
+        row = (years - 50).abs().arg_min() or 0
+        raise InputError(
+            f"latest_year: in column {shown(name)}, {shown(parts['cell'][row])} could be in "
+            f"{1900 + years[row]} or in {2000 + years[row]}. Give the latest year that the dates "
+            "can have, such as latest_year=2030."
+        )
+    return latest
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
@@ -64,25 +97,29 @@ def _order(parts: pl.DataFrame, name: str) -> DateOrder:
     )
 
 
-def _moment() -> pl.Expr:
+def _moment(latest_year: int) -> pl.Expr:
     def number(part: str) -> pl.Expr:
         return pl.col(part).cast(pl.Int64).fill_null(0)
 
     year, hour = number("year"), number("hour")
-    century = pl.when(pl.col("year").str.len_bytes() > 2).then(0).when(year < 69).then(2000)
+    short = pl.col("year").str.len_bytes() == 2
+    year = pl.when(short).then(latest_year - (latest_year - year) % 100).otherwise(year)
     named = pl.col("name").str.head(3).str.to_lowercase()
     month = pl.coalesce("month", named.replace(_MONTHS, [str(n) for n in range(1, 13)]))
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     stamp = pl.format(
         "{}-{}-{} {}:{}:{}.{}",
-        *(year + century.otherwise(1900), month, "day"),
+        *(year, month, "day"),
         *(hour, number("minute"), number("second"), pl.col("fraction").fill_null("0")),
     )
+    return stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+
+
+def _offset() -> pl.Expr:
     zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
     minutes = (zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)).fill_null(0)
-    local = stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    return local - pl.duration(minutes=minutes)
+    return pl.duration(minutes=minutes)
 
 
 def _dates_if_whole(moments: pl.Series) -> pl.Series:

@@ -1,20 +1,19 @@
 """CSV and its kin.
 
-The `csv` module splits the first and last rows, where titles and footnotes are. In a long file
-polars splits the rest, and parses as it goes the columns that begin with plain numbers.
+The `csv` module looks at the first and last rows, where titles and footnotes are, and mends rows
+that are irregular. polars builds the columns.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-
-import polars as pl
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.reading import bulk, grid
+from modelsieve.tables.reading import blocks, grid
+from modelsieve.tables.reading.body import LONG_BYTES, Layout, read_body
 from modelsieve.tables.reading.footer import Footer
 from modelsieve.tables.reading.header import Header, Row, find_header, is_empty
 from modelsieve.tables.reading.records import (
@@ -24,12 +23,9 @@ from modelsieve.tables.reading.records import (
     named_delimiter,
 )
 from modelsieve.tables.reading.result import Reading
-from modelsieve.tables.reading.sizes import check_padding, check_shape
-from modelsieve.words import counted, quoted
+from modelsieve.tables.reading.sizes import check_shape
 
-LONG_FILE_BYTES = 100_000
 _TAIL_BYTES = 32_768
-_CHUNK_CELLS = 500_000
 
 
 def read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
@@ -57,28 +53,39 @@ def read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> Reading
 
 def _read(data: bytes, delimiter: str, options: ReadOptions, limits: Limits) -> Reading:
     records = Records(data, delimiter, limits)
-    line_ends = [0]
-
-    def noting_lines() -> Iterator[Row]:
-        for row in records:
-            line_ends.append(records.line)
-            yield row
-
-    head = grid.head_of(noting_lines(), options.header_row)
+    head = grid.head_of(records, options.header_row)
     header = find_header(head, options.header_row)
     header = _with_row_names(header, head[header.start :], data, delimiter)
+    start = Records(data, delimiter, limits).end_of(header.start)
+    stop, footer = _find_footer(data, start, delimiter, limits)
+    names = header.names or [""] * len(head[header.start])
+    layout = Layout(names, delimiter, options, grid.dash_is_zero(header, footer, options))
 
-    if len(data) < LONG_FILE_BYTES:
-        rows = list(Records(data, delimiter, limits))
-        footer = grid.footer_of(rows, header.start)
-        body = _split_body(rows[header.start : footer.stop], header, delimiter, limits)
-    else:
-        skip = line_ends[header.start]
-        data, footer = _without_footer(data, skip, delimiter, limits)
-        body = bulk.read_body(data, skip, header, delimiter, options, limits) or _split_body(
-            islice(Records(data, delimiter, limits), header.start, None), header, delimiter, limits
-        )
+    def rows() -> Iterator[Row]:
+        return islice(Records(data[:stop], delimiter, limits), header.start, None)
+
+    try:
+        source = list(blocks.cut(data, start, stop, len(names), delimiter))
+        body = read_body(source, delimiter, layout, limits)
+    except blocks.IrregularError:
+        mended = list(blocks.rewritten(rows(), header.start + 1, len(names), delimiter))
+        body = read_body(mended, blocks.REWRITTEN_DELIMITER, layout, limits)
+
+    named = max((at for at, name in enumerate(header.names, 1) if name), default=len(names))
+    if body.columns[named - 1].has_nulls() and _may_end_early(data, delimiter, body):
+        numbered = enumerate(rows(), header.start + 1)
+        if short := next((n for n, row in numbered if len(row) < named and not is_empty(row)), 0):
+            note = f"Some rows end early, from row {short:,}. The last columns are missing there."
+            body = replace(body, notes=[*body.notes, note])
     return grid.assemble(header, body, footer, options, limits)
+
+
+def _may_end_early(data: bytes, delimiter: str, body: grid.Body) -> bool:
+    """A count of its delimiters spares a long file the search for a short row."""
+    if len(data) < LONG_BYTES or not delimiter.isascii():
+        return True
+    rows = max(column.count() for column in body.columns)
+    return blocks.count(data, delimiter) < (rows + 1) * (len(body.columns) - 1)
 
 
 def _with_row_names(header: Header, rows: list[Row], data: bytes, delimiter: str) -> Header:
@@ -93,61 +100,21 @@ def _with_row_names(header: Header, rows: list[Row], data: bytes, delimiter: str
     return header
 
 
-def _without_footer(data: bytes, skip: int, delimiter: str, limits: Limits) -> tuple[bytes, Footer]:
+def _find_footer(data: bytes, start: int, delimiter: str, limits: Limits) -> tuple[int, Footer]:
+    """The footer of the body that begins at byte `start`, and the byte at which that ends."""
     size = _TAIL_BYTES
-    while size < len(data) and size < 2**22 and data.count(b"\n", -size) < 12:
+    while size < min(len(data), 2**22) and data.count(b"\n", -size) < 12:
         size *= 4
-    lines = data[-size:].splitlines(keepends=True)
-    # The first line is cut short, and the header may lie within reach.
-    above = data.count(b"\n", 0, -size) if size > len(data) // 8 else skip
-    lines = lines[max(1, skip - above) :]
-    quotes = sum(line.count(b'"') for line in lines)
-    while quotes % 2:
-        quotes -= lines.pop(0).count(b'"')
-    records = Records(b"".join(lines), delimiter, limits)
-    rows, ends = [], [0]
+    tail = data[max(start, len(data) - size) :]
+    if start + len(tail) < len(data):
+        # The first line is cut short, and may lie within a quoted cell.
+        lines = tail.splitlines(keepends=True)[1:]
+        quotes = sum(line.count(b'"') for line in lines)
+        while quotes % 2:
+            quotes -= lines.pop(0).count(b'"')
+        tail = b"".join(lines)
     try:
-        for row in records:
-            rows.append(row)
-            ends.append(records.line)
+        footer = grid.footer_of(list(Records(tail, delimiter, limits)), 0)
     except InputError:
-        return data, Footer(0, [])  # Reading from the top names the line at fault.
-    footer = grid.footer_of(rows, 0)
-    return data[: len(data) - sum(map(len, lines[ends[footer.stop] :]))], footer
-
-
-def _split_body(rows: Iterable[Row], header: Header, delimiter: str, limits: Limits) -> grid.Body:
-    """The rows as columns of text, built a chunk at a time to spare memory."""
-    width = len(header.names)
-    chunks: list[list[pl.Series]] = []
-    chunk: list[Row] = []
-    short: list[int] = []
-    count = cells = 0
-    for number, row in enumerate(rows, header.start + 1):
-        width = width or len(row)
-        if len(row) > width:
-            if not is_empty(row[width:]):
-                raise InputError(
-                    f"Row {number:,} has {len(row):,} cells, but the table has {width:,} columns: "
-                    f"{quoted(row, 8)}. Put quotation marks around cells that hold {delimiter!r}, "
-                    "or give delimiter or header_row."
-                )
-            row = row[:width]
-        elif len(row) < width and not is_empty(row) and any(header.names[len(row) :] or [True]):
-            short.append(number)
-        chunk.append(row)
-        count, cells = count + bool(row), cells + len(row)
-        if len(chunk) * width >= _CHUNK_CELLS:
-            check_shape(count, 0, limits)
-            check_padding(number, width, cells)
-            chunks.append(grid.text_columns(chunk, width))
-            chunk = []
-    chunks.append(grid.text_columns(chunk, width))
-    columns = chunks[0] if len(chunks) == 1 else [pl.concat(x) for x in zip(*chunks, strict=True)]
-    notes = []
-    if short:
-        notes.append(
-            f"{counted(len(short), 'row')} ended early, the first being row {short[0]:,}. "
-            "The last columns are missing there."
-        )
-    return grid.Body(columns, delimiter, notes=notes)
+        return len(data), Footer(0, [])  # Reading from the top names the line at fault.
+    return len(data) - len(tail) + Records(tail, delimiter, limits).end_of(footer.stop), footer

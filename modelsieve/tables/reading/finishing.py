@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 
 import polars as pl
 
@@ -45,30 +46,31 @@ def working_name(name: str) -> str:
 
 
 def working_copy(table: pl.DataFrame) -> pl.DataFrame:
+    if all(working_name(name) == name for name in table.columns):
+        return table
     return pl.DataFrame([column.alias(working_name(column.name)) for column in table])
 
 
 def _tidy_name(name: str) -> str:
+    if name.isascii() and name.isprintable():
+        return name.strip()
     lines = (line.strip(PADDING) for line in name.splitlines())
     return unicodedata.normalize("NFC", " ".join(filter(None, lines)))
 
 
-def finished(reading: Reading, missing: list[str]) -> Reading:
+def finished(reading: Reading) -> Reading:
     """The table with plain types, no NaN or infinity, and whole numbers as integers."""
-    codes = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     columns, infinite = [], []
-    for column in reading.table.get_columns():
-        name = column.name.removesuffix(" ")
-        column = _plain(column.alias(working_name(name)))
-        if len(codes) and column.dtype.is_numeric():
-            column = column.set(column.cast(pl.Float64).is_in(codes.to_list()), None)
+    for column in working_copy(reading.table).get_columns():
+        column = _plain(column)
         if column.dtype == pl.Float64:
             if not math.isfinite(column.sum()):
                 if column.is_infinite().any():
                     infinite.append(column.name)
                 column = column.set(~column.is_finite().fill_null(True), None)
             column = _whole_if_possible(column)
-        columns.append(column.alias(name))
+        name = column.name
+        columns.append(column.alias(name[:-1]) if name.endswith(" ") else column)
     notes = [f"Read infinite values as missing in {quoted(infinite)}."] if infinite else []
     return Reading(pl.DataFrame(columns), reading.notes + notes)
 
@@ -95,9 +97,19 @@ def _plain(column: pl.Series) -> pl.Series:
         return _calendar(column)
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
+    if dtype == pl.Binary:
+        return _bytes_as_text(column)
     if dtype.is_nested() or dtype == pl.Object:
         raise InputError(f"Column {shown(column.name)} holds lists or records, not single values.")
     return column.cast(pl.String)
+
+
+def _bytes_as_text(column: pl.Series) -> pl.Series:
+    """Text if that is what they hold, and else hexadecimal digits: 16 bytes are a UUID."""
+    with suppress(pl.exceptions.PolarsError):
+        return column.cast(pl.String)
+    groups = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
+    return column.bin.encode("hex").str.replace(groups, "${1}-${2}-${3}-${4}-${5}")
 
 
 def _calendar(column: pl.Series) -> pl.Series:

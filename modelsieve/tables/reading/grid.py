@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
 
 import numpy as np
 import polars as pl
@@ -68,10 +67,9 @@ def footer_of(rows: Sequence[Row], start: int) -> Footer:
     return Footer(offset + footer.stop, footer.texts)
 
 
-def text_columns(rows: Sequence[Row], width: int) -> list[pl.Series]:
-    check_padding(len(rows), width, sum(map(len, rows)))
-    columns = [pl.Series(cells, dtype=pl.String) for cells in zip_longest(*rows)]
-    return columns + [pl.Series([None] * len(rows), dtype=pl.String)] * (width - len(columns))
+def dash_is_zero(header: Header, footer: Footer, options: ReadOptions) -> bool:
+    legend = " ".join(header.titles + footer.texts)
+    return options.dash == "zero" if options.dash else bool(_DASH_IS_ZERO.search(legend))
 
 
 def read_transposed(
@@ -112,12 +110,17 @@ def assemble(
     table = pl.DataFrame(
         [column.alias(name) for name, (_, column) in zip(names, kept, strict=True)]
     )
-    table, rows, row_notes = _without_filler(table, [name for name, _ in kept])
+    table, rows, row_notes = _without_filler(table, [name for name, _ in kept], header.titles)
     check_shape(table.height, table.width, limits)
 
-    legend = " ".join(header.titles + footer.texts)
-    dash_is_zero = options.dash == "zero" if options.dash else bool(_DASH_IS_ZERO.search(legend))
-    context = Context(options, rows + header.start + 1, body.delimiter, body.marks, dash_is_zero)
+    context = Context(
+        options,
+        rows + header.start + 1,
+        body.delimiter,
+        body.marks,
+        dash_is_zero(header, footer, options),
+        stores_text=not body.delimiter,
+    )
     typed = infer_types(table, context)
     notes = header.notes + footer.notes + body.notes + name_notes + row_notes + typed.notes
     reading = Reading(typed.table, notes)
@@ -133,9 +136,9 @@ def _blank(column: pl.Series) -> pl.Series:
 
 
 def _without_filler(
-    table: pl.DataFrame, written: Row
+    table: pl.DataFrame, written: Row, titles: Row
 ) -> tuple[pl.DataFrame, NDArray[np.intp], list[str]]:
-    """Drop empty rows and repeats of the header; also return the positions of the rows kept."""
+    """Drop empty rows and repeats of the header or title; also give the positions of the rest."""
     # Numbers are the quickest to rule a row out.
     columns = sorted(zip(table, written, strict=True), key=lambda pair: pair[0].dtype == pl.String)
 
@@ -148,10 +151,10 @@ def _without_filler(
         return rows
 
     dropped = {"empty row": rows_where(lambda column, _: _blank(column))}
-    if table.width > 1 and columns[0][0].dtype == pl.String and any(written):
-        dropped["repeated header row"] = rows_where(
-            lambda column, name: column.str.strip_chars(PADDING).fill_null("") == name
-        )
+    if table.width > 1 and any(written):
+        dropped["repeated header row"] = rows_where(_spells)
+    if table.width > 1 and titles and len(dropped.get("repeated header row", [])):
+        dropped["repeated title"] = _title_rows(table, dropped["repeated header row"], titles)
     keep = np.ones(table.height, bool)
     for rows in dropped.values():
         keep[rows.to_numpy()] = False
@@ -159,6 +162,27 @@ def _without_filler(
     if not keep.any():
         raise InputError("The file has no rows of data below the header.")
     return table.filter(keep) if notes else table, np.flatnonzero(keep), notes
+
+
+def _spells(column: pl.Series, name: str) -> pl.Series:
+    if column.dtype == pl.String:
+        return column.str.strip_chars(PADDING).fill_null("") == name
+    if not name:
+        return column.is_null()
+    number = pl.Series([name]).cast(pl.Float64, strict=False)[0]
+    return pl.Series([False]) if number is None else (column == number).fill_null(False)
+
+
+def _title_rows(table: pl.DataFrame, headers: pl.Series, titles: Row) -> pl.Series:
+    """The titles that a table of several pages repeats above each header."""
+    above = {at - up for at in headers.head(10_000) for up in range(1, 2 * len(titles) + 2)}
+    rows = sorted(row for row in above if row >= 0)
+    texts = (
+        " ".join(unmistakable(c, None) if isinstance(c, float) else str(c) for c in cells if c)
+        for cells in table[rows].iter_rows()
+    )
+    found = [row for row, text in zip(rows, texts, strict=True) if text.strip() in titles]
+    return pl.Series(found, dtype=pl.UInt32)
 
 
 def _stub_filled_down(reading: Reading) -> Reading:
@@ -179,9 +203,9 @@ def _stub_filled_down(reading: Reading) -> Reading:
 def _without_total(reading: Reading) -> Reading:
     """Drop a last row of sums, and warn of any other row that calls itself a total."""
     table = reading.table
-    labels = next((column for column in table if column.dtype == pl.String), None)
-    if labels is None or table.height < 3:
+    if pl.String not in table.dtypes or table.height < 3:
         return reading
+    labels = table.to_series(table.dtypes.index(pl.String()))
     ends = [row for row in (table.height - 1, 0) if re.match(TOTAL, labels[row] or "")]
     if not ends or (labels == labels[ends[0]]).sum() > 1:
         return reading

@@ -15,6 +15,7 @@ HEAD_ROWS = 200
 """How many rows, empty ones apart, are searched for the header."""
 _JUDGED_COLUMNS = 100
 _VALUES = (Kind.NUMBER, Kind.DATE)
+_YEAR_NAME = re.compile(rf"{YEAR}(?![0-9.,]|[-/][0-9]+[-/])")
 _UNIT_CELL = re.compile(
     rf"[(\[（].*[)\]）]|in .+|.*= ?100\)?|:?-{{3,}}:?|(?:{UNIT})(?:/\w+)?|\w{{1,4}}/\w{{1,4}}|"
     r"(?i:units?|einheit|单位|years?|days?|hours?|percent|persons?|number|count|index|anzahl|"
@@ -84,7 +85,8 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
         return Header([], lines[0].index)
     if header_row is None:
         top = first_table_line(lines)
-        if _is_data(lines[top], lines[top + 1 :]):
+        # A table of several pages repeats its header.
+        if _is_data(lines[top], [x for x in lines[top + 1 :] if x.cells != lines[top].cells]):
             if top == 0 or lines[top - 1].text.startswith(("#", "%")):
                 note = "The first row holds values, so the columns are numbered (see header_row)."
                 return _under_titles(lines[:top], [], lines[top].index, [note])
@@ -97,6 +99,9 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
         block = range(top, _header_block(lines, top).stop)
 
     units = [x for x in lines[block.start + 1 : block.stop] if _is_units(x)]
+    units += [
+        x for x in lines[top + 1 : block.stop] if _is_wording(lines[top], x) and x not in units
+    ]
     levels = [x for x in lines[block.start : block.stop] if x not in units]
     if header_row:
         levels, units = levels[:1], levels[1:] + units
@@ -128,12 +133,40 @@ def first_table_line(lines: list[Line]) -> int:
         comments = (line.text.startswith("# ") for line in lines)
         return next((i for i, comment in enumerate(comments) if not comment), 0)
     top = next(i for i, count in enumerate(counts) if count >= 2 and 2 * count > full)
+    for below in range(top + 1, min(top + 4, len(lines) - 1)):
+        if _is_title(lines[below - 1], lines[below]) and _heads_years(
+            lines[below], lines[below + 1 :]
+        ):
+            return below
     for below in range(top + 1, min(top + 30, len(lines) - 1)):
         if not _is_detail(lines[below - 1]):
             break
         if _ends_details(lines[top:below], lines[below], lines[below + 1 :]):
             return below
     return top
+
+
+def _heads_years(line: Line, below: list[Line]) -> bool:
+    """Whether the line has a run of years above columns that hold other numbers."""
+    values = value_columns(below)
+    cells = [cell for column in values if _YEAR_NAME.match(cell := line.at(column))]
+    if len(cells) < max(2, len(values) - 1) or any(
+        sum(bool(_YEAR_NAME.match(x.at(c))) for c in values) >= len(cells)
+        for x in below[:5]
+        if x.cells != line.cells
+    ):
+        return False
+    steps = {int(after[:4]) - int(before[:4]) for before, after in pairwise(cells)}
+    return steps <= set(range(1, 11)) or steps <= set(range(-10, 0))
+
+
+def _is_title(line: Line, years: Line) -> bool:
+    """Whether a line above years is a title in several cells, rather than names for them."""
+    if not line.cells[0] or len(line.filled) >= len(years.filled) + (not years.cells[0]):
+        return False
+    first = next((c for c, cell in enumerate(years.cells) if _YEAR_NAME.match(cell)), 0)
+    crowded = bool(line.at(first) and line.at(first + 1)) and line.at(first) != line.at(first + 1)
+    return bool(years.cells[0]) or crowded or " " in line.cells[0]
 
 
 def _is_detail(line: Line) -> bool:
@@ -160,7 +193,7 @@ def _names_every(line: Line, values: dict[int, Kind]) -> bool:
 
 
 def _are_years(cells: Row) -> bool:
-    return len(cells) > 1 and all(re.fullmatch(YEAR, cell) for cell in cells)
+    return len(cells) > 1 and all(map(_YEAR_NAME.match, cells))
 
 
 def _is_data(line: Line, below: list[Line]) -> bool:
@@ -173,7 +206,7 @@ def _is_data(line: Line, below: list[Line]) -> bool:
         return True
 
     def years(of: Line) -> bool:
-        return all(re.fullmatch(YEAR, of.at(column)) for column in values)
+        return all(_YEAR_NAME.match(of.at(column)) for column in values)
 
     if years(line) and not all(map(years, below[:5])):
         return False
@@ -246,6 +279,8 @@ def _continues(lines: list[Line]) -> bool:
     """Whether the second line still belongs to the header that the first is part of."""
     above, line, *below = lines
     values = value_columns(below)
+    if _is_wording(above, line) and _stands_apart(line, below, values):
+        return True
     ruled = not line.text.strip("".join(DASHES) + ": ")
     if ruled and values and (len(values) > 1 or not line.cells[0]):
         return True
@@ -256,9 +291,36 @@ def _continues(lines: list[Line]) -> bool:
         return False
     if _are_years(cells):
         repeated = len(set(cells)) < len(cells) or not line.cells[0]
-        return repeated and _has_gaps(above) and not _names_every(below[0], values)
+        if repeated and _has_gaps(above):
+            return not _names_every(below[0], values)
+        return len(cells) > 2 and _heads_years(line, below)
     labelled = len(line.filled) > len(cells)
     return not labelled or len(set(cells)) >= 3 or _is_grouping(above, line)
+
+
+def _is_wording(names: Line, line: Line) -> bool:
+    """Whether the line spells out short names, as surveys do: `Q1` above `How old are you?`."""
+    if all(cell.startswith('{"') for cell in line.filled):
+        return True
+    pairs = [(name, cell) for name, cell in zip(names.cells, line.cells, strict=False) if name]
+    if _has_gaps(names) or any(kind_of(cell) in _VALUES for _, cell in pairs):
+        return False
+    spelled = sum(
+        len(cell) > len(name) and bool(re.search(r"[ ?？]|!!", cell)) for name, cell in pairs
+    )
+    terse = sum(" " not in name for name, _ in pairs)
+    return 3 * spelled >= len(pairs) > 0 and 4 * terse >= 3 * len(pairs)
+
+
+def _stands_apart(line: Line, below: list[Line], values: dict[int, Kind]) -> bool:
+    """Whether a line of words is no row of data, such as one with `not measured` for a number."""
+    cells = [line.at(column) for column in values]
+    if any(kind_of(cell) is not Kind.WORD for cell in cells) or len(set(cells)) < len(cells):
+        return False
+    marked = [c for c, cell in enumerate(line.cells) if re.search(r'[?？]$|!!|^\{"', cell)]
+    if not marked:
+        return len(cells) > 1
+    return bool(values) or not any(x.at(c).endswith(("?", "？")) for c in marked for x in below)
 
 
 def _is_units(line: Line) -> bool:

@@ -1,5 +1,6 @@
 """Giving each column of text its type."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -34,6 +35,8 @@ class Context:
     marks: set[DecimalMark] = field(default_factory=set)
     """The decimal marks that some column can only be read with."""
     dash_is_zero: bool = False
+    stores_text: bool = False
+    """Whether the format tells text from numbers, so that digits may be text on purpose."""
     decisions: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """For each thing decided, the columns that it was decided for."""
 
@@ -103,6 +106,7 @@ class _Block:
             sample = Cells([column.gather(rows) for column in self.columns], missing)
             cells = cells if (~sample.missing).sum(axis=1).min() < min(step, 20) else sample
         numbers = cells.under_point | cells.under_comma | cells.infinite
+        numbers |= cells.annotated & numbers.any(axis=1, keepdims=True)
         shares = {
             "number": numbers,
             "date": cells.mask(cells.text.str.contains(spelling.DATE)),
@@ -123,11 +127,15 @@ class _Block:
             if 2 * self.cells.has_unit[index].sum() < number.sum():
                 unit = None
             strays |= number & units.ne_missing(unit).to_numpy() & ~self.cells.zero[index]
+        if strays.any() and (bounded := self.without_bound(index, strays, "+")) is not None:
+            return bounded
         if strays.any():
             return self.mixed(index, strays, "numbers")
+        if self.are_labels(index, number):
+            return self.words(index)
         if (negative := cells.accounting[index] & number).any():
-            if (negative == number).all():
-                return self.words(index)  # Such as (1), (2), (3), or the periods 1935-, 1940-.
+            if (bounded := self.without_bound(index, negative, "-")) is not None:
+                return bounded
             self.decide("Read numbers in brackets or with a minus after them as negative", index)
         if self.cells.code[index].any() and (self.cells.whole[index] == number).all():
             self.decide("Kept codes with leading zeros as text", index)
@@ -137,6 +145,9 @@ class _Block:
             return None
         if unit:
             self.decide(f"Took the unit {shown(unit)} off the numbers, without rescaling,", index)
+        if cells.flagged[index].any():
+            flags = cells.column(cells.flags, index).drop_nulls().unique().sort()
+            self.decide(f"Took the marks {quoted(flags)} off the numbers", index)
         if mark not in self._values:
             self._values[mark] = cells.values(mark).to_numpy().reshape(cells.shape)
         values = np.where(cells.missing[index], np.nan, self._values[mark][index])
@@ -149,6 +160,72 @@ class _Block:
         if (marked := self.cells.marked_missing[index] & np.isnan(values)).any():
             self.decide(f"Read {shown(cells.at(index, int(marked.argmax())))} as missing", index)
         return pl.Series(values, nan_to_null=True)
+
+    def are_labels(self, index: int, number: Mask) -> bool:
+        """Such as (1), (2), (3); the periods 1935-, 1940-; the classes 1 b, 1 c; 10.1 and 10.10."""
+        cells = self.cells
+        if number.any() and (cells.accounting[index] >= number).all():
+            return True
+        if (
+            cells.flagged[index].any()
+            and ((cells.flagged[index] & cells.whole[index]) >= number).all()
+        ):
+            return cells.column(cells.flags, index).drop_nulls().n_unique() > 1
+        return bool(cells.may_be_sections[index]) and self.are_sections(index)
+
+    def are_sections(self, index: int) -> bool:
+        """Whether 10.1 and 10.10 are two codes, rather than one number typed in two ways."""
+        name, text = self.columns[index].name, self.present(index).drop_nulls().alias("")
+        if text.n_unique() > 10 * _SAMPLE_ROWS or not text.str.contains(r"^[0-9.]+$").all():
+            return False
+        counts: dict[str, int] = dict(text.value_counts().sort("").iter_rows())
+        twins = [c for c in counts if re.fullmatch(r"\d+\.[1-9]", c) and f"{c}0" in counts]
+        if not twins or twins[0].startswith("0."):
+            return False
+        twin = twins[0]
+        numbered = all(re.fullmatch(r"\d+\.[1-9]\d?", cell) for cell in counts)
+        recurring = (
+            len(counts) <= min(len(text) / 2, 200) and min(counts[twin], counts[f"{twin}0"]) > 1
+        )
+        runs_up = all(f"{twin[:-1]}{minor}" in counts for minor in (7, 8, 9))
+        stored = self.context.stores_text
+        if re.search(spelling.CODE_NAME, name) or (numbered and (stored or runs_up)):
+            self.decide(f"Kept codes such as {twin} and {twin}0 as text", index)
+            return True
+        if recurring and (numbered or stored) and not self.context.options.decimal:
+            raise InputError(
+                f"decimal: {self.cell(index, self.equal_to(index, f'{twin}0'))} and {twin!r} could "
+                f"be two codes or one number. Give text={name} for codes, or decimal=. for numbers."
+            )
+        return False
+
+    def without_bound(self, index: int, signed: Mask, sign: str) -> pl.Series | None:
+        """The numbers, if the signed cells are a bound: 1939- for or earlier, 85+ for or more."""
+        text = self.present(index)
+        bounds = text.filter(signed).unique()
+        if len(bounds) > 1 or not re.fullmatch(rf"[0-9]+ ?\{sign}", bounds[0]):
+            return None
+        bound = int(bounds[0][:-1])
+        values = text.replace(bounds[0], str(bound)).cast(pl.Float64, strict=False)
+        if values.count() < text.count():
+            return None
+        years = values.is_between(1600, 2199).all()
+        extreme = bound == (values.max() if sign == "+" else values.min())
+        choice = self.context.options.trailing_minus if sign == "-" else None
+        if choice == "negative" or not (choice or years or extreme):
+            return None
+        if sign == "+" and not years and values.n_unique() <= 10:
+            return None
+        if sign == "-" and not (choice or years):
+            raise InputError(
+                f"trailing_minus: {self.cell(index, signed)} could be a negative number, or mean "
+                f"{bound} or less. Give trailing_minus=negative or trailing_minus=bound."
+            )
+        self.decide(f"Read {shown(bounds[0])} as {bound}", index)
+        return values
+
+    def equal_to(self, index: int, word: str) -> Mask:
+        return (self.cells.column(self.cells.text, index) == word).fill_null(False).to_numpy()
 
     def decimal_mark(self, index: int, number: Mask) -> DecimalMark | None:
         cells, context = self.cells, self.context
@@ -207,7 +284,7 @@ class _Block:
 
     def dates(self, index: int) -> pl.Series:
         text = self.cells.column(self.cells.text, index).alias(self.columns[index].name)
-        dates, decisions = read_dates(text, self.context.options.date_order)
+        dates, decisions = read_dates(text, self.context.options)
         if dates.null_count() > text.null_count():
             strays = dates.is_null().to_numpy() & ~self.cells.missing[index]
             if strays.any():
@@ -231,7 +308,8 @@ class _Block:
         # Cylinders run 4, 6, 8, rotary, and families 135, 136, 136A.
         labels = text.n_unique() <= min(10, present / 5) or words.str.contains(_LABEL).all()
         labels = labels and text.str.contains(r"^[0-9]+$|[^-0-9.,/]").all()
-        if not labels and (rare or (len(words) <= 3 and text.n_unique() > 25)):
+        measured = kind == "numbers" and (self.cells.annotated[index] >= strays).all()
+        if measured or (not labels and (rare or (len(words) <= 3 and text.n_unique() > 25))):
             others = f" Other such cells hold {quoted(words[1:6])}." if len(words) > 1 else ""
             raise InputError(
                 f"{self.cell(index, strays)} is not like the column's {kind}.{others} Correct "
@@ -253,10 +331,7 @@ class _Block:
             if 0 < len(labels) <= _SAMPLE_ROWS:
                 tidy = _Block([labels], self.context, self.last_round).words(0)
                 return column if tidy.equals(labels) else column.replace(labels, tidy)
-        text = self.cells.column(self.cells.composed, index)
-        if len(column) <= 100 * _SAMPLE_ROWS and (odd := self.cells.respelled[index]).any():
-            word = shown(text[int(odd.argmax())])
-            self.decide(f"Kept apart labels that differ only in case, such as {word},", index)
+        text = self.cells.column(self.cells.text, index)
         absent = self.cells.absent_text[index]
         if not absent.any():
             return text

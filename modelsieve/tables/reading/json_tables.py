@@ -14,10 +14,11 @@ from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.dates import read_dates
 from modelsieve.tables.reading.finishing import unique_names
-from modelsieve.tables.reading.grid import read_transposed, unmistakable
+from modelsieve.tables.reading.grid import unmistakable
 from modelsieve.tables.reading.inference import Context, infer_types
 from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_padding, check_shape
+from modelsieve.tables.reading.stored import turned
 from modelsieve.words import quoted, shown
 
 Columns = list[tuple[str, list[Any]]]
@@ -37,8 +38,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
     names, notes = unique_names([name for name, _ in columns])
     series = [_series(n, values, limits) for n, (_, values) in zip(names, columns, strict=True)]
     if options.transpose:
-        rows = pl.DataFrame(series).cast(pl.String).fill_null("").rows()
-        return read_transposed([names, *map(list, rows)], ",", options, limits)
+        return turned(pl.DataFrame(series), options, limits)
 
     # Beside real numbers, quotation marks around digits are meant: they make labels.
     labels = []
@@ -52,9 +52,8 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
         ]
     if labels:
         notes.append(f"Kept digits in quotation marks as text in {quoted(labels)}.")
-    context = Context(
-        options, np.arange(1, len(series[0]) + 1), ",", dash_is_zero=options.dash == "zero"
-    )
+    rows = np.arange(1, len(series[0]) + 1)
+    context = Context(options, rows, ",", dash_is_zero=options.dash == "zero", stores_text=True)
     typed = infer_types(pl.DataFrame(series), context, labels)
     return Reading(typed.table, notes + typed.notes)
 
@@ -74,7 +73,7 @@ def _with_dates(column: pl.Series) -> pl.Series:
         return column
     column = column.str.strip_chars(spelling.PADDING).str.normalize("NFC").replace("", None)
     if column.count() and column.str.contains(spelling.DATES[0]).all():
-        dates, _ = read_dates(column, None)
+        dates, _ = read_dates(column, ReadOptions())
         return dates if dates.count() == column.count() else column
     return column
 

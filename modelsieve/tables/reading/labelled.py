@@ -1,6 +1,7 @@
-"""Stata and SPSS files, whose codes may carry labels."""
+"""Stata, SPSS and SAS files, whose numbers may carry labels or count periods."""
 
 import io
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,23 +10,40 @@ import pyreadstat
 
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
+from modelsieve.tables.periods.counts import from_sas, from_spss, from_stata
 from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
 from modelsieve.tables.reading.stored import from_stored
-from modelsieve.words import quoted
+from modelsieve.words import quoted, shown
+
+_NO_ANSWER = re.compile(
+    r"(?i)refus|declin|prefer not|(?:do not|don.?t|does.?n.?t) know|no (?:answer|response|data)|"
+    r"not (?:appl|avail|answ|asked|stated|known|in univ|reported|ascert)|inap|missing|unknown|"
+    r"^(?:dk|na|n/a|niu|iap)\b|keine angabe|wei(?:ß|ss) nicht|verweig|ne sait|no sabe|"
+    r"不知道|拒绝|不适用"
+)
 
 
 def read_stata(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
-    return _read(pyreadstat.read_dta, content, options, limits)
+    return _read(pyreadstat.read_dta, from_stata, content, options, limits)
 
 
 def read_spss(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
-    return _read(pyreadstat.read_sav, content, options, limits)
+    return _read(pyreadstat.read_sav, from_spss, content, options, limits)
+
+
+def read_sas(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
+    read = pyreadstat.read_xport if content.startswith(b"HEADER") else pyreadstat.read_sas7bdat
+    return _read(read, from_sas, content, options, limits)
 
 
 def _read(
-    read: Callable[..., Any], content: bytes, options: ReadOptions, limits: Limits
+    read: Callable[..., Any],
+    in_time: Callable[[pl.Series, str], pl.Series],
+    content: bytes,
+    options: ReadOptions,
+    limits: Limits,
 ) -> Reading:
     settings = {"encoding": options.encoding, "output_format": "polars"}
     _, declared = read(io.BytesIO(content), metadataonly=True, **settings)
@@ -34,15 +52,21 @@ def _read(
     row_bytes = sum(max(width, CELL_BYTES) for width in declared.variable_storage_width.values())
     check_unpacked(rows * row_bytes, limits)
     allow(max(rows * declared.number_columns * CELL_BYTES // 2, 4 * len(content)))
-    table, metadata = read(io.BytesIO(content), **settings)
+    table, metadata = read(io.BytesIO(content), disable_datetime_conversion=True, **settings)
 
-    labels = metadata.variable_value_labels if options.value_labels else {}
-    columns, relabelled = [], []
+    columns, relabelled, notes = [], [], []
     for column in table:
-        if (text := _as_labels(column, labels.get(column.name, {}))) is not None:
+        labels = metadata.variable_value_labels.get(column.name, {})
+        if (text := _as_labels(column, labels)) is not None and options.value_labels:
             relabelled.append(column.name)
-        columns.append(column if text is None else text)
-    notes = []
+            column = text
+        elif column.dtype.is_numeric():
+            if text is None and options.missing_codes and (codes := _no_answers(column, labels)):
+                column = column.set(column.cast(pl.Float64).is_in(codes).fill_null(False), None)
+                told = quoted(f"{code:.15g}: {labels[code]}" for code in codes)
+                notes.append(f"Read {told} as missing in {shown(column.name)} (see missing_codes).")
+            column = in_time(column, metadata.original_variable_types.get(column.name) or "")
+        columns.append(column)
     if relabelled:
         notes.append(
             f"Read value labels in place of codes in {quoted(relabelled)} (see value_labels)."
@@ -57,3 +81,22 @@ def _as_labels(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
     if not codes or not all(texts) or len(set(texts)) < len(codes):
         return None
     return column.replace_strict(codes, texts, default=None, return_dtype=pl.String)
+
+
+def _no_answers(column: pl.Series, labels: dict[Any, str]) -> list[float]:
+    """Among amounts, the labelled codes that are none: by their words, or by standing apart."""
+    values = column.drop_nulls().unique().sort().cast(pl.Float64).to_list() if labels else []
+    amounts = [value for value in values if value not in labels]
+
+    def is_code(value: float) -> bool:
+        if _NO_ANSWER.search(labels[value]):
+            return True
+        # "97 or more" and the end of a scale from -3 to 3 are amounts.
+        if not amounts or re.search(r"(?i)\d|more|over|above|older|top", labels[value]):
+            return False
+        below = value < 0 <= amounts[0] and -value not in values[-1:]
+        return below or (
+            value > amounts[-1] + 2 and bool(re.fullmatch(r"9*[6-9]", f"{value:.15g}"))
+        )
+
+    return [value for value in values if value in labels and is_code(value)]

@@ -2,11 +2,12 @@
 
 import io
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 import scipy.io
+import scipy.io.matlab
 import scipy.sparse
 
 from modelsieve.errors import InputError
@@ -16,14 +17,20 @@ from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
 from modelsieve.tables.reading.stored import from_stored
-from modelsieve.words import quoted, shown
+from modelsieve.words import counted, quoted, shown
 
 
 def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
     if content.startswith(b"MATLAB 7.3"):
         raise InputError("MATLAB 7.3 files cannot be read. Save it with save(name, '-v7').")
     file: Any = io.BytesIO(content)  # SciPy takes a stream, though its type hints say a path.
-    declared = {name: (shape, kind) for name, shape, kind in scipy.io.whosmat(file)}
+    declared, objects = {}, 0
+    for name, variable in scipy.io.matlab.varmats_from_mat(file):
+        # SciPy lists no file that has a class object, which it names "None".
+        if name == "None":
+            objects += 1
+        elif name:
+            declared[name] = scipy.io.whosmat(cast(Any, variable))[0][1:]
     if options.sheet is not None:
         if options.sheet not in declared:
             raise InputError(
@@ -66,6 +73,8 @@ def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading
     notes = [f"Read the variables {quoted(used)}. A matrix's columns are numbered from 1."]
     if skipped := [name for name in variables if name not in used]:
         notes.append(f"Skipped {quoted(skipped)}: not vectors or matrices with {rows:,} rows.")
+    if objects:
+        notes.append(f"Skipped {counted(objects, 'class object')}, such as a table or a datetime.")
     return from_stored(columns, notes, options.model_copy(update={"transpose": False}), limits)
 
 

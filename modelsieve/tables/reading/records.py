@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
@@ -23,13 +24,13 @@ csv.field_size_limit(_LONGEST_LINE)
 
 
 class Records:
-    """The rows of some text. `line` is the line on which the latest row ended."""
+    """The rows of some text, to be gone through once."""
 
     def __init__(self, data: bytes, delimiter: str, limits: Limits) -> None:
         self._text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
         self._data, self._delimiter, self._limits = data, delimiter, limits
         self._pending: list[str] = []
-        self.line = 0
+        self._line = 0
 
     def __iter__(self) -> Iterator[Row]:
         try:
@@ -41,15 +42,22 @@ class Records:
                     list(_split(lines, self._delimiter, strict=True))
                 if len(row) > self._limits.max_columns + 1:
                     check_shape(0, len(row), self._limits)
-                self.line += len(self._pending)
+                self._line += len(self._pending)
                 self._pending.clear()
                 yield row
         except UnicodeDecodeError:
             decoded(self._data, "utf-8")  # Raises the error that names the line.
         except csv.Error:
             raise InputError(
-                f"A quotation mark on line {self.line + 1:,} opens a cell and is never closed."
+                f"A quotation mark on line {self._line + 1:,} opens a cell and is never closed."
             ) from None
+
+    def end_of(self, rows: int) -> int:
+        """The number of bytes that the first so many rows take."""
+        for _ in islice(self, rows):
+            pass
+        lines = re.finditer(rb"[^\r\n]*(?:\r\n?|\n|$)", self._data)
+        return sum(len(line[0]) for line in islice(lines, self._line))
 
     def _lines(self) -> Iterator[str]:
         most = self._limits.max_columns
@@ -57,7 +65,7 @@ class Records:
             if len(line) > most and self._delimiter != " " and '"' not in line:
                 check_shape(0, line.count(self._delimiter), self._limits)
             if len(line) == _LONGEST_LINE:
-                raise InputError(f"Line {self.line + 1:,} is too long to be a row of a table.")
+                raise InputError(f"Line {self._line + 1:,} is too long to be a row of a table.")
             self._pending.append(line)
             yield line
 

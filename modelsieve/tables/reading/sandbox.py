@@ -24,17 +24,25 @@ import psutil
 from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.reading.finishing import finished
+from modelsieve.tables.reading.cleaning import cleaned
 from modelsieve.tables.reading.result import Reading
 
 FORMATS = {
     "workbook": ("workbooks", "read_workbook"),
-    "Parquet file": ("parquet", "read_parquet"),
+    "Parquet file": ("arrow", "read_parquet"),
+    "Arrow file": ("arrow", "read_arrow"),
     "Stata file": ("labelled", "read_stata"),
     "SPSS file": ("labelled", "read_spss"),
+    "SAS file": ("labelled", "read_sas"),
     "MATLAB file": ("matlab", "read_matlab"),
 }
 _ERRORS = {error.code: error for error in (InputError, LimitError, TooLargeError)}
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "RUST_BACKTRACE": "0",
+    # Or polars refuses a zone that is only an offset, such as +05:30.
+    "POLARS_IGNORE_TIMEZONE_PARSE_ERROR": "1",
+}
 _BASE_BYTES = 2**28
 _RETIRE_BYTES = 2**30
 _MOST_IDLE = 2
@@ -105,7 +113,7 @@ def _answer(form: str, content: bytes, options: ReadOptions, limits: Limits) -> 
     answer: dict[str, object]
     try:
         allow(len(content))
-        reading = finished(read(content, options, limits), options.missing_values)
+        reading = cleaned(read(content, options, limits), options)
         reading.table.write_ipc_stream(table)
         answer = {"notes": reading.notes}
     except BaseException as failure:  # A Rust panic is no Exception.
@@ -158,7 +166,7 @@ def _new_child() -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "RUST_BACKTRACE": "0"},
+        env=os.environ | _ENVIRONMENT,
         start_new_session=True,
         pipesize=2**20,
     )

@@ -1,10 +1,14 @@
 """The limits on a table, checked before it is built wherever its size is known ahead."""
 
+import polars as pl
+
 from modelsieve.errors import LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 
 CELL_BYTES = 8
 _FREE_CELLS = 2_000_000
+_FREE_TEXT_BYTES = 100_000_000
+_TEXT_BYTES_A_ROW = 200
 
 
 def check_shape(rows: int, columns: int, limits: Limits) -> None:
@@ -37,3 +41,24 @@ def check_padding(rows: int, columns: int, given: int) -> None:
             f"The rows would be padded to {rows:,} rows by {columns:,} columns, nearly all "
             "empty. Give every row the same columns."
         )
+
+
+def check_repeated(size: int, rows: int) -> None:
+    """Refuse to copy long texts into many rows, as a join or a reshape may."""
+    if size > _FREE_TEXT_BYTES + _TEXT_BYTES_A_ROW * rows:
+        raise TooLargeError(
+            f"Repeated in {rows:,} rows, the text would take {size / 1e6:,.0f} MB. The limit is "
+            f"{_FREE_TEXT_BYTES / 1e6:.0f} MB and {_TEXT_BYTES_A_ROW} bytes a row. Leave out the "
+            "columns of long text."
+        )
+
+
+def text_bytes(column: pl.Series) -> int:
+    """Of all its cells, though they may share one copy for now."""
+    if column.dtype not in (pl.String, pl.Binary, pl.Categorical, pl.Enum):
+        return 0
+    column = column.alias("")
+    sizes = (
+        column.bin.size() if column.dtype == pl.Binary else column.cast(pl.String).str.len_bytes()
+    )
+    return int(sizes.cast(pl.Int64).sum())

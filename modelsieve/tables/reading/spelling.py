@@ -31,6 +31,12 @@ MEASURE = (
 )
 UNIT = rf"^[-+(]?({CURRENCY})|({CURRENCY}|{MEASURE})\)?$"
 """A currency before a number, or a unit after it."""
+_LETTERS = "(?:[bcdefprsu]{1,3}|[nzEFPR])"
+_SIGNS = r"[*†‡#]+|\((?:[a-zA-Z]{1,2}|[0-9])\)|\[\w{1,2}\]|[¹²³⁴⁵ᵃᵇᶜᵉᵖʳ]+\)?"
+FLAG = rf"[ \xa0]?(?:{_SIGNS})|[ \xa0]{_LETTERS}"
+"""What statistical offices put after a number, for provisional, estimated or see the footnote."""
+FLAGGED = rf"^(?:(.*[0-9%])({FLAG})|(.*[.,][0-9]+)([epr]))$"
+FLAGGED_MISSING = rf"^(?::|\.\.) ?{_LETTERS}$|^\[[cuxz]\]$|^\((?:d|s|x|na|l)\)$"
 GROUP_SPACE = "[ \xa0\u2009\u202f'’]"
 SPACED = rf"^[+-]?[0-9]{{1,3}}(?:{GROUP_SPACE}[0-9]{{3}})+(?:[.,][0-9]*)?$"
 
@@ -50,6 +56,15 @@ EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """1.234 and 1,234: a different number under each decimal mark."""
 WHOLE = r"^[+-]?[0-9]+$"
 CODE = r"^0[0-9]+$"
+CODE_NAME = (
+    r"(?i:(?:^|[^a-z])(?:id|no|nr|item|section|zip|fips|geoid|nace|icd|isic|key|iso)(?:$|[^a-z])|"
+    r"c[oó]d(?:e|igo)|schlüssel|代码|编码|编号|序号)|[a-z]I[Dd]$"
+)
+"""The name of a column whose numbers are no amounts."""
+TIME_NAME = (
+    r"(?i:^(?:\w+[_ ])?(?:year|yr|quarter|qtr|month|week|wave|period|date|time|"
+    r"jahr|monat|année|annee|mois|año|ano|mes|年份?|月份?|季度|时间)$)"
+)
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 _CLOCK = (
@@ -80,7 +95,7 @@ class Kind(Enum):
 
 _NARROW = str.maketrans(NARROWED)
 _MISSING = frozenset(MISSING_VALUE + INFINITE)
-_DATE, _UNIT = re.compile(DATE), re.compile(UNIT)
+_DATE, _UNIT, _FLAGGED = re.compile(DATE), re.compile(UNIT), re.compile(FLAGGED)
 _DIGITS = re.compile(rf"[-+( ]*[.,]?[0-9](?:[0-9.,]|{GROUP_SPACE})*(?:[eE][+-]?[0-9]+)?[-)]?")
 
 
@@ -90,8 +105,10 @@ def kind_of(cell: str) -> Kind:
         return Kind.EMPTY
     if len(cell) > 400:
         return Kind.WORD
-    if cell.lower() in _MISSING:
+    if cell.lower() in _MISSING or re.match(FLAGGED_MISSING, cell.lower()):
         return Kind.MISSING
+    if flagged := _FLAGGED.match(cell):
+        cell = flagged[1] or flagged[3]
     if _DATE.match(cell):
         return Kind.DATE
     if _DIGITS.fullmatch(cell) or _DIGITS.fullmatch(_UNIT.sub("", cell.translate(_NARROW))):

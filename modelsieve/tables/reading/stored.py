@@ -24,17 +24,28 @@ def from_stored(
     if unknown := [name for name in options.text_columns if name not in names]:
         raise InputError(f"text: there is no column {shown(unknown[0])}.")
     table = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
-    reading = finished(Reading(table, notes + name_notes), options.missing_values)
+    reading = finished(Reading(table, notes + name_notes))
     if options.transpose:
-        check_declared(table.width, table.height, limits)
-        rows = working_copy(reading.table).cast(pl.String).fill_null("").rows()
-        turned = read_transposed([names, *map(list, rows)], ",", options, limits)
-        return Reading(turned.table, reading.notes + turned.notes)
+        transposed = turned(working_copy(reading.table), options, limits)
+        return Reading(transposed.table, reading.notes + transposed.notes)
     as_text, absent = set(options.text_columns), list({"", *options.missing_values})
     tidy = [
-        column.cast(pl.String).str.strip_chars(PADDING).replace(absent, [None] * len(absent))
+        _trimmed(column.cast(pl.String), absent)
         if column.dtype == pl.String or column.name in as_text
         else column
         for column in working_copy(reading.table)
     ]
     return Reading(pl.DataFrame(tidy), reading.notes)
+
+
+def turned(table: pl.DataFrame, options: ReadOptions, limits: Limits) -> Reading:
+    """A table that has one variable a row."""
+    check_declared(table.width, table.height, limits)
+    rows = table.cast(pl.String).fill_null("").rows()
+    return read_transposed([table.columns, *map(list, rows)], ",", options, limits)
+
+
+def _trimmed(text: pl.Series, absent: list[str]) -> pl.Series:
+    if text.str.contains(f"^[{PADDING}]|[{PADDING}]$").any():
+        text = text.str.strip_chars(PADDING)
+    return text.set(text.is_in(absent).fill_null(False), None)

@@ -1,8 +1,12 @@
 import json
+import struct
+import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -10,7 +14,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading import read_table, table_from_rows
-from tests.support.reading import columns, dta, mat, ods, parquet, read, sav, xlsx
+from tests.support.reading import columns, dta, mat, ods, parquet, read, sav, xlsx, xpt
 
 TABLE = pl.DataFrame({"name": ["北京", "b", "c"], "n": [1, 2, 3], "x": [0.1, 1.234, -2.5e-7]})
 ROWS = [TABLE.columns, *TABLE.rows()]
@@ -25,6 +29,8 @@ ROWS = [TABLE.columns, *TABLE.rows()]
         lambda: sav(TABLE),
         lambda: sav(TABLE, compress=True),
         lambda: dta(TABLE),
+        lambda: TABLE.write_ipc(None, compression="zstd").getvalue(),
+        lambda: TABLE.write_ipc_stream(None).getvalue(),
         lambda: json.dumps(TABLE.to_dicts()),
         lambda: json.dumps({"rows": TABLE.to_dicts()}),
         lambda: json.dumps({"columns": TABLE.to_dict(as_series=False)}),
@@ -103,6 +109,134 @@ def test_value_labels_replace_codes_only_if_all_have_one(write):
     content = write(pl.DataFrame({"sex": [1, 2], "scale": [1, 3]}), variable_value_labels=labels)
     assert columns(content) == {"sex": ["male", "female"], "scale": [1, 3]}
     assert columns(content, value_labels=False)["sex"] == [1, 2]
+
+
+@pytest.mark.parametrize("write", [sav, dta])
+def test_a_labelled_code_among_amounts_is_missing(write):
+    table = pl.DataFrame(
+        {"pay": [100, 998, 300, 800], "trust": [1, 2, -1, 7], "age": [20, 30, 97, 40]}
+        | {"scale": [-3, 0, 1, 3], "hours": [0, 8, 96, 9]}
+    )
+    labels = {"pay": {998: "Refused"}, "trust": {-1: "weigert", 1: "none"}}
+    labels |= {"age": {97: "97 or more"}, "scale": {-3: "no", 3: "yes"}, "hours": {0: "None"}}
+    content = write(table, variable_value_labels=labels)
+    changed = {"pay": [100, None, 300, 800], "trust": [1, 2, None, 7]}
+    assert columns(content) == table.to_dict(as_series=False) | changed
+    assert "998: Refused" in read(content).notes[0]
+    assert read(content, missing_codes=False).table.equals(table)
+
+
+SPSS_DAY = (date(2021, 4, 1) - date(1582, 10, 14)).total_seconds()
+
+
+@pytest.mark.parametrize(
+    ("write", "form", "count", "expected"),
+    [
+        (dta, "%tm", 732, date(2021, 1, 1)),
+        (dta, "%-tmCCYY!mNN", -1, date(1959, 12, 1)),
+        (dta, "%tq", 245, "2021Q2"),
+        (dta, "%th", 123, "2021H2"),
+        (dta, "%tw", 3171, "2020w52"),
+        (dta, "%ty", 2021, 2021),
+        (dta, "%tdDD/NN/CCYY", 22281, date(2021, 1, 1)),
+        (dta, "%dM_d,_CY", 22281, date(2021, 1, 1)),
+        (dta, "%tcHH:MM", 22281 * 86_400_000 + 1500, datetime(2021, 1, 1, 0, 0, 1, 500_000)),
+        (sav, "MOYR8", SPSS_DAY, date(2021, 4, 1)),
+        (sav, "QYR8", SPSS_DAY, "2021Q2"),
+        (sav, "WKYR10", SPSS_DAY, date(2021, 4, 1)),
+        (sav, "EDATE10", SPSS_DAY, date(2021, 4, 1)),
+        (sav, "DATETIME20", SPSS_DAY + 60, datetime(2021, 4, 1, 0, 1)),
+        (xpt, "MONYY7.", 22281, date(2021, 1, 1)),
+        (xpt, "YYQ6.", 22281, "2021Q1"),
+        (xpt, "DATETIME20.", 22281 * 86_400 + 60, datetime(2021, 1, 1, 0, 1)),
+        (xpt, "BEST12.", 2.5, 2.5),
+    ],
+)
+def test_a_display_format_makes_a_count_a_period(write, form, count, expected):
+    table = pl.DataFrame({"p": [float(count), None], "y": [1.0, 2.0]})
+    assert columns(write(table, variable_format={"p": form}))["p"] == [expected, None]
+
+
+@pytest.mark.parametrize(
+    "frequency",
+    [
+        *("M", "2M", "D", "h", "min", "Y-DEC", "Q-DEC", "Q-MAR"),
+        *(f"W-{day}" for day in ("MON", "WED", "THU", "SAT", "SUN")),
+    ],
+)
+def test_pandas_periods(frequency):
+    periods = pd.period_range("2020-01-15", periods=8, freq=frequency)
+    kind = pl.Extension("pandas.period", pl.Int64, json.dumps({"freq": frequency}))
+    found = read(parquet(pl.Series("p", periods.asi8).ext.to(kind).to_frame())).table["p"]
+    if frequency[0] in "YQ":
+        assert found.cast(pl.String).to_list() == list(map(str, periods))
+    else:
+        assert found.cast(pl.Datetime).to_list() == list(periods.start_time)
+
+
+def test_a_pandas_index_is_a_column_only_if_it_says_something():
+    days = [date(2024, 1, 1), date(2024, 1, 2)]
+    assert columns(parquet(pl.DataFrame({"x": [1, 2], "__index_level_0__": [7, 3]}))) == {
+        "x": [1, 2]
+    }
+    assert columns(parquet(pl.DataFrame({"__index_level_0__": days}))) == {"index": days}
+    index = {"kind": "range", "name": "year", "start": 2000, "stop": 2002, "step": 1}
+    metadata = {"pandas": json.dumps({"index_columns": [index]})}
+    assert columns(parquet(pl.DataFrame({"x": [1, 2]}), metadata=metadata))["year"] == [2000, 2001]
+
+
+def test_int96_dates_keep_their_year():
+    """The file is from pyarrow, with `use_deprecated_int96_timestamps` and no `store_schema`."""
+    assert columns((Path(__file__).parent / "int96.parquet").read_bytes()) == {
+        "int96": [datetime(9999, 12, 31), datetime(1500, 1, 1, 6)],
+    }
+
+
+def test_a_zone_that_is_an_offset():
+    times = pl.Series("t", [datetime(2024, 1, 1, 18, 30), datetime(2024, 1, 2, 18, 30)])
+    stream = times.dt.replace_time_zone("Africa/Lome").to_frame().write_ipc_stream(None).getvalue()
+    zone = struct.pack("<I", 11) + b"Africa/Lome"
+    content = stream.replace(zone, struct.pack("<I", 6) + b"+05:30".ljust(11, b"\0"))
+    assert columns(content)["t"] == [datetime(2024, 1, 2), datetime(2024, 1, 3)]
+
+
+def test_uuids_and_single_precision_codes():
+    key = uuid.UUID(int=2**127 + 5)
+    table = pl.DataFrame({"id": [key.bytes, None], "x": pl.Series([99.9, 80], dtype=pl.Float32)})
+    assert columns(parquet(table), missing="99.9") == {"id": [str(key), None], "x": [None, 80]}
+
+
+def test_spellings_and_codes_are_mended_in_every_format():
+    table = pl.DataFrame({"g": ["Le Mans", "Le\xa0Mans", "LE MANS"], "x": [1, 2, -9999]})
+    for content in (
+        parquet(table),
+        sav(table),
+        table.write_json(),
+        xlsx(D=[["g", "x"], *table.rows()]),
+    ):
+        assert columns(content) == {"g": ["Le Mans"] * 3, "x": [1, 2, None]}
+
+
+def test_codes_that_differ_as_text_stay_apart():
+    codes = ["10.1", "10.10", "10.2", "10.20"]
+    assert columns(xlsx(D=[["g", "y"], *([code, 1] for code in codes)]))["g"] == codes
+    assert columns(json.dumps([{"g": code, "y": 1} for code in codes]))["g"] == codes
+    assert columns("code,y\n" + "".join(f"{c},1\n" for c in codes) * 9000)["code"] == codes * 9000
+
+
+def test_a_matlab_class_object_is_skipped():
+    def element(kind, data):
+        return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
+
+    def array(kind, *parts):
+        return element(14, element(6, struct.pack("<II", kind, 0)) + b"".join(parts))
+
+    shape = element(5, struct.pack("<2i", 1, 1))
+    reference = array(13, shape, element(1, b""), element(6, struct.pack("<I", 0xDD000000)))
+    names = (element(1, name) for name in (b"when", b"MCOS", b"datetime"))
+    reading = read(mat(x=np.arange(3.0)) + array(17, *names, reference))
+    assert reading.table.to_dict(as_series=False) == {"x": [0, 1, 2]}
+    assert "1 class object" in reading.notes[-1]
 
 
 def test_matlab_vectors_and_matrices_stand_side_by_side():

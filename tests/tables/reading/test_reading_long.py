@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from modelsieve.errors import InputError
-from modelsieve.tables.reading import bulk, delimited
+from modelsieve.tables.reading import blocks, body, inference
 from tests.support.reading import read
 
 ROWS = 12_000
@@ -58,6 +58,8 @@ def test_numbers_come_back_to_the_last_bit(content):
                 "\n,,,\n1,north,1,1\n",
                 "id,group,x,y\n1,north,1,1\n",
                 "1,north\n2,south,1,1\n",
+                "1,north,2.5 p,: c\n",
+                "1,north,-,#N/A\n",
                 "1,north,1,1\r2,south,1,1\n",
             )
         ),
@@ -65,11 +67,12 @@ def test_numbers_come_back_to_the_last_bit(content):
         CLEAN.encode() + "1,Zürich,1,1\n".encode("cp1252"),
         CLEAN.split("\n", 1)[1],
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_late_surprise_reads_as_in_a_short_file(content, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 150_000)
     long = read(content).table
-    monkeypatch.setattr(delimited, "LONG_FILE_BYTES", 10**9)
+    monkeypatch.setattr(body, "LONG_BYTES", 10**9)
     short = read(content).table
     assert long.height >= ROWS
     assert long.schema == short.schema
@@ -96,15 +99,24 @@ def test_bytes_that_are_not_utf8_are_named_however_late():
 
 @pytest.mark.parametrize("content", [CLEAN, GERMAN], ids=["points", "commas"])
 def test_a_clean_file_is_parsed_once(content, monkeypatch):
-    parse, plans = bulk._Source.parse, []
+    parse, parsed = pl.read_csv, []
 
-    def noting(source, plan, rows=None):
-        plans.extend([] if rows else [plan.types])
-        return parse(source, plan, rows)
+    def noting(block, **settings):
+        parsed.append(("n_rows" not in settings, list(settings["schema"].values())))
+        return parse(block, **settings)
 
-    monkeypatch.setattr(bulk._Source, "parse", noting)
+    monkeypatch.setattr(pl, "read_csv", noting)
     read(content)
-    assert plans == [[pl.Int64, pl.String, pl.Float64, pl.Float64]]
+    types = [pl.Int64, pl.String, pl.Float64, pl.Float64]
+    assert [schema for whole, schema in parsed if whole] == [types]
+
+
+def test_a_late_mark_for_missing_leaves_the_other_cells_numbers(monkeypatch):
+    judged = []
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 150_000)
+    monkeypatch.setattr(inference, "_batches", lambda columns: judged.extend(columns) or [])
+    table = read("a,b,c\n" + "1,2,3\n" * 100_000 + "1,.,3\n").table
+    assert (table.null_count().row(0), judged) == ((0, 1, 0), [])
 
 
 def test_ten_thousand_columns():

@@ -1,9 +1,11 @@
-"""Any bytes give a sound table or an InputError, and what is written comes back."""
+"""Any bytes give a sound table or an InputError, and valid tables are read right."""
 
+import csv
+import io
 import json
 import math
 from contextlib import suppress
-from functools import cache
+from datetime import date
 
 import polars as pl
 import pytest
@@ -11,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modelsieve.errors import InputError
-from modelsieve.tables.reading import delimited
+from modelsieve.tables.reading import blocks, body
 from tests.support.reading import dta, mat, ods, parquet, read, sav, xlsx
 
 TYPES = (pl.Float64, pl.Int64, pl.String, pl.Boolean, pl.Date, pl.Datetime)
@@ -53,6 +55,26 @@ JSON = st.recursive(
 )
 
 
+VALUES = [
+    st.text("xyzé北,;\"' ", max_size=4).map(lambda text: f"w{text.replace(' ', '')}w"),
+    st.integers(-90, 90).map(lambda n: n * 10**9 + 1),
+    st.integers(-(10**6), 10**6).map(lambda n: n + 0.0625),
+    st.dates(date(1950, 1, 1), date(2100, 1, 1)),
+    st.booleans(),
+]
+
+
+@st.composite
+def tables(draw):
+    """A column of labels and some of any type, with gaps below the first rows."""
+    height = draw(st.integers(3, 8))
+    table = {"label": [f"unit {'abcdefgh'[row]}" for row in range(height)]}
+    for at, values in enumerate(draw(st.lists(st.sampled_from(VALUES), min_size=1, max_size=4))):
+        middle = draw(st.lists(values | st.none(), min_size=height - 3, max_size=height - 3))
+        table[f"column {at}"] = [draw(values), draw(values), *middle, draw(values)]
+    return pl.DataFrame(table)
+
+
 def check(content, **options):
     with suppress(InputError):
         table = read(content, **options).table
@@ -62,45 +84,88 @@ def check(content, **options):
         assert all(math.isfinite(x) for row in table.rows() for x in row if isinstance(x, float))
 
 
+def check_exact(content, table, **options):
+    assert read(content, **options).table.to_dicts() == table.to_dicts()
+
+
+@settings(max_examples=40)
+@given(
+    tables(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), st.binary(max_size=200), OPTIONS
+)
+def test_text_is_read_right_and_survives_any_bytes(table, encoding, junk, options):
+    content = table.write_csv().encode(encoding)
+    check_exact(content, table)
+    check(junk, **options)
+    check(content[: len(junk)] + junk, **options)
+
+
 @settings(max_examples=100)
-@given(st.binary(max_size=200) | st.text(max_size=100), OPTIONS)
-def test_any_bytes(content, options):
-    check(content, **options)
-
-
-@settings(max_examples=200)
-@given(GRIDS, st.sampled_from(",;\t "), OPTIONS, st.sampled_from([0, 10**9]))
-def test_any_grid(rows, delimiter, options, long):
+@given(
+    tables(),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.booleans(),
+    GRIDS,
+    OPTIONS,
+)
+def test_any_dialect_is_read_right_and_any_grid_soundly(
+    table, delimiter, end, quoting, long, rows, options
+):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator=end, quoting=quoting)
+    writer.writerows([table.columns, *table.rows()])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "LONG_FILE_BYTES", long)
+        if long:
+            patch.setattr(body, "LONG_BYTES", 0)
+            patch.setattr(blocks, "_size", lambda width: 30)
+        check_exact(text.getvalue(), table)
         check("\n".join(map(delimiter.join, rows)), **options)
 
 
-@settings(max_examples=100)
-@given(COLUMNS, OPTIONS)
-def test_any_columns(columns, options):
-    rows = [[cells[row % len(cells)] for cells in columns] for row in range(4)]
-    check("\n".join(map(";".join, ["xyz"[: len(columns)], *rows])), **options)
+@settings(max_examples=40)
+@given(tables(), COLUMNS, OPTIONS)
+def test_a_column_is_read_right_beside_any_others(table, others, options):
+    odd = {f"odd {at}": (cells * 8)[: table.height] for at, cells in enumerate(others)}
+    content = table.hstack(pl.DataFrame(odd)).write_csv()
+    found = read(content, header_row=1, text="|".join(odd)).table
+    assert found.select(table.columns).to_dicts() == table.to_dicts()
+    check(content, **options)
 
 
-@settings(max_examples=100)
-@given(JSON | st.lists(st.dictionaries(st.sampled_from("ab"), JSON), max_size=3), OPTIONS)
-def test_any_json(body, options):
-    check(json.dumps(body), **options)
+@settings(max_examples=40)
+@given(tables(), JSON | st.lists(st.dictionaries(st.sampled_from("ab"), JSON), max_size=3), OPTIONS)
+def test_json_is_read_right_and_any_json_soundly(table, other, options):
+    check_exact(table.write_json(), table)
+    check_exact(json.dumps({"columns": table.to_dict(as_series=False)}, default=str), table)
+    check(json.dumps(other), **options)
 
 
-@cache
-def samples():
-    table = pl.DataFrame({"name": ["a", "b", None], "x": [1.5, None, 3.0]})
-    rows = [table.columns, *table.drop_nulls().rows()]
-    matrix = table["x"].to_numpy()
-    return [xlsx(D=rows), ods(rows), parquet(table), sav(table), dta(table), mat(x=matrix)]
+WRITERS = [
+    lambda table: xlsx(D=[table.columns, *table.rows()]),
+    lambda table: ods([table.columns, *table.cast(pl.String).fill_null("").rows()]),
+    parquet,
+    lambda table: table.write_ipc(None).getvalue(),
+    lambda table: table.write_ipc_stream(None).getvalue(),
+    sav,
+    dta,
+    lambda table: mat(**{c.name: c.to_numpy() for c in table}),
+]
 
 
-@settings(max_examples=100)
-@given(st.integers(0, 5), st.lists(st.tuples(st.floats(0, 1), st.integers(0, 255)), max_size=4))
-def test_damaged_binary_files(which, damage):
-    content = bytearray(samples()[which])
+@settings(max_examples=40)
+@given(
+    tables(),
+    st.sampled_from(WRITERS),
+    st.lists(st.tuples(st.floats(0, 1), st.integers(0, 255)), min_size=1, max_size=4),
+)
+def test_binary_files_are_read_right_and_damaged_ones_soundly(table, write, damage):
+    table = table.rename(lambda name: name.replace(" ", "_"))
+    if write in WRITERS[-3:]:
+        # These have no booleans, and their writers no gaps in every type.
+        table = table.select(pl.exclude(pl.Boolean, pl.Date)).drop_nulls()
+    content = bytearray(write(table))
+    check_exact(bytes(content), table)
     for place, byte in damage:
         content[int(place * (len(content) - 1))] = byte
     check(bytes(content))
@@ -121,4 +186,4 @@ def test_what_is_written_comes_back(rows, dialect):
     delimiter, mark = dialect
     table = pl.DataFrame(rows, {"name": pl.String, "x": pl.Float64, "n": pl.Int64}, orient="row")
     content = table.write_csv(separator=delimiter, decimal_comma=mark == ",")
-    assert read(content, decimal=mark).table.rows() == rows
+    assert read(content, decimal=mark, missing_codes=False).table.rows() == rows

@@ -4,7 +4,7 @@ from datetime import date, datetime
 import pytest
 
 from modelsieve.errors import InputError
-from tests.support.reading import columns, read
+from tests.support.reading import columns, read, xlsx
 
 CLEAN = "city,year,gdp\nBern,2000,1200.5\nKöln,2001,-3.25\nOslo,2002,\n"
 TABLE = {"city": ["Bern", "Köln", "Oslo"], "year": [2000, 2001, 2002], "gdp": [1200.5, -3.25, None]}
@@ -20,7 +20,7 @@ def test_a_clean_file_needs_no_notes():
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")),
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",\n", "\n,,\n")),
         *(CLEAN.replace(",", sign) for sign in (";", "\t", "|", " , ", "\t,")),
         CLEAN.replace(",\n", ",NA\n").replace(",", "  "),
@@ -50,6 +50,91 @@ def test_a_clean_file_needs_no_notes():
 )
 def test_other_ways_to_save_a_table_give_the_same_table(content):
     assert columns(content) == TABLE
+
+
+@pytest.mark.parametrize("rows", [5, 1000])
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", "Łódź Kraków Gdańsk Poznań Wrocław"),
+        ("cp1250", "Plzeň Třebíč Žďár Přerov Šumperk"),
+        ("cp1251", "Москва Казань Пермь Уфа Омск"),
+        ("cp1252", "Besançon Orléans Nîmes Sète Périgueux"),
+        ("cp1252", "Málaga Coruña Córdoba León Cádiz"),
+        ("cp1252", "Malmö Västerås Tromsø Århus Oslo"),
+        ("gbk", "北京 上海 广东 四川 河南"),
+        ("shift_jis", "東京都 大阪府 北海道 さいたま 沖縄県"),
+    ],
+)
+def test_names_among_many_numbers_keep_their_letters(encoding, names, rows):
+    cities = names.split() * (rows // 5)
+    lines = [f"{city},{at / 7:.3f},{at * 13},{at / 3:.2f}" for at, city in enumerate(cities)]
+    assert columns("\n".join(["city,x,y,z", *lines]).encode(encoding))["city"] == cities
+
+
+YEARS = "region;2019;2020;2021\nnorth;5;7;6\nsouth;8;3;4\n"
+MORE = "east;1;9;2\n"
+
+
+@pytest.mark.parametrize("as_workbook", [False, True])
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"GDP by region;;;\n{YEARS}region;2019;2020;2021\n{MORE}",
+        f"GDP by region;;;\n{YEARS}\nGDP by region;;;\nregion;2019;2020;2021\n{MORE}",
+        f"Table 1;GDP by region;in euro;\n{YEARS}{MORE}",
+        f"GDP by region;;Edition;2024\n{YEARS}{MORE}",
+        f"Table 1;GDP by region;;in euro\nOffice;Final figures;revised;\n{YEARS}{MORE}",
+    ],
+)
+def test_years_under_a_title_are_the_header(content, as_workbook):
+    if as_workbook:
+        rows = (line.split(";") for line in content.splitlines())
+        content = xlsx(D=[[int(c) if c.isdigit() else c or None for c in row] for row in rows])
+    assert columns(content) == {
+        "region": ["north", "south", "east"],
+        "2019": [5, 8, 1],
+        "2020": [7, 3, 9],
+        "2021": [6, 4, 2],
+    }
+
+
+@pytest.mark.parametrize("options", [{}, {"header_row": 1}])
+@pytest.mark.parametrize(
+    "wordings",
+    [
+        "ResponseID,ResponseSet,How old are you?",
+        "Geography,Geographic Area Name,Estimate!!Median age",
+        "Response ID,Group,Your age?\n"
+        '"{""ImportId"":""a""}","{""ImportId"":""b""}","{""ImportId"":""c""}"',
+    ],
+)
+def test_a_row_of_wordings_under_the_names_is_skipped(wordings, options):
+    reading = read(f"V1,V2,Q1\n{wordings}\nr1,a,20\nr2,a,23\nr3,b,26\n", **options)
+    assert reading.table.to_dict(as_series=False)["Q1"] == [20, 23, 26]
+    assert "Row 2 holds units or descriptions" in reading.notes[0]
+
+
+def test_a_first_row_with_a_remark_is_still_data():
+    with pytest.raises(InputError, match="'not yet measured' in row 2"):
+        read("city,n,x\nNew York,1,not yet measured\nBern,2,2.5\nOslo,3,3.5\nRome,4,1.5\n")
+    assert columns("k,x,y\na,1.5 p,2.5 e\nb,2.5,3\nc,1,4\n")["x"] == [1.5, 2.5, 1]
+    assert columns("k,v\nx^y,1\nx^z,2\n")["k"] == ["x^y", "x^z"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "told"),
+    [
+        (["2.5 p", "3.5"], "marks 'p'"),
+        (["1939-", "1950"], "'1939-' as 1939"),
+        (["1", "2", "-999"], "-999 as missing"),
+        (["Le Mans", "Le Mans", "LE MANS"], "'LE MANS' as 'Le Mans'"),
+    ],
+)
+def test_a_changed_cell_is_told(cells, told):
+    (note,) = read("k,v\n" + "".join(f"a,{cell}\n" for cell in cells)).notes
+    assert told in note
+    assert "in 'v'" in note
 
 
 def test_chinese_in_gbk():
@@ -107,6 +192,50 @@ def test_layouts(content, expected):
         (["12,34,567", "1"], [1234567, 1]),
         (["12.5%", "0", "3 %"], [12.5, 0, 3]),
         (["1935-", "1940-"], ["1935-", "1940-"]),
+        (
+            ["2.5 p", "3.5", "4.5 bep", ": c", "5*", "6.5e", "7 (r)"],
+            [2.5, 3.5, 4.5, None, 5, 6.5, 7],
+        ),
+        (["2.5 p", "3.5 e"], [2.5, 3.5]),
+        (["12 s", "13 s"], [12, 13]),
+        (["1 b", "1 c", "2 b"], ["1 b", "1 c", "2 b"]),
+        (["1975", "1939-", "1988"], [1975, 1939, 1988]),
+        (["1975", "1988", "2014+"], [1975, 1988, 2014]),
+        ([*map(str, range(70, 85)), "85+"], list(range(70, 86))),
+        (["1", "2", "3+"], ["1", "2", "3+"]),
+        (["12.50-", "3.25", "40-"], [-12.5, 3.25, -40]),
+        (["40000", "-666666666", "41500", "-222222222"], [40000, None, 41500, None]),
+        (["-12.5", "3", "21", "-999.9"], [-12.5, 3, 21, None]),
+        (["35", "97", "99", "999", "61"], [35, 97, 99, None, 61]),
+        (["1", "5", "3", "99", "99", "-9", "-9", "-8"], [1, 5, 3, *[None] * 5]),
+        (["1", "5", "3", "99", "-9"], [1, 5, 3, 99, -9]),
+        (["-999", "-700", "1200", "999"], [-999, -700, 1200, 999]),
+        (["49", "149", "199", "999"], [49, 149, 199, 999]),
+        (["1.7", "1.8", "1.9", "1.10", "1.1"], ["1.7", "1.8", "1.9", "1.10", "1.1"]),
+        (["2.5", "2.50", "3.05"], [2.5, 2.5, 3.05]),
+        (["Le Mans", "Le\xa0Mans", "Ｌｅ Ｍａｎｓ", "LE MANS", "Le  Mans"], ["Le Mans"] * 5),
+        (["北京", "北\u3000京", "北 京"], ["北京"] * 3),
+        (["mW", "MW", "mW", "MW"], ["mW", "MW", "mW", "MW"]),
+        (["AA"] * 9 + ["aa"], ["AA"] * 9 + ["aa"]),
+        (
+            ["12/31/60", "12/31/69", "12/31/85", "12/31/00"],
+            [date(y, 12, 31) for y in (1960, 1969, 1985, 2000)],
+        ),
+        (["25/11/67", "26/11/68"], [date(1967, 11, 25), date(1968, 11, 26)]),
+        (["1/31/24", "1/31/70"], [date(2024, 1, 31), date(1970, 1, 31)]),
+        (
+            ["2024-03-31T00:00+01:00", "2024-04-01T00:00+02:00"],
+            [date(2024, 3, 31), date(2024, 4, 1)],
+        ),
+        (["2024-03-31T00:00+05:30"], [date(2024, 3, 31)]),
+        (
+            ["2024-03-30T16:00+01:00", "2024-03-31T16:00+02:00"],
+            [datetime(2024, 3, day, 16) for day in (30, 31)],
+        ),
+        (
+            ["2024-10-27T02:00+02:00", "2024-10-27T02:00+01:00"],
+            [datetime(2024, 10, 27, hour) for hour in (0, 1)],
+        ),
         (["135", "136", "136A"], ["135", "136", "136A"]),
         (["DE", "NA", "US"], ["DE", "NA", "US"]),
         (["red", "NA", "None"], ["red", None, "None"]),
@@ -150,6 +279,19 @@ def test_types(cells, expected):
         ("v,1,5\na,7,2\nb,3,1\n", "header_row: row 1", {"header_row": 1}, ["a", "b"]),
         ("Keys,Values\nk,v\n1,2\n", "row 1 .* or in row 2", {"header_row": 2}, [2]),
         ("k,v\n1,é\n".encode("cp850"), None, {"encoding": "cp850"}, ["é"]),
+        ("k,v\n1,é\n".encode("utf-32"), "encoding=utf-32", {"encoding": "utf-32"}, ["é"]),
+        ("k,v\n1,é\n".encode("utf-16-le"), "encoding=utf-16-le", {"encoding": "utf-16le"}, ["é"]),
+        ("k,v\n1,18-\n2,30\n", "'18-' in row 2", {"trailing_minus": "bound"}, [18, 30]),
+        ("k,v\n1,18-\n2,30\n", "trailing_minus", {"trailing_minus": "negative"}, [-18, 30]),
+        (
+            "k,v\n1,1/31/68\n2,1/31/30\n",
+            "1968 or in 2068",
+            {"latest_year": 2000},
+            [date(1968, 1, 31), date(1930, 1, 31)],
+        ),
+        ("k,v\n" + "a,2.5\nb,2.50\n" * 2, "'2.50' in row 3", {"decimal": "."}, [2.5] * 4),
+        ("k,v\na,<0.5\nb,<0.2\nc,1.5\n", "'<0.5' in row 2", {"text": "v"}, ["<0.5", "<0.2", "1.5"]),
+        ("v\n1\n2\n3\n9999\n", None, {"missing_codes": False}, [1, 2, 3, 9999]),
         ("k,v\n1,-999\n2,3\n", None, {"missing": "-999"}, [None, 3]),
         ("k,v\n1,-\n2,3\n", None, {"dash": "zero"}, [0, 3]),
         ("k:v\n1:2\n", None, {"delimiter": ":"}, [2]),

@@ -1,0 +1,55 @@
+"""Numbers that stand for a missing value."""
+
+import numpy as np
+import polars as pl
+
+_NINES = [float("9" * n + last) for n in range(1, 10) for last in "6789"]
+_FRACTIONS = [float(f"{'9' * n}.{'9' * places}") for n in range(2, 7) for places in (1, 2, 3)]
+_CENSUS = [-float(digit * 9) for digit in "23568"]
+_OTHERS = [-77, -88, -777, -888, -7777, -8888, -999.25, -32768, -32767, -(2**31), -7, -8, -9]
+
+
+def _also_single(codes: list[float]) -> list[float]:
+    """With the fractions as they come out of a column of single precision."""
+    fractions = [code for code in codes if code % 1 and abs(code) < 1e38]
+    return [*codes, *np.array(fractions, np.float32).tolist()]
+
+
+_CODES = frozenset(
+    _also_single([*(s * code for code in _NINES + _FRACTIONS for s in (1, -1)), *_CENSUS, *_OTHERS])
+)
+
+
+def declared_codes(words: list[str]) -> list[float]:
+    numbers = pl.Series(words, dtype=pl.String).str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}")
+    return _also_single(numbers.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_list())
+
+
+def codes_for_missing(column: pl.Series) -> list[float]:
+    """The usual codes that the column holds far from all its other values."""
+    if column.min() not in _CODES and column.max() not in _CODES:
+        return []
+    values, counts = np.unique(column.drop_nulls().cast(pl.Float64).to_numpy(), return_counts=True)
+    usual = np.isin(values, list(_CODES))
+    others = values[~usual & np.isfinite(values)]
+    if len(others) < 2:
+        return []
+    low, high = others[0], others[-1]
+    reach, step = max(abs(low), abs(high)), np.diff(others).max()
+    # The shorter a code, the likelier a true value equals it, so the more it takes.
+    repeated_nine = counts[values == -9].sum() > 1 and low >= 0 and 9 not in values
+
+    prices = np.isin(np.round(100 * others) % 100, (90, 95, 99)).mean() > 0.5
+    prices |= (others % 10 == 9).mean() > 0.5
+
+    def is_code(value: float, count: int) -> bool:
+        if -10 < value < 0:
+            return bool(repeated_nine and values[0] <= -9)
+        if abs(value) < 100 and (count < 2 or (value > 0 and len(others) > 25)):
+            return bool(value < -98 and low >= 0)
+        if value < 0:
+            return bool(low >= 0 or low - value > max(high - low, 3 * step))
+        return bool(not prices and value > 3 * reach and value - high > 3 * step)
+
+    found = zip(values[usual].tolist(), counts[usual].tolist(), strict=True)
+    return [value for value, count in found if is_code(value, count)]
