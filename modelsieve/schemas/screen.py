@@ -27,7 +27,8 @@ class ScreenSpec(IndicatorSpec):
     rho: Annotated[float, Field(ge=1e-6, le=1)] = 0.5
     """The resolution coefficient. A smaller one spreads the degrees further."""
     min_correlation: Annotated[float, Field(ge=-1, le=1)] | None = None
-    """Drop indicators whose correlation, with its sign, is below this for every reference."""
+    """Drop indicators whose correlation, with its sign, is below this for every reference.
+    Those in `lower_is_better` are reversed first."""
     clusters: Clusters = "auto"
     """How many clusters to cut the tree into. `auto` asks affinity propagation."""
     linkage: Literal["ward", "average", "complete", "single", "centroid", "weighted"] = "ward"
@@ -69,17 +70,20 @@ class ScreenResult(IndicatorResult):
     """By reference, the same indicators in the order of `clusters`, with the evidence."""
     clusters: list[list[str]]
     """The members of each cluster."""
-    cluster_rule: Literal["given", "affinity_propagation", "silhouette", "single"]
-    """What set the number of clusters."""
+    cluster_rule: Literal["given", "affinity_propagation", "silhouette", "equidistant", "single"]
+    """What set the number of clusters. It is raised where it would part equally distant ones."""
     cluster_counts: dict[str, int | None]
     """The number of clusters by each rule: `affinity_propagation`, k-means by `silhouette`, by
     `calinski_harabasz` and by `bic`, and `k_medoids`. Null where a rule has no answer."""
+    converged: bool | None = None
+    """Whether affinity propagation converged. Null where there was nothing for it to find."""
     damping: Number
     """The damping at which affinity propagation converged."""
     adjusted_rand: float
     """Agreement of `clusters` with k-means at the same count: 1 if the same, 0 by chance."""
     correlations: ByReference
-    """Pearson's r by reference and indicator, also for those under `min_correlation`."""
+    """Pearson's r by reference and indicator, also for those under `min_correlation`.
+    It is of the columns as given, not as reversed."""
     change_correlations: ByReference
     """The same for period-to-period changes, which a shared trend does not inflate."""
     degrees: dict[str, dict[str, float]]

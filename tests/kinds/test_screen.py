@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import linalg, stats
 
 from modelsieve.errors import InputError
 from modelsieve.stats.screening import affinity
 from tests.support.analysis import checked, result, run
+from tests.support.reports import build, drawn_text
 
 SPEC = {"kind": "screen", "references": ["x0"]}
 
@@ -106,6 +107,53 @@ def test_no_convergence_is_said_and_k_means_sets_the_count(monkeypatch):
     assert outcome.result.cluster_counts["affinity_propagation"] is None
     assert len(outcome.result.clusters) == outcome.result.cluster_counts["silhouette"]
     assert "did not converge" in outcome.warnings[0]
+    assert outcome.result.converged is False
+
+
+def test_convergence_is_said():
+    assert result(SPEC, walks())["converged"] is True
+    assert "Affinity propagation converged" in " ".join(build(SPEC, walks()).answer)
+
+
+WAVES = linalg.hadamard(16)[:, 1:].astype(float)
+
+
+def around(x, seed):
+    """These indicators in some order, beside a reference."""
+    table = pl.DataFrame(20 + x, schema=[f"v{j}" for j in range(x.shape[1])])
+    order = np.random.default_rng(seed).permutation(table.columns)
+    return table.select(order).with_columns(x0=np.arange(1.0, 17) ** 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("common", "count"), [(0, 5), (4, 1)])
+def test_equally_distant_indicators_are_all_apart_or_all_together(seed, common, count):
+    table = around(WAVES[:, :5] + common * WAVES[:, [5]], seed)
+    found = result({**SPEC, "seed": seed}, table)
+    assert (len(found["clusters"]), found["cluster_rule"]) == (count, "equidistant")
+    assert set(found["cluster_counts"].values()) == {None}
+    assert "part them arbitrarily" in run({**SPEC, "clusters": 2}, table).warnings[0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_tie_among_some_indicators_is_not_split(seed):
+    pair = WAVES[:, [6]] + 0.1 * WAVES[:, 7:9]
+    found = result({**SPEC, "seed": seed}, around(np.hstack([WAVES[:, :6], pair]), seed))
+    assert sorted(map(len, found["clusters"])) in ([1] * 6 + [2], [2, 6], [8])
+
+
+def test_reversed_indicators_are_marked_and_keep_their_correlations():
+    table, spec = walks(), {**SPEC, "lower_is_better": ["x1"], "clusters": 9}
+    plain, found = result(SPEC, table), result(spec, table)
+    assert found["reversed"] == ["x1"]
+    for field in ("correlations", "change_correlations"):
+        assert found[field]["x0"] == pytest.approx(plain[field]["x0"])
+    heat = (np.sort(run(s, table).tables["_heat_map"]["r"]) for s in (SPEC, spec))
+    assert_allclose(*heat, atol=1e-12)
+    report = build(spec, table)
+    assert "x1 (lower is better) at r = 0." in " ".join(report.answer)
+    for name in ("degrees", "dendrogram", "correlations"):
+        assert "x1 (lower is better)" in " ".join(drawn_text(report.report.charts[name]))
 
 
 def test_rescaling_or_reordering_columns_changes_no_choice():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.index.presentation import marked
 from modelsieve.reports import charts
 from modelsieve.schemas.screen import ScreenResult, ScreenSpec
 
@@ -30,6 +31,11 @@ _RULES = {
 def _leaves(job: Job) -> list[str]:
     names = list(next(iter(job.result.degrees.values())))
     return [names[node - 1] for node in job.tables["_leaves"]["node"]]
+
+
+def _named(name: str, job: Job) -> str:
+    """Shortened, but never of its mark."""
+    return charts.short(name) + marked(name, job.spec).removeprefix(name)
 
 
 def dendrogram(figure: Figure, job: Job) -> None:
@@ -63,7 +69,7 @@ def dendrogram(figure: Figure, job: Job) -> None:
         if few or (name in union and (not rows or row - rows[-1] >= len(names) / _MOST_LABELS)):
             rows.append(row)
     axes.set_yticks(
-        rows, ["★ " * (names[i] in union) + charts.short(names[i]) for i in rows], size=7.5
+        rows, ["★ " * (names[i] in union) + _named(names[i], job) for i in rows], size=7.5
     )
     for label, cluster in zip(
         axes.get_yticklabels(), job.tables["_leaves"]["cluster"][rows], strict=True
@@ -78,7 +84,12 @@ def dendrogram(figure: Figure, job: Job) -> None:
 def heat_map(figure: Figure, job: Job) -> None:
     names, values = _leaves(job), job.tables["_heat_map"]["r"].to_numpy()
     side = math.isqrt(len(values))
-    labels = [names[i * len(names) // side] for i in range(side)]
+    firsts = [names[i * len(names) // side] for i in range(side)]
+    labels = [marked(name, job.spec) for name in firsts]
+    if job.result.reversed is None:
+        # Older jobs hold the correlations of the reversed columns.
+        signs = np.where(np.isin(firsts, job.spec.lower_is_better), -1, 1)
+        values = values * np.outer(signs, signs).ravel()
     charts.heatmap(figure, values.reshape(side, side), labels, labels, limits=(-1, 1), name="r")
     if side < len(names):
         charts.footnote(
@@ -86,12 +97,13 @@ def heat_map(figure: Figure, job: Job) -> None:
         )
 
 
-def degrees(figure: Figure, result: ScreenResult) -> None:
+def degrees(figure: Figure, job: Job) -> None:
+    result = job.result
     clusters, references = result.clusters[:_MOST_CLUSTERS], list(result.degrees)
     height = 0.8 + 0.23 * max(len(clusters), 3)
     panels = charts.panels(
         figure,
-        references,
+        [marked(name, job.spec) for name in references],
         columns=1,
         limit=_MOST_REFERENCES,
         height=height,
@@ -104,7 +116,7 @@ def degrees(figure: Figure, result: ScreenResult) -> None:
             values = [result.degrees[reference][name] for name in members]
             charts.scatter(axes, values, np.full(len(values), row), color=charts.color_of(row))
             charts.mark(axes, pick.degree, row, color=charts.INK)
-        labels = [f"{charts.short(pick.indicator)} ({pick.cluster})" for pick in picks]
+        labels = [f"{_named(pick.indicator, job)} ({pick.cluster})" for pick in picks]
         axes.set_yticks(range(len(picks)), labels)
         axes.set_ylim(len(picks) - 0.4, -0.6)
     if len(clusters) < len(result.clusters):

@@ -1,14 +1,21 @@
 """The report of an indicator screening."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.index.presentation import dropped_table
+from modelsieve.kinds.index.presentation import (
+    dropped_table,
+    marked,
+    reversed_sentence,
+    with_reversed,
+)
 from modelsieve.kinds.screen import figures
 from modelsieve.reports import frames
 from modelsieve.reports.base import Chart, Report, Table
-from modelsieve.schemas.screen import ScreenResult, ScreenSpec
+from modelsieve.schemas.screen import ByReference, ScreenResult, ScreenSpec
 
 Job = Finished[ScreenSpec, ScreenResult]
 
@@ -18,31 +25,28 @@ _COUNTED_BY = {
     "given": "as asked",
     "affinity_propagation": "the number that affinity propagation finds",
     "silhouette": "the number that k-means finds",
+    "equidistant": "since all are equally far apart",
     "single": "there being nothing to tell apart",
 }
 
 
 def report(job: Job) -> Report:
-    result = job.result
+    spec, result = job.spec, _as_given(job)
     tables = {
         "picks": Table(
             "Picks",
-            lambda: frames.records(
-                {"reference": reference, **dict(pick)}
-                for reference, picks in result.picks.items()
-                for pick in picks
-            ),
+            lambda: with_reversed(_picks(result), spec),
             "Firmness is how often the pick stands when one row is left out.",
         ),
         "degrees": Table(
             "Degrees and correlations",
-            lambda: _degrees(result),
+            lambda: with_reversed(_degrees(result), spec),
             "Trending series all correlate; their changes correlate only if they move together.",
         ),
         "clusters": Table(
             "Clusters",
             lambda: frames.records(
-                {"cluster": number, "size": len(members), "indicators": members}
+                {"cluster": number, "size": len(members), "indicators": _marked(members, spec)}
                 for number, members in enumerate(result.clusters, 1)
             ),
         ),
@@ -65,7 +69,7 @@ def report(job: Job) -> Report:
     offered = {
         "degrees": Chart(
             "Degrees by cluster",
-            lambda figure: figures.degrees(figure, result),
+            lambda figure: figures.degrees(figure, job),
             "Each dot is an indicator, and each cluster's pick is ringed.",
         ),
         "dendrogram": Chart(
@@ -84,14 +88,39 @@ def report(job: Job) -> Report:
             "Each rule's choice is ringed. The dashed line is the number used.",
         ),
     }
-    title = f"Indicators that follow {words.listing(job.spec.references, 3)}"
-    return Report(title, lambda: _answer(result), tables, offered)
+    title = f"Indicators that follow {words.listing(_marked(spec.references, spec), 3)}"
+    return Report(title, lambda: _answer(result, spec), tables, offered)
 
 
-def _answer(result: ScreenResult) -> list[str]:
+def _as_given(job: Job) -> ScreenResult:
+    """Older jobs hold the correlations of the reversed columns."""
+    result, spec = job.result, job.spec
+    if result.reversed is not None:
+        return result
+
+    def signed(by_reference: ByReference) -> ByReference:
+        return {
+            reference: {name: r and r * _sign(name, reference, spec) for name, r in own.items()}
+            for reference, own in by_reference.items()
+        }
+
+    fields = ("correlations", "change_correlations")
+    return result.model_copy(update={field: signed(getattr(result, field)) for field in fields})
+
+
+def _sign(name: str, reference: str, spec: ScreenSpec) -> int:
+    """That of the correlation of an indicator that agrees with its reference."""
+    return 1 if (name in spec.lower_is_better) == (reference in spec.lower_is_better) else -1
+
+
+def _marked(names: Iterable[str], spec: ScreenSpec) -> list[str]:
+    return [marked(name, spec) for name in names]
+
+
+def _answer(result: ScreenResult, spec: ScreenSpec) -> list[str]:
     clustered = words.counted(sum(map(len, result.clusters)), "indicator")
     sentences = [
-        f"For {reference}, keep {words.listing(selected, 12)}."
+        f"For {marked(reference, spec)}, keep {words.listing(_marked(selected, spec), 12)}."
         for reference, selected in list(result.selected.items())[:5]
     ]
     if len(result.selected) > 1:
@@ -100,12 +129,16 @@ def _answer(result: ScreenResult) -> list[str]:
         f"The tree of {clustered} is cut into {words.counted(len(result.clusters), 'cluster')}, "
         f"{_COUNTED_BY[result.cluster_rule]}."
     )
+    if result.damping is not None:
+        sentences.append(f"Affinity propagation converged, at a damping of {result.damping:g}.")
+    elif result.converged is False:
+        sentences.append("Affinity propagation did not converge.")
     counts = sorted({count for count in result.cluster_counts.values() if count})
     if len(counts) > 1:
         sentences.append(f"The rules for that number disagree: they give {words.listing(counts)}.")
     picks = [(reference, pick) for reference, own in result.picks.items() for pick in own]
     shaky = [
-        f"{pick.indicator} for {reference} ({words.percent(pick.firmness)})"
+        f"{marked(pick.indicator, spec)} for {reference} ({words.percent(pick.firmness)})"
         for reference, pick in picks
         if pick.firmness < FIRM
     ]
@@ -116,11 +149,12 @@ def _answer(result: ScreenResult) -> list[str]:
         else f"With one row left out, every pick stands at least {words.percent(FIRM)} of the time."
     )
     trend_only = dict.fromkeys(
-        pick.indicator
+        marked(pick.indicator, spec)
         for reference, pick in picks
-        if (result.correlations[reference][pick.indicator] or 0) > 0.8
+        if (sign := _sign(pick.indicator, reference, spec))
+        and sign * (result.correlations[reference][pick.indicator] or 0) > 0.8
         and (change := result.change_correlations[reference][pick.indicator]) is not None
-        and change < 0.2
+        and sign * change < 0.2
     )
     if trend_only:
         sentences.append(
@@ -128,9 +162,12 @@ def _answer(result: ScreenResult) -> list[str]:
             f"the next: {words.listing(trend_only)}."
         )
     unrelated = [
-        f"{pick.indicator} (r = {words.number(r, 2)} with {reference})"
+        f"{marked(pick.indicator, spec)} at r = {words.number(r, 2)} with {reference}"
+        if pick.indicator in spec.lower_is_better
+        else f"{pick.indicator} (r = {words.number(r, 2)} with {reference})"
         for reference, pick in picks
-        if (r := result.correlations[reference][pick.indicator]) is not None and r < RELATED
+        if (r := result.correlations[reference][pick.indicator]) is not None
+        and r * _sign(pick.indicator, reference, spec) < RELATED
     ]
     if unrelated:
         sentences.append(
@@ -140,8 +177,16 @@ def _answer(result: ScreenResult) -> list[str]:
     # The warnings name those set aside for other reasons, before any correlation was taken.
     correlated = next(iter(result.correlations.values()))
     if weak := [name for name in result.dropped if name in correlated]:
-        sentences.append(f"Set aside for a low correlation: {words.listing(weak)}.")
-    return sentences
+        sentences.append(f"Set aside for a low correlation: {words.listing(_marked(weak, spec))}.")
+    return sentences + reversed_sentence(spec)
+
+
+def _picks(result: ScreenResult) -> pl.DataFrame:
+    return frames.records(
+        {"reference": reference, **dict(pick)}
+        for reference, picks in result.picks.items()
+        for pick in picks
+    )
 
 
 def _degrees(result: ScreenResult) -> pl.DataFrame:

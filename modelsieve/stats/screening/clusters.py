@@ -19,12 +19,20 @@ from modelsieve.stats.screening.tree import (
 )
 
 Rule = Literal["silhouette", "calinski_harabasz", "k_medoids", "bic"]
+CountedBy = Literal["given", "affinity_propagation", "silhouette", "equidistant", "single"]
 RULES: tuple[Rule, ...] = ("silhouette", "calinski_harabasz", "k_medoids", "bic")
+_TIE = 1e-9
+_ALIKE = 0.7
+"""The correlation at which two indicators share about half their variance."""
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """`scores` has a row for each count from 2, and a column for each of `RULES`."""
+    """`scores` has a row for each count from 2, and a column for each of `RULES`.
+
+    `converged` is None where affinity propagation had nothing to find. `tied` says that a given
+    count cuts between merges of one height.
+    """
 
     tree: Floats
     labels: Ints
@@ -33,6 +41,9 @@ class Clustering:
     scores: Floats
     counts: dict[Rule, int | None]
     adjusted_rand: float
+    rule: CountedBy
+    converged: bool | None
+    tied: bool
 
 
 def most_clusters(p: int) -> int:
@@ -47,22 +58,25 @@ def cluster_indicators(
     n, p = z.shape
     squared = squared_distances(z)
     progress(0, 100)
-    n_distinct = len(np.unique((squared == 0).argmax(axis=1)))
+    distinct = np.unique((squared == 0).argmax(axis=1))
+    n_distinct = len(distinct)
     distance = distances(z, squared, metric, lambda done, total: progress(10 * done // total, 100))
     euclidean = distance if metric == "euclidean" else np.sqrt(squared)
     progress(10, 100)
     tree = build_tree(distance, linkage)
     progress(10, 100)
-    exemplars = None
-    if n_distinct > 1:
+    equidistant = n_distinct > 2 and _are_equidistant(distance, distinct)
+    exemplars, converged = None, None
+    if n_distinct > 1 and not equidistant:
         exemplars = affinity_propagation(distance, seed, lambda *_: progress(10, 100))
+        converged = exemplars is not None
 
     def means(k: int) -> tuple[Ints, float]:
         restarts = int(np.clip(2000 // p, 2, 20))
         return k_means(squared, cut_tree(tree, k), restarts, stream(seed, k))
 
     total = squared.sum() / (2 * p)
-    tried = range(2, min(most_clusters(p), n_distinct) + 1)
+    tried = range(2, 0 if equidistant else min(most_clusters(p), n_distinct) + 1)
     scores = np.empty((len(tried), len(RULES)))
     for row, k in enumerate(tried):
         progress(50 + 50 * row // len(tried), 100)
@@ -80,10 +94,38 @@ def cluster_indicators(
         counts = {rule: tried[row] for rule, row in zip(RULES, best, strict=True)}
         if _bic(np.array([p]), total, n - 1) <= scores[:, -1].min():
             counts["bic"] = 1
-    count = count or (exemplars.count if exemplars else counts["silhouette"]) or 1
+    rule: CountedBy
+    if count:
+        rule = "given"
+    elif equidistant:
+        # No grouping is better than another: all say the same, or each says its own.
+        r = float(np.corrcoef(z[:, distinct[:2]].T)[0, 1])
+        rule, count = "equidistant", 1 if r >= _ALIKE else n_distinct
+    elif exemplars:
+        rule, count = "affinity_propagation", _past_ties(tree, exemplars.count)
+    else:
+        rule = "silhouette" if counts["silhouette"] else "single"
+        count = _past_ties(tree, counts["silhouette"] or 1)
+    tied = 1 < count < n_distinct and (equidistant or _past_ties(tree, count) > count)
     labels = cut_tree(tree, count)
     agreement = adjusted_rand(labels, means(count)[0]) if 1 < count < n_distinct else 1.0
-    return Clustering(tree, labels, n_distinct, exemplars, scores, counts, agreement)
+    return Clustering(
+        tree, labels, n_distinct, exemplars, scores, counts, agreement, rule, converged, tied
+    )
+
+
+def _are_equidistant(distance: Floats, points: Ints) -> bool:
+    first = distance[points[0], points[1]]
+    rows = (distance[point, points[:at]] for at, point in enumerate(points))
+    return all(np.allclose(row, first, rtol=_TIE, atol=0) for row in rows)
+
+
+def _past_ties(tree: Floats, count: int) -> int:
+    """The least count from this one that undoes all merges of one height, or none of them."""
+    heights = tree[::-1, 2]
+    while 1 < count <= len(heights) and np.isclose(*heights[count - 2 : count], rtol=_TIE, atol=0):
+        count += 1
+    return count
 
 
 def _bic(sizes: Ints, within: float, dimensions: int) -> float:

@@ -1,0 +1,86 @@
+"""Running a description."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.describe import columns as summaries
+from modelsieve.kinds.describe.pairs import MAX_PAIRED, Relations, relate, scatter_sample
+from modelsieve.schemas.describe import DescribeSpec, Description, NumberSummary
+from modelsieve.stats.kernel import Progress
+from modelsieve.tables.columns import column_type
+from modelsieve.words import listing
+
+
+def run(spec: DescribeSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Description]:
+    names = spec.columns or []
+    steps = len(names) + len(spec.intervals)
+    total = steps + steps // 4 + 1
+    numbers, categories, dates = summaries.Numbers(), {}, {}
+    for done, name in enumerate(names):
+        progress(done, total)
+        column = table.get_column(name)
+        if column_type(column) == "text":
+            categories[name] = summaries.of_text(column)
+        elif column_type(column) == "date":
+            dates[name] = summaries.of_dates(column)
+        else:
+            numbers.add(column)
+    intervals = []
+    for done, interval in enumerate(spec.intervals, len(names)):
+        progress(done, total)
+        intervals.append(summaries.share(table.get_column(interval.column), interval))
+    relations = Relations({}, {}, {}, [])
+    if len(numbers.summaries) <= MAX_PAIRED:
+        relations = relate(
+            table, numbers, lambda i, n: progress(steps + (total - steps) * i // n, total)
+        )
+    result = Description.model_construct(
+        n_rows=table.height,
+        columns=numbers.summaries,
+        categories=categories,
+        dates=dates,
+        correlation=relations.correlation,
+        covariance=relations.covariance,
+        strongest_correlation=relations.strongest,
+        intervals=intervals,
+    )
+    tables = numbers.tables()
+    if spec.response is not None:
+        tables["_scatter"] = scatter_sample(table, spec.response, result)
+    return Outcome(result, _warnings(result, relations), tables)
+
+
+def _warnings(result: Description, relations: Relations) -> list[str]:
+    def overflows(summary: NumberSummary) -> bool:
+        return summary.n > 1 and math.isinf(summary.variance or 0)
+
+    columns = result.columns.items()
+    notes = {
+        "Empty, so every statistic is null": [name for name, s in columns if not s.n],
+        "Fewer than 4 values, so some statistics are null": [
+            name for name, s in columns if 0 < s.n < 4
+        ],
+        "Constant, so skewness, kurtosis and correlations are null": [
+            name for name, s in columns if s.sd == 0
+        ],
+        "Too large to square, so the variance and what needs it are null": [
+            name for name, s in columns if overflows(s)
+        ],
+        "Too few shared rows, or constant on them, so the correlation is null": relations.undefined,
+        "Constant or empty, so an interval's probability is null": [
+            share.column for share in result.intervals if np.isnan(share.normal or 0)
+        ],
+    }
+    if len(result.correlation) > 1:
+        gaps = [name for name, s in columns if s.n and s.n_missing]
+        notes["Some values are missing, so each pair uses the rows that have both"] = gaps
+    warnings = [f"{note}: {listing(names)}." for note, names in notes.items() if names]
+    if len(result.columns) > MAX_PAIRED:
+        warnings.append(
+            f"Correlations are left out for more than {MAX_PAIRED:,} numeric columns. "
+            "Name fewer in `columns`."
+        )
+    return warnings

@@ -1,0 +1,50 @@
+"""Checking a description, and what it will cost."""
+
+from functools import partial
+
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Cost, Prepared
+from modelsieve.kinds.describe.outcome import run
+from modelsieve.kinds.describe.pairs import MAX_PAIRED
+from modelsieve.schemas.describe import DescribeSpec, Description
+from modelsieve.schemas.limits import Limits
+from modelsieve.tables.columns import find_column, require_numeric
+
+
+def prepare(
+    spec: DescribeSpec, table: pl.DataFrame, limits: Limits
+) -> Prepared[DescribeSpec, Description]:
+    spec = _filled(spec, table)
+    return Prepared(spec, _cost(spec, table), partial(run, spec, table))
+
+
+def _filled(spec: DescribeSpec, table: pl.DataFrame) -> DescribeSpec:
+    def numeric(name: str, field: str) -> str:
+        return require_numeric(find_column(table, name, field), field).name
+
+    if table.is_empty():
+        raise InputError("dataset: the table has no rows to describe.")
+    asked = [find_column(table, n, f"columns[{i}]").name for i, n in enumerate(spec.columns or [])]
+    intervals = [
+        interval.model_copy(update={"column": numeric(interval.column, f"intervals[{i}].column")})
+        for i, interval in enumerate(spec.intervals)
+    ]
+    response = None if spec.response is None else numeric(spec.response, "response")
+    named = [interval.column for interval in intervals] + ([] if response is None else [response])
+    columns = list(dict.fromkeys((asked or table.columns) + named))
+    return spec.model_copy(
+        update={"columns": columns, "intervals": intervals, "response": response}
+    )
+
+
+def _cost(spec: DescribeSpec, table: pl.DataFrame) -> Cost:
+    columns = [table.get_column(name) for name in spec.columns or []]
+    n, p = table.height, len(columns) + len(spec.intervals)
+    paired = len(columns) if len(columns) <= MAX_PAIRED else 0
+    gappy = sum(column.has_nulls() for column in columns)
+    text = sum(column.dtype == pl.String for column in columns)
+    seconds = 1e-3 + p * (6e-5 + 1e-8 * n) + 5e-8 * n * text
+    seconds += paired * (3e-7 * paired + 2e-11 * n * (paired + 5 * gappy))
+    return Cost(seconds, 3e7 + 60.0 * n + 300.0 * paired**2 + 5e3 * p)
