@@ -4,22 +4,48 @@ from typing import Literal
 
 from pydantic import Field
 
-from modelsieve.schemas.base import Number, Result
-from modelsieve.schemas.terms import RegressionSpec
+from modelsieve.options import FamilyName, Link, StandardErrors
+from modelsieve.schemas.base import Confidence, Number, Request, Result
+from modelsieve.schemas.terms import ColumnName, RegressionSpec
 
-StandardErrors = Literal["classical", "hc3"]
+
+class ErrorOptions(Request):
+    standard_errors: StandardErrors | None = None
+    """`hc3` allows unequal variances, `cluster` any relation among the rows of a `cluster`, and
+    `hac` a relation between rows that are near in `time`. By default `cluster` or `hac` where
+    that column is named, `hc3` where values are imputed, and else `classical`."""
+    lags: int | None = Field(None, ge=0, le=100_000)
+    """For `hac`, the number of periods that errors may be related over. By default it is chosen
+    from the data."""
+    confidence: Confidence = 0.95
+    """The coverage of the coefficients' intervals, and of the intervals from `predict`."""
 
 
-class FitSpec(RegressionSpec):
-    """Fit one linear model by least squares, with its tests, intervals and diagnostics."""
+class FitSpec(ErrorOptions, RegressionSpec):
+    """Fit one linear or generalised linear model, with its tests, intervals and diagnostics."""
 
     kind: Literal["fit"] = "fit"
     intercept: bool = True
     """With no intercept, R² is measured about zero and the first factor keeps all its levels."""
-    standard_errors: StandardErrors = "classical"
-    """`hc3` stays valid when the errors' variance differs from row to row."""
-    confidence: float = Field(0.95, ge=0.5, le=0.999999)
-    """The coverage of the coefficients' intervals, and of the intervals from `predict`."""
+    label: ColumnName | None = None
+    """A column that names the rows."""
+
+
+class Unadjusted(Result):
+    """The textbook values, which ignore that the same rows chose the model."""
+
+    p: Number
+    lower: Number
+    upper: Number
+
+
+class Robust(Result):
+    """A coefficient under the errors of the fit's `robust`."""
+
+    std_error: Number
+    p: Number
+    lower: Number
+    upper: Number
 
 
 class Coefficient(Result):
@@ -28,23 +54,35 @@ class Coefficient(Result):
     term: str | None
     """The term that it belongs to; null for the intercept."""
     estimate: Number
-    """On the data's own scale."""
+    """In the data's own units, on the scale of the family's link."""
     std_error: Number
-    """Classical or HC3, as the fit's `standard_errors` says."""
+    """Of the kind that the fit's `standard_errors` says."""
     t: Number
     """The estimate over its standard error."""
     p: Number
-    """The two-sided p-value."""
+    """The two-sided p-value; null where the same rows chose the model."""
     lower: Number
-    """The lower end of the confidence interval."""
+    """The lower end of the interval, which allows for any search that chose the model."""
     upper: Number
-    """The upper end of the confidence interval."""
+    """The upper end of the interval."""
     standardized: Number
-    """The estimate in standard deviations of the response per standard deviation of the column."""
+    """The estimate per standard deviation of the column: in standard deviations of a Gaussian
+    response, and else on the link's scale."""
     vif: Number
     """Its term's variance inflation factor, generalised if the term has several columns."""
     meaning: str
     """The estimate in a plain sentence."""
+    df: Number = None
+    """The degrees of freedom of `t`; null where it is compared with the normal."""
+    ratio: Number = None
+    """exp(`estimate`): a ratio of odds (logit), hazards (cloglog), or rates or means (log)."""
+    probability_change: Number = None
+    """For a binomial fit, the average change in the event's probability: per unit of a number, or
+    from the baseline to a level. Null for a column that enters several terms."""
+    unadjusted: Unadjusted | None = None
+    """Set where the same rows chose the model."""
+    robust: Robust | None = None
+    """Set where the fit has `robust`."""
 
 
 class TermTest(Result):
@@ -55,7 +93,7 @@ class TermTest(Result):
     df: int
     """Its columns that are not aliased."""
     f: Number
-    """Wald's F."""
+    """Wald's F, or his χ² over `df` where the family fixes the dispersion."""
     p: Number
     """The p-value."""
     vif: Number
@@ -65,6 +103,8 @@ class TermTest(Result):
     part_of: list[str] = Field(default_factory=list)
     """The interactions and higher powers that are built on this term. If there are any, the test
     is of the term's effect at their origin, and says little about whether it matters."""
+    meaning: str | None = None
+    """For a term of several columns, what it says as a whole."""
 
 
 class Test(Result):
@@ -79,6 +119,38 @@ class Test(Result):
 class Outlier(Test):
     row: int
     """The row with the largest studentised residual; `p` has Bonferroni's correction."""
+    label: str | None = None
+    """Its name, if the spec has a `label`."""
+
+
+class ExcessZeros(Test):
+    observed: int
+    """The counts that are 0."""
+    expected: float
+    """How many the model expects."""
+
+
+class Curvature(Result):
+    """A column along which the residuals clearly bend."""
+
+    column: str
+    p: float
+    """With Bonferroni's correction for the columns tried."""
+    gain: float
+    """The share of the residuals' variance that a curve would explain."""
+
+
+class HeldOut(Result):
+    """How a binomial model's probabilities do on rows that it was not fitted to."""
+
+    method: Literal["rows", "clusters", "later periods", "one step"]
+    """What each fold held out. `one step` approximates leaving out each row in turn."""
+    auc: float
+    """The chance that an event gets a higher probability than a non-event."""
+    brier: float
+    """The mean squared error of the probabilities."""
+    calibration: Test | None
+    """Of events being as common as predicted, by tenths of the probability."""
 
 
 class Diagnostics(Result):
@@ -87,32 +159,75 @@ class Diagnostics(Result):
     condition_number: Number
     """Of the centred and scaled columns. Above 30, some are close to collinear."""
     shapiro_wilk: Test | None
-    """Of normal errors, for 4 to 5000 rows."""
+    """Of normal errors, or normal quantile residuals, for 4 to 5000 rows."""
     jarque_bera: Test | None
-    """Of normal errors, for large samples."""
+    """The same, for large samples."""
     breusch_pagan: Test | None
     """Of constant variance, in Koenker's form."""
     outlier: Outlier | None
     """Of there being no outlier."""
     durbin_watson: Number
     """Near 2 when neighbouring rows' errors are unrelated. It matters for rows in time order."""
+    curvature: list[Curvature] = Field(default_factory=list)
+    """The columns whose effects are clearly not straight, the most bent first."""
+    pearson_dispersion: Number = None
+    """The variance of counts over what their family allows. It should be near 1."""
+    overdispersion: Test | None = None
+    """Of Poisson counts, or events in several trials, varying no more than their family allows."""
+    excess_zeros: ExcessZeros | None = None
+    """Of counts being 0 no more often than the model expects."""
+    held_out: HeldOut | None = None
+    """For a binomial fit. Tables `roc` and `calibration` have the details."""
 
 
 class Scores(Result):
     """Smaller is better, among models of the same response on the same rows."""
 
     aic: Number
-    """Akaike's criterion, counting the variance as R does."""
+    """Akaike's criterion, counting a variance, θ or shape as R does."""
     aicc: Number
     """AIC corrected for small samples."""
     bic: Number
     """Schwarz's criterion."""
     loo: Number
-    """The sum of squared leave-one-out errors."""
+    """The sum of squared leave-one-out errors. For other families, the one-step approximation of
+    the leave-one-out deviance."""
+
+
+class Dependence(Result):
+    """How rows are related, and how robust errors allow for it."""
+
+    cluster: str | None = None
+    n_clusters: int | None = None
+    time: str | None = None
+    n_periods: int | None = None
+    correction: Literal["CR1", "CR2"] | None = None
+    """Of `cluster` errors: CR2, with Satterthwaite's degrees of freedom, where clusters are few."""
+    lags: int | None = None
+    """Of `hac` errors."""
+    prewhitened: bool | None = None
+    """Of `hac` errors: whether a first-order autoregression was taken out first."""
+
+
+class RobustCheck(Dependence):
+    """Other errors than those asked for, which the data seem to need."""
+
+    standard_errors: StandardErrors
+    changed: list[str]
+    """The coefficients that are clear of zero under only one of the two kinds of error."""
+
+
+class Absorption(Result):
+    levels: dict[str, int]
+    """Each absorbed column's number of levels."""
+    df: int
+    """The parameters that they take, beyond the intercept."""
+    r2_within: Number
+    """The share that the terms explain of what the absorbed effects leave. Gaussian only."""
 
 
 class Fit(Result):
-    """A fitted linear model. Its table `influence` has one line per row."""
+    """A fitted model. Its table `influence` has one line per row."""
 
     response: str
     """The response's label."""
@@ -121,19 +236,19 @@ class Fit(Result):
     n_dropped: int
     """Rows left out for a missing value or a weight of 0."""
     coefficients: list[Coefficient]
-    """The intercept, then every column that is not aliased, in the order of the terms."""
+    """The intercept, unless effects are absorbed, then every column that is not aliased."""
     aliased: list[str]
     """Columns that earlier ones determine exactly, and that so have no coefficient."""
     term_tests: list[TermTest]
     """One joint test per term."""
     r2: Number
-    """The share of the response's variation that the model explains."""
+    """The share of the response's variation, or of `null_deviance`, that the model explains."""
     adj_r2: Number
-    """R² adjusted for the number of coefficients."""
+    """R² adjusted for the number of coefficients. Gaussian only."""
     sigma: Number
-    """The residual standard deviation."""
+    """The residual standard deviation. Gaussian only."""
     df_residual: int
-    """Rows less coefficients."""
+    """Rows less coefficients and absorbed effects."""
     f_test: Test | None
     """Whether the terms together explain anything."""
     scores: Scores
@@ -144,3 +259,36 @@ class Fit(Result):
     """The kind of standard error behind every test and interval."""
     confidence: float
     """The intervals' coverage."""
+    family: FamilyName = "gaussian"
+    """The response's distribution."""
+    link: Link = "identity"
+    """The scale on which the terms add up."""
+    family_reason: str | None = None
+    """Why the response has this family."""
+    event: str | int | float | bool | None = None
+    """The value of a yes-or-no response that counts as 1."""
+    deviance: Number = None
+    """As in R. The Gaussian's is the residual sum of squares."""
+    null_deviance: Number = None
+    """That of the model with no terms."""
+    dispersion: Number = None
+    """What scales the family's variance: σ², one over the gamma's shape, and else 1."""
+    theta: Number = None
+    """The negative binomial's, whose variance is μ + μ²/θ."""
+    converged: bool = True
+    """If false, the estimates are only the last ones tried, and have no errors."""
+    separation: list[str] | None = None
+    """Set where maximum likelihood has no finite answer: the terms that foretell some rows'
+    responses exactly. The estimates are then Firth's."""
+    n_imputed: int = 0
+    """Fitted rows in which a missing value was filled in."""
+    missing: dict[str, int] = Field(default_factory=dict)
+    """How many values each column that the model reads is missing, worst first."""
+    left_out: dict[str, str] = Field(default_factory=dict)
+    """The columns that were not taken as default predictors, with the reasons."""
+    dependence: Dependence | None = None
+    """Set where the spec has a `cluster` or a `time`."""
+    robust: RobustCheck | None = None
+    """Set where the errors asked for ignore related rows or overdispersion."""
+    absorbed: Absorption | None = None
+    """Set where effects are absorbed."""

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from modelsieve.schemas.base import Number, Request, Result
-from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.terms import ColumnName, RegressionSpec
 
 
@@ -13,7 +13,7 @@ class PruneOptions(Request):
     """The thresholds of the steps. Null turns a step off."""
 
     log_ratio: float | None = Field(10, ge=1, le=1e300)
-    """Take the log of each positive column, the response too, whose max/min exceeds this."""
+    """Take the log of each positive column, a Gaussian response too, whose max/min exceeds this."""
     max_cook: float | None = Field(1, gt=0, le=1e300)
     """Remove, in one pass, the rows whose Cook's distance exceeds this."""
     max_vif: float | None = Field(10, ge=1, le=1e300)
@@ -22,7 +22,7 @@ class PruneOptions(Request):
     """While the smallest |t| is at most this, drop that term."""
 
 
-class PruneSpec(PruneOptions, RegressionSpec):
+class PruneSpec(PruneOptions, ErrorOptions, RegressionSpec):
     """Take logs, remove influential rows, then drop collinear and weak terms, step by step."""
 
     kind: Literal["prune"] = "prune"
@@ -79,4 +79,7 @@ class Pruning(Result):
     equation: list[Standardized]
     """The final fit in standardised predictors."""
     fit: Fit
-    """The final fit on the data's own scale. Its p-values ignore the pruning."""
+    """The final fit on the data's own scale, on every row that has its terms and was not removed.
+    Its intervals allow for the pruning."""
+    n_screened: int | None = None
+    """The rows that have every term asked for, on which the steps were taken."""

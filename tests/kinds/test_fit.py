@@ -163,7 +163,7 @@ def test_nist_has_as_many_digits_as_r(name, reference_data):
     table = pl.read_csv(reference_data / "nist" / f"{name}.csv", infer_schema_length=None)
     powers = [term.partition("^") for term in certified["terms"] if term != "intercept"]
     terms = [{"power": column, "degree": int(degree or 1)} for column, _, degree in powers]
-    fit = result(spec(predictors=terms, intercept=certified["intercept"]), table)
+    fit = result(spec(predictors=terms, intercept=certified["intercept"], family="gaussian"), table)
     assert each(fit["coefficients"], "name") == certified["terms"]
     digits = correct_digits(each(fit["coefficients"], "estimate"), certified["coefficients"])
     errors = correct_digits(each(fit["coefficients"], "std_error"), certified["standard_errors"])

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -80,7 +81,9 @@ def test_renaming_levels_changes_no_test(terms):
     second = result(spec(*terms), {"y": Y, "x": X, "g": list("zbazbazb")})
     assert second["scores"] == approx(first["scores"])
     before, after = first["term_tests"][-1], second["term_tests"][-1]
-    assert after.pop("part_of") == before.pop("part_of") and after == approx(before)
+    assert after["part_of"] == before["part_of"]
+    for field in ("df", "f", "p", "vif"):
+        assert after[field] == approx(before[field])
 
 
 def test_a_perfect_fit_is_flagged_and_has_no_scores():
@@ -172,7 +175,7 @@ BAD = {
     ("asked", "message"),
     [
         (spec("x", "singed"), r"predictors\[1\].*nearest name is 'signed'"),
-        (spec("x", response="text"), "response: column 'text' is text"),
+        (spec("x", response="text", family="gaussian"), "response: .*'text'"),
         (spec("x", response="same"), "response: column 'same' is constant"),
         (spec("stray"), "row 4 holds 'n/a\\?'"),
         (spec({"log": "signed"}), "holds 0 in row 4"),
@@ -222,7 +225,6 @@ def test_a_row_predicts_the_same_alone_in_a_batch_and_reordered():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ({"x": [1, 2], "g": ["a", "z"]}, "column 'g' has the level 'z' in row 2"),
         ({"x": [1]}, "no column 'g'"),
         ({"x": ["two"], "g": ["a"]}, "row 1 holds 'two'"),
         ({"x": [-1], "g": ["a"]}, "no logarithm"),
@@ -231,6 +233,23 @@ def test_a_row_predicts_the_same_alone_in_a_batch_and_reordered():
 def test_predict_refuses_what_it_cannot_use(rows, message):
     with pytest.raises(InputError, match=message):
         predict(spec({"log": "x"}, "g"), NEW, rows)
+
+
+def test_an_unseen_level_is_predicted_as_an_average_one():
+    answer = predict(spec("x", "g"), NEW, {"x": [2] * 4, "g": list("abcz")})
+    *seen, unseen = answer["predictions"]
+    assert unseen == approx(np.average(seen, weights=[3, 3, 2]))
+    assert "'g' has the level 'z'" in answer["warnings"][0]
+
+
+def test_predict_takes_a_confidence_and_gives_the_interval_of_a_mean():
+    peer = sm.OLS(Y, sm.add_constant(X)).fit().get_prediction([1, 3])
+    for interval in ("prediction", "mean"):
+        answer = predict(spec("x"), NEW, {"x": [3]}, confidence=0.8, interval=interval)
+        expected = peer.conf_int(obs=interval == "prediction", alpha=0.2)[0]
+        assert answer["lower"] + answer["upper"] == approx(expected)
+    with pytest.raises(InputError, match="only one model"):
+        predict(spec("x"), NEW, {"x": [3]}, model="bic")
 
 
 def test_a_log_response_gives_medians_and_smeared_means():
@@ -269,7 +288,7 @@ def awkward_jobs(draw):
     n = draw(st.integers(1, 12))
     table = {name: draw(st.lists(draw(CELLS), min_size=n, max_size=n)) for name in "abc"}
     table |= {name: draw(st.lists(st.integers(0, 9), min_size=n, max_size=n)) for name in "yw"}
-    asked = spec(weights=draw(st.sampled_from([None, "w"])))
+    asked = spec(family="gaussian", weights=draw(st.sampled_from([None, "w"])))
     asked["predictors"] = draw(st.lists(st.sampled_from(TERMS), max_size=4, unique_by=json.dumps))
     asked["response"] = draw(st.sampled_from(["y", "y", "b", {"log": "y"}]))
     options = [

@@ -5,70 +5,153 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from modelsieve.design import Design
+from modelsieve.design import Design, left_out_warning
+from modelsieve.kinds.fit.estimation import Estimate
+from modelsieve.kinds.fit.findings import failures, misfit, other_errors
+from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.schemas.fit import Fit
+from modelsieve.stats.families.family import MAX_THETA
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.linear.least_squares import Solution
-from modelsieve.words import listing
+from modelsieve.words import counted, listing
+
+_FEW_ROWS_PER_EFFECT = 20
+_FEW_DF = 4
 
 
 def cautions(
-    design: Design, fit: Fit, solution: Solution, measures: Mapping[str, Floats]
+    fitted: Estimate, fit: Fit, measures: Mapping[str, Floats], names: RowNames
 ) -> list[str]:
+    design = fitted.design
     found = [dropped_rows(design)] if design.n_dropped else []
+    found += left_out_warning(design) + failures(fit)
+    if fit.n_imputed:
+        found.append(f"Missing predictors were filled in for {counted(fit.n_imputed, 'row')}.")
     if fit.aliased:
+        absorbed = " and the absorbed effects" * (fit.absorbed is not None)
         found.append(
             f"Aliased, so left out of the fit: {listing(fit.aliased)}. Each is constant or an "
-            "exact combination of earlier columns."
+            f"exact combination of earlier columns{absorbed}."
         )
-    if solution.perfect:
+    if fitted.perfect:
         found.append(
             "The fit is perfect: its residuals are rounding noise. Tests, information criteria "
             "and influence measures have no value, and are null. Check that no predictor is made "
             "from the response."
         )
-    elif solution.df <= 2:
+    elif fit.scores.aicc is None or not math.isfinite(fit.scores.aicc):
         found.append(
-            f"With {solution.n_rows} rows and {solution.rank} coefficients AICc does not exist, "
-            "and is null. It needs at least three more rows than coefficients."
+            f"With {design.n_rows} rows and {fitted.rank} coefficients AICc does not exist, and "
+            "is null. It needs more rows to spare."
         )
     if any(not math.isfinite(test.vif or 0) for test in fit.term_tests):
         found.append("A VIF is null where a constant and the other columns determine the term.")
-    return found + _about_rows(design, fit, solution, measures)
+    found += _about_family(fitted, fit) + _about_errors(fitted, fit)
+    return found + misfit(fit) + other_errors(fit) + _about_rows(fitted, fit, measures, names)
+
+
+def missing_values(design: Design) -> dict[str, int]:
+    """The empty cells of each column that the design reads, worst first."""
+    counts = {name: column.null_count() for name, column in design.columns.items()}
+    return {name: counts[name] for name in sorted(counts, key=lambda n: -counts[n]) if counts[name]}
 
 
 def dropped_rows(design: Design) -> str:
-    counts = {name: column.null_count() for name, column in design.columns.items()}
-    missing = [f"{name} ({count:,})" for name, count in counts.items() if count]
+    imputed = design.encoding.inputs if design.imputes else []
+    missing = [
+        f"{name} ({n:,})" for name, n in missing_values(design).items() if name not in imputed
+    ]
     causes = [f"a missing value in {listing(missing)}"] if missing else []
-    if design.weights_column and (design.columns[design.weights_column] == 0).any():
-        causes.append("a weight of 0")
+    scales = {"a weight of 0": design.weights_column, "no trials": design.trials_column}
+    causes += [why for why, name in scales.items() if name and (design.columns[name] == 0).any()]
+    if design.absorbed is not None:
+        counts = {
+            "being alone in an absorbed level": design.absorbed.n_singletons,
+            "an absorbed level whose every response is at one bound": design.absorbed.n_separated,
+        }
+        causes += [f"{why} ({count:,})" for why, count in counts.items() if count]
     return f"Dropped {design.n_dropped:,} of the table's rows for {' or '.join(causes)}."
 
 
+def separating_terms(fitted: Estimate) -> list[str] | None:
+    """A factor is named with the levels whose every row is foretold, as in `region[north]`."""
+    glm, design = fitted.glm, fitted.design
+    if glm is None or glm.runaway is None or glm.certain is None:
+        return None
+    found = []
+    for t in np.unique(design.encoding.owners[glm.runaway]).tolist():
+        variable, *rest = design.encoding.terms[t]
+        levels = []
+        if variable.levels is not None and not rest:
+            codes = design.cells.codes(variable.column, variable.levels)
+            size = len(variable.levels)
+            uncertain, events = (np.bincount(codes, v, size) for v in (~glm.certain, design.y))
+            pure = (uncertain == 0) & ((events == 0) | (events == np.bincount(codes, None, size)))
+            levels = [f"{variable.column}[{variable.levels[at]}]" for at in np.flatnonzero(pure)]
+        found += levels or [design.labels[t]]
+    return found
+
+
+def _about_family(fitted: Estimate, fit: Fit) -> list[str]:
+    found, design = [], fitted.design
+    if fit.theta is not None and fit.theta >= MAX_THETA:
+        found.append(
+            "The counts vary no more than Poisson counts do, so θ has no finite estimate and the "
+            'fit is a Poisson one. `"family": "poisson"` gives it with one parameter fewer.'
+        )
+    if fit.family == "binomial" and design.absorbed is not None:
+        size = design.n_rows if design.trials is None else design.trials.sum()
+        if size < _FEW_ROWS_PER_EFFECT * design.absorbed.df:
+            found.append(
+                f"With about {size / design.absorbed.df:.0f} rows to each absorbed effect, a "
+                "binomial fit overstates its coefficients, by roughly one part in that many. A "
+                'linear model, `"family": "gaussian"`, has no such bias.'
+            )
+    return found
+
+
+def _about_errors(fitted: Estimate, fit: Fit) -> list[str]:
+    if fitted.perfect or not fit.converged:
+        return []
+    found, kind = [], "HC3" if fit.standard_errors == "hc3" else "robust"
+    if exact := [c.name for c in fit.coefficients if c.std_error == 0]:
+        found.append(
+            f"The {kind} error of {listing(exact)} is 0, since every row that bears on it is "
+            "fitted exactly. Its tests are null."
+        )
+    if fit.standard_errors != "cluster":
+        return found
+    if unseen := [c.name for c in fit.coefficients if math.isnan(c.std_error or 0)]:
+        found.append(
+            f"The clustered error of {listing(unseen)} is null: the estimate rests on a single "
+            "cluster, which cannot show how clusters vary. `absorb` a factor that marks clusters."
+        )
+    elif untested := [test.term for test in fit.term_tests if math.isnan(test.f or 0)]:
+        found.append(f"There are too few clusters to test {listing(untested)} as a whole.")
+    if shaky := [c.name for c in fit.coefficients if c.term and (c.df or math.inf) < _FEW_DF]:
+        found.append(
+            f"So few clusters bear on {listing(shaky)} that the t test has under {_FEW_DF} degrees "
+            "of freedom, and is only a rough guide."
+        )
+    return found
+
+
 def _about_rows(
-    design: Design, fit: Fit, solution: Solution, measures: Mapping[str, Floats]
+    fitted: Estimate, fit: Fit, measures: Mapping[str, Floats], names: RowNames
 ) -> list[str]:
     def rows(chosen: Bools) -> str:
-        numbers = (design.rows[chosen] + 1).tolist()
-        return f"{'row' if len(numbers) == 1 else 'rows'} {listing(numbers)}"
+        return names.phrase(fitted.design.rows[chosen])
 
     found = []
     lone = measures["leverage"] == 1
     if lone.any():
-        robust = ", as are the HC3 errors that rest on it" if fit.standard_errors == "hc3" else ""
+        robust = ", as are robust errors that rest on it" * (fit.standard_errors != "classical")
         found.append(
             f"The leverage is 1 in {rows(lone)}: the model passes through such a row whatever its "
-            f"response. Its Cook and Hadi measures and the leave-one-out score are null{robust}."
+            f"response. Its influence measures and the leave-one-out score are null{robust}."
         )
-    if solution.perfect:
+    if fitted.perfect:
         return found
-    if exact := [c.name for c in fit.coefficients if c.std_error == 0]:
-        found.append(
-            f"The HC3 error of {listing(exact)} is 0, since every row that bears on it is fitted "
-            "exactly. Its tests are null."
-        )
-    if (alone := np.isnan(measures["studentized"]) & ~lone).any():
+    if "studentized" in measures and (alone := np.isnan(measures["studentized"]) & ~lone).any():
         found.append(
             f"Without {rows(alone)}, taken singly, the fit would be perfect, so measures that "
             "leave the row out have no finite value and are null."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -23,52 +24,88 @@ NO_MEASURES = "The fit is perfect, so its rows have no such measure."
 _MOST_COEFFICIENTS = 30
 _MOST_STEMS = 200
 _MOST_NAMES = 3
+_RESIDUALS = {
+    "quantile_residual": "Quantile residual",
+    "weighted_residual": "Residual × √weight",
+    "residual": "Residual",
+}
+_SCALES = {
+    "logit": "Change in the log odds of {}",
+    "probit": "Change in the probit of {}",
+    "cloglog": "Change in the log hazard of {}",
+    "log": "Change in the log of the expected {}",
+}
 
 
 def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]:
+    gaussian, chosen = fit.family == "gaussian", any(c.unadjusted for c in fit.coefficients)
+    level = f"{100 * fit.confidence:g}%"
+    intervals = "intervals that allow for the search" if chosen else "confidence intervals"
     offered = {
         "coefficients": Chart(
             "Standardised coefficients",
             lambda figure: _coefficients(figure, fit),
-            f"With {100 * fit.confidence:g}% confidence intervals, largest first. An interval that "
-            "crosses zero shows no clear association.",
+            f"With {level} {intervals}, largest first. An interval that crosses zero shows no "
+            "clear association.",
         )
     }
+    if "roc" in tables and (tested := fit.diagnostics.held_out):
+        flattered = " The terms were chosen on all rows, which flatters it." * chosen
+        offered["roc"] = Chart(
+            "ROC curve on held-out rows",
+            lambda figure: _roc(figure, tables["roc"], tested.auc),
+            f"The further the curve bows above the diagonal, the better the ranking.{flattered}",
+        )
+        offered["calibration"] = Chart(
+            "Calibration on held-out rows",
+            lambda figure: _calibration(figure, tables["calibration"]),
+            "Rows in groups of rising probability, each with a 95% interval for its share of "
+            "events. Probabilities that can be taken at face value lie along the line.",
+        )
     if RESIDUALS not in tables:
         return offered
     influence = cache(lambda: influence_table(fit, tables))
-    return offered | {
-        "residuals": Chart(
-            "Residuals against fitted values",
-            lambda figure: _residuals(figure, influence(), fit.response),
-            "A curve suggests a missing term, and a funnel a variance that is not constant.",
-        ),
-        "qq": Chart(
+    offered["residuals"] = Chart(
+        f"{'Residuals' if gaussian else 'Quantile residuals'} against fitted values",
+        lambda figure: _residuals(figure, influence(), fit),
+        "A curve suggests a missing term, and a funnel a variance that "
+        + ("is not constant." if gaussian else "the family gets wrong."),
+    )
+    if fit.event is None:
+        offered["qq"] = Chart(
             "Normal Q-Q plot",
             lambda figure: _qq(figure, influence()),
-            "Normal errors lie along the line.",
-        ),
-        **influence_charts(influence),
-    }
+            f"{'Normal errors' if gaussian else 'If the family is right, the points'} lie along "
+            "the line.",
+        )
+    return offered | influence_charts(influence, hadi=gaussian)
 
 
 def influence_charts(
-    rows: Callable[[], pl.DataFrame], max_cook: float = 1.0, when: str = ""
+    rows: Callable[[], pl.DataFrame], max_cook: float = 1.0, when: str = "", *, hadi: bool
 ) -> dict[str, Chart]:
-    """Cook and P-R plots of a table like `influence`. Its `label` column, if any, names rows."""
-    return {
+    """Of a table like `influence`. Its `label` column, if any, names rows."""
+    offered = {
         "cook": Chart(
             f"Cook's distance{when}",
             lambda figure: _cook(figure, rows(), max_cook),
             "How far the coefficients move when one row is left out.",
-        ),
-        "potential_residual": Chart(
+        )
+    }
+    if hadi:
+        offered["potential_residual"] = Chart(
             f"Potential against residual (P-R plot){when}",
             lambda figure: _potential_residual(figure, rows()),
             "Rows high up have unusual predictors, and rows to the right an unusual response. "
             "Hadi's measure of influence is the sum of the two.",
-        ),
-    }
+        )
+    else:
+        offered["leverage"] = Chart(
+            f"Residuals against leverage{when}",
+            lambda figure: _leverage(figure, rows()),
+            "Rows to the right weigh most in the fit. One that is also far from zero moves it.",
+        )
+    return offered
 
 
 def _coefficients(figure: Figure, fit: Fit) -> None:
@@ -77,9 +114,13 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
         charts.message(figure, "The model has no terms.")
         return
     slopes.sort(key=lambda c: -abs(c.standardized or 0))
+    # A large factor's levels take only the room that the other terms leave.
+    sizes = Counter(c.term for c in slopes)
+    slopes.sort(key=lambda c: sizes[c.term] > _MOST_COEFFICIENTS / 3)
     values = np.array([[c.standardized, c.estimate, c.lower, c.upper] for c in slopes], float).T
     standardized, estimates, lower, upper = values
     scale = standardized / np.where(estimates == 0, np.nan, estimates)
+    unit = _SCALES.get(fit.link, "Standard deviations of {}").format(charts.short(fit.response, 30))
     charts.intervals(
         figure,
         [c.name for c in slopes],
@@ -88,33 +129,77 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
         upper * scale,
         reference=0,
         limit=_MOST_COEFFICIENTS,
-        xlabel=f"Standard deviations of {charts.short(fit.response, 30)} per standard deviation",
+        xlabel=f"{unit} per standard deviation",
     )
 
 
-def _residuals(figure: Figure, rows: pl.DataFrame, response: str) -> None:
-    fitted, weighted = _values(rows, "fitted"), "weighted_residual" in rows
-    residuals = _values(rows, "weighted_residual" if weighted else "residual")
+def _roc(figure: Figure, points: pl.DataFrame, auc: float) -> None:
+    axes = charts.line(
+        figure,
+        points["false_positive_rate"],
+        points["true_positive_rate"],
+        name=f"The model: AUC {auc:.3f}",
+        xlabel="Share of non-events called events",
+        ylabel="Share of events found",
+    )
+    charts.diagonal(axes, name="Guessing")
+
+
+def _calibration(figure: Figure, groups: pl.DataFrame) -> None:
+    size, predicted, observed = (_values(groups, name) for name in groups.columns)
+    # Wilson's interval, which keeps a width where a group has no events.
+    z = special.ndtri(0.975)
+    middle = (observed * size + z * z / 2) / (size + z * z)
+    half = z * np.sqrt((size * observed * (1 - observed)).clip(min=0) + z * z / 4) / (size + z * z)
+    axes = charts.line(
+        figure, predicted, observed, marker="o", xlabel="Mean probability", ylabel="Share of events"
+    )
+    axes.vlines(predicted, middle - half, middle + half, color=charts.PRIMARY, linewidth=1)
+    charts.diagonal(axes)
+
+
+def _residuals(figure: Figure, rows: pl.DataFrame, fit: Fit) -> None:
+    name = next(name for name in _RESIDUALS if name in rows)
+    fitted, residuals = _values(rows, "fitted"), _values(rows, name)
+    if np.isnan(residuals).all():
+        charts.message(figure, NO_MEASURES)
+        return
     axes = charts.scatter(
         figure,
         fitted,
         residuals,
         notable=_notable(rows, fitted, residuals, np.abs(residuals)),
-        xlabel=f"Fitted {response}",
-        ylabel="Residual × √weight" if weighted else "Residual",
+        xlabel="Fitted probability" if fit.family == "binomial" else f"Fitted {fit.response}",
+        ylabel=_RESIDUALS[name],
+    )
+    charts.reference(axes, y=0)
+
+
+def _leverage(figure: Figure, rows: pl.DataFrame) -> None:
+    x, y, cook = (_values(rows, name) for name in ("leverage", "standardized", "cook"))
+    if np.isnan(cook).all():
+        charts.message(figure, NO_MEASURES)
+        return
+    axes = charts.scatter(
+        figure,
+        x,
+        y,
+        notable=_notable(rows, x, y, cook),
+        xlabel="Leverage",
+        ylabel="Standardised Pearson residual",
     )
     charts.reference(axes, y=0)
 
 
 def _qq(figure: Figure, rows: pl.DataFrame) -> None:
-    ordered = np.sort(rows["standardized"].drop_nulls().to_numpy())
+    name = "quantile_residual" if "quantile_residual" in rows else "standardized"
+    ordered = np.sort(rows[name].drop_nulls().to_numpy())
     if not len(ordered):
         charts.message(figure, NO_MEASURES)
         return
     expected = special.ndtri((np.arange(len(ordered)) + 0.625) / (len(ordered) + 0.25))
-    axes = charts.scatter(
-        figure, expected, ordered, xlabel="Normal quantile", ylabel="Standardised residual"
-    )
+    ylabel = _RESIDUALS.get(name, "Standardised residual")
+    axes = charts.scatter(figure, expected, ordered, xlabel="Normal quantile", ylabel=ylabel)
     charts.diagonal(axes)
 
 

@@ -1,145 +1,187 @@
-"""One plain sentence per coefficient, worded as association and never as cause."""
+"""One plain sentence per coefficient and factor, worded as association and never as cause."""
 
 import math
 from collections import defaultdict
+from datetime import date, timedelta
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
-from modelsieve.design import Design, Variable
-from modelsieve.stats.linear.least_squares import Solution, Triangle
+from modelsieve.design import Variable
+from modelsieve.kinds.fit.estimation import Estimate
+from modelsieve.kinds.fit.wording import Wording, figure
+from modelsieve.stats.kernel import Floats
+from modelsieve.words import counted
 
-_FIRST_ROWS = slice(1_000)
+_FIRST_ROWS = slice(0, 1_000)
+_ENOUGH_ROWS = 10
+"""A level with fewer is too rare to head a contrast."""
 
-
-def meanings(design: Design, solution: Solution, centred: Triangle) -> list[str]:
-    """For the kept coefficients, in order. `centred` is the triangle with an intercept."""
-    assert design.response is not None
-    response, encoding = design.response, design.encoding
-    estimates = iter(solution.coefficients.tolist())
-    sentences = [_intercept(design, response, next(estimates))] if solution.intercept else []
-    kept = iter(solution.kept[int(solution.intercept) :].tolist())
-    uses = defaultdict(list)
-    for term in encoding.terms:
-        for variable in term:
-            uses[variable.column].append(term)
-    binary = _may_be_binary(centred)
-    fixed = ", other terms held fixed" if len(encoding.terms) > 1 else ""
-    for term, start in zip(encoding.terms, encoding.starts, strict=False):
-        cells = product(*[(None,) if v.levels is None else v.levels[v.skip :] for v in term])
-        for column, levels in enumerate(cells, start):
-            if not next(kept):
-                continue
-            estimate, variable = next(estimates), term[0]
-            others = [other for other in uses[variable.column] if other is not term]
-            if len(term) > 1:
-                sentence = _interaction(response, term, levels, estimate)
-            elif _is_curved(variable, others):
-                sentence = (
-                    f"{variable.column} enters in several forms, so this coefficient of "
-                    f"{variable.names[0]}, {_figure(estimate, sign=True)}, is one part of a curve "
-                    "and cannot be read alone"
-                )
-            else:
-                is_binary = binary[column] and _is_binary(design, variable)
-                sentence = _effect(response, variable, levels[0], estimate, is_binary)
-                partners = [v for other in others for v in other if v.column != variable.column]
-                sentence += f" where {_at_origin(partners)}{fixed}" if partners else fixed
-            sentences.append(f"{sentence}.")
-    return sentences
+Term = tuple[Variable, ...]
 
 
-def _intercept(design: Design, response: Variable, estimate: float) -> str:
-    if response.log and abs(estimate) < 700:
-        value = f"The typical (geometric mean) {response.column} is {_figure(math.exp(estimate))}"
-    else:
-        value = f"The average {response.names[0]} is {_figure(estimate)}"
-    return f"{value}{_origin(design)}."
+class Meanings:
+    """`probability` is each column's average change in a binomial's probability, or NaN."""
 
+    def __init__(self, fitted: Estimate, probability: Floats) -> None:
+        self.fitted, self.probability = fitted, probability
+        self.design, self.encoding = fitted.design, fitted.design.encoding
+        self.words = Wording.of(fitted.design, fitted.family)
+        alone = len(self.encoding.terms) == 1 and self.design.absorbed is None
+        self.fixed = "" if alone else ", other terms held fixed"
 
-def _origin(design: Design) -> str:
-    variables = [variable for term in design.encoding.terms for variable in term]
-    if len(variables) <= 3:
-        return f" where {_at_origin(variables)}" if variables else ""
-    factors = any(variable.levels for variable in variables)
-    return " where every term is 0" + (" and each factor is at its first level" * factors)
+    def of_coefficients(self) -> list[str]:
+        """For the kept coefficients, in order."""
+        solution, kept = self.fitted.solution, self.fitted.kept.tolist()
+        sentences = [self._intercept(solution.coefficients[0])] if solution.intercept else []
+        for term, start in zip(self.encoding.terms, self.encoding.starts, strict=False):
+            cells = product(*[range(variable.width) for variable in term])
+            for column, places in enumerate(cells, start):
+                if kept[column]:
+                    sentences.append(self._column(term, column, places))
+        return [f"{sentence}." for sentence in sentences]
 
+    def of_term(self, t: int) -> str | None:
+        """For a factor or a spline that stands alone: its widest contrast that has rows enough."""
+        (variable, *rest), columns = self.encoding.terms[t], self.encoding.columns([t])
+        if rest or len(columns) < 2 or self._others(self.encoding.terms[t]):
+            return None
+        if not self.fitted.kept[columns].all():
+            return None
+        heights = np.append([0.0] * (variable.skip or variable.knots is not None), self._b[columns])
+        if variable.knots is not None:
+            names, among = [_value(variable, knot) for knot in variable.knots], ""
+            opening = f"The effect of {variable.column} is a curve. Among its knots"
+            eligible = np.arange(len(names))
+        else:
+            names, rows = list(variable.levels or ()), self._rows(variable)
+            least = min(max(_ENOUGH_ROWS, np.median(rows) / 2), np.sort(rows)[-2])
+            eligible = np.flatnonzero(rows >= least)
+            among = f" that have at least {counted(math.ceil(least), 'row')}"
+            opening = f"Of the {len(names):,} levels of {variable.column}"
+            among *= len(eligible) < len(names)
+        low, high = eligible[np.argsort(heights[eligible], kind="stable")[[0, -1]]]
+        return (
+            f"{opening}{among}, the widest gap is from {names[low]} to {names[high]}, which is "
+            f"associated with {self.words.change(heights[high] - heights[low])}{self.fixed}."
+        )
 
-def _effect(
-    response: Variable, variable: Variable, level: str | None, estimate: float, binary: bool
-) -> str:
-    name = variable.column
-    if variable.levels is not None:
-        if not variable.skip:
-            value = _figure(estimate)
-            return f"Where {name} is {level}, {response.names[0]} starts from {value}"
-        step = f"{name} being {level} rather than {variable.levels[0]}"
-    elif variable.log:
-        step, estimate = f"A 1% higher {name}", estimate * math.log(1.01)
-    elif binary:
-        step = f"{name} being 1 (true) rather than 0 (false)"
-    else:
-        step = f"One unit more of {variable.names[0]}"
-    return f"{step} is associated with {_change(response, estimate)}"
+    @property
+    def _b(self) -> Floats:
+        return self.fitted.slopes
 
+    @cached_property
+    def _uses(self) -> dict[str, list[Term]]:
+        uses = defaultdict(list)
+        for term in self.encoding.terms:
+            for variable in term:
+                if not variable.indicator:
+                    uses[variable.column].append(term)
+        return uses
 
-def _interaction(
-    response: Variable, term: tuple[Variable, ...], levels: tuple[str | None, ...], estimate: float
-) -> str:
-    numeric = [variable.names[0] for variable in term if variable.levels is None]
-    cell = " and ".join(
-        f"{v.column} is {level}" + (f" rather than {v.levels[0]}" if v.skip else "")
-        for v, level in zip(term, levels, strict=True)
-        if v.levels is not None
-    )
-    if not numeric:
-        if not any(variable.skip for variable in term):
-            return f"Where {cell}, the model adds {_figure(estimate)} to {response.names[0]}"
-        change = _change(response, estimate)
-        return f"The combination where {cell} is associated with {change}, beyond the other terms"
-    slope = f"the slope of {response.names[0]} on {numeric[0]}"
-    size = f"{'lower' if estimate < 0 else 'higher'} by {_figure(abs(estimate))}"
-    where = f"Where {cell}, " if cell else ""
-    if len(numeric) > 1:
-        step = f"{'one' if cell else 'One'} unit more of {' × '.join(numeric[1:])}"
-        return f"{where}{step} is associated with {slope} being {size}"
-    if any(variable.skip for variable in term):
-        return f"{where}{slope} is {size}"
-    return f"{where}{slope} is {_figure(estimate)}"
+    def _others(self, term: Term) -> list[Term]:
+        """The other terms that read this one's column."""
+        uses = [] if term[0].indicator else self._uses[term[0].column]
+        return [other for other in uses if other is not term]
 
+    def _rows(self, factor: Variable) -> Floats:
+        return np.multiply(self.encoding.shares[factor.column], self.design.n_rows).round()
 
-def _change(response: Variable, amount: float) -> str:
-    direction = "lower" if amount < 0 else "higher"
-    if response.log and abs(amount) < 10:
-        return f"{response.column} being {_figure(abs(100 * math.expm1(amount)))}% {direction}"
-    return f"{response.names[0]} being {direction} by {_figure(abs(amount))}"
+    def _intercept(self, estimate: float) -> str:
+        variables = [variable for term in self.encoding.terms for variable in term]
+        if len(variables) <= 3:
+            origin = f" where {_at_origin(variables)}" if variables else ""
+        else:
+            factors = any(variable.levels for variable in variables)
+            origin = " where every term is 0" + " and each factor is at its first level" * factors
+        return self.words.level(float(estimate)) + origin
+
+    def _column(self, term: Term, column: int, places: tuple[int, ...]) -> str:
+        estimate, variable, others = float(self._b[column]), term[0], self._others(term)
+        if len(term) > 1 and not any(part.knots for part in term):
+            return self._interaction(term, places, estimate)
+        if len(term) > 1 or _is_curved(variable, others):
+            return (
+                f"{variable.column} enters in several forms, so this coefficient of "
+                f"{self.encoding.names[column]}, {figure(estimate, sign=True)}, is one part of a "
+                "curve and cannot be read alone"
+            )
+        partners = [v for other in others for v in other if v.column != variable.column]
+        where = f" where {_at_origin(partners)}" if partners else ""
+        return self._effect(variable, places[0], column) + where + self.fixed
+
+    def _effect(self, variable: Variable, place: int, column: int) -> str:
+        name, scale = variable.column, 1.0
+        if variable.levels is not None:
+            level = variable.levels[place + variable.skip]
+            if not variable.skip:
+                start = figure(self._b[column])
+                return f"Where {name} is {level}, {self.words.scale} starts from {start}"
+            step = f"{name} being {level} rather than {variable.levels[0]}"
+            if (rows := int(self._rows(variable)[0])) < min(_ENOUGH_ROWS, self.design.n_rows / 20):
+                step += f" (which has only {counted(rows, 'row')})"
+        elif variable.knots is not None:
+            first, this = (_value(variable, variable.knots[at]) for at in (0, place + 1))
+            step = f"{name} being {this} rather than {first}"
+        elif variable.indicator:
+            step = f"{name} being missing rather than known"
+        elif variable.log:
+            step, scale = f"A 1% higher {name}", math.log(1.01)
+        elif variable.date:
+            step = f"{name} being one day later"
+        elif self._is_binary(variable):
+            step = f"{name} being 1 (true) rather than 0 (false)"
+        else:
+            step = f"One unit more of {variable.names[0]}"
+        change = self.words.change(self._b[column] * scale, self.probability[column] * scale)
+        return f"{step} is associated with {change}"
+
+    def _interaction(self, term: Term, places: tuple[int, ...], estimate: float) -> str:
+        scale = self.words.scale
+        numeric = [v.names[0] + " (in days)" * v.date for v in term if v.levels is None]
+        cell = " and ".join(
+            f"{v.column} is {v.levels[place + v.skip]}" + f" rather than {v.levels[0]}" * v.skip
+            for v, place in zip(term, places, strict=True)
+            if v.levels is not None
+        )
+        if not numeric:
+            if not any(variable.skip for variable in term):
+                return f"Where {cell}, the model adds {figure(estimate)} to {scale}"
+            change = f"{self.words.change(estimate)}, beyond the other terms"
+            return f"The combination where {cell} is associated with {change}"
+        slope = f"the slope of {scale} on {numeric[0]}"
+        size = f"{'lower' if estimate < 0 else 'higher'} by {figure(abs(estimate))}"
+        where = f"Where {cell}, " if cell else ""
+        if len(numeric) > 1:
+            step = f"{'one' if cell else 'One'} unit more of {' × '.join(numeric[1:])}"
+            return f"{where}{step} is associated with {slope} being {size}"
+        if any(variable.skip for variable in term):
+            return f"{where}{slope} is {size}"
+        return f"{where}{slope} is {figure(estimate)}"
+
+    def _is_binary(self, variable: Variable) -> bool:
+        some = (self.design.values(variable, rows) for rows in (_FIRST_ROWS, slice(None)))
+        return not any(np.count_nonzero(values * (values - 1)) for values in some)
 
 
 def _at_origin(variables: list[Variable]) -> str:
-    values = {v.column: v.levels[0] if v.levels else int(v.log) for v in variables}
+    def origin(variable: Variable) -> str:
+        if variable.levels:
+            return variable.levels[0]
+        if variable.knots:
+            return _value(variable, variable.knots[0])
+        return _value(variable, float(variable.log))
+
+    values = {v.column: "known" for v in variables if v.indicator}
+    values |= {v.column: origin(v) for v in variables if not v.indicator}
     return " and ".join(f"{column} is {value}" for column, value in values.items())
 
 
-def _is_curved(variable: Variable, others: list[tuple[Variable, ...]]) -> bool:
+def _value(variable: Variable, value: float) -> str:
+    return str(date(1970, 1, 1) + timedelta(value)) if variable.date else f"{value:,.6g}"
+
+
+def _is_curved(variable: Variable, others: list[Term]) -> bool:
     forms = (v for other in others for v in other if v.column == variable.column)
     return any(form._replace(skip=variable.skip) != variable for form in forms)
-
-
-def _may_be_binary(centred: Triangle) -> list[bool]:
-    """A column of 0s and 1s with mean m has variance m(1 − m), which rules out all but a few."""
-    root_total = centred.r[0, 0]
-    mean = centred.shift + centred.r[0] / root_total
-    gap = (centred.spread / root_total) ** 2 - mean * (1 - mean)
-    return list((np.abs(gap[1:]) < 1e-9).tolist())
-
-
-def _is_binary(design: Design, variable: Variable) -> bool:
-    if variable.levels is not None:
-        return False
-    values = design.values(variable, _FIRST_ROWS)
-    return not np.count_nonzero(values * (values - 1))
-
-
-def _figure(value: float, sign: bool = False) -> str:
-    form = ",.0f" if 999 < abs(value) < 1e15 else ".3g"
-    return format(value, "+" * sign + form)

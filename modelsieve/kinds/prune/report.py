@@ -7,7 +7,8 @@ import polars as pl
 from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.figures import fit_charts, influence_charts
-from modelsieve.kinds.fit.report import fit_answer, fit_tables
+from modelsieve.kinds.fit.report import fit_answer, fit_opening, fit_tables
+from modelsieve.kinds.fit.tables import INFLUENCE_HEADINGS
 from modelsieve.reports import frames
 from modelsieve.reports.base import Chart, Report, Table
 from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning, Removal, Standardized, Step
@@ -31,7 +32,13 @@ def report(job: Finished[PruneSpec, Pruning]) -> Report:
 
 def prune_answer(result: Pruning) -> list[str]:
     asked = words.counted(len(result.terms) + len(result.steps), "term")
-    sentences = [f"Of {asked}, pruning keeps {words.listing(result.terms, 12)}."]
+    sentences = fit_opening(result.fit, len(result.removals))
+    sentences.append(f"Of {asked}, pruning keeps {words.listing(result.terms, 12)}.")
+    if result.n_screened and result.fit.n_rows + len(result.removals) > result.n_screened:
+        sentences.append(
+            f"The steps were taken on the {result.n_screened:,} rows that have every term, and the "
+            f"final model is fitted on all {result.fit.n_rows:,} that have its own."
+        )
     if result.logged:
         sentences.append(f"Logs were taken of {words.listing(result.logged)}.")
     if result.removals:
@@ -49,22 +56,27 @@ def prune_tables(result: Pruning, tables: Mapping[str, pl.DataFrame]) -> dict[st
             "Dropped terms",
             lambda: frames.records(result.steps, Step.model_fields),
             "In order, each with its VIF or |t| at that step.",
+            headings={"rule": "Reason", "term": "Term", "value": "VIF or |t|"},
         ),
         "removed_rows": Table(
-            "Removed rows", lambda: frames.records(result.removals, Removal.model_fields)
+            "Removed rows",
+            lambda: frames.records(result.removals, Removal.model_fields),
+            headings=INFLUENCE_HEADINGS,
         ),
         "equation": Table(
             "The equation in standardised predictors",
             lambda: frames.records(result.equation, Standardized.model_fields),
             "Each estimate multiplies (value − mean) / sd.",
+            headings={"name": "Coefficient", "estimate": "Estimate", "mean": "Mean"},
         ),
-        **fit_tables(result.fit, tables),
+        **fit_tables(result.fit, tables, len(result.removals)),
     }
     if "screening" in tables:
         offered["screening"] = Table(
             "Influence before pruning",
             lambda: tables["screening"],
             "From the fit that the rows were judged by.",
+            headings={**INFLUENCE_HEADINGS, "removed": "Removed"},
         )
     return offered
 
@@ -75,6 +87,6 @@ def prune_charts(
     """The Cook and P-R plots show the rows as they were judged, the removed ones included."""
     offered = fit_charts(result.fit, tables)
     if "screening" in tables and options.max_cook is not None:
-        judged = influence_charts(lambda: tables["screening"], options.max_cook, ", before pruning")
-        offered |= judged
+        hadi, when = result.fit.family == "gaussian", ", before pruning"
+        offered |= influence_charts(lambda: tables["screening"], options.max_cook, when, hadi=hadi)
     return offered

@@ -71,11 +71,10 @@ def _steps(
     if family.name == "binomial" and trials is None:
         return y * (1 - mu), np.where(y > 0, mu, 1 - mu), (1 - y) * mu
     if trials is not None:
-        y = np.rint(y * trials)
-        law = stats.binom(trials, mu)
-    elif family.theta >= MAX_THETA:
+        y, law = np.rint(y * trials), stats.binom(trials, mu)
+        return np.asarray(law.cdf(y - 1)), np.asarray(law.pmf(y)), np.asarray(law.sf(y))
+    if family.theta >= MAX_THETA:
         below, above = np.where(y > 0, special.gammaincc(y, mu), 0.0), special.gammainc(y + 1, mu)
         return below, np.exp(special.xlogy(y, mu) - mu - special.gammaln(y + 1)), above
-    else:
-        law = stats.nbinom(family.theta, family.theta / (family.theta + mu))
-    return np.asarray(law.cdf(y - 1)), np.asarray(law.pmf(y)), np.asarray(law.sf(y))
+    counts = stats.nbinom(family.theta, family.theta / (family.theta + mu))
+    return np.asarray(counts.cdf(y - 1)), np.asarray(counts.pmf(y)), np.asarray(counts.sf(y))

@@ -77,9 +77,9 @@ class Family:
             case "probit":
                 return np.asarray(special.ndtri(mu))
             case "cloglog":
-                return np.log(-np.log1p(-mu))
+                return np.asarray(np.log(-np.log1p(-mu)))
             case "log":
-                return np.log(mu)
+                return np.asarray(np.log(mu))
 
     def variance(self, mu: Floats) -> Floats:
         """V(μ): a row's variance at a weight and a dispersion of 1."""
@@ -207,7 +207,7 @@ def _total(values: Floats, weights: Floats | None) -> float:
 
 def _flat(values: ArrayLike) -> Floats:
     """As kernels take them: contiguous, and not read-only."""
-    return np.require(np.ravel(values), np.float64, "CW")
+    return np.require(np.ravel(values), np.float64, ["C", "W"])
 
 
 def _paired(y: Floats, eta: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.linear.diagnostics import Residuals
@@ -32,30 +32,11 @@ def jarque_bera(errors: Floats) -> Verdict | None:
 
 
 def shapiro_wilk(errors: Floats) -> Verdict | None:
-    """W and its p-value by the approximations of Royston (1995), which hold up to 5000 rows."""
-    n = len(errors)
-    if n not in SHAPIRO_WILK_ROWS:
+    """Its p-value is an approximation that holds up to 5000 rows."""
+    if len(errors) not in SHAPIRO_WILK_ROWS or not (spread := np.ptp(errors)):
         return None
-    ordered = np.sort(errors) - errors.sum() / n
-    if ordered[0] == ordered[-1]:
-        return None
-    half = n // 2
-    scores = -special.ndtri((np.arange(1, half + 1) - 0.375) / (n + 0.25))
-    ends = _END_CORRECTIONS[: 1 + (n > 5)]
-    a = scores / math.sqrt(2 * scores @ scores)
-    a[: len(ends)] += [_polynomial(c, n**-0.5) for c in ends]
-    outer, inner = a[: len(ends)], a[len(ends) :]
-    inner *= math.sqrt((0.5 - outer @ outer) / (inner @ inner))
-    w = min((a @ (ordered[::-1][:half] - ordered[:half])) ** 2 / (ordered @ ordered), 1 - 1e-16)
-    if n < 12:
-        value = -math.log(0.459 * n - 2.273 - math.log(1 - w))
-        mean = _polynomial((0.544, -0.39978, 0.025054, -6.714e-4), n)
-        log_sd = _polynomial((1.3822, -0.77857, 0.062767, -0.0020322), n)
-    else:
-        value = math.log(1 - w)
-        mean = _polynomial((-1.5861, -0.31082, -0.083751, 0.0038915), math.log(n))
-        log_sd = _polynomial((-0.4803, -0.082676, 0.0030302), math.log(n))
-    return Verdict(w, float(special.ndtr((mean - value) / math.exp(log_sd))))
+    statistic, p = stats.shapiro(errors / spread)
+    return Verdict(float(statistic), float(p))
 
 
 def breusch_pagan(fit: Residuals) -> Verdict | None:
@@ -79,21 +60,12 @@ def breusch_pagan(fit: Residuals) -> Verdict | None:
     return Verdict(statistic, float(special.chdtrc(df, statistic)), df)
 
 
-def largest_outlier(studentized: Floats, df: int) -> tuple[int, Verdict] | None:
-    """The position of the largest studentised residual, and its Bonferroni p-value."""
+def largest_outlier(studentized: Floats, df: int | None) -> tuple[int, Verdict] | None:
+    """The largest residual's position and Bonferroni p-value: by t, or with no `df` the normal."""
     sizes = np.fmax(np.abs(studentized), -1.0)
     at = int(sizes.argmax())
     if sizes[at] < 0:
         return None
-    p = 2 * np.count_nonzero(sizes >= 0) * float(special.stdtr(df - 1, -sizes[at]))
-    return at, Verdict(float(studentized[at]), min(p, 1.0), df - 1)
-
-
-_END_CORRECTIONS = (
-    (0.0, 0.221157, -0.147981, -2.071190, 4.434685, -2.706056),
-    (0.0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633),
-)
-
-
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    return sum([c * x**power for power, c in enumerate(coefficients)])
+    tail = special.stdtr(np.inf if df is None else df, -sizes[at])
+    p = 2 * np.count_nonzero(sizes >= 0) * float(tail)
+    return at, Verdict(float(studentized[at]), min(p, 1.0), df)

@@ -1,5 +1,6 @@
 """What each row and each column does to a fit: influence, variance inflation, conditioning."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,48 +15,67 @@ from modelsieve.stats.linear.least_squares import Data, Solution, row_squares
 class Residuals:
     """A fit row by row. `weighted` is √w · `raw`, and Q = Z R⁻¹ is the fit's orthonormal basis.
 
-    `moments` is Qᵀ[1, weighted²]. `meat` is the HC3 sum Σ qᵢqᵢᵀeᵢ²/(1 − hᵢ)², if it was asked for,
-    and `lone` holds the rows of Q with leverage 1, which that sum must leave out.
+    `leverage` is `own_leverage`, that of Q, plus that of any absorbed effects. `moments` is
+    Qᵀ[1, weighted²]. `hc3` is the sum Σ qᵢqᵢᵀeᵢ²/(1 − hᵢ)², if it was asked for, and `lone` holds
+    the rows of Q with leverage 1, which that sum must leave out.
     """
 
     raw: Floats
     weighted: Floats
     leverage: Floats
+    own_leverage: Floats
     moments: Floats
-    meat: Floats | None
+    hc3: Floats | None
     lone: Floats
 
 
-def residuals(
-    data: Data, solution: Solution, *, hc3: bool = False, progress: Progress = no_progress
-) -> Residuals:
-    """The one further pass over the rows that every diagnostic shares."""
-    rank = solution.rank
-    raw, leverage = np.zeros(data.n_rows), np.empty(data.n_rows)
-    root_weights = None if data.weights is None else np.sqrt(data.weights)
-    moments, meat, lone = np.zeros((rank, 2)), np.zeros((rank, rank)), [np.empty((0, rank))]
+def basis_blocks(
+    data: Data, solution: Solution, progress: Progress = no_progress
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Blocks of rows, each with its part of Q and its unweighted residuals."""
     for rows, block in data.blocks(progress):
         block = solution.shifted_rows(block)
         z, y = block[:, :-1], block[:, -1]
-        if not solution.perfect:
-            raw[rows] = y - z @ solution.shifted
-        errors = raw[rows]
+        raw = np.zeros(len(y)) if solution.perfect else y - z @ solution.shifted
+        if data.weights is not None:
+            z *= np.sqrt(data.weights[rows, None])
+        if solution.rank:
+            z = blas.dtrmm(1.0, solution.r_inverse, z, side=1, overwrite_b=True)
+        yield rows, z, raw
+
+
+def residuals(
+    data: Data,
+    solution: Solution,
+    *,
+    hc3: bool = False,
+    absorbed_leverage: Floats | None = None,
+    progress: Progress = no_progress,
+) -> Residuals:
+    """The one further pass over the rows that every diagnostic shares."""
+    rank = solution.rank
+    raw, own = np.empty(data.n_rows), np.empty(data.n_rows)
+    leverage = own if absorbed_leverage is None else np.empty(data.n_rows)
+    root_weights = None if data.weights is None else np.sqrt(data.weights)
+    moments, meat, lone = np.zeros((rank, 2)), np.zeros((rank, rank)), [np.empty((0, rank))]
+    for rows, q, errors in basis_blocks(data, solution, progress):
+        raw[rows] = errors
         if root_weights is not None:
-            z *= root_weights[rows, None]
-            errors = errors * root_weights[rows]
-        q = blas.dtrmm(1.0, solution.r_inverse, z, side=1, overwrite_b=True) if rank else z
-        h = leverage[rows] = row_squares(q)
-        moments[:, 0] += np.ones(len(q)) @ q
-        moments[:, 1] += errors**2 @ q
-        if hc3:
-            full = h >= FULL_LEVERAGE
+            errors *= root_weights[rows]
+        h = own[rows] = row_squares(q)
+        if absorbed_leverage is not None:
+            h = leverage[rows] = h + absorbed_leverage[rows]
+        moments += q.T @ np.column_stack((np.ones(len(q)), errors**2))
+        full = h >= FULL_LEVERAGE
+        if full.any():
             lone.append(q[full])
+        if hc3:
             q *= (errors / np.where(full, np.inf, 1 - h))[:, None]
             meat += q.T @ q
     full = leverage >= FULL_LEVERAGE
     leverage[full], raw[full] = 1.0, 0.0
     weighted = raw if root_weights is None else raw * root_weights
-    return Residuals(raw, weighted, leverage, moments, meat if hc3 else None, np.vstack(lone))
+    return Residuals(raw, weighted, leverage, own, moments, meat if hc3 else None, np.vstack(lone))
 
 
 def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[str, Floats]:

@@ -5,7 +5,7 @@ projected out.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,14 +29,14 @@ class Elimination:
     def __init__(
         self, triangle: Triangle, owners: Ints, parents: Sequence[Sequence[int]], progress: Progress
     ) -> None:
-        self.owners, self.progress = owners, progress
+        self.progress = progress
         self.alive = np.ones(owners.max(initial=-1) + 1, bool)
         self.parents = {term: list(own) for term, own in enumerate(parents) if own}
         self.steps: list[Step] = []
-        self.use(triangle)
+        self.use(triangle, owners)
 
-    def use(self, triangle: Triangle) -> None:
-        self.triangle = triangle
+    def use(self, triangle: Triangle, owners: Ints) -> None:
+        self.triangle, self.owners = triangle, owners
         self._solution: Solution | None = None
 
     @property
@@ -66,10 +66,16 @@ class Elimination:
             term = vif.argmax() if tied.sum() == 1 else _last_least(np.where(tied, fit.t(), np.nan))
             fit = self._without(fit, Step("vif", int(term), float(largest)))
 
-    def drop_weak(self, min_t: float) -> None:
+    def drop_weak(self, min_t: float, refitted_t: Callable[[Ints], Floats] | None = None) -> None:
+        """`refitted_t` gives the |t| of some terms in their own fit, in place of least squares'."""
         fit = self._fit()
         while len(fit.owners):
-            t = np.where(self._free(), fit.t(), np.nan)
+            t = fit.t()
+            if refitted_t is not None:
+                terms = np.flatnonzero(self.alive)
+                own = refitted_t(terms)
+                t[terms] = np.where(np.isnan(own), t[terms], own)
+            t = np.where(self._free(), t, np.nan)
             term = _last_least(t)
             if t[term] > min_t:
                 break

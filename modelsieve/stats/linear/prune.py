@@ -6,18 +6,14 @@ the columns' scales.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
 from modelsieve.stats.linear.diagnostics import cooks_distance, residuals
 from modelsieve.stats.linear.elimination import Elimination, Step
-from modelsieve.stats.linear.least_squares import (
-    Data,
-    Solution,
-    Triangle,
-    reduce,
-)
+from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce
 
 MIN_ROWS = 3
 
@@ -31,22 +27,44 @@ class Rules:
     min_t: float | None = 1.0
 
 
+class Screening(NamedTuple):
+    """The fit that rows are judged by: their leverages and weighted residuals, and its variance."""
+
+    leverage: Floats
+    errors: Floats
+    df: int
+    dispersion: float
+
+    @property
+    def cook(self) -> Floats:
+        rank = len(self.errors) - self.df
+        return cooks_distance(self.errors, self.leverage, rank, self.dispersion * self.df)
+
+
+class Refits(Protocol):
+    """A model that its triangle does not settle: another family, or other errors."""
+
+    def screen(self, terms: Ints) -> Screening: ...
+
+    def remove(self, rows: Ints) -> tuple[Triangle, Ints] | None:
+        """Go on without these rows, if the rest can be fitted: their triangle, and its terms."""
+
+    def t(self, terms: Ints) -> Floats:
+        """Each term's √F in the fit of these terms; NaN where there is none."""
+
+
 @dataclass(frozen=True)
 class Pruned:
-    """`terms` stay, and `solution` is their fit without the `removed` rows.
+    """`terms` stay, and `solution` is their least-squares fit without the `removed` rows.
 
-    `cook`, `leverage` and `errors` (weighted residuals) are per row, from the fit
-    `screened` that the rows were judged by; they are empty if that step is off. `vif_first`
-    says that the full model had too few rows. `triangle` has every column, and the rows that stay.
+    `screening` is None if that step is off. `vif_first` says that the full model had too few rows.
+    `triangle` has every column, and the rows that stay.
     """
 
     terms: Ints
     steps: list[Step]
     removed: Ints
-    cook: Floats
-    leverage: Floats
-    errors: Floats
-    screened: Solution
+    screening: Screening | None
     vif_first: bool
     triangle: Triangle
     solution: Solution
@@ -64,47 +82,57 @@ def prune(
     owners: Ints | None = None,
     parents: Sequence[Sequence[int]] = (),
     progress: Progress = no_progress,
+    *,
+    refits: Refits | None = None,
+    absorbed_df: int = 0,
 ) -> Pruned:
     """For arrays with no missing value, call `prune(Data.of(x, y), Rules())`, logs already taken.
 
     `owners` gives each column's term, where they differ, and a term outstays those that have it
-    among their `parents`. The model has an intercept.
+    among their `parents`. The model has an intercept. With `refits`, `data` gives only the VIFs.
     """
     owners = np.arange(data.n_columns) if owners is None else owners
-    model = Elimination(reduce(data, lambda _, __: progress(0, 1)), owners, parents, progress)
+    triangle = reduce(data, lambda _, __: progress(0, 1))
+    triangle = replace(triangle, n_rows=data.n_rows - absorbed_df)
+    model = Elimination(triangle, owners, parents, progress)
     vif_first = model.solved().df < 1
     if vif_first:
         model.drop_inflated(rules.max_vif)
 
-    removed = np.empty(0, np.int64)
-    cook = leverage = errors = np.empty(0)
-    screened = model.solved()
+    removed, screening = np.empty(0, np.int64), None
     if rules.max_cook is not None:
-        kept = np.zeros(data.n_columns + 1, bool)
-        kept[np.append(0, model.columns + 1)[screened.kept]] = True
-        rows = residuals(data, replace(screened, kept=kept), progress=lambda _, __: model.report())
-        leverage, errors = rows.leverage, rows.weighted
-        cook = cooks_distance(errors, leverage, screened.rank, screened.rss)
-        if data.n_rows - np.count_nonzero(cook > rules.max_cook) >= MIN_ROWS:
-            removed = np.flatnonzero(cook > rules.max_cook)
-    if len(removed):
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights.copy()
-        weights[removed] = 0.0
-        triangle = reduce(replace(data, weights=weights), lambda _, __: model.report())
-        model.use(replace(triangle, n_rows=data.n_rows - len(removed)))
+        screening = refits.screen(np.flatnonzero(model.alive)) if refits else _screen(data, model)
+        rows = np.flatnonzero(screening.cook > rules.max_cook)
+        if 0 < len(rows) <= data.n_rows - MIN_ROWS:
+            rest = refits.remove(rows) if refits else (_without(data, rows, model), owners)
+            if rest is not None:
+                model.use(*rest)
+                removed = rows
 
     model.drop_inflated(rules.max_vif)
     if rules.min_t is not None:
-        model.drop_weak(rules.min_t)
+        model.drop_weak(rules.min_t, refits.t if refits else None)
     return Pruned(
         terms=np.flatnonzero(model.alive),
         steps=model.steps,
         removed=removed,
-        cook=cook,
-        leverage=leverage,
-        errors=errors,
-        screened=screened,
+        screening=screening,
         vif_first=vif_first,
         triangle=model.triangle,
         solution=model.solved(),
     )
+
+
+def _screen(data: Data, model: Elimination) -> Screening:
+    solution = model.solved()
+    kept = np.zeros(data.n_columns + 1, bool)
+    kept[np.append(0, model.columns + 1)[solution.kept]] = True
+    rows = residuals(data, replace(solution, kept=kept), progress=lambda _, __: model.report())
+    return Screening(rows.leverage, rows.weighted, solution.df, solution.rss / max(solution.df, 1))
+
+
+def _without(data: Data, removed: Ints, model: Elimination) -> Triangle:
+    weights = np.ones(data.n_rows) if data.weights is None else data.weights.copy()
+    weights[removed] = 0.0
+    triangle = reduce(replace(data, weights=weights), lambda _, __: model.report())
+    return replace(triangle, n_rows=data.n_rows - len(removed))

@@ -1,0 +1,161 @@
+"""The diagnostics of a fit: those that suit its family, and whether its effects are straight."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from modelsieve.design import Design, Variable
+from modelsieve.kinds.fit.covariance import known_dependence
+from modelsieve.kinds.fit.estimation import Estimate, unswept
+from modelsieve.kinds.fit.rows import RowNames
+from modelsieve.schemas.fit import Curvature, Diagnostics, ExcessZeros, HeldOut, Outlier, Test
+from modelsieve.stats.families import assumptions as family_assumptions
+from modelsieve.stats.families.distribution import quantile_residuals
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.linear import assumptions
+from modelsieve.stats.linear.assumptions import Verdict
+from modelsieve.stats.linear.curvature import bends
+from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.sample import sample_rows
+
+ALARM = 0.01
+"""A test of an assumption earns a sentence below this p-value."""
+_MOST_TRIED, _MOST_COLUMNS = 100, 300
+_STRETCHES_OF_TIME = 40
+
+
+def sample(fitted: Estimate) -> tuple[Ints, Floats]:
+    """The rows, and their X, that curvature and average changes are judged on."""
+    design = fitted.design
+    return sample_rows(unswept(design), min(20_000, max(400_000 // (design.n_columns + 1), 2_000)))
+
+
+def normal_scores(fitted: Estimate, mu: Floats) -> Floats:
+    """The quantile residuals of a family other than the Gaussian."""
+    design = fitted.design
+    if fitted.perfect or not fitted.df:
+        return np.full(design.n_rows, np.nan)
+    dispersion = fitted.dispersion / (1.0 if design.weights is None else design.weights)
+    return quantile_residuals(
+        fitted.family, design.y, mu, dispersion=dispersion, trials=design.trials
+    )
+
+
+def diagnose(
+    fitted: Estimate,
+    rows: Residuals,
+    scores: Floats,
+    *,
+    condition_number: float,
+    curvature: list[Curvature],
+    held_out: HeldOut | None,
+    names: RowNames,
+) -> Diagnostics:
+    """`scores` are the studentised residuals of a Gaussian fit, and else the quantile residuals."""
+    design, errors, gaussian = fitted.design, rows.weighted, fitted.glm is None
+    outlier = None
+    if found := assumptions.largest_outlier(scores, fitted.df - 1 if gaussian else None):
+        ((row, label),) = names.each(design.rows[[found[0]]])
+        outlier = Outlier(row=row, label=label, **found[1]._asdict())
+    # A yes-or-no response has no shape to get wrong.
+    shaped = fitted.family.name != "binomial" or design.trials is not None
+    normal = errors if gaussian else scores[np.isfinite(scores)] if shaped else scores[:0]
+    in_order = errors if design.times is None else errors[_time_order(design)]
+    steps = in_order[1:] - in_order[:-1]
+    diagnostics = Diagnostics(
+        condition_number=condition_number,
+        shapiro_wilk=_test(assumptions.shapiro_wilk(normal)),
+        jarque_bera=_test(assumptions.jarque_bera(normal)) if len(normal) else None,
+        breusch_pagan=_test(assumptions.breusch_pagan(rows)) if gaussian else None,
+        outlier=outlier,
+        durbin_watson=steps @ steps / (errors @ errors or math.nan),
+        curvature=curvature,
+        held_out=held_out,
+    )
+    if fitted.family.has_dispersion or not shaped or not fitted.df:
+        return diagnostics
+    return diagnostics.model_copy(update=_of_counts(fitted, rows))
+
+
+def is_overdispersed(diagnostics: Diagnostics) -> bool:
+    """Clearly, and by enough to matter."""
+    test, ratio = diagnostics.overdispersion, diagnostics.pearson_dispersion
+    return test is not None and test.p is not None and test.p < ALARM and (ratio or 0) > 1.1
+
+
+def curvature(
+    fitted: Estimate, rows: Residuals, some: Ints, x: Floats, candidates: Design | None
+) -> list[Curvature]:
+    """Of each number that enters only as a straight line, or among the `candidates` not at all."""
+    design = fitted.design
+    if not 3 * design.n_columns + 20 <= len(some) or design.n_columns > _MOST_COLUMNS:
+        return []
+    if fitted.solution.perfect or (fitted.glm is not None and fitted.glm.separated):
+        return []
+    straight = _straight(design)
+    values = {variable: x[:, column] for variable, column in straight.items()}
+    if candidates is not None and np.array_equal(candidates.rows, design.rows):
+        used = set(design.encoding.inputs)
+        unused = [variable for variable in _straight(candidates) if variable.column not in used]
+        values |= {v: candidates.values(v)[some] for v in unused[: _MOST_TRIED - len(values)]}
+    tried = list(values)[:_MOST_TRIED]
+    if not tried:
+        return []
+    weights = np.ones(len(some)) if fitted.data.weights is None else fitted.data.weights[some]
+    model = np.column_stack((np.ones(len(some)), x - x.mean(axis=0)))
+    columns = np.array([values[variable] for variable in tried]).T
+    return [
+        Curvature(column=tried[bend.column].column, p=bend.p, gain=bend.gain)
+        for bend in bends(model, columns, rows.raw[some], weights, _groups(design, some))
+    ]
+
+
+def _straight(design: Design) -> dict[Variable, int]:
+    """The numbers that have a term of their own and no other form, each with its column of X."""
+    encoding = design.encoding
+    forms = Counter(v.column for v in encoding.variables if not v.indicator)
+    return {
+        variable: start
+        for (variable, *rest), start in zip(encoding.terms, encoding.starts, strict=False)
+        if not rest and variable.numeric and not variable.knots and forms[variable.column] == 1
+    }
+
+
+def _groups(design: Design, some: Ints) -> Ints | None:
+    """Groups of rows that are close to independent of each other."""
+    related = known_dependence(design)
+    if related is None:
+        return None
+    if related.clusters is not None:
+        return related.clusters[some]
+    assert related.times is not None
+    return related.times[some] * _STRETCHES_OF_TIME // int(related.times.max() + 1)
+
+
+def _time_order(design: Design) -> Ints:
+    assert design.times is not None
+    return np.lexsort(
+        (design.times,) if design.clusters is None else (design.times, design.clusters)
+    )
+
+
+def _of_counts(fitted: Estimate, rows: Residuals) -> dict[str, object]:
+    design, family, weights = fitted.design, fitted.family, fitted.design.weights
+    mu = family.mean(fitted.eta(rows))
+    squares = float(rows.weighted @ rows.weighted) / (1 if weights is None else weights.mean())
+    verdict = family_assumptions.overdispersion(family, design.y, mu, rows.leverage, design.trials)
+    found: dict[str, object] = {
+        "pearson_dispersion": squares / fitted.df,
+        "overdispersion": _test(verdict),
+    }
+    if family.is_count:
+        observed, expected, verdict = family_assumptions.excess_zeros(family, design.y, mu)
+        if verdict is not None:
+            zeros = ExcessZeros(observed=observed, expected=expected, **verdict._asdict())
+            found["excess_zeros"] = zeros
+    return found
+
+
+def _test(verdict: Verdict | None) -> Test | None:
+    return None if verdict is None else Test(**verdict._asdict())

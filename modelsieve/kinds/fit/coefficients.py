@@ -1,0 +1,108 @@
+"""A fit's coefficients and its tests of whole terms, as a caller reads them."""
+
+from typing import Any
+
+import numpy as np
+
+from modelsieve.kinds.fit.estimation import Estimate
+from modelsieve.kinds.fit.meanings import Meanings
+from modelsieve.schemas.fit import Coefficient, Robust, TermTest
+from modelsieve.stats.inference.student import f_p, margins, two_sided_p
+from modelsieve.stats.inference.wald import Inference
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.linear.least_squares import Triangle
+
+
+def coefficients(
+    fitted: Estimate,
+    inference: Inference,
+    robust: Inference | None,
+    meanings: Meanings,
+    columns: Triangle,
+    vif: Floats,
+    confidence: float,
+) -> list[Coefficient]:
+    design, solution = fitted.design, fitted.solution
+    first, kept = int(solution.intercept), np.flatnonzero(fitted.kept)
+    estimates, owners, spread = solution.coefficients, design.encoding.owners[kept], columns.spread
+    unit = spread[-1] if fitted.glm is None else _root_total_weight(fitted, columns)
+    none = [None] * first
+    fields: dict[str, list[Any]] = {
+        "name": ["intercept"] * first + [design.encoding.names[j] for j in kept.tolist()],
+        "term": none + [design.labels[term] for term in owners.tolist()],
+        "estimate": estimates.tolist(),
+        "t": inference.t.tolist(),
+        "df": inference.dfs.tolist(),
+        **_uncertainty(inference, confidence),
+        "standardized": none + (estimates[first:] * spread[kept + 1] / (unit or np.nan)).tolist(),
+        "vif": none + vif[owners].tolist(),
+        "meaning": meanings.of_coefficients(),
+    }
+    if fitted.family.link not in ("identity", "probit"):
+        with np.errstate(over="ignore"):
+            fields["ratio"] = np.exp(estimates).tolist()
+    if fitted.family.name == "binomial":
+        fields["probability_change"] = none + meanings.probability[kept].tolist()
+    if robust is not None:
+        fields["robust"] = [Robust(**line) for line in _lines(_uncertainty(robust, confidence))]
+    shown = _lines(fields)[design.absorbed is not None :]
+    return [Coefficient.model_validate(line) for line in shown]
+
+
+def joint_tests(fitted: Estimate, inference: Inference) -> tuple[Ints, Floats, Floats]:
+    """Each term's columns that are not aliased, its Wald's F, and that F's denominator df."""
+    first, count = int(fitted.solution.intercept), len(fitted.design.labels)
+    owners = fitted.design.encoding.owners[fitted.kept]
+    sizes = np.bincount(owners, minlength=count)
+    f, df = np.full(count, np.nan), np.full(count, np.nan)
+    f[owners], df[owners] = inference.t[first:] ** 2, inference.dfs[first:]
+    for term in np.flatnonzero(sizes > 1):
+        f[term], df[term] = inference.joint(np.append(np.zeros(first, bool), owners == term))
+    return sizes, f, df
+
+
+def term_tests(
+    fitted: Estimate, inference: Inference, meanings: Meanings, vif: Floats
+) -> list[TermTest]:
+    encoding = fitted.design.encoding
+    sizes, f, denominator = joint_tests(fitted, inference)
+    above: list[list[str]] = [[] for _ in encoding.terms]
+    for t in np.flatnonzero(sizes).tolist():
+        for part in encoding.parents[t]:
+            above[part].append(encoding.labels[t])
+    p = f_p(f, sizes, denominator)
+    return [
+        TermTest(
+            term=encoding.labels[t],
+            df=df,
+            f=f[t],
+            p=p[t],
+            vif=vif[t],
+            adjusted_vif=vif[t] ** (1 / df),
+            part_of=above[t],
+            meaning=meanings.of_term(t) if df > 1 else None,
+        )
+        for t, df in enumerate(sizes.tolist())
+        if df
+    ]
+
+
+def _uncertainty(inference: Inference, confidence: float) -> dict[str, list[float]]:
+    estimates, errors = inference.solution.coefficients, inference.std_errors
+    half = margins(confidence, np.where(errors == 0, 1.0, inference.dfs), errors)
+    return {
+        "std_error": errors.tolist(),
+        "p": two_sided_p(inference.t, inference.dfs).tolist(),
+        "lower": (estimates - half).tolist(),
+        "upper": (estimates + half).tolist(),
+    }
+
+
+def _root_total_weight(fitted: Estimate, columns: Triangle) -> float:
+    """What turns a column's spread into its standard deviation."""
+    n = fitted.design.n_rows
+    return float(abs(columns.r[0, 0]) * np.sqrt((n - 1) / n))
+
+
+def _lines(fields: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(fields, line, strict=True)) for line in zip(*fields.values(), strict=True)]

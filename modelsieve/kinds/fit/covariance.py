@@ -1,0 +1,112 @@
+"""Which standard errors a fit gets, and computing them."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from modelsieve import design as designs
+from modelsieve.design import Design
+from modelsieve.kinds.fit.estimation import Estimate
+from modelsieve.options import StandardErrors
+from modelsieve.schemas.fit import Dependence
+from modelsieve.stats.inference.clusters import FEW_CLUSTERS, cluster_meat
+from modelsieve.stats.inference.sandwich import Meat
+from modelsieve.stats.inference.serial import serial_meat
+from modelsieve.stats.inference.wald import Inference
+from modelsieve.stats.kernel import Ints, Progress
+from modelsieve.stats.linear.absorbed import across_clusters
+from modelsieve.stats.linear.diagnostics import Residuals
+
+
+def named_dependence(design: Design) -> designs.Dependence | None:
+    return None if design.clusters is None and design.times is None else design.dependence
+
+
+def known_dependence(design: Design) -> designs.Dependence | None:
+    """That which was named, with any that is suspected."""
+    return design.suspected or named_dependence(design)
+
+
+def default_errors(design: Design) -> StandardErrors:
+    """Rows with filled cells vary more than the others, which HC3 allows for."""
+    if named := named_dependence(design):
+        return errors_for(named)
+    return "hc3" if design.n_imputed else "classical"
+
+
+def errors_for(dependence: designs.Dependence) -> StandardErrors:
+    return "hac" if dependence.clusters is None else "cluster"
+
+
+def infer(
+    fitted: Estimate,
+    rows: Residuals,
+    kind: StandardErrors,
+    dependence: designs.Dependence | None,
+    lags: int | None,
+    progress: Progress,
+) -> Inference:
+    df = fitted.df if fitted.family.has_dispersion else math.inf
+    if not fitted.converged:
+        return Inference(fitted.solution, math.nan, df)
+    meat = None
+    if kind == "hc3":
+        hc3 = fitted.residuals(hc3=True, progress=progress).hc3 if rows.hc3 is None else rows.hc3
+        assert hc3 is not None
+        meat = Meat(hc3, rows.lone)
+    elif kind == "cluster":
+        assert dependence is not None and dependence.clusters is not None
+        meat = _clustered(fitted, rows, dependence.clusters, progress)
+    elif kind == "hac":
+        assert dependence is not None and dependence.times is not None
+        data, solution, times = fitted.data, fitted.solution, dependence.times
+        meat = serial_meat(
+            data, solution, rows, times, parameters=fitted.rank, lags=lags, progress=progress
+        )
+    if meat is not None and fitted.glm is not None and fitted.glm.separated:
+        # Separated rows leave almost no residuals, so no error may fall below the classical one.
+        spread, axes = np.linalg.eigh(meat.matrix)
+        meat = replace(meat, matrix=axes * spread.clip(min=1) @ axes.T, blind=None)
+    dispersion = fitted.dispersion
+    if fitted.design.absorbed is not None and not fitted.family.has_dispersion:
+        dispersion = (fitted.design.n_rows - 1) / max(fitted.df, 1)  # As in fixest and pyfixest.
+    return Inference(fitted.solution, dispersion, df, meat)
+
+
+def _clustered(fitted: Estimate, rows: Residuals, clusters: Ints, progress: Progress) -> Meat:
+    """CR1's scale is that of R's sandwich, and with absorbed effects that of pyfixest."""
+    absorbed, rank = fitted.design.absorbed, fitted.solution.rank
+    effects = np.empty((len(clusters), 0))
+    if absorbed is None:
+        parameters = rank if fitted.glm is None else None
+    else:
+        parameters = rank + absorbed.df_within(clusters)
+    return cluster_meat(
+        fitted.data,
+        fitted.solution,
+        rows,
+        clusters,
+        parameters=parameters,
+        effects=effects
+        if absorbed is None or clusters.max() >= FEW_CLUSTERS
+        else across_clusters(absorbed.codes, fitted.data.weights, clusters),
+        progress=progress,
+    )
+
+
+def described(
+    dependence: designs.Dependence | None, kind: StandardErrors, inference: Inference
+) -> Dependence:
+    if dependence is None:
+        return Dependence()
+    meat, clusters, times = inference.meat, dependence.clusters, dependence.times
+    return Dependence(
+        cluster=dependence.cluster,
+        n_clusters=None if clusters is None else int(clusters.max()) + 1,
+        time=dependence.time,
+        n_periods=None if times is None else int(times.max()) + 1,
+        correction=("CR2" if meat.small_sample else "CR1") if meat and kind == "cluster" else None,
+        lags=meat.lags if meat else None,
+        prewhitened=meat.prewhitened if meat and kind == "hac" else None,
+    )

@@ -1,0 +1,151 @@
+"""A design's estimates under any family, as one weighted regression that all else reads."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from modelsieve.design import Design
+from modelsieve.stats.families.family import Family, family_of
+from modelsieve.stats.families.irls import GlmFit, fit_glm
+from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
+from modelsieve.stats.linear import diagnostics
+from modelsieve.stats.linear.absorbed import absorbed_leverage
+from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce, refine, solve
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`solution` solves `data`: the design itself, or the last regression of `glm`."""
+
+    design: Design
+    family: Family
+    data: Data
+    triangle: Triangle
+    solution: Solution
+    glm: GlmFit | None = None
+
+    @property
+    def rank(self) -> int:
+        """The coefficients and the absorbed effects."""
+        absorbed = self.design.absorbed
+        return self.solution.rank + (0 if absorbed is None else absorbed.df)
+
+    @property
+    def df(self) -> int:
+        return max(self.design.n_rows - self.rank, 0)
+
+    @property
+    def deviance(self) -> float:
+        return self.solution.rss if self.glm is None else self.glm.deviance
+
+    @property
+    def converged(self) -> bool:
+        return self.glm is None or self.glm.converged
+
+    @property
+    def perfect(self) -> bool:
+        """Whether no variation is left to estimate a free dispersion from."""
+        return self.family.has_dispersion and self.solution.perfect
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's estimate, as in R, where the family does not fix it at 1."""
+        if not self.family.has_dispersion:
+            return 1.0
+        return self.solution.rss / self.df if self.df else math.nan
+
+    @property
+    def kept(self) -> Bools:
+        """The columns of X that are not aliased."""
+        return self.solution.kept[int(self.solution.intercept) :]
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """A coefficient for every column of X, and 0 for an aliased one."""
+        slopes = np.zeros(len(self.kept))
+        slopes[self.kept] = self.solution.coefficients[int(self.solution.intercept) :]
+        return slopes
+
+    def residuals(self, *, hc3: bool = False, progress: Progress = no_progress) -> Residuals:
+        absorbed = self.design.absorbed
+        extra = None if absorbed is None else absorbed_leverage(absorbed.codes, self.data.weights)
+        return diagnostics.residuals(
+            self.data, self.solution, hc3=hc3, absorbed_leverage=extra, progress=progress
+        )
+
+    def eta(self, rows: Residuals) -> Floats:
+        """The linear predictor, with any offset and absorbed effects."""
+        return self.design.y - rows.raw if self.glm is None else self.glm.eta
+
+
+def estimate(
+    design: Design,
+    *,
+    triangle: Triangle | None = None,
+    start: Floats | None = None,
+    progress: Progress = no_progress,
+) -> Estimate:
+    """A Gaussian design's `triangle`, or another's `start` near η, saves passes over the rows."""
+    family = family_of(design.family, design.link)
+    if family.name == "gaussian":
+        data = design.data
+        triangle = reduce(data, progress) if triangle is None else triangle
+        return Estimate(design, family, data, triangle, refine(data, solve(triangle)))
+    glm = fit_glm(
+        unswept(design),
+        design.y,
+        family,
+        offset=design.offset,
+        start=start,
+        sweep=None if design.absorbed is None else design.absorbed.swept,
+        progress=progress,
+    )
+    return Estimate(design, glm.family, glm.working, glm.triangle, glm.solution, glm)
+
+
+def prior_weights(design: Design) -> Floats | None:
+    """The caller's weights, times the trials."""
+    if design.weights is None or design.trials is None:
+        return design.trials if design.weights is None else design.weights
+    return design.weights * design.trials
+
+
+def unswept(design: Design) -> Data:
+    """X and y as they are, under the prior weights."""
+
+    def fill(out: Floats, rows: slice) -> None:
+        design.fill(out[:, :-1], rows)
+        out[:, -1] = design.y[rows]
+
+    weights, intercept = prior_weights(design), design.encoding.intercept
+    return Data(design.n_rows, design.n_columns, fill, weights, intercept)
+
+
+def swept(design: Design, data: Data) -> Data:
+    """The data without the design's absorbed effects, if it has any. Columns keep their means."""
+    return data if design.absorbed is None else design.absorbed.swept(data)
+
+
+def columns_triangle(fitted: Estimate, progress: Progress) -> Triangle:
+    """Of X under the prior weights and about its means, whatever the family and the intercept."""
+    design = fitted.design
+    if fitted.glm is None and fitted.solution.intercept:
+        return fitted.triangle
+    return reduce(replace(swept(design, unswept(design)), intercept=True), progress)
+
+
+def null_deviance(fitted: Estimate, progress: Progress) -> float:
+    """With only the intercept and the offset, at the fit's θ."""
+    design, family, weights = fitted.design, fitted.family, prior_weights(fitted.design)
+    if fitted.glm is None and design.absorbed is None:
+        return fitted.solution.tss
+    y, offset = design.y, design.offset
+    if not design.encoding.intercept:
+        return family.deviance(y, np.zeros(len(y)) if offset is None else offset, weights)
+    if offset is None:
+        return family.deviance(y, family.linear(np.average(y, weights=weights)), weights)
+    ones = Data.of(np.empty((len(y), 0)), y, weights)
+    return fit_glm(ones, y, family, offset=offset, estimate_theta=False, progress=progress).deviance

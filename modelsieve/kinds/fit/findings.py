@@ -1,0 +1,328 @@
+"""A fit in sentences. Other kinds that end in one use `fit_opening` and `fit_answer`."""
+
+import json
+import math
+from collections.abc import Sequence
+
+from modelsieve import words
+from modelsieve.kinds.fit.checks import ALARM, is_overdispersed
+from modelsieve.kinds.fit.wording import event_phrase
+from modelsieve.options import StandardErrors
+from modelsieve.schemas.fit import Coefficient, Dependence, Fit, TermTest, Test
+
+NOTABLE_LOSS = 0.05
+_HEADLINES = 3
+_PANEL_LEVELS = 10
+
+_HELD_OUT = {
+    "rows": "rows held out",
+    "one step": "rows held out",
+    "clusters": "clusters held out",
+    "later periods": "later periods",
+}
+
+
+def model_name(fit: Fit) -> str:
+    """As "logistic model"."""
+    by_link = {"logit": "logistic", "probit": "probit", "cloglog": "complementary log-log"}
+    by_family = {
+        "gaussian": "linear",
+        "poisson": "Poisson",
+        "negative_binomial": "negative binomial",
+    }
+    return f"{by_link.get(fit.link) or by_family.get(fit.family, fit.family)} model"
+
+
+def fit_opening(fit: Fit, removed: int = 0) -> list[str]:
+    """What a reader must know first: the rows lost, and what kind of model this is."""
+    sentences = []
+    total = fit.n_rows + fit.n_dropped + removed
+    if fit.n_dropped > NOTABLE_LOSS * total:
+        sentences.append(_loss(fit, total))
+    if fit.family != "gaussian":
+        subject = fit.response
+        if fit.event is not None:
+            subject = f"the probability of {event_phrase(fit.response, fit.event)}"
+        sentences += [fit.family_reason or "", f"This is a {model_name(fit)} of {subject}."]
+    return [sentence for sentence in sentences if sentence] + failures(fit)
+
+
+def fit_answer(
+    fit: Fit, *, chosen: bool = False, lead_with: Sequence[str] | None = None
+) -> list[str]:
+    """How well the model fits, the terms that matter most, and what to beware of.
+
+    A model `chosen` on the same rows has p-values that overstate the evidence, so none is quoted.
+    Only the terms to `lead_with` are then put in words, if any are given.
+    """
+    if not fit.converged:
+        return []
+    rows = words.counted(fit.n_rows, "row")
+    if not fit.term_tests:
+        intercept = [coefficient.meaning for coefficient in fit.coefficients]
+        return [f"The model has no terms, and is fitted on {rows}.", *intercept, *_bends(fit)]
+    sentences = [_quality(fit, chosen)]
+    if fit.dispersion == 0 or fit.sigma == 0:
+        return [*sentences, "The fit is perfect, so there is nothing to test."]
+    sentences += _headlines(fit, chosen, lead_with)
+    level = 1 - fit.confidence
+    unclear = [test.term for test in fit.term_tests if (test.p or 0) >= level and not test.part_of]
+    if unclear and lead_with is None:
+        opening = "Given the other terms, the" if len(fit.term_tests) > 1 else "The"
+        sentences.append(
+            f"{opening} data show no clear association for "
+            f"{words.listing(unclear)} at the {words.percent(level)} level."
+        )
+    if not chosen:
+        sentences += _errors_used(fit)
+    return sentences + other_errors(fit) + misfit(fit) + _bends(fit) + _doubts(fit)
+
+
+def failures(fit: Fit) -> list[str]:
+    """Where maximum likelihood gave no answer."""
+    found = []
+    if fit.separation is not None:
+        terms = words.listing(fit.separation, empty="the model")
+        verb = "foretell" if len(fit.separation) > 1 else "foretells"
+        found.append(
+            f"There is separation: {terms} {verb} some rows' responses exactly, so maximum "
+            "likelihood has no finite estimates. These are Firth's instead. Trust the sign of "
+            "such an effect more than its size."
+        )
+    if not fit.converged:
+        found.append(
+            "The fit did not converge, so its estimates are no result and have no errors. Look for "
+            "extreme values, or use fewer terms."
+        )
+    return found
+
+
+def misfit(fit: Fit) -> list[str]:
+    """Where the counts do not behave as their family says."""
+    checks, found = fit.diagnostics, []
+    overdispersed = is_overdispersed(checks)
+    if overdispersed:
+        law = "Poisson" if fit.family == "poisson" else "binomial"
+        sentence = (
+            f"The counts are overdispersed: they vary {words.number(checks.pearson_dispersion)} "
+            f"times as much as a {law} model allows"
+        )
+        sentence += ", so its classical errors are too small" * (fit.standard_errors == "classical")
+        advice = ' `"family": "negative_binomial"` allows for that.' * (fit.family == "poisson")
+        found.append(f"{sentence}.{advice}")
+    zeros = checks.excess_zeros
+    if zeros and _alarms(zeros) and zeros.observed > 1.1 * zeros.expected:
+        hint = " Some rows may be unable to have any; model whether the count is 0 on its own."
+        found.append(
+            f"There are {zeros.observed:,} zeros where the model expects {zeros.expected:,.0f}."
+            + hint * (not overdispersed)
+        )
+    return found
+
+
+def other_errors(fit: Fit) -> list[str]:
+    """What the errors that the data call for would change."""
+    check = fit.robust
+    if check is None:
+        return []
+    if check.standard_errors == "cluster":
+        cause = f"Rows with the same {check.cluster} are related, which these errors ignore. "
+        option = {"cluster": check.cluster, "standard_errors": "cluster"}
+    elif check.standard_errors == "hac":
+        cause = f"Rows that are near in {check.time} are related, which these errors ignore. "
+        option = {"time": check.time, "standard_errors": "hac"}
+    else:
+        cause, option = "", {"standard_errors": "hc3"}
+    changed = [c for c in fit.coefficients if c.name in check.changed and c.robust]
+    moves = {
+        "no longer clear": [c for c in changed if (_textbook_p(c) or 0) < 1 - fit.confidence],
+        "clear after all": [c for c in changed if (_textbook_p(c) or 0) >= 1 - fit.confidence],
+    }
+    outcomes = [
+        f"{words.listing(map(_both_errors, some), 5)} {'is' if len(some) == 1 else 'are'} {move}"
+        for move, some in moves.items()
+        if some
+    ]
+    return [
+        f"{cause}With {errors_name(check.standard_errors, check)}, "
+        f"{', and '.join(outcomes) or 'no conclusion changes'}. "
+        f"To use them, add {json.dumps(option, ensure_ascii=False)[1:-1]}."
+    ]
+
+
+def errors_name(kind: StandardErrors, dependence: Dependence | None) -> str:
+    if kind == "cluster" and dependence is not None:
+        return f"standard errors clustered by {dependence.cluster}"
+    if kind == "hac" and dependence is not None:
+        return f"Newey–West standard errors along {dependence.time}"
+    return "HC3 standard errors" if kind == "hc3" else "classical standard errors"
+
+
+def _loss(fit: Fit, total: int) -> str:
+    sentence = (
+        f"The fit leaves out {fit.n_dropped:,} of the {total:,} rows "
+        f"({words.percent(fit.n_dropped / total)})"
+    )
+    if fit.n_imputed or not fit.missing:
+        return f"{sentence}; the warnings say why."
+    (worst, count), *others = fit.missing.items()
+    rest = words.listing((f"{name} ({n:,})" for name, n in others), 3)
+    sentence += f": {worst} is missing in {count:,}" + f", followed by {rest}" * bool(others)
+    saves = count > fit.missing.get(fit.response, 0) or others
+    return f"{sentence}." + ' `"missing": "impute"` keeps rows that miss a predictor.' * bool(saves)
+
+
+def _quality(fit: Fit, chosen: bool) -> str:
+    terms, rows = words.counted(len(fit.term_tests), "term"), words.counted(fit.n_rows, "row")
+    measure = f"{'variation' if fit.family == 'gaussian' else 'deviance'} in {fit.response}"
+    if fit.absorbed is not None:
+        terms += f" and the fixed effects of {words.listing(fit.absorbed.levels)}"
+    elif fit.coefficients[0].term is not None:
+        terms += " and no intercept"
+        measure += " about zero" * (fit.family == "gaussian")
+    sentence = (
+        f"With {terms}, the model explains {words.percent(fit.r2)} of the {measure} over {rows}."
+    )
+    if fit.absorbed is not None and fit.absorbed.r2_within is not None:
+        within = words.percent(fit.absorbed.r2_within)
+        sentence += f" The terms explain {within} of what the fixed effects leave."
+    if fit.family == "gaussian":
+        sentence += f" Its residual standard deviation is {words.number(fit.sigma)}."
+    # Folds that keep a chosen model's terms flatter it.
+    if (tested := fit.diagnostics.held_out) and not chosen:
+        sentence += (
+            f" On {_HELD_OUT[tested.method]}, it ranks an event above a non-event "
+            f"{words.percent(tested.auc)} of the time (AUC {tested.auc:.3f})."
+        )
+    return sentence
+
+
+def _headlines(fit: Fit, chosen: bool, lead_with: Sequence[str] | None) -> list[str]:
+    """One sentence for each of the terms whose loss would cost the fit most."""
+    if lead_with is None:
+        clear = [test for test in fit.term_tests if _below(test.p, 1 - fit.confidence)]
+    else:
+        clear = [test for test in fit.term_tests if test.term in lead_with]
+    clear.sort(key=lambda test: -test.df * (_or_zero(test.f) - 1))
+    sentences: list[str] = []
+    told: set[str] = set()
+    for test in clear:
+        if test.term not in told and len(sentences) < _HEADLINES:
+            meaning = _meaning(fit, test)
+            told |= {test.term, *_same_curve(fit, test)}
+            quoted = f"{meaning.removesuffix('.')} ({words.p_value(test.p)})."
+            sentences.append(meaning if chosen else quoted)
+    return sentences
+
+
+def _meaning(fit: Fit, test: TermTest) -> str:
+    if curve := _same_curve(fit, test):
+        return f"{words.listing(curve)} together make a curve, so none can be read alone."
+    own = [c for c in fit.coefficients if c.term == test.term]
+    return test.meaning or max(own, key=lambda c: abs(_or_zero(c.t))).meaning
+
+
+def _same_curve(fit: Fit, test: TermTest) -> list[str]:
+    """The powers of the term's column, if there are several."""
+    for lowest in fit.term_tests:
+        powers = [term for term in lowest.part_of if term.rpartition("^")[0] == lowest.term]
+        if powers and test.term in (lowest.term, *powers):
+            return [lowest.term, *powers]
+    return []
+
+
+def _errors_used(fit: Fit) -> list[str]:
+    related, kind = fit.dependence, fit.standard_errors
+    if related is None or kind not in ("cluster", "hac"):
+        return []
+    if kind == "cluster":
+        detail = f"{words.counted(related.n_clusters or 0, 'cluster')}, {related.correction}"
+    else:
+        detail = words.counted(related.lags or 0, "lag") + ", prewhitened" * bool(
+            related.prewhitened
+        )
+    return [f"Tests and intervals use {errors_name(kind, related)} ({detail})."]
+
+
+def _bends(fit: Fit) -> list[str]:
+    columns = [bend.column for bend in fit.diagnostics.curvature]
+    if not columns:
+        return []
+    term = json.dumps({"spline": columns[0]}, ensure_ascii=False)
+    return [
+        f"The residuals curve along {words.listing(columns, 4)}, so a straight line misses part "
+        f"of the effect. Use the term {term}, or let `train` find the curves."
+    ]
+
+
+def _doubts(fit: Fit) -> list[str]:
+    checks, sentences = fit.diagnostics, []
+    # A product or power is as collinear with its parts as their origin is far from the data.
+    built = {term for test in fit.term_tests if test.part_of for term in (test.term, *test.part_of)}
+    inflated = [
+        test.term
+        for test in fit.term_tests
+        if (test.adjusted_vif or 0) > 10 and test.term not in built
+    ]
+    if inflated:
+        sentences.append(
+            f"The VIF is above 10 for {words.listing(inflated)}: other terms carry much the same "
+            "information, so these coefficients are hard to tell apart."
+        )
+    variance = checks.breusch_pagan
+    if variance and _alarms(variance) and fit.standard_errors == "classical" and not fit.robust:
+        safer = "HC3 standard errors is safer"
+        if _may_be_a_panel(fit):
+            safer = "`cluster` naming the rows' unit, or `time` their order, is safer"
+        sentences.append(
+            f"The errors' variance is not constant (Breusch–Pagan {words.p_value(variance.p)}), "
+            f"so a fit with {safer}."
+        )
+    normal = checks.shapiro_wilk or checks.jarque_bera
+    if normal and _alarms(normal) and not misfit(fit):
+        claim = "The errors are not normal"
+        if fit.family != "gaussian":
+            claim = f"The responses are not spread as a {model_name(fit)} expects"
+        sentences.append(
+            f"{claim} ({words.p_value(normal.p)}), which matters most for prediction intervals."
+        )
+    groups = checks.held_out.calibration if checks.held_out else None
+    if groups and _alarms(groups):
+        sentences.append(
+            f"The probabilities are not well calibrated ({words.p_value(groups.p)}): the "
+            "calibration chart shows where events are more or less common than predicted."
+        )
+    if (outlier := checks.outlier) and _alarms(outlier) and not is_overdispersed(checks):
+        name = f"Row {outlier.row}" + f" ({outlier.label})" * bool(outlier.label)
+        residual = "studentised" if fit.family == "gaussian" else "quantile"
+        size = words.number(outlier.statistic)
+        sentences.append(f"{name} is an outlier, with a {residual} residual of {size}.")
+    return sentences
+
+
+def _may_be_a_panel(fit: Fit) -> bool:
+    """HC3 errors are too small there, so they must not be recommended."""
+    units = any(test.df >= _PANEL_LEVELS for test in fit.term_tests)
+    return units or fit.absorbed is not None or _below(fit.diagnostics.durbin_watson, 1.2)
+
+
+def _both_errors(c: Coefficient) -> str:
+    assert c.robust is not None
+    errors = f"error {words.number(c.robust.std_error)} rather than {words.number(c.std_error)}"
+    return f"{c.name} ({errors})"
+
+
+def _textbook_p(c: Coefficient) -> float | None:
+    return c.p if c.unadjusted is None else c.unadjusted.p
+
+
+def _alarms(test: Test) -> bool:
+    return _below(test.p, ALARM)
+
+
+def _below(value: float | None, level: float) -> bool:
+    return value is not None and value < level
+
+
+def _or_zero(value: float | None) -> float:
+    return 0.0 if value is None or math.isnan(value) else value

@@ -1,0 +1,115 @@
+"""A binomial fit's probabilities for rows that it has not seen: their ROC and calibration."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from modelsieve.design import Design
+from modelsieve.kinds.fit.covariance import known_dependence
+from modelsieve.kinds.fit.estimation import Estimate, prior_weights, unswept
+from modelsieve.schemas.fit import HeldOut, Test
+from modelsieve.stats.families.discrimination import Calibration, Ranking
+from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.resampling import Clustered, Ordered, splitter_for
+
+FOLDS = 10
+_GROUPS = 10
+_ROC_POINTS = 201
+_Method = Literal["rows", "clusters", "later periods", "one step"]
+
+
+def refits_folds(n_rows: int, n_columns: int) -> bool:
+    """On a larger table one step of leave-one-out is as good, and far quicker."""
+    return n_rows * (n_columns + 10) ** 2 <= 3e7
+
+
+def held_out(
+    fitted: Estimate, rows: Residuals, progress: Progress
+) -> tuple[HeldOut | None, dict[str, pl.DataFrame]]:
+    design = fitted.design
+    if design.absorbed is None and refits_folds(design.n_rows, design.n_columns):
+        method, eta = _by_folds(fitted, progress)
+    else:
+        method, eta = "one step", _by_one_step(fitted, rows)
+    y, weights = design.y, prior_weights(design)
+    if not (tested := np.isfinite(eta)).all():
+        y, eta, weights = y[tested], eta[tested], None if weights is None else weights[tested]
+    if not len(y) or y.max() == 0 or y.min() == 1:
+        return None, {}
+    probability = fitted.family.mean(eta)
+    ranking = Ranking(y, probability, weights)
+    roc, groups = ranking.roc(), ranking.calibration(_GROUPS)
+    independent = known_dependence(design) is None and design.weights is None
+    result = HeldOut(
+        method=method,
+        auc=roc.auc,
+        brier=float(np.average(y * (1 - 2 * probability) + probability**2, weights=weights)),
+        calibration=_calibration_test(groups) if independent and design.absorbed is None else None,
+    )
+    curve = roc.thinned(_ROC_POINTS)
+    points = {
+        "threshold": curve.thresholds,
+        "false_positive_rate": curve.false_positive,
+        "true_positive_rate": curve.true_positive,
+    }
+    shares = {"size": groups.sizes, "predicted": groups.predicted, "observed": groups.observed}
+    tables = {"roc": pl.DataFrame(points, nan_to_null=True), "calibration": pl.DataFrame(shares)}
+    return result, tables
+
+
+def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
+    """NaN for a row that no fold tests."""
+    assert fitted.glm is not None
+    design = fitted.design
+    related = known_dependence(design)
+    clusters, times = (related.clusters, related.times) if related else (None, None)
+    splitter = splitter_for(design.n_rows, clusters, times, (design.y > 0.5).astype(np.int64))
+    eta = np.full(design.n_rows, np.nan)
+    for split in splitter.folds(FOLDS, seed=0):
+        learnt = design.relearnt(split.train) if design.learns else design
+        weights = np.zeros(design.n_rows)
+        weights[split.train] = _weights(design)[split.train]
+        data = replace(unswept(learnt), weights=weights)
+        fold = fit_glm(
+            data,
+            design.y,
+            fitted.family,
+            offset=design.offset,
+            start=fitted.glm.eta,
+            progress=progress,
+        )
+        eta[split.test] = fold.eta[split.test]
+    if isinstance(splitter, Clustered):
+        return "clusters", eta
+    return "later periods" if isinstance(splitter, Ordered) else "rows", eta
+
+
+def _by_one_step(fitted: Estimate, rows: Residuals) -> Floats:
+    """Leaving a row out also moves the intercept against it, which would bias every ranking."""
+    assert fitted.data.weights is not None
+    own = (
+        rows.leverage - fitted.solution.intercept * fitted.data.weights / fitted.data.weights.sum()
+    )
+    shift = own * rows.raw / np.where(rows.leverage < 1, 1 - rows.leverage, np.nan)
+    return np.asarray(fitted.eta(rows) - shift).round(12)
+
+
+def _weights(design: Design) -> Floats:
+    weights = prior_weights(design)
+    return np.ones(design.n_rows) if weights is None else weights
+
+
+def _calibration_test(groups: Calibration) -> Test | None:
+    """Hosmer and Lemeshow's, over the groups that expect enough of both outcomes for χ² to hold."""
+    variance = groups.sizes * groups.predicted * (1 - groups.predicted)
+    used = variance >= 2
+    if used.sum() < 3:
+        return None
+    gaps = (groups.sizes * (groups.observed - groups.predicted))[used]
+    statistic, df = float(gaps @ (gaps / variance[used])), int(used.sum())
+    return Test(statistic=statistic, p=special.chdtrc(df, statistic), df=df)

@@ -1,0 +1,37 @@
+"""The average change in a binomial model's probability that goes with each column."""
+
+from collections import Counter
+
+import numpy as np
+
+from modelsieve.kinds.fit.estimation import Estimate, prior_weights
+from modelsieve.stats.kernel import Floats, Ints
+
+
+def probability_changes(fitted: Estimate, some: Ints, x: Floats) -> Floats:
+    """Over the rows `some`, whose X is `x`. NaN where a column cannot move alone.
+
+    A level, or a column of 0s and 1s, is switched on in every row and compared with its baseline.
+    A number gets the probability's slope.
+    """
+    encoding, family = fitted.design.encoding, fitted.family
+    changes = np.full(encoding.n_columns, np.nan)
+    if fitted.glm is None or family.name != "binomial":
+        return changes
+    eta, prior = fitted.glm.eta[some], prior_weights(fitted.design)
+    shares = np.full(len(some), 1 / len(some)) if prior is None else prior[some] / prior[some].sum()
+    slope = shares @ (family.mean(eta + 1e-5) - family.mean(eta - 1e-5)) / 2e-5
+    uses = Counter((v.column, v.indicator) for term in encoding.terms for v in term)
+    for t, (variable, *rest) in enumerate(encoding.terms):
+        shared = rest or uses[variable.column, variable.indicator] > 1
+        if shared or variable.knots or (variable.levels and not variable.skip):
+            continue
+        own = slice(encoding.starts[t], encoding.starts[t + 1])
+        b, values = fitted.slopes[own], x[:, own]
+        if not variable.levels and (values * (values - 1)).any():
+            changes[own] = b * slope
+        else:
+            off = eta - values @ b
+            baseline = shares @ family.mean(off)
+            changes[own] = [shares @ family.mean(off + step) - baseline for step in b]
+    return changes

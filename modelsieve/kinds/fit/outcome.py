@@ -1,0 +1,188 @@
+"""From a design to the fit that a caller reads."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import Design
+from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.fit import checks
+from modelsieve.kinds.fit.cautions import cautions, missing_values, separating_terms
+from modelsieve.kinds.fit.coefficients import coefficients, term_tests
+from modelsieve.kinds.fit.covariance import (
+    default_errors,
+    described,
+    errors_for,
+    infer,
+    known_dependence,
+    named_dependence,
+)
+from modelsieve.kinds.fit.estimation import Estimate, columns_triangle, estimate, null_deviance
+from modelsieve.kinds.fit.held_out import held_out
+from modelsieve.kinds.fit.influence import RESIDUALS, measures
+from modelsieve.kinds.fit.margins import probability_changes
+from modelsieve.kinds.fit.meanings import Meanings
+from modelsieve.kinds.fit.recording import record_of
+from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
+from modelsieve.kinds.fit.scores import overall_test, scores
+from modelsieve.options import StandardErrors
+from modelsieve.schemas.fit import Absorption, Coefficient, Fit, RobustCheck
+from modelsieve.stats.kernel import Floats, Progress, no_progress
+from modelsieve.stats.linear import diagnostics
+from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.least_squares import Triangle, solve
+
+_STAGES = 4
+
+
+def fit_design(
+    design: Design,
+    *,
+    triangle: Triangle | None = None,
+    standard_errors: StandardErrors | None = None,
+    lags: int | None = None,
+    confidence: float = 0.95,
+    candidates: Design | None = None,
+    names: RowNames = BY_NUMBER,
+    progress: Progress = no_progress,
+) -> Outcome[Fit]:
+    """Fit every term of a design; for some of them, pass `design.subset(terms)`.
+
+    A Gaussian `triangle` of the same rows and columns saves a pass over the rows. The columns of
+    `candidates`, a design of the same rows, are tested for curvature too.
+    """
+    assert design.response is not None
+
+    def stage(done: int) -> Progress:
+        return lambda _, __: progress(done, _STAGES)
+
+    kind = standard_errors or default_errors(design)
+    fitted = estimate(design, triangle=triangle, progress=stage(0))
+    family, gaussian = fitted.family, fitted.glm is None
+    rows = fitted.residuals(hc3=kind == "hc3", progress=stage(1))
+    inference = infer(fitted, rows, kind, design.dependence, lags, stage(2))
+    influence = measures(rows.weighted, rows.leverage, fitted.df, fitted.dispersion, gaussian)
+    by_row = _by_row(fitted, rows)
+
+    columns = columns_triangle(fitted, stage(3))
+    vif, condition_number = _collinearity(fitted, columns, stage(3))
+    some, x = checks.sample(fitted)
+    tested, tables = held_out(fitted, rows, stage(3)) if family.name == "binomial" else (None, {})
+    checked = checks.diagnose(
+        fitted,
+        rows,
+        influence["studentized"] if gaussian else by_row["quantile_residual"],
+        condition_number=condition_number,
+        curvature=checks.curvature(fitted, rows, some, x, candidates),
+        held_out=tested,
+        names=names,
+    )
+
+    overdispersed, related = checks.is_overdispersed(checked), known_dependence(design)
+    safer = _safer_errors(design, kind, overdispersed)
+    robust = None if safer is None else infer(fitted, rows, safer, related, lags, stage(3))
+    meanings = Meanings(fitted, probability_changes(fitted, some, x))
+    lines = coefficients(fitted, inference, robust, meanings, columns, vif, confidence)
+    null = null_deviance(fitted, stage(3))
+    r2 = max(1 - fitted.deviance / null, 0.0) if null else math.nan
+    null_df = design.n_rows - fitted.solution.intercept
+    fit = Fit(
+        response=design.response.names[0],
+        n_rows=design.n_rows,
+        n_dropped=design.n_dropped,
+        coefficients=lines,
+        aliased=[design.encoding.names[j] for j in np.flatnonzero(~fitted.kept)],
+        term_tests=term_tests(fitted, inference, meanings, vif),
+        r2=r2,
+        adj_r2=1 - (1 - r2) * null_df / fitted.df if gaussian and fitted.df else None,
+        sigma=math.sqrt(fitted.dispersion) if gaussian else None,
+        df_residual=fitted.df,
+        f_test=overall_test(fitted, inference, null),
+        scores=scores(fitted, rows),
+        diagnostics=checked,
+        standard_errors=kind,
+        confidence=confidence,
+        family=family.name,
+        link=family.link,
+        family_reason=design.family_reason,
+        event=design.event,
+        deviance=fitted.deviance,
+        null_deviance=null,
+        dispersion=fitted.dispersion,
+        theta=family.theta if family.name == "negative_binomial" else None,
+        converged=fitted.converged,
+        separation=separating_terms(fitted),
+        n_imputed=design.n_imputed,
+        missing=missing_values(design),
+        left_out=dict(design.left_out),
+        dependence=described(named, kind, inference)
+        if (named := named_dependence(design))
+        else None,
+        robust=None
+        if safer is None or robust is None
+        else RobustCheck(
+            **dict(described(related, safer, robust)),
+            standard_errors=safer,
+            changed=[c.name for c in lines if _changes(c, 1 - confidence)],
+        ),
+        absorbed=_absorption(fitted),
+    )
+    tables[RESIDUALS] = pl.DataFrame({**names.columns(design.rows), **by_row}, nan_to_null=True)
+    # New counts get intervals that hold, even where the errors asked for do not.
+    trusted = robust if overdispersed and robust is not None else inference
+    record = record_of(fitted, trusted, rows, confidence, overdispersed)
+    return Outcome(fit, cautions(fitted, fit, influence, names), tables, record.to_model())
+
+
+def _by_row(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
+    y = fitted.design.y
+    if fitted.glm is None:
+        columns = {"fitted": y - rows.raw, "residual": rows.raw, "leverage": rows.leverage}
+        weighted = fitted.design.weights is not None
+        return columns | {"weighted_residual": rows.weighted} if weighted else columns
+    mu = fitted.family.mean(fitted.glm.eta)
+    return {
+        "fitted": mu,
+        "residual": y - mu,
+        "leverage": rows.leverage,
+        "pearson_residual": rows.weighted,
+        "quantile_residual": checks.normal_scores(fitted, mu),
+    }
+
+
+def _collinearity(fitted: Estimate, columns: Triangle, progress: Progress) -> tuple[Floats, float]:
+    """Each term's VIF, and the condition number."""
+    solution = fitted.solution if columns is fitted.triangle else solve(columns)
+    encoding = fitted.design.encoding
+    r, inverse = solution.r[1:, 1:], solution.r_inverse[1:, 1:]
+    owners = encoding.owners[solution.kept[1:]]
+    vif = diagnostics.variance_inflation(r, inverse, owners, len(encoding.terms))
+    return vif, diagnostics.condition_number(solution, progress)
+
+
+def _safer_errors(
+    design: Design, kind: StandardErrors, overdispersed: bool
+) -> StandardErrors | None:
+    """The errors that the data call for, where those asked for fall short of them."""
+    related = known_dependence(design)
+    if related is not None and kind != "cluster":
+        # Newey–West errors that the caller chose for a panel already allow for its clusters.
+        return None if kind == "hac" and design.suspected is None else errors_for(related)
+    return "hc3" if overdispersed and kind == "classical" else None
+
+
+def _changes(coefficient: Coefficient, level: float) -> bool:
+    robust, p = coefficient.robust, coefficient.p
+    if coefficient.term is None or robust is None or p is None or robust.p is None:
+        return False
+    return not math.isnan(p + robust.p) and (p < level) != (robust.p < level)
+
+
+def _absorption(fitted: Estimate) -> Absorption | None:
+    absorbed, solution = fitted.design.absorbed, fitted.solution
+    if absorbed is None:
+        return None
+    within = 1 - solution.rss / solution.tss if fitted.glm is None and solution.tss else None
+    levels = dict(zip(absorbed.columns, absorbed.sizes.tolist(), strict=True))
+    return Absorption(levels=levels, df=absorbed.df, r2_within=within)

@@ -1,0 +1,180 @@
+"""Predictions from a stored linear model, on the response's own scale."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from modelsieve.design import Design, apply_encoding, unseen_warnings
+from modelsieve.design.absorption import stored_effect_variance, stored_effects
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Model
+from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.rows import BY_NUMBER
+from modelsieve.kinds.predictions import lacking, placed, with_intervals
+from modelsieve.schemas.base import Predictions, PredictOptions
+from modelsieve.stats.families.distribution import quantiles
+from modelsieve.stats.inference.student import critical_t
+from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.least_squares import Data, row_squares
+from modelsieve.tables.columns import find_column, numbers
+
+
+class Evaluation(NamedTuple):
+    """Per row: η without offset or absorbed effects, and its variance from the coefficients.
+
+    `beyond` marks extrapolation, and `undetermined` a row that needs an aliased column.
+    """
+
+    eta: Floats
+    variance: Floats
+    beyond: Bools
+    undetermined: Bools
+
+
+def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predictions:
+    if options.model is not None:
+        raise InputError("model: this job has only one model. Leave `model` out.")
+    return predict_with(LinearModel.from_model(model), table, options)
+
+
+def predict_with(model: LinearModel, table: pl.DataFrame, options: PredictOptions) -> Predictions:
+    """Each row's prediction and interval. `options.model` is the caller's to resolve."""
+    if table.is_empty():
+        return Predictions(predictions=[], lower=[], upper=[])
+    design = apply_encoding(model.encoding, table)
+    warnings = []
+    if design.n_dropped:
+        warnings.append(
+            f"The prediction is null in {design.n_dropped:,} of the rows, for a missing input."
+        )
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        eta, variance, beyond, undetermined = evaluate(model, design)
+        warnings += unseen_warnings(design)
+        if model.effects is not None:
+            effects, unseen = stored_effects(*model.effects, table)
+            eta += effects[design.rows]
+            variance += stored_effect_variance(*model.effects, table, model.dispersion)[design.rows]
+            warnings += unseen
+        bands = _bands(model, design, table, eta, variance, options, warnings)
+    flags = {
+        "the inputs lie further out than those of any fitted row, so this is "
+        "extrapolation.": beyond,
+        "the inputs break a relation that held in every fitted row, so the prediction leaves out "
+        "whatever an aliased column would add.": undetermined,
+        "a value is null, since it is too large to hold or the fit left no error to estimate.": (
+            lacking(bands)
+        ),
+    }
+    warnings += [
+        f"{BY_NUMBER.phrase(design.rows[chosen]).capitalize()}: {message}"
+        for message, chosen in flags.items()
+        if chosen.any()
+    ]
+    return placed(bands, design.rows, table.height, warnings)
+
+
+def evaluate(model: LinearModel, design: Design) -> Evaluation:
+    n = design.n_rows
+    found = Evaluation(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
+
+    def fill(out: Floats, rows: slice) -> None:
+        design.fill(out[:, :-1], rows)
+
+    for rows, block in Data(n, design.n_columns, fill, None, design.encoding.intercept).blocks():
+        every = block[:, :-1] - model.centre
+        found.eta[rows] = every @ model.coefficients + model.level
+        found.variance[rows] = row_squares(every @ model.covariance_root)
+        if model.domain is not None:
+            kept, aliases, r_inverse, reach = model.domain
+            z, aliased = every[:, kept], every[:, ~kept]
+            found.beyond[rows] = row_squares(z @ r_inverse) > reach * (1 + 1e-6)
+            slack = 1e-7 * (np.abs(z) @ np.abs(aliases)) + 1e-12 * np.abs(model.centre[~kept])
+            found.undetermined[rows] = ~(np.abs(aliased - z @ aliases) <= slack).all(axis=1)
+    return found
+
+
+def _bands(
+    model: LinearModel,
+    design: Design,
+    table: pl.DataFrame,
+    eta: Floats,
+    variance: Floats,
+    options: PredictOptions,
+    warnings: list[str],
+) -> list[Floats]:
+    family, confidence = model.family, options.confidence or model.confidence
+    exposure = _exposure(model, table, warnings)[design.rows]
+    of_mean = options.interval == "mean"
+    unknown: Floats | float = 0.0
+    if model.encoding.imputation is not None and not of_mean:
+        unknown = design.imputation_variance(model.coefficients[int(model.encoding.intercept) :])
+    if of_mean or family.name == "binomial":
+        margin = critical_t(confidence, model.df) * np.sqrt(variance + unknown)
+        if family.name == "gaussian":
+            return with_intervals(eta, margin, model.smearing)
+        return [family.mean(at) * exposure for at in (eta, eta - margin, eta + margin)]
+
+    noise = model.dispersion / _weights(model, table, warnings)[design.rows]
+    width = _width(model, confidence)
+    if model.calibration is None:
+        # Few clusters make the coefficients' part less sure than the noise.
+        variance = variance * (critical_t(confidence, model.df) / width) ** 2
+    if family.name == "gaussian":
+        return with_intervals(eta, width * np.sqrt(noise + unknown + variance), model.smearing)
+    mu, tail = np.exp(eta) * exposure, max(float(special.ndtr(-width)), 1e-15)
+    return [mu, *(quantiles(family, at, mu, noise, variance + unknown) for at in (tail, 1 - tail))]
+
+
+def _width(model: LinearModel, confidence: float) -> float:
+    """The standard deviations that hold a new response: Student's, or the conformal quantile."""
+    sizes = model.calibration
+    if sizes is None:
+        return critical_t(confidence, model.noise_df)
+    if (rank := math.ceil((len(sizes) + 1) * confidence - 1e-9)) <= len(sizes):
+        return float(sizes[rank - 1])
+    # Past the largest error seen, the tail is taken to go on as Student's does.
+    seen = critical_t(len(sizes) / (len(sizes) + 1), model.noise_df)
+    return float(sizes[-1]) * critical_t(confidence, model.noise_df) / seen
+
+
+def _weights(model: LinearModel, table: pl.DataFrame, warnings: list[str]) -> Floats:
+    """New rows' weights. One that is not given is taken as that of a row of average variance."""
+    if model.weights is None:
+        return np.ones(table.height)
+    weights = _optional(table, model.weights)
+    if not (weights > 0).all():
+        warnings.append(
+            f"Where {model.weights!r} gives no positive weight, the interval is for a weight of "
+            f"{model.typical_weight:.4g}, that of a fitted row of average variance."
+        )
+    return np.where(weights > 0, weights, model.typical_weight)
+
+
+def _exposure(model: LinearModel, table: pl.DataFrame, warnings: list[str]) -> Floats:
+    if model.exposure is None:
+        return np.ones(table.height)
+    exposure = _optional(table, model.exposure)
+    if (exposure < 0).any():
+        at = int(np.argmax(exposure < 0))
+        raise InputError(
+            f"rows: column {model.exposure!r} holds {exposure[at]:g} in row {at + 1}, but an "
+            "exposure cannot be negative."
+        )
+    if np.isnan(exposure).any():
+        warnings.append(
+            f"Where {model.exposure!r} is not given, the prediction is a rate: the count for an "
+            "exposure of 1."
+        )
+    return np.where(np.isnan(exposure), 1.0, exposure)
+
+
+def _optional(table: pl.DataFrame, name: str) -> Floats:
+    """A column that new rows need not have, as NaN where they lack it."""
+    try:
+        column = find_column(table, name, "rows")
+    except InputError:
+        return np.full(table.height, np.nan)
+    return numbers(column if column.count() else column.cast(pl.Float64), "rows")

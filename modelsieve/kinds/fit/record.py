@@ -1,0 +1,201 @@
+"""The stored linear model: a versioned record that later releases must still read."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from modelsieve.design import Encoding
+from modelsieve.kinds.base import Arrays, Model
+from modelsieve.stats.families.family import GAUSSIAN, Family
+from modelsieve.stats.inference.wald import square_root
+from modelsieve.stats.kernel import Bools, Floats
+
+VERSION = 2
+_MOST_ERRORS = 10_000
+_EFFECTS = "absorbed."
+
+
+class Domain(NamedTuple):
+    """Where the fitted rows lay, in the columns of [1 X] less `LinearModel.centre`.
+
+    No row had |z·`r_inverse`|² above `reach` in the `kept` columns z, and in every row the other
+    columns were z·`aliases`.
+    """
+
+    kept: Bools
+    aliases: Floats
+    r_inverse: Floats
+    reach: float
+
+
+class StoredEffects(NamedTuple):
+    """Absorbed effects, as the design stores them."""
+
+    record: Mapping[str, Any]
+    arrays: Arrays
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """One model, or an average of models: η = `level` + (x − `centre`)·`coefficients`.
+
+    x is a row of [1 X], or of X with no intercept. `covariance_root` times its transpose is the
+    coefficients' covariance, on `df` degrees of freedom. `dispersion` scales the variance of a new
+    row with no imputed cell, on `noise_df`. `typical_weight` is that of a row of average variance,
+    and `smearing` is set after a log response. `calibration` holds rising sizes of held-out errors,
+    in standard deviations.
+    """
+
+    encoding: Encoding
+    family: Family
+    centre: Floats
+    level: float
+    coefficients: Floats
+    covariance_root: Floats
+    df: float
+    dispersion: float
+    noise_df: float
+    confidence: float
+    smearing: float | None = None
+    weights: str | None = None
+    typical_weight: float = 1.0
+    exposure: str | None = None
+    domain: Domain | None = None
+    effects: StoredEffects | None = None
+    calibration: Floats | None = None
+
+    def averaged(
+        self,
+        encoding: Encoding,
+        coefficients: Floats,
+        covariance: Floats,
+        dispersion: float | None = None,
+        *,
+        centre: Floats | None = None,
+    ) -> Self:
+        """The same response under other coefficients, the intercept first.
+
+        With a `centre` for X's columns, the intercept is η at that point.
+        """
+        origin = np.zeros(len(coefficients))
+        if centre is not None:
+            origin[int(encoding.intercept) :] = centre
+        return replace(
+            self,
+            encoding=encoding,
+            centre=origin,
+            level=0.0,
+            coefficients=coefficients,
+            covariance_root=square_root(covariance),
+            dispersion=self.dispersion if dispersion is None else dispersion,
+            domain=None,
+        )
+
+    def calibrated(self, errors: Floats) -> Self:
+        """With intervals as wide as these held-out errors call for.
+
+        Each is in the standard deviations that its model claimed, or is a quantile residual.
+        """
+        sizes = np.sort(np.abs(errors[np.isfinite(errors)]))
+        if len(sizes) > _MOST_ERRORS:
+            sizes = np.quantile(sizes, np.arange(1, _MOST_ERRORS + 1) / (_MOST_ERRORS + 1))
+        return replace(self, calibration=sizes if len(sizes) else None)
+
+    def to_model(self) -> Model:
+        """Numbers that may be infinite or NaN are arrays, since JSON has neither."""
+        values = {
+            "version": VERSION,
+            "encoding": self.encoding.to_json(),
+            "family": self.family.name,
+            "link": self.family.link,
+            "theta": self.family.theta,
+            "confidence": self.confidence,
+            "weights": self.weights,
+            "typical_weight": self.typical_weight,
+            "exposure": self.exposure,
+            "absorbed": None if self.effects is None else self.effects.record,
+        }
+        arrays: dict[str, Any] = {
+            "centre": self.centre,
+            "level": self.level,
+            "coefficients": self.coefficients,
+            "covariance_root": self.covariance_root,
+            "df": self.df,
+            "dispersion": self.dispersion,
+            "noise_df": self.noise_df,
+            "smearing": self.smearing,
+            "calibration": self.calibration,
+        }
+        if self.domain is not None:
+            kept, aliases, r_inverse, reach = self.domain
+            arrays |= {"kept": kept, "aliases": aliases, "r_inverse": r_inverse, "reach": reach}
+        if self.effects is not None:
+            arrays |= {_EFFECTS + name: array for name, array in self.effects.arrays.items()}
+        return Model(values, {k: np.atleast_1d(v) for k, v in arrays.items() if v is not None})
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        values, arrays = model.values, model.arrays
+        if "version" not in values:
+            return cls._from_format_1(model)
+        domain = effects = None
+        if "kept" in arrays:
+            reach = float(arrays["reach"][0])
+            domain = Domain(arrays["kept"], arrays["aliases"], arrays["r_inverse"], reach)
+        if values["absorbed"] is not None:
+            own = {k.removeprefix(_EFFECTS): arrays[k] for k in arrays if k.startswith(_EFFECTS)}
+            effects = StoredEffects(values["absorbed"], own)
+        return cls(
+            encoding=Encoding.from_json(values["encoding"]),
+            family=Family(values["family"], values["link"], values["theta"]),
+            centre=arrays["centre"],
+            level=float(arrays["level"][0]),
+            coefficients=arrays["coefficients"],
+            covariance_root=arrays["covariance_root"],
+            df=float(arrays["df"][0]),
+            dispersion=float(arrays["dispersion"][0]),
+            noise_df=float(arrays["noise_df"][0]),
+            confidence=values["confidence"],
+            smearing=float(arrays["smearing"][0]) if "smearing" in arrays else None,
+            weights=values["weights"],
+            typical_weight=values["typical_weight"],
+            exposure=values["exposure"],
+            domain=domain,
+            effects=effects,
+            calibration=arrays.get("calibration"),
+        )
+
+    @classmethod
+    def _from_format_1(cls, model: Model) -> Self:
+        """A Gaussian model, with its covariance as R⁻¹ and either σ² or an HC3 meat."""
+        values, arrays = model.values, model.arrays
+        kept, r_inverse, variance = arrays["kept"], arrays["r_inverse"], arrays["variance"][0]
+        root = r_inverse * math.sqrt(variance)
+        if "meat" in arrays:
+            root = r_inverse @ square_root(arrays["meat"])
+        return cls(
+            encoding=Encoding.from_json(values["encoding"]),
+            family=GAUSSIAN,
+            centre=arrays["shift"][:-1],
+            level=float(arrays["shift"][-1]),
+            coefficients=with_aliased(arrays["shifted"], kept),
+            covariance_root=with_aliased(root, kept),
+            df=values["df"],
+            dispersion=float(variance),
+            noise_df=values["df"],
+            confidence=values["confidence"],
+            smearing=float(arrays["smearing"][0]) if values["log_response"] else None,
+            weights=values["weights"],
+            typical_weight=values["typical_weight"],
+            domain=Domain(kept, arrays["aliases"], r_inverse, values["reach"]),
+        )
+
+
+def with_aliased(values: Floats, kept: Bools) -> Floats:
+    """With a row of zeros for each column that is not kept."""
+    every = np.zeros((len(kept), *values.shape[1:]))
+    every[kept] = values
+    return every

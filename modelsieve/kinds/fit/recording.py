@@ -1,0 +1,74 @@
+"""From an estimate to the record that predicts."""
+
+import numpy as np
+
+from modelsieve.kinds.fit.estimation import Estimate, prior_weights, unswept
+from modelsieve.kinds.fit.record import Domain, LinearModel, StoredEffects, with_aliased
+from modelsieve.stats.families.family import Family, family_of
+from modelsieve.stats.families.irls import fitted_values
+from modelsieve.stats.inference.wald import Inference
+from modelsieve.stats.linear.diagnostics import Residuals
+
+
+def record_of(
+    fitted: Estimate, inference: Inference, rows: Residuals, confidence: float, overdispersed: bool
+) -> LinearModel:
+    design, solution, working = fitted.design, fitted.solution, fitted.data.weights
+    assert design.response is not None
+    weights = design.weights if fitted.family.has_dispersion else None
+    reach = float((rows.own_leverage if working is None else rows.own_leverage / working).max())
+    with np.errstate(over="ignore"):
+        smearing = float(np.exp(rows.raw).mean()) if design.response.log else None
+    centre = fitted.triangle.shift[:-1].copy()
+    centre[solution.kept] = solution.shift[:-1]
+    return LinearModel(
+        encoding=design.encoding,
+        family=_widened(fitted, rows) if overdispersed else fitted.family,
+        centre=centre,
+        level=float(solution.shift[-1]),
+        coefficients=with_aliased(solution.shifted, solution.kept),
+        covariance_root=with_aliased(inference.covariance_root(), solution.kept),
+        df=inference.df,
+        dispersion=_dispersion(fitted),
+        noise_df=inference.residual_df,
+        confidence=confidence,
+        smearing=smearing,
+        weights=None if weights is None else design.weights_column,
+        typical_weight=1.0 if weights is None else float(1 / np.mean(1 / weights)),
+        exposure=design.exposure_column,
+        # Swept columns do not say where the rows themselves lay.
+        domain=Domain(solution.kept, solution.aliases, solution.r_inverse, reach)
+        if design.absorbed is None
+        else None,
+        effects=_effects(fitted, rows),
+    )
+
+
+def _widened(fitted: Estimate, rows: Residuals) -> Family:
+    """Overdispersed Poisson counts keep their means, and get intervals that hold them."""
+    if fitted.family.name != "poisson":
+        return fitted.family
+    design = fitted.design
+    return family_of("negative_binomial").with_theta(
+        design.y, fitted.eta(rows), prior_weights(design)
+    )
+
+
+def _dispersion(fitted: Estimate) -> float:
+    """Without what imputed cells add, since each new row then adds its own."""
+    design = fitted.design
+    if fitted.glm is not None or not design.n_imputed:
+        return fitted.dispersion
+    added = design.imputation_variance(fitted.slopes)
+    mean = float(np.mean(added if design.weights is None else added * design.weights))
+    return max(fitted.dispersion - mean, fitted.dispersion / 10)
+
+
+def _effects(fitted: Estimate, rows: Residuals) -> StoredEffects | None:
+    design = fitted.design
+    if design.absorbed is None:
+        return None
+    left = fitted.eta(rows) - fitted_values(unswept(design), fitted.solution)[0]
+    if design.offset is not None:
+        left -= design.offset
+    return StoredEffects(*design.absorbed.store(design.absorbed.learn(left, fitted.data.weights)))

@@ -1,0 +1,52 @@
+"""A fit as a whole: its criteria, and the test of all its terms."""
+
+import math
+
+import numpy as np
+
+from modelsieve.kinds.fit.estimation import Estimate, prior_weights
+from modelsieve.schemas.fit import Scores, Test
+from modelsieve.stats.inference.student import f_p
+from modelsieve.stats.inference.wald import Inference
+from modelsieve.stats.linear import criteria
+from modelsieve.stats.linear.diagnostics import Residuals
+
+
+def scores(fitted: Estimate, rows: Residuals) -> Scores:
+    design, family, n = fitted.design, fitted.family, fitted.design.n_rows
+    k, weights = fitted.rank + family.extra_parameters, prior_weights(design)
+    deviance = 0.0 if fitted.perfect else fitted.deviance
+    loss = -2 * family.log_likelihood_at(deviance, design.y, weights, design.trials)
+    return Scores(
+        aic=loss + 2 * k,
+        aicc=loss + 2 * k * n / (n - k - 1) if n > k + 1 else None,
+        bic=loss + math.log(n) * k,
+        loo=_leave_one_out(fitted, rows),
+    )
+
+
+def overall_test(fitted: Estimate, inference: Inference, null_deviance: float) -> Test | None:
+    """From the deviance that the terms explain, or Wald's where that would not hold."""
+    solution = fitted.solution
+    slopes = np.arange(solution.rank) >= solution.intercept
+    count = int(slopes.sum())
+    if not count:
+        return None
+    if fitted.glm is None:
+        null_deviance = solution.tss
+    by_deviance = fitted.glm is None or fitted.design.absorbed is None
+    if inference.meat is None and by_deviance and inference.dispersion > 0:
+        f, df = max(null_deviance - fitted.deviance, 0) / count / inference.dispersion, inference.df
+    else:
+        f, df = inference.joint(slopes)
+    return Test(statistic=f, p=float(f_p(f, count, df)), df=count) if f >= 0 else None
+
+
+def _leave_one_out(fitted: Estimate, rows: Residuals) -> float:
+    """Without a row, one Newton step moves its η by −h/(1 − h) times its working residual."""
+    if fitted.glm is None:
+        return criteria.loo(rows.weighted, rows.leverage)
+    if (rows.leverage == 1).any():
+        return math.nan
+    eta = fitted.glm.eta - rows.raw * rows.leverage / (1 - rows.leverage)
+    return fitted.family.deviance(fitted.design.y, eta, prior_weights(fitted.design))

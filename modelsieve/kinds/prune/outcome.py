@@ -1,0 +1,193 @@
+"""Pruning a model, from its terms to the fit that is left."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import Design
+from modelsieve.design.values import LARGEST
+from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.fit.covariance import default_errors
+from modelsieve.kinds.fit.estimation import swept, unswept
+from modelsieve.kinds.fit.influence import measures
+from modelsieve.kinds.fit.outcome import fit_design
+from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
+from modelsieve.kinds.prune.equation import equation
+from modelsieve.kinds.prune.refits import Refitter, absorbed_df, needs_refits
+from modelsieve.schemas.fit import ErrorOptions
+from modelsieve.schemas.prune import PruneOptions, Pruning, Removal, Step
+from modelsieve.schemas.terms import Log, Missing, Response, Term, column_of, label, parts
+from modelsieve.stats.kernel import Ints, Progress, no_progress
+from modelsieve.stats.linear.prune import Pruned, Rules, needs_log, prune
+from modelsieve.tables.columns import column_type
+
+Build = Callable[[Response, Sequence[Term], Ints | None], Design]
+"""The design of a response and terms, on the rows that have them among these of the table."""
+
+_DEFAULT_ERRORS = ErrorOptions()
+
+
+def rules_of(options: PruneOptions) -> Rules:
+    return Rules(options.max_cook, options.max_vif, options.min_t)
+
+
+def prune_design(
+    build: Build,
+    response: Response,
+    terms: Sequence[Term],
+    options: PruneOptions,
+    *,
+    errors: ErrorOptions = _DEFAULT_ERRORS,
+    names: RowNames = BY_NUMBER,
+    progress: Progress = no_progress,
+) -> Outcome[Pruning]:
+    """Take logs, remove rows and drop terms, and fit the rest on all the rows that it has."""
+
+    def nearly_done(_done: int, _total: int) -> None:
+        progress(len(terms), len(terms) + 1)
+
+    asked, design = terms, build(response, terms, None)
+    if logged := _to_log(design, response, terms, options.log_ratio):
+        response = Log(log=logged[0]) if response in logged else response
+        terms = [Log(log=t) if isinstance(t, str) and t in logged else t for t in terms]
+        design = build(response, terms, None)
+
+    def on_rows(rows: Ints) -> Design:
+        return build(response, terms, rows)
+
+    kind = errors.standard_errors or default_errors(design)
+    refits = Refitter(design, on_rows, kind, errors.lags, lambda _, __: progress(0, 1))
+    pruned = prune(
+        design.data if design.family == "gaussian" else swept(design, unswept(design)),
+        rules_of(options),
+        design.encoding.owners,
+        design.encoding.parents,
+        progress,
+        refits=refits if needs_refits(design, kind) else None,
+        absorbed_df=absorbed_df(design),
+    )
+
+    kept, removed = pruned.terms.tolist(), design.rows[pruned.removed]
+    # A removed row may have been the last of its level, so the levels are learnt again.
+    candidates = on_rows(np.delete(design.rows, pruned.removed)) if len(removed) else design
+    final = candidates.subset(kept)
+    if design.n_dropped and not design.imputes and len(kept) < len(terms):
+        final = _on_all_rows(build, response, [terms[t] for t in kept], removed)
+    triangle = None
+    if design.family == "gaussian" and not len(removed) and not design.n_dropped:
+        whole = replace(pruned.triangle, n_rows=design.n_rows)
+        triangle = whole.subset(design.encoding.columns(kept))
+    fitted = fit_design(
+        final,
+        triangle=triangle,
+        standard_errors=kind,
+        lags=errors.lags,
+        confidence=errors.confidence,
+        candidates=candidates,
+        names=names,
+        progress=nearly_done,
+    )
+
+    removals = _removals(pruned, removed, names)
+    result = Pruning(
+        logged=logged,
+        removed_rows=[r.row if r.label is None else r.label for r in removals],
+        removals=removals,
+        vif_first=pruned.vif_first,
+        steps=[Step(rule=s.rule, term=label(asked[s.term]), value=s.value) for s in pruned.steps],
+        terms=[label(asked[term]) for term in kept],
+        equation=equation(design, fitted.result),
+        fit=fitted.result,
+        n_screened=design.n_rows,
+    )
+    tables = {**fitted.tables, **_screening(design, pruned, names)}
+    return Outcome(result, _warnings(options, pruned) + fitted.warnings, tables, fitted.model)
+
+
+def _to_log(
+    design: Design, response: Response, terms: Sequence[Term], log_ratio: float | None
+) -> list[str]:
+    """Only a column that enters as itself, and in no other term, is the service's to transform.
+
+    It must be positive in rows that are dropped for now too, since they may return.
+    """
+    if log_ratio is None:
+        return []
+    terms = [response, *terms] if design.family == "gaussian" else terms
+    uses = Counter(
+        column_of(p) for term in terms for p in parts(term) if not isinstance(p, Missing)
+    )
+    return [
+        term
+        for term in terms
+        if isinstance(term, str)
+        and uses[term] == 1
+        and column_type(design.columns[term]) == "number"
+        and _spans_orders(design, term, log_ratio)
+    ]
+
+
+def _spans_orders(design: Design, name: str, log_ratio: float) -> bool:
+    values = design.cells.numbers(name)
+    known = values[~np.isnan(values)] if design.imputes else values
+    return bool(needs_log(known, log_ratio)) and not (design.columns[name] <= 0).any()
+
+
+def _on_all_rows(build: Build, response: Response, terms: list[Term], removed: Ints) -> Design:
+    """With the rows that missed only a dropped term, but for any that these terms cannot take."""
+    widest = build(response, terms, None)
+    usable = ~np.isin(widest.rows, removed)
+    with np.errstate(all="ignore"):
+        usable &= np.abs(widest.y) <= LARGEST
+        for variable in widest.encoding.variables:
+            if variable.numeric:
+                usable &= np.abs(widest.values(variable)) <= LARGEST
+    return widest if usable.all() else build(response, terms, widest.rows[usable])
+
+
+def _removals(pruned: Pruned, rows: Ints, names: RowNames) -> list[Removal]:
+    if pruned.screening is None or not len(rows):
+        return []
+    lines = zip(names.each(rows), pruned.screening.cook[pruned.removed].tolist(), strict=True)
+    return [Removal(row=row, label=name, cook=cook) for (row, name), cook in lines]
+
+
+def _screening(design: Design, pruned: Pruned, names: RowNames) -> dict[str, pl.DataFrame]:
+    if pruned.screening is None:
+        return {}
+    leverage, errors, df, dispersion = pruned.screening
+    gaussian = design.family == "gaussian"
+    found = measures(errors, leverage, df, dispersion, gaussian)
+    shown = ("leverage", "cook", "potential", "residual_function", "hadi") if gaussian else found
+    removed = np.zeros(design.n_rows, bool)
+    removed[pruned.removed] = True
+    columns = {**names.columns(design.rows), **{name: found[name] for name in shown}}
+    return {"screening": pl.DataFrame({**columns, "removed": removed}, nan_to_null=True)}
+
+
+def _warnings(options: PruneOptions, pruned: Pruned) -> list[str]:
+    found = []
+    cook = np.empty(0) if pruned.screening is None else pruned.screening.cook
+    if pruned.vif_first:
+        found.append(
+            "The full model had too few rows to fit, so terms were dropped by VIF before any row "
+            "was judged. With so few rows, other terms might have served as well."
+        )
+    if any(math.isinf(step.value) for step in pruned.steps):
+        found.append("A step's value is null where the other terms determine that term exactly.")
+    if np.isnan(cook).any():
+        found.append(
+            "Cook's distance is null for a row of leverage 1, and in a perfect fit. Such rows stay."
+        )
+    if 5 * len(pruned.removed) > max(len(cook), 5):
+        found.append(
+            f"{len(pruned.removed):,} of {len(cook):,} rows were removed, so the fit may not speak "
+            "for the data. Raise `max_cook`, or start from fewer terms."
+        )
+    if options.max_cook and not len(pruned.removed) and (cook > options.max_cook).any():
+        found.append("No row was removed, since `max_cook` would leave too little to fit.")
+    return found

@@ -1,0 +1,102 @@
+"""Checking a `prune`, and what it will cost."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from modelsieve.design import Dependence, Design, check_regression, regression_design, rows_left
+from modelsieve.design.cells import Cells
+from modelsieve.design.response import check_response
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Cost, Outcome, Prepared
+from modelsieve.kinds.fit.preparation import (
+    check_errors,
+    check_label,
+    check_width,
+    design_cost,
+    estimate_seconds,
+)
+from modelsieve.kinds.fit.rows import RowNames
+from modelsieve.kinds.prune.outcome import prune_design
+from modelsieve.kinds.prune.refits import absorbed_df, needs_refits
+from modelsieve.options import StandardErrors
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.prune import PruneSpec, Pruning
+from modelsieve.schemas.terms import Response, Term
+from modelsieve.stats.kernel import Ints, Progress
+from modelsieve.stats.linear.prune import MIN_ROWS
+from modelsieve.tables.columns import unnamed
+
+
+def prepare(spec: PruneSpec, table: pl.DataFrame, limits: Limits) -> Prepared[PruneSpec, Pruning]:
+    label = check_label(spec.label, table)
+    spec, design = check_regression(spec, table, limits, reserved=[] if label is None else [label])
+    check_width(design)
+    effects = absorbed_df(design)
+    beside = f" beside {effects:,} absorbed effects" * bool(effects)
+    if design.n_rows - effects < MIN_ROWS:
+        raise InputError(
+            f"predictors: {rows_left(design)}, and at least {MIN_ROWS} are needed{beside}."
+        )
+    if spec.max_vif is None and design.n_rows - effects <= design.n_columns + 1:
+        raise InputError(
+            f"max_vif: too few rows for {design.n_columns + 1:,} coefficients{beside}: "
+            f"{rows_left(design)}. Set `max_vif`, so that terms are dropped first, or use fewer."
+        )
+    kind = check_errors(spec, design)
+    spec = spec.model_copy(update={"label": label, "standard_errors": kind})
+    return Prepared(spec, prune_cost(design, kind), partial(_run, spec, table, design))
+
+
+def prune_cost(design: Design, standard_errors: StandardErrors) -> Cost:
+    n, p = design.n_rows, design.n_columns
+    one = design_cost(design, standard_errors)
+    seconds = 1.4 * one.seconds + p * (1e-4 + 2e-9 * p * min(n, p))
+    if needs_refits(design, standard_errors):
+        # About half the terms leave, from a model of three quarters the width on average.
+        width = 3 * min(n, p) // 4
+        step = estimate_seconds(n, width, design.family) + 2 * estimate_seconds(
+            n, width, "gaussian"
+        )
+        seconds += step * (1 + min(len(design.labels), n) / 2) * (1 + (design.absorbed is not None))
+    return Cost(seconds, 1.5 * one.bytes + 50.0 * p * min(n, p))
+
+
+def _run(
+    spec: PruneSpec, table: pl.DataFrame, design: Design, progress: Progress
+) -> Outcome[Pruning]:
+    return prune_design(
+        partial(_rebuilt, spec, table, design),
+        spec.response,
+        spec.predictors or [],
+        spec,
+        errors=spec,
+        names=RowNames.of(table, spec.label),
+        progress=progress,
+    )
+
+
+def _rebuilt(
+    spec: PruneSpec,
+    table: pl.DataFrame,
+    checked: Design,
+    response: Response,
+    terms: Sequence[Term],
+    rows: Ints | None,
+) -> Design:
+    """The design of other terms or rows, with all that checking the spec found out."""
+    if rows is None and (response, terms) == (spec.response, spec.predictors):
+        return checked
+    spec = spec.model_copy(update={"response": response, "predictors": list(terms)})
+    design = regression_design(spec, table, rows=rows)
+    if design.family != "gaussian" and design.n_rows > checked.n_rows:
+        check_response(spec, design)
+    if suspected := checked.suspected:
+        names = [name for name in (suspected.cluster, suspected.time) if name is not None]
+        cells = Cells({name: unnamed(table.get_column(name)) for name in names}, design.rows)
+        suspected = Dependence.of(cells, suspected.cluster, suspected.time)
+    return replace(
+        design, suspected=suspected, family_reason=checked.family_reason, left_out=checked.left_out
+    )

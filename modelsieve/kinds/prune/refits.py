@@ -1,0 +1,66 @@
+"""Pruning a model that must be fitted again at each step: another family, or other errors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelsieve.design import Design
+from modelsieve.kinds.fit.coefficients import joint_tests
+from modelsieve.kinds.fit.covariance import infer
+from modelsieve.kinds.fit.estimation import Estimate, estimate, swept, unswept
+from modelsieve.options import StandardErrors
+from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.linear.least_squares import Triangle, reduce
+from modelsieve.stats.linear.prune import MIN_ROWS, Screening
+
+
+def needs_refits(design: Design, standard_errors: StandardErrors) -> bool:
+    plain = design.family == "gaussian" and design.absorbed is None
+    return not plain or standard_errors != "classical"
+
+
+def absorbed_df(design: Design) -> int:
+    return 0 if design.absorbed is None else design.absorbed.df
+
+
+@dataclass
+class Refitter:
+    """`on_rows` gives the same terms' design on other rows of the table."""
+
+    design: Design
+    on_rows: Callable[[Ints], Design]
+    standard_errors: StandardErrors
+    lags: int | None
+    progress: Progress
+    _eta: Floats | None = None
+
+    def screen(self, terms: Ints) -> Screening:
+        fitted = self._estimate(terms)
+        rows = fitted.residuals(progress=self.progress)
+        return Screening(rows.leverage, rows.weighted, fitted.df, fitted.dispersion)
+
+    def remove(self, rows: Ints) -> tuple[Triangle, Ints] | None:
+        if not np.ptp(np.delete(self.design.y, rows)):
+            return None
+        rest = self.on_rows(np.delete(self.design.rows, rows))
+        groups = rest.clusters, rest.times
+        if rest.n_rows - absorbed_df(rest) < MIN_ROWS or any(
+            codes is not None and not codes.any() for codes in groups
+        ):
+            return None
+        self.design, self._eta = rest, None
+        triangle = reduce(swept(rest, unswept(rest)), self.progress)
+        return replace(triangle, n_rows=rest.n_rows - absorbed_df(rest)), rest.encoding.owners
+
+    def t(self, terms: Ints) -> Floats:
+        fitted, kind = self._estimate(terms), self.standard_errors
+        rows = fitted.residuals(hc3=kind == "hc3", progress=self.progress)
+        inference = infer(fitted, rows, kind, self.design.dependence, self.lags, self.progress)
+        return np.sqrt(joint_tests(fitted, inference)[1])
+
+    def _estimate(self, terms: Ints) -> Estimate:
+        design = self.design.subset(terms.tolist())
+        fitted = estimate(design, start=self._eta, progress=self.progress)
+        self._eta = None if fitted.glm is None else fitted.glm.eta
+        return fitted

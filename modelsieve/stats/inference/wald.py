@@ -1,0 +1,97 @@
+"""Standard errors and joint tests of a fit's coefficients, under any covariance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modelsieve.stats.inference.sandwich import Meat
+from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.least_squares import Solution, row_squares
+
+# An error is null if the residuals are blind to more than this share of its classical variance.
+_UNSEEN = 0.01
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The coefficients' covariance is A·M·Aᵀ, with A the unshifted R⁻¹.
+
+    M is the `meat`, or `dispersion` times the identity. `residual_df` is infinite where the
+    dispersion is known. A standard error is NaN where there is nothing to estimate it from.
+    """
+
+    solution: Solution
+    dispersion: float
+    residual_df: float
+    meat: Meat | None = None
+
+    @cached_property
+    def factor(self) -> Floats:
+        return self.solution.unshift(self.solution.r_inverse)
+
+    @property
+    def df(self) -> float:
+        return self.residual_df if self.meat is None or self.meat.df is None else self.meat.df
+
+    @cached_property
+    def std_errors(self) -> Floats:
+        factor, unscaled = self.factor, row_squares(self.factor)
+        if self.meat is None:
+            return np.sqrt(self.dispersion * unscaled)
+        squares = np.maximum(np.einsum("ij,ij->i", factor @ self.meat.matrix, factor), 0)
+        if self.meat.blind is not None:
+            squares[row_squares(factor @ self.meat.blind.T) > _UNSEEN * unscaled] = np.nan
+        return np.asarray(np.sqrt(squares))
+
+    @cached_property
+    def dfs(self) -> Floats:
+        """The degrees of freedom of each coefficient's t."""
+        if self.meat is None or self.meat.small_sample is None:
+            return np.full(self.solution.rank, self.df, np.float64)
+        return self.meat.small_sample.df(self.factor / np.sqrt(row_squares(self.factor))[:, None])
+
+    @property
+    def t(self) -> Floats:
+        return self.solution.coefficients / np.where(self.std_errors > 0, self.std_errors, np.nan)
+
+    def covariance_root(self) -> Floats:
+        """B, such that BBᵀ is the covariance of the shifted coefficients.
+
+        Where the residuals show no variance, the classical one stands in.
+        """
+        if self.meat is None:
+            return np.asarray(self.solution.r_inverse * np.sqrt(self.dispersion))
+        matrix, blind = self.meat.matrix, self.meat.blind
+        if blind is not None and len(blind):
+            matrix = matrix + self.dispersion * blind.T @ blind
+        return self.solution.r_inverse @ square_root(matrix)
+
+    def joint(self, chosen: Bools) -> tuple[float, float]:
+        """Wald's F for all the chosen coefficients being zero, and its denominator's df."""
+        if not chosen.any() or not (self.std_errors[chosen] > 0).all():
+            return np.nan, self.df
+        # With A[chosen]ᵀ = B·T, the test needs only T⁻ᵀβ and BᵀMB, and squares no condition number.
+        basis, triangle = np.linalg.qr(self.factor[chosen].T)
+        effects = np.linalg.solve(triangle.T, self.solution.coefficients[chosen])
+        if self.meat is None:
+            return float(effects @ effects / self.dispersion / len(effects)), self.df
+        spread, axes = np.linalg.eigh(basis.T @ self.meat.matrix @ basis)
+        if spread[0] <= 1e-14 * spread[-1]:
+            return np.nan, self.df
+        f = float(((effects @ axes) ** 2 / spread).mean())
+        if self.meat.small_sample is None:
+            return f, self.df
+        hotelling = self.meat.small_sample.joint_df(basis.T)
+        df = hotelling - len(effects) + 1
+        return (f * df / hotelling, df) if df > 0 else (np.nan, self.df)
+
+
+def square_root(covariance: Floats) -> Floats:
+    """B with BBᵀ equal to a covariance, which may be singular and of very unequal scales."""
+    if not np.isfinite(covariance).all():
+        return np.full_like(covariance, np.nan)
+    scale = np.sqrt(covariance.diagonal().clip(min=0))
+    safe = np.where(scale > 0, scale, 1.0)
+    spread, axes = np.linalg.eigh(covariance / safe / safe[:, None])
+    return np.asarray(scale[:, None] * axes * np.sqrt(spread.clip(min=0)))
