@@ -8,7 +8,7 @@ import pytest
 
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
-from modelsieve.reports import describe
+from modelsieve.kinds.describe.report import report as description
 from tests.support.analysis import checked, example, run
 from tests.support.reports import build
 
@@ -88,5 +88,5 @@ def test_an_uncentred_r2_is_named_as_such():
 def test_a_description_opens_with_a_finding(asked, opening):
     _, spec, table = checked({"kind": "describe", **asked}, example("wage"))
     outcome = run(spec.model_dump(), table)
-    answer = describe.report(Finished(spec, outcome.result, outcome.tables)).answer()
+    answer = description(Finished(spec, outcome.result, outcome.tables)).answer()
     assert answer[0].startswith(opening) and " ".join(answer).count("(r = 0.953)") <= 1

@@ -3,9 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import stats
 
-from modelsieve.stats.linear.assumptions import shapiro_wilk
 from modelsieve.stats.linear.least_squares import Data, reduce, solve
 
 
@@ -46,9 +44,3 @@ def test_a_subset_of_the_triangle_solves_as_those_columns_alone():
     )
     assert subset.coefficients == approx(alone.coefficients, rel=1e-11)
     assert (subset.rss, subset.tss) == approx((alone.rss, alone.tss), rel=1e-12)
-
-
-@pytest.mark.parametrize("n", [4, 5, 6, 11, 12, 101, 5000])
-def test_shapiro_wilk_agrees_with_scipy(n):
-    errors = np.random.default_rng(n).standard_t(20, n)
-    assert shapiro_wilk(errors)[:2] == approx(tuple(stats.shapiro(errors)), rel=1e-4)

@@ -8,8 +8,8 @@ from modelsieve.kinds.fit.estimation import Estimate, prior_weights
 from modelsieve.schemas.fit import Scores, Test
 from modelsieve.stats.inference.student import f_p
 from modelsieve.stats.inference.wald import Inference
-from modelsieve.stats.linear import criteria
 from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.search.criteria import information_penalty
 
 
 def scores(fitted: Estimate, rows: Residuals) -> Scores:
@@ -18,9 +18,9 @@ def scores(fitted: Estimate, rows: Residuals) -> Scores:
     deviance = 0.0 if fitted.perfect else fitted.deviance
     loss = -2 * family.log_likelihood_at(deviance, design.y, weights, design.trials)
     return Scores(
-        aic=loss + 2 * k,
-        aicc=loss + 2 * k * n / (n - k - 1) if n > k + 1 else None,
-        bic=loss + math.log(n) * k,
+        aic=loss + float(information_penalty("aic", n, k)),
+        aicc=loss + float(information_penalty("aicc", n, k)),
+        bic=loss + float(information_penalty("bic", n, k)),
         loo=_leave_one_out(fitted, rows),
     )
 
@@ -44,9 +44,10 @@ def overall_test(fitted: Estimate, inference: Inference, null_deviance: float) -
 
 def _leave_one_out(fitted: Estimate, rows: Residuals) -> float:
     """Without a row, one Newton step moves its η by −h/(1 − h) times its working residual."""
-    if fitted.glm is None:
-        return criteria.loo(rows.weighted, rows.leverage)
     if (rows.leverage == 1).any():
         return math.nan
+    if fitted.glm is None:
+        errors = rows.weighted / (1 - rows.leverage)
+        return float(errors @ errors)
     eta = fitted.glm.eta - rows.raw * rows.leverage / (1 - rows.leverage)
     return fitted.family.deviance(fitted.design.y, eta, prior_weights(fitted.design))

@@ -7,8 +7,10 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from modelsieve.stats.kernel import Floats, Ints, Progress, no_progress
-from modelsieve.stats.linear.criteria import FULL_LEVERAGE
 from modelsieve.stats.linear.least_squares import Data, Solution, row_squares
+
+FULL_LEVERAGE = 1 - 1e-9
+"""A row at or above this leverage is fitted by itself alone, and cannot be left out."""
 
 
 @dataclass(frozen=True)
