@@ -5,7 +5,7 @@ column must first look the part, by its name or by how its values are laid out.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -15,21 +15,30 @@ from modelsieve.design.cells import Groups
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.tables.periods import as_periods
 
-_ID_WORD = re.compile(
-    "(u|uu|gu|p|hh)?ids?|(nr|subject|subj|participant|patient|person|respondent|individual|cluster"
-    "|unit|household|family|firm|company|school|classroom|teacher|student|pupil|child|hospital"
-    "|clinic|centre|center|site|store|shop|customer|user|account|village|county|country|state|plot"
-    "|batch|animal|litter|编号)(id)?"
+_ID = re.compile("(u|uu|gu|p|hh)?ids?|nr|subject|subj|participant|patient|respondent|cluster|编号")
+_UNIT = re.compile(
+    "person|individual|unit|household|family|firm|company|school|classroom|teacher|student|pupil"
+    "|child|hospital|clinic|centre|center|site|store|shop|customer|user|account|village|county"
+    "|country|state|plot|batch|animal|litter"
 )
-_TIME_WORD = re.compile(
-    "t|time|period|year|yr|quarter|qtr|month|week|days?|date|wave|visit|timestamp|step|年份?|日期|时间"
+_TAGS = ("id", "no", "number", "num", "code", "name", "key", "index")
+_CALENDAR = (
+    "year|yr|年份?",
+    "quarter|qtr|季度?",
+    "month|mo|月份?",
+    "week|wk",
+    "days?|日",
+    "hour|hr",
 )
+_TIME = re.compile("|".join([*_CALENDAR, "t|time|period|date|wave|visit|timestamp|step|日期|时间"]))
+_FIRST_YEAR = 1600
 _LEAST_NAMED, _LEAST_LABELS, _LEAST_UNNAMED = 5, 10, 20
 _PAIRS = 30
 
 
 class Grouping(NamedTuple):
-    """A column that could be a cluster. `amounts` says that its numbers might be no mere labels."""
+    """A column that could be a cluster. It may be `named` as an id, or hold numbers that
+    could be `amounts`."""
 
     name: str
     codes: Ints
@@ -37,19 +46,33 @@ class Grouping(NamedTuple):
     amounts: bool
 
 
-def named_as_id(name: str) -> bool:
-    """As `subject`, `patient_id`, `SchoolNo` and `schoolid` are, and `family_size` is not."""
+def named_as_id(name: str, numeric: bool) -> bool:
+    """As `subject`, `patient_id` and `SchoolNo` are. Numbers called `school` could be years of it."""
     words = _words(name)
-    if len(words) > 1 and words[-1] in ("no", "number", "num", "code", "name", "key", "index"):
-        words = words[:-1]
     if not words or (len(words) > 1 and words[0] in ("n", "num", "number")):
         return False
-    return words[0] == "id" or bool(_ID_WORD.fullmatch(words[-1]))
+    if words[0] == "id" or _ID.fullmatch(words[-1]):
+        return True
+    tagged = len(words) > 1 and words[-1] in _TAGS
+    noun = words[-2] if tagged else words[-1].removesuffix("id")
+    bare = noun == words[-1]
+    return bool(_ID.fullmatch(noun) or _UNIT.fullmatch(noun)) and not (bare and numeric)
 
 
 def named_as_time(name: str) -> bool:
-    words = [word for word in _words(name) if word not in ("index", "id", "no", "number")]
-    return len(words) == 1 and bool(_TIME_WORD.fullmatch(words[0]))
+    return bool(_TIME.fullmatch(_stem(name)))
+
+
+def finer_parts(name: str, names: Collection[str]) -> list[str]:
+    """The columns that divide this one's periods, coarsest first: `quarter` for `year`."""
+
+    def unit(column: str) -> int | None:
+        stem = _stem(column)
+        return next((i for i, word in enumerate(_CALENDAR) if re.fullmatch(word, stem)), None)
+
+    own = unit(name)
+    units = {} if own is None else {other: unit(other) or 0 for other in names}
+    return sorted((other for other in units if units[other] > (own or 0)), key=units.__getitem__)
 
 
 def could_label(column: pl.Series) -> bool:
@@ -65,20 +88,27 @@ def grouping(
 ) -> Grouping | None:
     """`head` gives the other predictors on the first rows."""
     codes, values = groups
-    named, numeric = named_as_id(name), values.dtype.is_numeric()
+    if len(values) < _LEAST_NAMED:
+        return None
+    numeric = values.dtype.is_numeric()
+    named, hinted = named_as_id(name, numeric), named_as_id(name, False)
     doubtful = not named and (numeric or predictor)
-    least = _LEAST_NAMED if named else _LEAST_UNNAMED if doubtful else _LEAST_LABELS
+    least = _LEAST_NAMED if hinted else _LEAST_UNNAMED if doubtful else _LEAST_LABELS
     if len(values) < least:
         return None
     sizes = np.bincount(codes + 1)[1:]
     repeated = sizes[sizes > 1]
-    if len(repeated) < least or repeated.sum() < len(codes) * (0.1 if named else 0.5):
+    if len(repeated) < least or repeated.sum() < len(codes) * (0.1 if hinted else 0.5):
         return None
     if sizes.max() > len(codes) * (0.5 if named else 0.25):
         return None
-    if doubtful and not (_laid_out_as_ids(groups, sizes) or _carries_columns(codes, head())):
-        return None
-    return Grouping(name, codes, named, numeric and not named)
+    if not doubtful:
+        return Grouping(name, codes, named, False)
+    even = _laid_out_evenly(codes, sizes)
+    many = hinted and len(values) >= _LEAST_UNNAMED
+    if even or many or _counts_from_one(values, sizes) or _carries_columns(codes, head()):
+        return Grouping(name, codes, hinted and even, numeric and not (hinted and even))
+    return None
 
 
 def periods(name: str, values: pl.Series, predictor: bool) -> bool:
@@ -90,33 +120,41 @@ def periods(name: str, values: pl.Series, predictor: bool) -> bool:
     if values.dtype == pl.String:
         return as_periods(values) is not None
     named = named_as_time(name)
-    if named and not predictor:
+    if not named and values[0] < _FIRST_YEAR:
+        return False
+    steps = np.diff(values.to_numpy().astype(np.float64))
+    even = np.mean(np.isclose(steps, np.median(steps), rtol=0.01)) >= 0.6
+    if named and (even or not predictor):
         return True
-    steps = np.diff(values.cast(pl.Float64).to_numpy())
-    even = np.mean(steps < 1.01 * steps.min()) >= 0.7
-    return bool(named and even) or ((even or named) and as_periods(values) is not None)
+    return bool(even or named) and as_periods(values) is not None
+
+
+def _stem(name: str) -> str:
+    return " ".join(word for word in _words(name) if word not in _TAGS)
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).casefold())
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).casefold())
 
 
-def _laid_out_as_ids(groups: Groups, sizes: Ints) -> bool:
-    """Each label's rows lie together, or are as many as the others', or the labels count from 1."""
-    codes, values = groups
-    if (
-        np.count_nonzero(codes[1:] != codes[:-1]) < 1.1 * len(sizes)
-        or sizes.var() < sizes.mean() / 4
-    ):
-        return True
-    counting = values.dtype.is_numeric() and values[0] in (0, 1) and values[-1] < 1.1 * len(values)
-    # Amounts such as years of tenure thin out toward the top, and ids do not.
-    return bool(counting and np.median(sizes[-len(sizes) // 4 :]) > np.median(sizes) / 2)
+def _laid_out_evenly(codes: Ints, sizes: Ints) -> bool:
+    """Each label's rows lie together, or are about as many as every other's."""
+    runs = np.count_nonzero(codes[1:] != codes[:-1])
+    return bool(
+        runs < 1.1 * len(sizes) or sizes @ sizes / len(codes) - len(codes) / len(sizes) < 0.25
+    )
+
+
+def _counts_from_one(values: pl.Series, sizes: Ints) -> bool:
+    """Amounts such as years of tenure do too, but they thin out toward the top."""
+    if not values.dtype.is_numeric() or values[0] not in (0, 1) or values[-1] > 1.1 * len(values):
+        return False
+    return bool(sizes[-len(sizes) // 4 :].mean() > sizes.mean() / 2)
 
 
 def _carries_columns(codes: Ints, x: Floats) -> bool:
     """Whether two predictors that vary from row to row never do within a label."""
-    order = np.argsort(codes[: len(x)], kind="stable")
+    order = np.argsort(codes[: len(x)])
     same = np.flatnonzero(np.diff(codes[order]) == 0)
     same = same[:: max(len(same) // _PAIRS, 1)]
     if len(same) < _PAIRS // 2:

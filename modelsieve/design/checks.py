@@ -33,8 +33,6 @@ from modelsieve.tables.columns import find_column, require_numeric, unnamed
 
 S = TypeVar("S", bound=RegressionSpec)
 
-_NONE_FOUND = Found(None, None, ())
-
 
 def check_regression(
     spec: S,
@@ -44,31 +42,32 @@ def check_regression(
     searching: bool = False,
     intercept: bool = True,
     reserved: Sequence[str] = (),
+    kept: Sequence[Term] = (),
 ) -> tuple[S, Design]:
     """The spec with every default filled in and its columns spelled right, and its design.
 
     Filling that spec again changes nothing. At least two rows are left; whether that is enough for
     the columns is the caller's to judge. `reserved` columns are never default predictors. Only when
     `searching` does `auto` impute, and is a cluster or time that was found used. Otherwise it is
-    `design.suspected`, and its field stays omitted.
+    `design.suspected`, and the fields stay omitted. Such a column may stop being a default
+    predictor, unless it is in a `kept` term.
     """
     asked = _with_roles(spec, table)
     if asked.absorb and not intercept:
         raise InputError("absorb: fixed effects include an intercept. Leave `intercept` true.")
     spec, design = _fill(asked, table, limits, searching, intercept, reserved)
-    found = _NONE_FOUND
+    found = Found()
     if spec.cluster is None or (spec.time is None and (searching or spec.cluster is False)):
-        movable = searching and asked.predictors is None
+        movable: set[str] = set()
+        if searching and asked.predictors is None:
+            held = {column_of(part).strip().casefold() for term in kept for part in parts(term)}
+            movable = {n for n in design.encoding.inputs if n.strip().casefold() not in held}
         found = find_dependence(spec, design, table, movable)
-    if searching and found != _NONE_FOUND:
-        spec, design = _fill(_using(found, spec), table, limits, True, intercept, reserved)
-    elif found != _NONE_FOUND:
-        design = replace(design, suspected=_suspected(found, design, table))
-    unused = {
-        field: False
-        for field, column in (("cluster", found.cluster), ("time", found.time))
-        if getattr(spec, field) is None and column is None
-    }
+    if found.cluster or found.time:
+        if not searching:
+            return spec, replace(design, suspected=_suspected(found, design, table))
+        spec, design = _fill(_using(found, spec), table, limits, searching, intercept, reserved)
+    unused = {field: False for field in ("cluster", "time") if getattr(spec, field) is None}
     return spec.model_copy(update=unused), design
 
 

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from modelsieve.design.cells import groups_of
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Missing, Term
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.tables.columns import column_type, numbers, unnamed
 
 _MAX_LEVELS = 50
@@ -60,6 +61,11 @@ def _reasons(
     numeric = column_type(response) in ("number", "boolean")
     y = numbers(response.head(_SAMPLE), "response") if numeric else None
 
+    outcomes = None
+    if imputing and unnamed(response).head(_SAMPLE).n_unique() <= 3:
+        codes, values = groups_of(unnamed(response))
+        outcomes = codes if len(values) == 2 else None
+
     def reason(column: pl.Series) -> str | None:
         kind, present = column_type(column), column.count()
         sparse = 2 * present <= len(column)
@@ -67,7 +73,7 @@ def _reasons(
             return "dates"
         if sparse and (not imputing or present < _LEAST_VALUES):
             return "mostly empty"
-        if imputing and column.has_nulls() and _tells_response(column, response):
+        if outcomes is not None and column.has_nulls() and _tells_response(column, outcomes):
             return "empty exactly where the response has one of its values"
         if kind == "text":
             if not sparse:
@@ -87,19 +93,12 @@ def _reasons(
     return ((column.name, reason(column)) for column in columns)
 
 
-def _tells_response(column: pl.Series, response: pl.Series) -> bool:
+def _tells_response(column: pl.Series, outcomes: Ints) -> bool:
     """As a reason for leaving tells who left. Imputing it would leak the answer."""
-    known = unnamed(response).is_not_null()
-    empty, values = unnamed(column).is_null().filter(known), unnamed(response).filter(known)
-    for side in (empty, ~empty):
-        own = values.filter(side)
-        if (
-            len(own) >= _LEAST_VALUES
-            and (own == own[0]).all()
-            and (values == own[0]).sum() == len(own)
-        ):
-            return True
-    return False
+    known = outcomes >= 0
+    empty = unnamed(column).is_null().to_numpy()[known]
+    agree = empty == (outcomes[known] == 1)
+    return len(agree) >= _LEAST_VALUES and bool(agree.all() or not agree.any())
 
 
 def refuse_stray_words(column: pl.Series, field: str) -> None:

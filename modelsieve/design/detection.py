@@ -1,6 +1,6 @@
 """Looking for a cluster or a time that the spec did not name."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from scipy import special
 from modelsieve.design import candidates
 from modelsieve.design.building import role_columns
 from modelsieve.design.candidates import Grouping
-from modelsieve.design.cells import Cells, spread_over
+from modelsieve.design.cells import Cells, groups_of, spread_over
 from modelsieve.design.dependence import cluster_codes, time_ranks
 from modelsieve.design.design import Design
 from modelsieve.design.missing import TOLERATED_LOSS
-from modelsieve.design.sampling import columns_at, sample_of, sample_size
+from modelsieve.design.sampling import sample_of, sample_size
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats import dependence
 from modelsieve.stats.absorption import nested
@@ -28,7 +28,7 @@ from modelsieve.tables.columns import unnamed
 
 _LEVEL = 0.01
 """How often independent rows are taken for clustered, and again how often for serial."""
-_LEAST_ROWS = 20
+_LEAST_ROWS, _LEAST_PERIODS = 20, 8
 _LEAST_DESIGN_EFFECT, _LEAST_SERIAL = 1.2, 0.1
 _MOST_COLUMNS, _MOST_TESTS = 200, 12
 _SAMPLED_CLUSTERS = 250
@@ -37,36 +37,29 @@ _SAMPLED_CLUSTERS = 250
 class Found(NamedTuple):
     """`displaced` are those of these columns that stop being default predictors."""
 
-    cluster: str | None
-    time: str | None
-    displaced: tuple[str, ...]
+    cluster: str | None = None
+    time: str | None = None
+    displaced: tuple[str, ...] = ()
 
 
 def find_dependence(
-    spec: RegressionSpec, design: Design, table: pl.DataFrame, movable: bool
+    spec: RegressionSpec, design: Design, table: pl.DataFrame, movable: Collection[str]
 ) -> Found:
     """Only the fields that the spec omits are looked for. `movable` predictors may be displaced."""
     if design.n_rows < _LEAST_ROWS:
-        return Found(None, None, ())
+        return Found()
     search = _Search(design, _open_cells(spec, design, table), movable)
     cluster = search.cluster() if spec.cluster is None else None
-    time = None
-    if spec.time is None:
-        units = design.clusters if cluster is None else cluster_codes(search.cells, cluster.name)
-        time = search.time(units)
-        if cluster and time and not cluster.named and search.are_spans(cluster, time):
-            cluster = None  # Blocks of time, such as the months of a daily series.
-        if time is None and cluster is None and units is None and spec.cluster is None:
-            cluster, time = search.absorbed_panel()
-    elif cluster and not cluster.named and design.times is not None:
-        cluster = None if _are_spans(cluster.codes, design.times) else cluster
-    names = [cluster and cluster.name, time]
-    if cluster and time == cluster.name:
-        names[0] = None
-    displaced = [
-        name for name in names if name is not None and search.displaces(name, name == time)
-    ]
-    return Found(names[0], time, tuple(displaced))
+    units = design.clusters if cluster is None else cluster_codes(search.cells, cluster.name)
+    time = search.time(units) if spec.time is None else None
+    times = design.times if time is None else time_ranks(search.cells, time)
+    if cluster and times is not None and not cluster.named and _are_spans(cluster.codes, times):
+        cluster = None  # Blocks of time, such as the months of a daily series.
+    if spec.cluster is None and spec.time is None and cluster is None and time is None:
+        cluster, time = search.absorbed_panel()
+    group = None if cluster is None or cluster.name == time else cluster.name
+    displaced = [name for name in (group, time) if name and search.displaces(name, name == time)]
+    return Found(group, time, tuple(displaced))
 
 
 def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Cells:
@@ -86,14 +79,14 @@ def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Ce
 
 
 def _named(name: str) -> bool:
-    return candidates.named_as_id(name) or candidates.named_as_time(name)
+    return candidates.named_as_id(name, False) or candidates.named_as_time(name)
 
 
 @dataclass(frozen=True)
 class _Search:
     design: Design
     cells: Cells
-    movable: bool
+    movable: Collection[str]
     _samples: dict[bytes, Sample] = field(default_factory=dict)
 
     def cluster(self) -> Grouping | None:
@@ -103,7 +96,7 @@ class _Search:
         for grouping in groupings:
             at, codes = self._whole_groups(grouping.codes)
             sample = self._sample(at, without=None if grouping.amounts else grouping.name)
-            pilot = dependence.pilot_sparing(sample, codes)
+            pilot = dependence.pilot_sparing(sample, codes).tamed()
             found = dependence.intraclass(pilot, codes)
             effect = 1 + found.size * (np.bincount(codes)[codes].mean() - 1)
             if not _clear(found, len(groupings)) or (effect < _LEAST_DESIGN_EFFECT):
@@ -121,10 +114,10 @@ class _Search:
         names = [name for name in self.cells.columns if self._holds_periods(name)][:_MOST_TESTS]
         clear = {}
         for name in names:
-            times = time_ranks(self.cells, name)
+            times = self._finest_order(name)
             if name in self._predictors and not _indexes(times, units):
                 continue
-            found = self._serial(name, times, units)
+            found = self._serial(times, units)
             if _clear(found, len(names)) and found.size >= _LEAST_SERIAL:
                 clear[name] = found.z
         return max(clear, key=clear.__getitem__, default=None)
@@ -139,16 +132,13 @@ class _Search:
                 return unit, time
         return None, None
 
-    def are_spans(self, cluster: Grouping, time: str) -> bool:
-        return _are_spans(cluster.codes, time_ranks(self.cells, time))
-
     def displaces(self, name: str, is_time: bool) -> bool:
         """Numbers along which the response clearly trends stay, since the model needs them."""
-        if not self.movable or name not in self._predictors:
+        if name not in self.movable:
             return False
         if name in self._factors:
             return not is_time
-        if not is_time and candidates.named_as_id(name):
+        if not is_time and candidates.named_as_id(name, False):
             return True
         codes = time_ranks(self.cells, name)
         at = spread_over(len(codes), sample_size(self.design))
@@ -167,7 +157,7 @@ class _Search:
         absorbed = self.design.absorbed.columns if self.design.absorbed else ()
         for name in self.cells.columns:
             # A factor that the caller chose has its own effects, which leave nothing to find.
-            if name in absorbed or (name in self._factors and not self.movable):
+            if name in absorbed or (name in self._factors and name not in self.movable):
                 continue
             groups, predictor = self.cells.groups(name), name in self._predictors
             grouping = candidates.grouping(name, groups, predictor, partial(self._head, name))
@@ -178,14 +168,25 @@ class _Search:
         values = self.cells.groups(name).values
         return candidates.periods(name, values, name in self._predictors)
 
-    def _serial(self, name: str, times: Ints, units: Ints | None) -> Correlation:
+    def _finest_order(self, name: str) -> Ints:
+        """The ranks of a column's periods, split by any columns such as `quarter` beside `year`."""
+        times = time_ranks(self.cells, name)
+        if times.max() + 1 < _LEAST_PERIODS:
+            return times
+        for part in candidates.finer_parts(name, self.cells.columns):
+            codes, values = self.cells.groups(part)
+            if values.dtype.is_numeric():
+                times = groups_of(pl.Series(times * len(values) + codes)).codes
+        return times
+
+    def _serial(self, times: Ints, units: Ints | None) -> Correlation:
         if units is not None:
             at, codes = self._whole_groups(units, times)
             if len(np.unique(codes * (times.max() + 1) + times[at])) > codes.max() + 1:
-                residuals = fit_pilot(self._sample(at)).residuals
+                residuals = fit_pilot(self._sample(at)).tamed().residuals
                 return dependence.serial_within(residuals, times[at], codes)
         at = self._first_periods(times)
-        return dependence.serial(fit_pilot(self._sample(at)).residuals, _dense(times[at]))
+        return dependence.serial(fit_pilot(self._sample(at)).tamed(), _dense(times[at]))
 
     def _whole_groups(self, codes: Ints, times: Ints | None = None) -> tuple[Ints, Ints]:
         """The rows of some groups, and their new codes. Large groups give their earliest rows."""
@@ -216,11 +217,17 @@ class _Search:
         return sample._replace(x=self._without(sample.x, without))
 
     def _head(self, without: str) -> Floats:
-        return self._without(self._first_rows, without)
+        return self._first_rows[:, [name != without for name in self.design.encoding.inputs]]
 
     @cached_property
     def _first_rows(self) -> Floats:
-        return columns_at(self.design, np.arange(min(self.design.n_rows, sample_size(self.design))))
+        """Each predictor's own numbers, or the codes of its text."""
+        cells, head = self.design.cells, slice(sample_size(self.design))
+        columns = [
+            cells.groups(name).codes[head] if name in self._factors else _numbers(cells, name, head)
+            for name in self.design.encoding.inputs
+        ]
+        return np.array(columns, np.float64).reshape(len(columns), len(cells.rows[head])).T
 
     def _without(self, x: Floats, name: str | None) -> Floats:
         if name not in self._predictors:
@@ -248,6 +255,11 @@ class _Tested(NamedTuple):
         owners[self.codes] = outer
         means = np.bincount(self.codes, self.pilot.residuals) / np.bincount(self.codes)
         return dependence.differ_by_group(means, owners) < _LEVEL
+
+
+def _numbers(cells: Cells, name: str, rows: slice) -> Floats:
+    text = cells.columns[name].dtype == pl.String  # Only an indicator reads such a column.
+    return cells.empty(name)[rows].astype(np.float64) if text else cells.numbers(name, rows)
 
 
 def _clear(found: Correlation, tests: int) -> bool:

@@ -18,7 +18,7 @@ def sample_size(design: Design) -> int:
 
 def sample_of(design: Design, at: Ints, family: Family) -> Sample:
     """Absorbed effects become an offset for counts, and else are swept out of a linear model."""
-    x, y = columns_at(design, at), design.y[at]
+    x, y = Matrix(design.encoding, design.cells.take(at)).whole(), design.y[at]
     weights = np.ones(len(at))
     for given in (design.weights, design.trials):
         weights = weights if given is None else weights * given[at]
@@ -32,10 +32,6 @@ def sample_of(design: Design, at: Ints, family: Family) -> Sample:
     factors = Absorbed.of(design.cells.take(at), design.absorbed.columns)
     swept = factors.sweep(np.column_stack([x, y]), weights)
     return sample._replace(x=swept[:, :-1], y=swept[:, -1], family=GAUSSIAN)
-
-
-def columns_at(design: Design, at: Ints) -> Floats:
-    return Matrix(design.encoding, design.cells.take(at)).whole()
 
 
 def _level_offsets(design: Design, absorbed: Absorbed) -> tuple[Floats, Floats]:

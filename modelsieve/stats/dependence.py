@@ -13,6 +13,7 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import row_squares
 from modelsieve.stats.pilot import Pilot, Sample, clear_columns, fit_pilot
 
+_LEAST_PAIRS = 8
 _GROUP_LEVEL = 0.8
 """A column belongs to the groups when they account for this share of its variance."""
 
@@ -108,10 +109,16 @@ def differ_by_group(values: Floats, codes: Ints) -> float:
     return float(special.fdtrc(*df, between / df[0] / (within / df[1])))
 
 
-def serial(residuals: Floats, times: Ints) -> Correlation:
-    """The correlation of each period's mean residual with the next one's."""
-    series = np.bincount(times, residuals) / np.sqrt(np.bincount(times))
-    return _lagged(series[1:] * series[:-1], series)
+def serial(pilot: Pilot, times: Ints) -> Correlation:
+    """The correlation of each period's mean residual with the next one's.
+
+    Fitting smooth columns alone makes neighbours' covariance negative, which is added back.
+    """
+    roots = np.sqrt(np.bincount(times))
+    series = np.bincount(times, pilot.residuals) / roots
+    basis = group_sums(pilot.basis, times) / roots[:, None]
+    bias = np.einsum("ij,ij->i", basis[1:], basis[:-1]) * np.mean(series**2)
+    return _lagged(series[1:] * series[:-1] + bias, series)
 
 
 def serial_within(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
@@ -129,9 +136,9 @@ def serial_within(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
 
 
 def _lagged(products: Floats, series: Floats) -> Correlation:
-    if not products.any():
+    if len(products) < _LEAST_PAIRS or not np.ptp(products):
         return NO_CORRELATION
-    z = products.sum() / np.sqrt(products @ products)
+    z = products.sum() / np.sqrt(len(products) * products.var(ddof=1))
     return Correlation(float(products.mean() / np.mean(series**2)), float(z))
 
 

@@ -39,6 +39,14 @@ class Pilot(NamedTuple):
     residuals: Floats
     basis: Floats
 
+    def tamed(self) -> "Pilot":
+        """With the largest 2% of residuals cut down, so that a few wild rows decide no test."""
+        sizes = np.abs(self.residuals)
+        rank = len(sizes) - 1 - len(sizes) // 50
+        bound = np.partition(sizes, rank)[rank]
+        cut = np.clip(self.residuals, -bound, bound)
+        return self._replace(residuals=cut - self.basis @ (cut @ self.basis))
+
 
 def fit_pilot(sample: Sample) -> Pilot:
     """The residuals of a perfect fit are 0."""

@@ -1,0 +1,94 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.dependence import CASES, NONE, panel, series, share_right, subjects
+from modelsieve.errors import InputError
+from tests.support.analysis import example
+from tests.support.designs import fill
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if CASES[case][2] != NONE])
+def test_dependence_is_found(case):
+    assert share_right(case, 8, seed=1) >= 0.6
+
+
+def test_independent_rows_are_left_alone():
+    shares = [share_right(case, 15, seed=1) for case in CASES if CASES[case][2] == NONE]
+    assert np.mean(shares) >= 0.95
+
+
+@pytest.mark.parametrize("text", [True, False])
+def test_a_search_takes_an_id_from_the_default_predictors_but_not_a_region(rng, text):
+    region = rng.integers(0, 5, 600)
+    table = subjects(rng, p=1, text=text).with_columns(
+        region=np.array(list("abcde"))[region], y=pl.col("y") + region
+    )
+    spec, design = fill(table)
+    assert (spec.cluster, spec.time, spec.predictors) == ("subject", False, ["x0", "region"])
+    assert np.bincount(design.clusters).tolist() == [20] * 30
+    assert "subject" in fill(table, kept=["Subject"])[0].predictors
+    assert fill(table, cluster=False)[1].clusters is None
+
+
+def test_a_fit_only_suspects(rng):
+    spec, design = fill(panel(rng), False, predictors=["x0"])
+    assert (spec.cluster, spec.time, design.clusters, design.times) == (None,) * 4
+    assert (design.suspected.cluster, design.suspected.time) == ("firm", "year")
+
+
+def test_a_time_that_is_found_stays_a_predictor_only_with_a_trend(rng):
+    trending = series(rng, trend=0.1)
+    assert "year" in fill(trending)[0].predictors
+    assert "year" not in fill(trending, time="year")[0].predictors
+    spec = fill(series(rng))[0]
+    assert spec.time == "year" and "year" not in spec.predictors
+
+
+def test_the_bundled_tables():
+    def found(name, response, **fields):
+        spec = fill(example(name), response=response, **fields)[0]
+        return spec.cluster, spec.time
+
+    assert found("states", "gsp") == ("state", "year")
+    assert found("states", "gsp", absorb=["state"]) == ("state", "year")
+    assert found("macro", "unemp") == (False, "year")
+    assert found("wage", "wage") == found("wage", "wage", predictors=["educ"]) == (False, False)
+
+
+def test_schools_are_taken_over_their_classes_only_if_they_differ(rng):
+    room = np.repeat(np.arange(120), 10)
+    y = rng.normal(size=120)[room] + rng.normal(size=1200)
+    table = {"y": y, "x": rng.normal(size=1200), "class_id": room, "school_id": room // 4}
+    assert fill(table)[0].cluster == "class_id"
+    assert fill({**table, "y": y + rng.normal(size=30)[room // 4]})[0].cluster == "school_id"
+
+
+@pytest.mark.parametrize(("count", "size"), [(10, 5000), (20_000, 3)])
+def test_a_tall_table_is_judged_on_a_sample(rng, count, size):
+    assert fill(subjects(rng, count, size, p=2))[0].cluster == "subject"
+
+
+def test_named_columns_give_codes_and_ranks():
+    table = {
+        "y": [1.0, 3, 2, 5, 4, 7],
+        "x": [2.0, 1, 4, 3, 6, 5],
+        "who": ["b", "a", None, "b", "c", "a"],
+        "when": ["Feb 2020", "Jan 2020", "Mar 2020", "Dec 2021", "Jan 2020", None],
+    }
+    spec, design = fill(table, cluster="Who", time="when")
+    assert (spec.predictors, design.rows.tolist()) == (["x"], [0, 1, 3, 4])
+    assert (design.clusters.tolist(), design.times.tolist()) == ([1, 0, 1, 2], [1, 0, 2, 0])
+    for fields, message in [
+        ({"time": "who"}, "time: .*no period"),
+        ({"cluster": "y"}, "is the response"),
+        ({"cluster": "x", "time": "x"}, "is the cluster"),
+        ({"cluster": "one"}, "cluster: column 'one' is constant"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            fill({**table, "one": [1] * 6}, **fields)
