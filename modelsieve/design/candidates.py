@@ -47,7 +47,7 @@ class Grouping(NamedTuple):
 
 
 def named_as_id(name: str, numeric: bool) -> bool:
-    """As `subject`, `patient_id` and `SchoolNo` are. Numbers called `school` could be years of it."""
+    """As `subject`, `patient_id` and `SchoolNo` are. A numeric `school` could be years of it."""
     words = _words(name)
     if not words or (len(words) > 1 and words[0] in ("n", "num", "number")):
         return False

@@ -92,7 +92,10 @@ def _with_roles(spec: S, table: pl.DataFrame) -> S:
     }
     for field in ("trials", "exposure", "cluster", "time"):
         if (name := named(getattr(spec, field))) is not None:
-            filled[field] = find_column(table, name, field).name
+            column = find_column(table, name, field)
+            filled[field] = column.name
+            if field in ("trials", "exposure"):
+                require_numeric(column, field)
             if filled[field] == target:
                 raise InputError(f"{field}: {target!r} is the response. Choose another column.")
     for i, name in enumerate(filled["absorb"]):

@@ -7,7 +7,7 @@ import polars as pl
 
 from modelsieve.design.cells import Cells
 from modelsieve.stats.kernel import Ints
-from modelsieve.tables.periods import read_periods
+from modelsieve.tables.periods import as_periods, read_periods
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,12 @@ def time_ranks(cells: Cells, name: str) -> Ints:
     column = cells.columns[name]
     if not len(cells) or (column.dtype != pl.String and not len(cells.gaps(name))):
         return cells.groups(name).codes
+    if len(cells) < len(column):  # Rows that are not used need hold no period.
+        column = column.clear(len(column)).scatter(cells.rows, cells.column(name))
     column = column.fill_null(strategy="forward").fill_null(strategy="backward")
     if column.dtype == pl.String:
-        column = pl.Series(read_periods(column.alias(name), "time").position)
+        # Only the order matters, so a period far from the others is no fault here.
+        column = pl.Series(
+            (as_periods(column) or read_periods(column.alias(name), "time")).position
+        )
     return Cells({name: column}, cells.rows).groups(name).codes

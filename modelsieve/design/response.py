@@ -23,6 +23,7 @@ S = TypeVar("S", bound=RegressionSpec)
 _YES = ("1", "true", "yes", "y")
 _SAME = {"1": "true", "true": "1", "0": "false", "false": "0"}
 _PROBED_ROWS = 200
+_LEAST_CLASS_ROWS = 10
 _LEAST_ROWS = 3
 _MANY_ZEROS, _MANY_NEGATIVE = 0.05, 0.01
 _NEAR_ZERO = 5
@@ -41,18 +42,17 @@ def plain_family(spec: S, table: pl.DataFrame) -> S:
     binary = spec.trials is None and (
         family == "binomial" or (family == "auto" and not _rates(spec))
     )
+    if binary and column.dtype == pl.String and _holds_words(column):
+        family = "binomial"
     event = None
     if binary and (family == "binomial" or unnamed(column).head(_PROBED_ROWS).n_unique() <= 3):
         rows = usable_rows(spec, table, complete=spec.missing != "impute")
         cells = Cells({column.name: unnamed(column)}, rows)
-        count = len(cells.groups(column.name).values)
-        if count and (count == 2 or family == "binomial"):
+        values = cells.groups(column.name).values
+        if len(values) and (family == "binomial" or _two_classes(values, len(rows))):
             family, event = "binomial", _event(cells, column.name, spec.event)
     if event is None:
-        _require_numbers(column, binary)
-    for field in ("trials", "exposure"):
-        if (name := getattr(spec, field)) is not None:
-            require_numeric(table.get_column(name), field)
+        require_numeric(column, "response")
     if spec.trials is not None:
         trials = table.get_column(spec.trials).cast(pl.Float64).to_numpy()
         if (wrong := (trials < 0) | (trials % 1 > 0)).any():
@@ -145,14 +145,18 @@ def _check_options(spec: RegressionSpec, family: FamilyName) -> None:
         )
 
 
-def _require_numbers(column: pl.Series, labels_allowed: bool) -> None:
-    try:
-        require_numeric(column, "response")
-    except InputError as error:
-        if not labels_allowed or column_type(column) != "text":
-            raise
-        count = unnamed(column).drop_nulls().n_unique()
-        raise InputError(f"{error} Labels serve only if there are two; it has {count:,}.") from None
+def _two_classes(values: pl.Series, n_rows: int) -> bool:
+    """A few rows of measurements can have two values by chance, unless those are plainly codes."""
+    if len(values) != 2:
+        return False
+    coded = not values.dtype.is_numeric() or tuple(values) in ((0, 1), (1, 2), (-1, 1))
+    return coded or n_rows >= _LEAST_CLASS_ROWS
+
+
+def _holds_words(column: pl.Series) -> bool:
+    """As labels do, and numbers with a mistake among them do not."""
+    values = unnamed(column).head(_PROBED_ROWS).drop_nulls().unique()
+    return 2 * values.cast(pl.Float64, strict=False).null_count() > len(values)
 
 
 def _event(cells: Cells, name: str, asked: Event | None) -> Event:
@@ -169,6 +173,12 @@ def _event(cells: Cells, name: str, asked: Event | None) -> Event:
         counts = np.bincount(groups.codes)
         rare = np.argsort(-counts, kind="stable")[2:]
         at = int(np.isin(groups.codes, rare).argmax())
+        if values.dtype == pl.String:
+            raise InputError(
+                f"response: column {name!r} is text with {len(values):,} labels, but a response "
+                f"may have only two. Row {cells.rows[at] + 1} holds a third, "
+                f"{shown(cells.column(name)[at])}. Merge labels, or leave out their rows."
+            )
         problem = (
             f"one of {len(values):,} different values, but `binomial` needs two. For counts of "
             "successes, name the column of `trials`."
@@ -233,6 +243,7 @@ def _refuse_any(design: Design, field: str, name: str, wrong: Bools, problem: st
         _refuse(field, name, design.cells.numbers(name)[at], design.rows[at], problem)
 
 
-def _refuse(field: str, name: str, value: str | float, row: int, problem: str) -> NoReturn:
-    cell = shown(value) if isinstance(value, str) else level_name(value)
-    raise InputError(f"{field}: column {name!r} holds {cell} in row {row + 1}, {problem}")
+def _refuse(field: str, name: str, value: float, row: int, problem: str) -> NoReturn:
+    raise InputError(
+        f"{field}: column {name!r} holds {level_name(value)} in row {row + 1}, {problem}"
+    )

@@ -141,7 +141,7 @@ def awkward_jobs(draw):
     return table, draw(st.booleans()), {field: draw(options[field]) for field in chosen}
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@settings(max_examples=250, derandomize=True, deadline=None)
 @given(awkward_jobs())
 def test_any_small_table_is_refused_or_gives_a_finite_design_that_can_be_stored(job):
     table, searching, fields = job

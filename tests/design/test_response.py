@@ -16,14 +16,14 @@ X = [1.0, 4, 2, 8, 5, 7]
         ([True] * 4 + [False] * 2, None, True),
         (["Yes"] * 4 + ["No"] * 2, None, "Yes"),
         (["good"] * 4 + ["bad"] * 2, None, "bad"),
-        ([7, 7, 7, 7, 3, 3], None, 3),
+        ([7, 7, 3] * 4, None, 3),
         (["good"] * 4 + ["bad"] * 2, "GOOD", "good"),
         ([1, 1, 1, 1, 0, 0], "0", 0),
         ([True] * 4 + [False] * 2, 0, False),
     ],
 )
 def test_two_values_are_binomial_and_one_is_the_event(values, asked, event):
-    spec, design = fill({"y": values, "x": X}, event=asked)
+    spec, design = fill({"y": values, "x": range(len(values))}, event=asked)
     assert (spec.family, spec.link, spec.event) == ("binomial", "logit", event)
     assert design.y.tolist() == [float(value == event) for value in values]
 
@@ -60,6 +60,7 @@ def test_auto_takes_the_family_that_made_the_data(draw, family):
 
 def test_whole_wages_logs_and_a_named_family_stay_gaussian():
     assert fill(example("wage"), response="wage")[0].family == "gaussian"
+    assert fill({"y": [3, 4, 4], "x": [4, 5, 6]})[0].family == "gaussian"
     two = {"y": [1, 2, 2, 1, 1, 2], "x": X}
     assert fill(two, response={"log": "y"})[0].family == "gaussian"
     assert fill(two, family="gaussian")[1].y.tolist() == two["y"]
@@ -77,13 +78,14 @@ def test_absorbed_effects_are_no_overdispersion():
     ("y", "asked", "message"),
     [
         ([0, 2, -1, 4, 0, 3], {"family": "poisson"}, "holds -1 in row 3, which is no count"),
-        ([0, 2.5, 1, 4, 0, 3], {"exposure": "n"}, "holds 2.5 in row 2"),
+        ([0.0, 2.5, 1, 4, 0, 3], {"exposure": "n"}, "holds 2.5 in row 2"),
         ([None, 2, 0, 4, 1, 3], {"family": "gamma"}, "holds 0 in row 3"),
         ([0, 2, 1, 9, 0, 3], {"trials": "n"}, "holds 9 in row 4, which is more than"),
         ([0, 1, 1, 1, 0, 1], {"trials": "z"}, "trials: column 'z' holds -2 in row 2"),
         ([0, 2, 1, 9, 0, 3], {"exposure": "z"}, "exposure: column 'z' holds -2 in row 2"),
-        (list("aabbcb"), {"family": "binomial"}, "holds 'c' in row 5, one of 3"),
-        (list("aabbcb"), {}, "row 5.*3 "),
+        (list("aabbcb"), {"family": "binomial"}, "Row 5 holds a third, 'c'"),
+        (list("aabbcb"), {}, "is text with 3 labels"),
+        ([0, 1, 1, 0, 2, 1], {"event": 1}, "holds 2 in row 5, one of 3"),
         (list("aaaaaa"), {}, "'a' in every row"),
         ([1] * 6, {"family": "binomial"}, "'1' in every row"),
         ([0] * 6, {"exposure": "n"}, "no row has an event"),
