@@ -22,9 +22,9 @@ from scipy.special import ndtr
 from benchmarks.harness import Stack, duration, peak_memory, seconds, show
 from modelsieve.stats.functional import sparse_smooth
 from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.regression import METHODS, to_sample
+from modelsieve.stats.functional.regression import METHODS, Subjects, to_sample
 from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.resampling import fold_labels
+from modelsieve.stats.resampling import Independent
 from modelsieve.stats.splines import bsplines, roughness, without_constant
 from tests.support.curves import model_1, wide_spec, wide_table
 
@@ -35,7 +35,10 @@ TRAIN, TEST = 200, 1000
 def write_problem(folder, grid, curves, y):
     """The spline blocks, folds and grids that the service arrives at, as text files."""
     train = Curves.from_matrix(grid, curves[:TRAIN])
-    scaling, _ = to_sample(train, np.empty((TRAIN, 0)), y[:TRAIN], 20, no_progress)
+    labels = np.empty(TRAIN, int)
+    for number, fold in enumerate(Independent(TRAIN).folds(5, 0)):
+        labels[fold.test] = number
+    scaling, _ = to_sample(Subjects(train, np.empty((TRAIN, 0)), y[:TRAIN]), 20, no_progress)
     scores, free = (
         scaling.scores(Curves.from_matrix(grid, curves), no_progress),
         without_constant(8),
@@ -46,7 +49,7 @@ def write_problem(folder, grid, curves, y):
         "test": blocks[TRAIN:],
         "y": y[:TRAIN],
         "omega": free.T @ roughness(8) @ free,
-        "labels": fold_labels(TRAIN, 5, 0)[y[:TRAIN].argsort().argsort()],
+        "labels": labels[y[:TRAIN].argsort().argsort()],
         "smoothing": sparse_smooth.SMOOTHING,
         "shares": sparse_smooth.LAMBDAS,
     }

@@ -25,9 +25,12 @@ class CurveSource(Request):
     last: ColumnName | None = None
     """Wide: the last column of the readings."""
     grid: list[Point] | None = Field(None, min_length=2, max_length=MAX_POINTS)
-    """Wide: where each column was read, in any order. By default 1, 2, 3, ..."""
+    """Wide: where each column was read, in any order. By default 1, 2, 3, ..., and charts then
+    show the wavelengths, dates or other numbers in the columns' names."""
     span: list[Point] | None = Field(None, min_length=2, max_length=2)
     """Wide: short for an evenly spaced `grid`, as its first and last points."""
+    label: ColumnName | None = None
+    """Wide: a column that names the curves in tables and charts."""
     id: ColumnName | None = None
     """Long: the column that says which curve a reading belongs to."""
     t: ColumnName | None = None
@@ -41,7 +44,9 @@ class CurveSource(Request):
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
         given = {name for name, value in self if value is not None} - {"transform"}
-        wide = given - {"grid", "span"} in ({"columns"}, {"first", "last"})
+        wide = given - {"grid", "span", "label"} in ({"columns"}, {"first", "last"})
+        if {"id", "label"} <= given:
+            raise ValueError("`id` names the curves of a long table, so leave out `label`")
         if not wide and given != {"id", "t", "value"}:
             raise ValueError(
                 "give `columns`, or `first` and `last`, for a row per curve; or `id`, `t` and "

@@ -7,16 +7,17 @@ from pydantic import ConfigDict, Field
 from modelsieve.schemas.base import DatasetSpec, Number, Result, Seed
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.fpca import CurveSummary
-from modelsieve.schemas.terms import Response, Terms
+from modelsieve.schemas.terms import Event, Response, Terms
 
 Method = Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]
+CurveFamily = Literal["gaussian", "binomial"]
 ComponentCount = Annotated[int, Field(ge=1, le=50)]
 BasisSize = Annotated[int, Field(ge=4, le=30)]
 FoldCount = Annotated[int, Field(ge=2, le=20)]
 
 
 class FamSpec(DatasetSpec):
-    """Explain a number by a curve: a sum of smooth effects of the curve's component scores."""
+    """Explain a number or a yes-or-no outcome by smooth effects of a curve's component scores."""
 
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -24,7 +25,13 @@ class FamSpec(DatasetSpec):
     curves: CurveSource
     """Where the table holds the curves."""
     response: Response
-    """The numeric column to explain, or its logarithm. In a long table, one value per curve."""
+    """The column to explain, or its logarithm: numbers, or two labels. In a long table, one value
+    per curve."""
+    family: Literal["auto", CurveFamily] = "auto"
+    """`auto` is `binomial` for a response of two values, which needs the method `auto`."""
+    event: Event | None = None
+    """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
+    rarer value."""
     covariates: Terms = Field(default_factory=list)
     """Other terms, which enter linearly and are never dropped."""
     method: Method = "auto"
@@ -60,11 +67,13 @@ class FamSpec(DatasetSpec):
     """Whether to repeat everything in outer folds, for `cv_rmse` and `baselines`."""
     confidence: float = Field(0.95, ge=0.5, le=0.999999)
     """The coverage of the bands, and of the intervals from `predict`."""
+    fdr: float = Field(0.05, gt=0, le=0.5)
+    """For `auto`: the expected share of false findings among the `established` components."""
     seed: Seed = 0
 
 
 class Effect(Result):
-    """How the response moves with one component's score."""
+    """How the response moves with one component's score. For `binomial`, its log odds."""
 
     component: int
     """Its number, from 1."""
@@ -81,7 +90,8 @@ class Effect(Result):
     value: list[float]
     """The effect on that grid. Its mean over the curves is 0."""
     lower: list[float]
-    """The lower edge of a pointwise band."""
+    """The lower edge of a pointwise band for the true effect. It allows for the selection and for
+    the estimated eigenfunctions, and need not be centred on `value`."""
     upper: list[float]
     """The upper edge."""
     eigenfunction: list[float]
@@ -94,6 +104,8 @@ class Effect(Result):
     """What the push down adds to the response."""
     change_up: float
     """What the push up adds to it."""
+    event_probability: list[float] | None = None
+    """For `binomial`: the event's mean probability, if every curve had the score at each `zeta`."""
 
 
 class Covariate(Result):
@@ -107,6 +119,8 @@ class Covariate(Result):
     """The lower end of its interval."""
     upper: float
     """The upper end."""
+    ratio: Number = None
+    """For `binomial`: the odds ratio of one more unit."""
 
 
 class Stage(Result):
@@ -144,6 +158,24 @@ class Baselines(Result):
     """A functional linear model: the covariates and the first k scores, with k tuned."""
 
 
+class Accuracy(Result):
+    """Of predictions for curves that a model had not seen."""
+
+    mse: float
+    """The mean squared error, which for `binomial` is the Brier score."""
+    deviance: Number = None
+    """For `binomial`: the mean deviance of a curve, which is twice the log loss."""
+    auc: Number = None
+    """For `binomial`: the chance that an event gets a higher probability than a non-event."""
+    error_rate: Number = None
+    """For `binomial`: the share of curves whose likelier class is the wrong one."""
+
+
+class Validation(Accuracy):
+    baselines: dict[Literal["mean", "linear"], Accuracy]
+    """The same for the simpler models."""
+
+
 class Fam(CurveSummary):
     """Its table `fitted` has a line per curve. With a log response, all is on the log scale."""
 
@@ -151,13 +183,26 @@ class Fam(CurveSummary):
     """The method used."""
     response: str
     """The response's label."""
+    family: CurveFamily = "gaussian"
+    """For `binomial`, effects and coefficients are in log odds, and errors are of probabilities."""
+    event: Event | None = None
+    """For `binomial`: the value whose probability is modelled."""
     selected: list[int]
     """The components that matter, numbered from 1."""
     probabilities: list[float] | None
     """For `auto`: each component's posterior probability of mattering. Those at 0.6 or more are
     selected; predictions weigh in the others too."""
+    established: list[int] | None = None
+    """For `auto`: the components that can be relied on, at a false discovery rate of `fdr`."""
+    probable: list[int] | None = None
+    """For `auto`: the others that more likely than not have an effect, however small."""
     effects: list[Effect]
-    """One per selected component."""
+    """One per selected component. The table `bands` has every component's band."""
+    weak_effects: list[Effect] = Field(default_factory=list)
+    """One per component that is established or probable, but not selected."""
+    importance: list[float] | None = None
+    """On `grid`: where along the curve the model finds what it uses. Its integral is 1. Null if
+    there are no effects."""
     intercept: float
     """The response where every covariate and effect is 0."""
     covariates: list[Covariate]
@@ -173,3 +218,5 @@ class Fam(CurveSummary):
     `"validate": false`."""
     baselines: Baselines | None
     """Null with `"validate": false`."""
+    validation: Validation | None = None
+    """The error on unseen curves in more measures. Null with `"validate": false`."""

@@ -18,6 +18,17 @@ class FpcaSpec(DatasetSpec):
     """How many to return. By default as many as the curves carry, up to 20."""
 
 
+class Axis(Result):
+    """What the points of `grid` stand for. It has either `points` or `dates`."""
+
+    name: str
+    """The column `t`, or the words that the curves' columns share."""
+    points: list[float] | None = None
+    """The numbers that the columns' names hold, such as wavelengths."""
+    dates: list[str] | None = None
+    """In ISO 8601."""
+
+
 class CurveSummary(Result):
     """What the curves look like, after any transform."""
 
@@ -32,6 +43,8 @@ class CurveSummary(Result):
     """The number of components."""
     grid: list[float]
     """The rising points at which the mean and the eigenfunctions are given."""
+    axis: Axis | None = None
+    """Null where the grid speaks for itself."""
     mean: list[float]
     """The mean curve."""
     eigenvalues: list[float]

@@ -92,6 +92,11 @@ class MethodRecord(Result):
     """Σₖ ∫(f̂ₖ − fₖ)² dζ, with both centred and the eigenfunctions' signs aligned."""
     ise_by_component: dict[int, Spread]
     """The terms of that sum."""
+    band_coverage: Spread | None = None
+    """The share of the true effects' points inside their 95% bands, selected or not. Null if
+    there are no effects."""
+    band_width: Spread | None = None
+    """The mean width of those bands."""
     selected_counts: dict[int, int]
     """How many replicates selected each component."""
 

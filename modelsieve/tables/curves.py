@@ -22,7 +22,7 @@ class CurveTable:
     """Every curve that the table names, in order of appearance, even one with no readings.
 
     `owners` is each row's curve, or −1. `ids` are None for a wide table. `bands` is the grid
-    before any transform.
+    before any transform. `names` are a wide table's labels.
     """
 
     curves: Curves
@@ -30,12 +30,17 @@ class CurveTable:
     ids: pl.Series | None
     bands: Floats
     warnings: list[str] = field(default_factory=list)
+    names: pl.Series | None = None
 
     def labels(self, chosen: Ints) -> pl.Series:
         """The ids of these curves, or their row numbers."""
         if self.ids is None:
             return pl.Series("row", chosen + 1)
         return self.ids.gather(chosen).alias("id")
+
+    def key_columns(self, chosen: Ints) -> list[pl.Series]:
+        """What a table with a line for each of these curves opens with."""
+        return [self.labels(chosen), *([] if self.names is None else [self.names.gather(chosen)])]
 
 
 def resolve_source(source: CurveSource, table: pl.DataFrame) -> CurveSource:
@@ -80,7 +85,10 @@ def resolve_source(source: CurveSource, table: pl.DataFrame) -> CurveSource:
             f"{point:g}. Give each column its own point, or leave one out."
         )
     written = {"columns": columns, "grid": grid, "first": None, "last": None, "span": None}
-    return source.model_copy(update={**written, "transform": transform})
+    label = None if source.label is None else name(source.label, "label")
+    if label in columns:
+        raise InputError(f"curves.label: {label!r} holds readings. Name another column.")
+    return source.model_copy(update={**written, "label": label, "transform": transform})
 
 
 def source_columns(source: CurveSource) -> list[str]:
@@ -123,7 +131,9 @@ def _read_wide(source: CurveSource, table: pl.DataFrame, where: str) -> CurveTab
     if (bad := _first_unusable(matrix.ravel(), source)) is not None:
         row, j = divmod(bad, len(names))
         raise _unusable(source, where, names[j], row, grid[j], matrix[row, j])
-    return CurveTable(Curves.from_matrix(grid, matrix), np.arange(table.height), None, grid)
+    labels = None if source.label is None else as_labels(by_name[source.label])
+    curves = Curves.from_matrix(grid, matrix)
+    return CurveTable(curves, np.arange(table.height), None, grid, names=labels)
 
 
 def _read_long(source: CurveSource, table: pl.DataFrame, where: str) -> CurveTable:

@@ -6,14 +6,17 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from modelsieve.errors import InputError
+from modelsieve.kinds.base import Model
 from modelsieve.kinds.fam import KIND
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.schemas.limits import Limits
-from modelsieve.stats.functional import group_lasso
 from modelsieve.stats.functional.regression import METHODS
-from modelsieve.stats.resampling import fold_labels
+from modelsieve.stats.functional.simulation import EIGENVALUES, SHAPES, Truth
+from modelsieve.stats.penalised import descent
+from modelsieve.stats.resampling import Independent
 from tests.support.analysis import checked, example, predict, result, run
 from tests.support.curves import LONG, long_table, small_truth, wide_spec, wide_table
 
@@ -61,9 +64,9 @@ def test_auto_beats_pls_on_tecator():
 
 def test_cv_rmse_is_the_error_of_whole_refits():
     outcome, order = run(spec_of(validate=True), TABLE), np.argsort(Y)
-    labels, expected, means = fold_labels(150, 5, 0, index=1), np.empty(150), np.empty(150)
-    for fold in range(5):
-        train, test = order[labels != fold], order[labels == fold]
+    expected, means = np.empty((2, 150))
+    for fold in Independent(150).folds(5, 0, index=1):
+        train, test = order[fold.train], order[fold.test]
         expected[test] = predict(spec_of(), TABLE[train], TABLE[test])["predictions"]
         means[test] = Y[train].mean()
     found = outcome.result
@@ -101,8 +104,8 @@ def test_covariates_enter_as_ordinary_terms(method):
     slopes = [covariate["estimate"] for covariate in found["covariates"]]
     centre = found["intercept"] + np.mean(np.c_[age, group == "b", group == "c"] @ slopes)
     assert centre == pytest.approx(table["y"].mean(), abs=0.02)
-    with pytest.raises(InputError, match="column 'group' has the level 'z'"):
-        predict(spec, table, table[:1].with_columns(group=pl.lit("z")))
+    unseen = predict(spec, table, table[:1].with_columns(group=pl.lit("z")))
+    assert np.isfinite(unseen["predictions"][0]) and "'z'" in unseen["warnings"][0]
 
 
 def test_a_level_that_one_curve_has_survives_validation():
@@ -179,7 +182,7 @@ def test_fewer_curves_than_components(method):
 
 
 def test_tuning_chooses_only_where_every_fold_converged(monkeypatch):
-    monkeypatch.setattr(group_lasso, "MAX_SWEEPS", 5)
+    monkeypatch.setattr(descent, "MAX_SWEEPS", 3)
     outcome = run(spec_of(components=20), TABLE[:60])
     stage, grid = outcome.result.tuning.stages[0], outcome.tables["tuning"]
     assert 0 < stage.not_converged == grid["rmse"].null_count() < stage.tried
@@ -228,7 +231,7 @@ def test_progress_rises_and_can_stop_the_job(method):
         ({}, wide_table(CURVES, np.full(150, 0.1)), "response: column 'y' is constant"),
         ({}, wide_table(CURVES, np.full(150, np.nan)), "response: column 'y' is empty"),
         ({}, wide_table(0 * CURVES + GRID, Y), "curves do not differ"),
-        ({}, TABLE.with_columns(y=pl.lit("a")), "response: column 'y' is text"),
+        ({}, TABLE.with_columns(y=pl.Series(list("abc") * 50)), "response: column 'y'"),
         ({"response": "x3"}, TABLE, "response: 'x3' is a column of the curves"),
         ({"covariates": ["y"]}, TABLE, r"covariates\[0\]: 'y' is the response"),
         ({"covariates": [f"x{j}" for j in range(8)]}, TABLE[:12], "covariates: 12 curves"),
@@ -303,3 +306,63 @@ def test_an_adaptive_stage_after_an_empty_first_fit_stays_tame(method):
         noise = np.random.default_rng(seed).normal(size=15)
         found = result(spec_of(method, components=20), wide_table(CURVES[:15], noise))
         assert found["tuning"]["stages"][1]["rmse"] < 2 * noise.std()
+
+
+@pytest.mark.parametrize("method", ["auto", "ssefam"])
+def test_intervals_follow_the_confidence_and_can_be_for_the_mean(method):
+    truth, inside = small_truth(noise_variance=1e-6), []
+    new, means = truth.draw_signal(300, np.random.default_rng(7))
+    y = means + np.random.default_rng(8).normal(0, truth.sigma, 300)
+    for seed in range(4):
+        table = wide_table(*truth.draw(150, np.random.default_rng(seed)))
+        model = run(spec_of(method), table).model
+
+        def share(values, model=model, **options):
+            answer = KIND.predict(model, wide_table(new), PredictOptions(**options))
+            assert np.less_equal(answer.lower, answer.predictions).all()
+            return np.mean((answer.lower < values) & (values < answer.upper))
+
+        inside.append(
+            [share(y), share(y, confidence=0.5), *(share(v, interval="mean") for v in (means, y))]
+        )
+    usual, half, of_means, too_narrow = np.mean(inside, axis=0)
+    assert usual > 0.9 and 0.4 < half < 0.65 and of_means > 0.88 and too_narrow < 0.8
+    with pytest.raises(InputError, match="model: a `fam` job has only one"):
+        KIND.predict(model, TABLE, PredictOptions(model="bic"))
+
+
+def test_a_first_version_record_predicts_the_same_and_takes_another_confidence():
+    model = run(spec_of(), TABLE).model
+    later = "version", "logistic", "confidence", "freedom", "surprises", "posterior"
+    values, arrays = (
+        {name: part for name, part in parts.items() if not name.startswith(later)}
+        for parts in (model.values, model.arrays)
+    )
+    old = Model(values | {"width": stats.t.ppf(0.975, 149)}, arrays)
+    for options, tolerance in ((PredictOptions(), 1e-9), (PredictOptions(confidence=0.8), 0.01)):
+        now, then = (KIND.predict(stored, TABLE, options) for stored in (model, old))
+        assert then.upper == pytest.approx(now.upper, abs=tolerance)
+    with pytest.raises(InputError, match="interval: this job predates"):
+        KIND.predict(old, TABLE, PredictOptions(interval="mean"))
+
+
+def test_small_effects_are_probable_though_not_selected():
+    effects = {k: lambda z, k=k: SHAPES["score"](z) / k for k in range(1, 13)}
+    truth = Truth(effects, 0.5, EIGENVALUES, points=60)
+    table = wide_table(*truth.draw(200, np.random.default_rng(0)))
+    found = result(wide_spec(truth.grid, validate=False), table)
+    weak = {effect["component"] for effect in found["weak_effects"]}
+    assert weak == {*found["established"], *found["probable"]} - set(found["selected"])
+    assert len(weak & set(effects)) >= 2 and len(weak - set(effects)) <= 1
+    assert {1, 2} <= set(found["established"]) <= set(effects) - set(found["probable"])
+
+
+def test_importance_lies_where_the_curve_holds_the_signal():
+    rng, t = np.random.default_rng(0), np.linspace(0, 1, 60)
+    bumps = np.exp(-(((t - np.linspace(0.1, 0.9, 5)[:, None]) / 0.05) ** 2))
+    heights = rng.normal(size=(150, 5))
+    curves = heights * [3, 2.8, 2.6, 1, 0.9] @ bumps + rng.normal(0, 0.02, (150, 60))
+    table = wide_table(curves, heights[:, 3] + rng.normal(0, 0.3, 150))
+    density = np.array(result(wide_spec(t, components=8, validate=False), table)["importance"])
+    assert np.trapezoid(density, t) == pytest.approx(1)
+    assert np.trapezoid(density * (np.abs(t - 0.7) < 0.1), t) > 0.9

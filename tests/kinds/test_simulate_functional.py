@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from modelsieve.errors import InputError
-from modelsieve.kinds.simulate_functional import truth_of
+from modelsieve.kinds.simulate_functional.design import truth_of
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.functional.simulation import MODELS, signal_variance
 from modelsieve.stats.kernel import no_progress
@@ -73,6 +73,7 @@ def test_own_design_and_its_metrics():
 def test_an_effect_beyond_the_components_offered_counts_as_missed():
     outcome = run(spec_of({"n": 150}, ["fam"], components=5))
     record = outcome.result.methods["fam"]
+    assert record.band_coverage.mean <= 0.5
     assert record.tpr.mean == 0.5 and "Component 9" in outcome.warnings[0]
     assert record.ise_by_component[9].mean == pytest.approx(
         signal_variance({9: MODELS[1][9]}), rel=0.01
@@ -94,3 +95,28 @@ def test_an_effect_beyond_the_components_offered_counts_as_missed():
 def test_a_bad_design_is_refused(design, message):
     with pytest.raises(InputError, match=message):
         checked(spec_of(design))
+
+
+def shapes(*names):
+    return [{"component": 2 * i + 1, "shape": name} for i, name in enumerate(names)]
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"model": 1},
+        {"components": shapes("vee", "sine"), "snr": 0.3},
+        {"components": shapes("b", "d"), "points": 25, "noise_variance": 3, "snr": 20},
+    ],
+)
+def test_bands_cover_the_true_effects_and_are_not_idly_wide(design):
+    found = result(spec_of(design, ["auto", "fam", "cssfam"], 5, components=10))
+    for record in found["methods"].values():
+        errors = [record["ise_by_component"][str(k)]["mean"] for k in found["true_components"]]
+        assert record["band_coverage"]["mean"] >= 0.92
+        assert record["band_width"]["mean"] / 2 < 3 * np.sqrt(np.mean(errors))
+
+
+def test_no_effects_have_no_coverage():
+    found = result(spec_of({"components": [], "n": 30}, components=3))
+    assert found["methods"]["ssefam"]["band_coverage"] is None

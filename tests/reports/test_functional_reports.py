@@ -1,6 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 
+from tests.support.analysis import run
 from tests.support.curves import LONG, long_table, small_truth, wide_spec, wide_table
 from tests.support.reports import build
 
@@ -21,7 +23,14 @@ def test_fpca_of_sparse_curves():
 def test_fam_by_default():
     built = build(wide_spec(TRUTH.grid, components=5, sweeps=50), wide_table(CURVES, Y))
     assert built.answer[0] == "Of the curves' 5 components, components 1 and 3 matter for y."
-    assert built.charts == ["effects", "directions", "probabilities", "validation", "predictions"]
+    assert built.charts == [
+        "effects",
+        "directions",
+        "importance",
+        "probabilities",
+        "validation",
+        "predictions",
+    ]
     assert built.tables["effects"].height == 100 and built.tables["directions"].height == 82
     assert built.tables["validation"]["model"].to_list() == ["auto", "functional linear", "mean"]
 
@@ -41,3 +50,65 @@ def test_simulation():
     )
     assert built.charts == ["rmspe", "exact", "selection", "ise"]
     assert built.tables["components"].height == 40 and "predicts best" in built.answer[0]
+    assert "The 95% bands hold" in built.answer[-1]
+    first = built.page.split("</figure>")[0]
+    assert first.count("<th ") == 9 and "Band coverage" in first and "_mean" not in first
+    assert "band_coverage_se" in built.tables["methods"].columns
+
+
+def test_two_classes_of_named_spectra():
+    names = {f"x{j}": f"nir_{900 + 5 * j}" for j in range(41)}
+    table = wide_table(CURVES).rename(names)
+    table = table.with_columns(
+        grade=np.where(Y > 0.5, "prime", "plain"), lot=np.array([f"<b>{i}" for i in range(100)])
+    )
+    curves = {"first": "nir_900", "last": "nir_1100", "label": "lot"}
+    spec = {"kind": "fam", "curves": curves, "response": "grade", "components": 5, "sweeps": 50}
+    built = build(spec, table)
+    assert built.answer[0].endswith("for whether grade is 'prime'.") and "AUC" in built.answer[-1]
+    assert "tells the classes apart" in " ".join(built.answer) and "<b>" not in built.page
+    assert "1000" in built.chart_text("importance") and "1000" in built.chart_text("directions")
+    assert built.tables["fitted"].columns[:2] == ["row", "label"]
+    assert built.tables["importance"]["position"][-1] == 1100
+    assert built.tables["validation"]["auc"][2] == 0.5
+
+
+def test_an_axis_of_dates_shows_dates():
+    table = long_table(19_700 + 9 * np.arange(41), CURVES).cast({"when": pl.Int32})
+    built = build({"kind": "fpca", "curves": LONG, "components": 2}, table.cast({"when": pl.Date}))
+    assert built.tables["eigenfunctions"]["date"][0] == "2023-12-09"
+    for chart in ("curves", "modes"):
+        assert "2024" in built.chart_text(chart) and "19800" not in built.chart_text(chart)
+
+
+@pytest.mark.parametrize(
+    ("names", "axis"),
+    [
+        (["850nm", "852.5nm", "855nm"], {"name": "nm", "points": [850, 852.5, 855]}),
+        (["4000", "3998", "3996"], {"name": "Column", "points": [4000, 3998, 3996]}),
+        (["X.900", "X.902", "X.904"], {"name": "X", "points": [900, 902, 904]}),
+        (["s2_0.5", "s2_0.6", "s2_0.7"], {"name": "s", "points": [0.5, 0.6, 0.7]}),
+        (["age_0_4", "age_5_9", "age_10_plus"], {"name": "age", "points": [0, 5, 10]}),
+        (["lag-1", "lag0", "lag1"], {"name": "lag", "points": [-1, 0, 1]}),
+        (
+            ["2020-02-28", "2020-02-29", "2020-03-01"],
+            {"name": "Date", "dates": ["2020-02-28", "2020-02-29", "2020-03-01"]},
+        ),
+        (["x_001", "x_002", "x_003"], None),
+        (["q7", "q2", "q9"], None),
+        (["low", "mid", "high"], None),
+        (["2020-13-01", "2020-14-01", "2020-15-01"], None),
+    ],
+)
+def test_numbers_in_the_columns_names_become_the_axis_and_leave_the_grid_alone(names, axis):
+    table = pl.DataFrame(CURVES[:, :3], names)
+    found = run({"kind": "fpca", "curves": {"columns": names}}, table).result
+    assert found.grid == [1, 2, 3] and found.model_dump(exclude_none=True).get("axis") == axis
+    given = {"kind": "fpca", "curves": {"columns": names, "span": [0, 1]}}
+    assert run(given, table).result.axis is None
+
+
+def test_uneven_names_on_an_even_grid_are_pointed_out():
+    table = pl.DataFrame(CURVES[:, :4], ["h0", "h1", "h4", "h24"])
+    outcome = run({"kind": "fpca", "curves": {"first": "h0", "last": "h24"}}, table)
+    assert "curves.grid" in outcome.warnings[0]

@@ -14,7 +14,7 @@ from modelsieve.stats.functional.additive import Settings, evaluate
 from modelsieve.stats.functional.linear import linear
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.resampling import fold_labels
+from modelsieve.stats.resampling import Independent
 from modelsieve.stats.splines import bsplines, roughness, without_constant
 from tests.support.curves import sample_of, small_truth
 
@@ -94,9 +94,8 @@ def test_fold_moments_give_the_held_out_errors_of_a_refit(seed, folds):
         sample, lambda z: z[..., None] ** [1, 2], Settings(8, folds, seed), no_progress
     )
     x = np.c_[sample.fixed, (sample.scores[..., None] ** [1, 2]).reshape(40, -1)]
-    labels = fold_labels(40, folds, seed)
-    for fold, split in enumerate(found.splits):
-        out = labels == fold
+    for fold, split in zip(Independent(40).folds(folds, seed), found.splits, strict=True):
+        out = np.isin(np.arange(40), fold.test)
         residuals = sample.y[out] - x[out] @ np.linalg.lstsq(x[~out], sample.y[~out])[0]
         beta = np.linalg.solve(split.train.gram, split.train.cross)
         assert split.test.errors(beta) == pytest.approx(residuals @ residuals / 40)

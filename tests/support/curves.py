@@ -2,9 +2,10 @@
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.regression import to_sample
+from modelsieve.stats.functional.regression import Subjects, to_sample
 from modelsieve.stats.functional.simulation import EIGENVALUES, MODELS, SHAPES, Truth
 from modelsieve.stats.kernel import no_progress
 
@@ -23,7 +24,15 @@ def small_truth(**changes):
 def sample_of(truth, n, seed, count=5, covariates=None):
     curves, y = truth.draw(n, np.random.default_rng(seed))
     covariates = np.empty((n, 0)) if covariates is None else covariates
-    return to_sample(Curves.from_matrix(truth.grid, curves), covariates, y, count, no_progress)[1]
+    subjects = Subjects(Curves.from_matrix(truth.grid, curves), covariates, y)
+    return to_sample(subjects, count, no_progress)[1]
+
+
+def classes(truth, n, seed):
+    """Curves, 0 or 1 with the truth's signal as log odds, and the probabilities."""
+    rng = np.random.default_rng(seed)
+    curves, log_odds = truth.draw_signal(n, rng)
+    return curves, rng.binomial(1, expit(log_odds)), expit(log_odds)
 
 
 def wide_table(curves, y=None):

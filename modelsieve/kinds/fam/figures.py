@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelsieve import words
-from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fpca.presentation import axis_labels
+from modelsieve.kinds.fam.tables import Job, found_effects, model_errors
+from modelsieve.kinds.fpca.presentation import axis_labels, label_axis, positions, scatter_of_curves
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
-from modelsieve.schemas.fam import Effect, Fam, FamSpec
+from modelsieve.schemas.fam import Effect, Fam
+from modelsieve.stats.families.discrimination import Ranking
+from modelsieve.stats.functional.importance import main_stretches
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-Job = Finished[FamSpec, Fam]
 
 _MOST_EFFECTS = 9
 _MOST_POINTS = 500
@@ -31,18 +31,28 @@ _PARAMETERS = {
 
 def fam_charts(job: Job) -> dict[str, Chart]:
     result, offered = job.result, {}
-    if result.effects:
+    binary = result.family == "binomial"
+    if found_effects(result):
+        points = "" if binary else " The points are the effect plus each curve's residual."
         offered["effects"] = Chart(
-            "How each selected component moves the response",
+            "How each component that matters moves the response",
             partial(_effects, job),
-            f"With pointwise {words.percent(job.spec.confidence)} bands. The points are the effect "
-            "plus each curve's residual. ζ is the score's quantile, if scores are normal.",
+            f"With pointwise {words.percent(job.spec.confidence)} bands for the true effect."
+            f"{points} ζ is the score's quantile, if scores are normal.",
         )
         offered["directions"] = Chart(
-            "What each selected component does to the curve",
+            "What each of them does to the curve",
             partial(_directions, job),
             "The departure from the mean curve of a score two standard deviations up or down. "
-            "The numbers are the change in the response that goes with it.",
+            f"The numbers are the change in the {'log odds' if binary else 'response'} that goes "
+            "with it.",
+        )
+    if result.importance:
+        offered["importance"] = Chart(
+            "Which parts of the curve " + ("tell the classes apart" if binary else "matter"),
+            partial(_importance, job),
+            "The shaded stretches hold half of what the model uses. Neighbouring readings move "
+            "together, so this shows where the information is, and not what causes it.",
         )
     if result.probabilities:
         offered["probabilities"] = Chart(
@@ -57,39 +67,51 @@ def fam_charts(job: Job) -> dict[str, Chart]:
         )
     if result.baselines:
         offered["validation"] = Chart("Error on unseen curves", partial(_validation, result))
-    return offered | {"predictions": Chart("Predicted and observed", partial(_predictions, job))}
-
-
-def model_errors(result: Fam) -> dict[str, float | None]:
-    assert result.baselines is not None
-    baselines = {"functional linear": result.baselines.linear, "mean": result.baselines.mean}
-    return {result.method: result.cv_rmse, **baselines}
+    if binary:
+        offered["predictions"] = Chart(
+            "How well the probabilities rank, and how far they can be trusted",
+            partial(_probabilities_observed, job),
+            "Left: the ROC curve. Right: curves in groups of rising probability.",
+        )
+    else:
+        offered["predictions"] = Chart("Predicted and observed", partial(_predictions, job))
+    return offered
 
 
 def _largest(
     figure: Figure, result: Fam, xlabel: str, ylabel: str, sharey: bool
 ) -> list[tuple[Axes, Effect]]:
-    effects = sorted(result.effects, key=lambda effect: -effect.sd)[:_MOST_EFFECTS]
+    found = found_effects(result)
+    effects = sorted(found, key=lambda effect: -effect.sd)[:_MOST_EFFECTS]
     effects.sort(key=lambda effect: effect.component)
-    titles = [f"Component {effect.component}" for effect in effects]
+    probable = result.probable or ()
+    titles = [
+        f"Component {e.component}{' (probable)' * (e.component in probable)}" for e in effects
+    ]
     made = charts.panels(figure, titles, sharex=True, sharey=sharey, xlabel=xlabel, ylabel=ylabel)
-    if len(effects) < len(result.effects):
-        charts.footnote(figure, f"The {len(effects)} largest of {len(result.effects)} are shown.")
+    if len(effects) < len(found):
+        charts.footnote(figure, f"The {len(effects)} largest of {len(found)} are shown.")
     return list(zip(made, effects, strict=True))
 
 
 def _effects(job: Job, figure: Figure) -> None:
     fitted = job.tables["fitted"]
     fitted = fitted.gather_every(1 + fitted.height // _MOST_POINTS)
-    for axes, effect in _largest(figure, job.result, "ζ", job.result.response, sharey=True):
-        zeta = fitted[f"zeta_{effect.component}"].to_numpy()
-        points = np.interp(zeta, effect.zeta, effect.value) + fitted["residual"].to_numpy()
-        axes.plot(zeta, points, "o", ms=2, mew=0, color=charts.MUTED, alpha=0.5, rasterized=True)
+    result, binary = job.result, job.result.family == "binomial"
+    ylabel = f"Log odds of {result.event}" if binary else result.response
+    for axes, effect in _largest(figure, result, "ζ", ylabel, sharey=True):
+        if binary:
+            charts.reference(axes, y=0)
+        else:
+            zeta = fitted[f"zeta_{effect.component}"].to_numpy()
+            y = np.interp(zeta, effect.zeta, effect.value) + fitted["residual"].to_numpy()
+            axes.plot(zeta, y, "o", ms=2, mew=0, color=charts.MUTED, alpha=0.5, rasterized=True)
         charts.line(axes, effect.zeta, effect.value, lower=effect.lower, upper=effect.upper)
 
 
 def _directions(job: Job, figure: Figure) -> None:
-    result, xlabel = job.result, axis_labels(job.spec.curves)[0]
+    result, xlabel = job.result, axis_labels(job.spec.curves, job.result)[0]
+    x = positions(result)
     for position, (axes, effect) in enumerate(
         _largest(figure, result, xlabel, "Less the mean", False)
     ):
@@ -99,22 +121,41 @@ def _directions(job: Job, figure: Figure) -> None:
         }
         for name, (curve, color) in pushes.items():
             change = np.subtract(curve, result.mean)
-            charts.line(axes, result.grid, change, color=color, name=None if position else name)
+            charts.line(axes, x, change, color=color, name=None if position else name)
         charts.reference(axes, y=0)
+        label_axis(axes, result, most_ticks=4)
         up, down = (
             f"{change:+.3g}".replace("-", "−") for change in (effect.change_up, effect.change_down)
         )
         axes.set_title(f"{effect.component}: up {up}, down {down}")
 
 
+def _importance(job: Job, figure: Figure) -> None:
+    result, (xlabel, ylabel) = job.result, axis_labels(job.spec.curves, job.result)
+    x, grid, density = positions(result), np.array(result.grid), np.array(result.importance)
+    titles = ["Importance, where 1 is the average", f"Mean curve: {ylabel}"]
+    above, below = charts.panels(figure, titles, columns=1, sharex=True, xlabel=xlabel)
+    charts.line(above, x, density * np.ptp(grid), color=charts.ACCENT).set_ylim(bottom=0)
+    label_axis(charts.line(below, x, result.mean), result)
+    for first, last, _ in main_stretches(grid, density):
+        ends = np.interp([first - 0.5, last + 0.5], np.arange(len(x)), x)
+        for axes in (above, below):
+            charts.span(axes, *ends)
+
+
 def _probabilities(result: Fam, figure: Figure) -> None:
     numbers = np.arange(1, result.components + 1)
     axes = charts.canvas(figure, xlabel="Component", ylabel="Posterior probability", height=2.8)
     selected, probabilities = np.isin(numbers, result.selected), np.array(result.probabilities)
-    for chosen, name, color in (
-        (selected, " Selected", charts.ACCENT),
-        (~selected, " Not selected", charts.MUTED),
-    ):
+    groups = {" Selected": (selected, charts.ACCENT), " Not selected": (~selected, charts.MUTED)}
+    if result.established is not None:
+        sure, probable = (
+            np.isin(numbers, result.established),
+            np.isin(numbers, result.probable or ()),
+        )
+        groups = {" Established": (sure, charts.ACCENT), " Probable": (probable, charts.PRIMARY)}
+        groups[" Neither"] = ~sure & ~probable, charts.MUTED
+    for name, (chosen, color) in groups.items():
         if chosen.any():
             axes.bar(numbers[chosen], probabilities[chosen], color=color, label=name)
     axes.set(ylim=(0, 1), xticks=numbers[:: 1 + len(numbers) // 26])
@@ -146,19 +187,41 @@ def _tuning(job: Job, figure: Figure) -> None:
 
 def _validation(result: Fam, figure: Figure) -> None:
     errors = model_errors(result)
+    column = "deviance" if "deviance" in errors else "cv_rmse"
+    measure = "deviance per curve" if "deviance" in errors else "root mean squared error"
     charts.bars(
         figure,
-        list(errors),
-        list(errors.values()),
+        errors["model"].to_list(),
+        errors[column],
         ranked=False,
         highlight=[result.method],
-        xlabel="Cross-validated root mean squared error",
+        xlabel=f"Cross-validated {measure}",
     )
 
 
+def _predicted(job: Job) -> tuple[str, str]:
+    """The most honest column of predictions, and its name."""
+    if "cross_validated" in job.tables["fitted"]:
+        return "cross_validated", "Predicted without that curve"
+    return "fitted", "Fitted"
+
+
 def _predictions(job: Job, figure: Figure) -> None:
-    fitted, name = job.tables["fitted"], job.result.response
-    unseen = "cross_validated" in fitted.columns
-    x = fitted["cross_validated" if unseen else "fitted"]
-    xlabel = "Predicted without that curve" if unseen else "Fitted"
-    charts.diagonal(charts.scatter(figure, x, fitted["response"], xlabel=xlabel, ylabel=name))
+    fitted, (column, xlabel) = job.tables["fitted"], _predicted(job)
+    misses = (fitted["response"] - fitted[column]).abs().to_numpy()
+    axes = scatter_of_curves(figure, fitted, column, "response", misses)
+    charts.diagonal(charts.canvas(axes, xlabel=xlabel, ylabel=job.result.response))
+
+
+def _probabilities_observed(job: Job, figure: Figure) -> None:
+    fitted, (column, xlabel) = job.tables["fitted"], _predicted(job)
+    ranking = Ranking(fitted["response"].to_numpy(), fitted[column].to_numpy())
+    roc, groups = ranking.roc(), ranking.calibration(int(np.clip(fitted.height // 20, 3, 10)))
+    left, right = charts.panels(figure, [f"AUC {roc.auc:.3f}", "Calibration"], height=3)
+    _, false, true = roc.thinned(_MOST_POINTS)
+    charts.line(left, false, true, xlabel="Share of others flagged", ylabel="Share of events found")
+    charts.line(right, groups.predicted, groups.observed, marker="o")
+    charts.canvas(right, xlabel=xlabel, ylabel="Share of events")
+    for axes in (left, right):
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+        charts.diagonal(axes)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from modelsieve.design import Design, build_design
+from modelsieve.design import Design, regression_design
 from modelsieve.errors import InputError
-from modelsieve.schemas.fam import FamSpec
-from modelsieve.stats.functional.curves import Curves
+from modelsieve.schemas.terms import RegressionSpec
+from modelsieve.stats.functional.regression import Subjects
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import reduce, solve
-from modelsieve.tables.curves import CurveTable, read_curves
+from modelsieve.tables.curves import CurveTable
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,14 @@ class Inputs:
     design: Design
     used: Ints
     kept: Bools
-    curves: Curves
-    covariates: Floats
-    y: Floats
+    subjects: Subjects
 
 
-def read_inputs(spec: FamSpec, table: pl.DataFrame) -> Inputs:
-    read = read_curves(spec.curves, table)
-    whole = build_design(table, spec.response, spec.covariates)
-    rows = row_per_curve(read, whole, "covariates")
-    design = build_design(table, spec.response, spec.covariates, rows=rows)
+def read_inputs(read: CurveTable, regression: RegressionSpec, table: pl.DataFrame) -> Inputs:
+    design = regression_design(regression, table)
+    rows = row_per_curve(read, design, "covariates")
+    if len(rows) < design.n_rows:  # Levels and centres are those of the curves that are used.
+        design = regression_design(regression, table, rows=rows)
     kept = np.ones(design.n_columns, bool)
     if design.n_rows > design.n_columns > 0:
         kept = solve(reduce(design.data)).kept[1:]
@@ -42,7 +40,9 @@ def read_inputs(spec: FamSpec, table: pl.DataFrame) -> Inputs:
     ends = curves.values[curves.starts[used]], curves.values[curves.starts[used + 1] - 1]
     order = np.lexsort((*ends, design.y))
     covariates, used = design.x[order][:, kept], used[order]
-    return Inputs(read, design, used, kept, curves.take(used), covariates, design.y[order])
+    binary = regression.family == "binomial"
+    subjects = Subjects(curves.take(used), covariates, design.y[order], binary)
+    return Inputs(read, design, used, kept, subjects)
 
 
 def row_per_curve(read: CurveTable, design: Design, field: str) -> Ints:

@@ -1,202 +1,191 @@
-"""A fitted model in the user's units: the result, its tables and its warnings."""
+"""The run of a `fam` job: its result, its tables and its stored model."""
+
+from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr, ndtri
+from scipy.special import logit, ndtr
 
 from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.fam.cautions import model_cautions
+from modelsieve.kinds.fam.effects import SCORES, Effects
 from modelsieve.kinds.fam.inputs import Inputs
-from modelsieve.kinds.fam.model import store
+from modelsieve.kinds.fam.planning import settings_of
+from modelsieve.kinds.fam.record import Calibration, FunctionalModel
+from modelsieve.kinds.fam.tuning import grid_table, stage_of
+from modelsieve.kinds.fpca.axis import axis_of
 from modelsieve.kinds.fpca.curves import cautions, summary
-from modelsieve.schemas.fam import Baselines, Covariate, Effect, Fam, FamSpec, Stage, Tuning
-from modelsieve.schemas.terms import label
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, evaluate
-from modelsieve.stats.functional.regression import Scaling, Validation
+from modelsieve.schemas.fam import Accuracy, Baselines, Covariate, Fam, FamSpec, Tuning, Validation
+from modelsieve.schemas.terms import Log, label
+from modelsieve.stats.discoveries import established
+from modelsieve.stats.families.discrimination import Ranking
+from modelsieve.stats.families.family import family_of
+from modelsieve.stats.functional import auto
+from modelsieve.stats.functional.additive import AdditiveFit
+from modelsieve.stats.functional.bands import uncertainty
+from modelsieve.stats.functional.importance import importance
+from modelsieve.stats.functional.pacing import stage, steady
+from modelsieve.stats.functional.regression import (
+    METHODS,
+    HeldOut,
+    Scaling,
+    Subjects,
+    cross_validate,
+    to_sample,
+)
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.linear.inference import critical_t
-from modelsieve.words import listing
-
-ZETA = np.linspace(0.01, 0.99, 50).round(2)
-PUSH = 2.0
 
 
-def outcome(
-    spec: FamSpec,
-    inputs: Inputs,
-    scaling: Scaling,
-    sample: Sample,
-    fit: AdditiveFit,
-    validation: Validation | None,
-    progress: Progress,
-) -> Outcome[Fam]:
-    y, names = inputs.y, np.array(inputs.design.encoding.names, object)
-    critical = critical_t(spec.confidence, len(y) - sample.fixed.shape[1])
-    fitted = (
-        scaling.y_mean + scaling.y_scale * fit.predictor(sample.scores, sample.fixed, progress)[0]
+def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progress) -> Outcome[Fam]:
+    subjects, settings, progress = inputs.subjects, settings_of(spec), steady(progress)
+    y, rounds = subjects.y, 1 + spec.validate_ * spec.folds
+    first = stage(progress, 0, rounds)
+    scaling, sample = to_sample(subjects, spec.components, stage(first, 0, 10))
+    fit = METHODS[spec.method].fit(sample, settings, stage(first, 1, 10, span=6))
+    draws = fit.draws or auto.reference_draws(sample, spec.seed, stage(first, 7, 10))
+    spread = uncertainty(sample, draws, SCORES, stage(first, 8, 10))
+    predicted = fit.predictor(sample.scores, sample.fixed, stage(first, 9, 10))
+    fitted = scaling.y_mean + scaling.y_scale * predicted.mean
+    held_out, surprises = None, np.empty(0)
+    if spec.validate_:
+        rest = stage(progress, 1, rounds, span=spec.folds)
+        held_out = cross_validate(subjects, spec.components, spec.method, settings, rest)
+        expected = np.sqrt(held_out.variances) + 1e-12 * scaling.y_scale
+        surprises = np.abs(y - held_out.predictions) / expected
+
+    calibration = Calibration(spec.confidence, len(y) - sample.fixed.shape[1], surprises)
+    critical, own_scores = calibration.critical(None), sample.scores @ fit.directions.T
+    band = spread.band(fit.effects, critical)
+    effects = Effects(scaling, sample, fit, own_scores, predicted.linear, *band)
+    result = Fam(
+        **summary(scaling.components, scaling.count, len(y), len(inputs.read.curves)),
+        **_findings(spec, effects),
+        **_coefficients(inputs, scaling, fit, critical),
+        **_errors(subjects, fitted, held_out),
+        axis=axis_of(spec.curves, table, scaling.components.grid),
+        method=spec.method,
+        response=label(spec.response),
+        family=spec.family,
+        event=spec.event,
+        tuning=Tuning(
+            folds=spec.folds,
+            stages=[stage_of(search, scaling.y_scale) for search in fit.searches],
+            draws=len(fit.draws) or None,
+        ),
     )
-    own_scores = sample.scores @ fit.directions.T
+    tables = {
+        "fitted": _fitted_table(inputs, result, fitted, held_out, own_scores),
+        "bands": effects.table(),
+    }
+    if fit.searches:
+        tables["tuning"] = pl.concat(grid_table(search, scaling.y_scale) for search in fit.searches)
+    warnings = [
+        *cautions(inputs.read, spec.curves, subjects.curves, scaling.components, spec.components),
+        *model_cautions(spec, inputs, result, fit, fitted),
+    ]
+    logged = isinstance(spec.response, Log)
+    record = FunctionalModel(
+        source=spec.curves,
+        bands=inputs.read.bands if spec.curves.transform == "log_hazard" else np.empty(0),
+        encoding=inputs.design.encoding,
+        kept=inputs.kept,
+        scaling=scaling,
+        score_range=np.array([sample.scores.min(axis=0), sample.scores.max(axis=0)]),
+        predictor=fit.predictor,
+        posterior=None if fit.draws else auto.predictor_of(draws, sample),
+        calibration=calibration,
+        smearing=float(np.exp(np.minimum(y - fitted, 600)).mean()) if logged else None,
+    )
+    return Outcome(result, warnings, tables, record.to_model())
 
-    def rmse(predictions: Floats) -> float:
-        return float(np.sqrt(np.mean((y - predictions) ** 2)))
 
+def _findings(spec: FamSpec, effects: Effects) -> dict[str, Any]:
+    """Which components matter, how, and where along the curve."""
+    fit, fields = effects.fit, dict[str, Any](probabilities=None)
+    weak, chances = np.zeros_like(fit.selected), None
+    if fit.draws:
+        chances = auto.probabilities(fit.draws)
+        sure = established(chances, spec.fdr)
+        likely = np.mean([draw.active for draw in fit.draws], axis=0) > 0.5
+        weak = (sure | likely) & ~fit.selected
+        fields["probabilities"] = chances.tolist()
+        fields["established"] = (np.flatnonzero(sure) + 1).tolist()
+        fields["probable"] = (np.flatnonzero(likely & ~sure) + 1).tolist()
+    for name, chosen in (("effects", fit.selected), ("weak_effects", weak)):
+        fields[name] = [
+            effects.of(k, None if chances is None else chances[k], spec.basis_size)
+            for k in np.flatnonzero(chosen).tolist()
+        ]
+    if (fit.selected | weak).any():
+        density = importance(effects.scaling.components, effects.sample, fit)
+        fields["importance"] = None if density is None else density.tolist()
+    return fields | {"selected": (np.flatnonzero(fit.selected) + 1).tolist()}
+
+
+def _coefficients(
+    inputs: Inputs, scaling: Scaling, fit: AdditiveFit, critical: float
+) -> dict[str, Any]:
+    names = np.array(inputs.design.encoding.names, object)
     fixed = scaling.y_scale * fit.predictor.fixed_coefficients.mean(axis=0)
     slopes = fixed[1:] / scaling.covariate_scales
     errors = scaling.y_scale * fit.fixed_errors[1:] / scaling.covariate_scales
-    result = Fam(
-        **summary(scaling.components, scaling.count, len(y), len(inputs.read.curves)),
-        method=spec.method,
-        response=label(spec.response),
-        selected=(np.flatnonzero(fit.selected) + 1).tolist(),
-        probabilities=None if fit.inclusion is None else fit.inclusion.tolist(),
-        effects=_effects(spec, scaling, sample, fit, own_scores, critical),
-        intercept=scaling.y_mean + fixed[0] - slopes @ scaling.covariate_means,
-        covariates=[
-            Covariate(
-                name=name,
-                estimate=b,
-                std_error=se,
-                lower=b - critical * se,
-                upper=b + critical * se,
-            )
-            for name, b, se in zip(names[inputs.kept], slopes, errors, strict=True)
-        ],
-        aliased=names[~inputs.kept].tolist(),
-        tuning=Tuning(
-            folds=spec.folds,
-            stages=[_stage(search, scaling.y_scale) for search in fit.searches],
-            draws=None if fit.searches else len(fit.predictor.fixed_coefficients),
-        ),
-        rmse=rmse(fitted),
-        cv_rmse=rmse(validation.predictions) if validation else None,
-        baselines=validation
-        and Baselines(mean=rmse(validation.mean), linear=rmse(validation.linear)),
+    covariates = [
+        Covariate(
+            name=name,
+            estimate=slope,
+            std_error=error,
+            lower=slope - critical * error,
+            upper=slope + critical * error,
+            ratio=np.exp(slope) if inputs.subjects.binary and slope < 700 else None,
+        )
+        for name, slope, error in zip(names[inputs.kept], slopes, errors, strict=True)
+    ]
+    return {
+        "intercept": scaling.y_mean + fixed[0] - slopes @ scaling.covariate_means,
+        "covariates": covariates,
+        "aliased": names[~inputs.kept].tolist(),
+    }
+
+
+def _errors(subjects: Subjects, fitted: Floats, held_out: HeldOut | None) -> dict[str, Any]:
+    rmse = np.sqrt(np.mean((subjects.y - fitted) ** 2))
+    if held_out is None:
+        return {"rmse": rmse, "cv_rmse": None, "baselines": None}
+    own, mean, linear = (
+        _accuracy(subjects, predictions)
+        for predictions in (held_out.predictions, held_out.mean, held_out.linear)
+    )
+    if subjects.binary:  # One probability ranks nothing, though each fold has its own.
+        mean = mean.model_copy(update={"auc": 0.5})
+    return {
+        "rmse": rmse,
+        "cv_rmse": own.mse**0.5,
+        "baselines": Baselines(mean=mean.mse**0.5, linear=linear.mse**0.5),
+        "validation": Validation(**dict(own), baselines={"mean": mean, "linear": linear}),
+    }
+
+
+def _accuracy(subjects: Subjects, predictions: Floats) -> Accuracy:
+    y, mse = subjects.y, np.mean((subjects.y - predictions) ** 2)
+    if not subjects.binary:
+        return Accuracy(mse=mse)
+    log_odds = logit(np.clip(predictions, 1e-15, 1 - 1e-15))
+    return Accuracy(
+        mse=mse,
+        deviance=family_of("binomial").deviances(y, log_odds).mean(),
+        auc=Ranking(y, predictions).roc().auc,
+        error_rate=np.mean((predictions > 0.5) != y),
     )
 
+
+def _fitted_table(
+    inputs: Inputs, result: Fam, fitted: Floats, held_out: HeldOut | None, scores: Floats
+) -> pl.DataFrame:
+    y, order = inputs.subjects.y, np.argsort(inputs.used)
     columns = {"response": y, "fitted": fitted, "residual": y - fitted}
-    if validation:
-        columns["cross_validated"] = validation.predictions
-    columns |= {f"zeta_{k}": ndtr(own_scores[:, k - 1]) for k in result.selected}
-    order = np.argsort(inputs.used)
+    if held_out:
+        columns["cross_validated"] = held_out.predictions
+    numbers = sorted(effect.component for effect in (*result.effects, *result.weak_effects))
+    columns |= {f"zeta_{k}": ndtr(scores[:, k - 1]) for k in numbers}
     series = [pl.Series(name, values[order]) for name, values in columns.items()]
-    tables = {"fitted": pl.DataFrame([inputs.read.labels(inputs.used[order]), *series])}
-    if fit.searches:
-        tables["tuning"] = pl.concat([_grid(search, scaling.y_scale) for search in fit.searches])
-
-    warnings = cautions(
-        inputs.read, spec.curves, inputs.curves, scaling.components, spec.components
-    )
-    warnings += _cautions(spec, inputs, result, fit)
-    model = store(spec, inputs, scaling, sample, fit, validation, y - fitted)
-    return Outcome(result, warnings, tables, model)
-
-
-def _effects(
-    spec: FamSpec,
-    scaling: Scaling,
-    sample: Sample,
-    fit: AdditiveFit,
-    scores: Floats,
-    critical: float,
-) -> list[Effect]:
-    grid, components = ndtri(ZETA), scaling.components
-    points = np.tile(np.r_[grid, -PUSH, 0, PUSH][:, None], scaling.count)
-    values = scaling.y_scale * evaluate(fit.effects, points).T
-    margins = critical * scaling.y_scale * evaluate(fit.effect_errors, points[: len(grid)]).T
-    sizes = scaling.y_scale * evaluate(fit.effects, scores).std(axis=0)
-    # A direction weighs standardised scores, so its function weighs the eigenfunctions by 1/sd.
-    loadings = fit.directions / np.sqrt(sample.eigenvalues)
-    sds = 1 / np.linalg.norm(loadings, axis=1)
-    functions = sds[:, None] * loadings @ components.functions[: scaling.count]
-    distinct = 1 + np.count_nonzero(np.diff(np.sort(sample.scores, axis=0), axis=0) > 1e-7, axis=0)
-
-    def effect(k: int) -> Effect:
-        value, (down, middle, up) = values[k, : len(grid)], values[k, len(grid) :]
-        return Effect(
-            component=k + 1,
-            sd=sizes[k],
-            probability=None if fit.inclusion is None else fit.inclusion[k],
-            basis_size=min(int(distinct[k]), spec.basis_size or int(distinct[k])),
-            zeta=ZETA.tolist(),
-            score=(sds[k] * grid).tolist(),
-            value=value.tolist(),
-            lower=(value - margins[k]).tolist(),
-            upper=(value + margins[k]).tolist(),
-            eigenfunction=functions[k].tolist(),
-            curve_down=(components.mean - PUSH * sds[k] * functions[k]).tolist(),
-            curve_up=(components.mean + PUSH * sds[k] * functions[k]).tolist(),
-            change_down=down - middle,
-            change_up=up - middle,
-        )
-
-    return [effect(k) for k in np.flatnonzero(fit.selected).tolist()]
-
-
-def _stage(search: Search, y_scale: float) -> Stage:
-    row, column = search.best
-    chosen = {search.parameter: float(search.values[row, column])}
-    if search.series_name == "component":
-        winners = search.values[0, search.errors.argmin(axis=1)]
-        chosen = {f"{search.parameter}_{k}": float(value) for k, value in enumerate(winners, 1)}
-    elif search.series_name is not None and search.series is not None:
-        chosen[search.series_name] = float(search.series[row])
-    return Stage(
-        name=search.stage,
-        chosen=chosen,
-        rmse=y_scale * np.sqrt(search.errors.min()),
-        tried=search.errors.size,
-        not_converged=int(np.isinf(search.errors).sum()),
-    )
-
-
-def _grid(search: Search, y_scale: float) -> pl.DataFrame:
-    size, errors = search.errors.size, search.errors.ravel()
-    series = np.full(1, np.nan) if search.series is None else search.series
-    return pl.DataFrame(
-        [
-            pl.Series("stage", [search.stage] * size),
-            pl.Series("series", [search.series_name] * size, pl.String),
-            pl.Series("series_value", series.repeat(size // len(series)), nan_to_null=True),
-            pl.Series("parameter", [search.parameter] * size),
-            pl.Series("value", search.values.ravel()),
-            pl.Series(
-                "rmse", np.where(errors < np.inf, y_scale * errors**0.5, np.nan), nan_to_null=True
-            ),
-        ]
-    )
-
-
-def _cautions(spec: FamSpec, inputs: Inputs, result: Fam, fit: AdditiveFit) -> list[str]:
-    found = []
-    if incomplete := np.count_nonzero(inputs.read.curves.counts) - result.n_curves:
-        found.append(f"Dropped {incomplete:,} of the curves for a missing response or covariate.")
-    if result.aliased:
-        found.append(
-            f"Aliased, so left out: {listing(result.aliased)}. Each is constant or an exact "
-            "combination of earlier covariates."
-        )
-    shrunk = [effect for effect in result.effects if effect.basis_size < (spec.basis_size or 0)]
-    if shrunk:
-        found.append(
-            f"The basis shrank from {spec.basis_size} functions to as many as a score has distinct "
-            f"values: {listing([f'{e.basis_size} for component {e.component}' for e in shrunk])}. "
-            "Between those values the effect is only interpolated."
-        )
-    for stage in result.tuning.stages:
-        if stage.not_converged:
-            found.append(
-                f"At {stage.not_converged:,} of the {stage.tried:,} points of the {stage.name} "
-                "grid the solver did not converge in every fold. Tuning chose among the others."
-            )
-    if not fit.converged:
-        found.append("The final fit did not converge fully. Use larger `lambdas`, or `auto`.")
-    if result.baselines and result.cv_rmse is not None:
-        if result.cv_rmse >= result.baselines.mean:
-            found.append(
-                "On unseen curves the model predicts no better than the mean, so put no weight on "
-                "its effects."
-            )
-        elif result.cv_rmse > 1.05 * result.baselines.linear:
-            found.append(
-                "On unseen curves a functional linear model predicts better than this one."
-            )
-    return found
+    return pl.DataFrame([*inputs.read.key_columns(inputs.used[order]), *series])

@@ -8,7 +8,7 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost
 from modelsieve.schemas.fam import FamSpec
 from modelsieve.stats.functional.additive import Settings
-from modelsieve.stats.functional.auto import CHAINS, SWEEPS
+from modelsieve.stats.functional.auto import BASIS_SIZE, CHAINS, SHORT_CHAINS, SHORT_SWEEPS, SWEEPS
 from modelsieve.stats.functional.regression import METHODS
 
 MAX_COEFFICIENTS = 1_000
@@ -57,7 +57,7 @@ def fit_cost(method: str, settings: Settings, n: int, count: int, covariates: in
     """Of one tuned fit, given the scores."""
     size, rows = count * settings.basis_size, 8.0 * n * (6 * count + 4 * covariates)
     if method == "auto":
-        sweep = 5e-5 + 3e-7 * size + n * count * (8e-9 + 1.5e-9 * covariates + 1.5e-10 * count)
+        sweep = _sweep_seconds(n, count, settings.basis_size, covariates)
         predicting = 2e-7 * n * count * 5
         return Cost(CHAINS * (settings.sweeps or SWEEPS) * sweep + predicting, 5e7 + rows)
     if method == "fam":
@@ -73,3 +73,15 @@ def fit_cost(method: str, settings: Settings, n: int, count: int, covariates: in
     return Cost(
         seconds, 5e7 + rows + 48.0 * (settings.folds + 2) * width**2 + 8e3 * settings.folds * size
     )
+
+
+def bands_cost(method: str, n: int, count: int, covariates: int = 0) -> Cost:
+    """A published method first needs short chains, which `auto` has run already."""
+    sweeps = 100 + (method != "auto") * SHORT_CHAINS * SHORT_SWEEPS
+    seconds = sweeps * _sweep_seconds(n, count, BASIS_SIZE, covariates)
+    return Cost(seconds, 5e7 + 8.0 * n * (12 * count + 4 * covariates))
+
+
+def _sweep_seconds(n: int, count: int, basis_size: int, covariates: int) -> float:
+    per_row = count * (8e-9 + 1.5e-9 * covariates + 1.5e-10 * count)
+    return 5e-5 + 3e-7 * count * basis_size + n * per_row

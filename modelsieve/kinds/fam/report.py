@@ -1,66 +1,82 @@
 """The report of a functional additive model."""
 
 import numpy as np
-import polars as pl
 
 from modelsieve import words
-from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fam.figures import fam_charts, model_errors
-from modelsieve.kinds.fpca.presentation import component_table
-from modelsieve.reports import frames
-from modelsieve.reports.base import Report, Table
-from modelsieve.schemas.fam import Covariate, Fam, FamSpec, Stage
+from modelsieve.kinds.fam.figures import fam_charts
+from modelsieve.kinds.fam.tables import Job, fam_tables, found_effects
+from modelsieve.kinds.fpca.presentation import axis_labels, point_name, positions
+from modelsieve.reports.base import Report
+from modelsieve.schemas.fam import Fam
+from modelsieve.stats.functional.importance import main_stretches
+
+_MIXED = 0.35
+_MOST_STRETCHES = 3
 
 
-def report(job: Finished[FamSpec, Fam]) -> Report:
+def report(job: Job) -> Report:
     return Report(
         title=f"Functional additive model of {job.result.response}",
-        answer=lambda: _answer(job.result),
-        tables=_tables(job),
+        answer=lambda: _answer(job),
+        tables=fam_tables(job),
         charts=fam_charts(job),
     )
 
 
-def _answer(result: Fam) -> list[str]:
-    y, selected = result.response, result.selected
-    if result.method == "fam":
-        sentences = [f"This method selects nothing: all {result.components} components are used."]
-    elif not selected:
-        sentences = [f"None of the curves' {result.components} components clearly matters for {y}."]
-    else:
-        subject = f"component {selected[0]} matters"
-        if len(selected) > 1:
-            subject = f"components {words.listing(selected, 12)} matter"
-        sentences = [f"Of the curves' {result.components} components, {subject} for {y}."]
-    if result.effects:
-        top = max(result.effects, key=lambda effect: effect.sd)
-        low, high = int(np.argmin(top.value)), int(np.argmax(top.value))
-        sentences.append(
-            f"Component {top.component} has the largest effect: other things equal, {y} is higher "
-            f"by {words.number(top.value[high] - top.value[low])} where its score is "
-            f"{_place(top.zeta[high])} than where it is {_place(top.zeta[low])}."
-        )
+def _answer(job: Job) -> list[str]:
+    result = job.result
+    sentences = [_selection(result), *_evidence(result), *_largest(result), *_where(job)]
     if result.covariates:
         names = words.listing(covariate.name for covariate in result.covariates)
         sentences.append(f"The model also holds {names}, beside the curves.")
-    doubtful = [
-        k for k, p in enumerate(result.probabilities or (), 1) if p >= 0.35 and k not in selected
-    ]
-    if doubtful:
-        noun = "component" + "s" * (len(doubtful) > 1)
-        sentences.append(f"The evidence is mixed on {noun} {words.listing(doubtful)}.")
-    if result.baselines is None:
-        sentences.append(
-            f"The error on the {result.n_curves:,} curves fitted is {words.number(result.rmse)}. "
-            "It was not validated, and will be larger on new curves."
-        )
-    else:
-        sentences.append(
-            f"The root mean squared error on unseen curves is {words.number(result.cv_rmse)}, "
-            f"against {words.number(result.baselines.linear)} for a functional linear model and "
-            f"{words.number(result.baselines.mean)} for the mean."
-        )
+    return [*sentences, _error(result)]
+
+
+def _components(numbers: list[int]) -> str:
+    return f"component{'s' * (len(numbers) > 1)} {words.listing(numbers, 12)}"
+
+
+def _selection(result: Fam) -> str:
+    y, selected = result.response, result.selected
+    if result.family == "binomial":
+        y = f"whether {y} is {words.shown(result.event)}"
+    if result.method == "fam":
+        return f"This method selects nothing: all {result.components} components are used."
+    if not selected:
+        return f"None of the curves' {result.components} components clearly matters for {y}."
+    verb = "matter" if len(selected) > 1 else "matters"
+    return f"Of the curves' {result.components} components, {_components(selected)} {verb} for {y}."
+
+
+def _evidence(result: Fam) -> list[str]:
+    sure, probable, sentences = result.established or [], result.probable or [], []
+    if sure and sure != result.selected:
+        sentences.append(f"The evidence establishes {_components(sure)}.")
+    if probable:
+        sentences.append(f"Probable, but not established: {_components(probable)}.")
+    told = {*result.selected, *sure, *probable}
+    chances = enumerate(result.probabilities or (), 1)
+    if mixed := [k for k, chance in chances if chance >= _MIXED and k not in told]:
+        sentences.append(f"The evidence is mixed on {_components(mixed)}.")
     return sentences
+
+
+def _largest(result: Fam) -> list[str]:
+    if not result.effects:
+        return []
+    top = max(found_effects(result), key=lambda effect: effect.sd)
+    low, high = int(np.argmin(top.value)), int(np.argmax(top.value))
+    at_low, at_high = _place(top.zeta[low]), _place(top.zeta[high])
+    change = (
+        f"{result.response} is higher by {words.number(top.value[high] - top.value[low])} where "
+        f"its score is {at_high} than where it is {at_low}"
+    )
+    if chances := top.event_probability:
+        change = (
+            f"the probability of {words.shown(result.event)} is {words.percent(chances[high])} "
+            f"where its score is {at_high}, and {words.percent(chances[low])} where it is {at_low}"
+        )
+    return [f"Component {top.component} has the largest effect: other things equal, {change}."]
 
 
 def _place(zeta: float) -> str:
@@ -68,65 +84,37 @@ def _place(zeta: float) -> str:
     return places[int(np.searchsorted([0.1, 0.4, 0.6, 0.9], zeta))]
 
 
-def _tables(job: Finished[FamSpec, Fam]) -> dict[str, Table]:
+def _where(job: Job) -> list[str]:
     result = job.result
-
-    def along(*names: str, **shared: list[float]) -> pl.DataFrame:
-        """The effects' lists of one length, a line per component and point."""
-        return pl.concat(
-            pl.DataFrame(
-                {"component": [e.component] * len(getattr(e, names[0])), **shared}
-                | {name: getattr(e, name) for name in names}
-            )
-            for e in result.effects
-        )
-
-    more: dict[str, list[float] | list[bool]] = {
-        "selected": [k in result.selected for k in range(1, result.components + 1)]
-    }
-    if result.probabilities:
-        more["probability"] = result.probabilities
-    scalars = "component", "sd", "change_down", "change_up", "basis_size"
-    tables = {
-        "selected": Table(
-            "Selected components",
-            lambda: frames.records(
-                ({name: getattr(e, name) for name in scalars} for e in result.effects), scalars
-            ),
-            "The changes are in the response, for a score two standard deviations from the mean.",
-        ),
-        "components": component_table(result, **more),
-    }
-    if result.baselines:
-        tables["validation"] = Table(
-            "Error on unseen curves", lambda: frames.keyed(model_errors(result), "model", "cv_rmse")
-        )
-    if result.covariates:
-        tables["covariates"] = Table(
-            "Covariates", lambda: frames.records(result.covariates, Covariate.model_fields)
-        )
-    if result.effects:
-        tables["effects"] = Table(
-            "Effects and their bands", lambda: along("zeta", "score", "value", "lower", "upper")
-        )
-        tables["directions"] = Table(
-            "Eigenfunctions and pushed curves",
-            lambda: along(
-                "eigenfunction", "curve_down", "curve_up", t=result.grid, mean=result.mean
-            ),
-        )
-    if result.tuning.stages:
-        tables["stages"] = Table(
-            "Tuning", lambda: frames.records(map(_stage, result.tuning.stages))
-        )
-        tables["tuning"] = Table(
-            "Every point of the tuning grids",
-            lambda: job.tables["tuning"],
-            "The error is empty where the solver did not converge in every fold.",
-        )
-    return tables | {"fitted": Table("Fitted values", lambda: job.tables["fitted"])}
+    if not result.importance:
+        return []
+    stretches = main_stretches(np.array(result.grid), np.array(result.importance))[:_MOST_STRETCHES]
+    at, places = positions(result), []
+    for first, last, _ in sorted(stretches, key=lambda stretch: at[stretch[0]]):
+        start, end = (point_name(result, end) for end in sorted((first, last), key=lambda i: at[i]))
+        places.append(f"at {start}" if first == last else f"from {start} to {end}")
+    share = words.percent(round(min(sum(stretch[2] for stretch in stretches), 1), 2))
+    subject = "tells the classes apart" if result.family == "binomial" else "the model uses"
+    axis = axis_labels(job.spec.curves, result)[0]
+    return [f"Of what {subject}, {share} lies {words.listing(places)} on the axis {axis!r}."]
 
 
-def _stage(stage: Stage) -> dict[str, object]:
-    chosen = [f"{name} = {words.number(value)}" for name, value in stage.chosen.items()]
-    return dict(stage) | {"chosen": chosen}
+def _error(result: Fam) -> str:
+    if result.baselines is None:
+        return (
+            f"The error on the {result.n_curves:,} curves fitted is {words.number(result.rmse)}. "
+            "It was not validated, and will be larger on new curves."
+        )
+    if result.family == "binomial" and (own := result.validation):
+        linear, mean = own.baselines["linear"], own.baselines["mean"]
+        return (
+            f"On unseen curves the AUC is {own.auc:.3f} and {words.percent(own.error_rate)} are "
+            f"misclassified, against {linear.auc:.3f} and {words.percent(linear.error_rate)} for a "
+            f"functional linear model. Always guessing the commoner class misses "
+            f"{words.percent(mean.error_rate)}."
+        )
+    return (
+        f"The root mean squared error on unseen curves is {words.number(result.cv_rmse)}, "
+        f"against {words.number(result.baselines.linear)} for a functional linear model and "
+        f"{words.number(result.baselines.mean)} for the mean."
+    )

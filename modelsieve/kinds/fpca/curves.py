@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost
+from modelsieve.kinds.fpca.axis import uneven_names
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
@@ -42,26 +42,9 @@ def check_curves(curves: Curves, total: int, least: int) -> None:
         raise InputError(f"curves: every reading is below {1 / LARGEST:g} in size. Rescale them.")
 
 
-def count_curves(source: CurveSource, table: pl.DataFrame) -> int:
-    return table.height if source.id is None else table.get_column(source.id).n_unique()
-
-
-def fpca_cost(source: CurveSource, table: pl.DataFrame) -> Cost:
-    count = count_curves(source, table)
-    if source.columns:
-        points, nulls = (
-            len(source.columns),
-            dict(zip(table.columns, table.null_count().row(0), strict=True)),
-        )
-        readings = count * points - sum(nulls[name] for name in source.columns)
-        reading = Cost(0.0, 16.0 * count * points)
-    else:
-        assert source.t is not None and source.value is not None
-        points, readings = (
-            table.get_column(source.t).n_unique(),
-            table.get_column(source.value).count(),
-        )
-        reading = Cost(1e-7 * table.height, 80.0 * table.height)
+def fpca_cost(curves: Curves, long: bool) -> Cost:
+    count, points, readings = len(curves), len(curves.grid), len(curves.values)
+    reading = Cost(1e-7 * readings, 80.0 * readings) if long else Cost(0.0, 16.0 * count * points)
     if readings >= count * points:
         work = dense_cost(count, points)
     elif few_gaps(count, points, readings):
@@ -102,7 +85,7 @@ def summary(components: Components, count: int, used: int, total: int) -> dict[s
 def cautions(
     read: CurveTable, source: CurveSource, used: Curves, components: Components, asked: int
 ) -> list[str]:
-    found = list(read.warnings)
+    found = [*read.warnings, *uneven_names(source)]
     if empty := np.count_nonzero(read.curves.counts == 0):
         found.append(f"Dropped {empty:,} of the curves for {why_empty(source)}.")
     if components.estimator == "filled":

@@ -1,14 +1,33 @@
 """What the reports of `fpca` and `fam` share."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import polars as pl
 
+from modelsieve import words
+from modelsieve.reports import charts
 from modelsieve.reports.base import Table
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.fpca import CurveSummary
+from modelsieve.stats.kernel import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HEADINGS = {
+    "component": "Component",
+    "eigenvalue": "Variance",
+    "explained": "Share of variance",
+    "cumulative": "Cumulative share",
+    "selected": "Selected",
+    "probability": "Probability that it matters",
+}
 
 
-def axis_labels(source: CurveSource) -> tuple[str, str]:
+def axis_labels(source: CurveSource, result: CurveSummary) -> tuple[str, str]:
     """Of a curve's argument, and of its transformed value."""
     value = source.value or "reading"
     labels = {
@@ -18,7 +37,47 @@ def axis_labels(source: CurveSource) -> tuple[str, str]:
         "log_hazard": "Log hazard",
     }
     argument = "Lower edge of the band" if source.transform == "log_hazard" else "Grid"
-    return source.t or argument, labels.get(source.transform or "none", source.value or "Reading")
+    argument = result.axis.name if result.axis else source.t or argument
+    return argument, labels.get(source.transform or "none", source.value or "Reading")
+
+
+def positions(result: CurveSummary) -> Floats:
+    """Where the grid's points are drawn. A date counts days since 1970, as matplotlib's do."""
+    if result.axis and result.axis.dates:
+        return np.asarray(np.array(result.axis.dates, "datetime64[s]").astype(float) / 86_400)
+    return np.array(result.axis.points if result.axis else result.grid)
+
+
+def label_axis(axes: Axes, result: CurveSummary, most_ticks: int = 8) -> None:
+    """Write dates as dates."""
+    if result.axis and result.axis.dates:
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+        locator = AutoDateLocator(minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def point_name(result: CurveSummary, point: int) -> str:
+    if result.axis and result.axis.dates:
+        return result.axis.dates[point].replace("T", " ")
+    return words.number(positions(result)[point], 4).replace(",", "")
+
+
+def grid_columns(result: CurveSummary) -> dict[str, Any]:
+    """What a table with a line per point opens with."""
+    if result.axis is None:
+        return {"t": result.grid}
+    name = "date" if result.axis.dates else "position"
+    return {"t": result.grid, name: result.axis.dates or result.axis.points}
+
+
+def scatter_of_curves(target: Any, lines: pl.DataFrame, x: str, y: str, oddness: Floats) -> Axes:
+    """A point per curve. Where the curves have names, the three oddest get theirs."""
+    names = next((lines[key] for key in ("label", "id") if key in lines), None)
+    oddest = np.argsort(-oddness)[:3].tolist()
+    notable = {} if names is None else {i: str(names[i]) for i in oddest if names[i] is not None}
+    return charts.scatter(target, lines[x], lines[y], notable=notable)
 
 
 def component_table(result: CurveSummary, **more: list[float] | list[bool]) -> Table:
@@ -33,4 +92,4 @@ def component_table(result: CurveSummary, **more: list[float] | list[bool]) -> T
             }
         )
 
-    return Table("Components", build, "Shares are of the total variance of the curves.")
+    return Table("Components", build, "Shares are of the total variance of the curves.", _HEADINGS)

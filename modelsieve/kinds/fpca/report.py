@@ -9,7 +9,14 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fpca.presentation import axis_labels, component_table
+from modelsieve.kinds.fpca.presentation import (
+    axis_labels,
+    component_table,
+    grid_columns,
+    label_axis,
+    positions,
+    scatter_of_curves,
+)
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart, Report, Table
 from modelsieve.schemas.fpca import Fpca, FpcaSpec
@@ -28,27 +35,31 @@ _SHOWN = 6
 
 
 def report(job: Finished[FpcaSpec, Fpca]) -> Report:
-    result, (xlabel, ylabel) = job.result, axis_labels(job.spec.curves)
+    result, (xlabel, ylabel) = job.result, axis_labels(job.spec.curves, job.result)
+    x = positions(result)
 
     def functions() -> pl.DataFrame:
         named = {f"eigenfunction_{k}": row for k, row in enumerate(result.eigenfunctions, 1)}
-        return pl.DataFrame({"t": result.grid, "mean": result.mean, **named})
+        return pl.DataFrame({**grid_columns(result), "mean": result.mean, **named})
 
     def draw_curves(figure: Figure) -> None:
         some = job.tables["_curves"].pivot("curve", index="t", values="value").sort("t").to_numpy()
-        axes = charts.curves(figure, some[:, 0], some[:, 1:].T, xlabel=xlabel, ylabel=ylabel)
-        charts.line(axes, result.grid, result.mean, name="Mean", color=charts.ACCENT)
+        at = np.interp(some[:, 0], result.grid, x)
+        axes = charts.curves(figure, at, some[:, 1:].T, xlabel=xlabel, ylabel=ylabel)
+        label_axis(charts.line(axes, x, result.mean, name="Mean", color=charts.ACCENT), result)
         if some.shape[1] - 1 < result.n_curves:
             charts.footnote(axes, f"{some.shape[1] - 1} of {result.n_curves:,} curves are shown.")
 
     def leading(figure: Figure, ylabel: str = "") -> list[Axes]:
         shares = enumerate(result.explained[:_SHOWN], 1)
         titles = [f"Component {k} ({words.percent(share)})" for k, share in shares]
-        return charts.panels(figure, titles, sharex=True, xlabel=xlabel, ylabel=ylabel)
+        made = charts.panels(figure, titles, sharex=True, xlabel=xlabel, ylabel=ylabel)
+        label_axis(made[0], result, most_ticks=4)
+        return made
 
     def draw_eigenfunctions(figure: Figure) -> None:
         for axes, function in zip(leading(figure), result.eigenfunctions, strict=False):
-            charts.reference(charts.line(axes, result.grid, function), y=0)
+            charts.reference(charts.line(axes, x, function), y=0)
 
     def draw_modes(figure: Figure) -> None:
         for k, axes in enumerate(leading(figure, ylabel)):
@@ -57,7 +68,7 @@ def report(job: Finished[FpcaSpec, Fpca]) -> Report:
             colors = charts.MUTED, charts.ACCENT, charts.PRIMARY
             for (name, change), color in zip(pushed.items(), colors, strict=True):
                 y = result.mean + change
-                charts.line(axes, result.grid, y, color=color, name=None if k else name)
+                charts.line(axes, x, y, color=color, name=None if k else name)
 
     def draw_scree(figure: Figure) -> None:
         numbers = np.arange(1, result.components + 1)
@@ -66,10 +77,15 @@ def report(job: Finished[FpcaSpec, Fpca]) -> Report:
 
     def draw_scores(figure: Figure) -> None:
         scores = job.tables["scores"]
-        charts.scatter(
-            figure, scores["score_1"], scores["score_2"], xlabel="Score 1", ylabel="Score 2"
-        )
+        distances = np.square(scores["score_1", "score_2"].to_numpy()) / result.eigenvalues[:2]
+        axes = scatter_of_curves(figure, scores, "score_1", "score_2", distances.sum(axis=1))
+        charts.canvas(axes, xlabel="Score 1", ylabel="Score 2")
 
+    numbers = range(1, result.components + 1)
+    headings = {"mean": "Mean", "row": "Row", "label": job.spec.curves.label or ""}
+    headings |= {"id": job.spec.curves.id or "", "position": xlabel, "date": xlabel}
+    headings |= {f"score_{k}": f"Score {k}" for k in numbers}
+    headings |= {f"eigenfunction_{k}": f"Component {k}" for k in numbers}
     drawn = {
         "curves": Chart("The curves", draw_curves),
         "scree": Chart(
@@ -87,8 +103,10 @@ def report(job: Finished[FpcaSpec, Fpca]) -> Report:
         answer=lambda: _answer(result),
         tables={
             "components": component_table(result),
-            "eigenfunctions": Table("The mean and the eigenfunctions", functions),
-            "scores": Table("Scores", lambda: job.tables["scores"]),
+            "eigenfunctions": Table(
+                "The mean and the eigenfunctions", functions, headings=headings
+            ),
+            "scores": Table("Scores", lambda: job.tables["scores"], headings=headings),
         },
         charts=drawn,
     )

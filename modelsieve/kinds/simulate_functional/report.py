@@ -15,7 +15,37 @@ from modelsieve.schemas.simulate_functional import FunctionalSimulation, Simulat
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_METRICS = "exact_rate", "rmspe", "rmse", "tpr", "fpr", "ise"
+_METRICS = "exact_rate", "rmspe", "rmse", "tpr", "fpr", "ise", "band_coverage", "band_width"
+_METHOD_HEADINGS = {
+    "method": "Method",
+    "rmspe_mean": "Test error",
+    "rmspe_se": "Its s.e.",
+    "exact_rate": "Exact set",
+    "tpr_mean": "True found",
+    "fpr_mean": "False picks",
+    "ise_mean": "Effect error",
+    "band_coverage_mean": "Band coverage",
+    "band_width_mean": "Band width",
+}
+_METHOD_CAPTION = (
+    "Means over the replicates. Test error is the root mean squared error on new curves. Exact set "
+    "is how often the true components were selected and no others, true found the share of them "
+    "selected, and false picks the others selected, as a share of all offered. Effect error is the "
+    "integrated squared error of the effects. Band coverage is the share of the true effects' "
+    "points inside their 95% bands. The download has the training error and every spread."
+)
+_HEADINGS = {
+    "replicate": "Replicate",
+    "component": "Component",
+    "true": "Has an effect",
+    "selected": "Selected",
+    "exact": "Exact set",
+    "rmse": "Training error",
+    "ise_sd": "Its s.d.",
+    "ise_se": "Its s.e.",
+    **_METHOD_HEADINGS,
+    **{name.removesuffix("_mean"): heading for name, heading in _METHOD_HEADINGS.items()},
+}
 
 
 def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Report:
@@ -23,7 +53,10 @@ def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Repor
 
     def by_method() -> pl.DataFrame:
         rows = {
-            m: {name: getattr(record, name) for name in _METRICS} for m, record in methods.items()
+            method: {
+                name: value for name in _METRICS if (value := getattr(record, name)) is not None
+            }
+            for method, record in methods.items()
         }
         return frames.keyed(rows, "method")
 
@@ -65,9 +98,13 @@ def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Repor
         title="Simulation of functional additive models",
         answer=lambda: _answer(result),
         tables={
-            "methods": Table("Methods", by_method),
-            "components": Table("Components", by_component, "How often each was selected."),
-            "replicates": Table("Replicates", lambda: job.tables["replicates"]),
+            "methods": Table(
+                "Methods", by_method, _METHOD_CAPTION, _METHOD_HEADINGS, list(_METHOD_HEADINGS)
+            ),
+            "components": Table(
+                "Components", by_component, "How many replicates selected each.", _HEADINGS
+            ),
+            "replicates": Table("Replicates", lambda: job.tables["replicates"], "", _HEADINGS),
         },
         charts={
             "rmspe": Chart(
@@ -101,4 +138,11 @@ def _answer(result: FunctionalSimulation) -> list[str]:
         f"curves, {verdict} a mean test error of {errors[best]}.{runner_up}",
         f"The true effects and eigenfunctions would give {words.number(result.oracle_rmspe.mean)}.",
         found,
+        *_coverage(result),
     ]
+
+
+def _coverage(result: FunctionalSimulation) -> list[str]:
+    shares = [r.band_coverage.mean or 0 for r in result.methods.values() if r.band_coverage]
+    ends = dict.fromkeys(words.percent(end(shares)) for end in (min, max) if shares)
+    return [f"The 95% bands hold {' to '.join(ends)} of the true effects' points."] * bool(ends)

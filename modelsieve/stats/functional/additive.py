@@ -1,10 +1,13 @@
 """What every method is given, and the fitted additive model that it returns."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress
+from modelsieve.stats.resampling import Splitter, splitter_for
 
 REACH = 4.5
 """Effects are tabulated for scores within this many standard deviations, and go on straight."""
@@ -18,12 +21,27 @@ def score_grid(points: int = 577) -> Floats:
 
 @dataclass(frozen=True)
 class Sample:
-    """`scores` (n × K) and `y` have unit variance. `fixed` is the intercept and the covariates."""
+    """`scores` (n × K) have unit variance, and so has `y`, unless it is `binary`: 0 and 1.
+
+    `fixed` is the intercept and the covariates. `score_errors` is the variance of each true score,
+    given the one that the readings yield.
+    """
 
     scores: Floats
     eigenvalues: Floats
     fixed: Floats
     y: Floats
+    score_errors: Floats
+    binary: bool = False
+
+    @property
+    def splitter(self) -> Splitter:
+        return splitter_of(self.y, self.binary)
+
+
+def splitter_of(y: Floats, binary: bool) -> Splitter:
+    """Curves are independent, and folds share out each class evenly."""
+    return splitter_for(len(y), strata=y.astype(np.int64) if binary else None)
 
 
 @dataclass(frozen=True)
@@ -60,11 +78,20 @@ class Search:
         return row, column
 
 
+class Predicted(NamedTuple):
+    """Over the draws: the mean of E[y], and the mean and the variance of the additive sum."""
+
+    mean: Floats
+    linear: Floats
+    variance: Floats
+
+
 @dataclass(frozen=True)
 class Predictor:
     """The mean over draws of fixed·γ + Σ tableₜ(scores·directionₜ), summed over the draw's terms.
 
-    A published method has one draw, whose directions are the components themselves.
+    A published method has one draw, whose directions are the components themselves. In a
+    `logistic` model the sum is the log odds.
     """
 
     draws: Ints
@@ -72,38 +99,50 @@ class Predictor:
     tables: Floats
     fixed_coefficients: Floats
     error_variance: float
+    logistic: bool = False
 
     def __call__(
         self, scores: Floats, fixed: Floats, progress: Progress = no_progress
-    ) -> tuple[Floats, Floats]:
-        """Each row's prediction, and the variance of a new response around it."""
-        mean, variance = np.empty(len(scores)), np.empty(len(scores))
+    ) -> Predicted:
+        mean, linear, variance = np.empty((3, len(scores)))
         step = 1 + _CELLS_AT_ONCE // (len(self.draws) + len(self.fixed_coefficients))
         for first in range(0, len(scores), step):
             progress(first, len(scores))
             rows = slice(first, first + step)
             by_draw = self.fixed_coefficients @ fixed[rows].T
             _add_terms(self.draws, self.tables, self.directions @ scores[rows].T, by_draw)
-            mean[rows], variance[rows] = by_draw.mean(axis=0), by_draw.var(axis=0)
-        return mean, variance + self.error_variance
+            linear[rows], variance[rows] = by_draw.mean(axis=0), by_draw.var(axis=0)
+            mean[rows] = expit(by_draw).mean(axis=0) if self.logistic else linear[rows]
+        return Predicted(mean, linear, variance)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One state of a chain. `tables` hold the effects, centred, and zero unless `active`."""
+
+    active: Bools
+    matters: Bools
+    directions: Floats
+    tables: Floats
+    fixed_coefficients: Floats
+    noise: float
 
 
 @dataclass(frozen=True)
 class AdditiveFit:
-    """`effects` and `effect_errors` have a row per component, on `score_grid()`.
+    """`effects` has a row per component, on `score_grid()`.
 
     Each effect has mean zero over the sample. Row k of `directions` gives the score that effect
-    k takes, as a combination of the sample's scores.
+    k takes, as a combination of the sample's scores. Only `auto` has `draws`.
     """
 
     predictor: Predictor
     selected: Bools
     effects: Floats
-    effect_errors: Floats
     directions: Floats
     fixed_errors: Floats
     searches: list[Search] = field(default_factory=list)
-    inclusion: Floats | None = None
+    draws: list[Draw] = field(default_factory=list)
     converged: bool = True
 
 
@@ -135,3 +174,8 @@ def evaluate(tables: Floats, scores: Floats) -> Floats:
     columns = np.ascontiguousarray(scores.T)
     _add_terms(np.arange(len(tables)), np.ascontiguousarray(tables), columns, values)
     return values.T
+
+
+def evaluate_at(tables: Floats, points: Floats) -> Floats:
+    """Every table at the same scores, a row per table."""
+    return evaluate(tables, np.tile(points, (len(tables), 1)).T).T

@@ -45,6 +45,19 @@ class Components:
             scores[rows] = self._expected_scores(curves.take(rows), integrate)
         return scores
 
+    def score_errors(self, scores: Floats) -> Floats:
+        """The variance of each true score given its estimate, both standardised, as `scores` are.
+
+        An expected score lacks what the readings leave open. An integrated one holds their noise,
+        which cannot exceed the smallest eigenvalue.
+        """
+        count = scores.shape[1]
+        if self.estimator == "pace":
+            return np.asarray(np.maximum(1 - scores.var(axis=0), 0))
+        weighted = self.functions[:count] * trapezoid_weights(self.grid)
+        noise = self.noise_variance * np.vecdot(weighted, weighted)
+        return np.asarray(np.minimum(noise, self.eigenvalues[-1]) / self.eigenvalues[:count])
+
     def covers(self, t: Floats) -> Bools:
         slack = 1e-9 * (self.grid[-1] - self.grid[0])
         return np.asarray((t >= self.grid[0] - slack) & (t <= self.grid[-1] + slack))

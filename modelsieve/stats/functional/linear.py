@@ -2,10 +2,26 @@
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
+from modelsieve.stats.families.family import family_of
+from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.functional.additive import (
+    AdditiveFit,
+    Predictor,
+    Sample,
+    Search,
+    Settings,
+    score_grid,
+)
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.penalised import JITTER, penalised_fit
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.linear.least_squares import Data
+
+
+def baseline(sample: Sample, settings: Settings, progress: Progress) -> Predictor:
+    if sample.binary:
+        return logistic(sample, progress)
+    return linear(sample, settings, progress).predictor
 
 
 def linear(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
@@ -15,6 +31,32 @@ def linear(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
     search = Search("linear", "components", np.arange(1.0 * len(errors))[None], errors[None])
     beta = _nested(folds.whole)[search.best[1], :, None]
     return penalised_fit(sample, folds, beta, np.zeros((len(beta), 1, 1)), [search])
+
+
+def logistic(sample: Sample, progress: Progress) -> Predictor:
+    """Logistic regression on the first k scores, with k chosen by AIC.
+
+    Each coefficient has an added row that is half a yes, which keeps it finite under separation:
+    the log-F(1, 1) prior of Greenland and Mansournia.
+    """
+    columns, n, fixed = np.c_[sample.fixed, sample.scores], len(sample.y), sample.fixed.shape[1]
+    fits, start = [], np.zeros(n + fixed)
+    for width in range(fixed, columns.shape[1] + 1):
+        progress(width, columns.shape[1])
+        x, y = np.vstack([columns[:, :width], np.eye(width)]), np.r_[sample.y, np.full(width, 0.5)]
+        fit = fit_glm(Data.of(x, y, intercept=False), y, family_of("binomial"), start=start)
+        fits.append((fit.deviance + 2 * width, fit.eta[n:]))
+        start = np.r_[fit.eta, 0]
+    coefficients = min(fits, key=lambda fit: fit[0])[1]
+    slopes = coefficients[fixed:]
+    return Predictor(
+        draws=np.zeros(len(slopes), np.int64),
+        directions=np.eye(len(slopes), sample.scores.shape[1]),
+        tables=np.outer(slopes, score_grid(2)),
+        fixed_coefficients=coefficients[None, :fixed],
+        error_variance=0.0,
+        logistic=True,
+    )
 
 
 def _nested(moments: Moments) -> Floats:

@@ -16,8 +16,8 @@ from modelsieve.stats.functional.additive import (
 )
 from modelsieve.stats.functional.curves import interpolate
 from modelsieve.stats.functional.penalised import tabulated_fit
-from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.resampling import fold_labels
+from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.resampling import Split
 
 BANDWIDTHS = np.geomspace(0.02, 2, 15)
 """Standard deviations of the Gaussian kernel, on the scale of ζ."""
@@ -28,45 +28,44 @@ _BINS = np.linspace(0, 1, 201)
 def fam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
     n, count = sample.scores.shape
     y = sample.y - sample.fixed @ np.linalg.lstsq(sample.fixed, sample.y)[0]
-    labels = fold_labels(n, settings.folds, settings.seed)
+    folds = sample.splitter.folds(settings.folds, settings.seed)
     zeta = ndtr(sample.scores)
-    mass, sums = _binned(zeta, y, labels)
+    mass, sums = _binned(zeta, y, folds)
     whole_mass, whole_sums = mass.sum(axis=0), sums.sum(axis=0)
 
     bandwidths = np.array(settings.bandwidths or BANDWIDTHS)
     errors = np.empty((count, len(bandwidths)))
     for i, bandwidth in enumerate(bandwidths):
         progress(i, len(bandwidths))
-        smooths = _smooth(whole_mass - mass, whole_sums - sums, bandwidth)[0]
+        smooths = _smooth(whole_mass - mass, whole_sums - sums, bandwidth)
         errors[:, i] = (y @ y + np.sum(smooths * (mass * smooths - 2 * sums), axis=(0, 2))) / n
     best = bandwidths[errors.argmin(axis=1)]
 
-    smooths, spreads = np.empty((2, count, len(_BINS)))
+    smooths = np.empty((count, len(_BINS)))
     held_out = y.copy()
     for k, bandwidth in enumerate(best):
         progress(len(bandwidths), len(bandwidths))
-        smooths[k], spreads[k] = _smooth(whole_mass[k], whole_sums[k], bandwidth)
-        by_fold = _smooth(whole_mass[k] - mass[:, k], whole_sums[k] - sums[:, k], bandwidth)[0]
-        for fold, smooth in enumerate(by_fold):
-            rows = labels == fold
+        smooths[k] = _smooth(whole_mass[k], whole_sums[k], bandwidth)
+        by_fold = _smooth(whole_mass[k] - mass[:, k], whole_sums[k] - sums[:, k], bandwidth)
+        for fold, smooth in zip(folds, by_fold, strict=True):
+            rows = fold.test
             held_out[rows] -= np.interp(zeta[rows, k], _BINS, smooth)
     grid = ndtr(score_grid())
     effects = interpolate(_BINS, smooths.T, grid).T
     effects -= evaluate(effects, sample.scores).mean(axis=0)[:, None]
-    # To one score's smooth, the other scores' effects are noise.
-    variances = interpolate(_BINS, spreads.T, grid).T * errors.min(axis=1)[:, None]
 
     values, numbers = np.tile(bandwidths, (count, 1)), np.arange(1.0, count + 1)
     search = Search("local linear", "bandwidth", values, errors, "component", numbers)
     error = float(np.mean(held_out**2))
-    return tabulated_fit(
-        sample, np.ones(count, bool), effects, variances, error, error, 0, [search]
-    )
+    return tabulated_fit(sample, np.ones(count, bool), effects, error, error, 0, [search])
 
 
-def _binned(zeta: Floats, y: Floats, labels: Ints) -> tuple[Floats, Floats]:
+def _binned(zeta: Floats, y: Floats, folds: list[Split]) -> tuple[Floats, Floats]:
     """[fold, component, bin]: the rows' mass, and their sum of y."""
-    shape = (int(labels.max()) + 1, zeta.shape[1], len(_BINS))
+    labels = np.empty(len(y), np.int64)
+    for number, fold in enumerate(folds):
+        labels[fold.test] = number
+    shape = (len(folds), zeta.shape[1], len(_BINS))
     mass, sums = np.zeros((2, *shape))
     for k in range(shape[1]):
         position = zeta[:, k] * (len(_BINS) - 1)
@@ -77,8 +76,8 @@ def _binned(zeta: Floats, y: Floats, labels: Ints) -> tuple[Floats, Floats]:
     return mass, sums
 
 
-def _smooth(mass: Floats, sums: Floats, bandwidth: float) -> tuple[Floats, Floats]:
-    """The local line's value at each bin, and its variance per unit variance of y."""
+def _smooth(mass: Floats, sums: Floats, bandwidth: float) -> Floats:
+    """The local line's value at each bin."""
     gaps = _BINS[:, None] - _BINS
     # The floor keeps a bin far from every row defined, by the line through all of them.
     weights = np.exp(-np.minimum((gaps / bandwidth) ** 2 / 2, 20))
@@ -86,7 +85,4 @@ def _smooth(mass: Floats, sums: Floats, bandwidth: float) -> tuple[Floats, Float
     t0, t1 = (sums @ (weights * gaps**power) for power in range(2))
     # A light ridge on the slope steadies the line where the rows nearby share one value.
     s2 = s2 + 1e-3 * min(bandwidth, 0.3) ** 2 * s0
-    determinant = s0 * s2 - s1**2
-    q0, q1, q2 = (mass @ (weights**2 * gaps**power) for power in range(3))
-    spread = (s2**2 * q0 - 2 * s2 * s1 * q1 + s1**2 * q2) / determinant**2
-    return (s2 * t0 - s1 * t1) / determinant, spread
+    return np.asarray((s2 * t0 - s1 * t1) / (s0 * s2 - s1**2))

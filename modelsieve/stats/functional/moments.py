@@ -10,7 +10,6 @@ import numpy as np
 
 from modelsieve.stats.functional.additive import Sample, Settings
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.resampling import fold_labels
 
 Basis = Callable[[Floats], Floats]
 """Takes standardised scores, and adds a last axis with one entry per basis function."""
@@ -51,7 +50,7 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class Split:
+class FoldMoments:
     """The errors of `test` add up over the folds to the cross-validated mean squared error."""
 
     train: Moments
@@ -64,7 +63,7 @@ class Folds:
 
     basis: Basis
     whole: Moments
-    splits: list[Split]
+    splits: list[FoldMoments]
     on_fixed: Floats
     means: Floats
 
@@ -72,10 +71,10 @@ class Folds:
 def fold_moments(sample: Sample, basis: Basis, settings: Settings, progress: Progress) -> Folds:
     (n, groups), fixed = sample.scores.shape, sample.fixed.shape[1]
     size = fixed + groups * basis(np.zeros(1)).size + 1
-    labels = fold_labels(n, settings.folds, settings.seed)
-    products = np.zeros((min(settings.folds, n), size, size))
-    for fold, product in enumerate(products):
-        members = np.flatnonzero(labels == fold)
+    folds = sample.splitter.folds(settings.folds, settings.seed)
+    products = np.zeros((len(folds), size, size))
+    for fold, product in zip(folds, products, strict=True):
+        members = fold.test
         for rows in np.array_split(members, 1 + len(members) * size // _CELLS_AT_ONCE):
             progress(0, 1)
             blocks = basis(sample.scores[rows]).reshape(len(rows), -1)
@@ -92,10 +91,10 @@ def fold_moments(sample: Sample, basis: Basis, settings: Settings, progress: Pro
         left = (product[fixed:, fixed:] - shared - shared.T) / rows
         return Moments(left[:-1, :-1].copy(), left[-1, :-1].copy(), left[-1, -1], groups)
 
-    def split(held_out: Floats) -> Split:
+    def split(held_out: Floats) -> FoldMoments:
         train = total - held_out
         slopes = regression(train)
-        return Split(residuals(train, slopes, train[0, 0]), residuals(held_out, slopes, n))
+        return FoldMoments(residuals(train, slopes, train[0, 0]), residuals(held_out, slopes, n))
 
     slopes, means = regression(total), total[0, fixed:-1].reshape(groups, -1) / n
     splits = [split(product) for product in products]

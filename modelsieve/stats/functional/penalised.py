@@ -1,4 +1,4 @@
-"""From a published method's coefficients to its fit: effects, bands and a predictor."""
+"""From a published method's coefficients to its fit: effects and a predictor."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def penalised_fit(
     """`coefficients` (K × M) solve the ridge problem with the blocks `penalties` (K × M × M).
 
     Any penalty has such a ridge form at its solution. Read as a prior, it gives the coefficients
-    the covariance σ²(B′B + nP)⁻¹, whose bands allow for shrinkage, but not for selection.
+    the covariance σ²(B′B + nP)⁻¹, which the covariates' standard errors allow for.
     """
     n, (groups, width) = len(sample.y), coefficients.shape
     selected = np.asarray(coefficients.any(axis=1))
@@ -47,22 +47,17 @@ def penalised_fit(
     covariance = noise / n * inverse
 
     on_grid = folds.basis(score_grid()) - folds.means[selected, None]
-    blocks = covariance.reshape(count, width, count, width)[each, :, each]
-    effects, variances = np.zeros((2, groups, on_grid.shape[1]))
+    effects = np.zeros((groups, on_grid.shape[1]))
     effects[selected] = np.matvec(on_grid, coefficients[selected])
-    variances[selected] = np.vecdot(on_grid @ blocks, on_grid)
     slopes = folds.on_fixed[:, columns]
     borrowed = np.vecdot(slopes @ covariance, slopes)
-    return tabulated_fit(
-        sample, selected, effects, variances, noise, error, borrowed, searches, converged
-    )
+    return tabulated_fit(sample, selected, effects, noise, error, borrowed, searches, converged)
 
 
 def tabulated_fit(
     sample: Sample,
     selected: Bools,
     effects: Floats,
-    variances: Floats,
     noise: float,
     error: float,
     borrowed: Floats | float,
@@ -86,7 +81,6 @@ def tabulated_fit(
         predictor=predictor,
         selected=selected,
         effects=effects,
-        effect_errors=np.sqrt(np.maximum(variances, 0)),
         directions=directions,
         fixed_errors=np.sqrt(np.maximum(noise * np.vecdot(solver, solver) + borrowed, 0)),
         searches=searches,

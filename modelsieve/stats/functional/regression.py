@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from modelsieve.stats.functional import auto, bridge, cosso, local_linear, sparse_smooth
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Settings
+from modelsieve.stats.functional.additive import AdditiveFit, Sample, Settings, splitter_of
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.fpca import FlatCurvesError, fpca
-from modelsieve.stats.functional.linear import linear
+from modelsieve.stats.functional.linear import baseline
 from modelsieve.stats.functional.pacing import stage
-from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.resampling import fold_labels
+from modelsieve.stats.kernel import Floats, Ints, Progress
 
 
 class Method(NamedTuple):
@@ -28,7 +27,7 @@ class Method(NamedTuple):
 _GRID = {"lambdas": sparse_smooth.LAMBDAS, "smoothing": sparse_smooth.SMOOTHING}
 
 METHODS = {
-    "auto": Method(auto.auto, 14, {"sweeps": auto.SWEEPS}),
+    "auto": Method(auto.auto, auto.BASIS_SIZE, {"sweeps": auto.SWEEPS}),
     "fam": Method(local_linear.fam, 8, {"bandwidths": local_linear.BANDWIDTHS}),
     "csefam": Method(cosso.csefam, 16, {"smoothing": cosso.SMOOTHING, "bounds": cosso.BOUNDS}),
     "cssfam": Method(sparse_smooth.cssfam, 8, _GRID | {"smoothing": sparse_smooth.REFIT_SMOOTHING}),
@@ -59,7 +58,20 @@ class Scaling:
 
 
 @dataclass(frozen=True)
-class Validation:
+class Subjects:
+    """A curve, a row of covariates and a response each. A `binary` response is 0 or 1."""
+
+    curves: Curves
+    covariates: Floats
+    y: Floats
+    binary: bool = False
+
+    def take(self, rows: Ints) -> "Subjects":
+        return Subjects(self.curves.take(rows), self.covariates[rows], self.y[rows], self.binary)
+
+
+@dataclass(frozen=True)
+class HeldOut:
     """Each row's prediction by a model that never saw it, with its variance, and the baselines'."""
 
     predictions: Floats
@@ -68,55 +80,51 @@ class Validation:
     linear: Floats
 
 
-def to_sample(
-    curves: Curves, covariates: Floats, y: Floats, count: int, progress: Progress
-) -> tuple[Scaling, Sample]:
-    components = fpca(curves, count, stage(progress, 0, 2))
-    count = min(count, len(components.eigenvalues))
+def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scaling, Sample]:
+    covariates, y, binary = subjects.covariates, subjects.y, subjects.binary
+    components = fpca(subjects.curves, count, stage(progress, 0, 2))
     scaling = Scaling(
-        components,
-        count,
-        covariates.mean(axis=0),
-        _scale(covariates),
-        float(y.mean()),
-        float(_scale(y)),
+        components=components,
+        count=min(count, len(components.eigenvalues)),
+        covariate_means=covariates.mean(axis=0),
+        covariate_scales=_scale(covariates),
+        y_mean=0.0 if binary else float(y.mean()),
+        y_scale=1.0 if binary else float(_scale(y)),
     )
-    scores = scaling.scores(curves, stage(progress, 1, 2))
-    standard = (y - scaling.y_mean) / scaling.y_scale
+    scores = scaling.scores(subjects.curves, stage(progress, 1, 2))
     return scaling, Sample(
-        scores, components.eigenvalues[:count], scaling.fixed(covariates), standard
+        scores=scores,
+        eigenvalues=components.eigenvalues[: scaling.count],
+        fixed=scaling.fixed(covariates),
+        y=(y - scaling.y_mean) / scaling.y_scale,
+        score_errors=components.score_errors(scores),
+        binary=binary,
     )
 
 
 def cross_validate(
-    curves: Curves,
-    covariates: Floats,
-    y: Floats,
-    count: int,
-    method: str,
-    settings: Settings,
-    progress: Progress,
-) -> Validation:
+    subjects: Subjects, count: int, method: str, settings: Settings, progress: Progress
+) -> HeldOut:
     """Components, tuning and fit are all redone without the rows that they are judged on."""
-    labels = fold_labels(len(y), settings.folds, settings.seed, index=1)
-    found = Validation(*np.empty((4, len(y))))
-    for fold in range(settings.folds):
-        train, test = np.flatnonzero(labels != fold), np.flatnonzero(labels == fold)
-        watch = stage(progress, fold, settings.folds)
+    y, found = subjects.y, HeldOut(*np.empty((4, len(subjects.y))))
+    folds = splitter_of(y, subjects.binary).folds(settings.folds, settings.seed, index=1)
+    for number, fold in enumerate(folds):
+        watch, test = stage(progress, number, len(folds)), fold.test
         early, late = stage(watch, 0, 10), stage(watch, 9, 10)
-        found.mean[test] = found.predictions[test] = found.linear[test] = y[train].mean()
+        found.mean[test] = found.predictions[test] = found.linear[test] = y[fold.train].mean()
         found.variances[test] = y.var()
         try:
-            scaling, sample = to_sample(
-                curves.take(train), covariates[train], y[train], count, early
-            )
+            scaling, sample = to_sample(subjects.take(fold.train), count, early)
         except FlatCurvesError:
             continue
-        inputs = scaling.scores(curves.take(test), early), scaling.fixed(covariates[test])
-        mean, variance = METHODS[method].fit(sample, settings, watch).predictor(*inputs, late)
-        found.predictions[test] += scaling.y_scale * mean
-        found.variances[test] = scaling.y_scale**2 * variance
-        found.linear[test] += scaling.y_scale * linear(sample, settings, late).predictor(*inputs)[0]
+        unseen = subjects.take(test)
+        inputs = scaling.scores(unseen.curves, early), scaling.fixed(unseen.covariates)
+        model = METHODS[method].fit(sample, settings, watch).predictor
+        rival = baseline(sample, settings, late)
+        predicted = model(*inputs, late)
+        found.predictions[test] = scaling.y_mean + scaling.y_scale * predicted.mean
+        found.variances[test] = scaling.y_scale**2 * (predicted.variance + model.error_variance)
+        found.linear[test] = scaling.y_mean + scaling.y_scale * rival(*inputs).mean
     return found
 
 

@@ -1,4 +1,7 @@
-"""The two compiled steps of the sampler behind `auto`. Randomness comes in as arguments."""
+"""The compiled steps of the sampler behind `auto`. Randomness comes in as arguments.
+
+Row i has the variance noise / weights[i].
+"""
 
 import math
 
@@ -13,9 +16,17 @@ _LEAST_ALIGNMENT = 0.6
 
 @kernel()
 def _normal_equations(
-    score: Floats, target: Floats, dictionary: Floats, fixed: Floats, gram: Floats, cross: Floats
+    score: Floats,
+    target: Floats,
+    weights: Floats,
+    dictionary: Floats,
+    fixed: Floats,
+    gram: Floats,
+    cross: Floats,
 ) -> None:
-    """B′B and B′target, with the orthonormal rows of `fixed` projected out.
+    """The lower triangle of B′PB, and B′P·target, where P = W − WF′FW and F is `fixed`.
+
+    If the rows of F are orthonormal under the weights, that projects them out.
 
     B interpolates the dictionary linearly, so the rows are first gathered on its grid.
     """
@@ -25,15 +36,16 @@ def _normal_equations(
     for i in range(len(score)):
         cell, high = locate(score[i], points)
         low = 1 - high
-        diagonal[cell] += low * low
-        diagonal[cell + 1] += high * high
-        beside[cell + 1] += low * high
-        gathered[0, cell] += low * target[i]
-        gathered[0, cell + 1] += high * target[i]
+        down, up = weights[i] * low, weights[i] * high
+        diagonal[cell] += down * low
+        diagonal[cell + 1] += up * high
+        beside[cell + 1] += down * high
+        gathered[0, cell] += down * target[i]
+        gathered[0, cell + 1] += up * target[i]
         for q in range(len(fixed)):
-            gathered[q + 1, cell] += low * fixed[q, i]
-            gathered[q + 1, cell + 1] += high * fixed[q, i]
-            overlap[q] += fixed[q, i] * target[i]
+            gathered[q + 1, cell] += down * fixed[q, i]
+            gathered[q + 1, cell + 1] += up * fixed[q, i]
+            overlap[q] += weights[i] * fixed[q, i] * target[i]
     loads, weighted = np.empty((size, len(gathered))), np.empty(points)
     for a in range(size):
         for q in range(len(gathered)):
@@ -57,6 +69,23 @@ def _normal_equations(
             for q in range(1, len(gathered)):
                 total -= loads[a, q] * loads[b, q]
             gram[a, b] = total
+
+
+@kernel("(f8[:, ::1], f8[:, ::1], f8[::1], f8[:, :, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1])")
+def partial_equations(
+    scores: Floats,
+    targets: Floats,
+    weights: Floats,
+    dictionaries: Floats,
+    fixed: Floats,
+    grams: Floats,
+    crosses: Floats,
+) -> None:
+    """Each component's normal equations, for a target and a dictionary of its own."""
+    for k in range(len(scores)):
+        _normal_equations(
+            scores[k], targets[k], weights, dictionaries[k], fixed, grams[k], crosses[k]
+        )
 
 
 @kernel()
@@ -84,7 +113,7 @@ def _log_evidence(gram: Floats, cross: Floats, sd: Floats, noise: float, factor:
 
 @kernel(
     "(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1], f8[:, ::1], f8,"
-    " f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])"
+    " f8[::1], f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])"
 )
 def draw_effects(
     scores: Floats,
@@ -95,6 +124,7 @@ def draw_effects(
     thresholds: Floats,
     normals: Floats,
     noise: float,
+    weights: Floats,
     residual: Floats,
     parts: Floats,
     tables: Floats,
@@ -115,7 +145,7 @@ def draw_effects(
             score[i] = scores[k, i] * scale
             residual[i] += parts[k, i]
             parts[k, i] = 0.0
-        _normal_equations(score, residual, dictionary, fixed, gram, cross)
+        _normal_equations(score, residual, weights, dictionary, fixed, gram, cross)
         winner, evidence = 1, _log_evidence(gram, cross, priors[k, 1], noise, factors[1])
         if choices[k] >= 2:
             present = _log_evidence(gram, cross, priors[k, 0], noise, factors[0])
@@ -147,8 +177,8 @@ def _turn(rows: Floats, j: int, k: int, cos: float, sin: float) -> None:
 
 
 @kernel(
-    "(i8[:, ::1], f8[::1], f8[::1], b1[::1], f8[:, ::1], f8, f8[:, ::1], f8[:, ::1], f8[:, ::1],"
-    " f8[::1], f8[:, ::1])"
+    "(i8[:, ::1], f8[::1], f8[::1], b1[::1], f8[:, ::1], f8, f8[::1], f8[:, ::1], f8[:, ::1],"
+    " f8[:, ::1], f8[::1], f8[:, ::1])"
 )
 def draw_directions(
     pairs: Ints,
@@ -157,6 +187,7 @@ def draw_directions(
     active: Bools,
     tables: Floats,
     noise: float,
+    weights: Floats,
     scores: Floats,
     covariance: Floats,
     rotation: Floats,
@@ -196,7 +227,7 @@ def draw_directions(
                         change[i] += moved[side, i] - parts[own, i]
             saved = 0.0
             for i in range(n):
-                saved += change[i] * (2 * residual[i] - change[i])
+                saved += weights[i] * change[i] * (2 * residual[i] - change[i])
             gain += saved / (2 * noise)
         if not gain > thresholds[step]:
             continue

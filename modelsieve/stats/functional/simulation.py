@@ -8,10 +8,13 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from modelsieve.stats.functional.additive import AdditiveFit, Settings, evaluate
-from modelsieve.stats.functional.curves import Curves, trapezoid_weights
+from modelsieve.stats.functional.auto import reference_draws
+from modelsieve.stats.functional.bands import Uncertainty, uncertainty
+from modelsieve.stats.functional.curves import Curves, interpolate, trapezoid_weights
 from modelsieve.stats.functional.pacing import stage
-from modelsieve.stats.functional.regression import METHODS, to_sample
+from modelsieve.stats.functional.regression import METHODS, Scaling, Subjects, to_sample
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.linear.inference import critical_t
 from modelsieve.stats.splines import bsplines
 
 Shape = Callable[[Floats], Floats]
@@ -39,6 +42,7 @@ SCORES: Mapping[str, Callable[[np.random.Generator, tuple[int, int]], Floats]] =
 EIGENVALUES = 31.5 * 0.6 ** np.arange(1, 21)
 ZETA = (np.arange(100) + 0.5) / 100
 """Where effects are compared."""
+CONFIDENCE = 0.95
 
 
 def spline(coefficients: Sequence[float]) -> Shape:
@@ -96,12 +100,16 @@ class Truth:
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """A matrix of curves, and their responses."""
+        curves, signal = self.draw_signal(n, rng)
+        return curves, signal + rng.normal(0, self.sigma, n)
+
+    def draw_signal(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         scores = SCORES[self.scores](rng, (n, len(self.eigenvalues)))
         curves = rng.normal(0, np.sqrt(self.noise_variance), (n, self.points))
         curves += (
             self.grid + np.sin(self.grid) + scores * np.sqrt(self.eigenvalues) @ self.functions
         )
-        return curves, self.signal(scores) + rng.normal(0, self.sigma, n)
+        return curves, self.signal(scores)
 
     def signal(self, scores: Floats) -> Floats:
         parts = (shape(ndtr(scores[:, k - 1])) for k, shape in self.effects.items())
@@ -120,6 +128,30 @@ class Truth:
             table[k - 1] = shape(ZETA) - shape(ZETA).mean()
         return table
 
+    @cached_property
+    def effect_means(self) -> Mapping[int, float]:
+        """Over the scores' own distribution, under which ζ need not be uniform."""
+        scores = np.sort(SCORES[self.scores](np.random.default_rng(0), (200_000, 1))[:, 0])
+        zeta = ndtr(scores[50::100]) if self.scores != "normal" else (np.arange(2000) + 0.5) / 2000
+        return {k: float(shape(zeta).mean()) for k, shape in self.effects.items()}
+
+    def coverage(self, scaling: Scaling, lower: Floats, upper: Floats) -> float:
+        """The share of the true effects' points on `ZETA` that lie within bands given there.
+
+        Close eigenvalues often change places in a sample, so each effect is held against the
+        component whose eigenfunction is nearest to its own. One that is not offered is missed.
+        """
+        components, inside = scaling.components, []
+        weighted = components.functions * trapezoid_weights(components.grid)
+        overlaps = weighted @ interpolate(self.grid, self.functions.T, components.grid)
+        for k, shape in self.effects.items():
+            nearest = int(np.abs(overlaps[:, k - 1]).argmax())
+            true = shape(ZETA if overlaps[nearest, k - 1] > 0 else 1 - ZETA) - self.effect_means[k]
+            true /= scaling.y_scale
+            offered = nearest < scaling.count
+            inside.append(offered and np.mean((lower[nearest] <= true) & (true <= upper[nearest])))
+        return float(np.mean(inside)) if inside else np.nan
+
 
 def compare(
     truth: Truth,
@@ -134,7 +166,7 @@ def compare(
     curves, y = truth.draw(n_train + n_test, rng)
     train, test = (Curves.from_matrix(truth.grid, part) for part in np.split(curves, [n_train]))
     early, none = stage(progress, 0, 100), np.empty((len(y), 0))
-    scaling, sample = to_sample(train, none[:n_train], y[:n_train], count, early)
+    scaling, sample = to_sample(Subjects(train, none[:n_train], y[:n_train]), count, early)
     scores = np.vstack([sample.scores, scaling.scores(test, early)])
     width, shared = max([count, *truth.effects]), min(scaling.count, len(truth.eigenvalues))
     signs = np.ones(scaling.count)
@@ -144,18 +176,32 @@ def compare(
 
     errors, effects = np.empty((len(methods), len(y))), np.zeros((len(methods), width, len(ZETA)))
     selected = np.zeros((len(methods), width))
+    coverage, band_width = np.empty((2, len(methods)))
+    grid, critical = ndtri(ZETA), critical_t(CONFIDENCE, n_train - 1)
+    shared: Uncertainty | None = None
+    true = [k - 1 for k in truth.effects if k <= scaling.count]
     for i, (name, settings) in enumerate(methods.items()):
-        fit = METHODS[name].fit(sample, settings, stage(progress, i, len(methods)))
-        predictions = fit.predictor(scores, scaling.fixed(none))[0]
+        watch = stage(progress, i, len(methods))
+        fit = METHODS[name].fit(sample, settings, watch)
+        predictions = fit.predictor(scores, scaling.fixed(none)).mean
         errors[i] = y - scaling.y_mean - scaling.y_scale * predictions
         selected[i, : scaling.count] = fit.selected
         effects[i, : scaling.count] = scaling.y_scale * _aligned(fit, signs)
+        if not fit.draws and shared is None:  # The same draws serve every published method.
+            shared = uncertainty(sample, reference_draws(sample, settings.seed, watch), grid, watch)
+        spread = uncertainty(sample, fit.draws, grid, watch) if fit.draws else shared
+        assert spread is not None
+        lower, upper = spread.band(fit.effects, critical)
+        coverage[i] = truth.coverage(scaling, lower, upper)
+        band_width[i] = scaling.y_scale * (upper - lower)[true].mean() if true else np.nan
     floor = y[n_train:] - truth.oracle(curves[n_train:])
     return {
         "rmse": np.sqrt(np.mean(errors[:, :n_train] ** 2, axis=1)),
         "rmspe": np.sqrt(np.mean(errors[:, n_train:] ** 2, axis=1)),
         "selected": selected,
         "ise": np.mean((effects - truth.centred_effects(width)) ** 2, axis=2),
+        "band_coverage": coverage,
+        "band_width": band_width,
         "floor": np.sqrt(np.mean(floor**2)),
     }
 

@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
 from modelsieve.stats.functional.group_lasso import group_lasso_path, largest_lambda
-from modelsieve.stats.functional.moments import Folds, Moments, Split, fold_moments
+from modelsieve.stats.functional.moments import FoldMoments, Folds, Moments, fold_moments
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.penalised import JITTER, penalised_fit
 from modelsieve.stats.kernel import Bools, Floats, Progress
@@ -117,7 +117,7 @@ def _prepare(
         train, test = train.rotated(rotations), test.rotated(rotations)
         return _Problem(train, test, rotations, np.maximum(spread, 0), bend)
 
-    splits = [*folds.splits, Split(folds.whole, folds.whole)]
+    splits = [*folds.splits, FoldMoments(folds.whole, folds.whole)]
     return folds, [problem(split.train, split.test) for split in splits]
 
 

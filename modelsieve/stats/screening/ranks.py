@@ -26,7 +26,7 @@ def ranks_of(scores: Floats, periods: Ints | None = None) -> Ints:
 
 
 def _falls(ordered: Floats) -> Bools:
-    return np.r_[True, -np.diff(ordered) > _TIE * np.maximum(np.abs(ordered[1:]), 1)]
+    return np.append(True, -np.diff(ordered) > _TIE * np.maximum(np.abs(ordered[1:]), 1))
 
 
 def _last_start(starts: Bools) -> Ints:

@@ -1,0 +1,172 @@
+"""The stored functional model. Every version that was ever written must still be read.
+
+Version 1 has no `version`. It lacks the degrees of freedom and the held-out errors, and holds only
+the `width` of the job's own intervals. It is never logistic, and has no `posterior`.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from modelsieve.design import Encoding
+from modelsieve.kinds.base import Model
+from modelsieve.schemas.curves import CurveSource
+from modelsieve.stats.functional.additive import Predictor
+from modelsieve.stats.functional.components import Components
+from modelsieve.stats.functional.regression import Scaling
+from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.inference import critical_t
+
+VERSION = 2
+_MOST_WIDENING = 3.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`surprises` are the sizes of held-out errors, in the standard deviations claimed for them."""
+
+    confidence: float
+    freedom: int
+    surprises: Floats
+
+    def critical(self, confidence: float | None) -> float:
+        return critical_t(confidence or self.confidence, self.freedom)
+
+    def width(self, confidence: float | None) -> float:
+        """Of a prediction's interval, in standard deviations: more if unseen curves needed it."""
+        least = self.critical(confidence)
+        if not len(self.surprises):
+            return least
+        needed = np.quantile(self.surprises, confidence or self.confidence)
+        return float(np.clip(needed, least, _MOST_WIDENING * least))
+
+
+@dataclass(frozen=True)
+class FixedWidth:
+    """Version 1's calibration. It did not keep its confidence, so others scale from 95%."""
+
+    own: float
+
+    def critical(self, confidence: float | None) -> float:
+        return float(ndtri((1 + (confidence or 0.95)) / 2))
+
+    def width(self, confidence: float | None) -> float:
+        if confidence is None:
+            return self.own
+        widening = np.clip(self.own / self.critical(None), 1, _MOST_WIDENING)
+        return self.critical(confidence) * float(widening)
+
+
+@dataclass(frozen=True)
+class FunctionalModel:
+    """`kept` marks the covariates' columns that are not aliased, and `bands` are a log hazard's.
+
+    `posterior` says how uncertain the mean is, where the `predictor` is a published method's and
+    so a single fit. `smearing` is a log response's.
+    """
+
+    source: CurveSource
+    bands: Floats
+    encoding: Encoding
+    kept: Bools
+    scaling: Scaling
+    score_range: Floats
+    predictor: Predictor
+    posterior: Predictor | None
+    calibration: Calibration | FixedWidth
+    smearing: float | None
+
+    def to_model(self) -> Model:
+        assert isinstance(self.calibration, Calibration)
+        scaling, components = self.scaling, self.scaling.components
+        values = {
+            "version": VERSION,
+            "source": self.source.model_dump(mode="json", exclude={"label"}),
+            "encoding": self.encoding.to_json(),
+            "estimator": components.estimator,
+            "total_variance": components.total_variance,
+            "noise_variance": components.noise_variance,
+            "count": scaling.count,
+            "y_mean": scaling.y_mean,
+            "y_scale": scaling.y_scale,
+            "logistic": self.predictor.logistic,
+            "error_variance": self.predictor.error_variance,
+            "confidence": self.calibration.confidence,
+            "freedom": self.calibration.freedom,
+            "smearing": self.smearing,
+        }
+        arrays = {
+            "bands": self.bands,
+            "kept": self.kept,
+            "grid": components.grid,
+            "mean": components.mean,
+            "eigenvalues": components.eigenvalues,
+            "functions": components.functions,
+            "covariate_means": scaling.covariate_means,
+            "covariate_scales": scaling.covariate_scales,
+            "score_range": self.score_range,
+            "surprises": self.calibration.surprises,
+            **_predictor_arrays(self.predictor, ""),
+            **(_predictor_arrays(self.posterior, "posterior_") if self.posterior else {}),
+        }
+        return Model(values, arrays)
+
+    @classmethod
+    def from_model(cls, model: Model) -> "FunctionalModel":
+        # Stored arrays may be read-only, which the kernels do not take.
+        values, arrays = model.values, {name: np.array(a) for name, a in model.arrays.items()}
+
+        def predictor(prefix: str) -> Predictor:
+            return Predictor(
+                draws=arrays[f"{prefix}draws"],
+                directions=arrays[f"{prefix}directions"],
+                tables=arrays[f"{prefix}tables"],
+                fixed_coefficients=arrays[f"{prefix}fixed_coefficients"],
+                error_variance=values["error_variance"],
+                logistic=values.get("logistic", False),
+            )
+
+        components = Components(
+            estimator=values["estimator"],
+            grid=arrays["grid"],
+            mean=arrays["mean"],
+            eigenvalues=arrays["eigenvalues"],
+            functions=arrays["functions"],
+            total_variance=values["total_variance"],
+            noise_variance=values["noise_variance"],
+        )
+        scaling = Scaling(
+            components=components,
+            count=values["count"],
+            covariate_means=arrays["covariate_means"],
+            covariate_scales=arrays["covariate_scales"],
+            y_mean=values["y_mean"],
+            y_scale=values["y_scale"],
+        )
+        return cls(
+            source=CurveSource.model_validate(values["source"]),
+            bands=arrays["bands"],
+            encoding=Encoding.from_json(values["encoding"]),
+            kept=arrays["kept"],
+            scaling=scaling,
+            score_range=arrays["score_range"],
+            predictor=predictor(""),
+            posterior=predictor("posterior_") if "posterior_draws" in arrays else None,
+            calibration=(
+                Calibration(values["confidence"], values["freedom"], arrays["surprises"])
+                if values.get("version", 1) > 1
+                else FixedWidth(values["width"])
+            ),
+            smearing=values["smearing"],
+        )
+
+
+def _predictor_arrays(predictor: Predictor, prefix: str) -> dict[str, Any]:
+    return {
+        f"{prefix}draws": predictor.draws,
+        f"{prefix}directions": predictor.directions,
+        f"{prefix}tables": predictor.tables,
+        f"{prefix}fixed_coefficients": predictor.fixed_coefficients,
+    }

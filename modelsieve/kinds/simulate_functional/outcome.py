@@ -1,0 +1,83 @@
+"""The replicates of a functional simulation, and their summary."""
+
+import numpy as np
+import polars as pl
+
+from modelsieve.kinds.base import Arrays, Outcome
+from modelsieve.kinds.select.tally import spread
+from modelsieve.kinds.simulate_functional.design import settings_of, training_size, truth_of
+from modelsieve.schemas.simulate_functional import (
+    FunctionalSimulation,
+    MethodRecord,
+    SimulateFunctionalSpec,
+)
+from modelsieve.stats.functional import simulation
+from modelsieve.stats.functional.simulation import signal_variance
+from modelsieve.stats.kernel import Progress
+from modelsieve.stats.resampling import stream
+
+
+def draw(spec: SimulateFunctionalSpec, replicates: range, progress: Progress) -> Arrays:
+    truth, n_train, found = truth_of(spec.design), training_size(spec.design), []
+    for done, replicate in enumerate(replicates):
+
+        def watch(_done: int, _total: int, done: int = done) -> None:
+            progress(done, len(replicates))
+
+        rng = stream(spec.seed, replicate)
+        settings = settings_of(spec, int(rng.integers(2**62)))
+        sizes = n_train, spec.design.n - n_train, spec.components
+        found.append(simulation.compare(truth, *sizes, settings, rng, watch))
+    return {name: np.array([one[name] for one in found]) for name in found[0]}
+
+
+def summarise(spec: SimulateFunctionalSpec, draws: Arrays) -> Outcome[FunctionalSimulation]:
+    truth, selected = truth_of(spec.design), draws["selected"] > 0
+    count, methods, width = selected.shape
+    true = np.isin(np.arange(1, width + 1), list(truth.effects))
+    exact = (selected == true).all(axis=2)
+    metrics = {
+        "rmse": draws["rmse"],
+        "rmspe": draws["rmspe"],
+        "tpr": selected[..., true].mean(axis=2) if true.any() else np.ones(exact.shape),
+        "fpr": selected[..., ~true].sum(axis=2) / spec.components,
+        "ise": draws["ise"].sum(axis=2),
+    }
+    if true.any():
+        metrics["band_coverage"] = draws["band_coverage"]
+    if true[: spec.components].any() and np.isfinite(draws["band_width"]).all():
+        metrics["band_width"] = draws["band_width"]
+    records = {
+        method: MethodRecord(
+            exact_rate=exact[:, i].mean(),
+            **{name: spread(values[:, i]) for name, values in metrics.items()},
+            ise_by_component={k + 1: spread(draws["ise"][:, i, k]) for k in range(width)},
+            selected_counts=dict(enumerate(selected[:, i].sum(axis=0).tolist(), 1)),
+        )
+        for i, method in enumerate(spec.methods)
+    }
+    noisy = truth.sigma > 1e-100
+    result = FunctionalSimulation(
+        replicates=count,
+        n_train=training_size(spec.design),
+        n_test=spec.design.n - training_size(spec.design),
+        true_components=sorted(truth.effects),
+        sigma=truth.sigma,
+        snr=signal_variance(truth.effects) / truth.sigma**2 if noisy else None,
+        methods=records,
+        oracle_rmspe=spread(draws["floor"]),
+    )
+    picks = [", ".join(map(str, np.flatnonzero(row) + 1)) for row in selected.reshape(-1, width)]
+    replicates = {
+        "replicate": np.arange(1, count + 1).repeat(methods),
+        "method": spec.methods * count,
+        **{name: values.ravel() for name, values in metrics.items()},
+        "exact": exact.ravel(),
+        "selected": picks,
+    }
+    warnings = [] if noisy else ["With no noise the signal-to-noise ratio is null."]
+    if count == 1:
+        warnings.append("One replicate has no spread, so every sd and se is null.")
+    if width > spec.components:
+        warnings.append(f"Component {width} has an effect, but only {spec.components} are offered.")
+    return Outcome(result, warnings, {"replicates": pl.DataFrame(replicates)})

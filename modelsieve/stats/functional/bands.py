@@ -1,0 +1,153 @@
+"""Pointwise bands for the true effects, whichever method estimated them.
+
+A method's own standard errors take its selection, its smoothing and the sample's eigenfunctions
+for granted, and most of its error comes from those. So the bands come from `auto`'s posterior.
+Each draw fixes the directions and the other effects, and given those a component's effect is a
+Gaussian regression. Its variance within the draws and between them is then joined by what that
+posterior itself leaves out:
+
+- Shrinkage. The regression is done again with the component always in, and under the roughest
+  prior that the data do not reject. An effect too weak to select still lies in its band.
+- Noisy scores. They blur an effect, however many curves there are. So the basis is blurred in
+  the same way, and the band is for the function behind it.
+- The mean and the spread of the scores, and the effect's own mean, which are the sample's.
+
+Last, a band is widened to hold the estimate that is reported.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import orth
+from scipy.special import expit
+
+from modelsieve.stats.functional.additive import Draw, Sample, evaluate, evaluate_at, score_grid
+from modelsieve.stats.functional.auto import DOUBT
+from modelsieve.stats.functional.chain import LOG_ODDS_SD, POINTS, dictionary, whitened_fixed
+from modelsieve.stats.functional.sampler import partial_equations
+from modelsieve.stats.kernel import Floats, Progress
+
+_BASIS_SIZE = 20
+_MOST_DRAWS = 40
+_DECAYS = np.array([1.0, 2.0, 3.0])
+"""How fast the spline's modes may die away."""
+_PLAUSIBLE = 1.5
+"""A prior is not rejected while its log evidence is within this of the best."""
+_MOST_BLUR = 0.5
+"""Of a score that is mostly noise, nothing could be said."""
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Of the true effects at some `points`: a row per component."""
+
+    points: Floats
+    centres: Floats
+    errors: Floats
+
+    def band(self, effects: Floats, critical: float) -> tuple[Floats, Floats]:
+        """The lower and upper edges, for estimates that are tabulated as `AdditiveFit.effects`."""
+        estimates, margins = evaluate_at(effects, self.points), critical * self.errors
+        lower, upper = self.centres - margins, self.centres + margins
+        return np.minimum(lower, estimates), np.maximum(upper, estimates)
+
+
+def uncertainty(
+    sample: Sample, draws: list[Draw], points: Floats, progress: Progress
+) -> Uncertainty:
+    basis = dictionary(_BASIS_SIZE)[0]
+    blurred = _blurred(basis, sample)
+    draws = draws[:: -(-len(draws) // _MOST_DRAWS)]
+    grams, crosses, scale = _equations(sample, draws, blurred, progress)
+    priors = _roughest_priors(grams.mean(axis=0), crosses.mean(axis=0), scale, len(sample.y))
+
+    outer = priors[:, :, None] * priors[:, None, :]
+    systems = grams * outer + np.eye(_BASIS_SIZE)
+    betas = priors * np.linalg.solve(systems, (priors * crosses)[..., None])[..., 0]
+    beta = betas.mean(axis=0)
+    deviations = (betas - beta).transpose(1, 2, 0)
+    covariance = outer * np.linalg.inv(systems.mean(axis=0))
+    covariance += deviations @ deviations.mT / (len(draws) - 1)
+
+    scores = sample.scores @ np.mean([draw.directions for draw in draws], axis=0).T
+    means = np.array([evaluate(blurred[:, j], scores).mean(axis=0) for j in range(_BASIS_SIZE)]).T
+    centred = evaluate_at(basis, points).T - means[:, None]
+    variances = np.vecdot(centred @ covariance, centred)
+    variances += _standardising(beta @ basis, np.vecmat(beta, blurred), scores, points)
+    return Uncertainty(points, np.matvec(centred, beta), np.sqrt(np.maximum(variances, 0)))
+
+
+def _blurred(basis: Floats, sample: Sample) -> Floats:
+    """[component, function, score]: the function's mean over the true scores that may be behind."""
+    grid, errors = score_grid(POINTS), np.clip(sample.score_errors, 1e-6, _MOST_BLUR)
+    slopes = np.sqrt((1 - errors) / np.maximum(sample.scores.var(axis=0), 1 - errors))
+    squares = (grid[:, None] - slopes[:, None, None] * grid) ** 2
+    kernels = np.exp((squares.min(axis=1, keepdims=True) - squares) / (2 * errors[:, None, None]))
+    return np.asarray(basis @ (kernels / kernels.sum(axis=1, keepdims=True)))
+
+
+def _equations(
+    sample: Sample, draws: list[Draw], blurred: Floats, progress: Progress
+) -> tuple[Floats, Floats, float]:
+    """Per draw and component, the precision and the pull that the rows give its coefficients.
+
+    Also the standard deviation of what the effects and the noise make together.
+    """
+    (n, count), size = sample.scores.shape, blurred.shape[1]
+    grams, crosses = np.zeros((len(draws), count, size, size)), np.empty((len(draws), count, size))
+    # A small sample can be explained too well, which the chains' own doubt allows for too.
+    noise = (1 + DOUBT / n) * float(np.mean([draw.noise for draw in draws]))
+    signal = 0.0
+    if not sample.binary:
+        response, weights = sample.y, np.full(n, 1 / noise)
+        fixed = np.ascontiguousarray(orth(sample.fixed, 1e-9).T * np.sqrt(noise))
+    for done, draw in enumerate(draws):
+        progress(done, len(draws))
+        scores = draw.directions @ sample.scores.T
+        parts = evaluate(draw.tables, scores.T).T
+        total = parts.sum(axis=0)
+        signal += total.var() / len(draws)
+        if sample.binary:  # The likelihood's quadratic approximation at this draw.
+            log_odds = sample.fixed @ draw.fixed_coefficients + total
+            chances = expit(log_odds)
+            weights = np.maximum(chances * (1 - chances), 1e-9)
+            response = log_odds + (sample.y - chances) / weights
+            fixed = whitened_fixed(sample.fixed, weights)[0]
+        targets = parts + (response - total)
+        partial_equations(scores, targets, weights, blurred, fixed, grams[done], crosses[done])
+    scale = np.sqrt(signal + (LOG_ODDS_SD**2 if sample.binary else noise))
+    return grams + np.tril(grams, -1).mT, crosses, float(scale)
+
+
+def _roughest_priors(grams: Floats, crosses: Floats, scale: float, n: int) -> Floats:
+    """Per component, the prior sd of each coefficient. The straight line's is all but flat.
+
+    Among the plausible sizes and decays, that with the most degrees of freedom.
+    """
+    line = grams[:, 1:, 0] / (grams[:, :1, 0] + scale**-2)
+    grams = grams[:, 1:, 1:] - line[:, :, None] * grams[:, None, 0, 1:]
+    crosses = crosses[:, 1:] - line * crosses[:, :1]
+    shapes = np.maximum(np.arange(1, _BASIS_SIZE) / 2, 1) ** -_DECAYS[:, None]
+    sizes = scale * np.geomspace(0.1 / n, 3, 40)
+
+    values, vectors = np.linalg.eigh(shapes[:, :, None] * grams[:, None] * shapes[:, None, :])
+    pulls = np.vecmat(shapes * crosses[:, None], vectors)[:, :, None] * sizes[:, None]
+    ratios = np.maximum(values, 0)[:, :, None] * sizes[:, None] ** 2
+    evidence = np.sum(pulls**2 / (1 + ratios) - np.log1p(ratios), axis=3) / 2
+    plausible = evidence >= evidence.max(axis=(1, 2), keepdims=True) - _PLAUSIBLE
+    freedom = np.where(plausible, np.sum(ratios / (1 + ratios), axis=3), -1)
+    decay, size = np.divmod(freedom.reshape(len(grams), -1).argmax(axis=1), len(sizes))
+    return np.column_stack([np.full(len(grams), scale), shapes[decay] * sizes[size, None]])
+
+
+def _standardising(effects: Floats, blurred: Floats, scores: Floats, points: Floats) -> Floats:
+    """The variance that comes of centring and scaling by the sample, by the delta method.
+
+    A row with the score u moves f(z) by f′(z)·(u + z(u² − 1)/2) − f(u), over n.
+    """
+    slopes = (evaluate_at(effects, points + 0.1) - evaluate_at(effects, points - 0.1)) / 0.2
+    u = scores / np.maximum(scores.std(axis=0), 1e-12)
+    moments = np.stack([u.T, u.T**2 / 2, evaluate(blurred, scores).T], axis=1)
+    moments -= moments.mean(axis=2, keepdims=True)
+    loads = np.stack([slopes, slopes * points, -np.ones_like(slopes)], axis=2)
+    return np.asarray(np.vecdot(loads @ (moments @ moments.mT), loads) / len(scores) ** 2)

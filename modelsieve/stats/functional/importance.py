@@ -1,0 +1,32 @@
+"""Where along the curve a model finds what it uses."""
+
+import numpy as np
+
+from modelsieve.stats.functional.additive import AdditiveFit, Sample, evaluate
+from modelsieve.stats.functional.components import Components
+from modelsieve.stats.functional.curves import trapezoid_weights
+from modelsieve.stats.kernel import Floats
+
+
+def importance(components: Components, sample: Sample, fit: AdditiveFit) -> Floats | None:
+    """The mean square over the curves of Σ fₖ′(zₖ)·φₖ(t), scaled to integrate to 1.
+
+    That sum is the model's gradient with respect to the whitened curve, so for straight effects
+    these are the CAR scores of Zuber and Strimmer. The plain gradient would be all late components,
+    and the covariance with the curve all early ones.
+    """
+    scores = sample.scores @ fit.directions.T
+    rises = evaluate(fit.effects, scores + 0.25) - evaluate(fit.effects, scores - 0.25)
+    gradients, functions = rises @ fit.directions, components.functions[: scores.shape[1]]
+    density = np.maximum(np.sum(functions * (gradients.T @ gradients @ functions), axis=0), 0)
+    total = density @ trapezoid_weights(components.grid)
+    return np.asarray(density / total) if total > 0 else None
+
+
+def main_stretches(grid: Floats, density: Floats) -> list[tuple[int, int, float]]:
+    """The first and last points, and the share, of each stretch of the densest half, by share."""
+    mass, order = density * trapezoid_weights(grid), np.argsort(-density)
+    points = np.sort(order[: np.searchsorted(np.cumsum(mass[order]), 0.5) + 1])
+    runs = np.split(points, np.flatnonzero(np.diff(points) > 1 + len(grid) // 40) + 1)
+    found = [(int(run[0]), int(run[-1]), float(mass[run[0] : run[-1] + 1].sum())) for run in runs]
+    return sorted(found, key=lambda stretch: -stretch[2])
