@@ -28,8 +28,8 @@ from modelsieve.stats.functional.simulation import (
     Truth,
     signal_variance,
 )
+from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.linear.inference import critical_t
 from modelsieve.stats.resampling import stream
 
 

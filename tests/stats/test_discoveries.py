@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from modelsieve.stats.discoveries import established
+from modelsieve.stats.search.discoveries import established
 
 
 @given(st.lists(st.sampled_from([0.1, 0.5, 0.6, 0.9, 0.96, 1]), max_size=7), st.floats(0.01, 0.5))

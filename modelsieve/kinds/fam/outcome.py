@@ -17,7 +17,6 @@ from modelsieve.kinds.fpca.axis import axis_of
 from modelsieve.kinds.fpca.curves import cautions, summary
 from modelsieve.schemas.fam import Accuracy, Baselines, Covariate, Fam, FamSpec, Tuning, Validation
 from modelsieve.schemas.terms import Log, label
-from modelsieve.stats.discoveries import established
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import family_of
 from modelsieve.stats.functional import auto
@@ -34,6 +33,7 @@ from modelsieve.stats.functional.regression import (
     to_sample,
 )
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.search.discoveries import established
 
 
 def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progress) -> Outcome[Fam]:

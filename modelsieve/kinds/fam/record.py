@@ -16,8 +16,8 @@ from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.additive import Predictor
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.regression import Scaling
+from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.linear.inference import critical_t
 
 VERSION = 2
 _MOST_WIDENING = 3.0

@@ -13,8 +13,8 @@ from modelsieve.stats.functional.bands import Uncertainty, uncertainty
 from modelsieve.stats.functional.curves import Curves, interpolate, trapezoid_weights
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.regression import METHODS, Scaling, Subjects, to_sample
+from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.linear.inference import critical_t
 from modelsieve.stats.splines import bsplines
 
 Shape = Callable[[Floats], Floats]
