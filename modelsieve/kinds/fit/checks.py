@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.design import Design, Variable
 from modelsieve.kinds.fit.covariance import known_dependence
-from modelsieve.kinds.fit.estimation import Estimate, unswept
+from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.schemas.fit import Curvature, Diagnostics, ExcessZeros, HeldOut, Outlier, Test
 from modelsieve.stats.families import assumptions as family_assumptions
@@ -28,7 +28,7 @@ _STRETCHES_OF_TIME = 40
 def sample(fitted: Estimate) -> tuple[Ints, Floats]:
     """The rows, and their X, that curvature and average changes are judged on."""
     design = fitted.design
-    return sample_rows(unswept(design), min(20_000, max(400_000 // (design.n_columns + 1), 2_000)))
+    return sample_rows(fitted.plain, min(20_000, max(250_000 // (design.n_columns + 1), 2_000)))
 
 
 def normal_scores(fitted: Estimate, mu: Floats) -> Floats:

@@ -13,15 +13,28 @@ from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear import diagnostics
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce, refine, solve
+from modelsieve.stats.linear.least_squares import (
+    BLOCK_CELLS,
+    Data,
+    Solution,
+    Triangle,
+    reduce,
+    refine,
+    solve,
+)
+from modelsieve.stats.linear.products import Columns
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`solution` solves `data`: the design itself, or the last regression of `glm`."""
+    """`solution` solves `data`: the design itself, or the last regression of `glm`.
+
+    `plain` is X and y as they are, under the prior weights.
+    """
 
     design: Design
     family: Family
+    plain: Data
     data: Data
     triangle: Triangle
     solution: Solution
@@ -93,9 +106,11 @@ def estimate(
     if family.name == "gaussian":
         data = design.data
         triangle = reduce(data, progress) if triangle is None else triangle
-        return Estimate(design, family, data, triangle, refine(data, solve(triangle)))
+        solution = refine(data, solve(triangle))
+        return Estimate(design, family, unswept(design), data, triangle, solution)
+    plain = _held_whole(design)
     glm = fit_glm(
-        unswept(design),
+        plain,
         design.y,
         family,
         offset=design.offset,
@@ -103,7 +118,7 @@ def estimate(
         sweep=None if design.absorbed is None else design.absorbed.swept,
         progress=progress,
     )
-    return Estimate(design, glm.family, glm.working, glm.triangle, glm.solution, glm)
+    return Estimate(design, glm.family, plain, glm.working, glm.triangle, glm.solution, glm)
 
 
 def prior_weights(design: Design) -> Floats | None:
@@ -124,6 +139,22 @@ def unswept(design: Design) -> Data:
     return Data(design.n_rows, design.n_columns, fill, weights, intercept)
 
 
+def _held_whole(design: Design) -> Data:
+    """`unswept` for many passes: X is made once, unless it is far larger than the table."""
+    data, terms = unswept(design), design.encoding.terms
+    if design.n_rows * design.n_columns <= BLOCK_CELLS:
+        return Data.of(design.x, design.y, data.weights, data.intercept)
+    if design.n_columns > 2 * len(design.encoding.inputs):
+        return data
+    columns: list[Floats] = []
+    for t, (variable, *rest) in enumerate(terms):
+        if rest or variable.levels or variable.knots:
+            columns += list(design.subset([t]).x.T)
+        else:
+            columns.append(np.ascontiguousarray(design.values(variable)))
+    return replace(data, fill=Columns(columns, design.y))
+
+
 def swept(design: Design, data: Data) -> Data:
     """The data without the design's absorbed effects, if it has any. Columns keep their means."""
     return data if design.absorbed is None else design.absorbed.swept(data)
@@ -134,7 +165,7 @@ def columns_triangle(fitted: Estimate, progress: Progress) -> Triangle:
     design = fitted.design
     if fitted.glm is None and fitted.solution.intercept:
         return fitted.triangle
-    return reduce(replace(swept(design, unswept(design)), intercept=True), progress)
+    return reduce(replace(swept(design, fitted.plain), intercept=True), progress)
 
 
 def null_deviance(fitted: Estimate, progress: Progress) -> float:

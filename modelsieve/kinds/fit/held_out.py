@@ -71,10 +71,10 @@ def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
     splitter = splitter_for(design.n_rows, clusters, times, (design.y > 0.5).astype(np.int64))
     eta = np.full(design.n_rows, np.nan)
     for split in splitter.folds(FOLDS, seed=0):
-        learnt = design.relearnt(split.train) if design.learns else design
+        plain = unswept(design.relearnt(split.train)) if design.learns else fitted.plain
         weights = np.zeros(design.n_rows)
         weights[split.train] = _weights(design)[split.train]
-        data = replace(unswept(learnt), weights=weights)
+        data = replace(plain, weights=weights)
         fold = fit_glm(
             data,
             design.y,

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from modelsieve.kinds.fit.estimation import Estimate, prior_weights, unswept
+from modelsieve.kinds.fit.estimation import Estimate, prior_weights
 from modelsieve.kinds.fit.record import Domain, LinearModel, StoredEffects, with_aliased
 from modelsieve.stats.families.family import Family, family_of
-from modelsieve.stats.families.irls import fitted_values
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.products import fitted_values
 
 
 def record_of(
@@ -68,7 +68,7 @@ def _effects(fitted: Estimate, rows: Residuals) -> StoredEffects | None:
     design = fitted.design
     if design.absorbed is None:
         return None
-    left = fitted.eta(rows) - fitted_values(unswept(design), fitted.solution)[0]
+    left = fitted.eta(rows) - fitted_values(fitted.plain, fitted.solution)[0]
     if design.offset is not None:
         left -= design.offset
     return StoredEffects(*design.absorbed.store(design.absorbed.learn(left, fitted.data.weights)))

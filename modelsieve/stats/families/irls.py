@@ -22,14 +22,15 @@ from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear.diagnostics import residuals
 from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce, solve
+from modelsieve.stats.linear.products import Columns, cross_products, fitted_values, with_response
 from modelsieve.stats.linear.sample import sample_rows
 
 MAX_ITERATIONS = 200
 _MAX_HALVINGS = 40
 # Changes in η, relative to 1 + |η|. With many rows a step leaves about the square of its size.
-_TOLERANCE, _TALL_TOLERANCE, _RUNAWAY = 1e-9, 1e-4, 1e-3
+_TOLERANCE, _TALL_TOLERANCE, _RUNAWAY = 1e-9, 4e-4, 1e-3
 _TALL = 100_000
-_PILOT_CELLS = 5_000_000
+_PILOT_CELLS, _PILOT_TOLERANCE = 4_000_000, 0.03
 _NO_GAIN = 1e-9
 
 Sweep = Callable[[Data], Data]
@@ -77,6 +78,7 @@ class _Problem:
     offset: Floats | float
     sweep: Sweep | None
     heartbeat: Progress
+    tolerance: float
 
     def regress(self, eta: Floats, errors: Floats, weights: Floats) -> _Step:
         target = eta + errors
@@ -128,10 +130,20 @@ def fit_glm(
     nothing.
     """
     offsets = 0.0 if offset is None else offset
-    problem = _Problem(data, y, offsets, sweep, lambda _, __: progress(0, 1))
-    if start is None and sweep is None and data.n_rows >= _TALL:
-        start = _pilot(problem, family)
-    fit = _maximise(problem, family, start, estimate_theta)
+    tolerance = _TALL_TOLERANCE if data.n_rows >= _TALL else _TOLERANCE
+    problem = _Problem(data, y, offsets, sweep, lambda _, __: progress(0, 1), tolerance)
+    return _fit(problem, family, start, estimate_theta=estimate_theta, firth=firth)
+
+
+def _fit(
+    problem: _Problem, family: Family, start: Floats | None, *, estimate_theta: bool, firth: bool
+) -> GlmFit:
+    data, y = problem.data, problem.y
+    guess = _pilot(problem, family) if problem.sweep is None and data.n_rows >= _TALL else None
+    if guess is None:
+        eta = family.start(y, data.weights) if start is None else start
+        guess = problem.regress(eta, *family.working(y, eta, data.weights)).eta
+    fit = _maximise(problem, family, guess, estimate_theta)
     if not (fit.separated and firth):
         return fit
     finite = _maximise_penalised(problem, fit.family)
@@ -139,71 +151,86 @@ def fit_glm(
 
 
 def _pilot(problem: _Problem, family: Family) -> Floats | None:
-    """η from a fit to some of the rows, which saves about half the iterations on all of them."""
-    data = problem.data
+    """A close η for a tall table, from a fit to some of its rows.
+
+    That fit's XᵀWX is near enough to the whole table's to step with, and a step then takes only
+    the products Xᵀr and Xβ. Usually one full iteration is left, to confirm the result.
+    """
+    data, y = problem.data, problem.y
     size = min(data.n_rows // 12, _PILOT_CELLS // (data.n_columns + 1))
     if size < 50 * (data.n_columns + 1):
         return None
     some, x = sample_rows(data, size)
-    y, weights = problem.y[some], None if data.weights is None else data.weights[some]
+    weights = None if data.weights is None else data.weights[some]
     if weights is not None and not weights.any():
         return None
-    offset = problem.offset[some] if isinstance(problem.offset, np.ndarray) else None
-    sample = Data.of(x, y, weights, data.intercept)
-    fit = fit_glm(sample, y, family, offset=offset, progress=problem.heartbeat)
-    return fitted_values(data, fit.solution)[0] + problem.offset if fit.converged else None
+    offset = problem.offset[some] if isinstance(problem.offset, np.ndarray) else 0.0
+    sample = Data(len(x), data.n_columns, Columns(list(x.T), y[some]), weights, data.intercept)
+    small = _Problem(sample, y[some], offset, None, problem.heartbeat, _PILOT_TOLERANCE)
+    fit = _fit(small, family, None, estimate_theta=True, firth=True)
+    solution = fit.solution
+    eta, last_change = fitted_values(data, solution)[0] + problem.offset, 1.0
+    while last_change > 5 * problem.tolerance:
+        problem.heartbeat(0, 1)
+        scores = np.multiply(*fit.family.working(y, eta, data.weights))
+        gradient = cross_products(data, solution, scores) * len(some) / len(y)
+        step = solution.r_inverse @ (gradient @ solution.r_inverse)
+        solution = replace(solution, shifted=solution.shifted + step)
+        moved = fitted_values(data, solution)[0] + problem.offset
+        if not (change := _changes(eta, moved - eta).max()) < last_change / 2:
+            break
+        eta, last_change = moved, change
+    return eta
 
 
-def _first_step(
-    problem: _Problem, family: Family, start: Floats | None
-) -> tuple[_Step, Floats, float]:
-    """The step, and an η with its deviance that is no worse than the model with no terms.
+def _changes(eta: Floats, move: Floats) -> Floats:
+    return np.abs(move) / (1 + np.abs(eta))
 
-    A start need not be an η that the model can give, so its step is not halved toward it.
-    """
+
+def _without_terms(problem: _Problem, family: Family) -> Floats:
+    """Roughly the η of the model with no terms."""
     y, prior = problem.y, problem.data.weights
-    eta = family.start(y, prior) if start is None else start
-    step = problem.regress(eta, *family.working(y, eta, prior))
-    null = np.zeros(len(y)) + problem.offset
+    eta = np.zeros(len(y)) + problem.offset
     if problem.data.intercept:
         size = len(y) if prior is None else np.count_nonzero(prior)
         level = family.start(np.array([np.average(y, weights=prior)]), np.array([size]))
-        null += level - np.average(null, weights=prior)
-    return step, *problem.descend(family, null, problem.deviance(family, null), step.eta - null)
+        eta += level - np.average(eta, weights=prior)
+    return eta
 
 
-def _maximise(
-    problem: _Problem, family: Family, start: Floats | None, estimate_theta: bool
-) -> GlmFit:
+def _maximise(problem: _Problem, family: Family, guess: Floats, estimate_theta: bool) -> GlmFit:
+    """From an η that the model can give, halved until it is no worse than having no terms."""
     y, prior = problem.y, problem.data.weights
     counted = slice(None) if prior is None else prior > 0
-    tolerance = _TALL_TOLERANCE if len(y) >= _TALL else _TOLERANCE
-    step, eta, deviance = _first_step(problem, family, start)
-    last_change = np.inf
-    for iteration in range(2, MAX_ITERATIONS + 1):
+    null = _without_terms(problem, family)
+    eta, deviance = problem.descend(family, null, problem.deviance(family, null), guess - null)
+    tolerance, last_change, before = problem.tolerance, np.inf, None
+    for iteration in range(1, MAX_ITERATIONS + 1):
         theta = family.theta
         if estimate_theta and family.name == "negative_binomial":
             family = family.with_theta(y, eta, prior)
             deviance = problem.deviance(family, eta)
         errors, weights = family.working(y, eta, prior, observed=True)
-        before, step = step, problem.regress(eta, errors, weights)
+        step = problem.regress(eta, errors, weights)
         move = step.eta - eta
-        changes = np.abs(move) / (1 + np.abs(eta))
+        changes = _changes(eta, move)
         change = changes[counted].max()
-        settled = abs(theta / family.theta - 1) < 1e3 * tolerance
+        settled = abs(theta / family.theta - 1) < max(tolerance, 1e-6)
         stalled = change > 0.7 * last_change and weights @ move**2 < problem.no_gain
         if (change < tolerance and settled) or stalled:
-            if change < _RUNAWAY or family.has_dispersion:
+            if not stalled or change < _RUNAWAY or family.has_dispersion:
                 if not family.is_canonical:
                     step = problem.regress(step.eta, *family.working(y, step.eta, prior))
                 return _finished(problem, family, step, iteration, converged=True)
             fit = _finished(problem, family, step, iteration, converged=True)
             certain = (changes > _RUNAWAY / 10) & (np.abs(y - family.mean(step.eta)) < 1e-6)
+            assert before is not None
             runaway = _runaway(problem, before, step)
             if family.name == "binomial" and (alone := _separate_alone(problem)).any():
                 runaway = alone if certain[counted].all() else runaway
             return replace(fit, certain=certain, runaway=runaway)
-        (eta, deviance), last_change = problem.descend(family, eta, deviance, move), change
+        eta, deviance = problem.descend(family, eta, deviance, move)
+        before, last_change = step, change
     return _finished(problem, family, step._replace(eta=eta), MAX_ITERATIONS, converged=False)
 
 
@@ -282,22 +309,3 @@ def _separate_alone(problem: _Problem) -> Bools:
             low[side] = np.minimum(low[side], x[members].min(axis=0, initial=np.inf))
             high[side] = np.maximum(high[side], x[members].max(axis=0, initial=-np.inf))
     return np.asarray((high[0] < low[1]) | (high[1] < low[0]))
-
-
-def with_response(data: Data, y: Floats) -> Data:
-    """The same X with another y."""
-
-    def fill(out: Floats, rows: slice) -> None:
-        data.fill(out, rows)
-        out[:, -1] = y[rows]
-
-    return replace(data, fill=fill)
-
-
-def fitted_values(data: Data, solution: Solution) -> tuple[Floats, Floats]:
-    """Xβ for each row, and the row's y."""
-    fitted, y = np.empty(data.n_rows), np.empty(data.n_rows)
-    for rows, block in data.blocks():
-        y[rows] = block[:, -1]
-        fitted[rows] = solution.shifted_rows(block)[:, :-1] @ solution.shifted
-    return fitted + solution.shift[-1], y

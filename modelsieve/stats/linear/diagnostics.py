@@ -67,7 +67,8 @@ def residuals(
         h = own[rows] = row_squares(q)
         if absorbed_leverage is not None:
             h = leverage[rows] = h + absorbed_leverage[rows]
-        moments += q.T @ np.column_stack((np.ones(len(q)), errors**2))
+        moments[:, 0] += np.ones(len(q)) @ q
+        moments[:, 1] += errors**2 @ q
         full = h >= FULL_LEVERAGE
         if full.any():
             lone.append(q[full])
