@@ -56,7 +56,10 @@ def fam_charts(job: Job) -> dict[str, Chart]:
         )
     if result.probabilities:
         offered["probabilities"] = Chart(
-            "The probability that each component matters", partial(_probabilities, result)
+            "The probability that each component matters",
+            partial(_probabilities, result),
+            "To matter, an effect must be large enough to pay for a parameter. A probable one is "
+            "more likely there than not, but may be smaller than that.",
         )
     if result.tuning.stages:
         offered["tuning"] = Chart(
@@ -136,6 +139,7 @@ def _importance(job: Job, figure: Figure) -> None:
     titles = ["Importance, where 1 is the average", f"Mean curve: {ylabel}"]
     above, below = charts.panels(figure, titles, columns=1, sharex=True, xlabel=xlabel)
     charts.line(above, x, density * np.ptp(grid), color=charts.ACCENT).set_ylim(bottom=0)
+    below.locator_params(axis="x", nbins=8)
     label_axis(charts.line(below, x, result.mean), result)
     for first, last, _ in main_stretches(grid, density):
         ends = np.interp([first - 0.5, last + 0.5], np.arange(len(x)), x)

@@ -95,8 +95,9 @@ def _where(job: Job) -> list[str]:
         places.append(f"at {start}" if first == last else f"from {start} to {end}")
     share = words.percent(round(min(sum(stretch[2] for stretch in stretches), 1), 2))
     subject = "tells the classes apart" if result.family == "binomial" else "the model uses"
-    axis = axis_labels(job.spec.curves, result)[0]
-    return [f"Of what {subject}, {share} lies {words.listing(places)} on the axis {axis!r}."]
+    named = result.axis or job.spec.curves.t
+    axis = f" ({axis_labels(job.spec.curves, result)[0]})" if named else ""
+    return [f"The curve {words.listing(places)}{axis} holds {share} of what {subject}."]
 
 
 def _error(result: Fam) -> str:

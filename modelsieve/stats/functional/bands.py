@@ -39,16 +39,22 @@ _MOST_BLUR = 0.5
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Of the true effects at some `points`: a row per component."""
+    """[draw, component, point]: the true effect's mean and variance at `points`, given the draw."""
 
     points: Floats
-    centres: Floats
-    errors: Floats
+    means: Floats
+    variances: Floats
 
     def band(self, effects: Floats, critical: float) -> tuple[Floats, Floats]:
-        """The lower and upper edges, for estimates that are tabulated as `AdditiveFit.effects`."""
-        estimates, margins = evaluate_at(effects, self.points), critical * self.errors
-        lower, upper = self.centres - margins, self.centres + margins
+        """The lower and upper edges, for estimates that are tabulated as `AdditiveFit.effects`.
+
+        It reaches no further than some draw's own band, which matters where the draws are skewed.
+        """
+        centre, own = self.means.mean(axis=0), critical * np.sqrt(self.variances)
+        margin = critical * np.sqrt(self.variances.mean(axis=0) + self.means.var(axis=0, ddof=1))
+        lower = np.maximum(centre - margin, (self.means - own).min(axis=0))
+        upper = np.minimum(centre + margin, (self.means + own).max(axis=0))
+        estimates = evaluate_at(effects, self.points)
         return np.minimum(lower, estimates), np.maximum(upper, estimates)
 
 
@@ -62,19 +68,18 @@ def uncertainty(
     priors = _roughest_priors(grams.mean(axis=0), crosses.mean(axis=0), scale, len(sample.y))
 
     outer = priors[:, :, None] * priors[:, None, :]
-    systems = grams * outer + np.eye(_BASIS_SIZE)
-    betas = priors * np.linalg.solve(systems, (priors * crosses)[..., None])[..., 0]
-    beta = betas.mean(axis=0)
-    deviations = (betas - beta).transpose(1, 2, 0)
-    covariance = outer * np.linalg.inv(systems.mean(axis=0))
-    covariance += deviations @ deviations.mT / (len(draws) - 1)
+    covariances = outer * np.linalg.inv(grams * outer + np.eye(_BASIS_SIZE))
+    betas = np.matvec(covariances, crosses)
 
     scores = sample.scores @ np.mean([draw.directions for draw in draws], axis=0).T
-    means = np.array([evaluate(blurred[:, j], scores).mean(axis=0) for j in range(_BASIS_SIZE)]).T
-    centred = evaluate_at(basis, points).T - means[:, None]
-    variances = np.vecdot(centred @ covariance, centred)
-    variances += _standardising(beta @ basis, np.vecmat(beta, blurred), scores, points)
-    return Uncertainty(points, np.matvec(centred, beta), np.sqrt(np.maximum(variances, 0)))
+    levels = np.array([evaluate(blurred[:, j], scores).mean(axis=0) for j in range(_BASIS_SIZE)]).T
+    centred = evaluate_at(basis, points).T - levels[:, None]
+    variances = np.maximum(np.vecdot(centred @ covariances, centred), 0)
+    beta, means = betas.mean(axis=0), np.matvec(centred, betas)
+    standardising = _standardising(beta @ basis, np.vecmat(beta, blurred), scores, points)
+    # That variance goes with the square of an effect, so each draw gets its own share.
+    sizes = np.vecdot(means, means)[..., None] + 1e-300
+    return Uncertainty(points, means, variances + standardising * sizes / sizes.mean(axis=0))
 
 
 def _blurred(basis: Floats, sample: Sample) -> Floats:
