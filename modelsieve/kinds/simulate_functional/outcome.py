@@ -45,7 +45,7 @@ def summarise(spec: SimulateFunctionalSpec, draws: Arrays) -> Outcome[Functional
     }
     if true.any():
         metrics["band_coverage"] = draws["band_coverage"]
-    if true[: spec.components].any() and np.isfinite(draws["band_width"]).all():
+    if np.isfinite(draws["band_width"]).all():
         metrics["band_width"] = draws["band_width"]
     records = {
         method: MethodRecord(

@@ -74,12 +74,13 @@ def uncertainty(
     scores = sample.scores @ np.mean([draw.directions for draw in draws], axis=0).T
     levels = np.array([evaluate(blurred[:, j], scores).mean(axis=0) for j in range(_BASIS_SIZE)]).T
     centred = evaluate_at(basis, points).T - levels[:, None]
-    variances = np.maximum(np.vecdot(centred @ covariances, centred), 0)
+    variances = np.vecdot(centred @ covariances, centred)
     beta, means = betas.mean(axis=0), np.matvec(centred, betas)
     standardising = _standardising(beta @ basis, np.vecmat(beta, blurred), scores, points)
     # That variance goes with the square of an effect, so each draw gets its own share.
     sizes = np.vecdot(means, means)[..., None] + 1e-300
-    return Uncertainty(points, means, variances + standardising * sizes / sizes.mean(axis=0))
+    variances += standardising * sizes / sizes.mean(axis=0)
+    return Uncertainty(points, means, np.maximum(variances, 0))
 
 
 def _blurred(basis: Floats, sample: Sample) -> Floats:
