@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.absorption import Absorbed, informative_rows
-from modelsieve.design.cells import Cells
+from modelsieve.design.cells import Cells, empty_cells
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design
 from modelsieve.design.encoding import Encoding, as_variable, encoding_of
@@ -149,7 +149,7 @@ def _absorb(spec: RegressionSpec, cells: Cells) -> tuple[Cells, Absorbed]:
         kept = informative_rows(codes, bounds)
     n_separated = int(np.count_nonzero(~kept)) - n_singletons
     if not kept.all():
-        cells = Cells(cells.columns, cells.rows[kept])
+        cells = cells.where(kept)
     return cells, Absorbed.of(cells, spec.absorb, n_singletons, n_separated)
 
 
@@ -183,12 +183,11 @@ def _rows_with(
     positive: Iterable[str | None],
     height: int,
 ) -> Ints:
-    complete = None
+    incomplete = np.zeros(height, bool)
     for name in needed:
         if columns[name].has_nulls():
-            present = columns[name].is_not_null()
-            complete = present if complete is None else complete & present
-    rows = np.arange(height) if complete is None else np.flatnonzero(complete.to_numpy())
+            incomplete |= empty_cells(columns[name])
+    rows = np.flatnonzero(~incomplete)
     for weight in positive:
         if weight is not None:
             rows = rows[as_numbers(columns[weight], rows) > 0]

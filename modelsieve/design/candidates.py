@@ -32,6 +32,7 @@ _CALENDAR = (
 )
 _TIME = re.compile("|".join([*_CALENDAR, "t|time|period|date|wave|visit|timestamp|step|日期|时间"]))
 _FIRST_YEAR = 1600
+_MOST_TEXT_PERIODS = 5_000
 _LEAST_NAMED, _LEAST_LABELS, _LEAST_UNNAMED = 5, 10, 20
 _PAIRS = 30
 
@@ -118,7 +119,8 @@ def periods(name: str, values: pl.Series, predictor: bool) -> bool:
     if values.dtype.is_temporal():
         return True
     if values.dtype == pl.String:
-        return as_periods(values) is not None
+        readable = len(values) <= _MOST_TEXT_PERIODS and not named_as_id(name, False)
+        return readable and as_periods(values) is not None
     named = named_as_time(name)
     if not named and values[0] < _FIRST_YEAR:
         return False

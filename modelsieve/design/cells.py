@@ -35,7 +35,7 @@ class Cells:
 
     columns: Mapping[str, pl.Series]
     rows: Ints
-    _groups: dict[str, Groups] = field(default_factory=dict, init=False)
+    _groups: dict[str, Groups] = field(default_factory=dict)
     _codes: dict[tuple[str, tuple[str, ...]], Ints] = field(default_factory=dict, init=False)
     _empty: dict[str, Bools] = field(default_factory=dict, init=False)
 
@@ -52,7 +52,7 @@ class Cells:
 
     def empty(self, name: str) -> Bools:
         if name not in self._empty:
-            self._empty[name] = self.columns[name].is_null().to_numpy()[self.rows]
+            self._empty[name] = empty_cells(self.columns[name])[self.rows]
         return self._empty[name]
 
     def gaps(self, name: str) -> Ints:
@@ -76,12 +76,31 @@ class Cells:
         groups = self.groups(name)
         return np.array([own == level for own in groups.levels])[groups.codes[at]]
 
+    def reading(self, columns: Mapping[str, pl.Series]) -> "Cells":
+        """Other columns of the same table, with the groups that are already known."""
+        return Cells(columns, self.rows, dict(self._groups))
+
+    def where(self, kept: Bools) -> "Cells":
+        """Some of these rows, with the groups that are already known."""
+        groups = {}
+        for name, (codes, values) in self._groups.items():
+            present = np.bincount(codes[kept] + 1, minlength=len(values) + 1)[1:] > 0
+            renumbered = np.append(np.cumsum(present) - 1, -1)
+            groups[name] = Groups(renumbered[codes[kept]], values.filter(present))
+        return Cells(self.columns, self.rows[kept], groups)
+
     def take(self, at: Ints) -> "Cells":
         """A copy of these positions alone."""
         if len(at) == len(self):
             return self
         rows = pl.Series(self.rows[at], dtype=pl.get_index_type())
         return Cells({name: c.gather(rows) for name, c in self.columns.items()}, np.arange(len(at)))
+
+
+def empty_cells(column: pl.Series) -> Bools:
+    if column.dtype.is_numeric():  # Many times quicker than a query, which a wide table feels.
+        return np.isnan(column.to_numpy())
+    return column.is_null().to_numpy()
 
 
 def level_names(values: pl.Series) -> pl.Series:
@@ -96,13 +115,18 @@ def level_name(value: str | float) -> str:
 
 
 def groups_of(column: pl.Series) -> Groups:
-    if column.dtype.is_signed_integer() and len(column) and not column.has_nulls():
-        whole = column.to_numpy().astype(np.int64, copy=False)
-        low = int(whole.min())
-        if int(whole.max()) - low < 4 * len(whole) + 1_000:  # Counting is far quicker than sorting.
-            present = np.bincount(whole - low) > 0
-            values = pl.Series(np.flatnonzero(present) + low)
-            return Groups((np.cumsum(present) - 1)[whole - low], values)
+    if column.dtype.is_numeric() and len(column) and not column.has_nulls():
+        numbers = column.to_numpy()
+        low, high = float(numbers.min()), float(numbers.max())
+        if high - low < 4 * len(numbers) + 1_000 and -(2**53) < low <= high < 2**53:
+            whole = numbers.astype(np.int64, copy=False)
+            if (
+                whole is numbers or (whole == numbers).all()
+            ):  # Counting is far quicker than sorting.
+                steps = whole - int(low)
+                present = np.bincount(steps) > 0
+                values = pl.Series(np.flatnonzero(present) + int(low)).cast(column.dtype)
+                return Groups((np.cumsum(present) - 1)[steps], values)
     values = column.drop_nulls().unique().sort()
     if column.dtype == pl.String:
         coded = column.cast(pl.Enum(values)).to_physical()

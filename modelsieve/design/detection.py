@@ -30,7 +30,7 @@ _LEVEL = 0.01
 """How often independent rows are taken for clustered, and again how often for serial."""
 _LEAST_ROWS, _LEAST_PERIODS = 20, 8
 _LEAST_DESIGN_EFFECT, _LEAST_SERIAL = 1.2, 0.1
-_MOST_COLUMNS, _MOST_TESTS = 200, 12
+_MOST_COLUMNS, _MOST_CELLS, _MOST_TESTS = 200, 20_000_000, 12
 _SAMPLED_CLUSTERS = 250
 
 
@@ -64,18 +64,18 @@ def find_dependence(
 
 def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Cells:
     """The columns worth a look, those with telling names first."""
-    taken = set(role_columns(spec))
+    taken, inputs = set(role_columns(spec)), set(design.encoding.inputs)
     names = [name for name in table.columns if name not in taken]
-    if len(names) > _MOST_COLUMNS:
-        inputs = set(design.encoding.inputs)
-        names.sort(key=lambda n: (not _named(n), n in inputs))
-    columns = {}
+    most = int(np.clip(_MOST_CELLS // design.n_rows, _MOST_TESTS, _MOST_COLUMNS))
+    if len(names) > most:
+        names.sort(key=lambda name: (not _named(name), name in inputs))
+    columns: dict[str, pl.Series] = {}
     for name in names[:_MOST_COLUMNS]:
         column = table.get_column(name)
         complete = column.null_count() <= TOLERATED_LOSS * len(column)
-        if complete and (candidates.could_label(column) or _named(name)):
+        if complete and len(columns) < most and (candidates.could_label(column) or _named(name)):
             columns[name] = unnamed(column)
-    return Cells({**columns, **{name: design.columns[name] for name in spec.absorb}}, design.rows)
+    return design.cells.reading({**columns, **{name: design.columns[name] for name in spec.absorb}})
 
 
 def _named(name: str) -> bool:
@@ -124,8 +124,7 @@ class _Search:
 
     def absorbed_panel(self) -> tuple[Grouping | None, str | None]:
         """Fixed effects remove a unit's level, but not the serial correlation about it."""
-        absorbed = self.design.absorbed
-        for name in absorbed.columns if absorbed else ():
+        for name in self._absorbed:
             groups = self.cells.groups(name)
             unit = candidates.grouping(name, groups, False, partial(self._head, name))
             if unit and not self._holds_periods(name) and (time := self.time(unit.codes)):
@@ -145,6 +144,10 @@ class _Search:
         residuals = fit_pilot(self._sample(at, without=name)).residuals
         return not dependence.has_trend(residuals, _dense(codes[at]))
 
+    @property
+    def _absorbed(self) -> tuple[str, ...]:
+        return self.design.absorbed.columns if self.design.absorbed else ()
+
     @cached_property
     def _predictors(self) -> set[str]:
         return set(self.design.encoding.inputs)
@@ -154,10 +157,9 @@ class _Search:
         return {variable.column for variable in self.design.encoding.variables if variable.levels}
 
     def _groupings(self) -> Iterator[Grouping]:
-        absorbed = self.design.absorbed.columns if self.design.absorbed else ()
         for name in self.cells.columns:
             # A factor that the caller chose has its own effects, which leave nothing to find.
-            if name in absorbed or (name in self._factors and name not in self.movable):
+            if name in self._absorbed or (name in self._factors and name not in self.movable):
                 continue
             groups, predictor = self.cells.groups(name), name in self._predictors
             grouping = candidates.grouping(name, groups, predictor, partial(self._head, name))

@@ -45,10 +45,9 @@ class Matrix:
             values = np.log(values)
         elif variable.degree > 1:
             values = np.power(values, variable.degree, dtype=np.float64)
-        filled = self._filled.get(variable.column)
-        if filled is None:
+        if self.encoding.imputation is None or not (gaps := np.isnan(values)).any():
             return values
-        values, gaps = values.copy(), np.isnan(values)
+        values, filled = values.copy(), self._filled[variable.column]
         which = np.searchsorted(filled.at, self._positions(at)[gaps])
         values[gaps] = _expected(variable, filled.mean[which], filled.variance[which], filled.log)
         return values

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from modelsieve.design.cells import empty_cells
 from modelsieve.design.encoding import Variable
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Ints
@@ -15,7 +16,7 @@ LARGEST = 1e60
 def check_values(column: pl.Series, variable: Variable, rows: Ints, field: str) -> float:
     """Refuse text, and values with no logarithm or too large to square. Return the largest size."""
     if column.has_nulls():
-        rows = rows[unnamed(column).is_not_null().to_numpy()[rows]]
+        rows = rows[~empty_cells(unnamed(column))[rows]]
     if not len(rows):
         return 0.0
     if not variable.date:

@@ -2,15 +2,17 @@
 
 The effects a of a column x solve DᵀWD·a = DᵀWx, where D holds every factor's dummies. The factor of
 most levels is eliminated exactly, since its effects are the group means of what the others leave.
-Conjugate gradients solve for the rest, and each step is one alternating projection: a pass over
-the codes in the order of the eliminated factor, which never touches x. All columns move together.
+Conjugate gradients solve for the rest, and each step is one alternating projection: two products
+with the sparse table that crosses the factors, which never touch x. All columns move together.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
@@ -19,7 +21,9 @@ from modelsieve.stats.linear.least_squares import Data
 Blocks = Callable[[], Iterable[tuple[slice, Floats]]]
 """Gives a matrix anew, some rows at a time. The blocks may be overwritten."""
 
-_TOLERANCE = 1e-11
+Sparse: TypeAlias = "sparse.csr_array[np.float64]"
+
+_TOLERANCE = 1e-10
 _MOST_STEPS = 20_000
 _DETERMINED = 1e-8
 """The effects determine a column when they leave less than this share of its spread."""
@@ -138,46 +142,44 @@ class Factors:
     def _starts(self) -> Ints:
         return np.cumsum(self.sizes) - self.sizes
 
+    def _crossings(self, w: Floats, largest: int) -> tuple[Sparse, Sparse]:
+        """D₁ᵀWD₂ and D₂ᵀWD₂, where D₁ has the largest factor's dummies and D₂ the others'."""
+        n, others = len(w), np.delete(np.arange(len(self.sizes)), largest)
+        sizes = self.sizes[others]
+        levels = (self.codes[others] + (np.cumsum(sizes) - sizes)[:, None]).T
+        order, bounds = self._grouping
+        entries = np.repeat(w[order], len(others)), levels[order].ravel(), bounds * len(others)
+        across = sparse.csr_array(entries, (self.sizes[largest], sizes.sum()))
+        if len(others) == 1:
+            return across, sparse.diags_array(np.bincount(levels[:, 0], w, sizes[0])).tocsr()
+        entries = np.repeat(np.sqrt(w), len(others)), levels.ravel(), np.arange(n + 1) * len(others)
+        rooted = sparse.csr_array(entries, (n, sizes.sum()))
+        return across, (rooted.T @ rooted).tocsr()
+
     @cached_property
-    def _layout(self) -> tuple[Ints, Ints, Ints]:
-        """The rows in the order of the largest factor, its groups' bounds, the others' levels."""
-        largest = int(self.sizes.argmax())
-        bounds = np.append(0, np.bincount(self.codes[largest], None, self.sizes[largest]).cumsum())
-        order = _grouped(self.codes[largest], bounds)
-        others = np.delete(np.arange(len(self.sizes)), largest)
-        firsts = np.cumsum(self.sizes[others]) - self.sizes[others]
-        levels = [self.codes[f][order] + first for f, first in zip(others, firsts, strict=True)]
-        return order, bounds, np.stack(levels)
+    def _grouping(self) -> tuple[Ints, Ints]:
+        """The rows in the order of the largest factor, and where each of its levels starts."""
+        codes = self.codes[self.sizes.argmax()]
+        bounds = np.append(0, np.bincount(codes, None, self.sizes.max()).cumsum())
+        return _grouped(codes, bounds), bounds
 
     def _solve(self, totals: Floats, level_weights: Floats, w: Floats, enough: Floats) -> Floats:
-        inverse = np.divide(
-            1, level_weights, out=np.zeros_like(level_weights), where=level_weights > 0
-        )[:, None]
+        inverse = ((level_weights > 0) / np.where(level_weights > 0, level_weights, 1))[:, None]
         if len(self.sizes) == 1:
             return np.asarray(totals * inverse)
-        order, bounds, others = self._layout
         largest = int(self.sizes.argmax())
-        first = np.zeros(len(totals), bool)
-        first[self._starts[largest] : self._starts[largest] + self.sizes[largest]] = True
-        w, own_inverse, inverse = w[order], inverse[first, 0], inverse[~first]
-        own_totals, no_totals = totals[first], np.zeros_like(totals[first])
-        means = np.empty_like(own_totals)
-
-        def project(effects: Floats, sums: Floats) -> Floats:
-            return _project(effects, sums, others, bounds, w, own_inverse, means)
-
-        effects = np.zeros_like(totals[~first])
-        residual = totals[~first] - project(effects, own_totals)
-        direction = residual * inverse
+        own = slice(self._starts[largest], self._starts[largest] + self.sizes[largest])
+        across, among = self._crossings(w, largest)
+        means, own_inverse = totals[own] * inverse[own], inverse[own]
+        inverse, residual = np.delete(inverse, own, 0), np.delete(totals, own, 0) - across.T @ means
+        effects, direction = np.zeros_like(residual), residual * inverse
         size = np.einsum("ij,ij->j", residual, direction)
         for _ in range(_MOST_STEPS):
             moving = size > enough
             if not moving.any():
-                project(effects, own_totals)
-                values = np.empty_like(totals)
-                values[first], values[~first] = means, effects
-                return values
-            image = project(direction, no_totals)
+                means -= across @ effects * own_inverse
+                return np.concatenate([effects[: own.start], means, effects[own.start :]])
+            image = among @ direction - across.T @ (across @ direction * own_inverse)
             curvature = np.einsum("ij,ij->j", direction, image)
             moving &= curvature > 0
             step = np.divide(size, curvature, out=np.zeros_like(size), where=moving)
@@ -240,43 +242,3 @@ def _subtract(block: Floats, codes: Ints, starts: Ints, values: Floats) -> None:
                 level = starts[f] + codes[f, i]
                 for j in range(values.shape[1]):
                     block[i, j] -= values[level, j]
-
-
-@kernel("(f8[:, ::1], f8[:, ::1], i8[:, ::1], i8[::1], f8[::1], f8[::1], f8[:, ::1])")
-def _project(
-    effects: Floats,
-    sums: Floats,
-    others: Ints,
-    bounds: Ints,
-    w: Floats,
-    inverse: Floats,
-    means: Floats,
-) -> Floats:
-    """Set the first factor's `means` = (sums − D₁ᵀWD₂·effects) / weight, and return
-    D₂ᵀW(D₁·means + D₂·effects)."""
-    width = effects.shape[1]
-    image, mean, fitted = np.zeros_like(effects), np.empty(width), np.empty(width)
-    for group in range(len(inverse)):
-        for j in range(width):
-            mean[j] = sums[group, j]
-        for f in range(len(others)):
-            for i in range(bounds[group], bounds[group + 1]):
-                level, weight = others[f, i], w[i]
-                for j in range(width):
-                    mean[j] -= weight * effects[level, j]
-        for j in range(width):
-            mean[j] *= inverse[group]
-            means[group, j] = mean[j]
-        for i in range(bounds[group], bounds[group + 1]):
-            weight = w[i]
-            for j in range(width):
-                fitted[j] = mean[j]
-            for f in range(len(others)):
-                level = others[f, i]
-                for j in range(width):
-                    fitted[j] += effects[level, j]
-            for f in range(len(others)):
-                level = others[f, i]
-                for j in range(width):
-                    image[level, j] += weight * fitted[j]
-    return image
