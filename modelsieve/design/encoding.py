@@ -16,7 +16,6 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.cells import MISSING_LEVEL, Cells
-from modelsieve.design.cells import level_names as level_names
 from modelsieve.design.imputation import Feature, Imputation
 from modelsieve.design.transform import Transform
 from modelsieve.schemas.terms import (
