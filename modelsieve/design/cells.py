@@ -99,7 +99,7 @@ class Cells:
 
 def empty_cells(column: pl.Series) -> Bools:
     if column.dtype.is_numeric():  # Many times quicker than a query, which a wide table feels.
-        return np.isnan(column.to_numpy())
+        return np.asarray(np.isnan(column.to_numpy()))
     return column.is_null().to_numpy()
 
 

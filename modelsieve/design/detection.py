@@ -88,6 +88,7 @@ class _Search:
     cells: Cells
     movable: Collection[str]
     _samples: dict[bytes, Sample] = field(default_factory=dict)
+    _pilots: dict[tuple[bytes, str | None], Pilot] = field(default_factory=dict)
 
     def cluster(self) -> Grouping | None:
         """The clearest grouping, or a coarser one that also differs: schools over classes."""
@@ -95,8 +96,9 @@ class _Search:
         clear = []
         for grouping in groupings:
             at, codes = self._whole_groups(grouping.codes)
-            sample = self._sample(at, without=None if grouping.amounts else grouping.name)
-            pilot = dependence.pilot_sparing(sample, codes).tamed()
+            without = None if grouping.amounts else grouping.name
+            sparing = dependence.pilot_sparing(self._sample(at, without), codes)
+            pilot = (sparing or self._pilot(at, without)).tamed()
             found = dependence.intraclass(pilot, codes)
             effect = 1 + found.size * (np.bincount(codes)[codes].mean() - 1)
             if not _clear(found, len(groupings)) or (effect < _LEAST_DESIGN_EFFECT):
@@ -141,7 +143,7 @@ class _Search:
             return True
         codes = time_ranks(self.cells, name)
         at = spread_over(len(codes), sample_size(self.design))
-        residuals = fit_pilot(self._sample(at, without=name)).residuals
+        residuals = self._pilot(at, without=name).residuals
         return not dependence.has_trend(residuals, _dense(codes[at]))
 
     @property
@@ -185,10 +187,10 @@ class _Search:
         if units is not None:
             at, codes = self._whole_groups(units, times)
             if len(np.unique(codes * (times.max() + 1) + times[at])) > codes.max() + 1:
-                residuals = fit_pilot(self._sample(at)).tamed().residuals
+                residuals = self._pilot(at).tamed().residuals
                 return dependence.serial_within(residuals, times[at], codes)
         at = self._first_periods(times)
-        return dependence.serial(fit_pilot(self._sample(at)).tamed(), _dense(times[at]))
+        return dependence.serial(self._pilot(at).tamed(), _dense(times[at]))
 
     def _whole_groups(self, codes: Ints, times: Ints | None = None) -> tuple[Ints, Ints]:
         """The rows of some groups, and their new codes. Large groups give their earliest rows."""
@@ -209,6 +211,12 @@ class _Search:
         most = sample_size(self.design)
         at = np.flatnonzero(times < most // 4) if len(times) > most else np.arange(len(times))
         return at[spread_over(len(at), most)]
+
+    def _pilot(self, at: Ints, without: str | None = None) -> Pilot:
+        key = at.tobytes(), without if without in self._predictors else None
+        if key not in self._pilots:
+            self._pilots[key] = fit_pilot(self._sample(at, without))
+        return self._pilots[key]
 
     def _sample(self, at: Ints, without: str | None = None) -> Sample:
         design, key = self.design, at.tobytes()

@@ -19,12 +19,13 @@ from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.least_squares import Data
 
 Blocks = Callable[[], Iterable[tuple[slice, Floats]]]
-"""Gives a matrix anew, some rows at a time. The blocks may be overwritten."""
+"""Gives a matrix anew, some rows at a time."""
 
 Sparse: TypeAlias = "sparse.csr_array[np.float64]"
 
 _TOLERANCE = 1e-10
 _MOST_STEPS = 20_000
+_MOST_HELD_CELLS = 2**24
 _DETERMINED = 1e-8
 """The effects determine a column when they leave less than this share of its spread."""
 _ROUNDING = 1e-15
@@ -51,10 +52,12 @@ class Effects:
         _subtract(total, codes, self.starts, self.values)
         return -total[:, 0] if len(self.mean) == 1 else -total
 
-    def remove(self, block: Floats, codes: Ints) -> None:
-        """Subtract the effects in place, which leaves each column its mean."""
+    def remove(self, block: Floats, codes: Ints, keep_means: bool) -> None:
+        """Subtract the effects in place."""
         _subtract(block, codes, self.starts, self.values)
         block[:, self.determined] = self.mean[self.determined]
+        if not keep_means:
+            block -= self.mean
 
 
 @dataclass(frozen=True)
@@ -76,26 +79,26 @@ class Factors:
 
     def sweep(self, matrix: Floats, weights: Floats | None = None) -> Floats:
         """The residuals of a vector or matrix on the factors. A determined column is exactly 0."""
-        effects = self.learn(matrix, weights)
         swept = np.array(matrix, np.float64)
-        columns = swept.reshape(len(swept), -1)
-        effects.remove(columns, self.codes)
-        columns -= effects.mean
+        self.learn(swept, weights).remove(swept.reshape(len(swept), -1), self.codes, False)
         return swept
 
     def swept(self, data: Data) -> Data:
-        """X and y less their effects under the data's weights, still made a block at a time.
+        """X and y less their effects under the data's weights.
 
-        With an intercept the columns keep their means, and else they lose those too.
+        With an intercept the columns keep their means, and else they lose those too. A fit reads
+        them several times, so they are held unless they are large.
         """
-        plain = replace(data, intercept=False)
-        effects = self.learn_blocks(plain.blocks, data.weights)
+        if data.n_rows * (data.n_columns + 1) <= _MOST_HELD_CELLS:
+            held = np.empty((data.n_rows, data.n_columns + 1), order="F")
+            data.fill(held, slice(0, data.n_rows))
+            self.learn(held, data.weights).remove(held, self.codes, data.intercept)
+            return Data.of(held[:, :-1], held[:, -1], data.weights, data.intercept)
+        effects = self.learn_blocks(replace(data, intercept=False).blocks, data.weights)
 
         def fill(out: Floats, rows: slice) -> None:
             data.fill(out, rows)
-            effects.remove(out, self.codes[:, rows])
-            if not data.intercept:
-                out -= effects.mean
+            effects.remove(out, self.codes[:, rows], data.intercept)
 
         return replace(data, fill=fill)
 
@@ -106,8 +109,8 @@ class Factors:
         if train is not None:
             counts = np.bincount(train, minlength=len(values)).astype(np.float64)
             weights = counts if weights is None else weights * counts
-        columns = values.reshape(len(values), -1)
-        return self.learn_blocks(lambda: [(slice(None), np.array(columns, np.float64))], weights)
+        columns = np.require(values, np.float64, "W").reshape(len(values), -1)
+        return self.learn_blocks(lambda: [(slice(None), columns)], weights)
 
     def learn_blocks(self, blocks: Blocks, weights: Floats | None) -> Effects:
         w = np.ones(self.codes.shape[1]) if weights is None else np.array(weights, np.float64)
@@ -133,8 +136,9 @@ class Factors:
         if (left <= _DETERMINED * squares + rounding).any():  # That difference has too few digits.
             left = np.zeros(len(shift))
             for rows, block in blocks():
-                _subtract(block, self.codes[:, rows], starts, values)
-                left += w[rows] @ (block - (shift + mean)) ** 2
+                centred = block - (shift + mean)
+                _subtract(centred, self.codes[:, rows], starts, values)
+                left += np.einsum("i,ij,ij->j", w[rows], centred, centred)
         determined = left <= _DETERMINED**2 * squares + rounding
         return Effects(shift + mean, values, starts, level_weights, determined)
 

@@ -33,8 +33,8 @@ def group_sums(values: Floats, codes: Ints) -> Floats:
     return np.asarray(sparse.csc_array((np.ones(len(codes)), codes, rows)) @ values)
 
 
-def pilot_sparing(sample: Sample, codes: Ints) -> Pilot:
-    """A pilot that cannot hide the groups' effects.
+def pilot_sparing(sample: Sample, codes: Ints) -> Pilot | None:
+    """A pilot that cannot hide the groups' effects, or None if the usual one cannot either.
 
     Enough columns that are constant within groups fit any group means, even if they are noise. So
     where they would leave too few degrees of freedom between groups, only those enter that clearly
@@ -44,7 +44,7 @@ def pilot_sparing(sample: Sample, codes: Ints) -> Pilot:
     between = _group_level(sample.x, codes, sizes)
     room = len(sizes) - 1 - max(4, len(sizes) // 3)
     if not between.any() or (between.sum() <= room and sample.holds_all_columns()):
-        return fit_pilot(sample)
+        return None
     inner, outer = sample.x[:, ~between], sample.x[:, between]
     within = sample._replace(x=inner)
     if not within.holds_all_columns():
