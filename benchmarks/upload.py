@@ -57,6 +57,7 @@ def cases(megabytes):
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 10_000)).round(4))
     yield "CSV, wide", wide.shape, wide.write_csv().encode(), pd.read_csv
     yield "Parquet", large.shape, reading.parquet(large), pd.read_parquet
+    yield "Arrow IPC", large.shape, large.write_ipc(None).getvalue(), pd.read_feather
 
     medium = table_of(100_000)
     yield (
@@ -65,6 +66,9 @@ def cases(megabytes):
         gzip.compress(medium.write_csv().encode(), 6),
         lambda file: pd.read_csv(file, compression="gzip"),
     )
+    digits = pl.DataFrame(np.random.default_rng(0).integers(1, 6, size=(400_000, 50)))
+    survey = digits.write_csv() + ".," * 49 + "1\n"
+    yield "CSV, survey digits with a late `.`", (400_001, 50), survey.encode(), with_dots
     yield "JSON rows", medium.shape, medium.write_json().encode(), pd.read_json
     yield "Stata", medium.shape, reading.dta(medium), pd.read_stata
     yield "SPSS", medium.shape, reading.sav(medium), pd.read_spss
@@ -81,6 +85,10 @@ def cases(megabytes):
     yield "xlsx", small.shape, reading.xlsx(Data=rows), partial(pd.read_excel, engine="openpyxl")
     yield "xlsx (peer: calamine engine)", small.shape, reading.xlsx(Data=rows), with_calamine
     yield "ods (peer: calamine engine)", small.shape, reading.ods(rows), with_calamine
+
+
+def with_dots(file):
+    return pd.read_csv(file, na_values=".")
 
 
 def with_calamine(file):

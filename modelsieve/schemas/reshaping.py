@@ -21,7 +21,7 @@ class Reshape(Request):
     stacked or spread."""
     columns: Columns | None = None
     """For `long`, the columns to stack. The default is those named for a period (`2024`,
-    `2024年`, `gdp_2024`), or else every numeric column that is not a key."""
+    `2024年`, `gdp_2024`), or else every numeric column that is not a key or a code."""
     names: NewName | None = None
     """The column of former (`long`) or future (`wide`) column names. For `long` the default is
     `year`, `period` or `variable`; `wide` needs it."""
@@ -39,7 +39,8 @@ class Join(Request):
 
     dataset: DatasetId
     on: Keys | None = None
-    """The key columns. The default is the columns that both datasets have."""
+    """The key columns. The default is the columns that both datasets have, periods always among
+    them."""
     right_on: Keys | None = None
     """The other dataset's key columns, in the order of `on`, where their names differ."""
     how: Literal["left", "inner", "full"] = "left"

@@ -93,7 +93,7 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
             raise InputError(f"columns: {shown(both[0])} is also among the keys.")
     else:
         free = _others(table, key_names)
-        chosen = period_columns(free) or _amounts(free, guess_keys=not keys)
+        chosen = period_columns(free) or _amounts(free)
     if not chosen:
         raise InputError("columns: there is no column to stack. Name at least one.")
 
@@ -117,16 +117,17 @@ def period_columns(columns: list[pl.Series]) -> list[pl.Series]:
     dated = dated_names([column.name for column in columns])
     doubtful = {shape(column.name) for column in columns if column.name not in dated}
     dated = {name: own for name, own in dated.items() if shape(name) not in doubtful}
+    # Yearly totals may stand among the quarters, or the change over 2020-2024 after the years.
+    usual = Counter(type(own.period) for own in dated.values()).most_common(1)
+    dated = {name: own for name, own in dated.items() if type(own.period) is usual[0][0]}
     sizes = Counter(own.stub for own in dated.values())
     names = {name for name, own in dated.items() if sizes[own.stub] > 1 or not own.stub}
     return [column for column in columns if column.name in names]
 
 
-def _amounts(columns: list[pl.Series], guess_keys: bool) -> list[pl.Series]:
+def _amounts(columns: list[pl.Series]) -> list[pl.Series]:
     """The numeric columns, less those that identify a row."""
     numeric = [column for column in columns if column_type(column) == "number"]
-    if not guess_keys:
-        return numeric
     # Wavelengths, ages or months have names of one shape, which a key does not share.
     shapes = Counter(shape(column.name) for column in numeric)
     run, size = shapes.most_common(1)[0] if shapes else ("", 0)
@@ -141,8 +142,17 @@ def _amounts(columns: list[pl.Series], guess_keys: bool) -> list[pl.Series]:
             return False
         if at < start or (at < labels <= 3) or re.search(f"{CODE_NAME}|{TIME_NAME}", column.name):
             return True
-        counts_up = len(column) > 3 and column.is_sorted() and column.is_unique().all()
-        return counts_up and at == 0 and shapes[shape(column.name)] == 1
+        if (
+            column is not numeric[0]
+            or shapes[shape(column.name)] > 1
+            or column.is_duplicated().any()
+        ):
+            return False
+        one_width = column.cast(pl.String).str.len_bytes().n_unique() == 1
+        among_fractions = all(other.dtype.is_float() for other in numeric[1:])
+        return (one_width and among_fractions) or (
+            at == 0 and len(column) > 3 and column.is_sorted()
+        )
 
     return [column for column in numeric if not is_key(column)] or numeric
 

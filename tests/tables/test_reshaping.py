@@ -46,6 +46,8 @@ def test_a_yearbook_becomes_a_panel_with_no_options():
         (["Q4 2019", "Q1 2020"], ["period", "value"], ["2019Q4", "2020Q1"]),
         (["2020年第一季度", "2020年第二季度"], ["period", "value"], ["2020Q1", "2020Q2"]),
         (["1/31/20", "2/1/20"], ["period", "value"], [date(2020, 1, 31), date(2020, 2, 1)]),
+        (["GDP (2020)", "GDP (2021)"], ["year", "GDP"], [2020, 2021]),
+        (["2020-W10", "2020-W9"], ["period", "value"], ["2020-W09", "2020-W10"]),
         (["co2_2020", "co2_2021"], ["year", "co2"], [2020, 2021]),
         (["2020 f", "2020 m", "2021 f", "2021 m"], ["year", "f", "m"], [2020, 2021]),
         (["900", "1700"], ["variable", "value"], [900, 1700]),
@@ -74,6 +76,14 @@ def test_a_numeric_code_stays_a_key(keys, names):
     long = turn(keys | {name: [5, 6] for name in names})
     assert long.columns[:-2] == list(keys)
     assert long["value"].to_list() == [5] * len(names) + [6] * len(names)
+
+
+def test_codes_and_totals_are_not_stacked():
+    table = {"region": ["a", "b"], "nuts": [11, 12], "wheat": [1.5, 2], "rice": [2.5, 3]}
+    assert turn(table).columns == ["region", "nuts", "variable", "value"]
+    assert turn(table, keys=["region"])["value"].to_list() == [1.5, 2.5, 2, 3]
+    quarters = turn({"id": ["a"], "2020 Q1": [1], "2020 Q2": [2], "2020": [3]})
+    assert quarters.select("period", "value").rows() == [("2020Q1", 1), ("2020Q2", 2)]
 
 
 def test_each_stub_gets_a_column():

@@ -26,6 +26,7 @@ from modelsieve.tables.periods.text import text_scale
 __all__ = ["Period", "Periods", "Step", "as_periods", "read_periods"]
 
 _PROBED_ROWS = 200
+_MOST_WRITTEN = 40_000
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,10 @@ def as_periods(column: pl.Series) -> Periods | None:
     if column.is_empty() or column.null_count():
         return None
     try:
-        # Most columns are ruled out by their first rows.
-        if isinstance(column[0], str | float):
-            _scale(column.head(_PROBED_ROWS))
-        elif column.dtype.is_integer() and not 0 <= column[0] <= 2200_12_31:
+        # Most columns are ruled out by their first rows, or as having too many values.
+        if isinstance(column[0], str | float) and not _scale(column.head(_PROBED_ROWS)).tells_time:
+            return None
+        if not column.dtype.is_temporal() and column.n_unique() > _MOST_WRITTEN:
             return None
         scale = _scale(column)
     except NoPeriodError:

@@ -60,12 +60,15 @@ def _months(days: list[date], write: Write) -> Scale | None:
         return None
     lengths = [calendar.monthrange(*pair)[1] for pair in known]
     short = [length - day.day for length, day in zip(lengths, known.values(), strict=True)]
-    at_end = max(short) == 0 or (max(short) <= 3 and len({day.day for day in ordered}) > 1)
+    latest = max(day.day for day in ordered)
+    fixed = all(day.day == min(latest, n) for day, n in zip(known.values(), lengths, strict=True))
+    at_end = max(short) == 0 or (max(short) <= 3 and not fixed)
     on_weekdays = at_end and any(short) and all(day.weekday() < 5 for day in ordered)
 
     def month(year: int, number: int) -> Period:
         length = calendar.monthrange(year, number)[1]
-        day = date(year, number, length if at_end or slack else min(ordered[-1].day, length))
+        usual = 31 if at_end or slack else latest if fixed else ordered[-1].day
+        day = date(year, number, min(usual, length))
         day -= timedelta(max(0, day.weekday() - 4) * on_weekdays)
         return write(known.get((year, number), day))
 

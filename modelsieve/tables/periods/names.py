@@ -18,7 +18,7 @@ _PERIOD = (
     rf"[-–/]{_YEAR}|[-–/Mm年]\d\d?(?:月份?|[-/]\d\d)?|0[1-9]|1[0-2])?"
 )
 _NAME = re.compile(
-    rf"(?P<before>.*?\D)??(?P<period>{_PERIOD})(?:年度?| \[YR\d+\])?"
+    rf"(?P<before>.*?\D)??(?P<period>{_PERIOD})(?:年度?| \[YR\d+\])?[)）]?"
     r"(?P<after>[-_ .(（\[*†‡¹²³]\D*|[a-zA-Z]| ?[(\[]\d[)\]]| \d\))?"
 )
 _MARK = re.compile(
@@ -49,7 +49,7 @@ def dated_names(names: Sequence[str]) -> dict[str, Dated]:
         with suppress(NoPeriodError):
             cells = dict(zip(written, text_scale(written).cells or written, strict=True))
             for found in family:
-                stub = (found["before"] or "").rstrip("-_ .")
+                stub = (found["before"] or "").rstrip("-_ .(（")
                 dated[found.string] = Dated(stub, cells[found["period"]])
                 endings[found.string] = found["after"] or ""
 

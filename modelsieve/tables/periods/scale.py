@@ -119,6 +119,7 @@ def week_scale(pairs: Pairs, write: Callable[[int, int], Period], only_52: bool 
         lambda tick: "week {1} of {0}".format(*pair(tick)),
         nouns=[(1, "week")],
         cycles=(52,),
+        cells=[f"{year}-W{week:02}" for year, week in pairs],
     )
 
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from modelsieve.errors import InputError
-from modelsieve.tables.reading.header import Row, is_empty
+from modelsieve.tables.reading.lines import Row, is_empty
 from modelsieve.words import quoted
 
 Block = Callable[[], bytes]

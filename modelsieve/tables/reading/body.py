@@ -18,7 +18,7 @@ from modelsieve.tables.reading import blocks, spelling
 from modelsieve.tables.reading.cells import Cells
 from modelsieve.tables.reading.finishing import unique_names
 from modelsieve.tables.reading.grid import Body
-from modelsieve.tables.reading.header import Row
+from modelsieve.tables.reading.lines import Row
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_padding, check_shape, check_unpacked
 from modelsieve.words import quoted
 

@@ -185,7 +185,7 @@ def _tidy(cells: pl.Series) -> pl.DataFrame:
     unit = pl.coalesce(cell.str.extract(spelling.UNIT, 1), cell.str.extract(spelling.UNIT, 2))
     signed = (
         cell.str.replace(r"^\((.*)\)$", "-${1}")
-        .str.replace(r"^([^-+].*)-$", "-${1}")
+        .str.replace(r"^([^-+].*?) ?-$", "-${1}")
         .str.replace(rf"^([-+]?)(?:{spelling.CURRENCY})\s*", "${1}")
         .str.replace(rf"\s*(?:{spelling.CURRENCY}|{spelling.MEASURE})$", "")
     )

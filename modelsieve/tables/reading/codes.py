@@ -1,7 +1,11 @@
-"""Numbers that stand for a missing value."""
+"""Numbers that are codes: for a missing value, or for the sections 10.1 and 10.10."""
+
+import re
 
 import numpy as np
 import polars as pl
+
+from modelsieve.tables.reading.spelling import CODE_NAME
 
 _NINES = [float("9" * n + last) for n in range(1, 10) for last in "6789"]
 _FRACTIONS = [float(f"{'9' * n}.{'9' * places}") for n in range(2, 7) for places in (1, 2, 3)]
@@ -33,7 +37,7 @@ def codes_for_missing(column: pl.Series) -> list[float]:
     usual = np.isin(values, list(_CODES))
     others = values[~usual & np.isfinite(values)]
     if len(others) < 2:
-        return []
+        return [code for code in _CENSUS if code in values]
     low, high = others[0], others[-1]
     reach, step = max(abs(low), abs(high)), np.diff(others).max()
     # The shorter a code, the likelier a true value equals it, so the more it takes.
@@ -53,3 +57,24 @@ def codes_for_missing(column: pl.Series) -> list[float]:
 
     found = zip(values[usual].tolist(), counts[usual].tolist(), strict=True)
     return [value for value, count in found if is_code(value, count)]
+
+
+def twin_sections(text: pl.Series, name: str, stored: bool) -> tuple[str | None, bool]:
+    """A cell such as 10.1 that may be another code than 10.10, and whether it surely is.
+
+    `stored` says that the file holds them as text, though it could have held numbers.
+    """
+    text = text.drop_nulls().alias("")
+    if text.n_unique() > 10_000 or not text.str.contains(r"^[0-9.]+$").all():
+        return None, False
+    counts: dict[str, int] = dict(text.value_counts().iter_rows())
+    twins = (c for c in sorted(counts) if re.fullmatch(r"\d+\.[1-9]", c) and f"{c}0" in counts)
+    twin = next(twins, None)
+    if twin is None or twin.startswith("0."):
+        return None, False
+    numbered = all(re.fullmatch(r"\d+\.[1-9]\d?", cell) for cell in counts)
+    runs_up = all(f"{twin[:-1]}{minor}" in counts for minor in (7, 8, 9))
+    if re.search(CODE_NAME, name) or (numbered and (stored or runs_up)):
+        return twin, True
+    recurring = len(counts) <= min(len(text) / 2, 200) and min(counts[twin], counts[twin + "0"]) > 1
+    return twin if recurring and (numbered or stored) else None, False

@@ -15,7 +15,8 @@ from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading import blocks, grid
 from modelsieve.tables.reading.body import LONG_BYTES, Layout, read_body
 from modelsieve.tables.reading.footer import Footer
-from modelsieve.tables.reading.header import Header, Row, find_header, is_empty
+from modelsieve.tables.reading.header import Header, find_header
+from modelsieve.tables.reading.lines import Row, is_empty
 from modelsieve.tables.reading.records import (
     DELIMITERS,
     Records,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from modelsieve.tables.reading.header import Line, Row, lines_of, value_columns
+from modelsieve.tables.reading.lines import Line, Row, lines_of, value_columns
 from modelsieve.tables.reading.spelling import TOTAL, Kind, kind_of
 from modelsieve.words import counted, quoted
 

@@ -13,18 +13,13 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.reading.finishing import unique_names
 from modelsieve.tables.reading.footer import TAIL_ROWS, Footer, find_footer
-from modelsieve.tables.reading.header import (
-    HEAD_ROWS,
-    Header,
-    Row,
-    first_table_line,
-    is_empty,
-    lines_of,
-)
+from modelsieve.tables.reading.header import HEAD_ROWS, Header
 from modelsieve.tables.reading.inference import Context, infer_types
+from modelsieve.tables.reading.lines import Row, is_empty, lines_of
 from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_padding, check_shape
 from modelsieve.tables.reading.spelling import EITHER_MARK, PADDING, TOTAL
+from modelsieve.tables.reading.titles import first_table_line
 from modelsieve.words import counted, quoted, shown
 
 _DASH_IS_ZERO = re.compile(

@@ -6,16 +6,22 @@ from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
 from modelsieve.errors import InputError
+from modelsieve.tables.reading.lines import (
+    VALUES,
+    YEAR_NAME,
+    Line,
+    Row,
+    are_years,
+    lines_of,
+    names_every,
+    value_columns,
+)
 from modelsieve.tables.reading.spelling import DASHES, PADDING, UNIT, YEAR, Kind, kind_of
+from modelsieve.tables.reading.titles import first_table_line, heads_years, is_detail
 from modelsieve.words import counted, quoted, shown
-
-Row = list[str]
 
 HEAD_ROWS = 200
 """How many rows, empty ones apart, are searched for the header."""
-_JUDGED_COLUMNS = 100
-_VALUES = (Kind.NUMBER, Kind.DATE)
-_YEAR_NAME = re.compile(rf"{YEAR}(?![0-9.,]|[-/][0-9]+[-/])")
 _UNIT_CELL = re.compile(
     rf"[(\[（].*[)\]）]|in .+|.*= ?100\)?|:?-{{3,}}:?|(?:{UNIT})(?:/\w+)?|\w{{1,4}}/\w{{1,4}}|"
     r"(?i:units?|einheit|单位|years?|days?|hours?|percent|persons?|number|count|index|anzahl|"
@@ -31,49 +37,6 @@ class Header:
     """The index of the first row below the header."""
     titles: Row = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Line:
-    """The first cells of a row that is not empty."""
-
-    index: int
-    cells: Row
-
-    @property
-    def filled(self) -> Row:
-        return [cell for cell in self.cells if cell]
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.filled)
-
-    def at(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-
-def lines_of(rows: list[Row]) -> list[Line]:
-    lines = (
-        Line(index, [cell.strip(PADDING) for cell in row[:_JUDGED_COLUMNS]])
-        for index, row in enumerate(rows)
-        if not is_empty(row)
-    )
-    return list(lines)
-
-
-def is_empty(row: Row) -> bool:
-    return not any(cell.strip(PADDING) for cell in row)
-
-
-def value_columns(lines: list[Line]) -> dict[int, Kind]:
-    """The columns that hold mostly numbers or dates, and which of the two."""
-    found = {}
-    for column, cells in enumerate(zip_longest(*(x.cells for x in lines[:30]), fillvalue="")):
-        kinds = Counter(map(kind_of, cells))
-        kind = max(_VALUES, key=kinds.__getitem__)
-        if kinds[kind] and kinds[kind] >= kinds[Kind.WORD]:
-            found[column] = kind
-    return found
 
 
 def find_header(rows: list[Row], header_row: int | None) -> Header:
@@ -125,77 +88,6 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
     return _under_titles(lines[: block.start], names, lines[block.stop - 1].index + 1, notes)
 
 
-def first_table_line(lines: list[Line]) -> int:
-    """The position of the first line that is no title, comment or export detail."""
-    counts = [len(line.filled) for line in lines]
-    full = sorted(counts)[-2:][0]
-    if full <= 1:
-        comments = (line.text.startswith("# ") for line in lines)
-        return next((i for i, comment in enumerate(comments) if not comment), 0)
-    top = next(i for i, count in enumerate(counts) if count >= 2 and 2 * count > full)
-    for below in range(top + 1, min(top + 4, len(lines) - 1)):
-        if _is_title(lines[below - 1], lines[below]) and _heads_years(
-            lines[below], lines[below + 1 :]
-        ):
-            return below
-    for below in range(top + 1, min(top + 30, len(lines) - 1)):
-        if not _is_detail(lines[below - 1]):
-            break
-        if _ends_details(lines[top:below], lines[below], lines[below + 1 :]):
-            return below
-    return top
-
-
-def _heads_years(line: Line, below: list[Line]) -> bool:
-    """Whether the line has a run of years above columns that hold other numbers."""
-    values = value_columns(below)
-    cells = [cell for column in values if _YEAR_NAME.match(cell := line.at(column))]
-    if len(cells) < max(2, len(values) - 1) or any(
-        sum(bool(_YEAR_NAME.match(x.at(c))) for c in values) >= len(cells)
-        for x in below[:5]
-        if x.cells != line.cells
-    ):
-        return False
-    steps = {int(after[:4]) - int(before[:4]) for before, after in pairwise(cells)}
-    return steps <= set(range(1, 11)) or steps <= set(range(-10, 0))
-
-
-def _is_title(line: Line, years: Line) -> bool:
-    """Whether a line above years is a title in several cells, rather than names for them."""
-    if not line.cells[0] or len(line.filled) >= len(years.filled) + (not years.cells[0]):
-        return False
-    first = next((c for c, cell in enumerate(years.cells) if _YEAR_NAME.match(cell)), 0)
-    crowded = bool(line.at(first) and line.at(first + 1)) and line.at(first) != line.at(first + 1)
-    return bool(years.cells[0]) or crowded or " " in line.cells[0]
-
-
-def _is_detail(line: Line) -> bool:
-    """A comment, or a label and perhaps its value, such as `Exported, 2024-05-01`."""
-    labelled = not any(line.cells[2:]) and kind_of(line.cells[0]) is Kind.WORD
-    return labelled or line.text.startswith("#")
-
-
-def _ends_details(details: list[Line], line: Line, below: list[Line]) -> bool:
-    values = value_columns(below)
-    if not _names_every(line, values):
-        return False
-    wider = len(line.filled) > max(len(x.filled) for x in details)
-    marked = all(x.text.startswith("#") or x.cells[0].endswith((":", "：")) for x in details)
-    numbers = sum(kind_of(x.at(1)) is Kind.NUMBER for x in details)
-    apart = line.index > details[-1].index + 1 and 2 * numbers < len(details)
-    return wider or marked or apart
-
-
-def _names_every(line: Line, values: dict[int, Kind]) -> bool:
-    """Whether the line has a word or a year above every column of values."""
-    cells = [cell for column in values if (cell := line.at(column))]
-    return bool(cells) and (all(kind_of(cell) is Kind.WORD for cell in cells) or _are_years(cells))
-
-
-def _are_years(cells: Row) -> bool:
-    return len(cells) > 1 and all(map(_YEAR_NAME.match, cells))
-
-
 def _is_data(line: Line, below: list[Line]) -> bool:
     """Whether the table's first line is already data. Years and wavelengths can be names."""
     values = {c: kind for c, kind in value_columns(below).items() if line.at(c)}
@@ -206,7 +98,7 @@ def _is_data(line: Line, below: list[Line]) -> bool:
         return True
 
     def years(of: Line) -> bool:
-        return all(_YEAR_NAME.match(of.at(column)) for column in values)
+        return all(YEAR_NAME.match(of.at(column)) for column in values)
 
     if years(line) and not all(map(years, below[:5])):
         return False
@@ -255,7 +147,7 @@ def _sparse_header(lines: list[Line], data: int) -> int:
 
 
 def _is_sparse_data(line: Line, above: Line) -> bool:
-    return len(above.filled) > len(line.filled) or any(kind_of(c) in _VALUES for c in line.cells)
+    return len(above.filled) > len(line.filled) or any(kind_of(c) in VALUES for c in line.cells)
 
 
 def _header_block(lines: list[Line], top: int) -> range:
@@ -267,7 +159,7 @@ def _header_block(lines: list[Line], top: int) -> range:
     margin = min((c for x in lines[top:] for c, cell in enumerate(x.cells) if cell), default=0)
     while start > max(0, top - 2) and lines[start - 1].index == lines[start].index - 1:
         above, line = lines[start - 1], lines[start]
-        if not any(above.cells[margin + 1 :]) or _is_detail(above):
+        if not any(above.cells[margin + 1 :]) or is_detail(above):
             break
         if not (_is_units(line) or _has_gaps(line)):
             break
@@ -287,13 +179,13 @@ def _continues(lines: list[Line]) -> bool:
     if _is_units(line) and all(kind_of(cell) is not Kind.NUMBER for cell in line.filled):
         return any(kind_of(line.at(column)) is Kind.WORD for column in values)
     cells = [cell for column in values if (cell := line.at(column))]
-    if len(cells) < 2 or not _names_every(line, values):
+    if len(cells) < 2 or not names_every(line, values):
         return False
-    if _are_years(cells):
+    if are_years(cells):
         repeated = len(set(cells)) < len(cells) or not line.cells[0]
         if repeated and _has_gaps(above):
-            return not _names_every(below[0], values)
-        return len(cells) > 2 and _heads_years(line, below)
+            return not names_every(below[0], values)
+        return len(below) > 1 and heads_years(line, below)
     labelled = len(line.filled) > len(cells)
     return not labelled or len(set(cells)) >= 3 or _is_grouping(above, line)
 
@@ -303,7 +195,7 @@ def _is_wording(names: Line, line: Line) -> bool:
     if all(cell.startswith('{"') for cell in line.filled):
         return True
     pairs = [(name, cell) for name, cell in zip(names.cells, line.cells, strict=False) if name]
-    if _has_gaps(names) or any(kind_of(cell) in _VALUES for _, cell in pairs):
+    if _has_gaps(names) or any(kind_of(cell) in VALUES for _, cell in pairs):
         return False
     spelled = sum(
         len(cell) > len(name) and bool(re.search(r"[ ?？]|!!", cell)) for name, cell in pairs

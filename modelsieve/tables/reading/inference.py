@@ -1,6 +1,5 @@
 """Giving each column of text its type."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.cells import Cells, Mask
+from modelsieve.tables.reading.codes import twin_sections
 from modelsieve.tables.reading.dates import read_dates
 from modelsieve.tables.reading.result import Reading
 from modelsieve.words import quoted, shown
@@ -127,16 +127,10 @@ class _Block:
             if 2 * self.cells.has_unit[index].sum() < number.sum():
                 unit = None
             strays |= number & units.ne_missing(unit).to_numpy() & ~self.cells.zero[index]
-        if strays.any() and (bounded := self.without_bound(index, strays, "+")) is not None:
-            return bounded
         if strays.any():
             return self.mixed(index, strays, "numbers")
         if self.are_labels(index, number):
             return self.words(index)
-        if (negative := cells.accounting[index] & number).any():
-            if (bounded := self.without_bound(index, negative, "-")) is not None:
-                return bounded
-            self.decide("Read numbers in brackets or with a minus after them as negative", index)
         if self.cells.code[index].any() and (self.cells.whole[index] == number).all():
             self.decide("Kept codes with leading zeros as text", index)
             return self.present(index)
@@ -152,6 +146,15 @@ class _Block:
             self._values[mark] = cells.values(mark).to_numpy().reshape(cells.shape)
         values = np.where(cells.missing[index], np.nan, self._values[mark][index])
         values[cells.infinite[index]] = np.inf
+        if (negative := cells.accounting[index] & number).any():
+            if self.is_lower_bound(index, values, negative):
+                values = abs(values)
+                bound = shown(cells.at(index, int(negative.argmax())))
+                self.decide(f"Read {bound} as {values[negative][0]:.15g}", index)
+            else:
+                self.decide(
+                    "Read numbers in brackets or with a minus after them as negative", index
+                )
         if (abs(values) >= EXACT_INTEGERS).any() and self.is_integer(index):
             return self.long_integers(index)
         if self.context.dash_is_zero and self.cells.dash[index].any():
@@ -162,70 +165,48 @@ class _Block:
         return pl.Series(values, nan_to_null=True)
 
     def are_labels(self, index: int, number: Mask) -> bool:
-        """Such as (1), (2), (3); the periods 1935-, 1940-; the classes 1 b, 1 c; 10.1 and 10.10."""
-        cells = self.cells
+        """Such as (1), (2); the periods 1935-, 1940-; the classes 1 b, 1 c; and 1, 2, 3+."""
+        cells, name = self.cells, self.columns[index].name
         if number.any() and (cells.accounting[index] >= number).all():
             return True
-        if (
-            cells.flagged[index].any()
-            and ((cells.flagged[index] & cells.whole[index]) >= number).all()
-        ):
-            return cells.column(cells.flags, index).drop_nulls().n_unique() > 1
-        return bool(cells.may_be_sections[index]) and self.are_sections(index)
-
-    def are_sections(self, index: int) -> bool:
-        """Whether 10.1 and 10.10 are two codes, rather than one number typed in two ways."""
-        name, text = self.columns[index].name, self.present(index).drop_nulls().alias("")
-        if text.n_unique() > 10 * _SAMPLE_ROWS or not text.str.contains(r"^[0-9.]+$").all():
+        if cells.flagged[index].any() and (cells.whole[index] >= number).all():
+            flags = set(cells.column(cells.flags, index).drop_nulls())
+            if "+" in flags:
+                text = self.present(index)
+                return text.n_unique() <= 10 and text.str.contains(r"^[0-9]{1,2}\+?$").all()
+            return len(flags) > 1 and bool((cells.flagged[index] >= number).all())
+        if not cells.may_be_sections[index]:
             return False
-        counts: dict[str, int] = dict(text.value_counts().sort("").iter_rows())
-        twins = [c for c in counts if re.fullmatch(r"\d+\.[1-9]", c) and f"{c}0" in counts]
-        if not twins or twins[0].startswith("0."):
-            return False
-        twin = twins[0]
-        numbered = all(re.fullmatch(r"\d+\.[1-9]\d?", cell) for cell in counts)
-        recurring = (
-            len(counts) <= min(len(text) / 2, 200) and min(counts[twin], counts[f"{twin}0"]) > 1
-        )
-        runs_up = all(f"{twin[:-1]}{minor}" in counts for minor in (7, 8, 9))
-        stored = self.context.stores_text
-        if re.search(spelling.CODE_NAME, name) or (numbered and (stored or runs_up)):
+        twin, sure = twin_sections(self.present(index), name, self.context.stores_text)
+        if twin and sure:
             self.decide(f"Kept codes such as {twin} and {twin}0 as text", index)
+        elif twin and not self.context.options.decimal:
+            longer = (self.present(index) == f"{twin}0").fill_null(False).to_numpy()
+            raise InputError(
+                f"decimal: {self.cell(index, longer)} and {twin!r} could be two codes or one "
+                f"number. Give text={name} for codes, or decimal=. for numbers."
+            )
+        return sure
+
+    def is_lower_bound(self, index: int, values: NDArray[np.float64], negative: Mask) -> bool:
+        """Whether the minus after a number means "or less", as in 1939- and 2,500-."""
+        cells, choice = self.cells, self.context.options.trailing_minus
+        written = cells.column(cells.text, index).filter(negative)
+        if choice == "negative" or not written.str.ends_with("-").all():
+            return False
+        others = values[~negative & ~np.isnan(values)]
+        years = all(1600 <= extreme(abs(values)) < 2200 for extreme in (np.nanmin, np.nanmax))
+        if (choice or years) and (others >= 0).all():
             return True
-        if recurring and (numbered or stored) and not self.context.options.decimal:
-            raise InputError(
-                f"decimal: {self.cell(index, self.equal_to(index, f'{twin}0'))} and {twin!r} could "
-                f"be two codes or one number. Give text={name} for codes, or decimal=. for numbers."
-            )
-        return False
-
-    def without_bound(self, index: int, signed: Mask, sign: str) -> pl.Series | None:
-        """The numbers, if the signed cells are a bound: 1939- for or earlier, 85+ for or more."""
-        text = self.present(index)
-        bounds = text.filter(signed).unique()
-        if len(bounds) > 1 or not re.fullmatch(rf"[0-9]+ ?\{sign}", bounds[0]):
-            return None
-        bound = int(bounds[0][:-1])
-        values = text.replace(bounds[0], str(bound)).cast(pl.Float64, strict=False)
-        if values.count() < text.count():
-            return None
-        years = values.is_between(1600, 2199).all()
-        extreme = bound == (values.max() if sign == "+" else values.min())
-        choice = self.context.options.trailing_minus if sign == "-" else None
-        if choice == "negative" or not (choice or years or extreme):
-            return None
-        if sign == "+" and not years and values.n_unique() <= 10:
-            return None
-        if sign == "-" and not (choice or years):
-            raise InputError(
-                f"trailing_minus: {self.cell(index, signed)} could be a negative number, or mean "
-                f"{bound} or less. Give trailing_minus=negative or trailing_minus=bound."
-            )
-        self.decide(f"Read {shown(bounds[0])} as {bound}", index)
-        return values
-
-    def equal_to(self, index: int, word: str) -> Mask:
-        return (self.cells.column(self.cells.text, index) == word).fill_null(False).to_numpy()
+        bound = -values[negative].min()
+        if written.n_unique() > 1 or bound % 1 or (others < bound).any():
+            return False
+        if "+" in cells.column(cells.flags, index):
+            return True
+        raise InputError(
+            f"trailing_minus: {self.cell(index, negative)} could be a negative number, or mean "
+            f"{bound:.15g} or less. Give trailing_minus=negative or trailing_minus=bound."
+        )
 
     def decimal_mark(self, index: int, number: Mask) -> DecimalMark | None:
         cells, context = self.cells, self.context
@@ -264,7 +245,8 @@ class _Block:
         if len(marks) == 1:
             return next(iter(marks))
         # Decimals would show on every number, or else not always in threes.
-        if delimiter == "," and not marks and 3 <= either.sum() < number.sum():
+        enough = either.sum() >= 3 or (either & self.cells.flagged[index]).any()
+        if delimiter == "," and not marks and enough and either.sum() < number.sum():
             return "."
         raise InputError(
             f"decimal: {self.cell(index, either)} could have a decimal mark or a thousands "
@@ -308,7 +290,12 @@ class _Block:
         # Cylinders run 4, 6, 8, rotary, and families 135, 136, 136A.
         labels = text.n_unique() <= min(10, present / 5) or words.str.contains(_LABEL).all()
         labels = labels and text.str.contains(r"^[0-9]+$|[^-0-9.,/]").all()
-        measured = kind == "numbers" and (self.cells.annotated[index] >= strays).all()
+        # Beside flagged numbers, or with only a sign more, the strays are no labels.
+        annotated = (self.cells.annotated[index] >= strays).all()
+        flagged = (self.cells.column(self.cells.flags, index) != "+").any()
+        measured = kind == "numbers" and (
+            annotated or (flagged and self.cells.flagged[index].any())
+        )
         if measured or (not labels and (rare or (len(words) <= 3 and text.n_unique() > 25))):
             others = f" Other such cells hold {quoted(words[1:6])}." if len(words) > 1 else ""
             raise InputError(

@@ -10,7 +10,7 @@ from itertools import islice
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.tables.reading.decoding import decoded
-from modelsieve.tables.reading.header import Row, is_empty
+from modelsieve.tables.reading.lines import Row, is_empty
 from modelsieve.tables.reading.sizes import check_shape
 from modelsieve.tables.reading.spelling import PADDING, Kind, kind_of
 from modelsieve.words import shown

@@ -17,7 +17,7 @@ MISSING_TEXT = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", r"
 """Missing in a column of any type."""
 MISSING_VALUE = sorted(
     {word.lower() for word in MISSING_TEXT}
-    | {".", "..", "...", "…", "……", "--", "---", "——", ":", "?", "/", *DASHES}
+    | {".", "..", "...", "…", "……", "--", "---", "——", ":", "?", "/", "**", "***", "*****", *DASHES}
     | {"n.a.", "n.a", "n.d.", "k.a.", "none", "nat", "missing", "缺失", "-nan"}
 )
 """In lower case: missing among numbers, dates and booleans."""
@@ -31,8 +31,8 @@ MEASURE = (
 )
 UNIT = rf"^[-+(]?({CURRENCY})|({CURRENCY}|{MEASURE})\)?$"
 """A currency before a number, or a unit after it."""
-_LETTERS = "(?:[bcdefprsu]{1,3}|[nzEFPR])"
-_SIGNS = r"[*†‡#]+|\((?:[a-zA-Z]{1,2}|[0-9])\)|\[\w{1,2}\]|[¹²³⁴⁵ᵃᵇᶜᵉᵖʳ]+\)?"
+_LETTERS = "(?:[bcdefiprsu]{1,3}|[nzEFPR])"
+_SIGNS = r"[*†‡#]+|\+|\((?:[a-zA-Z]{1,2}|[0-9])\)|\[\w{1,2}\]|[¹²³⁴⁵ᵃᵇᶜᵉᵖʳ]+\)?"
 FLAG = rf"[ \xa0]?(?:{_SIGNS})|[ \xa0]{_LETTERS}"
 """What statistical offices put after a number, for provisional, estimated or see the footnote."""
 FLAGGED = rf"^(?:(.*[0-9%])({FLAG})|(.*[.,][0-9]+)([epr]))$"

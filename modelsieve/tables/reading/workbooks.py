@@ -20,7 +20,8 @@ from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.reading import grid
-from modelsieve.tables.reading.header import Row, find_header
+from modelsieve.tables.reading.header import find_header
+from modelsieve.tables.reading.lines import Row
 from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import check_padding, check_unpacked
