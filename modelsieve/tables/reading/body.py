@@ -160,6 +160,10 @@ def _with_numbers(
     if not pending:
         return frame, set()
     frame = frame.with_columns(pl.col(pending).str.strip_chars(spelling.PADDING))
+    # Files put end to end repeat their header, whose row is dropped later.
+    is_header = pl.all_horizontal(pl.col(key) == layout.names[int(key)] for key in pending[:20])
+    if len(pending) > 1:
+        frame = frame.with_columns(pl.when(~is_header.fill_null(False)).then(pl.col(pending)))
     numbers, misfits = [], []
     for key in pending:
         cell = pl.col(key)

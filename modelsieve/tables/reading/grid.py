@@ -147,9 +147,11 @@ def _without_filler(
 
     dropped = {"empty row": rows_where(lambda column, _: _blank(column))}
     if table.width > 1 and any(written):
-        dropped["repeated header row"] = rows_where(_spells)
-    if table.width > 1 and titles and len(dropped.get("repeated header row", [])):
-        dropped["repeated title"] = _title_rows(table, dropped["repeated header row"], titles)
+        headers = rows_where(_spells)
+        headers = headers.filter(~headers.is_in(dropped["empty row"].implode()))
+        dropped["repeated header row"] = headers
+        if titles and len(headers):
+            dropped["repeated title"] = _title_rows(table, headers, titles)
     keep = np.ones(table.height, bool)
     for rows in dropped.values():
         keep[rows.to_numpy()] = False
@@ -162,10 +164,8 @@ def _without_filler(
 def _spells(column: pl.Series, name: str) -> pl.Series:
     if column.dtype == pl.String:
         return column.str.strip_chars(PADDING).fill_null("") == name
-    if not name:
-        return column.is_null()
     number = pl.Series([name]).cast(pl.Float64, strict=False)[0]
-    return pl.Series([False]) if number is None else (column == number).fill_null(False)
+    return column.is_null() if number is None else (column == number).fill_null(False)
 
 
 def _title_rows(table: pl.DataFrame, headers: pl.Series, titles: Row) -> pl.Series:

@@ -115,7 +115,7 @@ def test_a_late_mark_for_missing_leaves_the_other_cells_numbers(monkeypatch):
     judged = []
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 150_000)
     monkeypatch.setattr(inference, "_batches", lambda columns: judged.extend(columns) or [])
-    table = read("a,b,c\n" + "1,2,3\n" * 100_000 + "1,.,3\n").table
+    table = read("a,b,c\n" + "1,2,3\n" * 100_000 + "1,.,3\na,b,c\n1,2,3\n").table
     assert (table.null_count().row(0), judged) == ((0, 1, 0), [])
 
 
