@@ -14,9 +14,9 @@ from modelsieve.stats.inference.clusters import FEW_CLUSTERS, cluster_meat
 from modelsieve.stats.inference.sandwich import Meat
 from modelsieve.stats.inference.serial import serial_meat
 from modelsieve.stats.inference.wald import Inference
-from modelsieve.stats.kernel import Ints, Progress
+from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.absorbed import across_clusters
-from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.diagnostics import Residuals, basis_blocks
 
 
 def named_dependence(design: Design) -> designs.Dependence | None:
@@ -64,6 +64,8 @@ def infer(
         meat = serial_meat(
             data, solution, rows, times, parameters=fitted.rank, lags=lags, progress=progress
         )
+    if meat is not None and fitted.design.n_imputed:
+        meat = replace(meat, matrix=meat.matrix + _from_imputing(fitted, progress))
     if meat is not None and fitted.glm is not None and fitted.glm.separated:
         # Separated rows leave almost no residuals, so no error may fall below the classical one.
         spread, axes = np.linalg.eigh(meat.matrix)
@@ -72,6 +74,24 @@ def infer(
     if fitted.design.absorbed is not None and not fitted.family.has_dispersion:
         dispersion = (fitted.design.n_rows - 1) / max(fitted.df, 1)  # As in fixest and pyfixest.
     return Inference(fitted.solution, dispersion, df, meat)
+
+
+def _from_imputing(fitted: Estimate, progress: Progress) -> Floats:
+    """What the meat gains because the filled values are themselves estimates.
+
+    Filled cells share the error of a regression on the known ones. Summed over them, that is about
+    their own variance times the odds of a cell being missing.
+    """
+    design, encoding = fitted.design, fitted.design.encoding
+    gaps = np.array([max(len(design.cells.gaps(v.column)) for v in t) for t in encoding.terms])
+    odds = gaps / np.maximum(design.n_rows - gaps, 1)
+    variance = design.imputation_variance(fitted.slopes * np.sqrt(odds[encoding.owners]))
+    if fitted.data.weights is not None:
+        variance = variance * fitted.data.weights
+    meat = np.zeros((fitted.solution.rank,) * 2)
+    for rows, q, _ in basis_blocks(fitted.data, fitted.solution, progress):
+        meat += (q.T * variance[rows]) @ q
+    return meat
 
 
 def _clustered(fitted: Estimate, rows: Residuals, clusters: Ints, progress: Progress) -> Meat:

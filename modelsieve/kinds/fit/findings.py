@@ -64,9 +64,15 @@ def fit_answer(
     sentences = [_quality(fit, chosen)]
     if fit.dispersion == 0 or fit.sigma == 0:
         return [*sentences, "The fit is perfect, so there is nothing to test."]
-    sentences += _headlines(fit, chosen, lead_with)
-    level = 1 - fit.confidence
-    unclear = [test.term for test in fit.term_tests if (test.p or 0) >= level and not test.part_of]
+    # What undermines the tests comes before them.
+    undermined = fit.robust is not None and bool(fit.robust.changed)
+    sentences += misfit(fit) + other_errors(fit) * undermined + _headlines(fit, chosen, lead_with)
+    level, bent = 1 - fit.confidence, {bend.column for bend in fit.diagnostics.curvature}
+    unclear = [
+        test.term
+        for test in fit.term_tests
+        if (test.p or 0) >= level and not test.part_of and test.term not in bent
+    ]
     if unclear and lead_with is None:
         opening = "Given the other terms, the" if len(fit.term_tests) > 1 else "The"
         sentences.append(
@@ -75,7 +81,7 @@ def fit_answer(
         )
     if not chosen:
         sentences += _errors_used(fit)
-    return sentences + other_errors(fit) + misfit(fit) + _bends(fit) + _doubts(fit)
+    return sentences + other_errors(fit) * (not undermined) + _bends(fit) + _doubts(fit)
 
 
 def failures(fit: Fit) -> list[str]:
@@ -114,7 +120,7 @@ def misfit(fit: Fit) -> list[str]:
     if zeros and _alarms(zeros) and zeros.observed > 1.1 * zeros.expected:
         hint = " Some rows may be unable to have any; model whether the count is 0 on its own."
         found.append(
-            f"There are {zeros.observed:,} zeros where the model expects {zeros.expected:,.0f}."
+            f"There are {zeros.observed:,} zeros where the model expects {words.number(round(zeros.expected, 1))}."
             + hint * (not overdispersed)
         )
     return found
@@ -134,12 +140,13 @@ def other_errors(fit: Fit) -> list[str]:
     else:
         cause, option = "", {"standard_errors": "hc3"}
     changed = [c for c in fit.coefficients if c.name in check.changed and c.robust]
+    changed.sort(key=lambda c: c.name != c.term)
     moves = {
         "no longer clear": [c for c in changed if (_textbook_p(c) or 0) < 1 - fit.confidence],
         "clear after all": [c for c in changed if (_textbook_p(c) or 0) >= 1 - fit.confidence],
     }
     outcomes = [
-        f"{words.listing(map(_both_errors, some), 5)} {'is' if len(some) == 1 else 'are'} {move}"
+        f"{words.listing(map(_both_errors, some), 3)} {'is' if len(some) == 1 else 'are'} {move}"
         for move, some in moves.items()
         if some
     ]
@@ -200,7 +207,10 @@ def _quality(fit: Fit, chosen: bool) -> str:
 def _headlines(fit: Fit, chosen: bool, lead_with: Sequence[str] | None) -> list[str]:
     """One sentence for each of the terms whose loss would cost the fit most."""
     if lead_with is None:
-        clear = [test for test in fit.term_tests if _below(test.p, 1 - fit.confidence)]
+        shaky = fit.robust.changed if fit.robust else []
+        clear = [
+            t for t in fit.term_tests if _below(t.p, 1 - fit.confidence) and t.term not in shaky
+        ]
     else:
         clear = [test for test in fit.term_tests if test.term in lead_with]
     clear.sort(key=lambda test: -test.df * (_or_zero(test.f) - 1))
@@ -217,7 +227,7 @@ def _headlines(fit: Fit, chosen: bool, lead_with: Sequence[str] | None) -> list[
 
 def _meaning(fit: Fit, test: TermTest) -> str:
     if curve := _same_curve(fit, test):
-        return f"{words.listing(curve)} together make a curve, so none can be read alone."
+        return f"{curve[0]} matters, through {words.listing(curve)}, which cannot be read apart."
     own = [c for c in fit.coefficients if c.term == test.term]
     return test.meaning or max(own, key=lambda c: abs(_or_zero(c.t))).meaning
 

@@ -63,7 +63,7 @@ class Meanings:
             among *= len(eligible) < len(names)
         low, high = eligible[np.argsort(heights[eligible], kind="stable")[[0, -1]]]
         return (
-            f"{opening}{among}, the widest gap is from {names[low]} to {names[high]}, which is "
+            f"{opening}{among}, these differ most: {names[high]} rather than {names[low]} is "
             f"associated with {self.words.change(heights[high] - heights[low])}{self.fixed}."
         )
 

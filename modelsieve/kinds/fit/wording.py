@@ -75,7 +75,7 @@ class Wording:
 def event_phrase(column: str, event: object) -> str:
     """As "default = yes". Counts of successes have no event of their own."""
     if event is None:
-        return f"each trial counting toward {column}"
+        return f"a success in {column}"
     value = str(event).lower() if isinstance(event, bool) else str(event).removesuffix(".0")
     return f"{column} = {value}"
 

@@ -3,6 +3,8 @@
 Rows of one period are summed first, which for a panel is Driscoll and Kraay's estimator.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
@@ -34,6 +36,7 @@ def serial_meat(
     if lags is None and periods >= PERIODS_PER_COEFFICIENT * rank:
         step = _autoregression(scores)
     series = scores if step is None else scores[1:] - scores[:-1] @ step
+    chosen = lags is None
     if lags is None:
         lags = _bandwidth(series @ _sum_of_slopes(solution), periods)
     lags = min(lags, len(series) - 1)
@@ -44,7 +47,34 @@ def serial_meat(
         recolour = np.linalg.inv(np.eye(rank) - step)
         matrix = recolour.T @ matrix @ recolour
     df = periods - 1 if periods < data.n_rows else None
-    return Meat(matrix, rows.lone, df, lags=lags, prewhitened=step is not None)
+    moments = scores.T @ scores, scores[1:].T @ scores[:-1]
+    small_sample = _Persistence(*moments, periods, lags) if chosen else None
+    return Meat(matrix, rows.lone, df, small_sample, lags, prewhitened=step is not None)
+
+
+@dataclass(frozen=True)
+class _Persistence:
+    """Satterthwaite's degrees of freedom, 2 over the relative variance of a variance estimate.
+
+    With T periods and scores of autocorrelation ρ, that is about 4(lags + 1)/3T from Bartlett's
+    window, and 4(1 + ρ)/(1 − ρ)T from not knowing ρ.
+    """
+
+    squares: Floats
+    lagged: Floats
+    periods: int
+    lags: int
+
+    def df(self, contrasts: Floats) -> Floats:
+        own, next_ = (
+            ((contrasts @ m) * contrasts).sum(axis=1) for m in (self.squares, self.lagged)
+        )
+        rho = (next_ / np.where(own > 0, own, np.inf)).clip(0, 0.99)
+        df = self.periods / (2 * (self.lags + 1) / 3 + 2 * (1 + rho) / (1 - rho))
+        return np.asarray(np.maximum(df, 1.0))
+
+    def joint_df(self, contrasts: Floats) -> float:
+        return float(1 / np.mean(1 / self.df(contrasts))) + len(contrasts) - 1
 
 
 def _autoregression(scores: Floats) -> Floats | None:

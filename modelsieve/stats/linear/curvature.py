@@ -10,13 +10,13 @@ import numpy as np
 from scipy import special
 
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.splines import natural_splines, quantile_knots
+from modelsieve.stats.splines import quantile_knots
 
 ALARM = 0.01
 """The chance of naming any column when every effect is straight."""
 LEAST_GAIN = 0.01
 """A bend that would explain less of the residuals' variance is too slight to mention."""
-_KNOTS = 4
+_KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
 
 
 class Bend(NamedTuple):
@@ -31,38 +31,48 @@ def bends(
     x: Floats, columns: Floats, errors: Floats, weights: Floats, groups: Ints | None
 ) -> list[Bend]:
     """The clear bends along `columns`, largest first. `x` holds the model's own, and the ones."""
-    knots = [quantile_knots(column, _KNOTS) for column in columns.T]
-    tried = [j for j, own in enumerate(knots) if len(own) == _KNOTS]
-    if not tried:
-        return []
+    knots = np.sort(columns, axis=0)[((len(columns) - 1) * _KNOTS).astype(np.int64)].T
+    for j in np.flatnonzero((np.diff(knots) == 0).any(axis=1)):
+        distinct = quantile_knots(columns[:, j], len(_KNOTS))
+        knots[j] = distinct if len(distinct) == len(_KNOTS) else np.nan
+    tried = np.flatnonzero(np.isfinite(knots[:, 0]))
     root = np.sqrt(weights)
-    splines = np.stack([natural_splines(columns[:, j], knots[j]) for j in tried])
-    # The first of each three is the column itself, which the model need not hold.
-    splines[:, :, -1] = [(columns[:, j] - knots[j][0]) / np.ptp(knots[j]) for j in tried]
-    added = np.hstack(splines[:, :, ::-1]) * root[:, None]  # type: ignore[call-overload]
-    sizes = np.linalg.norm(added, axis=0)
+    added = _line_and_bends(columns.T[tried], knots[tried]) * root
+    added /= np.linalg.norm(added, axis=2, keepdims=True)
     basis = _orthonormal(x * root[:, None])
-    added -= basis @ (basis.T @ added)
+    flat = added.reshape(-1, len(errors))
+    added = (flat - flat @ basis @ basis.T).reshape(added.shape)
     errors = errors * root - basis @ (basis.T @ (errors * root))
-    total, found = errors @ errors, []
-    for place, j in enumerate(tried):
-        own = slice(3 * place, 3 * place + 3)
-        line, *curves = (added[:, own] / sizes[own]).T
-        bent = np.column_stack(curves)
-        if line @ line > 1e-12:
-            bent -= np.outer(line, line @ bent / (line @ line))
-        spread, axes = np.linalg.eigh(bent.T @ bent)
-        bent = bent @ (axes[:, spread > 1e-12] / np.sqrt(spread[spread > 1e-12]))
-        score = errors @ bent
-        if not score @ score > LEAST_GAIN * total:
-            continue
-        parts = bent * errors[:, None]
+    # A column that the model lacks is first given its straight line.
+    line, curves = added[:, :1], added[:, 1:]
+    length = line @ line.mT
+    curves = curves - (curves @ line.mT / np.where(length > 1e-12, length, np.inf)) * line
+    spread, axes = np.linalg.eigh(curves @ curves.mT)
+    curves = (axes / np.sqrt(np.where(spread > 1e-12, spread, np.inf))[:, None]).mT @ curves
+    scores = curves @ errors
+    gains = (scores * scores).sum(axis=1) / (errors @ errors or np.inf)
+    found = []
+    for at in np.flatnonzero(gains > LEAST_GAIN):
+        parts = curves[at] * errors
         if groups is not None:
-            parts = np.column_stack([np.bincount(groups, part) for part in parts.T])
-        statistic = score @ np.linalg.lstsq(parts.T @ parts, score)[0]
-        if (p := len(tried) * float(special.chdtrc(len(score), statistic))) < ALARM:
-            found.append(Bend(j, p, float(score @ score / total)))
+            parts = np.array([np.bincount(groups, part) for part in parts])
+        statistic = scores[at] @ np.linalg.lstsq(parts @ parts.T, scores[at])[0]
+        if (p := len(tried) * float(special.chdtrc(len(parts), statistic))) < ALARM:
+            found.append(Bend(int(tried[at]), p, float(gains[at])))
     return sorted(found, key=lambda bend: -bend.gain)
+
+
+def _line_and_bends(columns: Floats, knots: Floats) -> Floats:
+    """Columns by 3 by rows: each column, and its natural splines' two bends as truncated cubes.
+
+    In this form all columns are done at once, and the straight part stands apart.
+    """
+    first, span = knots[:, :1], knots[:, -1:] - knots[:, :1]
+    x, knots = ((columns - first) / span)[:, None], ((knots - first) / span)[:, :, None]
+    past = np.maximum(x - knots, 0)
+    cubes = past * past * past
+    differences = (cubes[:, :-1] - cubes[:, -1:]) / (1 - knots[:, :-1])
+    return np.concatenate((x, differences[:, :-1] - differences[:, -1:]), axis=1)
 
 
 def _orthonormal(x: Floats) -> Floats:
