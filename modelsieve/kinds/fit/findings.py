@@ -119,8 +119,9 @@ def misfit(fit: Fit) -> list[str]:
     zeros = checks.excess_zeros
     if zeros and _alarms(zeros) and zeros.observed > 1.1 * zeros.expected:
         hint = " Some rows may be unable to have any; model whether the count is 0 on its own."
+        expected = words.number(round(zeros.expected, 1))
         found.append(
-            f"There are {zeros.observed:,} zeros where the model expects {words.number(round(zeros.expected, 1))}."
+            f"There are {zeros.observed:,} zeros where the model expects {expected}."
             + hint * (not overdispersed)
         )
     return found

@@ -52,7 +52,8 @@ def quantile_residuals(
         above = special.gammaincc(1 / scale, y / mu / scale)
     else:
         below, at, above = _steps(family, y, mu, trials)
-        place = np.random.default_rng(seed).random(len(y))
+        # Not the seed's plain stream, from which the caller may have simulated these very rows.
+        place = np.random.default_rng([seed, len(y), 1996]).random(len(y))
         below, above = below + place * at, above + (1 - place) * at
     # The smaller tail has all its digits.
     nearer = special.ndtri(np.maximum(np.minimum(below, above), _LEAST))
