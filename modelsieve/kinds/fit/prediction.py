@@ -1,6 +1,7 @@
 """Predictions from a stored linear model, on the response's own scale."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,32 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
     return predict_with(LinearModel.from_model(model), table, options)
 
 
-def predict_with(model: LinearModel, table: pl.DataFrame, options: PredictOptions) -> Predictions:
+def evaluate(model: LinearModel, design: Design) -> Evaluation:
+    n = design.n_rows
+    found = Evaluation(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
+
+    def fill(out: Floats, rows: slice) -> None:
+        design.fill(out[:, :-1], rows)
+
+    for rows, block in Data(n, design.n_columns, fill, None, design.encoding.intercept).blocks():
+        every = block[:, :-1] - model.centre
+        found.eta[rows] = every @ model.coefficients + model.level
+        found.variance[rows] = row_squares(every @ model.covariance_root)
+        if model.domain is not None:
+            kept, aliases, r_inverse, reach = model.domain
+            z, aliased = every[:, kept], every[:, ~kept]
+            found.beyond[rows] = row_squares(z @ r_inverse) > reach * (1 + 1e-6)
+            slack = 1e-7 * (np.abs(z) @ np.abs(aliases)) + 1e-12 * np.abs(model.centre[~kept])
+            found.undetermined[rows] = ~(np.abs(aliased - z @ aliases) <= slack).all(axis=1)
+    return found
+
+
+def predict_with(
+    model: LinearModel,
+    table: pl.DataFrame,
+    options: PredictOptions,
+    evaluate: Callable[[LinearModel, Design], Evaluation] = evaluate,
+) -> Predictions:
     """Each row's prediction and interval. `options.model` is the caller's to resolve."""
     if table.is_empty():
         return Predictions(predictions=[], lower=[], upper=[])
@@ -74,26 +100,6 @@ def predict_with(model: LinearModel, table: pl.DataFrame, options: PredictOption
         if chosen.any()
     ]
     return placed(bands, design.rows, table.height, warnings)
-
-
-def evaluate(model: LinearModel, design: Design) -> Evaluation:
-    n = design.n_rows
-    found = Evaluation(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
-
-    def fill(out: Floats, rows: slice) -> None:
-        design.fill(out[:, :-1], rows)
-
-    for rows, block in Data(n, design.n_columns, fill, None, design.encoding.intercept).blocks():
-        every = block[:, :-1] - model.centre
-        found.eta[rows] = every @ model.coefficients + model.level
-        found.variance[rows] = row_squares(every @ model.covariance_root)
-        if model.domain is not None:
-            kept, aliases, r_inverse, reach = model.domain
-            z, aliased = every[:, kept], every[:, ~kept]
-            found.beyond[rows] = row_squares(z @ r_inverse) > reach * (1 + 1e-6)
-            slack = 1e-7 * (np.abs(z) @ np.abs(aliases)) + 1e-12 * np.abs(model.centre[~kept])
-            found.undetermined[rows] = ~(np.abs(aliased - z @ aliases) <= slack).all(axis=1)
-    return found
 
 
 def _bands(
