@@ -14,6 +14,7 @@ from modelsieve.stats.linear.least_squares import BLOCK_CELLS, Data, Solution
 
 PERIODS_PER_COEFFICIENT = 5
 """With fewer, the autoregression that prewhitens the scores cannot be estimated."""
+_LEAST_DF = 2.5
 
 
 def serial_meat(
@@ -48,7 +49,8 @@ def serial_meat(
         matrix = recolour.T @ matrix @ recolour
     df = periods - 1 if periods < data.n_rows else None
     moments = scores.T @ scores, scores[1:].T @ scores[:-1]
-    small_sample = _Persistence(*moments, periods, lags) if chosen else None
+    crowding = max(parameters * periods / data.n_rows, 1.0)
+    small_sample = _Persistence(*moments, periods, lags, crowding) if chosen else None
     return Meat(matrix, rows.lone, df, small_sample, lags, prewhitened=step is not None)
 
 
@@ -58,12 +60,16 @@ class _Persistence:
 
     With T periods and scores of autocorrelation ρ, that is about 4(lags + 1)/3T from Bartlett's
     window, and 4(1 + ρ)/(1 − ρ)T from not knowing ρ.
+
+    The estimate is also too low, and more so the more coefficients the periods must fit. Dividing
+    by the root of that `crowding` is no theorem: it is what restores coverage in simulation.
     """
 
     squares: Floats
     lagged: Floats
     periods: int
     lags: int
+    crowding: float
 
     def df(self, contrasts: Floats) -> Floats:
         own, next_ = (
@@ -71,7 +77,7 @@ class _Persistence:
         )
         rho = (next_ / np.where(own > 0, own, np.inf)).clip(0, 0.99)
         df = self.periods / (2 * (self.lags + 1) / 3 + 2 * (1 + rho) / (1 - rho))
-        return np.asarray(np.maximum(df, 1.0))
+        return np.asarray(np.maximum(df / np.sqrt(self.crowding), _LEAST_DF))
 
     def joint_df(self, contrasts: Floats) -> float:
         return float(1 / np.mean(1 / self.df(contrasts))) + len(contrasts) - 1
