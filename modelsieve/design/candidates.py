@@ -18,8 +18,8 @@ from modelsieve.tables.periods import as_periods
 _ID = re.compile("(u|uu|gu|p|hh)?ids?|nr|subject|subj|participant|patient|respondent|cluster|编号")
 _UNIT = re.compile(
     "person|individual|unit|household|family|firm|company|school|classroom|teacher|student|pupil"
-    "|child|hospital|clinic|centre|center|site|store|shop|customer|user|account|village|county"
-    "|country|state|plot|batch|animal|litter"
+    "|child|hospital|clinic|centre|center|site|store|shop|customer|user|account|village|plot"
+    "|batch|animal|litter"
 )
 _TAGS = ("id", "no", "number", "num", "code", "name", "key", "index")
 _CALENDAR = (
@@ -47,8 +47,8 @@ class Grouping(NamedTuple):
     amounts: bool
 
 
-def named_as_id(name: str, numeric: bool) -> bool:
-    """As `subject`, `patient_id` and `SchoolNo` are. A numeric `school` could be years of it."""
+def named_as_id(name: str, plainly: bool = False) -> bool:
+    """`subject`, `patient_id` and `SchoolNo` plainly are. A bare `school` could be years of it."""
     words = _words(name)
     if not words or (len(words) > 1 and words[0] in ("n", "num", "number")):
         return False
@@ -57,7 +57,7 @@ def named_as_id(name: str, numeric: bool) -> bool:
     tagged = len(words) > 1 and words[-1] in _TAGS
     noun = words[-2] if tagged else words[-1].removesuffix("id")
     bare = noun == words[-1]
-    return bool(_ID.fullmatch(noun) or _UNIT.fullmatch(noun)) and not (bare and numeric)
+    return bool(_ID.fullmatch(noun) or _UNIT.fullmatch(noun)) and not (bare and plainly)
 
 
 def named_as_time(name: str) -> bool:
@@ -92,9 +92,12 @@ def grouping(
     if len(values) < _LEAST_NAMED:
         return None
     numeric = values.dtype.is_numeric()
-    named, hinted = named_as_id(name, numeric), named_as_id(name, False)
+    named, hinted = named_as_id(name, plainly=numeric), named_as_id(name)
     doubtful = not named and (numeric or predictor)
-    least = _LEAST_NAMED if hinted else _LEAST_UNNAMED if doubtful else _LEAST_LABELS
+    if named_as_id(name, plainly=True) or (hinted and not predictor):
+        least = _LEAST_NAMED
+    else:  # A `site` of six labels is an ordinary factor.
+        least = _LEAST_UNNAMED if doubtful and not hinted else _LEAST_LABELS
     if len(values) < least:
         return None
     sizes = np.bincount(codes + 1)[1:]
@@ -119,7 +122,7 @@ def periods(name: str, values: pl.Series, predictor: bool) -> bool:
     if values.dtype.is_temporal():
         return True
     if values.dtype == pl.String:
-        readable = len(values) <= _MOST_TEXT_PERIODS and not named_as_id(name, False)
+        readable = len(values) <= _MOST_TEXT_PERIODS and not named_as_id(name)
         return readable and as_periods(values) is not None
     named = named_as_time(name)
     if not named and values[0] < _FIRST_YEAR:

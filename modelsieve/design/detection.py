@@ -79,7 +79,7 @@ def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Ce
 
 
 def _named(name: str) -> bool:
-    return candidates.named_as_id(name, False) or candidates.named_as_time(name)
+    return candidates.named_as_id(name) or candidates.named_as_time(name)
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class _Search:
             return False
         if name in self._factors:
             return not is_time
-        if not is_time and candidates.named_as_id(name, False):
+        if not is_time and candidates.named_as_id(name):
             return True
         codes = time_ranks(self.cells, name)
         at = spread_over(len(codes), sample_size(self.design))

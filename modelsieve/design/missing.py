@@ -8,10 +8,19 @@ import polars as pl
 from modelsieve.design.building import usable_rows, valued_inputs
 from modelsieve.design.cells import Cells
 from modelsieve.design.encoding import is_factor
-from modelsieve.schemas.terms import Missing, RegressionSpec, Term, column_of, label, parts
+from modelsieve.schemas.terms import (
+    MAX_TERMS,
+    Missing,
+    RegressionSpec,
+    Term,
+    column_of,
+    label,
+    parts,
+)
 from modelsieve.tables.columns import unnamed
 
 TOLERATED_LOSS = 0.05
+_MOST_INDICATORS = 100
 _LEAST_GAPS = 5
 """An indicator of fewer rows would only fit outliers."""
 
@@ -45,11 +54,13 @@ def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:
 
     known = {pattern(term.missing) for term in terms if isinstance(term, Missing)}
     labels = set(map(label, terms))
-    added: list[Term] = []
-    for name in columns:
-        count, term = len(cells.gaps(name)), Missing(missing=name)
-        telling = min(count, len(cells) - count) >= _LEAST_GAPS
-        if telling and pattern(name) not in known and label(term) not in labels:
+    gaps = {name: len(cells.gaps(name)) for name in columns}
+    chosen = set()
+    for name in sorted(gaps, key=lambda name: -gaps[name]):
+        telling = min(gaps[name], len(cells) - gaps[name]) >= _LEAST_GAPS
+        room = len(known) < _MOST_INDICATORS and len(terms) + len(chosen) < MAX_TERMS
+        free = label(Missing(missing=name)) not in labels
+        if telling and room and free and pattern(name) not in known:
             known.add(pattern(name))
-            added.append(term)
-    return added
+            chosen.add(name)
+    return [Missing(missing=name) for name in columns if name in chosen]

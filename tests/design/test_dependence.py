@@ -36,6 +36,12 @@ def test_a_search_takes_an_id_from_the_default_predictors_but_not_a_region(rng, 
     assert fill(table, cluster=False)[1].clusters is None
 
 
+@pytest.mark.parametrize(("name", "count"), [("site", 6), ("country", 15), ("variety", 12)])
+def test_an_ordinary_factor_stays_a_predictor(rng, name, count):
+    spec = fill(subjects(rng, count, name=name, text=True))[0]
+    assert spec.cluster is False and name in spec.predictors
+
+
 def test_a_fit_only_suspects(rng):
     spec, design = fill(panel(rng), False, predictors=["x0"])
     assert (spec.cluster, spec.time, design.clusters, design.times) == (None,) * 4
