@@ -62,16 +62,19 @@ def _bands(
     """The predictions and their bounds on the response's scale, and a log response's means."""
     predictor, calibration = record.predictor, record.calibration
     predicted = predictor(scores, fixed)
-    if options.interval == "prediction" and not predictor.logistic:
-        spread, multiple = predicted, calibration.width(options.confidence)
-        variance = predicted.variance + predictor.error_variance
+    sides = np.array([[-1], [1]])
+    if predictor.logistic:
+        confidence = options.confidence or calibration.confidence
+        lower, upper = expit(predictor.interval(scores, fixed, confidence))
+    elif options.interval == "prediction":
+        sd = np.sqrt(predicted.variance + predictor.error_variance)
+        lower, upper = predicted.mean + sides * calibration.width(options.confidence) * sd
     elif record.posterior is None and len(predictor.fixed_coefficients) == 1:
         raise InputError("interval: this job predates intervals for the mean. Run it again.")
     else:
         spread = record.posterior(scores, fixed) if record.posterior else predicted
-        variance, multiple = spread.variance, calibration.critical(options.confidence)
-    edges = spread.linear + np.outer([-multiple, multiple], np.sqrt(variance))
-    lower, upper = expit(edges) if predictor.logistic else edges
+        margin = calibration.critical(options.confidence) * np.sqrt(spread.variance)
+        lower, upper = spread.mean + sides * margin
     bands = [predicted.mean, np.minimum(lower, predicted.mean), np.maximum(upper, predicted.mean)]
     bands = [record.scaling.y_mean + record.scaling.y_scale * band for band in bands]
     if record.smearing is None:

@@ -48,9 +48,10 @@ class FixedWidth:
     """Version 1's calibration. It did not keep its confidence, so others scale from 95%."""
 
     own: float
+    confidence: float = 0.95
 
     def critical(self, confidence: float | None) -> float:
-        return float(ndtri((1 + (confidence or 0.95)) / 2))
+        return float(ndtri((1 + (confidence or self.confidence)) / 2))
 
     def width(self, confidence: float | None) -> float:
         if confidence is None:

@@ -102,8 +102,9 @@ def _where(job: Job) -> list[str]:
 
 def _error(result: Fam) -> str:
     if result.baselines is None:
+        error = "error of the probabilities" if result.family == "binomial" else "error"
         return (
-            f"The error on the {result.n_curves:,} curves fitted is {words.number(result.rmse)}. "
+            f"The {error} on the {result.n_curves:,} curves fitted is {words.number(result.rmse)}. "
             "It was not validated, and will be larger on new curves."
         )
     if result.family == "binomial" and (own := result.validation):

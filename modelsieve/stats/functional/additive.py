@@ -1,10 +1,11 @@
 """What every method is given, and the fitted additive model that it returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress
 from modelsieve.stats.resampling import Splitter, splitter_for
@@ -105,15 +106,34 @@ class Predictor:
         self, scores: Floats, fixed: Floats, progress: Progress = no_progress
     ) -> Predicted:
         mean, linear, variance = np.empty((3, len(scores)))
+        for rows, by_draw in self._sums(scores, fixed, progress):
+            linear[rows], variance[rows] = by_draw.mean(axis=0), by_draw.var(axis=0)
+            mean[rows] = expit(by_draw).mean(axis=0) if self.logistic else linear[rows]
+        return Predicted(mean, linear, variance)
+
+    def interval(self, scores: Floats, fixed: Floats, confidence: float) -> Floats:
+        """The lower and upper quantiles of the sum, which in a logistic model is far from normal.
+
+        The draws are too few to go beyond 95%, so such an interval is stretched from that one.
+        """
+        edges, usual = np.empty((2, len(scores))), min(confidence, 0.95)
+        stretch = ndtri((1 + confidence) / 2) / ndtri((1 + usual) / 2)
+        for rows, by_draw in self._sums(scores, fixed, no_progress):
+            median, *ends = np.quantile(by_draw, [0.5, (1 - usual) / 2, (1 + usual) / 2], axis=0)
+            edges[:, rows] = median + stretch * (ends - median)
+        return edges
+
+    def _sums(
+        self, scores: Floats, fixed: Floats, progress: Progress
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Some rows at a time, with a line per draw."""
         step = 1 + _CELLS_AT_ONCE // (len(self.draws) + len(self.fixed_coefficients))
         for first in range(0, len(scores), step):
             progress(first, len(scores))
             rows = slice(first, first + step)
             by_draw = self.fixed_coefficients @ fixed[rows].T
             _add_terms(self.draws, self.tables, self.directions @ scores[rows].T, by_draw)
-            linear[rows], variance[rows] = by_draw.mean(axis=0), by_draw.var(axis=0)
-            mean[rows] = expit(by_draw).mean(axis=0) if self.logistic else linear[rows]
-        return Predicted(mean, linear, variance)
+            yield rows, by_draw
 
 
 @dataclass(frozen=True)
