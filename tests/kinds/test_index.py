@@ -159,6 +159,7 @@ def test_equal_and_given_weights():
     spec = {"kind": "index", "weights": {"EMP": 30, "gsp": 10, "pc": 0}}
     found, filled = result(spec, STATES), checked(spec, STATES)[1]
     assert (filled.method, filled.indicators) == ("given", ["emp", "gsp", "pc"])
+    assert (filled.label, filled.period) == ("state", "year")
     assert found["weights"] == {"emp": 0.75, "gsp": 0.25, "pc": 0}
     assert_allclose(scores(found), z[:, :2] @ [0.25, 0.75])
 
