@@ -143,7 +143,7 @@ def share_right(case, replicates, seed=0):
 
 
 if __name__ == "__main__":
-    replicates = int(sys.argv[1]) if len(sys.argv) > 1 else 200
+    replicates = int(sys.argv[1]) if len(sys.argv) > 1 else 100
     print("| table | cluster, time | right |\n|---|---|---|")
     for case, (_, _, truth) in CASES.items():
         names = ", ".join(name or "none" for name in truth)
