@@ -1,0 +1,1 @@
+"""Searching among binomial, count and gamma models, which only iteration can fit."""

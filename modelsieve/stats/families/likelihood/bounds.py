@@ -1,0 +1,190 @@
+"""What a node of a likelihood's tree knows about the least deviance of the models below it.
+
+That is the deviance of its largest model, with every term that is in or free. The node never fits
+it. It holds a quadratic approximation, made at some earlier point η with any positive weights W:
+
+    deviance(η + δ) ≈ deviance(η) − 2uᵀδ + δᵀWδ,    where u is the rows' scores.
+
+As in least squares, dropping a column is a rank-one update of (XᵀWX)⁻¹, and gives the quadratic's
+new minimum `point` with its `predicted` deviance. That is enough to choose where to branch.
+
+Only pruning needs proof. At that minimum u − Wδ is orthogonal to the model's columns, and so is a
+feasible point of the dual problem. Each row's curvature w falls no faster than exp(−M·|δ|) along
+its η (Bach, 2010), which bounds its conjugate. With ρ = W/w and s = M·ρ·|δ| ≤ 1 in every row,
+
+    least deviance ≥ predicted − Σ Wδ²·(ρ·(1 + s/3 + 2s²/3) − 1).
+
+This takes one product with the columns, and no logarithm. If it is too weak, the quadratic is made
+again at the new point, where δ is far smaller.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from modelsieve.stats.families import formulas
+from modelsieve.stats.families.likelihood import products
+from modelsieve.stats.families.likelihood.elementary import exp
+from modelsieve.stats.families.likelihood.newton import Work
+from modelsieve.stats.families.likelihood.rows import Rows, Value
+from modelsieve.stats.kernel import Floats, Ints, kernel
+
+_LEAST_WEIGHT = 1e-8
+"""Keeps XᵀWX invertible under separation."""
+_FEASIBLE = 3e-8
+"""A row that is separated has no curvature left, and may miss dual feasibility by so much."""
+
+STATE = np.dtype(
+    [
+        ("size", np.int64),  # columns of the largest model
+        ("rank", np.int64),  # of the terms that are in
+        ("trusted", np.int64),  # whether the inverse is accurate enough to update and bound by
+        ("eta_at", np.int64),  # the depth that holds this node's η and ρ
+        ("weights_at", np.int64),  # and its W
+        ("dropped", np.int64),  # columns that have left since then
+        ("proven", np.float64),  # no model below has a smaller deviance
+        ("predicted", np.float64),
+        ("distance", np.float64),  # about δᵀWδ
+        ("tried", np.int64),  # whether `proven` already has this point's bound
+        ("total_weight", np.float64),
+        ("staleness", np.float64),  # how far W is from w: the weighted mean of (ρ − 1)²
+        ("theta", np.float64),  # the negative binomial's next θ
+        ("theta_gain", np.float64),  # and what that step promises
+    ]
+)
+
+
+class Nodes(NamedTuple):
+    """By depth. Each slot of a node has a column, and the term that `owns` it while it is free.
+
+    A node reads the rows' `eta`, `ratio` ρ and `weights` W of whichever ancestor last wrote them.
+    """
+
+    state: Any
+    columns: Ints
+    owner: Ints
+    point: Floats
+    inverse: Floats
+    eta: Floats
+    ratio: Floats
+    weights: Floats
+
+
+@kernel()
+def drop(nodes: Nodes, depth: int, slot: int, pivot_row: Floats) -> None:
+    """Hold a coefficient at zero. The last column takes its slot."""
+    state, inverse, point = nodes.state[depth], nodes.inverse, nodes.point
+    last, pivot, amount = state.size - 1, inverse[depth, slot, slot], point[depth, slot]
+    for j in range(last + 1):
+        pivot_row[j] = inverse[depth, slot, j]
+    for j in range(last + 1):
+        inverse[depth, slot, j] = inverse[depth, last, j]
+    for j in range(last):
+        inverse[depth, j, slot] = inverse[depth, j, last]
+    pivot_row[slot], point[depth, slot] = pivot_row[last], point[depth, last]
+    nodes.columns[depth, slot] = nodes.columns[depth, last]
+    nodes.owner[depth, slot] = nodes.owner[depth, last]
+    for j in range(last):
+        share = pivot_row[j] / pivot
+        point[depth, j] -= share * amount
+        for i in range(last):
+            inverse[depth, j, i] -= share * pivot_row[i]
+    state.predicted += amount**2 / pivot
+    state.distance += amount**2 / pivot
+    state.size, state.dropped, state.tried = last, state.dropped + 1, 0
+
+
+@kernel()
+def dual_bound(rows: Rows, nodes: Nodes, depth: int, target: Floats) -> float:
+    """A deviance that no model below can beat, or −∞. `target` is η at the node's point."""
+    state = nodes.state[depth]
+    eta, ratio = nodes.eta[state.eta_at], nodes.ratio[state.eta_at]
+    weights, feasible = nodes.weights[state.weights_at], _FEASIBLE * rows.unit
+    gap, outside = 0.0, 0
+    if rows.code in (formulas.PROBIT, formulas.CLOGLOG):
+        for i in range(len(eta)):
+            rate = _falling_rate(rows.code, rows.y[i], eta[i])
+            own, fails = _gap(target[i] - eta[i], weights[i], ratio[i], rate, feasible)
+            gap, outside = gap + own, outside + fails
+    else:
+        for i in range(len(eta)):
+            own, fails = _gap(target[i] - eta[i], weights[i], ratio[i], 1.0, feasible)
+            gap, outside = gap + own, outside + fails
+    if outside:
+        return -np.inf
+    if not len(rows.counts):
+        return float(state.predicted - gap)
+    # The bound holds at one θ. Another could do better only by about what Newton's method
+    # promises in θ, as long as that is little and the means are nearly the model's own.
+    if state.dropped or state.distance + state.theta_gain > rows.unit:
+        return -np.inf
+    return float(state.predicted - gap - state.distance - 3 * state.theta_gain)
+
+
+@kernel()
+def _gap(
+    delta: float, weight: float, ratio: float, rate: float, feasible: float
+) -> tuple[float, bool]:
+    """One row's part of the sum, and whether the bound fails there."""
+    s, residual = rate * ratio * abs(delta), weight * abs(delta)
+    excess = ratio * (1 + s * (1 / 3 + s * (2 / 3))) - 1
+    return residual * abs(delta) * excess if s <= 1 else 0.0, (not s <= 1) & (residual > feasible)
+
+
+@kernel()
+def _falling_rate(code: int, y: float, eta: float) -> float:
+    """M is 1 under the other links. Here it varies, so take twice its largest value nearby.
+
+    Then s ≤ 1 keeps the conjugate's maximum within log(2)/M of η, where that value holds.
+    """
+    if code == formulas.PROBIT:
+        return 2 * abs(eta) + 3
+    return 2 + 4 * exp(eta) if y > 0 else 1.0
+
+
+@kernel()
+def reweigh(rows: Rows, nodes: Nodes, depth: int, work: Work) -> float:
+    """Take the curvatures in `work` as W, and invert. Return the largest variance inflation."""
+    state, weights, root = nodes.state[depth], nodes.weights[depth], work.root
+    size, inverse, least, total = state.size, nodes.inverse[depth], _LEAST_WEIGHT * rows.unit, 0.0
+    for i in range(len(rows.y)):
+        weights[i] = work.curvature[i] if work.curvature[i] > least else least
+        total += weights[i]
+    state.weights_at, state.total_weight = depth, total
+    products.gram(rows.x, nodes.columns[depth, :size], weights, root)
+    for j in range(size):
+        work.step[j] = root[j, j]
+    products.inverse_root(root, size)
+    inflation = 0.0
+    for j in range(size):
+        for i in range(size):
+            inverse[j, i] = 0.0
+        for k in range(j, size):
+            for i in range(k + 1):
+                inverse[j, i] += root[k, j] * root[k, i]
+        work.step[j] *= inverse[j, j]
+        inflation = max(inflation, work.step[j])
+    return inflation
+
+
+@kernel()
+def recentre(rows: Rows, nodes: Nodes, depth: int, value: Value, work: Work) -> None:
+    """Make the quadratic again at the node's point, whose rows are in `work`, and minimise it."""
+    state, inverse, size = nodes.state[depth], nodes.inverse, nodes.state[depth].size
+    eta, ratio, weights = nodes.eta[depth], nodes.ratio[depth], nodes.weights[state.weights_at]
+    staleness = 0.0
+    for i in range(len(rows.y)):
+        eta[i], ratio[i] = work.eta[i], weights[i] / work.curvature[i]
+        staleness += weights[i] * (ratio[i] - 1) ** 2 if ratio[i] < 10 else 81 * weights[i]
+    products.correlate(rows.x, nodes.columns[depth, :size], work.score, work.gradient)
+    decrement = 0.0
+    for j in range(size):
+        step = 0.0
+        for i in range(size):
+            step += inverse[depth, j, i] * work.gradient[i]
+        nodes.point[depth, j] += step
+        decrement += step * work.gradient[j]
+    state.eta_at, state.dropped, state.tried = depth, 0, 0
+    state.predicted, state.distance = value.deviance - decrement, decrement
+    state.staleness = staleness / state.total_weight
+    state.theta, state.theta_gain = value.next_theta, value.gain

@@ -1,0 +1,172 @@
+"""Fitting lists of generalised linear models on samples of a problem's rows."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.gaussian.basis import Columns
+from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.families.likelihood.lists import Results, fit_list, test_list
+from modelsieve.stats.families.likelihood.misfit import Misfit, misfits
+from modelsieve.stats.families.likelihood.newton import empty_work
+from modelsieve.stats.families.likelihood.problem import LikelihoodProblem
+from modelsieve.stats.families.likelihood.rows import Rows
+from modelsieve.stats.families.likelihood.tree import LikelihoodTree
+from modelsieve.stats.families.likelihood.workload import LikelihoodWorkload
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fits, Fitter, TestErrors, Tick
+from modelsieve.stats.search.samples import Samples
+
+
+@dataclass(frozen=True)
+class LikelihoodFitter(Fitter):
+    """`linear` is least squares on the same samples, and knows what each of them aliases.
+
+    Coefficients multiply the shifted columns of [1 X], and end in the negative binomial's θ.
+    """
+
+    problem: LikelihoodProblem
+    linear: GaussianFitter
+    candidates: Candidates
+    samples: Samples
+    tick: Tick
+    extra_parameters: int
+    _kept_rows: dict[int, Rows] | None = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, data: Data, family: Family, candidates: Candidates, samples: Samples,
+        tick: Tick = lambda: None, *, offset: Floats | None = None, trials: Floats | None = None,
+    ) -> Self:  # fmt: skip
+        """On all the table's rows. A binomial y is a share of the `trials`, which weigh on it."""
+        problem = LikelihoodProblem.of(data, family, candidates, lambda *_: tick(), offset, trials)
+        linear = GaussianFitter.of(problem.linear, samples, tick)
+        return cls(problem, linear, candidates, samples, tick, family.extra_parameters)
+
+    def on(self, samples: Samples) -> Self:
+        linear = self.linear.on(samples).lightened()
+        return replace(self, linear=linear, samples=samples, _kept_rows={})
+
+    def __getitem__(self, s: int) -> Self:
+        if len(self.samples) == 1:
+            return self
+        linear = self.linear[s]
+        return replace(self, linear=linear, samples=linear.samples, _kept_rows={0: self._rows(s)})
+
+    def lightened(self) -> Self:
+        return replace(self, _kept_rows=None)
+
+    @cached_property
+    def workload(self) -> LikelihoodWorkload:
+        n = int(self.saturated_rank.min())
+        return LikelihoodWorkload(n, self.candidates, self.problem.family)
+
+    @property
+    def perfect_deviance(self) -> float:
+        return self.n * self.problem.perfect_deviance
+
+    def misfit(self, deviance: Floats) -> Floats:
+        flat = np.array(deviance, np.float64).ravel()
+        return misfits(self._misfit, flat).reshape(np.shape(deviance)) + self._least_misfit
+
+    def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
+        models = np.array(models, order="C")
+        ranks, table = self.linear.fit(models), self.problem.linear.columns
+        shape, lists = ranks.rank.shape, models if models.ndim == 3 else models[None]
+        deviance, left_out = np.zeros((2, *shape))
+        b = np.zeros((*shape, len(table.factor) * coefficients))
+        most_rank = int((lists @ self.candidates.widths).max(initial=0)) + 1
+        for s in range(shape[0]):
+            rows, sample, done = self._rows(s), self._columns(s), 0
+            out = Results(deviance[s], left_out[s, : shape[1] * loo], b[s])
+            work = empty_work(len(rows.y), min(most_rank, sample.factor.shape[1]))
+            while done < shape[1]:
+                self.tick()
+                own = lists[min(s, len(lists) - 1)]
+                done = fit_list(rows, sample, table, own, work, out, done, FLOPS_PER_TICK)
+        return Fits(deviance, ranks.rank, ranks.redundant, left_out, b)
+
+    def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
+        """By the score test of each term that enters, and the Wald test of each that leaves."""
+        fits = self.fit(model[None], coefficients=True)
+        working = self._working(fits)
+        rss, rank = working.after_moves(model, moves)
+        change = rss - working.fit(model[None]).deviance[0]
+        deviance = fits.deviance[0]
+        if self.problem.family.has_dispersion:  # Pearson's χ² is not on the deviance's scale.
+            return deviance * rss / np.maximum(rss - change, 1e-300), rank
+        return np.maximum(deviance + change, 0.0), rank
+
+    def tree(self, capacity: int) -> LikelihoodTree:
+        return LikelihoodTree(
+            self.candidates, capacity, lambda s: (self._rows(s), self._columns(s)),
+            int(self.saturated_rank.max()), self._misfit, self._least_misfit,
+        )  # fmt: skip
+
+    def test(self, fits: Fits) -> TestErrors:
+        deviance, squares = np.zeros((2, *fits.deviance.shape))
+        for s, own in enumerate(fits.coefficients):
+            self.tick()
+            positions, repeats = self.samples.test_rows(s)
+            if len(positions):
+                test_list(self.problem.rows_of(positions, repeats), own, deviance[s], squares[s])
+        return TestErrors(deviance, squares)
+
+    def estimates(self, fits: Fits) -> Floats:
+        moved = fits.coefficients[..., :-1].copy()
+        moved[..., 0] -= (moved * self.problem.linear.triangle.shift[:-1]).sum(axis=-1)
+        return moved
+
+    def family_at(self, fits: Fits, s: int = 0, k: int = 0) -> Family:
+        """With the θ of model k on sample s, if it has one."""
+        family = self.problem.family
+        if family.name != "negative_binomial":
+            return family
+        return replace(family, theta=float(fits.coefficients[s, k, -1]))
+
+    def linearised(self, model: Bools) -> GaussianFitter:
+        """Its weights are the expected information, and so its RSS is Pearson's χ²."""
+        return self[0]._working(self[0].fit(model[None], coefficients=True))
+
+    def loses_rank(self, source: Self) -> Bools:
+        return self.linear.loses_rank(source.linear)
+
+    def _working(self, fits: Fits) -> GaussianFitter:
+        rows, shift = self._rows(0), self.problem.linear.triangle.shift[1:-1]
+        eta = fits.coefficients[0, 0, :-1] @ rows.x[:-1]
+        errors, weights = self.family_at(fits).working(rows.y, eta + rows.offset, rows.prior)
+
+        def fill(out: Floats, some: slice) -> None:
+            np.add(rows.x[1:-1, some].T, shift, out=out[:, :-1])
+            out[:, -1] = eta[some] + errors[some]
+
+        data = Data(len(eta), len(shift), fill, weights)
+        problem = Problem.of(data, self.candidates, self.problem.linear.progress)
+        samples = Samples(self.samples.splitter, self.samples.keys[:1])
+        return GaussianFitter.of(problem, samples, self.tick)
+
+    def _rows(self, s: int) -> Rows:
+        if self.samples.rows is None:
+            return self.problem.rows
+        kept = {} if self._kept_rows is None else self._kept_rows
+        if s not in kept:
+            kept[s] = self.problem.rows_of(*self.samples[s].members)
+        return kept[s]
+
+    def _columns(self, s: int) -> Columns:
+        return self.problem.linear.columns._replace(factor=self.linear.factors[s])
+
+    @cached_property
+    def _misfit(self) -> Misfit:
+        size = self.n * self.problem.mean_prior * self.problem.family.has_dispersion
+        return Misfit.of(size, self.perfect_deviance)
+
+    @cached_property
+    def _least_misfit(self) -> float:
+        return self.n * self.problem.saturated_misfit + self._misfit.least

@@ -1,0 +1,175 @@
+"""The compiled passes over a list of models: to fit each from the one before, and to test them.
+
+A separated model keeps its least deviance, but cannot predict from coefficients that are infinite.
+Its predictions come from a fit in which each row has h/2 more events, and for a binomial as many
+non-events, where h is its leverage. For the logit and the Poisson that is Firth's (1993) estimate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import b1, f8, i8
+
+from modelsieve.stats.families import formulas
+from modelsieve.stats.families.gaussian.aliasing import error_without, shortest_solution
+from modelsieve.stats.families.gaussian.basis import COLUMNS, ZERO, Basis, Columns, empty_basis
+from modelsieve.stats.families.likelihood import newton, products
+from modelsieve.stats.families.likelihood.newton import WORK, Span, Work
+from modelsieve.stats.families.likelihood.rows import ROWS, Rows, Value, evaluate
+from modelsieve.stats.kernel import Bools, Floats, kernel, record
+
+_FULL_LEVERAGE = 1 - 1e-7
+_FIRTH_ROUNDS, _FIRTH_TOLERANCE = 12, 0.01
+
+
+class Results(NamedTuple):
+    """By model. `loo` and `coefficients`, which end in θ, are written unless they are empty."""
+
+    deviance: Floats
+    loo: Floats
+    coefficients: Floats
+
+
+_RESULTS = record(Results, deviance=f8[::1], loo=f8[::1], coefficients=f8[:, ::1])
+
+
+@kernel()
+def _is_separated(rows: Rows, span: Span, work: Work) -> bool:
+    """Whether some direction rests on faint rows alone: the others' leverages fall short."""
+    if rows.code == formulas.GAMMA or not newton.has_faint_rows(rows, work):
+        return False
+    _write_variances(span, work)
+    total = 0.0
+    for i in range(len(rows.y)):
+        if work.curvature[i] >= newton.FAINT * rows.unit:
+            total += work.curvature[i] * work.move[i]
+    return total < len(span.columns) - 0.5
+
+
+@kernel()
+def _write_variances(span: Span, work: Work) -> None:
+    """Of each row's fitted η, into `move`. Times the curvature they are the leverages."""
+    newton.refresh(span, work.curvature, work.root)
+    products.variances(span.x, span.columns, work.root, work.move)
+
+
+@kernel()
+def _fit_firth(rows: Rows, span: Span, theta: float, work: Work) -> None:
+    """Leave in `work` the rows' own scores, with the curvatures of the enlarged rows."""
+    n, binomial = len(rows.y), formulas.is_binomial(rows.code)
+    y, prior, saturated, leverage = np.empty(n), np.empty(n), np.zeros(n), np.full(n, -1.0)
+    enlarged = Rows(
+        rows.code, rows.x, y, prior, rows.offset, saturated, rows.counts[:0], rows.frequency[:0],
+        rows.level, rows.unit,
+    )  # fmt: skip
+    newton.start_afresh(rows, work)
+    for _ in range(_FIRTH_ROUNDS):
+        _write_variances(span, work)
+        change = 0.0
+        for i in range(n):
+            h = work.curvature[i] * work.move[i]
+            change, leverage[i] = max(change, abs(h - leverage[i]) / (h + 0.01)), h
+        if change < _FIRTH_TOLERANCE:
+            break
+        for i in range(n):
+            prior[i] = rows.prior[i] + leverage[i] * rows.unit * binomial
+            y[i] = (rows.prior[i] * rows.y[i] + leverage[i] * rows.unit / 2) / prior[i]
+            saturated[i] = rows.saturated[i]
+        start = evaluate(enlarged, theta, work.eta, work.score, work.curvature)
+        newton.minimise(enlarged, span, start, work)
+    evaluate(rows, theta, work.eta, work.score, work.trial)
+
+
+@kernel()
+def _leave_one_out(
+    rows: Rows, sample: Columns, table: Columns, model: Bools, basis: Basis, span: Span,
+    theta: float, work: Work,
+) -> float:  # fmt: skip
+    """One Newton step away from each row moves its η by −score·variance/(1 − leverage).
+
+    That is Rad and Maleki's (2020) approximation, with θ held. A row of leverage 1 is predicted as
+    least squares would: its level as an average one.
+    """
+    _write_variances(span, work)
+    alone = 0
+    for i in range(len(rows.y)):
+        leverage = work.curvature[i] * work.move[i]
+        work.trial[i] = work.eta[i] - work.score[i] * work.move[i] / (1 - leverage)
+        alone += leverage >= _FULL_LEVERAGE
+    if alone:
+        b, rank = np.zeros(len(table.factor)), len(span.columns)
+        aliased = _scatter(table, model, basis, span, work, b)
+        free = shortest_solution(sample, table, model, basis, rank, aliased, b)
+        for i in range(len(rows.y)):
+            if work.curvature[i] * work.move[i] >= _FULL_LEVERAGE:
+                shift = error_without(rows.x[:, i], b, free, table, model, basis, rank)
+                work.trial[i] = work.eta[i] - shift
+    return evaluate(rows, theta, work.trial, work.score, work.curvature).deviance
+
+
+@kernel()
+def _scatter(table: Columns, model: Bools, basis: Basis, span: Span, work: Work, b: Floats) -> int:
+    """Write the coefficients in their columns' places, and return how many are aliased."""
+    newton.amounts_of(span, basis, work.beta, work.step)
+    aliased = 1 - len(span.columns)
+    for k in range(len(span.columns)):
+        b[basis.pivots[k]], basis.along[k] = work.step[k], 0.0
+    for term in range(len(model)):
+        aliased += (table.starts[term + 1] - table.starts[term]) * model[term]
+    return aliased
+
+
+@kernel((ROWS, COLUMNS, COLUMNS, b1[:, ::1], WORK, _RESULTS, i8, f8))
+def fit_list(
+    rows: Rows, sample: Columns, table: Columns, models: Bools, work: Work, out: Results,
+    begin: int, flops: float,
+) -> int:  # fmt: skip
+    """Start at model `begin`. Return where to go on once about so many `flops` are spent.
+
+    `work` keeps the last fit's η from one call to the next.
+    """
+    basis, starts = empty_basis(sample, len(work.beta)), sample.starts
+    value = Value(np.inf, 1.0, 1.0, 0.0)
+    for k in range(begin, len(models)):
+        model, rank = models[k], newton.extend(sample, ZERO, ZERO + 1, basis, ZERO)
+        for term in range(len(model)):
+            if model[term]:
+                rank = newton.extend(sample, starts[term], starts[term + 1], basis, rank)
+        span = newton.span_of(rows, sample, basis, rank)
+        if k > 0:
+            value = evaluate(rows, value.theta, work.eta, work.score, work.curvature)
+        if k == 0 or newton.has_faint_rows(rows, work):
+            value = newton.start_afresh(rows, work)
+        value = newton.minimise(rows, span, value, work)
+        out.deviance[k] = max(value.deviance, 0.0)
+
+        if (out.loo.size or out.coefficients.size) and _is_separated(rows, span, work):
+            _fit_firth(rows, span, value.theta, work)
+        if out.coefficients.size:
+            b = out.coefficients[k]
+            aliased = _scatter(table, model, basis, span, work, b)
+            shortest_solution(sample, table, model, basis, rank, aliased, b)
+            b[-1] = value.theta
+        if out.loo.size:
+            out.loo[k] = _leave_one_out(rows, sample, table, model, basis, span, value.theta, work)
+        flops -= len(rows.y) * (rank + 10) ** 2
+        if flops < 0:
+            return k + 1
+    return len(models)
+
+
+@kernel((ROWS, f8[:, ::1], f8[::1], f8[::1]))
+def test_list(rows: Rows, coefficients: Floats, deviance: Floats, squares: Floats) -> None:
+    """Write each model's deviance and squared error on these rows."""
+    n, width = len(rows.y), coefficients.shape[1]
+    eta, score, curvature = np.empty(n), np.empty(n), np.empty(n)
+    columns, amounts = np.empty(width, np.int64), np.empty(width)
+    for k in range(len(coefficients)):
+        used = 0
+        for j in range(width - 1):
+            columns[used], amounts[used] = j, coefficients[k, j]
+            used += coefficients[k, j] != 0
+        products.predict(rows.x, columns[:used], amounts, rows.offset, eta)
+        deviance[k] = max(evaluate(rows, coefficients[k, -1], eta, score, curvature).deviance, 0.0)
+        for i in range(n):
+            squares[k] += rows.prior[i] * (rows.y[i] - formulas.mean(rows.code, eta[i])) ** 2

@@ -1,0 +1,202 @@
+"""Fitting one model by Newton's method, from wherever the last fit ended.
+
+The Hessian is kept for as long as the steps shrink fast. A separated model has no optimum, but its
+deviance has a least value, which steps of doubling length soon reach.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import f8
+
+from modelsieve.stats.families import formulas
+from modelsieve.stats.families.gaussian.basis import ZERO, Basis, Columns, push
+from modelsieve.stats.families.likelihood import products
+from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
+from modelsieve.stats.kernel import Floats, Ints, kernel, record
+
+FAINT = 1e-7
+"""The curvature, per observation, of a row that a fit takes to be certain."""
+
+_MOST_STEPS, _MOST_HALVINGS, _MOST_DOUBLINGS = 200, 60, 40
+_MOST_INFLATION = 1e5
+
+
+class Work(NamedTuple):
+    """A fit: `beta`, each row's `eta`, `score` and `curvature`, and the Hessian's inverse `root`.
+
+    The rest is room.
+    """
+
+    beta: Floats
+    eta: Floats
+    score: Floats
+    curvature: Floats
+    root: Floats
+    gradient: Floats
+    step: Floats
+    move: Floats
+    trial: Floats
+
+
+WORK = record(Work, **dict.fromkeys(Work._fields, f8[::1]) | {"root": f8[:, ::1]})
+
+
+class Span(NamedTuple):
+    """A model's independent `columns` of `x`. If `rotated`, they are an orthogonal basis's."""
+
+    x: Floats
+    columns: Ints
+    rotated: bool
+
+
+def empty_work(n: int, most_rank: int) -> Work:
+    beta, gradient, step = np.empty((3, most_rank + 1))
+    eta, score, curvature, move, trial = np.empty((5, n))
+    root = np.empty((most_rank + 2, most_rank + 4))
+    return Work(beta, eta, score, curvature, root, gradient, step, move, trial)
+
+
+@kernel()
+def extend(sample: Columns, first: int, stop: int, basis: Basis, rank: int) -> int:
+    """Add those of these columns that are not aliased, and return the new rank."""
+    for j in range(first, stop):
+        if rank < sample.factor.shape[1] and push(sample, j, basis, rank):
+            rank += 1
+    return rank
+
+
+@kernel()
+def span_of(rows: Rows, sample: Columns, basis: Basis, rank: int) -> Span:
+    """The Hessian squares the columns' condition, so nearly collinear ones are rotated first."""
+    pivots, inflation = basis.pivots[:rank], 0.0
+    for j in range(rank):
+        squares = 0.0
+        for i in range(sample.factor.shape[1]):
+            squares += sample.factor[pivots[j], i] ** 2
+        for k in range(j, rank):
+            inflation += basis.inverse[k, j] ** 2 * squares
+    if inflation < _MOST_INFLATION:
+        return Span(rows.x, pivots, False)
+    x = np.zeros((rank, len(rows.y)))
+    for k in range(rank):
+        products.combine(rows.x, pivots[: k + 1], basis.inverse[k], ZERO, x[k])
+    return Span(x, np.arange(rank), True)
+
+
+@kernel()
+def amounts_of(span: Span, basis: Basis, beta: Floats, out: Floats) -> None:
+    """Write the coefficients of the basis's own pivots."""
+    for k in range(len(span.columns)):
+        out[k] = 0.0 if span.rotated else beta[k]
+        for j in range(k + 1 if span.rotated else 0):
+            out[j] += beta[k] * basis.inverse[k, j]
+
+
+@kernel()
+def refresh(span: Span, weights: Floats, root: Floats) -> None:
+    products.gram(span.x, span.columns, weights, root)
+    products.inverse_root(root, len(span.columns))
+
+
+@kernel()
+def start_afresh(rows: Rows, work: Work) -> Value:
+    """At the model with no terms, nearly."""
+    for i in range(len(rows.y)):
+        work.eta[i] = rows.level + rows.offset[i]
+    return evaluate(rows, 1.0, work.eta, work.score, work.curvature)
+
+
+@kernel()
+def has_faint_rows(rows: Rows, work: Work) -> bool:
+    """Such a fit may be separated, and is then no place to start another from."""
+    count = 0
+    for i in range(len(rows.y)):
+        count += work.curvature[i] < FAINT * rows.unit
+    return count > 0
+
+
+@kernel()
+def minimise(rows: Rows, span: Span, start: Value, work: Work) -> Value:
+    """Fit the model. `work` holds the rows at `start`, whose η may be another model's."""
+    x, columns, size = span.x, span.columns, len(span.columns)
+    value, stale = _enter(rows, span, start, work)
+    slow, last = min((size / 100) ** 2, 0.05), np.inf
+    for _ in range(_MOST_STEPS):
+        products.correlate(x, columns, work.score, work.gradient)
+        decrement = products.solve(work.root, size, work.gradient, work.step)
+        negligible = tolerance(rows, value.deviance)
+        if stale or decrement > max(slow * last, negligible):
+            refresh(span, work.curvature, work.root)
+            decrement = products.solve(work.root, size, work.gradient, work.step)
+        for i in range(len(work.move)):
+            work.move[i] = 0.0
+        products.combine(x, columns, work.step, ZERO, work.move)
+        before = value
+        length, value = _search_line(rows, before, decrement, work)
+        for j in range(size):
+            work.beta[j] += length * work.step[j]
+        if decrement + before.gain < negligible or not value.deviance < before.deviance:
+            break
+        stale, last = length != 1, decrement
+    return value
+
+
+@kernel()
+def tolerance(rows: Rows, deviance: float) -> float:
+    """A change in deviance that matters to no score. The gamma's has no scale of its own."""
+    return 1e-12 * abs(deviance) + rows.unit * (1e-16 if rows.code == formulas.GAMMA else 1e-10)
+
+
+@kernel()
+def _enter(rows: Rows, span: Span, start: Value, work: Work) -> tuple[Value, bool]:
+    """Regress the working response on the model. Also say whether the Hessian is of no more use."""
+    x, columns = span.x, span.columns
+    for i in range(len(rows.y)):
+        work.move[i] = work.curvature[i] * (work.eta[i] - rows.offset[i]) + work.score[i]
+    refresh(span, work.curvature, work.root)
+    products.correlate(x, columns, work.move, work.gradient)
+    products.solve(work.root, len(columns), work.gradient, work.beta)
+    products.predict(x, columns, work.beta, rows.offset, work.eta)
+    value = evaluate(rows, start.next_theta, work.eta, work.score, work.curvature)
+    if value.deviance <= 1.05 * start.deviance:
+        return value, False
+    null = start_afresh(rows, work)
+    if value.deviance < null.deviance:
+        products.predict(x, columns, work.beta, rows.offset, work.eta)
+        return evaluate(rows, value.theta, work.eta, work.score, work.curvature), True
+    for j in range(len(columns)):
+        work.beta[j] = 0.0
+    work.beta[0] = rows.level / x[columns[0], 0]
+    return null, True
+
+
+@kernel()
+def _search_line(rows: Rows, start: Value, decrement: float, work: Work) -> tuple[float, Value]:
+    """Move η and θ along the step to where the deviance is lower, and return the step's length."""
+    length, allowed = 1.0, start.deviance + tolerance(rows, start.deviance)
+    value = _try(rows, start, length, work)
+    for halvings in range(1, _MOST_HALVINGS + 1):
+        if value.deviance <= allowed:
+            break
+        length = length / 2 if halvings < _MOST_HALVINGS else 0.0
+        value = _try(rows, start, length, work)
+    # Under separation a step gains 1.26 times what it promised, and a longer one gains more.
+    if length == 1 and allowed - value.deviance > 1.2 * (decrement + start.gain) > 0:
+        for _ in range(_MOST_DOUBLINGS if decrement > allowed - start.deviance else 0):
+            further = _try(rows, start, 2 * length, work)
+            if not further.deviance < value.deviance - (allowed - start.deviance):
+                value = _try(rows, start, length, work)
+                break
+            length, value = 2 * length, further
+    for i in range(len(work.eta) if length else 0):
+        work.eta[i] = work.trial[i]
+    return length, value
+
+
+@kernel()
+def _try(rows: Rows, start: Value, length: float, work: Work) -> Value:
+    for i in range(len(work.eta)):
+        work.trial[i] = work.eta[i] + (length * work.move[i] if length else 0.0)
+    theta = start.theta * (start.next_theta / start.theta) ** min(length, 1.0)
+    return evaluate(rows, theta, work.trial, work.score, work.curvature)

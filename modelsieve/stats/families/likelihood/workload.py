@@ -1,0 +1,91 @@
+"""What Newton's method costs. The coefficients were fitted to timings of each step."""
+
+import math
+from dataclasses import dataclass
+
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.gaussian.workload import GaussianWorkload
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+
+_MOST_TREE_COLUMNS = 300
+_MOST_TREE_TERMS = 100
+_MOST_TREE_BYTES = 8e8
+
+_GROWTH_PER_TERM = 1.2
+"""Of a typical tree."""
+
+
+@dataclass(frozen=True)
+class LikelihoodWorkload(Workload):
+    family: Family
+
+    @property
+    def has_tree(self) -> bool:
+        small = self.width <= _MOST_TREE_COLUMNS and len(self.candidates) <= _MOST_TREE_TERMS
+        return small and self.tree_bytes <= _MOST_TREE_BYTES and not self.is_wide
+
+    @property
+    def tree_bytes(self) -> float:
+        """A matrix and three numbers for each row, at each depth."""
+        return 8.0 * len(self.candidates) * (self.width**2 + 3 * self.n)
+
+    @property
+    def sampling(self) -> float:
+        return self._linear.sampling + self.n * (6 * self.width + 60) + PYTHON_CALL / 2
+
+    @property
+    def fit(self) -> float:
+        return self._newton(self._typical_rank, steps=5, hessians=2)
+
+    @property
+    def loo(self) -> float:
+        return self._newton(self._typical_rank, steps=6, hessians=5)
+
+    @property
+    def fit_and_test(self) -> float:
+        return 1.1 * self.fit
+
+    @property
+    def fresh_fit(self) -> float:
+        return self._newton(self.rank, steps=8, hessians=3)
+
+    @property
+    def rereading(self) -> float:
+        return 0
+
+    @property
+    def moves(self) -> float:
+        return self.fit + 2 * self._linear.sampling + self._linear.moves + 4 * PYTHON_CALL
+
+    @property
+    def typical_proof(self) -> float:
+        free = len(self.candidates) - self.candidates.kept
+        return float(3 * self.fresh_fit + 5 * self._node * _GROWTH_PER_TERM**free)
+
+    @property
+    def longest_proof(self) -> float:
+        """Where all the models of the middle size are tied."""
+        return self.candidates.count / math.sqrt(len(self.candidates) + 1) * self.fit
+
+    @property
+    def _linear(self) -> GaussianWorkload:
+        return GaussianWorkload(self.n, self.candidates)
+
+    @property
+    def _typical_rank(self) -> float:
+        return min(self.rank, 4 + self.width / 3, 30 + self.width / 100)
+
+    @property
+    def _row(self) -> float:
+        """One row's deviance, score and curvature."""
+        if self.family.link in ("probit", "cloglog"):
+            return 600
+        return 50 if self.family.name == "negative_binomial" else 25
+
+    @property
+    def _node(self) -> float:
+        return self.n * (self.width + self._row) + 5e3
+
+    def _newton(self, rank: float, steps: int, hessians: int) -> float:
+        each_row = steps * (self._row + 1.5 * rank) + hessians * rank**2 / 4
+        return self.n * each_row + rank**2 * (self.dimensions + hessians * rank) + 2e4
