@@ -76,7 +76,8 @@ class LikelihoodProblem:
         if family.name == "negative_binomial":
             counts, codes = self._counts
             frequency = np.bincount(codes[which], prior, len(counts))
-            counts, frequency = counts[frequency > 0], frequency[frequency > 0]
+            seen = frequency * counts > 0
+            counts, frequency = counts[seen], frequency[seen]
         # Half an event more keeps the level finite in a sample that has none.
         if family.name == "binomial":
             size = prior.sum() + self.unit
