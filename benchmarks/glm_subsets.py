@@ -1,9 +1,9 @@
 """The proven AIC or BIC optimum of a logistic or Poisson model through HTTP, beside BranchGLM.
 
-The peers time only their call, on a table in memory, and find one model. Ours also ranks ten, weighs
-the evidence for each term and fits the winner. A search is stopped after `--limit` seconds, and
-where only BranchGLM was, its time counts as the limit. abess is a heuristic, so what counts there
-is how often it misses.
+The peers time only their call, on a table in memory, and find one model. Ours also ranks ten,
+weighs the evidence for each term and fits the winner. A search is stopped after `--limit` seconds,
+and where only BranchGLM was, its time counts as the limit. abess is a heuristic, so what counts
+there is how often it misses.
 """
 
 import argparse
@@ -87,8 +87,8 @@ def summarise(results):
     for which, some in (("finished", finished), ("finished or was stopped on", slow)):
         if ratios := [found["BranchGLM"][0] / found["ours"][0] for found in some]:
             print(
-                f"On the {len(ratios)} that BranchGLM {which}, in {LEAST_SECONDS} s or more, we are "
-                f"{statistics.geometric_mean(ratios):.1f}x faster as a geometric mean "
+                f"On the {len(ratios)} that BranchGLM {which}, in {LEAST_SECONDS} s or more, "
+                f"we are {statistics.geometric_mean(ratios):.1f}x faster as a geometric mean "
                 f"({min(ratios):.1f}x to {max(ratios):.0f}x)."
             )
 

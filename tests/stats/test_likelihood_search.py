@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import erfcx
 
 from modelsieve.stats.families.likelihood import elementary
 from modelsieve.stats.resampling import Split
@@ -16,13 +17,16 @@ from tests.support.likelihood import FAMILIES, Case, awkward_case, plain_case
 every_family = pytest.mark.parametrize("name", FAMILIES)
 
 
-def test_exp_and_log_are_those_of_the_c_library():
+def test_the_elementary_functions_are_those_of_the_c_library():
     random = np.random.default_rng(0)
     for x in [0.0, *random.uniform(-340, 340, 300), *random.normal(size=300)]:
         assert elementary.exp(x) == pytest.approx(math.exp(x), rel=1e-15 * (2 + abs(x)), abs=0)
         y = math.exp(x)
         assert elementary.log(y, y - 1) == pytest.approx(math.log(y), rel=1e-15, abs=0)
     assert elementary.log(1.0, 1e-20) == pytest.approx(1e-20, rel=1e-15, abs=0)
+    for z in [0.0, *np.geomspace(1e-3, 1e6, 200)]:
+        mills = math.sqrt(math.pi / 2) * erfcx(z / math.sqrt(2))
+        assert elementary.mills_ratio(z) == pytest.approx(mills, rel=1e-13, abs=0)
 
 
 @every_family
@@ -94,6 +98,13 @@ def test_the_tree_finds_the_best_twenty_among_many_close_rivals(name):
     fitter = plain_case(name, 150, 11, strength=0.15).fitter()
     found, expected = search_and_brute_force(fitter, "aic", 20)
     assert found == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["logit", "poisson", "gamma"])
+def test_the_bound_of_a_tall_table_loses_none_of_the_best(name):
+    fitter = plain_case(name, 30_000, 7, strength=0.015).fitter()
+    found, expected = search_and_brute_force(fitter, "aic", 10)
+    assert found == pytest.approx(expected, abs=1e-5)
 
 
 def exact_loo(fitter, models):

@@ -59,7 +59,10 @@ class Exhaustive:
             if len(rivals):
                 more.append(rivals[scorer.best(scorer.measure(rivals, [name]), name)])
         # Cut short, it must still do no worse than a greedy search.
-        more += [stepwise.greedy_best(scorer, name) for name in plan.criteria if not exact[name]]
+        workload = scorer.fitter.workload
+        for name in (name for name in plan.criteria if not exact[name]):
+            if not best[name].is_proven or _also_greedy(workload, plan, name):
+                more.append(stepwise.greedy_best(scorer, name))
         if more and len(models := distinct(models, *more)) > len(scored.models):
             scored = scorer.measure(models, plan.criteria)
         ranking = {name: scorer.best(scored, name) for name in plan.criteria}
@@ -96,7 +99,7 @@ class Exhaustive:
         self.searches_left -= 1
         if not fitter.workload.has_tree:
             return _enumerate(fitter, penalty, count, deadline)
-        budget = AUTO_EFFORTS * plan.effort if plan.search == "auto" else math.inf
+        budget = _budget(fitter.workload, plan) if plan.search == "auto" else math.inf
         return _branch_and_bound(fitter, penalty, count, budget, deadline)
 
     def _to_cross_validate(self, name: Criterion, scored: Scored) -> tuple[Bools, bool]:
@@ -153,6 +156,16 @@ class Exhaustive:
 def _proxy(name: Criterion) -> Criterion:
     """Leave-one-out's penalty is AIC's, and one search serves both."""
     return "aic" if name == "loo" else name
+
+
+def _budget(workload: Workload, plan: Plan) -> float:
+    """It would be no saving to give up a proof for a greedy search that costs more."""
+    return max(AUTO_EFFORTS * plan.effort, stepwise.cost(workload, plan, "aic", "stepwise"))
+
+
+def _also_greedy(workload: Workload, plan: Plan, name: Criterion) -> bool:
+    """Beside AIC's proven best, a greedy search by `loo` seldom finds more, so must be cheap."""
+    return name != "loo" or stepwise.cost(workload, plan, name, "stepwise") <= plan.effort
 
 
 def _branch_and_bound(
@@ -228,7 +241,8 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
         if rivals > (capacity := _capacity(workload, plan, name)):
             rivals = capacity if longest else _shortlist(workload, plan, name)
             flops += (rivals > plan.top) * 2 * proof
-            flops += stepwise.cost(workload, plan, name, "stepwise")
+            greedy = stepwise.cost(workload, plan, name, "stepwise")
+            flops += greedy * _also_greedy(workload, plan, name)
         flops += 3 * PYTHON_CALL + 4 * workload.rereading
         flops += rivals * (model_cost(workload, plan, name) + 5e3)
     return flops

@@ -21,6 +21,7 @@ class Incumbents:
     def __init__(self, fitter: Fitter, penalty: Penalty, count: int) -> None:
         self._candidates, self._penalty, self._count = fitter.candidates, penalty, count
         self._tree, self._random = fitter.tree(count), stream(0, 0)
+        self._most_flops = max(_MOST_FLOPS, 10 * fitter.workload.fit)
         self._scores: dict[bytes, float] = {}
 
     @property
@@ -50,6 +51,6 @@ class Incumbents:
             freed = (self._random.random(len(model)) < chances) & ~candidates.smallest
             status = np.where(freed, FREE, np.where(model, IN, OUT))
             tree.start(self._penalty, status=status)
-            flops -= tree.run(_MOST_FLOPS, self.ceiling) + _OVERHEAD
+            flops -= tree.run(self._most_flops, self.ceiling) + _OVERHEAD
             improved |= self.offer(tree.models, tree.scores)
         return improved

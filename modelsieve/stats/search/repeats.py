@@ -68,12 +68,12 @@ def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
     if not plan.is_exhaustive or plan.cross_validated or not fitter.workload.has_tree:
         yield from range(len(models))
         return
-    tree = fitter.tree(1)
+    tree, flops = fitter.tree(1), max(_QUICK_TREE, min(100 * fitter.workload.fit, plan.effort))
     for s in range(len(models)):
         fitter.tick()
         for c, name in enumerate(plan.criteria):
             tree.start(scorer.penalty(name, s), s)
-            tree.run(_QUICK_TREE)
+            tree.run(flops)
             if not tree.finished or not len(tree.models):
                 yield s
                 break

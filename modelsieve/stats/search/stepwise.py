@@ -12,7 +12,8 @@ from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan
 from modelsieve.stats.search.scoring import Scorer, model_cost
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
-_ALWAYS_SCORED = 24
+_FEWEST_SCORED, _USUALLY_SCORED = 4, 24
+_STEP_FLOPS = 3e8
 
 
 class Descent(NamedTuple):
@@ -84,9 +85,13 @@ def _promising(scorer: Scorer, name: Criterion, model: Bools, moves: Ints) -> In
 
 
 def _moves_scored(workload: Workload, plan: Plan, name: Criterion) -> int:
-    """Only a fit tells a cross-validated score, so a step scores as many as it can afford."""
+    """Only a fit tells a cross-validated score, so a step scores as many as it can afford.
+
+    With very many rows fits are dear, and the rough ranking is good, so it scores fewer.
+    """
     affordable = plan.effort / 10 / model_cost(workload, plan, name)
-    return max(plan.top, _ALWAYS_SCORED, int(affordable) * (name in CROSS_VALIDATED))
+    usual = int(np.clip(_STEP_FLOPS / workload.fit, _FEWEST_SCORED, _USUALLY_SCORED))
+    return max(plan.top, usual, int(affordable) * (name in CROSS_VALIDATED))
 
 
 def cost(

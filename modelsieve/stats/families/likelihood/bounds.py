@@ -16,8 +16,13 @@ its η (Bach, 2010), which bounds its conjugate. With ρ = W/w and s = M·ρ·|�
 
 This takes one product with the columns, and no logarithm. If it is too weak, the quadratic is made
 again at the new point, where δ is far smaller.
+
+A tall table needs not even that. About a fit whose rows' η have standard errors of at most L, a
+move of δᵀWδ = R² changes no η by more than LR. So the deviance rises by 2(LR − 1 + exp(−LR))/L² or
+more, which is nearly R².
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +51,7 @@ STATE = np.dtype(
         ("predicted", np.float64),
         ("distance", np.float64),  # about δᵀWδ
         ("tried", np.int64),  # whether `proven` already has this point's bound
+        ("reach", np.float64),  # L, if the quadratic is about a fit; else infinite
         ("total_weight", np.float64),
         ("staleness", np.float64),  # how far W is from w: the weighted mean of (ρ − 1)²
         ("theta", np.float64),  # the negative binomial's next θ
@@ -92,6 +98,28 @@ def drop(nodes: Nodes, depth: int, slot: int, pivot_row: Floats) -> None:
     state.predicted += amount**2 / pivot
     state.distance += amount**2 / pivot
     state.size, state.dropped, state.tried = last, state.dropped + 1, 0
+
+
+@kernel()
+def bound_by_reach(state: Any) -> float:
+    """A deviance that no model below can beat, without reading a row."""
+    move = state.reach * math.sqrt(state.distance)
+    rise = 2 * (move + math.expm1(-move)) / state.reach**2
+    return float(state.predicted - state.distance + rise)
+
+
+@kernel()
+def measure_reach(rows: Rows, nodes: Nodes, depth: int, work: Work) -> None:
+    """Of a quadratic just made at a fit. The bound needs M = 1, W = w and no θ to estimate."""
+    state = nodes.state[depth]
+    if rows.code in (formulas.LOGIT, formulas.POISSON, formulas.GAMMA):
+        products.variances(rows.x, nodes.columns[depth, : state.size], work.root, work.move)
+        largest = floored = 0.0
+        for i in range(len(rows.y)):
+            largest = max(largest, work.move[i])
+            floored += (nodes.weights[depth, i] - work.curvature[i]) * work.move[i]
+        if floored < 1e-9:
+            state.reach = math.sqrt(largest)
 
 
 @kernel()
@@ -184,7 +212,7 @@ def recentre(rows: Rows, nodes: Nodes, depth: int, value: Value, work: Work) -> 
             step += inverse[depth, j, i] * work.gradient[i]
         nodes.point[depth, j] += step
         decrement += step * work.gradient[j]
-    state.eta_at, state.dropped, state.tried = depth, 0, 0
+    state.eta_at, state.dropped, state.tried, state.reach = depth, 0, 0, np.inf
     state.predicted, state.distance = value.deviance - decrement, decrement
     state.staleness = staleness / state.total_weight
     state.theta, state.theta_gain = value.next_theta, value.gain

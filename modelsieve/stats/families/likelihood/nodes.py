@@ -19,6 +19,11 @@ from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
 _NONE, _REDUNDANT = -1, -2
 _TRUSTED_INFLATION, _FREE_INFLATION = 1e10, 1e6
+_MOST_DRIFT = 0.015
+"""The mean squared move in η after which a node that will branch makes its quadratic again."""
+_MOST_STALENESS = 0.1
+_ATTEMPTS_TO_PRUNE, _ATTEMPTS_TO_CONVERGE = 4, 10
+_TALL_CELLS = 200_000
 
 
 class Search(NamedTuple):
@@ -31,7 +36,6 @@ class Search(NamedTuple):
     by_terms: Floats
     nodes: Nodes
     work: Work
-    tune: Floats
 
 
 @kernel()
@@ -55,9 +59,9 @@ def visit(search: Search, depth: int, status: Ints, ceiling: float) -> tuple[Ver
     if charge == math.inf:
         return _pruned(), flops
     if inherits:
-        spent, sound = _prove(search, depth, ceiling - charge, ceiling - one_more)
+        spent, sound = _prove(search, depth, ceiling - charge, ceiling - one_more, terms_free == 0)
         flops += spent
-        if not (sound and terms_free) and misfit(scale, state.proven) + charge <= ceiling:
+        if not sound and misfit(scale, state.proven) + charge <= ceiling:
             culprit = _rebuild(search, depth, status)
             flops += _rebuilding(rows, state.size)
     least = misfit(scale, state.proven)
@@ -121,42 +125,54 @@ def _least_charge(search: Search, rank: int, fewest: int, most: int) -> float:
 
 
 @kernel()
-def _prove(search: Search, depth: int, room: float, room_for_more: float) -> tuple[float, bool]:
+def _prove(
+    search: Search, depth: int, room: float, room_for_more: float, is_leaf: bool
+) -> tuple[float, bool]:
     """Raise the proven deviance past the `room` that it has, if the quadratic says that it can.
 
-    Failing that, raise it past the room that one more column would leave. Return the flops, and
-    whether the quadratic is still sound.
+    Failing that, raise it past the room that one more column would leave or, at a leaf, to the
+    model's own deviance. Return the flops, and false if only a fresh fit will do.
     """
     rows, nodes, work, scale = search.rows, search.nodes, search.work, search.scale
-    state, n, flops, tune = nodes.state[depth], len(rows.y), 0.0, search.tune
-    for attempt in range(int(tune[0])):
+    state, n, flops = nodes.state[depth], len(rows.y), 0.0
+    if state.reach < math.inf:
+        state.proven = max(state.proven, bounds.bound_by_reach(state))
+        # Many more nodes cost less than one pass over so many rows.
+        if not is_leaf and state.reach**2 * state.distance < 1:
+            return flops, True
+    for attempt in range(_ATTEMPTS_TO_CONVERGE if is_leaf else _ATTEMPTS_TO_PRUNE):
         predicted, proven = misfit(scale, state.predicted), misfit(scale, state.proven)
         goal = room if predicted > room else room_for_more
-        wanted = proven <= goal < predicted
-        drifted = state.distance > tune[1] * state.total_weight
-        if proven > room or not (wanted or (drifted and predicted <= room_for_more)):
+        would_prune = proven <= goal < predicted
+        drifted = state.distance > _MOST_DRIFT * state.total_weight and predicted <= room_for_more
+        if proven > room or not (would_prune or drifted or is_leaf):
             return flops, True
+
         columns = nodes.columns[depth, : state.size]
         products.predict(rows.x, columns, nodes.point[depth], rows.offset, work.eta)
         flops += n * (0.7 * state.size + 5)
-        tune[10] += 1
-        if wanted and not state.tried:
-            state.proven = max(state.proven, bounds.dual_bound(rows, nodes, depth, work.eta))
-            state.tried = 1
-            if misfit(scale, state.proven) > goal:
+        negligible = 10 * newton.tolerance(rows, state.predicted)
+        converged = is_leaf and state.distance < negligible
+        if (would_prune or converged) and not state.tried:
+            bound = bounds.dual_bound(rows, nodes, depth, work.eta)
+            state.proven, state.tried = max(state.proven, bound), 1
+            if would_prune and misfit(scale, state.proven) > goal:
                 return flops, True
+            if converged and bound > state.predicted - negligible:
+                state.proven = state.predicted
+                return flops, True
+
         value = evaluate(rows, state.theta, work.eta, work.score, work.curvature)
         flops += n * (0.7 * state.size + 30)
-        tune[11] += 1
         if not value.deviance < state.predicted + 2 * state.distance + rows.unit:
             return flops, False
-        if attempt == tune[2] or (not wanted and state.staleness > tune[3]):
+        is_stale = state.staleness > _MOST_STALENESS
+        if (attempt == 2 and (is_stale or not is_leaf)) or (drifted and is_stale):
             flops += n * state.size**2 / 4 + 2 * state.size**3
-            tune[12] += 1
             if bounds.reweigh(rows, nodes, depth, work) > _TRUSTED_INFLATION:
                 return flops, False
         bounds.recentre(rows, nodes, depth, value, work)
-    return flops, misfit(scale, state.predicted - state.distance) <= room
+    return flops, not is_leaf and misfit(scale, state.predicted - state.distance) <= room
 
 
 @kernel()
@@ -195,7 +211,6 @@ def _rebuild(search: Search, depth: int, status: Ints) -> int:
     """
     rows, sample, nodes, work = search.rows, search.sample, search.nodes, search.work
     state, owner, starts = nodes.state[depth], nodes.owner[depth], sample.starts
-    search.tune[13] += 1
     basis = empty_basis(sample, len(sample.factor))
     rank = newton.extend(sample, ZERO, ZERO + 1, basis, ZERO)
     for term in range(len(status)):
@@ -233,6 +248,8 @@ def _rebuild(search: Search, depth: int, status: Ints) -> int:
     if culprit != _NONE or not state.trusted:
         state.trusted = 0
         return any_free if culprit == _NONE else culprit
+    if len(rows.y) * size > _TALL_CELLS:
+        bounds.measure_reach(rows, nodes, depth, work)
     return _NONE
 
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from numba import f8, i8
 
 from modelsieve.stats.families import formulas
-from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log
+from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log, mills_ratio
 from modelsieve.stats.kernel import Floats, kernel, record
 
 _LEAST_THETA, _NEARLY_POISSON, _MOST_THETA = 1e-6, 1e5, 1e8
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Rows(NamedTuple):
@@ -104,41 +105,97 @@ def _below_poisson(rows: Rows, theta: float) -> float:
 def _stirling_error(x: float) -> float:
     """log Γ(x), less Stirling's formula."""
     if x < 12:
-        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - math.log(2 * math.pi) / 2
+        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - _LOG_ROOT_TWO_PI
     s = 1 / (x * x)
     tail = 1 / 1260 - s * (1 / 1680 - s * (1 / 1188 - s * 691 / 360360))
     return (1 / 12 - s * (1 / 360 - s * tail)) / x
 
 
-@kernel((ROWS, f8, _VECTOR, _VECTOR, _VECTOR))
+@kernel()
+def _logit(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
+    """`against` is the share of a row's trials that went the less likely way."""
+    y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
+    for i in range(len(y)):
+        odds, rises = exp(-abs(eta[i])), eta[i] > 0
+        likelier, against = 1 / (1 + odds), 1 - y[i] if rises else y[i]
+        outward = prior[i] * (odds * likelier - against)
+        score[i] = outward if rises else -outward
+        curvature[i] = prior[i] * odds * likelier * likelier
+        total += prior[i] * (log(1 + odds, odds) + against * abs(eta[i]) + saturated[i])
+    return total
+
+
+@kernel()
+def _probit(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
+    """`near` and `far` are the density over the likelier outcome's probability and the other's."""
+    y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
+    for i in range(len(y)):
+        z, rises = abs(eta[i]), eta[i] > 0
+        against = 1 - y[i] if rises else y[i]
+        log_density, mills = -z * z / 2 - _LOG_ROOT_TWO_PI, mills_ratio(z)
+        density = exp(log_density)
+        tail = density * mills
+        near, far = density / (1 - tail), 1 / mills
+        outward = prior[i] * ((1 - against) * near - against * far)
+        score[i] = outward if rises else -outward
+        curvature[i] = prior[i] * ((1 - against) * near * (near + z) + against * far * abs(far - z))
+        log_near, log_far = log(1 - tail, -tail), log(mills, mills - 1) + log_density
+        total += prior[i] * (saturated[i] - (1 - against) * log_near - against * log_far)
+    return total
+
+
+@kernel()
+def _cloglog(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
+    """With a hazard h, an event has the probability p = 1 − exp(−h)."""
+    y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
+    for i in range(len(y)):
+        hazard = exp(eta[i])
+        h = hazard if hazard < LARGEST_EXPONENT else LARGEST_EXPONENT
+        q = exp(-h)
+        series = h * (1 - h / 2 * (1 - h / 3 * (1 - h / 4 * (1 - h / 5 * (1 - h / 6)))))
+        p = series if h < 0.01 else 1 - q
+        up, down = y[i] * q * (h / p), (1 - y[i]) * hazard
+        score[i] = prior[i] * (up - down)
+        curvature[i] = prior[i] * (up * (h / p - 1 if h > 1e-8 else h / 2) + down)
+        past = eta[i] + LARGEST_EXPONENT if eta[i] < -LARGEST_EXPONENT else 0.0
+        total += prior[i] * (saturated[i] + down - y[i] * (log(p, -q) + past))
+    return total
+
+
+@kernel()
+def _poisson(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
+    y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
+    for i in range(len(y)):
+        mu = exp(eta[i])
+        score[i], curvature[i] = prior[i] * (y[i] - mu), prior[i] * mu
+        total += prior[i] * (y[i] * (saturated[i] - eta[i]) - (y[i] - mu))
+    return total
+
+
+@kernel()
+def _gamma(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
+    prior, saturated, total = rows.prior, rows.saturated, 0.0
+    for i in range(len(prior)):
+        log_ratio = saturated[i] - eta[i]
+        ratio = exp(log_ratio)
+        score[i], curvature[i] = prior[i] * (ratio - 1), prior[i] * ratio
+        total += prior[i] * (ratio - 1 - log_ratio)
+    return total
+
+
+@kernel()
 def evaluate(rows: Rows, theta: float, eta: Floats, score: Floats, curvature: Floats) -> Value:
     """Write the log-likelihood's slope and curvature in each row's η, at its prior weight."""
-    y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
     if rows.code == formulas.NEGATIVE_BINOMIAL:
         return _negative_binomial(rows, theta, eta, score, curvature)
     if rows.code == formulas.LOGIT:
-        for i in range(len(y)):
-            odds, rises = exp(-abs(eta[i])), eta[i] > 0
-            likelier = 1 / (1 + odds)
-            against = 1 - y[i] if rises else y[i]
-            toward = prior[i] * (odds * likelier - against)
-            score[i] = toward if rises else -toward
-            curvature[i] = prior[i] * odds * likelier * likelier
-            total += prior[i] * (log(1 + odds, odds) + against * abs(eta[i]) + saturated[i])
+        half = _logit(rows, eta, score, curvature)
+    elif rows.code == formulas.PROBIT:
+        half = _probit(rows, eta, score, curvature)
+    elif rows.code == formulas.CLOGLOG:
+        half = _cloglog(rows, eta, score, curvature)
     elif rows.code == formulas.POISSON:
-        for i in range(len(y)):
-            mu = exp(eta[i])
-            score[i], curvature[i] = prior[i] * (y[i] - mu), prior[i] * mu
-            total += prior[i] * y[i] * (saturated[i] - eta[i]) - score[i]
-    elif rows.code == formulas.GAMMA:
-        for i in range(len(y)):
-            log_ratio = saturated[i] - eta[i]
-            ratio = exp(log_ratio)
-            score[i], curvature[i] = prior[i] * (ratio - 1), prior[i] * ratio
-            total += score[i] - prior[i] * log_ratio
+        half = _poisson(rows, eta, score, curvature)
     else:
-        for i in range(len(y)):
-            score[i] = prior[i] * formulas.score_and_weight(rows.code, theta, y[i], eta[i])[0]
-            curvature[i] = prior[i] * formulas.curvature(rows.code, theta, y[i], eta[i])
-            total += prior[i] * formulas.deviance(rows.code, theta, y[i], eta[i]) / 2
-    return Value(2 * total, theta, theta, 0.0)
+        half = _gamma(rows, eta, score, curvature)
+    return Value(2 * half, theta, theta, 0.0)

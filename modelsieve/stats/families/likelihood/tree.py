@@ -16,12 +16,9 @@ from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.tree import POOL, SLICE, STACK, Pool, Slice, Stack, Tree, depth_first
 
-TUNE = np.zeros(20)
-TUNE[:4] = 4, 0.02, 2, 0.1
-
 
 class LikelihoodTree(Tree):
-    """The score is the loss plus `offset`. `sample(s)` gives at most `n` rows, and their columns."""
+    """The score is the loss plus `offset`. `sample(s)` gives up to `n` rows, and their columns."""
 
     def __init__(
         self, candidates: Candidates, capacity: int, sample: Callable[[int], tuple[Rows, Columns]],
@@ -44,7 +41,7 @@ class LikelihoodTree(Tree):
         self._state[0] = 0
         self._search = Search(
             rows, columns, self._scale, penalty.by_rank, penalty.by_terms, nodes,
-            empty_work(n, slots), TUNE,
+            empty_work(n, slots),
         )  # fmt: skip
 
     def _explore(self, work: Slice) -> float:
@@ -64,7 +61,7 @@ _NODES = record(
 )  # fmt: skip
 _SEARCH = record(
     Search, rows=ROWS, sample=COLUMNS, scale=MISFIT, by_rank=_VECTOR, by_terms=_VECTOR,
-    nodes=_NODES, work=WORK, tune=_VECTOR,
+    nodes=_NODES, work=WORK,
 )  # fmt: skip
 _depth_first = depth_first(visit, copy_node)
 

@@ -9,7 +9,7 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _MOST_TREE_COLUMNS = 300
 _MOST_TREE_TERMS = 100
-_MOST_TREE_BYTES = 8e8
+_MOST_TREE_BYTES = 1.3e9
 
 _GROWTH_PER_TERM = 1.2
 """Of a typical tree."""
@@ -35,7 +35,7 @@ class LikelihoodWorkload(Workload):
 
     @property
     def fit(self) -> float:
-        return self._newton(self._typical_rank, steps=5, hessians=2)
+        return self._newton(self._typical_rank, steps=6, hessians=3)
 
     @property
     def loo(self) -> float:
@@ -78,9 +78,8 @@ class LikelihoodWorkload(Workload):
     @property
     def _row(self) -> float:
         """One row's deviance, score and curvature."""
-        if self.family.link in ("probit", "cloglog"):
-            return 600
-        return 50 if self.family.name == "negative_binomial" else 25
+        slow = self.family.name == "negative_binomial" or self.family.link in ("probit", "cloglog")
+        return 60 if slow else 30
 
     @property
     def _node(self) -> float:
