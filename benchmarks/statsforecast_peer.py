@@ -1,0 +1,49 @@
+"""statsforecast's forecasts of a panel. It needs an older pandas, so it has a Python of its own.
+
+python -m venv /some/where && /some/where/bin/pip install statsforecast==2.1.1
+export STATSFORECAST_PYTHON=/some/where/bin/python
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+
+def peer_forecasts(y, cycle, horizon, model, folder=None):
+    """`value`, `lower` and `upper` as (steps, units), and `seconds`. A `folder` keeps them."""
+    with tempfile.TemporaryDirectory() as scratch:
+        key = hashlib.sha256(y.tobytes()).hexdigest()[:16]
+        answer = Path(folder or scratch, f"{model}-{cycle}-{horizon}-{key}.npz")
+        if not answer.exists():
+            np.save(series := Path(scratch, "y.npy"), y)
+            arguments = map(str, (series, cycle, horizon, model, answer))
+            subprocess.run([os.environ["STATSFORECAST_PYTHON"], __file__, *arguments], check=True)
+        return dict(np.load(answer))
+
+
+def _forecast(series, cycle, horizon, model, answer):
+    """One series at a time on one core. statsforecast takes no gaps, so they are interpolated."""
+    from statsforecast import models
+
+    warnings.simplefilter("ignore")
+    forecaster, found = getattr(models, model)(season_length=int(cycle)), []
+    levels = [95] if model == "AutoETS" else None
+    started = time.perf_counter()
+    for y in np.load(series).T:
+        seen = np.flatnonzero(~np.isnan(y))
+        y = np.interp(np.arange(seen[0], len(y)), seen, y[seen])
+        made = forecaster.forecast(y, int(horizon), level=levels)
+        found.append([made.get(part, made["mean"]) for part in ("mean", "lo-95", "hi-95")])
+    value, lower, upper = np.transpose(found, (1, 2, 0))
+    np.savez(answer, value=value, lower=lower, upper=upper, seconds=time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    _forecast(*sys.argv[1:])
