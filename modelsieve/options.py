@@ -11,3 +11,6 @@ Search = Literal[
     "auto", "nested", "listed", "exhaustive", "forward", "backward", "stepwise", "lasso"
 ]
 Resample = Literal["split", "bootstrap"]
+ForecastMethod = Literal[
+    "auto", "regression", "common_residual", "last_value", "drift", "seasonal_naive", "ets", "theta"
+]

@@ -4,35 +4,42 @@ from typing import Literal
 
 from pydantic import Field
 
+from modelsieve.options import ForecastMethod
 from modelsieve.schemas.base import DatasetSpec, Number, Result
 from modelsieve.schemas.indicators import Label
 from modelsieve.schemas.prune import PruneOptions, Pruning
 from modelsieve.schemas.terms import ColumnName, Response, Term
 
-ForecastMethod = Literal["auto", "regression", "common_residual", "last_value", "drift"]
+Loss = Literal["ape", "mae"]
 
 
 class ForecastSpec(PruneOptions, DatasetSpec):
-    """Forecast each unit of a panel, find the lagged variables that go with the response, and
-    backtest every method from every earlier period."""
+    """Forecast a series or each unit of a panel, find the lagged variables that go with the
+    response, and backtest every method from every earlier period."""
 
     kind: Literal["forecast"]
-    unit: ColumnName
-    """The column of units, such as provinces or stores."""
+    unit: ColumnName | None = None
+    """The column of units, such as provinces or stores. With none, the rows are one series."""
     period: ColumnName
     """The column of periods: whole numbers, dates, or text such as 2019Q3, 2019-03 or 2019年."""
     response: Response
     """The numeric column to forecast. `{"log": ...}` makes the regressions take its logarithm;
     forecasts are on the column's own scale either way."""
     predictors: list[Term] | None = Field(None, max_length=1_000)
-    """The terms whose past values may help. By default every other numeric column."""
+    """The terms whose past values may help. By default every other numeric column, or none
+    for one series, since they are compared across units."""
     label: ColumnName | None = None
     """As in `prune`, the column that names the rows of `drivers`. By default the `unit`."""
     horizon: int = Field(1, ge=1, le=120)
     """Forecast each of this many periods after the last one with a response."""
+    season_length: int | None = Field(None, ge=1, le=100_000)
+    """The periods in a cycle of seasons, or 1 for none. By default the calendar's: 12 for months,
+    7 for days. Where periods are only counted, it is looked for in the response."""
     method: ForecastMethod = "auto"
-    """`auto` forecasts growth. `regression` is a pruned regression of levels on lagged predictors,
-    and `common_residual` adds each unit's residuals to it. `last_value` and `drift` are naive."""
+    """`auto` combines each unit's own trend and seasons with the panel's. `ets` (exponential
+    smoothing) and `theta` see one unit at a time. `regression` is a pruned regression of levels on
+    lagged predictors, and `common_residual` adds each unit's residuals to it. `last_value`, `drift`
+    and `seasonal_naive` are the baselines."""
     confidence: float = Field(0.95, ge=0.5, le=0.999)
     """The coverage of the intervals."""
     origins: int | None = Field(None, ge=1, le=1_000_000)
@@ -40,8 +47,8 @@ class ForecastSpec(PruneOptions, DatasetSpec):
 
 
 class Forecast(Result):
-    unit: Label
-    """The unit, as in its column."""
+    unit: Label | None
+    """The unit, as in its column. Null if the spec names no `unit`."""
     period: Label
     """The period forecast, written as its column writes periods."""
     step: int
@@ -51,7 +58,7 @@ class Forecast(Result):
     lower: Number
     """The lower end of the interval, from the method's errors in the backtest."""
     upper: Number
-    """Its upper end."""
+    """Its upper end. No interval is narrower than that of an earlier step."""
     last_observed: Label | None
     """The unit's latest period with a response."""
     influential: bool
@@ -61,7 +68,7 @@ class Forecast(Result):
 class Skipped(Result):
     """A unit with no forecast for at least one step."""
 
-    unit: Label
+    unit: Label | None
     """The unit."""
     reason: str
     """What it lacks."""
@@ -76,6 +83,8 @@ class Accuracy(Result):
     """The mean absolute error."""
     rmse: Number
     """The root mean squared error."""
+    mase: Number = None
+    """The mean absolute error, each over its unit's mean absolute change in `season_length`."""
 
 
 class OriginAccuracy(Accuracy):
@@ -95,7 +104,7 @@ class StepAccuracy(PooledAccuracy):
 
 class MethodAccuracy(PooledAccuracy):
     relative_error: Number
-    """The error by `loss` over the better baseline's on the same forecasts. Under 1 beats both."""
+    """The error by `loss` over the best baseline's on the same forecasts. Under 1 beats all."""
     by_origin: list[OriginAccuracy]
     """The same for each origin."""
     by_step: list[StepAccuracy]
@@ -132,8 +141,10 @@ class ForecastResult(Result):
     """By unit, then period. At most the first 50,000; table `forecasts` has all."""
     skipped: list[Skipped]
     """The units that this method cannot forecast."""
-    loss: Literal["ape", "mae"]
+    loss: Loss
     """What methods are compared by: APE if the response is always positive."""
+    baseline: ForecastMethod | None = None
+    """The baseline with the least error in the backtest, which `method` is judged against."""
     backtest: dict[ForecastMethod, MethodAccuracy]
     """Each method's errors when rerun from each earlier origin, on the data known then."""
     drivers: Drivers | None

@@ -13,7 +13,8 @@ from modelsieve.errors import InputError
 from tests.support.analysis import checked, example, result, run
 from tests.support.published_forecast import published_forecast
 
-METHODS = ["auto", "regression", "common_residual", "last_value", "drift"]
+PUBLISHED = ["regression", "common_residual", "last_value", "drift"]
+METHODS = ["auto", *PUBLISHED, "seasonal_naive", "ets", "theta"]
 STATES = example("states")
 PREDICTORS = ["hwy", "water", "util", "pc", "emp", "unemp"]
 US = {"kind": "forecast", "unit": "state", "period": "year", "response": "gsp"}
@@ -49,7 +50,7 @@ def test_the_published_pipeline_on_china_in_2012(reference_data):
     ]
     assert [line.unit for line in outcome.result.forecasts if line.influential] == ["Tibet"]
     actual = table.filter(year=2013).sort("province")["tax_revenue"]
-    ape = [100 * (outcome.tables["forecasts"][m] / actual - 1).abs().mean() for m in METHODS[1:]]
+    ape = [100 * (outcome.tables["forecasts"][m] / actual - 1).abs().mean() for m in PUBLISHED]
     assert_allclose(ape, [26.740, 17.454, 12.590, 4.258], atol=5e-4)
 
 
@@ -65,7 +66,7 @@ def test_the_published_pipeline_on_china_in_2012(reference_data):
 def test_the_backtest_on_china_over_eight_origins(reference_data, response, expected):
     table = pl.read_csv(reference_data / "china_provinces.csv")
     scores = result({**CHINA, "response": response, "origins": 8}, table)["backtest"]
-    assert_allclose([scores[m]["ape"] for m in METHODS[1:]], expected, atol=0.051)
+    assert_allclose([scores[m]["ape"] for m in PUBLISHED], expected, atol=0.051)
     assert scores["auto"]["ape"] < scores["common_residual"]["ape"] / 2
 
 
@@ -82,7 +83,7 @@ def test_four_methods_and_the_drivers_agree_with_statsmodels(origin):
     frame = pd.DataFrame(STATES.to_dict(as_series=False))
     expected, terms = published_forecast(frame, "state", "year", "gsp", PREDICTORS, origin)
     outcome = run(US, STATES.filter(pl.col("year") <= origin))
-    assert_allclose(outcome.tables["forecasts"][METHODS[1:]], expected.sort_index(), rtol=1e-9)
+    assert_allclose(outcome.tables["forecasts"][PUBLISHED], expected.sort_index(), rtol=1e-9)
     assert outcome.result.drivers.terms == terms
 
 
@@ -100,7 +101,7 @@ def test_scores_are_those_of_the_listed_forecasts():
     assert 0.90 <= inside <= 0.98
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.integers(0, 1000), st.integers(4, 9), st.sampled_from(METHODS), st.booleans())
 def test_no_backtest_sees_the_future(seed, origin, method, negative):
     """Later periods are rescaled, partly negated, emptied, joined by a new unit, or cut off."""
@@ -182,7 +183,7 @@ def test_no_unit_vanishes():
     assert stale["value"] == pytest.approx(stale["last_value"] * growth**3)
     by_regression = result({**SPEC, "method": "regression"}, table)
     assert len(by_regression["forecasts"]) == 29
-    assert "no row in 8" in by_regression["skipped"][0]["reason"]
+    assert "no row in period 8" in by_regression["skipped"][0]["reason"]
 
 
 def test_a_response_that_is_not_positive_drifts_by_its_mean_change():

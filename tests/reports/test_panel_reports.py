@@ -50,7 +50,7 @@ def test_any_name_stays_text(spec):
     [
         (
             {"kind": "forecast", "unit": "u", "period": "t", "response": "y"},
-            "In 4, y is forecast to rise",
+            "In period 4, y is forecast at",
         ),
         ({"kind": "index", "indicators": ["y"], "method": "global_pca"}, "row 3 scores highest"),
         ({"kind": "screen", "references": ["y"], "indicators": ["t"]}, "keep t"),
@@ -68,6 +68,15 @@ def test_a_screening_owns_up_to_picks_that_do_not_follow_the_reference():
     assert "flat" not in " ".join(built.answer) and "because it is constant: flat" in built.page
     filtered = build(asked | {"min_correlation": 0.5, "clusters": 1}, table)
     assert filtered.answer[-1] == "Set aside for a low correlation: down."
+
+
+def test_the_first_table_of_a_forecast_holds_the_whole_answer():
+    page = build({**forecast.KIND.example, "horizon": 5}, example("states")).page
+    first = page.split("<figure")[1]
+    assert first.count("<tr>") == 1 + 48 * 5 and "The first" not in first
+    assert all(
+        f">{name}</th>" in first for name in ("Forecast", "Lower 95%", "Last value", "Drift")
+    )
 
 
 def test_a_forecast_claims_no_rise_and_no_test_that_it_did_not_make():

@@ -1,4 +1,4 @@
-"""The last origin's regression, told in full by the `prune` job."""
+"""The last origin's regression, told in full as `prune` tells one."""
 
 import math
 from collections.abc import Container
@@ -6,16 +6,17 @@ from collections.abc import Container
 import numpy as np
 import polars as pl
 
-from modelsieve.kinds import prune
+from modelsieve.design import build_design
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit.influence import influence_table
+from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.kinds.forecast.panel import Panel
+from modelsieve.kinds.prune.outcome import prune_design
 from modelsieve.schemas.forecast import Drivers
-from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning
+from modelsieve.schemas.prune import Pruning
 from modelsieve.schemas.terms import Log, column_of, label
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.panel.regression import Equation
-from modelsieve.tables.keys import as_labels
 from modelsieve.words import listing
 
 
@@ -28,33 +29,22 @@ def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Dri
         name: panel.table.get_column(name)[earlier]
         for name in panel.encoding.subset(offered).inputs
     }
-    # The response may be its own lagged predictor, and a predictor may be called "unit".
+    # The response may be its own lagged predictor.
     name = column_of(spec.response)
     target = _unused(name, columns)
     columns[target] = panel.table.get_column(name)[rows]
-    unit = _unused("unit", columns)
-    columns[unit] = as_labels(panel.table.get_column(spec.label or spec.unit)[rows])
-    across_units = PruneSpec.model_construct(
-        dataset=spec.dataset,
-        response=Log(log=target) if isinstance(spec.response, Log) else target,
-        predictors=[terms[i] for i in offered],
-        label=unit,
-        **{option: getattr(spec, option) for option in PruneOptions.model_fields},
+    across_units = pl.DataFrame(columns)
+    labels = panel.table.get_column(spec.label)[rows] if spec.label else None
+    pruned = prune_design(
+        lambda response, terms, rows: build_design(across_units, response, terms, rows=rows),
+        Log(log=target) if isinstance(spec.response, Log) else target,
+        [terms[i] for i in offered],
+        spec,
+        names=RowNames(labels, rows + 1),
+        progress=progress,
     )
-    pruned = prune.run(across_units, pl.DataFrame(columns), progress)
-
-    fields = dict(pruned.result)
-    fields["removals"] = [
-        removal.model_copy(update={"row": int(rows[removal.row - 1]) + 1})
-        for removal in pruned.result.removals
-    ]
-    fit = pruned.result.fit
-    if outlier := fit.diagnostics.outlier:
-        outlier = outlier.model_copy(update={"row": int(rows[outlier.row - 1]) + 1})
-        diagnostics = fit.diagnostics.model_copy(update={"outlier": outlier})
-        fields["fit"] = fit.model_copy(update={"diagnostics": diagnostics})
     result = Drivers(
-        **fields,
+        **dict(pruned.result),
         period=panel.period(t),
         predictor_period=panel.period(t - 1),
         left_out=[label(term) for i, term in enumerate(terms) if i not in offered],
@@ -62,13 +52,8 @@ def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Dri
         residual_weights=equation.weights.tolist(),
         sentences=_sentences(pruned.result, name),
     )
-    tables = {
-        key: frame.with_columns(row=rows[frame.get_column("row").to_numpy() - 1] + 1)
-        for key, frame in pruned.tables.items()
-    }
-    return Outcome(
-        result, _warnings(result, influence_table(pruned.result.fit, pruned.tables)), tables
-    )
+    influence = influence_table(pruned.result.fit, pruned.tables)
+    return Outcome(result, _warnings(result, influence), pruned.tables)
 
 
 def _unused(name: str, taken: Container[str]) -> str:
@@ -89,7 +74,7 @@ def _sentences(pruning: Pruning, response: str) -> list[str]:
 
 
 def _warnings(result: Drivers, influence: pl.DataFrame) -> list[str]:
-    """Those of `prune` number rows within one period, so what matters here is said afresh."""
+    """Those of `prune` are about one regression, so only what bears on a forecast is said."""
     found = []
     if result.left_out:
         found.append(

@@ -5,18 +5,21 @@ import polars as pl
 
 from modelsieve.kinds.forecast.panel import Panel
 from modelsieve.schemas.forecast import ForecastResult, Skipped
-from modelsieve.stats.panel.backtest import METHODS, Backtest
+from modelsieve.stats.kernel import Floats
+from modelsieve.stats.panel.backtest import REGRESSIONS, Backtest
 from modelsieve.stats.panel.history import last_seen, latest
 from modelsieve.words import listing
 
 CHARTED_UNITS = 12
 
 
-def forecast_tables(panel: Panel, test: Backtest) -> dict[str, pl.DataFrame]:
+def forecast_tables(
+    panel: Panel, test: Backtest, bounds: tuple[Floats, Floats]
+) -> dict[str, pl.DataFrame]:
     """`forecasts`, with every method's value beside the chosen one's, and what the chart needs."""
-    y, chosen = panel.y, METHODS.index(panel.spec.method)
-    unit, step = np.nonzero(~np.isnan(test.value[chosen, :, -1].T))
-    periods = pl.Series([panel.period(t) for t in range(len(y) + panel.spec.horizon)])
+    y, chosen = panel.y, test.value[panel.spec.method]
+    unit, step = np.nonzero(~np.isnan(chosen[:, -1].T))
+    periods = panel.timeline["period"]
     seen = pl.Series(last_seen(y)[-1, unit]).replace(-1, None)
     removed = test.equation.removed if test.equation else np.empty(0, np.int64)
     at = (step, -1, unit)
@@ -24,12 +27,12 @@ def forecast_tables(panel: Panel, test: Backtest) -> dict[str, pl.DataFrame]:
         "unit": panel.units.gather(unit),
         "period": periods.gather(len(y) + step),
         "step": step + 1,
-        "value": test.value[chosen][at],
-        "lower": test.lower[chosen][at],
-        "upper": test.upper[chosen][at],
+        "value": chosen[at],
+        "lower": bounds[0][at],
+        "upper": bounds[1][at],
         "last_observed": periods.gather(seen),
         "influential": np.isin(unit, removed),
-        **{method: test.value[m][at] for m, method in enumerate(METHODS)},
+        **{method: value[at] for method, value in test.value.items()},
     }
     # The chart shows units from the largest to the smallest, evenly spaced by rank.
     ranked = np.unique(unit)
@@ -42,19 +45,19 @@ def forecast_tables(panel: Panel, test: Backtest) -> dict[str, pl.DataFrame]:
     return {
         "forecasts": pl.DataFrame(forecasts, nan_to_null=True),
         "_history": pl.DataFrame(history, nan_to_null=True),
-        "_periods": pl.DataFrame({"period": periods}),
+        "_periods": panel.timeline,
     }
 
 
 def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
     method, origin = panel.spec.method, len(panel.y) - 1
-    lacking = np.isnan(test.value[METHODS.index(method), :, -1]).any(axis=0)
-    period, labels = panel.period(origin), np.array(panel.encoding.labels)
+    lacking = np.isnan(test.value[method][:, -1]).any(axis=0)
+    period, labels = panel.label(origin), np.array(panel.encoding.labels)
 
     def reason(unit: int) -> str:
         if np.isnan(panel.y[:, unit]).all():
             return "It has no response in any period."
-        if method not in ("regression", "common_residual"):
+        if method not in REGRESSIONS:
             return "No unit has a response in two adjacent periods, or the forecast overflows."
         if panel.rows[origin, unit] < 0:
             return f"It has no row in {period}, whose predictors the equation needs."
@@ -70,16 +73,16 @@ def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
     return [Skipped(unit=panel.units[unit], reason=reason(unit)) for unit in units]
 
 
-def forecast_warnings(result: ForecastResult, forecasts: pl.DataFrame) -> list[str]:
+def forecast_warnings(panel: Panel, result: ForecastResult, forecasts: pl.DataFrame) -> list[str]:
     found = []
     if result.skipped:
-        units = listing([skipped.unit for skipped in result.skipped])
+        units = listing(["the series" if s.unit is None else s.unit for s in result.skipped])
         found.append(f"There is no forecast for {units}; `skipped` says why.")
     stale = forecasts.filter(pl.col("last_observed") != result.origin, step=1)["unit"].to_list()
     if stale:
         found.append(
-            f"These units have no response in {result.origin}, so their forecasts rest on older "
-            f"values and their intervals are wider: {listing(stale)}."
+            f"These units have no response in {panel.label(len(panel.y) - 1)}, so their forecasts "
+            f"rest on older values and their intervals are wider: {listing(stale)}."
         )
     if forecasts["upper"].has_nulls():
         found.append(
@@ -88,7 +91,11 @@ def forecast_warnings(result: ForecastResult, forecasts: pl.DataFrame) -> list[s
         )
     if forecasts.height > len(result.forecasts):
         found.append(f"`forecasts` holds the first {len(result.forecasts):,}; its table has all.")
-    if result.drivers is None:
+    if result.n_units == 1 and panel.spec.predictors:
+        found.append(
+            "The predictors are not used: they are compared across units, and there is only one."
+        )
+    if result.drivers is None and panel.spec.unit is not None:
         found.append(
             "`drivers` is null: a regression across units needs three of them with a response in "
             "the last period but one, and a row in the period before that."

@@ -9,11 +9,12 @@ import polars as pl
 from modelsieve.design import Encoding, apply_encoding
 from modelsieve.design.encoding import learn_encoding
 from modelsieve.errors import InputError
-from modelsieve.kinds.prune import rules_of
+from modelsieve.kinds.prune.outcome import rules_of
 from modelsieve.schemas.forecast import ForecastSpec
 from modelsieve.schemas.terms import Log, column_of, parts
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.panel.regression import Recipe
+from modelsieve.stats.panel.season_length import season_length
 from modelsieve.tables.columns import column_type, numbers, unnamed
 from modelsieve.tables.keys import as_labels, read_keys
 from modelsieve.tables.periods import Period, Periods, read_periods
@@ -25,7 +26,7 @@ LEAST_PERIODS = 3
 class Panel:
     """Periods run from the one before the first response, or from that, to the last response.
 
-    `rows` is each (period, unit)'s row of the table, or −1.
+    `rows` is each (period, unit)'s row of the table, or −1. A lone series' unit is null.
     """
 
     spec: ForecastSpec
@@ -38,6 +39,17 @@ class Panel:
     def period(self, t: int) -> Period:
         return self.periods.spell(self.first + t)
 
+    def label(self, t: int) -> str:
+        return self.periods.label(self.first + t)
+
+    @cached_property
+    def timeline(self) -> pl.DataFrame:
+        """Each `period` and its `label`, on to the last one forecast."""
+        span = range(len(self.rows) + self.spec.horizon)
+        return pl.DataFrame(
+            {"period": [*map(self.period, span)], "label": [*map(self.label, span)]}
+        )
+
     def spread(self, values: Floats) -> Floats:
         """One value per row of the table, as (periods, units)."""
         return np.append(values, np.nan)[self.rows]
@@ -47,6 +59,13 @@ class Panel:
         return self.spread(
             numbers(self.table.get_column(column_of(self.spec.response)), "response")
         )
+
+    @cached_property
+    def cycle(self) -> int:
+        if self.spec.season_length:
+            return self.spec.season_length
+        counted = self.periods.step == "period" and self.periods.cycle == 1
+        return season_length(self.y) if counted else self.periods.cycle
 
     @property
     def n_periods(self) -> int:
@@ -94,7 +113,7 @@ class Panel:
 def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
     answered = ~np.isnan(numbers(table.get_column(column_of(spec.response)), "response"))
     periods = read_periods(table.get_column(spec.period), "period")
-    keys = read_keys(table.get_column(spec.unit), periods, "unit")
+    keys = read_keys(None if spec.unit is None else table.get_column(spec.unit), periods, "unit")
     seen = np.unique(periods.position[answered])
     if len(seen) < LEAST_PERIODS:
         raise InputError(
@@ -123,4 +142,5 @@ def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
         )
     rows = np.full(shape, -1)
     rows[t[inside], keys.unit[inside]] = inside
-    return Panel(spec, table, as_labels(keys.units), periods, first, rows)
+    units = pl.Series([None], dtype=pl.String) if spec.unit is None else as_labels(keys.units)
+    return Panel(spec, table, units, periods, first, rows)

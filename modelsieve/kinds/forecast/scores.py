@@ -1,86 +1,127 @@
 """The backtest as a caller reads it."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from modelsieve.kinds.forecast.panel import Panel
-from modelsieve.schemas.forecast import ForecastMethod, MethodAccuracy
-from modelsieve.stats.kernel import Bools, Progress
-from modelsieve.stats.panel.backtest import BASELINES, METHODS, Backtest, Errors
+from modelsieve.options import ForecastMethod
+from modelsieve.schemas.forecast import Loss, MethodAccuracy
+from modelsieve.stats.kernel import Bools, Floats, Progress
+from modelsieve.stats.panel.accuracy import Errors, Totals, naive_error, totals
+from modelsieve.stats.panel.backtest import METHODS, REGRESSIONS, Backtest, baselines
+from modelsieve.stats.panel.intervals import Scales, intervals
+from modelsieve.stats.panel.stages import stages
+
+_POOLED = (1, 2)
 
 
-def accuracy(
-    panel: Panel, test: Backtest, cells: Bools, loss: str, progress: Progress
-) -> dict[str, MethodAccuracy]:
-    def lines(errors: Errors) -> list[dict[str, float]]:
-        columns = (np.atleast_1d(column).tolist() for column in errors)
+@dataclass(frozen=True)
+class Scores:
+    """`bounds` and the scored `cells` are the chosen method's, as (steps, origins, units)."""
+
+    accuracy: dict[ForecastMethod, MethodAccuracy]
+    loss: Loss
+    baseline: ForecastMethod | None
+    same_cells: bool
+    cells: Bools
+    bounds: tuple[Floats, Floats]
+
+
+def score(panel: Panel, test: Backtest, progress: Progress) -> Scores:
+    spec, y, cycle = panel.spec, panel.y, panel.cycle
+    loss: Loss = "mae" if (y <= 0).any() else "ape"
+    cells, same_cells = test.scored(spec.origins)
+    scale, scales = naive_error(y, cycle), Scales.of(y)
+    stage, found = stages(progress, len(METHODS)), {}
+    for method, value in test.value.items():
+        bounds = intervals(y, scales, value, spec.confidence, next(stage))
+        found[method] = totals(value, bounds, test.actual, scale, cells[method])
+        if method == spec.method:
+            chosen = bounds
+
+    def error(method: ForecastMethod, beside: ForecastMethod) -> float:
+        """The method's loss on the forecasts that the other was scored on."""
+        own = found[method]
+        if own.counts[1].sum() != found[beside].counts[1].sum():
+            own = totals(test.value[method], chosen, test.actual, scale, cells[beside])
+        return float(getattr(own.errors(_POOLED), loss))
+
+    accuracy, baseline = {}, None
+    for method in METHODS:
+        naive = {name: error(name, method) for name in baselines(cycle)}
+        own, best = error(method, method), min(naive, key=naive.__getitem__)
+        relative = 1.0 if own == naive[best] else own / (naive[best] or np.nan)
+        accuracy[method] = _accuracy(panel, found[method], relative)
+        if method == spec.method and accuracy[method].n:
+            baseline = best
+    return Scores(accuracy, loss, baseline, same_cells, cells[spec.method], chosen)
+
+
+def _accuracy(panel: Panel, found: Totals, relative_error: float) -> MethodAccuracy:
+    def lines(axis: int | tuple[int, ...]) -> list[dict[str, Any]]:
+        columns = (np.atleast_1d(column).tolist() for column in found.errors(axis))
         return [dict(zip(Errors._fields, line, strict=True)) for line in zip(*columns, strict=True)]
 
-    overall = [test.errors(m, cells[m], None) for m in range(len(METHODS))]
-    scores = {}
-    for m, method in enumerate(METHODS):
-        progress(98, 100)
-        naive = (
-            overall[b] if overall[b].n == overall[m].n else test.errors(b, cells[m], None)
-            for b in BASELINES
-        )
-        own, best = float(getattr(overall[m], loss)), float(min(getattr(e, loss) for e in naive))
-        by_origin, by_step = (lines(test.errors(m, cells[m], axis)) for axis in ((0, 2), (1, 2)))
-        scores[method] = MethodAccuracy(
-            **lines(overall[m])[0],
-            relative_error=1.0 if own == best else own / (best or np.nan),
-            by_origin=[{"origin": panel.period(t), **s} for t, s in enumerate(by_origin) if s["n"]],
-            by_step=[{"step": step, **s} for step, s in enumerate(by_step, 1) if s["n"]],
-        )
-    return scores
+    origins = zip(panel.timeline["period"], lines(1), strict=False)
+    return MethodAccuracy(
+        **lines(_POOLED)[0],
+        relative_error=relative_error,
+        by_origin=[{"origin": origin, **line} for origin, line in origins if line["n"]],
+        by_step=[{"step": step, **line} for step, line in enumerate(lines(2), 1) if line["n"]],
+    )
 
 
-def backtest_table(panel: Panel, test: Backtest, cells: Bools) -> pl.DataFrame:
+def backtest_table(panel: Panel, test: Backtest, scores: Scores) -> pl.DataFrame:
     """Every forecast from an earlier origin whose outcome is known, with the method's interval."""
-    known = ~np.isnan(test.actual + panel.y)
-    unit, origin, step = np.nonzero(known.T)
-    at, chosen = (step, origin, unit), METHODS.index(panel.spec.method)
-    periods = pl.Series([panel.period(t) for t in range(len(panel.y))])
+    unit, origin, step = np.nonzero(~np.isnan(test.actual).T)
+    at, periods = np.ravel_multi_index((step, origin, unit), test.actual.shape), panel.timeline
     columns = {
         "unit": panel.units.gather(unit),
-        "origin": periods.gather(origin),
-        "period": periods.gather(origin + step + 1),
+        "origin": periods["period"].gather(origin),
+        "period": periods["period"].gather(origin + step + 1),
         "step": step + 1,
-        "actual": test.actual[at],
-        **{method: test.value[m][at] for m, method in enumerate(METHODS)},
-        "lower": test.lower[chosen][at],
-        "upper": test.upper[chosen][at],
-        "scored": cells[chosen][at],
+        "actual": test.actual.take(at),
+        **{method: value.take(at) for method, value in test.value.items()},
+        "lower": scores.bounds[0].take(at),
+        "upper": scores.bounds[1].take(at),
+        "scored": scores.cells.take(at),
     }
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def backtest_warnings(
-    method: ForecastMethod, scores: dict[str, MethodAccuracy], loss: str, same_cells: bool
-) -> list[str]:
+def backtest_warnings(panel: Panel, test: Backtest, scores: Scores) -> list[str]:
     found = []
-    own = scores[method]
-    if own.n and not (own.relative_error or 0) <= 1 + 1e-9:
-        best = min((METHODS[b] for b in BASELINES), key=lambda name: getattr(scores[name], loss))
-        unit = "%" if loss == "ape" else ""
-        if loss == "mae" or (own.ape or 0) > 1e-9:
+    method, accuracy, loss = panel.spec.method, scores.accuracy, scores.loss
+    own = accuracy[method]
+    if scores.baseline and not (own.relative_error or 0) <= 1 + 1e-9:
+        sign = "%" if loss == "ape" else ""
+        errors = [f"{getattr(accuracy[m], loss):.3g}{sign}" for m in (method, scores.baseline)]
+        if not (own.ape or 0) <= 1e-9 and own.mae:
             found.append(
-                f"In the backtest {method} loses to the baseline {best}: its {loss.upper()} is "
-                f"{getattr(own, loss):.3g}{unit} against {getattr(scores[best], loss):.3g}{unit}."
+                f"In the backtest {method} loses to the baseline {scores.baseline}: its "
+                f"{loss.upper()} is {errors[0]} against {errors[1]}."
             )
-    if unscored := [name for name, score in scores.items() if not score.n]:
+    out_of_place = REGRESSIONS if panel.spec.unit is None else ()
+    if unscored := [m for m in METHODS if not accuracy[m].n and m not in out_of_place]:
         found.append(
             f"The backtest's scores are null for {', '.join(unscored)}: no earlier origin has "
             "enough periods and units."
         )
-    if not same_cells:
+    if not scores.same_cells:
         found.append(
             "Gaps leave the regressions few forecasts, so the methods are not all scored on the "
             "same ones. Compare them by `relative_error`."
         )
-    scored = {name: score for name, score in scores.items() if score.n}
-    if any(np.isnan(score.relative_error or 0) for score in scored.values()):
+    scored = [score for score in accuracy.values() if score.n]
+    if any(np.isnan(score.relative_error or 0) for score in scored):
         found.append("`relative_error` is null where a baseline made no error at all.")
-    if any(np.isnan(step.coverage or 0) for score in scored.values() for step in score.by_step):
+    if any(np.isnan(step.coverage or 0) for score in scored for step in score.by_step):
         found.append("`coverage` is null where the backtest is too short to have tested intervals.")
+    if zeros := np.count_nonzero(scores.cells & (test.actual == 0)):
+        found.append(
+            f"APE is null where an actual value is zero; its means leave out {zeros:,} such."
+        )
     return found

@@ -1,78 +1,90 @@
-"""`auto`: the last value, plus common growth, plus the unit's excess growth.
+"""`auto`, and the two methods that it shares its work with."""
 
-Each part has a few rival forecasts. Their sums are averaged with weights from their own errors
-at earlier origins.
-"""
-
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.panel.common_growth import common_forecasts
-from modelsieve.stats.panel.excess_growth import Past, excess_forecasts, predictor_features
-from modelsieve.stats.panel.history import (
-    discounted_mean,
-    discounted_sum,
-    filled,
-    in_logs,
-    lagged,
-    log,
-    share,
-    unit_mean,
-    unit_median,
-)
+from modelsieve.stats.panel.baselines import seasonal_naive
+from modelsieve.stats.panel.combination import Candidate, combined
+from modelsieve.stats.panel.history import in_logs, log, never_negative
+from modelsieve.stats.panel.pooled import pooled_forecasts
+from modelsieve.stats.panel.shrinkage import shrunk_to_panel
+from modelsieve.stats.panel.smoothing import against_earlier_cycles, smoothed
+from modelsieve.stats.panel.stages import stages
+from modelsieve.stats.panel.theta import theta_forecasts
 
-LEARNING_RATE = 4.0
-MEMORY = 0.95
+# Days also repeat by the year, and hours by the week.
+LONG_CYCLES = {5: 260, 7: 364, 24: 168, 48: 336, 96: 672}
 
 
-def auto_forecasts(y: Floats, x: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    """As (steps, origins, units), in logs for the units whose values allow it."""
-    predictors, logged = predictor_features(x, progress), in_logs(y)
-    forecasts = np.full((horizon, *y.shape), np.nan)
-    if logged.any():
-        forecasts = np.exp(_grown(log(y), predictors, horizon, cycle, progress))
-    if not logged.all():
-        never_negative = np.cumsum((y < 0).any(axis=1)) == 0
-        levels = _grown(y, predictors, horizon, cycle, progress)
-        levels = np.maximum(levels, np.where(never_negative, 0, -np.inf)[:, None])
-        forecasts = np.where(logged, forecasts, levels)
-    return forecasts
+class Priors(NamedTuple):
+    """Each candidate's weight before any backtest."""
+
+    smoothed_logs: float = 1.0
+    smoothed_levels: float = 1.0
+    shrunk_to_panel: float = 1.3
+    theta: float = 0.15
+    seasonal_naive: float = 0.5
+    pooled: float = 0.3
+    long_cycle: float = 0.7
 
 
-def _grown(z: Floats, predictors: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    growth = unit_median(z - lagged(z))
-    path = np.cumsum(filled(growth, discounted_mean(growth, 0.8)))[:, None]
-    past = Past.of(z - path, cycle)
-    forecasts = np.empty((horizon, *z.shape))
-    for step in range(1, horizon + 1):
-        change = z - lagged(z, step)
-        common, priors = common_forecasts(growth, past.spread, step, cycle)
-        report = partial(_within, progress, step, horizon)
-        excess = excess_forecasts(past, predictors, change, step, cycle, report)
-        missed = change[:, :, None] - lagged(excess, step)
-        losses = np.stack(
-            [unit_mean(np.abs(missed - rival[:, None, None])) for rival in lagged(common, step).T],
-            1,
-        )
-        losses[: step + 1] = np.nan
-        weights = _weights(losses, priors)
-        forecasts[step - 1] = (
-            past.level
-            + path
-            + np.einsum("tce,tc->t", weights, common)[:, None]
-            + np.einsum("te,tue->tu", weights.sum(axis=1), excess)
-        )
-    return forecasts
+WITH_SEASONS = Priors()
+WITHOUT_SEASONS = Priors(smoothed_levels=0.7, theta=0.7, pooled=100.0)
 
 
-def _weights(losses: Floats, priors: Floats) -> Floats:
-    """For each origin and pair of rivals, prior · exp(−rate · Σ discounted relative losses)."""
-    regret = discounted_sum(share(losses, losses.mean(axis=(1, 2), keepdims=True)), MEMORY)
-    weights = priors[:, None] * np.exp(LEARNING_RATE * (regret.min((1, 2), keepdims=True) - regret))
-    return np.asarray(weights / weights.sum(axis=(1, 2), keepdims=True))
+class Forecasts(NamedTuple):
+    """Each as (steps, origins, units)."""
+
+    auto: Floats
+    ets: Floats
+    theta: Floats
 
 
-def _within(progress: Progress, step: int, horizon: int, done: int, total: int) -> None:
-    progress((step - 1) * total + done, horizon * total)
+def modelled_forecasts(
+    y: Floats, x: Floats, horizon: int, cycle: int, progress: Progress
+) -> Forecasts:
+    """A response that has never been negative gets no negative forecast."""
+    logged, floor = in_logs(y), np.where(never_negative(y), 0.0, -np.inf)
+    stage = stages(progress, 7)
+
+    def candidate(forecasts: Floats, prior: float | Floats) -> Candidate:
+        return Candidate(np.maximum(forecasts, floor), prior)
+
+    def levels_and_logs(both: Floats, of_levels: float, of_logs: float) -> list[Candidate]:
+        levels, logs = np.split(both, 2, axis=2)
+        grown = np.where(logged, np.exp(logs), np.nan)
+        return [candidate(levels, of_levels), candidate(grown, of_logs)]
+
+    priors = WITH_SEASONS if cycle > 1 else WITHOUT_SEASONS
+    pooling = priors.pooled * (1.0 if cycle > 1 else _need_to_pool(y))
+    # Side by side, a unit's levels and its logs share their gains.
+    z = np.hstack((y, log(y)))
+    smoothers = levels_and_logs(
+        smoothed(z, horizon, cycle, next(stage)), priors.smoothed_levels, priors.smoothed_logs
+    )
+    theta = candidate(theta_forecasts(y, horizon, cycle, next(stage)), priors.theta)
+    candidates = [
+        *smoothers,
+        theta,
+        candidate(shrunk_to_panel(y, horizon, cycle, next(stage)), priors.shrunk_to_panel),
+        candidate(pooled_forecasts(y, x, horizon, cycle, next(stage)), pooling),
+        candidate(seasonal_naive(y, horizon, cycle), priors.seasonal_naive),
+    ]
+    if (long_cycle := LONG_CYCLES.get(cycle, len(y))) < len(y):
+        repeated = against_earlier_cycles(z, horizon, long_cycle, 1, next(stage))
+        candidates += levels_and_logs(repeated, priors.long_cycle, priors.long_cycle)
+        # What comes once in the long cycle must still be remembered when it is next due.
+        auto = combined(y, candidates, next(stage), memory=1 - 1 / long_cycle)
+    else:
+        auto = combined(y, candidates, next(stage))
+    ets = combined(y, smoothers, next(stage))
+    return Forecasts(auto, ets, theta.forecasts)
+
+
+def _need_to_pool(y: Floats) -> Floats:
+    """Near 1 where the units are many and their histories short."""
+    known = np.cumsum(~np.isnan(y), axis=0)
+    units = np.count_nonzero(known, axis=1, keepdims=True)
+    return np.asarray(units / (units + 25) / (1 + (known / 15) ** 2))

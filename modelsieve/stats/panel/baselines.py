@@ -1,13 +1,28 @@
-"""The two naive forecasts, each as (steps, origins, units)."""
+"""The naive forecasts, each as (steps, origins, units)."""
 
 import numpy as np
 
 from modelsieve.stats.kernel import Floats
-from modelsieve.stats.panel.history import lagged, last_seen, latest, log, unit_mean
+from modelsieve.stats.panel.history import (
+    lagged,
+    last_seen,
+    latest,
+    log,
+    same_season,
+    unit_mean,
+)
 
 
 def last_value(y: Floats, horizon: int) -> Floats:
     return np.broadcast_to(latest(y), (horizon, *y.shape))
+
+
+def seasonal_naive(y: Floats, horizon: int, cycle: int) -> Floats:
+    """The latest value in the same season; NaN where that season has had none."""
+    by_season = np.empty_like(y)
+    for season in range(min(cycle, len(y))):
+        by_season[season::cycle] = latest(y[season::cycle])
+    return same_season(by_season, horizon, cycle)
 
 
 def drift(y: Floats, horizon: int) -> Floats:

@@ -1,11 +1,12 @@
 """Forecasts of how much faster than the rest a unit will grow, by ridge regressions pooled over
 units and past periods."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.kernel import Floats, Progress, kernel
 from modelsieve.stats.panel.common_growth import ahead
 from modelsieve.stats.panel.history import (
     discounted_mean,
@@ -22,7 +23,7 @@ from modelsieve.stats.panel.history import (
 # Each regression's penalties on the unit's own past and on the predictors, counted in rows.
 PENALTIES = np.array([(40.0, 600.0), (20.0, 150.0), (5.0, 40.0)])
 MEMORY = 0.9
-WINSOR = 2.0
+WINSOR = 2.5
 _BLOCK_CELLS = 2_000_000
 
 
@@ -124,31 +125,52 @@ def excess_forecasts(
     prior[:3] = 0.2, 0.25 * step, -0.15
 
     def rows(t: int) -> Floats:
+        if not predictors.size:
+            return np.asarray(own[t])
         return np.hstack((own[t], predictors[t] * past.spread[t]))
 
     gram, moments = np.zeros((width, width)), np.zeros(width)
+    # A share of the diagonal keeps the system solvable whatever the features' sizes.
+    steadying = 1 + 1e-9 * np.eye(width)
+    counts = np.count_nonzero(~np.isnan(target), axis=1)
     slopes = np.tile(prior, (len(PENALTIES), 1))
     forecasts = np.empty((*target.shape, len(PENALTIES)))
     for t in range(len(target)):
         progress(t, len(target))
-        known = ~np.isnan(target[t])
-        if t > step and past.spread[t - step] > 0 and known.sum() > 1:
-            scale = past.volatility[t - step, known]
-            x, y = rows(t - step)[known] / scale[:, None], target[t, known] / scale
-            misses = np.abs(y - x @ slopes[1])
-            weights = 1 / np.maximum(misses, max(1.5 * np.median(misses), 1e-3))
-            weights /= weights.mean()
-            # A period of upheaval, such as a change of definition, says little about the next.
-            weighted = x.T * (weights / max(1.0, np.mean(weights * misses**2)))
-            gram = MEMORY * gram + weighted @ x
-            moments = MEMORY * moments + weighted @ (y - x @ prior)
-            # The share of the diagonal keeps the system solvable whatever the features' sizes.
-            slopes = prior + np.linalg.solve(
-                gram + np.diag(1e-9 * gram.diagonal()) + penalty, moments
-            )
+        if t > step and past.spread[t - step] > 0 and counts[t] > 1:
+            x, y = _weighted(rows(t - step), target[t], past.volatility[t - step], slopes[1])
+            gram = MEMORY * gram + x.T @ x
+            moments = MEMORY * moments + (y - x @ prior) @ x
+            slopes = prior + np.linalg.solve(gram * steadying + penalty, moments)
         forecasts[t] = rows(t) @ slopes.T
     # However odd a unit's features, it is not sent far beyond its recent range of levels.
     reach = WINSOR * step * discounted_mean(np.abs(own[:, :, 0]), 0.8, past.spread[:, None], 3)
     back = -filled(past.deviation)
     low, high = np.minimum(back, 0) - reach, np.maximum(back, 0) + reach
     return np.clip(forecasts, low[:, :, None], high[:, :, None])
+
+
+@kernel("(f8[:, ::1], f8[::1], f8[::1], f8[::1])", exact=True)
+def _weighted(x: Floats, y: Floats, scale: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """The rows with a y, each over its scale and times the root of a weight of 1 / |its miss|."""
+    known = [unit for unit in range(len(y)) if not math.isnan(y[unit])]
+    n, width = len(known), len(slopes)
+    misses, weights = np.empty(n), np.empty(n)
+    for i, unit in enumerate(known):
+        fitted = 0.0
+        for j in range(width):
+            fitted += x[unit, j] * slopes[j]
+        misses[i] = abs(y[unit] - fitted) / scale[unit]
+    least, total, squares = max(1.5 * np.median(misses), 1e-3), 0.0, 0.0
+    for i in range(n):
+        weights[i] = 1 / max(misses[i], least)
+        total += weights[i]
+        squares += weights[i] * misses[i] ** 2
+    rows, targets = np.empty((n, width)), np.empty(n)
+    for i, unit in enumerate(known):
+        # A period of upheaval, such as a change of definition, says little about the next.
+        factor = math.sqrt(weights[i] * n / max(total, squares)) / scale[unit]
+        targets[i] = y[unit] * factor
+        for j in range(width):
+            rows[i, j] = x[unit, j] * factor
+    return rows, targets

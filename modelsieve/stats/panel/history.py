@@ -15,6 +15,11 @@ def lagged(values: Floats, lag: int = 1) -> Floats:
     return shifted
 
 
+def led(values: Floats, lead: int) -> Floats:
+    """What came that many periods later. It alone sees the future, to score forecasts."""
+    return lagged(values[::-1], lead)[::-1]
+
+
 def filled(values: Floats, otherwise: Floats | float = 0.0) -> Floats:
     return np.where(np.isnan(values), otherwise, values)
 
@@ -60,18 +65,43 @@ def _accumulate(sums: Floats, keep: float, lag: int) -> None:
 def discounted_mean(
     values: Floats, keep: float, prior: Floats | float = 0.0, strength: float = 0.0, lag: int = 1
 ) -> Floats:
-    """The mean with weights keepᵃᵍᵉ, and `prior` as a further value of weight `strength`."""
-    strength = max(strength, 1e-200)
-    count = discounted_sum(np.where(np.isnan(values), 0.0, 1.0), keep, lag)
-    return np.asarray((discounted_sum(values, keep, lag) + strength * prior) / (count + strength))
+    """The mean with weights keepᵃᵍᵉ, and `prior` as a further value of weight `strength`.
+
+    Before there is any value it is `prior`, whatever its strength.
+    """
+    count = discounted_sum(np.where(np.isnan(values), 0.0, 1.0), keep, lag) + strength
+    total = discounted_sum(values, keep, lag)
+    if strength:
+        return np.asarray((total + strength * prior) / count)
+    return np.where(count > 1e-200, total / np.maximum(count, 1e-200), prior)
+
+
+def same_season(values: Floats, horizon: int, cycle: int) -> Floats:
+    """As (steps, origins, ...): the entry of the latest period in the season of each step ahead."""
+    return np.stack([lagged(values, -step % cycle) for step in range(1, horizon + 1)])
+
+
+def never_negative(y: Floats) -> Bools:
+    """Whether no unit has had a value below zero so far, as (periods, 1)."""
+    return np.asarray(np.cumsum((y < 0).any(axis=1)) == 0)[:, None]
 
 
 def in_logs(y: Floats) -> Bools:
-    """Where a unit is modelled in logs: its recent values are positive, as nearly all have been."""
-    seen, below = np.count_nonzero(~np.isnan(y), axis=1), y <= 0
-    mostly = np.cumsum(below.sum(axis=1)) <= 0.1 * np.cumsum(seen)
-    last_below = last_seen(np.where(below, 0.0, np.nan))
-    return np.asarray(mostly[:, None] & ((last_below < 0) | (last_seen(y) - last_below >= 3)))
+    """Where a unit is modelled in logs: its recent values are positive, as nearly all have been.
+
+    Zeros in other units do not count against it, but negative values do.
+    """
+    seen, below = np.cumsum(~np.isnan(y), axis=0), np.cumsum(y <= 0, axis=0)
+    in_panel = below.sum(axis=1, keepdims=True) <= 0.1 * seen.sum(axis=1, keepdims=True)
+    in_unit = (below <= 0.1 * seen) & never_negative(y)
+    last_below = last_seen(np.where(y <= 0, 0.0, np.nan))
+    return np.asarray((in_panel | in_unit) & ((last_below < 0) | (last_seen(y) - last_below >= 3)))
+
+
+def magnitude(y: Floats) -> Floats:
+    """The size of each unit's recent values; where they are all zero, that of the other units."""
+    own = discounted_mean(np.abs(y), 0.95, np.nan)
+    return np.where(own > 0, own, unit_mean(own)[:, None])
 
 
 def log(values: Floats) -> Floats:

@@ -1,69 +1,143 @@
-"""Prediction intervals from a method's own errors at earlier origins."""
+"""Prediction intervals from a method's own errors at earlier origins.
+
+An error is measured as the width of the interval that would just have held it, relative to the
+forecast where the unit is modelled in logs, and otherwise to the unit's magnitude. Divided by the
+size that was expected of it at the time, it is a score. A quantile of the scores of all units at
+recent origins turns the size expected now into a width, which rises from step to step.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr
 
-from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.panel.history import (
     discounted_mean,
-    filled,
+    discounted_sum,
     in_logs,
     lagged,
     last_seen,
-    log,
+    led,
+    magnitude,
+    never_negative,
     share,
     unit_mean,
 )
 
-# Errors come from this many recent origins, or from as many more as it takes to have enough.
-WINDOW = 8
-ENOUGH = 200
-# Units share shocks, so a few origins show less than their count of errors suggests.
-FEW_ORIGINS = 0.3
+# What each period keeps of the errors' sizes, and of their scores.
+SIZE_MEMORY, SCORE_MEMORY = 0.9, 0.94
+# Errors grow as this power of the step, until the backtest shows otherwise.
+GROWTH = 0.65
+# Scores are counted in bins that are even in s / (s + 3), with some from Student's t to start.
+_BINS = 127
+_EDGES = 3 * np.arange(_BINS + 1) / (_BINS + 0.01 - np.arange(_BINS + 1))
+_PRIOR_SCORES = 10 * (2 * stdtr(4, _EDGES) - 1)
 
 
+class Scales(NamedTuple):
+    """What every method's intervals need to know of each (origin, unit)."""
+
+    logged: Bools
+    magnitude: Floats
+    floor: Floats
+    unseen: Ints
+
+    @classmethod
+    def of(cls, y: Floats) -> "Scales":
+        unseen = np.arange(len(y))[:, None] - last_seen(y)
+        return cls(in_logs(y), magnitude(y), np.where(never_negative(y), 0.0, -np.inf), unseen)
+
+
+class _Shape(NamedTuple):
+    """Where an interval lies around its forecast: evenly, or if `skewed` evenly in square roots.
+
+    Logarithms would be the natural scale, but one dip toward zero would then send the upper end
+    out of sight. What the floor cuts off is added to the upper end.
+    """
+
+    forecast: Floats
+    skewed: Bools
+    floor: Floats
+
+    def lower(self, width: Floats) -> Floats:
+        in_roots = self.forecast * np.maximum(1 - width / (4 * self.forecast), 0) ** 2
+        return np.where(self.skewed, in_roots, np.maximum(self.forecast - width / 2, self.floor))
+
+    def width_to_hold(self, actual: Floats) -> Floats:
+        roots = np.sqrt(self.forecast * np.maximum(actual, 0))
+        width = np.where(self.skewed, 4 * (roots - self.forecast), 2 * (actual - self.forecast))
+        floored = actual > np.where(self.skewed, 4, 2) * self.forecast
+        return np.where(floored & (self.skewed | (self.floor == 0)), actual, np.abs(width))
+
+
+@np.errstate(all="ignore")
 def intervals(
-    y: Floats, forecasts: Floats, step: int, confidence: float, progress: Progress
+    y: Floats, scales: Scales, forecasts: Floats, confidence: float, progress: Progress
 ) -> tuple[Floats, Floats]:
-    """Bounds for (origins, units) forecasts `step` ahead; NaN until there is an earlier error."""
-    logged = in_logs(y) & (forecasts > 0)
-    # A unit last seen some periods ago is forecast that much further ahead.
-    stretch = (1 + (np.arange(len(y))[:, None] - last_seen(y)) / step) ** 0.75
-    made = lagged(np.where(np.isnan(y), np.nan, forecasts), step)
-    factor = np.exp(stretch * _half_width(log(y) - log(made), step, confidence, progress))
-    lower, upper = forecasts / factor, forecasts * factor
-    if (~logged & ~np.isnan(forecasts)).any():
-        half = stretch * _half_width(y - made, step, confidence, progress)
-        never_negative = (np.cumsum((y < 0).any(axis=1)) == 0)[:, None]
-        floor = np.where(never_negative & (forecasts >= 0), 0.0, -np.inf)
-        lower = np.where(logged, lower, np.maximum(forecasts - half, floor))
-        upper = np.where(logged, upper, forecasts + half)
+    """Bounds for (steps, origins, units) forecasts; NaN until there is an earlier error."""
+    lower, upper = np.empty((2, *forecasts.shape))
+    width, growth = np.full(y.shape, np.nan), np.ones(len(y))
+    for step, forecast in enumerate(forecasts, 1):
+        progress(step - 1, len(forecasts))
+        floor = np.where(forecast >= 0, scales.floor, -np.inf)
+        shape = _Shape(forecast, scales.logged & (forecast > 0), floor)
+        size = np.where(shape.skewed, forecast, scales.magnitude)
+        needed = shape.width_to_hold(np.where(scales.unseen == 0, led(y, step), np.nan))
+        errors = share(needed, size)
+        if step == 1:
+            expected = first = _first_size(lagged(errors))
+        else:
+            growth, own_growth = _growth(lagged(errors / first, step), growth, step)
+            expected = first * own_growth
+        # What the step before would have held is held whatever the quantile.
+        scores = lagged(np.where(needed <= width, 0.0, errors / expected), step)
+        multiple = _quantile(scores, confidence, step) * _doubt(lagged(errors, step), step)
+        # A unit last seen some periods ago is forecast that much further ahead.
+        stretch = (1 + scales.unseen / step) ** GROWTH
+        width = np.fmax(1.001 * width, size * expected * multiple[:, None] * stretch)
+        lower[step - 1] = shape.lower(width)
+        upper[step - 1] = np.maximum(lower[step - 1] + width, forecast)
+    overflown = ~np.isfinite(upper)
+    lower[overflown] = upper[overflown] = np.nan
     return lower, upper
 
 
-def _half_width(errors: Floats, step: int, confidence: float, progress: Progress) -> Floats:
-    """A quantile of recent errors, each divided by how erratic its unit and its time had been."""
-    size = np.abs(errors)
-    typical = unit_mean(size)
-    unrest = share(discounted_mean(typical, 0.5), discounted_mean(typical, 0.95))
-    erratic = discounted_mean(share(size, typical[:, None]), 0.85, 1.0, 2.0)
-    erratic *= np.where(unrest > 0, np.maximum(unrest, 0.25), 1.0)[:, None]
-    scores = size / filled(lagged(erratic, step), 1.0)
-    known = ~np.isnan(scores)
-    pool, counts = scores[known], np.count_nonzero(known, axis=1)
-    ends = np.cumsum(counts[counts > 0])
-    quantiles = np.full(len(ends) + 1, np.nan)
-    for i, end in enumerate(ends.tolist()):
-        progress(i, len(ends))
-        start = max(0, min(ends[i - WINDOW] if i >= WINDOW else 0, end - ENOUGH))
-        quantiles[i + 1] = _quantile(pool[start:end], confidence) * (1 + FEW_ORIGINS / (i + 1) ** 2)
-    return np.asarray(quantiles[np.cumsum(counts > 0), None] * erratic)
+def _first_size(errors: Floats) -> Floats:
+    """The size to expect one step ahead: the panel's lately, times how erratic the unit is."""
+    typical = unit_mean(errors)
+    erratic = discounted_mean(share(errors, typical[:, None]), SIZE_MEMORY, 1.0, 2.0)
+    return np.asarray(erratic * discounted_mean(typical, SIZE_MEMORY, np.nan)[:, None])
 
 
-def _quantile(scores: Floats, confidence: float) -> float:
-    """The conformal order statistic; of too few scores for one, Student's bound."""
-    n = len(scores)
-    rank = int(np.ceil((n + 1) * confidence - 1e-9))
-    if rank <= n:
-        return float(np.partition(scores, rank - 1)[rank - 1])
-    return float(max(scores.max(), stdtrit(n, (1 + confidence) / 2) * np.sqrt(scores @ scores / n)))
+def _growth(ratios: Floats, before: Floats, step: int) -> tuple[Floats, Floats]:
+    """How many times the first step's size to expect, in the panel and in each unit.
+
+    The panel's is shrunk toward that of the step `before`, and a unit's toward the panel's.
+    """
+    ratios = np.where(np.isfinite(ratios), np.minimum(ratios, 4 * step**0.75), np.nan)
+    prior = before * (step / (step - 1)) ** GROWTH
+    in_panel = discounted_mean(unit_mean(ratios), SIZE_MEMORY, prior, 3.0)
+    return in_panel, discounted_mean(ratios, SIZE_MEMORY, in_panel[:, None], 12 * step**0.5)
+
+
+def _doubt(errors: Floats, step: int) -> Floats:
+    """Units share shocks, so a few origins show less than their count of errors suggests."""
+    origins = np.cumsum(~np.isnan(errors).all(axis=1))
+    return np.asarray(1 + (2 + 1.5 * np.log(step)) / (1 + origins) ** 1.5)
+
+
+def _quantile(scores: Floats, confidence: float, step: int) -> Floats:
+    """At each origin, of the scores so far. Those that share shocks count for less."""
+    known = np.isfinite(scores)
+    bins = np.minimum((_BINS * scores / (scores + 3))[known].astype(np.int64), _BINS - 1) + 1
+    origins = np.arange(len(scores))
+    counts = np.count_nonzero(known, axis=1)
+    places = np.repeat(origins, counts) * (_BINS + 1) + bins
+    weights = np.bincount(places, minlength=len(scores) * (_BINS + 1)).reshape(len(scores), -1)
+    weights = weights / (np.maximum(counts, 1) ** 0.3 * step**0.5)[:, None]
+    below = np.cumsum(discounted_sum(weights, SCORE_MEMORY), axis=1) + _PRIOR_SCORES
+    wanted = confidence * below[:, -1]
+    at = np.count_nonzero(below < wanted[:, None], axis=1)
+    part = (wanted - below[origins, at - 1]) / (below[origins, at] - below[origins, at - 1])
+    return np.asarray(_EDGES[at - 1] + part * (_EDGES[at] - _EDGES[at - 1]))

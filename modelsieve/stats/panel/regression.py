@@ -48,7 +48,7 @@ class Equation:
 
 def usable(y: Floats, x: Floats, owners: Ints, origin: int, lag: int) -> tuple[Bools, Bools] | None:
     """The columns and the units to fit, or None if this origin allows no regression."""
-    if origin - 1 - lag < 0 or np.isnan(y[origin]).all():
+    if origin - 1 - lag < 0 or y.shape[1] < MIN_ROWS or np.isnan(y[origin]).all():
         return None
     units = ~np.isnan(y[origin - 1])
     empty = np.isnan(x[[origin - 1 - lag, origin - lag, origin]])
@@ -63,6 +63,26 @@ def usable(y: Floats, x: Floats, owners: Ints, origin: int, lag: int) -> tuple[B
     while (~holes[:, columns].any(axis=1)).sum() < max(MIN_ROWS, units.sum() / 2):
         columns &= owners != owners[(holes.sum(axis=0) * columns).argmax()]
     return columns, units & ~empty[0][:, columns].any(axis=1)
+
+
+def regression_forecasts(
+    y: Floats, x: Floats, recipe: Recipe, horizon: int, progress: Progress
+) -> tuple[Floats, Floats, Equation | None]:
+    """`regression` and `common_residual` as (steps, origins, units), and the latest equation."""
+    plain, adjusted = np.full((2, horizon, *y.shape), np.nan)
+    equation, origin = None, 0
+
+    def report(*_: int) -> None:
+        progress(origin, len(y))
+
+    for origin in range(len(y)):
+        # With no predictors to lag, one equation serves every step.
+        for lag in range(horizon if x.shape[2] else 1, 0, -1):
+            report()
+            if equation := fit_equation(y, x, recipe, origin, lag, report):
+                at = lag - 1 if x.shape[2] else slice(origin - 1), origin
+                plain[at], adjusted[at] = equation.regression, equation.common_residual
+    return plain, adjusted, equation
 
 
 def fit_equation(

@@ -1,0 +1,44 @@
+"""The run of a forecast."""
+
+from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.forecast.drivers import drivers
+from modelsieve.kinds.forecast.forecasts import forecast_tables, forecast_warnings, skipped_units
+from modelsieve.kinds.forecast.panel import Panel
+from modelsieve.kinds.forecast.scores import backtest_table, backtest_warnings, score
+from modelsieve.schemas.forecast import Forecast, ForecastResult
+from modelsieve.stats.kernel import Progress
+from modelsieve.stats.panel.backtest import backtest
+
+MOST_FORECASTS = 50_000
+
+
+def run(panel: Panel, progress: Progress) -> Outcome[ForecastResult]:
+    def between(start: int, end: int) -> Progress:
+        return lambda done, total: progress(start + (end - start) * done // total, 100)
+
+    spec, cycle = panel.spec, panel.cycle
+    test = backtest(panel.y, panel.x, panel.recipe, spec.horizon, cycle, between(0, 75))
+    scores = score(panel, test, between(75, 96))
+    found = test.equation and drivers(panel, test.equation, lambda *_: progress(96, 100))
+    progress(98, 100)
+    tables = forecast_tables(panel, test, scores.bounds)
+    forecasts = tables["forecasts"]
+    result = ForecastResult(
+        method=spec.method,
+        origin=panel.period(len(panel.y) - 1),
+        n_units=len(panel.units),
+        n_periods=panel.n_periods,
+        forecasts=forecasts.select(*Forecast.model_fields).head(MOST_FORECASTS).to_dicts(),
+        skipped=skipped_units(panel, test),
+        loss=scores.loss,
+        baseline=scores.baseline,
+        backtest=scores.accuracy,
+        drivers=found and found.result,
+    )
+    progress(99, 100)
+    warnings = backtest_warnings(panel, test, scores) + forecast_warnings(panel, result, forecasts)
+    if found:
+        warnings += found.warnings
+        tables |= found.tables
+    tables["backtest_forecasts"] = backtest_table(panel, test, scores)
+    return Outcome(result, warnings, tables)

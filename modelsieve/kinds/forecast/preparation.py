@@ -1,0 +1,118 @@
+"""A spec and a table become a panel, or a refusal that names its cause."""
+
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import build_design, check_terms
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Prepared
+from modelsieve.kinds.fit.preparation import check_width
+from modelsieve.kinds.forecast.cost import cost
+from modelsieve.kinds.forecast.outcome import run
+from modelsieve.kinds.forecast.panel import LEAST_PERIODS, Panel, read_panel
+from modelsieve.schemas.forecast import ForecastResult, ForecastSpec
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.terms import Log, Term, column_of, label, parts
+from modelsieve.stats.linear.prune import MIN_ROWS
+from modelsieve.stats.panel.backtest import REGRESSIONS
+from modelsieve.stats.panel.regression import usable
+from modelsieve.tables.columns import find_column, require_numeric
+from modelsieve.tables.reshaping import period_columns
+from modelsieve.words import listing
+
+MOST_PREDICTORS = 1_000
+
+
+def prepare(
+    spec: ForecastSpec, table: pl.DataFrame, limits: Limits
+) -> Prepared[ForecastSpec, ForecastResult]:
+    _refuse_wide(spec, table)
+    spec = _filled(spec, table, limits)
+    panel = read_panel(spec, table)
+    check_width(build_design(table, None, spec.predictors))
+    panel.period(len(panel.rows) - 1 + spec.horizon)
+    if spec.horizon > panel.n_periods - 2:
+        raise InputError(
+            f"horizon: {panel.n_periods} periods with a response can backtest a horizon of "
+            f"{panel.n_periods - 2} at most, not {spec.horizon}."
+        )
+    if spec.method in REGRESSIONS:
+        _check_regression(panel)
+    spec = spec.model_copy(update={"season_length": panel.cycle})
+    return Prepared(spec, cost(panel), partial(run, panel))
+
+
+def _filled(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> ForecastSpec:
+    unit = None if spec.unit is None else find_column(table, spec.unit, "unit").name
+    period = find_column(table, spec.period, "period").name
+    names = unit if spec.label is None else find_column(table, spec.label, "label").name
+    target = require_numeric(find_column(table, column_of(spec.response), "response"), "response")
+    if len({unit, period, target.name}) < 3:
+        raise InputError(
+            "response: `period` and `response` must be different columns."
+            if unit is None
+            else "unit: `unit`, `period` and `response` must be three different columns."
+        )
+    response = target.name if isinstance(spec.response, str) else Log(log=target.name)
+    _check_term(table, response, limits, "response")
+    predictors = spec.predictors
+    if predictors is None:
+        predictors = [] if unit is None else _numeric_but(table, {unit, period, target.name, names})
+    predictors = [
+        _check_term(table, t, limits, f"predictors[{i}]") for i, t in enumerate(predictors)
+    ]
+    for name, count in Counter(map(label, predictors)).most_common(1):
+        if count > 1:
+            raise InputError(f"predictors: {name!r} is there twice. List it once.")
+    if unit in (column_of(part) for term in predictors for part in parts(term)):
+        raise InputError(f"predictors: {unit!r} is the unit. Leave it out.")
+    filled = {"unit": unit, "period": period, "label": names, "response": response}
+    return spec.model_copy(update={**filled, "predictors": predictors})
+
+
+def _numeric_but(table: pl.DataFrame, taken: set[str | None]) -> list[Term]:
+    others = (column for column in table if column.name not in taken)
+    names: list[Term] = [c.name for c in others if c.dtype.is_numeric() and c.count() > 1]
+    if len(names) > MOST_PREDICTORS:
+        raise InputError(
+            f"predictors: the table has over {MOST_PREDICTORS:,} numeric columns. Name some."
+        )
+    return names
+
+
+def _refuse_wide(spec: ForecastSpec, table: pl.DataFrame) -> None:
+    """A yearbook's table has its periods in the header, and no column for `period` to name."""
+    try:
+        period = find_column(table, spec.period, "period").name
+    except InputError:
+        period = None
+    dated = [column.name for column in period_columns(table.get_columns())]
+    if len(dated) >= LEAST_PERIODS and period in (None, *dated):
+        raise InputError(
+            f"period: {spec.period!r} is no column of periods. The table has a column for each "
+            f"({listing(dated, 3)}), and a forecast needs a row for each unit and period. Reshape "
+            f"it first: POST {{}} to /v1/datasets/{spec.dataset}/reshape."
+        )
+
+
+def _check_term(table: pl.DataFrame, term: Term, limits: Limits, field: str) -> Term:
+    """Each term alone, since a panel with gaps may have no row that is complete in all."""
+    try:
+        return check_terms(table, [term], limits, field)[0][0]
+    except InputError as error:
+        raise type(error)(str(error).replace(f"{field}[0]", field, 1)) from None
+
+
+def _check_regression(panel: Panel) -> None:
+    origin = len(panel.rows) - 1
+    known = np.where(panel.rows < 0, np.nan, 0.0)[:, :, None]
+    for lag in range(1, panel.spec.horizon + 1):
+        if usable(panel.y, known, np.zeros(1, np.int64), origin, lag) is None:
+            raise InputError(
+                f"method: {panel.spec.method} needs {MIN_ROWS} units with a response in "
+                f"{panel.label(origin - 1)} and a row in {panel.label(origin - 1 - lag)}. "
+                "Use auto, which needs neither."
+            )

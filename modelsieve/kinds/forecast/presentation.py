@@ -1,0 +1,44 @@
+"""What the sentences, tables and charts of a forecast's report have in common."""
+
+import polars as pl
+
+from modelsieve.kinds.base import Finished
+from modelsieve.options import ForecastMethod
+from modelsieve.schemas.forecast import ForecastResult, ForecastSpec
+
+Job = Finished[ForecastSpec, ForecastResult]
+
+METHOD_NAMES: dict[ForecastMethod, str] = {
+    "auto": "Auto",
+    "regression": "Regression",
+    "common_residual": "Common residual",
+    "last_value": "Last value",
+    "drift": "Drift",
+    "seasonal_naive": "Seasonal naive",
+    "ets": "ETS",
+    "theta": "Theta",
+}
+LOSS_NAMES = {"ape": "Mean error, %", "mae": "Mean absolute error"}
+
+
+def period_labels(job: Job) -> pl.Series:
+    """Every period as people write it, on to the last one forecast."""
+    periods = job.tables["_periods"]
+    return periods.get_column("label", default=periods["period"].cast(pl.String))
+
+
+def cycle_of(job: Job) -> int:
+    """Jobs stored before there were seasonal methods have no `season_length`."""
+    return job.spec.season_length or 1
+
+
+def backtest_errors(job: Job) -> dict[ForecastMethod, float]:
+    """Each scored method's loss, least first. Without seasons the seasonal naive is no rival."""
+    result = job.result
+    errors = {
+        method: error
+        for method, score in result.backtest.items()
+        if (error := getattr(score, result.loss)) is not None
+        and (method != "seasonal_naive" or cycle_of(job) > 1 or method == result.method)
+    }
+    return dict(sorted(errors.items(), key=lambda item: item[1]))

@@ -1,0 +1,64 @@
+"""One forecast from several, weighted by their errors at earlier origins."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.panel.history import discounted_sum, filled, lagged, magnitude, share
+
+MEMORY = 0.95
+# A weight falls as this power of the errors in the whole panel, and of those in the unit beyond.
+PANEL_POWER, UNIT_POWER = 5.0, 3.0
+# Small differences are mostly luck. At this log ratio to the best, the power has doubled.
+DECISIVE = 0.15
+# With this many origins behind them, errors have half of that power.
+PANEL_ORIGINS, UNIT_ORIGINS = 3.0, 12.0
+
+
+class Candidate(NamedTuple):
+    """`forecasts` are (steps, origins, units), NaN where it has none. `prior` is its weight before
+    any backtest: one for all, or one for each origin and unit."""
+
+    forecasts: Floats
+    prior: float | Floats
+
+
+def combined(
+    y: Floats, candidates: Sequence[Candidate], progress: Progress, memory: float = MEMORY
+) -> Floats:
+    """Each step and unit has its own weights, over the candidates that have a forecast for it.
+
+    Each period keeps the share `memory` of the errors before it.
+    """
+    priors = np.stack([np.broadcast_to(prior, y.shape) for _, prior in candidates], axis=1)
+    size = magnitude(y)
+    combination = np.empty_like(candidates[0].forecasts)
+    for step in range(len(combination)):
+        progress(step, len(combination))
+        forecasts = np.stack([candidate.forecasts[step] for candidate in candidates], axis=1)
+        made = np.isfinite(forecasts)
+        forecasts[~made] = np.nan
+        # The cap keeps one wild forecast from ruling a candidate out for good.
+        errors = np.minimum(np.abs(lagged(forecasts, step + 1) - y[:, None]) / size[:, None], 2.0)
+        weights = made * priors * np.exp(-_penalty(errors, memory))
+        combination[step] = (weights * filled(forecasts)).sum(axis=1) / weights.sum(axis=1)
+    return combination
+
+
+def _penalty(errors: Floats, memory: float) -> Floats:
+    """From (periods, candidates, units) errors. One with no forecast did as the rest."""
+    count = np.count_nonzero(~np.isnan(errors), axis=1, keepdims=True)
+    typical = share(filled(errors).sum(axis=1, keepdims=True), count.astype(float))
+    losses = discounted_sum(filled(errors, typical), memory)
+    origins = discounted_sum((count > 0).astype(float), memory)
+    # The floors bound the ratios where a candidate is exact, or errs by rounding alone.
+    regret = np.log(0.02 + share(losses + 1e-9, losses.mean(axis=1, keepdims=True) + 1e-9))
+    in_panel = share((origins * regret).sum(axis=2), origins.sum(axis=2))[:, :, None]
+    longest = origins.max(axis=2, keepdims=True)
+    behind = (in_panel - in_panel.min(axis=1, keepdims=True)) * longest / (longest + PANEL_ORIGINS)
+    return np.asarray(
+        PANEL_POWER * behind * (1 + behind / DECISIVE)
+        + UNIT_POWER * origins / (origins + UNIT_ORIGINS) * (regret - in_panel)
+    )
