@@ -1,4 +1,9 @@
-"""Panel forecasts with their full backtest, through HTTP, beside the same steps in statsmodels."""
+"""Forecasts with their full backtest, through HTTP, beside statsmodels and statsforecast.
+
+statsforecast needs MODELSIEVE_STATSFORECAST_PYTHON: see `statsforecast_peer.py`.
+"""
+
+import os
 
 import numpy as np
 import pandas as pd
@@ -6,6 +11,8 @@ import polars as pl
 
 from benchmarks.harness import Stack, duration, seconds, show
 from benchmarks.panels import CHINA, DEVELOPMENT
+from benchmarks.seasonal_panels import as_table, competition
+from benchmarks.statsforecast_peer import peer_forecasts
 from tests.support.published_forecast import published_forecast
 
 
@@ -21,11 +28,27 @@ def generated(units, periods, predictors):
 
 
 def in_statsmodels(table, spec):
-    """The four methods that have a published form, from every origin. Ours adds `auto`."""
+    """The four methods that have a published form, from every origin. Ours adds four more."""
     frame = pd.DataFrame(table.to_dict(as_series=False))
     columns = [spec[field] for field in ("unit", "period", "response", "predictors")]
     origins = sorted(set(frame[spec["period"]]))[2:]
     return lambda: [published_forecast(frame, *columns, origin) for origin in origins]
+
+
+def beside_auto_ets(service):
+    """AutoETS forecasts once, on one core, with no backtest; its start-up is not counted."""
+    y = competition("M3", "monthly", 0)[:-18]
+    job = {"kind": "forecast", "unit": "unit", "period": "period", "response": "y", "horizon": 18}
+    job["dataset"] = service.upload(as_table(y, 12))
+    ours = seconds(lambda: service.run(job), repeats=3)
+    peer = float(peer_forecasts(y, 12, 18, "AutoETS")["seconds"])
+    row = [
+        "300 monthly series of M3, 18 ahead",
+        duration(ours),
+        duration(peer),
+        f"{peer / ours:.1f}x",
+    ]
+    show("Seasonal forecasts", ["series", "ours", "AutoETS", "faster"], [row])
 
 
 def main():
@@ -47,7 +70,11 @@ def main():
             ours = seconds(lambda job=job: service.run(job))
             peer = seconds(in_statsmodels(table, spec), repeats=3)
             rows.append([name, duration(ours), duration(peer), f"{peer / ours:.1f}x"])
-    show("Forecasts", ["units × periods × predictors", "ours", "statsmodels", "faster"], rows)
+        show("Forecasts", ["units × periods × predictors", "ours", "statsmodels", "faster"], rows)
+        if "MODELSIEVE_STATSFORECAST_PYTHON" in os.environ:
+            beside_auto_ets(service)
+        else:
+            print("AutoETS is skipped: MODELSIEVE_STATSFORECAST_PYTHON is not set.")
 
 
 if __name__ == "__main__":

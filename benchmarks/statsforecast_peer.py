@@ -1,7 +1,7 @@
 """statsforecast's forecasts of a panel. It needs an older pandas, so it has a Python of its own.
 
 python -m venv /some/where && /some/where/bin/pip install statsforecast==2.1.1
-export STATSFORECAST_PYTHON=/some/where/bin/python
+export MODELSIEVE_STATSFORECAST_PYTHON=/some/where/bin/python
 """
 
 import hashlib
@@ -24,7 +24,9 @@ def peer_forecasts(y, cycle, horizon, model, folder=None):
         if not answer.exists():
             np.save(series := Path(scratch, "y.npy"), y)
             arguments = map(str, (series, cycle, horizon, model, answer))
-            subprocess.run([os.environ["STATSFORECAST_PYTHON"], __file__, *arguments], check=True)
+            subprocess.run(
+                [os.environ["MODELSIEVE_STATSFORECAST_PYTHON"], __file__, *arguments], check=True
+            )
         return dict(np.load(answer))
 
 
