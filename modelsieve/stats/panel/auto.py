@@ -73,7 +73,7 @@ def modelled_forecasts(
         candidate(seasonal_naive(y, horizon, cycle), priors.seasonal_naive),
     ]
     if (long_cycle := LONG_CYCLES.get(cycle, len(y))) < len(y):
-        repeated = against_earlier_cycles(z, horizon, long_cycle, 1, next(stage))
+        repeated = against_earlier_cycles(z, horizon, long_cycle, next(stage))
         candidates += levels_and_logs(repeated, priors.long_cycle, priors.long_cycle)
         # What comes once in the long cycle must still be remembered when it is next due.
         auto = combined(y, candidates, next(stage), memory=1 - 1 / long_cycle)

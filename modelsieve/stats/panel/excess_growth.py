@@ -150,7 +150,7 @@ def excess_forecasts(
     return np.clip(forecasts, low[:, :, None], high[:, :, None])
 
 
-@kernel("(f8[:, ::1], f8[::1], f8[::1], f8[::1])", exact=True)
+@kernel("(f8[:, :], f8[:], f8[:], f8[:])", exact=True)
 def _weighted(x: Floats, y: Floats, scale: Floats, slopes: Floats) -> tuple[Floats, Floats]:
     """The rows with a y, each over its scale and times the root of a weight of 1 / |its miss|."""
     known = [unit for unit in range(len(y)) if not math.isnan(y[unit])]

@@ -16,7 +16,7 @@ import numpy as np
 from numba import f8, i8
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, record
-from modelsieve.stats.panel.history import discounted_mean, filled, lagged, same_season
+from modelsieve.stats.panel.history import discounted_mean, filled, lagged, latest, same_season
 from modelsieve.stats.panel.smoothing_models import (
     LEVEL,
     SEASONS,
@@ -74,17 +74,18 @@ def smoothed(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
     if cycle <= LONGEST_CYCLE:
         return averaged(z, horizon, model_grid(cycle), progress)
     return filled(
-        against_earlier_cycles(z, horizon, cycle, 1, progress), smoothed(z, horizon, 1, progress)
+        against_earlier_cycles(z, horizon, cycle, progress), smoothed(z, horizon, 1, progress)
     )
 
 
-def against_earlier_cycles(
-    z: Floats, horizon: int, long_cycle: int, cycle: int, progress: Progress
-) -> Floats:
-    """The same season of earlier long cycles, plus a forecast of how far z lies from that."""
-    usual = discounted_mean(z, 0.6, np.nan, lag=long_cycle)
-    departure = smoothed(z - lagged(usual, long_cycle), horizon, cycle, progress)
-    return np.asarray(same_season(usual, horizon, long_cycle) + departure)
+def against_earlier_cycles(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
+    """The course that z took in earlier cycles, plus a forecast of its departure from that."""
+    # Changes are averaged, not values, so that growth leaves no step where a cycle begins.
+    usual = discounted_mean(latest(z) - lagged(latest(z)), 0.6, np.nan, lag=cycle)
+    expected = lagged(usual, cycle)
+    course = np.where(np.isnan(expected), np.nan, np.nancumsum(expected, axis=0))
+    ahead = course + np.cumsum(same_season(usual, horizon, cycle), axis=0)
+    return np.asarray(ahead + smoothed(z - course, horizon, 1, progress))
 
 
 def averaged(z: Floats, horizon: int, models: Models, progress: Progress) -> Floats:
