@@ -11,7 +11,6 @@ x-modelsieve: &modelsieve
       required: false
   volumes:
     - data:/data
-    - cache:/cache
   depends_on:
     redis:
       condition: service_healthy
@@ -44,7 +43,7 @@ services:
 
   redis:
     image: redis:7.4
-    command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
+    command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
     volumes:
       - redis:/data
     healthcheck:
@@ -60,5 +59,4 @@ networks:
 
 volumes:
   data:
-  cache:
   redis:

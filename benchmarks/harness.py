@@ -34,14 +34,15 @@ def seconds(work, repeats=7, budget=5):
 @contextmanager
 def peak_memory(service):
     """Afterwards `.bytes` is the most that any of the service's processes grew meanwhile."""
-    processes = [psutil.Process(service.api.pid), *service.worker_processes()]
-    start = [process.memory_info().rss for process in processes]
+    start = {process: process.memory_info().rss for process in service.processes()}
+    at_birth = start[service.fork_server()]
     peak, over = SimpleNamespace(bytes=0), threading.Event()
 
     def sample():
-        for process, before in zip(processes, start, strict=True):
+        for process in {*start, *service.request_processes()}:
             with suppress(psutil.Error):
-                peak.bytes = max(peak.bytes, process.memory_info().rss - before)
+                grown = process.memory_info().rss - start.get(process, at_birth)
+                peak.bytes = max(peak.bytes, grown)
 
     def watch():
         while not over.wait(0.01):

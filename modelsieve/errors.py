@@ -1,6 +1,6 @@
 """Every error that a caller can act on. The message names the cause and what to do."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 class ModelsieveError(Exception):
@@ -9,6 +9,10 @@ class ModelsieveError(Exception):
     status: ClassVar[int] = 500
     code: ClassVar[str] = "internal-error"
     title: ClassVar[str] = "Internal error"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Crosses to another process with its message, whatever its constructor takes."""
+        return type(self).__new__, (type(self), *self.args)
 
 
 class InputError(ModelsieveError):
@@ -35,6 +39,10 @@ class NotFoundError(ModelsieveError):
     status, code, title = 404, "not-found", "Not found"
 
 
+class StalledError(ModelsieveError):
+    status, code, title = 408, "stalled", "The request's body stopped arriving"
+
+
 class ConflictError(ModelsieveError):
     status, code, title = 409, "conflict", "The request conflicts with what is stored"
 
@@ -57,9 +65,19 @@ class WorkerLostError(ModelsieveError):
     code, title = "worker-lost", "The job's worker kept dying"
 
 
-class UnavailableError(ModelsieveError):
+class StorageError(ModelsieveError):
+    """Records or blobs cannot be used as things stand."""
+
+
+class UnavailableError(StorageError):
     status, code, title = 503, "unavailable", "Storage cannot be reached"
 
 
-class StorageFullError(ModelsieveError):
+class StorageFullError(StorageError):
     status, code, title = 507, "storage-full", "Storage is full"
+
+
+class StorageRefusedError(StorageError):
+    """No outage, so waiting will not mend it: the operator must."""
+
+    code, title = "storage-refused", "Storage is set up wrongly"

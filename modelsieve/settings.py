@@ -1,9 +1,11 @@
 """Settings, each read from the environment variable `MODELSIEVE_<NAME>`."""
 
-import os
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import parse_qs, urlsplit
 
+from loky import cpu_count  # type: ignore[import-untyped]
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
@@ -19,6 +21,29 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import GIB, Limits
 
+# Those of redis-py's options that Celery's connections can be given too.
+REDIS_TRANSPORT_OPTIONS = (
+    "socket_timeout",
+    "socket_connect_timeout",
+    "socket_keepalive",
+    "retry_on_timeout",
+    "health_check_interval",
+    "max_connections",
+    "client_name",
+)
+_REDIS_OPTIONS = ("db", "username", "password", "protocol", *REDIS_TRANSPORT_OPTIONS)
+_REDIS_TLS_OPTIONS = (
+    "ssl_ca_certs",
+    "ssl_ca_path",
+    "ssl_certfile",
+    "ssl_keyfile",
+    "ssl_password",
+    "ssl_cert_reqs",
+    "ssl_check_hostname",
+    "ssl_min_version",
+    "ssl_ciphers",
+)
+
 
 def _split(value: object) -> object:
     if isinstance(value, str):
@@ -26,9 +51,42 @@ def _split(value: object) -> object:
     return value
 
 
+def _keys(value: object) -> object:
+    """`key,key`, or in JSON `{"owner": ["key", "older key"]}`."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            value = json.loads(value, object_pairs_hook=_distinct_owners)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it starts as JSON, but is not: {error}") from None
+    if not isinstance(value, dict):
+        return _split(value)
+    owners = {name: [keys] if isinstance(keys, str) else keys for name, keys in value.items()}
+    if not all(name and isinstance(keys, list) for name, keys in owners.items()):
+        raise ValueError('each owner needs a name and a list of keys, as in {"ann": ["key"]}')
+    every = [key for keys in owners.values() for key in keys]
+    if not (every and all(isinstance(key, str) and key and key == key.strip() for key in every)):
+        raise ValueError("it needs a key, and each must be text with no space around it")
+    if len(set(every)) < len(every):
+        raise ValueError("a key is listed twice")
+    return owners
+
+
+def _distinct_owners(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("an owner is listed twice")
+    return dict(pairs)
+
+
 def _redis_address(url: str | None) -> str | None:
     if url and not url.startswith(("redis://", "rediss://")):
         raise ValueError("it must start with redis:// or rediss://")
+    if url:
+        from redis.connection import parse_url
+
+        parse_url(url)  # type: ignore[no-untyped-call]
+        known = _REDIS_OPTIONS + (_REDIS_TLS_OPTIONS if url.startswith("rediss") else ())
+        if unknown := [name for name in parse_qs(urlsplit(url).query) if name not in known]:
+            raise ValueError(f"it takes no option {unknown[0]!r}, only {', '.join(known)}")
     return url
 
 
@@ -39,6 +97,7 @@ def _folder_or_s3(url: str | None) -> str | None:
 
 
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR"]
+ApiKeys = list[str] | dict[str, list[str]]
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -50,17 +109,21 @@ class Settings(BaseSettings, Limits):
     data_dir: Path = Field(default_factory=lambda: user_data_path("modelsieve"))
     redis_url: Annotated[str | None, AfterValidator(_redis_address)] = Field(None, repr=False)
     blob_url: Annotated[str | None, AfterValidator(_folder_or_s3)] = None
+    allow_volatile_redis: bool = False
 
-    api_keys: CommaSeparated = Field([], repr=False, exclude=True)
+    api_keys: Annotated[ApiKeys, NoDecode, BeforeValidator(_keys)] = Field(
+        [], repr=False, exclude=True
+    )
     allow_no_keys: bool = False
     allowed_hosts: CommaSeparated = []
     published_host: str | None = None
 
-    workers: PositiveInt = min(os.cpu_count() or 1, 8)
+    workers: PositiveInt = Field(default_factory=lambda: min(cpu_count(), 8))
     inline_seconds: NonNegativeFloat = 0.5
     inline_threads: PositiveInt = 4
     part_seconds: PositiveFloat = 0.5
     lease_seconds: PositiveFloat = 10
+    stall_seconds: PositiveFloat = 30
     table_cache_bytes: PositiveInt = GIB
     retention_days: PositiveFloat | None = None
     log_level: Annotated[LogLevel, BeforeValidator(str.upper)] = "INFO"

@@ -63,8 +63,41 @@ def worker(
         raise _refusal("Set MODELSIEVE_REDIS_URL. Without Redis, `serve` runs its own workers.")
     from modelsieve.workers.celery_worker import run_worker
 
-    if not run_worker(settings, settings.redis_url, concurrency or settings.workers):
-        raise typer.Exit(1)
+    try:
+        asked_to_stop = run_worker(settings, settings.redis_url, concurrency or settings.workers)
+    except ModelsieveError as error:
+        raise _refusal(str(error)) from error
+    raise typer.Exit(0 if asked_to_stop else 1)
+
+
+@app.command()
+def owners() -> None:
+    """List who has data in the store, and whose no key of MODELSIEVE_API_KEYS can reach."""
+    settings = _settings()
+    from modelsieve.cli.owners import list_owners
+
+    try:
+        typer.echo(list_owners(settings))
+    except ModelsieveError as error:
+        raise _refusal(str(error)) from error
+
+
+@app.command()
+def adopt(
+    owner: Annotated[str, Argument(help="A name in MODELSIEVE_API_KEYS.")],
+    formers: Annotated[
+        list[str] | None,
+        Option("--from", help="An owner as `modelsieve owners` lists it. Repeatable."),
+    ] = None,
+) -> None:
+    """Give an owner the data of a service that ran without keys, or of a key that is gone."""
+    settings = _settings()
+    from modelsieve.cli.owners import give_stranded
+
+    try:
+        typer.echo(give_stranded(settings, owner, formers or []))
+    except ModelsieveError as error:
+        raise _refusal(str(error)) from error
 
 
 @app.command()
@@ -113,7 +146,7 @@ def demo(
 @app.command("compile")
 def compile_kernels() -> None:
     """Compile the numeric kernels now, so that the first start is as quick as any other."""
-    from modelsieve.service.warmup import warm_up
+    from modelsieve.service.processes.fork_server import warm_up
 
     warm_up()
 

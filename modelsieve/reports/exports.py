@@ -1,11 +1,14 @@
-"""Tables as files."""
+"""Tables as files, each written piece by piece to a spool."""
 
-import io
+from collections.abc import Sequence
+from typing import IO
 
 import polars as pl
 
 from modelsieve.reports.base import Report
+from modelsieve.reports.pieces import pieces, text_bytes
 from modelsieve.reports.workbook import write_workbook
+from modelsieve.spool import Spool
 from modelsieve.tables.columns import unnamed
 
 # What a spreadsheet would run. A signed number, such as the level "-1", is only a number.
@@ -13,16 +16,19 @@ _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _SIGNED_NUMBER = r"^[+\-][0-9.]*$"
 
 
-def to_csv(frame: pl.DataFrame) -> bytes:
+def to_csv(frame: pl.DataFrame) -> IO[bytes]:
     """UTF-8. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    header = pl.DataFrame([[name] for name in _inert(pl.Series(frame.columns, dtype=pl.String))])
-    body = pl.DataFrame([_inert(c) if c.dtype == pl.String else c for c in frame.get_columns()])
-    file = io.BytesIO()
-    header.write_csv(file, include_header=False)
-    body.write_csv(file, include_header=False)
-    content = file.getvalue()
+    names = pl.Series(frame.columns, dtype=pl.String)
+    texts = [names, *(unnamed(column) for column in frame if column.dtype == pl.String)]
+    is_ascii = all((text.str.len_bytes() == text.str.len_chars()).all() for text in texts)
     # Excel takes a file with no byte order mark for the local code page.
-    return content if content.isascii() else b"\xef\xbb\xbf" + content
+    file = Spool(b"" if is_ascii else b"\xef\xbb\xbf")
+    header = pl.DataFrame([[name] for name in _inert(names)])
+    file.write(header.write_csv(include_header=False).encode())
+    for piece in pieces(frame):
+        safe = pl.DataFrame([_inert(c) if c.dtype == pl.String else c for c in piece])
+        file.write(safe.write_csv(include_header=False).encode())
+    return file
 
 
 def _inert(column: pl.Series) -> pl.Series:
@@ -31,11 +37,22 @@ def _inert(column: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(runs.fill_null(False), text).alias(column.name)
 
 
-def to_json(frame: pl.DataFrame) -> bytes:
-    return b'{"rows":%b}' % frame.write_json().encode()
+def to_json(frame: pl.DataFrame) -> IO[bytes]:
+    file = Spool(b'{"rows":[')
+    for index, piece in enumerate(pieces(frame)):
+        file.write(b"," if index else b"")
+        file.write(memoryview(piece.write_json().encode())[1:-1])
+    file.write(b"]}")
+    return file
 
 
-def to_xlsx(report: Report) -> bytes:
-    file = io.BytesIO()
-    write_workbook(file, report)
-    return file.getvalue()
+def least_json_bytes(frame: pl.DataFrame) -> int:
+    return frame.height * sum(len(name) + 5 for name in frame.columns) + int(
+        text_bytes(frame).sum()
+    )
+
+
+def to_xlsx(report: Report, warnings: Sequence[str] = (), notes: Sequence[str] = ()) -> IO[bytes]:
+    file = Spool()
+    write_workbook(file, report, warnings, notes)
+    return file

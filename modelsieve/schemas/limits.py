@@ -16,4 +16,5 @@ class Limits(BaseModel):
     max_replicates: PositiveInt = 1_000_000
     max_job_seconds: PositiveFloat = 6 * 3600
     max_job_bytes: PositiveInt = 8 * GIB
+    max_request_bytes: PositiveInt = 12 * GIB
     max_queued_jobs: PositiveInt = 10_000

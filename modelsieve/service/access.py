@@ -1,8 +1,5 @@
 """Who may call: API keys, or with none set, only programs on this machine."""
 
-import hashlib
-import hmac
-from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -13,22 +10,22 @@ from starlette.datastructures import Headers
 
 from modelsieve.errors import ForbiddenError, InputError, UnauthorizedError
 from modelsieve.settings import Settings
-
-LOCAL_OWNER = "local"
+from modelsieve.storage.owners import KEYLESS, key_hash
 
 
 class _Owner(HTTPBearer):
-    """The caller's name in storage, which is a hash of the key and never the key."""
+    """The caller's name in storage, which is never the key itself."""
 
     async def __call__(self, request: Request) -> str:  # type: ignore[override]
-        keys = request.app.state.backend.settings.api_keys
-        if not keys:
-            return LOCAL_OWNER
+        owners: dict[str, str] = request.app.state.backend.owners
+        if not owners:
+            return KEYLESS
         credentials = await super().__call__(request)
-        offered = _digest(credentials.credentials.encode("latin-1") if credentials else b"")
-        if not sum(hmac.compare_digest(offered, _known_digest(key)) for key in keys):
+        # Hashes are compared, so the time that it takes tells nothing of a key.
+        offered = key_hash(credentials.credentials.encode("latin-1") if credentials else b"")
+        if offered not in owners:
             raise UnauthorizedError("Send a valid API key as `Authorization: Bearer KEY`.")
-        return offered[:32]
+        return owners[offered]
 
 
 Owner = Annotated[
@@ -68,15 +65,6 @@ def check_origin(headers: Headers, settings: Settings) -> None:
     origin = headers.get("origin")
     if origin is not None and origin.partition("://")[2] != host:
         raise ForbiddenError(f"Origin: pages from {origin!r} may not call a service without keys.")
-
-
-def _digest(key: bytes) -> str:
-    return hashlib.sha256(key).hexdigest()
-
-
-@cache
-def _known_digest(key: str) -> str:
-    return _digest(key.encode())
 
 
 def _hostname(host: str) -> str:

@@ -1,13 +1,13 @@
 """The application: routes, errors, the web page and the API reference."""
 
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI
-from fastapi.responses import FileResponse
+from fastapi import FastAPI, Request
+from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
+from starlette.routing import Route
 
 from modelsieve.service import openapi, problems
 from modelsieve.service.backend import Backend
@@ -34,7 +34,14 @@ def create_app(backend: Backend) -> FastAPI:
     for routes in (datasets, jobs, results, operations):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=_WEB))
-    app.openapi = cache(lambda: openapi.document(app))  # type: ignore[method-assign]
+
+    async def reference(request: Request) -> JSONResponse:
+        kinds = await backend.catalogue(request)
+        app.openapi_schema = app.openapi_schema or openapi.document(app, kinds)
+        return JSONResponse(app.openapi_schema)
+
+    # Before FastAPI's own route, which could not wait for a request process.
+    app.router.routes.insert(0, Route("/openapi.json", reference, include_in_schema=False))
 
     @app.get("/", include_in_schema=False)
     def web_page() -> FileResponse:

@@ -3,52 +3,76 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from typing import Annotated, TypeVar
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Annotated, get_args
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from fastapi import Depends, Request
 
+from modelsieve.errors import StorageError, StorageFullError, UnavailableError
 from modelsieve.service.bodies import Uploads
+from modelsieve.service.connections import while_connected
+from modelsieve.service.handlers import datasets
+from modelsieve.service.handlers.catalogue import Catalogue, describe_kinds
+from modelsieve.service.handlers.context import Context, Handler, P, V
+from modelsieve.service.processes.lanes import Lane, LaneName
+from modelsieve.service.processes.pool import RequestProcesses
 from modelsieve.service.waiters import Waiters
-from modelsieve.service.warmup import warm_up
 from modelsieve.settings import Settings
-from modelsieve.storage.store import Store
+from modelsieve.storage.owners import owners_by_hash
 from modelsieve.workers.dispatch import Workforce
-from modelsieve.workers.intake import Intake
 from modelsieve.workers.local_pool import LocalPool
 from modelsieve.workers.queue import Queue
 from modelsieve.workers.sweeper import Sweeper
 
 log = logging.getLogger(__name__)
 
-V = TypeVar("V")
-
 
 class Backend:
-    """`on_demand` suits a server that lives for one job: it loads only what that job needs."""
+    """`on_demand` suits a server with one caller, in that caller's own process.
+
+    It loads only what is asked for, and its handlers run on threads.
+    """
 
     def __init__(self, settings: Settings, on_demand: bool = False) -> None:
-        self.settings, self._on_demand = settings, on_demand
-        self.store = Store(settings)
-        self.workforce = _workforce(self.store, settings, on_demand)
+        self.settings, self._on_demand, self._context = settings, on_demand, Context(settings)
+        self.store, self.owners = self._context.store, owners_by_hash(settings.api_keys)
+        self.workforce = self._workforce()
         self.queue = Queue(self.store, self.workforce, settings)
-        self.intake = Intake(self.store, self.queue, settings)
         self.waiters, self.uploads = Waiters(), Uploads(settings)
         self.warm = asyncio.Event()
-        # Separate pools, so that neither kind of work holds up the other, or a status read.
-        self._job_threads = CapacityLimiter(settings.inline_threads)
-        self._file_threads = CapacityLimiter(settings.inline_threads)
+        self._lanes = {name: Lane(settings.inline_threads) for name in get_args(LaneName)}
+        self._processes: RequestProcesses | None = None
+        self._catalogue: Catalogue | None = None
+        # An outage passes, and /readyz tells of it meanwhile. A refusal stops the start.
+        with suppress(UnavailableError, StorageFullError):
+            self.store.records.probe()
+            self.store.owners.follow_keys(settings.api_keys)
+            self.workforce.probe()
 
-    async def analyse(self, work: Callable[[], V]) -> V:
-        await self.warm.wait()
-        return await to_thread.run_sync(work, limiter=self._job_threads)
+    async def run(
+        self,
+        request: Request,
+        lane: LaneName,
+        handler: Handler[P, V],
+        *arguments: P.args,
+        **_: P.kwargs,
+    ) -> V:
+        """Have a request process call the handler, for as long as the client waits."""
 
-    async def convert(self, work: Callable[[], V]) -> V:
-        """For reading uploads, and for writing tables, charts and reports."""
-        await self.warm.wait()
-        return await to_thread.run_sync(work, limiter=self._file_threads)
+        async def work() -> V:
+            await self.warm.wait()
+            if self._processes is None:
+                return await to_thread.run_sync(partial(self._context.run, handler, *arguments))
+            return await self._lanes[lane].run(partial(self._processes.run, handler, *arguments))
+
+        return await while_connected(request, work())
+
+    async def catalogue(self, request: Request) -> Catalogue:
+        self._catalogue = self._catalogue or await self.run(request, "results", describe_kinds)
+        return self._catalogue
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -58,6 +82,7 @@ class Backend:
             if not loop.is_closed():
                 loop.call_soon_threadsafe(self.waiters.wake, job_id)
 
+        self._processes = None if self._on_demand else RequestProcesses(self.settings)
         sweeper = Sweeper(self.store, self.queue, self.settings, self.workforce)
         self.workforce.start(on_ended)
         sweeper.start()
@@ -68,25 +93,27 @@ class Backend:
             warming.cancel()
             sweeper.stop()
             self.workforce.stop()
+            if self._processes:
+                self._processes.stop()
 
     async def _warm_up(self) -> None:
-        if not self._on_demand:
+        if self._processes:
             log.info("Loading the kernels. The first start compiles them, which takes a while.")
             try:
-                await to_thread.run_sync(warm_up, abandon_on_cancel=True)
+                with suppress(StorageError):
+                    await self._processes.run(datasets.warm_up)
             except Exception:
                 log.exception("The kernels cannot be loaded")
                 os._exit(1)
             log.info("Ready")
         self.warm.set()
 
+    def _workforce(self) -> Workforce:
+        if self.settings.redis_url:
+            from modelsieve.workers.celery_dispatch import CeleryDispatch
 
-def _workforce(store: Store, settings: Settings, on_demand: bool) -> Workforce:
-    if settings.redis_url:
-        from modelsieve.workers.celery_dispatch import CeleryDispatch
-
-        return CeleryDispatch(settings.redis_url)
-    return LocalPool(store, settings, on_demand)
+            return CeleryDispatch(self.settings.redis_url)
+        return LocalPool(self.store, self.settings, self._on_demand)
 
 
 async def _backend(request: Request) -> Backend:

@@ -1,113 +1,113 @@
-"""Request bodies, counted while they stream so that one past the limit is never held."""
+"""Request bodies, counted while they stream to a spool, so that none is held in memory."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from io import BytesIO
-from typing import Any
+from typing import IO
 
+from anyio import to_thread
 from fastapi import Request
-from pydantic_core import from_json
 from starlette.datastructures import UploadFile
 from starlette.types import Message
 
-from modelsieve.errors import (
-    InputError,
-    LimitError,
-    StorageFullError,
-    TooLargeError,
-    UnavailableError,
-)
-from modelsieve.schemas.limits import Limits
+from modelsieve.errors import InputError, StalledError, TooLargeError, UnavailableError
+from modelsieve.settings import Settings
+from modelsieve.spool import MEMORY_BYTES, Spool, no_room
+
+# A body that trickles in slower than this is stalled too.
+_LEAST_BYTES_A_SECOND = 1000
+# A form's other fields are ignored, but each is held in memory.
+_MOST_FIELDS = 20
 
 
 class Uploads:
-    """Uploads are held in memory while they are read: together, two of the largest at most."""
+    """The uploads under way: together, two of the largest at most."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limit, self._held = limits.max_upload_bytes, 0
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._held = settings, 0
 
     @asynccontextmanager
-    async def receive(self, request: Request) -> AsyncIterator[tuple[bytes, str]]:
-        """The file's bytes, and its name where a multipart body gives one."""
+    async def receive(self, request: Request) -> AsyncIterator[tuple[IO[bytes], str]]:
+        """The file, and its name where a multipart body gives one."""
         own = 0
 
         def hold(size: int) -> None:
             nonlocal own
             own, self._held = own + size, self._held + size
-            if self._held > 2 * self._limit:
+            if self._held > 2 * self._settings.max_upload_bytes:
                 raise UnavailableError("Too many large uploads are under way. Retry shortly.")
 
         try:
-            yield await _read_file(_limited(request, self._limit, "MAX_UPLOAD_BYTES", hold))
+            request = _limited(request, self._settings, "max_upload_bytes", hold)
+            if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+                async with _form_file(request) as file:
+                    yield file.file, file.filename or ""
+            else:
+                async with _spooled(request) as body:
+                    yield body, ""
         finally:
             self._held -= own
 
 
-async def _read_file(request: Request) -> tuple[bytes, str]:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return await _read(request), ""
+@asynccontextmanager
+async def json_bytes(request: Request, settings: Settings) -> AsyncIterator[IO[bytes]]:
+    async with _spooled(_limited(request, settings, "max_spec_bytes")) as body:
+        yield body
+
+
+@asynccontextmanager
+async def _form_file(request: Request) -> AsyncIterator[UploadFile]:
     try:
-        async with request.form(max_files=1) as form:
-            file = form.get("file")
-            if not isinstance(file, UploadFile):
-                raise InputError("file: a multipart body needs a file in the field `file`.")
-            return await file.read(), file.filename or ""
+        form = await request.form(max_files=1, max_fields=_MOST_FIELDS)
     except OSError as error:
-        raise StorageFullError(
-            f"The multipart body cannot be spooled ({error.strerror}). Send the file as the body."
-        ) from error
-
-
-async def read_object(request: Request, limits: Limits) -> dict[str, Any]:
-    body = await _read(_limited(request, limits.max_spec_bytes, "MAX_SPEC_BYTES"))
+        raise no_room(error) from error
     try:
-        value = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
-    except ValueError as error:
-        raise InputError(
-            f"The body is not valid JSON, which has no NaN or Infinity either: {error}."
-        ) from error
-    if not isinstance(value, dict):
-        raise InputError("The body must be a JSON object.")
-    _refuse_deep(value, limits.max_json_depth)
-    return value
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise InputError("file: a multipart body needs a file in the field `file`.")
+        yield file
+    finally:
+        await form.close()
 
 
-def _refuse_deep(value: object, limit: int) -> None:
-    level: list[Any] = [value]
-    for _ in range(limit):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return
-    raise LimitError(f"The JSON is nested over {limit} deep (MODELSIEVE_MAX_JSON_DEPTH).")
-
-
-async def _read(request: Request) -> bytes:
-    # One growing buffer, handed over without a copy, where joining chunks would hold two.
-    buffer = BytesIO()
-    async for chunk in request.stream():
-        buffer.write(chunk)
-    return buffer.getvalue()
+@asynccontextmanager
+async def _spooled(request: Request) -> AsyncIterator[IO[bytes]]:
+    with Spool() as spool:
+        pending = bytearray()
+        async for chunk in request.stream():
+            pending += chunk
+            if len(pending) >= MEMORY_BYTES:
+                await to_thread.run_sync(spool.write, pending)
+                pending.clear()
+        spool.write(pending)
+        yield spool
 
 
 def _limited(
-    request: Request, limit: int, setting: str, hold: Callable[[int], None] = lambda size: None
+    request: Request,
+    settings: Settings,
+    setting: str,
+    hold: Callable[[int], None] = lambda size: None,
 ) -> Request:
-    received = 0
+    limit, received, patience = getattr(settings, setting), 0, settings.stall_seconds
 
     def refuse_past_limit(size: int) -> None:
         if size > limit:
-            raise TooLargeError(f"The body is over {limit:,} bytes (MODELSIEVE_{setting}).")
+            raise TooLargeError(f"The body is over {limit:,} bytes (MODELSIEVE_{setting.upper()}).")
 
     async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
+        nonlocal received, patience
+        asked_at = time.monotonic()
+        try:
+            message = await asyncio.wait_for(request.receive(), max(patience, 0.001))
+        except TimeoutError:
+            raise StalledError(
+                f"The body stalled for {settings.stall_seconds:g} s after {received:,} bytes "
+                "(MODELSIEVE_STALL_SECONDS). Send it again."
+            ) from None
         size = len(message.get("body", b""))
-        received += size
+        earned = size / _LEAST_BYTES_A_SECOND - (time.monotonic() - asked_at)
+        received, patience = received + size, min(patience + earned, settings.stall_seconds)
         refuse_past_limit(received)
         hold(size)
         return message

@@ -13,7 +13,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.utils import floatToGoString
 
-from modelsieve.errors import UnavailableError
+from modelsieve.errors import StorageError
 from modelsieve.service.backend import Backend
 from modelsieve.storage.jobs import SECONDS_BUCKETS
 
@@ -39,7 +39,7 @@ class Metrics:
 
     def collect(self) -> list[Metric]:
         stored: list[Metric] = []
-        with suppress(UnavailableError):
+        with suppress(StorageError):
             stored = list(self._stored())
         up = GaugeMetricFamily("modelsieve_records_up", "1 if records can be read.", bool(stored))
         return [up, *stored]

@@ -1,5 +1,6 @@
 """Around every request: its id, the origin check, safe headers, a log line and the metrics."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -45,7 +46,12 @@ class Envelope:
                     (b"x-request-id", request_id.encode()),
                     (b"x-content-type-options", b"nosniff"),
                 ]
-            await send(message)
+            try:
+                async with asyncio.timeout(self._settings.stall_seconds):
+                    await send(message)
+            except TimeoutError:
+                # The client has stopped reading, and must not keep its answer's file for ever.
+                raise ClientDisconnect from None
 
         try:
             check_origin(headers, self._settings)

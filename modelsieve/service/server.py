@@ -1,7 +1,6 @@
 """Serving the application over HTTP."""
 
 import socket
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,8 +20,6 @@ class Server(uvicorn.Server):
         self.listener = socket.create_server((host, port), family=family)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.listener.getsockname()[1]}"
         self._backend = Backend(settings, on_demand)
-        # A status read that needs the GIL then waits 1 ms for a thread that draws a chart, not 5.
-        sys.setswitchinterval(0.001)
         super().__init__(
             uvicorn.Config(
                 create_app(self._backend),

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 # An ending is announced. This slow second look only covers an announcement that was lost.
 _SECOND_LOOK_SECONDS = 3
@@ -15,7 +16,9 @@ class Waiters:
         self._closing = False
 
     @contextmanager
-    def watching(self, job_id: str, seconds: float) -> Iterator[Callable[[], Awaitable[bool]]]:
+    def watching(
+        self, job_id: str, seconds: float
+    ) -> Iterator[Callable[[], Coroutine[Any, Any, bool]]]:
         """Gives `wait`, which returns when the job is worth another look: False once time is up.
 
         Enter before the first look, so that an ending in between is not missed.

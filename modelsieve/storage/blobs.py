@@ -4,9 +4,9 @@ import errno
 import os
 import secrets
 import shutil
+import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -15,20 +15,17 @@ from modelsieve.errors import MissingBlobError, StorageFullError, UnavailableErr
 
 _ABANDONED_SECONDS = 3600
 _RESERVED_BYTES = 2**24
-# Waiting for the disk would double a quick job's time. A blob this small is flushed straight
-# after, which is sooner than SQLite or Redis flush the record that points to it.
-_SMALL_BYTES = 2**20
 
 
 class Blobs(Protocol):
     """Reading a blob that is not there raises `MissingBlobError`."""
 
-    def writer(self, key: str) -> AbstractContextManager[BinaryIO]: ...
+    def writer(self, key: str) -> AbstractContextManager[BinaryIO]:
+        """Once the block has ended, the blob survives a power cut."""
 
     def reader(self, key: str) -> BinaryIO: ...
 
-    def head(self, key: str, length: int) -> bytes:
-        """The blob's first `length` bytes."""
+    def read(self, key: str, start: int, length: int) -> bytes: ...
 
     def delete(self, key: str) -> None: ...
 
@@ -38,10 +35,9 @@ class Blobs(Protocol):
 
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
-        self._root, self._flusher = root, ThreadPoolExecutor(1)
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._root = root
         for folder in ("datasets", "jobs", "partial"):
-            (root / folder).mkdir(exist_ok=True)
+            make_folder(root / folder)
         for partial in (root / "partial").iterdir():
             with suppress(FileNotFoundError):
                 if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
@@ -49,17 +45,15 @@ class FolderBlobs:
 
     @contextmanager
     def writer(self, key: str) -> Iterator[BinaryIO]:
-        with self._partial() as partial:
+        path = self._root / key
+        with self._writing(key) as partial:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
                 self._leave_room()
-                small = file.tell() <= _SMALL_BYTES
-                if not small:
-                    os.fsync(file.fileno())
-            partial.replace(self._root / key)
-        if small:
-            self._flusher.submit(_flush, self._root / key)
+                os.fsync(file.fileno())
+            partial.replace(path)
+            _flush_folder(path.parent)
 
     def reader(self, key: str) -> BinaryIO:
         try:
@@ -67,15 +61,19 @@ class FolderBlobs:
         except FileNotFoundError as error:
             raise MissingBlobError(key) from error
 
-    def head(self, key: str, length: int) -> bytes:
+    def read(self, key: str, start: int, length: int) -> bytes:
         with self.reader(key) as file:
+            file.seek(start)
             return file.read(length)
 
     def delete(self, key: str) -> None:
-        (self._root / key).unlink(missing_ok=True)
+        """Also what a killed writer left of it."""
+        with _reaching_folder():
+            self._partial(key).unlink(missing_ok=True)
+            (self._root / key).unlink(missing_ok=True)
 
     def probe(self) -> None:
-        with self._partial() as partial:
+        with self._writing(secrets.token_hex(12)) as partial:
             partial.write_bytes(b"probe")
             self._leave_room()
 
@@ -85,23 +83,43 @@ class FolderBlobs:
         if disk.free < min(_RESERVED_BYTES, disk.total / 10):
             raise OSError(errno.ENOSPC, "No space left")
 
+    def _partial(self, key: str) -> Path:
+        return self._root / "partial" / Path(key).name
+
     @contextmanager
-    def _partial(self) -> Iterator[Path]:
-        path = self._root / "partial" / secrets.token_hex(12)
+    def _writing(self, key: str) -> Iterator[Path]:
+        with _reaching_folder():
+            try:
+                yield self._partial(key)
+            finally:
+                self._partial(key).unlink(missing_ok=True)
+
+
+def make_folder(path: Path) -> None:
+    """A private folder that a power cut cannot take away, with all that is put in it."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+        _flush_folder(path.parent)
+
+
+def _flush_folder(path: Path) -> None:
+    """A file's name is on the disk only once its folder is. Windows cannot open a folder."""
+    if sys.platform != "win32":
+        descriptor = os.open(path, os.O_RDONLY)
         try:
-            yield path
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise StorageFullError(
-                    "The disk is full, so nothing was stored. Free some space, then retry."
-                ) from error
-            raise UnavailableError(
-                f"The data folder cannot be written: {error.strerror}."
-            ) from error
+            os.fsync(descriptor)
         finally:
-            path.unlink(missing_ok=True)
+            os.close(descriptor)
 
 
-def _flush(path: Path) -> None:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        os.fsync(file.fileno())
+@contextmanager
+def _reaching_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StorageFullError(
+                "The disk is full, so nothing was stored. Free some space, then retry."
+            ) from error
+        raise UnavailableError(f"The data folder cannot be written: {error.strerror}.") from error

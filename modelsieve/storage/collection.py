@@ -1,21 +1,27 @@
 """Typed records that belong to an owner: what datasets and jobs have in common."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from math import inf
-from typing import ClassVar, Generic, Literal, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from modelsieve.errors import NotFoundError, StorageFullError
+from modelsieve.errors import NotFoundError, StorageError, StorageFullError
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.records import Change, Records
+
+log = logging.getLogger(__name__)
+
+_PAGE_BYTES = 2**23
+_PURGE_RETRY_SECONDS = 10
 
 
 class Record(BaseModel):
     noun: ClassVar[str]
 
-    format: Literal[1] = 1
+    format: int
     id: str
     owner: str
     created_at: float = Field(default_factory=time.time)
@@ -66,10 +72,21 @@ class Collection(Generic[T]):
         return self._records.count(self._prefix + listing)
 
     def page(self, owner: str, cursor: float | None, limit: int) -> tuple[list[T], str | None]:
-        """An owner's records, newest first, and the cursor of the page after them."""
-        found = list(self.listed(f"of:{owner}", limit + 1, -inf if cursor is None else -cursor))
-        more = len(found) > limit
-        return found[:limit], repr(found[limit - 1].created_at) if more else None
+        """An owner's records, newest first, and the cursor of the page after them.
+
+        A page of large records ends before `limit`.
+        """
+        above = -inf if cursor is None else -cursor
+        found: list[T] = []
+        size = 0
+        keys = self._records.scan(f"{self._prefix}of:{owner}", limit + 1, above)
+        for position, key in enumerate(keys):
+            if found and (position == limit or size > _PAGE_BYTES):
+                return found, repr(found[-1].created_at)
+            if stored := self._records.get(key):
+                found.append(self._model.model_validate_json(stored[0]))
+                size += len(stored[0])
+        return found, None
 
     def add(self, record: T) -> T:
         """Store a new record. If its id is taken, the one that was there comes back."""
@@ -103,7 +120,7 @@ class Collection(Generic[T]):
                 self._drop_blobs(record)
             record = self.update(id, mark)
         if record:
-            self.purge(record)
+            self._purge_or_postpone(record)
 
     def purge(self, record: T) -> None:
         """Remove a deleted record's blobs, and then the record."""
@@ -116,7 +133,20 @@ class Collection(Generic[T]):
         """Finish the deletions that had to wait, or that a crash cut short."""
         for record in self.listed("deleted", limit, below=time.time()):
             if record.deleted:
-                self.purge(record)
+                self._purge_or_postpone(record)
+
+    def _purge_or_postpone(self, record: T) -> None:
+        """A blob that cannot be deleted goes to the back of the trash, and holds up no other."""
+
+        def postpone(stored: T) -> None:
+            if stored.deleted:
+                stored.purge_after = time.time() + _PURGE_RETRY_SECONDS
+
+        try:
+            self.purge(record)
+        except StorageError as error:
+            log.warning(f"The blobs of {record.noun} {record.id} stay for now. {error}")
+            self.update(record.id, postpone)
 
     def _drop_blobs(self, record: T) -> bool:
         """False where they must stay for now."""

@@ -3,25 +3,34 @@
 import secrets
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
+from typing import Literal
 
 import polars as pl
 from cachetools import LRUCache
 
+from modelsieve.errors import LimitError, StorageError, UnavailableError
 from modelsieve.examples import EXAMPLES
 from modelsieve.schemas.datasets import Column, Dataset
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.collection import Collection, Record
 from modelsieve.storage.jobs import Jobs
 from modelsieve.storage.outcomes import write_table
-from modelsieve.storage.records import Records
+from modelsieve.storage.records import Change, Records
 from modelsieve.tables.columns import column_type
+
+_WRITING_SECONDS = 3600
+_HOLD_SECONDS = 60
+_MOST_NAME_BYTES = 2**23
 
 
 class DatasetRecord(Record):
     noun = "dataset"
 
+    format: Literal[1] = 1
     name: str
     n_rows: int
     columns: list[Column]
@@ -54,23 +63,57 @@ class Datasets(Collection[DatasetRecord]):
         )
         self._cache_lock = threading.Lock()
 
-    def create(self, owner: str, name: str, table: pl.DataFrame, notes: list[str]) -> DatasetRecord:
-        """Recorded first as trash, so that whatever cuts this short leaves no blob behind."""
-        record = _describe(secrets.token_hex(12), owner, name, table, notes)
-        self.add(record.model_copy(update={"deleted": True, "purge_after": time.time() + 3600}))
-        with self._blobs.writer(_blob_key(record.id)) as file:
+    def create(
+        self, id: str, owner: str, name: str, table: pl.DataFrame, notes: list[str]
+    ) -> DatasetRecord:
+        """Recorded first as trash, so that whatever cuts this short leaves no blob behind.
+
+        A second call with the same id, after the first was cut short, makes no second dataset.
+        """
+        if sum(map(len, table.columns)) > _MOST_NAME_BYTES:
+            raise LimitError(
+                f"The columns' names are over {_MOST_NAME_BYTES:,} characters in all. "
+                "Is the first row really a header?"
+            )
+        record, deadline = _describe(id, owner, name, table, notes), time.time() + _WRITING_SECONDS
+        trash = {"deleted": True, "purge_after": deadline + _HOLD_SECONDS}
+        if not (stored := self.add(record.model_copy(update=trash))).deleted:
+            return stored
+        with self._blobs.writer(_blob_key(id)) as file:
             write_table(table.write_ipc, file)
 
-        def publish(stored: DatasetRecord) -> None:
+        def publish(stored: DatasetRecord) -> bool:
             stored.deleted, stored.purge_after = False, 0
+            return True
 
-        self.update(record.id, publish)
-        self._remember(record.id, table)
+        if time.time() > deadline or not self.update(id, publish):
+            self._blobs.delete(_blob_key(id))
+            raise UnavailableError("Storing the table took too long, so it was not kept. Retry.")
+        self._remember(id, table)
         return record
 
     def readable(self, owner: str, id: str) -> DatasetRecord:
         """One of the owner's datasets, or a bundled example."""
         return _example(id)[0] if id in EXAMPLES else self.owned(owner, id)
+
+    @contextmanager
+    def held(self, owner: str, id: str | None) -> Iterator[None]:
+        """Keep a dataset's table while jobs are queued on it, which then keep it themselves.
+
+        The hold is written before the dataset is looked at, and a deletion is written before
+        holds are. So either this sees the deletion and raises, or the deletion waits.
+        """
+        if id is None or id in EXAMPLES:
+            yield
+            return
+        hold = f"hold/{secrets.token_hex(12)}"
+        self._records.swap(Change(hold, 0, "{}", {f"holds:{id}": time.time() + _HOLD_SECONDS}))
+        try:
+            self.owned(owner, id)
+            yield
+        finally:
+            with suppress(StorageError):
+                self._release(hold)
 
     def table(self, id: str) -> pl.DataFrame:
         if id in EXAMPLES:
@@ -83,13 +126,28 @@ class Datasets(Collection[DatasetRecord]):
             self._remember(id, table)
         return table
 
+    @property
+    def cached_bytes(self) -> float:
+        with self._cache_lock:
+            return sum(table.estimated_size() for table in self._cache.values())
+
     def _drop_blobs(self, record: DatasetRecord) -> bool:
         """A deleted dataset's table stays until the jobs that were accepted on it have ended."""
-        if self._jobs.count(f"using:{record.id}"):
+        # In this order: a hold is given up only after its job is listed.
+        if self._is_held(record.id) or self._jobs.count(f"using:{record.id}"):
             return False
         with self._cache_lock:
             self._cache.pop(record.id, None)
         return super()._drop_blobs(record)
+
+    def _is_held(self, id: str) -> bool:
+        for abandoned in self._records.scan(f"holds:{id}", 100, below=time.time()):
+            self._release(abandoned)
+        return self._records.count(f"holds:{id}") > 0
+
+    def _release(self, hold: str) -> None:
+        if stored := self._records.get(hold):
+            self._records.swap(Change(hold, stored[1], None))
 
     def _remember(self, id: str, table: pl.DataFrame) -> None:
         with self._cache_lock:

@@ -4,11 +4,12 @@ from bisect import bisect_left
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from modelsieve.schemas.jobs import Job, Progress, Status
 from modelsieve.schemas.problems import Problem
 from modelsieve.storage.collection import Collection, Record
+from modelsieve.storage.migrations import upgraded_job
 
 SECONDS_BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, float("inf"))
 
@@ -21,6 +22,8 @@ class Task(BaseModel):
     attempts: list[str] = []
     """A token for each attempt, which also names its blob. Only the last may write."""
     deaths: int = 0
+    outages: int = 0
+    """Attempts that went down with the whole service."""
     worker: str = ""
     lease_until: float = 0
     progress: tuple[int, int] = (0, 1)
@@ -38,6 +41,7 @@ class Output(BaseModel):
 class JobRecord(Record):
     noun = "job"
 
+    format: Literal[2] = 2
     analysis: str
     spec: dict[str, Any]
     fingerprint: str = ""
@@ -59,6 +63,8 @@ class JobRecord(Record):
     finished_at: float | None = None
     output: Output | None = None
     error: Problem | None = None
+
+    _upgrade = model_validator(mode="before")(upgraded_job)
 
     @property
     def is_open(self) -> bool:

@@ -15,6 +15,10 @@ import polars as pl
 from pydantic_core import to_json
 
 from modelsieve.kinds.base import Arrays, Model, Outcome
+from modelsieve.storage.blobs import Blobs
+from modelsieve.storage.jobs import JobRecord
+
+RESULT_PIECE_BYTES = 2**20
 
 
 def write_table(write: Callable[[IO[bytes]], object], file: IO[bytes]) -> None:
@@ -55,6 +59,14 @@ def write_outcome(outcome: Outcome[Any], file: BinaryIO) -> int:
             archive.writestr("model.json", to_json(outcome.model.values))
             _write_arrays(outcome.model.arrays, archive)
     return result_bytes
+
+
+def result_piece(blobs: Blobs, job: JobRecord, start: int = 0) -> bytes:
+    """Of the result's JSON, which can be as long as the job's table."""
+    if job.output is None:
+        return b"null"
+    length = min(RESULT_PIECE_BYTES, job.output.result_bytes - start)
+    return blobs.read(job.outcome_key, start, length)
 
 
 def write_draws(draws: Arrays, file: BinaryIO) -> None:

@@ -5,6 +5,7 @@ number of listings, which are sets of keys ordered by a score. Every rule about 
 and leases is written once, on top of that.
 """
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
@@ -21,15 +22,22 @@ class Change:
     listings: Mapping[str, float] = field(default_factory=dict)
     tallies: Mapping[str, float] = field(default_factory=dict)
 
+    def next_version(self) -> int:
+        """A key can be used again. Starting anywhere, its versions match no stale writer's."""
+        return self.version + 1 if self.version else 1 + secrets.randbits(40)
+
 
 class Records(Protocol):
-    """Methods raise `UnavailableError` or `StorageFullError` when the store cannot serve."""
+    """Methods raise a `StorageError` when the store cannot serve."""
 
     def get(self, key: str) -> tuple[str, int] | None:
         """The record's body and version."""
 
     def swap(self, change: Change) -> bool:
-        """Replace the record and its listings and add to the tallies, if its version holds."""
+        """Replace the record and its listings and add to the tallies, if its version holds.
+
+        The change is on the disk before anyone is told of it.
+        """
 
     def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:
         """Keys by rising score, both bounds excluded."""
@@ -38,5 +46,5 @@ class Records(Protocol):
 
     def tallies(self) -> dict[str, float]: ...
 
-    def flush(self) -> None:
-        """Put what was written on the disk. Called each second, which bounds a power cut's loss."""
+    def probe(self) -> None:
+        """Raise unless a new record could be written now."""

@@ -2,21 +2,20 @@
 
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from contextlib import suppress
 from math import inf
-from typing import Any
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis import ResponseError
 
-from modelsieve.errors import StorageFullError, UnavailableError
+from modelsieve.errors import StorageRefusedError
 from modelsieve.storage.records import Change
+from modelsieve.storage.redis_connection import PREFIX, connect, reaching_redis
 
 log = logging.getLogger(__name__)
 
-PREFIX = "modelsieve:"
+_RECHECK_SECONDS = 1
+_OR_ALLOW = "or set MODELSIEVE_ALLOW_VOLATILE_REDIS=true to accept that."
 
 # Numbers travel as strings, since Lua would round them to 14 digits. A full Redis refuses a
 # script only at its first write: old listings go first, so that stored jobs can end and be deleted.
@@ -31,7 +30,7 @@ end
 if body == '' then
     redis.call('DEL', record)
 else
-    redis.call('HSET', record, 'version', version + 1, 'body', body, 'listings', ARGV[5])
+    redis.call('HSET', record, 'version', ARGV[7], 'body', body, 'listings', ARGV[5])
 end
 for listing, score in pairs(cjson.decode(ARGV[5])) do
     redis.call('ZADD', prefix .. 'listing:' .. listing, score, key)
@@ -43,32 +42,14 @@ return 1
 """
 
 
-def connect(url: str) -> Any:
-    """A client that reconnects once and then gives up, so that an outage is told at once."""
-    return redis.Redis.from_url(
-        url,
-        decode_responses=True,
-        socket_timeout=3,
-        socket_connect_timeout=1,
-        retry=Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
-    )
-
-
-@contextmanager
-def reaching_redis() -> Iterator[None]:
-    try:
-        yield
-    except redis.exceptions.OutOfMemoryError as error:
-        raise StorageFullError("Redis is out of memory. Delete old jobs, then retry.") from error
-    except redis.RedisError as error:
-        log.warning(f"Redis failed: {error}")
-        raise UnavailableError("Redis cannot be used. Retry shortly.") from error
-
-
 class RedisRecords:
-    def __init__(self, url: str) -> None:
+    """Nothing is written to a Redis that would forget it, unless that is allowed."""
+
+    def __init__(self, url: str, allow_volatile: bool = False) -> None:
         self._redis = connect(url)
         self._swap = self._redis.register_script(_SWAP)
+        self._durable_until = inf if allow_volatile else -inf
+        self._advised = allow_volatile
 
     def get(self, key: str) -> tuple[str, int] | None:
         with reaching_redis():
@@ -82,7 +63,8 @@ class RedisRecords:
         ]
         arguments = [PREFIX, change.key, change.version, change.body or "", *numbers]
         with reaching_redis():
-            return bool(self._swap(args=arguments))
+            self._require_durable()
+            return bool(self._swap(args=[*arguments, change.next_version()]))
 
     def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:
         with reaching_redis():
@@ -100,5 +82,38 @@ class RedisRecords:
             stored = self._redis.hgetall(f"{PREFIX}tallies")
         return {name: float(value) for name, value in stored.items()}
 
-    def flush(self) -> None:
-        """Redis flushes its append-only file each second by itself."""
+    def probe(self) -> None:
+        _, version = self.get("probe") or ("", 0)
+        self.swap(Change("probe", version, "{}"))
+        if not self._advised:
+            self._advised = True
+            self._advise_on_flushing()
+
+    def _require_durable(self) -> None:
+        """Looked at again and again, since Redis can come back from a restart set up otherwise."""
+        if time.monotonic() < self._durable_until:
+            return
+        try:
+            info = self._redis.info("persistence", "memory")
+        except ResponseError as error:
+            raise StorageRefusedError(
+                f"Redis does not say whether a kill would lose data ({error}). Use Redis 7 or "
+                f"later and grant its user `+info`, {_OR_ALLOW}"
+            ) from error
+        if not info.get("aof_enabled"):
+            raise StorageRefusedError(
+                "Redis has no append-only file, so a kill would lose data. Run "
+                f"`redis-server --appendonly yes --appendfsync always`, {_OR_ALLOW}"
+            )
+        if info.get("maxmemory") and info["maxmemory_policy"].startswith("allkeys"):
+            raise StorageRefusedError(
+                "Redis evicts data when it is full. Run "
+                f"`redis-server --maxmemory-policy noeviction`, {_OR_ALLOW}"
+            )
+        self._durable_until = time.monotonic() + _RECHECK_SECONDS
+
+    def _advise_on_flushing(self) -> None:
+        # Managed servers often withhold CONFIG.
+        with reaching_redis(), suppress(ResponseError):
+            if self._redis.config_get("appendfsync").get("appendfsync", "always") != "always":
+                log.warning("A power cut can lose Redis's last writes. Set `appendfsync always`.")

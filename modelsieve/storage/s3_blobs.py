@@ -1,44 +1,61 @@
 """Blobs in S3 or a compatible server, set up by the usual `AWS_*` variables."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from io import BytesIO
 from typing import BinaryIO
 
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
 
-from modelsieve.errors import MissingBlobError, UnavailableError
+from modelsieve.errors import MissingBlobError, StorageRefusedError, UnavailableError
 
 log = logging.getLogger(__name__)
 
+# The steps of a multipart upload report their status only in words.
+_REFUSED = re.compile(r"status code: 40[13]")
+# Each of the parts under way must arrive within the read timeout, and they share the link.
+_PARTS_AT_ONCE = 4
+
 
 class S3Blobs:
-    def __init__(self, url: str) -> None:
-        # The default retries for three minutes, which a waiting request cannot afford.
+    def __init__(self, url: str, stall_seconds: float) -> None:
         self._store = S3Store.from_url(
-            url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)}
+            url,
+            # Not every compatible server has the bulk call, and we delete one blob at a time.
+            disable_bulk_delete=True,
+            # `timeout` covers a whole body, so it would refuse any large blob on a slow link.
+            client_options={
+                "timeout": timedelta(days=1),
+                "read_timeout": timedelta(seconds=stall_seconds),
+            },
+            # The default retries for three minutes, which a waiting request cannot afford.
+            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
         )
 
     @contextmanager
     def writer(self, key: str) -> Iterator[BinaryIO]:
         buffer = BytesIO()
         yield buffer
-        with _reaching_s3(key):
-            self._store.put(key, buffer.getvalue())
+        with _reaching_s3(key, "s3:PutObject"):
+            self._store.put(key, buffer.getvalue(), max_concurrency=_PARTS_AT_ONCE)
 
     def reader(self, key: str) -> BinaryIO:
-        with _reaching_s3(key):
-            return BytesIO(self._store.get(key).bytes().to_bytes())
+        buffer = BytesIO()
+        with _reaching_s3(key, "s3:GetObject and s3:ListBucket"):
+            buffer.writelines(self._store.get(key).stream(2**20))
+        buffer.seek(0)
+        return buffer
 
-    def head(self, key: str, length: int) -> bytes:
-        with _reaching_s3(key):
-            return self._store.get_range(key, start=0, length=length).to_bytes()
+    def read(self, key: str, start: int, length: int) -> bytes:
+        with _reaching_s3(key, "s3:GetObject and s3:ListBucket"):
+            return self._store.get_range(key, start=start, length=length).to_bytes()
 
     def delete(self, key: str) -> None:
-        with _reaching_s3(key), suppress(FileNotFoundError):
+        with suppress(MissingBlobError), _reaching_s3(key, "s3:DeleteObject"):
             self._store.delete(key)
 
     def probe(self) -> None:
@@ -47,11 +64,17 @@ class S3Blobs:
 
 
 @contextmanager
-def _reaching_s3(key: str) -> Iterator[None]:
+def _reaching_s3(key: str, permission: str) -> Iterator[None]:
     try:
         yield
     except (BaseError, FileNotFoundError) as error:
         if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error):
             raise MissingBlobError(key) from error
         log.warning(f"The object store failed: {str(error).splitlines()[0]}")
+        denied = isinstance(error, PermissionDeniedError | UnauthenticatedError)
+        if denied or _REFUSED.search(str(error)):
+            raise StorageRefusedError(
+                f"The object store refused access. Check the AWS credentials, which need "
+                f"{permission}."
+            ) from error
         raise UnavailableError("The object store cannot be used. Retry shortly.") from error

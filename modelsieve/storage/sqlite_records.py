@@ -12,7 +12,8 @@ from modelsieve.storage.records import Change
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
+PRAGMA synchronous = FULL;
+PRAGMA fullfsync = ON;
 CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, version INTEGER, body TEXT);
 CREATE TABLE IF NOT EXISTS listings (
     key TEXT, listing TEXT, score REAL, PRIMARY KEY (key, listing)
@@ -20,29 +21,45 @@ CREATE TABLE IF NOT EXISTS listings (
 CREATE INDEX IF NOT EXISTS listings_by_score ON listings (listing, score);
 CREATE TABLE IF NOT EXISTS tallies (name TEXT PRIMARY KEY, value REAL) WITHOUT ROWID;
 """
+_BUSY_SECONDS = 10
+_PROBE_SECONDS = 2
 
 
 class _Connection:
-    def __init__(self, path: Path) -> None:
-        self._db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
-        self._db.executescript(_SCHEMA)
-        self._lock = threading.Lock()
+    def __init__(self, path: Path, timeout: float) -> None:
+        self._timeout, self._lock = timeout, threading.Lock()
+        with _reaching_sqlite():
+            self._db = sqlite3.connect(
+                path, timeout=timeout, isolation_level=None, check_same_thread=False
+            )
+            self._db.executescript(_SCHEMA)
 
     @contextmanager
     def use(self) -> Iterator[sqlite3.Connection]:
+        if not self._lock.acquire(timeout=self._timeout):
+            raise UnavailableError("The database cannot be used: it is busy.")
         try:
-            with self._lock, self._db:
+            with _reaching_sqlite(), self._db:
                 yield self._db
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
-                raise StorageFullError("The disk is full. Free some space, then retry.") from error
-            raise UnavailableError(f"The database cannot be used: {error}.") from error
+        finally:
+            self._lock.release()
+
+
+@contextmanager
+def _reaching_sqlite() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            raise StorageFullError("The disk is full. Free some space, then retry.") from error
+        raise UnavailableError(f"The database cannot be used: {error}.") from error
 
 
 class SqliteRecords:
     def __init__(self, path: Path) -> None:
-        # A connection each, so that reads never queue behind a write, nor writes behind the disk.
-        self._reader, self._writer, self._flusher = (_Connection(path) for _ in range(3))
+        # A connection each, so that reads never queue behind a write.
+        self._reader, self._writer = (_Connection(path, _BUSY_SECONDS) for _ in range(2))
+        self._prober = _Connection(path, _PROBE_SECONDS)
 
     def get(self, key: str) -> tuple[str, int] | None:
         with self._reader.use() as db:
@@ -62,7 +79,7 @@ class SqliteRecords:
             if change.body is None:
                 db.execute("DELETE FROM records WHERE key = ?", (key,))
             else:
-                row = (key, change.version + 1, change.body)
+                row = (key, change.next_version(), change.body)
                 db.execute("REPLACE INTO records VALUES (?, ?, ?)", row)
             db.executemany(
                 "INSERT INTO listings VALUES (?, ?, ?)",
@@ -70,7 +87,7 @@ class SqliteRecords:
             )
             db.executemany(
                 "INSERT INTO tallies VALUES (?, ?)"
-                " ON CONFLICT DO UPDATE SET value = value + excluded.value",
+                " ON CONFLICT (name) DO UPDATE SET value = value + excluded.value",
                 change.tallies.items(),
             )
         return True
@@ -93,6 +110,7 @@ class SqliteRecords:
         with self._reader.use() as db:
             return dict(db.execute("SELECT name, value FROM tallies"))
 
-    def flush(self) -> None:
-        with self._flusher.use() as db:
-            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+    def probe(self) -> None:
+        with self._prober.use() as db:
+            # A write that changes no byte would not reach the disk.
+            db.execute("REPLACE INTO records VALUES ('probe', 1, random())")

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from modelsieve.settings import Settings
-from modelsieve.storage.blobs import Blobs, FolderBlobs
+from modelsieve.storage.blobs import Blobs, FolderBlobs, make_folder
 from modelsieve.storage.collection import Collection
 from modelsieve.storage.datasets import Datasets
 from modelsieve.storage.jobs import JobRecord
+from modelsieve.storage.owners import Owners
 from modelsieve.storage.records import Records
 from modelsieve.storage.sqlite_records import SqliteRecords
 
@@ -17,14 +18,15 @@ class Store:
         self.blobs = _blobs(settings)
         self.jobs = Collection(JobRecord, self.records, self.blobs)
         self.datasets = Datasets(self.records, self.blobs, self.jobs, settings.table_cache_bytes)
+        self.owners = Owners(self.records, (self.datasets, self.jobs))
 
 
 def _records(settings: Settings) -> Records:
     if settings.redis_url:
         from modelsieve.storage.redis_records import RedisRecords
 
-        return RedisRecords(settings.redis_url)
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return RedisRecords(settings.redis_url, settings.allow_volatile_redis)
+    make_folder(settings.data_dir)
     return SqliteRecords(settings.data_dir / "records.sqlite")
 
 
@@ -32,5 +34,5 @@ def _blobs(settings: Settings) -> Blobs:
     if settings.blob_url and settings.blob_url.startswith("s3://"):
         from modelsieve.storage.s3_blobs import S3Blobs
 
-        return S3Blobs(settings.blob_url)
+        return S3Blobs(settings.blob_url, settings.stall_seconds)
     return FolderBlobs(Path(settings.blob_url or settings.data_dir / "blobs"))

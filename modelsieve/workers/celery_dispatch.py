@@ -4,57 +4,71 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from urllib.parse import quote, urlsplit
 
 from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
+from redis.connection import parse_url
 
-from modelsieve.storage.redis_records import PREFIX, connect, reaching_redis
+from modelsieve.settings import REDIS_TRANSPORT_OPTIONS
+from modelsieve.storage.redis_connection import PREFIX, connect, reaching_redis
 
 log = logging.getLogger(__name__)
 
 TASK = "modelsieve.work"
 QUEUE = f"{PREFIX}offers"
-_ENDED = f"{PREFIX}ended"
-_WORKERS = f"{PREFIX}workers"
 
 
-def celery_app(redis_url: str) -> Celery:
+def celery_app(redis_url: str, **transport_defaults: object) -> Celery:
     """Celery only wakes workers. Leases, retries and results are the job record's business."""
-    app = Celery("modelsieve", broker=redis_url, set_as_current=False)
+    # Celery reads a URL its own way: it crashes on redis-py's options, and trusts any certificate.
+    given = parse_url(redis_url)  # type: ignore[no-untyped-call]
+    user, password = (quote(given.get(part, ""), safe="") for part in ("username", "password"))
+    server = urlsplit(redis_url).netloc.rpartition("@")[2]
+    broker = f"redis://{user}:{password}@{server}/{given.get('db', 0)}"
+    tls = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
+    tls |= {name: value for name, value in given.items() if name.startswith("ssl_")}
+    app = Celery("modelsieve", set_as_current=False)
     app.conf.update(
-        task_default_queue=QUEUE,
+        # Not `broker_url`, which another program's CELERY_BROKER_URL would override.
+        broker_read_url=broker,
+        broker_write_url=broker,
+        broker_use_ssl=tls if redis_url.startswith("rediss") else None,
+        broker_transport_options={
+            "global_keyprefix": PREFIX,
+            "socket_connect_timeout": 1,
+            # Emulated acknowledgements are writes, and Celery dies when a full Redis refuses one.
+            "ack_emulation": False,
+            **transport_defaults,
+            **{name: given[name] for name in REDIS_TRANSPORT_OPTIONS if name in given},
+        },
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        task_default_queue=QUEUE.removeprefix(PREFIX),
         task_serializer="json",
         accept_content=["json"],
         task_ignore_result=True,
         task_acks_late=False,
         task_publish_retry=False,
-        worker_prefetch_multiplier=1,
-        worker_disable_prefetch=True,
-        worker_enable_remote_control=False,
-        worker_redirect_stdouts=False,
-        # A first start compiles the kernels before a child reports in.
-        worker_proc_alive_timeout=900,
-        broker_connection_retry_on_startup=True,
-        broker_connection_max_retries=None,
-        # Emulated acknowledgements are writes, which a full Redis refuses, and Celery dies of it.
-        broker_transport_options={"socket_connect_timeout": 1, "ack_emulation": False},
     )
     return app
 
 
 class CeleryDispatch:
     def __init__(self, redis_url: str) -> None:
-        self._app = celery_app(redis_url)
-        self._app.conf.broker_transport_options |= {"max_retries": 0, "socket_timeout": 3}
+        self._app = celery_app(redis_url, max_retries=0, socket_timeout=3)
         self._redis = connect(redis_url)
+        # Channels belong to the whole server, so each database needs names of its own.
+        database = self._redis.get_connection_kwargs().get("db", 0)
+        self._ended, self._workers = (f"{PREFIX}{database}:{name}" for name in ("ended", "workers"))
         self._stopped = threading.Event()
 
     def offer(self, job_id: str, tasks: int) -> None:
         """A woken worker works until nothing waits, so more offers than workers serve nobody."""
         try:
             with self._redis.pipeline(transaction=False) as ask:
-                ((_, workers),), unread = ask.pubsub_numsub(_WORKERS).llen(QUEUE).execute()
+                ((_, workers),), unread = ask.pubsub_numsub(self._workers).llen(QUEUE).execute()
             for _ in range(min(tasks, max(workers, 1) - unread)):
                 self._app.send_task(TASK, (job_id,))
         except (KombuError, RedisError, OSError):
@@ -62,25 +76,30 @@ class CeleryDispatch:
 
     def announce(self, job_id: str) -> None:
         with suppress(RedisError):
-            self._redis.publish(_ENDED, job_id)
+            self._redis.publish(self._ended, job_id)
 
     def start(self, on_ended: Callable[[str], None]) -> None:
-        self._subscribe(_ENDED, on_ended)
-        with suppress(RedisError, KombuError, OSError):
-            self._warn_if_forgetful()
-            with self._app.producer_or_acquire() as producer:
-                producer.connection.ensure_connection(max_retries=0)
+        self._subscribe(self._ended, on_ended)
+        with suppress(RedisError, KombuError, OSError), self._app.producer_or_acquire() as producer:
+            producer.connection.ensure_connection(max_retries=0)
 
     def enlist(self) -> None:
         """Count this process as a worker, for as long as its subscription lives."""
-        self._subscribe(_WORKERS, lambda message: None)
+        self._subscribe(self._workers, lambda message: None)
 
     def stop(self) -> None:
         self._stopped.set()
 
+    def probe(self) -> None:
+        """A user that lacks the channels would otherwise only make every wait slow."""
+        with reaching_redis(), self._redis.pubsub() as pubsub:
+            self._redis.publish(self._workers, "")
+            pubsub.subscribe(self._ended)
+            pubsub.get_message(timeout=1)
+
     def size(self) -> int:
         with reaching_redis():
-            return int(self._redis.pubsub_numsub(_WORKERS)[0][1])
+            return int(self._redis.pubsub_numsub(self._workers)[0][1])
 
     def _subscribe(self, channel: str, on_message: Callable[[str], None]) -> None:
         def listen() -> None:
@@ -94,11 +113,3 @@ class CeleryDispatch:
                 self._stopped.wait(0.2)
 
         threading.Thread(target=listen, name=channel, daemon=True).start()
-
-    def _warn_if_forgetful(self) -> None:
-        info = self._redis.info()
-        if not info.get("aof_enabled") or info.get("maxmemory_policy") != "noeviction":
-            log.warning(
-                "Redis can forget jobs. Run it with `appendonly yes` and "
-                "`maxmemory-policy noeviction`."
-            )

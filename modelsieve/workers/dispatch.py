@@ -14,12 +14,25 @@ class Dispatch(Protocol):
         """Wake whoever waits for this job to end."""
 
 
+class NoDispatch:
+    """For a process whose parent sends the messages."""
+
+    def offer(self, job_id: str, tasks: int) -> None:
+        pass
+
+    def announce(self, job_id: str) -> None:
+        pass
+
+
 class Workforce(Dispatch, Protocol):
     """The API's end: a local pool, or Celery."""
 
     def start(self, on_ended: Callable[[str], None]) -> None: ...
 
     def stop(self) -> None: ...
+
+    def probe(self) -> None:
+        """Raise a `StorageError` unless a job that is accepted now would reach a worker."""
 
     def size(self) -> int:
         """How many worker processes are ready."""

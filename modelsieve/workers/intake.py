@@ -4,9 +4,9 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -15,16 +15,19 @@ from modelsieve import logs
 from modelsieve.errors import (
     InputError,
     LimitError,
+    MissingBlobError,
     ModelsieveError,
     NotFoundError,
     StorageFullError,
 )
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Cost, Prepared
+from modelsieve.schemas.limits import GIB
 from modelsieve.settings import Settings
 from modelsieve.storage.datasets import DatasetRecord
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.store import Store
+from modelsieve.workers.dispatch import NoDispatch
 from modelsieve.workers.queue import Queue, end, log_end
 from modelsieve.workers.runner import as_failure
 from modelsieve.workers.tasks import compute, divide
@@ -32,60 +35,85 @@ from modelsieve.workers.watchdog import Interrupted
 
 # An inline job that takes this many times the inline limit was misjudged, and moves to the queue.
 _INLINE_PATIENCE = 4
+# So does one that reports no progress for this much longer, or that takes this much memory.
+_INLINE_GRACE_SECONDS = 8
+_INLINE_BYTES = GIB
+
+Limit = Callable[[float, float], AbstractContextManager[None]]
+"""Takes bytes and seconds, and ends the process if the block needs more."""
 
 
 @dataclass(frozen=True)
 class Submission:
     owner: str
-    spec: Mapping[str, Any]
     idempotency_key: str | None = None
     always_queue: bool = False
-
-    @cached_property
-    def job_id(self) -> str:
-        """An idempotency key fixes the id, so that two racing retries make one record."""
-        if self.idempotency_key is None:
-            return secrets.token_hex(12)
-        return _digest([self.owner, self.idempotency_key])
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return "" if self.idempotency_key is None else _digest(self.spec)
+    fresh_id: str = field(default_factory=lambda: secrets.token_hex(12))
+    """The job's id where there is no key, so that submitting this twice still makes one job."""
 
 
 class Intake:
-    def __init__(self, store: Store, queue: Queue, settings: Settings) -> None:
-        self._store, self._queue, self._settings = store, queue, settings
+    """It wakes no worker: whoever gets back a job that is open offers it."""
 
-    def submit(self, submission: Submission) -> JobRecord:
-        # With no key this finds nothing, but tells of an outage before any blob is written.
-        job = self._store.jobs.find(submission.job_id)
-        if job is None or job.deleted:
-            job = self._accept(submission)
-        if job.fingerprint != submission.fingerprint:
+    def __init__(self, store: Store, settings: Settings, limit: Limit) -> None:
+        self._store, self._settings, self._limit = store, settings, limit
+        self._queue = Queue(store, NoDispatch(), settings)
+        self._inline_bytes = min(_INLINE_BYTES, settings.max_job_bytes)
+
+    def submit(self, submission: Submission, spec: Mapping[str, Any]) -> JobRecord:
+        fingerprint = "" if submission.idempotency_key is None else _digest(spec)
+        id, job = self._earlier(submission)
+        try:
+            job = job or self._accept(submission, spec, id, fingerprint)
+        except NotFoundError as error:
+            # A racing retry may have been accepted just before the dataset was deleted.
+            if not (job := self._earlier(submission)[1]):
+                raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
+        if job.fingerprint != fingerprint:
             raise InputError(
                 f"Idempotency-Key: this key was used for job {job.id}, which has another spec. "
                 "Use a new key for a new job."
             )
         return job
 
-    def _accept(self, submission: Submission) -> JobRecord:
-        name = registry.name_of(submission.spec)
+    def _earlier(self, submission: Submission) -> tuple[str, JobRecord | None]:
+        """The job's id, and the job if it is there.
+
+        An idempotency key fixes the id, so that two racing retries make one record. With no key,
+        looking tells of an outage before any blob is written.
+        """
+        owner, key, jobs = submission.owner, submission.idempotency_key, self._store.jobs
+        ids = [submission.fresh_id]
+        if key is not None:
+            ids = [
+                _digest([name, key]) for name in (*self._store.owners.predecessors(owner), owner)
+            ]
+        for id in ids:
+            # A job keeps its id when it is given to another owner.
+            while (job := jobs.find(id)) and job.owner != owner:
+                id = _digest(id)
+            if job and not job.deleted:
+                return id, job
+        return id, None
+
+    def _accept(
+        self, submission: Submission, given: Mapping[str, Any], id: str, fingerprint: str
+    ) -> JobRecord:
+        name = registry.name_of(given)
         kind = registry.kind(name)
-        spec = kind.spec.model_validate(submission.spec)
-        dataset = self._dataset(submission.owner, spec.dataset_id)
-        table = self._store.datasets.table(dataset.id) if dataset else pl.DataFrame()
+        spec = kind.spec.model_validate(given)
+        dataset, table = self._dataset(submission.owner, spec.dataset_id)
         prepared = kind.prepare(spec, table, self._settings)
         spec, cost = prepared.spec, prepared.cost
         self._refuse_past_limits(cost)
-        quick = cost.seconds < self._settings.inline_seconds
+        quick = cost.seconds < self._settings.inline_seconds and cost.bytes < self._inline_bytes
         inline = quick and not (cost.queue or submission.always_queue)
         job = JobRecord(
-            id=submission.job_id,
+            id=id,
             owner=submission.owner,
             analysis=name,
             spec=spec.model_dump(mode="json"),
-            fingerprint=submission.fingerprint,
+            fingerprint=fingerprint,
             request_id=logs.request_id.get(),
             dataset=spec.dataset_id,
             dataset_name=dataset.name if dataset else None,
@@ -96,13 +124,18 @@ class Intake:
         logs.job_id.set(job.id)
         if inline and len(job.tasks) == 1 and (finished := self._run_inline(job, prepared)):
             return finished
-        return self._enqueue(job)
+        with self._store.datasets.held(job.owner, job.dataset):
+            return self._queue.add(job)
 
-    def _dataset(self, owner: str, id: str | None) -> DatasetRecord | None:
+    def _dataset(self, owner: str, id: str | None) -> tuple[DatasetRecord | None, pl.DataFrame]:
+        datasets = self._store.datasets
+        if id is None:
+            return None, pl.DataFrame()
         try:
-            return None if id is None else self._store.datasets.readable(owner, id)
-        except NotFoundError as error:
-            raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
+            return datasets.readable(owner, id), datasets.table(id)
+        except MissingBlobError:
+            datasets.readable(owner, id)  # Tells a deletion just now from a loss.
+            raise
 
     def _refuse_past_limits(self, cost: Cost) -> None:
         limits = self._settings
@@ -122,17 +155,18 @@ class Intake:
     def _run_inline(self, job: JobRecord, prepared: Prepared[Any, Any]) -> JobRecord | None:
         """Recorded once, at its end: until the caller is answered, nothing was promised."""
         started, task, blobs = time.time(), job.tasks[0], self._store.blobs
-        deadline = started + _INLINE_PATIENCE * self._settings.inline_seconds
+        patience = _INLINE_PATIENCE * self._settings.inline_seconds
 
         def progress(done: int, total: int) -> None:
-            if time.time() > deadline and 2 * done < total:
+            if time.time() > started + patience and 2 * done < total:
                 raise Interrupted
 
         token = secrets.token_hex(6)
         try:
-            computed = compute(job, task, prepared, blobs, progress)
+            with self._limit(self._inline_bytes, patience + _INLINE_GRACE_SECONDS):
+                computed = compute(job, task, prepared, blobs, progress)
             job.output = computed.save(blobs, job.blob_key(token))
-        except Interrupted:
+        except (Interrupted, MemoryError):
             return None
         except ModelsieveError:
             raise
@@ -152,16 +186,6 @@ class Intake:
             log_end(job)
         else:
             blobs.delete(job.blob_key(token))
-        return stored
-
-    def _enqueue(self, job: JobRecord) -> JobRecord:
-        stored = self._queue.add(job)
-        try:
-            # From here on a deletion waits for this job. One that came just before did not.
-            self._dataset(job.owner, job.dataset)
-        except InputError:
-            self._store.jobs.delete(job.id)
-            raise
         return stored
 
 

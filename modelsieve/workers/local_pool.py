@@ -18,7 +18,7 @@ from io import BufferedReader, RawIOBase
 from math import inf
 from typing import cast
 
-from modelsieve.errors import ModelsieveError
+from modelsieve.errors import ModelsieveError, UnavailableError
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
 from modelsieve.workers.queue import Queue
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 # A worker that answers no wake-up for this many leases is replaced.
 _STALLED_LEASES = 6
+# Whoever kills the whole service may reach its workers first. That is no death of theirs.
+_SURVIVAL_SECONDS = 0.5
 
 
 @dataclass
@@ -66,6 +68,10 @@ class LocalPool:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(5)
             process.kill()
+
+    def probe(self) -> None:
+        if not (self._on_demand or self.size()):
+            raise UnavailableError("No local worker is ready yet.")
 
     def size(self) -> int:
         overdue = time.monotonic() - self._settings.lease_seconds
@@ -107,7 +113,7 @@ class LocalPool:
                     self._children.remove(child)
             if not self._stopped.is_set():
                 log.warning(f"Worker {process.pid} ended with status {process.returncode}")
-                self._reclaim(worker_name(process.pid))
+                self._reclaim_soon(worker_name(process.pid))
             if not child.ready:
                 self._stopped.wait(1)
 
@@ -141,6 +147,11 @@ class LocalPool:
                     self.offer(job_id, 1)
                 case ["ended", job_id]:
                     self._on_ended(job_id)
+
+    def _reclaim_soon(self, worker: str) -> None:
+        timer = threading.Timer(_SURVIVAL_SECONDS, self._reclaim, [worker])
+        timer.daemon = True
+        timer.start()
 
     def _reclaim(self, worker: str) -> None:
         """The worker is known to be dead, so its task need not wait for the lease to run out."""

@@ -10,9 +10,10 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from modelsieve.errors import ModelsieveError, QueueFullError, WorkerLostError
+from modelsieve.errors import ModelsieveError, QueueFullError, StorageError, WorkerLostError
 from modelsieve.schemas.jobs import Status
 from modelsieve.schemas.problems import Problem
 from modelsieve.settings import Settings
@@ -23,6 +24,8 @@ from modelsieve.workers.dispatch import Dispatch
 log = logging.getLogger(__name__)
 
 MAX_DEATHS = 3
+# Outages are not a job's fault, unless it is what brings the whole service down each time.
+MAX_OUTAGES = 25
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,7 @@ class Queue:
 
         job = self._step(lease.job.id, complete)
         if not (job and lease.is_latest(job) and job.tasks[lease.index].state == "done"):
-            self._blobs.delete(lease.blob_key)
+            self._discard([lease.blob_key])
 
     def fail(self, lease: Lease, error: ModelsieveError) -> None:
         def give_up(job: JobRecord) -> None:
@@ -142,16 +145,29 @@ class Queue:
 
         self._step(job_id, stop)
 
-    def reclaim(self, job_id: str, is_dead: Callable[[Task], bool]) -> None:
-        """Requeue the tasks whose worker died. The third death of one task fails the job."""
+    def reclaim(
+        self,
+        job_id: str,
+        is_dead: Callable[[Task], bool],
+        died_alone: Callable[[Task], bool] = lambda task: True,
+    ) -> None:
+        """Requeue the tasks whose worker died. The third death of one task fails the job.
+
+        A worker that went down with the whole service does not count.
+        """
 
         def bury(job: JobRecord) -> None:
             for task in job.tasks:
                 if job.is_open and task.state == "running" and is_dead(task):
-                    task.deaths += 1
+                    if died_alone(task):
+                        task.deaths += 1
+                    else:
+                        task.outages += 1
                     _requeue(task)
                     if task.deaths >= MAX_DEATHS:
                         end(job, "failed", WorkerLostError(_WORKER_LOST))
+                    elif task.outages >= MAX_OUTAGES:
+                        end(job, "failed", WorkerLostError(_SERVICE_LOST))
 
         if (job := self._step(job_id, bury)) and (tasks := job.claimable()):
             log.warning("A dead worker's task was requeued", extra={"fields": {"job_id": job_id}})
@@ -168,14 +184,23 @@ class Queue:
             self._dispatch.announce(job_id)
             log_end(job)
             kept = job.outcome_key if job.output else None
-            for key in set(job.blob_keys()) - {kept}:
-                self._blobs.delete(key)
+            self._discard([key for key in job.blob_keys() if key != kept])
         return job
+
+    def _discard(self, keys: list[str]) -> None:
+        """A blob that cannot be deleted now goes with its job, and must not stop the queue."""
+        with suppress(StorageError):
+            for key in keys:
+                self._blobs.delete(key)
 
 
 _WORKER_LOST = (
     f"The worker died on each of {MAX_DEATHS} attempts at this job, most likely for want of "
     "memory. Make the job smaller, or give the workers more memory."
+)
+_SERVICE_LOST = (
+    f"The whole service went down during each of {MAX_OUTAGES} attempts at this job, which may "
+    "be the cause. Lower MODELSIEVE_MAX_JOB_BYTES to what the machine has."
 )
 
 

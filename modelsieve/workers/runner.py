@@ -11,7 +11,7 @@ from typing import TypeVar
 import polars as pl
 
 from modelsieve import logs
-from modelsieve.errors import ModelsieveError, StorageFullError, UnavailableError
+from modelsieve.errors import ModelsieveError, StorageError, UnavailableError
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
 from modelsieve.workers.queue import Lease, Queue
@@ -36,7 +36,7 @@ class Runner:
 
     def drain(self) -> None:
         """Work until nothing waits. Whichever job the wake-up named, the fairest goes first."""
-        with suppress(UnavailableError, StorageFullError):
+        with suppress(StorageError):
             while not self._stopping() and (lease := self._queue.claim(self._name)):
                 logs.job_id.set(lease.job.id)
                 logs.request_id.set(lease.job.request_id)
@@ -66,15 +66,13 @@ class Runner:
             self._queue.release(lease, lost.indices)
         except Exception as error:
             failure = as_failure(error, self._settings)
-            patiently(lambda: self._queue.fail(lease, failure), StorageFullError)
+            patiently(lambda: self._queue.fail(lease, failure), StorageError)
         except SystemExit:
             self._queue.release(lease)
             raise
         else:
             seconds, progress = watchdog.seconds, watchdog.latest
-            patiently(
-                lambda: self._queue.finish(lease, seconds, progress, output), StorageFullError
-            )
+            patiently(lambda: self._queue.finish(lease, seconds, progress, output), StorageError)
 
     def _table(self, dataset: str | None) -> pl.DataFrame:
         return self._store.datasets.table(dataset) if dataset else pl.DataFrame()

@@ -3,9 +3,15 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from modelsieve.errors import ModelsieveError
+from modelsieve.errors import StorageError
 from modelsieve.settings import Settings
+from modelsieve.storage.collection import Collection
+from modelsieve.storage.jobs import Task
 from modelsieve.storage.store import Store
 from modelsieve.workers.dispatch import Dispatch
 from modelsieve.workers.queue import Queue
@@ -14,7 +20,9 @@ log = logging.getLogger(__name__)
 
 _PERIOD_SECONDS = 1
 _BATCH = 200
-# After an outage or a pause, live workers get this long to renew the leases that ran out meanwhile.
+# A longer gap between two looks at the leases was an outage or a pause.
+_GAP_SECONDS = 3
+# After one, live workers get this long to renew the leases that ran out meanwhile.
 _RECOVERY_SECONDS = 3
 
 
@@ -22,36 +30,61 @@ class Sweeper:
     def __init__(self, store: Store, queue: Queue, settings: Settings, dispatch: Dispatch) -> None:
         self._store, self._queue, self._settings, self._dispatch = store, queue, settings, dispatch
         self._stopped = threading.Event()
-        self._trust_leases_from, self._swept_at = 0.0, time.time()
+        self._watching_since = self._looked_at = time.time()
 
     def start(self) -> None:
-        threading.Thread(target=self._loop, name="sweeper", daemon=True).start()
+        """Recovery has a thread of its own, so that it never waits for the blob store."""
+        collections: list[Collection[Any]] = [self._store.jobs, self._store.datasets]
+        recovery = [self.reclaim_leases, self._offer_waiting_work]
+        tidying = [
+            partial(self._store.owners.follow_keys, self._settings.api_keys),
+            *(partial(collection.empty_trash, _BATCH) for collection in collections),
+            *(partial(self._expire, collection) for collection in collections),
+        ]
+        for steps in (recovery, tidying):
+            threading.Thread(target=self._repeat, args=[steps], name="sweeper", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def sweep(self) -> None:
-        now, jobs = time.time(), self._store.jobs
-        if now > self._swept_at + _RECOVERY_SECONDS:
-            self._trust_leases_from = now + _RECOVERY_SECONDS
-        if now >= self._trust_leases_from:
-            for job in jobs.listed("leased", _BATCH, below=now):
-                self._queue.reclaim(job.id, lambda task: task.lease_until < now)
+    def reclaim_leases(self) -> None:
+        """A worker died alone if it fell silent while this sweeper was watching.
+
+        One that was silent before may have gone down with the whole service. Its task is left a
+        little longer, for a sweeper that knows better or for the worker to come back.
+        """
+        now = time.time()
+        if now > self._looked_at + _GAP_SECONDS:
+            self._watching_since = now
+
+        def died_alone(task: Task) -> bool:
+            return task.lease_until - self._settings.lease_seconds > self._watching_since
+
+        def is_dead(task: Task) -> bool:
+            grace = 0 if died_alone(task) else _RECOVERY_SECONDS
+            return now > max(task.lease_until, self._watching_since) + grace
+
+        try:
+            for job in self._store.jobs.listed("leased", _BATCH, below=now):
+                self._queue.reclaim(job.id, is_dead, died_alone)
+        except StorageError:
+            self._watching_since = time.time()
+        self._looked_at = now
+
+    def _offer_waiting_work(self) -> None:
         if head := self._queue.head():
             self._dispatch.offer(head.id, 1)
-        for collection in (jobs, self._store.datasets):
-            collection.empty_trash(_BATCH)
-            if days := self._settings.retention_days:
-                for record in collection.listed("aging", _BATCH, below=now - days * 86400):
-                    collection.delete(record.id)
-        self._store.records.flush()
-        self._swept_at = time.time()
 
-    def _loop(self) -> None:
+    def _expire(self, collection: Collection[Any]) -> None:
+        if days := self._settings.retention_days:
+            for record in collection.listed("aging", _BATCH, below=time.time() - days * 86400):
+                collection.delete(record.id)
+
+    def _repeat(self, steps: list[Callable[[], None]]) -> None:
         while not self._stopped.wait(_PERIOD_SECONDS):
-            try:
-                self.sweep()
-            except ModelsieveError:
-                self._trust_leases_from = time.time() + _RECOVERY_SECONDS
-            except Exception:
-                log.exception("The sweep failed")
+            for step in steps:
+                try:
+                    with suppress(StorageError):
+                        step()
+                except Exception:
+                    log.exception("A step of the sweep failed")

@@ -2,6 +2,9 @@
 
 import gc
 import os
+import sys
+
+import psutil
 
 from modelsieve.kinds import registry
 
@@ -16,4 +19,7 @@ def warm_up() -> None:
 
 def yield_to_the_api() -> None:
     """Where workers share cores with the API, its short requests go first."""
-    os.nice(10)
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(10)

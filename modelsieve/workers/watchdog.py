@@ -10,7 +10,7 @@ from typing import Self
 
 import psutil
 
-from modelsieve.errors import LimitError, StorageFullError, UnavailableError
+from modelsieve.errors import LimitError, StorageError
 from modelsieve.settings import Settings
 from modelsieve.workers.queue import Lease, Queue
 
@@ -58,7 +58,7 @@ class Watchdog:
     def _watch(self) -> None:
         while not self._over.wait(_TICK_SECONDS):
             if self._interrupted_at is None:
-                with suppress(UnavailableError, StorageFullError):
+                with suppress(StorageError):
                     if not self._may_go_on():
                         self._interrupted_at = time.monotonic()
             elif time.monotonic() > self._interrupted_at + _GRACE_SECONDS:

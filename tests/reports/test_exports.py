@@ -3,6 +3,7 @@ import io
 import json
 import zipfile
 from datetime import date, datetime
+from xml.etree import ElementTree
 
 import polars as pl
 import pytest
@@ -10,24 +11,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
-from modelsieve.reports import workbook
+from modelsieve.reports import pieces, workbook
 from modelsieve.reports.base import Report, Table
 from modelsieve.reports.exports import to_csv, to_json, to_xlsx
+from modelsieve.spool import contents
 
 TEXTS = ["=1+1", "{=1+1}", "@a", "007", 'a"b,\nc', "公路里程", "<r>&</r>", "_x0041_", "^a$", "*"]
 
 
 def csv_rows(frame):
-    return list(csv.reader(io.StringIO(to_csv(frame).decode("utf-8-sig"), newline="")))
+    return list(csv.reader(io.StringIO(contents(to_csv(frame)).decode("utf-8-sig"), newline="")))
 
 
-def xlsx(frames):
+def json_rows(frame):
+    return json.loads(contents(to_json(frame)))["rows"]
+
+
+def xlsx(frames, *remarks):
     tables = {name: Table(name, lambda frame=frame: frame) for name, frame in frames.items()}
-    return to_xlsx(Report("Title", lambda: ["=The answer."], tables, {}))
+    return contents(to_xlsx(Report("Title", lambda: ["=The answer."], tables, {}), *remarks))
 
 
-def sheets(frames):
-    book = CalamineWorkbook.from_filelike(io.BytesIO(xlsx(frames)))
+def sheets(frames, *remarks):
+    book = CalamineWorkbook.from_filelike(io.BytesIO(xlsx(frames, *remarks)))
     return {
         name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
         for name in book.sheet_names
@@ -43,20 +49,21 @@ def test_csv_keeps_formulas_from_running():
 
 
 def test_csv_has_a_byte_order_mark_only_where_excel_needs_one():
-    assert to_csv(pl.DataFrame({"a": [1]})) == b"a\n1\n"
-    assert to_csv(pl.DataFrame({"年": [1]})) == "\ufeff年\n1\n".encode()
+    assert contents(to_csv(pl.DataFrame({"a": [1]}))) == b"a\n1\n"
+    assert contents(to_csv(pl.DataFrame({"年": [1]}))) == "\ufeff年\n1\n".encode()
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))
-def test_csv_and_json_lose_no_digit(numbers):
+def test_exports_lose_no_digit(numbers):
     frame = pl.DataFrame({"x": numbers})
     assert [float(cell) for (cell,) in csv_rows(frame)[1:]] == numbers
-    assert [row["x"] for row in json.loads(to_json(frame))["rows"]] == numbers
+    assert [row["x"] for row in json_rows(frame)] == numbers
+    assert sheets({"t": frame})["t"][1:] == [[number] for number in numbers]
 
 
 def test_json_has_text_unchanged_and_no_nan():
-    rows = json.loads(to_json(pl.DataFrame({text: [text] for text in TEXTS} | {"n": [1e999]})))
-    assert rows == {"rows": [{text: text for text in TEXTS} | {"n": None}]}
+    rows = json_rows(pl.DataFrame({text: [text] for text in TEXTS} | {"n": [1e999]}))
+    assert rows == [{text: text for text in TEXTS} | {"n": None}]
 
 
 def test_text_stays_text_in_a_workbook():
@@ -72,6 +79,31 @@ def test_cells_keep_their_types_where_excel_has_them():
     row = [*kept, date(1850, 1, 1), 2**60 + 1]
     frame = pl.DataFrame({f"c{i}": [None, value] for i, value in enumerate(row)})
     assert sheets({"t": frame})["t"][1:] == [[""] * 7, [*kept, "1850-01-01", str(2**60 + 1)]]
+
+
+def test_a_workbook_opens_with_the_answer_and_every_warning():
+    cover = sheets({"t": pl.DataFrame({"a": [1]})}, ["One.", "Two."], ["A note."])["answer"]
+    assert [line for (line,) in cover if line] == [
+        *("Title", "=The answer.", "Warnings", "One.", "Two.", "Sheets", "t: t."),
+        *("How the file was read", "A note."),
+    ]
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8", max_codepoint=255), min_size=1), min_size=1))
+def test_any_text_comes_back_from_a_well_formed_workbook(texts):
+    assert sheets({"t": pl.DataFrame({"a": texts})})["t"][1:] == [[text] for text in texts]
+    odd = pl.DataFrame({"a": [*texts, "\uffff"], "b": float("nan"), "c": None})
+    with zipfile.ZipFile(io.BytesIO(xlsx({"<&>": odd}))) as archive:
+        assert all(ElementTree.fromstring(archive.read(n)).tag for n in archive.namelist())
+
+
+def test_a_table_written_in_pieces_is_the_same(monkeypatch):
+    frame = pl.DataFrame({"n": range(50), "text": ["é" * (i % 7 * 40) or None for i in range(50)]})
+    whole = csv_rows(frame), json_rows(frame), sheets({"t": frame})
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 300)
+    assert 20 < len(list(pieces.pieces(frame))) < 50
+    assert (csv_rows(frame), json_rows(frame), sheets({"t": frame})) == whole
+    assert json_rows(frame.clear()) == [] and csv_rows(frame.clear()) == [["n", "text"]]
 
 
 def test_sheet_names_suit_excel():

@@ -76,10 +76,12 @@ def test_every_setting_is_documented():
 
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not installed")
-def test_compose_publishes_only_the_api_and_only_on_loopback():
+def test_compose_is_private_and_durable_and_hides_no_kernels():
     command = ["docker-compose", "--env-file", "/dev/null", "config", "--format", "json"]
     services = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]
     ports = {name: service["ports"] for name, service in services.items() if "ports" in service}
     assert [(name, port["host_ip"]) for name in ports for port in ports[name]] == [
         ("api", "127.0.0.1")
     ]
+    assert "--appendonly yes --appendfsync always" in " ".join(services["redis"]["command"])
+    assert {v["target"] for service in services.values() for v in service["volumes"]} == {"/data"}

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import redis
 from pytest import approx
 
 from tests.support.stack import MODES, Stack
@@ -19,7 +20,8 @@ class Restored(Stack):
 
     def start_redis(self):
         """Redis reads a dump only while its append-only file is off."""
-        super().start_redis(append_only="no")
+        super().start_redis("--appendonly", "no")
+        redis.Redis.from_url(self.redis_url).config_set("appendonly", "yes")
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -33,7 +35,9 @@ def test_a_frozen_store_gives_the_answers_it_gave(number, mode, tmp_path):
         assert get(f"/v1/datasets/{then['dataset']['id']}/rows").json() == then["rows"]
         assert len(get("/v1/jobs").json()["items"]) == len(then["jobs"]) + 1
         for job in then["jobs"]:
-            assert service.job(job).items() >= job.items()
+            now = service.job(job)
+            assert now["spec"].items() >= job["spec"].items()
+            assert (now | {"spec": job["spec"]}).items() >= job.items()
             for name in job["tables"]:
                 assert get(f"/v1/jobs/{job['id']}/tables/{name}.csv").content
             if job["result"]:

@@ -8,8 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from modelsieve.storage.records import Change
-from tests.support.jobs import QUICK, store_of
-from tests.support.stack import eventually
+from tests.support.jobs import store_of
 
 
 @pytest.fixture
@@ -28,14 +27,18 @@ changes = st.tuples(
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(changes, max_size=15))
 def test_swaps_apply_whole_and_only_on_the_expected_version(records, steps):
-    run, model, applied = secrets.token_hex(4), {}, 0
-    for key, version, body, listings in steps:
+    run, model, seen, applied = secrets.token_hex(4), {}, {}, 0
+    for key, age, body, listings in steps:
         key, listings = run + key, {run + name: s for name, s in listings.items() if body}
-        expected = version == model.get(key, (None, 0))[1]
-        assert records.swap(Change(key, version, body, listings, {run: 1})) == expected
-        if expected:
+        current = model.get(key, (None, 0))[1]
+        version = [0, *seen.get(key, [])][-1 - age :][0]
+        assert records.swap(Change(key, version, body, listings, {run: 1})) == (version == current)
+        if version == current:
             applied += 1
-            model[key] = (body, version + 1, listings) if body else (None, 0, {})
+            version = records.get(key)[1] if body else 0
+            assert not body or version not in seen.get(key, []), "a stale writer would win"
+            seen.setdefault(key, []).append(version)
+            model[key] = (body, version, listings)
     for key, (body, version, _) in model.items():
         assert records.get(key) == ((body, version) if body else None)
     for listing in (run + "x", run + "y"):
@@ -52,10 +55,3 @@ def test_of_racing_writers_exactly_one_wins(service):
     writers = [store_of(service).records for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(lambda records: records.swap(Change(key, 0, "{}")), writers)) == 1
-
-
-def test_sqlite_records_leave_the_unflushed_log_without_being_asked(embedded):
-    job = embedded.run(QUICK)
-    eventually(
-        lambda: job["id"].encode() in (embedded.folder / "data/records.sqlite").read_bytes(), 20
-    )

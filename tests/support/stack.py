@@ -1,5 +1,6 @@
 """A real service for tests and benchmarks: its own processes, Redis and folder, on loopback."""
 
+import json
 import os
 import shutil
 import signal
@@ -39,6 +40,21 @@ def listens(port):
     return False
 
 
+def first_key(keys):
+    return next(iter(json.loads(keys).values()))[0] if keys.startswith("{") else keys.split(",")[0]
+
+
+def children_running(parents, program):
+    found = []
+    for parent in parents:
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(parent.pid).children():
+                with suppress(psutil.NoSuchProcess):
+                    if program in " ".join(child.cmdline()):
+                        found.append(child)
+    return found
+
+
 class Stack:
     """Keyword arguments are settings: `Stack("celery", api_keys="a,b")`."""
 
@@ -55,17 +71,12 @@ class Stack:
         self.log = self.folder / "service.log"
         self.api = self.redis = None
         self.workers, self._started = [], []
-        self.client = Client(self.url, settings.get("api_keys", "").split(",")[0])
+        self.client = Client(self.url, first_key(settings.get("api_keys", "")))
         self.http = self.client.http
 
     def __enter__(self):
         try:
-            if self.mode == "celery":
-                self.start_redis()
-                if self.n_workers:
-                    self.start_worker(self.n_workers)
-            self.start_api()
-            self.wait_for_workers(self.n_workers)
+            self.start()
         except BaseException:
             self.__exit__()
             raise
@@ -73,11 +84,24 @@ class Stack:
 
     def __exit__(self, *_):
         self.http.close()
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def start(self):
+        if self.mode == "celery":
+            self.start_redis()
+            if self.n_workers:
+                self.start_worker(self.n_workers)
+        self.start_api()
+        self.wait_for_workers(self.n_workers)
+
+    def kill(self):
+        """`kill -9` of the whole service, Redis included."""
         for process in self._started:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        while self._started:
+            self._started.pop().wait()
 
     def spawn(self, command, **settings):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MODELSIEVE_")}
@@ -97,10 +121,11 @@ class Stack:
     def modelsieve(self, *arguments, **settings):
         return self.spawn([sys.executable, "-m", "modelsieve", *arguments], **settings)
 
-    def start_redis(self, append_only="yes"):
-        options = ["--appendonly", append_only, "--maxmemory-policy", "noeviction", "--save", ""]
-        address = ["--bind", "127.0.0.1", "--port", self.redis_port]
-        self.redis = self.spawn(["redis-server", *address, *options, "--logfile", "redis.log"])
+    def start_redis(self, *options):
+        """As the compose file runs it. Later options override earlier ones."""
+        usual = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+        address = ["--bind", "127.0.0.1", "--port", self.redis_port, "--logfile", "redis.log"]
+        self.redis = self.spawn(["redis-server", *address, *usual, *options])
         eventually(lambda: listens(self.redis_port))
 
     def start_worker(self, concurrency=1, **settings):
@@ -126,8 +151,19 @@ class Stack:
     def worker_processes(self):
         """The processes that run jobs."""
         parents = self.workers if self.mode == "celery" else [self.api]
-        alive = [psutil.Process(parent.pid) for parent in parents if parent.poll() is None]
-        return [child for parent in alive for child in parent.children()]
+        program = "spawn_main" if self.mode == "celery" else "local_worker"
+        return children_running([parent for parent in parents if parent.poll() is None], program)
+
+    def fork_server(self):
+        return eventually(lambda: children_running([self.api], "fork_server"))[0]
+
+    def request_processes(self):
+        return children_running([self.fork_server()], "fork_server")
+
+    def processes(self):
+        """All that run modelsieve's code, the API first."""
+        serving = [psutil.Process(self.api.pid), self.fork_server(), *self.request_processes()]
+        return serving + self.worker_processes()
 
     def upload(self, table, name="table.csv", **options):
         """The id of an uploaded file's bytes, or of a polars or pandas frame."""

@@ -12,6 +12,7 @@ import redis
 
 from modelsieve.examples import EXAMPLES
 from modelsieve.workers.celery_dispatch import QUEUE, TASK, celery_app
+from modelsieve.workers.queue import MAX_DEATHS
 from tests.support.jobs import (
     IN_PARTS,
     QUICK,
@@ -119,7 +120,7 @@ def test_a_worker_stalls_past_its_lease_and_comes_back(stack, survive):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_the_api_is_stopped_and_started(stack, survive, how):
     def restart(job):
-        children = psutil.Process(stack.api.pid).children()
+        children = psutil.Process(stack.api.pid).children(recursive=True)
         stack.api.send_signal(how)
         stack.api.wait(30)
         eventually(lambda: all(map(is_gone, children)))
@@ -167,6 +168,17 @@ def test_pausing_the_whole_service_is_no_death(stack):
     stack.http.delete(f"/v1/jobs/{job['id']}")
 
 
+def test_killing_the_whole_service_is_no_death(stack):
+    stack.wait_for_workers(2)
+    job = start(stack, endless(stack))
+    for attempt in range(2, MAX_DEATHS + 2):
+        stack.kill()
+        stack.start()
+        eventually(lambda n=attempt: len(record(stack, job).tasks[0].attempts) == n)
+    assert (stack.job(job)["status"], deaths(record(stack, job))) == ("running", 0)
+    stack.http.delete(f"/v1/jobs/{job['id']}")
+
+
 def test_a_local_worker_that_stays_stalled_is_replaced():
     with Stack(workers=1, lease_seconds=1) as stack:
         stack.worker_processes()[0].suspend()
@@ -184,6 +196,7 @@ def test_a_full_redis_refuses_new_work_and_keeps_nothing_of_it(on_redis, survive
         try:
             assert "Redis" in problem(on_redis.http.post("/v1/datasets", content=b"x\n1\n"), 507)
             problem(on_redis.http.post("/v1/jobs", json=QUICK), 507)
+            assert "out of memory" in problem(on_redis.http.get("/readyz"), 503)
             on_redis.client.wait(job)
             time.sleep(1)
         finally:
@@ -288,7 +301,7 @@ def test_a_full_disk_gives_a_clear_error_and_no_partial_blob(stack):
     big = b"x,y\n" + b"".join(b"%d,%d\n" % (i, i * i % 1009) for i in range(900_000))
     fit = {"kind": "fit", "dataset": stack.upload(big), "response": "y", "predictors": ["x"]}
     before = set(stack.folder.glob("data/blobs/*/*"))
-    processes = [psutil.Process(stack.api.pid), *stack.worker_processes()]
+    processes = stack.processes()
     for process in processes:
         process.rlimit(resource.RLIMIT_FSIZE, (8 * 2**20, resource.RLIM_INFINITY))
     try:
@@ -297,7 +310,7 @@ def test_a_full_disk_gives_a_clear_error_and_no_partial_blob(stack):
         assert (job["status"], job["error"]["status"]) == ("failed", 507)
         assert set(stack.folder.glob("data/blobs/*/*")) == before
     finally:
-        for process in processes:
+        for process in stack.processes():
             process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert stack.run(fit, queued=True)["result"]["n_rows"] == 900_000
 

@@ -9,7 +9,7 @@ from modelsieve.errors import InputError, MissingBlobError
 from modelsieve.settings import Settings
 from modelsieve.storage.jobs import JobRecord, Output, Task
 from modelsieve.storage.store import Store
-from modelsieve.workers.queue import Queue
+from modelsieve.workers.queue import MAX_OUTAGES, Queue
 
 OUTPUT = Output(result_bytes=2, warnings=[], tables=[], charts=[])
 
@@ -62,7 +62,7 @@ def test_finishing_again_after_a_lost_reply_keeps_the_result(store, queue):
         file.write(b"{}")
     for _ in range(2):
         queue.finish(lease, 1, (1, 1), OUTPUT)
-    assert store.blobs.head(lease.blob_key, 2) == b"{}"
+    assert store.blobs.read(lease.blob_key, 0, 2) == b"{}"
     assert store.records.tallies()["ended/fit/succeeded"] == 1
 
 
@@ -95,3 +95,11 @@ def test_a_long_jobs_parts_let_its_owners_short_job_through(queue):
     queue.claim("w")
     short = queue.add(new_job(seconds=0.1))
     assert queue.claim("w").job.id == short.id
+
+
+def test_outages_are_no_deaths_unless_they_never_end(store, queue):
+    job = queue.add(new_job())
+    for _ in range(MAX_OUTAGES):
+        assert queue.claim("one").task.deaths == 0
+        queue.reclaim(job.id, lambda task: True, died_alone=lambda task: False)
+    assert "whole service" in store.jobs.find(job.id).error.detail

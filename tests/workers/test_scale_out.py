@@ -1,78 +1,108 @@
 """Several APIs and workers that share only Redis and an S3 server."""
 
 import shutil
-from contextlib import suppress
 
-import httpx
+import numpy as np
+import polars as pl
 import pytest
-from obstore.exceptions import BaseError
-from obstore.store import S3Store
 
 from modelsieve.cli.client import Client
 from modelsieve.examples import EXAMPLES
-from modelsieve.storage.jobs import JobRecord
-from modelsieve.storage.redis_records import RedisRecords
-from tests.support.jobs import IN_PARTS, QUICK, problem
-from tests.support.stack import Stack, eventually, free_port
+from tests.support.jobs import IN_PARTS, QUICK, busy_processes, endless, problem, record, start
+from tests.support.s3 import StackOnS3
+from tests.support.stack import eventually, free_port
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="seaweedfs is not installed")
 
-
-class StackOnS3(Stack):
-    def __init__(self):
-        self.s3_port = free_port()
-        credentials = {
-            "AWS_ENDPOINT": f"http://127.0.0.1:{self.s3_port}",
-            "AWS_ACCESS_KEY_ID": "test",
-            "AWS_SECRET_ACCESS_KEY": "test",
-        }
-        environment = {**credentials, "AWS_ALLOW_HTTP": "true"}
-        super().__init__("celery", 0, environment, blob_url="s3://bucket/ms", part_seconds=0.1)
-        self.bucket = S3Store("bucket", config=credentials, client_options={"allow_http": True})
-
-    def start_redis(self):
-        super().start_redis()
-        (self.folder / "s3").mkdir()
-        names = [f"{s}.port{g}" for s in ("master", "volume", "filer", "s3") for g in ("", ".grpc")]
-        ports = {name: free_port() for name in names} | {"s3.port": self.s3_port}
-        options = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
-        options += ["-s3.port.iceberg=0", *(f"-{name}={port}" for name, port in ports.items())]
-        self.s3 = self.spawn(["weed", "server", "-s3", "-dir=s3", *options])
-
-        def has_bucket():
-            with suppress(httpx.TransportError, BaseError, FileNotFoundError):
-                httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/bucket/")
-                return self.bucket.put("first", b"1")
-
-        eventually(has_bucket)
-
-    def stored(self):
-        return {entry["path"] for entry in self.bucket.list("ms").collect()}
+KEYS = ("first-key-4f1c", "second-key-9b7e")
 
 
-def test_any_api_and_any_worker_serve_any_job(embedded):
-    with StackOnS3() as stack:
+@pytest.fixture(scope="module")
+def running():
+    with StackOnS3(api_keys=",".join(KEYS), part_seconds=0.1, lease_seconds=2) as stack:
         for _ in range(2):
             stack.start_worker()
-        second_port = free_port()
-        stack.start_api(second_port)
-        stack.wait_for_workers(2)
-        second = Client(f"http://127.0.0.1:{second_port}")
+        port = free_port()
+        stack.start_api(port)
+        stack.second = Client(f"http://127.0.0.1:{port}", KEYS[0])
+        yield stack
 
-        dataset = stack.upload(EXAMPLES["example-wage"].path.read_bytes())
-        job = stack.client.wait(second.submit({**IN_PARTS, "dataset": dataset}))
-        assert job["result"] == embedded.run(IN_PARTS)["result"]
-        assert second.get(f"/v1/jobs/{job['id']}/report").text
-        assert not (stack.folder / "data").exists()
-        body, _ = RedisRecords(stack.redis_url).get(f"job/{job['id']}")
-        assert len({task.worker for task in JobRecord.model_validate_json(body).tasks}) == 2
 
-        assert f"ms/datasets/{dataset}.arrow" in stack.stored()
-        second.request("DELETE", f"/v1/datasets/{dataset}")
-        second.request("DELETE", f"/v1/jobs/{job['id']}")
-        assert stack.stored() == {"ms/probe"}
+@pytest.fixture
+def stack(running):
+    running.wait_for_workers(2)
+    yield running
+    running.proxy.refused, running.proxy.slow_seconds = set(), 0
 
-        stack.s3.kill()
-        stack.s3.wait()
-        assert "object store" in problem(stack.http.get("/readyz"), 503)
-        problem(stack.http.post("/v1/jobs", json=QUICK), 503)
+
+def several_parts():
+    """A table that is uploaded to S3 in several parts."""
+    return pl.DataFrame(np.random.default_rng(0).integers(1000, size=(400_000, 4)))
+
+
+def test_any_api_and_any_worker_serve_any_job(stack, embedded):
+    dataset = stack.upload(EXAMPLES["example-wage"].path.read_bytes())
+    job = stack.client.wait(stack.second.submit({**IN_PARTS, "dataset": dataset}))
+    assert job["result"] == embedded.run(IN_PARTS)["result"]
+    assert stack.second.get(f"/v1/jobs/{job['id']}/report").text
+    assert not (stack.folder / "data").exists()
+    assert len({task.worker for task in record(stack, job).tasks}) == 2
+
+    assert stack.stored(dataset) == [f"ms/datasets/{dataset}.arrow"]
+    stack.second.request("DELETE", f"/v1/datasets/{dataset}")
+    stack.second.request("DELETE", f"/v1/jobs/{job['id']}")
+    assert not stack.stored(dataset) + stack.stored(job["id"])
+
+
+def test_a_job_is_cancelled_at_another_api_and_by_no_other_key(stack):
+    spec, other = endless(stack), Client(stack.url, KEYS[1])
+    job = start(stack, spec)
+    paths = f"/v1/datasets/{spec['dataset']}", f"/v1/jobs/{job['id']}"
+    for path in paths:
+        problem(other.http.get(path), 404)
+        problem(other.http.delete(path), 404)
+    problem(other.http.get(f"{paths[0]}/rows"), 404)
+    problem(other.http.post(f"{paths[1]}/cancel"), 404)
+    problem(other.http.post("/v1/jobs", json=spec), 422)
+
+    stack.second.request("DELETE", paths[0])
+    assert stack.stored(spec["dataset"]) and stack.job(job)["status"] == "running"
+    assert stack.second.request("POST", f"{paths[1]}/cancel").json()["status"] == "cancelled"
+    eventually(lambda: not stack.stored(spec["dataset"]))
+
+
+def test_refused_deletes_stop_no_recovery_and_are_made_good(stack):
+    dataset, job = stack.upload(b"x\n1\n"), start(stack, endless(stack))
+    stack.proxy.refused = {"DELETE"}
+    assert stack.http.delete(f"/v1/datasets/{dataset}").status_code == 204
+    problem(stack.http.get(f"/v1/datasets/{dataset}"), 404)
+    busy_processes(stack, job)[0].kill()
+    eventually(lambda: len(record(stack, job).tasks[0].attempts) == 2)
+    assert stack.http.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
+    assert stack.stored(dataset) and "s3:DeleteObject" in stack.log.read_text()
+    stack.proxy.refused = set()
+    eventually(lambda: not stack.stored(dataset))
+
+
+def test_a_refusal_is_no_outage(stack):
+    stack.proxy.refused = {"PUT", "POST"}
+    for table in (b"x\n1\n", several_parts().write_csv()):
+        assert "s3:PutObject" in problem(stack.http.post("/v1/datasets", content=table), 500)
+    assert "refused" in problem(stack.http.get("/readyz"), 503)
+    job = stack.client.wait(stack.client.submit(QUICK, "respond-async"))
+    assert job["error"]["type"] == "urn:modelsieve:storage-refused"
+
+
+def test_a_blob_is_read_however_long_it_takes_while_bytes_arrive(stack):
+    table = several_parts()
+    dataset = stack.upload(table)
+    stack.proxy.slow_seconds = 4
+    last = stack.second.http.get(f"/v1/datasets/{dataset}/rows?offset={table.height - 1}")
+    assert last.json() == {"rows": table.tail(1).to_dicts()}
+
+
+def test_an_outage_is_told_as_one(stack):
+    stack.s3.kill()
+    stack.s3.wait()
+    assert "object store" in problem(stack.http.get("/readyz"), 503)
+    problem(stack.http.post("/v1/jobs", json=QUICK), 503)

@@ -1,9 +1,15 @@
 """Parameters and answers that several routes share."""
 
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
+
+from modelsieve.spool import MEMORY_BYTES, contents, size_of
+
+_PIECE_BYTES = 2**18
 
 Cursor = Annotated[
     float | None, Query(description="`next` of the page before.", allow_inf_nan=False)
@@ -16,6 +22,26 @@ def json_answer(
 ) -> Response:
     body = content if isinstance(content, bytes) else content.model_dump_json()
     return Response(body, status, headers, "application/json")
+
+
+def file_answer(
+    file: IO[bytes], media_type: str = "application/json", headers: dict[str, str] | None = None
+) -> Response:
+    """Sent at the client's pace, with no process waiting on it."""
+    if (size := size_of(file)) > MEMORY_BYTES:
+        return _Download(file, media_type, {**(headers or {}), "Content-Length": str(size)})
+    with file:
+        return Response(contents(file), 200, headers, media_type)
+
+
+class _Download(StreamingResponse):
+    def __init__(self, file: IO[bytes], media_type: str, headers: dict[str, str]) -> None:
+        super().__init__(iter(lambda: file.read(_PIECE_BYTES), b""), 200, headers, media_type)
+        self._file = file
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._file:
+            await super().__call__(scope, receive, send)
 
 
 def json_body(schema_name: str) -> dict[str, Any]:

@@ -1,23 +1,20 @@
 """Uploading, reading, reshaping and deleting tables."""
 
-from typing import Annotated
+import secrets
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import Field
 
 from modelsieve.examples import EXAMPLES
-from modelsieve.kinds import registry
-from modelsieve.reports.exports import to_json
 from modelsieve.schemas.datasets import Dataset, DatasetPage, ExampleDataset, ExampleList, Rows
-from modelsieve.schemas.reading import ReadOptions
-from modelsieve.schemas.reshaping import Join, Reshape
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
-from modelsieve.service.bodies import read_object
+from modelsieve.service.bodies import json_bytes
+from modelsieve.service.handlers import datasets as handlers
+from modelsieve.service.handlers.context import Handler
+from modelsieve.service.handlers.datasets import UploadOptions
 from modelsieve.service.problems import documented
-from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body
-from modelsieve.tables.reading import Reading, read_table
-from modelsieve.tables.reshaping import join, reshape
+from modelsieve.service.routes.common import Cursor, PageSize, file_answer, json_answer, json_body
 
 router = APIRouter(prefix="/v1", tags=["Datasets"], responses=documented(401, 403, 422, 503))
 
@@ -37,16 +34,11 @@ _UPLOAD = {
 }
 
 
-class UploadOptions(ReadOptions):
-    name: str = Field("", max_length=200)
-    """What to call the dataset, usually its file name."""
-
-
 @router.post(
     "/datasets",
     status_code=201,
     response_model=Dataset,
-    responses=documented(400, 413, 507),
+    responses=documented(400, 408, 413, 507),
     openapi_extra={"requestBody": {"required": True, "content": _UPLOAD}},
 )
 async def upload_dataset(
@@ -56,14 +48,12 @@ async def upload_dataset(
 
     The answer's `notes` say what the reader decided.
     """
-    async with backend.uploads.receive(request) as (content, file_name):
-        name = options.name or file_name[:200] or "table"
-
-        def store() -> Response:
-            reading = read_table(content, name, options, backend.settings)
-            return _created(backend, owner, name, reading)
-
-        return await backend.convert(store)
+    async with backend.uploads.receive(request) as (file, file_name):
+        id, name = secrets.token_hex(12), options.name or file_name[:200] or "table"
+        made = await backend.run(
+            request, "datasets", handlers.upload, owner, id, file, name, options
+        )
+    return _created(id, made)
 
 
 @router.get("/datasets", response_model=DatasetPage)
@@ -81,6 +71,7 @@ def get_dataset(dataset_id: str, owner: Owner, backend: BackendOf) -> Response:
 
 @router.get("/datasets/{dataset_id}/rows", response_model=Rows, responses=documented(404))
 async def get_rows(
+    request: Request,
     dataset_id: str,
     owner: Owner,
     backend: BackendOf,
@@ -88,12 +79,9 @@ async def get_rows(
     limit: Annotated[int, Query(ge=0, le=100_000)] = 100,
 ) -> Response:
     """Rows as the service read them."""
-
-    def read() -> bytes:
-        datasets = backend.store.datasets
-        return to_json(datasets.table(datasets.readable(owner, dataset_id).id).slice(offset, limit))
-
-    return json_answer(await backend.convert(read))
+    return file_answer(
+        await backend.run(request, "results", handlers.rows, owner, dataset_id, offset, limit)
+    )
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204, responses=documented(404))
@@ -106,52 +94,34 @@ def delete_dataset(dataset_id: str, owner: Owner, backend: BackendOf) -> None:
     "/datasets/{dataset_id}/reshape",
     status_code=201,
     response_model=Dataset,
-    responses=documented(404, 413, 507),
+    responses=documented(404, 408, 413, 507),
     openapi_extra=json_body("Reshape"),
 )
 async def reshape_dataset(
     request: Request, dataset_id: str, owner: Owner, backend: BackendOf
 ) -> Response:
     """Make a new dataset with one row a unit and period from one column a period, or back."""
-    how = Reshape.model_validate(await read_object(request, backend.settings))
-
-    def derive() -> Response:
-        datasets = backend.store.datasets
-        source = datasets.readable(owner, dataset_id)
-        reading = reshape(datasets.table(source.id), how, backend.settings)
-        return _created(backend, owner, how.name or f"{source.name[:190]} ({how.to})", reading)
-
-    return await backend.convert(derive)
+    return await _derived(request, backend, handlers.reshaped, owner, dataset_id)
 
 
 @router.post(
     "/datasets/{dataset_id}/join",
     status_code=201,
     response_model=Dataset,
-    responses=documented(404, 413, 507),
+    responses=documented(404, 408, 413, 507),
     openapi_extra=json_body("Join"),
 )
 async def join_datasets(
     request: Request, dataset_id: str, owner: Owner, backend: BackendOf
 ) -> Response:
     """Make a new dataset from this one and another, matching rows on their keys."""
-    how = Join.model_validate(await read_object(request, backend.settings))
-
-    def derive() -> Response:
-        datasets = backend.store.datasets
-        left, right = (datasets.readable(owner, id) for id in (dataset_id, how.dataset))
-        reading = join(datasets.table(left.id), datasets.table(right.id), how, backend.settings)
-        return _created(backend, owner, how.name or f"{left.name} + {right.name}"[:200], reading)
-
-    return await backend.convert(derive)
+    return await _derived(request, backend, handlers.joined, owner, dataset_id)
 
 
 @router.get("/examples", response_model=ExampleList)
-async def list_examples(owner: Owner, backend: BackendOf) -> Response:
+async def list_examples(request: Request, owner: Owner, backend: BackendOf) -> Response:
     """Public tables that ship with the service, each with jobs to try."""
-    specs = await backend.analyse(
-        lambda: [dict(registry.kind(name).example) for name in registry.NAMES]
-    )
+    specs = [example["value"] for example in (await backend.catalogue(request)).examples.values()]
     items = [
         ExampleDataset(
             id=example.id,
@@ -165,6 +135,19 @@ async def list_examples(owner: Owner, backend: BackendOf) -> Response:
     return json_answer(ExampleList(items=items))
 
 
-def _created(backend: Backend, owner: str, name: str, reading: Reading) -> Response:
-    record = backend.store.datasets.create(owner, name, reading.table, reading.notes)
-    return json_answer(record.public(), 201, {"Location": f"/v1/datasets/{record.id}"})
+async def _derived(
+    request: Request,
+    backend: Backend,
+    derive: Handler[[str, str, str, IO[bytes]], bytes],
+    owner: str,
+    source_id: str,
+) -> Response:
+    id = secrets.token_hex(12)
+    async with json_bytes(request, backend.settings) as body:
+        return _created(
+            id, await backend.run(request, "datasets", derive, owner, id, source_id, body)
+        )
+
+
+def _created(id: str, dataset: bytes) -> Response:
+    return json_answer(dataset, 201, {"Location": f"/v1/datasets/{id}"})

@@ -1,21 +1,28 @@
 """Submitting, watching, cancelling and deleting jobs."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
+from fastapi.responses import StreamingResponse
 
 from modelsieve import logs
-from modelsieve.errors import UnavailableError
+from modelsieve.errors import StorageError, WorkerLostError
 from modelsieve.schemas.jobs import Job, JobPage
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
-from modelsieve.service.bodies import read_object
+from modelsieve.service.bodies import json_bytes
+from modelsieve.service.connections import while_connected
+from modelsieve.service.handlers.jobs import submit
 from modelsieve.service.problems import documented
+from modelsieve.service.processes.child import OverrunError
 from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body
 from modelsieve.storage.jobs import JobRecord
+from modelsieve.storage.outcomes import RESULT_PIECE_BYTES, result_piece
 from modelsieve.workers.intake import Submission
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"], responses=documented(401, 403, 422, 503))
@@ -41,7 +48,7 @@ IdempotencyKey = Annotated[
     response_model=Job,
     response_description="The job has ended.",
     responses={202: {"model": Job, "description": "The job is queued or running."}}
-    | documented(413, 429, 507),
+    | documented(408, 413, 429, 507),
     openapi_extra=json_body("Spec"),
 )
 async def submit_job(
@@ -52,22 +59,26 @@ async def submit_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """A quick job is answered at once, with its result. Any other is queued."""
-    spec = await read_object(request, backend.settings)
     always_queue = any("respond-async" in line.lower() for line in prefer)
-    submission = Submission(owner, spec, idempotency_key or None, always_queue)
-
-    def submit() -> tuple[JobRecord, bytes]:
-        job = backend.intake.submit(submission)
-        return job, _with_result(backend, job)
-
-    job, body = await backend.analyse(submit)
+    submission = Submission(owner, idempotency_key or None, always_queue)
+    async with json_bytes(request, backend.settings) as body:
+        try:
+            job, opening = await backend.run(request, "jobs", submit, submission, body)
+        except (OverrunError, WorkerLostError):
+            if always_queue:
+                raise
+            # It may have been misjudged as quick or small.
+            queued = replace(submission, always_queue=True)
+            job, opening = await backend.run(request, "jobs", submit, queued, body)
     logs.job_id.set(job.id)
+    if tasks := job.claimable():
+        await to_thread.run_sync(backend.workforce.offer, job.id, len(tasks))
     if job.is_open and (seconds := _wait_seconds(prefer)):
         # The job is accepted, and an outage now must not hide its id from the caller.
-        with suppress(UnavailableError):
-            job, body = await _awaited(backend, owner, job.id, seconds)
-    headers = {"Location": f"/v1/jobs/{job.id}", **_retry_after(job)}
-    return json_answer(body, 202 if job.is_open else 200, headers)
+        with suppress(StorageError):
+            job, opening = await _awaited(request, backend, owner, job.id, seconds)
+    location = {"Location": f"/v1/jobs/{job.id}"}
+    return _answer(backend, job, opening, 202 if job.is_open else 200, location)
 
 
 @router.get("", response_model=JobPage)
@@ -79,16 +90,17 @@ def list_jobs(
 
 
 @router.get("/{job_id}", response_model=Job, responses=documented(404, 410))
-async def get_job(job_id: str, owner: Owner, backend: BackendOf, prefer: Prefer) -> Response:
-    job, body = await _awaited(backend, owner, job_id, _wait_seconds(prefer))
-    return json_answer(body, headers=_retry_after(job))
+async def get_job(
+    request: Request, job_id: str, owner: Owner, backend: BackendOf, prefer: Prefer
+) -> Response:
+    return _answer(backend, *await _awaited(request, backend, owner, job_id, _wait_seconds(prefer)))
 
 
 @router.post("/{job_id}/cancel", response_model=Job, responses=documented(404, 410))
 def cancel_job(job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """Stop a queued or running job. One that has already ended stays as it is."""
     backend.queue.cancel(backend.store.jobs.owned(owner, job_id).id)
-    return json_answer(_with_result(backend, backend.store.jobs.owned(owner, job_id)))
+    return _answer(backend, *_look(backend, owner, job_id))
 
 
 @router.delete("/{job_id}", status_code=204, responses=documented(404))
@@ -98,33 +110,46 @@ def delete_job(job_id: str, owner: Owner, backend: BackendOf) -> None:
     backend.store.jobs.delete(job_id)
 
 
-async def _awaited(
-    backend: Backend, owner: str, job_id: str, seconds: float
-) -> tuple[JobRecord, bytes]:
-    def look() -> tuple[JobRecord, bytes]:
-        job = backend.store.jobs.owned(owner, job_id)
-        return job, _with_result(backend, job)
+def _look(backend: Backend, owner: str, job_id: str) -> tuple[JobRecord, bytes]:
+    job = backend.store.jobs.owned(owner, job_id)
+    return job, result_piece(backend.store.blobs, job)
 
+
+async def _awaited(
+    request: Request, backend: Backend, owner: str, job_id: str, seconds: float
+) -> tuple[JobRecord, bytes]:
     with backend.waiters.watching(job_id, seconds) as wait:
         while True:
-            job, body = await to_thread.run_sync(look)
-            if not (job.is_open and await wait()):
-                return job, body
+            job, opening = await to_thread.run_sync(_look, backend, owner, job_id)
+            if not (job.is_open and seconds and await while_connected(request, wait())):
+                return job, opening
 
 
-def _with_result(backend: Backend, job: JobRecord) -> bytes:
-    """The stored result goes out as it was written, with no parsing on the way."""
-    result = b"null"
-    if job.output:
-        result = backend.store.blobs.head(job.outcome_key, job.output.result_bytes)
+def _answer(
+    backend: Backend,
+    job: JobRecord,
+    opening: bytes,
+    status: int = 200,
+    headers: dict[str, str] | None = None,
+) -> Response:
+    """The stored result, of which `opening` is the first piece, goes out with no parsing."""
+    headers = (headers or {}) | ({"Retry-After": "1"} if job.is_open else {})
     envelope = job.public().model_dump_json(exclude={"result"}).encode()
-    return b'%b,"result":%b}' % (envelope[:-1], result)
+    start = b'%b,"result":%b' % (envelope[:-1], opening)
+    rest = range(len(opening), job.output.result_bytes if job.output else 0)
+    if not rest:
+        return json_answer(start + b"}", status, headers)
+
+    def pieces() -> Iterator[bytes]:
+        yield start
+        for offset in rest[::RESULT_PIECE_BYTES]:
+            yield result_piece(backend.store.blobs, job, offset)
+        yield b"}"
+
+    headers["Content-Length"] = str(len(start) + len(rest) + 1)
+    return StreamingResponse(pieces(), status, headers, "application/json")
 
 
 def _wait_seconds(prefer: list[str]) -> float:
     asked = re.search(r'\bwait\s*=\s*"?(\d+\.?\d*)', ",".join(prefer), re.IGNORECASE | re.ASCII)
     return min(float(asked[1]), MAX_WAIT_SECONDS) if asked else 0
-
-
-def _retry_after(job: JobRecord) -> dict[str, str]:
-    return {"Retry-After": "1"} if job.is_open else {}

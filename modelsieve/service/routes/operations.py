@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from modelsieve.errors import StorageFullError, UnavailableError
+from modelsieve.errors import StorageError, UnavailableError
 from modelsieve.schemas.base import Result
 from modelsieve.service.backend import BackendOf
 from modelsieve.service.problems import documented
@@ -29,18 +29,15 @@ async def check_health() -> Health:
 
 @router.get("/readyz", responses=documented(503))
 def check_readiness(backend: BackendOf) -> Readiness:
-    """The kernels are loaded, records can be read, blobs can be written and jobs can be run."""
+    """The kernels are loaded, records and blobs can be written, and jobs can be run."""
     if not backend.warm.is_set():
         raise UnavailableError("The kernels are still loading.")
-    backend.store.jobs.count("leased")
     try:
-        backend.store.blobs.probe()
-    except StorageFullError as error:
+        for part in (backend.store.records, backend.store.blobs, backend.workforce):
+            part.probe()
+        return Readiness(workers=backend.workforce.size())
+    except StorageError as error:
         raise UnavailableError(str(error)) from error
-    workers = backend.workforce.size()
-    if not workers and not backend.settings.redis_url:
-        raise UnavailableError("No local worker is ready yet.")
-    return Readiness(workers=workers)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -1,35 +1,25 @@
 """What a finished job offers: predictions, tables, charts and its report, made when asked for."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import IO, Any
 
 from fastapi import APIRouter, Request, Response
 
-from modelsieve.errors import ConflictError, InputError, NotFoundError
-from modelsieve.kinds import registry
-from modelsieve.kinds.base import Finished
-from modelsieve.reports.base import Report
-from modelsieve.reports.exports import to_csv, to_json, to_xlsx
-from modelsieve.reports.images import render_chart
-from modelsieve.reports.page import render_page
+from modelsieve.reports.images import ImageFormat
 from modelsieve.schemas.base import Predictions
-from modelsieve.schemas.jobs import PredictRequest, Summary
+from modelsieve.schemas.jobs import Summary
 from modelsieve.service.access import Owner
-from modelsieve.service.backend import Backend, BackendOf
-from modelsieve.service.bodies import read_object
+from modelsieve.service.backend import BackendOf
+from modelsieve.service.bodies import json_bytes
+from modelsieve.service.handlers import results as handlers
+from modelsieve.service.handlers.results import TableFormat
 from modelsieve.service.problems import documented
-from modelsieve.service.routes.common import json_answer, json_body
-from modelsieve.storage.jobs import JobRecord, Output
-from modelsieve.storage.outcomes import StoredTables, read_model
-from modelsieve.tables.reading import table_from_rows
+from modelsieve.service.routes.common import file_answer, json_body
 
 router = APIRouter(
     prefix="/v1/jobs/{job_id}",
     tags=["Results"],
-    responses=documented(401, 403, 404, 409, 410, 422, 503),
+    responses=documented(401, 403, 404, 409, 410, 422, 503, 507),
 )
-
-V = TypeVar("V")
 
 _MEDIA_TYPES = {
     "csv": "text/csv",
@@ -51,114 +41,51 @@ def _file_route(*formats: str) -> dict[str, Any]:
 @router.post(
     "/predict",
     response_model=Predictions,
-    responses=documented(413),
+    responses=documented(408, 413),
     openapi_extra=json_body("PredictRequest"),
 )
 async def predict(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """Predictions with intervals from the model of a `fit`, `select`, `prune` or `fam` job."""
-    asked = PredictRequest.model_validate(await read_object(request, backend.settings))
-
-    def work() -> Response:
-        job, _ = _succeeded(backend, owner, job_id)
-        apply, datasets = registry.kind(job.analysis).predict, backend.store.datasets
-        with backend.store.blobs.reader(job.outcome_key) as file:
-            model = read_model(file)
-        if apply is None or model is None:
-            raise InputError(f"This {job.spec['kind']} job has no model to predict with.")
-        if asked.dataset is None:
-            table = table_from_rows(asked.rows or [], backend.settings)
-        else:
-            table = datasets.table(datasets.readable(owner, asked.dataset).id)
-        return json_answer(apply(model, table, asked))
-
-    return await backend.analyse(work)
+    async with json_bytes(request, backend.settings) as body:
+        file = await backend.run(request, "results", handlers.predictions, owner, job_id, body)
+    return file_answer(file)
 
 
 @router.get("/summary", response_model=Summary)
-async def get_summary(job_id: str, owner: Owner, backend: BackendOf) -> Response:
+async def get_summary(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """The answer in plain sentences."""
-
-    def render(job: JobRecord, report: Report) -> str:
-        return Summary(sentences=report.answer()).model_dump_json()
-
-    return await _rendered(backend, owner, job_id, "json", render)
+    return _inert(await backend.run(request, "results", handlers.summary, owner, job_id), "json")
 
 
 @router.get("/tables/{name}.{format}", **_file_route("csv", "json"))
 async def get_table(
-    job_id: str, name: str, format: Literal["csv", "json"], owner: Owner, backend: BackendOf
+    request: Request, job_id: str, name: str, format: TableFormat, owner: Owner, backend: BackendOf
 ) -> Response:
     """One of the job's `tables`."""
-
-    def render(job: JobRecord, report: Report) -> bytes:
-        table = _named(report.tables, name, "table").build()
-        return to_csv(table) if format == "csv" else to_json(table)
-
-    return await _rendered(backend, owner, job_id, format, render)
+    file = await backend.run(request, "results", handlers.table, owner, job_id, name, format)
+    return _inert(file, format)
 
 
 @router.get("/tables.xlsx", **_file_route("xlsx"))
-async def get_workbook(job_id: str, owner: Owner, backend: BackendOf) -> Response:
-    """Every table, one sheet each."""
-    return await _rendered(backend, owner, job_id, "xlsx", lambda job, report: to_xlsx(report))
+async def get_workbook(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
+    """The answer and its warnings, then every table, one sheet each."""
+    return _inert(await backend.run(request, "results", handlers.workbook, owner, job_id), "xlsx")
 
 
 @router.get("/charts/{name}.{format}", **_file_route("svg", "png"))
 async def get_chart(
-    job_id: str, name: str, format: Literal["svg", "png"], owner: Owner, backend: BackendOf
+    request: Request, job_id: str, name: str, format: ImageFormat, owner: Owner, backend: BackendOf
 ) -> Response:
     """One of the job's `charts`."""
-
-    def render(job: JobRecord, report: Report) -> bytes:
-        return render_chart(_named(report.charts, name, "chart"), format)
-
-    return await _rendered(backend, owner, job_id, format, render)
+    file = await backend.run(request, "results", handlers.chart, owner, job_id, name, format)
+    return _inert(file, format)
 
 
 @router.get("/report", **_file_route("html"))
-async def get_report(job_id: str, owner: Owner, backend: BackendOf) -> Response:
+async def get_report(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """One self-contained page: the answer, tables, charts, decisions and the spec."""
-
-    def render(job: JobRecord, report: Report) -> str:
-        return render_page(
-            report,
-            spec=job.spec,
-            warnings=job.public().warnings,
-            dataset_name=job.dataset_name,
-            dataset_notes=job.dataset_notes,
-        )
-
-    return await _rendered(backend, owner, job_id, "html", render)
+    return _inert(await backend.run(request, "results", handlers.page, owner, job_id), "html")
 
 
-async def _rendered(
-    backend: Backend,
-    owner: str,
-    job_id: str,
-    format: str,
-    render: Callable[[JobRecord, Report], bytes | str],
-) -> Response:
-    def work() -> bytes | str:
-        job, output = _succeeded(backend, owner, job_id)
-        analysis = registry.kind(job.analysis)
-        with backend.store.blobs.reader(job.outcome_key) as file:
-            result = analysis.result.model_validate_json(file.read(output.result_bytes))
-            finished = Finished(analysis.spec.model_validate(job.spec), result, StoredTables(file))
-            return render(job, analysis.report(finished))
-
-    content = await backend.convert(work)
-    return Response(content, 200, {"Content-Security-Policy": _INERT}, _MEDIA_TYPES[format])
-
-
-def _succeeded(backend: Backend, owner: str, job_id: str) -> tuple[JobRecord, Output]:
-    job = backend.store.jobs.owned(owner, job_id)
-    if job.output is None:
-        advice = " Wait for it with `Prefer: wait=60`." if job.is_open else ""
-        raise ConflictError(f"Job {job.id} has no result: its status is {job.status}.{advice}")
-    return job, job.output
-
-
-def _named(choices: Mapping[str, V], name: str, noun: str) -> V:
-    if name not in choices:
-        raise NotFoundError(f"This job has no {noun} {name!r}. It has: {', '.join(choices)}.")
-    return choices[name]
+def _inert(file: IO[bytes], format: str) -> Response:
+    return file_answer(file, _MEDIA_TYPES[format], {"Content-Security-Policy": _INERT})

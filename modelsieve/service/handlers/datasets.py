@@ -1,0 +1,67 @@
+"""Reading, reshaping and joining tables. Each new dataset is returned as its JSON."""
+
+from typing import IO
+
+from pydantic import Field
+
+from modelsieve.errors import LimitError
+from modelsieve.reports.exports import least_json_bytes, to_json
+from modelsieve.schemas.reading import ReadOptions
+from modelsieve.schemas.reshaping import Join, Reshape
+from modelsieve.service.handlers.context import Context
+from modelsieve.service.handlers.documents import read_object
+from modelsieve.spool import contents
+from modelsieve.tables.reading import Reading, read_table
+from modelsieve.tables.reshaping import join, reshape
+
+
+class UploadOptions(ReadOptions):
+    name: str = Field("", max_length=200)
+    """What to call the dataset, usually its file name."""
+
+
+def warm_up(context: Context) -> None:
+    """The store and the reader's tables load on first use."""
+    context.store.datasets.table("example-wage")
+    read_table(b"x,y\n1,2\n", "", ReadOptions(), context.settings)
+
+
+def upload(
+    context: Context, owner: str, new_id: str, file: IO[bytes], name: str, options: ReadOptions
+) -> bytes:
+    reading = read_table(contents(file), name, options, context.settings)
+    return _store(context, owner, new_id, name, reading)
+
+
+def reshaped(context: Context, owner: str, new_id: str, dataset_id: str, body: IO[bytes]) -> bytes:
+    how, datasets = (
+        Reshape.model_validate(read_object(body, context.settings)),
+        context.store.datasets,
+    )
+    source = datasets.readable(owner, dataset_id)
+    reading = reshape(datasets.table(source.id), how, context.settings)
+    return _store(context, owner, new_id, how.name or f"{source.name[:190]} ({how.to})", reading)
+
+
+def joined(context: Context, owner: str, new_id: str, dataset_id: str, body: IO[bytes]) -> bytes:
+    how, datasets = Join.model_validate(read_object(body, context.settings)), context.store.datasets
+    left, right = (datasets.readable(owner, id) for id in (dataset_id, how.dataset))
+    reading = join(datasets.table(left.id), datasets.table(right.id), how, context.settings)
+    return _store(context, owner, new_id, how.name or f"{left.name} + {right.name}"[:200], reading)
+
+
+def rows(context: Context, owner: str, dataset_id: str, offset: int, limit: int) -> IO[bytes]:
+    datasets, most = context.store.datasets, context.settings.max_unpacked_bytes
+    page = datasets.table(datasets.readable(owner, dataset_id).id).slice(offset, limit)
+    # A page that was cut short would lose rows for a caller that steps `offset` by `limit`.
+    if (size := least_json_bytes(page)) > most:
+        raise LimitError(
+            f"limit: these rows would take over {most:,} bytes (MODELSIEVE_MAX_UNPACKED_BYTES). "
+            f"Ask for about {max(page.height * most // size // 2, 1):,} at a time."
+        )
+    return to_json(page)
+
+
+def _store(context: Context, owner: str, id: str, name: str, reading: Reading) -> bytes:
+    record = context.store.datasets.create(id, owner, name, reading.table, reading.notes)
+    return record.public().model_dump_json().encode()

@@ -1,0 +1,16 @@
+"""Checking a spec against its table, and running it if it is quick."""
+
+from typing import IO
+
+from modelsieve.service.handlers.context import Context
+from modelsieve.service.handlers.documents import read_object
+from modelsieve.storage.jobs import JobRecord
+from modelsieve.storage.outcomes import result_piece
+from modelsieve.workers.intake import Intake, Submission
+
+
+def submit(context: Context, submission: Submission, body: IO[bytes]) -> tuple[JobRecord, bytes]:
+    """The job, and its result's first piece. Waking a worker is left to the API."""
+    intake = Intake(context.store, context.settings, context.limit)
+    job = intake.submit(submission, read_object(body, context.settings))
+    return job, result_piece(context.store.blobs, job)
