@@ -55,7 +55,7 @@ def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:
     known = {pattern(term.missing) for term in terms if isinstance(term, Missing)}
     labels = set(map(label, terms))
     gaps = {name: len(cells.gaps(name)) for name in columns}
-    chosen = set()
+    chosen: set[str] = set()
     for name in sorted(gaps, key=lambda name: -gaps[name]):
         telling = min(gaps[name], len(cells) - gaps[name]) >= _LEAST_GAPS
         room = len(known) < _MOST_INDICATORS and len(terms) + len(chosen) < MAX_TERMS
