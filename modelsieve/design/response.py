@@ -98,7 +98,7 @@ def choose_family(spec: RegressionSpec, design: Design) -> tuple[FamilyName, str
     if spec.family == "binomial":
         if spec.trials is not None:
             return "binomial", f"{name} counts successes in {shown(spec.trials)} trials."
-        return "binomial", f"{name} has two values, so the model is of the chance of one of them."
+        return "binomial", f"{name} has two values, so its family is binomial."
     if spec.family in ("gaussian", "gamma"):
         return spec.family, None
     family, reason = _count_family(design, name, certain=_rates(spec))

@@ -125,6 +125,32 @@ def test_hostile_names_stay_text_from_upload_to_curl(page, embedded):
     assert HOSTILE[-1] in saved(page, "Save coefficients.csv").decode()
 
 
+def test_labels_clusters_curves_and_gaps_are_chosen_from_the_form(page, embedded):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 200))
+    outcome = np.where(x + rng.logistic(size=200) > 1, "bad", "good")
+    table = pl.DataFrame({"outcome": outcome, "x": x, "z": z, "who": np.arange(200) // 4})
+    page.goto(embedded.url)
+    upload(page, table.with_columns(pl.when(pl.col("z") < 1).then("z")).write_csv())
+    expect(page.locator("#dataset h3")).to_contain_text("200 rows")
+
+    choose_kind(page, "fit")
+    field(page, "response").get_by_role("combobox").select_option(label="outcome")
+    field(page, "predictors").get_by_label("z", exact=True).check()
+    page.get_by_label("Kind of term").select_option("curve in")
+    page.get_by_label("Column of the term", exact=True).select_option(label="x")
+    page.get_by_role("button", name="Add term").click()
+    page.locator("#fields").get_by_text("More options").click()
+    for name, label in {"missing": "impute", "cluster": "who", "time": "(none)"}.items():
+        field(page, name).get_by_role("combobox").select_option(label=label)
+    spec = run(page, embedded)["spec"]
+    assert (spec["event"], spec["cluster"], spec["time"]) == ("bad", "who", False)
+    assert spec["predictors"] == ["z", {"spline": "x", "df": 4}, {"missing": "z"}]
+
+    page.reload()
+    expect(field(page, "predictors")).to_contain_text("3 chosen: z, spline(x), missing(z)")
+
+
 def test_a_dropped_file_can_be_read_again_reshaped_and_joined(page, embedded):
     embedded.upload(b"region,area\nNorth,7\nSouth,9\n", "areas.csv")
     page.goto(embedded.url)

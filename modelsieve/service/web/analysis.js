@@ -13,6 +13,7 @@ const QUESTIONS = {
   select: "Which model is best?",
   stability: "Would other data choose the same model?",
   prune: "Which variables and rows should go?",
+  train: "What predicts the outcome best?",
   forecast: "What comes next for each unit?",
   index: "How do the rows rank on many indicators?",
   screen: "Which few indicators stand for the rest?",

@@ -9,6 +9,8 @@ const BUILDERS = {
   "log of": (column) => ({ log: column }),
   "square of": (column) => ({ power: column, degree: 2 }),
   "cube of": (column) => ({ power: column, degree: 3 }),
+  "curve in": (column) => ({ spline: column, df: 4 }),
+  "gaps in": (column) => ({ missing: column }),
   "categories of": (column) => ({ factor: column }),
   "interaction of": (column, other) => ({ interact: [column, other] }),
 };
@@ -17,6 +19,8 @@ function termLabel(term) {
   if (typeof term === "string") return term;
   if ("log" in term) return `log(${term.log})`;
   if ("power" in term) return `${term.power}^${term.degree ?? 2}`;
+  if ("spline" in term) return `spline(${term.spline})`;
+  if ("missing" in term) return `missing(${term.missing})`;
   if ("factor" in term) return `${term.factor} (categories)`;
   return term.interact.map(termLabel).join(":");
 }
@@ -26,10 +30,18 @@ const numeric = (columns) => columns.filter(({ type }) => type === "number" || t
 
 export const oneColumn = (columns, value, blank) => choice(names(columns), value, { blank });
 
-/** A numeric column, or its logarithm. */
+/** A column that the service looks for unless it is named, or turned off with `false`. */
+export const soughtColumn = (columns, value) =>
+  choice([false, ...names(columns)], value, {
+    blank: "(look for one)",
+    text: (item) => (item === false ? "(none)" : item),
+  });
+
+/** A column of numbers or of two labels, or a column's logarithm. */
 export function response(columns, value) {
+  const offered = columns.filter(({ type }) => type !== "date");
   const column = labelled(
-    oneColumn(numeric(columns), value?.log ?? value, "Choose…"),
+    oneColumn(offered, value?.log ?? value, "Choose…"),
     "response column",
   );
   const logged = flag(value?.log !== undefined);

@@ -1,6 +1,6 @@
 // A form for any object in the API reference, so that a new option or kind needs no code here.
 
-import { manyColumns, oneColumn, response } from "./columns.js";
+import { manyColumns, oneColumn, response, soughtColumn } from "./columns.js";
 import { element, fill, prose } from "./dom.js";
 import {
   choice,
@@ -19,8 +19,8 @@ const words = (text) => new Set(text.trim().split(/\s+/));
 
 // A schema calls these plain text; here they are picked from the table's columns.
 const COLUMN_FIELDS = words(`
-  column columns covariates first id indicators keys label last lower_is_better on period
-  references response t unit value weights`);
+  absorb column columns covariates exposure first id indicators keys label last lower_is_better on
+  period references response t trials unit value weights`);
 // These stand in view, beside the required fields and those with a value. The rest fold away.
 const MAIN_FIELDS = words(`
   columns criteria dataset first horizon id indicators label last method methods predictors
@@ -105,6 +105,8 @@ function controlFor(name, field, value, required, context) {
   const blank = required ? "Choose…" : field.default == null ? "(default)" : undefined;
 
   if (isTerm(options)) return response(context.columns, value);
+  if (first.type === "string" && options.some((form) => form.const === false))
+    return soughtColumn(context.columns, value);
   if (options.every((form) => form.enum || form.const !== undefined)) {
     return choice(
       options.flatMap((form) => form.enum ?? [form.const]),
