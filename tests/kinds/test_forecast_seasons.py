@@ -127,6 +127,11 @@ def test_intervals_of_lone_series_cover():
     assert_allclose(np.mean(inside, axis=0), 0.95, atol=0.03)
 
 
+def test_errors_made_before_any_season_was_seen_widen_no_later_interval():
+    found = forecasts(waves(20, 10)[1], 12, 3)
+    assert np.median((found["upper"] - found["lower"]) / found["value"]) < 0.25
+
+
 def test_one_series_needs_no_unit():
     table = as_table(waves(48, 1)[1], 12).with_columns(price=np.arange(48.0))
     spec = {**ALONE, "horizon": 3}

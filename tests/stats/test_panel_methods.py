@@ -111,5 +111,7 @@ def test_noise_seldom_has_a_season():
     random = np.random.default_rng(0)
     shocks = [random.normal(size=(periods, 1)) for periods in (10, 30, 120) for _ in range(40)]
     panels = [shock + 0.3 * random.normal(size=(len(shock), 20)) for shock in shocks]
-    found = [season_length(z) for y in shocks + panels for z in (y, y.cumsum(axis=0))]
+    walks = [y.cumsum(axis=0) for y in shocks + panels]
+    persistent = [y.cumsum(axis=0) for y in walks]
+    found = [season_length(y) for y in shocks + panels + walks + persistent]
     assert np.mean(np.array(found) > 1) < 0.02

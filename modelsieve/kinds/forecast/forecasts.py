@@ -32,7 +32,7 @@ def forecast_tables(
         "upper": bounds[1][at],
         "last_observed": periods.gather(seen),
         "influential": np.isin(unit, removed),
-        **{method: value[at] for method, value in test.value.items()},
+        **{str(method): value[at] for method, value in test.value.items()},
     }
     # The chart shows units from the largest to the smallest, evenly spaced by rank.
     ranked = np.unique(unit)

@@ -67,7 +67,7 @@ def _filled(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> Forecast
     for name, count in Counter(map(label, predictors)).most_common(1):
         if count > 1:
             raise InputError(f"predictors: {name!r} is there twice. List it once.")
-    if unit in (column_of(part) for term in predictors for part in parts(term)):
+    if any(column_of(part) == unit for term in predictors for part in parts(term)):
         raise InputError(f"predictors: {unit!r} is the unit. Leave it out.")
     filled = {"unit": unit, "period": period, "label": names, "response": response}
     return spec.model_copy(update={**filled, "predictors": predictors})

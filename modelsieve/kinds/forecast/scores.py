@@ -34,7 +34,7 @@ def score(panel: Panel, test: Backtest, progress: Progress) -> Scores:
     spec, y, cycle = panel.spec, panel.y, panel.cycle
     loss: Loss = "mae" if (y <= 0).any() else "ape"
     cells, same_cells = test.scored(spec.origins)
-    scale, scales = naive_error(y, cycle), Scales.of(y)
+    scale, scales = naive_error(y, cycle), Scales.of(y, cycle)
     stage, found = stages(progress, len(METHODS)), {}
     for method, value in test.value.items():
         bounds = intervals(y, scales, value, spec.confidence, next(stage))
@@ -84,7 +84,7 @@ def backtest_table(panel: Panel, test: Backtest, scores: Scores) -> pl.DataFrame
         "period": periods["period"].gather(origin + step + 1),
         "step": step + 1,
         "actual": test.actual.take(at),
-        **{method: value.take(at) for method, value in test.value.items()},
+        **{str(method): value.take(at) for method, value in test.value.items()},
         "lower": scores.bounds[0].take(at),
         "upper": scores.bounds[1].take(at),
         "scored": scores.cells.take(at),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
 from modelsieve.stats.panel.history import (
     discounted_mean,
     discounted_sum,
@@ -36,17 +36,23 @@ _PRIOR_SCORES = 10 * (2 * stdtr(4, _EDGES) - 1)
 
 
 class Scales(NamedTuple):
-    """What every method's intervals need to know of each (origin, unit)."""
+    """What every method's intervals need to know of each (origin, unit).
+
+    `seasoned` is the first origin with a whole cycle behind it.
+    """
 
     logged: Bools
     magnitude: Floats
     floor: Floats
     unseen: Ints
+    cycle: int
+    seasoned: int
 
     @classmethod
-    def of(cls, y: Floats) -> "Scales":
+    def of(cls, y: Floats, cycle: int) -> "Scales":
         unseen = np.arange(len(y))[:, None] - last_seen(y)
-        return cls(in_logs(y), magnitude(y), np.where(never_negative(y), 0.0, -np.inf), unseen)
+        floor, first = np.where(never_negative(y), 0.0, -np.inf), np.isnan(y).all(axis=1).argmin()
+        return cls(in_logs(y), magnitude(y), floor, unseen, cycle, int(first) + cycle - 1)
 
 
 class _Shape(NamedTuple):
@@ -71,11 +77,30 @@ class _Shape(NamedTuple):
         return np.where(floored & (self.skewed | (self.floor == 0)), actual, np.abs(width))
 
 
-@np.errstate(all="ignore")
 def intervals(
     y: Floats, scales: Scales, forecasts: Floats, confidence: float, progress: Progress
 ) -> tuple[Floats, Floats]:
-    """Bounds for (steps, origins, units) forecasts; NaN until there is an earlier error."""
+    """Bounds for (steps, origins, units) forecasts; NaN until there is an earlier error.
+
+    Errors made before the seasons had been seen are larger than the later ones. They serve only
+    while those are so few that they would give a wider interval still.
+    """
+    lower, upper = _bounds(y, scales, forecasts, confidence, progress)
+    if scales.cycle > 1:
+        first_known = int(np.append(~np.isnan(lower).all(axis=(0, 2)), True).argmax())
+        early = slice(first_known + 2 * scales.cycle)
+        young = y[early], Scales.of(y[early], 1), forecasts[:, early]
+        low, high = _bounds(*young, confidence, no_progress)
+        narrower = ~(upper[:, early] - lower[:, early] <= high - low)
+        np.copyto(lower[:, early], low, where=narrower)
+        np.copyto(upper[:, early], high, where=narrower)
+    return lower, upper
+
+
+@np.errstate(all="ignore")
+def _bounds(
+    y: Floats, scales: Scales, forecasts: Floats, confidence: float, progress: Progress
+) -> tuple[Floats, Floats]:
     lower, upper = np.empty((2, *forecasts.shape))
     width, growth = np.full(y.shape, np.nan), np.ones(len(y))
     for step, forecast in enumerate(forecasts, 1):
@@ -84,6 +109,7 @@ def intervals(
         shape = _Shape(forecast, scales.logged & (forecast > 0), floor)
         size = np.where(shape.skewed, forecast, scales.magnitude)
         needed = shape.width_to_hold(np.where(scales.unseen == 0, led(y, step), np.nan))
+        needed[: scales.seasoned] = np.nan
         errors = share(needed, size)
         if step == 1:
             expected = first = _first_size(lagged(errors))

@@ -17,7 +17,7 @@ def season_length(y: Floats) -> int:
     change = (y - lagged(y))[1:]
     change -= unit_mean(change.T)
     change = filled(share(change, np.sqrt(unit_mean(change.T**2))))
-    longest = min(LONGEST, (np.count_nonzero(change.any(axis=1)) + 1) // LEAST_CYCLES)
+    longest = min(LONGEST, (int(change.any(axis=1).sum()) + 1) // LEAST_CYCLES)
     if longest < 2:
         return 1
     # Summed over the units, which may all share one shock: only periods count as evidence.
@@ -28,7 +28,9 @@ def season_length(y: Floats) -> int:
         terms = products[lag]
         t = stdtrit(len(terms) - 1, 1 - SIGNIFICANCE)
         clear = terms.sum() > t * terms.std(ddof=1) * np.sqrt(len(terms))
-        return bool(clear and r[lag] > max(r[lag - 1], r[lag + 1], LEAST_CORRELATION))
+        # Growth that merely persists is correlated at every lag, with no trough before the peak.
+        risen = r[1:lag].min() + 3 / np.sqrt(len(terms))
+        return bool(clear and r[lag] > max(r[lag - 1], r[lag + 1], risen, LEAST_CORRELATION))
 
     peaks = [lag for lag in range(2, longest + 1) if is_peak(lag)]
     return next((lag for lag in peaks if r[lag] > 0.75 * r[peaks].max()), 1)
