@@ -6,7 +6,8 @@ from pydantic import ConfigDict, Field
 
 from modelsieve.options import Criterion, Search
 from modelsieve.schemas.base import Number, Result
-from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.evidence import Fdr, TermEvidence
+from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import RegressionSpec
 
@@ -15,19 +16,23 @@ class SelectionSpec(SearchOptions, RegressionSpec):
     """A search among the terms of a regression, as in `select` and `stability`."""
 
 
-class SelectSpec(SelectionSpec):
-    """Choose among linear models under one criterion or several, fit the winner, average the
-    best, and measure the error of the whole procedure."""
+class SelectSpec(ErrorOptions, SelectionSpec):
+    """Choose among models under one criterion or several, weigh the evidence for each term over
+    all models, and measure the error of the whole procedure on rows that it never saw."""
 
     model_config = ConfigDict(serialize_by_alias=True)
 
     kind: Literal["select"] = "select"
     top: int = Field(10, ge=1, le=1_000)
-    """How many of each criterion's best models `select` reports, and averages over."""
+    """How many of each criterion's best models to report."""
     by_size: bool = False
-    """Whether `select`'s exhaustive search also finds the best model of each number of terms."""
-    validate_: bool | None = Field(None, alias="validate")
-    """Whether `select` cross-validates the whole procedure. By default, where that is cheap."""
+    """Whether an exhaustive search also finds the best model of each number of terms."""
+    fdr: Fdr = 0.05
+    evidence: bool = True
+    """Whether to average over all models. Without it `averaging` is null, and so are the fit's
+    intervals."""
+    validate_: bool | None = Field(True, alias="validate")
+    """Whether to cross-validate the whole procedure, which also calibrates `predict`."""
 
 
 class ScoredModel(Result):
@@ -35,15 +40,18 @@ class ScoredModel(Result):
     """In the order of `predictors`. Every model also has an intercept."""
     n_coefficients: int
     """The intercept included, and aliased columns not."""
-    rss: float
-    """The residual sum of squares."""
+    rss: Number
+    """The residual sum of squares, of the whitened rows where they are dependent. Null where the
+    search is of a likelihood."""
+    deviance: Number = None
+    """What the search of a likelihood minimises instead."""
     scores: dict[Criterion, Number]
     """Smaller wins, but for `adj_r2`. Where one is null, a warning says why."""
 
 
 class BestOfSize(ScoredModel):
     exact: bool
-    """Whether no other model of so many terms has a smaller RSS."""
+    """Whether no other model of so many terms fits better."""
 
 
 class Winner(Result):
@@ -88,22 +96,24 @@ class AveragedCoefficient(Result):
     name: str
     """As in a fit."""
     estimate: Number
-    """The weighted mean over all the models, counting 0 where a model lacks it."""
+    """The mean over all models, counting 0 where a model lacks it."""
     std_error: Number
-    """Within the models and between them (Burnham and Anderson, 2004)."""
+    """Within the models and between them."""
     conditional_estimate: Number
-    """The weighted mean over the models that have it."""
+    """The mean over the models that have it."""
+    lower: Number = None
+    """The lower end of its interval, which holds 0 unless the term is nearly sure to matter."""
+    upper: Number = None
+    """The upper end."""
 
 
-class Averaging(Result):
+class Averaging(TermEvidence):
     criterion: Criterion
-    """The criterion that gives the weights."""
+    """The criterion that weighs `models`."""
     models: list[WeightedModel]
-    """Its `top` best."""
-    term_weights: dict[str, float]
-    """For each term, the total weight of the models that hold it."""
+    """Its `top` best, weighed among themselves."""
     coefficients: list[AveragedCoefficient]
-    """The intercept, then each column that any of the models has."""
+    """The intercept, then each column that has any weight to speak of."""
 
 
 class HeldOutError(Result):
@@ -113,6 +123,14 @@ class HeldOutError(Result):
     """Its square root, in the response's unit."""
     se: Number
     """The standard error of `mse`, from its spread over the folds."""
+    deviance: Number = None
+    """The mean deviance on held-out rows, for a family that is not Gaussian."""
+    auc: Number = None
+    """For the binomial: the chance that a held-out event ranks above a non-event of its fold."""
+    gain: Number = None
+    """The share by which its `deviance`, or else its `mse`, is below that of `mean_only`."""
+    gain_se: Number = None
+    """The standard error of `gain`."""
 
 
 class ProcedureError(HeldOutError):
@@ -125,12 +143,16 @@ class Validation(Result):
 
     folds: int
     """The number of outer folds."""
+    held_out: Literal["rows", "clusters", "periods"] = "rows"
+    """What a fold holds out. Periods are predicted from those before them."""
     criteria: dict[Criterion, ProcedureError]
     """The error of choosing by each criterion, and then predicting."""
+    average: HeldOutError | None = None
+    """The error of averaging over all models."""
     full_model: HeldOutError | None
     """The error with every term; null where the folds are too small to fit that."""
     mean_only: HeldOutError
-    """The error of predicting the mean."""
+    """The error with no terms: the mean, with any exposure and absorbed effects."""
 
 
 class Selection(Result):
@@ -139,7 +161,9 @@ class Selection(Result):
     n_rows: int
     """The rows on which every model was fitted."""
     n_dropped: int
-    """Rows left out for a missing value in any candidate term, or a weight of 0."""
+    """Rows left out for a missing value, or a weight of 0."""
+    n_imputed: int = 0
+    """Rows in which a candidate term's missing value was filled in."""
     models: list[ScoredModel]
     """For `nested` and `listed`, all of them in order. Otherwise the first criterion's `top`
     best, and then those of the other criteria."""
@@ -148,10 +172,10 @@ class Selection(Result):
     paths: dict[Criterion, list[PathStep]] | None
     """The steps of `forward`, `backward`, `stepwise` and `lasso`."""
     by_size: list[BestOfSize] | None
-    """If asked for, the model with the least RSS for each number of terms."""
+    """If asked for, the model with the best fit for each number of terms."""
     fit: SelectedFit
-    """The first criterion's winner, which `predict` uses."""
+    """The first criterion's winner, which `predict` uses by default."""
     averaging: Averaging | None
-    """The first criterion's best models, weighted; null if no model has a score."""
+    """The evidence over all models; null if `evidence` is off, or no model has a score."""
     validation: Validation | None
     """The error of the whole procedure; null if `validate` is off."""

@@ -62,6 +62,8 @@ class CriterionStability(Result):
     """The size of the chosen model."""
     test_mse: Spread
     """Its mean squared error on the rows that it was neither chosen nor fitted on."""
+    test_deviance: Spread | None = None
+    """Its mean deviance there, for a family that is not Gaussian."""
     coefficients: list[BootstrapCoefficient] | None
     """With `bootstrap`: the intercept, and every column that was ever chosen."""
 
@@ -74,7 +76,8 @@ class Comparison(Result):
     second: Criterion
     """The other."""
     difference: Spread
-    """The first's test error less the second's. Its `se` is the noise of the resampling alone."""
+    """The first's test error less the second's: its deviance, if the family has one. The `se` is
+    the noise of the resampling alone."""
     corrected_se: Number
     """A standard error for new data, which allows for the replicates' sharing rows (Nadeau and
     Bengio, 2003). Judge the difference by this one."""
@@ -92,11 +95,13 @@ class Stability(Result):
     n_rows: int
     """The rows that were resampled."""
     n_dropped: int
-    """Rows left out for a missing value in any candidate term, or a weight of 0."""
+    """Rows left out for a missing value, or a weight of 0."""
+    n_imputed: int = 0
+    """Rows in which a missing value was filled in, from each replicate's training rows."""
     replicates: int
     """The number of replicates."""
     train_size: int
-    """The rows drawn in each."""
+    """The rows drawn in each; about so many where clusters or periods are drawn whole."""
     criteria: dict[Criterion, CriterionStability]
     """What each criterion chose, and how it did."""
     comparisons: list[Comparison]

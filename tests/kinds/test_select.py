@@ -42,7 +42,7 @@ def test_the_wage_study():
     published = [5.2797, -0.0056, 0.0033, 0.0035, 0.0492, 0.0105, 0.01, 0.0054, 0.195, -0.1419]
     estimates = [coefficient["estimate"] for coefficient in found["fit"]["coefficients"]]
     assert estimates == approx([*published, -0.0815, 0.1775], abs=6e-5)
-    assert "ignore the search" in found["fit"]["note"]
+    assert "allow for the search" in found["fit"]["note"]
 
 
 def test_defaults_are_filled_in_and_checking_again_changes_nothing():
@@ -120,27 +120,13 @@ def test_listed_models_keep_their_order_and_give_the_predictors():
         assert model["scores"] == approx(scores, abs=1e-9)
 
 
-def test_averaging_follows_burnham_and_anderson():
+def test_the_best_models_have_akaike_weights():
     names = [*"abcdef", "g"]
     spec = {**SELECT, "predictors": names, "criteria": ["aic"], "top": 6, "keep": ["e"]}
-    averaging, oracle = result(spec, R["mixed"])["averaging"], Oracle(R["mixed"], names)
-    models = [model["terms"] for model in averaging["models"]]
-    fits = [sm.OLS(oracle.y, oracle.matrix(model)).fit() for model in models]
+    models, oracle = result(spec, R["mixed"])["averaging"]["models"], Oracle(R["mixed"], names)
+    fits = [sm.OLS(oracle.y, oracle.matrix(model["terms"])).fit() for model in models]
     weights = np.exp([-fit.aic / 2 for fit in fits])
-    weights /= weights.sum()
-    assert [model["weight"] for model in averaging["models"]] == approx(weights)
-    for coefficient in (c for c in averaging["coefficients"] if "[" not in c["name"]):
-        name, own = coefficient["name"], np.zeros((3, 6))
-        for k, (model, fit) in enumerate(zip(models, fits, strict=True)):
-            if name in (columns := ["intercept", *model]):
-                own[:, k] = fit.params[columns.index(name)], fit.bse[columns.index(name)], 1
-        mean, share = weights @ own[0], weights @ own[2]
-        assert coefficient["estimate"] == approx(mean)
-        assert coefficient["conditional_estimate"] == approx(mean / share)
-        assert coefficient["std_error"] ** 2 == approx(
-            weights @ (own[1] ** 2 + (own[0] - mean) ** 2)
-        )
-        assert averaging["term_weights"].get(name, 1) == approx(share)
+    assert [model["weight"] for model in models] == approx(weights / weights.sum())
 
 
 def test_validation_repeats_the_search_inside_each_fold():

@@ -33,7 +33,7 @@ def test_every_model_is_fitted_on_the_same_rows():
         "x": range(1, 9),
         "z": [1, 0, None, None, 1, 1, 0, None],
     }
-    found = result({**SELECT, "models": [["x"], ["x", "z"]]}, table)
+    found = result({**SELECT, "models": [["x"], ["x", "z"]], "missing": "drop"}, table)
     assert (found["n_rows"], found["n_dropped"], found["fit"]["n_rows"]) == (5, 3, 5)
     assert all(best["terms"] == ["x"] for best in found["best"].values())
 

@@ -8,8 +8,14 @@ from tests.support.reports import build
 
 def test_a_selection_names_each_winner_and_its_honest_error():
     built = build({"kind": "select", **WAGE, "by_size": True}, example("wage"))
-    assert built.answer[0].startswith("The best model by BIC has hours, IQ, educ")
-    assert built.answer[1] == "The best by AIC and leave-one-out adds KWW."
+    matter, doubt, new_rows, best, others, proof = built.answer[:6]
+    assert matter.startswith("These terms matter: ") and "educ" in matter and "KWW" in doubt
+    assert new_rows.startswith("On new rows, the model chosen by BIC has 2")
+    assert best.startswith("The best model by BIC has hours, IQ, educ")
+    assert others == "The best by AIC and leave-one-out adds KWW."
+    assert "proved that no model of these terms scores better by BIC" in proof
+    assert not any("explains" in sentence for sentence in built.answer)
+    assert next(iter(built.tables)) == "term_weights"
     assert built.tables["by_size"]["n_terms"].to_list() == list(range(12))
     assert built.tables["validation"]["model"][-1] == "the mean alone"
     assert {"criteria", "top_models", "validation", "residuals"} <= set(built.charts)
@@ -18,7 +24,7 @@ def test_a_selection_names_each_winner_and_its_honest_error():
 def test_a_perfect_fit_has_a_report():
     table = gaussian(12, 2, signal=[2], noise=0)
     built = build({"kind": "select", "response": "y", "search": "forward"}, table)
-    assert built.answer[0].endswith("has x0.") and built.tables["paths"].height == 6
+    assert built.answer[0] == "This term matters: x0." and built.tables["paths"].height == 6
 
 
 def test_stability_keeps_odd_names_as_text():
@@ -35,17 +41,31 @@ def test_a_simulation_ranks_the_criteria():
     assert built.answer[0].startswith("By BIC") and "x1 *" in built.chart_text("term_frequency")
 
 
+def test_noise_is_called_noise():
+    built = build({"kind": "select", "response": "y"}, gaussian(100, 12))
+    assert built.answer[0] == "No term can be relied on to matter."
+    assert "On new rows, nothing here predicts better than the mean." in built.answer
+
+
+def test_the_finding_states_every_constraint():
+    spec = {"kind": "select", "response": "y", "keep": ["x0"], "max_terms": 2}
+    answer = build(spec, gaussian(80, 5, signal=[2, 1, 1])).answer
+    assert (
+        "x0" not in answer[0] and "Every model had to hold x0 and have at most 2 terms." in answer
+    )
+    assert any("proved that no such model" in sentence for sentence in answer)
+
+
 @pytest.mark.parametrize("kind", ["select", "prune"])
-def test_the_caveat_on_p_values_is_said_once(kind):
+def test_no_p_value_is_quoted_after_a_search(kind):
     built = build({"kind": kind, "response": "lwage"}, example("wage"))
-    assert built.page.count("overstate the evidence") == 1
     assert not [
         sentence for sentence in built.answer if "associated" in sentence and "(p " in sentence
     ]
 
 
 def test_every_kind_words_its_dropped_rows_alike():
-    asked = {"response": "lwage", "predictors": ["educ", "meduc"]}
+    asked = {"response": "lwage", "predictors": ["educ", "meduc"], "missing": "drop"}
     kinds = [{"kind": "fit"}, {"kind": "select"}, {"kind": "stability", "replicates": 5}]
     (said,) = {run(asked | kind, example("wage")).warnings[0] for kind in kinds}
     assert "meduc (78)" in said

@@ -1,8 +1,8 @@
 """The `select` kind. `stability` and the linear `simulate` build on its procedure."""
 
 from modelsieve.kinds.base import Kind
-from modelsieve.kinds.fit import predict
 from modelsieve.kinds.select.preparation import prepare
+from modelsieve.kinds.select.record import predict
 from modelsieve.kinds.select.report import report
 from modelsieve.schemas.select import Selection, SelectSpec
 

@@ -10,11 +10,6 @@ from modelsieve.stats.search.plan import CROSS_VALIDATED, SearchResult
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.words import listing
 
-AFTER_SELECTION = (
-    "The fit's p-values and intervals ignore the search that chose the model, so they overstate "
-    "the evidence. `stability` with `resample: bootstrap` gives intervals that include it."
-)
-
 
 def cautions(
     procedure: Procedure, scorer: Scorer, found: SearchResult, selection: Selection
@@ -23,15 +18,15 @@ def cautions(
         *_about_columns(procedure, scorer, selection),
         *_about_scores(procedure, scorer, found, selection),
         *_about_the_search(procedure, found, selection),
-        AFTER_SELECTION,
     ]
 
 
 def _about_columns(procedure: Procedure, scorer: Scorer, selection: Selection) -> list[str]:
-    whole, plan, found = scorer.fitter.linearised(procedure.candidates.smallest), procedure.plan, []
-    if not procedure.workload.is_wide and whole.full_rank[0] < procedure.workload.width - 1:
-        kept = solve(whole.problem.triangle).kept[1:]
-        names = [procedure.searched.encoding.names[j] for j in np.flatnonzero(~kept)]
+    plan, found = procedure.plan, []
+    if not procedure.workload.is_wide:
+        triangle = scorer.fitter.linearised(procedure.candidates.smallest).problem.triangle
+        aliased = np.flatnonzero(~solve(triangle).kept[1:])
+        names = [procedure.searched.encoding.names[j] for j in aliased]
         if names and names != selection.fit.aliased:
             found.append(
                 f"Aliased in the full model: {listing(names)}. Each is constant or an exact "

@@ -32,7 +32,7 @@ def check_candidates(spec: S, table: pl.DataFrame, limits: Limits) -> tuple[S, D
         named = {label(term): term for model in (spec.keep, *spec.models) for term in model}
         terms = check_terms(table, list(named.values()), limits, "models")[0] if named else []
         spec = spec.model_copy(update={"predictors": terms})
-    return check_regression(spec, table, limits)
+    return check_regression(spec, table, limits, searching=True, kept=spec.keep)
 
 
 def check_replicates(replicates: int, limits: Limits) -> None:
@@ -50,7 +50,8 @@ def check_search(
     top: int = 1,
 ) -> tuple[O, Procedure]:
     """`n` is the number of distinct rows that each search sees, and `rows` says so in a clause."""
-    wide = design.n_columns + 1 >= n
+    effects = design.absorbed.df * n / design.n_rows if design.absorbed else 0
+    wide = design.n_columns + 1 + effects >= n
     filled: dict[str, Any] = {"search": _search(options), "folds": _folds(options, n, rows)}
     filled["keep"] = [predictors[t] for t in find_terms(table, predictors, options.keep, "keep")]
     if options.models is not None:
@@ -63,6 +64,11 @@ def check_search(
     searches = filled["search"] not in ("nested", "listed")
     criteria = options.criteria or ["ebic"] * (wide and searches) + ["bic", "aic", "loo"]
     filled["criteria"] = list(dict.fromkeys(criteria))
+    if design.family != "gaussian" and (wrong := {"cp", "adj_r2"}.intersection(criteria)):
+        raise InputError(
+            f"criteria: `{min(wrong)}` is for the Gaussian family, and this response is "
+            f"{design.family}. Use `aic` or `bic`."
+        )
     if filled["search"] == "exhaustive" and options.time_limit is None:
         filled["time_limit"] = _DEFAULT_TIME_LIMIT
     if wide and searches and options.max_terms is None:

@@ -7,12 +7,14 @@ import polars as pl
 from modelsieve.design import rows_left
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared
-from modelsieve.kinds.fit import fit_cost
+from modelsieve.kinds.fit.preparation import check_errors, estimate_seconds, fit_cost
 from modelsieve.kinds.select.checks import check_candidates, check_exhaustible, check_search
 from modelsieve.kinds.select.outcome import run
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.validation import plan_for_folds
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.select import Selection, SelectSpec
+from modelsieve.stats.averaging import evidence
 from modelsieve.stats.search import exhaustive, repeats, strategy
 from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL
 
@@ -29,24 +31,33 @@ def prepare(
         if not procedure.plan.is_exhaustive:
             raise InputError(f"by_size: only an exhaustive search gives it, not `{spec.search}`.")
         check_exhaustible(procedure, "by_size", _MOST_MODELS_BY_SIZE)
-    spec = spec.model_copy(update={"validate_": spec.validate_ is not False})
+    filled = {
+        "validate_": spec.validate_ is not False,
+        "standard_errors": check_errors(spec, design),
+    }
+    spec = spec.model_copy(update=filled)
     return Prepared(spec, _cost(spec, procedure), partial(run, spec, procedure))
 
 
 def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
-    workload, plan = procedure.workload, procedure.plan
-    listed = len(plan.criteria) * spec.top if plan.models is None else len(plan.models)
-    flops = strategy.cost(workload, plan) + len(plan.criteria) * PYTHON_CALL + 4e4 * listed
+    design, workload, plan = procedure.design, procedure.workload, procedure.plan
+    rank, listed = procedure.typical_rank, 0 if plan.models is None else len(plan.models)
+    flops = strategy.cost(workload, plan) + len(plan.criteria) * (PYTHON_CALL + 4e4 * spec.top)
+    flops += 4e4 * listed + evidence.cost(workload, rank) * spec.evidence
     sizes = (procedure.candidates.most + 1) * spec.by_size
     flops += sizes * exhaustive.proof_cost(workload)
-    folds = plan.folds * bool(spec.validate_)
-    fold = workload.in_folds(plan.folds)
-    flops += folds * repeats.cost(fold, plan.for_repeats(), procedure.n, batched=False)
-    fit = fit_cost(workload.n, workload.rank // 2)
+
+    folds, fold = plan.folds * bool(spec.validate_), workload.in_folds(plan.folds)
+    each = repeats.cost(fold, plan_for_folds(plan), procedure.n, batched=False)
+    each += evidence.average_cost(fold, rank) * spec.evidence + procedure.relearning_cost
+    flops += folds * (each + 20 * design.n_rows * workload.width / plan.folds)
+
+    fit = fit_cost(design.n_rows, workload.rank // 2, design.family)
+    others = estimate_seconds(design.n_rows, workload.rank // 2, design.family) * len(plan.criteria)
     resamples = spec.validate_ or not {"kfold", "mccv"}.isdisjoint(plan.criteria)
     return procedure.cost(
-        flops + fit.seconds * FLOPS_PER_SECOND,
-        copies=1 if resamples else 0,
+        flops + (fit.seconds + others) * FLOPS_PER_SECOND,
+        copies=2 if resamples else 0,
         held=fit.bytes,
         queue=procedure.may_take_long(folds + sizes),
     )

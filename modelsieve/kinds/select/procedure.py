@@ -8,14 +8,14 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Cost
-from modelsieve.kinds.select.study import workload_of
+from modelsieve.kinds.select.study import is_dependent, workload_of
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import label
 from modelsieve.stats.kernel import Bools, Ints
 from modelsieve.stats.search import strategy
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.plan import Plan
-from modelsieve.stats.search.workload import FLOPS_PER_SECOND, Workload
+from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL, Workload
 
 _PATIENCE = 1.0
 
@@ -71,7 +71,15 @@ class Procedure:
 
     @cached_property
     def workload(self) -> Workload:
-        return workload_of(self.design, self.n, self.candidates)
+        return self.workload_for(self.n)
+
+    def workload_for(self, n_rows: int) -> Workload:
+        return workload_of(self.design, n_rows, self.candidates)
+
+    @property
+    def typical_rank(self) -> int:
+        """Of a good model, if a fifth of the columns matter."""
+        return min(self.workload.rank, 4 + self.workload.dimensions // 5)
 
     @cached_property
     def places(self) -> Ints:
@@ -102,12 +110,22 @@ class Procedure:
     def by_term(self, values: Sequence[float] | np.ndarray) -> dict[str, float]:
         return dict(zip(self.design.labels, np.asarray(values)[self.places].tolist(), strict=True))
 
+    @property
+    def relearning_cost(self) -> float:
+        """Learning the imputation and knots on a sample, and reading all the rows again."""
+        if not self.design.learns:
+            return 0.0
+        return 8 * PYTHON_CALL + 6 * self.workload.with_rows(self.design.n_rows).sampling
+
     def cost(
         self, flops: float, *, copies: float = 0, held: float = 0, queue: bool = False
     ) -> Cost:
         """For a job that reads the rows once, holds so many `copies` of them and `held` bytes."""
         workload, n = self.workload, max(self.design.n_rows, self.n)
         flops += workload.with_rows(n).sampling
+        if is_dependent(self.design) or self.design.absorbed:
+            flops += 40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling
+            copies += 2
         held += 8.0 * workload.width * (n * copies + 6 * workload.dimensions)
         if self.plan.is_exhaustive and workload.has_tree:
             held += workload.tree_bytes

@@ -1,26 +1,202 @@
-"""From a design to the fitters of its family."""
+"""From a design to the fitters that choose and predict, on all its rows or on some."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from modelsieve.design import Design
+from modelsieve.kinds.fit.estimation import Estimate, estimate, prior_weights, swept, unswept
+from modelsieve.stats.families.family import family_of
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.gaussian.workload import GaussianWorkload
-from modelsieve.stats.resampling import splitter_for
+from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
+from modelsieve.stats.families.likelihood.workload import LikelihoodWorkload
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.absorbed import absorbed_leverage
+from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.products import with_response
+from modelsieve.stats.resampling import Split, Splitter, splitter_for
 from modelsieve.stats.search.candidates import Candidates
-from modelsieve.stats.search.fitter import Tick
+from modelsieve.stats.search.fitter import Fitter, Tick
+from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.samples import Samples
-from modelsieve.stats.search.study import Study
+from modelsieve.stats.search.scoring import Scorer
+from modelsieve.stats.search.stepwise import descend
+from modelsieve.stats.search.study import Dispersion, Study
+from modelsieve.stats.search.whitening import Correlation, Occasions, estimate_correlation, whiten
 from modelsieve.stats.search.workload import Workload
+
+_LEVELS_TO_HOLD_OUT = 20
+_MOST_ABSORBED_LEVERAGE = 0.9
+
+
+def is_dependent(design: Design) -> bool:
+    return design.clusters is not None or design.times is not None
+
+
+def searches_the_likelihood(design: Design) -> bool:
+    """Clusters, time order and fixed effects need least squares: on a working response, if so."""
+    return design.family != "gaussian" and not is_dependent(design) and design.absorbed is None
 
 
 def workload_of(design: Design, n: int, candidates: Candidates) -> Workload:
-    return GaussianWorkload(n, candidates)
+    if searches_the_likelihood(design):
+        return LikelihoodWorkload(n, candidates, family_of(design.family, design.link))
+    share = 1 - (design.absorbed.df / design.n_rows if design.absorbed else 0)
+    return GaussianWorkload(max(round(n * share), 1), candidates)
 
 
-def study_of(design: Design, candidates: Candidates, tick: Tick) -> Study:
-    problem = Problem.of(design.data, candidates, lambda *_: tick())
-    fitter = GaussianFitter.of(problem, Samples(splitter_for(design.n_rows)), tick)
-    return Study(
-        fitter, fitter, np.ones(design.n_rows) if design.weights is None else design.weights
+def splitter_of(design: Design) -> Splitter:
+    """Swept rows of one absorbed level mirror each other, so small levels are held out whole."""
+    clusters, absorbed = design.clusters, design.absorbed
+    if absorbed and not is_dependent(design) and max(absorbed.sizes) >= _LEVELS_TO_HOLD_OUT:
+        clusters = absorbed.codes[np.argmax(absorbed.sizes)]
+    strata = design.y.astype(np.int64) if design.event is not None else None
+    return splitter_for(design.n_rows, clusters, design.times, strata)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A sparse first fit, which gives the working response and the errors' correlation."""
+
+    fitted: Estimate
+    correlation: Correlation | None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A design, in the search's order of terms, with all that is needed to fit on parts of it."""
+
+    design: Design
+    candidates: Candidates
+    samples: Samples
+    tick: Tick
+    occasions: Occasions | None = None
+    pilot: Pilot | None = None
+
+    @classmethod
+    def of(cls, design: Design, candidates: Candidates, tick: Tick) -> Self:
+        rows = cls(design, candidates, Samples(splitter_of(design)), tick)
+        if is_dependent(design):
+            occasions = Occasions.of(design.n_rows, design.clusters, design.times)
+            rows = replace(rows, occasions=occasions)
+        elif design.family == "gaussian" or design.absorbed is None:
+            return rows
+        # Unwhitened, noise would pass for signal. So start from the kept terms, and then improve.
+        rows = rows._piloted_by(candidates.smallest)
+        return rows._piloted_by(sparse_model(rows.study.chooser))
+
+    def divided(
+        self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
+    ) -> tuple[Self, Study]:
+        """The study of these training rows. A design that learns takes one split at a time."""
+        rows = self
+        if self.design.learns:
+            (split,) = splits
+            rows = replace(self, design=self.design.relearnt(split.train))
+        return rows, rows.study.divided(splits, keys, with_replacement=with_replacement)
+
+    @property
+    def takes_batches(self) -> bool:
+        design = self.design
+        return self.samples.splitter.keeps_sizes and not design.learns and design.absorbed is None
+
+    @cached_property
+    def study(self) -> Study:
+        design, weights = self.design, prior_weights(self.design)
+        predictor: Fitter
+        if design.family == "gaussian" or design.absorbed is not None:
+            predictor = self._least_squares(self.working)
+        else:
+            predictor = LikelihoodFitter.of(
+                design.data, family_of(design.family, design.link), self.candidates,
+                self.samples, self.tick, offset=design.offset, trials=design.trials,
+            )  # fmt: skip
+        chooser = predictor
+        if self.occasions is not None and self.pilot and self.pilot.correlation:
+            chooser = self._least_squares(
+                *whiten(self.working, self.occasions, self.pilot.correlation)
+            )
+        weights = np.ones(design.n_rows) if weights is None else weights
+        return Study(chooser, predictor, weights, self._dispersion, self._groups)
+
+    @cached_property
+    def working(self) -> Data:
+        """The least-squares problem of all the columns, clear of any absorbed effects."""
+        design = self.design
+        return design.data if design.family == "gaussian" else swept(design, self.unswept_working)
+
+    @cached_property
+    def unswept_working(self) -> Data:
+        design = self.design
+        if self.pilot is None or self.pilot.fitted.glm is None:
+            return unswept(design)
+        family, eta = self.pilot.fitted.family, self.pilot.fitted.glm.eta
+        errors, weights = family.working(design.y, eta, prior_weights(design))
+        target = eta + errors - (0.0 if design.offset is None else design.offset)
+        return replace(with_response(unswept(design), target), weights=weights)
+
+    def held_out_eta(self, estimates: Floats, test: Ints) -> Floats:
+        """Test rows by models. A row has no say in the absorbed effects of its own levels."""
+        design, (x, swept_y, y, leverage) = self.design, self._values
+        eta = estimates[:, 0] + x[test] @ estimates[:, 1:].T
+        if design.absorbed is not None:
+            eta = y[test, None] - (swept_y[test, None] - eta) / (1 - leverage[test, None])
+        return np.asarray(eta if design.offset is None else eta + design.offset[test, None])
+
+    @cached_property
+    def _values(self) -> tuple[Floats, Floats, Floats, Floats]:
+        design, nothing = self.design, np.empty(0)
+        if design.absorbed is None:
+            return design.x, nothing, nothing, nothing
+        values, y = whole(self.working), whole(self.unswept_working)[:, -1]
+        leverage = absorbed_leverage(design.absorbed.codes, self.working.weights)
+        return values[:, :-1], values[:, -1], y, leverage.clip(max=_MOST_ABSORBED_LEVERAGE)
+
+    def _piloted_by(self, model: Bools) -> Self:
+        design = self.design.subset(np.flatnonzero(model).tolist())
+        fitted, correlation = estimate(design, progress=lambda *_: self.tick()), None
+        if self.occasions is not None:
+            correlation = estimate_correlation(fitted.data, self.occasions)
+        return replace(self, pilot=Pilot(fitted, correlation))
+
+    def _least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
+        absorbed_df = self.design.absorbed.df if self.design.absorbed else 0
+        problem = Problem.of(
+            data, self.candidates, lambda *_: self.tick(), log_weights=log_weights,
+            absorbed_df=absorbed_df,
+        )  # fmt: skip
+        return GaussianFitter.of(problem, self.samples, self.tick)
+
+    @property
+    def _dispersion(self) -> Dispersion:
+        design = self.design
+        if not searches_the_likelihood(design) or design.family == "gamma":
+            return "free"
+        return "one" if design.event is not None else "at_least_one"
+
+    @property
+    def _groups(self) -> Ints | None:
+        """Clusters, or stretches of time that are long enough to be nearly independent."""
+        clusters, times = self.design.clusters, self.design.times
+        if clusters is not None or times is None:
+            return clusters
+        return np.asarray(times // round((times.max() + 1) ** (1 / 3)))
+
+
+def sparse_model(fitter: Fitter) -> Bools:
+    """A quick and cautious choice: forward by the extended BIC."""
+    return np.asarray(
+        descend(Scorer(fitter, Plan("forward", ("ebic",))), "ebic", "forward").path[-1]
     )
+
+
+def whole(data: Data) -> Floats:
+    """[X y] as one matrix."""
+    values = np.empty((data.n_rows, data.n_columns + 1), order="F")
+    data.fill(values, slice(0, data.n_rows))
+    return values

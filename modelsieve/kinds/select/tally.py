@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from modelsieve.design import left_out_warning
 from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.fit.cautions import dropped_rows
 from modelsieve.kinds.select.procedure import Procedure
@@ -96,6 +97,7 @@ def cautions(procedure: Procedure, draws: Arrays) -> list[str]:
     total, found = len(draws["exact"]), []
     if procedure.design.n_dropped:
         found.append(dropped_rows(procedure.design))
+    found += left_out_warning(procedure.design)
     if total == 1:
         found.append("One replicate has no spread, so standard deviations and errors are null.")
     for c, name in enumerate(procedure.plan.criteria):

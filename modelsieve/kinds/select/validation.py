@@ -1,52 +1,130 @@
 """The cross-validated error of a whole selection."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from modelsieve.design import Design
+from modelsieve.kinds.fit.estimation import prior_weights
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.tally import aliased_in, spread
-from modelsieve.options import Criterion
 from modelsieve.schemas.select import Validation
+from modelsieve.stats.averaging.evidence import average
+from modelsieve.stats.families.discrimination import Ranking
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.search import repeats
-from modelsieve.stats.search.plan import SearchResult
-from modelsieve.stats.search.study import Study
+from modelsieve.stats.search.plan import Plan, SearchResult
+
+_OUTER_FOLDS = 2**32
+"""The index of the outer folds' stream, apart from those of any `kfold`."""
 
 
-def validate(
-    procedure: Procedure, study: Study, found: SearchResult, advance: Callable[[], None]
-) -> tuple[Validation, list[str]]:
-    plan, trials, aliased = procedure.plan.for_repeats(), [], 0
-    with_full = not procedure.workload.in_folds(plan.folds).is_wide
-    tested = []
-    for k, split in enumerate(
-        study.chooser.samples.splitter.folds(plan.folds, plan.seed, 2**32), 1
-    ):
-        fold = study.divided([split], range(k, k + 1))
-        trials.append(repeats.choose_and_test(fold, plan, with_full=with_full))
-        aliased += int(fold.predictor.loses_rank(study.predictor)[0])
-        tested.append(fold.tested_weight)
+@dataclass(frozen=True)
+class HeldOut:
+    """The `rows` that were tested, their `folds`, and by name each way of predicting's η for them.
+
+    `chosen` is folds by criteria by terms, and `aliased` counts the folds that lost rank.
+    """
+
+    rows: Ints
+    folds: Ints
+    eta: dict[str, Floats]
+    chosen: Bools
+    aliased: int
+
+    @property
+    def warnings(self) -> list[str]:
+        where = f"In {self.aliased} of the {len(self.chosen)} folds of the validation"
+        return [aliased_in(where)] if self.aliased else []
+
+
+def plan_for_folds(plan: Plan) -> Plan:
+    """A fold's search stops by counting its work, even where the caller waits for a proof."""
+    return replace(plan.for_repeats(), search="auto") if plan.is_exhaustive else plan.for_repeats()
+
+
+def hold_out(
+    procedure: Procedure, rows: Rows, with_average: bool, advance: Callable[[], None]
+) -> HeldOut:
+    plan, n_columns = plan_for_folds(procedure.plan), rows.design.n_columns
+    splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
+    smallest = min(len(split.train) for split in splits)
+    with_full = not procedure.workload_for(smallest).is_wide
+    names = [*plan.criteria, "mean_only", *["full_model"] * with_full, *["average"] * with_average]
+    tested, predicted, chosen, aliased = [split.test for split in splits], [], [], 0
+    for k, (split, test) in enumerate(zip(splits, tested, strict=True), 1):
+        relearnt, study = rows.divided([split], range(k, k + 1))
+        choices, fits = repeats.choose_and_fit(study, plan, with_full=with_full)
+        estimates = study.predictor.estimates(fits)[0]
+        if with_average:
+            posterior = average(study, choices.models[0], plan.seed)
+            estimates = np.vstack((estimates, posterior.estimates(n_columns)))
+        predicted.append(relearnt.held_out_eta(estimates, test))
+        chosen.append(choices.models[0])
+        aliased += int(study.predictor.loses_rank(relearnt.study.predictor)[0])
         advance()
-    errors = np.concatenate([trial.mse for trial in trials])
-    weights = np.concatenate(tested)
-    chosen = np.concatenate([trial.choices.models for trial in trials])
+    folds = np.repeat(np.arange(len(splits)), [len(test) for test in tested])
+    eta = dict(zip(names, np.concatenate(predicted).T, strict=True))
+    return HeldOut(np.concatenate(tested), folds, eta, np.array(chosen), aliased)
 
-    def error(k: int) -> dict[str, float | None]:
-        mse = weights @ errors[:, k] / weights.sum()
-        return {"mse": mse, "rmse": mse**0.5, "se": spread(errors[:, k]).se}
 
-    def agreement(c: int, name: Criterion) -> float:
-        winner = found.scored.models[found.ranking[name][:1]]
-        return float((chosen[:, c] == winner).all(axis=1).mean()) if len(winner) else 0.0
-
-    criteria = {n: error(c) | {"agreement": agreement(c, n)} for c, n in enumerate(plan.criteria)}
-    validation = Validation.model_validate(
+def describe_validation(
+    procedure: Procedure, rows: Rows, family: Family, found: SearchResult, held_out: HeldOut
+) -> Validation:
+    errors = _errors(rows.design, family, held_out)
+    for c, name in enumerate(procedure.plan.criteria):
+        winner = found.winner(name)
+        same = winner is not None and (held_out.chosen[:, c] == winner).all(axis=1).mean()
+        errors[name]["agreement"] = float(same)
+    unit = {Clustered: "clusters", Ordered: "periods"}.get(type(rows.samples.splitter), "rows")
+    return Validation.model_validate(
         {
-            "folds": plan.folds,
-            "criteria": criteria,
-            "full_model": error(-1) if with_full else None,
-            "mean_only": error(len(criteria)),
+            "folds": len(held_out.chosen),
+            "held_out": unit if procedure.design.absorbed is None or rows.occasions else "rows",
+            "criteria": {name: errors[name] for name in procedure.plan.criteria},
+            **{name: errors.get(name) for name in ("average", "full_model", "mean_only")},
         }
     )
-    where = f"In {aliased} of the {plan.folds} folds of the validation"
-    return validation, [aliased_in(where)] if aliased else []
+
+
+def _errors(design: Design, family: Family, held_out: HeldOut) -> dict[str, dict[str, Any]]:
+    y, weights, folds = design.y[held_out.rows], prior_weights(design), held_out.folds
+    weights = np.ones(len(y)) if weights is None else weights[held_out.rows]
+    sizes, gaussian = np.bincount(folds, weights), family.name == "gaussian"
+
+    def by_fold(losses: Floats) -> Floats:
+        return np.asarray(np.bincount(folds, weights * losses) / sizes)
+
+    def overall(values: Floats) -> float:
+        return float(sizes @ values / sizes.sum())
+
+    baseline, errors = by_fold(family.deviances(y, held_out.eta["mean_only"])), {}
+    unit = overall(baseline) or np.nan
+    for name, eta in held_out.eta.items():
+        mu, deviances = family.mean(eta), by_fold(family.deviances(y, eta))
+        squares = deviances if gaussian else by_fold(np.square(y - mu))
+        errors[name] = {
+            "mse": overall(squares),
+            "rmse": overall(squares) ** 0.5,
+            "se": spread(squares).se,
+            "deviance": None if gaussian else overall(deviances),
+            "auc": _auc(y, mu, weights, folds) if family.name == "binomial" else None,
+            "gain": 1 - overall(deviances) / unit,
+            "gain_se": spread((baseline - deviances) / unit).se,
+        }
+    return errors
+
+
+def _auc(y: Floats, probability: Floats, weights: Floats, folds: Ints) -> float:
+    """Over the pairs within folds, since the folds' own base rates would disturb the ranks."""
+    pairs = np.bincount(folds, weights * y) * np.bincount(folds, weights * (1 - y))
+    if not pairs.any():
+        folds, pairs = np.zeros_like(folds), np.array([(weights @ y) * (weights @ (1 - y))])
+    usable = np.flatnonzero(pairs)
+    areas = [Ranking(*(v[folds == k] for v in (y, probability, weights))).roc().auc for k in usable]
+    return float(np.average(areas, weights=pairs[usable])) if len(usable) else np.nan

@@ -35,16 +35,20 @@ def summarise(spec: StabilitySpec, procedure: Procedure, draws: Arrays) -> Outco
             term_frequency=procedure.by_term(tally.term_counts / len(mse)),
             n_terms=spread(tally.sizes),
             test_mse=spread(mse[:, c]),
+            test_deviance=spread(draws["deviance"][:, c]) if "deviance" in draws else None,
             coefficients=_intervals(spec, procedure, draws["coefficients"][:, c])
             if "coefficients" in draws
             else None,
         )
         columns |= {f"{name}_terms": tally.formulas, f"{name}_n_terms": tally.sizes}
         columns[f"{name}_test_mse"] = mse[:, c]
+        if "deviance" in draws:
+            columns[f"{name}_test_deviance"] = draws["deviance"][:, c]
     pairs = combinations(enumerate(spec.criteria or []), 2)
     result = Stability(
         n_rows=design.n_rows,
         n_dropped=design.n_dropped,
+        n_imputed=design.n_imputed,
         replicates=len(mse),
         train_size=procedure.n if spec.resample == "split" else design.n_rows,
         criteria=criteria,
@@ -63,7 +67,7 @@ def _intervals(
     tails, found = [(1 - spec.confidence) / 2, (1 + spec.confidence) / 2], []
     for name, place in zip(procedure.column_names, procedure.column_places, strict=True):
         values = drawn[:, place]
-        if place == 0 or values.any():
+        if values.any() if place else procedure.design.absorbed is None:
             moments, (lower, upper) = spread(values), np.quantile(values, tails)
             found.append(
                 BootstrapCoefficient(
@@ -78,7 +82,8 @@ def _compare(
 ) -> Comparison:
     (a, first_name), (b, second_name) = first, second
     same = (draws["models"][:, a] == draws["models"][:, b]).all(axis=1)
-    differences = (draws["mse"][:, a] - draws["mse"][:, b]) * ~same
+    errors = draws.get("deviance", draws["mse"])
+    differences = (errors[:, a] - errors[:, b]) * ~same
     difference = spread(differences)
     inflation = (1 / len(same) + (procedure.design.n_rows - procedure.n) / procedure.n) ** 0.5
     return Comparison(

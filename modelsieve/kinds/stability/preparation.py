@@ -9,6 +9,7 @@ from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
 from modelsieve.kinds.select.checks import check_candidates, check_replicates, check_search
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.study import is_dependent
 from modelsieve.kinds.select.tally import (
     QUEUED_FROM,
 )
@@ -47,9 +48,9 @@ def prepare(
 
 def _cost(spec: StabilitySpec, procedure: Procedure) -> Cost:
     workload, criteria = procedure.workload, len(procedure.plan.criteria)
-    each = repeats.cost(
-        workload, procedure.plan.for_repeats(), procedure.design.n_rows, batched=True
-    )
+    design, plan = procedure.design, procedure.plan.for_repeats()
+    batched = not (design.learns or design.absorbed or is_dependent(design))
+    each = repeats.cost(workload, plan, design.n_rows, batched=batched) + procedure.relearning_cost
     recorded = (
         200 + len(procedure.candidates) * 10 + 24 * workload.width * (spec.resample == "bootstrap")
     )

@@ -1,12 +1,18 @@
 """Drawing the replicates of `stability`."""
 
+import numpy as np
+
 from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.study import study_of
+from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.tally import as_draws, joined
 from modelsieve.schemas.stability import StabilitySpec
+from modelsieve.stats.families.family import family_of
 from modelsieve.stats.kernel import Progress
-from modelsieve.stats.search.repeats import choose_and_test
+from modelsieve.stats.resampling import Split
+from modelsieve.stats.search.fitter import Fits, TestErrors
+from modelsieve.stats.search.repeats import choose_and_fit
+from modelsieve.stats.search.study import Study
 
 _SORTED_FROM_ROWS = 10_000
 
@@ -15,23 +21,49 @@ def draw(
     spec: StabilitySpec, procedure: Procedure, replicates: range, progress: Progress
 ) -> Arrays:
     done, batches, plan = 0, [], procedure.plan.for_repeats()
-    whole = study_of(
+    whole = Rows.of(
         procedure.searched, procedure.candidates, lambda: progress(done, len(replicates))
     )
-    splitter, bootstrap = whole.chooser.samples.splitter, spec.resample == "bootstrap"
-    for keys in whole.chooser.batches(replicates, splitter.n_rows if bootstrap else procedure.n):
+    bootstrap = spec.resample == "bootstrap"
+    length = whole.design.n_rows if bootstrap else procedure.n
+    step = whole.study.chooser.batch_size(length) if whole.takes_batches else 1
+    for first in range(0, len(replicates), step):
+        keys = replicates[first : first + step]
+        rows, study = whole.divided(
+            _splits(spec, procedure, whole, keys), keys, with_replacement=bootstrap
+        )
+        choices, fits = choose_and_fit(study, plan, with_full=not procedure.workload.is_wide)
+        errors, weight = _test(rows, study, fits), study.tested_weight[:, None]
+        weight = np.where(weight > 0, weight, np.nan)
+        batch = as_draws(choices) | {"mse": errors.squares / weight}
+        batch["aliased"] = study.predictor.loses_rank(rows.study.predictor)
+        if rows.design.family != "gaussian":
+            batch["deviance"] = errors.deviance / weight
         if bootstrap:
-            splits = splitter.bootstraps(spec.seed, keys)
-        else:
-            splits = splitter.holdouts(procedure.n, spec.seed, keys)
-        for split in splits if splitter.n_rows >= _SORTED_FROM_ROWS else ():
-            split.train.sort()  # A table too large for the cache is read much faster in order.
-        study = whole.divided(splits, keys, with_replacement=bootstrap)
-        trial = choose_and_test(study, plan, with_full=not procedure.workload.is_wide)
-        batch = as_draws(trial.choices) | {"mse": trial.mse}
-        batch["aliased"] = study.predictor.loses_rank(whole.predictor)
-        if bootstrap:
-            batch["coefficients"] = trial.estimates[:, : len(plan.criteria)]
+            batch["coefficients"] = study.predictor.estimates(fits)[:, : len(plan.criteria)]
         batches.append(batch)
         done += len(keys)
     return joined(batches)
+
+
+def _splits(spec: StabilitySpec, procedure: Procedure, whole: Rows, keys: range) -> list[Split]:
+    splitter = whole.samples.splitter
+    if spec.resample == "bootstrap":
+        return splitter.bootstraps(spec.seed, keys)
+    splits = splitter.holdouts(procedure.n, spec.seed, keys)
+    for split in splits if splitter.n_rows >= _SORTED_FROM_ROWS else ():
+        split.train.sort()  # A table too large for the cache is read much faster in order.
+    return splits
+
+
+def _test(rows: Rows, study: Study, fits: Fits) -> TestErrors:
+    """A fitter knows nothing of absorbed effects, so with those each row is predicted here."""
+    design, fitter = rows.design, study.predictor
+    if design.absorbed is None:
+        return fitter.test(fits)
+    family = rows.pilot.fitted.family if rows.pilot else family_of("gaussian")
+    test = fitter.samples.splits[0].test
+    y, weights = design.y[test], study.weights[test]
+    eta = rows.held_out_eta(fitter.estimates(fits)[0], test).T
+    deviance = [family.deviance(y, own, weights) for own in eta]
+    return TestErrors(np.array([deviance]), (np.square(y - family.mean(eta)) @ weights)[None])

@@ -8,6 +8,7 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.select.findings import about_dependence, about_imputation
 from modelsieve.kinds.select.frequencies import (
     FULL_MODEL,
     MEAN_ONLY,
@@ -40,17 +41,22 @@ def report(job: Finished[StabilitySpec, Stability]) -> Report:
 
 def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     drawn = words.counted(result.replicates, "split" if spec.resample == "split" else "resample")
-    said: list[str] = []
+    said = about_dependence(spec) + about_imputation(result.n_imputed)
+    if spec.family not in ("auto", "gaussian"):
+        event = "" if spec.event is None else f", whose event is {spec.event}"
+        said.append(f"The models are of the {spec.family.replace('_', ' ')} family{event}.")
     previous = None
     for name, own in result.criteria.items():
         top = own.models[0]
         model = "the same model" if top.terms == previous else in_words(top.terms)
-        among = "" if said else f" of {drawn} of {result.train_size:,} rows"
+        among = f" of {drawn} of {result.train_size:,} rows" if previous is None else ""
         said.append(f"By {NAMES[name]}, {words.percent(top.frequency)}{among} chose {model}.")
         previous = top.terms
     name, own = next(iter(result.criteria.items()))
     ranked = sorted(own.term_frequency.items(), key=lambda item: -item[1])
-    if sure := [term for term, share in ranked if share >= _SURE]:
+    if kept := [label(term) for term in spec.keep]:
+        said.append(f"Every model had to hold {words.listing(kept)}.")
+    if sure := [term for term, share in ranked if share >= _SURE and term not in kept]:
         said.append(f"Chosen by {NAMES[name]} at least 9 times in 10: {words.listing(sure, 12)}.")
     if doubtful := [f"{t} ({words.percent(s)})" for t, s in ranked if _DOUBTFUL < s < _SURE]:
         said.append(f"In doubt by {NAMES[name]}: {words.listing(doubtful)}.")
@@ -133,7 +139,7 @@ def _charts(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, 
             "errors either side.",
         )
     name, own = next(iter(result.criteria.items()))
-    if slopes := (own.coefficients or [])[1:]:
+    if slopes := [c for c in own.coefficients or [] if c.name != "intercept"]:
         offered["coefficients"] = Chart(
             f"Bootstrap intervals by {NAMES[name]}",
             lambda figure: _draw_intervals(figure, slopes),

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.kernel import Bools
 from modelsieve.stats.search import strategy
-from modelsieve.stats.search.fitter import Fitter
+from modelsieve.stats.search.fitter import Fits, Fitter
 from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.stats.search.study import Study
@@ -23,19 +23,6 @@ class Choices:
     models: Bools
     exact: Bools
     unscored: Bools
-
-
-@dataclass(frozen=True)
-class Trial:
-    """Samples by models: each criterion's choice, the mean alone and, if asked, the full model.
-
-    `estimates` are the coefficients of [1 X]. `mse` and `deviance` are means over the test rows.
-    """
-
-    choices: Choices
-    estimates: Floats
-    mse: Floats
-    deviance: Floats
 
 
 def choose(fitter: Fitter, plan: Plan) -> Choices:
@@ -80,14 +67,13 @@ def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
             models[s, c] = tree.models[0]
 
 
-def choose_and_test(study: Study, plan: Plan, *, with_full: bool) -> Trial:
+def choose_and_fit(study: Study, plan: Plan, *, with_full: bool) -> tuple[Choices, Fits]:
+    """The fits are of each criterion's choice, the mean alone and, if asked, the full model."""
     choices, fitter = choose(study.chooser, plan), study.predictor
     baselines = np.zeros((len(fitter.samples), 1 + with_full, len(fitter.candidates)), np.bool_)
     baselines[:, 1:] = True
-    fits = fitter.fit(np.concatenate((choices.models, baselines), axis=1), coefficients=True)
-    errors, weight = fitter.test(fits), study.tested_weight[:, None]
-    weight = np.where(weight > 0, weight, np.nan)
-    return Trial(choices, fitter.estimates(fits), errors.squares / weight, errors.deviance / weight)
+    models = np.concatenate((choices.models, baselines), axis=1)
+    return choices, fitter.fit(models, coefficients=True)
 
 
 def cost(workload: Workload, plan: Plan, n_rows: int, *, batched: bool) -> float:

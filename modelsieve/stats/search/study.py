@@ -1,33 +1,42 @@
 """The two fitters of one set of rows: the one that chooses a model, and the one that predicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.fitter import Fitter
+
+Dispersion = Literal["free", "one", "at_least_one"]
+"""The variance of the chooser's working response: unknown, 1, or 1 unless it is seen to be more."""
 
 
 @dataclass(frozen=True)
 class Study:
     """They are the same unless the rows are dependent. The `chooser` then has them whitened.
 
-    `weights` are those of all the table's rows.
+    `weights` are those of all the table's rows. Whatever dependence whitening leaves lies within
+    the `groups`.
     """
 
     chooser: Fitter
     predictor: Fitter
     weights: Floats
+    dispersion: Dispersion = "free"
+    groups: Ints | None = None
 
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
     ) -> "Study":
         """The study of these splits' training rows."""
         chooser = self.chooser.divided(splits, keys, with_replacement=with_replacement)
-        same = self.predictor is self.chooser
-        return Study(chooser, chooser if same else self.predictor.on(chooser.samples), self.weights)
+        predictor = (
+            chooser if self.predictor is self.chooser else self.predictor.on(chooser.samples)
+        )
+        return replace(self, chooser=chooser, predictor=predictor)
 
     @property
     def tested_weight(self) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from numba import b1, f8, i8
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
+from modelsieve.stats.lean import lean
 
 ZERO = cast(int, np.int64(0))
 """Given a literal 0, numba would compile the kernel that it is passed to a second time."""
@@ -56,7 +57,7 @@ def empty_basis(columns: Columns, most_rank: int) -> Basis:
     return Basis(vectors, inverse, np.empty(depth, np.int64), residuals, np.empty(depth))
 
 
-@kernel()
+@lean()
 def push(columns: Columns, j: int, basis: Basis, rank: int) -> bool:
     """Orthogonalise column j into vector `rank` by Gram–Schmidt, and say whether it adds rank.
 
@@ -101,7 +102,7 @@ def push(columns: Columns, j: int, basis: Basis, rank: int) -> bool:
     return True
 
 
-@kernel()
+@lean()
 def deflate(basis: Basis, rank: int) -> None:
     """Take vector `rank` out of y's residual."""
     vectors, residuals, along = basis.vectors, basis.residuals, 0.0
@@ -112,7 +113,7 @@ def deflate(basis: Basis, rank: int) -> None:
     basis.along[rank] = along
 
 
-@kernel()
+@lean()
 def rss(basis: Basis, rank: int) -> float:
     """Of the fit on the first `rank` vectors."""
     total = 0.0
@@ -121,7 +122,7 @@ def rss(basis: Basis, rank: int) -> float:
     return total
 
 
-@kernel()
+@lean()
 def cholesky(a: Floats, first: int, stop: int, least: float) -> bool:
     """Factor `a[first:stop, first:stop]` as LLᵀ in its lower triangle.
 

@@ -25,7 +25,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
-from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.lean import lean
 
 _SWEEPS = 24
 
@@ -55,7 +56,7 @@ class Node(NamedTuple):
     state: Any
 
 
-@kernel()
+@lean()
 def settle(node: Node, slot: int, updated: Floats, pivot_row: Floats) -> None:
     """Eliminate a column from `updated`, which is one of the matrices. The last takes its slot."""
     m, pivot = node.state.free, updated[slot, slot]
@@ -73,7 +74,7 @@ def settle(node: Node, slot: int, updated: Floats, pivot_row: Floats) -> None:
     node.state.free -= 1
 
 
-@kernel()
+@lean()
 def _move_last(matrix: Floats, m: int, slot: int) -> None:
     for i in range(m + 1):
         matrix[slot, i] = matrix[m, i]
@@ -81,7 +82,7 @@ def _move_last(matrix: Floats, m: int, slot: int) -> None:
         matrix[i, slot] = matrix[i, m]
 
 
-@kernel()
+@lean(allocates=True)
 def tighten(node: Node, trial: Floats) -> None:
     """Make D as large a multiple of 1/diag(G⁻¹) as G allows. It stays valid in every descendant.
 
@@ -122,7 +123,7 @@ def tighten(node: Node, trial: Floats) -> None:
         eigenvalue *= 1.1
 
 
-@kernel()
+@lean()
 def relax(node: Node, gain: Floats, slope: Floats, threshold: Floats) -> float:
     """Improve b at the node's price, write each column's gain, and return the base.
 
@@ -163,7 +164,7 @@ def relax(node: Node, gain: Floats, slope: Floats, threshold: Floats) -> float:
     return float(base)
 
 
-@kernel()
+@lean()
 def sort_falling(values: Floats, m: int, out: Floats) -> None:
     """Sort slots 1 to m by counting, which at this size beats any sort that branches."""
     values[0] = -1.0

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from modelsieve.stats.families.gaussian.basis import ZERO, Columns
 from modelsieve.stats.families.gaussian.bounds import Node, relax, settle, sort_falling, tighten
 from modelsieve.stats.families.gaussian.rebuild import rebuild
-from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.lean import lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
 PERFECT_LOSS = 1e-290
@@ -71,7 +72,7 @@ class _Room(NamedTuple):
     rise_to_stay: float
 
 
-@kernel()
+@lean()
 def visit(nodes: Nodes, depth: int, status: Ints, ceiling: float) -> tuple[Verdict, float]:
     stack, loss, scratch = nodes.stack, nodes.loss, nodes.scratch
     node = Node(
@@ -121,7 +122,7 @@ def visit(nodes: Nodes, depth: int, status: Ints, ceiling: float) -> tuple[Verdi
     return _narrow_or_branch(node, status, room, scratch), flops
 
 
-@kernel()
+@lean()
 def copy_node(nodes: Nodes, depth: int) -> None:
     stack, child = nodes.stack, depth + 1
     stack.state[child] = stack.state[depth]
@@ -137,12 +138,12 @@ def copy_node(nodes: Nodes, depth: int) -> None:
             stack.inverse[child, j, i] = stack.inverse[depth, j, i]
 
 
-@kernel()
+@lean()
 def _pruned() -> Verdict:
     return Verdict(Action.PRUNE, math.inf, ZERO, ZERO, FREE)
 
 
-@kernel()
+@lean()
 def _catch_up(node: Node, status: Ints, pivot_row: Floats) -> float:
     """Settle the columns of the terms that are no longer free. Return the flops."""
     flops = 0.0
@@ -155,7 +156,7 @@ def _catch_up(node: Node, status: Ints, pivot_row: Floats) -> float:
     return flops
 
 
-@kernel()
+@lean()
 def _least_loss(nodes: Nodes, rss: float, rank: int, terms_in: int, terms_free: int) -> float:
     """Of a model with this RSS and rank, and any number of the free terms."""
     loss, multiplier = nodes.loss, math.inf
@@ -166,7 +167,7 @@ def _least_loss(nodes: Nodes, rss: float, rank: int, terms_in: int, terms_free: 
     return math.inf if multiplier == math.inf else rss * multiplier + loss.charge * rank
 
 
-@kernel()
+@lean()
 def _multipliers(
     loss: Loss, node: Node, terms_in: int, terms_free: int, widest_term: int, multiplier: Floats
 ) -> None:
@@ -185,7 +186,7 @@ def _multipliers(
     multiplier[m + 1] = math.inf
 
 
-@kernel()
+@lean()
 def _gains_and_rises(node: Node, scratch: Scratch, has_wide_terms: bool) -> float:
     """Write each column's gain and rise, also in falling order, and return the base."""
     m, owner, gain = node.state.free, node.owner, scratch.gain
@@ -207,7 +208,7 @@ def _gains_and_rises(node: Node, scratch: Scratch, has_wide_terms: bool) -> floa
     return base
 
 
-@kernel()
+@lean()
 def _room_under(ceiling: float, base: float, node: Node, charge: float, scratch: Scratch) -> _Room:
     m, rank, least_rss = node.state.free, node.state.rank, -node.inverse[0, 0]
     gains, rises, multiplier = scratch.sorted_gain, scratch.sorted_rise, scratch.multiplier
@@ -231,7 +232,7 @@ def _room_under(ceiling: float, base: float, node: Node, charge: float, scratch:
     return _Room(lowest, count, best_rss, gain_to_enter, gain_to_stay, rise_to_stay)
 
 
-@kernel()
+@lean()
 def _reprice(node: Node, room: _Room, charge: float, scratch: Scratch) -> None:
     """The price is the criterion's own slope, unless a limit on the size makes a column dearer."""
     r, gains, multiplier = room.count, scratch.sorted_gain, scratch.multiplier
@@ -242,7 +243,7 @@ def _reprice(node: Node, room: _Room, charge: float, scratch: Scratch) -> None:
         node.state.price = (node.state.price + (gains[r + 1] + gains[max(r, 1)]) / 2) / 2
 
 
-@kernel()
+@lean()
 def _narrow_or_branch(node: Node, status: Ints, room: _Room, scratch: Scratch) -> Verdict:
     gain, rise, narrowed = scratch.gain, scratch.rise, False
     strongest, most_work = ZERO, -1.0

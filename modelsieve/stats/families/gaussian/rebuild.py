@@ -18,7 +18,8 @@ from modelsieve.stats.families.gaussian.basis import (
     rss,
 )
 from modelsieve.stats.families.gaussian.bounds import Node
-from modelsieve.stats.kernel import Ints, kernel
+from modelsieve.stats.kernel import Ints
+from modelsieve.stats.lean import lean
 from modelsieve.stats.search.tree import FREE, IN
 
 _NONE = -1
@@ -33,7 +34,7 @@ class Rebuilt(NamedTuple):
     culprit: int
 
 
-@kernel()
+@lean(allocates=True)
 def rebuild(columns: Columns, status: Ints, node: Node) -> Rebuilt:
     """The corners of the matrices, which hold the two RSS, are right even if it is not trusted."""
     basis, starts = empty_basis(columns, len(columns.factor)), columns.starts
@@ -72,7 +73,7 @@ def rebuild(columns: Columns, status: Ints, node: Node) -> Rebuilt:
     return Rebuilt(False, culprit)
 
 
-@kernel()
+@lean()
 def _extend(columns: Columns, first: int, stop: int, basis: Basis, rank: int) -> int:
     """Add these columns to the fit, and return its new rank."""
     for j in range(first, stop):
@@ -82,7 +83,7 @@ def _extend(columns: Columns, first: int, stop: int, basis: Basis, rank: int) ->
     return rank
 
 
-@kernel()
+@lean(allocates=True)
 def _fill_matrices(columns: Columns, basis: Basis, column_at: Ints, node: Node) -> None:
     """With R the free columns' triangle and the response as slot 0, RᵀR and R⁻¹R⁻ᵀ."""
     m, rank = node.state.free, node.state.rank
@@ -106,7 +107,7 @@ def _fill_matrices(columns: Columns, basis: Basis, column_at: Ints, node: Node) 
             node.inverse[a, b] = node.inverse[b, a] = inverse
 
 
-@kernel()
+@lean()
 def _judge_accuracy(node: Node, perfect_rss: float) -> int:
     """Trust the node if it can be. Return its most collinear term, or else its strongest."""
     gram, inverse, least_rss = node.gram, node.inverse, -node.inverse[0, 0]

@@ -16,6 +16,7 @@ from modelsieve.stats.families.gaussian.basis import (
     rss,
 )
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
+from modelsieve.stats.lean import lean
 
 _FULL_LEVERAGE = 1 - 1e-9
 _CACHED_ROWS = 1024
@@ -69,7 +70,7 @@ class _Rows(NamedTuple):
     leverage: Floats
 
 
-@kernel()
+@lean()
 def _advance_rows(rows: _Rows, basis: Basis, k: int) -> None:
     """With u the rows of vector k, the next rank has residuals e − along·u and leverages h + u²."""
     values, first, t, pivots = rows.values, rows.first, basis.inverse[k], basis.pivots
@@ -91,7 +92,7 @@ def _advance_rows(rows: _Rows, basis: Basis, k: int) -> None:
         u[r] = leverage[r] + u[r] * u[r]
 
 
-@kernel()
+@lean()
 def _press(rows: _Rows, rank: int) -> tuple[float, int]:
     """Σ(e / (1 − h))² over the rows whose leverage is below 1, and how many others there are."""
     residuals, leverage, total, others = rows.residuals[rank], rows.leverage[rank], 0.0, 0

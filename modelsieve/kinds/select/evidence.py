@@ -1,0 +1,99 @@
+"""The evidence over all models, as a caller reads it. `prune` and `train` use it too."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from modelsieve.design import Design
+from modelsieve.kinds.base import Cost
+from modelsieve.kinds.fit.adjustment import adjusted
+from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.study import Rows, sparse_model
+from modelsieve.schemas.evidence import Alternatives, TermEvidence
+from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.search import SearchOptions
+from modelsieve.stats.averaging import evidence as averaging
+from modelsieve.stats.averaging.evidence import Evidence
+from modelsieve.stats.kernel import Floats
+from modelsieve.stats.resampling import Split
+from modelsieve.stats.search import stepwise
+from modelsieve.stats.search.discoveries import established
+from modelsieve.stats.search.fitter import Tick
+
+
+class Weighed(NamedTuple):
+    """The fit has intervals that allow for the search."""
+
+    evidence: TermEvidence
+    fit: Fit
+
+
+def weigh_design(
+    design: Design, chosen: Sequence[int], fit: Fit, *, fdr: float, seed: int, tick: Tick
+) -> Weighed:
+    """Over all models of the design's terms, where the `chosen` ones gave this fit."""
+    procedure = _over_all_terms(design)
+    rows = Rows.of(design, procedure.candidates, tick)
+    starts = np.array([sparse_model(rows.study.chooser), np.isin(procedure.order, chosen)])
+    evidence = averaging.weigh_evidence(rows.study, starts, seed)
+    return Weighed(
+        term_evidence(procedure, evidence, fdr), with_intervals(procedure, evidence, fit)
+    )
+
+
+def average_on(rows: Rows, split: Split | None, seed: int) -> tuple[Floats, Floats]:
+    """From a split's training rows, or all: the mean coefficients of [1 X], and terms' chances."""
+    study = rows.study if split is None else rows.divided([split], range(1))[1]
+    posterior = averaging.average(study, sparse_model(study.chooser)[None], seed)
+    return posterior.estimates(rows.design.n_columns), posterior.weights @ posterior.models
+
+
+def rows_of(design: Design, tick: Tick) -> Rows:
+    """For `average_on`, with every term a candidate."""
+    return Rows.of(design, _over_all_terms(design).candidates, tick)
+
+
+def evidence_cost(design: Design) -> Cost:
+    """Of `weigh_design`, and of a few calls of `average_on`."""
+    procedure = _over_all_terms(design)
+    flops = stepwise.cost(procedure.workload, procedure.plan, "ebic", "forward")
+    return procedure.cost(flops + averaging.cost(procedure.workload, procedure.typical_rank))
+
+
+def term_evidence(procedure: Procedure, evidence: Evidence, fdr: float) -> TermEvidence:
+    chances, free = evidence.probabilities, ~procedure.candidates.smallest
+    sure = established(chances * free, fdr)
+    labels = np.array(procedure.searched.labels, object)
+    falling = np.lexsort((-evidence.posterior.log_odds, -chances))
+    return TermEvidence(
+        term_weights=procedure.by_term(chances),
+        established=labels[falling[sure[falling]]].tolist(),
+        alternatives=[
+            Alternatives(terms=labels[terms].tolist(), probability=probability)
+            for terms, probability in evidence.alternatives(sure, fdr)
+        ],
+        fdr=fdr,
+    )
+
+
+def with_intervals(procedure: Procedure, evidence: Evidence, fit: Fit) -> Fit:
+    """The posterior's, widened to hold the fit's own estimates."""
+    names = column_names(procedure, evidence)
+    ends = dict(zip(names, evidence.intervals(fit.confidence).T.tolist(), strict=True))
+    intervals = {
+        c.name: (min(ends[c.name][0], c.estimate), max(ends[c.name][1], c.estimate))
+        for c in fit.coefficients
+        if c.name in ends and c.estimate is not None
+    }
+    return adjusted(fit, intervals)
+
+
+def column_names(procedure: Procedure, evidence: Evidence) -> list[str]:
+    """Of the posterior's coefficients."""
+    names = procedure.searched.encoding.names
+    return ["intercept", *(names[j - 1] for j in evidence.posterior.columns.tolist())]
+
+
+def _over_all_terms(design: Design) -> Procedure:
+    return Procedure.of(SearchOptions(search="forward", criteria=["ebic"]), design, design.n_rows)

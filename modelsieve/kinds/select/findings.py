@@ -1,0 +1,163 @@
+"""A selection in sentences: first what can be relied on, and then what each criterion chose."""
+
+from modelsieve import words
+from modelsieve.kinds.fit.findings import fit_answer, fit_opening
+from modelsieve.kinds.select.frequencies import NAMES, in_words
+from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
+from modelsieve.options import Criterion
+from modelsieve.schemas.evidence import TermEvidence
+from modelsieve.schemas.select import HeldOutError, Selection, SelectionSpec, SelectSpec, Winner
+from modelsieve.schemas.terms import label
+
+_NEW = {"rows": "new rows", "clusters": "new clusters", "periods": "later periods"}
+
+
+def answer(spec: SelectSpec, result: Selection) -> list[str]:
+    fit, averaging = result.fit, result.averaging
+    said = [*about_dependence(spec), *fit_opening(fit), *about_imputation(result.n_imputed)]
+    sure = None if averaging is None else averaging.established
+    if averaging and sure is not None:
+        said += evidence_sentences(averaging, [label(term) for term in spec.keep])
+    said += _about_new_rows(spec, result) + _about_winners(spec, result)
+    about_fit = fit_answer(fit, chosen=True, lead_with=sure)
+    # Its first sentence is the share explained on the fitted rows, which the search has flattered.
+    return said + about_fit[bool(result.validation and fit.term_tests) :]
+
+
+def about_dependence(spec: SelectionSpec) -> list[str]:
+    if spec.cluster:
+        panel = f", and follow each other in {spec.time}" if spec.time else ""
+        return [
+            f"Rows with the same {spec.cluster} belong together{panel}. The search allows for "
+            f"that, and each {spec.cluster} is held out whole."
+        ]
+    if spec.time:
+        return [
+            f"Rows follow each other in {spec.time}. The search allows for that, and each test is "
+            "on periods after those fitted."
+        ]
+    return []
+
+
+def about_imputation(n_imputed: int) -> list[str]:
+    if not n_imputed:
+        return []
+    rows = words.counted(n_imputed, "row")
+    return [f"Missing predictors in {rows} were filled in from the others, so those rows count."]
+
+
+def evidence_sentences(evidence: TermEvidence, kept: list[str]) -> list[str]:
+    sure, weights = evidence.established or [], evidence.term_weights
+    grouped = {term for own in evidence.alternatives for term in own.terms}
+    said = []
+    if sure:
+        opening = "This term matters" if len(sure) == 1 else "These terms matter"
+        said.append(f"{opening}: {words.listing(sure, 12)}.")
+    elif not grouped and len(weights) > len(kept):
+        said.append("No term can be relied on to matter" + ", beyond those kept" * bool(kept) + ".")
+    said += [
+        f"One of {words.listing(own.terms, 12)} matters ({words.percent(own.probability)}), but "
+        "they are too alike to say which."
+        for own in evidence.alternatives[:3]
+    ]
+    others = [t for t in weights if t not in {*sure, *kept, *grouped}]
+    uncertain = sorted(
+        (t for t in others if weights[t] >= UNCERTAIN_FROM), key=lambda t: -weights[t]
+    )
+    if uncertain:
+        chances = words.listing(f"{term} ({words.percent(weights[term])})" for term in uncertain)
+        opening = (
+            "This is uncertain, with its"
+            if len(uncertain) == 1
+            else "These are uncertain, with their"
+        )
+        said.append(f"{opening} chance of mattering: {chances}.")
+    return said
+
+
+def winners(result: Selection) -> dict[Criterion, Winner]:
+    return {name: winner for name, winner in result.best.items() if winner}
+
+
+def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
+    validation, lead = result.validation, next(iter(winners(result)), None)
+    if validation is None or lead is None:
+        return []
+    baseline = "the absorbed effects alone" if spec.absorb else "the mean"
+    options: dict[str, HeldOutError] = {name: validation.criteria[name] for name in winners(result)}
+    options |= {"average": validation.average} if validation.average else {}
+    own, new = options[lead], _NEW[validation.held_out]
+    gains = {name: _gain(error, validation.mean_only) for name, error in options.items()}
+    best = max(gains, key=gains.__getitem__)
+    if gains[best] <= (options[best].gain_se or 0):
+        hedge = " clearly" * (gains[best] > 0)
+        return [f"On {new}, nothing here predicts{hedge} better than {baseline}."]
+
+    measure = "squared error" if own.deviance is None else "deviance"
+    figures = (
+        f"a typical error (RMSE) of {words.number(own.rmse)}, against "
+        f"{words.number(validation.mean_only.rmse)}"
+        if own.auc is None
+        else f"an AUC of {own.auc:.2f}"
+    )
+    verdict = f"{words.percent(gains[lead])} less" if gains[lead] > 0 else "no less"
+    said = [
+        f"On {new}, the model chosen by {NAMES[lead]} has {verdict} {measure} than {baseline}, "
+        f"with {figures}."
+    ]
+    if gains[best] - gains[lead] > max(0.05 * (1 - gains[lead]), 0.005):
+        rival = "The average over all models" if best == "average" else f"The choice of `{best}`"
+        said.append(
+            f"{rival} does better, with {words.percent(gains[best])} less; give `predict` "
+            f'`"model": "{best}"` to use it.'
+        )
+    return said
+
+
+def _gain(error: HeldOutError, baseline: HeldOutError) -> float:
+    if error.gain is not None:
+        return error.gain
+    return 1 - error.mse / baseline.mse if error.mse is not None and baseline.mse else 0.0
+
+
+def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
+    camps: dict[tuple[str, ...], list[str]] = {}
+    for name, winner in winners(result).items():
+        camps.setdefault(tuple(winner.terms), []).append(NAMES[name])
+    if not camps:
+        return ["No model has a score under these criteria."]
+    (lead, backers), *others = camps.items()
+    said = [f"The best model by {words.listing(backers, 9)} has {in_words(lead)}."]
+    for terms, backers in others:
+        changes = [
+            f"{verb} {words.listing(changed)}"
+            for verb, changed in (
+                ("adds", [term for term in terms if term not in lead]),
+                ("drops", [term for term in lead if term not in terms]),
+            )
+            if changed
+        ]
+        said.append(f"The best by {words.listing(backers, 9)} {', and '.join(changes)}.")
+    return [*said, *_about_the_search(spec, result)]
+
+
+def _about_the_search(spec: SelectSpec, result: Selection) -> list[str]:
+    limits = [f"hold {words.listing(map(label, spec.keep))}"] * bool(spec.keep)
+    if spec.max_terms is not None and spec.max_terms < len(spec.predictors or []):
+        limits.append(f"have at most {words.counted(spec.max_terms, 'term')}")
+    said = [f"Every model had to {' and '.join(limits)}."] if limits else []
+    if result.search in ("nested", "listed"):
+        among = words.counted(len(result.models), f"{result.search} model")
+        return [*said, f"The choice is among {among}."]
+    if result.search != "exhaustive":
+        return [*said, f"A {result.search} search tries only some models, and may miss the best."]
+    proven = [NAMES[name] for name, winner in winners(result).items() if winner.exact]
+    unproven = [NAMES[name] for name, winner in winners(result).items() if not winner.exact]
+    if proven:
+        said.append(
+            f"An exhaustive search proved that no {'such ' * bool(limits)}model of these terms "
+            f"scores better by {words.listing(proven, 9)}."
+        )
+    if unproven:
+        said.append(f"By {words.listing(unproven)}, the winner is only the best that was found.")
+    return said

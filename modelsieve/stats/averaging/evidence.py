@@ -1,0 +1,183 @@
+"""Each term's probability of mattering, and intervals that allow for the search.
+
+The posterior takes errors to be normal, equal in variance and independent, or a likelihood to be
+quadratic. Where that overstates a term's evidence by a factor, its log odds are scaled back toward
+those of no evidence, and its interval widens to match.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from modelsieve.stats.averaging import posterior as posteriors
+from modelsieve.stats.averaging.design_effects import design_effects
+from modelsieve.stats.averaging.posterior import FOR_EVIDENCE, FOR_PREDICTION, Posterior, posterior
+from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.resampling import stream
+from modelsieve.stats.search.study import Study
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+
+_STREAM = 2**34
+_WORTH_A_REFIT = 0.2
+_NEAR_COPY = 0.6
+_LARGEST_SET = 12
+
+
+class Alternatives(NamedTuple):
+    """Near-copies, of which at least one matters with this probability."""
+
+    terms: Ints
+    probability: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """By term. `inflation` multiplies a term's variances, and intervals are Student's on `df`."""
+
+    fitter: GaussianFitter
+    posterior: Posterior
+    probabilities: Floats
+    inflation: Floats
+    df: float
+
+    @property
+    def covariance(self) -> Floats:
+        scale = np.sqrt(np.append(1.0, self.inflation[self._owners]))
+        return np.asarray(self.posterior.covariance * np.outer(scale, scale))
+
+    @property
+    def conditional_means(self) -> Floats:
+        """Of the posterior's columns, over the models that estimate them."""
+        support = self.posterior.support
+        return np.asarray(self.posterior.mean[1:] / np.where(support > 0, support, np.nan))
+
+    def intervals(self, confidence: float) -> Floats:
+        """Lower and upper ends, for the intercept on the data's scale and the posterior's columns.
+
+        A coefficient is 0 if its term does not matter, and else is taken to be Student's.
+        """
+        own, covariance, tail = self.posterior, self.covariance, (1 - confidence) / 2
+        support, means = np.maximum(own.support, 1e-300), np.nan_to_num(self.conditional_means)
+        squares = (own.covariance.diagonal()[1:] + own.mean[1:] ** 2) / support
+        variances = np.maximum(squares - means**2, 0) * self.inflation[self._owners]
+        variances = np.where(own.support > 1 - 1e-9, covariance.diagonal()[1:], variances)
+        origin = np.append(1.0, -own.centre)
+        means, variances = (
+            np.r_[origin @ own.mean, means],
+            np.r_[origin @ covariance @ origin, variances],
+        )
+        scales = np.sqrt(np.maximum(variances, 1e-300) * (1 - 2 / max(own.df, 3)))
+        chances = np.maximum(np.append(1.0, self.probabilities[self._owners]), 1e-300)
+
+        def lower_end(means: Floats) -> Floats:
+            below = chances * special.stdtr(self.df, -means / scales)
+            share = np.where(below >= tail, tail, tail - (1 - chances)) / chances
+            ends = means + scales * special.stdtrit(self.df, share.clip(1e-300, 1 - 1e-16))
+            return np.where((below >= tail) | (below + 1 - chances < tail), ends, 0.0)
+
+        return np.array([lower_end(means), 0.0 - lower_end(-means)])
+
+    def alternatives(self, established: Bools, fdr: float) -> list[Alternatives]:
+        """Sets of correlated terms that can be relied on together, though none can alone."""
+        models, weights, found = self.posterior.models, self.posterior.weights, []
+        chances, open_ = self.probabilities, ~established & ~self.fitter.candidates.smallest
+        open_ &= self.posterior.terms & (chances > 0.01) & (self.inflation < 2)
+        for seed in np.argsort(-chances)[: np.count_nonzero(chances > 1 / _LARGEST_SET)]:
+            if not open_[seed]:
+                continue
+            near = np.flatnonzero(open_)
+            near = near[self._correlations(int(seed), near) >= _NEAR_COPY]
+            members, missed = [int(seed)], weights * ~models[:, seed]
+            while missed.sum() > fdr and len(members) < _LARGEST_SET:
+                gains = missed @ models[:, near]
+                if gains.max(initial=0) < 0.01:
+                    break
+                members.append(int(near[gains.argmax()]))
+                missed = missed * ~models[:, members[-1]]
+            if missed.sum() <= fdr and len(members) > 1:
+                found.append(Alternatives(np.array(members), float(1 - missed.sum())))
+                open_[members] = False
+        return found
+
+    @property
+    def _owners(self) -> Ints:
+        return np.searchsorted(self.fitter.candidates.starts, self.posterior.columns, "right") - 1
+
+    def _correlations(self, term: int, others: Ints) -> Floats:
+        """The largest between a column of the term and one of each other term."""
+        centred, owners = self.fitter.factors[0, self.posterior.columns, 1:], self._owners
+        centred = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+        largest = np.zeros(len(self.probabilities))
+        np.maximum.at(largest, owners, np.abs(centred @ centred[owners == term].T).max(axis=1))
+        return largest[others]
+
+
+def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
+    """On all the table's rows. A likelihood is made quadratic at the first of the `starts`."""
+    fitter = study.chooser.linearised(starts[0])
+    variance = _known_variance(study, fitter, starts[0])
+    own = posterior(fitter, starts, variance, FOR_EVIDENCE, stream(seed, _STREAM))
+    likely = fitter.candidates.with_parents(own.log_odds[None] > 0)[0]
+    inflation = design_effects(fitter.problem, likely, study.groups)
+    overstated = inflation.copy()
+    if study.chooser is not fitter:
+        overstated *= _quadratic_over_true(study, fitter, starts[0], own, variance)
+    finite = np.isfinite(own.log_odds)
+    earned = np.where(finite, own.log_odds, 0.0) - own.no_evidence
+    scaled = own.no_evidence + earned / overstated + np.log(inflation) / 2
+    scaled = np.where(overstated < 1, scaled, np.minimum(scaled, own.log_odds))
+    probabilities = special.expit(np.where(finite & (overstated != 1), scaled, own.log_odds))
+    children, parents = fitter.candidates.needs.T
+    np.maximum.at(probabilities, parents, probabilities[children])
+    df = own.df if study.groups is None else min(own.df, max(study.groups.max(), 2))
+    return Evidence(fitter, own, probabilities, inflation, df)
+
+
+def average(study: Study, starts: Bools, seed: int) -> Posterior:
+    """On one sample, precise enough to predict by."""
+    fitter = study.chooser.linearised(starts[0])
+    random = stream(seed, _STREAM + 1 + fitter.samples.keys[0])
+    variance = _known_variance(study, fitter, starts[0])
+    return posterior(fitter, starts[:1], variance, FOR_PREDICTION, random)
+
+
+def _known_variance(study: Study, fitter: GaussianFitter, model: Bools) -> float | None:
+    """1 where the family fixes it, unless Pearson's statistic finds counts to vary more."""
+    if study.dispersion == "free":
+        return None
+    fits = fitter.fit(model[None])
+    pearson = float(fits.deviance[0, 0] / max(fitter.n - fits.rank[0, 0], 1))
+    return max(pearson, 1.0) if study.dispersion == "at_least_one" else 1.0
+
+
+def _quadratic_over_true(
+    study: Study, fitter: GaussianFitter, model: Bools, own: Posterior, variance: float | None
+) -> Floats:
+    """For each likely term, its Wald or score statistic over its likelihood ratio.
+
+    They part where events are few, and most of all for a term that separates the classes.
+    """
+    terms = np.flatnonzero((model | (special.expit(own.log_odds) > _WORTH_A_REFIT)) & own.terms)
+    models, ratios = np.tile(model, (len(terms) + 1, 1)), np.ones(len(model))
+    models[np.arange(1, len(models)), terms] ^= True
+    quadratic, true = (f.fit(models).deviance[0] for f in (fitter, study.chooser))
+    quadratic, true = np.abs(quadratic[1:] - quadratic[0]), np.abs(true[1:] - true[0])
+    unit = own.variance if variance is None else variance
+    ratios[terms] = (quadratic + unit) / (true + unit)
+    # Evidence is never raised for a term that shares it with a near-copy.
+    earned = 2 * (own.log_odds - own.no_evidence)[terms]
+    shared = terms[(earned + 2 < quadratic / max(unit, 1e-300) / 2) & (ratios[terms] < 1)]
+    ratios[shared] = 1.0
+    return ratios
+
+
+def cost(workload: Workload, rank: int) -> float:
+    rows = min(workload.n * workload.width, 4e6) * (60 + rank / 2)
+    return posteriors.cost(workload, FOR_EVIDENCE, rank) + rows + 6 * PYTHON_CALL
+
+
+def average_cost(workload: Workload, rank: int) -> float:
+    return posteriors.cost(workload, FOR_PREDICTION, rank)

@@ -1,0 +1,166 @@
+"""The posterior over all models of a least-squares problem, and over their coefficients."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from modelsieve.stats.averaging.prior import log_marginals
+from modelsieve.stats.averaging.space import ModelSpace, Weighed, sweep_cost
+from modelsieve.stats.averaging.sweep import Moments, add_moments
+from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+
+_OVERWHELMING = 50.0
+"""Log odds that leave no doubt: an effect of about ten standard errors, which nothing replaces."""
+
+_MOST_ROUNDS = 3
+_MOST_COLUMNS = 2_100
+_LEAST_WEIGHT = 0.002
+
+
+class Precision(NamedTuple):
+    """Up to `enumerated` terms are weighed exactly. More get the sweeps that `flops` pay for."""
+
+    enumerated: int
+    fewest_sweeps: int
+    most_sweeps: int
+    flops: float
+
+    def sweeps(self, workload: Workload, rank: int) -> int:
+        affordable = self.flops / sweep_cost(workload, rank)
+        return int(min(max(affordable, self.fewest_sweeps), self.most_sweeps))
+
+
+FOR_EVIDENCE = Precision(enumerated=14, fewest_sweeps=400, most_sweeps=1_500, flops=2e9)
+FOR_PREDICTION = Precision(enumerated=7, fewest_sweeps=30, most_sweeps=120, flops=5e7)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`log_odds` are by term, and `no_evidence` is what they would be if the term fitted nothing.
+
+    The coefficients' moments cover the `terms` that have any weight to speak of: the intercept, at
+    X = `centre`, and then those terms' `columns` of [1 X]. `support` is the weight of the models
+    that estimate a column, and `variance` the errors' own.
+    """
+
+    models: Bools
+    weights: Floats
+    log_odds: Floats
+    no_evidence: Floats
+    terms: Bools
+    columns: Ints
+    centre: Floats
+    mean: Floats
+    covariance: Floats
+    support: Floats
+    variance: float
+    df: float
+
+    def estimates(self, n_columns: int) -> Floats:
+        """The mean coefficients of all of [1 X], on the data's own scale."""
+        every = np.zeros(n_columns + 1)
+        every[self.columns], every[0] = self.mean[1:], self.mean[0] - self.centre @ self.mean[1:]
+        return every
+
+
+def posterior(
+    fitter: GaussianFitter,
+    starts: Bools,
+    variance: float | None,
+    precision: Precision,
+    random: np.random.Generator,
+) -> Posterior:
+    """From some good models to start at. `variance` is the errors' own, if that is known.
+
+    One g serves all the coefficients, so a huge effect would make every modest one look like
+    nothing (the conditional Lindley paradox; Som, Hans and MacEachern, 2016). Terms that a short
+    run finds overwhelming are therefore fixed, as kept terms are.
+    """
+    candidates, fits = fitter.candidates, fitter.fit(starts)
+    space = ModelSpace(fitter, candidates.smallest, variance)
+    perfect = fits.deviance[0] <= fitter.perfect_deviance
+    if variance is None and (perfect := perfect & (fits.rank[0] < fitter.saturated_rank[0])).any():
+        return _certain(fitter, starts[perfect][fits.rank[0, perfect].argmin()])
+    sweeps = precision.sweeps(fitter.workload, int(fits.rank[0, 0]))
+    log_odds = np.full(len(candidates), np.inf)
+    for round_ in range(_MOST_ROUNDS + 1):
+        if space.fixed_fit[1] <= fitter.perfect_deviance or not space.n_free:
+            return _certain(fitter, space.fixed, variance)
+        if round_ == _MOST_ROUNDS:
+            break
+        pilot = space.sampled(starts[:1], max(sweeps // 20, 20), random)
+        sure = (pilot.least_log_odds > _OVERWHELMING) & ~space.fixed
+        if not sure.any():
+            break
+        log_odds[sure] = pilot.least_log_odds[sure]
+        space = ModelSpace(fitter, candidates.with_parents((space.fixed | sure)[None])[0], variance)
+    few = space.n_free <= precision.enumerated
+    weighed = space.enumerated() if few else space.sampled(starts, sweeps, random)
+    return _summarise(space, weighed, np.where(space.fixed, log_odds, weighed.log_odds), starts[0])
+
+
+def _certain(fitter: GaussianFitter, model: Bools, variance: float | None = None) -> Posterior:
+    """Where only one model is left, or one fits perfectly."""
+    log_odds = np.where(model, np.inf, -np.inf)
+    weighed = Weighed(model[None], np.ones(1), np.ones(1), log_odds, log_odds)
+    return _summarise(ModelSpace(fitter, model, variance), weighed, log_odds, model)
+
+
+def _summarise(space: ModelSpace, weighed: Weighed, log_odds: Floats, reported: Bools) -> Posterior:
+    fitter, prior, (fixed_coefficients, _, _) = space.fitter, space.prior, space.fixed_fit
+    candidates, models, weights = fitter.candidates, weighed.models, weighed.weights
+    shares = weights @ models + reported
+    order = np.argsort(-shares, kind="stable")
+    terms = shares >= _LEAST_WEIGHT
+    terms[order] &= candidates.widths[order].cumsum() <= _MOST_COLUMNS
+    columns = candidates.columns(terms)
+    place_of = np.full(len(space.lengths), -1)
+    place_of[columns - 1] = np.arange(len(columns))
+
+    unshrunk = log_marginals(prior, weighed.rss, space.columns_in(models))[1]
+    variances = (weighed.rss + (1 - weighed.rss) * unshrunk) / max(prior.df - 2, 1)
+    if prior.variance:
+        variances[:] = prior.variance
+    sums = Moments(*np.zeros((2, len(columns))), np.zeros((len(columns), len(columns))))
+    for some in np.array_split(np.arange(len(models)), 1 + len(models) * len(columns) // 10_000):
+        fitter.tick()
+        own = models[some], weights[some], 1 - unshrunk[some], variances[some]
+        add_moments(space.gram, space.swept, *own, place_of, sums)
+
+    scale, shift = space.lengths[-1] / space.lengths[columns - 1], fitter.problem.triangle.shift
+    variance, ones = float(weights @ variances) * space.lengths[-1] ** 2, fitter.factors[0, 0]
+    covariance = np.zeros((len(columns) + 1, len(columns) + 1))
+    covariance[0, 0] = variance / (ones @ ones)
+    covariance[1:, 1:] = (sums.second - np.outer(sums.first, sums.first)) * np.outer(scale, scale)
+    sizes = models.sum(axis=1) - candidates.kept
+    size, free = weights @ sizes, np.count_nonzero(prior.by_size > -np.inf) - 1
+    return Posterior(
+        models=models,
+        weights=weights,
+        log_odds=log_odds,
+        no_evidence=np.log((size + 0.5) / (free - size + 0.5))
+        + prior.ranks / 2 * (weights @ np.log(unshrunk)),
+        terms=terms,
+        columns=columns,
+        centre=(shift + space.means)[columns],
+        mean=np.append(
+            shift[-1] + space.means[-1], fixed_coefficients[columns] + sums.first * scale
+        ),
+        covariance=covariance,
+        support=sums.support,
+        variance=variance,
+        df=np.inf if prior.variance else prior.df,
+    )
+
+
+def cost(workload: Workload, precision: Precision, rank: int) -> float:
+    """Where the likely models have about this rank."""
+    candidates, sweeps = workload.candidates, precision.sweeps(workload, rank)
+    setting_up = 4 * PYTHON_CALL + workload.width * workload.dimensions * 30
+    free = len(candidates) - candidates.kept
+    if free <= precision.enumerated:
+        return setting_up + 2**free * (workload.fit + 5e3) + 200 * sweep_cost(workload, rank)
+    return setting_up + 1.8 * sweeps * sweep_cost(workload, rank)

@@ -1,0 +1,182 @@
+"""The models that hold some fixed terms, weighed one by one or by sampling."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from modelsieve.stats.averaging import sweep
+from modelsieve.stats.averaging.prior import Prior, g_grid, log_marginals
+from modelsieve.stats.averaging.sampler import Draws, sample
+from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.search.criteria import log_subsets
+from modelsieve.stats.search.fitter import FLOPS_PER_TICK
+from modelsieve.stats.search.workload import Workload
+
+_BURN_IN = 0.1
+_RESAMPLED = 2_000
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """Different `models` whose `weights` add up to 1, and each term's log odds of mattering.
+
+    `rss` is a share of the fixed terms' own.
+    """
+
+    models: Bools
+    weights: Floats
+    rss: Floats
+    log_odds: Floats
+    least_log_odds: Floats
+
+
+@dataclass(frozen=True)
+class ModelSpace:
+    """`variance` is the errors' own, if it is known. The `fixed` terms must leave a residual."""
+
+    fitter: GaussianFitter
+    fixed: Bools
+    variance: float | None
+
+    @cached_property
+    def fixed_fit(self) -> tuple[Floats, float, int]:
+        """The fixed terms' coefficients in the fitter's coordinates, their RSS and their rank."""
+        fits = self.fitter.fit(self.fixed[None], coefficients=True)
+        return fits.coefficients[0, 0], float(fits.deviance[0, 0]), int(fits.rank[0, 0])
+
+    @cached_property
+    def means(self) -> Floats:
+        """Of Z's columns, on this sample."""
+        factor = self.fitter.factors[0]
+        return np.asarray(factor @ factor[0] / (factor[0] @ factor[0]))
+
+    @cached_property
+    def _standardised(self) -> tuple[Floats, Floats]:
+        """X, and y less its fit on the fixed terms, lest digits be lost; and their lengths."""
+        factor, coefficients = self.fitter.factors[0], self.fixed_fit[0]
+        columns = factor[1:] - np.outer(self.means[1:], factor[0])
+        used = np.flatnonzero(coefficients)
+        columns[-1] = -coefficients[used] @ factor[used]
+        lengths = np.sqrt(np.einsum("ji,ji->j", columns, columns))
+        lengths[:-1][lengths[:-1] <= self.fitter.problem.columns.aliased[1:-1]] = np.inf
+        lengths[-1] = max(lengths[-1], 1e-150)
+        return columns / lengths[:, None], lengths
+
+    @property
+    def lengths(self) -> Floats:
+        return self._standardised[1]
+
+    @cached_property
+    def gram(self) -> sweep.Gram:
+        return sweep.gram_of(self._standardised[0], self.fitter.candidates.starts - 1)
+
+    @cached_property
+    def swept(self) -> sweep.Swept:
+        return sweep.unswept(self.gram, self.fitter.workload.dimensions)
+
+    @cached_property
+    def prior(self) -> Prior:
+        candidates, n, (_, rss, rank) = self.fitter.candidates, self.fitter.n, self.fixed_fit
+        ranks, spare = self._ranks(), int(self.fitter.saturated_rank[0]) - rank - 2
+        # Near saturation any response fits, so with too many columns a model takes half the rows.
+        room = spare if ranks[~self.fixed].sum() <= spare else min(spare, max(n // 2, 1))
+        free = np.count_nonzero((ranks > 0) & ~candidates.smallest)
+        by_size = np.full(len(candidates) + 2, -np.inf)
+        by_size[candidates.kept :][: free + 1] = -log_subsets(free)
+        variance = (self.variance or 0.0) / max(rss, 1e-300)
+        return Prior(
+            self.fixed, ranks, max(room, 0), candidates.needs, by_size, *g_grid(n),
+            float(max(n - rank, 1)), variance,
+        )  # fmt: skip
+
+    def columns_in(self, models: Bools) -> Ints:
+        """Those of the terms that are not fixed."""
+        return np.asarray(models @ (self.prior.ranks * ~self.fixed))
+
+    @property
+    def n_free(self) -> int:
+        return np.count_nonzero(self._free)
+
+    def enumerated(self) -> Weighed:
+        """Exactly. The models handed back are a systematic sample of them."""
+        prior, free = self.prior, np.flatnonzero(self._free)
+        models = np.tile(self.fixed, (2 ** len(free), 1))
+        models[:, free[::-1]] = np.arange(len(models))[:, None] >> np.arange(len(free)) & 1
+        candidates = replace(self.fitter.candidates, most=len(self.fixed))
+        models = models[candidates.allows(models) & (self.columns_in(models) <= prior.room)]
+        rss = self.fitter.fit(models).deviance[0] / self.fixed_fit[1]
+        log_weights = log_marginals(prior, rss, self.columns_in(models))[0]
+        log_weights += prior.by_size[models.sum(axis=1)]
+        weights = np.exp(log_weights - log_weights.max())
+        log_odds = _log_odds(weights @ models, weights @ ~models)
+        points = (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED * weights.sum()
+        drawn, counts = np.unique(np.searchsorted(weights.cumsum(), points), return_counts=True)
+        return Weighed(models[drawn], counts / _RESAMPLED, rss[drawn], log_odds, log_odds)
+
+    def sampled(self, starts: Bools, sweeps: int, random: np.random.Generator) -> Weighed:
+        """A chain from each start, which share the sweeps."""
+        p, length = len(self.fixed), max(sweeps // len(starts), 1)
+        models, rss = np.empty((len(starts), length, p), np.bool_), np.empty((len(starts), length))
+        sums = np.zeros(p), np.zeros(p), np.full(p, np.inf)
+        for chain, start in enumerate(starts):
+            burnt = int(_BURN_IN * length) + 1
+            discarded = Draws(np.empty((burnt, p), np.bool_), np.empty(burnt), *np.zeros((3, p)))
+            self._run(self._allowed(start), random, discarded)
+            self._run(discarded.models[-1], random, Draws(models[chain], rss[chain], *sums))
+        models = models.reshape(-1, p)
+        packed = np.packbits(models, axis=1)
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+        log_odds = _log_odds(sums[0] + self.fixed, sums[1])
+        return Weighed(models[first], counts / len(models), rss.ravel()[first], log_odds, sums[2])
+
+    def _run(self, start: Bools, random: np.random.Generator, draws: Draws) -> None:
+        done = 0
+        while done < len(draws.models):
+            self.fitter.tick()
+            each = sweep_cost(self.fitter.workload, int(start @ self.prior.ranks))
+            some = slice(done, done + max(int(FLOPS_PER_TICK / 4 / each), 1))
+            part = draws._replace(models=draws.models[some], rss=draws.rss[some])
+            sample(self.gram, self.swept, self.prior, start, random, part)
+            start, done = part.models[-1], some.stop
+
+    @cached_property
+    def _free(self) -> Bools:
+        return np.asarray(~self.fixed & (self.prior.ranks > 0))
+
+    def _allowed(self, model: Bools) -> Bools:
+        """As much of the model as the prior allows."""
+        candidates = self.fitter.candidates
+        model = candidates.with_parents(model[None])[0] & self._free
+        model &= np.cumsum(model * self.prior.ranks) <= self.prior.room
+        model |= self.fixed
+        children, parents = candidates.needs.T
+        model[children[~model[parents]]] = False
+        return np.asarray(model)
+
+    def _ranks(self) -> Ints:
+        gram, widths = self.gram, self.fitter.candidates.widths
+        ranks = (gram.blocks[gram.block_starts[:-1]] > 0).astype(np.int64)
+        for term in np.flatnonzero(widths > 1):
+            block = gram.blocks[gram.block_starts[term] : gram.block_starts[term + 1]]
+            square = block.reshape(widths[term], -1)
+            ranks[term] = np.count_nonzero(np.linalg.eigvalsh(square) > sweep.ALIASED)
+        return ranks
+
+
+def _log_odds(chance_in: Floats, chance_out: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(chance_in) - np.log(chance_out))
+
+
+def sweep_cost(workload: Workload, rank: int) -> float:
+    """Near a model of this rank: the terms' odds for the scan and the swaps, and a few moves."""
+    widths = workload.candidates.widths
+    rounds = 2 + rank / widths.mean() / 8 if len(widths) else 0
+    odds = 300 * len(widths) + float((widths**3).sum()) / 3
+    # A wide table's rows of the Gram matrix are computed as they are needed.
+    uncached = workload.dimensions * (workload.width > 2_000) / 2
+    move = widths.mean() * workload.width * (rank + uncached + 30) if len(widths) else 0
+    return float(rounds * (odds + 2 * move) + 5e3)
