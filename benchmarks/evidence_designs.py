@@ -106,6 +106,7 @@ INDEPENDENT = {
 AWKWARD = {
     "few columns": Design(100, 6, 0.3, (5, 3, 2)),
     "few columns, noise": Design(100, 3, 0.3),
+    "all but one matter": Design(300, 10, 0.3, (5,) * 9),
     "one huge effect": Design(200, 20, 0.3, (300, 5, 4, 3)),
     "factors": Design(300, 15, 0.3, (6, 4, 3), factors=4),
     "unequal variances": Design(300, 20, 0.3, (6, 5, 4, 3), errors="unequal"),

@@ -11,8 +11,8 @@ from scipy import special
 
 from benchmarks.evidence_designs import AWKWARD, INDEPENDENT, tally
 from modelsieve.stats.averaging import evidence
+from modelsieve.stats.averaging.hyperpriors import g_grid
 from modelsieve.stats.averaging.posterior import Precision
-from modelsieve.stats.averaging.prior import g_grid
 from modelsieve.stats.search.discoveries import established
 from tests.support.analysis import result
 from tests.support.brute_force import Oracle, gaussian
@@ -30,6 +30,7 @@ def brute_force(oracle, keep=()):
     """Each term's probability, and each single column's posterior mean, from the definition."""
     names, (log_1g, log_prior) = list(oracle.blocks), g_grid(oracle.n)
     _, rank, squares = oracle.fit(keep)
+    count = len(names) - len(keep)
     models, logs, means = list(oracle.models(keep)), [], []
     for model in models:
         b, _, own = oracle.fit(model)
@@ -39,7 +40,7 @@ def brute_force(oracle, keep=()):
         left = unexplained + (1 - unexplained) * np.exp(-log_1g)
         by_g = log_prior - columns / 2 * log_1g - (oracle.n - rank) / 2 * np.log(left)
         logs.append(
-            special.logsumexp(by_g) - math.log(math.comb(len(names) - len(keep), len(free)))
+            special.logsumexp(by_g) - math.log(math.comb(count, min(len(free), count // 2)))
         )
         shrinkage = 1 - special.softmax(by_g) @ np.exp(-log_1g)
         starts = np.cumsum([1] + [oracle.blocks[term].shape[1] for term in model])
@@ -157,6 +158,10 @@ def test_coverage_false_discoveries_and_power_on_independent_rows():
 def test_awkward_tables_keep_their_rates(name):
     own = tally(AWKWARD[name], 15)
     assert own.coverage >= 0.88 and own.false_discoveries <= 0.1 and np.mean(own.found) > 2
+
+
+def test_noise_is_not_carried_in_by_a_majority_of_real_terms():
+    assert tally(AWKWARD["all but one matter"], 30).false_discoveries < 0.03
 
 
 def test_noise_establishes_nothing():

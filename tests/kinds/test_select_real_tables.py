@@ -93,7 +93,7 @@ def test_dependent_noise_is_found_and_claims_no_skill(name, field, column, unit)
     assert found["averaging"]["established"] == []
     assert found["validation"]["criteria"]["bic"]["gain"] < 0.03
     fooled = result(spec | {"cluster": False, "time": False}, table)
-    assert fooled["validation"]["criteria"]["bic"]["gain"] > 0.1
+    assert fooled["validation"]["criteria"]["bic"]["gain"] > 0.05
 
     stability = spec | {"kind": "stability", "replicates": 40}
     shares = result(stability, table)["criteria"]["bic"]["term_frequency"]

@@ -6,6 +6,7 @@ those of no evidence, and its interval widens to match.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,11 +86,15 @@ class Evidence:
         models, weights, found = self.posterior.models, self.posterior.weights, []
         chances, open_ = self.probabilities, ~established & ~self.fitter.candidates.smallest
         open_ &= self.posterior.terms & (chances > 0.01) & (self.inflation < 2)
+        centred = self.fitter.factors[0, self.posterior.columns, 1:]
+        centred = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
         for seed in np.argsort(-chances)[: np.count_nonzero(chances > 1 / _LARGEST_SET)]:
             if not open_[seed]:
                 continue
-            near = np.flatnonzero(open_)
-            near = near[self._correlations(int(seed), near) >= _NEAR_COPY]
+            correlations = np.abs(centred @ centred[self._owners == seed].T).max(axis=1)
+            near = self._owners[(correlations >= _NEAR_COPY) & open_[self._owners]]
+            if chances[near].sum() < 1 - fdr:
+                continue
             members, missed = [int(seed)], weights * ~models[:, seed]
             while missed.sum() > fdr and len(members) < _LARGEST_SET:
                 gains = missed @ models[:, near]
@@ -102,17 +107,9 @@ class Evidence:
                 open_[members] = False
         return found
 
-    @property
+    @cached_property
     def _owners(self) -> Ints:
         return np.searchsorted(self.fitter.candidates.starts, self.posterior.columns, "right") - 1
-
-    def _correlations(self, term: int, others: Ints) -> Floats:
-        """The largest between a column of the term and one of each other term."""
-        centred, owners = self.fitter.factors[0, self.posterior.columns, 1:], self._owners
-        centred = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
-        largest = np.zeros(len(self.probabilities))
-        np.maximum.at(largest, owners, np.abs(centred @ centred[owners == term].T).max(axis=1))
-        return largest[others]
 
 
 def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:

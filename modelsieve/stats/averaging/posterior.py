@@ -141,7 +141,7 @@ def _summarise(space: ModelSpace, weighed: Weighed, log_odds: Floats, reported: 
         models=models,
         weights=weights,
         log_odds=log_odds,
-        no_evidence=np.log((size + 0.5) / (free - size + 0.5))
+        no_evidence=min(np.log((size + 0.5) / (free - size + 0.5)), 0)
         + prior.ranks / 2 * (weights @ np.log(unshrunk)),
         terms=terms,
         columns=columns,

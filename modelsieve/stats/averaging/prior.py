@@ -1,9 +1,7 @@
 """The prior over models, and the marginal likelihood that follows from it.
 
-The number of terms is beta-binomial(1, 1), which pays for the number of candidates (Scott and
-Berger, 2010). The coefficients of the `fixed` terms are flat, and the others' have Zellner's
-g-prior. With the RSS as a share of the fixed terms' own, q more columns and
-S = RSS + (1 − RSS) / (1 + g),
+The coefficients of the `fixed` terms are flat, and the others' have Zellner's g-prior. With the RSS
+as a share of the fixed terms' own, q more columns and S = RSS + (1 − RSS) / (1 + g),
 
     log m = −q/2 · log(1 + g) − df/2 · log S,   or   −q/2 · log(1 + g) − S / 2σ²   if σ² is known.
 """
@@ -16,9 +14,6 @@ from numba import b1, f8, i8
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
 from modelsieve.stats.lean import lean
-
-_LEAST_G = 8.0
-_BODY_POINTS, _TAIL_POINTS, _TAIL_STEP = 10, 14, 1.5
 
 
 class Prior(NamedTuple):
@@ -43,15 +38,6 @@ PRIOR = record(
     Prior, fixed=b1[::1], ranks=i8[::1], room=i8, needs=i8[:, ::1], by_size=f8[::1], log_1g=f8[::1],
     log_g_prior=f8[::1], df=f8, variance=f8,
 )  # fmt: skip
-
-
-def g_grid(n: int) -> tuple[Floats, Floats]:
-    """log g is uniform from 8 to 4n. Beyond, its density falls as 1/g, for nearly exact fits."""
-    body = np.linspace(math.log(_LEAST_G), math.log(max(4 * n, 4 * _LEAST_G)), _BODY_POINTS)
-    beyond = _TAIL_STEP * np.arange(1, _TAIL_POINTS + 1)
-    tail_prior = math.log(_TAIL_STEP / (body[1] - body[0])) - beyond
-    log_g = np.concatenate((body, body[-1] + beyond))
-    return np.logaddexp(0, log_g), np.concatenate((np.zeros(_BODY_POINTS), tail_prior))
 
 
 @lean()

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.stats.averaging import sweep
-from modelsieve.stats.averaging.prior import Prior, g_grid, log_marginals
+from modelsieve.stats.averaging.hyperpriors import g_grid, size_prior
+from modelsieve.stats.averaging.prior import Prior, log_marginals
 from modelsieve.stats.averaging.sampler import Draws, sample
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.search.criteria import log_subsets
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK
 from modelsieve.stats.search.workload import Workload
 
@@ -84,7 +84,7 @@ class ModelSpace:
         room = spare if ranks[~self.fixed].sum() <= spare else min(spare, max(n // 2, 1))
         free = np.count_nonzero((ranks > 0) & ~candidates.smallest)
         by_size = np.full(len(candidates) + 2, -np.inf)
-        by_size[candidates.kept :][: free + 1] = -log_subsets(free)
+        by_size[candidates.kept :][: free + 1] = size_prior(free)
         variance = (self.variance or 0.0) / max(rss, 1e-300)
         return Prior(
             self.fixed, ranks, max(room, 0), candidates.needs, by_size, *g_grid(n),
