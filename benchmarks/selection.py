@@ -17,6 +17,7 @@ from modelsieve.examples import EXAMPLES
 from modelsieve.kinds.stability import KIND
 
 SPLITS = dict(KIND.example)
+ALONE = {"validate": False, "evidence": False}
 TALL = [(300_000, 30), (1_000_000, 50)]
 
 
@@ -85,10 +86,10 @@ def wage(service):
 def inline(service):
     spec = {key: SPLITS[key] for key in ("dataset", "response", "predictors")}
     bare = seconds(lambda: service.client.get(f"/v1/datasets/{spec['dataset']}").json(), 200)
-    for search in ("nested", "auto"):
-        job = spec | {"kind": "select", "search": search, "validate": False}
+    for case, options in (("the search alone", ALONE), ("the default", {})):
+        job = spec | {"kind": "select"} | options
         ours = seconds(lambda job=job: service.run(job), 200)
-        yield [search, duration(ours), duration(bare), f"{ours / bare:.1f}x"]
+        yield [case, duration(ours), duration(bare), f"{ours / bare:.1f}x"]
 
 
 def tall(service, n, p):
@@ -97,7 +98,7 @@ def tall(service, n, p):
     peers = [seconds(work, 3) for work in (lambda: np.linalg.lstsq(x, y), lambda: x.T @ x)]
     spec = {"kind": "select", "dataset": service.upload(table), "response": "y"}
     for criteria in (["bic"], ["bic", "aic", "loo"]):
-        job = spec | {"search": "exhaustive", "criteria": criteria}
+        job = spec | {"search": "exhaustive", "criteria": criteria} | ALONE
         with peak_memory(service) as peak:
             assert service.run(job)["result"]["best"]["bic"]["exact"]
         times = map(duration, (seconds(lambda job=job: service.run(job), 3), *peers))
@@ -113,7 +114,7 @@ def main():
         header = ["case", "ours", "peer", "peer's time", "speed-up"]
         show(f"The wage study, {mode}", header, list(wage(service)))
     with Stack("embedded") as service:
-        header = ["search", "ours", "a metadata request", "ratio"]
+        header = ["job", "ours", "a metadata request", "ratio"]
         show("An inline wage selection", header, list(inline(service)))
     lines = []
     for shape in TALL:

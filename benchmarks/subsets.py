@@ -1,8 +1,8 @@
 """The proven AIC or BIC optimum through HTTP, beside lmSubsets, leaps and abess.
 
-The peers time only their call, on a table in memory, and find one model. Ours also ranks ten,
-averages them and fits the winner. Every search is stopped after `--limit` seconds. abess is a
-heuristic, so what counts there is how often it misses.
+The peers time only their call, on a table in memory, and find one model. Ours also ranks ten and
+fits the winner, with the evidence and the validation off. Every search is stopped after `--limit`
+seconds. abess is a heuristic, so what counts there is how often it misses.
 """
 
 import argparse
@@ -66,7 +66,12 @@ def by_abess(table, criterion):
 def compare(service, table, criterion, peers, limit):
     """Each contender's seconds and terms, or None where it did not finish."""
     spec = {"kind": "select", "dataset": service.upload(table), "response": "y", "validate": False}
-    spec |= {"search": "exhaustive", "criteria": [criterion], "time_limit": limit}
+    spec |= {
+        "search": "exhaustive",
+        "criteria": [criterion],
+        "time_limit": limit,
+        "evidence": False,
+    }
     best, found = service.run(spec)["result"]["best"][criterion], {"ours": None}
     if best["exact"]:
         found["ours"] = seconds(lambda: service.run(spec), repeats=5, budget=0.5), best["terms"]

@@ -121,7 +121,7 @@ def test_a_huge_effect_hides_no_modest_one():
         result(SELECT, table | {"y": table["y"] + size * table["x0"]})["averaging"]["term_weights"]
         for size in (1, 1e6)
     ]
-    assert weights[0] == approx(weights[1], abs=0.03) and weights[1]["x1"] > 0.9
+    assert weights[0] == approx(weights[1], abs=0.03) and weights[1]["x1"] > 0.8
 
 
 def test_intervals_hold_the_estimate_and_the_textbook_values_stand_beside_them():

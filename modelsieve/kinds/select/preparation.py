@@ -59,5 +59,5 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
         flops + (fit.seconds + others) * FLOPS_PER_SECOND,
         copies=2 if resamples else 0,
         held=fit.bytes,
-        queue=procedure.may_take_long(folds + sizes),
+        queue=procedure.may_take_long(sizes),
     )

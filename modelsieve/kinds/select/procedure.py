@@ -17,7 +17,7 @@ from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL, Workload
 
-_PATIENCE = 1.0
+_PATIENCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Procedure:
         return Cost(1e-3 + flops / FLOPS_PER_SECOND, 1e8 + held, queue)
 
     def may_take_long(self, repeats: int = 0) -> bool:
-        """Whether a search and so many repeats could take over a second, on unkind data."""
+        """Whether a search and so many repeats could take over two seconds, on unkind data."""
         first = strategy.cost(self.workload, self.plan, longest=True)
         again = strategy.cost(self.workload, self.plan.for_repeats(), longest=True)
         return first + repeats * again > _PATIENCE * FLOPS_PER_SECOND

@@ -61,7 +61,10 @@ class Evidence:
         A coefficient is 0 if its term does not matter, and else is taken to be Student's.
         """
         own, covariance, tail = self.posterior, self.covariance, (1 - confidence) / 2
-        support, means = np.maximum(own.support, 1e-300), np.nan_to_num(self.conditional_means)
+        support, means = (
+            np.where(own.support > 0, own.support, np.inf),
+            np.nan_to_num(self.conditional_means),
+        )
         squares = (own.covariance.diagonal()[1:] + own.mean[1:] ** 2) / support
         variances = np.maximum(squares - means**2, 0) * self.inflation[self._owners]
         variances = np.where(own.support > 1 - 1e-9, covariance.diagonal()[1:], variances)
@@ -70,7 +73,7 @@ class Evidence:
             np.r_[origin @ own.mean, means],
             np.r_[origin @ covariance @ origin, variances],
         )
-        scales = np.sqrt(np.maximum(variances, 1e-300) * (1 - 2 / max(own.df, 3)))
+        scales = np.sqrt(np.maximum(variances, 1e-200) * (1 - 2 / max(own.df, 3)))
         chances = np.maximum(np.append(1.0, self.probabilities[self._owners]), 1e-300)
 
         def lower_end(means: Floats) -> Floats:

@@ -15,7 +15,8 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 _OVERWHELMING = 50.0
 """Log odds that leave no doubt: an effect of about ten standard errors, which nothing replaces."""
 
-_MOST_ROUNDS = 3
+_SHORT_RUN = 100
+_MOST_ROUNDS = 4
 _MOST_COLUMNS = 2_100
 _LEAST_WEIGHT = 0.002
 
@@ -34,7 +35,7 @@ class Precision(NamedTuple):
 
 
 FOR_EVIDENCE = Precision(enumerated=14, fewest_sweeps=400, most_sweeps=1_500, flops=2e9)
-FOR_PREDICTION = Precision(enumerated=7, fewest_sweeps=30, most_sweeps=120, flops=5e7)
+FOR_PREDICTION = Precision(enumerated=7, fewest_sweeps=30, most_sweeps=_SHORT_RUN, flops=5e7)
 
 
 @dataclass(frozen=True)
@@ -86,19 +87,19 @@ def posterior(
         return _certain(fitter, starts[perfect][fits.rank[0, perfect].argmin()])
     sweeps = precision.sweeps(fitter.workload, int(fits.rank[0, 0]))
     log_odds = np.full(len(candidates), np.inf)
-    for round_ in range(_MOST_ROUNDS + 1):
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
         if space.fixed_fit[1] <= fitter.perfect_deviance or not space.n_free:
             return _certain(fitter, space.fixed, variance)
-        if round_ == _MOST_ROUNDS:
+        few = space.n_free <= precision.enumerated
+        short = min(sweeps, _SHORT_RUN)
+        weighed = space.enumerated() if few else space.sampled(starts[:1], short, random)
+        sure = (weighed.least_log_odds > _OVERWHELMING) & ~space.fixed
+        if not sure.any() or not rounds_left:
             break
-        pilot = space.sampled(starts[:1], max(sweeps // 20, 20), random)
-        sure = (pilot.least_log_odds > _OVERWHELMING) & ~space.fixed
-        if not sure.any():
-            break
-        log_odds[sure] = pilot.least_log_odds[sure]
+        log_odds[sure] = weighed.least_log_odds[sure]
         space = ModelSpace(fitter, candidates.with_parents((space.fixed | sure)[None])[0], variance)
-    few = space.n_free <= precision.enumerated
-    weighed = space.enumerated() if few else space.sampled(starts, sweeps, random)
+    if not few and sweeps > _SHORT_RUN:
+        weighed = space.sampled(starts, sweeps, random)
     return _summarise(space, weighed, np.where(space.fixed, log_odds, weighed.log_odds), starts[0])
 
 

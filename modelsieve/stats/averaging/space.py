@@ -174,9 +174,10 @@ def _log_odds(chance_in: Floats, chance_out: Floats) -> Floats:
 def sweep_cost(workload: Workload, rank: int) -> float:
     """Near a model of this rank: the terms' odds for the scan and the swaps, and a few moves."""
     widths = workload.candidates.widths
-    rounds = 2 + rank / widths.mean() / 8 if len(widths) else 0
-    odds = 300 * len(widths) + float((widths**3).sum()) / 3
+    mean_width = workload.width / (len(widths) + 2)
+    rounds = 2 + rank / mean_width / 8
+    odds = 500 * len(widths) + float(widths**2 @ widths) / 3
     # A wide table's rows of the Gram matrix are computed as they are needed.
     uncached = workload.dimensions * (workload.width > 2_000) / 2
-    move = widths.mean() * workload.width * (rank + uncached + 30) if len(widths) else 0
-    return float(rounds * (odds + 2 * move) + 5e3)
+    move = mean_width * workload.width * (rank + uncached + 30)
+    return rounds * (odds + 2 * move) + 1e4

@@ -6,6 +6,7 @@ and estimate a job, and `benchmarks.wide` holds them against the clock.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from modelsieve.stats.search.candidates import Candidates
@@ -30,17 +31,17 @@ class Workload(ABC):
         """The smallest training part."""
         return self.with_rows(self.n + self.n // -folds)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The columns of [1 X y]."""
         return int(self.candidates.starts[-1]) + 1
 
-    @property
+    @cached_property
     def dimensions(self) -> int:
         """Of the space that the columns span, at most."""
         return min(self.n, self.width)
 
-    @property
+    @cached_property
     def rank(self) -> int:
         """Of the largest model allowed."""
         return min(self.candidates.most_columns, self.n)
