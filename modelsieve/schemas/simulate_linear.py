@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool, model_validator
 
-from modelsieve.options import Criterion
+from modelsieve.options import Criterion, FamilyName, Link
 from modelsieve.schemas.base import DatasetId, Request, Result, Spec, Spread
 from modelsieve.schemas.search import ModelShare, SearchOptions
 from modelsieve.schemas.terms import MAX_TERMS, Terms
@@ -13,7 +13,10 @@ Size = Annotated[float, Field(ge=-1e30, le=1e30)]
 
 
 class LinearDesign(Request):
-    """y = intercept + Xβ + normal noise. X is a dataset's, or is drawn anew in each replicate."""
+    """The response's mean is intercept + Xβ, on the scale of its link.
+
+    X is a dataset's, or is drawn anew in each replicate.
+    """
 
     type: Literal["linear"] = "linear"
     dataset: DatasetId | None = None
@@ -29,7 +32,17 @@ class LinearDesign(Request):
     """β: one value per column of X or, with a dataset, the values that are not 0 by the columns'
     names, as in `{"educ": 0.1, "region[south]": -2}`."""
     sigma: float = Field(1.0, ge=1e-30, le=1e30)
-    """The standard deviation of the noise."""
+    """The standard deviation of a `gaussian` response's noise."""
+    family: FamilyName = "gaussian"
+    """The response's distribution. The searches fit the same one."""
+    link: Link | None = None
+    """For `binomial`: `logit` (the default), `probit` or `cloglog`."""
+    trials: int | None = Field(None, ge=1, le=10**9)
+    """For `binomial`: the trials in each row. By default 1."""
+    theta: float | None = Field(None, ge=1e-3, le=1e8)
+    """For `negative_binomial`: the variance is μ + μ²/θ. By default 1."""
+    shape: float | None = Field(None, ge=0.1, le=1e8)
+    """For `gamma`: the variance is μ²/shape. By default 1."""
     n: int | None = Field(None, ge=3, le=10**7)
     """The rows of a drawn X. By default 100."""
     correlation: float = Field(0.0, gt=-1, lt=1)
@@ -81,10 +94,14 @@ class CriterionRecord(Result):
     rmse: Spread
     """The root mean squared residual on the rows fitted."""
     rmspe: Spread
-    """The root of the expected squared error for a new response, √(σ² + `ise`)."""
+    """The root of the expected squared error for a new response, √(its variance + `ise`). A
+    binomial response is the share of its trials that are events."""
     ise: Spread
     """The mean squared distance between the fitted and the true mean, over the dataset's rows or
     the distribution of a drawn X."""
+    excess_deviance: Spread | None = None
+    """How much more deviance a new row or trial has under the fitted mean than under the true one,
+    on average. Null for `gaussian`, where it is `ise`."""
     selected_counts: dict[str, int]
     """How many replicates chose each term."""
     models: list[ModelShare]

@@ -101,3 +101,56 @@ def test_the_ways_to_write_one_design_agree(design, beside):
 def test_two_different_datasets_are_refused():
     with pytest.raises(ValueError, match="differ"):
         checked(simulation({"dataset": "d", "coefficients": [1]}, dataset="e"))
+
+
+@pytest.mark.parametrize(
+    ("response", "dispersion"),
+    [
+        ({"family": "binomial"}, 1),
+        ({"family": "binomial", "link": "probit", "trials": 5}, 1 / 5),
+        ({"family": "binomial", "link": "cloglog"}, 1),
+        ({"family": "poisson"}, 1),
+        ({"family": "negative_binomial", "theta": 2}, 1),
+        ({"family": "gamma", "shape": 4}, 1 / 4),
+    ],
+)
+def test_every_family_matches_large_sample_theory(response, dispersion):
+    """AIC takes a needless term where χ² > 2, and k coefficients cost k/n of deviance a row."""
+    design = {"n": 500, "correlation": 0.4, "coefficients": [0.5, 0, -0.5, 0, 0], **response}
+    found = result(simulation(design, criteria=["aic"], replicates=250)).methods["aic"]
+    assert found.underfit_rate < 0.01
+    assert found.fpr.mean == approx(stats.chi2.sf(2, 1), abs=0.045)
+    expected = dispersion * (3 + 3 * stats.chi2.sf(2, 3)) / 500
+    assert found.excess_deviance.mean == approx(expected, rel=0.15)
+    assert found.rmse.mean == approx(found.rmspe.mean, rel=0.03)
+
+
+def test_a_stored_x_gives_a_probabilitys_errors():
+    table = pl.DataFrame({"x": [0.0, 1.0] * 200})
+    design = {"dataset": "d", "family": "binomial", "coefficients": [2.0]}
+    found = result(simulation(design, criteria=["bic"], replicates=300), table).methods["bic"]
+    p = 1 / (1 + np.exp(-np.array([0.0, 2.0])))
+    variance = (p * (1 - p)).mean()
+    assert found.ise.mean == approx(variance / 200, rel=0.2)
+    assert found.rmspe.mean == approx(np.sqrt(variance + found.ise.mean), rel=1e-4)
+
+
+def test_tiny_samples_that_separate_or_have_no_events_still_give_finite_errors():
+    design = {"n": 12, "family": "binomial", "intercept": -3, "coefficients": [3, 0, 0]}
+    found = result(simulation(design, replicates=60))
+    assert all(0 < own.excess_deviance.mean < 2 for own in found.methods.values())
+
+
+@pytest.mark.parametrize(
+    ("design", "message"),
+    [
+        ({"family": "poisson", "link": "probit"}, "design.link"),
+        ({"family": "poisson", "theta": 2}, "design.theta: it describes a `negative_binomial`"),
+        ({"family": "binomial", "sigma": 2}, "design.sigma"),
+        ({"trials": 3}, "design.trials"),
+        ({"family": "gamma", "intercept": 100}, "log scale"),
+    ],
+)
+def test_a_response_that_cannot_be_drawn_is_refused_with_its_cause(design, message):
+    with pytest.raises(InputError, match=message):
+        checked(simulation({"coefficients": [1, 0], **design}))

@@ -5,33 +5,24 @@ import polars as pl
 
 from modelsieve.kinds.base import Arrays, Outcome
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.tally import (
-    Tally,
-    as_draws,
-    cautions,
-    joined,
-    spread,
-)
+from modelsieve.kinds.select.tally import Tally, as_draws, cautions, joined, spread
+from modelsieve.kinds.simulate_linear.truth import true_model, truth_of
 from modelsieve.schemas.simulate_linear import (
     CriterionRecord,
-    LinearDesign,
     LinearSimulation,
     SimulateLinearSpec,
 )
-from modelsieve.stats.kernel import Bools, Floats, Progress
-from modelsieve.stats.search.simulation import Normal, Truth, simulate
+from modelsieve.stats.kernel import Progress
+from modelsieve.stats.search.simulation import simulate
+
+_ERRORS = ("rmse", "rmspe", "ise", "excess_deviance")
 
 
 def draw(
     spec: SimulateLinearSpec, procedure: Procedure, replicates: range, progress: Progress
 ) -> Arrays:
-    given = spec.design
     batches: list[Arrays] = []
-    x: Floats | Normal = procedure.searched.x
-    if given.dataset is None:
-        x = Normal(procedure.n, given.correlation, given.structure == "equal", procedure.places)
-    truth = Truth(x, given.intercept, _beta(given, procedure), given.sigma, _true(given, procedure))
-    plan = procedure.plan.for_repeats()
+    truth, plan = truth_of(spec.design, procedure), procedure.plan.for_repeats()
     for replicate in replicates:
         trial = simulate(
             truth,
@@ -40,15 +31,15 @@ def draw(
             replicate,
             lambda: progress(len(batches), len(replicates)),
         )
-        batches.append(as_draws(trial.choices) | {"rmse": trial.rmse, "ise": trial.ise})
+        batches.append(as_draws(trial.choices) | {name: getattr(trial, name) for name in _ERRORS})
     return joined(batches)
 
 
 def summarise(
     spec: SimulateLinearSpec, procedure: Procedure, draws: Arrays
 ) -> Outcome[LinearSimulation]:
-    rmspe = np.sqrt(spec.design.sigma**2 + draws["ise"])
-    true, total, methods = _true(spec.design, procedure), len(rmspe), {}
+    rmspe, is_gaussian = draws["rmspe"], spec.design.family == "gaussian"
+    true, total, methods = true_model(spec.design, procedure), len(rmspe), {}
     columns: dict[str, object] = {"replicate": np.arange(1, total + 1)}
     for c, name in enumerate(spec.criteria or []):
         tally = Tally.of(procedure, draws["models"][:, c])
@@ -65,6 +56,7 @@ def summarise(
             rmse=spread(draws["rmse"][:, c]),
             rmspe=spread(rmspe[:, c]),
             ise=spread(draws["ise"][:, c]),
+            excess_deviance=None if is_gaussian else spread(draws["excess_deviance"][:, c]),
             selected_counts=procedure.by_term(tally.term_counts),
             models=tally.shares,
         )
@@ -84,17 +76,3 @@ def summarise(
     ).any():
         warnings.append("The true model is not among the candidates, so no choice can be exact.")
     return Outcome(result, warnings, {"replicates": pl.DataFrame(columns)})
-
-
-def _beta(design: LinearDesign, procedure: Procedure) -> Floats:
-    """The coefficients in the search's order."""
-    return np.array(design.coefficients, np.float64)[
-        procedure.design.encoding.columns(procedure.order)
-    ]
-
-
-def _true(design: LinearDesign, procedure: Procedure) -> Bools:
-    terms = procedure.candidates
-    active = np.zeros((1, len(terms)), np.bool_)
-    active[0, np.repeat(np.arange(len(terms)), terms.widths)[_beta(design, procedure) != 0]] = True
-    return np.asarray(terms.with_parents(active)[0])

@@ -1,5 +1,6 @@
 """Checking a linear `simulate` spec, and estimating its job."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,20 +11,23 @@ from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
 from modelsieve.kinds.select.checks import check_replicates, check_search
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.tally import (
-    QUEUED_FROM,
-)
+from modelsieve.kinds.select.tally import QUEUED_FROM
 from modelsieve.kinds.simulate_linear.outcome import draw, summarise
+from modelsieve.kinds.simulate_linear.truth import truth_of
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.simulate_linear import (
     LinearDesign,
     LinearSimulation,
     SimulateLinearSpec,
 )
+from modelsieve.stats.families.family import family_of, links_of
 from modelsieve.stats.search import repeats
+from modelsieve.stats.search.simulation import Normal, Truth
 from modelsieve.words import listing
 
 _DEFAULT_ROWS = 100
+_PARAMETERS = {"trials": "binomial", "theta": "negative_binomial", "shape": "gamma"}
+_LARGEST_LOG_MEAN = 25
 
 
 def prepare(
@@ -36,7 +40,8 @@ def prepare(
     named = table.columns if given.predictors is None else given.predictors
     predictors, design = check_terms(table, named, limits, "design.predictors")
     intercept, coefficients = _coefficients(given, design.encoding.names)
-    filled: dict[str, object] = {"intercept": float(intercept), "coefficients": coefficients}
+    filled = _response(given) | {"intercept": float(intercept), "coefficients": coefficients}
+    design = replace(design, family=given.family, link=family_of(given.family, given.link).link)
     if given.dataset is None:
         filled["n"] = n = given.n or _DEFAULT_ROWS
         rows = f"`design.n` is {n:,}"
@@ -44,6 +49,8 @@ def prepare(
         filled["predictors"], n, rows = predictors, design.n_rows, rows_left(design)
     spec = spec.model_copy(update={"design": given.model_copy(update=filled)})
     spec, procedure = check_search(spec, table, predictors, design, n, rows)
+    if design.link == "log":
+        _check_means(truth_of(spec.design, procedure))
     run = Replicated(
         spec.replicates, partial(draw, spec, procedure), partial(summarise, spec, procedure)
     )
@@ -72,6 +79,36 @@ def _check_source(design: LinearDesign) -> None:
         raise InputError("design.coefficients: a drawn X needs a list, with one value per column.")
     elif design.structure == "equal" and design.correlation < 0:
         raise InputError("design.correlation: with the `equal` structure it cannot be negative.")
+
+
+def _response(design: LinearDesign) -> dict[str, object]:
+    """The link and the family's own parameter, by default 1."""
+    family, links = design.family, links_of(design.family)
+    if design.link not in (None, *links):
+        raise InputError(f"design.link: `{family}` takes {listing(links)}, not `{design.link}`.")
+    given = {field: owner for field, owner in _PARAMETERS.items() if getattr(design, field)}
+    for field, owner in (given | ({"sigma": "gaussian"} if design.sigma != 1 else {})).items():
+        if owner != family:
+            raise InputError(
+                f"design.{field}: it describes a `{owner}` response, and `design.family` is "
+                f"`{family}`. Change one of them."
+            )
+    own = [field for field, owner in _PARAMETERS.items() if owner == family]
+    defaults = {field: 1 if field == "trials" else 1.0 for field in own if field not in given}
+    return {"link": design.link or links[0], **defaults}
+
+
+def _check_means(truth: Truth) -> None:
+    x, beta = truth.x, truth.beta[None]
+    if isinstance(x, Normal):
+        eta = truth.intercept + np.array([-4.0, 4.0]) * np.sqrt(x.covariance(beta, beta))
+    else:
+        eta = truth.intercept + x @ truth.beta
+    if abs(farthest := eta[np.abs(eta).argmax()]) > _LARGEST_LOG_MEAN:
+        raise InputError(
+            f"design.coefficients: they are on the log scale, where they give some rows a mean of "
+            f"exp({farthest:.3g}). Keep intercept + Xβ within ±{_LARGEST_LOG_MEAN}."
+        )
 
 
 def _coefficients(design: LinearDesign, names: list[str]) -> tuple[float, list[float]]:

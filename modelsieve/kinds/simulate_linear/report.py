@@ -21,12 +21,20 @@ from modelsieve.schemas.simulate_linear import LinearSimulation, SimulateLinearS
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MODELS = {
+    "gaussian": "linear",
+    "binomial": "binomial",
+    "poisson": "Poisson",
+    "negative_binomial": "negative binomial",
+    "gamma": "gamma",
+}
+
 
 def report(job: Finished[SimulateLinearSpec, LinearSimulation]) -> Report:
     result, methods = job.result, job.result.methods
     errors = {NAMES[name]: own.rmspe for name, own in methods.items()}
     return Report(
-        title="Criteria compared on a known linear model",
+        title=f"Criteria compared on a known {_MODELS[job.spec.design.family]} model",
         answer=lambda: _answer(result),
         tables={
             "methods": Table(
@@ -90,6 +98,7 @@ def _methods(result: LinearSimulation) -> pl.DataFrame:
         name: {rate: getattr(own, rate) for rate in rates}
         | {measure: getattr(own, measure).mean for measure in ("tpr", "fpr", "rmse", "ise")}
         | {"rmspe": own.rmspe.mean, "rmspe_se": own.rmspe.se}
+        | ({"excess_deviance": own.excess_deviance.mean} if own.excess_deviance else {})
         for name, own in result.methods.items()
     }
     return frames.keyed(lines, "criterion")

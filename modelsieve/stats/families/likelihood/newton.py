@@ -4,6 +4,7 @@ The Hessian is kept for as long as the steps shrink fast. A separated model has 
 deviance has a least value, which steps of doubling length soon reach.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ FAINT = 1e-7
 
 _MOST_STEPS, _MOST_HALVINGS, _MOST_DOUBLINGS = 200, 60, 40
 _MOST_INFLATION = 1e5
+_FAR, _FLAT = 100.0, 1e-9
+"""A move of η this far that gains so little for each unit would only fit the columns' rounding."""
 
 
 class Work(NamedTuple):
@@ -132,8 +135,10 @@ def minimise(rows: Rows, span: Span, start: Value, work: Work) -> Value:
         for i in range(len(work.move)):
             work.move[i] = 0.0
         products.combine(x, columns, work.step, ZERO, work.move)
-        before = value
-        length, value = _search_line(rows, before, decrement, work)
+        before, distance = value, _length(work.move)
+        if _is_flat(rows, decrement + value.gain, distance):
+            break
+        length, value = _search_line(rows, before, decrement, distance, work)
         for j in range(size):
             work.beta[j] += length * work.step[j]
         if decrement + before.gain < negligible or not value.deviance < before.deviance:
@@ -172,7 +177,9 @@ def _enter(rows: Rows, span: Span, start: Value, work: Work) -> tuple[Value, boo
 
 
 @kernel()
-def _search_line(rows: Rows, start: Value, decrement: float, work: Work) -> tuple[float, Value]:
+def _search_line(
+    rows: Rows, start: Value, decrement: float, distance: float, work: Work
+) -> tuple[float, Value]:
     """Move η and θ along the step to where the deviance is lower, and return the step's length."""
     length, allowed = 1.0, start.deviance + tolerance(rows, start.deviance)
     value = _try(rows, start, length, work)
@@ -185,13 +192,27 @@ def _search_line(rows: Rows, start: Value, decrement: float, work: Work) -> tupl
     if length == 1 and allowed - value.deviance > 1.2 * (decrement + start.gain) > 0:
         for _ in range(_MOST_DOUBLINGS if decrement > allowed - start.deviance else 0):
             further = _try(rows, start, 2 * length, work)
-            if not further.deviance < value.deviance - (allowed - start.deviance):
+            gain = value.deviance - further.deviance
+            if not gain > allowed - start.deviance or _is_flat(rows, gain, length * distance):
                 value = _try(rows, start, length, work)
                 break
             length, value = 2 * length, further
     for i in range(len(work.eta) if length else 0):
         work.eta[i] = work.trial[i]
     return length, value
+
+
+@kernel()
+def _length(values: Floats) -> float:
+    squares = 0.0
+    for i in range(len(values)):
+        squares += values[i] ** 2
+    return math.sqrt(squares)
+
+
+@kernel()
+def _is_flat(rows: Rows, gain: float, distance: float) -> bool:
+    return distance > _FAR and gain < _FLAT * rows.unit * distance
 
 
 @kernel()
