@@ -117,7 +117,7 @@ def test_two_different_datasets_are_refused():
 def test_every_family_matches_large_sample_theory(response, dispersion):
     """AIC takes a needless term where χ² > 2, and k coefficients cost k/n of deviance a row."""
     design = {"n": 500, "correlation": 0.4, "coefficients": [0.5, 0, -0.5, 0, 0], **response}
-    found = result(simulation(design, criteria=["aic"], replicates=250)).methods["aic"]
+    found = run(simulation(design, criteria=["aic"], replicates=250)).result.methods["aic"]
     assert found.underfit_rate < 0.01
     assert found.fpr.mean == approx(stats.chi2.sf(2, 1), abs=0.045)
     expected = dispersion * (3 + 3 * stats.chi2.sf(2, 3)) / 500
@@ -128,7 +128,7 @@ def test_every_family_matches_large_sample_theory(response, dispersion):
 def test_a_stored_x_gives_a_probabilitys_errors():
     table = pl.DataFrame({"x": [0.0, 1.0] * 200})
     design = {"dataset": "d", "family": "binomial", "coefficients": [2.0]}
-    found = result(simulation(design, criteria=["bic"], replicates=300), table).methods["bic"]
+    found = run(simulation(design, criteria=["bic"], replicates=300), table).result.methods["bic"]
     p = 1 / (1 + np.exp(-np.array([0.0, 2.0])))
     variance = (p * (1 - p)).mean()
     assert found.ise.mean == approx(variance / 200, rel=0.2)
@@ -137,7 +137,7 @@ def test_a_stored_x_gives_a_probabilitys_errors():
 
 def test_tiny_samples_that_separate_or_have_no_events_still_give_finite_errors():
     design = {"n": 12, "family": "binomial", "intercept": -3, "coefficients": [3, 0, 0]}
-    found = result(simulation(design, replicates=60))
+    found = run(simulation(design, replicates=60)).result
     assert all(0 < own.excess_deviance.mean < 2 for own in found.methods.values())
 
 
