@@ -1,4 +1,4 @@
-"""`select` and `stability` for yes-or-no, count and skewed responses: against R, and on odd data."""
+"""`select` and `stability` for yes-or-no, count and skewed responses."""
 
 import json
 from functools import cache
