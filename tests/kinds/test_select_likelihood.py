@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from benchmarks.evidence_designs import FAMILIES, tally
 from pytest import approx
 from scipy.special import expit
 
+from benchmarks.evidence_designs import FAMILIES, tally
 from tests.support.analysis import result
 from tests.support.tables import r_table
 

@@ -23,7 +23,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numba import b1, f8, i8, njit
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
+from modelsieve.stats.kernel import Bools, Floats, Ints, record
+from modelsieve.stats.lean import lean
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
 
@@ -184,17 +185,19 @@ def depth_first(
         stack.top[0] = depth
         return spent
 
-    compiled: Callable[[Any, Stack, Pool, Slice], float] = njit(explore, error_model="numpy")
+    compiled: Callable[[Any, Stack, Pool, Slice], float] = njit(
+        explore, error_model="numpy", _nrt=False, no_cpython_wrapper=True
+    )
     return compiled
 
 
-@kernel()
+@lean()
 def _within(loss: float, ceiling: float) -> bool:
     """An infinite loss means no score, even while there is no ceiling."""
     return loss < math.inf and loss <= ceiling
 
 
-@kernel()
+@lean()
 def _branch(stack: Stack, depth: int, term: int, first: int) -> None:
     """The first side goes on top, and the other waits in its parent's place."""
     for other in range(stack.status.shape[1]):
@@ -204,7 +207,7 @@ def _branch(stack: Stack, depth: int, term: int, first: int) -> None:
     stack.status[depth, term] = OUT if first == IN else IN
 
 
-@kernel()
+@lean()
 def _respect_parents(status: Ints, needs: Ints) -> bool:
     """Bring in the parents of what is in, and leave out the children of what is out, if it can."""
     for k in range(len(needs)):
@@ -220,7 +223,7 @@ def _respect_parents(status: Ints, needs: Ints) -> bool:
     return True
 
 
-@kernel()
+@lean()
 def _offer(pool: Pool, status: Ints, loss: float, rank: int) -> None:
     """Add a leaf's model to the pool, in place of the worst if the pool is full."""
     capacity = len(pool.models) - 1
@@ -235,14 +238,14 @@ def _offer(pool: Pool, status: Ints, loss: float, rank: int) -> None:
                 pool.worst[0] = row
 
 
-@kernel()
+@lean()
 def _write(pool: Pool, row: int, status: Ints, loss: float, rank: int) -> None:
     pool.loss[row], pool.rank[row] = loss, rank
     for term in range(len(status)):
         pool.models[row, term] = status[term] == IN
 
 
-@kernel()
+@lean()
 def _beats(pool: Pool, a: int, b: int) -> bool:
     """Ties go to the smaller rank, then to fewer terms, and then to earlier terms."""
     if abs(pool.loss[a] - pool.loss[b]) > TIE * pool.loss[a]:

@@ -33,6 +33,7 @@ from modelsieve.stats.families.likelihood.elementary import exp
 from modelsieve.stats.families.likelihood.newton import Work
 from modelsieve.stats.families.likelihood.rows import Rows, Value
 from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.lean import lean
 
 _LEAST_WEIGHT = 1e-8
 """Keeps XᵀWX invertible under separation."""
@@ -76,7 +77,7 @@ class Nodes(NamedTuple):
     weights: Floats
 
 
-@kernel()
+@lean()
 def drop(nodes: Nodes, depth: int, slot: int, pivot_row: Floats) -> None:
     """Hold a coefficient at zero. The last column takes its slot."""
     state, inverse, point = nodes.state[depth], nodes.inverse, nodes.point
@@ -100,7 +101,7 @@ def drop(nodes: Nodes, depth: int, slot: int, pivot_row: Floats) -> None:
     state.size, state.dropped, state.tried = last, state.dropped + 1, 0
 
 
-@kernel()
+@lean()
 def bound_by_reach(state: Any) -> float:
     """A deviance that no model below can beat, without reading a row."""
     move = state.reach * math.sqrt(state.distance)
@@ -122,7 +123,7 @@ def measure_reach(rows: Rows, nodes: Nodes, depth: int, work: Work) -> None:
             state.reach = math.sqrt(largest)
 
 
-@kernel()
+@lean()
 def dual_bound(rows: Rows, nodes: Nodes, depth: int, target: Floats) -> float:
     """A deviance that no model below can beat, or −∞. `target` is η at the node's point."""
     state = nodes.state[depth]
@@ -149,7 +150,7 @@ def dual_bound(rows: Rows, nodes: Nodes, depth: int, target: Floats) -> float:
     return float(state.predicted - gap - state.distance - 3 * state.theta_gain)
 
 
-@kernel()
+@lean()
 def _gap(
     delta: float, weight: float, ratio: float, rate: float, feasible: float
 ) -> tuple[float, bool]:
@@ -159,7 +160,7 @@ def _gap(
     return residual * abs(delta) * excess if s <= 1 else 0.0, (not s <= 1) & (residual > feasible)
 
 
-@kernel()
+@lean()
 def _falling_rate(code: int, y: float, eta: float) -> float:
     """M is 1 under the other links. Here it varies, so take twice its largest value nearby.
 
@@ -170,7 +171,7 @@ def _falling_rate(code: int, y: float, eta: float) -> float:
     return 2 + 4 * exp(eta) if y > 0 else 1.0
 
 
-@kernel()
+@lean()
 def reweigh(rows: Rows, nodes: Nodes, depth: int, work: Work) -> float:
     """Take the curvatures in `work` as W, and invert. Return the largest variance inflation."""
     state, weights, root = nodes.state[depth], nodes.weights[depth], work.root
@@ -195,7 +196,7 @@ def reweigh(rows: Rows, nodes: Nodes, depth: int, work: Work) -> float:
     return inflation
 
 
-@kernel()
+@lean()
 def recentre(rows: Rows, nodes: Nodes, depth: int, value: Value, work: Work) -> None:
     """Make the quadratic again at the node's point, whose rows are in `work`, and minimise it."""
     state, inverse, size = nodes.state[depth], nodes.inverse, nodes.state[depth].size

@@ -17,6 +17,7 @@ from modelsieve.stats.families.likelihood import newton, products
 from modelsieve.stats.families.likelihood.newton import WORK, Span, Work
 from modelsieve.stats.families.likelihood.rows import ROWS, Rows, Value, evaluate
 from modelsieve.stats.kernel import Bools, Floats, kernel, record
+from modelsieve.stats.lean import lean
 
 _FULL_LEVERAGE = 1 - 1e-7
 _FIRTH_ROUNDS, _FIRTH_TOLERANCE = 12, 0.01
@@ -107,7 +108,7 @@ def _leave_one_out(
     return evaluate(rows, theta, work.trial, work.score, work.curvature).deviance
 
 
-@kernel()
+@lean()
 def _scatter(table: Columns, model: Bools, basis: Basis, span: Span, work: Work, b: Floats) -> int:
     """Write the coefficients in their columns' places, and return how many are aliased."""
     newton.amounts_of(span, basis, work.beta, work.step)

@@ -15,6 +15,7 @@ from modelsieve.stats.families.gaussian.basis import ZERO, Basis, Columns, push
 from modelsieve.stats.families.likelihood import products
 from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
 from modelsieve.stats.kernel import Floats, Ints, kernel, record
+from modelsieve.stats.lean import lean
 
 FAINT = 1e-7
 """The curvature, per observation, of a row that a fit takes to be certain."""
@@ -60,7 +61,7 @@ def empty_work(n: int, most_rank: int) -> Work:
     return Work(beta, eta, score, curvature, root, gradient, step, move, trial)
 
 
-@kernel()
+@lean()
 def extend(sample: Columns, first: int, stop: int, basis: Basis, rank: int) -> int:
     """Add those of these columns that are not aliased, and return the new rank."""
     for j in range(first, stop):
@@ -87,7 +88,7 @@ def span_of(rows: Rows, sample: Columns, basis: Basis, rank: int) -> Span:
     return Span(x, np.arange(rank), True)
 
 
-@kernel()
+@lean()
 def amounts_of(span: Span, basis: Basis, beta: Floats, out: Floats) -> None:
     """Write the coefficients of the basis's own pivots."""
     for k in range(len(span.columns)):
@@ -96,13 +97,13 @@ def amounts_of(span: Span, basis: Basis, beta: Floats, out: Floats) -> None:
             out[j] += beta[k] * basis.inverse[k, j]
 
 
-@kernel()
+@lean()
 def refresh(span: Span, weights: Floats, root: Floats) -> None:
     products.gram(span.x, span.columns, weights, root)
     products.inverse_root(root, len(span.columns))
 
 
-@kernel()
+@lean()
 def start_afresh(rows: Rows, work: Work) -> Value:
     """At the model with no terms, nearly."""
     for i in range(len(rows.y)):
@@ -110,7 +111,7 @@ def start_afresh(rows: Rows, work: Work) -> Value:
     return evaluate(rows, 1.0, work.eta, work.score, work.curvature)
 
 
-@kernel()
+@lean()
 def has_faint_rows(rows: Rows, work: Work) -> bool:
     """Such a fit may be separated, and is then no place to start another from."""
     count = 0
@@ -119,7 +120,7 @@ def has_faint_rows(rows: Rows, work: Work) -> bool:
     return count > 0
 
 
-@kernel()
+@lean()
 def minimise(rows: Rows, span: Span, start: Value, work: Work) -> Value:
     """Fit the model. `work` holds the rows at `start`, whose η may be another model's."""
     x, columns, size = span.x, span.columns, len(span.columns)
@@ -147,13 +148,13 @@ def minimise(rows: Rows, span: Span, start: Value, work: Work) -> Value:
     return value
 
 
-@kernel()
+@lean()
 def tolerance(rows: Rows, deviance: float) -> float:
     """A change in deviance that matters to no score. The gamma's has no scale of its own."""
     return 1e-12 * abs(deviance) + rows.unit * (1e-16 if rows.code == formulas.GAMMA else 1e-10)
 
 
-@kernel()
+@lean()
 def _enter(rows: Rows, span: Span, start: Value, work: Work) -> tuple[Value, bool]:
     """Regress the working response on the model. Also say whether the Hessian is of no more use."""
     x, columns = span.x, span.columns
@@ -176,7 +177,7 @@ def _enter(rows: Rows, span: Span, start: Value, work: Work) -> tuple[Value, boo
     return null, True
 
 
-@kernel()
+@lean()
 def _search_line(
     rows: Rows, start: Value, decrement: float, distance: float, work: Work
 ) -> tuple[float, Value]:
@@ -202,7 +203,7 @@ def _search_line(
     return length, value
 
 
-@kernel()
+@lean()
 def _length(values: Floats) -> float:
     squares = 0.0
     for i in range(len(values)):
@@ -210,12 +211,12 @@ def _length(values: Floats) -> float:
     return math.sqrt(squares)
 
 
-@kernel()
+@lean()
 def _is_flat(rows: Rows, gain: float, distance: float) -> bool:
     return distance > _FAR and gain < _FLAT * rows.unit * distance
 
 
-@kernel()
+@lean()
 def _try(rows: Rows, start: Value, length: float, work: Work) -> Value:
     for i in range(len(work.eta)):
         work.trial[i] = work.eta[i] + (length * work.move[i] if length else 0.0)

@@ -14,7 +14,8 @@ from modelsieve.stats.families.likelihood.bounds import Nodes
 from modelsieve.stats.families.likelihood.misfit import Misfit, misfit
 from modelsieve.stats.families.likelihood.newton import Work
 from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
-from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.lean import lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
 _NONE, _REDUNDANT = -1, -2
@@ -38,7 +39,7 @@ class Search(NamedTuple):
     work: Work
 
 
-@kernel()
+@lean()
 def visit(search: Search, depth: int, status: Ints, ceiling: float) -> tuple[Verdict, float]:
     rows, nodes, scale = search.rows, search.nodes, search.scale
     state, terms_in, terms_free, culprit, flops = nodes.state[depth], 0, 0, _NONE, 2000.0
@@ -82,7 +83,7 @@ def visit(search: Search, depth: int, status: Ints, ceiling: float) -> tuple[Ver
     return Verdict(Action.BRANCH, least + charge, ZERO, term, first), flops
 
 
-@kernel()
+@lean()
 def copy_node(search: Search, depth: int) -> None:
     nodes, child = search.nodes, depth + 1
     nodes.state[child] = nodes.state[depth]
@@ -95,12 +96,12 @@ def copy_node(search: Search, depth: int) -> None:
             nodes.inverse[child, j, i] = nodes.inverse[depth, j, i]
 
 
-@kernel()
+@lean()
 def _pruned() -> Verdict:
     return Verdict(Action.PRUNE, math.inf, ZERO, ZERO, FREE)
 
 
-@kernel()
+@lean()
 def _catch_up(nodes: Nodes, depth: int, status: Ints, pivot_row: Floats) -> float:
     """Settle the columns of the terms that are no longer free. Return the flops."""
     state, flops = nodes.state[depth], 0.0
@@ -115,7 +116,7 @@ def _catch_up(nodes: Nodes, depth: int, status: Ints, pivot_row: Floats) -> floa
     return flops
 
 
-@kernel()
+@lean()
 def _least_charge(search: Search, rank: int, fewest: int, most: int) -> float:
     """The penalty of this rank, with any number of terms in that range."""
     least = math.inf
@@ -124,7 +125,7 @@ def _least_charge(search: Search, rank: int, fewest: int, most: int) -> float:
     return least + search.by_rank[rank] if rank < len(search.by_rank) else math.inf
 
 
-@kernel()
+@lean()
 def _prove(
     search: Search, depth: int, room: float, room_for_more: float, is_leaf: bool
 ) -> tuple[float, bool]:
@@ -175,7 +176,7 @@ def _prove(
     return flops, not is_leaf and misfit(scale, state.predicted - state.distance) <= room
 
 
-@kernel()
+@lean()
 def _strongest(nodes: Nodes, depth: int, rises: Floats) -> tuple[int, float, int]:
     """The free term whose leaving seems to cost most for each column, with that cost and width.
 
@@ -197,12 +198,12 @@ def _strongest(nodes: Nodes, depth: int, rises: Floats) -> tuple[int, float, int
     return best, best_rise, best_width
 
 
-@kernel()
+@lean()
 def _rebuilding(rows: Rows, size: int) -> float:
     return len(rows.y) * (size + 16.0) ** 2 + 6 * size**3
 
 
-@kernel()
+@lean(allocates=True)
 def _rebuild(search: Search, depth: int, status: Ints) -> int:
     """Fit the node's largest model, and make the quadratic there.
 
@@ -253,7 +254,7 @@ def _rebuild(search: Search, depth: int, status: Ints) -> int:
     return _NONE
 
 
-@kernel()
+@lean()
 def _start(search: Search, depth: int) -> Value:
     """From the last η that an ancestor reached, if it is of use."""
     rows, work, state = search.rows, search.work, search.nodes.state[depth]

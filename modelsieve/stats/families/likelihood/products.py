@@ -9,12 +9,13 @@ import math
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.lean import lean
 
 _CACHED_ROWS = 1024
 _LEAST_PIVOT = 1e-13
 
 
-@kernel()
+@lean()
 def combine(x: Floats, columns: Ints, amounts: Floats, first: int, out: Floats) -> None:
     """Add X·amounts to `out`, which stands for the rows from `first` on."""
     last = len(columns) - 1
@@ -28,14 +29,14 @@ def combine(x: Floats, columns: Ints, amounts: Floats, first: int, out: Floats) 
             out[i] += a0 * x[c0, row] + a1 * x[c1, row] + a2 * x[c2, row] + a3 * x[c3, row]
 
 
-@kernel()
+@lean()
 def predict(x: Floats, columns: Ints, amounts: Floats, offset: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = offset[i]
     combine(x, columns, amounts, np.int64(0), out)
 
 
-@kernel()
+@lean()
 def correlate(x: Floats, columns: Ints, values: Floats, out: Floats) -> None:
     """Write Xᵀ·values."""
     last = len(columns) - 1
@@ -51,7 +52,7 @@ def correlate(x: Floats, columns: Ints, values: Floats, out: Floats) -> None:
         out[j], out[j1], out[j2], out[j3] = s0, s1, s2, s3
 
 
-@kernel()
+@lean()
 def gram(x: Floats, columns: Ints, weights: Floats, out: Floats) -> None:
     """Write the lower triangle of XᵀWX, two rows by four columns at a time, in room to spare."""
     last = len(columns) - 1
@@ -77,7 +78,7 @@ def gram(x: Floats, columns: Ints, weights: Floats, out: Floats) -> None:
                     out[j + 1, k + step] += lower
 
 
-@kernel()
+@lean()
 def inverse_root(a: Floats, size: int) -> None:
     """Replace the lower triangle of A = LLᵀ by that of L⁻¹.
 
@@ -97,7 +98,7 @@ def inverse_root(a: Floats, size: int) -> None:
                 a[j, i] += amount * a[k, i]
 
 
-@kernel()
+@lean()
 def solve(root: Floats, size: int, right: Floats, out: Floats) -> float:
     """Write A⁻¹·right from the `inverse_root` of A, and return rightᵀA⁻¹·right."""
     squares = 0.0

@@ -12,7 +12,8 @@ from numba import f8, i8
 
 from modelsieve.stats.families import formulas
 from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log, mills_ratio
-from modelsieve.stats.kernel import Floats, kernel, record
+from modelsieve.stats.kernel import Floats, record
+from modelsieve.stats.lean import lean
 
 _LEAST_THETA, _NEARLY_POISSON, _MOST_THETA = 1e-6, 1e5, 1e8
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -54,7 +55,7 @@ class Value(NamedTuple):
     gain: float
 
 
-@kernel()
+@lean()
 def _negative_binomial(
     rows: Rows, theta: float, eta: Floats, score: Floats, curvature: Floats
 ) -> Value:
@@ -90,7 +91,7 @@ def _negative_binomial(
     return Value(2 * (total + here), theta, next_theta, slope * (theta / next_theta - 1))
 
 
-@kernel()
+@lean()
 def _below_poisson(rows: Rows, theta: float) -> float:
     """How far the saturated log-likelihood at this θ lies below the Poisson's."""
     total, at_zero = 0.0, _stirling_error(theta)
@@ -101,7 +102,7 @@ def _below_poisson(rows: Rows, theta: float) -> float:
     return total
 
 
-@kernel()
+@lean()
 def _stirling_error(x: float) -> float:
     """log Γ(x), less Stirling's formula."""
     if x < 12:
@@ -111,7 +112,7 @@ def _stirling_error(x: float) -> float:
     return (1 / 12 - s * (1 / 360 - s * tail)) / x
 
 
-@kernel()
+@lean()
 def _logit(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     """`against` is the share of a row's trials that went the less likely way."""
     y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
@@ -125,7 +126,7 @@ def _logit(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     return total
 
 
-@kernel()
+@lean()
 def _probit(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     """`near` and `far` are the density over the likelier outcome's probability and the other's."""
     y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
@@ -144,7 +145,7 @@ def _probit(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     return total
 
 
-@kernel()
+@lean()
 def _cloglog(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     """With a hazard h, an event has the probability p = 1 − exp(−h)."""
     y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
@@ -162,7 +163,7 @@ def _cloglog(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float
     return total
 
 
-@kernel()
+@lean()
 def _poisson(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     y, prior, saturated, total = rows.y, rows.prior, rows.saturated, 0.0
     for i in range(len(y)):
@@ -172,7 +173,7 @@ def _poisson(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float
     return total
 
 
-@kernel()
+@lean()
 def _gamma(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     prior, saturated, total = rows.prior, rows.saturated, 0.0
     for i in range(len(prior)):
@@ -183,7 +184,7 @@ def _gamma(rows: Rows, eta: Floats, score: Floats, curvature: Floats) -> float:
     return total
 
 
-@kernel()
+@lean()
 def evaluate(rows: Rows, theta: float, eta: Floats, score: Floats, curvature: Floats) -> Value:
     """Write the log-likelihood's slope and curvature in each row's η, at its prior weight."""
     if rows.code == formulas.NEGATIVE_BINOMIAL:
