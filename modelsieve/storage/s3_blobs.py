@@ -1,12 +1,13 @@
 """Blobs in S3 or a compatible server, set up by the usual `AWS_*` variables."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from io import BytesIO
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import S3Store
@@ -19,19 +20,35 @@ log = logging.getLogger(__name__)
 _REFUSED = re.compile(r"status code: 40[13]")
 # Each of the parts under way must arrive within the read timeout, and they share the link.
 _PARTS_AT_ONCE = 4
+# Once it is given any client option, obstore no longer takes these from the environment.
+_CLIENT_OPTIONS = (
+    "allow_http",
+    "allow_invalid_certificates",
+    "connect_timeout",
+    "http1_only",
+    "http2_only",
+    "pool_idle_timeout",
+    "pool_max_idle_per_host",
+    "proxy_ca_certificate",
+    "proxy_excludes",
+    "proxy_url",
+    "user_agent",
+)
 
 
 class S3Blobs:
     def __init__(self, url: str, stall_seconds: float) -> None:
+        given = {name: os.environ.get(f"AWS_{name.upper()}") for name in _CLIENT_OPTIONS}
+        options: Any = {name: value for name, value in given.items() if value} | {
+            # This covers a whole body, so it would refuse any large blob on a slow link.
+            "timeout": timedelta(days=1),
+            "read_timeout": timedelta(seconds=stall_seconds),
+        }
         self._store = S3Store.from_url(
             url,
+            client_options=options,
             # Not every compatible server has the bulk call, and we delete one blob at a time.
             disable_bulk_delete=True,
-            # `timeout` covers a whole body, so it would refuse any large blob on a slow link.
-            client_options={
-                "timeout": timedelta(days=1),
-                "read_timeout": timedelta(seconds=stall_seconds),
-            },
             # The default retries for three minutes, which a waiting request cannot afford.
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
         )
