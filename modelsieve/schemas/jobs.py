@@ -28,7 +28,7 @@ class Job(Result):
     error: Problem | None
     warnings: list[str]
     tables: list[str]
-    """Names for `/v1/jobs/{id}/tables/{name}.csv` and `.json`."""
+    """Names for `/v1/jobs/{id}/tables/{name}.csv`, `.json` and `.parquet`."""
     charts: list[str]
     """Names for `/v1/jobs/{id}/charts/{name}.svg` and `.png`."""
     estimated_seconds: float
@@ -36,6 +36,10 @@ class Job(Result):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    batch: str | None = None
+    """The batch that it belongs to."""
+    labels: dict[str, Any] = {}
+    """Which job of its batch it is: its value of `by`, and of each field in `each`."""
 
 
 class JobPage(Result):

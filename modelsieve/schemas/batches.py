@@ -1,0 +1,63 @@
+"""Many jobs under one id."""
+
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from modelsieve.schemas.base import Request, Result
+from modelsieve.schemas.jobs import Progress, Status
+from modelsieve.schemas.problems import Problem
+
+Values = Annotated[list[Any], Field(min_length=1)]
+
+
+class BatchRequest(Request):
+    """A list of specs, or one spec with `by`, `each` or both."""
+
+    jobs: list[dict[str, Any]] | None = Field(None, min_length=1)
+    """Specs of any kinds."""
+    spec: dict[str, Any] | None = None
+    by: str | None = Field(None, max_length=1000)
+    """A column: one job for each of its values, on the rows that have it."""
+    each: dict[str, Values] | None = Field(None, min_length=1, max_length=20)
+    """Fields of the spec: one job for each value, or for each combination of values."""
+
+    @model_validator(mode="after")
+    def _of_one_form(self) -> Self:
+        varied = self.by is not None or self.each is not None
+        if not (self.jobs is None) == (self.spec is not None) == varied:
+            raise ValueError("give either `jobs`, or `spec` with `by` or `each`")
+        return self
+
+
+class Failure(Result):
+    job: str
+    labels: dict[str, Any]
+    error: Problem
+
+
+class Batch(Result):
+    id: str
+    status: Status
+    """Once every job has ended: `cancelled` if the batch was, `succeeded` if any job did, and
+    otherwise `failed`."""
+    counts: dict[Status, int]
+    """How many jobs have each status."""
+    progress: Progress
+    """How many jobs have ended."""
+    jobs: list[str]
+    """Ids for `/v1/jobs/{id}`, in the order asked for. Lists of batches leave it empty."""
+    failures: list[Failure]
+    """The first ten jobs that failed, once the batch has ended."""
+    tables: list[str]
+    """Names for `/v1/batches/{id}/tables/{name}.csv`, `.json` and `.parquet`."""
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class BatchPage(Result):
+    items: list[Batch]
+    """Newest first."""
+    next: str | None
+    """Pass it as `cursor` for the next page."""

@@ -1,0 +1,29 @@
+"""Predictions for a whole dataset, as a job."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from modelsieve.schemas.base import DatasetSpec, Number, PredictOptions, Result
+
+
+class PredictSpec(PredictOptions, DatasetSpec):
+    """Predict any number of rows from a finished job's model.
+
+    The table `predictions` has the dataset's columns, then `prediction`, `lower` and `upper`.
+    """
+
+    kind: Literal["predict"]
+    job: str = Field(max_length=100)
+    """The id of the job whose model to use. `example-fit` is the example of `fit`."""
+
+
+class Predicted(Result):
+    n_rows: int
+    """Of the table `predictions`."""
+    n_predicted: int
+    """The rows whose prediction is not null."""
+    mean: Number
+    """Of the predictions, as are `min` and `max`."""
+    min: Number
+    max: Number
