@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from modelsieve.schemas.base import DatasetId, PredictOptions, Result
 from modelsieve.schemas.problems import Problem
@@ -38,7 +38,7 @@ class Job(Result):
     finished_at: datetime | None
     batch: str | None = None
     """The batch that it belongs to."""
-    labels: dict[str, Any] = {}
+    labels: dict[str, Any] = Field(default_factory=dict)
     """Which job of its batch it is: its value of `by`, and of each field in `each`."""
 
 
