@@ -1,6 +1,7 @@
 """Branch and bound for least squares: its memory, and how its losses answer to scores."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numba import f8, from_dtype, i8
@@ -43,7 +44,9 @@ class GaussianTree(Tree):
     def _plant(self, penalty: Penalty, s: int) -> None:
         self._variance, n = penalty.variance, self._n
         if self._variance is None:
-            loss = Loss(_factors(penalty.by_rank / n), _factors(penalty.by_terms / n), 0.0)
+            loss = Loss(
+                _factors(penalty.by_rank.tobytes(), n), _factors(penalty.by_terms.tobytes(), n), 0.0
+            )
         else:
             by_rank, by_terms = np.ones_like(penalty.by_rank), np.ones_like(penalty.by_terms)
             loss = Loss(by_rank, by_terms, 2 * self._variance)
@@ -70,7 +73,10 @@ class GaussianTree(Tree):
         return np.where(losses < 1e6 * PERFECT_LOSS, PERFECT + ranks, scores)
 
 
-def _factors(exponents: Floats) -> Floats:
+@lru_cache(maxsize=64)
+def _factors(penalties: bytes, n: int) -> Floats:
+    """Keyed by bytes, since thousands of replicates search under the same few penalties."""
+    exponents = np.frombuffer(penalties) / n
     return np.where(exponents < np.inf, np.exp(np.minimum(exponents, _LARGEST_EXPONENT)), np.inf)
 
 
