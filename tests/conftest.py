@@ -47,3 +47,11 @@ def celery():
 @pytest.fixture(params=MODES)
 def service(request):
     return request.getfixturevalue(request.param)
+
+
+def pytest_sessionfinish(session):
+    """A skipped test proves nothing, so under CI it fails the run."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") == "true" and reporter.stats.get("skipped"):
+        reporter.write_line("\nUnder CI=true no test may be skipped.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -17,3 +18,19 @@ def test_an_edit_to_a_callee_in_another_file_reaches_its_caller(tmp_path):
     assert run("x + 1") == ["2.0", "0"]
     assert run("x + 1") == ["2.0", "1"]
     assert run("x + 100") == ["101.0", "0"]
+
+
+def test_a_users_own_cached_function_still_works_in_ipython(tmp_path):
+    cell = (
+        "import numba\n"
+        "from numba.core import config\n"
+        "before = {name: value for name, value in vars(config).items() if name.isupper()}\n"
+        "import modelsieve.stats.resampling\n"
+        "@numba.njit(cache=True)\n"
+        "def double(x):\n"
+        "    return 2 * x\n"
+        "print(double(21), all(vars(config)[name] == before[name] for name in before))"
+    )
+    environment = os.environ | {"IPYTHONDIR": str(tmp_path)}
+    command = [sys.executable, "-m", "IPython", "--quick", "-c", cell]
+    assert subprocess.check_output(command, env=environment, text=True).endswith("42 True\n")
