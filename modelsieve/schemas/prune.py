@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from modelsieve.schemas.base import Number, Request, Result
+from modelsieve.schemas.base import Number, Request, Result, Seed
+from modelsieve.schemas.evidence import Fdr, TermEvidence
 from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.terms import ColumnName, RegressionSpec
 
@@ -22,7 +23,12 @@ class PruneOptions(Request):
     """While the smallest |t| is at most this, drop that term."""
 
 
-class PruneSpec(PruneOptions, ErrorOptions, RegressionSpec):
+class EvidenceOptions(Request):
+    fdr: Fdr = 0.05
+    seed: Seed = 0
+
+
+class PruneSpec(PruneOptions, EvidenceOptions, ErrorOptions, RegressionSpec):
     """Take logs, remove influential rows, then drop collinear and weak terms, step by step."""
 
     kind: Literal["prune"] = "prune"
@@ -81,5 +87,8 @@ class Pruning(Result):
     fit: Fit
     """The final fit on the data's own scale, on every row that has its terms and was not removed.
     Its intervals allow for the pruning."""
+    averaging: TermEvidence | None = None
+    """The evidence for each term over all models, whether or not it stays. Null where there is
+    nothing to weigh, as after a perfect fit."""
     n_screened: int | None = None
     """The rows that have every term asked for, on which the steps were taken."""

@@ -127,3 +127,41 @@ def test_rows_keep_their_numbers_past_missing_values():
     assert (found["removed_rows"], found["removals"][0]["row"]) == (["g"], 7)
     assert (found["fit"]["n_rows"], found["fit"]["n_dropped"]) == (5, 1)
     assert run(asked, table).tables["screening"].filter("removed")["label"].to_list() == ["g"]
+
+
+def noisy(seed, slope, n=100, p=20):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, p))
+    return pl.from_numpy(x, [f"x{j}" for j in range(p)]).with_columns(
+        y=slope * x[:, 0] + rng.normal(size=n)
+    )
+
+
+def test_noise_that_survives_is_not_established_and_its_intervals_hold_zero():
+    found = [result(spec(), noisy(seed, 0)) for seed in range(20)]
+    slopes = [c for own in found for c in own["fit"]["coefficients"][1:]]
+    assert {c["p"] for c in slopes} == {None}
+    assert np.mean([c["unadjusted"]["p"] < 0.05 for c in slopes]) > 0.15
+    assert np.mean([c["lower"] <= 0 <= c["upper"] for c in slopes]) > 0.95
+    assert sum(bool(own["averaging"]["established"]) for own in found) <= 2
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_real_term_is_established_under_the_label_that_was_asked_for(family):
+    table = noisy(0, 1.5, 200, 8).with_columns(pl.col("x0").exp())
+    if family == "binomial":
+        table = table.with_columns(y=pl.col("y") > 0)
+    found = result(spec(), table)
+    assert found["logged"] == found["averaging"]["established"] == ["x0"]
+    slope = found["fit"]["coefficients"][1]
+    assert 0 < slope["lower"] < slope["estimate"] < slope["upper"]
+
+
+def test_the_evidence_uses_the_rows_that_return():
+    table = noisy(1, 0.3, 500, 3)
+    copy = pl.when(pl.int_range(500) < 20).then(pl.col("x2"))
+    found = result(
+        spec(predictors=["x0", "x1", "x2", "copy"], min_t=None), table.with_columns(copy=copy)
+    )
+    assert (found["n_screened"], found["fit"]["n_rows"]) == (20, 500)
+    assert found["averaging"]["established"] == ["x0"]

@@ -17,18 +17,20 @@ from modelsieve.kinds.fit.influence import measures
 from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
 from modelsieve.kinds.prune.equation import equation
+from modelsieve.kinds.prune.evidence import weighed
 from modelsieve.kinds.prune.refits import Refitter, absorbed_df, needs_refits
 from modelsieve.schemas.fit import ErrorOptions
-from modelsieve.schemas.prune import PruneOptions, Pruning, Removal, Step
+from modelsieve.schemas.prune import EvidenceOptions, PruneOptions, Pruning, Removal, Step
 from modelsieve.schemas.terms import Log, Missing, Response, Term, column_of, label, parts
 from modelsieve.stats.kernel import Ints, Progress, no_progress
 from modelsieve.stats.linear.prune import Pruned, Rules, needs_log, prune
-from modelsieve.tables.columns import column_type
+from modelsieve.tables.columns import column_type, numbers
 
 Build = Callable[[Response, Sequence[Term], Ints | None], Design]
 """The design of a response and terms, on the rows that have them among these of the table."""
 
 _DEFAULT_ERRORS = ErrorOptions()
+_DEFAULT_EVIDENCE = EvidenceOptions()
 
 
 def rules_of(options: PruneOptions) -> Rules:
@@ -42,10 +44,15 @@ def prune_design(
     options: PruneOptions,
     *,
     errors: ErrorOptions = _DEFAULT_ERRORS,
+    evidence: EvidenceOptions = _DEFAULT_EVIDENCE,
+    build_imputed: Build | None = None,
     names: RowNames = BY_NUMBER,
     progress: Progress = no_progress,
 ) -> Outcome[Pruning]:
-    """Take logs, remove rows and drop terms, and fit the rest on all the rows that it has."""
+    """Take logs, remove rows and drop terms, and fit the rest on all the rows that it has.
+
+    Where rows return for that, `build_imputed` lets the evidence for every term use them too.
+    """
 
     def nearly_done(_done: int, _total: int) -> None:
         progress(len(terms), len(terms) + 1)
@@ -92,16 +99,22 @@ def prune_design(
         progress=nearly_done,
     )
 
+    if final.n_rows > candidates.n_rows and build_imputed and _takes_every_row(design):
+        candidates = build_imputed(response, terms, final.rows)
+    labels = [label(term) for term in asked]
+    averaging, fit = weighed(candidates, kept, fitted.result, labels, evidence, nearly_done)
+
     removals = _removals(pruned, removed, names)
     result = Pruning(
         logged=logged,
         removed_rows=[r.row if r.label is None else r.label for r in removals],
         removals=removals,
         vif_first=pruned.vif_first,
-        steps=[Step(rule=s.rule, term=label(asked[s.term]), value=s.value) for s in pruned.steps],
-        terms=[label(asked[term]) for term in kept],
-        equation=equation(design, fitted.result),
-        fit=fitted.result,
+        steps=[Step(rule=s.rule, term=labels[s.term], value=s.value) for s in pruned.steps],
+        terms=[labels[term] for term in kept],
+        equation=equation(design, fit),
+        fit=fit,
+        averaging=averaging,
         n_screened=design.n_rows,
     )
     tables = {**fitted.tables, **_screening(design, pruned, names)}
@@ -147,6 +160,18 @@ def _on_all_rows(build: Build, response: Response, terms: list[Term], removed: I
             if variable.numeric:
                 usable &= np.abs(widest.values(variable)) <= LARGEST
     return widest if usable.all() else build(response, terms, widest.rows[usable])
+
+
+def _takes_every_row(design: Design) -> bool:
+    """Whether the dropped rows, which were never checked, hold only values that can be used."""
+    for variable in design.encoding.variables:
+        if variable.numeric and not variable.date:
+            values = numbers(design.columns[variable.column], "predictors")
+            if (np.abs(values) > LARGEST ** (1 / variable.degree)).any():
+                return False
+            if variable.log and (values <= 0).any():
+                return False
+    return True
 
 
 def _removals(pruned: Pruned, rows: Ints, names: RowNames) -> list[Removal]:

@@ -21,6 +21,7 @@ from modelsieve.kinds.fit.preparation import (
 from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.kinds.prune.outcome import prune_design
 from modelsieve.kinds.prune.refits import absorbed_df, needs_refits
+from modelsieve.kinds.select.evidence import evidence_cost
 from modelsieve.options import StandardErrors
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.prune import PruneSpec, Pruning
@@ -61,7 +62,9 @@ def prune_cost(design: Design, standard_errors: StandardErrors) -> Cost:
             n, width, "gaussian"
         )
         seconds += step * (1 + min(len(design.labels), n) / 2) * (1 + (design.absorbed is not None))
-    return Cost(seconds, 1.5 * one.bytes + 50.0 * p * min(n, p))
+    weighing = evidence_cost(design) if p else Cost(0, 0)
+    memory = max(1.5 * one.bytes + 50.0 * p * min(n, p), weighing.bytes)
+    return Cost(seconds + weighing.seconds, memory)
 
 
 def _run(
@@ -73,6 +76,10 @@ def _run(
         spec.predictors or [],
         spec,
         errors=spec,
+        evidence=spec,
+        build_imputed=partial(
+            _rebuilt, spec.model_copy(update={"missing": "impute"}), table, design
+        ),
         names=RowNames.of(table, spec.label),
         progress=progress,
     )

@@ -9,6 +9,8 @@ from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.figures import fit_charts, influence_charts
 from modelsieve.kinds.fit.report import fit_answer, fit_opening, fit_tables
 from modelsieve.kinds.fit.tables import INFLUENCE_HEADINGS
+from modelsieve.kinds.select.findings import evidence_sentences
+from modelsieve.kinds.select.term_evidence import evidence_chart, evidence_table
 from modelsieve.reports import frames
 from modelsieve.reports.base import Chart, Report, Table
 from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning, Removal, Standardized, Step
@@ -33,6 +35,8 @@ def report(job: Finished[PruneSpec, Pruning]) -> Report:
 def prune_answer(result: Pruning) -> list[str]:
     asked = words.counted(len(result.terms) + len(result.steps), "term")
     sentences = fit_opening(result.fit, len(result.removals))
+    if result.averaging is not None:
+        sentences += evidence_sentences(result.averaging, [])
     sentences.append(f"Of {asked}, pruning keeps {words.listing(result.terms, 12)}.")
     if result.n_screened and result.fit.n_rows + len(result.removals) > result.n_screened:
         sentences.append(
@@ -47,11 +51,20 @@ def prune_answer(result: Pruning) -> list[str]:
     for rule, reason in _REASONS.items():
         if dropped := [step.term for step in result.steps if step.rule == rule]:
             sentences.append(f"Dropped {reason}: {words.listing(dropped)}.")
-    return sentences + fit_answer(result.fit, chosen=bool(result.steps or result.removals))
+    sure = None
+    if result.averaging is not None:
+        sure = [
+            f"log({t})" if t in result.logged else t for t in result.averaging.established or []
+        ]
+    chosen = bool(result.steps or result.removals or result.averaging)
+    return sentences + fit_answer(result.fit, chosen=chosen, lead_with=sure)
 
 
 def prune_tables(result: Pruning, tables: Mapping[str, pl.DataFrame]) -> dict[str, Table]:
-    offered = {
+    offered = (
+        {} if result.averaging is None else {"term_weights": evidence_table(result.averaging, [])}
+    )
+    offered |= {
         "steps": Table(
             "Dropped terms",
             lambda: frames.records(result.steps, Step.model_fields),
@@ -86,6 +99,8 @@ def prune_charts(
 ) -> dict[str, Chart]:
     """The Cook and P-R plots show the rows as they were judged, the removed ones included."""
     offered = fit_charts(result.fit, tables)
+    if result.averaging is not None:
+        offered = {"term_weights": evidence_chart(result.averaging, []), **offered}
     if "screening" in tables and options.max_cook is not None:
         hadi, when = result.fit.family == "gaussian", ", before pruning"
         offered |= influence_charts(lambda: tables["screening"], options.max_cook, when, hadi=hadi)
