@@ -104,10 +104,11 @@ def estimate(
     """A Gaussian design's `triangle`, or another's `start` near η, saves passes over the rows."""
     family = family_of(design.family, design.link)
     if family.name == "gaussian":
-        data = design.data
+        plain = _held_whole(design) if _is_small(design) else unswept(design)
+        data = plain if design.absorbed is None else design.data
         triangle = reduce(data, progress) if triangle is None else triangle
         solution = refine(data, solve(triangle))
-        return Estimate(design, family, unswept(design), data, triangle, solution)
+        return Estimate(design, family, plain, data, triangle, solution)
     plain = _held_whole(design)
     glm = fit_glm(
         plain,
@@ -139,10 +140,14 @@ def unswept(design: Design) -> Data:
     return Data(design.n_rows, design.n_columns, fill, weights, intercept)
 
 
+def _is_small(design: Design) -> bool:
+    return design.n_rows * design.n_columns <= BLOCK_CELLS
+
+
 def _held_whole(design: Design) -> Data:
     """`unswept` for many passes: X is made once, unless it is far larger than the table."""
     data, terms = unswept(design), design.encoding.terms
-    if design.n_rows * design.n_columns <= BLOCK_CELLS:
+    if _is_small(design):
         return Data.of(design.x, design.y, data.weights, data.intercept)
     if design.n_columns > 2 * len(design.encoding.inputs):
         return data

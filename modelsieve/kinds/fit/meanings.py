@@ -11,10 +11,9 @@ import numpy as np
 from modelsieve.design import Variable
 from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.kinds.fit.wording import Wording, figure
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.words import counted
 
-_FIRST_ROWS = slice(0, 1_000)
 _ENOUGH_ROWS = 10
 """A level with fewer is too rare to head a contrast."""
 
@@ -22,10 +21,11 @@ Term = tuple[Variable, ...]
 
 
 class Meanings:
-    """`probability` is each column's average change in a binomial's probability, or NaN."""
+    """`x` is a sample of X's rows, and `probability` each column's average change, or NaN."""
 
-    def __init__(self, fitted: Estimate, probability: Floats) -> None:
+    def __init__(self, fitted: Estimate, x: Floats, probability: Floats) -> None:
         self.fitted, self.probability = fitted, probability
+        self.may_be_binary, self.sampled = _zeros_and_ones(x), len(x) < fitted.design.n_rows
         self.design, self.encoding = fitted.design, fitted.design.encoding
         self.words = Wording.of(fitted.design, fitted.family)
         alone = len(self.encoding.terms) == 1 and self.design.absorbed is None
@@ -130,7 +130,7 @@ class Meanings:
             step, scale = f"A 1% higher {name}", math.log(1.01)
         elif variable.date:
             step = f"{name} being one day later"
-        elif self._is_binary(variable):
+        elif self._is_binary(variable, column):
             step = f"{name} being 1 (true) rather than 0 (false)"
         else:
             step = f"One unit more of {variable.names[0]}"
@@ -160,9 +160,14 @@ class Meanings:
             return f"{where}{slope} is {size}"
         return f"{where}{slope} is {figure(estimate)}"
 
-    def _is_binary(self, variable: Variable) -> bool:
-        some = (self.design.values(variable, rows) for rows in (_FIRST_ROWS, slice(None)))
-        return not any(np.count_nonzero(values * (values - 1)) for values in some)
+    def _is_binary(self, variable: Variable, column: int) -> bool:
+        if not (self.may_be_binary[column] and self.sampled):
+            return bool(self.may_be_binary[column])
+        return bool(_zeros_and_ones(self.design.values(variable)))
+
+
+def _zeros_and_ones(x: Floats) -> Bools:
+    return np.asarray(((x == 0) | (x == 1)).all(axis=0))
 
 
 def _at_origin(variables: list[Variable]) -> str:

@@ -82,7 +82,7 @@ def fit_design(
     overdispersed, related = checks.is_overdispersed(checked), known_dependence(design)
     safer = _safer_errors(design, kind, overdispersed)
     robust = None if safer is None else infer(fitted, rows, safer, related, lags, stage(3))
-    meanings = Meanings(fitted, probability_changes(fitted, some, x))
+    meanings = Meanings(fitted, x, probability_changes(fitted, some, x))
     lines = coefficients(fitted, inference, robust, meanings, columns, vif, confidence)
     null = null_deviance(fitted, stage(3))
     r2 = max(1 - fitted.deviance / null, 0.0) if null else math.nan

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.splines import quantile_knots
 
 ALARM = 0.01
 """The chance of naming any column when every effect is straight."""
@@ -31,13 +30,14 @@ def bends(
     x: Floats, columns: Floats, errors: Floats, weights: Floats, groups: Ints | None
 ) -> list[Bend]:
     """The clear bends along `columns`, largest first. `x` holds the model's own, and the ones."""
-    knots = np.sort(columns, axis=0)[((len(columns) - 1) * _KNOTS).astype(np.int64)].T
-    for j in np.flatnonzero((np.diff(knots) == 0).any(axis=1)):
-        distinct = quantile_knots(columns[:, j], len(_KNOTS))
-        knots[j] = distinct if len(distinct) == len(_KNOTS) else np.nan
-    tried = np.flatnonzero(np.isfinite(knots[:, 0]))
+    ordered = np.sort(columns.T, axis=1)
+    tried = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= len(_KNOTS) - 1)
+    knots = ordered[tried][:, _places(len(columns))]
+    for at in np.flatnonzero((np.diff(knots) == 0).any(axis=1)):
+        distinct = np.unique(ordered[tried[at]])
+        knots[at] = distinct[_places(len(distinct))]
     root = np.sqrt(weights)
-    added = _line_and_bends(columns.T[tried], knots[tried]) * root
+    added = _line_and_bends(columns.T[tried], knots) * root
     added /= np.linalg.norm(added, axis=2, keepdims=True)
     basis = _orthonormal(x * root[:, None])
     flat = added.reshape(-1, len(errors))
@@ -60,6 +60,11 @@ def bends(
         if (p := len(tried) * float(special.chdtrc(len(parts), statistic))) < ALARM:
             found.append(Bend(int(tried[at]), p, float(gains[at])))
     return sorted(found, key=lambda bend: -bend.gain)
+
+
+def _places(count: int) -> Ints:
+    """Where the knots fall among this many sorted values."""
+    return np.rint((count - 1) * _KNOTS).astype(np.int64)
 
 
 def _line_and_bends(columns: Floats, knots: Floats) -> Floats:
