@@ -315,7 +315,8 @@ def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
     outcome = run(asked, table)
     found = json.loads(outcome.result.model_dump_json())
     fit = found.get("fit", found)
-    figures = [fit["r2"], fit["sigma"], *fit["scores"].values(), *each(fit, "p")]
+    figures = [fit["r2"], fit["sigma"], *fit["scores"].values(), *each(fit, "lower")]
+    figures += [(c["unadjusted"] or c)["p"] for c in fit["coefficients"]]
     assert outcome.warnings or None not in figures
     assert None not in each(fit, "estimate")
     used = table[influence_of(outcome)["row"] - 1]

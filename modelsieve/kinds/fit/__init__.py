@@ -1,13 +1,10 @@
 """The `fit` kind. Other kinds fit their chosen model with `outcome.fit_design`."""
 
 from modelsieve.kinds.base import Kind
-from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.fit.prediction import predict
-from modelsieve.kinds.fit.preparation import check_width, fit_cost, prepare
+from modelsieve.kinds.fit.preparation import prepare
 from modelsieve.kinds.fit.report import report
 from modelsieve.schemas.fit import Fit, FitSpec
-
-__all__ = ["KIND", "check_width", "fit_cost", "fit_design", "predict"]
 
 KIND = Kind(
     spec=FitSpec,
