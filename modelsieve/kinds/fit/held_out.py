@@ -19,6 +19,7 @@ from modelsieve.stats.resampling import Clustered, Ordered, splitter_for
 
 FOLDS = 10
 _GROUPS = 10
+_ENOUGH_EVENTS = 15
 _ROC_POINTS = 201
 _Method = Literal["rows", "clusters", "later periods", "one step"]
 
@@ -32,7 +33,7 @@ def held_out(
     fitted: Estimate, rows: Residuals, progress: Progress
 ) -> tuple[HeldOut | None, dict[str, pl.DataFrame]]:
     design = fitted.design
-    if design.absorbed is None and refits_folds(design.n_rows, design.n_columns):
+    if _needs_folds(fitted):
         method, eta = _by_folds(fitted, progress)
     else:
         method, eta = "one step", _by_one_step(fitted, rows)
@@ -60,6 +61,16 @@ def held_out(
     shares = {"size": groups.sizes, "predicted": groups.predicted, "observed": groups.observed}
     tables = {"roc": pl.DataFrame(points, nan_to_null=True), "calibration": pl.DataFrame(shares)}
     return result, tables
+
+
+def _needs_folds(fitted: Estimate) -> bool:
+    """One step is as good as refitting where rows are independent and both outcomes abound."""
+    design = fitted.design
+    if design.absorbed is not None or not refits_folds(design.n_rows, design.n_columns):
+        return False
+    rarer = min(design.y.sum(), (1 - design.y).sum())
+    separated = fitted.glm is not None and fitted.glm.separated
+    return bool(known_dependence(design) or separated or rarer < _ENOUGH_EVENTS * fitted.rank)
 
 
 def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
