@@ -29,6 +29,8 @@ class Training:
     family: Family
     splitter: Splitter
     sweep: Callable[[Floats, Floats], Floats] | None = None
+    absorbed: int = 0
+    """The degrees of freedom that `sweep` takes."""
 
     def columns(self, term: int) -> slice:
         return slice(self.starts[term], self.starts[term + 1])

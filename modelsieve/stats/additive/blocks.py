@@ -1,0 +1,143 @@
+"""Sets of basis functions that share a prior, and so enter and leave together.
+
+A curve is a cubic spline of a mix of its number's rank and value, so that it has detail where the
+rows are, and still some in a long tail. Its k-th mode of roughness is scaled by a power of k.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import eigh
+
+from modelsieve.stats.additive.axes import Axis
+from modelsieve.stats.kernel import Floats
+from modelsieve.stats.splines import bsplines, roughness, without_constant
+
+BlockKind = Literal["straight", "levels", "curve", "step", "pair"]
+
+_CURVE_DECAY, _MARGIN_DECAY = 1.35, 1.3
+_MARGIN_MODES, _MARGIN_LEVELS = 16, 12
+_PAIR_SIZES = ((60, 14, 72), (15, 8, 40), (-np.inf, 5, 20))
+"""Above a log Bayes factor, a pair's modes along each term and its functions in all."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Each of `tables` has functions by the nodes of one of `axes`, which are positions in a list.
+
+    With two, `mixing` combines all their products. The functions are uncorrelated on the training
+    rows, and their `variances` there add up to 1.
+    """
+
+    kind: BlockKind
+    axes: tuple[int, ...]
+    tables: tuple[Floats, ...]
+    variances: Floats
+    mixing: Floats | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.variances)
+
+    def at_rows(self, axes: list[Axis]) -> Floats:
+        first, *rest = (axes[a].at_rows(t) for a, t in zip(self.axes, self.tables, strict=True))
+        return first if self.mixing is None else self.mixing @ _products(first, rest[0])
+
+    def effect_at_rows(self, coefficients: Floats, axes: list[Axis]) -> Floats:
+        if self.mixing is None:
+            return np.asarray(axes[self.axes[0]].at_rows(self.at_nodes(coefficients)[None])[0])
+        (a, b), (first, second) = self.axes, self.tables
+        across = (coefficients @ self.mixing).reshape(len(first), -1) @ second
+        return np.asarray(np.einsum("ji,ji->i", axes[a].at_rows(first), axes[b].at_rows(across)))
+
+    def at_nodes(self, coefficients: Floats) -> Floats:
+        """The effect, with a dimension for each axis."""
+        if self.mixing is None:
+            return coefficients @ self.tables[0]
+        first, second = self.tables
+        return first.T @ (coefficients @ self.mixing).reshape(len(first), -1) @ second
+
+
+def first_block(position: int, axis: Axis) -> Block:
+    """A number's straight line, or a factor's levels."""
+    if axis.nodes is None:
+        return main_block("levels", position, axis, np.eye(axis.size)[axis.shares > 0])
+    return main_block("straight", position, axis, _unit(axis.nodes)[None])
+
+
+def main_block(kind: BlockKind, position: int, axis: Axis, table: Floats) -> Block:
+    table, variances = _principal(table, axis.shares)
+    return Block(kind, (position,), (table,), variances)
+
+
+class Bases:
+    """Makes the curves and pairs of these axes. More rows get curves of more modes."""
+
+    def __init__(self, axes: list[Axis], rank_share: float, n_rows: int) -> None:
+        self._axes, self._rank_share = axes, rank_share
+        self._curve_modes = 16 if n_rows < 5000 else 24
+        self._margins: dict[int, Floats] = {}
+
+    def curve(self, a: int) -> Block:
+        waves = self._waves(a, self._curve_modes, _CURVE_DECAY)
+        return main_block("curve", a, self._axes[a], waves)
+
+    def margin(self, a: int, modes: int) -> Floats:
+        """The few centred functions of one term that its pairs are made of."""
+        axis = self._axes[a]
+        if a not in self._margins:
+            table = first_block(a, axis).tables[0]
+            if axis.can_bend:
+                waves = _principal(self._waves(a, _MARGIN_MODES, _MARGIN_DECAY), axis.shares)[0]
+                table = _principal(np.vstack([waves, table / 2]), axis.shares)[0]
+            self._margins[a] = table
+        return self._margins[a][: modes if axis.can_bend else _MARGIN_LEVELS]
+
+    def pair(self, pair: tuple[int, int], at_rows: list[Axis], log_factor: float) -> Block:
+        """The stronger its evidence, the finer its detail."""
+        modes, most = next(size for least, *size in _PAIR_SIZES if log_factor > least)
+        tables = tuple(self.margin(a, modes) for a in pair)
+        some = slice(None, None, 1 + len(at_rows[pair[0]].below) // 5000)
+        first, second = (
+            at_rows[a].rows(some).at_rows(t) for a, t in zip(pair, tables, strict=True)
+        )
+        products = _products(first, second)
+        products -= products.mean(axis=1, keepdims=True)
+        variances, vectors = np.linalg.eigh(products @ products.T / products.shape[1])
+        total = max(variances.sum(), 1e-6)
+        kept = np.flatnonzero(variances > 1e-4 * total)[::-1][:most]
+        return Block("pair", pair, tables, variances[kept] / total, vectors[:, kept].T / total**0.5)
+
+    def _waves(self, a: int, modes: int, decay: float) -> Floats:
+        axis, share = self._axes[a], self._rank_share
+        assert axis.nodes is not None
+        position = share * _unit(axis.ranks) + (1 - share) * _unit(axis.nodes)
+        waves = (bsplines(position, modes + 1) @ _modes(modes + 1)).T
+        return np.asarray(waves * np.arange(1.0, modes + 1)[:, None] ** -decay)
+
+
+def _products(first: Floats, second: Floats) -> Floats:
+    return (first[:, None] * second).reshape(len(first) * len(second), -1)
+
+
+def _unit(nodes: Floats) -> Floats:
+    return np.asarray((nodes - nodes[0]) / (nodes[-1] - nodes[0]))
+
+
+@cache
+def _modes(size: int) -> Floats:
+    """Spline coefficients of orthonormal functions, from the straight line to the roughest."""
+    free = without_constant(size)
+    uniform = bsplines((np.arange(1000) + 0.5) / 1000, size) @ free
+    return np.asarray(free @ eigh(free.T @ roughness(size) @ free, np.cov(uniform.T))[1])
+
+
+def _principal(table: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """The same prior from centred, uncorrelated functions, by falling variance, which sums to 1."""
+    table = table - (table @ shares)[:, None]
+    variances, vectors = np.linalg.eigh((table * shares) @ table.T)
+    kept = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1]
+    total = variances[kept].sum()
+    return vectors[:, kept].T @ table / np.sqrt(total), variances[kept] / total

@@ -1,0 +1,186 @@
+"""How much of each block the data support.
+
+A block's coefficients are normal, with a scale and a roughness that are unknown, or else all zero.
+Blocks of one kind draw these from one distribution on a grid, which is learnt from them all. So
+where most columns are noise a weak one is dropped, and where most matter a little it is kept.
+
+Given the other blocks, the data say of each coefficient what one normal observation would. That
+gives the block's posterior over the grid, and the coefficient then gets the prior variance which
+reproduces its mean under that posterior. All are updated at once, as in expectation propagation.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from modelsieve.stats.additive.blocks import Block, BlockKind
+from modelsieve.stats.kernel import Floats, Ints
+
+_SCALES = 14
+_TILTS = np.array([-0.3, 0.0, 0.4])
+"""Powers of a function's variance that multiply its prior's: rougher, as built, and smoother."""
+_PRIOR_BLOCKS = 2.0
+"""The weight of the starting distribution, in blocks."""
+_DAMPING = 0.7
+_MOST_FALL = 10.0
+_FLAT = 1e8
+"""The constant's prior variance, in units of the response's."""
+_NULL = 0.25
+_PASSED_PAIR = 0.3
+"""A pair that was passed over counts for this much: its screening was too rough for more."""
+_NEAR = np.exp(-(np.subtract.outer(np.arange(_SCALES), np.arange(_SCALES)) ** 2) / 2)
+_BLUR = np.kron((np.eye(len(_TILTS)) + 1 / len(_TILTS)) / 2, _NEAR / _NEAR.sum(axis=1)[:, None])
+"""Spreads each point of the grid over its neighbours, so that the learnt distribution is smooth."""
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Φ′WΦ, Φ′Wz and z′Wz of a working regression, whose first function is the constant."""
+
+    gram: Floats
+    cross: Floats
+    square: float
+    n_rows: float
+
+    def only(self, kept: Ints) -> "Moments":
+        return Moments(self.gram[kept][:, kept], self.cross[kept], self.square, self.n_rows)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The coefficients' `mean`, and a `root` of their covariance R′R."""
+
+    mean: Floats
+    root: Floats
+
+    @cached_property
+    def variances(self) -> Floats:
+        return np.asarray(np.einsum("ij,ij->j", self.root, self.root))
+
+
+def posterior_of(moments: Moments, prior: Floats, dispersion: float) -> Posterior:
+    """Solved for the coefficients over their prior sds, where no eigenvalue is below 1."""
+    sd = np.sqrt(prior)
+    system = moments.gram * sd[:, None]
+    system *= sd / dispersion
+    system.flat[:: len(sd) + 1] = system.diagonal() * (1 + 1e-12) + 1
+    lower = lapack.dpotrf(system.T, lower=True, overwrite_a=True)[0]
+    root = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
+    root *= sd
+    return Posterior(root.T @ (root @ moments.cross) / dispersion, root)
+
+
+def scale_grid(information: float, spread: float) -> Floats:
+    """From the least variance that the rows could reveal to far above the response's `spread`."""
+    return np.geomspace(1 / information, max(30 * spread, 100 / information), _SCALES)
+
+
+def log_factors(precision: Floats, pull: Floats, prior: Floats) -> Floats:
+    """The log Bayes factor of a prior variance against zero, for an estimate of pull/precision."""
+    gain = prior * precision
+    return np.asarray((pull**2 * prior / (1 + gain) - np.log1p(gain)) / 2)
+
+
+class Priors:
+    """The prior variances of the constant and of each block's coefficients, as they are learnt."""
+
+    def __init__(self, spread: float) -> None:
+        self.blocks: list[Block] = []
+        self.variances = np.array([_FLAT * spread])
+        self.probabilities = np.empty(0)
+        """That each block is not zero."""
+        self.inflation = np.ones(1)
+        """Each coefficient's variance over the grid, over that under its one prior variance."""
+        self.passed_over: dict[BlockKind, int] = {}
+        """Candidates that were not tried. They count as zero, which pays for the search."""
+        self.spread = spread
+        self._shares: dict[BlockKind, Floats] = {}
+
+    @property
+    def starts(self) -> Ints:
+        """Block k has the coefficients `starts[k]:starts[k + 1]`."""
+        return np.cumsum([1, *(block.width for block in self.blocks)])
+
+    def placed(self) -> Iterator[tuple[Block, slice]]:
+        """Each block, with the place of its coefficients."""
+        start = 1
+        for block in self.blocks:
+            yield block, slice(start, start := start + block.width)
+
+    def add(self, blocks: list[Block], variance: float) -> None:
+        self.blocks = [*self.blocks, *blocks]
+        self.variances = np.r_[self.variances, np.full(sum(b.width for b in blocks), variance)]
+        self.probabilities = np.r_[self.probabilities, np.ones(len(blocks))]
+        self.inflation = np.ones(len(self.variances))
+
+    def needless(self, posterior: Posterior, least: Mapping[BlockKind, float]) -> Ints:
+        """The blocks less probable than `least`, but for those needed once the others are gone."""
+        bars = [least.get(block.kind, 0) for block in self.blocks]
+        weak, starts = np.flatnonzero(self.probabilities < bars), self.starts
+        if len(weak) < 2:
+            return weak
+        weak = weak[np.argsort(self.probabilities[weak])]
+        own = np.concatenate([np.arange(starts[k], starts[k + 1]) for k in weak])
+        root, mean = posterior.root[:, own], posterior.mean[own]
+        lower = lapack.dpotrf(root.T @ root, lower=True)[0]
+        in_turn, alone = (
+            lapack.dtrtrs(lower, mean, lower=True)[0] ** 2,
+            mean**2 / posterior.variances[own],
+        )
+        firsts = np.cumsum(np.r_[0, np.diff(starts)[weak[:-1]]])
+        return np.asarray(weak[np.add.reduceat(in_turn - alone, firsts) < 1])
+
+    def drop(self, unwanted: Ints) -> Ints:
+        """Returns the positions of the coefficients that stay."""
+        stays = np.isin(np.arange(len(self.blocks)), unwanted, invert=True)
+        kept = np.flatnonzero(np.r_[True, np.repeat(stays, np.diff(self.starts))])
+        for block in (self.blocks[k] for k in unwanted):
+            self.passed_over[block.kind] = self.passed_over.get(block.kind, 0) + 1
+        self.blocks = [block for block, stay in zip(self.blocks, stays, strict=True) if stay]
+        self.variances, self.probabilities = self.variances[kept], self.probabilities[stays]
+        self.inflation = self.inflation[kept]
+        return kept
+
+    def update(self, posterior: Posterior, information: float) -> None:
+        if not self.blocks:
+            return
+        starts, old, variances = self.starts - 1, self.variances[1:], posterior.variances[1:]
+        widths = np.diff(starts)
+        precision = np.maximum(1 / variances - 1 / old, 1e-9 / old)[:, None]
+        pull = (posterior.mean[1:] / variances)[:, None]
+        own = np.concatenate([block.variances for block in self.blocks])[:, None]
+        shapes = own**_TILTS
+        shapes /= np.repeat(np.add.reduceat(shapes * own, starts[:-1]), widths, axis=0)
+        scales = scale_grid(information, self.spread)
+        grid = (shapes[:, :, None] * scales).reshape(len(own), -1)
+        factors = np.add.reduceat(log_factors(precision, pull, grid), starts[:-1])
+        weights = self._weigh(np.column_stack([np.zeros(len(factors)), factors]))
+        self.probabilities = 1 - weights[:, 0]
+        each, left = np.repeat(weights, widths, axis=0), 1 / (1 + grid * precision)
+        left_variance = np.vecdot(each[:, 1:], grid * left)
+        new = left_variance / (each[:, 0] + np.vecdot(each[:, 1:], left))
+        new = np.maximum(new, 1e-3 * scales[0])
+        deviations = (grid * left - left_variance[:, None]) ** 2
+        between = np.vecdot(each[:, 1:], deviations) + each[:, 0] * left_variance**2
+        self.inflation[1:] = 1 + pull[:, 0] ** 2 * between / np.maximum(left_variance, 1e-300)
+        self.variances[1:] = old * np.clip((new / old) ** _DAMPING, 1 / _MOST_FALL, None)
+
+    def _weigh(self, log_factors: Floats) -> Floats:
+        """Each block's posterior over zero and the grid, after steps of EM on its kind's shares."""
+        weights = np.exp(log_factors - log_factors.max(axis=1, keepdims=True))
+        kinds, size = np.array([block.kind for block in self.blocks]), weights.shape[1] - 1
+        start = np.r_[_NULL, np.full(size, (1 - _NULL) / size)]
+        for kind in dict.fromkeys(block.kind for block in self.blocks):
+            own, shares = weights[kinds == kind], self._shares.get(kind, start)
+            for _ in range(3):
+                counts = shares * (1 / (own @ shares) @ own)
+                counts[0] += self.passed_over.get(kind, 0) * (_PASSED_PAIR if kind == "pair" else 1)
+                counts[1:] = counts[1:] @ _BLUR
+                shares = counts + _PRIOR_BLOCKS * start
+                shares /= shares.sum()
+            self._shares[kind] = shares
+            weights[kinds == kind] = own * shares / (own @ shares)[:, None]
+        return np.asarray(weights)

@@ -1,0 +1,231 @@
+"""Fitting the additive model: straight lines, then curves, then rounds of pairs and steps.
+
+Each stage adds what the residuals ask for, learns all the priors again, and drops what the data
+do not support. A small table gets the mean of two such fits, which differ in their doubtful choices.
+"""
+
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+
+from modelsieve.stats.additive import candidates
+from modelsieve.stats.additive.axes import Axis, axes_of
+from modelsieve.stats.additive.blocks import Bases, Block, BlockKind, first_block
+from modelsieve.stats.additive.learning import Learner
+from modelsieve.stats.additive.model import AdditiveModel, Shape, blend
+from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.training import Training
+
+SEARCHED_ROWS = 30_000
+"""The blocks are chosen on about this many rows, and then fitted to all."""
+AVERAGED_ROWS = 10_000
+MOST_TERMS = 600
+_TERMS_AT_ONCE = 150
+_MOST_CURVES = 30
+_MOST_PAIRED = 40
+_PAIRS_A_ROUND = 12
+_ROUNDS = 3
+_HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
+_OUT: dict[BlockKind, float] = {
+    "straight": 0.2,
+    "levels": 0.2,
+    "curve": 0.5,
+    "step": 0.5,
+    "pair": 0.3,
+}
+"""The probabilities below which a block is dropped: on the way, and at the end."""
+
+# The rank's share in a curve's argument, and the power of `Learner.reweight`.
+_ALONE, _AVERAGED = [(0.6, 0.25)], [(0.85, 0.5), (0.4, 0.15)]
+
+
+@dataclass(frozen=True)
+class Band:
+    """The posterior of the effect of the term that starts at a column, at its nodes."""
+
+    nodes: Floats | None
+    mean: Floats
+    sd: Floats
+
+
+@dataclass(frozen=True)
+class AdditiveFit:
+    """`bands` go by first column. `probabilities` are that each term has an effect of its own."""
+
+    model: AdditiveModel
+    bands: dict[int, Band]
+    probabilities: Floats
+
+
+def fit_additive(training: Training, most_pairs: int, progress: Progress) -> AdditiveFit:
+    fits = []
+    for rank_share, reweighting in _AVERAGED if len(training.y) <= AVERAGED_ROWS else _ALONE:
+        stages = _Stages(training, reweighting, progress)
+        stages.straight_lines()
+        bases = Bases(stages.axes, rank_share, len(stages.learner.rows))
+        stages.curves(bases)
+        earlier = {pair for _, pairs in fits for pair in pairs}
+        pairs = stages.pairs_and_steps(bases, most_pairs, earlier)
+        fits.append((stages.finish(_OUT), pairs))
+    return _averaged([fit for fit, _ in fits])
+
+
+def fit_straight(training: Training, progress: Progress) -> AdditiveFit:
+    """The same model with no curves or pairs. Its bands serve the linear methods."""
+    stages = _Stages(training, 0.5, progress)
+    stages.straight_lines()
+    return stages.finish({})
+
+
+class _Stages:
+    def __init__(self, training: Training, reweighting: float, progress: Progress) -> None:
+        self._training, self._progress = training, progress
+        self.axes: list[Axis] = []
+        self.learner = Learner(training, Rows(training, [], SEARCHED_ROWS, progress), reweighting)
+
+    def straight_lines(self) -> None:
+        """Of all the terms, or where they are too many, of those that the residuals ask for."""
+        learner, waiting = self.learner, np.ones(len(self._training.factors), np.bool_)
+        if len(waiting) <= _TERMS_AT_ONCE:
+            self._admit(list(range(len(waiting))), learner.priors.spread / len(waiting) / 3)
+            learner.learn(2, 2)
+            return
+        for _ in range(4):
+            rows, room = learner.rows, MOST_TERMS - len(learner.priors.blocks)
+            terms = candidates.terms(self._training, rows, *learner.residuals(), waiting)[:room]
+            waiting[terms] = False
+            learner.priors.passed_over["straight"] = int(waiting.sum())
+            self._admit(terms, 0)
+            learner.learn(2, 2, _HOPELESS)
+
+    def curves(self, bases: Bases) -> None:
+        learner = self.learner
+        learner.reweight()
+        curves = [bases.curve(a) for a, axis in enumerate(self.axes) if axis.can_bend]
+        best = candidates.curves(curves, learner.rows.axes, *learner.residuals(), _MOST_CURVES)
+        learner.priors.passed_over["curve"] = len(curves) - len(best)
+        learner.add(best)
+        learner.learn(2, 3, _HOPELESS)
+
+    def pairs_and_steps(
+        self, bases: Bases, most_pairs: int, earlier: set[tuple[int, ...]]
+    ) -> set[tuple[int, ...]]:
+        """Returns the pairs that are in, by their columns. With `earlier` they stay in the limit."""
+        learner, priors, tried = self.learner, self.learner.priors, set[tuple[int, ...]]()
+        for _ in range(_ROUNDS):
+            learner.reweight()
+            axes, residuals, among = learner.rows.axes, learner.residuals(), self._strongest()
+            new, allowed = list[Block](), earlier | self._pairs()
+            for pair, factor in (
+                candidates.pairs(bases, axes, among, *residuals) if most_pairs else ()
+            ):
+                fits = self._columns(pair) in allowed or len(allowed) < most_pairs
+                if pair not in tried and fits and len(new) < _PAIRS_A_ROUND:
+                    new.append(bases.pair(pair, axes, factor))
+                    tried.add(pair)
+                    allowed.add(self._columns(pair))
+            possible = len(among) * (len(among) - 1) // 2
+            priors.passed_over["pair"] = max(possible - len(new) - len(self._pairs()), 0)
+            for a in among:
+                if axes[a].can_bend and (own := self._scaled_functions(a)) is not None:
+                    new += candidates.steps(a, axes[a], own, *residuals)
+            if not (new := [block for block in new if block.width]):
+                break
+            learner.add(new)
+            learner.learn(2, 2, _HOPELESS)
+        return self._pairs()
+
+    def finish(self, least: dict[BlockKind, float]) -> AdditiveFit:
+        learner, training = self.learner, self._training
+        learner.learn(1, 3, least)
+        if len(learner.rows) < len(training.y):
+            learner.turn_to(Rows(training, self.axes, len(training.y), self._progress))
+            learner.reweight()
+            learner.learn(1, 3)
+        doubts, bands = np.ones(len(training.factors)), {}
+        for block, probability in zip(
+            learner.priors.blocks, learner.priors.probabilities, strict=True
+        ):
+            if block.kind != "pair":
+                doubts[self.axes[block.axes[0]].term] *= 1 - probability
+        root = learner.posterior.root * np.sqrt(learner.priors.inflation)
+        for a, axis in enumerate(self.axes):
+            if own := [(block, at) for block, at in learner.priors.placed() if block.axes == (a,)]:
+                mean = sum(block.at_nodes(learner.coefficients[at]) for block, at in own)
+                spread = sum(root[:, at] @ block.tables[0] for block, at in own)
+                bands[axis.column] = Band(
+                    axis.nodes, np.asarray(mean), np.linalg.norm(spread, axis=0)
+                )
+        return AdditiveFit(self._model(), bands, 1 - doubts)
+
+    def _admit(self, terms: list[int], variance: float) -> None:
+        new = [axis for term in terms for axis in axes_of(self._training, term)]
+        self.learner.add(
+            [first_block(a, axis) for a, axis in enumerate(new, len(self.axes))], variance
+        )
+        self.learner.rows.extend(new)
+        self.axes += new
+
+    def _columns(self, axes: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(self.axes[a].column for a in axes))
+
+    def _pairs(self) -> set[tuple[int, ...]]:
+        return {self._columns(b.axes) for b in self.learner.priors.blocks if b.kind == "pair"}
+
+    def _strongest(self) -> list[int]:
+        strength = np.zeros(len(self.axes))
+        for block, at in self.learner.priors.placed():
+            strength[list(block.axes)] += block.variances @ self.learner.coefficients[at] ** 2
+        return list(np.argsort(-strength, kind="stable")[:_MOST_PAIRED].tolist())
+
+    def _scaled_functions(self, axis: int) -> Floats | None:
+        """Those that this axis has in the model, each times its prior sd."""
+        priors = self.learner.priors
+        own = [(block, at) for block, at in priors.placed() if block.axes == (axis,)]
+        tables = [block.tables[0] * np.sqrt(priors.variances[at, None]) for block, at in own]
+        return np.vstack(tables) if tables else None
+
+    def _model(self) -> AdditiveModel:
+        """Lines and levels become coefficients of the design's columns."""
+        learner, tables, curved = self.learner, dict[tuple[int, ...], Floats](), set()
+        for block, at in learner.priors.placed():
+            values = block.at_nodes(learner.coefficients[at])
+            tables[block.axes] = tables.get(block.axes, 0) + values
+            if block.kind not in ("straight", "levels"):
+                curved.add(block.axes)
+        intercept, slopes, shapes = learner.coefficients[0], np.zeros(len(self._training.x)), []
+        for key, values in tables.items():
+            axes = [self.axes[a] for a in key]
+            columns, nodes = slice(*axes[0].columns), axes[0].nodes
+            if key in curved:
+                shapes.append(Shape.of(axes, values))
+            elif nodes is None:
+                slopes[columns], intercept = values[1:] - values[0], intercept + values[0]
+            else:
+                slopes[columns] = slope = (values[-1] - values[0]) / (nodes[-1] - nodes[0])
+                intercept += values[0] - slope * nodes[0]
+        return AdditiveModel(float(intercept), slopes, shapes, self._bounds())
+
+    def _bounds(self) -> tuple[float, float]:
+        """No rate above all fitted ones, and no probability nearer 0 or 1 than the rows can show."""
+        rows, family = self.learner.rows, self.learner.family
+        if family.name == "binomial":
+            least = 0.25 / max(rows.weights.sum(), len(rows))
+            low, high = family.linear([least, 1 - least])
+            return float(low), float(high)
+        top = float(np.max(rows.eta - rows.offset))
+        return -np.inf, top if family.link == "log" else np.inf
+
+
+def _averaged(fits: list[AdditiveFit]) -> AdditiveFit:
+    bands = {}
+    for column, band in {key: band for fit in fits for key, band in fit.bands.items()}.items():
+        absent = replace(band, mean=0 * band.mean, sd=0 * band.sd)
+        each = [fit.bands.get(column, absent) for fit in fits]
+        means, variances = [b.mean for b in each], [b.sd**2 for b in each]
+        sd = np.sqrt(np.mean(variances, axis=0) + np.var(means, axis=0))
+        bands[column] = Band(band.nodes, np.mean(means, axis=0), sd)
+    model = blend([fit.model for fit in fits], np.full(len(fits), 1 / len(fits)))
+    return AdditiveFit(model, bands, np.mean([fit.probabilities for fit in fits], axis=0))

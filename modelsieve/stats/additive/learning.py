@@ -1,0 +1,125 @@
+"""The coefficients of a set of blocks, learnt together with their priors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from modelsieve.stats.additive.blocks import Block, BlockKind
+from modelsieve.stats.additive.evidence import Moments, Posterior, Priors, posterior_of
+from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.kernel import Floats
+from modelsieve.stats.training import Training
+
+_FIRST_VARIANCE = 30.0
+"""A new block's prior variance, in units of the least that the rows could reveal."""
+_MOST_HALVINGS = 30
+_SPREAD_RIDGE = np.diag([20.0, 20.0, 5.0, 0.0])
+
+
+class Learner:
+    """`coefficients` are the constant's, then those of `priors.blocks`.
+
+    `reweighting` is the power of a row's estimated precision by which a Gaussian row is weighed.
+    """
+
+    posterior: Posterior
+
+    def __init__(self, training: Training, rows: Rows, reweighting: float) -> None:
+        self.rows, self.family, self._reweighting = rows, training.family, reweighting
+        self.coefficients, self._weights = np.array([training.null_intercept]), rows.weights
+        self._is_linear = self.family.link == "identity"
+        errors, weights = self._working()
+        # Counts that vary more than the Poisson allows would otherwise pass for evidence.
+        is_binary = self.family.name == "binomial" and np.isin(rows.y, (0, 1)).all()
+        self._is_scaled = not is_binary and self.family.name != "negative_binomial"
+        pearson = float(np.mean(weights * errors**2)) or 1.0
+        self._least_dispersion = 1e-10 * pearson if self.family.has_dispersion else 1.0
+        self.dispersion = max(pearson, self._least_dispersion) if self._is_scaled else 1.0
+        self.priors = Priors(pearson / weights.mean() if self._is_linear else 1.0)
+        self._total_weight = float(weights.sum())
+
+    @property
+    def information(self) -> float:
+        """The precision with which the rows would give the coefficient of one function alone."""
+        return self._total_weight / self.dispersion
+
+    def add(self, blocks: list[Block], variance: float = 0) -> None:
+        self.priors.add(blocks, max(variance, _FIRST_VARIANCE / self.information))
+        self.coefficients = np.r_[self.coefficients, np.zeros(sum(b.width for b in blocks))]
+
+    def turn_to(self, rows: Rows) -> None:
+        rows.eta, rows.correlation = rows.linear(self.priors.blocks, self.coefficients), 0.0
+        self.rows, self._weights = rows, rows.weights
+
+    def residuals(self) -> tuple[Floats, Floats]:
+        """Each row's slope and curvature of the log-likelihood."""
+        errors, weights = self._working()
+        errors = self.rows.within(errors, weights)
+        return errors * weights / self.dispersion, weights / self.dispersion
+
+    def learn(
+        self, steps: int, updates: int, least: Mapping[BlockKind, float] | None = None
+    ) -> None:
+        """Newton steps, with updates of the priors in each. Blocks less probable than `least` go."""
+        rows, priors = self.rows, self.priors
+        if self._is_linear and rows.groups is None:
+            steps, updates = 1, steps * updates
+        for _ in range(steps):
+            errors, weights = self._working()
+            rows.learn_correlation(errors, weights)
+            centre, self._total_weight = self.coefficients[0], float(weights.sum())
+            moments = rows.moments(priors.blocks, rows.eta - rows.offset - centre + errors, weights)
+            for update in range(updates):
+                posterior = self._solve(moments)
+                priors.update(posterior, self.information)
+                if least and update and len(needless := priors.needless(posterior, least)):
+                    kept = priors.drop(needless)
+                    moments, self.coefficients = moments.only(kept), self.coefficients[kept]
+            self.posterior = self._solve(moments)
+            self._move(np.r_[centre + self.posterior.mean[0], self.posterior.mean[1:]])
+
+    def reweight(self) -> None:
+        """Weigh down the rows whose fitted values go with large errors, by a cubic in their rank."""
+        rows = self.rows
+        size = np.abs(rows.within(rows.y - rows.eta, rows.weights)) * np.sqrt(rows.weights)
+        if not (self._is_linear and self._reweighting and size.any()):
+            return
+        basis = np.vander(2 * np.searchsorted(np.sort(rows.eta), rows.eta) / len(rows) - 1, 4)
+        size, log_size, system = size / size.mean(), np.zeros(4), basis.T @ basis + _SPREAD_RIDGE
+        for _ in range(4):
+            slope = basis.T @ np.minimum(size / np.exp(basis @ log_size) - 1, 20)
+            log_size += np.linalg.solve(system, slope - _SPREAD_RIDGE @ log_size)
+        precision = np.exp(-2 * self._reweighting * (basis @ log_size))
+        self._weights = rows.weights * precision / precision.mean()
+
+    def _working(self) -> tuple[Floats, Floats]:
+        return self.family.working(self.rows.y, self.rows.eta, self._weights)
+
+    def _solve(self, moments: Moments) -> Posterior:
+        posterior = posterior_of(moments, self.priors.variances, self.dispersion)
+        if self._is_scaled:
+            freedom = moments.n_rows - np.sum(1 - posterior.variances / self.priors.variances)
+            mean = posterior.mean
+            squares = moments.square - mean @ (2 * moments.cross - moments.gram @ mean)
+            self.dispersion = max(squares / max(freedom, 1), self._least_dispersion)
+        return posterior
+
+    def _move(self, target: Floats) -> None:
+        """As far toward `target` as improves the posterior: a whole Newton step can diverge."""
+        rows, start = self.rows, self.coefficients
+
+        def objective(eta: Floats, beta: Floats) -> float:
+            deviance = self.family.deviance(rows.y, eta, self._weights) / self.dispersion
+            return deviance + float(np.sum((beta**2 / self.priors.variances)[1:]))
+
+        eta = rows.linear(self.priors.blocks, target)
+        if not self._is_linear:
+            before = rows.linear(self.priors.blocks, start)
+            # Whitened steps do not aim at this optimum, and so need only not be wild.
+            limit = objective(before, start) * (1.2 if rows.correlation else 1)
+            for _ in range(_MOST_HALVINGS):
+                if objective(eta, target) <= limit:
+                    break
+                eta, target = (eta + before) / 2, (target + start) / 2
+            self.family = self.family.with_theta(rows.y, eta, rows.weights)
+        rows.eta, self.coefficients = eta, target

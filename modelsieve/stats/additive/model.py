@@ -1,0 +1,82 @@
+"""A readable model: straight effects, curves and pairs that add up. A blend of them is one too."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from modelsieve.stats.additive.axes import Axis, locate
+from modelsieve.stats.kernel import Floats
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An effect by its `values` at the nodes of one term or two. It levels off beyond them.
+
+    Each term has the design's `columns` from a first to before a last. A factor has no `nodes`.
+    """
+
+    columns: tuple[tuple[int, int], ...]
+    nodes: tuple[Floats | None, ...]
+    values: Floats
+
+    @classmethod
+    def of(cls, axes: list[Axis], values: Floats) -> "Shape":
+        return cls(tuple(a.columns for a in axes), tuple(a.nodes for a in axes), values)
+
+    def at(self, x: Floats) -> Floats:
+        """`x` has a row for each column of the design."""
+        values = self._along(0, x, self.values.reshape(len(self.values), -1))
+        if len(self.columns) == 1:
+            return values[:, 0]
+        (first, last), nodes, rows = self.columns[1], self.nodes[1], np.arange(x.shape[1])
+        if nodes is None:
+            return np.asarray(
+                values[:, 0] + np.vecdot(values[:, 1:] - values[:, :1], x[first:last].T)
+            )
+        below, beyond = locate(nodes, x[first])
+        return np.asarray(values[rows, below] * (1 - beyond) + values[rows, below + 1] * beyond)
+
+    def _along(self, axis: int, x: Floats, values: Floats) -> Floats:
+        (first, last), nodes = self.columns[axis], self.nodes[axis]
+        if nodes is None:
+            return np.asarray(values[0] + x[first:last].T @ (values[1:] - values[0]))
+        below, beyond = locate(nodes, x[first])
+        return np.asarray(values[below] + beyond[:, None] * np.diff(values, axis=0)[below])
+
+
+@dataclass(frozen=True)
+class AdditiveModel:
+    """η = intercept + coefficients · x + the shapes, kept within `bounds`, before any offset."""
+
+    intercept: float
+    coefficients: Floats
+    shapes: list[Shape] = field(default_factory=list)
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def linear(self, x: Floats) -> Floats:
+        eta = self.intercept + self.coefficients @ x
+        for first in range(0, x.shape[1], 8192):
+            for shape in self.shapes:
+                eta[first : first + 8192] += shape.at(x[:, first : first + 8192])
+        return np.clip(eta, *self.bounds)
+
+
+def blend(models: list[AdditiveModel], weights: Floats) -> AdditiveModel:
+    """Their weighted mean, with one shape for each term or pair, within the tightest bounds."""
+    parts = [(model, w) for model, w in zip(models, weights.tolist(), strict=True) if w]
+    shapes: dict[tuple[tuple[int, int], ...], Shape] = {}
+    for model, weight in parts:
+        for shape in model.shapes:
+            known = shapes[shape.columns].values if shape.columns in shapes else 0
+            shapes[shape.columns] = replace(shape, values=known + weight * shape.values)
+    intercept = sum(weight * model.intercept for model, weight in parts)
+    coefficients = np.sum([weight * model.coefficients for model, weight in parts], axis=0)
+    for shape in [shape for shape in shapes.values() if len(shape.columns) == 1]:
+        # A line that joins a curve levels off with it.
+        column, nodes = shape.columns[0][0], shape.nodes[0]
+        assert nodes is not None
+        values = shape.values + coefficients[column] * (nodes - nodes[0])
+        intercept += coefficients[column] * nodes[0]
+        shapes[shape.columns], coefficients[column] = replace(shape, values=values), 0
+    lows, highs = zip(*(model.bounds for model, _ in parts), strict=True)
+    return AdditiveModel(intercept, coefficients, list(shapes.values()), (max(lows), min(highs)))

@@ -1,0 +1,126 @@
+"""The training rows as a working regression on the blocks, read a stretch at a time.
+
+Rows of one cluster are taken as equally correlated, and rows in time order as autoregressive. The
+regression is whitened for that, so that the evidence does not count them as independent.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from modelsieve.stats.additive.axes import Axis
+from modelsieve.stats.additive.blocks import Block
+from modelsieve.stats.additive.evidence import Moments
+from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.resampling import Clustered, Ordered
+from modelsieve.stats.training import Training
+
+_AT_ONCE = 8192
+_MOST_CORRELATION = 0.98
+
+
+def _in_order(training: Training) -> tuple[Ints, Ints | None]:
+    """The rows with each cluster or period together, and then each row's cluster or period."""
+    if not isinstance(training.splitter, Clustered | Ordered):
+        return np.arange(len(training.y)), None
+    order = np.argsort(training.splitter.codes, kind="stable")
+    return order, training.splitter.codes[order]
+
+
+class Rows:
+    """At most about `most` of the rows, in evenly spaced stretches. `eta` includes the offset."""
+
+    def __init__(self, training: Training, axes: list[Axis], most: int, progress: Progress) -> None:
+        order, groups = _in_order(training)
+        most = len(order) if training.sweep else most
+        taken = np.arange(len(order)) // 64 % -(-len(order) // most) == 0
+        self.positions = order = order[taken]
+        self.groups = None if groups is None else groups[taken]
+        self.y, self.offset = training.y[order], training.offset[order]
+        self.weights = training.weights[order]
+        self.axes: list[Axis] = []
+        self._as_given = groups is None and bool(taken.all())
+        self.extend(axes)
+        self.eta = self.offset + training.null_intercept
+        self.correlation = 0.0
+        self._training, self._progress = training, progress
+        self._in_time = isinstance(training.splitter, Ordered)
+        self._step = len(order) if training.sweep else _AT_ONCE
+        self._kept: dict[int, tuple[Block, Floats]] = {}
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def extend(self, axes: list[Axis]) -> None:
+        self.axes += axes if self._as_given else [axis.rows(self.positions) for axis in axes]
+
+    def within(self, values: Floats, weights: Floats) -> Floats:
+        """Without any absorbed effects."""
+        return self._swept(values[None], weights)[0] if self._training.sweep else values
+
+    def moments(self, blocks: list[Block], target: Floats, weights: Floats) -> Moments:
+        size = 2 + sum(block.width for block in blocks)
+        products = np.zeros((size, size))
+        for rows, values in self._stretches(blocks):
+            matrix = np.concatenate([np.ones((1, len(target[rows]))), *values, target[None, rows]])
+            matrix = self._whitened(matrix, weights[rows], rows)
+            products += matrix @ matrix.T
+        n_rows = len(self) - self._training.absorbed
+        return Moments(products[:-1, :-1], products[-1, :-1], products[-1, -1], n_rows)
+
+    def linear(self, blocks: list[Block], coefficients: Floats) -> Floats:
+        eta, start = self.offset + coefficients[0], 1
+        for block in blocks:
+            own, start = coefficients[start : start + block.width], start + block.width
+            if id(block) in self._kept:
+                eta += own @ self._kept[id(block)][1]
+            else:
+                self._progress(0, 1)
+                eta += block.effect_at_rows(own, self.axes)
+        return eta
+
+    def _whitened(self, matrix: Floats, weights: Floats, rows: slice) -> Floats:
+        """Each row of `matrix` as least squares should see it. The argument is overwritten."""
+        if self._training.sweep:
+            matrix = self._swept(matrix, weights)
+        roots, rho = np.sqrt(weights), self.correlation
+        matrix *= roots
+        if self.groups is None or not rho:
+            return matrix
+        if self._in_time:
+            matrix[:, 1:] = (matrix[:, 1:] - rho * matrix[:, :-1]) / np.sqrt(1 - rho**2)
+            return matrix
+        firsts, sizes = np.unique(self.groups[rows], return_index=True, return_counts=True)[1:]
+        pull = (1 - np.sqrt((1 - rho) / (1 - rho + rho * sizes))) / sizes
+        matrix -= np.repeat(np.add.reduceat(matrix, firsts, axis=1) * pull, sizes, axis=1)
+        return np.asarray(matrix / np.sqrt(1 - rho))
+
+    def learn_correlation(self, residuals: Floats, weights: Floats) -> None:
+        if self.groups is None:
+            return
+        errors = self.within(residuals, weights) * np.sqrt(weights)
+        if self._in_time:
+            shared = float(np.mean(errors[1:] * errors[:-1]))
+        else:
+            totals, sizes = np.bincount(self.groups, errors), np.bincount(self.groups)
+            shared = (totals @ totals - errors @ errors) / max(sizes @ (sizes - 1), 1)
+        self.correlation = min(max(shared / (np.mean(errors**2) or 1), 0), _MOST_CORRELATION)
+
+    def _swept(self, matrix: Floats, weights: Floats) -> Floats:
+        """Absorbed effects need every row, in the training's own order."""
+        assert self._training.sweep
+        back = np.argsort(self.positions)
+        return self._training.sweep(matrix[:, back], weights[back])[:, self.positions]
+
+    def _stretches(self, blocks: list[Block]) -> Iterator[tuple[slice, list[Floats]]]:
+        """A single stretch's values are kept for the next reading."""
+        self._progress(0, 1)
+        if len(self) <= self._step:
+            self._kept = {id(b): self._kept.get(id(b)) or (b, b.at_rows(self.axes)) for b in blocks}
+            yield slice(None), [self._kept[id(block)][1] for block in blocks]
+            return
+        for first in range(0, len(self), self._step // 4):
+            self._progress(0, 1)
+            rows = slice(first, first + self._step // 4)
+            axes = [axis.rows(rows) for axis in self.axes]
+            yield rows, [block.at_rows(axes) for block in blocks]
