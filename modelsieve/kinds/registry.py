@@ -13,6 +13,7 @@ NAMES = (
     "select",
     "stability",
     "prune",
+    "train",
     "forecast",
     "index",
     "screen",

@@ -1,11 +1,11 @@
 """The rows that a model learns from, as the penalised and the additive models take them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from modelsieve.stats.absorption import Factors
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import Splitter
@@ -16,8 +16,8 @@ class Training:
     """`x` has a row for each column of the design, and no intercept.
 
     Term k has the columns `starts[k]:starts[k + 1]`. Those of one of the `factors` are the dummies
-    of all its levels but one. `weights` are the family's prior weights. `sweep` takes absorbed
-    effects out of rows like those of `x`, under given weights.
+    of all its levels but one. `weights` are the family's prior weights. Only a Gaussian family
+    may have `absorbed` factors.
     """
 
     x: Floats
@@ -28,9 +28,7 @@ class Training:
     offset: Floats
     family: Family
     splitter: Splitter
-    sweep: Callable[[Floats, Floats], Floats] | None = None
-    absorbed: int = 0
-    """The degrees of freedom that `sweep` takes."""
+    absorbed: Factors | None = None
 
     def columns(self, term: int) -> slice:
         return slice(self.starts[term], self.starts[term + 1])
@@ -43,7 +41,15 @@ class Training:
             weights=self.weights[rows],
             offset=self.offset[rows],
             splitter=self.splitter.within(rows),
+            absorbed=self.absorbed
+            and replace(self.absorbed, codes=self.absorbed.codes.take(rows, axis=1)),
         )
+
+    def swept(self, matrix: Floats, weights: Floats) -> Floats:
+        """Rows like those of `x`, without any absorbed effects."""
+        if self.absorbed is None:
+            return matrix
+        return np.ascontiguousarray(self.absorbed.sweep(np.ascontiguousarray(matrix.T), weights).T)
 
     @cached_property
     def null_intercept(self) -> float:

@@ -17,7 +17,7 @@ from modelsieve.stats.training import Training
 _SCALES = np.array([3.0, 15, 100, 1000])
 """A candidate's possible variances, in units of the least that the rows could reveal."""
 _SCREENED_MODES = 4
-_DOUBTFUL_TERMS = 25
+_DOUBTFUL_TERMS = 10
 _LEAST_FOR_STEP = 3.5
 _CELLS_AT_ONCE = 2_000_000
 

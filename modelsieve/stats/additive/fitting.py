@@ -15,6 +15,7 @@ from modelsieve.stats.additive.blocks import Bases, Block, BlockKind, first_bloc
 from modelsieve.stats.additive.learning import Learner
 from modelsieve.stats.additive.model import AdditiveModel, Shape, blend
 from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.training import Training
 
@@ -28,13 +29,7 @@ _MOST_PAIRED = 40
 _PAIRS_A_ROUND = 12
 _ROUNDS = 3
 _HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
-_OUT: dict[BlockKind, float] = {
-    "straight": 0.2,
-    "levels": 0.2,
-    "curve": 0.5,
-    "step": 0.5,
-    "pair": 0.3,
-}
+_OUT = dict.fromkeys(get_args(BlockKind), 0.5) | {"curve": 0.4}
 """The probabilities below which a block is dropped: on the way, and at the end."""
 
 # The rank's share in a curve's argument, and the power of `Learner.reweight`.
@@ -52,15 +47,24 @@ class Band:
 
 @dataclass(frozen=True)
 class AdditiveFit:
-    """`bands` go by first column. `probabilities` are that each term has an effect of its own."""
+    """`bands` go by first column. `probabilities` are that each term has an effect of its own.
+
+    `df` are the effective degrees of freedom, and `variance` is the posterior's of a typical row's
+    η. `family` has the estimated θ.
+    """
 
     model: AdditiveModel
     bands: dict[int, Band]
     probabilities: Floats
+    df: float
+    variance: float
+    family: Family
 
 
 def fit_additive(training: Training, most_pairs: int, progress: Progress) -> AdditiveFit:
-    fits = []
+    fits: list[tuple[AdditiveFit, set[tuple[int, ...]]]] = []
+    if len(training.y) < len(training.factors):
+        most_pairs = 0
     for rank_share, reweighting in _AVERAGED if len(training.y) <= AVERAGED_ROWS else _ALONE:
         stages = _Stages(training, reweighting, progress)
         stages.straight_lines()
@@ -158,7 +162,9 @@ class _Stages:
                 bands[axis.column] = Band(
                     axis.nodes, np.asarray(mean), np.linalg.norm(spread, axis=0)
                 )
-        return AdditiveFit(self._model(), bands, 1 - doubts)
+        df = float(np.sum(1 - learner.posterior.variances / learner.priors.variances))
+        variance = max(df, 1) / learner.information
+        return AdditiveFit(self._model(), bands, 1 - doubts, df, variance, learner.family)
 
     def _admit(self, terms: list[int], variance: float) -> None:
         new = [axis for term in terms for axis in axes_of(self._training, term)]
@@ -228,4 +234,6 @@ def _averaged(fits: list[AdditiveFit]) -> AdditiveFit:
         sd = np.sqrt(np.mean(variances, axis=0) + np.var(means, axis=0))
         bands[column] = Band(band.nodes, np.mean(means, axis=0), sd)
     model = blend([fit.model for fit in fits], np.full(len(fits), 1 / len(fits)))
-    return AdditiveFit(model, bands, np.mean([fit.probabilities for fit in fits], axis=0))
+    df, variance = np.mean([(fit.df, fit.variance) for fit in fits], axis=0).tolist()
+    probabilities = np.mean([fit.probabilities for fit in fits], axis=0)
+    return AdditiveFit(model, bands, probabilities, df, variance, fits[0].family)

@@ -7,13 +7,13 @@ import numpy as np
 from modelsieve.stats.additive.blocks import Block, BlockKind
 from modelsieve.stats.additive.evidence import Moments, Posterior, Priors, posterior_of
 from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.additive.spread import error_sizes
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.training import Training
 
 _FIRST_VARIANCE = 30.0
 """A new block's prior variance, in units of the least that the rows could reveal."""
 _MOST_HALVINGS = 30
-_SPREAD_RIDGE = np.diag([20.0, 20.0, 5.0, 0.0])
 
 
 class Learner:
@@ -79,18 +79,14 @@ class Learner:
             self._move(np.r_[centre + self.posterior.mean[0], self.posterior.mean[1:]])
 
     def reweight(self) -> None:
-        """Weigh down the rows whose fitted values go with large errors, by a cubic in their rank."""
-        rows = self.rows
-        size = np.abs(rows.within(rows.y - rows.eta, rows.weights)) * np.sqrt(rows.weights)
-        if not (self._is_linear and self._reweighting and size.any()):
-            return
-        basis = np.vander(2 * np.searchsorted(np.sort(rows.eta), rows.eta) / len(rows) - 1, 4)
-        size, log_size, system = size / size.mean(), np.zeros(4), basis.T @ basis + _SPREAD_RIDGE
-        for _ in range(4):
-            slope = basis.T @ np.minimum(size / np.exp(basis @ log_size) - 1, 20)
-            log_size += np.linalg.solve(system, slope - _SPREAD_RIDGE @ log_size)
-        precision = np.exp(-2 * self._reweighting * (basis @ log_size))
-        self._weights = rows.weights * precision / precision.mean()
+        """Weigh down the rows whose fitted values go with large errors."""
+        if self._is_linear and self._reweighting:
+            rows = self.rows
+            errors = rows.within(rows.y - rows.eta, rows.weights) * np.sqrt(rows.weights)
+            precision = np.interp(rows.eta, *error_sizes(rows.eta, errors)) ** (
+                -2 * self._reweighting
+            )
+            self._weights = rows.weights * precision / precision.mean()
 
     def _working(self) -> tuple[Floats, Floats]:
         return self.family.working(self.rows.y, self.rows.eta, self._weights)

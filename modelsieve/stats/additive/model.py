@@ -1,8 +1,11 @@
 """A readable model: straight effects, curves and pairs that add up. A blend of them is one too."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelsieve.stats.additive.axes import Axis, locate
 from modelsieve.stats.kernel import Floats
@@ -52,6 +55,27 @@ class AdditiveModel:
     coefficients: Floats
     shapes: list[Shape] = field(default_factory=list)
     bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        arrays: dict[str, NDArray[Any]] = {
+            "intercept": np.array([self.intercept]),
+            "coefficients": self.coefficients,
+            "bounds": np.array(self.bounds),
+        }
+        for k, shape in enumerate(self.shapes):
+            arrays |= {f"{k}.columns": np.array(shape.columns), f"{k}.values": shape.values}
+            arrays |= {f"{k}.nodes.{a}": n for a, n in enumerate(shape.nodes) if n is not None}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "AdditiveModel":
+        shapes: list[Shape] = []
+        while f"{(k := len(shapes))}.columns" in arrays:
+            columns = tuple((first, last) for first, last in arrays[f"{k}.columns"].tolist())
+            nodes = tuple(arrays.get(f"{k}.nodes.{a}") for a in range(len(columns)))
+            shapes.append(Shape(columns, nodes, arrays[f"{k}.values"]))
+        low, high = arrays["bounds"].tolist()
+        return cls(float(arrays["intercept"][0]), arrays["coefficients"], shapes, (low, high))
 
     def linear(self, x: Floats) -> Floats:
         eta = self.intercept + self.coefficients @ x

@@ -32,7 +32,7 @@ class Rows:
 
     def __init__(self, training: Training, axes: list[Axis], most: int, progress: Progress) -> None:
         order, groups = _in_order(training)
-        most = len(order) if training.sweep else most
+        most = len(order) if training.absorbed else most
         taken = np.arange(len(order)) // 64 % -(-len(order) // most) == 0
         self.positions = order = order[taken]
         self.groups = None if groups is None else groups[taken]
@@ -45,7 +45,7 @@ class Rows:
         self.correlation = 0.0
         self._training, self._progress = training, progress
         self._in_time = isinstance(training.splitter, Ordered)
-        self._step = len(order) if training.sweep else _AT_ONCE
+        self._step = len(order) if training.absorbed else _AT_ONCE
         self._kept: dict[int, tuple[Block, Floats]] = {}
 
     def __len__(self) -> int:
@@ -56,7 +56,7 @@ class Rows:
 
     def within(self, values: Floats, weights: Floats) -> Floats:
         """Without any absorbed effects."""
-        return self._swept(values[None], weights)[0] if self._training.sweep else values
+        return self._swept(values[None], weights)[0] if self._training.absorbed else values
 
     def moments(self, blocks: list[Block], target: Floats, weights: Floats) -> Moments:
         size = 2 + sum(block.width for block in blocks)
@@ -65,7 +65,7 @@ class Rows:
             matrix = np.concatenate([np.ones((1, len(target[rows]))), *values, target[None, rows]])
             matrix = self._whitened(matrix, weights[rows], rows)
             products += matrix @ matrix.T
-        n_rows = len(self) - self._training.absorbed
+        n_rows = len(self) - (self._training.absorbed.df if self._training.absorbed else 0)
         return Moments(products[:-1, :-1], products[-1, :-1], products[-1, -1], n_rows)
 
     def linear(self, blocks: list[Block], coefficients: Floats) -> Floats:
@@ -81,7 +81,7 @@ class Rows:
 
     def _whitened(self, matrix: Floats, weights: Floats, rows: slice) -> Floats:
         """Each row of `matrix` as least squares should see it. The argument is overwritten."""
-        if self._training.sweep:
+        if self._training.absorbed:
             matrix = self._swept(matrix, weights)
         roots, rho = np.sqrt(weights), self.correlation
         matrix *= roots
@@ -108,9 +108,8 @@ class Rows:
 
     def _swept(self, matrix: Floats, weights: Floats) -> Floats:
         """Absorbed effects need every row, in the training's own order."""
-        assert self._training.sweep
         back = np.argsort(self.positions)
-        return self._training.sweep(matrix[:, back], weights[back])[:, self.positions]
+        return self._training.swept(matrix[:, back], weights[back])[:, self.positions]
 
     def _stretches(self, blocks: list[Block]) -> Iterator[tuple[slice, list[Floats]]]:
         """A single stretch's values are kept for the next reading."""

@@ -1,11 +1,11 @@
 """Choosing λ, and how far to relax the lasso, by cross-validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from modelsieve.stats.families import formulas
-from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
 from modelsieve.stats.penalised.path import Path, Problem
 from modelsieve.stats.penalised.scaling import scaled
@@ -37,12 +37,13 @@ class Tuned:
 
     `losses` and `errors` are the held-out mean deviance and its standard error, with a row for each
     of `RELAXATIONS` and NaN where it was not tried. `path` has a row of coefficients for each λ.
-    `converged` is false if the path ended because some fold's solver did not.
+    The null ones are of the model with no terms. `converged` is false if the path ended because some fold's solver did not.
     """
 
     intercept: float
     coefficients: Floats
-    family: Family
+    null_loss: float
+    null_error: float
     lambdas: Floats
     losses: Floats
     errors: Floats
@@ -54,9 +55,8 @@ class Tuned:
 
 
 def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Progress) -> Tuned:
-    x, y, offset = training.x, training.y, training.offset
-    if training.sweep:
-        x, y = training.sweep(x, training.weights), training.sweep(y[None], training.weights)[0]
+    x, y = (training.swept(values, training.weights) for values in (training.x, training.y[None]))
+    y, offset = y[0], training.offset
     columns = scaled(training, x) if penalty.alpha else scaled(training, x).principal()
     weights = np.zeros((len(splits) + 1, len(y)))
     weights[-1] = training.weights
@@ -64,6 +64,7 @@ def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Pr
         row[split.train] = training.weights[split.train]
     problem = Problem(columns.x, columns.starts, y, offset, weights, training.family, penalty.alpha)
     path, held_out = Path(problem, progress), _HeldOut(problem, splits)
+    null = held_out.loss_of(path.coefficients())
     lambdas = _lambdas(penalty, path.largest_lambda(), problem)
     most = min(_MOST_RELAXED, min(len(split.train) for split in splits) // 2)
     stride, whole, converged = max(penalty.points // _RELAXED_POINTS, 1), [], True
@@ -87,7 +88,7 @@ def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Pr
     return Tuned(
         float(intercepts[-1]),
         slopes[-1],
-        training.family,
+        *null,
         lambdas[: len(whole)],
         *held_out.curves(),
         intercepts[:-1],
@@ -142,6 +143,10 @@ class _HeldOut:
         if self._count % _BATCH == 0:
             self._score()
 
+    def loss_of(self, beta: Floats) -> tuple[float, float]:
+        mean, error = self._mean_and_error(self._by_fold([beta])[0])
+        return float(mean), float(error)
+
     def curves(self) -> tuple[Floats, Floats]:
         self._score()
         return self._mean_and_error(self._losses)
@@ -184,14 +189,17 @@ class _HeldOut:
         levels, places, betas = zip(*self._waiting, strict=True)
         more = self._count - self._losses.shape[1]
         self._losses = np.pad(self._losses, [(0, 0), (0, more), (0, 0)], constant_values=np.nan)
-        problem, family, self._waiting = self._problem, self._problem.family, []
+        self._losses[levels, places], self._waiting = self._by_fold(betas), []
+
+    def _by_fold(self, betas: Sequence[Floats]) -> Floats:
+        problem, family, totals = self._problem, self._problem.family, []
         for fold, (rows, x) in enumerate(zip(self._tests, self._x, strict=True)):
             beta = np.array([each[fold] for each in betas])
             used = beta.any(axis=0)
             eta = beta[:, used] @ x[used] if used.mean() < 0.5 else beta @ x
             given = (problem.y, problem.offset, problem.weights[-1], rows)
-            totals = _deviances(family.code, family.theta, *given, eta)
-            self._losses[levels, places, fold] = totals / self._sizes[fold]
+            totals.append(_deviances(family.code, family.theta, *given, eta))
+        return np.asarray(np.transpose(totals) / self._sizes)
 
 
 @kernel("(i8, f8, f8[::1], f8[::1], f8[::1], i8[::1], f8[:, ::1])")

@@ -1,0 +1,16 @@
+"""The `train` kind."""
+
+from modelsieve.kinds.base import Kind
+from modelsieve.kinds.train.prediction import predict
+from modelsieve.kinds.train.preparation import prepare
+from modelsieve.kinds.train.report import report
+from modelsieve.schemas.train import Trained, TrainSpec
+
+KIND = Kind(
+    spec=TrainSpec,
+    result=Trained,
+    example={"kind": "train", "dataset": "example-wage", "response": {"log": "wage"}},
+    prepare=prepare,
+    report=report,
+    predict=predict,
+)

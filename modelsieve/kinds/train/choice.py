@@ -1,0 +1,102 @@
+"""The methods' held-out losses, and which model they choose."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from modelsieve.kinds.train.draws import model_names
+from modelsieve.kinds.train.learners import Learnt
+from modelsieve.kinds.train.plan import Plan
+from modelsieve.schemas.train import Loss, Winner
+from modelsieve.stats.comparison import Losses
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.penalised.tuning import RELAXATIONS
+
+_ADDITIVE_SHARES = (0.25, 0.5, 0.75)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`shares` are of the winner's models. `eta` is its held-out η on the `tested` rows."""
+
+    shares: dict[Winner, float]
+    methods: dict[Winner, Loss]
+    expected: Loss
+    tested: Ints
+    eta: Floats
+
+    @property
+    def winner(self) -> Winner:
+        return "blend" if len(self.shares) > 1 else next(iter(self.shares))
+
+
+def choose(plan: Plan, etas: Floats) -> Choice:
+    """`etas` has the folds' test rows in turn, by the models of `model_names`."""
+    names, tests = model_names(plan), [split.test for split in plan.splits]
+    tested, candidates = np.concatenate(tests), _candidates(plan)
+    folds = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+    mixes = np.array([[shares.get(name, 0.0) for name in names] for shares in candidates])
+    y, weights = plan.design.y[tested], plan.weights[tested]
+    family = _scoring_family(plan.family, y, etas, weights)
+    each = [family.deviances(y, etas @ mix) for mix in mixes]
+    losses = Losses.of(each, weights, _units(plan, tested), folds, len(names))
+    best = losses.choice() if plan.spec.method == "auto" else 1
+
+    def loss(k: int) -> Loss:
+        (mean, error), (behind, paired) = losses.mean(losses.totals[k]), losses.gain(best, k)
+        return Loss(loss=mean, se=error, behind=behind, behind_se=paired)
+
+    methods = {name: loss(k) for k, name in enumerate(names)}
+    if best >= len(names):
+        methods["blend"] = loss(best)
+    expected = loss(best)
+    if plan.spec.method == "auto":
+        mean, error = max(losses.mean(losses.honest()), losses.mean(losses.totals[best]))
+        expected = Loss(loss=mean, se=error)
+    return Choice(candidates[best], methods, expected, tested, etas @ mixes[best])
+
+
+def unvalidated(plan: Plan, learnt: Learnt) -> Choice:
+    """The one method that was asked for, with the losses of its tuning if it has any."""
+    (method,), methods = plan.methods, dict[Winner, Loss]()
+    if tuned := learnt.tuned.get(method):
+        at = RELAXATIONS.index(tuned.relaxation), tuned.best
+        methods["mean"] = Loss(loss=tuned.null_loss, se=tuned.null_error)
+        methods[method] = Loss(loss=tuned.losses[at], se=tuned.errors[at])
+    expected = methods.get(method, Loss(loss=None, se=None))
+    return Choice({method: 1.0}, methods, expected, np.empty(0, np.int64), np.empty(0))
+
+
+def _candidates(plan: Plan) -> list[dict[Winner, float]]:
+    """Each model alone, then the few blends worth trying: of models that err differently."""
+    candidates: list[dict[Winner, float]] = [{name: 1.0} for name in model_names(plan)]
+    if plan.spec.method != "auto":
+        return candidates
+    linear = [method for method in plan.methods if method != "additive"]
+    candidates += [{"additive": s, other: 1 - s} for other, s in product(linear, _ADDITIVE_SHARES)]
+    if "ridge" in linear:
+        candidates += [{sparse: 0.5, "ridge": 0.5} for sparse in linear if sparse != "ridge"]
+    return candidates
+
+
+def _scoring_family(family: Family, y: Floats, etas: Floats, weights: Floats) -> Family:
+    """Negative binomial deviances compare only under one θ: that of the best held-out means."""
+    if family.name != "negative_binomial":
+        return family
+    pilot = replace(family, theta=1.0)
+    return family.with_theta(
+        y, min(etas.T, key=lambda eta: pilot.deviance(y, eta, weights)), weights
+    )
+
+
+def _units(plan: Plan, tested: Ints) -> Ints:
+    """Rows, clusters, or stretches of time that are long enough to be nearly independent."""
+    design = plan.design
+    if plan.spec.standard_errors == "cluster" and design.clusters is not None:
+        return design.clusters[tested]
+    if plan.spec.standard_errors == "hac" and design.times is not None:
+        times = design.times[tested] - design.times[tested].min()
+        return np.asarray(times // round((times.max() + 1) ** (1 / 3)))
+    return tested

@@ -1,0 +1,95 @@
+"""The replicates of a `train` job: each fold of the validation, and last the fit to all rows.
+
+A fold gives each model's η on its test rows. The last gives all that it learnt, as an archive.
+"""
+
+import io
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelsieve.kinds.base import Arrays
+from modelsieve.kinds.train.learners import Learnt, learn, subset_rows
+from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.record import under, within
+from modelsieve.schemas.train import Winner
+from modelsieve.stats.additive.fitting import AdditiveFit, Band, fit_straight
+from modelsieve.stats.additive.model import AdditiveModel
+from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.penalised.tuning import Tuned
+from modelsieve.stats.resampling import Split
+from modelsieve.stats.training import Training
+
+
+def draw(plan: Plan, replicates: range, progress: Progress) -> Arrays:
+    held_out, archive = [np.empty((0, 1 + len(plan.methods)))], io.BytesIO()
+    subset = subset_rows(plan, lambda *_: progress(0, len(replicates)))
+    for done, replicate in enumerate(replicates):
+
+        def heartbeat(_: int, __: int, done: int = done) -> None:
+            progress(done, len(replicates))
+
+        split = plan.splits[replicate] if replicate < plan.n_splits else None
+        design = plan.design.relearnt(split.train) if split and plan.design.learns else plan.design
+        training = plan.training(design, split and split.train)
+        learnt = learn(plan, training, split, subset, heartbeat)
+        if split:
+            x = design.x.T.take(split.test, axis=1)
+            models = [learnt.models[name] for name in model_names(plan)]
+            etas = [m.linear(x) + _absorbed(plan, training, split, m) for m in models]
+            held_out.append(np.column_stack(etas) + plan.offset[split.test, None])
+        else:
+            learnt.posterior = learnt.posterior or fit_straight(training, heartbeat)
+            np.savez(archive, allow_pickle=False, **_packed(learnt))
+    return {"eta": np.concatenate(held_out), "learnt": np.frombuffer(archive.getvalue(), np.uint8)}
+
+
+def model_names(plan: Plan) -> list[Winner]:
+    return ["mean", *plan.methods]
+
+
+def _absorbed(plan: Plan, training: Training, split: Split, model: AdditiveModel) -> Floats | float:
+    """The test rows' absorbed effects, from the training rows' residuals."""
+    if training.absorbed is None or plan.design.absorbed is None:
+        return 0.0
+    effects = training.absorbed.learn(training.y - model.linear(training.x), training.weights)
+    return np.asarray(effects.mean + effects.at(plan.design.absorbed.codes[:, split.test]))
+
+
+def _packed(learnt: Learnt) -> dict[str, NDArray[Any]]:
+    assert learnt.posterior is not None
+    posterior = learnt.posterior
+    arrays = {
+        "probabilities": posterior.probabilities,
+        "posterior": np.array([posterior.df, posterior.variance, posterior.family.theta]),
+        "banded": np.array(list(posterior.bands), np.int64),
+    }
+    for name, model in {**learnt.models, "posterior": posterior.model}.items():
+        arrays |= under(name, model.to_arrays())
+    for column, band in posterior.bands.items():
+        lines = [band.mean, band.sd] if band.nodes is None else [band.mean, band.sd, band.nodes]
+        arrays[f"band/{column}"] = np.array(lines)
+    for method, tuned in learnt.tuned.items():
+        arrays |= under(f"tuned/{method}", {f.name: getattr(tuned, f.name) for f in fields(tuned)})
+    return arrays if learnt.chances is None else arrays | {"chances": learnt.chances}
+
+
+def whole_fit(plan: Plan, draws: Arrays) -> Learnt:
+    """What the last replicate learnt."""
+    arrays = dict(np.load(io.BytesIO(draws["learnt"].tobytes())))
+    models = {name: AdditiveModel.from_arrays(within(name, arrays)) for name in model_names(plan)}
+    tuned, bands = {}, {}
+    for method in filter(plan.penalty, plan.methods):
+        own: dict[str, Any] = {k: v[()] for k, v in within(f"tuned/{method}", arrays).items()}
+        tuned[method] = Tuned(**own)
+    for column in arrays["banded"].tolist():
+        mean, sd, *nodes = arrays[f"band/{column}"]
+        bands[column] = Band(nodes[0] if nodes else None, mean, sd)
+    df, variance, theta = arrays["posterior"].tolist()
+    model, family = AdditiveModel.from_arrays(within("posterior", arrays)), plan.family
+    posterior = AdditiveFit(
+        model, bands, arrays["probabilities"], df, variance, replace(family, theta=theta)
+    )
+    return Learnt(models, tuned, posterior, arrays.get("chances"))

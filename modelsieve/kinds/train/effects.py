@@ -1,0 +1,112 @@
+"""A model's effects as a caller reads them: how much each matters, and its shape and band."""
+
+from typing import Any
+
+import numpy as np
+
+from modelsieve.design import Encoding
+from modelsieve.schemas.train import Effect
+from modelsieve.stats.additive.axes import Axis, axes_of
+from modelsieve.stats.additive.fitting import Band
+from modelsieve.stats.additive.model import AdditiveModel, Shape
+from modelsieve.stats.kernel import Floats
+from modelsieve.stats.training import Training
+
+MOST_EFFECTS = 100
+_SAMPLED_ROWS = 50_000
+_SURFACE_POINTS = 17
+_SURFACE_LEVELS = 30
+
+
+class Effects:
+    """`importance` has every term and pair by label, the most important first."""
+
+    def __init__(self, encoding: Encoding, training: Training, model: AdditiveModel) -> None:
+        self._encoding, self._training, self._model = encoding, training, model
+        owners, labels = encoding.owners, encoding.labels
+        self._shapes = {tuple(int(owners[c]) for c, _ in s.columns): s for s in model.shapes}
+        variances = self._variances()
+        total = sum(variances.values()) or 1.0
+        self._shares = {
+            k: variances[k] / total for k in sorted(variances, key=lambda k: -variances[k])
+        }
+        self.importance: dict[str, float] = {}
+        for terms, share in self._shares.items():
+            label = ":".join([labels[t] for t in terms])
+            self.importance[label] = self.importance.get(label, 0.0) + share
+        self.importance |= dict.fromkeys((x for x in labels if x not in self.importance), 0.0)
+
+    def described(
+        self, bands: dict[int, Band], width: float, probabilities: Floats | None
+    ) -> list[Effect]:
+        """`width` is the bands' half-width in standard deviations."""
+        effects = []
+        for terms, share in list(self._shares.items())[:MOST_EFFECTS]:
+            names = [self._encoding.labels[t] for t in terms]
+            if len(terms) == 2:
+                fields = {"pair": names, **self._surface(terms)}
+            else:
+                fields = self._line(terms[0], bands, width)
+                fields["probability"] = None if probabilities is None else probabilities[terms[0]]
+            effects.append(Effect(term=":".join(names), importance=share, **fields))
+        return effects
+
+    def _variances(self) -> dict[tuple[int, ...], float]:
+        training, slopes = self._training, self._model.coefficients
+        some = slice(None, None, 1 + len(training.y) // _SAMPLED_ROWS)
+        x, shares = training.x[:, some], training.weights[some] / training.weights[some].sum()
+
+        def variance(effects: Floats) -> Any:
+            return ((effects - (effects @ shares)[..., None]) ** 2 @ shares).tolist()
+
+        widths, used = np.diff(training.starts), np.unique(self._encoding.owners[slopes != 0])
+        alone = used[widths[used] == 1]
+        columns = training.starts[alone]
+        lines = variance(slopes[columns, None] * x[columns])
+        found: dict[tuple[int, ...], float] = dict(zip(zip(alone.tolist()), lines, strict=True))
+        for term in used[widths[used] > 1].tolist():
+            found[term,] = variance(slopes[training.columns(term)] @ x[training.columns(term)])
+        found |= {terms: variance(shape.at(x)) for terms, shape in self._shapes.items()}
+        return {terms: value for terms, value in found.items() if value > 0}
+
+    def _line(self, term: int, bands: dict[int, Band], width: float) -> dict[str, Any]:
+        training = self._training
+        own, axes = training.columns(term), axes_of(training, term)
+        if not axes or not (training.factors[term] or own.stop - own.start == 1):
+            return {"shape": "several"}
+        (axis,), slopes = axes, self._model.coefficients[own]
+        if (term,) in self._shapes:
+            shape, effect = "curved", self._shapes[term,].values
+        elif axis.nodes is None:
+            shape, effect = "levels", np.append(0.0, slopes)
+        else:
+            shape, effect = "straight", slopes * (axis.nodes - axis.nodes[0])
+        effect = effect - effect @ axis.shares
+        fields = {"shape": shape, "at": self._points(axis), "effect": effect.tolist()}
+        if band := bands.get(axis.column):
+            fields["lower"] = np.minimum(band.mean - width * band.sd, effect).tolist()
+            fields["upper"] = np.maximum(band.mean + width * band.sd, effect).tolist()
+        return fields | {"density": axis.shares.tolist()}
+
+    def _surface(self, terms: tuple[int, ...]) -> dict[str, Any]:
+        shape: Shape = self._shapes[terms]
+        points, kept = [], []
+        for term, (column, _) in zip(terms, shape.columns, strict=True):
+            axis = next(axis for axis in axes_of(self._training, term) if axis.column == column)
+            if axis.nodes is None:
+                own = np.sort(np.argsort(-axis.shares, kind="stable")[:_SURFACE_LEVELS])
+            elif axis.size <= _SURFACE_POINTS:
+                own = np.arange(axis.size)
+            else:
+                ranks = np.linspace(0.02, 0.98, _SURFACE_POINTS)
+                own = np.unique(np.searchsorted(np.cumsum(axis.shares), ranks))
+            every = self._points(axis)
+            points.append([every[k] for k in own])
+            kept.append(own)
+        surface = shape.values[np.ix_(*kept)].tolist()
+        return {"shape": "pair", "at": points[0], "by": points[1], "surface": surface}
+
+    def _points(self, axis: Axis) -> list[Any]:
+        if axis.nodes is None:
+            return list(self._encoding.terms[axis.term][0].levels or ())
+        return list(axis.nodes.tolist())

@@ -1,0 +1,171 @@
+"""The charts of a `train` job."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from modelsieve import words
+from modelsieve.kinds.train.findings import NAMES
+from modelsieve.reports import charts
+from modelsieve.schemas.train import Effect, PenaltyPath, Trained
+from modelsieve.stats.families.discrimination import Ranking
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_LEVELS = 12
+_NAMED_LINES = 8
+_DENSITY_BINS = 30
+
+
+def loss_name(result: Trained) -> str:
+    return "Mean squared error" if result.family == "gaussian" else "Mean deviance"
+
+
+def methods(figure: Figure, result: Trained) -> None:
+    labels = [NAMES[name].removeprefix("the ") for name in result.methods]
+    losses = list(result.methods.values())
+    charts.bars(
+        figure,
+        labels,
+        [each.loss for each in losses],
+        errors=[each.se if each.behind_se is None else each.behind_se for each in losses],
+        highlight=[NAMES[result.method].removeprefix("the ")],
+        xlabel=f"{loss_name(result)} on held-out rows",
+    )
+
+
+def importance(figure: Figure, result: Trained) -> None:
+    shares = {term: share for term, share in result.importance.items() if share > 0}
+    xlabel = "Share of the effects' variance"
+    charts.bars(figure, list(shares), list(shares.values()), percent=True, limit=20, xlabel=xlabel)
+
+
+def effects(figure: Figure, drawn: list[Effect]) -> None:
+    """All on one scale, so that a steeper panel is a larger effect."""
+    panels = charts.panels(
+        figure, [e.term for e in drawn], height=2.1, sharey=True, ylabel="Effect"
+    )
+    for axes, effect in zip(panels, drawn, strict=False):
+        charts.reference(axes, y=0)
+        (_levels if effect.shape == "levels" or len(effect.at) == 2 else _curve)(axes, effect)
+    if panels:  # The band of a thin tail must not flatten every panel.
+        reach = np.concatenate([_well_known(effect) for effect in drawn[: len(panels)]])
+        panels[0].set_ylim(reach.min() - 0.25 * np.ptp(reach), reach.max() + 0.08 * np.ptp(reach))
+
+
+def _well_known(effect: Effect) -> list[float]:
+    ranks = np.cumsum(effect.density)
+    inner = (ranks > 0.01) & (ranks - effect.density < 0.99)
+    ends = np.array([effect.effect, effect.lower or effect.effect, effect.upper or effect.effect])
+    return list(ends[:, inner].ravel())
+
+
+def _curve(axes: Axes, effect: Effect) -> None:
+    at = np.array(effect.at, float)
+    charts.line(axes, at, effect.effect, lower=effect.lower, upper=effect.upper)
+    if len(at) <= _DENSITY_BINS:
+        _density(axes, at, np.array(effect.density), 0.8 * max(np.diff(at).min(), np.ptp(at) / 40))
+        return
+    edges = np.linspace(at[0], at[-1], _DENSITY_BINS + 1)
+    ranks = np.cumsum(effect.density) - np.array(effect.density) / 2
+    below = np.r_[0, np.interp(edges[1:-1], at, ranks), 1]
+    _density(axes, (edges[1:] + edges[:-1]) / 2, np.diff(below), edges[1] - edges[0])
+
+
+def _levels(axes: Axes, effect: Effect) -> None:
+    values, density = np.array(effect.effect), np.array(effect.density)
+    shown = np.sort(np.argsort(-density, kind="stable")[:_MOST_LEVELS])
+    if len(values) > _MOST_LEVELS:
+        shown = shown[np.argsort(values[shown])]
+        axes.set_title(f"{charts.short(effect.term, 14)}: {len(shown)} of {len(values)} levels")
+    places, labels = np.arange(len(shown)), _labels([effect.at[k] for k in shown], 12)
+    if effect.lower and effect.upper:
+        ends = np.array([effect.lower, effect.upper])[:, shown]
+        axes.vlines(places, *ends, color=charts.PRIMARY, alpha=0.35, linewidth=4)
+    axes.plot(places, values[shown], "o", color=charts.PRIMARY)
+    slant = max(map(len, labels)) * len(labels) > 22
+    axes.set_xticks(places, labels, rotation=50 * slant, ha="right" if slant else "center")
+    axes.set_xlim(-0.6, len(shown) - 0.4)
+    axes.grid(False, axis="x")
+    _density(axes, places, density[shown], 0.6)
+
+
+def _density(
+    axes: Axes, at: charts.frame.Values, shares: charts.frame.Values, width: float
+) -> None:
+    """Grey bars along the floor of the panel."""
+    heights, floor = 0.14 * shares / shares.max(), axes.get_xaxis_transform()
+    axes.bar(at, heights, width, transform=floor, color=charts.MUTED, alpha=0.45, linewidth=0)
+
+
+def pairs(figure: Figure, drawn: list[Effect]) -> None:
+    titles = [" with ".join(charts.short(term, 17) for term in e.pair or ()) for e in drawn]
+    panels = charts.panels(figure, titles, columns=2, limit=6, height=2.7)
+    for axes, effect in zip(panels, drawn, strict=False):
+        assert effect.pair and effect.by and effect.surface
+        surface = np.array(effect.surface).T
+        reach = np.abs(surface).max() or 1
+        image = axes.imshow(
+            surface, "RdBu_r", vmin=-reach, vmax=reach, aspect="auto", origin="lower"
+        )
+        for axis, points in ((axes.xaxis, effect.at), (axes.yaxis, effect.by)):
+            most = _MOST_LEVELS if isinstance(points[0], str) else 5
+            places = np.unique(np.linspace(0, len(points) - 1, most).round().astype(int))
+            axis.set_ticks(places, _labels([points[k] for k in places], 10))
+        axes.tick_params(
+            axis="x", rotation=50 * (isinstance(effect.at[0], str) and len(effect.at) > 3)
+        )
+        charts.canvas(axes, xlabel=effect.pair[0], ylabel=effect.pair[1]).grid(False)
+        figure.colorbar(image, ax=axes, fraction=0.05, pad=0.02).ax.spines[:].set_visible(False)
+
+
+def _labels(points: list[float | str], width: int) -> list[str]:
+    return [charts.short(p, width) if isinstance(p, str) else words.number(p) for p in points]
+
+
+def tuning(figure: Figure, result: Trained, path: PenaltyPath) -> None:
+    losses, errors = np.array(path.losses, float), np.array(path.se, float)
+    bands = {"lower": losses - errors, "upper": losses + errors}
+    axes = charts.line(figure, path.lambdas, losses, **bands, log_x=True, ylabel=loss_name(result))
+    _penalty_axis(axes, path)
+
+
+def coefficient_path(figure: Figure, path: PenaltyPath, table: pl.DataFrame) -> None:
+    table = table.drop_nulls("standardized")
+    if table.is_empty():
+        charts.message(figure, "No term enters at these penalties.")
+        return
+    names, lambdas = table["name"].unique(maintain_order=True), np.array(path.lambdas)
+    lines = np.zeros((len(names), len(lambdas)))
+    which = table["name"].cast(pl.Enum(names)).to_physical().to_numpy()
+    lines[which, np.searchsorted(-lambdas, -table["lambda"].to_numpy())] = table["standardized"]
+    chosen = np.abs(lines[:, path.lambdas.index(path.lambda_)])
+    order = np.lexsort((-np.abs(lines).sum(axis=1), -chosen))
+    axes = charts.canvas(figure, ylabel="Coefficient, per standard deviation")
+    axes.set_xscale("log")
+    if len(order) > _NAMED_LINES:
+        charts.curves(axes, lambdas, lines[order[_NAMED_LINES:]])
+    for position, k in enumerate(order[:_NAMED_LINES].tolist()):
+        charts.line(axes, lambdas, lines[k], name=names[k], color=charts.color_of(position))
+    _penalty_axis(axes, path)
+
+
+def _penalty_axis(axes: Axes, path: PenaltyPath) -> None:
+    charts.reference(axes, x=path.lambda_, name="chosen")
+    charts.canvas(axes, xlabel="Penalty λ, from strong to weak").invert_xaxis()
+
+
+def held_out(figure: Figure, result: Trained, table: pl.DataFrame) -> None:
+    observed, predicted = table["observed"].to_numpy(), table["predicted"].to_numpy()
+    if result.event is None:
+        labels = {"xlabel": "Predicted", "ylabel": f"Observed {result.response}"}
+        charts.diagonal(charts.scatter(figure, predicted, observed, **labels))
+        return
+    _, expected, seen = Ranking(observed, predicted).calibration(10)
+    labels = {"xlabel": "Predicted probability", "ylabel": "Share of events"}
+    charts.diagonal(charts.line(figure, expected, seen, marker="o", **labels))

@@ -1,0 +1,61 @@
+"""Fitting each method to some of the rows."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from modelsieve.kinds.select.evidence import average_on, rows_of
+from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.train.plan import INNER_FOLDS, Plan
+from modelsieve.schemas.train import Method, Winner
+from modelsieve.stats.additive.fitting import AdditiveFit, fit_additive, fit_straight
+from modelsieve.stats.additive.model import AdditiveModel
+from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.penalised.tuning import Tuned, tune
+from modelsieve.stats.resampling import Split
+from modelsieve.stats.training import Training
+
+
+@dataclass
+class Learnt:
+    """The models of the mean and of each method, and what else their fitting found.
+
+    `posterior` is the additive fit, or without that method one of straight lines. `chances` are the
+    terms' probabilities under `subset`.
+    """
+
+    models: dict[Winner, AdditiveModel] = field(default_factory=dict)
+    tuned: dict[Method, Tuned] = field(default_factory=dict)
+    posterior: AdditiveFit | None = None
+    chances: Floats | None = None
+
+
+def subset_rows(plan: Plan, progress: Progress) -> Rows | None:
+    """What `subset` shares between folds."""
+    return rows_of(plan.design, lambda: progress(0, 1)) if "subset" in plan.methods else None
+
+
+def learn(
+    plan: Plan, training: Training, split: Split | None, subset: Rows | None, progress: Progress
+) -> Learnt:
+    """`training` has the split's training rows, or with no split all of them."""
+    spec, learnt = plan.spec, Learnt()
+    learnt.models["mean"] = AdditiveModel(training.null_intercept, np.zeros(len(training.x)))
+    if "additive" in plan.methods:
+        learnt.posterior = fit_additive(training, spec.interactions, progress)
+    elif training.family.name == "negative_binomial":
+        learnt.posterior = fit_straight(training, progress)
+    if learnt.posterior:
+        training = replace(training, family=learnt.posterior.family)
+    for method in plan.methods:
+        if penalty := plan.penalty(method):
+            folds = plan.folds if split is None else min(plan.folds, INNER_FOLDS)
+            splits = training.splitter.folds(folds, spec.seed, 1)
+            learnt.tuned[method] = tuned = tune(training, penalty, splits, progress)
+            learnt.models[method] = AdditiveModel(tuned.intercept, tuned.coefficients)
+        elif method == "subset" and subset:
+            estimates, learnt.chances = average_on(subset, split, spec.seed)
+            learnt.models[method] = AdditiveModel(float(estimates[0]), estimates[1:])
+        elif learnt.posterior:
+            learnt.models[method] = learnt.posterior.model
+    return learnt

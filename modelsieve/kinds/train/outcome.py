@@ -1,0 +1,172 @@
+"""From the replicates of a `train` job to its result, tables and model."""
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import left_out_warning
+from modelsieve.kinds.base import Arrays, Outcome
+from modelsieve.kinds.fit.cautions import dropped_rows
+from modelsieve.kinds.fit.wording import Wording
+from modelsieve.kinds.train.choice import Choice, choose, unvalidated
+from modelsieve.kinds.train.draws import whole_fit
+from modelsieve.kinds.train.effects import Effects
+from modelsieve.kinds.train.learners import Learnt
+from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.recording import trained_model
+from modelsieve.schemas.train import Method, PenaltyPath, Trained, TrainedCoefficient
+from modelsieve.stats.additive.model import AdditiveModel, blend
+from modelsieve.stats.families.discrimination import Ranking
+from modelsieve.stats.inference.student import critical_t
+from modelsieve.stats.kernel import Floats
+from modelsieve.stats.penalised.tuning import Tuned
+from modelsieve.stats.search.discoveries import established
+from modelsieve.stats.training import Training
+from modelsieve.words import counted, listing
+
+_FDR = 0.05
+_MOST_PATH_COLUMNS = 500
+
+
+def summarise(plan: Plan, draws: Arrays) -> Outcome[Trained]:
+    spec, design, learnt = plan.spec, plan.design, whole_fit(plan, draws)
+    choice = choose(plan, draws["eta"]) if spec.validate_ else unvalidated(plan, learnt)
+    training, posterior = plan.training(design, None), learnt.posterior
+    assert posterior is not None and design.response is not None
+    shares = np.array(list(choice.shares.values()))
+    model = blend([learnt.models[name] for name in choice.shares], shares)
+    stored = trained_model(plan, training, model, choice, posterior)
+    effects, wording = Effects(design.encoding, training, model), Wording.of(design, plan.family)
+    probabilities = learnt.chances if "subset" in choice.shares else None
+    probabilities = posterior.probabilities if "additive" in choice.shares else probabilities
+    width = critical_t(spec.confidence, stored.response.df)
+    penalised = [m for m in learnt.tuned if m in choice.shares] or list(learnt.tuned)
+    loss, baseline = choice.expected.loss, choice.methods.get("mean")
+    result = Trained(
+        method=choice.winner,
+        blend={m: choice.shares[m] for m in plan.methods if m in choice.shares}
+        if len(shares) > 1
+        else None,
+        loss=loss,
+        se=choice.expected.se,
+        explained=1 - loss / baseline.loss
+        if loss is not None and baseline and baseline.loss
+        else None,
+        auc=_auc(plan, choice),
+        methods=choice.methods,
+        skipped=plan.skipped,
+        validated=spec.validate_,
+        importance=effects.importance,
+        established=_established(plan, choice, probabilities, effects.importance),
+        effects=effects.described(posterior.bands, width, probabilities),
+        coefficients=_coefficients(plan, stored.effects, wording),
+        path=_path(plan, penalised[0], learnt.tuned[penalised[0]]) if penalised else None,
+        response=design.response.names[0],
+        scale=wording.scale,
+        family=design.family,
+        link=design.link,
+        event=design.event,
+        family_reason=design.family_reason,
+        theta=stored.response.family.theta if design.family == "negative_binomial" else None,
+        n_rows=design.n_rows,
+        n_dropped=design.n_dropped,
+        n_imputed=design.n_imputed,
+        n_tested=len(choice.tested),
+    )
+    tables = {"held_out": _held_out(plan, choice)} if spec.validate_ else {}
+    if penalised:
+        tables["path"] = _path_table(plan, training, learnt.tuned[penalised[0]])
+    return Outcome(result, _warnings(plan, learnt, result), tables, stored.to_model())
+
+
+def _auc(plan: Plan, choice: Choice) -> float | None:
+    y = plan.design.y[choice.tested]
+    if plan.design.family != "binomial" or not (y.any() and (y < 1).any()):
+        return None
+    if choice.winner == "mean":  # Its folds' means differ, and rank the rows by accident.
+        return 0.5
+    return Ranking(y, choice.eta, plan.weights[choice.tested]).roc().auc
+
+
+def _established(
+    plan: Plan, choice: Choice, probabilities: Floats | None, importance: dict[str, float]
+) -> list[str] | None:
+    if probabilities is None:
+        return [] if choice.winner == "mean" else None
+    sure = {plan.design.labels[t] for t in np.flatnonzero(established(probabilities, _FDR))}
+    return [term for term in importance if term in sure]
+
+
+def _coefficients(plan: Plan, model: AdditiveModel, wording: Wording) -> list[TrainedCoefficient]:
+    encoding, columns = plan.design.encoding, np.flatnonzero(model.coefficients)
+    estimates = model.coefficients[columns]
+    ratios = np.exp(estimates.clip(max=700)).tolist() if wording.ratio else [None] * len(columns)
+    return [TrainedCoefficient(name="intercept", term=None, estimate=model.intercept)] + [
+        TrainedCoefficient(
+            name=encoding.names[j],
+            term=encoding.labels[encoding.owners[j]],
+            estimate=b,
+            ratio=ratio,
+        )
+        for j, b, ratio in zip(columns.tolist(), estimates.tolist(), ratios, strict=True)
+    ]
+
+
+def _path(plan: Plan, method: Method, tuned: Tuned) -> PenaltyPath:
+    penalty = plan.penalty(method)
+    assert penalty is not None
+    return PenaltyPath(
+        method=method,
+        alpha=penalty.alpha,
+        lambda_=tuned.lambdas[tuned.best],
+        relaxation=tuned.relaxation,
+        lambdas=tuned.lambdas.tolist(),
+        losses=tuned.losses[0].tolist(),
+        se=tuned.errors[0].tolist(),
+        n_columns=np.count_nonzero(tuned.path, axis=1).tolist(),
+    )
+
+
+def _path_table(plan: Plan, training: Training, tuned: Tuned) -> pl.DataFrame:
+    """The intercept and the coefficients that are not zero, at each λ."""
+    used = np.flatnonzero(tuned.path.any(axis=0))
+    spread = training.x[used, :: 1 + len(training.y) // 20_000].std(axis=1)
+    largest = np.sort(
+        np.argsort(-np.abs(tuned.path[:, used]).sum(axis=0) * spread)[:_MOST_PATH_COLUMNS]
+    )
+    estimates = np.column_stack([tuned.intercepts, tuned.path[:, used[largest]]])
+    names = pl.Series(
+        ["intercept", *(plan.design.encoding.names[j] for j in used[largest].tolist())]
+    )
+    step, column = np.nonzero((estimates != 0) | (np.arange(len(names)) == 0))
+    standardized = (estimates * np.append(np.nan, spread[largest]))[step, column]
+    return pl.DataFrame(
+        {
+            "lambda": tuned.lambdas[step],
+            "name": names.gather(column),
+            "estimate": estimates[step, column],
+            "standardized": pl.Series(standardized, nan_to_null=True),
+        }
+    )
+
+
+def _held_out(plan: Plan, choice: Choice) -> pl.DataFrame:
+    rows, design = choice.tested, plan.design
+    columns = {"observed": design.y[rows], "predicted": plan.family.mean(choice.eta)}
+    return pl.DataFrame({"row": design.rows[rows] + 1, **columns}).sort("row")
+
+
+def _warnings(plan: Plan, learnt: Learnt, result: Trained) -> list[str]:
+    design = plan.design
+    found = ([dropped_rows(design)] if design.n_dropped else []) + left_out_warning(design)
+    if result.n_imputed:
+        found.append(f"Missing predictors were filled in for {counted(result.n_imputed, 'row')}.")
+    if stuck := [method for method, tuned in learnt.tuned.items() if not tuned.converged]:
+        found.append(
+            f"The solver did not converge at the smallest penalties of {listing(stuck)}. Tuning "
+            "chose among those at which it did, in every fold."
+        )
+    if (result.explained or 0) > 0.9999:
+        found.append(
+            "The predictions are all but perfect. Check that no predictor is made from the response."
+        )
+    return found

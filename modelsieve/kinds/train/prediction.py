@@ -1,0 +1,39 @@
+"""Predictions from a trained model."""
+
+import numpy as np
+import polars as pl
+
+from modelsieve.design import Design
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Model
+from modelsieve.kinds.fit.prediction import Evaluation, predict_with
+from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.train.record import TrainedModel
+from modelsieve.schemas.base import Predictions, PredictOptions
+
+_CELLS_AT_ONCE = 4_000_000
+
+
+def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predictions:
+    if options.model is not None:
+        raise InputError("model: this job keeps only the model that won. Leave `model` out.")
+    trained = TrainedModel.from_model(model)
+    of_mean = options.interval == "mean" or trained.response.family.name == "binomial"
+
+    def evaluate(_: LinearModel, design: Design) -> Evaluation:
+        """Held-out errors already hold the model's uncertainty, so only a mean's interval adds it."""
+        n, (low, high) = design.n_rows, trained.ranges[:, :, None]
+        found = Evaluation(np.empty(n), np.empty(n), np.empty(n, bool), np.zeros(n, bool))
+        for first in range(0, n, step := 1 + _CELLS_AT_ONCE // design.n_columns):
+            rows = slice(first, min(first + step, n))
+            x = np.empty((design.n_columns, rows.stop - first))
+            design.fill(x.T, rows)
+            found.eta[rows] = eta = trained.effects.linear(x)
+            variance = trained.uncertainty.linear(x) if of_mean else np.interp(eta, *trained.excess)
+            found.variance[rows], found.beyond[rows] = (
+                variance,
+                ((x < low) | (x > high)).any(axis=0),
+            )
+        return found
+
+    return predict_with(trained.response, table, options, evaluate)

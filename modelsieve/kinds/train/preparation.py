@@ -1,0 +1,92 @@
+"""Checking a `train` spec, and what it will cost."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, get_args
+
+import polars as pl
+
+from modelsieve.design import Design, check_regression, rows_left
+from modelsieve.errors import InputError, ModelsieveError
+from modelsieve.kinds.base import Cost, Prepared, Replicated
+from modelsieve.kinds.train.cost import job_cost, method_cost
+from modelsieve.kinds.train.draws import draw
+from modelsieve.kinds.train.outcome import summarise
+from modelsieve.kinds.train.plan import Plan
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.train import MOST_PAIRS, Method, Trained, TrainSpec
+
+_LEAST_ROWS = 10
+_FEW_ROWS = 300
+_OPTIONAL: tuple[Method, ...] = ("subset", "ridge")
+"""`auto` does without these where they would take longer than all the others."""
+
+
+def prepare(spec: TrainSpec, table: pl.DataFrame, limits: Limits) -> Prepared[TrainSpec, Trained]:
+    spec, design = check_regression(spec, table, limits, searching=True)
+    _check(spec, design)
+    plan = Plan(spec, design, (), {})
+    plan = _with_methods(replace(plan, spec=_filled(plan)))
+    run = Replicated(plan.n_splits + 1, partial(draw, plan), partial(summarise, plan))
+    return Prepared(plan.spec, job_cost(plan), run)
+
+
+def _check(spec: TrainSpec, design: Design) -> None:
+    if design.n_rows < _LEAST_ROWS:
+        raise InputError(
+            f"dataset: {rows_left(design)}, and `train` needs {_LEAST_ROWS}, to hold some out. "
+            "Use `fit`."
+        )
+    if not design.n_columns:
+        raise InputError("predictors: there is no column to learn from. Name at least one.")
+    if spec.lambdas and spec.method not in ("lasso", "elastic_net", "ridge"):
+        raise InputError("lambdas: these need the method `lasso`, `elastic_net` or `ridge`.")
+    if design.absorbed and design.family != "gaussian":
+        raise InputError(
+            f"absorb: `train` absorbs effects only for the gaussian family, not {design.family}. "
+            'Make the column a predictor, as {"factor": ...}, and its levels are shrunken.'
+        )
+    needs = {"cluster": ("cluster", design.clusters), "hac": ("time", design.times)}
+    if spec.standard_errors in needs and needs[spec.standard_errors][1] is None:
+        field = needs[spec.standard_errors][0]
+        raise InputError(f"standard_errors: `{spec.standard_errors}` needs a `{field}` column.")
+
+
+def _filled(plan: Plan) -> TrainSpec:
+    spec = plan.spec
+    if (most := plan.splitter.most_folds) < 3:
+        field, needed = ("cluster", "3 clusters") if spec.cluster else ("time", "6 periods")
+        raise InputError(
+            f"{field}: {getattr(spec, field)!r} has too few values to hold some out, which takes "
+            f'{needed}. Choose another column, or send "{field}": false.'
+        )
+    usual = (
+        10
+        if plan.design.n_rows <= _FEW_ROWS or spec.method in ("lasso", "elastic_net", "ridge")
+        else 5
+    )
+    errors = "cluster" if spec.cluster else "hac" if spec.time else "hc3"
+    filled: dict[str, Any] = {
+        "folds": min(spec.folds or usual, most),
+        "interactions": MOST_PAIRS if spec.interactions is True else int(spec.interactions),
+        "validate_": spec.validate_ or spec.method == "auto",
+        "lambdas": spec.lambdas and sorted(set(spec.lambdas), reverse=True),
+        "standard_errors": spec.standard_errors or errors,
+    }
+    return spec.model_copy(update=filled)
+
+
+def _with_methods(plan: Plan) -> Plan:
+    if plan.spec.method != "auto":
+        return replace(plan, methods=(plan.spec.method,))
+    every: tuple[Method, ...] = get_args(Method)
+    others = job_cost(replace(plan, methods=tuple(m for m in every if m not in _OPTIONAL)))
+    skipped: dict[Method, str] = {}
+    for method in _OPTIONAL:
+        try:
+            cost = method_cost(plan, method)
+        except ModelsieveError:
+            cost = Cost(float("inf"), 0)
+        if cost.seconds > others.seconds + 1 or cost.bytes > others.bytes + 2**30:
+            skipped[method] = "on a table of this size it would cost more than all the others"
+    return replace(plan, methods=tuple(m for m in every if m not in skipped), skipped=skipped)

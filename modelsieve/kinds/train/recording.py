@@ -1,0 +1,136 @@
+"""The winner as a stored model, with intervals that its held-out errors have set."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from modelsieve.kinds.fit.record import LinearModel, StoredEffects
+from modelsieve.kinds.train.choice import Choice
+from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.record import TrainedModel
+from modelsieve.stats.additive.fitting import AdditiveFit
+from modelsieve.stats.additive.model import AdditiveModel, Shape
+from modelsieve.stats.additive.spread import error_sizes
+from modelsieve.stats.families.distribution import quantile_residuals
+from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.training import Training
+
+_SAMPLED_ROWS = 20_000
+_SHRINKAGE_ALLOWANCE = 1.5
+"""Widens the variance of η for what its tables leave out: covariances, and the choice of blocks."""
+
+
+def trained_model(
+    plan: Plan, training: Training, model: AdditiveModel, choice: Choice, posterior: AdditiveFit
+) -> TrainedModel:
+    design, eta, effects = plan.design, model.linear(training.x), None
+    fitted = eta + plan.offset
+    if design.absorbed:
+        learnt = design.absorbed.learn(training.y - eta, plan.weights)
+        model = replace(model, intercept=model.intercept + float(learnt.mean[0]))
+        eta, effects = eta + learnt.mean, StoredEffects(*design.absorbed.store(learnt))
+        fitted = eta + learnt.at(design.absorbed.codes)
+    used = model.coefficients != 0
+    for shape in model.shapes:
+        for first, last in shape.columns:
+            used[first:last] = True
+    assert design.response is not None
+    response = LinearModel(
+        encoding=design.encoding,
+        family=posterior.family,
+        centre=np.empty(0),
+        level=0.0,
+        coefficients=np.append(0.0, _average_slopes(training, model)),
+        covariance_root=np.empty((0, 0)),
+        df=max(design.n_rows - posterior.df, 5.0),
+        dispersion=1.0,
+        noise_df=max(design.n_rows - posterior.df, 5.0),
+        confidence=plan.spec.confidence,
+        smearing=float(np.mean(np.exp(training.y - fitted))) if design.response.log else None,
+        weights=design.weights_column,
+        typical_weight=1.0 if design.weights is None else float(1 / np.mean(1 / design.weights)),
+        exposure=design.exposure_column,
+        effects=effects,
+    )
+    rows, held_out, stretch = choice.tested, choice.eta, 1.0
+    if not len(rows):
+        rows, held_out = np.arange(design.n_rows), fitted
+        stretch = _optimism(plan, fitted, choice, posterior)
+    response, excess = _calibrated(plan, response, rows, held_out, eta[rows], stretch)
+    uncertainty = _uncertainty(training, model, posterior)
+    return TrainedModel(response, model, uncertainty, excess, _ranges(training, used))
+
+
+def _calibrated(
+    plan: Plan, model: LinearModel, rows: Ints, held_out: Floats, eta: Floats, stretch: float
+) -> tuple[LinearModel, Floats]:
+    """`held_out` includes any offset and absorbed effects, and `eta` does not."""
+    design, family, excess = plan.design, model.family, np.zeros((2, 1))
+    y, weights = design.y[rows], plan.weights[rows]
+    if family.name == "binomial":
+        return model, excess
+    if family.name != "gaussian":
+        mu, family = family.mean(held_out), family.with_theta(y, held_out, weights)
+        dispersion = 1.0 if family.is_count else float(np.mean(weights * (y / mu - 1) ** 2))
+        errors = quantile_residuals(family, y, mu, dispersion=dispersion / weights)
+        return replace(model, family=family, dispersion=dispersion).calibrated(
+            stretch * errors
+        ), excess
+    errors, at = stretch * (y - held_out), eta if design.absorbed else held_out
+    unknown = design.imputation_variance(model.coefficients[1:])[rows] if design.imputes else 0.0
+    points, sizes = error_sizes(at, errors * np.sqrt(weights))
+    total = np.mean(weights * errors**2 / np.interp(at, points, sizes) ** 2)
+    variances = max(total - np.mean(weights * unknown), total / 4, 1e-300) * sizes**2
+    dispersion = float(variances.min())
+    excess = np.array([points, (variances - dispersion) / model.typical_weight])
+    claimed = dispersion / weights + np.interp(at, *excess) + unknown
+    return replace(model, dispersion=dispersion).calibrated(errors / np.sqrt(claimed)), excess
+
+
+def _optimism(plan: Plan, fitted: Floats, choice: Choice, posterior: AdditiveFit) -> float:
+    """With no validation: how much larger than the residuals the errors of new rows will be."""
+    n, absorbed = plan.design.n_rows, plan.design.absorbed.df if plan.design.absorbed else 0
+    df = min(1.5 * posterior.df + absorbed, 0.8 * n)
+    ratio = (n + df) / (n - df)
+    seen = posterior.family.deviance(plan.design.y, fitted, plan.weights) / plan.weights.sum()
+    if choice.expected.loss is not None and seen > 0:
+        ratio = max(ratio, choice.expected.loss / seen)
+    return float(np.sqrt(ratio))
+
+
+def _average_slopes(training: Training, model: AdditiveModel) -> Floats:
+    slopes = model.coefficients.copy()
+    x = training.x[:, :: 1 + len(training.y) // _SAMPLED_ROWS]
+    for shape in (shape for shape in model.shapes if len(shape.columns) == 1):
+        column, effect = shape.columns[0][0], shape.at(x)
+        if spread := x[column].std():
+            slopes[column] = np.copysign(effect.std() / spread, np.cov(x[column], effect)[0, 1])
+    return slopes
+
+
+def _uncertainty(training: Training, model: AdditiveModel, posterior: AdditiveFit) -> AdditiveModel:
+    """The bands' variances, scaled to the posterior's mean variance of η over the training rows.
+
+    To that is added how far the model is from the posterior's own, on average.
+    """
+    some = slice(None, None, 1 + len(training.y) // _SAMPLED_ROWS)
+    x, zeros = training.x[:, some], np.zeros(len(training.x))
+    own = posterior.model.linear(x)
+    eta = own + training.offset[some]
+    weights = posterior.family.working(training.y[some], eta, training.weights[some])[1]
+    shapes = []
+    for column, band in posterior.bands.items():
+        columns = column, column + (len(band.sd) - 1 if band.nodes is None else 1)
+        shapes.append(Shape((columns,), (band.nodes,), band.sd**2))
+    variance = _SHRINKAGE_ALLOWANCE * posterior.variance
+    bands = float(np.average(AdditiveModel(0, zeros, shapes).linear(x), weights=weights))
+    scale = min(_SHRINKAGE_ALLOWANCE, 0.9 * variance / bands) if bands else 0.0
+    apart = float(np.cov(model.linear(x) - own, aweights=weights, bias=True))
+    shapes = [replace(shape, values=scale * shape.values) for shape in shapes]
+    return AdditiveModel(variance - scale * bands + apart, zeros, shapes, (0.0, np.inf))
+
+
+def _ranges(training: Training, used: Bools) -> Floats:
+    low, high = training.x.min(axis=1), training.x.max(axis=1)
+    slack = np.where(used, 1e-9 * (high - low), np.inf)
+    return np.array([low - slack, high + slack])

@@ -1,0 +1,160 @@
+"""`train`: the best readable model of a table."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from modelsieve.options import FamilyName, Link, StandardErrors
+from modelsieve.schemas.base import Confidence, Number, Result, Seed
+from modelsieve.schemas.terms import Event, RegressionSpec
+
+Method = Literal["subset", "lasso", "elastic_net", "ridge", "additive"]
+"""From the simplest to read."""
+Winner = Literal["mean", Method, "blend"]
+EffectShape = Literal["straight", "curved", "levels", "pair", "several"]
+
+MOST_PAIRS = 30
+
+
+class TrainSpec(RegressionSpec):
+    """Find the readable model that predicts best: penalised, additive, or an average of subsets."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    kind: Literal["train"]
+    method: Literal["auto", Method] = "auto"
+    """`auto` compares all the others on the same folds. `additive` gives each number a curve and
+    finds pairs that act together. `subset` averages linear models as `select` does."""
+    folds: int | None = Field(None, ge=2, le=50)
+    """For validation, and for tuning a penalty. By default 10, but 5 for `auto`, `additive` and
+    `subset` on over 300 rows."""
+    interactions: Annotated[int, Field(ge=0, le=100)] | bool = MOST_PAIRS
+    """The most pairs of terms in an additive model. It takes only those that the data support."""
+    validate_: bool = Field(True, alias="validate")
+    """Whether to measure the error on rows that neither fitting nor tuning saw. `auto` always
+    does, since it chooses by that error."""
+    alpha: float = Field(0.5, gt=0, lt=1)
+    """The lasso's share of the elastic net's penalty."""
+    relax: bool = True
+    """Whether tuning may undo the lasso's shrinkage of the terms that it keeps."""
+    lambdas: list[Annotated[float, Field(gt=0)]] | None = Field(None, min_length=1, max_length=1000)
+    """The penalties to choose from, on glmnet's scale, for one of the penalised methods. By
+    default glmnet's own, followed until the error has clearly passed its least."""
+    standard_errors: StandardErrors | None = None
+    """Of the held-out losses. By default `cluster` with a `cluster`, `hac` with a `time`, and else
+    `hc3`. That and `classical` take the rows as independent."""
+    confidence: Confidence = 0.95
+    """The coverage of the bands, and of predictions' intervals."""
+    seed: Seed = 0
+
+
+class Loss(Result):
+    loss: Number
+    """The mean deviance of held-out rows. For the Gaussian family that is the squared error."""
+    se: Number
+    """Its standard error."""
+    behind: Number = None
+    """How far it is above the winner's."""
+    behind_se: Number = None
+    """The standard error of that difference, which is paired."""
+
+
+class Effect(Result):
+    """What a term adds to the prediction, on the link's scale, against its average."""
+
+    term: str
+    """A term's label, or two of them as `a:b`."""
+    shape: EffectShape
+    """`several` is a term of several numeric columns, such as a spline: see `coefficients`."""
+    importance: float
+    """Its share of the summed variances of all effects."""
+    probability: Number = None
+    """That the term has an effect of its own, where the model is additive or `subset`."""
+    at: list[float] | list[str] = []
+    """The values or levels at which the effect is given. It runs straight between values."""
+    effect: list[float] = []
+    lower: list[float] | None = None
+    """The pointwise band. Null where too many terms compete to give one."""
+    upper: list[float] | None = None
+    density: list[float] = []
+    """The share of the rows at or near each of `at`."""
+    pair: list[str] | None = None
+    """A pair's two terms. `at` is of the first, and `by` of the second."""
+    by: list[float] | list[str] | None = None
+    surface: list[list[float]] | None = None
+    """What a pair adds to its two terms' own effects: a row for each of `at`."""
+
+
+class TrainedCoefficient(Result):
+    name: str
+    """`intercept`, a term's label, or for a factor's level `region[south]`."""
+    term: str | None
+    estimate: float
+    """In the data's own units, on the link's scale."""
+    ratio: Number = None
+    """exp(`estimate`), where that is a ratio of odds, hazards, rates or means."""
+
+
+class PenaltyPath(Result):
+    """The tuning of a penalised method on all the rows."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    method: Method
+    alpha: float
+    lambda_: float = Field(alias="lambda")
+    """The penalty that was chosen."""
+    relaxation: float
+    """0 is the lasso itself, and 1 its terms refitted with no penalty."""
+    lambdas: list[float]
+    losses: list[Number]
+    """At each of `lambdas`, before relaxing. They chose λ, so the least is a little hopeful."""
+    se: list[Number]
+    n_columns: list[int]
+    """The coefficients that are not zero, at each of `lambdas`."""
+
+
+class Trained(Result):
+    method: Winner
+    """The model that was kept. `mean` says that no method predicts better than a constant."""
+    blend: dict[Method, float] | None
+    """For a blend, each method's share."""
+    loss: Number
+    """The error to expect on new rows. For `auto` it allows for the choice among the methods."""
+    se: Number
+    explained: Number
+    """The share by which that is below the mean's loss: R² on new rows, for a Gaussian family."""
+    auc: Number = None
+    """For a binomial family, the area under the ROC curve of the held-out rows."""
+    methods: dict[Winner, Loss]
+    """Each method's held-out error, beside that of the `mean`."""
+    skipped: dict[Method, str]
+    """The methods that `auto` left out, each with the reason."""
+    validated: bool
+    """If false, a penalised method's losses are those of its tuning, and others have none."""
+    importance: dict[str, float]
+    """Each term's and pair's share of the effects' variance, largest first. One at 0 is out."""
+    established: list[str] | None
+    """The terms that can be relied on to have an effect, at a false discovery rate of 5%. Null for
+    a penalised model, which chooses terms only to predict."""
+    effects: list[Effect]
+    """Of the 100 most important terms and pairs."""
+    coefficients: list[TrainedCoefficient]
+    """The intercept, and those of straight terms and levels that are not zero."""
+    path: PenaltyPath | None
+    """Of the penalised method in the model, or else of the lasso, if that was tried."""
+    response: str
+    scale: str
+    """What the effects add up to, in words."""
+    family: FamilyName
+    link: Link
+    event: Event | None
+    family_reason: str | None
+    """Why `auto` took a family other than the Gaussian."""
+    theta: Number = None
+    """The negative binomial's."""
+    n_rows: int
+    n_dropped: int
+    n_imputed: int
+    n_tested: int
+    """The rows that were held out. In time order they are the later half."""

@@ -1,0 +1,26 @@
+"""How the size of the errors changes with the fitted value."""
+
+import numpy as np
+
+from modelsieve.stats.kernel import Floats
+
+_RIDGE = np.diag([20.0, 20.0, 5.0, 0.0])
+"""Keeps a small table's curve near level."""
+_POINTS = 33
+
+
+def error_sizes(fitted: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """Rising fitted values, and the errors' size at each, relative to their mean size.
+
+    The logarithm of the size is a cubic in the fitted value's rank, as in a gamma regression.
+    """
+    points = np.unique(np.quantile(fitted, np.linspace(0, 1, _POINTS)))
+    if len(points) < 2 or not errors.any():
+        return points, np.ones(len(points))
+    ranks = np.linspace(-1, 1, len(points))
+    basis, sizes = np.vander(np.interp(fitted, points, ranks), 4), np.abs(errors)
+    sizes, cubic, system = sizes / sizes.mean(), np.zeros(4), basis.T @ basis + _RIDGE
+    for _ in range(4):
+        slope = basis.T @ np.minimum(sizes / np.exp(basis @ cubic) - 1, 20)
+        cubic += np.linalg.solve(system, slope - _RIDGE @ cubic)
+    return points, np.exp(np.polyval(cubic, ranks))
