@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from modelsieve.stats.additive import fitting
+from modelsieve.stats.additive.evidence import Moments, posterior_of
+from modelsieve.stats.additive.fitting import fit_additive
+from modelsieve.stats.additive.model import AdditiveModel, blend
+from modelsieve.stats.comparison import Losses
+from modelsieve.stats.kernel import no_progress
+from modelsieve.stats.resampling import splitter_for
+from tests.support.training import response, training_of
+
+SHAPES = [lambda x: np.sin(2 * x), lambda x: 0.7 * x, lambda x: 0.4 * x * x]
+
+
+def fitted(x, y, family="gaussian", pairs=30, **more):
+    return fit_additive(training_of(x, y, family, **more), pairs, no_progress)
+
+
+def shaped(fit):
+    return {tuple(first for first, _ in shape.columns) for shape in fit.model.shapes}
+
+
+@given(st.integers(0, 1000), st.integers(1, 8))
+@settings(max_examples=20, deadline=None, derandomize=True)
+def test_the_posterior_is_that_of_ridge_regression(seed, size):
+    rng = np.random.default_rng(seed)
+    x, y, prior = rng.normal(size=(6, size)), rng.normal(size=6), rng.lognormal(0, 2, size)
+    found = posterior_of(Moments(x.T @ x, x.T @ y, y @ y, 6), prior, 2.0)
+    covariance = np.linalg.inv(x.T @ x / 2 + np.diag(1 / prior))
+    assert found.root.T @ found.root == pytest.approx(covariance, abs=1e-7)
+    assert found.mean == pytest.approx(covariance @ x.T @ y / 2, abs=1e-7)
+
+
+@pytest.mark.parametrize(("family", "n"), [("gaussian", 400), ("poisson", 600)])
+def test_true_terms_and_shapes_are_found_and_their_bands_cover(family, n):
+    covered, right, false = [], [], 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(-1.5, 1.5, (n, 8)) + rng.uniform(-1, 1, (n, 1))
+        effects = [
+            shape(column) - shape(column).mean() for shape, column in zip(SHAPES, x.T, strict=False)
+        ]
+        fit = fitted(x, response(family, sum(effects), rng), family)
+        right.append({key for key in shaped(fit) if len(key) == 1} == {(0,), (2,)})
+        false += np.count_nonzero(fit.probabilities[3:] > 0.95)
+        for j, effect in enumerate(effects):
+            band = fit.bands[j]
+            mean, sd = (np.interp(x[:, j], band.nodes, line) for line in (band.mean, band.sd))
+            covered.append(np.mean(np.abs(mean - effect) <= 1.96 * sd))
+    assert np.mean(covered) >= 0.92 and np.mean(right) >= 0.75 and false <= 1
+
+
+def test_a_pair_with_no_main_effects_is_found_unless_pairs_are_forbidden():
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(2, 600, 6))
+    y = x[:, 1] * np.sign(x[:, 4]) + rng.normal(size=600) / 2
+    fit = fitted(x, y)
+    assert (1, 4) in shaped(fit)
+    assert np.mean((fit.model.linear(new.T) - new[:, 1] * np.sign(new[:, 4])) ** 2) < 0.15
+    assert all(len(key) == 1 for key in shaped(fitted(x, y, pairs=0)))
+
+
+def test_the_limit_on_pairs_holds():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(500, 6))
+    y = (x[:, :3] * x[:, 3:]).sum(axis=1) + rng.normal(size=500)
+    assert sum(len(key) == 2 for key in shaped(fitted(x, y, pairs=2))) == 2
+
+
+def test_a_sharp_step_stays_sharp():
+    rng = np.random.default_rng(2)
+    x = rng.integers(0, 50, (1000, 1)).astype(float)
+    model = fitted(x, 2.0 * (x[:, 0] >= 20) + rng.normal(size=1000) / 2).model
+    assert model.linear(np.array([[18.0, 19, 20, 21]])) == pytest.approx([0, 0, 2, 2], abs=0.15)
+
+
+def test_rare_levels_shrink_the_most():
+    rng = np.random.default_rng(3)
+    level = np.r_[np.repeat(np.arange(20), 40), 20]
+    y = rng.normal(size=21)[level] / 2 + rng.normal(size=801)
+    y[-1], dummies = 3, np.eye(21)[level][:, 1:]
+    eta = fitted(dummies, y, widths=[20], factors=[0]).model.linear(dummies.T)
+    assert eta[-1] < 1.5 and eta[:800:40] == pytest.approx(y[:800].reshape(20, 40).mean(1), abs=0.2)
+
+
+def test_among_thousands_of_columns_a_line_and_a_bowl_are_found():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(300, 3000))
+    fit = fitted(x, x[:, 7] + x[:, 2500] ** 2 + rng.normal(size=300) / 2)
+    assert np.flatnonzero(fit.probabilities > 0.95).tolist() == [7, 2500]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_blocks_chosen_on_some_rows_are_fitted_to_all(family, monkeypatch):
+    monkeypatch.setattr(fitting, "SEARCHED_ROWS", 2000)
+    rng = np.random.default_rng(5)
+    x = rng.uniform(-2, 2, (30_000, 3))
+    eta = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] / 2
+    fit = fitted(x, response(family, eta, rng), family)
+    assert np.mean((fit.model.linear(x.T) - eta) ** 2) < 2.5 * fit.variance < 0.025
+
+
+def test_bands_allow_for_clusters():
+    covered, subject = [], np.repeat(np.arange(40), 15)
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(-1, 1, (40, 1))[subject]
+        y = 2 * x[:, 0] + rng.normal(size=40)[subject] + rng.normal(size=600) / 2
+        training = replace(training_of(x, y), splitter=splitter_for(600, subject))
+        band = fit_additive(training, 0, no_progress).bands[0]
+        covered.append(np.mean(np.abs(band.mean - 2 * (band.nodes - x.mean())) <= 1.96 * band.sd))
+    assert np.mean(covered) > 0.85
+
+
+def test_a_blend_predicts_the_mean_of_its_models_and_survives_storage():
+    rng = np.random.default_rng(6)
+    x = rng.normal(size=(300, 3))
+    curved = fitted(x, np.abs(x[:, 0]) + x[:, 1] * x[:, 2] + rng.normal(size=300) / 4).model
+    line = AdditiveModel(1.0, np.array([1.0, 2, 3]))
+    mixed = AdditiveModel.from_arrays(blend([curved, line], np.array([0.75, 0.25])).to_arrays())
+    assert mixed.linear(x.T) == pytest.approx(0.75 * curved.linear(x.T) + 0.25 * line.linear(x.T))
+
+
+@pytest.mark.parametrize(
+    ("means", "chosen"),
+    [
+        ([1, 1, 0.99, 1], 0),
+        ([2, 1, 0.99, 1], 1),
+        ([2, 1, 0.8, 0.79], 2),
+        ([2, 1, 0.99, 0.8], 3),
+    ],
+)
+def test_the_simplest_within_an_error_wins_and_a_blend_only_clearly(means, chosen):
+    noise = np.random.default_rng(0).normal(size=(4, 1000))
+    losses = noise - noise.mean(axis=1, keepdims=True) + np.array(means)[:, None]
+    rows = np.arange(1000)
+    assert Losses.of(list(losses), np.ones(1000), rows, rows % 5, 3).choice() == chosen
+
+
+def test_the_honest_loss_does_not_profit_from_the_choice():
+    hopeful, honest, rows = [], [], np.arange(200)
+    for seed in range(60):
+        each = 1 + np.random.default_rng(seed).normal(size=(20, 200))
+        losses = Losses.of([np.full(200, 2.0), *each], np.ones(200), rows, rows % 5, 21)
+        hopeful.append(losses.totals[losses.choice()].mean())
+        honest.append(losses.honest().mean())
+    assert np.mean(hopeful) < 0.95 and np.mean(honest) == pytest.approx(1, abs=0.03)
