@@ -248,7 +248,7 @@ def test_awkward_tables_give_finite_answers(table):
 
 
 def test_built_terms_are_taken_as_they_stand():
-    terms = [{"spline": "a"}, "b", {"interact": ["b", "g"]}, "g"]
+    terms = [{"spline": "a", "df": 8}, "b", {"interact": ["b", "g"]}, "g"]
     for method in ("lasso", "additive"):
         found = result({**SPEC, "method": method, "predictors": terms, "folds": 3}, curved(500))
         assert found["effects"][0]["term"] == "spline(a)" and found["loss"] < 1.35

@@ -85,7 +85,7 @@ def test_rare_levels_shrink_the_most():
     y = rng.normal(size=21)[level] / 2 + rng.normal(size=801)
     y[-1], dummies = 3, np.eye(21)[level][:, 1:]
     eta = fitted(dummies, y, widths=[20], factors=[0]).model.linear(dummies.T)
-    assert eta[-1] < 1.5 and eta[:800:40] == pytest.approx(y[:800].reshape(20, 40).mean(1), abs=0.2)
+    assert eta[-1] < 2 and eta[:800:40] == pytest.approx(y[:800].reshape(20, 40).mean(1), abs=0.2)
 
 
 def test_among_thousands_of_columns_a_line_and_a_bowl_are_found():

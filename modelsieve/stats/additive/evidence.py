@@ -28,6 +28,8 @@ _DAMPING = 0.7
 _MOST_FALL = 10.0
 _FLAT = 1e8
 """The constant's prior variance, in units of the response's."""
+_VISIBLE = 0.5
+"""A block counts as zero if its variance is below this many of the least that rows reveal."""
 _NULL = 0.25
 _PASSED_PAIR = 0.3
 """A pair that was passed over counts for this much: its screening was too rough for more."""
@@ -91,7 +93,7 @@ class Priors:
         self.blocks: list[Block] = []
         self.variances = np.array([_FLAT * spread])
         self.probabilities = np.empty(0)
-        """That each block is not zero."""
+        """That each block is large enough for the rows to show."""
         self.inflation = np.ones(1)
         """Each coefficient's variance over the grid, over that under its one prior variance."""
         self.passed_over: dict[BlockKind, int] = {}
@@ -144,7 +146,8 @@ class Priors:
         self.inflation = self.inflation[kept]
         return kept
 
-    def update(self, posterior: Posterior, information: float) -> None:
+    def update(self, posterior: Posterior, information: float, alone: Floats) -> None:
+        """`alone` is the precision that the rows would give each coefficient with no others."""
         if not self.blocks:
             return
         starts, old, variances = self.starts - 1, self.variances[1:], posterior.variances[1:]
@@ -158,7 +161,8 @@ class Priors:
         grid = (shapes[:, :, None] * scales).reshape(len(own), -1)
         factors = np.add.reduceat(log_factors(precision, pull, grid), starts[:-1])
         weights = self._weigh(np.column_stack([np.zeros(len(factors)), factors]))
-        self.probabilities = 1 - weights[:, 0]
+        visible = np.add.reduceat(alone[1:, None] * grid, starts[:-1]) > _VISIBLE
+        self.probabilities = np.vecdot(weights[:, 1:], visible)
         each, left = np.repeat(weights, widths, axis=0), 1 / (1 + grid * precision)
         left_variance = np.vecdot(each[:, 1:], grid * left)
         new = left_variance / (each[:, 0] + np.vecdot(each[:, 1:], left))

@@ -28,6 +28,8 @@ _MOST_CURVES = 30
 _MOST_PAIRED = 40
 _PAIRS_A_ROUND = 12
 _ROUNDS = 3
+_LEAST_BEND = 1.5
+"""The χ² of a curve's distance from its best line, below which it is straight."""
 _HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
 _OUT = dict.fromkeys(get_args(BlockKind), 0.5) | {"curve": 0.4}
 """The probabilities below which a block is dropped: on the way, and at the end."""
@@ -72,6 +74,7 @@ def fit_additive(training: Training, most_pairs: int, progress: Progress) -> Add
         stages.curves(bases)
         earlier = {pair for _, pairs in fits for pair in pairs}
         pairs = stages.pairs_and_steps(bases, most_pairs, earlier)
+        stages.straighten()
         fits.append((stages.finish(_OUT), pairs))
     return _averaged([fit for fit, _ in fits])
 
@@ -141,6 +144,21 @@ class _Stages:
             learner.learn(2, 2, _HOPELESS)
         return self._pairs()
 
+    def straighten(self) -> None:
+        """A curve can stand in for a line. Put the line back wherever the bend is within noise."""
+        learner, flat, lines = self.learner, [], []
+        straight = {block.axes for block in learner.priors.blocks if block.kind == "straight"}
+        for k, (block, at) in enumerate(learner.priors.placed()):
+            if block.kind == "curve":
+                axis, values = self.axes[block.axes[0]], block.at_nodes(learner.coefficients[at])
+                line = first_block(block.axes[0], axis)
+                bend = values**2 @ axis.shares - (line.tables[0][0] * values @ axis.shares) ** 2
+                if bend * learner.information < _LEAST_BEND:
+                    flat.append(k)
+                    lines += [line] * (block.axes not in straight)
+        learner.drop(flat)
+        learner.add(lines, learner.priors.spread / 10)
+
     def finish(self, least: dict[BlockKind, float]) -> AdditiveFit:
         learner, training = self.learner, self._training
         learner.learn(1, 3, least)
@@ -148,12 +166,13 @@ class _Stages:
             learner.turn_to(Rows(training, self.axes, len(training.y), self._progress))
             learner.reweight()
             learner.learn(1, 3)
-        doubts, bands = np.ones(len(training.factors)), {}
+        chances, bands = np.zeros(len(training.factors)), {}
         for block, probability in zip(
             learner.priors.blocks, learner.priors.probabilities, strict=True
         ):
             if block.kind != "pair":
-                doubts[self.axes[block.axes[0]].term] *= 1 - probability
+                term = self.axes[block.axes[0]].term
+                chances[term] = max(chances[term], probability)
         root = learner.posterior.root * np.sqrt(learner.priors.inflation)
         for a, axis in enumerate(self.axes):
             if own := [(block, at) for block, at in learner.priors.placed() if block.axes == (a,)]:
@@ -164,7 +183,7 @@ class _Stages:
                 )
         df = float(np.sum(1 - learner.posterior.variances / learner.priors.variances))
         variance = max(df, 1) / learner.information
-        return AdditiveFit(self._model(), bands, 1 - doubts, df, variance, learner.family)
+        return AdditiveFit(self._model(), bands, chances, df, variance, learner.family)
 
     def _admit(self, terms: list[int], variance: float) -> None:
         new = [axis for term in terms for axis in axes_of(self._training, term)]

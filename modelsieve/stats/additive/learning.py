@@ -8,7 +8,7 @@ from modelsieve.stats.additive.blocks import Block, BlockKind
 from modelsieve.stats.additive.evidence import Moments, Posterior, Priors, posterior_of
 from modelsieve.stats.additive.rows import Rows
 from modelsieve.stats.additive.spread import error_sizes
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.training import Training
 
 _FIRST_VARIANCE = 30.0
@@ -47,6 +47,12 @@ class Learner:
         self.priors.add(blocks, max(variance, _FIRST_VARIANCE / self.information))
         self.coefficients = np.r_[self.coefficients, np.zeros(sum(b.width for b in blocks))]
 
+    def drop(self, blocks: list[int]) -> Ints:
+        """Returns the positions of the coefficients that stay."""
+        kept = self.priors.drop(np.array(blocks, np.int64))
+        self.coefficients = self.coefficients[kept]
+        return kept
+
     def turn_to(self, rows: Rows) -> None:
         rows.eta, rows.correlation = rows.linear(self.priors.blocks, self.coefficients), 0.0
         self.rows, self._weights = rows, rows.weights
@@ -71,10 +77,11 @@ class Learner:
             moments = rows.moments(priors.blocks, rows.eta - rows.offset - centre + errors, weights)
             for update in range(updates):
                 posterior = self._solve(moments)
-                priors.update(posterior, self.information)
+                priors.update(
+                    posterior, self.information, moments.gram.diagonal() / self.dispersion
+                )
                 if least and update and len(needless := priors.needless(posterior, least)):
-                    kept = priors.drop(needless)
-                    moments, self.coefficients = moments.only(kept), self.coefficients[kept]
+                    moments = moments.only(self.drop(needless.tolist()))
             self.posterior = self._solve(moments)
             self._move(np.r_[centre + self.posterior.mean[0], self.posterior.mean[1:]])
 
