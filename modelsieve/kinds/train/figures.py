@@ -71,9 +71,12 @@ def _curve(axes: Axes, effect: Effect) -> None:
     if len(at) <= _DENSITY_BINS:
         _density(axes, at, np.array(effect.density), 0.8 * max(np.diff(at).min(), np.ptp(at) / 40))
         return
-    edges = np.linspace(at[0], at[-1], _DENSITY_BINS + 1)
     ranks = np.cumsum(effect.density) - np.array(effect.density) / 2
-    below = np.r_[0, np.interp(edges[1:-1], at, ranks), 1]
+    low, high = np.interp([0.01, 0.99], ranks, at)  # A few far rows must not squeeze the others.
+    low, high = np.clip([1.25 * low - high / 4, 1.25 * high - low / 4], at[0], at[-1])
+    edges = np.linspace(low, high, _DENSITY_BINS + 1)
+    below = np.interp(edges, at, np.r_[0, ranks[1:-1], 1])
+    axes.set_xlim(low - (high - low) / 30, high + (high - low) / 30)
     _density(axes, (edges[1:] + edges[:-1]) / 2, np.diff(below), edges[1] - edges[0])
 
 

@@ -166,7 +166,8 @@ class _HeldOut:
         if len(losses) <= recent:
             return False
         moved = np.linalg.norm((path[-1] - path[-recent])[1:]) > 0.01 * np.linalg.norm(path[-1][1:])
-        return not moved and np.ptp(losses[-recent:]) <= 1e-4 * losses[best] + 1e-12 * losses[0]
+        level = np.ptp(losses[-recent:]) <= 1e-4 * losses[best] + 1e-12 * losses[0]
+        return bool(level and (not moved or len(losses) >= penalty.points))
 
     def choice(self) -> tuple[int, int]:
         """The best relaxation and λ. Relaxing must gain half a standard error, since it is
