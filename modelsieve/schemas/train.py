@@ -70,13 +70,13 @@ class Effect(Result):
     """Its share of the summed variances of all effects."""
     probability: Number = None
     """That the term has an effect of its own, where the model is additive or `subset`."""
-    at: list[float] | list[str] = []
+    at: list[float] | list[str] = Field(default_factory=list[float])
     """The values or levels at which the effect is given. It runs straight between values."""
-    effect: list[float] = []
+    effect: list[float] = Field(default_factory=list)
     lower: list[float] | None = None
     """The pointwise band. Null where too many terms compete to give one."""
     upper: list[float] | None = None
-    density: list[float] = []
+    density: list[float] = Field(default_factory=list)
     """The share of the rows at or near each of `at`."""
     pair: list[str] | None = None
     """A pair's two terms. `at` is of the first, and `by` of the second."""

@@ -31,7 +31,7 @@ class Losses:
     ) -> Self:
         """From each row's loss, unit and fold. With under three folds, the parts are arbitrary."""
         _, firsts, codes = np.unique(units, return_index=True, return_inverse=True)
-        totals = np.array([np.bincount(codes, weights * each) for each in losses])
+        totals = np.array([np.bincount(codes, weights * each) for each in losses], float)
         parts = folds[firsts] if len(np.unique(folds)) > 2 else np.arange(len(firsts)) % 5
         return cls(totals, np.bincount(codes, weights).astype(float), parts, single)
 
@@ -65,4 +65,4 @@ class Losses:
                     self.totals[:, others], self.sizes[others], self.parts[others], self.single
                 )
                 totals[~others] = self.totals[rest.choice(), ~others]
-        return totals
+        return np.asarray(totals)

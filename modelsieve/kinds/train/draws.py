@@ -33,7 +33,7 @@ def draw(plan: Plan, replicates: range, progress: Progress) -> Arrays:
 
         split = plan.splits[replicate] if replicate < plan.n_splits else None
         design = plan.design.relearnt(split.train) if split and plan.design.learns else plan.design
-        training = plan.training(design, split and split.train)
+        training = plan.training(design, split.train if split else None)
         learnt = learn(plan, training, split, subset, heartbeat)
         if split:
             x = design.x.T.take(split.test, axis=1)
@@ -66,7 +66,8 @@ def _packed(learnt: Learnt) -> dict[str, NDArray[Any]]:
         "posterior": np.array([posterior.df, posterior.variance, posterior.family.theta]),
         "banded": np.array(list(posterior.bands), np.int64),
     }
-    for name, model in {**learnt.models, "posterior": posterior.model}.items():
+    arrays |= under("posterior", posterior.model.to_arrays())
+    for name, model in learnt.models.items():
         arrays |= under(name, model.to_arrays())
     for column, band in posterior.bands.items():
         lines = [band.mean, band.sd] if band.nodes is None else [band.mean, band.sd, band.nodes]

@@ -166,9 +166,10 @@ def _penalty_axis(axes: Axes, path: PenaltyPath) -> None:
 def held_out(figure: Figure, result: Trained, table: pl.DataFrame) -> None:
     observed, predicted = table["observed"].to_numpy(), table["predicted"].to_numpy()
     if result.event is None:
-        labels = {"xlabel": "Predicted", "ylabel": f"Observed {result.response}"}
-        charts.diagonal(charts.scatter(figure, predicted, observed, **labels))
-        return
-    _, expected, seen = Ranking(observed, predicted).calibration(10)
-    labels = {"xlabel": "Predicted probability", "ylabel": "Share of events"}
-    charts.diagonal(charts.line(figure, expected, seen, marker="o", **labels))
+        axes = charts.scatter(figure, predicted, observed)
+        charts.canvas(axes, xlabel="Predicted", ylabel=f"Observed {result.response}")
+    else:
+        _, expected, seen = Ranking(observed, predicted).calibration(10)
+        axes = charts.line(figure, expected, seen, marker="o")
+        charts.canvas(axes, xlabel="Predicted probability", ylabel="Share of events")
+    charts.diagonal(axes)

@@ -56,8 +56,8 @@ def _opening(spec: TrainSpec, result: Trained) -> list[str]:
 
 def _verdict(result: Trained) -> str:
     if result.blend:
-        parts = [f"{words.percent(share)} {NAMES[name]}" for name, share in result.blend.items()]
-        name = f"A blend, of {words.listing(parts)},"
+        parts = [f"{NAMES[name]} ({words.percent(share)})" for name, share in result.blend.items()]
+        name = f"A blend of {words.listing(parts)}"
     else:
         name = _capital(NAMES[result.method])
     rivals = {m: each for m, each in result.methods.items() if m not in ("mean", result.method)}
@@ -89,11 +89,12 @@ def _accuracy(spec: TrainSpec, result: Trained) -> list[str]:
     measure = "variation" if result.family == "gaussian" else "deviance"
     sentence = f"{rows}, {subject} explains {words.percent(result.explained)} of the {measure}"
     if result.family == "gaussian":
-        typical, plain = (result.loss / share for share in (1, 1 - result.explained or 1))
+        typical, plain = (
+            math.sqrt(loss or 0) for loss in (result.loss, result.methods["mean"].loss)
+        )
         return [
-            f"{sentence} in {result.response}, with a typical error of "
-            f"{words.number(math.sqrt(typical))} against the mean's "
-            f"{words.number(math.sqrt(result.methods['mean'].loss or plain))}."
+            f"{sentence} in {result.response}, with a typical error of {words.number(typical)} "
+            f"against the mean's {words.number(plain)}."
         ]
     if result.auc is not None and result.event is not None:
         ranked = words.percent(result.auc)
@@ -110,9 +111,8 @@ def _what_matters(result: Trained) -> list[str]:
     leading = [
         f"{e.term} ({words.percent(e.importance)})" for e in terms[:5] if e.importance > 0.01
     ]
-    sentences = [
-        f"The model uses {used:,} of the {words.counted(len(result.importance) - len(pairs), 'term')}."
-    ]
+    offered = words.counted(len(result.importance) - len(pairs), "term")
+    sentences = [f"The model uses {used:,} of the {offered}."]
     if leading:
         sentences[0] += (
             f" By their share of its effects, what matters most is {words.listing(leading)}."

@@ -167,6 +167,6 @@ def _warnings(plan: Plan, learnt: Learnt, result: Trained) -> list[str]:
         )
     if (result.explained or 0) > 0.9999:
         found.append(
-            "The predictions are all but perfect. Check that no predictor is made from the response."
+            "Predictions are all but perfect. Check that no predictor is made from the response."
         )
     return found

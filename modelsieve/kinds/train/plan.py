@@ -63,7 +63,7 @@ class Plan:
     @cached_property
     def weights(self) -> Floats:
         design, ones = self.design, np.ones(self.design.n_rows)
-        return np.prod(
+        return np.multiply.reduce(
             [ones, *(w for w in (design.weights, design.trials) if w is not None)], axis=0
         )
 

@@ -86,11 +86,11 @@ def nodes_of(values: Floats) -> Floats:
     """Every distinct value if they are few. Else quantiles, and even steps across wide gaps."""
     low, high = values.min(), values.max()
     if high - low <= 1e-12 * abs(high):
-        return np.array([low])
+        return np.array([low], float)
     ordered = np.sort(np.append(values[:: 1 + len(values) // _MOST_SORTED], [low, high]))
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
     if len(distinct) <= _QUANTILES + _EVEN_STEPS:
-        return distinct
+        return np.asarray(distinct)
     shares = np.linspace(0, 1, _QUANTILES)
     picks = np.searchsorted(distinct, ordered[np.rint(shares * (len(ordered) - 1)).astype(int)])
     tied = picks[1:][picks[1:] == picks[:-1]]  # A value that many rows share may stand apart.

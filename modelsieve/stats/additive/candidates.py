@@ -90,7 +90,7 @@ def steps(
     shared = (own * mass) @ rises.T
     system = (own * mass) @ own.T
     system += np.diag(1 + 1e-10 * system.diagonal())
-    left = rises**2 @ mass - np.vecdot(shared, np.linalg.solve(system, shared), axis=0)
+    left = rises**2 @ mass - np.sum(shared * np.linalg.solve(system, shared), axis=0)
     precision = np.maximum(left, 1e-6 * mass.sum() / len(scores))
     factors = _averaged(log_factors(precision, rises @ pulls, _SCALES[:3, None] / precision))
     if _averaged(factors) < _LEAST_FOR_STEP:

@@ -178,7 +178,7 @@ class Priors:
         kinds, size = np.array([block.kind for block in self.blocks]), weights.shape[1] - 1
         start = np.r_[_NULL, np.full(size, (1 - _NULL) / size)]
         for kind in dict.fromkeys(block.kind for block in self.blocks):
-            own, shares = weights[kinds == kind], self._shares.get(kind, start)
+            own, shares = weights[kinds == kind], self._shares.setdefault(kind, start)
             for _ in range(3):
                 counts = shares * (1 / (own @ shares) @ own)
                 counts[0] += self.passed_over.get(kind, 0) * (_PASSED_PAIR if kind == "pair" else 1)

@@ -1,7 +1,8 @@
 """Fitting the additive model: straight lines, then curves, then rounds of pairs and steps.
 
 Each stage adds what the residuals ask for, learns all the priors again, and drops what the data
-do not support. A small table gets the mean of two such fits, which differ in their doubtful choices.
+do not support. A small table gets the mean of two such fits, which make their doubtful choices
+differently.
 """
 
 from dataclasses import dataclass, replace
@@ -31,7 +32,7 @@ _ROUNDS = 3
 _LEAST_BEND = 1.5
 """The χ² of a curve's distance from its best line, below which it is straight."""
 _HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
-_OUT = dict.fromkeys(get_args(BlockKind), 0.5) | {"curve": 0.4}
+_OUT = {kind: 0.4 if kind == "curve" else 0.5 for kind in get_args(BlockKind)}
 """The probabilities below which a block is dropped: on the way, and at the end."""
 
 # The rank's share in a curve's argument, and the power of `Learner.reweight`.
@@ -119,7 +120,7 @@ class _Stages:
     def pairs_and_steps(
         self, bases: Bases, most_pairs: int, earlier: set[tuple[int, ...]]
     ) -> set[tuple[int, ...]]:
-        """Returns the pairs that are in, by their columns. With `earlier` they stay in the limit."""
+        """Returns the pairs that are in, by their columns. `earlier` ones count to the limit."""
         learner, priors, tried = self.learner, self.learner.priors, set[tuple[int, ...]]()
         for _ in range(_ROUNDS):
             learner.reweight()
@@ -234,7 +235,7 @@ class _Stages:
         return AdditiveModel(float(intercept), slopes, shapes, self._bounds())
 
     def _bounds(self) -> tuple[float, float]:
-        """No rate above all fitted ones, and no probability nearer 0 or 1 than the rows can show."""
+        """No rate above all fitted ones, and no probability nearer 0 or 1 than rows can show."""
         rows, family = self.learner.rows, self.learner.family
         if family.name == "binomial":
             least = 0.25 / max(rows.weights.sum(), len(rows))

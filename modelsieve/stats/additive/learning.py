@@ -66,7 +66,7 @@ class Learner:
     def learn(
         self, steps: int, updates: int, least: Mapping[BlockKind, float] | None = None
     ) -> None:
-        """Newton steps, with updates of the priors in each. Blocks less probable than `least` go."""
+        """Newton steps, each with updates of the priors. Blocks less probable than `least` go."""
         rows, priors = self.rows, self.priors
         if self._is_linear and rows.groups is None:
             steps, updates = 1, steps * updates
@@ -101,10 +101,12 @@ class Learner:
     def _solve(self, moments: Moments) -> Posterior:
         posterior = posterior_of(moments, self.priors.variances, self.dispersion)
         if self._is_scaled:
-            freedom = moments.n_rows - np.sum(1 - posterior.variances / self.priors.variances)
+            freedom = moments.n_rows - float(
+                np.sum(1 - posterior.variances / self.priors.variances)
+            )
             mean = posterior.mean
             squares = moments.square - mean @ (2 * moments.cross - moments.gram @ mean)
-            self.dispersion = max(squares / max(freedom, 1), self._least_dispersion)
+            self.dispersion = max(float(squares / max(freedom, 1)), self._least_dispersion)
         return posterior
 
     def _move(self, target: Floats) -> None:

@@ -77,7 +77,7 @@ class Rows:
             else:
                 self._progress(0, 1)
                 eta += block.effect_at_rows(own, self.axes)
-        return eta
+        return np.asarray(eta)
 
     def _whitened(self, matrix: Floats, weights: Floats, rows: slice) -> Floats:
         """Each row of `matrix` as least squares should see it. The argument is overwritten."""

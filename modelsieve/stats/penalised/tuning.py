@@ -37,7 +37,8 @@ class Tuned:
 
     `losses` and `errors` are the held-out mean deviance and its standard error, with a row for each
     of `RELAXATIONS` and NaN where it was not tried. `path` has a row of coefficients for each λ.
-    The null ones are of the model with no terms. `converged` is false if the path ended because some fold's solver did not.
+    The null ones are of the model with no terms. `converged` is false if the path ended because
+    some fold's solver did not.
     """
 
     intercept: float
