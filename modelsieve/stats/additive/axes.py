@@ -10,7 +10,7 @@ from modelsieve.stats.kernel import Floats, Ints, kernel
 from modelsieve.stats.training import Training
 
 _QUANTILES, _EVEN_STEPS = 49, 16
-_MOST_SORTED = 50_000
+_MOST_SORTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,7 @@ def axes_of(training: Training, term: int) -> list[Axis]:
 
 def locate(nodes: Floats, values: Floats) -> tuple[Ints, Floats]:
     """The node below each value, and the share of the way to the next. The ends hold beyond."""
-    position = np.interp(values, nodes, np.arange(len(nodes)))
-    below = np.minimum(position.astype(np.int64), max(len(nodes) - 2, 0))
-    return below, position - below
+    return _locate(np.array(nodes), np.require(values, np.float64, "CW"))
 
 
 def nodes_of(values: Floats) -> Floats:
@@ -104,6 +102,20 @@ def _number(term: int, column: int, values: Floats, shares: Floats, straight: bo
     below, beyond = locate(nodes, values)
     axis = Axis(term, column, nodes, below.astype(np.int32), beyond.astype(np.float32), nodes)
     return replace(axis, shares=axis.totals(shares))
+
+
+@kernel("(f8[::1], f8[::1])")
+def _locate(nodes: Floats, values: Floats) -> tuple[Ints, Floats]:
+    """Counting is quicker than bisection among so few nodes."""
+    below, beyond = np.zeros(len(values), np.int64), np.zeros(len(values))
+    inner = nodes[1:-1].copy()
+    for i in range(len(values) if len(nodes) > 1 else 0):
+        k, value = 0, values[i]
+        for j in range(len(inner)):
+            k += inner[j] <= value
+        share = (value - nodes[k]) / (nodes[k + 1] - nodes[k])
+        below[i], beyond[i] = k, min(max(share, 0.0), 1.0)
+    return below, beyond
 
 
 @kernel("(f8[:, ::1], i4[::1], f4[::1])")
