@@ -1,5 +1,6 @@
 """Which columns serve as predictors when a spec names none, and which text is no factor."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -115,6 +116,10 @@ def refuse_stray_words(column: pl.Series, field: str) -> None:
 
 def _is_log(logged: Floats, plain: Floats) -> bool:
     """Whether one column is the other's logarithm, natural or decimal, to two decimals."""
+    for log, value in zip(logged[:8].tolist(), plain[:8].tolist(), strict=True):
+        # One row rules out nearly every column, and a table may have thousands.
+        if value > 0 and min(abs(log - math.log(value)), abs(log - math.log10(value))) >= 0.0051:
+            return False
     both = (plain > 0) & ~np.isnan(logged)
     logs = np.log(plain[both])
     if len(logs) < 3 or np.ptp(logs) < 0.1:

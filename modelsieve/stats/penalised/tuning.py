@@ -18,6 +18,8 @@ RELAXATIONS = (0.0, 0.5, 1.0)
 _FINAL_TOLERANCE = 1e-13
 _MOST_RELAXED = 100
 _RELAXED_POINTS = 33
+_RELAXING_ERRORS = 1.5
+"""The standard errors that relaxing must gain: it is chosen from more and noisier values."""
 _BATCH = 5
 
 
@@ -171,13 +173,11 @@ class _HeldOut:
         return bool(level and (not moved or len(losses) >= penalty.points))
 
     def choice(self) -> tuple[int, int]:
-        """The best relaxation and λ. Relaxing must gain half a standard error, since it is
-        chosen from more and noisier values.
-        """
+        """The best relaxation and λ."""
         means = np.nan_to_num(self.curves()[0], nan=np.inf)
         plain, (level, best) = np.argmin(means[0]), np.unravel_index(np.argmin(means), means.shape)
         gain, error = self._mean_and_error(self._losses[0, plain] - self._losses[level, best])
-        return (int(level), int(best)) if gain > error / 2 else (0, int(plain))
+        return (int(level), int(best)) if gain > _RELAXING_ERRORS * error else (0, int(plain))
 
     def _mean_and_error(self, losses: Floats) -> tuple[Floats, Floats]:
         shares = self._sizes / self._sizes.sum()
