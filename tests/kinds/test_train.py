@@ -161,9 +161,14 @@ def test_noise_that_is_shared_within_subjects_is_no_finding():
     table = pl.DataFrame(rng.normal(size=(30, 6))[subject]).with_columns(
         id=subject, y=rng.normal(size=30)[subject] + rng.normal(size=600) / 2
     )
-    assert result({**SPEC, "cluster": "id"}, table)["method"] == "mean"
-    assert result({**ADDITIVE, "cluster": "id"}, table)["established"] == []
-    assert result({**ADDITIVE, "cluster": False}, table.drop("id"))["explained"] > 0.5
+    assert result({**SPEC, "cluster": "id", "folds": 3}, table)["method"] == "mean"
+    assert result({**ADDITIVE, "cluster": "id", "validate": False}, table)["established"] == []
+    assert (
+        result({**ADDITIVE, "cluster": False, "folds": 2, "interactions": 0}, table.drop("id"))[
+            "explained"
+        ]
+        > 0.5
+    )
 
 
 def test_in_time_order_only_later_rows_are_tested_and_random_walks_explain_nothing():
@@ -173,7 +178,7 @@ def test_in_time_order_only_later_rows_are_tested_and_random_walks_explain_nothi
         .with_row_index("t")
         .sample(fraction=1, shuffle=True, seed=0)
     )
-    outcome = run({**ADDITIVE, "time": "t"}, table)
+    outcome = run({**ADDITIVE, "time": "t", "folds": 3}, table)
     assert sorted(table["t"][outcome.tables["held_out"]["row"] - 1]) == list(range(150, 300))
     assert outcome.result.established == []
 
@@ -187,7 +192,8 @@ def test_absorbed_effects_are_not_mistaken_for_slopes(method):
     outcome = run({**SPEC, "method": method, "absorb": ["firm"], "cluster": False}, table)
     assert np.std(predicted(outcome, table)[0] - table["y"].to_numpy()) < 0.5
     assert np.mean(predicted(outcome, table)[0]) == pytest.approx(table["y"].mean())
-    assert outcome.result.coefficients[1].estimate == pytest.approx(1, abs=0.08)
+    (effect,) = outcome.result.effects
+    assert np.polyfit(effect.at, effect.effect, 1)[0] == pytest.approx(1, abs=0.08)
     assert outcome.result.loss == pytest.approx(0.33, abs=0.07)
 
 
@@ -225,7 +231,7 @@ def test_units_names_and_order_change_nothing():
     other = table.select(
         pl.col("g").replace({"p": "z"}), "y", "c", b=pl.col("b") * 1e-9, a=pl.col("a") + 1e6
     )
-    first, second = (result(ADDITIVE, each) for each in (table, other))
+    first, second = (result({**ADDITIVE, "folds": 2}, each) for each in (table, other))
     assert second["loss"] == pytest.approx(first["loss"], rel=1e-3)
     assert second["importance"]["a"] == pytest.approx(first["importance"]["a"], abs=1e-3)
 

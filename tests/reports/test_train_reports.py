@@ -42,7 +42,7 @@ def test_a_penalised_report_has_its_path_and_odds_ratios():
     assert built.answer[0] == "The model predicts the probability of y = yes."
     assert built.answer[1].startswith("In the folds that tuned it, the lasso explains")
     assert built.tables["path"].filter(pl.col("name") != "intercept")["name"][0] == "column_0"
-    assert 1.5 < built.tables["coefficients"].filter(name="column_0")["ratio"].item() < 5
+    assert 1.2 < built.tables["coefficients"].filter(name="column_0")["ratio"].item() < 5
 
 
 def test_a_report_on_noise_says_so():

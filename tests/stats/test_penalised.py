@@ -104,11 +104,11 @@ def test_held_out_losses_are_those_of_separate_fits(family, n, p):
 
 def test_a_sparse_strong_truth_is_relaxed_to_least_squares():
     rng = np.random.default_rng(1)
-    x = correlated(150, 400, rng, 0.2)
-    y = x[:, :3] @ [3, -3, 2] + rng.normal(size=150)
+    x = correlated(150, 400, rng, 0.5)
+    y = x[:, :8] @ ([3, -3] * 4) + rng.normal(size=150)
     fit = tuned(training_of(x, y), 1.0, True, folds=10)
-    assert fit.relaxation == 1 and np.flatnonzero(fit.coefficients).tolist() == [0, 1, 2]
-    assert fit.coefficients[:3] == pytest.approx(LinearRegression().fit(x[:, :3], y).coef_)
+    assert fit.relaxation == 1 and np.flatnonzero(fit.coefficients).tolist() == list(range(8))
+    assert fit.coefficients[:8] == pytest.approx(LinearRegression().fit(x[:, :8], y).coef_)
 
 
 def test_a_factor_moves_whole_whichever_level_is_the_reference():

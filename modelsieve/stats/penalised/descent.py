@@ -13,6 +13,7 @@ from numba import f8, i8
 from numpy.typing import NDArray
 
 from modelsieve.stats.kernel import Bools, Floats, Progress, kernel
+from modelsieve.stats.lean import lean
 from modelsieve.stats.penalised.quadratic import QUADRATIC, Quadratic, newton_step
 
 MAX_SWEEPS = 2000
@@ -53,7 +54,7 @@ class _Workspace(NamedTuple):
     rows: NDArray[np.uint64]
 
 
-@kernel()
+@lean(allocates=True)
 def _workspace(problem: Quadratic) -> _Workspace:
     gram, starts, size = problem.gram, problem.starts, len(problem.gram)
     bound, reach = np.empty(size), np.empty(size)
@@ -68,7 +69,7 @@ def _workspace(problem: Quadratic) -> _Workspace:
     )
 
 
-@kernel()
+@lean()
 def _subtract_rows(
     gram: Floats, rows: NDArray[np.uint64], steps: Floats, count: int, gradient: Floats
 ) -> None:
@@ -90,7 +91,7 @@ def _subtract_rows(
             gradient[m] -= sa * gram[a, m]
 
 
-@kernel()
+@lean()
 def _block_norm(
     pull: Floats,
     bend: Floats,
@@ -115,7 +116,7 @@ def _block_norm(
     return t
 
 
-@kernel()
+@lean()
 def _sweep(
     problem: Quadratic,
     strength: float,
@@ -172,7 +173,7 @@ def _sweep(
     return sweeps, largest <= limit
 
 
-@kernel()
+@lean(allocates=True)
 def _descend(
     problem: Quadratic,
     strength: float,

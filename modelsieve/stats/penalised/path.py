@@ -26,6 +26,9 @@ from modelsieve.stats.training import intercept_only
 TUNING_TOLERANCE = 2e-6
 """A fit has converged when its last step gained less than this share of the null deviance."""
 
+FINAL_TOLERANCE = 1e-13
+"""About the least that rounding allows."""
+
 MOST_POOLED_COLUMNS = 1500
 _SWEEP_TOLERANCE = 1e-3
 """Of that, for one coefficient's update in the quadratic model."""
@@ -139,6 +142,7 @@ class Path:
         self._limits = np.full(len(beta), tolerance * null)
         if len(beta) > 1:  # The last fit is the one reported: hold it to more, where that is cheap.
             self._limits[-1] *= 1e-4 if self._is_linear else np.clip(len(y) / 5e4, 1e-3, 1)
+        self._limits = np.maximum(self._limits, FINAL_TOLERANCE * null)
         # Each fit standardises by its own rows. glmnet also gives a Gaussian y a variance of 1.
         variances = np.maximum(self._variances(), 1e-9) if problem.alpha else np.ones(beta.shape)
         variances = np.repeat(np.add.reduceat(variances, starts[:-1], axis=1), self._widths, axis=1)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, i8
 
-from modelsieve.stats.kernel import Floats, Ints, kernel, record
+from modelsieve.stats.kernel import Floats, Ints, record
+from modelsieve.stats.lean import lean
 
 _JITTER = 1e-11
 """Of the diagonal. Copies of a column then give a long step, which ends where one is zero."""
@@ -31,7 +32,7 @@ class Quadratic(NamedTuple):
 QUADRATIC = record(Quadratic, gram=f8[:, ::1], starts=i8[::1], metric=f8[::1], ridge=f8[::1])
 
 
-@kernel()
+@lean()
 def _norm(problem: Quadratic, k: int, beta: Floats) -> float:
     square = 0.0
     for j in range(problem.starts[k], problem.starts[k + 1]):
@@ -39,7 +40,7 @@ def _norm(problem: Quadratic, k: int, beta: Floats) -> float:
     return math.sqrt(square)
 
 
-@kernel()
+@lean()
 def _penalty(problem: Quadratic, beta: Floats) -> float:
     total = 0.0
     for k in range(len(problem.starts) - 1):
@@ -49,7 +50,7 @@ def _penalty(problem: Quadratic, beta: Floats) -> float:
     return total
 
 
-@kernel()
+@lean()
 def _solve(lower: Floats, b: Floats) -> None:
     """b becomes (LL′)⁻¹b."""
     for i in range(len(b)):
@@ -64,7 +65,7 @@ def _solve(lower: Floats, b: Floats) -> None:
             b[j] -= lower[i, j] * value
 
 
-@kernel()
+@lean(allocates=True)
 def _active_system(
     problem: Quadratic, strength: float, beta: Floats, gradient: Floats
 ) -> tuple[Ints, Floats, Floats, Floats]:
@@ -101,7 +102,7 @@ def _active_system(
     return active[:size], hessian, slope, kinks
 
 
-@kernel()
+@lean(allocates=True)
 def _step_within_signs(lower: Floats, direction: Floats, kinks: Floats) -> Floats:
     """Follow Newton's direction. Where a coefficient reaches zero, hold it there and go on."""
     size = len(direction)
@@ -133,7 +134,7 @@ def _step_within_signs(lower: Floats, direction: Floats, kinks: Floats) -> Float
     return step
 
 
-@kernel()
+@lean(allocates=True)
 def newton_step(problem: Quadratic, strength: float, beta: Floats, gradient: Floats) -> None:
     """Improve the non-zero groups together. It is exact where they are all single columns."""
     active, hessian, direction, kinks = _active_system(problem, strength, beta, gradient)

@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.stats.families import formulas
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
-from modelsieve.stats.penalised.path import Path, Problem
+from modelsieve.stats.penalised.path import FINAL_TOLERANCE, Path, Problem
 from modelsieve.stats.penalised.scaling import scaled
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.training import Training
@@ -15,7 +15,6 @@ from modelsieve.stats.training import Training
 RELAXATIONS = (0.0, 0.5, 1.0)
 """How far a fit goes from the lasso's coefficients to those with no penalty (Meinshausen, 2007)."""
 
-_FINAL_TOLERANCE = 1e-13
 _MOST_RELAXED = 100
 _RELAXED_POINTS = 33
 _RELAXING_ERRORS = 1.5
@@ -116,7 +115,7 @@ def _lambdas(penalty: Penalty, largest: float, problem: Problem) -> Floats:
 def _polished(
     problem: Problem, strength: float, beta: Floats, relaxation: float, progress: Progress
 ) -> Floats:
-    path = Path(problem, progress, _FINAL_TOLERANCE, beta)
+    path = Path(problem, progress, FINAL_TOLERANCE, beta)
     if path.solve(strength):
         beta = path.coefficients()[0]
     if relaxation:
