@@ -19,7 +19,10 @@ def answer(spec: SelectSpec, result: Selection) -> list[str]:
     if averaging and sure is not None:
         said += evidence_sentences(averaging, [label(term) for term in spec.keep])
     said += _about_new_rows(spec, result) + _about_winners(spec, result)
-    about_fit = fit_answer(fit, chosen=True, lead_with=sure)
+    # An estimate is put in words only where its own interval agrees with its sign.
+    clear = {c.term for c in fit.coefficients if (c.lower or 0) > 0 or (c.upper or 0) < 0}
+    lead_with = None if sure is None else [term for term in sure if term in clear]
+    about_fit = fit_answer(fit, chosen=True, lead_with=lead_with)
     # Its first sentence is the share explained on the fitted rows, which the search has flattered.
     return said + about_fit[bool(result.validation and fit.term_tests) :]
 

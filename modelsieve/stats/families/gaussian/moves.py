@@ -8,6 +8,8 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import COLLINEAR
 from modelsieve.stats.search.candidates import Candidates
 
+_LEAST_SPREAD = 1e-13
+
 
 def after_moves(problem: Problem, factor: Floats, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
     """The RSS and rank after each move; NaN for a term's leaving a model with aliased columns."""
@@ -41,8 +43,13 @@ def _explained(
     lengths[~real] = np.inf
     first = terms.starts[which]
     squares, ranks = ((rows @ target) / lengths)[first] ** 2, real[first].astype(np.int64)
-    for k in np.flatnonzero(terms.widths[which] > 1):
-        own = slice(first[k], terms.starts[which[k] + 1])
-        basis = linalg.orth((rows[own] / lengths[own, None]).T, COLLINEAR)
-        squares[k], ranks[k] = np.square(target @ basis).sum(), basis.shape[1]
+    widths = terms.widths[which]
+    for width in np.unique(widths[widths > 1]):
+        same = widths == width
+        columns = first[same, None] + np.arange(width)
+        blocks = rows[columns] / lengths[columns, None]
+        spread, axes = np.linalg.eigh(blocks @ blocks.mT)
+        kept, along = spread > _LEAST_SPREAD, ((blocks @ target)[:, None] @ axes)[:, 0]
+        squares[same] = (along**2 / np.where(kept, spread, np.inf)).sum(axis=1)
+        ranks[same] = kept.sum(axis=1)
     return squares, ranks
