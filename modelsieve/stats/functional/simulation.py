@@ -178,7 +178,7 @@ def compare(
     selected = np.zeros((len(methods), width))
     coverage, band_width = np.empty((2, len(methods)))
     grid, critical = ndtri(ZETA), critical_t(CONFIDENCE, n_train - 1)
-    shared: Uncertainty | None = None
+    reference: Uncertainty | None = None
     true = [k - 1 for k in truth.effects if k <= scaling.count]
     for i, (name, settings) in enumerate(methods.items()):
         watch = stage(progress, i, len(methods))
@@ -187,9 +187,11 @@ def compare(
         errors[i] = y - scaling.y_mean - scaling.y_scale * predictions
         selected[i, : scaling.count] = fit.selected
         effects[i, : scaling.count] = scaling.y_scale * _aligned(fit, signs)
-        if not fit.draws and shared is None:  # The same draws serve every published method.
-            shared = uncertainty(sample, reference_draws(sample, settings.seed, watch), grid, watch)
-        spread = uncertainty(sample, fit.draws, grid, watch) if fit.draws else shared
+        if not fit.draws and reference is None:  # The same draws serve every published method.
+            reference = uncertainty(
+                sample, reference_draws(sample, settings.seed, watch), grid, watch
+            )
+        spread = uncertainty(sample, fit.draws, grid, watch) if fit.draws else reference
         assert spread is not None
         lower, upper = spread.band(fit.effects, critical)
         coverage[i] = truth.coverage(scaling, lower, upper)
