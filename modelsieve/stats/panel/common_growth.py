@@ -30,9 +30,9 @@ def common_forecasts(
     path = np.cumsum(filled(growth))
     rivals = [
         (_averaged(growth, spread, step), 1.0),
-        (np.zeros(len(growth)), 0.05),
-        (step * filled(latest(growth)), 0.12),
-        ((discounted_mean(path, 0.85) - path) * (1 - 0.5**step), 0.05),
+        (np.zeros(len(growth)), 0.1),
+        (step * filled(latest(growth)), 0.03),
+        ((discounted_mean(path, 0.85) - path) * (1 - 0.5**step), 0.1),
     ]
     if cycle > 1:
         season = discounted_mean(

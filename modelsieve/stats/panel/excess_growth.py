@@ -23,7 +23,7 @@ from modelsieve.stats.panel.history import (
 # Each regression's penalties on the unit's own past and on the predictors, counted in rows.
 PENALTIES = np.array([(40.0, 600.0), (20.0, 150.0), (5.0, 40.0)])
 MEMORY = 0.9
-WINSOR = 2.5
+WINSOR = 2.0
 _BLOCK_CELLS = 2_000_000
 
 

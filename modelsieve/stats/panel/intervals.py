@@ -150,7 +150,7 @@ def _growth(ratios: Floats, before: Floats, step: int) -> tuple[Floats, Floats]:
 def _doubt(errors: Floats, step: int) -> Floats:
     """Units share shocks, so a few origins show less than their count of errors suggests."""
     origins = np.cumsum(~np.isnan(errors).all(axis=1))
-    return np.asarray(1 + (2 + 1.5 * np.log(step)) / (1 + origins) ** 1.5)
+    return np.asarray(1 + (1.3 + 1.5 * np.log(step)) / (1 + origins) ** 1.5)
 
 
 def _quantile(scores: Floats, confidence: float, step: int) -> Floats:

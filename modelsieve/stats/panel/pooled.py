@@ -23,7 +23,7 @@ from modelsieve.stats.panel.history import (
     unit_median,
 )
 
-LEARNING_RATE = 3.0
+LEARNING_RATE = 4.0
 MEMORY = 0.95
 
 
