@@ -132,6 +132,20 @@ def test_errors_made_before_any_season_was_seen_widen_no_later_interval():
     assert np.median((found["upper"] - found["lower"]) / found["value"]) < 0.25
 
 
+@pytest.mark.parametrize("noise", [0, 2])
+def test_a_shift_is_followed_within_a_sane_interval(noise):
+    y = np.where(np.arange(48) < 43, 100, 200) + np.random.default_rng(0).normal(0, noise, 48)
+    found = forecasts(np.c_[y], 12, 6)
+    assert_allclose(found["auto"], 200, rtol=0.15)
+    assert found["upper"].max() < 1000
+
+
+def test_an_outlier_does_not_come_back_a_year_later():
+    y = np.random.default_rng(0).normal(100, 2, (48, 1))
+    y[-12] = 1000
+    assert_allclose(forecasts(y, 12, 2)["auto"], 100, rtol=0.15)
+
+
 def test_one_series_needs_no_unit():
     table = as_table(waves(48, 1)[1], 12).with_columns(price=np.arange(48.0))
     spec = {**ALONE, "horizon": 3}

@@ -1,5 +1,6 @@
 """`auto`, and the two methods that it shares its work with."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -70,8 +71,13 @@ def modelled_forecasts(
         theta,
         candidate(shrunk_to_panel(y, horizon, cycle, next(stage)), priors.shrunk_to_panel),
         candidate(pooled_forecasts(y, x, horizon, cycle, next(stage)), pooling),
-        candidate(seasonal_naive(y, horizon, cycle), priors.seasonal_naive),
     ]
+    # One odd value would come back a cycle later, so it is kept within the others' range.
+    others = [forecasts for forecasts, _ in candidates]
+    same_season = seasonal_naive(y, horizon, cycle)
+    if cycle > 1:
+        same_season = np.clip(same_season, reduce(np.fmin, others), reduce(np.fmax, others))
+    candidates.append(candidate(same_season, priors.seasonal_naive))
     if (long_cycle := LONG_CYCLES.get(cycle, len(y))) < len(y):
         repeated = against_earlier_cycles(z, horizon, long_cycle, next(stage))
         candidates += levels_and_logs(repeated, priors.long_cycle, priors.long_cycle)

@@ -9,7 +9,7 @@ recent origins turns the size expected now into a width, which rises from step t
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
 from modelsieve.stats.panel.history import (
@@ -118,10 +118,12 @@ def _bounds(
             expected = first * own_growth
         # What the step before would have held is held whatever the quantile.
         scores = lagged(np.where(needed <= width, 0.0, errors / expected), step)
-        multiple = _quantile(scores, confidence, step) * _doubt(lagged(errors, step), step)
+        known = lagged(errors, step)
+        multiple = _quantile(scores, confidence, step) * _doubt(known, step)
+        relative = np.minimum(expected * multiple[:, None], _ceiling(known, confidence, step))
         # A unit last seen some periods ago is forecast that much further ahead.
         stretch = (1 + scales.unseen / step) ** GROWTH
-        width = np.fmax(1.001 * width, size * expected * multiple[:, None] * stretch)
+        width = np.fmax(1.001 * width, size * relative * stretch)
         lower[step - 1] = shape.lower(width)
         upper[step - 1] = np.maximum(lower[step - 1] + width, forecast)
     overflown = ~np.isfinite(upper)
@@ -153,6 +155,15 @@ def _doubt(errors: Floats, step: int) -> Floats:
     return np.asarray(1 + (1.3 + 1.5 * np.log(step)) / (1 + origins) ** 1.5)
 
 
+def _ceiling(errors: Floats, confidence: float, step: int) -> Floats:
+    """Once errors are many, no interval need be much wider than would have held them all."""
+    count = np.cumsum(np.count_nonzero(~np.isnan(errors), axis=1)) / step**0.5
+    origins = np.cumsum(~np.isnan(errors).all(axis=1))
+    largest = np.fmax.accumulate(np.fmax.reduce(errors, axis=1))
+    margin = 1 + 1 / (count * (1 - confidence))
+    return np.where(origins >= 12, largest * margin, np.inf)[:, None]
+
+
 def _quantile(scores: Floats, confidence: float, step: int) -> Floats:
     """At each origin, of the scores so far. Those that share shocks count for less."""
     known = np.isfinite(scores)
@@ -166,4 +177,6 @@ def _quantile(scores: Floats, confidence: float, step: int) -> Floats:
     wanted = confidence * below[:, -1]
     at = np.count_nonzero(below < wanted[:, None], axis=1)
     part = (wanted - below[origins, at - 1]) / (below[origins, at] - below[origins, at - 1])
-    return np.asarray(_EDGES[at - 1] + part * (_EDGES[at] - _EDGES[at - 1]))
+    # A shock gives large scores and raises the size expected next, and must not count twice.
+    most = 3 * stdtrit(4, (1 + confidence) / 2)
+    return np.asarray(np.minimum(_EDGES[at - 1] + part * (_EDGES[at] - _EDGES[at - 1]), most))

@@ -35,6 +35,8 @@ MEMORY, VARIANCE_MEMORY = 0.99, 0.97
 TEMPERING = 0.7
 # An error beyond this many sds moves the state as one of that size would.
 OUTLIER = 2.0
+# But this many in a row on one side are a shift, which is followed.
+SHIFT = 3
 _DEGREES_OF_FREEDOM = 5
 _UNITS_A_CALL = _PERIODS_A_CALL = 128
 
@@ -47,11 +49,13 @@ class Gains(NamedTuple):
 
 
 class Filters(NamedTuple):
-    """Per unit and model: the state, the discounted squared errors and log likelihood."""
+    """Per unit and model: the state, the discounted squared errors and log likelihood, and the
+    run of outliers on one side that has led up to now, with that side's sign."""
 
     state: Floats
     squares: Floats
     likelihood: Floats
+    outliers: Floats
     n_seen: Ints
 
 
@@ -65,7 +69,12 @@ _MODELS = record(
 )
 _GAINS = record(Gains, variance=f8[:, ::1], gain=f8[:, :, ::1])
 _FILTERS = record(
-    Filters, state=f8[:, :, ::1], squares=f8[:, ::1], likelihood=f8[:, ::1], n_seen=i8[::1]
+    Filters,
+    state=f8[:, :, ::1],
+    squares=f8[:, ::1],
+    likelihood=f8[:, ::1],
+    outliers=f8[:, ::1],
+    n_seen=i8[::1],
 )
 
 
@@ -98,8 +107,8 @@ def averaged(z: Floats, horizon: int, models: Models, progress: Progress) -> Flo
         covariance = models.covariance.copy()
         state = np.zeros((len(units), size, count))
         state[:, LEVEL] = series[units, starts[units], None]
-        squares, likelihood = np.zeros((2, len(units), count))
-        filters = Filters(state, squares, likelihood, np.zeros(len(units), np.int64))
+        squares, likelihood, outliers = np.zeros((3, len(units), count))
+        filters = Filters(state, squares, likelihood, outliers, np.zeros(len(units), np.int64))
         for age in range(0, len(seen), _PERIODS_A_CALL):
             progress(done, len(series))
             gains = _gains(models, covariance, seen[age : age + _PERIODS_A_CALL].astype(int), age)
@@ -193,9 +202,13 @@ def _score(filters: Filters, row: int, errors: Floats, variance: Floats) -> None
                 surprise = min(surprise, 16 * scale)
         squares[m] = VARIANCE_MEMORY * squares[m] + surprise
     if settled:
+        outliers = filters.outliers[row]
         for m in range(len(errors)):
             bound = OUTLIER * math.sqrt(variance[m] * squares[m] / (VARIANCE_MEMORY * count + 1))
-            errors[m] = max(-bound, min(bound, errors[m]))
+            side = 0.0 if abs(errors[m]) <= bound else math.copysign(1.0, errors[m])
+            outliers[m] = outliers[m] + side if outliers[m] * side > 0 else side
+            if 0 < abs(outliers[m]) < SHIFT:
+                errors[m] = side * bound
 
 
 @kernel()
