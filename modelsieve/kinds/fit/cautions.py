@@ -25,7 +25,8 @@ def cautions(
     found = [dropped_rows(design)] if design.n_dropped else []
     found += left_out_warning(design) + failures(fit)
     if fit.n_imputed:
-        found.append(f"Missing predictors were filled in for {counted(fit.n_imputed, 'row')}.")
+        rows = counted(fit.n_imputed, "row")
+        found.append(f"The model's terms miss a value in {rows}, where it was filled in.")
     if fit.aliased:
         absorbed = " and the absorbed effects" * (fit.absorbed is not None)
         found.append(

@@ -22,13 +22,16 @@ from modelsieve.stats.linear.sample import sample_rows
 ALARM = 0.01
 """A test of an assumption earns a sentence below this p-value."""
 _MOST_TRIED, _MOST_COLUMNS = 100, 300
+_MOST_CELLS, _LEAST_ROWS = 80_000, 2_000
 _STRETCHES_OF_TIME = 40
 
 
 def sample(fitted: Estimate) -> tuple[Ints, Floats]:
     """The rows, and their X, that curvature and average changes are judged on."""
     design = fitted.design
-    return sample_rows(fitted.plain, min(20_000, max(250_000 // (design.n_columns + 1), 2_000)))
+    return sample_rows(
+        fitted.plain, min(20_000, max(250_000 // (design.n_columns + 1), _LEAST_ROWS))
+    )
 
 
 def normal_scores(fitted: Estimate, mu: Floats) -> Floats:
@@ -102,9 +105,11 @@ def curvature(
     tried = list(values)[:_MOST_TRIED]
     if not tried:
         return []
+    few = slice(None, None, max(len(some) // max(_MOST_CELLS // len(tried), _LEAST_ROWS), 1))
+    some, x = some[few], x[few]
     weights = np.ones(len(some)) if fitted.data.weights is None else fitted.data.weights[some]
     model = np.column_stack((np.ones(len(some)), x - x.mean(axis=0)))
-    columns = np.array([values[variable] for variable in tried]).T
+    columns = np.array([values[variable][few] for variable in tried]).T
     return [
         Curvature(column=tried[bend.column].column, p=bend.p, gain=bend.gain)
         for bend in bends(model, columns, rows.raw[some], weights, _groups(design, some))

@@ -184,7 +184,7 @@ def _pilot(problem: _Problem, family: Family) -> Floats | None:
 
 
 def _changes(eta: Floats, move: Floats) -> Floats:
-    return np.abs(move) / (1 + np.abs(eta))
+    return np.asarray(np.abs(move) / (1 + np.abs(eta)))
 
 
 def _without_terms(problem: _Problem, family: Family) -> Floats:

@@ -64,7 +64,7 @@ def bends(
 
 def _places(count: int) -> Ints:
     """Where the knots fall among this many sorted values."""
-    return np.rint((count - 1) * _KNOTS).astype(np.int64)
+    return np.asarray(np.rint((count - 1) * _KNOTS), np.int64)
 
 
 def _line_and_bends(columns: Floats, knots: Floats) -> Floats:
