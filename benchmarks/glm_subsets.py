@@ -1,7 +1,8 @@
 """The proven AIC or BIC optimum of a logistic or Poisson model through HTTP, beside BranchGLM.
 
 The peers time only their call, on a table in memory, and find one model. Ours also ranks ten,
-weighs the evidence for each term and fits the winner. A search is stopped after `--limit` seconds,
+weighs the evidence for each term and fits the winner. "No evidence" leaves out the weighing.
+A search is stopped after `--limit` seconds,
 and where only BranchGLM was, its time counts as the limit. abess is a heuristic, so what counts
 there is how often it misses.
 """
@@ -66,14 +67,14 @@ def by_abess(table, family, criterion):
     return elapsed, [table.columns[j] for j in np.flatnonzero(model.coef_)]
 
 
-def by_us(service, table, family, criterion, limit):
+def by_us(service, table, family, criterion, limit, evidence=True):
     spec = {"kind": "select", "dataset": service.upload(table), "response": "y", "family": family}
     spec |= {"search": "exhaustive", "criteria": [criterion], "time_limit": limit}
-    spec |= {"validate": False}
-    best = service.run(spec)["result"]["best"][criterion]
-    if not best["exact"]:
-        return limit, None
-    return seconds(lambda: service.run(spec), repeats=5, budget=0.3), best["terms"]
+    spec |= {"validate": False, "evidence": evidence}
+    answers = []
+    elapsed = seconds(lambda: answers.append(service.run(spec)), repeats=5, budget=0.3)
+    best = answers[0]["result"]["best"][criterion]
+    return elapsed, best["terms"] if best["exact"] else None
 
 
 def summarise(results):
@@ -84,11 +85,12 @@ def summarise(results):
         print(f"abess missed {missed} of those {len(proven)}.")
     slow = [found for found in proven if found.get("BranchGLM", [0])[0] >= LEAST_SECONDS]
     finished = [found for found in slow if found["BranchGLM"][1] is not None]
-    for which, some in (("finished", finished), ("finished or was stopped on", slow)):
-        if ratios := [found["BranchGLM"][0] / found["ours"][0] for found in some]:
+    groups = {"finished": finished, "finished or was stopped on": slow}
+    for (which, some), ours in product(groups.items(), ("ours", "no evidence")):
+        if ratios := [found["BranchGLM"][0] / found[ours][0] for found in some]:
             print(
                 f"On the {len(ratios)} that BranchGLM {which}, in {LEAST_SECONDS} s or more, "
-                f"we are {statistics.geometric_mean(ratios):.1f}x faster as a geometric mean "
+                f'"{ours}" is {statistics.geometric_mean(ratios):.1f}x faster as a geometric mean '
                 f"({min(ratios):.1f}x to {max(ratios):.0f}x)."
             )
 
@@ -96,7 +98,7 @@ def summarise(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--columns", type=int, nargs="+", default=[25, 30, 40, 50, 60])
-    parser.add_argument("--limit", type=float, default=8.0)
+    parser.add_argument("--limit", type=float, default=6.0)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     present = {"BranchGLM": r_has("BranchGLM"), "abess": util.find_spec("abess")}
@@ -107,6 +109,9 @@ def main():
         for family, p, criterion in product(SPREAD, options.columns, ("bic", "aic")):
             problem = generate(family, p, options.seed), family, criterion
             found = {"ours": by_us(service, *problem, options.limit)}
+            found["no evidence"] = found["ours"]
+            if found["ours"][1] is not None:
+                found["no evidence"] = by_us(service, *problem, options.limit, evidence=False)
             if present["BranchGLM"]:
                 found["BranchGLM"] = by_branchglm(*problem, options.limit)
             if present["abess"]:

@@ -19,7 +19,7 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 AUTO_EFFORTS = 12
 """How many times its `effort` `auto` spends on a criterion's proof before it settles for less."""
 
-_HEAD_START = 1.5e7
+_HEAD_START, _HEAD_START_FITS = 1.5e7, 400
 _MOST_CROSS_VALIDATED = 2**16
 _LONGEST_SHORTLIST = 100
 _SHORTLIST_FLOPS = 5e7
@@ -174,7 +174,8 @@ def _branch_and_bound(
     """Alternate the proof with a hunt for better models, which gets less as it yields less."""
     tree = fitter.tree(count)
     tree.start(penalty)
-    spent = tree.run(_HEAD_START)
+    head_start = np.clip(_HEAD_START_FITS * fitter.workload.fit, _HEAD_START, FLOPS_PER_TICK)
+    spent = tree.run(head_start)
     if tree.finished:
         return Best(tree.models)
     incumbents, share = Incumbents(fitter, penalty, count), 1.0
@@ -234,15 +235,18 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
     proof, count = proof_cost(workload), workload.candidates.count
     if longest and workload.has_tree:
         proof = workload.longest_proof
+    cut_short = plan.search == "auto" and workload.has_tree and proof > _budget(workload, plan)
+    if cut_short:
+        proof = _budget(workload, plan) + stepwise.cost(workload, plan, "aic", "stepwise")
     flops = len(set(map(_proxy, plan.criteria))) * proof
     for name in plan.cross_validated:
         # A bound spares `loo` and `kfold` most of the models.
         rivals = count if longest or name == "mccv" else count**0.7
         if rivals > (capacity := _capacity(workload, plan, name)):
             rivals = capacity if longest else _shortlist(workload, plan, name)
-            flops += (rivals > plan.top) * 2 * proof
+            flops += (rivals > plan.top and not cut_short) * 2 * proof
             greedy = stepwise.cost(workload, plan, name, "stepwise")
-            flops += greedy * _also_greedy(workload, plan, name)
+            flops += greedy * (cut_short or _also_greedy(workload, plan, name))
         flops += 3 * PYTHON_CALL + 4 * workload.rereading
         flops += rivals * (model_cost(workload, plan, name) + 5e3)
     return flops

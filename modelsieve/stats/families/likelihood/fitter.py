@@ -9,7 +9,9 @@ import numpy as np
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.gaussian.basis import Columns
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.families.gaussian.moves import after_moves
 from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.families.gaussian.reduction import fits_in_cache
 from modelsieve.stats.families.likelihood.lists import Results, fit_list, test_list
 from modelsieve.stats.families.likelihood.misfit import Misfit, misfits
 from modelsieve.stats.families.likelihood.newton import empty_work
@@ -95,13 +97,17 @@ class LikelihoodFitter(Fitter):
     def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
         """By the score test of each term that enters, and the Wald test of each that leaves."""
         fits = self.fit(model[None], coefficients=True)
-        working = self._working(fits)
-        rss, rank = working.after_moves(model, moves)
-        change = rss - working.fit(model[None]).deviance[0]
-        deviance = fits.deviance[0]
+        linear, rows, deviance = self.problem.linear, self._rows(0), fits.deviance[0]
+        eta, errors, weights = self._working(fits)
+        if fits_in_cache(linear, len(eta)) or self.workload.is_wide:
+            factor = np.vstack((rows.x[:-1], eta + errors)) * np.sqrt(weights)
+            rss, rank = after_moves(linear, factor, model, moves)
+        else:
+            rss, rank = self._least_squares(eta + errors, weights).after_moves(model, moves)
+        pearson = float(weights @ errors**2)
         if self.problem.family.has_dispersion:  # Pearson's χ² is not on the deviance's scale.
-            return deviance * rss / np.maximum(rss - change, 1e-300), rank
-        return np.maximum(deviance + change, 0.0), rank
+            return deviance * rss / (pearson or 1.0), rank
+        return deviance + rss - pearson, rank
 
     def tree(self, capacity: int) -> LikelihoodTree:
         return LikelihoodTree(
@@ -132,21 +138,27 @@ class LikelihoodFitter(Fitter):
 
     def linearised(self, model: Bools) -> GaussianFitter:
         """Its weights are the expected information, and so its RSS is Pearson's χ²."""
-        return self[0]._working(self[0].fit(model[None], coefficients=True))
+        first = self[0]
+        eta, errors, weights = first._working(first.fit(model[None], coefficients=True))
+        return first._least_squares(eta + errors, weights)
 
     def loses_rank(self, source: Self) -> Bools:
         return self.linear.loses_rank(source.linear)
 
-    def _working(self, fits: Fits) -> GaussianFitter:
-        rows, shift = self._rows(0), self.problem.linear.triangle.shift[1:-1]
+    def _working(self, fits: Fits) -> tuple[Floats, Floats, Floats]:
+        """The first fit's η without its offset, its working residuals and their weights."""
+        rows = self._rows(0)
         eta = fits.coefficients[0, 0, :-1] @ rows.x[:-1]
-        errors, weights = self.family_at(fits).working(rows.y, eta + rows.offset, rows.prior)
+        return eta, *self.family_at(fits).working(rows.y, eta + rows.offset, rows.prior)
+
+    def _least_squares(self, y: Floats, weights: Floats) -> GaussianFitter:
+        x, shift = self._rows(0).x, self.problem.linear.triangle.shift[1:-1]
 
         def fill(out: Floats, some: slice) -> None:
-            np.add(rows.x[1:-1, some].T, shift, out=out[:, :-1])
-            out[:, -1] = eta[some] + errors[some]
+            np.add(x[1:-1, some].T, shift, out=out[:, :-1])
+            out[:, -1] = y[some]
 
-        data = Data(len(eta), len(shift), fill, weights)
+        data = Data(len(y), len(shift), fill, weights)
         problem = Problem.of(data, self.candidates, self.problem.linear.progress)
         samples = Samples(self.samples.splitter, self.samples.keys[:1])
         return GaussianFitter.of(problem, samples, self.tick)

@@ -55,7 +55,8 @@ class LikelihoodWorkload(Workload):
 
     @property
     def moves(self) -> float:
-        return self.fit + 2 * self._linear.sampling + self._linear.moves + 4 * PYTHON_CALL
+        reducing = 0 if self.is_wide else self._linear.sampling
+        return self.fit + reducing + self._linear.moves + 2 * PYTHON_CALL
 
     @property
     def typical_proof(self) -> float:
@@ -83,7 +84,10 @@ class LikelihoodWorkload(Workload):
 
     @property
     def _node(self) -> float:
-        return self.n * (self.width + self._row) + 5e3
+        """On a tall table most nodes read no rows, where `bounds.bound_by_reach` applies."""
+        spared = self.family.link in ("logit", "log") and self.family.name != "negative_binomial"
+        rows = min(self.n, max(4_000, self.n / 30)) if spared else self.n
+        return rows * (self.width + self._row) + 5e3
 
     def _newton(self, rank: float, steps: int, hessians: int) -> float:
         each_row = steps * (self._row + 1.5 * rank) + hessians * rank**2 / 4
