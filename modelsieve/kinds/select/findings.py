@@ -1,7 +1,7 @@
 """A selection in sentences: first what can be relied on, and then what each criterion chose."""
 
 from modelsieve import words
-from modelsieve.kinds.fit.findings import fit_answer, fit_opening
+from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
 from modelsieve.kinds.select.frequencies import NAMES, in_words
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
 from modelsieve.options import Criterion
@@ -14,11 +14,13 @@ _NEW = {"rows": "new rows", "clusters": "new clusters", "periods": "later period
 
 def answer(spec: SelectSpec, result: Selection) -> list[str]:
     fit, averaging = result.fit, result.averaging
-    said = [*about_dependence(spec), *fit_opening(fit), *about_imputation(result.n_imputed)]
+    said, setting = about_dependence(spec), fit_opening(fit) + about_imputation(result.n_imputed)
+    if fit.n_dropped > NOTABLE_LOSS * (fit.n_rows + fit.n_dropped):
+        said.append(setting.pop(0))
     sure = None if averaging is None else averaging.established
     if averaging and sure is not None:
         said += evidence_sentences(averaging, [label(term) for term in spec.keep])
-    said += _about_new_rows(spec, result) + _about_winners(spec, result)
+    said += _about_new_rows(spec, result) + setting + _about_winners(spec, result)
     # An estimate is put in words only where its own interval agrees with its sign.
     clear = {c.term for c in fit.coefficients if (c.lower or 0) > 0 or (c.upper or 0) < 0}
     lead_with = None if sure is None else [term for term in sure if term in clear]

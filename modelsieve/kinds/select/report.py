@@ -31,12 +31,10 @@ _HEADINGS = {
     "weight": "Weight",
     "std_error": "Standard error",
     "conditional_estimate": "Estimate if it matters",
-    "mse": "Mean squared error",
-    "rmse": "Its root",
-    "se": "Its standard error",
+    "rmse": "RMSE",
     "auc": "AUC",
     "gain": "Gain on the mean",
-    "gain_se": "Standard error of the gain",
+    "gain_se": "Its standard error",
 }
 
 
@@ -62,6 +60,7 @@ def _tables(spec: SelectSpec, result: Selection) -> dict[str, Table]:
             "The whole choice is repeated in each fold. Agreement is the share of folds that chose "
             "the same model as all the rows.",
             _HEADINGS,
+            ["model", "rmse", "deviance", "auc", "gain", "gain_se", "agreement"],
         )
     tables["best"] = Table("Each criterion's choice", lambda: _best(result), headings=_HEADINGS)
     tables["models"] = Table(
