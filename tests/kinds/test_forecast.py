@@ -202,6 +202,13 @@ def test_a_method_that_loses_is_used_with_a_warning():
     assert not run(US, STATES).warnings
 
 
+def test_the_drivers_lead_with_what_is_established_and_allow_for_the_search():
+    drivers = run(US, STATES).result.drivers
+    assert drivers.averaging.established
+    assert all(term in drivers.sentences[0] for term in drivers.averaging.established)
+    assert all(slope.p is None and slope.unadjusted for slope in drivers.fit.coefficients[1:])
+
+
 def test_more_predictors_than_units():
     outcome = run({**SPEC, "method": "common_residual"}, panel(units=8, predictors=20))
     assert outcome.result.drivers.vif_first

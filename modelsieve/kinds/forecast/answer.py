@@ -29,7 +29,7 @@ def answer(job: Job) -> list[str]:
             "of the actual values."
         )
     if drivers := result.drivers:
-        sentences += drivers.sentences[:3]
+        sentences += drivers.sentences[:4]
         if drivers.removed_rows:
             removed = words.listing(drivers.removed_rows)
             sentences.append(f"That regression leaves out {removed}, as too influential.")

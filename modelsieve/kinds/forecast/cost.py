@@ -21,7 +21,8 @@ def cost(panel: Panel) -> Cost:
     filled = np.count_nonzero(~np.isnan(panel.y), axis=1) >= MIN_ROWS
     fits = int(np.count_nonzero(filled[2:] & filled[1:-1])) * (horizon if p else 1)
     regressions = fits * (7e-4 + 4e-5 * p + units * (5e-7 + 5e-8 * p)) + 1.5e-7 * cells * p
+    evidence = 2e-3 * p + 2e-8 * units * p**2 if fits else 0.0
     return Cost(
-        0.02 + smoothing + pooled + scores + regressions,
+        0.02 + smoothing + pooled + scores + regressions + evidence,
         1e8 + 2e4 * periods + cells * (600.0 + 40 * p + 400 * horizon) + 100 * width**2,
     )

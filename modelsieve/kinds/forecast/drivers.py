@@ -12,6 +12,7 @@ from modelsieve.kinds.fit.influence import influence_table
 from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.kinds.forecast.panel import Panel
 from modelsieve.kinds.prune.outcome import prune_design
+from modelsieve.kinds.select.findings import evidence_sentences
 from modelsieve.schemas.forecast import Drivers
 from modelsieve.schemas.prune import Pruning
 from modelsieve.schemas.terms import Log, column_of, label
@@ -61,14 +62,23 @@ def _unused(name: str, taken: Container[str]) -> str:
 
 
 def _sentences(pruning: Pruning, response: str) -> list[str]:
+    """What can be relied on comes first, and only the terms that can are explained."""
     slopes = sorted(pruning.fit.coefficients[1:], key=lambda c: -abs(c.standardized or 0))
     if not pruning.terms and not pruning.steps:
         return ["There are no predictors to use, so the regression is only the units' average."]
     if not slopes:
         return [f"No predictor explains how {response} differs across units one period later."]
+    evidence = []
+    if pruning.averaging is not None:
+        first, *rest = evidence_sentences(pruning.averaging, [])
+        evidence = [f"Of the predictors of {response}, {first[0].lower()}{first[1:]}", *rest]
+        sure = pruning.averaging.established or []
+        labels = [f"log({term})" if term in pruning.logged else term for term in sure]
+        slopes = [coefficient for coefficient in slopes if coefficient.term in labels]
     return [
-        f"The drivers, which explain {pruning.fit.r2 or 0:.1%} of how {pruning.fit.response} "
-        f"differs across units one period later: {listing(pruning.terms)}.",
+        *evidence,
+        f"The regression keeps {listing(pruning.terms)}, and explains {pruning.fit.r2 or 0:.1%} of "
+        f"how {pruning.fit.response} differs across units one period later.",
         *(coefficient.meaning for coefficient in slopes),
     ]
 
