@@ -77,10 +77,12 @@ def test_a_row_is_predicted_alike_alone_in_a_batch_and_in_any_column_order(auto)
     assert np.ravel(alone[:3]) == pytest.approx(np.array(predicted(auto, rows)[:3])[:, 3])
 
 
-def test_beyond_the_range_a_curve_levels_off_a_line_goes_on_and_the_row_is_flagged(auto):
-    rows = pl.DataFrame({"a": [0, 50, 90, 0], "b": [0, 0, 0, 50], "c": [0] * 4, "g": ["q"] * 4})
+def test_beyond_the_range_a_curve_levels_off_a_line_goes_a_little_further_and_the_row_is_flagged(
+    auto,
+):
+    rows = pl.DataFrame({"a": [0, 50, 90, 0], "b": [0, 5, 5, 5000], "c": [0] * 4, "g": ["q"] * 4})
     centre, _, _, warnings = predicted(auto, rows)
-    assert centre[1] == pytest.approx(centre[2]) and centre[3] == pytest.approx(30, rel=0.25)
+    assert centre[1] == pytest.approx(centre[2]) and 2.5 < centre[3] - centre[0] < 5
     assert "2, 3 and 4" in warnings[0] and "extrapolation" in warnings[0]
 
 
@@ -100,6 +102,13 @@ def test_on_noise_nothing_beats_the_mean(family):
         found = result({**SPEC, "folds": 5}, table)
         assert found["method"] == "mean" and not found["effects"]
         assert [c["name"] for c in found["coefficients"]] == ["intercept"]
+
+
+def test_one_wild_cell_does_not_hide_what_the_other_rows_show():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 3))
+    y, x[0, 1] = 2 * x[:, 0] + x[:, 1] + rng.normal(size=100), -999
+    assert result({**SPEC, "folds": 3}, pl.DataFrame(x).with_columns(y=y))["explained"] > 0.4
 
 
 def test_a_linear_truth_goes_to_a_linear_method():

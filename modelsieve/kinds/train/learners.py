@@ -15,6 +15,9 @@ from modelsieve.stats.penalised.tuning import Tuned, tune
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.training import Training
 
+_REACH = 0.5
+"""The share of its range by which a line goes on. Unbounded, one wild cell wrecks a prediction."""
+
 
 @dataclass
 class Learnt:
@@ -58,4 +61,8 @@ def learn(
             learnt.models[method] = AdditiveModel(float(estimates[0]), estimates[1:])
         elif learnt.posterior:
             learnt.models[method] = learnt.posterior.model
+    if spec.method in ("auto", "additive"):
+        low, high = training.x.min(axis=1), training.x.max(axis=1)
+        reach = np.array([low - _REACH * (high - low), high + _REACH * (high - low)])
+        learnt.models = {name: replace(m, reach=reach) for name, m in learnt.models.items()}
     return learnt

@@ -5,6 +5,7 @@ do not support. A small table gets the mean of two such fits, which make their d
 differently.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -201,10 +202,13 @@ class _Stages:
         return {self._columns(b.axes) for b in self.learner.priors.blocks if b.kind == "pair"}
 
     def _strongest(self) -> list[int]:
+        """The axes that may pair or step. A spline or product of the caller's stays as it is."""
         strength = np.zeros(len(self.axes))
         for block, at in self.learner.priors.placed():
             strength[list(block.axes)] += block.variances @ self.learner.coefficients[at] ** 2
-        return list(np.argsort(-strength, kind="stable")[:_MOST_PAIRED].tolist())
+        axes_a_term = Counter(axis.term for axis in self.axes)
+        order = np.argsort(-strength, kind="stable").tolist()
+        return [a for a in order if axes_a_term[self.axes[a].term] == 1][:_MOST_PAIRED]
 
     def _scaled_functions(self, axis: int) -> Floats | None:
         """Those that this axis has in the model, each times its prior sd."""

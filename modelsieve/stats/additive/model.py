@@ -49,12 +49,16 @@ class Shape:
 
 @dataclass(frozen=True)
 class AdditiveModel:
-    """η = intercept + coefficients · x + the shapes, kept within `bounds`, before any offset."""
+    """η = intercept + coefficients · x + the shapes, kept within `bounds`, before any offset.
+
+    With a `reach`, each column of x is first kept between its two rows.
+    """
 
     intercept: float
     coefficients: Floats
     shapes: list[Shape] = field(default_factory=list)
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    reach: Floats | None = None
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         arrays: dict[str, NDArray[Any]] = {
@@ -65,7 +69,7 @@ class AdditiveModel:
         for k, shape in enumerate(self.shapes):
             arrays |= {f"{k}.columns": np.array(shape.columns), f"{k}.values": shape.values}
             arrays |= {f"{k}.nodes.{a}": n for a, n in enumerate(shape.nodes) if n is not None}
-        return arrays
+        return arrays if self.reach is None else arrays | {"reach": self.reach}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "AdditiveModel":
@@ -75,13 +79,16 @@ class AdditiveModel:
             nodes = tuple(arrays.get(f"{k}.nodes.{a}") for a in range(len(columns)))
             shapes.append(Shape(columns, nodes, arrays[f"{k}.values"]))
         low, high = arrays["bounds"].tolist()
-        return cls(float(arrays["intercept"][0]), arrays["coefficients"], shapes, (low, high))
+        intercept, reach = float(arrays["intercept"][0]), arrays.get("reach")
+        return cls(intercept, arrays["coefficients"], shapes, (low, high), reach)
 
     def linear(self, x: Floats) -> Floats:
-        eta = self.intercept + self.coefficients @ x
-        for first in range(0, x.shape[1], 8192):
-            for shape in self.shapes:
-                eta[first : first + 8192] += shape.at(x[:, first : first + 8192])
+        eta = np.empty(x.shape[1])
+        for first in range(0, len(eta), 8192):
+            some = x[:, first : first + 8192]
+            some = some if self.reach is None else np.clip(some, *self.reach[:, :, None])
+            curved = sum(shape.at(some) for shape in self.shapes)
+            eta[first : first + 8192] = self.intercept + self.coefficients @ some + curved
         return np.clip(eta, *self.bounds)
 
 
@@ -103,4 +110,5 @@ def blend(models: list[AdditiveModel], weights: Floats) -> AdditiveModel:
         intercept += coefficients[column] * nodes[0]
         shapes[shape.columns], coefficients[column] = replace(shape, values=values), 0
     lows, highs = zip(*(model.bounds for model, _ in parts), strict=True)
-    return AdditiveModel(intercept, coefficients, list(shapes.values()), (max(lows), min(highs)))
+    bounds, reach = (max(lows), min(highs)), models[0].reach
+    return AdditiveModel(intercept, coefficients, list(shapes.values()), bounds, reach)
