@@ -59,10 +59,12 @@ class Exhaustive:
             if len(rivals):
                 more.append(rivals[scorer.best(scorer.measure(rivals, [name]), name)])
         # Cut short, it must still do no worse than a greedy search.
-        workload = scorer.fitter.workload
-        for name in (name for name in plan.criteria if not exact[name]):
-            if not best[name].is_proven or _also_greedy(workload, plan, name):
-                more.append(stepwise.greedy_best(scorer, name))
+        inexact = [name for name in plan.criteria if not exact[name]]
+        guides = {stepwise.greedy_criterion(scorer.fitter.workload, plan, n): n for n in inexact}
+        for guide, name in guides.items():
+            # What AIC's greedy search would find for `loo`, its proof has already bettered.
+            if guide == name or name != "loo" or not best[name].is_proven:
+                more.append(stepwise.greedy_best(scorer, guide))
         if more and len(models := distinct(models, *more)) > len(scored.models):
             scored = scorer.measure(models, plan.criteria)
         ranking = {name: scorer.best(scored, name) for name in plan.criteria}
@@ -163,11 +165,6 @@ def _budget(workload: Workload, plan: Plan) -> float:
     return max(AUTO_EFFORTS * plan.effort, stepwise.cost(workload, plan, "aic", "stepwise"))
 
 
-def _also_greedy(workload: Workload, plan: Plan, name: Criterion) -> bool:
-    """Beside AIC's proven best, a greedy search by `loo` seldom finds more, so must be cheap."""
-    return name != "loo" or stepwise.cost(workload, plan, name, "stepwise") <= plan.effort
-
-
 def _branch_and_bound(
     fitter: Fitter, penalty: Penalty, count: int, budget: float, deadline: float
 ) -> Best:
@@ -245,8 +242,8 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
         if rivals > (capacity := _capacity(workload, plan, name)):
             rivals = capacity if longest else _shortlist(workload, plan, name)
             flops += (rivals > plan.top and not cut_short) * 2 * proof
-            greedy = stepwise.cost(workload, plan, name, "stepwise")
-            flops += greedy * (cut_short or _also_greedy(workload, plan, name))
+            if stepwise.greedy_criterion(workload, plan, name) == name:
+                flops += stepwise.cost(workload, plan, name, "stepwise")
         flops += 3 * PYTHON_CALL + 4 * workload.rereading
         flops += rivals * (model_cost(workload, plan, name) + 5e3)
     return flops

@@ -30,6 +30,7 @@ class Plan:
     seed: int = 0
     effort: float = 1.2e9
     time_limit: float | None = None
+    is_repeat: bool = False
 
     @property
     def is_exhaustive(self) -> bool:
@@ -47,7 +48,7 @@ class Plan:
 
     def for_repeats(self) -> "Plan":
         """Only the winners matter, and optional work is paid for many times over."""
-        return replace(self, top=1, effort=self.effort / 20)
+        return replace(self, top=1, effort=self.effort / 20, is_repeat=True)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _FEWEST_SCORED, _USUALLY_SCORED = 4, 24
 _STEP_FLOPS = 3e8
+_REPEAT_EFFORTS = 1.5
 
 
 class Descent(NamedTuple):
@@ -57,6 +58,13 @@ def greedy_best(scorer: Scorer, name: Criterion) -> Bools:
     if (np.diff(stepwise.path.sum(axis=1)) > 0).all():
         return stepwise.best
     return np.concatenate((stepwise.best, descend(scorer, name, "forward").best))
+
+
+def greedy_criterion(workload: Workload, plan: Plan, name: Criterion) -> Criterion:
+    """In a repeat, AIC leads the way for a cross-validated criterion whose own search is dear."""
+    if not plan.is_repeat or name not in CROSS_VALIDATED:
+        return name
+    return "aic" if cost(workload, plan, name, "stepwise") > _REPEAT_EFFORTS * plan.effort else name
 
 
 def _moves(candidates: Candidates, model: Bools, add: bool, drop: bool) -> Ints:

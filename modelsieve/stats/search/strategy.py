@@ -55,10 +55,10 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
     flops = training_parts_cost(workload, plan)
     flops += (workload.rank / 4 + len(plan.criteria) * plan.top) * each
 
-    def follow(kind: Search) -> float:
+    def follow(kind: Search, criteria: tuple[Criterion, ...] = plan.criteria) -> float:
         if kind == "lasso":
             return PYTHON_CALL + lasso.cost(workload) + workload.candidates.most * each
-        paths = (stepwise.cost(workload, plan, c, kind, longest=longest) for c in plan.criteria)
+        paths = (stepwise.cost(workload, plan, c, kind, longest=longest) for c in criteria)
         return sum(paths)
 
     match strategy_for(workload, plan):
@@ -70,7 +70,7 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
         case "path":
             return flops + follow(plan.search)
         case "heuristics":
-            return flops + 1.5 * follow("stepwise") + follow("lasso")
+            return flops + 1.5 * follow("stepwise", _guides(workload, plan)) + follow("lasso")
 
 
 def _score_the_list(scorer: Scorer) -> SearchResult:
@@ -105,7 +105,8 @@ def _follow(scorer: Scorer, kind: Search) -> SearchResult:
 def _best_of_heuristics(scorer: Scorer) -> SearchResult:
     """Named `lasso` if only its path held the first criterion's winner, and else `stepwise`."""
     plan, smallest = scorer.plan, scorer.fitter.candidates.smallest[None]
-    greedy = distinct(smallest, *(stepwise.greedy_best(scorer, name) for name in plan.criteria))
+    guides = _guides(scorer.fitter.workload, plan)
+    greedy = distinct(smallest, *(stepwise.greedy_best(scorer, name) for name in guides))
     scored = scorer.measure(distinct(greedy, _lasso_path(scorer)), plan.criteria)
     ranking = {name: scorer.best(scored, name) for name in plan.criteria}
     found = SearchResult("stepwise", scored, ranking, dict.fromkeys(plan.criteria, False))
@@ -113,6 +114,11 @@ def _best_of_heuristics(scorer: Scorer) -> SearchResult:
     if winner is None or (greedy == winner).all(axis=1).any():
         return found
     return replace(found, search="lasso")
+
+
+def _guides(workload: Workload, plan: Plan) -> tuple[Criterion, ...]:
+    guides = (stepwise.greedy_criterion(workload, plan, name) for name in plan.criteria)
+    return tuple(dict.fromkeys(guides))
 
 
 def _lasso_path(scorer: Scorer) -> Bools:

@@ -75,7 +75,7 @@ class LikelihoodProblem:
         counts = frequency = _NONE
         if family.name == "negative_binomial":
             counts, codes = self._counts
-            frequency = np.bincount(codes[which], prior, len(counts))
+            frequency = np.asarray(np.bincount(codes[which], prior, len(counts)), np.float64)
             seen = frequency * counts > 0
             counts, frequency = counts[seen], frequency[seen]
         # Half an event more keeps the level finite in a sample that has none.
