@@ -31,7 +31,7 @@ def _mills_series() -> tuple[float, ...]:
         z = 4 * (1 + t) / (1 - t)
         return (z + 4) * math.sqrt(math.pi / 2) * erfcx(z / math.sqrt(2))
 
-    return tuple(Chebyshev.interpolate(scaled, 21).convert(kind=Polynomial).coef.tolist())
+    return tuple(map(float, Chebyshev.interpolate(scaled, 21).convert(kind=Polynomial).coef))
 
 
 _MILLS_SERIES = _mills_series()

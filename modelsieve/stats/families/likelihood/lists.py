@@ -20,7 +20,7 @@ from modelsieve.stats.kernel import Bools, Floats, kernel, record
 from modelsieve.stats.lean import lean
 
 _FULL_LEVERAGE = 1 - 1e-7
-_FIRTH_ROUNDS, _FIRTH_TOLERANCE = 12, 0.01
+_FIRTH_ROUNDS, _FIRTH_TOLERANCE = 12, 0.03
 
 
 class Results(NamedTuple):
@@ -63,7 +63,11 @@ def _fit_firth(rows: Rows, span: Span, theta: float, work: Work) -> None:
         rows.code, rows.x, y, prior, rows.offset, saturated, rows.counts[:0], rows.frequency[:0],
         rows.level, rows.unit,
     )  # fmt: skip
-    newton.start_afresh(rows, work)
+    # Only the faint rows start afresh. Beside one separated level the leverages are then final.
+    for i in range(n):
+        if work.curvature[i] < newton.FAINT * rows.unit:
+            work.eta[i] = rows.level + rows.offset[i]
+    evaluate(rows, theta, work.eta, work.score, work.curvature)
     for _ in range(_FIRTH_ROUNDS):
         _write_variances(span, work)
         change = 0.0

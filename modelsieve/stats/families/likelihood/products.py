@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from modelsieve.stats.families.gaussian.basis import ZERO
 from modelsieve.stats.kernel import Floats, Ints, kernel
 from modelsieve.stats.lean import lean
 
@@ -33,7 +34,7 @@ def combine(x: Floats, columns: Ints, amounts: Floats, first: int, out: Floats) 
 def predict(x: Floats, columns: Ints, amounts: Floats, offset: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = offset[i]
-    combine(x, columns, amounts, np.int64(0), out)
+    combine(x, columns, amounts, ZERO, out)
 
 
 @lean()
