@@ -122,7 +122,8 @@ class Factors:
                 totals, squares = np.zeros((levels, len(shift))), np.zeros(len(shift))
             _accumulate(block, shift, w[rows], self.codes[:, rows], starts, totals, squares)
         pairs = zip(self.codes, self.sizes, strict=True)
-        level_weights = np.concatenate([np.bincount(codes, w, size) for codes, size in pairs])
+        by_factor = [np.bincount(codes, w, size) for codes, size in pairs]
+        level_weights = np.concatenate(by_factor, dtype=np.float64)
         whole = w.sum()
         mean = totals[: self.sizes[0]].sum(axis=0) / whole
         totals -= np.outer(level_weights, mean)
@@ -155,7 +156,9 @@ class Factors:
         entries = np.repeat(w[order], len(others)), levels[order].ravel(), bounds * len(others)
         across = sparse.csr_array(entries, (self.sizes[largest], sizes.sum()))
         if len(others) == 1:
-            return across, sparse.diags_array(np.bincount(levels[:, 0], w, sizes[0])).tocsr()
+            return across, sparse.diags_array(
+                np.bincount(levels[:, 0], w, sizes[0]).astype(np.float64)
+            ).tocsr()
         entries = np.repeat(np.sqrt(w), len(others)), levels.ravel(), np.arange(n + 1) * len(others)
         rooted = sparse.csr_array(entries, (n, sizes.sum()))
         return across, (rooted.T @ rooted).tocsr()

@@ -27,9 +27,8 @@ class Sample(NamedTuple):
     def holds_all_columns(self) -> bool:
         """Whether a pilot takes every column, or only those that clearly help."""
         n, p = self.x.shape
-        return p <= min(
-            n // 2, _MOST_COLUMNS if self.family.name == "gaussian" else _MOST_GLM_COLUMNS
-        )
+        most = _MOST_COLUMNS if self.family.name == "gaussian" else _MOST_GLM_COLUMNS
+        return bool(p <= min(n // 2, most))
 
 
 class Pilot(NamedTuple):

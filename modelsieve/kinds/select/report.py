@@ -20,8 +20,8 @@ from modelsieve.schemas.select import (
 )
 from modelsieve.schemas.terms import label
 
-_HEADINGS = {
-    **{name: heading[0].upper() + heading[1:] for name, heading in NAMES.items()},
+_HEADINGS: dict[str, str] = {
+    **{str(name): heading[0].upper() + heading[1:] for name, heading in NAMES.items()},
     "n_terms": "Terms",
     "n_coefficients": "Coefficients",
     "rss": "RSS",

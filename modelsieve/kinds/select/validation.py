@@ -16,7 +16,7 @@ from modelsieve.stats.averaging.evidence import average
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.resampling import Clustered, Ordered
+from modelsieve.stats.resampling import Ordered
 from modelsieve.stats.search import repeats
 from modelsieve.stats.search.plan import Plan, SearchResult
 
@@ -81,11 +81,11 @@ def describe_validation(
         winner = found.winner(name)
         same = winner is not None and (held_out.chosen[:, c] == winner).all(axis=1).mean()
         errors[name]["agreement"] = float(same)
-    unit = {Clustered: "clusters", Ordered: "periods"}.get(type(rows.samples.splitter), "rows")
+    unit = "periods" if isinstance(rows.samples.splitter, Ordered) else "clusters"
     return Validation.model_validate(
         {
             "folds": len(held_out.chosen),
-            "held_out": unit if procedure.design.absorbed is None or rows.occasions else "rows",
+            "held_out": unit if rows.occasions else "rows",
             "criteria": {name: errors[name] for name in procedure.plan.criteria},
             **{name: errors.get(name) for name in ("average", "full_model", "mean_only")},
         }

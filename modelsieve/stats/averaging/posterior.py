@@ -125,11 +125,12 @@ def _summarise(space: ModelSpace, weighed: Weighed, log_odds: Floats, reported: 
     variances = (weighed.rss + (1 - weighed.rss) * unshrunk) / max(prior.df - 2, 1)
     if prior.variance:
         variances[:] = prior.variance
-    sums = Moments(*np.zeros((2, len(columns))), np.zeros((len(columns), len(columns))))
-    for some in np.array_split(np.arange(len(models)), 1 + len(models) * len(columns) // 10_000):
-        fitter.tick()
-        own = models[some], weights[some], 1 - unshrunk[some], variances[some]
-        add_moments(space.gram, space.swept, *own, place_of, sums)
+    sums = _moments(space, models, weights, 1 - unshrunk, variances * (1 - unshrunk), place_of)
+    # The g-prior shrinks only what lies beyond the fixed terms, whose variance gets the rest back.
+    rest = np.array([weights @ (variances * unshrunk)])
+    sums.second[:] += _moments(
+        space, space.fixed[None], np.ones(1), np.zeros(1), rest, place_of
+    ).second
 
     scale, shift = space.lengths[-1] / space.lengths[columns - 1], fitter.problem.triangle.shift
     variance, ones = float(weights @ variances) * space.lengths[-1] ** 2, fitter.factors[0, 0]
@@ -157,11 +158,28 @@ def _summarise(space: ModelSpace, weighed: Weighed, log_odds: Floats, reported: 
     )
 
 
+def _moments(
+    space: ModelSpace,
+    models: Bools,
+    weights: Floats,
+    shrinkage: Floats,
+    variances: Floats,
+    place_of: Ints,
+) -> Moments:
+    count = np.count_nonzero(place_of >= 0)
+    sums = Moments(np.zeros(count), np.zeros(count), np.zeros((count, count)))
+    for some in np.array_split(np.arange(len(models)), 1 + len(models) * count // 10_000):
+        space.fitter.tick()
+        own = models[some], weights[some], shrinkage[some], variances[some]
+        add_moments(space.gram, space.swept, *own, place_of, sums)
+    return sums
+
+
 def cost(workload: Workload, precision: Precision, rank: int) -> float:
     """Where the likely models have about this rank."""
     candidates, sweeps = workload.candidates, precision.sweeps(workload, rank)
     setting_up = 4 * PYTHON_CALL + workload.width * workload.dimensions * 30
     free = len(candidates) - candidates.kept
     if free <= precision.enumerated:
-        return setting_up + 2**free * (workload.fit + 5e3) + 200 * sweep_cost(workload, rank)
+        return setting_up + (1 << free) * (workload.fit + 5e3) + 200 * sweep_cost(workload, rank)
     return setting_up + 1.8 * sweeps * sweep_cost(workload, rank)

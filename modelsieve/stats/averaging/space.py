@@ -82,7 +82,7 @@ class ModelSpace:
         ranks, spare = self._ranks(), int(self.fitter.saturated_rank[0]) - rank - 2
         # Near saturation any response fits, so with too many columns a model takes half the rows.
         room = spare if ranks[~self.fixed].sum() <= spare else min(spare, max(n // 2, 1))
-        free = np.count_nonzero((ranks > 0) & ~candidates.smallest)
+        free = int(np.count_nonzero((ranks > 0) & ~candidates.smallest))
         by_size = np.full(len(candidates) + 2, -np.inf)
         by_size[candidates.kept :][: free + 1] = size_prior(free)
         variance = (self.variance or 0.0) / max(rss, 1e-300)
@@ -97,7 +97,7 @@ class ModelSpace:
 
     @property
     def n_free(self) -> int:
-        return np.count_nonzero(self._free)
+        return int(np.count_nonzero(self._free))
 
     def enumerated(self) -> Weighed:
         """Exactly. The models handed back are a systematic sample of them."""
@@ -125,12 +125,12 @@ class ModelSpace:
             discarded = Draws(np.empty((burnt, p), np.bool_), np.empty(burnt), *np.zeros((3, p)))
             self._run(self._allowed(start), random, discarded)
             self._run(discarded.models[-1], random, Draws(models[chain], rss[chain], *sums))
-        models = models.reshape(-1, p)
-        packed = np.packbits(models, axis=1)
+        drawn = models.reshape(-1, p)
+        packed = np.packbits(drawn, axis=1)
         keys = packed.view(f"V{packed.shape[1]}").ravel()
         _, first, counts = np.unique(keys, return_index=True, return_counts=True)
         log_odds = _log_odds(sums[0] + self.fixed, sums[1])
-        return Weighed(models[first], counts / len(models), rss.ravel()[first], log_odds, sums[2])
+        return Weighed(drawn[first], counts / len(drawn), rss.ravel()[first], log_odds, sums[2])
 
     def _run(self, start: Bools, random: np.random.Generator, draws: Draws) -> None:
         done = 0

@@ -99,7 +99,7 @@ def cluster_indicators(
         rule = "given"
     elif equidistant:
         # No grouping is better than another: all say the same, or each says its own.
-        r = float(np.corrcoef(z[:, distinct[:2]].T)[0, 1])
+        r = float(np.asarray(np.corrcoef(z[:, distinct[:2]].T))[0, 1])
         rule, count = "equidistant", 1 if r >= _ALIKE else n_distinct
     elif exemplars:
         rule, count = "affinity_propagation", _past_ties(tree, exemplars.count)
@@ -123,7 +123,9 @@ def _are_equidistant(distance: Floats, points: Ints) -> bool:
 def _past_ties(tree: Floats, count: int) -> int:
     """The least count from this one that undoes all merges of one height, or none of them."""
     heights = tree[::-1, 2]
-    while 1 < count <= len(heights) and np.isclose(*heights[count - 2 : count], rtol=_TIE, atol=0):
+    while 1 < count <= len(heights) and np.isclose(
+        heights[count - 2], heights[count - 1], rtol=_TIE, atol=0
+    ):
         count += 1
     return count
 

@@ -15,4 +15,4 @@ def established(probabilities: Floats, fdr: float) -> Bools:
     false_share = np.cumsum(1 - falling) / np.arange(1, len(falling) + 1)
     ends_a_tie = np.append(falling[1:], -1.0)[: len(falling)] < falling
     allowed = falling[(false_share <= fdr) & (falling > 0.5) & ends_a_tie]
-    return probabilities >= allowed.min(initial=np.inf)
+    return np.asarray(probabilities >= allowed.min(initial=np.inf))

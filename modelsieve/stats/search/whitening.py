@@ -53,7 +53,8 @@ class Occasions:
         sums = np.zeros((len(self.gaps), data.n_columns + 2))
         for rows, block in data.blocks():
             present, at = np.unique(self.codes[rows], return_inverse=True)
-            sums[present] += sparse.csr_array((weights[rows], (at, np.arange(len(at))))) @ block
+            members = sparse.csr_array((weights[rows], (at, np.arange(len(at)))))
+            sums[present] += np.asarray(members @ block)
         return sums[:, 0].copy(), sums / sums[:, :1]
 
 
