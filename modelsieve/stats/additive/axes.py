@@ -77,7 +77,7 @@ def axes_of(training: Training, term: int) -> list[Axis]:
 
 def locate(nodes: Floats, values: Floats) -> tuple[Ints, Floats]:
     """The node below each value, and the share of the way to the next. The ends hold beyond."""
-    return _locate(np.array(nodes), np.require(values, np.float64, "CW"))
+    return _locate(np.array(nodes), np.require(values, np.float64, ["C", "W"]))
 
 
 def nodes_of(values: Floats) -> Floats:
