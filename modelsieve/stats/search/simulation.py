@@ -63,7 +63,7 @@ class Response:
         mu, size = self.family.mean(eta), 1 / self.dispersion
         match self.family.name:
             case "gaussian":
-                return eta + self.dispersion**0.5 * random.standard_normal(len(eta))
+                return np.asarray(eta + self.dispersion**0.5 * random.standard_normal(len(eta)))
             case "binomial":
                 return random.binomial(round(size), mu) / round(size)
             case "gamma":
