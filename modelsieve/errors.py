@@ -57,6 +57,10 @@ class MissingBlobError(ModelsieveError):
         )
 
 
+class EncodingError(ModelsieveError):
+    status, code, title = 415, "unsupported-encoding", "The body's encoding is not supported"
+
+
 class QueueFullError(ModelsieveError):
     status, code, title = 429, "queue-full", "Too many jobs are waiting"
 

@@ -1,6 +1,7 @@
 """Settings, each read from the environment variable `MODELSIEVE_<NAME>`."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, urlsplit
@@ -15,6 +16,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -96,6 +98,36 @@ def _folder_or_s3(url: str | None) -> str | None:
     return url
 
 
+def _origins(origins: list[str]) -> list[str]:
+    """As browsers send them."""
+    for origin in origins:
+        if not re.fullmatch(r"https?://[^/?#@*\s]+/?", origin, re.IGNORECASE):
+            raise ValueError(f"{origin!r} is no origin, as https://app.example.com is")
+    usual_port = r"^(http://.*):80$|^(https://.*):443$"
+    return [re.sub(usual_port, r"\1\2", origin.lower().rstrip("/")) for origin in origins]
+
+
+def _root_path(path: str) -> str:
+    if not re.fullmatch(r"(/[\w.~-]+)*/?", path, re.ASCII):
+        raise ValueError("it must be a path, such as /modelsieve")
+    return path.rstrip("/")
+
+
+def _callback_secret(secret: str) -> str:
+    if secret and not re.fullmatch(r"(whsec_)?([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2,3}=*)?", secret):
+        raise ValueError("it must be base64. Make one with `openssl rand -base64 32`")
+    return secret
+
+
+def _callback_urls(urls: list[str], info: ValidationInfo) -> list[str]:
+    for url in urls:
+        if not re.fullmatch(r"https?://[^/?#@*\s]+[^?#\s]*", url) or urlsplit(url).port == 0:
+            raise ValueError("each must start with http:// or https://, with no user or query")
+    if urls and not info.data.get("callback_secret", "").removeprefix("whsec_"):
+        raise ValueError("callbacks are signed, so set MODELSIEVE_CALLBACK_SECRET too")
+    return urls
+
+
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR"]
 ApiKeys = list[str] | dict[str, list[str]]
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
@@ -117,6 +149,14 @@ class Settings(BaseSettings, Limits):
     allow_no_keys: bool = False
     allowed_hosts: CommaSeparated = []
     published_host: str | None = None
+    cors_origins: Annotated[CommaSeparated, AfterValidator(_origins)] = []
+    root_path: Annotated[str, AfterValidator(_root_path)] = ""
+    callback_secret: Annotated[str, AfterValidator(_callback_secret)] = Field(
+        "", repr=False, exclude=True
+    )
+    callback_urls: Annotated[CommaSeparated, AfterValidator(_callback_urls)] = Field(
+        [], exclude=True
+    )
 
     workers: PositiveInt = Field(default_factory=lambda: min(cpu_count(), 8))
     inline_seconds: NonNegativeFloat = 0.5

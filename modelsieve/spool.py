@@ -1,9 +1,10 @@
 """Bodies of any size, in memory while they are small and in a nameless temporary file after."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from modelsieve.errors import StorageFullError
 
@@ -29,6 +30,32 @@ class Spool(SpooledTemporaryFile[bytes]):
         # Closing flushes again what a full disk has just refused.
         with suppress(OSError):
             self.close()
+
+
+def write_table(write: Callable[[IO[bytes]], object], file: IO[bytes]) -> None:
+    sink = _Sink(file)
+    try:
+        write(cast(IO[bytes], sink))
+    except Exception as error:
+        raise sink.error or error from None
+
+
+class _Sink:
+    """Keeps a failed write's own error: polars drops the errno that tells of a full disk."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.error: Exception | None = None
+
+    def write(self, content: bytes) -> int:
+        try:
+            return self._file.write(content)
+        except (OSError, StorageFullError) as error:
+            self.error = error
+            raise
+
+    def flush(self) -> None:
+        """The file's owner flushes it."""
 
 
 def no_room(error: OSError) -> StorageFullError:

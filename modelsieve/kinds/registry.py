@@ -21,6 +21,7 @@ NAMES = (
     "fam",
     "simulate_linear",
     "simulate_functional",
+    "predict",
 )
 
 

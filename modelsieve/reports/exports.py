@@ -1,19 +1,30 @@
 """Tables as files, each written piece by piece to a spool."""
 
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, Literal
 
 import polars as pl
 
 from modelsieve.reports.base import Report
 from modelsieve.reports.pieces import pieces, text_bytes
 from modelsieve.reports.workbook import write_workbook
-from modelsieve.spool import Spool
+from modelsieve.spool import Spool, write_table
 from modelsieve.tables.columns import unnamed
 
 # What a spreadsheet would run. A signed number, such as the level "-1", is only a number.
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _SIGNED_NUMBER = r"^[+\-][0-9.]*$"
+
+TableFormat = Literal["csv", "json", "parquet"]
+
+
+def export(frame: pl.DataFrame, format: TableFormat) -> IO[bytes]:
+    return {"csv": to_csv, "json": to_json, "parquet": to_parquet}[format](frame)
+
+
+def to_parquet(frame: pl.DataFrame) -> IO[bytes]:
+    write_table(frame.write_parquet, file := Spool())
+    return file
 
 
 def to_csv(frame: pl.DataFrame) -> IO[bytes]:

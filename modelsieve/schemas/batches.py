@@ -43,7 +43,7 @@ class Batch(Result):
     """Once every job has ended: `cancelled` if the batch was, `succeeded` if any job did, and
     otherwise `failed`."""
     counts: dict[Status, int]
-    """How many jobs have each status."""
+    """How many jobs have each status. One that no job has is left out."""
     progress: Progress
     """How many jobs have ended."""
     jobs: list[str]

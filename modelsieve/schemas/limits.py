@@ -17,4 +17,5 @@ class Limits(BaseModel):
     max_job_seconds: PositiveFloat = 6 * 3600
     max_job_bytes: PositiveInt = 8 * GIB
     max_request_bytes: PositiveInt = 12 * GIB
+    max_batch_jobs: PositiveInt = 10_000
     max_queued_jobs: PositiveInt = 10_000

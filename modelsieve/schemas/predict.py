@@ -6,6 +6,8 @@ from pydantic import Field
 
 from modelsieve.schemas.base import DatasetSpec, Number, PredictOptions, Result
 
+EXAMPLE_JOB = "example-fit"
+
 
 class PredictSpec(PredictOptions, DatasetSpec):
     """Predict any number of rows from a finished job's model.

@@ -63,8 +63,11 @@ def check_origin(headers: Headers, settings: Settings) -> None:
             "MODELSIEVE_ALLOWED_HOSTS."
         )
     origin = headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != host:
-        raise ForbiddenError(f"Origin: pages from {origin!r} may not call a service without keys.")
+    if origin and origin.partition("://")[2] != host and origin not in settings.cors_origins:
+        raise ForbiddenError(
+            f"Origin: pages from {origin!r} may not call a service without keys, unless it is "
+            "in MODELSIEVE_CORS_ORIGINS."
+        )
 
 
 def _hostname(host: str) -> str:

@@ -4,6 +4,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Request
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
@@ -13,7 +14,7 @@ from modelsieve.service import openapi, problems
 from modelsieve.service.backend import Backend
 from modelsieve.service.metrics import Metrics
 from modelsieve.service.middleware import Envelope
-from modelsieve.service.routes import datasets, jobs, operations, results
+from modelsieve.service.routes import batches, datasets, jobs, operations, results
 
 _WEB = Path(__file__).with_name("web")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
@@ -24,6 +25,7 @@ def create_app(backend: Backend) -> FastAPI:
         title="modelsieve",
         version=version("modelsieve"),
         redoc_url=None,
+        root_path=backend.settings.root_path,
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         lifespan=lambda app: backend.running(),
@@ -31,14 +33,24 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.state.backend, app.state.metrics = backend, Metrics(backend)
     app.add_middleware(Envelope, settings=backend.settings, metrics=app.state.metrics)
-    for routes in (datasets, jobs, results, operations):
+    if origins := backend.settings.cors_origins:
+        # Outermost, so that a page can read refusals too.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=["Location", "Retry-After", "X-Request-Id"],
+        )
+    for routes in (datasets, jobs, results, batches, operations):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=_WEB))
 
     async def reference(request: Request) -> JSONResponse:
         kinds = await backend.catalogue(request)
         app.openapi_schema = app.openapi_schema or openapi.document(app, kinds)
-        return JSONResponse(app.openapi_schema)
+        servers = {"servers": [{"url": app.root_path}]} if app.root_path else {}
+        return JSONResponse(app.openapi_schema | servers)
 
     # Before FastAPI's own route, which could not wait for a request process.
     app.router.routes.insert(0, Route("/openapi.json", reference, include_in_schema=False))

@@ -13,6 +13,7 @@ from fastapi import Depends, Request
 
 from modelsieve.errors import StorageError, StorageFullError, UnavailableError
 from modelsieve.service.bodies import Uploads
+from modelsieve.service.callbacks import Courier
 from modelsieve.service.connections import while_connected
 from modelsieve.service.handlers import datasets
 from modelsieve.service.handlers.catalogue import Catalogue, describe_kinds
@@ -87,10 +88,12 @@ class Backend:
         self.workforce.start(on_ended)
         sweeper.start()
         warming = asyncio.create_task(self._warm_up())
+        calling_back = asyncio.create_task(Courier(self.store.callbacks, self.settings).run())
         try:
             yield
         finally:
             warming.cancel()
+            calling_back.cancel()
             sweeper.stop()
             self.workforce.stop()
             if self._processes:

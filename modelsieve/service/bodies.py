@@ -11,7 +11,13 @@ from fastapi import Request
 from starlette.datastructures import UploadFile
 from starlette.types import Message
 
-from modelsieve.errors import InputError, StalledError, TooLargeError, UnavailableError
+from modelsieve.errors import (
+    EncodingError,
+    InputError,
+    StalledError,
+    TooLargeError,
+    UnavailableError,
+)
 from modelsieve.settings import Settings
 from modelsieve.spool import MEMORY_BYTES, Spool, no_room
 
@@ -41,9 +47,12 @@ class Uploads:
         try:
             request = _limited(request, self._settings, "max_upload_bytes", hold)
             if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+                _require_encoding(request)
                 async with _form_file(request) as file:
                     yield file.file, file.filename or ""
             else:
+                # The reader knows gzip by its first bytes.
+                _require_encoding(request, "gzip", "x-gzip")
                 async with _spooled(request) as body:
                     yield body, ""
         finally:
@@ -52,8 +61,18 @@ class Uploads:
 
 @asynccontextmanager
 async def json_bytes(request: Request, settings: Settings) -> AsyncIterator[IO[bytes]]:
+    _require_encoding(request)
     async with _spooled(_limited(request, settings, "max_spec_bytes")) as body:
         yield body
+
+
+def _require_encoding(request: Request, *accepted: str) -> None:
+    encoding = ",".join(request.headers.getlist("content-encoding")).strip().lower()
+    if encoding not in ("", "identity", *accepted):
+        raise EncodingError(
+            f"Content-Encoding: this body cannot be {encoding[:40]!r}. Send it as it is. Only a "
+            "table that is the whole body of an upload may be gzip."
+        )
 
 
 @asynccontextmanager

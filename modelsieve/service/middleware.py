@@ -36,6 +36,9 @@ class Envelope:
         request_id = offered_id if _PLAIN_ID.fullmatch(offered_id) else secrets.token_hex(8)
         logs.request_id.set(request_id)
         logs.job_id.set(None)
+        # A proxy may strip the root path or pass it on. The router wants it there.
+        if not f"{scope['path']}/".startswith(f"{self._settings.root_path}/"):
+            scope["path"] = self._settings.root_path + scope["path"]
 
         async def send_tagged(message: Message) -> None:
             nonlocal status
@@ -69,7 +72,7 @@ class Envelope:
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         self._metrics.observe(getattr(scope.get("route"), "path", "other"), status, seconds)
-        if scope["path"] not in _UNLOGGED:
+        if scope["path"].removeprefix(self._settings.root_path) not in _UNLOGGED:
             fields = {
                 "method": scope["method"],
                 "path": scope["path"],

@@ -1,17 +1,19 @@
 """The one place where an error becomes an answer."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from modelsieve.errors import InputError, ModelsieveError
+from modelsieve.faults import explain
 from modelsieve.schemas.problems import Problem
-from modelsieve.service.faults import explain
 
 MEDIA_TYPE = "application/problem+json"
 HANDLED = (ModelsieveError, ValidationError, RequestValidationError, HTTPException)
@@ -20,6 +22,7 @@ _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     408: {"Connection": "close"},
     413: {"Connection": "close"},
+    415: {"Accept-Encoding": "identity"},
     429: {"Retry-After": "5"},
     503: {"Retry-After": "1"},
 }
@@ -30,7 +33,8 @@ async def handle(request: Request, error: Exception) -> Response:
         title = HTTPStatus(error.status_code).phrase
         detail = f"{request.method} {request.url.path}: {error.detail}. The routes are at /docs."
         problem = Problem(type="about:blank", title=title, status=error.status_code, detail=detail)
-        return _answer(problem, error.headers)
+        not_allowed = error.status_code == HTTPStatus.METHOD_NOT_ALLOWED
+        return _answer(problem, {"Allow": _allowed(request)} if not_allowed else error.headers)
     if isinstance(error, ValidationError | RequestValidationError):
         error = InputError(explain(error.errors()))
     assert isinstance(error, ModelsieveError)
@@ -47,6 +51,20 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
         status: {"description": HTTPStatus(status).phrase, "content": content}
         for status in statuses
     }
+
+
+def _allowed(request: Request) -> str:
+    """The router would name the methods of only the first route at this path."""
+    if isinstance(request.scope.get("endpoint"), StaticFiles):
+        return "GET, HEAD"
+    return ", ".join(
+        method
+        for method in HTTPMethod
+        if any(
+            route.matches({**request.scope, "method": method.value})[0] is Match.FULL
+            for route in request.app.router.routes
+        )
+    )
 
 
 def _answer(problem: Problem, headers: Mapping[str, str] | None) -> Response:

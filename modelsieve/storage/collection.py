@@ -1,14 +1,14 @@
-"""Typed records that belong to an owner: what datasets and jobs have in common."""
+"""Typed records that belong to an owner: what datasets, jobs and batches have in common."""
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import inf
 from typing import ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from modelsieve.errors import NotFoundError, StorageError, StorageFullError
+from modelsieve.errors import NotFoundError, StorageError, StorageFullError, UnavailableError
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.records import Change, Records
 
@@ -39,6 +39,10 @@ class Record(BaseModel):
     def tallies(self, before: Self | None) -> dict[str, float]:
         """What the step from `before` adds to the metrics."""
         return {}
+
+    def consequences(self, before: Self | None) -> list[Change]:
+        """New records that are written with the step from `before`, or not at all."""
+        return []
 
 
 T = TypeVar("T", bound=Record)
@@ -88,46 +92,59 @@ class Collection(Generic[T]):
                 size += len(stored[0])
         return found, None
 
-    def add(self, record: T) -> T:
+    def add(self, record: T, along: Sequence[Change] = ()) -> T:
         """Store a new record. If its id is taken, the one that was there comes back."""
-        while not self._records.swap(self._change(record, None, 0)):
+        while not self._records.swap(*self.changes(record), *along):
             if existing := self.find(record.id):
                 if not existing.deleted:
                     return existing
-                self.purge(existing)
+                if not self.purge(existing):
+                    raise UnavailableError(
+                        f"The deleted {record.noun} of this id is still in use. Retry shortly."
+                    )
         return record
 
     def update(self, id: str, edit: Callable[[T], V]) -> V | None:
         """Apply `edit` to the record in place, again if another writer came between."""
-        while stored := self._records.get(self._prefix + id):
-            body, version = stored
-            before, after = (self._model.model_validate_json(body) for _ in range(2))
-            answer = edit(after)
-            if after == before or self._records.swap(self._change(after, before, version)):
-                return answer
-        return None
+        return self.update_all({id: edit}).get(id)
 
-    def delete(self, id: str) -> None:
+    def update_all(self, edits: Mapping[str, Callable[[T], V]]) -> dict[str, V]:
+        """As `update`, in one write. Ids that have no record are left out of the answer."""
+        while True:
+            answers, changes = {}, []
+            for id, edit in edits.items():
+                if stored := self._records.get(self._prefix + id):
+                    before, after = (self._model.model_validate_json(stored[0]) for _ in range(2))
+                    answers[id] = edit(after)
+                    if after != before:
+                        changes += self.changes(after, before, stored[1])
+            if not changes or self._records.swap(*changes):
+                return answers
+
+    def delete(self, *ids: str) -> None:
         def mark(record: T) -> T:
             record.deleted = True
             return record
 
         try:
-            record = self.update(id, mark)
+            marked = self.update_all(dict.fromkeys(ids, mark))
         except StorageFullError:
             # On a full disk even the mark needs the room that the blobs give back.
-            if record := self.find(id):
+            for record in filter(None, map(self.find, ids)):
                 self._drop_blobs(record)
-            record = self.update(id, mark)
-        if record:
-            self._purge_or_postpone(record)
+            marked = self.update_all(dict.fromkeys(ids, mark))
+        self._purge_or_postpone(*marked.values())
 
-    def purge(self, record: T) -> None:
-        """Remove a deleted record's blobs, and then the record."""
-        if self._drop_blobs(record):
+    def purge(self, *records: T) -> bool:
+        """Remove deleted records' blobs, and then the records. False if some must stay for now."""
+        emptied, removals = [record for record in records if self._drop_blobs(record)], []
+        for record in emptied:
             stored = self._records.get(self._prefix + record.id)
             if stored and self._model.model_validate_json(stored[0]) == record:
-                self._records.swap(Change(self._prefix + record.id, stored[1], None))
+                removals.append(Change(self._prefix + record.id, stored[1], None))
+        if removals:
+            self._records.swap(*removals)
+        return len(emptied) == len(records)
 
     def empty_trash(self, limit: int) -> None:
         """Finish the deletions that had to wait, or that a crash cut short."""
@@ -135,7 +152,7 @@ class Collection(Generic[T]):
             if record.deleted:
                 self._purge_or_postpone(record)
 
-    def _purge_or_postpone(self, record: T) -> None:
+    def _purge_or_postpone(self, *records: T) -> None:
         """A blob that cannot be deleted goes to the back of the trash, and holds up no other."""
 
         def postpone(stored: T) -> None:
@@ -143,10 +160,11 @@ class Collection(Generic[T]):
                 stored.purge_after = time.time() + _PURGE_RETRY_SECONDS
 
         try:
-            self.purge(record)
+            self.purge(*records)
         except StorageError as error:
-            log.warning(f"The blobs of {record.noun} {record.id} stay for now. {error}")
-            self.update(record.id, postpone)
+            ids = [record.id for record in records]
+            log.warning(f"The blobs of {self._model.noun} {', '.join(ids)} stay for now. {error}")
+            self.update_all(dict.fromkeys(ids, postpone))
 
     def _drop_blobs(self, record: T) -> bool:
         """False where they must stay for now."""
@@ -154,16 +172,17 @@ class Collection(Generic[T]):
             self._blobs.delete(key)
         return True
 
-    def _change(self, record: T, before: T | None, version: int) -> Change:
+    def changes(self, record: T, before: T | None = None, version: int = 0) -> list[Change]:
         listings = (
             {"deleted": record.purge_after}
             if record.deleted
             else {f"of:{record.owner}": -record.created_at, **record.listings()}
         )
-        return Change(
+        change = Change(
             self._prefix + record.id,
             version,
             record.model_dump_json(),
             {self._prefix + name: score for name, score in listings.items()},
             record.tallies(before),
         )
+        return [change, *record.consequences(before)]

@@ -1,5 +1,6 @@
 """Datasets: a record of the columns, and the table as an Arrow IPC blob."""
 
+import json
 import secrets
 import threading
 import time
@@ -12,13 +13,13 @@ from typing import Literal
 import polars as pl
 from cachetools import LRUCache
 
-from modelsieve.errors import LimitError, StorageError, UnavailableError
+from modelsieve.errors import InputError, LimitError, StorageError, UnavailableError
 from modelsieve.examples import EXAMPLES
 from modelsieve.schemas.datasets import Column, Dataset
+from modelsieve.spool import write_table
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.collection import Collection, Record
 from modelsieve.storage.jobs import Jobs
-from modelsieve.storage.outcomes import write_table
 from modelsieve.storage.records import Change, Records
 from modelsieve.tables.columns import column_type
 
@@ -35,9 +36,11 @@ class DatasetRecord(Record):
     n_rows: int
     columns: list[Column]
     notes: list[str]
+    idempotency_key: str | None = None
 
     def listings(self) -> dict[str, float]:
-        return {"aging": self.created_at}
+        keyed = [_keyed(self.owner, self.idempotency_key)] if self.idempotency_key else []
+        return dict.fromkeys(["aging", *keyed], self.created_at)
 
     def blob_keys(self) -> list[str]:
         return [_blob_key(self.id)]
@@ -64,18 +67,28 @@ class Datasets(Collection[DatasetRecord]):
         self._cache_lock = threading.Lock()
 
     def create(
-        self, id: str, owner: str, name: str, table: pl.DataFrame, notes: list[str]
+        self,
+        id: str,
+        owner: str,
+        name: str,
+        table: pl.DataFrame,
+        notes: list[str],
+        idempotency_key: str | None = None,
     ) -> DatasetRecord:
         """Recorded first as trash, so that whatever cuts this short leaves no blob behind.
 
         A second call with the same id, after the first was cut short, makes no second dataset.
+        Nor does one with the same `idempotency_key`, after the first has ended.
         """
+        if idempotency_key and (earlier := self._earlier(owner, idempotency_key, table)):
+            return earlier
         if sum(map(len, table.columns)) > _MOST_NAME_BYTES:
             raise LimitError(
                 f"The columns' names are over {_MOST_NAME_BYTES:,} characters in all. "
                 "Is the first row really a header?"
             )
         record, deadline = _describe(id, owner, name, table, notes), time.time() + _WRITING_SECONDS
+        record.idempotency_key = idempotency_key
         trash = {"deleted": True, "purge_after": deadline + _HOLD_SECONDS}
         if not (stored := self.add(record.model_copy(update=trash))).deleted:
             return stored
@@ -140,6 +153,15 @@ class Datasets(Collection[DatasetRecord]):
             self._cache.pop(record.id, None)
         return super()._drop_blobs(record)
 
+    def _earlier(self, owner: str, key: str, table: pl.DataFrame) -> DatasetRecord | None:
+        earlier = next(self.listed(_keyed(owner, key), 1), None)
+        if earlier and not self.table(earlier.id).equals(table):
+            raise InputError(
+                f"Idempotency-Key: this key was used for dataset {earlier.id}, which is another "
+                "table. Use a new key for a new dataset."
+            )
+        return earlier
+
     def _is_held(self, id: str) -> bool:
         for abandoned in self._records.scan(f"holds:{id}", 100, below=time.time()):
             self._release(abandoned)
@@ -152,6 +174,10 @@ class Datasets(Collection[DatasetRecord]):
     def _remember(self, id: str, table: pl.DataFrame) -> None:
         with self._cache_lock:
             self._cache[id] = table
+
+
+def _keyed(owner: str, idempotency_key: str) -> str:
+    return f"keyed:{json.dumps([owner, idempotency_key])}"
 
 
 def _blob_key(id: str) -> str:

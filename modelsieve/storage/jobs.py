@@ -6,12 +6,17 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, model_validator
 
+from modelsieve.errors import ConflictError
 from modelsieve.schemas.jobs import Job, Progress, Status
 from modelsieve.schemas.problems import Problem
+from modelsieve.storage.callbacks import owed
 from modelsieve.storage.collection import Collection, Record
 from modelsieve.storage.migrations import upgraded_job
+from modelsieve.storage.records import Change
 
 SECONDS_BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, float("inf"))
+UNAPPRAISED_SECONDS = 0.25
+"""What a batch's job counts for until it is prepared. One that proves longer is queued anew."""
 
 
 class Task(BaseModel):
@@ -38,6 +43,17 @@ class Output(BaseModel):
     charts: list[str]
 
 
+class Member(BaseModel):
+    """A job's place in its batch."""
+
+    batch: str
+    labels: dict[str, Any]
+    group: tuple[str, int] | None = None
+    """Its rows: a column, and which of that column's values in rising order."""
+    backlog: int = 0
+    """The open jobs of its owner that stood before it."""
+
+
 class JobRecord(Record):
     noun = "job"
 
@@ -50,7 +66,13 @@ class JobRecord(Record):
     dataset: str | None = None
     dataset_name: str | None = None
     dataset_notes: list[str]
+    source: str | None = None
+    """The job whose model it predicts with."""
+    member: Member | None = None
+    callback_url: str | None = None
 
+    appraised: bool = True
+    """False until its spec has been held against its table."""
     estimated_seconds: float
     spent_seconds: float = 0
     turn: float = 0
@@ -74,6 +96,14 @@ class JobRecord(Record):
     def task_seconds(self) -> float:
         return self.estimated_seconds / max(len(self.tasks) - 1, 1)
 
+    def require_output(self) -> Output:
+        if self.output is None:
+            advice = " Wait for it with `Prefer: wait=60`." if self.is_open else ""
+            raise ConflictError(
+                f"Job {self.id} has no result: its status is {self.status}.{advice}"
+            )
+        return self.output
+
     def claimable(self) -> list[int]:
         parts_done = all(task.state == "done" for task in self.tasks[:-1])
         ready = self.tasks if parts_done else self.tasks[:-1]
@@ -90,9 +120,17 @@ class JobRecord(Record):
         return self.blob_key(self.tasks[-1].attempts[-1])
 
     def listings(self) -> dict[str, float]:
+        listings = {}
+        if self.member:
+            states = [self.status, "open"] if self.is_open else [self.status]
+            listings = {f"batch:{self.member.batch}:{state}": 0.0 for state in states}
         if not self.is_open:
-            return {"aging": self.finished_at or self.created_at}
-        listings = {f"open:{self.owner}": self.created_at}
+            # A batch's jobs expire with it.
+            age = self.finished_at or self.created_at
+            return listings | {"batched" if self.member else "aging": age}
+        listings[f"open:{self.owner}"] = self.created_at
+        if self.source:
+            listings[f"using-job:{self.source}"] = self.created_at
         if self.dataset:
             listings[f"using:{self.dataset}"] = self.created_at
         if self.claimable():
@@ -116,6 +154,11 @@ class JobRecord(Record):
                 tallies[f"{name}/sum"] = round(seconds, 6)
         return tallies
 
+    def consequences(self, before: Self | None) -> list[Change]:
+        if self.callback_url and self.finished_at and not (before and before.finished_at):
+            return [owed(self.callback_url, self.noun, self.id, self.status)]
+        return []
+
     def public(self) -> Job:
         output = self.output
         return Job(
@@ -130,8 +173,10 @@ class JobRecord(Record):
             charts=output.charts if output else [],
             estimated_seconds=self.estimated_seconds,
             created_at=datetime.fromtimestamp(self.created_at, UTC),
-            started_at=_moment(self.started_at),
-            finished_at=_moment(self.finished_at),
+            started_at=moment(self.started_at),
+            finished_at=moment(self.finished_at),
+            batch=self.member.batch if self.member else None,
+            labels=self.member.labels if self.member else {},
         )
 
     def _progress(self) -> Progress:
@@ -143,12 +188,15 @@ class JobRecord(Record):
         return Progress(done=done, total=total)
 
 
-Jobs = Collection[JobRecord]
+class Jobs(Collection[JobRecord]):
+    def _drop_blobs(self, record: JobRecord) -> bool:
+        """A deleted job's model stays until the predictions accepted on it have ended."""
+        return not self.count(f"using-job:{record.id}") and super()._drop_blobs(record)
 
 
 def _deaths(job: JobRecord) -> int:
     return sum(task.deaths for task in job.tasks)
 
 
-def _moment(timestamp: float | None) -> datetime | None:
+def moment(timestamp: float | None) -> datetime | None:
     return None if timestamp is None else datetime.fromtimestamp(timestamp, UTC)

@@ -5,9 +5,9 @@ of `tables/<name>` (Arrow IPC stream), `model.json` and `arrays/<name>` (npy).
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from io import BytesIO
-from typing import IO, Any, BinaryIO, cast
+from typing import Any, BinaryIO
 from zipfile import ZipFile
 
 import numpy as np
@@ -15,36 +15,11 @@ import polars as pl
 from pydantic_core import to_json
 
 from modelsieve.kinds.base import Arrays, Model, Outcome
+from modelsieve.spool import write_table
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.jobs import JobRecord
 
 RESULT_PIECE_BYTES = 2**20
-
-
-def write_table(write: Callable[[IO[bytes]], object], file: IO[bytes]) -> None:
-    sink = _Sink(file)
-    try:
-        write(cast(IO[bytes], sink))
-    except OSError as error:
-        raise sink.error or error from None
-
-
-class _Sink:
-    """Keeps a failed write's own error: polars drops the errno that tells of a full disk."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self.error: OSError | None = None
-
-    def write(self, content: bytes) -> int:
-        try:
-            return self._file.write(content)
-        except OSError as error:
-            self.error = error
-            raise
-
-    def flush(self) -> None:
-        """The file's owner flushes it."""
 
 
 def write_outcome(outcome: Outcome[Any], file: BinaryIO) -> int:

@@ -42,7 +42,7 @@ class Owners:
         for collection in self._collections:
             every = {
                 record.id: (record.owner, record.noun)
-                for listing in ("waiting", "leased", "aging")
+                for listing in ("waiting", "leased", "aging", "batched")
                 for record in collection.listed(listing, sys.maxsize)
             }
             for owner, noun in every.values():

@@ -14,7 +14,7 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class Change:
-    """One atomic write. Version 0 expects no record, and a `body` of None removes it."""
+    """A write of one record. Version 0 expects no record, and a `body` of None removes it."""
 
     key: str
     version: int
@@ -33,10 +33,10 @@ class Records(Protocol):
     def get(self, key: str) -> tuple[str, int] | None:
         """The record's body and version."""
 
-    def swap(self, change: Change) -> bool:
-        """Replace the record and its listings and add to the tallies, if its version holds.
+    def swap(self, *changes: Change) -> bool:
+        """Replace the records and their listings and add to the tallies, if every version holds.
 
-        The change is on the disk before anyone is told of it.
+        All of it is on the disk before anyone is told of it, or none.
         """
 
     def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:

@@ -20,23 +20,28 @@ _OR_ALLOW = "or set MODELSIEVE_ALLOW_VOLATILE_REDIS=true to accept that."
 # Numbers travel as strings, since Lua would round them to 14 digits. A full Redis refuses a
 # script only at its first write: old listings go first, so that stored jobs can end and be deleted.
 _SWAP = """
-local prefix, key, version, body = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
-local record = prefix .. 'record:' .. key
-local old = redis.call('HMGET', record, 'version', 'listings')
-if tonumber(old[1] or 0) ~= version then return 0 end
-for listing in pairs(cjson.decode(old[2] or '{}')) do
-    redis.call('ZREM', prefix .. 'listing:' .. listing, key)
+local prefix = ARGV[1]
+for at = 2, #ARGV, 6 do
+    local version = redis.call('HGET', prefix .. 'record:' .. ARGV[at], 'version')
+    if tonumber(version or 0) ~= tonumber(ARGV[at + 1]) then return 0 end
 end
-if body == '' then
-    redis.call('DEL', record)
-else
-    redis.call('HSET', record, 'version', ARGV[7], 'body', body, 'listings', ARGV[5])
-end
-for listing, score in pairs(cjson.decode(ARGV[5])) do
-    redis.call('ZADD', prefix .. 'listing:' .. listing, score, key)
-end
-for name, amount in pairs(cjson.decode(ARGV[6])) do
-    redis.call('HINCRBYFLOAT', prefix .. 'tallies', name, amount)
+for at = 2, #ARGV, 6 do
+    local key, _, version, body, listings, tallies = unpack(ARGV, at, at + 5)
+    local record = prefix .. 'record:' .. key
+    for listing in pairs(cjson.decode(redis.call('HGET', record, 'listings') or '{}')) do
+        redis.call('ZREM', prefix .. 'listing:' .. listing, key)
+    end
+    if body == '' then
+        redis.call('DEL', record)
+    else
+        redis.call('HSET', record, 'version', version, 'body', body, 'listings', listings)
+    end
+    for listing, score in pairs(cjson.decode(listings)) do
+        redis.call('ZADD', prefix .. 'listing:' .. listing, score, key)
+    end
+    for name, amount in pairs(cjson.decode(tallies)) do
+        redis.call('HINCRBYFLOAT', prefix .. 'tallies', name, amount)
+    end
 end
 return 1
 """
@@ -56,15 +61,17 @@ class RedisRecords:
             body, version = self._redis.hmget(f"{PREFIX}record:{key}", "body", "version")
         return None if body is None else (body, int(version))
 
-    def swap(self, change: Change) -> bool:
-        numbers = [
-            json.dumps({name: repr(float(value)) for name, value in mapping.items()})
-            for mapping in (change.listings, change.tallies)
-        ]
-        arguments = [PREFIX, change.key, change.version, change.body or "", *numbers]
+    def swap(self, *changes: Change) -> bool:
+        arguments: list[str | int] = [PREFIX]
+        for change in changes:
+            arguments += [change.key, change.version, change.next_version(), change.body or ""]
+            arguments += [
+                json.dumps({name: repr(float(value)) for name, value in mapping.items()})
+                for mapping in (change.listings, change.tallies)
+            ]
         with reaching_redis():
             self._require_durable()
-            return bool(self._swap(args=[*arguments, change.next_version()]))
+            return bool(self._swap(args=arguments))
 
     def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:
         with reaching_redis():

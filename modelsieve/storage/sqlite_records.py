@@ -55,6 +55,25 @@ def _reaching_sqlite() -> Iterator[None]:
         raise UnavailableError(f"The database cannot be used: {error}.") from error
 
 
+def _write(db: sqlite3.Connection, change: Change) -> None:
+    key = change.key
+    db.execute("DELETE FROM listings WHERE key = ?", (key,))
+    if change.body is None:
+        db.execute("DELETE FROM records WHERE key = ?", (key,))
+    else:
+        row = (key, change.next_version(), change.body)
+        db.execute("REPLACE INTO records VALUES (?, ?, ?)", row)
+    db.executemany(
+        "INSERT INTO listings VALUES (?, ?, ?)",
+        [(key, *entry) for entry in change.listings.items()],
+    )
+    db.executemany(
+        "INSERT INTO tallies VALUES (?, ?)"
+        " ON CONFLICT (name) DO UPDATE SET value = value + excluded.value",
+        change.tallies.items(),
+    )
+
+
 class SqliteRecords:
     def __init__(self, path: Path) -> None:
         # A connection each, so that reads never queue behind a write.
@@ -66,30 +85,14 @@ class SqliteRecords:
             rows = db.execute("SELECT body, version FROM records WHERE key = ?", (key,)).fetchall()
         return rows[0] if rows else None
 
-    def swap(self, change: Change) -> bool:
-        key = change.key
+    def swap(self, *changes: Change) -> bool:
         with self._writer.use() as db:
             db.execute("BEGIN IMMEDIATE")
-            (version,) = db.execute(
-                "SELECT total(version) FROM records WHERE key = ?", (key,)
-            ).fetchone()
-            if version != change.version:
+            version = "SELECT total(version) FROM records WHERE key = ?"
+            if any(db.execute(version, (c.key,)).fetchone()[0] != c.version for c in changes):
                 return False
-            db.execute("DELETE FROM listings WHERE key = ?", (key,))
-            if change.body is None:
-                db.execute("DELETE FROM records WHERE key = ?", (key,))
-            else:
-                row = (key, change.next_version(), change.body)
-                db.execute("REPLACE INTO records VALUES (?, ?, ?)", row)
-            db.executemany(
-                "INSERT INTO listings VALUES (?, ?, ?)",
-                [(key, *entry) for entry in change.listings.items()],
-            )
-            db.executemany(
-                "INSERT INTO tallies VALUES (?, ?)"
-                " ON CONFLICT (name) DO UPDATE SET value = value + excluded.value",
-                change.tallies.items(),
-            )
+            for change in changes:
+                _write(db, change)
         return True
 
     def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from modelsieve.settings import Settings
+from modelsieve.storage.batches import Batches
 from modelsieve.storage.blobs import Blobs, FolderBlobs, make_folder
-from modelsieve.storage.collection import Collection
+from modelsieve.storage.callbacks import Callbacks
 from modelsieve.storage.datasets import Datasets
-from modelsieve.storage.jobs import JobRecord
+from modelsieve.storage.jobs import JobRecord, Jobs
+from modelsieve.storage.models import Models
 from modelsieve.storage.owners import Owners
 from modelsieve.storage.records import Records
 from modelsieve.storage.sqlite_records import SqliteRecords
@@ -16,9 +18,11 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.records = _records(settings)
         self.blobs = _blobs(settings)
-        self.jobs = Collection(JobRecord, self.records, self.blobs)
+        self.jobs = Jobs(JobRecord, self.records, self.blobs)
         self.datasets = Datasets(self.records, self.blobs, self.jobs, settings.table_cache_bytes)
-        self.owners = Owners(self.records, (self.datasets, self.jobs))
+        self.batches = Batches(self.records, self.blobs, self.jobs)
+        self.models, self.callbacks = Models(self.blobs), Callbacks(self.records)
+        self.owners = Owners(self.records, (self.datasets, self.jobs, self.batches))
 
 
 def _records(settings: Settings) -> Records:

@@ -124,6 +124,8 @@ class LocalPool:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
+            # One thread a job, so that its digits do not depend on the number of cores.
+            env=os.environ | {f"{name}_NUM_THREADS": "1" for name in ("OPENBLAS", "MKL", "OMP")},
         )
         assert process.stdin
         with suppress(OSError):

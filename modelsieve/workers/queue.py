@@ -9,17 +9,17 @@ owner's backlog never stands before another's job, nor a long job's parts before
 import logging
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from itertools import takewhile
 
-from modelsieve.errors import ModelsieveError, QueueFullError, StorageError, WorkerLostError
-from modelsieve.schemas.jobs import Status
-from modelsieve.schemas.problems import Problem
+from modelsieve.errors import QueueFullError, StorageError, WorkerLostError
 from modelsieve.settings import Settings
-from modelsieve.storage.jobs import JobRecord, Output, Task
+from modelsieve.storage.batches import BatchRecord
+from modelsieve.storage.jobs import JobRecord, Task
 from modelsieve.storage.store import Store
 from modelsieve.workers.dispatch import Dispatch
+from modelsieve.workers.steps import Lease, Step, end, requeue
 
 log = logging.getLogger(__name__)
 
@@ -27,54 +27,32 @@ MAX_DEATHS = 3
 # Outages are not a job's fault, unless it is what brings the whole service down each time.
 MAX_OUTAGES = 25
 
-
-@dataclass(frozen=True)
-class Lease:
-    """One attempt at one task. `job` is the record as it was claimed."""
-
-    job: JobRecord
-    index: int
-
-    @property
-    def task(self) -> Task:
-        return self.job.tasks[self.index]
-
-    @property
-    def blob_key(self) -> str:
-        return self.job.blob_key(self.task.attempts[-1])
-
-    def is_latest(self, job: JobRecord) -> bool:
-        tasks = job.tasks[self.index : self.index + 1]
-        return any(task.attempts == self.task.attempts for task in tasks)
-
-    def holds(self, job: JobRecord) -> bool:
-        return job.is_open and self.is_latest(job) and job.tasks[self.index].state == "running"
+_MOST_BUNDLED = 48
 
 
 class Queue:
     def __init__(self, store: Store, dispatch: Dispatch, settings: Settings) -> None:
-        self._jobs, self._blobs = store.jobs, store.blobs
+        self._jobs, self._batches, self._blobs = store.jobs, store.batches, store.blobs
         self._dispatch, self._settings = dispatch, settings
 
     def add(self, job: JobRecord) -> JobRecord:
-        backlog = self._jobs.count(f"open:{job.owner}")
-        if backlog >= self._settings.max_queued_jobs:
-            raise QueueFullError(
-                f"You have {backlog} jobs queued or running, which is the limit "
-                "(MODELSIEVE_MAX_QUEUED_JOBS). Retry when some have ended, or cancel some."
-            )
-        head = self.head()
-        job.turn = (head.turn if head else 0) + backlog * job.task_seconds
+        self._give_turns(job.owner, [job])
         stored = self._jobs.add(job)
         self._dispatch.offer(stored.id, len(stored.claimable()))
         return stored
 
+    def add_batch(self, batch: BatchRecord, jobs: Sequence[JobRecord]) -> BatchRecord:
+        self._give_turns(batch.owner, jobs)
+        return self._batches.add(batch, [c for job in jobs for c in self._jobs.changes(job)])
+
     def head(self) -> JobRecord | None:
         return next(self._jobs.listed("waiting", 1), None)
 
-    def claim(self, worker: str) -> Lease | None:
+    def claim(self, worker: str) -> list[Lease]:
+        """The first task in the queue. A batch's new job brings those right behind it."""
+
         def take(job: JobRecord) -> Lease | None:
-            if not (claimable := job.claimable()):
+            if not (claimable := job.claimable()) or (bundled and not _may_be_bundled(job)):
                 return None
             task = job.tasks[claimable[0]]
             task.state, task.worker = "running", worker
@@ -85,9 +63,16 @@ class Queue:
             return Lease(job, claimable[0])
 
         while head := self.head():
-            if lease := self._jobs.update(head.id, take):
-                return lease
-        return None
+            jobs = [head]
+            if bundled := _may_be_bundled(head):
+                # Bundles shrink as the queue does, so that the workers end together.
+                share = self._jobs.count("waiting") // (2 * self._settings.workers)
+                first = self._jobs.listed("waiting", min(share + 1, _MOST_BUNDLED))
+                jobs = list(takewhile(_may_be_bundled, first))
+            taken = self._jobs.update_all({job.id: take for job in jobs})
+            if leases := list(filter(None, taken.values())):
+                return leases
+        return []
 
     def renew(self, lease: Lease, progress: tuple[int, int]) -> bool:
         """False once the job was cancelled or deleted, or the task went to another attempt."""
@@ -102,48 +87,44 @@ class Queue:
 
         return bool(self._jobs.update(lease.job.id, extend))
 
-    def finish(
-        self, lease: Lease, seconds: float, progress: tuple[int, int], output: Output | None
-    ) -> None:
-        """Mark the task done; with an `output`, the job too. An older attempt's blob is dropped."""
+    def record(self, *steps: Step) -> None:
+        """One write for all the steps, each of another job."""
 
-        def complete(job: JobRecord) -> None:
-            if lease.holds(job):
-                task = job.tasks[lease.index]
-                task.state, task.progress = "done", progress
-                job.spent_seconds += seconds
-                if output:
-                    job.output = output
-                    end(job, "succeeded")
+        def guarded(step: Step) -> Callable[[JobRecord], None]:
+            return lambda job: step.edit(job) if step.lease.holds(job) else None
 
-        job = self._step(lease.job.id, complete)
-        if not (job and lease.is_latest(job) and job.tasks[lease.index].state == "done"):
-            self._discard([lease.blob_key])
+        jobs = self._apply({step.lease.job.id: guarded(step) for step in steps})
+        for step in steps:
+            job, lease = jobs.get(step.lease.job.id), step.lease
+            counted = job and lease.is_latest(job) and job.tasks[lease.index].state == "done"
+            if step.wrote_blob and not counted:
+                self._discard([lease.blob_key])
+        handed_back = [jobs.get(step.lease.job.id) for step in steps if not step.wrote_blob]
+        if tasks := [job.id for job in handed_back if job for _ in job.claimable()]:
+            self._dispatch.offer(tasks[0], min(len(tasks), self._settings.workers))
 
-    def fail(self, lease: Lease, error: ModelsieveError) -> None:
-        def give_up(job: JobRecord) -> None:
-            if lease.holds(job):
-                end(job, "failed", error)
-
-        self._step(lease.job.id, give_up)
-
-    def release(self, lease: Lease, redo: Sequence[int] = ()) -> None:
-        """Hand a task back through no fault of the job, with any finished ones to `redo`."""
-
-        def hand_back(job: JobRecord) -> None:
-            if lease.holds(job):
-                for index in (lease.index, *redo):
-                    _requeue(job.tasks[index])
-
-        self._step(lease.job.id, hand_back)
-        self._dispatch.offer(lease.job.id, 1)
-
-    def cancel(self, job_id: str) -> None:
+    def cancel(self, *job_ids: str) -> None:
         def stop(job: JobRecord) -> None:
             if job.is_open:
                 end(job, "cancelled")
 
-        self._step(job_id, stop)
+        self._apply(dict.fromkeys(job_ids, stop))
+
+    def cancel_batch(self, batch_id: str) -> None:
+        """The wish is recorded first, so that a sweeper can finish what a crash cuts short."""
+
+        def mark(batch: BatchRecord) -> BatchRecord:
+            batch.cancelled = batch.cancelled or batch.is_open
+            return batch
+
+        if (batch := self._batches.update(batch_id, mark)) and batch.is_open:
+            for ids in batch.job_ids_in_runs():
+                self.cancel(*ids)
+            self.close_batch(batch_id)
+
+    def close_batch(self, batch_id: str) -> None:
+        if self._batches.close(batch_id, time.time()):
+            self._dispatch.announce(batch_id)
 
     def reclaim(
         self,
@@ -163,29 +144,45 @@ class Queue:
                         task.deaths += 1
                     else:
                         task.outages += 1
-                    _requeue(task)
+                    requeue(task)
                     if task.deaths >= MAX_DEATHS:
                         end(job, "failed", WorkerLostError(_WORKER_LOST))
                     elif task.outages >= MAX_OUTAGES:
                         end(job, "failed", WorkerLostError(_SERVICE_LOST))
 
-        if (job := self._step(job_id, bury)) and (tasks := job.claimable()):
+        if (job := self._apply({job_id: bury}).get(job_id)) and (tasks := job.claimable()):
             log.warning("A dead worker's task was requeued", extra={"fields": {"job_id": job_id}})
             self._dispatch.offer(job_id, len(tasks))
 
-    def _step(self, job_id: str, edit: Callable[[JobRecord], None]) -> JobRecord | None:
+    def _give_turns(self, owner: str, jobs: Sequence[JobRecord]) -> None:
+        backlog, limit = self._jobs.count(f"open:{owner}"), self._settings.max_queued_jobs
+        if backlog + len(jobs) > limit:
+            raise QueueFullError(
+                f"You have {backlog} jobs queued or running, and the limit is {limit} "
+                "(MODELSIEVE_MAX_QUEUED_JOBS). Retry when some have ended, or cancel some."
+            )
+        head = self.head()
+        for ahead, job in enumerate(jobs, backlog):
+            job.turn = (head.turn if head else 0) + ahead * job.task_seconds
+            if job.member:
+                job.member.backlog = ahead
+
+    def _apply(self, edits: Mapping[str, Callable[[JobRecord], None]]) -> dict[str, JobRecord]:
         def apply(job: JobRecord) -> tuple[JobRecord, bool]:
             was_open = job.is_open
-            edit(job)
+            edits[job.id](job)
             return job, was_open and not job.is_open
 
-        job, ended = self._jobs.update(job_id, apply) or (None, False)
-        if job and ended:
-            self._dispatch.announce(job_id)
+        applied = self._jobs.update_all(dict.fromkeys(edits, apply))
+        ended = [job for job, has_ended in applied.values() if has_ended]
+        for job in ended:
+            self._dispatch.announce(job.id)
             log_end(job)
             kept = job.outcome_key if job.output else None
             self._discard([key for key in job.blob_keys() if key != kept])
-        return job
+        for batch_id in {job.member.batch for job in ended if job.member}:
+            self.close_batch(batch_id)
+        return {id: job for id, (job, _) in applied.items()}
 
     def _discard(self, keys: list[str]) -> None:
         """A blob that cannot be deleted now goes with its job, and must not stop the queue."""
@@ -204,9 +201,9 @@ _SERVICE_LOST = (
 )
 
 
-def end(job: JobRecord, status: Status, error: ModelsieveError | None = None) -> None:
-    job.status, job.finished_at = status, time.time()
-    job.error = Problem.of(error) if error else None
+def _may_be_bundled(job: JobRecord) -> bool:
+    """One that was in a dying worker's bundle goes alone, so that it cannot fail the others."""
+    return not job.appraised and not job.tasks[0].attempts
 
 
 def log_end(job: JobRecord) -> None:
@@ -218,7 +215,3 @@ def log_end(job: JobRecord) -> None:
         "seconds": round(job.spent_seconds, 4),
     }
     log.info("Job ended", extra={"fields": fields})
-
-
-def _requeue(task: Task) -> None:
-    task.state, task.progress = "waiting", (0, task.progress[1])

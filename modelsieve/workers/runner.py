@@ -8,14 +8,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-import polars as pl
-
 from modelsieve import logs
 from modelsieve.errors import ModelsieveError, StorageError, UnavailableError
 from modelsieve.settings import Settings
+from modelsieve.storage.jobs import UNAPPRAISED_SECONDS
 from modelsieve.storage.store import Store
-from modelsieve.workers.queue import Lease, Queue
-from modelsieve.workers.tasks import LostPartsError, compute, prepare
+from modelsieve.workers import steps
+from modelsieve.workers.bundle import Bundle
+from modelsieve.workers.preparation import prepare_stored, refuse_past_limits
+from modelsieve.workers.queue import Queue
+from modelsieve.workers.steps import Lease, Step
+from modelsieve.workers.tasks import LostPartsError, appraise, compute
 from modelsieve.workers.watchdog import Interrupted, Watchdog, out_of_memory
 
 log = logging.getLogger(__name__)
@@ -36,46 +39,61 @@ class Runner:
 
     def drain(self) -> None:
         """Work until nothing waits. Whichever job the wake-up named, the fairest goes first."""
+        seconds = min(self._settings.part_seconds, self._settings.lease_seconds / 4)
         with suppress(StorageError):
-            while not self._stopping() and (lease := self._queue.claim(self._name)):
+            while not self._stopping() and (leases := self._queue.claim(self._name)):
+                self._work_through(Bundle(self._queue, leases, seconds))
+
+    def _work_through(self, bundle: Bundle) -> None:
+        try:
+            for lease in bundle:
                 logs.job_id.set(lease.job.id)
                 logs.request_id.set(lease.job.request_id)
-                watchdog = Watchdog(self._queue, lease, self._settings, self._stopping)
+                watchdog = Watchdog(
+                    self._queue, lease, self._settings, self._stopping, bundle.settle
+                )
                 with suppress(Interrupted), watchdog:
-                    self._attempt(lease, watchdog)
+                    bundle.add(self._attempt(lease, watchdog))
+                    if bundle.is_over:
+                        _patiently(watchdog, bundle.settle, StorageError)
+        finally:
+            with suppress(StorageError):
+                bundle.settle()
 
-    def _attempt(self, lease: Lease, watchdog: Watchdog) -> None:
-        def patiently(step: Callable[[], V], *outages: type[ModelsieveError]) -> V:
-            """Storage that is away comes back: finished work waits for it, and is not lost."""
-            while True:
-                with suppress(UnavailableError, *outages):
-                    return step()
-                watchdog.checkpoint()
-                time.sleep(0.2)
-
-        job, blobs = lease.job, self._store.blobs
+    def _attempt(self, lease: Lease, watchdog: Watchdog) -> Step:
+        job, blobs, appraisal = lease.job, self._store.blobs, None
         fields = {"task": lease.index, "attempt": len(lease.task.attempts)}
         log.info("Task started", extra={"fields": fields})
         try:
-            prepared = prepare(job, patiently(lambda: self._table(job.dataset)), self._settings)
-            computed = patiently(
-                lambda: compute(job, lease.task, prepared, blobs, watchdog.progress)
+            prepared = _patiently(
+                watchdog, lambda: prepare_stored(job, self._store, self._settings)
             )
-            output = patiently(lambda: computed.save(blobs, lease.blob_key))
-        except LostPartsError as lost:
-            self._queue.release(lease, lost.indices)
-        except Exception as error:
-            failure = as_failure(error, self._settings)
-            patiently(lambda: self._queue.fail(lease, failure), StorageError)
+            if not job.appraised:
+                refuse_past_limits(prepared.cost, self._settings)
+                appraisal = appraise(prepared, self._settings.part_seconds)
+                if prepared.cost.queue or appraisal.seconds > UNAPPRAISED_SECONDS:
+                    return steps.rescheduled(lease, appraisal)
+            computed = _patiently(
+                watchdog, lambda: compute(job, lease.task, prepared, blobs, watchdog.progress)
+            )
+            output = _patiently(watchdog, lambda: computed.save(blobs, lease.blob_key))
         except SystemExit:
-            self._queue.release(lease)
+            self._queue.record(steps.released(lease))
             raise
-        else:
-            seconds, progress = watchdog.seconds, watchdog.latest
-            patiently(lambda: self._queue.finish(lease, seconds, progress, output), StorageError)
+        except LostPartsError as lost:
+            return steps.released(lease, lost.indices)
+        except Exception as error:
+            return steps.failed(lease, as_failure(error, self._settings))
+        return steps.finished(lease, watchdog.seconds, watchdog.latest, output, appraisal)
 
-    def _table(self, dataset: str | None) -> pl.DataFrame:
-        return self._store.datasets.table(dataset) if dataset else pl.DataFrame()
+
+def _patiently(watchdog: Watchdog, step: Callable[[], V], *outages: type[ModelsieveError]) -> V:
+    """Storage that is away comes back: finished work waits for it, and is not lost."""
+    while True:
+        with suppress(UnavailableError, *outages):
+            return step()
+        watchdog.checkpoint()
+        time.sleep(0.2)
 
 
 def as_failure(error: Exception, settings: Settings) -> ModelsieveError:

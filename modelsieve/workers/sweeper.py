@@ -34,9 +34,11 @@ class Sweeper:
 
     def start(self) -> None:
         """Recovery has a thread of its own, so that it never waits for the blob store."""
-        collections: list[Collection[Any]] = [self._store.jobs, self._store.datasets]
+        store = self._store
+        collections: list[Collection[Any]] = [store.batches, store.jobs, store.datasets]
         recovery = [self.reclaim_leases, self._offer_waiting_work]
         tidying = [
+            self._close_batches,
             partial(self._store.owners.follow_keys, self._settings.api_keys),
             *(partial(collection.empty_trash, _BATCH) for collection in collections),
             *(partial(self._expire, collection) for collection in collections),
@@ -74,6 +76,10 @@ class Sweeper:
     def _offer_waiting_work(self) -> None:
         if head := self._queue.head():
             self._dispatch.offer(head.id, 1)
+
+    def _close_batches(self) -> None:
+        for batch in self._store.batches.listed("waiting", _BATCH):
+            (self._queue.cancel_batch if batch.cancelled else self._queue.close_batch)(batch.id)
 
     def _expire(self, collection: Collection[Any]) -> None:
         if days := self._settings.retention_days:

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from modelsieve.errors import MissingBlobError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Arrays, Finished, Outcome, Prepared, Replicated
 from modelsieve.schemas.base import Spec
-from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import Progress
 from modelsieve.storage import outcomes
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.jobs import JobRecord, Output, Task
+from modelsieve.workers.steps import Appraisal
 
 MAX_PARTS = 128
 _MOST_DRAWS = 3
@@ -25,6 +24,11 @@ class LostPartsError(Exception):
 
     def __init__(self, indices: list[int]) -> None:
         self.indices = indices
+
+
+def appraise(prepared: Prepared[Any, Any], part_seconds: float) -> Appraisal:
+    seconds = float(f"{prepared.cost.seconds:.3g}")
+    return Appraisal(prepared.spec.model_dump(mode="json"), seconds, divide(prepared, part_seconds))
 
 
 def divide(prepared: Prepared[Any, Any], part_seconds: float) -> list[Task]:
@@ -64,11 +68,6 @@ class Computed:
             tables=list(report.tables),
             charts=list(report.charts),
         )
-
-
-def prepare(job: JobRecord, table: pl.DataFrame, limits: Limits) -> Prepared[Any, Any]:
-    kind = registry.kind(job.analysis)
-    return kind.prepare(kind.spec.model_validate(job.spec), table, limits)
 
 
 def compute(

@@ -12,7 +12,8 @@ import psutil
 
 from modelsieve.errors import LimitError, StorageError
 from modelsieve.settings import Settings
-from modelsieve.workers.queue import Lease, Queue
+from modelsieve.workers.queue import Queue
+from modelsieve.workers.steps import Lease, failed, released
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +27,14 @@ class Interrupted(BaseException):
 
 class Watchdog:
     def __init__(
-        self, queue: Queue, lease: Lease, settings: Settings, stopping: Callable[[], bool]
+        self,
+        queue: Queue,
+        lease: Lease,
+        settings: Settings,
+        stopping: Callable[[], bool],
+        settle_others: Callable[[], None],
     ) -> None:
+        self._settle_others = settle_others
         self._queue, self._lease, self._settings, self._stopping = queue, lease, settings, stopping
         self._started = time.monotonic()
         self._process = psutil.Process()
@@ -65,13 +72,14 @@ class Watchdog:
                 self._replace_process("A stopped task did not return")
 
     def _may_go_on(self) -> bool:
+        self._settle_others()
         if self._stopping():
             self._interrupted_at = time.monotonic()
-            self._queue.release(self._lease)
+            self._queue.record(released(self._lease))
             return False
         if self._process.memory_info().rss - self._memory_at_start > self._settings.max_job_bytes:
             try:
-                self._queue.fail(self._lease, out_of_memory(self._settings))
+                self._queue.record(failed(self._lease, out_of_memory(self._settings)))
             finally:
                 self._replace_process("A task passed its memory limit")
         limit = self._settings.max_job_seconds
@@ -80,7 +88,7 @@ class Watchdog:
                 f"The job ran past its limit of {limit:g} s (MODELSIEVE_MAX_JOB_SECONDS). "
                 "Make it smaller, or raise the limit."
             )
-            self._queue.fail(self._lease, error)
+            self._queue.record(failed(self._lease, error))
             return False
         return self._queue.renew(self._lease, self.latest)
 

@@ -65,7 +65,11 @@ UNTIDY = [
     {"kind": "fam", "curves": LONG, "response": "z", "method": "ssefam"},
     {"kind": "fam", "curves": {"first": "u", "last": "w"}, "response": "y", "covariates": ["g"]},
 ]
-EXAMPLES = [dict(registry.kind(n).example) for n in registry.NAMES if "simulate" not in n]
+EXAMPLES = [
+    dict(registry.kind(n).example)
+    for n in registry.NAMES
+    if not n.startswith(("simulate", "predict"))
+]
 
 
 @pytest.mark.parametrize(

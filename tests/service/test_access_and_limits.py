@@ -28,7 +28,9 @@ def data_routes(stack, dataset="d", job="j"):
     for path, operations in stack.http.get("/openapi.json").json()["paths"].items():
         if path.startswith("/v1"):
             format = "svg" if "charts" in path else "csv"
-            filled = path.format(dataset_id=dataset, job_id=job, name="coefficients", format=format)
+            filled = path.format(
+                dataset_id=dataset, job_id=job, batch_id="b", name="coefficients", format=format
+            )
             yield from ((method, filled) for method in operations)
 
 

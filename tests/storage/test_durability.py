@@ -15,7 +15,8 @@ import pytest
 from modelsieve.errors import InputError
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
-from modelsieve.workers.intake import Intake, Submission
+from modelsieve.workers.intake import Intake
+from modelsieve.workers.submission import Submission
 from tests.support.jobs import QUICK, problem
 from tests.support.stack import eventually
 

@@ -7,6 +7,7 @@ from modelsieve.settings import Settings
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.records import Change
 from modelsieve.storage.store import Store
+from modelsieve.workers import steps
 from modelsieve.workers.dispatch import NoDispatch
 from modelsieve.workers.queue import Queue
 
@@ -42,7 +43,7 @@ def test_an_open_jobs_parts_are_drawn_again_once(tmp_path):
     store.records.swap(Change("job/j", 0, body, {"job/waiting": 0}))
     queue = Queue(store, NoDispatch(), settings)
     for index in (0, 1):
-        lease = queue.claim("worker")
+        lease = queue.claim("worker")[0]
         assert (lease.index, len(lease.task.attempts)) == (index, 2)
-        queue.finish(lease, 1, (1, 1), None)
-    assert queue.claim("worker").index == 2
+        queue.record(steps.finished(lease, 1, (1, 1), None))
+    assert queue.claim("worker")[0].index == 2

@@ -9,6 +9,7 @@ from modelsieve.errors import InputError, MissingBlobError
 from modelsieve.settings import Settings
 from modelsieve.storage.jobs import JobRecord, Output, Task
 from modelsieve.storage.store import Store
+from modelsieve.workers import steps
 from modelsieve.workers.queue import MAX_OUTAGES, Queue
 
 OUTPUT = Output(result_bytes=2, warnings=[], tables=[], charts=[])
@@ -38,30 +39,30 @@ def new_job(owner="a", seconds=1.0, parts=0):
 
 def test_an_older_attempt_can_write_nothing(store, queue):
     job = queue.add(new_job())
-    old = queue.claim("one")
+    old = queue.claim("one")[0]
     queue.reclaim(job.id, lambda task: True)
-    new = queue.claim("two")
+    new = queue.claim("two")[0]
     with store.blobs.writer(old.blob_key) as file:
         file.write(b"{}")
 
     assert not queue.renew(old, (1, 2))
-    queue.fail(old, InputError("late"))
-    queue.finish(old, 1, (1, 1), OUTPUT)
+    queue.record(steps.failed(old, InputError("late")))
+    queue.record(steps.finished(old, 1, (1, 1), OUTPUT))
     assert store.jobs.find(job.id).status == "running"
     with pytest.raises(MissingBlobError):
         store.blobs.reader(old.blob_key)
 
-    queue.finish(new, 1, (1, 1), OUTPUT)
+    queue.record(steps.finished(new, 1, (1, 1), OUTPUT))
     assert store.jobs.find(job.id).outcome_key == new.blob_key
 
 
 def test_finishing_again_after_a_lost_reply_keeps_the_result(store, queue):
     queue.add(new_job())
-    lease = queue.claim("one")
+    lease = queue.claim("one")[0]
     with store.blobs.writer(lease.blob_key) as file:
         file.write(b"{}")
     for _ in range(2):
-        queue.finish(lease, 1, (1, 1), OUTPUT)
+        queue.record(steps.finished(lease, 1, (1, 1), OUTPUT))
     assert store.blobs.read(lease.blob_key, 0, 2) == b"{}"
     assert store.records.tallies()["ended/fit/succeeded"] == 1
 
@@ -69,37 +70,37 @@ def test_finishing_again_after_a_lost_reply_keeps_the_result(store, queue):
 def test_a_shutdown_is_no_death(store, queue):
     job = queue.add(new_job())
     for _ in range(5):
-        queue.release(queue.claim("one"))
+        queue.record(steps.released(queue.claim("one")[0]))
     assert store.jobs.find(job.id).is_open
 
 
 def test_the_summary_waits_for_every_part(queue):
     queue.add(new_job(parts=2))
-    first, second = queue.claim("one"), queue.claim("two")
-    queue.finish(first, 1, (1, 1), None)
-    assert queue.claim("one") is None
-    queue.finish(second, 1, (1, 1), None)
-    assert queue.claim("one").index == 2
+    first, second = queue.claim("one")[0], queue.claim("two")[0]
+    queue.record(steps.finished(first, 1, (1, 1), None))
+    assert not queue.claim("one")
+    queue.record(steps.finished(second, 1, (1, 1), None))
+    assert queue.claim("one")[0].index == 2
 
 
 def test_a_thousand_long_jobs_do_not_stand_before_another_owners(queue):
     backlog = [queue.add(new_job("a", 60)).id for _ in range(1000)]
-    assert [queue.claim("w").job.id for _ in range(3)] == backlog[:3]
+    assert [queue.claim("w")[0].job.id for _ in range(3)] == backlog[:3]
     short, long = queue.add(new_job("b", 0.1)), queue.add(new_job("c", 60))
-    assert queue.claim("w").job.id == short.id
-    assert long.id in [queue.claim("w").job.id for _ in range(2)]
+    assert queue.claim("w")[0].job.id == short.id
+    assert long.id in [queue.claim("w")[0].job.id for _ in range(2)]
 
 
 def test_a_long_jobs_parts_let_its_owners_short_job_through(queue):
     queue.add(new_job(seconds=1000, parts=100))
-    queue.claim("w")
+    queue.claim("w")[0]
     short = queue.add(new_job(seconds=0.1))
-    assert queue.claim("w").job.id == short.id
+    assert queue.claim("w")[0].job.id == short.id
 
 
 def test_outages_are_no_deaths_unless_they_never_end(store, queue):
     job = queue.add(new_job())
     for _ in range(MAX_OUTAGES):
-        assert queue.claim("one").task.deaths == 0
+        assert queue.claim("one")[0].task.deaths == 0
         queue.reclaim(job.id, lambda task: True, died_alone=lambda task: False)
     assert "whole service" in store.jobs.find(job.id).error.detail

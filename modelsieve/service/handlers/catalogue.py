@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from modelsieve.kinds import registry
+from modelsieve.schemas.batches import BatchRequest
+from modelsieve.schemas.filtering import Filter
 from modelsieve.schemas.jobs import PredictRequest
 from modelsieve.schemas.problems import Problem
 from modelsieve.schemas.reshaping import Join, Reshape
@@ -25,7 +27,7 @@ class Catalogue:
 
 def describe_kinds(context: Context) -> Catalogue:
     kinds = {name: registry.kind(name) for name in registry.NAMES}
-    models: list[type[BaseModel]] = [Problem, PredictRequest, Reshape, Join]
+    models: list[type[BaseModel]] = [Problem, PredictRequest, Reshape, Join, Filter, BatchRequest]
     models += [model for kind in kinds.values() for model in (kind.spec, kind.result)]
     references, definitions = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"

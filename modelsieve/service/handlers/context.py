@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 from pydantic import ValidationError
 
 from modelsieve.errors import InputError
-from modelsieve.service.faults import explain
+from modelsieve.faults import explain
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
 from modelsieve.workers.intake import Limit

@@ -1,18 +1,32 @@
-"""Reading, reshaping and joining tables. Each new dataset is returned as its JSON."""
+"""Reading, reshaping, joining and filtering tables."""
 
+import secrets
+from dataclasses import dataclass, field
 from typing import IO
 
 from pydantic import Field
 
 from modelsieve.errors import LimitError
 from modelsieve.reports.exports import least_json_bytes, to_json
+from modelsieve.schemas.filtering import Filter
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.schemas.reshaping import Join, Reshape
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
 from modelsieve.spool import contents
+from modelsieve.tables.filtering import filter_rows
 from modelsieve.tables.reading import Reading, read_table
 from modelsieve.tables.reshaping import join, reshape
+
+Made = tuple[str, bytes]
+"""A new dataset's id, and its JSON."""
+
+
+@dataclass(frozen=True)
+class NewDataset:
+    owner: str
+    idempotency_key: str | None
+    id: str = field(default_factory=lambda: secrets.token_hex(12))
 
 
 class UploadOptions(ReadOptions):
@@ -27,27 +41,35 @@ def warm_up(context: Context) -> None:
 
 
 def upload(
-    context: Context, owner: str, new_id: str, file: IO[bytes], name: str, options: ReadOptions
-) -> bytes:
+    context: Context, new: NewDataset, file: IO[bytes], name: str, options: ReadOptions
+) -> Made:
     reading = read_table(contents(file), name, options, context.settings)
-    return _store(context, owner, new_id, name, reading)
+    return _store(context, new, name, reading)
 
 
-def reshaped(context: Context, owner: str, new_id: str, dataset_id: str, body: IO[bytes]) -> bytes:
+def reshaped(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
     how, datasets = (
         Reshape.model_validate(read_object(body, context.settings)),
         context.store.datasets,
     )
-    source = datasets.readable(owner, dataset_id)
+    source = datasets.readable(new.owner, dataset_id)
     reading = reshape(datasets.table(source.id), how, context.settings)
-    return _store(context, owner, new_id, how.name or f"{source.name[:190]} ({how.to})", reading)
+    return _store(context, new, how.name or f"{source.name[:190]} ({how.to})", reading)
 
 
-def joined(context: Context, owner: str, new_id: str, dataset_id: str, body: IO[bytes]) -> bytes:
+def joined(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
     how, datasets = Join.model_validate(read_object(body, context.settings)), context.store.datasets
-    left, right = (datasets.readable(owner, id) for id in (dataset_id, how.dataset))
+    left, right = (datasets.readable(new.owner, id) for id in (dataset_id, how.dataset))
     reading = join(datasets.table(left.id), datasets.table(right.id), how, context.settings)
-    return _store(context, owner, new_id, how.name or f"{left.name} + {right.name}"[:200], reading)
+    return _store(context, new, how.name or f"{left.name} + {right.name}"[:200], reading)
+
+
+def filtered(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
+    datasets = context.store.datasets
+    source = datasets.readable(new.owner, dataset_id)
+    how = Filter.model_validate(read_object(body, context.settings))
+    reading = filter_rows(datasets.table(source.id), how)
+    return _store(context, new, how.name or f"{source.name[:189]} (filtered)", reading)
 
 
 def rows(context: Context, owner: str, dataset_id: str, offset: int, limit: int) -> IO[bytes]:
@@ -62,6 +84,8 @@ def rows(context: Context, owner: str, dataset_id: str, offset: int, limit: int)
     return to_json(page)
 
 
-def _store(context: Context, owner: str, id: str, name: str, reading: Reading) -> bytes:
-    record = context.store.datasets.create(id, owner, name, reading.table, reading.notes)
-    return record.public().model_dump_json().encode()
+def _store(context: Context, new: NewDataset, name: str, reading: Reading) -> Made:
+    record = context.store.datasets.create(
+        new.id, new.owner, name, reading.table, reading.notes, new.idempotency_key
+    )
+    return record.id, record.public().model_dump_json().encode()

@@ -6,7 +6,8 @@ from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.outcomes import result_piece
-from modelsieve.workers.intake import Intake, Submission
+from modelsieve.workers.intake import Intake
+from modelsieve.workers.submission import Submission
 
 
 def submit(context: Context, submission: Submission, body: IO[bytes]) -> tuple[JobRecord, bytes]:

@@ -1,9 +1,8 @@
 """Uploading, reading, reshaping and deleting tables."""
 
-import secrets
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from modelsieve.examples import EXAMPLES
 from modelsieve.schemas.datasets import Dataset, DatasetPage, ExampleDataset, ExampleList, Rows
@@ -12,9 +11,17 @@ from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
 from modelsieve.service.handlers import datasets as handlers
 from modelsieve.service.handlers.context import Handler
-from modelsieve.service.handlers.datasets import UploadOptions
+from modelsieve.service.handlers.datasets import Made, NewDataset, UploadOptions
 from modelsieve.service.problems import documented
-from modelsieve.service.routes.common import Cursor, PageSize, file_answer, json_answer, json_body
+from modelsieve.service.routes.common import (
+    Cursor,
+    IdempotencyKey,
+    PageSize,
+    file_answer,
+    json_answer,
+    json_body,
+    location,
+)
 
 router = APIRouter(prefix="/v1", tags=["Datasets"], responses=documented(401, 403, 422, 503))
 
@@ -34,26 +41,31 @@ _UPLOAD = {
 }
 
 
+async def _new_dataset(owner: Owner, idempotency_key: IdempotencyKey = None) -> NewDataset:
+    return NewDataset(owner, idempotency_key or None)
+
+
+New = Annotated[NewDataset, Depends(_new_dataset)]
+
+
 @router.post(
     "/datasets",
     status_code=201,
     response_model=Dataset,
-    responses=documented(400, 408, 413, 507),
+    responses=documented(400, 408, 413, 415, 507),
     openapi_extra={"requestBody": {"required": True, "content": _UPLOAD}},
 )
 async def upload_dataset(
-    request: Request, options: Annotated[UploadOptions, Query()], owner: Owner, backend: BackendOf
+    request: Request, options: Annotated[UploadOptions, Query()], new: New, backend: BackendOf
 ) -> Response:
-    """Store a table from CSV, TSV, Excel, ODS, Parquet, Stata, SPSS, MATLAB or JSON.
+    """Store a table from CSV, TSV, Excel, ODS, Parquet, Arrow, Stata, SPSS, MATLAB or JSON.
 
     The answer's `notes` say what the reader decided.
     """
     async with backend.uploads.receive(request) as (file, file_name):
-        id, name = secrets.token_hex(12), options.name or file_name[:200] or "table"
-        made = await backend.run(
-            request, "datasets", handlers.upload, owner, id, file, name, options
-        )
-    return _created(id, made)
+        name = options.name or file_name[:200] or "table"
+        made = await backend.run(request, "datasets", handlers.upload, new, file, name, options)
+    return _created(request, made)
 
 
 @router.get("/datasets", response_model=DatasetPage)
@@ -94,28 +106,42 @@ def delete_dataset(dataset_id: str, owner: Owner, backend: BackendOf) -> None:
     "/datasets/{dataset_id}/reshape",
     status_code=201,
     response_model=Dataset,
-    responses=documented(404, 408, 413, 507),
+    responses=documented(404, 408, 413, 415, 507),
     openapi_extra=json_body("Reshape"),
 )
 async def reshape_dataset(
-    request: Request, dataset_id: str, owner: Owner, backend: BackendOf
+    request: Request, dataset_id: str, new: New, backend: BackendOf
 ) -> Response:
     """Make a new dataset with one row a unit and period from one column a period, or back."""
-    return await _derived(request, backend, handlers.reshaped, owner, dataset_id)
+    return await _derived(request, backend, handlers.reshaped, new, dataset_id)
 
 
 @router.post(
     "/datasets/{dataset_id}/join",
     status_code=201,
     response_model=Dataset,
-    responses=documented(404, 408, 413, 507),
+    responses=documented(404, 408, 413, 415, 507),
     openapi_extra=json_body("Join"),
 )
 async def join_datasets(
-    request: Request, dataset_id: str, owner: Owner, backend: BackendOf
+    request: Request, dataset_id: str, new: New, backend: BackendOf
 ) -> Response:
     """Make a new dataset from this one and another, matching rows on their keys."""
-    return await _derived(request, backend, handlers.joined, owner, dataset_id)
+    return await _derived(request, backend, handlers.joined, new, dataset_id)
+
+
+@router.post(
+    "/datasets/{dataset_id}/filter",
+    status_code=201,
+    response_model=Dataset,
+    responses=documented(404, 408, 413, 415, 507),
+    openapi_extra=json_body("Filter"),
+)
+async def filter_dataset(
+    request: Request, dataset_id: str, new: New, backend: BackendOf
+) -> Response:
+    """Make a new dataset of the rows that meet every condition."""
+    return await _derived(request, backend, handlers.filtered, new, dataset_id)
 
 
 @router.get("/examples", response_model=ExampleList)
@@ -138,16 +164,15 @@ async def list_examples(request: Request, owner: Owner, backend: BackendOf) -> R
 async def _derived(
     request: Request,
     backend: Backend,
-    derive: Handler[[str, str, str, IO[bytes]], bytes],
-    owner: str,
+    derive: Handler[[NewDataset, str, IO[bytes]], Made],
+    new: NewDataset,
     source_id: str,
 ) -> Response:
-    id = secrets.token_hex(12)
     async with json_bytes(request, backend.settings) as body:
-        return _created(
-            id, await backend.run(request, "datasets", derive, owner, id, source_id, body)
-        )
+        made = await backend.run(request, "datasets", derive, new, source_id, body)
+    return _created(request, made)
 
 
-def _created(id: str, dataset: bytes) -> Response:
-    return json_answer(dataset, 201, {"Location": f"/v1/datasets/{id}"})
+def _created(request: Request, made: Made) -> Response:
+    id, dataset = made
+    return json_answer(dataset, 201, location(request, f"/v1/datasets/{id}"))

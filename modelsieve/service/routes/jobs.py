@@ -1,13 +1,11 @@
 """Submitting, watching, cancelling and deleting jobs."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from modelsieve import logs
@@ -20,27 +18,12 @@ from modelsieve.service.connections import while_connected
 from modelsieve.service.handlers.jobs import submit
 from modelsieve.service.problems import documented
 from modelsieve.service.processes.child import OverrunError
-from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body
+from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body, location
+from modelsieve.service.routes.submitting import Prefer, Submitted, wait_seconds
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.outcomes import RESULT_PIECE_BYTES, result_piece
-from modelsieve.workers.intake import Submission
 
 router = APIRouter(prefix="/v1/jobs", tags=["Jobs"], responses=documented(401, 403, 422, 503))
-
-MAX_WAIT_SECONDS = 600
-
-Prefer = Annotated[
-    list[str],
-    Header(
-        default_factory=list,
-        description="`wait=N` holds the answer until the job ends, for N seconds at most. "
-        "`respond-async` queues even a quick job.",
-    ),
-]
-IdempotencyKey = Annotated[
-    str | None,
-    Header(max_length=255, description="A retry with the same key returns the same job."),
-]
 
 
 @router.post(
@@ -48,24 +31,18 @@ IdempotencyKey = Annotated[
     response_model=Job,
     response_description="The job has ended.",
     responses={202: {"model": Job, "description": "The job is queued or running."}}
-    | documented(408, 413, 429, 507),
+    | documented(408, 413, 415, 429, 507),
     openapi_extra=json_body("Spec"),
 )
 async def submit_job(
-    request: Request,
-    owner: Owner,
-    backend: BackendOf,
-    prefer: Prefer,
-    idempotency_key: IdempotencyKey = None,
+    request: Request, submission: Submitted, backend: BackendOf, prefer: Prefer
 ) -> Response:
     """A quick job is answered at once, with its result. Any other is queued."""
-    always_queue = any("respond-async" in line.lower() for line in prefer)
-    submission = Submission(owner, idempotency_key or None, always_queue)
     async with json_bytes(request, backend.settings) as body:
         try:
             job, opening = await backend.run(request, "jobs", submit, submission, body)
         except (OverrunError, WorkerLostError):
-            if always_queue:
+            if submission.always_queue:
                 raise
             # It may have been misjudged as quick or small.
             queued = replace(submission, always_queue=True)
@@ -73,12 +50,12 @@ async def submit_job(
     logs.job_id.set(job.id)
     if tasks := job.claimable():
         await to_thread.run_sync(backend.workforce.offer, job.id, len(tasks))
-    if job.is_open and (seconds := _wait_seconds(prefer)):
+    if job.is_open and (seconds := wait_seconds(prefer)):
         # The job is accepted, and an outage now must not hide its id from the caller.
         with suppress(StorageError):
-            job, opening = await _awaited(request, backend, owner, job.id, seconds)
-    location = {"Location": f"/v1/jobs/{job.id}"}
-    return _answer(backend, job, opening, 202 if job.is_open else 200, location)
+            job, opening = await _awaited(request, backend, job.owner, job.id, seconds)
+    status = 202 if job.is_open else 200
+    return _answer(backend, job, opening, status, location(request, f"/v1/jobs/{job.id}"))
 
 
 @router.get("", response_model=JobPage)
@@ -93,7 +70,7 @@ def list_jobs(
 async def get_job(
     request: Request, job_id: str, owner: Owner, backend: BackendOf, prefer: Prefer
 ) -> Response:
-    return _answer(backend, *await _awaited(request, backend, owner, job_id, _wait_seconds(prefer)))
+    return _answer(backend, *await _awaited(request, backend, owner, job_id, wait_seconds(prefer)))
 
 
 @router.post("/{job_id}/cancel", response_model=Job, responses=documented(404, 410))
@@ -148,8 +125,3 @@ def _answer(
 
     headers["Content-Length"] = str(len(start) + len(rest) + 1)
     return StreamingResponse(pieces(), status, headers, "application/json")
-
-
-def _wait_seconds(prefer: list[str]) -> float:
-    asked = re.search(r'\bwait\s*=\s*"?(\d+\.?\d*)', ",".join(prefer), re.IGNORECASE | re.ASCII)
-    return min(float(asked[1]), MAX_WAIT_SECONDS) if asked else 0

@@ -4,6 +4,7 @@ from typing import IO, Any
 
 from fastapi import APIRouter, Request, Response
 
+from modelsieve.reports.exports import TableFormat
 from modelsieve.reports.images import ImageFormat
 from modelsieve.schemas.base import Predictions
 from modelsieve.schemas.jobs import Summary
@@ -11,7 +12,6 @@ from modelsieve.service.access import Owner
 from modelsieve.service.backend import BackendOf
 from modelsieve.service.bodies import json_bytes
 from modelsieve.service.handlers import results as handlers
-from modelsieve.service.handlers.results import TableFormat
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import file_answer, json_body
 
@@ -24,6 +24,7 @@ router = APIRouter(
 _MEDIA_TYPES = {
     "csv": "text/csv",
     "json": "application/json",
+    "parquet": "application/vnd.apache.parquet",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "svg": "image/svg+xml",
     "png": "image/png",
@@ -33,19 +34,22 @@ _MEDIA_TYPES = {
 _INERT = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:"
 
 
-def _file_route(*formats: str) -> dict[str, Any]:
+def file_route(*formats: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
     content: dict[str, Any] = {_MEDIA_TYPES[format]: {} for format in formats}
-    return {"response_class": Response, "responses": {200: {"content": content}}}
+    return {
+        "response_class": Response,
+        "responses": {200: {"content": content}} | documented(*errors),
+    }
 
 
 @router.post(
     "/predict",
     response_model=Predictions,
-    responses=documented(408, 413),
+    responses=documented(408, 413, 415),
     openapi_extra=json_body("PredictRequest"),
 )
 async def predict(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
-    """Predictions with intervals from the model of a `fit`, `select`, `prune` or `fam` job."""
+    """Predictions with intervals from a job's model. For many rows, post a `predict` job."""
     async with json_bytes(request, backend.settings) as body:
         file = await backend.run(request, "results", handlers.predictions, owner, job_id, body)
     return file_answer(file)
@@ -54,38 +58,38 @@ async def predict(request: Request, job_id: str, owner: Owner, backend: BackendO
 @router.get("/summary", response_model=Summary)
 async def get_summary(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """The answer in plain sentences."""
-    return _inert(await backend.run(request, "results", handlers.summary, owner, job_id), "json")
+    return inert(await backend.run(request, "results", handlers.summary, owner, job_id), "json")
 
 
-@router.get("/tables/{name}.{format}", **_file_route("csv", "json"))
+@router.get("/tables/{name}.{format}", **file_route("csv", "json", "parquet"))
 async def get_table(
     request: Request, job_id: str, name: str, format: TableFormat, owner: Owner, backend: BackendOf
 ) -> Response:
     """One of the job's `tables`."""
     file = await backend.run(request, "results", handlers.table, owner, job_id, name, format)
-    return _inert(file, format)
+    return inert(file, format)
 
 
-@router.get("/tables.xlsx", **_file_route("xlsx"))
+@router.get("/tables.xlsx", **file_route("xlsx"))
 async def get_workbook(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """The answer and its warnings, then every table, one sheet each."""
-    return _inert(await backend.run(request, "results", handlers.workbook, owner, job_id), "xlsx")
+    return inert(await backend.run(request, "results", handlers.workbook, owner, job_id), "xlsx")
 
 
-@router.get("/charts/{name}.{format}", **_file_route("svg", "png"))
+@router.get("/charts/{name}.{format}", **file_route("svg", "png"))
 async def get_chart(
     request: Request, job_id: str, name: str, format: ImageFormat, owner: Owner, backend: BackendOf
 ) -> Response:
     """One of the job's `charts`."""
     file = await backend.run(request, "results", handlers.chart, owner, job_id, name, format)
-    return _inert(file, format)
+    return inert(file, format)
 
 
-@router.get("/report", **_file_route("html"))
+@router.get("/report", **file_route("html"))
 async def get_report(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """One self-contained page: the answer, tables, charts, decisions and the spec."""
-    return _inert(await backend.run(request, "results", handlers.page, owner, job_id), "html")
+    return inert(await backend.run(request, "results", handlers.page, owner, job_id), "html")
 
 
-def _inert(file: IO[bytes], format: str) -> Response:
+def inert(file: IO[bytes], format: str) -> Response:
     return file_answer(file, _MEDIA_TYPES[format], {"Content-Security-Policy": _INERT})

@@ -14,6 +14,7 @@ const QUESTIONS = {
   stability: "Would other data choose the same model?",
   prune: "Which variables and rows should go?",
   train: "What predicts the outcome best?",
+  predict: "What does a finished job predict for these rows?",
   forecast: "What comes next for each unit?",
   index: "How do the rows rank on many indicators?",
   screen: "Which few indicators stand for the rest?",

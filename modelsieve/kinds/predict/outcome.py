@@ -1,0 +1,75 @@
+"""Predicting a table piece by piece, so that the work's memory does not grow with it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Outcome
+from modelsieve.schemas.base import Predictions
+from modelsieve.schemas.predict import Predicted
+from modelsieve.stats.kernel import Progress
+from modelsieve.words import shown
+
+_MOST_WARNINGS = 20
+
+
+def run(
+    predict: Callable[[pl.DataFrame], Predictions],
+    table: pl.DataFrame,
+    step: int,
+    progress: Progress,
+) -> Outcome[Predicted]:
+    pieces, warnings = [], []
+    for start in range(0, table.height, step):
+        progress(start, table.height)
+        rows = table.slice(start, step)
+        place = f"In rows {start + 1:,} to {start + rows.height:,}"
+        place += ", numbered from 1 again: " if start else ": "
+        place *= rows.height < table.height
+        try:
+            answer = predict(rows)
+        except InputError as error:
+            raise InputError(f"{place}{error}") from error
+        pieces.append(_columns(answer))
+        warnings += [place + warning for warning in answer.warnings]
+    progress(table.height, table.height)
+    if (more := len(warnings) - _MOST_WARNINGS) > 0:
+        warnings[_MOST_WARNINGS:] = [f"Later rows gave {more:,} more warnings."]
+
+    predicted = pl.concat(pieces)
+    if answer.ids is None:
+        predicted = _beside(table, predicted, warnings)
+    values = predicted["prediction"].drop_nulls().to_numpy()
+    mean, low, high = (float(f(values)) if values.size else None for f in (np.mean, np.min, np.max))
+    result = Predicted(
+        n_rows=predicted.height, n_predicted=values.size, mean=mean, min=low, max=high
+    )
+    return Outcome(result, warnings, {"predictions": predicted})
+
+
+def _columns(answer: Predictions) -> pl.DataFrame:
+    numbers = {
+        "prediction": answer.predictions,
+        "lower": answer.lower,
+        "upper": answer.upper,
+        "mean": answer.mean,
+    }
+    ids = [] if answer.ids is None else [pl.Series("id", answer.ids, strict=False)]
+    return pl.DataFrame(
+        ids + [pl.Series(name, x, pl.Float64) for name, x in numbers.items() if x is not None]
+    )
+
+
+def _beside(table: pl.DataFrame, predicted: pl.DataFrame, warnings: list[str]) -> pl.DataFrame:
+    """An input column gives way to a new one of its name."""
+    taken, inputs = {*table.columns, *predicted.columns}, []
+    for column in table:
+        name = column.name
+        if name in predicted.columns:
+            while name in taken:
+                name += "_input"
+            warnings.append(f"The input's column {shown(column.name)} is named {shown(name)} here.")
+        inputs.append(column.alias(name))
+    return pl.DataFrame([*inputs, *predicted])

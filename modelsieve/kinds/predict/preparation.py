@@ -1,0 +1,50 @@
+"""Checking a `predict` spec against its model, and estimating its job."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+
+import polars as pl
+
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Cost, Kind, Model, Prepared
+from modelsieve.kinds.predict.outcome import run
+from modelsieve.schemas.limits import Limits
+from modelsieve.schemas.predict import Predicted, PredictSpec
+
+_ROWS_AT_ONCE = 250_000
+_CELLS_AT_ONCE = 20_000_000
+_TRIAL_ROWS = 100
+_SECONDS_A_ROW = 5e-7
+_SECONDS_A_CELL = 2e-8
+_WORKING_BYTES_A_ROW = 400
+
+
+@dataclass(frozen=True)
+class Source:
+    """The model, and the kind of job that made it."""
+
+    kind: Kind[Any, Any]
+    model: Model
+
+
+def prepare(spec: PredictSpec, table: pl.DataFrame, limits: Limits) -> NoReturn:
+    raise InputError("job: predicting needs that job's model, so it needs a store of jobs.")
+
+
+def prepare_with(
+    source: Source, spec: PredictSpec, table: pl.DataFrame
+) -> Prepared[PredictSpec, Predicted]:
+    assert source.kind.predict
+    predict, step = partial(source.kind.predict, source.model), table.height
+    # Curves may span rows, and are read from the table as a whole.
+    if "curves" not in source.kind.spec.model_fields:
+        predict(table.head(_TRIAL_ROWS), spec)
+        step = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // table.width)
+    cost = Cost(
+        seconds=0.005 + table.height * (_SECONDS_A_ROW + _SECONDS_A_CELL * table.width),
+        bytes=table.estimated_size()
+        + 32 * table.height
+        + min(step, table.height) * (_WORKING_BYTES_A_ROW + 16 * table.width),
+    )
+    return Prepared(spec, cost, partial(run, lambda rows: predict(rows, spec), table, step))

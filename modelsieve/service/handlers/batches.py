@@ -1,0 +1,56 @@
+"""Accepting a batch, and stacking its jobs' tables."""
+
+from collections import defaultdict
+from typing import IO, Any
+
+import polars as pl
+from pydantic_core import to_json
+
+from modelsieve.errors import ConflictError, NotFoundError
+from modelsieve.reports.exports import TableFormat, export
+from modelsieve.service.handlers.context import Context
+from modelsieve.service.handlers.documents import read_object
+from modelsieve.service.handlers.results import opened
+from modelsieve.storage.batches import BatchRecord
+from modelsieve.storage.jobs import JobRecord
+from modelsieve.tables.stacking import stack
+from modelsieve.workers.batching import BatchIntake
+from modelsieve.workers.submission import Submission
+
+
+def submit(context: Context, submission: Submission, body: IO[bytes]) -> BatchRecord:
+    intake = BatchIntake(context.store, context.settings, submission)
+    return intake.submit(read_object(body, context.settings))
+
+
+def table(context: Context, owner: str, id: str, name: str, format: TableFormat) -> IO[bytes]:
+    batch = context.store.batches.owned(owner, id)
+    if batch.is_open:
+        raise ConflictError(f"Batch {id} has not ended. Wait for it with `Prefer: wait=60`.")
+    jobs, tables = [], []
+    for job in context.store.batches.members(batch):
+        if job.output and name in job.output.tables:
+            with opened(context, job) as report:
+                jobs.append(job)
+                tables.append(report.tables[name].build())
+    if not tables:
+        offered = ", ".join(batch.tables) or "none"
+        raise NotFoundError(f"This batch has no table {name!r}. It has: {offered}.")
+    return export(stack(tables, _labels(jobs)), format)
+
+
+def _labels(jobs: list[JobRecord]) -> list[pl.Series]:
+    values: dict[str, list[Any]] = defaultdict(list)
+    for job in jobs:
+        for name, value in job.member.labels.items() if job.member else ():
+            values[name].append(value)
+    ids = pl.Series("job", [job.id for job in jobs])
+    return [ids, *(_column(name, cells) for name, cells in values.items())]
+
+
+def _column(name: str, cells: list[Any]) -> pl.Series:
+    """Values of one simple type stay as they are. Any others become text, as JSON has them."""
+    types = {type(cell) for cell in cells if cell is not None}
+    if not (types <= {int, float} or types == {bool}):
+        cells = [c if c is None or isinstance(c, str) else to_json(c).decode() for c in cells]
+    return pl.Series(name, cells, strict=False)

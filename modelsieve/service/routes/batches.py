@@ -1,0 +1,112 @@
+"""Many jobs under one id: submitting, watching, cancelling, deleting, and stacked tables."""
+
+from contextlib import suppress
+
+from anyio import to_thread
+from fastapi import APIRouter, Request, Response
+
+from modelsieve.errors import StorageError
+from modelsieve.reports.exports import TableFormat
+from modelsieve.schemas.batches import Batch, BatchPage
+from modelsieve.service.access import Owner
+from modelsieve.service.backend import Backend, BackendOf
+from modelsieve.service.bodies import json_bytes
+from modelsieve.service.connections import while_connected
+from modelsieve.service.handlers import batches as handlers
+from modelsieve.service.problems import documented
+from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body, location
+from modelsieve.service.routes.results import file_route, inert
+from modelsieve.service.routes.submitting import Prefer, Submitted, wait_seconds
+from modelsieve.storage.batches import BatchRecord
+
+router = APIRouter(prefix="/v1/batches", tags=["Batches"], responses=documented(401, 403, 422, 503))
+
+
+@router.post(
+    "",
+    response_model=Batch,
+    response_description="Every job has ended.",
+    responses={202: {"model": Batch, "description": "Jobs are queued or running."}}
+    | documented(408, 413, 415, 429, 507),
+    openapi_extra=json_body("BatchRequest"),
+)
+async def submit_batch(
+    request: Request, submission: Submitted, backend: BackendOf, prefer: Prefer
+) -> Response:
+    """Queue a list of specs, or one spec for each group of rows or each value of a field."""
+    async with json_bytes(request, backend.settings) as body:
+        batch = await backend.run(request, "jobs", handlers.submit, submission, body)
+    if batch.is_open:
+        await to_thread.run_sync(backend.workforce.offer, batch.id, batch.size)
+    # The batch is accepted, and an outage now must not hide its id from the caller.
+    public = batch.public(batch.counts or {"queued": batch.size})
+    with suppress(StorageError):
+        batch = await _awaited(request, backend, batch.owner, batch.id, wait_seconds(prefer))
+        public = await to_thread.run_sync(backend.store.batches.public, batch)
+    status = 200 if public.finished_at else 202
+    return _answer(public, status, location(request, f"/v1/batches/{batch.id}"))
+
+
+@router.get("", response_model=BatchPage)
+def list_batches(
+    owner: Owner, backend: BackendOf, cursor: Cursor = None, limit: PageSize = 100
+) -> Response:
+    batches = backend.store.batches
+    records, after = batches.page(owner, cursor, limit)
+    items = [batches.public(record, with_jobs=False) for record in records]
+    return json_answer(BatchPage(items=items, next=after))
+
+
+@router.get("/{batch_id}", response_model=Batch, responses=documented(404))
+async def get_batch(
+    request: Request, batch_id: str, owner: Owner, backend: BackendOf, prefer: Prefer
+) -> Response:
+    batch = await _awaited(request, backend, owner, batch_id, wait_seconds(prefer))
+    return _answer(await to_thread.run_sync(backend.store.batches.public, batch))
+
+
+@router.post("/{batch_id}/cancel", response_model=Batch, responses=documented(404))
+def cancel_batch(batch_id: str, owner: Owner, backend: BackendOf) -> Response:
+    """Stop its queued and running jobs. Those that have ended keep their results."""
+    batches = backend.store.batches
+    backend.queue.cancel_batch(batches.owned(owner, batch_id).id)
+    return _answer(batches.public(batches.owned(owner, batch_id)))
+
+
+@router.delete("/{batch_id}", status_code=204, responses=documented(404))
+def delete_batch(batch_id: str, owner: Owner, backend: BackendOf) -> None:
+    """Remove a batch with all its jobs, stopping them first if need be."""
+    backend.queue.cancel_batch(backend.store.batches.owned(owner, batch_id).id)
+    backend.store.batches.delete(batch_id)
+
+
+@router.get(
+    "/{batch_id}/tables/{name}.{format}",
+    **file_route("csv", "json", "parquet", errors=(404, 409, 410, 507)),
+)
+async def get_batch_table(
+    request: Request,
+    batch_id: str,
+    name: str,
+    format: TableFormat,
+    owner: Owner,
+    backend: BackendOf,
+) -> Response:
+    """This table of every job that has it, stacked. The first columns say which job a row is of."""
+    file = await backend.run(request, "results", handlers.table, owner, batch_id, name, format)
+    return inert(file, format)
+
+
+async def _awaited(
+    request: Request, backend: Backend, owner: str, batch_id: str, seconds: float
+) -> BatchRecord:
+    with backend.waiters.watching(batch_id, seconds) as wait:
+        while True:
+            batch = await to_thread.run_sync(backend.store.batches.owned, owner, batch_id)
+            if not (batch.is_open and seconds and await while_connected(request, wait())):
+                return batch
+
+
+def _answer(batch: Batch, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    retry = {} if batch.finished_at else {"Retry-After": "1"}
+    return json_answer(batch, status, (headers or {}) | retry)
