@@ -7,7 +7,8 @@ import pytest
 
 from modelsieve.errors import InputError, MissingBlobError
 from modelsieve.settings import Settings
-from modelsieve.storage.jobs import JobRecord, Output, Task
+from modelsieve.storage.batches import BatchRecord
+from modelsieve.storage.jobs import UNAPPRAISED_SECONDS, JobRecord, Member, Output, Task
 from modelsieve.storage.store import Store
 from modelsieve.workers import steps
 from modelsieve.workers.queue import MAX_OUTAGES, Queue
@@ -104,3 +105,40 @@ def test_outages_are_no_deaths_unless_they_never_end(store, queue):
         assert queue.claim("one")[0].task.deaths == 0
         queue.reclaim(job.id, lambda task: True, died_alone=lambda task: False)
     assert "whole service" in store.jobs.find(job.id).error.detail
+
+
+def add_batch(queue, size):
+    batch = BatchRecord(id="b", owner="a", stem="stem", size=size)
+    jobs = [new_job(seconds=UNAPPRAISED_SECONDS) for _ in range(size)]
+    for job, id in zip(jobs, batch.job_ids(), strict=True):
+        job.id, job.appraised, job.member = id, False, Member(batch="b", labels={})
+    return queue.add_batch(batch, jobs)
+
+
+def test_a_batch_goes_in_bundles_that_let_another_owner_through(queue):
+    add_batch(queue, 1000)
+    assert len(queue.claim("w")) > 10
+    other = queue.add(new_job("b", 1))
+    assert len(queue.claim("w")) <= 1 / UNAPPRAISED_SECONDS
+    assert [lease.job.id for lease in queue.claim("w")] == [other.id]
+
+
+def test_a_batchs_long_jobs_take_turns_by_their_true_length(queue):
+    add_batch(queue, 100)
+    while not (leases := queue.claim("w"))[0].job.appraised:
+        long = steps.Appraisal({"kind": "fit"}, 60, [Task()])
+        queue.record(*(steps.rescheduled(lease, long) for lease in leases))
+    other = queue.add(new_job("b", 60))
+    assert other.id in [queue.claim("w")[0].job.id for _ in range(2)]
+
+
+def test_a_job_that_kills_its_worker_fails_alone(store, queue):
+    deadly = add_batch(queue, 100).job_ids()[1]
+    while leases := queue.claim("w"):
+        if deadly in (ids := [lease.job.id for lease in leases]):
+            for id in ids:
+                queue.reclaim(id, lambda task: True)
+        else:
+            queue.record(*(steps.finished(lease, 1, (1, 1), OUTPUT) for lease in leases))
+    batch = store.batches.public(store.batches.find("b"))
+    assert (batch.counts, batch.failures[0].job) == ({"succeeded": 99, "failed": 1}, deadly)
