@@ -20,9 +20,11 @@ class Bundle:
         self._queue, self._waiting = queue, deque(leases)
         self._deadline, self._lock = time.monotonic() + seconds, threading.Lock()
         self._steps: list[Step] = []
+        self.started = 0
 
     def __iter__(self) -> Iterator[Lease]:
         while lease := self._take():
+            self.started += 1
             yield lease
 
     @property

@@ -48,8 +48,8 @@ class Queue:
     def head(self) -> JobRecord | None:
         return next(self._jobs.listed("waiting", 1), None)
 
-    def claim(self, worker: str) -> list[Lease]:
-        """The first task in the queue. A batch's new job brings those right behind it."""
+    def claim(self, worker: str, most: int = _MOST_BUNDLED) -> list[Lease]:
+        """The first task in the queue. A batch's new job brings those behind it, up to `most`."""
 
         def take(job: JobRecord) -> Lease | None:
             if not (claimable := job.claimable()) or (bundled and not _may_be_bundled(job)):
@@ -67,7 +67,7 @@ class Queue:
             if bundled := _may_be_bundled(head):
                 # Bundles shrink as the queue does, so that the workers end together.
                 share = self._jobs.count("waiting") // (2 * self._settings.workers)
-                first = self._jobs.listed("waiting", min(share + 1, _MOST_BUNDLED))
+                first = self._jobs.listed("waiting", min(share + 1, most, _MOST_BUNDLED))
                 jobs = list(takewhile(_may_be_bundled, first))
             taken = self._jobs.update_all({job.id: take for job in jobs})
             if leases := list(filter(None, taken.values())):

@@ -23,6 +23,8 @@ from modelsieve.workers.watchdog import Interrupted, Watchdog, out_of_memory
 
 log = logging.getLogger(__name__)
 
+_FIRST_BUNDLE = 8
+
 V = TypeVar("V")
 
 
@@ -40,9 +42,12 @@ class Runner:
     def drain(self) -> None:
         """Work until nothing waits. Whichever job the wake-up named, the fairest goes first."""
         seconds = min(self._settings.part_seconds, self._settings.lease_seconds / 4)
+        most = _FIRST_BUNDLE
         with suppress(StorageError):
-            while not self._stopping() and (leases := self._queue.claim(self._name)):
-                self._work_through(Bundle(self._queue, leases, seconds))
+            while not self._stopping() and (leases := self._queue.claim(self._name, most)):
+                self._work_through(bundle := Bundle(self._queue, leases, seconds))
+                # What is claimed but not reached in time has to be handed back.
+                most = bundle.started + bundle.started // 2 + 1
 
     def _work_through(self, bundle: Bundle) -> None:
         try:

@@ -137,7 +137,7 @@ def test_a_batch_outlives_its_dataset_and_a_killed_worker(service):
         ({"jobs": [{**QUICK, "dataset": "none"}]}, "no dataset"),
         ({"spec": QUICK, "by": "urbam"}, "'urban'"),
         ({"spec": QUICK, "each": {"response": []}}, "each.response"),
-        ({"spec": QUICK, "each": dict.fromkeys("abcdef", [*range(99)])}, "MAX_BATCH_JOBS"),
+        ({"spec": QUICK, "each": {name: [*range(99)] for name in "abcdef"}}, "MAX_BATCH_JOBS"),
     ],
 )
 def test_a_malformed_batch_is_refused_whole(embedded, body, said):

@@ -55,3 +55,13 @@ def test_of_racing_writers_exactly_one_wins(service):
     writers = [store_of(service).records for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(lambda records: records.swap(Change(key, 0, "{}")), writers)) == 1
+
+
+def test_several_changes_are_written_all_or_none(records):
+    first, second, taken = (secrets.token_hex(4) for _ in range(3))
+    assert records.swap(Change(taken, 0, "{}"))
+    new = [Change(key, 0, "{}", {taken: 0}, {taken: 1}) for key in (first, second)]
+    assert not records.swap(*new, Change(taken, 0, "[]"))
+    assert (records.get(first), records.count(taken)) == (None, 0)
+    assert records.swap(*new)
+    assert records.count(taken) == records.tallies()[taken] == 2

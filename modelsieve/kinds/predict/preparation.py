@@ -36,6 +36,8 @@ def prepare_with(
     source: Source, spec: PredictSpec, table: pl.DataFrame
 ) -> Prepared[PredictSpec, Predicted]:
     assert source.kind.predict
+    if table.is_empty():
+        raise InputError("dataset: it has no rows to predict.")
     predict, step = partial(source.kind.predict, source.model), table.height
     # Curves may span rows, and are read from the table as a whole.
     if "curves" not in source.kind.spec.model_fields:
