@@ -15,7 +15,8 @@ class Groups:
     rows: pl.Series
 
     def take(self, table: pl.DataFrame, group: int) -> pl.DataFrame:
-        return table[self.rows[group]]
+        rows: pl.Series = self.rows[group]
+        return table[rows]
 
 
 def grouped(column: pl.Series) -> Groups:
