@@ -1,1 +1,49 @@
-"""Which variables matter, which model to use, and how far to trust that choice."""
+"""Which variables matter, which model to use, and how far to trust that choice.
+
+with modelsieve.Client() as sieve:
+    job = sieve.select(frame, response="y")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from modelsieve.errors import InputError, LimitError, ModelsieveError, NotFoundError
+
+__all__ = [
+    "AsyncBatch",
+    "AsyncClient",
+    "AsyncJob",
+    "Batch",
+    "Client",
+    "InputError",
+    "Job",
+    "JobCancelledError",
+    "LimitError",
+    "ModelsieveError",
+    "ModelsieveWarning",
+    "NotFoundError",
+    "UnreachableError",
+]
+
+if TYPE_CHECKING:
+    from modelsieve.client import (
+        AsyncBatch,
+        AsyncClient,
+        AsyncJob,
+        Batch,
+        Client,
+        Job,
+        JobCancelledError,
+        ModelsieveWarning,
+        UnreachableError,
+    )
+else:
+
+    def __getattr__(name):
+        """The client loads on first use, since every process of the service imports this file."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("modelsieve.client"), name)
+
+    def __dir__():
+        return __all__

@@ -1,10 +1,10 @@
 """`modelsieve demo`: the wage study, through the real API."""
 
 from pathlib import Path
+from typing import Any
 
 from modelsieve.cli import output
-from modelsieve.cli.client import Json
-from modelsieve.cli.session import connected, require_success, run_job
+from modelsieve.cli.session import connected, require_success
 from modelsieve.examples import EXAMPLES
 
 WAGE_STUDY = {
@@ -17,7 +17,7 @@ WAGE_STUDY = {
     "criteria": ["aic", "bic", "loo"],
 }
 # Each step's title, the rest of its spec, and the tables to print with their columns.
-_STEPS: list[tuple[str, Json, dict[str, list[str]]]] = [
+_STEPS: list[tuple[str, dict[str, Any], dict[str, list[str]]]] = [
     (
         "Which of the 12 nested models?",
         {"kind": "select"},
@@ -38,15 +38,13 @@ def run_demo(url: str | None, key: str | None, out: Path) -> None:
     wage = EXAMPLES["example-wage"]
     with connected(url, key) as client:
         output.console.print(wage.description, wage.credit)
-        dataset = client.upload(wage.path.read_bytes(), wage.path.name)
+        dataset = client.upload(wage.path)
         output.print_dataset(dataset)
         for title, options, tables in _STEPS:
             output.console.rule(title)
-            job = require_success(
-                run_job(client, {"dataset": dataset["id"], **WAGE_STUDY, **options})
-            )
-            output.print_summary(client, job)
+            job = require_success(client.submit(WAGE_STUDY | options, dataset, check=False))
+            output.print_summary(job)
             for name, columns in tables.items():
-                output.print_table(client, job, name, columns)
-            saved = output.save(client, job, out / job["kind"])
+                output.print_table(job, name, columns)
+            saved = output.save(job, out / job.kind)
             output.console.print(f"Report: {saved[-1]}\n", soft_wrap=True)

@@ -21,7 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Url = Annotated[str | None, Option(help="A running service. Without it, a private one is used.")]
+Url = Annotated[str | None, Option(help="A running service. Without it, none is needed.")]
+Read = Annotated[list[str] | None, Option(help="A reading option, such as sheet=Data. Repeatable.")]
 Key = Annotated[str | None, Option(envvar="MODELSIEVE_API_KEY", help="That service's API key.")]
 
 
@@ -106,9 +107,7 @@ def run(
     data: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="The table to run it on.")
     ] = None,
-    read: Annotated[
-        list[str] | None, Option(help="A reading option, such as sheet=Data. Repeatable.")
-    ] = None,
+    read: Read = None,
     url: Url = None,
     key: Key = None,
     out: Annotated[
@@ -127,6 +126,37 @@ def run(
     from modelsieve.cli.run import run_spec
 
     run_spec(spec, data, read or [], url, key, out, as_json, report)
+
+
+@app.command()
+def predict(
+    job: Annotated[
+        str, Argument(help="A job's id or result.json on the service at --url, or a spec's file.")
+    ],
+    data: Annotated[Path, Option(exists=True, dir_okay=False, help="The rows to predict.")],
+    train: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="The table to run the spec on first.")
+    ] = None,
+    read: Read = None,
+    model: Annotated[
+        str | None, Option(help="After `select`: a criterion whose winner to use, or `average`.")
+    ] = None,
+    confidence: Annotated[float | None, Option(help="The intervals' coverage.")] = None,
+    interval: Annotated[str, Option(help="For a `prediction`, or for the `mean`.")] = "prediction",
+    url: Url = None,
+    key: Key = None,
+    out: Annotated[Path, Option(dir_okay=False, help="A .csv, .parquet or .json file.")] = Path(
+        "predictions.csv"
+    ),
+) -> None:
+    """Save a file's rows with a model's predictions and intervals beside them.
+
+    Exits as `run` does.
+    """
+    from modelsieve.cli.predict import predict_file
+
+    options = {"model": model, "confidence": confidence, "interval": interval}
+    predict_file(job, data, train, read or [], options, url, key, out)
 
 
 @app.command()

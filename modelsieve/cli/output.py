@@ -2,33 +2,35 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from modelsieve.cli.client import Client, Json
+from modelsieve.client import Job
+from modelsieve.schemas.datasets import Dataset
 
 # Users' text must not be read as rich's markup or emoji codes.
 console = Console(markup=False, emoji=False, highlight=False)
 
 
-def print_dataset(dataset: Json) -> None:
-    shape = f"{dataset['n_rows']:,} rows, {len(dataset['columns']):,} columns"
-    for line in (f"Read {dataset['name']}: {shape}.", *dataset["notes"], ""):
+def print_dataset(dataset: Dataset) -> None:
+    shape = f"{dataset.n_rows:,} rows, {len(dataset.columns):,} columns"
+    for line in (f"Read {dataset.name}: {shape}.", *dataset.notes, ""):
         console.print(_printable(line), style="dim")
 
 
-def print_summary(client: Client, job: Json) -> None:
-    for sentence in client.get(f"/v1/jobs/{job['id']}/summary").json()["sentences"]:
+def print_summary(job: Job[Any, Any]) -> None:
+    for sentence in job.summary().splitlines():
         console.print(_printable(sentence))
-    for warning in job["warnings"]:
+    for warning in job.warnings:
         console.print(f"Warning: {_printable(warning)}", style="yellow")
 
 
-def print_table(client: Client, job: Json, name: str, columns: list[str]) -> None:
-    rows = client.get(f"/v1/jobs/{job['id']}/tables/{name}.json").json()["rows"]
+def print_table(job: Job[Any, Any], name: str, columns: list[str]) -> None:
+    rows = job.table(name).to_dicts()
     headers = [
         Column(Text(column), justify="left" if isinstance(rows[0][column], str) else "right")
         for column in columns
@@ -39,10 +41,10 @@ def print_table(client: Client, job: Json, name: str, columns: list[str]) -> Non
     console.print(table)
 
 
-def save(client: Client, job: Json, folder: Path, report: bool = True) -> list[Path]:
-    files = {"result.json": json.dumps(job, ensure_ascii=False, indent=2).encode()}
+def save(job: Job[Any, Any], folder: Path, report: bool = True) -> list[Path]:
+    files = {"result.json": json.dumps(job.json, ensure_ascii=False, indent=2).encode()}
     if report:
-        files["report.html"] = client.get(f"/v1/jobs/{job['id']}/report").content
+        files["report.html"] = job.report().encode()
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)

@@ -25,7 +25,29 @@ def document(app: FastAPI, kinds: Catalogue) -> dict[str, Any]:
         "description": "A job's request, told apart by `kind`.",
         "oneOf": kinds.specs,
     }
-    schemas["Job"]["properties"]["result"]["anyOf"] = [*kinds.results, {"type": "null"}]
+    schemas |= _typed_jobs(schemas, kinds)
     body = spec["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
     body["examples"] = kinds.examples
     return spec
+
+
+def _typed_jobs(schemas: dict[str, Any], kinds: Catalogue) -> dict[str, Any]:
+    """`Job` as a union, so that a caller who has checked `kind` knows the spec and the result."""
+    envelope, jobs = schemas["Job"], {}
+    fields = envelope["properties"]
+    for spec, result in zip(kinds.specs, kinds.results, strict=True):
+        spec_name = spec["$ref"].rpartition("/")[2]
+        spec_schema = schemas[spec_name]
+        kind = spec_schema["properties"]["kind"]["const"]
+        # The class has a default, but a request must say which class it means.
+        spec_schema["properties"]["kind"].pop("default", None)
+        spec_schema["required"] = list(dict.fromkeys(["kind", *spec_schema.get("required", [])]))
+        name = spec_name.removesuffix("Spec") + "Job"
+        own = {
+            "kind": {"type": "string", "const": kind},
+            "spec": spec | {"description": fields["spec"]["description"]},
+            "result": fields["result"] | {"anyOf": [result, {"type": "null"}]},
+        }
+        jobs[name] = envelope | {"title": name, "properties": fields | own}
+    union = [{"$ref": f"#/components/schemas/{name}"} for name in jobs]
+    return jobs | {"Job": {"description": "A job, told apart by `kind`.", "anyOf": union}}

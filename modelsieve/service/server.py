@@ -1,9 +1,6 @@
 """Serving the application over HTTP."""
 
 import socket
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import uvicorn
 
@@ -14,12 +11,12 @@ from modelsieve.settings import Settings
 
 
 class Server(uvicorn.Server):
-    def __init__(self, settings: Settings, host: str, port: int, on_demand: bool = False) -> None:
+    def __init__(self, settings: Settings, host: str, port: int) -> None:
         check_address(host, settings)
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.listener = socket.create_server((host, port), family=family)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.listener.getsockname()[1]}"
-        self._backend = Backend(settings, on_demand)
+        self._backend = Backend(settings)
         super().__init__(
             uvicorn.Config(
                 create_app(self._backend),
@@ -36,16 +33,3 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._backend.waiters.close()
         await super().shutdown(sockets)
-
-
-@contextmanager
-def private_server(settings: Settings) -> Iterator[str]:
-    """A server on a free loopback port, in a thread of this process. Gives its address."""
-    server = Server(settings, "127.0.0.1", 0, on_demand=True)
-    thread = threading.Thread(target=server.run, args=([server.listener],), daemon=True)
-    thread.start()
-    try:
-        yield server.url
-    finally:
-        server.should_exit = True
-        thread.join()

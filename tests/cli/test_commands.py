@@ -71,3 +71,17 @@ def test_help_imports_nothing_heavy():
 def test_a_bad_setting_is_named(embedded, name, value):
     assert embedded.modelsieve("serve", **{name: value}).wait(120) == 2
     assert f"Error: MODELSIEVE_{name.upper()}: " in embedded.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["0123abcd"], "Give --url"),
+        (["0123abcd", "--train", "new.csv"], "needs a file with a spec"),
+        (["spec.json", "--out", "new.csv"], "would be overwritten"),
+    ],
+)
+def test_predict_says_what_it_lacks(modelsieve, tmp_path, arguments, cause):
+    (tmp_path / "new.csv").write_text("educ,IQ\n12,100\n")
+    done = modelsieve("predict", "--data", "new.csv", *arguments)
+    assert done.returncode == 2 and cause in done.stderr

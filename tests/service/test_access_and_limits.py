@@ -4,7 +4,7 @@ import socket
 import httpx
 import pytest
 
-from modelsieve.cli.client import Client
+from tests.support.http import Client
 from tests.support.jobs import QUICK, WAGE, endless, problem, start
 from tests.support.stack import MODES, Stack, eventually, free_port
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from modelsieve.cli.client import Client
 from modelsieve.errors import InputError
 from modelsieve.settings import load_settings
 from modelsieve.storage.owners import key_hash
+from tests.support.http import Client
 from tests.support.jobs import QUICK, problem
 from tests.support.stack import MODES, Stack
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from modelsieve.cli.client import Client
+from tests.support.http import Client
 
 MODES = ("embedded", "celery")
 

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from modelsieve.cli.client import Client
 from modelsieve.examples import EXAMPLES
+from tests.support.http import Client
 from tests.support.jobs import IN_PARTS, QUICK, busy_processes, endless, problem, record, start
 from tests.support.s3 import StackOnS3
 from tests.support.stack import eventually, free_port

@@ -1,4 +1,4 @@
-"""A small client of the HTTP API."""
+"""Plain HTTP calls, for tests and benchmarks of the routes themselves."""
 
 import secrets
 import time

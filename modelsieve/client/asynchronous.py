@@ -1,0 +1,188 @@
+"""The asynchronous client, which holds the logic of both."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, ClassVar, Self, Unpack
+
+from modelsieve.client import options as keywords
+from modelsieve.client.batches import AsyncBatch
+from modelsieve.client.connection import Connection, Json, route
+from modelsieve.client.jobs import AsyncJob, submitted
+from modelsieve.client.kinds import Kinds
+from modelsieve.client.links import AsyncLink, Link
+from modelsieve.client.origins import Origin
+from modelsieve.client.session import Data, Session, is_stored
+from modelsieve.client.specs import AnySpec, on_dataset, taking
+from modelsieve.errors import InputError
+from modelsieve.schemas.base import Spec
+from modelsieve.schemas.datasets import Dataset, DatasetPage
+from modelsieve.schemas.reading import ReadOptions
+from modelsieve.schemas.reshaping import Join, Reshape
+
+PATIENCE_SECONDS = 60
+
+
+class AsyncClient(Kinds):
+    """`Client` for asyncio: the same arguments, and the same methods to await."""
+
+    _link: ClassVar[type[Link]] = AsyncLink
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        progress: bool | None = None,
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        self._connection = Connection(self._link, url, key, patience)
+        self._session = Session(self._connection, progress)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """A service in this process stops, and its datasets and jobs are gone."""
+        await self._connection.link.close()
+
+    async def submit(
+        self,
+        spec: AnySpec,
+        data: Data | None = None,
+        *,
+        wait: bool = True,
+        check: bool = True,
+        idempotency_key: str | None = None,
+        callback_url: str | None = None,
+    ) -> AsyncJob[Any, Any]:
+        """Run a spec of any kind, on `data` if it names no dataset.
+
+        With `wait`, an interruption cancels the job, and with `check` too a failure is raised.
+        Retries are always safe; an `idempotency_key` lets a rerun of your program find the job.
+        """
+        headers = _headers(wait, idempotency_key, callback_url)
+        async with self._stored(data, idempotency_key) as (dataset_id, origin):
+            job = await submitted(self._session, on_dataset(spec, dataset_id), origin, headers)
+        if wait:
+            await job._wait_or_cancel(check)
+        return job
+
+    async def batch(
+        self,
+        specs: AnySpec | Sequence[AnySpec],
+        data: Data | None = None,
+        *,
+        by: str | None = None,
+        each: Mapping[str, Sequence[Any]] | None = None,
+        wait: bool = True,
+        check: bool = True,
+        idempotency_key: str | None = None,
+        callback_url: str | None = None,
+    ) -> AsyncBatch:
+        """Run a list of specs, or one spec `by` a column's groups or for `each` value of a field.
+
+        A failed job fails no other: see `failures`. An error is raised only if all of them fail.
+        """
+        headers = _headers(wait, idempotency_key, callback_url)
+        async with self._stored(data, idempotency_key) as (dataset_id, origin):
+            body: Json = {"by": by, "each": each}
+            if isinstance(specs, Spec | Mapping):
+                body["spec"] = on_dataset(specs, dataset_id)
+            else:
+                body["jobs"] = [on_dataset(spec, dataset_id) for spec in specs]
+            answer = await self._connection.json(
+                "POST", route("batches"), body=body, headers=headers
+            )
+        batch = AsyncBatch(self._session, answer, origin)
+        if wait:
+            await batch._wait_or_cancel(check)
+        return batch
+
+    async def job(self, id: str) -> AsyncJob[Any, Any]:
+        """A job that was submitted earlier."""
+        answer = await self._connection.json("GET", route("jobs", id))
+        return AsyncJob(self._session, answer, Origin())
+
+    async def get_batch(self, id: str) -> AsyncBatch:
+        """A batch that was submitted earlier."""
+        answer = await self._connection.json("GET", route("batches", id))
+        return AsyncBatch(self._session, answer, Origin())
+
+    @taking(ReadOptions)
+    async def upload(
+        self, data: Data, name: str | None = None, **options: Unpack[keywords.ReadOptions]
+    ) -> Dataset:
+        """Store a frame or a file, to run several jobs on. See its `notes` for how it was read."""
+        return await self._session.upload(data, {**options, "name": name} if name else options)
+
+    async def dataset(self, id: str) -> Dataset:
+        """A dataset that was stored earlier."""
+        return Dataset.model_validate(await self._connection.json("GET", route("datasets", id)))
+
+    async def datasets(self) -> list[Dataset]:
+        """All that are stored, newest first."""
+        found, cursor = list[Dataset](), None
+        while True:
+            answer = await self._connection.json("GET", route("datasets"), query={"cursor": cursor})
+            page = DatasetPage.model_validate(answer)
+            found += page.items
+            if (cursor := page.next) is None:
+                return found
+
+    async def delete_dataset(self, dataset: Dataset | str) -> None:
+        """Its jobs still run, and keep their results."""
+        id = dataset if isinstance(dataset, str) else dataset.id
+        await self._connection.request("DELETE", route("datasets", id))
+        self._session.origins.pop(id, None)
+
+    async def filter(
+        self, data: Data, where: Sequence[keywords.ConditionOptions], name: str | None = None
+    ) -> Dataset:
+        """A new dataset of the rows that meet every condition."""
+        return await self._derived(data, "filter", {"where": where, "name": name})
+
+    @taking(Reshape)
+    async def reshape(self, data: Data, **options: Unpack[keywords.ReshapeOptions]) -> Dataset:
+        return await self._derived(data, "reshape", options)
+
+    @taking(Join)
+    async def join(
+        self, data: Data, other: Data, **options: Unpack[keywords.JoinOptions]
+    ) -> Dataset:
+        async with self._session.stored(other, Origin()) as right:
+            return await self._derived(data, "join", {**options, "dataset": right.id})
+
+    async def _derived(self, data: Data, how: str, body: Mapping[str, Any]) -> Dataset:
+        async with self._session.stored(data, Origin()) as source:
+            path = route("datasets", source.id, how)
+            dataset = Dataset.model_validate(await self._connection.json("POST", path, body=body))
+        self._session.origins[dataset.id] = source.origin.without_index()
+        return dataset
+
+    @asynccontextmanager
+    async def _stored(
+        self, data: Data | None, idempotency_key: str | None
+    ) -> AsyncIterator[tuple[str | None, Origin]]:
+        if data is None:
+            yield None, Origin()
+            return
+        if idempotency_key is not None and not is_stored(data):
+            raise InputError(
+                "idempotency_key: every upload is a new dataset, so a rerun would have another "
+                "spec. Upload the data once, and pass its dataset."
+            )
+        async with self._session.stored(data, Origin()) as source:
+            yield source.id, source.origin
+
+
+def _headers(
+    wait: bool, idempotency_key: str | None, callback_url: str | None
+) -> dict[str, str | None]:
+    return {
+        "Prefer": None if wait else "respond-async",
+        "Idempotency-Key": idempotency_key,
+        "Callback-Url": callback_url,
+    }

@@ -1,0 +1,149 @@
+"""The blocking client: each method is its asynchronous twin, run to its end."""
+
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from modelsieve.client.asynchronous import PATIENCE_SECONDS, AsyncClient
+from modelsieve.client.batches import AsyncBatch, BatchFacts
+from modelsieve.client.connection import Json
+from modelsieve.client.jobs import AsyncJob, JobFacts, R, S
+from modelsieve.client.links import BlockingLink, finish
+from modelsieve.client.work import AsyncWork, WorkFacts
+
+P = ParamSpec("P")
+V = TypeVar("V")
+
+
+def _blocking(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, V]],
+) -> Callable[Concatenate[Any, P], V]:
+    return _converting(method, lambda value: value)
+
+
+def _blocking_job(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, AsyncJob[S, R]]],
+) -> "Callable[Concatenate[Any, P], Job[S, R]]":
+    return _converting(method, Job)
+
+
+def _converting(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, Any]], convert: Callable[[Any], V]
+) -> Callable[Concatenate[Any, P], V]:
+    @wraps(method, assigned=("__name__", "__doc__"))
+    def call(self: Any, /, *arguments: P.args, **keywords: P.kwargs) -> V:
+        return convert(finish(method(self._twin, *arguments, **keywords)))
+
+    return call
+
+
+class _Work(WorkFacts):
+    def __init__(self, twin: AsyncWork) -> None:
+        self._twin = twin
+
+    @property
+    def json(self) -> Json:
+        return self._twin.json
+
+    def refresh(self) -> Self:
+        """Ask for its status now."""
+        finish(self._twin.refresh())
+        return self
+
+    def wait(self, timeout: float | None = None, *, check: bool = True) -> Self:
+        """Wait for its end, and with `check` raise its error if it failed or was cancelled."""
+        finish(self._twin.wait(timeout, check=check))
+        return self
+
+    def cancel(self) -> Self:
+        """Stop it. If it has already ended, it stays as it is."""
+        finish(self._twin.cancel())
+        return self
+
+    delete = _blocking(AsyncWork.delete)
+    table = _blocking(AsyncWork.table)
+    save_table = _blocking(AsyncWork.save_table)
+
+
+class Job(JobFacts[S, R], _Work):
+    """A job on the service. In a notebook it shows its report."""
+
+    _twin: AsyncJob[S, R]
+
+    summary = _blocking(AsyncJob.summary)
+    report = _blocking(AsyncJob.report)
+    chart = _blocking(AsyncJob.chart)
+    workbook = _blocking(AsyncJob.workbook)
+    predict = _blocking(AsyncJob.predict)
+
+    def _repr_html_(self) -> str | None:
+        return self._twin._repr_html_()
+
+
+class Batch(BatchFacts, _Work):
+    """Many jobs under one id. Each of its tables stacks those of all its jobs."""
+
+    _twin: AsyncBatch
+
+    def jobs(self) -> list[Job[Any, Any]]:
+        """Every job with its result, in the order asked for. It takes a request for each."""
+        return [Job(job) for job in finish(self._twin.jobs())]
+
+
+class _BlockingTwin(AsyncClient):
+    _link = BlockingLink
+
+
+class Client:
+    """A client of the service at `url`, or with none, of one in this process.
+
+    `key` defaults to `MODELSIEVE_API_KEY`. A progress bar shows in terminals and notebooks, unless
+    `progress` says otherwise. An outage is sat out for `patience` seconds.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        progress: bool | None = None,
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        self._twin = _BlockingTwin(url, key, progress=progress, patience=patience)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    close = _blocking(AsyncClient.close)
+
+    upload = _blocking(AsyncClient.upload)
+    dataset = _blocking(AsyncClient.dataset)
+    datasets = _blocking(AsyncClient.datasets)
+    delete_dataset = _blocking(AsyncClient.delete_dataset)
+    filter = _blocking(AsyncClient.filter)
+    reshape = _blocking(AsyncClient.reshape)
+    join = _blocking(AsyncClient.join)
+
+    describe = _blocking_job(AsyncClient.describe)
+    fit = _blocking_job(AsyncClient.fit)
+    select = _blocking_job(AsyncClient.select)
+    stability = _blocking_job(AsyncClient.stability)
+    prune = _blocking_job(AsyncClient.prune)
+    train = _blocking_job(AsyncClient.train)
+    forecast = _blocking_job(AsyncClient.forecast)
+    index = _blocking_job(AsyncClient.index)
+    screen = _blocking_job(AsyncClient.screen)
+    fpca = _blocking_job(AsyncClient.fpca)
+    fam = _blocking_job(AsyncClient.fam)
+    predict = _blocking_job(AsyncClient.predict)
+    simulate = _blocking_job(AsyncClient.simulate)
+    simulate_linear = _blocking_job(AsyncClient.simulate_linear)
+    simulate_functional = _blocking_job(AsyncClient.simulate_functional)
+    submit = _blocking_job(AsyncClient.submit)
+    job = _blocking_job(AsyncClient.job)
+
+    batch = _converting(AsyncClient.batch, Batch)
+    get_batch = _converting(AsyncClient.get_batch, Batch)

@@ -1,0 +1,158 @@
+"""A job: its typed result, its tables and report, and predictions from its model."""
+
+import html
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar, Unpack, cast
+
+from modelsieve.client.connection import Json, route
+from modelsieve.client.errors import warn
+from modelsieve.client.links import finish
+from modelsieve.client.options import PredictOptions
+from modelsieve.client.origins import PREDICTED, Library, Origin
+from modelsieve.client.session import Data, Session, Source
+from modelsieve.client.specs import models_of, taking
+from modelsieve.client.work import AsyncWork, File, WorkFacts
+from modelsieve.errors import ConflictError
+from modelsieve.schemas import base
+from modelsieve.schemas.problems import Problem
+
+S = TypeVar("S", bound=base.Spec)
+R = TypeVar("R", bound=base.Result)
+
+Rows = Sequence[Mapping[str, Any]]
+
+# Past this, predictions are made by a job and come as Parquet, in place of JSON.
+_MOST_ROWS_A_REQUEST = 100_000
+_FRAME = (
+    '<iframe title="Report" sandbox srcdoc="{}" '
+    'style="width: 100%; height: 640px; border: 0; background: white"></iframe>'
+)
+
+
+class JobFacts(WorkFacts, Generic[S, R]):
+    _noun = "job"
+
+    @property
+    def kind(self) -> str:
+        return str(self.json["kind"])
+
+    @cached_property
+    def spec(self) -> S:
+        """The request, with every default filled in."""
+        return cast(S, models_of(self.json["spec"])[0].model_validate(self.json["spec"]))
+
+    @cached_property
+    def result(self) -> R:
+        """Raises the job's error if it has no result."""
+        self._raise_if_unsuccessful()
+        if not self.done:
+            raise ConflictError(f"Job {self.id} is {self.status}. Call its `wait` first.")
+        return cast(R, models_of(self.json["spec"])[1].model_validate(self.json["result"]))
+
+    @property
+    def error(self) -> Problem | None:
+        return Problem.model_validate(self.json["error"]) if self.json["error"] else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was dropped or decided, and why any value is None."""
+        return list(self.json["warnings"])
+
+    @property
+    def charts(self) -> list[str]:
+        """The names that `chart` takes."""
+        return list(self.json["charts"])
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """In a batch, the values of `by` and `each` that are this job's."""
+        return dict(self.json.get("labels") or {})
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} job {self.id}: {self.status}>"
+
+
+class AsyncJob(JobFacts[S, R], AsyncWork):
+    _collection = "jobs"
+
+    async def summary(self) -> str:
+        """The answer in plain words, a sentence a line."""
+        answer = await self._connection.json("GET", self._route("summary"))
+        return "\n".join(answer["sentences"])
+
+    async def report(self, file: File | None = None) -> str:
+        """The report, a self-contained HTML page. With `file`, it is also saved."""
+        return (await self._download(file, "report")).decode()
+
+    async def chart(self, name: str, file: File | None = None) -> bytes:
+        """One of its `charts` as SVG, or as PNG if `file` ends so."""
+        is_png = file is not None and Path(file).suffix.lower() == ".png"
+        return await self._download(file, "charts", f"{name}.{'png' if is_png else 'svg'}")
+
+    async def workbook(self, file: File | None = None) -> bytes:
+        """The answer and every table as an Excel file."""
+        return await self._download(file, "tables.xlsx")
+
+    @taking(base.PredictOptions)
+    async def predict(self, data: Data | Rows, **options: Unpack[PredictOptions]) -> Any:
+        """A frame of `prediction`, `lower` and `upper` for each row, with pandas' index kept.
+
+        A list of rows as dicts is the quickest to send. Warnings are `ModelsieveWarning`s.
+        """
+        if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+            return await self._predict({**options, "rows": data}, self._origin.without_index())
+        async with self._session.stored(data, self._origin.without_index()) as source:
+            # Curves in long form have fewer predictions than rows, which only the route tells.
+            if source.n_rows > _MOST_ROWS_A_REQUEST and self.kind != "fam":
+                return await self._predict_by_job(source, options)
+            return await self._predict({**options, "dataset": source.id}, source.origin)
+
+    async def _predict(self, body: Json, origin: Origin) -> Any:
+        from modelsieve.client.frames import from_columns
+
+        answer = await self._connection.json("POST", self._route("predict"), body=body)
+        warn(answer["warnings"])
+        answer |= {"prediction": answer["predictions"], "id": answer.get("ids")}
+        columns = {
+            name: answer[name] for name in ("id", *PREDICTED) if answer.get(name) is not None
+        }
+        return from_columns(columns, origin.without_index() if "id" in columns else origin)
+
+    async def _predict_by_job(self, source: Source, options: Mapping[str, Any]) -> Any:
+        from modelsieve.client.frames import predicted_columns
+
+        spec = {**options, "kind": "predict", "job": self.id, "dataset": source.id}
+        job: AsyncJob[Any, Any] = await submitted(self._session, spec, source.origin)
+        try:
+            await job.wait()
+            content = await self._connection.content(job._route("tables", "predictions.parquet"))
+        finally:
+            await self._connection.discard("DELETE", job._route())
+        warn(job.warnings)
+        return await self._connection.link.compute(
+            lambda: predicted_columns(content, source.n_columns, source.origin)
+        )
+
+    def _origin_of(self, table: str, library: Library | None) -> Origin:
+        is_by_row = self.kind == "predict" and table == "predictions"
+        if is_by_row and library in (None, self._origin.library):
+            return self._origin
+        return super()._origin_of(table, library)
+
+    def _repr_html_(self) -> str | None:
+        """A notebook cannot await this, so a blocking twin of the connection fetches the report."""
+        if self.status != "succeeded" or self._connection.is_closed:
+            return None
+        with self._connection.blocking() as connection:
+            page = finish(connection.content(self._route("report"))).decode()
+        # In a frame of its own, so that its styles and the notebook's keep apart.
+        return _FRAME.format(html.escape(page))
+
+
+async def submitted(
+    session: Session, spec: Json, origin: Origin, headers: Mapping[str, str | None] | None = None
+) -> AsyncJob[Any, Any]:
+    answer = await session.connection.json("POST", route("jobs"), body=spec, headers=headers)
+    return AsyncJob(session, answer, origin)

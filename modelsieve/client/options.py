@@ -1,0 +1,347 @@
+"""The schemas' fields as typed keywords. Written by `scripts/client_options.py`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, Required, TypeAlias, TypedDict
+
+
+class ReadOptions(TypedDict, total=False):
+    sheet: str | None
+    encoding: str | None
+    delimiter: str | None
+    decimal: Literal[".", ","] | None
+    header_row: int | None
+    transpose: bool
+    date_order: Literal["dmy", "mdy"] | None
+    latest_year: int | None
+    missing: str | None
+    missing_codes: bool
+    text: str | None
+    dash: Literal["missing", "zero"] | None
+    trailing_minus: Literal["negative", "bound"] | None
+    value_labels: bool
+
+
+class ReshapeOptions(TypedDict, total=False):
+    to: Literal["long", "wide"]
+    keys: Sequence[str] | None
+    columns: Sequence[str] | None
+    names: str | None
+    values: str | None
+    drop_missing: bool
+    name: str | None
+
+
+class JoinOptions(TypedDict, total=False):
+    on: Sequence[str] | None
+    right_on: Sequence[str] | None
+    how: Literal["left", "inner", "full"]
+    suffix: str
+    name: str | None
+
+
+ConditionOptions = TypedDict(
+    "ConditionOptions",
+    {
+        "column": Required[str],
+        "in": Sequence[bool | int | float | str | None] | None,
+        "lower": bool | int | float | str | None,
+        "upper": bool | int | float | str | None,
+    },
+    total=False,
+)
+
+
+class PredictOptions(TypedDict, total=False):
+    model: str | None
+    confidence: float | None
+    interval: Literal["prediction", "mean"]
+
+
+class IntervalOptions(TypedDict, total=False):
+    column: Required[str]
+    lower: float | None
+    upper: float | None
+
+
+class DescribeOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    intervals: Sequence[IntervalOptions]
+    response: str | None
+
+
+class LogOptions(TypedDict, total=False):
+    log: Required[str]
+
+
+class PowerOptions(TypedDict, total=False):
+    power: Required[str]
+    degree: int
+
+
+class FactorOptions(TypedDict, total=False):
+    factor: Required[str]
+
+
+class SplineOptions(TypedDict, total=False):
+    spline: Required[str]
+    df: int
+
+
+class MissingOptions(TypedDict, total=False):
+    missing: Required[str]
+
+
+SimpleTerm: TypeAlias = (
+    str | LogOptions | PowerOptions | FactorOptions | SplineOptions | MissingOptions
+)
+
+
+class InteractionOptions(TypedDict, total=False):
+    interact: Required[Sequence[SimpleTerm]]
+
+
+Term: TypeAlias = (
+    str
+    | LogOptions
+    | PowerOptions
+    | FactorOptions
+    | SplineOptions
+    | MissingOptions
+    | InteractionOptions
+)
+
+
+class ErrorOptions(TypedDict, total=False):
+    standard_errors: Literal["classical", "hc3", "cluster", "hac"] | None
+    lags: int | None
+    confidence: float
+
+
+class RegressionOptions(TypedDict, total=False):
+    response: Required[str | LogOptions]
+    predictors: Sequence[Term] | None
+    weights: str | None
+    family: Literal["auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+    link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
+    event: bool | int | float | str | None
+    trials: str | None
+    exposure: str | None
+    missing: Literal["auto", "drop", "impute"]
+    cluster: str | Literal[False] | None
+    time: str | Literal[False] | None
+    absorb: Sequence[str]
+
+
+class FitOptions(ErrorOptions, RegressionOptions, total=False):
+    intercept: bool
+    label: str | None
+
+
+Criterion: TypeAlias = Literal["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "loo", "kfold", "mccv"]
+
+
+class SearchOptions(TypedDict, total=False):
+    search: Literal[
+        "auto", "nested", "listed", "exhaustive", "forward", "backward", "stepwise", "lasso"
+    ]
+    models: Sequence[Sequence[Term]] | None
+    criteria: Sequence[Criterion] | None
+    keep: Sequence[Term]
+    max_terms: int | None
+    time_limit: float | None
+    gamma: float
+    folds: int
+    validation_size: int | None
+    splits: int | None
+    seed: int
+
+
+class SelectionOptions(SearchOptions, RegressionOptions, total=False):
+    pass
+
+
+class SelectOptions(ErrorOptions, SelectionOptions, total=False):
+    top: int
+    by_size: bool
+    fdr: float
+    evidence: bool
+    validate: bool | None
+
+
+class StabilityOptions(SelectionOptions, total=False):
+    replicates: int
+    train_size: float
+    resample: Literal["split", "bootstrap"]
+    confidence: float
+
+
+class SharedPruneOptions(TypedDict, total=False):
+    log_ratio: float | None
+    max_cook: float | None
+    max_vif: float | None
+    min_t: float | None
+
+
+class EvidenceOptions(TypedDict, total=False):
+    fdr: float
+    seed: int
+
+
+class PruneOptions(
+    SharedPruneOptions, EvidenceOptions, ErrorOptions, RegressionOptions, total=False
+):
+    label: str | None
+
+
+class TrainOptions(RegressionOptions, total=False):
+    method: Literal["auto", "subset", "lasso", "elastic_net", "ridge", "additive"]
+    folds: int | None
+    interactions: int | bool
+    validate: bool
+    alpha: float
+    relax: bool
+    lambdas: Sequence[float] | None
+    standard_errors: Literal["classical", "hc3", "cluster", "hac"] | None
+    confidence: float
+    seed: int
+
+
+class ForecastOptions(SharedPruneOptions, total=False):
+    unit: str | None
+    period: Required[str]
+    response: Required[str | LogOptions]
+    predictors: Sequence[Term] | None
+    label: str | None
+    horizon: int
+    season_length: int | None
+    method: Literal[
+        "auto",
+        "regression",
+        "common_residual",
+        "last_value",
+        "drift",
+        "seasonal_naive",
+        "ets",
+        "theta",
+    ]
+    confidence: float
+    origins: int | None
+
+
+class IndicatorOptions(TypedDict, total=False):
+    indicators: Sequence[str] | None
+    label: str | None
+    period: str | None
+    normalize: Literal["mean", "minmax", "initial"] | None
+    lower_is_better: Sequence[str]
+    missing: Literal["refuse", "drop_rows", "drop_indicators"]
+
+
+class IndexOptions(IndicatorOptions, total=False):
+    method: Literal["cv_weights", "global_pca", "entropy", "equal", "given"] | None
+    weights: Mapping[str, float] | None
+    variance: float
+    weight_noise: float
+    seed: int
+
+
+class ScreenOptions(IndicatorOptions, total=False):
+    references: Required[Sequence[str]]
+    method: Literal["wmse", "grey"]
+    rho: float
+    min_correlation: float | None
+    clusters: Literal["auto"] | int
+    linkage: Literal["ward", "average", "complete", "single", "centroid", "weighted"]
+    distance: Literal["euclidean", "cityblock", "chebyshev", "cosine", "correlation", "mahalanobis"]
+    seed: int
+
+
+class CurveSourceOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    first: str | None
+    last: str | None
+    grid: Sequence[float] | None
+    span: Sequence[float] | None
+    label: str | None
+    id: str | None
+    t: str | None
+    value: str | None
+    transform: Literal["none", "log", "derivative", "second_derivative", "log_hazard"] | None
+
+
+class FpcaOptions(TypedDict, total=False):
+    curves: Required[CurveSourceOptions]
+    components: int | None
+
+
+class FamOptions(TypedDict, total=False):
+    curves: Required[CurveSourceOptions]
+    response: Required[str | LogOptions]
+    family: Literal["auto", "gaussian", "binomial"]
+    event: bool | int | float | str | None
+    covariates: Sequence[Term]
+    method: Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]
+    components: int
+    basis_size: int | None
+    folds: int
+    lambdas: Sequence[float] | None
+    smoothing: Sequence[float] | None
+    bounds: Sequence[float] | None
+    bandwidths: Sequence[float] | None
+    sweeps: int | None
+    validate: bool
+    confidence: float
+    fdr: float
+    seed: int
+
+
+class LinearDesignOptions(TypedDict, total=False):
+    type: Literal["linear"]
+    dataset: str | None
+    predictors: Sequence[Term] | None
+    intercept: float | bool
+    coefficients: Required[Sequence[float] | Mapping[str, float]]
+    sigma: float
+    family: Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+    link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
+    trials: int | None
+    theta: float | None
+    shape: float | None
+    n: int | None
+    correlation: float
+    structure: Literal["autoregressive", "equal"]
+
+
+class SimulateLinearOptions(SearchOptions, total=False):
+    design: Required[LinearDesignOptions]
+    replicates: int
+
+
+class TrueEffectOptions(TypedDict, total=False):
+    component: Required[int]
+    shape: Literal["a", "b", "c", "d", "linear", "score", "sine", "bump", "vee", "step"] | None
+    coefficients: Sequence[float] | None
+    scale: float
+
+
+class FunctionalDesignOptions(TypedDict, total=False):
+    type: Literal["functional"]
+    model: Literal[1, 2, 3] | None
+    components: Sequence[TrueEffectOptions] | None
+    n: int
+    sigma: float | None
+    snr: float | None
+    eigenvalues: Sequence[float] | None
+    scores: Literal["normal", "uniform", "heavy", "skewed"]
+    noise_variance: float
+    points: int
+
+
+class SimulateFunctionalOptions(TypedDict, total=False):
+    design: Required[FunctionalDesignOptions]
+    methods: Sequence[Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]]
+    replicates: int
+    components: int
+    basis_size: int | None
+    folds: int
+    seed: int
