@@ -125,7 +125,8 @@ class BatchIntake:
             spec = registry.kind(name).spec.model_validate(entry.spec)
             source = source_of(spec, batch.owner, self._store)
         except ValidationError as error:
-            raise InputError(f"{entry.field}.{explain(error.errors())}") from error
+            faults = [{**fault, "loc": (entry.field, *fault["loc"])} for fault in error.errors()]
+            raise InputError(explain(faults)) from error
         except InputError as error:
             raise InputError(f"{entry.field}.{error}") from error
         dataset = None if spec.dataset_id is None else self._dataset(spec.dataset_id)
