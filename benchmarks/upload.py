@@ -131,6 +131,7 @@ def measure(service, name, shape, content, peer):
 def upload_and_search(service):
     content = generate(300_000, 30, 0.5, 2.0, 0).write_csv(float_precision=6).encode()
     spec = {"kind": "select", "response": "y", "search": "exhaustive"}
+    spec |= {"validate": False, "evidence": False}
 
     def peer():
         table = pd.read_csv(io.BytesIO(content)).to_numpy()

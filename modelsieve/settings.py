@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, urlsplit
 
-from loky import cpu_count  # type: ignore[import-untyped]
+from loky import cpu_count
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,

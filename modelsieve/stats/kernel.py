@@ -36,10 +36,22 @@ def kernel(
     One that only kernels call needs none. `exact` keeps floating-point operations in the order
     written.
     """
-    fastmath = False if exact else _FAST_MATH
+    return _compiler(signature, fastmath=False if exact else _FAST_MATH, _nrt=True)
 
+
+def lean(*, allocates: bool = False) -> Callable[[F], F]:
+    """A kernel that Python must never call, and that neither makes nor returns an array.
+
+    Otherwise every call counts a reference to each array in its named tuples, which can cost more
+    than its work. One that does make arrays says that it `allocates`, and only compiles sooner.
+    """
+    return _compiler(None, fastmath=_FAST_MATH, _nrt=allocates, no_cpython_wrapper=True)
+
+
+def _compiler(signature: str | tuple[Any, ...] | None, **options: Any) -> Callable[[F], F]:
     def compile_(function: F) -> F:
-        compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
+        jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+        compiled = jit(function)
         compiled._cache = KernelCache(function)
         if signature is not None:
             compiled.compile(signature)

@@ -5,12 +5,15 @@ import os
 import sys
 
 import psutil
+from loky import cpu_count
 
 from modelsieve.kinds import registry
+from modelsieve.stats.precompile import precompile
 
 
 def warm_up() -> None:
     """Kernels state their types, so importing them compiles them or loads them from the cache."""
+    precompile(cpu_count())
     for name in registry.NAMES:
         registry.kind(name)
     # The collector would otherwise walk every imported object, again and again, mid-request.

@@ -23,8 +23,7 @@ from modelsieve.stats.averaging.sweep import (
     rss,
     toggle,
 )
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
 
 _TERMS_PER_SWAP = 8
 

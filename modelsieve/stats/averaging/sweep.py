@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import b1, f8, i8
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
 
 ALIASED = 1e-10
 """A column of length 1 adds no rank if less than this is left of its square."""

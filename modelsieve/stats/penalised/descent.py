@@ -12,8 +12,7 @@ import numpy as np
 from numba import f8, i8
 from numpy.typing import NDArray
 
-from modelsieve.stats.kernel import Bools, Floats, Progress, kernel
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Bools, Floats, Progress, kernel, lean
 from modelsieve.stats.penalised.quadratic import QUADRATIC, Quadratic, newton_step
 
 MAX_SWEEPS = 2000

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, i8
 
-from modelsieve.stats.kernel import Floats, Ints, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, Ints, lean, record
 
 _JITTER = 1e-11
 """Of the diagonal. Copies of a column then give a long step, which ends where one is zero."""

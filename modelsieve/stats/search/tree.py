@@ -23,8 +23,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numba import b1, f8, i8, njit
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Bools, Floats, Ints, lean, record
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
 

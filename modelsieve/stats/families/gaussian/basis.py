@@ -6,8 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numba import b1, f8, i8
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
 
 ZERO = cast(int, np.int64(0))
 """Given a literal 0, numba would compile the kernel that it is passed to a second time."""

@@ -25,8 +25,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
-from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, Ints, lean
 
 _SWEEPS = 24
 

@@ -12,8 +12,7 @@ from typing import NamedTuple
 from modelsieve.stats.families.gaussian.basis import ZERO, Columns
 from modelsieve.stats.families.gaussian.bounds import Node, relax, settle, sort_falling, tighten
 from modelsieve.stats.families.gaussian.rebuild import rebuild
-from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, Ints, lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
 PERFECT_LOSS = 1e-290

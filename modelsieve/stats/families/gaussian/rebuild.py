@@ -18,8 +18,7 @@ from modelsieve.stats.families.gaussian.basis import (
     rss,
 )
 from modelsieve.stats.families.gaussian.bounds import Node
-from modelsieve.stats.kernel import Ints
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Ints, lean
 from modelsieve.stats.search.tree import FREE, IN
 
 _NONE = -1

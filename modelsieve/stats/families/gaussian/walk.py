@@ -15,8 +15,7 @@ from modelsieve.stats.families.gaussian.basis import (
     push,
     rss,
 )
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
 
 _FULL_LEVERAGE = 1 - 1e-9
 _CACHED_ROWS = 1024

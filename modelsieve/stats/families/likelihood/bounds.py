@@ -32,8 +32,7 @@ from modelsieve.stats.families.likelihood import products
 from modelsieve.stats.families.likelihood.elementary import exp
 from modelsieve.stats.families.likelihood.newton import Work
 from modelsieve.stats.families.likelihood.rows import Rows, Value
-from modelsieve.stats.kernel import Floats, Ints, kernel
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, Ints, kernel, lean
 
 _LEAST_WEIGHT = 1e-8
 """Keeps XᵀWX invertible under separation."""

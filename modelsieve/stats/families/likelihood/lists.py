@@ -16,8 +16,7 @@ from modelsieve.stats.families.gaussian.basis import COLUMNS, ZERO, Basis, Colum
 from modelsieve.stats.families.likelihood import newton, products
 from modelsieve.stats.families.likelihood.newton import WORK, Span, Work
 from modelsieve.stats.families.likelihood.rows import ROWS, Rows, Value, evaluate
-from modelsieve.stats.kernel import Bools, Floats, kernel, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Bools, Floats, kernel, lean, record
 
 _FULL_LEVERAGE = 1 - 1e-7
 _FIRTH_ROUNDS, _FIRTH_TOLERANCE = 12, 0.03

@@ -14,8 +14,7 @@ from modelsieve.stats.families import formulas
 from modelsieve.stats.families.gaussian.basis import ZERO, Basis, Columns, push
 from modelsieve.stats.families.likelihood import products
 from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
-from modelsieve.stats.kernel import Floats, Ints, kernel, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
 
 FAINT = 1e-7
 """The curvature, per observation, of a row that a fit takes to be certain."""

@@ -14,8 +14,7 @@ from modelsieve.stats.families.likelihood.bounds import Nodes
 from modelsieve.stats.families.likelihood.misfit import Misfit, misfit
 from modelsieve.stats.families.likelihood.newton import Work
 from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
-from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, Ints, lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
 _NONE, _REDUNDANT = -1, -2

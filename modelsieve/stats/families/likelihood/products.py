@@ -9,8 +9,7 @@ import math
 import numpy as np
 
 from modelsieve.stats.families.gaussian.basis import ZERO
-from modelsieve.stats.kernel import Floats, Ints, kernel
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, Ints, kernel, lean
 
 _CACHED_ROWS = 1024
 _LEAST_PIVOT = 1e-13

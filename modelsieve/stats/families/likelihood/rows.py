@@ -12,8 +12,7 @@ from numba import f8, i8
 
 from modelsieve.stats.families import formulas
 from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log, mills_ratio
-from modelsieve.stats.kernel import Floats, record
-from modelsieve.stats.lean import lean
+from modelsieve.stats.kernel import Floats, lean, record
 
 _LEAST_THETA, _NEARLY_POISSON, _MOST_THETA = 1e-6, 1e5, 1e8
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
