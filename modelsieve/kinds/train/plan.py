@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.design import Design
+from modelsieve.kinds.fit.estimation import prior_weights
 from modelsieve.schemas.train import Method, TrainSpec
 from modelsieve.stats.absorption import Factors
 from modelsieve.stats.families.family import Family, family_of
@@ -62,10 +63,8 @@ class Plan:
 
     @cached_property
     def weights(self) -> Floats:
-        design, ones = self.design, np.ones(self.design.n_rows)
-        return np.multiply.reduce(
-            [ones, *(w for w in (design.weights, design.trials) if w is not None)], axis=0
-        )
+        weights = prior_weights(self.design)
+        return np.ones(self.design.n_rows) if weights is None else weights
 
     @cached_property
     def offset(self) -> Floats:
