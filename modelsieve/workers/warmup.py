@@ -14,10 +14,12 @@ from modelsieve.stats.precompile import precompile
 def warm_up() -> None:
     """Kernels state their types, so importing them compiles them or loads them from the cache."""
     precompile(cpu_count())
+    # The collector would otherwise walk every imported object again and again, also mid-request.
+    gc.disable()
     for name in registry.NAMES:
         registry.kind(name)
-    # The collector would otherwise walk every imported object, again and again, mid-request.
     gc.freeze()
+    gc.enable()
 
 
 def yield_to_the_api() -> None:

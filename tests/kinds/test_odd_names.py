@@ -15,6 +15,7 @@ from modelsieve.schemas.base import PredictOptions
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress
 from tests.support.analysis import checked, example
+from tests.support.reports import contents
 
 SPELLINGS = {"pattern": "^{}$", "markup": '<script>"{}".y[0]$x$公路'}
 
@@ -91,7 +92,8 @@ def test_renaming_every_column(spec, spelling):
     report = analysis.report(Finished(filled, outcome.result, outcome.tables))
     page = render_page(report, spec=spec, warnings=[], dataset_name=None, dataset_notes=[])
     assert "<script" not in page
-    assert to_xlsx(report) and all(to_csv(table.build()) for table in report.tables.values())
+    assert contents(to_xlsx(report))
+    assert all(contents(to_csv(table.build())) for table in report.tables.values())
     if analysis.predict:
         assert (
             analysis.predict(outcome.model, odd_table.tail(16), PredictOptions()).predictions[-1]

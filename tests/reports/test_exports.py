@@ -14,7 +14,7 @@ from python_calamine import CalamineWorkbook
 from modelsieve.reports import pieces, workbook
 from modelsieve.reports.base import Report, Table
 from modelsieve.reports.exports import to_csv, to_json, to_xlsx
-from modelsieve.spool import contents
+from tests.support.reports import contents
 
 TEXTS = ["=1+1", "{=1+1}", "@a", "007", 'a"b,\nc', "公路里程", "<r>&</r>", "_x0041_", "^a$", "*"]
 

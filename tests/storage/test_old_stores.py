@@ -10,7 +10,7 @@ from pytest import approx
 
 from tests.support.stack import MODES, Stack
 
-FORMATS = (1,)
+FORMATS = (1, 2)
 
 
 class Restored(Stack):

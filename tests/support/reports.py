@@ -11,6 +11,7 @@ from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
 
+from modelsieve import spool
 from modelsieve.kinds.base import Finished
 from modelsieve.reports import exports
 from modelsieve.reports.base import Report
@@ -37,6 +38,11 @@ class Built:
         return drawn_text(self.report.charts[name])
 
 
+def contents(file):
+    with file:
+        return spool.contents(file)
+
+
 def drawn_text(chart):
     svg = render_chart(chart, "svg")
     ElementTree.fromstring(svg)
@@ -55,8 +61,8 @@ def build(spec, table=None, folder=None):
         assert re.fullmatch(r"[a-z0-9_]+", name), f"{name!r} will be part of a URL"
     tables = {name: table.build() for name, table in report.tables.items()}
     for frame in tables.values():
-        exports.to_csv(frame.head(100))
-        exports.to_json(frame.head(100))
+        exports.to_csv(frame.head(100)).close()
+        exports.to_json(frame.head(100)).close()
     page = render_page(
         report,
         spec=filled.model_dump(mode="json"),
