@@ -139,11 +139,7 @@ def test_small_requests_that_multiply_leave_the_api_as_it_was(stack):
         joined = stack.http.post(
             f"/v1/datasets/{keys}/join", json={"dataset": essay, "on": ["key"]}
         )
-        if joined.is_success:
-            page = stack.http.get(f"/v1/datasets/{joined.json()['id']}/rows?limit=100000")
-            assert "at a time" in problem(page, 422)
-        else:
-            assert "MODELSIEVE_MAX_" in joined.json()["detail"]
+        assert "text would take 1,500 MB" in problem(joined, 413)
         assert stack.client.upload(digits)["n_rows"] == 1_000_001
         problem(stack.http.post("/v1/jobs", content=b'{"a":[' + b"[]," * 2_000_000 + b"0]}"), 422)
 
