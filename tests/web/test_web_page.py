@@ -170,7 +170,7 @@ def test_a_dropped_file_can_be_read_again_reshaped_and_joined(page, embedded):
     )
 
     page.get_by_text("Read the file differently").click()
-    page.locator("#reading").get_by_label("missing").fill("-999")
+    page.locator("#reading").get_by_label("missing", exact=True).fill("-999")
     page.get_by_role("button", name="Read again").click()
     expect(page.locator("#dataset th").last).to_contain_text("1 missing")
 
