@@ -42,7 +42,8 @@ print(*sys.modules)
 def test_a_script_needs_no_guard_no_port_and_no_close(script):
     assert script(f"""
 import logging, os, psutil, modelsieve
-environment = dict(os.environ)
+# polars appends to its own variable, which this test run may have set already.
+environment = {{k: v for k, v in os.environ.items() if k != "_RJEM_MALLOC_CONF"}}
 print("started")
 sieve = modelsieve.Client()
 print(sieve.{FIT}, wait=False).wait().status)

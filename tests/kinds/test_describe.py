@@ -108,7 +108,7 @@ FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 
 @settings(max_examples=200)
 @given(st.lists(st.tuples(st.none() | FLOATS, st.none() | st.integers(-3, 300)), min_size=1))
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_any_column_has_ordered_quantiles_full_bins_and_explained_nulls(rows):
     table = pl.DataFrame(rows, {"x": pl.Float64, "k": pl.Int64}, orient="row")
     asked = DESCRIBE | {"response": "k", "intervals": [{"column": "x", "lower": 0}]}

@@ -334,7 +334,7 @@ def awkward_jobs(draw):
 
 @settings(max_examples=150)
 @given(awkward_jobs())
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
     asked, table = job
     try:

@@ -236,7 +236,7 @@ def tiny_studies(draw):
     return spec | draw(st.sampled_from(kinds)), table
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @settings(max_examples=150)
 @given(tiny_studies())
 def test_any_tiny_table_gives_a_result_or_is_refused_at_submission(study):

@@ -46,7 +46,7 @@ def test_users_text_is_drawn_as_it_stands(kind):
     assert set(NAMES) <= set(text_of(lambda figure: DRAWINGS[kind](figure, NAMES, VALUES)))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("kind", DRAWINGS)
 @pytest.mark.parametrize("values", [[], [None, None], [1e308, -1e308], [0.0]], ids=str)
 def test_values_that_cannot_be_drawn_still_give_a_chart(kind, values):

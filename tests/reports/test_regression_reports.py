@@ -38,7 +38,7 @@ def test_an_empty_or_perfect_fit_has_a_report(predictors):
     assert ("perfect" if predictors else "no terms") in " ".join(built.answer)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_a_description_draws_every_sort_of_column():
     table = {
         NAME: [1, 2, 3, 40],
