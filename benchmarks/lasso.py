@@ -86,6 +86,6 @@ def main(shapes, python):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--python")
-    parser.add_argument("shapes", nargs="*", choices=SHAPES)
+    parser.add_argument("shapes", nargs="*", help=", ".join(SHAPES))
     given = parser.parse_args()
     main([SHAPES[name] for name in given.shapes or SHAPES], given.python)

@@ -148,7 +148,7 @@ def main(megabytes=100):
     with Stack("embedded") as service:
         rows = [measure(service, *case) for case in cases(megabytes)]
         upload_and_search(service)
-    header = ["file", "table", "MB", "upload and store", "pandas reads", "speed-up", "API grew, MB"]
+    header = ["file", "table", "MB", "upload and store", "pandas reads", "speed-up", "memory, MB"]
     show("Uploads", header, rows)
 
 
