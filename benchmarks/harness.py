@@ -17,13 +17,14 @@ import psutil
 
 from tests.support.stack import Stack
 
-__all__ = ["Stack", "duration", "peak_memory", "seconds", "show"]
+__all__ = ["Stack", "duration", "peak_memory", "seconds", "show", "show_row"]
 
 
-def seconds(work, repeats=7, budget=5):
-    """The median time of `work` after one untimed call. Slow work is repeated less."""
+def seconds(work, repeats=7, budget=5, warm=True):
+    """The median time of `work`, after an untimed call if `warm`. Slow work is repeated less."""
     times, started = [], time.perf_counter()
-    work()
+    if warm:
+        work()
     while len(times) < repeats and (not times or time.perf_counter() - started < budget):
         before = time.perf_counter()
         work()
@@ -66,4 +67,8 @@ def show(title, header, rows):
     """Print a Markdown table."""
     print(f"\n### {title} ({os.cpu_count()} cores)\n")
     for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+        show_row(row)
+
+
+def show_row(cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

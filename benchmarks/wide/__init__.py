@@ -1,0 +1,1 @@
+"""Every kind, family and method at three sizes, through each interface."""

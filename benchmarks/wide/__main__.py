@@ -1,0 +1,160 @@
+"""Time each case through inline HTTP, the queue, the client and the command line.
+
+    python -m benchmarks.wide                  # everything
+    python -m benchmarks.wide select "fit b"   # the cases whose names begin so
+
+Inline and queued times are of a job on a stored table. The client's and the command line's include
+the upload, and the command line's its own start. The last tables list what misses its goal.
+"""
+
+import json
+import subprocess
+import sys
+import time
+import warnings
+from dataclasses import dataclass
+from datetime import datetime
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import Stack, duration, peak_memory, seconds, show, show_row
+from benchmarks.wide.cases import cases
+from modelsieve import Client
+
+SCALES = (1, 10, 100)
+LEAST_PEER_SECONDS, LEAST_SPEED_UP, MOST_MISJUDGED = 0.05, 2, 3
+HEADER = ["case", "table", "inline", "queued", "client", "command line", "predict its rows"]
+HEADER += ["added MiB", "estimate / run", "peer", "speed-up"]
+
+
+@dataclass
+class Measured:
+    """Seconds, or None where that does not apply."""
+
+    name: str
+    size: str
+    inline: float | None
+    queued: float
+    client: float
+    command: float
+    predict: float | None
+    added_bytes: int
+    estimate_ratio: float
+    peer: float | None
+
+    @property
+    def speed_up(self):
+        return self.peer and self.peer / (self.inline or self.queued)
+
+    @property
+    def is_slow(self):
+        return (self.peer or 0) >= LEAST_PEER_SECONDS and self.speed_up < LEAST_SPEED_UP
+
+    @property
+    def is_misjudged(self):
+        return not 1 / MOST_MISJUDGED <= self.estimate_ratio <= MOST_MISJUDGED
+
+    def row(self):
+        times = (self.inline, self.queued, self.client, self.command, self.predict)
+        return [
+            self.name,
+            self.size,
+            *(duration(time) if time else "" for time in times),
+            f"{self.added_bytes / 2**20:.0f}",
+            f"{self.estimate_ratio:.2f}",
+            *((duration(self.peer), f"{self.speed_up:.1f}x") if self.peer else ("", "")),
+        ]
+
+
+def timed(work):
+    """Once if that takes a second, and else the median of a few more runs."""
+    started = time.perf_counter()
+    work()
+    first = time.perf_counter() - started
+    return first if first > 1 else seconds(work, repeats=5, budget=0.5, warm=False)
+
+
+def run_seconds(job):
+    started, finished = (datetime.fromisoformat(job[f"{m}ed_at"]) for m in ("start", "finish"))
+    return (finished - started).total_seconds()
+
+
+def through_the_client(client, spec, table):
+    dataset = None if table is None else client.upload(table)
+    client.submit(spec, dataset)
+    if dataset:
+        client.delete_dataset(dataset)
+
+
+def on_the_command_line(service, spec, table):
+    (service.folder / "spec.json").write_text(json.dumps(spec))
+    command = [sys.executable, "-m", "modelsieve", "run", "spec.json", "--url", service.url]
+    if table is not None:
+        table.write_csv(service.folder / "table.csv")
+        command += ["--data", "table.csv"]
+    started = time.perf_counter()
+    subprocess.run([*command, "--no-report"], cwd=service.folder, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def of_the_peer(peer, table):
+    frame = pd.DataFrame({column.name: column.to_numpy() for column in table})
+    try:
+        with warnings.catch_warnings(record=True):
+            return timed(lambda: peer(frame))
+    except ImportError as missing:
+        print(f"{missing.name} is not installed, so it is skipped.", file=sys.stderr)
+        return None
+
+
+def measure(service, client, case, scale):
+    spec, table = case.spec(scale), case.table and case.table(scale)
+    stored = {} if table is None else {"dataset": client.upload(table).id}
+    runs = []
+    with peak_memory(service) as peak:
+        queued = timed(lambda: runs.append(service.run(spec | stored, queued=True)))
+    job = runs[-1]
+    is_inline = (
+        job["estimated_seconds"] < 0.5
+        and service.http.post("/v1/jobs", json=spec | stored).status_code == 200
+    )
+    predicts = job["kind"] in ("fit", "select", "prune", "train", "fam")
+    prediction = {"kind": "predict", "job": job["id"], **stored}
+    return Measured(
+        name=case.name,
+        size=f"n = {spec['design']['n']:,}"
+        if table is None
+        else "{:,} × {:,}".format(*table.shape),
+        inline=timed(lambda: service.run(spec | stored)) if is_inline else None,
+        queued=queued,
+        client=timed(lambda: through_the_client(client, spec, table)),
+        command=on_the_command_line(service, spec, table),
+        predict=timed(lambda: service.run(prediction)) if predicts else None,
+        added_bytes=peak.bytes,
+        estimate_ratio=job["estimated_seconds"] / min(map(run_seconds, runs)),
+        peer=case.peer and of_the_peer(case.peer, table),
+    )
+
+
+def main(*beginnings):
+    results = []
+    # One worker, so that a job in parts takes the one core's time that its estimate speaks of.
+    with (
+        Stack("embedded", workers=1) as service,
+        Client(service.url) as client,
+        threadpool_limits(1),
+    ):
+        show("Every kind", HEADER, [])
+        for case in cases(*beginnings):
+            for scale in SCALES:
+                results.append(measure(service, client, case, scale))
+                show_row(results[-1].row())
+    slow = [result.row() for result in results if result.is_slow]
+    misjudged = [result.row() for result in results if result.is_misjudged]
+    show(f"Under {LEAST_SPEED_UP}x a peer that takes {duration(LEAST_PEER_SECONDS)}", HEADER, slow)
+    show(f"Estimates off by over {MOST_MISJUDGED}x", HEADER, misjudged)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,139 @@
+"""The jobs: every kind, with each of its families, searches and methods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import get_args
+
+from benchmarks.wide import peers, tables
+from benchmarks.wide.tables import PREDICTORS, RESPONSES
+from modelsieve.options import ForecastMethod, Search
+from modelsieve.stats.functional.regression import METHODS
+
+# Like with like: what a peer does not compute is turned off in the case that it is timed beside.
+ALONE = {"validate": False, "evidence": False}
+
+
+@dataclass(frozen=True)
+class Case:
+    """The name's first word is the kind. `table` and a simulation's `design` take the scale."""
+
+    name: str
+    table: Callable | None
+    options: dict
+    peer: Callable | None = None
+
+    def spec(self, scale):
+        options = {name: o(scale) if callable(o) else o for name, o in self.options.items()}
+        return {"kind": self.name.split()[0], **options}
+
+
+def regression(name, table=tables.survey, peer=None, family="gaussian", **options):
+    model = {"response": RESPONSES[family], "family": family}
+    predictors = {} if table is tables.genes else {"predictors": PREDICTORS}
+    return Case(name, table, model | predictors | options, peer)
+
+
+def fits():
+    yield Case("describe", tables.survey, {}, peers.pandas_describe)
+    for family in RESPONSES:
+        peer = partial(peers.statsmodels_fit, family=family)
+        yield regression(f"fit {family}", peer=peer, family=family)
+    yield regression("fit imputed", tables.gappy, missing="impute")
+    yield regression("fit clustered", tables.firms, peers.statsmodels_clustered, cluster="firm")
+    yield regression("fit in time order", tables.firms, peers.statsmodels_hac, time="day")
+    peer = partial(peers.pyfixest_absorbed, factors="firm + year")
+    yield regression("fit absorbed", tables.firms, peer, absorb=["firm", "year"])
+    terms = [*PREDICTORS, "town"]
+    yield regression("fit many levels", tables.firms, peers.pyfixest_levels, predictors=terms)
+    for family in RESPONSES:
+        yield regression(f"prune {family}", family=family)
+
+
+def selections():
+    for family in RESPONSES:
+        yield regression(f"select {family}", family=family)
+        if family != "negative_binomial":
+            peer = partial(peers.abess_subset, family=family)
+            name = f"select {family}, BIC alone"
+            yield regression(name, peer=peer, family=family, criteria=["bic"], **ALONE)
+    for search in get_args(Search):
+        models = {"models": [["x0"], ["x0", "x3"], PREDICTORS]} if search == "listed" else {}
+        if search != "auto":
+            yield regression(f"select {search}", search=search, **models)
+    options = {"search": "lasso", "criteria": ["bic"], **ALONE}
+    yield regression("select lasso, BIC alone", peer=peers.sklearn_lasso_bic, **options)
+    options = {"search": "forward", "criteria": ["kfold"], **ALONE}
+    yield regression("select forward, 10-fold alone", peer=peers.sklearn_forward, **options)
+    for criterion in ("loo", "kfold", "mccv"):
+        yield regression(f"select by {criterion}", criteria=[criterion])
+    yield regression("select imputed", tables.gappy)
+    yield regression("select clustered", tables.firms, cluster="firm")
+    yield regression("select in time order", tables.firms, time="day")
+    yield regression("select many levels", tables.firms, predictors=[*PREDICTORS, "town"])
+    yield regression("select wide", tables.genes)
+    for family in RESPONSES:
+        yield regression(f"stability {family}", family=family, replicates=50)
+    yield regression("stability nested", search="nested")
+    yield regression("stability stepwise", search="stepwise", resample="bootstrap", replicates=50)
+
+
+def trainings():
+    for family in RESPONSES:
+        yield regression(f"train {family}", family=family)
+    for method in ("subset", "additive"):
+        yield regression(f"train {method}", method=method)
+    for method in ("lasso", "elastic_net", "ridge"):
+        peer = partial(peers.sklearn_penalised, method=method)
+        yield regression(f"train {method}", peer=peer, method=method, validate=False)
+    peer = partial(peers.sklearn_penalised, method="lasso")
+    yield regression("train lasso, wide", tables.genes, peer, method="lasso", validate=False)
+    yield regression("train wide", tables.genes)
+
+
+def forecasts():
+    yearly = {"unit": "unit", "period": "year", "response": "y"}
+    monthly = {"unit": "unit", "period": "period", "response": "y", "horizon": 12}
+    beside = {"ets": peers.statsmodels_ets, "theta": peers.statsmodels_theta}
+    yield Case("forecast monthly", tables.monthly, monthly)
+    for method in get_args(ForecastMethod):
+        seasonal = method in ("seasonal_naive", *beside)
+        table, keys = (tables.monthly, monthly) if seasonal else (tables.panel, yearly)
+        yield Case(f"forecast {method}", table, keys | {"method": method}, beside.get(method))
+
+
+def indices():
+    for method in ("cv_weights", "global_pca", "entropy", "equal"):
+        yield Case(f"index {method}", tables.indicators, {"method": method})
+    for method in ("wmse", "grey"):
+        options = {"references": ["column_0"], "method": method}
+        yield Case(f"screen {method}", tables.indicators, options, peers.sklearn_screen)
+
+
+def functional():
+    dense = {"curves": {"first": "x0", "last": "x79"}}
+    yield Case("fpca dense", tables.curves, dense)
+    yield Case("fpca sparse", tables.visits, {"curves": {"id": "id", "t": "t", "value": "value"}})
+    for method in METHODS:
+        yield Case(f"fam {method}", tables.curves, dense | {"response": "y", "method": method})
+    yield Case("fam binomial", tables.curves, dense | {"response": "event"})
+
+
+def simulations():
+    def linear(family, scale):
+        truth = [1, 0, 0.5, 0, 0, 0.2, 0, 0]
+        return {"type": "linear", "n": 60 * scale, "coefficients": truth, "family": family}
+
+    def curves(scale):
+        return {"type": "functional", "model": 2, "n": 90 * scale}
+
+    for family in ("gaussian", "binomial"):
+        options = {"design": partial(linear, family), "replicates": 200}
+        yield Case(f"simulate {family}", None, options)
+    yield Case("simulate functional", None, {"design": curves, "replicates": 2})
+
+
+def cases(*beginnings):
+    """All of them, or those whose names begin so."""
+    groups = (fits, selections, trainings, forecasts, indices, functional, simulations)
+    return [case for group in groups for case in group() if case.name.startswith(beginnings or "")]
