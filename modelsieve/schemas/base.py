@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
+from modelsieve.schemas.forms import option
+
 Number = float | None
 """A value that may not exist. NaN and infinities are written as null."""
 
@@ -59,7 +61,7 @@ class Spec(Request):
 
 
 class DatasetSpec(Spec):
-    dataset: DatasetId
+    dataset: DatasetId = option("Table", id_of="dataset")
 
     @property
     def dataset_id(self) -> str:
@@ -78,11 +80,18 @@ class Spread(Result):
 class PredictOptions(Request):
     """How to predict from a job's model."""
 
-    model: str | None = Field(None, max_length=100)
+    model: str | None = option("Model", None, max_length=100, unset="The job's own")
     """For a `select` job, a criterion whose winner to use, or `average`. By default, its `fit`."""
-    confidence: Confidence | None = None
+    confidence: Confidence | None = option(
+        "Confidence level", None, group="main", unset="The job's own"
+    )
     """The intervals' coverage. By default, the job's own."""
-    interval: Literal["prediction", "mean"] = "prediction"
+    interval: Literal["prediction", "mean"] = option(
+        "Interval for",
+        "prediction",
+        group="main",
+        labels={"prediction": "A new response", "mean": "The mean response"},
+    )
     """Whether the interval is for a new response, or for the mean of such responses. That of a
     yes-or-no response is always for its probability."""
 

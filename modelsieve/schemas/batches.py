@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from modelsieve.schemas.base import Request, Result
+from modelsieve.schemas.forms import ANY, option
 from modelsieve.schemas.jobs import Progress, Status
 from modelsieve.schemas.problems import Problem
 
@@ -15,12 +16,21 @@ Values = Annotated[list[Any], Field(min_length=1)]
 class BatchRequest(Request):
     """A list of specs, or one spec with `by`, `each` or both."""
 
-    jobs: list[dict[str, Any]] | None = Field(None, min_length=1)
+    jobs: list[dict[str, Any]] | None = option("Jobs", None, min_length=1)
     """Specs of any kinds."""
-    spec: dict[str, Any] | None = None
-    by: str | None = Field(None, max_length=1000)
+    spec: dict[str, Any] | None = option("Job", None)
+    by: str | None = option(
+        "One job for each value of",
+        None,
+        max_length=1000,
+        columns=ANY,
+        group="main",
+        unset="No column",
+    )
     """A column: one job for each of its values, on the rows that have it."""
-    each: dict[str, Values] | None = Field(None, min_length=1, max_length=20)
+    each: dict[str, Values] | None = option(
+        "One job for each setting of", None, min_length=1, max_length=20, group="main"
+    )
     """Fields of the spec: one job for each value, or for each combination of values."""
 
     @model_validator(mode="after")

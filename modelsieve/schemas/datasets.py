@@ -1,11 +1,10 @@
 """A stored table, as callers see it."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from modelsieve.schemas.base import Result
-
-ColumnType = Literal["number", "text", "boolean", "date"]
+from modelsieve.schemas.forms import ColumnType as ColumnType
 
 
 class Column(Result):

@@ -2,20 +2,21 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from modelsieve.schemas.base import DatasetSpec, Number, Request, Result
+from modelsieve.schemas.forms import ANY, NUMBERS, option
 from modelsieve.schemas.terms import MAX_TERMS, ColumnName
 
 
 class Interval(Request):
     """A range of a numeric column, ends included."""
 
-    column: ColumnName
+    column: ColumnName = option("Column", columns=NUMBERS)
     """The column."""
-    lower: float | None = None
+    lower: float | None = option("From", None, group="main", unset="No limit")
     """The lower end; null for none."""
-    upper: float | None = None
+    upper: float | None = option("To", None, group="main", unset="No limit")
     """The upper end; null for none."""
 
     @model_validator(mode="after")
@@ -29,12 +30,22 @@ class DescribeSpec(DatasetSpec):
     """Summarise columns: their centre, spread and shape, and how they move together."""
 
     kind: Literal["describe"] = "describe"
-    columns: list[ColumnName] | None = Field(None, min_length=1, max_length=MAX_TERMS)
+    columns: list[ColumnName] | None = option(
+        "Columns",
+        None,
+        min_length=1,
+        max_length=MAX_TERMS,
+        columns=ANY,
+        group="main",
+        unset="Every column",
+    )
     """The columns to summarise; by default all. Those of `intervals` and `response` are added.
     A boolean counts as 0 or 1."""
-    intervals: list[Interval] = Field([], max_length=1_000)
+    intervals: list[Interval] = option("Ranges to count", [], max_length=1_000)
     """Ranges whose probability under a fitted normal is set beside their observed share."""
-    response: ColumnName | None = None
+    response: ColumnName | None = option(
+        "Response", None, columns=NUMBERS, group="main", unset="None"
+    )
     """A numeric column to plot the others against."""
 
 

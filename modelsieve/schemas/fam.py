@@ -6,7 +6,9 @@ from pydantic import ConfigDict, Field
 
 from modelsieve.schemas.base import DatasetSpec, Number, Result, Seed
 from modelsieve.schemas.curves import CurveSource
+from modelsieve.schemas.forms import ANY, UNDATED, option
 from modelsieve.schemas.fpca import CurveSummary
+from modelsieve.schemas.labels import FAMILIES, METHODS
 from modelsieve.schemas.terms import Event, Response, Terms
 
 Method = Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]
@@ -22,54 +24,101 @@ class FamSpec(DatasetSpec):
     model_config = ConfigDict(serialize_by_alias=True)
 
     kind: Literal["fam"] = "fam"
-    curves: CurveSource
+    curves: CurveSource = option("Curves")
     """Where the table holds the curves."""
-    response: Response
+    response: Response = option("Response", columns=UNDATED)
     """The column to explain, or its logarithm: numbers, or two labels. In a long table, one value
     per curve."""
-    family: Literal["auto", CurveFamily] = "auto"
+    family: Literal["auto", CurveFamily] = option(
+        "Family", "auto", group="Response", labels=FAMILIES
+    )
     """`auto` is `binomial` for a response of two values, which needs the method `auto`."""
-    event: Event | None = None
+    event: Event | None = option(
+        "Value that counts as yes",
+        None,
+        values_of="response",
+        group="Response",
+        unset="Automatic",
+        when={"family": ["auto", "binomial"]},
+    )
     """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
     rarer value."""
-    covariates: Terms = Field(default_factory=list)
+    covariates: Terms = option(
+        "Other predictors", default_factory=list, columns=ANY, group="Response"
+    )
     """Other terms, which enter linearly and are never dropped."""
-    method: Method = "auto"
+    method: Method = option("Method", "auto", group="main", labels=METHODS)
     """`auto` averages over components, shapes and directions, and is the most accurate. The others
     are published methods, tuned by cross-validation."""
-    components: ComponentCount = 20
+    components: ComponentCount = option("Components to choose from", 20, group="Tuning")
     """How many components to choose from, as far as the curves carry them."""
-    basis_size: BasisSize | None = None
+    basis_size: BasisSize | None = option(
+        "Basis functions per component", None, group="Tuning", unset="The method's own"
+    )
     """Basis functions per component: by default 14 for `auto`, 16 for `csefam` and otherwise 8.
     `fam` has no basis."""
-    folds: FoldCount = 5
+    folds: FoldCount = option("Folds", 5, group="Validation")
     """The folds of the tuning, and of `cv_rmse`."""
-    lambdas: list[Annotated[float, Field(ge=1e-8, le=10)]] | None = Field(
-        None, min_length=1, max_length=1000
+    lambdas: list[Annotated[float, Field(ge=1e-8, le=10)]] | None = option(
+        "Sparsity penalties",
+        None,
+        min_length=1,
+        max_length=1000,
+        group="Tuning",
+        unset="Automatic",
+        when={"method": ["ssefam", "ada_ssefam", "cssfam", "gbefam"]},
     )
     """The sparsity penalties to try, as shares of the smallest that drops every component. For
     `ssefam`, `ada_ssefam`, `cssfam` and `gbefam`, whose own grid grows while it needs to."""
-    smoothing: list[Annotated[float, Field(ge=1e-12, le=1e6)]] | None = Field(
-        None, min_length=1, max_length=100
+    smoothing: list[Annotated[float, Field(ge=1e-12, le=1e6)]] | None = option(
+        "Roughness penalties",
+        None,
+        min_length=1,
+        max_length=100,
+        group="Tuning",
+        unset="Automatic",
+        when={"method": ["ssefam", "ada_ssefam", "cssfam", "csefam"]},
     )
     """The roughness penalties to try. For `ssefam`, `ada_ssefam`, `cssfam` and `csefam`."""
-    bounds: list[Annotated[float, Field(ge=0, le=100)]] | None = Field(
-        None, min_length=1, max_length=200
+    bounds: list[Annotated[float, Field(ge=0, le=100)]] | None = option(
+        "Bounds",
+        None,
+        min_length=1,
+        max_length=200,
+        group="Tuning",
+        unset="Automatic",
+        when={"method": ["csefam"]},
     )
     """For `csefam`: the bounds on Σθ to try, as shares of the number of components."""
-    bandwidths: list[Annotated[float, Field(ge=0.005, le=100)]] | None = Field(
-        None, min_length=1, max_length=100
+    bandwidths: list[Annotated[float, Field(ge=0.005, le=100)]] | None = option(
+        "Bandwidths",
+        None,
+        min_length=1,
+        max_length=100,
+        group="Tuning",
+        unset="Automatic",
+        when={"method": ["fam"]},
     )
     """For `fam`: the standard deviations of the Gaussian kernel to try, on the scale of ζ."""
-    sweeps: int | None = Field(None, ge=50, le=100_000)
+    sweeps: int | None = option(
+        "Length of each chain",
+        None,
+        ge=50,
+        le=100_000,
+        group="Tuning",
+        unset="Automatic",
+        when={"method": ["auto"]},
+    )
     """For `auto`: the length of each of its 8 chains, by default 200."""
-    validate_: bool = Field(True, alias="validate")
+    validate_: bool = option(
+        "Measure the error on unseen rows", True, alias="validate", group="Validation"
+    )
     """Whether to repeat everything in outer folds, for `cv_rmse` and `baselines`."""
-    confidence: float = Field(0.95, ge=0.5, le=0.999999)
+    confidence: float = option("Confidence level", 0.95, ge=0.5, le=0.999999, group="Uncertainty")
     """The coverage of the bands, and of the intervals from `predict`."""
-    fdr: float = Field(0.05, gt=0, le=0.5)
+    fdr: float = option("False discovery rate", 0.05, gt=0, le=0.5, group="Uncertainty")
     """For `auto`: the expected share of false findings among the `established` components."""
-    seed: Seed = 0
+    seed: Seed = option("Random seed", 0)
 
 
 class Effect(Result):

@@ -6,18 +6,30 @@ from pydantic import Field
 
 from modelsieve.options import FamilyName, Link, StandardErrors
 from modelsieve.schemas.base import Confidence, Number, Request, Result
+from modelsieve.schemas.forms import ANY, option
+from modelsieve.schemas.labels import STANDARD_ERRORS
 from modelsieve.schemas.terms import ColumnName, RegressionSpec
 
 
 class ErrorOptions(Request):
-    standard_errors: StandardErrors | None = None
+    standard_errors: StandardErrors | None = option(
+        "Standard errors", None, group="Uncertainty", unset="Automatic", labels=STANDARD_ERRORS
+    )
     """`hc3` allows unequal variances, `cluster` any relation among the rows of a `cluster`, and
     `hac` a relation between rows that are near in `time`. By default `cluster` or `hac` where
     that column is named, `hc3` where values are imputed, and else `classical`."""
-    lags: int | None = Field(None, ge=0, le=100_000)
+    lags: int | None = option(
+        "Lags of related errors",
+        None,
+        ge=0,
+        le=100_000,
+        group="Uncertainty",
+        unset="Automatic",
+        when={"standard_errors": [None, "hac"]},
+    )
     """For `hac`, the number of periods that errors may be related over. By default it is chosen
     from the data."""
-    confidence: Confidence = 0.95
+    confidence: Confidence = option("Confidence level", 0.95, group="Uncertainty")
     """The coverage of the coefficients' intervals, and of the intervals from `predict`."""
 
 
@@ -25,9 +37,11 @@ class FitSpec(ErrorOptions, RegressionSpec):
     """Fit one linear or generalised linear model, with its tests, intervals and diagnostics."""
 
     kind: Literal["fit"] = "fit"
-    intercept: bool = True
+    intercept: bool = option("Fit an intercept", True, group="Response")
     """With no intercept, R² is measured about zero and the first factor keeps all its levels."""
-    label: ColumnName | None = None
+    label: ColumnName | None = option(
+        "Row names", None, columns=ANY, group="Rows", unset="Row numbers"
+    )
     """A column that names the rows."""
 
 

@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from modelsieve.options import ForecastMethod
 from modelsieve.schemas.base import DatasetSpec, Number, Result
+from modelsieve.schemas.forms import ANY, NUMBERS, UNDATED, option
 from modelsieve.schemas.indicators import Label
 from modelsieve.schemas.prune import PruneOptions, Pruning
 from modelsieve.schemas.terms import ColumnName, Response, Term
@@ -18,31 +17,55 @@ class ForecastSpec(PruneOptions, DatasetSpec):
     response, and backtest every method from every earlier period."""
 
     kind: Literal["forecast"]
-    unit: ColumnName | None = None
+    unit: ColumnName | None = option(
+        "Unit", None, columns=ANY, group="main", unset="None: one series"
+    )
     """The column of units, such as provinces or stores. With none, the rows are one series."""
-    period: ColumnName
+    period: ColumnName = option("Period", columns=ANY)
     """The column of periods: whole numbers, dates, or text such as 2019Q3, 2019-03 or 2019年."""
-    response: Response
+    response: Response = option("Response", columns=NUMBERS)
     """The numeric column to forecast. `{"log": ...}` makes the regressions take its logarithm;
     forecasts are on the column's own scale either way."""
-    predictors: list[Term] | None = Field(None, max_length=1_000)
+    predictors: list[Term] | None = option(
+        "Predictors",
+        None,
+        max_length=1_000,
+        columns=UNDATED,
+        group="main",
+        unset="Every suitable column",
+    )
     """The terms whose past values may help. By default every other numeric column, or none
     for one series, since they are compared across units."""
-    label: ColumnName | None = None
+    label: ColumnName | None = option(
+        "Row names", None, columns=ANY, group="Rows", unset="The unit"
+    )
     """As in `prune`, the column that names the rows of `drivers`. By default the `unit`."""
-    horizon: int = Field(1, ge=1, le=120)
+    horizon: int = option("Periods ahead", 1, ge=1, le=120, group="main")
     """Forecast each of this many periods after the last one with a response."""
-    season_length: int | None = Field(None, ge=1, le=100_000)
+    season_length: int | None = option(
+        "Periods in a cycle of seasons", None, ge=1, le=100_000, group="main", unset="Automatic"
+    )
     """The periods in a cycle of seasons, or 1 for none. By default the calendar's: 12 for months,
     7 for days. Where periods are only counted, it is looked for in the response."""
-    method: ForecastMethod = "auto"
+    method: ForecastMethod = option(
+        "Method",
+        "auto",
+        group="main",
+        labels={
+            "ets": "Exponential smoothing",
+            "common_residual": "Regression with each unit's residuals",
+            "seasonal_naive": "Same season of the last cycle",
+        },
+    )
     """`auto` combines each unit's own trend and seasons with the panel's. `ets` (exponential
     smoothing) and `theta` see one unit at a time. `regression` is a pruned regression of levels on
     lagged predictors, and `common_residual` adds each unit's residuals to it. `last_value`, `drift`
     and `seasonal_naive` are the baselines."""
-    confidence: float = Field(0.95, ge=0.5, le=0.999)
+    confidence: float = option("Confidence level", 0.95, ge=0.5, le=0.999, group="Uncertainty")
     """The coverage of the intervals."""
-    origins: int | None = Field(None, ge=1, le=1_000_000)
+    origins: int | None = option(
+        "Origins to backtest from", None, ge=1, le=1_000_000, group="Validation", unset="All"
+    )
     """Score the backtest on this many of the latest origins. Null is all of them."""
 
 

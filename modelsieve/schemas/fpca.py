@@ -2,19 +2,20 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from modelsieve.schemas.base import DatasetSpec, Result
 from modelsieve.schemas.curves import CurveSource, Estimator
+from modelsieve.schemas.forms import option
 
 
 class FpcaSpec(DatasetSpec):
     """Find the main ways in which curves vary: their functional principal components."""
 
     kind: Literal["fpca"] = "fpca"
-    curves: CurveSource
+    curves: CurveSource = option("Curves")
     """Where the table holds the curves."""
-    components: int | None = Field(None, ge=1, le=200)
+    components: int | None = option(
+        "Components", None, ge=1, le=200, group="main", unset="Up to 20"
+    )
     """How many to return. By default as many as the curves carry, up to 20."""
 
 

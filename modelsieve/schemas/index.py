@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from modelsieve.schemas.base import Result, Seed
+from modelsieve.schemas.forms import NUMBERS, Columns, option
 from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec, Label, Normalize
 
 IndexMethod = Literal["cv_weights", "global_pca", "entropy", "equal", "given"]
@@ -15,16 +16,40 @@ class IndexSpec(IndicatorSpec):
     """Weigh indicators into one score for each row, and rank the rows by it."""
 
     kind: Literal["index"]
-    method: IndexMethod | None = None
+    method: IndexMethod | None = option(
+        "Weighting",
+        None,
+        group="main",
+        unset="Automatic",
+        labels={
+            "cv_weights": "By coefficient of variation",
+            "global_pca": "By principal components",
+            "entropy": "By entropy",
+            "equal": "Equal weights",
+            "given": "My own weights",
+        },
+    )
     """Weights by the coefficient of variation, by the principal components of all periods
     together, by entropy, or equal ones. By default `cv_weights`, or with `weights` `given`."""
-    weights: dict[str, Weight] | None = Field(None, min_length=1, max_length=20_000)
+    weights: dict[str, Weight] | None = option(
+        "Weights",
+        None,
+        min_length=1,
+        max_length=20_000,
+        columns=Columns(NUMBERS.types, among="indicators"),
+        group="main",
+        when={"method": ["given"]},
+    )
     """Your own weights, by indicator, in any unit. Their names are the default `indicators`."""
-    variance: Annotated[float, Field(gt=0, le=1)] = 0.85
+    variance: Annotated[float, Field(gt=0, le=1)] = option(
+        "Share of variance to keep", 0.85, group="Tuning", when={"method": ["global_pca"]}
+    )
     """For `global_pca`, the share of the variance that the kept components must explain."""
-    weight_noise: Annotated[float, Field(ge=0, le=1)] = 0.25
+    weight_noise: Annotated[float, Field(ge=0, le=1)] = option(
+        "Noise in the weights", 0.25, group="Uncertainty"
+    )
     """For the range of a rank, each weight is moved up or down by up to this share of itself."""
-    seed: Seed = 0
+    seed: Seed = option("Random seed", 0)
 
 
 class Score(Result):

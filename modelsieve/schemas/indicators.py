@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from modelsieve.schemas.base import DatasetSpec, Result
+from modelsieve.schemas.forms import ANY, NUMBERS, Columns, option
 
 Normalize = Literal["mean", "minmax", "initial"]
 Label = int | float | str
@@ -12,18 +13,44 @@ Names = Annotated[list[str], Field(max_length=20_000)]
 
 
 class IndicatorSpec(DatasetSpec):
-    indicators: Annotated[Names, Field(min_length=1)] | None = None
+    indicators: Annotated[Names, Field(min_length=1)] | None = option(
+        "Indicators", None, columns=NUMBERS, group="main", unset="Every suitable column"
+    )
     """Numeric columns. By default all that have no other role."""
-    label: str | None = None
+    label: str | None = option("Row names", None, columns=ANY, group="main", unset="Row numbers")
     """The column that names the rows: years, say, or with `period` the units."""
-    period: str | None = None
+    period: str | None = option("Period", None, columns=ANY, group="main", unset="None")
     """For rows that are units in periods, the column of periods."""
-    normalize: Normalize | None = None
+    normalize: Normalize | None = option(
+        "Common scale",
+        None,
+        group="Tuning",
+        unset="Automatic",
+        labels={
+            "mean": "Divide by the mean",
+            "minmax": "From 0 to 1",
+            "initial": "Divide by the first value",
+        },
+    )
     """Divide each column by its `mean` or its `initial` value, which need positive data, or map
     it to [0, 1] by `minmax`. Null is `mean` where the data are positive, and else `minmax`."""
-    lower_is_better: Names = Field(default_factory=list)
+    lower_is_better: Names = option(
+        "Lower is better for",
+        default_factory=list,
+        columns=Columns(NUMBERS.types, among="indicators"),
+        group="main",
+    )
     """Indicators to reverse first, by mirroring them within their own range."""
-    missing: Literal["refuse", "drop_rows", "drop_indicators"] = "refuse"
+    missing: Literal["refuse", "drop_rows", "drop_indicators"] = option(
+        "Empty cells",
+        "refuse",
+        group="Rows",
+        labels={
+            "refuse": "Refuse them",
+            "drop_rows": "Drop their rows",
+            "drop_indicators": "Drop their indicators",
+        },
+    )
     """What to do about an empty cell. Wholly empty rows and indicators are always left out."""
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from modelsieve.schemas.base import DatasetId, PredictOptions, Result
+from modelsieve.schemas.forms import option
 from modelsieve.schemas.problems import Problem
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -57,8 +58,8 @@ class Summary(Result):
 class PredictRequest(PredictOptions):
     """The rows to predict: given here, or a stored dataset."""
 
-    rows: list[dict[str, Any]] | None = None
-    dataset: DatasetId | None = None
+    rows: list[dict[str, Any]] | None = option("Rows", None)
+    dataset: DatasetId | None = option("Table", None, id_of="dataset")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

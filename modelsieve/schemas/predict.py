@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from modelsieve.schemas.base import DatasetSpec, Number, PredictOptions, Result
+from modelsieve.schemas.forms import option
 
 EXAMPLE_JOB = "example-fit"
 
@@ -16,7 +15,7 @@ class PredictSpec(PredictOptions, DatasetSpec):
     """
 
     kind: Literal["predict"]
-    job: str = Field(max_length=100)
+    job: str = option("Model of job", max_length=100, id_of="job")
     """The id of the job whose model to use. `example-fit` is the example of `fit`."""
 
 

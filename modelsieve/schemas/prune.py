@@ -2,37 +2,40 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from modelsieve.schemas.base import Number, Request, Result, Seed
 from modelsieve.schemas.evidence import Fdr, TermEvidence
 from modelsieve.schemas.fit import ErrorOptions, Fit
+from modelsieve.schemas.forms import ANY, option
 from modelsieve.schemas.terms import ColumnName, RegressionSpec
 
 
 class PruneOptions(Request):
     """The thresholds of the steps. Null turns a step off."""
 
-    log_ratio: float | None = Field(10, ge=1, le=1e300)
+    log_ratio: float | None = option(
+        "Take logs above a ratio of", 10, ge=1, le=1e300, group="Tuning"
+    )
     """Take the log of each positive column, a Gaussian response too, whose max/min exceeds this."""
-    max_cook: float | None = Field(1, gt=0, le=1e300)
+    max_cook: float | None = option("Largest Cook's distance", 1, gt=0, le=1e300, group="Tuning")
     """Remove, in one pass, the rows whose Cook's distance exceeds this."""
-    max_vif: float | None = Field(10, ge=1, le=1e300)
+    max_vif: float | None = option("Largest variance inflation", 10, ge=1, le=1e300, group="Tuning")
     """While the largest variance inflation factor exceeds this, drop that term."""
-    min_t: float | None = Field(1, ge=0, le=1e300)
+    min_t: float | None = option("Smallest |t|", 1, ge=0, le=1e300, group="Tuning")
     """While the smallest |t| is at most this, drop that term."""
 
 
 class EvidenceOptions(Request):
-    fdr: Fdr = 0.05
-    seed: Seed = 0
+    fdr: Fdr = option("False discovery rate", 0.05, group="Uncertainty")
+    seed: Seed = option("Random seed", 0)
 
 
 class PruneSpec(PruneOptions, EvidenceOptions, ErrorOptions, RegressionSpec):
     """Take logs, remove influential rows, then drop collinear and weak terms, step by step."""
 
     kind: Literal["prune"] = "prune"
-    label: ColumnName | None = None
+    label: ColumnName | None = option(
+        "Row names", None, columns=ANY, group="Rows", unset="Row numbers"
+    )
     """A column that names the rows."""
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Discriminator, Field, Tag
 
 from modelsieve.schemas.base import Number, Result, Seed
+from modelsieve.schemas.forms import NUMBERS, option
 from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec, Normalize
 
 DegreeMethod = Literal["wmse", "grey"]
@@ -20,24 +21,35 @@ class ScreenSpec(IndicatorSpec):
     the one that follows a reference series most closely."""
 
     kind: Literal["screen"]
-    references: Annotated[list[str], Field(min_length=1, max_length=50)]
+    references: Annotated[list[str], Field(min_length=1, max_length=50)] = option(
+        "Reference series", columns=NUMBERS
+    )
     """The columns that the indicators should follow. Each gets its own picks."""
-    method: DegreeMethod = "wmse"
+    method: DegreeMethod = option(
+        "Degree of closeness",
+        "wmse",
+        group="main",
+        labels={"wmse": "Weighted mean square error", "grey": "Grey relational"},
+    )
     """The degree that picks: weighted mean square error, or grey relational."""
-    rho: Annotated[float, Field(ge=1e-6, le=1)] = 0.5
+    rho: Annotated[float, Field(ge=1e-6, le=1)] = option("Resolution", 0.5, group="Tuning")
     """The resolution coefficient. A smaller one spreads the degrees further."""
-    min_correlation: Annotated[float, Field(ge=-1, le=1)] | None = None
+    min_correlation: Annotated[float, Field(ge=-1, le=1)] | None = option(
+        "Smallest correlation", None, group="Tuning", unset="No limit"
+    )
     """Drop indicators whose correlation, with its sign, is below this for every reference.
     Those in `lower_is_better` are reversed first."""
-    clusters: Clusters = "auto"
+    clusters: Clusters = option("Number of clusters", "auto", group="main")
     """How many clusters to cut the tree into. `auto` asks affinity propagation."""
-    linkage: Literal["ward", "average", "complete", "single", "centroid", "weighted"] = "ward"
+    linkage: Literal["ward", "average", "complete", "single", "centroid", "weighted"] = option(
+        "Linkage", "ward", group="Tuning"
+    )
     """How far apart two clusters are. `ward` is R's `ward.D2`."""
     distance: Literal[
         "euclidean", "cityblock", "chebyshev", "cosine", "correlation", "mahalanobis"
-    ] = "euclidean"
+    ] = option("Distance", "euclidean", group="Tuning", labels={"cityblock": "City block"})
     """Between two indicators' z-scores. `ward` and `centroid` need `euclidean`."""
-    seed: Seed = 0
+    seed: Seed = option("Random seed", 0)
 
 
 class Pick(Result):

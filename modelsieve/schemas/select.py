@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict
 
 from modelsieve.options import Criterion, Search
 from modelsieve.schemas.base import Number, Result
 from modelsieve.schemas.evidence import Fdr, TermEvidence
 from modelsieve.schemas.fit import ErrorOptions, Fit
+from modelsieve.schemas.forms import option
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import RegressionSpec
 
@@ -23,15 +24,17 @@ class SelectSpec(ErrorOptions, SelectionSpec):
     model_config = ConfigDict(serialize_by_alias=True)
 
     kind: Literal["select"] = "select"
-    top: int = Field(10, ge=1, le=1_000)
+    top: int = option("Best models to report", 10, ge=1, le=1_000, group="Search")
     """How many of each criterion's best models to report."""
-    by_size: bool = False
+    by_size: bool = option("Find the best model of each size", False, group="Search")
     """Whether an exhaustive search also finds the best model of each number of terms."""
-    fdr: Fdr = 0.05
-    evidence: bool = True
+    fdr: Fdr = option("False discovery rate", 0.05, group="Uncertainty")
+    evidence: bool = option("Weigh the evidence over all models", True, group="Uncertainty")
     """Whether to average over all models. Without it `averaging` is null, and so are the fit's
     intervals."""
-    validate_: bool | None = Field(True, alias="validate")
+    validate_: bool | None = option(
+        "Measure the error on unseen rows", True, alias="validate", group="Validation"
+    )
     """Whether to cross-validate the whole procedure, which also calibrates `predict`."""
 
 

@@ -6,6 +6,8 @@ from pydantic import Field, StrictBool, model_validator
 
 from modelsieve.options import Criterion, FamilyName, Link
 from modelsieve.schemas.base import DatasetId, Request, Result, Spec, Spread
+from modelsieve.schemas.forms import Columns, option
+from modelsieve.schemas.labels import FAMILIES, LINKS
 from modelsieve.schemas.search import ModelShare, SearchOptions
 from modelsieve.schemas.terms import MAX_TERMS, Terms
 
@@ -19,35 +21,60 @@ class LinearDesign(Request):
     """
 
     type: Literal["linear"] = "linear"
-    dataset: DatasetId | None = None
+    dataset: DatasetId | None = option(
+        "Table of predictors", None, id_of="dataset", group="main", unset="None: draw them"
+    )
     """The dataset that holds X. Without one, X has standard normal columns `x1`, `x2`, ..."""
-    predictors: Terms | None = None
+    predictors: Terms | None = option(
+        "Predictors", None, columns=Columns(order="chosen"), unset="Every column"
+    )
     """The terms of X in `dataset`. By default every column."""
-    intercept: Size | StrictBool = 0.0
+    intercept: Size | StrictBool = option("True intercept", 0.0)
     """The true intercept. With `true`, a dataset's `coefficients` may start with it."""
     coefficients: (
         Annotated[list[Size], Field(min_length=1, max_length=MAX_TERMS)]
         | Annotated[dict[str, Size], Field(max_length=MAX_TERMS)]
-    )
+    ) = option("True coefficients")
     """β: one value per column of X or, with a dataset, the values that are not 0 by the columns'
     names, as in `{"educ": 0.1, "region[south]": -2}`."""
-    sigma: float = Field(1.0, ge=1e-30, le=1e30)
+    sigma: float = option(
+        "Noise (standard deviation)",
+        1.0,
+        ge=1e-30,
+        le=1e30,
+        group="main",
+        when={"family": ["gaussian"]},
+    )
     """The standard deviation of a `gaussian` response's noise."""
-    family: FamilyName = "gaussian"
+    family: FamilyName = option("Family", "gaussian", group="main", labels=FAMILIES)
     """The response's distribution. The searches fit the same one."""
-    link: Link | None = None
+    link: Link | None = option(
+        "Link", None, unset="Logit", when={"family": ["binomial"]}, labels=LINKS
+    )
     """For `binomial`: `logit` (the default), `probit` or `cloglog`."""
-    trials: int | None = Field(None, ge=1, le=10**9)
+    trials: int | None = option(
+        "Trials in each row", None, ge=1, le=10**9, unset="1", when={"family": ["binomial"]}
+    )
     """For `binomial`: the trials in each row. By default 1."""
-    theta: float | None = Field(None, ge=1e-3, le=1e8)
+    theta: float | None = option(
+        "Theta", None, ge=1e-3, le=1e8, unset="1", when={"family": ["negative_binomial"]}
+    )
     """For `negative_binomial`: the variance is μ + μ²/θ. By default 1."""
-    shape: float | None = Field(None, ge=0.1, le=1e8)
+    shape: float | None = option(
+        "Shape", None, ge=0.1, le=1e8, unset="1", when={"family": ["gamma"]}
+    )
     """For `gamma`: the variance is μ²/shape. By default 1."""
-    n: int | None = Field(None, ge=3, le=10**7)
+    n: int | None = option(
+        "Rows", None, ge=3, le=10**7, group="main", unset="100", when={"dataset": [None]}
+    )
     """The rows of a drawn X. By default 100."""
-    correlation: float = Field(0.0, gt=-1, lt=1)
+    correlation: float = option(
+        "Correlation of the predictors", 0.0, gt=-1, lt=1, group="main", when={"dataset": [None]}
+    )
     """ρ, between the columns of a drawn X."""
-    structure: Literal["autoregressive", "equal"] = "autoregressive"
+    structure: Literal["autoregressive", "equal"] = option(
+        "Pattern of correlation", "autoregressive", when={"dataset": [None]}
+    )
     """Whether columns i and j of a drawn X have the correlation ρ^|i − j|, or all have ρ."""
 
 
@@ -55,9 +82,9 @@ class SimulateLinearSpec(SearchOptions, Spec):
     """Draw responses from a known linear model, and see how often each criterion finds it."""
 
     kind: Literal["simulate"] = "simulate"
-    design: LinearDesign
+    design: LinearDesign = option("True model")
     """The truth to draw from."""
-    replicates: int = Field(1000, ge=1, le=10**9)
+    replicates: int = option("Samples to draw", 1000, ge=1, le=10**9, group="main")
     """How many responses to draw."""
 
     @model_validator(mode="before")

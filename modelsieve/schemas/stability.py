@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from modelsieve.options import Criterion, Resample
 from modelsieve.schemas.base import Number, Result, Spread
+from modelsieve.schemas.forms import option
 from modelsieve.schemas.search import ModelShare
 from modelsieve.schemas.select import SelectionSpec, SelectSpec
 
@@ -15,14 +16,18 @@ class StabilitySpec(SelectionSpec):
     and how well each criterion's choice predicts the other rows."""
 
     kind: Literal["stability"] = "stability"
-    replicates: int = Field(1000, ge=1, le=10**9)
+    replicates: int = option("Resamples", 1000, ge=1, le=10**9, group="main")
     """How many times to draw rows and choose."""
-    train_size: float = Field(0.7, gt=0, le=1e9)
+    train_size: float = option(
+        "Rows to choose on", 0.7, gt=0, le=1e9, group="Validation", when={"resample": ["split"]}
+    )
     """The rows that each split chooses and fits on, as a whole number or a fraction below 1."""
-    resample: Resample = "split"
+    resample: Resample = option(
+        "Resampling", "split", group="main", labels={"split": "Random splits"}
+    )
     """`bootstrap` draws all n rows with replacement, tests on those never drawn, and gives
     intervals for the coefficients."""
-    confidence: float = Field(0.95, ge=0.5, le=0.999999)
+    confidence: float = option("Confidence level", 0.95, ge=0.5, le=0.999999, group="Uncertainty")
     """The coverage of the bootstrap's intervals."""
 
     @model_validator(mode="before")

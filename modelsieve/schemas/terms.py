@@ -6,6 +6,8 @@ from pydantic import BaseModel, Discriminator, Field, Tag
 
 from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.base import DatasetSpec, Request
+from modelsieve.schemas.forms import ANY, NUMBERS, UNDATED, Columns, option
+from modelsieve.schemas.labels import FAMILIES, LINKS
 
 MAX_TERMS = 20_000
 
@@ -17,23 +19,23 @@ Event = bool | int | float | ColumnName
 class Log(Request):
     """The natural logarithm of a positive column, labelled `log(wage)`."""
 
-    log: ColumnName
+    log: ColumnName = option("Logarithm", columns=NUMBERS)
     """The column."""
 
 
 class Power(Request):
     """One power of a column, labelled `exper^2`. Lower powers are terms of their own."""
 
-    power: ColumnName
+    power: ColumnName = option("Power", columns=NUMBERS)
     """The column."""
-    degree: int = Field(2, ge=1, le=20)
+    degree: int = option("Exponent", 2, ge=1, le=20)
     """The exponent."""
 
 
 class Factor(Request):
     """A column read as categories, with the first in sorted order as the baseline."""
 
-    factor: ColumnName
+    factor: ColumnName = option("Categories", columns=ANY)
     """The column."""
 
 
@@ -41,16 +43,16 @@ class Spline(Request):
     """A smooth curve in a column, labelled `spline(age)`: a natural cubic spline with knots at
     the column's quantiles, straight beyond its range."""
 
-    spline: ColumnName
+    spline: ColumnName = option("Smooth curve", columns=Columns(("number", "date")))
     """The column."""
-    df: int = Field(4, ge=2, le=30)
+    df: int = option("Degrees of freedom", 4, ge=2, le=30)
     """The number of coefficients. A column of few distinct values gets fewer."""
 
 
 class Missing(Request):
     """1 where a column is empty and 0 elsewhere, labelled `missing(income)`."""
 
-    missing: ColumnName
+    missing: ColumnName = option("Whether it is missing", columns=ANY)
     """The column."""
 
 
@@ -86,7 +88,7 @@ SimpleTerm = Annotated[
 class Interaction(Request):
     """The product of terms, labelled `educ:region`."""
 
-    interact: list[SimpleTerm] = Field(min_length=2, max_length=5)
+    interact: list[SimpleTerm] = option("Interaction", min_length=2, max_length=5, columns=ANY)
     """The terms to multiply."""
 
 
@@ -132,36 +134,90 @@ def label(term: Term) -> str:
 
 
 class RegressionSpec(DatasetSpec):
-    response: Response
+    response: Response = option("Response", columns=UNDATED)
     """The column to explain, or its logarithm: numbers, or two labels."""
-    predictors: Terms | None = None
+    predictors: Terms | None = option(
+        "Predictors",
+        None,
+        columns=Columns(order="chosen"),
+        group="main",
+        unset="Every suitable column",
+    )
     """The terms that may explain it; a text column is a factor. By default every other column,
     but for dates, names, constants, nearly empty columns and the response on another scale."""
-    weights: ColumnName | None = None
+    weights: ColumnName | None = option(
+        "Row weights", None, columns=NUMBERS, group="Rows", unset="None"
+    )
     """A column of precision weights: a row's variance is taken as proportional to 1 / weight.
     Rows of weight 0 are dropped."""
-    family: Literal["auto", FamilyName] = "auto"
+    family: Literal["auto", FamilyName] = option(
+        "Family", "auto", group="Response", labels=FAMILIES
+    )
     """The response's distribution. `auto` is `binomial` for two values, `poisson` or
     `negative_binomial` for counts that a linear model serves badly, and else `gaussian`."""
-    link: Link | None = None
+    link: Link | None = option(
+        "Link", None, group="Response", unset="The family's own", labels=LINKS
+    )
     """By default the family's own: `identity`, `logit` or `log`. `binomial` also takes `probit`
     and `cloglog`."""
-    event: Event | None = None
+    event: Event | None = option(
+        "Value that counts as yes",
+        None,
+        values_of="response",
+        group="Response",
+        unset="Automatic",
+        when={"family": ["auto", "binomial"]},
+    )
     """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
     rarer value."""
-    trials: ColumnName | None = None
+    trials: ColumnName | None = option(
+        "Number of trials",
+        None,
+        columns=NUMBERS,
+        group="Response",
+        unset="None",
+        when={"family": ["auto", "binomial"]},
+    )
     """A column of numbers of trials, of which the response counts the successes."""
-    exposure: ColumnName | None = None
+    exposure: ColumnName | None = option(
+        "Exposure",
+        None,
+        columns=NUMBERS,
+        group="Response",
+        unset="None",
+        when={"family": ["auto", "poisson", "negative_binomial"]},
+    )
     """A column of the time or size over which each count arose. Its logarithm is an offset."""
-    missing: Literal["auto", "drop", "impute"] = "auto"
+    missing: Literal["auto", "drop", "impute"] = option(
+        "Missing predictors",
+        "auto",
+        group="Rows",
+        labels={"drop": "Drop their rows", "impute": "Fill them in"},
+    )
     """What becomes of rows that miss a predictor. `auto` drops them in `fit` and `prune`. In
     `select`, `stability` and `train` it imputes if dropping would lose over 5% of the rows."""
-    cluster: ColumnName | Literal[False] | None = None
+    cluster: ColumnName | Literal[False] | None = option(
+        "Rows belong together by",
+        None,
+        columns=ANY,
+        group="Rows",
+        unset="Look for a column",
+        labels={"false": "None: rows are independent"},
+    )
     """A column whose values mark rows that belong together, such as a subject's id. If omitted it
     is looked for; `false` takes the rows as independent."""
-    time: ColumnName | Literal[False] | None = None
+    time: ColumnName | Literal[False] | None = option(
+        "Rows are in time order by",
+        None,
+        columns=ANY,
+        group="Rows",
+        unset="Look for a column",
+        labels={"false": "None: rows have no order"},
+    )
     """A column of dates or periods that puts the rows in time order. If omitted it is looked for;
     `false` takes the rows as unordered."""
-    absorb: list[ColumnName] = Field([], max_length=10)
+    absorb: list[ColumnName] = option(
+        "Fixed effects to absorb", [], max_length=10, columns=ANY, group="Rows"
+    )
     """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
     have any number of levels."""

@@ -6,6 +6,8 @@ from pydantic import ConfigDict, Field
 
 from modelsieve.options import FamilyName, Link, StandardErrors
 from modelsieve.schemas.base import Confidence, Number, Result, Seed
+from modelsieve.schemas.forms import option
+from modelsieve.schemas.labels import STANDARD_ERRORS
 from modelsieve.schemas.terms import Event, RegressionSpec
 
 Method = Literal["subset", "lasso", "elastic_net", "ridge", "additive"]
@@ -22,30 +24,59 @@ class TrainSpec(RegressionSpec):
     model_config = ConfigDict(serialize_by_alias=True)
 
     kind: Literal["train"]
-    method: Literal["auto", Method] = "auto"
+    method: Literal["auto", Method] = option(
+        "Method",
+        "auto",
+        group="main",
+        labels={"subset": "Average of subsets", "additive": "Additive curves"},
+    )
     """`auto` compares all the others on the same folds. `additive` gives each number a curve and
     finds pairs that act together. `subset` averages linear models as `select` does."""
-    folds: int | None = Field(None, ge=2, le=50)
+    folds: int | None = option("Folds", None, ge=2, le=50, group="Validation", unset="Automatic")
     """For validation, and for tuning a penalty. By default 10, but 5 for `auto`, `additive` and
     `subset` on over 300 rows."""
-    interactions: Annotated[int, Field(ge=0, le=100)] | bool = MOST_PAIRS
+    interactions: Annotated[int, Field(ge=0, le=100)] | bool = option(
+        "Most pairs that interact",
+        MOST_PAIRS,
+        group="Tuning",
+        when={"method": ["auto", "additive"]},
+    )
     """The most pairs of terms in an additive model. It takes only those that the data support."""
-    validate_: bool = Field(True, alias="validate")
+    validate_: bool = option(
+        "Measure the error on unseen rows", True, alias="validate", group="Validation"
+    )
     """Whether to measure the error on rows that neither fitting nor tuning saw. `auto` always
     does, since it chooses by that error."""
-    alpha: float = Field(0.5, gt=0, lt=1)
+    alpha: float = option(
+        "Lasso's share of the penalty",
+        0.5,
+        gt=0,
+        lt=1,
+        group="Tuning",
+        when={"method": ["auto", "elastic_net"]},
+    )
     """The lasso's share of the elastic net's penalty."""
-    relax: bool = True
+    relax: bool = option("Allow undoing the shrinkage", True, group="Tuning")
     """Whether tuning may undo the lasso's shrinkage of the terms that it keeps."""
-    lambdas: list[Annotated[float, Field(gt=0)]] | None = Field(None, min_length=1, max_length=1000)
+    lambdas: list[Annotated[float, Field(gt=0)]] | None = option(
+        "Penalties",
+        None,
+        min_length=1,
+        max_length=1000,
+        group="Tuning",
+        unset="Automatic",
+        when={"method": ["lasso", "elastic_net", "ridge"]},
+    )
     """The penalties to choose from, on glmnet's scale, for one of the penalised methods. By
     default glmnet's own, followed until the error has clearly passed its least."""
-    standard_errors: StandardErrors | None = None
+    standard_errors: StandardErrors | None = option(
+        "Standard errors", None, group="Uncertainty", unset="Automatic", labels=STANDARD_ERRORS
+    )
     """Of the held-out losses. By default `cluster` with a `cluster`, `hac` with a `time`, and else
     `hc3`. That and `classical` take the rows as independent."""
-    confidence: Confidence = 0.95
+    confidence: Confidence = option("Confidence level", 0.95, group="Uncertainty")
     """The coverage of the bands, and of predictions' intervals."""
-    seed: Seed = 0
+    seed: Seed = option("Random seed", 0)
 
 
 class Loss(Result):

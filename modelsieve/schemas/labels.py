@@ -1,0 +1,34 @@
+"""Words for option values that several requests share. A value not here goes by its own name."""
+
+FAMILIES = {
+    "gaussian": "Gaussian: a measurement",
+    "binomial": "Binomial: yes or no",
+    "poisson": "Poisson: a count",
+    "negative_binomial": "Negative binomial: a spread-out count",
+    "gamma": "Gamma: a positive amount",
+}
+LINKS = {"cloglog": "Complementary log-log"}
+STANDARD_ERRORS = {
+    "hc3": "Unequal variances (HC3)",
+    "cluster": "Clustered",
+    "hac": "Related in time (HAC)",
+}
+CRITERIA = {
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "ebic": "EBIC",
+    "cp": "Mallows' Cp",
+    "adj_r2": "Adjusted R²",
+    "loo": "Leave-one-out",
+    "kfold": "K-fold",
+    "mccv": "Monte Carlo splits",
+}
+METHODS = {
+    "fam": "FAM",
+    "csefam": "CSEFAM",
+    "cssfam": "CSSFAM",
+    "ssefam": "SSEFAM",
+    "ada_ssefam": "Adaptive SSEFAM",
+    "gbefam": "GBEFAM",
+}
