@@ -16,9 +16,9 @@ from modelsieve.stats.training import Training
 
 _SCALES = np.array([3.0, 15, 100, 1000])
 """A candidate's possible variances, in units of the least that the rows could reveal."""
+_STEP_SCALES = _SCALES[:3]
 _SCREENED_MODES = 4
 _DOUBTFUL_TERMS = 10
-_LEAST_FOR_STEP = 3.5
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -43,17 +43,11 @@ def terms(
     return list(order[: min(clear + _DOUBTFUL_TERMS, 1 + len(rows) // 4)].tolist())
 
 
-def curves(
-    blocks: list[Block], axes: list[Axis], scores: Floats, curvatures: Floats, count: int
-) -> list[Block]:
-    information = curvatures.sum()
-
-    def log_factor(block: Block) -> float:
-        pull = block.tables[0] @ axes[block.axes[0]].totals(scores)
-        each = log_factors(block.variances * information, pull, _SCALES[:, None] / information)
-        return float(_averaged(each.sum(axis=1)))
-
-    return blocks if len(blocks) <= count else sorted(blocks, key=log_factor)[-count:]
+def curve(block: Block, axis: Axis, scores: Floats, curvatures: Floats) -> float:
+    """Its log Bayes factor."""
+    information, pull = curvatures.sum(), block.tables[0] @ axis.totals(scores)
+    each = log_factors(block.variances * information, pull, _SCALES[:, None] / information)
+    return float(_averaged(each.sum(axis=1)))
 
 
 def pairs(
@@ -77,27 +71,48 @@ def pairs(
             yield (a, b), float(factors[best])
 
 
-def steps(
-    position: int, axis: Axis, own: Floats, scores: Floats, curvatures: Floats
-) -> list[Block]:
-    """The rise between two nodes that adds most to the functions `own`, if it clearly helps.
+class Step:
+    """A sharp rise between two of an axis's nodes, beyond what the functions `own` can do.
 
-    Its rivals come with it, scaled by their evidence, since its place is uncertain.
+    `own` are those that the axis has in the model, each times its prior sd.
     """
-    pulls, mass = axis.totals(scores), axis.totals(_robust(scores, curvatures))
-    rises = np.triu(np.ones((axis.size, axis.size)))[1:]
-    rises, own = (table - (table @ mass / mass.sum())[:, None] for table in (rises, own))
-    shared = (own * mass) @ rises.T
-    system = (own * mass) @ own.T
-    system += np.diag(1 + 1e-10 * system.diagonal())
-    left = rises**2 @ mass - np.sum(shared * np.linalg.solve(system, shared), axis=0)
-    precision = np.maximum(left, 1e-6 * mass.sum() / len(scores))
-    factors = _averaged(log_factors(precision, rises @ pulls, _SCALES[:3, None] / precision))
-    if _averaged(factors) < _LEAST_FOR_STEP:
-        return []
-    best = np.argsort(-factors)[:4]
-    scales = np.exp((factors[best] - factors.max()) / 4)
-    return [main_block("step", position, axis, rises[best] * scales[:, None])]
+
+    def __init__(self, axis: Axis, own: Floats, scores: Floats, curvatures: Floats) -> None:
+        pulls, mass = axis.totals(scores), axis.totals(_robust(scores, curvatures))
+        rises = np.triu(np.ones((axis.size, axis.size)))[1:]
+        rises, own = (table - (table @ mass / mass.sum())[:, None] for table in (rises, own))
+        system = (own * mass) @ own.T
+        system += np.diag(1 + 1e-10 * system.diagonal())
+        self._axis, self._rises, self._pulls = axis, rises, rises @ pulls
+        self._beyond = rises - np.linalg.solve(system, (own * mass) @ rises.T).T @ own
+        left = (self._beyond * rises) @ mass
+        self._precision = np.maximum(left, 1e-6 * mass.sum() / len(scores))
+        priors = _STEP_SCALES[:, None] / self._precision
+        self._factors = log_factors(self._precision, self._pulls, priors)
+        self.log_factor = float(_averaged(self._factors.ravel()))
+
+    def block(self, position: int) -> Block:
+        """The likeliest place comes with its rivals, scaled by their evidence."""
+        factors = _averaged(self._factors)
+        best = np.argsort(-factors)[:4]
+        scales = np.exp((factors[best] - factors.max()) / 4)
+        return main_block("step", position, self._axis, self._rises[best] * scales[:, None])
+
+    def doubt(self) -> Floats:
+        """The mean square by which steps would move each node, with one expected beforehand.
+
+        Places compete for a step as far as they would move the curve alike.
+        """
+        shares = self._axis.shares
+        moves = self._beyond - (self._beyond @ shares)[:, None]
+        products = (moves * shares) @ moves.T
+        sizes = np.maximum(products.diagonal(), 1e-12)
+        alike = products**2 / np.outer(sizes, sizes)
+        odds = np.exp(np.minimum(self._factors, 50)) / self._factors.size
+        chances = odds / (1 + alike @ odds.sum(axis=0))
+        variances = (_STEP_SCALES / (1 + _STEP_SCALES))[:, None] / self._precision
+        squares = (variances * self._pulls) ** 2 + variances
+        return np.asarray((chances * squares).sum(axis=0) @ moves**2)
 
 
 def _averaged(log_factors: Floats) -> Floats:

@@ -30,7 +30,8 @@ _FLAT = 1e8
 """The constant's prior variance, in units of the response's."""
 _VISIBLE = 0.5
 """A block counts as zero if its variance is below this many of the least that rows reveal."""
-_NULL = 0.25
+_NULL, _NULL_PAIR = 0.25, 0.95
+"""The starting distribution's share of zeros. Many tables have no pair at all."""
 _PASSED_PAIR = 0.3
 """A pair that was passed over counts for this much: its screening was too rough for more."""
 _NEAR = np.exp(-(np.subtract.outer(np.arange(_SCALES), np.arange(_SCALES)) ** 2) / 2)
@@ -84,6 +85,11 @@ def log_factors(precision: Floats, pull: Floats, prior: Floats) -> Floats:
     """The log Bayes factor of a prior variance against zero, for an estimate of pull/precision."""
     gain = prior * precision
     return np.asarray((pull**2 * prior / (1 + gain) - np.log1p(gain)) / 2)
+
+
+def _shares_with(null: float) -> Floats:
+    """That share for zero, and the rest evenly over the grid."""
+    return np.r_[null, np.full(len(_BLUR), (1 - null) / len(_BLUR))]
 
 
 class Priors:
@@ -175,10 +181,10 @@ class Priors:
     def _weigh(self, log_factors: Floats) -> Floats:
         """Each block's posterior over zero and the grid, after steps of EM on its kind's shares."""
         weights = np.exp(log_factors - log_factors.max(axis=1, keepdims=True))
-        kinds, size = np.array([block.kind for block in self.blocks]), weights.shape[1] - 1
-        start = np.r_[_NULL, np.full(size, (1 - _NULL) / size)]
+        kinds = np.array([block.kind for block in self.blocks])
         for kind in dict.fromkeys(block.kind for block in self.blocks):
-            own, shares = weights[kinds == kind], self._shares.setdefault(kind, start)
+            start = _shares_with(_NULL_PAIR if kind == "pair" else _NULL)
+            own, shares = weights[kinds == kind], self._shares.setdefault(kind, _shares_with(_NULL))
             for _ in range(3):
                 counts = shares * (1 / (own @ shares) @ own)
                 counts[0] += self.passed_over.get(kind, 0) * (_PASSED_PAIR if kind == "pair" else 1)

@@ -6,6 +6,7 @@ differently.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -30,6 +31,8 @@ _MOST_CURVES = 30
 _MOST_PAIRED = 40
 _PAIRS_A_ROUND = 12
 _ROUNDS = 3
+_LEAST_FOR_STEP, _STEP_OVER_CURVE = 3.5, 2.0
+"""The log Bayes factors that a step needs: over no step, and to enter as early as the curve."""
 _LEAST_BEND = 1.5
 """The χ² of a curve's distance from its best line, below which it is straight."""
 _HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
@@ -77,7 +80,7 @@ def fit_additive(training: Training, most_pairs: int, progress: Progress) -> Add
         earlier = {pair for _, pairs in fits for pair in pairs}
         pairs = stages.pairs_and_steps(bases, most_pairs, earlier)
         stages.straighten()
-        fits.append((stages.finish(_OUT), pairs))
+        fits.append((stages.allowing_for_steps(stages.finish(_OUT)), pairs))
     return _averaged([fit for fit, _ in fits])
 
 
@@ -110,12 +113,20 @@ class _Stages:
             learner.learn(2, 2, _HOPELESS)
 
     def curves(self, bases: Bases) -> None:
+        """A plain step comes now too, before a curve has hidden most of it."""
         learner = self.learner
         learner.reweight()
-        curves = [bases.curve(a) for a, axis in enumerate(self.axes) if axis.can_bend]
-        best = candidates.curves(curves, learner.rows.axes, *learner.residuals(), _MOST_CURVES)
+        axes, residuals = learner.rows.axes, learner.residuals()
+        curves = {a: bases.curve(a) for a, axis in enumerate(axes) if axis.can_bend}
+        factors = {a: candidates.curve(curves[a], axes[a], *residuals) for a in curves}
+        best = sorted(sorted(curves, key=factors.__getitem__)[-_MOST_CURVES:])
         learner.priors.passed_over["curve"] = len(curves) - len(best)
-        learner.add(best)
+        steps = [
+            step.block(a)
+            for a, step in self._steps(best, residuals)
+            if step.log_factor > max(factors[a] + _STEP_OVER_CURVE, _LEAST_FOR_STEP)
+        ]
+        learner.add([curves[a] for a in best] + steps)
         learner.learn(2, 3, _HOPELESS)
 
     def pairs_and_steps(
@@ -127,9 +138,8 @@ class _Stages:
             learner.reweight()
             axes, residuals, among = learner.rows.axes, learner.residuals(), self._strongest()
             new, allowed = list[Block](), earlier | self._pairs()
-            for pair, factor in (
-                candidates.pairs(bases, axes, among, *residuals) if most_pairs else ()
-            ):
+            found = candidates.pairs(bases, axes, among, *residuals)
+            for pair, factor in found if most_pairs else ():
                 fits = self._columns(pair) in allowed or len(allowed) < most_pairs
                 if pair not in tried and fits and len(new) < _PAIRS_A_ROUND:
                     new.append(bases.pair(pair, axes, factor))
@@ -137,9 +147,8 @@ class _Stages:
                     allowed.add(self._columns(pair))
             possible = len(among) * (len(among) - 1) // 2
             priors.passed_over["pair"] = max(possible - len(new) - len(self._pairs()), 0)
-            for a in among:
-                if axes[a].can_bend and (own := self._scaled_functions(a)) is not None:
-                    new += candidates.steps(a, axes[a], own, *residuals)
+            steps = self._steps(among, residuals)
+            new += [step.block(a) for a, step in steps if step.log_factor > _LEAST_FOR_STEP]
             if not (new := [block for block in new if block.width]):
                 break
             learner.add(new)
@@ -187,6 +196,14 @@ class _Stages:
         variance = max(df, 1) / learner.information
         return AdditiveFit(self._model(), bands, chances, df, variance, learner.family)
 
+    def allowing_for_steps(self, fit: AdditiveFit) -> AdditiveFit:
+        """A step too slight to enter, or a little misplaced, still widens the band where it is."""
+        bands = dict(fit.bands)
+        for a, step in self._steps(self._strongest(), self.learner.residuals()):
+            band = bands[column := self.axes[a].column]
+            bands[column] = replace(band, sd=np.sqrt(band.sd**2 + step.doubt()))
+        return replace(fit, bands=bands)
+
     def _admit(self, terms: list[int], variance: float) -> None:
         new = [axis for term in terms for axis in axes_of(self._training, term)]
         self.learner.add(
@@ -210,12 +227,16 @@ class _Stages:
         order = np.argsort(-strength, kind="stable").tolist()
         return [a for a in order if axes_a_term[self.axes[a].term] == 1][:_MOST_PAIRED]
 
-    def _scaled_functions(self, axis: int) -> Floats | None:
-        """Those that this axis has in the model, each times its prior sd."""
-        priors = self.learner.priors
-        own = [(block, at) for block, at in priors.placed() if block.axes == (axis,)]
-        tables = [block.tables[0] * np.sqrt(priors.variances[at, None]) for block, at in own]
-        return np.vstack(tables) if tables else None
+    def _steps(
+        self, among: list[int], residuals: tuple[Floats, Floats]
+    ) -> Iterator[tuple[int, candidates.Step]]:
+        """For each of these axes that can bend, and is in the model."""
+        priors, axes = self.learner.priors, self.learner.rows.axes
+        for a in among:
+            own = [(block, at) for block, at in priors.placed() if block.axes == (a,)]
+            if own and axes[a].can_bend:
+                tables = [b.tables[0] * np.sqrt(priors.variances[at, None]) for b, at in own]
+                yield a, candidates.Step(axes[a], np.vstack(tables), *residuals)
 
     def _model(self) -> AdditiveModel:
         """Lines and levels become coefficients of the design's columns."""
