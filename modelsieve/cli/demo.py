@@ -23,7 +23,7 @@ _STEPS: list[tuple[str, dict[str, Any], dict[str, list[str]]]] = [
         {"kind": "select"},
         {
             "models": ["n_terms", "aic", "bic", "loo"],
-            "coefficients": ["name", "estimate", "std_error", "t", "p"],
+            "coefficients": ["name", "estimate", "lower", "upper"],
         },
     ),
     (
@@ -37,7 +37,7 @@ _STEPS: list[tuple[str, dict[str, Any], dict[str, list[str]]]] = [
 def run_demo(url: str | None, key: str | None, out: Path) -> None:
     wage = EXAMPLES["example-wage"]
     with connected(url, key) as client:
-        output.console.print(wage.description, wage.credit)
+        output.say(f"{wage.description} {wage.credit}")
         dataset = client.upload(wage.path)
         output.print_dataset(dataset)
         for title, options, tables in _STEPS:

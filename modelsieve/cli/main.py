@@ -2,6 +2,8 @@
 
 import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,10 +46,8 @@ def serve(
     settings = _settings()
     from modelsieve.service.server import Server
 
-    try:
+    with _refusing():
         server = Server(settings, host, port)
-    except (ModelsieveError, OSError) as error:
-        raise _refusal(str(error)) from error
     typer.echo(f"modelsieve is at {server.url} (API reference: /docs)")
     server.run([server.listener])
 
@@ -64,10 +64,8 @@ def worker(
         raise _refusal("Set MODELSIEVE_REDIS_URL. Without Redis, `serve` runs its own workers.")
     from modelsieve.workers.celery_worker import run_worker
 
-    try:
+    with _refusing():
         asked_to_stop = run_worker(settings, settings.redis_url, concurrency or settings.workers)
-    except ModelsieveError as error:
-        raise _refusal(str(error)) from error
     raise typer.Exit(0 if asked_to_stop else 1)
 
 
@@ -77,10 +75,8 @@ def owners() -> None:
     settings = _settings()
     from modelsieve.cli.owners import list_owners
 
-    try:
+    with _refusing():
         typer.echo(list_owners(settings))
-    except ModelsieveError as error:
-        raise _refusal(str(error)) from error
 
 
 @app.command()
@@ -95,10 +91,8 @@ def adopt(
     settings = _settings()
     from modelsieve.cli.owners import give_stranded
 
-    try:
+    with _refusing():
         typer.echo(give_stranded(settings, owner, formers or []))
-    except ModelsieveError as error:
-        raise _refusal(str(error)) from error
 
 
 @app.command()
@@ -185,12 +179,18 @@ def _settings() -> "Settings":
     from modelsieve import logs
     from modelsieve.settings import load_settings
 
-    try:
+    with _refusing():
         settings = load_settings()
-    except ModelsieveError as error:
-        raise _refusal(str(error)) from error
     logs.configure(settings.log_level)
     return settings
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except (ModelsieveError, OSError) as error:
+        raise _refusal(str(error)) from error
 
 
 def _refusal(message: str) -> typer.Exit:

@@ -1,44 +1,69 @@
 """A finished job on the terminal and on disk."""
 
 import json
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
-from rich.console import Console
-from rich.table import Column, Table
+from rich.console import Console, JustifyMethod
+from rich.table import Table
 from rich.text import Text
 
 from modelsieve.client import Job
 from modelsieve.schemas.datasets import Dataset
 
+if TYPE_CHECKING:
+    import polars as pl
+
 # Users' text must not be read as rich's markup or emoji codes.
-console = Console(markup=False, emoji=False, highlight=False)
+console = Console(
+    markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 100
+)
+_MOST_ROWS = 30
+
+
+def say(line: str = "", style: str | None = None) -> None:
+    """Wrapped at words on a terminal, and one line in a pipe or a file."""
+    console.print(_printable(line), style=style, soft_wrap=not console.is_terminal)
 
 
 def print_dataset(dataset: Dataset) -> None:
     shape = f"{dataset.n_rows:,} rows, {len(dataset.columns):,} columns"
     for line in (f"Read {dataset.name}: {shape}.", *dataset.notes, ""):
-        console.print(_printable(line), style="dim")
+        say(line, style="dim")
 
 
 def print_summary(job: Job[Any, Any]) -> None:
     for sentence in job.summary().splitlines():
-        console.print(_printable(sentence))
+        say(sentence)
     for warning in job.warnings:
-        console.print(f"Warning: {_printable(warning)}", style="yellow")
+        say(f"Warning: {warning}", style="yellow")
 
 
-def print_table(job: Job[Any, Any], name: str, columns: list[str]) -> None:
-    rows = job.table(name).to_dicts()
-    headers = [
-        Column(Text(column), justify="left" if isinstance(rows[0][column], str) else "right")
-        for column in columns
-    ]
-    table = Table(*headers, box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*(Text(_cell(row[column])) for column in columns))
+def print_table(job: Job[Any, Any], name: str, columns: list[str] | None = None) -> None:
+    """Its first rows, in the columns named or else in as many of the first as fit."""
+    whole = job.table(name)
+    rows, room = whole.head(_MOST_ROWS), console.width
+    table, width = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), 0
+    shown: list[list[Text]] = []
+    for column in rows.select(columns) if columns else rows:
+        heading, *cells = (Text(_printable(text)) for text in (column.name, *_cells(column)))
+        if not any(cells):
+            continue
+        width += min(max(text.cell_len for text in (heading, *cells)), room // 2) + 3
+        if width > room:
+            break
+        justify: JustifyMethod = "right" if column.dtype.is_numeric() else "left"
+        table.add_column(heading, justify=justify, max_width=room // 2)
+        shown.append(cells)
+    for row in zip(*shown, strict=True):
+        table.add_row(*row)
+    say()
     console.print(table)
+    if whole.height > rows.height:
+        say(f"and {whole.height - rows.height:,} more rows", style="dim")
+    say()
 
 
 def save(job: Job[Any, Any], folder: Path, report: bool = True) -> list[Path]:
@@ -51,10 +76,17 @@ def save(job: Job[Any, Any], folder: Path, report: bool = True) -> list[Path]:
     return [folder / name for name in files]
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 1e6 else f"{value:.2e}"
-    return "" if value is None else _printable(str(value))
+def _cells(column: "pl.Series") -> list[str]:
+    """Fractions line up, with fewer decimals in a column of large numbers."""
+    if not column.dtype.is_float():
+        return ["" if value is None else str(value) for value in column]
+    decimals = 4 if (column.abs() < 1e4).all() else 1
+
+    def written(value: float) -> str:
+        is_plain = value == 0 or 10**-decimals <= abs(value) < 1e12
+        return f"{value:.{decimals}f}" if is_plain else f"{value:.2e}"
+
+    return ["" if value is None else written(value) for value in column]
 
 
 def _printable(text: str) -> str:

@@ -28,9 +28,10 @@ def run_spec(
         require_success(job)
         if not as_json:
             output.print_summary(job)
+            output.print_table(job, job.tables[0])
         folder = out or Path(f"modelsieve-{job.kind}-{job.id[:8]}")
         # With --json the job is already printed, and must stay the only object.
         with ending_on_error(), files.writing(folder):
             saved = output.save(job, folder, report)
         if not as_json:
-            output.console.print(f"\nSaved {' and '.join(map(str, saved))}", soft_wrap=True)
+            output.console.print(f"Saved {' and '.join(map(str, saved))}", soft_wrap=True)

@@ -1,4 +1,4 @@
-"""Public tables that ship with the service, usable by id with no upload."""
+"""Public tables that ship with the service, usable by id with no upload. See NOTICE.md."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +42,7 @@ EXAMPLES = {
             "meats",
             "Fat, water and protein of 215 meat samples, and their spectra in 100 channels.",
             "Recorded on a Tecator Infratec analyser; Borggaard and Thodberg (1992), as meats "
-            "in the R package modeldata.",
+            "in the R package modeldata. A publication should name the instrument and Tecator.",
         ),
     )
 }
