@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
@@ -30,11 +31,11 @@ def test_the_demo_prints_the_wage_study(modelsieve, tmp_path):
     assert len(list(tmp_path.glob("modelsieve-demo/*/report.html"))) == 2
 
 
-def test_run_needs_no_server(modelsieve, tmp_path, wages):
+def test_run_needs_no_server(modelsieve, tmp_path):
     done = modelsieve("run", "spec.json", "--data", WAGE_FILE, "--out", "out")
     assert done.returncode == 0, done.stderr
     assert "935 rows" in done.stdout
-    slope = smf.ols("lwage ~ educ + IQ", wages).fit().params["educ"]
+    slope = smf.ols("lwage ~ educ + IQ", pd.read_csv(WAGE_FILE)).fit().params["educ"]
     assert re.search(rf"^educ +{slope:.4f} ", done.stdout, re.M) and "…" not in done.stdout
     assert re.search(r"^.{101,}\.$", done.stdout, re.M), "a pipe gets each sentence on one line"
     assert json.loads((tmp_path / "out/result.json").read_text())["result"]["n_rows"] == 935
