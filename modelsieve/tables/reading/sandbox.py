@@ -70,7 +70,7 @@ def read_apart(form: str, content: bytes, options: ReadOptions, limits: Limits) 
         _idle.put(_new_child() if answer["spent"] else child)
     if "error" in answer:
         raise _ERRORS[answer["error"]](answer["detail"])
-    return Reading(pl.read_ipc_stream(table), answer["notes"])
+    return Reading(pl.read_ipc(table), answer["notes"])
 
 
 def allow(size: int) -> None:
@@ -114,7 +114,7 @@ def _answer(form: str, content: bytes, options: ReadOptions, limits: Limits) -> 
     try:
         allow(len(content))
         reading = cleaned(read(content, options, limits), options)
-        reading.table.write_ipc_stream(table)
+        reading.table.write_ipc(table)
         answer = {"notes": reading.notes}
     except BaseException as failure:  # A Rust panic is no Exception.
         error = _as_input_error(form, failure)
