@@ -15,7 +15,8 @@ from modelsieve.client.session import Data, Session, is_stored
 from modelsieve.client.specs import AnySpec, on_dataset, taking
 from modelsieve.errors import InputError
 from modelsieve.schemas.base import Spec
-from modelsieve.schemas.datasets import Dataset, DatasetPage
+from modelsieve.schemas.datasets import Dataset
+from modelsieve.schemas.jobs import Job
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.schemas.reshaping import Join, Reshape
 
@@ -106,6 +107,13 @@ class AsyncClient(Kinds):
         answer = await self._connection.json("GET", route("jobs", id))
         return AsyncJob(self._session, answer, Origin())
 
+    async def jobs(
+        self, dataset: Dataset | str | None = None, *, limit: int | None = None
+    ) -> list[Job]:
+        """The stored jobs, or those on one dataset, newest first. `job(id)` has one's result."""
+        items = await self._listed("jobs", limit, dataset=dataset and _id_of(dataset))
+        return [Job.model_validate(item) for item in items]
+
     async def get_batch(self, id: str) -> AsyncBatch:
         """A batch that was submitted earlier."""
         answer = await self._connection.json("GET", route("batches", id))
@@ -124,17 +132,11 @@ class AsyncClient(Kinds):
 
     async def datasets(self) -> list[Dataset]:
         """All that are stored, newest first."""
-        found, cursor = list[Dataset](), None
-        while True:
-            answer = await self._connection.json("GET", route("datasets"), query={"cursor": cursor})
-            page = DatasetPage.model_validate(answer)
-            found += page.items
-            if (cursor := page.next) is None:
-                return found
+        return [Dataset.model_validate(item) for item in await self._listed("datasets")]
 
     async def delete_dataset(self, dataset: Dataset | str) -> None:
         """Its jobs still run, and keep their results."""
-        id = dataset if isinstance(dataset, str) else dataset.id
+        id = _id_of(dataset)
         await self._connection.request("DELETE", route("datasets", id))
         self._session.origins.pop(id, None)
 
@@ -154,6 +156,15 @@ class AsyncClient(Kinds):
     ) -> Dataset:
         async with self._session.stored(other, Origin()) as right:
             return await self._derived(data, "join", {**options, "dataset": right.id})
+
+    async def _listed(self, things: str, limit: int | None = None, **query: Any) -> list[Json]:
+        found: list[Json] = []
+        while True:
+            page = await self._connection.json("GET", route(things), query=query)
+            found += page["items"]
+            if page["next"] is None or (limit is not None and len(found) >= limit):
+                return found[:limit]
+            query["cursor"] = page["next"]
 
     async def _derived(self, data: Data, how: str, body: Mapping[str, Any]) -> Dataset:
         async with self._session.stored(data, Origin()) as source:
@@ -176,6 +187,10 @@ class AsyncClient(Kinds):
             )
         async with self._session.stored(data, Origin()) as source:
             yield source.id, source.origin
+
+
+def _id_of(dataset: Dataset | str) -> str:
+    return dataset if isinstance(dataset, str) else dataset.id
 
 
 def _headers(

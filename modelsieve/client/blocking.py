@@ -144,6 +144,7 @@ class Client:
     simulate_functional = _blocking_job(AsyncClient.simulate_functional)
     submit = _blocking_job(AsyncClient.submit)
     job = _blocking_job(AsyncClient.job)
+    jobs = _blocking(AsyncClient.jobs)
 
     batch = _converting(AsyncClient.batch, Batch)
     get_batch = _converting(AsyncClient.get_batch, Batch)

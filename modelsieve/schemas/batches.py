@@ -62,6 +62,10 @@ class Batch(Result):
     """The first ten jobs that failed, once the batch has ended."""
     tables: list[str]
     """Names for `/v1/batches/{id}/tables/{name}.csv`, `.json` and `.parquet`."""
+    request: dict[str, Any] | None = None
+    """Its `spec`, `by` and `each` as they were sent. Null for a list of `jobs`."""
+    dataset_name: str | None = None
+    """The name of the dataset that all its jobs share, if they do."""
     created_at: datetime
     finished_at: datetime | None
 

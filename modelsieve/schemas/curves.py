@@ -26,7 +26,7 @@ class CurveSource(Request):
         None,
         min_length=2,
         max_length=MAX_POINTS,
-        columns=NUMBERS,
+        columns=Columns(NUMBERS.types, input=True),
         group="main",
         layout=WIDE,
     )
@@ -50,13 +50,21 @@ class CurveSource(Request):
     """Wide: short for an evenly spaced `grid`, as its first and last points."""
     label: ColumnName | None = option("Curve names", None, columns=ANY, unset="Row numbers")
     """Wide: a column that names the curves in tables and charts."""
-    id: ColumnName | None = option("Curve", None, columns=ANY, group="main", layout=LONG)
+    id: ColumnName | None = option(
+        "Curve", None, columns=Columns(input=True), group="main", layout=LONG
+    )
     """Long: the column that says which curve a reading belongs to."""
     t: ColumnName | None = option(
-        "Point or time", None, columns=Columns(("number", "date")), group="main", layout=LONG
+        "Point or time",
+        None,
+        columns=Columns(("number", "date"), input=True),
+        group="main",
+        layout=LONG,
     )
     """Long: the column that says where it was read. A date counts days since 1970."""
-    value: ColumnName | None = option("Reading", None, columns=NUMBERS, group="main", layout=LONG)
+    value: ColumnName | None = option(
+        "Reading", None, columns=Columns(NUMBERS.types, input=True), group="main", layout=LONG
+    )
     """Long: the column of readings."""
     transform: Transform | None = option("Transform", "none", labels={"log": "Logarithm"})
     """Applied first. `log_hazard` is for shares or counts in bands, such as ages: the grid gives

@@ -34,6 +34,12 @@ class Rows(Result):
     rows: list[dict[str, Any]]
 
 
+class Values(Result):
+    values: list[Any]
+    """A column's different values in rising order, without null. Of too many, the commonest."""
+    n_distinct: int
+
+
 class ExampleDataset(Result):
     id: str
     """Works wherever a dataset's id does."""

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from modelsieve.schemas.base import DatasetSpec, Number, Result, Seed
 from modelsieve.schemas.curves import CurveSource
-from modelsieve.schemas.forms import ANY, UNDATED, option
+from modelsieve.schemas.forms import UNDATED, Columns, option
 from modelsieve.schemas.fpca import CurveSummary
 from modelsieve.schemas.labels import FAMILIES, METHODS
 from modelsieve.schemas.terms import Event, Response, Terms
@@ -44,7 +44,7 @@ class FamSpec(DatasetSpec):
     """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
     rarer value."""
     covariates: Terms = option(
-        "Other predictors", default_factory=list, columns=ANY, group="Response"
+        "Other predictors", default_factory=list, columns=Columns(input=True), group="Response"
     )
     """Other terms, which enter linearly and are never dropped."""
     method: Method = option("Method", "auto", group="main", labels=METHODS)

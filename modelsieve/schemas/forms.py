@@ -30,6 +30,8 @@ class Columns:
     """The field beside this one whose columns, or terms, it picks from."""
     new: bool = False
     """Whether it may also name a column that the request makes."""
+    input: bool = False
+    """Whether a row to predict needs them too."""
 
 
 ANY = Columns()

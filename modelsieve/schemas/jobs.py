@@ -24,6 +24,10 @@ class Job(Result):
     progress: Progress
     spec: dict[str, Any]
     """The request, with every default filled in."""
+    request: dict[str, Any] | None = None
+    """The request as it was sent. Null in a batch, which has its own, and in older jobs."""
+    dataset_name: str | None = None
+    """Its dataset's name, which outlasts the dataset."""
     result: dict[str, Any] | None = None
     """Set once the job has succeeded. Lists of jobs leave it null."""
     error: Problem | None
@@ -41,6 +45,15 @@ class Job(Result):
     """The batch that it belongs to."""
     labels: dict[str, Any] = Field(default_factory=dict)
     """Which job of its batch it is: its value of `by`, and of each field in `each`."""
+
+
+class Check(Result):
+    """What a spec would run as."""
+
+    spec: dict[str, Any]
+    """The request, with every default filled in."""
+    estimated_seconds: float
+    """The run time to expect on one core."""
 
 
 class JobPage(Result):

@@ -139,7 +139,7 @@ class RegressionSpec(DatasetSpec):
     predictors: Terms | None = option(
         "Predictors",
         None,
-        columns=Columns(order="chosen"),
+        columns=Columns(order="chosen", input=True),
         group="main",
         unset="Every suitable column",
     )
@@ -173,7 +173,7 @@ class RegressionSpec(DatasetSpec):
     trials: ColumnName | None = option(
         "Number of trials",
         None,
-        columns=NUMBERS,
+        columns=Columns(NUMBERS.types, input=True),
         group="Response",
         unset="None",
         when={"family": ["auto", "binomial"]},
@@ -182,7 +182,7 @@ class RegressionSpec(DatasetSpec):
     exposure: ColumnName | None = option(
         "Exposure",
         None,
-        columns=NUMBERS,
+        columns=Columns(NUMBERS.types, input=True),
         group="Response",
         unset="None",
         when={"family": ["auto", "poisson", "negative_binomial"]},
@@ -217,7 +217,7 @@ class RegressionSpec(DatasetSpec):
     """A column of dates or periods that puts the rows in time order. If omitted it is looked for;
     `false` takes the rows as unordered."""
     absorb: list[ColumnName] = option(
-        "Fixed effects to absorb", [], max_length=10, columns=ANY, group="Rows"
+        "Fixed effects to absorb", [], max_length=10, columns=Columns(input=True), group="Rows"
     )
     """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
     have any number of levels."""

@@ -3,12 +3,13 @@
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.routing import Route
+from starlette.types import Scope
 
 from modelsieve.service import openapi, problems
 from modelsieve.service.backend import Backend
@@ -18,6 +19,14 @@ from modelsieve.service.routes import batches, datasets, jobs, operations, resul
 
 _WEB = Path(__file__).with_name("web")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+class _PageFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        """Asked about on every load, so that an upgrade never mixes old modules with new."""
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -44,7 +53,7 @@ def create_app(backend: Backend) -> FastAPI:
         )
     for routes in (datasets, jobs, results, batches, operations):
         app.include_router(routes.router)
-    app.mount("/static", StaticFiles(directory=_WEB))
+    app.mount("/static", _PageFiles(directory=_WEB))
 
     async def reference(request: Request) -> JSONResponse:
         kinds = await backend.catalogue(request)
@@ -57,6 +66,7 @@ def create_app(backend: Backend) -> FastAPI:
 
     @app.get("/", include_in_schema=False)
     def web_page() -> FileResponse:
-        return FileResponse(_WEB / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
+        headers = {"Content-Security-Policy": _PAGE_POLICY, "Cache-Control": "no-cache"}
+        return FileResponse(_WEB / "index.html", headers=headers)
 
     return app

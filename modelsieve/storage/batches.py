@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -26,6 +26,10 @@ class BatchRecord(Record):
     stem: str
     """Of its jobs' ids. Unlike its own id, which an idempotency key fixes, it is never reused."""
     size: int
+    request: dict[str, Any] | None = None
+    dataset: str | None = None
+    """The one that all its jobs share, if they do."""
+    dataset_name: str | None = None
     fingerprint: str = ""
     callback_url: str | None = None
     cancelled: bool = False
@@ -66,6 +70,8 @@ class BatchRecord(Record):
             jobs=self.job_ids() if with_jobs else [],
             failures=self.failures,
             tables=self.tables,
+            request=self.request,
+            dataset_name=self.dataset_name,
             created_at=datetime.fromtimestamp(self.created_at, UTC),
             finished_at=moment(self.finished_at),
         )

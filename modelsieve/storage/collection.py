@@ -15,6 +15,7 @@ from modelsieve.storage.records import Change, Records
 log = logging.getLogger(__name__)
 
 _PAGE_BYTES = 2**23
+_PAGE_RECORDS = 2000
 _PURGE_RETRY_SECONDS = 10
 
 
@@ -75,21 +76,30 @@ class Collection(Generic[T]):
     def count(self, listing: str) -> int:
         return self._records.count(self._prefix + listing)
 
-    def page(self, owner: str, cursor: float | None, limit: int) -> tuple[list[T], str | None]:
-        """An owner's records, newest first, and the cursor of the page after them.
+    def page(
+        self,
+        owner: str,
+        cursor: float | None,
+        limit: int,
+        wanted: Callable[[T], bool] | None = None,
+        since: float = -inf,
+    ) -> tuple[list[T], str | None]:
+        """An owner's `wanted` records, newest first, and the cursor of the page after them.
 
-        A page of large records ends before `limit`.
+        A page ends before `limit` once it has looked through many records, or large ones.
         """
         above = -inf if cursor is None else -cursor
+        most = max(limit, _PAGE_RECORDS) if wanted else limit
         found: list[T] = []
-        size = 0
-        keys = self._records.scan(f"{self._prefix}of:{owner}", limit + 1, above)
+        last, size = None, 0
+        keys = self._records.scan(f"{self._prefix}of:{owner}", most + 1, above, -since)
         for position, key in enumerate(keys):
-            if found and (position == limit or size > _PAGE_BYTES):
-                return found, repr(found[-1].created_at)
+            if last and (position == most or len(found) == limit or size > _PAGE_BYTES):
+                return found, repr(last.created_at)
             if stored := self._records.get(key):
-                found.append(self._model.model_validate_json(stored[0]))
-                size += len(stored[0])
+                last, size = self._model.model_validate_json(stored[0]), size + len(stored[0])
+                if wanted is None or wanted(last):
+                    found.append(last)
         return found, None
 
     def add(self, record: T, along: Sequence[Change] = ()) -> T:

@@ -60,6 +60,7 @@ class JobRecord(Record):
     format: Literal[2] = 2
     analysis: str
     spec: dict[str, Any]
+    request: dict[str, Any] | None = None
     fingerprint: str = ""
     """Of the request as sent, where it had an idempotency key."""
     request_id: str | None = None
@@ -167,6 +168,8 @@ class JobRecord(Record):
             status=self.status,
             progress=self._progress(),
             spec=self.spec,
+            request=self.request,
+            dataset_name=self.dataset_name,
             error=self.error,
             warnings=output.warnings if output else [],
             tables=output.tables if output else [],

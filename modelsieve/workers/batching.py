@@ -74,6 +74,7 @@ class BatchIntake:
             owner=owner,
             stem=secrets.token_hex(9),
             size=len(entries),
+            request=None if request.jobs else request.model_dump(exclude_none=True),
             fingerprint=fingerprint,
             callback_url=self._submission.callback_url,
         )
@@ -87,8 +88,11 @@ class BatchIntake:
                     f"Written out, the jobs take over {_SPECS_A_BATCH} times "
                     "MODELSIEVE_MAX_SPEC_BYTES. Send them as several batches."
                 )
+        datasets = {job.dataset for job in jobs}
+        if len(datasets) == 1:
+            batch.dataset, batch.dataset_name = jobs[0].dataset, jobs[0].dataset_name
         with ExitStack() as holds:
-            for dataset in {job.dataset for job in jobs}:
+            for dataset in datasets:
                 holds.enter_context(self._store.datasets.held(owner, dataset))
             return Queue(self._store, NoDispatch(), self._settings).add_batch(batch, jobs)
 

@@ -62,38 +62,52 @@ class Intake:
         submission.require_same(job, fingerprint)
         return job
 
+    def check(self, owner: str, spec: Mapping[str, Any]) -> JobRecord:
+        """The job that this spec would be. Nothing is run or stored."""
+        try:
+            return self._prepare(owner, spec, id="")[0]
+        except NotFoundError as error:
+            raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
+
     def _accept(
         self, submission: Submission, given: Mapping[str, Any], id: str, fingerprint: str
     ) -> JobRecord:
-        name = registry.name_of(given)
-        spec = registry.kind(name).spec.model_validate(given)
-        source = source_of(spec, submission.owner, self._store)
-        dataset, table = self._dataset(submission.owner, spec.dataset_id)
-        prepared = prepare(name, spec, table, self._store, self._settings)
-        refuse_past_limits(cost := prepared.cost, self._settings)
-        appraisal = appraise(prepared, self._settings.part_seconds)
+        job, prepared = self._prepare(submission.owner, given, id)
+        job.fingerprint, job.callback_url = fingerprint, submission.callback_url
+        cost = prepared.cost
         quick = cost.seconds < self._settings.inline_seconds and cost.bytes < self._inline_bytes
         inline = quick and not (cost.queue or submission.always_queue)
-        job = JobRecord(
-            id=id,
-            owner=submission.owner,
-            analysis=name,
-            spec=appraisal.spec,
-            fingerprint=fingerprint,
-            request_id=logs.request_id.get(),
-            dataset=spec.dataset_id,
-            dataset_name=dataset.name if dataset else None,
-            dataset_notes=dataset.notes if dataset else [],
-            source=source,
-            callback_url=submission.callback_url,
-            estimated_seconds=appraisal.seconds,
-            tasks=appraisal.tasks,
-        )
         logs.job_id.set(job.id)
         if inline and len(job.tasks) == 1 and (finished := self._run_inline(job, prepared)):
             return finished
         with self._store.datasets.held(job.owner, job.dataset):
             return self._queue.add(job)
+
+    def _prepare(
+        self, owner: str, given: Mapping[str, Any], id: str
+    ) -> tuple[JobRecord, Prepared[Any, Any]]:
+        name = registry.name_of(given)
+        spec = registry.kind(name).spec.model_validate(given)
+        source = source_of(spec, owner, self._store)
+        dataset, table = self._dataset(owner, spec.dataset_id)
+        prepared = prepare(name, spec, table, self._store, self._settings)
+        refuse_past_limits(prepared.cost, self._settings)
+        appraisal = appraise(prepared, self._settings.part_seconds)
+        job = JobRecord(
+            id=id,
+            owner=owner,
+            analysis=name,
+            spec=appraisal.spec,
+            request=dict(given),
+            request_id=logs.request_id.get(),
+            dataset=spec.dataset_id,
+            dataset_name=dataset.name if dataset else None,
+            dataset_notes=dataset.notes if dataset else [],
+            source=source,
+            estimated_seconds=appraisal.seconds,
+            tasks=appraisal.tasks,
+        )
+        return job, prepared
 
     def _dataset(self, owner: str, id: str | None) -> tuple[DatasetRecord | None, pl.DataFrame]:
         datasets = self._store.datasets

@@ -23,20 +23,25 @@ def submit(context: Context, submission: Submission, body: IO[bytes]) -> BatchRe
     return intake.submit(read_object(body, context.settings))
 
 
-def table(context: Context, owner: str, id: str, name: str, format: TableFormat) -> IO[bytes]:
+def table(
+    context: Context, owner: str, id: str, name: str, format: TableFormat, limit: int | None
+) -> IO[bytes]:
     batch = context.store.batches.owned(owner, id)
     if batch.is_open:
         raise ConflictError(f"Batch {id} has not ended. Wait for it with `Prefer: wait=60`.")
-    jobs, tables = [], []
+    jobs, tables, n_rows = [], [], 0
     for job in context.store.batches.members(batch):
         if job.output and name in job.output.tables:
             with opened(context, job) as report:
                 jobs.append(job)
                 tables.append(report.tables[name].build())
+            n_rows += tables[-1].height
+            if limit and n_rows >= limit:
+                break
     if not tables:
         offered = ", ".join(batch.tables) or "none"
         raise NotFoundError(f"This batch has no table {name!r}. It has: {offered}.")
-    return export(stack(tables, _labels(jobs)), format)
+    return export(stack(tables, _labels(jobs)).slice(0, limit), format)
 
 
 def _labels(jobs: list[JobRecord]) -> list[pl.Series]:

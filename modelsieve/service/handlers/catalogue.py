@@ -32,6 +32,8 @@ def describe_kinds(context: Context) -> Catalogue:
     references, definitions = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
     )
+    for kind in kinds.values():
+        definitions["$defs"][kind.spec.__name__]["x-predicts"] = kind.predict is not None
     return Catalogue(
         schemas=definitions["$defs"],
         specs=[references[kind.spec, "validation"] for kind in kinds.values()],

@@ -4,16 +4,17 @@ import secrets
 from dataclasses import dataclass, field
 from typing import IO
 
-from pydantic import Field
-
 from modelsieve.errors import LimitError
 from modelsieve.reports.exports import least_json_bytes, to_json
+from modelsieve.schemas.datasets import Values
 from modelsieve.schemas.filtering import Filter
+from modelsieve.schemas.forms import option
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.schemas.reshaping import Join, Reshape
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
 from modelsieve.spool import contents
+from modelsieve.tables.columns import find_column
 from modelsieve.tables.filtering import filter_rows
 from modelsieve.tables.reading import Reading, read_table
 from modelsieve.tables.reshaping import join, reshape
@@ -30,7 +31,7 @@ class NewDataset:
 
 
 class UploadOptions(ReadOptions):
-    name: str = Field("", max_length=200)
+    name: str = option("Name", "", max_length=200)
     """What to call the dataset, usually its file name."""
 
 
@@ -48,10 +49,8 @@ def upload(
 
 
 def reshaped(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
-    how, datasets = (
-        Reshape.model_validate(read_object(body, context.settings)),
-        context.store.datasets,
-    )
+    datasets = context.store.datasets
+    how = Reshape.model_validate(read_object(body, context.settings))
     source = datasets.readable(new.owner, dataset_id)
     reading = reshape(datasets.table(source.id), how, context.settings)
     return _store(context, new, how.name or f"{source.name[:190]} ({how.to})", reading)
@@ -82,6 +81,14 @@ def rows(context: Context, owner: str, dataset_id: str, offset: int, limit: int)
             f"Ask for about {max(page.height * most // size // 2, 1):,} at a time."
         )
     return to_json(page)
+
+
+def values(context: Context, owner: str, dataset_id: str, column: str, limit: int) -> Values:
+    datasets = context.store.datasets
+    table = datasets.table(datasets.readable(owner, dataset_id).id)
+    counts = find_column(table, column, "column").alias("value").drop_nulls().value_counts()
+    commonest = counts.top_k(limit, by=["count", "value"], reverse=[False, True])
+    return Values(values=commonest["value"].sort().to_list(), n_distinct=counts.height)
 
 
 def _store(context: Context, new: NewDataset, name: str, reading: Reading) -> Made:

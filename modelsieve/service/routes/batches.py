@@ -1,9 +1,10 @@
 """Many jobs under one id: submitting, watching, cancelling, deleting, and stacked tables."""
 
 from contextlib import suppress
+from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from modelsieve.errors import StorageError
 from modelsieve.reports.exports import TableFormat
@@ -14,7 +15,8 @@ from modelsieve.service.bodies import json_bytes
 from modelsieve.service.connections import while_connected
 from modelsieve.service.handlers import batches as handlers
 from modelsieve.service.problems import documented
-from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body, location
+from modelsieve.service.routes.common import json_answer, json_body, location
+from modelsieve.service.routes.listing import Cursor, OfDataset, PageSize, earliest, matches
 from modelsieve.service.routes.results import file_route, inert
 from modelsieve.service.routes.submitting import Prefer, Submitted, wait_seconds
 from modelsieve.storage.batches import BatchRecord
@@ -49,10 +51,16 @@ async def submit_batch(
 
 @router.get("", response_model=BatchPage)
 def list_batches(
-    owner: Owner, backend: BackendOf, cursor: Cursor = None, limit: PageSize = 100
+    owner: Owner,
+    backend: BackendOf,
+    cursor: Cursor = None,
+    limit: PageSize = 100,
+    dataset: OfDataset = None,
 ) -> Response:
-    batches = backend.store.batches
-    records, after = batches.page(owner, cursor, limit)
+    batches, since = backend.store.batches, earliest(backend.store.datasets, owner, dataset)
+    records, after = batches.page(
+        owner, cursor, limit, lambda batch: matches(dataset, batch.dataset), since
+    )
     items = [batches.public(record, with_jobs=False) for record in records]
     return json_answer(BatchPage(items=items, next=after))
 
@@ -91,9 +99,12 @@ async def get_batch_table(
     format: TableFormat,
     owner: Owner,
     backend: BackendOf,
+    limit: Annotated[int | None, Query(ge=1, le=2**31, description="Only the first rows.")] = None,
 ) -> Response:
     """This table of every job that has it, stacked. The first columns say which job a row is of."""
-    file = await backend.run(request, "results", handlers.table, owner, batch_id, name, format)
+    file = await backend.run(
+        request, "results", handlers.table, owner, batch_id, name, format, limit
+    )
     return inert(file, format)
 
 

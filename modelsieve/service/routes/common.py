@@ -2,7 +2,7 @@
 
 from typing import IO, Annotated, Any
 
-from fastapi import Header, Query, Request, Response
+from fastapi import Header, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
@@ -11,10 +11,6 @@ from modelsieve.spool import MEMORY_BYTES, contents, size_of
 
 _PIECE_BYTES = 2**18
 
-Cursor = Annotated[
-    float | None, Query(description="`next` of the page before.", allow_inf_nan=False)
-]
-PageSize = Annotated[int, Query(ge=1, le=1000)]
 IdempotencyKey = Annotated[
     str | None,
     Header(max_length=255, description="A retry with the same key returns what the first made."),

@@ -5,7 +5,14 @@ from typing import IO, Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from modelsieve.examples import EXAMPLES
-from modelsieve.schemas.datasets import Dataset, DatasetPage, ExampleDataset, ExampleList, Rows
+from modelsieve.schemas.datasets import (
+    Dataset,
+    DatasetPage,
+    ExampleDataset,
+    ExampleList,
+    Rows,
+    Values,
+)
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
@@ -14,14 +21,13 @@ from modelsieve.service.handlers.context import Handler
 from modelsieve.service.handlers.datasets import Made, NewDataset, UploadOptions
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import (
-    Cursor,
     IdempotencyKey,
-    PageSize,
     file_answer,
     json_answer,
     json_body,
     location,
 )
+from modelsieve.service.routes.listing import Cursor, PageSize
 
 router = APIRouter(prefix="/v1", tags=["Datasets"], responses=documented(401, 403, 422, 503))
 
@@ -93,6 +99,21 @@ async def get_rows(
     """Rows as the service read them."""
     return file_answer(
         await backend.run(request, "results", handlers.rows, owner, dataset_id, offset, limit)
+    )
+
+
+@router.get("/datasets/{dataset_id}/values", response_model=Values, responses=documented(404))
+async def get_values(
+    request: Request,
+    dataset_id: str,
+    owner: Owner,
+    backend: BackendOf,
+    column: Annotated[str, Query(max_length=10_000)],
+    limit: PageSize = 100,
+) -> Response:
+    """The different values of one column."""
+    return json_answer(
+        await backend.run(request, "results", handlers.values, owner, dataset_id, column, limit)
     )
 
 

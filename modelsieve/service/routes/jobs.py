@@ -10,15 +10,23 @@ from fastapi.responses import StreamingResponse
 
 from modelsieve import logs
 from modelsieve.errors import StorageError, WorkerLostError
-from modelsieve.schemas.jobs import Job, JobPage
+from modelsieve.schemas.jobs import Check, Job, JobPage
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
 from modelsieve.service.connections import while_connected
-from modelsieve.service.handlers.jobs import submit
+from modelsieve.service.handlers.jobs import check, submit
 from modelsieve.service.problems import documented
 from modelsieve.service.processes.child import OverrunError
-from modelsieve.service.routes.common import Cursor, PageSize, json_answer, json_body, location
+from modelsieve.service.routes.common import json_answer, json_body, location
+from modelsieve.service.routes.listing import (
+    Cursor,
+    OfBatch,
+    OfDataset,
+    PageSize,
+    earliest,
+    matches,
+)
 from modelsieve.service.routes.submitting import Prefer, Submitted, wait_seconds
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.outcomes import RESULT_PIECE_BYTES, result_piece
@@ -58,11 +66,34 @@ async def submit_job(
     return _answer(backend, job, opening, status, location(request, f"/v1/jobs/{job.id}"))
 
 
+@router.post(
+    "/check",
+    response_model=Check,
+    responses=documented(408, 413, 415, 507),
+    openapi_extra=json_body("Spec"),
+)
+async def check_job(request: Request, owner: Owner, backend: BackendOf) -> Response:
+    """Hold a spec against its table, fill in its defaults and estimate it, but run nothing."""
+    async with json_bytes(request, backend.settings) as body:
+        return json_answer(await backend.run(request, "jobs", check, owner, body))
+
+
 @router.get("", response_model=JobPage)
 def list_jobs(
-    owner: Owner, backend: BackendOf, cursor: Cursor = None, limit: PageSize = 100
+    owner: Owner,
+    backend: BackendOf,
+    cursor: Cursor = None,
+    limit: PageSize = 100,
+    dataset: OfDataset = None,
+    batch: OfBatch = None,
 ) -> Response:
-    records, after = backend.store.jobs.page(owner, cursor, limit)
+    def wanted(job: JobRecord) -> bool:
+        its_batch = job.member.batch if job.member else None
+        return matches(dataset, job.dataset) and matches(batch, its_batch)
+
+    store = backend.store
+    since = max(earliest(store.datasets, owner, dataset), earliest(store.batches, owner, batch))
+    records, after = store.jobs.page(owner, cursor, limit, wanted, since)
     return json_answer(JobPage(items=[record.public() for record in records], next=after))
 
 

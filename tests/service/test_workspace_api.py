@@ -1,0 +1,97 @@
+"""What a page or a program needs to keep track of a study: lists, dry runs and plain errors."""
+
+import pytest
+
+import modelsieve
+from modelsieve.settings import Settings
+from modelsieve.storage import collection
+from modelsieve.storage.jobs import JobRecord, Task
+from modelsieve.storage.store import Store
+
+CSV = b"y,x,g\n1,2,a\n3,1,b\n2,5,a\n7,3,b\n4,4,a\n9,9,b\n5,7,c\n6,8,\n"
+
+
+def ids(service, things, **query):
+    return [
+        item["id"] for item in service.client.get(f"/v1/{things}", params=query).json()["items"]
+    ]
+
+
+def test_jobs_and_batches_are_listed_by_dataset(embedded):
+    one, other = embedded.upload(CSV, "one.csv"), embedded.upload(CSV)
+    request = {"kind": "describe", "dataset": one}
+    first, _, last = (embedded.run(request | {"dataset": id}) for id in (one, other, one))
+    body = {"spec": request, "by": "g"}
+    batch = embedded.http.post("/v1/batches", json=body, headers={"Prefer": "wait=600"}).json()
+
+    assert (first["request"], first["dataset_name"]) == (request, "one.csv")
+    assert first["spec"]["columns"] == ["y", "x", "g"]
+    assert batch["request"] == body
+    assert ids(embedded, "jobs", dataset=one, batch="none") == [last["id"], first["id"]]
+    assert ids(embedded, "jobs", batch=batch["id"]) == batch["jobs"][::-1]
+    assert ids(embedded, "batches", dataset=one) == [batch["id"]]
+    assert ids(embedded, "batches", dataset=other) == []
+    assert first["id"] not in ids(embedded, "jobs", dataset="none")
+
+    table = f"/v1/batches/{batch['id']}/tables/{batch['tables'][0]}.json"
+    whole = embedded.client.get(table).json()["rows"]
+    assert embedded.client.get(table, params={"limit": 3}).json()["rows"] == whole[:3]
+
+    with modelsieve.Client(embedded.url) as sieve:
+        assert [job.id for job in sieve.jobs(one)] == ids(embedded, "jobs", dataset=one)
+        assert [job.id for job in sieve.jobs(limit=2)] == ids(embedded, "jobs", limit=2)
+
+
+def test_a_filtered_list_skips_nothing_when_its_pages_end_early(tmp_path, monkeypatch):
+    monkeypatch.setattr(collection, "_PAGE_RECORDS", 4)
+    jobs = Store(Settings(data_dir=tmp_path)).jobs
+    fields = {"analysis": "fit", "spec": {}, "dataset_notes": [], "estimated_seconds": 1}
+    for at in range(30):
+        jobs.add(JobRecord(id=str(at), owner="o", created_at=at + 1, tasks=[Task()], **fields))
+    wanted, found, cursor = {"29", "28", "27", "9", "0"}, [], None
+    while True:
+        page, after = jobs.page("o", cursor, 2, lambda job: job.id in wanted)
+        found += [job.id for job in page]
+        if after is None:
+            break
+        cursor = float(after)
+    assert found == ["29", "28", "27", "9", "0"]
+
+
+def test_a_check_fills_in_the_spec_and_stores_nothing(embedded):
+    spec = {"kind": "fit", "dataset": embedded.upload(CSV), "response": "y", "predictors": ["x"]}
+    checked = embedded.http.post("/v1/jobs/check", json=spec).json()
+    assert ids(embedded, "jobs", dataset=spec["dataset"]) == []
+    assert checked["spec"] == embedded.run(spec)["spec"]
+    for change in ({"response": "z"}, {"dataset": "unknown"}):
+        assert embedded.http.post("/v1/jobs/check", json=spec | change).status_code == 422
+
+
+def test_a_columns_values_are_the_commonest_in_order(embedded):
+    path = f"/v1/datasets/{embedded.upload(CSV)}/values"
+    answer = embedded.client.get(path, params={"column": "g", "limit": 2}).json()
+    assert answer == {"values": ["a", "b"], "n_distinct": 3}
+
+
+SELECT = {"kind": "select", "dataset": "example-wage", "response": "lwage"}
+
+
+def simulation(**design):
+    return {"kind": "simulate", "design": {"type": "linear", "coefficients": [1], **design}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "detail"),
+    [
+        (simulation(coefficients=[1, "a"]), "design.coefficients[1]: this must be a number."),
+        (simulation(coefficients=[]), "design.coefficients: give at least 1."),
+        (simulation(intercept="a"), "design.intercept: this must be a number, or true or false."),
+        (SELECT | {"folds": 20_000}, "folds: this must be at most 10,000."),
+        (SELECT | {"top": 1.5}, "top: this must be a whole number."),
+        (SELECT | {"cluster": 3}, "cluster: this must be text, or false."),
+        (SELECT | {"missing": "x"}, "missing: this must be 'auto', 'drop' or 'impute'."),
+        (SELECT | {"keep": [{"log": 1}]}, "keep[0].log: this must be text."),
+    ],
+)
+def test_errors_hold_no_validator_text(embedded, spec, detail):
+    assert embedded.http.post("/v1/jobs", json=spec).json()["detail"] == detail
