@@ -9,7 +9,7 @@ from modelsieve.kinds.base import Model
 from modelsieve.kinds.train import KIND
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.stats.kernel import no_progress
-from tests.support.analysis import prepared, result, run
+from tests.support.analysis import predict, prepared, result, run
 from tests.support.training import response
 
 SPEC = {"kind": "train", "response": "y"}
@@ -206,6 +206,66 @@ def test_absorbed_effects_are_not_mistaken_for_slopes(method):
     assert outcome.result.loss == pytest.approx(0.33, abs=0.07)
 
 
+def firms(family, n_firms, years, seed=0):
+    """x has a slope of ½, and the opposite sign if the firms' effects are ignored."""
+    rng, firm = np.random.default_rng(seed), np.repeat(np.arange(n_firms), years)
+    effect, year = rng.normal(size=n_firms)[firm], np.tile(np.arange(years), n_firms)
+    x, z = rng.normal(size=(2, len(firm)))
+    eta = (x + 2 * effect) / 2 - 2 * effect + year / years
+    table = {"firm": firm, "year": year, "x": x + 2 * effect, "z": z}
+    return pl.DataFrame(table | {"y": response(family, eta, rng)}), eta
+
+
+@pytest.mark.parametrize(
+    "family", ["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+)
+def test_every_family_absorbs_effects_as_fit_does(family):
+    table, _ = firms(family, 40, 25)
+    spec = {"response": "y", "family": family, "predictors": ["x", "z"], "absorb": ["firm", "year"]}
+    fit = run({**spec, "kind": "fit"}, table)
+    unpenalised = {**SPEC, **spec, "method": "lasso", "lambdas": [1e-7], "validate": False}
+    found = run(unpenalised, table)
+    slopes = [c.estimate for c in fit.result.coefficients]
+    assert [c.estimate for c in found.result.coefficients[1:]] == pytest.approx(slopes, abs=0.004)
+    outcome = run({**SPEC, **spec, "folds": 3}, table)
+    losses = {name: each.loss for name, each in outcome.result.methods.items()}
+    assert losses.pop("mean") > max(losses.values()) and max(losses.values()) < 1.03 * min(
+        losses.values()
+    )
+    by_fit = predict({**spec, "kind": "fit"}, table, table)["predictions"]
+    assert np.median(np.abs(predicted(outcome, table)[0] / by_fit - 1)) < 0.05
+
+
+def test_clusters_that_are_absorbed_are_tested_as_known_levels():
+    table, eta = firms("gaussian", 400, 3)
+    outcome = run({**SPEC, "predictors": ["x", "z"], "absorb": ["firm"], "cluster": "firm"}, table)
+    assert outcome.result.explained == pytest.approx(0.25 / 1.35, abs=0.05)
+    _, lower, upper, _ = predicted(outcome, table)
+    again = response("gaussian", eta, np.random.default_rng(1))
+    assert share_inside(again, lower, upper) == pytest.approx(0.96, abs=0.02)
+
+
+def test_the_mean_allows_for_an_exposure_under_cloglog():
+    rng = np.random.default_rng(0)
+    days = rng.uniform(100, 500, 600)
+    table = {"x": rng.normal(size=600), "days": days, "y": rng.exponential(300, 600) < days}
+    spec = {"response": "y", "family": "binomial", "link": "cloglog", "exposure": "days"}
+    found = result({**SPEC, **spec, "folds": 3}, table)
+    alone = result({**spec, "kind": "fit", "predictors": []}, table)
+    assert found["method"] == "mean"
+    assert found["coefficients"][0]["estimate"] == pytest.approx(
+        alone["coefficients"][0]["estimate"]
+    )
+
+
+def test_every_term_of_a_linear_winner_has_a_band():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(150, 25))
+    table = pl.DataFrame(x).with_columns(y=x @ rng.normal(size=25) / 4 + rng.normal(size=150))
+    found = result({**SPEC, "folds": 3}, table)
+    assert len(found["effects"]) > 15 and all(effect["lower"] for effect in found["effects"])
+
+
 def test_weights_exposure_and_trials_count():
     rng = np.random.default_rng(0)
     x, size = rng.normal(size=400), rng.choice([1, 200], 400)
@@ -277,7 +337,6 @@ def test_built_terms_are_taken_as_they_stand():
         ({"lambdas": [0.1]}, 50, "lambdas: these need"),
         ({"standard_errors": "cluster"}, 50, "needs a `cluster`"),
         ({"time": "g", "predictors": ["a"]}, 50, "time"),
-        ({"family": "gamma", "absorb": ["g"]}, 50, "only for the gaussian"),
     ],
 )
 def test_what_cannot_be_done_is_refused_with_the_cause(more, rows, message):

@@ -13,6 +13,7 @@ from modelsieve.stats.comparison import Losses
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.penalised.tuning import RELAXATIONS
+from modelsieve.stats.resampling import Clustered
 
 _ADDITIVE_SHARES = (0.25, 0.5, 0.75)
 
@@ -92,10 +93,11 @@ def _scoring_family(family: Family, y: Floats, etas: Floats, weights: Floats) ->
 
 
 def _units(plan: Plan, tested: Ints) -> Ints:
-    """Rows, clusters, or stretches of time that are long enough to be nearly independent."""
-    design = plan.design
-    if plan.spec.standard_errors == "cluster" and design.clusters is not None:
-        return design.clusters[tested]
+    """Rows, clusters, absorbed levels, or stretches of time that are nearly independent."""
+    design, splitter = plan.design, plan.splitter
+    asked = plan.spec.standard_errors == "cluster" or design.clusters is None
+    if isinstance(splitter, Clustered) and asked:
+        return splitter.codes[tested]
     if plan.spec.standard_errors == "hac" and design.times is not None:
         times = design.times[tested] - design.times[tested].min()
         return np.asarray(times // round((times.max() + 1) ** (1 / 3)))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from modelsieve.design import Design
 from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.train.learners import Learnt, learn, subset_rows
 from modelsieve.kinds.train.plan import Plan
@@ -36,12 +37,9 @@ def draw(plan: Plan, replicates: range, progress: Progress) -> Arrays:
         training = plan.training(design, split.train if split else None)
         learnt = learn(plan, training, split, subset, heartbeat)
         if split:
-            x = design.x.T.take(split.test, axis=1)
-            models = [learnt.models[name] for name in model_names(plan)]
-            etas = [m.linear(x) + _absorbed(plan, training, split, m) for m in models]
-            held_out.append(np.column_stack(etas) + plan.offset[split.test, None])
+            held_out.append(_held_out(plan, design, split, learnt))
         else:
-            learnt.posterior = learnt.posterior or fit_straight(training, heartbeat)
+            learnt.posterior = _with_bands(plan, training, learnt.posterior, heartbeat)
             np.savez(archive, allow_pickle=False, **_packed(learnt))
     return {"eta": np.concatenate(held_out), "learnt": np.frombuffer(archive.getvalue(), np.uint8)}
 
@@ -50,12 +48,25 @@ def model_names(plan: Plan) -> list[Winner]:
     return ["mean", *plan.methods]
 
 
-def _absorbed(plan: Plan, training: Training, split: Split, model: AdditiveModel) -> Floats | float:
-    """The test rows' absorbed effects, from the training rows' residuals."""
-    if training.absorbed is None or plan.design.absorbed is None:
-        return 0.0
-    effects = training.absorbed.learn(training.y - model.linear(training.x), training.weights)
-    return np.asarray(effects.mean + effects.at(plan.design.absorbed.codes[:, split.test]))
+def _held_out(plan: Plan, design: Design, split: Split, learnt: Learnt) -> Floats:
+    """As in `select`, a test row is a new row of absorbed levels that all the others reveal."""
+    every, models = plan.training(design, None), [learnt.models[m] for m in model_names(plan)]
+    if every.absorbed is None:
+        test = every.rows(split.test)
+        return np.column_stack([model.linear(test.x) + test.offset for model in models])
+    every = replace(every, family=learnt.posterior.family) if learnt.posterior else every
+    return np.column_stack([every.left_out(model.linear(every.x)) for model in models])[split.test]
+
+
+def _with_bands(
+    plan: Plan, training: Training, posterior: AdditiveFit | None, progress: Progress
+) -> AdditiveFit:
+    """A linear method may use terms that the additive model dropped. They get a line's band."""
+    if posterior is None:
+        return fit_straight(training, progress)
+    if plan.spec.method != "auto":
+        return posterior
+    return replace(posterior, bands=fit_straight(training, progress).bands | posterior.bands)
 
 
 def _packed(learnt: Learnt) -> dict[str, NDArray[Any]]:

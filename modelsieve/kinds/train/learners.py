@@ -46,15 +46,19 @@ def learn(
     learnt.models["mean"] = AdditiveModel(training.null_intercept, np.zeros(len(training.x)))
     if "additive" in plan.methods:
         learnt.posterior = fit_additive(training, spec.interactions, progress)
-    elif training.family.name == "negative_binomial":
+    elif training.family.name == "negative_binomial" or _needs_pilot(training):
         learnt.posterior = fit_straight(training, progress)
     if learnt.posterior:
         training = replace(training, family=learnt.posterior.family)
+    plain = training
+    if training.absorbed and any(map(plan.penalty, plan.methods)):
+        pilot = learnt.posterior.model if learnt.posterior else learnt.models["mean"]
+        plain = training.profiled(pilot.linear(training.x))
     for method in plan.methods:
         if penalty := plan.penalty(method):
             folds = plan.folds if split is None else min(plan.folds, INNER_FOLDS)
             splits = training.splitter.folds(folds, spec.seed, 1)
-            learnt.tuned[method] = tuned = tune(training, penalty, splits, progress)
+            learnt.tuned[method] = tuned = tune(plain, penalty, splits, progress)
             learnt.models[method] = AdditiveModel(tuned.intercept, tuned.coefficients)
         elif method == "subset" and subset:
             estimates, learnt.chances = average_on(subset, split, spec.seed)
@@ -66,3 +70,7 @@ def learn(
         reach = np.array([low - _REACH * (high - low), high + _REACH * (high - low)])
         learnt.models = {name: replace(m, reach=reach) for name, m in learnt.models.items()}
     return learnt
+
+
+def _needs_pilot(training: Training) -> bool:
+    return training.absorbed is not None and training.family.link != "identity"

@@ -82,8 +82,8 @@ def _auc(plan: Plan, choice: Choice) -> float | None:
     y = plan.design.y[choice.tested]
     if plan.design.family != "binomial" or not (y.any() and (y < 1).any()):
         return None
-    if choice.winner == "mean":  # Its folds' means differ, and rank the rows by accident.
-        return 0.5
+    if choice.winner == "mean" and not plan.design.absorbed:
+        return 0.5  # Its folds' means differ, and rank the rows by accident.
     return Ranking(y, choice.eta, plan.weights[choice.tested]).roc().auc
 
 

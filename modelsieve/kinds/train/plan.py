@@ -7,12 +7,13 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.fit.estimation import prior_weights
+from modelsieve.kinds.select.study import splitter_of
 from modelsieve.schemas.train import Method, TrainSpec
 from modelsieve.stats.absorption import Factors
 from modelsieve.stats.families.family import Family, family_of
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.penalised.tuning import Penalty
-from modelsieve.stats.resampling import Split, Splitter, splitter_for
+from modelsieve.stats.resampling import Split, Splitter
 from modelsieve.stats.training import Training
 
 INNER_FOLDS = 5
@@ -57,9 +58,7 @@ class Plan:
 
     @cached_property
     def splitter(self) -> Splitter:
-        design = self.design
-        strata = design.y.astype(np.int64) if design.event is not None else None
-        return splitter_for(design.n_rows, design.clusters, design.times, strata)
+        return splitter_of(self.design)
 
     @cached_property
     def weights(self) -> Floats:

@@ -41,11 +41,6 @@ def _check(spec: TrainSpec, design: Design) -> None:
         raise InputError("predictors: there is no column to learn from. Name at least one.")
     if spec.lambdas and spec.method not in ("lasso", "elastic_net", "ridge"):
         raise InputError("lambdas: these need the method `lasso`, `elastic_net` or `ridge`.")
-    if design.absorbed and design.family != "gaussian":
-        raise InputError(
-            f"absorb: `train` absorbs effects only for the gaussian family, not {design.family}. "
-            'Make the column a predictor, as {"factor": ...}, and its levels are shrunken.'
-        )
     needs = {"cluster": ("cluster", design.clusters), "hac": ("time", design.times)}
     if spec.standard_errors in needs and needs[spec.standard_errors][1] is None:
         field = needs[spec.standard_errors][0]

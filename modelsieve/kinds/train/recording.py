@@ -24,12 +24,12 @@ def trained_model(
     plan: Plan, training: Training, model: AdditiveModel, choice: Choice, posterior: AdditiveFit
 ) -> TrainedModel:
     design, eta, effects = plan.design, model.linear(training.x), None
-    fitted = eta + plan.offset
+    training = replace(training, family=posterior.family)
+    fitted = training.with_effects(eta)
     if design.absorbed:
-        learnt = design.absorbed.learn(training.y - eta, plan.weights)
-        model = replace(model, intercept=model.intercept + float(learnt.mean[0]))
+        learnt = training.effects(eta)
+        model = model.shifted(float(learnt.mean[0]))
         eta, effects = eta + learnt.mean, StoredEffects(*design.absorbed.store(learnt))
-        fitted = eta + learnt.at(design.absorbed.codes)
     used = model.coefficients != 0
     for shape in model.shapes:
         for first, last in shape.columns:
@@ -52,7 +52,11 @@ def trained_model(
         exposure=design.exposure_column,
         effects=effects,
     )
-    rows, held_out, stretch = choice.tested, choice.eta, 1.0
+    rows, held_out = choice.tested, choice.eta
+    stretch: Floats | float = 1.0
+    if design.absorbed and design.family == "gaussian" and len(rows):
+        # A prediction adds the doubt about its levels' effects, so the errors must not hold it.
+        stretch = np.sqrt(1 - training.leverage(plan.weights)[rows])
     if not len(rows):
         rows, held_out = np.arange(design.n_rows), fitted
         stretch = _optimism(plan, fitted, choice, posterior)
@@ -62,7 +66,12 @@ def trained_model(
 
 
 def _calibrated(
-    plan: Plan, model: LinearModel, rows: Ints, held_out: Floats, eta: Floats, stretch: float
+    plan: Plan,
+    model: LinearModel,
+    rows: Ints,
+    held_out: Floats,
+    eta: Floats,
+    stretch: Floats | float,
 ) -> tuple[LinearModel, Floats]:
     """`held_out` includes any offset and absorbed effects, and `eta` does not."""
     design, family, excess = plan.design, model.family, np.zeros((2, 1))

@@ -83,7 +83,8 @@ class Learner:
                 if least and update and len(needless := priors.needless(posterior, least)):
                     moments = moments.only(self.drop(needless.tolist()))
             self.posterior = self._solve(moments)
-            self._move(np.r_[centre + self.posterior.mean[0], self.posterior.mean[1:]])
+            target = np.r_[centre + self.posterior.mean[0], self.posterior.mean[1:]]
+            self._move(target, errors, weights)
 
     def reweight(self) -> None:
         """Weigh down the rows whose fitted values go with large errors."""
@@ -109,7 +110,7 @@ class Learner:
             self.dispersion = max(float(squares / max(freedom, 1)), self._least_dispersion)
         return posterior
 
-    def _move(self, target: Floats) -> None:
+    def _move(self, target: Floats, errors: Floats, weights: Floats) -> None:
         """As far toward `target` as improves the posterior: a whole Newton step can diverge."""
         rows, start = self.rows, self.coefficients
 
@@ -119,12 +120,15 @@ class Learner:
 
         eta = rows.linear(self.priors.blocks, target)
         if not self._is_linear:
-            before = rows.linear(self.priors.blocks, start)
+            left = rows.eta + errors - eta
+            absorbed = left - rows.within(left, weights)
+            before, eta = rows.linear(self.priors.blocks, start), eta + absorbed
             # Whitened steps do not aim at this optimum, and so need only not be wild.
             limit = objective(before, start) * (1.2 if rows.correlation else 1)
             for _ in range(_MOST_HALVINGS):
                 if objective(eta, target) <= limit:
                     break
-                eta, target = (eta + before) / 2, (target + start) / 2
+                eta, target, absorbed = (eta + before) / 2, (target + start) / 2, absorbed / 2
+            rows.offset = rows.offset + absorbed
             self.family = self.family.with_theta(rows.y, eta, rows.weights)
         rows.eta, self.coefficients = eta, target

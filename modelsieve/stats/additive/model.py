@@ -82,6 +82,10 @@ class AdditiveModel:
         intercept, reach = float(arrays["intercept"][0]), arrays.get("reach")
         return cls(intercept, arrays["coefficients"], shapes, (low, high), reach)
 
+    def shifted(self, by: float) -> "AdditiveModel":
+        low, high = self.bounds
+        return replace(self, intercept=self.intercept + by, bounds=(low + by, high + by))
+
     def linear(self, x: Floats) -> Floats:
         eta = np.empty(x.shape[1])
         for first in range(0, len(eta), 8192):

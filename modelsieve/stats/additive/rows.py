@@ -28,7 +28,10 @@ def _in_order(training: Training) -> tuple[Ints, Ints | None]:
 
 
 class Rows:
-    """At most about `most` of the rows, in evenly spaced stretches. `eta` includes the offset."""
+    """At most about `most` of the rows, in evenly spaced stretches. `eta` includes the `offset`.
+
+    That holds any absorbed effects as they are learnt, unless least squares can do without them.
+    """
 
     def __init__(self, training: Training, axes: list[Axis], most: int, progress: Progress) -> None:
         order, groups = _in_order(training)
@@ -41,6 +44,8 @@ class Rows:
         self.axes: list[Axis] = []
         self._as_given = groups is None and bool(taken.all())
         self.extend(axes)
+        if training.absorbed and training.family.link != "identity":
+            self.offset = training.with_effects(0 * training.y)[order] - training.null_intercept
         self.eta = self.offset + training.null_intercept
         self.correlation = 0.0
         self._training, self._progress = training, progress

@@ -46,8 +46,8 @@ class Scaled:
         return Scaled(rotated, np.arange(len(rotated) + 1), self.centres, self.back @ axes)
 
 
-def scaled(training: Training, x: Floats) -> Scaled:
-    """`x` is the training's own, or that with absorbed effects swept out."""
+def scaled(training: Training) -> Scaled:
+    x = training.x
     shares, widths = training.weights / training.weights.sum(), np.diff(training.starts)
     centres, out = x @ shares, np.empty((len(x) + 1, x.shape[1]))
     centred, out[0] = np.subtract(x, centres[:, None], out=out[1:]), 1

@@ -57,9 +57,9 @@ class Tuned:
 
 
 def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Progress) -> Tuned:
-    x, y = (training.swept(values, training.weights) for values in (training.x, training.y[None]))
-    y, offset = y[0], training.offset
-    columns = scaled(training, x) if penalty.alpha else scaled(training, x).principal()
+    """`training` has no absorbed effects: see `Training.profiled`."""
+    y, offset = training.y, training.offset
+    columns = scaled(training) if penalty.alpha else scaled(training).principal()
     weights = np.zeros((len(splits) + 1, len(y)))
     weights[-1] = training.weights
     for row, split in zip(weights, splits, strict=False):
