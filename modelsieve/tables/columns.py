@@ -1,5 +1,6 @@
 """Finding a spec's columns in a table."""
 
+from collections import Counter
 from difflib import get_close_matches
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.datasets import ColumnType
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.words import shown
 
 _MOST_NAMES = 8
 
@@ -39,6 +41,14 @@ def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
         rest = table.width - len(names)
         hint += f" Others are {', '.join(names[1:])}{f' and {rest:,} more' if rest else ''}."
     raise InputError(f"{field}: there is no column {name!r}.{hint}")
+
+
+def find_columns(table: pl.DataFrame, names: list[str], field: str) -> list[pl.Series]:
+    columns = [find_column(table, name, field) for name in names]
+    for name, count in Counter(column.name for column in columns).items():
+        if count > 1:
+            raise InputError(f"{field}: {shown(name)} is named twice.")
+    return columns
 
 
 def unnamed(column: pl.Series) -> pl.Series:

@@ -7,7 +7,7 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.filtering import Condition, Filter, Value
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.columns import column_type, find_column
+from modelsieve.tables.columns import column_type, find_column, unnamed
 from modelsieve.tables.periods import as_periods
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.dates import read_dates
@@ -29,7 +29,7 @@ def filter_rows(table: pl.DataFrame, request: Filter) -> Reading:
         if not keep.any():
             raise InputError(
                 f"{field}: no row is left. Column {shown(column.name)} holds "
-                f"{quoted(column.alias('').drop_nulls().unique().sort().head(1000))}."
+                f"{quoted(unnamed(column).drop_nulls().unique().sort().head(1000))}."
             )
     kept = f"Kept {int(keep.sum()):,} of {counted(table.height, 'row')}."
     return Reading(table.filter(keep), [kept, *notes])
@@ -63,7 +63,7 @@ def _in_time_order(cells: pl.Series, ends: pl.Series, field: str) -> tuple[pl.Se
         )
     position = periods.position
     first, second = (
-        x.alias("").replace_strict(written, position, default=None) for x in (cells, ends)
+        unnamed(x).replace_strict(written, position, default=None) for x in (cells, ends)
     )
     return first, second
 
@@ -72,7 +72,7 @@ def _comparable(
     column: pl.Series, values: Sequence[Value | None], field: str
 ) -> tuple[pl.Series, pl.Series]:
     """The column and the values in one type."""
-    kind, cells = column_type(column), column.alias("")
+    kind, cells = column_type(column), unnamed(column)
     text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
     if kind == "text":
         return cells, text

@@ -1,7 +1,6 @@
 """Matching the rows of two tables on their keys."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -10,15 +9,14 @@ from numpy.typing import NDArray
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Join
-from modelsieve.tables.columns import column_type, find_column
+from modelsieve.tables.columns import column_type, find_column, find_columns
+from modelsieve.tables.groups import describe_key, group_numbers
 from modelsieve.tables.periods import as_periods
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.finishing import finished, working_copy
 from modelsieve.tables.reading.sizes import check_declared, check_repeated, text_bytes
 from modelsieve.tables.reading.spelling import TIME_NAME
 from modelsieve.words import counted, quoted, shown
-
-Keys = list[pl.Series]
 
 
 def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits) -> Reading:
@@ -96,28 +94,6 @@ def _repeated_text(table: pl.DataFrame, rows: pl.Series) -> int:
     return max(0, int(sum(sizes)) - sum(map(text_bytes, texts)))
 
 
-def find_columns(table: pl.DataFrame, names: list[str], field: str) -> list[pl.Series]:
-    columns = [find_column(table, name, field) for name in names]
-    for name, count in Counter(column.name for column in columns).items():
-        if count > 1:
-            raise InputError(f"{field}: {shown(name)} is named twice.")
-    return columns
-
-
-def group_numbers(keys: Keys, rows: int) -> NDArray[np.int64]:
-    """For each row, the position of the first row with the same keys."""
-    if not keys:
-        return np.zeros(rows, np.int64)
-    frame = pl.DataFrame([key.alias(str(position)) for position, key in enumerate(keys)])
-    first = frame.with_row_index().select(pl.col("index").first().over(frame.columns))
-    return first.to_series().to_numpy().astype(np.int64)
-
-
-def describe_key(keys: Keys, row: int) -> str:
-    values = ("missing" if key[row] is None else shown(key[row]) for key in keys[:6])
-    return ", ".join(f"{key.name} {value}" for key, value in zip(keys, values, strict=False))
-
-
 def _shared_keys(left: pl.DataFrame, right: pl.DataFrame, request: Join) -> list[str]:
     """The leading shared columns that identify a row of each table, or else all of them.
 
@@ -175,7 +151,7 @@ def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Serie
     )
 
 
-def _unmatched(side: str, keys: Keys, alone: NDArray[np.bool_], kept: bool) -> list[str]:
+def _unmatched(side: str, keys: list[pl.Series], alone: NDArray[np.bool_], kept: bool) -> list[str]:
     if not alone.any():
         return []
     examples = "; ".join(describe_key(keys, int(row)) for row in np.flatnonzero(alone)[:3])

@@ -1,7 +1,6 @@
-"""Wide to long and long to wide. Joins are offered here too."""
+"""Wide to long and long to wide."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -9,18 +8,16 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Reshape
-from modelsieve.tables.columns import column_type
-from modelsieve.tables.joining import describe_key, find_columns, group_numbers, join
-from modelsieve.tables.periods.names import dated_names, shape
+from modelsieve.tables.columns import column_type, find_columns
+from modelsieve.tables.groups import describe_key, group_numbers
+from modelsieve.tables.periods.names import dated_names
 from modelsieve.tables.periods.scale import Cell
-from modelsieve.tables.periods.text import MONTH_NAMES
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
 from modelsieve.tables.reading.sizes import check_declared, check_repeated, text_bytes
-from modelsieve.tables.reading.spelling import CODE_NAME, TIME_NAME, YEAR
+from modelsieve.tables.reading.spelling import YEAR
+from modelsieve.tables.wide import amount_columns, period_columns
 from modelsieve.words import counted, listing, quoted, shown
-
-__all__ = ["join", "period_columns", "reshape"]
 
 Label = Cell | float
 Stacks = dict[str, dict[Label, pl.Series]]
@@ -93,7 +90,7 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
             raise InputError(f"columns: {shown(both[0])} is also among the keys.")
     else:
         free = _others(table, key_names)
-        chosen = period_columns(free) or _amounts(free)
+        chosen = period_columns(free) or amount_columns(free)
     if not chosen:
         raise InputError("columns: there is no column to stack. Name at least one.")
 
@@ -110,51 +107,6 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
     numbers = names.cast(pl.Float64, strict=False)
     distinct_numbers = numbers.filter(numbers.is_finite()).n_unique() == len(names)
     return {"": dict(zip(numbers if distinct_numbers else names, chosen, strict=True))}
-
-
-def period_columns(columns: list[pl.Series]) -> list[pl.Series]:
-    """Those in a family of names that differ only in a period: not `nir_998` to `nir_1700`."""
-    dated = dated_names([column.name for column in columns])
-    doubtful = {shape(column.name) for column in columns if column.name not in dated}
-    dated = {name: own for name, own in dated.items() if shape(name) not in doubtful}
-    # Yearly totals may stand among the quarters, or the change over 2020-2024 after the years.
-    usual = Counter(type(own.period) for own in dated.values()).most_common(1)
-    dated = {name: own for name, own in dated.items() if type(own.period) is usual[0][0]}
-    sizes = Counter(own.stub for own in dated.values())
-    names = {name for name, own in dated.items() if sizes[own.stub] > 1 or not own.stub}
-    return [column for column in columns if column.name in names]
-
-
-def _amounts(columns: list[pl.Series]) -> list[pl.Series]:
-    """The numeric columns, less those that identify a row."""
-    numeric = [column for column in columns if column_type(column) == "number"]
-    # Wavelengths, ages or months have names of one shape, which a key does not share.
-    shapes = Counter(shape(column.name) for column in numeric)
-    run, size = shapes.most_common(1)[0] if shapes else ("", 0)
-    in_run = size > 2 and size >= len(numeric) - 3 and "#" in run
-    places = {column.name: at for at, column in enumerate(columns)}
-    start = min((places[c.name] for c in numeric if shape(c.name) == run), default=0) * in_run
-    labels = max((at for at, c in enumerate(columns[:-1]) if c.dtype == pl.String), default=0)
-
-    def is_key(column: pl.Series) -> bool:
-        at = places[column.name]
-        if not column.dtype.is_integer() or column.name.lower() in MONTH_NAMES:
-            return False
-        if at < start or (at < labels <= 3) or re.search(f"{CODE_NAME}|{TIME_NAME}", column.name):
-            return True
-        if (
-            column is not numeric[0]
-            or shapes[shape(column.name)] > 1
-            or column.is_duplicated().any()
-        ):
-            return False
-        one_width = column.cast(pl.String).str.len_bytes().n_unique() == 1
-        among_fractions = all(other.dtype.is_float() for other in numeric[1:])
-        return (one_width and among_fractions) or (
-            at == 0 and len(column) > 3 and column.is_sorted()
-        )
-
-    return [column for column in numeric if not is_key(column)] or numeric
 
 
 def _end_to_end(columns: list[pl.Series | None]) -> pl.Series:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from modelsieve.errors import InputError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reshaping import Join
-from modelsieve.tables.reshaping import join
+from modelsieve.tables.joining import join
 
 GDP = {"region": ["a", "a", "b"], "year": [1, 2, 1], "value": [10, 20, 30]}
 PEOPLE = {"region": ["c", "b", "a"], "year": [1, 1, 1], "value": [7, 8, 9]}

@@ -20,7 +20,7 @@ from modelsieve.stats.linear.prune import MIN_ROWS
 from modelsieve.stats.panel.backtest import REGRESSIONS
 from modelsieve.stats.panel.regression import usable
 from modelsieve.tables.columns import find_column, require_numeric
-from modelsieve.tables.reshaping import period_columns
+from modelsieve.tables.wide import period_columns
 from modelsieve.words import listing
 
 MOST_PREDICTORS = 1_000

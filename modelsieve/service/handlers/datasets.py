@@ -16,8 +16,9 @@ from modelsieve.service.handlers.documents import read_object
 from modelsieve.spool import contents
 from modelsieve.tables.columns import find_column
 from modelsieve.tables.filtering import filter_rows
+from modelsieve.tables.joining import join
 from modelsieve.tables.reading import Reading, read_table
-from modelsieve.tables.reshaping import join, reshape
+from modelsieve.tables.reshaping import reshape
 
 Made = tuple[str, bytes]
 """A new dataset's id, and its JSON."""
