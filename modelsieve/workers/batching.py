@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json, to_jsonable_python
 
 from modelsieve import logs
-from modelsieve.errors import InputError, LimitError, NotFoundError
+from modelsieve.errors import InputError, LimitError
 from modelsieve.faults import explain
 from modelsieve.kinds import registry
 from modelsieve.schemas.batches import BatchRequest
@@ -55,17 +55,10 @@ class BatchIntake:
         )
 
     def submit(self, given: Mapping[str, Any]) -> BatchRecord:
-        submission, store = self._submission, self._store
-        fingerprint = submission.fingerprint(given)
-        id, batch = submission.earlier(store.batches, store.owners)
-        try:
-            batch = batch or self._accept(BatchRequest.model_validate(given), id, fingerprint)
-        except NotFoundError as error:
-            # A racing retry may have been accepted just before the dataset was deleted.
-            if not (batch := submission.earlier(store.batches, store.owners)[1]):
-                raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
-        submission.require_same(batch, fingerprint)
-        return batch
+        def accept(id: str, fingerprint: str) -> BatchRecord:
+            return self._accept(BatchRequest.model_validate(given), id, fingerprint)
+
+        return self._submission.once(given, self._store.batches, self._store.owners, accept)
 
     def _accept(self, request: BatchRequest, id: str, fingerprint: str) -> BatchRecord:
         owner, entries = self._submission.owner, list(self._entries(request))

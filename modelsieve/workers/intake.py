@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -51,16 +52,8 @@ class Intake:
         self._inline_bytes = min(_INLINE_BYTES, settings.max_job_bytes)
 
     def submit(self, submission: Submission, spec: Mapping[str, Any]) -> JobRecord:
-        fingerprint, store = submission.fingerprint(spec), self._store
-        id, job = submission.earlier(store.jobs, store.owners)
-        try:
-            job = job or self._accept(submission, spec, id, fingerprint)
-        except NotFoundError as error:
-            # A racing retry may have been accepted just before the dataset was deleted.
-            if not (job := submission.earlier(store.jobs, store.owners)[1]):
-                raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
-        submission.require_same(job, fingerprint)
-        return job
+        accept = partial(self._accept, submission, spec)
+        return submission.once(spec, self._store.jobs, self._store.owners, accept)
 
     def check(self, owner: str, spec: Mapping[str, Any]) -> JobRecord:
         """The job that this spec would be. Nothing is run or stored."""

@@ -3,13 +3,17 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
-from modelsieve.errors import InputError
+from modelsieve.errors import InputError, NotFoundError
 from modelsieve.storage.batches import BatchRecord
 from modelsieve.storage.collection import Collection, T
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.owners import Owners
+
+R = TypeVar("R", JobRecord, BatchRecord)
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,26 @@ class Submission:
     fresh_id: str = field(default_factory=lambda: secrets.token_hex(12))
     """The id where there is no key, so that submitting this twice still makes one record."""
 
-    def fingerprint(self, request: object) -> str:
-        return "" if self.idempotency_key is None else _digest(request)
+    def once(
+        self,
+        request: object,
+        stored: Collection[R],
+        owners: Owners,
+        accept: Callable[[str, str], R],
+    ) -> R:
+        """The first attempt's record, or a new one, which `accept` makes of an id and a digest."""
+        fingerprint = "" if self.idempotency_key is None else _digest(request)
+        id, record = self._earlier(stored, owners)
+        try:
+            record = record or accept(id, fingerprint)
+        except NotFoundError as error:
+            # A racing retry may have been accepted just before the dataset was deleted.
+            if not (record := self._earlier(stored, owners)[1]):
+                raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
+        self._require_same(record, fingerprint)
+        return record
 
-    def earlier(self, collection: Collection[T], owners: Owners) -> tuple[str, T | None]:
+    def _earlier(self, collection: Collection[T], owners: Owners) -> tuple[str, T | None]:
         """The record's id, and the record if it is there.
 
         An idempotency key fixes the id, so that two racing retries make one record. With no key,
@@ -41,7 +61,7 @@ class Submission:
                 return id, record
         return id, None
 
-    def require_same(self, record: JobRecord | BatchRecord, fingerprint: str) -> None:
+    def _require_same(self, record: JobRecord | BatchRecord, fingerprint: str) -> None:
         if (record.fingerprint, record.callback_url) != (fingerprint, self.callback_url):
             other = "spec" if record.fingerprint != fingerprint else "Callback-Url"
             raise InputError(
