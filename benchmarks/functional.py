@@ -1,13 +1,19 @@
-"""Functional additive models through HTTP, beside adelie and gglasso in process.
+"""Whole `fam` jobs through HTTP, beside the same job in NumPy and adelie.
 
-    python -m benchmarks.functional [peers] [growth]
+    python -m benchmarks.functional [peer] [methods] [growth]
 
-adelie needs an environment of its own: set MODELSIEVE_ADELIE_PYTHON to that one's interpreter.
+Every job has its default options, so it is validated in five outer folds. `peer` and `methods`
+run by default. adelie needs an environment of its own: set MODELSIEVE_ADELIE_PYTHON to that one's
+interpreter.
+
+No other library fits `auto`'s model, so the peer answers the same question with the best method
+that it has, `ssefam`, from the same curves and in the same folds. The column for our `ssefam` is
+then the same arithmetic, and its errors should equal the peer's. Only the service also computes
+bands and baselines, and stores a model.
 """
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,96 +23,123 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr
 
 from benchmarks.harness import Stack, duration, peak_memory, seconds, show
 from modelsieve.stats.functional import sparse_smooth
-from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.regression import METHODS, Subjects, to_sample
-from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.resampling import Independent
-from modelsieve.stats.splines import bsplines, roughness, without_constant
-from tests.support.curves import model_1, wide_spec, wide_table
+from modelsieve.stats.functional.additive import splitter_of
+from modelsieve.stats.functional.regression import METHODS
+from modelsieve.stats.splines import roughness, without_constant
+from tests.support.curves import LONG, classes, long_table, model_1, wide_spec, wide_table
 
-HERE = Path(__file__).parent
-TRAIN, TEST = 200, 1000
-
-
-def write_problem(folder, grid, curves, y):
-    """The spline blocks, folds and grids that the service arrives at, as text files."""
-    train = Curves.from_matrix(grid, curves[:TRAIN])
-    labels = np.empty(TRAIN, int)
-    for number, fold in enumerate(Independent(TRAIN).folds(5, 0)):
-        labels[fold.test] = number
-    scaling, _ = to_sample(Subjects(train, np.empty((TRAIN, 0)), y[:TRAIN]), 20, no_progress)
-    scores, free = (
-        scaling.scores(Curves.from_matrix(grid, curves), no_progress),
-        without_constant(8),
-    )
-    blocks = (bsplines(ndtr(scores), 8) @ free).reshape(len(y), -1)
-    files = {
-        "train": blocks[:TRAIN],
-        "test": blocks[TRAIN:],
-        "y": y[:TRAIN],
-        "omega": free.T @ roughness(8) @ free,
-        "labels": labels[y[:TRAIN].argsort().argsort()],
-        "smoothing": sparse_smooth.SMOOTHING,
-        "shares": sparse_smooth.LAMBDAS,
-    }
-    for name, values in files.items():
-        np.savetxt(Path(folder, f"{name}.txt"), values)
+TRUTH = model_1(points=80)
+SIZES = 120, 1_200, 12_000
+NEW = 1_000
 
 
-def run_peers(grid, curves, y):
-    commands = {
-        "adelie": (
-            os.environ.get("MODELSIEVE_ADELIE_PYTHON"),
-            "functional_adelie.py",
-            "MODELSIEVE_ADELIE_PYTHON is not set",
-        ),
-        "gglasso": (shutil.which("Rscript"), "functional_gglasso.R", "Rscript is not on PATH"),
-    }
-    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    found = {}
-    with tempfile.TemporaryDirectory() as folder:
-        write_problem(folder, grid, curves, y)
-        for name, (program, script, need) in commands.items():
-            if not program:
-                print(f"Skipped {name}: {need}.")
-                continue
-            command = [program, HERE / script, folder]
-            done = subprocess.run(command, capture_output=True, text=True, env=one_thread)
-            if done.returncode:
-                print(f"Skipped {name}: {done.stderr.strip()[-300:]}")
-            else:
-                found[name] = json.loads(done.stdout)
+def labels(y, binary=False, index=0):
+    found = np.empty(len(y), int)
+    for number, fold in enumerate(splitter_of(y, binary).folds(5, 0, index=index)):
+        found[fold.test] = number
     return found
 
 
-def peers(service):
-    truth = model_1()
-    curves, y = truth.draw(TRAIN + TEST, np.random.default_rng(1))
-    table = wide_table(curves, y)
-    train, test = service.upload(table[:TRAIN]), service.upload(table[TRAIN:])
-    others, ours = run_peers(truth.grid, curves, y), {}
-    for method in METHODS:
-        spec = wide_spec(truth.grid, dataset=train, method=method, validate=False)
-        address = f"/v1/jobs/{service.run(spec)['id']}/predict"
-        ours[method] = service.http.post(address, json={"dataset": test}).json()
-        ours[method]["seconds"] = seconds(partial(service.run, spec), repeats=15)
-    rows = [
-        [
-            name,
-            duration(run["seconds"]),
-            f"{np.sqrt(np.mean((y[TRAIN:] - run['predictions']) ** 2)):.4f}",
-            *(f"{other['seconds'] / run['seconds']:.3g}x" for other in others.values()),
+def problem(curves, y, new, binary=False):
+    """What the peer is given: the rows in the service's order, and its folds and grids."""
+    order = np.lexsort((curves[:, 0], curves[:, -1], y))
+    y, free = y[order], without_constant(8)
+    outer = labels(y, binary, index=1)
+    return {
+        "grid": TRUTH.grid,
+        "curves": curves[order],
+        "y": y,
+        "new": new,
+        "binary": binary,
+        "outer": outer,
+        "inner": labels(y, binary),
+        **{f"inner_{fold}": labels(y[outer != fold], binary) for fold in range(5)},
+        "free": free,
+        "omega": free.T @ roughness(8) @ free,
+        "smoothing": sparse_smooth.SMOOTHING,
+        "shares": sparse_smooth.LAMBDAS,
+    }
+
+
+def run_adelie(python, given):
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    with tempfile.NamedTemporaryFile(suffix=".npz") as file:
+        np.savez(file.name, **given)
+        command = [python, Path(__file__).with_name("functional_adelie.py"), file.name]
+        return json.loads(subprocess.check_output(command, env=one_thread))
+
+
+def run_service(service, spec, new):
+    job = service.run(spec)
+    answer = service.http.post(f"/v1/jobs/{job['id']}/predict", json={"dataset": new}).json()
+    return answer | job["result"] | {"seconds": seconds(partial(service.run, spec), 5, 2)}
+
+
+def peer(service):
+    if not (python := os.environ.get("MODELSIEVE_ADELIE_PYTHON")):
+        print("Skipped adelie: MODELSIEVE_ADELIE_PYTHON is not set.")
+        return
+    rows = []
+    for n in SIZES:
+        curves, y = TRUTH.draw(n + NEW, np.random.default_rng(n))
+        table = wide_table(curves, y)
+        spec, new = wide_spec(TRUTH.grid, dataset=service.upload(table[:n])), table[n:]
+        runs = [
+            run_adelie(python, problem(curves[:n], y[:n], curves[n:])),
+            run_service(service, spec, service.upload(new)),
+            run_service(service, spec | {"method": "ssefam"}, service.upload(new)),
         ]
-        for name, run in (others | ours).items()
-    ]
-    header = ["method", "time", "test error", *(f"speed against {name}" for name in others)]
-    show(
-        "A tuned fit to 200 curves with 20 components; the peers run the ssefam grid", header, rows
-    )
+        errors = (np.sqrt(np.mean((y[n:] - run["predictions"]) ** 2)) for run in runs)
+        rows.append(
+            [
+                f"{n:,}",
+                *(duration(run["seconds"]) for run in runs),
+                *(f"{runs[0]['seconds'] / run['seconds']:.1f}x" for run in runs[1:]),
+                " / ".join(f"{error:.3f}" for error in errors),
+                " / ".join(f"{run['cv_rmse']:.3f}" for run in runs),
+            ]
+        )
+    speeds = ["speed of the default", "speed of ssefam"]
+    header = ["curves", "adelie", "default", "ssefam", *speeds, "test errors", "cv_rmse"]
+    show("A validated fit to curves of 80 points", header, rows)
+
+
+def measured(service, spec):
+    """One run's time, its added memory, and its estimate over its time."""
+    with peak_memory(service) as peak:
+        started = time.perf_counter()
+        job = service.run(spec)
+        taken = time.perf_counter() - started
+    ratio = job["estimated_seconds"] / taken
+    return f"{duration(taken)}, {peak.bytes / 2**20:,.0f} MiB, {ratio:.1f}"
+
+
+def jobs(service, n):
+    rng = np.random.default_rng(n)
+    curves, y = TRUTH.draw(n, rng)
+    fam = wide_spec(TRUTH.grid, dataset=service.upload(wide_table(curves, y)))
+    yield "fpca", {"kind": "fpca", "dataset": fam["dataset"], "curves": fam["curves"]}
+    for name, share in (("a tenth missing", 0.9), ("8 readings a curve", 0.1)):
+        read = np.where(rng.random(curves.shape) < share, curves, np.nan)
+        source = {"dataset": service.upload(long_table(TRUTH.grid, read, y)), "curves": LONG}
+        yield f"fpca, {name}", {"kind": "fpca", **source}
+    yield "fam auto, 8 readings a curve", fam | source
+    two = wide_table(*classes(TRUTH, n, n)[:2])
+    yield "fam auto, two classes", fam | {"dataset": service.upload(two)}
+    for method in METHODS:
+        yield f"fam {method}", fam | {"method": method}
+    design = {"type": "functional", "model": 2, "n": n}
+    yield "simulate, 2 replicates", {"kind": "simulate", "design": design, "replicates": 2}
+
+
+def methods(service):
+    columns = [{name: measured(service, spec) for name, spec in jobs(service, n)} for n in SIZES]
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    header = ["job", *(f"{n:,} curves" for n in SIZES)]
+    show("Time, added memory, and the estimate over the time", header, rows)
 
 
 def growth(service):
@@ -114,25 +147,18 @@ def growth(service):
     for count, points in ((1250, 1000), (5000, 1000), (20_000, 250), (20_000, 1000)):
         truth = model_1(points=points)
         table = wide_table(*truth.draw(count, np.random.default_rng(2)))
-        dataset = service.upload(table.with_columns(pl.all().round(4)))
-        fam = wide_spec(truth.grid, dataset=dataset, validate=False)
-        fpca = {"kind": "fpca", "dataset": dataset, "curves": fam["curves"]}
-        row = [f"{count:,} × {points:,}"]
-        for spec in (fpca, fam | {"method": "ssefam"}, fam):
-            with peak_memory(service) as peak:
-                started = time.perf_counter()
-                service.run(spec)
-                taken = time.perf_counter() - started
-            row.append(f"{duration(taken)}, {peak.bytes / 2**20:,.0f} MiB")
-        rows.append(row)
-    show("Growth: time and added memory", ["curves × points", "fpca", "ssefam", "auto"], rows)
+        fam = wide_spec(truth.grid, dataset=service.upload(table.with_columns(pl.all().round(4))))
+        fpca = {"kind": "fpca", "dataset": fam["dataset"], "curves": fam["curves"]}
+        rows.append([f"{count:,} × {points:,}", measured(service, fpca), measured(service, fam)])
+    header = ["curves × points", "fpca", "fam"]
+    show("Long curves: time, added memory, and the estimate over the time", header, rows)
 
 
 def main():
+    parts = {part.__name__: part for part in (peer, methods, growth)}
     with Stack() as service:
-        for part in (peers, growth):
-            if part.__name__ in sys.argv or not {"peers", "growth"} & set(sys.argv):
-                part(service)
+        for name in [name for name in sys.argv if name in parts] or ["peer", "methods"]:
+            parts[name](service)
 
 
 if __name__ == "__main__":

@@ -1,69 +1,142 @@
-"""The `ssefam` grid in adelie. Runs in adelie's own environment, on the files in a folder.
+"""A whole `ssefam` job in NumPy and adelie. Runs in adelie's own environment.
 
-It is given the spline blocks ready made, so its time holds neither the FPCA nor the basis.
+    python functional_adelie.py problem.npz
+
+It does what the service does, on the service's folds and grids: the FPCA, the splines, a grid
+search in inner folds and a final fit, and all of that again inside each outer fold. adelie works
+from the rows or from their cross-products, whichever is quicker on a trial path.
 """
 
 import json
-import statistics
 import sys
 import time
-from pathlib import Path
 
 import adelie
 import numpy as np
+from scipy.interpolate import BSpline
+from scipy.special import expit, ndtr
+
+COMPONENTS = 20
+GIVEN = dict(np.load(sys.argv[1]))
+WIDTH = len(GIVEN["omega"])
+OPTIONS = {
+    "groups": np.arange(0, COMPONENTS * WIDTH, WIDTH),
+    "penalty": np.ones(COMPONENTS),
+    "early_exit": False,
+    "progress_bar": False,
+}
 
 
-def ssefam(blocks, y, omega, labels, smoothing, shares):
-    """The intercept and the spline coefficients at the best point of the grid."""
-    n, count, width = blocks.shape
+def spline_map(curves):
+    """Learns the components, and returns what turns any curves into splines of their scores."""
+    steps, mean = np.diff(GIVEN["grid"]) / 2, curves.mean(axis=0)
+    root = np.sqrt(np.r_[steps, 0] + np.r_[0, steps])
+    values, vectors = np.linalg.eigh(np.cov(curves * root, rowvar=False))
+    loadings = (root[:, None] * vectors / np.sqrt(np.abs(values)))[:, : -COMPONENTS - 1 : -1]
+    splines = BSpline(np.pad(np.linspace(0, 1, WIDTH - 1), 3, mode="edge"), GIVEN["free"], 3)
+    return lambda new: splines(ndtr((new - mean) @ loadings)).reshape(len(new), -1)
 
-    def prepare(rows, value):
-        means = blocks[rows].mean(axis=0)
-        centred = (blocks - means).transpose(1, 0, 2)
-        gram = centred[:, rows].transpose(0, 2, 1) @ centred[:, rows] / rows.sum()
-        whiten = np.linalg.inv(np.linalg.cholesky(gram + value * omega)).transpose(0, 2, 1)
-        return (centred @ whiten).transpose(1, 0, 2).reshape(n, -1), whiten, means
 
-    def path(x, rows, lambdas):
-        state = adelie.grpnet(
-            np.asfortranarray(x[rows]),
-            adelie.glm.gaussian(y[rows] - y[rows].mean()),
-            groups=np.arange(0, count * width, width),
-            penalty=np.ones(count),
-            lmda_path=lambdas,
-            intercept=False,
-            early_exit=False,
-            progress_bar=False,
-        )
-        return state.betas.toarray()
+class Training:
+    """Centred rows, with their cross-products."""
 
-    every, best = np.ones(n, bool), (np.inf,)
-    for value in smoothing:
-        x = prepare(every, value)[0]
-        top = np.linalg.norm((x.T @ (y - y.mean()) / n).reshape(count, width), axis=1).max()
-        lambdas, errors = top * shares, 0
-        for fold in range(labels.max() + 1):
-            rows = labels != fold
-            x = prepare(rows, value)[0]
-            residuals = y[~rows] - y[rows].mean() - path(x, rows, lambdas) @ x[~rows].T
-            errors = errors + (residuals**2).sum(axis=1)
-        best = min(best, (errors.min(), value, lambdas[: errors.argmin() + 1]), key=lambda b: b[0])
-    x, whiten, means = prepare(every, best[1])
-    beta = (whiten @ path(x, every, best[2])[-1].reshape(count, width, 1)).ravel()
-    return y.mean() - means.ravel() @ beta, beta
+    def __init__(self, x, y):
+        self.means, self.y = x.mean(axis=0), y
+        self.x = x - self.means
+        self.gram, self.cross = self.x.T @ self.x / len(y), self.x.T @ (y - y.mean()) / len(y)
+
+    def whitener(self, smoothing):
+        each = np.arange(COMPONENTS)
+        blocks = self.gram.reshape(COMPONENTS, WIDTH, COMPONENTS, WIDTH)[each, :, each]
+        whiten = np.zeros((COMPONENTS, WIDTH, COMPONENTS, WIDTH))
+        whiten[each, :, each] = np.linalg.inv(
+            np.linalg.cholesky(blocks + smoothing * GIVEN["omega"])
+        ).transpose(0, 2, 1)
+        return whiten.reshape(self.gram.shape)
+
+    def lambdas(self, smoothing):
+        pull = (self.cross @ self.whitener(smoothing)).reshape(COMPONENTS, WIDTH)
+        return np.linalg.norm(pull, axis=1).max() * GIVEN["shares"]
+
+    def path(self, solver, smoothing, lambdas):
+        """Each λ's intercept and coefficients."""
+        whiten = self.whitener(smoothing)
+        intercepts, state = solver(self, whiten, lambdas)
+        betas = state.betas @ whiten.T
+        return intercepts - betas @ self.means, betas
+
+
+def from_products(rows, whiten, lambdas):
+    gram, cross = np.asfortranarray(whiten.T @ rows.gram @ whiten), rows.cross @ whiten
+    return rows.y.mean(), adelie.solver.gaussian_cov(gram, cross, lmda_path=lambdas, **OPTIONS)
+
+
+def from_rows(rows, whiten, lambdas):
+    family = adelie.glm.binomial if GIVEN["binary"] else adelie.glm.gaussian
+    x = (whiten.T @ rows.x.T).T
+    state = adelie.grpnet(x, family(rows.y), lmda_path=lambdas, **OPTIONS)
+    return state.intercepts, state
+
+
+def losses(x, y, intercepts, betas):
+    """Each λ's total on held-out rows."""
+    linear = intercepts[:, None] + betas @ x.T
+    if GIVEN["binary"]:
+        return np.sum(np.logaddexp(0, linear) - y * linear, axis=1)
+    linear -= y
+    return np.einsum("ij,ij->i", linear, linear)
+
+
+def tuned(solver, curves, y, labels):
+    """The model at the best point of the grid, as a function of new curves."""
+    to_splines = spline_map(curves)
+    x, best = to_splines(curves), (np.inf,)
+    whole, tests = Training(x, y), [labels == fold for fold in range(labels.max() + 1)]
+    folds = [(Training(x[~test], y[~test]), x[test], y[test]) for test in tests]
+    for smoothing in GIVEN["smoothing"]:
+        lambdas = whole.lambdas(smoothing)
+        errors = sum(losses(*test, *rows.path(solver, smoothing, lambdas)) for rows, *test in folds)
+        if errors.min() < best[0]:
+            best = errors.min(), smoothing, lambdas[: errors.argmin() + 1]
+    intercepts, betas = whole.path(solver, *best[1:])
+    link = expit if GIVEN["binary"] else np.asarray
+    return lambda new: link(intercepts[-1] + to_splines(new) @ betas[-1])
+
+
+def job(solver):
+    curves, y, outer = GIVEN["curves"], GIVEN["y"], GIVEN["outer"]
+    model, held_out = tuned(solver, curves, y, GIVEN["inner"]), np.empty(len(y))
+    for fold in range(outer.max() + 1):
+        train = outer != fold
+        refit = tuned(solver, curves[train], y[train], GIVEN[f"inner_{fold}"])
+        held_out[~train] = refit(curves[~train])
+    return model, held_out
+
+
+def timed(work, *arguments):
+    started = time.perf_counter()
+    found = work(*arguments)
+    return time.perf_counter() - started, found
 
 
 def main():
-    given = {file.stem: np.loadtxt(file) for file in Path(sys.argv[1]).glob("*.txt")}
-    blocks = given["train"].reshape(len(given["y"]), -1, len(given["omega"]))
-    grids = given["labels"].astype(int), given["smoothing"], given["shares"]
-    times = []
-    for _ in range(6):
-        started = time.perf_counter()
-        intercept, beta = ssefam(blocks, given["y"], given["omega"], *grids)
-        times.append(time.perf_counter() - started)
-    predictions = (intercept + given["test"] @ beta).tolist()
-    print(json.dumps({"seconds": statistics.median(times[1:]), "predictions": predictions}))
+    rows = Training(spline_map(GIVEN["curves"])(GIVEN["curves"]), GIVEN["y"])
+    middle = np.median(GIVEN["smoothing"])
+    trial = middle, rows.lambdas(middle)
+    solver = min(
+        [from_rows] if GIVEN["binary"] else [from_rows, from_products],
+        key=lambda solver: min(timed(rows.path, solver, *trial)[0] for _ in range(3)),
+    )
+    runs = [timed(job, solver)]
+    while len(runs) < 5 and sum(taken for taken, _ in runs) < 4:
+        runs.append(timed(job, solver))
+    model, held_out = runs[0][1]
+    found = {
+        "seconds": float(np.median([taken for taken, _ in runs])),
+        "cv_rmse": float(np.sqrt(np.mean((GIVEN["y"] - held_out) ** 2))),
+        "predictions": model(GIVEN["new"]).tolist(),
+    }
+    print(json.dumps(found))
 
 
 if __name__ == "__main__":

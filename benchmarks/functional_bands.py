@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from benchmarks.harness import show
-from modelsieve.stats.functional.additive import Settings, evaluate_at
+from modelsieve.stats.functional.additive import Settings
 from modelsieve.stats.functional.auto import reference_draws
 from modelsieve.stats.functional.bands import uncertainty
 from modelsieve.stats.functional.curves import Curves, interpolate
@@ -28,6 +28,7 @@ from modelsieve.stats.functional.simulation import (
     Truth,
     signal_variance,
 )
+from modelsieve.stats.functional.tabulated import evaluate_at
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import stream

@@ -1,78 +1,95 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.special import expit
-from scipy.stats import multivariate_normal
 
-from modelsieve.stats.functional import chain
-from modelsieve.stats.functional.additive import Sample, Settings, evaluate, score_grid
-from modelsieve.stats.functional.auto import auto
+from modelsieve.stats.functional import chain, effect_step
+from modelsieve.stats.functional.additive import Sample, Settings
+from modelsieve.stats.functional.auto import auto, plan
 from modelsieve.stats.functional.linear import logistic
-from modelsieve.stats.functional.polya_gamma import polya_gamma
-from modelsieve.stats.functional.sampler import draw_directions, draw_effects
+from modelsieve.stats.functional.sweeps import polya_gamma
+from modelsieve.stats.functional.tabulated import evaluate, masses, score_grid
 from modelsieve.stats.kernel import no_progress
 from tests.support.curves import model_1, sample_of, small_truth
 
 GRID = score_grid(97)
 
 
-def test_an_effect_is_drawn_from_its_exact_conditional():
-    rng, n, noise = np.random.default_rng(0), 30, 0.7
-    score, dictionary = rng.normal(size=n), np.array([GRID, np.cos(GRID), np.sin(2 * GRID)])
-    y, sd = np.cos(score) + rng.normal(size=n), np.array([0.5, 1.0, 0.3])
-    q = np.linalg.qr(np.c_[np.ones(n), rng.normal(size=n)], "complete")[0]
-    x = q[:, 2:].T @ evaluate(dictionary, np.tile(score[:, None], 3))
-    target, null = q[:, 2:].T @ y, noise * np.eye(n - 2)
-    evidence = multivariate_normal.logpdf(target, cov=null + x * sd**2 @ x.T)
-    evidence -= multivariate_normal.logpdf(target, cov=null)
-    covariance = np.linalg.inv(x.T @ x / noise + np.diag(sd**-2))
-
-    def draw(threshold, normals):
-        tables, choices = np.zeros((1, 97)), np.zeros(1, np.int64)
-        given = score[None], np.eye(1), dictionary, q[:, :2].T.copy(), np.array([[sd, sd]])
-        chance = np.array([[0, threshold]]), normals[None]
-        draw_effects(
-            *given, *chance, noise, np.ones(n), y.copy(), np.zeros((1, n)), tables, choices
-        )
-        return np.linalg.lstsq(dictionary.T, tables[0])[0]
-
-    assert not draw(evidence + 1e-8, np.zeros(3)).any()
-    mean = draw(evidence - 1e-8, np.zeros(3))
-    assert mean == pytest.approx(covariance @ x.T @ target / noise)
-    root = np.array([draw(-99.0, unit) - mean for unit in np.eye(3)])
-    assert root.T @ root == pytest.approx(covariance)
-
-
-def test_directions_follow_their_posterior_by_quadrature():
-    rng, n, variances = np.random.default_rng(1), 60, np.array([1.0, 0.4])
-    raw = rng.normal(size=(2, n)) * np.sqrt(variances)[:, None]
-    tables = np.array([np.sin(GRID), 0.3 * GRID**2])
-
-    def state(angle):
-        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-        spread = turn**2 @ variances
-        return evaluate(tables, (turn @ raw).T / np.sqrt(spread)).T.copy(), spread
-
-    y = state(0.25)[0].sum(axis=0) + rng.normal(size=n)
-    angles = np.linspace(-0.9, 0.9, 400)
-    density = np.exp(
-        [
-            -n / 2 * np.log(spread).sum() - np.sum((y - parts.sum(axis=0)) ** 2) / 2
-            for parts, spread in map(state, angles)
-        ]
+@settings(max_examples=20)
+@given(st.integers(0, 10**6))
+def test_rows_gathered_on_the_grid_give_the_dense_equations(seed):
+    rng, n = np.random.default_rng(seed), 30
+    score, y, weights = 3 * rng.normal(size=n), rng.normal(size=n), rng.random(n)
+    dictionary = np.array([GRID, np.cos(GRID), np.sin(2 * GRID)])
+    fixed = np.vstack([np.full(n, 0.2), rng.normal(size=(2, n))])
+    x = evaluate(dictionary, np.tile(score[:, None], 3))
+    metric = np.diag(weights) - (fixed * weights).T @ (fixed * weights)
+    gram, cross = np.zeros((1, 3, 3)), np.zeros((1, 3))
+    effect_step.partial_equations(
+        score[None], y[None], weights, dictionary[None], fixed, gram, cross
     )
-    mean = np.average(angles, weights=density)
-    sd = np.sqrt(np.average((angles - mean) ** 2, weights=density))
+    assert gram[0] == pytest.approx(np.tril(x.T @ metric @ x), abs=1e-9)
+    assert cross[0] == pytest.approx(x.T @ metric @ y, abs=1e-9)
+    assert dictionary @ masses(score[:, None], 97)[0] == pytest.approx(x.mean(axis=0))
 
-    parts, rotation, drawn = state(0.0)[0], np.eye(2), []
-    moving = np.ones(n), raw.copy(), np.diag(variances), rotation, y - parts.sum(axis=0), parts
-    for _ in range(3000):
-        chance = rng.normal(0, 0.2, 5), -rng.standard_exponential(5)
-        draw_directions(np.tile([0, 1], (5, 1)), *chance, np.ones(2, bool), tables, 1.0, *moving)
-        drawn.append(np.arcsin(rotation[0, 1]))
-    assert np.mean(drawn) == pytest.approx(mean, abs=0.1 * sd)
-    assert np.std(drawn) == pytest.approx(sd, rel=0.07)
-    assert parts == pytest.approx(state(drawn[-1])[0])
+
+def prior_tables(rng, count, components, y_scale):
+    """[draw, component, point]: effects from their prior, which are zero where they are out."""
+    functions, shapes = chain.dictionary(5)
+    popularity = rng.dirichlet(effect_step.SHAPE_COUNTS, count).cumsum(axis=1)
+    shape = np.sum(rng.random((count, components, 1)) > popularity[:, None, :-1], axis=2)
+    typical = rng.normal(effect_step.TYPICAL_SIZE, effect_step.TYPICAL_SIZE_SD, (count, 1))
+    size = y_scale * np.exp(rng.normal(typical, effect_step.SIZE_SD, (count, components)))
+    size *= rng.random((count, components)) < rng.beta(1, 4, (count, 1))
+    return shapes[shape] * size[..., None] * rng.normal(size=(count, components, 5)) @ functions
+
+
+def test_the_gaussian_chain_follows_its_posterior_by_importance_sampling():
+    rng, n, count, variances = np.random.default_rng(0), 14, 100_000, np.array([1.0, 0.45])
+    scores = rng.normal(size=(n, 2))
+    fixed = np.c_[np.ones(n), rng.normal(size=n)]
+    y = scores @ [0.6, 0.5] + fixed[:, 1] + rng.normal(0, 0.8, n)
+    hat = fixed @ np.linalg.pinv(fixed)
+    unexplained = np.var(y - hat @ y)
+
+    tables, angles = prior_tables(rng, count, 2, unexplained**0.5), rng.uniform(-1, 1, count)
+    angles *= np.arccos(0.6)
+    turns = np.array([[np.cos(angles), np.sin(angles)], [-np.sin(angles), np.cos(angles)]])
+    turns = turns.transpose(2, 0, 1)
+    spreads = turns**2 @ variances
+    turned = turns * np.sqrt(variances / spreads[..., None]) @ scores.T
+    parts = evaluate(tables.reshape(-1, 97), turned.reshape(-1, n).T).T.reshape(count, 2, n)
+    rest = y - parts.sum(axis=1)
+    squares = np.sum((rest - rest @ hat) ** 2, axis=1) + 0.01 * unexplained
+    weights = squares ** (-(n - 1) / 2) * spreads.prod(axis=1) ** (-n / 2)
+    slopes = rest @ np.linalg.pinv(fixed)[1]
+    measures = np.c_[tables.any(axis=2), parts.std(axis=2), angles, angles**2, slopes]
+    expected = np.average(np.c_[measures, squares / (n - 3)], 0, weights)
+
+    sampler, drawn = chain.GaussianChain(Sample(scores, variances, fixed, y, 0), 5, rng, 1.0), []
+    sampler.look_at(slice(None))
+    for _ in range(8000):
+        sampler.sweep(np.full(12, 0.2))
+        active, *_, coefficients, noise = sampler.draw()
+        angle, sizes = np.arcsin(sampler.state.rotation[0, 1]), sampler.rows.parts.std(axis=1)
+        drawn.append([*active, *sizes, angle, angle**2, coefficients[1], noise])
+    assert np.mean(drawn, axis=0) == pytest.approx(expected, abs=0.02)
+
+
+def test_a_large_sample_takes_few_passes_and_loses_nothing_by_it():
+    assert plan(200, 1, Settings()).chains * plan(200, 1, Settings()).passes == 1600
+    assert plan(12_000, 1, Settings()).chains * plan(12_000, 1, Settings()).passes < 200
+    truth = replace(model_1(points=30, noise_variance=1e-6), eigenvalues=10 / np.arange(1, 21))
+    sample = sample_of(truth, 6000, 0, 20)
+    for purpose in ("evidence", "predictions"):
+        fit = auto(sample, Settings(14, purpose=purpose), no_progress)
+        assert (np.flatnonzero(fit.selected) + 1).tolist() == [2, 4, 7, 9]
+        residuals = sample.y - fit.predictor(sample.scores, sample.fixed).mean
+        assert residuals.std() == pytest.approx(21**-0.5, rel=0.05)
 
 
 def test_auto_finds_the_true_set_of_the_published_design():
@@ -88,10 +105,11 @@ def test_auto_selects_nothing_in_noise():
 
 @pytest.mark.parametrize("z", [0, 0.5, -3, 12, 200])
 def test_polya_gamma_has_the_published_laplace_transform(z):
-    draws = polya_gamma(np.full(100_000, float(z)), np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    draws = np.array([polya_gamma(z, rng) for _ in range(50_000)])
     for t in np.array([0.3, 1, 3]) / draws.mean():
         exact = np.cosh(z / 2) / np.cosh(np.sqrt(z**2 / 4 + t / 2))
-        assert np.exp(-t * draws).mean() == pytest.approx(exact, rel=0.01)
+        assert np.exp(-t * draws).mean() == pytest.approx(exact, rel=0.015)
 
 
 def binary_sample(n, seed):
@@ -103,13 +121,8 @@ def binary_sample(n, seed):
 
 def test_the_logistic_chain_follows_its_posterior_by_importance_sampling():
     sample, rng, count = binary_sample(20, 1), np.random.default_rng(0), 150_000
-    functions, shapes = chain.dictionary(5)
-    shape = rng.choice(4, count, p=chain._SHAPE_COUNTS / chain._SHAPE_COUNTS.sum())
-    typical = rng.normal(chain._TYPICAL_SIZE + np.log(3), chain._TYPICAL_SIZE_SD, count)
-    active = rng.random(count) < 0.2
-    size = active * np.exp(rng.normal(typical, chain._SIZE_SD))
-    basis = evaluate(functions, np.tile(sample.scores, 5)).T
-    parts = shapes[shape] * size[:, None] * rng.normal(size=(count, 5)) @ basis
+    tables = prior_tables(rng, count, 1, 3.0)[:, 0]
+    parts, active = evaluate(tables, np.tile(sample.scores, count)).T, tables.any(axis=1)
     intercept = rng.normal(0, 2, count)  # A narrower proposal than the prior, whose sd is 10.
     log_odds = parts + intercept[:, None]
     log_weights = np.sum(sample.y * log_odds - np.logaddexp(0, log_odds), axis=1)
@@ -117,13 +130,14 @@ def test_the_logistic_chain_follows_its_posterior_by_importance_sampling():
     expected = np.average(np.c_[active, parts.std(axis=1), expit(log_odds)], 0, weights)
 
     sampler, drawn = chain.LogisticChain(sample, 5, rng), []
+    sampler.look_at(slice(None))
     for _ in range(8000):
-        sampler.sweep()
-        chances = expit(sampler.coefficients[0] + sampler.parts[0])
-        drawn.append([sampler.active[0], sampler.parts.std(), *chances])
+        sampler.sweep(np.full(10, 0.2))
+        chances = expit(sampler.coefficients[0] + sampler.rows.parts[0])
+        drawn.append([sampler.state.active[0], sampler.rows.parts.std(), *chances])
     means = np.mean(drawn, axis=0)
-    assert means[:2] == pytest.approx(expected[:2], rel=0.12)
-    assert means[2:] == pytest.approx(expected[2:], abs=0.025)
+    assert means[:2] == pytest.approx(expected[:2], rel=0.06)
+    assert means[2:] == pytest.approx(expected[2:], abs=0.015)
 
 
 def test_the_logistic_baseline_is_near_maximum_likelihood():

@@ -10,9 +10,10 @@ from scipy.special import ndtr
 from sklearn.linear_model import Lasso
 
 from modelsieve.stats.functional import bridge, cosso, group_lasso, local_linear, sparse_smooth
-from modelsieve.stats.functional.additive import Settings, evaluate
+from modelsieve.stats.functional.additive import Settings
 from modelsieve.stats.functional.linear import linear
 from modelsieve.stats.functional.moments import Moments, fold_moments
+from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import Independent
 from modelsieve.stats.splines import bsplines, roughness, without_constant

@@ -7,8 +7,9 @@ import polars as pl
 from scipy.special import expit, ndtri
 
 from modelsieve.schemas.fam import Effect
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, evaluate, evaluate_at
+from modelsieve.stats.functional.additive import AdditiveFit, Sample
 from modelsieve.stats.functional.regression import Scaling
+from modelsieve.stats.functional.tabulated import evaluate, evaluate_at
 from modelsieve.stats.kernel import Floats
 
 ZETA = np.linspace(0.01, 0.99, 50).round(2)

@@ -70,7 +70,7 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
         tuning=Tuning(
             folds=spec.folds,
             stages=[stage_of(search, scaling.y_scale) for search in fit.searches],
-            draws=len(fit.draws) or None,
+            draws=len(fit.draws.noise) if fit.draws else None,
         ),
     )
     tables = {
@@ -92,7 +92,7 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
         scaling=scaling,
         score_range=np.array([sample.scores.min(axis=0), sample.scores.max(axis=0)]),
         predictor=fit.predictor,
-        posterior=None if fit.draws else auto.predictor_of(draws, sample),
+        posterior=None if fit.draws else draws.predictor(sample.binary),
         calibration=calibration,
         smearing=float(np.exp(np.minimum(y - fitted, 600)).mean()) if logged else None,
     )
@@ -104,9 +104,9 @@ def _findings(spec: FamSpec, effects: Effects) -> dict[str, Any]:
     fit, fields = effects.fit, dict[str, Any](probabilities=None)
     weak, chances = np.zeros_like(fit.selected), None
     if fit.draws:
-        chances = auto.probabilities(fit.draws)
+        chances = fit.draws.probabilities
         sure = established(chances, spec.fdr)
-        likely = np.mean([draw.active for draw in fit.draws], axis=0) > 0.5
+        likely = fit.draws.active.mean(axis=0) > 0.5
         weak = (sure | likely) & ~fit.selected
         fields["probabilities"] = chances.tolist()
         fields["established"] = (np.flatnonzero(sure) + 1).tolist()

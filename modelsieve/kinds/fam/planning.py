@@ -1,6 +1,6 @@
 """A method's settings and its cost, for `fam` and for simulations alike."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost
 from modelsieve.schemas.fam import FamSpec
 from modelsieve.stats.functional.additive import Settings
-from modelsieve.stats.functional.auto import BASIS_SIZE, CHAINS, SHORT_CHAINS, SHORT_SWEEPS, SWEEPS
+from modelsieve.stats.functional.auto import REFERENCE, plan
 from modelsieve.stats.functional.regression import METHODS
 
 MAX_COEFFICIENTS = 1_000
@@ -53,13 +53,21 @@ def settings_of(spec: FamSpec) -> Settings:
     )
 
 
-def fit_cost(method: str, settings: Settings, n: int, count: int, covariates: int = 0) -> Cost:
+class Extent(NamedTuple):
+    """`rarer` counts the curves of the rarer class, for a yes-or-no response."""
+
+    n: int
+    components: int
+    covariates: int = 0
+    rarer: int | None = None
+
+
+def fit_cost(method: str, settings: Settings, extent: Extent) -> Cost:
     """Of one tuned fit, given the scores."""
+    n, count, covariates, _ = extent
     size, rows = count * settings.basis_size, 8.0 * n * (6 * count + 4 * covariates)
     if method == "auto":
-        sweep = _sweep_seconds(n, count, settings.basis_size, covariates)
-        predicting = 2e-7 * n * count * 5
-        return Cost(CHAINS * (settings.sweeps or SWEEPS) * sweep + predicting, 5e7 + rows)
+        return Cost(_sampling_seconds(settings, extent), 2e7 + rows)
     if method == "fam":
         bandwidths = len(settings.bandwidths or range(15))
         return Cost(1.5e-3 * (bandwidths + count) + 1e-7 * n * count, 2e7 + rows)
@@ -75,13 +83,22 @@ def fit_cost(method: str, settings: Settings, n: int, count: int, covariates: in
     )
 
 
-def bands_cost(method: str, n: int, count: int, covariates: int = 0) -> Cost:
-    """A published method first needs short chains, which `auto` has run already."""
-    sweeps = 100 + (method != "auto") * SHORT_CHAINS * SHORT_SWEEPS
-    seconds = sweeps * _sweep_seconds(n, count, BASIS_SIZE, covariates)
-    return Cost(seconds, 5e7 + 8.0 * n * (12 * count + 4 * covariates))
+def bands_cost(method: str, extent: Extent) -> Cost:
+    """A published method first needs the short chains, where `auto` has run its own already."""
+    n, count, covariates, _ = extent
+    seconds = count * (1e-3 + n * (3e-7 + 6e-8 * covariates))
+    if method != "auto":
+        seconds += _sampling_seconds(REFERENCE, extent)
+    return Cost(seconds, 2e7 + 8.0 * n * (12 * count + 4 * covariates))
 
 
-def _sweep_seconds(n: int, count: int, basis_size: int, covariates: int) -> float:
-    per_row = count * (8e-9 + 1.5e-9 * covariates + 1.5e-10 * count)
-    return 5e-5 + 3e-7 * count * basis_size + n * per_row
+def _sampling_seconds(settings: Settings, extent: Extent) -> float:
+    n, count, covariates, rarer = extent
+    work = plan(rarer or n, 1 + covariates, settings)
+    sweeps = work.drawing + sum(sweeps for _, sweeps in work.stages)
+    per_sweep = (4 + count / 4) * 1.3e-8 * settings.basis_size**2
+    per_row = 2e-8 + 2e-9 * count + 1.5e-8 * covariates
+    if rarer:
+        per_row += 7e-8 + 2e-10 * covariates**2
+    per_draw = 2e-5 + 1e-8 * n
+    return work.chains * (sweeps * per_sweep + work.passes * n * per_row + work.draws * per_draw)

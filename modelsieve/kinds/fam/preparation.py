@@ -1,6 +1,7 @@
 """Checks a `fam` spec against its table, and prices the job."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,11 +12,12 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost, Prepared
 from modelsieve.kinds.fam.inputs import Inputs, read_inputs
 from modelsieve.kinds.fam.outcome import outcome
-from modelsieve.kinds.fam.planning import bands_cost, filled_options, fit_cost, settings_of
+from modelsieve.kinds.fam.planning import Extent, bands_cost, filled_options, fit_cost, settings_of
 from modelsieve.kinds.fpca.curves import check_curves, fpca_cost
 from modelsieve.schemas.fam import Fam, FamSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import RegressionSpec, Term, column_of, parts
+from modelsieve.stats.functional.auto import informative_rows
 from modelsieve.tables.columns import find_column
 from modelsieve.tables.curves import CurveTable, read_curves, resolve_source, source_columns
 from modelsieve.words import shown
@@ -117,10 +119,12 @@ def _check_subjects(spec: FamSpec, inputs: Inputs) -> None:
 
 
 def _cost(spec: FamSpec, inputs: Inputs) -> Cost:
-    n, width = inputs.subjects.covariates.shape
-    sizes = n, min(spec.components, n), width
-    components = fpca_cost(inputs.subjects.curves, long=spec.curves.id is not None)
-    fit, bands = fit_cost(spec.method, settings_of(spec), *sizes), bands_cost(spec.method, *sizes)
-    once = components.seconds + fit.seconds * (2 if inputs.subjects.binary else 1)
-    seconds = once * (1 + spec.validate_ * (spec.folds - 0.5)) + bands.seconds
+    subjects, (n, width) = inputs.subjects, inputs.subjects.covariates.shape
+    rarer = informative_rows(subjects.y, True) if subjects.binary else None
+    extent, settings = Extent(n, min(spec.components, n), width, rarer), settings_of(spec)
+    components = fpca_cost(subjects.curves, long=spec.curves.id is not None)
+    fit, bands = fit_cost(spec.method, settings, extent), bands_cost(spec.method, extent)
+    refit = fit_cost(spec.method, replace(settings, purpose="predictions"), extent)
+    validation = spec.validate_ * (spec.folds - 0.5) * (components.seconds + refit.seconds)
+    seconds = components.seconds + fit.seconds + bands.seconds + validation
     return Cost(seconds, 1.5 * components.bytes + max(fit.bytes, bands.bytes), queue=True)

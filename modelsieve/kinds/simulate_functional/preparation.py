@@ -7,7 +7,7 @@ import polars as pl
 
 from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
-from modelsieve.kinds.fam.planning import bands_cost, check_size, fit_cost
+from modelsieve.kinds.fam.planning import Extent, bands_cost, check_size, fit_cost
 from modelsieve.kinds.fpca.curves import dense_cost
 from modelsieve.kinds.simulate_functional.design import effects_of, settings_of, training_size
 from modelsieve.kinds.simulate_functional.outcome import draw, summarise
@@ -75,12 +75,12 @@ def _check_design(design: FunctionalDesign, eigenvalues: list[float]) -> None:
 
 
 def _cost(spec: SimulateFunctionalSpec) -> Cost:
-    design = spec.design
+    design, extent = spec.design, Extent(training_size(spec.design), spec.components)
     parts = [dense_cost(design.n, design.points)]
     for method, settings in settings_of(spec, 0).items():
-        parts.append(fit_cost(method, settings, training_size(design), spec.components))
+        parts.append(fit_cost(method, settings, extent))
     for method in {"auto" if method == "auto" else "ssefam" for method in spec.methods}:
-        parts.append(bands_cost(method, training_size(design), spec.components))
+        parts.append(bands_cost(method, extent))
     kept = 64.0 * spec.replicates * len(spec.methods) * (spec.components + 10)
     seconds = spec.replicates * sum(part.seconds for part in parts)
     return Cost(seconds, parts[0].bytes + max(part.bytes for part in parts) + kept, queue=True)

@@ -2,22 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtri
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress
+from modelsieve.stats.functional.tabulated import add_terms
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
 from modelsieve.stats.resampling import Splitter, splitter_for
 
-REACH = 4.5
-"""Effects are tabulated for scores within this many standard deviations, and go on straight."""
-
 _CELLS_AT_ONCE = 1_000_000
-
-
-def score_grid(points: int = 577) -> Floats:
-    return np.linspace(-REACH, REACH, points)
 
 
 @dataclass(frozen=True)
@@ -47,7 +41,10 @@ def splitter_of(y: Floats, binary: bool) -> Splitter:
 
 @dataclass(frozen=True)
 class Settings:
-    """A grid that is None takes the method's own. `lambdas` are shares of λmax."""
+    """A grid that is None takes the method's own. `lambdas` are shares of λmax.
+
+    Predictions alone need fewer of `auto`'s draws than its probabilities and bands do.
+    """
 
     basis_size: int = 8
     folds: int = 5
@@ -57,6 +54,7 @@ class Settings:
     bandwidths: tuple[float, ...] | None = None
     bounds: tuple[float, ...] | None = None
     sweeps: int | None = None
+    purpose: Literal["predictions", "evidence"] = "evidence"
 
 
 @dataclass(frozen=True)
@@ -132,20 +130,34 @@ class Predictor:
             progress(first, len(scores))
             rows = slice(first, first + step)
             by_draw = self.fixed_coefficients @ fixed[rows].T
-            _add_terms(self.draws, self.tables, self.directions @ scores[rows].T, by_draw)
+            add_terms(self.draws, self.tables, self.directions @ scores[rows].T, by_draw)
             yield rows, by_draw
 
 
-@dataclass(frozen=True)
-class Draw:
-    """One state of a chain. `tables` hold the effects, centred, and zero unless `active`."""
+class Draws(NamedTuple):
+    """States of the chains, along a first axis. `tables` are centred, and zero unless `active`."""
 
     active: Bools
     matters: Bools
     directions: Floats
     tables: Floats
     fixed_coefficients: Floats
-    noise: float
+    noise: Floats
+
+    @property
+    def probabilities(self) -> Floats:
+        """That each component matters."""
+        return np.asarray(self.matters.mean(axis=0))
+
+    def predictor(self, logistic: bool) -> Predictor:
+        return Predictor(
+            draws=np.nonzero(self.active)[0].copy(),
+            directions=self.directions[self.active],
+            tables=self.tables[self.active],
+            fixed_coefficients=self.fixed_coefficients,
+            error_variance=float(self.noise.mean()),
+            logistic=logistic,
+        )
 
 
 @dataclass(frozen=True)
@@ -162,40 +174,5 @@ class AdditiveFit:
     directions: Floats
     fixed_errors: Floats
     searches: list[Search] = field(default_factory=list)
-    draws: list[Draw] = field(default_factory=list)
+    draws: Draws | None = None
     converged: bool = True
-
-
-@kernel()
-def locate(score: float, points: int) -> tuple[int, float]:
-    """The cell of the score grid that holds a score, or the nearest, and the offset within it."""
-    position = (score + REACH) * ((points - 1) / (2 * REACH))
-    cell = int(min(max(position, 0.0), points - 2.0))
-    return cell, position - cell
-
-
-@kernel()
-def look_up(tables: Floats, row: int, score: float) -> float:
-    cell, offset = locate(score, tables.shape[1])
-    value: float = tables[row, cell] + offset * (tables[row, cell + 1] - tables[row, cell])
-    return value
-
-
-@kernel("(i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])")
-def _add_terms(draws: Ints, tables: Floats, scores: Floats, totals: Floats) -> None:
-    for term in range(len(draws)):
-        for i in range(scores.shape[1]):
-            totals[draws[term], i] += look_up(tables, term, scores[term, i])
-
-
-def evaluate(tables: Floats, scores: Floats) -> Floats:
-    """Table k at column k of `scores`."""
-    values = np.zeros(scores.shape[::-1])
-    columns = np.ascontiguousarray(scores.T)
-    _add_terms(np.arange(len(tables)), np.ascontiguousarray(tables), columns, values)
-    return values.T
-
-
-def evaluate_at(tables: Floats, points: Floats) -> Floats:
-    """Every table at the same scores, a row per table."""
-    return evaluate(tables, np.tile(points, (len(tables), 1)).T).T

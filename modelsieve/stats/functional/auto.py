@@ -11,97 +11,121 @@ Several short chains predict better than one long one. With precise curves such 
 posterior has many modes, and a chain keeps to the one that it finds. The chains also trust the
 likelihood to different degrees, which matters only in small samples: there a few outlying
 responses could otherwise be explained by an elaborate shape.
+
+A large sample costs little more than a small one. A chain finds its mode on a few hundred rows, and
+follows it through ever larger shares of them. Only then does it draw, from all rows, and the
+more of them there are the less one draw differs from the next, so fewer do.
 """
 
-import numpy as np
-from scipy.special import ndtr
+import math
+from dataclasses import replace
+from typing import NamedTuple
 
-from modelsieve.stats.functional.additive import (
-    AdditiveFit,
-    Draw,
-    Predictor,
-    Sample,
-    Settings,
-    evaluate_at,
-    score_grid,
-)
-from modelsieve.stats.functional.chain import POINTS, Chain, GaussianChain, LogisticChain
-from modelsieve.stats.kernel import Floats, Ints, Progress
+import numpy as np
+
+from modelsieve.stats.functional.additive import AdditiveFit, Draws, Sample, Settings
+from modelsieve.stats.functional.chain import Chain, GaussianChain, LogisticChain
+from modelsieve.stats.functional.tabulated import evaluate_at, score_grid
+from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.resampling import stream
 
 BASIS_SIZE = 14
-CHAINS = 8
 SWEEPS = 200
 SELECTION_THRESHOLD = 0.6
-SHORT_CHAINS, SHORT_SWEEPS = 3, 90
-_WIGGLY = 8.0
-"""The mean square slope of effects over their variance: 1 for a line, and 4 for a sine wave."""
 DOUBT = 40.0
 """The most doubtful chain takes the noise variance to be 1 + DOUBT/n times what it finds."""
+REFERENCE = Settings(BASIS_SIZE, sweeps=80)
+
+_CHAINS, _FEWEST_CHAINS = 8, 4
+_FIRST_ROWS, _ROWS_PER_TERM, _GROWTH = 200, 5, 4
+_DRAWS_PER_CHAIN = 25
+# Shares of `sweeps`.
+_BURN_IN, _SETTLING = 0.4, 0.025
+_FEWEST_DRAWING = {"predictions": 0.02, "evidence": 0.15}
+_LEAST_CHANCE = 0.2
+_ROW_SWEEPS_AT_ONCE = 500_000
+
+
+class Plan(NamedTuple):
+    """Each chain takes `stages` of (stride, sweeps), in which it sees every stride-th row.
+
+    The last sees them all, and is followed by the `drawing` sweeps, which give so many `draws`.
+    """
+
+    chains: int
+    stages: list[tuple[int, int]]
+    drawing: int
+    draws: int
+
+    @property
+    def passes(self) -> float:
+        """A chain's work, in sweeps over all rows."""
+        return self.drawing + sum(sweeps / stride for stride, sweeps in self.stages)
+
+
+def plan(informative: int, terms: int, settings: Settings) -> Plan:
+    """For so many `informative` rows and fixed `terms`."""
+    sweeps = settings.sweeps or SWEEPS
+    surplus = max(informative / (_FIRST_ROWS + _ROWS_PER_TERM * (terms - 1)), 1)
+    stages = [(int(surplus), round(_BURN_IN * sweeps))]
+    while stages[-1][0] > 1:
+        stride = math.ceil(stages[-1][0] / _GROWTH)
+        stages.append((stride, math.ceil(_SETTLING * sweeps * stride**0.5)))
+    share = max((1 - _BURN_IN) / surplus, _FEWEST_DRAWING[settings.purpose])
+    drawing = max(round(share * sweeps), 4)
+    chains = np.clip(round(4 * _CHAINS / surplus**0.5), _FEWEST_CHAINS, _CHAINS)
+    return Plan(int(chains), stages, drawing, min(drawing, sweeps // 8, _DRAWS_PER_CHAIN))
+
+
+def informative_rows(y: Floats, binary: bool) -> int:
+    """Of two classes, the rarer one sets what can be learned."""
+    return int(min(y.sum(), len(y) - y.sum())) if binary else len(y)
 
 
 def auto(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
-    sweeps = settings.sweeps or SWEEPS
-    kept = np.linspace(0.4 * sweeps, sweeps - 1, 25).astype(int)
-    draws = _posterior(sample, settings.basis_size, settings.seed, CHAINS, kept, progress)
-    direction = np.mean([draw.directions for draw in draws], axis=0)
-    predictor = predictor_of(draws, sample)
+    draws = posterior(sample, settings, progress)
+    direction, predictor = draws.directions.mean(axis=0), draws.predictor(sample.binary)
     return AdditiveFit(
         predictor=predictor,
-        selected=probabilities(draws) >= SELECTION_THRESHOLD,
-        effects=evaluate_at(np.mean([draw.tables for draw in draws], axis=0), score_grid()),
+        selected=draws.probabilities >= SELECTION_THRESHOLD,
+        effects=evaluate_at(draws.tables.mean(axis=0), score_grid()),
         directions=direction / np.linalg.norm(direction, axis=1, keepdims=True),
         fixed_errors=predictor.fixed_coefficients.std(axis=0),
         draws=draws,
     )
 
 
-def reference_draws(sample: Sample, seed: int, progress: Progress) -> list[Draw]:
-    """Enough of the posterior to say how uncertain another method's estimates are.
-
-    Short chains do, unless effects are so wiggly that they show only in just the right direction.
-    """
-    kept = np.linspace(0.55 * SHORT_SWEEPS, SHORT_SWEEPS - 1, 10).astype(int)
-    draws = _posterior(sample, BASIS_SIZE, seed, SHORT_CHAINS, kept, progress)
-    tables, grid = np.array([draw.tables for draw in draws]), score_grid(POINTS)
-    slopes, levels = np.diff(tables) / np.diff(grid), tables[..., 1:]
-    if np.sum((slopes**2 - _WIGGLY * levels**2) @ np.diff(ndtr(grid))) > 0:
-        return auto(sample, Settings(BASIS_SIZE, seed=seed), progress).draws
-    return draws
+def reference_draws(sample: Sample, seed: int, progress: Progress) -> Draws:
+    """Enough of the posterior to say how uncertain another method's estimates are."""
+    return posterior(sample, replace(REFERENCE, seed=seed), progress)
 
 
-def probabilities(draws: list[Draw]) -> Floats:
-    """That each component matters."""
-    return np.asarray(np.mean([draw.matters for draw in draws], axis=0))
+def posterior(sample: Sample, settings: Settings, progress: Progress) -> Draws:
+    (n, terms), lines = sample.fixed.shape, []
+    work = plan(informative_rows(sample.y, sample.binary), terms, settings)
+    done, total = 0.0, math.ceil(work.chains * work.passes * n)
 
+    def run(chain: Chain, chances: Floats) -> None:
+        nonlocal done
+        step = 1 + _ROW_SWEEPS_AT_ONCE // chain.columns.size
+        for first in range(0, len(chances), step):
+            progress(min(int(done), total), total)
+            chain.sweep(part := chances[first : first + step])
+            done += len(part) * len(chain.y)
 
-def predictor_of(draws: list[Draw], sample: Sample) -> Predictor:
-    active = np.array([draw.active for draw in draws])
-    return Predictor(
-        draws=np.nonzero(active)[0].copy(),
-        directions=np.array([draw.directions for draw in draws])[active],
-        tables=np.array([draw.tables for draw in draws])[active],
-        fixed_coefficients=np.array([draw.fixed_coefficients for draw in draws]),
-        error_variance=float(np.mean([draw.noise for draw in draws])),
-        logistic=sample.binary,
-    )
-
-
-def _posterior(
-    sample: Sample, basis_size: int, seed: int, chains: int, kept: Ints, progress: Progress
-) -> list[Draw]:
-    """The draws of each chain after its `kept` sweeps."""
-    sweeps, wanted, draws = int(kept[-1]) + 1, set(kept.tolist()), []
-    for index in range(chains):
-        rng, temperature = stream(seed, 2 + index), 1 + DOUBT / len(sample.y) * index / (chains - 1)
+    for index in range(work.chains):
+        rng, doubt = stream(settings.seed, 2 + index), DOUBT / n * index / (work.chains - 1)
         chain: Chain = (
-            LogisticChain(sample, basis_size, rng)
+            LogisticChain(sample, settings.basis_size, rng)
             if sample.binary
-            else GaussianChain(sample, basis_size, rng, temperature)
+            else GaussianChain(sample, settings.basis_size, rng, temperature=1 + doubt)
         )
-        for sweep in range(sweeps):
-            progress(index * sweeps + sweep, chains * sweeps)
-            chain.sweep()
-            if sweep in wanted:
-                draws.append(chain.draw())
-    return draws
+        for stride, sweeps in work.stages:
+            chain.look_at(slice(index % stride, None, stride))
+            # New rows may show new effects, so a stage begins by visiting every component.
+            eager = 2 + sweeps // 12
+            run(chain, np.clip(eager / np.arange(1, sweeps + 1), _LEAST_CHANCE, 1))
+        for chances in np.array_split(np.full(work.drawing, _LEAST_CHANCE), work.draws):
+            run(chain, chances)
+            lines.append(chain.draw())
+    return Draws(*map(np.array, zip(*lines, strict=True)))

@@ -18,13 +18,20 @@ Last, a band is widened to hold the estimate that is reported.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import orth
 from scipy.special import expit
 
-from modelsieve.stats.functional.additive import Draw, Sample, evaluate, evaluate_at, score_grid
+from modelsieve.stats.functional.additive import Draws, Sample
 from modelsieve.stats.functional.auto import DOUBT
-from modelsieve.stats.functional.chain import LOG_ODDS_SD, POINTS, dictionary, whitened_fixed
-from modelsieve.stats.functional.sampler import partial_equations
+from modelsieve.stats.functional.chain import LOG_ODDS_SD, POINTS, dictionary, orthonormal_fixed
+from modelsieve.stats.functional.effect_step import partial_equations
+from modelsieve.stats.functional.sweeps import whiten
+from modelsieve.stats.functional.tabulated import (
+    add_terms,
+    evaluate,
+    evaluate_at,
+    masses,
+    score_grid,
+)
 from modelsieve.stats.kernel import Floats, Progress
 
 _BASIS_SIZE = 20
@@ -58,12 +65,11 @@ class Uncertainty:
         return np.minimum(lower, estimates), np.maximum(upper, estimates)
 
 
-def uncertainty(
-    sample: Sample, draws: list[Draw], points: Floats, progress: Progress
-) -> Uncertainty:
+def uncertainty(sample: Sample, draws: Draws, points: Floats, progress: Progress) -> Uncertainty:
     basis = dictionary(_BASIS_SIZE)[0]
     blurred = _blurred(basis, sample)
-    draws = draws[:: -(-len(draws) // _MOST_DRAWS)]
+    step = -(-len(draws.noise) // _MOST_DRAWS)
+    draws = Draws(*(part[::step] for part in draws))
     grams, crosses, scale = _equations(sample, draws, blurred, progress)
     priors = _roughest_priors(grams.mean(axis=0), crosses.mean(axis=0), scale, len(sample.y))
 
@@ -71,9 +77,8 @@ def uncertainty(
     covariances = outer * np.linalg.inv(grams * outer + np.eye(_BASIS_SIZE))
     betas = np.matvec(covariances, crosses)
 
-    scores = sample.scores @ np.mean([draw.directions for draw in draws], axis=0).T
-    levels = np.array([evaluate(blurred[:, j], scores).mean(axis=0) for j in range(_BASIS_SIZE)]).T
-    centred = evaluate_at(basis, points).T - levels[:, None]
+    scores = sample.scores @ draws.directions.mean(axis=0).T
+    centred = evaluate_at(basis, points).T - np.matvec(blurred, masses(scores, POINTS))[:, None]
     variances = np.vecdot(centred @ covariances, centred)
     beta, means = betas.mean(axis=0), np.matvec(centred, betas)
     standardising = _standardising(beta @ basis, np.vecmat(beta, blurred), scores, points)
@@ -93,34 +98,37 @@ def _blurred(basis: Floats, sample: Sample) -> Floats:
 
 
 def _equations(
-    sample: Sample, draws: list[Draw], blurred: Floats, progress: Progress
+    sample: Sample, draws: Draws, blurred: Floats, progress: Progress
 ) -> tuple[Floats, Floats, float]:
     """Per draw and component, the precision and the pull that the rows give its coefficients.
 
     Also the standard deviation of what the effects and the noise make together.
     """
-    (n, count), size = sample.scores.shape, blurred.shape[1]
-    grams, crosses = np.zeros((len(draws), count, size, size)), np.empty((len(draws), count, size))
+    (n, count), size, total = sample.scores.shape, blurred.shape[1], len(draws.noise)
+    grams, crosses = np.zeros((total, count, size, size)), np.empty((total, count, size))
     # A small sample can be explained too well, which the chains' own doubt allows for too.
-    noise = (1 + DOUBT / n) * float(np.mean([draw.noise for draw in draws]))
-    signal = 0.0
-    if not sample.binary:
+    noise, signal = (1 + DOUBT / n) * float(draws.noise.mean()), 0.0
+    columns, by_component = sample.fixed.T.copy(), sample.scores.T.copy()
+    if sample.binary:
+        fixed, factor = np.empty(columns.shape), np.empty((len(columns), len(columns)))
+    else:
         response, weights = sample.y, np.full(n, 1 / noise)
-        fixed = np.ascontiguousarray(orth(sample.fixed, 1e-9).T * np.sqrt(noise))
-    for done, draw in enumerate(draws):
-        progress(done, len(draws))
-        scores = draw.directions @ sample.scores.T
-        parts = evaluate(draw.tables, scores.T).T
-        total = parts.sum(axis=0)
-        signal += total.var() / len(draws)
+        fixed = orthonormal_fixed(sample.fixed) * np.sqrt(noise)
+    for draw in range(total):
+        progress(draw, total)
+        scores, inside = draws.directions[draw] @ by_component, np.flatnonzero(draws.active[draw])
+        targets = np.zeros((count, n))
+        add_terms(inside, draws.tables[draw, inside], scores[inside], targets)
+        effects = targets[inside].sum(axis=0)
+        signal += effects.var() / total
         if sample.binary:  # The likelihood's quadratic approximation at this draw.
-            log_odds = sample.fixed @ draw.fixed_coefficients + total
+            log_odds = draws.fixed_coefficients[draw] @ columns + effects
             chances = expit(log_odds)
             weights = np.maximum(chances * (1 - chances), 1e-9)
             response = log_odds + (sample.y - chances) / weights
-            fixed = whitened_fixed(sample.fixed, weights)[0]
-        targets = parts + (response - total)
-        partial_equations(scores, targets, weights, blurred, fixed, grams[done], crosses[done])
+            whiten(columns, weights, fixed, factor)
+        targets += response - effects
+        partial_equations(scores, targets, weights, blurred, fixed, grams[draw], crosses[draw])
     scale = np.sqrt(signal + (LOG_ODDS_SD**2 if sample.binary else noise))
     return grams + np.tril(grams, -1).mT, crosses, float(scale)
 

@@ -2,31 +2,28 @@
 
 from abc import ABC, abstractmethod
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh, orth
 from scipy.special import expit, ndtr
 
-from modelsieve.stats.functional.additive import Draw, Sample, score_grid
-from modelsieve.stats.functional.polya_gamma import polya_gamma
-from modelsieve.stats.functional.sampler import draw_directions, draw_effects
-from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.functional.additive import Sample
+from modelsieve.stats.functional.effect_step import TYPICAL_SIZE
+from modelsieve.stats.functional.state import Prior, Rows, State
+from modelsieve.stats.functional.sweeps import gaussian_sweeps, logistic_sweeps
+from modelsieve.stats.functional.tabulated import add_terms, score_grid
+from modelsieve.stats.kernel import Floats
 from modelsieve.stats.splines import bsplines, roughness, without_constant
 
 POINTS = 97
 
-# The prior. Sizes are logarithms of an effect's standard deviation, as a share of y's.
 _SHAPES = ((1.0, np.inf), (3.0, 3.0), (0.3, 2.0), (0.1, 1.0))
 """The weight of the term linear in the score, and how fast the spline's modes die away."""
-_SHAPE_COUNTS = np.array([1.0, 1.0, 0.7, 0.4])
-_PRIOR_IN, _PRIOR_OUT = 1.0, 4.0
-_TYPICAL_SIZE, _TYPICAL_SIZE_SD, _SIZE_SD = -1.3, 0.8, 0.9
 _PRIOR_SQUARES = 0.01
 """Added to the residual sum of squares, so that a few rows are not interpolated."""
 LOG_ODDS_SD = 3.0
 """Stands in for the standard deviation of y, where effects are in log odds."""
-_INTERCEPT_SD, _COVARIATE_SD = 10.0, 2.5
-"""Of log odds, per standard deviation. They keep a covariate that separates the classes finite."""
 
 
 @cache
@@ -49,120 +46,73 @@ def dictionary(size: int) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(np.c_[grid, waves].T), shapes
 
 
-def whitened_fixed(fixed: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """L⁻¹F′ and L⁻¹, where LL′ is the posterior precision of a logistic model's fixed terms."""
-    precision = fixed.T * weights @ fixed + np.diag(_fixed_precisions(fixed.shape[1]))
-    inverse = np.linalg.inv(np.linalg.cholesky(precision))
-    return inverse @ fixed.T, inverse
-
-
-def _fixed_precisions(count: int) -> Floats:
-    return np.where(np.arange(count), _COVARIATE_SD**-2, _INTERCEPT_SD**-2)
+def orthonormal_fixed(fixed: Floats) -> Floats:
+    """Orthonormal rows that span the fixed terms, of which the first is the intercept."""
+    n, covariates = len(fixed), fixed[:, 1:]
+    centred = covariates - covariates.mean(axis=0)
+    varying = centred[:, np.ptp(covariates, axis=0) > 0]
+    return np.vstack([np.full(n, n**-0.5), orth(varying, 1e-9).T]).copy()
 
 
 class Chain(ABC):
-    """The steps for effects and directions, which see a Gaussian response with `weights`.
+    """It starts with no effects, in the sample's own directions. Call `look_at` before `sweep`."""
 
-    `residual` is that response less the fixed terms and `parts`, the effects' values. `fixed` is
-    what the kernels integrate out.
-    """
+    rows: Rows
 
-    residual: Floats
-    fixed: Floats
-    noise: float
-    expected_size: float
-
-    def __init__(self, sample: Sample, basis_size: int, rng: np.random.Generator) -> None:
-        n, count = sample.scores.shape
-        self.rng, self.y, self.weights = rng, sample.y, np.ones(n)
-        self.dictionary, self.shapes = dictionary(basis_size)
-
-        self.parts, self.tables = np.zeros((count, n)), np.zeros((count, POINTS))
-        self.active = np.zeros(count, bool)
-        self.shape, self.size = np.zeros(count, np.int64), np.zeros(count)
-
-        self.variances = sample.eigenvalues / sample.eigenvalues[0]
-        self.scores = np.ascontiguousarray((sample.scores * np.sqrt(self.variances)).T)
-        self.covariance, self.rotation = np.diag(self.variances), np.eye(count)
-        self.pairs = np.ascontiguousarray(np.transpose(np.triu_indices(count, 1)))
-        self.ratio = self.variances[self.pairs[:, 1]] / self.variances[self.pairs[:, 0]]
-        self.stiffness = n * (1 - self.ratio) ** 2 / self.ratio + 10
-        grid = score_grid(POINTS)
-        self.slope_weights = n * np.diff(ndtr(grid)) / np.diff(grid) ** 2
-
-    @abstractmethod
-    def sweep(self) -> None: ...
-
-    @abstractmethod
-    def draw(self) -> Draw:
-        """An effect matters if it gains more likelihood than the BIC charges for one parameter."""
-
-    def _record(self, matters: Bools, fixed_coefficients: Floats, noise: float) -> Draw:
-        scales = np.sqrt(self.variances / self.covariance.diagonal()[:, None])
-        tables = self.tables - self.parts.mean(axis=1, keepdims=True)
-        return Draw(self.active, matters, self.rotation * scales, tables, fixed_coefficients, noise)
-
-    def _draw_effects(self) -> None:
-        """Draw the hyperparameters, and offer each component a new shape and size from them."""
-        rng, count, inside = self.rng, len(self.active), int(self.active.sum())
-        odds = rng.gamma(_PRIOR_IN + inside) / rng.gamma(_PRIOR_OUT + count - inside)
-        tally = np.bincount(self.shape[self.active], minlength=len(self.shapes))
-        popularity = rng.standard_gamma(_SHAPE_COUNTS + tally).cumsum()
-        precision = _TYPICAL_SIZE_SD**-2 + inside / _SIZE_SD**2
-        pull = self.expected_size / _TYPICAL_SIZE_SD**2 + self.size @ self.active / _SIZE_SD**2
-        typical = rng.normal(pull / precision, precision**-0.5)
-
-        shape = popularity.searchsorted(popularity[-1] * rng.random(count))
-        size = rng.normal(typical, _SIZE_SD, count)
-        priors, thresholds = np.empty((count, 2, len(self.dictionary))), np.empty((count, 2))
-        priors[:, 0] = self.shapes[self.shape] * np.exp(self.size)[:, None]
-        priors[:, 1] = self.shapes[shape] * np.exp(size)[:, None]
-        thresholds[:, 0] = -rng.standard_exponential(count)
-        thresholds[:, 1] = rng.logistic(-np.log(odds), 1, count)
-        choices = 2 * self.active.astype(np.int64)
-        draw_effects(
-            self.scores,
-            self.covariance,
-            self.dictionary,
-            self.fixed,
-            priors,
-            thresholds,
-            rng.standard_normal((count, len(self.dictionary))),
-            self.noise,
-            self.weights,
-            self.residual,
-            self.parts,
-            self.tables,
-            choices,
+    def __init__(
+        self, sample: Sample, basis_size: int, rng: np.random.Generator, y_scale: float
+    ) -> None:
+        count, grid = len(sample.eigenvalues), score_grid(POINTS)
+        variances = sample.eigenvalues / sample.eigenvalues[0]
+        self.sample, self.rng = sample, rng
+        self.prior = Prior(
+            *dictionary(basis_size),
+            expected_size=TYPICAL_SIZE + np.log(y_scale),
+            variances=variances,
+            masses=np.diff(ndtr(grid)) / np.diff(grid) ** 2,
         )
-        self.active, replaced = choices >= 2, choices % 2 == 1
-        self.shape = np.where(replaced, shape, self.shape)
-        self.size = np.where(replaced, size, self.size)
+        self.state = State(
+            active=np.zeros(count, bool),
+            shape=np.zeros(count, np.int64),
+            size=np.zeros(count),
+            tables=np.zeros((count, POINTS)),
+            rotation=np.eye(count),
+            covariance=np.diag(variances),
+            headings=rng.choice([-1.0, 1.0], (count, count)),
+        )
 
-    def _draw_directions(self) -> None:
-        """Steps are sized by the curvature that the curves (`stiffness`) and y (`pull`) give.
+    def look_at(self, rows: slice) -> None:
+        """Go on from the present state, with these rows of the sample as the data."""
+        state = self.state
+        self.y, self.columns = self.sample.y[rows].copy(), self.sample.fixed[rows].T.copy()
+        scores = state.rotation * np.sqrt(self.prior.variances) @ self.sample.scores[rows].T
+        parts, inside = np.zeros(scores.shape), np.flatnonzero(state.active)
+        sd = np.sqrt(state.covariance[inside, inside, None])
+        add_terms(inside, state.tables[inside], scores[inside] / sd, parts)
+        residual = self.y - parts[inside].sum(axis=0)
+        self.rows = Rows(scores, parts, residual, np.ones(len(self.y)), self.columns.copy())
 
-        Pairs that y hardly sees are tried less often.
+    @abstractmethod
+    def sweep(self, chances: Floats) -> None:
+        """Once for each of `chances`: the least with which an inactive component is visited."""
+
+    @abstractmethod
+    def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
+        """Twice the log-likelihood that each effect gains, the fixed coefficients and the noise."""
+
+    def draw(self) -> tuple[Any, ...]:
+        """One line of `Draws`. An effect matters if it gains more than the BIC charges for one
+        parameter.
         """
-        rng, (larger, smaller) = self.rng, self.pairs.T
-        steepness = np.diff(self.tables) ** 2 @ self.slope_weights / self.noise
-        steepness *= self.weights.mean()
-        pull = steepness[larger] * self.ratio + steepness[smaller] / self.ratio
-        tried = np.flatnonzero(rng.random(len(pull)) < 0.25 + 5 * pull / self.stiffness)
-        draw_directions(
-            self.pairs[tried],
-            2 * rng.standard_normal(len(tried)) / np.sqrt((self.stiffness + pull)[tried]),
-            -rng.standard_exponential(len(tried)),
-            self.active,
-            self.tables,
-            self.noise,
-            self.weights,
-            self.scores,
-            self.covariance,
-            self.rotation,
-            self.residual,
-            self.parts,
-        )
+        state, active = self.state, self.state.active.copy()
+        parts, tables, matters = self.rows.parts[active], state.tables.copy(), active.copy()
+        centres = parts.sum(axis=1, keepdims=True) / len(self.y)
+        gains, coefficients, noise = self._judge(parts - centres)
+        matters[active] = gains > np.log(len(self.y))
+        tables[active] -= centres
+        coefficients[0] += centres.sum()
+        scales = np.sqrt(self.prior.variances / state.covariance.diagonal()[:, None])
+        return active, matters, state.rotation * scales, tables, coefficients, noise
 
 
 class GaussianChain(Chain):
@@ -171,86 +121,40 @@ class GaussianChain(Chain):
     def __init__(
         self, sample: Sample, basis_size: int, rng: np.random.Generator, temperature: float
     ) -> None:
-        super().__init__(sample, basis_size, rng)
-        self.temperature = temperature
-        self.fixed = np.ascontiguousarray(orth(sample.fixed, 1e-9).T)
-        self.to_coefficients = np.linalg.pinv(sample.fixed, 1e-9)
-        self.residual = sample.y - self.fixed @ sample.y @ self.fixed
-        self.unexplained = self.noise = max(float(self.residual.var()), 1e-16)
-        self.expected_size = _TYPICAL_SIZE + np.log(self.unexplained) / 2
+        fixed = orthonormal_fixed(sample.fixed)
+        self.noise = max(float(np.var(sample.y - fixed @ sample.y @ fixed)), 1e-16)
+        self.temperature, self.prior_squares = temperature, _PRIOR_SQUARES * self.noise
+        super().__init__(sample, basis_size, rng, self.noise**0.5)
 
-    def sweep(self) -> None:
-        self._draw_effects()
-        self._draw_fixed_and_noise()
-        self._draw_directions()
+    def look_at(self, rows: slice) -> None:
+        super().look_at(rows)
+        fixed = orthonormal_fixed(self.columns.T)
+        self.rows, self.loads = self.rows._replace(fixed=fixed), np.zeros(len(fixed))
+        self.to_coefficients = np.linalg.pinv(fixed @ self.columns.T, 1e-9)
 
-    def draw(self) -> Draw:
-        n, level = len(self.y), self.parts.mean(axis=1).sum()
-        fixed_part = self.y - self.residual - self.parts.sum(axis=0) + level
-        matters = n * self.parts.var(axis=1) > self.noise * np.log(n)
-        noise = self.noise / self.temperature
-        return self._record(matters, self.to_coefficients @ fixed_part, noise)
+    def sweep(self, chances: Floats) -> None:
+        noise = self.noise, self.temperature, self.prior_squares
+        self.noise = gaussian_sweeps(
+            self.prior, self.state, self.rows, self.rng, chances, self.loads, *noise
+        )
 
-    def _draw_fixed_and_noise(self) -> None:
-        self.residual -= self.fixed @ self.residual @ self.fixed
-        squares = float(self.residual @ self.residual) + _PRIOR_SQUARES * self.unexplained
-        freedom = len(self.y) - len(self.fixed) + 1
-        self.noise = self.temperature * squares / self.rng.chisquare(freedom)
-        self.residual -= self.rng.normal(0, self.noise**0.5, len(self.fixed)) @ self.fixed
+    def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
+        gains = np.vecdot(centred, centred) / self.noise
+        return gains, self.to_coefficients @ self.loads, self.noise / self.temperature
 
 
 class LogisticChain(Chain):
-    """Given Pólya–Gamma weights ω, (y − ½)/ω is Gaussian about the log odds, with variance 1/ω."""
-
     def __init__(self, sample: Sample, basis_size: int, rng: np.random.Generator) -> None:
-        super().__init__(sample, basis_size, rng)
-        self.columns, self.noise = sample.fixed, 1.0
-        self.expected_size = _TYPICAL_SIZE + np.log(LOG_ODDS_SD)
-        self.precisions = _fixed_precisions(sample.fixed.shape[1])
-        self.coefficients = np.zeros(len(self.precisions))
-        self.coefficients[0] = np.log((self.y.sum() + 0.5) / (np.sum(1 - self.y) + 0.5))
+        super().__init__(sample, basis_size, rng, LOG_ODDS_SD)
+        self.coefficients = np.zeros(sample.fixed.shape[1])
+        self.coefficients[0] = np.log((sample.y.sum() + 0.5) / (np.sum(1 - sample.y) + 0.5))
 
-    def sweep(self) -> None:
-        self.weights = polya_gamma(self._draw_scale(), self.rng)
-        self.fixed, inverse = whitened_fixed(self.columns, self.weights)
-        self.residual = (self.y - 0.5) / self.weights - self.parts.sum(axis=0)
-        self._draw_effects()
-        centre = self.fixed @ (self.weights * self.residual)
-        self.coefficients = (centre + self.rng.standard_normal(len(centre))) @ inverse
-        self.residual -= self.columns @ self.coefficients
-        self._draw_directions()
+    def sweep(self, chances: Floats) -> None:
+        chain = self.prior, self.state, self.rows, self.rng
+        logistic_sweeps(*chain, chances, self.y, self.columns, self.coefficients)
 
-    def draw(self) -> Draw:
-        log_odds, centres = self._log_odds(), self.parts.mean(axis=1)
-        centred = self.parts - centres[:, None]
-        # Twice the Kullback–Leibler divergence of the model without each effect.
+    def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
+        """A gain is twice the Kullback–Leibler divergence of the model without the effect."""
+        log_odds = self.coefficients @ self.columns + self.state.active @ self.rows.parts
         losses = np.logaddexp(0, log_odds - centred) - np.logaddexp(0, log_odds)
-        gains = 2 * (losses.sum(axis=1) + centred @ expit(log_odds))
-        coefficients = self.coefficients.copy()
-        coefficients[0] += centres.sum()
-        return self._record(gains > np.log(len(self.y)), coefficients, 0.0)
-
-    def _log_odds(self) -> Floats:
-        return np.asarray(self.columns @ self.coefficients + self.parts.sum(axis=0))
-
-    def _draw_scale(self) -> Floats:
-        """A Metropolis step that multiplies the whole model by a factor. Returns the log odds.
-
-        Where classes are nearly separated the weights pin the scale, which would hardly move.
-        """
-        log_odds, inside = self._log_odds(), int(self.active.sum())
-        against = (1 - 2 * self.y) * log_odds
-        step = self.rng.normal(0, self.rng.choice([0.3, 3 / len(self.y) ** 0.5]))
-        factor = np.exp(step)
-        gain = np.sum(np.logaddexp(0, against) - np.logaddexp(0, factor * against))
-        gain += len(self.coefficients) * step
-        gain -= (factor**2 - 1) * self.precisions @ self.coefficients**2 / 2
-        if inside:  # The prior of the sizes' mean, with the typical size integrated out.
-            gap = self.size[self.active].mean() - self.expected_size
-            gain -= step * (gap + step / 2) / (_TYPICAL_SIZE_SD**2 + _SIZE_SD**2 / inside)
-        if gain < -self.rng.standard_exponential():
-            return log_odds
-        self.size += step
-        for values in (self.parts, self.tables, self.coefficients):
-            values *= factor
-        return np.asarray(factor * log_odds)
+        return 2 * (losses.sum(axis=1) + centred @ expit(log_odds)), self.coefficients.copy(), 0.0

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, evaluate
+from modelsieve.stats.functional.additive import AdditiveFit, Sample
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import trapezoid_weights
+from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.kernel import Floats
 
 

@@ -4,16 +4,10 @@ import numpy as np
 
 from modelsieve.stats.families.family import family_of
 from modelsieve.stats.families.irls import fit_glm
-from modelsieve.stats.functional.additive import (
-    AdditiveFit,
-    Predictor,
-    Sample,
-    Search,
-    Settings,
-    score_grid,
-)
+from modelsieve.stats.functional.additive import AdditiveFit, Predictor, Sample, Search, Settings
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.penalised import JITTER, penalised_fit
+from modelsieve.stats.functional.tabulated import score_grid
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.least_squares import Data
 

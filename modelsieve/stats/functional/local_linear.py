@@ -6,16 +6,10 @@ The rows are binned linearly on a fine grid of ζ, so a smooth costs the same fo
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import (
-    AdditiveFit,
-    Sample,
-    Search,
-    Settings,
-    evaluate,
-    score_grid,
-)
+from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
 from modelsieve.stats.functional.curves import interpolate
 from modelsieve.stats.functional.penalised import tabulated_fit
+from modelsieve.stats.functional.tabulated import evaluate, score_grid
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.resampling import Split
 

@@ -3,15 +3,9 @@
 import numpy as np
 
 from modelsieve.errors import InputError
-from modelsieve.stats.functional.additive import (
-    AdditiveFit,
-    Predictor,
-    Sample,
-    Search,
-    evaluate,
-    score_grid,
-)
+from modelsieve.stats.functional.additive import AdditiveFit, Predictor, Sample, Search
 from modelsieve.stats.functional.moments import Folds
+from modelsieve.stats.functional.tabulated import evaluate, score_grid
 from modelsieve.stats.kernel import Bools, Floats
 
 JITTER = 1e-10

@@ -1,7 +1,7 @@
 """From curves and a response to a fitted model, and that whole way again under cross-validation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -119,7 +119,9 @@ def cross_validate(
             continue
         unseen = subjects.take(test)
         inputs = scaling.scores(unseen.curves, early), scaling.fixed(unseen.covariates)
-        model = METHODS[method].fit(sample, settings, watch).predictor
+        model = (
+            METHODS[method].fit(sample, replace(settings, purpose="predictions"), watch).predictor
+        )
         rival = baseline(sample, settings, late)
         predicted = model(*inputs, late)
         found.predictions[test] = scaling.y_mean + scaling.y_scale * predicted.mean

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from modelsieve.stats.functional.additive import AdditiveFit, Settings, evaluate
+from modelsieve.stats.functional.additive import AdditiveFit, Settings
 from modelsieve.stats.functional.auto import reference_draws
 from modelsieve.stats.functional.bands import Uncertainty, uncertainty
 from modelsieve.stats.functional.curves import Curves, interpolate, trapezoid_weights
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.regression import METHODS, Scaling, Subjects, to_sample
+from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.splines import bsplines
