@@ -16,7 +16,8 @@ from modelsieve.design.notes import columns_left_out, unseen_levels
 from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.terms import Event
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import BLOCK_CELLS, Coded, Columns, Data
+from modelsieve.stats.linear.mixed import Mixed, Sparse
 
 
 @dataclass(frozen=True)
@@ -106,23 +107,53 @@ class Design:
     @cached_property
     def data(self) -> Data:
         """A Gaussian design's columns lose their absorbed effects, and keep their means."""
-        matrix, y = self._matrix, self.y
-
-        def fill(out: Floats, rows: slice) -> None:
-            matrix.fill(out[:, :-1], rows)
-            out[:, -1] = y[rows]
-
-        data = Data(self.n_rows, self.n_columns, fill, self.weights, self.encoding.intercept)
+        data = self.regression(self.y, self.weights)
         if self.absorbed is None or self.family != "gaussian":
             return data
         return self.absorbed.swept(data)
+
+    def regression(
+        self, y: Floats, weights: Floats | None = None, *, many_passes: bool = False
+    ) -> Data:
+        """X as it is, beside any y. Its large terms are coded.
+
+        The other columns are made once if they are small, or if there will be `many_passes` and
+        they are not far more than the table's own.
+        """
+        n, intercept = self.n_rows, self.encoding.intercept
+        if self.large_terms:
+            rest = self._small_terms.regression(y, many_passes=many_passes)
+            return Data(n, self.n_columns, Coded(rest.fill, *self._coded), weights, intercept)
+        if n * self.n_columns <= BLOCK_CELLS:
+            return Data.of(self.x, y, weights, intercept)
+        if many_passes and self.n_columns <= 2 * len(self.encoding.inputs):
+            return Data(n, self.n_columns, Columns(self._matrix.columns(), y), weights, intercept)
+
+        def fill(out: Floats, rows: slice) -> None:
+            self.fill(out[:, :-1], rows)
+            out[:, -1] = y[rows]
+
+        return Data(n, self.n_columns, fill, weights, intercept)
+
+    @cached_property
+    def large_terms(self) -> list[int]:
+        """Those of so many levels that `data` holds them as codes."""
+        return self._matrix.large_terms()
+
+    def times_columns(self, coefficients: Floats, at: Ints) -> Floats:
+        """X's rows at these rising positions, times a vector or matrix."""
+        if not self.large_terms:
+            return self.x[at] @ coefficients
+        sparse, held = self._coded
+        rows = Mixed(self._small_terms.x[at], sparse.take(at))
+        return rows.times(np.concatenate((coefficients[~held], coefficients[held])))
 
     def fill(self, out: Floats, rows: slice) -> None:
         """Write a slice of X's rows into `out`."""
         self._matrix.fill(out, rows)
 
-    def values(self, variable: Variable, rows: slice = ALL) -> Floats:
-        """A numeric variable on a slice of the design's rows. The array may be read-only."""
+    def values(self, variable: Variable, rows: slice | Ints = ALL) -> Floats:
+        """A numeric variable at rising positions. The array may be read-only."""
         return self._matrix.values(variable, rows)
 
     def subset(self, terms: Sequence[int]) -> "Design":
@@ -161,9 +192,28 @@ class Design:
         """Each factor's levels that the encoding lacks, which count as an average level."""
         return self._matrix.unseen
 
+    @property
+    def unseen_rows(self) -> Bools:
+        return self._matrix.unseen_rows
+
+    def where(self, kept: Bools) -> "Design":
+        """X on some of the rows, with no response."""
+        cells = self.cells.where(kept)
+        return Design(self.encoding, cells, cells.rows, 0)
+
     @cached_property
     def _matrix(self) -> Matrix:
         return Matrix(self.encoding, self.cells)
+
+    @cached_property
+    def _small_terms(self) -> "Design":
+        return self.subset(sorted(set(range(len(self.labels))) - set(self.large_terms)))
+
+    @cached_property
+    def _coded(self) -> tuple[Sparse, Bools]:
+        """The large terms' columns, and which of X's they are."""
+        held = np.isin(self.encoding.owners, self.large_terms)
+        return self._matrix.sparse(self.large_terms), held
 
     def _numbers(self, name: str | None) -> Floats | None:
         return None if name is None else np.array(self.cells.numbers(name), np.float64)

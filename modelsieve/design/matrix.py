@@ -10,7 +10,10 @@ from modelsieve.design.cells import ALL, Cells
 from modelsieve.design.encoding import Encoding, Variable
 from modelsieve.design.imputation import Filled
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.mixed import Sparse
 from modelsieve.stats.splines import natural_splines
+
+_LEAST_CODED_WIDTH, _LEAST_CODED_FLOPS = 12, 2e7
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,37 @@ class Matrix:
                 out[:, start] = self.values(term[0], rows)
             else:
                 self._fill_cells(out[:, start:stop], term, rows)
+
+    def columns(self) -> list[Floats]:
+        """X a column at a time, each the table's own array where that serves."""
+        columns: list[Floats] = []
+        for t, (variable, *rest) in enumerate(self.encoding.terms):
+            if rest or variable.levels or variable.knots:
+                columns += list(Matrix(self.encoding.subset([t]), self.cells).whole().T)
+            else:
+                columns.append(np.ascontiguousarray(self.values(variable)))
+        return columns
+
+    def large_terms(self) -> list[int]:
+        """The terms that are quicker as one entry a row than as dense columns."""
+        n, encoding = len(self.cells), self.encoding
+        if n <= encoding.n_columns + 2 or n * encoding.n_columns**2 < _LEAST_CODED_FLOPS:
+            return []
+        return [
+            t
+            for t in np.flatnonzero(np.diff(encoding.starts) >= _LEAST_CODED_WIDTH).tolist()
+            if not any(v.knots or v.column in self.unseen for v in encoding.terms[t])
+        ]
+
+    def sparse(self, terms: Sequence[int]) -> Sparse:
+        """The columns of these large terms."""
+        shape = len(self.cells), len(terms)
+        columns, values, width = np.empty(shape, np.int64), np.empty(shape), 0
+        for k, t in enumerate(terms):
+            cell, values[:, k], _ = self._cells_of(self.encoding.terms[t], ALL)
+            columns[:, k] = cell + width
+            width += self.encoding.starts[t + 1] - self.encoding.starts[t]
+        return Sparse.evenly(columns, values, width)
 
     def values(self, variable: Variable, at: slice | Ints = ALL) -> Floats:
         """A variable that is no factor, before any spline. The array may be read-only."""
@@ -80,6 +114,15 @@ class Matrix:
         return encoding.imputation.variance(self.cells, slopes)
 
     @cached_property
+    def unseen_rows(self) -> Bools:
+        """The rows that have a level which the encoding lacks."""
+        rows = np.zeros(len(self.cells), bool)
+        for variable in self.encoding.variables:
+            if variable.levels is not None:
+                rows |= self._codes(variable) < 0
+        return rows
+
+    @cached_property
     def unseen(self) -> dict[str, list[str]]:
         """Each factor's levels that the encoding lacks."""
         unseen = {}
@@ -112,10 +155,11 @@ class Matrix:
         columns[codes < 0] = self.encoding.average_level(variable)
         return np.asarray(columns)
 
-    def _fill_cells(self, out: Floats, term: tuple[Variable, ...], rows: slice) -> None:
-        """Each row has one cell of the term's factors, which holds the product of its numbers."""
-        value, cell = np.ones(len(out)), np.zeros(len(out), np.int64)
-        unseen = np.zeros(len(out), bool)
+    def _cells_of(self, term: tuple[Variable, ...], rows: slice) -> tuple[Ints, Floats, Bools]:
+        """Each row's one cell of the term's factors, the product of its numbers, which that cell
+        holds, and whether a level was never seen."""
+        count = len(self.cells.rows[rows])
+        value, cell, unseen = np.ones(count), np.zeros(count, np.int64), np.zeros(count, bool)
         for variable in term:
             if variable.levels is None:
                 value *= self.values(variable, rows)
@@ -124,6 +168,10 @@ class Matrix:
             unseen |= codes < 0
             value[codes < variable.skip] = 0.0
             cell = cell * variable.width + np.maximum(codes - variable.skip, 0)
+        return cell, value, unseen
+
+    def _fill_cells(self, out: Floats, term: tuple[Variable, ...], rows: slice) -> None:
+        cell, value, unseen = self._cells_of(term, rows)
         out[:] = 0.0
         out[np.arange(len(out)), cell] = value
         if unseen.any():

@@ -17,21 +17,13 @@ from modelsieve.stats.linear import assumptions
 from modelsieve.stats.linear.assumptions import Verdict
 from modelsieve.stats.linear.curvature import bends
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.sample import sample_rows
+from modelsieve.stats.linear.sample import on_sample, sample_rows
 
 ALARM = 0.01
 """A test of an assumption earns a sentence below this p-value."""
 _MOST_TRIED, _MOST_COLUMNS = 100, 300
-_MOST_CELLS, _LEAST_ROWS = 80_000, 2_000
+_MOST_CELLS, _ROWS, _ROWS_A_COLUMN = 80_000, (2_000, 20_000), 6
 _STRETCHES_OF_TIME = 40
-
-
-def sample(fitted: Estimate) -> tuple[Ints, Floats]:
-    """The rows, and their X, that curvature and average changes are judged on."""
-    design = fitted.design
-    return sample_rows(
-        fitted.plain, min(20_000, max(250_000 // (design.n_columns + 1), _LEAST_ROWS))
-    )
 
 
 def normal_scores(fitted: Estimate, mu: Floats) -> Floats:
@@ -87,32 +79,32 @@ def is_overdispersed(diagnostics: Diagnostics) -> bool:
     return test is not None and test.p is not None and test.p < ALARM and (ratio or 0) > 1.1
 
 
-def curvature(
-    fitted: Estimate, rows: Residuals, some: Ints, x: Floats, candidates: Design | None
-) -> list[Curvature]:
+def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> list[Curvature]:
     """Of each number that enters only as a straight line, or among the `candidates` not at all."""
-    design = fitted.design
-    if not 3 * design.n_columns + 20 <= len(some) or design.n_columns > _MOST_COLUMNS:
+    design, plain = fitted.design, fitted.plain
+    if design.n_rows < 3 * design.n_columns + 20 or plain.uncoded.n_columns > _MOST_COLUMNS:
         return []
     if fitted.solution.perfect or (fitted.glm is not None and fitted.glm.separated):
         return []
-    straight = _straight(design)
-    values = {variable: x[:, column] for variable, column in straight.items()}
+    straight, unused = _straight(design), []
     if candidates is not None and np.array_equal(candidates.rows, design.rows):
         used = set(design.encoding.inputs)
         unused = [variable for variable in _straight(candidates) if variable.column not in used]
-        values |= {v: candidates.values(v)[some] for v in unused[: _MOST_TRIED - len(values)]}
-    tried = list(values)[:_MOST_TRIED]
+    tried = [*straight, *unused][:_MOST_TRIED]
     if not tried:
         return []
-    few = slice(None, None, max(len(some) // max(_MOST_CELLS // len(tried), _LEAST_ROWS), 1))
-    some, x = some[few], x[few]
-    weights = np.ones(len(some)) if fitted.data.weights is None else fitted.data.weights[some]
-    model = np.column_stack((np.ones(len(some)), x - x.mean(axis=0)))
-    columns = np.array([values[variable][few] for variable in tried]).T
+    size = np.clip(_MOST_CELLS // max(len(tried), plain.uncoded.n_columns // 3), *_ROWS)
+    some, x = sample_rows(plain.uncoded, max(int(size), _ROWS_A_COLUMN * design.n_columns))
+    first = int(plain.intercept)
+    own = dict(zip((plain.places[0][first:] - first).tolist(), x.T, strict=True))
+    source = candidates or design
+    columns = np.array(
+        [own[straight[v]] if v in straight else source.values(v, some) for v in tried]
+    ).T
+    model = on_sample(plain, some, x, rows.raw[some], fitted.data.weights)
     return [
         Curvature(column=tried[bend.column].column, p=bend.p, gain=bend.gain)
-        for bend in bends(model, columns, rows.raw[some], weights, _groups(design, some))
+        for bend in bends(model, columns, _groups(design, some))
     ]
 
 

@@ -16,7 +16,8 @@ from modelsieve.stats.inference.serial import serial_meat
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.absorbed import across_clusters
-from modelsieve.stats.linear.diagnostics import Residuals, basis_blocks
+from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.mixed import gram_of
 
 
 def named_dependence(design: Design) -> designs.Dependence | None:
@@ -60,9 +61,13 @@ def infer(
         meat = _clustered(fitted, rows, dependence.clusters, progress)
     elif kind == "hac":
         assert dependence is not None and dependence.times is not None
-        data, solution, times = fitted.data, fitted.solution, dependence.times
         meat = serial_meat(
-            data, solution, rows, times, parameters=fitted.rank, lags=lags, progress=progress
+            fitted.basis,
+            rows,
+            dependence.times,
+            parameters=fitted.rank,
+            lags=lags,
+            progress=progress,
         )
     if meat is not None and fitted.design.n_imputed:
         meat = replace(meat, matrix=meat.matrix + _from_imputing(fitted, progress))
@@ -88,10 +93,9 @@ def _from_imputing(fitted: Estimate, progress: Progress) -> Floats:
     variance = design.imputation_variance(fitted.slopes * np.sqrt(odds[encoding.owners]))
     if fitted.data.weights is not None:
         variance = variance * fitted.data.weights
-    meat = np.zeros((fitted.solution.rank,) * 2)
-    for rows, q, _ in basis_blocks(fitted.data, fitted.solution, progress):
-        meat += (q.T * variance[rows]) @ q
-    return meat
+    basis, spread = fitted.basis, np.sqrt(variance.clip(min=0))
+    blocks = (u.scaled(spread[rows]) for rows, u, _ in basis.blocks(progress))
+    return basis.of_gram(gram_of(blocks, basis.width))
 
 
 def _clustered(fitted: Estimate, rows: Residuals, clusters: Ints, progress: Progress) -> Meat:
@@ -103,8 +107,7 @@ def _clustered(fitted: Estimate, rows: Residuals, clusters: Ints, progress: Prog
     else:
         parameters = rank + absorbed.df_within(clusters)
     return cluster_meat(
-        fitted.data,
-        fitted.solution,
+        fitted.basis,
         rows,
         clusters,
         parameters=parameters,

@@ -12,17 +12,16 @@ from modelsieve.stats.families.irls import GlmFit, fit_glm
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear import diagnostics
 from modelsieve.stats.linear.absorbed import absorbed_leverage
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import (
-    BLOCK_CELLS,
-    Data,
     Solution,
     Triangle,
     reduce,
     refine,
     solve,
 )
-from modelsieve.stats.linear.products import Columns
 
 
 @dataclass(frozen=True)
@@ -82,11 +81,15 @@ class Estimate:
         slopes[self.kept] = self.solution.coefficients[int(self.solution.intercept) :]
         return slopes
 
+    @cached_property
+    def basis(self) -> Basis:
+        return Basis(self.data, self.solution)
+
     def residuals(self, *, hc3: bool = False, progress: Progress = no_progress) -> Residuals:
         absorbed = self.design.absorbed
         extra = None if absorbed is None else absorbed_leverage(absorbed.codes, self.data.weights)
         return diagnostics.residuals(
-            self.data, self.solution, hc3=hc3, absorbed_leverage=extra, progress=progress
+            self.basis, hc3=hc3, absorbed_leverage=extra, progress=progress
         )
 
     def eta(self, rows: Residuals) -> Floats:
@@ -104,12 +107,12 @@ def estimate(
     """A Gaussian design's `triangle`, or another's `start` near η, saves passes over the rows."""
     family = family_of(design.family, design.link)
     if family.name == "gaussian":
-        plain = _held_whole(design) if _is_small(design) else unswept(design)
+        plain = unswept(design)
         data = plain if design.absorbed is None else design.data
         triangle = reduce(data, progress) if triangle is None else triangle
         solution = refine(data, solve(triangle))
         return Estimate(design, family, plain, data, triangle, solution)
-    plain = _held_whole(design)
+    plain = design.regression(design.y, prior_weights(design), many_passes=True)
     glm = fit_glm(
         plain,
         design.y,
@@ -131,33 +134,7 @@ def prior_weights(design: Design) -> Floats | None:
 
 def unswept(design: Design) -> Data:
     """X and y as they are, under the prior weights."""
-
-    def fill(out: Floats, rows: slice) -> None:
-        design.fill(out[:, :-1], rows)
-        out[:, -1] = design.y[rows]
-
-    weights, intercept = prior_weights(design), design.encoding.intercept
-    return Data(design.n_rows, design.n_columns, fill, weights, intercept)
-
-
-def _is_small(design: Design) -> bool:
-    return design.n_rows * design.n_columns <= BLOCK_CELLS
-
-
-def _held_whole(design: Design) -> Data:
-    """`unswept` for many passes: X is made once, unless it is far larger than the table."""
-    data, terms = unswept(design), design.encoding.terms
-    if _is_small(design):
-        return Data.of(design.x, design.y, data.weights, data.intercept)
-    if design.n_columns > 2 * len(design.encoding.inputs):
-        return data
-    columns: list[Floats] = []
-    for t, (variable, *rest) in enumerate(terms):
-        if rest or variable.levels or variable.knots:
-            columns += list(design.subset([t]).x.T)
-        else:
-            columns.append(np.ascontiguousarray(design.values(variable)))
-    return replace(data, fill=Columns(columns, design.y))
+    return design.regression(design.y, prior_weights(design))
 
 
 def swept(design: Design, data: Data) -> Data:

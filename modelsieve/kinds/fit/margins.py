@@ -6,6 +6,15 @@ import numpy as np
 
 from modelsieve.kinds.fit.estimation import Estimate, prior_weights
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.linear.sample import sample_rows
+
+_MOST_CELLS, _ROWS = 250_000, (2_000, 20_000)
+
+
+def sample_of_rows(fitted: Estimate) -> tuple[Ints, Floats]:
+    """The rows, and their X, that changes are averaged over."""
+    size = np.clip(_MOST_CELLS // (fitted.design.n_columns + 1), *_ROWS)
+    return sample_rows(fitted.plain, int(size))
 
 
 def probability_changes(fitted: Estimate, some: Ints, x: Floats) -> Floats:

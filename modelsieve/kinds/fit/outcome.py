@@ -21,7 +21,7 @@ from modelsieve.kinds.fit.covariance import (
 from modelsieve.kinds.fit.estimation import Estimate, columns_triangle, estimate, null_deviance
 from modelsieve.kinds.fit.held_out import held_out
 from modelsieve.kinds.fit.influence import RESIDUALS, measures
-from modelsieve.kinds.fit.margins import probability_changes
+from modelsieve.kinds.fit.margins import probability_changes, sample_of_rows
 from modelsieve.kinds.fit.meanings import Meanings
 from modelsieve.kinds.fit.recording import record_of
 from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
@@ -67,14 +67,13 @@ def fit_design(
 
     columns = columns_triangle(fitted, stage(3))
     vif, condition_number = _collinearity(fitted, columns, stage(3))
-    some, x = checks.sample(fitted)
     tested, tables = held_out(fitted, rows, stage(3)) if family.name == "binomial" else (None, {})
     checked = checks.diagnose(
         fitted,
         rows,
         influence["studentized"] if gaussian else by_row["quantile_residual"],
         condition_number=condition_number,
-        curvature=checks.curvature(fitted, rows, some, x, candidates),
+        curvature=checks.curvature(fitted, rows, candidates),
         held_out=tested,
         names=names,
     )
@@ -82,6 +81,7 @@ def fit_design(
     overdispersed, related = checks.is_overdispersed(checked), known_dependence(design)
     safer = _safer_errors(design, kind, overdispersed)
     robust = None if safer is None else infer(fitted, rows, safer, related, lags, stage(3))
+    some, x = sample_of_rows(fitted)
     meanings = Meanings(fitted, x, probability_changes(fitted, some, x))
     lines = coefficients(fitted, inference, robust, meanings, columns, vif, confidence)
     null = null_deviance(fitted, stage(3))

@@ -19,8 +19,12 @@ from modelsieve.schemas.base import Predictions, PredictOptions
 from modelsieve.stats.families.distribution import quantiles
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.linear.least_squares import Data, row_squares
+from modelsieve.stats.linear.basis import Centred
+from modelsieve.stats.linear.least_squares import with_aliased
+from modelsieve.stats.linear.mixed import Mixed
 from modelsieve.tables.columns import find_column, numbers
+
+_RELATIONS_AT_ONCE = 32
 
 
 class Evaluation(NamedTuple):
@@ -42,23 +46,39 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 
 
 def evaluate(model: LinearModel, design: Design) -> Evaluation:
-    n = design.n_rows
+    n, unseen = design.n_rows, design.unseen_rows
     found = Evaluation(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
+    if (
+        unseen.any() and not unseen.all()
+    ):  # An average level is dense, which the others need not be.
+        for some in (unseen, ~unseen):
+            for whole, part in zip(found, evaluate(model, design.where(some)), strict=True):
+                whole[some] = part
+        return found
 
-    def fill(out: Floats, rows: slice) -> None:
-        design.fill(out[:, :-1], rows)
-
-    for rows, block in Data(n, design.n_columns, fill, None, design.encoding.intercept).blocks():
-        every = block[:, :-1] - model.centre
-        found.eta[rows] = every @ model.coefficients + model.level
-        found.variance[rows] = row_squares(every @ model.covariance_root)
+    z = Centred(design.regression(np.zeros(n)), model.centre)
+    coefficients, spread = z.arranged(model.coefficients), z.product(model.covariance_root)
+    if model.domain is not None:
+        kept, aliases, r_inverse, reach = model.domain
+        leverage = z.product(with_aliased(r_inverse, kept))
+        relations = z.arranged(np.eye(len(kept))[:, ~kept] - with_aliased(aliases, kept))
+    for rows, block, _ in z.blocks():
+        found.eta[rows] = block.times(coefficients) + model.level
+        found.variance[rows] = spread.squares(spread.of(block))
         if model.domain is not None:
-            kept, aliases, r_inverse, reach = model.domain
-            z, aliased = every[:, kept], every[:, ~kept]
-            found.beyond[rows] = row_squares(z @ r_inverse) > reach * (1 + 1e-6)
-            slack = 1e-7 * (np.abs(z) @ np.abs(aliases)) + 1e-12 * np.abs(model.centre[~kept])
-            found.undetermined[rows] = ~(np.abs(aliased - z @ aliases) <= slack).all(axis=1)
+            found.beyond[rows] = leverage.squares(leverage.of(block)) > reach * (1 + 1e-6)
+            found.undetermined[rows] = _breaks(block, relations, model.centre[~kept])
     return found
+
+
+def _breaks(z: Mixed, relations: Floats, centre: Floats) -> Bools:
+    """The rows in which z·`relations` is more than rounding, for some aliased column."""
+    broken, sizes = np.zeros(len(z.dense), bool), None
+    for first in range(0, len(centre), _RELATIONS_AT_ONCE):
+        some, sizes = slice(first, first + _RELATIONS_AT_ONCE), sizes or abs(z)
+        slack = 1e-7 * sizes.times(np.abs(relations[:, some])) + 1e-12 * np.abs(centre[some])
+        broken |= ~(np.abs(z.times(relations[:, some])) <= slack).all(axis=1)
+    return broken
 
 
 def predict_with(

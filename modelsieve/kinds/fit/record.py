@@ -12,6 +12,7 @@ from modelsieve.kinds.base import Arrays, Model
 from modelsieve.stats.families.family import GAUSSIAN, Family
 from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.least_squares import with_aliased
 
 VERSION = 2
 _MOST_ERRORS = 10_000
@@ -192,10 +193,3 @@ class LinearModel:
             typical_weight=values["typical_weight"],
             domain=Domain(kept, arrays["aliases"], r_inverse, values["reach"]),
         )
-
-
-def with_aliased(values: Floats, kept: Bools) -> Floats:
-    """With a row of zeros for each column that is not kept."""
-    every = np.zeros((len(kept), *values.shape[1:]))
-    every[kept] = values
-    return every

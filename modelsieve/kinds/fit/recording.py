@@ -3,10 +3,11 @@
 import numpy as np
 
 from modelsieve.kinds.fit.estimation import Estimate, prior_weights
-from modelsieve.kinds.fit.record import Domain, LinearModel, StoredEffects, with_aliased
+from modelsieve.kinds.fit.record import Domain, LinearModel, StoredEffects
 from modelsieve.stats.families.family import Family, family_of
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.least_squares import with_aliased
 from modelsieve.stats.linear.products import fitted_values
 
 

@@ -20,9 +20,10 @@ import numpy as np
 
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
-from modelsieve.stats.linear.diagnostics import residuals
-from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce, solve
-from modelsieve.stats.linear.products import Columns, cross_products, fitted_values, with_response
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.data import Columns, Data
+from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, solve
+from modelsieve.stats.linear.products import cross_products, fitted_values, with_response
 from modelsieve.stats.linear.sample import sample_rows
 
 MAX_ITERATIONS = 200
@@ -158,7 +159,7 @@ def _pilot(problem: _Problem, family: Family) -> Floats | None:
     """
     data, y = problem.data, problem.y
     size = min(data.n_rows // 12, _PILOT_CELLS // (data.n_columns + 1))
-    if size < 50 * (data.n_columns + 1):
+    if size < 50 * (data.n_columns + 1) or data.is_coded:
         return None
     some, x = sample_rows(data, size)
     weights = None if data.weights is None else data.weights[some]
@@ -246,7 +247,7 @@ def _maximise_penalised(problem: _Problem, family: Family) -> GlmFit:
     eta = assess(family.start(y, prior))[1].eta
     objective, step = assess(eta)
     for iteration in range(1, MAX_ITERATIONS + 1):  # noqa: B007
-        leverage = residuals(step.working, step.solution, progress=problem.heartbeat).leverage
+        leverage = Basis(step.working, step.solution).leverage(problem.heartbeat)
         errors, weights = family.working(y, eta, prior)
         above, below = (family.working(y, eta + shift)[1] for shift in (1e-5, -1e-5))
         scores = errors * weights + leverage / 2 * np.log(above / below) / 2e-5
@@ -301,11 +302,14 @@ def _separate_alone(problem: _Problem) -> Bools:
 
     Beside such a column every coefficient runs away, though no other is to blame.
     """
-    data = problem.data
+    data = problem.data.uncoded
     low, high = np.full((2, data.n_columns), np.inf), np.full((2, data.n_columns), -np.inf)
     for rows, block in data.blocks(problem.heartbeat):
         x, y = block[:, int(data.intercept) : -1], problem.y[rows]
         for side, members in enumerate((y < 1, y > 0)):
             low[side] = np.minimum(low[side], x[members].min(axis=0, initial=np.inf))
             high[side] = np.maximum(high[side], x[members].max(axis=0, initial=-np.inf))
-    return np.asarray((high[0] < low[1]) | (high[1] < low[0]))
+    alone = np.zeros(problem.data.n_columns, bool)
+    first = int(data.intercept)
+    alone[problem.data.places[0][first:] - first] = (high[0] < low[1]) | (high[1] < low[0])
+    return alone

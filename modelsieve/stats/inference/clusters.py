@@ -8,16 +8,18 @@ Pustejovsky and Tipton's (2018) approximation to Hotelling's T², on the rows sc
 Where λ = 1 a direction is fitted by one cluster alone, whose residuals say nothing of its variance.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
+from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
-from modelsieve.stats.linear.diagnostics import Residuals, basis_blocks
-from modelsieve.stats.linear.least_squares import Data, Solution, row_squares
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.diagnostics import Residuals
+from modelsieve.stats.linear.least_squares import row_squares
+from modelsieve.stats.linear.mixed import Mixed, gram_of
 
 FEW_CLUSTERS = 50
 _MOST_CELLS = 2e7
@@ -32,8 +34,7 @@ class _Spectrum(NamedTuple):
 
 
 def cluster_meat(
-    data: Data,
-    solution: Solution,
+    basis: Basis,
     rows: Residuals,
     clusters: Ints,
     *,
@@ -47,47 +48,85 @@ def cluster_meat(
     an orthonormal basis of the absorbed effects that cut across clusters, or None if it is too
     large to form, which rules out CR2.
     """
-    sizes, rank = np.bincount(clusters), solution.rank
+    sizes, n = np.bincount(clusters), len(clusters)
     count = len(sizes)
-    width = rank + (0 if effects is None else effects.shape[1])
-    cells = np.minimum(sizes, width) * width
-    if count <= FEW_CLUSTERS and effects is not None and cells.sum() <= _MOST_CELLS:
-        return _bias_reduced(data, solution, rows, clusters, effects, progress)
+    if count <= FEW_CLUSTERS and effects is not None:
+        width = basis.width + effects.shape[1]
+        if np.minimum(sizes, width).sum() * width <= _MOST_CELLS:
+            return _bias_reduced(basis, rows, clusters, effects, progress)
 
-    scores = score_sums(data, solution, rows.weighted, clusters, progress)
+    scores = score_sums(basis, rows.weighted, clusters, progress)
     scale = count / (count - 1)
     if parameters is not None:
-        scale *= (data.n_rows - 1) / max(data.n_rows - parameters, 1)
-    blind, heavy = None, np.bincount(clusters, rows.own_leverage) >= _WHOLE
-    if heavy.any() and cells[heavy].sum() <= _MOST_CELLS:
-        blocks = ((at, q) for at, q, _ in basis_blocks(data, solution, progress))
-        blind = _blind(_spectra(blocks, clusters, heavy))
-    return Meat(scale * scores.T @ scores, blind, df=count - 1)
+        scale *= (n - 1) / max(n - parameters, 1)
+    heavy = np.bincount(clusters, rows.own_leverage) >= _WHOLE
+    blind = _within_one_cluster(basis, clusters, heavy, progress) if heavy.any() else None
+    return Meat(scale * basis.of_gram(gram_of([scores], basis.width)), blind, df=count - 1)
+
+
+def _within_one_cluster(basis: Basis, clusters: Ints, heavy: Bools, progress: Progress) -> Floats:
+    """The directions c for which Qc is 0 outside one of the `heavy` clusters.
+
+    Give those clusters marks s of their own. Each such c is an eigenvector of Qᵀ·diag(s)·Q along
+    which the marks do not vary, so one decomposition serves all the clusters.
+    """
+    marks, count = np.zeros(len(heavy)), int(heavy.sum())
+    random = np.random.default_rng(0)
+    marks[heavy] = 1 + (random.permutation(count) + random.random(count) / 2) / count
+    first, second = np.zeros((2, basis.width, basis.width))
+    for at, u, _ in basis.blocks(progress):
+        some = np.flatnonzero(heavy[clusters[at]])
+        root = np.sqrt(marks[clusters[at][some]])
+        u = u.take(some).scaled(root)
+        u.add_gram(first)
+        u.scaled(root).add_gram(second)
+    means, axes = np.linalg.eigh(basis.of_gram(first))
+    squares = np.einsum("ij,ij->j", axes, basis.of_gram(second) @ axes)
+    return np.asarray(axes.T[(means > 0.5) & (squares - means**2 < 1 - _WHOLE)])
 
 
 def _bias_reduced(
-    data: Data,
-    solution: Solution,
-    rows: Residuals,
-    clusters: Ints,
-    effects: Floats,
-    progress: Progress,
+    basis: Basis, rows: Residuals, clusters: Ints, effects: Floats, progress: Progress
 ) -> Meat:
-    rank, count = solution.rank, int(clusters.max()) + 1
-    scores = np.zeros((count, rank + effects.shape[1]))
+    rank, count, extra = basis.solution.rank, int(clusters.max()) + 1, effects.shape[1]
 
-    def blocks() -> Iterator[tuple[slice, Floats]]:
-        for at, q, _ in basis_blocks(data, solution, progress):
-            whole = np.hstack((q, effects[at]))
-            members = clusters[at] == np.arange(count)[:, None]
-            scores[:] += (members * rows.weighted[at]) @ whole
-            yield at, whole
+    def in_basis(root: Floats) -> Floats:
+        return np.hstack((basis.of_rows(root[:, extra:]), root[:, :extra]))
 
-    spectra = _spectra(blocks(), clusters, np.ones(count, bool))
+    width = extra + basis.width
+    scores, roots = np.zeros((count, width)), [_Root(size, width) for size in np.bincount(clusters)]
+    for at, u, _ in basis.blocks(progress):
+        whole = Mixed(np.hstack((effects[at], u.dense)), u.sparse)
+        for cluster, root in enumerate(roots):
+            own = np.flatnonzero(clusters[at] == cluster)
+            root.add(part := whole.take(own))
+            scores[cluster] += part.transposed_times(rows.weighted[at][own, None])[:, 0]
+    spectra = []
+    for root in roots:
+        progress(len(spectra), count)
+        spectra.append(_spectrum(in_basis(root.matrix())))
+    scores = in_basis(scores)
     for score, (shares, axes) in zip(scores, spectra, strict=True):
         score[:] = (axes @ score * _inflation(shares)) @ axes
-    matrix = scores[:, :rank].T @ scores[:, :rank]
-    return Meat(matrix, _blind(spectra)[:, :rank], count - 1, _Satterthwaite(spectra))
+    blind = np.vstack([axes[shares >= _WHOLE, :rank] for shares, axes in spectra])
+    return Meat(scores[:, :rank].T @ scores[:, :rank], blind, count - 1, _Satterthwaite(spectra))
+
+
+class _Root:
+    """A cluster's rows, condensed if they outnumber the columns."""
+
+    def __init__(self, size: int, width: int) -> None:
+        self.rows: list[Floats] = []
+        self.gram = np.zeros((width, width)) if size > width else None
+
+    def add(self, block: Mixed) -> None:
+        if self.gram is None:
+            self.rows.append(block.whole())
+        else:
+            block.add_gram(self.gram)
+
+    def matrix(self) -> Floats:
+        return np.vstack(self.rows) if self.gram is None else square_root(self.gram).T
 
 
 @dataclass(frozen=True)
@@ -127,29 +166,10 @@ class _Satterthwaite:
         return d, np.array(u)
 
 
-def _spectra(
-    blocks: Iterator[tuple[slice, Floats]], clusters: Ints, wanted: Bools
-) -> list[_Spectrum]:
-    """Of each wanted cluster. Its rows are condensed whenever they outnumber the columns."""
-    held: dict[int, Floats] = {}
-    for at, q in blocks:
-        present = clusters[at]
-        order = np.flatnonzero(wanted[present])
-        order = order[np.argsort(present[order], kind="stable")]
-        found, starts = np.unique(present[order], return_index=True)
-        for cluster, own in zip(found.tolist(), np.split(order, starts)[1:], strict=True):
-            root = np.vstack((held.get(cluster, q[:0]), q[own]))
-            if len(root) > q.shape[1]:
-                shares, axes = np.linalg.eigh(root.T @ root)
-                root = (axes * np.sqrt(shares.clip(min=0))).T
-            held[cluster] = root
-    roots = (np.linalg.svd(held[cluster], full_matrices=False) for cluster in sorted(held))
-    return [_Spectrum(singular**2, axes) for _, singular, axes in roots]
+def _spectrum(root: Floats) -> _Spectrum:
+    _, singular, axes = np.linalg.svd(root, full_matrices=False)
+    return _Spectrum(singular**2, axes)
 
 
 def _inflation(shares: Floats) -> Floats:
     return 1 / np.sqrt(np.where(shares < _WHOLE, 1 - shares, np.inf))
-
-
-def _blind(spectra: list[_Spectrum]) -> Floats:
-    return np.vstack([axes[shares >= _WHOLE] for shares, axes in spectra])

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
-from modelsieve.stats.linear.diagnostics import basis_blocks
-from modelsieve.stats.linear.least_squares import Data, Solution
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.mixed import Mixed, Sparse
 
 
 class SmallSample(Protocol):
@@ -38,15 +39,19 @@ class Meat:
     prewhitened: bool = False
 
 
-def score_sums(
-    data: Data, solution: Solution, errors: Floats, groups: Ints, progress: Progress
-) -> Floats:
-    """Σ qᵢeᵢ over the rows of each group: groups by coefficients."""
-    sums = np.zeros((solution.rank, int(groups.max()) + 1))
+def score_sums(basis: Basis, errors: Floats, groups: Ints, progress: Progress) -> Mixed:
+    """Σ uᵢeᵢ over the rows of each group, for the `basis` to turn into scores."""
+    data, count = basis.data, int(groups.max()) + 1
+    sums = np.zeros((basis.width - (data.sparse.width if data.sparse else 0), count))
     groups = np.require(groups, np.int64, ["C", "W"])
-    for rows, q, _ in basis_blocks(data, solution, progress):
-        _add_scores(sums, np.ascontiguousarray(q.T), errors[rows], groups[rows])
-    return sums.T
+    for rows, u, _ in basis.blocks(progress):
+        _add_scores(sums, np.ascontiguousarray(u.dense.T), errors[rows], groups[rows])
+    if data.sparse is None:
+        return Mixed(sums.T)
+    scale = errors if data.weights is None else errors * np.sqrt(data.weights)
+    members = sparse.csc_array((scale, groups, np.arange(data.n_rows + 1)), (count, data.n_rows))
+    summed = Mixed(sums.T, Sparse.of(members.tocsr() @ data.sparse.to_scipy()))
+    return Mixed(summed.whole()) if count <= basis.width else summed
 
 
 @kernel("(f8[:, ::1], f8[:, ::1], f8[::1], i8[::1])")

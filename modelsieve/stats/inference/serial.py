@@ -6,11 +6,15 @@ Rows of one period are summed first, which for a panel is Driscoll and Kraay's e
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
 from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.least_squares import BLOCK_CELLS, Data, Solution
+from modelsieve.stats.linear.least_squares import Solution
+from modelsieve.stats.linear.mixed import Mixed, Sparse, gram_of
 
 PERIODS_PER_COEFFICIENT = 5
 """With fewer, the autoregression that prewhitens the scores cannot be estimated."""
@@ -18,8 +22,7 @@ _LEAST_DF = 2.5
 
 
 def serial_meat(
-    data: Data,
-    solution: Solution,
+    basis: Basis,
     rows: Residuals,
     times: Ints,
     *,
@@ -31,26 +34,33 @@ def serial_meat(
 
     The plain estimate is scaled by n/(n − `parameters`) instead.
     """
-    scores = score_sums(data, solution, rows.weighted, times, progress)
-    periods, rank = scores.shape
+    data, solution = basis.data, basis.solution
+    sums = score_sums(basis, rows.weighted, times, progress)
+    periods, rank = len(sums.dense), solution.rank
+    earlier, later = sums.take(slice(-1)), sums.take(slice(1, None))
+    squares, lagged = (
+        basis.of_gram(gram_of([sums], basis.width)),
+        basis.of_gram(later.cross(earlier)),
+    )
     step = None
     if lags is None and periods >= PERIODS_PER_COEFFICIENT * rank:
-        step = _autoregression(scores)
-    series = scores if step is None else scores[1:] - scores[:-1] @ step
+        step = _autoregression(basis.of_gram(gram_of([earlier], basis.width)), lagged)
+    series, mix = sums, basis.of_rows(np.eye(basis.width))
+    if step is not None:
+        series, mix = _difference(later, earlier, mix, mix @ step)
     chosen = lags is None
     if lags is None:
-        lags = _bandwidth(series @ _sum_of_slopes(solution), periods)
-    lags = min(lags, len(series) - 1)
-    matrix = _bartlett(series, lags)
+        lags = _bandwidth(series.times(mix @ _sum_of_slopes(solution)), periods)
+    lags = min(lags, len(series.dense) - 1)
+    matrix = mix.T @ _bartlett(series, lags) @ mix
     if step is None:
         matrix *= data.n_rows / max(data.n_rows - parameters, 1)
     else:
         recolour = np.linalg.inv(np.eye(rank) - step)
         matrix = recolour.T @ matrix @ recolour
     df = periods - 1 if periods < data.n_rows else None
-    moments = scores.T @ scores, scores[1:].T @ scores[:-1]
     crowding = max(parameters * periods / data.n_rows, 1.0)
-    small_sample = _Persistence(*moments, periods, lags, crowding) if chosen else None
+    small_sample = _Persistence(squares, lagged, periods, lags, crowding) if chosen else None
     return Meat(matrix, rows.lone, df, small_sample, lags, prewhitened=step is not None)
 
 
@@ -83,11 +93,20 @@ class _Persistence:
         return float(1 / np.mean(1 / self.df(contrasts))) + len(contrasts) - 1
 
 
-def _autoregression(scores: Floats) -> Floats | None:
+def _autoregression(squares: Floats, lagged: Floats) -> Floats | None:
     """A with sₜ ≈ sₜ₋₁A, or None if that process would not be stationary."""
-    earlier = scores[:-1]
-    step = np.linalg.lstsq(earlier.T @ earlier, earlier.T @ scores[1:], rcond=1e-12)[0]
+    step = np.linalg.lstsq(squares, lagged.T, rcond=1e-12)[0]
     return np.asarray(step) if np.abs(np.linalg.eigvals(step)).max(initial=0) < 0.999 else None
+
+
+def _difference(a: Mixed, b: Mixed, of_a: Floats, of_b: Floats) -> tuple[Mixed, Floats]:
+    """a·`of_a` − b·`of_b` as two factors, of which the first is as sparse as a and b are."""
+    if a.sparse is None or b.sparse is None:
+        return Mixed(a.dense @ of_a - b.dense @ of_b), np.eye(of_a.shape[1])
+    first = a.dense.shape[1]
+    both = Sparse.of(sparse.hstack((a.sparse.to_scipy(), b.sparse.to_scipy()), format="csr"))
+    mix = np.vstack((of_a[:first], -of_b[:first], of_a[first:], -of_b[first:]))
+    return Mixed(np.hstack((a.dense, b.dense)), both), mix
 
 
 def _sum_of_slopes(solution: Solution) -> Floats:
@@ -107,13 +126,14 @@ def _bandwidth(series: Floats, periods: int) -> int:
     return int(1.1447 * ((moment / total) ** 2 * periods) ** (1 / 3)) if total else 0
 
 
-def _bartlett(series: Floats, lags: int) -> Floats:
+def _bartlett(series: Mixed, lags: int) -> Floats:
     """Σ (1 − |j|/(lags + 1))·Γⱼ, which is the mean square of the sums over every window."""
-    running = np.cumsum(series, axis=0)
-    ends = np.arange(len(series) + lags)
-    matrix = np.zeros((series.shape[1],) * 2)
-    for some in np.array_split(ends, series.size // BLOCK_CELLS + 1):
-        windows = running[np.minimum(some, len(series) - 1)]
-        windows[some > lags] -= running[some[some > lags] - lags - 1]
-        matrix += windows.T @ windows
+    running, part = np.cumsum(series.dense, axis=0), series.sparse
+    ends = np.arange(len(running) + lags)
+    matrix = np.zeros((series.width,) * 2)
+    for some in np.array_split(ends, running.size // BLOCK_CELLS + 1):
+        first, last = np.maximum(some - lags, 0), np.minimum(some, len(running) - 1)
+        windows = running[last]
+        windows[first > 0] -= running[first[first > 0] - 1]
+        Mixed(windows, part and part.take(first)._replace(stops=part.stops[last])).add_gram(matrix)
     return matrix / (lags + 1)

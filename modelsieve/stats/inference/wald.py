@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from modelsieve.stats.inference.sandwich import Meat
 from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.diagnostics import loss_without
 from modelsieve.stats.linear.least_squares import Solution, row_squares
 
 # An error is null if the residuals are blind to more than this share of its classical variance.
 _UNSEEN = 0.01
+_SINGULAR = 1e-14
 
 
 @dataclass(frozen=True)
@@ -68,30 +71,35 @@ class Inference:
         return self.solution.r_inverse @ square_root(matrix)
 
     def joint(self, chosen: Bools) -> tuple[float, float]:
-        """Wald's F for all the chosen coefficients being zero, and its denominator's df."""
+        """Wald's F for all the chosen slopes being zero, and its denominator's df."""
         if not chosen.any() or not (self.std_errors[chosen] > 0).all():
             return np.nan, self.df
-        # With A[chosen]ᵀ = B·T, the test needs only T⁻ᵀβ and BᵀMB, and squares no condition number.
-        basis, triangle = np.linalg.qr(self.factor[chosen].T)
-        effects = np.linalg.solve(triangle.T, self.solution.coefficients[chosen])
+        # The test needs only Bᵀc and BᵀMB, where B is an orthonormal basis of the chosen rows of
+        # R⁻¹ and c = Rβ. So it squares no condition number.
+        solution, count = self.solution, int(chosen.sum())
+        effects = solution.r @ solution.shifted
         if self.meat is None:
-            return float(effects @ effects / self.dispersion / len(effects)), self.df
-        spread, axes = np.linalg.eigh(basis.T @ self.meat.matrix @ basis)
-        if spread[0] <= 1e-14 * spread[-1]:
+            loss = loss_without(solution.r, solution.r_inverse, effects, chosen)
+            return loss / self.dispersion / count, self.df
+        basis = np.linalg.qr(solution.r_inverse[chosen].T).Q
+        meat = basis.T @ self.meat.matrix @ basis
+        root, pivots, rank, _ = lapack.dpstrf(meat, _SINGULAR * meat.trace())
+        if rank < count:
             return np.nan, self.df
-        f = float(((effects @ axes) ** 2 / spread).mean())
+        f = float(np.square(blas.dtrsv(root, (effects @ basis)[pivots - 1], trans=1)).mean())
         if self.meat.small_sample is None:
             return f, self.df
         hotelling = self.meat.small_sample.joint_df(basis.T)
-        df = hotelling - len(effects) + 1
+        df = hotelling - count + 1
         return (f * df / hotelling, df) if df > 0 else (np.nan, self.df)
 
 
 def square_root(covariance: Floats) -> Floats:
     """B with BBᵀ equal to a covariance, which may be singular and of very unequal scales."""
-    if not np.isfinite(covariance).all():
+    if not covariance.size or not np.isfinite(covariance).all():
         return np.full_like(covariance, np.nan)
     scale = np.sqrt(covariance.diagonal().clip(min=0))
     safe = np.where(scale > 0, scale, 1.0)
-    spread, axes = np.linalg.eigh(covariance / safe / safe[:, None])
-    return np.asarray(scale[:, None] * axes * np.sqrt(spread.clip(min=0)))
+    factor, pivots, rank, _ = lapack.dpstrf(covariance / safe / safe[:, None], lower=True)
+    factor[:, rank:] = 0.0
+    return np.asarray(scale[:, None] * np.tril(factor)[np.argsort(pivots)])

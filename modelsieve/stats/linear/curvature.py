@@ -10,6 +10,9 @@ import numpy as np
 from scipy import special
 
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.least_squares import reduce, solve
 
 ALARM = 0.01
 """The chance of naming any column when every effect is straight."""
@@ -26,23 +29,20 @@ class Bend(NamedTuple):
     gain: float
 
 
-def bends(
-    x: Floats, columns: Floats, errors: Floats, weights: Floats, groups: Ints | None
-) -> list[Bend]:
-    """The clear bends along `columns`, largest first. `x` holds the model's own, and the ones."""
+def bends(model: Data, columns: Floats, groups: Ints | None) -> list[Bend]:
+    """The clear bends along `columns`, largest first. `model` has X, and the residuals as its y."""
     ordered = np.sort(columns.T, axis=1)
     tried = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= len(_KNOTS) - 1)
     knots = ordered[tried][:, _places(len(columns))]
     for at in np.flatnonzero((np.diff(knots) == 0).any(axis=1)):
         distinct = np.unique(ordered[tried[at]])
         knots[at] = distinct[_places(len(distinct))]
-    root = np.sqrt(weights)
+    root = 1.0 if model.weights is None else np.sqrt(model.weights)
     added = _line_and_bends(columns.T[tried], knots) * root
     added /= np.linalg.norm(added, axis=2, keepdims=True)
-    basis = _orthonormal(x * root[:, None])
-    flat = added.reshape(-1, len(errors))
-    added = (flat - flat @ basis @ basis.T).reshape(added.shape)
-    errors = errors * root - basis @ (basis.T @ (errors * root))
+    basis = Basis(model, solve(reduce(model)))
+    added = basis.residualised(added.reshape(-1, model.n_rows).T).T.reshape(added.shape)
+    errors = np.concatenate([raw for _, _, raw in basis.blocks()]) * root
     # A column that the model lacks is first given its straight line.
     line, curves = added[:, :1], added[:, 1:]
     length = line @ line.mT
@@ -57,6 +57,7 @@ def bends(
         if groups is not None:
             parts = np.array([np.bincount(groups, part) for part in parts])
         statistic = scores[at] @ np.linalg.lstsq(parts @ parts.T, scores[at])[0]
+        statistic *= basis.solution.df / model.n_rows  # The fit has shrunk the residuals.
         if (p := len(tried) * float(special.chdtrc(len(parts), statistic))) < ALARM:
             found.append(Bend(int(tried[at]), p, float(gains[at])))
     return sorted(found, key=lambda bend: -bend.gain)
@@ -78,12 +79,3 @@ def _line_and_bends(columns: Floats, knots: Floats) -> Floats:
     cubes = past * past * past
     differences = (cubes[:, :-1] - cubes[:, -1:]) / (1 - knots[:, :-1])
     return np.concatenate((x, differences[:, :-1] - differences[:, -1:]), axis=1)
-
-
-def _orthonormal(x: Floats) -> Floats:
-    """A basis of the columns' span."""
-    lengths = np.linalg.norm(x, axis=0)
-    x = x[:, lengths > 0] / lengths[lengths > 0]
-    spread, axes = np.linalg.eigh(x.T @ x)
-    kept = spread > 1e-13 * spread.max(initial=0)
-    return np.asarray(x @ (axes[:, kept] / np.sqrt(spread[kept])))

@@ -1,16 +1,18 @@
 """What each row and each column does to a fit: influence, variance inflation, conditioning."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
+from scipy.sparse.linalg import LinearOperator, eigsh
 
-from modelsieve.stats.kernel import Floats, Ints, Progress, no_progress
-from modelsieve.stats.linear.least_squares import Data, Solution, row_squares
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.least_squares import Solution, row_squares
 
 FULL_LEVERAGE = 1 - 1e-9
 """A row at or above this leverage is fitted by itself alone, and cannot be left out."""
+_LANCZOS_FROM = 300
 
 
 @dataclass(frozen=True)
@@ -31,54 +33,44 @@ class Residuals:
     lone: Floats
 
 
-def basis_blocks(
-    data: Data, solution: Solution, progress: Progress = no_progress
-) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Blocks of rows, each with its part of Q and its unweighted residuals."""
-    for rows, block in data.blocks(progress):
-        block = solution.shifted_rows(block)
-        z, y = block[:, :-1], block[:, -1]
-        raw = np.zeros(len(y)) if solution.perfect else y - z @ solution.shifted
-        if data.weights is not None:
-            z *= np.sqrt(data.weights[rows, None])
-        if solution.rank:
-            z = blas.dtrmm(1.0, solution.r_inverse, z, side=1, overwrite_b=True)
-        yield rows, z, raw
-
-
 def residuals(
-    data: Data,
-    solution: Solution,
+    basis: Basis,
     *,
     hc3: bool = False,
     absorbed_leverage: Floats | None = None,
     progress: Progress = no_progress,
 ) -> Residuals:
     """The one further pass over the rows that every diagnostic shares."""
-    rank = solution.rank
+    data, width = basis.data, basis.width
     raw, own = np.empty(data.n_rows), np.empty(data.n_rows)
     leverage = own if absorbed_leverage is None else np.empty(data.n_rows)
     root_weights = None if data.weights is None else np.sqrt(data.weights)
-    moments, meat, lone = np.zeros((rank, 2)), np.zeros((rank, rank)), [np.empty((0, rank))]
-    for rows, q, errors in basis_blocks(data, solution, progress):
+    moments, lone = np.zeros((width, 2)), [np.empty((0, width))]
+    meat = np.zeros((width, width)) if hc3 else None
+    for rows, u, errors in basis.blocks(progress):
         raw[rows] = errors
         if root_weights is not None:
             errors *= root_weights[rows]
-        h = own[rows] = row_squares(q)
+        h = own[rows] = basis.squares(u)
         if absorbed_leverage is not None:
             h = leverage[rows] = h + absorbed_leverage[rows]
-        moments[:, 0] += np.ones(len(q)) @ q
-        moments[:, 1] += errors**2 @ q
+        moments += u.transposed_times(np.array([np.ones(len(h)), errors**2]).T)
         full = h >= FULL_LEVERAGE
         if full.any():
-            lone.append(q[full])
-        if hc3:
-            q *= (errors / np.where(full, np.inf, 1 - h))[:, None]
-            meat += q.T @ q
+            lone.append(u.take(np.flatnonzero(full)).whole())
+        if meat is not None:
+            u.scaled(errors / np.where(full, np.inf, 1 - h)).add_gram(meat)
     full = leverage >= FULL_LEVERAGE
     leverage[full], raw[full] = 1.0, 0.0
-    weighted = raw if root_weights is None else raw * root_weights
-    return Residuals(raw, weighted, leverage, own, moments, meat if hc3 else None, np.vstack(lone))
+    return Residuals(
+        raw=raw,
+        weighted=raw if root_weights is None else raw * root_weights,
+        leverage=leverage,
+        own_leverage=own,
+        moments=basis.of_rows(moments.T).T,
+        hc3=None if meat is None else basis.of_gram(meat),
+        lone=basis.of_rows(np.vstack(lone)),
+    )
 
 
 def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[str, Floats]:
@@ -120,15 +112,30 @@ def variance_inflation(r: Floats, inverse: Floats, owners: Ints, n_terms: int) -
     """Each term's generalised VIF (Fox and Monette 1992), or NaN if it owns no column.
 
     The centred Gram matrix is G = rᵀr, and G⁻¹ = inverse · inverseᵀ. A term's value is
-    det G[t, t] · det G⁻¹[t, t], which for one column is 1/(1 − R²).
+    det G[t, t] · det G⁻¹[t, t], which for one column is 1/(1 − R²). That of all the other columns
+    together is the same, and is taken where they are fewer.
     """
     vif = np.full(n_terms, np.nan)
     vif[owners] = row_squares(r.T) * row_squares(inverse)
-    for term in np.flatnonzero(np.bincount(owners) > 1):
-        own = owners == term
+    sizes = np.bincount(owners)
+    for term in np.flatnonzero(sizes > 1):
+        own = owners == term if 2 * sizes[term] <= len(owners) else owners != term
         with np.errstate(over="ignore"):
             vif[term] = np.exp(_log_gram_det(r[:, own]) + _log_gram_det(inverse[own].T))
     return vif.clip(min=1.0)
+
+
+def loss_without(r: Floats, inverse: Floats, effects: Floats, chosen: Bools) -> float:
+    """How much the RSS rises without the chosen columns, where `effects` = rβ.
+
+    That is their part along the chosen rows of r⁻¹, or outside the other columns of r.
+    """
+    if 2 * np.count_nonzero(chosen) <= len(chosen):
+        spanning, part = inverse[chosen].T, slice(-1)
+    else:
+        spanning, part = r[:, ~chosen], slice(-1, None)
+    coordinates = np.linalg.qr(np.column_stack((spanning, effects)), "r")[:, -1]
+    return float(np.square(coordinates[part]).sum())
 
 
 def condition_number(solution: Solution, progress: Progress = no_progress) -> float:
@@ -141,10 +148,20 @@ def condition_number(solution: Solution, progress: Progress = no_progress) -> fl
         return 1.0
     spread, ratio = np.sqrt(row_squares(r.T)), 1.0
     for done, root in enumerate((r / spread, inverse * spread[:, None])):
-        gram = root.T @ root
         progress(done, 2)
-        ratio *= lapack.dsyevr(gram, compute_v=False, range="I", il=len(r), iu=len(r))[0][0]
+        ratio *= _largest_eigenvalue(root)
     return float(np.sqrt(ratio))
+
+
+def _largest_eigenvalue(root: Floats) -> float:
+    """Of rootᵀ·root. For many columns Lanczos' method is far quicker."""
+    size = len(root)
+    if size < _LANCZOS_FROM:
+        gram = root.T @ root
+        return float(lapack.dsyevr(gram, compute_v=False, range="I", il=size, iu=size)[0][0])
+    product = LinearOperator((size, size), lambda v: root @ v @ root, dtype=np.float64)
+    start = np.random.default_rng(0).normal(size=size)
+    return float(eigsh(product, 1, v0=start, tol=1e-5, return_eigenvectors=False)[0])
 
 
 def _above_noise(share: Floats) -> Floats:
@@ -152,4 +169,4 @@ def _above_noise(share: Floats) -> Floats:
 
 
 def _log_gram_det(a: Floats) -> float:
-    return float(2 * np.log(np.abs(np.linalg.qr(a).R.diagonal())).sum())
+    return float(2 * np.log(np.abs(np.linalg.qr(a, "r").diagonal())).sum())

@@ -3,19 +3,22 @@
 All work is done on Z = √w · [1, X − shift, y − shift], where the shift is near each column's
 mean, so that a column of years or of timestamps loses no digits. With no intercept there is
 neither the column of ones nor a shift. The triangle R has RᵀR = ZᵀZ, and so holds every
-regression among the columns.
+regression among the columns. The coded columns of a large factor are not shifted, and stay sparse.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress
+from modelsieve.stats.linear.coded import regress_on_coded
+from modelsieve.stats.linear.data import BLOCK_CELLS as BLOCK_CELLS
+from modelsieve.stats.linear.data import Data as Data
+from modelsieve.stats.linear.mixed import Mixed, gram_of
 
-BLOCK_CELLS = 2**20
 COLLINEAR = 1e-10
 """A column is aliased when earlier ones leave less than this share of its spread."""
 ROUNDING = 4 * 2.0**-52
@@ -26,43 +29,6 @@ _GRAM_FROM_FLOPS = 2e6
 _GRAM_MAX_INFLATION = 1e5
 _REFINE_UP_TO_CELLS = 2_500
 _PANEL = 16
-
-
-@dataclass(frozen=True)
-class Data:
-    """A regression's rows, made on demand so that a tall table is never copied whole.
-
-    `fill(out, rows)` writes those rows of [X y] into `out`. X has no column of ones.
-    """
-
-    n_rows: int
-    n_columns: int
-    fill: Callable[[Floats, slice], None]
-    weights: Floats | None = None
-    intercept: bool = True
-
-    @classmethod
-    def of(
-        cls, x: Floats, y: Floats, weights: Floats | None = None, intercept: bool = True
-    ) -> "Data":
-        def fill(out: Floats, rows: slice) -> None:
-            out[:, :-1] = x[rows]
-            out[:, -1] = y[rows]
-
-        return cls(x.shape[0], x.shape[1], fill, weights, intercept)
-
-    def blocks(self, progress: Progress = no_progress) -> Iterator[tuple[slice, Floats]]:
-        """Rows of [1 X y] in Fortran order, unweighted. Each block overwrites the one before."""
-        width = self.intercept + self.n_columns + 1
-        height = min(self.n_rows, max(BLOCK_CELLS // width, 512)) or 1
-        buffer = np.empty(height * width)
-        for start in range(0, self.n_rows, height):
-            progress(start, self.n_rows)
-            rows = slice(start, min(start + height, self.n_rows))
-            block = buffer[: (rows.stop - start) * width].reshape(width, -1).T
-            block[:, : int(self.intercept)] = 1.0
-            self.fill(block[:, int(self.intercept) :], rows)
-            yield rows, block
 
 
 @dataclass(frozen=True)
@@ -82,6 +48,10 @@ class Triangle:
         last = len(self.shift) - 1
         chosen = np.concatenate((np.arange(self.intercept), columns + self.intercept, [last]))
         return replace(self, r=self.r[:, chosen], shift=self.shift[chosen])
+
+    def shifted_to(self, shift: Floats) -> "Triangle":
+        """The same columns about another origin. It needs an intercept."""
+        return replace(self, r=self.r + np.outer(self.r[:, 0], self.shift - shift), shift=shift)
 
     @property
     def spread(self) -> Floats:
@@ -147,27 +117,38 @@ def row_squares(a: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", a, a))
 
 
-def reduce(data: Data, progress: Progress = no_progress) -> Triangle:
-    """One pass over the rows; a second, by QR, if many rows turn out to be ill-conditioned."""
-    width = data.intercept + data.n_columns + 1
-    shift = np.zeros(width)
+def with_aliased(values: Floats, kept: Bools) -> Floats:
+    """With a row of zeros for each column that is not kept."""
+    every = np.zeros((len(kept), *values.shape[1:]))
+    every[kept] = values
+    return every
 
-    def shifted_blocks() -> Iterator[Floats]:
-        for rows, block in data.blocks(progress):
+
+def reduce(data: Data, progress: Progress = no_progress) -> Triangle:
+    """One pass over the rows; more, by QR, if many rows turn out to be ill-conditioned."""
+    width = data.intercept + data.n_columns + 1
+    dense, coded = data.places
+    dense = np.append(dense, width - 1)
+    order, shift = np.argsort(np.append(dense, coded)), np.zeros(width)
+
+    def blocks() -> Iterator[Mixed]:
+        for rows, block in data.uncoded.blocks(progress):
             weights = None if data.weights is None else data.weights[rows]
             if data.intercept and rows.start == 0:
                 totals = (block[:, 0] if weights is None else weights) @ block
-                shift[1:] = totals[1:] / totals[0]
-            block -= shift
-            if weights is not None:
-                block *= np.sqrt(weights)[:, None]
-            yield block
+                shift[dense[1:]] = totals[1:] / (totals[0] or 1)
+            block -= shift[dense]
+            z = Mixed(block, data.sparse and data.sparse.take(rows))
+            yield z if weights is None else z.scaled(np.sqrt(weights))
 
     r = None
-    if data.n_rows > width and data.n_rows * width**2 > _GRAM_FROM_FLOPS:
-        r = _by_cholesky(shifted_blocks(), width)
+    if data.is_coded or (data.n_rows > width and data.n_rows * width**2 > _GRAM_FROM_FLOPS):
+        gram = gram_of(blocks(), width)
+        r = _by_cholesky(gram.take(order, 0).take(order, 1))
+    if r is None and data.is_coded:
+        r = _by_householder(iter([_coded_first(data, shift[dense], gram, progress)[:, order]]))
     if r is None:
-        r = _by_householder(shifted_blocks())
+        r = _by_householder(z.dense for z in blocks())
     return Triangle(r, shift, data.n_rows, data.intercept)
 
 
@@ -241,14 +222,20 @@ def _unshifted(shifted: Floats, shift: Floats, intercept: bool) -> Floats:
     return coefficients
 
 
-def _by_cholesky(blocks: Iterator[Floats], width: int) -> Floats | None:
-    gram = np.zeros((width, width), order="F")
-    for block in blocks:
-        gram = blas.dsyrk(1.0, block, 1.0, gram, trans=1, overwrite_c=True)
-    r, failed = lapack.dpotrf(gram)
+def _coded_first(data: Data, shift: Floats, gram: Floats, progress: Progress) -> Floats:
+    """A root of `gram`: what the coded columns explain, above the triangle of what they leave."""
+    explained, unexplained, residuals = regress_on_coded(data, shift, gram, progress)
+    r = reduce(residuals, progress).r
+    left = np.zeros((len(r), len(gram)))
+    left[:, unexplained] = r
+    return np.vstack((explained, left))
+
+
+def _by_cholesky(gram: Floats) -> Floats | None:
+    r, failed = lapack.dpotrf(gram.T)
     if failed:
         return None
-    scaled_inverse = lapack.dtrtri(r / np.sqrt(gram.diagonal()))[0]
+    scaled_inverse = lapack.dtrtri(r / np.sqrt(gram.diagonal()), overwrite_c=True)[0]
     inflation = np.einsum("ij,ij->", scaled_inverse, scaled_inverse)
     return r if inflation < _GRAM_MAX_INFLATION else None
 

@@ -1,34 +1,25 @@
 """Xβ and Xᵀr for a regression's data, with no copy of X where its columns exist as arrays."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numba import types
 
-from modelsieve.stats.kernel import Floats, kernel
-from modelsieve.stats.linear.least_squares import Data, Solution
+from modelsieve.stats.kernel import Bools, Floats, kernel
+from modelsieve.stats.linear.data import Coded, Columns, Data
+from modelsieve.stats.linear.least_squares import Solution, with_aliased
 
 _ROWS = 2**15
 _COLUMN = types.Array(types.float64, 1, "C", readonly=True)
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The `fill` of data whose columns exist as contiguous arrays."""
-
-    x: Sequence[Floats]
-    y: Floats
-
-    def __call__(self, out: Floats, rows: slice) -> None:
-        for j, column in enumerate((*self.x, self.y)):
-            out[:, j] = column[rows]
-
-
 def with_response(data: Data, y: Floats) -> Data:
     """The same X with another y."""
     if isinstance(data.fill, Columns):
-        return replace(data, fill=Columns(data.fill.x, y))
+        return replace(data, fill=replace(data.fill, y=y))
+    if isinstance(data.fill, Coded):
+        return replace(data, fill=replace(data.fill, rest=with_response(data.uncoded, y).fill))
 
     def fill(out: Floats, rows: slice) -> None:
         data.fill(out, rows)
@@ -39,14 +30,17 @@ def with_response(data: Data, y: Floats) -> Data:
 
 def fitted_values(data: Data, solution: Solution) -> tuple[Floats, Floats]:
     """Xβ for each row, and the row's y."""
-    first = int(solution.intercept)
-    level = solution.shift[-1] + solution.shifted[:first].sum()
+    first, (dense, coded) = int(solution.intercept), data.places
+    b, shift = (with_aliased(v, solution.kept) for v in (solution.shifted, solution.shift[:-1]))
+    level = solution.shift[-1] + b[:first].sum() - shift[coded] @ b[coded]
     fitted, y = np.full(data.n_rows, level), np.empty(data.n_rows)
-    pairs = list(zip(solution.shift[first:-1], solution.shifted[first:], strict=True))
-    for rows, columns in _kept_columns(data, solution):
+    used = dense[solution.kept[dense]][first:]
+    for rows, columns in _kept_columns(data.uncoded, solution.kept[dense]):
         y[rows], own = columns[-1], fitted[rows]
-        for column, (shift, slope) in zip(columns, pairs, strict=False):
-            _add_multiple(own, column, shift, slope)
+        for column, origin, slope in zip(columns, shift[used], b[used], strict=False):
+            _add_multiple(own, column, origin, slope)
+    if data.sparse is not None:
+        data.sparse.add_times(b[coded, None], fitted[:, None])
     return fitted, y
 
 
@@ -55,16 +49,16 @@ def cross_products(data: Data, solution: Solution, values: Floats) -> Floats:
     first = int(solution.intercept)
     totals = np.zeros(solution.rank)
     totals[:first] = values.sum()
-    for rows, columns in _kept_columns(data, solution):
+    for rows, columns in _kept_columns(data, solution.kept):
         own, pairs = values[rows], zip(columns[:-1], solution.shift[first:-1], strict=True)
         totals[first:] += [_shifted_dot(own, column, shift) for column, shift in pairs]
     return totals
 
 
-def _kept_columns(data: Data, solution: Solution) -> Iterator[tuple[slice, list[Floats]]]:
+def _kept_columns(data: Data, marked: Bools) -> Iterator[tuple[slice, list[Floats]]]:
     """Some rows at a time: the kept columns of X, then y."""
     first = int(data.intercept)
-    kept = np.flatnonzero(solution.kept[first:]).tolist()
+    kept = np.flatnonzero(marked[first:]).tolist()
     if isinstance(data.fill, Columns):
         whole = [*(data.fill.x[j] for j in kept), data.fill.y]
         for start in range(0, data.n_rows, _ROWS):

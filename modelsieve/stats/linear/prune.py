@@ -11,9 +11,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
+from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.diagnostics import cooks_distance, residuals
 from modelsieve.stats.linear.elimination import Elimination, Step
-from modelsieve.stats.linear.least_squares import Data, Solution, Triangle, reduce
+from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce
 
 MIN_ROWS = 3
 
@@ -127,7 +129,9 @@ def _screen(data: Data, model: Elimination) -> Screening:
     solution = model.solved()
     kept = np.zeros(data.n_columns + 1, bool)
     kept[np.append(0, model.columns + 1)[solution.kept]] = True
-    rows = residuals(data, replace(solution, kept=kept), progress=lambda _, __: model.report())
+    rows = residuals(
+        Basis(data, replace(solution, kept=kept)), progress=lambda _, __: model.report()
+    )
     return Screening(rows.leverage, rows.weighted, solution.df, solution.rss / max(solution.df, 1))
 
 
