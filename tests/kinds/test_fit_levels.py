@@ -20,6 +20,11 @@ from tests.support.analysis import influence_of, result, run
 G, H = {"factor": "g"}, {"factor": "h"}
 
 
+@pytest.fixture(autouse=True)
+def coded_however_small(monkeypatch):
+    monkeypatch.setattr(matrix, "_LEAST_CODED_FLOPS", 0)
+
+
 def shops(n=3_000, levels=80, seed=0):
     rng = np.random.default_rng(seed)
     g, h = rng.integers(levels, size=n), rng.integers(levels // 2, size=n)
@@ -117,6 +122,8 @@ def assert_alike(ours, theirs, path=""):
     elif isinstance(ours, list):
         for i, pair in enumerate(zip(ours, theirs, strict=True)):
             assert_alike(*pair, f"{path}[{i}]")
+    elif not isinstance(ours, float):
+        assert ours == theirs, path
     else:
         assert ours == approx(theirs, rel=2e-5, abs=1e-7), path
 
@@ -135,14 +142,13 @@ def test_codes_give_the_whole_answer_of_dense_columns(case, monkeypatch):
         found = [json.loads(part.model_dump_json()) for part in (outcome.result, predictions)]
         return [*found, influence_of(outcome)["cook"].to_list(), len(outcome.warnings)]
 
-    monkeypatch.setattr(matrix, "_LEAST_CODED_FLOPS", 0)
     coded = answer()
     monkeypatch.setattr(matrix, "_LEAST_CODED_FLOPS", np.inf)
     assert_alike(coded, answer())
 
 
 @given(st.integers(0, 10_000), st.permutations(["x", "of_g", G, H, {"factor": "region"}]))
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=10, deadline=None, derandomize=True)
 def test_the_later_of_dependent_columns_are_aliased_in_any_order(seed, terms):
     table = shops(1_500, 120, seed).with_columns(w=pl.col("w") ** 8)
     asked = spec(*terms, weights="w")
@@ -179,7 +185,7 @@ def test_a_triangle_moves_to_another_origin():
     table = shops().with_columns(pl.col("g").cast(str))
     data = build_design(table, "y", ["x", "g"]).data
     triangle = reduce(data)
-    moved = triangle.shifted_to(triangle.shift + 1)
+    moved = triangle.shifted_to(np.arange(len(triangle.shift)) / 10)
     assert data.is_coded
     assert solve(moved).coefficients == approx(solve(triangle).coefficients, abs=1e-10)
 

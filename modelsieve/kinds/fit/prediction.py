@@ -62,21 +62,23 @@ def evaluate(model: LinearModel, design: Design) -> Evaluation:
         kept, aliases, r_inverse, reach = model.domain
         leverage = z.product(with_aliased(r_inverse, kept))
         relations = z.arranged(np.eye(len(kept))[:, ~kept] - with_aliased(aliases, kept))
+        sizes = np.sqrt(reach) / np.abs(r_inverse.diagonal())
+        noise = 1e-9 * sizes @ np.abs(aliases) + 1e-12 * np.abs(model.centre[~kept])
     for rows, block, _ in z.blocks():
         found.eta[rows] = block.times(coefficients) + model.level
         found.variance[rows] = spread.squares(spread.of(block))
         if model.domain is not None:
             found.beyond[rows] = leverage.squares(leverage.of(block)) > reach * (1 + 1e-6)
-            found.undetermined[rows] = _breaks(block, relations, model.centre[~kept])
+            found.undetermined[rows] = _breaks(block, relations, noise)
     return found
 
 
-def _breaks(z: Mixed, relations: Floats, centre: Floats) -> Bools:
+def _breaks(z: Mixed, relations: Floats, noise: Floats) -> Bools:
     """The rows in which z·`relations` is more than rounding, for some aliased column."""
     broken, sizes = np.zeros(len(z.dense), bool), None
-    for first in range(0, len(centre), _RELATIONS_AT_ONCE):
+    for first in range(0, len(noise), _RELATIONS_AT_ONCE):
         some, sizes = slice(first, first + _RELATIONS_AT_ONCE), sizes or abs(z)
-        slack = 1e-7 * sizes.times(np.abs(relations[:, some])) + 1e-12 * np.abs(centre[some])
+        slack = 1e-7 * sizes.times(np.abs(relations[:, some])) + noise[some]
         broken |= ~(np.abs(z.times(relations[:, some])) <= slack).all(axis=1)
     return broken
 

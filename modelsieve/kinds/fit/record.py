@@ -102,7 +102,8 @@ class LinearModel:
         """
         sizes = np.sort(np.abs(errors[np.isfinite(errors)]))
         if len(sizes) > _MOST_ERRORS:
-            sizes = np.quantile(sizes, np.arange(1, _MOST_ERRORS + 1) / (_MOST_ERRORS + 1))
+            places = np.linspace(0, len(sizes) - 1, _MOST_ERRORS + 2)[1:-1]
+            sizes = np.interp(places, np.arange(len(sizes)), sizes)
         return replace(self, calibration=sizes if len(sizes) else None)
 
     def to_model(self) -> Model:
