@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.stats.absorption import Effects, Factors
+from modelsieve.stats.columns import Columns, at_rows, dense, ranges
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.kernel import Bools, Floats, Ints
@@ -14,6 +15,7 @@ from modelsieve.stats.linear.least_squares import Data
 from modelsieve.stats.resampling import Splitter
 
 _MOST_LEVERAGE = 0.9
+_SAMPLED_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Training:
     of all its levels but one. `weights` are the family's prior weights.
     """
 
-    x: Floats
+    x: Columns
     starts: Ints
     factors: Bools
     y: Floats
@@ -34,13 +36,33 @@ class Training:
     splitter: Splitter
     absorbed: Factors | None = None
 
+    @property
+    def n_columns(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def ranges(self) -> Floats:
+        """Each column's least value, and its greatest."""
+        return ranges(self.x)
+
+    @cached_property
+    def sample(self) -> "Training":
+        """Enough of the rows to average over."""
+        step = 1 + len(self.y) // _SAMPLED_ROWS
+        return self if step == 1 else self.rows(np.arange(0, len(self.y), step))
+
+    def codes(self, factor: int) -> Ints:
+        """Each row's level, from 0."""
+        x = self.x[self.columns(factor)]
+        return np.asarray(np.arange(1.0, x.shape[0] + 1) @ x).round().astype(np.int64)
+
     def columns(self, term: int) -> slice:
         return slice(self.starts[term], self.starts[term + 1])
 
     def rows(self, rows: Ints) -> "Training":
         return replace(
             self,
-            x=self.x.take(rows, axis=1),
+            x=at_rows(self.x, rows),
             y=self.y[rows],
             weights=self.weights[rows],
             offset=self.offset[rows],
@@ -96,7 +118,7 @@ class Training:
         fitted = self.with_effects(pilot)
         weights = self.family.working(self.y, fitted, self.weights)[1]
         offset = fitted - self.absorbed.sweep(pilot, weights)
-        return replace(self, x=self.swept(self.x, weights), offset=offset, absorbed=None)
+        return replace(self, x=self.swept(dense(self.x), weights), offset=offset, absorbed=None)
 
     @cached_property
     def null_intercept(self) -> float:

@@ -6,8 +6,9 @@ import pytest
 
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
-from modelsieve.kinds.train import KIND
+from modelsieve.kinds.train import KIND, plan
 from modelsieve.schemas.base import PredictOptions
+from modelsieve.stats.additive import axes
 from modelsieve.stats.kernel import no_progress
 from tests.support.analysis import predict, prepared, result, run
 from tests.support.training import response
@@ -243,6 +244,36 @@ def test_clusters_that_are_absorbed_are_tested_as_known_levels():
     _, lower, upper, _ = predicted(outcome, table)
     again = response("gaussian", eta, np.random.default_rng(1))
     assert share_inside(again, lower, upper) == pytest.approx(0.96, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("family", "more"),
+    [
+        ("gaussian", {"method": "lasso"}),
+        ("gaussian", {"method": "ridge", "weights": "w"}),
+        ("binomial", {"method": "elastic_net", "weights": "w"}),
+        ("gaussian", {"cluster": "site", "method": "additive"}),
+        ("poisson", {"time": "day", "method": "additive"}),
+    ],
+)
+def test_a_large_factor_gives_the_model_that_its_dense_columns_would(family, more, monkeypatch):
+    rng, day = np.random.default_rng(0), np.arange(1500)
+    table = curved(1500).with_columns(shop=rng.integers(120, size=1500), day=day, site=day // 30)
+    shared = rng.normal(size=120)[table["shop"]] + rng.normal(size=50)[day // 30]
+    y = response(family, truth(table) + 0.7 * shared, rng)
+    table = table.with_columns(y=y, w=rng.integers(1, 3, 1500), b=pl.col("b").shift())
+    spec = {**SPEC, "predictors": ["a", {"factor": "shop"}, "b", "g"], "missing": "impute"}
+    spec |= {"family": family, "cluster": False, "time": False, "folds": 3, "interactions": 0}
+    spec |= more
+    job = prepared(spec, table)
+    assert job.run.draw.args[0].coded.tolist() == [False, True, False, False]
+    coded = job.run(no_progress)
+    for module in (plan, axes):
+        monkeypatch.setattr(module, "LARGE_FACTOR", 1000)
+    plain = run(spec, table)
+    assert coded.result.loss == pytest.approx(plain.result.loss, rel=0.005)
+    found, expected = (np.array(predicted(each, table[:200])[:3]) for each in (coded, plain))
+    assert np.abs(found - expected).mean() < 0.02 * expected.std()
 
 
 def test_the_mean_allows_for_an_exposure_under_cloglog():

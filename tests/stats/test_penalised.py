@@ -66,7 +66,7 @@ def test_every_fold_meets_its_optimality_conditions(seed, family, shape, alpha):
     widths = rng.choice([1, 1, 3], terms).tolist()
     x = correlated(n, sum(widths), rng)
     training = training_of(x, response(family, x[:, 0] - x[:, 2] / 2, rng), family, widths)
-    columns = scaled(training, training.x)
+    columns = scaled(training)
     weights = rng.uniform(0.5, 2, n) * (np.arange(n) % 4 != np.array([[0], [1], [-1]]))
     given = (training.y, training.offset, weights, training.family, alpha)
     path = LambdaPath(Problem(columns.x, columns.starts, *given), no_progress, 1e-12)

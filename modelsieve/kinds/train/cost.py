@@ -1,10 +1,18 @@
 """The time and memory of a `train` job. The rates are measured, in seconds on one core."""
 
+import numpy as np
+
 from modelsieve.kinds.base import Cost
 from modelsieve.kinds.select.evidence import evidence_cost
 from modelsieve.kinds.train.plan import INNER_FOLDS, Plan
 from modelsieve.schemas.train import Method
-from modelsieve.stats.additive.fitting import AVERAGED_ROWS, MOST_TERMS, SEARCHED_ROWS
+from modelsieve.stats.additive.fitting import (
+    AVERAGED_ROWS,
+    MOST_TERMS,
+    SEARCHED_ROWS,
+    TERMS_AT_ONCE,
+)
+from modelsieve.stats.columns import LARGE_FACTOR
 from modelsieve.stats.penalised.path import is_pooled
 from modelsieve.stats.penalised.tuning import Penalty
 
@@ -16,8 +24,13 @@ _CELL = 8e-9
 def job_cost(plan: Plan) -> Cost:
     design, fits = plan.design, plan.n_splits + 1
     costs = [method_cost(plan, method) for method in plan.methods]
-    cells = design.n_rows * design.n_columns
-    shared = fits * (2 * _CELL * cells + 2e-5 * design.n_columns) + 6 * _CELL * cells + 0.02
+    if plan.methods != ("additive",):
+        costs.append(_additive(plan, curved=False))
+    cells = design.n_rows * _entries(plan)
+    shared = fits * (2 * _CELL * cells + 1e-5 * design.n_columns) + 3e-5 * design.n_columns + 0.02
+    if design.absorbed:
+        sweeps = len(design.absorbed.sizes) * (1 if plan.family.name == "gaussian" else 8)
+        shared += fits * (len(plan.methods) + 2) * sweeps * (1e-3 + 2e-7 * design.n_rows)
     seconds = shared + sum(cost.seconds for cost in costs)
     return Cost(seconds, 24 * cells + 400 * design.n_rows + max(cost.bytes for cost in costs))
 
@@ -32,34 +45,47 @@ def method_cost(plan: Plan, method: Method) -> Cost:
             _tuning(plan, penalty, k) for k in (plan.folds, min(plan.folds, INNER_FOLDS))
         )
         return Cost(whole.seconds + 0.8 * plan.n_splits * inner.seconds, whole.bytes)
-    once = _additive(plan)
+    once = _additive(plan, curved=True)
     return Cost(once.seconds * (1 + 0.8 * plan.n_splits), once.bytes)
 
 
+def _entries(plan: Plan) -> int:
+    """The dense cells that a row of X is worth. A sparse one costs about three."""
+    widths = np.diff(plan.design.encoding.starts)
+    return int(3 * np.where(plan.coded, 1, widths).sum() if plan.coded.any() else widths.sum())
+
+
 def _tuning(plan: Plan, penalty: Penalty, folds: int) -> Cost:
-    n, p, fits = plan.design.n_rows, plan.design.n_columns, folds + 1
+    n, p, fits, entries = plan.design.n_rows, plan.design.n_columns, folds + 1, _entries(plan)
     points = 0.6 * penalty.points if penalty.lambdas is None else len(penalty.lambdas)
-    seconds, memory = 4 * _CELL * n * p, 24.0 * n * p + 40 * n * fits
-    if not penalty.alpha:
+    seconds, memory = 4 * _CELL * n * entries, 24.0 * n * entries + 40 * n * fits
+    if not penalty.alpha and not plan.coded.any():
         seconds += _MULTIPLY_ADD * (2 * n * p * min(n, p) + 5 * min(n, p) ** 3)
-        memory, p = memory + 32 * min(n, p) ** 2 + 24 * p * penalty.points, min(n, p)
+        memory += 32 * min(n, p) ** 2 + 24 * p * penalty.points
+        p = entries = min(n, p)
     pooled, linear = is_pooled(n, p, plan.family), plan.family.name == "gaussian"
-    working = p if pooled or not penalty.alpha else min(p, 100 + n // 20)
-    seconds += _MULTIPLY_ADD * n * working**2 * (1 if pooled else 3 * fits)
-    readings = 0.0 if pooled and linear else 1.0 if linear else 1.5
-    step = 3e-5 * (1 + 2 * readings) + 5e-10 * working**2 + readings * n * (1e-8 + 1.5e-10 * p)
+    working = p if pooled or not penalty.alpha or plan.coded.any() else min(p, 100 + n // 20)
+    seconds += _MULTIPLY_ADD * n * min(working, entries) ** 2 * (1 if pooled else 3 * fits)
+    readings = 0.0 if pooled and linear else 1.0 if linear else 2.0
+    step = 5e-5 * (1 + 2 * readings) + readings * n * (1e-8 + 1.5e-10 * entries)
+    step += (2e-9 if plan.coded.any() else 5e-10) * (1 + readings) * working**2 + 2e-8 * p
     return Cost(seconds + points * fits * (step + 2e-9 * n), memory + 16 * fits * working**2)
 
 
-def _additive(plan: Plan) -> Cost:
+def _additive(plan: Plan, *, curved: bool) -> Cost:
+    """One fit. Without curves it is the one that gives the linear methods their bands."""
     design = plan.design
-    n, terms = design.n_rows, len(design.labels)
-    functions = min(design.n_columns, MOST_TERMS + design.n_columns - terms) + 20 * min(terms, 25)
+    n, terms, widths = design.n_rows, len(design.labels), np.diff(design.encoding.starts)
+    lines = terms if terms <= TERMS_AT_ONCE else min(terms, n // 4, MOST_TERMS)
+    functions = lines + design.n_columns - terms + curved * 20 * min(terms, 20)
+    large = plan.factors & (widths + 1 >= LARGE_FACTOR) & (design.absorbed is None)
+    read = functions - int(widths @ large)
     searched = n if design.absorbed else min(n, SEARCHED_ROWS)
-    steps = 1 if plan.family.name == "gaussian" else 2
-    reading = functions * (_CELL + _MULTIPLY_ADD * functions / 2)
-    seconds = 0.03 + (4 * steps * searched + (n > searched) * 2 * n) * reading
-    seconds += 8 * _MULTIPLY_ADD * functions**3 + 8 * _CELL * searched * design.n_columns
+    passes = (4 if curved else 1) * (1 if plan.family.name == "gaussian" else 2)
+    reading = read * (_CELL + _MULTIPLY_ADD * read / 2)
+    seconds = 0.03 * curved + (passes * searched + (n > searched) * 2 * n) * reading
+    seconds += (8 if curved else 5) * _MULTIPLY_ADD * functions**3
+    seconds += 3 * _CELL * n * _entries(plan)
     held = searched if design.absorbed else min(n, 8192)
-    memory = 40 * held * functions + 48 * functions**2 + 8 * n * min(terms, MOST_TERMS)
-    return Cost(seconds * (2 if n <= AVERAGED_ROWS else 1), memory)
+    memory = 40 * held * read + 64 * functions**2 + 8 * n * lines
+    return Cost(seconds * (2 if curved and n <= AVERAGED_ROWS else 1), memory)

@@ -9,11 +9,11 @@ from modelsieve.schemas.train import Effect
 from modelsieve.stats.additive.axes import Axis, axes_of
 from modelsieve.stats.additive.fitting import Band
 from modelsieve.stats.additive.model import AdditiveModel, Shape
+from modelsieve.stats.columns import dense
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.training import Training
 
 MOST_EFFECTS = 100
-_SAMPLED_ROWS = 50_000
 _SURFACE_POINTS = 17
 _SURFACE_LEVELS = 30
 
@@ -52,9 +52,8 @@ class Effects:
         return effects
 
     def _variances(self) -> dict[tuple[int, ...], float]:
-        training, slopes = self._training, self._model.coefficients
-        some = slice(None, None, 1 + len(training.y) // _SAMPLED_ROWS)
-        x, shares = training.x[:, some], training.weights[some] / training.weights[some].sum()
+        training, slopes = self._training.sample, self._model.coefficients
+        x, shares = training.x, training.weights / training.weights.sum()
 
         def variance(effects: Floats) -> Any:
             return ((effects - (effects @ shares)[..., None]) ** 2 @ shares).tolist()
@@ -62,10 +61,11 @@ class Effects:
         widths, used = np.diff(training.starts), np.unique(self._encoding.owners[slopes != 0])
         alone = used[widths[used] == 1]
         columns = training.starts[alone]
-        lines = variance(slopes[columns, None] * x[columns])
+        lines = variance(slopes[columns, None] * dense(x[columns]))
         found: dict[tuple[int, ...], float] = dict(zip(zip(alone.tolist()), lines, strict=True))
         for term in used[widths[used] > 1].tolist():
-            found[term,] = variance(slopes[training.columns(term)] @ x[training.columns(term)])
+            own = training.columns(term)
+            found[term,] = variance(np.asarray(slopes[own] @ x[own]))
         found |= {terms: variance(shape.at(x)) for terms, shape in self._shapes.items()}
         return {terms: value for terms, value in found.items() if value > 0}
 

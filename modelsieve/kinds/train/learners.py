@@ -43,7 +43,7 @@ def learn(
 ) -> Learnt:
     """`training` has the split's training rows, or with no split all of them."""
     spec, learnt = plan.spec, Learnt()
-    learnt.models["mean"] = AdditiveModel(training.null_intercept, np.zeros(len(training.x)))
+    learnt.models["mean"] = AdditiveModel(training.null_intercept, np.zeros(training.n_columns))
     if "additive" in plan.methods:
         learnt.posterior = fit_additive(training, spec.interactions, progress)
     elif training.family.name == "negative_binomial" or _needs_pilot(training):
@@ -66,7 +66,7 @@ def learn(
         elif learnt.posterior:
             learnt.models[method] = learnt.posterior.model
     if spec.method in ("auto", "additive"):
-        low, high = training.x.min(axis=1), training.x.max(axis=1)
+        low, high = training.ranges
         reach = np.array([low - _REACH * (high - low), high + _REACH * (high - low)])
         learnt.models = {name: replace(m, reach=reach) for name, m in learnt.models.items()}
     return learnt

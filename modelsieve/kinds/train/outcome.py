@@ -15,6 +15,7 @@ from modelsieve.kinds.train.plan import Plan
 from modelsieve.kinds.train.recording import trained_model
 from modelsieve.schemas.train import Method, PenaltyPath, Trained, TrainedCoefficient
 from modelsieve.stats.additive.model import AdditiveModel, blend
+from modelsieve.stats.columns import spreads
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats
@@ -129,7 +130,7 @@ def _path(plan: Plan, method: Method, tuned: Tuned) -> PenaltyPath:
 def _path_table(plan: Plan, training: Training, tuned: Tuned) -> pl.DataFrame:
     """The intercept and the coefficients that are not zero, at each λ."""
     used = np.flatnonzero(tuned.path.any(axis=0))
-    spread = training.x[used, :: 1 + len(training.y) // 20_000].std(axis=1)
+    spread = spreads(training.sample.x[used])
     largest = np.sort(
         np.argsort(-np.abs(tuned.path[:, used]).sum(axis=0) * spread)[:_MOST_PATH_COLUMNS]
     )

@@ -10,8 +10,9 @@ from modelsieve.kinds.fit.estimation import prior_weights
 from modelsieve.kinds.select.study import splitter_of
 from modelsieve.schemas.train import Method, TrainSpec
 from modelsieve.stats.absorption import Factors
+from modelsieve.stats.columns import LARGE_FACTOR, Columns, dummies, stacked
 from modelsieve.stats.families.family import Family, family_of
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.penalised.tuning import Penalty
 from modelsieve.stats.resampling import Split, Splitter
 from modelsieve.stats.training import Training
@@ -69,6 +70,17 @@ class Plan:
     def offset(self) -> Floats:
         return np.zeros(self.design.n_rows) if self.design.offset is None else self.design.offset
 
+    @cached_property
+    def factors(self) -> Bools:
+        return np.array([len(t) == 1 and t[0].skip == 1 for t in self.design.encoding.terms])
+
+    @cached_property
+    def coded(self) -> Bools:
+        """The large factors, if they are so much of X that it is quicker sparse."""
+        widths = np.diff(self.design.encoding.starts)
+        large = self.factors & (widths + 1 >= LARGE_FACTOR)
+        return large & (self.design.absorbed is None and widths @ large >= 3 * widths @ ~large)
+
     def penalty(self, method: Method) -> Penalty | None:
         spec = self.spec
         alphas: dict[Method, float] = {"lasso": 1.0, "elastic_net": spec.alpha, "ridge": 0.0}
@@ -80,11 +92,11 @@ class Plan:
 
     def training(self, design: Design, rows: Ints | None) -> Training:
         """Those rows of this design, which is the plan's own or one relearnt on them."""
-        terms, absorbed = design.encoding.terms, design.absorbed
+        absorbed = design.absorbed
         training = Training(
-            x=np.ascontiguousarray(design.x.T),
+            x=self._columns(design),
             starts=np.array(design.encoding.starts),
-            factors=np.array([len(term) == 1 and term[0].skip == 1 for term in terms]),
+            factors=self.factors,
             y=self.design.y,
             weights=self.weights,
             offset=self.offset,
@@ -93,3 +105,15 @@ class Plan:
             absorbed=absorbed and Factors(absorbed.codes, absorbed.sizes),
         )
         return training if rows is None else training.rows(rows)
+
+    def _columns(self, design: Design) -> Columns:
+        if not self.coded.any():
+            return np.ascontiguousarray(design.x.T)
+        parts: list[Columns] = []
+        for t, (variable, *_) in enumerate(design.encoding.terms):
+            if self.coded[t] and variable.levels:
+                codes = design.cells.codes(variable.column, variable.levels)
+                parts.append(dummies(codes, len(variable.levels))[1:])
+            else:
+                parts.append(np.ascontiguousarray(design.subset([t]).x.T))
+        return stacked(parts)

@@ -11,11 +11,11 @@ from modelsieve.kinds.train.record import TrainedModel
 from modelsieve.stats.additive.fitting import AdditiveFit
 from modelsieve.stats.additive.model import AdditiveModel, Shape
 from modelsieve.stats.additive.spread import error_sizes
+from modelsieve.stats.columns import dense
 from modelsieve.stats.families.distribution import quantile_residuals
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
 
-_SAMPLED_ROWS = 20_000
 _SHRINKAGE_ALLOWANCE = 1.5
 """Widens the variance of η for what its tables leave out: covariances, and the choice of blocks."""
 
@@ -109,11 +109,12 @@ def _optimism(plan: Plan, fitted: Floats, choice: Choice, posterior: AdditiveFit
 
 def _average_slopes(training: Training, model: AdditiveModel) -> Floats:
     slopes = model.coefficients.copy()
-    x = training.x[:, :: 1 + len(training.y) // _SAMPLED_ROWS]
+    x = training.sample.x
     for shape in (shape for shape in model.shapes if len(shape.columns) == 1):
         column, effect = shape.columns[0][0], shape.at(x)
-        if spread := x[column].std():
-            slopes[column] = np.copysign(effect.std() / spread, np.cov(x[column], effect)[0, 1])
+        values = dense(x[column : column + 1])[0]
+        if spread := values.std():
+            slopes[column] = np.copysign(effect.std() / spread, np.cov(values, effect)[0, 1])
     return slopes
 
 
@@ -122,11 +123,9 @@ def _uncertainty(training: Training, model: AdditiveModel, posterior: AdditiveFi
 
     To that is added how far the model is from the posterior's own, on average.
     """
-    some = slice(None, None, 1 + len(training.y) // _SAMPLED_ROWS)
-    x, zeros = training.x[:, some], np.zeros(len(training.x))
-    own = posterior.model.linear(x)
-    eta = own + training.offset[some]
-    weights = posterior.family.working(training.y[some], eta, training.weights[some])[1]
+    some, zeros = training.sample, np.zeros(training.n_columns)
+    x, own = some.x, posterior.model.linear(some.x)
+    weights = posterior.family.working(some.y, own + some.offset, some.weights)[1]
     shapes = []
     for column, band in posterior.bands.items():
         columns = column, column + (len(band.sd) - 1 if band.nodes is None else 1)
@@ -140,6 +139,6 @@ def _uncertainty(training: Training, model: AdditiveModel, posterior: AdditiveFi
 
 
 def _ranges(training: Training, used: Bools) -> Floats:
-    low, high = training.x.min(axis=1), training.x.max(axis=1)
+    low, high = training.ranges
     slack = np.where(used, 1e-9 * (high - low), np.inf)
     return np.array([low - slack, high + slack])

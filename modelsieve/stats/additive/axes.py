@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from modelsieve.stats.columns import LARGE_FACTOR, dense
 from modelsieve.stats.kernel import Floats, Ints, kernel
 from modelsieve.stats.training import Training
 
@@ -35,16 +36,18 @@ class Axis:
         return self.nodes is not None and self.size > 2
 
     @property
+    def is_large_factor(self) -> bool:
+        return self.nodes is None and self.size >= LARGE_FACTOR
+
+    @property
     def columns(self) -> tuple[int, int]:
         """Its first column of the design, and the one after its last."""
         return self.column, self.column + (self.size - 1 if self.nodes is None else 1)
 
     def rows(self, rows: Ints | slice) -> "Axis":
-        return replace(
-            self,
-            below=np.ascontiguousarray(self.below[rows]),
-            beyond=np.ascontiguousarray(self.beyond[rows]),
-        )
+        below = np.ascontiguousarray(self.below[rows])
+        beyond = np.ascontiguousarray(self.beyond[rows])
+        return Axis(self.term, self.column, self.nodes, below, beyond, self.shares)
 
     def at_rows(self, table: Floats) -> Floats:
         """From functions by nodes to functions by rows."""
@@ -65,12 +68,12 @@ class Axis:
 def axes_of(training: Training, term: int) -> list[Axis]:
     """One axis, but one a column for a term of several numbers, and none for a constant."""
     own, shares = training.columns(term), training.weights / training.weights.sum()
-    x = training.x[own]
     if training.factors[term]:
-        codes = np.rint(np.arange(1.0, len(x) + 1) @ x).astype(np.int32)
-        totals = np.bincount(codes, shares, len(x) + 1).astype(float)
+        codes = training.codes(term).astype(np.int32)
+        totals = np.bincount(codes, shares, own.stop - own.start + 1).astype(float)
         found = [Axis(term, own.start, None, codes, np.zeros(len(codes), np.float32), totals)]
     else:
+        x = dense(training.x[own])
         found = [_number(term, j, row, shares, len(x) > 1) for j, row in enumerate(x, own.start)]
     return [axis for axis in found if np.count_nonzero(axis.shares) > 1]
 

@@ -61,7 +61,10 @@ class Block:
 
 
 def first_block(position: int, axis: Axis) -> Block:
-    """A number's straight line, or a factor's levels."""
+    """A number's straight line, or a factor's levels. Many levels are nearly uncorrelated."""
+    if axis.is_large_factor:
+        seen = axis.shares > 0
+        return Block("levels", (position,), (np.eye(axis.size)[seen],), axis.shares[seen])
     if axis.nodes is None:
         return main_block("levels", position, axis, np.eye(axis.size)[axis.shares > 0])
     return main_block("straight", position, axis, _unit(axis.nodes)[None])

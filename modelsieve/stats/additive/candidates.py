@@ -11,6 +11,7 @@ from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import Bases, Block, main_block
 from modelsieve.stats.additive.evidence import log_factors
 from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.columns import at_rows, dense
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.training import Training
 
@@ -23,20 +24,26 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 def terms(
-    training: Training, rows: Rows, scores: Floats, curvatures: Floats, waiting: Bools
+    training: Training,
+    rows: Rows,
+    scores: Floats,
+    curvatures: Floats,
+    waiting: Bools,
+    *,
+    bends: bool,
 ) -> list[int]:
-    """The waiting terms whose columns or their squares clearly help, and a few that may."""
+    """The waiting terms whose columns, or with `bends` their squares, help or may help."""
     step, total, factors = 1 + _CELLS_AT_ONCE // len(rows), curvatures.sum(), []
     shares = curvatures / total
-    for first in range(0, len(training.x), step):
-        x, evidence = training.x[first : first + step].take(rows.positions, axis=1), []
-        for _ in range(2):
+    for first in range(0, training.n_columns, step):
+        x, evidence = dense(at_rows(training.x[first : first + step], rows.positions)), []
+        for handicap in (0, 3) if bends else (0,):
             x -= (x @ shares)[:, None]
             pulls, x = x @ scores, x * x
             spread = np.sqrt(total * (x @ shares))
             z = np.divide(pulls, spread, out=np.zeros(len(x)), where=spread > 0)
-            evidence.append(_averaged(log_factors(np.ones(1), z, _SCALES[:, None])))
-        factors.append(np.maximum(evidence[0], evidence[1] - 3))
+            evidence.append(_averaged(log_factors(np.ones(1), z, _SCALES[:, None])) - handicap)
+        factors.append(np.max(evidence, axis=0))
     best = np.maximum.reduceat(np.concatenate(factors), training.starts[:-1])
     order = np.flatnonzero(waiting)[np.argsort(-best[waiting], kind="stable")]
     clear = np.count_nonzero(best[order] > np.log(len(waiting)))

@@ -89,7 +89,7 @@ def log_factors(precision: Floats, pull: Floats, prior: Floats) -> Floats:
 
 def _shares_with(null: float) -> Floats:
     """That share for zero, and the rest evenly over the grid."""
-    return np.r_[null, np.full(len(_BLUR), (1 - null) / len(_BLUR))]
+    return np.append(null, np.full(len(_BLUR), (1 - null) / len(_BLUR)))
 
 
 class Priors:

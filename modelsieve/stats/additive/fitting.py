@@ -26,7 +26,7 @@ SEARCHED_ROWS = 30_000
 """The blocks are chosen on about this many rows, and then fitted to all."""
 AVERAGED_ROWS = 10_000
 MOST_TERMS = 600
-_TERMS_AT_ONCE = 150
+TERMS_AT_ONCE = 150
 _MOST_CURVES = 30
 _MOST_PAIRED = 40
 _PAIRS_A_ROUND = 12
@@ -74,7 +74,7 @@ def fit_additive(training: Training, most_pairs: int, progress: Progress) -> Add
         most_pairs = 0
     for rank_share, reweighting in _AVERAGED if len(training.y) <= AVERAGED_ROWS else _ALONE:
         stages = _Stages(training, reweighting, progress)
-        stages.straight_lines()
+        stages.straight_lines(bends=True)
         bases = Bases(stages.axes, rank_share, len(stages.learner.rows))
         stages.curves(bases)
         earlier = {pair for _, pairs in fits for pair in pairs}
@@ -87,7 +87,7 @@ def fit_additive(training: Training, most_pairs: int, progress: Progress) -> Add
 def fit_straight(training: Training, progress: Progress) -> AdditiveFit:
     """The same model with no curves or pairs. Its bands serve the linear methods."""
     stages = _Stages(training, 0.5, progress)
-    stages.straight_lines()
+    stages.straight_lines(bends=False)
     return stages.finish({})
 
 
@@ -97,16 +97,18 @@ class _Stages:
         self.axes: list[Axis] = []
         self.learner = Learner(training, Rows(training, [], SEARCHED_ROWS, progress), reweighting)
 
-    def straight_lines(self) -> None:
+    def straight_lines(self, *, bends: bool) -> None:
         """Of all the terms, or where they are too many, of those that the residuals ask for."""
         learner, waiting = self.learner, np.ones(len(self._training.factors), np.bool_)
-        if len(waiting) <= _TERMS_AT_ONCE:
+        if len(waiting) <= TERMS_AT_ONCE:
             self._admit(list(range(len(waiting))), learner.priors.spread / len(waiting) / 3)
             learner.learn(2, 2)
             return
         for _ in range(4):
             rows, room = learner.rows, MOST_TERMS - len(learner.priors.blocks)
-            terms = candidates.terms(self._training, rows, *learner.residuals(), waiting)[:room]
+            terms = candidates.terms(
+                self._training, rows, *learner.residuals(), waiting, bends=bends
+            )[:room]
             waiting[terms] = False
             learner.priors.passed_over["straight"] = int(waiting.sum())
             self._admit(terms, 0)
@@ -187,11 +189,11 @@ class _Stages:
         root = learner.posterior.root * np.sqrt(learner.priors.inflation)
         for a, axis in enumerate(self.axes):
             if own := [(block, at) for block, at in learner.priors.placed() if block.axes == (a,)]:
-                mean = sum(block.at_nodes(learner.coefficients[at]) for block, at in own)
-                spread = sum(root[:, at] @ block.tables[0] for block, at in own)
-                bands[axis.column] = Band(
-                    axis.nodes, np.asarray(mean), np.linalg.norm(spread, axis=0)
-                )
+                at = np.r_[*(at for _, at in own)]
+                table = np.vstack([block.tables[0] for block, _ in own])
+                table -= (table @ axis.shares)[:, None]
+                sd = np.linalg.norm(root[:, at] @ table, axis=0)
+                bands[axis.column] = Band(axis.nodes, learner.coefficients[at] @ table, sd)
         df = float(np.sum(1 - learner.posterior.variances / learner.priors.variances))
         variance = max(df, 1) / learner.information
         return AdditiveFit(self._model(), bands, chances, df, variance, learner.family)
@@ -219,13 +221,14 @@ class _Stages:
         return {self._columns(b.axes) for b in self.learner.priors.blocks if b.kind == "pair"}
 
     def _strongest(self) -> list[int]:
-        """The axes that may pair or step. A spline or product of the caller's stays as it is."""
+        """The axes that may pair or step: no large factor, nor the caller's spline or product."""
         strength = np.zeros(len(self.axes))
         for block, at in self.learner.priors.placed():
             strength[list(block.axes)] += block.variances @ self.learner.coefficients[at] ** 2
         axes_a_term = Counter(axis.term for axis in self.axes)
         order = np.argsort(-strength, kind="stable").tolist()
-        return [a for a in order if axes_a_term[self.axes[a].term] == 1][:_MOST_PAIRED]
+        plain = [axes_a_term[axis.term] == 1 and not axis.is_large_factor for axis in self.axes]
+        return [a for a in order if plain[a]][:_MOST_PAIRED]
 
     def _steps(
         self, among: list[int], residuals: tuple[Floats, Floats]
@@ -246,7 +249,7 @@ class _Stages:
             tables[block.axes] = tables.get(block.axes, 0) + values
             if block.kind not in ("straight", "levels"):
                 curved.add(block.axes)
-        intercept, slopes, shapes = learner.coefficients[0], np.zeros(len(self._training.x)), []
+        intercept, slopes, shapes = learner.coefficients[0], np.zeros(self._training.n_columns), []
         for key, values in tables.items():
             axes = [self.axes[a] for a in key]
             columns, nodes = slice(*axes[0].columns), axes[0].nodes

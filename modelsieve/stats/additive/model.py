@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsieve.stats.additive.axes import Axis, locate
+from modelsieve.stats.columns import Columns, clipped, dense
 from modelsieve.stats.kernel import Floats
 
 
@@ -26,7 +27,7 @@ class Shape:
     def of(cls, axes: list[Axis], values: Floats) -> "Shape":
         return cls(tuple(a.columns for a in axes), tuple(a.nodes for a in axes), values)
 
-    def at(self, x: Floats) -> Floats:
+    def at(self, x: Columns) -> Floats:
         """`x` has a row for each column of the design."""
         values = self._along(0, x, self.values.reshape(len(self.values), -1))
         if len(self.columns) == 1:
@@ -34,16 +35,16 @@ class Shape:
         (first, last), nodes, rows = self.columns[1], self.nodes[1], np.arange(x.shape[1])
         if nodes is None:
             return np.asarray(
-                values[:, 0] + np.vecdot(values[:, 1:] - values[:, :1], x[first:last].T)
+                values[:, 0] + np.vecdot(values[:, 1:] - values[:, :1], dense(x[first:last]).T)
             )
-        below, beyond = locate(nodes, x[first])
+        below, beyond = locate(nodes, dense(x[first:last])[0])
         return np.asarray(values[rows, below] * (1 - beyond) + values[rows, below + 1] * beyond)
 
-    def _along(self, axis: int, x: Floats, values: Floats) -> Floats:
+    def _along(self, axis: int, x: Columns, values: Floats) -> Floats:
         (first, last), nodes = self.columns[axis], self.nodes[axis]
         if nodes is None:
             return np.asarray(values[0] + x[first:last].T @ (values[1:] - values[0]))
-        below, beyond = locate(nodes, x[first])
+        below, beyond = locate(nodes, dense(x[first:last])[0])
         return np.asarray(values[below] + beyond[:, None] * np.diff(values, axis=0)[below])
 
 
@@ -86,14 +87,14 @@ class AdditiveModel:
         low, high = self.bounds
         return replace(self, intercept=self.intercept + by, bounds=(low + by, high + by))
 
-    def linear(self, x: Floats) -> Floats:
-        eta = np.empty(x.shape[1])
-        for first in range(0, len(eta), 8192):
-            some = x[:, first : first + 8192]
-            some = some if self.reach is None else np.clip(some, *self.reach[:, :, None])
+    def linear(self, x: Columns) -> Floats:
+        eta, step = np.empty(x.shape[1]), 8192 if isinstance(x, np.ndarray) else 2**18
+        for first in range(0, len(eta), step):
+            some = x[:, first : first + step]
+            some = some if self.reach is None else clipped(some, *self.reach)
             curved = sum(shape.at(some) for shape in self.shapes)
-            eta[first : first + 8192] = self.intercept + self.coefficients @ some + curved
-        return np.clip(eta, *self.bounds)
+            eta[first : first + step] = np.asarray(self.coefficients @ some) + curved
+        return np.clip(self.intercept + eta, *self.bounds)
 
 
 def blend(models: list[AdditiveModel], weights: Floats) -> AdditiveModel:

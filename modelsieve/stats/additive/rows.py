@@ -5,12 +5,15 @@ regression is whitened for that, so that the evidence does not count them as ind
 """
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
+from scipy import sparse
 
 from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import Block
 from modelsieve.stats.additive.evidence import Moments
+from modelsieve.stats.columns import Sparse, dummies
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.training import Training
@@ -64,12 +67,23 @@ class Rows:
         return self._swept(values[None], weights)[0] if self._training.absorbed else values
 
     def moments(self, blocks: list[Block], target: Floats, weights: Floats) -> Moments:
-        size = 2 + sum(block.width for block in blocks)
-        products = np.zeros((size, size))
-        for rows, values in self._stretches(blocks):
+        coded = [self._is_coded(block) for block in blocks]
+        held = np.repeat([False, *coded, False], [1, *(block.width for block in blocks), 1])
+        few, many = np.count_nonzero(~held), np.count_nonzero(held)
+        products, across = np.zeros((few, few)), np.zeros((many, few))
+        among = sparse.csr_array((many, many))
+        for rows, values in self._stretches([b for b in blocks if not self._is_coded(b)]):
             matrix = np.concatenate([np.ones((1, len(target[rows]))), *values, target[None, rows]])
             matrix = self._whitened(matrix, weights[rows], rows)
             products += matrix @ matrix.T
+            if many:
+                levels = self._whitened_levels(list(compress(blocks, coded)), weights[rows], rows)
+                across += np.asarray(levels @ matrix.T)
+                among = among + levels @ levels.T
+        if many:
+            places = np.argsort(np.argsort(held, kind="stable"))
+            products = np.block([[products, across.T], [across, among.toarray()]])
+            products = products[places][:, places]
         n_rows = len(self) - (self._training.absorbed.df if self._training.absorbed else 0)
         return Moments(products[:-1, :-1], products[-1, :-1], products[-1, -1], n_rows)
 
@@ -84,6 +98,10 @@ class Rows:
                 eta += block.effect_at_rows(own, self.axes)
         return np.asarray(eta)
 
+    def _is_coded(self, block: Block) -> bool:
+        """Whether its functions are dummies that stay sparse. Sweeping would fill them."""
+        return self.axes[block.axes[0]].is_large_factor and not self._training.absorbed
+
     def _whitened(self, matrix: Floats, weights: Floats, rows: slice) -> Floats:
         """Each row of `matrix` as least squares should see it. The argument is overwritten."""
         if self._training.absorbed:
@@ -96,9 +114,30 @@ class Rows:
             matrix[:, 1:] = (matrix[:, 1:] - rho * matrix[:, :-1]) / np.sqrt(1 - rho**2)
             return matrix
         firsts, sizes = np.unique(self.groups[rows], return_index=True, return_counts=True)[1:]
-        pull = (1 - np.sqrt((1 - rho) / (1 - rho + rho * sizes))) / sizes
-        matrix -= np.repeat(np.add.reduceat(matrix, firsts, axis=1) * pull, sizes, axis=1)
+        totals = np.add.reduceat(matrix, firsts, axis=1)
+        matrix -= np.repeat(totals * self._pulls(sizes), sizes, axis=1)
         return np.asarray(matrix / np.sqrt(1 - rho))
+
+    def _whitened_levels(self, blocks: list[Block], weights: Floats, rows: slice) -> Sparse:
+        """The same for the dummies of large factors."""
+        axes, rho = [self.axes[block.axes[0]] for block in blocks], self.correlation
+        each = [dummies(axis.below[rows], axis.size)[axis.shares > 0] for axis in axes]
+        matrix: Sparse = sparse.vstack(each, "csr") @ sparse.diags_array(np.sqrt(weights))
+        if self.groups is None or not rho:
+            return matrix
+        if self._in_time:
+            scales = np.r_[1, np.full(len(weights) - 1, 1 / np.sqrt(1 - rho**2))]
+            steps = sparse.diags_array([scales, -rho * scales[1:]], offsets=[0, 1])
+            return sparse.csr_array(matrix @ steps)
+        codes, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)[1:]
+        members = dummies(codes, len(sizes))
+        shared = matrix @ members.T @ sparse.diags_array(self._pulls(sizes)) @ members
+        return sparse.csr_array((matrix - shared) / np.sqrt(1 - rho))
+
+    def _pulls(self, sizes: Ints) -> Floats:
+        """The share of its cluster's total that whitening takes from a row."""
+        rho = self.correlation
+        return np.asarray((1 - np.sqrt((1 - rho) / (1 - rho + rho * sizes))) / sizes)
 
     def learn_correlation(self, residuals: Floats, weights: Floats) -> None:
         if self.groups is None:

@@ -16,6 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from modelsieve.stats.columns import Columns, mean_squares, weighted_gram
 from modelsieve.stats.families import formulas
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel
@@ -35,14 +36,13 @@ _SWEEP_TOLERANCE = 1e-3
 _LEAST_MISFIT = 1e-3
 _MAX_STEPS = 60
 _SPARE_COLUMNS = 48
-_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
 class Problem:
     """`x` and `starts` are a `Scaled`'s. `weights` has a row for each fit, 0 outside its rows."""
 
-    x: Floats
+    x: Columns
     starts: Ints
     y: Floats
     offset: Floats
@@ -135,8 +135,8 @@ class Path:
         self._shares = shares = problem.weights / problem.weights.sum(axis=1, keepdims=True)
         self._widths, self._strengths = np.diff(starts), list[float]()
         self._is_linear = family.name == "gaussian"
-        self._is_pooled = is_pooled(len(y), len(x), family)
-        beta = np.zeros((len(shares), len(x)))
+        self._is_pooled = is_pooled(len(y), starts[-1], family)
+        beta = np.zeros((len(shares), starts[-1]))
         beta[:, 0] = [intercept_only(family, y, each, problem.offset) for each in shares]
         null = max(family.deviance(y, beta[-1, 0] + problem.offset, shares[-1]), 1e-300)
         self._limits = np.full(len(beta), tolerance * null)
@@ -151,7 +151,7 @@ class Path:
         self._ridge = variances / np.repeat(self._widths, self._widths) * (1 - problem.alpha)
         self._ridge /= np.sqrt(null) if self._is_linear else 1
         self._reach = np.divide(1, self._metric, out=np.zeros(beta.shape), where=self._metric > 0)
-        self._union, self._x_union = np.arange(len(x)), x
+        self._union, self._x_union = np.arange(starts[-1]), x
         self._evaluate(beta if start is None else np.tile(start, (len(beta), 1)))
         self._pulls = self._group_pulls(self._gradients, slice(None))
         self._outside = np.zeros(self._pulls.shape, np.bool_)
@@ -254,7 +254,7 @@ class Path:
         if fits is None:
             self._scores, self._curvatures = np.empty((2, *self._shares.shape))
         chosen = np.arange(len(beta)) if fits is None else np.array(fits)
-        eta = beta[chosen] @ self._x_union
+        eta = np.ascontiguousarray(beta[chosen] @ self._x_union)
         given = (family.code, family.theta, problem.y, problem.offset, self._shares)
         _differentiate(*given, chosen, eta, self._scores, self._curvatures)
         self._gradients = np.empty(beta.shape)
@@ -264,7 +264,7 @@ class Path:
         """Single precision halves the time of the largest product, and is enough to compare."""
         if self._is_linear:
             self._evaluate(self._in_union(), fits)
-        gradients = (self._single @ self._scores[fits].astype(np.float32).T).T
+        gradients = self._scores[fits].astype(np.float32) @ self._single
         self._pulls[fits] = self._group_pulls(gradients, fits)
 
     def _group_pulls(self, gradients: Floats, fits: list[int] | slice) -> Floats:
@@ -309,25 +309,22 @@ class Path:
         return _Fit(model, columns, beta[columns], _rows(x, columns) @ self._scores[k])
 
     def _gram(self, k: int, columns: Ints) -> Floats:
-        return _weighted_gram(_rows(self._problem.x, columns), self._curvatures[k])
+        return weighted_gram(_rows(self._problem.x, columns), self._curvatures[k])
 
     def _pooled_grams(self) -> list[Floats]:
         """Each fit's Hessian, with the last fit's curvature in every row."""
         x, weights = self._problem.x, self._problem.weights
         totals = weights.sum(axis=1)
-        grams = np.zeros((len(weights), len(x), len(x)))
+        grams = np.zeros((len(weights), x.shape[0], x.shape[0]))
         for rows in self._parts:
-            part = _weighted_gram(x, self._curvatures[-1] * totals[-1], rows)
+            part = weighted_gram(x, self._curvatures[-1] * totals[-1], rows)
             for k in np.flatnonzero(weights[:, rows[0]]):
                 grams[k] += part
         return list(grams / totals[:, None, None])
 
     def _variances(self) -> Floats:
         x, shares = self._problem.x, self._shares
-        step, squares = 1 + _CELLS_AT_ONCE // x.shape[1], []
-        for first in range(0, len(x), step):
-            squares.append(shares @ np.square(x[first : first + step]).T)
-        return np.asarray(np.hstack(squares) - (shares @ x.T) ** 2)
+        return np.asarray(mean_squares(x, shares) - (shares @ x.T) ** 2)
 
     @cached_property
     def _parts(self) -> list[Ints]:
@@ -337,8 +334,9 @@ class Path:
         return [np.flatnonzero(patterns == pattern) for pattern in np.unique(patterns)]
 
     @cached_property
-    def _single(self) -> Floats:
-        return self._problem.x.astype(np.float32)
+    def _single(self) -> Columns:
+        x = self._problem.x.T
+        return x.astype(np.float32, "C") if isinstance(x, np.ndarray) else x.tocsr()
 
     def _gather(self) -> None:
         self._union = np.unique(np.concatenate([fit.columns for fit in self._fits]))
@@ -352,7 +350,7 @@ class Path:
         return beta
 
     def _spread(self, betas: list[Floats]) -> Floats:
-        out = np.zeros((len(betas), len(self._problem.x)))
+        out = np.zeros((len(betas), self._problem.starts[-1]))
         for row, fit, beta in zip(out, self._fits, betas, strict=True):
             row[fit.columns] = beta
         return out
@@ -370,19 +368,8 @@ def _strongest(pulls: Floats, widths: Ints, inside: Bools, strength: float) -> B
     return chosen
 
 
-def _rows(x: Floats, rows: Ints) -> Floats:
-    return x if len(rows) == len(x) else x[rows]
-
-
-def _weighted_gram(x: Floats, weights: Floats, rows: Ints | None = None) -> Floats:
-    rows = np.flatnonzero(weights) if rows is None else rows
-    gram = np.zeros((len(x), len(x)))
-    for first in range(0, len(rows), step := 500 + _CELLS_AT_ONCE // len(x)):
-        some = rows[first : first + step]
-        block = x.take(some, axis=1)
-        block *= np.sqrt(weights[some])
-        gram += block @ block.T
-    return gram
+def _rows(x: Columns, rows: Ints) -> Columns:
+    return x if len(rows) == x.shape[0] else x[rows]
 
 
 @kernel("(i8, f8, f8[::1], f8[::1], f8[:, ::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])")

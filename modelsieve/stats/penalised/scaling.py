@@ -5,12 +5,13 @@ about their mean, so no level is special, and rare ones shrink the most. Any oth
 columns is orthonormalised. A group's weight is the root of its rank.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.columns import LARGE_FACTOR, Columns, dense, dummies, stacked
+from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
 
 _CONSTANT = 1e-12
@@ -20,35 +21,71 @@ _NO_RANK = 1e-10
 
 @dataclass(frozen=True)
 class Scaled:
-    """`x` has a row of ones, then centred and uncorrelated rows for each group.
+    """`x` has a row of ones, then centred and uncorrelated rows for each group. In a sparse
+    one, large factors come last, with a dummy for every level.
 
-    `back` takes coefficients of the rows after the first to those of the design.
+    `back` takes coefficients of the rows after the first to those of the design, and `intercept`
+    has what each adds to the design's intercept.
     """
 
-    x: Floats
+    x: Columns
     starts: Ints
-    centres: Floats
+    intercept: Floats
     back: sparse.csr_array | Floats
 
     def coefficients(self, beta: Floats) -> tuple[Floats, Floats]:
         """The intercepts and the design's coefficients, for each row of `beta`."""
         slopes = np.asarray(self.back @ beta[:, 1:].T).T
-        return beta[:, 0] - slopes @ self.centres, slopes
+        return beta[:, 0] + beta[:, 1:] @ self.intercept, slopes
 
     def principal(self) -> "Scaled":
-        """On its principal axes, no more than there are rows. Ridge's solution is the same."""
+        """For ridge: with no groups, and if dense on its principal axes, to the same solution."""
+        if not isinstance(self.x, np.ndarray):
+            return replace(self, starts=np.arange(self.starts[-1] + 1))
         x = self.x[1:]
         wide = len(x) > x.shape[1]
         squares, vectors = np.linalg.eigh(x.T @ x if wide else x @ x.T)
         kept = squares > 1e-13 * squares.max(initial=0)
         axes = x @ (vectors[:, kept] / np.sqrt(squares[kept])) if wide else vectors[:, kept]
         rotated = np.vstack([self.x[:1], axes.T @ x])
-        return Scaled(rotated, np.arange(len(rotated) + 1), self.centres, self.back @ axes)
+        return Scaled(rotated, np.arange(len(rotated) + 1), self.intercept @ axes, self.back @ axes)
 
 
 def scaled(training: Training) -> Scaled:
-    x = training.x
-    shares, widths = training.weights / training.weights.sum(), np.diff(training.starts)
+    x, widths = training.x, np.diff(training.starts)
+    shares = training.weights / training.weights.sum()
+    if isinstance(x, np.ndarray):
+        return _centred(x, widths, training.factors, shares)
+    large = training.factors & (widths + 1 >= LARGE_FACTOR)
+    small, every = np.repeat(~large, widths), sparse.eye_array(training.n_columns, format="csc")
+    first = _centred(dense(x[small]), widths[~large], training.factors[~large], shares)
+    parts, places = [first], [every[:, small]]
+    for term in np.flatnonzero(large).tolist():
+        parts.append(_every_level(training.codes(term), widths[term] + 1, shares))
+        places.append(every[:, training.columns(term)])
+    back = sparse.hstack(places) @ sparse.block_diag([sparse.csr_array(p.back) for p in parts])
+    sizes = np.concatenate([np.diff(part.starts) for part in parts])
+    return Scaled(
+        stacked([part.x for part in parts]),
+        np.cumsum([0, *sizes[sizes > 0]]),
+        np.concatenate([part.intercept for part in parts]),
+        sparse.csr_array(back),
+    )
+
+
+def _every_level(codes: Ints, levels: int, shares: Floats) -> Scaled:
+    """With no row of ones. The penalty itself centres the effects, since the intercept is free."""
+    totals = np.bincount(codes, shares, levels)
+    seen = np.flatnonzero(totals) if np.count_nonzero(totals) > 1 else np.empty(0, np.int64)
+    scale = np.sqrt((len(seen) - 1) / (1 - totals @ totals)) if len(seen) else 0.0
+    effects = scale * sparse.eye_array(levels, format="csr")[:, seen]
+    reference = effects[np.zeros(levels - 1, np.int64)]
+    x = scale * dummies(codes, levels)[seen]
+    return Scaled(x, np.array([0, len(seen)]), dense(effects[:1])[0], effects[1:] - reference)
+
+
+def _centred(x: Floats, widths: Ints, factors: Bools, shares: Floats) -> Scaled:
+    edges = np.cumsum([0, *widths])
     centres, out = x @ shares, np.empty((len(x) + 1, x.shape[1]))
     centred, out[0] = np.subtract(x, centres[:, None], out=out[1:]), 1
     spread = np.sqrt(np.einsum("ji,ji,i->j", centred, centred, shares))
@@ -59,17 +96,17 @@ def scaled(training: Training) -> Scaled:
     singles = np.flatnonzero(alone)
     entries = [(scales[singles], singles, singles)]
     for term in np.flatnonzero(widths > 1).tolist():
-        own, width = training.columns(term), widths[term]
+        own, width = slice(*edges[term : term + 2]), widths[term]
         covariance = (centred[own] * shares) @ centred[own].T
-        block = _levels(covariance) if training.factors[term] else _whiten(covariance, scales[own])
+        block = _levels(covariance) if factors[term] else _whiten(covariance, scales[own])
         centred[own], used[own] = block.T @ centred[own], block.any(axis=0)
         rows, columns = own.start + np.indices((width, width)).reshape(2, -1)
         entries.append((block.ravel(), rows, columns))
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     back = sparse.csr_array((values, (rows, columns)), shape=(len(x), len(x)))[:, used]
-    ranks = np.add.reduceat(used.astype(np.int64), training.starts[:-1])
+    ranks = np.add.reduceat(used.astype(np.int64), edges[:-1])
     starts = np.cumsum([0, 1, *ranks[ranks > 0]])
-    return Scaled(out if used.all() else out[np.r_[True, used]], starts, centres, back)
+    return Scaled(out if used.all() else out[np.r_[True, used]], starts, -centres @ back, back)
 
 
 def _levels(covariance: Floats) -> Floats:

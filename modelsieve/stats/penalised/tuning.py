@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from modelsieve.stats.columns import Columns, at_rows, dense
 from modelsieve.stats.families import formulas
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
 from modelsieve.stats.penalised.path import FINAL_TOLERANCE, Path, Problem
@@ -20,6 +22,7 @@ _RELAXED_POINTS = 33
 _RELAXING_ERRORS = 1.5
 """The standard errors that relaxing must gain: it is chosen from more and noisier values."""
 _BATCH = 5
+_MOST_REDUCED = 100
 
 
 @dataclass(frozen=True)
@@ -125,13 +128,39 @@ def _polished(
     return beta
 
 
+class _TestRows(NamedTuple):
+    x: Columns
+    y: Floats
+    offset: Floats
+    weights: Floats
+
+
+def _test_rows(problem: Problem, rows: Ints) -> _TestRows:
+    """For least squares, a few rows with the same cross products stand for many."""
+    x, weights = at_rows(problem.x, rows), problem.weights[-1, rows]
+    y, offset = problem.y[rows], problem.offset[rows]
+    is_long = isinstance(x, np.ndarray) and len(x) <= min(_MOST_REDUCED, len(rows) // 4)
+    if problem.family.name != "gaussian" or not is_long:
+        return _TestRows(x, y, offset, weights)
+    mean, size = np.mean(y - offset), np.std(y - offset) or 1.0
+    both = np.vstack([dense(x), (y - offset - mean) / size]) * np.sqrt(weights)
+    squares, axes = np.linalg.eigh(both @ both.T)
+    few = axes * np.sqrt(squares.clip(min=0))
+    return _TestRows(
+        few[:-1], size * few[-1] + mean * few[0], np.zeros(len(few)), np.ones(len(few))
+    )
+
+
 class _HeldOut:
     """Each fold's deviance on its test rows. A few λ at a time share one reading of those."""
 
     def __init__(self, problem: Problem, splits: list[Split]) -> None:
-        self._problem, self._tests = problem, [split.test for split in splits]
-        self._x = [problem.x.take(rows, axis=1) for rows in self._tests]
-        self._sizes = np.array([problem.weights[-1, rows].sum() for rows in self._tests])
+        self._family = problem.family
+        self._tests = [_test_rows(problem, split.test) for split in splits]
+        self._sizes = np.array([problem.weights[-1, split.test].sum() for split in splits])
+        # Where the classes separate, the deviance falls for ever, by less than one row could undo.
+        trials = max(problem.weights[-1].sum(), len(problem.y))
+        self._enough = 2 / trials if problem.family.name == "binomial" else 0.0
         self._waiting: list[tuple[int, int, Floats]] = []
         self._losses = np.empty((len(RELAXATIONS), 0, len(splits)))
         self._count = 0
@@ -154,13 +183,15 @@ class _HeldOut:
         return self._mean_and_error(self._losses)
 
     def is_past_best(self, penalty: Penalty, path: list[Floats]) -> bool:
-        """Whether the error has long been clearly above its least, or the fit has come to rest.
+        """Whether the error has long been clearly above its least, or can hardly fall further.
 
         Among near-copies the error can pause, and then fall far. So a slight rise counts only
         while columns pour in.
         """
         losses, recent = self.curves()[0][0], max(penalty.points // 7, 4)
         best = int(np.argmin(losses))
+        if losses[-1] < self._enough:
+            return True
         rise, error = self._mean_and_error(self._losses[0, -1] - self._losses[0, best])
         grown = np.count_nonzero(path[-1]) > 1.3 * np.count_nonzero(path[best]) + 10
         if len(losses) - best > recent and rise > max(losses[best] / (100 if grown else 4), error):
@@ -193,25 +224,23 @@ class _HeldOut:
         self._losses[levels, places], self._waiting = self._by_fold(betas), []
 
     def _by_fold(self, betas: Sequence[Floats]) -> Floats:
-        problem, family, totals = self._problem, self._problem.family, []
-        for fold, (rows, x) in enumerate(zip(self._tests, self._x, strict=True)):
+        family, totals = self._family, []
+        for fold, (x, y, offset, weights) in enumerate(self._tests):
             beta = np.array([each[fold] for each in betas])
-            used = beta.any(axis=0)
-            eta = beta[:, used] @ x[used] if used.mean() < 0.5 else beta @ x
-            given = (problem.y, problem.offset, problem.weights[-1], rows)
-            totals.append(_deviances(family.code, family.theta, *given, eta))
+            used = np.flatnonzero(beta.any(axis=0))
+            is_few = 2 * len(used) < x.shape[0]
+            eta = np.ascontiguousarray(beta[:, used] @ x[used] if is_few else beta @ x)
+            totals.append(_deviances(family.code, family.theta, y, offset, weights, eta))
         return np.asarray(np.transpose(totals) / self._sizes)
 
 
-@kernel("(i8, f8, f8[::1], f8[::1], f8[::1], i8[::1], f8[:, ::1])")
+@kernel("(i8, f8, f8[::1], f8[::1], f8[::1], f8[:, ::1])")
 def _deviances(
-    code: int, theta: float, y: Floats, offset: Floats, weights: Floats, rows: Ints, eta: Floats
+    code: int, theta: float, y: Floats, offset: Floats, weights: Floats, eta: Floats
 ) -> Floats:
-    """The deviance of these rows, under each row of `eta`."""
+    """The deviance under each row of `eta`."""
     totals = np.zeros(len(eta))
-    for i, row in enumerate(rows):
-        for m in range(len(eta)):
-            totals[m] += weights[row] * formulas.deviance(
-                code, theta, y[row], eta[m, i] + offset[row]
-            )
+    for m in range(len(eta)):
+        for i in range(len(y)):
+            totals[m] += weights[i] * formulas.deviance(code, theta, y[i], eta[m, i] + offset[i])
     return totals
