@@ -48,14 +48,13 @@ def fpca_cost(curves: Curves, long: bool) -> Cost:
     if readings >= count * points:
         work = dense_cost(count, points)
     elif few_gaps(count, points, readings):
-        dense, gappy = dense_cost(count, points), min(count, count * points - readings)
-        work = Cost(
-            fill_rounds(count, points, readings) * (dense.seconds + 2e-7 * gappy * (points + 50)),
-            2 * dense.bytes,
-        )
+        gappy, side = min(count, count * points - readings), min(count, points)
+        per_round = 5e-4 + 1.3e-10 * side**3 + points * (2e-11 * count * side + 2e-8 * gappy)
+        seconds = fill_rounds(count, points, readings) * per_round
+        work = Cost(seconds, 2 * dense_cost(count, points).bytes)
     else:
         size = basis_size(count, readings, points)
-        seconds = 0.02 + 1e-9 * size**6 + 3e-7 * count * size**2 + 3e-7 * readings
+        seconds = 0.02 + 6e-10 * size**6 + 1.5e-7 * count * size**2 + 2e-7 * readings
         work = Cost(seconds, 2e7 + 400.0 * size**4 + 12.0 * count * size**2 + 80.0 * readings)
     return Cost(reading.seconds + work.seconds, reading.bytes + work.bytes)
 

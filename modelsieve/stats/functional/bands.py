@@ -69,7 +69,7 @@ def uncertainty(sample: Sample, draws: Draws, points: Floats, progress: Progress
     basis = dictionary(_BASIS_SIZE)[0]
     blurred = _blurred(basis, sample)
     step = -(-len(draws.noise) // _MOST_DRAWS)
-    draws = Draws(*(part[::step] for part in draws))
+    draws = Draws._make(part[::step] for part in draws)
     grams, crosses, scale = _equations(sample, draws, blurred, progress)
     priors = _roughest_priors(grams.mean(axis=0), crosses.mean(axis=0), scale, len(sample.y))
 

@@ -156,5 +156,6 @@ class LogisticChain(Chain):
     def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
         """A gain is twice the Kullback–Leibler divergence of the model without the effect."""
         log_odds = self.coefficients @ self.columns + self.state.active @ self.rows.parts
-        losses = np.logaddexp(0, log_odds - centred) - np.logaddexp(0, log_odds)
-        return 2 * (losses.sum(axis=1) + centred @ expit(log_odds)), self.coefficients.copy(), 0.0
+        chances = expit(log_odds)
+        losses = np.log(expit(-log_odds) + chances * np.exp(-np.clip(centred, -500, 500)))
+        return 2 * (losses.sum(axis=1) + centred @ chances), self.coefficients.copy(), 0.0

@@ -35,14 +35,13 @@ class Components:
         the points of the grid that were not read take their expected value.
         """
         quadrature = trapezoid_weights(self.grid)
-        integrate = self.estimator != "pace"
-        if integrate and curves.complete and np.array_equal(curves.grid, self.grid):
+        if self.estimator != "pace" and curves.complete and np.array_equal(curves.grid, self.grid):
             return (curves.matrix() - self.mean) @ (self.functions * quadrature).T
         scores = np.zeros((len(curves), len(self.eigenvalues)))
         parts = 1 + max(len(curves.values), 20 * len(curves)) // _READINGS_AT_ONCE
         for done, rows in enumerate(np.array_split(np.arange(len(curves)), parts)):
             progress(done, parts)
-            scores[rows] = self._expected_scores(curves.take(rows), integrate)
+            scores[rows] = self._expected_scores(curves.take(rows))
         return scores
 
     def score_errors(self, scores: Floats) -> Floats:
@@ -58,23 +57,23 @@ class Components:
         noise = self.noise_variance * np.vecdot(weighted, weighted)
         return np.asarray(np.minimum(noise, self.eigenvalues[-1]) / self.eigenvalues[:count])
 
+    @property
+    def precision(self) -> float:
+        """Of one reading. It is finite even for curves with no noise."""
+        span = float(self.grid[-1] - self.grid[0])
+        return 1 / max(self.noise_variance, NEGLIGIBLE * self.total_variance / span)
+
     def covers(self, t: Floats) -> Bools:
         slack = 1e-9 * (self.grid[-1] - self.grid[0])
         return np.asarray((t >= self.grid[0] - slack) & (t <= self.grid[-1] + slack))
 
-    def fill(self, curves: Curves) -> Floats:
-        """Each curve's expected values on the grid, given its readings."""
-        return self.mean + self._expected_scores(curves, integrate=False) @ self.functions
-
-    def _expected_scores(self, curves: Curves, integrate: bool) -> Floats:
+    def _expected_scores(self, curves: Curves) -> Floats:
         t, sd = curves.grid, np.sqrt(self.eigenvalues)
         table = interpolate(self.grid, np.c_[self.mean, self.functions.T], t)
         mean, functions = table[:, 0], table[:, 1:]
-        span = self.grid[-1] - self.grid[0]
-        noise = max(self.noise_variance, NEGLIGIBLE * self.total_variance / span)
-        grams, crosses = curves.moments(functions * sd, mean, self.covers(t) / noise)
+        grams, crosses = curves.moments(functions * sd, mean, self.covers(t) * self.precision)
         scores = np.linalg.solve(grams + np.eye(len(sd)), crosses[..., None]) * sd[:, None]
-        if integrate:
+        if self.estimator != "pace":
             nearest = np.minimum(np.searchsorted(self.grid, t), len(self.grid) - 1)
             quadrature = trapezoid_weights(self.grid)[nearest] * (self.grid[nearest] == t)
             grams, crosses = curves.moments(functions, mean, quadrature)

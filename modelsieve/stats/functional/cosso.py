@@ -23,8 +23,10 @@ def features(zeta: Floats, harmonics: int) -> Floats:
     """Along a new last axis; the inner product of those of s and of t is the kernel."""
     k1 = zeta[..., None] - 0.5
     frequencies = 2 * np.pi * np.arange(1, harmonics + 1)
-    phases, sizes = frequencies * zeta[..., None], np.sqrt(2) / frequencies**2
-    parts = [k1, (k1**2 - 1 / 12) / 2, sizes * np.cos(phases), sizes * np.sin(phases)]
+    # Powers of one complex wave cost far less than a sine and a cosine for each frequency.
+    waves = np.exp(2j * np.pi * zeta)[..., None].repeat(harmonics, axis=-1).cumprod(axis=-1)
+    sizes = np.sqrt(2) / frequencies**2
+    parts = [k1, (k1**2 - 1 / 12) / 2, sizes * waves.real, sizes * waves.imag]
     return np.concatenate(parts, axis=-1)
 
 

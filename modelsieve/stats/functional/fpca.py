@@ -1,15 +1,17 @@
 """Functional principal component analysis, by the estimator that suits the readings."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from modelsieve.errors import InputError
 from modelsieve.stats.functional.components import NEGLIGIBLE, Components, Estimator, signed
+from modelsieve.stats.functional.conditioning import CURVES_AT_ONCE, condition
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
 from modelsieve.stats.functional.pace import pace
 from modelsieve.stats.functional.pacing import stage
-from modelsieve.stats.kernel import Floats, Progress, no_progress
+from modelsieve.stats.kernel import Floats, Progress, kernel, no_progress
 
 DEFAULT_COMPONENTS = 20
 _CELLS_AT_ONCE = 2_000_000
@@ -95,26 +97,30 @@ def _filled(curves: Curves, count: int, progress: Progress) -> Components:
     The fill starts from two components and adds more by the round. Given all at once, the small
     ones would fit the errors of the fill itself, and so keep them.
     """
-    grid, matrix = curves.grid, curves.matrix()
-    gaps = np.isnan(matrix)
-    rows = np.flatnonzero(gaps.any(axis=1))
+    grid, readings = curves.grid, curves.matrix()
+    matrix, read = readings.copy(), ~np.isnan(readings)
+    rows = np.flatnonzero(~read.all(axis=1))
     for row in rows:
-        read = ~gaps[row]
-        matrix[row] = np.interp(grid, grid[read], matrix[row, read])
-    noise = _noise_variance(grid, curves.matrix(), matrix.mean(axis=0))
-    parts = np.array_split(rows, 1 + 4 * len(rows) * len(grid) // _CELLS_AT_ONCE)
+        matrix[row] = np.interp(grid, grid[read[row]], matrix[row, read[row]])
+    noise = _noise_variance(grid, readings, matrix.mean(axis=0))
     rounds = fill_rounds(len(curves), len(grid), len(curves.values))
     for done, rank in enumerate(np.linspace(2, DEFAULT_COMPONENTS + 1, rounds).astype(int)):
         if done % 4 == 3:  # The mean is ever more exact, and the noise is measured about it.
-            noise = _noise_variance(grid, curves.matrix(), matrix.mean(axis=0))
+            noise = _noise_variance(grid, readings, matrix.mean(axis=0))
         rough = _dense(grid, matrix, int(rank), stage(progress, done, rounds, span=0), noise)
         if not len(rough.eigenvalues):
             break
         rest = (rough.total_variance - rough.eigenvalues.sum()) / (grid[-1] - grid[0])
         rough = replace(rough, noise_variance=max(noise, rest))
-        for part in parts:
+        loadings = rough.functions * np.sqrt(rough.eigenvalues)[:, None]
+        a, b = np.tril_indices(len(loadings))
+        products = loadings[a] * loadings[b] * rough.precision
+        for part in np.array_split(rows, 1 + len(rows) // CURVES_AT_ONCE):
             progress(done, rounds)
-            matrix[part] = np.where(gaps[part], rough.fill(curves.take(part)), matrix[part])
+            some, known = matrix[part], read[part]
+            scores = loadings * rough.precision @ ((some - rough.mean) * known).T
+            condition(products @ known.T.astype(float), scores)
+            matrix[part] = np.where(known, some, rough.mean + scores.T @ loadings)
     last = stage(progress, 1, 1, span=0)
     return replace(_dense(grid, matrix, count, last, noise), estimator="filled")
 
@@ -130,10 +136,24 @@ def _noise_variance(grid: Floats, matrix: Floats, mean: Floats) -> float:
         gaps = windows[:, :, None] - windows[:, None, :]
         weights = 1 / np.prod(gaps / gaps[:, -1:, :1] + np.eye(width), axis=2)
         weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-        differences = np.zeros((len(deviations), len(windows)))
-        for j in range(width):
-            differences += weights[:, j] * deviations[:, j : j + len(windows)]
-        squares = differences[np.isfinite(differences)] ** 2
-        if len(squares):
-            return float(squares.mean() * len(matrix) / max(len(matrix) - 1, 1))
+        squares, count = _squared_differences(deviations, weights.T.copy())
+        if count:
+            return squares / count * len(matrix) / max(len(matrix) - 1, 1)
     return 0.0
+
+
+@kernel("(f8[:, ::1], f8[:, ::1])")
+def _squared_differences(deviations: Floats, weights: Floats) -> tuple[float, int]:
+    """Their sum and their number, over the windows that have no gap."""
+    (width, windows), squares, count = weights.shape, 0.0, 0
+    differences = np.empty(windows)
+    for curve in deviations:
+        differences[:] = 0.0
+        for j in range(width):
+            shifted = curve[j:]
+            for i in range(windows):
+                differences[i] += weights[j, i] * shifted[i]
+        for difference in differences:
+            whole = math.isfinite(difference)
+            squares, count = squares + (difference**2 if whole else 0.0), count + whole
+    return squares, count

@@ -3,6 +3,9 @@
 The rows are binned linearly on a fine grid of ζ, so a smooth costs the same for any number of them.
 """
 
+import math
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -59,24 +62,32 @@ def _binned(zeta: Floats, y: Floats, folds: list[Split]) -> tuple[Floats, Floats
     labels = np.empty(len(y), np.int64)
     for number, fold in enumerate(folds):
         labels[fold.test] = number
-    shape = (len(folds), zeta.shape[1], len(_BINS))
-    mass, sums = np.zeros((2, *shape))
-    for k in range(shape[1]):
-        position = zeta[:, k] * (len(_BINS) - 1)
-        low = np.minimum(position.astype(np.int64), len(_BINS) - 2)
-        for cell, share in ((low, low + 1 - position), (low + 1, position - low)):
-            np.add.at(mass[:, k], (labels, cell), share)
-            np.add.at(sums[:, k], (labels, cell), share * y)
-    return mass, sums
+    shape, position = (len(folds), zeta.shape[1], len(_BINS)), zeta * (len(_BINS) - 1)
+    low = np.minimum(position.astype(np.int64), len(_BINS) - 2)
+    cells = ((labels[:, None] * shape[1] + np.arange(shape[1])) * shape[2] + low).ravel()
+
+    def binned(values: Floats) -> Floats:
+        upper, size = (position - low) * values[:, None], math.prod(shape)
+        total = np.bincount(cells, (values[:, None] - upper).ravel(), size)
+        return (total + np.bincount(cells + 1, upper.ravel(), size)).reshape(shape)
+
+    return binned(np.ones(len(y))), binned(y)
+
+
+@lru_cache(len(BANDWIDTHS))
+def _kernels(bandwidth: float) -> list[Floats]:
+    """Between any two bins: the weight, times the gap to the powers 0, 1 and 2."""
+    gaps = _BINS[:, None] - _BINS
+    # The floor keeps a bin far from every row defined, by the line through all of them.
+    weights = np.exp(-np.minimum((gaps / bandwidth) ** 2 / 2, 20))
+    return [weights * gaps**power for power in range(3)]
 
 
 def _smooth(mass: Floats, sums: Floats, bandwidth: float) -> Floats:
     """The local line's value at each bin."""
-    gaps = _BINS[:, None] - _BINS
-    # The floor keeps a bin far from every row defined, by the line through all of them.
-    weights = np.exp(-np.minimum((gaps / bandwidth) ** 2 / 2, 20))
-    s0, s1, s2 = (mass @ (weights * gaps**power) for power in range(3))
-    t0, t1 = (sums @ (weights * gaps**power) for power in range(2))
+    kernels = _kernels(bandwidth)
+    s0, s1, s2 = (np.tensordot(mass, kernel, 1) for kernel in kernels)
+    t0, t1 = (np.tensordot(sums, kernel, 1) for kernel in kernels[:2])
     # A light ridge on the slope steadies the line where the rows nearby share one value.
     s2 = s2 + 1e-3 * min(bandwidth, 0.3) ** 2 * s0
     return np.asarray((s2 * t0 - s1 * t1) / (s0 * s2 - s1**2))

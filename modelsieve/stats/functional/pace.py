@@ -6,12 +6,20 @@ estimates are erratic, and a noise near zero ruins the scores, so they are then 
 penalised maximum likelihood (the reduced-rank model of James, Hastie and Sugar, 2000).
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from modelsieve.stats.functional.components import NEGLIGIBLE, Components, signed
+from modelsieve.stats.functional.conditioning import (
+    CURVES_AT_ONCE,
+    condition,
+    covariances,
+    packed_places,
+)
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
+from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.splines import bsplines, roughness
 
@@ -20,7 +28,6 @@ _FINEST_GRID = 4001
 _FOLDS = 5
 _PENALTIES = np.logspace(-9, 0, 7)
 _EM_ROUNDS = 40
-_CURVES_AT_ONCE = 2000
 _LEAST_RELIABILITY = 0.15
 
 
@@ -32,6 +39,46 @@ class _Model:
     loadings: Floats
     noise: float
     reliability: Floats
+
+
+class _Readings:
+    """Each curve's B′B and B′x, a column per curve. Splines overlap only three of their neighbours,
+    so `bands` holds the few entries of B′B, at `rows` and `columns`, that can be other than zero.
+    """
+
+    def __init__(self, grams: Floats, crosses: Floats) -> None:
+        size = crosses.shape[1]
+        self.rows, self.columns = np.nonzero(np.tri(size) - np.tri(size, k=-4))
+        self.bands, self.crosses = grams[:, self.rows, self.columns].T, crosses.T
+
+    def expect(self, model: _Model, shift: Floats, progress: Progress) -> tuple[Floats, ...]:
+        """The E step, with the mean moved by `shift`. With u = (1, z), the sums over the curves of
+        E[uu′] ⊗ B′B, of E[u]·x′B, of E[uu′], and of E[u]·E[u]′.
+        """
+        (size, count), width = self.crosses.shape, 1 + model.loadings.shape[1]
+        (a, b), both = np.tril_indices(width), np.c_[shift, model.loadings].T / model.noise**0.5
+        first, second = both[:, self.rows], both[:, self.columns]
+        products = first[a] * second[b] + second[a] * first[b] * (self.rows != self.columns)
+        to_grams, to_shifts = products[b > 0], products[(a > 0) & (b == 0)]
+        system, target, total = np.zeros(products.shape), np.zeros((width, size)), np.zeros(len(a))
+        explained = np.zeros((width, width))
+        for start in range(0, count, CURVES_AT_ONCE):
+            progress(start, count)
+            some = slice(start, start + CURVES_AT_ONCE)
+            bands, crosses = self.bands[:, some], self.crosses[:, some]
+            grams, means = to_grams @ bands, np.ones((width, bands.shape[1]))
+            means[1:] = model.loadings.T @ crosses / model.noise - to_shifts @ bands
+            condition(grams, means[1:])
+            moments = means[a] * means[b]
+            moments[b > 0] += covariances(grams, width - 1)
+            system += moments @ bands.T
+            target += means @ crosses.T
+            total += moments.sum(axis=1)
+            explained += means @ means.T
+        blocks, places = np.zeros((len(a), size, size)), packed_places(width)
+        blocks[:, self.rows, self.columns] = blocks[:, self.columns, self.rows] = system
+        system = blocks[places].transpose(0, 2, 1, 3).reshape(target.size, -1)
+        return system, target, total[places], explained
 
 
 def pace(curves: Curves, count: int, progress: Progress) -> Components:
@@ -48,7 +95,8 @@ def pace(curves: Curves, count: int, progress: Progress) -> Components:
     on_grid = bsplines(grid, size)
     inner = on_grid.T * trapezoid_weights(grid) @ on_grid
 
-    grams, crosses = _moments(curves, basis, progress)
+    progress(0, _EM_ROUNDS)
+    grams, crosses = curves.moments(basis, np.zeros(len(times)), np.ones(len(times)))
     folds = np.arange(len(curves)) % _FOLDS
     by_fold = np.eye(_FOLDS)[folds].T
     fold_grams = np.tensordot(by_fold, grams, 1)
@@ -58,7 +106,7 @@ def pace(curves: Curves, count: int, progress: Progress) -> Components:
 
     penalty = np.kron(roughness(size), inner) + np.kron(inner, roughness(size))
     equations = _covariance_equations(curves, basis, grams, crosses, squares, progress)
-    covariance = _smooth(*equations, penalty, progress).reshape(size, size)
+    covariance = _smooth_symmetric(*equations, penalty, progress)
     root = np.asarray(np.linalg.cholesky(inner), float)
     values, vectors = np.linalg.eigh(root.T @ covariance @ root)
     kept = np.flatnonzero(values > max(1e-6 * values[-1], NEGLIGIBLE))[-count:]
@@ -86,24 +134,6 @@ def pace(curves: Curves, count: int, progress: Progress) -> Components:
 def basis_size(curves: int, readings: int, points: int) -> int:
     """More readings a curve can show finer detail."""
     return int(np.clip(min(8 + readings / curves / 2, points), 4, 28))
-
-
-def _moments(curves: Curves, basis: Floats, progress: Progress) -> tuple[Floats, Floats]:
-    size, ones = basis.shape[1], np.ones(len(basis))
-    grams, crosses = np.empty((len(curves), size, size)), np.empty((len(curves), size))
-    for first in range(0, len(curves), _CURVES_AT_ONCE):
-        progress(0, _EM_ROUNDS)
-        rows = slice(first, first + _CURVES_AT_ONCE)
-        starts = curves.starts[first : first + _CURVES_AT_ONCE + 1]
-        readings = slice(starts[0], starts[-1])
-        part = replace(
-            curves,
-            values=curves.values[readings],
-            starts=starts - starts[0],
-            gappy_slots=curves.slots[readings],
-        )
-        grams[rows], crosses[rows] = part.moments(basis, 0 * ones, ones)
-    return grams, crosses
 
 
 def _covariance_equations(
@@ -146,6 +176,19 @@ def _smooth(lefts: Floats, rights: Floats, penalty: Floats, progress: Progress) 
     return np.asarray(np.linalg.solve(left + best * weight * penalty + ridge, right))
 
 
+def _smooth_symmetric(lefts: Floats, rights: Floats, penalty: Floats, progress: Progress) -> Floats:
+    """`_smooth` for the entries of a symmetric matrix, which has half as many unknowns."""
+    size = math.isqrt(len(penalty))
+    rows, columns = np.tril_indices(size)
+    weights = np.where(rows == columns, 0.5, 0.5**0.5)
+
+    def packed(values: Floats) -> Floats:
+        return (values[..., rows * size + columns] + values[..., columns * size + rows]) * weights
+
+    fit = _smooth(packed(packed(lefts).mT), packed(rights), packed(packed(penalty).T), progress)
+    return np.asarray((fit / (2 * weights))[packed_places(size)])
+
+
 def _refine(
     start: _Model, grams: Floats, crosses: Floats, squares: Floats, root: Floats, progress: Progress
 ) -> _Model:
@@ -157,24 +200,10 @@ def _refine(
     (count, size), model = crosses.shape, start
     omega, ridge = roughness(size), 1e-9 * len(squares) / size
     strengths = np.full(1 + model.loadings.shape[1], 1e-4)
+    readings = _Readings(grams, crosses)
     for done in range(_EM_ROUNDS):
-        width = len(strengths)
-        system, target = np.zeros((width**2, size**2)), np.zeros((width, size))
-        total, explained = np.zeros((2, width, width))
-        for first in range(0, count, _CURVES_AT_ONCE):
-            progress(done, _EM_ROUNDS)
-            gram, cross = (part[first : first + _CURVES_AT_ONCE] for part in (grams, crosses))
-            z, spread = _posterior(model, gram, cross - gram @ (model.mean - start.mean))
-            second = z[:, :, None] * z[:, None, :]
-            explained += second.sum(axis=0)
-            second[:, 1:, 1:] += spread
-            total += second.sum(axis=0)
-            system += second.reshape(len(z), -1).T @ gram.reshape(len(z), -1)
-            target += z.T @ cross
-
-        system = (
-            system.reshape(width, width, size, size).transpose(0, 2, 1, 3).reshape(target.size, -1)
-        )
+        width, watch = len(strengths), stage(progress, done, _EM_ROUNDS)
+        system, target, total, explained = readings.expect(model, model.mean - start.mean, watch)
         penalty = np.kron(np.diag(model.noise * strengths), omega)
         inverse = np.linalg.inv(system + penalty + ridge * np.eye(target.size))
         beta = inverse @ (target.ravel() - penalty[:, :size] @ start.mean)
@@ -201,11 +230,3 @@ def _refine(
         )
         strengths = np.r_[strengths[0], 1 / (turn**2 @ (1 / strengths[1:]))]
     return model
-
-
-def _posterior(model: _Model, grams: Floats, crosses: Floats) -> tuple[Floats, Floats]:
-    """Each curve's E[z] after a leading 1, and Var(z)."""
-    loadings = model.loadings
-    spread = np.linalg.inv(loadings.T @ grams @ loadings / model.noise + np.eye(loadings.shape[1]))
-    means = np.matvec(spread, crosses @ loadings) / model.noise
-    return np.column_stack([np.ones(len(means)), means]), np.asarray(spread)
