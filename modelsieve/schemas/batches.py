@@ -27,11 +27,11 @@ class BatchRequest(Request):
         group="main",
         unset="No column",
     )
-    """A column: one job for each of its values, on the rows that have it."""
+    """A column. Each job gets the rows that have one of its values."""
     each: dict[str, Values] | None = option(
         "One job for each setting of", None, min_length=1, max_length=20, group="main"
     )
-    """Fields of the spec: one job for each value, or for each combination of values."""
+    """Options of the spec, each with the values to try. Several give every combination."""
 
     @model_validator(mode="after")
     def _of_one_form(self) -> Self:
@@ -64,8 +64,9 @@ class Batch(Result):
     """Names for `/v1/batches/{id}/tables/{name}.csv`, `.json` and `.parquet`."""
     request: dict[str, Any] | None = None
     """Its `spec`, `by` and `each` as they were sent. Null for a list of `jobs`."""
+    dataset: str | None = None
+    """The one that all its jobs share, if they do."""
     dataset_name: str | None = None
-    """The name of the dataset that all its jobs share, if they do."""
     created_at: datetime
     finished_at: datetime | None
 

@@ -25,7 +25,7 @@ class Condition(Request):
         group="main",
         layout="Listed values",
     )
-    """`null` among them keeps the rows in which the column is missing."""
+    """The values to keep, where null stands for an empty cell."""
     lower: Value | None = option(
         "From", None, values_of="column", group="main", unset="No limit", layout="A range"
     )

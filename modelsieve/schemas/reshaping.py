@@ -13,7 +13,7 @@ NewName = Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]
 
 
 class Reshape(Request):
-    """Turn one column a period into one row a unit and period, or back."""
+    """Turn a column for each period into a row for each unit and period, or back."""
 
     to: Literal["long", "wide"] = option(
         "Direction",
@@ -21,7 +21,7 @@ class Reshape(Request):
         group="main",
         labels={"long": "Stack columns into rows", "wide": "Spread rows into columns"},
     )
-    """`long` stacks columns into rows; `wide` spreads rows into columns."""
+    """Most analyses need a long table, with one row for each unit and period."""
     keys: Names | None = option(
         "Columns that identify a row",
         None,
@@ -29,8 +29,7 @@ class Reshape(Request):
         group="main",
         unset="All that are not moved",
     )
-    """The columns that identify a row, such as the region. The default is all that are not
-    stacked or spread."""
+    """The columns that identify a row, such as the region. By default all that are not moved."""
     columns: Names | None = option(
         "Columns to stack",
         None,
@@ -39,22 +38,22 @@ class Reshape(Request):
         unset="Those named for a period",
         when={"to": ["long"]},
     )
-    """For `long`, the columns to stack. The default is those named for a period (`2024`,
-    `2024年`, `gdp_2024`), or else every numeric column that is not a key or a code."""
+    """When stacking, by default the columns named for a period (`2024`, `2024年`, `gdp_2024`), or
+    else every numeric column that is not a key or a code."""
     names: NewName | None = option(
         "Column of names", None, columns=Columns(new=True), group="main", unset="Automatic"
     )
-    """The column of former (`long`) or future (`wide`) column names. For `long` the default is
-    `year`, `period` or `variable`; `wide` needs it."""
+    """Stacking puts the old columns' names here: by default in `year`, `period` or `variable`.
+    Spreading needs it, and takes the new columns' names from it."""
     values: NewName | None = option(
         "Column of values", None, columns=Columns(new=True), group="main", unset="Automatic"
     )
-    """The column of values. For `long` the default is `value`; for `wide` it is every column
-    that is neither a key nor `names`, or the last column if `keys` is not given either."""
+    """Stacking puts the cells here: by default in `value`. Spreading takes them from it: by default
+    from every column with no other role, or with no `keys` from the last."""
     drop_missing: bool = option("Leave out rows with no value", False, when={"to": ["long"]})
-    """For `long`, leave out the rows that have no value."""
+    """When stacking, leave out the rows that have no value."""
     name: str | None = option("Name of the new table", None, max_length=200, unset="Automatic")
-    """The new dataset's name."""
+    """By default, one made from the old name."""
 
 
 class Join(Request):
@@ -92,4 +91,4 @@ class Join(Request):
     suffix: NewName = option("Ending for a repeated name", "_2")
     """Added to a column of the other dataset whose name is taken."""
     name: str | None = option("Name of the new table", None, max_length=200, unset="Automatic")
-    """The new dataset's name."""
+    """By default, one made from both names."""

@@ -71,6 +71,7 @@ class BatchRecord(Record):
             failures=self.failures,
             tables=self.tables,
             request=self.request,
+            dataset=self.dataset,
             dataset_name=self.dataset_name,
             created_at=datetime.fromtimestamp(self.created_at, UTC),
             finished_at=moment(self.finished_at),

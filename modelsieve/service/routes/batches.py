@@ -1,6 +1,7 @@
 """Many jobs under one id: submitting, watching, cancelling, deleting, and stacked tables."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from anyio import to_thread
@@ -12,13 +13,12 @@ from modelsieve.schemas.batches import Batch, BatchPage
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
-from modelsieve.service.connections import while_connected
 from modelsieve.service.handlers import batches as handlers
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import json_answer, json_body, location
 from modelsieve.service.routes.listing import Cursor, OfDataset, PageSize, earliest, matches
 from modelsieve.service.routes.results import file_route, inert
-from modelsieve.service.routes.submitting import Prefer, Submitted, wait_seconds
+from modelsieve.service.routes.submitting import Prefer, Submitted, awaited, wait_seconds
 from modelsieve.storage.batches import BatchRecord
 
 router = APIRouter(prefix="/v1/batches", tags=["Batches"], responses=documented(401, 403, 422, 503))
@@ -111,11 +111,8 @@ async def get_batch_table(
 async def _awaited(
     request: Request, backend: Backend, owner: str, batch_id: str, seconds: float
 ) -> BatchRecord:
-    with backend.waiters.watching(batch_id, seconds) as wait:
-        while True:
-            batch = await to_thread.run_sync(backend.store.batches.owned, owner, batch_id)
-            if not (batch.is_open and seconds and await while_connected(request, wait())):
-                return batch
+    look = partial(backend.store.batches.owned, owner, batch_id)
+    return await awaited(request, backend, batch_id, seconds, look, lambda batch: batch.is_open)
 
 
 def _answer(batch: Batch, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
@@ -14,7 +15,6 @@ from modelsieve.schemas.jobs import Check, Job, JobPage
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
-from modelsieve.service.connections import while_connected
 from modelsieve.service.handlers.jobs import check, submit
 from modelsieve.service.problems import documented
 from modelsieve.service.processes.child import OverrunError
@@ -27,7 +27,7 @@ from modelsieve.service.routes.listing import (
     earliest,
     matches,
 )
-from modelsieve.service.routes.submitting import Prefer, Submitted, wait_seconds
+from modelsieve.service.routes.submitting import Prefer, Submitted, awaited, wait_seconds
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.outcomes import RESULT_PIECE_BYTES, result_piece
 
@@ -126,11 +126,8 @@ def _look(backend: Backend, owner: str, job_id: str) -> tuple[JobRecord, bytes]:
 async def _awaited(
     request: Request, backend: Backend, owner: str, job_id: str, seconds: float
 ) -> tuple[JobRecord, bytes]:
-    with backend.waiters.watching(job_id, seconds) as wait:
-        while True:
-            job, opening = await to_thread.run_sync(_look, backend, owner, job_id)
-            if not (job.is_open and seconds and await while_connected(request, wait())):
-                return job, opening
+    look = partial(_look, backend, owner, job_id)
+    return await awaited(request, backend, job_id, seconds, look, lambda found: found[0].is_open)
 
 
 def _answer(

@@ -1,15 +1,20 @@
-"""The headers that jobs and batches share."""
+"""What jobs and batches share: their headers, and waiting for their end."""
 
 import re
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
-from fastapi import Depends, Header
+from anyio import to_thread
+from fastapi import Depends, Header, Request
 
 from modelsieve.service.access import Owner
-from modelsieve.service.backend import BackendOf
+from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.callbacks import check_url
+from modelsieve.service.connections import while_connected
 from modelsieve.service.routes.common import IdempotencyKey
 from modelsieve.workers.submission import Submission
+
+V = TypeVar("V")
 
 MAX_WAIT_SECONDS = 600
 
@@ -33,6 +38,22 @@ CallbackUrl = Annotated[
 def wait_seconds(prefer: list[str]) -> float:
     asked = re.search(r'\bwait\s*=\s*"?(\d+\.?\d*)', ",".join(prefer), re.IGNORECASE | re.ASCII)
     return min(float(asked[1]), MAX_WAIT_SECONDS) if asked else 0
+
+
+async def awaited(
+    request: Request,
+    backend: Backend,
+    id: str,
+    seconds: float,
+    look: Callable[[], V],
+    is_open: Callable[[V], bool],
+) -> V:
+    """What `look` finds once the job or batch has ended, or the time is up."""
+    with backend.waiters.watching(id, seconds) as wait:
+        while True:
+            found = await to_thread.run_sync(look)
+            if not (is_open(found) and seconds and await while_connected(request, wait())):
+                return found
 
 
 async def _submission(

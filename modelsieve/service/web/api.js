@@ -1,57 +1,73 @@
-// Calls to the public API, with the key if the service asks for one.
+// Calls to the public API, with the key if one is kept.
 
-import { byId, element } from "./dom.js";
+import { element } from "./dom.js";
 
 const KEY = "modelsieve-api-key";
-let asking = null;
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
-export const address = (path) => new URL(path, document.baseURI).href;
+
+/** Whatever else the tab keeps belongs to the key before, and goes with it. */
+export function useKey(key) {
+  sessionStorage.clear();
+  if (key) sessionStorage.setItem(KEY, key);
+}
 
 export class Unreachable extends Error {}
+export class Unauthorized extends Error {}
+export class NotFound extends Error {}
 
-export async function request(path, { json, headers = {}, ...options } = {}) {
+/** As `JSON.parse`, but an integer too long for a float keeps its digits. */
+export const parseJson = (text) =>
+  JSON.parse(text, (_, value, { source } = {}) =>
+    /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value,
+  );
+
+export function address(path, query = {}) {
+  const url = new URL(path, document.baseURI);
+  url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
+  return url.href;
+}
+
+export const route = (...steps) => ["v1", ...steps.map(encodeURIComponent)].join("/");
+
+export async function request(path, { json, query, ...options } = {}) {
+  const headers = new Headers(options.headers);
+  if (hasKey()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(KEY)}`);
   if (json !== undefined) {
+    headers.set("Content-Type", "application/json");
     options = { method: "POST", body: JSON.stringify(json), ...options };
-    headers = { "Content-Type": "application/json", ...headers };
   }
-  for (;;) {
-    const key = sessionStorage.getItem(KEY);
-    const authorization = key === null ? {} : { Authorization: `Bearer ${key}` };
-    const response = await fetch(address(path), {
-      ...options,
-      headers: { ...headers, ...authorization },
-    }).catch((failure) => {
-      throw failure.name === "AbortError"
-        ? failure
-        : new Unreachable("The service does not answer.");
-    });
-    if (response.ok) return response;
-    if (response.status !== 401) throw await problem(response);
-    // Another request may have got a new key while this one was under way.
-    if (key === sessionStorage.getItem(KEY)) await (asking ??= askForKey(key !== null));
-  }
+  const response = await fetch(address(path, query), { ...options, headers }).catch((failure) => {
+    throw failure.name === "AbortError" ? failure : new Unreachable("The service does not answer.");
+  });
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({}));
+  const Failure = FAILURES[response.status] ?? Error;
+  throw new Failure(detail ?? `The service answered with status ${response.status}.`);
 }
 
-export const call = async (path, options) => (await request(path, options)).json();
+const FAILURES = {
+  401: Unauthorized,
+  404: NotFound,
+  502: Unreachable,
+  503: Unreachable,
+  504: Unreachable,
+};
 
-async function problem(response) {
-  const body = await response.json().catch(() => ({}));
-  const Failure = response.status > 501 ? Unreachable : Error;
-  return new Failure(body.detail ?? `The service answered with status ${response.status}.`);
-}
+export const call = async (path, options) => parseJson(await (await request(path, options)).text());
 
-async function askForKey(refused) {
-  const dialog = byId("key-dialog");
-  byId("key-hint").textContent = refused
-    ? "That key was refused. Try another."
-    : "It is kept in this tab only, until you close it.";
-  byId("key").value = dialog.returnValue = "";
-  dialog.showModal();
-  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  asking = null;
-  if (!dialog.returnValue) throw new Error("An API key is needed. Reload the page to enter one.");
-  sessionStorage.setItem(KEY, byId("key").value.trim());
+export const remove = (path) => request(path, { method: "DELETE" });
+
+/** Every item of a list, through all its pages. */
+export async function everything(path, query = {}) {
+  const items = [];
+  let cursor;
+  do {
+    const page = await call(path, { query: { ...query, cursor, limit: 1000 } });
+    items.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return items;
 }
 
 /** A link cannot carry the key, so the file is fetched and then handed to the browser. */

@@ -1,11 +1,16 @@
 // Building the page. Text only ever becomes a text node, so users' text is never read as HTML.
 
-export const byId = (id) => document.getElementById(id);
-
-/** An element. Keys with a hyphen are attributes, the rest properties; empty children are skipped. */
-export function element(tag, properties = {}, ...children) {
+/**
+ * `element("p.hint", {title}, ...children)`. The properties are optional, and those with a hyphen
+ * are attributes. Empty children are skipped.
+ */
+export function element(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
+  if (classes.length) node.classList.add(...classes);
+  const properties = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(properties)) {
+    if (value === undefined) continue;
     if (name.includes("-")) node.setAttribute(name, value);
     else node[name] = value;
   }
@@ -18,37 +23,26 @@ export function fill(node, ...children) {
   return node;
 }
 
-export const button = (text, onclick, properties = {}) =>
-  element("button", { type: "button", onclick, ...properties }, text);
+export const button = (text, onclick, style = "plain") =>
+  element(`button.${style}`, { type: "button", onclick }, text);
 
-export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const link = (text, href, style = "link") => element(`a.${style}`, { href }, text);
 
-/** A description from the API reference, with its `code` set as code. */
-export const prose = (text = "", code = "`") =>
-  text.split(code).map((part, i) => (i % 2 ? element("code", {}, part) : part));
-
-/** The same for an error or note. It may quote users' text, so only an option's name is code. */
-export const notice = (text) => prose(text, /(?<![^ (])`([a-z][\w.]*(?:(?:: |=)\w+)?)`(?![\w`])/);
-
-/** Run an action, and show its failure in the step that it belongs to. */
-export async function attempt(step, action) {
-  const error = byId(step).querySelector(":scope > .error");
-  error.textContent = "";
-  try {
-    await action();
-  } catch (failure) {
-    if (failure.name === "AbortError") return;
-    fill(error, notice(failure.message));
-    error.scrollIntoView({ block: "nearest" });
-  }
+export function labelled(node, name) {
+  node.ariaLabel = name;
+  return node;
 }
 
-/** Each call gives a signal and aborts the one before, so a slow old answer replaces no newer one. */
-export function latestOnly() {
-  let controller;
-  return () => {
-    controller?.abort();
-    controller = new AbortController();
-    return controller.signal;
-  };
-}
+export const fold = (title, ...children) =>
+  element("details.fold", element("summary", title), children);
+
+/** A view's title, which takes the focus when the view opens, with its actions beside it. */
+export const heading = (title, about, ...actions) =>
+  element(
+    "header.heading",
+    element("div", element("h1", { tabIndex: -1 }, title), about && element("p.about", about)),
+    element("div.actions", actions),
+  );
+
+let lastId = 0;
+export const freshId = () => `id-${++lastId}`;

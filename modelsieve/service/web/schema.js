@@ -1,11 +1,12 @@
-// What the page needs from the API reference, which is where its forms come from.
+// The API reference, which is where the forms come from. `schemas/forms.py` explains its `x-` keys.
 
 import { call } from "./api.js";
+import { spelledOut, textOf } from "./words.js";
 
 let reference;
 
 export async function loadReference() {
-  reference = await call("openapi.json");
+  reference ??= await call("openapi.json");
 }
 
 function resolve({ $ref, ...rest }) {
@@ -13,9 +14,34 @@ function resolve({ $ref, ...rest }) {
 }
 
 /** The forms that a value may take, with references followed and nested unions flattened. */
-export function forms(schema) {
+function allForms(schema) {
   const resolved = resolve(schema);
-  return (resolved.anyOf ?? resolved.oneOf)?.flatMap(forms) ?? [resolved];
+  return (resolved.anyOf ?? resolved.oneOf)?.flatMap(allForms) ?? [resolved];
+}
+
+export const forms = (field) => allForms(field).filter(({ type }) => type !== "null");
+export const isNullable = (field) => allForms(field).some(({ type }) => type === "null");
+
+/** The values that a field lists by name. */
+export const constants = (field) =>
+  forms(field).flatMap((form) => form.enum ?? (form.const === undefined ? [] : [form.const]));
+
+export const labelOf = (field, value) =>
+  field["x-labels"]?.[value] ?? (value === "auto" ? "Automatic" : spelledOut(textOf(value)));
+
+/** Words for a name that a description or an error puts in backticks, if `schema` has any. */
+export function wordsIn(schema, own = {}) {
+  const fields = schema.properties;
+  const listing = (name) => (field) =>
+    constants(forms(field)[0].items ?? field).some((value) => String(value) === name);
+  const words = (name) => {
+    const [, option, value] = name.match(/^"?(\w+)"?(?:: |=)"?([\w.]+)"?$/) ?? [];
+    if (Object.hasOwn(fields, option)) return `${words(option)}: ${labelOf(fields[option], value)}`;
+    if (Object.hasOwn(fields, name) && !listing(name)(own)) return fields[name].title;
+    const field = [own, ...Object.values(fields)].find(listing(name));
+    return field && labelOf(field, name).split(":")[0];
+  };
+  return words;
 }
 
 const body = (path) => reference.paths[path].post.requestBody.content["application/json"];
@@ -25,9 +51,17 @@ export const bodyExamples = (path) => Object.values(body(path).examples).map(({ 
 /** The query parameters of a POST, as the schema of one object. */
 export function querySchema(path) {
   const inQuery = reference.paths[path].post.parameters.filter((item) => item.in === "query");
-  const entries = inQuery.map(({ name, schema, description }) => [
-    name,
-    { description, ...schema },
-  ]);
-  return { type: "object", properties: Object.fromEntries(entries) };
+  return { properties: Object.fromEntries(inQuery.map(({ name, schema }) => [name, schema])) };
 }
+
+/** Each `[field, value]` that `object` sets, with those of the objects inside it. */
+export const settingsOf = (schema, object) =>
+  Object.entries(schema.properties).flatMap(([name, field]) => {
+    const [form, ...others] = forms(field);
+    if (object[name] == null || (form.const !== undefined && !others.length)) return [];
+    return form.properties ? settingsOf(form, object[name]) : [[field, object[name]]];
+  });
+
+/** The names of the columns that a field can take. */
+export const suitable = (columns, field) =>
+  columns.filter(({ type }) => field["x-columns"].types.includes(type)).map(({ name }) => name);

@@ -1,0 +1,36 @@
+// Terms: a column's name, an object such as `{log: "wage"}`, or `{interact: [term, ...]}`.
+
+export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
+export const partsOf = (term) => term.interact ?? [term];
+
+export const columnsOf = (term) =>
+  partsOf(term).map((part) =>
+    typeof part === "string" ? part : Object.values(part).find((item) => typeof item === "string"),
+  );
+
+export function termLabel(term) {
+  if (typeof term !== "object") return String(term);
+  if (term.interact) return term.interact.map(termLabel).join(" × ");
+  if ("power" in term) return `${term.power}^${term.degree ?? 2}`;
+  if ("factor" in term) return `${term.factor} (categories)`;
+  const [column] = columnsOf(term);
+  const form = Object.keys(term).find((key) => term[key] === column);
+  return `${form}(${column}${term.df && term.df !== 4 ? `, ${term.df}` : ""})`;
+}
+
+/** A column is either a number or categories, so each of those two forms is the other's rival. */
+export const rivalOf = (term) => (typeof term === "string" ? { factor: term } : term.factor);
+
+/** The terms with one more, which takes its rival's place, inside interactions too. */
+export function withTerm(terms, added) {
+  const swap = (part) => (same(part, rivalOf(added)) ? added : part);
+  const swapped = terms.map((term) =>
+    term.interact ? { interact: term.interact.map(swap) } : swap(term),
+  );
+  return distinct([...swapped, added]);
+}
+
+export const distinct = (terms) => [
+  ...new Map(terms.map((term) => [JSON.stringify(term), term])).values(),
+];

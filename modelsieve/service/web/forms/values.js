@@ -1,0 +1,82 @@
+// Controls for the values that a column holds.
+
+import { call, route } from "../api.js";
+import { element, freshId, labelled } from "../dom.js";
+import { forms } from "../schema.js";
+import { textOf } from "../words.js";
+import { announce, dependent, typed } from "./inputs.js";
+import { parseNumber } from "./numbers.js";
+import { picker } from "./picker.js";
+import { columnsOf } from "./terms.js";
+
+const MOST_VALUES = 1000;
+
+const valuesOf = (table, { name }) =>
+  call(route("datasets", table.id, "values"), {
+    query: { column: name, limit: MOST_VALUES },
+  }).catch(
+    // They are only suggestions, and whatever is wrong shows when the form is sent.
+    () => ({ values: [], n_distinct: 0 }),
+  );
+
+/** For a field with `x-values-of`. */
+export function valuesControl(field, value, context) {
+  const column = () => {
+    const [name] = columnsOf(context.sibling(field["x-values-of"]) ?? "");
+    return context.columns.find((other) => other.name === name);
+  };
+  const make = (chosen, start) =>
+    forms(field)[0].items
+      ? manyValues(context.table, chosen, start)
+      : oneValue(context.table, chosen, start, {
+          name: field.title,
+          placeholder: field["x-unset"],
+        });
+  return dependent(column, make, value);
+}
+
+/** Typed in, with the column's own values as suggestions. */
+export function oneValue(table, column, value, { name, placeholder }) {
+  const parse = {
+    number: (text) => parseNumber(text),
+    boolean: (text) => ({ true: true, false: false })[text.trim().toLowerCase()] ?? text,
+  }[column?.type];
+  const input = typed(value, { parse, placeholder });
+  const list = element("datalist", { id: freshId() });
+  input.node.setAttribute("list", list.id);
+  const suggest = async () => {
+    const { values, n_distinct: distinct } = await valuesOf(table, column);
+    if (column.type !== "text" && distinct > 12) return;
+    list.append(...values.map((item) => new Option(textOf(item))));
+  };
+  if (table && column) input.node.addEventListener("focus", suggest, { once: true });
+  return { ...input, node: element("div", labelled(input.node, name), list) };
+}
+
+function manyValues(table, column, value) {
+  if (!column) return { node: element("p.hint", "Choose a column first."), get: () => undefined };
+  let values = [];
+  const text = (item) => (item === null ? "(missing)" : textOf(item));
+  const list = picker(() => values, value, { text });
+  const node = element("div", list.node);
+  valuesOf(table, column).then((found) => {
+    values = [...found.values, ...(column.n_missing ? [null] : [])];
+    if (found.n_distinct > found.values.length) node.append(anotherValue(column, list));
+    announce(node);
+  });
+  return { ...list, node };
+}
+
+function anotherValue(column, list) {
+  const input = oneValue(null, column, undefined, { name: "Another value" });
+  input.node.onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    if (input.get() !== undefined) list.add(input.get());
+  };
+  return element(
+    "label.hint",
+    "These are the commonest. Type another, and press Enter:",
+    input.node,
+  );
+}

@@ -1,0 +1,117 @@
+// Rows that are typed in, and what a model predicts for them.
+
+import { call, download, remove, route } from "../api.js";
+import { element, fill } from "../dom.js";
+import { actionButton, errorLine } from "../failures.js";
+import { fieldRow } from "../forms/form.js";
+import { repeated } from "../forms/inputs.js";
+import { columnsOf } from "../forms/terms.js";
+import { oneValue } from "../forms/values.js";
+import { kindOf } from "../kinds.js";
+import { ended, routeOf } from "../runs.js";
+import { settingsOf } from "../schema.js";
+import { prose, textOf } from "../words.js";
+import { gridOf } from "./grid.js";
+
+const MOST_COLUMNS = 300;
+const ANSWERS = {
+  ids: "curve",
+  predictions: "prediction",
+  lower: "lower",
+  upper: "upper",
+  mean: "mean",
+};
+
+/** The first starts as the table's first row. Null if the model reads too many columns. */
+export async function typedRows(job, table) {
+  const inputs = settingsOf(kindOf(job.spec).schema, job.spec).filter(
+    ([field]) => field["x-columns"]?.input,
+  );
+  const names = [...new Set(inputs.flatMap(([, value]) => [value].flat().flatMap(columnsOf)))];
+  if (names.length > MOST_COLUMNS) return null;
+  const columns = names.map(
+    (name) => table?.columns.find((column) => column.name === name) ?? { name },
+  );
+  const { rows } = table
+    ? await call(route("datasets", table.id, "rows"), { query: { limit: 1 } })
+    : {};
+
+  let last;
+  const make = (row) => (last = rowForm(table, columns, row ?? last.get()));
+  const list = repeated(make, rows ?? [{}], { add: "Add a row" });
+  const answer = element("section.predictions", { role: "status" });
+
+  async function predict(typed, options, signal) {
+    const found = await call(routeOf(job, "predict"), {
+      json: { rows: typed, ...options },
+      signal,
+    });
+    const given = Object.entries(ANSWERS).filter(([key]) => found[key]);
+    // Curves in long form have one prediction for several rows.
+    const echoed = found.ids
+      ? []
+      : names.filter((name) => !given.some(([, title]) => title === name));
+    const lines = found.predictions.map((_, at) => ({
+      ...typed[at],
+      ...Object.fromEntries(given.map(([key, title]) => [title, found[key][at]])),
+    }));
+    const error = errorLine();
+    fill(
+      answer,
+      element("h2", titleOf(job.spec)),
+      found.warnings.length &&
+        element(
+          "ul.notes",
+          found.warnings.map((text) => element("li", prose(text))),
+        ),
+      await gridOf(lines, [...given.map(([, title]) => title), ...echoed]),
+      element(
+        "div.actions",
+        actionButton("Save the predictions", () => save(job, typed, options), error),
+      ),
+      error,
+    ).scrollIntoView({ block: "nearest" });
+  }
+
+  const hint =
+    table &&
+    element("p.hint", "The first row of the table, to change as you like. A blank is missing.");
+  return {
+    node: element("div.typed", hint, list.node),
+    get: () => list.get() ?? [],
+    answer,
+    predict,
+    forget: () => fill(answer),
+  };
+}
+
+const titleOf = ({ response, event }) =>
+  event == null
+    ? `Predicted ${columnsOf(response)}`
+    : `The probability that ${columnsOf(response)} is ${textOf(event)}`;
+
+function rowForm(table, columns, row) {
+  const controls = columns.map((column) => [
+    column.name,
+    oneValue(table, column, row[column.name], { name: column.name }),
+  ]);
+  const fields = controls.map(([name, control]) => fieldRow("", { title: name }, control));
+  return {
+    node: element("div.fields.compact", fields),
+    get: () => Object.fromEntries(controls.map(([name, control]) => [name, control.get() ?? null])),
+  };
+}
+
+/** The service writes the file, as for any table, and keeps nothing of it. */
+async function save(model, rows, options) {
+  const { id } = await call(route("datasets"), { json: { rows } });
+  try {
+    const json = { kind: "predict", job: model.id, dataset: id, ...options };
+    const job = await ended(await call(route("jobs"), { json }));
+    await download(routeOf(job, "tables", "predictions.csv"), "predictions.csv").finally(() =>
+      remove(routeOf(job)),
+    );
+  } finally {
+    await remove(route("datasets", id));
+  }
+}

@@ -1,0 +1,112 @@
+// A table: how it was read, its rows, and the ways to make another from it.
+
+import { call, everything, remove, route } from "../api.js";
+import { element, fill, heading, link } from "../dom.js";
+import { dropDraft, moveDraft } from "../drafts.js";
+import { actionButton, errorLine } from "../failures.js";
+import { flag } from "../forms/inputs.js";
+import { simpleForm } from "../forms/submission.js";
+import { go, href } from "../navigation.js";
+import { confirmDeletion } from "../parts/confirm.js";
+import { grid } from "../parts/grid.js";
+import { readingForm } from "../parts/reading.js";
+import { workspace } from "../parts/workspace.js";
+import { routeOf } from "../runs.js";
+import { bodyForms, querySchema, wordsIn } from "../schema.js";
+import { allTables, getTable, isExample } from "../tables.js";
+import { sources } from "../uploads.js";
+import { count, grouped, prose, size } from "../words.js";
+
+export async function tableView({ table: id }, signal) {
+  const table = await getTable(id);
+  const columns = table.columns.map(({ name, type, n_missing: missing }) => ({
+    name,
+    type,
+    note: missing ? `${type}, ${grouped(missing)} missing` : type,
+  }));
+  const rowsAt = async (offset, limit) =>
+    (await call(route("datasets", id, "rows"), { query: { offset, limit }, signal })).rows;
+  const wordsFor = wordsIn(querySchema("/v1/datasets"));
+  const notes = table.notes.map((note) => element("li", prose(note, wordsFor)));
+  return workspace(
+    { id, table },
+    signal,
+    heading(
+      table.name,
+      size(table),
+      link("Ask a question", href({ table: id, ask: "" }), "button.primary"),
+    ),
+    notes.length && element("ul.notes", notes),
+    tools(table, signal),
+    await grid(columns, table.n_rows, rowsAt),
+  );
+}
+
+function tools(table, signal) {
+  const [panel, error] = [element("section.tool"), errorLine()];
+  const isOwn = !isExample(table.id);
+  const forms = {
+    Filter: () => derivedForm(table, "filter", { where: [{}] }, signal),
+    Reshape: () => derivedForm(table, "reshape", {}, signal),
+    Join: () => derivedForm(table, "join", {}, signal),
+    ...(isOwn && { "Read differently": () => rereadingForm(table, signal) }),
+  };
+  const openers = Object.entries(forms).map(([text, make]) => {
+    async function toggle() {
+      const opens = opener.ariaExpanded === "false";
+      fill(panel, opens && (await make()));
+      for (const other of openers) other.ariaExpanded = other === opener && opens;
+      panel.querySelector("select, input")?.focus({ preventScroll: true });
+    }
+    const opener = actionButton(text, toggle, error);
+    opener.ariaExpanded = false;
+    return opener;
+  });
+  const deleter =
+    isOwn && actionButton("Delete table", () => deleteTable(table), error, "plain.last");
+  return [element("div.actions", openers, deleter), error, panel];
+}
+
+async function derivedForm(table, action, start, signal) {
+  const [schema] = bodyForms(`/v1/datasets/{dataset_id}/${action}`);
+  const others = schema.properties.dataset ? await allTables() : [];
+  const stored = { dataset: others.filter(({ id }) => id !== table.id) };
+  const send = async (json) =>
+    go({ table: (await call(route("datasets", table.id, action), { json, signal })).id });
+  const context = { table, columns: table.columns, stored };
+  return [
+    element("p.about", `${schema.description} This table stays as it is.`),
+    simpleForm(schema, start, context, "Make the new table", send).node,
+  ];
+}
+
+function rereadingForm({ id }, signal) {
+  async function replace(table) {
+    await remove(route("datasets", id));
+    sources.delete(id);
+    moveDraft(id, table.id);
+    go({ table: table.id }, { replace: true });
+  }
+  return [
+    element(
+      "p.about",
+      "The new reading replaces this table. Its runs so far stay under Recent runs.",
+    ),
+    readingForm(sources.get(id), replace, signal),
+  ];
+}
+
+async function deleteTable({ id, name }) {
+  const runs = [
+    ...(await everything(route("jobs"), { dataset: id, batch: "none" })),
+    ...(await everything(route("batches"), { dataset: id })),
+  ];
+  const withRuns = flag(`Delete its ${count(runs.length, "run")} too`, true);
+  if (!(await confirmDeletion(`Delete ${name}?`, runs.length && element("p", withRuns.node))))
+    return;
+  for (const run of withRuns.get() ? runs : []) await remove(routeOf(run));
+  await remove(route("datasets", id));
+  sources.delete(id);
+  dropDraft(id);
+  go({}, { replace: true });
+}
