@@ -1,11 +1,19 @@
 """How often the 95% bands of `fam` hold the true effects, and how wide they are.
 
-    python -m benchmarks.functional_bands [--replicates 30] [--only text] [--seed 0]
+    python -m benchmarks.functional_bands [--replicates 8] [--only text] [--seed 0]
 
-In process, since `simulate` draws neither sparse curves nor classes. A cell is the share of the
-true effects' points inside their bands. `reported` counts only the effects that a method selected
-under their true number, and is the lowest over the methods. `width` is the mean half-width of
-`auto`'s bands over the root mean squared error of its estimates: about 2 if nothing is wasted.
+In process, since `simulate` draws neither sparse curves nor classes. A cell is a share of the true
+effects' points that lie inside their bands.
+
+| column | holds each true effect against the band of |
+|---|---|
+| auto, published | the component whose eigenfunction is nearest to its own; the lowest of the six |
+| selected | the component of its number, if `auto` selected that |
+| by number | the component of its number, selected or not |
+
+`swapped` is the share of true effects whose nearest component has another number. `width` is the
+mean half-width of `auto`'s selected bands over the root mean squared error of its estimates: about
+2 if nothing is wasted.
 """
 
 import argparse
@@ -16,9 +24,9 @@ from scipy.special import expit, ndtri
 
 from benchmarks.harness import show
 from modelsieve.stats.functional.additive import Settings
-from modelsieve.stats.functional.auto import reference_draws
+from modelsieve.stats.functional.auto import auto
 from modelsieve.stats.functional.bands import uncertainty
-from modelsieve.stats.functional.curves import Curves, interpolate
+from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.regression import METHODS, Subjects, to_sample
 from modelsieve.stats.functional.simulation import (
     EIGENVALUES,
@@ -80,35 +88,40 @@ def sample_of(design, rng):
 
 
 def replicate(design, seed, rng):
-    """By method: the coverage, and of each effect reported its coverage, width and error."""
-    (scaling, sample), truth, found, shared = sample_of(design, rng), design.truth, {}, None
-    functions = interpolate(truth.grid, truth.functions.T, scaling.components.grid).T
-    for name in ["auto"] if design.binary else METHODS:
-        settings = Settings(METHODS[name].basis_size, seed=seed)
-        fit = METHODS[name].fit(sample, settings, no_progress)
-        if fit.draws or shared is None:
-            draws = fit.draws or reference_draws(sample, seed, no_progress)
-            spread = uncertainty(sample, draws, ndtri(ZETA), no_progress)
-            shared = None if fit.draws else spread
-        lower, upper = spread.band(fit.effects, critical_t(0.95, design.n - 1))
-        estimates, reported = evaluate_at(fit.effects, ndtri(ZETA)), []
-        for k in (k - 1 for k in truth.effects if fit.selected[k - 1 : k].any()):
-            same_way = scaling.components.functions[k] @ functions[k] > 0
-            true = truth.effects[k + 1](ZETA if same_way else 1 - ZETA) - truth.effect_means[k + 1]
-            true /= scaling.y_scale
-            inside, half = (lower[k] <= true) & (true <= upper[k]), (upper[k] - lower[k]) / 2
-            reported.append([inside.mean(), half.mean(), np.mean((estimates[k] - true) ** 2)])
-        found[name] = truth.coverage(scaling, lower, upper), reported
-    return found
+    """Each method's coverage, and a line for each true effect under `auto`."""
+    (scaling, sample), truth = sample_of(design, rng), design.truth
+    fit = auto(sample, Settings(METHODS["auto"].basis_size, seed=seed), no_progress)
+    spread = uncertainty(sample, fit.draws, ndtri(ZETA), no_progress)
+    critical, coverage = critical_t(0.95, design.n - 1), []
+    for name, method in METHODS.items():
+        if name == "auto" or not design.binary:
+            settings = Settings(method.basis_size, seed=seed)
+            own = fit if name == "auto" else method.fit(sample, settings, no_progress)
+            coverage.append(truth.coverage(scaling, *spread.band(own.effects, critical)))
+
+    (lower, upper), overlaps, lines = (
+        spread.band(fit.effects, critical),
+        truth.overlaps(scaling),
+        [],
+    )
+    estimates = evaluate_at(fit.effects, ndtri(ZETA))
+    for k in (k - 1 for k in truth.effects if k <= scaling.count):
+        true = truth.seen(k + 1, overlaps[k, k]) / scaling.y_scale
+        inside, half = (lower[k] <= true) & (true <= upper[k]), (upper[k] - lower[k]) / 2
+        error, swapped = np.mean((estimates[k] - true) ** 2), np.abs(overlaps[:, k]).argmax() != k
+        lines.append([fit.selected[k], swapped, inside.mean(), half.mean(), error])
+    return coverage, lines
 
 
 def row(design, replicates, seed):
     runs = [replicate(design, i, stream(seed, i)) for i in range(replicates)]
-    cells = {name: f"{np.mean([run[name][0] for run in runs]):.3f}" for name in runs[0]}
-    lines = {name: [line for run in runs for line in run[name][1]] for name in runs[0]}
-    reported = {name: np.mean(own or [[np.nan] * 3], axis=0) for name, own in lines.items()}
-    lowest, (_, half, error) = np.nanmin([own[0] for own in reported.values()]), reported["auto"]
-    return [*(cells.get(name, "") for name in METHODS), f"{lowest:.3f}", f"{half / error**0.5:.1f}"]
+    own, *published = np.mean([coverage for coverage, _ in runs], axis=0)
+    lines = np.concatenate([lines for _, lines in runs])
+    swapped, by_number = lines[:, 1:3].mean(axis=0)
+    selected, half, error = lines[lines[:, 0] > 0, 2:].mean(axis=0)
+    shares = own, min(published, default=None), selected, by_number
+    cells = ["" if share is None else f"{share:.3f}" for share in shares]
+    return [*cells, f"{swapped:.2f}", f"{half / error**0.5:.1f}"]
 
 
 def main():
@@ -122,7 +135,7 @@ def main():
         for name, design in DESIGNS.items()
         if any(text in name for text in asked.only)
     ]
-    header = ["design", *METHODS, "reported", "width"]
+    header = ["design", "auto", "published", "selected", "by number", "swapped", "width"]
     show(f"Coverage of 95% bands over {asked.replicates} replicates", header, rows)
 
 

@@ -109,7 +109,8 @@ class FamSpec(DatasetSpec):
         unset="Automatic",
         when={"method": ["auto"]},
     )
-    """For `auto`: the length of each of its 8 chains, by default 200."""
+    """For `auto`: the length of its chains, by default 200. A large sample needs only some of
+    them to see every curve."""
     validate_: bool = option(
         "Measure the error on unseen rows", True, alias="validate", group="Validation"
     )
@@ -163,7 +164,7 @@ class Covariate(Result):
     estimate: float
     """On the data's own scale."""
     std_error: float
-    """Given the tuning, and for the published methods the selected components."""
+    """It allows for the selection of components, and for their estimated directions."""
     lower: float
     """The lower end of its interval."""
     upper: float

@@ -145,6 +145,16 @@ def test_new_curves_on_another_grid_or_far_away_are_predicted_and_flagged():
         assert np.isfinite(answer.predictions[0]) and flag in answer.warnings[0]
 
 
+@pytest.mark.parametrize("share", [0.15, 0.4, 0.9])
+def test_intervals_allow_for_readings_that_a_new_curve_lacks(share):
+    truth, rng = small_truth(noise_variance=0.5), np.random.default_rng(9)
+    model = run(spec_of("auto"), wide_table(*truth.draw(400, rng))).model
+    curves, y = truth.draw(1500, rng)
+    curves[:, 1:][rng.random((1500, 40)) > share] = np.nan
+    answer = KIND.predict(model, wide_table(curves), PredictOptions())
+    assert 0.92 < np.mean((answer.lower < y) & (y < answer.upper)) < 0.99
+
+
 def test_sparse_curves_are_fitted_and_predicted():
     def thinned(curves, seed):
         return np.where(np.random.default_rng(seed).random(curves.shape) < 0.3, curves, np.nan)
@@ -333,7 +343,7 @@ def test_intervals_follow_the_confidence_and_can_be_for_the_mean(method):
 
 def test_a_first_version_record_predicts_the_same_and_takes_another_confidence():
     model = run(spec_of(), TABLE).model
-    later = "version", "logistic", "confidence", "freedom", "surprises", "posterior"
+    later = "version", "logistic", "confidence", "freedom", "surprises", "posterior", "sensitivity"
     values, arrays = (
         {name: part for name, part in parts.items() if not name.startswith(later)}
         for parts in (model.values, model.arrays)

@@ -11,7 +11,7 @@ from modelsieve.kinds.fam.cautions import model_cautions
 from modelsieve.kinds.fam.effects import SCORES, Effects
 from modelsieve.kinds.fam.inputs import Inputs
 from modelsieve.kinds.fam.planning import settings_of
-from modelsieve.kinds.fam.record import Calibration, FunctionalModel
+from modelsieve.kinds.fam.record import Calibration, FunctionalModel, Gaps
 from modelsieve.kinds.fam.tuning import grid_table, stage_of
 from modelsieve.kinds.fpca.axis import axis_of
 from modelsieve.kinds.fpca.curves import cautions, summary
@@ -20,9 +20,9 @@ from modelsieve.schemas.terms import Log, label
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import family_of
 from modelsieve.stats.functional import auto
-from modelsieve.stats.functional.additive import AdditiveFit
+from modelsieve.stats.functional.additive import AdditiveFit, Draws
 from modelsieve.stats.functional.bands import uncertainty
-from modelsieve.stats.functional.importance import importance
+from modelsieve.stats.functional.importance import importance, sensitivity
 from modelsieve.stats.functional.pacing import stage, steady
 from modelsieve.stats.functional.regression import (
     METHODS,
@@ -42,7 +42,8 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     first = stage(progress, 0, rounds)
     scaling, sample = to_sample(subjects, spec.components, stage(first, 0, 10))
     fit = METHODS[spec.method].fit(sample, settings, stage(first, 1, 10, span=6))
-    draws = fit.draws or auto.reference_draws(sample, spec.seed, stage(first, 7, 10))
+    reference = auto.reference(spec.method, settings)
+    draws = fit.draws or auto.posterior(sample, reference, stage(first, 7, 10))
     spread = uncertainty(sample, draws, SCORES, stage(first, 8, 10))
     predicted = fit.predictor(sample.scores, sample.fixed, stage(first, 9, 10))
     fitted = scaling.y_mean + scaling.y_scale * predicted.mean
@@ -57,10 +58,11 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     critical, own_scores = calibration.critical(None), sample.scores @ fit.directions.T
     band = spread.band(fit.effects, critical)
     effects = Effects(scaling, sample, fit, own_scores, predicted.linear, *band)
+    gaps = _gaps(subjects, effects)
     result = Fam(
         **summary(scaling.components, scaling.count, len(y), len(inputs.read.curves)),
-        **_findings(spec, effects),
-        **_coefficients(inputs, scaling, fit, critical),
+        **_findings(spec, effects, gaps.sensitivity),
+        **_coefficients(inputs, scaling, fit, draws, critical),
         **_errors(subjects, fitted, held_out),
         axis=axis_of(spec.curves, table, scaling.components.grid),
         method=spec.method,
@@ -95,11 +97,21 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
         posterior=None if fit.draws else draws.predictor(sample.binary),
         calibration=calibration,
         smearing=float(np.exp(np.minimum(y - fitted, 600)).mean()) if logged else None,
+        gaps=gaps,
     )
     return Outcome(result, warnings, tables, record.to_model())
 
 
-def _findings(spec: FamSpec, effects: Effects) -> dict[str, Any]:
+def _gaps(subjects: Subjects, effects: Effects) -> Gaps:
+    sample, n = effects.sample, len(subjects.y)
+    gradients = sensitivity(sample, effects.fit)
+    some = subjects.curves.take(np.arange(0, n, 1 + n // 200))
+    usual = effects.scaling.components.doubt(some, gradients).mean()
+    signal = effects.linear - sample.fixed @ effects.fit.predictor.fixed_coefficients.mean(axis=0)
+    return Gaps(gradients, float(usual), float(signal.var()))
+
+
+def _findings(spec: FamSpec, effects: Effects, gradients: Floats) -> dict[str, Any]:
     """Which components matter, how, and where along the curve."""
     fit, fields = effects.fit, dict[str, Any](probabilities=None)
     weak, chances = np.zeros_like(fit.selected), None
@@ -117,18 +129,20 @@ def _findings(spec: FamSpec, effects: Effects) -> dict[str, Any]:
             for k in np.flatnonzero(chosen).tolist()
         ]
     if (fit.selected | weak).any():
-        density = importance(effects.scaling.components, effects.sample, fit)
+        density = importance(effects.scaling.components, gradients)
         fields["importance"] = None if density is None else density.tolist()
     return fields | {"selected": (np.flatnonzero(fit.selected) + 1).tolist()}
 
 
 def _coefficients(
-    inputs: Inputs, scaling: Scaling, fit: AdditiveFit, critical: float
+    inputs: Inputs, scaling: Scaling, fit: AdditiveFit, draws: Draws, critical: float
 ) -> dict[str, Any]:
+    """A standard error is the estimate's root mean squared distance from the posterior's draws."""
     names = np.array(inputs.design.encoding.names, object)
-    fixed = scaling.y_scale * fit.predictor.fixed_coefficients.mean(axis=0)
-    slopes = fixed[1:] / scaling.covariate_scales
-    errors = scaling.y_scale * fit.fixed_errors[1:] / scaling.covariate_scales
+    estimates = fit.predictor.fixed_coefficients.mean(axis=0)
+    units = scaling.y_scale / scaling.covariate_scales
+    slopes = units * estimates[1:]
+    errors = units * np.sqrt(np.mean((draws.fixed_coefficients - estimates) ** 2, axis=0))[1:]
     covariates = [
         Covariate(
             name=name,
@@ -141,7 +155,9 @@ def _coefficients(
         for name, slope, error in zip(names[inputs.kept], slopes, errors, strict=True)
     ]
     return {
-        "intercept": scaling.y_mean + fixed[0] - slopes @ scaling.covariate_means,
+        "intercept": scaling.y_mean
+        + scaling.y_scale * estimates[0]
+        - slopes @ scaling.covariate_means,
         "covariates": covariates,
         "aliased": names[~inputs.kept].tolist(),
     }

@@ -8,7 +8,7 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost
 from modelsieve.schemas.fam import FamSpec
 from modelsieve.stats.functional.additive import Settings
-from modelsieve.stats.functional.auto import REFERENCE, plan
+from modelsieve.stats.functional.auto import BASIS_SIZE, plan
 from modelsieve.stats.functional.regression import METHODS
 
 MAX_COEFFICIENTS = 1_000
@@ -70,7 +70,7 @@ def fit_cost(method: str, settings: Settings, extent: Extent) -> Cost:
         return Cost(_sampling_seconds(settings, extent), 2e7 + rows)
     if method == "fam":
         bandwidths = len(settings.bandwidths or range(15))
-        return Cost(1.5e-3 * (bandwidths + count) + 1e-7 * n * count, 2e7 + rows)
+        return Cost(4e-4 * (bandwidths + count) + 1e-7 * n * count, 2e7 + rows)
     usual = METHODS[method]
     seconds = _SECONDS[method] * settings.folds / 5 * (0.1 + (size / 20 / usual.basis_size) ** 2)
     for name, default in usual.options.items():
@@ -84,11 +84,11 @@ def fit_cost(method: str, settings: Settings, extent: Extent) -> Cost:
 
 
 def bands_cost(method: str, extent: Extent) -> Cost:
-    """A published method first needs the short chains, where `auto` has run its own already."""
+    """A published method first needs the chains that `auto` has run already."""
     n, count, covariates, _ = extent
     seconds = count * (1e-3 + n * (3e-7 + 6e-8 * covariates))
     if method != "auto":
-        seconds += _sampling_seconds(REFERENCE, extent)
+        seconds += _sampling_seconds(Settings(BASIS_SIZE), extent)
     return Cost(seconds, 2e7 + 8.0 * n * (12 * count + 4 * covariates))
 
 
@@ -96,8 +96,8 @@ def _sampling_seconds(settings: Settings, extent: Extent) -> float:
     n, count, covariates, rarer = extent
     work = plan(rarer or n, 1 + covariates, settings)
     sweeps = work.drawing + sum(sweeps for _, sweeps in work.stages)
-    per_sweep = (4 + count / 4) * 1.3e-8 * settings.basis_size**2
-    per_row = 2e-8 + 2e-9 * count + 1.5e-8 * covariates
+    per_sweep = (4 + count / 4) * 2e-8 * settings.basis_size**2
+    per_row = 2e-8 + 2.5e-9 * count + 1.5e-8 * covariates
     if rarer:
         per_row += 7e-8 + 2e-10 * covariates**2
     per_draw = 2e-5 + 1e-8 * n

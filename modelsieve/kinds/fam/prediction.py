@@ -39,7 +39,7 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 
     if missing := len(read.curves) - len(used):
         warnings.append(
-            f"The prediction is null for {missing:,} of the curves, for {why_empty(source)} or "
+            f"There is no prediction for {missing:,} of the curves, for {why_empty(source)} or "
             "missing a covariate."
         )
     for chosen, message in _unusual_grids(scaling.components, curves):
@@ -50,14 +50,14 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
     flag(beyond.any(axis=1), "beyond the range of the training curves, so this is extrapolation.")
 
     with np.errstate(over="ignore", invalid="ignore"):
-        bands = _bands(record, scores, scaling.fixed(covariates[:, record.kept]), options)
-    flag(lacking(bands), "a value is null, since it is too large to hold.")
+        bands = _bands(record, curves, scores, scaling.fixed(covariates[:, record.kept]), options)
+    flag(lacking(bands), "a value is left empty, since it is too large to hold.")
     ids = None if read.ids is None else read.ids.to_list()
     return placed(bands, used, len(read.curves), warnings, ids)
 
 
 def _bands(
-    record: FunctionalModel, scores: Floats, fixed: Floats, options: PredictOptions
+    record: FunctionalModel, curves: Curves, scores: Floats, fixed: Floats, options: PredictOptions
 ) -> list[Floats]:
     """The predictions and their bounds on the response's scale, and a log response's means."""
     predictor, calibration = record.predictor, record.calibration
@@ -65,16 +65,23 @@ def _bands(
     sides = np.array([[-1], [1]])
     if predictor.logistic:
         confidence = options.confidence or calibration.confidence
-        lower, upper = expit(predictor.interval(scores, fixed, confidence))
+        edges = predictor.interval(scores, fixed, confidence)
     elif options.interval == "prediction":
         sd = np.sqrt(predicted.variance + predictor.error_variance)
-        lower, upper = predicted.mean + sides * calibration.width(options.confidence) * sd
+        edges = predicted.mean + sides * calibration.width(options.confidence) * sd
     elif record.posterior is None and len(predictor.fixed_coefficients) == 1:
         raise InputError("interval: this job predates intervals for the mean. Run it again.")
     else:
         spread = record.posterior(scores, fixed) if record.posterior else predicted
         margin = calibration.critical(options.confidence) * np.sqrt(spread.variance)
-        lower, upper = spread.mean + sides * margin
+        edges = spread.mean + sides * margin
+    if record.gaps:
+        added = record.gaps.variances(record.scaling.components, curves)
+        half = (edges[1] - edges[0]) / 2
+        edges += sides * (
+            np.hypot(half, calibration.critical(options.confidence) * added**0.5) - half
+        )
+    lower, upper = expit(edges) if predictor.logistic else edges
     bands = [predicted.mean, np.minimum(lower, predicted.mean), np.maximum(upper, predicted.mean)]
     bands = [record.scaling.y_mean + record.scaling.y_scale * band for band in bands]
     if record.smearing is None:
@@ -97,7 +104,7 @@ def _unusual_grids(components: Components, curves: Curves) -> list[tuple[Bools, 
         shared = readings_at(np.isin(curves.grid, grid))
         message = (
             "read on another grid than the training curves, or with gaps. The scores are inferred "
-            "from the readings given, and the interval does not allow for that."
+            "from the readings given."
         )
         found.append(((shared < len(grid)) | (shared < curves.counts), message))
     return found

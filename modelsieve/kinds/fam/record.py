@@ -2,6 +2,7 @@
 
 Version 1 has no `version`. It lacks the degrees of freedom and the held-out errors, and holds only
 the `width` of the job's own intervals. It is never logistic, and has no `posterior`.
+Versions 1 and 2 have no `gaps`.
 """
 
 from dataclasses import dataclass
@@ -15,11 +16,12 @@ from modelsieve.kinds.base import Model
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.additive import Predictor
 from modelsieve.stats.functional.components import Components
+from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.regression import Scaling
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Bools, Floats
 
-VERSION = 2
+VERSION = 3
 _MOST_WIDENING = 3.0
 
 
@@ -61,6 +63,24 @@ class FixedWidth:
 
 
 @dataclass(frozen=True)
+class Gaps:
+    """The variance that a curve adds to its prediction by being read less fully than most.
+
+    `usual` is the training curves' own doubt, which the model's errors already hold. With no
+    readings at all, no more can be missed than the effects' whole variance, `most`.
+    """
+
+    sensitivity: Floats
+    usual: float
+    most: float
+
+    def variances(self, components: Components, curves: Curves) -> Floats:
+        if components.reads_whole(curves):
+            return np.zeros(len(curves))
+        return np.clip(components.doubt(curves, self.sensitivity) - self.usual, 0, self.most)
+
+
+@dataclass(frozen=True)
 class FunctionalModel:
     """`kept` marks the covariates' columns that are not aliased, and `bands` are a log hazard's.
 
@@ -78,9 +98,10 @@ class FunctionalModel:
     posterior: Predictor | None
     calibration: Calibration | FixedWidth
     smearing: float | None
+    gaps: Gaps | None
 
     def to_model(self) -> Model:
-        assert isinstance(self.calibration, Calibration)
+        assert isinstance(self.calibration, Calibration) and self.gaps
         scaling, components = self.scaling, self.scaling.components
         values = {
             "version": VERSION,
@@ -97,6 +118,8 @@ class FunctionalModel:
             "confidence": self.calibration.confidence,
             "freedom": self.calibration.freedom,
             "smearing": self.smearing,
+            "usual_doubt": self.gaps.usual,
+            "most_doubt": self.gaps.most,
         }
         arrays = {
             "bands": self.bands,
@@ -109,6 +132,7 @@ class FunctionalModel:
             "covariate_scales": scaling.covariate_scales,
             "score_range": self.score_range,
             "surprises": self.calibration.surprises,
+            "sensitivity": self.gaps.sensitivity,
             **_predictor_arrays(self.predictor, ""),
             **(_predictor_arrays(self.posterior, "posterior_") if self.posterior else {}),
         }
@@ -161,6 +185,11 @@ class FunctionalModel:
                 else FixedWidth(values["width"])
             ),
             smearing=values["smearing"],
+            gaps=(
+                Gaps(arrays["sensitivity"], values["usual_doubt"], values["most_doubt"])
+                if "sensitivity" in arrays
+                else None
+            ),
         )
 
 

@@ -75,9 +75,9 @@ def summarise(spec: SimulateFunctionalSpec, draws: Arrays) -> Outcome[Functional
         "exact": exact.ravel(),
         "selected": picks,
     }
-    warnings = [] if noisy else ["With no noise the signal-to-noise ratio is null."]
+    warnings = [] if noisy else ["With no noise there is no signal-to-noise ratio."]
     if count == 1:
-        warnings.append("One replicate has no spread, so every sd and se is null.")
+        warnings.append("One replicate has no spread, so there are no standard errors.")
     if width > spec.components:
         warnings.append(f"Component {width} has an effect, but only {spec.components} are offered.")
     return Outcome(result, warnings, {"replicates": pl.DataFrame(replicates)})

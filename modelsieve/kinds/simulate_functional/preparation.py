@@ -79,8 +79,7 @@ def _cost(spec: SimulateFunctionalSpec) -> Cost:
     parts = [dense_cost(design.n, design.points)]
     for method, settings in settings_of(spec, 0).items():
         parts.append(fit_cost(method, settings, extent))
-    for method in {"auto" if method == "auto" else "ssefam" for method in spec.methods}:
-        parts.append(bands_cost(method, extent))
+    parts.append(bands_cost("auto" if "auto" in spec.methods else spec.methods[0], extent))
     kept = 64.0 * spec.replicates * len(spec.methods) * (spec.components + 10)
     seconds = spec.replicates * sum(part.seconds for part in parts)
     return Cost(seconds, parts[0].bytes + max(part.bytes for part in parts) + kept, queue=True)

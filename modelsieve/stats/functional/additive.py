@@ -172,7 +172,6 @@ class AdditiveFit:
     selected: Bools
     effects: Floats
     directions: Floats
-    fixed_errors: Floats
     searches: list[Search] = field(default_factory=list)
     draws: Draws | None = None
     converged: bool = True

@@ -18,7 +18,6 @@ more of them there are the less one draw differs from the next, so fewer do.
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,6 @@ SWEEPS = 200
 SELECTION_THRESHOLD = 0.6
 DOUBT = 40.0
 """The most doubtful chain takes the noise variance to be 1 + DOUBT/n times what it finds."""
-REFERENCE = Settings(BASIS_SIZE, sweeps=80)
 
 _CHAINS, _FEWEST_CHAINS = 8, 4
 _FIRST_ROWS, _ROWS_PER_TERM, _GROWTH = 200, 5, 4
@@ -74,7 +72,7 @@ def plan(informative: int, terms: int, settings: Settings) -> Plan:
     share = max((1 - _BURN_IN) / surplus, _FEWEST_DRAWING[settings.purpose])
     drawing = max(round(share * sweeps), 4)
     chains = np.clip(round(4 * _CHAINS / surplus**0.5), _FEWEST_CHAINS, _CHAINS)
-    return Plan(int(chains), stages, drawing, min(drawing, sweeps // 8, _DRAWS_PER_CHAIN))
+    return Plan(int(chains), stages, drawing, min(drawing, _DRAWS_PER_CHAIN))
 
 
 def informative_rows(y: Floats, binary: bool) -> int:
@@ -84,20 +82,19 @@ def informative_rows(y: Floats, binary: bool) -> int:
 
 def auto(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
     draws = posterior(sample, settings, progress)
-    direction, predictor = draws.directions.mean(axis=0), draws.predictor(sample.binary)
+    direction = draws.directions.mean(axis=0)
     return AdditiveFit(
-        predictor=predictor,
+        predictor=draws.predictor(sample.binary),
         selected=draws.probabilities >= SELECTION_THRESHOLD,
         effects=evaluate_at(draws.tables.mean(axis=0), score_grid()),
         directions=direction / np.linalg.norm(direction, axis=1, keepdims=True),
-        fixed_errors=predictor.fixed_coefficients.std(axis=0),
         draws=draws,
     )
 
 
-def reference_draws(sample: Sample, seed: int, progress: Progress) -> Draws:
-    """Enough of the posterior to say how uncertain another method's estimates are."""
-    return posterior(sample, replace(REFERENCE, seed=seed), progress)
+def reference(method: str, settings: Settings) -> Settings:
+    """The settings of the posterior that says how uncertain a method's estimates are."""
+    return settings if method == "auto" else Settings(BASIS_SIZE, settings.folds, settings.seed)
 
 
 def posterior(sample: Sample, settings: Settings, progress: Progress) -> Draws:

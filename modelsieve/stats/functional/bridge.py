@@ -51,12 +51,8 @@ def gbefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
 
     best = lambdas[[np.argmin(errors)]]
     path, converged = bridge_path(folds.whole, starts[-1], best, stage(progress, 99, 100))
-    beta = path[0].reshape(-1, size)
-    sizes = np.maximum(np.abs(beta), 1e-12)
-    ridge = best * _slopes(sizes)[:, None] / (2 * sizes)
     search = Search("group bridge", "lambda", lambdas[None], errors[None])
-    penalties = ridge[:, :, None] * np.eye(size)
-    return penalised_fit(sample, folds, beta, penalties, [search], bool(converged[0]))
+    return penalised_fit(sample, folds, path[0].reshape(-1, size), [search], bool(converged[0]))
 
 
 def ridge_start(moments: Moments, n: int) -> Floats:
@@ -72,7 +68,8 @@ def ridge_start(moments: Moments, n: int) -> Floats:
 def largest_lambda(moments: Moments, start: Floats) -> float:
     """The smallest λ at which the first lasso from `start` leaves every coefficient at zero."""
     pull = np.abs(moments.cross).reshape(moments.groups, -1).max(axis=1)
-    slopes = _slopes(np.maximum(np.abs(start), 1e-300).reshape(moments.groups, -1))
+    sizes = np.maximum(np.abs(start), 1e-300).reshape(moments.groups, -1)
+    slopes = np.sqrt(sizes.shape[1] / sizes.sum(axis=1)) / 2  # Of the penalty, in each L1 norm.
     return max(float(np.max(2 * pull / slopes)) * (1 + 1e-9), 1e-12)
 
 
@@ -89,11 +86,6 @@ def bridge_path(
             moments.gram, moments.groups, start, strength, MAX_SWEEPS, first, gradient, path[i]
         )
     return path, converged
-
-
-def _slopes(sizes: Floats) -> Floats:
-    """The penalty's derivative in each group's L1 norm, for λ = 1."""
-    return np.asarray(np.sqrt(sizes.shape[1] / sizes.sum(axis=1)) / 2)
 
 
 @kernel()

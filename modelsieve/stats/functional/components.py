@@ -1,5 +1,6 @@
 """Principal components of curves, and the scores of any curve on them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,15 +35,19 @@ class Components:
         Under PACE this is E[ξ | readings]. Otherwise it is the integral of (X − mean)·φ, in which
         the points of the grid that were not read take their expected value.
         """
-        quadrature = trapezoid_weights(self.grid)
-        if self.estimator != "pace" and curves.complete and np.array_equal(curves.grid, self.grid):
-            return (curves.matrix() - self.mean) @ (self.functions * quadrature).T
-        scores = np.zeros((len(curves), len(self.eigenvalues)))
-        parts = 1 + max(len(curves.values), 20 * len(curves)) // _READINGS_AT_ONCE
-        for done, rows in enumerate(np.array_split(np.arange(len(curves)), parts)):
-            progress(done, parts)
-            scores[rows] = self._expected_scores(curves.take(rows))
-        return scores
+        if self.reads_whole(curves):
+            return (curves.matrix() - self.mean) @ (self.functions * trapezoid_weights(self.grid)).T
+        return np.concatenate([self._expected_scores(part) for part in _parts(curves, progress)])
+
+    def doubt(self, curves: Curves, sensitivity: Floats) -> Floats:
+        """Per curve, the variance that its readings leave in a function of the standardised scores,
+        whose gradients have the mean square `sensitivity`.
+        """
+        count, found = len(sensitivity), []
+        for part in _parts(curves, no_progress):
+            covariances = np.linalg.inv(self._equations(part)[0])[:, :count, :count]
+            found.append(np.tensordot(covariances, sensitivity))
+        return np.concatenate(found)
 
     def score_errors(self, scores: Floats) -> Floats:
         """The variance of each true score given its estimate, both standardised, as `scores` are.
@@ -63,22 +68,46 @@ class Components:
         span = float(self.grid[-1] - self.grid[0])
         return 1 / max(self.noise_variance, NEGLIGIBLE * self.total_variance / span)
 
+    def reads_whole(self, curves: Curves) -> bool:
+        """Whether the scores are plain integrals, with nothing to infer."""
+        return (
+            self.estimator != "pace" and curves.complete and np.array_equal(curves.grid, self.grid)
+        )
+
     def covers(self, t: Floats) -> Bools:
         slack = 1e-9 * (self.grid[-1] - self.grid[0])
         return np.asarray((t >= self.grid[0] - slack) & (t <= self.grid[-1] + slack))
 
-    def _expected_scores(self, curves: Curves) -> Floats:
-        t, sd = curves.grid, np.sqrt(self.eigenvalues)
+    def _at(self, t: Floats) -> tuple[Floats, Floats]:
+        """The mean, and a column per eigenfunction."""
         table = interpolate(self.grid, np.c_[self.mean, self.functions.T], t)
-        mean, functions = table[:, 0], table[:, 1:]
-        grams, crosses = curves.moments(functions * sd, mean, self.covers(t) * self.precision)
-        scores = np.linalg.solve(grams + np.eye(len(sd)), crosses[..., None]) * sd[:, None]
+        return table[:, 0], table[:, 1:]
+
+    def _equations(self, curves: Curves) -> tuple[Floats, Floats]:
+        """Per curve, the precision of its standardised scores, and the pull of its readings."""
+        (mean, functions), sd = self._at(curves.grid), np.sqrt(self.eigenvalues)
+        weights = np.where(self.covers(curves.grid), self.precision, 0.0)
+        grams, pulls = curves.moments(functions * sd, mean, weights)
+        return grams + np.eye(len(sd)), pulls[..., None]
+
+    def _expected_scores(self, curves: Curves) -> Floats:
+        t, scores = curves.grid, np.linalg.solve(*self._equations(curves))
+        scores *= np.sqrt(self.eigenvalues)[:, None]
         if self.estimator != "pace":
             nearest = np.minimum(np.searchsorted(self.grid, t), len(self.grid) - 1)
             quadrature = trapezoid_weights(self.grid)[nearest] * (self.grid[nearest] == t)
+            mean, functions = self._at(t)
             grams, crosses = curves.moments(functions, mean, quadrature)
             scores += crosses[..., None] - grams @ scores
         return np.asarray(scores[..., 0])
+
+
+def _parts(curves: Curves, progress: Progress) -> Iterator[Curves]:
+    """Each curve takes a matrix, so only so many are held at once."""
+    parts = 1 + max(len(curves.values), 20 * len(curves)) // _READINGS_AT_ONCE
+    for done, rows in enumerate(np.array_split(np.arange(len(curves)), parts)):
+        progress(done, parts)
+        yield curves.take(rows)
 
 
 def signed(functions: Floats) -> Floats:

@@ -55,8 +55,7 @@ def csefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
 
     theta = garrote(folds.whole, smoothing, bounds[[search.best[1]]])[0]
     beta = smoothing_spline(folds.whole, smoothing, theta).reshape(len(theta), -1)
-    penalties = (smoothing / np.maximum(theta, 1e-12))[:, None, None] * np.eye(beta.shape[1])
-    return penalised_fit(sample, folds, beta, penalties, [spline, search])
+    return penalised_fit(sample, folds, beta, [spline, search])
 
 
 def smoothing_spline(moments: Moments, smoothing: float, theta: Floats) -> Floats:

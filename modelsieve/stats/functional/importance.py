@@ -9,17 +9,23 @@ from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.kernel import Floats
 
 
-def importance(components: Components, sample: Sample, fit: AdditiveFit) -> Floats | None:
+def sensitivity(sample: Sample, fit: AdditiveFit) -> Floats:
+    """The mean over the curves of gg′, where g is the model's gradient in the scores."""
+    scores = sample.scores @ fit.directions.T
+    rises = evaluate(fit.effects, scores + 0.25) - evaluate(fit.effects, scores - 0.25)
+    gradients = 2 * rises @ fit.directions
+    return np.asarray(gradients.T @ gradients / len(scores))
+
+
+def importance(components: Components, sensitivity: Floats) -> Floats | None:
     """The mean square over the curves of Σ fₖ′(zₖ)·φₖ(t), scaled to integrate to 1.
 
     That sum is the model's gradient with respect to the whitened curve, so for straight effects
     these are the CAR scores of Zuber and Strimmer. The plain gradient would be all late components,
     and the covariance with the curve all early ones.
     """
-    scores = sample.scores @ fit.directions.T
-    rises = evaluate(fit.effects, scores + 0.25) - evaluate(fit.effects, scores - 0.25)
-    gradients, functions = rises @ fit.directions, components.functions[: scores.shape[1]]
-    density = np.maximum(np.sum(functions * (gradients.T @ gradients @ functions), axis=0), 0)
+    functions = components.functions[: len(sensitivity)]
+    density = np.maximum(np.sum(functions * (sensitivity @ functions), axis=0), 0)
     total = density @ trapezoid_weights(components.grid)
     return np.asarray(density / total) if total > 0 else None
 

@@ -23,8 +23,7 @@ def linear(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
     folds = fold_moments(sample, lambda scores: scores[..., None], settings, progress)
     errors = np.sum([split.test.errors(_nested(split.train)) for split in folds.splits], axis=0)
     search = Search("linear", "components", np.arange(1.0 * len(errors))[None], errors[None])
-    beta = _nested(folds.whole)[search.best[1], :, None]
-    return penalised_fit(sample, folds, beta, np.zeros((len(beta), 1, 1)), [search])
+    return penalised_fit(sample, folds, _nested(folds.whole)[search.best[1], :, None], [search])
 
 
 def logistic(sample: Sample, progress: Progress) -> Predictor:

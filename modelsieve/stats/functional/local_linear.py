@@ -53,8 +53,7 @@ def fam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
 
     values, numbers = np.tile(bandwidths, (count, 1)), np.arange(1.0, count + 1)
     search = Search("local linear", "bandwidth", values, errors, "component", numbers)
-    error = float(np.mean(held_out**2))
-    return tabulated_fit(sample, np.ones(count, bool), effects, error, error, 0, [search])
+    return tabulated_fit(sample, effects, float(np.mean(held_out**2)), [search])
 
 
 def _binned(zeta: Floats, y: Floats, folds: list[Split]) -> tuple[Floats, Floats]:
@@ -69,7 +68,7 @@ def _binned(zeta: Floats, y: Floats, folds: list[Split]) -> tuple[Floats, Floats
     def binned(values: Floats) -> Floats:
         upper, size = (position - low) * values[:, None], math.prod(shape)
         total = np.bincount(cells, (values[:, None] - upper).ravel(), size)
-        return (total + np.bincount(cells + 1, upper.ravel(), size)).reshape(shape)
+        return np.asarray(total + np.bincount(cells + 1, upper.ravel(), size), float).reshape(shape)
 
     return binned(np.ones(len(y))), binned(y)
 

@@ -59,12 +59,11 @@ class FoldMoments:
 
 @dataclass(frozen=True)
 class Folds:
-    """`on_fixed` regresses each column of B on the fixed ones; `means` are B's, a row per block."""
+    """`means` are B's, a row per block."""
 
     basis: Basis
     whole: Moments
     splits: list[FoldMoments]
-    on_fixed: Floats
     means: Floats
 
 
@@ -98,4 +97,4 @@ def fold_moments(sample: Sample, basis: Basis, settings: Settings, progress: Pro
 
     slopes, means = regression(total), total[0, fixed:-1].reshape(groups, -1) / n
     splits = [split(product) for product in products]
-    return Folds(basis, residuals(total, slopes, n), splits, slopes[:, :-1], means)
+    return Folds(basis, residuals(total, slopes, n), splits, means)

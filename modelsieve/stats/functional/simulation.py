@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from modelsieve.stats.functional.additive import AdditiveFit, Settings
-from modelsieve.stats.functional.auto import reference_draws
+from modelsieve.stats.functional.auto import auto, reference
 from modelsieve.stats.functional.bands import Uncertainty, uncertainty
 from modelsieve.stats.functional.curves import Curves, interpolate, trapezoid_weights
-from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.regression import METHODS, Scaling, Subjects, to_sample
 from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.inference.student import critical_t
@@ -136,19 +135,26 @@ class Truth:
         zeta = ndtr(scores[50::100]) if self.scores != "normal" else (np.arange(2000) + 0.5) / 2000
         return {k: float(shape(zeta).mean()) for k, shape in self.effects.items()}
 
+    def overlaps(self, scaling: Scaling) -> Floats:
+        """The inner product of each estimated eigenfunction (a row) with each true one."""
+        components = scaling.components
+        weighted = components.functions * trapezoid_weights(components.grid)
+        return np.asarray(weighted @ interpolate(self.grid, self.functions.T, components.grid))
+
+    def seen(self, k: int, overlap: float) -> Floats:
+        """Effect k on `ZETA`, centred, and mirrored if its estimated eigenfunction is."""
+        return self.effects[k](ZETA if overlap > 0 else 1 - ZETA) - self.effect_means[k]
+
     def coverage(self, scaling: Scaling, lower: Floats, upper: Floats) -> float:
         """The share of the true effects' points on `ZETA` that lie within bands given there.
 
         Close eigenvalues often change places in a sample, so each effect is held against the
         component whose eigenfunction is nearest to its own. One that is not offered is missed.
         """
-        components, inside = scaling.components, []
-        weighted = components.functions * trapezoid_weights(components.grid)
-        overlaps = weighted @ interpolate(self.grid, self.functions.T, components.grid)
-        for k, shape in self.effects.items():
+        overlaps, inside = self.overlaps(scaling), []
+        for k in self.effects:
             nearest = int(np.abs(overlaps[:, k - 1]).argmax())
-            true = shape(ZETA if overlaps[nearest, k - 1] > 0 else 1 - ZETA) - self.effect_means[k]
-            true /= scaling.y_scale
+            true = self.seen(k, overlaps[nearest, k - 1]) / scaling.y_scale
             offered = nearest < scaling.count
             inside.append(offered and np.mean((lower[nearest] <= true) & (true <= upper[nearest])))
         return float(np.mean(inside)) if inside else np.nan
@@ -163,37 +169,39 @@ def compare(
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[str, Floats]:
-    """One replicate. Arrays run over methods, then over components up to the last true one."""
+    """One replicate. Arrays run over methods, then over components up to the last true one.
+
+    `progress` is called only so that it can stop the work.
+    """
     curves, y = truth.draw(n_train + n_test, rng)
     train, test = (Curves.from_matrix(truth.grid, part) for part in np.split(curves, [n_train]))
-    early, none = stage(progress, 0, 100), np.empty((len(y), 0))
-    scaling, sample = to_sample(Subjects(train, none[:n_train], y[:n_train]), count, early)
-    scores = np.vstack([sample.scores, scaling.scores(test, early)])
+    none = np.empty((len(y), 0))
+    scaling, sample = to_sample(Subjects(train, none[:n_train], y[:n_train]), count, progress)
+    scores = np.vstack([sample.scores, scaling.scores(test, progress)])
     width, shared = max([count, *truth.effects]), min(scaling.count, len(truth.eigenvalues))
     signs = np.ones(scaling.count)
-    signs[:shared] = np.sign(
-        np.vecdot(scaling.components.functions[:shared], truth.functions[:shared])
-    )
+    signs[:shared] = np.sign(truth.overlaps(scaling).diagonal()[:shared])
 
     errors, effects = np.empty((len(methods), len(y))), np.zeros((len(methods), width, len(ZETA)))
     selected = np.zeros((len(methods), width))
     coverage, band_width = np.empty((2, len(methods)))
     grid, critical = ndtri(ZETA), critical_t(CONFIDENCE, n_train - 1)
-    reference: Uncertainty | None = None
     true = [k - 1 for k in truth.effects if k <= scaling.count]
+
+    @cache  # One posterior serves every method.
+    def bayesian(settings: Settings) -> tuple[AdditiveFit, Uncertainty]:
+        fit = auto(sample, settings, progress)
+        assert fit.draws
+        return fit, uncertainty(sample, fit.draws, grid, progress)
+
     for i, (name, settings) in enumerate(methods.items()):
-        watch = stage(progress, i, len(methods))
-        fit = METHODS[name].fit(sample, settings, watch)
+        fit, spread = bayesian(reference(name, settings))
+        if name != "auto":
+            fit = METHODS[name].fit(sample, settings, progress)
         predictions = fit.predictor(scores, scaling.fixed(none)).mean
         errors[i] = y - scaling.y_mean - scaling.y_scale * predictions
         selected[i, : scaling.count] = fit.selected
         effects[i, : scaling.count] = scaling.y_scale * _aligned(fit, signs)
-        if not fit.draws and reference is None:  # The same draws serve every published method.
-            reference = uncertainty(
-                sample, reference_draws(sample, settings.seed, watch), grid, watch
-            )
-        spread = uncertainty(sample, fit.draws, grid, watch) if fit.draws else reference
-        assert spread is not None
         lower, upper = spread.band(fit.effects, critical)
         coverage[i] = truth.coverage(scaling, lower, upper)
         band_width[i] = scaling.y_scale * (upper - lower)[true].mean() if true else np.nan

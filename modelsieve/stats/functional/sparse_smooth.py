@@ -39,6 +39,10 @@ class _Problem:
     def metric(self, smoothing: float, weights: Floats) -> Floats:
         return np.asarray((self.spread + smoothing * self.bend + JITTER) * weights[:, None] ** 2)
 
+    def coefficients(self, beta: Floats) -> Floats:
+        """On the splines, a row per component."""
+        return np.asarray(np.matvec(self.rotations, beta.reshape(self.spread.shape)))
+
     def norms(self, beta: Floats) -> Floats:
         """‖f̂ₖ‖ on the training rows."""
         return np.asarray(np.sqrt(np.sum(self.spread * beta.reshape(self.spread.shape) ** 2, 1)))
@@ -50,7 +54,6 @@ class _Tuned:
 
     search: Search
     betas: list[Floats]
-    weights: list[Floats]
     converged: bool
 
 
@@ -58,14 +61,14 @@ def ssefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
     """Sparse and smooth: the group lasso with the norm √(β′(B′B/n + λ₂Ω)β)."""
     folds, problems = _prepare(sample, settings, progress)
     tuned = _tune("group lasso", problems, None, settings, _smoothing(settings), progress)
-    return _fit(sample, folds, problems[-1], [tuned], settings)
+    return _fit(sample, folds, problems[-1], [tuned])
 
 
 def ada_ssefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
     """`ssefam` again, with each component's penalty divided by its norm in the first fit."""
     folds, problems = _prepare(sample, settings, progress)
     stages = _adaptive(problems, settings, _smoothing(settings), progress)
-    return _fit(sample, folds, problems[-1], stages, settings)
+    return _fit(sample, folds, problems[-1], stages)
 
 
 def cssfam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
@@ -80,29 +83,21 @@ def cssfam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
             stage(progress, 1, 2)(fold, len(problems))
             errors[i] += problem.test.errors(_refit(problem, chosen[fold], smoothing))
     refit = Search("refit", "smoothing", grid[None], errors[None])
-    smoothing = grid[refit.best[1]]
-    beta = _refit(whole, chosen[-1], smoothing).reshape(whole.spread.shape)
-    penalties = np.tile(smoothing * _roughness(settings), (len(beta), 1, 1))
+    beta = _refit(whole, chosen[-1], grid[refit.best[1]])
     searches = [*(tuned.search for tuned in stages), refit]
-    coefficients, converged = np.matvec(whole.rotations, beta), stages[-1].converged
-    return penalised_fit(sample, folds, coefficients, penalties, searches, converged)
+    return penalised_fit(sample, folds, whole.coefficients(beta), searches, stages[-1].converged)
 
 
 def _smoothing(settings: Settings) -> Floats:
     return np.array(settings.smoothing or SMOOTHING)
 
 
-def _roughness(settings: Settings) -> Floats:
-    free = without_constant(settings.basis_size)
-    return free.T @ roughness(settings.basis_size) @ free
-
-
 def _prepare(
     sample: Sample, settings: Settings, progress: Progress
 ) -> tuple[Folds, list[_Problem]]:
     """The folds' problems, and last the whole sample's, whose `test` is not used."""
-    size, omega = settings.basis_size, _roughness(settings)
-    free = without_constant(size)
+    size, free = settings.basis_size, without_constant(settings.basis_size)
+    omega = free.T @ roughness(size) @ free
     folds = fold_moments(sample, lambda z: bsplines(ndtr(z), size) @ free, settings, progress)
 
     def problem(train: Moments, test: Moments) -> _Problem:
@@ -171,22 +166,14 @@ def _tune(
     if not converged[-1]:
         path, converged = group_lasso_path(whole.train, metric, lambdas[row, : column + 1], watch)
     last = path[min(converged.sum(), len(path) - 1)]
-    return _Tuned(search, [*at_best[row], last], weights, bool(converged[-1]))
+    return _Tuned(search, [*at_best[row], last], bool(converged[-1]))
 
 
-def _fit(
-    sample: Sample, folds: Folds, whole: _Problem, stages: list[_Tuned], settings: Settings
-) -> AdditiveFit:
-    tuned = stages[-1]
-    row, column = tuned.search.best
-    shape = folds.whole.blocks + _smoothing(settings)[row] * _roughness(settings)
-    coefficients = np.matvec(whole.rotations, tuned.betas[-1].reshape(whole.spread.shape))
-    squares = np.vecdot(np.matvec(shape, coefficients), coefficients)
-    norms = np.sqrt(np.maximum(squares, _DROPPED))
-    strength = tuned.search.values[row, column] * tuned.weights[-1] / (2 * norms)
-    searches = [step.search for step in stages]
-    penalties = strength[:, None, None] * shape
-    return penalised_fit(sample, folds, coefficients, penalties, searches, tuned.converged)
+def _fit(sample: Sample, folds: Folds, whole: _Problem, stages: list[_Tuned]) -> AdditiveFit:
+    last, searches = stages[-1], [tuned.search for tuned in stages]
+    return penalised_fit(
+        sample, folds, whole.coefficients(last.betas[-1]), searches, last.converged
+    )
 
 
 def _refit(problem: _Problem, kept: Bools, smoothing: float) -> Floats:
