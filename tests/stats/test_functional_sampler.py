@@ -92,6 +92,16 @@ def test_a_large_sample_takes_few_passes_and_loses_nothing_by_it():
         assert residuals.std() == pytest.approx(21**-0.5, rel=0.05)
 
 
+def test_directions_that_y_does_not_see_spread_as_the_whole_sample_says():
+    """They come out of the first few hundred rows far wider than that."""
+    n, variances = 8000, 0.7 ** np.arange(12)
+    rng, (j, k) = np.random.default_rng(0), np.triu_indices(12, 1)
+    sample = Sample(rng.normal(size=(n, 12)), variances, np.ones((n, 1)), rng.normal(size=n), 0)
+    leans = auto(sample, Settings(14, purpose="predictions"), no_progress).draws.directions[:, j, k]
+    ratio = variances[k] / variances[j]
+    assert np.mean(leans**2 * n * (1 - ratio) ** 2 / ratio**2) == pytest.approx(1, rel=0.25)
+
+
 def test_auto_finds_the_true_set_of_the_published_design():
     fit = auto(sample_of(model_1(), 400, 0, 20), Settings(14), no_progress)
     assert (np.flatnonzero(fit.selected) + 1).tolist() == [2, 4, 7, 9]

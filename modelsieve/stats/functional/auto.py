@@ -119,7 +119,7 @@ def posterior(sample: Sample, settings: Settings, progress: Progress) -> Draws:
         )
         for stride, sweeps in work.stages:
             chain.look_at(slice(index % stride, None, stride))
-            # New rows may show new effects, so a stage begins by visiting every component.
+            # New rows show new effects and narrow every direction, so at first all are visited.
             eager = 2 + sweeps // 12
             run(chain, np.clip(eager / np.arange(1, sweeps + 1), _LEAST_CHANCE, 1))
         for chances in np.array_split(np.full(work.drawing, _LEAST_CHANCE), work.draws):

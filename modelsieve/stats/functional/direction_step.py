@@ -23,7 +23,7 @@ from modelsieve.stats.kernel import Floats, lean
 
 _LEAST_ALIGNMENT = 0.6
 """A direction stays this close to its own eigenfunction, and so keeps its number and sign."""
-_LEAST_CHANCE, _CHANCE_PER_PULL = 0.1, 3.0
+_CHANCE_PER_PULL = 3.0
 _STEP = 1.5
 """The mean size of a step, in posterior standard deviations."""
 
@@ -94,12 +94,14 @@ def _try_turn(
 
 
 @lean(allocates=True)
-def draw_directions(prior: Prior, state: State, rows: Rows, rng: Generator, noise: float) -> None:
+def draw_directions(
+    prior: Prior, state: State, rows: Rows, rng: Generator, noise: float, least_chance: float
+) -> None:
     """A Metropolis step for pairs of directions.
 
-    Steps are sized by the curvature that the curves (`stiffness`) and y (`pull`) give, and pairs
-    that y hardly sees are tried less often. A pair keeps its heading until a step fails (a guided
-    walk), and so crosses its posterior sooner than a random walk would.
+    Steps are sized by the curvature that the curves (`stiffness`) and y (`pull`) give. Pairs that y
+    hardly sees are tried only by `least_chance`. A pair keeps its heading until a step fails (a
+    guided walk), and so crosses its posterior sooner than a random walk would.
     """
     count, n = rows.scores.shape
     places, moved = empty_places(n), np.empty((3, n))
@@ -113,7 +115,7 @@ def draw_directions(prior: Prior, state: State, rows: Rows, rng: Generator, nois
             ratio = prior.variances[k] / prior.variances[j]
             stiffness = n * (1 - ratio) ** 2 / ratio + 10
             pull = steepness[j] * ratio + steepness[k] / ratio
-            if (rng.random() - _LEAST_CHANCE) * stiffness > _CHANCE_PER_PULL * pull:
+            if (rng.random() - least_chance) * stiffness > _CHANCE_PER_PULL * pull:
                 continue
             step = state.headings[j, k] * _STEP * (0.5 + rng.random()) / math.sqrt(stiffness + pull)
             threshold = -rng.standard_exponential()

@@ -15,6 +15,12 @@ _INTERCEPT_SD, _COVARIATE_SD = 10.0, 2.5
 """Of log odds, per standard deviation. They keep a covariate that separates the classes finite."""
 
 
+@lean()
+def _pair_chance(chance: float) -> float:
+    """Pairs far outnumber components, so where only some of those are visited, fewer pairs are."""
+    return chance * math.sqrt(chance)
+
+
 @kernel((*CHAIN, VECTOR, VECTOR, f8, f8, f8))
 def gaussian_sweeps(
     prior: Prior,
@@ -41,7 +47,7 @@ def gaussian_sweeps(
             load = math.sqrt(noise) * rng.standard_normal()
             loads[q] += load
             add(residual, -load, fixed[q])
-        draw_directions(prior, state, rows, rng, noise)
+        draw_directions(prior, state, rows, rng, noise, _pair_chance(chance))
     return noise
 
 
@@ -149,4 +155,4 @@ def logistic_sweeps(
             coefficients[q] /= factor[q, q]
             add(coefficients[:q], -coefficients[q], factor[q])
             add(residual, -coefficients[q], columns[q])
-        draw_directions(prior, state, rows, rng, 1.0)
+        draw_directions(prior, state, rows, rng, 1.0, _pair_chance(chance))
