@@ -185,6 +185,7 @@ class SharedPruneOptions(TypedDict, total=False):
 class EvidenceOptions(TypedDict, total=False):
     fdr: float
     seed: int
+    keep_established: bool
 
 
 class PruneOptions(

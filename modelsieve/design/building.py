@@ -62,7 +62,8 @@ def unimputed_design(
     """Its values can be checked before anything is learnt from them."""
     terms = spec.predictors or []
     columns = _columns(table, [*_inputs(terms), *role_columns(spec)])
-    used = usable_rows(spec, table, complete=spec.missing != "impute")
+    needed = _needed(spec, complete=spec.missing != "impute")
+    used = _rows_with(columns, needed, [spec.weights, spec.trials], table.height)
     cells = Cells(columns, _narrowed(used, rows))
     n_dropped, absorbed = table.height - len(used), None
     if spec.absorb:
@@ -100,14 +101,18 @@ def role_columns(spec: RegressionSpec) -> list[str]:
 
 def valued_inputs(terms: Sequence[Term]) -> list[str]:
     """The columns whose values the terms need, which an indicator does not."""
-    every = (part for term in terms for part in parts(term))
-    return list(dict.fromkeys(column_of(part) for part in every if not isinstance(part, Missing)))
+    every = (part for term in terms for part in parts(term) if type(part) is not Missing)
+    return list(dict.fromkeys(map(column_of, every)))
 
 
 def usable_rows(spec: RegressionSpec, table: pl.DataFrame, *, complete: bool) -> Ints:
     """The rows that have a response and some weight, and if `complete` every predictor too."""
-    names = role_columns(spec) + (valued_inputs(spec.predictors or []) if complete else [])
+    names = _needed(spec, complete)
     return _rows_with(_columns(table, names), names, [spec.weights, spec.trials], table.height)
+
+
+def _needed(spec: RegressionSpec, complete: bool) -> list[str]:
+    return role_columns(spec) + (valued_inputs(spec.predictors or []) if complete else [])
 
 
 def apply_encoding(encoding: Encoding, table: pl.DataFrame) -> Design:

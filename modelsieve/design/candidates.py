@@ -31,6 +31,9 @@ _CALENDAR = (
     "hour|hr",
 )
 _TIME = re.compile("|".join([*_CALENDAR, "t|time|period|date|wave|visit|timestamp|step|日期|时间"]))
+_TELLING = re.compile(f"({_ID.pattern}|{_UNIT.pattern})(id)?|{_TIME.pattern}")
+_CAMEL, _WORD = re.compile("(?<=[a-z])(?=[A-Z])"), re.compile(r"[^\W_]+")
+_COUNTER = re.compile("(row|obs|observation|record|case|line|序号|行号)? ?(names?)?|unnamed 0")
 _FIRST_YEAR = 1600
 _MOST_TEXT_PERIODS = 5_000
 _LEAST_NAMED, _LEAST_LABELS, _LEAST_UNNAMED = 5, 10, 20
@@ -62,6 +65,18 @@ def named_as_id(name: str, plainly: bool = False) -> bool:
 
 def named_as_time(name: str) -> bool:
     return bool(_TIME.fullmatch(_stem(name)))
+
+
+def is_named(name: str) -> bool:
+    """As an id or a time. A look at its words rules out most of a wide table's names."""
+    telling = any(word.isalpha() and _TELLING.fullmatch(word) for word in _words(name))
+    return telling and (named_as_id(name) or named_as_time(name))
+
+
+def numbers_the_rows(name: str, values: Floats) -> bool:
+    """Whether these whole numbers, which all differ, are named as an id or a count of rows."""
+    counts = _COUNTER.fullmatch(_stem(name)) and (np.diff(values) > 0).all()
+    return bool(counts) or named_as_id(name, plainly=True)
 
 
 def finer_parts(name: str, names: Collection[str]) -> list[str]:
@@ -139,7 +154,7 @@ def _stem(name: str) -> str:
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).casefold())
+    return _WORD.findall(_CAMEL.sub(" ", name[:100]).casefold())
 
 
 def _laid_out_evenly(codes: Ints, sizes: Ints) -> bool:

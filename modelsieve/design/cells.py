@@ -1,6 +1,6 @@
 """A table's columns on a design's rows, read as numbers or as levels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from modelsieve.tables.columns import as_numbers
 
 ALL = slice(None)
 MISSING_LEVEL = "(missing)"
+_SHORT = 4_096
 
 
 class Groups(NamedTuple):
@@ -36,6 +37,7 @@ class Cells:
     columns: Mapping[str, pl.Series]
     rows: Ints
     _groups: dict[str, Groups] = field(default_factory=dict)
+    _numbers: dict[str, Floats] = field(default_factory=dict, init=False)
     _codes: dict[tuple[str, tuple[str, ...]], Ints] = field(default_factory=dict, init=False)
     _empty: dict[str, Bools] = field(default_factory=dict, init=False)
 
@@ -48,7 +50,21 @@ class Cells:
 
     def numbers(self, name: str, at: slice | Ints = ALL) -> Floats:
         """NaN where a cell is empty. Positions must rise. The array may be read-only."""
-        return as_numbers(self.columns[name], self.rows[at])
+        return (
+            self._whole(name)[at] if self.short else as_numbers(self.columns[name], self.rows[at])
+        )
+
+    @property
+    def short(self) -> bool:
+        """Whether a call for each column costs more than its rows do, so that blocks are best."""
+        return len(self.rows) <= _SHORT
+
+    def block(self, names: Sequence[str], at: slice = ALL) -> Floats:
+        """Columns by rows, of a `short` table."""
+        columns = [self._whole(name) for name in names]
+        if len(self.rows[at]) < len(self.rows):
+            columns = [column[at] for column in columns]
+        return np.array(columns).reshape(len(names), len(self.rows[at]))
 
     def empty(self, name: str) -> Bools:
         if name not in self._empty:
@@ -82,19 +98,32 @@ class Cells:
 
     def where(self, kept: Bools) -> "Cells":
         """Some of these rows, with the groups that are already known."""
-        groups = {}
-        for name, (codes, values) in self._groups.items():
-            present = np.bincount(codes[kept] + 1, minlength=len(values) + 1)[1:] > 0
-            renumbered = np.append(np.cumsum(present) - 1, -1)
-            groups[name] = Groups(renumbered[codes[kept]], values.filter(present))
-        return Cells(self.columns, self.rows[kept], groups)
+        return Cells(self.columns, self.rows[kept], self._groups_at(kept))
 
     def take(self, at: Ints) -> "Cells":
         """A copy of these positions alone."""
         if len(at) == len(self):
             return self
         rows = pl.Series(self.rows[at], dtype=pl.get_index_type())
-        return Cells({name: c.gather(rows) for name, c in self.columns.items()}, np.arange(len(at)))
+        columns = {name: column.gather(rows) for name, column in self.columns.items()}
+        return Cells(columns, np.arange(len(at)), self._groups_at(at))
+
+    def _groups_at(self, at: Bools | Ints) -> dict[str, Groups]:
+        groups = {}
+        for name, (codes, values) in self._groups.items():
+            own = codes[at]
+            present = np.bincount(own + 1, minlength=len(values) + 1)[1:] > 0
+            renumbered = np.append(np.cumsum(present) - 1, -1)
+            groups[name] = Groups(
+                renumbered[own], values if present.all() else values.filter(present)
+            )
+        return groups
+
+    def _whole(self, name: str) -> Floats:
+        if name not in self._numbers:
+            self._numbers[name] = as_numbers(self.columns[name], self.rows)
+            self._numbers[name].flags.writeable = False
+        return self._numbers[name]
 
 
 def empty_cells(column: pl.Series) -> Bools:

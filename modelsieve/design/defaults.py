@@ -1,29 +1,32 @@
 """Which columns serve as predictors when a spec names none, and which text is no factor."""
 
-import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
+from modelsieve.design.candidates import numbers_the_rows
 from modelsieve.design.cells import groups_of
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Missing, Term
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.tables.columns import column_type, numbers, unnamed
 
 _MAX_LEVELS = 50
-_SAMPLE = 1_000
+_SAMPLE, _FIRST_ROWS = 1_000, 32
 _LEAST_VALUES = 10
+_TWO_DECIMALS = 0.0051
 
 
 def default_predictors(
     table: pl.DataFrame, response: str, reserved: Collection[str], imputing: bool
 ) -> list[Term]:
     others = [column for column in table if column.name not in reserved]
-    reasons = _reasons(others, table.get_column(response), imputing)
-    chosen: list[Term] = [name for name, reason in reasons if reason is None]
+    sure = _plainly_usable(others, table.get_column(response))
+    doubtful = (column for column in others if column.name not in sure)
+    reasons = dict(_reasons(doubtful, table.get_column(response), imputing))
+    chosen: list[Term] = [column.name for column in others if not reasons.get(column.name)]
     if not chosen:
         raise InputError("predictors: no other column can serve by default. Name the terms.")
     return chosen
@@ -53,6 +56,21 @@ def left_out(
     except InputError:
         return {}
     return reasons
+
+
+def _plainly_usable(columns: Sequence[pl.Series], response: pl.Series) -> set[str]:
+    """The columns of numbers that their first rows clear of every reason, all judged at once."""
+    full = [column for column in columns if column.dtype.is_numeric() and not column.has_nulls()]
+    if not full or len(response) < _LEAST_VALUES:
+        return set()
+    x = pl.DataFrame(full).head(_FIRST_ROWS).to_numpy().astype(np.float64, copy=False)
+    ordered = np.sort(x, axis=0)
+    repeats = (ordered[1:] == ordered[:-1]).any(axis=0)
+    usable = (ordered[0] < ordered[-1]) & (repeats | (x % 1 > 0).any(axis=0))
+    if column_type(response) in ("number", "boolean"):
+        y = numbers(response.head(_FIRST_ROWS), "response")[:, None]
+        usable &= ~_could_be_log(x, y) & ~_could_be_log(y, x)
+    return {column.name for column, clear in zip(full, usable.tolist(), strict=True) if clear}
 
 
 def _reasons(
@@ -89,6 +107,8 @@ def _reasons(
             return "mostly empty" if sparse else "constant"
         if y is not None and (_is_log(x, y) or _is_log(y, x)):
             return "the response on another scale"
+        if _is_row_id(column, x):
+            return "row ids"
         return None
 
     return ((column.name, reason(column)) for column in columns)
@@ -114,14 +134,23 @@ def refuse_stray_words(column: pl.Series, field: str) -> None:
         )
 
 
+def _is_row_id(column: pl.Series, first: Floats) -> bool:
+    if len(first) < _LEAST_VALUES or not (first % 1 == 0).all():
+        return False
+    return numbers_the_rows(column.name, first) and unnamed(column).n_unique() == len(column)
+
+
+def _could_be_log(logged: Floats, plain: Floats) -> Bools:
+    """For each column, whether no row rules it out."""
+    logs = np.log(np.where(plain > 0, plain, np.nan))
+    gaps = np.minimum(np.abs(logged - logs), np.abs(logged - logs / np.log(10)))
+    return np.asarray(~(gaps >= _TWO_DECIMALS).any(axis=0) & ~(plain <= 0).all(axis=0))
+
+
 def _is_log(logged: Floats, plain: Floats) -> bool:
     """Whether one column is the other's logarithm, natural or decimal, to two decimals."""
-    for log, value in zip(logged[:8].tolist(), plain[:8].tolist(), strict=True):
-        # One row rules out nearly every column, and a table may have thousands.
-        if value > 0 and min(abs(log - math.log(value)), abs(log - math.log10(value))) >= 0.0051:
-            return False
     both = (plain > 0) & ~np.isnan(logged)
     logs = np.log(plain[both])
     if len(logs) < 3 or np.ptp(logs) < 0.1:
         return False
-    return any(np.abs(logged[both] - logs / base).max() < 0.0051 for base in (1, np.log(10)))
+    return any(np.abs(logged[both] - logs / base).max() < _TWO_DECIMALS for base in (1, np.log(10)))

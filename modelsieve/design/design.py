@@ -156,6 +156,14 @@ class Design:
         """A numeric variable at rising positions. The array may be read-only."""
         return self._matrix.values(variable, rows)
 
+    def plain_sizes(self) -> dict[int, float]:
+        """The largest value in size of the terms that are read as one block."""
+        plain, sizes = self._matrix.plain, list[float]()
+        names, step = list(plain.values()), BLOCK_CELLS // self.n_rows + 1
+        for first in range(0, len(names), step):
+            sizes += np.abs(self.cells.block(names[first : first + step])).max(axis=1).tolist()
+        return dict(zip(plain, sizes, strict=True))
+
     def subset(self, terms: Sequence[int]) -> "Design":
         """The same rows with only the terms at these positions."""
         return replace(self, encoding=self.encoding.subset(terms))

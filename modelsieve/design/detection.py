@@ -16,7 +16,7 @@ from modelsieve.design.cells import Cells, groups_of, spread_over
 from modelsieve.design.dependence import cluster_codes, time_ranks
 from modelsieve.design.design import Design
 from modelsieve.design.missing import TOLERATED_LOSS
-from modelsieve.design.sampling import sample_of, sample_size
+from modelsieve.design.sampling import for_pilots, sample_of, sample_size
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats import dependence
 from modelsieve.stats.absorption import nested
@@ -48,6 +48,7 @@ def find_dependence(
     """Only the fields that the spec omits are looked for. `movable` predictors may be displaced."""
     if design.n_rows < _LEAST_ROWS:
         return Found()
+    design = for_pilots(design)
     search = _Search(design, _open_cells(spec, design, table), movable)
     cluster = search.cluster() if spec.cluster is None else None
     units = design.clusters if cluster is None else cluster_codes(search.cells, cluster.name)
@@ -68,18 +69,19 @@ def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Ce
     names = [name for name in table.columns if name not in taken]
     most = int(np.clip(_MOST_CELLS // design.n_rows, _MOST_TESTS, _MOST_COLUMNS))
     if len(names) > most:
-        names.sort(key=lambda name: (not _named(name), name in inputs))
+        names.sort(key=lambda name: (not candidates.is_named(name), name in inputs))
     columns: dict[str, pl.Series] = {}
     for name in names[:_MOST_COLUMNS]:
         column = table.get_column(name)
         complete = column.null_count() <= TOLERATED_LOSS * len(column)
-        if complete and len(columns) < most and (candidates.could_label(column) or _named(name)):
+        if (
+            complete
+            and len(columns) < most
+            and (candidates.could_label(column) or candidates.is_named(name))
+        ):
             columns[name] = unnamed(column)
-    return design.cells.reading({**columns, **{name: design.columns[name] for name in spec.absorb}})
-
-
-def _named(name: str) -> bool:
-    return candidates.named_as_id(name) or candidates.named_as_time(name)
+    absorbed = design.absorbed.columns if design.absorbed else ()
+    return design.cells.reading(columns | {name: design.columns[name] for name in absorbed})
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,11 @@ class Variable(NamedTuple):
         return self.levels is None and not self.indicator
 
     @property
+    def plain(self) -> bool:
+        """Whether it is a column's numbers as they are."""
+        return self[1:] == _PLAIN
+
+    @property
     def names(self) -> list[str]:
         if self.levels is not None:
             return [f"{self.column}[{level}]" for level in self.levels[self.skip :]]
@@ -77,6 +82,9 @@ class Variable(NamedTuple):
         if self.knots is not None:
             return len(self.knots) - 1
         return 1 if self.levels is None else len(self.levels) - self.skip
+
+
+_PLAIN = Variable("")[1:]
 
 
 @dataclass(frozen=True)
@@ -121,6 +129,8 @@ class Encoding(Transform):
 
         They are the terms that appear when a column's origin moves, as from Celsius to Fahrenheit.
         """
+        if all(len(term) == 1 and term[0].degree == 1 for term in self.terms):
+            return [[] for _ in self.terms]
         keys = [[variable._replace(skip=0) for variable in term] for term in self.terms]
         position = {frozenset(key): t for t, key in enumerate(keys)}
         pieces = {
@@ -138,7 +148,7 @@ class Encoding(Transform):
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns of the table that the terms read."""
         return list(dict.fromkeys(variable.column for variable in self.variables))
@@ -198,6 +208,8 @@ class Encoding(Transform):
 
     def to_json(self) -> dict[str, Any]:
         def record(variable: Variable) -> dict[str, Any]:
+            if variable.plain:
+                return {"column": variable.column}
             return {name: getattr(variable, name) for name in _STORED_FIELDS}
 
         return {
@@ -231,10 +243,12 @@ class Encoding(Transform):
 
 
 def is_factor(term: SimpleTerm, column: pl.Series) -> bool:
-    return isinstance(term, Factor) or (isinstance(term, str) and column.dtype == pl.String)
+    return column.dtype == pl.String if isinstance(term, str) else isinstance(term, Factor)
 
 
 def as_variable(term: SimpleTerm) -> Variable:
+    if isinstance(term, str):
+        return Variable(term)
     if isinstance(term, Missing):
         return Variable(term.missing, indicator=True)
     degree = term.degree if isinstance(term, Power) else 1
@@ -265,6 +279,8 @@ def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: boo
         variable = as_variable(part)
         name, cells = variable.column, source(variable.column)
         column = cells.columns[name]
+        if isinstance(part, str) and column.dtype.is_numeric():
+            return variable
         if is_factor(part, column):
             if name not in levels:
                 named = cells.groups(name).levels[:-1] + [MISSING_LEVEL] * len(cells.gaps(name)[:1])

@@ -14,6 +14,7 @@ from modelsieve.stats.linear.mixed import Sparse
 from modelsieve.stats.splines import natural_splines
 
 _LEAST_CODED_WIDTH, _LEAST_CODED_FLOPS = 12, 2e7
+_FURTHEST_CODED = 1e4
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,31 @@ class Matrix:
 
     def fill(self, out: Floats, rows: slice) -> None:
         """Write a slice of the rows into `out`."""
-        starts = self.encoding.starts
-        for term, start, stop in zip(self.encoding.terms, starts, starts[1:], strict=False):
+        terms, starts, plain = self.encoding.terms, self.encoding.starts, self.plain
+        if plain:
+            out.T[[starts[t] for t in plain]] = self.cells.block(list(plain.values()), rows)
+        for t in [t for t in range(len(terms)) if t not in plain]:
+            term, start, stop = terms[t], starts[t], starts[t + 1]
             if any(variable.knots for variable in term):
                 out[:, start:stop] = _products([self._columns(v, rows) for v in term])
             elif len(term) == 1 and term[0].levels is None:
                 out[:, start] = self.values(term[0], rows)
             else:
                 self._fill_cells(out[:, start:stop], term, rows)
+
+    @cached_property
+    def plain(self) -> dict[int, str]:
+        """In a short table, the terms that are just a column's numbers, each with that column."""
+        if not self.cells.short:
+            return {}
+        columns, imputes = self.cells.columns, self.encoding.imputation is not None
+        return {
+            t: term[0].column
+            for t, term in enumerate(self.encoding.terms)
+            if len(term) == 1
+            and term[0].plain
+            and not (imputes and columns[term[0].column].has_nulls())
+        }
 
     def columns(self) -> list[Floats]:
         """X a column at a time, each the table's own array where that serves."""
@@ -57,8 +75,15 @@ class Matrix:
         return [
             t
             for t in np.flatnonzero(np.diff(encoding.starts) >= _LEAST_CODED_WIDTH).tolist()
-            if not any(v.knots or v.column in self.unseen for v in encoding.terms[t])
+            if all(map(self._can_be_coded, encoding.terms[t]))
         ]
+
+    def _can_be_coded(self, variable: Variable) -> bool:
+        """Coded columns are not shifted, which would cost numbers far from 0 their digits."""
+        if variable.levels is not None:
+            return variable.column not in self.unseen
+        values = self.values(variable)
+        return not variable.knots and np.abs(values).max() <= _FURTHEST_CODED * np.ptp(values)
 
     def sparse(self, terms: Sequence[int]) -> Sparse:
         """The columns of these large terms."""
@@ -171,6 +196,12 @@ class Matrix:
         return cell, value, unseen
 
     def _fill_cells(self, out: Floats, term: tuple[Variable, ...], rows: slice) -> None:
+        (first, *rest), narrow = term, out.shape[1] < _LEAST_CODED_WIDTH
+        if narrow and not rest and first.column not in self.unseen:
+            codes = self._codes(first)[rows]
+            for j in range(out.shape[1]):
+                out[:, j] = codes == j + first.skip
+            return
         cell, value, unseen = self._cells_of(term, rows)
         out[:] = 0.0
         out[np.arange(len(out)), cell] = value

@@ -14,9 +14,9 @@ def unseen_levels(unseen: Mapping[str, list[str]]) -> list[str]:
 
 
 def columns_left_out(reasons: Mapping[str, str]) -> list[str]:
-    """One sentence that names every column, with those of one reason together."""
+    """One sentence that names the columns, with those of one reason together."""
     grouped: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         grouped.setdefault(reason, []).append(shown(name))
-    clauses = [f"{listing(names, limit=50)} ({reason})" for reason, names in grouped.items()]
+    clauses = [f"{listing(names)} ({reason})" for reason, names in grouped.items()]
     return [f"Left out of the default predictors: {'; '.join(clauses)}."] if clauses else []

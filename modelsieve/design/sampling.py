@@ -1,5 +1,7 @@
 """A bounded number of a design's rows, for the pilot fits that run at submission."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from modelsieve.design.absorption import Absorbed
@@ -10,6 +12,23 @@ from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.pilot import Sample
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5_000, 200, 2_000_000
+_MANY_LEVELS = 60
+
+
+def for_pilots(design: Design) -> Design:
+    """With any factor absorbed whose levels are too many for a pilot's columns."""
+    encoding = design.encoding
+    widths = np.diff(encoding.starts)
+    large = [t for t in np.flatnonzero(widths >= _MANY_LEVELS) if len(encoding.terms[t]) == 1]
+    names = [encoding.terms[t][0].column for t in large]
+    if not names or any(len(design.cells.gaps(name)) for name in names):
+        return design
+    absorbed = Absorbed.of(
+        design.cells, [*(design.absorbed.columns if design.absorbed else ()), *names]
+    )
+    return replace(
+        design.subset([t for t in range(len(widths)) if t not in large]), absorbed=absorbed
+    )
 
 
 def sample_size(design: Design) -> int:
@@ -18,7 +37,9 @@ def sample_size(design: Design) -> int:
 
 def sample_of(design: Design, at: Ints, family: Family) -> Sample:
     """Absorbed effects become an offset for counts, and else are swept out of a linear model."""
-    x, y = Matrix(design.encoding, design.cells.take(at)).whole(), design.y[at]
+    cells = design.cells.take(at)
+    x = design.x if cells is design.cells else Matrix(design.encoding, cells).whole()
+    y = design.y[at]
     weights = np.ones(len(at))
     for given in (design.weights, design.trials):
         weights = weights if given is None else weights * given[at]
@@ -29,7 +50,7 @@ def sample_of(design: Design, at: Ints, family: Family) -> Sample:
     if family.is_count:
         offsets, leverage = _level_offsets(design, design.absorbed)
         return sample._replace(offset=offsets[at], leverage=leverage[at])
-    factors = Absorbed.of(design.cells.take(at), design.absorbed.columns)
+    factors = Absorbed.of(cells, design.absorbed.columns)
     swept = factors.sweep(np.column_stack([x, y]), weights)
     return sample._replace(x=swept[:, :-1], y=swept[:, -1], family=GAUSSIAN)
 

@@ -42,7 +42,7 @@ def find_terms(
 
 
 def _key(term: Term) -> tuple[str, ...]:
-    return tuple(sorted(map(label, parts(term))))
+    return (term,) if isinstance(term, str) else tuple(sorted(map(label, parts(term))))
 
 
 def resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> list[Term]:
@@ -57,7 +57,7 @@ def resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> lis
 
 
 def _resolve(table: pl.DataFrame, term: Term, field: str) -> Term:
-    if not isinstance(term, Interaction):
+    if isinstance(term, str) or not isinstance(term, Interaction):
         return _resolve_simple(table, term, field)
     product = Interaction(interact=[_resolve_simple(table, part, field) for part in term.interact])
     if len(set(_key(product))) < len(product.interact):

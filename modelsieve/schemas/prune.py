@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from modelsieve.schemas.base import Number, Request, Result, Seed
 from modelsieve.schemas.evidence import Fdr, TermEvidence
 from modelsieve.schemas.fit import ErrorOptions, Fit
@@ -27,6 +29,8 @@ class PruneOptions(Request):
 class EvidenceOptions(Request):
     fdr: Fdr = option("False discovery rate", 0.05, group="Uncertainty")
     seed: Seed = option("Random seed", 0)
+    keep_established: bool = option("Keep established terms", True, group="Tuning")
+    """Never drop a term that the evidence over all models establishes, whatever its VIF or |t|."""
 
 
 class PruneSpec(PruneOptions, EvidenceOptions, ErrorOptions, RegressionSpec):
@@ -95,3 +99,5 @@ class Pruning(Result):
     nothing to weigh, as after a perfect fit."""
     n_screened: int | None = None
     """The rows that have every term asked for, on which the steps were taken."""
+    spared: list[str] = Field(default_factory=list)
+    """The terms that stay only because the evidence establishes them."""

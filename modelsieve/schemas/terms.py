@@ -103,6 +103,8 @@ Response = Annotated[_Column | _Log, _one_of("an object with the key log")]
 
 
 def parts(term: Term) -> list[SimpleTerm]:
+    if isinstance(term, str):  # Asking for a model's class takes far longer.
+        return [term]
     return term.interact if isinstance(term, Interaction) else [term]
 
 
@@ -144,7 +146,8 @@ class RegressionSpec(DatasetSpec):
         unset="Every suitable column",
     )
     """The terms that may explain it; a text column is a factor. By default every other column,
-    but for dates, names, constants, nearly empty columns and the response on another scale."""
+    but for dates, names, row ids, constants, nearly empty columns and the response on another
+    scale."""
     weights: ColumnName | None = option(
         "Row weights", None, columns=NUMBERS, group="Rows", unset="None"
     )

@@ -15,6 +15,7 @@ from pytest import approx
 
 from modelsieve.errors import InputError
 from tests.support.analysis import checked, example, influence_of, predict, result, run
+from tests.support.fits import refused_or_usable
 
 Y = [1, 4, 2, 9, 3, 7, 5, 12]
 X = [1, 2, 3, 4, 5, 6, 7, 8]
@@ -307,20 +308,11 @@ def awkward_jobs(draw):
 @given(awkward_jobs())
 @pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
-    asked, table = job
-    try:
-        checked(asked, table)
-    except InputError:
-        return
-    outcome = run(asked, table)
-    found = json.loads(outcome.result.model_dump_json())
-    fit = found.get("fit", found)
-    figures = [fit["r2"], fit["sigma"], *fit["scores"].values(), *each(fit, "lower")]
-    figures += [(c["unadjusted"] or c)["p"] for c in fit["coefficients"]]
-    assert outcome.warnings or None not in figures
-    assert None not in each(fit, "estimate")
-    used = table[influence_of(outcome)["row"] - 1]
-    assert len(predict(asked, table, used)["predictions"]) == fit["n_rows"]
+    if found := refused_or_usable(*job):
+        fit, warnings = found
+        figures = [fit["r2"], fit["sigma"], *fit["scores"].values(), *each(fit, "lower")]
+        figures += [(c["unadjusted"] or c)["p"] for c in fit["coefficients"]]
+        assert warnings or None not in figures
 
 
 @pytest.mark.parametrize(
@@ -362,3 +354,24 @@ def test_an_hc3_error_of_zero_is_explained():
     table = {"x": [1.0, 1, 0, 0, 0, 0], "y": [0.0, 0, 1, -1, 2, 1]}
     asked = {"kind": "fit", "response": "y", "intercept": False, "standard_errors": "hc3"}
     assert "The HC3 error of x is 0" in " ".join(run(asked, table).warnings)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "left_out"),
+    [
+        ("id", np.arange(30)[::-1] * 7, True),
+        ("PatientNo", np.arange(30.0), True),
+        ("rownames", np.arange(1, 31), True),
+        ("Unnamed: 0", np.arange(30), True),
+        ("x", np.arange(1, 31), False),
+        ("period", np.arange(1, 31), False),
+        ("index", np.arange(30) * 7 % 30, False),
+        ("id", np.arange(30) % 3, False),
+        ("id", np.arange(30) / 7, False),
+    ],
+)
+def test_a_column_that_only_numbers_the_rows_is_no_default_predictor(name, values, left_out):
+    y, z = np.random.default_rng(0).normal(size=(2, 30))
+    fit = result({"kind": "fit", "response": "y"}, {"y": y, "z": z, name: values})
+    assert fit["left_out"] == ({name: "row ids"} if left_out else {})
+    assert (name in each(fit, "name")) != left_out

@@ -16,7 +16,8 @@ from sklearn.metrics import roc_auc_score
 
 from modelsieve.errors import InputError
 from modelsieve.stats.families import irls
-from tests.support.analysis import checked, influence_of, predict, result, run
+from tests.support.analysis import influence_of, predict, result, run
+from tests.support.fits import refused_or_usable
 from tests.support.reports import build
 from tests.support.tables import r_table
 
@@ -336,15 +337,6 @@ def awkward_jobs(draw):
 @given(awkward_jobs())
 @pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
-    asked, table = job
-    try:
-        checked(asked, table)
-    except InputError:
-        return
-    outcome = run(asked, table)
-    found = json.loads(outcome.result.model_dump_json())
-    fit = found.get("fit", found)
-    assert None not in each(fit, "estimate")
-    assert outcome.warnings or None not in [*fit["scores"].values(), *each(fit, "std_error")]
-    used = table[influence_of(outcome)["row"] - 1]
-    assert len(predict(asked, table, used)["predictions"]) == fit["n_rows"]
+    if found := refused_or_usable(*job):
+        fit, warnings = found
+        assert warnings or None not in [*fit["scores"].values(), *each(fit, "std_error")]

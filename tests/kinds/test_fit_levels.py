@@ -15,7 +15,7 @@ from modelsieve.design import build_design, matrix
 from modelsieve.kinds.fit.prediction import predict
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.stats.linear.least_squares import reduce, solve
-from tests.support.analysis import influence_of, result, run
+from tests.support.analysis import checked, influence_of, result, run
 
 G, H = {"factor": "g"}, {"factor": "h"}
 
@@ -179,6 +179,15 @@ def test_a_bend_is_found_beside_a_large_factor():
     table = shops(8_000, 400).with_columns(pl.col("y") + pl.col("z") ** 2 / 2)
     found = result(spec("x", G, "z"), table)["diagnostics"]["curvature"]
     assert [bend["column"] for bend in found] == ["z"]
+
+
+def test_the_pilot_fits_allow_for_a_large_factor():
+    table = shops(20_000, 400)
+    effects = np.random.default_rng(1).normal(size=400)[table["g"]]
+    counts = np.random.default_rng(2).poisson(np.exp(effects))
+    table = table.with_columns(y=counts, region_id=pl.col("g") // 10)
+    filled = checked({"kind": "fit", "response": "y", "predictors": ["z", G]}, table)[1]
+    assert (filled.family, filled.cluster) == ("poisson", False)
 
 
 def test_a_triangle_moves_to_another_origin():

@@ -36,16 +36,16 @@ def cautions(
     if fitted.perfect:
         found.append(
             "The fit is perfect: its residuals are rounding noise. Tests, information criteria "
-            "and influence measures have no value, and are null. Check that no predictor is made "
+            "and influence measures have no value. Check that no predictor is made "
             "from the response."
         )
     elif fit.scores.aicc is None or not math.isfinite(fit.scores.aicc):
         found.append(
-            f"With {design.n_rows} rows and {fitted.rank} coefficients AICc does not exist, and "
-            "is null. It needs more rows to spare."
+            f"With {design.n_rows} rows and {fitted.rank} coefficients AICc does not exist. "
+            "It needs more rows to spare."
         )
     if any(not math.isfinite(test.vif or 0) for test in fit.term_tests):
-        found.append("A VIF is null where a constant and the other columns determine the term.")
+        found.append("A term has no VIF where a constant and the other columns determine it.")
     found += _about_family(fitted, fit) + _about_errors(fitted, fit)
     return found + misfit(fit) + other_errors(fit) + _about_rows(fitted, fit, measures, names)
 
@@ -117,13 +117,13 @@ def _about_errors(fitted: Estimate, fit: Fit) -> list[str]:
     if exact := [c.name for c in fit.coefficients if c.std_error == 0]:
         found.append(
             f"The {kind} error of {listing(exact)} is 0, since every row that bears on it is "
-            "fitted exactly. Its tests are null."
+            "fitted exactly. It has no test."
         )
     if fit.standard_errors != "cluster":
         return found
     if unseen := [c.name for c in fit.coefficients if math.isnan(c.std_error or 0)]:
         found.append(
-            f"The clustered error of {listing(unseen)} is null: the estimate rests on a single "
+            f"There is no clustered error for {listing(unseen)}: the estimate rests on a single "
             "cluster, which cannot show how clusters vary. `absorb` a factor that marks clusters."
         )
     elif untested := [test.term for test in fit.term_tests if math.isnan(test.f or 0)]:
@@ -145,17 +145,17 @@ def _about_rows(
     found = []
     lone = measures["leverage"] == 1
     if lone.any():
-        robust = ", as are robust errors that rest on it" * (fit.standard_errors != "classical")
+        robust = ", nor robust errors that rest on it" * (fit.standard_errors != "classical")
         found.append(
             f"The leverage is 1 in {rows(lone)}: the model passes through such a row whatever its "
-            f"response. Its influence measures and the leave-one-out score are null{robust}."
+            f"response. It has no influence measures, and there is no leave-one-out score{robust}."
         )
     if fitted.perfect:
         return found
     if "studentized" in measures and (alone := np.isnan(measures["studentized"]) & ~lone).any():
         found.append(
             f"Without {rows(alone)}, taken singly, the fit would be perfect, so measures that "
-            "leave the row out have no finite value and are null."
+            "leave the row out have no finite value."
         )
     if (influential := measures["cook"] > 1).any():
         found.append(

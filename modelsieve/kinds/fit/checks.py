@@ -17,12 +17,12 @@ from modelsieve.stats.linear import assumptions
 from modelsieve.stats.linear.assumptions import Verdict
 from modelsieve.stats.linear.curvature import bends
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.sample import on_sample, sample_rows
+from modelsieve.stats.linear.sample import sample_rows
 
 ALARM = 0.01
 """A test of an assumption earns a sentence below this p-value."""
 _MOST_TRIED, _MOST_COLUMNS = 100, 300
-_MOST_CELLS, _ROWS, _ROWS_A_COLUMN = 80_000, (2_000, 20_000), 6
+_MOST_CELLS, _ROWS = 80_000, (2_000, 20_000)
 _STRETCHES_OF_TIME = 40
 
 
@@ -80,9 +80,13 @@ def is_overdispersed(diagnostics: Diagnostics) -> bool:
 
 
 def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> list[Curvature]:
-    """Of each number that enters only as a straight line, or among the `candidates` not at all."""
-    design, plain = fitted.design, fitted.plain
-    if design.n_rows < 3 * design.n_columns + 20 or plain.uncoded.n_columns > _MOST_COLUMNS:
+    """Of each number that enters only as a straight line, or among the `candidates` not at all.
+
+    The residuals are clear of coded and absorbed factors and the bends are not, which errs toward
+    silence.
+    """
+    design, plain = fitted.design, fitted.plain.uncoded
+    if design.n_rows < 3 * design.n_columns + 20 or plain.n_columns > _MOST_COLUMNS:
         return []
     if fitted.solution.perfect or (fitted.glm is not None and fitted.glm.separated):
         return []
@@ -93,18 +97,17 @@ def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> l
     tried = [*straight, *unused][:_MOST_TRIED]
     if not tried:
         return []
-    size = np.clip(_MOST_CELLS // max(len(tried), plain.uncoded.n_columns // 3), *_ROWS)
-    some, x = sample_rows(plain.uncoded, max(int(size), _ROWS_A_COLUMN * design.n_columns))
-    first = int(plain.intercept)
-    own = dict(zip((plain.places[0][first:] - first).tolist(), x.T, strict=True))
-    source = candidates or design
+    size = np.clip(_MOST_CELLS // max(len(tried), plain.n_columns // 3), *_ROWS)
+    some, x = sample_rows(plain, int(size))
+    first, source = int(plain.intercept), candidates or design
+    own = dict(zip((fitted.plain.places[0][first:] - first).tolist(), x.T, strict=True))
     columns = np.array(
         [own[straight[v]] if v in straight else source.values(v, some) for v in tried]
-    ).T
-    model = on_sample(plain, some, x, rows.raw[some], fitted.data.weights)
+    )
+    weights = np.ones(len(some)) if fitted.data.weights is None else fitted.data.weights[some]
     return [
         Curvature(column=tried[bend.column].column, p=bend.p, gain=bend.gain)
-        for bend in bends(model, columns, _groups(design, some))
+        for bend in bends(x, columns, rows.raw[some], weights, _groups(design, some))
     ]
 
 

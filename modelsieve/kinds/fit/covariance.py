@@ -40,6 +40,15 @@ def errors_for(dependence: designs.Dependence) -> StandardErrors:
     return "hac" if dependence.clusters is None else "cluster"
 
 
+def classical(fitted: Estimate) -> Inference:
+    dispersion = fitted.dispersion if fitted.converged else math.nan
+    if fitted.family.has_dispersion:
+        return Inference(fitted.solution, dispersion, fitted.df)
+    if fitted.design.absorbed is not None:
+        dispersion *= (fitted.design.n_rows - 1) / max(fitted.df, 1)  # As in fixest and pyfixest.
+    return Inference(fitted.solution, dispersion, math.inf)
+
+
 def infer(
     fitted: Estimate,
     rows: Residuals,
@@ -48,10 +57,8 @@ def infer(
     lags: int | None,
     progress: Progress,
 ) -> Inference:
-    df = fitted.df if fitted.family.has_dispersion else math.inf
-    if not fitted.converged:
-        return Inference(fitted.solution, math.nan, df)
-    meat = None
+    if kind == "classical" or not fitted.converged:
+        return classical(fitted)
     if kind == "hc3":
         hc3 = fitted.residuals(hc3=True, progress=progress).hc3 if rows.hc3 is None else rows.hc3
         assert hc3 is not None
@@ -59,7 +66,7 @@ def infer(
     elif kind == "cluster":
         assert dependence is not None and dependence.clusters is not None
         meat = _clustered(fitted, rows, dependence.clusters, progress)
-    elif kind == "hac":
+    else:
         assert dependence is not None and dependence.times is not None
         meat = serial_meat(
             fitted.basis,
@@ -69,16 +76,13 @@ def infer(
             lags=lags,
             progress=progress,
         )
-    if meat is not None and fitted.design.n_imputed:
+    if fitted.design.n_imputed:
         meat = replace(meat, matrix=meat.matrix + _from_imputing(fitted, progress))
-    if meat is not None and fitted.glm is not None and fitted.glm.separated:
+    if fitted.glm is not None and fitted.glm.separated:
         # Separated rows leave almost no residuals, so no error may fall below the classical one.
         spread, axes = np.linalg.eigh(meat.matrix)
         meat = replace(meat, matrix=axes * spread.clip(min=1) @ axes.T, blind=None)
-    dispersion = fitted.dispersion
-    if fitted.design.absorbed is not None and not fitted.family.has_dispersion:
-        dispersion = (fitted.design.n_rows - 1) / max(fitted.df, 1)  # As in fixest and pyfixest.
-    return Inference(fitted.solution, dispersion, df, meat)
+    return replace(classical(fitted), meat=meat)
 
 
 def _from_imputing(fitted: Estimate, progress: Progress) -> Floats:

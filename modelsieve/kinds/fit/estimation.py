@@ -159,6 +159,10 @@ def null_deviance(fitted: Estimate, progress: Progress) -> float:
     if not design.encoding.intercept:
         return family.deviance(y, np.zeros(len(y)) if offset is None else offset, weights)
     if offset is None:
-        return family.deviance(y, family.linear(np.average(y, weights=weights)), weights)
+        mean = np.average(y, weights=weights)
+        if design.event is not None:  # Two rows stand for all.
+            total = len(y) if weights is None else weights.sum()
+            y, weights = np.array([0.0, 1.0]), total * np.array([1 - mean, mean])
+        return family.deviance(y, family.linear(mean), weights)
     ones = Data.of(np.empty((len(y), 0)), y, weights)
     return fit_glm(ones, y, family, offset=offset, estimate_theta=False, progress=progress).deviance

@@ -33,7 +33,7 @@ def held_out(
     fitted: Estimate, rows: Residuals, progress: Progress
 ) -> tuple[HeldOut | None, dict[str, pl.DataFrame]]:
     design = fitted.design
-    if _needs_folds(fitted):
+    if needs_folds(design, fitted.rank, fitted.glm is not None and fitted.glm.separated):
         method, eta = _by_folds(fitted, progress)
     else:
         method, eta = "one step", _by_one_step(fitted, rows)
@@ -63,14 +63,12 @@ def held_out(
     return result, tables
 
 
-def _needs_folds(fitted: Estimate) -> bool:
+def needs_folds(design: Design, rank: int, separated: bool = False) -> bool:
     """One step is as good as refitting where rows are independent and both outcomes abound."""
-    design = fitted.design
     if design.absorbed is not None or not refits_folds(design.n_rows, design.n_columns):
         return False
     rarer = min(design.y.sum(), (1 - design.y).sum())
-    separated = fitted.glm is not None and fitted.glm.separated
-    return bool(known_dependence(design) or separated or rarer < _ENOUGH_EVENTS * fitted.rank)
+    return bool(known_dependence(design) or separated or rarer < _ENOUGH_EVENTS * rank)
 
 
 def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:

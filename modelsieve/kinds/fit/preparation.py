@@ -6,13 +6,15 @@ import polars as pl
 
 from modelsieve.design import Design, check_regression, rows_left
 from modelsieve.errors import InputError, LimitError
-from modelsieve.kinds.base import Cost, Outcome, Prepared
-from modelsieve.kinds.fit.covariance import default_errors, known_dependence
+from modelsieve.kinds.base import Outcome, Prepared
+from modelsieve.kinds.fit.cost import design_cost
+from modelsieve.kinds.fit.cost import estimate_seconds as estimate_seconds
+from modelsieve.kinds.fit.cost import fit_cost as fit_cost
+from modelsieve.kinds.fit.covariance import default_errors
 from modelsieve.kinds.fit.estimation import swept, unswept
-from modelsieve.kinds.fit.held_out import FOLDS, refits_folds
 from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.fit.rows import RowNames
-from modelsieve.options import FamilyName, StandardErrors
+from modelsieve.options import StandardErrors
 from modelsieve.schemas.fit import ErrorOptions, Fit, FitSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import Progress
@@ -91,49 +93,5 @@ def _check_size(design: Design) -> None:
         counted = f"{size:,} coefficients" + f" and {effects:,} absorbed effects" * bool(effects)
         raise InputError(
             f"predictors: too few rows. The model has {counted} and needs more rows than that, "
-            f"but {rows_left(design)}. Use fewer terms, or let `select` choose them."
+            f"but {rows_left(design)}. Use fewer terms, or let `select` or `train` choose them."
         )
-
-
-def fit_cost(n_rows: int, n_columns: int, family: FamilyName = "gaussian") -> Cost:
-    """Of `fit_design` with classical errors."""
-    width = n_columns + 2
-    seconds = 5e-3 + n_rows * (1.5e-7 + 4e-9 * width + 7e-11 * width**2) + 2e-10 * width**3
-    memory = 4e7 + 200.0 * n_rows + 100.0 * width**2
-    seconds += 3e-4 * min(n_columns, 100)
-    if family == "gaussian":
-        return Cost(seconds, memory)
-    seconds += estimate_seconds(n_rows, n_columns, family) + 2e-7 * n_rows
-    if family == "binomial" and refits_folds(n_rows, n_columns):
-        seconds += FOLDS * estimate_seconds(n_rows, n_columns, family)
-    return Cost(seconds, memory + 100.0 * n_rows)
-
-
-def estimate_seconds(n_rows: int, n_columns: int, family: FamilyName) -> float:
-    """Of the estimates alone."""
-    width = n_columns + 2
-    step = 3e-4 + n_rows * (5e-8 + 3e-9 * width + 3e-11 * width**2) + 1e-10 * width**3
-    if family == "negative_binomial":
-        return 8 * (step + 2e-7 * n_rows)
-    return step * (1 if family == "gaussian" else 5)
-
-
-def design_cost(design: Design, standard_errors: StandardErrors | None) -> Cost:
-    """With what robust errors and absorbed effects add."""
-    n, width = design.n_rows, design.n_columns + 2
-    cost = fit_cost(n, min(design.n_columns, n), design.family)
-    seconds, memory = cost.seconds, cost.bytes
-    related = known_dependence(design)
-    if related is not None or standard_errors != "classical":
-        seconds += 2 * estimate_seconds(n, min(design.n_columns, n), "gaussian")
-    if related is not None:
-        groups = related.clusters if standard_errors != "hac" else None
-        groups = related.times if groups is None else groups
-        assert groups is not None
-        seconds += 1e-9 * width**2 * min(n, 50 * width)
-        memory += 32.0 * width * (groups.max() + 1) + 16.0 * width * min(n, 50 * width)
-    if design.absorbed is not None:
-        sweeps = 1 if design.family == "gaussian" else 8
-        seconds += sweeps * 1e-8 * n * width * len(design.absorbed.columns) ** 2
-        memory += 8.0 * n * width * (1 if design.family == "gaussian" else 4)
-    return Cost(seconds, memory)

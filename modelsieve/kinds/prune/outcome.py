@@ -19,7 +19,7 @@ from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
 from modelsieve.kinds.prune.equation import equation
 from modelsieve.kinds.prune.evidence import weighed
 from modelsieve.kinds.prune.refits import Refitter, absorbed_df, needs_refits
-from modelsieve.schemas.fit import ErrorOptions
+from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.prune import EvidenceOptions, PruneOptions, Pruning, Removal, Step
 from modelsieve.schemas.terms import Log, Missing, Response, Term, column_of, label, parts
 from modelsieve.stats.kernel import Ints, Progress, no_progress
@@ -30,7 +30,7 @@ Build = Callable[[Response, Sequence[Term], Ints | None], Design]
 """The design of a response and terms, on the rows that have them among these of the table."""
 
 _DEFAULT_ERRORS = ErrorOptions()
-_DEFAULT_EVIDENCE = EvidenceOptions()
+_BY_THE_RULES = EvidenceOptions(keep_established=False)
 
 
 def rules_of(options: PruneOptions) -> Rules:
@@ -44,67 +44,81 @@ def prune_design(
     options: PruneOptions,
     *,
     errors: ErrorOptions = _DEFAULT_ERRORS,
-    evidence: EvidenceOptions = _DEFAULT_EVIDENCE,
+    evidence: EvidenceOptions = _BY_THE_RULES,
     build_imputed: Build | None = None,
     names: RowNames = BY_NUMBER,
     progress: Progress = no_progress,
 ) -> Outcome[Pruning]:
     """Take logs, remove rows and drop terms, and fit the rest on all the rows that it has.
 
-    Where rows return for that, `build_imputed` lets the evidence for every term use them too.
+    Where rows return for that, `build_imputed` lets the evidence for every term use them too. If
+    the evidence establishes a term that was dropped, the steps are taken again, sparing it.
     """
-
-    def nearly_done(_done: int, _total: int) -> None:
-        progress(len(terms), len(terms) + 1)
-
-    asked, design = terms, build(response, terms, None)
+    labels, design = [label(term) for term in terms], build(response, terms, None)
     if logged := _to_log(design, response, terms, options.log_ratio):
         response = Log(log=logged[0]) if response in logged else response
         terms = [Log(log=t) if isinstance(t, str) and t in logged else t for t in terms]
         design = build(response, terms, None)
+    kind = errors.standard_errors or default_errors(design)
+
+    def nearly_done(_done: int, _total: int) -> None:
+        progress(len(terms), len(terms) + 1)
 
     def on_rows(rows: Ints) -> Design:
         return build(response, terms, rows)
 
-    kind = errors.standard_errors or default_errors(design)
-    refits = Refitter(design, on_rows, kind, errors.lags, lambda _, __: progress(0, 1))
-    pruned = prune(
-        design.data if design.family == "gaussian" else swept(design, unswept(design)),
-        rules_of(options),
-        design.encoding.owners,
-        design.encoding.parents,
-        progress,
-        refits=refits if needs_refits(design, kind) else None,
-        absorbed_df=absorbed_df(design),
-    )
+    def steps(spared: Sequence[int]) -> Pruned:
+        refits = Refitter(design, on_rows, kind, errors.lags, lambda _, __: progress(0, 1))
+        return prune(
+            design.data if design.family == "gaussian" else swept(design, unswept(design)),
+            rules_of(options),
+            design.encoding.owners,
+            design.encoding.parents,
+            progress,
+            refits=refits if needs_refits(design, kind) else None,
+            absorbed_df=absorbed_df(design),
+            spared=spared,
+        )
 
-    kept, removed = pruned.terms.tolist(), design.rows[pruned.removed]
-    # A removed row may have been the last of its level, so the levels are learnt again.
-    candidates = on_rows(np.delete(design.rows, pruned.removed)) if len(removed) else design
-    final = candidates.subset(kept)
-    if design.n_dropped and not design.imputes and len(kept) < len(terms):
-        final = _on_all_rows(build, response, [terms[t] for t in kept], removed)
-    triangle = None
-    if design.family == "gaussian" and not len(removed) and not design.n_dropped:
-        whole = replace(pruned.triangle, n_rows=design.n_rows)
-        triangle = whole.subset(design.encoding.columns(kept))
-    fitted = fit_design(
-        final,
-        triangle=triangle,
-        standard_errors=kind,
-        lags=errors.lags,
-        confidence=errors.confidence,
-        candidates=candidates,
-        names=names,
-        progress=nearly_done,
-    )
+    def final_fit(pruned: Pruned) -> tuple[Outcome[Fit], Design]:
+        """With the design of all the terms that the evidence is weighed on."""
+        kept, removed = pruned.terms.tolist(), design.rows[pruned.removed]
+        # A removed row may have been the last of its level, so the levels are learnt again.
+        candidates = on_rows(np.delete(design.rows, pruned.removed)) if len(removed) else design
+        final = candidates.subset(kept)
+        if design.n_dropped and not design.imputes and len(kept) < len(terms):
+            final = _on_all_rows(build, response, [terms[t] for t in kept], removed)
+        triangle = None
+        if design.family == "gaussian" and not len(removed) and not design.n_dropped:
+            whole = replace(pruned.triangle, n_rows=design.n_rows)
+            triangle = whole.subset(design.encoding.columns(kept))
+        fitted = fit_design(
+            final,
+            triangle=triangle,
+            standard_errors=kind,
+            lags=errors.lags,
+            confidence=errors.confidence,
+            candidates=candidates,
+            names=names,
+            progress=nearly_done,
+        )
+        if final.n_rows > candidates.n_rows and build_imputed and _takes_every_row(design):
+            candidates = build_imputed(response, terms, final.rows)
+        return fitted, candidates
 
-    if final.n_rows > candidates.n_rows and build_imputed and _takes_every_row(design):
-        candidates = build_imputed(response, terms, final.rows)
-    labels = [label(term) for term in asked]
-    averaging, fit = weighed(candidates, kept, fitted.result, labels, evidence, nearly_done)
+    sure: set[str] = set()
+    spared: set[str] = set()
+    while True:
+        pruned = steps([t for t, name in enumerate(labels) if name in sure])
+        (fitted, candidates), kept = final_fit(pruned), pruned.terms.tolist()
+        averaging, fit = weighed(candidates, kept, fitted.result, labels, evidence, nearly_done)
+        established = set(averaging.established or []) if averaging else set()
+        lost = established - sure - {labels[term] for term in kept}
+        if not lost or not evidence.keep_established:
+            break
+        sure, spared = sure | established, spared | lost
 
-    removals = _removals(pruned, removed, names)
+    removals = _removals(pruned, design.rows[pruned.removed], names)
     result = Pruning(
         logged=logged,
         removed_rows=[r.row if r.label is None else r.label for r in removals],
@@ -112,6 +126,7 @@ def prune_design(
         vif_first=pruned.vif_first,
         steps=[Step(rule=s.rule, term=labels[s.term], value=s.value) for s in pruned.steps],
         terms=[labels[term] for term in kept],
+        spared=[labels[term] for term in kept if labels[term] in spared],
         equation=equation(design, fit),
         fit=fit,
         averaging=averaging,
@@ -203,10 +218,10 @@ def _warnings(options: PruneOptions, pruned: Pruned) -> list[str]:
             "was judged. With so few rows, other terms might have served as well."
         )
     if any(math.isinf(step.value) for step in pruned.steps):
-        found.append("A step's value is null where the other terms determine that term exactly.")
+        found.append("A step has no value where the other terms determine that term exactly.")
     if np.isnan(cook).any():
         found.append(
-            "Cook's distance is null for a row of leverage 1, and in a perfect fit. Such rows stay."
+            "A row of leverage 1 has no Cook's distance, nor has a perfect fit. Such rows stay."
         )
     if 5 * len(pruned.removed) > max(len(cook), 5):
         found.append(

@@ -11,12 +11,11 @@ from modelsieve.design.cells import Cells
 from modelsieve.design.response import check_response
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Outcome, Prepared
+from modelsieve.kinds.fit.cost import Shape, design_cost, errors_seconds
 from modelsieve.kinds.fit.preparation import (
     check_errors,
     check_label,
     check_width,
-    design_cost,
-    estimate_seconds,
 )
 from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.kinds.prune.outcome import prune_design
@@ -53,14 +52,13 @@ def prepare(spec: PruneSpec, table: pl.DataFrame, limits: Limits) -> Prepared[Pr
 
 def prune_cost(design: Design, standard_errors: StandardErrors) -> Cost:
     n, p = design.n_rows, design.n_columns
-    one = design_cost(design, standard_errors)
-    seconds = 1.4 * one.seconds + p * (1e-4 + 2e-9 * p * min(n, p))
+    one, shape = design_cost(design, standard_errors), Shape.of(design)
+    seconds = 1.4 * one.seconds + len(design.labels) * (1e-4 + 2e-9 * p * min(n, p))
     if needs_refits(design, standard_errors):
         # About half the terms leave, from a model of three quarters the width on average.
-        width = 3 * min(n, p) // 4
-        step = estimate_seconds(n, width, design.family) + 2 * estimate_seconds(
-            n, width, "gaussian"
-        )
+        shape = shape._replace(per_row=3 * shape.per_row // 4)
+        step = shape.estimating(design.family) * 0.8
+        step += errors_seconds(design, shape, standard_errors)
         seconds += step * (1 + min(len(design.labels), n) / 2) * (1 + (design.absorbed is not None))
     weighing = evidence_cost(design) if p else Cost(0, 0)
     memory = max(1.5 * one.bytes + 50.0 * p * min(n, p), weighing.bytes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.fit.coefficients import joint_tests
-from modelsieve.kinds.fit.covariance import infer
+from modelsieve.kinds.fit.covariance import classical, infer
 from modelsieve.kinds.fit.estimation import Estimate, estimate, swept, unswept
 from modelsieve.options import StandardErrors
 from modelsieve.stats.kernel import Floats, Ints, Progress
@@ -55,8 +55,10 @@ class Refitter:
 
     def t(self, terms: Ints) -> Floats:
         fitted, kind = self._estimate(terms), self.standard_errors
-        rows = fitted.residuals(hc3=kind == "hc3", progress=self.progress)
-        inference = infer(fitted, rows, kind, self.design.dependence, self.lags, self.progress)
+        inference = classical(fitted)
+        if kind != "classical":
+            rows = fitted.residuals(hc3=kind == "hc3", progress=self.progress)
+            inference = infer(fitted, rows, kind, self.design.dependence, self.lags, self.progress)
         return np.sqrt(joint_tests(fitted, inference)[1])
 
     def _estimate(self, terms: Ints) -> Estimate:

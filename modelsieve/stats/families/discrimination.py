@@ -41,12 +41,12 @@ class Ranking:
     """Rows by falling probability. Both classes must occur."""
 
     def __init__(self, y: Floats, probability: Floats, weights: Floats | None = None) -> None:
-        order = np.argsort(-probability)
-        ranked, w = probability[order], np.ones(len(y)) if weights is None else weights[order]
+        ranked, y, weights = _by_falling(probability, y, weights)
         ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
         self.thresholds = np.append(np.nan, ranked[ends])
         self.sizes, self.events, self.expected = (
-            np.append(0.0, np.cumsum(values)[ends]) for values in (w, w * y[order], w * ranked)
+            np.append(0.0, np.cumsum(values)[ends])
+            for values in (weights, weights * y, weights * ranked)
         )
 
     def roc(self) -> Roc:
@@ -60,3 +60,14 @@ class Ranking:
             np.diff(running[cuts])[::-1] for running in (self.sizes, self.events, self.expected)
         )
         return Calibration(sizes, expected / sizes, events / sizes)
+
+
+def _by_falling(
+    probability: Floats, y: Floats, weights: Floats | None
+) -> tuple[Floats, Floats, Floats]:
+    if weights is None and ((y == 0) | (y == 1)).all() and probability.min() >= 0:
+        # Such numbers sort as their bits do. With the outcome as one more bit, nothing is gathered.
+        keys = np.sort(np.asarray(probability, np.float64).view(np.uint64) << 1 | (y == 1))[::-1]
+        return (keys >> 1).view(np.float64), (keys & 1).astype(np.float64), np.ones(len(y))
+    order = np.argsort(-probability)
+    return probability[order], y[order], np.ones(len(y)) if weights is None else weights[order]

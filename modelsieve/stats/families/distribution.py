@@ -9,6 +9,7 @@ from modelsieve.stats.kernel import Floats
 
 _LEAST = 1e-300
 _MOST_COUNT = 1e15
+_FEW_DIGITS = 1e-3
 # Beyond this variance a gamma factor piles up at 0, and its upper quantiles would fall again.
 _MOST_UNCERTAINTY = 2.0
 
@@ -70,12 +71,19 @@ def _steps(
 ) -> tuple[Floats, Floats, Floats]:
     """The chances of a count below y, equal to it, and above it."""
     if family.name == "binomial" and trials is None:
-        return y * (1 - mu), np.where(y > 0, mu, 1 - mu), (1 - y) * mu
+        return y * (1 - mu), np.abs(1 - y - mu), (1 - y) * mu
     if trials is not None:
         y, law = np.rint(y * trials), stats.binom(trials, mu)
         return np.asarray(law.cdf(y - 1)), np.asarray(law.pmf(y)), np.asarray(law.sf(y))
     if family.theta >= MAX_THETA:
         below, above = np.where(y > 0, special.gammaincc(y, mu), 0.0), special.gammainc(y + 1, mu)
         return below, np.exp(special.xlogy(y, mu) - mu - special.gammaln(y + 1)), above
-    counts = stats.nbinom(family.theta, family.theta / (family.theta + mu))
-    return np.asarray(counts.cdf(y - 1)), np.asarray(counts.pmf(y)), np.asarray(counts.sf(y))
+    theta = family.theta
+    share = theta / (theta + mu)
+    ways = -np.log(y + theta) - special.betaln(y + 1, theta)
+    at = np.exp(ways - theta * np.log1p(mu / theta) + special.xlogy(y, mu / (theta + mu)))
+    below = np.where(y > 0, special.betainc(theta, np.maximum(y, 1), share), 0.0)
+    above = 1 - below - at
+    far = above < _FEW_DIGITS
+    above[far] = special.betainc(y[far] + 1, theta, (mu / (theta + mu))[far])
+    return below, at, above

@@ -23,7 +23,7 @@ from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear.basis import Basis
 from modelsieve.stats.linear.data import Columns, Data
 from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, solve
-from modelsieve.stats.linear.products import cross_products, fitted_values, with_response
+from modelsieve.stats.linear.products import fitted_and_gradient, fitted_values, with_response
 from modelsieve.stats.linear.sample import sample_rows
 
 MAX_ITERATIONS = 200
@@ -31,7 +31,7 @@ _MAX_HALVINGS = 40
 # Changes in η, relative to 1 + |η|. With many rows a step leaves about the square of its size.
 _TOLERANCE, _TALL_TOLERANCE, _RUNAWAY = 1e-9, 4e-4, 1e-3
 _TALL = 100_000
-_PILOT_CELLS, _PILOT_TOLERANCE = 4_000_000, 0.03
+_PILOT_CELLS, _PILOT_TOLERANCE, _LAST_STEP = 4_000_000, 0.03, 4
 _NO_GAIN = 1e-9
 
 Sweep = Callable[[Data], Data]
@@ -101,9 +101,10 @@ class _Problem:
         return _NO_GAIN * (1.0 if self.data.weights is None else float(self.data.weights.mean()))
 
     def descend(
-        self, family: Family, eta: Floats, deviance: float, move: Floats
+        self, family: Family, eta: Floats, deviance: float | None, move: Floats
     ) -> tuple[Floats, float]:
         """The first of η + move, η + move/2, ... whose deviance is no higher, with its own."""
+        deviance = self.deviance(family, eta) if deviance is None else deviance
         for _ in range(_MAX_HALVINGS):
             lower = self.deviance(family, moved := eta + move)
             if lower <= deviance * (1 + 1e-12) + self.no_gain:
@@ -140,10 +141,13 @@ def _fit(
     problem: _Problem, family: Family, start: Floats | None, *, estimate_theta: bool, firth: bool
 ) -> GlmFit:
     data, y = problem.data, problem.y
-    guess = _pilot(problem, family) if problem.sweep is None and data.n_rows >= _TALL else None
+    roughly = problem.tolerance >= _TALL_TOLERANCE and problem.sweep is None and not data.is_coded
+    guess = _pilot(problem, family) if roughly else None
     if guess is None:
         eta = family.start(y, data.weights) if start is None else start
-        guess = problem.regress(eta, *family.working(y, eta, data.weights)).eta
+        guess = _tempered(
+            problem, family, problem.regress(eta, *family.working(y, eta, data.weights)).eta
+        )
     fit = _maximise(problem, family, guess, estimate_theta)
     if not (fit.separated and firth):
         return fit
@@ -155,11 +159,11 @@ def _pilot(problem: _Problem, family: Family) -> Floats | None:
     """A close η for a tall table, from a fit to some of its rows.
 
     That fit's XᵀWX is near enough to the whole table's to step with, and a step then takes only
-    the products Xᵀr and Xβ. Usually one full iteration is left, to confirm the result.
+    one pass, for Xβ and Xᵀr. Usually one full iteration is left, to confirm the result.
     """
     data, y = problem.data, problem.y
     size = min(data.n_rows // 12, _PILOT_CELLS // (data.n_columns + 1))
-    if size < 50 * (data.n_columns + 1) or data.is_coded:
+    if size < 50 * (data.n_columns + 1):
         return None
     some, x = sample_rows(data, size)
     weights = None if data.weights is None else data.weights[some]
@@ -169,48 +173,51 @@ def _pilot(problem: _Problem, family: Family) -> Floats | None:
     sample = Data(len(x), data.n_columns, Columns(list(x.T), y[some]), weights, data.intercept)
     small = _Problem(sample, y[some], offset, None, problem.heartbeat, _PILOT_TOLERANCE)
     fit = _fit(small, family, None, estimate_theta=True, firth=True)
-    solution = fit.solution
-    eta, last_change = fitted_values(data, solution)[0] + problem.offset, 1.0
-    while last_change > 5 * problem.tolerance:
+    solution, offsets = fit.solution, np.broadcast_to(problem.offset, y.shape)
+
+    def scores(rows: slice, fitted: Floats) -> Floats:
+        prior = None if data.weights is None else data.weights[rows]
+        errors, own = fit.family.working(y[rows], fitted + offsets[rows], prior)
+        return errors * own
+
+    last_change = 1.0
+    while last_change > _LAST_STEP * problem.tolerance:
         problem.heartbeat(0, 1)
-        scores = np.multiply(*fit.family.working(y, eta, data.weights))
-        gradient = cross_products(data, solution, scores) * len(some) / len(y)
-        step = solution.r_inverse @ (gradient @ solution.r_inverse)
+        fitted, gradient = fitted_and_gradient(data, solution, scores)
+        step = solution.r_inverse @ (gradient @ solution.r_inverse) * len(some) / len(y)
         solution = replace(solution, shifted=solution.shifted + step)
-        moved = fitted_values(data, solution)[0] + problem.offset
-        if not (change := _changes(eta, moved - eta).max()) < last_change / 2:
-            break
-        eta, last_change = moved, change
-    return eta
+        before = fitted[some]
+        move = fitted_values(sample, solution)[0] - before
+        if not (change := _changes(before + offset, move).max()) < last_change / 2:
+            return _tempered(problem, family, fitted + problem.offset)
+        last_change = change
+    return fitted_values(data, solution)[0] + problem.offset
 
 
 def _changes(eta: Floats, move: Floats) -> Floats:
     return np.asarray(np.abs(move) / (1 + np.abs(eta)))
 
 
-def _without_terms(problem: _Problem, family: Family) -> Floats:
-    """Roughly the η of the model with no terms."""
+def _tempered(problem: _Problem, family: Family, guess: Floats) -> Floats:
+    """An η that the model can give, halved until it is no worse than having no terms."""
     y, prior = problem.y, problem.data.weights
     eta = np.zeros(len(y)) + problem.offset
     if problem.data.intercept:
         size = len(y) if prior is None else np.count_nonzero(prior)
         level = family.start(np.array([np.average(y, weights=prior)]), np.array([size]))
         eta += level - np.average(eta, weights=prior)
-    return eta
+    return problem.descend(family, eta, None, guess - eta)[0]
 
 
-def _maximise(problem: _Problem, family: Family, guess: Floats, estimate_theta: bool) -> GlmFit:
-    """From an η that the model can give, halved until it is no worse than having no terms."""
+def _maximise(problem: _Problem, family: Family, eta: Floats, estimate_theta: bool) -> GlmFit:
     y, prior = problem.y, problem.data.weights
     counted = slice(None) if prior is None else prior > 0
-    null = _without_terms(problem, family)
-    eta, deviance = problem.descend(family, null, problem.deviance(family, null), guess - null)
+    deviance: float | None = None
     tolerance, last_change, before = problem.tolerance, np.inf, None
     for iteration in range(1, MAX_ITERATIONS + 1):
         theta = family.theta
         if estimate_theta and family.name == "negative_binomial":
-            family = family.with_theta(y, eta, prior)
-            deviance = problem.deviance(family, eta)
+            family, deviance = family.with_theta(y, eta, prior), None
         errors, weights = family.working(y, eta, prior, observed=True)
         step = problem.regress(eta, errors, weights)
         move = step.eta - eta

@@ -50,10 +50,8 @@ def cluster_meat(
     """
     sizes, n = np.bincount(clusters), len(clusters)
     count = len(sizes)
-    if count <= FEW_CLUSTERS and effects is not None:
-        width = basis.width + effects.shape[1]
-        if np.minimum(sizes, width).sum() * width <= _MOST_CELLS:
-            return _bias_reduced(basis, rows, clusters, effects, progress)
+    if effects is not None and reduces_bias(sizes, basis.width + effects.shape[1]):
+        return _bias_reduced(basis, rows, clusters, effects, progress)
 
     scores = score_sums(basis, rows.weighted, clusters, progress)
     scale = count / (count - 1)
@@ -62,6 +60,13 @@ def cluster_meat(
     heavy = np.bincount(clusters, rows.own_leverage) >= _WHOLE
     blind = _within_one_cluster(basis, clusters, heavy, progress) if heavy.any() else None
     return Meat(scale * basis.of_gram(gram_of([scores], basis.width)), blind, df=count - 1)
+
+
+def reduces_bias(sizes: Ints, width: int) -> bool:
+    """Whether clusters of these sizes get CR2, in a model of this many columns."""
+    return len(sizes) <= FEW_CLUSTERS and bool(
+        np.minimum(sizes, width).sum() * width <= _MOST_CELLS
+    )
 
 
 def _within_one_cluster(basis: Basis, clusters: Ints, heavy: Bools, progress: Progress) -> Floats:
@@ -101,7 +106,7 @@ def _bias_reduced(
             own = np.flatnonzero(clusters[at] == cluster)
             root.add(part := whole.take(own))
             scores[cluster] += part.transposed_times(rows.weighted[at][own, None])[:, 0]
-    spectra = []
+    spectra: list[_Spectrum] = []
     for root in roots:
         progress(len(spectra), count)
         spectra.append(_spectrum(in_basis(root.matrix())))

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy import sparse
 
-from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
+from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.basis import Basis
 from modelsieve.stats.linear.mixed import Mixed, Sparse
 
@@ -42,20 +41,12 @@ class Meat:
 def score_sums(basis: Basis, errors: Floats, groups: Ints, progress: Progress) -> Mixed:
     """Σ uᵢeᵢ over the rows of each group, for the `basis` to turn into scores."""
     data, count = basis.data, int(groups.max()) + 1
-    sums = np.zeros((basis.width - (data.sparse.width if data.sparse else 0), count))
-    groups = np.require(groups, np.int64, ["C", "W"])
+    sums = np.zeros((count, basis.width - (data.sparse.width if data.sparse else 0)))
+    members = Sparse.evenly(np.array(groups[:, None], np.int64), errors[:, None], count)
     for rows, u, _ in basis.blocks(progress):
-        _add_scores(sums, np.ascontiguousarray(u.dense.T), errors[rows], groups[rows])
+        members.take(rows).transposed_times(u.dense, sums)
     if data.sparse is None:
-        return Mixed(sums.T)
-    scale = errors if data.weights is None else errors * np.sqrt(data.weights)
-    members = sparse.csc_array((scale, groups, np.arange(data.n_rows + 1)), (count, data.n_rows))
-    summed = Mixed(sums.T, Sparse.of(members.tocsr() @ data.sparse.to_scipy()))
+        return Mixed(sums)
+    coded = data.sparse if data.weights is None else data.sparse.scaled(np.sqrt(data.weights))
+    summed = Mixed(sums, Sparse.of(members.to_scipy().T.tocsr() @ coded.to_scipy()))
     return Mixed(summed.whole()) if count <= basis.width else summed
-
-
-@kernel("(f8[:, ::1], f8[:, ::1], f8[::1], i8[::1])")
-def _add_scores(sums: Floats, columns: Floats, errors: Floats, groups: Ints) -> None:
-    for j in range(len(columns)):
-        for i in range(len(groups)):
-            sums[j, groups[i]] += columns[j, i] * errors[i]

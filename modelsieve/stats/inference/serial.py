@@ -9,9 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
-from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
 from modelsieve.stats.linear.basis import Basis
-from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import Solution
 from modelsieve.stats.linear.mixed import Mixed, Sparse, gram_of
@@ -19,6 +18,7 @@ from modelsieve.stats.linear.mixed import Mixed, Sparse, gram_of
 PERIODS_PER_COEFFICIENT = 5
 """With fewer, the autoregression that prewhitens the scores cannot be estimated."""
 _LEAST_DF = 2.5
+_WINDOWS_AT_ONCE = 4_096
 
 
 def serial_meat(
@@ -35,7 +35,10 @@ def serial_meat(
     The plain estimate is scaled by n/(n − `parameters`) instead.
     """
     data, solution = basis.data, basis.solution
-    sums = score_sums(basis, rows.weighted, times, progress)
+    sums, mix = (
+        score_sums(basis, rows.weighted, times, progress),
+        basis.of_rows(np.eye(basis.width)),
+    )
     periods, rank = len(sums.dense), solution.rank
     earlier, later = sums.take(slice(-1)), sums.take(slice(1, None))
     squares, lagged = (
@@ -44,10 +47,11 @@ def serial_meat(
     )
     step = None
     if lags is None and periods >= PERIODS_PER_COEFFICIENT * rank:
-        step = _autoregression(basis.of_gram(gram_of([earlier], basis.width)), lagged)
-    series, mix = sums, basis.of_rows(np.eye(basis.width))
+        last = basis.of_rows(sums.take(slice(-1, None)).whole())
+        step = _autoregression(squares - last.T @ last, lagged)
+    series = sums
     if step is not None:
-        series, mix = _difference(later, earlier, mix, mix @ step)
+        series, mix = _innovations(later, earlier, mix, step)
     chosen = lags is None
     if lags is None:
         lags = _bandwidth(series.times(mix @ _sum_of_slopes(solution)), periods)
@@ -99,13 +103,15 @@ def _autoregression(squares: Floats, lagged: Floats) -> Floats | None:
     return np.asarray(step) if np.abs(np.linalg.eigvals(step)).max(initial=0) < 0.999 else None
 
 
-def _difference(a: Mixed, b: Mixed, of_a: Floats, of_b: Floats) -> tuple[Mixed, Floats]:
-    """a·`of_a` − b·`of_b` as two factors, of which the first is as sparse as a and b are."""
+def _innovations(a: Mixed, b: Mixed, mix: Floats, step: Floats) -> tuple[Mixed, Floats]:
+    """a·mix − b·mix·step as two factors, of which the first is as sparse as a and b are."""
     if a.sparse is None or b.sparse is None:
-        return Mixed(a.dense @ of_a - b.dense @ of_b), np.eye(of_a.shape[1])
+        back = b.dense @ step  # Sums that are dense and this many are the scores themselves.
+        return Mixed(np.subtract(a.dense, back, out=back)), mix
     first = a.dense.shape[1]
     both = Sparse.of(sparse.hstack((a.sparse.to_scipy(), b.sparse.to_scipy()), format="csr"))
-    mix = np.vstack((of_a[:first], -of_b[:first], of_a[first:], -of_b[first:]))
+    back = -mix @ step
+    mix = np.vstack((mix[:first], back[:first], mix[first:], back[first:]))
     return Mixed(np.hstack((a.dense, b.dense)), both), mix
 
 
@@ -128,12 +134,25 @@ def _bandwidth(series: Floats, periods: int) -> int:
 
 def _bartlett(series: Mixed, lags: int) -> Floats:
     """Σ (1 − |j|/(lags + 1))·Γⱼ, which is the mean square of the sums over every window."""
-    running, part = np.cumsum(series.dense, axis=0), series.sparse
-    ends = np.arange(len(running) + lags)
-    matrix = np.zeros((series.width,) * 2)
-    for some in np.array_split(ends, running.size // BLOCK_CELLS + 1):
-        first, last = np.maximum(some - lags, 0), np.minimum(some, len(running) - 1)
-        windows = running[last]
-        windows[first > 0] -= running[first[first > 0] - 1]
-        Mixed(windows, part and part.take(first)._replace(stops=part.stops[last])).add_gram(matrix)
+    dense, part = np.ascontiguousarray(series.dense), series.sparse
+    matrix, running = np.zeros((series.width,) * 2), np.zeros(dense.shape[1])
+    for start in range(0, len(dense) + lags, _WINDOWS_AT_ONCE):
+        ends = np.arange(start, min(start + _WINDOWS_AT_ONCE, len(dense) + lags))
+        first, last = np.maximum(ends - lags, 0), np.minimum(ends, len(dense) - 1)
+        joined = part and part.take(first)._replace(stops=part.stops[last])
+        Mixed(_window_sums(dense, lags, ends, running), joined).add_gram(matrix)
     return matrix / (lags + 1)
+
+
+@kernel("(f8[:, ::1], i8, i8[::1], f8[::1])")
+def _window_sums(series: Floats, lags: int, ends: Ints, running: Floats) -> Floats:
+    """The sums of the `lags` + 1 rows up to each end. `running` is that of the window before."""
+    sums = np.empty((len(ends), len(running)))
+    for i, end in enumerate(ends):
+        for j in range(len(running)):
+            if end < len(series):
+                running[j] += series[end, j]
+            if end > lags:
+                running[j] -= series[end - lags - 1, j]
+            sums[i, j] = running[j]
+    return sums

@@ -118,12 +118,6 @@ class Basis:
         """UᵀDU as QᵀDQ."""
         return gram if self._mix is None else self._mix.T @ gram @ self._mix
 
-    def residualised(self, columns: Floats) -> Floats:
-        """Columns less their projection on Q."""
-        totals = sum(u.transposed_times(columns[rows]) for rows, u, _ in self.blocks())
-        effects = np.asarray(totals if self._mix is None else self._mix @ (self._mix.T @ totals))
-        return np.vstack([columns[rows] - u.times(effects) for rows, u, _ in self.blocks()])
-
     def _dense(self, progress: Progress) -> Iterator[tuple[slice, Mixed, Floats]]:
         solution = self.solution
         for rows, block in self.data.blocks(progress):

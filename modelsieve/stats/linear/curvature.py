@@ -9,16 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.linear.basis import Basis
-from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import reduce, solve
+from modelsieve.stats.kernel import Floats, Ints, kernel
 
 ALARM = 0.01
 """The chance of naming any column when every effect is straight."""
 LEAST_GAIN = 0.01
 """A bend that would explain less of the residuals' variance is too slight to mention."""
 _KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
+_ROUNDING = 1e-11
 
 
 class Bend(NamedTuple):
@@ -29,35 +27,31 @@ class Bend(NamedTuple):
     gain: float
 
 
-def bends(model: Data, columns: Floats, groups: Ints | None) -> list[Bend]:
-    """The clear bends along `columns`, largest first. `model` has X, and the residuals as its y."""
-    ordered = np.sort(columns.T, axis=1)
+def bends(
+    x: Floats, columns: Floats, errors: Floats, weights: Floats, groups: Ints | None
+) -> list[Bend]:
+    """The clear bends along the rows of `columns`, largest first. `x` is the model's own."""
+    ordered = np.sort(columns, axis=1)
     tried = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= len(_KNOTS) - 1)
-    knots = ordered[tried][:, _places(len(columns))]
+    knots = np.ascontiguousarray(ordered[:, _places(len(errors))][tried])
     for at in np.flatnonzero((np.diff(knots) == 0).any(axis=1)):
         distinct = np.unique(ordered[tried[at]])
         knots[at] = distinct[_places(len(distinct))]
-    root = 1.0 if model.weights is None else np.sqrt(model.weights)
-    added = _line_and_bends(columns.T[tried], knots) * root
-    added /= np.linalg.norm(added, axis=2, keepdims=True)
-    basis = Basis(model, solve(reduce(model)))
-    added = basis.residualised(added.reshape(-1, model.n_rows).T).T.reshape(added.shape)
-    errors = np.concatenate([raw for _, _, raw in basis.blocks()]) * root
-    # A column that the model lacks is first given its straight line.
-    line, curves = added[:, :1], added[:, 1:]
-    length = line @ line.mT
-    curves = curves - (curves @ line.mT / np.where(length > 1e-12, length, np.inf)) * line
-    spread, axes = np.linalg.eigh(curves @ curves.mT)
-    curves = (axes / np.sqrt(np.where(spread > 1e-12, spread, np.inf))[:, None]).mT @ curves
-    scores = curves @ errors
+    root = np.sqrt(weights)
+    added = _line_and_bends(columns[tried], knots, root)
+    basis = _orthonormal(np.column_stack((root, (x - x.mean(axis=0)) * root[:, None])))
+    errors = errors * root - basis @ (errors * root @ basis)
+    flat = added.reshape(-1, len(errors))
+    inside = (flat @ basis).reshape(len(tried), 3, basis.shape[1])
+    turn = _whitening(added @ added.mT, inside @ inside.mT)
+    scores = np.matvec(turn, (flat @ errors).reshape(-1, 3))
     gains = (scores * scores).sum(axis=1) / (errors @ errors or np.inf)
     found = []
     for at in np.flatnonzero(gains > LEAST_GAIN):
-        parts = curves[at] * errors
+        parts = turn[at] @ (added[at] - inside[at] @ basis.T) * errors
         if groups is not None:
             parts = np.array([np.bincount(groups, part) for part in parts])
         statistic = scores[at] @ np.linalg.lstsq(parts @ parts.T, scores[at])[0]
-        statistic *= basis.solution.df / model.n_rows  # The fit has shrunk the residuals.
         if (p := len(tried) * float(special.chdtrc(len(parts), statistic))) < ALARM:
             found.append(Bend(int(tried[at]), p, float(gains[at])))
     return sorted(found, key=lambda bend: -bend.gain)
@@ -68,14 +62,42 @@ def _places(count: int) -> Ints:
     return np.asarray(np.rint((count - 1) * _KNOTS), np.int64)
 
 
-def _line_and_bends(columns: Floats, knots: Floats) -> Floats:
-    """Columns by 3 by rows: each column, and its natural splines' two bends as truncated cubes.
+def _whitening(whole: Floats, explained: Floats) -> Floats:
+    """For each column, what turns its line and bends into two orthonormal bends beyond the model.
 
-    In this form all columns are done at once, and the straight part stands apart.
+    The arguments are their Gram matrices, and those of their parts within the model. A column that
+    the model lacks is first given its straight line.
     """
-    first, span = knots[:, :1], knots[:, -1:] - knots[:, :1]
-    x, knots = ((columns - first) / span)[:, None], ((knots - first) / span)[:, :, None]
-    past = np.maximum(x - knots, 0)
-    cubes = past * past * past
-    differences = (cubes[:, :-1] - cubes[:, -1:]) / (1 - knots[:, :-1])
-    return np.concatenate((x, differences[:, :-1] - differences[:, -1:]), axis=1)
+    lengths = np.sqrt(whole.diagonal(axis1=1, axis2=2))[:, None]
+    left = (whole - explained) / lengths / lengths.mT
+    line = np.where(left[:, :1, :1] > _ROUNDING, left[:, :1, :1], np.inf)
+    curves = np.eye(3)[1:] - left[:, 1:, :1] / line * np.eye(3)[0]
+    spread, axes = np.linalg.eigh(curves @ left @ curves.mT)
+    axes /= np.sqrt(np.where(spread > _ROUNDING, spread, np.inf))[:, None]
+    return np.asarray(axes.mT @ curves / lengths)
+
+
+@kernel("(f8[:, ::1], f8[:, ::1], f8[::1])")
+def _line_and_bends(columns: Floats, knots: Floats, scale: Floats) -> Floats:
+    """Columns by 3 by rows: each column, and its natural splines' two bends as truncated cubes."""
+    out = np.empty((len(columns), 3, len(scale)))
+    for j in range(len(columns)):
+        first, span = knots[j, 0], knots[j, 3] - knots[j, 0]
+        second, third = (knots[j, 1] - first) / span, (knots[j, 2] - first) / span
+        for i in range(len(scale)):
+            x = (columns[j, i] - first) / span
+            end = max(x - 1, 0.0) ** 3
+            last = (max(x - third, 0.0) ** 3 - end) / (1 - third)
+            out[j, 0, i] = scale[i] * x
+            out[j, 1, i] = scale[i] * (max(x, 0.0) ** 3 - end - last)
+            out[j, 2, i] = scale[i] * ((max(x - second, 0.0) ** 3 - end) / (1 - second) - last)
+    return out
+
+
+def _orthonormal(x: Floats) -> Floats:
+    """A basis of the columns' span."""
+    gram = x.T @ x
+    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    spread, axes = np.linalg.eigh(gram / lengths / lengths[:, None])
+    kept = spread > _ROUNDING * spread[-1]
+    return np.asarray(x @ (axes[:, kept] / np.sqrt(spread[kept]) / lengths[:, None]))

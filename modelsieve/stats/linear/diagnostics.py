@@ -134,7 +134,7 @@ def loss_without(r: Floats, inverse: Floats, effects: Floats, chosen: Bools) -> 
         spanning, part = inverse[chosen].T, slice(-1)
     else:
         spanning, part = r[:, ~chosen], slice(-1, None)
-    coordinates = np.linalg.qr(np.column_stack((spanning, effects)), "r")[:, -1]
+    coordinates = _triangle(np.column_stack((spanning, effects)))[:, -1]
     return float(np.square(coordinates[part]).sum())
 
 
@@ -169,4 +169,8 @@ def _above_noise(share: Floats) -> Floats:
 
 
 def _log_gram_det(a: Floats) -> float:
-    return float(2 * np.log(np.abs(np.linalg.qr(a, "r").diagonal())).sum())
+    return float(2 * np.log(np.abs(_triangle(a).diagonal())).sum())
+
+
+def _triangle(a: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(a, "r"))

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
-from modelsieve.stats.linear.diagnostics import variance_inflation
+from modelsieve.stats.linear.diagnostics import loss_without, variance_inflation
 from modelsieve.stats.linear.least_squares import COLLINEAR, Solution, Triangle, row_squares, solve
 
 
@@ -24,7 +24,7 @@ class Step(NamedTuple):
 
 
 class Elimination:
-    """The terms still in, and their fit."""
+    """The terms still in, and their fit. No VIF or |t| drops those that are `spared`."""
 
     def __init__(
         self, triangle: Triangle, owners: Ints, parents: Sequence[Sequence[int]], progress: Progress
@@ -33,6 +33,7 @@ class Elimination:
         self.alive = np.ones(owners.max(initial=-1) + 1, bool)
         self.parents = {term: list(own) for term, own in enumerate(parents) if own}
         self.steps: list[Step] = []
+        self.spared: Sequence[int] = ()
         self.use(triangle, owners)
 
     def use(self, triangle: Triangle, owners: Ints) -> None:
@@ -57,7 +58,7 @@ class Elimination:
             self._drop_surplus()
         fit = self._fit()
         while len(fit.owners):
-            vif = np.where(self._free(), fit.vif(), 0.0)
+            vif = np.where(self._free(sparing=fit.df >= 1), fit.vif(), 0.0)
             largest = vif.max()
             if fit.df >= 1 and largest <= (max_vif or np.inf) * (1 + 1e-12):
                 break
@@ -75,14 +76,17 @@ class Elimination:
                 terms = np.flatnonzero(self.alive)
                 own = refitted_t(terms)
                 t[terms] = np.where(np.isnan(own), t[terms], own)
-            t = np.where(self._free(), t, np.nan)
+            if not (free := self._free(sparing=True)).any():
+                break
+            t = np.where(free, t, np.nan)
             term = _last_least(t)
             if t[term] > min_t:
                 break
             fit = self._without(fit, Step("t", term, float(t[term])))
 
-    def _free(self) -> Bools:
+    def _free(self, sparing: bool = False) -> Bools:
         free = self.alive.copy()
+        free[list(self.spared) if sparing else []] = False
         for term, parents in self.parents.items():
             if self.alive[term]:
                 free[parents] = False
@@ -172,7 +176,7 @@ class _Fit(NamedTuple):
         loss = np.zeros(self.n_terms)
         loss[self.owners] = (self.a @ self.c) ** 2 / row_squares(self.a)
         for term in np.flatnonzero(sizes > 1):
-            loss[term] = np.square(self.c @ self._basis(term)).sum()
+            loss[term] = loss_without(self.r, self.a, self.c, self.owners == term)
         if self.rss <= self.noise:
             return np.where(loss > self.noise, np.inf, 0.0)
         return np.sqrt(loss / np.maximum(sizes, 1) * (self.df / self.rss))

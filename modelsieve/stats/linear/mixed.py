@@ -40,7 +40,7 @@ class Sparse(NamedTuple):
         return cls(bounds[:-1], bounds[1:], ones, columns, matrix.data, matrix.shape[1])
 
     def take(self, rows: slice | Ints) -> Self:
-        starts, stops, scale = (np.ascontiguousarray(part[rows]) for part in self[:3])  # type: ignore[index]
+        starts, stops, scale = self.starts[rows], self.stops[rows], self.scale[rows]
         return self._replace(starts=starts, stops=stops, scale=scale)
 
     def scaled(self, factors: Floats) -> Self:
@@ -57,8 +57,9 @@ class Sparse(NamedTuple):
         """out += S·matrix."""
         _add_times(self, np.ascontiguousarray(matrix), out)
 
-    def transposed_times(self, matrix: Floats) -> Floats:
-        out = np.zeros((self.width, matrix.shape[1]))
+    def transposed_times(self, matrix: Floats, out: Floats | None = None) -> Floats:
+        """Sᵀ·matrix, added to `out` if that is given."""
+        out = np.zeros((self.width, matrix.shape[1])) if out is None else out
         _add_transposed_times(self, matrix, out)
         return out
 

@@ -1,6 +1,6 @@
 """Xβ and Xᵀr for a regression's data, with no copy of X where its columns exist as arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from modelsieve.stats.kernel import Bools, Floats, kernel
 from modelsieve.stats.linear.data import Coded, Columns, Data
 from modelsieve.stats.linear.least_squares import Solution, with_aliased
 
-_ROWS = 2**15
+_ROWS = 2**14
 _COLUMN = types.Array(types.float64, 1, "C", readonly=True)
 
 
@@ -30,29 +30,41 @@ def with_response(data: Data, y: Floats) -> Data:
 
 def fitted_values(data: Data, solution: Solution) -> tuple[Floats, Floats]:
     """Xβ for each row, and the row's y."""
-    first, (dense, coded) = int(solution.intercept), data.places
-    b, shift = (with_aliased(v, solution.kept) for v in (solution.shifted, solution.shift[:-1]))
-    level = solution.shift[-1] + b[:first].sum() - shift[coded] @ b[coded]
-    fitted, y = np.full(data.n_rows, level), np.empty(data.n_rows)
-    used = dense[solution.kept[dense]][first:]
-    for rows, columns in _kept_columns(data.uncoded, solution.kept[dense]):
-        y[rows], own = columns[-1], fitted[rows]
-        for column, origin, slope in zip(columns, shift[used], b[used], strict=False):
-            _add_multiple(own, column, origin, slope)
-    if data.sparse is not None:
-        data.sparse.add_times(b[coded, None], fitted[:, None])
+    fitted, y = np.empty((2, data.n_rows))
+    for rows, columns in _fitting(data, solution, fitted):
+        y[rows] = columns[-1]
     return fitted, y
 
 
-def cross_products(data: Data, solution: Solution, values: Floats) -> Floats:
-    """Zᵀ·values, for the shifted columns Z that the solution keeps."""
-    first = int(solution.intercept)
-    totals = np.zeros(solution.rank)
-    totals[:first] = values.sum()
-    for rows, columns in _kept_columns(data, solution.kept):
-        own, pairs = values[rows], zip(columns[:-1], solution.shift[first:-1], strict=True)
+def fitted_and_gradient(
+    data: Data, solution: Solution, scores: Callable[[slice, Floats], Floats]
+) -> tuple[Floats, Floats]:
+    """Xβ, and Zᵀ·`scores` of it for the shifted columns Z that are kept. None may be coded."""
+    first, fitted, totals = int(solution.intercept), np.empty(data.n_rows), np.zeros(solution.rank)
+    for rows, columns in _fitting(data, solution, fitted):
+        own, pairs = (
+            scores(rows, fitted[rows]),
+            zip(columns, solution.shift[first:-1], strict=False),
+        )
+        totals[:first] += own.sum()
         totals[first:] += [_shifted_dot(own, column, shift) for column, shift in pairs]
-    return totals
+    return fitted, totals
+
+
+def _fitting(data: Data, solution: Solution, out: Floats) -> Iterator[tuple[slice, list[Floats]]]:
+    """Write Xβ into `out` some rows at a time, and give their columns while those are in cache."""
+    first, (dense, coded) = int(solution.intercept), data.places
+    b, shift = (with_aliased(v, solution.kept) for v in (solution.shifted, solution.shift[:-1]))
+    out[:] = solution.shift[-1] + b[:first].sum() - shift[coded] @ b[coded]
+    if data.sparse is not None:
+        data.sparse.add_times(b[coded, None], out[:, None])
+    used = dense[solution.kept[dense]][first:]
+    pairs = list(zip(shift[used].tolist(), b[used].tolist(), strict=True))
+    for rows, columns in _kept_columns(data.uncoded, solution.kept[dense]):
+        own = out[rows]
+        for column, (origin, slope) in zip(columns, pairs, strict=False):
+            _add_multiple(own, column, origin, slope)
+        yield rows, columns
 
 
 def _kept_columns(data: Data, marked: Bools) -> Iterator[tuple[slice, list[Floats]]]:

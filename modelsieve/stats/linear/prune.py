@@ -87,16 +87,19 @@ def prune(
     *,
     refits: Refits | None = None,
     absorbed_df: int = 0,
+    spared: Sequence[int] = (),
 ) -> Pruned:
     """For arrays with no missing value, call `prune(Data.of(x, y), Rules())`, logs already taken.
 
     `owners` gives each column's term, where they differ, and a term outstays those that have it
     among their `parents`. The model has an intercept. With `refits`, `data` gives only the VIFs.
+    The `spared` terms stay whatever their VIF and |t|.
     """
     owners = np.arange(data.n_columns) if owners is None else owners
     triangle = reduce(data, lambda _, __: progress(0, 1))
     triangle = replace(triangle, n_rows=data.n_rows - absorbed_df)
     model = Elimination(triangle, owners, parents, progress)
+    model.spared = spared
     vif_first = model.solved().df < 1
     if vif_first:
         model.drop_inflated(rules.max_vif)

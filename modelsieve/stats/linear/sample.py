@@ -1,11 +1,9 @@
 """Some of a tall regression's rows, for work that needs no more."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.linear.data import Coded, Data
+from modelsieve.stats.linear.data import Data
 
 _STRETCHES = 50
 
@@ -18,12 +16,3 @@ def sample_rows(data: Data, size: int) -> tuple[Ints, Floats]:
     for i, start in enumerate(starts.tolist()):
         data.fill(rows[i * length : (i + 1) * length], slice(start, start + length))
     return (starts[:, None] + np.arange(length)).ravel(), rows[:, :-1]
-
-
-def on_sample(data: Data, some: Ints, x: Floats, y: Floats, weights: Floats | None) -> Data:
-    """A regression of y on the rows `some`, whose uncoded columns are `x`, with an intercept."""
-    small = Data.of(x, y, None if weights is None else weights[some])
-    if not isinstance(data.fill, Coded):
-        return small
-    fill = Coded(small.fill, data.fill.sparse.take(some), data.fill.held)
-    return replace(small, n_columns=data.n_columns, fill=fill)
