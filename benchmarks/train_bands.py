@@ -19,8 +19,8 @@ SHAPES = {
     "line": lambda x, cut: 0.6 * x,
     "wave": lambda x, cut: np.sin(2 * x + cut),
     "kink": lambda x, cut: 1.2 * np.maximum(x - cut, 0),
-    "step": lambda x, cut: 1.5 * (x > cut),
-    "plateau": lambda x, cut: 1.5 * (np.abs(x - cut / 2) < 0.7),
+    "one step": lambda x, cut: 1.5 * (x > cut),
+    "two steps": lambda x, cut: 1.5 * (np.abs(x - cut / 2) < 0.7),
 }
 DESIGNS = [
     ("gaussian", 200, False),

@@ -22,7 +22,8 @@ class ForecastSpec(PruneOptions, DatasetSpec):
     )
     """The column of units, such as provinces or stores. With none, the rows are one series."""
     period: ColumnName = option("Period", columns=ANY)
-    """The column of periods: whole numbers, dates, or text such as 2019Q3, 2019-03 or 2019年."""
+    """The column of periods: whole numbers, dates, or text such as 2019Q3, 2019-03 or 2019年.
+    A year is joined with a column named as its quarter, month or week, where it repeats."""
     response: Response = option("Response", columns=NUMBERS)
     """The numeric column to forecast. `{"log": ...}` makes the regressions take its logarithm;
     forecasts are on the column's own scale either way."""

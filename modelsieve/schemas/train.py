@@ -156,7 +156,7 @@ class Trained(Result):
     explained: Number
     """The share by which that is below the mean's loss: R² on new rows, for a Gaussian family."""
     auc: Number = None
-    """For a binomial family, the area under the ROC curve of the held-out rows."""
+    """For a binomial family with no `absorb`, the area under the ROC curve of the held-out rows."""
     methods: dict[Winner, Loss]
     """Each method's held-out error, beside that of the `mean`."""
     skipped: dict[Method, str]

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.stats.absorption import Effects, Factors
-from modelsieve.stats.columns import Columns, at_rows, dense, ranges
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.features import Features, at_rows, dense, ranges
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.least_squares import Data
@@ -26,7 +26,7 @@ class Training:
     of all its levels but one. `weights` are the family's prior weights.
     """
 
-    x: Columns
+    x: Features
     starts: Ints
     factors: Bools
     y: Floats

@@ -211,3 +211,27 @@ def test_the_report_writes_periods_as_people_do():
     assert ">Seasonal naive</th>" in built.page and ">March 1964</td>" in built.page
     alone = build({**ALONE, "horizon": 2}, table.filter(unit=0))
     assert alone.answer[1].startswith("In February 1964, y is forecast at")
+
+
+MONTHS = pl.date_range(date(2015, 1, 1), date(2019, 11, 1), "1mo", eager=True)
+DAYS = pl.date_range(date(2019, 11, 1), date(2020, 1, 31), eager=True)
+
+
+@pytest.mark.parametrize(
+    ("dates", "parts", "following"),
+    [
+        (MONTHS, {"quarter": MONTHS.dt.quarter(), "Month": MONTHS.dt.month()}, "2019-12"),
+        (MONTHS, {"month": MONTHS.dt.strftime("%B")}, "December 2019"),
+        (MONTHS[::3], {"qtr": MONTHS[::3].dt.quarter().cast(float)}, "2020Q1"),
+        (DAYS, {"month": DAYS.dt.month(), "day": DAYS.dt.day()}, "2020-02-01"),
+    ],
+)
+def test_a_year_is_joined_with_the_columns_that_divide_it(dates, parts, following):
+    table = pl.DataFrame({"date": dates, "year": dates.dt.year(), **parts})
+    table = table.join(pl.DataFrame({"shop": list("abc")}), how="cross")
+    table = table.with_columns(y=np.random.default_rng(0).gamma(50, size=table.height))
+    spec = {"kind": "forecast", "unit": "shop", "response": "y"}
+    joined = run({**spec, "period": "year"}, table).result.forecasts
+    dated = run({**spec, "period": "date", "predictors": []}, table).result.forecasts
+    assert {forecast.period for forecast in joined} == {following}
+    assert [f.value for f in joined] == pytest.approx([f.value for f in dated])

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.train_bands import trial
 from modelsieve.stats.additive import fitting
 from modelsieve.stats.additive.evidence import Moments, posterior_of
 from modelsieve.stats.additive.fitting import fit_additive
@@ -53,6 +54,12 @@ def test_true_terms_and_shapes_are_found_and_their_bands_cover(family, n):
             mean, sd = (np.interp(x[:, j], band.nodes, line) for line in (band.mean, band.sd))
             covered.append(np.mean(np.abs(mean - effect) <= 1.96 * sd))
     assert np.mean(covered) >= 0.92 and np.mean(right) >= 0.75 and false <= 1
+
+
+def test_bands_cover_around_steps_and_a_false_pair_is_rare():
+    trials = np.array([trial("gaussian", 200, False, seed) for seed in range(200, 225)])
+    *_, step, plateau, false_pair = np.nanmean(trials, axis=0)[:6]
+    assert min(step, plateau) > 0.88 and false_pair <= 0.12
 
 
 def test_a_pair_with_no_main_effects_is_found_unless_pairs_are_forbidden():

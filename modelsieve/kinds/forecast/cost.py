@@ -16,7 +16,9 @@ def cost(panel: Panel) -> Cost:
     gains = count_gap_patterns(panel.y) * periods * (3e-6 + 1.3e-7 * (seasons + 3) ** 2)
     smoothing = gains + cells * (1.5e-5 + 4e-7 * seasons if seasons else 8e-6) + 4e-5 * units
     pooled = horizon * periods * (3e-5 + 2e-10 * width**3 + 1e-10 * units * width**2)
-    scores = horizon * (3e-3 + 1.5e-6 * cells) + 1e-4 * periods
+    scores = (
+        horizon * (3e-3 + 4e-3 * (seasons > 0) + 2e-5 * periods + 1.5e-6 * cells) + 1e-4 * periods
+    )
 
     filled = np.count_nonzero(~np.isnan(panel.y), axis=1) >= MIN_ROWS
     fits = int(np.count_nonzero(filled[2:] & filled[1:-1])) * (horizon if p else 1)

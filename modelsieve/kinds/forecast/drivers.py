@@ -96,12 +96,15 @@ def _warnings(result: Drivers, influence: pl.DataFrame) -> list[str]:
             "There are too few units for all the predictors, so the regression dropped terms by "
             "VIF first. Other terms might have served as well."
         )
-    if any(math.isinf(step.value or 0) for step in result.steps):
-        found.append("In `drivers`, a step's value is null where other terms determine that term.")
+    if determined := [step.term for step in result.steps if math.isinf(step.value or 0)]:
+        found.append(
+            f"The regression cannot judge {listing(determined)}: each is the "
+            "same in all units, or is determined by the other predictors."
+        )
     scores = [*dict(result.fit.scores).values(), result.residual_correlation]
     if not np.isfinite(np.array(scores, float)).all() or influence["cook"].has_nulls():
         found.append(
-            "In `drivers`, some measures are null: the fit is perfect, has barely more units than "
+            "Some measures of the regression are empty: it is perfect, has barely more units than "
             "terms, or passes through a unit whatever its response."
         )
     return found

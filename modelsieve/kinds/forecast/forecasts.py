@@ -77,7 +77,7 @@ def forecast_warnings(panel: Panel, result: ForecastResult, forecasts: pl.DataFr
     found = []
     if result.skipped:
         units = listing(["the series" if s.unit is None else s.unit for s in result.skipped])
-        found.append(f"There is no forecast for {units}; `skipped` says why.")
+        found.append(f"There is no forecast for {units}. The list of skipped units says why.")
     stale = forecasts.filter(pl.col("last_observed") != result.origin, step=1)["unit"].to_list()
     if stale:
         found.append(
@@ -86,18 +86,20 @@ def forecast_warnings(panel: Panel, result: ForecastResult, forecasts: pl.DataFr
         )
     if forecasts["upper"].has_nulls():
         found.append(
-            f"Some intervals are null, since {result.method} has no earlier error at that step "
+            f"Some intervals are empty, since {result.method} has no earlier error at that step "
             "to make them from, or they overflow."
         )
     if forecasts.height > len(result.forecasts):
-        found.append(f"`forecasts` holds the first {len(result.forecasts):,}; its table has all.")
+        found.append(
+            f"The result holds the first {len(result.forecasts):,} forecasts, and the table all."
+        )
     if result.n_units == 1 and panel.spec.predictors:
         found.append(
             "The predictors are not used: they are compared across units, and there is only one."
         )
     if result.drivers is None and panel.spec.unit is not None:
         found.append(
-            "`drivers` is null: a regression across units needs three of them with a response in "
+            "No drivers are named: a regression across units needs three with a response in "
             "the last period but one, and a row in the period before that."
         )
     return found

@@ -9,6 +9,7 @@ import polars as pl
 from modelsieve.design import Encoding, apply_encoding
 from modelsieve.design.encoding import learn_encoding
 from modelsieve.errors import InputError
+from modelsieve.kinds.forecast.calendar import period_column
 from modelsieve.kinds.prune.outcome import rules_of
 from modelsieve.schemas.forecast import ForecastSpec
 from modelsieve.schemas.terms import Log, column_of, parts
@@ -112,7 +113,7 @@ class Panel:
 
 def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
     answered = ~np.isnan(numbers(table.get_column(column_of(spec.response)), "response"))
-    periods = read_periods(table.get_column(spec.period), "period")
+    periods = read_periods(period_column(table, spec.period, spec.unit), "period")
     keys = read_keys(None if spec.unit is None else table.get_column(spec.unit), periods, "unit")
     seen = np.unique(periods.position[answered])
     if len(seen) < LEAST_PERIODS:

@@ -10,6 +10,7 @@ from modelsieve.design import build_design, check_terms
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Prepared
 from modelsieve.kinds.fit.preparation import check_width
+from modelsieve.kinds.forecast.calendar import calendar_parts
 from modelsieve.kinds.forecast.cost import cost
 from modelsieve.kinds.forecast.outcome import run
 from modelsieve.kinds.forecast.panel import LEAST_PERIODS, Panel, read_panel
@@ -60,7 +61,9 @@ def _filled(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> Forecast
     _check_term(table, response, limits, "response")
     predictors = spec.predictors
     if predictors is None:
-        predictors = [] if unit is None else _numeric_but(table, {unit, period, target.name, names})
+        taken = {unit, period, target.name, names}
+        taken |= {part.name for part in calendar_parts(table, period).values()}
+        predictors = [] if unit is None else _numeric_but(table, taken)
     predictors = [
         _check_term(table, t, limits, f"predictors[{i}]") for i, t in enumerate(predictors)
     ]

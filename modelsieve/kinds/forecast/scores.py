@@ -107,21 +107,21 @@ def backtest_warnings(panel: Panel, test: Backtest, scores: Scores) -> list[str]
     out_of_place = REGRESSIONS if panel.spec.unit is None else ()
     if unscored := [m for m in METHODS if not accuracy[m].n and m not in out_of_place]:
         found.append(
-            f"The backtest's scores are null for {', '.join(unscored)}: no earlier origin has "
+            f"The backtest has no scores for {', '.join(unscored)}: no earlier origin has "
             "enough periods and units."
         )
     if not scores.same_cells:
         found.append(
             "Gaps leave the regressions few forecasts, so the methods are not all scored on the "
-            "same ones. Compare them by `relative_error`."
+            "same ones. Compare them by their errors relative to the baseline."
         )
     scored = [score for score in accuracy.values() if score.n]
     if any(np.isnan(score.relative_error or 0) for score in scored):
-        found.append("`relative_error` is null where a baseline made no error at all.")
+        found.append("There is no relative error where a baseline made no error at all.")
     if any(np.isnan(step.coverage or 0) for score in scored for step in score.by_step):
-        found.append("`coverage` is null where the backtest is too short to have tested intervals.")
-    if zeros := np.count_nonzero(scores.cells & (test.actual == 0)):
         found.append(
-            f"APE is null where an actual value is zero; its means leave out {zeros:,} such."
+            "Coverage is not given where the backtest is too short to have tested intervals."
         )
+    if zeros := np.count_nonzero(scores.cells & (test.actual == 0)):
+        found.append(f"APE leaves out the forecasts whose actual value is zero: {zeros:,} of them.")
     return found

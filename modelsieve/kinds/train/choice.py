@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 
-from modelsieve.kinds.train.draws import model_names
 from modelsieve.kinds.train.learners import Learnt
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.schemas.train import Loss, Winner
@@ -34,8 +33,8 @@ class Choice:
 
 
 def choose(plan: Plan, etas: Floats) -> Choice:
-    """`etas` has the folds' test rows in turn, by the models of `model_names`."""
-    names, tests = model_names(plan), [split.test for split in plan.splits]
+    """`etas` has the folds' test rows in turn, by the plan's models."""
+    names, tests = plan.models, [split.test for split in plan.splits]
     tested, candidates = np.concatenate(tests), _candidates(plan)
     folds = np.repeat(np.arange(len(tests)), list(map(len, tests)))
     mixes = np.array([[shares.get(name, 0.0) for name in names] for shares in candidates])
@@ -72,7 +71,7 @@ def unvalidated(plan: Plan, learnt: Learnt) -> Choice:
 
 def _candidates(plan: Plan) -> list[dict[Winner, float]]:
     """Each model alone, then the few blends worth trying: of models that err differently."""
-    candidates: list[dict[Winner, float]] = [{name: 1.0} for name in model_names(plan)]
+    candidates: list[dict[Winner, float]] = [{name: 1.0} for name in plan.models]
     if plan.spec.method != "auto":
         return candidates
     linear = [method for method in plan.methods if method != "additive"]

@@ -12,7 +12,7 @@ from modelsieve.stats.additive.fitting import (
     SEARCHED_ROWS,
     TERMS_AT_ONCE,
 )
-from modelsieve.stats.columns import LARGE_FACTOR
+from modelsieve.stats.features import LARGE_FACTOR
 from modelsieve.stats.penalised.path import is_pooled
 from modelsieve.stats.penalised.tuning import Penalty
 

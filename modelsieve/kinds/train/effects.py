@@ -9,7 +9,7 @@ from modelsieve.schemas.train import Effect
 from modelsieve.stats.additive.axes import Axis, axes_of
 from modelsieve.stats.additive.fitting import Band
 from modelsieve.stats.additive.model import AdditiveModel, Shape
-from modelsieve.stats.columns import dense
+from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.training import Training
 

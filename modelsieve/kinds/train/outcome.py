@@ -7,16 +7,16 @@ from modelsieve.design import left_out_warning
 from modelsieve.kinds.base import Arrays, Outcome
 from modelsieve.kinds.fit.cautions import dropped_rows
 from modelsieve.kinds.fit.wording import Wording
+from modelsieve.kinds.train.archive import unpacked
 from modelsieve.kinds.train.choice import Choice, choose, unvalidated
-from modelsieve.kinds.train.draws import whole_fit
 from modelsieve.kinds.train.effects import Effects
 from modelsieve.kinds.train.learners import Learnt
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.kinds.train.recording import trained_model
 from modelsieve.schemas.train import Method, PenaltyPath, Trained, TrainedCoefficient
 from modelsieve.stats.additive.model import AdditiveModel, blend
-from modelsieve.stats.columns import spreads
 from modelsieve.stats.families.discrimination import Ranking
+from modelsieve.stats.features import spreads
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.penalised.tuning import Tuned
@@ -29,7 +29,7 @@ _MOST_PATH_COLUMNS = 500
 
 
 def summarise(plan: Plan, draws: Arrays) -> Outcome[Trained]:
-    spec, design, learnt = plan.spec, plan.design, whole_fit(plan, draws)
+    spec, design, learnt = plan.spec, plan.design, unpacked(plan, draws["learnt"])
     choice = choose(plan, draws["eta"]) if spec.validate_ else unvalidated(plan, learnt)
     training, posterior = plan.training(design, None), learnt.posterior
     assert posterior is not None and design.response is not None
@@ -83,8 +83,10 @@ def _auc(plan: Plan, choice: Choice) -> float | None:
     y = plan.design.y[choice.tested]
     if plan.design.family != "binomial" or not (y.any() and (y < 1).any()):
         return None
-    if choice.winner == "mean" and not plan.design.absorbed:
-        return 0.5  # Its folds' means differ, and rank the rows by accident.
+    if plan.design.absorbed:  # Leaving a row out moves its level's effect against it.
+        return None
+    if choice.winner == "mean":  # Its folds' means differ, and rank the rows by accident.
+        return 0.5
     return Ranking(y, choice.eta, plan.weights[choice.tested]).roc().auc
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.fit.estimation import prior_weights
 from modelsieve.kinds.select.study import splitter_of
-from modelsieve.schemas.train import Method, TrainSpec
+from modelsieve.schemas.train import Method, TrainSpec, Winner
 from modelsieve.stats.absorption import Factors
-from modelsieve.stats.columns import LARGE_FACTOR, Columns, dummies, stacked
 from modelsieve.stats.families.family import Family, family_of
+from modelsieve.stats.features import LARGE_FACTOR, Features, dummies, stacked
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.penalised.tuning import Penalty
 from modelsieve.stats.resampling import Split, Splitter
@@ -35,6 +35,10 @@ class Plan:
     @property
     def family(self) -> Family:
         return family_of(self.design.family, self.design.link)
+
+    @property
+    def models(self) -> list[Winner]:
+        return ["mean", *self.methods]
 
     @property
     def folds(self) -> int:
@@ -106,10 +110,10 @@ class Plan:
         )
         return training if rows is None else training.rows(rows)
 
-    def _columns(self, design: Design) -> Columns:
+    def _columns(self, design: Design) -> Features:
         if not self.coded.any():
             return np.ascontiguousarray(design.x.T)
-        parts: list[Columns] = []
+        parts: list[Features] = []
         for t, (variable, *_) in enumerate(design.encoding.terms):
             if self.coded[t] and variable.levels:
                 codes = design.cells.codes(variable.column, variable.levels)

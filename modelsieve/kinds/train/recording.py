@@ -11,8 +11,8 @@ from modelsieve.kinds.train.record import TrainedModel
 from modelsieve.stats.additive.fitting import AdditiveFit
 from modelsieve.stats.additive.model import AdditiveModel, Shape
 from modelsieve.stats.additive.spread import error_sizes
-from modelsieve.stats.columns import dense
 from modelsieve.stats.families.distribution import quantile_residuals
+from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.stats.columns import LARGE_FACTOR, dense
+from modelsieve.stats.features import LARGE_FACTOR, dense
 from modelsieve.stats.kernel import Floats, Ints, kernel
 from modelsieve.stats.training import Training
 

@@ -11,7 +11,7 @@ from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import Bases, Block, main_block
 from modelsieve.stats.additive.evidence import log_factors
 from modelsieve.stats.additive.rows import Rows
-from modelsieve.stats.columns import at_rows, dense
+from modelsieve.stats.features import at_rows, dense
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.training import Training
 

@@ -38,6 +38,8 @@ _LEAST_BEND = 1.5
 _HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
 _OUT = {kind: 0.4 if kind == "curve" else 0.5 for kind in get_args(BlockKind)}
 """The probabilities below which a block is dropped: on the way, and at the end."""
+_FEW_PAIRS, _SURE_PAIR = 3, 0.9
+"""Where pairs are this few, each is read as a finding, and so must be this probable."""
 
 # The rank's share in a curve's argument, and the power of `Learner.reweight`.
 _ALONE, _AVERAGED = [(0.6, 0.25)], [(0.85, 0.5), (0.4, 0.15)]
@@ -80,7 +82,8 @@ def fit_additive(training: Training, most_pairs: int, progress: Progress) -> Add
         earlier = {pair for _, pairs in fits for pair in pairs}
         pairs = stages.pairs_and_steps(bases, most_pairs, earlier)
         stages.straighten()
-        fits.append((stages.allowing_for_steps(stages.finish(_OUT)), pairs))
+        least = _OUT if len(pairs) > _FEW_PAIRS else _OUT | {"pair": _SURE_PAIR}
+        fits.append((stages.allowing_for_steps(stages.finish(least)), pairs))
     return _averaged([fit for fit, _ in fits])
 
 

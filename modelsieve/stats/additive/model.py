@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsieve.stats.additive.axes import Axis, locate
-from modelsieve.stats.columns import Columns, clipped, dense
+from modelsieve.stats.features import Features, clipped, dense
 from modelsieve.stats.kernel import Floats
 
 
@@ -27,7 +27,7 @@ class Shape:
     def of(cls, axes: list[Axis], values: Floats) -> "Shape":
         return cls(tuple(a.columns for a in axes), tuple(a.nodes for a in axes), values)
 
-    def at(self, x: Columns) -> Floats:
+    def at(self, x: Features) -> Floats:
         """`x` has a row for each column of the design."""
         values = self._along(0, x, self.values.reshape(len(self.values), -1))
         if len(self.columns) == 1:
@@ -40,7 +40,7 @@ class Shape:
         below, beyond = locate(nodes, dense(x[first:last])[0])
         return np.asarray(values[rows, below] * (1 - beyond) + values[rows, below + 1] * beyond)
 
-    def _along(self, axis: int, x: Columns, values: Floats) -> Floats:
+    def _along(self, axis: int, x: Features, values: Floats) -> Floats:
         (first, last), nodes = self.columns[axis], self.nodes[axis]
         if nodes is None:
             return np.asarray(values[0] + x[first:last].T @ (values[1:] - values[0]))
@@ -87,7 +87,7 @@ class AdditiveModel:
         low, high = self.bounds
         return replace(self, intercept=self.intercept + by, bounds=(low + by, high + by))
 
-    def linear(self, x: Columns) -> Floats:
+    def linear(self, x: Features) -> Floats:
         eta, step = np.empty(x.shape[1]), 8192 if isinstance(x, np.ndarray) else 2**18
         for first in range(0, len(eta), step):
             some = x[:, first : first + step]

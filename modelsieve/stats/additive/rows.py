@@ -13,7 +13,7 @@ from scipy import sparse
 from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import Block
 from modelsieve.stats.additive.evidence import Moments
-from modelsieve.stats.columns import Sparse, dummies
+from modelsieve.stats.features import Csr, dummies
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.training import Training
@@ -118,11 +118,11 @@ class Rows:
         matrix -= np.repeat(totals * self._pulls(sizes), sizes, axis=1)
         return np.asarray(matrix / np.sqrt(1 - rho))
 
-    def _whitened_levels(self, blocks: list[Block], weights: Floats, rows: slice) -> Sparse:
+    def _whitened_levels(self, blocks: list[Block], weights: Floats, rows: slice) -> Csr:
         """The same for the dummies of large factors."""
         axes, rho = [self.axes[block.axes[0]] for block in blocks], self.correlation
         each = [dummies(axis.below[rows], axis.size)[axis.shares > 0] for axis in axes]
-        matrix: Sparse = sparse.vstack(each, "csr") @ sparse.diags_array(np.sqrt(weights))
+        matrix: Csr = sparse.vstack(each, "csr") @ sparse.diags_array(np.sqrt(weights))
         if self.groups is None or not rho:
             return matrix
         if self._in_time:

@@ -16,9 +16,9 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from modelsieve.stats.columns import Columns, mean_squares, weighted_gram
 from modelsieve.stats.families import formulas
 from modelsieve.stats.families.family import Family
+from modelsieve.stats.features import Features, mean_squares, weighted_gram
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel
 from modelsieve.stats.penalised.descent import MAX_SWEEPS, descend
 from modelsieve.stats.penalised.quadratic import Quadratic
@@ -42,7 +42,7 @@ _SPARE_COLUMNS = 48
 class Problem:
     """`x` and `starts` are a `Scaled`'s. `weights` has a row for each fit, 0 outside its rows."""
 
-    x: Columns
+    x: Features
     starts: Ints
     y: Floats
     offset: Floats
@@ -334,7 +334,7 @@ class Path:
         return [np.flatnonzero(patterns == pattern) for pattern in np.unique(patterns)]
 
     @cached_property
-    def _single(self) -> Columns:
+    def _single(self) -> Features:
         x = self._problem.x.T
         return x.astype(np.float32, "C") if isinstance(x, np.ndarray) else x.tocsr()
 
@@ -368,7 +368,7 @@ def _strongest(pulls: Floats, widths: Ints, inside: Bools, strength: float) -> B
     return chosen
 
 
-def _rows(x: Columns, rows: Ints) -> Columns:
+def _rows(x: Features, rows: Ints) -> Features:
     return x if len(rows) == x.shape[0] else x[rows]
 
 

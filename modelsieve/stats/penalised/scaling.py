@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from modelsieve.stats.columns import LARGE_FACTOR, Columns, dense, dummies, stacked
+from modelsieve.stats.features import LARGE_FACTOR, Features, dense, dummies, stacked
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
 
@@ -28,7 +28,7 @@ class Scaled:
     has what each adds to the design's intercept.
     """
 
-    x: Columns
+    x: Features
     starts: Ints
     intercept: Floats
     back: sparse.csr_array | Floats

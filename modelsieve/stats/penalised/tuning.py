@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.columns import Columns, at_rows, dense
 from modelsieve.stats.families import formulas
+from modelsieve.stats.features import Features, at_rows, dense
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
 from modelsieve.stats.penalised.path import FINAL_TOLERANCE, Path, Problem
 from modelsieve.stats.penalised.scaling import scaled
@@ -129,7 +129,7 @@ def _polished(
 
 
 class _TestRows(NamedTuple):
-    x: Columns
+    x: Features
     y: Floats
     offset: Floats
     weights: Floats
