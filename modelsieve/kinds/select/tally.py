@@ -107,7 +107,7 @@ def cautions(procedure: Procedure, draws: Arrays) -> list[str]:
                 "smallest stood in."
             )
         unproven = total - np.count_nonzero(draws["exact"][:, c])
-        if unproven and procedure.plan.is_exhaustive:
+        if unproven and procedure.plan.promises_proof(name):
             found.append(
                 f"In {unproven:,} of {total:,} replicates the choice under `{name}` is the best "
                 "that the search found, not one proven the best of all."

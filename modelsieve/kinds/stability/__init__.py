@@ -16,8 +16,6 @@ KIND = Kind(
             *("hours", "IQ", "KWW", "educ", "exper", "tenure"),
             *("age", "married", "black", "south", "urban"),
         ],
-        "search": "nested",
-        "criteria": ["aic", "bic", "loo"],
         "replicates": 1000,
         "train_size": 500,
     },

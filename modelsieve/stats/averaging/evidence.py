@@ -89,12 +89,10 @@ class Evidence:
         models, weights, found = self.posterior.models, self.posterior.weights, []
         chances, open_ = self.probabilities, ~established & ~self.fitter.candidates.smallest
         open_ &= self.posterior.terms & (chances > 0.01) & (self.inflation < 2)
-        centred = self.fitter.factors[0, self.posterior.columns, 1:]
-        centred = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
         for seed in np.argsort(-chances)[: np.count_nonzero(chances > 1 / _LARGEST_SET)]:
             if not open_[seed]:
                 continue
-            correlations = np.abs(centred @ centred[self._owners == seed].T).max(axis=1)
+            correlations = _correlations(self.fitter, self.posterior, seed)
             near = self._owners[(correlations >= _NEAR_COPY) & open_[self._owners]]
             if chances[near].sum() < 1 - fdr:
                 continue
@@ -112,7 +110,7 @@ class Evidence:
 
     @cached_property
     def _owners(self) -> Ints:
-        return np.searchsorted(self.fitter.candidates.starts, self.posterior.columns, "right") - 1
+        return self.fitter.candidates.owners(self.posterior.columns)
 
 
 def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
@@ -121,7 +119,11 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
     variance = _known_variance(study, fitter, starts[0])
     own = posterior(fitter, starts, variance, FOR_EVIDENCE, stream(seed, _STREAM))
     likely = fitter.candidates.with_parents(own.log_odds[None] > 0)[0]
-    inflation = design_effects(fitter.problem, likely, study.groups)
+    # The mean of a yes or no fixes its variance, so among independent rows none is unequal.
+    is_exact = study.dispersion == "one" and study.groups is None
+    inflation = (
+        np.ones(len(likely)) if is_exact else design_effects(fitter.problem, likely, study.groups)
+    )
     overstated = inflation.copy()
     if study.chooser is not fitter:
         overstated *= _quadratic_over_true(study, fitter, starts[0], own, variance)
@@ -170,8 +172,21 @@ def _quadratic_over_true(
     # Evidence is never raised for a term that shares it with a near-copy.
     earned = 2 * (own.log_odds - own.no_evidence)[terms]
     shared = terms[(earned + 2 < quadratic / max(unit, 1e-300) / 2) & (ratios[terms] < 1)]
-    ratios[shared] = 1.0
+    ratios[[term for term in shared if _has_near_copy(fitter, own, term)]] = 1.0
     return ratios
+
+
+def _has_near_copy(fitter: GaussianFitter, own: Posterior, term: int) -> bool:
+    owners = fitter.candidates.owners(own.columns)
+    return bool((_correlations(fitter, own, term)[owners != term] >= _NEAR_COPY).any())
+
+
+def _correlations(fitter: GaussianFitter, own: Posterior, term: int) -> Floats:
+    """Of each of the posterior's columns with the nearest of this term's, without the sign."""
+    centred = fitter.factors[0, own.columns, 1:]
+    centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+    products = centred @ centred[fitter.candidates.owners(own.columns) == term].T
+    return np.asarray(np.abs(products).max(axis=1))
 
 
 def cost(workload: Workload, rank: int) -> float:

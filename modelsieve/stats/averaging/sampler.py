@@ -3,6 +3,8 @@
 A sweep draws g, then each term's presence given the others, and then lets a few terms give way to
 any other, which is how near-copies take turns. A term's probability is the mean of its
 conditional ones, which is far steadier than its share of the draws.
+
+Every move is made on the swept Gram matrix of `gaussian.sweep`, so that no model is fitted.
 """
 
 import math
@@ -12,7 +14,7 @@ import numpy as np
 from numba import b1, f8, typeof
 
 from modelsieve.stats.averaging.prior import PRIOR, Prior, g_posterior, log_fit
-from modelsieve.stats.averaging.sweep import (
+from modelsieve.stats.families.gaussian.sweep import (
     GRAM,
     SWEPT,
     Gram,

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.averaging import sweep
 from modelsieve.stats.averaging.hyperpriors import g_grid, size_prior
 from modelsieve.stats.averaging.prior import Prior, log_marginals
 from modelsieve.stats.averaging.sampler import Draws, sample
+from modelsieve.stats.families.gaussian import sweep
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK
@@ -56,13 +56,8 @@ class ModelSpace:
     def _standardised(self) -> tuple[Floats, Floats]:
         """X, and y less its fit on the fixed terms, lest digits be lost; and their lengths."""
         factor, coefficients = self.fitter.factors[0], self.fixed_fit[0]
-        columns = factor[1:] - np.outer(self.means[1:], factor[0])
-        used = np.flatnonzero(coefficients)
-        columns[-1] = -coefficients[used] @ factor[used]
-        lengths = np.sqrt(np.einsum("ji,ji->j", columns, columns))
-        lengths[:-1][lengths[:-1] <= self.fitter.problem.columns.aliased[1:-1]] = np.inf
-        lengths[-1] = max(lengths[-1], 1e-150)
-        return columns / lengths[:, None], lengths
+        used, aliased = np.flatnonzero(coefficients), self.fitter.problem.columns.aliased
+        return sweep.standardised(factor, aliased, -coefficients[used] @ factor[used])
 
     @property
     def lengths(self) -> Floats:

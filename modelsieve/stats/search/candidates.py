@@ -102,3 +102,7 @@ class Candidates:
     def columns(self, model: Bools) -> Ints:
         """The columns of Z that the model's terms own."""
         return np.flatnonzero(np.repeat(model, self.widths)) + 1
+
+    def owners(self, columns: Ints) -> Ints:
+        """The term of each of these columns of Z."""
+        return np.searchsorted(self.starts, columns, "right") - 1

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +14,26 @@ from modelsieve.stats.search.criteria import PERFECT, Penalty
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fitter
 from modelsieve.stats.search.incumbents import Incumbents
 from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan, Scored, SearchResult
-from modelsieve.stats.search.scoring import Scorer, distinct, model_cost
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+from modelsieve.stats.search.scoring import Scorer, distinct, model_cost, penalised_scores
+from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL, Workload
 
 AUTO_EFFORTS = 12
 """How many times its `effort` `auto` spends on a criterion's proof before it settles for less."""
 
 _HEAD_START, _HEAD_START_FITS = 1.5e7, 400
 _MOST_CROSS_VALIDATED = 2**16
-_LONGEST_SHORTLIST = 100
+_MOST_IN_A_REPEAT = 2**9
+_LONGEST_SHORTLIST, _SHORTLIST_IN_A_REPEAT = 100, 8
 _SHORTLIST_FLOPS = 5e7
+_SHARE_FOR_RANKING = 1 / 30
+_CLEAR_OF_TIES = 1e-3
+
+
+class _Allowance(NamedTuple):
+    """A tree's flops. Past those `for_ranking` it proves only the winner, which is far quicker."""
+
+    in_all: float
+    for_ranking: float
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Exhaustive:
     def find(self) -> SearchResult:
         scorer, plan = self.scorer, self.scorer.plan
         self.searches_left += len(set(map(_proxy, plan.criteria))) - 1
-        best = {name: self._best(name, plan.top) for name in plan.criteria}
+        best = {name: self._best(name, _first_count(plan, name)) for name in plan.criteria}
         smallest = scorer.fitter.candidates.smallest[None]
         models = distinct(smallest, *(own.models for own in best.values()))
         scored = scorer.measure(models, plan.criteria)
@@ -59,12 +70,14 @@ class Exhaustive:
             if len(rivals):
                 more.append(rivals[scorer.best(scorer.measure(rivals, [name]), name)])
         # Cut short, it must still do no worse than a greedy search.
-        inexact = [name for name in plan.criteria if not exact[name]]
-        guides = {stepwise.greedy_criterion(scorer.fitter.workload, plan, n): n for n in inexact}
-        for guide, name in guides.items():
-            # What AIC's greedy search would find for `loo`, its proof has already bettered.
-            if guide == name or name != "loo" or not best[name].is_proven:
-                more.append(stepwise.greedy_best(scorer, guide))
+        workload = scorer.fitter.workload
+        guides = [
+            stepwise.greedy_criterion(workload, plan, name)
+            for name in plan.criteria
+            if not exact[name]
+            and not (best[name].is_proven and _shortlist_will_do(workload, plan, name))
+        ]
+        more += [stepwise.greedy_best(scorer, guide) for guide in dict.fromkeys(guides)]
         if more and len(models := distinct(models, *more)) > len(scored.models):
             scored = scorer.measure(models, plan.criteria)
         ranking = {name: scorer.best(scored, name) for name in plan.criteria}
@@ -101,8 +114,7 @@ class Exhaustive:
         self.searches_left -= 1
         if not fitter.workload.has_tree:
             return _enumerate(fitter, penalty, count, deadline)
-        budget = _budget(fitter.workload, plan) if plan.search == "auto" else math.inf
-        return _branch_and_bound(fitter, penalty, count, budget, deadline)
+        return _branch_and_bound(fitter, plan, penalty, count, deadline)
 
     def _to_cross_validate(self, name: Criterion, scored: Scored) -> tuple[Bools, bool]:
         """More models to score, and whether no other could then be among the best."""
@@ -115,8 +127,8 @@ class Exhaustive:
                 return rivals, True
         if fitter.candidates.count <= capacity:
             return fitter.candidates.all_models, True
-        count = _shortlist(fitter.workload, plan, name)
-        if count <= plan.top or not self._best(name, plan.top).is_proven:
+        count, first = _shortlist(fitter.workload, plan, name), _first_count(plan, name)
+        if count <= first or not self._best(name, first).is_proven:
             return scored.models[:0], False
         return distinct(self._best(name, count).models), False
 
@@ -160,45 +172,65 @@ def _proxy(name: Criterion) -> Criterion:
     return "aic" if name == "loo" else name
 
 
+def _first_count(plan: Plan, name: Criterion) -> int:
+    """In a repeat, the tree that leads `loo` or `kfold` gives its shortlist too."""
+    led = {_proxy(other) for other in plan.cross_validated if other != "mccv"}
+    return _SHORTLIST_IN_A_REPEAT if plan.is_repeat and _proxy(name) in led else plan.top
+
+
+def _shortlist_will_do(workload: Workload, plan: Plan, name: Criterion) -> bool:
+    """A greedy search seldom betters a proven shortlist, so it is tried only where it is cheap."""
+    if name == "mccv":
+        return False
+    return plan.is_repeat or stepwise.cost(workload, plan, name, "stepwise") > plan.effort
+
+
 def _budget(workload: Workload, plan: Plan) -> float:
     """It would be no saving to give up a proof for a greedy search that costs more."""
-    return max(AUTO_EFFORTS * plan.effort, stepwise.cost(workload, plan, "aic", "stepwise"))
+    beyond_root = max(AUTO_EFFORTS * plan.effort, stepwise.greedy_cost(workload, plan, "aic"))
+    return workload.root + beyond_root
+
+
+def _allowance(workload: Workload, plan: Plan) -> _Allowance:
+    if plan.search == "auto":
+        budget = _budget(workload, plan)
+        return _Allowance(budget, (workload.root + budget) / 2)
+    seconds = math.inf if plan.time_limit is None else plan.time_limit
+    return _Allowance(math.inf, workload.root + _SHARE_FOR_RANKING * seconds * FLOPS_PER_SECOND)
 
 
 def _branch_and_bound(
-    fitter: Fitter, penalty: Penalty, count: int, budget: float, deadline: float
+    fitter: Fitter, plan: Plan, penalty: Penalty, count: int, deadline: float
 ) -> Best:
     """Alternate the proof with a hunt for better models, which gets less as it yields less."""
-    tree = fitter.tree(count)
+    tree, workload = fitter.tree(count), fitter.workload
     tree.start(penalty)
-    head_start = np.clip(_HEAD_START_FITS * fitter.workload.fit, _HEAD_START, FLOPS_PER_TICK)
-    spent = tree.run(head_start)
+    head_start = np.clip(_HEAD_START_FITS * workload.fit, _HEAD_START, FLOPS_PER_TICK)
+    spent = tree.run(head_start) if workload.root < FLOPS_PER_TICK else 0.0
     if tree.finished:
         return Best(tree.models)
-    incumbents, share = Incumbents(fitter, penalty, count), 1.0
+    incumbents, share, given_up = Incumbents(fitter, penalty, count), 1.0, math.inf
+    incumbents.offer(tree.models, tree.scores)
+    allowance = _allowance(workload, plan)
     while True:
-        incumbents.offer(tree.models, tree.scores)
-        if spent >= budget or time.monotonic() > deadline:
-            return Best(incumbents.models, tree.open_bound)
         fitter.tick()
-        turn = min(spent / 2, FLOPS_PER_TICK)
-        share = 1.0 if incumbents.improve(share * turn) else max(share / 2, 1 / 16)
-        spent += tree.run(turn, incumbents.ceiling)
-        if tree.finished:
+        turn = np.clip(spent / 2, head_start / 2, FLOPS_PER_TICK)
+        share = 1.0 if incumbents.improve(share * turn) else max(share / 2, 1 / 32)
+        if spent > allowance.for_ranking and count > 1:
+            given_up = incumbents.best_score + _CLEAR_OF_TIES
+        spent += tree.run(turn, min(incumbents.ceiling, given_up))
+        if tree.finished and given_up == math.inf:
             return Best(tree.models)
+        incumbents.offer(tree.models, tree.scores)
+        if tree.finished or spent >= allowance.in_all or time.monotonic() > deadline:
+            return Best(incumbents.models, min(tree.open_bound, given_up))
 
 
 def _enumerate(fitter: Fitter, penalty: Penalty, count: int, deadline: float) -> Best:
-    by_rank, by_terms = np.append(penalty.by_rank, np.inf), np.append(penalty.by_terms, np.inf)
     best = fitter.candidates.smallest[None][:0]
     for some in fitter.candidates.every_model():
         models = np.concatenate((best, some))
-        fits = fitter.fit(models)
-        deviance, rank = fits.deviance[0], fits.rank[0]
-        charge = by_rank.take(rank, mode="clip") + by_terms.take(models.sum(axis=1), mode="clip")
-        misfit = deviance / penalty.variance if penalty.variance else fitter.misfit(deviance)
-        scores = np.where(deviance <= fitter.perfect_deviance, PERFECT + rank, misfit + charge)
-        scores[fits.redundant[0] | (charge == np.inf)] = np.inf
+        scores = penalised_scores(fitter, penalty, models)
         # A few to spare, since rounding may have put near ties in either order.
         order = np.argsort(scores, kind="stable")[: count + 8]
         best = models[order[scores[order] < np.inf]]
@@ -209,15 +241,25 @@ def _enumerate(fitter: Fitter, penalty: Penalty, count: int, deadline: float) ->
 
 def _capacity(workload: Workload, plan: Plan, name: Criterion) -> int:
     """How many models a cross-validated criterion can afford to score."""
-    return min(int(plan.proof_effort / model_cost(workload, plan, name)), _MOST_CROSS_VALIDATED)
+    in_haste = plan.is_repeat and plan.search == "auto" and name != "mccv"
+    most = _MOST_IN_A_REPEAT if in_haste else _MOST_CROSS_VALIDATED
+    return min(int(plan.proof_effort / model_cost(workload, plan, name)), most)
 
 
 def _shortlist(workload: Workload, plan: Plan, name: Criterion) -> int:
     """How many it scores when it cannot prove its choice. `loo` and `kfold` stay near AIC."""
     affordable = _capacity(workload, plan, name) // 4
+    if name != "mccv" and plan.is_repeat:
+        return _SHORTLIST_IN_A_REPEAT
     if name != "mccv":
         affordable = min(affordable, int(_SHORTLIST_FLOPS / model_cost(workload, plan, name)))
     return min(affordable, _LONGEST_SHORTLIST)
+
+
+def is_worth_a_tree(workload: Workload, plan: Plan) -> bool:
+    """Not in a repeat whose first node would take much of what it may spend."""
+    too_dear = plan.is_repeat and 3 * workload.root > AUTO_EFFORTS * plan.effort
+    return workload.has_tree and not (too_dear and workload.has_descent)
 
 
 def proof_cost(workload: Workload) -> float:
@@ -234,7 +276,7 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
         proof = workload.longest_proof
     cut_short = plan.search == "auto" and workload.has_tree and proof > _budget(workload, plan)
     if cut_short:
-        proof = _budget(workload, plan) + stepwise.cost(workload, plan, "aic", "stepwise")
+        proof = _budget(workload, plan) + stepwise.greedy_cost(workload, plan, "aic")
     flops = len(set(map(_proxy, plan.criteria))) * proof
     for name in plan.cross_validated:
         # A bound spares `loo` and `kfold` most of the models.
@@ -243,7 +285,7 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
             rivals = capacity if longest else _shortlist(workload, plan, name)
             flops += (rivals > plan.top and not cut_short) * 2 * proof
             if stepwise.greedy_criterion(workload, plan, name) == name:
-                flops += stepwise.cost(workload, plan, name, "stepwise")
+                flops += stepwise.greedy_cost(workload, plan, name)
         flops += 3 * PYTHON_CALL + 4 * workload.rereading
         flops += rivals * (model_cost(workload, plan, name) + 5e3)
     return flops

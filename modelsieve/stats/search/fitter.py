@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.tree import Tree
 from modelsieve.stats.search.workload import Workload
@@ -121,6 +122,10 @@ class Fitter(ABC):
     def perfect_deviance(self) -> float:
         """A deviance this small is rounding noise, by which no model can be ranked."""
         return -float("inf")
+
+    def local_optimum(self, penalty: Penalty, count: int) -> Bools:
+        """A good model and its best neighbours, where the family can find them without fitting."""
+        return self.candidates.smallest[None]
 
     def lightened(self) -> Self:
         """The same fitter, without any copy of the rows that only `loo` needs."""

@@ -8,6 +8,7 @@ from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.resampling import stream
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import Fitter
+from modelsieve.stats.search.scoring import penalised_scores
 from modelsieve.stats.search.tree import FREE, IN, OUT
 
 _FREED = 12
@@ -23,6 +24,9 @@ class Incumbents:
         self._tree, self._random = fitter.tree(count), stream(0, 0)
         self._most_flops = max(_MOST_FLOPS, 10 * fitter.workload.fit)
         self._scores: dict[bytes, float] = {}
+        seeds = fitter.local_optimum(penalty, count)
+        scores = penalised_scores(fitter, penalty, seeds)
+        self.offer(seeds[scores < np.inf], scores[scores < np.inf])
 
     @property
     def models(self) -> Bools:
@@ -33,6 +37,10 @@ class Incumbents:
     def ceiling(self) -> float:
         """No model with a larger score is among the best."""
         return max(self._scores.values()) if len(self._scores) == self._count else math.inf
+
+    @property
+    def best_score(self) -> float:
+        return min(self._scores.values(), default=math.inf)
 
     def offer(self, models: Bools, scores: Floats) -> bool:
         """Whether any of these is new, and good enough to keep."""

@@ -46,6 +46,10 @@ class Plan:
     def cross_validated(self) -> list[Criterion]:
         return [name for name in self.criteria if name in CROSS_VALIDATED]
 
+    def promises_proof(self, name: Criterion) -> bool:
+        """`auto` seldom proves a cross-validated winner, and nobody need be warned of that."""
+        return self.search == "exhaustive" or (self.is_exhaustive and name not in CROSS_VALIDATED)
+
     def for_repeats(self) -> "Plan":
         """Only the winners matter, and optional work is paid for many times over."""
         return replace(self, top=1, effort=self.effort / 20, is_repeat=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools
 from modelsieve.stats.search import strategy
+from modelsieve.stats.search.exhaustive import is_worth_a_tree
 from modelsieve.stats.search.fitter import Fits, Fitter
 from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.scoring import Scorer
@@ -52,7 +53,7 @@ def choose(fitter: Fitter, plan: Plan) -> Choices:
 def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
     """Write the winners that branch and bound proves at once, and yield the other samples."""
     fitter, plan = scorer.fitter, scorer.plan
-    if not plan.is_exhaustive or plan.cross_validated or not fitter.workload.has_tree:
+    if not plan.is_exhaustive or plan.cross_validated or not is_worth_a_tree(fitter.workload, plan):
         yield from range(len(models))
         return
     tree, flops = fitter.tree(1), max(_QUICK_TREE, min(100 * fitter.workload.fit, plan.effort))

@@ -170,6 +170,17 @@ def _training_parts(fitter: Fitter, name: Criterion, plan: Plan) -> Iterator[Fit
             yield fitter.divided(splitter.holdouts(size, plan.seed, some, key + 1), some)
 
 
+def penalised_scores(fitter: Fitter, penalty: Penalty, models: Bools) -> Floats:
+    """On the first sample, as a tree would score them: a redundant model has no score."""
+    by_rank, by_terms = np.append(penalty.by_rank, np.inf), np.append(penalty.by_terms, np.inf)
+    fits = fitter.fit(models)
+    deviance, rank = fits.deviance[0], fits.rank[0]
+    charge = by_rank.take(rank, mode="clip") + by_terms.take(models.sum(axis=1), mode="clip")
+    misfit = deviance / penalty.variance - fitter.n if penalty.variance else fitter.misfit(deviance)
+    scores = np.where(deviance <= fitter.perfect_deviance, PERFECT + rank, misfit + charge)
+    return np.where(fits.redundant[0] | (charge == np.inf), np.inf, scores)
+
+
 def distinct(*lists: Bools) -> Bools:
     """Each model once, those with earlier terms first. That order also shares the most work."""
     models = np.concatenate(lists)

@@ -14,7 +14,8 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _FEWEST_SCORED, _USUALLY_SCORED = 4, 24
 _STEP_FLOPS = 3e8
-_REPEAT_EFFORTS = 1.5
+_REPEAT_EFFORTS, _EFFORTS = 1.5, 10
+"""What a greedy path may cost, where a cheaper search can stand in for it."""
 
 
 class Descent(NamedTuple):
@@ -53,18 +54,52 @@ def descend(scorer: Scorer, name: Criterion, search: Search) -> Descent:
 
 
 def greedy_best(scorer: Scorer, name: Criterion) -> Bools:
-    """The best of `stepwise` and `forward`, which take the same steps until a term is dropped."""
-    stepwise = descend(scorer, name, "stepwise")
-    if (np.diff(stepwise.path.sum(axis=1)) > 0).all():
-        return stepwise.best
-    return np.concatenate((stepwise.best, descend(scorer, name, "forward").best))
+    """The family's local optimum, and the best of `stepwise` and `forward`.
+
+    Those two take the same steps until a term is dropped.
+    """
+    fitter, plan = scorer.fitter, scorer.plan
+    found = [fitter.local_optimum(scorer.penalty(name), greedy_count(plan, name))]
+    if _takes_paths(fitter.workload, plan, name):
+        stepwise = descend(scorer, name, "stepwise")
+        found.append(stepwise.best)
+        if (np.diff(stepwise.path.sum(axis=1)) < 0).any():
+            found.append(descend(scorer, name, "forward").best)
+    return np.concatenate(found)
+
+
+def greedy_count(plan: Plan, name: Criterion) -> int:
+    """A penalty only stands in for cross-validation, which is given more models to judge."""
+    return max(plan.top, _FEWEST_SCORED * (name in CROSS_VALIDATED))
 
 
 def greedy_criterion(workload: Workload, plan: Plan, name: Criterion) -> Criterion:
-    """In a repeat, AIC leads the way for a cross-validated criterion whose own search is dear."""
-    if not plan.is_repeat or name not in CROSS_VALIDATED:
+    """AIC leads the way for a cross-validated criterion whose own search is dear."""
+    if name not in CROSS_VALIDATED or workload.has_descent or _is_affordable(workload, plan, name):
         return name
-    return "aic" if cost(workload, plan, name, "stepwise") > _REPEAT_EFFORTS * plan.effort else name
+    return "aic"
+
+
+def greedy_cost(workload: Workload, plan: Plan, name: Criterion) -> float:
+    paths = cost(workload, plan, name, "stepwise") * _takes_paths(workload, plan, name)
+    return workload.descent(_typical_size(workload.candidates, name)) + 1.5 * paths
+
+
+def _takes_paths(workload: Workload, plan: Plan, name: Criterion) -> bool:
+    """A local optimum is found by the steps of `stepwise` and then by swaps, so it may stand in."""
+    return not workload.has_descent or (not plan.is_repeat and _is_affordable(workload, plan, name))
+
+
+def _is_affordable(workload: Workload, plan: Plan, name: Criterion) -> bool:
+    efforts = _REPEAT_EFFORTS if plan.is_repeat else _EFFORTS
+    return cost(workload, plan, name, "stepwise") <= efforts * plan.effort
+
+
+def _typical_size(candidates: Candidates, name: Criterion) -> int:
+    """A fifth of a few candidates matter. Of many, AIC takes a sixth and the BICs far fewer."""
+    free = len(candidates) - candidates.kept
+    size = min(free // 5, 12 + free // 100) if "bic" in name else free // 5
+    return min(candidates.most, candidates.kept + 4 + size)
 
 
 def _moves(candidates: Candidates, model: Bools, add: bool, drop: bool) -> Ints:
@@ -105,10 +140,10 @@ def _moves_scored(workload: Workload, plan: Plan, name: Criterion) -> int:
 def cost(
     workload: Workload, plan: Plan, name: Criterion, search: Search, *, longest: bool = False
 ) -> float:
-    """One path. Unless it is the `longest`, a fifth of the candidates are taken to matter."""
+    """One path: a typical one, or the `longest`."""
     candidates = workload.candidates
     free = len(candidates) - candidates.kept
-    end = candidates.most if longest else min(candidates.most, candidates.kept + 4 + free // 5)
+    end = candidates.most if longest else _typical_size(candidates, name)
     steps, size = (
         (free, len(candidates)) if search == "backward" else (end - candidates.kept + 1, end)
     )

@@ -27,9 +27,8 @@ def strategy_for(workload: Workload, plan: Plan) -> Strategy:
     if not plan.is_exhaustive:
         return "path"
     affordable = len(plan.criteria) * exhaustive.proof_cost(workload) <= plan.effort
-    return (
-        "proof" if plan.search == "exhaustive" or workload.has_tree or affordable else "heuristics"
-    )
+    provable = affordable or exhaustive.is_worth_a_tree(workload, plan)
+    return "proof" if plan.search == "exhaustive" or provable else "heuristics"
 
 
 def listed_models(scorer: Scorer) -> Bools:
@@ -55,10 +54,10 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
     flops = training_parts_cost(workload, plan)
     flops += (workload.rank / 4 + len(plan.criteria) * plan.top) * each
 
-    def follow(kind: Search, criteria: tuple[Criterion, ...] = plan.criteria) -> float:
+    def follow(kind: Search) -> float:
         if kind == "lasso":
             return PYTHON_CALL + lasso.cost(workload) + workload.candidates.most * each
-        paths = (stepwise.cost(workload, plan, c, kind, longest=longest) for c in criteria)
+        paths = (stepwise.cost(workload, plan, c, kind, longest=longest) for c in plan.criteria)
         return sum(paths)
 
     match strategy_for(workload, plan):
@@ -70,7 +69,8 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
         case "path":
             return flops + follow(plan.search)
         case "heuristics":
-            return flops + 1.5 * follow("stepwise", _guides(workload, plan)) + follow("lasso")
+            flops += sum(stepwise.greedy_cost(workload, plan, c) for c in _guides(workload, plan))
+            return flops + follow("lasso") * _tries_the_lasso(workload, plan)
 
 
 def _score_the_list(scorer: Scorer) -> SearchResult:
@@ -107,7 +107,8 @@ def _best_of_heuristics(scorer: Scorer) -> SearchResult:
     plan, smallest = scorer.plan, scorer.fitter.candidates.smallest[None]
     guides = _guides(scorer.fitter.workload, plan)
     greedy = distinct(smallest, *(stepwise.greedy_best(scorer, name) for name in guides))
-    scored = scorer.measure(distinct(greedy, _lasso_path(scorer)), plan.criteria)
+    path = _lasso_path(scorer) if _tries_the_lasso(scorer.fitter.workload, plan) else smallest
+    scored = scorer.measure(distinct(greedy, path), plan.criteria)
     ranking = {name: scorer.best(scored, name) for name in plan.criteria}
     found = SearchResult("stepwise", scored, ranking, dict.fromkeys(plan.criteria, False))
     winner = found.winner(plan.criteria[0])
@@ -119,6 +120,10 @@ def _best_of_heuristics(scorer: Scorer) -> SearchResult:
 def _guides(workload: Workload, plan: Plan) -> tuple[Criterion, ...]:
     guides = (stepwise.greedy_criterion(workload, plan, name) for name in plan.criteria)
     return tuple(dict.fromkeys(guides))
+
+
+def _tries_the_lasso(workload: Workload, plan: Plan) -> bool:
+    return lasso.cost(workload) <= exhaustive.AUTO_EFFORTS * plan.effort
 
 
 def _lasso_path(scorer: Scorer) -> Bools:

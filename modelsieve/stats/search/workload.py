@@ -7,7 +7,7 @@ and estimate a job, and `benchmarks.wide` holds them against the clock.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 from modelsieve.stats.search.candidates import Candidates
 
@@ -23,6 +23,9 @@ class Workload(ABC):
 
     n: int
     candidates: Candidates
+
+    has_descent: ClassVar[bool] = False
+    """Whether the fitter has a `local_optimum` to offer."""
 
     def with_rows(self, n: int) -> Self:
         return replace(self, n=n)
@@ -94,6 +97,15 @@ class Workload(ABC):
     @abstractmethod
     def moves(self) -> float:
         """One call of `after_moves`."""
+
+    def descent(self, rank: int) -> float:
+        """One call of `local_optimum` that ends at a model of this rank."""
+        return 0.0
+
+    @property
+    @abstractmethod
+    def root(self) -> float:
+        """The first node of branch and bound."""
 
     @property
     @abstractmethod

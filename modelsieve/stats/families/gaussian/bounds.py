@@ -16,7 +16,7 @@ tangent at b. What is left is separable, so for every set S of free columns
     RSS(S) ≥ base − Σ_S gainⱼ,  base = RSS(∅) − bᵀ(G − D)b,  gainⱼ = (z − (G − D)b)ⱼ² / Dⱼ.
 
 Any b gives a valid bound. The best minimises the RSS with a concave charge on each coefficient,
-and a few sweeps of coordinate descent from the parent's b come close.
+and a few sweeps of coordinate descent from the parent's b come close. `diagonal` chooses D.
 """
 
 import math
@@ -24,7 +24,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
 from modelsieve.stats.kernel import Floats, Ints, lean
 
 _SWEEPS = 24
@@ -36,6 +35,8 @@ STATE = np.dtype(
         ("trusted", np.int64),  # whether the matrices are accurate enough to update and bound by
         ("tightened_at", np.int64),  # m when D was last tightened
         ("price", np.float64),  # what a column must take off the RSS to be worth having
+        ("credit", np.float64),  # flops spent below the node, which a better D might have saved
+        ("seen_at", np.float64),  # the tree's clock at the node's last visit
     ]
 )
 
@@ -43,7 +44,9 @@ STATE = np.dtype(
 class Node(NamedTuple):
     """By slot: `owner` is the column's term, `diagonal` D, and `point` b.
 
-    `direction` is the leading eigenvector that D was scaled by, and `state` a `STATE` record.
+    `share`, `primal` and `direction` are what D was made from, and the next D starts from them. By
+    rank, `floor` is the best bound on the RSS that this node or an ancestor has found. `state` is a
+    `STATE` record.
     """
 
     gram: Floats
@@ -51,7 +54,10 @@ class Node(NamedTuple):
     owner: Ints
     diagonal: Floats
     point: Floats
+    share: Floats
+    primal: Floats
     direction: Floats
+    floor: Floats
     state: Any
 
 
@@ -63,7 +69,9 @@ def settle(node: Node, slot: int, updated: Floats, pivot_row: Floats) -> None:
         pivot_row[i] = updated[slot, i]
     pivot_row[slot], node.owner[slot] = pivot_row[m], node.owner[m]
     node.diagonal[slot], node.point[slot] = node.diagonal[m], node.point[m]
-    node.direction[slot] = node.direction[m]
+    node.share[slot], node.direction[slot] = node.share[m], node.direction[m]
+    for k in range(len(node.primal)):
+        node.primal[k, slot] = node.primal[k, m]
     _move_last(node.gram, m, slot)
     _move_last(node.inverse, m, slot)
     for j in range(m):
@@ -79,47 +87,6 @@ def _move_last(matrix: Floats, m: int, slot: int) -> None:
         matrix[slot, i] = matrix[m, i]
     for i in range(m):
         matrix[i, slot] = matrix[i, m]
-
-
-@lean(allocates=True)
-def tighten(node: Node, trial: Floats) -> None:
-    """Make D as large a multiple of 1/diag(G⁻¹) as G allows. It stays valid in every descendant.
-
-    Power iteration suggests the multiple, and a Cholesky factorisation of G − D in `trial` proves
-    it.
-    """
-    m, direction = node.state.free, node.direction
-    scale, scaled = np.zeros(m + 1), np.empty(m + 1)
-    for j in range(1, m + 1):
-        scale[j] = 1 / math.sqrt(node.inverse[j, j])
-        # An irregular nudge, so that the iteration cannot start orthogonal to its goal.
-        direction[j] += 0.01 * (j * j * 0.618 % 1 - 0.5)
-    eigenvalue = 1.0
-    for _ in range(8):
-        for j in range(m + 1):
-            scaled[j] = scale[j] * direction[j]
-        squares = 0.0
-        for j in range(1, m + 1):
-            total = 0.0
-            for i in range(m + 1):
-                total += node.inverse[j, i] * scaled[i]
-            direction[j] = total * scale[j]
-            squares += direction[j] ** 2
-        eigenvalue = math.sqrt(squares)
-        for j in range(1, m + 1):
-            direction[j] /= eigenvalue
-    eigenvalue = max(eigenvalue, 1.0) * 1.04
-    node.state.tightened_at = m
-    while True:
-        for j in range(1, m + 1):
-            node.diagonal[j] = scale[j] ** 2 / eigenvalue
-            for i in range(j + 1):
-                trial[j, i] = node.gram[j, i]
-            trial[j, j] -= node.diagonal[j]
-        # The eigenvalues of a correlation matrix add up to m, so none is larger.
-        if not eigenvalue <= m + 1 or cholesky(trial, ZERO + 1, m + 1, 0.0):
-            return
-        eigenvalue *= 1.1
 
 
 @lean()
@@ -153,7 +120,7 @@ def relax(node: Node, gain: Floats, slope: Floats, threshold: Floats) -> float:
                 moved += g * (new - old) ** 2
                 for i in range(m + 1):
                     slope[i] -= (new - old) * gram[j, i]
-        if moved < 0.003 * price:
+        if moved < 0.001 * price:
             break
     base = gram[0, 0]
     for j in range(1, m + 1):

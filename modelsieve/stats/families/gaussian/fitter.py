@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from modelsieve.stats.families.gaussian.descent import Objective, descend
 from modelsieve.stats.families.gaussian.moves import after_moves
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.gaussian.reduction import (
@@ -15,16 +16,20 @@ from modelsieve.stats.families.gaussian.reduction import (
     gather_in_blocks,
     reduce_samples,
 )
+from modelsieve.stats.families.gaussian.sweep import Gram, gram_of, standardised, unswept
 from modelsieve.stats.families.gaussian.tree import GaussianTree
 from modelsieve.stats.families.gaussian.walk import Batch, ModelList, Results, walk
 from modelsieve.stats.families.gaussian.workload import GaussianWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fits, Fitter, TestErrors, Tick
 from modelsieve.stats.search.samples import Samples
 
 _NO_ROWS = np.empty((1, 0, 0))
 _TINY = 1e-300
+_MOST_MOVES = 100
+"""For each term, lest rounding send a descent round in circles."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +130,26 @@ class GaussianFitter(Fitter):
         return after_moves(self.problem, self.factors[0], model, moves)
 
     def tree(self, capacity: int) -> GaussianTree:
-        return GaussianTree(self.problem, self.factors, self.n, self._misfit_at_one, capacity)
+        offset, levels = self._misfit_at_one, self.workload.tree_levels
+        return GaussianTree(self.problem, self.factors, self.n, offset, capacity, levels)
+
+    def local_optimum(self, penalty: Penalty, count: int) -> Bools:
+        candidates, (gram, length) = self.candidates, self._gram
+        objective = Objective(
+            penalty.by_rank, penalty.by_terms, float(self.n), (penalty.variance or 0.0) / length**2,
+            candidates.kept, candidates.needs,
+        )  # fmt: skip
+        swept = unswept(gram, self.workload.rank)
+        model, scores = candidates.smallest.copy(), np.empty(len(candidates))
+        moves = int(FLOPS_PER_TICK / self.workload.sweep(self.workload.rank // 4)) + 1
+        for _ in range(0, _MOST_MOVES * candidates.most, moves):
+            self.tick()
+            if descend(gram, swept, objective, model, scores, moves):
+                break
+        nearest = np.argsort(scores, kind="stable")[: count - 1]
+        flips = nearest[scores[nearest] < np.inf, None] == np.arange(len(model))
+        models = np.vstack((model, model ^ flips))
+        return models[candidates.allows(models)]
 
     def test(self, fits: Fits) -> TestErrors:
         if self.samples.tests_the_rest:
@@ -162,6 +186,12 @@ class GaussianFitter(Fitter):
     @cached_property
     def _misfit_at_one(self) -> float:
         return self.n * (math.log(2 * math.pi / self.n) + 1) - self.problem.log_weights
+
+    @cached_property
+    def _gram(self) -> tuple[Gram, float]:
+        """Of the first sample's standardised columns, and the length that the response had."""
+        columns, lengths = standardised(self.factors[0], self.problem.columns.aliased)
+        return gram_of(columns, self.candidates.starts - 1), float(lengths[-1])
 
     @cached_property
     def _constant(self) -> Bools:

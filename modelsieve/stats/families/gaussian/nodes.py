@@ -10,13 +10,22 @@ import math
 from typing import NamedTuple
 
 from modelsieve.stats.families.gaussian.basis import ZERO, Columns
-from modelsieve.stats.families.gaussian.bounds import Node, relax, settle, sort_falling, tighten
+from modelsieve.stats.families.gaussian.bounds import Node, relax, settle, sort_falling
+from modelsieve.stats.families.gaussian.diagonal import (
+    apportion,
+    apportion_flops,
+    tighten,
+    tighten_flops,
+)
 from modelsieve.stats.families.gaussian.rebuild import rebuild
 from modelsieve.stats.kernel import Floats, Ints, lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
 PERFECT_LOSS = 1e-290
 """A perfect fit's loss, per coefficient: below any other, and smaller for the smaller model."""
+
+_PAYBACK = 2.0
+"""A node gets a better D once the work below it has cost so many times more than that would."""
 
 
 class Loss(NamedTuple):
@@ -47,13 +56,18 @@ class Scratch(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """The problem, and in `stack` a `Node` whose arrays have one more axis, for the depth."""
+    """The problem, and in `stack` a `Node` whose arrays have one more axis, for the depth.
+
+    Where memory is short, all but the `state` have fewer levels than depths, and wrap around. A
+    node that is overwritten is computed afresh. `clock[0]` adds up the flops.
+    """
 
     columns: Columns
     loss: Loss
     widest_term: int
     stack: Node
     scratch: Scratch
+    clock: Floats
 
 
 class _Room(NamedTuple):
@@ -73,30 +87,44 @@ class _Room(NamedTuple):
 
 @lean()
 def visit(nodes: Nodes, depth: int, status: Ints, ceiling: float) -> tuple[Verdict, float]:
-    stack, loss, scratch = nodes.stack, nodes.loss, nodes.scratch
+    stack, level = nodes.stack, depth % len(nodes.stack.gram)
     node = Node(
-        gram=stack.gram[depth],
-        inverse=stack.inverse[depth],
-        owner=stack.owner[depth],
-        diagonal=stack.diagonal[depth],
-        point=stack.point[depth],
-        direction=stack.direction[depth],
+        gram=stack.gram[level],
+        inverse=stack.inverse[level],
+        owner=stack.owner[level],
+        diagonal=stack.diagonal[level],
+        point=stack.point[level],
+        share=stack.share[level],
+        primal=stack.primal[level],
+        direction=stack.direction[level],
+        floor=stack.floor[level],
         state=stack.state[depth],
     )
+    node.state.credit += nodes.clock[0] - node.state.seen_at
+    verdict, flops = _judge(nodes, node, status, ceiling)
+    nodes.clock[0] += flops
+    node.state.seen_at = nodes.clock[0]
+    return verdict, flops
+
+
+@lean()
+def _judge(nodes: Nodes, node: Node, status: Ints, ceiling: float) -> tuple[Verdict, float]:
+    loss, scratch = nodes.loss, nodes.scratch
     state, terms_in, terms_free, culprit = node.state, ZERO, ZERO, ZERO
     for term in range(len(status)):
         terms_in += status[term] == IN
         terms_free += status[term] == FREE
 
+    is_fresh = not state.trusted
     if state.trusted:
         flops = _catch_up(node, status, scratch.pivot_row)
     else:
         redundant, culprit = rebuild(nodes.columns, status, node)
-        flops = 8.0 * (state.rank + state.free) ** 2 * (nodes.columns.factor.shape[1] + 20) + 4000
+        flops = 6.0 * (state.rank + state.free) ** 2 * (nodes.columns.factor.shape[1] + 30) + 4000
         if redundant:
             return _pruned(), flops
         step = loss.by_rank[min(2, len(loss.by_rank) - 1)] / loss.by_rank[1]
-        state.price = -node.inverse[0, 0] * (step - 1) + loss.charge
+        state.price, state.credit = -node.inverse[0, 0] * (step - 1) + loss.charge, flops
     m, rank = state.free, state.rank
     if rank >= len(loss.by_rank) or terms_in >= len(loss.by_terms):
         return _pruned(), flops
@@ -108,33 +136,50 @@ def visit(nodes: Nodes, depth: int, status: Ints, ceiling: float) -> tuple[Verdi
         value = _least_loss(nodes, -node.inverse[0, 0], rank, terms_in, terms_free)
         return Verdict(Action.BRANCH, value, rank, culprit, IN), flops
 
-    if m <= state.tightened_at - max(m // 9, 4):
+    # A fresh node's price is only a guess, so its first D gives the columns equal shares.
+    worth_it = _PAYBACK * (apportion_flops(m) + tighten_flops(m))
+    reshaping = state.credit > worth_it and not is_fresh
+    if reshaping:
+        apportion(node)
+        flops, state.credit = flops + apportion_flops(m), state.credit / 8
+    if reshaping or m <= state.tightened_at - max(m // 9, 4):
         tighten(node, scratch.trial)
-        flops += m * m * (m + 20)
-    flops += 8 * m * m + 2000
+        flops += tighten_flops(m)
+    flops += 12 * m * m + 2000
     _multipliers(loss, node, terms_in, terms_free, nodes.widest_term, scratch.multiplier)
     base = _gains_and_rises(node, scratch, m > terms_free)
     room = _room_under(ceiling, base, node, loss.charge, scratch)
     if room.lowest == math.inf:
         return _pruned(), flops
     _reprice(node, room, loss.charge, scratch)
-    return _narrow_or_branch(node, status, room, scratch), flops
+    verdict = _narrow_or_branch(nodes, node, status, room)
+    if verdict.action == Action.BRANCH and state.credit > worth_it:
+        return Verdict(Action.NARROWED, room.lowest, ZERO, ZERO, FREE), flops
+    return verdict, flops
 
 
 @lean()
 def copy_node(nodes: Nodes, depth: int) -> None:
-    stack, child = nodes.stack, depth + 1
-    stack.state[child] = stack.state[depth]
-    slots = stack.state[depth].free + 1 if stack.state[depth].trusted else 0
+    stack, state, levels = nodes.stack, nodes.stack.state[depth], len(nodes.stack.gram)
+    stack.state[depth + 1] = state
+    stack.state[depth + 1].credit = 0.0
+    if depth + 1 >= levels:
+        stack.state[depth + 1 - levels].trusted = 0
+    parent, child = depth % levels, (depth + 1) % levels
+    slots = state.free + 1 if state.trusted else 0
     for j in range(slots):
-        stack.owner[child, j] = stack.owner[depth, j]
-        stack.diagonal[child, j] = stack.diagonal[depth, j]
-        stack.point[child, j] = stack.point[depth, j]
-        stack.direction[child, j] = stack.direction[depth, j]
+        stack.owner[child, j] = stack.owner[parent, j]
+        stack.diagonal[child, j] = stack.diagonal[parent, j]
+        stack.point[child, j] = stack.point[parent, j]
+        stack.share[child, j] = stack.share[parent, j]
+        stack.direction[child, j] = stack.direction[parent, j]
+        stack.floor[child, state.rank + j] = stack.floor[parent, state.rank + j]
+        for k in range(stack.primal.shape[1]):
+            stack.primal[child, k, j] = stack.primal[parent, k, j]
         for i in range(slots):
-            stack.gram[child, j, i] = stack.gram[depth, j, i]
+            stack.gram[child, j, i] = stack.gram[parent, j, i]
         for i in range(slots):
-            stack.inverse[child, j, i] = stack.inverse[depth, j, i]
+            stack.inverse[child, j, i] = stack.inverse[parent, j, i]
 
 
 @lean()
@@ -217,7 +262,7 @@ def _room_under(ceiling: float, base: float, node: Node, charge: float, scratch:
         if r:
             relaxed -= gains[r]
         # Keeping r columns drops one whose rise is at least the next largest.
-        rss = max(relaxed, least_rss + rises[r + 1])
+        rss = node.floor[rank + r] = max(relaxed, least_rss + rises[r + 1], node.floor[rank + r])
         value = rss * multiplier[r] + charge * (rank + r)
         if value < math.inf and value <= ceiling:
             if value < lowest:
@@ -243,8 +288,8 @@ def _reprice(node: Node, room: _Room, charge: float, scratch: Scratch) -> None:
 
 
 @lean()
-def _narrow_or_branch(node: Node, status: Ints, room: _Room, scratch: Scratch) -> Verdict:
-    gain, rise, narrowed = scratch.gain, scratch.rise, False
+def _narrow_or_branch(nodes: Nodes, node: Node, status: Ints, room: _Room) -> Verdict:
+    gain, rise, narrowed = nodes.scratch.gain, nodes.scratch.rise, False
     strongest, most_work = ZERO, -1.0
     for j in range(1, node.state.free + 1):
         term = node.owner[j]
@@ -260,6 +305,10 @@ def _narrow_or_branch(node: Node, status: Ints, room: _Room, scratch: Scratch) -
             strongest, most_work = j, work
     if narrowed:
         return Verdict(Action.NARROWED, room.lowest, ZERO, ZERO, FREE)
-    among_best = room.count > 0 and gain[strongest] >= scratch.sorted_gain[room.count]
-    first = IN if among_best else OUT
+    if len(nodes.stack.gram) < len(nodes.stack.state):
+        # Short of levels, the side that will soon be pruned goes first, to keep the stack shallow.
+        first = OUT if most_work > 2 * node.state.price else IN
+    else:
+        among_best = room.count > 0 and gain[strongest] >= nodes.scratch.sorted_gain[room.count]
+        first = IN if among_best else OUT
     return Verdict(Action.BRANCH, room.lowest, ZERO, node.owner[strongest], first)

@@ -8,6 +8,7 @@ from numba import f8, from_dtype, i8
 
 from modelsieve.stats.families.gaussian.basis import COLUMNS
 from modelsieve.stats.families.gaussian.bounds import STATE, Node
+from modelsieve.stats.families.gaussian.diagonal import PRIMAL_ROWS
 from modelsieve.stats.families.gaussian.nodes import (
     PERFECT_LOSS,
     Loss,
@@ -28,15 +29,18 @@ class GaussianTree(Tree):
     """n·log(loss) + `offset` is the score. With a known variance, loss / variance − n is."""
 
     def __init__(
-        self, problem: Problem, factors: Floats, n: int, offset: float, capacity: int
+        self, problem: Problem, factors: Floats, n: int, offset: float, capacity: int, levels: int
     ) -> None:
         super().__init__(problem.candidates, capacity)
         self._problem, self._factors, self._n, self._offset = problem, factors, n, offset
         depths, slots = len(problem.candidates) + 1, len(problem.factor) + 2
-        gram, inverse = np.empty((2, depths, slots, slots))
-        diagonal, point, direction = np.empty((3, depths, slots))
-        owner, state = np.empty((depths, slots), np.int64), np.zeros(depths, STATE)
-        self._node_stack = Node(gram, inverse, owner, diagonal, point, direction, state)
+        gram, inverse = np.empty((2, levels, slots, slots))
+        diagonal, point, share, direction, floor = np.empty((5, levels, slots))
+        owner, primal = np.empty((levels, slots), np.int64), np.empty((levels, PRIMAL_ROWS, slots))
+        self._node_stack = Node(
+            gram, inverse, owner, diagonal, point, share, primal, direction, floor,
+            np.zeros(depths, STATE),
+        )  # fmt: skip
         vectors = np.empty((len(Scratch._fields) - 1, slots))
         self._scratch = Scratch._make([*vectors, np.empty((slots, slots))])
         self._widest_term = int(problem.candidates.widths.max(initial=1))
@@ -51,8 +55,9 @@ class GaussianTree(Tree):
             by_rank, by_terms = np.ones_like(penalty.by_rank), np.ones_like(penalty.by_terms)
             loss = Loss(by_rank, by_terms, 2 * self._variance)
         columns = self._problem.columns._replace(factor=self._factors[s])
-        self._nodes = Nodes(columns, loss, self._widest_term, self._node_stack, self._scratch)
-        self._node_stack.state[0] = 0
+        stack, clock = self._node_stack, np.zeros(1)
+        self._nodes = Nodes(columns, loss, self._widest_term, stack, self._scratch, clock)
+        stack.state[0] = 0
 
     def _explore(self, work: Slice) -> float:
         return _explore(self._nodes, self._stack, self._pool, work)
@@ -88,9 +93,11 @@ _NODES = record(
     widest_term=i8,
     stack=record(
         Node, gram=_MATRICES, inverse=_MATRICES, owner=i8[:, ::1], diagonal=_MATRIX, point=_MATRIX,
-        direction=_MATRIX, state=from_dtype(STATE)[::1],
+        share=_MATRIX, primal=_MATRICES, direction=_MATRIX, floor=_MATRIX,
+        state=from_dtype(STATE)[::1],
     ),
     scratch=record(Scratch, **dict.fromkeys(Scratch._fields, _VECTOR) | {"trial": _MATRIX}),
+    clock=_VECTOR,
 )  # fmt: skip
 _depth_first = depth_first(visit, copy_node)
 

@@ -5,9 +5,8 @@ import math
 from modelsieve.stats.linear.least_squares import BLOCK_CELLS
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
-_MOST_TREE_COLUMNS = 1_100
-_MOST_TREE_TERMS = 300
-_MOST_TREE_BYTES = 8e8
+_MOST_TREE_COLUMNS = 1_500
+_MOST_TREE_BYTES = 4.5e8
 
 _NODE_OF_20_COLUMNS = 2e4
 _GROWTH_PER_TERM = 1.095
@@ -15,6 +14,8 @@ _GROWTH_PER_TERM = 1.095
 
 
 class GaussianWorkload(Workload):
+    has_descent = True
+
     @property
     def is_cached(self) -> bool:
         """Whether the rows are held as one block. If not, each pass over them gathers them anew."""
@@ -22,13 +23,16 @@ class GaussianWorkload(Workload):
 
     @property
     def has_tree(self) -> bool:
-        small = self.width <= _MOST_TREE_COLUMNS and len(self.candidates) <= _MOST_TREE_TERMS
-        return small and self.tree_bytes <= _MOST_TREE_BYTES and not self.is_wide
+        return self.width - 2 <= _MOST_TREE_COLUMNS and not self.is_wide
+
+    @property
+    def tree_levels(self) -> int:
+        """How many nodes are held at once, each with two matrices."""
+        return min(len(self.candidates) + 1, int(_MOST_TREE_BYTES / (16 * self.width**2)))
 
     @property
     def tree_bytes(self) -> float:
-        """Two matrices at each depth."""
-        return 16.0 * len(self.candidates) * self.width**2
+        return 16.0 * self.tree_levels * self.width**2
 
     @property
     def sampling(self) -> float:
@@ -60,11 +64,22 @@ class GaussianWorkload(Workload):
     def moves(self) -> float:
         return PYTHON_CALL + self.width * self.dimensions * (8 + self.rank / 2)
 
+    def sweep(self, rank: int) -> float:
+        """Moving one term on the swept Gram matrix, and scoring the next moves."""
+        return self._new_columns * self.width * (rank + 60)
+
+    def descent(self, rank: int) -> float:
+        products = self.width * self.dimensions * (10 + min(self.width / 8, 4 * rank))
+        return PYTHON_CALL + products + 8 * rank * self.sweep(rank)
+
+    @property
+    def root(self) -> float:
+        return 4e4 + 7.0 * self.width**3
+
     @property
     def typical_proof(self) -> float:
         free = len(self.candidates) - self.candidates.kept
-        root = 4e4 + 10 * self.width**3
-        return float(root + 5 * _NODE_OF_20_COLUMNS * _GROWTH_PER_TERM ** min(free, 100))
+        return float(self.root + 5 * _NODE_OF_20_COLUMNS * _GROWTH_PER_TERM ** min(free, 100))
 
     @property
     def longest_proof(self) -> float:

@@ -59,9 +59,13 @@ class LikelihoodWorkload(Workload):
         return self.fit + reducing + self._linear.moves + 2 * PYTHON_CALL
 
     @property
+    def root(self) -> float:
+        return 3 * self.fresh_fit
+
+    @property
     def typical_proof(self) -> float:
         free = len(self.candidates) - self.candidates.kept
-        return float(3 * self.fresh_fit + 5 * self._node * _GROWTH_PER_TERM**free)
+        return float(self.root + 5 * self._node * _GROWTH_PER_TERM**free)
 
     @property
     def longest_proof(self) -> float:

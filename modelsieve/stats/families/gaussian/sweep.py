@@ -67,6 +67,19 @@ SWEPT = record(
 )  # fmt: skip
 
 
+def standardised(factor: Floats, aliased: Floats, y: Floats | None = None) -> tuple[Floats, Floats]:
+    """The columns of a `Gram` from those of [1 X y], and their lengths. `y` may stand in."""
+    ones = factor[0]
+    columns = factor[1:] - np.outer(factor[1:] @ ones / (ones @ ones), ones)
+    if y is not None:
+        columns[-1] = y
+    lengths = np.sqrt(np.einsum("ji,ji->j", columns, columns))
+    lengths[:-1][lengths[:-1] <= aliased[1:-1]] = np.inf
+    lengths[-1] = max(lengths[-1], 1e-150)
+    columns /= lengths[:, None]
+    return columns, lengths
+
+
 def gram_of(columns: Floats, starts: Ints) -> Gram:
     widths, count = np.diff(starts), min(len(columns), max(_CACHED_CELLS // len(columns), 1))
     block_starts = np.append(0, np.cumsum(widths**2))
