@@ -123,7 +123,7 @@ class Fitter(ABC):
         """A deviance this small is rounding noise, by which no model can be ranked."""
         return -float("inf")
 
-    def local_optimum(self, penalty: Penalty, count: int) -> Bools:
+    def local_optimum(self, penalty: Penalty, count: int, start: Bools | None = None) -> Bools:
         """A good model and its best neighbours, where the family can find them without fitting."""
         return self.candidates.smallest[None]
 

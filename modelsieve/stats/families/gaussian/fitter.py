@@ -133,14 +133,15 @@ class GaussianFitter(Fitter):
         offset, levels = self._misfit_at_one, self.workload.tree_levels
         return GaussianTree(self.problem, self.factors, self.n, offset, capacity, levels)
 
-    def local_optimum(self, penalty: Penalty, count: int) -> Bools:
+    def local_optimum(self, penalty: Penalty, count: int, start: Bools | None = None) -> Bools:
         candidates, (gram, length) = self.candidates, self._gram
         objective = Objective(
             penalty.by_rank, penalty.by_terms, float(self.n), (penalty.variance or 0.0) / length**2,
             candidates.kept, candidates.needs,
         )  # fmt: skip
         swept = unswept(gram, self.workload.rank)
-        model, scores = candidates.smallest.copy(), np.empty(len(candidates))
+        model = (candidates.smallest if start is None else start).copy()
+        scores = np.empty(len(candidates))
         moves = int(FLOPS_PER_TICK / self.workload.sweep(self.workload.rank // 4)) + 1
         for _ in range(0, _MOST_MOVES * candidates.most, moves):
             self.tick()
