@@ -6,7 +6,7 @@ FamilyName = Literal["gaussian", "binomial", "poisson", "negative_binomial", "ga
 Link = Literal["identity", "logit", "probit", "cloglog", "log"]
 StandardErrors = Literal["classical", "hc3", "cluster", "hac"]
 
-Criterion = Literal["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "loo", "kfold", "mccv"]
+Criterion = Literal["aic", "aicc", "bic", "ebic", "eaicc", "cp", "adj_r2", "loo", "kfold", "mccv"]
 Search = Literal[
     "auto", "nested", "listed", "exhaustive", "forward", "backward", "stepwise", "lasso"
 ]

@@ -137,7 +137,9 @@ class FitOptions(ErrorOptions, RegressionOptions, total=False):
     label: str | None
 
 
-Criterion: TypeAlias = Literal["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "loo", "kfold", "mccv"]
+Criterion: TypeAlias = Literal[
+    "aic", "aicc", "bic", "ebic", "eaicc", "cp", "adj_r2", "loo", "kfold", "mccv"
+]
 
 
 class SearchOptions(TypedDict, total=False):

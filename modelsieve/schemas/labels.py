@@ -18,6 +18,7 @@ CRITERIA = {
     "aicc": "AICc",
     "bic": "BIC",
     "ebic": "EBIC",
+    "eaicc": "Extended AICc",
     "cp": "Mallows' Cp",
     "adj_r2": "Adjusted R²",
     "loo": "Leave-one-out",

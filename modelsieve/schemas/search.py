@@ -29,11 +29,11 @@ class SearchOptions(Request):
         when={"search": ["listed"]},
     )
     """The models of a `listed` search, each a list of terms. `[]` is the intercept alone."""
-    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=9)] | None = option(
+    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=10)] | None = option(
         "Criteria", None, group="main", unset="BIC, AIC and leave-one-out", labels=CRITERIA
     )
-    """Each chooses its own model. By default `bic`, `aic` and `loo`, led by `ebic` when the
-    full model has no fewer coefficients than there are rows."""
+    """Each chooses its own model. By default `bic`, `aic` and `loo`, led by `eaicc` when
+    there are under two rows for each coefficient, and with `ebic` too when there is under one."""
     keep: Terms = option(
         "Always keep", default_factory=list, columns=Columns(among="predictors"), group="Search"
     )
@@ -49,9 +49,14 @@ class SearchOptions(Request):
     """Seconds after which an exhaustive search returns its best so far. By default 600 for
     `exhaustive`, and none for `auto`, which stops by counting its work."""
     gamma: float = option(
-        "EBIC's weight", 1.0, ge=0, le=10, group="Search", when={"criteria": [None, "ebic"]}
+        "Charge for many candidates",
+        1.0,
+        ge=0,
+        le=10,
+        group="Search",
+        when={"criteria": [None, "ebic", "eaicc"]},
     )
-    """The weight of `ebic`'s charge for the number of models of each size."""
+    """The weight of the charge, in `ebic` and `eaicc`, for the number of models of each size."""
     folds: int = option("Folds", 10, ge=2, le=10_000, group="Validation")
     """The folds of `kfold` and of `validation`."""
     validation_size: int | None = option(

@@ -107,6 +107,17 @@ def test_a_few_strong_terms_are_found_among_more_columns_than_rows(search):
     assert found["validation"]["criteria"]["ebic"]["mse"] < 2
 
 
+@pytest.mark.parametrize("shape", [(40, 3000), (60, 50)], ids=["wide", "nearly square"])
+def test_among_very_many_columns_the_default_model_has_the_real_terms_and_little_noise(shape):
+    real = noise = 0
+    for seed in range(8):
+        table = gaussian(*shape, seed, signal=[2, -2])
+        spec = {"kind": "select", "response": "y", "validate": False, "evidence": False}
+        names = {c["name"] for c in result(spec, table)["fit"]["coefficients"][1:]}
+        real, noise = real + len(names & {"x0", "x1"}), noise + len(names - {"x0", "x1"})
+    assert real >= 15 and noise <= 5
+
+
 def test_listed_models_keep_their_order_and_give_the_predictors():
     models = [["b", "a"], [], [{"log": "w"}, "g"]]
     spec = {**SELECT, "models": models, "criteria": CRITERIA, "splits": 5, "validation_size": 20}

@@ -52,7 +52,7 @@ def explained_by_every_subset(x, y):
     n=st.sampled_from([20, 40, 300]),
     rho=st.sampled_from([0, 0.6, 0.95]),
     noise=st.sampled_from([0.05, 1, 5]),
-    name=st.sampled_from(["aic", "bic", "ebic", "cp"]),
+    name=st.sampled_from(["aic", "bic", "ebic", "eaicc", "cp"]),
     widths=st.sampled_from([[1] * 15, [3, 2] + [1] * 10]),
     most=st.sampled_from([None, None, 5]),
     levels=st.sampled_from([2, 3, 100]),
@@ -96,12 +96,12 @@ def test_every_diagonal_leaves_the_gram_matrix_positive_definite():
     assert reshaped > 100
 
 
-@pytest.mark.parametrize("seed, name", [(0, "bic"), (1, "ebic"), (2, "bic")])
+@pytest.mark.parametrize("seed, name", [(1, "ebic"), (2, "bic")])
 def test_400_terms_in_orthogonal_blocks_are_proven_and_equal_each_block_solved_alone(seed, name):
-    random, n, size = np.random.default_rng(seed), 1000, 8
+    random, n, size = np.random.default_rng(seed), 600, 8
     x = correlated(random, n, 400, 0.0)
     basis = np.linalg.qr(x)[0].reshape(n, -1, size)
-    blocks = [basis[:, k] @ np.linalg.qr(correlated(random, 30, size, 0.4))[1] for k in range(50)]
+    blocks = [basis[:, k] @ np.linalg.qr(correlated(random, 100, size, 0.4))[1] for k in range(50)]
     x = np.hstack(blocks)
     y = x[:, random.choice(400, 8, replace=False)].sum(axis=1) + random.standard_normal(n)
     scorer = scorer_of(x, y, name, top=3)

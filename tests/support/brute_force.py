@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from modelsieve.stats.resampling import fold_labels, random_rows
 
-CRITERIA = ["aic", "aicc", "bic", "ebic", "cp", "adj_r2", "loo", "kfold", "mccv"]
+CRITERIA = ["aic", "aicc", "bic", "ebic", "eaicc", "cp", "adj_r2", "loo", "kfold", "mccv"]
 WAGE = {
     "response": "lwage",
     "predictors": [
@@ -95,6 +95,9 @@ class Oracle:
             case "ebic":
                 subsets = math.comb(len(self.blocks), len(model))
                 return deviance + k * math.log(n) + 2 * math.log(subsets)
+            case "eaicc" if n > k + 1:
+                charge = 2 * math.log(math.comb(len(self.blocks), len(model)))
+                return deviance + 2 * k * n / (n - k - 1) + charge * n / (n - len(model) - 3)
             case "cp":
                 _, rank, full = self.fit(self.blocks)
                 return rss / (full.sum() / (n - rank)) - n + 2 * q

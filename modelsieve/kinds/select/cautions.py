@@ -1,4 +1,4 @@
-"""A selection's warnings: why a score is null, and how far a choice can be trusted."""
+"""A selection's warnings: why a score is missing, and how far a choice can be trusted."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.tally import aliased_in
 from modelsieve.schemas.select import Selection
 from modelsieve.stats.linear.least_squares import solve
-from modelsieve.stats.search.plan import CROSS_VALIDATED, SearchResult
+from modelsieve.stats.search.plan import SearchResult
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.words import listing
 
@@ -18,6 +18,7 @@ def cautions(
         *_about_columns(procedure, scorer, selection),
         *_about_scores(procedure, scorer, found, selection),
         *_about_the_search(procedure, found, selection),
+        *_about_overfitting(procedure, selection),
     ]
 
 
@@ -49,18 +50,18 @@ def _about_scores(
         "cp" in criteria and scorer.fitter.fit(everything).deviance[0, 0] <= perfect_rss
     ):
         said.append(
-            "Some models are a perfect fit, up to rounding. The smallest of them wins, and scores "
-            "that need a residual variance are null."
+            "Some models are a perfect fit, up to rounding. The smallest of them wins, and the "
+            "criteria that need a residual variance have no score."
         )
     if "aicc" in criteria and procedure.largest >= n - 2:
         said.append(
-            f"A model of {max(n - 2, 1)} or more coefficients has no `aicc` on {n} rows: its score "
-            "is null, and it cannot win."
+            f"A model of {max(n - 2, 1)} or more coefficients has no `aicc` on {n} rows, and "
+            "cannot win."
         )
     if scored.rank.max() >= n:
         said.append("A model with as many coefficients as rows has no score, and cannot win.")
     said += [
-        f"No model has a `{name}` score, so its winner is null."
+        f"No model has a `{name}` score, so it has no winner."
         for name, winner in selection.best.items()
         if winner is None
     ]
@@ -68,41 +69,54 @@ def _about_scores(
 
 
 def _about_the_search(procedure: Procedure, found: SearchResult, selection: Selection) -> list[str]:
-    plan, terms, said = procedure.plan, procedure.candidates, []
-    winners = {name: winner for name, winner in selection.best.items() if winner}
+    plan, said = procedure.plan, []
     if plan.search == "auto" and found.search != "exhaustive":
         said.append(
             f"An exhaustive search could not finish, so the answer is `{found.search}`'s, the best "
             "of the heuristics. It is not proven the best of all models."
         )
-    elif found.search == "exhaustive":
-        unproven = [name for name, winner in winners.items() if not winner.exact]
-        if shortlisted := [f"`{name}`" for name in unproven if name in CROSS_VALIDATED]:
-            said.append(
-                f"The models are too many to score them all by {listing(shortlisted)}. The winner "
-                "is the best of a shortlist, and its `gap` is null."
-            )
+    elif shortlisted := [
+        f"`{name}`"
+        for name in plan.cross_validated
+        if plan.promises_proof(name) and found.ranking[name] and not found.exact[name]
+    ]:
+        said.append(
+            f"The models are too many to score them all by {listing(shortlisted)}. The winner is "
+            "the best of a shortlist, and is not proven the best of all."
+        )
+    limit = "its time limit" if plan.time_limit else "the work that `auto` allows it"
     for name, gap in found.gaps.items():
         if gap:
-            limit = "its time limit" if plan.time_limit else "the work that `auto` allows it"
-            bound = f"by at most {gap:.4g}" if gap < np.inf else "by an unknown `gap`"
+            bound = f"by at most {gap:.4g}" if gap < np.inf else "by an unknown amount"
             said.append(
                 f"The exhaustive search under `{name}` stopped at {limit}. Another model might "
                 f"beat its best so far, {bound}. Give `exhaustive` a longer `time_limit`."
             )
+        elif plan.top > 1:
+            said.append(
+                f"The winner under `{name}` is proven, but its runners-up are only the best that "
+                "the search met. To prove those too, give `exhaustive` a longer `time_limit`."
+            )
     if not all(best.exact for best in selection.by_size or []):
-        said.append("The search for the best of some sizes was cut short; see their `exact`.")
-    if plan.models is not None:
-        return said
-    capped = [f"`{name}`" for name, winner in winners.items() if len(winner.terms) == terms.most]
-    if procedure.workload.is_wide and capped and terms.kept < terms.most < len(terms):
-        said.append(
-            f"Under {listing(capped)} the winner has all the {terms.most} terms that `max_terms` "
-            "allows. With more candidates than rows, criteria other than `ebic` tend to overfit."
-        )
-    elif len(selection.fit.coefficients) > max(procedure.n / 2, 10):
-        said.append(
-            f"The winner has {len(selection.fit.coefficients)} coefficients on {procedure.n} rows, "
-            "and may well overfit. `aicc` and `ebic` guard against that."
-        )
+        said.append("The search was cut short for some sizes, whose best models are not proven.")
     return said
+
+
+def _about_overfitting(procedure: Procedure, selection: Selection) -> list[str]:
+    """Only the first criterion's winner is fitted, and predicts unless another is asked for."""
+    plan, terms, size = procedure.plan, procedure.candidates, len(selection.fit.coefficients)
+    name, winner = plan.criteria[0], selection.best[plan.criteria[0]]
+    if plan.models is not None or winner is None:
+        return []
+    if procedure.workload.is_wide and terms.kept < len(winner.terms) == terms.most < len(terms):
+        advice = "More may matter." if name == "eaicc" else "It may overfit, unlike `eaicc`'s."
+        return [
+            f"Under `{name}` the winner has all the {terms.most} terms that `max_terms` allows. "
+            + advice
+        ]
+    if size > max(procedure.n / 2, 10) and name != "eaicc":
+        return [
+            f"The winner has {size} coefficients on {procedure.n} rows, and may well overfit. "
+            "`eaicc` guards against that."
+        ]
+    return []

@@ -9,7 +9,7 @@ import polars as pl
 from modelsieve.design import Design, check_regression, check_terms, find_terms
 from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.options import Search
+from modelsieve.options import Criterion, Search
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.select import SelectionSpec
@@ -22,6 +22,7 @@ MOST_DIMENSIONS = 2_000
 """The most columns, or rows where those are fewer, that a search takes."""
 
 _DEFAULT_TIME_LIMIT = 600.0
+_FEWEST_TO_CROWD = 10
 _MOST_ENUMERATED = 1e8
 _MOST_LISTED_CELLS = 10**7
 
@@ -52,6 +53,7 @@ def check_search(
     """`n` is the number of distinct rows that each search sees, and `rows` says so in a clause."""
     effects = design.absorbed.df * n / design.n_rows if design.absorbed else 0
     wide = design.n_columns + 1 + effects >= n
+    crowded = design.n_columns >= max((n - effects) / 2, _FEWEST_TO_CROWD)
     filled: dict[str, Any] = {"search": _search(options), "folds": _folds(options, n, rows)}
     filled["keep"] = [predictors[t] for t in find_terms(table, predictors, options.keep, "keep")]
     if options.models is not None:
@@ -62,7 +64,7 @@ def check_search(
             for k, model in enumerate(options.models)
         ]
     searches = filled["search"] not in ("nested", "listed")
-    criteria = options.criteria or ["ebic"] * (wide and searches) + ["bic", "aic", "loo"]
+    criteria = options.criteria or _default_criteria(searches, wide, crowded)
     filled["criteria"] = list(dict.fromkeys(criteria))
     if design.family != "gaussian" and (wrong := {"cp", "adj_r2"}.intersection(criteria)):
         raise InputError(
@@ -83,6 +85,12 @@ def check_search(
         options = options.model_copy(update=_monte_carlo(options, procedure, rows))
         procedure = Procedure.of(options, design, n, top)
     return options, procedure
+
+
+def _default_criteria(searches: bool, wide: bool, crowded: bool) -> list[Criterion]:
+    """With under two rows for each column, the usual criteria fill their models with noise."""
+    guards: list[Criterion] = ["eaicc", "ebic"] if wide else ["eaicc"] if crowded else []
+    return [*(guards if searches else []), "bic", "aic", "loo"]
 
 
 def _search(options: SearchOptions) -> Search:
@@ -130,7 +138,7 @@ def _check_sizes(procedure: Procedure, rows: str) -> None:
         advice = "Use a `forward` or `lasso` search."
         raise too_few("search", "The model that `backward` starts from", workload.width - 1, advice)
     if workload.is_wide and "cp" in plan.criteria:
-        advice = "Use `ebic` or `aicc`."
+        advice = "Use `eaicc` or `aicc`."
         raise too_few(
             "criteria", "The full model, which `cp` rests on,", workload.width - 1, advice
         )

@@ -20,6 +20,7 @@ NAMES: Mapping[Criterion, str] = {
     "aicc": "AICc",
     "bic": "BIC",
     "ebic": "EBIC",
+    "eaicc": "extended AICc",
     "cp": "Cp",
     "adj_r2": "adjusted R²",
     "loo": "leave-one-out",

@@ -99,7 +99,7 @@ def cautions(procedure: Procedure, draws: Arrays) -> list[str]:
         found.append(dropped_rows(procedure.design))
     found += left_out_warning(procedure.design)
     if total == 1:
-        found.append("One replicate has no spread, so standard deviations and errors are null.")
+        found.append("One replicate has no spread, so there are no standard deviations or errors.")
     for c, name in enumerate(procedure.plan.criteria):
         if unscored := np.count_nonzero(draws["unscored"][:, c]):
             found.append(

@@ -10,6 +10,9 @@ from scipy.special import betaln
 from modelsieve.options import Criterion
 from modelsieve.stats.kernel import Floats
 
+EXTENDED: tuple[Criterion, ...] = ("ebic", "eaicc")
+"""These charge for the number of candidates, and so choose few of them."""
+
 PERFECT = -1e13
 """A perfect fit scores this plus its rank: below any other, and less for the smaller model."""
 
@@ -29,7 +32,7 @@ class Penalty:
 def information_penalty(name: Criterion, n: int, parameters: ArrayLike) -> Floats:
     """As in R's `AIC`, a variance is a parameter too. NaN where the criterion does not exist."""
     k = np.asarray(parameters, np.float64)
-    if name == "aicc":
+    if name in ("aicc", "eaicc"):
         return np.asarray(2 * k + 2 * k * (k + 1) / np.where(n > k + 1, n - k - 1, np.nan))
     return np.asarray(k * (2.0 if name == "aic" else np.log(n)))
 
@@ -50,9 +53,17 @@ def rank_penalties(name: Criterion, n: int, extra: int, most: int, fitted: float
 
 
 @lru_cache(maxsize=256)
-def size_penalties(name: Criterion, candidates: int, gamma: float) -> Floats:
-    """By number of terms. Only the extended BIC (Chen and Chen, 2008) has any."""
-    return 2 * gamma * log_subsets(candidates) * (name == "ebic")
+def size_penalties(name: Criterion, n: int, candidates: int, gamma: float) -> Floats:
+    """By number of terms. Only the extended criteria have any (Chen and Chen, 2008).
+
+    Noise takes more off n·log RSS the fewer rows are left to spare, so that on a wide table `ebic`
+    prefers the largest models. `eaicc` raises the charge as AICc raises AIC's.
+    """
+    charges = 2 * gamma * log_subsets(candidates) * (name in EXTENDED)
+    if name != "eaicc":
+        return charges
+    spare = n - 3 - np.arange(candidates + 1)
+    return np.where(spare > 0, charges * n / np.maximum(spare, 1), np.inf)
 
 
 def log_subsets(candidates: int) -> Floats:

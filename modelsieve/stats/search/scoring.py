@@ -104,13 +104,18 @@ class Scorer:
         batches = self._training_parts(name, 0)
         return sum(int(parts.loses_rank(self.fitter).sum()) for parts in batches)
 
+    @cached_property
+    def lenient_model(self) -> Bools:
+        """A local optimum of BIC, which of many candidates has the real terms and some noise."""
+        return np.asarray(self.fitter.local_optimum(self.penalty("bic"), 1)[0])
+
     def _penalties(self, name: Criterion) -> tuple[Floats, Floats]:
         fitter, plan, n = self.fitter, self.plan, self.fitter.n
         fitted = {"kfold": n - n / plan.folds, "mccv": plan.construction}.get(name, n)
         width = int(fitter.candidates.starts[-1]) + 1
         return (
             rank_penalties(name, n, fitter.extra_parameters, width, fitted),
-            size_penalties(name, len(fitter.candidates), plan.gamma),
+            size_penalties(name, n, len(fitter.candidates), plan.gamma),
         )
 
     @cached_property

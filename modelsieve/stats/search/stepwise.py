@@ -8,6 +8,7 @@ import numpy as np
 from modelsieve.options import Criterion, Search
 from modelsieve.stats.kernel import Bools, Ints
 from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.criteria import EXTENDED
 from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan
 from modelsieve.stats.search.scoring import Scorer, model_cost
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload
@@ -59,18 +60,18 @@ def greedy_best(scorer: Scorer, name: Criterion) -> Bools:
     Those two take the same steps until a term is dropped.
     """
     fitter, plan = scorer.fitter, scorer.plan
-    found = [fitter.local_optimum(scorer.penalty(name), greedy_count(plan, name))]
+    # A penalty only stands in for cross-validation, which is given more models to judge.
+    penalty, count = scorer.penalty(name), max(plan.top, _FEWEST_SCORED * (name in CROSS_VALIDATED))
+    found = [fitter.local_optimum(penalty, count)]
+    if name in EXTENDED:
+        # Beside the others' noise, no one of many real terms may be worth so high a price.
+        found.append(fitter.local_optimum(penalty, count, scorer.lenient_model))
     if _takes_paths(fitter.workload, plan, name):
         stepwise = descend(scorer, name, "stepwise")
         found.append(stepwise.best)
         if (np.diff(stepwise.path.sum(axis=1)) < 0).any():
             found.append(descend(scorer, name, "forward").best)
     return np.concatenate(found)
-
-
-def greedy_count(plan: Plan, name: Criterion) -> int:
-    """A penalty only stands in for cross-validation, which is given more models to judge."""
-    return max(plan.top, _FEWEST_SCORED * (name in CROSS_VALIDATED))
 
 
 def greedy_criterion(workload: Workload, plan: Plan, name: Criterion) -> Criterion:
@@ -98,7 +99,7 @@ def _is_affordable(workload: Workload, plan: Plan, name: Criterion) -> bool:
 def _typical_size(candidates: Candidates, name: Criterion) -> int:
     """A fifth of a few candidates matter. Of many, AIC takes a sixth and the BICs far fewer."""
     free = len(candidates) - candidates.kept
-    size = min(free // 5, 12 + free // 100) if "bic" in name else free // 5
+    size = min(free // 5, 12 + free // 100) if name in ("bic", *EXTENDED) else free // 5
     return min(candidates.most, candidates.kept + 4 + size)
 
 
