@@ -91,7 +91,9 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     )
     warnings = [*fitted.warnings, *cautions(procedure, scorer, found, selection)]
     model = to_model(_records(procedure, rows, winners, lead, evidence, held_out))
-    return Outcome(selection, warnings, fitted.tables, model)
+    return Outcome(
+        selection, warnings + (held_out.warnings if held_out else []), fitted.tables, model
+    )
 
 
 def _starts(winners: dict[str, Bools]) -> Bools:

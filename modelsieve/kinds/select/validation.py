@@ -10,7 +10,7 @@ from modelsieve.design import Design
 from modelsieve.kinds.fit.estimation import prior_weights
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import Rows
-from modelsieve.kinds.select.tally import spread
+from modelsieve.kinds.select.tally import aliased_in, spread
 from modelsieve.schemas.select import Validation
 from modelsieve.stats.averaging.evidence import average
 from modelsieve.stats.families.discrimination import Ranking
@@ -28,13 +28,19 @@ _OUTER_FOLDS = 2**32
 class HeldOut:
     """The `rows` that were tested, their `folds`, and by name each way of predicting's η for them.
 
-    `chosen` is folds by criteria by terms.
+    `chosen` is folds by criteria by terms, and `aliased` counts the folds that lost rank.
     """
 
     rows: Ints
     folds: Ints
     eta: dict[str, Floats]
     chosen: Bools
+    aliased: int
+
+    @property
+    def warnings(self) -> list[str]:
+        where = f"In {self.aliased} of the {len(self.chosen)} folds of the validation"
+        return [aliased_in(where)] if self.aliased else []
 
 
 def plan_for_folds(plan: Plan) -> Plan:
@@ -49,8 +55,10 @@ def hold_out(
     splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
     smallest = min(len(split.train) for split in splits)
     with_full = not procedure.workload_for(smallest).is_wide
+    # Among very many columns, or our own marks of missing values, that is to be expected.
+    counts_aliasing = with_full and not rows.design.n_imputed
     names = [*plan.criteria, "mean_only", *["full_model"] * with_full, *["average"] * with_average]
-    tested, predicted, chosen = [split.test for split in splits], [], []
+    tested, predicted, chosen, aliased = [split.test for split in splits], [], [], 0
     for k, (split, test) in enumerate(zip(splits, tested, strict=True), 1):
         relearnt, study = rows.divided([split], range(k, k + 1))
         choices, fits = repeats.choose_and_fit(study, plan, with_full=with_full)
@@ -60,10 +68,11 @@ def hold_out(
             estimates = np.vstack((estimates, posterior.estimates(n_columns)))
         predicted.append(relearnt.held_out_eta(estimates, test))
         chosen.append(choices.models[0])
+        aliased += counts_aliasing and int(study.predictor.loses_rank(relearnt.study.predictor)[0])
         advance()
     folds = np.repeat(np.arange(len(splits)), [len(test) for test in tested])
     eta = dict(zip(names, np.concatenate(predicted).T, strict=True))
-    return HeldOut(np.concatenate(tested), folds, eta, np.array(chosen))
+    return HeldOut(np.concatenate(tested), folds, eta, np.array(chosen), aliased)
 
 
 def describe_validation(
