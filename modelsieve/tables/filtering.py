@@ -58,8 +58,8 @@ def _in_time_order(cells: pl.Series, ends: pl.Series, field: str) -> tuple[pl.Se
     periods = as_periods(written)
     if periods is None:
         raise InputError(
-            f"{field}: column {shown(cells.name)} is text. Give its values as in, or if they are "
-            "periods, write lower and upper as the column does."
+            f"{field}: column {shown(cells.name)} is text. Give its values as `in`, or if they are "
+            "periods, write `lower` and `upper` as the column does."
         )
     position = periods.position
     first, second = (

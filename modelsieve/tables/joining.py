@@ -26,7 +26,7 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
     on = request.on or _shared_keys(left, right, request)
     right_on = request.right_on or on
     if len(right_on) != len(on):
-        raise InputError(f"right_on: give {counted(len(on), 'column')}, one for each in on.")
+        raise InputError(f"right_on: give {counted(len(on), 'column')}, one for each in `on`.")
     given = find_columns(left, on, "on")
     right_keys = find_columns(
         right, right_on, "right_on" if request.right_on else "on (in the other dataset)"
@@ -100,14 +100,14 @@ def _shared_keys(left: pl.DataFrame, right: pl.DataFrame, request: Join) -> list
     A shared period is always a key: one year's values never belong in another's rows.
     """
     if request.right_on:
-        raise InputError("on: name this dataset's key columns too, in the order of right_on.")
+        raise InputError("on: name this dataset's key columns too, in the order of `right_on`.")
     others = {name.strip().casefold() for name in right.columns} - {"value"}
     common = [column for column in left if column.name.strip().casefold() in others]
     periods = [column.name for column in common[:200] if _holds_periods(column)]
     shared = [c.name for c in common if c.dtype != pl.Float64 or c.name in periods][:20]
     if not shared:
         raise InputError(
-            "on: the datasets share no column that could be a key. Give on and right_on."
+            "on: the datasets share no column that could be a key. Give `on` and `right_on`."
         )
     for size in range(1, len(shared)):
         if all(_identify_rows(table, shared[:size]) for table in (left, right)):

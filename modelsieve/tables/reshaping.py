@@ -70,7 +70,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     if marked := [name for name in stacked if periodic and dated[name].marked]:
         notes.append(f"Read {quoted(marked)} as {listing((dated[n].period for n in marked), 5)}.")
     if request.keys is None and (kept := [k.name for k in keys if column_type(k) == "number"]):
-        notes.append(f"Kept {quoted(kept)} in each row (see keys and columns).")
+        notes.append(f"Kept {quoted(kept)} in each row (see `keys` and `columns`).")
     if unused := _others(table, [*stacked, *(key.name for key in keys)]):
         notes.append(f"Left out {quoted(column.name for column in unused)}.")
     if request.drop_missing:
@@ -131,7 +131,7 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
     if request.names is None:
         raise InputError("names: say which column holds the new column names, such as the year.")
     if request.columns is not None:
-        raise InputError("columns: this is for to='long'. For 'wide' give names and values.")
+        raise InputError("columns: this is for going long. To go wide, give `names` and `values`.")
     (names,) = find_columns(table, [request.names], "names")
     keys = find_columns(table, request.keys or [], "keys")
     values = _others(table, [names.name, *(key.name for key in keys)])
@@ -145,7 +145,7 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         keys = _others(table, [names.name, values[0].name])
     used = [column.name for column in (*keys, names, *values)]
     if len(set(used)) < len(used):
-        raise InputError("keys: a column can be only one of keys, names and values.")
+        raise InputError("keys: a column can be only one of `keys`, `names` and `values`.")
     if names.has_nulls():
         row = names.is_null().arg_true()[0] + 1
         raise InputError(f"names: row {row:,} of column {shown(names.name)} is missing.")
@@ -159,7 +159,7 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         row = int(lost[0])
         raise InputError(
             f"keys: rows {row + 1:,} and {source[column_of[row], row_of[row]] + 1:,} both have "
-            f"{describe_key([*keys, names], row)}. Add the column that tells them apart to keys."
+            f"{describe_key([*keys, names], row)}. Add the column that tells them apart to `keys`."
         )
     labels = names.gather(firsts).cast(pl.String).to_list()
     columns, written = [key.gather(rows) for key in keys], [key.name for key in keys]
