@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 from modelsieve.tables.columns import unnamed
 
 PIECE_BYTES = 2**24
+_COLUMN_BYTES = 2**18
+"""Smaller pieces stay in the cache, but each column of each has a fixed cost."""
 _CELL_BYTES = 24
 
 
 def pieces(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Runs of rows that each come to about `PIECE_BYTES`, even with a name beside every cell."""
+    """Runs of rows of up to about `PIECE_BYTES` each, even with a name beside every cell."""
     sizes = text_bytes(frame) + sum(len(name) + _CELL_BYTES for name in frame.columns)
-    starts = np.flatnonzero(np.diff(sizes.cumsum() // PIECE_BYTES, prepend=-1)).tolist()
+    most = min(PIECE_BYTES, _COLUMN_BYTES * max(frame.width, 1))
+    starts = np.flatnonzero(np.diff(sizes.cumsum() // most, prepend=-1)).tolist()
     for start, end in pairwise([*starts, frame.height]):
         yield frame.slice(start, end - start)
 

@@ -3,15 +3,17 @@
 The libraries for this take a Python call for every cell. Here polars spells whole columns at once.
 """
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from enum import IntEnum
-from typing import IO
+from typing import IO, NamedTuple
 from xml.sax.saxutils import quoteattr
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import polars as pl
+from isal import isal_zlib
 
 from modelsieve.reports.pieces import pieces
 from modelsieve.tables.columns import unnamed
@@ -21,6 +23,9 @@ _DAYS_BEFORE_1970 = 25_569
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {
     chr(code): f"_x{code:04X}_" for code in (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
 }
+_NEEDS_CARE = r"[&<>\x00-\x1f\x{FFFE}\x{FFFF}]|_x|^ | $"
+_OPEN, _CLOSE = "<c><v>", "</v></c>"
+_SEPARATOR = "\x01"  # No text holds it, since it is escaped.
 
 _HEAD = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 _SCHEMAS = "http://schemas.openxmlformats.org"
@@ -59,6 +64,13 @@ _STYLES = f"""<styleSheet xmlns="{_MAIN}">
 </styleSheet>"""
 
 
+class _Cells(NamedTuple):
+    """A column's cells with their tags, or its bare numbers."""
+
+    values: pl.Expr
+    is_bare: bool = False
+
+
 class Book:
     """Sheets can be written in any order. They are shown in that of `names`."""
 
@@ -67,15 +79,16 @@ class Book:
 
     def write_lines(self, name: str, lines: Sequence[tuple[str, Style]], width: float) -> None:
         frame = pl.DataFrame(lines, {"text": pl.String, "style": pl.Int64}, orient="row")
-        rows = _rows(frame, [_text_cell(pl.col("text"), pl.col("style"))], 1)
+        rows = _rows(frame, [_Cells(_text_cell(pl.col("text"), pl.col("style")))], 1)
         self._write_sheet(name, [width], len(lines), "", [rows])
 
     def write_table(self, name: str, frame: pl.DataFrame, widths: Sequence[float]) -> None:
-        def rows() -> Iterator[str]:
-            header = _text_cell(pl.lit(pl.Series(frame.columns, dtype=pl.String)), Style.HEADER)
-            yield f'<row r="1">{pl.select(header.str.join()).item()}</row>'
+        def rows() -> Iterator[bytes]:
+            names = pl.DataFrame({"name": frame.columns}, {"name": pl.String})
+            header = names.select(_text_cell(pl.col("name"), Style.HEADER).str.join())
+            yield _rows(header, [_Cells(pl.first())], 1)
             columns = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(frame)])
-            cells, first = [_cell(column) for column in columns], 2
+            cells, first = [_cells(column) for column in columns], 2
             for piece in pieces(columns):
                 yield _rows(piece, cells, first)
                 first += piece.height
@@ -83,7 +96,7 @@ class Book:
         self._write_sheet(name, widths, frame.height + 1, _FROZEN_HEADER, rows())
 
     def _write_sheet(
-        self, name: str, widths: Sequence[float], height: int, view: str, rows: Iterable[str]
+        self, name: str, widths: Sequence[float], height: int, view: str, rows: Iterable[bytes]
     ) -> None:
         if name not in self.names:
             self.names.append(name)
@@ -97,8 +110,10 @@ class Book:
             f'{height}"/>{view}<cols>{columns}</cols><sheetData>'
         )
         with self._archive.open(f"xl/{_sheet_path(self.names.index(name) + 1)}", "w") as sheet:
+            # zipfile has no option for another deflater, and zlib would take most of the time.
+            sheet._compressor = isal_zlib.compressobj(1, wbits=-15)  # type: ignore[attr-defined]
             sheet.write(opening.encode())
-            sheet.writelines(text.encode() for text in rows)
+            sheet.writelines(rows)
             sheet.write(b"</sheetData></worksheet>")
 
 
@@ -151,30 +166,49 @@ def _letters(column: int) -> str:
     return _letters((column - 1) // 26) + chr(ord("A") + (column - 1) % 26) if column else ""
 
 
-def _rows(frame: pl.DataFrame, cells: list[pl.Expr], first: int) -> str:
-    """A cell with no address follows the one before, so an empty one must hold its place."""
-    opening = pl.format('<row r="{}">', pl.int_range(first, first + frame.height))
-    row = pl.concat_str(opening, *(cell.fill_null("<c/>") for cell in cells), pl.lit("</row>"))
-    return str(frame.select(row.str.join()).item())
+def _rows(frame: pl.DataFrame, cells: list[_Cells], first: int) -> bytes:
+    """polars' CSV writer spells the numbers, and its separator becomes the tags between two.
+
+    A cell with no address follows the one before, so an empty one must hold its place.
+    """
+    fields = [[pl.format('<row r="{}">', pl.int_range(first, first + frame.height))]]
+    is_open = False
+    for cell, is_bare in cells:
+        if is_open and is_bare:
+            fields.append([cell])
+        else:
+            tags = _CLOSE * is_open + _OPEN * is_bare
+            fields[-1] += [pl.lit(tags), cell if is_bare else cell.fill_null("<c/>")]
+        is_open = is_bare
+    joined = (pl.concat_str(parts) if len(parts) > 1 else parts[0] for parts in fields)
+    frame.select(field.alias(str(i)) for i, field in enumerate(joined)).write_csv(
+        file := io.BytesIO(),
+        include_header=False,
+        separator=_SEPARATOR,
+        line_terminator=_CLOSE * is_open + "</row>",
+        quote_style="never",
+    )
+    return file.getvalue().replace(_SEPARATOR.encode(), (_CLOSE + _OPEN).encode())
 
 
-def _cell(column: pl.Series) -> pl.Expr:
+def _cells(column: pl.Series) -> _Cells:
     """Excel has no dates before March 1900 and keeps 15 digits, so such values stay text."""
     kind, values, cell = column.dtype, unnamed(column), pl.col(column.name)
     if kind == pl.Boolean:
-        return pl.format('<c t="b"><v>{}</v></c>', cell.cast(pl.Int8))
+        return _Cells(pl.format('<c t="b"><v>{}</v></c>', cell.cast(pl.Int8)))
     if kind.is_float() or (kind.is_integer() and (values.cast(float).abs() < 1e15).all()):
-        no_number = pl.lit('<c t="e"><v>#NUM!</v></c>')
-        return (
-            pl.when(~cell.is_finite())
-            .then(no_number)
-            .otherwise(pl.format("<c><v>{}</v></c>", cell))
-        )
+        if not values.has_nulls() and values.is_finite().all():
+            return _Cells(cell, is_bare=True)
+        error, number = pl.lit('<c t="e"><v>#NUM!</v></c>'), pl.format(_OPEN + "{}" + _CLOSE, cell)
+        return _Cells(pl.when(~cell.is_finite()).then(error).otherwise(number))
     if kind in (pl.Date, pl.Datetime) and (values.cast(pl.Date) >= date(1900, 3, 1)).all():
         style = Style.DATE if kind == pl.Date else Style.DATETIME
         days = cell.cast(pl.Datetime("us")).cast(pl.Int64) / 86_400e6 + _DAYS_BEFORE_1970
-        return pl.format(f'<c s="{style}"><v>{{}}</v></c>', days)
-    return _text_cell(cell.cast(pl.String), Style.PLAIN)
+        return _Cells(pl.format(f'<c s="{style}"><v>{{}}</v></c>', days))
+    texts = values.cast(pl.String)
+    if not (texts.str.contains(_NEEDS_CARE) | (texts.str.len_bytes() > _CELL_CHARACTERS)).any():
+        return _Cells(pl.format('<c t="inlineStr"><is><t>{}</t></is></c>', cell.cast(pl.String)))
+    return _Cells(_text_cell(cell.cast(pl.String), Style.PLAIN))
 
 
 def _text_cell(text: pl.Expr, style: pl.Expr | Style) -> pl.Expr:
