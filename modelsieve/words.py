@@ -33,6 +33,17 @@ def p_value(p: float | None) -> str:
     return "p < 0.001" if p is not None and p < 0.001 else f"p = {number(p, 2)}"
 
 
+def capital(text: str) -> str:
+    """With its first letter raised, and the others as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def rows_used(used: int, dropped: int = 0, imputed: int = 0, noun: str = "row") -> str:
+    """As "900 of 935 rows, 12 of them with values filled in"."""
+    text = f"{used:,} of " * bool(dropped) + counted(used + dropped, noun)
+    return text + f", {imputed:,} of them with values filled in" * bool(imputed)
+
+
 def counted(n: int, noun: str, plural: str | None = None) -> str:
     """With its noun: "1 row", "1,200 rows"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

@@ -1,29 +1,61 @@
 """What a kind's report is made of."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 import polars as pl
+from pydantic import BaseModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Form = Literal["aligned", "figure", "count", "percent", "p"]
+"""How numbers are written: to the column's shared decimals, each to its own significant figures,
+with a comma for thousands, as a share in percent, or as a p-value."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as a reader meets it. Its `meaning` goes in the key under the table.
+
+    `names` word the codes in its cells, neighbours of one `group` stand under that heading, and
+    the columns named in `beneath` are set small inside its cells, two of them as a range.
+    """
+
+    heading: str
+    meaning: str = ""
+    form: Form = "aligned"
+    names: Mapping[str, str] = field(default_factory=dict)
+    group: str = ""
+    beneath: Sequence[str] = ()
+
+
+class View(NamedTuple):
+    """A table laid out for the page, with the wording of the columns that this made."""
+
+    frame: pl.DataFrame
+    columns: Mapping[str, Column] = {}
+
 
 @dataclass(frozen=True)
 class Table:
-    """A download has every column, under its own name. The rest is for the page.
+    """A download has every column of `build`, under its own name. The rest is for the page.
 
-    `headings` word columns for a reader, `shown` picks and orders those that exist, and a table
-    of up to `most_rows` is not cut.
+    Columns are worded by `columns`, or else by the shared vocabulary; but in a `verbatim` table
+    the others are named by the user. `view` rearranges the table, and `shown` picks and orders the
+    columns that exist. A `detail` is folded away at the end.
     """
 
     title: str
     build: Callable[[], pl.DataFrame]
     caption: str = ""
-    headings: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, Column] = field(default_factory=dict)
     shown: Sequence[str] | None = None
-    most_rows: int | None = None
+    view: Callable[[pl.DataFrame], View] = View
+    verbatim: bool = False
+    detail: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,13 +63,44 @@ class Chart:
     title: str
     draw: Callable[["Figure"], object]
     caption: str = ""
+    detail: bool = False
+
+
+Part = TypeVar("Part", Table, Chart)
+
+
+def folded(parts: Mapping[str, Part], but: Collection[str] = ()) -> dict[str, Part]:
+    """Another kind's tables or charts, as details of this one's report."""
+    return {
+        name: part if name in but else replace(part, detail=True) for name, part in parts.items()
+    }
+
+
+class Headline(str):
+    """The sentence that answers the question, where something else must be said before it."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """A plan, made as every job ends to list its names: the work waits inside the callables."""
+    """A plan, made as every job ends to list its names: the work waits inside the callables.
+
+    The first table holds the answer. `rows` says how much data it rests on.
+    """
 
     title: str
     answer: Callable[[], list[str]]
     tables: Mapping[str, Table]
     charts: Mapping[str, Chart]
+    rows: str = ""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a saved report says of where it came from."""
+
+    spec: BaseModel
+    warnings: Sequence[str] = ()
+    dataset_name: str | None = None
+    dataset_notes: Sequence[str] = ()
+    job_id: str | None = None
+    finished_at: datetime | None = None

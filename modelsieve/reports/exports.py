@@ -1,11 +1,10 @@
 """Tables as files, each written piece by piece to a spool."""
 
-from collections.abc import Sequence
 from typing import IO, Literal
 
 import polars as pl
 
-from modelsieve.reports.base import Report
+from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.pieces import pieces, text_bytes
 from modelsieve.reports.workbook import write_workbook
 from modelsieve.spool import Spool, write_table
@@ -63,7 +62,7 @@ def least_json_bytes(frame: pl.DataFrame) -> int:
     )
 
 
-def to_xlsx(report: Report, warnings: Sequence[str] = (), notes: Sequence[str] = ()) -> IO[bytes]:
+def to_xlsx(report: Report, source: Provenance) -> IO[bytes]:
     file = Spool()
-    write_workbook(file, report, warnings, notes)
+    write_workbook(file, report, source)
     return file

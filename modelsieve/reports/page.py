@@ -2,56 +2,69 @@
 
 import base64
 import json
-import re
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
+from dataclasses import dataclass
+from functools import cache, partial
 
-import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from pydantic import BaseModel
 
-from modelsieve.reports.base import Chart, Report
-from modelsieve.reports.images import render_chart
-from modelsieve.reports.typeset import typeset
+from modelsieve.reports import provenance
+from modelsieve.reports.base import Chart, Headline, Provenance, Report, Table
+from modelsieve.reports.charts.style import PHONE_WIDTH, WIDTH
+from modelsieve.reports.images import render_at_widths
+from modelsieve.reports.typeset import Typeset, groups, rows, typeset
 
-# The most rows shown whole. The first table is the result itself, so it gets more room.
-FIRST_TABLE_ROWS, OTHER_TABLE_ROWS = 200, 50
-APPENDIX_ROWS = 30
-"""Any other table longer than this waits until after the charts."""
-
-# A field or value of the API in backticks. Others may belong to a column's name, and stay.
-_OPTION = re.compile(r"(?<![^ (])`([a-z][a-z0-9_.]*(?:(?:: |=)[a-z0-9_]+)?)`(?![\w`])")
+# The first table is the answer itself, so it gets more room.
+FIRST_TABLE_CELLS, OTHER_TABLE_CELLS = 100_000, 12_000
+# A longer table scrolls in a frame if it is the first, and else is folded away.
+FIRST_TABLE_ROWS, OTHER_TABLE_ROWS = 60, 25
 
 
-def render_page(
-    report: Report,
-    *,
-    spec: Mapping[str, Any],
-    warnings: list[str],
-    dataset_name: str | None,
-    dataset_notes: list[str],
-) -> str:
-    tables: list[Any] = []
-    appendix: list[Any] = []
+@dataclass(frozen=True)
+class _SetTable:
+    name: str
+    table: Table
+    text: Typeset
+    scrolls: bool
+
+
+@dataclass(frozen=True)
+class _Picture:
+    """SVGs in base 64."""
+
+    name: str
+    chart: Chart
+    wide: str
+    narrow: str
+
+
+def render_page(report: Report, source: Provenance) -> str:
+    """A chart follows the table that has its name."""
+    pictures = {name: _picture(name, chart) for name, chart in report.charts.items()}
+    results: list[tuple[_SetTable, _Picture | None]] = []
+    details: list[_SetTable] = []
     for name, table in report.tables.items():
-        frame = table.build()
-        if table.shown is not None:
-            frame = pl.DataFrame([frame.get_column(c) for c in table.shown if c in frame])
-        most_rows = table.most_rows or (OTHER_TABLE_ROWS if tables else FIRST_TABLE_ROWS)
-        text = typeset(frame, most_rows, table.headings)
-        (appendix if tables and frame.height > APPENDIX_ROWS else tables).append(
-            (name, table, text)
-        )
+        text = typeset(table, OTHER_TABLE_CELLS if results else FIRST_TABLE_CELLS)
+        is_long = text.n_rows > (OTHER_TABLE_ROWS if results else FIRST_TABLE_ROWS)
+        if results and (is_long or table.detail or not text.n_rows):
+            details.append(_SetTable(name, table, text, is_long))
+        else:
+            results.append((_SetTable(name, table, text, is_long), pictures.pop(name, None)))
+    answer = report.answer()
+    headline = next((s for s in answer if isinstance(s, Headline)), answer[0] if answer else "")
     return _template().render(
-        title=report.title,
-        answer=report.answer(),
-        tables=tables,
-        appendix=appendix,
-        charts=[(name, chart, _encoded(chart)) for name, chart in report.charts.items()],
-        warnings=[_OPTION.split(warning) for warning in warnings],
-        dataset_name=dataset_name,
-        dataset_notes=[_OPTION.split(note) for note in dataset_notes],
-        spec=_spec_text(spec),
+        report=report,
+        source=source,
+        headline=headline,
+        answer=[s for s in answer if s == headline or s not in source.warnings],
+        results=results,
+        pictures=[picture for picture in pictures.values() if not picture.chart.detail],
+        more_pictures=[picture for picture in pictures.values() if picture.chart.detail],
+        details=details,
+        origin=provenance.origin(report, source),
+        options=list(provenance.options(source.spec)),
+        spec=_spec_text(source.spec),
+        in_words=partial(provenance.in_words, spec=source.spec),
     )
 
 
@@ -64,14 +77,17 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals.update(groups=groups, rows=rows)
     return environment.get_template("report.html")
 
 
-def _spec_text(spec: Mapping[str, Any]) -> str:
+def _spec_text(spec: BaseModel) -> str:
     """JSON with a line for each field, so that 100 predictors do not take 100 lines."""
-    fields = (json.dumps({name: value}, ensure_ascii=False)[1:-1] for name, value in spec.items())
+    values = spec.model_dump(mode="json").items()
+    fields = (json.dumps({name: value}, ensure_ascii=False)[1:-1] for name, value in values)
     return "{\n  " + ",\n  ".join(fields) + "\n}"
 
 
-def _encoded(chart: Chart) -> str:
-    return base64.b64encode(render_chart(chart, "svg")).decode()
+def _picture(name: str, chart: Chart) -> _Picture:
+    images = render_at_widths(chart, "svg", [WIDTH, PHONE_WIDTH], background="none")
+    return _Picture(name, chart, *(base64.b64encode(image).decode() for image in images))

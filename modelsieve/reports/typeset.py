@@ -1,110 +1,136 @@
-"""A table as text that fits the width of a printed page."""
+"""A table as the page sets it: its headings, its cells as text, and the key to its columns."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from statistics import median
+from itertools import groupby
 
 import polars as pl
 
 from modelsieve import words
+from modelsieve.reports.base import Column, Table
+from modelsieve.reports.cells import MISSING, cells
 from modelsieve.reports.charts.frame import text_width
+from modelsieve.reports.vocabulary import wording
 
-MISSING = "–"
-MOST_BLOCKS, MOST_REPEATED_ROWS = 3, 30
-# In letters: a line of the page in normal, small and least type, and the longest unbroken cell.
-NORMAL_LINE, SMALL_LINE, LONGEST_LINE, LONGEST_WORD = 100, 116, 136, 24
+Cell = tuple[str, str, str]
+
+MOST_COLUMNS = 400
+# In letters: a phone's line, a printed one in normal and in small type, and the longest whole cell.
+PHONE_LINE, NORMAL_LINE, LONGEST_LINE, LONGEST_WORD = 44, 100, 132, 24
 
 
 @dataclass(frozen=True)
-class Column:
-    name: str
+class SetColumn:
+    """Each cell is its style, its text, and what stands small beneath that."""
+
+    wording: Column
     style: str
-    cells: list[str]
+    cells: list[Cell]
     width: int
 
 
 @dataclass(frozen=True)
 class Typeset:
-    """`blocks` stand one under another, each led by the first column. `cut` says what is shown."""
+    """`size` is that of the whole table, and `cut` says what is shown of a table past the limit."""
 
-    blocks: list[list[Column]]
+    columns: list[SetColumn]
     n_rows: int
+    size: str
     cut: str
 
     @property
-    def is_wide(self) -> bool:
-        return any(_width(block) > NORMAL_LINE for block in self.blocks)
+    def is_crowded(self) -> bool:
+        return _width(self.columns) > PHONE_LINE
 
     @property
-    def is_widest(self) -> bool:
-        return any(_width(block) > SMALL_LINE for block in self.blocks)
+    def is_wide(self) -> bool:
+        return _width(self.columns) > NORMAL_LINE
+
+    @property
+    def blocks(self) -> list[list[SetColumn]]:
+        """Paper cannot scroll, so there the columns run on in blocks, each led by the first."""
+        blocks = [self.columns[:1]]
+        for column in self.columns[1:]:
+            if _width([*blocks[-1], column]) > LONGEST_LINE:
+                blocks.append(self.columns[:1])
+            blocks[-1].append(column)
+        return blocks
+
+    @property
+    def key(self) -> list[tuple[str, str]]:
+        """Columns of one meaning share an entry."""
+        alike: dict[str, list[Column]] = {}
+        for column in self.columns:
+            if column.wording.meaning:
+                alike.setdefault(column.wording.meaning, []).append(column.wording)
+        return [(_name_in_key(columns), meaning) for meaning, columns in alike.items()]
 
 
-def typeset(frame: pl.DataFrame, most_rows: int, headings: Mapping[str, str]) -> Typeset:
-    """A table of up to `most_rows` is shown whole. Of a longer one, a fifth as many rows are."""
-    shown = frame if frame.height <= most_rows else frame.head(most_rows // 5)
-    blocks: list[list[Column]] = [[]]
-    n_columns = 0
-    for series in shown.iter_columns():
-        column = _column(series.alias(headings.get(series.name, series.name)))
-        if _width([*blocks[-1], column]) > LONGEST_LINE:
-            if len(blocks) == MOST_BLOCKS or shown.height * len(blocks) > MOST_REPEATED_ROWS:
-                break
-            blocks.append(blocks[0][:1])
-        blocks[-1].append(column)
-        n_columns += 1
-    sizes = (shown.height, frame.height, "rows"), (n_columns, frame.width, "columns")
+def typeset(table: Table, most_cells: int) -> Typeset:
+    """A column with no value at all is left out."""
+    frame, made = table.view(table.build())
+    named = {column.name: column for column in frame}
+    worded = {name: worded_column(name, table, made) for name in named}
+    inner = {name for column in worded.values() for name in column.beneath}
+    names = [
+        name
+        for name in (named if table.shown is None else table.shown)
+        if name in named and name not in inner and named[name].null_count() < frame.height
+    ]
+    n_columns = min(len(names), MOST_COLUMNS)
+    n_rows = min(frame.height, most_cells // max(n_columns, 1))
+    head = {name: column.head(n_rows) for name, column in named.items()}
+    columns = [_column(name, head, worded) for name in names[:n_columns]]
+    sizes = (n_rows, frame.height, "rows"), (n_columns, len(names), "columns")
     cuts = [f"{part:,} of {whole:,} {noun}" for part, whole, noun in sizes if part < whole]
-    return Typeset(blocks, shown.height, " and ".join(cuts))
+    return Typeset(columns, n_rows, words.counted(frame.height, "row"), " and ".join(cuts))
 
 
-def _width(block: list[Column]) -> int:
-    return sum(column.width + 2 for column in block)
+def worded_column(name: str, table: Table, made: Mapping[str, Column]) -> Column:
+    own = made.get(name) or table.columns.get(name)
+    shared = None if own or table.verbatim else wording(name, table.columns)
+    return own or shared or Column(name)
 
 
-def _column(column: pl.Series) -> Column:
-    cells = _numbers(column) if column.dtype.is_float() else list(map(_word, column))
-    longest, heading = max(map(text_width, cells), default=0), text_width(column.name)
-    style = "number" if column.dtype.is_numeric() else "prose" if longest > LONGEST_WORD else "word"
-    if heading > LONGEST_WORD:
-        style += " long-name"
-    return Column(column.name, style, cells, min(max(longest, heading * 9 // 8), LONGEST_WORD + 3))
+def groups(columns: list[SetColumn]) -> list[tuple[str, int]]:
+    """The upper line of headings, each with the columns that it spans, if any has one."""
+    runs = groupby(column.wording.group for column in columns)
+    spans = [(group, len(list(run))) for group, run in runs]
+    return spans if any(group for group, _ in spans) else []
 
 
-def _word(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return MISSING if value is None else str(value)
+def rows(columns: list[SetColumn]) -> Iterable[tuple[Cell, ...]]:
+    return zip(*(column.cells for column in columns), strict=True)
 
 
-def _numbers(column: pl.Series) -> list[str]:
-    sizes = [abs(value) for value in column if value and math.isfinite(value)]
-    decimals = _shared_decimals(sizes)
-    # Four digits get no comma, since they may be a year.
-    pattern = f"z{',' * (max(sizes, default=0) >= 10_000)}.{decimals}f"
-    has_counts = any(size > 1 and size.is_integer() for size in sizes)
-
-    def cell(value: float | None) -> str:
-        if value is None:
-            return MISSING
-        if decimals is None:
-            return words.number(value, 5 if abs(value) >= 1 else 3)
-        text = format(value, pattern)
-        if decimals and has_counts and value.is_integer():  # blanks keep it in line
-            return text[: -decimals - 1] + "\N{PUNCTUATION SPACE}" + "\N{FIGURE SPACE}" * decimals
-        return text
-
-    return [cell(value).replace("-", "−") for value in column]
+def _name_in_key(columns: list[Column]) -> str:
+    headings = list(dict.fromkeys(column.heading for column in columns))
+    if len(headings) > 1 and (over := {column.group for column in columns} - {""}):
+        return words.listing(sorted(over))
+    return f"{headings[0]} to {headings[-1]}" if len(headings) > 3 else words.listing(headings)
 
 
-def _shared_decimals(sizes: list[float]) -> int | None:
-    """Decimals that give the typical value three figures and the least two, if a few will do."""
-    if not sizes or max(sizes) >= 1e12:
-        return None
-    typical, least = (math.floor(math.log10(size)) for size in (median(sizes), min(sizes)))
-    # Large values that lie close together, such as criteria, differ only in their decimals.
-    usual = 3 if least < 0 else 0 if least >= 2 and max(sizes) > min(sizes) + 1000 else 2
-    needed = max(usual, 2 - typical, 1 - least)
-    exact = (n for n in range(min(needed, 7)) if all(round(size, n) == size for size in sizes))
-    return next(exact, needed if needed <= 6 else None)
+def _beneath(ends: tuple[str, ...]) -> str:
+    """A dash would be taken for a minus sign beside one."""
+    return "" if MISSING in ends else (" to " if "−" in "".join(ends) else "–").join(ends)
+
+
+def _width(columns: list[SetColumn]) -> int:
+    return sum(column.width + 2 for column in columns)
+
+
+def _column(name: str, values: Mapping[str, pl.Series], worded: Mapping[str, Column]) -> SetColumn:
+    column = worded[name]
+    alike = column.group and column.meaning and (column.group, column.meaning)
+    peers = [values[n] for n, other in worded.items() if (other.group, other.meaning) == alike]
+    texts = cells(values[name], column, peers)
+    inner = zip(*(cells(values[other], worded[other]) for other in column.beneath), strict=True)
+    small = list(map(_beneath, inner)) or [""] * len(texts)
+    longest = max(map(text_width, [*texts, *small]), default=0)
+    is_number = values[name].dtype.is_numeric()
+    style = "number" if is_number else "prose" if longest > LONGEST_WORD else "word"
+    heading = max(map(text_width, column.heading.split()), default=0)
+    width = min(max(longest, heading * 9 // 8), LONGEST_WORD + 3)
+    return SetColumn(
+        column, style, [(style, *cell) for cell in zip(texts, small, strict=True)], width
+    )

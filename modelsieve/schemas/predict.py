@@ -4,6 +4,7 @@ from typing import Literal
 
 from modelsieve.schemas.base import DatasetSpec, Number, PredictOptions, Result
 from modelsieve.schemas.forms import option
+from modelsieve.schemas.terms import Event
 
 EXAMPLE_JOB = "example-fit"
 
@@ -19,6 +20,21 @@ class PredictSpec(PredictOptions, DatasetSpec):
     """The id of the job whose model to use. `example-fit` is the example of `fit`."""
 
 
+class Origin(Result):
+    """The model that predicted."""
+
+    kind: str
+    """That of the job that made it."""
+    dataset_name: str | None
+    """The table that it was fitted to."""
+    response: str
+    """The column that is predicted."""
+    event: Event | None
+    """The value whose probability is predicted, for a yes-or-no response."""
+    confidence: float
+    """The intervals' coverage."""
+
+
 class Predicted(Result):
     n_rows: int
     """Of the table `predictions`."""
@@ -28,3 +44,4 @@ class Predicted(Result):
     """Of the predictions, as are `min` and `max`."""
     min: Number
     max: Number
+    origin: Origin | None = None

@@ -70,10 +70,10 @@ def refuse_past_limits(cost: Cost, limits: Limits) -> None:
 def _source(id: str, store: Store) -> Source:
     """A job that is deleted stays for the predictions that were accepted on it."""
     if id == EXAMPLE_JOB:
-        return Source(registry.kind("fit"), _example_model(store))
+        return Source(registry.kind("fit"), _example_model(store), registry.kind("fit").example)
     if (job := store.jobs.find(id)) is None:
         raise InputError(f"job: job {id} was deleted as this one was submitted.")
-    return Source(registry.kind(job.analysis), store.models.of(job))
+    return Source(registry.kind(job.analysis), store.models.of(job), job.spec, job.dataset_name)
 
 
 @cache

@@ -33,8 +33,8 @@ def test_a_large_factor_hides_no_slope_and_heads_no_absurd_contrast():
     built = report(houses(), "area", "size", response={"log": "y"})
     table = built.tables["coefficients"].build()
     assert table["name"][:2].to_list() == ["intercept", "size"] and table["vif"].count() == 1
-    assert built.tables["term_tests"].headings["vif"] == "Generalised VIF"
-    _, first, second, *_ = built.answer()
+    assert built.tables["term_tests"].columns["vif"].heading == "Generalised VIF"
+    _, _, first, second, *_ = built.answer()
     assert first.startswith("One unit more of size") and "a47 rather than a01" in second
     assert "a00 (which has only 1 row)" in built.tables["meanings"].build()["meaning"][2]
 
@@ -69,7 +69,7 @@ def test_pruning_counts_removed_rows_and_names_outliers_by_their_label():
 def test_curvature_is_named_and_a_spline_mends_it():
     cars = r_table("ISLR", "Auto").select("horsepower", y="mpg")
     said = " ".join(report(cars, "horsepower").answer())
-    assert '{"spline": "horsepower"}' in said and "`train`" in said
+    assert "Enter horsepower as a smooth curve" in said and "`train`" in said
     assert "residuals curve" not in " ".join(report(cars, {"spline": "horsepower"}).answer())
 
 

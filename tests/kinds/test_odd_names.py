@@ -9,6 +9,7 @@ from pytest import approx
 
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
+from modelsieve.reports.base import Provenance
 from modelsieve.reports.exports import to_csv, to_xlsx
 from modelsieve.reports.page import render_page
 from modelsieve.schemas.base import PredictOptions
@@ -90,9 +91,9 @@ def test_renaming_every_column(spec, spelling):
     assert results[1] == approx(results[0])
 
     report = analysis.report(Finished(filled, outcome.result, outcome.tables))
-    page = render_page(report, spec=spec, warnings=[], dataset_name=None, dataset_notes=[])
+    page = render_page(report, Provenance(filled))
     assert "<script" not in page
-    assert contents(to_xlsx(report))
+    assert contents(to_xlsx(report, Provenance(filled)))
     assert all(contents(to_csv(table.build())) for table in report.tables.values())
     if analysis.predict:
         assert (

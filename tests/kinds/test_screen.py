@@ -112,7 +112,7 @@ def test_no_convergence_is_said_and_k_means_sets_the_count(monkeypatch):
 
 def test_convergence_is_said():
     assert result(SPEC, walks())["converged"] is True
-    assert "Affinity propagation converged" in " ".join(build(SPEC, walks()).answer)
+    assert "affinity propagation finds" in " ".join(build(SPEC, walks()).answer)
 
 
 WAVES = linalg.hadamard(16)[:, 1:].astype(float)

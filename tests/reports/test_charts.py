@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,8 @@ from PIL import Image
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
 from modelsieve.reports.charts.frame import text_width
-from modelsieve.reports.images import render_chart
+from modelsieve.reports.charts.style import PHONE_WIDTH, WIDTH
+from modelsieve.reports.images import render_at_widths, render_chart
 from tests.support.reports import drawn_text
 
 NAMES = ["_hidden", r"$\frac{$", "<script>", "公路里程(万公里)", 'a"b']
@@ -89,7 +91,7 @@ def test_a_box_has_the_numbers_of_matplotlibs():
 def test_axes_are_labelled_plainly():
     assert "0.01" in text_of(lambda f: charts.line(f, [1e-3, 10], [1, 2], log_x=True))
     years = text_of(lambda f: charts.line(f, [2019, 2020, 2021], [10, 20, 30]))
-    assert years[:3] == ["2019", "2020", "2021"]
+    assert years[-3:] == ["2019", "2020", "2021"]
     days = [date(2020, 1, 1), date(2024, 1, 1)]
     assert "2022" in text_of(lambda f: charts.line(f, days, [1, 2], lower=[0, 1], upper=[2, 3]))
 
@@ -116,8 +118,50 @@ def test_threads_draw_what_one_thread_draws():
 def test_importing_the_reports_does_not_import_matplotlib():
     program = (
         "import importlib, pkgutil, sys, modelsieve.reports as reports\n"
-        "for module in pkgutil.walk_packages(reports.__path__, 'modelsieve.reports.'):\n"
+        "for module in pkgutil.iter_modules(reports.__path__, 'modelsieve.reports.'):\n"
         "    importlib.import_module(module.name)\n"
         "sys.exit('matplotlib' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("inches", [PHONE_WIDTH, WIDTH])
+@pytest.mark.parametrize("kind", DRAWINGS)
+@pytest.mark.parametrize(("count", "length"), [(3, 2), (5, 90), (30, 25), (150, 12)])
+def test_no_label_is_cut_off_or_written_over(monkeypatch, kind, inches, count, length):
+    from modelsieve.reports.charts import lettering
+
+    boxes, write = [], lettering.Lettering.write
+
+    def record(self, text, x, y, align=0.5, *, size=8.5, upright=False, **rest):
+        along, across = lettering.width(text, size), 0.9 * size
+        wide, high = (across, along) if upright else (along, across)
+        left = x - (across / 2 if upright else align * along)
+        top = y - ((1 - align) * along if upright else across / 2)
+        boxes.append((left, top, left + wide, top + high))
+        write(self, text, x, y, align, size=size, upright=upright, **rest)
+
+    monkeypatch.setattr(lettering.Lettering, "write", record)
+    names = [f"{i} {'Wide words 公路 ' * 9}"[:length] for i in range(count)]
+    values = list(np.random.default_rng(0).normal(size=count) * 1e5)
+    (svg,) = render_at_widths(
+        Chart("", lambda f: DRAWINGS[kind](f, names, values)), "svg", [inches]
+    )
+    height = float(re.search(rb'height="([\d.]+)pt"', svg)[1])
+    left, top, right, bottom = np.array(boxes).T
+    assert min(left.min(), top.min()) >= 0 and right.max() <= 72 * inches and bottom.max() <= height
+    overlaps = (left[:, None] < right) & (top[:, None] < bottom)
+    assert not np.triu(overlaps & overlaps.T, 1).any()
+
+
+@pytest.mark.parametrize(
+    ("ends", "tick"),
+    [
+        ((0, 3e6), "1,000,000"),
+        ((0, 4e-7), "1e−7"),
+        ((1e6, 1e6 + 1), "1,000,000.2"),
+        ((-1, 1), "0.0"),
+    ],
+)
+def test_ticks_are_written_in_full(ends, tick):
+    assert tick in text_of(lambda figure: charts.line(figure, [0.5, 1.5], ends))

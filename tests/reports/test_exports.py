@@ -12,10 +12,12 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from modelsieve.reports import pieces, workbook
-from modelsieve.reports.base import Report, Table
+from modelsieve.reports.base import Provenance, Report, Table
 from modelsieve.reports.exports import to_csv, to_json, to_xlsx
+from modelsieve.schemas.fit import FitSpec
 from tests.support.reports import contents
 
+SPEC = FitSpec(dataset="d", response="y", cluster="firm_id")
 TEXTS = ["=1+1", "{=1+1}", "@a", "007", 'a"b,\nc', "公路里程", "<r>&</r>", "_x0041_", "^a$", "*"]
 
 
@@ -29,7 +31,8 @@ def json_rows(frame):
 
 def xlsx(frames, *remarks):
     tables = {name: Table(name, lambda frame=frame: frame) for name, frame in frames.items()}
-    return contents(to_xlsx(Report("Title", lambda: ["=The answer."], tables, {}), *remarks))
+    source = Provenance(SPEC, *remarks)
+    return contents(to_xlsx(Report("Title", lambda: ["=The answer."], tables, {}), source))
 
 
 def sheets(frames, *remarks):
@@ -81,12 +84,13 @@ def test_cells_keep_their_types_where_excel_has_them():
     assert sheets({"t": frame})["t"][1:] == [[""] * 7, [*kept, "1850-01-01", str(2**60 + 1)]]
 
 
-def test_a_workbook_opens_with_the_answer_and_every_warning():
-    cover = sheets({"t": pl.DataFrame({"a": [1]})}, ["One.", "Two."], ["A note."])["answer"]
-    assert [line for (line,) in cover if line] == [
-        *("Title", "=The answer.", "Warnings", "One.", "Two.", "Sheets", "t: t."),
-        *("How the file was read", "A note."),
-    ]
+def test_a_workbook_opens_with_the_answer_every_warning_and_the_options():
+    found = sheets({"t": pl.DataFrame({"cook": [1]})}, ["One.", "Two."], "pay.csv", ["A note."])
+    lines = [line for (line,) in found["answer"] if line]
+    assert lines[:7] == ["Title", "=The answer.", "Warnings", "One.", "Two.", "Sheets", "t: t."]
+    assert {"Table: pay.csv", "A note.", "Response: y"} <= set(lines)
+    assert any(line.endswith(": firm_id") for line in lines)
+    assert found["t"][0] == ["cook"] and found["key"][1][:3] == ["t", "cook", "Cook's distance"]
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", max_codepoint=255), min_size=1), min_size=1))

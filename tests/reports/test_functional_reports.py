@@ -65,7 +65,7 @@ def test_two_classes_of_named_spectra():
     curves = {"first": "nir_900", "last": "nir_1100", "label": "lot"}
     spec = {"kind": "fam", "curves": curves, "response": "grade", "components": 5, "sweeps": 50}
     built = build(spec, table)
-    assert built.answer[0].endswith("for whether grade is 'prime'.") and "AUC" in built.answer[-1]
+    assert built.answer[0].endswith("for whether grade = prime.") and "AUC" in built.answer[-1]
     assert "tells the classes apart" in " ".join(built.answer) and "<b>" not in built.page
     assert "1000" in built.chart_text("importance") and "1000" in built.chart_text("directions")
     assert built.tables["fitted"].columns[:2] == ["row", "label"]

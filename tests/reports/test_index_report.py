@@ -4,6 +4,7 @@ import pytest
 
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.index import KIND
+from modelsieve.reports.base import Provenance
 from modelsieve.reports.page import render_page
 from tests.support.analysis import checked, example, run
 from tests.support.reports import build
@@ -21,10 +22,11 @@ REVERSED = {"kind": "index", "method": "global_pca", "lower_is_better": ["price"
 def test_a_panels_first_table_ranks_every_unit():
     built = build(KIND.example, STATES)
     assert "CALIFORNIA in 1986 scores highest" in built.answer[0]
-    ranking = next(iter(built.tables.values()))
+    ranking = built.tables["ranking"]
     assert ranking["rank"].to_list() == list(range(1, 49)) and set(ranking["period"]) == {1986}
-    shown = built.page.split("</figure>")[0]
-    assert all(state in shown for state in STATES["state"]) and "Worst rank" in shown
+    shown = built.page.split("</table>")[0]
+    assert all(state in shown for state in STATES["state"]) and "Worst rank" in built.page
+    assert shown.count("<small>") == 816 and shown.index(">1986<") < shown.index(">1970<")
     by_period = built.tables["period_ranks"]
     assert by_period.shape == (48, 18) and (by_period["1970"] == ranking["first_rank"]).all()
     assert built.tables["components"]["kept"].sum() == 2
@@ -57,7 +59,7 @@ def test_a_result_without_ranges_or_true_signs_is_still_told_right():
     tables = {"scores": outcome.tables["scores"].drop("rank_lower", "rank_upper")}
     report = KIND.report(Finished(spec, outcome.result.model_copy(update=old), tables))
     assert report.tables["loadings"].build()["component_1"][2] == loadings["price"][0]
-    assert "raises" in render_page(report, spec={}, warnings=[], dataset_name="", dataset_notes=[])
+    assert "raises" in render_page(report, Provenance(spec))
 
 
 def test_an_indicator_that_decides_the_ranking_is_said_first():

@@ -1,13 +1,19 @@
 import json
 import re
+from datetime import datetime
 from html import unescape
 
 import polars as pl
 import pytest
 
-from modelsieve.reports import charts
-from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.reports import charts, page
+from modelsieve.reports.base import Chart, Column, Headline, Provenance, Report, Table
+from modelsieve.reports.cells import cells
 from modelsieve.reports.page import render_page
+from modelsieve.reports.provenance import in_words, options
+from modelsieve.schemas.select import SelectSpec
+
+SPEC = SelectSpec(dataset="d", response="y")
 
 
 def page_of(frame, text="text"):
@@ -17,70 +23,95 @@ def page_of(frame, text="text"):
         {"rows": Table(text, lambda: frame, text)},
         {"bars": Chart(text, lambda figure: charts.bars(figure, [text], [1]), text)},
     )
-    spec = {"kind": "fit", "predictors": [text, {"log": "公路"}]}
-    return render_page(report, spec=spec, warnings=[text], dataset_name=text, dataset_notes=[text])
+    spec = SelectSpec(dataset="d", response="y", predictors=[text, {"log": "公路"}])
+    return render_page(report, Provenance(spec, [text], text, [text]))
 
 
-def cells(values):
-    return re.findall(r"<td[^>]*>(.*?)</td>", page_of(pl.DataFrame({"x": values})))
+def page_of_tables(**heights):
+    tables = {k: Table(k, lambda n=n: pl.DataFrame({"x": range(n)})) for k, n in heights.items()}
+    drawn = {name: Chart("", lambda f: charts.message(f, "")) for name in ("other", "result")}
+    return render_page(Report("", list, tables, drawn), Provenance(SPEC))
 
 
 def test_users_text_is_never_markup_and_nothing_is_loaded():
     text = '"><script>alert(1)</script><img src=x>'
-    page = page_of(pl.DataFrame({text: [text]}), text)
-    assert "<script" not in page
-    assert re.findall(r'(?:src|href)="(\w+:)', page) == ["data:"]
-    assert page.count("<img") == 1
-    spec = json.loads(unescape(re.search("<pre>(.*)</pre>", page, re.S)[1]))
-    assert spec == {"kind": "fit", "predictors": [text, {"log": "公路"}]}
+    html = page_of(pl.DataFrame({text: [text]}), text)
+    assert "<script" not in html and "style=" not in html
+    assert re.findall(r'(?:src|srcset|href)="(\w+:)', html) == ["data:", "data:"]
+    assert html.count("<img") == 1
+    spec = json.loads(unescape(re.search("<pre>(.*)</pre>", html, re.S)[1]))
+    assert spec["predictors"] == [text, {"log": "公路"}]
 
 
 def test_the_answer_comes_first():
-    page = page_of(pl.DataFrame({"x": [1]}))
-    parts = ["Answer: text", "Keep in mind", "<table>", "<img", "How the data were read", "<pre>"]
-    assert sorted(parts, key=page.index) == parts
+    html = page_of(pl.DataFrame({"x": [1]})).split("</style>")[1]
+    parts = ["Answer: text", "Keep in mind", "<table>", "<img", "How the file was read", "<pre>"]
+    assert sorted(parts, key=html.index) == parts
 
 
-def test_a_cut_table_says_where_the_rest_is():
-    page = page_of(pl.DataFrame({f"x{i}": range(5000) for i in range(100)}))
-    assert re.search(r"first \d+ of 5,000 rows and \d+ of 100 columns.*rows\.csv", page)
-    assert len(page) < 100_000
+def test_the_headline_is_the_answer_and_a_warning_is_not_said_twice():
+    report = Report("", lambda: ["Rows were lost.", Headline("x matters."), "Beware."], {}, {})
+    html = render_page(report, Provenance(SPEC, ["Beware."]))
+    assert re.findall('class="headline">(.*?)<', html) == ["x matters."]
+    assert html.count("Beware.") == 1
 
 
-def test_long_tables_but_the_first_follow_the_charts():
-    sizes = {"result": 96, "long": 96, "short": 5}
-    tables = {k: Table(k, lambda n=n: pl.DataFrame({"x": range(n)})) for k, n in sizes.items()}
-    report = Report("", list, tables, {"chart": Chart("", lambda f: charts.message(f, ""))})
-    page = render_page(report, spec={}, warnings=[], dataset_name=None, dataset_notes=[])
-    assert re.findall(r'<figure id="\w+-(\w+)"', page) == ["result", "short", "chart", "long"]
-    assert page.count("<td") == 96 + 5 + 10
+def test_a_saved_report_says_where_it_came_from():
+    spec = SelectSpec(dataset="d", response={"log": "pay"}, keep=["a_b"], criteria=["adj_r2"])
+    source = Provenance(spec, [], "pay.csv", [], "job_1", datetime(2024, 5, 6, 7, 8))
+    html = render_page(Report("", list, {}, {}, "90 of 100 rows"), source)
+    facts = re.findall("<dd>(.*?)</dd>", html)
+    assert {"pay.csv", "90 of 100 rows", "2024-05-06 07:08 UTC", "job_1"} <= set(facts)
+    assert {"log(pay)", "a_b", "Adjusted R²"} <= set(facts)
+    assert not any("_" in title for title, _ in options(spec)) and "/v1/" not in html
 
 
-def test_a_wide_table_runs_on_under_its_first_column():
-    names = [f"measure_{i}" for i in range(20)]
-    page = page_of(pl.DataFrame({"unit": ["a"]} | {name: [1.5] for name in names}))
-    headings = re.findall(r"<th [^>]*>(.*?)</th>", page)
+def test_long_tables_are_whole_and_all_but_the_first_are_folded():
+    html = page_of_tables(result=900, long=900, short=5)
+    assert re.findall(r'<(figure|details) id="(\S+)"', html) == [
+        *(("figure", "table-result"), ("figure", "chart-result"), ("figure", "table-short")),
+        *(("figure", "chart-other"), ("details", "table-long")),
+    ]
+    assert html.count("<td") == 900 + 900 + 5 and "too large" not in html
+
+
+def test_a_table_past_the_limit_says_what_is_shown(monkeypatch):
+    monkeypatch.setattr(page, "FIRST_TABLE_CELLS", 70)
+    html = page_of_tables(result=5000)
+    assert "the first 70 of 5,000 rows" in html and html.count("<td") == 70
+
+
+def test_on_paper_a_wide_table_runs_on_under_its_first_column():
+    names = [f"measure{i}" for i in range(20)]
+    html = page_of(pl.DataFrame({"unit": ["a"]} | {name: [1.5] for name in names}))
+    paper = html.split('class="paper')[1]
+    headings = re.findall(r"<th [^>]*>(.*?)</th>", paper)
     assert [name for name in headings if name != "unit"] == names
-    assert headings.count("unit") == page.count("<table>") > 1
+    assert headings.count("unit") == paper.count("<table>") > 1
 
 
 @pytest.mark.parametrize(
-    ("values", "expected"),
+    ("values", "form", "expected"),
     [
-        ([1.5, -0.012345, None], ["1.500", "−0.012", "–"]),
-        ([74512.231, 74512.274], ["74,512.23", "74,512.27"]),
-        ([2019.0, 2020.0], ["2019", "2020"]),
-        ([0.5, 1.2e-30], ["0.5", "1.2e−30"]),
-        ([935.0, 0.25], ["935\u2008\u2007\u2007", "0.25"]),
-        ([1.0, 0.25], ["1.00", "0.25"]),
-        ([True, False], ["yes", "no"]),
+        ([1.5, -0.012345, None], "aligned", ["1.500", "−0.012", "–"]),
+        ([74512.231, 74512.274], "aligned", ["74,512.23", "74,512.27"]),
+        ([2019.0, 2020.0], "aligned", ["2019", "2020"]),
+        ([0.5, 1.2e-30], "aligned", ["0.5", "1.2e−30"]),
+        ([0.000404] + [1.234] * 20, "aligned", ["0.0004"] + ["1.23"] * 20),
+        ([True, False], "aligned", ["yes", "no"]),
+        ([4596.0, 11118.083, 0.25], "figure", ["4,596", "11,118", "0.25"]),
+        ([0.0, 0.0321], "p", ["<0.001", "0.032"]),
+        ([0.316506, 1.0, 0.99999], "percent", ["31.7%", "100.0%", ">99.9%"]),
     ],
 )
-def test_cells_line_up_and_keep_their_figures(values, expected):
-    assert cells(values) == expected
+def test_cells_line_up_and_keep_their_figures(values, form, expected):
+    assert cells(pl.Series(values), Column("", form=form)) == expected
 
 
-def test_options_in_a_warning_are_set_as_code_and_names_keep_their_backticks():
-    page = page_of(pl.DataFrame({"x": [1]}), "Use `resample: bootstrap` (`gap`) on a`b`c, `<b>`.")
-    item = "<li>Use <code>resample: bootstrap</code> (<code>gap</code>) on a`b`c, `&lt;b&gt;`.</li>"
-    assert page.count(item) == 2
+def test_options_in_a_sentence_become_words_and_names_keep_their_backticks():
+    sentence = 'Raise `max_terms` under `bic`, or use `"cluster": "firm_id"` on a`b`c, `<b>`.'
+    titles = {name: field.title for name, field in SelectSpec.model_fields.items()}
+    assert "".join(in_words(sentence, SPEC)) == (
+        f"Raise {titles['max_terms']} under BIC, or use {titles['cluster']}: firm_id on a`b`c, "
+        "`<b>`."
+    )

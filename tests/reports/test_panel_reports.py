@@ -18,7 +18,7 @@ def odd_table():
 def test_a_forecast_shows_its_backtest_and_its_drivers():
     built = build(forecast.KIND.example, example("states"))
     assert built.answer[0].startswith("In 1987, gsp is forecast to rise by")
-    assert built.answer[1].endswith("for 1987 to 1988 in 48 units.")
+    assert "for 1987 to 1988 in 48 units" in built.answer[1]
     assert {"forecasts", "backtest", "cook", "potential_residual"} <= set(built.charts)
     assert built.tables["forecasts"].height == 96
     assert {"CALIFORNIA", "1988"} <= set(built.chart_text("forecasts"))
@@ -71,12 +71,13 @@ def test_a_screening_owns_up_to_picks_that_do_not_follow_the_reference():
 
 
 def test_the_first_table_of_a_forecast_holds_the_whole_answer():
-    page = build({**forecast.KIND.example, "horizon": 5}, example("states")).page
-    first = page.split("<figure")[1]
-    assert first.count("<tr>") == 1 + 48 * 5 and "The first" not in first
-    assert all(
-        f">{name}</th>" in first for name in ("Forecast", "Lower 95%", "Last value", "Drift")
-    )
+    built = build({**forecast.KIND.example, "horizon": 5}, example("states"))
+    first = built.page.split("<figure")[1].split("</table>")[0]
+    assert first.count("<tr>") == 1 + 48 and first.count("<small>") == 48 * 5
+    texas = first.split("TEXAS")[1].split("</tr>")[0]
+    for line in built.tables["forecasts"].filter(unit="TEXAS").iter_rows(named=True):
+        assert "{value:,.0f}<small>{lower:,.0f}–{upper:,.0f}<".format(**line) in texas
+        assert f">{line['drift']:,.0f}<" in texas and f">{line['last_value']:,.0f}<" in texas
 
 
 def test_a_forecast_claims_no_rise_and_no_test_that_it_did_not_make():

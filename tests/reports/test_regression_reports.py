@@ -17,8 +17,9 @@ NAME = "<b>公路$里程$"
 
 def test_a_fit_says_what_it_found_and_draws_its_diagnostics():
     built = build(registry.kind("fit").example, example("wage"))
-    assert "variation in log(wage) over 935 rows" in built.answer[0]
-    assert "is associated with wage being" in built.answer[1]
+    assert built.answer[0] == "What matters most for log(wage) is educ, urban and IQ."
+    assert "variation in log(wage) over 935 rows" in built.answer[1]
+    assert "is associated with wage being" in built.answer[2]
     assert built.charts == ["coefficients", "residuals", "qq", "cook", "potential_residual"]
     assert built.tables["influence"].height == 935
 
@@ -73,7 +74,7 @@ def test_a_term_inside_an_interaction_or_a_curve_is_not_called_idle():
 def test_an_uncentred_r2_is_named_as_such():
     asked = {"kind": "fit", "response": "y", "intercept": False}
     answer = build(asked, {"x": [1, 2, 3, 4], "y": [9, 7, 9, 8]}).answer
-    assert "no intercept" in answer[0] and "variation in y about zero" in answer[0]
+    assert "no intercept" in answer[1] and "variation in y about zero" in answer[1]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 import pytest
 
 from modelsieve.kinds import registry
+from tests.reports import variants
 from tests.support.analysis import example, run
 from tests.support.brute_force import WAGE, gaussian
-from tests.support.reports import build
+from tests.support.reports import answer_of, build
 
 
 def test_a_selection_names_each_winner_and_its_honest_error():
@@ -13,7 +14,7 @@ def test_a_selection_names_each_winner_and_its_honest_error():
     assert new_rows.startswith("On new rows, the model chosen by BIC has 2")
     assert best.startswith("The best model by BIC has hours, IQ, educ")
     assert others == "The best by AIC and leave-one-out adds KWW."
-    assert "proved that no model of these terms scores better by BIC" in proof
+    assert "proved that no model of the 11 candidate terms scores better by BIC" in proof
     assert not any("explains" in sentence for sentence in built.answer)
     assert next(iter(built.tables)) == "term_weights"
     assert built.tables["by_size"]["n_terms"].to_list() == list(range(12))
@@ -54,6 +55,29 @@ def test_the_finding_states_every_constraint():
         "x0" not in answer[0] and "Every model had to hold x0 and have at most 2 terms." in answer
     )
     assert any("proved that no such model" in sentence for sentence in answer)
+    assert any(sentence.endswith("has x1 beside the kept x0.") for sentence in answer)
+
+
+@pytest.mark.parametrize("kind", [{"kind": "select"}, {"kind": "stability", "replicates": 4}])
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"keep": ["A"]}, "Every model had to hold A."),
+        ({"max_terms": 1}, "have at most 1 term."),
+        ({"predictors": ["A", "B", {"interact": ["A", "B"]}]}, "the parts of any interaction"),
+        ({"absorb": ["Firm"]}, "Every model has the fixed effects of Firm."),
+        ({"weights": "Size"}, "its rows weighted by Size."),
+        ({"response": "Visits", "exposure": "Size"}, "Size as its exposure."),
+        ({"search": "nested"}, "that add the terms in the order given were compared."),
+        ({"search": "listed", "models": [["A"], ["B"]]}, "listed models were compared."),
+        ({"search": "lasso"}, "A lasso search tries only some models"),
+    ],
+)
+def test_every_limit_on_a_choice_is_in_its_finding(kind, options, said):
+    asked = {"response": "Y", "predictors": ["A", "B"], "cluster": False, "time": False}
+    answer = " ".join(answer_of(asked | kind | options, variants.table()))
+    assert said in answer
+    assert "proved" not in answer or "no such model" in answer
 
 
 @pytest.mark.parametrize("kind", ["select", "prune"])

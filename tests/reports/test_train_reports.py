@@ -13,7 +13,7 @@ def test_the_report_names_the_winner_and_tells_each_shape():
     y = -(((age - 50) / 10) ** 2) + dose * (1 + 4 * (ward == "北")) + 4 * (ward == "south")
     built = build(SPEC, {"age": age, "dose": dose, "ward": ward, "y": y + rng.normal(size=400)})
     answer = " ".join(built.answer)
-    assert answer.startswith("The additive model predicts best")
+    assert built.answer[1].startswith("The additive model predicts best")
     assert "y peaks where age is about 5" in answer or "y peaks where age is about 49" in answer
     assert "y is highest where ward is south" in answer and "dose with ward" in answer
     assert built.charts == [

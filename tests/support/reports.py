@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 from modelsieve import spool
 from modelsieve.kinds.base import Finished
 from modelsieve.reports import exports
-from modelsieve.reports.base import Report
+from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.images import render_chart
 from modelsieve.reports.page import render_page
 from modelsieve.schemas.limits import Limits
@@ -49,6 +49,13 @@ def drawn_text(chart):
     return [unescape(text) for text in re.findall(r"<!-- (.*?) -->", svg.decode())]
 
 
+def answer_of(spec, table=None):
+    """The sentences alone, with nothing drawn."""
+    analysis, filled, table = checked(spec, table)
+    outcome = analysis.prepare(filled, table, Limits()).run(no_progress)
+    return analysis.report(Finished(filled, outcome.result, outcome.tables)).answer()
+
+
 def build(spec, table=None, folder=None):
     analysis, filled, table = checked(spec, table)
     outcome = analysis.prepare(filled, table, Limits()).run(no_progress)
@@ -63,13 +70,7 @@ def build(spec, table=None, folder=None):
     for frame in tables.values():
         exports.to_csv(frame.head(100)).close()
         exports.to_json(frame.head(100)).close()
-    page = render_page(
-        report,
-        spec=filled.model_dump(mode="json"),
-        warnings=outcome.warnings,
-        dataset_name="test.csv",
-        dataset_notes=[],
-    )
+    page = render_page(report, Provenance(filled, outcome.warnings, "test.csv"))
     if folder:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)

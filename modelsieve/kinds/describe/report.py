@@ -11,22 +11,21 @@ import numpy as np
 import polars as pl
 
 from modelsieve import words
-from modelsieve.kinds.base import Finished
-from modelsieve.reports import charts, frames
-from modelsieve.reports.base import Chart, Report, Table
-from modelsieve.schemas.describe import Counted, DescribeSpec, Description, IntervalShare
+from modelsieve.kinds.describe.tables import Job, describe_tables
+from modelsieve.reports import charts
+from modelsieve.reports.base import Chart, Report
+from modelsieve.schemas.describe import Counted, Description, IntervalShare
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Job = Finished[DescribeSpec, Description]
-
 _DRAWABLE = 1e300
 
 
 def report(job: Job) -> Report:
-    return Report("Description of the data", lambda: _answer(job), _tables(job), _charts(job))
+    tables, rows = describe_tables(job), words.counted(job.result.n_rows, "row")
+    return Report("Description of the data", lambda: _answer(job), tables, _charts(job), rows)
 
 
 def _answer(job: Job) -> list[str]:
@@ -78,55 +77,10 @@ def _findings(job: Job) -> list[str]:
     return sentences
 
 
-def _range(share: IntervalShare, width: int = 200) -> str:
+def _range(share: IntervalShare) -> str:
     lower = "" if share.lower is None else f"{share.lower:g} ≤ "
     upper = "" if share.upper is None else f" ≤ {share.upper:g}"
-    return f"{lower}{charts.short(share.column, width)}{upper}"
-
-
-def _tables(job: Job) -> dict[str, Table]:
-    result = job.result
-    shared = "Each pair is taken on the rows that have both values."
-
-    def by_column(title: str, items: Mapping[str, object], caption: str = "") -> Table | None:
-        return Table(title, lambda: frames.keyed(items, "column"), caption) if items else None
-
-    def levels() -> pl.DataFrame:
-        return frames.records(
-            {"column": name, "value": value, "count": count, "share": count / summary.n}
-            for name, summary in result.categories.items()
-            for value, count in summary.counts.items()
-        )
-
-    texts = {name: s.model_dump(exclude={"counts"}) for name, s in result.categories.items()}
-    offered = {
-        "columns": by_column("Numeric columns", result.columns),
-        "categories": by_column("Text columns", texts),
-        "levels": Table("Most frequent values", levels) if texts else None,
-        "dates": by_column("Date columns", result.dates),
-        "intervals": Table(
-            "Intervals",
-            lambda: frames.records(result.intervals),
-            "The probability under a normal with the column's mean and sd, and the observed share.",
-        )
-        if result.intervals
-        else None,
-        "strongest_correlation": Table(
-            "Each column's strongest correlation",
-            lambda: frames.records(
-                {"column": name, "with": best.column, "r": best.r, "n": best.n}
-                for name, best in result.strongest_correlation.items()
-            ),
-        )
-        if result.strongest_correlation
-        else None,
-        "correlation": by_column("Correlations", result.correlation, shared),
-        "covariance": by_column("Covariances", result.covariance, shared),
-        "histograms": Table("Histogram bins", lambda: job.tables["histograms"])
-        if "histograms" in job.tables
-        else None,
-    }
-    return {name: table for name, table in offered.items() if table}
+    return f"{lower}{share.column}{upper}"
 
 
 def _charts(job: Job) -> dict[str, Chart]:
@@ -151,12 +105,12 @@ def _charts(job: Job) -> dict[str, Chart]:
         offered["correlation"] = Chart("Correlations", partial(_heat_map, result))
     if job.spec.response is not None and len(result.columns) > 1:
         offered["scatter"] = Chart(
-            f"Against {charts.short(job.spec.response)}",
+            f"{job.spec.response} against the other columns",
             partial(_scatter, job),
             "The columns most correlated with it come first.",
         )
     if result.categories:
-        offered["categories"] = Chart("Most frequent values", partial(_categories, result))
+        offered["categories"] = Chart("The commonest values", partial(_categories, result))
     return offered
 
 
@@ -183,7 +137,6 @@ def _boxes(job: Job, figure: Figure) -> None:
         far = _of(job.tables["_outliers"], name)["value"]
         box = charts.Box(low, q1, median, q3, high, (median - half, median + half), far)
         charts.boxes(axes, [""], [box])
-        axes.set_yticks([])
 
 
 def _histogram(job: Job, axes: Axes, name: str) -> None:
@@ -200,15 +153,14 @@ def _histogram(job: Job, axes: Axes, name: str) -> None:
 
 def _histograms(job: Job, figure: Figure) -> None:
     names = _drawable(job.result)
-    titles = [charts.short(name, 22) for name in names]
-    for axes, name in zip(charts.panels(figure, titles, ylabel="Rows"), names, strict=False):
+    for axes, name in zip(charts.panels(figure, names, ylabel="Rows"), names, strict=False):
         _histogram(job, axes, name)
 
 
 def _intervals(job: Job, figure: Figure) -> None:
     drawable = set(_drawable(job.result))
     shares = [share for share in job.result.intervals if share.column in drawable]
-    titles = [_range(share, 24) for share in shares]
+    titles = [_range(share) for share in shares]
     panels = charts.panels(figure, titles, columns=2, limit=6, height=2.3, ylabel="Rows")
     for axes, share in zip(panels, shares, strict=False):
         _histogram(job, axes, share.column)
@@ -227,17 +179,16 @@ def _intervals(job: Job, figure: Figure) -> None:
 def _heat_map(result: Description, figure: Figure) -> None:
     names = list(result.correlation)
     matrix = [list(line.values()) for line in result.correlation.values()]
-    charts.heatmap(figure, matrix, names, names, limits=(-1, 1), name="Correlation")
+    charts.heatmap(figure, matrix, names, names, limits=(-1, 1))
 
 
 def _scatter(job: Job, figure: Figure) -> None:
     response, *others = job.tables["_scatter"].get_columns()
     r = job.result.correlation.get(response.name, {})
-    known = {name: f" (r = {value:z.2f})" for name, value in r.items() if value is not None}
-    titles = [charts.short(x.name, 16) + known.get(x.name, "") for x in others]
-    panels = charts.panels(figure, titles, sharey=True, ylabel=response.name)
+    panels = charts.panels(figure, [x.name for x in others], sharey=True, ylabel=response.name)
     for axes, x in zip(panels, others, strict=False):
-        charts.scatter(axes, x, response)
+        note = "" if r.get(x.name) is None else f"r = {r[x.name]:z.2f}".replace("-", "−")
+        charts.scatter(axes, x, response, xlabel=note)
     if len(response) < job.result.n_rows:
         charts.footnote(figure, f"A sample of {len(response):,} rows, with each column's extremes.")
 
@@ -247,4 +198,4 @@ def _categories(result: Description, figure: Figure) -> None:
     panels = charts.panels(figure, names, columns=2, limit=6, height=2.3, xlabel="Rows")
     for axes, name in zip(panels, names, strict=False):
         top = list(result.categories[name].counts.items())[:10]
-        charts.bars(axes, [value for value, _ in top], [count for _, count in top], label_width=20)
+        charts.bars(axes, [value for value, _ in top], [count for _, count in top])

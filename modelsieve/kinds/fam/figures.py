@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelsieve import words
-from modelsieve.kinds.fam.tables import Job, found_effects, model_errors
+from modelsieve.kinds.fam.tables import METHOD_NAMES, PARAMETERS, Job, found_effects, model_errors
 from modelsieve.kinds.fpca.presentation import axis_labels, label_axis, positions, scatter_of_curves
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
@@ -22,11 +22,6 @@ if TYPE_CHECKING:
 
 _MOST_EFFECTS = 9
 _MOST_POINTS = 500
-_PARAMETERS = {
-    "lambda": "Sparsity penalty",
-    "smoothing": "Roughness penalty",
-    "bound": "Bound on Σθ",
-}
 
 
 def fam_charts(job: Job) -> dict[str, Chart]:
@@ -38,14 +33,14 @@ def fam_charts(job: Job) -> dict[str, Chart]:
             "How each component that matters moves the response",
             partial(_effects, job),
             f"With pointwise {words.percent(job.spec.confidence)} bands for the true effect."
-            f"{points} ζ is the score's quantile, if scores are normal.",
+            f"{points} A score's quantile runs from 0, very low, to 1, very high.",
         )
         offered["directions"] = Chart(
             "What each of them does to the curve",
             partial(_directions, job),
             "The departure from the mean curve of a score two standard deviations up or down. "
             f"The numbers are the change in the {'log odds' if binary else 'response'} that goes "
-            "with it.",
+            "with each, up first.",
         )
     if result.importance:
         offered["importance"] = Chart(
@@ -66,10 +61,12 @@ def fam_charts(job: Job) -> dict[str, Chart]:
             "Cross-validated error over the tuning grid",
             partial(_tuning, job),
             "The ring is the winner. Grey lines are the grid's other roughness penalties or, for "
-            "the method fam, the other components.",
+            "the method FAM, the other components.",
         )
     if result.baselines:
-        offered["validation"] = Chart("Error on unseen curves", partial(_validation, result))
+        offered["validation"] = Chart(
+            "The model against simpler ones", partial(_validation, result)
+        )
     if binary:
         offered["predictions"] = Chart(
             "How well the probabilities rank, and how far they can be trusted",
@@ -102,7 +99,7 @@ def _effects(job: Job, figure: Figure) -> None:
     fitted = fitted.gather_every(1 + fitted.height // _MOST_POINTS)
     result, binary = job.result, job.result.family == "binomial"
     ylabel = f"Log odds of {result.event}" if binary else result.response
-    for axes, effect in _largest(figure, result, "ζ", ylabel, sharey=True):
+    for axes, effect in _largest(figure, result, "The score's quantile", ylabel, sharey=True):
         if binary:
             charts.reference(axes, y=0)
         else:
@@ -116,7 +113,7 @@ def _directions(job: Job, figure: Figure) -> None:
     result, xlabel = job.result, axis_labels(job.spec.curves, job.result)[0]
     x = positions(result)
     for position, (axes, effect) in enumerate(
-        _largest(figure, result, xlabel, "Less the mean", False)
+        _largest(figure, result, xlabel, "Change in the curve", False)
     ):
         pushes = {
             "Score up": (effect.curve_up, charts.ACCENT),
@@ -130,7 +127,7 @@ def _directions(job: Job, figure: Figure) -> None:
         up, down = (
             f"{change:+.3g}".replace("-", "−") for change in (effect.change_up, effect.change_down)
         )
-        axes.set_title(f"{effect.component}: up {up}, down {down}")
+        axes.set_title(f"Component {effect.component}: {up}, {down}")
 
 
 def _importance(job: Job, figure: Figure) -> None:
@@ -139,7 +136,6 @@ def _importance(job: Job, figure: Figure) -> None:
     titles = ["Importance, where 1 is the average", f"Mean curve: {ylabel}"]
     above, below = charts.panels(figure, titles, columns=1, sharex=True, xlabel=xlabel)
     charts.line(above, x, density * np.ptp(grid), color=charts.ACCENT).set_ylim(bottom=0)
-    below.locator_params(axis="x", nbins=8)
     label_axis(charts.line(below, x, result.mean), result)
     for first, last, _ in main_stretches(grid, density):
         ends = np.interp([first - 0.5, last + 0.5], np.arange(len(x)), x)
@@ -149,7 +145,7 @@ def _importance(job: Job, figure: Figure) -> None:
 
 def _probabilities(result: Fam, figure: Figure) -> None:
     numbers = np.arange(1, result.components + 1)
-    axes = charts.canvas(figure, xlabel="Component", ylabel="Posterior probability", height=2.8)
+    axes = charts.canvas(figure, xlabel="Component", ylabel="Probability of mattering", height=2.8)
     selected, probabilities = np.isin(numbers, result.selected), np.array(result.probabilities)
     groups = {" Selected": (selected, charts.ACCENT), " Not selected": (~selected, charts.MUTED)}
     if result.established is not None:
@@ -162,8 +158,9 @@ def _probabilities(result: Fam, figure: Figure) -> None:
     for name, (chosen, color) in groups.items():
         if chosen.any():
             axes.bar(numbers[chosen], probabilities[chosen], color=color, label=name)
-    axes.set(ylim=(0, 1), xticks=numbers[:: 1 + len(numbers) // 26])
-    axes.grid(False, axis="x")
+    axes.set_ylim(0, 1)
+    charts.as_percent(axes.yaxis)
+    charts.name_ticks(axes.xaxis, numbers, numbers, periods=True)
 
 
 def _tuning(job: Job, figure: Figure) -> None:
@@ -180,7 +177,7 @@ def _tuning(job: Job, figure: Figure) -> None:
                     line["value"], line["rmse"], color=charts.MUTED, lw=0.7, alpha=0.6, zorder=1
                 )
         charts.mark(axes, best["value"], best["rmse"])
-        charts.canvas(axes, xlabel=_PARAMETERS.get(parameter, parameter.capitalize()))
+        charts.canvas(axes, xlabel=PARAMETERS.get(parameter, parameter.capitalize()))
         # Wild errors at the loose end of a grid would flatten the part that matters.
         ceiling = 1.2 * max(
             3 * best["rmse"], float(job.tables["fitted"]["response"].to_numpy().std())
@@ -195,10 +192,10 @@ def _validation(result: Fam, figure: Figure) -> None:
     measure = "deviance per curve" if "deviance" in errors else "root mean squared error"
     charts.bars(
         figure,
-        errors["model"].to_list(),
+        [METHOD_NAMES[name] for name in errors["model"]],
         errors[column],
         ranked=False,
-        highlight=[result.method],
+        highlight=[METHOD_NAMES[result.method]],
         xlabel=f"Cross-validated {measure}",
     )
 

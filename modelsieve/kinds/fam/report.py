@@ -4,14 +4,16 @@ import numpy as np
 
 from modelsieve import words
 from modelsieve.kinds.fam.figures import fam_charts
-from modelsieve.kinds.fam.tables import Job, fam_tables, found_effects
-from modelsieve.kinds.fpca.presentation import axis_labels, point_name, positions
+from modelsieve.kinds.fam.tables import METHOD_NAMES, Job, fam_tables, found_effects
+from modelsieve.kinds.fit.wording import event_phrase
+from modelsieve.kinds.fpca.presentation import axis_labels, curves_used, point_name, positions
 from modelsieve.reports.base import Report
 from modelsieve.schemas.fam import Fam
 from modelsieve.stats.functional.importance import main_stretches
 
 _MIXED = 0.35
 _MOST_STRETCHES = 3
+_MOST_NAMED = 5
 
 
 def report(job: Job) -> Report:
@@ -20,12 +22,15 @@ def report(job: Job) -> Report:
         answer=lambda: _answer(job),
         tables=fam_tables(job),
         charts=fam_charts(job),
+        rows=curves_used(job.result),
     )
 
 
 def _answer(job: Job) -> list[str]:
     result = job.result
     sentences = [_selection(result), *_evidence(result), *_largest(result), *_where(job)]
+    if result.method != "auto":
+        sentences.append(f"The method is {METHOD_NAMES[result.method]}, tuned by cross-validation.")
     if result.covariates:
         names = words.listing(covariate.name for covariate in result.covariates)
         sentences.append(f"The model also holds {names}, beside the curves.")
@@ -33,17 +38,23 @@ def _answer(job: Job) -> list[str]:
 
 
 def _components(numbers: list[int]) -> str:
-    return f"component{'s' * (len(numbers) > 1)} {words.listing(numbers, 12)}"
+    return f"component{'s' * (len(numbers) > 1)} {words.listing(numbers, 20)}"
 
 
 def _selection(result: Fam) -> str:
     y, selected = result.response, result.selected
     if result.family == "binomial":
-        y = f"whether {y} is {words.shown(result.event)}"
+        y = f"whether {event_phrase(y, result.event)}"
     if result.method == "fam":
         return f"This method selects nothing: all {result.components} components are used."
     if not selected:
         return f"None of the curves' {result.components} components clearly matters for {y}."
+    if len(selected) > _MOST_NAMED:
+        largest = [e.component for e in sorted(result.effects, key=lambda e: -e.sd)[:3]]
+        return (
+            f"Of the curves' {result.components} components, {len(selected)} matter for {y}, most "
+            f"of all {_components(largest)}."
+        )
     verb = "matter" if len(selected) > 1 else "matters"
     return f"Of the curves' {result.components} components, {_components(selected)} {verb} for {y}."
 
@@ -73,8 +84,9 @@ def _largest(result: Fam) -> list[str]:
     )
     if chances := top.event_probability:
         change = (
-            f"the probability of {words.shown(result.event)} is {words.percent(chances[high])} "
-            f"where its score is {at_high}, and {words.percent(chances[low])} where it is {at_low}"
+            f"the probability of {event_phrase(result.response, result.event)} is "
+            f"{words.percent(chances[high])} where its score is {at_high}, and "
+            f"{words.percent(chances[low])} where it is {at_low}"
         )
     return [f"Component {top.component} has the largest effect: other things equal, {change}."]
 

@@ -1,61 +1,75 @@
 """The tables of a functional additive model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fpca.presentation import axis_labels, component_table, grid_columns
+from modelsieve.kinds.fpca.presentation import (
+    PROBABILITY,
+    component_table,
+    curve_columns,
+    grid_columns,
+)
 from modelsieve.reports import frames
-from modelsieve.reports.base import Table
+from modelsieve.reports.base import Column, Table, folded
+from modelsieve.reports.vocabulary import COLUMNS, interval
 from modelsieve.schemas.fam import Covariate, Effect, Fam, FamSpec, Stage
+from modelsieve.schemas.labels import METHODS
 
 Job = Finished[FamSpec, Fam]
 
-_HEADINGS = {
-    "component": "Component",
-    "evidence": "Evidence",
-    "probability": "Probability",
-    "sd": "Size of effect",
-    "change_down": "If score is low",
-    "change_up": "If score is high",
-    "model": "Model",
-    "cv_rmse": "Root mean squared error",
-    "deviance": "Deviance per curve",
-    "auc": "AUC",
-    "error_rate": "Share misclassified",
-    "name": "Term",
-    "estimate": "Estimate",
-    "std_error": "Standard error",
-    "ratio": "Odds ratio",
-    "zeta": "ζ",
-    "score": "Score",
-    "value": "Effect",
-    "lower": "Lower",
-    "upper": "Upper",
-    "mean": "Mean curve",
-    "eigenfunction": "Eigenfunction",
-    "curve_down": "Pushed down",
-    "curve_up": "Pushed up",
-    "importance": "Importance",
-    "row": "Row",
-    "response": "Observed",
-    "fitted": "Fitted",
-    "residual": "Residual",
-    "cross_validated": "Predicted without it",
+METHOD_NAMES = METHODS | {
+    "auto": "The default model",
+    "functional linear": "A functional linear model",
+    "mean": "The mean alone",
 }
-_TUNING_HEADINGS = {
-    "name": "Stage",
-    "stage": "Stage",
-    "chosen": "Winner",
-    "rmse": "Cross-validated error",
-    "tried": "Points tried",
-    "not_converged": "Not converged",
-    "series": "Held fixed",
-    "series_value": "At",
-    "parameter": "Tuned",
-    "value": "Value",
+PARAMETERS = {
+    "lambda": "Sparsity penalty",
+    "smoothing": "Roughness penalty",
+    "bound": "Bound on the weights",
+    "bandwidth": "Bandwidth",
+    "component": "Component",
+}
+_PUSH = "The mean curve, with this score two standard deviations from its mean."
+_CHANGE = "The change in the response when the score is two standard deviations from its mean."
+_COLUMNS = {
+    "evidence": Column(
+        "Evidence", "Established can be relied on. Probable is more likely than not."
+    ),
+    "probability": PROBABILITY,
+    "sd": Column("Size of effect", "Its standard deviation over the curves."),
+    "change_down": Column("If the score is low", _CHANGE),
+    "change_up": Column("If the score is high", _CHANGE),
+    "basis_size": Column("Basis functions"),
+    "model": Column("Model", names=METHOD_NAMES),
+    "cv_rmse": COLUMNS["rmse"],
+    "deviance": Column("Deviance per curve", COLUMNS["deviance"].meaning),
+    "error_rate": Column("Misclassified", form="percent"),
+    "ratio": Column("Odds ratio", "What one unit more multiplies the odds by."),
+    "zeta": Column("ζ", "The score's quantile, from 0 to 1."),
+    "score": Column("Score", "How much of the component's shape a curve has."),
+    "value": Column("Effect", "What that adds to the response."),
+    "eigenfunction": Column("Shape", "What the component adds to the mean curve."),
+    "curve_down": Column("Score low", _PUSH),
+    "curve_up": Column("Score high", _PUSH),
+    "importance": Column("Importance", "How much the model draws on this part of the curve."),
+    "response": COLUMNS["observed"],
+    "cross_validated": Column("Held out", "The prediction of a model fitted without this curve."),
+}
+_TUNING = {
+    "name": Column("Stage"),
+    "stage": Column("Stage"),
+    "chosen": Column("Winner"),
+    "rmse": Column("Cross-validated error", "The root mean squared error on held-out curves."),
+    "tried": Column("Points tried", form="count"),
+    "not_converged": Column("Not converged", "Points that so could not win.", "count"),
+    "series": Column("Held fixed", names=PARAMETERS),
+    "series_value": Column("At", "The value at which that was held.", "figure"),
+    "parameter": Column("Tuned", names=PARAMETERS),
+    "value": Column("Value", form="figure"),
 }
 
 
@@ -81,13 +95,12 @@ def model_errors(result: Fam) -> pl.DataFrame:
 
 def fam_tables(job: Job) -> dict[str, Table]:
     result, source = job.result, job.spec.curves
-    axis = axis_labels(source, result)[0]
-    headings = _HEADINGS | {"position": axis, "date": axis}
-    headings |= {"label": source.label or "", "id": source.id or ""}
-    headings |= {f"zeta_{k}": f"ζ{k}" for k in range(1, result.components + 1)}
+    columns = _COLUMNS | curve_columns(source, result) | interval(job.spec.confidence)
 
-    def table(title: str, build: Any, caption: str = "", shown: Any = None) -> Table:
-        return Table(title, build, caption, headings, shown)
+    def table(
+        title: str, build: Callable[[], pl.DataFrame], caption: str = "", **page: Any
+    ) -> Table:
+        return Table(title, build, caption, columns, **page)
 
     more: dict[str, list[float] | list[bool]] = {
         "selected": [k in result.selected for k in range(1, result.components + 1)]
@@ -96,13 +109,12 @@ def fam_tables(job: Job) -> dict[str, Table]:
         more["probability"] = result.probabilities
     unit = "log odds" if result.family == "binomial" else f"units of {result.response}"
     sizes = "component", "evidence", "probability", "sd", "change_down", "change_up"
-    meaning = (
-        f"In {unit}. The size is the effect's standard deviation over the curves. A low or a high "
-        "score is two standard deviations from the mean, and is compared with the mean."
-    )
     tables = {
         "selected": table(
-            "Selected components", lambda: _sizes(result, result.effects), meaning, sizes
+            "Selected components",
+            lambda: _sizes(result, result.effects),
+            f"In {unit}.",
+            shown=sizes,
         )
     }
     if result.weak_effects:
@@ -110,7 +122,7 @@ def fam_tables(job: Job) -> dict[str, Table]:
             "Weaker effects",
             lambda: _sizes(result, result.weak_effects),
             "More likely there than not. The probability is that of being large enough to matter.",
-            sizes,
+            shown=sizes,
         )
     if result.baselines:
         tables["validation"] = table("Error on unseen curves", lambda: model_errors(result))
@@ -125,7 +137,7 @@ def fam_tables(job: Job) -> dict[str, Table]:
             lambda: _along(result, ("zeta", "score", "value", "lower", "upper"), {}),
         )
         tables["directions"] = table(
-            "Eigenfunctions and pushed curves",
+            "What each component does to the curve",
             lambda: _along(result, curves, grid_columns(result) | {"mean": result.mean}),
         )
     if "bands" in job.tables:
@@ -139,20 +151,16 @@ def fam_tables(job: Job) -> dict[str, Table]:
             "Importance along the curve",
             lambda: pl.DataFrame(grid_columns(result) | {"importance": result.importance}),
         )
-    if result.tuning.stages:
-        tables["stages"] = Table(
-            "Tuning",
-            lambda: frames.records(map(_stage, result.tuning.stages)),
-            "",
-            _TUNING_HEADINGS,
-        )
+    if stages := result.tuning.stages:
+        tables["stages"] = Table("Tuning", lambda: frames.records(map(_stage, stages)), "", _TUNING)
         tables["tuning"] = Table(
             "Every point of the tuning grids",
             lambda: job.tables["tuning"],
             "The error is empty where the solver did not converge in every fold.",
-            _TUNING_HEADINGS,
+            _TUNING,
         )
-    return tables | {"fitted": table("Fitted values", lambda: job.tables["fitted"])}
+    tables["fitted"] = table("Each curve's fitted value", lambda: job.tables["fitted"])
+    return folded(tables, but=["selected", "weak_effects", "validation", "covariates"])
 
 
 def _sizes(result: Fam, effects: list[Effect]) -> pl.DataFrame:
@@ -177,5 +185,7 @@ def _along(result: Fam, names: tuple[str, ...], shared: dict[str, Any]) -> pl.Da
 
 
 def _stage(stage: Stage) -> dict[str, object]:
-    chosen = [f"{name} = {words.number(value)}" for name, value in stage.chosen.items()]
+    chosen = [
+        f"{name.replace('_', ' ')} = {words.number(value)}" for name, value in stage.chosen.items()
+    ]
     return dict(stage) | {"chosen": chosen}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ import polars as pl
 from scipy import special
 
 from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
+from modelsieve.kinds.fit.wording import SCALES
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
 from modelsieve.schemas.fit import Fit
@@ -29,12 +29,6 @@ _RESIDUALS = {
     "weighted_residual": "Residual × √weight",
     "residual": "Residual",
 }
-_SCALES = {
-    "logit": "Change in the log odds of {}",
-    "probit": "Change in the probit of {}",
-    "cloglog": "Change in the log hazard of {}",
-    "log": "Change in the log of the expected {}",
-}
 
 
 def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]:
@@ -45,8 +39,8 @@ def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]
         "coefficients": Chart(
             "Standardised coefficients",
             lambda figure: _coefficients(figure, fit),
-            f"With {level} {intervals}, largest first. An interval that crosses zero shows no "
-            "clear association.",
+            f"With {level} {intervals}: the largest slopes first, then any factors' levels. An "
+            "interval that crosses zero shows no clear association.",
         )
     }
     if "roc" in tables and (tested := fit.diagnostics.held_out):
@@ -73,7 +67,7 @@ def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]
     )
     if fit.event is None:
         offered["qq"] = Chart(
-            "Normal Q-Q plot",
+            "Are the residuals normal? (Q-Q plot)",
             lambda figure: _qq(figure, influence()),
             f"{'Normal errors' if gaussian else 'If the family is right, the points'} lie along "
             "the line.",
@@ -87,9 +81,9 @@ def influence_charts(
     """Of a table like `influence`. Its `label` column, if any, names rows."""
     offered = {
         "cook": Chart(
-            f"Cook's distance{when}",
+            f"Each row's influence{when}",
             lambda figure: _cook(figure, rows(), max_cook),
-            "How far the coefficients move when one row is left out.",
+            "Cook's distance is how far the coefficients move when one row is left out.",
         )
     }
     if hadi:
@@ -98,12 +92,14 @@ def influence_charts(
             lambda figure: _potential_residual(figure, rows()),
             "Rows high up have unusual predictors, and rows to the right an unusual response. "
             "Hadi's measure of influence is the sum of the two.",
+            detail=True,
         )
     else:
         offered["leverage"] = Chart(
             f"Residuals against leverage{when}",
             lambda figure: _leverage(figure, rows()),
             "Rows to the right weigh most in the fit. One that is also far from zero moves it.",
+            detail=True,
         )
     return offered
 
@@ -113,14 +109,15 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
     if not slopes:
         charts.message(figure, "The model has no terms.")
         return
-    slopes.sort(key=lambda c: -abs(c.standardized or 0))
-    # A large factor's levels take only the room that the other terms leave.
-    sizes = Counter(c.term for c in slopes)
-    slopes.sort(key=lambda c: sizes[c.term] > _MOST_COEFFICIENTS / 3)
+    # A level's size depends on which level comes first, so levels take the room that is left.
+    levels = [test.term for test in sorted(fit.term_tests, key=lambda t: t.df) if test.df > 1]
+    place = {term: k for k, term in enumerate(levels, 1)}
+    slopes.sort(key=lambda c: (place.get(c.term or "", 0), -abs(c.standardized or 0)))
     values = np.array([[c.standardized, c.estimate, c.lower, c.upper] for c in slopes], float).T
     standardized, estimates, lower, upper = values
     scale = standardized / np.where(estimates == 0, np.nan, estimates)
-    unit = _SCALES.get(fit.link, "Standard deviations of {}").format(charts.short(fit.response, 30))
+    unit = "Standard deviations of " if fit.link == "identity" else "Change in "
+    unit += SCALES[fit.link].format(charts.short(fit.response, 50))
     charts.intervals(
         figure,
         [c.name for c in slopes],

@@ -1,17 +1,20 @@
 """A fit in sentences. Other kinds that end in one use `fit_opening` and `fit_answer`."""
 
 import json
-import math
 from collections.abc import Sequence
+from statistics import median
 
 from modelsieve import words
 from modelsieve.kinds.fit.checks import ALARM, is_overdispersed
+from modelsieve.kinds.fit.headlines import leading_terms, term_sentences
 from modelsieve.kinds.fit.wording import event_phrase
 from modelsieve.options import StandardErrors
-from modelsieve.schemas.fit import Coefficient, Dependence, Fit, TermTest, Test
+from modelsieve.reports.base import Headline
+from modelsieve.schemas.fit import Coefficient, Dependence, Fit, Test
 
 NOTABLE_LOSS = 0.05
-_HEADLINES = 3
+_MUCH_LARGER = 1.5
+_NORMAL_ENOUGH_FROM_ROWS = 500
 _PANEL_LEVELS = 10
 
 _HELD_OUT = {
@@ -43,8 +46,10 @@ def fit_opening(fit: Fit, removed: int = 0) -> list[str]:
         subject = fit.response
         if fit.event is not None:
             subject = f"the probability of {event_phrase(fit.response, fit.event)}"
-        sentences += [fit.family_reason or "", f"This is a {model_name(fit)} of {subject}."]
-    return [sentence for sentence in sentences if sentence] + failures(fit)
+        # That two values make a binomial goes without saying.
+        reason = f" {fit.family_reason}" if fit.family_reason and fit.event is None else ""
+        sentences.append(f"This is a {model_name(fit)} of {subject}.{reason}")
+    return sentences + failures(fit)
 
 
 def fit_answer(
@@ -65,15 +70,17 @@ def fit_answer(
     if fit.dispersion == 0 or fit.sigma == 0:
         return [*sentences, "The fit is perfect, so there is nothing to test."]
     # What undermines the tests comes before them.
-    undermined = fit.robust is not None and bool(fit.robust.changed)
-    sentences += misfit(fit) + other_errors(fit) * undermined + _headlines(fit, chosen, lead_with)
+    undermined, leading = differs_under_other_errors(fit), leading_terms(fit, lead_with)
+    if lead_with is None and not chosen:
+        sentences.insert(0, _headline(fit, [test.term for test in leading]))
+    sentences += misfit(fit) + other_errors(fit) * undermined + term_sentences(fit, leading, chosen)
     level, bent = 1 - fit.confidence, {bend.column for bend in fit.diagnostics.curvature}
     unclear = [
         test.term
         for test in fit.term_tests
         if (test.p or 0) >= level and not test.part_of and test.term not in bent
     ]
-    if unclear and lead_with is None:
+    if unclear and leading and lead_with is None:
         opening = "Given the other terms, the" if len(fit.term_tests) > 1 else "The"
         sentences.append(
             f"{opening} data show no clear association for "
@@ -82,6 +89,26 @@ def fit_answer(
     if not chosen:
         sentences += _errors_used(fit)
     return sentences + other_errors(fit) * (not undermined) + _bends(fit) + _doubts(fit)
+
+
+def _headline(fit: Fit, terms: list[str]) -> Headline:
+    if not terms:
+        return Headline(f"No term shows a clear association with {fit.response}.")
+    if len(terms) == 1:
+        return Headline(f"The one term clearly associated with {fit.response} is {terms[0]}.")
+    return Headline(f"What matters most for {fit.response} is {words.listing(terms[:3])}.")
+
+
+def differs_under_other_errors(fit: Fit) -> bool:
+    """Whether the errors that the data call for change a conclusion, or are much larger."""
+    return fit.robust is not None and (bool(fit.robust.changed) or _inflation(fit) >= _MUCH_LARGER)
+
+
+def _inflation(fit: Fit) -> float:
+    """How many times larger those errors typically are."""
+    slopes = (c for c in fit.coefficients if c.term is not None)
+    ratios = [(c.robust.std_error or 0) / c.std_error for c in slopes if c.robust and c.std_error]
+    return median(ratios or [1.0])
 
 
 def failures(fit: Fit) -> list[str]:
@@ -114,7 +141,8 @@ def misfit(fit: Fit) -> list[str]:
             f"times as much as a {law} model allows"
         )
         sentence += ", so its classical errors are too small" * (fit.standard_errors == "classical")
-        advice = ' `"family": "negative_binomial"` allows for that.' * (fit.family == "poisson")
+        advice = ' To allow for that, fit again with `"family": "negative_binomial"`.'
+        advice *= fit.family == "poisson" and fit.standard_errors == "classical"
         found.append(f"{sentence}.{advice}")
     zeros = checks.excess_zeros
     if zeros and _alarms(zeros) and zeros.observed > 1.1 * zeros.expected:
@@ -151,10 +179,12 @@ def other_errors(fit: Fit) -> list[str]:
         for move, some in moves.items()
         if some
     ]
+    outcome = ", and ".join(outcomes) or "no conclusion changes"
+    if (inflation := _inflation(fit)) >= _MUCH_LARGER:
+        outcome = f"which are typically {inflation:.1f} times as large, {outcome}"
     return [
-        f"{cause}With {errors_name(check.standard_errors, check)}, "
-        f"{', and '.join(outcomes) or 'no conclusion changes'}. "
-        f"To use them, add {json.dumps(option, ensure_ascii=False)[1:-1]}."
+        f"{cause}With {errors_name(check.standard_errors, check)}, {outcome}. "
+        f"To use them, fit again with `{json.dumps(option, ensure_ascii=False)[1:-1]}`."
     ]
 
 
@@ -163,7 +193,7 @@ def errors_name(kind: StandardErrors, dependence: Dependence | None) -> str:
         return f"standard errors clustered by {dependence.cluster}"
     if kind == "hac" and dependence is not None:
         return f"Newey–West standard errors along {dependence.time}"
-    return "HC3 standard errors" if kind == "hc3" else "classical standard errors"
+    return "robust (HC3) standard errors" if kind == "hc3" else "classical standard errors"
 
 
 def _loss(fit: Fit, total: int) -> str:
@@ -177,7 +207,8 @@ def _loss(fit: Fit, total: int) -> str:
     rest = words.listing((f"{name} ({n:,})" for name, n in others), 3)
     sentence += f": {worst} is missing in {count:,}" + f", followed by {rest}" * bool(others)
     saves = count > fit.missing.get(fit.response, 0) or others
-    return f"{sentence}." + ' `"missing": "impute"` keeps rows that miss a predictor.' * bool(saves)
+    advice = ' To keep rows that miss a predictor, fit again with `"missing": "impute"`.'
+    return f"{sentence}." + advice * bool(saves)
 
 
 def _quality(fit: Fit, chosen: bool) -> str:
@@ -205,43 +236,6 @@ def _quality(fit: Fit, chosen: bool) -> str:
     return sentence
 
 
-def _headlines(fit: Fit, chosen: bool, lead_with: Sequence[str] | None) -> list[str]:
-    """One sentence for each of the terms whose loss would cost the fit most."""
-    if lead_with is None:
-        shaky = fit.robust.changed if fit.robust else []
-        clear = [
-            t for t in fit.term_tests if _below(t.p, 1 - fit.confidence) and t.term not in shaky
-        ]
-    else:
-        clear = [test for test in fit.term_tests if test.term in lead_with]
-    clear.sort(key=lambda test: -test.df * (_or_zero(test.f) - 1))
-    sentences: list[str] = []
-    told: set[str] = set()
-    for test in clear:
-        if test.term not in told and len(sentences) < _HEADLINES:
-            meaning = _meaning(fit, test)
-            told |= {test.term, *_same_curve(fit, test)}
-            quoted = f"{meaning.removesuffix('.')} ({words.p_value(test.p)})."
-            sentences.append(meaning if chosen else quoted)
-    return sentences
-
-
-def _meaning(fit: Fit, test: TermTest) -> str:
-    if curve := _same_curve(fit, test):
-        return f"{curve[0]} matters, through {words.listing(curve)}, which cannot be read apart."
-    own = [c for c in fit.coefficients if c.term == test.term]
-    return test.meaning or max(own, key=lambda c: abs(_or_zero(c.t))).meaning
-
-
-def _same_curve(fit: Fit, test: TermTest) -> list[str]:
-    """The powers of the term's column, if there are several."""
-    for lowest in fit.term_tests:
-        powers = [term for term in lowest.part_of if term.rpartition("^")[0] == lowest.term]
-        if powers and test.term in (lowest.term, *powers):
-            return [lowest.term, *powers]
-    return []
-
-
 def _errors_used(fit: Fit) -> list[str]:
     related, kind = fit.dependence, fit.standard_errors
     if related is None or kind not in ("cluster", "hac"):
@@ -259,10 +253,10 @@ def _bends(fit: Fit) -> list[str]:
     columns = [bend.column for bend in fit.diagnostics.curvature]
     if not columns:
         return []
-    term = json.dumps({"spline": columns[0]}, ensure_ascii=False)
     return [
         f"The residuals curve along {words.listing(columns, 4)}, so a straight line misses part "
-        f"of the effect. Use the term {term}, or let `train` find the curves."
+        f"of the effect. Enter {columns[0]} as a smooth curve (a spline), or let a `train` job "
+        "find the curves."
     ]
 
 
@@ -282,15 +276,17 @@ def _doubts(fit: Fit) -> list[str]:
         )
     variance = checks.breusch_pagan
     if variance and _alarms(variance) and fit.standard_errors == "classical" and not fit.robust:
-        safer = "HC3 standard errors is safer"
+        safer = "robust (HC3) standard errors is safer"
         if _may_be_a_panel(fit):
-            safer = "`cluster` naming the rows' unit, or `time` their order, is safer"
+            safer = "errors clustered by the rows' unit, or robust along time, is safer"
         sentences.append(
             f"The errors' variance is not constant (Breusch–Pagan {words.p_value(variance.p)}), "
             f"so a fit with {safer}."
         )
     normal = checks.shapiro_wilk or checks.jarque_bera
-    if normal and _alarms(normal) and not misfit(fit):
+    # With many rows any real table fails the test, and the estimates are normal all the same.
+    matters = fit.n_rows < _NORMAL_ENOUGH_FROM_ROWS or fit.family != "gaussian"
+    if normal and _alarms(normal) and matters and not misfit(fit):
         claim = "The errors are not normal"
         if fit.family != "gaussian":
             claim = f"The responses are not spread as a {model_name(fit)} expects"
@@ -304,10 +300,12 @@ def _doubts(fit: Fit) -> list[str]:
             "calibration chart shows where events are more or less common than predicted."
         )
     if (outlier := checks.outlier) and _alarms(outlier) and not is_overdispersed(checks):
-        name = f"Row {outlier.row}" + f" ({outlier.label})" * bool(outlier.label)
-        residual = "studentised" if fit.family == "gaussian" else "quantile"
-        size = words.number(outlier.statistic)
-        sentences.append(f"{name} is an outlier, with a {residual} residual of {size}.")
+        name = f"Row {outlier.row:,}" + f" ({outlier.label})" * bool(outlier.label)
+        residual = outlier.statistic or 0
+        size, side = words.number(abs(residual), 2), "below" if residual < 0 else "above"
+        sentences.append(
+            f"{name} is an outlier, {size} standard deviations {side} what the model expects."
+        )
     return sentences
 
 
@@ -333,7 +331,3 @@ def _alarms(test: Test) -> bool:
 
 def _below(value: float | None, level: float) -> bool:
     return value is not None and value < level
-
-
-def _or_zero(value: float | None) -> float:
-    return 0.0 if value is None or math.isnan(value) else value

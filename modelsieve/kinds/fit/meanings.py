@@ -10,12 +10,13 @@ import numpy as np
 
 from modelsieve.design import Variable
 from modelsieve.kinds.fit.estimation import Estimate
-from modelsieve.kinds.fit.wording import Wording, figure
+from modelsieve.kinds.fit.wording import PER_DAY, RESTS_ON, Wording, figure
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.words import counted
 
-_ENOUGH_ROWS = 10
-"""A level with fewer is too rare to head a contrast."""
+_ENOUGH_ROWS, _PLENTY_OF_ROWS = 10, 30
+"""A level with fewer is too rare to head a contrast: always, and if most levels have far more."""
+_DAYS_A_YEAR = 365.25
 
 Term = tuple[Variable, ...]
 
@@ -24,7 +25,7 @@ class Meanings:
     """`x` is a sample of X's rows, and `probability` each column's average change, or NaN."""
 
     def __init__(self, fitted: Estimate, x: Floats, probability: Floats) -> None:
-        self.fitted, self.probability = fitted, probability
+        self.fitted, self.x, self.probability = fitted, x, probability
         self.may_be_binary, self.sampled = _zeros_and_ones(x), len(x) < fitted.design.n_rows
         self.design, self.encoding = fitted.design, fitted.design.encoding
         self.words = Wording.of(fitted.design, fitted.family)
@@ -52,15 +53,17 @@ class Meanings:
         heights = np.append([0.0] * (variable.skip or variable.knots is not None), self._b[columns])
         if variable.knots is not None:
             names, among = [_value(variable, knot) for knot in variable.knots], ""
-            opening = f"The effect of {variable.column} is a curve. Among its knots"
+            opening = f"The effect of {variable.column} is a curve. Of the values that it bends at"
             eligible = np.arange(len(names))
         else:
-            names, rows = list(variable.levels or ()), self._rows(variable)
-            least = min(max(_ENOUGH_ROWS, np.median(rows) / 2), np.sort(rows)[-2])
+            rows = self._rows[variable.column]
+            least = np.clip(np.median(rows) / 2, _ENOUGH_ROWS, _PLENTY_OF_ROWS)
+            least = min(least, np.sort(rows)[-2])
             eligible = np.flatnonzero(rows >= least)
             among = f" that have at least {counted(math.ceil(least), 'row')}"
-            opening = f"Of the {len(names):,} levels of {variable.column}"
-            among *= len(eligible) < len(names)
+            opening = f"Of the {len(eligible):,} levels of {variable.column}"
+            among *= len(eligible) < len(rows)
+            names = [self._level(variable, at) for at in range(len(rows))]
         low, high = eligible[np.argsort(heights[eligible], kind="stable")[[0, -1]]]
         return (
             f"{opening}{among}, these differ most: {names[high]} rather than {names[low]} is "
@@ -85,8 +88,17 @@ class Meanings:
         uses = [] if term[0].indicator else self._uses[term[0].column]
         return [other for other in uses if other is not term]
 
-    def _rows(self, factor: Variable) -> Floats:
-        return np.multiply(self.encoding.shares[factor.column], self.design.n_rows).round()
+    @cached_property
+    def _rows(self) -> dict[str, Floats]:
+        """Of each factor's levels."""
+        shares = self.encoding.shares.items()
+        return {name: np.multiply(own, self.design.n_rows).round() for name, own in shares}
+
+    def _level(self, factor: Variable, at: int) -> str:
+        assert factor.levels is not None
+        rows = int(self._rows[factor.column][at])
+        is_rare = rows < min(_ENOUGH_ROWS, self.design.n_rows / 20)
+        return factor.levels[at] + f" ({RESTS_ON} {counted(rows, 'row')})" * is_rare
 
     def _intercept(self, estimate: float) -> str:
         variables = [variable for term in self.encoding.terms for variable in term]
@@ -114,34 +126,51 @@ class Meanings:
     def _effect(self, variable: Variable, place: int, column: int) -> str:
         name, scale = variable.column, 1.0
         if variable.levels is not None:
-            level = variable.levels[place + variable.skip]
+            level = self._level(variable, place + variable.skip)
             if not variable.skip:
                 start = figure(self._b[column])
                 return f"Where {name} is {level}, {self.words.scale} starts from {start}"
-            step = f"{name} being {level} rather than {variable.levels[0]}"
-            if (rows := int(self._rows(variable)[0])) < min(_ENOUGH_ROWS, self.design.n_rows / 20):
-                step += f" (which has only {counted(rows, 'row')})"
+            step = f"{name} being {level} rather than {self._level(variable, 0)}"
         elif variable.knots is not None:
             first, this = (_value(variable, variable.knots[at]) for at in (0, place + 1))
             step = f"{name} being {this} rather than {first}"
         elif variable.indicator:
             step = f"{name} being missing rather than known"
-        elif variable.log:
-            step, scale = f"A 1% higher {name}", math.log(1.01)
-        elif variable.date:
-            step = f"{name} being one day later"
-        elif self._is_binary(variable, column):
-            step = f"{name} being 1 (true) rather than 0 (false)"
         else:
-            step = f"One unit more of {variable.names[0]}"
+            step, scale = self._step(variable, column)
         change = self.words.change(self._b[column] * scale, self.probability[column] * scale)
         return f"{step} is associated with {change}"
 
+    def _step(self, variable: Variable, column: int) -> tuple[str, float]:
+        """A change that is neither lost in the column's spread nor far beyond it, and its size."""
+        name, spread = variable.column, float(self._spreads[column])
+        if variable.log:
+            is_elasticity = self.words.multiplied and self.words.family.name != "binomial"
+            if is_elasticity or spread < math.log(2) / 2:
+                return f"A 1% higher {name}", math.log(1.01)
+            return f"Doubling {name}", math.log(2)
+        if variable.date:
+            if spread < _DAYS_A_YEAR / 2:
+                return f"{name} being one day later (its coefficient is {PER_DAY})", 1
+            return f"{name} being one year later (its coefficient is {PER_DAY})", _DAYS_A_YEAR
+        if self._is_binary(variable, column):
+            return f"{name} being 1 (true) rather than 0 (false)", 1
+        if 0.3 <= spread < 100 or not 0 < spread < math.inf:
+            return f"One unit more of {variable.names[0]}", 1
+        size = 10.0 ** math.floor(math.log10(spread))
+        return f"{variable.names[0]} being higher by {figure(size)}", size
+
+    @cached_property
+    def _spreads(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.x.std(axis=0))
+
     def _interaction(self, term: Term, places: tuple[int, ...], estimate: float) -> str:
         scale = self.words.scale
-        numeric = [v.names[0] + " (in days)" * v.date for v in term if v.levels is None]
+        numeric = [v.names[0] + f" ({PER_DAY})" * v.date for v in term if v.levels is None]
         cell = " and ".join(
-            f"{v.column} is {v.levels[place + v.skip]}" + f" rather than {v.levels[0]}" * v.skip
+            f"{v.column} is {self._level(v, place + v.skip)}"
+            + f" rather than {self._level(v, 0)}" * v.skip
             for v, place in zip(term, places, strict=True)
             if v.levels is not None
         )

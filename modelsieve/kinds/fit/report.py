@@ -1,5 +1,6 @@
-"""The report of a fit. Other kinds that end in one use its answer, tables and charts."""
+"""The report of a fit."""
 
+from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.figures import fit_charts
 from modelsieve.kinds.fit.findings import fit_answer, fit_opening, model_name
@@ -7,14 +8,13 @@ from modelsieve.kinds.fit.tables import fit_tables
 from modelsieve.reports.base import Report
 from modelsieve.schemas.fit import Fit, FitSpec
 
-__all__ = ["fit_answer", "fit_charts", "fit_opening", "fit_tables", "report"]
-
 
 def report(job: Finished[FitSpec, Fit]) -> Report:
     fit, name = job.result, model_name(job.result)
     return Report(
-        title=f"{name[0].upper()}{name[1:]} of {fit.response}",
+        title=f"{words.capital(name)} of {fit.response}",
         answer=lambda: fit_opening(fit) + fit_answer(fit),
         tables=fit_tables(fit, job.tables),
         charts=fit_charts(fit, job.tables),
+        rows=words.rows_used(fit.n_rows, fit.n_dropped, fit.n_imputed),
     )

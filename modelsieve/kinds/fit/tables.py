@@ -1,36 +1,21 @@
 """The tables of a fit. The job's stored tables are read only when one is built."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from modelsieve.kinds.fit.findings import errors_name
+from modelsieve import words
+from modelsieve.kinds.fit.findings import differs_under_other_errors, errors_name
 from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
-from modelsieve.reports import frames
-from modelsieve.reports.base import Table
+from modelsieve.kinds.fit.wording import MANY_LEVELS, PER_DAY, SCALES
+from modelsieve.reports import frames, vocabulary
+from modelsieve.reports.base import Column, Table, View
 from modelsieve.schemas.fit import Coefficient, Fit, Test
 
-_MANY_LEVELS = 8
 _COLUMNS = ("name", "estimate", "std_error", "t", "p", "lower", "upper", "standardized", "vif")
-
-INFLUENCE_HEADINGS = {
-    "row": "Row",
-    "label": "Name",
-    "fitted": "Fitted",
-    "residual": "Residual",
-    "weighted_residual": "Weighted residual",
-    "pearson_residual": "Pearson residual",
-    "quantile_residual": "Quantile residual",
-    "leverage": "Leverage",
-    "standardized": "Standardised",
-    "studentized": "Studentised",
-    "cook": "Cook's distance",
-    "dffits": "DFFITS",
-    "potential": "Potential",
-    "residual_function": "Residual function",
-    "hadi": "Hadi's measure",
-}
+_VIF = "How many times overlap with the other terms inflates its variance. Above 10 is much."
+_STANDARDISED = "The estimate for one standard deviation of the predictor, which compares terms."
 
 
 def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame], removed: int = 0) -> dict[str, Table]:
@@ -41,19 +26,23 @@ def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame], removed: int = 0) -
             "What the coefficients say",
             lambda: frames.records(_slopes_first(fit), ["name", "meaning"]),
             "These are associations in the data. They need not be causes.",
-            headings={"name": "Coefficient", "meaning": "Meaning"},
         ),
         "term_tests": _term_tests(fit),
         "fit_summary": Table(
             "The fit in figures",
-            lambda: _summary(fit, removed),
-            headings={"measure": "Measure", "value": "Value"},
+            lambda: frames.keyed(_figures(fit, removed), "measure"),
+            "AIC, AICc and BIC compare models of the same rows: smaller is better.",
+            {"value": Column("Value", form="figure")},
         ),
         "diagnostics": Table(
-            "Tests of the model",
+            "Checks of the model",
             lambda: _tests(fit),
-            "A small p speaks against the hypothesis.",
-            headings={"test": "Test", "hypothesis": "Hypothesis", "statistic": "Statistic"},
+            columns={
+                "test": Column("Test"),
+                "hypothesis": Column("Hypothesis"),
+                "statistic": Column("Statistic", "The test's own measure.", "figure"),
+                "p": Column("p", "A small value speaks against the hypothesis.", "p"),
+            },
         ),
     }
     if "calibration" in tables:
@@ -61,30 +50,41 @@ def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame], removed: int = 0) -
             "Calibration",
             lambda: tables["calibration"],
             "Held-out rows, in groups of rising probability.",
-            headings={
-                "size": "Size",
-                "predicted": "Mean probability",
-                "observed": "Share of events",
+            {
+                "size": Column("Rows", form="count"),
+                "predicted": Column("Mean probability", form="percent"),
+                "observed": Column("Share of events", form="percent"),
             },
+            detail=True,
         )
         offered["roc"] = Table(
-            "ROC curve",
+            "Points of the ROC curve",
             lambda: tables["roc"],
-            "What follows from calling every held-out row at or above a threshold an event.",
-            headings={
-                "threshold": "Threshold",
-                "false_positive_rate": "Non-events called events",
-                "true_positive_rate": "Events found",
+            columns={
+                "threshold": Column(
+                    "Threshold", "From this probability up, a row is called an event."
+                ),
+                "false_positive_rate": Column("Non-events called events", form="percent"),
+                "true_positive_rate": Column("Events found", form="percent"),
             },
+            detail=True,
         )
     if RESIDUALS in tables:
-        offered["influence"] = Table(
-            "Residuals and influence",
-            lambda: influence_table(fit, tables),
-            "A line for each row fitted, numbered as in the dataset.",
-            headings=INFLUENCE_HEADINGS,
+        offered["influence"] = influence_of_rows(
+            "Residuals and influence of each row", lambda: influence_table(fit, tables)
         )
     return offered
+
+
+def influence_of_rows(title: str, build: Callable[[], pl.DataFrame]) -> Table:
+    return Table(
+        title,
+        build,
+        "The most influential first.",
+        {"removed": Column("Removed")},
+        view=lambda rows: View(rows.sort("cook", descending=True, nulls_last=True)),
+        detail=True,
+    )
 
 
 def ratio_name(fit: Fit) -> str | None:
@@ -96,7 +96,6 @@ def ratio_name(fit: Fit) -> str | None:
 
 def _coefficients(fit: Fit) -> Table:
     chosen, ratio = any(c.unadjusted for c in fit.coefficients), ratio_name(fit)
-    beside = fit.robust is not None and bool(fit.robust.changed)
     robust = ["robust_std_error", "robust_p", "robust_lower", "robust_upper"] * bool(fit.robust)
     columns = [*_COLUMNS, *["ratio"] * bool(ratio)]
     columns += ["probability_change"] * (fit.family == "binomial") + robust
@@ -115,40 +114,53 @@ def _coefficients(fit: Fit) -> Table:
     shown = ["name", "estimate", "std_error", *([] if chosen else ["t", "p"])]
     shown += ["ratio", "ratio_lower", "ratio_upper"] if ratio else ["lower", "upper"]
     shown += ["probability_change"] if fit.family == "binomial" else ["standardized"] * (not ratio)
-    shown += ["robust_std_error", "robust_p"] if beside else ["vif"]
-    level, errors = f"{100 * fit.confidence:g}%", errors_name(fit.standard_errors, fit.dependence)
-    caption = f"With {errors}, and {level} intervals" + " of the ratios" * bool(ratio)
-    caption += " that allow for the search. The standard errors do not." if chosen else "."
-    if fit.robust is not None and beside:
-        caption += f" Beside them are {errors_name(fit.robust.standard_errors, fit.robust)}."
+    shown += ["robust_std_error", "robust_p"] if differs_under_other_errors(fit) else ["vif"]
+    caption = f"With {errors_name(fit.standard_errors, fit.dependence)}."
+    caption += " The intervals allow for the search, and the standard errors do not." * chosen
     return Table(
         "Coefficients" + ", by Firth's method" * (fit.separation is not None),
         build,
-        caption,
-        headings={
-            "name": "Coefficient",
-            "estimate": "Estimate",
-            "std_error": "Standard error",
-            "t": "t" if any(c.df for c in fit.coefficients) or fit.family == "gaussian" else "z",
-            "lower": f"Lower {level}",
-            "upper": f"Upper {level}",
-            "standardized": "Standardised",
-            "vif": "VIF",
-            "ratio": ratio or "",
-            "ratio_lower": f"Lower {level}",
-            "ratio_upper": f"Upper {level}",
-            "probability_change": "Change in probability",
-            "robust_std_error": "Robust error",
-            "robust_p": "Robust p",
-        },
-        shown=shown,
+        caption + dates_note(fit),
+        _coefficient_columns(fit, chosen),
+        shown,
     )
 
 
+def dates_note(fit: Fit) -> str:
+    return " A date counts in days." * any(PER_DAY in c.meaning for c in fit.coefficients)
+
+
+def _coefficient_columns(fit: Fit, chosen: bool) -> dict[str, Column]:
+    ratio, scale = ratio_name(fit), SCALES[fit.link].format(fit.response)
+    is_t = any(c.df for c in fit.coefficients) or fit.family == "gaussian"
+    doubt = "One that ends at no effect is of a term that may not belong in the model." * chosen
+    safer = words.capital(errors_name(fit.robust.standard_errors, fit.robust)) if fit.robust else ""
+    step = "for one unit more, or for a level rather than the first"
+    return {
+        "estimate": Column("Estimate", f"The change in {scale} {step}."),
+        "t": Column("t" if is_t else "z", "The estimate over its standard error."),
+        "standardized": Column("Standardised", _STANDARDISED),
+        "vif": Column("VIF", _VIF),
+        "ratio": Column(ratio or "Ratio", "What that step multiplies it by. 1 is no effect."),
+        "probability_change": Column(
+            "Change in probability", "For that step, on average over the rows.", "figure"
+        ),
+        "robust_std_error": Column("Safer error", f"{safer}, which the data call for."),
+        "robust_p": Column("Safer p", "The p-value with those errors.", "p"),
+        "unadjusted_p": Column("p, ignoring the search", form="p"),
+        **vocabulary.interval(fit.confidence, "", doubt),
+        **vocabulary.interval(fit.confidence, "ratio_", f"It is of the ratio. {doubt}"),
+        **vocabulary.interval(fit.confidence, "robust_", "With the safer errors."),
+        **vocabulary.interval(fit.confidence, "unadjusted_", "Ignoring the search."),
+    }
+
+
 def _slopes_first(fit: Fit) -> list[Coefficient]:
-    """The levels of a large factor come last, where they hide nothing."""
+    """Where levels are many they come last, and so hide nothing."""
     sizes = Counter(c.term for c in fit.coefficients)
-    return sorted(fit.coefficients, key=lambda c: sizes[c.term] > _MANY_LEVELS)
+    if sum(size for size in sizes.values() if size > 1) <= MANY_LEVELS:
+        return fit.coefficients
+    return sorted(fit.coefficients, key=lambda c: (sizes[c.term] > 1, sizes[c.term] > MANY_LEVELS))
 
 
 def _term_tests(fit: Fit) -> Table:
@@ -161,19 +173,21 @@ def _term_tests(fit: Fit) -> Table:
         "Whether each term adds to all the others. A factor's levels are tested together."
         + " A term that is part of another is tested only at that one's origin." * has_parts
         + " These tests ignore the search." * any(c.unadjusted for c in fit.coefficients),
-        headings={
-            "term": "Term",
-            "df": "Columns",
-            "f": "F",
-            "vif": "Generalised VIF" if generalised else "VIF",
-            "adjusted_vif": "VIF per column",
-            "part_of": "Part of",
+        {
+            "df": Column("Coefficients", form="count"),
+            "f": Column("F", "What the term adds for each coefficient. Near 1 is nothing."),
+            "vif": Column("Generalised VIF", "The VIF of all the term's coefficients together.")
+            if generalised
+            else Column("VIF", _VIF),
+            "adjusted_vif": Column("VIF per coefficient", _VIF),
+            "part_of": Column("Part of"),
         },
         shown=[name for name in columns if generalised or name != "adjusted_vif"],
+        detail=not generalised,
     )
 
 
-def _summary(fit: Fit, removed: int) -> pl.DataFrame:
+def _figures(fit: Fit, removed: int) -> dict[str, float | None]:
     checks, gaussian = fit.diagnostics, fit.family == "gaussian"
     figures: dict[str, float | None] = {"Rows fitted": fit.n_rows}
     if removed:
@@ -199,7 +213,7 @@ def _summary(fit: Fit, removed: int) -> pl.DataFrame:
         "R² within the absorbed effects": fit.absorbed.r2_within if fit.absorbed else None,
         "Clusters": fit.dependence.n_clusters if fit.dependence else None,
         "Periods": fit.dependence.n_periods if fit.dependence else None,
-        "θ": fit.theta,
+        "Negative binomial θ": fit.theta,
         "Dispersion": fit.dispersion if fit.family == "gamma" else None,
         "Variance over the family's": checks.pearson_dispersion,
         "AUC, held out": checks.held_out.auc if checks.held_out else None,
@@ -216,7 +230,7 @@ def _summary(fit: Fit, removed: int) -> pl.DataFrame:
         "Condition number": checks.condition_number,
         "Durbin–Watson": checks.durbin_watson,
     }
-    return frames.keyed({k: v if v is None else float(v) for k, v in figures.items()}, "measure")
+    return {name: value if value is None else float(value) for name, value in figures.items()}
 
 
 def _tests(fit: Fit) -> pl.DataFrame:

@@ -7,6 +7,21 @@ from typing import Self
 from modelsieve.design import Design
 from modelsieve.stats.families.family import Family
 
+SCALES = {
+    "identity": "{}",
+    "logit": "the log odds of {}",
+    "probit": "the probit of {}",
+    "cloglog": "the log hazard of {}",
+    "log": "the log of the expected {}",
+}
+"""What a response's terms add up to, by link."""
+
+PER_DAY, RESTS_ON = "per day", "which has only"
+"""How a meaning says that its column is a date, and that a level is too rare to rest much on."""
+
+MANY_LEVELS = 8
+"""A factor with more is told of last."""
+
 _LARGEST_LOG = 30
 
 

@@ -1,16 +1,20 @@
 """A forecast's answer in sentences."""
 
+from itertools import takewhile
+
 import polars as pl
 
 from modelsieve import words
-from modelsieve.kinds.forecast.presentation import Job, backtest_errors, cycle_of, period_labels
+from modelsieve.kinds.forecast.presentation import (
+    BASELINES,
+    METHODS_IN_WORDS,
+    Job,
+    backtest_errors,
+    cycle_of,
+    period_labels,
+)
 from modelsieve.schemas.terms import column_of
-
-_BASELINES = {
-    "seasonal_naive": "repeating the latest value of the same season",
-    "last_value": "repeating the last value",
-    "drift": "carrying on the latest growth",
-}
+from modelsieve.stats.panel.backtest import REGRESSIONS
 
 
 def answer(job: Job) -> list[str]:
@@ -20,7 +24,7 @@ def answer(job: Job) -> list[str]:
     where = "" if job.spec.unit is None else f" in {units}"
     sentences = [
         *_next_values(job),
-        f"The method {result.method} gives forecasts for {when}{where}.",
+        f"The forecasts for {when}{where} come from {METHODS_IN_WORDS[result.method]}.",
         *_record(job),
     ]
     if (coverage := result.backtest[result.method].coverage) is not None:
@@ -29,8 +33,11 @@ def answer(job: Job) -> list[str]:
             "of the actual values."
         )
     if drivers := result.drivers:
-        sentences += drivers.sentences[:4]
-        if drivers.removed_rows:
+        # The regression's own terms matter only where it made the forecasts.
+        is_used = result.method in REGRESSIONS
+        told = drivers.sentences[:4]
+        sentences += told if is_used else takewhile(lambda s: "regression keeps" not in s, told)
+        if is_used and drivers.removed_rows:
             removed = words.listing(drivers.removed_rows)
             sentences.append(f"That regression leaves out {removed}, as too influential.")
     return sentences
@@ -55,13 +62,22 @@ def _next_values(job: Job) -> list[str]:
     earlier = len(period_labels(job)) - job.spec.horizon - cycle_of(job)
     seasonal = cycle_of(job) > 1 and earlier >= 0
     before = pl.col("seasonal_naive" if seasonal else "last_value")
-    change = forecasts.filter(before > 0, step=1).select((pl.col("value") / before - 1).median())
-    if result.loss != "ape" or (typical := change.item()) is None:
+
+    def move(step: int) -> str | None:
+        lines = forecasts.filter(before > 0, step=step)
+        typical = lines.select((pl.col("value") / before - 1).median()).item()
+        if result.loss != "ape" or typical is None:
+            return None
+        change = f"{'fall' if typical < 0 else 'rise'} by {words.percent(abs(typical))}"
+        return change if abs(typical) > 1e-12 else "stay as it is"
+
+    if (first := move(1)) is None:
         return []
-    move = f"{'fall' if typical < 0 else 'rise'} by {words.percent(abs(typical))}"
-    move = move if abs(typical) > 1e-12 else "stay as it is"
     since = f", against {period_labels(job)[earlier]}" if seasonal else ""
-    return [f"In {labels[0]}, {response} is forecast to {move} in the median unit{since}."]
+    sentence = f"In {labels[0]}, {response} is forecast to {first} in the median unit{since}"
+    if not seasonal and (last := move(job.spec.horizon)) not in (None, first):
+        sentence += f", and by {labels[-1]} to {last} in all"
+    return [f"{sentence}."]
 
 
 def _record(job: Job) -> list[str]:
@@ -70,7 +86,9 @@ def _record(job: Job) -> list[str]:
     errors = {method: words.number(e) + sign for method, e in backtest_errors(job).items()}
     if (own := errors.pop(result.method, None)) is None:
         return []
-    origins = words.counted(len(result.backtest[result.method].by_origin), "earlier origin")
-    naive = [f"{e} for {_BASELINES[m]} ({m})" for m, e in errors.items() if m in _BASELINES]
-    against = f", against {words.listing(naive)}" if naive else ""
+    origins = words.counted(len(result.backtest[result.method].by_origin), "earlier period")
+    against = ""
+    if rival := next((method for method in errors if method in BASELINES), None):
+        which = "the best other baseline" if result.method in BASELINES else "the best baseline"
+        against = f", against {errors[rival]} for {which}, {METHODS_IN_WORDS[rival]}"
     return [f"Rerun from {origins}, it missed by {own} on average{against}."]

@@ -18,7 +18,6 @@ from modelsieve.kinds.forecast.presentation import (
 )
 from modelsieve.options import ForecastMethod
 from modelsieve.reports import charts
-from modelsieve.reports.timeline import label_periods
 from modelsieve.schemas.terms import column_of
 
 if TYPE_CHECKING:
@@ -51,8 +50,7 @@ def forecasts(figure: Figure, job: Job) -> None:
             color=charts.ACCENT,
             marker="o" if ahead.height <= 6 else None,
         )
-        positions, letters = pl.Series(range(start, len(periods))), 80 // min(len(units), columns)
-        label_periods(axes, positions, periods[start:], letters)
+        charts.name_ticks(axes.xaxis, periods[start:], range(start, len(periods)), periods=True)
     if len(units) < job.result.n_units:
         shown = f"{len(units)} of {job.result.n_units:,} units"
         charts.footnote(figure, f"{shown}, from the largest to the smallest.")
@@ -87,9 +85,11 @@ def backtest_by_origin(figure: Figure, job: Job) -> None:
     }
     scored = periods.is_in([origin for own in errors.values() for origin in own]).arg_true()
     series = {name: [own.get(p) for p in periods[scored]] for name, own in errors.items()}
-    axes = charts.lines(figure, scored, series, xlabel="Origin", ylabel=LOSS_NAMES[result.loss])
+    axes = charts.lines(
+        figure, scored, series, xlabel="Last period known", ylabel=LOSS_NAMES[result.loss]
+    )
     axes.set_ylim(bottom=0)
-    label_periods(axes, scored, period_labels(job)[scored])
+    charts.name_ticks(axes.xaxis, period_labels(job)[scored], scored, periods=True)
 
 
 def _on_one_scale(figure: Figure, job: Job) -> dict[ForecastMethod, float]:

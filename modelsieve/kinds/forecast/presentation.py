@@ -9,15 +9,26 @@ from modelsieve.schemas.forecast import ForecastResult, ForecastSpec
 Job = Finished[ForecastSpec, ForecastResult]
 
 METHOD_NAMES: dict[ForecastMethod, str] = {
-    "auto": "Auto",
+    "auto": "Combined",
     "regression": "Regression",
     "common_residual": "Common residual",
     "last_value": "Last value",
     "drift": "Drift",
     "seasonal_naive": "Seasonal naive",
-    "ets": "ETS",
+    "ets": "Exponential smoothing",
     "theta": "Theta",
 }
+METHODS_IN_WORDS: dict[ForecastMethod, str] = {
+    "auto": "combining several methods' trends and seasons",
+    "regression": "a regression on the previous period's predictors",
+    "common_residual": "a regression, with each unit's own residuals added",
+    "last_value": "repeating the last value",
+    "drift": "carrying on the latest growth",
+    "seasonal_naive": "repeating the latest value of the same season",
+    "ets": "exponential smoothing (ETS)",
+    "theta": "the theta method, which is smoothing with half the trend",
+}
+BASELINES: tuple[ForecastMethod, ...] = "seasonal_naive", "last_value", "drift"
 LOSS_NAMES = {"ape": "Mean error, %", "mae": "Mean absolute error"}
 
 

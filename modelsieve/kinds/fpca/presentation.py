@@ -9,7 +9,7 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.reports import charts
-from modelsieve.reports.base import Table
+from modelsieve.reports.base import Column, Table
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.fpca import CurveSummary
 from modelsieve.stats.kernel import Floats
@@ -17,14 +17,8 @@ from modelsieve.stats.kernel import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_HEADINGS = {
-    "component": "Component",
-    "eigenvalue": "Variance",
-    "explained": "Share of variance",
-    "cumulative": "Cumulative share",
-    "selected": "Selected",
-    "probability": "Probability that it matters",
-}
+
+PROBABILITY = Column("Probability of mattering", form="percent")
 
 
 def axis_labels(source: CurveSource, result: CurveSummary) -> tuple[str, str]:
@@ -36,9 +30,29 @@ def axis_labels(source: CurveSource, result: CurveSummary) -> tuple[str, str]:
         "second_derivative": f"Curvature of {value}",
         "log_hazard": "Log hazard",
     }
-    argument = "Lower edge of the band" if source.transform == "log_hazard" else "Grid"
+    argument = (
+        "Lower edge of the band" if source.transform == "log_hazard" else "Point on the curve"
+    )
     argument = result.axis.name if result.axis else source.t or argument
     return argument, labels.get(source.transform or "none", source.value or "Reading")
+
+
+def curve_columns(source: CurveSource, result: CurveSummary) -> dict[str, Column]:
+    """Those that name a curve, or a point on it."""
+    along = Column(axis_labels(source, result)[0])
+    return {
+        "t": along if result.axis is None else Column("Point", "Its place on the grid."),
+        "position": along,
+        "date": along,
+        "label": Column(source.label or "Name"),
+        "id": Column(source.id or "Curve"),
+        "mean": Column("Mean curve"),
+    }
+
+
+def curves_used(result: CurveSummary) -> str:
+    used = words.rows_used(result.n_curves, result.n_dropped, noun="curve")
+    return f"{used} at {words.counted(len(result.grid), 'point')}"
 
 
 def positions(result: CurveSummary) -> Floats:
@@ -92,4 +106,9 @@ def component_table(result: CurveSummary, **more: list[float] | list[bool]) -> T
             }
         )
 
-    return Table("Components", build, "Shares are of the total variance of the curves.", _HEADINGS)
+    return Table(
+        "Components",
+        build,
+        "Shares are of the curves' total variance.",
+        {"probability": PROBABILITY},
+    )

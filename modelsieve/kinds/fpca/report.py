@@ -12,6 +12,8 @@ from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fpca.presentation import (
     axis_labels,
     component_table,
+    curve_columns,
+    curves_used,
     grid_columns,
     label_axis,
     positions,
@@ -81,11 +83,7 @@ def report(job: Finished[FpcaSpec, Fpca]) -> Report:
         axes = scatter_of_curves(figure, scores, "score_1", "score_2", distances.sum(axis=1))
         charts.canvas(axes, xlabel="Score 1", ylabel="Score 2")
 
-    numbers = range(1, result.components + 1)
-    headings = {"mean": "Mean", "row": "Row", "label": job.spec.curves.label or ""}
-    headings |= {"id": job.spec.curves.id or "", "position": xlabel, "date": xlabel}
-    headings |= {f"score_{k}": f"Score {k}" for k in numbers}
-    headings |= {f"eigenfunction_{k}": f"Component {k}" for k in numbers}
+    columns = curve_columns(job.spec.curves, result)
     drawn = {
         "curves": Chart("The curves", draw_curves),
         "scree": Chart(
@@ -93,7 +91,9 @@ def report(job: Finished[FpcaSpec, Fpca]) -> Report:
             draw_scree,
             "On a log scale. A level stretch at the end is measurement noise.",
         ),
-        "eigenfunctions": Chart("The leading eigenfunctions", draw_eigenfunctions),
+        "eigenfunctions": Chart(
+            "The shapes of the leading components (eigenfunctions)", draw_eigenfunctions
+        ),
         "modes": Chart("What each component does to the mean curve", draw_modes),
     }
     if result.components > 1:
@@ -104,11 +104,12 @@ def report(job: Finished[FpcaSpec, Fpca]) -> Report:
         tables={
             "components": component_table(result),
             "eigenfunctions": Table(
-                "The mean and the eigenfunctions", functions, headings=headings
+                "The mean and each component's shape", functions, "", columns, detail=True
             ),
-            "scores": Table("Scores", lambda: job.tables["scores"], headings=headings),
+            "scores": Table("Each curve's scores", lambda: job.tables["scores"], "", columns),
         },
         charts=drawn,
+        rows=curves_used(result),
     )
 
 

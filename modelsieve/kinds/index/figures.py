@@ -13,7 +13,6 @@ from modelsieve.kinds.index.ranking import Job, is_panel, latest, row_name, time
 from modelsieve.kinds.index.tables import RANGE, component_table, true_loadings
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
-from modelsieve.reports.timeline import label_periods
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,13 +32,15 @@ def index_charts(job: Job) -> dict[str, Chart]:
             "An indicator's say in the ranking is its share of the score's variance, which "
             "depends on its spread and its correlations as well as on its weight."
         )
-    offered["weights"] = Chart("Weights", partial(_weights, job), caption)
+    offered["weights"] = Chart("Weights, and what they amount to", partial(_weights, job), caption)
     if job.result.loadings:
         offered["scree"] = Chart(
-            "Scree plot", partial(_scree, job), "The last component kept is ringed."
+            "Variance by component", partial(_scree, job), "The last component kept is ringed."
         )
         offered["loadings"] = Chart(
-            "Loadings", partial(_loadings, job), "Correlations of the columns as given."
+            "Loadings",
+            partial(_loadings, job),
+            "The correlation of each column, as given, with each component.",
         )
     return offered
 
@@ -63,7 +64,9 @@ def _weights(job: Job, figure: Figure) -> None:
     weights = list(result.weights.values())
     shares = [found.share for found in result.influence.values()]
     if any(shares):
-        charts.bars(figure, names, {"Weight": weights, "Share of the score's variance": shares})
+        parts = np.divide(weights, np.abs(weights).sum())
+        both = {"Share of the weight": parts, "Say in the ranking": shares}
+        charts.bars(figure, names, both, percent=True)
     else:
         charts.bars(figure, names, weights, xlabel="Weight")
 
@@ -71,10 +74,11 @@ def _weights(job: Job, figure: Figure) -> None:
 def _scree(job: Job, figure: Figure) -> None:
     table = component_table(job.result)
     shown = table.head(max(_MOST_COMPONENTS, (job.result.components or 0) + 5))
-    left, right = charts.panels(figure, ["Eigenvalue", "Cumulative share"], xlabel="Component")
+    left, right = charts.panels(figure, ["Variance", "Cumulative share"], xlabel="Component")
     charts.line(left, shown["component"], shown["eigenvalue"], marker="o")
     charts.line(right, shown["component"], shown["cumulative"], marker="o")
     charts.reference(right, y=job.spec.variance)
+    charts.as_percent(right.yaxis)
     last = table.filter("kept").row(-1, named=True)
     charts.mark(left, last["component"], last["eigenvalue"])
     charts.mark(right, last["component"], last["cumulative"])
@@ -84,9 +88,9 @@ def _loadings(job: Job, figure: Figure) -> None:
     loadings = true_loadings(job)
     names, matrix = list(loadings), np.array(list(loadings.values()))[:, :_MOST_COMPONENTS]
     shown = np.sort(np.argsort(-np.square(matrix).sum(axis=1), kind="stable")[:_MOST_LOADINGS])
-    columns = [f"PC{h + 1}" for h in range(matrix.shape[1])]
+    columns = [h + 1 for h in range(matrix.shape[1])]
     rows = [marked(names[i], job.spec) for i in shown]
-    charts.heatmap(figure, matrix[shown], rows, columns, limits=(-1, 1), name="Loading")
+    charts.heatmap(figure, matrix[shown], rows, columns, limits=(-1, 1)).set_xlabel("Component")
     if len(rows) < len(names):
         charts.footnote(figure, f"The {len(rows)} best explained of {len(names):,} are shown.")
 
@@ -118,4 +122,5 @@ def _scores(job: Job, figure: Figure) -> None:
     else:
         charts.scatter(axes, scores["position"], scores["score"])
     periods = scores.unique("position", maintain_order=True)
-    label_periods(axes, periods["position"], periods["period" if spec.period else "label"])
+    labels = periods["period" if spec.period else "label"]
+    charts.name_ticks(axes.xaxis, labels, periods["position"], periods=True)

@@ -31,7 +31,7 @@ def outcome(
     shown = scores.select(list(Score.model_fields))
     if shown.height > MOST_SCORES:
         shown = shown.filter(pl.col("rank").rank("ordinal") <= MOST_SCORES)
-        warnings.append(f"`scores` holds the best {MOST_SCORES:,} rows; table `scores` has all.")
+        warnings.append(f"The result lists the best {MOST_SCORES:,} rows, and its tables all.")
     result = IndexResult(
         n_rows=len(data.rows),
         n_dropped=table.height - len(data.rows),
@@ -104,8 +104,8 @@ def _cautions(spec: IndexSpec, result: IndexResult) -> list[str]:
     found = []
     if result.method == "global_pca" and result.kmo is None:
         found.append(
-            "KMO and Bartlett's test are null: they need two or more indicators, more rows than "
-            "indicators, and no indicator that is a combination of the others."
+            "The KMO measure and Bartlett's test are left out: they need two or more indicators, "
+            "more rows than indicators, and no indicator that is a combination of the others."
         )
     if contrary := against_the_grain(result.weights, spec):
         found.append(

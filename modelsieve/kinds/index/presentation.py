@@ -4,8 +4,10 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.reports import frames
-from modelsieve.reports.base import Table
+from modelsieve.reports.base import Column, Table
 from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec
+
+REVERSED = Column("Lower is better", "Such an indicator counts for more the lower it is.")
 
 
 def marked(name: str, spec: IndicatorSpec) -> str:

@@ -10,7 +10,7 @@ from modelsieve.schemas.index import IndexResult, IndexSpec
 
 Job = Finished[IndexSpec, IndexResult]
 
-MOST_PERIODS = 18
+MOST_PERIODS = 120
 _RANKS = "rank", "rank_lower", "rank_upper"
 
 
@@ -55,13 +55,11 @@ def latest(job: Job) -> pl.DataFrame:
     return lines.filter(lines["period"] == lines["period"][0]) if is_panel(job.spec) else lines
 
 
-def period_ranks(job: Job) -> pl.DataFrame:
+def by_period(job: Job, values: str) -> pl.DataFrame:
     """A line per unit and a column per period, or for each of some that are evenly spaced."""
     scores, units = timed_scores(job), ranking(job).select("label")
     positions = scores["position"].unique(maintain_order=True)
     chosen = np.linspace(0, len(positions) - 1, min(len(positions), MOST_PERIODS)).round()
-    for position in positions.gather(chosen.astype(int)):
-        rows = scores.filter(pl.col("position") == position)
-        ranks = rows.select("label", pl.col("period_rank").alias(str(rows["period"][0])))
-        units = units.join(ranks, on="label", how="left", maintain_order="left")
-    return units
+    shown = scores.filter(pl.col("position").is_in(positions.gather(chosen.astype(int)).implode()))
+    wide = shown.pivot("period", index="label", values=values)
+    return units.join(wide, on="label", how="left", maintain_order="left")

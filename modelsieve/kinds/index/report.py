@@ -16,12 +16,19 @@ _WEIGHED_BY = {
     "entropy": "by entropy",
     "given": "as you asked",
 }
+_NORMALISED = {
+    "mean": "dividing each by its mean",
+    "initial": "dividing each by its first value",
+    "minmax": "scaling each to run from 0 to 1",
+    "z_score": "standardising each",
+}
 _REDUNDANT = 0.98
 
 
 def report(job: Job) -> Report:
     title = f"Index of {words.counted(len(job.result.weights), 'indicator')}"
-    return Report(title, lambda: _answer(job), index_tables(job), index_charts(job))
+    rows = words.rows_used(job.result.n_rows, job.result.n_dropped)
+    return Report(title, lambda: _answer(job), index_tables(job), index_charts(job), rows)
 
 
 def _answer(job: Job) -> list[str]:
@@ -68,7 +75,7 @@ def _firmness(job: Job) -> list[str]:
     if is_panel(job.spec):
         when, lines = lines["period"][0], lines.drop("period")
         sentences.append(
-            f"In {when}, the first of {words.counted(lines.height, 'unit')} "
+            f"In {when}, the highest of {words.counted(lines.height, 'unit')} "
             f"{'is' if lines.height < 4 else 'are'} "
             f"{words.listing(lines['label'].head(1 if lines.height < 4 else 3))}."
         )
@@ -91,7 +98,7 @@ def _firmness(job: Job) -> list[str]:
 def _weights(job: Job) -> str:
     result = job.result
     if result.method == "equal":
-        return f"The indicators have equal weights, after normalising by {result.normalize}."
+        return f"The indicators have equal weights, after {_NORMALISED[result.normalize]}."
     heaviest = sorted(result.weights, key=lambda name: -abs(result.weights[name]))[:3]
     named = (f"{words.number(result.weights[n])} for {marked(n, job.spec)}" for n in heaviest)
     return (
@@ -121,7 +128,8 @@ def _components(result: IndexResult) -> list[str]:
     if result.kmo is not None and result.bartlett:
         verdict = "suit" if result.kmo >= 0.6 and result.bartlett.p < 0.05 else "may not suit"
         sentences.append(
-            f"The indicators {verdict} a PCA: KMO is {result.kmo:.2f}, and Bartlett's test gives "
-            f"{words.p_value(result.bartlett.p)}."
+            f"The indicators {verdict} principal components: their Kaiser–Meyer–Olkin measure is "
+            f"{result.kmo:.2f}, where 0.6 is enough, and Bartlett's test of their being unrelated "
+            f"gives {words.p_value(result.bartlett.p)}."
         )
     return sentences

@@ -1,12 +1,15 @@
 """The tables of a composite index."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from modelsieve.kinds.index.presentation import dropped_table, with_reversed
-from modelsieve.kinds.index.ranking import MOST_PERIODS, Job, is_panel, period_ranks, ranking
+from modelsieve.kinds.index.presentation import REVERSED, dropped_table, with_reversed
+from modelsieve.kinds.index.ranking import MOST_PERIODS, Job, by_period, is_panel, ranking
 from modelsieve.reports import frames
-from modelsieve.reports.base import Table
+from modelsieve.reports.base import Column, Table, View
 from modelsieve.schemas.index import IndexResult
 
 RANGE = (
@@ -14,85 +17,85 @@ RANGE = (
     "and with any one indicator left out."
 )
 
-_WHOLE_RANKING = 1_000
-_HEADINGS = {
-    "row": "Row",
-    "score": "Score",
-    "rank": "Rank",
-    "rank_lower": "Best rank",
-    "rank_upper": "Worst rank",
-    "period_rank": "Rank in period",
-    "first_period": "First seen",
-    "first_rank": "Rank then",
-    "first_score": "Score then",
-    "indicator": "Indicator",
-    "reversed": "Reversed",
-    "weight": "Weight",
-    "correlation": "Correlation with score",
-    "share": "Share of variance",
-    "rank_shift": "Places moved without it",
-    "component": "Component",
-    "eigenvalue": "Eigenvalue",
-    "explained": "Share of variance",
-    "cumulative": "Cumulative share",
-    "kept": "Kept",
+_BEST = "With other weights, another normalisation, or any one indicator left out."
+_COLUMNS = {
+    "score": Column("Score", "The weighted sum of the normalised indicators."),
+    "rank": Column("Rank"),
+    "rank_lower": Column("Best rank", _BEST),
+    "rank_upper": Column("Worst rank", _BEST),
+    "period_rank": Column("Rank in its period"),
+    "period_rank_lower": Column("Best rank in its period", _BEST),
+    "period_rank_upper": Column("Worst rank in its period", _BEST),
+    "first_period": Column("Period", group="When first seen"),
+    "first_rank": Column("Rank", group="When first seen"),
+    "first_score": Column("Score", group="When first seen"),
+    "reversed": REVERSED,
+    "weight": Column("Weight", "It multiplies the normalised indicator."),
+    "correlation": Column("Correlation with the score", "Of the column as given."),
+    "share": Column("Say in the ranking", "Its share of the score's variance.", "percent"),
+    "rank_shift": Column("Places moved without it", "By a row, on average."),
+    "kept": Column("Kept"),
 }
 
 
 def index_tables(job: Job) -> dict[str, Table]:
     result, spec = job.result, job.spec
-    headings = _HEADINGS | {"label": spec.label or "Row", "period": spec.period or ""}
-    headings |= {f"component_{h}": f"Component {h}" for h in range(1, (result.components or 0) + 1)}
-    reversal = " A reversed indicator counts for more the lower it is." * bool(spec.lower_is_better)
-    order = "Each unit in its last and first period." if is_panel(spec) else "The best first."
-    tables = {
-        "ranking": Table(
-            "Ranking",
-            lambda: ranking(job),
-            f"{order} {RANGE}" if result.influence else order,
-            headings,
-            most_rows=_WHOLE_RANKING,
-        ),
-        "weights": Table(
-            "Weights",
-            lambda: _weights(job),
-            "A weight multiplies the normalised indicator, and a correlation is of the column as "
-            f"given.{reversal}",
-            headings,
-        ),
-    }
+    tables = {}
     if is_panel(spec):
         tables["period_ranks"] = Table(
-            "Ranks by period",
-            lambda: period_ranks(job),
-            f"Of more than {MOST_PERIODS} periods, that many, evenly spaced.",
-            {"label": headings["label"]},
-            most_rows=_WHOLE_RANKING,
+            f"Rank and score by {spec.label} and {spec.period}",
+            lambda: by_period(job, "period_rank"),
+            "Each rank is within its period, with the score beneath. The latest comes first."
+            + f" At most {MOST_PERIODS} periods are shown, evenly spaced."
+            * (
+                result.n_rows > MOST_PERIODS
+                and len({s.period for s in result.scores}) > MOST_PERIODS
+            ),
+            view=lambda ranks: _with_scores(ranks, by_period(job, "score")),
+            verbatim=True,
         )
+    tables["ranking"] = Table(
+        "The latest ranking, and how firm it is" if is_panel(spec) else "Ranking",
+        lambda: ranking(job),
+        "Each unit as it stood when last seen." if is_panel(spec) else "The best first.",
+    )
+    tables["weights"] = Table("Weights", lambda: _weights(job))
     tables["scores"] = Table(
-        "Scores",
+        "All rows, ranked together",
         lambda: job.tables["scores"].sort("rank", "row"),
-        "All rows together, the highest first.",
-        headings,
-        ("label", "period", "score", "rank", "rank_lower", "rank_upper", "period_rank"),
+        shown=("label", "period", "score", "rank", "rank_lower", "rank_upper", "period_rank"),
+        detail=True,
     )
     if coefficients := result.score_coefficients:
-        tables["components"] = Table(
-            "Variance by component", lambda: component_table(result), headings=headings
-        )
+        tables["components"] = Table("Principal components", lambda: component_table(result))
         tables["loadings"] = Table(
             "Loadings",
             lambda: with_reversed(_by_component(true_loadings(job)), spec),
             "The correlation of each column, as given, with each kept component.",
-            headings,
+            detail=True,
         )
         tables["score_coefficients"] = Table(
             "Score coefficients",
             lambda: with_reversed(_by_component(coefficients), spec),
             "A component is the sum of the z-scores, after any reversal, times these.",
-            headings,
+            detail=True,
         )
-    return tables | dropped_table(result)
+    names = {"label": Column(spec.label or "Row"), "period": Column(spec.period or "Period")}
+    worded = {name: replace(table, columns=_COLUMNS | names) for name, table in tables.items()}
+    return worded | dropped_table(result)
+
+
+def _with_scores(ranks: pl.DataFrame, scores: pl.DataFrame) -> View:
+    """Periods are numbered here, since their own names may be anything."""
+    label, *periods = ranks.get_columns()
+    shown, columns = [label], {}
+    spread = np.nanstd(scores[:, 1:].to_numpy()) or 1
+    decimals = max(2 - math.floor(math.log10(spread)), 0)
+    for k, (rank, score) in enumerate(zip(periods, scores.get_columns()[1:], strict=True)):
+        shown[1:1] = [rank.alias(f"rank {k}"), score.alias(f"score {k}").round(decimals)]
+        columns[f"rank {k}"] = Column(rank.name, beneath=[f"score {k}"])
+        columns[f"score {k}"] = Column("Score")
+    return View(pl.DataFrame(shown), columns)
 
 
 def true_loadings(job: Job) -> dict[str, list[float]]:

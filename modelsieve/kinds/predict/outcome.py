@@ -8,7 +8,7 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Outcome
 from modelsieve.schemas.base import Predictions
-from modelsieve.schemas.predict import Predicted
+from modelsieve.schemas.predict import Origin, Predicted
 from modelsieve.stats.kernel import Progress
 from modelsieve.words import shown
 
@@ -19,6 +19,7 @@ def run(
     predict: Callable[[pl.DataFrame], Predictions],
     table: pl.DataFrame,
     step: int,
+    origin: Origin,
     progress: Progress,
 ) -> Outcome[Predicted]:
     pieces, warnings = [], []
@@ -44,7 +45,12 @@ def run(
     values = predicted["prediction"].drop_nulls().to_numpy()
     mean, low, high = (float(f(values)) if values.size else None for f in (np.mean, np.min, np.max))
     result = Predicted(
-        n_rows=predicted.height, n_predicted=values.size, mean=mean, min=low, max=high
+        n_rows=predicted.height,
+        n_predicted=values.size,
+        mean=mean,
+        min=low,
+        max=high,
+        origin=origin,
     )
     return Outcome(result, warnings, {"predictions": predicted})
 

@@ -1,5 +1,6 @@
 """Checking a `predict` spec against its model, and estimating its job."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -10,7 +11,7 @@ from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Kind, Model, Prepared
 from modelsieve.kinds.predict.outcome import run
 from modelsieve.schemas.limits import Limits
-from modelsieve.schemas.predict import Predicted, PredictSpec
+from modelsieve.schemas.predict import Origin, Predicted, PredictSpec
 
 _ROWS_AT_ONCE = 250_000
 _CELLS_AT_ONCE = 20_000_000
@@ -22,10 +23,12 @@ _WORKING_BYTES_A_ROW = 400
 
 @dataclass(frozen=True)
 class Source:
-    """The model, and the kind of job that made it."""
+    """The model, with the kind, the spec and the table of the job that made it."""
 
     kind: Kind[Any, Any]
     model: Model
+    spec: Mapping[str, Any]
+    dataset_name: str | None = None
 
 
 def prepare(spec: PredictSpec, table: pl.DataFrame, limits: Limits) -> NoReturn:
@@ -49,4 +52,17 @@ def prepare_with(
         + 32 * table.height
         + min(step, table.height) * (_WORKING_BYTES_A_ROW + 16 * table.width),
     )
-    return Prepared(spec, cost, partial(run, lambda rows: predict(rows, spec), table, step))
+    about = _origin(source, spec)
+    return Prepared(spec, cost, partial(run, lambda rows: predict(rows, spec), table, step, about))
+
+
+def _origin(source: Source, spec: PredictSpec) -> Origin:
+    fitted = source.kind.spec.model_validate(source.spec).model_dump()
+    response = fitted["response"]
+    return Origin(
+        kind=fitted["kind"],
+        dataset_name=source.dataset_name,
+        response=response if isinstance(response, str) else response["log"],
+        event=fitted["event"],
+        confidence=spec.confidence or fitted["confidence"],
+    )

@@ -6,11 +6,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.fit.wording import event_phrase
 from modelsieve.reports import charts
-from modelsieve.reports.base import Chart, Report, Table
-from modelsieve.schemas.predict import Predicted, PredictSpec
+from modelsieve.reports.base import Chart, Column, Form, Report, Table, View
+from modelsieve.schemas.predict import Origin, Predicted, PredictSpec
+from modelsieve.tables.columns import unnamed
 from modelsieve.words import counted, number
 
 if TYPE_CHECKING:
@@ -24,26 +27,60 @@ _DRAWABLE = 1e300
 
 def report(job: Job) -> Report:
     result = job.result
-    table = Table("Predictions", lambda: job.tables["predictions"])
+    table = Table(
+        "Predictions", lambda: job.tables["predictions"], view=partial(_view, job), verbatim=True
+    )
     chart = Chart("How the predictions are spread", partial(_histogram, job))
     drawable = result.n_predicted and max(-(result.min or 0), result.max or 0) < _DRAWABLE
     return Report(
-        "Predictions",
+        f"Predictions of {_subject(result.origin)}" if result.origin else "Predictions",
         partial(_answer, result),
         {"predictions": table},
         {"predictions": chart} if drawable else {},
+        counted(result.n_rows, "row"),
     )
 
 
+def _subject(origin: Origin) -> str:
+    if origin.event is None:
+        return origin.response
+    return f"the probability of {event_phrase(origin.response, origin.event)}"
+
+
+def _view(job: Job, lines: pl.DataFrame) -> View:
+    """The predictions come before the columns that they were made from."""
+    origin, at = job.result.origin, lines.get_column_index("prediction")
+    is_probability = origin is not None and origin.event is not None
+    of = "one new response" if job.spec.interval == "prediction" else "the mean of such responses"
+    group = f"{100 * origin.confidence:g}% interval" if origin else "Interval"
+    meaning = f"For {'the probability' if is_probability else of}."
+    form: Form = "percent" if is_probability else "aligned"
+    columns = {
+        "prediction": Column("Prediction", form=form),
+        "lower": Column("From", meaning, form, group=group),
+        "upper": Column("To", meaning, form, group=group),
+        "mean": Column("Mean", "The model is of logs, so the prediction is a median."),
+    }
+    inputs, predicted = lines.get_columns()[:at], lines.get_columns()[at:]
+    columns = {column.name: columns[column.name] for column in predicted}
+    if inputs[0].dtype == pl.String and unnamed(inputs[0]).n_unique() == lines.height:
+        return View(pl.DataFrame([inputs[0], *predicted, *inputs[1:]]), columns)
+    name = "row" + "_" * max(map(len, lines.columns))
+    numbers = pl.int_range(1, lines.height + 1, eager=True).alias(name)
+    return View(pl.DataFrame([numbers, *predicted, *inputs]), columns | {name: Column("Row")})
+
+
 def _answer(result: Predicted) -> list[str]:
-    sentences = [
-        f"There is a prediction for {result.n_predicted:,} of {counted(result.n_rows, 'row')}."
-    ]
+    some = "all" if result.n_predicted == result.n_rows > 1 else f"{result.n_predicted:,} of"
+    sentences = [f"There is a prediction for {some} {counted(result.n_rows, 'row')}."]
     if result.n_predicted:
         sentences.append(
             f"They run from {number(result.min, 4)} to {number(result.max, 4)}, with a mean of "
             f"{number(result.mean, 4)}."
         )
+    if origin := result.origin:
+        table = f" on {origin.dataset_name}" if origin.dataset_name else ""
+        sentences.append(f"The model is that of a `{origin.kind}` job{table}.")
     return sentences
 
 

@@ -7,37 +7,39 @@ import polars as pl
 from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.figures import fit_charts, influence_charts
-from modelsieve.kinds.fit.report import fit_answer, fit_opening, fit_tables
-from modelsieve.kinds.fit.tables import INFLUENCE_HEADINGS
+from modelsieve.kinds.fit.findings import fit_answer, fit_opening
+from modelsieve.kinds.fit.tables import fit_tables, influence_of_rows
 from modelsieve.kinds.select.findings import evidence_sentences
 from modelsieve.kinds.select.term_evidence import evidence_chart, evidence_table
 from modelsieve.reports import frames
-from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.reports.base import Chart, Column, Headline, Report, Table, folded
 from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning, Removal, Standardized, Step
 
 _REASONS = {
     "aliased": "as determined by earlier terms",
-    "vif": "for a high VIF",
-    "t": "for a small |t|",
+    "vif": "for overlapping with other terms (a high VIF)",
+    "t": "for a weak effect (a small |t|)",
 }
 
 
 def report(job: Finished[PruneSpec, Pruning]) -> Report:
-    result = job.result
+    result, fit, removed = job.result, job.result.fit, len(job.result.removals)
     return Report(
-        title=f"Pruned model of {result.fit.response}",
+        title=f"Pruned model of {fit.response}",
         answer=lambda: prune_answer(result),
         tables=prune_tables(result, job.tables),
         charts=prune_charts(result, job.tables, job.spec),
+        rows=words.rows_used(fit.n_rows, fit.n_dropped + removed, fit.n_imputed),
     )
 
 
 def prune_answer(result: Pruning) -> list[str]:
     asked = words.counted(len(result.terms) + len(result.steps), "term")
     sentences = fit_opening(result.fit, len(result.removals))
+    kept = words.listing(as_fitted(result, result.terms), 12)
+    sentences.append(Headline(f"Of {asked}, pruning keeps {kept}."))
     if result.averaging is not None:
         sentences += evidence_sentences(result.averaging, [])
-    sentences.append(f"Of {asked}, pruning keeps {words.listing(result.terms, 12)}.")
     if result.n_screened and result.fit.n_rows + len(result.removals) > result.n_screened:
         sentences.append(
             f"The steps were taken on the {result.n_screened:,} rows that have every term, and the "
@@ -51,45 +53,51 @@ def prune_answer(result: Pruning) -> list[str]:
     for rule, reason in _REASONS.items():
         if dropped := [step.term for step in result.steps if step.rule == rule]:
             sentences.append(f"Dropped {reason}: {words.listing(dropped)}.")
-    sure = None
-    if result.averaging is not None:
-        sure = [
-            f"log({t})" if t in result.logged else t for t in result.averaging.established or []
-        ]
+    if result.spared:
+        sentences.append(
+            f"Kept in spite of the rules, since the evidence establishes "
+            f"{'it' if len(result.spared) == 1 else 'them'}: {words.listing(result.spared)}."
+        )
+    sure = as_fitted(result, result.averaging.established or []) if result.averaging else None
     chosen = bool(result.steps or result.removals or result.averaging)
     return sentences + fit_answer(result.fit, chosen=chosen, lead_with=sure)
 
 
+def as_fitted(result: Pruning, terms: list[str]) -> list[str]:
+    return [f"log({term})" if term in result.logged else term for term in terms]
+
+
 def prune_tables(result: Pruning, tables: Mapping[str, pl.DataFrame]) -> dict[str, Table]:
-    offered = (
-        {} if result.averaging is None else {"term_weights": evidence_table(result.averaging, [])}
-    )
+    """The coefficients of the model that is left come first."""
+    of_fit = fit_tables(result.fit, tables, len(result.removals))
+    offered = {"coefficients": of_fit["coefficients"]}
+    if result.averaging is not None:
+        offered["term_weights"] = evidence_table(result.averaging, [])
     offered |= {
         "steps": Table(
             "Dropped terms",
             lambda: frames.records(result.steps, Step.model_fields),
-            "In order, each with its VIF or |t| at that step.",
-            headings={"rule": "Reason", "term": "Term", "value": "VIF or |t|"},
+            "In the order in which they were dropped.",
+            {
+                "rule": Column("Dropped", names=_REASONS),
+                "value": Column("VIF or |t|", "The figure that it was dropped for, at that step."),
+            },
+            ["term", "rule", "value"],
         ),
         "removed_rows": Table(
-            "Removed rows",
-            lambda: frames.records(result.removals, Removal.model_fields),
-            headings=INFLUENCE_HEADINGS,
+            "Removed rows", lambda: frames.records(result.removals, Removal.model_fields)
         ),
         "equation": Table(
             "The equation in standardised predictors",
             lambda: frames.records(result.equation, Standardized.model_fields),
-            "Each estimate multiplies (value − mean) / sd.",
-            headings={"name": "Coefficient", "estimate": "Estimate", "mean": "Mean"},
+            columns={"estimate": Column("Estimate", "It multiplies (value − mean) / deviation.")},
+            detail=True,
         ),
-        **fit_tables(result.fit, tables, len(result.removals)),
+        **folded(of_fit, but=["coefficients", "fit_summary"]),
     }
     if "screening" in tables:
-        offered["screening"] = Table(
-            "Influence before pruning",
-            lambda: tables["screening"],
-            "From the fit that the rows were judged by.",
-            headings={**INFLUENCE_HEADINGS, "removed": "Removed"},
+        offered["screening"] = influence_of_rows(
+            "Influence of each row before pruning", lambda: tables["screening"]
         )
     return offered
 

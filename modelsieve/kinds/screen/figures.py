@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 Job = Finished[ScreenSpec, ScreenResult]
 
-_MOST_LABELS = 70
+_MOST_LABELS = 60
 _MOST_CLUSTERS = 30
 _MOST_REFERENCES = 4
-_RULES = {
+DEGREES = {"wmse": "Closeness by weighted squared error", "grey": "Closeness by grey relation"}
+RULES = {
     "silhouette": "k-means: silhouette",
     "calinski_harabasz": "k-means: Calinski–Harabasz",
     "k_medoids": "k-medoids: silhouette",
@@ -31,11 +32,6 @@ _RULES = {
 def _leaves(job: Job) -> list[str]:
     names = list(next(iter(job.result.degrees.values())))
     return [names[node - 1] for node in job.tables["_leaves"]["node"]]
-
-
-def _named(name: str, job: Job) -> str:
-    """Shortened, but never of its mark."""
-    return charts.short(name) + marked(name, job.spec).removeprefix(name)
 
 
 def dendrogram(figure: Figure, job: Job) -> None:
@@ -58,23 +54,23 @@ def dendrogram(figure: Figure, job: Job) -> None:
         joins.append([(top_height, top), (height, top), (height, bottom), (bottom_height, bottom)])
         colors.append(charts.MUTED if cluster is None else charts.color_of(cluster - 1))
     few = len(names) <= _MOST_LABELS
-    xlabel = f"Height ({job.spec.linkage} linkage, {job.spec.distance} distance)"
-    axes = charts.canvas(figure, xlabel=xlabel, height=1 + 0.16 * min(max(len(names), 9), 55))
+    xlabel = f"Distance at which they join ({job.spec.distance}, {job.spec.linkage} linkage)"
+    axes = charts.canvas(
+        figure, xlabel=xlabel, height=1 + 0.16 * min(max(len(names), 9), _MOST_LABELS)
+    )
     axes.add_collection(LineCollection(joins, colors=colors, linewidths=1.4 if few else 0.6))
     axes.autoscale_view()
     axes.set(xlim=(0, None), ylim=(len(names) - 0.3, -0.7))
-    axes.grid(False, axis="y")
     rows: list[int] = []
     for row, name in enumerate(names):
         if few or (name in union and (not rows or row - rows[-1] >= len(names) / _MOST_LABELS)):
             rows.append(row)
-    axes.set_yticks(
-        rows, ["★ " * (names[i] in union) + _named(names[i], job) for i in rows], size=7.5
+    charts.name_ticks(
+        axes.yaxis,
+        ["★ " * (names[i] in union) + marked(names[i], job.spec) for i in rows],
+        rows,
+        colors=[charts.color_of(cluster - 1) for cluster in job.tables["_leaves"]["cluster"][rows]],
     )
-    for label, cluster in zip(
-        axes.get_yticklabels(), job.tables["_leaves"]["cluster"][rows], strict=True
-    ):
-        label.set_color(charts.color_of(cluster - 1))
     if not few:
         charts.footnote(
             figure, f"Of {len(names):,} indicators, selected ones are named where they fit."
@@ -90,7 +86,7 @@ def heat_map(figure: Figure, job: Job) -> None:
         # Older jobs hold the correlations of the reversed columns.
         signs = np.where(np.isin(firsts, job.spec.lower_is_better), -1, 1)
         values = values * np.outer(signs, signs).ravel()
-    charts.heatmap(figure, values.reshape(side, side), labels, labels, limits=(-1, 1), name="r")
+    charts.heatmap(figure, values.reshape(side, side), labels, labels, limits=(-1, 1))
     if side < len(names):
         charts.footnote(
             figure, f"Each cell is a mean over neighbours among {len(names):,} indicators."
@@ -108,7 +104,7 @@ def degrees(figure: Figure, job: Job) -> None:
         limit=_MOST_REFERENCES,
         height=height,
         sharex=True,
-        xlabel=f"Degree ({result.method})",
+        xlabel=DEGREES[result.method],
     )
     for axes, reference in zip(panels, references, strict=False):
         picks = result.picks[reference][:_MOST_CLUSTERS]
@@ -116,8 +112,8 @@ def degrees(figure: Figure, job: Job) -> None:
             values = [result.degrees[reference][name] for name in members]
             charts.scatter(axes, values, np.full(len(values), row), color=charts.color_of(row))
             charts.mark(axes, pick.degree, row, color=charts.INK)
-        labels = [f"{_named(pick.indicator, job)} ({pick.cluster})" for pick in picks]
-        axes.set_yticks(range(len(picks)), labels)
+        labels = [f"{pick.cluster}: {marked(pick.indicator, job.spec)}" for pick in picks]
+        charts.name_ticks(axes.yaxis, labels)
         axes.set_ylim(len(picks) - 0.4, -0.6)
     if len(clusters) < len(result.clusters):
         charts.footnote(figure, f"The first {len(clusters)} of {len(result.clusters):,} clusters.")
@@ -128,8 +124,8 @@ def counts(figure: Figure, job: Job) -> None:
     if scores.is_empty():
         charts.message(figure, "Too few distinct indicators to compare numbers of clusters.")
         return
-    panels = charts.panels(figure, list(_RULES.values()), columns=2, xlabel="Clusters")
-    for axes, rule in zip(panels, _RULES, strict=True):
+    panels = charts.panels(figure, list(RULES.values()), columns=2, xlabel="Clusters")
+    for axes, rule in zip(panels, RULES, strict=True):
         charts.line(axes, scores["clusters"], scores[rule], marker="o")
         charts.reference(axes, x=len(job.result.clusters))
         for count, score in scores.filter(clusters=job.result.cluster_counts[rule])[

@@ -2,22 +2,16 @@
 
 from collections.abc import Iterable
 
-import polars as pl
-
 from modelsieve import words
-from modelsieve.kinds.base import Finished
 from modelsieve.kinds.index.presentation import (
-    dropped_table,
     marked,
     reversed_sentence,
-    with_reversed,
 )
 from modelsieve.kinds.screen import figures
-from modelsieve.reports import frames
-from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.kinds.screen.figures import Job
+from modelsieve.kinds.screen.tables import screen_tables
+from modelsieve.reports.base import Chart, Report
 from modelsieve.schemas.screen import ByReference, ScreenResult, ScreenSpec
-
-Job = Finished[ScreenSpec, ScreenResult]
 
 RELATED = 0.3
 FIRM = 0.8
@@ -32,55 +26,21 @@ _COUNTED_BY = {
 
 def report(job: Job) -> Report:
     spec, result = job.spec, _as_given(job)
-    tables = {
-        "picks": Table(
-            "Picks",
-            lambda: with_reversed(_picks(result), spec),
-            "Firmness is how often the pick stands when one row is left out.",
-        ),
-        "degrees": Table(
-            "Degrees and correlations",
-            lambda: with_reversed(_degrees(result), spec),
-            "Trending series all correlate; their changes correlate only if they move together.",
-        ),
-        "clusters": Table(
-            "Clusters",
-            lambda: frames.records(
-                {"cluster": number, "size": len(members), "indicators": _marked(members, spec)}
-                for number, members in enumerate(result.clusters, 1)
-            ),
-        ),
-        "cluster_counts": Table(
-            "The number of clusters by each rule",
-            lambda: frames.keyed(result.cluster_counts, "rule", "clusters"),
-        ),
-        "cluster_scores": Table(
-            "The rules' scores",
-            lambda: job.tables["cluster_scores"],
-            "Each rule takes its highest score, but BIC its lowest.",
-        ),
-        "merges": Table(
-            "The tree's merges",
-            lambda: job.tables["merges"],
-            "The first nodes are the clustered indicators, in the order of the spec.",
-        ),
-        **dropped_table(result),
-    }
     offered = {
         "degrees": Chart(
-            "Degrees by cluster",
+            "Closeness by cluster",
             lambda figure: figures.degrees(figure, job),
             "Each dot is an indicator, and each cluster's pick is ringed.",
         ),
         "dendrogram": Chart(
-            "Dendrogram",
+            "The tree of indicators",
             lambda figure: figures.dendrogram(figure, job),
             "Colours are the clusters, and a star marks a selected indicator.",
         ),
         "correlations": Chart(
             "Correlations between indicators",
             lambda figure: figures.heat_map(figure, job),
-            "In the order of the dendrogram.",
+            "In the order of the tree.",
         ),
         "cluster_counts": Chart(
             "How many clusters",
@@ -89,7 +49,8 @@ def report(job: Job) -> Report:
         ),
     }
     title = f"Indicators that follow {words.listing(_marked(spec.references, spec), 3)}"
-    return Report(title, lambda: _answer(result, spec), tables, offered)
+    rows = words.rows_used(result.n_rows, result.n_dropped)
+    return Report(title, lambda: _answer(result, spec), screen_tables(job, result), offered, rows)
 
 
 def _as_given(job: Job) -> ScreenResult:
@@ -129,9 +90,7 @@ def _answer(result: ScreenResult, spec: ScreenSpec) -> list[str]:
         f"The tree of {clustered} is cut into {words.counted(len(result.clusters), 'cluster')}, "
         f"{_COUNTED_BY[result.cluster_rule]}."
     )
-    if result.damping is not None:
-        sentences.append(f"Affinity propagation converged, at a damping of {result.damping:g}.")
-    elif result.converged is False:
+    if result.converged is False:
         sentences.append("Affinity propagation did not converge.")
     counts = sorted({count for count in result.cluster_counts.values() if count})
     if len(counts) > 1:
@@ -172,37 +131,10 @@ def _answer(result: ScreenResult, spec: ScreenSpec) -> list[str]:
     if unrelated:
         sentences.append(
             "Every cluster gets a pick, and these hardly follow their reference, or run against "
-            f"it: {words.listing(unrelated, 4)}. Set min_correlation to keep such ones out."
+            f"it: {words.listing(unrelated, 4)}. To keep such ones out, set `min_correlation`."
         )
     # The warnings name those set aside for other reasons, before any correlation was taken.
     correlated = next(iter(result.correlations.values()))
     if weak := [name for name in result.dropped if name in correlated]:
         sentences.append(f"Set aside for a low correlation: {words.listing(_marked(weak, spec))}.")
     return sentences + reversed_sentence(spec)
-
-
-def _picks(result: ScreenResult) -> pl.DataFrame:
-    return frames.records(
-        {"reference": reference, **dict(pick)}
-        for reference, picks in result.picks.items()
-        for pick in picks
-    )
-
-
-def _degrees(result: ScreenResult) -> pl.DataFrame:
-    cluster = {name: i for i, members in enumerate(result.clusters, 1) for name in members}
-    other = "grey" if result.method == "wmse" else "wmse"
-    return frames.records(
-        {
-            "reference": reference,
-            "indicator": name,
-            "cluster": cluster.get(name),
-            "selected": name in result.selected[reference],
-            result.method: result.degrees[reference].get(name),
-            other: result.other_degrees[reference].get(name),
-            "correlation": correlation,
-            "change_correlation": result.change_correlations[reference][name],
-        }
-        for reference, correlations in result.correlations.items()
-        for name, correlation in correlations.items()
-    )

@@ -8,12 +8,12 @@ from modelsieve import words
 from modelsieve.kinds.select.frequencies import (
     FULL_MODEL,
     MEAN_ONLY,
-    NAMES,
     draw_means,
 )
 from modelsieve.kinds.select.term_evidence import evidence_chart
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
+from modelsieve.reports.vocabulary import CRITERIA
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.select import (
     Averaging,
@@ -35,7 +35,7 @@ def figures(spec: SelectSpec, result: Selection) -> dict[str, Chart]:
     if validation:
         errors = held_out_errors(validation)
         offered["validation"] = Chart(
-            "Error on rows that were held out",
+            "Held-out error, and how sure it is",
             lambda figure: draw_means(
                 figure,
                 {name: Spread(mean=e.mse, sd=None, se=e.se) for name, e in errors.items()},
@@ -50,15 +50,16 @@ def figures(spec: SelectSpec, result: Selection) -> dict[str, Chart]:
     )
     if averaging and averaging.term_weights:
         offered["top_models"] = Chart(
-            f"The terms of the best models by {NAMES[averaging.criterion]}",
+            f"The terms of the best models by {CRITERIA[averaging.criterion]}",
             lambda figure: _draw_top_models(figure, averaging),
             "Each column is a model, with the winner first. A row with gaps is a term in doubt.",
+            detail=True,
         )
     return offered
 
 
 def held_out_errors(validation: Validation) -> dict[str, HeldOutError]:
-    errors: dict[str, HeldOutError] = {NAMES[c]: e for c, e in validation.criteria.items()}
+    errors: dict[str, HeldOutError] = {CRITERIA[c]: e for c, e in validation.criteria.items()}
     others = {
         "the average of all models": validation.average,
         FULL_MODEL: validation.full_model,
@@ -68,7 +69,7 @@ def held_out_errors(validation: Validation) -> dict[str, HeldOutError]:
 
 
 def _draw_criteria(figure: "Figure", result: Selection) -> None:
-    titles = [NAMES[name] for name in result.best]
+    titles = [words.capital(CRITERIA[name]) for name in result.best]
     panels = charts.panels(figure, titles, height=2.4, xlabel="Terms in the model")
     for axes, (name, winner) in zip(panels, result.best.items(), strict=True):
         models = [*result.models, *(result.by_size or [])]
@@ -83,7 +84,7 @@ def _draw_criteria(figure: "Figure", result: Selection) -> None:
         better, levels = np.max if name == "adj_r2" else np.min, np.unique(sizes)
         charts.scatter(axes, sizes, scores, color=charts.MUTED)
         charts.line(axes, levels, [better(scores[sizes == size]) for size in levels])
-        axes.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6)
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         if winner and winner.score is not None:
             charts.mark(axes, len(winner.terms), winner.score)
 
@@ -96,13 +97,13 @@ def _draw_top_models(figure: "Figure", averaging: Averaging) -> None:
         charts.message(figure, "The best model has no terms.")
         return
     shown = terms[-40:]
-    axes = charts.canvas(figure, xlabel="Model weight", height=1.2 + 0.23 * len(shown))
+    axes = charts.rows(figure, shown, "Each model's weight among these", 0.23)
+    axes.hlines(range(len(shown)), -0.5, len(models) - 0.5, color=charts.MUTED, lw=0.4)
     held = np.array([[term in model.terms for model in models] for term in shown])
     rows, columns = np.nonzero(held)
     colors = [charts.PRIMARY if column else charts.ACCENT for column in columns]
     axes.scatter(columns, rows, marker="s", s=90, c=colors, zorder=3)
-    axes.set_xticks(range(len(models)), [words.percent(model.weight) for model in models])
-    axes.set_yticks(range(len(shown)), [charts.short(term) for term in shown])
-    axes.set(xlim=(-0.5, len(models) - 0.5), ylim=(len(shown) - 0.5, -0.5))
+    charts.name_ticks(axes.xaxis, [words.percent(model.weight) for model in models])
+    axes.set_xlim(-0.5, len(models) - 0.5)
     if len(shown) < len(terms):
         charts.footnote(figure, f"The {len(shown)} least sure of {len(terms):,} terms.")

@@ -1,14 +1,20 @@
 """A selection in sentences: first what can be relied on, and then what each criterion chose."""
 
+from collections.abc import Sequence
+
 from modelsieve import words
 from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
-from modelsieve.kinds.select.frequencies import NAMES, in_words
+from modelsieve.kinds.select.frequencies import in_words
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
-from modelsieve.options import Criterion
+from modelsieve.options import Criterion, Search
+from modelsieve.reports.base import Headline
+from modelsieve.reports.vocabulary import CRITERIA, CRITERION_HEADINGS
 from modelsieve.schemas.evidence import TermEvidence
+from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.select import HeldOutError, Selection, SelectionSpec, SelectSpec, Winner
-from modelsieve.schemas.terms import label
+from modelsieve.schemas.terms import Interaction, Power, Term, label
 
+_NONE_SURE = "No term can be relied on to matter"
 _NEW = {"rows": "new rows", "clusters": "new clusters", "periods": "later periods"}
 
 
@@ -19,7 +25,13 @@ def answer(spec: SelectSpec, result: Selection) -> list[str]:
         said.append(setting.pop(0))
     sure = None if averaging is None else averaging.established
     if averaging and sure is not None:
-        said += evidence_sentences(averaging, [label(term) for term in spec.keep])
+        first, *rest = evidence_sentences(averaging, [label(term) for term in spec.keep]) or [""]
+        if first.startswith(_NONE_SURE) and not spec.keep and _predicts(result):
+            first = (
+                f"Together the terms predict {fit.response}, but no single one can be relied on "
+                "to matter: each is weak, or others can stand in for it."
+            )
+        said += [Headline(first), *rest] if first else []
     said += _about_new_rows(spec, result) + setting + _about_winners(spec, result)
     # An estimate is put in words only where its own interval agrees with its sign.
     clear = {c.term for c in fit.coefficients if (c.lower or 0) > 0 or (c.upper or 0) < 0}
@@ -48,7 +60,7 @@ def about_imputation(n_imputed: int) -> list[str]:
     if not n_imputed:
         return []
     rows = words.counted(n_imputed, "row")
-    return [f"Missing predictors in {rows} were filled in from the others, so those rows count."]
+    return [f"Missing values of candidate terms were filled in for {rows}, so those rows count."]
 
 
 def evidence_sentences(evidence: TermEvidence, kept: list[str]) -> list[str]:
@@ -59,7 +71,7 @@ def evidence_sentences(evidence: TermEvidence, kept: list[str]) -> list[str]:
         opening = "This term matters" if len(sure) == 1 else "These terms matter"
         said.append(f"{opening}: {words.listing(sure, 12)}.")
     elif not grouped and len(weights) > len(kept):
-        said.append("No term can be relied on to matter" + ", beyond those kept" * bool(kept) + ".")
+        said.append(_NONE_SURE + ", beyond those kept" * bool(kept) + ".")
     said += [
         f"One of {words.listing(own.terms, 12)} matters ({words.percent(own.probability)}), but "
         "they are too alike to say which."
@@ -82,6 +94,14 @@ def evidence_sentences(evidence: TermEvidence, kept: list[str]) -> list[str]:
 
 def winners(result: Selection) -> dict[Criterion, Winner]:
     return {name: winner for name, winner in result.best.items() if winner}
+
+
+def _predicts(result: Selection) -> bool:
+    """Whether some choice beats the mean on held-out rows by two standard errors."""
+    if (validation := result.validation) is None:
+        return False
+    errors = [*validation.criteria.values(), *filter(None, [validation.average])]
+    return any((error.gain or 0) > 2 * (error.gain_se or 1) for error in errors)
 
 
 def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
@@ -107,14 +127,15 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
     )
     verdict = f"{words.percent(gains[lead])} less" if gains[lead] > 0 else "no less"
     said = [
-        f"On {new}, the model chosen by {NAMES[lead]} has {verdict} {measure} than {baseline}, "
+        f"On {new}, the model chosen by {CRITERIA[lead]} has {verdict} {measure} than {baseline}, "
         f"with {figures}."
     ]
     if gains[best] - gains[lead] > max(0.05 * (1 - gains[lead]), 0.005):
-        rival = "The average over all models" if best == "average" else f"The choice of `{best}`"
+        rival = f"The model chosen by {CRITERION_HEADINGS.get(best)}"
+        rival = "The average over all models" if best == "average" else rival
         said.append(
-            f"{rival} does better, with {words.percent(gains[best])} less; give `predict` "
-            f'`"model": "{best}"` to use it.'
+            f"{rival} does better, with {words.percent(gains[best])} less. To use it, predict "
+            f'with `"model": "{best}"`.'
         )
     return said
 
@@ -128,11 +149,18 @@ def _gain(error: HeldOutError, baseline: HeldOutError) -> float:
 def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
     camps: dict[tuple[str, ...], list[str]] = {}
     for name, winner in winners(result).items():
-        camps.setdefault(tuple(winner.terms), []).append(NAMES[name])
+        camps.setdefault(tuple(winner.terms), []).append(CRITERIA[name])
     if not camps:
         return ["No model has a score under these criteria."]
     (lead, backers), *others = camps.items()
-    said = [f"The best model by {words.listing(backers, 9)} has {in_words(lead)}."]
+    kept = {label(term) for term in spec.keep}
+    chosen, forced = [t for t in lead if t not in kept], [t for t in lead if t in kept]
+    has = in_words(chosen)
+    if forced:
+        has = f"{words.listing(chosen, 12, 'nothing')} beside the kept {words.listing(forced)}"
+    said = [f"The best model by {words.listing(backers, 9)} has {has}."]
+    if result.averaging is None or result.averaging.established is None:
+        said = [Headline(said[0])]
     for terms, backers in others:
         changes = [
             f"{verb} {words.listing(changed)}"
@@ -146,22 +174,58 @@ def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
     return [*said, *_about_the_search(spec, result)]
 
 
-def _about_the_search(spec: SelectSpec, result: Selection) -> list[str]:
+def constraints(spec: SelectionSpec) -> list[str]:
+    """All that the spec asks of every model, so that no choice is taken for a free one."""
+    shared = [f"the fixed effects of {words.listing(spec.absorb)}"] * bool(spec.absorb)
+    shared += [f"{spec.exposure} as its exposure"] * bool(spec.exposure)
+    shared += [f"its rows weighted by {spec.weights}"] * bool(spec.weights)
+    said = [f"Every model has {', and '.join(shared)}."] if shared else []
+    return search_limits(spec, spec.predictors) + said
+
+
+def search_limits(spec: SearchOptions, candidates: Sequence[Term] | None = None) -> list[str]:
     limits = [f"hold {words.listing(map(label, spec.keep))}"] * bool(spec.keep)
-    if spec.max_terms is not None and spec.max_terms < len(spec.predictors or []):
+    if spec.max_terms is not None and (candidates is None or spec.max_terms < len(candidates)):
         limits.append(f"have at most {words.counted(spec.max_terms, 'term')}")
-    said = [f"Every model had to {' and '.join(limits)}."] if limits else []
-    if result.search in ("nested", "listed"):
-        among = words.counted(len(result.models), f"{result.search} model")
-        return [*said, f"The choice is among {among}."]
+    if spec.search not in ("nested", "listed") and any(map(_is_built, candidates or ())):
+        limits.append("hold the parts of any interaction or power that it has")
+    return [f"Every model had to {words.listing(limits)}."] if limits else []
+
+
+def _is_built(term: Term) -> bool:
+    return isinstance(term, Interaction) or (isinstance(term, Power) and term.degree > 1)
+
+
+def about_search(search: Search, n_models: int | None = None) -> str:
+    """Which models a search has looked at."""
+    count = "" if n_models is None else f"{n_models:,} "
+    if search in ("auto", "exhaustive"):
+        return (
+            "Each choice is by an exhaustive search"
+            + ", if it can finish" * (search == "auto")
+            + "."
+        )
+    if search == "nested":
+        return f"Only the {count}models that add the terms in the order given were compared."
+    if search == "listed":
+        return f"Only the {count}listed models were compared."
+    return f"A {search} search tries only some models, and may miss the best."
+
+
+def _about_the_search(spec: SelectSpec, result: Selection) -> list[str]:
+    said = constraints(spec)
     if result.search != "exhaustive":
-        return [*said, f"A {result.search} search tries only some models, and may miss the best."]
-    proven = [NAMES[name] for name, winner in winners(result).items() if winner.exact]
-    unproven = [NAMES[name] for name, winner in winners(result).items() if not winner.exact]
+        return [*said, about_search(result.search, len(result.models))]
+    proven = [CRITERIA[name] for name, winner in winners(result).items() if winner.exact]
+    unproven = [CRITERIA[name] for name, winner in winners(result).items() if not winner.exact]
     if proven:
+        terms = words.counted(len(spec.predictors or []), "candidate term")
+        is_approximate = result.fit.family != "gaussian" and result.models[0].rss is not None
         said.append(
-            f"An exhaustive search proved that no {'such ' * bool(limits)}model of these terms "
-            f"scores better by {words.listing(proven, 9)}."
+            f"An exhaustive search proved that no {'such ' * bool(said)}model of the {terms} "
+            f"scores better by {words.listing(proven, 9)}"
+            + ", on a linear approximation of the likelihood" * is_approximate
+            + "."
         )
     if unproven:
         said.append(f"By {words.listing(unproven)}, the winner is only the best that was found.")

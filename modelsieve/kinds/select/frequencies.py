@@ -8,25 +8,14 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.options import Criterion
-from modelsieve.reports import charts, frames
+from modelsieve.reports import charts, frames, vocabulary
+from modelsieve.reports.base import Column, Table, View
+from modelsieve.reports.vocabulary import CRITERIA
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.search import ModelShare
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-NAMES: Mapping[Criterion, str] = {
-    "aic": "AIC",
-    "aicc": "AICc",
-    "bic": "BIC",
-    "ebic": "EBIC",
-    "eaicc": "extended AICc",
-    "cp": "Cp",
-    "adj_r2": "adjusted R²",
-    "loo": "leave-one-out",
-    "kfold": "k-fold",
-    "mccv": "Monte Carlo CV",
-}
 
 FULL_MODEL, MEAN_ONLY = "the full model", "the mean alone"
 
@@ -39,24 +28,39 @@ def formula(terms: Sequence[str]) -> str:
     return " + ".join(terms) or "(intercept only)"
 
 
-def model_shares(shares: Mapping[Criterion, list[ModelShare]]) -> pl.DataFrame:
-    return frames.records(
-        {
-            "criterion": name,
-            "frequency": model.frequency,
-            "n_terms": len(model.terms),
-            "terms": formula(model.terms),
-        }
-        for name, models in shares.items()
-        for model in models
-    )
+def model_shares(shares: Mapping[Criterion, list[ModelShare]]) -> Table:
+    def build() -> pl.DataFrame:
+        return frames.records(
+            {
+                "criterion": name,
+                "frequency": model.frequency,
+                "n_terms": len(model.terms),
+                "terms": formula(model.terms),
+            }
+            for name, models in shares.items()
+            for model in models
+        )
+
+    def view(frame: pl.DataFrame) -> View:
+        return View(frame.sort("frequency", descending=True, maintain_order=True))
+
+    return Table("How often each model was chosen", build, "The commonest first.", view=view)
 
 
-def by_term(columns: Mapping[Criterion, Mapping[str, Any]]) -> pl.DataFrame:
+def by_term(
+    title: str, columns: Mapping[Criterion, Mapping[str, Any]], wording: Column, caption: str = ""
+) -> Table:
     """A line for each term, and a column for each criterion."""
-    terms = next(iter(columns.values()))
-    lines = ({"term": term} | {c: own[term] for c, own in columns.items()} for term in terms)
-    return frames.records(lines, ["term", *columns])
+
+    def build() -> pl.DataFrame:
+        terms = next(iter(columns.values()))
+        lines = ({"term": term} | {c: own[term] for c, own in columns.items()} for term in terms)
+        return frames.records(lines, ["term", *columns])
+
+    def view(frame: pl.DataFrame) -> View:
+        return View(frame.sort(list(columns), descending=True, maintain_order=True))
+
+    return Table(title, build, caption, vocabulary.per_criterion(wording), view=view)
 
 
 def draw_term_shares(
@@ -71,7 +75,7 @@ def draw_term_shares(
     starred = np.isin(terms, marked)
     order = np.lexsort((-grid.mean(axis=1), ~starred))[:40]
     labels = [terms[t] + " *" * int(starred[t]) for t in order]
-    names = [NAMES[name] for name in shares]
+    names = [CRITERIA[name] for name in shares]
     if len(order) * len(names) <= 45:
         groups = dict(zip(names, grid[order].T, strict=True))
         xlabel = "Share of replicates"

@@ -1,50 +1,49 @@
 """The report of a selection."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fit.report import fit_charts, fit_tables
+from modelsieve.kinds.fit.figures import fit_charts
+from modelsieve.kinds.fit.tables import dates_note, fit_tables
 from modelsieve.kinds.select.figures import figures, held_out_errors
-from modelsieve.kinds.select.findings import answer, winners
-from modelsieve.kinds.select.frequencies import (
-    NAMES,
-    formula,
-)
+from modelsieve.kinds.select.findings import answer, constraints, winners
+from modelsieve.kinds.select.frequencies import formula
 from modelsieve.kinds.select.term_evidence import evidence_table
 from modelsieve.reports import frames
-from modelsieve.reports.base import Report, Table
-from modelsieve.schemas.select import (
-    ScoredModel,
-    Selection,
-    SelectSpec,
-)
+from modelsieve.reports.base import Column, Report, Table, folded
+from modelsieve.reports.vocabulary import CRITERIA, interval
+from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.select import Averaging, ScoredModel, Selection, SelectSpec
 from modelsieve.schemas.terms import label
 
-_HEADINGS: dict[str, str] = {
-    **{str(name): heading[0].upper() + heading[1:] for name, heading in NAMES.items()},
-    "n_terms": "Terms",
-    "n_coefficients": "Coefficients",
-    "rss": "RSS",
-    "exact": "Proven best",
-    "gap": "Could be better by",
-    "terms": "Model",
-    "weight": "Weight",
-    "std_error": "Standard error",
-    "conditional_estimate": "Estimate if it matters",
-    "rmse": "RMSE",
-    "auc": "AUC",
-    "gain": "Gain on the mean",
-    "gain_se": "Its standard error",
+_PROVEN = Column("Proven best", "Whether the search ruled out every other model that was allowed.")
+_SCORE = Column("Score", "The criterion's value. Smaller wins, but for adjusted R².")
+_VALIDATION = {
+    "model": Column("Model, or what chose it"),
+    "mse": Column("Squared error", "The mean over held-out rows."),
+    "deviance": Column("Deviance", "The mean lack of fit of a held-out row. Smaller is better."),
+    "gain": Column("Gain", "How much less error it has than the mean alone.", "percent"),
+    "gain_se": Column("Standard error", "Of the gain.", "percent"),
+    "agreement": Column("Agreement", "The folds that chose as all the rows did.", "percent"),
 }
 
 
 def report(job: Finished[SelectSpec, Selection]) -> Report:
     spec, result = job.spec, job.result
+    of_fit = folded(fit_tables(result.fit, job.tables), but=["coefficients"])
+    if lead := next(iter(winners(result)), None):
+        title = f"{of_fit['coefficients'].title}: the best model by {CRITERIA[lead]}"
+        of_fit["coefficients"] = replace(of_fit["coefficients"], title=title)
+    shown = ["coefficients", "residuals", "roc", "calibration"]
     return Report(
         title=f"Choosing a model of {result.fit.response}",
         answer=lambda: answer(spec, result),
-        tables=_tables(spec, result) | fit_tables(result.fit, job.tables),
-        charts=figures(spec, result) | fit_charts(result.fit, job.tables),
+        tables=_tables(spec, result) | of_fit,
+        charts=figures(spec, result) | folded(fit_charts(result.fit, job.tables), but=shown),
+        rows=words.rows_used(result.n_rows, result.n_dropped, result.n_imputed),
     )
 
 
@@ -53,27 +52,37 @@ def _tables(spec: SelectSpec, result: Selection) -> dict[str, Table]:
     tables = {}
     if averaging:
         tables["term_weights"] = evidence_table(averaging, [label(term) for term in spec.keep])
+    tables["best"] = Table(
+        "Each criterion's choice",
+        lambda: _best(result),
+        " ".join(constraints(spec)),
+        {
+            "score": _SCORE,
+            "exact": _PROVEN,
+            "gap": Column("Could be better by", "The most by which another model might beat it."),
+        },
+        ["criterion", "terms", "score", "exact"]
+        + ["gap"] * any(winner.gap for winner in winners(result).values()),
+    )
     if validation:
         tables["validation"] = Table(
             "Error on rows that were held out",
             lambda: _filled(frames.keyed(held_out_errors(validation), "model")),
-            "The whole choice is repeated in each fold. Agreement is the share of folds that chose "
-            "the same model as all the rows.",
-            _HEADINGS,
+            f"The whole choice is repeated in each of {validation.folds} folds.",
+            _VALIDATION,
             ["model", "rmse", "deviance", "auc", "gain", "gain_se", "agreement"],
         )
-    tables["best"] = Table("Each criterion's choice", lambda: _best(result), headings=_HEADINGS)
     tables["models"] = Table(
         "Models compared",
         lambda: frames.records(map(_line, result.models), _columns(result)),
         "All are fitted on the same rows. Smaller scores win, but for adjusted R².",
-        _HEADINGS,
+        detail=result.search not in ("nested", "listed"),
     )
     if by_size:
         tables["by_size"] = Table(
             "The best model of each size",
             lambda: frames.records(_line(best) | {"exact": best.exact} for best in by_size),
-            headings=_HEADINGS,
+            columns={"exact": _PROVEN},
         )
     if paths := result.paths:
         tables["paths"] = Table(
@@ -83,24 +92,40 @@ def _tables(spec: SelectSpec, result: Selection) -> dict[str, Table]:
                 for name, steps in paths.items()
                 for k, step in enumerate(steps)
             ),
-            headings=_HEADINGS,
+            columns={
+                "step": Column("Step", "0 is the model that the search starts from."),
+                "added": Column("Added"),
+                "dropped": Column("Dropped"),
+                "score": _SCORE,
+            },
+            detail=True,
         )
-    if averaging:
-        tables["model_weights"] = Table(
-            f"The best models by {NAMES[averaging.criterion]}, weighed among themselves",
+    return tables | (_averaged(averaging, result.fit) if averaging else {})
+
+
+def _averaged(averaging: Averaging, fit: Fit) -> dict[str, Table]:
+    return {
+        "model_weights": Table(
+            f"The best models by {CRITERIA[averaging.criterion]}, weighed among themselves",
             lambda: frames.records(
                 {"weight": model.weight, "terms": formula(model.terms)}
                 for model in averaging.models
             ),
-            headings=_HEADINGS,
-        )
-        tables["averaged_coefficients"] = Table(
-            "Averaged coefficients",
+            columns={"weight": Column("Weight", "Its share of the support for these.", "percent")},
+            detail=True,
+        ),
+        "averaged_coefficients": Table(
+            "Coefficients averaged over all models",
             lambda: _filled(frames.records(averaging.coefficients)),
-            "The estimate counts 0 for each model that lacks the column.",
-            _HEADINGS,
-        )
-    return tables
+            dates_note(fit).strip(),
+            {
+                "estimate": Column("Estimate", "Counting 0 for each model that lacks the term."),
+                "conditional_estimate": Column("If it matters", "Over the models that have it."),
+                **interval(fit.confidence),
+            },
+            detail=True,
+        ),
+    }
 
 
 def _filled(frame: pl.DataFrame) -> pl.DataFrame:

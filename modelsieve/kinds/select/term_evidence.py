@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from modelsieve.reports import charts, frames
-from modelsieve.reports.base import Chart, Table
+from modelsieve.reports.base import Chart, Column, Table, View
 from modelsieve.schemas.evidence import TermEvidence
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def evidence_table(evidence: TermEvidence, kept: list[str]) -> Table:
         return Table(
             "Term weights",
             lambda: frames.keyed(evidence.term_weights, "term", "weight"),
-            "The total weight of those of the best models that hold each term.",
+            columns={"weight": Column("Weight", "Of the best models that hold it.", "percent")},
         )
 
     def build() -> pl.DataFrame:
@@ -48,8 +48,15 @@ def evidence_table(evidence: TermEvidence, kept: list[str]) -> Table:
         f"Over all models. Of the terms that matter, at most {100 * (evidence.fdr or 0):g}% are "
         "expected to be false. Little sign of an effect is no proof that there is none."
     )
-    headings = {"weight": "Probability of mattering"}
-    return Table("Which terms matter", build, caption, headings, most_rows=60)
+    columns = {
+        "weight": Column("Probability of mattering", form="percent"),
+        "verdict": Column("Verdict", names={"kept": "kept in every model, so not tested"}),
+    }
+
+    def view(frame: pl.DataFrame) -> View:
+        return View(frame.with_columns(pl.when(pl.col("verdict") != "kept").then("weight")))
+
+    return Table("Which terms matter", build, caption, columns, view=view)
 
 
 def evidence_chart(evidence: TermEvidence, kept: list[str]) -> Chart:
@@ -67,4 +74,4 @@ def evidence_chart(evidence: TermEvidence, kept: list[str]) -> Chart:
             xlabel="Probability of mattering",
         )
 
-    return Chart("Which terms matter", draw, "Terms in colour can be relied on.")
+    return Chart("Each term's probability of mattering", draw, "Terms in colour can be relied on.")

@@ -9,47 +9,42 @@ import polars as pl
 from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.reports import charts, frames
-from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.reports.base import Chart, Column, Report, Table
+from modelsieve.reports.vocabulary import COLUMNS
+from modelsieve.schemas.labels import METHODS
 from modelsieve.schemas.simulate_functional import FunctionalSimulation, SimulateFunctionalSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _METRICS = "exact_rate", "rmspe", "rmse", "tpr", "fpr", "ise", "band_coverage", "band_width"
-_METHOD_HEADINGS = {
-    "method": "Method",
-    "rmspe_mean": "Test error",
-    "rmspe_se": "Its s.e.",
-    "exact_rate": "Exact set",
-    "tpr_mean": "True found",
-    "fpr_mean": "False picks",
-    "ise_mean": "Effect error",
-    "band_coverage_mean": "Band coverage",
-    "band_width_mean": "Band width",
-}
-_METHOD_CAPTION = (
-    "Means over the replicates. Test error is the root mean squared error on new curves. Exact set "
-    "is how often the true components were selected and no others, true found the share of them "
-    "selected, and false picks the others selected, as a share of all offered. Effect error is the "
-    "integrated squared error of the effects. Band coverage is the share of the true effects' "
-    "points inside their 95% bands. The download has the training error and every spread."
+_NAMES = METHODS | {"auto": "The default"}
+_SHOWN = (
+    *("method", "rmspe_mean", "rmspe_se", "exact_rate", "tpr_mean", "fpr_mean", "ise_mean"),
+    *("band_coverage_mean", "band_width_mean"),
 )
-_HEADINGS = {
-    "replicate": "Replicate",
-    "component": "Component",
-    "true": "Has an effect",
-    "selected": "Selected",
-    "exact": "Exact set",
-    "rmse": "Training error",
-    "ise_sd": "Its s.d.",
-    "ise_se": "Its s.e.",
-    **_METHOD_HEADINGS,
-    **{name.removesuffix("_mean"): heading for name, heading in _METHOD_HEADINGS.items()},
+_MEASURES = {
+    "rmspe": COLUMNS["rmspe"],
+    "rmse": Column("Training error", "The root mean squared error on the curves fitted."),
+    "tpr": COLUMNS["tpr"],
+    "fpr": Column("False ones picked", "As a share of all the components offered.", "percent"),
+    "ise": Column("Error of the effects", "Their integrated squared distance from the true ones."),
+    "band_coverage": Column("Band coverage", "The true effects inside their 95% bands.", "percent"),
+    "band_width": Column("Band width", "The mean width of those bands."),
+}
+_COLUMNS = {
+    "method": Column("Method", names=_NAMES),
+    "true": Column("Has an effect"),
+    **_MEASURES,
+    **{f"{name}_mean": column for name, column in _MEASURES.items()},
+    **{f"{name}_sd": Column("Standard deviation", "Over the replicates.") for name in _MEASURES},
+    **{f"{name}_se": COLUMNS["se"] for name in _MEASURES},
 }
 
 
 def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Report:
     result, methods = job.result, job.result.methods
+    names = [_NAMES[method] for method in methods]
 
     def by_method() -> pl.DataFrame:
         rows = {
@@ -75,23 +70,19 @@ def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Repor
 
     def spreads(figure: Figure, metric: str, xlabel: str) -> None:
         values = job.tables["replicates"][metric].to_numpy().reshape(-1, len(methods))
-        axes = charts.boxes(
-            figure, list(methods), [charts.Box.of(v) for v in values.T], xlabel=xlabel
-        )
+        axes = charts.boxes(figure, names, [charts.Box.of(v) for v in values.T], xlabel=xlabel)
         if metric == "rmspe":
-            charts.reference(
-                axes, x=result.oracle_rmspe.mean, name="True effects and eigenfunctions"
-            )
+            charts.reference(axes, x=result.oracle_rmspe.mean, name="Knowing the truth")
 
     def draw_exact(figure: Figure) -> None:
         rates = [record.exact_rate for record in methods.values()]
-        charts.bars(figure, list(methods), rates, percent=True, xlabel="Share of replicates")
+        charts.bars(figure, names, rates, percent=True, xlabel="Share of replicates")
 
     def draw_selection(figure: Figure) -> None:
         counts = [record.selected_counts for record in methods.values()]
         shares = [[count / result.replicates for count in row.values()] for row in counts]
         numbers = [f"{k}*" if k in result.true_components else k for k in counts[0]]
-        axes = charts.heatmap(figure, shares, list(methods), numbers, limits=(0, 1), percent=True)
+        axes = charts.heatmap(figure, shares, names, numbers, limits=(0, 1), percent=True)
         charts.canvas(axes, xlabel="Component (* has an effect)")
 
     return Report(
@@ -99,12 +90,17 @@ def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Repor
         answer=lambda: _answer(result),
         tables={
             "methods": Table(
-                "Methods", by_method, _METHOD_CAPTION, _METHOD_HEADINGS, list(_METHOD_HEADINGS)
+                "How each method did", by_method, "Means over the replicates.", _COLUMNS, _SHOWN
             ),
             "components": Table(
-                "Components", by_component, "How many replicates selected each.", _HEADINGS
+                "Each component",
+                by_component,
+                columns=_COLUMNS | {"selected": Column("Times selected", form="count")},
+                detail=True,
             ),
-            "replicates": Table("Replicates", lambda: job.tables["replicates"], "", _HEADINGS),
+            "replicates": Table(
+                "Every replicate", lambda: job.tables["replicates"], "", _COLUMNS, detail=True
+            ),
         },
         charts={
             "rmspe": Chart(
@@ -117,11 +113,13 @@ def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Repor
                 lambda figure: spreads(figure, "ise", "Integrated squared error"),
             ),
         },
+        rows=f"{words.counted(result.replicates, 'replicate')} of {result.n_train:,} training and "
+        f"{result.n_test:,} test curves",
     )
 
 
 def _answer(result: FunctionalSimulation) -> list[str]:
-    methods = result.methods
+    methods = {METHODS.get(name, "the default"): own for name, own in result.methods.items()}
     best, *others = sorted(methods, key=lambda method: methods[method].rmspe.mean or 0)
     errors = {method: words.number(record.rmspe.mean) for method, record in methods.items()}
     finder = max(methods, key=lambda method: methods[method].exact_rate)
@@ -136,7 +134,7 @@ def _answer(result: FunctionalSimulation) -> list[str]:
     return [
         f"Over {words.counted(result.replicates, 'replicate')} of {result.n_train:,} training "
         f"curves, {verdict} a mean test error of {errors[best]}.{runner_up}",
-        f"The true effects and eigenfunctions would give {words.number(result.oracle_rmspe.mean)}.",
+        f"Knowing the truth would give {words.number(result.oracle_rmspe.mean)}.",
         found,
         *_coverage(result),
     ]

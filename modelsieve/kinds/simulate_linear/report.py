@@ -6,8 +6,8 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.select.findings import about_search, search_limits
 from modelsieve.kinds.select.frequencies import (
-    NAMES,
     by_term,
     draw_means,
     draw_term_shares,
@@ -15,7 +15,8 @@ from modelsieve.kinds.select.frequencies import (
     model_shares,
 )
 from modelsieve.reports import charts, frames
-from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.reports.base import Chart, Column, Report, Table
+from modelsieve.reports.vocabulary import CRITERIA
 from modelsieve.schemas.simulate_linear import LinearSimulation, SimulateLinearSpec
 
 if TYPE_CHECKING:
@@ -28,29 +29,39 @@ _MODELS = {
     "negative_binomial": "negative binomial",
     "gamma": "gamma",
 }
+_COLUMNS = {
+    "exact_rate_se": Column("Standard error", "Of the figure to its left.", "percent"),
+    "overfit_rate": Column("Too large", "How often other terms joined the true ones.", "percent"),
+    "underfit_rate": Column("Missed one", "How often a true term was left out.", "percent"),
+    "rmse": Column("Training error", "The root mean squared error on the rows fitted."),
+    "rmspe_se": Column("Standard error", "Of the figure to its left."),
+    "excess_deviance": Column("Excess deviance", "Of a new row, above the true model's."),
+}
 
 
 def report(job: Finished[SimulateLinearSpec, LinearSimulation]) -> Report:
     result, methods = job.result, job.result.methods
-    errors = {NAMES[name]: own.rmspe for name, own in methods.items()}
+    errors = {CRITERIA[name]: own.rmspe for name, own in methods.items()}
     return Report(
         title=f"Criteria compared on a known {_MODELS[job.spec.design.family]} model",
-        answer=lambda: _answer(result),
+        answer=lambda: [*_answer(result), *search_limits(job.spec), about_search(job.spec.search)],
         tables={
             "methods": Table(
                 "How each criterion did",
                 lambda: _methods(result),
-                "Means over the replicates. A rate of true or false positives counts terms.",
+                "Means over the replicates.",
+                _COLUMNS,
             ),
-            "selected_counts": Table(
+            "selected_counts": by_term(
                 "How many replicates chose each term",
-                lambda: by_term({name: own.selected_counts for name, own in methods.items()}),
+                {name: own.selected_counts for name, own in methods.items()},
+                Column("", f"Of {words.counted(result.replicates, 'replicate')}.", "count"),
+                f"The true model has {in_words(result.true_terms)}.",
             ),
-            "models": Table(
-                "How often each model was chosen",
-                lambda: model_shares({name: own.models for name, own in methods.items()}),
+            "models": model_shares({name: own.models for name, own in methods.items()}),
+            "replicates": Table(
+                "Every replicate", lambda: job.tables["replicates"], "", _COLUMNS, detail=True
             ),
-            "replicates": Table("Every replicate", lambda: job.tables["replicates"]),
         },
         charts={
             "recovery": Chart(
@@ -71,6 +82,7 @@ def report(job: Finished[SimulateLinearSpec, LinearSimulation]) -> Report:
                 "Lines span two standard errors either side.",
             ),
         },
+        rows=f"{words.counted(result.replicates, 'replicate')} of {result.n_rows:,} rows",
     )
 
 
@@ -78,7 +90,7 @@ def _answer(result: LinearSimulation) -> list[str]:
     said: list[str] = []
     for name, own in sorted(result.methods.items(), key=lambda item: -item[1].exact_rate):
         said.append(
-            f"By {NAMES[name]}, {words.percent(own.exact_rate)} found exactly the true model, "
+            f"By {CRITERIA[name]}, {words.percent(own.exact_rate)} found exactly the true model, "
             f"{words.percent(own.overfit_rate)} added terms to it, and "
             f"{words.percent(own.underfit_rate)} missed one."
         )
@@ -87,7 +99,7 @@ def _answer(result: LinearSimulation) -> list[str]:
         *said,
         f"The true model has {in_words(result.true_terms)}. It was sought in "
         f"{words.counted(result.replicates, 'replicate')} of {result.n_rows:,} rows.",
-        f"The least prediction error is {words.number(own.rmspe.mean, 4)}, by {NAMES[name]}. "
+        f"The least prediction error is {words.number(own.rmspe.mean, 4)}, by {CRITERIA[name]}. "
         f"Knowing the true terms would give {words.number(result.oracle_rmspe.mean, 4)}.",
     ]
 
@@ -111,7 +123,7 @@ def _draw_recovery(figure: "Figure", result: LinearSimulation) -> None:
         "Those and more": [own.overfit_rate for own in methods],
         "A true term missed": [own.underfit_rate for own in methods],
     }
-    names = [NAMES[name] for name in result.methods]
+    names = [CRITERIA[name] for name in result.methods]
     charts.bars(figure, names, rates, percent=True, ranked=False, xlabel="Share of replicates")
 
 

@@ -8,18 +8,23 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.select.findings import about_dependence, about_imputation
+from modelsieve.kinds.select.findings import (
+    about_dependence,
+    about_imputation,
+    about_search,
+    constraints,
+)
 from modelsieve.kinds.select.frequencies import (
     FULL_MODEL,
     MEAN_ONLY,
-    NAMES,
     by_term,
     draw_term_shares,
     in_words,
     model_shares,
 )
 from modelsieve.reports import charts, frames
-from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.reports.base import Chart, Column, Headline, Report, Table
+from modelsieve.reports.vocabulary import CRITERIA, CRITERION_HEADINGS, interval
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.stability import BootstrapCoefficient, Stability, StabilitySpec
 from modelsieve.schemas.terms import label
@@ -27,45 +32,75 @@ from modelsieve.schemas.terms import label
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Job = Finished[StabilitySpec, Stability]
+
 _SURE, _DOUBTFUL = 0.9, 0.1
+_COMPARISONS = {
+    "first": Column("First", names=CRITERION_HEADINGS),
+    "second": Column("Second", names=CRITERION_HEADINGS),
+    "difference_mean": Column("Difference", "The first's mean test error less the second's."),
+    "difference_sd": Column("Its spread", "The standard deviation over the replicates."),
+    "difference_se": Column("Its noise", "The standard error from the resampling alone."),
+    "corrected_se": Column("Standard error", "For new data. A difference of twice this is clear."),
+    "same_model": Column("Same model", "How often both chose the same.", "percent"),
+    "first_wins": Column("First wins", "How often its error was the smaller.", "percent"),
+    "second_wins": Column("Second wins", "How often its error was the smaller.", "percent"),
+}
 
 
-def report(job: Finished[StabilitySpec, Stability]) -> Report:
+def report(job: Job) -> Report:
     return Report(
         title=f"Stability of the model of {label(job.spec.response)}",
         answer=lambda: _answer(job.spec, job.result),
-        tables=_tables(job.result, job.tables),
+        tables=_tables(job),
         charts=_charts(job.result, job.tables),
+        rows=words.rows_used(job.result.n_rows, job.result.n_dropped, job.result.n_imputed),
     )
 
 
 def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     drawn = words.counted(result.replicates, "split" if spec.resample == "split" else "resample")
-    said = about_dependence(spec) + about_imputation(result.n_imputed)
+    kept = [label(term) for term in spec.keep]
+    said = about_dependence(spec) + _about_terms(result, kept) + about_imputation(result.n_imputed)
     if spec.family not in ("auto", "gaussian"):
         event = "" if spec.event is None else f", whose event is {spec.event}"
         said.append(f"The models are of the {spec.family.replace('_', ' ')} family{event}.")
     previous = None
     for name, own in result.criteria.items():
         top = own.models[0]
-        model = "the same model" if top.terms == previous else in_words(top.terms)
+        model = in_words([term for term in top.terms if term not in kept])
+        if kept:
+            model = model if len(top.terms) > len(kept) else "nothing"
+            model += " beside what is kept"
+        model = "the same model" if top.terms == previous else model
         among = f" of {drawn} of {result.train_size:,} rows" if previous is None else ""
-        said.append(f"By {NAMES[name]}, {words.percent(top.frequency)}{among} chose {model}.")
+        said.append(f"By {CRITERIA[name]}, {words.percent(top.frequency)}{among} chose {model}.")
         previous = top.terms
+    return [*said, *constraints(spec), about_search(spec.search), *_about_errors(result)]
+
+
+def _about_terms(result: Stability, kept: list[str]) -> list[str]:
     name, own = next(iter(result.criteria.items()))
     ranked = sorted(own.term_frequency.items(), key=lambda item: -item[1])
-    if kept := [label(term) for term in spec.keep]:
-        said.append(f"Every model had to hold {words.listing(kept)}.")
-    if sure := [term for term, share in ranked if share >= _SURE and term not in kept]:
-        said.append(f"Chosen by {NAMES[name]} at least 9 times in 10: {words.listing(sure, 12)}.")
+    sure = [term for term, share in ranked if share >= _SURE and term not in kept]
+    often = f"by {CRITERIA[name]} at least 9 times in 10"
+    said: list[str] = [
+        Headline(
+            f"Chosen {often}: {words.listing(sure, 12)}." if sure else f"No term is chosen {often}."
+        )
+    ]
     if doubtful := [f"{t} ({words.percent(s)})" for t, s in ranked if _DOUBTFUL < s < _SURE]:
-        said.append(f"In doubt by {NAMES[name]}: {words.listing(doubtful)}.")
+        said.append(f"In doubt by {CRITERIA[name]}: {words.listing(doubtful)}.")
+    return said
+
+
+def _about_errors(result: Stability) -> list[str]:
     errors = [f"{words.number(e.mean, 4)} for {name}" for name, e in _errors(result).items()]
-    said.append(f"The mean squared test error is {words.listing(errors, 11)}.")
+    said = [f"The mean squared test error is {words.listing(errors, 11)}."]
     clear = []
     for pair in result.comparisons:
         if pair.corrected_se and abs(pair.difference.mean or 0) > 2 * pair.corrected_se:
-            names = [NAMES[pair.first], NAMES[pair.second]]
+            names = [CRITERIA[pair.first], CRITERIA[pair.second]]
             clear.append(" beats ".join(names if (pair.difference.mean or 0) < 0 else names[::-1]))
     if clear:
         said.append(f"By more than two standard errors, {words.listing(clear)}.")
@@ -75,32 +110,39 @@ def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
 
 
 def _errors(result: Stability) -> dict[str, Spread]:
-    errors = {NAMES[name]: own.test_mse for name, own in result.criteria.items()}
+    errors = {CRITERIA[name]: own.test_mse for name, own in result.criteria.items()}
     if result.full_model:
         errors[FULL_MODEL] = result.full_model
     return errors | {MEAN_ONLY: result.mean_only}
 
 
-def _tables(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, Table]:
-    criteria = result.criteria
+def _tables(job: Job) -> dict[str, Table]:
+    result, criteria = job.result, job.result.criteria
+    kept = words.listing(map(label, job.spec.keep), empty="")
     tables = {
-        "term_frequency": Table(
+        "term_frequency": by_term(
             "How often each term was chosen",
-            lambda: by_term({name: own.term_frequency for name, own in criteria.items()}),
+            {name: own.term_frequency for name, own in criteria.items()},
+            Column("", "The share of replicates in which that criterion chose it.", "percent"),
+            f"Every model had to hold {kept}." * bool(kept),
         ),
-        "models": Table(
-            "How often each model was chosen",
-            lambda: model_shares({name: own.models for name, own in criteria.items()}),
-        ),
+        "models": model_shares({name: own.models for name, own in criteria.items()}),
         "test_error": Table(
-            "Mean squared test error", lambda: frames.keyed(_errors(result), "model")
+            "Mean squared error on the test rows",
+            lambda: frames.keyed(_errors(result), "model"),
+            columns={
+                "model": Column("Model, or what chose it"),
+                "sd": Column("Standard deviation", "From one replicate to the next."),
+                "se": Column("Standard error", "Of the mean, from the resampling alone."),
+            },
         ),
     }
     if result.comparisons:
         tables["comparisons"] = Table(
-            "Paired differences in test error",
+            "The criteria against each other",
             lambda: frames.records(result.comparisons),
-            "The first criterion's error less the second's. Judge it by the corrected error.",
+            columns=_COMPARISONS,
+            shown=[name for name in _COMPARISONS if name not in ("difference_sd", "difference_se")],
         )
     if any(own.coefficients for own in criteria.values()):
         tables["coefficients"] = Table(
@@ -111,15 +153,20 @@ def _tables(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, 
                 for coefficient in own.coefficients or []
             ),
             "A replicate whose model lacks a column counts as 0.",
+            interval(job.spec.confidence),
         )
-    return tables | {"replicates": Table("Every replicate", lambda: stored["replicates"])}
+    aliased = Column("Lost a column", "Whether its rows left one constant or collinear.")
+    tables["replicates"] = Table(
+        "Every replicate", lambda: job.tables["replicates"], "", {"aliased": aliased}, detail=True
+    )
+    return tables
 
 
 def _charts(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, Chart]:
     shares = {name: own.term_frequency for name, own in result.criteria.items()}
     offered = {
         "term_frequency": Chart(
-            "How often each term was chosen", lambda figure: draw_term_shares(figure, shares)
+            "The terms' shares of the replicates", lambda figure: draw_term_shares(figure, shares)
         ),
         "model_size": Chart(
             "How many terms were chosen",
@@ -141,7 +188,7 @@ def _charts(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, 
     name, own = next(iter(result.criteria.items()))
     if slopes := [c for c in own.coefficients or [] if c.name != "intercept"]:
         offered["coefficients"] = Chart(
-            f"Bootstrap intervals by {NAMES[name]}",
+            f"Bootstrap intervals by {CRITERIA[name]}",
             lambda figure: _draw_intervals(figure, slopes),
             "Each is divided by its own standard deviation, so that all fit on one scale.",
         )
@@ -149,7 +196,7 @@ def _charts(result: Stability, stored: Mapping[str, pl.DataFrame]) -> dict[str, 
 
 
 def _draw_sizes(figure: "Figure", result: Stability, replicates: pl.DataFrame) -> None:
-    sizes = {NAMES[name]: replicates[f"{name}_n_terms"].to_numpy() for name in result.criteria}
+    sizes = {CRITERIA[name]: replicates[f"{name}_n_terms"].to_numpy() for name in result.criteria}
     low, high = min(s.min() for s in sizes.values()), max(s.max() for s in sizes.values())
     levels = np.arange(max(low - 1, 0), high + 1)
     shares = {
@@ -166,16 +213,16 @@ def _draw_errors(figure: "Figure", result: Stability, replicates: pl.DataFrame) 
         charts.message(figure, "No replicate had rows to test on.")
         return
     quantiles = np.quantile(errors.to_numpy(), [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
-    names = [NAMES[name] for name in result.criteria]
+    names = [CRITERIA[name] for name in result.criteria]
     boxes = [charts.Box(*own) for own in quantiles.T]
     charts.boxes(figure, names, boxes, xlabel="Mean squared error on the test rows")
 
 
 def _draw_comparisons(figure: "Figure", result: Stability) -> None:
     pairs = result.comparisons
-    names = [f"{NAMES[pair.first]} − {NAMES[pair.second]}" for pair in pairs]
+    names = [f"{CRITERIA[pair.first]} − {CRITERIA[pair.second]}" for pair in pairs]
     mean, se = np.array([(p.difference.mean, p.corrected_se or 0) for p in pairs], np.float64).T
-    xlabel = "Difference in mean squared error"
+    xlabel = "Difference in test error"
     charts.intervals(
         figure, names, mean, mean - 2 * se, mean + 2 * se, reference=0, limit=36, xlabel=xlabel
     )

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+METHOD_HEADINGS = {
+    str(code): words.capital(name.removeprefix("the ")) for code, name in NAMES.items()
+}
+
 _MOST_LEVELS = 12
 _NAMED_LINES = 8
 _DENSITY_BINS = 30
@@ -27,14 +31,16 @@ def loss_name(result: Trained) -> str:
 
 
 def methods(figure: Figure, result: Trained) -> None:
-    labels = [NAMES[name].removeprefix("the ") for name in result.methods]
-    losses = list(result.methods.values())
+    ranked = sorted(result.methods, key=lambda name: result.methods[name].loss or 0)
+    labels = [METHOD_HEADINGS[name] for name in ranked]
+    losses = [result.methods[name] for name in ranked]
     charts.bars(
         figure,
         labels,
         [each.loss for each in losses],
         errors=[each.se if each.behind_se is None else each.behind_se for each in losses],
-        highlight=[NAMES[result.method].removeprefix("the ")],
+        ranked=False,
+        highlight=[METHOD_HEADINGS[result.method]],
         xlabel=f"{loss_name(result)} on held-out rows",
     )
 
@@ -85,16 +91,14 @@ def _levels(axes: Axes, effect: Effect) -> None:
     shown = np.sort(np.argsort(-density, kind="stable")[:_MOST_LEVELS])
     if len(values) > _MOST_LEVELS:
         shown = shown[np.argsort(values[shown])]
-        axes.set_title(f"{charts.short(effect.term, 14)}: {len(shown)} of {len(values)} levels")
-    places, labels = np.arange(len(shown)), _labels([effect.at[k] for k in shown], 12)
+        axes.set_title(f"{charts.short(effect.term, 60)}: {len(shown)} of {len(values)} levels")
+    places, labels = np.arange(len(shown)), _labels([effect.at[k] for k in shown])
     if effect.lower and effect.upper:
         ends = np.array([effect.lower, effect.upper])[:, shown]
         axes.vlines(places, *ends, color=charts.PRIMARY, alpha=0.35, linewidth=4)
     axes.plot(places, values[shown], "o", color=charts.PRIMARY)
-    slant = max(map(len, labels)) * len(labels) > 22
-    axes.set_xticks(places, labels, rotation=50 * slant, ha="right" if slant else "center")
+    charts.name_ticks(axes.xaxis, labels)
     axes.set_xlim(-0.6, len(shown) - 0.4)
-    axes.grid(False, axis="x")
     _density(axes, places, density[shown], 0.6)
 
 
@@ -103,32 +107,32 @@ def _density(
 ) -> None:
     """Grey bars along the floor of the panel."""
     heights, floor = 0.14 * shares / shares.max(), axes.get_xaxis_transform()
-    axes.bar(at, heights, width, transform=floor, color=charts.MUTED, alpha=0.45, linewidth=0)
+    x = np.add.outer(at, np.array([-0.5, -0.5, 0.5, 0.5]) * width).ravel()
+    y = np.outer(heights, [0, 1, 1, 0]).ravel()
+    axes.fill(x, y, transform=floor, color=charts.MUTED, alpha=0.45, linewidth=0)
 
 
 def pairs(figure: Figure, drawn: list[Effect]) -> None:
-    titles = [" with ".join(charts.short(term, 17) for term in e.pair or ()) for e in drawn]
+    """All on one scale of colours."""
+    titles = [" with ".join(e.pair or ()) for e in drawn]
     panels = charts.panels(figure, titles, columns=2, limit=6, height=2.7)
-    for axes, effect in zip(panels, drawn, strict=False):
-        assert effect.pair and effect.by and effect.surface
-        surface = np.array(effect.surface).T
-        reach = np.abs(surface).max() or 1
+    surfaces = [np.array(effect.surface).T for effect in drawn]
+    reach = max(np.abs(surface).max() for surface in surfaces) or 1
+    for axes, effect, surface in zip(panels, drawn, surfaces, strict=False):
+        assert effect.pair and effect.by
         image = axes.imshow(
             surface, "RdBu_r", vmin=-reach, vmax=reach, aspect="auto", origin="lower"
         )
         for axis, points in ((axes.xaxis, effect.at), (axes.yaxis, effect.by)):
             most = _MOST_LEVELS if isinstance(points[0], str) else 5
             places = np.unique(np.linspace(0, len(points) - 1, most).round().astype(int))
-            axis.set_ticks(places, _labels([points[k] for k in places], 10))
-        axes.tick_params(
-            axis="x", rotation=50 * (isinstance(effect.at[0], str) and len(effect.at) > 3)
-        )
-        charts.canvas(axes, xlabel=effect.pair[0], ylabel=effect.pair[1]).grid(False)
-        figure.colorbar(image, ax=axes, fraction=0.05, pad=0.02).ax.spines[:].set_visible(False)
+            charts.name_ticks(axis, _labels([points[k] for k in places]), places)
+        charts.canvas(axes, xlabel=effect.pair[0], ylabel=effect.pair[1])
+    charts.color_key(axes, image)
 
 
-def _labels(points: list[float | str], width: int) -> list[str]:
-    return [charts.short(p, width) if isinstance(p, str) else words.number(p) for p in points]
+def _labels(points: list[float | str]) -> list[str]:
+    return [point if isinstance(point, str) else words.number(point) for point in points]
 
 
 def tuning(figure: Figure, result: Trained, path: PenaltyPath) -> None:

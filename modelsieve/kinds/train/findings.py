@@ -1,11 +1,13 @@
 """What a `train` job found, in sentences."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from modelsieve import words
 from modelsieve.kinds.fit.wording import event_phrase
+from modelsieve.reports.base import Headline
 from modelsieve.schemas.train import Effect, Trained, TrainSpec, Winner
 
 NAMES: dict[Winner, str] = {
@@ -18,6 +20,35 @@ NAMES: dict[Winner, str] = {
     "blend": "the blend",
 }
 _DESCRIBED = 3
+_ENOUGH_ROWS = 10
+_NEARLY_NOTHING = 0.01
+_LARGEST_LOG = 30
+_PLURALS = {"is": "are", "is lowest": "are lowest", "varies": "vary"}
+
+
+class _Scale(NamedTuple):
+    """Effects that add up in logs are told as factors on the odds or the mean."""
+
+    subject: str
+    multiplies: bool = False
+    is_plural: bool = False
+
+    @classmethod
+    def of(cls, result: Trained) -> Self:
+        if result.link == "logit":
+            return cls(f"The odds of {event_phrase(result.response, result.event)}", True, True)
+        if result.link == "log":
+            return cls(f"The {result.scale.removeprefix('the log of the ')}", True)
+        is_a_name = result.scale == result.response
+        return cls(result.scale if is_a_name else words.capital(result.scale))
+
+    def verb(self, singular: str) -> str:
+        return _PLURALS.get(singular, singular.removesuffix("s")) if self.is_plural else singular
+
+    def size(self, change: float) -> str:
+        if not self.multiplies:
+            return words.number(change)
+        return f"a factor of {words.number(math.exp(min(change, _LARGEST_LOG)))}"
 
 
 def answer(spec: TrainSpec, result: Trained) -> list[str]:
@@ -25,19 +56,20 @@ def answer(spec: TrainSpec, result: Trained) -> list[str]:
     if result.method == "mean":
         return [
             *sentences,
-            f"Nothing beats the mean: no method predicts {result.response} clearly better on "
-            "held-out rows than a constant does, so the model has no terms.",
+            Headline(
+                f"Nothing beats the mean: no method predicts {result.response} clearly better on "
+                "held-out rows than a constant does, so the model has no terms."
+            ),
         ]
-    if spec.method == "auto":
-        sentences.append(_verdict(result))
-    return [*sentences, *_accuracy(spec, result), *_what_matters(result)]
+    verdict = [_verdict(result)] if spec.method == "auto" else []
+    return [*sentences, Headline(_accuracy(result)), *verdict, *_what_matters(result)]
 
 
 def _opening(spec: TrainSpec, result: Trained) -> list[str]:
     sentences = []
-    if spec.cluster:
+    if spec.cluster and not spec.absorb:
         sentences.append(f"Rows are grouped by {spec.cluster}, so whole groups were held out.")
-    elif spec.time:
+    elif spec.time and not spec.cluster:
         sentences.append(
             f"Rows are in order of {spec.time}, so each fold was tested on later rows."
         )
@@ -59,7 +91,7 @@ def _verdict(result: Trained) -> str:
         parts = [f"{NAMES[name]} ({words.percent(share)})" for name, share in result.blend.items()]
         name = f"A blend of {words.listing(parts)}"
     else:
-        name = _capital(NAMES[result.method])
+        name = words.capital(NAMES[result.method])
     rivals = {m: each for m, each in result.methods.items() if m not in ("mean", result.method)}
     rival = min(rivals, key=lambda method: rivals[method].loss or math.inf)
     loss, behind, error = (
@@ -70,36 +102,38 @@ def _verdict(result: Trained) -> str:
     if not loss:
         return f"{name} is the choice."
     gap = f"{words.percent(abs(behind) / loss)} (± {words.percent(error / loss)})"
+    if loss < _NEARLY_NOTHING * (result.methods["mean"].loss or 0):
+        return f"{name} is the choice, though {NAMES[rival]} also leaves almost no error."
     if behind > error:
         return f"{name} predicts best: its held-out error is {gap} below that of {NAMES[rival]}."
     side = "below" if behind > 0 else "above"
     return (
-        f"{name} is the simplest of the best: its held-out error is {gap} {side} that of "
-        f"{NAMES[rival]}, which is too little to tell them apart."
+        f"{name} is {'among' if result.blend else 'the simplest of'} the best: its held-out error "
+        f"is {gap} {side} that of {NAMES[rival]}, which is too little to tell them apart."
     )
 
 
-def _accuracy(spec: TrainSpec, result: Trained) -> list[str]:
-    subject = "it" if spec.method == "auto" else NAMES[result.method]
+def _accuracy(result: Trained) -> str:
+    subject = NAMES[result.method]
     if result.loss is None or result.explained is None:
-        return [f"{_capital(subject)} was fitted to {result.n_rows:,} rows, and not validated."]
+        return f"{words.capital(subject)} was fitted to {result.n_rows:,} rows, and not validated."
     rows = "On rows that it had not seen" if result.validated else "In the folds that tuned it"
     if result.explained <= 0:
-        return [f"{rows}, {subject} predicts {result.response} no better than the mean does."]
+        return f"{rows}, {subject} predicts {result.response} no better than the mean does."
     measure = "variation" if result.family == "gaussian" else "deviance"
     sentence = f"{rows}, {subject} explains {words.percent(result.explained)} of the {measure}"
     if result.family == "gaussian":
         typical, plain = (
             math.sqrt(loss or 0) for loss in (result.loss, result.methods["mean"].loss)
         )
-        return [
+        return (
             f"{sentence} in {result.response}, with a typical error of {words.number(typical)} "
             f"against the mean's {words.number(plain)}."
-        ]
+        )
     if result.auc is not None and result.event is not None:
         ranked = words.percent(result.auc)
-        return [f"{sentence}, and ranks an event above a non-event {ranked} of the time."]
-    return [f"{sentence} in {result.response}."]
+        return f"{sentence}, and ranks an event above a non-event {ranked} of the time."
+    return f"{sentence} in {result.response}."
 
 
 def _what_matters(result: Trained) -> list[str]:
@@ -112,7 +146,8 @@ def _what_matters(result: Trained) -> list[str]:
         f"{e.term} ({words.percent(e.importance)})" for e in terms[:5] if e.importance > 0.01
     ]
     offered = words.counted(len(result.importance) - len(pairs), "term")
-    sentences = [f"The model uses {used:,} of the {offered}."]
+    share = "all" if used == len(result.importance) - len(pairs) else f"{used:,} of the"
+    sentences = [f"The model uses {share} {offered}."]
     if leading:
         sentences[0] += (
             f" By their share of its effects, what matters most is {words.listing(leading)}."
@@ -126,17 +161,15 @@ def _what_matters(result: Trained) -> list[str]:
 
 def _shape(effect: Effect, result: Trained) -> str:
     """Of the middle nine tenths of the rows, since the ends of a curve are the least sure."""
-    values, at, subject = (
-        np.array(effect.effect),
-        effect.at,
-        _capital(result.scale, result.response),
-    )
+    values, at, scale = np.array(effect.effect), effect.at, _Scale.of(result)
+    subject = scale.subject
     if effect.shape == "levels":
-        common = np.flatnonzero(np.array(effect.density) >= min(0.01, max(effect.density)))
+        least = min(max(0.01, _ENOUGH_ROWS / result.n_rows), np.sort(effect.density)[-2:][0])
+        common = np.flatnonzero(np.array(effect.density) >= least)
         low, high = common[values[common].argmin()], common[values[common].argmax()]
         return (
-            f"{subject} is highest where {effect.term} is {at[high]}: "
-            f"{words.number(values[high] - values[low])} above where it is {at[low]}."
+            f"{subject} {scale.verb('is')} highest where {effect.term} is {at[high]}: "
+            f"by {scale.size(values[high] - values[low])} above where it is {at[low]}."
         )
     first, last = np.searchsorted(np.cumsum(effect.density), [0.05, 0.95]).clip(max=len(at) - 1)
     first, last = (first, last) if first < last else (0, len(at) - 1)
@@ -146,27 +179,23 @@ def _shape(effect: Effect, result: Trained) -> str:
         extreme = int(np.argmax(sign * middle))
         if sign * middle[extreme] - max(sign * middle[[0, -1]]) > 0.25 * np.ptp(middle):
             return (
-                f"{subject} {turn} where {effect.term} is about {x[extreme]}, and varies by "
-                f"{words.number(np.ptp(middle))} as that goes from {start} to {end}."
+                f"{subject} {scale.verb(turn)} where {effect.term} is about {x[extreme]}, and "
+                f"{scale.verb('varies')} by {scale.size(np.ptp(middle))} as that goes from {start} "
+                f"to {end}."
             )
     manner = (
         ""
-        if len(at) == 2
+        if len(at) == 2 or (scale.multiplies and effect.shape == "straight")
         else ", in a straight line"
         if effect.shape == "straight"
         else ", along a curve"
     )
     return (
-        f"{subject} {'rises' if change > 0 else 'falls'} by {words.number(abs(change))} as "
-        f"{effect.term} goes from {start} to {end}{manner}."
+        f"{subject} {scale.verb('rises' if change > 0 else 'falls')} by {scale.size(abs(change))} "
+        f"as {effect.term} goes from {start} to {end}{manner}."
     )
 
 
 def _figure(value: float) -> str:
     """A year has no comma."""
     return f"{value:.0f}" if value.is_integer() and abs(value) < 1e4 else words.number(value)
-
-
-def _capital(text: str, unless: str | None = None) -> str:
-    """A column's name stays as it is spelled."""
-    return text if text == unless else text[0].upper() + text[1:]

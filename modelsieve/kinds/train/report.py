@@ -8,61 +8,98 @@ from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.train import figures
 from modelsieve.kinds.train.findings import NAMES, answer
-from modelsieve.reports.base import Chart, Report, Table
+from modelsieve.reports.base import Chart, Column, Report, Table
+from modelsieve.reports.vocabulary import COLUMNS, interval
 from modelsieve.schemas.train import Effect, Trained, TrainSpec
 
 Job = Finished[TrainSpec, Trained]
 
+_SHAPES = {
+    "levels": "by level",
+    "pair": "joint",
+    "several": "of several columns",
+    "out": "left out",
+}
+
 
 def report(job: Job) -> Report:
-    title = f"A model of {job.result.response}"
-    return Report(title, partial(answer, job.spec, job.result), _tables(job), _charts(job))
+    result = job.result
+    return Report(
+        title=f"A model of {result.response}",
+        answer=partial(answer, job.spec, result),
+        tables=_tables(job),
+        charts=_charts(job),
+        rows=words.rows_used(result.n_rows, result.n_dropped, result.n_imputed),
+    )
 
 
 def _tables(job: Job) -> dict[str, Table]:
-    result, tables = job.result, {}
-    if result.methods:
-        tables["methods"] = Table(
-            "The methods",
-            partial(_methods, result),
-            "Lower is better. The same rows test every method, so the gap to the winner is surer "
-            "than either error.",
+    result = job.result
+    tables = {
+        "importance": Table(
+            "What matters",
+            partial(_importance, result),
+            "Two terms joined by a colon stand for what they add together."
+            * any(effect.pair for effect in result.effects),
             {
-                "loss": figures.loss_name(result),
-                "se": "Standard error",
-                "behind": "Gap to the winner",
-                "behind_se": "Its standard error",
+                "importance": Column("Share", "Of the variance of all the effects.", "percent"),
+                "shape": Column("Effect", names=_SHAPES),
+                "probability": Column("Probability of an effect", form="percent"),
             },
         )
-    tables["importance"] = Table(
-        "What matters",
-        partial(_importance, result),
-        "Each term's share of the variance of all effects. `a:b` is what two terms add together.",
-        {"importance": "Share", "probability": "Probability of an effect"},
-    )
+    }
+    if result.methods:
+        tables["methods"] = Table(
+            "The methods compared",
+            partial(_methods, result),
+            "The same rows test every method, so the gap to the winner is surer than either error.",
+            {
+                "method": Column("Method", names=figures.METHOD_HEADINGS),
+                "loss": Column(figures.loss_name(result), "On held-out rows. Lower is better."),
+                "behind": Column("Gap to the winner", "How much larger its error is."),
+                "behind_se": COLUMNS["se"],
+            },
+        )
+    step = "for one unit more, or for a level rather than the first"
     tables["coefficients"] = Table(
         "Straight effects and levels",
         partial(_coefficients, result),
-        f"The change in {result.scale} for one unit, or against a factor's first level. Curved "
-        "effects have no single coefficient.",
-        shown=["name", "estimate", *["ratio"] * any(c.ratio for c in result.coefficients)],
+        "Curved effects have no single coefficient.",
+        {
+            "estimate": Column("Estimate", f"The change in {result.scale} {step}."),
+            "ratio": Column("Ratio", "What that step multiplies the odds or the mean by."),
+        },
+        ["name", "estimate", "ratio"],
     )
     tables["effects"] = Table(
         "The effects, point by point",
         partial(_points, result.effects),
-        f"What each term adds to {result.scale}, against its average.",
+        columns={
+            "value": Column("At", "The term's value.", "figure"),
+            "level": Column("Level"),
+            "effect": Column("Effect", f"What it adds to {result.scale}, against its average."),
+            "density": Column("Rows near here", form="percent"),
+            **interval(job.spec.confidence),
+        },
+        detail=True,
     )
     if result.path:
         tables["path"] = Table(
             f"The path of {NAMES[result.path.method]}",
             lambda: job.tables["path"],
             "The coefficients that are not zero at each penalty, for up to 500 columns.",
+            {
+                "lambda": Column("Penalty", "The larger, the more the estimates shrink.", "figure"),
+                "standardized": Column("Standardised", "For one standard deviation more."),
+            },
+            detail=True,
         )
     if result.validated:
         tables["held_out"] = Table(
             "Held-out predictions",
             lambda: job.tables["held_out"],
-            "Each row as predicted by the winning method, fitted without it.",
+            columns={"predicted": Column("Predicted", "By the winner, fitted without this row.")},
+            detail=True,
         )
     return tables
 
@@ -78,7 +115,7 @@ def _charts(job: Job) -> dict[str, Chart]:
         )
     if result.effects:
         charts["importance"] = Chart(
-            "What matters",
+            "Each term's share",
             lambda figure: figures.importance(figure, result),
             "How much each term moves the predictions. Terms that move together share the credit.",
         )
@@ -108,11 +145,13 @@ def _charts(job: Job) -> dict[str, Chart]:
             lambda figure: figures.tuning(figure, result, path),
             "The cross-validated error at each penalty, with one standard error."
             + " The chosen terms were then refitted with less shrinkage." * bool(path.relaxation),
+            detail=result.method != path.method,
         )
         charts["path"] = Chart(
             f"The path of {NAMES[path.method]}",
             lambda figure: figures.coefficient_path(figure, path, job.tables["path"]),
             "Terms enter and grow as the penalty weakens.",
+            detail=result.method != path.method,
         )
     return charts
 

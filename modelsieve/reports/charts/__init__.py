@@ -12,15 +12,17 @@ and returns the axes:
 
 Values are lists, arrays or polars series; None and NaN are left out. Labels are users' text as it
 stands. Whatever has a name gets into the legend, which is added for you. The title is the
-`Chart`'s, so set none. For anything else, take `canvas(figure)`, use matplotlib's methods on it,
-and pass users' text through `short`.
+`Chart`'s, so set none. For anything else, take `canvas(figure)`, draw data on it with
+matplotlib's methods, and name its places with `name_ticks`: `layout` sets all text around them.
 """
 
-from modelsieve.reports.charts.categories import Box, bars, boxes, heatmap, intervals
+from modelsieve.reports.charts.categories import Box, bars, boxes, intervals, rows
 from modelsieve.reports.charts.frame import canvas, footnote, message, panels, short
 from modelsieve.reports.charts.guides import diagonal, mark, reference, span
+from modelsieve.reports.charts.matrices import color_key, heatmap
 from modelsieve.reports.charts.series import curves, histogram, line, lines, scatter
 from modelsieve.reports.charts.style import ACCENT, INK, MUTED, PALETTE, PRIMARY, color_of
+from modelsieve.reports.charts.ticks import as_percent, name_ticks
 
 __all__ = [
     "ACCENT",
@@ -29,9 +31,11 @@ __all__ = [
     "PALETTE",
     "PRIMARY",
     "Box",
+    "as_percent",
     "bars",
     "boxes",
     "canvas",
+    "color_key",
     "color_of",
     "curves",
     "diagonal",
@@ -43,8 +47,10 @@ __all__ = [
     "lines",
     "mark",
     "message",
+    "name_ticks",
     "panels",
     "reference",
+    "rows",
     "scatter",
     "short",
     "span",

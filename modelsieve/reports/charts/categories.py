@@ -15,29 +15,23 @@ from modelsieve.reports.charts.frame import (
     Values,
     canvas,
     floats,
-    footnote,
     legend_label,
     message,
     note_cut,
-    short,
-    text_width,
 )
 from modelsieve.reports.charts.guides import reference as reference_line
-from modelsieve.reports.charts.style import ACCENT, INK, PRIMARY, SMALL, color_of
+from modelsieve.reports.charts.style import ACCENT, INK, PRIMARY, SMALL, VALUE, color_of
+from modelsieve.reports.charts.ticks import as_percent, name_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _rows(
-    target: Target, labels: Sequence[object], xlabel: str, row_height: float, width: int = 40
-) -> Axes:
+def rows(target: Target, labels: Sequence[object], xlabel: str, row_height: float) -> Axes:
     """Axes with the labels from top to bottom, at y = 0, 1, 2..."""
-    axes = canvas(target, xlabel=xlabel, height=0.9 + row_height * max(len(labels), 2))
-    axes.set_yticks(range(len(labels)), [short(label, width) for label in labels])
+    axes = canvas(target, xlabel=xlabel, height=0.6 + row_height * max(len(labels), 2))
+    name_ticks(axes.yaxis, labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.grid(False, axis="y")
-    axes.spines["left"].set_visible(False)
     return axes
 
 
@@ -52,7 +46,6 @@ def bars(
     percent: bool = False,
     ranked: bool = True,
     limit: int = 30,
-    label_width: int = 40,
     xlabel: str = "",
 ) -> Axes:
     """A bar for each label, the largest in size first unless `ranked` is false.
@@ -69,8 +62,8 @@ def bars(
     order = np.argsort(-sizes, kind="stable") if ranked else np.arange(len(labels))
     order = order[: min(limit, max(120 // len(groups), 1))]
     shown = [labels[i] for i in order.tolist()]
-    axes = _rows(target, shown, xlabel, 0.12 + 0.11 * len(groups), label_width)
-    thickness = 0.72 / len(groups)
+    axes = rows(target, shown, xlabel, 0.08 + 0.15 * len(groups))
+    thickness = (0.72 if len(groups) == 1 else 0.82) / len(groups)
     write = words.percent if percent else words.number
     for position, name in enumerate(groups):
         y = np.arange(len(order)) + (position - (len(groups) - 1) / 2) * thickness
@@ -84,18 +77,13 @@ def bars(
             axes.hlines(y, length - margin, length + margin, color=INK, linewidth=1)
         if len(order) * len(groups) <= 48:
             for row, value, beyond in zip(y, length, margin, strict=True):
-                _write_value(axes, row, value, beyond, write(value))
-    axes.margins(x=0.12)
+                _write_value(axes, row, value, beyond, write(value).replace("-", "−"))
     if percent:
-        axes.xaxis.set_major_formatter(_as_percent)
+        as_percent(axes.xaxis)
     if (lengths < 0).any():
         axes.axvline(0, color=INK, linewidth=0.8)
     note_cut(axes, len(order), len(labels), "largest" if ranked else "first")
     return axes
-
-
-def _as_percent(share: float, _position: float) -> str:
-    return f"{100 * share:g}%"
 
 
 def _write_value(axes: Axes, row: float, value: float, beyond: float, text: str) -> None:
@@ -107,8 +95,8 @@ def _write_value(axes: Axes, row: float, value: float, beyond: float, text: str)
         textcoords="offset points",
         ha="left" if side > 0 else "right",
         va="center_baseline",
-        size=SMALL - 0.5,
-        in_layout=False,
+        size=SMALL,
+        gid=VALUE,
     )
 
 
@@ -122,14 +110,13 @@ def intervals(
     reference: float | None = None,
     highlight: Collection[object] = (),
     limit: int = 30,
-    label_width: int = 40,
     xlabel: str = "",
 ) -> Axes:
     """A dot on a line for each label, in the order given, and a dashed line at `reference`."""
     if not len(labels):
         return message(target, "Nothing to draw.")
     shown = labels[:limit]
-    axes = _rows(target, shown, xlabel, 0.24, label_width)
+    axes = rows(target, shown, xlabel, 0.24)
     y = np.arange(len(shown))
     colors = [ACCENT if label in highlight else PRIMARY for label in shown]
     axes.hlines(y, floats(lower)[:limit], floats(upper)[:limit], colors=colors, linewidth=1.7)
@@ -176,7 +163,7 @@ def boxes(
     """Box plots on one scale. For columns in different units, draw one in each of `panels`."""
     if not len(labels):
         return message(target, "Nothing to draw.")
-    axes = _rows(target, labels[:limit], xlabel, 0.36)
+    axes = rows(target, labels[:limit], xlabel, 0.36)
     for row, box in enumerate(summaries[:limit]):
         left, right = box.notch or (box.median, box.median)
         waist = 0.14 if box.notch else 0.28
@@ -191,68 +178,4 @@ def boxes(
         far = far[np.linspace(0, far.size - 1, min(far.size, 100), dtype=int)]
         axes.plot(far, [row] * far.size, "o", ms=3, mew=0, color=PRIMARY, alpha=0.55)
     note_cut(axes, min(limit, len(labels)), len(labels))
-    return axes
-
-
-def heatmap(
-    target: Target,
-    matrix: Values,
-    rows: Sequence[object],
-    columns: Sequence[object],
-    *,
-    limits: tuple[float, float] | None = None,
-    percent: bool = False,
-    name: str = "",
-) -> Axes:
-    """A matrix of any size. `limits` of the colour scale are (-1, 1) for correlations.
-
-    Values are written in the cells while they fit. Past 50 rows or columns only some are labelled.
-    """
-    if not len(rows) or not len(columns):
-        return message(target, "Nothing to draw.")
-    values = floats(matrix)
-    known = np.nan_to_num(values)
-    reach = float(np.abs(known).max()) or 1.0
-    low, high = limits or (-reach if known.min() < 0 else 0, reach)
-    row_step, column_step = (math.ceil(len(labels) / 50) for labels in (rows, columns))
-    across = [short(label, 24) for label in columns[::column_step]]
-    longest = max(map(text_width, across))
-    level = longest * len(across) <= 60
-    height = min(0.9 + 0.32 * len(rows), 5.6) + (0 if level else 0.06 * longest)
-    axes = canvas(target, height=max(height, 2))
-    image = axes.imshow(
-        values,
-        cmap="RdBu_r" if low < 0 else "Blues",
-        vmin=low,
-        vmax=high,
-        aspect="auto",
-        interpolation="none" if max(values.shape) <= 500 else "auto",
-    )
-    size = SMALL if max(len(rows), len(columns)) <= 30 else 6.5
-    down = [short(label, 28) for label in rows[::row_step]]
-    axes.set_yticks(range(0, len(rows), row_step), down, size=size)
-    axes.set_xticks(range(0, len(columns), column_step), across, size=size)
-    axes.tick_params(axis="x", rotation=0 if level else 90)
-    axes.grid(False)
-    axes.spines[:].set_visible(False)
-    write = words.percent if percent else (lambda v: f"{v:.2f}") if reach <= 10 else words.number
-    if len(columns) <= 12 and len(rows) <= 20:
-        for (row, column), value in np.ndenumerate(values):
-            dark = abs(value) > 0.6 * max(high, -low)
-            axes.text(
-                column,
-                row,
-                write(value).replace("-", "−") if np.isfinite(value) else "",
-                ha="center",
-                va="center_baseline",
-                size=SMALL - 1,
-                color="white" if dark else INK,
-                in_layout=False,
-            )
-    if max(row_step, column_step) > 1:
-        footnote(axes, f"All {len(rows):,} by {len(columns):,} are drawn, and some are labelled.")
-    scale = axes.figure.colorbar(image, ax=axes, label=short(name), fraction=0.04, pad=0.02)
-    scale.ax.spines[:].set_visible(False)
-    if percent:
-        scale.ax.yaxis.set_major_formatter(_as_percent)
     return axes

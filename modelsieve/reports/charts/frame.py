@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.reports.charts.style import MUTED, SMALL, WIDTH
+from modelsieve.reports.charts.style import NOTE, WIDTH
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 Target: TypeAlias = "Figure | Axes"
 Values: TypeAlias = Any
 """A list, an array or a polars series."""
+
+_LONGEST_LABEL = 160
 
 
 def floats(values: Values) -> NDArray[np.float64]:
@@ -50,7 +53,7 @@ def short(label: object, width: int = 36) -> str:
 
 def legend_label(name: str | None) -> str | None:
     # The space keeps matplotlib from hiding a name that starts with an underscore.
-    return None if name is None else f" {short(name, 44)}"
+    return None if name is None else f" {short(name, 60)}"
 
 
 def canvas(
@@ -63,11 +66,10 @@ def canvas(
         if height and not target.axes:
             target.set_figheight(height)
         target = target.axes[0] if target.axes else target.add_subplot()
-    across, down = np.divide(target.bbox.size, target.figure.dpi)
     if xlabel:
-        target.set_xlabel(short(xlabel, int(16 * across)))
+        target.set_xlabel(short(xlabel, _LONGEST_LABEL))
     if ylabel:
-        target.set_ylabel(short(ylabel, int(17 * down)))
+        target.set_ylabel(short(ylabel, _LONGEST_LABEL))
     return target
 
 
@@ -101,16 +103,8 @@ def panels(
             sharex=first if sharex else None,
             sharey=first if sharey else None,
         )
-        axes.set_title(short(title, 84 // n_columns))
-        axes.locator_params(nbins=4)
-        axes.tick_params(labelleft=not sharey or position % n_columns == 0)
-        last_in_column = position + n_columns >= len(shown)
-        canvas(
-            axes,
-            xlabel=xlabel if last_in_column else "",
-            ylabel=ylabel if position % n_columns == 0 else "",
-        )
-        made.append(axes)
+        axes.set_title(short(title, _LONGEST_LABEL))
+        made.append(canvas(axes, xlabel=xlabel, ylabel=ylabel))
     note_cut(figure, len(shown), len(titles))
     return made
 
@@ -119,7 +113,7 @@ def footnote(target: Target, text: str) -> None:
     """Small print under the chart."""
     figure = target.get_figure(root=True)
     assert figure is not None
-    figure.supxlabel(text, x=0.99, ha="right", size=SMALL, color=MUTED)
+    figure.supxlabel(text)
 
 
 def note_cut(target: Target, shown: int, total: int, which: str = "first") -> None:
@@ -131,5 +125,6 @@ def message(target: Target, text: str) -> Axes:
     """A sentence in place of a chart that has nothing to show."""
     axes = canvas(target, height=0.8)
     axes.set_axis_off()
-    axes.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, transform=axes.transAxes)
+    lines = textwrap.fill(text, 46)
+    axes.text(0.5, 0.5, lines, ha="center", va="center", color=NOTE, transform=axes.transAxes)
     return axes

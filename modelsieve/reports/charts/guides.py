@@ -50,12 +50,11 @@ def mark(
         left, right = axes.get_xlim()
         side = -1 if np.ravel(ring.get_xydata())[0] > (left + right) / 2 else 1
         axes.annotate(
-            short(text, 28),
+            short(text, 22),
             (x, y),
             xytext=(7 * side, 0),
             textcoords="offset points",
             ha="left" if side > 0 else "right",
             va="center",
             size=SMALL,
-            in_layout=False,
         )

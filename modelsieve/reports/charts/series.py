@@ -190,5 +190,4 @@ def histogram(
     """Bins that are already counted: `edges` has one more entry than `heights`."""
     axes = canvas(target, xlabel=xlabel, ylabel=ylabel)
     axes.stairs(floats(heights), edges, fill=True, color=color, alpha=0.6, label=legend_label(name))
-    axes.grid(False, axis="x")
     return axes

@@ -8,46 +8,36 @@ PALETTE = (
     *("#332288", "#999933", "#882255", "#555555"),
 )
 PRIMARY, ACCENT = PALETTE[:2]
-INK, MUTED, GRID = "#1f2933", "#7b8794", "#e6e9ed"
+INK, NOTE, MUTED, AXIS, GRID = "#1f2933", "#52606d", "#7b8794", "#b8c0c8", "#e6e9ed"
 MARKERS = "osD^vPX<>h"
 
-WIDTH, HEIGHT = 7.0, 3.7  # inches: the text width of a printed page
+WIDTH, HEIGHT = 7.0, 3.5  # inches: the text width of a printed page
+PHONE_WIDTH = 3.6  # inches: on 350 pixels, the smallest text is 11 high
 FONT_SIZE, SMALL = 9.5, 8.5
+FONTS = ("Noto Sans CJK SC", "DejaVu Sans")
+
+CELL, VALUE = "cell", "value"
+"""The ids of texts that the layout makes room for: a heat map's and a bar's numbers."""
 
 SETTINGS: dict[Any, Any] = {
-    "font.family": ["Noto Sans CJK SC", "DejaVu Sans"],
+    "font.family": list(FONTS),
     "font.size": FONT_SIZE,
     "text.parse_math": False,
     "text.usetex": False,
     "text.hinting": "no_hinting",
     "text.color": INK,
-    "axes.edgecolor": "#b8c0c8",
-    "axes.labelcolor": INK,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.titlesize": FONT_SIZE,
-    "axes.titlelocation": "left",
     "axes.titley": 1.0,
-    "axes.formatter.limits": (-4, 7),
-    "axes.formatter.offset_threshold": 6,
     "date.converter": "concise",
-    "figure.constrained_layout.w_pad": 0.07,
-    "figure.constrained_layout.h_pad": 0.06,
-    "grid.color": GRID,
-    "xtick.labelsize": SMALL,
-    "ytick.labelsize": SMALL,
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
-    "xtick.bottom": False,
-    "ytick.left": False,
-    "xtick.color": INK,
-    "ytick.color": INK,
     "lines.linewidth": 1.7,
     "lines.markersize": 4,
     "legend.frameon": False,
     "legend.fontsize": SMALL,
+    "legend.borderpad": 0,
+    "legend.borderaxespad": 0.4,
+    "legend.labelspacing": 0.4,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
     "agg.path.chunksize": 10_000,
     "svg.fonttype": "path",
     "svg.hashsalt": "modelsieve",

@@ -9,7 +9,7 @@ from pydantic_core import to_json as model_json
 from modelsieve.errors import NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
-from modelsieve.reports.base import Report
+from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.exports import TableFormat, export, to_xlsx
 from modelsieve.reports.images import ImageFormat, render_chart
 from modelsieve.reports.page import render_page
@@ -49,7 +49,7 @@ def table(context: Context, owner: str, job_id: str, name: str, format: TableFor
 
 def workbook(context: Context, owner: str, job_id: str) -> IO[bytes]:
     with _opened(context, owner, job_id) as (job, report):
-        return to_xlsx(report, job.public().warnings, job.dataset_notes)
+        return to_xlsx(report, _provenance(job))
 
 
 def chart(context: Context, owner: str, job_id: str, name: str, format: ImageFormat) -> IO[bytes]:
@@ -59,14 +59,14 @@ def chart(context: Context, owner: str, job_id: str, name: str, format: ImageFor
 
 def page(context: Context, owner: str, job_id: str) -> IO[bytes]:
     with _opened(context, owner, job_id) as (job, report):
-        html = render_page(
-            report,
-            spec=job.spec,
-            warnings=job.public().warnings,
-            dataset_name=job.dataset_name,
-            dataset_notes=job.dataset_notes,
-        )
-    return Spool(html.encode())
+        return Spool(render_page(report, _provenance(job)).encode())
+
+
+def _provenance(job: JobRecord) -> Provenance:
+    spec, shown = registry.kind(job.analysis).spec.model_validate(job.spec), job.public()
+    return Provenance(
+        spec, shown.warnings, job.dataset_name, job.dataset_notes, job.id, shown.finished_at
+    )
 
 
 @contextmanager

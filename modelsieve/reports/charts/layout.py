@@ -1,0 +1,241 @@
+"""Laying a drawn figure out at any width.
+
+matplotlib draws only the data. Panels are placed here by arithmetic on the widths of their
+labels, which wrap, turn upright or thin out until they fit. So a chart is drawn once for both a
+page and a phone, and its text keeps its size on each. Lengths are in points, from the top left.
+"""
+
+import math
+from dataclasses import dataclass
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Annotation
+
+from modelsieve.reports.charts.lettering import Lettering, width, wrapped
+from modelsieve.reports.charts.style import AXIS, CELL, FONT_SIZE, GRID, NOTE, SMALL, VALUE, WIDTH
+from modelsieve.reports.charts.ticks import Tick, names_of, shared_part, thinned, ticks_of
+
+_EDGE, _GAP, _GUTTER = 3.0, 4.0, 12.0
+_LINE, _SMALL_LINE = 1.3 * FONT_SIZE, 1.22 * SMALL
+# What the height that a chart asks for includes of each panel's text.
+_ALLOWANCE = 38.0
+_NAMES_SHARE, _UPRIGHT_ROOM = 0.42, 96.0
+_MOST_NAMED_ROWS, _MOST_WRAPPED_ROWS = 70, 40
+_LEGEND_KEY, _LEGEND_LINE = 3.3 * SMALL, 1.62 * SMALL
+
+
+@dataclass(frozen=True)
+class _Panel:
+    axes: Axes
+    title: str
+    has_axes: bool
+
+
+@dataclass(frozen=True)
+class _Side:
+    """What stands to the left of a panel: its ticks with their lines of text, and its label."""
+
+    height: float
+    ticks: list[tuple[Tick, list[str]]]
+    label: list[str]
+    is_thinned: bool = False
+
+    @property
+    def width(self) -> float:
+        widest = max((width(line) for _, lines in self.ticks for line in lines), default=0)
+        return len(self.label) * _LINE + _GAP * bool(self.label) + widest + _GAP
+
+
+class Layout:
+    """Takes the titles, labels and footnote off a figure, to set them anew in each `arrange`."""
+
+    def __init__(self, figure: Figure) -> None:
+        self._figure, self._note = figure, figure.get_supxlabel()
+        self._panels = [_Panel(axes, axes.get_title(), axes.axison) for axes in figure.axes]
+        spec = figure.axes[0].get_subplotspec() if figure.axes else None
+        rows, self._columns = spec.get_geometry()[:2] if spec else (1, 1)
+        self._height = max(72 * figure.get_figheight() / rows - _ALLOWANCE, 24)
+        self._keys = {
+            label.strip(): handle
+            for axes in figure.axes
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+        self._added: list[Artist] = []
+        figure.texts.clear()
+        for axes in figure.axes:
+            axes.title.set_visible(False)
+            axes.set_axis_off()
+
+    def arrange(self, inches: float) -> None:
+        while self._added:
+            self._added.pop().remove()
+        self._width, self._lettering, self._unnamed = 72 * inches, Lettering(), False
+        columns = self._columns if inches >= WIDTH else max(self._columns - 1, 1)
+        room = (self._width - 2 * _EDGE - (columns - 1) * _GUTTER) / columns
+        panels = self._panels
+        sides = [self._side(panel, room, i % columns == 0) for i, panel in enumerate(panels)]
+        margins = [
+            max((side.width for side in sides[c::columns]), default=0) for c in range(columns)
+        ]
+        across = room - sum(margins) / columns - _GUTTER / columns
+        lefts = [_EDGE + sum(margins[: c + 1]) + c * (across + _GUTTER) for c in range(columns)]
+
+        top, boxes = _EDGE + self._add_legend(), []
+        for first in range(0, len(panels), columns):
+            row = range(first, min(first + columns, len(panels)))
+            titles = [wrapped(panels[i].title, across + _GAP, FONT_SIZE, 3) for i in row]
+            top += max(map(len, titles)) * _LINE + _GAP
+            height, below = max(sides[i].height for i in row), 0.0
+            for i, title, left, margin in zip(row, titles, lefts, margins, strict=False):
+                for k, line in enumerate(reversed(title)):
+                    y = top - _GAP - (k + 0.4) * _LINE
+                    self._lettering.write(line, left, y, 0, size=FONT_SIZE)
+                boxes.append(box := _Box(left, top, across, height))
+                _fit_texts(panels[i].axes, box)
+                if panels[i].has_axes:
+                    self._write_side(panels[i].axes, sides[i], box, margin)
+                    is_lowest = i + columns >= len(panels)
+                    below = max(below, self._write_foot(panels[i].axes, box, margin, is_lowest))
+            top += height + below + _GAP
+        self._place(boxes, self._write_note(top) + _EDGE)
+
+    def _place(self, boxes: list["_Box"], height: float) -> None:
+        self._figure.set_size_inches(self._width / 72, height / 72)
+        for panel, box in zip(self._panels, boxes, strict=True):
+            x, y = box.left / self._width, 1 - box.bottom / height
+            panel.axes.set_position((x, y, box.width / self._width, box.height / height))
+        self._added.append(self._figure.add_artist(self._lettering))
+
+    def _side(self, panel: _Panel, room: float, is_first_column: bool) -> _Side:
+        axes, first = panel.axes, self._panels[0].axes
+        if not panel.has_axes:
+            return _Side(self._height, [], [])
+        if names_of(axes.yaxis):
+            height, ticks, is_thinned = self._named_rows(axes, room)
+        else:
+            height, is_thinned = min(self._height, 0.8 * room), False
+            found = ticks_of(axes.yaxis, max(int(height / 30), 4))
+            ticks = [(tick, [tick.text]) for tick in thinned(found, height, [SMALL] * len(found))]
+        if not is_first_column and axes.get_shared_y_axes().joined(axes, first):
+            ticks = [(tick, []) for tick, _ in ticks]
+        repeats = not is_first_column and axes.get_ylabel() == first.get_ylabel()
+        label = [] if repeats else wrapped(axes.get_ylabel(), height + _LINE, FONT_SIZE)
+        return _Side(height, ticks, label, is_thinned)
+
+    def _named_rows(
+        self, axes: Axes, room: float
+    ) -> tuple[float, list[tuple[Tick, list[str]]], bool]:
+        """The panel grows until each name has room, on two lines where the rows are few."""
+        found, room = ticks_of(axes.yaxis, 0), _NAMES_SHARE * room
+        are_long = any(width(tick.text) > room for tick in found)
+        lines = 2 if are_long and len(found) <= _MOST_WRAPPED_ROWS else 1
+        pitch = lines * _SMALL_LINE + 2 * (lines - 1)
+        height = self._height
+        if len(found) <= _MOST_NAMED_ROWS:
+            height = max(height, (len(found) + 0.5) * pitch)
+        kept = thinned(found, height, [pitch] * len(found))
+        ticks = [(tick, wrapped(tick.text, room, SMALL, lines)) for tick in kept]
+        return height, ticks, len(kept) < len(found)
+
+    def _write_side(self, axes: Axes, side: _Side, box: "_Box", margin: float) -> None:
+        self._unnamed |= side.is_thinned
+        for tick, lines in side.ticks:
+            y = box.bottom - tick.at * box.height
+            if not names_of(axes.yaxis):
+                self._lettering.rule((box.left, y), (box.right, y), GRID)
+            for k, line in enumerate(lines):
+                shift = (k - (len(lines) - 1) / 2) * _SMALL_LINE
+                self._lettering.write(line, box.left - _GAP, y + shift, 1, color=tick.color)
+        for k, line in enumerate(side.label):
+            x, y = box.left - margin + (k + 0.5) * _LINE, box.top + box.height / 2
+            self._lettering.write(line, x, y, size=FONT_SIZE, upright=True)
+
+    def _write_foot(self, axes: Axes, box: "_Box", margin: float, is_lowest: bool) -> float:
+        """The ticks and the label under a panel. Returns their height."""
+        write, names = self._lettering.write, names_of(axes.xaxis)
+        found = ticks_of(axes.xaxis, max(int(box.width / 48), 4))
+        ticks = thinned(found, box.width, [width(tick.text) + 1.5 * _GAP for tick in found])
+        y = box.bottom + _GAP
+        if names and not names.are_periods and len(ticks) < len(found):
+            y += self._write_upright(found, box, y)
+        else:
+            for tick in ticks:
+                x, half = box.left + tick.at * box.width, width(tick.text) / 2
+                if not names or names.are_periods:
+                    self._lettering.rule((x, box.top), (x, box.bottom), GRID)
+                write(tick.text, min(max(x, half), box.right + _GUTTER - half), y + _SMALL_LINE / 2)
+            y += _SMALL_LINE + _GAP / 2
+        self._lettering.rule((box.left, box.bottom), (box.right, box.bottom), AXIS)
+        if is_lowest or len({panel.axes.get_xlabel() for panel in self._panels}) > 1:
+            label = ", ".join(filter(None, (axes.get_xlabel(), shared_part(axes.xaxis))))
+            for line in wrapped(label, box.width + margin, FONT_SIZE, 3):
+                middle = min(box.left + box.width / 2, box.right - width(line, FONT_SIZE) / 2)
+                write(line, middle, y + _LINE / 2, size=FONT_SIZE)
+                y += _LINE
+        return y - box.bottom
+
+    def _write_upright(self, found: list[Tick], box: "_Box", top: float) -> float:
+        ticks = thinned(found, box.width, [_SMALL_LINE] * len(found))
+        self._unnamed |= len(ticks) < len(found)
+        most_lines, longest = 2 if box.width / len(found) > 2.2 * _SMALL_LINE else 1, 0.0
+        for tick in ticks:
+            lines = wrapped(tick.text, _UPRIGHT_ROOM, SMALL, most_lines)
+            for k, line in enumerate(lines):
+                x = box.left + tick.at * box.width + (k - (len(lines) - 1) / 2) * _SMALL_LINE
+                self._lettering.write(line, x, top, 1, upright=True)
+                longest = max(longest, width(line))
+        return longest + _GAP
+
+    def _write_note(self, top: float) -> float:
+        note = f"{self._note} {'There is room to name only some.' * self._unnamed}".strip()
+        for line in wrapped(note, self._width - 2 * _EDGE, SMALL, 6):
+            self._lettering.write(line, _EDGE, top + _SMALL_LINE / 2, 0, color=NOTE)
+            top += _SMALL_LINE
+        return top
+
+    def _add_legend(self) -> float:
+        """One legend above all panels, where it hides no data. Returns its height."""
+        if not self._keys:
+            return 0
+        room = self._width - 2 * _EDGE
+        labels = [wrapped(label, room - _LEGEND_KEY, SMALL, 1)[0] for label in self._keys]
+        widths = [width(label) + _LEGEND_KEY for label in labels]
+        columns = len(labels) if sum(widths) <= room else max(int(room // max(widths)), 1)
+        handles = list(self._keys.values())
+        self._added.append(self._figure.legend(handles, labels, loc="upper center", ncols=columns))
+        return math.ceil(len(labels) / columns) * _LEGEND_LINE + _GAP
+
+
+@dataclass(frozen=True)
+class _Box:
+    left: float
+    top: float
+    width: float
+    height: float
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.height
+
+
+def _fit_texts(axes: Axes, box: _Box) -> None:
+    """A cell's value is shown if all of them fit. The axis grows to hold the values of bars."""
+    low, high = axes.get_xlim()
+    cells = [text for text in axes.texts if text.get_gid() == CELL]
+    fit = all(width(text.get_text()) <= box.width / abs(high - low) - 2 for text in cells)
+    for text in cells:
+        text.set_visible(fit)
+    for text in axes.texts:
+        if text.get_gid() == VALUE and isinstance(text, Annotation):
+            x, share = text.xy[0], min((width(text.get_text()) + _GAP) / box.width, 0.4)
+            if text.get_horizontalalignment() == "left":
+                high = max(high, low + (x - low) / (1 - share))
+            else:
+                low = min(low, high - (high - x) / (1 - share))
+            axes.set_xlim(low, high)
