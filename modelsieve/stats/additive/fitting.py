@@ -82,7 +82,9 @@ def fit_additive(training: Training, most_pairs: int, progress: Progress) -> Add
         earlier = {pair for _, pairs in fits for pair in pairs}
         pairs = stages.pairs_and_steps(bases, most_pairs, earlier)
         stages.straighten()
-        least = _OUT if len(pairs) > _FEW_PAIRS else _OUT | {"pair": _SURE_PAIR}
+        least: dict[BlockKind, float] = dict(_OUT)
+        if len(pairs) <= _FEW_PAIRS:
+            least["pair"] = _SURE_PAIR
         fits.append((stages.allowing_for_steps(stages.finish(least)), pairs))
     return _averaged([fit for fit, _ in fits])
 
