@@ -167,6 +167,15 @@ def test_choices_follow_from_kind_to_kind_and_no_old_draft_returns(page, embedde
     assert "method" not in spec_of(page)
 
 
+def test_an_example_adds_no_option_to_a_form_that_is_begun(page, embedded):
+    visit(page, embedded, table="example-wage", ask="fit")
+    choose(page, response="Choose…")
+    predictors = spec_of(page)["predictors"]
+    ask(page, "stability")
+    assert spec_of(page).keys() == {"kind", "dataset", "response", "predictors"}
+    assert spec_of(page)["predictors"] == predictors
+
+
 def test_a_reload_turns_no_default_into_a_choice(page, embedded):
     visit(page, embedded, table="none", ask="simulate_functional")
     press(page, "Clear")

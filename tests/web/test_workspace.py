@@ -121,6 +121,11 @@ def test_typed_rows_a_stored_table_and_a_file_are_predicted_and_saved(page, embe
     assert place_of(page) == {"job": job["id"]}
     follow(page, "Predict")
     page.get_by_text("A new file").click()
+    choose_file(page, "name,z\nAnn,50\n", "unfit.csv")
+    expect(page.locator(".uploader .error").first).to_contain_text("'x'")
+    assert "unfit.csv" not in names(embedded)
+    page.reload()
+    page.get_by_text("A new file").click()
     choose_file(page, "name,x\nAnn,50\nBo,60\n")
     expect(page.locator("#report article")).to_be_visible()
     table = pl.read_csv(io.BytesIO(saved(page, "Save the predictions")))

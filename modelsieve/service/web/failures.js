@@ -17,8 +17,13 @@ export async function attempt(action, show) {
   }
 }
 
-export const showIn = (line) => (message) =>
-  fill(line, prose(message)).scrollIntoView({ block: "nearest" });
+/** The same, with the failure in `line`, in place of any earlier one. */
+export function attemptIn(line, action) {
+  fill(line);
+  return attempt(action, (message) =>
+    fill(line, prose(message)).scrollIntoView({ block: "nearest" }),
+  );
+}
 
 /** Calls `action` unless `node` is still busy with the call before. It keeps the focus. */
 export async function whileBusy(node, action) {
@@ -33,10 +38,6 @@ export async function whileBusy(node, action) {
 
 /** A button for a slow action, whose failure is shown in `line`. */
 export function actionButton(text, action, line, style) {
-  const node = button(
-    text,
-    () => whileBusy(node, () => (fill(line), attempt(action, showIn(line)))),
-    style,
-  );
+  const node = button(text, () => whileBusy(node, () => attemptIn(line, action)), style);
   return node;
 }

@@ -3,7 +3,7 @@
 import { Unreachable, call, route } from "./api.js";
 import { termLabel } from "./forms/terms.js";
 import { NO_TABLE, kindOf, tableOf } from "./kinds.js";
-import { forms, labelOf, settingsOf } from "./schema.js";
+import { briefLabelOf, forms, settingsOf } from "./schema.js";
 import { count, duration, grouped, textOf } from "./words.js";
 
 const POLL_MILLISECONDS = 700;
@@ -57,12 +57,15 @@ function worded([field, value]) {
     if (typeof item === "boolean") return item ? "yes" : "no";
     if (Array.isArray(item)) return `(${item.map(word).join(", ")})`;
     if (field["x-columns"]) return termLabel(item);
-    return typeof item === "string" && !field["x-values-of"] ? labelOf(field, item) : textOf(item);
+    return typeof item === "string" && !field["x-values-of"]
+      ? briefLabelOf(field, item)
+      : textOf(item);
   };
   const [form] = forms(field);
   const items = form.additionalProperties ? Object.keys(value) : [value].flat();
   const isLong = items.length > MOST_NAMED || (form.items && forms(form.items)[0].properties);
-  return `${field.title}: ${isLong ? grouped(items.length) : items.map(word).join(", ") || "none"}`;
+  if (isLong) return `${field.title} (${grouped(items.length)})`;
+  return `${field.title}: ${items.map(word).join(", ") || "none"}`;
 }
 
 export const shareDone = ({ progress }) => progress.done / progress.total || 0;

@@ -29,6 +29,9 @@ export const constants = (field) =>
 export const labelOf = (field, value) =>
   field["x-labels"]?.[value] ?? (value === "auto" ? "Automatic" : spelledOut(textOf(value)));
 
+/** Without what the label explains after its colon. */
+export const briefLabelOf = (field, value) => labelOf(field, value).split(":")[0];
+
 /** Words for a name that a description or an error puts in backticks, if `schema` has any. */
 export function wordsIn(schema, own = {}) {
   const fields = schema.properties;
@@ -39,7 +42,7 @@ export function wordsIn(schema, own = {}) {
     if (Object.hasOwn(fields, option)) return `${words(option)}: ${labelOf(fields[option], value)}`;
     if (Object.hasOwn(fields, name) && !listing(name)(own)) return fields[name].title;
     const field = [own, ...Object.values(fields)].find(listing(name));
-    return field && labelOf(field, name).split(":")[0];
+    return field && briefLabelOf(field, name);
   };
   return words;
 }

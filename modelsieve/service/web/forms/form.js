@@ -1,10 +1,10 @@
 // A form for any object in the API reference, so that a new option or kind needs no code here.
 // It sends what it shows: a field that is hidden, or left at its default, is not sent.
 
-import { element, fold, freshId } from "../dom.js";
-import { forms, wordsIn } from "../schema.js";
-import { prose } from "../words.js";
+import { element, fold } from "../dom.js";
+import { wordsIn } from "../schema.js";
 import { controlFor } from "./controls.js";
+import { fieldRow } from "./field.js";
 import { segments } from "./inputs.js";
 import { columnsOf, same } from "./terms.js";
 
@@ -119,25 +119,4 @@ function arrange(rows, layout) {
   const more = fold("More options", groups.map(section));
   more.open = folded.some(({ isSet }) => isSet);
   return { main, more };
-}
-
-/** A control with its title, its help and a place for its error. */
-export function fieldRow(name, field, { node }, wordsFor) {
-  const id = freshId();
-  const isSingle = node.matches("input, select");
-  const isWide =
-    node.matches(".object, .repeated, .numbers, :has(.picker)") ||
-    (node.matches(".dependent") && forms(field)[0].items);
-  const help = field.description?.replaceAll(/\bnull\b/g, "blank").replaceAll(/\bNull\b/g, "Blank");
-  const hint = element("p.hint", { id: `${id}-hint` }, prose(help, wordsFor));
-  const error = element("p.error", { id: `${id}-error`, role: "alert" });
-  const title = isSingle
-    ? element("label", { htmlFor: id }, field.title)
-    : !node.matches(".flag") && element("legend", field.title);
-  const row = element(isSingle ? "div.field" : "fieldset.field", title, node, error, hint);
-  row.dataset.field = name;
-  row.classList.toggle("wide", Boolean(isWide));
-  node.id = id;
-  (isSingle ? node : row).setAttribute("aria-describedby", `${error.id} ${hint.id}`);
-  return row;
 }

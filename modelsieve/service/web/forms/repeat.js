@@ -3,7 +3,7 @@
 import { element, fold, labelled } from "../dom.js";
 import { bodyForms, forms } from "../schema.js";
 import { controlFor } from "./controls.js";
-import { fieldRow } from "./form.js";
+import { fieldRow } from "./field.js";
 import { choice, dependent, repeated } from "./inputs.js";
 
 export function repeatForm(schema, { by, each } = {}, context) {
@@ -49,7 +49,10 @@ function variedField({ properties }, [name, values] = [], context) {
       const make = (value) => {
         const control = controlFor(properties[key], value, context);
         labelled(control.node, properties[key].title);
-        return { ...control, get: () => control.get() ?? properties[key].default };
+        return {
+          ...control,
+          get: () => (control.get() === undefined ? properties[key].default : control.get()),
+        };
       };
       return repeated(make, start ?? [undefined, undefined], { add: "Add a value" });
     },

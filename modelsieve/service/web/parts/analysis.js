@@ -7,7 +7,7 @@ import { attempt, errorLine } from "../failures.js";
 import { objectForm } from "../forms/form.js";
 import { repeatForm } from "../forms/repeat.js";
 import { sendingForm } from "../forms/submission.js";
-import { NO_TABLE, kindOf } from "../kinds.js";
+import { NO_TABLE, kindOf, tableOf } from "../kinds.js";
 import { go } from "../navigation.js";
 import { placeOf } from "../runs.js";
 import { duration } from "../words.js";
@@ -47,15 +47,14 @@ export function analysisForm(kind, table, models, signal) {
   /** Whatever the form could not show is refused, so that it is not dropped unseen. */
   function loadJson(spec) {
     const own = { kind: form.get().kind, dataset: table?.id };
-    if (
-      !spec ||
-      kindOf({ ...own, ...spec }) !== kind ||
-      (spec.dataset ?? own.dataset) !== own.dataset
-    )
+    const whole = { ...own, ...spec };
+    if (kindOf(whole) !== kind || tableOf(whole) !== tableOf(own))
       throw new Error("This form is for another kind of analysis, or another table.");
-    const unknown = Object.keys(spec).find((name) => !Object.hasOwn(kind.schema.properties, name));
+    const unknown = Object.keys(spec ?? {}).find(
+      (name) => !Object.hasOwn(kind.schema.properties, name),
+    );
     if (unknown) throw new Error(`There is no option “${unknown}”.`);
-    load({ spec, repeat: repeat.get() });
+    load({ spec: whole, repeat: repeat.get() });
   }
 
   function request() {

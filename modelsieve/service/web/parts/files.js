@@ -1,7 +1,7 @@
 // Choosing a file, or dropping one on the page.
 
 import { element, fill } from "../dom.js";
-import { attempt, errorLine, showIn } from "../failures.js";
+import { attemptIn, errorLine } from "../failures.js";
 
 const FORMATS = "CSV, Excel, ODS, Parquet, Stata, SPSS, MATLAB or JSON";
 
@@ -11,10 +11,9 @@ export function dropZone(title, take, hint = FORMATS) {
   const input = element("input.unseen", { type: "file" });
   const zone = element("label.drop", input, status, element("span.hint", hint));
   zone.receive = async (file) => {
-    fill(error);
     fill(status, `Reading ${file.name}…`);
     zone.ariaBusy = true;
-    await attempt(() => take(file), showIn(error));
+    await attemptIn(error, () => take(file));
     zone.ariaBusy = null;
     fill(status, title);
   };

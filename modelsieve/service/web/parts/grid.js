@@ -1,7 +1,7 @@
 // A table on screen, a page of rows and columns at a time.
 
 import { button, element, fill, labelled } from "../dom.js";
-import { attempt, errorLine, showIn } from "../failures.js";
+import { attemptIn, errorLine } from "../failures.js";
 import { typed } from "../forms/inputs.js";
 import { parseNumber } from "../forms/numbers.js";
 import { grouped, textOf } from "../words.js";
@@ -35,7 +35,7 @@ export async function grid(columns, nRows, rowsAt, text = textOf) {
     fill(frame, element("table", element("thead", head), element("tbody", rows.map(line))));
   }
 
-  const redraw = () => (fill(error), attempt(draw, showIn(error)));
+  const redraw = () => attemptIn(error, draw);
   const down = pager("row", nRows, ROWS, redraw);
   const across = pager("column", columns.length, COLUMNS, redraw);
   await draw();

@@ -2,7 +2,7 @@
 
 import { call, remove, route } from "../api.js";
 import { element, labelled } from "../dom.js";
-import { actionButton, attempt, errorLine, showIn } from "../failures.js";
+import { actionButton, attempt, attemptIn, errorLine } from "../failures.js";
 import { go, here, href } from "../navigation.js";
 import {
   cancel,
@@ -43,7 +43,7 @@ export function runList({ dataset, batch }, signal, empty) {
   }
 
   older.hidden = true;
-  attempt(showMore, showIn(error));
+  attemptIn(error, showMore);
   return element("div", list, none, older, error);
 }
 

@@ -1,7 +1,7 @@
 // What a job's view and a batch's have in common: the title, the actions, and the wait.
 
 import { element, heading, link } from "../dom.js";
-import { actionButton, attempt, errorLine, showIn } from "../failures.js";
+import { actionButton, attemptIn, errorLine } from "../failures.js";
 import { NO_TABLE } from "../kinds.js";
 import { href } from "../navigation.js";
 import {
@@ -58,10 +58,7 @@ export async function runView(first, signal, outcome) {
     actionButton("Delete", () => deleteRun(first), error),
   );
   show(first);
-  attempt(
-    async () => outcome(await ended(first, signal, show), { actions, body, error }),
-    showIn(error),
-  );
+  attemptIn(error, async () => outcome(await ended(first, signal, show), { actions, body, error }));
   return workspace(
     { id, table, name: first.dataset_name },
     signal,

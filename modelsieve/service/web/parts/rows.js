@@ -3,7 +3,7 @@
 import { call, download, remove, route } from "../api.js";
 import { element, fill } from "../dom.js";
 import { actionButton, errorLine } from "../failures.js";
-import { fieldRow } from "../forms/form.js";
+import { fieldRow } from "../forms/field.js";
 import { repeated } from "../forms/inputs.js";
 import { columnsOf } from "../forms/terms.js";
 import { oneValue } from "../forms/values.js";

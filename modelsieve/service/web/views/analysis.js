@@ -27,11 +27,7 @@ export async function analysisView({ table: id, ask, fromJob, fromBatch }, signa
   const form = analysisForm(kind, table, models ? await storedModels() : [], signal);
 
   const example = tableOf(kind.example) === id && kind.example;
-  const draft = draftOf(id, kind);
-  const lacks = (name) => !["kind", "dataset"].includes(name) && !(name in draft.spec);
-  const isWanting = !Object.keys(draft.spec).length || kind.schema.required.some(lacks);
-  const isFresh = example && !draft.repeat && isWanting;
-  form.load(isFresh ? { spec: { ...example, ...draft.spec } } : draft);
+  form.load(startOf(kind, draftOf(id, kind), example));
 
   const top = heading(
     kind.title,
@@ -41,6 +37,14 @@ export async function analysisView({ table: id, ask, fromJob, fromBatch }, signa
   );
   const back = link("← All questions", href({ table: id, ask: "" }), "back");
   return workspace({ id, table }, signal, back, top, form.node);
+}
+
+/** An example fills a kind's first form, but of one that is begun only what is required. */
+function startOf(kind, draft, example) {
+  if (!example || draft.repeat) return draft;
+  if (!Object.keys(draft.spec).length) return { spec: example };
+  const needed = kind.schema.required.map((name) => [name, example[name]]);
+  return { spec: { ...Object.fromEntries(needed), ...draft.spec } };
 }
 
 async function storedModels() {

@@ -2,7 +2,7 @@
 
 import { call, download, route } from "../api.js";
 import { element, fill, link } from "../dom.js";
-import { actionButton, attempt, showIn } from "../failures.js";
+import { actionButton, attemptIn } from "../failures.js";
 import { choice } from "../forms/inputs.js";
 import { href } from "../navigation.js";
 import { gridOf } from "../parts/grid.js";
@@ -44,12 +44,16 @@ function stackedTables(batch, error, signal) {
     const asked = name.get();
     fill(shown, element("p.hint", "Stacking the tables…"));
     const { rows } = await call(path("json"), { query: { limit: MOST_ROWS }, signal });
-    const table = await gridOf(rows, Object.keys(rows[0] ?? {}).slice(1));
+    const table = await gridOf(
+      rows,
+      Object.keys(rows[0] ?? {}).filter((key) => key !== "job"),
+    );
     const isCut = rows.length === MOST_ROWS;
     const note = `These are the first ${grouped(MOST_ROWS)} rows. The saved file has all.`;
     if (asked === name.get()) fill(shown, table, isCut && element("p.hint", note));
   }
-  (name.node.oninput = () => attempt(show, showIn(error)))();
+  name.node.oninput = () => attemptIn(error, show);
+  attemptIn(error, show);
 
   const saver = (text, format) =>
     actionButton(text, () => download(path(format), `${name.get()}.${format}`), error);

@@ -50,7 +50,7 @@ function tableList(tables) {
   const list = element("ol.runs.tables");
   const filter = element("input", { type: "search", placeholder: "Find a table", oninput: draw });
   let most = AT_FIRST;
-  const all = button("", () => ((most = Infinity), draw()), "quiet");
+  const all = button("", showAll, "quiet");
   const item = (table) =>
     element(
       "li",
@@ -61,6 +61,10 @@ function tableList(tables) {
         element("span.when", size(table), element("time", moment(table.created_at))),
       ),
     );
+  function showAll() {
+    most = Infinity;
+    draw();
+  }
   function draw() {
     const found = tables.filter(({ name }) =>
       name.toLowerCase().includes(filter.value.toLowerCase()),

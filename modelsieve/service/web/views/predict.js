@@ -1,6 +1,6 @@
 // Predicting from a job's model: for rows that are typed in, or for a whole table or file.
 
-import { call, route } from "../api.js";
+import { call, remove, route } from "../api.js";
 import { element, heading, link } from "../dom.js";
 import { errorLine } from "../failures.js";
 import { objectForm } from "../forms/form.js";
@@ -39,17 +39,20 @@ export async function predictView({ job: jobId }, signal) {
     go({ job: (await call(route("jobs"), { json, signal })).id });
   }
 
+  // A file that the model cannot use is not kept.
+  const predictUpload = (made) =>
+    predictTable(made.id).catch(async (failure) => {
+      await remove(route("datasets", made.id));
+      throw failure;
+    });
+
   const source = segments([TYPED, STORED, FILE], rows ? TYPED : FILE);
   const [submit, error] = [element("button.primary", "Predict"), errorLine()];
   const panels = {
     [TYPED]: rows?.node ?? element("p.hint", "This model reads too many columns to type in."),
     [STORED]: element("label.stored", "Table to predict", stored.node),
   };
-  const file = uploader(
-    "Drop the file of rows to predict, or browse",
-    (made) => predictTable(made.id),
-    signal,
-  );
+  const file = uploader("Drop the file of rows to predict, or browse", predictUpload, signal);
   const form = sendingForm(
     {
       schema,
