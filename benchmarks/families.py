@@ -38,13 +38,13 @@ def absorbed_table(n, p=10):
     return pl.DataFrame({"y": y, "worker": worker, "firm": firm, **columns})
 
 
-def race(service, spec, peer):
+def race(service, spec, peer, repeats=3):
     """The two times and their ratio, once the peer's slopes prove to be ours."""
     found = {}
-    ours = seconds(lambda: found.update(job=service.run(spec)), repeats=3)
-    theirs = seconds(lambda: found.update(slopes=peer()), repeats=3)
+    ours = seconds(lambda: found.update(job=service.run(spec)), repeats)
+    theirs = seconds(lambda: found.update(slopes=peer()), repeats)
     slopes = [c["estimate"] for c in found["job"]["result"]["coefficients"] if c["term"]]
-    gap = np.abs(slopes - found["slopes"]).max()
+    gap = np.abs(slopes[: len(found["slopes"])] - found["slopes"]).max()
     assert gap < 1e-2
     return [duration(ours), duration(theirs), f"{theirs / ours:.1f}x", f"{gap:.0e}"]
 
