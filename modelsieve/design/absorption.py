@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from modelsieve.design.cells import MISSING_LEVEL, Cells, level_names
+from modelsieve.design.cells import MISSING_LEVEL, Cells, Groups, level_names
 from modelsieve.design.notes import unseen_levels
 from modelsieve.stats.absorption import Effects, Factors
 from modelsieve.stats.kernel import Bools, Floats, Ints
@@ -35,7 +35,7 @@ class Absorbed(Factors):
     def of(
         cls, cells: Cells, columns: Sequence[str], n_singletons: int = 0, n_separated: int = 0
     ) -> Self:
-        groups = [cells.groups(name) for name in columns]
+        groups = [_with_empty_level(cells.groups(name)) for name in columns]
         return cls(
             np.stack([group.codes for group in groups]),
             np.array([len(group.values) for group in groups]),
@@ -56,6 +56,14 @@ class Absorbed(Factors):
         }
         record = {"version": _VERSION, "columns": list(self.columns), "sizes": self.sizes.tolist()}
         return record, arrays
+
+
+def _with_empty_level(groups: Groups) -> Groups:
+    """An imputed factor's empty cells are one more level."""
+    codes, values = groups
+    if codes.min(initial=0) >= 0:
+        return groups
+    return Groups(np.where(codes < 0, len(values), codes), values.extend_constant(None, 1))
 
 
 def informative_rows(codes: Ints, bounds: Sequence[Bools] = ()) -> Bools:

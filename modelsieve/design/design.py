@@ -19,6 +19,8 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS, Coded, Columns, Data
 from modelsieve.stats.linear.mixed import Mixed, Sparse
 
+_MANY_LEVELS = 60
+
 
 @dataclass(frozen=True)
 class Design:
@@ -139,6 +141,25 @@ class Design:
     def large_terms(self) -> list[int]:
         """Those of so many levels that `data` holds them as codes."""
         return self._matrix.large_terms()
+
+    @cached_property
+    def absorbable(self) -> list[int]:
+        """The factors of so many levels that work on the other terms is best done without them."""
+        encoding = self.encoding
+        wide = np.flatnonzero(np.diff(encoding.starts) >= _MANY_LEVELS).tolist()
+        alone = [t for t in wide if len(encoding.terms[t]) == 1]
+        return [t for t in alone if not any(t in parents for parents in encoding.parents)]
+
+    def absorbing(self, factors: Sequence[int]) -> "Design":
+        """With these of the `absorbable` terms as fixed effects. No row is dropped for that."""
+        if not factors:
+            return self
+        names = [self.encoding.terms[t][0].column for t in factors]
+        absorbed = Absorbed.of(
+            self.cells, [*(self.absorbed.columns if self.absorbed else ()), *names]
+        )
+        rest = self.subset([t for t in range(len(self.labels)) if t not in factors])
+        return replace(rest, absorbed=absorbed)
 
     def times_columns(self, coefficients: Floats, at: Ints) -> Floats:
         """X's rows at these rising positions, times a vector or matrix."""

@@ -16,7 +16,7 @@ from modelsieve.design.cells import Cells, groups_of, spread_over
 from modelsieve.design.dependence import cluster_codes, time_ranks
 from modelsieve.design.design import Design
 from modelsieve.design.missing import TOLERATED_LOSS
-from modelsieve.design.sampling import for_pilots, sample_of, sample_size
+from modelsieve.design.sampling import sample_of, sample_size
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats import dependence
 from modelsieve.stats.absorption import nested
@@ -48,7 +48,7 @@ def find_dependence(
     """Only the fields that the spec omits are looked for. `movable` predictors may be displaced."""
     if design.n_rows < _LEAST_ROWS:
         return Found()
-    design = for_pilots(design)
+    design = design.absorbing(design.absorbable)
     search = _Search(design, _open_cells(spec, design, table), movable)
     cluster = search.cluster() if spec.cluster is None else None
     units = design.clusters if cluster is None else cluster_codes(search.cells, cluster.name)
@@ -131,7 +131,12 @@ class _Search:
         for name in self._absorbed:
             groups = self.cells.groups(name)
             unit = candidates.grouping(name, groups, False, partial(self._head, name))
-            if unit and not self._holds_periods(name) and (time := self.time(unit.codes)):
+            if (
+                unit
+                and groups.codes.min() >= 0
+                and not self._holds_periods(name)
+                and (time := self.time(unit.codes))
+            ):
                 return unit, time
         return None, None
 

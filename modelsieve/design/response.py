@@ -8,7 +8,7 @@ import polars as pl
 from modelsieve.design.building import usable_rows
 from modelsieve.design.cells import Cells, level_name, spread_over
 from modelsieve.design.design import Design
-from modelsieve.design.sampling import for_pilots, sample_of, sample_size
+from modelsieve.design.sampling import sample_of, sample_size
 from modelsieve.errors import InputError
 from modelsieve.options import FamilyName
 from modelsieve.schemas.terms import Event, Log, RegressionSpec, column_of
@@ -209,7 +209,7 @@ def _count_family(design: Design, name: str, certain: bool) -> tuple[FamilyName,
     y = design.y
     if not certain and (not 0 <= y.min() <= _NEAR_ZERO or (y % 1 > 0).any()):
         return "gaussian", None
-    design = for_pilots(design)
+    design = design.absorbing(design.absorbable)
     at = spread_over(design.n_rows, sample_size(design))
     sample = sample_of(design, at, family_of("poisson"))
     trouble = "counts" if certain else _linear_trouble(y, sample)

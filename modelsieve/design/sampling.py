@@ -1,7 +1,5 @@
 """A bounded number of a design's rows, for the pilot fits that run at submission."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from modelsieve.design.absorption import Absorbed
@@ -12,23 +10,6 @@ from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.pilot import Sample
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5_000, 200, 2_000_000
-_MANY_LEVELS = 60
-
-
-def for_pilots(design: Design) -> Design:
-    """With any factor absorbed whose levels are too many for a pilot's columns."""
-    encoding = design.encoding
-    widths = np.diff(encoding.starts)
-    large = [t for t in np.flatnonzero(widths >= _MANY_LEVELS) if len(encoding.terms[t]) == 1]
-    names = [encoding.terms[t][0].column for t in large]
-    if not names or any(len(design.cells.gaps(name)) for name in names):
-        return design
-    absorbed = Absorbed.of(
-        design.cells, [*(design.absorbed.columns if design.absorbed else ()), *names]
-    )
-    return replace(
-        design.subset([t for t in range(len(widths)) if t not in large]), absorbed=absorbed
-    )
 
 
 def sample_size(design: Design) -> int:

@@ -111,7 +111,7 @@ CASES = {
     "gamma": spec("x", G, response="size", family="gamma"),
     "probit": spec("x", G, response="yes", link="probit"),
     "separated levels": spec("x", G, H, response="separated"),
-    "pruned": spec("x", "z", G, H, kind="prune"),
+    "pruned": spec("x", "z", {"factor": "region"}, H, kind="prune"),
 }
 
 
@@ -179,6 +179,37 @@ def test_a_bend_is_found_beside_a_large_factor():
     table = shops(8_000, 400).with_columns(pl.col("y") + pl.col("z") ** 2 / 2)
     found = result(spec("x", G, "z"), table)["diagnostics"]["curvature"]
     assert [bend["column"] for bend in found] == ["z"]
+
+
+@pytest.mark.parametrize("response", ["y", "yes"])
+def test_pruning_weighs_large_factors_as_the_search_over_all_models_does(response, monkeypatch):
+    table = shops(6_000, 64).with_columns(
+        noise=pl.col("many") % 64, yes=pl.col("y") + pl.col("g") % 2 * 2 > 1
+    )
+    table = table.with_columns(pl.col("y") + pl.col("g") % 2)
+    asked = spec("x", G, {"factor": "noise"}, "w", response=response, kind="prune", min_t=None)
+    coded = result(asked, table)
+    monkeypatch.setattr(matrix, "_LEAST_CODED_FLOPS", np.inf)
+    dense = result(asked, table)
+    assert set(coded["averaging"]["established"]) == {"x", "g"}
+    weights = coded["averaging"]["term_weights"]
+    assert weights == approx(dense["averaging"]["term_weights"], abs=0.15)
+    for ours, theirs in zip(
+        coded["fit"]["coefficients"], dense["fit"]["coefficients"], strict=True
+    ):
+        if ours["term"] in ("x", "g"):
+            assert ours["lower"] == approx(theirs["lower"], abs=ours["std_error"])
+        elif ours["term"]:
+            assert ours["lower"] <= 0 <= ours["upper"]
+
+
+def test_pruning_takes_a_large_factor_alone_or_with_gaps():
+    table = shops().with_columns(
+        g=pl.when(pl.col("step") > 30).then("g"), y=pl.col("y") + pl.col("g")
+    )
+    for terms in ([G], [G, "gappy"]):
+        asked = {"kind": "prune", "response": "y", "predictors": terms, "missing": "impute"}
+        assert result(asked, table)["averaging"]["established"][0] == "g"
 
 
 def test_the_pilot_fits_allow_for_a_large_factor():

@@ -13,7 +13,7 @@ from modelsieve.stats.inference.clusters import reduces_bias
 from modelsieve.stats.inference.serial import PERIODS_PER_COEFFICIENT
 
 _ITERATIONS = {"gaussian": 1, "negative_binomial": 8}
-_USUAL_ITERATIONS, _SEPARATED_ITERATIONS = 5, 60
+_USUAL_ITERATIONS, _SEPARATED_ITERATIONS = 5, 100
 
 
 class Shape(NamedTuple):

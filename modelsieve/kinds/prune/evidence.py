@@ -1,13 +1,20 @@
 """Which of the terms can be relied on, and intervals that allow for the pruning."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from scipy import special
 
 from modelsieve.design import Design
 from modelsieve.kinds.fit.adjustment import adjusted
+from modelsieve.kinds.fit.coefficients import joint_tests
+from modelsieve.kinds.fit.covariance import classical
+from modelsieve.kinds.fit.estimation import estimate
 from modelsieve.kinds.select.evidence import weigh_design
 from modelsieve.schemas.evidence import Alternatives, TermEvidence
 from modelsieve.schemas.fit import Fit
 from modelsieve.schemas.prune import EvidenceOptions
+from modelsieve.stats.averaging.hyperpriors import g_grid
 from modelsieve.stats.kernel import Progress
 
 
@@ -23,17 +30,66 @@ def weighed(
     if not labels or not fit.converged or fit.dispersion == 0:
         textbook = {c.name: (c.lower, c.upper) for c in fit.coefficients}
         return None, adjusted(fit, textbook)
-    evidence, fit = weigh_design(
-        candidates, kept, fit, fdr=options.fdr, seed=options.seed, tick=lambda: progress(0, 1)
-    )
+    chances = _chances_of_large_factors(candidates, kept, fit, progress)
+    rest = [t for t in range(len(labels)) if t not in chances]
+    likely = [t for t, chance in chances.items() if chance > 0.5]
+    small = candidates.subset([*rest, *likely]) if chances else candidates
+    small = small.absorbing(range(len(rest), len(rest) + len(likely)))
+    evidence, searched = TermEvidence(term_weights={}, established=[], fdr=options.fdr), fit
+    if rest:
+        chosen = [place for place, t in enumerate(rest) if t in kept]
+        evidence, searched = weigh_design(
+            small, chosen, fit, fdr=options.fdr, seed=options.seed, tick=lambda: progress(0, 1)
+        )
+    large = {candidates.labels[t]: chance for t, chance in chances.items()}
+    weights = evidence.term_weights | large
+    sure = [term for term, chance in large.items() if chance > 1 - options.fdr]
     asked = dict(zip(candidates.labels, labels, strict=True))
     renamed = TermEvidence(
-        term_weights={asked[term]: weight for term, weight in evidence.term_weights.items()},
-        established=[asked[term] for term in evidence.established or []],
+        term_weights={asked[term]: weights[term] for term in candidates.labels},
+        established=[asked[term] for term in sure + (evidence.established or [])],
         alternatives=[
             Alternatives(terms=[asked[term] for term in own.terms], probability=own.probability)
             for own in evidence.alternatives
         ],
         fdr=evidence.fdr,
     )
-    return renamed, fit
+    return renamed, _with_levels(searched, fit, large, sure) if large else searched
+
+
+def _chances_of_large_factors(
+    design: Design, kept: Sequence[int], fit: Fit, progress: Progress
+) -> dict[int, float]:
+    """Each beside the terms that stay, at even prior odds.
+
+    A term of so many columns is nearly always decided either way. Weighing it in every model of
+    the others would cost the cube of its levels each time.
+    """
+    large = [t for t in design.absorbable if t in design.large_terms]
+    if not large:
+        return {}
+    terms = sorted({*kept, *large})
+    fitted = estimate(design.subset(terms), progress=progress)
+    sizes, f, _ = joint_tests(fitted, classical(fitted))
+    robust = {test.term: test.f for test in fit.term_tests}
+    log_growth, log_prior = g_grid(design.n_rows)
+    chances = {}
+    for t in large:
+        columns, df = sizes[terms.index(t)], max(fitted.df, 1)
+        least = np.nan_to_num(np.fmin(f[terms.index(t)], robust.get(design.labels[t]) or np.nan))
+        explained = least * columns / (least * columns + df)
+        fits = -(columns + df) * np.log1p(explained * np.expm1(-log_growth)) - columns * log_growth
+        odds = special.logsumexp(fits / 2 + log_prior) - special.logsumexp(log_prior)
+        chances[t] = float(special.expit(odds)) if columns else 0.0
+    return chances
+
+
+def _with_levels(searched: Fit, fit: Fit, large: Collection[str], sure: Collection[str]) -> Fit:
+    """Levels and the intercept keep their own intervals, which hold 0 if the factor is in doubt."""
+    intervals = {c.name: (c.lower, c.upper) for c in searched.coefficients}
+    for c in fit.coefficients:
+        if c.term is None or c.term in sure:
+            intervals[c.name] = c.lower, c.upper
+        elif c.term in large and c.lower is not None and c.upper is not None:
+            intervals[c.name] = min(c.lower, 0), max(c.upper, 0)
+    return adjusted(fit, intervals)

@@ -53,14 +53,15 @@ def prepare(spec: PruneSpec, table: pl.DataFrame, limits: Limits) -> Prepared[Pr
 def prune_cost(design: Design, standard_errors: StandardErrors) -> Cost:
     n, p = design.n_rows, design.n_columns
     one, shape = design_cost(design, standard_errors), Shape.of(design)
-    seconds = 1.4 * one.seconds + len(design.labels) * (1e-4 + 2e-9 * p * min(n, p))
+    seconds = 1.6 * one.seconds + len(design.labels) * (1e-4 + 2e-9 * p * min(n, p))
     if needs_refits(design, standard_errors):
         # About half the terms leave, from a model of three quarters the width on average.
         shape = shape._replace(per_row=3 * shape.per_row // 4)
         step = shape.estimating(design.family) * 0.8
         step += errors_seconds(design, shape, standard_errors)
         seconds += step * (1 + min(len(design.labels), n) / 2) * (1 + (design.absorbed is not None))
-    weighing = evidence_cost(design) if p else Cost(0, 0)
+    small = design.absorbing([t for t in design.absorbable if t in design.large_terms])
+    weighing = evidence_cost(small) if small.n_columns else Cost(0, 0)
     memory = max(1.5 * one.bytes + 50.0 * p * min(n, p), weighing.bytes)
     return Cost(seconds + weighing.seconds, memory)
 

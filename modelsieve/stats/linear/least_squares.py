@@ -28,7 +28,7 @@ ROUNDING = 4 * 2.0**-52
 _GRAM_FROM_FLOPS = 2e6
 _GRAM_MAX_INFLATION = 1e5
 _REFINE_UP_TO_CELLS = 2_500
-_PANEL = 16
+_PANEL, _DRAWS = 16, 16
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def reduce(data: Data, progress: Progress = no_progress) -> Triangle:
     r = None
     if data.is_coded or (data.n_rows > width and data.n_rows * width**2 > _GRAM_FROM_FLOPS):
         gram = gram_of(blocks(), width)
-        r = _by_cholesky(gram.take(order, 0).take(order, 1))
+        r = _by_cholesky(gram.take(order, 0).take(order, 1) if data.is_coded else gram)
     if r is None and data.is_coded:
         r = _by_householder(iter([_coded_first(data, shift[dense], gram, progress)[:, order]]))
     if r is None:
@@ -235,8 +235,9 @@ def _by_cholesky(gram: Floats) -> Floats | None:
     r, failed = lapack.dpotrf(gram.T)
     if failed:
         return None
-    scaled_inverse = lapack.dtrtri(r / np.sqrt(gram.diagonal()), overwrite_c=True)[0]
-    inflation = np.einsum("ij,ij->", scaled_inverse, scaled_inverse)
+    # Σ VIF is the mean square of the scaled R⁻¹ times normal draws, which spares inverting R.
+    draws = np.random.default_rng(0).standard_normal((len(r), _DRAWS))
+    inflation = gram.diagonal() @ row_squares(lapack.dtrtrs(r, draws)[0]) / _DRAWS
     return r if inflation < _GRAM_MAX_INFLATION else None
 
 
