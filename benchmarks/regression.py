@@ -1,9 +1,12 @@
 """`fit`, `prune` and `describe` through HTTP, beside peers that already hold the table in memory.
 
-A peer does the core of the same job and no more: it runs no tests of assumptions and stores
-nothing. Each peer's answer is checked against ours.
+For `fit`, every peer gives the coefficients with their errors, VIFs, each row's leverage and Cook's
+distance, and the Breusch–Pagan and Jarque–Bera tests. No peer tests for curvature or stores a model,
+and none weighs the evidence over all models, as `prune` does. "NumPy by hand" is no library, but the
+least that the arithmetic costs. Each peer's answer is checked against ours.
 """
 
+import argparse
 import io
 import json
 import shutil
@@ -14,6 +17,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import statsmodels.api as sm
+from statsmodels.stats.stattools import jarque_bera
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Stack, duration, seconds, show
@@ -27,7 +31,8 @@ d <- as.data.frame(matrix(readBin(arguments[1], "double", file.size(arguments[1]
 work <- function() {
   fit <- lm(V1 ~ ., d)
   rows <- lm.influence(fit, do.coef = FALSE)
-  list(summary(fit), diag(solve(cov2cor(vcov(fit)[-1, -1]))), cooks.distance(fit, rows))
+  list(summary(fit), diag(solve(cov2cor(vcov(fit)[-1, -1]))), cooks.distance(fit, rows),
+       sum(qr.fitted(fit$qr, fit$residuals^2)^2), mean(fit$residuals^3), mean(fit$residuals^4))
 }
 repeats <- max(1, 1e5 %/% n)
 elapsed <- system.time(for (i in seq_len(repeats)) found <- work())[["elapsed"]]
@@ -44,12 +49,20 @@ def generate(n, p):
     return pl.DataFrame({"y": y, **{f"x{j}": column for j, column in enumerate(x)}})
 
 
+def assumption_tests(errors, x, inverse):
+    """Breusch–Pagan from the fit's own inverse, which spares a second fit, and Jarque–Bera."""
+    squares = errors**2 - np.mean(errors**2)
+    products = squares @ x
+    return len(errors) * products @ inverse @ products / (squares @ squares), jarque_bera(errors)
+
+
 def statsmodels_fit(x, y):
     fit = sm.OLS(y, sm.add_constant(x)).fit()
     leverage = np.einsum("ij,ij->i", fit.model.exog @ fit.normalized_cov_params, fit.model.exog)
     cook = (fit.resid / (1 - leverage)) ** 2 * leverage / (len(fit.params) * fit.scale)
     vif = np.linalg.inv(np.corrcoef(x, rowvar=False)).diagonal()
-    return fit.rsquared, fit.pvalues, fit.conf_int(), cook, vif
+    tests = assumption_tests(fit.resid, fit.model.exog, fit.normalized_cov_params)
+    return fit.rsquared, fit.pvalues, fit.conf_int(), cook, vif, tests
 
 
 def numpy_fit(x, y):
@@ -62,7 +75,8 @@ def numpy_fit(x, y):
     variance = errors @ errors / (len(y) - len(slopes) - 1)
     cook = (errors / (1 - leverage)) ** 2 * leverage / ((len(slopes) + 1) * variance)
     t = slopes / np.sqrt(variance * inverse.diagonal())
-    return 1 - errors @ errors / (y @ y), t, cook, gram.diagonal() * inverse.diagonal()
+    vif, tests = gram.diagonal() * inverse.diagonal(), assumption_tests(errors, x, inverse)
+    return 1 - errors @ errors / (y @ y), t, cook, vif, tests
 
 
 def r_fit(frame):
@@ -159,14 +173,17 @@ def compare(service, frame):
 def timed(work):
     """The seconds that it takes, and the first thing that it returns."""
     answers = []
-    return seconds(lambda: answers.append(work()[0]), budget=3), answers[0]
+    return seconds(lambda: answers.append(work()[0]), repeats=5, budget=1), answers[0]
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000, help="of the largest table")
+    shapes = [shape for shape in SHAPES if shape[0] <= parser.parse_args().rows]
     if not shutil.which("Rscript"):
         print("R is skipped: there is no Rscript on PATH.")
     with Stack("embedded") as service, threadpool_limits(1):
-        lines = [line for shape in SHAPES for line in compare(service, generate(*shape))]
+        lines = [line for shape in shapes for line in compare(service, generate(*shape))]
     lines.sort(key=lambda line: line[0])
     show("Regression", ["kind", "table", "ours", "peer", "peer's time", "speed-up"], lines)
 

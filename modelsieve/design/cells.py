@@ -50,9 +50,9 @@ class Cells:
 
     def numbers(self, name: str, at: slice | Ints = ALL) -> Floats:
         """NaN where a cell is empty. Positions must rise. The array may be read-only."""
-        return (
-            self._whole(name)[at] if self.short else as_numbers(self.columns[name], self.rows[at])
-        )
+        if name in self._numbers or self.short or self._shares_memory(self.columns[name]):
+            return self._whole(name)[at]
+        return as_numbers(self.columns[name], self.rows[at])
 
     @property
     def short(self) -> bool:
@@ -118,6 +118,11 @@ class Cells:
                 renumbered[own], values if present.all() else values.filter(present)
             )
         return groups
+
+    def _shares_memory(self, column: pl.Series) -> bool:
+        """Whether its numbers on these rows are the table's own array."""
+        whole = len(column) == len(self.rows) and column.n_chunks() == 1
+        return whole and column.dtype == pl.Float64 and not column.has_nulls()
 
     def _whole(self, name: str) -> Floats:
         if name not in self._numbers:
