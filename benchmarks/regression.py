@@ -1,9 +1,9 @@
 """`fit`, `prune` and `describe` through HTTP, beside peers that already hold the table in memory.
 
-For `fit`, every peer gives the coefficients with their errors, VIFs, each row's leverage and Cook's
-distance, and the Breusch–Pagan and Jarque–Bera tests. No peer tests for curvature or stores a model,
-and none weighs the evidence over all models, as `prune` does. "NumPy by hand" is no library, but the
-least that the arithmetic costs. Each peer's answer is checked against ours.
+For `fit`, every peer gives the coefficients with their errors, VIFs, each row's leverage and
+Cook's distance, and the Breusch–Pagan and Jarque–Bera tests. No peer tests for curvature or stores
+a model, and none weighs the evidence over all models, as `prune` does. "NumPy by hand" is no
+library, but the least that the arithmetic costs. Each peer's answer is checked against ours.
 """
 
 import argparse
