@@ -21,7 +21,8 @@ class Column:
     """A column as a reader meets it. Its `meaning` goes in the key under the table.
 
     `names` word the codes in its cells, neighbours of one `group` stand under that heading, and
-    the columns named in `beneath` are set small inside its cells, two of them as a range.
+    the columns named in `beneath` are set small inside its cells, two of them as a range. Columns
+    of one `scale` get the same decimals.
     """
 
     heading: str
@@ -30,6 +31,7 @@ class Column:
     names: Mapping[str, str] = field(default_factory=dict)
     group: str = ""
     beneath: Sequence[str] = ()
+    scale: str = ""
 
 
 class View(NamedTuple):

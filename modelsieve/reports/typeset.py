@@ -107,7 +107,7 @@ def _name_in_key(columns: list[Column]) -> str:
     headings = list(dict.fromkeys(column.heading for column in columns))
     if len(headings) > 1 and (over := {column.group for column in columns} - {""}):
         return words.listing(sorted(over))
-    return f"{headings[0]} to {headings[-1]}" if len(headings) > 3 else words.listing(headings)
+    return f"{headings[0]} to {headings[-1]}" if len(headings) > 3 else " / ".join(headings)
 
 
 def _beneath(ends: tuple[str, ...]) -> str:
@@ -121,8 +121,9 @@ def _width(columns: list[SetColumn]) -> int:
 
 def _column(name: str, values: Mapping[str, pl.Series], worded: Mapping[str, Column]) -> SetColumn:
     column = worded[name]
-    alike = column.group and column.meaning and (column.group, column.meaning)
-    peers = [values[n] for n, other in worded.items() if (other.group, other.meaning) == alike]
+    peers = [
+        values[n] for n, other in worded.items() if column.scale and other.scale == column.scale
+    ]
     texts = cells(values[name], column, peers)
     inner = zip(*(cells(values[other], worded[other]) for other in column.beneath), strict=True)
     small = list(map(_beneath, inner)) or [""] * len(texts)

@@ -27,6 +27,9 @@ CRITERIA: Mapping[Criterion, str] = {code: name for code, (name, _) in _CRITERIA
 """As they are written in a sentence."""
 CRITERION_HEADINGS = {str(code): words.capital(name) for code, name in CRITERIA.items()}
 
+ESTIMATE = "estimate"
+"""The `scale` of an `interval`, and of what it is about."""
+
 _NAMES = {
     "term": Column("Term"),
     "terms": Column("Model"),
@@ -46,7 +49,7 @@ _NAMES = {
     "selected": Column("Selected"),
 }
 _ESTIMATES = {
-    "estimate": Column("Estimate"),
+    "estimate": Column("Estimate", scale=ESTIMATE),
     "std_error": Column("Standard error", "How much the estimate would vary between samples."),
     "se": Column("Standard error", "Of the figure to its left."),
     "mean": Column("Mean"),
@@ -129,8 +132,8 @@ def interval(confidence: float, prefix: str = "", meaning: str = "") -> dict[str
     group = f"{100 * confidence:g}% interval"
     meaning = f"The range that the data leave open. {meaning}".strip()
     return {
-        f"{prefix}lower": Column("From", meaning, group=group),
-        f"{prefix}upper": Column("To", meaning, group=group),
+        f"{prefix}lower": Column("From", meaning, group=group, scale=prefix + ESTIMATE),
+        f"{prefix}upper": Column("To", meaning, group=group, scale=prefix + ESTIMATE),
     }
 
 

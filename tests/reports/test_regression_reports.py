@@ -17,7 +17,7 @@ NAME = "<b>公路$里程$"
 
 def test_a_fit_says_what_it_found_and_draws_its_diagnostics():
     built = build(registry.kind("fit").example, example("wage"))
-    assert built.answer[0] == "What matters most for log(wage) is educ, urban and IQ."
+    assert built.answer[0] == "The terms that matter most for log(wage) are educ, urban and IQ."
     assert "variation in log(wage) over 935 rows" in built.answer[1]
     assert "is associated with wage being" in built.answer[2]
     assert built.charts == ["coefficients", "residuals", "qq", "cook", "potential_residual"]

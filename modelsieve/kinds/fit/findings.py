@@ -96,7 +96,9 @@ def _headline(fit: Fit, terms: list[str]) -> Headline:
         return Headline(f"No term shows a clear association with {fit.response}.")
     if len(terms) == 1:
         return Headline(f"The one term clearly associated with {fit.response} is {terms[0]}.")
-    return Headline(f"What matters most for {fit.response} is {words.listing(terms[:3])}.")
+    return Headline(
+        f"The terms that matter most for {fit.response} are {words.listing(terms[:3])}."
+    )
 
 
 def differs_under_other_errors(fit: Fit) -> bool:

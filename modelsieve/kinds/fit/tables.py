@@ -43,6 +43,7 @@ def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame], removed: int = 0) -
                 "statistic": Column("Statistic", "The test's own measure.", "figure"),
                 "p": Column("p", "A small value speaks against the hypothesis.", "p"),
             },
+            shown=["hypothesis", "p", "test", "statistic", "df"],
         ),
     }
     if "calibration" in tables:
@@ -137,11 +138,15 @@ def _coefficient_columns(fit: Fit, chosen: bool) -> dict[str, Column]:
     safer = words.capital(errors_name(fit.robust.standard_errors, fit.robust)) if fit.robust else ""
     step = "for one unit more, or for a level rather than the first"
     return {
-        "estimate": Column("Estimate", f"The change in {scale} {step}."),
+        "estimate": Column("Estimate", f"The change in {scale} {step}.", scale=vocabulary.ESTIMATE),
         "t": Column("t" if is_t else "z", "The estimate over its standard error."),
         "standardized": Column("Standardised", _STANDARDISED),
         "vif": Column("VIF", _VIF),
-        "ratio": Column(ratio or "Ratio", "What that step multiplies it by. 1 is no effect."),
+        "ratio": Column(
+            ratio or "Ratio",
+            "The same change as a factor. 1 is no effect.",
+            scale=f"ratio_{vocabulary.ESTIMATE}",
+        ),
         "probability_change": Column(
             "Change in probability", "For that step, on average over the rows.", "figure"
         ),

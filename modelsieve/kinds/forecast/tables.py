@@ -19,7 +19,7 @@ from modelsieve.kinds.forecast.presentation import (
 from modelsieve.options import ForecastMethod
 from modelsieve.reports import frames
 from modelsieve.reports.base import Column, Table, View
-from modelsieve.reports.vocabulary import interval
+from modelsieve.reports.vocabulary import ESTIMATE, interval
 from modelsieve.schemas.forecast import Accuracy, ForecastResult
 
 _MOST_STEPS_ACROSS = 12
@@ -27,7 +27,9 @@ _SCORES = [name for name in Accuracy.model_fields if name != "mase"]
 _COLUMNS = {
     **{
         str(method): Column(
-            name, f"{'A baseline:' if method in BASELINES else 'From'} {METHODS_IN_WORDS[method]}."
+            name,
+            f"{'A baseline:' if method in BASELINES else 'From'} {METHODS_IN_WORDS[method]}.",
+            scale=ESTIMATE,
         )
         for method, name in METHOD_NAMES.items()
     },
@@ -37,8 +39,8 @@ _COLUMNS = {
     "period": Column("Period"),
     "period_name": Column("Period"),
     "step": Column("Periods ahead"),
-    "value": Column("Forecast"),
-    "actual": Column("Actual"),
+    "value": Column("Forecast", scale=ESTIMATE),
+    "actual": Column("Actual", scale=ESTIMATE),
     "n": Column("Forecasts", form="count"),
     "ape": Column(LOSS_NAMES["ape"], "The mean miss, in percent of the actual value."),
     "mae": Column(LOSS_NAMES["mae"], "The mean miss, in the response's unit."),
@@ -130,9 +132,11 @@ def _across(name: str, step: int, label: str) -> Column:
     if name == "last_value":
         return _COLUMNS[name]
     if name in BASELINES:
-        return Column(label, _COLUMNS[name].meaning, group=_COLUMNS[name].heading)
+        return replace(_COLUMNS[name], heading=label, group=_COLUMNS[name].heading)
     beneath = (f"lower {step}", f"upper {step}") if name == "value" else ()
-    return Column(label, "Its interval stands beneath it.", group="Forecast", beneath=beneath)
+    return Column(
+        label, "Its interval stands beneath it.", group="Forecast", beneath=beneath, scale=ESTIMATE
+    )
 
 
 def _ranked(job: Job, scores: pl.DataFrame) -> View:

@@ -12,9 +12,10 @@ from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.wording import event_phrase
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart, Column, Form, Report, Table, View
+from modelsieve.reports.vocabulary import ESTIMATE
 from modelsieve.schemas.predict import Origin, Predicted, PredictSpec
 from modelsieve.tables.columns import unnamed
-from modelsieve.words import counted, number
+from modelsieve.words import counted, number, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,19 +48,25 @@ def _subject(origin: Origin) -> str:
     return f"the probability of {event_phrase(origin.response, origin.event)}"
 
 
+def _is_probability(result: Predicted) -> bool:
+    return result.origin is not None and result.origin.event is not None
+
+
 def _view(job: Job, lines: pl.DataFrame) -> View:
     """The predictions come before the columns that they were made from."""
     origin, at = job.result.origin, lines.get_column_index("prediction")
-    is_probability = origin is not None and origin.event is not None
+    is_probability = _is_probability(job.result)
     of = "one new response" if job.spec.interval == "prediction" else "the mean of such responses"
     group = f"{100 * origin.confidence:g}% interval" if origin else "Interval"
     meaning = f"For {'the probability' if is_probability else of}."
     form: Form = "percent" if is_probability else "aligned"
     columns = {
-        "prediction": Column("Prediction", form=form),
-        "lower": Column("From", meaning, form, group=group),
-        "upper": Column("To", meaning, form, group=group),
-        "mean": Column("Mean", "The model is of logs, so the prediction is a median."),
+        "prediction": Column("Prediction", form=form, scale=ESTIMATE),
+        "lower": Column("From", meaning, form, group=group, scale=ESTIMATE),
+        "upper": Column("To", meaning, form, group=group, scale=ESTIMATE),
+        "mean": Column(
+            "Mean", "The model is of logs, so the prediction is a median.", scale=ESTIMATE
+        ),
     }
     inputs, predicted = lines.get_columns()[:at], lines.get_columns()[at:]
     columns = {column.name: columns[column.name] for column in predicted}
@@ -74,9 +81,10 @@ def _answer(result: Predicted) -> list[str]:
     some = "all" if result.n_predicted == result.n_rows > 1 else f"{result.n_predicted:,} of"
     sentences = [f"There is a prediction for {some} {counted(result.n_rows, 'row')}."]
     if result.n_predicted:
+        write = percent if _is_probability(result) else partial(number, digits=4)
         sentences.append(
-            f"They run from {number(result.min, 4)} to {number(result.max, 4)}, with a mean of "
-            f"{number(result.mean, 4)}."
+            f"They run from {write(result.min)} to {write(result.max)}, with a mean of "
+            f"{write(result.mean)}."
         )
     if origin := result.origin:
         table = f" on {origin.dataset_name}" if origin.dataset_name else ""
@@ -89,4 +97,6 @@ def _histogram(job: Job, figure: Figure) -> None:
     low, high = values.min(), values.max()
     margin = max(abs(low), abs(high)) * 1e-6 or 0.5
     counts, edges = np.histogram(values, _BINS, (low - margin, high + margin))
-    charts.histogram(figure, edges, counts, xlabel="Prediction", ylabel="Rows")
+    axes = charts.histogram(figure, edges, counts, xlabel="Prediction", ylabel="Rows")
+    if _is_probability(job.result):
+        charts.as_percent(axes.xaxis)

@@ -33,7 +33,9 @@ _MEASURES = {
     "band_width": Column("Band width", "The mean width of those bands."),
 }
 _COLUMNS = {
-    "method": Column("Method", names=_NAMES),
+    "method": Column(
+        "Method", "FAM uses every component, and the others select some.", names=_NAMES
+    ),
     "true": Column("Has an effect"),
     **_MEASURES,
     **{f"{name}_mean": column for name, column in _MEASURES.items()},

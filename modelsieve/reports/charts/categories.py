@@ -80,6 +80,8 @@ def bars(
                 _write_value(axes, row, value, beyond, write(value).replace("-", "−"))
     if percent:
         as_percent(axes.xaxis)
+    if not sizes.any():
+        axes.set_xlim(0, 1)
     if (lengths < 0).any():
         axes.axvline(0, color=INK, linewidth=0.8)
     note_cut(axes, len(order), len(labels), "largest" if ranked else "first")
@@ -165,7 +167,7 @@ def boxes(
         return message(target, "Nothing to draw.")
     axes = rows(target, labels[:limit], xlabel, 0.36)
     for row, box in enumerate(summaries[:limit]):
-        left, right = box.notch or (box.median, box.median)
+        left, right = np.clip(floats(box.notch or (box.median,) * 2), box.q1, box.q3)
         waist = 0.14 if box.notch else 0.28
         x = floats([box.q1, left, box.median, right, box.q3])
         half = np.array([0.28, 0.28, waist, 0.28, 0.28])

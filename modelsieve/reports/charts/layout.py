@@ -98,7 +98,7 @@ class Layout:
                     self._write_side(panels[i].axes, sides[i], box, margin)
                     is_lowest = i + columns >= len(panels)
                     below = max(below, self._write_foot(panels[i].axes, box, margin, is_lowest))
-            top += height + below + _GAP
+            top += height + below + 2 * _GAP
         self._place(boxes, self._write_note(top) + _EDGE)
 
     def _place(self, boxes: list["_Box"], height: float) -> None:
@@ -155,7 +155,7 @@ class Layout:
     def _write_foot(self, axes: Axes, box: "_Box", margin: float, is_lowest: bool) -> float:
         """The ticks and the label under a panel. Returns their height."""
         write, names = self._lettering.write, names_of(axes.xaxis)
-        found = ticks_of(axes.xaxis, max(int(box.width / 48), 4))
+        found = ticks_of(axes.xaxis, max(int(box.width / 40), 4))
         ticks = thinned(found, box.width, [width(tick.text) + 1.5 * _GAP for tick in found])
         y = box.bottom + _GAP
         if names and not names.are_periods and len(ticks) < len(found):
