@@ -17,7 +17,7 @@ from modelsieve.kinds import registry
 from modelsieve.reports.xlsx import new_book
 
 WRITERS = {
-    "jetxl": lambda peer, frame, path: peer.write_sheet_arrow(frame.to_arrow(), path),
+    "jetxl": lambda peer, frame, path: peer.write_sheet_arrow(frame, path),
     "rustpy_xlsxwriter": lambda peer, frame, path: peer.FastExcel(path).sheet("t", frame).save(),
     "xlsxturbo": lambda peer, frame, path: peer.df_to_xlsx(frame, path),
 }

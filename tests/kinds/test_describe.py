@@ -72,7 +72,7 @@ def test_a_pair_is_judged_on_its_own_rows():
     assert r["x"]["y"] == r["y"]["x"] == approx(np.corrcoef([1, 2, 4], [2, 1, 5])[0, 1])
     assert r["z"]["y"] is r["c"]["x"] is None
     warnings = " ".join(run(DESCRIBE, table).warnings)
-    assert "correlations are null: c." in warnings and "y with z" in warnings
+    assert "kurtosis or correlation: c." in warnings and "y with z" in warnings
 
 
 def test_open_intervals_and_far_tails():

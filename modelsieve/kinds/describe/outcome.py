@@ -59,18 +59,18 @@ def _warnings(result: Description, relations: Relations) -> list[str]:
 
     columns = result.columns.items()
     notes = {
-        "Empty, so every statistic is null": [name for name, s in columns if not s.n],
-        "Fewer than 4 values, so some statistics are null": [
+        "Empty, so there are no statistics": [name for name, s in columns if not s.n],
+        "Fewer than 4 values, so some statistics are left out": [
             name for name, s in columns if 0 < s.n < 4
         ],
-        "Constant, so skewness, kurtosis and correlations are null": [
+        "Constant, so there is no skewness, kurtosis or correlation": [
             name for name, s in columns if s.sd == 0
         ],
-        "Too large to square, so the variance and what needs it are null": [
+        "Too large to square, so the variance and what needs it are left out": [
             name for name, s in columns if overflows(s)
         ],
-        "Too few shared rows, or constant on them, so the correlation is null": relations.undefined,
-        "Constant or empty, so an interval's probability is null": [
+        "Too few shared rows, or constant on them, so there is no correlation": relations.undefined,
+        "Constant or empty, so an interval has no probability under a normal": [
             share.column for share in result.intervals if np.isnan(share.normal or 0)
         ],
     }

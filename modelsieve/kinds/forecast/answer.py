@@ -1,5 +1,6 @@
 """A forecast's answer in sentences."""
 
+import re
 from itertools import takewhile
 
 import polars as pl
@@ -49,7 +50,7 @@ def _next_values(job: Job) -> list[str]:
     response, labels = column_of(job.spec.response), period_labels(job)[-job.spec.horizon :]
     if result.n_units == 1:
         return [
-            f"In {labels[line.step - 1]}, {response} is forecast at {words.number(line.value)}"
+            f"{_when(labels[line.step - 1])}, {response} is forecast at {words.number(line.value)}"
             + (
                 "."
                 if line.lower is None
@@ -74,10 +75,15 @@ def _next_values(job: Job) -> list[str]:
     if (first := move(1)) is None:
         return []
     since = f", against {period_labels(job)[earlier]}" if seasonal else ""
-    sentence = f"In {labels[0]}, {response} is forecast to {first} in the median unit{since}"
+    sentence = f"{_when(labels[0])}, {response} is forecast to {first} in the median unit{since}"
     if not seasonal and (last := move(job.spec.horizon)) not in (None, first):
         sentence += f", and by {labels[-1]} to {last} in all"
     return [f"{sentence}."]
+
+
+def _when(period: str) -> str:
+    is_a_day = re.match(r"\d\d? [A-Z]", period)
+    return f"{'On' if is_a_day else 'In'} {period}"
 
 
 def _record(job: Job) -> list[str]:

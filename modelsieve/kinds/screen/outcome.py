@@ -100,11 +100,11 @@ def run(
     warnings += _cluster_warnings(found, count)
     if undefined := [everything.names[i] for i in np.flatnonzero(np.isnan(changes).any(axis=0))]:
         warnings.append(
-            f"Correlations of changes are null for {listing(undefined)}: they need three pairs "
+            f"There is no correlation of changes for {listing(undefined)}: that needs three pairs "
             "of adjacent periods, and changes that vary in both the indicator and the reference."
         )
     if np.isnan(agreement).any():
-        warnings.append("A rank correlation of the degrees is null, since all degrees are equal.")
+        warnings.append("All degrees of closeness are equal, so they have no rank correlation.")
     return Outcome(result, warnings, _tables(found, names, z * data.signs(names)))
 
 
@@ -152,21 +152,21 @@ def _pick(cluster: int, members: Ints, names: list[str], degrees: Floats, shares
 def _cluster_warnings(found: Clustering, count: int | None) -> list[str]:
     if found.n_distinct == 1:
         what = "There is one indicator" if len(found.labels) == 1 else "All z-scores are the same"
-        return [f"{what}, so there is nothing to cluster and every cluster count is null."]
+        return [f"{what}, so there is nothing to cluster."]
     warnings = []
     if found.tied:
         warnings.append(
             f"Some indicators are equally far apart, so {count} clusters part them arbitrarily."
         )
     if found.converged is None:
-        return [*warnings, "All indicators are equally far apart, so every cluster count is null."]
+        return [*warnings, "All indicators are equally far apart, so no rule can count clusters."]
     if not found.converged:
         instead = "" if count else " The k-means count by silhouette is used instead."
         warnings.append(
-            f"Affinity propagation did not converge at any damping, so its count is null.{instead}"
+            f"Affinity propagation did not converge at any damping, so it gives no count.{instead}"
         )
     if not len(found.scores):
-        warnings.append("The k-means and k-medoids counts are null: they need three indicators.")
+        warnings.append("k-means and k-medoids give no count: they need three indicators.")
     if count and count > found.n_distinct:
         warnings.append(
             f"Only {found.n_distinct} indicators differ in their z-scores, so {count} clusters "
