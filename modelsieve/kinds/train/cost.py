@@ -81,9 +81,10 @@ def _additive(plan: Plan, *, curved: bool) -> Cost:
     large = plan.factors & (widths + 1 >= LARGE_FACTOR) & (design.absorbed is None)
     read = functions - int(widths @ large)
     searched = n if design.absorbed else min(n, SEARCHED_ROWS)
-    passes = (4 if curved else 1) * (1 if plan.family.name == "gaussian" else 2)
+    passes = (2.5 if curved else 1) * (1 if plan.family.name == "gaussian" else 2)
+    kept = 0.7 if curved else 2  # Most curves are gone before all the rows are read.
     reading = read * (_CELL + _MULTIPLY_ADD * read / 2)
-    seconds = 0.03 * curved + (passes * searched + (n > searched) * 2 * n) * reading
+    seconds = 0.04 * curved + (passes * searched + (n > searched) * kept * n) * reading
     seconds += (8 if curved else 5) * _MULTIPLY_ADD * functions**3
     seconds += 3 * _CELL * n * _entries(plan)
     held = searched if design.absorbed else min(n, 8192)
