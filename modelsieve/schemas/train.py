@@ -101,6 +101,8 @@ class Effect(Result):
     """Its share of the summed variances of all effects."""
     probability: Number = None
     """That the term has an effect of its own, where the model is additive or `subset`."""
+    dates: list[str] = Field(default_factory=list)
+    """Those of its terms that are dates, whose values count days since 1970."""
     at: list[float] | list[str] = Field(default_factory=list[float])
     """The values or levels at which the effect is given. It runs straight between values."""
     effect: list[float] = Field(default_factory=list)

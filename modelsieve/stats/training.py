@@ -12,7 +12,7 @@ from modelsieve.stats.features import Features, at_rows, dense, ranges
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.least_squares import Data
-from modelsieve.stats.resampling import Splitter
+from modelsieve.stats.resampling import Splitter, stream
 
 _MOST_LEVERAGE = 0.9
 _SAMPLED_ROWS = 30_000
@@ -47,9 +47,10 @@ class Training:
 
     @cached_property
     def sample(self) -> "Training":
-        """Enough of the rows to average over."""
-        step = 1 + len(self.y) // _SAMPLED_ROWS
-        return self if step == 1 else self.rows(np.arange(0, len(self.y), step))
+        """Enough rows to average over. Evenly spaced ones could all be of one year of a panel."""
+        if len(self.y) <= _SAMPLED_ROWS:
+            return self
+        return self.rows(np.sort(stream(0, 0).choice(len(self.y), _SAMPLED_ROWS, replace=False)))
 
     def codes(self, factor: int) -> Ints:
         """Each row's level, from 0."""

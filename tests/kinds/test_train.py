@@ -276,6 +276,21 @@ def test_a_large_factor_gives_the_model_that_its_dense_columns_would(family, mor
     assert np.abs(found - expected).mean() < 0.02 * expected.std()
 
 
+def test_importance_is_right_for_a_column_that_alternates_down_a_long_table():
+    rng, after = np.random.default_rng(0), np.arange(59_000) % 2
+    x = rng.normal(size=len(after))
+    table = {"after": after, "x": x, "y": 2 * after + x + rng.normal(size=len(x))}
+    found = result({**SPEC, "method": "lasso", "validate": False}, table)
+    assert found["importance"] == pytest.approx({"after": 0.5, "x": 0.5}, abs=0.02)
+
+
+def test_an_effect_says_that_its_values_are_dates():
+    days, rng = np.arange(60), np.random.default_rng(0)
+    table = {"day": pl.Series(days).cast(pl.Date), "y": days / 10 + rng.normal(size=60)}
+    spec = {**ADDITIVE, "predictors": ["day"], "time": False, "validate": False}
+    assert result(spec, table)["effects"][0]["dates"] == ["day"]
+
+
 def test_the_mean_allows_for_an_exposure_under_cloglog():
     rng = np.random.default_rng(0)
     days = rng.uniform(100, 500, 600)
@@ -344,8 +359,9 @@ def test_units_names_and_order_change_nothing():
         {"x": np.sin(np.arange(50.0)), "y": [0] * 49 + [1]},
         {"x": [0.0] * 29 + [1], "g": ["a"] * 29 + ["b"], "y": np.sin(np.arange(30.0))},
         {"x": np.arange(40.0), "z": np.arange(40.0) * 1000, "y": [0] * 37 + [3, 9, 400]},
+        {"g": [f"g{k % 110}" for k in range(240)], "y": np.arange(240) % 110 < 40},
     ],
-    ids=["exact", "separated", "one event", "constant in a fold", "copies and zeros"],
+    ids=["exact", "separated", "one event", "constant in a fold", "copies and zeros", "levels"],
 )
 def test_awkward_tables_give_finite_answers(table):
     outcome = run({**SPEC, "folds": 4, "predictors": list(table)[:-1]}, table)

@@ -48,7 +48,8 @@ class Effects:
             else:
                 fields = self._line(terms[0], bands, width)
                 fields["probability"] = None if probabilities is None else probabilities[terms[0]]
-            effects.append(Effect(term=":".join(names), importance=share, **fields))
+            dates = [name for name, t in zip(names, terms, strict=True) if self._is_date(t)]
+            effects.append(Effect(term=":".join(names), importance=share, dates=dates, **fields))
         return effects
 
     def _variances(self) -> dict[tuple[int, ...], float]:
@@ -105,6 +106,10 @@ class Effects:
             kept.append(own)
         surface = shape.values[np.ix_(*kept)].tolist()
         return {"shape": "pair", "at": points[0], "by": points[1], "surface": surface}
+
+    def _is_date(self, term: int) -> bool:
+        first, *rest = self._encoding.terms[term]
+        return bool(first.date) and not rest and first.levels is None and not first.indicator
 
     def _points(self, axis: Axis) -> list[Any]:
         if axis.nodes is None:
