@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from datetime import date, timedelta
 
 MISSING = "n/a"
 
@@ -31,6 +32,11 @@ def percent(share: float | None) -> str:
 def p_value(p: float | None) -> str:
     """With its sign: "p = 0.032" or "p < 0.001"."""
     return "p < 0.001" if p is not None and p < 0.001 else f"p = {number(p, 2)}"
+
+
+def day(days: float) -> str:
+    """A model counts a date in days since 1970."""
+    return str(date(1970, 1, 1) + timedelta(days))
 
 
 def capital(text: str) -> str:

@@ -50,3 +50,12 @@ def test_a_report_on_noise_says_so():
     built = build(SPEC, table)
     assert built.answer[0].startswith("Nothing beats the mean")
     assert "effects" not in built.charts and set(built.tables["importance"]["shape"]) == {"out"}
+
+
+def test_a_date_is_told_and_drawn_as_a_date():
+    rng, days = np.random.default_rng(3), np.arange(0, 2000, 10)
+    table = pl.DataFrame({"day": days + 18_262, "y": days / 100 + rng.normal(size=200)})
+    asked = {"method": "additive", "predictors": ["day"], "validate": False, "time": False}
+    built = build(SPEC | asked, table.with_columns(pl.col("day").cast(pl.Date)))
+    assert "as day goes from 2020-0" in " ".join(built.answer)
+    assert {"2022", "2024"} <= set(built.chart_text("effects"))

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from datetime import date, timedelta
 from functools import cached_property
 from itertools import product
 
@@ -12,7 +11,7 @@ from modelsieve.design import Variable
 from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.kinds.fit.wording import PER_DAY, RESTS_ON, Wording, figure
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.words import counted
+from modelsieve.words import counted, day
 
 _ENOUGH_ROWS, _PLENTY_OF_ROWS = 10, 30
 """A level with fewer is too rare to head a contrast: always, and if most levels have far more."""
@@ -213,7 +212,7 @@ def _at_origin(variables: list[Variable]) -> str:
 
 
 def _value(variable: Variable, value: float) -> str:
-    return str(date(1970, 1, 1) + timedelta(value)) if variable.date else f"{value:,.6g}"
+    return day(value) if variable.date else f"{value:,.6g}"
 
 
 def _is_curved(variable: Variable, others: list[Term]) -> bool:

@@ -65,11 +65,7 @@ def positions(result: CurveSummary) -> Floats:
 def label_axis(axes: Axes, result: CurveSummary, most_ticks: int = 8) -> None:
     """Write dates as dates."""
     if result.axis and result.axis.dates:
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-        locator = AutoDateLocator(minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        charts.as_dates(axes.xaxis, most_ticks)
 
 
 def point_name(result: CurveSummary, point: int) -> str:

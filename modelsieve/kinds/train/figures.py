@@ -74,6 +74,8 @@ def _well_known(effect: Effect) -> list[float]:
 def _curve(axes: Axes, effect: Effect) -> None:
     at = np.array(effect.at, float)
     charts.line(axes, at, effect.effect, lower=effect.lower, upper=effect.upper)
+    if effect.dates:
+        charts.as_dates(axes.xaxis, most_ticks=5)
     if len(at) <= _DENSITY_BINS:
         _density(axes, at, np.array(effect.density), 0.8 * max(np.diff(at).min(), np.ptp(at) / 40))
         return
@@ -92,7 +94,10 @@ def _levels(axes: Axes, effect: Effect) -> None:
     if len(values) > _MOST_LEVELS:
         shown = shown[np.argsort(values[shown])]
         axes.set_title(f"{charts.short(effect.term, 60)}: {len(shown)} of {len(values)} levels")
-    places, labels = np.arange(len(shown)), _labels([effect.at[k] for k in shown])
+    places, labels = (
+        np.arange(len(shown)),
+        _labels([effect.at[k] for k in shown], bool(effect.dates)),
+    )
     if effect.lower and effect.upper:
         ends = np.array([effect.lower, effect.upper])[:, shown]
         axes.vlines(places, *ends, color=charts.PRIMARY, alpha=0.35, linewidth=4)
@@ -123,16 +128,20 @@ def pairs(figure: Figure, drawn: list[Effect]) -> None:
         image = axes.imshow(
             surface, "RdBu_r", vmin=-reach, vmax=reach, aspect="auto", origin="lower"
         )
-        for axis, points in ((axes.xaxis, effect.at), (axes.yaxis, effect.by)):
+        sides = zip((axes.xaxis, axes.yaxis), (effect.at, effect.by), effect.pair, strict=True)
+        for axis, points, term in sides:
             most = _MOST_LEVELS if isinstance(points[0], str) else 5
             places = np.unique(np.linspace(0, len(points) - 1, most).round().astype(int))
-            charts.name_ticks(axis, _labels([points[k] for k in places]), places)
+            charts.name_ticks(
+                axis, _labels([points[k] for k in places], term in effect.dates), places
+            )
         charts.canvas(axes, xlabel=effect.pair[0], ylabel=effect.pair[1])
     charts.color_key(axes, image)
 
 
-def _labels(points: list[float | str]) -> list[str]:
-    return [point if isinstance(point, str) else words.number(point) for point in points]
+def _labels(points: list[float | str], are_dates: bool) -> list[str]:
+    write = words.day if are_dates else words.number
+    return [point if isinstance(point, str) else write(point) for point in points]
 
 
 def tuning(figure: Figure, result: Trained, path: PenaltyPath) -> None:

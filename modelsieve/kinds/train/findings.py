@@ -173,7 +173,8 @@ def _shape(effect: Effect, result: Trained) -> str:
         )
     first, last = np.searchsorted(np.cumsum(effect.density), [0.05, 0.95]).clip(max=len(at) - 1)
     first, last = (first, last) if first < last else (0, len(at) - 1)
-    middle, x = values[first : last + 1], [_figure(float(value)) for value in at[first : last + 1]]
+    write = words.day if effect.dates else _figure
+    middle, x = values[first : last + 1], [write(float(value)) for value in at[first : last + 1]]
     change, (start, end) = middle[-1] - middle[0], (x[0], x[-1])
     for sign, turn in ((1, "peaks"), (-1, "is lowest")):
         extreme = int(np.argmax(sign * middle))

@@ -60,11 +60,12 @@ def _tables(job: Job) -> dict[str, Table]:
                 "behind_se": COLUMNS["se"],
             },
         )
+    days = " A date counts in days since 1970." * any(effect.dates for effect in result.effects)
     step = "for one unit more, or for a level rather than the first"
     tables["coefficients"] = Table(
         "Straight effects and levels",
         partial(_coefficients, result),
-        "Curved effects have no single coefficient.",
+        "Curved effects have no single coefficient." + days,
         {
             "estimate": Column("Estimate", f"The change in {result.scale} {step}."),
             "ratio": Column("Ratio", "What that step multiplies the odds or the mean by."),
@@ -75,7 +76,7 @@ def _tables(job: Job) -> dict[str, Table]:
         "The effects, point by point",
         partial(_points, result.effects),
         columns={
-            "value": Column("At", "The term's value.", "figure"),
+            "value": Column("At", f"The term's value.{days}", "figure"),
             "level": Column("Level"),
             "effect": Column("Effect", f"What it adds to {result.scale}, against its average."),
             "density": Column("Rows near here", form="percent"),

@@ -22,7 +22,7 @@ from modelsieve.reports.charts.guides import diagonal, mark, reference, span
 from modelsieve.reports.charts.matrices import color_key, heatmap
 from modelsieve.reports.charts.series import curves, histogram, line, lines, scatter
 from modelsieve.reports.charts.style import ACCENT, INK, MUTED, PALETTE, PRIMARY, color_of
-from modelsieve.reports.charts.ticks import as_percent, name_ticks
+from modelsieve.reports.charts.ticks import as_dates, as_percent, name_ticks
 
 __all__ = [
     "ACCENT",
@@ -31,6 +31,7 @@ __all__ = [
     "PALETTE",
     "PRIMARY",
     "Box",
+    "as_dates",
     "as_percent",
     "bars",
     "boxes",

@@ -65,6 +65,15 @@ def as_percent(axis: Axis) -> None:
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 9):g}%".replace("-", "−"))
 
 
+def as_dates(axis: Axis, most_ticks: int) -> None:
+    """Write days since 1970 as dates."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    locator = AutoDateLocator(minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
 def names_of(axis: Axis) -> Names | None:
     function = getattr(axis.get_major_formatter(), "func", None)
     return function if isinstance(function, Names) else None
