@@ -7,7 +7,8 @@ import polars as pl
 from modelsieve.design import rows_left
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared
-from modelsieve.kinds.fit.preparation import check_errors, estimate_seconds, fit_cost
+from modelsieve.kinds.fit.cost import Shape
+from modelsieve.kinds.fit.preparation import check_errors
 from modelsieve.kinds.select.checks import check_candidates, check_exhaustible, check_search
 from modelsieve.kinds.select.outcome import run
 from modelsieve.kinds.select.procedure import Procedure
@@ -41,6 +42,7 @@ def prepare(
 
 def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
     design, workload, plan = procedure.design, procedure.workload, procedure.plan
+    shape = Shape.of(design)
     rank, listed = procedure.typical_rank, 0 if plan.models is None else len(plan.models)
     flops = strategy.cost(workload, plan) + len(plan.criteria) * (PYTHON_CALL + 4e4 * spec.top)
     flops += 4e4 * listed + evidence.cost(workload, rank) * spec.evidence
@@ -50,14 +52,16 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
     folds, fold = plan.folds * bool(spec.validate_), workload.in_folds(plan.folds)
     each = repeats.cost(fold, plan_for_folds(plan), procedure.n, batched=False)
     each += evidence.average_cost(fold, rank) * spec.evidence + procedure.relearning_cost
-    flops += folds * (each + 20 * design.n_rows * workload.width / plan.folds)
+    flops += folds * (each + 4 * PYTHON_CALL) + bool(folds) * 20 * design.n_rows * shape.per_row
 
-    fit = fit_cost(design.n_rows, workload.rank // 2, design.family)
-    others = estimate_seconds(design.n_rows, workload.rank // 2, design.family) * len(plan.criteria)
+    # A winner has some of the columns, and any large factor.
+    shape = shape._replace(per_row=min(shape.per_row // 2, rank) + 2)
+    shape = shape if design.large_terms else shape._replace(width=shape.per_row)
+    fit, others = shape.fitting(design.family), shape.estimating(design.family) * len(plan.criteria)
     resamples = spec.validate_ or not {"kfold", "mccv"}.isdisjoint(plan.criteria)
     return procedure.cost(
         flops + (fit.seconds + others) * FLOPS_PER_SECOND,
-        copies=2 if resamples else 0,
+        copies=resamples * (0.2 if design.large_terms else 2),
         held=fit.bytes,
         queue=procedure.may_take_long(sizes),
     )

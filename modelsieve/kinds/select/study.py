@@ -10,6 +10,8 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.fit.estimation import Estimate, estimate, prior_weights, swept, unswept
 from modelsieve.stats.families.family import family_of
+from modelsieve.stats.families.gaussian.compressed import CompressedFitter, CompressedWorkload
+from modelsieve.stats.families.gaussian.compression import is_compressible
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.gaussian.workload import GaussianWorkload
@@ -47,7 +49,8 @@ def workload_of(design: Design, n: int, candidates: Candidates) -> Workload:
     if searches_the_likelihood(design):
         return LikelihoodWorkload(n, candidates, family_of(design.family, design.link))
     share = 1 - (design.absorbed.df / design.n_rows if design.absorbed else 0)
-    return GaussianWorkload(max(round(n * share), 1), candidates)
+    kind = CompressedWorkload if is_compressible(candidates, design.n_rows) else GaussianWorkload
+    return kind(max(round(n * share), 1), candidates)
 
 
 def splitter_of(design: Design) -> Splitter:
@@ -142,17 +145,21 @@ class Rows:
 
     def held_out_eta(self, estimates: Floats, test: Ints) -> Floats:
         """Test rows by models. A row has no say in the absorbed effects of its own levels."""
-        design, (x, swept_y, y, leverage) = self.design, self._values
-        eta = estimates[:, 0] + x[test] @ estimates[:, 1:].T
-        if design.absorbed is not None:
+        design = self.design
+        if design.absorbed is None:
+            rising = np.argsort(test, kind="stable")
+            eta = np.empty((len(test), len(estimates)))
+            eta[rising] = estimates[:, 0] + design.times_columns(estimates[:, 1:].T, test[rising])
+        else:
+            x, swept_y, y, leverage = self._swept_values
+            eta = estimates[:, 0] + x[test] @ estimates[:, 1:].T
             eta = y[test, None] - (swept_y[test, None] - eta) / (1 - leverage[test, None])
         return np.asarray(eta if design.offset is None else eta + design.offset[test, None])
 
     @cached_property
-    def _values(self) -> tuple[Floats, Floats, Floats, Floats]:
-        design, nothing = self.design, np.empty(0)
-        if design.absorbed is None:
-            return design.x, nothing, nothing, nothing
+    def _swept_values(self) -> tuple[Floats, Floats, Floats, Floats]:
+        design = self.design
+        assert design.absorbed is not None
         values, y = whole(self.working), whole(self.unswept_working)[:, -1]
         leverage = absorbed_leverage(design.absorbed.codes, self.working.weights)
         return values[:, :-1], values[:, -1], y, leverage.clip(max=_MOST_ABSORBED_LEVERAGE)
@@ -170,7 +177,8 @@ class Rows:
             data, self.candidates, lambda *_: self.tick(), log_weights=log_weights,
             absorbed_df=absorbed_df,
         )  # fmt: skip
-        return GaussianFitter.of(problem, self.samples, self.tick)
+        kind = CompressedFitter if is_compressible(self.candidates, data.n_rows) else GaussianFitter
+        return kind.of(problem, self.samples, self.tick)
 
     @property
     def _dispersion(self) -> Dispersion:

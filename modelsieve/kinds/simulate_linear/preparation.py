@@ -23,6 +23,7 @@ from modelsieve.schemas.simulate_linear import (
 from modelsieve.stats.families.family import family_of, links_of
 from modelsieve.stats.search import repeats
 from modelsieve.stats.search.simulation import Normal, Truth
+from modelsieve.stats.search.workload import PYTHON_CALL
 from modelsieve.words import listing
 
 _DEFAULT_ROWS = 100
@@ -60,8 +61,11 @@ def prepare(
 def _cost(spec: SimulateLinearSpec, procedure: Procedure) -> Cost:
     workload, plan = procedure.workload, procedure.plan.for_repeats()
     drawing = 80 * workload.n * (workload.width if spec.design.dataset is None else 1)
+    # Another family's errors on new rows are integrals.
+    scoring = PYTHON_CALL * (3 if spec.design.family == "gaussian" else 12)
     return procedure.cost(
-        spec.replicates * (drawing + repeats.cost(workload, plan, workload.n, batched=False)),
+        spec.replicates
+        * (drawing + scoring + repeats.cost(workload, plan, workload.n, batched=False)),
         copies=4,
         held=spec.replicates * len(plan.criteria) * (200 + 10 * len(procedure.candidates)),
         queue=spec.replicates >= QUEUED_FROM or procedure.may_take_long(spec.replicates),

@@ -10,7 +10,7 @@ import numpy as np
 from modelsieve.options import Criterion
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.search import stepwise
-from modelsieve.stats.search.criteria import PERFECT, Penalty
+from modelsieve.stats.search.criteria import EXTENDED, PERFECT, Penalty
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fitter
 from modelsieve.stats.search.incumbents import Incumbents
 from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan, Scored, SearchResult
@@ -25,6 +25,7 @@ _MOST_CROSS_VALIDATED = 2**16
 _MOST_IN_A_REPEAT = 2**9
 _LONGEST_SHORTLIST, _SHORTLIST_IN_A_REPEAT = 100, 8
 _SHORTLIST_FLOPS = 5e7
+_LISTING_A_MODEL = 1.5e4
 _SHARE_FOR_RANKING = 1 / 30
 _CLEAR_OF_TIES = 1e-3
 
@@ -262,30 +263,42 @@ def is_worth_a_tree(workload: Workload, plan: Plan) -> bool:
     return workload.has_tree and not (too_dear and workload.has_descent)
 
 
-def proof_cost(workload: Workload) -> float:
-    """Proving one best model."""
+def proof_cost(workload: Workload, name: Criterion = "aic", count: float = 1) -> float:
+    """Proving so many best models."""
     if workload.has_tree:
-        return workload.typical_proof
+        price = 2.0 if name not in ("bic", *EXTENDED) else math.log(workload.n)
+        if name in EXTENDED:
+            price += 2 * math.log(1 + len(workload.candidates) / 10)
+        return workload.typical_proof(price) * max(count, 1) ** 0.3
     return workload.candidates.count * (workload.fit + 1e3 + 10 * len(workload.candidates))
 
 
 def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
     """A typical search, or the `longest` that unkind data could make."""
-    proof, count = proof_cost(workload), workload.candidates.count
-    if longest and workload.has_tree:
-        proof = workload.longest_proof
-    cut_short = plan.search == "auto" and workload.has_tree and proof > _budget(workload, plan)
-    if cut_short:
-        proof = _budget(workload, plan) + stepwise.greedy_cost(workload, plan, "aic")
-    flops = len(set(map(_proxy, plan.criteria))) * proof
+    count, flops, unproven = workload.candidates.count, 0.0, False
+    for name in set(map(_proxy, plan.criteria)):
+        proof = proof_cost(workload, name, _first_count(plan, name))
+        if longest and workload.has_tree:
+            proof = workload.longest_proof
+        if workload.has_tree and proof > (most := _most_flops(workload, plan)):
+            proof, unproven = most + stepwise.greedy_cost(workload, plan, name), True
+        flops += proof + PYTHON_CALL
     for name in plan.cross_validated:
         # A bound spares `loo` and `kfold` most of the models.
         rivals = count if longest or name == "mccv" else count**0.7
         if rivals > (capacity := _capacity(workload, plan, name)):
             rivals = capacity if longest else _shortlist(workload, plan, name)
-            flops += (rivals > plan.top and not cut_short) * 2 * proof
-            if stepwise.greedy_criterion(workload, plan, name) == name:
-                flops += stepwise.greedy_cost(workload, plan, name)
-        flops += 3 * PYTHON_CALL + 4 * workload.rereading
-        flops += rivals * (model_cost(workload, plan, name) + 5e3)
+            if not unproven and rivals > _first_count(plan, name):
+                flops += min(proof_cost(workload, name, rivals), _most_flops(workload, plan))
+            if unproven or not _shortlist_will_do(workload, plan, name):
+                guide = stepwise.greedy_criterion(workload, plan, name)
+                flops += stepwise.greedy_cost(workload, plan, name) * (guide == name)
+        flops += 3 * PYTHON_CALL + 3 * workload.rereading
+        flops += (rivals + 2) * (model_cost(workload, plan, name) + _LISTING_A_MODEL)
     return flops
+
+
+def _most_flops(workload: Workload, plan: Plan) -> float:
+    """For one criterion's tree."""
+    seconds = math.inf if plan.time_limit is None else plan.time_limit / len(plan.criteria)
+    return min(_allowance(workload, plan).in_all, workload.root + seconds * FLOPS_PER_SECOND)

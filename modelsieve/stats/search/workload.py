@@ -13,7 +13,7 @@ from modelsieve.stats.search.candidates import Candidates
 
 FLOPS_PER_SECOND = 6e9
 
-PYTHON_CALL = 5e5
+PYTHON_CALL = 8e5
 """The interpreter's work around one call of a fitter."""
 
 
@@ -107,10 +107,9 @@ class Workload(ABC):
     def root(self) -> float:
         """The first node of branch and bound."""
 
-    @property
     @abstractmethod
-    def typical_proof(self) -> float:
-        """Branch and bound on ordinary data. It is no limit."""
+    def typical_proof(self, price: float) -> float:
+        """Branch and bound on ordinary data, where a term must gain `price`. It is no limit."""
 
     @property
     @abstractmethod

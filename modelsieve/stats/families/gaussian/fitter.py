@@ -28,6 +28,7 @@ from modelsieve.stats.search.samples import Samples
 
 _NO_ROWS = np.empty((1, 0, 0))
 _TINY = 1e-300
+_LARGE_TERM = 50
 _MOST_MOVES = 100
 """For each term, lest rounding send a descent round in circles."""
 
@@ -96,34 +97,9 @@ class GaussianFitter(Fitter):
         return np.asarray(self.n * np.log(np.maximum(deviance, _TINY)) + self._misfit_at_one)
 
     def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
-        candidates, (count, width, size) = self.candidates, self.factors.shape
-        lists, order, flops = models, np.arange(len(candidates)), np.inf
-        if models.ndim == 2:
-            # The commonest terms enter first, so that the models share as much as they can.
-            # Nothing here may depend on the batch's size, or rounding would too.
-            uses, rows = models.sum(axis=0), self.samples.rows
-            lists, order = models[None], np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
-            flops = FLOPS_PER_TICK / (1 if rows is None else self.batch_size(rows.shape[1]))
-        listed = ModelList(lists, order, int((lists @ candidates.widths).max(initial=0)) + 1)
-        shape = count, lists.shape[1]
-        out = Results(
-            rss=np.zeros(shape),
-            rank=np.zeros(shape, np.int64),
-            redundant=np.zeros(shape, np.bool_),
-            press=np.zeros(shape),
-            coefficients=np.zeros((*shape, width * coefficients)),
-        )
-        for values in self._blocks() if loo else [_NO_ROWS]:
-            batch, done = Batch(self.factors, values), 0
-            budget = flops / (2 * size + values.shape[2] / 2)
-            while done < shape[1]:
-                self.tick()
-                done = walk(batch, self.problem.columns, listed, out, done, budget)
+        out = self._walk(models, self._blocks() if loo else [_NO_ROWS], coefficients)
         out.coefficients[..., -1:] = -1.0
-        press, share = out.press, self._share_unabsorbed
-        if share < 1:
-            # To first order, as if the absorbed effects gave every row the same leverage.
-            press = (out.rss + (press - out.rss) / share) / share**2
+        press = self._allowing_for_absorbed(out.rss, out.press)
         return Fits(out.rss, out.rank, out.redundant, press, out.coefficients)
 
     def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
@@ -199,6 +175,39 @@ class GaussianFitter(Fitter):
         ones = self.factors[:, :1] / np.linalg.norm(self.factors[:, :1], axis=2, keepdims=True)
         centred = self.factors - (self.factors @ ones.transpose(0, 2, 1)) * ones
         return np.asarray(np.linalg.norm(centred, axis=2) <= self.problem.columns.aliased)[:, 1:-1]
+
+    def _walk(self, models: Bools, blocks: Iterable[Floats], coefficients: bool) -> Results:
+        """The PRESS is that of the rows in these blocks of Z."""
+        candidates, (count, width, size) = self.candidates, self.factors.shape
+        # The dearest and commonest terms enter first, so that the models share all they can.
+        # Nothing here may depend on the batch's size, or rounding would too.
+        is_large = candidates.widths > _LARGE_TERM
+        lists, order, flops = models, np.argsort(~is_large, kind="stable"), np.inf
+        if models.ndim == 2:
+            uses, rows = models.sum(axis=0) * (1 + len(models) * is_large), self.samples.rows
+            lists, order = models[None], np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
+            flops = FLOPS_PER_TICK / (1 if rows is None else self.batch_size(rows.shape[1]))
+        listed = ModelList(lists, order, int((lists @ candidates.widths).max(initial=0)) + 1)
+        shape = count, lists.shape[1]
+        out = Results(
+            rss=np.zeros(shape),
+            rank=np.zeros(shape, np.int64),
+            redundant=np.zeros(shape, np.bool_),
+            press=np.zeros(shape),
+            coefficients=np.zeros((*shape, width * coefficients)),
+        )
+        for values in blocks:
+            batch, done = Batch(self.factors, values), 0
+            budget = flops / (2 * size + values.shape[2] / 2)
+            while done < shape[1]:
+                self.tick()
+                done = walk(batch, self.problem.columns, listed, out, done, budget)
+        return out
+
+    def _allowing_for_absorbed(self, rss: Floats, press: Floats) -> Floats:
+        """To first order, as if the absorbed effects gave every row the same leverage."""
+        share = self._share_unabsorbed
+        return press if share == 1 else (rss + (press - rss) / share) / share**2
 
     def _blocks(self) -> Iterable[Floats]:
         """The samples' rows of Z, in pieces."""

@@ -1,6 +1,7 @@
 """Reducing samples of a problem's rows to factors, whose products are their Gram matrices."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,10 @@ def reduce_samples(
     width, length = len(problem.factor), rows.shape[1]
     factors = np.zeros((len(rows), width, min(width, length)))
     reduced, values = np.zeros(len(rows), np.bool_), None
+    if problem.data.is_coded and length > width and not fits_in_cache(problem, length):
+        return np.array(
+            [_by_weights(problem, *own) for own in zip(rows, repeats, strict=True)]
+        ), None
     if fits_in_cache(problem, length):
         values = gather(problem, rows, repeats)
         if length <= width:
@@ -60,6 +65,17 @@ def _gram_by_subtraction(problem: Problem, present: Ints, tick: Callable[[], Non
         tick()
         gram -= values[0] @ values[0].T
     return np.asarray(gram * (gram.diagonal() > 0.1 * before).all())
+
+
+def _by_weights(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
+    """One sample's factor from all the rows, so that a large factor can stay in its codes."""
+    data, factor = problem.data, np.zeros((len(problem.factor),) * 2)
+    weights = np.bincount(rows, repeats, data.n_rows) * (
+        1.0 if data.weights is None else data.weights
+    )
+    triangle = reduce(replace(data, weights=weights), problem.progress)
+    factor[:, : len(triangle.r)] = triangle.shifted_to(problem.triangle.shift).r.T
+    return factor
 
 
 def _by_least_squares(

@@ -9,8 +9,9 @@ _MOST_TREE_COLUMNS = 1_500
 _MOST_TREE_BYTES = 4.5e8
 
 _NODE_OF_20_COLUMNS = 2e4
-_GROWTH_PER_TERM = 1.095
-"""Of a typical tree, up to about 100 terms."""
+_NODE = 5e3
+_CURVATURE_LEFT, _DOUBTFUL_PER_DOUBLING = 0.7, 6
+"""In columns of moderate correlation."""
 
 
 class GaussianWorkload(Workload):
@@ -76,10 +77,14 @@ class GaussianWorkload(Workload):
     def root(self) -> float:
         return 4e4 + 7.0 * self.width**3
 
-    @property
-    def typical_proof(self) -> float:
+    def typical_proof(self, price: float) -> float:
+        """A tree doubles with every few terms of noise that come near their price."""
         free = len(self.candidates) - self.candidates.kept
-        return float(self.root + 5 * _NODE_OF_20_COLUMNS * _GROWTH_PER_TERM ** min(free, 100))
+        least_eigenvalue = max(1 - math.sqrt(len(self.candidates) / self.n), 0.05) ** 2
+        curvature = min(2 * least_eigenvalue, 0.9) * _CURVATURE_LEFT
+        doubtful = free * math.erfc(math.sqrt(price * curvature / 2))
+        nodes = 7 * free * 2 ** min(doubtful / _DOUBTFUL_PER_DOUBLING, 60)
+        return float(self.root + nodes * (_NODE + 4 * self.width * min(self.width, 100)))
 
     @property
     def longest_proof(self) -> float:

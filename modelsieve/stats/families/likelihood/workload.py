@@ -11,8 +11,8 @@ _MOST_TREE_COLUMNS = 300
 _MOST_TREE_TERMS = 100
 _MOST_TREE_BYTES = 1.3e9
 
-_GROWTH_PER_TERM = 1.2
-"""Of a typical tree."""
+_GROWTH_PER_TERM, _FURTHER_GROWTH = 1.2, 1.2
+"""Of a typical tree, and besides for each term past the twentieth."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class LikelihoodWorkload(Workload):
     def root(self) -> float:
         return 3 * self.fresh_fit
 
-    @property
-    def typical_proof(self) -> float:
+    def typical_proof(self, price: float) -> float:
         free = len(self.candidates) - self.candidates.kept
-        return float(self.root + 5 * self._node * _GROWTH_PER_TERM**free)
+        nodes = 3 * _GROWTH_PER_TERM**free * _FURTHER_GROWTH ** max(free - 20, 0)
+        return float(self.root + nodes * self._node)
 
     @property
     def longest_proof(self) -> float:
