@@ -3,6 +3,8 @@
 The peers time only their call, on a table in memory, and find one model. Ours also ranks ten and
 fits the winner, with the evidence and the validation off. Every search is stopped after `--limit`
 seconds. abess is a heuristic, so what counts there is how often it misses.
+
+`--sparse` runs problems of 1,000 columns instead, with a limit of a minute. No peer proves those.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 from importlib import import_module, util
 from itertools import product
 from pathlib import Path
@@ -25,15 +28,24 @@ ROWS = 500
 SIGNAL_TO_NOISE = {"weak": 0.3, "strong": 5.0}
 SCRIPT = Path(__file__).with_suffix(".R")
 R_START = 0.5
+SPARSE = [
+    (5000, 0.0, "bic"),
+    (10_000, 0.5, "bic"),
+    (2000, 0.0, "ebic"),
+    (3000, 0.0, "ebic"),
+    (5000, 0.5, "ebic"),
+]
+"""Rows, correlation and criterion, for 1,000 columns of which ten matter."""
 
 
-def generate(n, p, rho, ratio, seed):
-    """Columns with correlation ρ^|i − j|, a fifth of which matter."""
+def generate(n, p, rho, ratio, seed, real=None):
+    """Columns with correlation ρ^|i − j|, of which so many are `real`, or else a fifth."""
+    real = real or p // 5
     random = np.random.default_rng([seed, p, round(100 * rho), round(100 * ratio)])
     x = random.standard_normal((p, n))
     for j in range(1, p):
         x[j] = rho * x[j - 1] + math.sqrt(1 - rho**2) * x[j]
-    signal = random.choice([-1.0, 1.0], p // 5) @ x[random.choice(p, p // 5, replace=False)]
+    signal = random.choice([-1.0, 1.0], real) @ x[random.choice(p, real, replace=False)]
     y = signal + signal.std() / math.sqrt(ratio) * random.standard_normal(n)
     return pl.DataFrame({f"x{j}": x[j] for j in range(p)} | {"y": y})
 
@@ -63,15 +75,31 @@ def by_abess(table, criterion):
     return elapsed, [table.columns[j] for j in np.flatnonzero(model.coef_)]
 
 
-def compare(service, table, criterion, peers, limit):
-    """Each contender's seconds and terms, or None where it did not finish."""
+def spec_for(service, table, criterion, limit):
     spec = {"kind": "select", "dataset": service.upload(table), "response": "y", "validate": False}
-    spec |= {
+    return spec | {
         "search": "exhaustive",
         "criteria": [criterion],
         "time_limit": limit,
         "evidence": False,
     }
+
+
+def sparse(service, seed, limit=60):
+    lines = []
+    for n, rho, criterion in SPARSE:
+        spec = spec_for(service, generate(n, 1000, rho, 2, seed, real=10), criterion, limit)
+        started = time.perf_counter()
+        best = service.run(spec)["result"]["best"][criterion]
+        elapsed, outcome = time.perf_counter() - started, f"gap {best['gap'] or 0:.1f}"
+        outcome = "proven" if best["exact"] else outcome
+        lines.append([n, rho, criterion, len(best["terms"]), duration(elapsed), outcome])
+    show("Best subsets of 1,000 columns", ["rows", "ρ", "criterion", "terms", "time", ""], lines)
+
+
+def compare(service, table, criterion, peers, limit):
+    """Each contender's seconds and terms, or None where it did not finish."""
+    spec = spec_for(service, table, criterion, limit)
     best, found = service.run(spec)["result"]["best"][criterion], {"ours": None}
     if best["exact"]:
         found["ours"] = seconds(lambda: service.run(spec), repeats=5, budget=0.5), best["terms"]
@@ -113,7 +141,12 @@ def main():
     parser.add_argument("--columns", type=int, nargs="+", default=[30, 50, 70, 100])
     parser.add_argument("--limit", type=float, default=3.0)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sparse", action="store_true")
     options = parser.parse_args()
+    if options.sparse:
+        with Stack("embedded") as service:
+            sparse(service, options.seed)
+        return
     present = {"lmSubsets": r_has("lmSubsets"), "leaps": r_has("leaps")}
     present["abess"] = util.find_spec("abess")
     peers = [peer for peer in present if present[peer]]

@@ -168,3 +168,13 @@ def test_noise_establishes_nothing():
     designs = [design for name, design in (INDEPENDENT | AWKWARD).items() if "noise" in name]
     runs = [share for design in designs for share in tally(design, 8).false_shares]
     assert np.mean(runs) <= 0.05
+
+
+def test_a_skewed_predictor_of_a_yes_or_no_is_established_despite_a_few_extreme_rows():
+    random = np.random.default_rng(0)
+    x = np.exp(random.standard_normal((300, 6)))
+    y = random.logistic(size=300) < 0.8 * x[:, 0] - 2
+    x[:2, 0], y[:2] = (14, 16), False
+    table = {f"x{j}": x[:, j] for j in range(6)} | {"y": y.astype(int)}
+    found = result({"kind": "select", "response": "y", "validate": False}, table)
+    assert found["averaging"]["term_weights"]["x0"] > 0.99

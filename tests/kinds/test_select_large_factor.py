@@ -50,3 +50,23 @@ def test_equals_the_search_of_all_its_columns(effect, options, monkeypatch):
         assert found["validation"]["criteria"][name]["mse"] == error
     sizes = [[model["rss"] for model in own["by_size"] or []] for own in (found, expected)]
     assert sizes[0] == approx(sizes[1][:8])  # With both `town` and `size`, a model is redundant.
+
+
+@pytest.mark.parametrize("effect", [0.0, 0.7, 3.0])
+def test_the_evidence_equals_that_from_all_its_columns(effect, monkeypatch):
+    spec = {"kind": "select", "response": "y", "cluster": False, "folds": 5, "criteria": ["bic"]}
+    spec["predictors"] = ["x0", "x1", "town", "x2", "x3"]
+    found = result(spec, towns(1, effect))
+    monkeypatch.setattr(study, "is_compressible", lambda *_: False)
+    expected = result(spec, towns(1, effect))
+    assert found["averaging"]["term_weights"] == approx(expected["averaging"]["term_weights"])
+    assert found["validation"]["average"]["mse"] == approx(
+        expected["validation"]["average"]["mse"], 0.02
+    )
+    pairs = zip(
+        found["averaging"]["coefficients"], expected["averaging"]["coefficients"], strict=True
+    )
+    for own, other in pairs:
+        assert (own["name"], own["estimate"]) == (other["name"], approx(other["estimate"]))
+        # The hidden directions are not shrunk, which errs on the wide side.
+        assert 0.999 <= own["std_error"] / other["std_error"] < 1.08

@@ -1,12 +1,13 @@
 """The posterior over all models of a least-squares problem, and over their coefficients."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from modelsieve.stats.averaging.prior import log_marginals
 from modelsieve.stats.averaging.space import ModelSpace, Weighed, sweep_cost
+from modelsieve.stats.families.gaussian.compressed import CompressedFitter
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.families.gaussian.sweep import Moments, add_moments
 from modelsieve.stats.kernel import Bools, Floats, Ints
@@ -80,12 +81,14 @@ def posterior(
     nothing (the conditional Lindley paradox; Som, Hans and MacEachern, 2016). Terms that a short
     run finds overwhelming are therefore fixed, as kept terms are.
     """
+    if isinstance(fitter, CompressedFitter):
+        return _expanded(posterior(fitter.small, starts, variance, precision, random), fitter)
     candidates, fits = fitter.candidates, fitter.fit(starts)
     space = ModelSpace(fitter, candidates.smallest, variance)
     perfect = fits.deviance[0] <= fitter.perfect_deviance
     if variance is None and (perfect := perfect & (fits.rank[0] < fitter.saturated_rank[0])).any():
         return _certain(fitter, starts[perfect][fits.rank[0, perfect].argmin()])
-    sweeps = precision.sweeps(fitter.workload, int(fits.rank[0, 0]))
+    sweeps = precision.sweeps(fitter.workload, min(int(fits.rank[0, 0]), fitter.workload.width))
     log_odds = np.full(len(candidates), np.inf)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         if space.fixed_fit[1] <= fitter.perfect_deviance or not space.n_free:
@@ -101,6 +104,29 @@ def posterior(
     if not few and sweeps > _SHORT_RUN:
         weighed = space.sampled(starts, sweeps, random)
     return _summarise(space, weighed, np.where(space.fixed, log_odds, weighed.log_odds), starts[0])
+
+
+def _expanded(small: Posterior, fitter: CompressedFitter) -> Posterior:
+    """From the stand-ins of a large term to its own columns."""
+    compression, factor = fitter.compression, fitter.factors[0]
+    columns = fitter.candidates.columns(small.terms)
+    mix = np.zeros((len(columns) + 1, len(small.columns) + 1))
+    mix[0, 0], mix[1:, 1:] = 1.0, compression.mix[np.ix_(columns, small.columns)]
+    support = ((mix[1:, 1:] != 0) * small.support).max(axis=1, initial=0)
+    covariance, chance = mix @ small.covariance @ mix.T, small.weights @ small.models
+    covariance[1:, 1:] += (
+        chance[compression.term] * small.variance * compression.hidden_covariance(columns)
+    )
+    means = factor[columns] @ factor[0] / (factor[0] @ factor[0])
+    centre = fitter.problem.triangle.shift[columns] + means
+    # A level that the sample lacks is predicted as an average one. The baseline's effect is 0.
+    mean, own = mix @ small.mean, fitter.candidates.owners(columns) == compression.term
+    absent = own & (support == 0) & np.isclose(centre, 0)
+    mean[1:][absent] = mean[1:][own].sum() / (np.count_nonzero(own & ~absent) + 1)
+    return replace(
+        small, columns=columns, centre=centre, mean=mean, covariance=covariance,
+        support=support,
+    )  # fmt: skip
 
 
 def _certain(fitter: GaussianFitter, model: Bools, variance: float | None = None) -> Posterior:
@@ -177,8 +203,9 @@ def _moments(
 
 def cost(workload: Workload, precision: Precision, rank: int) -> float:
     """Where the likely models have about this rank."""
-    candidates, sweeps = workload.candidates, precision.sweeps(workload, rank)
     setting_up = 4 * PYTHON_CALL + workload.width * workload.dimensions * 30
+    workload, rank = workload.compressed, min(rank, workload.compressed.width // 2)
+    candidates, sweeps = workload.candidates, precision.sweeps(workload, rank)
     free = len(candidates) - candidates.kept
     if free <= precision.enumerated:
         return setting_up + (1 << free) * (workload.fit + 5e3) + 200 * sweep_cost(workload, rank)

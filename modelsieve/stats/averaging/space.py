@@ -131,7 +131,7 @@ class ModelSpace:
         done = 0
         while done < len(draws.models):
             self.fitter.tick()
-            each = sweep_cost(self.fitter.workload, int(start @ self.prior.ranks))
+            each = sweep_cost(self.fitter.workload, int(start @ self.fitter.candidates.widths))
             some = slice(done, done + max(int(FLOPS_PER_TICK / 4 / each), 1))
             part = draws._replace(models=draws.models[some], rss=draws.rss[some])
             sample(self.gram, self.swept, self.prior, start, random, part)
@@ -158,7 +158,7 @@ class ModelSpace:
             block = gram.blocks[gram.block_starts[term] : gram.block_starts[term + 1]]
             square = block.reshape(widths[term], -1)
             ranks[term] = np.count_nonzero(np.linalg.eigvalsh(square) > sweep.ALIASED)
-        return ranks
+        return ranks if self.fitter.hidden_ranks is None else ranks + self.fitter.hidden_ranks
 
 
 def _log_odds(chance_in: Floats, chance_out: Floats) -> Floats:

@@ -269,7 +269,7 @@ def proof_cost(workload: Workload, name: Criterion = "aic", count: float = 1) ->
         price = 2.0 if name not in ("bic", *EXTENDED) else math.log(workload.n)
         if name in EXTENDED:
             price += 2 * math.log(1 + len(workload.candidates) / 10)
-        return workload.typical_proof(price) * max(count, 1) ** 0.3
+        return workload.typical_proof(price) * math.pow(max(count, 1), 0.3)
     return workload.candidates.count * (workload.fit + 1e3 + 10 * len(workload.candidates))
 
 

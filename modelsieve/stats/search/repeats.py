@@ -79,7 +79,7 @@ def choose_and_fit(study: Study, plan: Plan, *, with_full: bool) -> tuple[Choice
 
 def cost(workload: Workload, plan: Plan, n_rows: int, *, batched: bool) -> float:
     """Drawing a sample from so many rows, choosing on it and testing the choices."""
-    refits = workload.fresh_fit * (1 + len(plan.criteria) / 4) + 60 * n_rows
+    refits = workload.fresh_fit * (1 + len(plan.criteria) / 4) + 150 * n_rows
     calls = 3 + len(plan.criteria)
     if batched and (strategy.strategy_for(workload, plan) == "list" or not plan.cross_validated):
         calls_cost = 0.02 * calls * PYTHON_CALL

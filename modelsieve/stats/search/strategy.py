@@ -52,7 +52,7 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
     """One search of a sample that is ready: a typical one, or the `longest` possible."""
     each = all_criteria_cost(workload, plan)
     flops = training_parts_cost(workload, plan)
-    flops += (workload.rank / 4 + len(plan.criteria) * plan.top) * each
+    flops += (workload.compressed.rank / 4 + len(plan.criteria) * plan.top) * each
 
     def follow(kind: Search) -> float:
         if kind == "lasso":

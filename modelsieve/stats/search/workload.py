@@ -50,6 +50,11 @@ class Workload(ABC):
         return min(self.candidates.most_columns, self.n)
 
     @property
+    def compressed(self) -> "Workload":
+        """With a few columns in place of a very wide term, where the fitter does that."""
+        return self
+
+    @property
     def is_wide(self) -> bool:
         """Whether the full model leaves no residual, so that no bound can rest on it."""
         return self.width > self.n

@@ -22,14 +22,13 @@ class CompressedFitter(GaussianFitter):
     def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
         if len(self.samples) > 1:
             return super().fit(models, loo=loo, coefficients=coefficients)
-        compression, listed = self._compression, models.reshape(-1, models.shape[-1])
+        compression, listed = self.compression, models.reshape(-1, models.shape[-1])
         if coefficients:
             # Side by side, the models that hold the term share its orthogonalisation.
             order = np.argsort(listed[:, compression.term], kind="stable")
             fits = super().fit(listed[order], loo=loo, coefficients=True)
             return Fits(*(values[:, np.argsort(order)] for values in vars(fits).values()))
-        fits = self._small.fit(listed)
-        fits.rank[:] += compression.hidden_rank * listed[:, compression.term]
+        fits = self.small.fit(listed)
         if not loo:
             return fits
         rows, repeats = self.samples.members
@@ -40,15 +39,15 @@ class CompressedFitter(GaussianFitter):
         return replace(fits, loo=self._allowing_for_absorbed(fits.deviance, press[None]))
 
     def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
-        rss, rank = self._small.after_moves(model, moves)
-        term = self._compression.term
-        return rss, rank + self._compression.hidden_rank * (model[term] ^ (moves == term))
+        rss, rank = self.small.after_moves(model, moves)
+        term = self.compression.term
+        return rss, rank + self.compression.hidden_rank * (model[term] ^ (moves == term))
 
     def local_optimum(self, penalty: Penalty, count: int, start: Bools | None = None) -> Bools:
         return self.candidates.smallest[None]
 
     def tree(self, capacity: int) -> GaussianTree:
-        small, compression = self._small, self._compression
+        small, compression = self.small, self.compression
         tree = CompressedTree(
             small.problem, small.factors, self.n, self._misfit_at_one, capacity,
             small.workload.tree_levels,
@@ -72,15 +71,17 @@ class CompressedFitter(GaussianFitter):
         return z.T if data.weights is None else z.T * np.sqrt(data.weights[rows])
 
     @cached_property
-    def _compression(self) -> Compression:
+    def compression(self) -> Compression:
         return Compression(self.problem, self.factors[0])
 
     @cached_property
-    def _small(self) -> GaussianFitter:
-        problem = self._compression.problem
+    def small(self) -> GaussianFitter:
+        """With the stand-ins. It has no rows, and so neither leaves one out nor resamples."""
+        problem, term = self.compression.problem, self.compression.term
+        hidden_ranks = self.compression.hidden_rank * (np.arange(len(self.candidates)) == term)
         return GaussianFitter(
             problem, problem.candidates, self.samples, self.tick, problem.factor[None],
-            problem.factor, None,
+            problem.factor, None, hidden_ranks,
         )  # fmt: skip
 
 
@@ -128,23 +129,23 @@ class CompressedWorkload(GaussianWorkload):
 
     @property
     def has_tree(self) -> bool:
-        return self._small.has_tree
+        return self.compressed.has_tree
 
     @property
     def tree_bytes(self) -> float:
-        return self._small.tree_bytes
+        return self.compressed.tree_bytes
 
     @property
     def sampling(self) -> float:
-        return self._small.sampling + 1.5 * self.width**3
+        return self.compressed.sampling + 1.5 * self.width**3
 
     @property
     def fit(self) -> float:
-        return self._small.fit
+        return self.compressed.fit
 
     @property
     def loo(self) -> float:
-        return 5e5 + self.n * self._small.width * 20
+        return 5e5 + self.n * self.compressed.width * 20
 
     @property
     def fit_and_test(self) -> float:
@@ -156,26 +157,26 @@ class CompressedWorkload(GaussianWorkload):
 
     @property
     def rereading(self) -> float:
-        return 60.0 * self.n * self._small.width
+        return 60.0 * self.n * self.compressed.width
 
     @property
     def moves(self) -> float:
-        return self._small.moves
+        return self.compressed.moves
 
     def descent(self, rank: int) -> float:
         return 0.0
 
     @property
     def root(self) -> float:
-        return 2 * self._small.root
+        return 2 * self.compressed.root
 
     def typical_proof(self, price: float) -> float:
-        return 2 * self._small.typical_proof(price)
+        return 2 * self.compressed.typical_proof(price)
 
     @property
     def longest_proof(self) -> float:
-        return self._small.longest_proof
+        return self.compressed.longest_proof
 
     @cached_property
-    def _small(self) -> GaussianWorkload:
+    def compressed(self) -> GaussianWorkload:
         return GaussianWorkload(self.n, compressed_candidates(self.candidates))

@@ -47,8 +47,8 @@ class Compression:
     @cached_property
     def problem(self) -> Problem:
         """With the stand-ins. Its `data` are still the whole problem's, and must not be read."""
-        r = np.linalg.qr(self.factor.T @ self._mix, mode="r")
-        shift = self.whole.triangle.shift @ self._mix
+        r = np.linalg.qr(self.factor.T @ self.mix).R
+        shift = self.whole.triangle.shift @ self.mix
         shift[self._stand_ins] = 0.0
         triangle = Triangle(r, shift, self.whole.n_rows, True)
         return replace(self.whole, candidates=self._candidates, triangle=triangle)
@@ -57,6 +57,11 @@ class Compression:
     def hidden_rank(self) -> int:
         """What the term has beyond its stand-ins."""
         return max(self._basis.shape[1] - 1 - len(self._stand_ins), 0)
+
+    def hidden_covariance(self, columns: Ints) -> Floats:
+        """Of these columns' coefficients, for σ² = 1, in the directions that have no stand-in."""
+        every, shown = self._basis[columns, 1:], self.mix[np.ix_(columns, self._stand_ins)]
+        return every @ every.T - shown @ shown.T
 
     def press(self, models: Bools, rows: Ints, repeats: Floats) -> tuple[Floats, Ints]:
         """Each model's Σ(e / (1 − h))², and the positions in `rows` that those sums leave out.
@@ -81,8 +86,8 @@ class Compression:
         """The compressed Z, and the leverage that the term has beyond its stand-ins."""
         data, shift = self.whole.data, self.whole.triangle.shift
         centred = Centred(data, shift[:-1])
-        mix, basis = centred.arranged(self._mix[:-1, :-1]), centred.product(self._basis[:-1])
-        z, leverage = np.empty((data.n_rows, self._mix.shape[1])), np.empty(data.n_rows)
+        mix, basis = centred.arranged(self.mix[:-1, :-1]), centred.product(self._basis[:-1])
+        z, leverage = np.empty((data.n_rows, self.mix.shape[1])), np.empty(data.n_rows)
         for some, block, y in centred.blocks(self.whole.progress):
             z[some, :-1], z[some, -1] = block.times(mix), y - shift[-1]
             leverage[some] = basis.squares(basis.of(block))
@@ -116,7 +121,7 @@ class Compression:
         return basis
 
     @cached_property
-    def _mix(self) -> Floats:
+    def mix(self) -> Floats:
         """Z times this is the compressed Z."""
         first, stop = self.whole.candidates.starts[self.term : self.term + 2]
         others, places = np.r_[:first, stop : len(self.factor)], self._stand_ins

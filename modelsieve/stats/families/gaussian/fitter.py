@@ -38,7 +38,8 @@ class GaussianFitter(Fitter):
     """`factors[s]` stands for sample s's rows, and `source` for the rows that they came from.
 
     `values` are the rows themselves, if they are kept. Coefficients multiply Z's columns and end
-    in −1 for y, so that they give the prediction less the response.
+    in −1 for y, so that they give the prediction less the response. Where a few columns stand in
+    for a term, `hidden_ranks` has what each term adds beyond its columns.
     """
 
     problem: Problem
@@ -48,6 +49,7 @@ class GaussianFitter(Fitter):
     factors: Floats
     source: Floats
     values: Floats | None
+    hidden_ranks: Ints | None = None
 
     extra_parameters = 1
 
@@ -100,7 +102,8 @@ class GaussianFitter(Fitter):
         out = self._walk(models, self._blocks() if loo else [_NO_ROWS], coefficients)
         out.coefficients[..., -1:] = -1.0
         press = self._allowing_for_absorbed(out.rss, out.press)
-        return Fits(out.rss, out.rank, out.redundant, press, out.coefficients)
+        rank = out.rank if self.hidden_ranks is None else out.rank + models @ self.hidden_ranks
+        return Fits(out.rss, rank, out.redundant, press, out.coefficients)
 
     def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
         return after_moves(self.problem, self.factors[0], model, moves)

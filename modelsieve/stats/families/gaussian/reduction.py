@@ -73,7 +73,7 @@ def _by_weights(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
     weights = np.bincount(rows, repeats, data.n_rows) * (
         1.0 if data.weights is None else data.weights
     )
-    triangle = reduce(replace(data, weights=weights), problem.progress)
+    triangle = reduce(replace(data, weights=np.asarray(weights)), problem.progress)
     factor[:, : len(triangle.r)] = triangle.shifted_to(problem.triangle.shift).r.T
     return factor
 

@@ -37,7 +37,7 @@ class GaussianWorkload(Workload):
 
     @property
     def sampling(self) -> float:
-        gathering, products = 6 if self.is_cached else 10, self.dimensions / 6
+        gathering, products = 9 if self.is_cached else 12, self.dimensions / 6
         return self.n * self.width * (gathering + products) + self.dimensions**3 / 2 + 5e3
 
     @property
@@ -47,7 +47,7 @@ class GaussianWorkload(Workload):
 
     @property
     def loo(self) -> float:
-        return self.fit + self.n * (self._new_columns * self.rank / 6 + 3)
+        return self.fit + self.n * (self._new_columns * self.rank / 4 + 6)
 
     @property
     def fit_and_test(self) -> float:
