@@ -1,4 +1,4 @@
-"""The examples of docs/clients.md, run as they are printed."""
+"""The examples of the README, the worked study and docs/clients.md, run as they are printed."""
 
 import json
 import os
@@ -38,6 +38,16 @@ def examples(section, language):
     return "\n".join(re.findall(rf"```{language}\n(.*?)```", text, re.S))
 
 
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
+
+
+def assert_as_commented(code, printed):
+    promised = re.findall(r"print\(.*\)  # (.*)", code)
+    assert len(promised) > 5
+    assert [line for line in printed.splitlines() if line in promised] == promised
+
+
 @pytest.fixture
 def run(tmp_path):
     shutil.copy(EXAMPLES["example-wage"].path, tmp_path)
@@ -69,12 +79,26 @@ def test_python_prints_what_its_comments_say(mode, request, run, tmp_path, fit):
     if mode != "local":
         code = code.replace("Client()", f"Client({request.getfixturevalue(mode).url!r})")
     (tmp_path / "script.py").write_text(code)
-    printed = run(sys.executable, "script.py").splitlines()
+    printed = run(sys.executable, "script.py")
 
-    promised = re.findall(r"print\(.*\)  # (.*)", code)
-    assert len(promised) > 5 and [line for line in printed if line in promised] == promised
-    assert str(round(np.exp(fit.params @ [1, 16, 10, 5, 110]))) in promised
+    assert_as_commented(code, printed)
+    assert str(round(np.exp(fit.params @ [1, 16, 10, 5, 110]))) in printed.splitlines()
     assert (tmp_path / "report.html").read_bytes().startswith(b"<!doctype html>")
+
+
+def test_the_worked_study_finds_what_it_says(run, tmp_path):
+    code = "\n".join(blocks("docs/worked-study.md", "python"))
+    (tmp_path / "script.py").write_text(code)
+    assert_as_commented(code, run(sys.executable, "script.py"))
+    pictures = re.findall(r"\(images/(.+?)\)", (ROOT / "docs/worked-study.md").read_text("utf-8"))
+    assert sorted(pictures) == sorted(file.name for file in tmp_path.glob("*.png"))
+
+
+def test_the_readme_selects_from_a_shell(embedded, run):
+    (code,) = (block for block in blocks("README.md", "sh") if block.startswith("curl"))
+    first_call = code.split("\n\n")[0].replace("127.0.0.1:8000", embedded.url)
+    job = json.loads(run("sh", "-e", "-c", first_call))
+    assert "educ" in job["result"]["averaging"]["established"]
 
 
 def test_curl_gets_what_the_page_says(embedded, run, tmp_path, fit):
