@@ -39,6 +39,7 @@ def compare(service, n, cases):
         x = x.astype(dict.fromkeys(factors, "category"))
         terms = [*NUMBERS, *({"factor": name} for name in factors)]
         spec = {"kind": "fit", "dataset": dataset, "response": response, "predictors": terms}
+        spec |= {"cluster": False, "time": False}
 
         def glum(family=family, x=x, y=frame[response]):
             model = GeneralizedLinearRegressor(

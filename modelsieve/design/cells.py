@@ -12,7 +12,7 @@ from modelsieve.tables.columns import as_numbers
 
 ALL = slice(None)
 MISSING_LEVEL = "(missing)"
-_SHORT = 4_096
+_SHORT, _TALL = 4_096, 200_000
 
 
 class Groups(NamedTuple):
@@ -101,9 +101,11 @@ class Cells:
         return Cells(self.columns, self.rows[kept], self._groups_at(kept))
 
     def take(self, at: Ints) -> "Cells":
-        """A copy of these positions alone."""
+        """These rising positions. Tall columns are cut down, since some are read whole."""
         if len(at) == len(self):
             return self
+        if len(self) < _TALL:
+            return Cells(self.columns, self.rows[at], self._groups_at(at))
         rows = pl.Series(self.rows[at], dtype=pl.get_index_type())
         columns = {name: column.gather(rows) for name, column in self.columns.items()}
         return Cells(columns, np.arange(len(at)), self._groups_at(at))

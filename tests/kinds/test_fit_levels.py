@@ -165,6 +165,17 @@ def test_the_later_of_dependent_columns_are_aliased_in_any_order(seed, terms):
         assert sum(c["term"] == name for c in fit["coefficients"]) == rank - before
 
 
+@pytest.mark.parametrize("cluster", ["g", "many"])
+def test_only_an_effect_that_rests_on_one_cluster_has_no_clustered_error(cluster):
+    table = shops().with_columns(
+        many=pl.when(pl.col("g") == 3).then(-1).otherwise(pl.col("many") % 60)
+    )
+    fit = result(spec("x", G, cluster=cluster), table)
+    empty = [c["name"] for c in fit["coefficients"] if c["std_error"] is None]
+    levels = [f"g[{level}]" for level in range(1, 80)]
+    assert empty == (["intercept", *levels] if cluster == "g" else ["g[3]"])
+
+
 def test_codes_lose_no_digits_to_a_polynomial():
     table = shops().with_columns(u=pl.col("w") + 5)
     exact = np.linspace(1, 2, 80)

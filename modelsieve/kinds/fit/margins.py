@@ -12,9 +12,13 @@ _MOST_CELLS, _ROWS = 250_000, (2_000, 20_000)
 
 
 def sample_of_rows(fitted: Estimate) -> tuple[Ints, Floats]:
-    """The rows, and their X, that changes are averaged over."""
+    """The rows, and their X, that changes are averaged over. Coded columns are left 0."""
     size = np.clip(_MOST_CELLS // (fitted.design.n_columns + 1), *_ROWS)
-    return sample_rows(fitted.plain, int(size))
+    plain, first = fitted.plain, int(fitted.plain.intercept)
+    some, uncoded = sample_rows(plain.uncoded, int(size))
+    x = np.zeros((len(some), plain.n_columns), order="F")
+    x[:, plain.places[0][first:] - first] = uncoded
+    return some, x
 
 
 def probability_changes(fitted: Estimate, some: Ints, x: Floats) -> Floats:
@@ -39,8 +43,16 @@ def probability_changes(fitted: Estimate, some: Ints, x: Floats) -> Floats:
         b, values = fitted.slopes[own], x[:, own]
         if not variable.levels and (values * (values - 1)).any():
             changes[own] = b * slope
+            continue
+        if variable.levels:
+            off = (
+                eta
+                - np.append(0.0, b)[
+                    fitted.design.cells.codes(variable.column, variable.levels)[some]
+                ]
+            )
         else:
             off = eta - values @ b
-            baseline = shares @ family.mean(off)
-            changes[own] = [shares @ family.mean(off + step) - baseline for step in b]
+        baseline = shares @ family.mean(off)
+        changes[own] = [shares @ family.mean(off + step) - baseline for step in b]
     return changes

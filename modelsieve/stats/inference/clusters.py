@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
 from modelsieve.stats.inference.wald import square_root
@@ -78,15 +79,18 @@ def _within_one_cluster(basis: Basis, clusters: Ints, heavy: Bools, progress: Pr
     marks, count = np.zeros(len(heavy)), int(heavy.sum())
     random = np.random.default_rng(0)
     marks[heavy] = 1 + (random.permutation(count) + random.random(count) / 2) / count
-    first, second = np.zeros((2, basis.width, basis.width))
+    first, second = np.zeros((basis.width,) * 2), np.zeros((basis.width,) * 2)
     for at, u, _ in basis.blocks(progress):
         some = np.flatnonzero(heavy[clusters[at]])
         root = np.sqrt(marks[clusters[at][some]])
         u = u.take(some).scaled(root)
         u.add_gram(first)
         u.scaled(root).add_gram(second)
-    means, axes = np.linalg.eigh(basis.of_gram(first))
-    squares = np.einsum("ij,ij->j", axes, basis.of_gram(second) @ axes)
+    first, second = basis.of_gram(first), basis.of_gram(second)
+    if not lapack.dpotrf(second - first @ first.T - (1 - _WHOLE) * np.eye(len(first)))[1]:
+        return first[:0]  # The marks vary along every direction.
+    means, axes = np.linalg.eigh(first)
+    squares = np.einsum("ij,ij->j", axes, second @ axes)
     return np.asarray(axes.T[(means > 0.5) & (squares - means**2 < 1 - _WHOLE)])
 
 
