@@ -139,7 +139,7 @@ def compare(service, frame):
     model = {"response": "y", "predictors": frame.columns[1:]}
     cases = {
         "fit": (model, lambda result: result["r2"]),
-        "prune": (model | {"keep_established": False}, lambda result: result["fit"]["r2"]),
+        "prune": (model, lambda result: result["fit"]["r2"]),
         "describe": ({}, lambda result: result["correlation"]["y"]["x0"]),
     }
     peers = {

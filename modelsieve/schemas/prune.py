@@ -29,7 +29,7 @@ class PruneOptions(Request):
 class EvidenceOptions(Request):
     fdr: Fdr = option("False discovery rate", 0.05, group="Uncertainty")
     seed: Seed = option("Random seed", 0)
-    keep_established: bool = option("Keep established terms", True, group="Tuning")
+    keep_established: bool = option("Keep established terms", False, group="Tuning")
     """Never drop a term that the evidence over all models establishes, whatever its VIF or |t|."""
 
 

@@ -48,7 +48,7 @@ def by_refitting(table):
 def test_equals_the_same_steps_in_statsmodels(seed):
     table = collinear(seed)
     removed, steps, terms, equation = by_refitting(table)
-    found = result(spec(keep_established=False), table)
+    found = result(spec(), table)
     assert found["removed_rows"] == removed
     assert [tuple(step.values()) for step in found["steps"]] == steps
     assert found["terms"] == terms
@@ -56,8 +56,8 @@ def test_equals_the_same_steps_in_statsmodels(seed):
 
 
 @given(st.integers(0, 10_000))
-def test_no_established_term_is_dropped(seed):
-    found = result(spec(), collinear(seed))
+def test_established_terms_can_be_kept(seed):
+    found = result(spec(keep_established=True), collinear(seed))
     assert set(found["spared"]) <= set(found["terms"]) >= set(found["averaging"]["established"])
 
 
@@ -68,7 +68,9 @@ def test_two_collinear_terms_stay_when_their_difference_is_what_matters(family):
     y = 2 * margin + rng.logistic(size=600)
     table = {"y": y > 0 if family == "binomial" else y, "sales": 10 * costs + margin}
     table |= {"costs": 10 * costs, "z": z, "twin": z + rng.normal(size=600) / 10}
-    found, by_rule = result(spec(), table), result(spec(keep_established=False), table)
+    found, by_rule = result(spec(keep_established=True), table), result(spec(), table)
+    dropped = by_rule["steps"][0]["term"]
+    assert run(spec(), table).warnings[0].startswith(f"The rules dropped {dropped}, though")
     assert by_rule["steps"][0]["rule"] == "vif" and by_rule["fit"]["r2"] < 0.05
     assert {"sales", "costs"} <= set(found["terms"]) and found["fit"]["r2"] > 0.2
     assert found["spared"] and not {"z", "twin"} <= set(found["terms"])
@@ -134,7 +136,7 @@ def test_aliased_terms_go_first_and_a_perfect_fit_keeps_only_what_it_needs():
 def test_steps_rank_by_t_where_p_values_underflow():
     x = np.random.default_rng(0).normal(size=(10_000, 4))
     table = pl.from_numpy(x[:, :3], ["a", "b", "c"]).with_columns(y=x @ [3, 1, 2, 1])
-    found = result(spec(keep_established=False, min_t=1e6), table)
+    found = result(spec(min_t=1e6), table)
     assert [step["term"] for step in found["steps"]] == ["b", "c", "a"]
     assert [c["name"] for c in found["fit"]["coefficients"]] == ["intercept"]
 

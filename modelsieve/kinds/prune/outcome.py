@@ -25,12 +25,13 @@ from modelsieve.schemas.terms import Log, Missing, Response, Term, column_of, la
 from modelsieve.stats.kernel import Ints, Progress, no_progress
 from modelsieve.stats.linear.prune import Pruned, Rules, needs_log, prune
 from modelsieve.tables.columns import column_type, numbers
+from modelsieve.words import listing
 
 Build = Callable[[Response, Sequence[Term], Ints | None], Design]
 """The design of a response and terms, on the rows that have them among these of the table."""
 
 _DEFAULT_ERRORS = ErrorOptions()
-_BY_THE_RULES = EvidenceOptions(keep_established=False)
+_DEFAULT_EVIDENCE = EvidenceOptions()
 
 
 def rules_of(options: PruneOptions) -> Rules:
@@ -44,7 +45,7 @@ def prune_design(
     options: PruneOptions,
     *,
     errors: ErrorOptions = _DEFAULT_ERRORS,
-    evidence: EvidenceOptions = _BY_THE_RULES,
+    evidence: EvidenceOptions = _DEFAULT_EVIDENCE,
     build_imputed: Build | None = None,
     names: RowNames = BY_NUMBER,
     progress: Progress = no_progress,
@@ -52,7 +53,7 @@ def prune_design(
     """Take logs, remove rows and drop terms, and fit the rest on all the rows that it has.
 
     Where rows return for that, `build_imputed` lets the evidence for every term use them too. If
-    the evidence establishes a term that was dropped, the steps are taken again, sparing it.
+    the evidence establishes a term that was dropped, `keep_established` takes the steps again.
     """
     labels, design = [label(term) for term in terms], build(response, terms, None)
     if logged := _to_log(design, response, terms, options.log_ratio):
@@ -133,7 +134,8 @@ def prune_design(
         n_screened=design.n_rows,
     )
     tables = {**fitted.tables, **_screening(design, pruned, names)}
-    return Outcome(result, _warnings(options, pruned) + fitted.warnings, tables, fitted.model)
+    warnings = _lost([name for name in labels if name in lost]) + _warnings(options, pruned)
+    return Outcome(result, warnings + fitted.warnings, tables, fitted.model)
 
 
 def _to_log(
@@ -207,6 +209,16 @@ def _screening(design: Design, pruned: Pruned, names: RowNames) -> dict[str, pl.
     removed[pruned.removed] = True
     columns = {**names.columns(design.rows), **{name: found[name] for name in shown}}
     return {"screening": pl.DataFrame({**columns, "removed": removed}, nan_to_null=True)}
+
+
+def _lost(terms: list[str]) -> list[str]:
+    if not terms:
+        return []
+    them = "it" if len(terms) == 1 else "them"
+    return [
+        f"The rules dropped {listing(terms)}, though the evidence establishes {them}, so this fit "
+        f'may mislead. `"keep_established": true` keeps {them}, and `select` chooses by the evidence.'
+    ]
 
 
 def _warnings(options: PruneOptions, pruned: Pruned) -> list[str]:
