@@ -69,8 +69,7 @@ def test_two_collinear_terms_stay_when_their_difference_is_what_matters(family):
     table = {"y": y > 0 if family == "binomial" else y, "sales": 10 * costs + margin}
     table |= {"costs": 10 * costs, "z": z, "twin": z + rng.normal(size=600) / 10}
     found, by_rule = result(spec(keep_established=True), table), result(spec(), table)
-    dropped = by_rule["steps"][0]["term"]
-    assert run(spec(), table).warnings[0].startswith(f"The rules dropped {dropped}, though")
+    assert run(spec(), table).warnings[0].startswith("The rules dropped sales, though")
     assert by_rule["steps"][0]["rule"] == "vif" and by_rule["fit"]["r2"] < 0.05
     assert {"sales", "costs"} <= set(found["terms"]) and found["fit"]["r2"] > 0.2
     assert found["spared"] and not {"z", "twin"} <= set(found["terms"])

@@ -7,7 +7,7 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.base import Cost
 from modelsieve.kinds.fit.covariance import errors_for, known_dependence
-from modelsieve.kinds.fit.held_out import FOLDS, needs_folds, refits_folds
+from modelsieve.kinds.fit.held_out import FOLDS, needs_folds
 from modelsieve.options import FamilyName, StandardErrors
 from modelsieve.stats.inference.clusters import reduces_bias
 from modelsieve.stats.inference.serial import PERIODS_PER_COEFFICIENT
@@ -50,18 +50,6 @@ class Shape(NamedTuple):
         # A tall table is first fitted on a sample, which saves about half.
         seconds += self.estimating(family) * (1 if n < 300_000 else 0.5) + 2e-7 * n + 3e-3
         return Cost(seconds, memory + 100.0 * n)
-
-
-def fit_cost(n_rows: int, n_columns: int, family: FamilyName = "gaussian") -> Cost:
-    """Of `fit_design` with classical errors, on dense columns that are not known yet."""
-    shape = Shape(n_rows, n_columns + 2, n_columns + 2)
-    cost, folds = shape.fitting(family), family == "binomial" and refits_folds(n_rows, n_columns)
-    return Cost(cost.seconds + folds * FOLDS * shape.estimating(family) / 2, cost.bytes)
-
-
-def estimate_seconds(n_rows: int, n_columns: int, family: FamilyName) -> float:
-    """Of the estimates alone."""
-    return Shape(n_rows, n_columns + 2, n_columns + 2).estimating(family)
 
 
 def design_cost(design: Design, standard_errors: StandardErrors | None) -> Cost:

@@ -24,7 +24,7 @@ _ROC_POINTS = 201
 _Method = Literal["rows", "clusters", "later periods", "one step"]
 
 
-def refits_folds(n_rows: int, n_columns: int) -> bool:
+def _affords_folds(n_rows: int, n_columns: int) -> bool:
     """On a larger table one step of leave-one-out is as good, and far quicker."""
     return n_rows * (n_columns + 10) ** 2 <= 3e7
 
@@ -65,7 +65,7 @@ def held_out(
 
 def needs_folds(design: Design, rank: int, separated: bool = False) -> bool:
     """One step is as good as refitting where rows are independent and both outcomes abound."""
-    if design.absorbed is not None or not refits_folds(design.n_rows, design.n_columns):
+    if design.absorbed is not None or not _affords_folds(design.n_rows, design.n_columns):
         return False
     rarer = min(design.y.sum(), (1 - design.y).sum())
     return bool(known_dependence(design) or separated or rarer < _ENOUGH_EVENTS * rank)

@@ -8,8 +8,6 @@ from modelsieve.design import Design, check_regression, rows_left
 from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Outcome, Prepared
 from modelsieve.kinds.fit.cost import design_cost
-from modelsieve.kinds.fit.cost import estimate_seconds as estimate_seconds
-from modelsieve.kinds.fit.cost import fit_cost as fit_cost
 from modelsieve.kinds.fit.covariance import default_errors
 from modelsieve.kinds.fit.estimation import swept, unswept
 from modelsieve.kinds.fit.outcome import fit_design

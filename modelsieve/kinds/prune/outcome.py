@@ -217,7 +217,7 @@ def _lost(terms: list[str]) -> list[str]:
     them = "it" if len(terms) == 1 else "them"
     return [
         f"The rules dropped {listing(terms)}, though the evidence establishes {them}, so this fit "
-        f'may mislead. `"keep_established": true` keeps {them}, and `select` chooses by the evidence.'
+        f'may mislead. `"keep_established": true` keeps {them}, and `select` goes by evidence.'
     ]
 
 
