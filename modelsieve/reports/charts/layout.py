@@ -21,6 +21,9 @@ _EDGE, _GAP, _GUTTER = 3.0, 4.0, 12.0
 _LINE, _SMALL_LINE = 1.3 * FONT_SIZE, 1.22 * SMALL
 # What the height that a chart asks for includes of each panel's text.
 _ALLOWANCE = 38.0
+_TALLEST_SHAPE = 0.8
+_TICK_ACROSS, _TICK_DOWN, _FEWEST_TICKS = 40, 30, 4
+# The most that names may take: a share of a panel's width, and a height under it.
 _NAMES_SHARE, _UPRIGHT_ROOM = 0.42, 96.0
 _MOST_NAMED_ROWS, _MOST_WRAPPED_ROWS = 70, 40
 _LEGEND_KEY, _LEGEND_LINE = 3.3 * SMALL, 1.62 * SMALL
@@ -34,13 +37,28 @@ class _Panel:
 
 
 @dataclass(frozen=True)
+class _Box:
+    left: float
+    top: float
+    width: float
+    height: float
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.height
+
+
+@dataclass(frozen=True)
 class _Side:
     """What stands to the left of a panel: its ticks with their lines of text, and its label."""
 
     height: float
     ticks: list[tuple[Tick, list[str]]]
     label: list[str]
-    is_thinned: bool = False
 
     @property
     def width(self) -> float:
@@ -89,9 +107,7 @@ class Layout:
             top += max(map(len, titles)) * _LINE + _GAP
             height, below = max(sides[i].height for i in row), 0.0
             for i, title, left, margin in zip(row, titles, lefts, margins, strict=False):
-                for k, line in enumerate(reversed(title)):
-                    y = top - _GAP - (k + 0.4) * _LINE
-                    self._lettering.write(line, left, y, 0, size=FONT_SIZE)
+                self._write_title(title, left, top)
                 boxes.append(box := _Box(left, top, across, height))
                 _fit_texts(panels[i].axes, box)
                 if panels[i].has_axes:
@@ -101,7 +117,7 @@ class Layout:
             top += height + below + 2 * _GAP
         self._place(boxes, self._write_note(top) + _EDGE)
 
-    def _place(self, boxes: list["_Box"], height: float) -> None:
+    def _place(self, boxes: list[_Box], height: float) -> None:
         self._figure.set_size_inches(self._width / 72, height / 72)
         for panel, box in zip(self._panels, boxes, strict=True):
             x, y = box.left / self._width, 1 - box.bottom / height
@@ -113,20 +129,18 @@ class Layout:
         if not panel.has_axes:
             return _Side(self._height, [], [])
         if names_of(axes.yaxis):
-            height, ticks, is_thinned = self._named_rows(axes, room)
+            height, ticks = self._named_rows(axes, room)
         else:
-            height, is_thinned = min(self._height, 0.8 * room), False
-            found = ticks_of(axes.yaxis, max(int(height / 30), 4))
+            height = min(self._height, _TALLEST_SHAPE * room)
+            found = ticks_of(axes.yaxis, max(int(height / _TICK_DOWN), _FEWEST_TICKS))
             ticks = [(tick, [tick.text]) for tick in thinned(found, height, [SMALL] * len(found))]
         if not is_first_column and axes.get_shared_y_axes().joined(axes, first):
             ticks = [(tick, []) for tick, _ in ticks]
         repeats = not is_first_column and axes.get_ylabel() == first.get_ylabel()
         label = [] if repeats else wrapped(axes.get_ylabel(), height + _LINE, FONT_SIZE)
-        return _Side(height, ticks, label, is_thinned)
+        return _Side(height, ticks, label)
 
-    def _named_rows(
-        self, axes: Axes, room: float
-    ) -> tuple[float, list[tuple[Tick, list[str]]], bool]:
+    def _named_rows(self, axes: Axes, room: float) -> tuple[float, list[tuple[Tick, list[str]]]]:
         """The panel grows until each name has room, on two lines where the rows are few."""
         found, room = ticks_of(axes.yaxis, 0), _NAMES_SHARE * room
         are_long = any(width(tick.text) > room for tick in found)
@@ -136,11 +150,14 @@ class Layout:
         if len(found) <= _MOST_NAMED_ROWS:
             height = max(height, (len(found) + 0.5) * pitch)
         kept = thinned(found, height, [pitch] * len(found))
-        ticks = [(tick, wrapped(tick.text, room, SMALL, lines)) for tick in kept]
-        return height, ticks, len(kept) < len(found)
+        self._unnamed |= len(kept) < len(found)
+        return height, [(tick, wrapped(tick.text, room, SMALL, lines)) for tick in kept]
 
-    def _write_side(self, axes: Axes, side: _Side, box: "_Box", margin: float) -> None:
-        self._unnamed |= side.is_thinned
+    def _write_title(self, lines: list[str], left: float, bottom: float) -> None:
+        for k, line in enumerate(reversed(lines)):
+            self._lettering.write(line, left, bottom - _GAP - (k + 0.4) * _LINE, 0, size=FONT_SIZE)
+
+    def _write_side(self, axes: Axes, side: _Side, box: _Box, margin: float) -> None:
         for tick, lines in side.ticks:
             y = box.bottom - tick.at * box.height
             if not names_of(axes.yaxis):
@@ -152,10 +169,10 @@ class Layout:
             x, y = box.left - margin + (k + 0.5) * _LINE, box.top + box.height / 2
             self._lettering.write(line, x, y, size=FONT_SIZE, upright=True)
 
-    def _write_foot(self, axes: Axes, box: "_Box", margin: float, is_lowest: bool) -> float:
+    def _write_foot(self, axes: Axes, box: _Box, margin: float, is_lowest: bool) -> float:
         """The ticks and the label under a panel. Returns their height."""
         write, names = self._lettering.write, names_of(axes.xaxis)
-        found = ticks_of(axes.xaxis, max(int(box.width / 40), 4))
+        found = ticks_of(axes.xaxis, max(int(box.width / _TICK_ACROSS), _FEWEST_TICKS))
         ticks = thinned(found, box.width, [width(tick.text) + 1.5 * _GAP for tick in found])
         y = box.bottom + _GAP
         if names and not names.are_periods and len(ticks) < len(found):
@@ -176,7 +193,7 @@ class Layout:
                 y += _LINE
         return y - box.bottom
 
-    def _write_upright(self, found: list[Tick], box: "_Box", top: float) -> float:
+    def _write_upright(self, found: list[Tick], box: _Box, top: float) -> float:
         ticks = thinned(found, box.width, [_SMALL_LINE] * len(found))
         self._unnamed |= len(ticks) < len(found)
         most_lines, longest = 2 if box.width / len(found) > 2.2 * _SMALL_LINE else 1, 0.0
@@ -206,22 +223,6 @@ class Layout:
         handles = list(self._keys.values())
         self._added.append(self._figure.legend(handles, labels, loc="upper center", ncols=columns))
         return math.ceil(len(labels) / columns) * _LEGEND_LINE + _GAP
-
-
-@dataclass(frozen=True)
-class _Box:
-    left: float
-    top: float
-    width: float
-    height: float
-
-    @property
-    def right(self) -> float:
-        return self.left + self.width
-
-    @property
-    def bottom(self) -> float:
-        return self.top + self.height
 
 
 def _fit_texts(axes: Axes, box: _Box) -> None:
