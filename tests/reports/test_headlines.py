@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from tests.support.analysis import result
+from tests.support.analysis import example, result
 from tests.support.reports import answer_of
 
 N = 400
@@ -58,3 +58,15 @@ def test_no_headline_reads_an_effect_where_another_number_is_zero():
     asked = {"kind": "fit", "response": "y", "predictors": terms, "time": False, "cluster": False}
     said = " ".join(answer_of(asked, table))
     assert "year is 0" not in said and "x matters, by an amount that depends on" in said
+
+
+def test_twins_that_matter_together_are_not_called_idle():
+    table = {"a": X, "b": X + NOISE[::-1] / 1e3, "y": X + NOISE}
+    headline = answer_of({"kind": "fit", "response": "y"}, table)[0]
+    assert headline == "Together the terms are associated with y, but none clearly on its own."
+
+
+def test_no_sentence_lists_the_dummies_of_a_large_factor():
+    asked = {"kind": "fit", "response": {"log": "gsp"}, "predictors": ["state", {"log": "emp"}]}
+    said = " ".join(answer_of(asked, example("states")))
+    assert "levels of state are no longer clear" in said and "state[" not in said

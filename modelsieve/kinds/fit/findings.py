@@ -1,13 +1,14 @@
 """A fit in sentences. Other kinds that end in one use `fit_opening` and `fit_answer`."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
 from modelsieve import words
 from modelsieve.kinds.fit.checks import ALARM, is_overdispersed
 from modelsieve.kinds.fit.headlines import leading_terms, term_sentences
-from modelsieve.kinds.fit.wording import event_phrase
+from modelsieve.kinds.fit.wording import MANY_LEVELS, event_phrase
 from modelsieve.options import StandardErrors
 from modelsieve.reports.base import Headline
 from modelsieve.schemas.fit import Coefficient, Dependence, Fit, Test
@@ -92,13 +93,15 @@ def fit_answer(
 
 
 def _headline(fit: Fit, terms: list[str]) -> Headline:
-    if not terms:
-        return Headline(f"No term shows a clear association with {fit.response}.")
-    if len(terms) == 1:
-        return Headline(f"The one term clearly associated with {fit.response} is {terms[0]}.")
-    return Headline(
-        f"The terms that matter most for {fit.response} are {words.listing(terms[:3])}."
-    )
+    y = fit.response
+    if len(terms) > 1:
+        return Headline(f"The terms that matter most for {y} are {words.listing(terms[:3])}.")
+    if terms:
+        return Headline(f"In this model, the one term clearly associated with {y} is {terms[0]}.")
+    jointly = fit.f_test is not None and _below(fit.f_test.p, 1 - fit.confidence)
+    if jointly and not differs_under_other_errors(fit):
+        return Headline(f"Together the terms are associated with {y}, but none clearly on its own.")
+    return Headline(f"In this model, no term shows a clear association with {y}.")
 
 
 def differs_under_other_errors(fit: Fit) -> bool:
@@ -177,7 +180,7 @@ def other_errors(fit: Fit) -> list[str]:
         "clear after all": [c for c in changed if (_textbook_p(c) or 0) >= 1 - fit.confidence],
     }
     outcomes = [
-        f"{words.listing(map(_both_errors, some), 3)} {'is' if len(some) == 1 else 'are'} {move}"
+        f"{words.listing(_both_errors(fit, some), 3)} {'is' if len(some) == 1 else 'are'} {move}"
         for move, some in moves.items()
         if some
     ]
@@ -317,10 +320,17 @@ def _may_be_a_panel(fit: Fit) -> bool:
     return units or fit.absorbed is not None or _below(fit.diagnostics.durbin_watson, 1.2)
 
 
-def _both_errors(c: Coefficient) -> str:
-    assert c.robust is not None
-    errors = f"error {words.number(c.robust.std_error)} rather than {words.number(c.std_error)}"
-    return f"{c.name} ({errors})"
+def _both_errors(fit: Fit, changed: list[Coefficient]) -> list[str]:
+    """The levels of a large factor are only counted."""
+    large = {test.term for test in fit.term_tests if test.df > MANY_LEVELS}
+    named = [
+        f"{c.name} (error {words.number(c.robust.std_error)} rather than "
+        f"{words.number(c.std_error)})"
+        for c in changed
+        if c.robust and c.term not in large
+    ]
+    levels = Counter(c.term for c in changed if c.term in large)
+    return named + [f"{words.counted(n, 'level')} of {term}" for term, n in levels.items()]
 
 
 def _textbook_p(c: Coefficient) -> float | None:

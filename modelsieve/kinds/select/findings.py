@@ -8,7 +8,7 @@ from modelsieve.kinds.select.frequencies import in_words
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
 from modelsieve.options import Criterion, Search
 from modelsieve.reports.base import Headline
-from modelsieve.reports.vocabulary import CRITERIA, CRITERION_HEADINGS
+from modelsieve.reports.vocabulary import CRITERIA
 from modelsieve.schemas.evidence import TermEvidence
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.select import HeldOutError, Selection, SelectionSpec, SelectSpec, Winner
@@ -97,10 +97,10 @@ def winners(result: Selection) -> dict[Criterion, Winner]:
 
 
 def _predicts(result: Selection) -> bool:
-    """Whether some choice beats the mean on held-out rows by two standard errors."""
+    """Whether the lead choice or the average beats the mean by two held-out standard errors."""
     if (validation := result.validation) is None:
         return False
-    errors = [*validation.criteria.values(), *filter(None, [validation.average])]
+    errors = filter(None, [next(iter(validation.criteria.values()), None), validation.average])
     return any((error.gain or 0) > 2 * (error.gain_se or 1) for error in errors)
 
 
@@ -131,8 +131,8 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
         f"with {figures}."
     ]
     if gains[best] - gains[lead] > max(0.05 * (1 - gains[lead]), 0.005):
-        rival = f"The model chosen by {CRITERION_HEADINGS.get(best)}"
-        rival = "The average over all models" if best == "average" else rival
+        rivals = {str(code): f"The model chosen by {name}" for code, name in CRITERIA.items()}
+        rival = rivals.get(best, "The average over all models")
         said.append(
             f"{rival} does better, with {words.percent(gains[best])} less. To use it, predict "
             f'with `"model": "{best}"`.'

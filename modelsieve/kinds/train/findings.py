@@ -45,6 +45,10 @@ class _Scale(NamedTuple):
     def verb(self, singular: str) -> str:
         return _PLURALS.get(singular, singular.removesuffix("s")) if self.is_plural else singular
 
+    def gap(self, change: float) -> str:
+        size = self.size(change).removeprefix("a factor of ")
+        return f"{size} times as high as" if self.multiplies else f"{size} above"
+
     def size(self, change: float) -> str:
         if not self.multiplies:
             return words.number(change)
@@ -169,7 +173,7 @@ def _shape(effect: Effect, result: Trained) -> str:
         low, high = common[values[common].argmin()], common[values[common].argmax()]
         return (
             f"{subject} {scale.verb('is')} highest where {effect.term} is {at[high]}: "
-            f"by {scale.size(values[high] - values[low])} above where it is {at[low]}."
+            f"{scale.gap(values[high] - values[low])} where it is {at[low]}."
         )
     first, last = np.searchsorted(np.cumsum(effect.density), [0.05, 0.95]).clip(max=len(at) - 1)
     first, last = (first, last) if first < last else (0, len(at) - 1)
