@@ -9,6 +9,8 @@ import pytest
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.describe.report import report as description
+from modelsieve.reports.typeset import typeset
+from tests.reports import variants
 from tests.support.analysis import checked, example, run
 from tests.support.reports import build
 
@@ -91,3 +93,11 @@ def test_a_description_opens_with_a_finding(asked, opening):
     outcome = run(spec.model_dump(), table)
     answer = description(Finished(spec, outcome.result, outcome.tables)).answer()
     assert answer[0].startswith(opening) and " ".join(answer).count("(r = 0.953)") <= 1
+
+
+def test_predictions_say_what_is_predicted_and_by_which_model():
+    report, _ = variants.finished("predict")
+    assert report.title == "Predictions of Y" and report.answer()[-1].endswith("on firms.csv.")
+    headings = [c.wording for c in typeset(report.tables["predictions"], 100).columns]
+    assert [c.heading for c in headings[:6]] == ["Row", "Prediction", "From", "To", "Mean", "Firm"]
+    assert headings[2].group == "95% interval"

@@ -19,8 +19,8 @@ def run(
     predict: Callable[[pl.DataFrame], Predictions],
     table: pl.DataFrame,
     step: int,
-    origin: Origin,
     progress: Progress,
+    origin: Origin | None = None,
 ) -> Outcome[Predicted]:
     pieces, warnings = [], []
     for start in range(0, table.height, step):

@@ -52,8 +52,8 @@ def prepare_with(
         + 32 * table.height
         + min(step, table.height) * (_WORKING_BYTES_A_ROW + 16 * table.width),
     )
-    about = _origin(source, spec)
-    return Prepared(spec, cost, partial(run, lambda rows: predict(rows, spec), table, step, about))
+    job = partial(run, lambda rows: predict(rows, spec), table, step, origin=_origin(source, spec))
+    return Prepared(spec, cost, job)
 
 
 def _origin(source: Source, spec: PredictSpec) -> Origin:
