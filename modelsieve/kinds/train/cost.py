@@ -69,6 +69,8 @@ def _tuning(plan: Plan, penalty: Penalty, folds: int) -> Cost:
     readings = 0.0 if pooled and linear else 1.0 if linear else 2.0
     step = 5e-5 * (1 + 2 * readings) + readings * n * (1e-8 + 1.5e-10 * entries)
     step += (2e-9 if plan.coded.any() else 5e-10) * (1 + readings) * working**2 + 2e-8 * p
+    if 0 < penalty.alpha < 1 and p > n:  # The elastic net keeps more columns than there are rows.
+        step += 1e-3
     return Cost(seconds + points * fits * (step + 2e-9 * n), memory + 16 * fits * working**2)
 
 
@@ -84,7 +86,8 @@ def _additive(plan: Plan, *, curved: bool) -> Cost:
     passes = (2.5 if curved else 1) * (1 if plan.family.name == "gaussian" else 2)
     kept = 0.7 if curved else 2  # Most curves are gone before all the rows are read.
     reading = read * (_CELL + _MULTIPLY_ADD * read / 2)
-    seconds = 0.04 * curved + (passes * searched + (n > searched) * kept * n) * reading
+    seconds = curved * (0.04 if terms <= TERMS_AT_ONCE else 0.1)
+    seconds += (passes * searched + (n > searched) * kept * n) * reading
     seconds += (8 if curved else 5) * _MULTIPLY_ADD * functions**3
     seconds += 3 * _CELL * n * _entries(plan)
     held = searched if design.absorbed else min(n, 8192)
