@@ -149,9 +149,11 @@ def _what_matters(result: Trained) -> list[str]:
     leading = [
         f"{e.term} ({words.percent(e.importance)})" for e in terms[:5] if e.importance > 0.01
     ]
-    offered = words.counted(len(result.importance) - len(pairs), "term")
-    share = "all" if used == len(result.importance) - len(pairs) else f"{used:,} of the"
-    sentences = [f"The model uses {share} {offered}."]
+    offered = len(result.importance) - len(pairs)
+    share = f"{used:,} of the {words.counted(offered, 'term')}"
+    if used == offered:
+        share = {1: "its one term", 2: "both terms"}.get(used, f"all {used:,} terms")
+    sentences = [f"The model uses {share}."]
     if leading:
         sentences[0] += (
             f" By their share of its effects, what matters most is {words.listing(leading)}."
