@@ -178,3 +178,13 @@ def test_a_skewed_predictor_of_a_yes_or_no_is_established_despite_a_few_extreme_
     table = {f"x{j}": x[:, j] for j in range(6)} | {"y": y.astype(int)}
     found = result({"kind": "select", "response": "y", "validate": False}, table)
     assert found["averaging"]["term_weights"]["x0"] > 0.99
+
+
+def test_two_copies_of_a_column_are_equally_likely_where_variances_are_unequal():
+    random = np.random.default_rng(1)
+    x = random.standard_normal((400, 3))
+    y = 0.5 * x[:, 0] + x[:, 0] ** 2 * random.standard_normal(400)
+    table = {"a": x[:, 0], "twin": 2 * x[:, 0], "b": x[:, 1], "c": x[:, 2], "y": y}
+    found = result({"kind": "select", "response": "y", "validate": False}, table)
+    chances = found["averaging"]["term_weights"]
+    assert abs(chances["a"] - chances["twin"]) < 1e-6

@@ -51,6 +51,11 @@ def design_effects(problem: Problem, model: Bools, groups: Ints | None) -> Float
     if groups is not None:
         scale = np.maximum(np.where(own, problem.triangle.spread, 1), 1e-150)
         products = row_squares((by_group / scale).T) / (solution.rss / solution.df)
+    # A copy of a column in the model has no residual of its own, and takes that column's sums.
+    copies = np.flatnonzero(r2 <= 1e-20 * own)
+    amounts = np.abs(inverse @ on_basis[:, copies]) * problem.triangle.spread[used, None]
+    for sums in (r2, r4, products):
+        sums[copies] = sums[used[amounts.argmax(axis=0)]]
     real = r2 > 1e-20 * own
     r2 = np.where(real, r2, 1.0)
     ratios = np.where(real, products / r2 / max(e2 / n, 1e-300), 1.0)

@@ -24,6 +24,7 @@ class Incumbents:
         self._tree, self._random = fitter.tree(count), stream(0, 0)
         self._most_flops = max(_MOST_FLOPS, 10 * fitter.workload.fit)
         self._scores: dict[bytes, float] = {}
+        self._unspent = 0.0
         seeds = fitter.local_optimum(penalty, count)
         scores = penalised_scores(fitter, penalty, seeds)
         self.offer(seeds[scores < np.inf], scores[scores < np.inf])
@@ -50,15 +51,19 @@ class Incumbents:
         return self._scores.keys() != known.keys()
 
     def improve(self, flops: float) -> bool:
-        """Free some of a good model's terms and some of the others, until the work is spent."""
+        """Free some of a good model's terms and some of the others, until the work is spent.
+
+        On a tall table one neighbourhood costs many turns, so what is overspent is carried forward.
+        """
         candidates, tree, improved = self._candidates, self._tree, False
-        while flops > 0 and self._scores:
+        self._unspent += flops
+        while self._unspent > 0 and self._scores:
             models = self.models
             model = models[self._random.integers(len(models))]
             chances = np.where(model, _FREED / max(model.sum(), 1), _FREED / max((~model).sum(), 1))
             freed = (self._random.random(len(model)) < chances) & ~candidates.smallest
             status = np.where(freed, FREE, np.where(model, IN, OUT))
             tree.start(self._penalty, status=status)
-            flops -= tree.run(self._most_flops, self.ceiling) + _OVERHEAD
+            self._unspent -= tree.run(self._most_flops, self.ceiling) + _OVERHEAD
             improved |= self.offer(tree.models, tree.scores)
         return improved
