@@ -114,6 +114,16 @@ def test_a_level_that_one_curve_has_survives_validation():
         assert result(spec_of(method, covariates=["group"], validate=True), table)["cv_rmse"] < 1.2
 
 
+def test_a_rare_level_is_estimated_though_a_chain_starts_on_rows_without_it():
+    curves, y = TRUTH.draw(4000, np.random.default_rng(10))
+    rare = np.arange(4000) < 4
+    table = wide_table(curves, y + 3 * rare).with_columns(group=np.where(rare, "rare", "common"))
+    found = result(spec_of("auto", covariates=["group"], sweeps=200), table)
+    assert found["selected"] == [1, 3]
+    assert found["covariates"][0]["estimate"] == pytest.approx(3, abs=0.35)
+    assert found["covariates"][0]["std_error"] == pytest.approx(found["rmse"] / 2, rel=0.25)
+
+
 def test_a_prediction_does_not_depend_on_its_batch():
     model, rows = run(spec_of("auto"), TABLE).model, NEW[:4].copy()
     rows[1, 5:9], rows[2] = np.nan, np.nan
