@@ -71,6 +71,11 @@ class Batch(Result):
     finished_at: datetime | None
 
 
+class Headings(Result):
+    headings: dict[str, str]
+    """What a report calls each column of a table. One that the user named is left out."""
+
+
 class BatchPage(Result):
     items: list[Batch]
     """Newest first."""

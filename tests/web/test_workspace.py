@@ -261,6 +261,8 @@ def test_a_batch_runs_by_groups_and_settings_and_stacks_its_tables(page, embedde
     expect(page.locator(".notes li").first).to_contain_text("g lonely")
     page.get_by_role("combobox", name="Table").select_option(label="Coefficients")
     expect(page.locator(".grid tbody tr")).to_have_count(8)
+    expect(page.locator(".grid thead")).to_contain_text("Estimate")
+    expect(page.locator(".grid thead")).not_to_contain_text("90%")
     table = pl.read_csv(io.BytesIO(saved(page, "Save as CSV")))
     assert table.select("g", "confidence").unique().height == 4
     expect(history(page)).to_have_count(1)

@@ -1,13 +1,18 @@
 """Accepting a batch, and stacking its jobs' tables."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
 from typing import IO, Any
 
 import polars as pl
 from pydantic_core import to_json
 
 from modelsieve.errors import ConflictError, NotFoundError
+from modelsieve.reports.base import Column
 from modelsieve.reports.exports import TableFormat, export
+from modelsieve.reports.vocabulary import wording
+from modelsieve.schemas.batches import Headings
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
 from modelsieve.service.handlers.results import opened
@@ -26,22 +31,49 @@ def submit(context: Context, submission: Submission, body: IO[bytes]) -> BatchRe
 def table(
     context: Context, owner: str, id: str, name: str, format: TableFormat, limit: int | None
 ) -> IO[bytes]:
+    jobs, tables, n_rows = [], [], 0
+    for job in _having(context, owner, id, name):
+        with opened(context, job) as report:
+            jobs.append(job)
+            tables.append(report.tables[name].build())
+        n_rows += tables[-1].height
+        if limit and n_rows >= limit:
+            break
+    return export(stack(tables, _labels(jobs)).slice(0, limit), format)
+
+
+def headings(context: Context, owner: str, id: str, name: str) -> Headings:
+    """A group's heading, such as "95% interval", is left out where the jobs differ in it."""
+    jobs = list(_having(context, owner, id, name))
+    first, last = (_wording(context, job, name) for job in (jobs[0], jobs[-1]))
+    found = {}
+    for column, worded in first.items():
+        is_shared = worded.group and worded.group == last.get(column, worded).group
+        found[column] = f"{worded.group}: {worded.heading}" if is_shared else worded.heading
+    return Headings(headings=found)
+
+
+def _wording(context: Context, job: JobRecord, name: str) -> dict[str, Column]:
+    with opened(context, job) as report:
+        own = report.tables[name]
+        columns = {
+            column: own.columns.get(column) if own.verbatim else wording(column, own.columns)
+            for column in own.build().columns
+        }
+    return {column: worded for column, worded in columns.items() if worded}
+
+
+def _having(context: Context, owner: str, id: str, table: str) -> Iterator[JobRecord]:
+    """The batch's jobs that have this table, of which there must be one."""
     batch = context.store.batches.owned(owner, id)
     if batch.is_open:
         raise ConflictError(f"Batch {id} has not ended. Wait for it with `Prefer: wait=60`.")
-    jobs, tables, n_rows = [], [], 0
-    for job in context.store.batches.members(batch):
-        if job.output and name in job.output.tables:
-            with opened(context, job) as report:
-                jobs.append(job)
-                tables.append(report.tables[name].build())
-            n_rows += tables[-1].height
-            if limit and n_rows >= limit:
-                break
-    if not tables:
+    members = context.store.batches.members(batch)
+    jobs = (job for job in members if job.output and table in job.output.tables)
+    if (first := next(jobs, None)) is None:
         offered = ", ".join(batch.tables) or "none"
-        raise NotFoundError(f"This batch has no table {name!r}. It has: {offered}.")
-    return export(stack(tables, _labels(jobs)).slice(0, limit), format)
+        raise NotFoundError(f"This batch has no table {table!r}. It has: {offered}.")
+    return chain([first], jobs)
 
 
 def _labels(jobs: list[JobRecord]) -> list[pl.Series]:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from modelsieve.errors import StorageError
 from modelsieve.reports.exports import TableFormat
-from modelsieve.schemas.batches import Batch, BatchPage
+from modelsieve.schemas.batches import Batch, BatchPage, Headings
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
@@ -106,6 +106,18 @@ async def get_batch_table(
         request, "results", handlers.table, owner, batch_id, name, format, limit
     )
     return inert(file, format)
+
+
+@router.get(
+    "/{batch_id}/headings/{name}", response_model=Headings, responses=documented(404, 409, 410)
+)
+async def get_batch_headings(
+    request: Request, batch_id: str, name: str, owner: Owner, backend: BackendOf
+) -> Response:
+    """Words for the columns of a stacked table, to show it to people."""
+    return json_answer(
+        await backend.run(request, "results", handlers.headings, owner, batch_id, name)
+    )
 
 
 async def _awaited(

@@ -9,7 +9,7 @@ import { grouped, textOf } from "../words.js";
 const ROWS = 15;
 const COLUMNS = 100;
 
-/** `columns` are `{name, type, note}`, and `rowsAt(offset, limit)` gives rows as objects. */
+/** `columns` are `{name, heading, type, note}`, and `rowsAt(offset, limit)` gives rows as objects. */
 export async function grid(columns, nRows, rowsAt, text = textOf) {
   const frame = element("div.grid", { tabIndex: 0, role: "group", ariaLabel: "The table's rows" });
   const error = errorLine();
@@ -29,8 +29,8 @@ export async function grid(columns, nRows, rowsAt, text = textOf) {
         element("th", { scope: "row" }, grouped(top + at + 1)),
         shown.map((column) => cell(row, column)),
       );
-    const title = ({ name, type, note }) =>
-      element(`th.${type}`, { scope: "col", title: name }, name, note && element("small", note));
+    const title = ({ name, heading = name, type, note }) =>
+      element(`th.${type}`, { scope: "col", title: name }, heading, note && element("small", note));
     const head = element("tr", element("th", { ariaLabel: "Row" }), shown.map(title));
     fill(frame, element("table", element("thead", head), element("tbody", rows.map(line))));
   }
@@ -43,9 +43,13 @@ export async function grid(columns, nRows, rowsAt, text = textOf) {
 }
 
 /** The same for rows that are all at hand, with fractions cut to the digits worth reading. */
-export function gridOf(rows, names = Object.keys(rows[0] ?? {})) {
+export function gridOf(rows, names, headings = new Map()) {
   const isNumeric = (name) => rows.some((row) => typeof row[name] === "number");
-  const columns = names.map((name) => ({ name, type: isNumeric(name) ? "number" : "text" }));
+  const columns = names.map((name) => ({
+    name,
+    heading: headings.get(name),
+    type: isNumeric(name) ? "number" : "text",
+  }));
   const text = (value) =>
     typeof value === "number" && !Number.isInteger(value) ? rounded(value) : textOf(value);
   return grid(

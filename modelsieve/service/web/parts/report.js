@@ -23,9 +23,7 @@ export async function reportOf(job, error, signal) {
     for (const name of job[`${part}s`]) {
       const figure = root.getElementById(`${part}-${name}`);
       const savers = formats.map((format) => saver(job, part, `${name}.${format}`, error));
-      (figure?.querySelector(".tools") ?? figure)?.prepend(
-        element("div", { part: "savers" }, savers),
-      );
+      figure?.querySelector(".tools").append(element("div", { part: "savers" }, savers));
     }
   }
   root.addEventListener("click", followAnchor);

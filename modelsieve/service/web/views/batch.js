@@ -44,10 +44,9 @@ function stackedTables(batch, error, signal) {
     const asked = name.get();
     fill(shown, element("p.hint", "Stacking the tables…"));
     const { rows } = await call(path("json"), { query: { limit: MOST_ROWS }, signal });
-    const table = await gridOf(
-      rows,
-      Object.keys(rows[0] ?? {}).filter((key) => key !== "job"),
-    );
+    const { headings } = await call(routeOf(batch, "headings", asked), { signal });
+    const names = Object.keys(rows[0] ?? {}).filter((key) => key !== "job");
+    const table = await gridOf(rows, names, new Map(Object.entries(headings)));
     const isCut = rows.length === MOST_ROWS;
     const note = `These are the first ${grouped(MOST_ROWS)} rows. The saved file has all.`;
     if (asked === name.get()) fill(shown, table, isCut && element("p.hint", note));
