@@ -5,7 +5,17 @@ import sys
 
 TOPICS = (
     *("service", "selection", "subsets", "glm_subsets", "evidence", "regression", "families"),
-    *("train", "lasso", "forecast", "screening", "functional", "batches", "client", "upload"),
+    *(
+        "levels",
+        "train",
+        "lasso",
+        "forecast",
+        "screening",
+        "functional",
+        "batches",
+        "client",
+        "upload",
+    ),
     *("reports", "wide"),
 )
 

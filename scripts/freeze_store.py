@@ -1,6 +1,7 @@
 """Write a small store of today's format, with what it answers, for later versions to open.
 
-Run `python -m scripts.freeze_store NUMBER` once for each new format. Never rewrite an old one.
+Run `python -m scripts.freeze_store NUMBER`, with the next number, once for each new format of a
+record or a model. Never rewrite an old store.
 """
 
 import json

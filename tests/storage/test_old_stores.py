@@ -10,7 +10,7 @@ from pytest import approx
 
 from tests.support.stack import MODES, Stack
 
-FORMATS = (1, 2)
+STORES = (1, 2, 3)
 
 
 class Restored(Stack):
@@ -25,7 +25,7 @@ class Restored(Stack):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("number", FORMATS)
+@pytest.mark.parametrize("number", STORES)
 def test_a_frozen_store_gives_the_answers_it_gave(number, mode, tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / f"fixtures/store-{number}.zip", tmp_path)
     then = json.loads((tmp_path / mode / "answers.json").read_text())

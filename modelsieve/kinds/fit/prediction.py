@@ -96,7 +96,7 @@ def predict_with(
     warnings = []
     if design.n_dropped:
         warnings.append(
-            f"The prediction is null in {design.n_dropped:,} of the rows, for a missing input."
+            f"There is no prediction in {design.n_dropped:,} of the rows, for a missing input."
         )
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         eta, variance, beyond, undetermined = evaluate(model, design)
@@ -112,7 +112,7 @@ def predict_with(
         "extrapolation.": beyond,
         "the inputs break a relation that held in every fitted row, so the prediction leaves out "
         "whatever an aliased column would add.": undetermined,
-        "a value is null, since it is too large to hold or the fit left no error to estimate.": (
+        "a value is missing, since it is too large to hold or the fit left no error to estimate.": (
             lacking(bands)
         ),
     }
