@@ -77,7 +77,9 @@ def _reason(faults: Sequence[Fault]) -> str:
         if fault["type"] not in _TYPES:
             message = str(fault["msg"]).removeprefix("Value error, ")[:400]
             return message.replace("Input should be", "this must be")
-    return "this must be " + ", or ".join(dict.fromkeys(_worded(_TYPES, one) for one in faults))
+    allowed = ", or ".join(dict.fromkeys(_worded(_TYPES, fault) for fault in faults))
+    is_list = isinstance(faults[0].get("input"), list)
+    return f"this must be {allowed}" + (", and not a list" if is_list else "")
 
 
 def _worded(templates: Mapping[str, str], fault: Fault) -> str:

@@ -15,6 +15,8 @@ from modelsieve.errors import InputError
 
 
 def to_arrow(native: object) -> tuple[io.BytesIO, Origin]:
+    if nw.dependencies.is_pandas_series(native):
+        native = native.to_frame("value" if native.name is None else native.name)
     if nw.dependencies.is_pandas_dataframe(native):
         table, origin = _from_pandas(native), Origin("pandas", native.index)
     else:

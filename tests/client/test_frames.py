@@ -132,3 +132,9 @@ def test_a_change_to_a_frame_is_a_warning(local, wages):
     wages.loc[:9, "IQ"] = -999
     with pytest.warns(ModelsieveWarning, match="-999 as missing"):
         assert local.fit(wages, **FIT).result.n_rows == 925
+
+
+@pytest.mark.parametrize(("name", "column"), [("sales", "sales"), (None, "value")])
+def test_a_series_is_sent_with_its_index(name, column):
+    series = pd.Series([1.5, 2.5], pd.Index([2020, 2021], name="year"), name=name)
+    assert sent(series).to_dict(as_series=False) == {"year": [2020, 2021], column: [1.5, 2.5]}
