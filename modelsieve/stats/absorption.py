@@ -16,7 +16,7 @@ from scipy import sparse
 
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 
 Blocks = Callable[[], Iterable[tuple[slice, Floats]]]
 """Gives a matrix anew, some rows at a time."""

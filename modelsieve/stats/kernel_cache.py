@@ -23,6 +23,9 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         stamp = _fingerprint(function.__module__)
         self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+        # Only the version is compared before the index is unpickled, which fails if a named tuple
+        # in it has since moved.
+        self._cache_file._version = (self._cache_file._version, stamp)
 
 
 @cache

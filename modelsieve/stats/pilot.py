@@ -7,7 +7,8 @@ import numpy as np
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.linear.least_squares import Data, reduce, row_squares, solve
+from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.least_squares import reduce, row_squares, solve
 
 _MOST_COLUMNS = 300
 _MOST_GLM_COLUMNS = 60

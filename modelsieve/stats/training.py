@@ -11,7 +11,7 @@ from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.features import Features, at_rows, dense, ranges
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import Splitter, stream
 
 _MOST_LEVERAGE = 0.9

@@ -10,7 +10,8 @@ from benchmarks.evidence_designs import AWKWARD, FAMILIES, Design
 from modelsieve.errors import InputError
 from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.validation import hold_out
-from modelsieve.stats.linear.least_squares import Data, reduce, solve
+from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.least_squares import reduce, solve
 from modelsieve.stats.resampling import fold_labels
 from modelsieve.stats.search.whitening import Correlation, Occasions, estimate_correlation, whiten
 from tests.support.analysis import checked, example, predict, prepared, result, run

@@ -11,7 +11,7 @@ from pytest import approx
 from modelsieve.stats.families.gaussian import workload
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.exhaustive import Exhaustive

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import MAX_THETA, family_of, links_of
 from modelsieve.stats.families.irls import fit_glm
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 
 
 def separable(x, y, binomial):

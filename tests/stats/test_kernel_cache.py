@@ -20,6 +20,18 @@ def test_an_edit_to_a_callee_in_another_file_reaches_its_caller(tmp_path):
     assert run("x + 100") == ["101.0", "0"]
 
 
+def test_a_named_tuple_may_move_to_another_module(tmp_path):
+    for module in ("first", "second"):
+        point = "from collections import namedtuple\nPoint = namedtuple('Point', 'x')\n"
+        (tmp_path / f"{module}.py").write_text(point)
+        (tmp_path / "caller.py").write_text(
+            f"{HEADER}from {module} import Point\n@kernel()\ndef across(p):\n    return p.x\n"
+        )
+        command = [sys.executable, "-c", "from caller import *; print(across(Point(2)))"]
+        assert subprocess.check_output(command, cwd=tmp_path, text=True) == "2\n"
+        (tmp_path / f"{module}.py").unlink()
+
+
 def test_a_users_own_cached_function_still_works_in_ipython(tmp_path):
     cell = (
         "import numba\n"

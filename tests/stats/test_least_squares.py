@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from modelsieve.stats.linear.least_squares import Data, reduce, solve
+from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.least_squares import reduce, solve
 
 
 @given(st.integers(0, 10_000), st.integers(2, 30), st.integers(1, 12), st.booleans())

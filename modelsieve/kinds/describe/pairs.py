@@ -11,7 +11,7 @@ from modelsieve.schemas.base import Number
 from modelsieve.schemas.describe import Description, Strongest
 from modelsieve.stats.descriptive import Sample, pairwise
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.linear.least_squares import BLOCK_CELLS
+from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.resampling import stream
 from modelsieve.tables.columns import numbers as as_floats
 

@@ -60,5 +60,5 @@ def _holding(own: Predictions, average: Predictions) -> Predictions:
     lower, upper = ends(own.lower, average.lower, -1), ends(own.upper, average.upper, 1)
     warnings = own.warnings
     if lower.count(None) > own.lower.count(None):
-        warnings = [*warnings, "An interval is null where a row misses a candidate term's input."]
+        warnings = [*warnings, "There is no interval where a row misses a candidate term's input."]
     return own.model_copy(update={"lower": lower, "upper": upper, "warnings": warnings})

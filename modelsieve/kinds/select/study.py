@@ -19,7 +19,7 @@ from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.families.likelihood.workload import LikelihoodWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.products import with_response
 from modelsieve.stats.resampling import Split, Splitter, splitter_for
 from modelsieve.stats.search.candidates import Candidates

@@ -102,5 +102,5 @@ def _warnings(procedure: Procedure, result: Stability, draws: Arrays) -> list[st
     if result.n_aliased:
         found.append(aliased_in(f"In {result.n_aliased:,} of {result.replicates:,} replicates"))
     if untested := np.count_nonzero(np.isnan(draws["mse"][:, 0])):
-        found.append(f"{untested:,} resamples held every row, so their test error is null.")
+        found.append(f"{untested:,} resamples held every row, so they have no test error.")
     return cautions(procedure, draws) + found

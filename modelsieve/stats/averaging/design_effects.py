@@ -12,7 +12,8 @@ from scipy import sparse
 
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import BLOCK_CELLS, row_squares, solve
+from modelsieve.stats.linear.data import BLOCK_CELLS
+from modelsieve.stats.linear.least_squares import row_squares, solve
 
 _STANDARD_ERRORS = 2.0
 """Among independent rows, a design effect counts only when it is this far above 1."""

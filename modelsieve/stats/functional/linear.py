@@ -9,7 +9,7 @@ from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.penalised import JITTER, penalised_fit
 from modelsieve.stats.functional.tabulated import score_grid
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 
 
 def baseline(sample: Sample, settings: Settings, progress: Progress) -> Predictor:

@@ -15,8 +15,7 @@ from scipy.linalg import blas, lapack
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress
 from modelsieve.stats.linear.coded import regress_on_coded
-from modelsieve.stats.linear.data import BLOCK_CELLS as BLOCK_CELLS
-from modelsieve.stats.linear.data import Data as Data
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.mixed import Mixed, gram_of
 
 COLLINEAR = 1e-10

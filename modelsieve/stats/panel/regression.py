@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
-from modelsieve.stats.linear.least_squares import ROUNDING, Data
+from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.least_squares import ROUNDING
 from modelsieve.stats.linear.prune import MIN_ROWS, Rules, needs_log, prune
 from modelsieve.stats.panel.history import filled, log, share, unit_mean
 

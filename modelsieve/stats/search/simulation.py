@@ -10,7 +10,7 @@ from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import Independent, stream
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.fitter import Fitter, Tick

@@ -14,7 +14,8 @@ import numpy as np
 from scipy import optimize, sparse
 
 from modelsieve.stats.kernel import Floats, Ints, kernel
-from modelsieve.stats.linear.least_squares import Data, reduce, solve
+from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.least_squares import reduce, solve
 
 _LOG_RATIOS = -9.0, 9.0
 _LOGIT_PERSISTENCE = -3.0, 7.0

@@ -8,7 +8,8 @@ import numpy as np
 
 from modelsieve.stats.families.gaussian.basis import Columns
 from modelsieve.stats.kernel import Floats, Progress, no_progress
-from modelsieve.stats.linear.least_squares import COLLINEAR, Data, Triangle, reduce
+from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle, reduce
 from modelsieve.stats.search.candidates import Candidates
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.linear.least_squares import BLOCK_CELLS, Data, reduce
+from modelsieve.stats.linear.data import BLOCK_CELLS, Data
+from modelsieve.stats.linear.least_squares import reduce
 
 _LEAST_PIVOT = 1e-4
 

@@ -2,7 +2,7 @@
 
 import math
 
-from modelsieve.stats.linear.least_squares import BLOCK_CELLS
+from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _MOST_TREE_COLUMNS = 1_500

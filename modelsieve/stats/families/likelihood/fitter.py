@@ -20,7 +20,7 @@ from modelsieve.stats.families.likelihood.rows import Rows
 from modelsieve.stats.families.likelihood.tree import LikelihoodTree
 from modelsieve.stats.families.likelihood.workload import LikelihoodWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fits, Fitter, TestErrors, Tick
 from modelsieve.stats.search.samples import Samples

@@ -11,7 +11,7 @@ from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.gaussian.reduction import gather
 from modelsieve.stats.families.likelihood.rows import Rows
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.linear.least_squares import Data
+from modelsieve.stats.linear.data import Data
 from modelsieve.stats.search.candidates import Candidates
 
 _NONE = np.empty(0)
