@@ -8,6 +8,7 @@ the upload, and the command line's its own start. The last tables list what miss
 """
 
 import json
+import logging
 import subprocess
 import sys
 import time
@@ -138,6 +139,7 @@ def measure(service, client, case, scale):
 
 
 def main(*beginnings):
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # Importing abess turns all logging on.
     results = []
     # One worker, so that a job in parts takes the one core's time that its estimate speaks of.
     with (

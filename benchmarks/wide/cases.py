@@ -12,6 +12,7 @@ from modelsieve.stats.functional.regression import METHODS
 
 # Like with like: what a peer does not compute is turned off in the case that it is timed beside.
 ALONE = {"validate": False, "evidence": False}
+UNRELATED = {"cluster": False, "time": False}
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,14 @@ def fits():
         peer = partial(peers.statsmodels_fit, family=family)
         yield regression(f"fit {family}", peer=peer, family=family)
     yield regression("fit imputed", tables.gappy, missing="impute")
-    yield regression("fit clustered", tables.firms, peers.statsmodels_clustered, cluster="firm")
-    yield regression("fit in time order", tables.firms, peers.statsmodels_hac, time="day")
+    options = UNRELATED | {"cluster": "firm"}
+    yield regression("fit clustered", tables.firms, peers.statsmodels_clustered, **options)
+    options = UNRELATED | {"time": "day"}
+    yield regression("fit in time order", tables.firms, peers.statsmodels_hac, **options)
     peer = partial(peers.pyfixest_absorbed, factors="firm + year")
-    yield regression("fit absorbed", tables.firms, peer, absorb=["firm", "year"])
-    terms = [*PREDICTORS, "town"]
-    yield regression("fit many levels", tables.firms, peers.pyfixest_levels, predictors=terms)
+    yield regression("fit absorbed", tables.firms, peer, absorb=["firm", "year"], **UNRELATED)
+    options = UNRELATED | {"predictors": [*PREDICTORS, "town"]}
+    yield regression("fit many levels", tables.firms, peers.pyfixest_levels, **options)
     for family in RESPONSES:
         yield regression(f"prune {family}", family=family)
 
@@ -66,11 +69,13 @@ def selections():
     options = {"search": "forward", "criteria": ["kfold"], **ALONE}
     yield regression("select forward, 10-fold alone", peer=peers.sklearn_forward, **options)
     for criterion in ("loo", "kfold", "mccv"):
-        yield regression(f"select by {criterion}", criteria=[criterion])
+        yield regression(f"select by {criterion}", criteria=[criterion], splits=200)
     yield regression("select imputed", tables.gappy)
     yield regression("select clustered", tables.firms, cluster="firm")
     yield regression("select in time order", tables.firms, time="day")
-    yield regression("select many levels", tables.firms, predictors=[*PREDICTORS, "town"])
+    yield regression(
+        "select many levels", tables.firms, predictors=[*PREDICTORS, "town"], **UNRELATED
+    )
     yield regression("select wide", tables.genes)
     for family in RESPONSES:
         yield regression(f"stability {family}", family=family, replicates=50)

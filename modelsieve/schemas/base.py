@@ -81,7 +81,8 @@ class PredictOptions(Request):
     """How to predict from a job's model."""
 
     model: str | None = option("Model", None, max_length=100, unset="The job's own")
-    """For a `select` job, a criterion whose winner to use, or `average`. By default, its `fit`."""
+    """For a `select` job, a criterion whose winner to use, or `average`. By default, its
+    `default_model`."""
     confidence: Confidence | None = option(
         "Confidence level", None, group="main", unset="The job's own"
     )

@@ -177,8 +177,11 @@ class Selection(Result):
     by_size: list[BestOfSize] | None
     """If asked for, the model with the best fit for each number of terms."""
     fit: SelectedFit
-    """The first criterion's winner, which `predict` uses by default."""
+    """The first criterion's winner."""
     averaging: Averaging | None
     """The evidence over all models; null if `evidence` is off, or no model has a score."""
     validation: Validation | None
     """The error of the whole procedure; null if `validate` is off."""
+    default_model: str | None = None
+    """The criterion whose winner `predict` uses unless told, or `average`. It is that of `fit`,
+    except where `eaicc` leads and another clearly predicts better."""

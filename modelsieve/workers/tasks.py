@@ -17,6 +17,7 @@ from modelsieve.workers.steps import Appraisal
 
 MAX_PARTS = 128
 _MOST_DRAWS = 3
+_SAVING_SECONDS = 0.004
 
 
 class LostPartsError(Exception):
@@ -27,7 +28,7 @@ class LostPartsError(Exception):
 
 
 def appraise(prepared: Prepared[Any, Any], part_seconds: float) -> Appraisal:
-    seconds = float(f"{prepared.cost.seconds:.3g}")
+    seconds = float(f"{prepared.cost.seconds + _SAVING_SECONDS:.3g}")
     return Appraisal(prepared.spec.model_dump(mode="json"), seconds, divide(prepared, part_seconds))
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
@@ -11,10 +12,12 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn.linear_model import lars_path
 
+from modelsieve.kinds.select import KIND
+from modelsieve.schemas.base import PredictOptions
 from modelsieve.stats.families.gaussian import reduction
 from modelsieve.stats.linear import least_squares
 from modelsieve.stats.resampling import fold_labels
-from tests.support.analysis import checked, example, predict, result
+from tests.support.analysis import checked, example, predict, result, run
 from tests.support.brute_force import CRITERIA, WAGE, Oracle, gaussian
 
 R = json.loads((Path(__file__).parents[1] / "fixtures" / "selection.json").read_text())
@@ -105,6 +108,29 @@ def test_a_few_strong_terms_are_found_among_more_columns_than_rows(search):
     assert [c["name"] for c in found["fit"]["coefficients"]] == ["intercept", "x0", "x1", "x2"]
     assert found["search"] != "auto" and found["validation"]["full_model"] is None
     assert found["validation"]["criteria"]["ebic"]["mse"] < 2
+
+
+def test_a_winner_too_sparse_to_predict_gives_way_to_a_model_that_validates_better():
+    """Forty columns are noisy copies of the one cause, and no few of them hold all of it."""
+    spec, ratios = {"kind": "select", "response": "y"}, []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        cause, x = random.normal(size=560), random.normal(size=(560, 120))
+        x[:, :40] += 0.6 * cause[:, None]
+        rows = pl.DataFrame(x).with_columns(y=cause + random.normal(0, 0.3, 560))
+        past, new = rows[:60], rows[60:]
+        outcome = run(spec, past)
+        by_default, by_winner, by_name = (
+            KIND.predict(outcome.model, new, PredictOptions(model=model)).predictions
+            for model in (None, "eaicc", outcome.result.default_model)
+        )
+        assert by_default == by_name
+        ratios.append(
+            (new["y"] - pl.Series(by_default)).pow(2).sum()
+            / (new["y"] - pl.Series(by_winner)).pow(2).sum()
+        )
+    assert np.mean(ratios) < 0.85
+    assert run(spec | {"criteria": ["ebic", "aic"]}, past).result.default_model == "ebic"
 
 
 @pytest.mark.parametrize("shape", [(40, 3000), (60, 50)], ids=["wide", "nearly square"])

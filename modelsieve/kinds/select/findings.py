@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from modelsieve import words
 from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
 from modelsieve.kinds.select.frequencies import in_words
+from modelsieve.kinds.select.predictor import best_predictor, gain_of, held_out_errors
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
 from modelsieve.options import Criterion, Search
 from modelsieve.reports.base import Headline
 from modelsieve.reports.vocabulary import CRITERIA
 from modelsieve.schemas.evidence import TermEvidence
 from modelsieve.schemas.search import SearchOptions
-from modelsieve.schemas.select import HeldOutError, Selection, SelectionSpec, SelectSpec, Winner
+from modelsieve.schemas.select import Selection, SelectionSpec, SelectSpec, Winner
 from modelsieve.schemas.terms import Interaction, Power, Term, label
 
 _NONE_SURE = "No term can be relied on to matter"
@@ -109,10 +110,9 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
     if validation is None or lead is None:
         return []
     baseline = "the absorbed effects alone" if spec.absorb else "the mean"
-    options: dict[str, HeldOutError] = {name: validation.criteria[name] for name in winners(result)}
-    options |= {"average": validation.average} if validation.average else {}
+    options = held_out_errors(validation, list(winners(result)))
     own, new = options[lead], _NEW[validation.held_out]
-    gains = {name: _gain(error, validation.mean_only) for name, error in options.items()}
+    gains = {name: gain_of(error, validation) for name, error in options.items()}
     best = max(gains, key=gains.__getitem__)
     if gains[best] <= (options[best].gain_se or 0):
         hedge = " clearly" * (gains[best] > 0)
@@ -130,20 +130,15 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
         f"On {new}, the model chosen by {CRITERIA[lead]} has {verdict} {measure} than {baseline}, "
         f"with {figures}."
     ]
-    if gains[best] - gains[lead] > max(0.05 * (1 - gains[lead]), 0.005):
+    if best_predictor(validation, list(winners(result))) != lead:
         rivals = {str(code): f"The model chosen by {name}" for code, name in CRITERIA.items()}
         rival = rivals.get(best, "The average over all models")
-        said.append(
-            f"{rival} does better, with {words.percent(gains[best])} less. To use it, predict "
-            f'with `"model": "{best}"`.'
+        in_use = result.default_model == best
+        use = (
+            "Predictions come from it" if in_use else f'To use it, predict with `"model": "{best}"`'
         )
+        said.append(f"{rival} does better, with {words.percent(gains[best])} less. {use}.")
     return said
-
-
-def _gain(error: HeldOutError, baseline: HeldOutError) -> float:
-    if error.gain is not None:
-        return error.gain
-    return 1 - error.mse / baseline.mse if error.mse is not None and baseline.mse else 0.0
 
 
 def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
@@ -200,11 +195,8 @@ def about_search(search: Search, n_models: int | None = None) -> str:
     """Which models a search has looked at."""
     count = "" if n_models is None else f"{n_models:,} "
     if search in ("auto", "exhaustive"):
-        return (
-            "Each choice is by an exhaustive search"
-            + ", if it can finish" * (search == "auto")
-            + "."
-        )
+        limit = ", or is the best found if that takes too long" * (search == "auto")
+        return f"Each choice is the best of all models{limit}."
     if search == "nested":
         return f"Only the {count}models that add the terms in the order given were compared."
     if search == "listed":

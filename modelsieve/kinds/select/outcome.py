@@ -11,11 +11,13 @@ from modelsieve.kinds.select.averaging import describe_averaging
 from modelsieve.kinds.select.cautions import cautions
 from modelsieve.kinds.select.evidence import with_intervals
 from modelsieve.kinds.select.models import best_by_size, describe_search
+from modelsieve.kinds.select.predictor import default_predictor
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.record import AVERAGE, to_model
 from modelsieve.kinds.select.recording import average_record, calibrated, winner_record
 from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.validation import HeldOut, describe_validation, hold_out
+from modelsieve.options import Criterion
 from modelsieve.schemas.select import SelectedFit, Selection, SelectSpec
 from modelsieve.stats.averaging.evidence import Evidence, weigh_evidence
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
@@ -51,7 +53,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     tick(bool(sizes))
 
     scored = [name for name in plan.criteria if found.ranking[name]]
-    winners: dict[str, Bools] = {n: found.scored.models[found.ranking[n][0]] for n in scored}
+    winners: dict[Criterion, Bools] = {n: found.scored.models[found.ranking[n][0]] for n in scored}
     winners = winners or {plan.criteria[0]: candidates.smallest}
     chosen, triangle = _narrowed(procedure, rows, next(iter(winners.values())))
     fitted = fit_design(
@@ -79,6 +81,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     if spec.validate_:
         held_out = hold_out(procedure, rows, evidence is not None, lambda: tick(1))
         validation = describe_validation(procedure, rows, lead.family, found, held_out)
+    predictor = default_predictor(validation, list(winners))
     selection = Selection(
         **describe_search(procedure, scorer, found),
         n_rows=design.n_rows,
@@ -88,15 +91,16 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
         fit=SelectedFit(**vars(fit), note=_NOTE),
         averaging=averaging,
         validation=validation,
+        default_model=predictor,
     )
     warnings = [*fitted.warnings, *cautions(procedure, scorer, found, selection)]
-    model = to_model(_records(procedure, rows, winners, lead, evidence, held_out))
+    model = to_model(_records(procedure, rows, winners, lead, evidence, held_out), predictor)
     return Outcome(
         selection, warnings + (held_out.warnings if held_out else []), fitted.tables, model
     )
 
 
-def _starts(winners: dict[str, Bools]) -> Bools:
+def _starts(winners: dict[Criterion, Bools]) -> Bools:
     """The different winners, the first criterion's first."""
     return np.array(list({model.tobytes(): model for model in winners.values()}.values()))
 
@@ -114,12 +118,13 @@ def _narrowed(procedure: Procedure, rows: Rows, model: Bools) -> tuple[Design, T
 def _records(
     procedure: Procedure,
     rows: Rows,
-    winners: dict[str, Bools],
+    winners: dict[Criterion, Bools],
     lead: LinearModel,
     evidence: Evidence | None,
     held_out: HeldOut | None,
 ) -> dict[str, LinearModel]:
-    by_model, found = {next(iter(winners.values())).tobytes(): lead}, {}
+    by_model = {next(iter(winners.values())).tobytes(): lead}
+    found: dict[str, tuple[LinearModel, Design]] = {}
     for name, model in winners.items():
         design, triangle = _narrowed(procedure, rows, model)
         if model.tobytes() not in by_model:

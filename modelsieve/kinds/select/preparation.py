@@ -51,7 +51,7 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
 
     folds, fold = plan.folds * bool(spec.validate_), workload.in_folds(plan.folds)
     each = repeats.cost(fold, plan_for_folds(plan), procedure.n, batched=False)
-    each += evidence.average_cost(fold, rank) * spec.evidence + procedure.relearning_cost
+    each += evidence.average_cost(fold, rank) * spec.evidence + procedure.resampling_cost
     flops += folds * (each + 4 * PYTHON_CALL) + bool(folds) * 20 * design.n_rows * shape.per_row
 
     # A winner has some of the columns, and any large factor.

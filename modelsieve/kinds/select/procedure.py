@@ -111,11 +111,16 @@ class Procedure:
         return dict(zip(self.design.labels, np.asarray(values)[self.places].tolist(), strict=True))
 
     @property
-    def relearning_cost(self) -> float:
-        """Learning the imputation and knots on a sample, and reading all the rows again."""
-        if not self.design.learns:
-            return 0.0
-        return 8 * PYTHON_CALL + 6 * self.workload.with_rows(self.design.n_rows).sampling
+    def resampling_cost(self) -> float:
+        """What each sample takes beyond its search, such as learning the imputation and knots."""
+        relearning = 8 * PYTHON_CALL + 6 * self.workload.with_rows(self.design.n_rows).sampling
+        return relearning * self.design.learns + self._dense_pass
+
+    @property
+    def _dense_pass(self) -> float:
+        """Whitened, a large factor's columns are no longer sparse."""
+        is_dense = is_dependent(self.design) and bool(self.design.large_terms)
+        return is_dense * self.design.n_rows * self.workload.width**2 / 2
 
     def cost(
         self, flops: float, *, copies: float = 0, held: float = 0, queue: bool = False
@@ -124,7 +129,7 @@ class Procedure:
         workload, n = self.workload, max(self.design.n_rows, self.n)
         flops += workload.with_rows(n).sampling
         if is_dependent(self.design) or self.design.absorbed:
-            flops += 40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling
+            flops += 40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling + 3 * self._dense_pass
             copies += 2
         held += 8.0 * workload.width * (n * copies + 6 * workload.dimensions)
         if self.plan.is_exhaustive and workload.has_tree:

@@ -15,9 +15,9 @@ VERSION = 2
 AVERAGE = "average"
 
 
-def to_model(models: Mapping[str, LinearModel]) -> Model:
-    """By name: each criterion's winner, with the default first, and the average."""
-    stored = {name: model.to_model() for name, model in models.items()}
+def to_model(models: Mapping[str, LinearModel], default: str) -> Model:
+    """By name: each criterion's winner and the average. The default is stored first."""
+    stored = {name: models[name].to_model() for name in dict.fromkeys([default, *models])}
     values = {"version": VERSION, "models": {name: own.values for name, own in stored.items()}}
     arrays = {f"{name}.{k}": v for name, own in stored.items() for k, v in own.arrays.items()}
     return Model(values, arrays)

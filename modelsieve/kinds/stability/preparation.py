@@ -50,7 +50,7 @@ def _cost(spec: StabilitySpec, procedure: Procedure) -> Cost:
     workload, criteria = procedure.workload, len(procedure.plan.criteria)
     design, plan = procedure.design, procedure.plan.for_repeats()
     batched = not (design.learns or design.absorbed or is_dependent(design))
-    each = repeats.cost(workload, plan, design.n_rows, batched=batched) + procedure.relearning_cost
+    each = repeats.cost(workload, plan, design.n_rows, batched=batched) + procedure.resampling_cost
     recorded = (
         200 + len(procedure.candidates) * 10 + 24 * workload.width * (spec.resample == "bootstrap")
     )

@@ -17,6 +17,8 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 _KEPT_CELLS = 2**24
 _COEFFICIENT_CELLS = 2**19
 
+_DRAWING_A_ROW = 80
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -207,5 +209,6 @@ def all_criteria_cost(workload: Workload, plan: Plan) -> float:
 
 def training_parts_cost(workload: Workload, plan: Plan) -> float:
     folds = plan.folds * workload.sampling + 2 * PYTHON_CALL
-    splits = plan.splits * workload.with_rows(plan.construction).sampling + 2 * PYTHON_CALL
+    split = _DRAWING_A_ROW * workload.n + workload.with_rows(plan.construction).sampling
+    splits = plan.splits * split + 2 * PYTHON_CALL
     return folds * ("kfold" in plan.criteria) + splits * ("mccv" in plan.criteria)
