@@ -81,6 +81,12 @@ def run_seconds(job):
     return (finished - started).total_seconds()
 
 
+def answers_inline(service, spec):
+    response = service.http.post("/v1/jobs", json=spec)
+    service.client.wait(response.json())
+    return response.status_code == 200
+
+
 def through_the_client(client, spec, table):
     dataset = None if table is None else client.upload(table)
     client.submit(spec, dataset)
@@ -116,10 +122,7 @@ def measure(service, client, case, scale):
     with peak_memory(service) as peak:
         queued = timed(lambda: runs.append(service.run(spec | stored, queued=True)))
     job = runs[-1]
-    is_inline = (
-        job["estimated_seconds"] < 0.5
-        and service.http.post("/v1/jobs", json=spec | stored).status_code == 200
-    )
+    is_inline = job["estimated_seconds"] < 0.5 and answers_inline(service, spec | stored)
     predicts = job["kind"] in ("fit", "select", "prune", "train", "fam")
     prediction = {"kind": "predict", "job": job["id"], **stored}
     return Measured(

@@ -96,9 +96,9 @@ def _sampling_seconds(settings: Settings, extent: Extent) -> float:
     n, count, covariates, rarer = extent
     work = plan(rarer or n, 1 + covariates, settings)
     sweeps = work.drawing + sum(sweeps for _, sweeps in work.stages)
-    per_sweep = (4 + count / 4) * 2e-8 * settings.basis_size**2
-    per_row = 2e-8 + 2.5e-9 * count + 1.5e-8 * covariates
+    per_sweep = (4 + count / 4) * 4e-8 * settings.basis_size**2
+    per_row = 4e-8 + 5e-9 * count + 3e-8 * covariates
     if rarer:
-        per_row += 7e-8 + 2e-10 * covariates**2
-    per_draw = 2e-5 + 1e-8 * n
+        per_row += 1.4e-7 + 4e-10 * covariates**2
+    per_draw = 4e-5 + 2e-8 * n
     return work.chains * (sweeps * per_sweep + work.passes * n * per_row + work.draws * per_draw)
