@@ -49,7 +49,7 @@ def test_factors_linked_only_by_a_long_chain_settle():
 @pytest.mark.parametrize("held", [0, 10**6])
 def test_a_fit_equals_one_with_dummies_and_what_the_effects_determine_is_aliased(held, monkeypatch):
     monkeypatch.setattr("modelsieve.stats.absorption._MOST_HELD_CELLS", held)
-    monkeypatch.setattr("modelsieve.stats.linear.least_squares.BLOCK_CELLS", 1)
+    monkeypatch.setattr("modelsieve.stats.linear.data.BLOCK_CELLS", 1)
     table = panel().with_columns(w=pl.col("x").abs() + 0.1)
     table = table.with_columns(age=1e9 + pl.col("h") * 0.37 - pl.col("g").rank("dense") * 0.11)
     spec, design = fill(table, False, absorb=["G", "h"], weights="w", cluster=False, time=False)

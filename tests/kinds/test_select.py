@@ -15,7 +15,6 @@ from sklearn.linear_model import lars_path
 from modelsieve.kinds.select import KIND
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.stats.families.gaussian import reduction
-from modelsieve.stats.linear import least_squares
 from modelsieve.stats.resampling import fold_labels
 from tests.support.analysis import checked, example, predict, result, run
 from tests.support.brute_force import CRITERIA, WAGE, Oracle, gaussian
@@ -210,7 +209,7 @@ def test_rows_read_in_blocks_give_the_same_answer(monkeypatch):
     }
     at_once = result(spec, table)
     monkeypatch.setattr(reduction, "BLOCK_CELLS", 6000)
-    monkeypatch.setattr(least_squares, "BLOCK_CELLS", 6000)
+    monkeypatch.setattr("modelsieve.stats.linear.data.BLOCK_CELLS", 6000)
     in_blocks, oracle = result(spec, table), Oracle(table, [n for n in table if n != "y"])
     for ours, theirs in zip(in_blocks["models"], at_once["models"], strict=True):
         assert ours["scores"] == approx(theirs["scores"])

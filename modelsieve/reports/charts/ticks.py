@@ -98,7 +98,7 @@ def shared_part(axis: Axis) -> str:
     from matplotlib.dates import ConciseDateFormatter
 
     formatter = axis.get_major_formatter()
-    return str(formatter.offset_string) if isinstance(formatter, ConciseDateFormatter) else ""
+    return str(formatter.get_offset()) if isinstance(formatter, ConciseDateFormatter) else ""
 
 
 def thinned(ticks: list[Tick], length: float, extents: Sequence[float]) -> list[Tick]:
