@@ -52,7 +52,8 @@ def test_a_key_sees_only_its_own(guarded):
     for method, path in data_routes(guarded, dataset, job["id"]):
         if dataset in path or job["id"] in path:
             body = {"dataset": "example-wage"} if path.endswith(("join", "predict")) else {}
-            problem(other.http.request(method, path, json=body), 404)
+            query = {"column": "x"} if path.endswith("values") else {}
+            problem(other.http.request(method, path, json=body, params=query), 404)
     assert dataset not in other.get("/v1/datasets").text + other.get("/v1/jobs").text
     problem(other.http.post("/v1/jobs", json=spec), 422)
     theirs = other.submit(QUICK)
