@@ -105,11 +105,15 @@ def on_the_command_line(service, spec, table):
     return time.perf_counter() - started
 
 
-def of_the_peer(peer, table):
-    frame = pd.DataFrame({column.name: column.to_numpy() for column in table})
+def of_the_peer(case, scale):
+    small, frame = (
+        pd.DataFrame({column.name: column.to_numpy() for column in case.table(size)})
+        for size in (SCALES[0], scale)
+    )
     try:
         with warnings.catch_warnings(record=True):
-            return timed(lambda: peer(frame))
+            case.peer(small)  # Its imports are not its work.
+            return timed(lambda: case.peer(frame))
     except ImportError as missing:
         print(f"{missing.name} is not installed, so it is skipped.", file=sys.stderr)
         return None
@@ -137,7 +141,7 @@ def measure(service, client, case, scale):
         predict=timed(lambda: service.run(prediction)) if predicts else None,
         added_bytes=peak.bytes,
         estimate_ratio=job["estimated_seconds"] / min(map(run_seconds, runs)),
-        peer=case.peer and of_the_peer(case.peer, table),
+        peer=case.peer and of_the_peer(case, scale),
     )
 
 
