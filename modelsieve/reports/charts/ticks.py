@@ -98,7 +98,9 @@ def shared_part(axis: Axis) -> str:
     from matplotlib.dates import ConciseDateFormatter
 
     formatter = axis.get_major_formatter()
-    return str(formatter.get_offset()) if isinstance(formatter, ConciseDateFormatter) else ""
+    if not isinstance(formatter, ConciseDateFormatter):
+        return ""
+    return str(formatter.get_offset())  # type: ignore[no-untyped-call]
 
 
 def thinned(ticks: list[Tick], length: float, extents: Sequence[float]) -> list[Tick]:
