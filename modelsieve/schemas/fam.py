@@ -9,7 +9,7 @@ from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.forms import UNDATED, Columns, option
 from modelsieve.schemas.fpca import CurveSummary
 from modelsieve.schemas.labels import FAMILIES, METHODS
-from modelsieve.schemas.terms import Event, Response, Terms
+from modelsieve.schemas.terms import Event, Response, Terms, event_option
 
 Method = Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]
 CurveFamily = Literal["gaussian", "binomial"]
@@ -33,14 +33,7 @@ class FamSpec(DatasetSpec):
         "Family", "auto", group="Response", labels=FAMILIES
     )
     """`auto` is `binomial` for a response of two values, which needs the method `auto`."""
-    event: Event | None = option(
-        "Value that counts as yes",
-        None,
-        values_of="response",
-        group="Response",
-        unset="Automatic",
-        when={"family": ["auto", "binomial"]},
-    )
+    event: Event | None = event_option()
     """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
     rarer value."""
     covariates: Terms = option(

@@ -135,6 +135,17 @@ def label(term: Term) -> str:
     return term.factor if isinstance(term, Factor) else ":".join(map(label, term.interact))
 
 
+def event_option() -> Any:
+    return option(
+        "Value that counts as yes",
+        None,
+        values_of="response",
+        group="Response",
+        unset="Automatic",
+        when={"family": ["auto", "binomial"]},
+    )
+
+
 class RegressionSpec(DatasetSpec):
     response: Response = option("Response", columns=UNDATED)
     """The column to explain, or its logarithm: numbers, or two labels."""
@@ -163,14 +174,7 @@ class RegressionSpec(DatasetSpec):
     )
     """By default the family's own: `identity`, `logit` or `log`. `binomial` also takes `probit`
     and `cloglog`."""
-    event: Event | None = option(
-        "Value that counts as yes",
-        None,
-        values_of="response",
-        group="Response",
-        unset="Automatic",
-        when={"family": ["auto", "binomial"]},
-    )
+    event: Event | None = event_option()
     """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
     rarer value."""
     trials: ColumnName | None = option(

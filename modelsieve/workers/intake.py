@@ -11,7 +11,6 @@ import polars as pl
 
 from modelsieve import logs
 from modelsieve.errors import (
-    InputError,
     MissingBlobError,
     ModelsieveError,
     NotFoundError,
@@ -29,7 +28,7 @@ from modelsieve.workers.preparation import prepare, refuse_past_limits, source_o
 from modelsieve.workers.queue import Queue, log_end
 from modelsieve.workers.runner import as_failure
 from modelsieve.workers.steps import end
-from modelsieve.workers.submission import Submission
+from modelsieve.workers.submission import Submission, no_dataset
 from modelsieve.workers.tasks import appraise, compute
 from modelsieve.workers.watchdog import Interrupted
 
@@ -60,7 +59,7 @@ class Intake:
         try:
             return self._prepare(owner, spec, id="")[0]
         except NotFoundError as error:
-            raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
+            raise no_dataset(error) from error
 
     def _accept(
         self, submission: Submission, given: Mapping[str, Any], id: str, fingerprint: str

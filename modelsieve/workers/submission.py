@@ -40,7 +40,7 @@ class Submission:
         except NotFoundError as error:
             # A racing retry may have been accepted just before the dataset was deleted.
             if not (record := self._earlier(stored, owners)[1]):
-                raise InputError(f"dataset: {error} Upload it to /v1/datasets first.") from error
+                raise no_dataset(error) from error
         self._require_same(record, fingerprint)
         return record
 
@@ -68,6 +68,10 @@ class Submission:
                 f"Idempotency-Key: this key was used for {record.noun} {record.id}, which has "
                 f"another {other}. Use a new key for a new {record.noun}."
             )
+
+
+def no_dataset(error: NotFoundError) -> InputError:
+    return InputError(f"dataset: {error} Upload it to /v1/datasets first.")
 
 
 def _digest(value: object) -> str:
