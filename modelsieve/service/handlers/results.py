@@ -41,10 +41,12 @@ def summary(context: Context, owner: str, job_id: str) -> IO[bytes]:
         return Spool(model_json(Summary(sentences=report.answer())))
 
 
-def table(context: Context, owner: str, job_id: str, name: str, format: TableFormat) -> IO[bytes]:
+def table(
+    context: Context, owner: str, job_id: str, name: str, format: TableFormat, limit: int | None
+) -> IO[bytes]:
     with _opened(context, owner, job_id) as (_, report):
         frame = _named(report.tables, name, "table").build()
-    return export(frame, format)
+    return export(frame.slice(0, limit), format)
 
 
 def workbook(context: Context, owner: str, job_id: str) -> IO[bytes]:

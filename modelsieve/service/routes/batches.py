@@ -2,10 +2,9 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from modelsieve.errors import StorageError
 from modelsieve.reports.exports import TableFormat
@@ -17,7 +16,7 @@ from modelsieve.service.handlers import batches as handlers
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import json_answer, json_body, location
 from modelsieve.service.routes.listing import Cursor, OfDataset, PageSize, earliest, matches
-from modelsieve.service.routes.results import file_route, inert
+from modelsieve.service.routes.results import FirstRows, file_route, inert
 from modelsieve.service.routes.submitting import Prefer, Submitted, awaited, wait_seconds
 from modelsieve.storage.batches import BatchRecord
 
@@ -99,7 +98,7 @@ async def get_batch_table(
     format: TableFormat,
     owner: Owner,
     backend: BackendOf,
-    limit: Annotated[int | None, Query(ge=1, le=2**31, description="Only the first rows.")] = None,
+    limit: FirstRows = None,
 ) -> Response:
     """This table of every job that has it, stacked. The first columns say which job a row is of."""
     file = await backend.run(

@@ -1,8 +1,8 @@
 """What a finished job offers: predictions, tables, charts and its report, made when asked for."""
 
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from modelsieve.reports.exports import TableFormat
 from modelsieve.reports.images import ImageFormat
@@ -32,6 +32,8 @@ _MEDIA_TYPES = {
 }
 # Reports and charts hold users' text. Should any get through as markup, it still cannot run.
 _INERT = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:"
+
+FirstRows = Annotated[int | None, Query(ge=1, le=2**31, description="Only the first rows.")]
 
 
 def file_route(*formats: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
@@ -63,10 +65,16 @@ async def get_summary(request: Request, job_id: str, owner: Owner, backend: Back
 
 @router.get("/tables/{name}.{format}", **file_route("csv", "json", "parquet"))
 async def get_table(
-    request: Request, job_id: str, name: str, format: TableFormat, owner: Owner, backend: BackendOf
+    request: Request,
+    job_id: str,
+    name: str,
+    format: TableFormat,
+    owner: Owner,
+    backend: BackendOf,
+    limit: FirstRows = None,
 ) -> Response:
     """One of the job's `tables`."""
-    file = await backend.run(request, "results", handlers.table, owner, job_id, name, format)
+    file = await backend.run(request, "results", handlers.table, owner, job_id, name, format, limit)
     return inert(file, format)
 
 
