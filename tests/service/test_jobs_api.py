@@ -75,10 +75,10 @@ def test_a_job_in_parts_reports_progress_and_agrees_across_modes(embedded, celer
 
 
 def test_a_table_can_be_cut_to_its_first_rows(embedded):
-    table = f"/v1/jobs/{embedded.run({'kind': 'fit', **WAGE})['id']}/tables/coefficients.json"
-    whole, cut = (embedded.client.get(table + query).json()["rows"] for query in ("", "?limit=2"))
-    assert len(whole) == 12
-    assert cut == whole[:2]
+    table = f"/v1/jobs/{embedded.run(QUICK)['id']}/tables/coefficients.json"
+    whole, cut = (embedded.client.get(table + query).json()["rows"] for query in ("", "?limit=1"))
+    assert len(whole) == 2
+    assert cut == whole[:1]
 
 
 def test_list_and_delete(service):
