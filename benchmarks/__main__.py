@@ -4,19 +4,9 @@ import subprocess
 import sys
 
 TOPICS = (
-    *("service", "selection", "subsets", "glm_subsets", "evidence", "regression", "families"),
-    *(
-        "levels",
-        "train",
-        "lasso",
-        "forecast",
-        "screening",
-        "functional",
-        "batches",
-        "client",
-        "upload",
-    ),
-    *("reports", "wide"),
+    *("service", "selection", "subsets", "glm_subsets", "evidence", "families", "levels", "train"),
+    *("lasso", "forecast", "screening", "functional", "batches", "client", "upload", "reports"),
+    "wide",
 )
 
 failed = [t for t in TOPICS if subprocess.call([sys.executable, "-m", f"benchmarks.{t}"])]

@@ -12,21 +12,20 @@ import logging
 import subprocess
 import sys
 import time
-import warnings
 from dataclasses import dataclass
 from datetime import datetime
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Stack, duration, peak_memory, seconds, show, show_row
+from benchmarks.harness import Stack, duration, peak_memory, show, show_row
 from benchmarks.wide.cases import cases
+from benchmarks.wide.timing import fastest, timed
 from modelsieve import Client
 
 SCALES = (1, 10, 100)
 LEAST_PEER_SECONDS, LEAST_SPEED_UP, MOST_MISJUDGED = 0.05, 2, 3
 HEADER = ["case", "table", "inline", "queued", "client", "command line", "predict its rows"]
-HEADER += ["added MiB", "estimate / run", "peer", "speed-up"]
+HEADER += ["added MiB", "estimate / run", "fastest peer", "its time", "speed-up"]
 
 
 @dataclass
@@ -43,6 +42,7 @@ class Measured:
     added_bytes: int
     estimate_ratio: float
     peer: float | None
+    peer_name: str
 
     @property
     def speed_up(self):
@@ -64,16 +64,9 @@ class Measured:
             *(duration(time) if time else "" for time in times),
             f"{self.added_bytes / 2**20:.0f}",
             f"{self.estimate_ratio:.2f}",
+            self.peer_name,
             *((duration(self.peer), f"{self.speed_up:.1f}x") if self.peer else ("", "")),
         ]
-
-
-def timed(work):
-    """Once if that takes a second, and else the median of a few more runs."""
-    started = time.perf_counter()
-    work()
-    first = time.perf_counter() - started
-    return first if first > 1 else seconds(work, repeats=5, budget=0.5, warm=False)
 
 
 def run_seconds(job):
@@ -105,20 +98,6 @@ def on_the_command_line(service, spec, table):
     return time.perf_counter() - started
 
 
-def of_the_peer(case, scale):
-    small, frame = (
-        pd.DataFrame({column.name: column.to_numpy() for column in case.table(size)})
-        for size in (SCALES[0], scale)
-    )
-    try:
-        with warnings.catch_warnings(record=True):
-            case.peer(small)  # Its imports are not its work.
-            return timed(lambda: case.peer(frame))
-    except ImportError as missing:
-        print(f"{missing.name} is not installed, so it is skipped.", file=sys.stderr)
-        return None
-
-
 def measure(service, client, case, scale):
     spec, table = case.spec(scale), case.table and case.table(scale)
     stored = {} if table is None else {"dataset": client.upload(table).id}
@@ -129,6 +108,7 @@ def measure(service, client, case, scale):
     is_inline = job["estimated_seconds"] < 0.5 and answers_inline(service, spec | stored)
     predicts = job["kind"] in ("fit", "select", "prune", "train", "fam")
     prediction = {"kind": "predict", "job": job["id"], **stored}
+    peer, peer_name = fastest(case.peers, case.table and case.table(SCALES[0]), table)
     return Measured(
         name=case.name,
         size=f"n = {spec['design']['n']:,}"
@@ -141,7 +121,8 @@ def measure(service, client, case, scale):
         predict=timed(lambda: service.run(prediction)) if predicts else None,
         added_bytes=peak.bytes,
         estimate_ratio=job["estimated_seconds"] / min(map(run_seconds, runs)),
-        peer=case.peer and of_the_peer(case, scale),
+        peer=peer,
+        peer_name=peer_name,
     )
 
 

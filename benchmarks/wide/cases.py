@@ -1,12 +1,13 @@
 """The jobs: every kind, with each of its families, searches and methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import get_args
 
 from benchmarks.wide import peers, tables
 from benchmarks.wide.tables import PREDICTORS, RESPONSES
+from benchmarks.wide.timing import in_python, in_r
 from modelsieve.options import ForecastMethod, Search
 from modelsieve.stats.functional.regression import METHODS
 
@@ -22,52 +23,67 @@ class Case:
     name: str
     table: Callable | None
     options: dict
-    peer: Callable | None = None
+    peers: Sequence[tuple[str, Callable]] = ()
 
     def spec(self, scale):
         options = {name: o(scale) if callable(o) else o for name, o in self.options.items()}
         return {"kind": self.name.split()[0], **options}
 
 
-def regression(name, table=tables.survey, peer=None, family="gaussian", **options):
+def regression(name, table=tables.survey, peers=(), family="gaussian", **options):
     model = {"response": RESPONSES[family], "family": family}
     predictors = {} if table is tables.genes else {"predictors": PREDICTORS}
-    return Case(name, table, model | predictors | options, peer)
+    return Case(name, table, model | predictors | options, peers)
 
 
 def fits():
-    yield Case("describe", tables.survey, {}, peers.pandas_describe)
+    beside = [in_python(peers.pandas_describe)]
+    yield Case("describe", tables.survey, {}, beside)
     for family in RESPONSES:
-        peer = partial(peers.statsmodels_fit, family=family)
-        yield regression(f"fit {family}", peer=peer, family=family)
-    yield regression("fit imputed", tables.gappy, missing="impute")
-    options = UNRELATED | {"cluster": "firm"}
-    yield regression("fit clustered", tables.firms, peers.statsmodels_clustered, **options)
-    options = UNRELATED | {"time": "day"}
-    yield regression("fit in time order", tables.firms, peers.statsmodels_hac, **options)
-    peer = partial(peers.pyfixest_absorbed, factors="firm + year")
-    yield regression("fit absorbed", tables.firms, peer, absorb=["firm", "year"], **UNRELATED)
+        beside = [in_python(peers.statsmodels_fit, family), in_r("fixest_fit", family)]
+        if family != "negative_binomial":
+            beside.append(in_python(peers.glum_fit, family))
+        yield regression(f"fit {family}", peers=beside, family=family)
+    beside = [in_python(peers.sklearn_imputed)]
+    yield regression("fit imputed", tables.gappy, beside, missing="impute")
+    beside = [in_python(peers.statsmodels_clustered), in_r("fixest_clustered")]
+    yield regression("fit clustered", tables.firms, beside, cluster="firm", time=False)
+    beside = [in_python(peers.statsmodels_hac), in_r("fixest_hac")]
+    yield regression("fit in time order", tables.firms, beside, cluster=False, time="day")
+    factors = "firm + year"
+    beside = [in_python(peers.pyfixest_absorbed, factors), in_r("fixest_absorbed", factors)]
+    yield regression("fit absorbed", tables.firms, beside, absorb=["firm", "year"], **UNRELATED)
+    beside = [in_python(peers.pyfixest_levels), in_r("fixest_levels")]
     options = UNRELATED | {"predictors": [*PREDICTORS, "town"]}
-    yield regression("fit many levels", tables.firms, peers.pyfixest_levels, **options)
+    yield regression("fit many levels", tables.firms, beside, **options)
     for family in RESPONSES:
-        yield regression(f"prune {family}", family=family)
+        beside = [in_python(peers.statsmodels_prune, family)]
+        yield regression(f"prune {family}", peers=beside, family=family)
 
 
 def selections():
     for family in RESPONSES:
         yield regression(f"select {family}", family=family)
         if family != "negative_binomial":
-            peer = partial(peers.abess_subset, family=family)
+            beside = [in_python(peers.abess_subset, family)]
+            if family == "gaussian":
+                beside.append(in_r("leaps_subset", "exhaustive"))
             name = f"select {family}, BIC alone"
-            yield regression(name, peer=peer, family=family, criteria=["bic"], **ALONE)
+            yield regression(name, peers=beside, family=family, criteria=["bic"], **ALONE)
     for search in get_args(Search):
         models = {"models": [["x0"], ["x0", "x3"], PREDICTORS]} if search == "listed" else {}
         if search != "auto":
             yield regression(f"select {search}", search=search, **models)
-    options = {"search": "lasso", "criteria": ["bic"], **ALONE}
-    yield regression("select lasso, BIC alone", peer=peers.sklearn_lasso_bic, **options)
+    for search, peer in (
+        ("forward", in_r("leaps_subset", "forward")),
+        ("backward", in_r("leaps_subset", "backward")),
+        ("lasso", in_python(peers.sklearn_lasso_bic)),
+    ):
+        options = {"search": search, "criteria": ["bic"], **ALONE}
+        yield regression(f"select {search}, BIC alone", peers=[peer], **options)
     options = {"search": "forward", "criteria": ["kfold"], **ALONE}
-    yield regression("select forward, 10-fold alone", peer=peers.sklearn_forward, **options)
+    beside = [in_python(peers.sklearn_forward)]
+    yield regression("select forward, 10-fold alone", peers=beside, **options)
     for criterion in ("loo", "kfold", "mccv"):
         yield regression(f"select by {criterion}", criteria=[criterion], splits=200)
     yield regression("select imputed", tables.gappy)
@@ -88,23 +104,32 @@ def trainings():
         yield regression(f"train {family}", family=family)
     for method in ("subset", "additive"):
         yield regression(f"train {method}", method=method)
-    for method in ("lasso", "elastic_net", "ridge"):
-        peer = partial(peers.sklearn_penalised, method=method)
-        yield regression(f"train {method}", peer=peer, method=method, validate=False)
-    peer = partial(peers.sklearn_penalised, method="lasso")
-    yield regression("train lasso, wide", tables.genes, peer, method="lasso", validate=False)
+    beside = [in_r("mgcv_additive")]
+    options = {"method": "additive", "interactions": False, "validate": False}
+    yield regression("train additive, alone", peers=beside, **options)
+    for method, alpha in (("lasso", 1), ("elastic_net", 0.5), ("ridge", 0)):
+        beside = [in_python(peers.sklearn_penalised, method), in_r("glmnet_path", alpha)]
+        yield regression(f"train {method}", peers=beside, method=method, validate=False)
+    options = {"method": "lasso", "validate": False}
+    beside = [in_r("glmnet_path", 1, "binomial")]
+    yield regression("train lasso, binomial", peers=beside, family="binomial", **options)
+    beside = [in_python(peers.sklearn_penalised, "lasso"), in_r("glmnet_path", 1)]
+    yield regression("train lasso, wide", tables.genes, beside, **options)
     yield regression("train wide", tables.genes)
 
 
 def forecasts():
     yearly = {"unit": "unit", "period": "year", "response": "y"}
     monthly = {"unit": "unit", "period": "period", "response": "y", "horizon": 12}
-    beside = {"ets": peers.statsmodels_ets, "theta": peers.statsmodels_theta}
+    beside = {
+        "ets": [in_python(peers.statsmodels_ets), in_r("forecast_series", "ets")],
+        "theta": [in_python(peers.statsmodels_theta), in_r("forecast_series", "theta")],
+    }
     yield Case("forecast monthly", tables.monthly, monthly)
     for method in get_args(ForecastMethod):
         seasonal = method in ("seasonal_naive", *beside)
         table, keys = (tables.monthly, monthly) if seasonal else (tables.panel, yearly)
-        yield Case(f"forecast {method}", table, keys | {"method": method}, beside.get(method))
+        yield Case(f"forecast {method}", table, keys | {"method": method}, beside.get(method, ()))
 
 
 def indices():
@@ -112,7 +137,9 @@ def indices():
         yield Case(f"index {method}", tables.indicators, {"method": method})
     for method in ("wmse", "grey"):
         options = {"references": ["column_0"], "method": method}
-        yield Case(f"screen {method}", tables.indicators, options, peers.sklearn_screen)
+        yield Case(
+            f"screen {method}", tables.indicators, options, [in_python(peers.sklearn_screen)]
+        )
 
 
 def functional():

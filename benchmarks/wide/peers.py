@@ -1,14 +1,18 @@
 """What an analyst would call for the same job in Python. Each takes a pandas frame.
 
-None stores its result, and most report less than we do. R's packages, adelie, glum and
-statsforecast are in the benchmarks of their own subjects.
+A name begins with its package. None stores its result, and most report less than we do. adelie,
+statsforecast and the exact searches of R are in the benchmarks of their own subjects.
 """
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from sklearn import linear_model
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.impute import IterativeImputer
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 from statsmodels.tsa.forecasting.theta import ThetaModel
 
@@ -26,18 +30,48 @@ def pandas_describe(frame):
     return frame.describe(include="all"), frame.mode(), numbers.corr(), numbers.cov()
 
 
-def statsmodels_fit(frame, family="gaussian", **covariance):
-    x, y = sm.add_constant(_matrix(frame)), frame[RESPONSES[family]].to_numpy()
+def _statsmodels_model(x, y, family):
     if family == "gaussian":
-        return sm.OLS(y, x).fit(**covariance).summary()
+        return sm.OLS(y, x).fit
     if family == "negative_binomial":
-        return sm.NegativeBinomial(y, x).fit(method="newton", disp=False).summary()
+        return partial(sm.NegativeBinomial(y, x).fit, method="newton", disp=False)
     families = {
         "binomial": sm.families.Binomial(),
         "poisson": sm.families.Poisson(),
         "gamma": sm.families.Gamma(sm.families.links.Log()),
     }
-    return sm.GLM(y, x, families[family]).fit().summary()
+    return sm.GLM(y, x, families[family]).fit
+
+
+def statsmodels_fit(frame, family="gaussian", **covariance):
+    x, y = sm.add_constant(_matrix(frame)), frame[RESPONSES[family]].to_numpy()
+    return _statsmodels_model(x, y, family)(**covariance).summary()
+
+
+def glum_fit(frame, family):
+    import glum
+
+    x, y = _matrix(frame), frame[RESPONSES[family]].to_numpy()
+    model = glum.GeneralizedLinearRegressor(family=family, alpha=0, robust=False).fit(x, y)
+    return model.coef_table(x, y)
+
+
+def sklearn_imputed(frame):
+    x = IterativeImputer(random_state=0).fit_transform(_matrix(frame))
+    return sm.OLS(frame["y"].to_numpy(), sm.add_constant(x)).fit().summary()
+
+
+def statsmodels_prune(frame, family):
+    """VIFs from one correlation matrix, and a fit for each t step. No influence, no evidence."""
+    x, y = _matrix(frame), frame[RESPONSES[family]].to_numpy()
+    correlation, kept = np.corrcoef(x, rowvar=False), list(range(x.shape[1]))
+    while (vif := np.linalg.inv(correlation[np.ix_(kept, kept)]).diagonal()).max() > 10:
+        kept.pop(vif.argmax())
+    while True:
+        fit = _statsmodels_model(sm.add_constant(x[:, kept]), y, family)()
+        if (t := np.abs(fit.tvalues[1 : len(kept) + 1])).min() > 1:
+            return fit.summary()
+        kept.pop(t.argmin())
 
 
 def statsmodels_clustered(frame):
