@@ -29,7 +29,9 @@ fixest_fit <- function(frame, family = "gaussian") {
 
 fixest_clustered <- function(frame) fixest::feols(formula_of(frame), frame, cluster = "firm")
 
-fixest_hac <- function(frame) fixest::feols(formula_of(frame), frame, vcov = NW(10) ~ day)
+fixest_hac <- function(frame) {
+  fixest::feols(formula_of(frame), frame, vcov = fixest::vcov_NW(time = "day", lag = 10))
+}
 
 fixest_absorbed <- function(frame, factors) {
   fixest::feols(formula_of(frame, absorbed = paste("|", factors)), frame)
