@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from modelsieve.errors import ModelsieveError
+from modelsieve.threads import ONE_THREAD
 
 if TYPE_CHECKING:
     from modelsieve.settings import Settings
@@ -32,9 +33,7 @@ Key = Annotated[str | None, Option(envvar="MODELSIEVE_API_KEY", help="That servi
 def _prepare_process() -> None:
     # Imports make lasting objects, and looking for garbage after every 700 slows each start.
     gc.set_threshold(50_000)
-    # Jobs run side by side, and the order of a threaded sum would change their last digits.
-    for library in ("OPENBLAS", "MKL", "OMP"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ.update(ONE_THREAD)
 
 
 @app.command()

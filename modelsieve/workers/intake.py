@@ -43,8 +43,6 @@ Limit = Callable[[float, float], AbstractContextManager[None]]
 
 
 class Intake:
-    """It wakes no worker: whoever gets back a job that is open offers it."""
-
     def __init__(self, store: Store, settings: Settings, limit: Limit) -> None:
         self._store, self._settings, self._limit = store, settings, limit
         self._queue = Queue(store, NoDispatch(), settings)

@@ -21,6 +21,7 @@ from typing import cast
 from modelsieve.errors import ModelsieveError, UnavailableError
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
+from modelsieve.threads import ONE_THREAD
 from modelsieve.workers.queue import Queue
 from modelsieve.workers.runner import worker_name
 
@@ -124,8 +125,7 @@ class LocalPool:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            # One thread a job, so that its digits do not depend on the number of cores.
-            env=os.environ | {f"{name}_NUM_THREADS": "1" for name in ("OPENBLAS", "MKL", "OMP")},
+            env=os.environ | ONE_THREAD,
         )
         assert process.stdin
         with suppress(OSError):

@@ -36,10 +36,9 @@ class Queue:
         self._dispatch, self._settings = dispatch, settings
 
     def add(self, job: JobRecord) -> JobRecord:
+        """Whoever gets back a job that is open offers it. So too for a batch."""
         self._give_turns(job.owner, [job])
-        stored = self._jobs.add(job)
-        self._dispatch.offer(stored.id, len(stored.claimable()))
-        return stored
+        return self._jobs.add(job)
 
     def add_batch(self, batch: BatchRecord, jobs: Sequence[JobRecord]) -> BatchRecord:
         self._give_turns(batch.owner, jobs)

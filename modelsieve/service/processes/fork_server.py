@@ -23,7 +23,7 @@ from modelsieve.workers import warmup
 
 def warm_up() -> None:
     """Beyond a worker's kernels: the handlers, and the charts' fonts, which load on first use."""
-    for name in ("catalogue", "datasets", "jobs", "results"):
+    for name in ("batches", "catalogue", "datasets", "jobs", "results"):
         import_module(f"modelsieve.service.handlers.{name}")
     render_chart(Chart("", lambda figure: figure.add_subplot()), "svg")
     warmup.warm_up()

@@ -1,6 +1,6 @@
 """Uploading, reading, reshaping and deleting tables."""
 
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
@@ -52,6 +52,16 @@ async def _new_dataset(owner: Owner, idempotency_key: IdempotencyKey = None) -> 
 
 
 New = Annotated[NewDataset, Depends(_new_dataset)]
+
+
+def _derivation(schema_name: str) -> dict[str, Any]:
+    """Documents a route that makes a dataset from another."""
+    return {
+        "status_code": 201,
+        "response_model": Dataset,
+        "responses": documented(404, 408, 413, 415, 507),
+        "openapi_extra": json_body(schema_name),
+    }
 
 
 @router.post(
@@ -123,13 +133,7 @@ def delete_dataset(dataset_id: str, owner: Owner, backend: BackendOf) -> None:
     backend.store.datasets.delete(backend.store.datasets.owned(owner, dataset_id).id)
 
 
-@router.post(
-    "/datasets/{dataset_id}/reshape",
-    status_code=201,
-    response_model=Dataset,
-    responses=documented(404, 408, 413, 415, 507),
-    openapi_extra=json_body("Reshape"),
-)
+@router.post("/datasets/{dataset_id}/reshape", **_derivation("Reshape"))
 async def reshape_dataset(
     request: Request, dataset_id: str, new: New, backend: BackendOf
 ) -> Response:
@@ -137,13 +141,7 @@ async def reshape_dataset(
     return await _derived(request, backend, handlers.reshaped, new, dataset_id)
 
 
-@router.post(
-    "/datasets/{dataset_id}/join",
-    status_code=201,
-    response_model=Dataset,
-    responses=documented(404, 408, 413, 415, 507),
-    openapi_extra=json_body("Join"),
-)
+@router.post("/datasets/{dataset_id}/join", **_derivation("Join"))
 async def join_datasets(
     request: Request, dataset_id: str, new: New, backend: BackendOf
 ) -> Response:
@@ -151,13 +149,7 @@ async def join_datasets(
     return await _derived(request, backend, handlers.joined, new, dataset_id)
 
 
-@router.post(
-    "/datasets/{dataset_id}/filter",
-    status_code=201,
-    response_model=Dataset,
-    responses=documented(404, 408, 413, 415, 507),
-    openapi_extra=json_body("Filter"),
-)
+@router.post("/datasets/{dataset_id}/filter", **_derivation("Filter"))
 async def filter_dataset(
     request: Request, dataset_id: str, new: New, backend: BackendOf
 ) -> Response:
