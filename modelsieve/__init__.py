@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from modelsieve.client import (
+    from modelsieve.client.public import (
         AsyncBatch,
         AsyncClient,
         AsyncJob,
@@ -43,7 +43,7 @@ else:
         """The client loads on first use, since every process of the service imports this file."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("modelsieve.client"), name)
+        return getattr(import_module("modelsieve.client.public"), name)
 
     def __dir__():
         return __all__

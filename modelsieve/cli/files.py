@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from modelsieve.client import Client
+from modelsieve.client.blocking import Core
 from modelsieve.errors import InputError
 from modelsieve.schemas.datasets import Dataset
 
@@ -24,7 +24,7 @@ def read_object(path: Path) -> dict[str, Any]:
     return value
 
 
-def upload(client: Client, path: Path, read_options: list[str]) -> Dataset:
+def upload(client: Core, path: Path, read_options: list[str]) -> Dataset:
     options: dict[str, Any] = dict(option.partition("=")[::2] for option in read_options)
     return client.upload(path, **options)
 

@@ -28,6 +28,9 @@ Url = Annotated[str | None, Option(help="A running service. Without it, none is 
 Read = Annotated[list[str] | None, Option(help="A reading option, such as sheet=Data. Repeatable.")]
 Key = Annotated[str | None, Option(envvar="MODELSIEVE_API_KEY", help="That service's API key.")]
 
+# An OSError is the operator's to mend only while a port or the store is being opened.
+_OPENING_ERRORS = (ModelsieveError, OSError)
+
 
 @app.callback()
 def _prepare_process() -> None:
@@ -45,7 +48,7 @@ def serve(
     settings = _settings()
     from modelsieve.service.server import Server
 
-    with _refusing():
+    with _refusing(_OPENING_ERRORS):
         server = Server(settings, host, port)
     typer.echo(f"modelsieve is at {server.url} (API reference: /docs)")
     server.run([server.listener])
@@ -74,8 +77,9 @@ def owners() -> None:
     settings = _settings()
     from modelsieve.cli.owners import list_owners
 
-    with _refusing():
-        typer.echo(list_owners(settings))
+    with _refusing(_OPENING_ERRORS):
+        holdings = list_owners(settings)
+    typer.echo(holdings)
 
 
 @app.command()
@@ -90,8 +94,9 @@ def adopt(
     settings = _settings()
     from modelsieve.cli.owners import give_stranded
 
-    with _refusing():
-        typer.echo(give_stranded(settings, owner, formers or []))
+    with _refusing(_OPENING_ERRORS):
+        given = give_stranded(settings, owner, formers or [])
+    typer.echo(given)
 
 
 @app.command()
@@ -185,10 +190,10 @@ def _settings() -> "Settings":
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def _refusing(errors: tuple[type[Exception], ...] = (ModelsieveError,)) -> Iterator[None]:
     try:
         yield
-    except (ModelsieveError, OSError) as error:
+    except errors as error:
         raise _refusal(str(error)) from error
 
 

@@ -3,18 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich import box
 from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from modelsieve.client import Job
+from modelsieve.client.blocking import Job
 from modelsieve.schemas.datasets import Dataset
-
-if TYPE_CHECKING:
-    import polars as pl
 
 # Users' text must not be read as rich's markup or emoji codes.
 console = Console(
@@ -43,26 +40,26 @@ def print_summary(job: Job[Any, Any]) -> None:
 
 def print_table(job: Job[Any, Any], name: str, columns: list[str] | None = None) -> None:
     """Its first rows, in the columns named or else in as many of the first as fit."""
-    whole = job.table(name)
-    rows, room = whole.head(_MOST_ROWS), console.width
+    rows, room = job.rows(name, _MOST_ROWS + 1), console.width
     table, width = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), 0
     shown: list[list[Text]] = []
-    for column in rows.select(columns) if columns else rows:
-        heading, *cells = (Text(_printable(text)) for text in (column.name, *_cells(column)))
+    for column in columns or next(iter(rows), {}):
+        values = [row[column] for row in rows[:_MOST_ROWS]]
+        heading, *cells = (Text(_printable(text)) for text in (column, *_cells(values)))
         if not any(cells):
             continue
         width += min(max(text.cell_len for text in (heading, *cells)), room // 2) + 3
         if width > room:
             break
-        justify: JustifyMethod = "right" if column.dtype.is_numeric() else "left"
+        justify: JustifyMethod = "right" if {int, float} & set(map(type, values)) else "left"
         table.add_column(heading, justify=justify, max_width=room // 2)
         shown.append(cells)
     for row in zip(*shown, strict=True):
         table.add_row(*row)
     say()
     console.print(table)
-    if whole.height > rows.height:
-        say(f"and {whole.height - rows.height:,} more rows", style="dim")
+    if len(rows) > _MOST_ROWS:
+        say(f"These are the first {_MOST_ROWS} rows.", style="dim")
     say()
 
 
@@ -76,17 +73,17 @@ def save(job: Job[Any, Any], folder: Path, report: bool = True) -> list[Path]:
     return [folder / name for name in files]
 
 
-def _cells(column: "pl.Series") -> list[str]:
+def _cells(values: list[Any]) -> list[str]:
     """Fractions line up, with fewer decimals in a column of large numbers."""
-    if not column.dtype.is_float():
-        return ["" if value is None else str(value) for value in column]
-    decimals = 4 if (column.abs() < 1e4).all() else 1
+    decimals = 1 if any(isinstance(value, float) and abs(value) >= 1e4 for value in values) else 4
 
-    def written(value: float) -> str:
+    def written(value: Any) -> str:
+        if not isinstance(value, float):
+            return "" if value is None else str(value)
         is_plain = value == 0 or 10**-decimals <= abs(value) < 1e12
         return f"{value:.{decimals}f}" if is_plain else f"{value:.2e}"
 
-    return ["" if value is None else written(value) for value in column]
+    return [written(value) for value in values]
 
 
 def _printable(text: str) -> str:

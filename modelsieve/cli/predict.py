@@ -7,7 +7,7 @@ from typing import Any
 
 from modelsieve.cli import files, output
 from modelsieve.cli.session import connected, require_success
-from modelsieve.client import Client
+from modelsieve.client.blocking import Core
 from modelsieve.errors import InputError
 from modelsieve.schemas.datasets import Dataset
 
@@ -36,7 +36,7 @@ def predict_file(
 
 
 def _model_job(
-    client: Client, source: str, train: Path | None, read_options: list[str], url: str | None
+    client: Core, source: str, train: Path | None, read_options: list[str], url: str | None
 ) -> str:
     """The id of the job to predict with, which is run first if need be."""
     given: dict[str, Any]
@@ -58,7 +58,7 @@ def _model_job(
 
 
 @contextmanager
-def _uploaded(client: Client, path: Path, read_options: list[str]) -> Iterator[Dataset]:
+def _uploaded(client: Core, path: Path, read_options: list[str]) -> Iterator[Dataset]:
     dataset = files.upload(client, path, read_options)
     output.print_dataset(dataset)
     try:

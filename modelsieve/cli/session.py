@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any, NoReturn
 
 from modelsieve import logs
-from modelsieve.client import Client, Job
+from modelsieve.client.blocking import Core, Job
 from modelsieve.errors import InputError, ModelsieveError, NotFoundError
 from modelsieve.schemas.problems import Problem
 
@@ -21,10 +21,10 @@ class Exit(IntEnum):
 
 
 @contextmanager
-def connected(url: str | None, key: str | None, as_json: bool = False) -> Iterator[Client]:
+def connected(url: str | None, key: str | None, as_json: bool = False) -> Iterator[Core]:
     """A client of the service at `url`, or of one in this process. An error ends the command."""
     logs.configure("ERROR")
-    with ending_on_error(as_json), Client(url, key) as client:
+    with ending_on_error(as_json), Core(url, key) as client:
         yield client
 
 

@@ -1,18 +1,17 @@
-"""The asynchronous client, which holds the logic of both."""
+"""The asynchronous core, which holds the logic of both clients."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, ClassVar, Self, Unpack
 
 from modelsieve.client import options as keywords
+from modelsieve.client.arguments import AnySpec, on_dataset, taking
 from modelsieve.client.batches import AsyncBatch
 from modelsieve.client.connection import Connection, Json, route
 from modelsieve.client.jobs import AsyncJob, submitted
-from modelsieve.client.kinds import Kinds
 from modelsieve.client.links import AsyncLink, Link
 from modelsieve.client.origins import Origin
 from modelsieve.client.session import Data, Session, is_stored
-from modelsieve.client.specs import AnySpec, on_dataset, taking
 from modelsieve.errors import InputError
 from modelsieve.schemas.base import Spec
 from modelsieve.schemas.datasets import Dataset
@@ -23,8 +22,8 @@ from modelsieve.schemas.reshaping import Join, Reshape
 PATIENCE_SECONDS = 60
 
 
-class AsyncClient(Kinds):
-    """`Client` for asyncio: the same arguments, and the same methods to await."""
+class AsyncCore:
+    """All of `AsyncClient` but its method for each kind, whose schemas are slow to load."""
 
     _link: ClassVar[type[Link]] = AsyncLink
 

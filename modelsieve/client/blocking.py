@@ -1,10 +1,10 @@
-"""The blocking client: each method is its asynchronous twin, run to its end."""
+"""The blocking core, job and batch: each method is its asynchronous twin, run to its end."""
 
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from modelsieve.client.asynchronous import PATIENCE_SECONDS, AsyncClient
+from modelsieve.client.asynchronous import PATIENCE_SECONDS, AsyncCore
 from modelsieve.client.batches import AsyncBatch, BatchFacts
 from modelsieve.client.connection import Json
 from modelsieve.client.jobs import AsyncJob, JobFacts, R, S
@@ -21,7 +21,7 @@ def _blocking(
     return _converting(method, lambda value: value)
 
 
-def _blocking_job(
+def blocking_job(
     method: Callable[Concatenate[Any, P], Coroutine[Any, Any, AsyncJob[S, R]]],
 ) -> "Callable[Concatenate[Any, P], Job[S, R]]":
     return _converting(method, Job)
@@ -62,6 +62,7 @@ class _Work(WorkFacts):
 
     delete = _blocking(AsyncWork.delete)
     table = _blocking(AsyncWork.table)
+    rows = _blocking(AsyncWork.rows)
     save_table = _blocking(AsyncWork.save_table)
 
 
@@ -90,16 +91,12 @@ class Batch(BatchFacts, _Work):
         return [Job(job) for job in finish(self._twin.jobs())]
 
 
-class _BlockingTwin(AsyncClient):
+class _BlockingTwin(AsyncCore):
     _link = BlockingLink
 
 
-class Client:
-    """A client of the service at `url`, or with none, of one in this process.
-
-    `key` defaults to `MODELSIEVE_API_KEY`. A progress bar shows in terminals and notebooks, unless
-    `progress` says otherwise. An outage is sat out for `patience` seconds.
-    """
+class Core:
+    """All of `Client` but its method for each kind. The command line needs no more."""
 
     def __init__(
         self,
@@ -117,34 +114,19 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    close = _blocking(AsyncClient.close)
+    close = _blocking(AsyncCore.close)
 
-    upload = _blocking(AsyncClient.upload)
-    dataset = _blocking(AsyncClient.dataset)
-    datasets = _blocking(AsyncClient.datasets)
-    delete_dataset = _blocking(AsyncClient.delete_dataset)
-    filter = _blocking(AsyncClient.filter)
-    reshape = _blocking(AsyncClient.reshape)
-    join = _blocking(AsyncClient.join)
+    upload = _blocking(AsyncCore.upload)
+    dataset = _blocking(AsyncCore.dataset)
+    datasets = _blocking(AsyncCore.datasets)
+    delete_dataset = _blocking(AsyncCore.delete_dataset)
+    filter = _blocking(AsyncCore.filter)
+    reshape = _blocking(AsyncCore.reshape)
+    join = _blocking(AsyncCore.join)
 
-    describe = _blocking_job(AsyncClient.describe)
-    fit = _blocking_job(AsyncClient.fit)
-    select = _blocking_job(AsyncClient.select)
-    stability = _blocking_job(AsyncClient.stability)
-    prune = _blocking_job(AsyncClient.prune)
-    train = _blocking_job(AsyncClient.train)
-    forecast = _blocking_job(AsyncClient.forecast)
-    index = _blocking_job(AsyncClient.index)
-    screen = _blocking_job(AsyncClient.screen)
-    fpca = _blocking_job(AsyncClient.fpca)
-    fam = _blocking_job(AsyncClient.fam)
-    predict = _blocking_job(AsyncClient.predict)
-    simulate = _blocking_job(AsyncClient.simulate)
-    simulate_linear = _blocking_job(AsyncClient.simulate_linear)
-    simulate_functional = _blocking_job(AsyncClient.simulate_functional)
-    submit = _blocking_job(AsyncClient.submit)
-    job = _blocking_job(AsyncClient.job)
-    jobs = _blocking(AsyncClient.jobs)
+    submit = blocking_job(AsyncCore.submit)
+    job = blocking_job(AsyncCore.job)
+    jobs = _blocking(AsyncCore.jobs)
 
-    batch = _converting(AsyncClient.batch, Batch)
-    get_batch = _converting(AsyncClient.get_batch, Batch)
+    batch = _converting(AsyncCore.batch, Batch)
+    get_batch = _converting(AsyncCore.get_batch, Batch)

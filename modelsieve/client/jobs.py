@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar, Unpack, cast
 
+from modelsieve.client.arguments import taking
 from modelsieve.client.connection import Json, route
 from modelsieve.client.errors import warn
 from modelsieve.client.links import finish
 from modelsieve.client.options import PredictOptions
 from modelsieve.client.origins import PREDICTED, Library, Origin
 from modelsieve.client.session import Data, Session, Source
-from modelsieve.client.specs import models_of, taking
 from modelsieve.client.work import AsyncWork, File, WorkFacts
 from modelsieve.errors import ConflictError
 from modelsieve.schemas import base
@@ -41,7 +41,7 @@ class JobFacts(WorkFacts, Generic[S, R]):
     @cached_property
     def spec(self) -> S:
         """The request, with every default filled in."""
-        return cast(S, models_of(self.json["spec"])[0].model_validate(self.json["spec"]))
+        return cast(S, self._models()[0].model_validate(self.json["spec"]))
 
     @cached_property
     def result(self) -> R:
@@ -49,7 +49,7 @@ class JobFacts(WorkFacts, Generic[S, R]):
         self._raise_if_unsuccessful()
         if not self.done:
             raise ConflictError(f"Job {self.id} is {self.status}. Call its `wait` first.")
-        return cast(R, models_of(self.json["spec"])[1].model_validate(self.json["result"]))
+        return cast(R, self._models()[1].model_validate(self.json["result"]))
 
     @property
     def error(self) -> Problem | None:
@@ -69,6 +69,12 @@ class JobFacts(WorkFacts, Generic[S, R]):
     def labels(self) -> dict[str, Any]:
         """In a batch, the values of `by` and `each` that are this job's."""
         return dict(self.json.get("labels") or {})
+
+    def _models(self) -> tuple[type[base.Spec], type[base.Result]]:
+        # Loaded only now, since the command line needs no kind's schema.
+        from modelsieve.client.specs import models_of
+
+        return models_of(self.json["spec"])
 
     def __repr__(self) -> str:
         return f"<{self.kind} job {self.id}: {self.status}>"

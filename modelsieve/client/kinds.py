@@ -1,13 +1,14 @@
-"""A method for each kind of job."""
+"""The two clients, which add a method for each kind of job to their cores."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Unpack
 
 from modelsieve.client import options as keywords
+from modelsieve.client.arguments import taking
+from modelsieve.client.asynchronous import AsyncCore
+from modelsieve.client.blocking import Core, blocking_job
 from modelsieve.client.jobs import AsyncJob, JobFacts
 from modelsieve.client.session import Data
-from modelsieve.client.specs import AnySpec, taking
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.schemas.describe import DescribeSpec, Description
 from modelsieve.schemas.fam import Fam, FamSpec
@@ -25,11 +26,8 @@ from modelsieve.schemas.stability import Stability, StabilitySpec
 from modelsieve.schemas.train import Trained, TrainSpec
 
 
-class Kinds(ABC):
-    @abstractmethod
-    async def submit(
-        self, spec: AnySpec, data: Data | None = None, *, wait: bool = True
-    ) -> AsyncJob[Any, Any]: ...
+class AsyncClient(AsyncCore):
+    """`Client` for asyncio: the same arguments, and the same methods to await."""
 
     @taking(DescribeSpec)
     async def describe(
@@ -130,14 +128,14 @@ class Kinds(ABC):
         **options: Unpack[keywords.SimulateLinearOptions],
     ) -> AsyncJob[SimulateLinearSpec, LinearSimulation]:
         """How often does each criterion find a known model? `data` gives real predictors."""
-        return await self.simulate(data, wait=wait, **_typed(options, "linear"))
+        return await self.submit(_simulation(options, "linear"), data, wait=wait)
 
     @taking(SimulateFunctionalSpec)
     async def simulate_functional(
         self, *, wait: bool = True, **options: Unpack[keywords.SimulateFunctionalOptions]
     ) -> AsyncJob[SimulateFunctionalSpec, FunctionalSimulation]:
         """How well does each method recover known effects of a curve?"""
-        return await self.simulate(wait=wait, **_typed(options, "functional"))
+        return await self.submit(_simulation(options, "functional"), wait=wait)
 
     async def simulate(
         self, /, data: Data | None = None, *, wait: bool = True, **options: Any
@@ -146,5 +144,30 @@ class Kinds(ABC):
         return await self.submit({**options, "kind": "simulate"}, data, wait=wait)
 
 
-def _typed(options: Mapping[str, Any], design_type: str) -> dict[str, Any]:
-    return {**options, "design": {"type": design_type, **dict(options.get("design", {}))}}
+class Client(Core):
+    """A client of the service at `url`, or with none, of one in this process.
+
+    `key` defaults to `MODELSIEVE_API_KEY`. A progress bar shows in terminals and notebooks, unless
+    `progress` says otherwise. An outage is sat out for `patience` seconds.
+    """
+
+    describe = blocking_job(AsyncClient.describe)
+    fit = blocking_job(AsyncClient.fit)
+    select = blocking_job(AsyncClient.select)
+    stability = blocking_job(AsyncClient.stability)
+    prune = blocking_job(AsyncClient.prune)
+    train = blocking_job(AsyncClient.train)
+    forecast = blocking_job(AsyncClient.forecast)
+    index = blocking_job(AsyncClient.index)
+    screen = blocking_job(AsyncClient.screen)
+    fpca = blocking_job(AsyncClient.fpca)
+    fam = blocking_job(AsyncClient.fam)
+    predict = blocking_job(AsyncClient.predict)
+    simulate = blocking_job(AsyncClient.simulate)
+    simulate_linear = blocking_job(AsyncClient.simulate_linear)
+    simulate_functional = blocking_job(AsyncClient.simulate_functional)
+
+
+def _simulation(options: Mapping[str, Any], design_type: str) -> dict[str, Any]:
+    design = {"type": design_type, **dict(options.get("design", {}))}
+    return {**options, "kind": "simulate", "design": design}

@@ -1,10 +1,7 @@
 """Each kind's spec and result. The registry knows them too, but only by loading the kernels."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
-
-from pydantic import BaseModel
+from collections.abc import Mapping
+from typing import Any
 
 from modelsieve.schemas.base import Result, Spec
 from modelsieve.schemas.describe import DescribeSpec, Description
@@ -21,9 +18,6 @@ from modelsieve.schemas.simulate_functional import FunctionalSimulation, Simulat
 from modelsieve.schemas.simulate_linear import LinearSimulation, SimulateLinearSpec
 from modelsieve.schemas.stability import Stability, StabilitySpec
 from modelsieve.schemas.train import Trained, TrainSpec
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-AnySpec = Spec | Mapping[str, Any]
 
 MODELS: dict[str, tuple[type[Spec], type[Result]]] = {
     "describe": (DescribeSpec, Description),
@@ -46,35 +40,3 @@ MODELS: dict[str, tuple[type[Spec], type[Result]]] = {
 def models_of(spec: Mapping[str, Any]) -> tuple[type[Spec], type[Result]]:
     kind = spec["kind"]
     return MODELS[f"{kind}_{spec['design']['type']}" if kind == "simulate" else kind]
-
-
-def on_dataset(spec: AnySpec, dataset_id: str | None) -> dict[str, Any]:
-    """A copy of the spec that names the dataset. A simulation does so inside its design."""
-    fields = spec.model_dump(mode="json", by_alias=True) if isinstance(spec, Spec) else dict(spec)
-    if dataset_id is None:
-        return fields
-    if isinstance(design := fields.get("design"), Mapping):
-        return fields | {"design": {**design, "dataset": dataset_id}}
-    return fields | {"dataset": dataset_id}
-
-
-def taking(model: type[BaseModel]) -> Callable[[Method], Method]:
-    """Show a method's `**options` as the model's fields, to `help` and to a notebook's Tab key."""
-
-    def document(method: Method) -> Method:
-        signature = inspect.signature(method)
-        *parameters, _ = signature.parameters.values()
-        lines = [inspect.cleandoc(method.__doc__ or model.__doc__ or ""), ""]
-        for attribute, field in model.model_fields.items():
-            if (name := field.alias or attribute) in ("kind", "dataset"):
-                continue
-            keyword = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY)
-            parameters.append(
-                keyword if field.is_required() else keyword.replace(default=field.default)
-            )
-            lines.append(f"{name}: {' '.join((field.description or '').split())}")
-        method.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        method.__doc__ = "\n".join(lines)
-        return method
-
-    return document

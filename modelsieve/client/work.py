@@ -111,6 +111,11 @@ class AsyncWork(WorkFacts):
         origin = self._origin_of(name, library)
         return await self._session.table(self._route("tables", f"{name}.parquet"), origin)
 
+    async def rows(self, table: str, limit: int | None = None) -> list[Json]:
+        """One of its `tables` as a dict for each row, or for only the first `limit`."""
+        path = self._route("tables", f"{table}.json")
+        return list((await self._connection.json("GET", path, query={"limit": limit}))["rows"])
+
     async def save_table(self, name: str, file: File) -> None:
         """Save one of its `tables` as Parquet or JSON if `file` ends so, and else as CSV."""
         suffix = Path(file).suffix.lower()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+from modelsieve.cli import main
 from modelsieve.examples import EXAMPLES
 from tests.support.stack import Stack, free_port
 
@@ -63,6 +64,34 @@ def test_help_imports_nothing_heavy():
     code = "import sys, modelsieve.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "httpx", "fastapi"} & set(loaded)
+
+
+def test_run_prints_a_head_without_frames_or_schemas(embedded, tmp_path, monkeypatch, modelsieve):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    spec = {"kind": "describe", "dataset": "example-meats"}
+    done = modelsieve("run", "spec.json", "--url", embedded.url, "--no-report", spec=spec)
+    assert re.findall(r"^x_(\d+) ", done.stdout, re.M) == [f"{n:03}" for n in range(1, 31)]
+    assert "These are the first 30 rows." in done.stdout
+    loaded = set(done.stderr.split())
+    assert "httpx" in loaded
+    assert not {"numpy", "polars", "modelsieve.schemas.describe"} & loaded
+
+
+def test_a_port_in_use_is_refused(embedded):
+    port = embedded.url.rpartition(":")[2]
+    assert embedded.modelsieve("serve", "--port", port).wait(120) == 2
+    assert re.search(rf"Error: .*in use.*{port}", embedded.log.read_text())
+
+
+def test_a_fault_of_a_running_worker_is_no_refusal(monkeypatch):
+    def fail(*_):
+        raise OSError("Too many open files")
+
+    monkeypatch.setenv("MODELSIEVE_REDIS_URL", f"redis://127.0.0.1:{free_port()}")
+    monkeypatch.setattr("modelsieve.logs.configure", lambda level: None)
+    monkeypatch.setattr("modelsieve.workers.celery_worker.run_worker", fail)
+    with pytest.raises(OSError, match="open files"):
+        main.worker()
 
 
 @pytest.mark.parametrize(
