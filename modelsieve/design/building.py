@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.absorption import Absorbed, informative_rows
-from modelsieve.design.cells import Cells, empty_cells
+from modelsieve.design.cells import Cells, Selection, empty_cells
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design
 from modelsieve.design.encoding import Encoding, as_variable, encoding_of
@@ -36,7 +36,7 @@ def build_design(
     terms = predictors or []
     target = None if response is None else as_variable(response)
     roles = [name for name in (target and target.column, weights) if name is not None]
-    columns = _columns(table, [*_inputs(terms), *roles])
+    columns = Selection(table, [*_inputs(terms), *roles])
     used = _rows_with(columns, [*valued_inputs(terms), *roles], [weights], table.height)
     cells = Cells(columns, _narrowed(used, rows))
     encoding = encoding_of(terms, cells, intercept)
@@ -61,7 +61,7 @@ def unimputed_design(
 ) -> Design:
     """Its values can be checked before anything is learnt from them."""
     terms = spec.predictors or []
-    columns = _columns(table, [*_inputs(terms), *role_columns(spec)])
+    columns = Selection(table, [*_inputs(terms), *role_columns(spec)])
     needed = _needed(spec, complete=spec.missing != "impute")
     used = _rows_with(columns, needed, [spec.weights, spec.trials], table.height)
     cells = Cells(columns, _narrowed(used, rows))
@@ -108,7 +108,7 @@ def valued_inputs(terms: Sequence[Term]) -> list[str]:
 def usable_rows(spec: RegressionSpec, table: pl.DataFrame, *, complete: bool) -> Ints:
     """The rows that have a response and some weight, and if `complete` every predictor too."""
     names = _needed(spec, complete)
-    return _rows_with(_columns(table, names), names, [spec.weights, spec.trials], table.height)
+    return _rows_with(Selection(table, names), names, [spec.weights, spec.trials], table.height)
 
 
 def _needed(spec: RegressionSpec, complete: bool) -> list[str]:
@@ -174,10 +174,6 @@ def _inputs(terms: Sequence[Term]) -> list[str]:
     return [column_of(part) for term in terms for part in parts(term)]
 
 
-def _columns(table: pl.DataFrame, names: Iterable[str]) -> dict[str, pl.Series]:
-    return {name: unnamed(table.get_column(name)) for name in dict.fromkeys(names)}
-
-
 def _narrowed(used: Ints, rows: Ints | None) -> Ints:
     return used if rows is None else used[np.isin(used, rows)]
 
@@ -189,8 +185,9 @@ def _rows_with(
     height: int,
 ) -> Ints:
     incomplete = np.zeros(height, bool)
+    full = columns.full_numbers if isinstance(columns, Selection) else set()
     for name in needed:
-        if columns[name].has_nulls():
+        if name not in full and columns[name].has_nulls():
             incomplete |= empty_cells(columns[name])
     rows = np.flatnonzero(~incomplete)
     for weight in positive:

@@ -5,7 +5,7 @@ column must first look the part, by its name or by how its values are laid out.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,10 +67,12 @@ def named_as_time(name: str) -> bool:
     return bool(_TIME.fullmatch(_stem(name)))
 
 
-def is_named(name: str) -> bool:
-    """As an id or a time. A look at its words rules out most of a wide table's names."""
-    telling = any(word.isalpha() and _TELLING.fullmatch(word) for word in _words(name))
-    return telling and (named_as_id(name) or named_as_time(name))
+def named_among(names: Sequence[str]) -> set[str]:
+    """Those named as an id or a time. One look at all their words rules out most of very many."""
+    words = set(_WORD.findall(_CAMEL.sub(" ", " ".join(name[:100] for name in names)).casefold()))
+    telling = [word for word in words if word.isalpha() and _TELLING.fullmatch(word)]
+    likely = (name for word in telling for name in names if word in name.casefold())
+    return {name for name in likely if named_as_id(name) or named_as_time(name)}
 
 
 def numbers_the_rows(name: str, values: Floats) -> bool:

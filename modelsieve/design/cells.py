@@ -1,18 +1,19 @@
 """A table's columns on a design's rows, read as numbers or as levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.tables.columns import as_numbers
+from modelsieve.tables.columns import as_numbers, unnamed
 
 ALL = slice(None)
 MISSING_LEVEL = "(missing)"
-_SHORT, _TALL = 4_096, 200_000
+_SHORT, _TALL, _WIDE = 4_096, 200_000, 100
 
 
 class Groups(NamedTuple):
@@ -25,6 +26,38 @@ class Groups(NamedTuple):
     def levels(self) -> list[str]:
         """The level that each code names. The last is that of an empty cell."""
         return [*level_names(self.values), MISSING_LEVEL]
+
+
+class Selection(Mapping[str, pl.Series]):
+    """Some of a table's columns. Each is fetched when it is read, which most of a wide table's
+    never are, since polars answers for them all at once far sooner."""
+
+    def __init__(self, table: pl.DataFrame, names: Iterable[str]) -> None:
+        self._fetched: dict[str, pl.Series | None] = dict.fromkeys(names)
+        self.table = table[list(self._fetched)]
+
+    def __getitem__(self, name: str) -> pl.Series:
+        if (column := self._fetched[name]) is None:
+            column = self._fetched[name] = unnamed(self.table.get_column(name))
+        return column
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fetched)
+
+    def __len__(self) -> int:
+        return len(self._fetched)
+
+    @cached_property
+    def full_numbers(self) -> set[str]:
+        return full_numbers(self.table)
+
+
+def full_numbers(table: pl.DataFrame) -> set[str]:
+    """The columns of numbers that have no empty cell."""
+    if not table.width:
+        return set()
+    facts = zip(table.columns, table.dtypes, table.null_count().row(0), strict=True)
+    return {name for name, dtype, nulls in facts if not nulls and dtype.is_numeric()}
 
 
 @dataclass(frozen=True)
@@ -50,7 +83,7 @@ class Cells:
 
     def numbers(self, name: str, at: slice | Ints = ALL) -> Floats:
         """NaN where a cell is empty. Positions must rise. The array may be read-only."""
-        if name in self._numbers or self.short or self._shares_memory(self.columns[name]):
+        if name in self._numbers or self.short or self.shares_memory(name):
             return self._whole(name)[at]
         return as_numbers(self.columns[name], self.rows[at])
 
@@ -59,12 +92,23 @@ class Cells:
         """Whether a call for each column costs more than its rows do, so that blocks are best."""
         return len(self.rows) <= _SHORT
 
+    @property
+    def full_numbers(self) -> set[str]:
+        """Columns that are known, with no look at each, to hold a number in every row."""
+        return self.columns.full_numbers if isinstance(self.columns, Selection) else set()
+
     def block(self, names: Sequence[str], at: slice = ALL) -> Floats:
         """Columns by rows, of a `short` table."""
+        rows = self.rows[at]
+        if len(names) >= _WIDE and len(rows) and self.full_numbers.issuperset(names):
+            assert isinstance(self.columns, Selection)
+            span = self.columns.table[list(names)][rows[0] : rows[-1] + 1].to_numpy().T
+            whole = span.shape[1] == len(rows)
+            return np.asarray(span if whole else span[:, rows - rows[0]], np.float64)
         columns = [self._whole(name) for name in names]
-        if len(self.rows[at]) < len(self.rows):
+        if len(rows) < len(self.rows):
             columns = [column[at] for column in columns]
-        return np.array(columns).reshape(len(names), len(self.rows[at]))
+        return np.array(columns).reshape(len(names), len(rows))
 
     def empty(self, name: str) -> Bools:
         if name not in self._empty:
@@ -73,7 +117,8 @@ class Cells:
 
     def gaps(self, name: str) -> Ints:
         """The positions of a column's empty cells."""
-        return np.flatnonzero(self.empty(name)) if self.columns[name].has_nulls() else self.rows[:0]
+        full = name in self.full_numbers or not self.columns[name].has_nulls()
+        return self.rows[:0] if full else np.flatnonzero(self.empty(name))
 
     def groups(self, name: str) -> Groups:
         if name not in self._groups:
@@ -85,7 +130,8 @@ class Cells:
         if (name, levels) not in self._codes:
             groups, position = self.groups(name), {level: i for i, level in enumerate(levels)}
             known = np.array([position.get(level, -1) for level in groups.levels])
-            self._codes[name, levels] = known[groups.codes]
+            same = np.array_equal(known, np.append(np.arange(len(known) - 1), -1))
+            self._codes[name, levels] = groups.codes if same else known[groups.codes]
         return self._codes[name, levels]
 
     def has_level(self, name: str, level: str, at: slice | Ints = ALL) -> Bools:
@@ -121,8 +167,9 @@ class Cells:
             )
         return groups
 
-    def _shares_memory(self, column: pl.Series) -> bool:
-        """Whether its numbers on these rows are the table's own array."""
+    def shares_memory(self, name: str) -> bool:
+        """Whether a column's numbers on these rows are the table's own array."""
+        column = self.columns[name]
         whole = len(column) == len(self.rows) and column.n_chunks() == 1
         return whole and column.dtype == pl.Float64 and not column.has_nulls()
 
@@ -151,24 +198,34 @@ def level_name(value: str | float) -> str:
 
 
 def groups_of(column: pl.Series) -> Groups:
-    if column.dtype.is_numeric() and len(column) and not column.has_nulls():
-        numbers = column.to_numpy()
-        low, high = float(numbers.min()), float(numbers.max())
-        if high - low < 4 * len(numbers) + 1_000 and -(2**53) < low <= high < 2**53:
-            whole = numbers.astype(np.int64, copy=False)
-            if (
-                whole is numbers or (whole == numbers).all()
-            ):  # Counting is far quicker than sorting.
-                steps = whole - int(low)
-                present = np.bincount(steps) > 0
-                values = pl.Series(np.flatnonzero(present) + int(low)).cast(column.dtype)
-                return Groups((np.cumsum(present) - 1)[steps], values)
-    values = column.drop_nulls().unique().sort()
+    if (counted := _counted(column)) is not None:
+        return counted
+    values = column.unique().drop_nulls().sort()
     if column.dtype == pl.String:
         coded = column.cast(pl.Enum(values)).to_physical()
     else:
         coded = column.replace_strict(values, np.arange(len(values)), default=None)
-    return Groups(coded.cast(pl.Int64).fill_null(-1).to_numpy(writable=True), values)
+    if coded.has_nulls():
+        coded = coded.cast(pl.Int64).fill_null(-1)
+    return Groups(coded.to_numpy().astype(np.int64), values)
+
+
+def _counted(column: pl.Series) -> Groups | None:
+    """Of whole numbers in a narrow range, which are far quicker to count than to sort."""
+    if not column.dtype.is_numeric() or not len(column) or column.has_nulls():
+        return None
+    numbers = column.to_numpy()
+    low, high = float(numbers.min()), float(numbers.max())
+    if not (high - low < 4 * len(numbers) + 1_000 and -(2**53) < low <= high < 2**53):
+        return None
+    steps = numbers.astype(np.int64)
+    if column.dtype.is_float() and not (steps == numbers).all():
+        return None
+    steps -= int(low)
+    present = np.zeros(int(high - low) + 1, bool)
+    present[steps] = True
+    values = pl.Series(np.flatnonzero(present) + int(low)).cast(column.dtype)
+    return Groups(steps if present.all() else (np.cumsum(present) - 1)[steps], values)
 
 
 def spread_over(n: int, most: int) -> Ints:

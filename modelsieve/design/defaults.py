@@ -1,12 +1,13 @@
 """Which columns serve as predictors when a spec names none, and which text is no factor."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from modelsieve.design.candidates import numbers_the_rows
-from modelsieve.design.cells import groups_of
+from modelsieve.design.cells import full_numbers, groups_of
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Missing, Term
@@ -22,11 +23,11 @@ _TWO_DECIMALS = 0.0051
 def default_predictors(
     table: pl.DataFrame, response: str, reserved: Collection[str], imputing: bool
 ) -> list[Term]:
-    others = [column for column in table if column.name not in reserved]
-    sure = _plainly_usable(others, table.get_column(response))
-    doubtful = (column for column in others if column.name not in sure)
+    others = [name for name in table.columns if name not in reserved]
+    sure = _plainly_usable(table, table.get_column(response))
+    doubtful = (table.get_column(name) for name in others if name not in sure)
     reasons = dict(_reasons(doubtful, table.get_column(response), imputing))
-    chosen: list[Term] = [column.name for column in others if not reasons.get(column.name)]
+    chosen: list[Term] = [name for name in others if not reasons.get(name)]
     if not chosen:
         raise InputError("predictors: no other column can serve by default. Name the terms.")
     return chosen
@@ -58,19 +59,20 @@ def left_out(
     return reasons
 
 
-def _plainly_usable(columns: Sequence[pl.Series], response: pl.Series) -> set[str]:
+def _plainly_usable(table: pl.DataFrame, response: pl.Series) -> set[str]:
     """The columns of numbers that their first rows clear of every reason, all judged at once."""
-    full = [column for column in columns if column.dtype.is_numeric() and not column.has_nulls()]
+    known = full_numbers(table)
+    full = [name for name in table.columns if name in known]
     if not full or len(response) < _LEAST_VALUES:
         return set()
-    x = pl.DataFrame(full).head(_FIRST_ROWS).to_numpy().astype(np.float64, copy=False)
+    x = table[full].head(_FIRST_ROWS).to_numpy().astype(np.float64, copy=False)
     ordered = np.sort(x, axis=0)
     repeats = (ordered[1:] == ordered[:-1]).any(axis=0)
-    usable = (ordered[0] < ordered[-1]) & (repeats | (x % 1 > 0).any(axis=0))
+    usable = (ordered[0] < ordered[-1]) & (repeats | (x != np.floor(x)).any(axis=0))
     if column_type(response) in ("number", "boolean"):
         y = numbers(response.head(_FIRST_ROWS), "response")[:, None]
         usable &= ~_could_be_log(x, y) & ~_could_be_log(y, x)
-    return {column.name for column, clear in zip(full, usable.tolist(), strict=True) if clear}
+    return set(compress(full, usable.tolist()))
 
 
 def _reasons(
@@ -124,6 +126,8 @@ def _tells_response(column: pl.Series, outcomes: Ints) -> bool:
 
 def refuse_stray_words(column: pl.Series, field: str) -> None:
     """Text whose distinct values are mostly numbers is a numeric column with a mistake in it."""
+    if str(column.min())[:1] > "9":  # Digits, signs and spaces sort before letters.
+        return
     values = unnamed(column).drop_nulls().unique(maintain_order=True)
     words = values.filter(values.str.strip_chars().cast(pl.Float64, strict=False).is_null())
     if 0 < 2 * len(words) < len(values):

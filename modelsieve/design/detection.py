@@ -68,17 +68,14 @@ def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Ce
     taken, inputs = set(role_columns(spec)), set(design.encoding.inputs)
     names = [name for name in table.columns if name not in taken]
     most = int(np.clip(_MOST_CELLS // design.n_rows, _MOST_TESTS, _MOST_COLUMNS))
+    named = candidates.named_among(names)
     if len(names) > most:
-        names.sort(key=lambda name: (not candidates.is_named(name), name in inputs))
+        names.sort(key=lambda name: (name not in named, name in inputs))
     columns: dict[str, pl.Series] = {}
     for name in names[:_MOST_COLUMNS]:
         column = table.get_column(name)
         complete = column.null_count() <= TOLERATED_LOSS * len(column)
-        if (
-            complete
-            and len(columns) < most
-            and (candidates.could_label(column) or candidates.is_named(name))
-        ):
+        if complete and len(columns) < most and (name in named or candidates.could_label(column)):
             columns[name] = unnamed(column)
     absorbed = design.absorbed.columns if design.absorbed else ()
     return design.cells.reading(columns | {name: design.columns[name] for name in absorbed})

@@ -278,9 +278,9 @@ def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: boo
     def learn(part: SimpleTerm) -> Variable:
         variable = as_variable(part)
         name, cells = variable.column, source(variable.column)
-        column = cells.columns[name]
-        if isinstance(part, str) and column.dtype.is_numeric():
+        if isinstance(part, str) and name in cells.full_numbers:
             return variable
+        column = cells.columns[name]
         if is_factor(part, column):
             if name not in levels:
                 named = cells.groups(name).levels[:-1] + [MISSING_LEVEL] * len(cells.gaps(name)[:1])

@@ -34,7 +34,9 @@ class Matrix:
         terms, starts, plain = self.encoding.terms, self.encoding.starts, self.plain
         if plain:
             out.T[[starts[t] for t in plain]] = self.cells.block(list(plain.values()), rows)
-        for t in [t for t in range(len(terms)) if t not in plain]:
+        for t, column in self._shared.items():
+            out[:, starts[t]] = column[rows]
+        for t in self._made:
             term, start, stop = terms[t], starts[t], starts[t + 1]
             if any(variable.knots for variable in term):
                 out[:, start:stop] = _products([self._columns(v, rows) for v in term])
@@ -48,14 +50,26 @@ class Matrix:
         """In a short table, the terms that are just a column's numbers, each with that column."""
         if not self.cells.short:
             return {}
-        columns, imputes = self.cells.columns, self.encoding.imputation is not None
+        gaps, imputes = self.cells.gaps, self.encoding.imputation is not None
         return {
             t: term[0].column
             for t, term in enumerate(self.encoding.terms)
-            if len(term) == 1
-            and term[0].plain
-            and not (imputes and columns[term[0].column].has_nulls())
+            if len(term) == 1 and term[0].plain and not (imputes and len(gaps(term[0].column)))
         }
+
+    @cached_property
+    def _shared(self) -> dict[int, Floats]:
+        """In a tall table, the terms that are the table's own arrays."""
+        return {
+            t: self.cells.numbers(term[0].column)
+            for t, term in enumerate(() if self.cells.short else self.encoding.terms)
+            if len(term) == 1 and term[0].plain and self.cells.shares_memory(term[0].column)
+        }
+
+    @cached_property
+    def _made(self) -> list[int]:
+        copied = self.plain.keys() | self._shared.keys()
+        return [t for t in range(len(self.encoding.terms)) if t not in copied]
 
     def columns(self) -> list[Floats]:
         """X a column at a time, each the table's own array where that serves."""
@@ -199,8 +213,7 @@ class Matrix:
         (first, *rest), narrow = term, out.shape[1] < _LEAST_CODED_WIDTH
         if narrow and not rest and first.column not in self.unseen:
             codes = self._codes(first)[rows]
-            for j in range(out.shape[1]):
-                out[:, j] = codes == j + first.skip
+            out.T[:] = codes == np.arange(first.skip, first.skip + out.shape[1])[:, None]
             return
         cell, value, unseen = self._cells_of(term, rows)
         out[:] = 0.0

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from modelsieve.design.building import usable_rows, valued_inputs
-from modelsieve.design.cells import Cells
+from modelsieve.design.building import usable_rows
+from modelsieve.design.cells import Cells, Selection, full_numbers
 from modelsieve.design.encoding import is_factor
 from modelsieve.schemas.terms import (
     MAX_TERMS,
@@ -17,7 +17,6 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
-from modelsieve.tables.columns import unnamed
 
 TOLERATED_LOSS = 0.05
 _MOST_INDICATORS = 100
@@ -30,8 +29,7 @@ def treatment(
 ) -> Literal["drop", "impute"]:
     if spec.missing != "auto":
         return spec.missing
-    inputs = valued_inputs(spec.predictors or [])
-    if not searching or not any(table.get_column(name).has_nulls() for name in inputs):
+    if not searching or not any(table.null_count().row(0)):
         return "drop"
     every, complete = (len(usable_rows(spec, table, complete=c)) for c in (False, True))
     return "drop" if every - complete <= TOLERATED_LOSS * every else "impute"
@@ -40,13 +38,14 @@ def treatment(
 def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:
     """The `missing` terms that the spec lacks: one for each pattern of gaps in numeric columns."""
     terms = spec.predictors or []
+    full = full_numbers(table)
     numeric = [
-        column_of(part)
+        name
         for term in terms
         for part in parts(term)
-        if not is_factor(part, table.get_column(column_of(part)))
+        if (name := column_of(part)) not in full and not is_factor(part, table.get_column(name))
     ]
-    columns = {name: unnamed(table.get_column(name)) for name in numeric}
+    columns = Selection(table, [*numeric, *(t.missing for t in terms if isinstance(t, Missing))])
     cells = Cells(columns, usable_rows(spec, table, complete=False))
 
     def pattern(name: str) -> bytes:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from modelsieve.design.cells import full_numbers
 from modelsieve.design.defaults import refuse_stray_words
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import (
@@ -46,7 +47,11 @@ def _key(term: Term) -> tuple[str, ...]:
 
 
 def resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> list[Term]:
-    resolved = [_resolve(table, term, f"{field}[{i}]") for i, term in enumerate(terms)]
+    plain = full_numbers(table) if 4 * len(terms) > table.width else set()
+    resolved = [
+        term if isinstance(term, str) and term in plain else _resolve(table, term, f"{field}[{i}]")
+        for i, term in enumerate(terms)
+    ]
     seen: set[object] = set()
     for i, term in enumerate(resolved):
         names = {label(term), _key(term)}

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.data import Data, Fill
 
 Blocks = Callable[[], Iterable[tuple[slice, Floats]]]
 """Gives a matrix anew, some rows at a time."""
@@ -29,6 +29,7 @@ _MOST_HELD_CELLS = 2**24
 _DETERMINED = 1e-8
 """The effects determine a column when they leave less than this share of its spread."""
 _ROUNDING = 1e-15
+_SAMPLED_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Effects:
 
     def at(self, codes: Ints) -> Floats:
         """The sum of each row's effects, as a vector for one column. Code -1 has no effect."""
-        total = np.zeros((codes.shape[1], len(self.mean)))
+        total = np.zeros((codes.shape[1], len(self.mean)), order="F")
         _subtract(total, codes, self.starts, self.values)
         return -total[:, 0] if len(self.mean) == 1 else -total
 
@@ -58,6 +59,24 @@ class Effects:
         block[:, self.determined] = self.mean[self.determined]
         if not keep_means:
             block -= self.mean
+
+    def combined(self, coefficients: Floats) -> "Effects":
+        """Those of one combination of the columns."""
+        mix = coefficients[:, None]
+        return Effects(
+            self.mean @ mix, self.values @ mix, self.starts, self.weights, np.zeros(1, bool)
+        )
+
+
+@dataclass(frozen=True)
+class Swept:
+    """The fill of data that has lost these `effects`."""
+
+    fill: Fill
+    effects: Effects
+
+    def __call__(self, out: Floats, rows: slice) -> None:
+        self.fill(out, rows)
 
 
 @dataclass(frozen=True)
@@ -79,7 +98,7 @@ class Factors:
 
     def sweep(self, matrix: Floats, weights: Floats | None = None) -> Floats:
         """The residuals of a vector or matrix on the factors. A determined column is exactly 0."""
-        swept = np.array(matrix, np.float64)
+        swept = np.array(matrix, np.float64, order="F")
         self.learn(swept, weights).remove(swept.reshape(len(swept), -1), self.codes, False)
         return swept
 
@@ -92,15 +111,16 @@ class Factors:
         if data.n_rows * (data.n_columns + 1) <= _MOST_HELD_CELLS:
             held = np.empty((data.n_rows, data.n_columns + 1), order="F")
             data.fill(held, slice(0, data.n_rows))
-            self.learn(held, data.weights).remove(held, self.codes, data.intercept)
-            return Data.of(held[:, :-1], held[:, -1], data.weights, data.intercept)
+            effects = self.learn(held, data.weights)
+            effects.remove(held, self.codes, data.intercept)
+            return replace(data, fill=Swept(Data.of(held[:, :-1], held[:, -1]).fill, effects))
         effects = self.learn_blocks(replace(data, intercept=False).blocks, data.weights)
 
         def fill(out: Floats, rows: slice) -> None:
             data.fill(out, rows)
             effects.remove(out, self.codes[:, rows], data.intercept)
 
-        return replace(data, fill=fill)
+        return replace(data, fill=Swept(fill, effects))
 
     def learn(
         self, values: Floats, weights: Floats | None = None, train: Ints | None = None
@@ -109,7 +129,7 @@ class Factors:
         if train is not None:
             counts = np.bincount(train, minlength=len(values)).astype(np.float64)
             weights = counts if weights is None else weights * counts
-        columns = np.require(values, np.float64, "W").reshape(len(values), -1)
+        columns = np.require(values, np.float64, ["F", "W"]).reshape(len(values), -1)
         return self.learn_blocks(lambda: [(slice(None), columns)], weights)
 
     def learn_blocks(self, blocks: Blocks, weights: Floats | None) -> Effects:
@@ -118,15 +138,16 @@ class Factors:
         totals = squares = shift = np.empty(0)
         for rows, block in blocks():
             if not len(shift):
-                shift = block.mean(axis=0)  # Near the mean, so that years lose no digits.
-                totals, squares = np.zeros((levels, len(shift))), np.zeros(len(shift))
+                # Near the mean, so that years lose no digits.
+                shift = block[:: len(block) // _SAMPLED_ROWS + 1].mean(axis=0)
+                totals, squares = np.zeros((levels, len(shift)), order="F"), np.zeros(len(shift))
             _accumulate(block, shift, w[rows], self.codes[:, rows], starts, totals, squares)
         pairs = zip(self.codes, self.sizes, strict=True)
         by_factor = [np.bincount(codes, w, size) for codes, size in pairs]
         level_weights = np.concatenate(by_factor, dtype=np.float64)
         whole = w.sum()
         mean = totals[: self.sizes[0]].sum(axis=0) / whole
-        totals -= np.outer(level_weights, mean)
+        totals = np.ascontiguousarray(totals - np.outer(level_weights, mean))
         rounding = _ROUNDING**2 * (squares + whole * (shift + mean) ** 2)
         squares = np.maximum(squares - whole * mean**2, 0)
         values = self._solve(totals, level_weights, w, _TOLERANCE**2 * squares + rounding)
@@ -156,9 +177,8 @@ class Factors:
         entries = np.repeat(w[order], len(others)), levels[order].ravel(), bounds * len(others)
         across = sparse.csr_array(entries, (self.sizes[largest], sizes.sum()))
         if len(others) == 1:
-            return across, sparse.diags_array(
-                np.bincount(levels[:, 0], w, sizes[0]).astype(np.float64)
-            ).tocsr()
+            diagonal = np.bincount(levels[:, 0], w, sizes[0]).astype(np.float64)
+            return across, sparse.diags_array(diagonal).tocsr()
         entries = np.repeat(np.sqrt(w), len(others)), levels.ravel(), np.arange(n + 1) * len(others)
         rooted = sparse.csr_array(entries, (n, sizes.sum()))
         return across, (rooted.T @ rooted).tocsr()
@@ -218,7 +238,7 @@ def _grouped(codes: Ints, bounds: Ints) -> Ints:
     return order
 
 
-@kernel("(f8[:, :], f8[::1], f8[::1], i8[:, :], i8[::1], f8[:, ::1], f8[::1])")
+@kernel("(f8[:, :], f8[::1], f8[::1], i8[:, :], i8[::1], f8[:, :], f8[::1])")
 def _accumulate(
     block: Floats,
     shift: Floats,
@@ -229,23 +249,23 @@ def _accumulate(
     squares: Floats,
 ) -> None:
     """With x = block − shift, add DᵀWx to `totals` and Σ w·x² to `squares`."""
-    weighted = np.empty(len(shift))
-    for i in range(len(block)):
-        for j in range(len(shift)):
-            x = block[i, j] - shift[j]
-            weighted[j] = w[i] * x
-            squares[j] += weighted[j] * x
+    for j in range(len(shift)):
+        column, origin = block[:, j], shift[j]
         for f in range(len(starts)):
-            level = starts[f] + codes[f, i]
-            for j in range(len(shift)):
-                totals[level, j] += weighted[j]
+            levels, own, total = codes[f], totals[starts[f] :, j], 0.0
+            for i in range(len(column)):
+                x = column[i] - origin
+                own[np.uint64(levels[i])] += w[i] * x
+                total += w[i] * x * x
+        squares[j] += total
 
 
 @kernel("(f8[:, :], i8[:, :], i8[::1], f8[:, ::1])")
 def _subtract(block: Floats, codes: Ints, starts: Ints, values: Floats) -> None:
-    for i in range(len(block)):
+    for j in range(values.shape[1]):
+        column = block[:, j]
         for f in range(len(starts)):
-            if codes[f, i] >= 0:
-                level = starts[f] + codes[f, i]
-                for j in range(values.shape[1]):
-                    block[i, j] -= values[level, j]
+            levels, own = codes[f], values[starts[f] :, j]
+            for i in range(len(column)):
+                if levels[i] >= 0:
+                    column[i] -= own[levels[i]]

@@ -39,7 +39,8 @@ def test_a_list_of_models_has_the_likelihoods_that_irls_finds(name):
             models, fitter.misfit(fits.deviance)[0], fits.rank[0], strict=True
         ):
             fit = case.by_irls(model)
-            expected = -2 * fit.family.log_likelihood(case.y, fit.eta, case.prior, case.trials)
+            deviance = fit.family.deviance(case.y, fit.eta, case.prior)
+            expected = -2 * fit.family.log_likelihood_at(deviance, case.y, case.prior, case.trials)
             assert (misfit, rank) == (pytest.approx(expected, abs=1e-4), fit.solution.rank), seed
 
 
@@ -63,8 +64,8 @@ def test_estimates_and_test_errors_are_those_of_a_fit_to_the_training_rows(name)
         best = FAMILIES["poisson"] if fit.family.is_count else fit.family
         deviance = fit.family.deviance(y, eta, weights)
         if name == "negative_binomial":
-            deviance = 2 * best.log_likelihood_at(0, y, weights)
-            deviance -= 2 * fit.family.log_likelihood(y, eta, weights)
+            own = fit.family.log_likelihood_at(deviance, y, weights)
+            deviance = 2 * (best.log_likelihood_at(0, y, weights) - own)
         assert errors.deviance[s, 0] == pytest.approx(deviance, rel=1e-5)
 
 

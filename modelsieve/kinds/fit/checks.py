@@ -99,8 +99,8 @@ def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> l
         return []
     size = np.clip(_MOST_CELLS // max(len(tried), plain.n_columns // 3), *_ROWS)
     some, x = sample_rows(plain, int(size))
-    first, source = int(plain.intercept), candidates or design
-    own = dict(zip((fitted.plain.places[0][first:] - first).tolist(), x.T, strict=True))
+    source = candidates or design
+    own = dict(zip(fitted.plain.uncoded_columns.tolist(), x.T, strict=True))
     columns = np.array(
         [own[straight[v]] if v in straight else source.values(v, some) for v in tried]
     )
@@ -135,9 +135,8 @@ def _groups(design: Design, some: Ints) -> Ints | None:
 
 def _time_order(design: Design) -> Ints:
     assert design.times is not None
-    return np.lexsort(
-        (design.times,) if design.clusters is None else (design.times, design.clusters)
-    )
+    keys = [design.times] if design.clusters is None else [design.times, design.clusters]
+    return np.lexsort(keys)
 
 
 def _of_counts(fitted: Estimate, rows: Residuals) -> dict[str, object]:

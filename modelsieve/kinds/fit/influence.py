@@ -12,8 +12,26 @@ from modelsieve.stats.linear import diagnostics
 RESIDUALS = "_residuals"
 
 
+def stored_rows(names: Mapping[str, pl.Series], values: Mapping[str, Floats]) -> pl.DataFrame:
+    """Whole numbers are kept in as few bytes as hold them, and rows 1 to n are not numbered."""
+    columns = dict(names)
+    if np.array_equal(names["row"].to_numpy(), np.arange(1, len(names["row"]) + 1)):
+        del columns["row"]
+    for name, own in values.items():
+        columns[name] = pl.Series(own, nan_to_null=bool(np.isnan(own).any()))
+    if "response" in values and 0 <= (y := values["response"]).min() <= y.max() < 2**32:
+        whole = y.astype(np.min_scalar_type(int(y.max())))
+        columns["response"] = pl.Series(whole if (whole == y).all() else y)
+    return pl.DataFrame(columns)
+
+
 def influence_table(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     stored = tables[RESIDUALS]
+    if "row" not in stored:
+        stored = stored.select(pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias("row"), pl.all())
+    if "response" in stored:
+        residual = pl.col("response") - pl.col("fitted")
+        stored = stored.with_columns(response=residual).rename({"response": "residual"})
     scaled = next(n for n in ("pearson_residual", "weighted_residual", "residual") if n in stored)
     gaussian = fit.family == "gaussian"
     dispersion = (fit.sigma or 0.0) ** 2 if gaussian else fit.dispersion or 0.0

@@ -9,8 +9,9 @@ import numpy as np
 
 from modelsieve.design import Variable
 from modelsieve.kinds.fit.estimation import Estimate
+from modelsieve.kinds.fit.margins import is_binary, probability_changes, sample_of_rows
 from modelsieve.kinds.fit.wording import PER_DAY, RESTS_ON, Wording, figure
-from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.kernel import Floats
 from modelsieve.words import counted, day
 
 _ENOUGH_ROWS, _PLENTY_OF_ROWS = 10, 30
@@ -21,11 +22,11 @@ Term = tuple[Variable, ...]
 
 
 class Meanings:
-    """`x` is a sample of X's rows, and `probability` each column's average change, or NaN."""
+    """`probability` is each column's average change in a binomial's, or NaN."""
 
-    def __init__(self, fitted: Estimate, x: Floats, probability: Floats) -> None:
-        self.fitted, self.x, self.probability = fitted, x, probability
-        self.may_be_binary, self.sampled = _zeros_and_ones(x), len(x) < fitted.design.n_rows
+    def __init__(self, fitted: Estimate) -> None:
+        self.fitted, self.sample = fitted, sample_of_rows(fitted)
+        self.probability = probability_changes(fitted, self.sample)
         self.design, self.encoding = fitted.design, fitted.design.encoding
         self.words = Wording.of(fitted.design, fitted.family)
         alone = len(self.encoding.terms) == 1 and self.design.absorbed is None
@@ -142,7 +143,9 @@ class Meanings:
 
     def _step(self, variable: Variable, column: int) -> tuple[str, float]:
         """A change that is neither lost in the column's spread nor far beyond it, and its size."""
-        name, spread = variable.column, float(self._spreads[column])
+        name, values = variable.column, self.sample.columns[column]
+        with np.errstate(all="ignore"):
+            spread = float(values.std())
         if variable.log:
             is_elasticity = self.words.multiplied and self.words.family.name != "binomial"
             if is_elasticity or spread < math.log(2) / 2:
@@ -152,17 +155,12 @@ class Meanings:
             if spread < _DAYS_A_YEAR / 2:
                 return f"{name} being one day later (its coefficient is {PER_DAY})", 1
             return f"{name} being one year later (its coefficient is {PER_DAY})", _DAYS_A_YEAR
-        if self._is_binary(variable, column):
+        if is_binary(values) and is_binary(self.design.values(variable)):
             return f"{name} being 1 (true) rather than 0 (false)", 1
         if 0.3 <= spread < 100 or not 0 < spread < math.inf:
             return f"One unit more of {variable.names[0]}", 1
         size = 10.0 ** math.floor(math.log10(spread))
         return f"{variable.names[0]} being higher by {figure(size)}", size
-
-    @cached_property
-    def _spreads(self) -> Floats:
-        with np.errstate(all="ignore"):
-            return np.asarray(self.x.std(axis=0))
 
     def _interaction(self, term: Term, places: tuple[int, ...], estimate: float) -> str:
         scale = self.words.scale
@@ -187,15 +185,6 @@ class Meanings:
         if any(variable.skip for variable in term):
             return f"{where}{slope} is {size}"
         return f"{where}{slope} is {figure(estimate)}"
-
-    def _is_binary(self, variable: Variable, column: int) -> bool:
-        if not (self.may_be_binary[column] and self.sampled):
-            return bool(self.may_be_binary[column])
-        return bool(_zeros_and_ones(self.design.values(variable)))
-
-
-def _zeros_and_ones(x: Floats) -> Bools:
-    return np.asarray(((x == 0) | (x == 1)).all(axis=0))
 
 
 def _at_origin(variables: list[Variable]) -> str:

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import polars as pl
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Outcome
@@ -20,8 +19,7 @@ from modelsieve.kinds.fit.covariance import (
 )
 from modelsieve.kinds.fit.estimation import Estimate, columns_triangle, estimate, null_deviance
 from modelsieve.kinds.fit.held_out import held_out
-from modelsieve.kinds.fit.influence import RESIDUALS, measures
-from modelsieve.kinds.fit.margins import probability_changes, sample_of_rows
+from modelsieve.kinds.fit.influence import RESIDUALS, stored_rows
 from modelsieve.kinds.fit.meanings import Meanings
 from modelsieve.kinds.fit.recording import record_of
 from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
@@ -62,8 +60,7 @@ def fit_design(
     family, gaussian = fitted.family, fitted.glm is None
     rows = fitted.residuals(hc3=kind == "hc3", progress=stage(1))
     inference = infer(fitted, rows, kind, design.dependence, lags, stage(2))
-    influence = measures(rows.weighted, rows.leverage, fitted.df, fitted.dispersion, gaussian)
-    by_row = _by_row(fitted, rows)
+    by_row, influence = _by_row(fitted, rows), _influence(fitted, rows)
 
     columns = columns_triangle(fitted, stage(3))
     vif, condition_number = _collinearity(fitted, columns, stage(3))
@@ -81,8 +78,7 @@ def fit_design(
     overdispersed, related = checks.is_overdispersed(checked), known_dependence(design)
     safer = _safer_errors(design, kind, overdispersed)
     robust = None if safer is None else infer(fitted, rows, safer, related, lags, stage(3))
-    some, x = sample_of_rows(fitted)
-    meanings = Meanings(fitted, x, probability_changes(fitted, some, x))
+    meanings = Meanings(fitted)
     lines = coefficients(fitted, inference, robust, meanings, columns, vif, confidence)
     null = null_deviance(fitted, stage(3))
     r2 = max(1 - fitted.deviance / null, 0.0) if null else math.nan
@@ -128,7 +124,7 @@ def fit_design(
         ),
         absorbed=_absorption(fitted),
     )
-    tables[RESIDUALS] = pl.DataFrame({**names.columns(design.rows), **by_row}, nan_to_null=True)
+    tables[RESIDUALS] = stored_rows(names.columns(design.rows), by_row)
     # New counts get intervals that hold, even where the errors asked for do not.
     trusted = robust if overdispersed and robust is not None else inference
     record = record_of(fitted, trusted, rows, confidence, overdispersed)
@@ -144,11 +140,18 @@ def _by_row(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
     mu = fitted.family.mean(fitted.glm.eta)
     return {
         "fitted": mu,
-        "residual": y - mu,
+        "response": y,
         "leverage": rows.leverage,
         "pearson_residual": rows.weighted,
         "quantile_residual": checks.normal_scores(fitted, mu),
     }
+
+
+def _influence(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
+    """The measures that tests and warnings rest on. The rest wait until their table is read."""
+    given = rows.weighted, rows.leverage, len(rows.raw) - fitted.df, fitted.dispersion * fitted.df
+    found = {"leverage": rows.leverage, "cook": diagnostics.cooks_distance(*given)}
+    return found if fitted.glm else found | {"studentized": diagnostics.studentized(*given)}
 
 
 def _collinearity(fitted: Estimate, columns: Triangle, progress: Progress) -> tuple[Floats, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from modelsieve.design import Encoding
 from modelsieve.kinds.base import Arrays, Model
@@ -107,7 +108,10 @@ class LinearModel:
         return replace(self, calibration=sizes if len(sizes) else None)
 
     def to_model(self) -> Model:
-        """Numbers that may be infinite or NaN are arrays, since JSON has neither."""
+        """Numbers that may be infinite or NaN are arrays, since JSON has neither.
+
+        The triangle is packed, and a covariance that follows from it is left out.
+        """
         values = {
             "version": VERSION,
             "encoding": self.encoding.to_json(),
@@ -124,7 +128,6 @@ class LinearModel:
             "centre": self.centre,
             "level": self.level,
             "coefficients": self.coefficients,
-            "covariance_root": self.covariance_root,
             "df": self.df,
             "dispersion": self.dispersion,
             "noise_df": self.noise_df,
@@ -133,7 +136,12 @@ class LinearModel:
         }
         if self.domain is not None:
             kept, aliases, r_inverse, reach = self.domain
-            arrays |= {"kept": kept, "aliases": aliases, "r_inverse": r_inverse, "reach": reach}
+            arrays |= {"kept": kept, "aliases": aliases, "reach": reach}
+            arrays["r_inverse"] = lapack.dtrttp(r_inverse)[0] if r_inverse.size else r_inverse
+        if self.domain is None or not np.array_equal(
+            self.covariance_root, _classical_root(self.domain, self.dispersion)
+        ):
+            arrays["covariance_root"] = self.covariance_root
         if self.effects is not None:
             arrays |= {_EFFECTS + name: array for name, array in self.effects.arrays.items()}
         return Model(values, {k: np.atleast_1d(v) for k, v in arrays.items() if v is not None})
@@ -144,9 +152,14 @@ class LinearModel:
         if "version" not in values:
             return cls._from_format_1(model)
         domain = effects = None
+        root, dispersion = arrays.get("covariance_root"), float(arrays["dispersion"][0])
         if "kept" in arrays:
-            reach = float(arrays["reach"][0])
-            domain = Domain(arrays["kept"], arrays["aliases"], arrays["r_inverse"], reach)
+            kept, r_inverse = arrays["kept"], arrays["r_inverse"]
+            if r_inverse.ndim == 1:
+                r_inverse = lapack.dtpttr(np.count_nonzero(kept), r_inverse)[0]
+            domain = Domain(kept, arrays["aliases"], r_inverse, float(arrays["reach"][0]))
+            root = _classical_root(domain, dispersion) if root is None else root
+        assert root is not None
         if values["absorbed"] is not None:
             own = {k.removeprefix(_EFFECTS): arrays[k] for k in arrays if k.startswith(_EFFECTS)}
             effects = StoredEffects(values["absorbed"], own)
@@ -156,9 +169,9 @@ class LinearModel:
             centre=arrays["centre"],
             level=float(arrays["level"][0]),
             coefficients=arrays["coefficients"],
-            covariance_root=arrays["covariance_root"],
+            covariance_root=root,
             df=float(arrays["df"][0]),
-            dispersion=float(arrays["dispersion"][0]),
+            dispersion=dispersion,
             noise_df=float(arrays["noise_df"][0]),
             confidence=values["confidence"],
             smearing=float(arrays["smearing"][0]) if "smearing" in arrays else None,
@@ -194,3 +207,7 @@ class LinearModel:
             typical_weight=values["typical_weight"],
             domain=Domain(kept, arrays["aliases"], r_inverse, values["reach"]),
         )
+
+
+def _classical_root(domain: Domain, dispersion: float) -> Floats:
+    return with_aliased(domain.r_inverse * np.sqrt(dispersion), domain.kept)

@@ -4,6 +4,7 @@ import numpy as np
 
 from modelsieve.kinds.fit.estimation import Estimate, prior_weights
 from modelsieve.kinds.fit.record import Domain, LinearModel, StoredEffects
+from modelsieve.stats.absorption import Swept
 from modelsieve.stats.families.family import Family, family_of
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.linear.diagnostics import Residuals
@@ -69,7 +70,10 @@ def _effects(fitted: Estimate, rows: Residuals) -> StoredEffects | None:
     design = fitted.design
     if design.absorbed is None:
         return None
-    left = fitted.eta(rows) - fitted_values(fitted.plain, fitted.solution)[0]
-    if design.offset is not None:
-        left -= design.offset
-    return StoredEffects(*design.absorbed.store(design.absorbed.learn(left, fitted.data.weights)))
+    if fitted.glm is None and isinstance(swept := fitted.data.fill, Swept):
+        effects = swept.effects.combined(np.append(-fitted.slopes, 1.0))
+    else:
+        left = fitted.eta(rows) - fitted_values(fitted.plain, fitted.solution)[0]
+        offset = 0.0 if design.offset is None else design.offset
+        effects = design.absorbed.learn(left - offset, fitted.data.weights)
+    return StoredEffects(*design.absorbed.store(effects))

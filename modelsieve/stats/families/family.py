@@ -120,19 +120,13 @@ class Family:
             return self.linear((size * y + 0.5) / (size + 1))
         return self.linear(y + 0.1 * self.is_count)
 
-    def log_likelihood(
-        self, y: Floats, eta: Floats, weights: Floats | None = None, trials: Floats | None = None
+    def log_likelihood_at(
+        self, deviance: float, y: Floats, weights: Floats | None, trials: Floats | None = None
     ) -> float:
         """As R's `logLik`, which takes σ² and the gamma's dispersion as the mean deviance.
 
         NaN for a perfect Gaussian or gamma fit, whose likelihood has no maximum.
         """
-        return self.log_likelihood_at(self.deviance(y, eta, weights), y, weights, trials)
-
-    def log_likelihood_at(
-        self, deviance: float, y: Floats, weights: Floats | None, trials: Floats | None = None
-    ) -> float:
-        """The same, for a fit whose deviance is known."""
         if self.has_dispersion and not deviance > 0:
             return math.nan
         match self.name:

@@ -317,6 +317,5 @@ def _separate_alone(problem: _Problem) -> Bools:
             low[side] = np.minimum(low[side], x[members].min(axis=0, initial=np.inf))
             high[side] = np.maximum(high[side], x[members].max(axis=0, initial=-np.inf))
     alone = np.zeros(problem.data.n_columns, bool)
-    first = int(data.intercept)
-    alone[problem.data.places[0][first:] - first] = (high[0] < low[1]) | (high[1] < low[0])
+    alone[problem.data.uncoded_columns] = (high[0] < low[1]) | (high[1] < low[0])
     return alone

@@ -10,33 +10,35 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas
 
 from modelsieve.stats.kernel import Floats, Progress, no_progress
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import Solution, row_squares, with_aliased
 from modelsieve.stats.linear.mixed import Mixed
+from modelsieve.stats.linear.tall import times_upper
 
 
 @dataclass(frozen=True)
 class Product:
-    """Z·A as U·mix, where mix is `axes` above `rest`, and U is [Z·`along`, Z's sparse columns].
+    """Z·A as U·`mix`, where U is [Z·`along`, Z's sparse columns].
 
-    The rows of `axes` are orthonormal, and span those of A that meet the dense columns. `rest` is
-    orthogonal to them. So however collinear those columns are, U is no worse than Z·A itself.
+    The first rows of `mix` are orthonormal, and span those of A that meet the dense columns. The
+    rest are orthogonal to them. So however collinear those columns are, U is no worse than Z·A.
     """
 
     along: Floats
-    axes: Floats | None = None
-    rest: Floats | None = None
+    mix: Floats | None = None
 
     @classmethod
     def by(cls, matrix: Floats, n_dense: int) -> "Product":
+        """`matrix` is overwritten if Z has sparse columns."""
         if n_dense == len(matrix):
             return cls(matrix)
         axes = np.linalg.qr(matrix[:n_dense].T).Q
-        along = matrix @ axes
-        return cls(along, axes.T, matrix[n_dense:] - along[n_dense:] @ axes.T)
+        along, mix = matrix @ axes, matrix[n_dense - axes.shape[1] :]
+        matrix[n_dense:] -= along[n_dense:] @ axes.T
+        mix[: axes.shape[1]] = axes.T
+        return cls(along, mix)
 
     def of(self, z: Mixed) -> Mixed:
         return Mixed(z.times(self.along), z.sparse)
@@ -44,16 +46,24 @@ class Product:
     def squares(self, u: Mixed) -> Floats:
         """The squared length of each row of Z·A."""
         squares = row_squares(u.dense)
-        return squares if u.sparse is None else squares + u.sparse.forms(self._gram).clip(min=0)
+        if u.sparse is None:
+            return squares
+        gram = self._diagonal if u.sparse.single else self._gram
+        return np.asarray(squares + u.sparse.forms(gram).clip(min=0))
 
-    @cached_property
-    def mix(self) -> Floats | None:
-        return None if self.axes is None or self.rest is None else np.vstack((self.axes, self.rest))
+    @property
+    def _rest(self) -> Floats:
+        assert self.mix is not None
+        return self.mix[self.along.shape[1] :]
 
     @cached_property
     def _gram(self) -> Floats:
-        assert self.rest is not None
-        return self.rest @ self.rest.T
+        return self._rest @ self._rest.T
+
+    @cached_property
+    def _diagonal(self) -> Floats:
+        """All of `_gram` that rows of one entry read."""
+        return np.diag(row_squares(self._rest))
 
 
 @dataclass(frozen=True)
@@ -124,9 +134,7 @@ class Basis:
             block = solution.shifted_rows(block)
             z = block[:, :-1]
             raw = block[:, -1] - z @ solution.shifted
-            if solution.rank:
-                z = blas.dtrmm(1.0, solution.r_inverse, z, side=1, overwrite_b=True)
-            yield rows, Mixed(z), raw
+            yield rows, Mixed(times_upper(z, solution.r_inverse)), raw
 
     def _coded(self, progress: Progress) -> Iterator[tuple[slice, Mixed, Floats]]:
         solution = self.solution

@@ -9,6 +9,8 @@ from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
 from modelsieve.stats.linear.mixed import Sparse
 
 BLOCK_CELLS = 2**20
+_CACHED_ROWS = 8_200
+"""A narrow block is best kept short enough to stay in the cache between its steps."""
 
 Fill = Callable[[Floats, slice], None]
 """`fill(out, rows)` writes those rows of [X y] into `out`. X has no column of ones."""
@@ -89,10 +91,16 @@ class Data:
             held[int(self.intercept) :] = self.fill.held
         return np.flatnonzero(~held), np.flatnonzero(held)
 
+    @property
+    def uncoded_columns(self) -> Ints:
+        """Their positions in X."""
+        first = int(self.intercept)
+        return self.places[0][first:] - first
+
     def blocks(self, progress: Progress = no_progress) -> Iterator[tuple[slice, Floats]]:
         """Rows of [1 X y] in Fortran order, unweighted. Each block overwrites the one before."""
         width = self.intercept + self.n_columns + 1
-        height = min(self.n_rows, max(BLOCK_CELLS // width, 512)) or 1
+        height = min(self.n_rows, _CACHED_ROWS, max(BLOCK_CELLS // width, 512)) or 1
         buffer = np.empty(height * width)
         for start in range(0, self.n_rows, height):
             progress(start, self.n_rows)

@@ -1,9 +1,10 @@
 """What each row and each column does to a fit: influence, variance inflation, conditioning."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
@@ -79,26 +80,33 @@ def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[s
     With d = e/√RSS, Hadi's (1992) measure is the potential h/(1 − h) plus the residual function
     q/(1 − h) · d²/(1 − d²).
     """
-    df = len(errors) - rank
     inflation = 1 / np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+    df = len(errors) - rank
     d = errors / np.sqrt(rss if rss > 0 and df > 0 else np.nan)
-    d_squared = d * d
-    standardized = d * np.sqrt(df * inflation)
-    potential = leverage * inflation
-    # The share of RSS that stays without the row; if none does, its t value has no finite size.
-    left = 1 - d_squared * inflation
-    studentized = standardized * np.sqrt((df - 1) / max(df, 1) / _above_noise(left))
+    d_squared, potential = d * d, leverage * inflation
+    left_out = studentized(errors, leverage, rank, rss)
     residual_function = rank * inflation * d_squared / _above_noise(1 - d_squared)
     return {
         "leverage": leverage,
-        "standardized": standardized,
-        "studentized": studentized,
+        "standardized": d * np.sqrt(df * inflation),
+        "studentized": left_out,
         "cook": cooks_distance(errors, leverage, rank, rss),
-        "dffits": studentized * np.sqrt(potential),
+        "dffits": left_out * np.sqrt(potential),
         "potential": potential,
         "residual_function": residual_function,
         "hadi": potential + residual_function,
     }
+
+
+def studentized(errors: Floats, leverage: Floats, rank: int, rss: float) -> Floats:
+    """Each residual over its standard error in the fit without its row."""
+    df = len(errors) - rank
+    if not (rss > 0 and df > 0):
+        return np.full(len(errors), np.nan)
+    room = np.where(leverage < FULL_LEVERAGE, rss - rss * leverage, np.nan)
+    # The share of RSS that stays without the row; if none does, its t value has no finite size.
+    left = _above_noise(1 - errors * errors / room)
+    return errors * np.sqrt((df - 1) / (room * left))
 
 
 def cooks_distance(errors: Floats, leverage: Floats, rank: int, rss: float) -> Floats:
@@ -143,25 +151,35 @@ def condition_number(solution: Solution, progress: Progress = no_progress) -> fl
 
     1/λmin is taken as the largest eigenvalue of the inverse, where it keeps its digits.
     """
-    r, inverse = solution.r[1:, 1:], solution.r_inverse[1:, 1:]
-    if len(r) < 2:
+    if solution.rank < 3:
         return 1.0
-    spread, ratio = np.sqrt(row_squares(r.T)), 1.0
-    for done, root in enumerate((r / spread, inverse * spread[:, None])):
-        progress(done, 2)
-        ratio *= _largest_eigenvalue(root)
-    return float(np.sqrt(ratio))
+    spread = np.sqrt(row_squares(solution.r[1:, 1:].T))
+    progress(0, 2)
+    largest = _largest_eigenvalue(solution.r, 1 / spread, transposed=False)
+    progress(1, 2)
+    return math.sqrt(largest * _largest_eigenvalue(solution.r_inverse, spread, transposed=True))
 
 
-def _largest_eigenvalue(root: Floats) -> float:
-    """Of rootᵀ·root. For many columns Lanczos' method is far quicker."""
-    size = len(root)
+def _largest_eigenvalue(upper: Floats, scale: Floats, *, transposed: bool) -> float:
+    """Of BᵀB, where B is the triangle past the intercept, or its transpose, times diag(`scale`).
+
+    For many columns Lanczos' method is far quicker.
+    """
+    size = len(scale)
     if size < _LANCZOS_FROM:
-        gram = root.T @ root
-        return float(lapack.dsyevr(gram, compute_v=False, range="I", il=size, iu=size)[0][0])
-    product = LinearOperator((size, size), lambda v: root @ v @ root, dtype=np.float64)
+        root = (upper.T if transposed else upper)[1:, 1:] * scale
+        found = lapack.dsyevr(root.T @ root, compute_v=False, range="I", il=size, iu=size)
+        return float(found[0][0])
+
+    def product(v: Floats) -> Floats:
+        v = v * scale
+        for trans in (transposed, not transposed):
+            v = blas.dtrmv(upper, np.append(0.0, v), trans=trans)[1:]
+        return v * scale
+
+    operator = LinearOperator((size, size), product, dtype=np.float64)
     start = np.random.default_rng(0).normal(size=size)
-    return float(eigsh(product, 1, v0=start, tol=1e-5, return_eigenvectors=False)[0])
+    return float(eigsh(operator, 1, v0=start, tol=1e-5, return_eigenvectors=False)[0])
 
 
 def _above_noise(share: Floats) -> Floats:

@@ -118,6 +118,8 @@ def row_squares(a: Floats) -> Floats:
 
 def with_aliased(values: Floats, kept: Bools) -> Floats:
     """With a row of zeros for each column that is not kept."""
+    if len(values) == len(kept):
+        return values
     every = np.zeros((len(kept), *values.shape[1:]))
     every[kept] = values
     return every

@@ -11,6 +11,7 @@ from numba import types
 from scipy import sparse
 
 from modelsieve.stats.kernel import Floats, Ints, kernel, record
+from modelsieve.stats.linear import tall
 
 
 class Sparse(NamedTuple):
@@ -38,6 +39,11 @@ class Sparse(NamedTuple):
         bounds, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
         ones = np.ones(matrix.shape[0])
         return cls(bounds[:-1], bounds[1:], ones, columns, matrix.data, matrix.shape[1])
+
+    @property
+    def single(self) -> bool:
+        """Whether no row has several entries."""
+        return bool((self.stops - self.starts).max(initial=0) <= 1)
 
     def take(self, rows: slice | Ints) -> Self:
         starts, stops, scale = self.starts[rows], self.stops[rows], self.scale[rows]
@@ -98,20 +104,20 @@ class Mixed(NamedTuple):
     def times(self, matrix: Floats) -> Floats:
         """A vector gives a vector."""
         first = self.dense.shape[1]
-        product = self.dense @ matrix[:first]
+        product = tall.times(self.dense, matrix[:first])
         if self.sparse is not None:
             self.sparse.add_times(_as_matrix(matrix[first:]), _as_matrix(product))
         return product
 
     def transposed_times(self, matrix: Floats) -> Floats:
-        product = self.dense.T @ matrix
+        product = tall.cross(self.dense, matrix)
         if self.sparse is None:
             return product
         return np.vstack((product, self.sparse.transposed_times(matrix)))
 
     def add_gram(self, gram: Floats) -> None:
         first = self.dense.shape[1]
-        gram[:first, :first] += self.dense.T @ self.dense
+        gram[:first, :first] += tall.cross(self.dense, self.dense)
         if self.sparse is not None:
             gram[first:, :first] += self.sparse.transposed_times(self.dense)
             gram[:first, first:] = gram[first:, :first].T
