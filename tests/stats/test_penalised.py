@@ -11,10 +11,12 @@ from sklearn.linear_model import LinearRegression
 from modelsieve.stats.families.family import family_of
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.penalised import path as paths
+from modelsieve.stats.penalised import tuning
 from modelsieve.stats.penalised.path import Path as LambdaPath
-from modelsieve.stats.penalised.path import Problem
+from modelsieve.stats.penalised.problem import Problem
 from modelsieve.stats.penalised.scaling import scaled
 from modelsieve.stats.penalised.tuning import Penalty, tune
+from modelsieve.stats.resampling import splitter_for
 from tests.support.training import response, training_of
 
 GLMNET = json.loads((Path(__file__).parents[1] / "fixtures/train.json").read_text())
@@ -72,7 +74,7 @@ def test_every_fold_meets_its_optimality_conditions(seed, family, shape, alpha):
     path = LambdaPath(Problem(columns.x, columns.starts, *given), no_progress, 1e-12)
     for strength in path.largest_lambda() * np.geomspace(1, 0.03, 8):
         assert path.solve(strength)
-    for beta, own in zip(path.coefficients(), weights, strict=True):
+    for beta, own in zip(path.whole(path.coefficients()), weights, strict=True):
         shares = own / own.sum()
         pull = columns.x @ np.prod(training.family.working(training.y, beta @ columns.x, shares), 0)
         variances = columns.x**2 @ shares - (columns.x @ shares) ** 2
@@ -147,3 +149,34 @@ def test_only_values_that_converged_in_every_fold_are_chosen_from(monkeypatch):
     monkeypatch.setattr(paths.Path, "solve", lambda self, at: solve(self, at) and at > 0.5)
     fit = tuned(training_of(x, 2 * x[:, 0] + rng.normal(size=80)), 1.0)
     assert not fit.converged and fit.lambdas.min() > 0.5
+
+
+@pytest.mark.parametrize("alpha", [1.0, 0.5, 0.0])
+@pytest.mark.parametrize("in_time", [False, True])
+def test_a_long_table_condensed_to_a_few_rows_is_tuned_alike(alpha, in_time, monkeypatch):
+    rng, n = np.random.default_rng(6), 900
+    z, rare = correlated(n, 4, rng), np.arange(n) == 5
+    levels = np.eye(3)[rng.integers(3, size=n)][:, 1:]
+    x = np.column_stack([1e7 + z[:, 0], 1e-9 * z[:, 1:], z[:, 1], rare, np.full(n, 0.1), levels])
+    more = {"weights": rng.uniform(0.1, 3, n), "offset": z[:, 3] / 2, "widths": [1] * 7 + [2]}
+    training = training_of(x, z[:, 0] + levels[:, 0] + rng.normal(size=n), factors=[7], **more)
+    training = replace(training, splitter=splitter_for(n, times=np.arange(n) * in_time))
+    assert len(tuning.condensed(training, training.splitter.folds(5, 0))[0].y) < n / 10
+    few = tuned(training, alpha)
+    monkeypatch.setattr(tuning, "condensed", lambda *given: given)
+    every = tuned(training, alpha)
+    assert few.lambdas == pytest.approx(every.lambdas) and few.coefficients[6] == 0
+    assert few.losses[0] == pytest.approx(every.losses[0], rel=1e-5)
+    fitted = [fit.intercept + x @ fit.coefficients for fit in (few, every)]
+    assert fitted[0] == pytest.approx(fitted[1], abs=1e-4)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial", "gamma"])
+def test_the_loss_with_no_terms_is_the_familys_deviance(family):
+    rng = np.random.default_rng(7)
+    x, own = rng.normal(size=(90, 2)), replace(family_of(family), theta=2.0)
+    y = rng.integers(4, size=90) / 3 if family == "binomial" else response(family, x[:, 0], rng)
+    training, total = training_of(x, y, own), 0
+    for split in training.splitter.folds(3, 0):
+        total += own.deviance(y[split.test], np.full(30, own.linear(y[split.train].mean())))
+    assert tuned(training, 1.0, folds=3).null_loss == pytest.approx(total / 90)

@@ -13,7 +13,7 @@ from modelsieve.stats.additive.fitting import (
     TERMS_AT_ONCE,
 )
 from modelsieve.stats.features import LARGE_FACTOR
-from modelsieve.stats.penalised.path import is_pooled
+from modelsieve.stats.penalised.problem import is_pooled
 from modelsieve.stats.penalised.tuning import Penalty
 
 _MULTIPLY_ADD = 6e-11

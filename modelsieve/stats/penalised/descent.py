@@ -192,25 +192,37 @@ def _descend(
         newton_step(problem, strength, beta, gradient)
 
 
-@kernel((QUADRATIC, f8, f8, i8, f8[::1], f8[::1], f8[::1]))
+@kernel((QUADRATIC, f8, f8, i8, f8, f8[::1], f8[::1], f8[::1]))
 def descend(
     problem: Quadratic,
     strength: float,
     limit: float,
     max_sweeps: int,
-    guess: Floats,
+    ahead: float,
+    before: Floats,
     beta: Floats,
     gradient: Floats,
-) -> bool:
-    """Move `beta` and its `gradient` to `guess`, then to the solution. True if they reach it."""
-    space = _workspace(problem)
+) -> float:
+    """Move `beta` and its `gradient` to the solution. Returns the move's δ′Gδ, or NaN on failure.
+
+    It starts `ahead` times the move since `before` further on, as far as signs hold. If so,
+    `before` becomes what `beta` was.
+    """
+    space, start, pull = _workspace(problem), beta.copy(), gradient.copy()
     rows, steps, count = space.rows, space.steps, 0
-    for j in range(len(beta)):
-        if guess[j] != beta[j]:
-            rows[count], steps[count], beta[j] = j, guess[j] - beta[j], guess[j]
+    for j in range(len(beta) if ahead else 0):
+        guess = start[j] + ahead * (start[j] - before[j])
+        before[j], beta[j] = start[j], guess if guess * start[j] > 0 else 0.0
+        if beta[j] != start[j]:
+            rows[count], steps[count] = j, beta[j] - start[j]
             count += 1
     _subtract_rows(problem.gram, rows, steps, count, gradient)
-    return _descend(problem, strength, limit, max_sweeps, space, beta, gradient) > 0
+    if not _descend(problem, strength, limit, max_sweeps, space, beta, gradient):
+        return math.nan
+    gain = 0.0
+    for j in range(len(beta)):
+        gain += (beta[j] - start[j]) * (pull[j] - gradient[j])
+    return gain
 
 
 @kernel((QUADRATIC, f8[::1], f8, i8, i8, f8[:, ::1], f8[:, ::1]))

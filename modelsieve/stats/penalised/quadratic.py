@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, i8
 
-from modelsieve.stats.kernel import Floats, Ints, lean, record
+from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
 
 _JITTER = 1e-11
 """Of the diagonal. Copies of a column then give a long step, which ends where one is zero."""
@@ -158,3 +158,24 @@ def newton_step(problem: Quadratic, strength: float, beta: Floats, gradient: Flo
                 beta[m], gradient[m] = trial[m], gradient[m] - share * change[m]
             return
         share /= 2
+
+
+@kernel((QUADRATIC, i8, f8[::1], f8[::1]))
+def relax(problem: Quadratic, most: int, beta: Floats, gradient: Floats) -> bool:
+    """Move `beta` to the least with no penalty on its non-zero groups, and the others held at 0.
+
+    False if those have more than `most` columns, or no single least.
+    """
+    active, hessian, step, _ = _active_system(problem, 0.0, beta, gradient)
+    if len(active) > most:
+        return False
+    for i in range(len(active)):
+        hessian[i, i] *= 1 + 1e-9
+    try:
+        lower = np.ascontiguousarray(np.linalg.cholesky(hessian))
+    except Exception:
+        return False
+    _solve(lower, step)
+    for i, j in enumerate(active):
+        beta[j] += step[i]
+    return True

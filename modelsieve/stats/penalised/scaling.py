@@ -38,16 +38,16 @@ class Scaled:
         slopes = np.asarray(self.back @ beta[:, 1:].T).T
         return beta[:, 0] + beta[:, 1:] @ self.intercept, slopes
 
-    def principal(self) -> "Scaled":
+    def principal(self, weights: Floats) -> "Scaled":
         """For ridge: with no groups, and if dense on its principal axes, to the same solution."""
         if not isinstance(self.x, np.ndarray):
             return replace(self, starts=np.arange(self.starts[-1] + 1))
-        x = self.x[1:]
+        x = self.x[1:] * np.sqrt(weights)
         wide = len(x) > x.shape[1]
         squares, vectors = np.linalg.eigh(x.T @ x if wide else x @ x.T)
         kept = squares > 1e-13 * squares.max(initial=0)
         axes = x @ (vectors[:, kept] / np.sqrt(squares[kept])) if wide else vectors[:, kept]
-        rotated = np.vstack([self.x[:1], axes.T @ x])
+        rotated = np.vstack([self.x[:1], axes.T @ self.x[1:]])
         return Scaled(rotated, np.arange(len(rotated) + 1), self.intercept @ axes, self.back @ axes)
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.families import formulas
-from modelsieve.stats.features import Features, at_rows, dense
-from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
-from modelsieve.stats.penalised.path import FINAL_TOLERANCE, Path, Problem
+from modelsieve.stats.features import at_rows
+from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.penalised.folds import condensed
+from modelsieve.stats.penalised.path import FINAL_TOLERANCE, Path
+from modelsieve.stats.penalised.problem import Problem
 from modelsieve.stats.penalised.scaling import scaled
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.training import Training
@@ -22,7 +22,6 @@ _RELAXED_POINTS = 33
 _RELAXING_ERRORS = 1.5
 """The standard errors that relaxing must gain: it is chosen from more and noisier values."""
 _BATCH = 5
-_MOST_REDUCED = 100
 
 
 @dataclass(frozen=True)
@@ -61,30 +60,29 @@ class Tuned:
 
 def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Progress) -> Tuned:
     """`training` has no absorbed effects: see `Training.profiled`."""
+    most = min(_MOST_RELAXED, min(len(split.train) for split in splits) // 2)
+    training, splits = condensed(training, splits)
     y, offset = training.y, training.offset
-    columns = scaled(training) if penalty.alpha else scaled(training).principal()
+    columns = scaled(training) if penalty.alpha else scaled(training).principal(training.weights)
     weights = np.zeros((len(splits) + 1, len(y)))
     weights[-1] = training.weights
     for row, split in zip(weights, splits, strict=False):
         row[split.train] = training.weights[split.train]
     problem = Problem(columns.x, columns.starts, y, offset, weights, training.family, penalty.alpha)
-    path, held_out = Path(problem, progress), _HeldOut(problem, splits)
-    null = held_out.loss_of(path.coefficients())
+    path = Path(problem, progress)
     lambdas = _lambdas(penalty, path.largest_lambda(), problem)
-    most = min(_MOST_RELAXED, min(len(split.train) for split in splits) // 2)
+    held_out = _HeldOut(problem, splits, len(lambdas))
+    null = held_out.loss_of(path.columns, path.coefficients())
     stride, whole, converged = max(penalty.points // _RELAXED_POINTS, 1), [], True
     for i, strength in enumerate(lambdas):
         if not (converged := path.solve(strength)) and i:
             break
         beta = path.coefficients()
         tried = penalty.relax and (i % stride == 0 or penalty.lambdas)
-        held_out.add(beta, path.relaxed(most) if tried else None)
-        whole.append(beta[-1].copy())
-        if (
-            i % _BATCH == _BATCH - 1
-            and not penalty.lambdas
-            and held_out.is_past_best(penalty, whole)
-        ):
+        held_out.add(path.columns, beta, path.relaxed(most) if tried else None)
+        whole.append(path.whole(beta[-1]))
+        may_stop = len(whole) % _BATCH == 0 and not penalty.lambdas
+        if may_stop and held_out.is_past_best(penalty, whole):
             break
     level, best = held_out.choice()
     final = replace(problem, weights=weights[-1:])
@@ -120,62 +118,64 @@ def _polished(
 ) -> Floats:
     path = Path(problem, progress, FINAL_TOLERANCE, beta)
     if path.solve(strength):
-        beta = path.coefficients()[0]
+        beta = path.whole(path.coefficients()[0])
     if relaxation:
         path.refresh()
         if (relaxed := path.relaxed(len(beta))) is not None:
-            return np.asarray(beta + relaxation * (relaxed[0] - beta))
+            return np.asarray(beta + relaxation * (path.whole(relaxed[0]) - beta))
     return beta
 
 
-class _TestRows(NamedTuple):
-    x: Features
-    y: Floats
-    offset: Floats
-    weights: Floats
+class _TestRows:
+    """One fold's."""
 
+    def __init__(self, problem: Problem, rows: Ints) -> None:
+        y, offset, weights = problem.y[rows], problem.offset[rows], problem.weights[-1:, rows]
+        self.size, self._scratch = weights.sum(), np.empty((2, 1, len(rows)))
+        self._problem = replace(
+            problem, x=at_rows(problem.x, rows), y=y, offset=offset, weights=weights
+        )
+        self._constant = 0.0
+        if problem.family.name != "gaussian":
+            start = problem.family.start(y, weights[0])
+            exact = problem.family.deviance(y, start, weights[0]) / self.size
+            self._constant = exact - self._losses_at((start - offset)[None])[0]
 
-def _test_rows(problem: Problem, rows: Ints) -> _TestRows:
-    """For least squares, a few rows with the same cross products stand for many."""
-    x, weights = at_rows(problem.x, rows), problem.weights[-1, rows]
-    y, offset = problem.y[rows], problem.offset[rows]
-    is_long = isinstance(x, np.ndarray) and len(x) <= min(_MOST_REDUCED, len(rows) // 4)
-    if problem.family.name != "gaussian" or not is_long:
-        return _TestRows(x, y, offset, weights)
-    mean, size = np.mean(y - offset), np.std(y - offset) or 1.0
-    both = np.vstack([dense(x), (y - offset - mean) / size]) * np.sqrt(weights)
-    squares, axes = np.linalg.eigh(both @ both.T)
-    few = axes * np.sqrt(squares.clip(min=0))
-    return _TestRows(
-        few[:-1], size * few[-1] + mean * few[0], np.zeros(len(few)), np.ones(len(few))
-    )
+    def losses(self, columns: Ints | None, beta: Floats) -> Floats:
+        """The mean deviance under each row of `beta`, which is of these columns or of all."""
+        x = self._problem.x if columns is None else self._problem.x[columns]
+        return np.maximum(self._losses_at(np.ascontiguousarray(beta @ x)), 0)
+
+    def _losses_at(self, eta: Floats) -> Floats:
+        fits = np.zeros(len(eta), np.int64)
+        return self._problem.read(fits, eta, *self._scratch) + self._constant
 
 
 class _HeldOut:
     """Each fold's deviance on its test rows. A few λ at a time share one reading of those."""
 
-    def __init__(self, problem: Problem, splits: list[Split]) -> None:
-        self._family = problem.family
-        self._tests = [_test_rows(problem, split.test) for split in splits]
-        self._sizes = np.array([problem.weights[-1, split.test].sum() for split in splits])
+    def __init__(self, problem: Problem, splits: list[Split], most_lambdas: int) -> None:
+        self._tests = [_TestRows(problem, split.test) for split in splits]
+        sizes = np.array([test.size for test in self._tests])
+        self._shares, self._n_columns = sizes / sizes.sum(), problem.starts[-1]
         # Where the classes separate, the deviance falls for ever, by less than one row could undo.
         trials = max(problem.weights[-1].sum(), len(problem.y))
         self._enough = 2 / trials if problem.family.name == "binomial" else 0.0
-        self._waiting: list[tuple[int, int, Floats]] = []
-        self._losses = np.empty((len(RELAXATIONS), 0, len(splits)))
+        self._waiting: list[tuple[int, int, Ints, Floats]] = []
+        self._all_losses = np.full((len(RELAXATIONS), most_lambdas, len(splits)), np.nan)
         self._count = 0
 
-    def add(self, beta: Floats, relaxed: Floats | None) -> None:
-        self._waiting.append((0, self._count, beta))
+    def add(self, columns: Ints, beta: Floats, relaxed: Floats | None) -> None:
+        self._waiting.append((0, self._count, columns, beta))
         for level, share in enumerate(RELAXATIONS):
             if level and relaxed is not None:
-                self._waiting.append((level, self._count, beta + share * (relaxed - beta)))
+                self._waiting.append((level, self._count, columns, beta + share * (relaxed - beta)))
         self._count += 1
         if self._count % _BATCH == 0:
             self._score()
 
-    def loss_of(self, beta: Floats) -> tuple[float, float]:
-        mean, error = self._mean_and_error(self._by_fold([beta])[0])
+    def loss_of(self, columns: Ints, beta: Floats) -> tuple[float, float]:
+        mean, error = self._mean_and_error(self._by_fold([columns], [beta])[0])
         return float(mean), float(error)
 
     def curves(self) -> tuple[Floats, Floats]:
@@ -188,7 +188,7 @@ class _HeldOut:
         Among near-copies the error can pause, and then fall far. So a slight rise counts only
         while columns pour in.
         """
-        losses, recent = self.curves()[0][0], max(penalty.points // 7, 4)
+        losses, recent = self._losses[0] @ self._shares, max(penalty.points // 7, 4)
         best = int(np.argmin(losses))
         if losses[-1] < self._enough:
             return True
@@ -209,38 +209,32 @@ class _HeldOut:
         gain, error = self._mean_and_error(self._losses[0, plain] - self._losses[level, best])
         return (int(level), int(best)) if gain > _RELAXING_ERRORS * error else (0, int(plain))
 
+    @property
+    def _losses(self) -> Floats:
+        """By relaxation, λ and fold."""
+        return self._all_losses[:, : self._count]
+
     def _mean_and_error(self, losses: Floats) -> tuple[Floats, Floats]:
-        shares = self._sizes / self._sizes.sum()
-        mean = losses @ shares
-        variance = (losses - np.expand_dims(mean, -1)) ** 2 @ shares
-        return mean, np.sqrt(variance / max(len(shares) - 1, 1))
+        mean = losses @ self._shares
+        variance = (losses - mean[..., None]) ** 2 @ self._shares
+        return mean, np.sqrt(variance / max(len(self._shares) - 1, 1))
 
     def _score(self) -> None:
-        if not self._waiting:
-            return
-        levels, places, betas = zip(*self._waiting, strict=True)
-        more = self._count - self._losses.shape[1]
-        self._losses = np.pad(self._losses, [(0, 0), (0, more), (0, 0)], constant_values=np.nan)
-        self._losses[levels, places], self._waiting = self._by_fold(betas), []
+        if self._waiting:
+            levels, places, columns, betas = zip(*self._waiting, strict=True)
+            self._losses[levels, places], self._waiting = self._by_fold(columns, betas), []
 
-    def _by_fold(self, betas: Sequence[Floats]) -> Floats:
-        family, totals = self._family, []
-        for fold, (x, y, offset, weights) in enumerate(self._tests):
-            beta = np.array([each[fold] for each in betas])
-            used = np.flatnonzero(beta.any(axis=0))
-            is_few = 2 * len(used) < x.shape[0]
-            eta = np.ascontiguousarray(beta[:, used] @ x[used] if is_few else beta @ x)
-            totals.append(_deviances(family.code, family.theta, y, offset, weights, eta))
-        return np.asarray(np.transpose(totals) / self._sizes)
-
-
-@kernel("(i8, f8, f8[::1], f8[::1], f8[::1], f8[:, ::1])")
-def _deviances(
-    code: int, theta: float, y: Floats, offset: Floats, weights: Floats, eta: Floats
-) -> Floats:
-    """The deviance under each row of `eta`."""
-    totals = np.zeros(len(eta))
-    for m in range(len(eta)):
-        for i in range(len(y)):
-            totals[m] += weights[i] * formulas.deviance(code, theta, y[i], eta[m, i] + offset[i])
-    return totals
+    def _by_fold(self, columns: Sequence[Ints], betas: Sequence[Floats]) -> Floats:
+        """Each of `betas` has a row for each fit, of its own `columns`."""
+        used: Ints | None = None
+        if all(len(own) == self._n_columns for own in columns):
+            joined = np.stack(betas, axis=1)
+        else:
+            nonzero = [beta.any(axis=0) for beta in betas]
+            used = np.unique(
+                np.concatenate([c[own] for c, own in zip(columns, nonzero, strict=True)])
+            )
+            joined = np.zeros((len(betas[0]), len(betas), len(used)))
+            for m, own in enumerate(nonzero):
+                joined[:, m, used.searchsorted(columns[m][own])] = betas[m][:, own]
+        return np.transpose([test.losses(used, joined[k]) for k, test in enumerate(self._tests)])

@@ -1,0 +1,103 @@
+"""What a path is fitted to, and the sums over its rows.
+
+min deviance / 2Σw + λ (α Σₖ √(rankₖ) ‖βₖ‖ + ½(1 − α) ‖β‖²)
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import f8, i8
+
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.formulas import GAUSSIAN
+from modelsieve.stats.families.likelihood.rows import ROWS, Rows, evaluate
+from modelsieve.stats.features import Features, mean_squares, weighted_gram
+from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.penalised.folds import parts_of
+
+_MOST_POOLED_COLUMNS = 1500
+
+
+def is_pooled(n_rows: int, n_columns: int, family: Family) -> bool:
+    """Whether the fits' Hessians are near enough alike to be made from the same parts."""
+    rows_needed = n_columns if family.name == "gaussian" else 8 * n_columns
+    return n_columns <= _MOST_POOLED_COLUMNS and n_rows >= rows_needed
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`x` and `starts` are a `Scaled`'s. `weights` has a row for each fit, 0 outside its rows."""
+
+    x: Features
+    starts: Ints
+    y: Floats
+    offset: Floats
+    weights: Floats
+    family: Family
+    alpha: float
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.asarray(self.weights / self.weights.sum(axis=1, keepdims=True))
+
+    def variances(self) -> Floats:
+        """Of each column, in each fit."""
+        return np.asarray(mean_squares(self.x, self.shares) - (self.shares @ self.x.T) ** 2)
+
+    def pooled_grams(self, curvatures: Floats) -> Floats:
+        """Each fit's Hessian, as if its rows had the last fit's `curvatures`."""
+        totals, size = self.weights.sum(axis=1), self.x.shape[0]
+        grams, curvatures = np.zeros((len(totals), size, size)), curvatures * totals[-1]
+        for rows in self._parts:
+            part = weighted_gram(self.x, curvatures, rows)
+            for k in np.flatnonzero(self.weights[:, rows[0]]):
+                grams[k] += part
+        grams /= totals[:, None, None]
+        return grams
+
+    def read(self, fits: Ints, eta: Floats, scores: Floats, curvatures: Floats) -> Floats:
+        """These fits' mean deviances at their rows of `eta`, each less a constant of its own.
+
+        Their rows of `scores` and `curvatures` are filled, and `eta` is overwritten.
+        """
+        return _read(self._rows, self.family.theta, self.shares, fits, eta, scores, curvatures)
+
+    @cached_property
+    def _parts(self) -> list[Ints]:
+        return parts_of(self.weights > 0)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        y, unused = self.y, np.empty(0)
+        logs = np.log(np.where(y > 0, y, 1.0)) if self.family.link == "log" else 0 * y
+        x = unused.reshape(0, 0)
+        return Rows(self.family.code, x, y, unused, self.offset, logs, unused, unused, 0.0, 1.0)
+
+
+@kernel((ROWS, f8, f8[:, ::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]))
+def _read(
+    rows: Rows,
+    theta: float,
+    shares: Floats,
+    fits: Ints,
+    etas: Floats,
+    scores: Floats,
+    curvatures: Floats,
+) -> Floats:
+    code, x, y, _, offset, saturated, counts, frequency, level, unit = rows
+    deviances = np.zeros(len(fits))
+    for m, k in enumerate(fits):
+        eta, share, score, curvature = etas[m], shares[k], scores[k], curvatures[k]
+        for i in range(len(y)):
+            eta[i] += offset[i]
+        if code == GAUSSIAN:
+            total = 0.0
+            for i in range(len(y)):
+                score[i], curvature[i] = share[i] * (y[i] - eta[i]), share[i]
+                total += score[i] * (y[i] - eta[i])
+            deviances[m] = total
+        else:
+            own = Rows(code, x, y, share, offset, saturated, counts, frequency, level, unit)
+            deviances[m] = evaluate(own, theta, eta, score, curvature).deviance
+    return deviances
