@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.train_bands import trial
 from modelsieve.stats.additive import fitting
+from modelsieve.stats.additive import rows as reading
 from modelsieve.stats.additive.evidence import Moments, posterior_of
 from modelsieve.stats.additive.fitting import fit_additive
 from modelsieve.stats.additive.model import AdditiveModel, blend
@@ -110,6 +111,18 @@ def test_blocks_chosen_on_some_rows_are_fitted_to_all(family, monkeypatch):
     eta = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] / 2
     fit = fitted(x, response(family, eta, rng), family)
     assert np.mean((fit.model.linear(x.T) - eta) ** 2) < 2.5 * fit.variance < 0.025
+
+
+@pytest.mark.parametrize("n", [2500, 9000])
+def test_curves_summed_by_their_nodes_give_the_same_model(n, monkeypatch):
+    rng = np.random.default_rng(7)
+    x = np.column_stack([rng.normal(size=(n, 3)), rng.integers(5, size=(n, 2)) // [1, 3]])
+    eta = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + (x[:, 2] > 0) + (x[:, 3] == 2) + x[:, 4]
+    given = x, response("binomial", eta, rng), "binomial"
+    binned = fitted(*given)
+    monkeypatch.setattr(reading, "_BINNED_ROWS", n + 1)
+    assert {(0,), (1, 2)} <= shaped(binned)
+    assert binned.model.linear(x.T) == pytest.approx(fitted(*given).model.linear(x.T), abs=1e-6)
 
 
 def test_bands_allow_for_clusters():

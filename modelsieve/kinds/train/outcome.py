@@ -4,10 +4,9 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design import left_out_warning
-from modelsieve.kinds.base import Arrays, Outcome
+from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit.cautions import dropped_rows
 from modelsieve.kinds.fit.wording import Wording
-from modelsieve.kinds.train.archive import unpacked
 from modelsieve.kinds.train.choice import Choice, choose, unvalidated
 from modelsieve.kinds.train.effects import Effects
 from modelsieve.kinds.train.learners import Learnt
@@ -28,10 +27,9 @@ _FDR = 0.05
 _MOST_PATH_COLUMNS = 500
 
 
-def summarise(plan: Plan, draws: Arrays) -> Outcome[Trained]:
-    spec, design, learnt = plan.spec, plan.design, unpacked(plan, draws["learnt"])
-    choice = choose(plan, draws["eta"]) if spec.validate_ else unvalidated(plan, learnt)
-    training, posterior = plan.training(design, None), learnt.posterior
+def summarise(plan: Plan, held_out: Floats, learnt: Learnt) -> Outcome[Trained]:
+    spec, design, training, posterior = plan.spec, plan.design, plan.training, learnt.posterior
+    choice = choose(plan, held_out) if spec.validate_ else unvalidated(plan, learnt)
     assert posterior is not None and design.response is not None
     shares = np.array(list(choice.shares.values()))
     model = blend([learnt.models[name] for name in choice.shares], shares)

@@ -12,7 +12,7 @@ from modelsieve.schemas.train import Method, TrainSpec, Winner
 from modelsieve.stats.absorption import Factors
 from modelsieve.stats.families.family import Family, family_of
 from modelsieve.stats.features import LARGE_FACTOR, Features, dummies, stacked
-from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.penalised.tuning import Penalty
 from modelsieve.stats.resampling import Split, Splitter
 from modelsieve.stats.training import Training
@@ -94,10 +94,14 @@ class Plan:
         lambdas = tuple(spec.lambdas) if spec.lambdas else None
         return Penalty(alphas[method], spec.relax and method == "lasso", points, lambdas)
 
-    def training(self, design: Design, rows: Ints | None) -> Training:
-        """Those rows of this design, which is the plan's own or one relearnt on them."""
+    @cached_property
+    def training(self) -> Training:
+        return self.training_of(self.design)
+
+    def training_of(self, design: Design) -> Training:
+        """All the rows of the plan's own design, or of one relearnt on some of them."""
         absorbed = design.absorbed
-        training = Training(
+        return Training(
             x=self._columns(design),
             starts=np.array(design.encoding.starts),
             factors=self.factors,
@@ -108,7 +112,6 @@ class Plan:
             splitter=self.splitter,
             absorbed=absorbed and Factors(absorbed.codes, absorbed.sizes),
         )
-        return training if rows is None else training.rows(rows)
 
     def _columns(self, design: Design) -> Features:
         if not self.coded.any():

@@ -1,17 +1,15 @@
 """Checking a `train` spec, and what it will cost."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, get_args
 
 import polars as pl
 
 from modelsieve.design import Design, check_regression, rows_left
 from modelsieve.errors import InputError, ModelsieveError
-from modelsieve.kinds.base import Cost, Prepared, Replicated
+from modelsieve.kinds.base import Cost, Prepared
 from modelsieve.kinds.train.cost import job_cost, method_cost
-from modelsieve.kinds.train.draws import draw
-from modelsieve.kinds.train.outcome import summarise
+from modelsieve.kinds.train.draws import run_of
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.train import MOST_PAIRS, Method, Trained, TrainSpec
@@ -27,8 +25,7 @@ def prepare(spec: TrainSpec, table: pl.DataFrame, limits: Limits) -> Prepared[Tr
     _check(spec, design)
     plan = Plan(spec, design, (), {})
     plan = _with_methods(replace(plan, spec=_filled(plan)))
-    run = Replicated(plan.n_splits + 1, partial(draw, plan), partial(summarise, plan))
-    return Prepared(plan.spec, job_cost(plan), run)
+    return Prepared(plan.spec, job_cost(plan), run_of(plan))
 
 
 def _check(spec: TrainSpec, design: Design) -> None:

@@ -8,6 +8,7 @@ from modelsieve.kinds.fit.record import LinearModel, StoredEffects
 from modelsieve.kinds.train.choice import Choice
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.kinds.train.record import TrainedModel
+from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.additive.fitting import AdditiveFit
 from modelsieve.stats.additive.model import AdditiveModel, Shape
 from modelsieve.stats.additive.spread import error_sizes
@@ -88,11 +89,11 @@ def _calibrated(
     errors, at = stretch * (y - held_out), eta if design.absorbed else held_out
     unknown = design.imputation_variance(model.coefficients[1:])[rows] if design.imputes else 0.0
     points, sizes = error_sizes(at, errors * np.sqrt(weights))
-    total = np.mean(weights * errors**2 / np.interp(at, points, sizes) ** 2)
+    total = np.mean(weights * errors**2 / interpolate(at, points, sizes) ** 2)
     variances = max(total - np.mean(weights * unknown), total / 4, 1e-300) * sizes**2
     dispersion = float(variances.min())
     excess = np.array([points, (variances - dispersion) / model.typical_weight])
-    claimed = dispersion / weights + np.interp(at, *excess) + unknown
+    claimed = dispersion / weights + interpolate(at, *excess) + unknown
     return replace(model, dispersion=dispersion).calibrated(errors / np.sqrt(claimed)), excess
 
 

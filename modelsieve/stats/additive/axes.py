@@ -1,6 +1,6 @@
 """A term's nodes: a factor's levels, or values of a number between which effects run straight."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from modelsieve.stats.training import Training
 
 _QUANTILES, _EVEN_STEPS = 49, 16
 _MOST_SORTED = 20_000
+_SEARCHED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,7 @@ class Axis:
 
     def totals(self, values: Floats) -> Floats:
         """The rows' values, shared out among their nodes."""
-        upper = np.bincount(self.below + 1, values * self.beyond, self.size + 1)
-        lower = np.bincount(self.below, values * (1 - self.beyond.astype(float)), self.size + 1)
-        return np.asarray((lower + upper)[:-1])
+        return _share_out(np.ascontiguousarray(values), self.below, self.beyond, self.size)
 
     @cached_property
     def ranks(self) -> Floats:
@@ -78,47 +77,84 @@ def axes_of(training: Training, term: int) -> list[Axis]:
     return [axis for axis in found if np.count_nonzero(axis.shares) > 1]
 
 
-def locate(nodes: Floats, values: Floats) -> tuple[Ints, Floats]:
+def locate(nodes: Floats, values: Floats) -> tuple[NDArray[np.int32], Floats]:
     """The node below each value, and the share of the way to the next. The ends hold beyond."""
     return _locate(np.array(nodes), np.require(values, np.float64, ["C", "W"]))
 
 
-def nodes_of(values: Floats) -> Floats:
-    """Every distinct value if they are few. Else quantiles, and even steps across wide gaps."""
-    low, high = values.min(), values.max()
-    if high - low <= 1e-12 * abs(high):
-        return np.array([low], float)
-    ordered = np.sort(np.append(values[:: 1 + len(values) // _MOST_SORTED], [low, high]))
-    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
-    if len(distinct) <= _QUANTILES + _EVEN_STEPS:
-        return np.asarray(distinct)
-    shares = np.linspace(0, 1, _QUANTILES)
-    picks = np.searchsorted(distinct, ordered[np.rint(shares * (len(ordered) - 1)).astype(int)])
-    tied = picks[1:][picks[1:] == picks[:-1]]  # A value that many rows share may stand apart.
-    even = np.searchsorted(distinct, np.linspace(low, high, _EVEN_STEPS))
-    return np.asarray(distinct[np.unique(np.r_[picks, tied + 1, even].clip(0, len(distinct) - 1))])
+def interpolate(values: Floats, nodes: Floats, heights: Floats) -> Floats:
+    """As `np.interp`, which is several times slower on unsorted values."""
+    below, beyond = locate(nodes, values)
+    return np.asarray(heights.take(below) + beyond * np.diff(heights, append=0).take(below))
 
 
 def _number(term: int, column: int, values: Floats, shares: Floats, straight: bool) -> Axis:
-    nodes = nodes_of(values)
+    values = np.require(values, np.float64, ["C", "W"])
+    some = np.concatenate(
+        [values[:: 1 + len(values) // _MOST_SORTED], [values.min(), values.max()]]
+    )
+    some.sort()
+    nodes = _nodes(some)
     nodes = nodes[[0, -1]] if straight and len(nodes) > 2 else nodes
-    below, beyond = locate(nodes, values)
-    axis = Axis(term, column, nodes, below.astype(np.int32), beyond.astype(np.float32), nodes)
-    return replace(axis, shares=axis.totals(shares))
+    below, exact = _locate(nodes, values)
+    beyond = exact.astype(np.float32)
+    return Axis(term, column, nodes, below, beyond, _share_out(shares, below, beyond, len(nodes)))
+
+
+@kernel("(f8[::1],)", exact=True)
+def _nodes(ordered: Floats) -> Floats:
+    """Every distinct value if they are few. Else quantiles, and even steps across wide gaps."""
+    low, high, last = ordered[0], ordered[-1], len(ordered) - 1
+    if high - low <= 1e-12 * abs(high):
+        return ordered[:1].copy()
+    distinct, places, count = np.empty(len(ordered)), np.empty(len(ordered), np.int64), 0
+    for i, value in enumerate(ordered):
+        count += i == 0 or value > ordered[i - 1]
+        distinct[count - 1], places[i] = value, count - 1
+    is_node, before = np.full(count, count <= _QUANTILES + _EVEN_STEPS), -1
+    for k in range(_QUANTILES):
+        pick = places[round(k * last / (_QUANTILES - 1))]
+        # A value that many rows share may stand apart, so the next is a node too.
+        is_node[pick] = is_node[min(pick + (pick == before), count - 1)] = True
+        before = pick
+    pick = 0
+    for k in range(_EVEN_STEPS):
+        while pick < count - 1 and distinct[pick] < low + k * ((high - low) / (_EVEN_STEPS - 1)):
+            pick += 1
+        is_node[pick] = True
+    nodes: Floats = distinct[:count][is_node]
+    return nodes
 
 
 @kernel("(f8[::1], f8[::1])")
-def _locate(nodes: Floats, values: Floats) -> tuple[Ints, Floats]:
-    """Counting is quicker than bisection among so few nodes."""
-    below, beyond = np.zeros(len(values), np.int64), np.zeros(len(values))
-    inner = nodes[1:-1].copy()
-    for i in range(len(values) if len(nodes) > 1 else 0):
-        k, value = 0, values[i]
-        for j in range(len(inner)):
-            k += inner[j] <= value
-        share = (value - nodes[k]) / (nodes[k + 1] - nodes[k])
-        below[i], beyond[i] = k, min(max(share, 0.0), 1.0)
+def _locate(nodes: Floats, values: Floats) -> tuple[NDArray[np.int32], Floats]:
+    """Bisection with no branches, for many values abreast so that none waits on the last."""
+    below, beyond = np.zeros(len(values), np.int32), np.zeros(len(values))
+    for first in range(0, len(values) if len(nodes) > 1 else 0, _SEARCHED_AT_ONCE):
+        rows, span = slice(first, first + _SEARCHED_AT_ONCE), len(nodes) - 1
+        own, found, shares = values[rows], below[rows], beyond[rows]
+        while span > 1:
+            half = span // 2
+            for i in range(len(own)):
+                found[i] += half * (nodes[np.uint64(found[i] + half)] <= own[i])
+            span -= half
+        for i in range(len(own)):
+            low, high = nodes[np.uint64(found[i])], nodes[np.uint64(found[i] + 1)]
+            shares[i] = min(max((own[i] - low) / (high - low), 0.0), 1.0)
     return below, beyond
+
+
+@kernel("(f8[::1], i4[::1], f4[::1], i8)")
+def _share_out(
+    values: Floats, below: NDArray[np.int32], beyond: NDArray[np.float32], size: int
+) -> Floats:
+    lower, upper = np.zeros(size), np.zeros(size)
+    for i in range(len(values)):
+        lower[np.uint64(below[i])] += values[i] * (1 - np.float64(beyond[i]))
+        upper[np.uint64(below[i])] += values[i] * beyond[i]
+    for node in range(1, size):
+        lower[node] += upper[node - 1]
+    return lower
 
 
 @kernel("(f8[:, ::1], i4[::1], f4[::1])")

@@ -67,7 +67,11 @@ def first_block(position: int, axis: Axis) -> Block:
         return Block("levels", (position,), (np.eye(axis.size)[seen],), axis.shares[seen])
     if axis.nodes is None:
         return main_block("levels", position, axis, np.eye(axis.size)[axis.shares > 0])
-    return main_block("straight", position, axis, _unit(axis.nodes)[None])
+    line = _unit(axis.nodes)
+    line -= line @ axis.shares
+    return Block(
+        "straight", (position,), (line[None] / np.sqrt(line**2 @ axis.shares),), np.ones(1)
+    )
 
 
 def main_block(kind: BlockKind, position: int, axis: Axis, table: Floats) -> Block:

@@ -11,7 +11,7 @@ reproduces its mean under that posterior. All are updated at once, as in expecta
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -20,6 +20,7 @@ from modelsieve.stats.additive.blocks import Block, BlockKind
 from modelsieve.stats.kernel import Floats, Ints
 
 _SCALES = 14
+_POWERS = np.linspace(0, 1, _SCALES)
 _TILTS = np.array([-0.3, 0.0, 0.4])
 """Powers of a function's variance that multiply its prior's: rougher, as built, and smoother."""
 _PRIOR_BLOCKS = 2.0
@@ -76,9 +77,9 @@ def posterior_of(moments: Moments, prior: Floats, dispersion: float) -> Posterio
     return Posterior(root.T @ (root @ moments.cross) / dispersion, root)
 
 
-def scale_grid(information: float, spread: float) -> Floats:
+def _scale_grid(information: float, spread: float) -> Floats:
     """From the least variance that the rows could reveal to far above the response's `spread`."""
-    return np.geomspace(1 / information, max(30 * spread, 100 / information), _SCALES)
+    return np.asarray(max(30 * spread * information, 100) ** _POWERS / information)
 
 
 def log_factors(precision: Floats, pull: Floats, prior: Floats) -> Floats:
@@ -87,6 +88,7 @@ def log_factors(precision: Floats, pull: Floats, prior: Floats) -> Floats:
     return np.asarray((pull**2 * prior / (1 + gain) - np.log1p(gain)) / 2)
 
 
+@cache
 def _shares_with(null: float) -> Floats:
     """That share for zero, and the rest evenly over the grid."""
     return np.append(null, np.full(len(_BLUR), (1 - null) / len(_BLUR)))
@@ -163,7 +165,7 @@ class Priors:
         own = np.concatenate([block.variances for block in self.blocks])[:, None]
         shapes = own**_TILTS
         shapes /= np.repeat(np.add.reduceat(shapes * own, starts[:-1]), widths, axis=0)
-        scales = scale_grid(information, self.spread)
+        scales = _scale_grid(information, self.spread)
         grid = (shapes[:, :, None] * scales).reshape(len(own), -1)
         factors = np.add.reduceat(log_factors(precision, pull, grid), starts[:-1])
         weights = self._weigh(np.column_stack([np.zeros(len(factors)), factors]))

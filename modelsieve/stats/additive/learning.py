@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.additive.blocks import Block, BlockKind
 from modelsieve.stats.additive.evidence import Moments, Posterior, Priors, posterior_of
 from modelsieve.stats.additive.rows import Rows
@@ -91,9 +92,8 @@ class Learner:
         if self._is_linear and self._reweighting:
             rows = self.rows
             errors = rows.within(rows.y - rows.eta, rows.weights) * np.sqrt(rows.weights)
-            precision = np.interp(rows.eta, *error_sizes(rows.eta, errors)) ** (
-                -2 * self._reweighting
-            )
+            sizes = interpolate(rows.eta, *error_sizes(rows.eta, errors))
+            precision = sizes ** (-2 * self._reweighting)
             self._weights = rows.weights * precision / precision.mean()
 
     def _working(self) -> tuple[Floats, Floats]:

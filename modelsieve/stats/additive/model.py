@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.stats.additive.axes import Axis, locate
+from modelsieve.stats.additive.axes import Axis, interpolate, locate
 from modelsieve.stats.features import Features, clipped, dense
 from modelsieve.stats.kernel import Floats
 
@@ -29,6 +29,8 @@ class Shape:
 
     def at(self, x: Features) -> Floats:
         """`x` has a row for each column of the design."""
+        if len(self.columns) == 1 and (nodes := self.nodes[0]) is not None:
+            return interpolate(dense(x[slice(*self.columns[0])])[0], nodes, self.values)
         values = self._along(0, x, self.values.reshape(len(self.values), -1))
         if len(self.columns) == 1:
             return values[:, 0]

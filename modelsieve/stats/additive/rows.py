@@ -5,12 +5,12 @@ regression is whitened for that, so that the evidence does not count them as ind
 """
 
 from collections.abc import Iterator
-from itertools import compress
 
 import numpy as np
 from scipy import sparse
 
 from modelsieve.stats.additive.axes import Axis
+from modelsieve.stats.additive.binned import across_tables, among_tables
 from modelsieve.stats.additive.blocks import Block
 from modelsieve.stats.additive.evidence import Moments
 from modelsieve.stats.features import Csr, dummies
@@ -19,6 +19,7 @@ from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.training import Training
 
 _AT_ONCE = 8192
+_BINNED_ROWS = 2000
 _MOST_CORRELATION = 0.98
 
 
@@ -67,23 +68,36 @@ class Rows:
         return self._swept(values[None], weights)[0] if self._training.absorbed else values
 
     def moments(self, blocks: list[Block], target: Floats, weights: Floats) -> Moments:
-        coded = [self._is_coded(block) for block in blocks]
-        held = np.repeat([False, *coded, False], [1, *(block.width for block in blocks), 1])
-        few, many = np.count_nonzero(~held), np.count_nonzero(held)
+        """Large factors, or else curves of many rows, are set apart and never written out."""
+        apart = [k for k, block in enumerate(blocks) if self._is_coded(block)]
+        tables = {} if apart else self._binned(blocks)
+        axes = [self.axes[a] for a in tables]
+        apart += [k for a in tables for k, block in enumerate(blocks) if block.axes == (a,)]
+        rest = [k for k in range(len(blocks)) if k not in apart]
+        starts = np.cumsum([1, *(block.width for block in blocks)])
+        many = sum(blocks[k].width for k in apart)
+        few = starts[-1] + 1 - many
         products, across = np.zeros((few, few)), np.zeros((many, few))
-        among = sparse.csr_array((many, many))
-        for rows, values in self._stretches([b for b in blocks if not self._is_coded(b)]):
+        among = (
+            among_tables(axes, [*tables.values()], weights) if tables else np.zeros((many, many))
+        )
+        for rows, values in self._stretches([blocks[k] for k in rest]):
             matrix = np.concatenate([np.ones((1, len(target[rows]))), *values, target[None, rows]])
             matrix = self._whitened(matrix, weights[rows], rows)
             products += matrix @ matrix.T
-            if many:
-                levels = self._whitened_levels(list(compress(blocks, coded)), weights[rows], rows)
+            if tables:
+                matrix *= np.sqrt(weights[rows])
+                across += across_tables([a.rows(rows) for a in axes], [*tables.values()], matrix)
+            elif apart:
+                levels = self._whitened_levels([blocks[k] for k in apart], weights[rows], rows)
                 across += np.asarray(levels @ matrix.T)
-                among = among + levels @ levels.T
-        if many:
-            places = np.argsort(np.argsort(held, kind="stable"))
-            products = np.block([[products, across.T], [across, among.toarray()]])
-            products = products[places][:, places]
+                entries = sparse.coo_array(levels @ levels.T)
+                among[entries.coords] += entries.data
+        if apart:
+            own = [np.arange(starts[k], starts[k + 1]) for k in range(len(blocks))]
+            order = np.r_[0, *(own[k] for k in rest), starts[-1], *(own[k] for k in apart)]
+            places = np.argsort(order)
+            products = np.block([[products, across.T], [across, among]])[places][:, places]
         n_rows = len(self) - (self._training.absorbed.df if self._training.absorbed else 0)
         return Moments(products[:-1, :-1], products[-1, :-1], products[-1, -1], n_rows)
 
@@ -101,6 +115,13 @@ class Rows:
     def _is_coded(self, block: Block) -> bool:
         """Whether its functions are dummies that stay sparse. Sweeping would fill them."""
         return self.axes[block.axes[0]].is_large_factor and not self._training.absorbed
+
+    def _binned(self, blocks: list[Block]) -> dict[int, Floats]:
+        """All the functions of each axis that has a curve, if rows are many and independent."""
+        if len(self) < _BINNED_ROWS or self.groups is not None or self._training.absorbed:
+            return {}
+        curved = [block.axes for block in blocks if block.kind == "curve"]
+        return {a[0]: np.vstack([b.tables[0] for b in blocks if b.axes == a]) for a in curved}
 
     def _whitened(self, matrix: Floats, weights: Floats, rows: slice) -> Floats:
         """Each row of `matrix` as least squares should see it. The argument is overwritten."""

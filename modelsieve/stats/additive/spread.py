@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.kernel import Floats
 
 _RIDGE = np.diag([20.0, 20.0, 5.0, 0.0])
@@ -14,13 +15,15 @@ def error_sizes(fitted: Floats, errors: Floats) -> tuple[Floats, Floats]:
 
     The logarithm of the size is a cubic in the fitted value's rank, as in a gamma regression.
     """
-    points = np.unique(np.quantile(fitted, np.linspace(0, 1, _POINTS)))
+    places = np.linspace(0, len(fitted) - 1, _POINTS)
+    points = np.unique(np.interp(places, np.arange(len(fitted)), np.sort(fitted)))
     if len(points) < 2 or not errors.any():
         return points, np.ones(len(points))
     ranks = np.linspace(-1, 1, len(points))
-    basis, sizes = np.vander(np.interp(fitted, points, ranks), 4), np.abs(errors)
-    sizes, cubic, system = sizes / sizes.mean(), np.zeros(4), basis.T @ basis + _RIDGE
+    own, sizes = interpolate(fitted, points, ranks), np.abs(errors)
+    basis = np.array([own * own * own, own * own, own, np.ones(len(own))])
+    sizes, cubic, system = sizes / sizes.mean(), np.zeros(4), basis @ basis.T + _RIDGE
     for _ in range(4):
-        slope = basis.T @ np.minimum(sizes / np.exp(basis @ cubic) - 1, 20)
+        slope = basis @ np.minimum(sizes * np.exp(-cubic @ basis) - 1, 20)
         cubic += np.linalg.solve(system, slope - _RIDGE @ cubic)
     return points, np.exp(np.polyval(cubic, ranks))

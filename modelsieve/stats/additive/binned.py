@@ -1,0 +1,70 @@
+"""Cross products of curves by way of their nodes.
+
+A curve's functions are tables T by nodes. With H the rows' weights shared out among the nodes of
+two axes, their cross products are T₁HT₂′. A row then costs the same however many the functions.
+"""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelsieve.stats.additive.axes import Axis
+from modelsieve.stats.kernel import Floats, kernel
+
+
+def among_tables(axes: list[Axis], tables: list[Floats], weights: Floats) -> Floats:
+    """Φ′WΦ of these axes' functions, in turn."""
+    starts = np.cumsum([0, *map(len, tables)])
+    gram = np.empty((starts[-1], starts[-1]))
+    for a, b in combinations_with_replacement(range(len(axes)), 2):
+        first, second, totals = axes[a], axes[b], np.zeros((axes[a].size + 1, axes[b].size + 1))
+        _add_jointly(first.below, first.beyond, second.below, second.beyond, weights, totals)
+        rows, columns = slice(*starts[a : a + 2]), slice(*starts[b : b + 2])
+        gram[rows, columns] = products = tables[a] @ totals[:-1, :-1] @ tables[b].T
+        gram[columns, rows] = products.T
+    return gram
+
+
+def across_tables(axes: list[Axis], tables: list[Floats], others: Floats) -> Floats:
+    """Φ′Z, where `others` has a row for each column of Z."""
+    by_row = np.ascontiguousarray(others.T)
+    each = (_shared_out(axis.below, axis.beyond, by_row, axis.size) for axis in axes)
+    return np.vstack([table @ totals for table, totals in zip(tables, each, strict=True)])
+
+
+@kernel("(i4[::1], f4[::1], i4[::1], f4[::1], f8[::1], f8[:, ::1])")
+def _add_jointly(
+    below: NDArray[np.int32],
+    beyond: NDArray[np.float32],
+    other_below: NDArray[np.int32],
+    other_beyond: NDArray[np.float32],
+    weights: Floats,
+    totals: Floats,
+) -> None:
+    one = np.uint64(1)
+    for i in range(len(weights)):
+        j, k, share = np.uint64(below[i]), np.uint64(other_below[i]), np.float64(other_beyond[i])
+        upper = weights[i] * beyond[i]
+        lower = weights[i] - upper
+        totals[j, k] += lower * (1 - share)
+        totals[j, k + one] += lower * share
+        totals[j + one, k] += upper * (1 - share)
+        totals[j + one, k + one] += upper * share
+
+
+@kernel("(i4[::1], f4[::1], f8[:, ::1], i8)")
+def _shared_out(
+    below: NDArray[np.int32], beyond: NDArray[np.float32], values: Floats, size: int
+) -> Floats:
+    whole, upper = np.zeros((size, values.shape[1])), np.zeros((size, values.shape[1]))
+    for i in range(len(values)):
+        node, share = np.uint64(below[i]), np.float64(beyond[i])
+        for m in range(values.shape[1]):
+            whole[node, m] += values[i, m]
+            upper[node, m] += share * values[i, m]
+    for k in range(size - 1):
+        for m in range(values.shape[1]):
+            whole[k, m] -= upper[k, m]
+            whole[k + 1, m] += upper[k, m]
+    return whole
