@@ -40,6 +40,16 @@ def clustered(rng, count, family="gaussian"):
     return frame(x, y, id=ids), {"cluster": "id"}
 
 
+def two_way(rng, firms, years, share):
+    """Each firm has a third of the columns' and the errors' variance, and each year `share`."""
+    firm, year = np.divmod(np.arange(firms * years), years)
+    values = rng.normal(size=(len(firm), 5)) * np.sqrt(2 / 3 - share)
+    values += rng.normal(size=(firms, 5))[firm] * np.sqrt(1 / 3)
+    values += rng.normal(size=(years, 5))[year] * np.sqrt(share)
+    x = values[:, :4]
+    return frame(x, x @ SLOPES + values[:, 4], firm=firm, year=year), {"cluster": ["firm", "year"]}
+
+
 def serial(rng, n, rho):
     values = lfilter([1], [1, -rho], rng.normal(size=(n + 50, 5)), axis=0)[50:]
     x = values[:, :4]
@@ -80,6 +90,10 @@ DESIGNS = {
     "30 clusters": lambda rng: clustered(rng, 30),
     "60 clusters": lambda rng: clustered(rng, 60),
     "30 clusters, probit": lambda rng: clustered(rng, 30, "binomial"),
+    "100 firms by 30 years, two ways": lambda rng: two_way(rng, 100, 30, 1 / 3),
+    "100 firms by 10 years": lambda rng: two_way(rng, 100, 10, 1 / 3),
+    "the same, with nothing shared in a year": lambda rng: two_way(rng, 100, 10, 0),
+    "10 firms by 10 years": lambda rng: two_way(rng, 10, 10, 1 / 3),
     "60 periods, ρ = 0.5": lambda rng: serial(rng, 60, 0.5),
     "200 periods, ρ = 0.5": lambda rng: serial(rng, 200, 0.5),
     "200 periods, ρ = 0.85": lambda rng: serial(rng, 200, 0.85),

@@ -71,6 +71,8 @@ def unimputed_design(
         cells, absorbed = _absorb(spec, cells)
         n_dropped += before - len(cells)
     family = family_of("gaussian" if spec.family == "auto" else spec.family, spec.link)
+    cluster, second, *_ = *named(spec.cluster), None, None
+    time, *_ = *named(spec.time), None
     return Design(
         encoding=encoding_of(terms, cells, intercept),
         cells=cells,
@@ -83,20 +85,20 @@ def unimputed_design(
         event=spec.event,
         trials_column=spec.trials,
         exposure_column=spec.exposure,
-        dependence=Dependence.of(cells, named(spec.cluster), named(spec.time)),
+        dependence=Dependence.of(cells, cluster, time, second),
         absorbed=absorbed,
     )
 
 
-def named(column: str | bool | None) -> str | None:
-    """The column that `cluster` or `time` names, if it names one."""
-    return column if isinstance(column, str) else None
+def named(columns: str | list[str] | bool | None) -> list[str]:
+    """The columns that a field such as `cluster` names."""
+    return columns if isinstance(columns, list) else [columns] if isinstance(columns, str) else []
 
 
 def role_columns(spec: RegressionSpec) -> list[str]:
     """The columns that a spec reads for anything but its terms."""
-    names = column_of(spec.response), spec.weights, spec.trials, spec.exposure
-    return [n for n in (*names, spec.cluster, spec.time, *spec.absorb) if isinstance(n, str)]
+    fields = spec.weights, spec.trials, spec.exposure, spec.cluster, spec.time, spec.absorb
+    return [column_of(spec.response), *(name for field in fields for name in named(field))]
 
 
 def valued_inputs(terms: Sequence[Term]) -> list[str]:

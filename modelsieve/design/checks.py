@@ -15,12 +15,11 @@ from modelsieve.design.building import (
     unimputed_design,
     with_imputation,
 )
-from modelsieve.design.cells import Cells
 from modelsieve.design.defaults import default_predictors, left_out
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design, rows_left
 from modelsieve.design.detection import Found, find_dependence
-from modelsieve.design.missing import indicators, treatment
+from modelsieve.design.missing import blaming_gaps, indicators, treatment
 from modelsieve.design.response import check_response, choose_family, plain_family
 from modelsieve.design.terms import find_term_column, resolve_terms
 from modelsieve.design.values import LARGEST, check_values
@@ -29,7 +28,7 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import Log, RegressionSpec, Term, column_of, parts
 from modelsieve.stats.families.family import links_of
 from modelsieve.stats.linear.least_squares import ROUNDING
-from modelsieve.tables.columns import find_column, require_numeric, unnamed
+from modelsieve.tables.columns import find_column, find_columns, require_numeric
 
 S = TypeVar("S", bound=RegressionSpec)
 
@@ -65,7 +64,9 @@ def check_regression(
         found = find_dependence(spec, design, table, movable)
     if found.cluster or found.time:
         if not searching:
-            return spec, replace(design, suspected=_suspected(found, design, table))
+            known = design.dependence
+            both = Dependence(found.cluster or known.cluster, found.time or known.time)
+            return spec, replace(design, suspected=both.on(table, design.rows))
         spec, design = _fill(_using(found, spec), table, limits, searching, intercept, reserved)
     unused = {field: False for field in ("cluster", "time") if getattr(spec, field) is None}
     return spec.model_copy(update=unused), design
@@ -91,18 +92,19 @@ def _with_roles(spec: S, table: pl.DataFrame) -> S:
         "absorb": [find_column(table, n, f"absorb[{i}]").name for i, n in enumerate(spec.absorb)],
     }
     for field in ("trials", "exposure", "cluster", "time"):
-        if (name := named(getattr(spec, field))) is not None:
-            column = find_column(table, name, field)
-            filled[field] = column.name
+        columns = find_columns(table, named(getattr(spec, field)), field)
+        for column in columns:
             if field in ("trials", "exposure"):
                 require_numeric(column, field)
-            if filled[field] == target:
+            if column.name == target:
                 raise InputError(f"{field}: {target!r} is the response. Choose another column.")
+        if names := [column.name for column in columns]:
+            filled[field] = names if len(names) > 1 else names[0]
     for i, name in enumerate(filled["absorb"]):
         if name == target or name in filled["absorb"][:i]:
             problem = "is the response" if name == target else "is there twice"
             raise InputError(f"absorb[{i}]: {name!r} {problem}. Leave it out.")
-    if "time" in filled and filled["time"] == filled.get("cluster"):
+    if "time" in filled and filled["time"] in named(filled.get("cluster")):
         raise InputError(f"time: {filled['time']!r} is the cluster. Use it as one or the other.")
     return spec.model_copy(update=filled)
 
@@ -118,13 +120,14 @@ def _fill(
     """Everything but the search for dependence."""
     target, reserved = column_of(spec.response), [*reserved, *role_columns(spec)]
     spec = _with_predictors(spec, table, searching, reserved)
-    spec = plain_family(spec, table)
-    design = unimputed_design(spec, table, intercept)
-    _check_rows(design, "predictors")
-    check_response(spec, design)
-    _check_numeric_response(design)
+    with blaming_gaps(spec, table):
+        spec = plain_family(spec, table)
+        design = unimputed_design(spec, table, intercept)
+        _check_rows(design, "predictors")
+        check_response(spec, design)
+        _check_numeric_response(design)
+        _check_dependence(design)
     _check_columns(design, limits, "predictors")
-    _check_dependence(design)
     design = with_imputation(design, spec)
     family, reason = choose_family(spec, design)
     link = spec.link or links_of(family)[0]
@@ -161,12 +164,6 @@ def _using(found: Found, filled: S) -> S:
     ]
     roles = {"cluster": found.cluster or filled.cluster, "time": found.time or filled.time}
     return filled.model_copy(update={**roles, "predictors": predictors})
-
-
-def _suspected(found: Found, design: Design, table: pl.DataFrame) -> Dependence:
-    cluster, time = found.cluster or design.dependence.cluster, found.time or design.dependence.time
-    columns = {n: unnamed(table.get_column(n)) for n in (cluster, time) if n is not None}
-    return Dependence.of(Cells(columns, design.rows), cluster, time)
 
 
 def _check_weights(table: pl.DataFrame, name: str) -> str:
@@ -206,6 +203,7 @@ def _check_dependence(design: Design) -> None:
     dependence = design.dependence
     for field, name, codes in (
         ("cluster", dependence.cluster, dependence.clusters),
+        ("cluster", dependence.second_cluster, dependence.second_clusters),
         ("time", dependence.time, dependence.times),
     ):
         if codes is not None and not codes.any():

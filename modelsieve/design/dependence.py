@@ -5,24 +5,43 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from modelsieve.design.cells import Cells
+from modelsieve.design.cells import Cells, Selection
 from modelsieve.stats.kernel import Ints
 from modelsieve.tables.periods import as_periods, read_periods
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """The columns, and each row's cluster and the rank of its period, from 0 and with no gaps."""
+    """The columns, and each row's cluster and the rank of its period, from 0 and with no gaps.
+
+    Only `fit` takes a second cluster, which crosses the first.
+    """
 
     cluster: str | None = None
     time: str | None = None
     clusters: Ints | None = None
     times: Ints | None = None
+    second_cluster: str | None = None
+    second_clusters: Ints | None = None
 
     @classmethod
-    def of(cls, cells: Cells, cluster: str | None, time: str | None) -> "Dependence":
-        clusters = None if cluster is None else cluster_codes(cells, cluster)
-        return cls(cluster, time, clusters, None if time is None else time_ranks(cells, time))
+    def of(
+        cls, cells: Cells, cluster: str | None, time: str | None, second: str | None = None
+    ) -> "Dependence":
+        ones, others = (None if n is None else cluster_codes(cells, n) for n in (cluster, second))
+        times = None if time is None else time_ranks(cells, time)
+        return cls(cluster, time, ones, times, second, others)
+
+    @property
+    def groupings(self) -> list[Ints]:
+        """The rows' clusters in each of the ways, if any."""
+        return [codes for codes in (self.clusters, self.second_clusters) if codes is not None]
+
+    def on(self, table: pl.DataFrame, rows: Ints) -> "Dependence":
+        """The same columns, read on these rows of a table."""
+        names = self.cluster, self.time, self.second_cluster
+        cells = Cells(Selection(table, [name for name in names if name is not None]), rows)
+        return self.of(cells, *names)
 
 
 def cluster_codes(cells: Cells, name: str) -> Ints:

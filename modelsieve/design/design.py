@@ -12,7 +12,7 @@ from modelsieve.design.cells import ALL, Cells, level_name
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.encoding import Encoding, Variable
 from modelsieve.design.matrix import Matrix
-from modelsieve.design.notes import columns_left_out, unseen_levels
+from modelsieve.design.notes import columns_left_out, emptiest, unseen_levels
 from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.terms import Event
 from modelsieve.stats.kernel import Bools, Floats, Ints
@@ -204,6 +204,25 @@ class Design:
         return self.encoding.imputation is not None
 
     @property
+    def missing(self) -> dict[str, int]:
+        """The empty cells of each column that is read, worst first."""
+        names = (name for name in self.columns if name not in self.cells.full_numbers)
+        counts = {name: count for name in names if (count := self.columns[name].null_count())}
+        return dict(sorted(counts.items(), key=lambda item: -item[1]))
+
+    @property
+    def costly(self) -> dict[str, int]:
+        """The same, of the columns whose empty cells cost their rows."""
+        related, absorbed = self.dependence, self.absorbed.columns if self.absorbed else ()
+        roles = {self.response and self.response.column, self.weights_column, self.trials_column}
+        roles |= {self.exposure_column, related.cluster, related.second_cluster, related.time}
+        return {
+            name: count
+            for name, count in self.missing.items()
+            if not len(self.cells.gaps(name)) and (not self.imputes or name in {*roles, *absorbed})
+        }
+
+    @property
     def imputed_rows(self) -> Bools:
         return self._matrix.imputed_rows
 
@@ -261,13 +280,8 @@ def rows_left(design: Design) -> str:
     total = design.n_rows + design.n_dropped
     if not design.n_dropped:
         return f"the table has {total:,} {'row' if total == 1 else 'rows'}"
-    lost = {
-        name: column.null_count() - len(design.cells.gaps(name))
-        for name, column in design.columns.items()
-    }
-    name = max(lost, key=lost.__getitem__)
-    cause = f"{name!r} misses {lost[name]:,}" if lost[name] else "the rest weigh 0"
-    absorbed = design.absorbed
-    if absorbed and (fitted := absorbed.n_singletons + absorbed.n_separated) > lost[name]:
+    lost, absorbed = design.costly, design.absorbed
+    cause, most = emptiest(lost) or "the rest weigh 0", max(lost.values(), default=0)
+    if absorbed and (fitted := absorbed.n_singletons + absorbed.n_separated) > most:
         cause = f"the absorbed effects alone fit {fitted:,}"
     return f"{design.n_rows:,} of {total:,} rows can be used ({cause})"

@@ -1,13 +1,17 @@
 """Whether incomplete rows are dropped or imputed, and the terms that say a cell was empty."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from modelsieve.design.building import usable_rows
+from modelsieve.design.building import usable_rows, valued_inputs
 from modelsieve.design.cells import Cells, Selection, full_numbers
 from modelsieve.design.encoding import is_factor
+from modelsieve.design.notes import emptiest
+from modelsieve.errors import InputError
 from modelsieve.schemas.terms import (
     MAX_TERMS,
     Missing,
@@ -33,6 +37,24 @@ def treatment(
         return "drop"
     every, complete = (len(usable_rows(spec, table, complete=c)) for c in (False, True))
     return "drop" if every - complete <= TOLERATED_LOSS * every else "impute"
+
+
+@contextmanager
+def blaming_gaps(spec: RegressionSpec, table: pl.DataFrame) -> Iterator[None]:
+    """Where gaps in the predictors cost most rows, a refusal of what is left says so."""
+    try:
+        yield
+    except InputError as error:
+        every, complete = (len(usable_rows(spec, table, complete=c)) for c in (False, True))
+        if spec.missing == "impute" or 2 * complete >= every:
+            raise
+        gaps = {n: table.get_column(n).null_count() for n in valued_inputs(spec.predictors or [])}
+        cause = (
+            f"{complete:,} of the {every:,} rows {'has' if complete == 1 else 'have'} every "
+            f'predictor ({emptiest(gaps)}). Leave such columns out, or send "missing": "impute".'
+        )
+        message = f"predictors: {cause}" if complete < 2 else f"{error} Only {cause}"
+        raise InputError(message) from None
 
 
 def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:

@@ -13,6 +13,12 @@ def unseen_levels(unseen: Mapping[str, list[str]]) -> list[str]:
     ]
 
 
+def emptiest(gaps: Mapping[str, int]) -> str:
+    """As "'age' misses 810, 'sex' misses 3", for the worst few."""
+    worst = sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name])
+    return ", ".join(f"{name!r} misses {gaps[name]:,}" for name in worst[:3])
+
+
 def columns_left_out(reasons: Mapping[str, str]) -> list[str]:
     """One sentence that names the columns, with those of one reason together."""
     grouped: dict[str, list[str]] = {}

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Discriminator, Field, Tag
+from pydantic import BaseModel, Discriminator, Field, Tag, field_validator
 
 from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.base import DatasetSpec, Request
@@ -146,6 +146,17 @@ def event_option() -> Any:
     )
 
 
+def cluster_option() -> Any:
+    return option(
+        "Rows belong together by",
+        None,
+        columns=ANY,
+        group="Rows",
+        unset="Look for a column",
+        labels={"false": "None: rows are independent"},
+    )
+
+
 class RegressionSpec(DatasetSpec):
     response: Response = option("Response", columns=UNDATED)
     """The column to explain, or its logarithm: numbers, or two labels."""
@@ -203,14 +214,7 @@ class RegressionSpec(DatasetSpec):
     )
     """What becomes of rows that miss a predictor. `auto` drops them in `fit` and `prune`. In
     `select`, `stability` and `train` it imputes if dropping would lose over 5% of the rows."""
-    cluster: ColumnName | Literal[False] | None = option(
-        "Rows belong together by",
-        None,
-        columns=ANY,
-        group="Rows",
-        unset="Look for a column",
-        labels={"false": "None: rows are independent"},
-    )
+    cluster: ColumnName | Literal[False] | None = cluster_option()
     """A column whose values mark rows that belong together, such as a subject's id. If omitted it
     is looked for; `false` takes the rows as independent."""
     time: ColumnName | Literal[False] | None = option(
@@ -228,3 +232,13 @@ class RegressionSpec(DatasetSpec):
     )
     """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
     have any number of levels."""
+
+    @field_validator("cluster", mode="before")
+    @classmethod
+    def _count_clusters(cls, given: Any) -> Any:
+        if isinstance(given, list) and len(given) != 1:
+            raise ValueError(
+                "only `fit` clusters two ways. This kind weighs or holds out whole clusters, so "
+                "name one column, and `absorb` the other or give it as `time`"
+            )
+        return given[0] if isinstance(given, list) else given

@@ -91,10 +91,10 @@ class Factors:
         """The effects' parameters beyond an intercept, counted as pyfixest does."""
         return int((self.sizes - 1).sum())
 
-    def df_within(self, clusters: Ints) -> int:
-        """The same, without the factors whose levels each lie within one cluster."""
-        pairs = zip(self.codes, self.sizes, strict=True)
-        return sum(int(size) - 1 for codes, size in pairs if not nested(codes, clusters))
+    def df_within(self, *groupings: Ints) -> int:
+        """The same, without the factors whose levels each lie within one cluster of a grouping."""
+        inside = [any(nested(codes, clusters) for clusters in groupings) for codes in self.codes]
+        return int((self.sizes - 1)[~np.array(inside)].sum())
 
     def sweep(self, matrix: Floats, weights: Floats | None = None) -> Floats:
         """The residuals of a vector or matrix on the factors. A determined column is exactly 0."""

@@ -50,17 +50,8 @@ def cautions(
     return found + misfit(fit) + other_errors(fit) + _about_rows(fitted, fit, measures, names)
 
 
-def missing_values(design: Design) -> dict[str, int]:
-    """The empty cells of each column that the design reads, worst first."""
-    counts = {name: column.null_count() for name, column in design.columns.items()}
-    return {name: counts[name] for name in sorted(counts, key=lambda n: -counts[n]) if counts[name]}
-
-
 def dropped_rows(design: Design) -> str:
-    imputed = design.encoding.inputs if design.imputes else []
-    missing = [
-        f"{name} ({n:,})" for name, n in missing_values(design).items() if name not in imputed
-    ]
+    missing = [f"{name} ({count:,})" for name, count in design.costly.items()]
     causes = [f"a missing value in {listing(missing)}"] if missing else []
     scales = {"a weight of 0": design.weights_column, "no trials": design.trials_column}
     causes += [why for why, name in scales.items() if name and (design.columns[name] == 0).any()]
@@ -121,6 +112,12 @@ def _about_errors(fitted: Estimate, fit: Fit) -> list[str]:
         )
     if fit.standard_errors != "cluster":
         return found
+    if fit.dependence is not None and fit.dependence.repaired:
+        found.append(
+            "Clustering two ways gave some combination of the coefficients a negative variance, "
+            "as happens by chance where one way has few clusters. It was replaced, which can only "
+            "widen an interval."
+        )
     if unseen := [c.name for c in fit.coefficients if math.isnan(c.std_error or 0)]:
         found.append(
             f"There is no clustered error for {listing(unseen)}: the estimate rests on a single "

@@ -90,7 +90,7 @@ def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> l
         return []
     if fitted.solution.perfect or (fitted.glm is not None and fitted.glm.separated):
         return []
-    straight, unused = _straight(design), []
+    straight, unused = {v: j for v, j in _straight(design).items() if fitted.kept[j]}, []
     if candidates is not None and np.array_equal(candidates.rows, design.rows):
         used = set(design.encoding.inputs)
         unused = [variable for variable in _straight(candidates) if variable.column not in used]
@@ -107,7 +107,7 @@ def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> l
     weights = np.ones(len(some)) if fitted.data.weights is None else fitted.data.weights[some]
     return [
         Curvature(column=tried[bend.column].column, p=bend.p, gain=bend.gain)
-        for bend in bends(x, columns, rows.raw[some], weights, _groups(design, some))
+        for bend in bends(x, columns, rows.raw[some], weights, _groupings(design, some))
     ]
 
 
@@ -122,15 +122,14 @@ def _straight(design: Design) -> dict[Variable, int]:
     }
 
 
-def _groups(design: Design, some: Ints) -> Ints | None:
-    """Groups of rows that are close to independent of each other."""
+def _groupings(design: Design, some: Ints) -> list[Ints]:
+    """Each divides the rows into groups that are close to independent of each other."""
     related = known_dependence(design)
     if related is None:
-        return None
-    if related.clusters is not None:
-        return related.clusters[some]
-    assert related.times is not None
-    return related.times[some] * _STRETCHES_OF_TIME // int(related.times.max() + 1)
+        return []
+    if related.times is None or related.groupings:
+        return [clusters[some] for clusters in related.groupings]
+    return [related.times[some] * _STRETCHES_OF_TIME // int(related.times.max() + 1)]
 
 
 def _time_order(design: Design) -> Ints:

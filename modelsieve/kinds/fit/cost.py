@@ -65,8 +65,9 @@ def design_cost(design: Design, standard_errors: StandardErrors | None) -> Cost:
     for kind in {standard_errors or "classical", errors_for(related) if related else "classical"}:
         seconds += errors_seconds(design, shape, kind)
     if related is not None:
-        codes = [c for c in (related.clusters, related.times) if c is not None]
-        memory += 32.0 * per_row * max(c.max() + 1 for c in codes) + 100.0 * width**2
+        groups = max(c.max() + 1 for c in (related.clusters, related.times) if c is not None)
+        memory += 32.0 * per_row * (groups if related.second_cluster is None else n)
+        memory += 100.0 * width**2
     if design.imputes:
         seconds += 6e-8 * min(n * per_row, 1e6) + 4e-8 * n * per_row
     if design.absorbed is not None:
@@ -87,7 +88,9 @@ def errors_seconds(design: Design, shape: Shape, kind: StandardErrors) -> float:
         prewhitened = periods >= PERIODS_PER_COEFFICIENT * shape.width
         seconds += 3 * shape._replace(n_rows=periods).regression
         seconds += prewhitened * 2.5e-9 * shape.width**3
-    if related and kind == "cluster" and related.clusters is not None:
+    if related and kind == "cluster" and related.second_clusters is not None:
+        seconds = 3 * seconds + 1e-7 * shape.n_rows
+    elif related and kind == "cluster" and related.clusters is not None:
         sizes = np.bincount(related.clusters)
         width = shape.width + (0 if design.absorbed is None else min(design.absorbed.df, 150))
         if reduces_bias(sizes, width):

@@ -10,7 +10,7 @@ from modelsieve.design import Design
 from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.options import StandardErrors
 from modelsieve.schemas.fit import Dependence
-from modelsieve.stats.inference.clusters import FEW_CLUSTERS, cluster_meat
+from modelsieve.stats.inference.clusters import FEW_CLUSTERS, cluster_meat, two_way_meat
 from modelsieve.stats.inference.sandwich import Meat
 from modelsieve.stats.inference.serial import serial_meat
 from modelsieve.stats.inference.wald import Inference
@@ -64,8 +64,8 @@ def infer(
         assert hc3 is not None
         meat = Meat(hc3, rows.lone)
     elif kind == "cluster":
-        assert dependence is not None and dependence.clusters is not None
-        meat = _clustered(fitted, rows, dependence.clusters, progress)
+        assert dependence is not None
+        meat = _clustered(fitted, rows, dependence.groupings, progress)
     else:
         assert dependence is not None and dependence.times is not None
         meat = serial_meat(
@@ -102,23 +102,19 @@ def _from_imputing(fitted: Estimate, progress: Progress) -> Floats:
     return basis.of_gram(gram_of(blocks, basis.width))
 
 
-def _clustered(fitted: Estimate, rows: Residuals, clusters: Ints, progress: Progress) -> Meat:
-    """CR1's scale is that of R's sandwich, and with absorbed effects that of pyfixest."""
-    absorbed, rank = fitted.design.absorbed, fitted.solution.rank
-    effects = np.empty((len(clusters), 0))
-    if absorbed is None:
-        parameters = rank if fitted.glm is None else None
-    else:
-        parameters = rank + absorbed.df_within(clusters)
+def _clustered(fitted: Estimate, rows: Residuals, ways: list[Ints], progress: Progress) -> Meat:
+    """CR1's scale is that of R's sandwich, and with absorbed effects or two ways that of fixest."""
+    absorbed, basis, clusters = fitted.design.absorbed, fitted.basis, ways[0]
+    counted = fitted.solution.rank + (0 if absorbed is None else absorbed.df_within(*ways))
+    if len(ways) > 1:
+        swept = absorbed is not None
+        return two_way_meat(basis, rows, ways, parameters=counted, swept=swept, progress=progress)
+    effects: Floats | None = np.empty((len(clusters), 0))
+    if absorbed is not None and clusters.max() < FEW_CLUSTERS:
+        effects = across_clusters(absorbed.codes, fitted.data.weights, clusters)
+    parameters = None if fitted.glm and absorbed is None else counted
     return cluster_meat(
-        fitted.basis,
-        rows,
-        clusters,
-        parameters=parameters,
-        effects=effects
-        if absorbed is None or clusters.max() >= FEW_CLUSTERS
-        else across_clusters(absorbed.codes, fitted.data.weights, clusters),
-        progress=progress,
+        basis, rows, clusters, parameters=parameters, effects=effects, progress=progress
     )
 
 
@@ -127,13 +123,21 @@ def described(
 ) -> Dependence:
     if dependence is None:
         return Dependence()
-    meat, clusters, times = inference.meat, dependence.clusters, dependence.times
+    meat = inference.meat
+    reduced = meat and meat.small_sample and dependence.second_cluster is None
     return Dependence(
         cluster=dependence.cluster,
-        n_clusters=None if clusters is None else int(clusters.max()) + 1,
+        n_clusters=_count(dependence.clusters),
+        second_cluster=dependence.second_cluster,
+        n_second_clusters=_count(dependence.second_clusters),
         time=dependence.time,
-        n_periods=None if times is None else int(times.max()) + 1,
-        correction=("CR2" if meat.small_sample else "CR1") if meat and kind == "cluster" else None,
+        n_periods=_count(dependence.times),
+        repaired=meat.repaired if meat else None,
+        correction=("CR2" if reduced else "CR1") if meat and kind == "cluster" else None,
         lags=meat.lags if meat else None,
         prewhitened=meat.prewhitened if meat and kind == "hac" else None,
     )
+
+
+def _count(codes: Ints | None) -> int | None:
+    return None if codes is None else int(codes.max()) + 1

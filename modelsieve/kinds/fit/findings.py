@@ -165,9 +165,11 @@ def other_errors(fit: Fit) -> list[str]:
     check = fit.robust
     if check is None:
         return []
+    option: dict[str, object]
     if check.standard_errors == "cluster":
-        cause = f"Rows with the same {check.cluster} are related, which these errors ignore. "
-        option = {"cluster": check.cluster, "standard_errors": "cluster"}
+        ways = _ways(check)
+        cause = f"Rows with the same {' or '.join(ways)} are related, which these errors ignore. "
+        option = {"cluster": ways if len(ways) > 1 else ways[0], "standard_errors": "cluster"}
     elif check.standard_errors == "hac":
         cause = f"Rows that are near in {check.time} are related, which these errors ignore. "
         option = {"time": check.time, "standard_errors": "hac"}
@@ -195,10 +197,14 @@ def other_errors(fit: Fit) -> list[str]:
 
 def errors_name(kind: StandardErrors, dependence: Dependence | None) -> str:
     if kind == "cluster" and dependence is not None:
-        return f"standard errors clustered by {dependence.cluster}"
+        return f"standard errors clustered by {' and by '.join(_ways(dependence))}"
     if kind == "hac" and dependence is not None:
         return f"Newey–West standard errors along {dependence.time}"
     return "robust (HC3) standard errors" if kind == "hc3" else "classical standard errors"
+
+
+def _ways(dependence: Dependence) -> list[str]:
+    return [name for name in (dependence.cluster, dependence.second_cluster) if name is not None]
 
 
 def _loss(fit: Fit, total: int) -> str:
@@ -245,12 +251,13 @@ def _errors_used(fit: Fit) -> list[str]:
     related, kind = fit.dependence, fit.standard_errors
     if related is None or kind not in ("cluster", "hac"):
         return []
-    if kind == "cluster":
+    if kind == "hac":
+        whitened = ", prewhitened" * bool(related.prewhitened)
+        detail = words.counted(related.lags or 0, "lag") + whitened
+    elif related.second_cluster is None:
         detail = f"{words.counted(related.n_clusters or 0, 'cluster')}, {related.correction}"
     else:
-        detail = words.counted(related.lags or 0, "lag") + ", prewhitened" * bool(
-            related.prewhitened
-        )
+        detail = f"{related.n_clusters:,} and {related.n_second_clusters:,} clusters"
     return [f"Tests and intervals use {errors_name(kind, related)} ({detail})."]
 
 

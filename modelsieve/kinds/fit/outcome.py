@@ -7,7 +7,7 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit import checks
-from modelsieve.kinds.fit.cautions import cautions, missing_values, separating_terms
+from modelsieve.kinds.fit.cautions import cautions, separating_terms
 from modelsieve.kinds.fit.coefficients import coefficients, term_tests
 from modelsieve.kinds.fit.covariance import (
     default_errors,
@@ -110,7 +110,7 @@ def fit_design(
         converged=fitted.converged,
         separation=separating_terms(fitted),
         n_imputed=design.n_imputed,
-        missing=missing_values(design),
+        missing=design.missing,
         left_out=dict(design.left_out),
         dependence=described(named, kind, inference)
         if (named := named_dependence(design))

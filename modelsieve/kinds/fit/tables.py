@@ -217,6 +217,7 @@ def _figures(fit: Fit, removed: int) -> dict[str, float | None]:
         "Absorbed effects": fit.absorbed.df if fit.absorbed else None,
         "R² within the absorbed effects": fit.absorbed.r2_within if fit.absorbed else None,
         "Clusters": fit.dependence.n_clusters if fit.dependence else None,
+        "Clusters, the second way": fit.dependence.n_second_clusters if fit.dependence else None,
         "Periods": fit.dependence.n_periods if fit.dependence else None,
         "Negative binomial θ": fit.theta,
         "Dispersion": fit.dispersion if fit.family == "gamma" else None,

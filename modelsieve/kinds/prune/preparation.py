@@ -6,8 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from modelsieve.design import Dependence, Design, check_regression, regression_design, rows_left
-from modelsieve.design.cells import Cells
+from modelsieve.design import Design, check_regression, regression_design, rows_left
 from modelsieve.design.response import check_response
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Outcome, Prepared
@@ -27,7 +26,6 @@ from modelsieve.schemas.prune import PruneSpec, Pruning
 from modelsieve.schemas.terms import Response, Term
 from modelsieve.stats.kernel import Ints, Progress
 from modelsieve.stats.linear.prune import MIN_ROWS
-from modelsieve.tables.columns import unnamed
 
 
 def prepare(spec: PruneSpec, table: pl.DataFrame, limits: Limits) -> Prepared[PruneSpec, Pruning]:
@@ -99,10 +97,7 @@ def _rebuilt(
     design = regression_design(spec, table, rows=rows)
     if design.family != "gaussian" and design.n_rows > checked.n_rows:
         check_response(spec, design)
-    if suspected := checked.suspected:
-        names = [name for name in (suspected.cluster, suspected.time) if name is not None]
-        cells = Cells({name: unnamed(table.get_column(name)) for name in names}, design.rows)
-        suspected = Dependence.of(cells, suspected.cluster, suspected.time)
+    suspected = checked.suspected and checked.suspected.on(table, design.rows)
     return replace(
         design, suspected=suspected, family_reason=checked.family_reason, left_out=checked.left_out
     )

@@ -1,4 +1,4 @@
-"""Cluster-robust covariances: CR1 for many clusters, and CR2 for few.
+"""Cluster-robust covariances: CR1 for many clusters or two ways, and CR2 for few.
 
 CR2 (Bell and McCaffrey, 2002) undoes the shrinking of a cluster's residuals by (I − H_gg)^-½. With
 T = Q_gᵀQ_g = V·diag(λ)·Vᵀ that turns its score s into V·diag(1 − λ)^-½·Vᵀs, so no matrix of rows by
@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, orth
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
 from modelsieve.stats.inference.wald import square_root
-from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
+from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.basis import Basis
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import row_squares
@@ -25,6 +25,7 @@ from modelsieve.stats.linear.mixed import Mixed, gram_of
 FEW_CLUSTERS = 50
 _MOST_CELLS = 2e7
 _WHOLE = 1 - 1e-8
+_ROUNDING = 1e-12
 
 
 class _Spectrum(NamedTuple):
@@ -54,13 +55,64 @@ def cluster_meat(
     if effects is not None and reduces_bias(sizes, basis.width + effects.shape[1]):
         return _bias_reduced(basis, rows, clusters, effects, progress)
 
-    scores = score_sums(basis, rows.weighted, clusters, progress)
     scale = count / (count - 1)
     if parameters is not None:
         scale *= (n - 1) / max(n - parameters, 1)
-    heavy = np.bincount(clusters, rows.own_leverage) >= _WHOLE
-    blind = _within_one_cluster(basis, clusters, heavy, progress) if heavy.any() else None
-    return Meat(scale * basis.of_gram(gram_of([scores], basis.width)), blind, df=count - 1)
+    matrix = scale * _summed(basis, rows, clusters, progress)
+    return Meat(matrix, _within_one_cluster(basis, rows, clusters, progress), df=count - 1)
+
+
+def two_way_meat(
+    basis: Basis,
+    rows: Residuals,
+    ways: list[Ints],
+    *,
+    parameters: int,
+    swept: bool,
+    progress: Progress,
+) -> Meat:
+    """One way's meat plus the other's, less that of the cells where they cross.
+
+    That is Cameron, Gelbach and Miller's (2011), scaled as CR1 by the way of fewer clusters, as in
+    fixest. Such a difference can be negative along some direction. They set it to 0 there, in the
+    columns' own units. Here it gets the cells' variance, and in Q's basis no unit matters.
+    Columns that are `swept` of absorbed effects leave the intercept no variance of its own.
+    """
+    ones, others = ways
+    n, count = len(ones), int(min(ones.max(), others.max())) + 1
+    cells = np.unique(ones * (others.max() + 1) + others, return_inverse=True)[1]
+    first, second, both = (_summed(basis, rows, codes, progress) for codes in (ones, others, cells))
+    matrix = first + second - both
+    unseen = [_within_one_cluster(basis, rows, clusters, progress) for clusters in ways]
+    blind = np.vstack([*unseen, np.eye(int(swept), len(matrix))])
+    if len(blind):  # What the difference holds there is noise, and must call for no repair.
+        blind = orth(blind.T, 1e-6).T
+        matrix -= blind.T @ (blind @ matrix)
+        matrix -= (matrix @ blind.T) @ blind
+    spread, axes = np.linalg.eigh(matrix)
+    negative = spread < -_ROUNDING * (first + second).trace()
+    axes = axes[:, negative]
+    matrix += axes * (np.einsum("ij,ij->j", axes, both @ axes) - spread[negative]) @ axes.T
+    matrix *= count / (count - 1) * (n - 1) / max(n - parameters, 1)
+    return Meat(matrix, blind, count - 1, _Hotelling(count - 1), repaired=bool(negative.any()))
+
+
+class _Hotelling(NamedTuple):
+    """The same degrees of freedom for every t, and for T² in a joint test (Hansen, 2007)."""
+
+    degrees: int
+
+    def df(self, contrasts: Floats) -> Floats:
+        return np.full(len(contrasts), float(self.degrees))
+
+    def joint_df(self, contrasts: Floats) -> float:
+        return self.degrees
+
+
+def _summed(basis: Basis, rows: Residuals, clusters: Ints, progress: Progress) -> Floats:
+    """Σ ssᵀ over the clusters' scores s."""
+    scores = score_sums(basis, rows.weighted, clusters, progress)
+    return basis.of_gram(gram_of([scores], basis.width))
 
 
 def reduces_bias(sizes: Ints, width: int) -> bool:
@@ -70,12 +122,17 @@ def reduces_bias(sizes: Ints, width: int) -> bool:
     )
 
 
-def _within_one_cluster(basis: Basis, clusters: Ints, heavy: Bools, progress: Progress) -> Floats:
-    """The directions c for which Qc is 0 outside one of the `heavy` clusters.
+def _within_one_cluster(
+    basis: Basis, rows: Residuals, clusters: Ints, progress: Progress
+) -> Floats:
+    """The directions c for which Qc is 0 outside one cluster, whose leverage is then 1 or more.
 
-    Give those clusters marks s of their own. Each such c is an eigenvector of Qᵀ·diag(s)·Q along
-    which the marks do not vary, so one decomposition serves all the clusters.
+    Give such clusters marks s of their own. Each c is an eigenvector of Qᵀ·diag(s)·Q along which
+    the marks do not vary, so one decomposition serves all the clusters.
     """
+    heavy = np.bincount(clusters, rows.own_leverage) >= _WHOLE
+    if not heavy.any():
+        return np.empty((0, basis.solution.rank))
     marks, count = np.zeros(len(heavy)), int(heavy.sum())
     random = np.random.default_rng(0)
     marks[heavy] = 1 + (random.permutation(count) + random.random(count) / 2) / count

@@ -36,6 +36,7 @@ class Meat:
     small_sample: SmallSample | None = None
     lags: int | None = None
     prewhitened: bool = False
+    repaired: bool | None = None
 
 
 def score_sums(basis: Basis, errors: Floats, groups: Ints, progress: Progress) -> Mixed:

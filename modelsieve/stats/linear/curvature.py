@@ -28,9 +28,12 @@ class Bend(NamedTuple):
 
 
 def bends(
-    x: Floats, columns: Floats, errors: Floats, weights: Floats, groups: Ints | None
+    x: Floats, columns: Floats, errors: Floats, weights: Floats, groupings: list[Ints]
 ) -> list[Bend]:
-    """The clear bends along the rows of `columns`, largest first. `x` is the model's own."""
+    """The clear bends along the rows of `columns`, largest first. `x` is the model's own.
+
+    A bend must be clear under each of the `groupings` of related rows.
+    """
     ordered = np.sort(columns, axis=1)
     tried = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= len(_KNOTS) - 1)
     knots = np.ascontiguousarray(ordered[:, _places(len(errors))][tried])
@@ -49,10 +52,9 @@ def bends(
     found = []
     for at in np.flatnonzero(gains > LEAST_GAIN):
         parts = turn[at] @ (added[at] - inside[at] @ basis.T) * errors
-        if groups is not None:
-            parts = np.array([np.bincount(groups, part) for part in parts])
-        statistic = scores[at] @ np.linalg.lstsq(parts @ parts.T, scores[at])[0]
-        if (p := len(tried) * float(special.chdtrc(len(parts), statistic))) < ALARM:
+        sums = [np.array([np.bincount(groups, part) for part in parts]) for groups in groupings]
+        solved = [np.linalg.lstsq(own @ own.T, scores[at])[0] for own in sums or [parts]]
+        if (p := len(tried) * float(special.chdtrc(len(parts), min(solved @ scores[at])))) < ALARM:
             found.append(Bend(int(tried[at]), p, float(gains[at])))
     return sorted(found, key=lambda bend: -bend.gain)
 
