@@ -10,13 +10,14 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.fit.estimation import Estimate, estimate, prior_weights, swept, unswept
 from modelsieve.stats.families.family import family_of
-from modelsieve.stats.families.gaussian.compressed import CompressedFitter, CompressedWorkload
+from modelsieve.stats.families.gaussian.compressed import CompressedWorkload, least_squares_fitter
 from modelsieve.stats.families.gaussian.compression import is_compressible
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.gaussian.workload import GaussianWorkload
+from modelsieve.stats.families.likelihood.factor import FactorFitter
 from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
-from modelsieve.stats.families.likelihood.workload import LikelihoodWorkload
+from modelsieve.stats.families.likelihood.workload import FactorWorkload, LikelihoodWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.data import Data
@@ -45,9 +46,18 @@ def searches_the_likelihood(design: Design) -> bool:
     return design.family != "gaussian" and not is_dependent(design) and design.absorbed is None
 
 
+def _has_large_factor(design: Design, candidates: Candidates) -> bool:
+    """Whether the widest term is worth eliminating from a likelihood, and has levels alone."""
+    if not is_compressible(candidates, design.n_rows):
+        return False
+    widths, terms = np.diff(design.encoding.starts), design.encoding.terms
+    return all(v.levels for t in np.flatnonzero(widths == widths.max()) for v in terms[t])
+
+
 def workload_of(design: Design, n: int, candidates: Candidates) -> Workload:
     if searches_the_likelihood(design):
-        return LikelihoodWorkload(n, candidates, family_of(design.family, design.link))
+        own = FactorWorkload if _has_large_factor(design, candidates) else LikelihoodWorkload
+        return own(n, candidates, family_of(design.family, design.link))
     share = 1 - (design.absorbed.df / design.n_rows if design.absorbed else 0)
     kind = CompressedWorkload if is_compressible(candidates, design.n_rows) else GaussianWorkload
     return kind(max(round(n * share), 1), candidates)
@@ -115,15 +125,18 @@ class Rows:
         if design.family == "gaussian" or design.absorbed is not None:
             predictor = self._least_squares(self.working)
         else:
-            predictor = LikelihoodFitter.of(
+            kind = FactorFitter if _has_large_factor(design, self.candidates) else LikelihoodFitter
+            predictor = kind.of(
                 design.data, family_of(design.family, design.link), self.candidates,
                 self.samples, self.tick, offset=design.offset, trials=design.trials,
             )  # fmt: skip
         chooser = predictor
         if self.occasions is not None and self.pilot and self.pilot.correlation:
-            chooser = self._least_squares(
-                *whiten(self.working, self.occasions, self.pilot.correlation)
+            coded = is_compressible(self.candidates, design.n_rows)
+            whitened = whiten(
+                self.working, self.occasions, self.pilot.correlation, keep_codes=coded
             )
+            chooser = self._least_squares(*whitened)
         weights = np.ones(design.n_rows) if weights is None else weights
         return Study(chooser, predictor, weights, self._dispersion, self._groups)
 
@@ -168,7 +181,9 @@ class Rows:
         design = self.design.subset(np.flatnonzero(model).tolist())
         fitted, correlation = estimate(design, progress=lambda *_: self.tick()), None
         if self.occasions is not None:
-            correlation = estimate_correlation(fitted.data, self.occasions)
+            correlation = estimate_correlation(
+                fitted.data, fitted.triangle, fitted.solution, self.occasions
+            )
         return replace(self, pilot=Pilot(fitted, correlation))
 
     def _least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
@@ -177,8 +192,7 @@ class Rows:
             data, self.candidates, lambda *_: self.tick(), log_weights=log_weights,
             absorbed_df=absorbed_df,
         )  # fmt: skip
-        kind = CompressedFitter if is_compressible(self.candidates, data.n_rows) else GaussianFitter
-        return kind.of(problem, self.samples, self.tick)
+        return least_squares_fitter(problem, self.samples, self.tick)
 
     @property
     def _dispersion(self) -> Dispersion:

@@ -6,25 +6,53 @@ groups, r·e is summed within each before it is squared.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.linear.least_squares import row_squares, solve
+from modelsieve.stats.search.coded import summing
+from modelsieve.stats.search.matrix import Matrix
 
 _STANDARD_ERRORS = 2.0
 """Among independent rows, a design effect counts only when it is this far above 1."""
-
 _MOST_CELLS = 2**20
 _STRETCHES = 32
+_MOST_LEVERAGE = 0.99
+
+
+@dataclass(frozen=True)
+class _Residuals:
+    """Z's `used` columns times `inverse` are the model's orthonormal basis.
+
+    r is Z times `own`, less those columns times `fitted`, and its units are `scale`.
+    """
+
+    used: Ints
+    inverse: Floats
+    own: Floats
+    fitted: Floats
+    scale: Floats
+
+    def of(self, z: Matrix) -> Floats:
+        return (z.whole() * self.own - z.times(self.fitted, self.used)) / self.scale
+
+
+class _Sums(NamedTuple):
+    """By column: Σr², Σ(r·e)² over the mean of e², and the variance of their ratio."""
+
+    squares: Floats
+    products: Floats
+    variances: Floats
 
 
 def design_effects(problem: Problem, model: Bools, groups: Ints | None) -> Floats:
     """For each term, at least 1."""
-    candidates, factor = problem.candidates, problem.factor
+    candidates, factor, spread = problem.candidates, problem.factor, problem.triangle.spread
     inside = candidates.columns(model)
     solution = solve(problem.triangle.subset(inside - 1))
     if solution.perfect or solution.df < 2 or not len(candidates):
@@ -33,40 +61,50 @@ def design_effects(problem: Problem, model: Bools, groups: Ints | None) -> Float
     # A column in the model is compared with the others there, by its row of R⁻¹.
     on_basis, own = inverse.T @ (factor[used] @ factor.T), np.ones(len(factor))
     on_basis[:, used], own[used] = -inverse.T, 0.0
+    scale = np.maximum(np.where(own, spread, 1), 1e-150)
+    residuals = _Residuals(used, inverse, own, inverse @ on_basis, scale)
+    sums = _by_row(problem, residuals) if groups is None else _by_group(problem, residuals, groups)
+    # A copy of a column in the model has no residual of its own, and takes that column's sums.
+    copies = np.flatnonzero(sums.squares <= 1e-20 * own)
+    amounts = np.abs(residuals.fitted[:, copies]) * spread[used, None]
+    for values in sums:
+        values[copies] = values[used[amounts.argmax(axis=0)]]
+    real = sums.squares > 1e-20 * own
+    ratios = np.where(real, sums.products / np.where(real, sums.squares, 1.0), 1.0)
+    effects = _mean_by_term(ratios, problem)
+    errors = np.sqrt(np.abs(_mean_by_term(sums.variances * real, problem)) / candidates.widths)
+    return np.where(effects > 1 + _STANDARD_ERRORS * errors, effects, 1.0)
 
-    r2, r4, products = np.zeros((3, len(factor)))
+
+def _by_row(problem: Problem, residuals: _Residuals) -> _Sums:
+    r2, r4, products = np.zeros((3, len(problem.factor)))
     n, e2, e4 = 0, 0.0, 0.0
-    by_group = np.zeros((0 if groups is None else groups.max() + 1, len(factor)))
-    for rows, z in _blocks(problem, every_row=groups is not None):
-        basis = z[:, used] @ inverse
-        r = z * own - basis @ on_basis
-        e = r[:, -1] / np.sqrt(np.maximum(1 - row_squares(basis), 0.01))
-        if groups is not None:
-            present, at = np.unique(groups[rows], return_inverse=True)
-            by_group[present] += sparse.csr_array((e, (at, np.arange(len(e))))) @ r
-        e = np.square(e) / (solution.rss / solution.df)
-        r = np.square(r / np.maximum(np.where(own, problem.triangle.spread, 1), 1e-150))
+    for z, weights in _sampled_rows(problem):
+        r = np.square(residuals.of(z)) * weights[:, None]
+        leverage = row_squares(z.times(residuals.inverse, residuals.used)) * weights
+        e = r[:, -1] / (1 - np.minimum(leverage, _MOST_LEVERAGE))
         r2, r4, products = r2 + r.sum(axis=0), r4 + row_squares(r.T), products + e @ r
         n, e2, e4 = n + len(e), e2 + e.sum(), e4 + e @ e
-
-    if groups is not None:
-        scale = np.maximum(np.where(own, problem.triangle.spread, 1), 1e-150)
-        products = row_squares((by_group / scale).T) / (solution.rss / solution.df)
-    # A copy of a column in the model has no residual of its own, and takes that column's sums.
-    copies = np.flatnonzero(r2 <= 1e-20 * own)
-    amounts = np.abs(inverse @ on_basis[:, copies]) * problem.triangle.spread[used, None]
-    for sums in (r2, r4, products):
-        sums[copies] = sums[used[amounts.argmax(axis=0)]]
-    real = r2 > 1e-20 * own
-    r2 = np.where(real, r2, 1.0)
-    ratios = np.where(real, products / r2 / max(e2 / n, 1e-300), 1.0)
-    effects = _mean_by_term(ratios, problem)
-    if groups is not None:
-        return np.maximum(effects, 1.0)
     # The ratio's variance if the residuals were shuffled among the rows.
-    variances = (n * e4 / max(e2**2, 1e-300) - 1) * np.maximum(n * r4 / r2**2 - 1, 0) / n
-    errors = np.sqrt(np.abs(_mean_by_term(variances, problem)) / candidates.widths)
-    return np.where(effects > 1 + _STANDARD_ERRORS * errors, effects, 1.0)
+    unevenness = np.maximum(n * r4 / np.maximum(r2**2, 1e-300) - 1, 0)
+    variances = (n * e4 / max(e2**2, 1e-300) - 1) * unevenness / n
+    return _Sums(r2, products / max(e2 / n, 1e-300), variances)
+
+
+def _by_group(problem: Problem, residuals: _Residuals, groups: Ints) -> _Sums:
+    """r is linear in Z, so the rows are summed first."""
+    matrix, weights, factor, used = problem.matrix, problem.weights, problem.factor, residuals.used
+    amounts = np.append(-residuals.fitted[:, -1], 1.0)[:, None] / residuals.scale[-1]
+    leverage = np.minimum(matrix.squares(residuals.inverse, used) * weights, _MOST_LEVERAGE)
+    e = matrix.times(amounts, np.append(used, -1))[:, 0] / np.sqrt(1 - leverage)
+    sums, products = summing(groups, weights * e, groups.max() + 1), np.zeros(len(factor))
+    step = max(BLOCK_CELLS // len(factor), 1)
+    for first in range(0, sums.shape[0], step):
+        problem.progress(first, sums.shape[0])
+        products += row_squares(residuals.of(matrix.combined(sums[first : first + step])).T)
+    r = factor * residuals.own[:, None] - residuals.fitted.T @ factor[used]
+    squares = row_squares(r / residuals.scale[:, None])
+    return _Sums(squares, products / max(weights @ e**2 / len(e), 1e-300), np.zeros(len(factor)))
 
 
 def _mean_by_term(values: Floats, problem: Problem) -> Floats:
@@ -74,17 +112,13 @@ def _mean_by_term(values: Floats, problem: Problem) -> Floats:
     return np.asarray(np.add.reduceat(values[:-1], candidates.starts[:-1]) / candidates.widths)
 
 
-def _blocks(problem: Problem, every_row: bool) -> Iterator[tuple[slice, Floats]]:
-    """Rows of Z: all of them or, where a sample will do, stretches from all over the table."""
+def _sampled_rows(problem: Problem) -> Iterator[tuple[Matrix, Floats]]:
+    """With their weights: all or, where a sample will do, stretches from all over the table."""
     data, width = problem.data, len(problem.factor)
     length = step = max(BLOCK_CELLS // width, 1)
-    wanted = max(_MOST_CELLS // width, 5_000)
-    if not every_row and data.n_rows > wanted:
+    if data.n_rows > (wanted := max(_MOST_CELLS // width, 5_000)):
         length, step = wanted // _STRETCHES, data.n_rows // _STRETCHES
     for first in range(0, data.n_rows, step):
         problem.progress(first, data.n_rows)
         rows = slice(first, min(first + length, data.n_rows))
-        z = np.ones((rows.stop - first, width), order="F")
-        data.fill(z[:, 1:], rows)
-        z -= problem.triangle.shift
-        yield rows, z if data.weights is None else z * np.sqrt(data.weights[rows])[:, None]
+        yield Matrix.of(data, problem.triangle.shift, rows), problem.weights[rows]

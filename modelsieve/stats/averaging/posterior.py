@@ -82,7 +82,8 @@ def posterior(
     run finds overwhelming are therefore fixed, as kept terms are.
     """
     if isinstance(fitter, CompressedFitter):
-        return _expanded(posterior(fitter.small, starts, variance, precision, random), fitter)
+        small = posterior(fitter.small, starts, variance, precision, random)
+        return _expanded(small, fitter, hidden=precision is not FOR_PREDICTION)
     candidates, fits = fitter.candidates, fitter.fit(starts)
     space = ModelSpace(fitter, candidates.smallest, variance)
     perfect = fits.deviance[0] <= fitter.perfect_deviance
@@ -106,23 +107,25 @@ def posterior(
     return _summarise(space, weighed, np.where(space.fixed, log_odds, weighed.log_odds), starts[0])
 
 
-def _expanded(small: Posterior, fitter: CompressedFitter) -> Posterior:
-    """From the stand-ins of a large term to its own columns."""
+def _expanded(small: Posterior, fitter: CompressedFitter, hidden: bool) -> Posterior:
+    """From stand-ins to the large terms' own columns. Only intervals need the `hidden` variance."""
     compression, factor = fitter.compression, fitter.factors[0]
     columns = fitter.candidates.columns(small.terms)
     mix = np.zeros((len(columns) + 1, len(small.columns) + 1))
     mix[0, 0], mix[1:, 1:] = 1.0, compression.mix[np.ix_(columns, small.columns)]
     support = ((mix[1:, 1:] != 0) * small.support).max(axis=1, initial=0)
-    covariance, chance = mix @ small.covariance @ mix.T, small.weights @ small.models
-    covariance[1:, 1:] += (
-        chance[compression.term] * small.variance * compression.hidden_covariance(columns)
-    )
+    covariance = mix @ small.covariance @ mix.T
+    for number, chance in enumerate(np.bincount(compression.sets_in(small.models), small.weights)):
+        if hidden and number and chance:
+            inverse = compression.hidden_inverse(number)[columns][:, columns]
+            covariance[1:, 1:] += chance * small.variance * inverse
     means = factor[columns] @ factor[0] / (factor[0] @ factor[0])
     centre = fitter.problem.triangle.shift[columns] + means
     # A level that the sample lacks is predicted as an average one. The baseline's effect is 0.
-    mean, own = mix @ small.mean, fitter.candidates.owners(columns) == compression.term
-    absent = own & (support == 0) & np.isclose(centre, 0)
-    mean[1:][absent] = mean[1:][own].sum() / (np.count_nonzero(own & ~absent) + 1)
+    mean, owners = mix @ small.mean, fitter.candidates.owners(columns)
+    for own in owners == compression.terms[:, None]:
+        absent = own & (support == 0) & np.isclose(centre, 0)
+        mean[1:][absent] = mean[1:][own].sum() / (np.count_nonzero(own & ~absent) + 1)
     return replace(
         small, columns=columns, centre=centre, mean=mean, covariance=covariance,
         support=support,

@@ -158,7 +158,8 @@ class ModelSpace:
             block = gram.blocks[gram.block_starts[term] : gram.block_starts[term + 1]]
             square = block.reshape(widths[term], -1)
             ranks[term] = np.count_nonzero(np.linalg.eigvalsh(square) > sweep.ALIASED)
-        return ranks if self.fitter.hidden_ranks is None else ranks + self.fitter.hidden_ranks
+        hidden_rank = self.fitter.hidden_rank
+        return ranks + hidden_rank(np.eye(len(ranks), dtype=np.bool_)) if hidden_rank else ranks
 
 
 def _log_odds(chance_in: Floats, chance_out: Floats) -> Floats:

@@ -8,14 +8,17 @@ noise it is Prais–Winsten. A Kalman filter does both, and looks only at the pa
 
 import math
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import linalg, optimize
 
-from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import reduce, solve
+from modelsieve.stats.linear.least_squares import Solution, Triangle, solve, with_aliased
+from modelsieve.stats.search.coded import Csr, WhitenedColumns, summing
+from modelsieve.stats.search.matrix import Matrix
 
 _LOG_RATIOS = -9.0, 9.0
 _LOGIT_PERSISTENCE = -3.0, 7.0
@@ -48,27 +51,47 @@ class Occasions:
         same = np.diff(keys // span, prepend=-1) == 0
         return cls(codes, np.where(same, np.diff(keys, prepend=0), np.inf))
 
-    def means(self, data: Data) -> tuple[Floats, Floats]:
-        """Each occasion's total weight, and its means of [1 X y]."""
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        sums = np.zeros((len(self.gaps), data.n_columns + 2))
-        for rows, block in data.blocks():
-            present, at = np.unique(self.codes[rows], return_inverse=True)
-            members = sparse.csr_array((weights[rows], (at, np.arange(len(at)))))
-            sums[present] += np.asarray(members @ block)
-        return sums[:, 0].copy(), sums / sums[:, :1]
+    def averaging(self, weights: Floats) -> tuple[Floats, Csr]:
+        """Each occasion's total weight, and the matrix that takes its mean of the rows."""
+        totals = np.asarray(np.bincount(self.codes, weights), np.float64)
+        return totals, summing(self.codes, weights / totals[self.codes], len(totals))
+
+    def carried(self, spreads: Floats, persistence: float) -> tuple[Floats, Floats]:
+        """How much of an occasion's forecast, and of its mean, is in the next one's forecast."""
+        decay = np.append(persistence ** self.gaps[1:], 0.0)
+        return decay / spreads, decay * (1 - 1 / spreads)
 
 
-def estimate_correlation(data: Data, occasions: Occasions) -> Correlation:
+def estimate_correlation(
+    data: Data, triangle: Triangle, solution: Solution, occasions: Occasions
+) -> Correlation:
     """By REML, so that a term that varies only between clusters hides none of their variance."""
-    solution, (totals, means) = solve(reduce(data)), occasions.means(data)
     if solution.perfect or solution.df < 3:
         return Correlation(0.0, 0.0)
-    # In a basis that is orthonormal over the rows, the Gram matrix within occasions is I − between.
-    means = solution.shifted_rows(means)
-    residuals = (means[:, -1] - means[:, :-1] @ solution.shifted) / math.sqrt(solution.rss)
-    means = np.column_stack((means[:, :-1] @ solution.r_inverse, residuals))
-    within = np.eye(means.shape[1]) - (means.T * totals) @ means
+    matrix, (totals, averaging) = (
+        Matrix.of(data, triangle.shift),
+        occasions.averaging(_weights(data)),
+    )
+    basis, coded = _reml_basis(triangle, solution, matrix.held)
+    means = np.ascontiguousarray(averaging @ matrix.times(basis))
+    levels = averaging @ matrix.coded.rows[:, coded[matrix.held]]
+    each, ones = np.arange(len(totals)), np.ones(len(totals))
+    alone = summing(each, ones, len(each))
+
+    def between(correlation: Correlation) -> tuple[Floats, Floats]:
+        """The Gram matrix of the occasions' innovations, coded columns first, and their spreads."""
+        innovations, spreads = _filter(means, totals, occasions.gaps, *correlation)
+        weighted = innovations * (totals / spreads)[:, None]
+        if not coded.any():
+            return innovations.T @ weighted, spreads
+        carried = occasions.carried(spreads, correlation.persistence)
+        own = WhitenedColumns(levels, each, alone, levels, ones, 0 * ones, -ones, *carried)
+        across = own.transposed_times(weighted)
+        gram = [[own.gram(totals / spreads), across], [across.T, innovations.T @ weighted]]
+        return np.block(gram), spreads
+
+    root = np.hstack((triangle.r[:, coded], triangle.r @ basis))
+    within = root.T @ root - between(Correlation(0.0, 0.0))[0]
     unit, has_time = data.n_rows / totals.sum(), bool(np.isfinite(occasions.gaps).any())
 
     def correlation(point: Floats) -> Correlation:
@@ -76,40 +99,77 @@ def estimate_correlation(data: Data, occasions: Occasions) -> Correlation:
         return Correlation(unit * math.exp(point[0]), persistence)
 
     def deviance(point: Floats) -> float:
-        innovations, spreads = _filter(means, totals, occasions.gaps, *correlation(point))
-        gram = within + (innovations.T * (totals / spreads)) @ innovations
-        whole, of_x = np.linalg.slogdet(gram)[1], np.linalg.slogdet(gram[:-1, :-1])[1]
-        return float(np.log(spreads).sum() + of_x + solution.df * (whole - of_x))
+        gram, spreads = between(correlation(point))
+        r, failed = linalg.lapack.dpotrf((within + gram).T, clean=False, overwrite_a=True)
+        if failed:
+            return math.inf
+        logs = 2 * np.log(r.diagonal())
+        return float(np.log(spreads).sum() + logs[:-1].sum() + solution.df * logs[-1])
 
     bounds = [_LOG_RATIOS, _LOGIT_PERSISTENCE][: 1 + has_time]
-    grid = [np.array([ratio, logit][: len(bounds)]) for ratio in (-3.0, 0, 3) for logit in (0.0, 3)]
-    start = min(grid, key=deviance)
+    grid = product(*[(-3.0, 0.0, 3.0), (0.0, 3.0)][: len(bounds)])
+    start = min(map(np.array, grid), key=deviance)
     simplex = np.vstack((start, start + np.eye(len(start))))
     options = {"xatol": 0.05, "fatol": 0.02, "initial_simplex": simplex}
     best = optimize.minimize(deviance, start, method="Nelder-Mead", bounds=bounds, options=options)  # type: ignore[call-overload]
     return correlation(best.x)
 
 
-def whiten(data: Data, occasions: Occasions, correlation: Correlation) -> tuple[Data, float]:
+def _reml_basis(triangle: Triangle, solution: Solution, held: Bools) -> tuple[Floats, Bools]:
+    """Z times this is a basis of its dense columns, then the residuals; and the coded ones kept."""
+    kept = np.append(solution.kept, False)
+    dense = np.flatnonzero(kept & ~held)
+    own = solve(triangle.subset(dense[1:] - 1)) if held.any() else solution
+    basis = np.zeros((len(kept), own.rank + 1))
+    basis[dense[own.kept] if held.any() else dense, :-1] = own.r_inverse
+    residuals = np.append(-with_aliased(solution.shifted, solution.kept), 1.0)
+    basis[:, -1] = residuals / math.sqrt(solution.rss)
+    return basis, kept & held
+
+
+def whiten(
+    data: Data, occasions: Occasions, correlation: Correlation, *, keep_codes: bool = False
+) -> tuple[Data, float]:
     """Rows whose weighted least squares is the GLS of these; and the log determinant of Σ⁻¹.
 
     The whitened column of ones is positive, so it goes into the weights and the intercept stays.
     """
-    totals, means = occasions.means(data)
+    keep_codes, weights, codes = keep_codes and data.is_coded, _weights(data), occasions.codes
+    plain, (totals, averaging) = data.uncoded if keep_codes else data, occasions.averaging(weights)
+    means = np.zeros((len(totals), plain.n_columns + 2))
+    for rows, block in plain.blocks():
+        present, at = np.unique(codes[rows], return_inverse=True)
+        shares = summing(at, weights[rows] / totals[codes[rows]], len(present))
+        means[present] += np.asarray(shares @ block)
     origin = np.append(0.0, means[0, 1:])
     innovations, spreads = _filter(means - origin, totals, occasions.gaps, *correlation)
-    ones, codes = innovations[:, 0], occasions.codes
+    ones = innovations[:, 0]
     stretch, level = np.sqrt(spreads) / ones, innovations[:, 1:] / ones[:, None] + origin[1:]
 
     def fill(out: Floats, rows: slice) -> None:
-        data.fill(out, rows)
+        plain.fill(out, rows)
         out -= means[codes[rows], 1:]
         out *= stretch[codes[rows], None]
         out += level[codes[rows]]
 
-    weights = np.ones(data.n_rows) if data.weights is None else data.weights
     log_determinant = float(np.log(weights).sum() - np.log(spreads).sum())
-    return replace(data, fill=fill, weights=weights / stretch[codes] ** 2), log_determinant
+    whitened = replace(plain, fill=fill, weights=weights / stretch[codes] ** 2)
+    if data.sparse is None or not keep_codes:
+        return whitened, log_determinant
+    rows_of_codes, held = data.sparse.to_scipy(), np.zeros(data.n_columns + 2, np.bool_)
+    held[data.places[1]] = True
+    coded = WhitenedColumns(
+        rows_of_codes, codes, averaging, averaging @ rows_of_codes, stretch, 1 / ones - stretch,
+        -1 / ones, *occasions.carried(spreads, correlation.persistence),
+    )  # fmt: skip
+    shift = np.zeros(len(held))
+    shift[~held] = np.append(0.0, totals @ means[:, 1:] / totals.sum())
+    matrix = Matrix(Matrix.of(whitened, shift[~held]).dense, coded, held, shift)
+    return replace(data, fill=matrix, weights=whitened.weights), log_determinant
+
+
+def _weights(data: Data) -> Floats:
+    return np.ones(data.n_rows) if data.weights is None else data.weights
 
 
 @kernel("(f8[:, ::1], f8[::1], f8[::1], f8, f8)")

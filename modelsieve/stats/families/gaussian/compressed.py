@@ -1,59 +1,82 @@
-"""Least squares on a problem whose widest term is searched through its `Compression`."""
+"""Least squares on a problem whose widest terms are searched through their `Compression`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.compression import Compression, compressed_candidates
+from modelsieve.stats.families.gaussian.compression import (
+    Compression,
+    compressed_candidates,
+    is_compressible,
+)
+from modelsieve.stats.families.gaussian.expansion import FULL_LEVERAGE, Expansion
 from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.gaussian.tree import GaussianTree
 from modelsieve.stats.families.gaussian.workload import GaussianWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.search.criteria import PERFECT, Penalty
-from modelsieve.stats.search.fitter import Fits
-from modelsieve.stats.search.tree import FREE, IN, OUT
+from modelsieve.stats.linear.least_squares import row_squares
+from modelsieve.stats.search.criteria import Penalty
+from modelsieve.stats.search.fitter import Fits, TestErrors, Tick
+from modelsieve.stats.search.phases import PhasedTree
+from modelsieve.stats.search.samples import Samples
+
+
+def least_squares_fitter(problem: Problem, samples: Samples, tick: Tick) -> GaussianFitter:
+    """On all the table's rows, through stand-ins where those save work."""
+    compress = is_compressible(problem.candidates, problem.n_rows)
+    return (CompressedFitter if compress else GaussianFitter).of(problem, samples, tick)
 
 
 @dataclass(frozen=True)
 class CompressedFitter(GaussianFitter):
-    """It takes one sample at a time. Only coefficients are computed from all the columns."""
+    """It takes one sample at a time."""
+
+    _leverages: dict[int, tuple[Floats, Bools]] = field(default_factory=dict, init=False)
 
     def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
-        if len(self.samples) > 1:
-            return super().fit(models, loo=loo, coefficients=coefficients)
-        compression, listed = self.compression, models.reshape(-1, models.shape[-1])
+        models = models.reshape(-1, models.shape[-1])
+        fits = self.small.fit(models)
         if coefficients:
-            # Side by side, the models that hold the term share its orthogonalisation.
-            order = np.argsort(listed[:, compression.term], kind="stable")
-            fits = super().fit(listed[order], loo=loo, coefficients=True)
-            return Fits(*(values[:, np.argsort(order)] for values in vars(fits).values()))
-        fits = self.small.fit(listed)
+            b = np.array([[Expansion(self.compression, model).coefficients for model in models]])
+            b[..., -1] = -1.0
+            fits = replace(fits, coefficients=b)
         if not loo:
             return fits
-        rows, repeats = self.samples.members
-        press, left_out = compression.press(listed, rows, repeats)
-        if len(left_out):
-            values = self._z_at(rows[left_out]) * np.sqrt(repeats[left_out])
-            press += self._walk(listed, [values[None]], False).press[0]
+        press, sets = np.empty(len(models)), self.compression.sets_in(models)
+        for number in np.unique(sets).tolist():
+            press[sets == number] = self._press(models[sets == number], number)
         return replace(fits, loo=self._allowing_for_absorbed(fits.deviance, press[None]))
 
     def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
         rss, rank = self.small.after_moves(model, moves)
-        term = self.compression.term
-        return rss, rank + self.compression.hidden_rank * (model[term] ^ (moves == term))
+        moved = model ^ (moves[:, None] == np.arange(len(model)))
+        return rss, rank + self.compression.hidden_rank(moved)
 
     def local_optimum(self, penalty: Penalty, count: int, start: Bools | None = None) -> Bools:
         return self.candidates.smallest[None]
 
     def tree(self, capacity: int) -> GaussianTree:
         small, compression = self.small, self.compression
-        tree = CompressedTree(
+        tree = _CompressedTree(
             small.problem, small.factors, self.n, self._misfit_at_one, capacity,
             small.workload.tree_levels,
         )  # fmt: skip
-        tree.compression = compression
+        tree.large, tree.hidden_rank = compression.terms, compression.hidden_rank
         return tree
+
+    def test(self, fits: Fits) -> TestErrors:
+        if self.samples.tests_the_rest:
+            return super().test(fits)
+        rows, repeats = self.samples.test_rows(0)
+        errors = self.problem.matrix.times(fits.coefficients[0].T)[rows]
+        squares = (repeats * self.problem.weights[rows] @ errors**2)[None]
+        return TestErrors(squares, squares)
+
+    def loses_rank(self, source: Self) -> Bools:
+        return np.asarray(self.full_rank < np.minimum(source.full_rank[0], self.samples.distinct))
 
     def batch_size(self, n_rows: int) -> int:
         return 1
@@ -62,66 +85,70 @@ class CompressedFitter(GaussianFitter):
     def workload(self) -> GaussianWorkload:
         return CompressedWorkload(int(self.saturated_rank.min()), self.candidates)
 
-    def _z_at(self, rows: Ints) -> Floats:
-        """A few rows of Z, one column a row, without making all of it."""
-        data, z = self.problem.data, np.ones((len(rows), self.factors.shape[1]), order="F")
-        for k, row in enumerate(rows):
-            data.fill(z[k : k + 1, 1:], slice(row, row + 1))
-        z -= self.problem.triangle.shift
-        return z.T if data.weights is None else z.T * np.sqrt(data.weights[rows])
-
     @cached_property
     def compression(self) -> Compression:
-        return Compression(self.problem, self.factors[0])
+        factor = self.factors[0]
+        if factor[0, 1:].any():  # A sample of few rows is its own factor.
+            factor = np.linalg.qr(factor.T).R.T
+        return Compression(self.problem, factor)
 
     @cached_property
     def small(self) -> GaussianFitter:
         """With the stand-ins. It has no rows, and so neither leaves one out nor resamples."""
-        problem, term = self.compression.problem, self.compression.term
-        hidden_ranks = self.compression.hidden_rank * (np.arange(len(self.candidates)) == term)
+        problem = self.compression.problem
         return GaussianFitter(
             problem, problem.candidates, self.samples, self.tick, problem.factor[None],
-            problem.factor, None, hidden_ranks,
+            problem.factor, None, self.compression.hidden_rank,
         )  # fmt: skip
 
+    def rows_at(self, positions: Ints, number: int) -> tuple[Floats, Floats]:
+        """A few of the sample's rows of Z, and their transpose through a `hidden_inverse`."""
+        z = self.problem.matrix.take(self.samples.members[0][positions]).whole()
+        z *= self._root_weights[positions, None]
+        return z, self.compression.hidden_inverse(number) @ z.T if number else np.zeros(z.T.shape)
 
-class CompressedTree(GaussianTree):
-    """It searches with the term in, under the penalty of its whole rank, and then with it out."""
+    def _press(self, models: Bools, number: int) -> Floats:
+        """Of models that have the same set of large terms."""
+        leverage, apart = self._hidden_leverage(number)
+        values = self._values * ~apart if apart.any() else self._values
+        press = self.small._walk(models, [values[None]], False, leverage * ~apart).press[0]
+        if apart.any():
+            z, hidden = self.rows_at(np.flatnonzero(apart), number)
+            for k, model in enumerate(models):
+                self.tick()
+                b = (expansion := Expansion(self.compression, model)).coefficients
+                own, moves = expansion.left_out(z, hidden, b)
+                errors = (z[:, -1] - z @ b) / np.where(own < FULL_LEVERAGE, 1 - own, np.inf) + moves
+                press[k] += errors @ errors
+        return np.asarray(press)
 
-    compression: Compression
+    def _hidden_leverage(self, number: int) -> tuple[Floats, Bools]:
+        """Beyond that of a set's stand-ins; and the rows that a model may give a leverage of 1."""
+        if number not in self._leverages:
+            compression, rows = self.compression, self.samples.members[0]
+            largest, hidden = np.ones(len(self.candidates), np.bool_), np.zeros(len(rows))
+            largest[compression.terms] = number >> np.arange(len(compression.terms)) & 1
+            if number:
+                forms = self.problem.matrix.forms(compression.hidden_inverse(number))
+                hidden = forms[rows] * self._root_weights**2
+            shown = row_squares(self._values.T @ Expansion(compression, largest).root)
+            self._leverages[number] = hidden, hidden + shown >= FULL_LEVERAGE
+        return self._leverages[number]
 
-    def start(
-        self, penalty: Penalty, s: int = 0, *, status: Ints | None = None, collect: bool = False
-    ) -> None:
-        term, hidden = self.compression.term, self.compression.hidden_rank
-        status = (self._root if status is None else status).copy()
-        self._pending = (penalty, status.copy()) if status[term] == FREE else None
-        self._hidden_charge = 0.0
-        if status[term] != OUT:
-            # Cp charges each column alike, so that its loss lacks a constant.
-            self._hidden_charge = 2.0 * hidden * (penalty.variance is not None)
-            by_rank = np.append(penalty.by_rank[hidden:], np.inf)
-            penalty, status[term] = replace(penalty, by_rank=by_rank), IN
-        super().start(penalty, s, status=status, collect=collect)
+    @cached_property
+    def _values(self) -> Floats:
+        """The sample's rows of the compressed Z, one column a row."""
+        z = self.problem.matrix.times(self.compression.mix).take(self.samples.members[0], axis=0)
+        return np.multiply(z.T, self._root_weights, order="C")
 
-    def run(self, flops: float, ceiling: float = np.inf) -> float:
-        spent = super().run(flops, ceiling - self._hidden_charge)
-        if not self.finished or self._pending is None:
-            return spent
-        (penalty, status), stack = self._pending, self._stack
-        self._pool.loss[: len(self.models)] += self._hidden_charge * (penalty.variance or 0.0)
-        status[self.compression.term], self._pending, self._hidden_charge = OUT, None, 0.0
-        stack.status[0], stack.bound[0], stack.top[0] = status, 0.0, 0
-        self._plant(penalty, 0)
-        return spent + super().run(flops, ceiling)
+    @cached_property
+    def _root_weights(self) -> Floats:
+        rows, repeats = self.samples.members
+        return np.sqrt(repeats * self.problem.weights[rows])
 
-    @property
-    def scores(self) -> Floats:
-        return super().scores + self._hidden_charge
 
-    @property
-    def open_bound(self) -> float:
-        return super().open_bound + self._hidden_charge if self._pending is None else PERFECT
+class _CompressedTree(PhasedTree, GaussianTree):
+    pass
 
 
 class CompressedWorkload(GaussianWorkload):

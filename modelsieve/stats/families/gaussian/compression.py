@@ -1,11 +1,12 @@
-"""A factor of very many levels, stood in for by a few columns.
+"""Factors of very many levels, each stood in for by a few columns.
 
-Beside d other columns, y among them, a term acts on every model's RSS only through its projection
-of those columns. That spans d dimensions at most. So d orthonormal columns can take the term's
-place in a search, however wide it is, and only its rank and its leverages need correcting.
+Beside d other columns, y among them, a term acts on every model's RSS only through its part in the
+fit of those columns. That spans d dimensions at most, for each set of large terms that it may stand
+in. So a few orthonormal columns can take the term's place in a search, however wide it is, and only
+ranks and leverages need correcting.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,120 +15,190 @@ from scipy import linalg
 from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.families.gaussian.sweep import ALIASED
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.basis import Centred
-from modelsieve.stats.linear.least_squares import Triangle, row_squares, solve
+from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle, row_squares
 from modelsieve.stats.search.candidates import Candidates
 
-_FEWEST_COLUMNS = 60
+_FEWEST_COLUMNS, _MOST_TERMS = 60, 3
+
+
+def large_terms(candidates: Candidates) -> Ints:
+    """The widest few: as many as leave the fewest columns, if that saves a third of them."""
+    widths, width = candidates.widths, int(candidates.starts[-1]) + 1
+    widest = np.argsort(-widths, kind="stable")[:_MOST_TERMS]
+    widest = widest[widths[widest] >= _FEWEST_COLUMNS]
+    counts = np.arange(1, len(widest) + 1)
+    left = (width - widths[widest].cumsum()) * (1 + counts * 2 ** (counts - 1))
+    return widest[: np.argmin(np.append(2 * width / 3 + 0.1, left))]
 
 
 def is_compressible(candidates: Candidates, n: int) -> bool:
-    """Whether the widest term has most of the columns, and there are rows to spare."""
-    widest, width = int(candidates.widths.max(initial=0)), int(candidates.starts[-1]) + 1
-    return widest >= max(_FEWEST_COLUMNS, 2 * (width - widest)) and 2 * width <= n
+    """Whether a few terms have most of the columns, and there are rows to spare."""
+    return 2 * (candidates.starts[-1] + 1) <= n and len(large_terms(candidates)) > 0
 
 
 def compressed_candidates(candidates: Candidates) -> Candidates:
-    widths = candidates.widths.copy()
-    widths[widths.argmax()] = widths.sum() - widths.max() + 1
+    widths, large = candidates.widths.copy(), large_terms(candidates)
+    widths[large] = (widths.sum() - widths[large].sum() + 1) * 2 ** (len(large) - 1)
     return replace(candidates, starts=np.cumsum([1, *widths]))
 
 
 @dataclass(frozen=True)
+class Span:
+    """Of the ones and some terms, on a sample.
+
+    Less their `means`, the `kept` columns have the Gram matrix rootᵀ·root. The rest are aliased.
+    """
+
+    kept: Ints
+    aliased: Ints
+    root: Floats
+    means: Floats
+    factor: Floats
+
+    @classmethod
+    def of(cls, factor: Floats, columns: Ints, noise: Floats) -> "Span":
+        """The factor's first dimension holds the means."""
+        centred = factor[columns, 1:]
+        lengths = np.sqrt(row_squares(centred))
+        lengths[lengths <= noise[columns]] = np.inf
+        centred /= lengths[:, None]
+        r, pivots, rank, _ = linalg.lapack.dpstrf((centred @ centred.T).T, tol=ALIASED)
+        kept, aliased = np.split(pivots - 1, [rank])
+        root = np.asfortranarray(r[:rank, :rank] * lengths[kept])
+        return cls(columns[kept], columns[aliased], root, factor[:, 0] / factor[0, 0], factor)
+
+    def effects(self, targets: Ints) -> Floats:
+        """The coefficients of all Z's columns in the fit of each of these."""
+        centred, effects = self.factor[:, 1:], np.zeros((len(self.factor), len(targets)))
+        for _ in range(2 * bool(len(self.kept))):  # The second step wins back Cholesky's digits.
+            products = (centred @ (centred[targets].T - centred.T @ effects))[self.kept]
+            effects[self.kept] += linalg.cho_solve((self.root, False), products, check_finite=False)
+        effects[0] = self.means[targets] - self.means @ effects
+        return effects
+
+    def orthonormal(self, effects: Floats) -> Floats:
+        """Combinations of Z's columns that are centred and orthonormal, and span these effects."""
+        axes = np.linalg.qr(np.triu(self.root) @ effects[self.kept]).Q
+        basis = np.zeros((len(effects), axes.shape[1]))
+        basis[self.kept] = linalg.solve_triangular(self.root, axes, check_finite=False)
+        basis[0] = -self.means @ basis
+        return basis
+
+    @cached_property
+    def free_directions(self) -> Floats:
+        """The combinations of its columns that vanish on the sample."""
+        directions = -self.effects(self.aliased)
+        directions[self.aliased, np.arange(len(self.aliased))] = 1.0
+        return directions
+
+    def inverse(self) -> Floats:
+        """Times a row of Z on both sides, this is the row's leverage beyond that of the ones."""
+        inverse = np.zeros((len(self.factor),) * 2)
+        if len(self.kept):
+            upper = np.triu(linalg.lapack.dpotri(self.root)[0])
+            inverse[np.ix_(self.kept, self.kept)] = upper + np.triu(upper, 1).T
+        inverse[0] = inverse[:, 0] = -inverse @ self.means
+        inverse[0, 0] = -inverse[0, 1:] @ self.means[1:]
+        return inverse
+
+
+@dataclass(frozen=True)
 class Compression:
-    """Of the widest term, on the sample that `factor` stands for."""
+    """On the sample that `factor` stands for. A set of large terms is numbered by its bits."""
 
     whole: Problem
     factor: Floats
+    _inverses: dict[int, Floats] = field(default_factory=dict)
 
     @cached_property
-    def term(self) -> int:
-        return int(self.whole.candidates.widths.argmax())
+    def terms(self) -> Ints:
+        return large_terms(self.whole.candidates)
+
+    def sets_in(self, models: Bools) -> Ints:
+        """Each model's set of large terms."""
+        return np.asarray(models[..., self.terms] @ 2 ** np.arange(len(self.terms)))
 
     @cached_property
-    def problem(self) -> Problem:
-        """With the stand-ins. Its `data` are still the whole problem's, and must not be read."""
-        r = np.linalg.qr(self.factor.T @ self.mix).R
-        shift = self.whole.triangle.shift @ self.mix
-        shift[self._stand_ins] = 0.0
-        triangle = Triangle(r, shift, self.whole.n_rows, True)
-        return replace(self.whole, candidates=self._candidates, triangle=triangle)
-
-    @property
-    def hidden_rank(self) -> int:
-        """What the term has beyond its stand-ins."""
-        return max(self._basis.shape[1] - 1 - len(self._stand_ins), 0)
-
-    def hidden_covariance(self, columns: Ints) -> Floats:
-        """Of these columns' coefficients, for σ² = 1, in the directions that have no stand-in."""
-        every, shown = self._basis[columns, 1:], self.mix[np.ix_(columns, self._stand_ins)]
-        return every @ every.T - shown @ shown.T
-
-    def press(self, models: Bools, rows: Ints, repeats: Floats) -> tuple[Floats, Ints]:
-        """Each model's Σ(e / (1 − h))², and the positions in `rows` that those sums leave out.
-
-        Left out is any row that some model gives a leverage of nearly 1.
-        """
-        z, hidden_leverage = self._values(rows, repeats)
-        squares, triangle = np.empty((len(models), len(rows))), self.problem.triangle
-        for k, model in enumerate(models):
-            self.whole.progress(k, len(models))
-            columns = np.append(0, self._candidates.columns(model))
-            solution = solve(triangle.subset(columns[1:] - 1))
-            x = z[:, columns[solution.kept]]
-            left = 1 - row_squares(x @ solution.r_inverse) - hidden_leverage * model[self.term]
-            squares[k] = (
-                (z[:, -1] - x @ solution.shifted) / np.where(left > 1e-6, left, np.nan)
-            ) ** 2
-        left_out = np.isnan(squares).any(axis=0)
-        return squares[:, ~left_out].sum(axis=1), np.flatnonzero(left_out)
-
-    def _values(self, rows: Ints, repeats: Floats) -> tuple[Floats, Floats]:
-        """The compressed Z, and the leverage that the term has beyond its stand-ins."""
-        data, shift = self.whole.data, self.whole.triangle.shift
-        centred = Centred(data, shift[:-1])
-        mix, basis = centred.arranged(self.mix[:-1, :-1]), centred.product(self._basis[:-1])
-        z, leverage = np.empty((data.n_rows, self.mix.shape[1])), np.empty(data.n_rows)
-        for some, block, y in centred.blocks(self.whole.progress):
-            z[some, :-1], z[some, -1] = block.times(mix), y - shift[-1]
-            leverage[some] = basis.squares(basis.of(block))
-        weights = repeats * (1.0 if data.weights is None else data.weights[rows])
-        z, leverage = z[rows] * np.sqrt(weights)[:, None], leverage[rows] * weights
-        return z, leverage - weights / weights.sum() - row_squares(z[:, self._stand_ins])
-
-    @cached_property
-    def _candidates(self) -> Candidates:
-        return compressed_candidates(self.whole.candidates)
-
-    @cached_property
-    def _stand_ins(self) -> Ints:
-        return np.arange(*self._candidates.starts[self.term : self.term + 2])
-
-    @cached_property
-    def _basis(self) -> Floats:
-        """Z times this is orthonormal, and spans the ones and then the term."""
-        own = np.append(0, np.arange(*self.whole.candidates.starts[self.term : self.term + 2]))
-        ones = self.factor[0] / np.linalg.norm(self.factor[0])
-        means = self.factor[own[1:]] @ ones
-        centred = self.factor[own[1:]] - np.outer(means, ones)
-        lengths = np.sqrt(row_squares(centred))
-        lengths[lengths <= self.whole.columns.aliased[own[1:]]] = np.inf
-        centred /= lengths[:, None]
-        r, pivots, rank, _ = linalg.lapack.dpstrf(centred @ centred.T, tol=ALIASED)
-        kept, basis = pivots[:rank] - 1, np.zeros((len(self.factor), rank + 1))
-        inverse = linalg.solve_triangular(r[:rank, :rank], np.eye(rank), check_finite=False)
-        basis[own[1:][kept], 1:] = inverse / lengths[kept, None]
-        basis[0] = np.append(1.0, -means @ basis[own[1:], 1:]) / np.linalg.norm(self.factor[0])
-        return basis
+    def spans(self) -> dict[int, Span]:
+        """Of each set but the empty one."""
+        whole, spans = self.whole, {}
+        for number, model in enumerate(self._sets[1:], 1):
+            whole.progress(number, len(self._sets))
+            columns = whole.candidates.columns(model)
+            spans[number] = Span.of(self.factor, columns, whole.columns.aliased)
+        return spans
 
     @cached_property
     def mix(self) -> Floats:
         """Z times this is the compressed Z."""
-        first, stop = self.whole.candidates.starts[self.term : self.term + 2]
-        others, places = np.r_[:first, stop : len(self.factor)], self._stand_ins
-        mix = np.zeros((len(self.factor), len(others) + len(places)))
-        mix[others, np.delete(np.arange(mix.shape[1]), places)] = 1.0
-        products = self.factor @ self.factor[others[1:]].T
-        directions = np.linalg.qr(self._basis[:, 1:].T @ products).Q
-        mix[:, places[: directions.shape[1]]] = self._basis[:, 1:] @ directions
+        candidates, (others, places) = self._candidates, self.others
+        mix = np.zeros((len(self.factor), candidates.starts[-1] + 1))
+        mix[others, places] = 1.0
+        effects = {number: span.effects(others[1:]) for number, span in self.spans.items()}
+        for bit, term in enumerate(self.terms):
+            own = np.hstack([effects[number] for number in effects if number >> bit & 1])
+            if len((span := self.spans[1 << bit]).kept):
+                own = span.orthonormal(own + span.free_directions @ -own[span.aliased])
+                mix[:, candidates.starts[term] :][:, : own.shape[1]] = own
         return mix
+
+    @cached_property
+    def others(self) -> tuple[Ints, Ints]:
+        """The columns that stay as they are: their places in Z, and in the compressed Z."""
+
+        def places(terms: Candidates) -> Ints:
+            return np.concatenate(([0], terms.columns(~self._sets[-1]), terms.starts[-1:]))
+
+        return places(self.whole.candidates), places(self._candidates)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """With the stand-ins. Its `data` are still the whole problem's, and must not be read."""
+        whole, (others, places), width = self.whole, self.others, self.mix.shape[1]
+        shift, aliased, rounding = np.zeros(width), np.full(width, COLLINEAR), np.zeros(width)
+        shift[places] = whole.triangle.shift[others]
+        aliased[places] = whole.columns.aliased[others]
+        rounding[places] = whole.columns.rounding[others]
+        r = np.linalg.qr(self.factor.T @ self.mix, "r")
+        triangle = Triangle(np.pad(r, ((0, width - len(r)), (0, 0))), shift, whole.n_rows, True)
+        return replace(
+            whole, candidates=self._candidates, triangle=triangle, noise=(aliased, rounding)
+        )
+
+    def hidden_rank(self, models: Bools) -> Ints:
+        """What each model's large terms have beyond their stand-ins."""
+        return np.asarray(self._hidden_ranks[self.sets_in(models)])
+
+    def hidden_inverse(self, number: int) -> Floats:
+        """The part of a set's (ZᵀZ)⁻¹ in the directions that have no stand-in."""
+        if number not in self._inverses:
+            shown = self._shown[number]
+            self._inverses[number] = self.spans[number].inverse() - shown @ shown.T
+        return self._inverses[number]
+
+    @cached_property
+    def _hidden_ranks(self) -> Ints:
+        ranks = (len(span.kept) - self._shown[k].shape[1] for k, span in self.spans.items())
+        return np.array([0, *ranks])
+
+    @cached_property
+    def _shown(self) -> dict[int, Floats]:
+        """For each set, Z times this is an orthonormal basis of its stand-ins."""
+        shown = {}
+        for number in self.spans:
+            columns = self._candidates.columns(self._sets[number])
+            axes, lengths, _ = np.linalg.svd(self.problem.factor[columns], full_matrices=False)
+            real = lengths > COLLINEAR
+            shown[number] = self.mix[:, columns] @ (axes[:, real] / lengths[real])
+        return shown
+
+    @cached_property
+    def _sets(self) -> Bools:
+        count = len(self.terms)
+        models = np.zeros((2**count, len(self._candidates)), np.bool_)
+        models[:, self.terms] = np.arange(2**count)[:, None] >> np.arange(count) & 1
+        return models
+
+    @cached_property
+    def _candidates(self) -> Candidates:
+        return compressed_candidates(self.whole.candidates)

@@ -1,7 +1,7 @@
 """Fitting lists of least-squares models on samples of a problem's rows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -26,7 +26,7 @@ from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fits, Fitter, TestErrors, Tick
 from modelsieve.stats.search.samples import Samples
 
-_NO_ROWS = np.empty((1, 0, 0))
+_NO_ROWS, _NO_LEVERAGE = np.empty((1, 0, 0)), np.empty(0)
 _TINY = 1e-300
 _LARGE_TERM = 50
 _MOST_MOVES = 100
@@ -39,7 +39,7 @@ class GaussianFitter(Fitter):
 
     `values` are the rows themselves, if they are kept. Coefficients multiply Z's columns and end
     in −1 for y, so that they give the prediction less the response. Where a few columns stand in
-    for a term, `hidden_ranks` has what each term adds beyond its columns.
+    for a term, `hidden_rank` gives what models have beyond their columns.
     """
 
     problem: Problem
@@ -49,7 +49,7 @@ class GaussianFitter(Fitter):
     factors: Floats
     source: Floats
     values: Floats | None
-    hidden_ranks: Ints | None = None
+    hidden_rank: Callable[[Bools], Ints] | None = None
 
     extra_parameters = 1
 
@@ -102,7 +102,7 @@ class GaussianFitter(Fitter):
         out = self._walk(models, self._blocks() if loo else [_NO_ROWS], coefficients)
         out.coefficients[..., -1:] = -1.0
         press = self._allowing_for_absorbed(out.rss, out.press)
-        rank = out.rank if self.hidden_ranks is None else out.rank + models @ self.hidden_ranks
+        rank = out.rank if self.hidden_rank is None else out.rank + self.hidden_rank(models)
         return Fits(out.rss, rank, out.redundant, press, out.coefficients)
 
     def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
@@ -179,7 +179,13 @@ class GaussianFitter(Fitter):
         centred = self.factors - (self.factors @ ones.transpose(0, 2, 1)) * ones
         return np.asarray(np.linalg.norm(centred, axis=2) <= self.problem.columns.aliased)[:, 1:-1]
 
-    def _walk(self, models: Bools, blocks: Iterable[Floats], coefficients: bool) -> Results:
+    def _walk(
+        self,
+        models: Bools,
+        blocks: Iterable[Floats],
+        coefficients: bool,
+        leverage: Floats = _NO_LEVERAGE,
+    ) -> Results:
         """The PRESS is that of the rows in these blocks of Z."""
         candidates, (count, width, size) = self.candidates, self.factors.shape
         # The dearest and commonest terms enter first, so that the models share all they can.
@@ -200,7 +206,7 @@ class GaussianFitter(Fitter):
             coefficients=np.zeros((*shape, width * coefficients)),
         )
         for values in blocks:
-            batch, done = Batch(self.factors, values), 0
+            batch, done = Batch(self.factors, values, leverage), 0
             budget = flops / (2 * size + values.shape[2] / 2)
             while done < shape[1]:
                 self.tick()

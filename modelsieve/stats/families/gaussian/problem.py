@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from modelsieve.stats.kernel import Floats, Progress, no_progress
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle, reduce
 from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.matrix import Matrix
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,8 @@ class Problem:
     """Z is √weight · ([1 X y] − shift), as in the least-squares core.
 
     `log_weights` is the log determinant of the rows' precision, which enters the likelihood.
-    `absorbed_df` counts the fixed effects that were swept out of the data beforehand.
+    `absorbed_df` counts the fixed effects that were swept out of the data beforehand. `noise` has
+    the `aliased` and `rounding` of the columns, where those are not the triangle's own.
     """
 
     candidates: Candidates
@@ -27,6 +30,7 @@ class Problem:
     progress: Progress
     log_weights: float
     absorbed_df: int
+    noise: tuple[Floats, Floats] | None = None
 
     @classmethod
     def of(
@@ -35,7 +39,9 @@ class Problem:
     ) -> "Problem":  # fmt: skip
         if log_weights is None:
             log_weights = 0.0 if data.weights is None else float(np.log(data.weights).sum())
-        return cls(candidates, data, reduce(data, progress), progress, log_weights, absorbed_df)
+        return cls(
+            candidates, data, triangle_of(data, progress), progress, log_weights, absorbed_df
+        )
 
     @property
     def n_rows(self) -> int:
@@ -50,6 +56,7 @@ class Problem:
     def columns(self) -> Columns:
         rounding = self.triangle.rounding
         aliased = np.maximum(COLLINEAR * self.triangle.spread, rounding)
+        aliased, rounding = self.noise or (aliased, rounding)
         candidates = self.candidates
         return Columns(self.factor, aliased, rounding, candidates.starts, candidates.needed)
 
@@ -59,9 +66,16 @@ class Problem:
         return float(self.columns.aliased[-1] ** 2)
 
     @cached_property
-    def tss(self) -> float:
-        tss = float(self.triangle.spread[-1] ** 2)
-        return tss if tss > self.perfect_rss else 0.0
+    def effects_gram(self) -> Floats:
+        """The M of `aliasing`: each term's own block of the centred columns' Gram matrix."""
+        gram, varies = (
+            np.zeros((len(self.factor),) * 2),
+            self.triangle.spread > self.columns.aliased,
+        )
+        for first, stop in pairwise(self.candidates.starts):
+            own = self.factor[first:stop, 1:] * varies[first:stop, None]
+            gram[first:stop, first:stop] = own @ own.T
+        return gram
 
     def unshift(self, coefficients: Floats) -> Floats:
         """Coefficients of Z's columns, along the last axis, as those of [1 X] on its own scale."""
@@ -77,6 +91,19 @@ class Problem:
             z[:, rows] = block
         return z
 
+    @cached_property
+    def matrix(self) -> Matrix:
+        """All of Z but for its `weights`, with large factors left in their codes."""
+        return Matrix.of(self.data, self.triangle.shift)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ones(self.n_rows) if self.data.weights is None else self.data.weights
+
+    @property
+    def is_coded(self) -> bool:
+        return self.data.is_coded or isinstance(self.data.fill, Matrix)
+
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Z in pieces, so that a tall table is never copied whole. Each overwrites the last."""
         for rows, block in self.data.blocks(self.progress):
@@ -84,3 +111,9 @@ class Problem:
             if self.data.weights is not None:
                 block *= np.sqrt(self.data.weights[rows])[:, None]
             yield rows, block.T
+
+
+def triangle_of(data: Data, progress: Progress) -> Triangle:
+    if isinstance(data.fill, Matrix) and data.weights is not None:
+        return data.fill.triangle(data.weights, lambda: progress(0, 1))
+    return reduce(data, progress)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
-from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.families.gaussian.problem import Problem, triangle_of
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import BLOCK_CELLS, Data
 from modelsieve.stats.linear.least_squares import reduce
@@ -25,7 +25,7 @@ def reduce_samples(
     width, length = len(problem.factor), rows.shape[1]
     factors = np.zeros((len(rows), width, min(width, length)))
     reduced, values = np.zeros(len(rows), np.bool_), None
-    if problem.data.is_coded and length > width and not fits_in_cache(problem, length):
+    if problem.is_coded and length > width and not fits_in_cache(problem, length):
         return np.array(
             [_by_weights(problem, *own) for own in zip(rows, repeats, strict=True)]
         ), None
@@ -71,10 +71,8 @@ def _gram_by_subtraction(problem: Problem, present: Ints, tick: Callable[[], Non
 def _by_weights(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
     """One sample's factor from all the rows, so that a large factor can stay in its codes."""
     data, factor = problem.data, np.zeros((len(problem.factor),) * 2)
-    weights = np.bincount(rows, repeats, data.n_rows) * (
-        1.0 if data.weights is None else data.weights
-    )
-    triangle = reduce(replace(data, weights=np.asarray(weights)), problem.progress)
+    weights = np.bincount(rows, repeats, data.n_rows) * problem.weights
+    triangle = triangle_of(replace(data, weights=weights), problem.progress)
     factor[:, : len(triangle.r)] = triangle.shifted_to(problem.triangle.shift).r.T
     return factor
 

@@ -22,10 +22,14 @@ _CACHED_ROWS = 1024
 
 
 class Batch(NamedTuple):
-    """Each sample's factor, and for leave-one-out some of its rows of Z, one column a row."""
+    """Each sample's factor, and for leave-one-out some of its rows of Z, one column a row.
+
+    Unless it is empty, `leverage` is what those rows have beyond that of the models' columns.
+    """
 
     factors: Floats
     values: Floats
+    leverage: Floats
 
 
 class ModelList(NamedTuple):
@@ -128,7 +132,7 @@ def _empty_path(n_terms: int) -> _Path:
     return _Path(terms, held, counts[0], counts[1], counts[2])
 
 
-_BATCH = record(Batch, factors=f8[:, :, ::1], values=f8[:, :, ::1])
+_BATCH = record(Batch, factors=f8[:, :, ::1], values=f8[:, :, ::1], leverage=f8[::1])
 _LIST = record(ModelList, models=b1[:, :, ::1], order=i8[::1], most_columns=i8)
 _RESULTS = record(
     Results, rss=f8[:, ::1], rank=i8[:, ::1], redundant=b1[:, ::1], press=f8[:, ::1],
@@ -153,7 +157,8 @@ def walk(
         for first in range(0, max(n_rows, 1), block):
             rows = _Rows(values, first, min(block, n_rows - first), residuals, leverage)
             for r in range(rows.count):
-                residuals[0, r], leverage[0, r] = values[-1, first + r], 0.0
+                residuals[0, r] = values[-1, first + r]
+                leverage[0, r] = batch.leverage[first + r] if len(batch.leverage) else 0.0
             path, height, spent = _empty_path(len(table.needed)), 0, 0
             for k in range(begin, end):
                 model = listed.models[min(s, len(listed.models) - 1), k]

@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelsieve.stats.families import formulas
-from modelsieve.stats.families.likelihood import products
+from modelsieve.stats.families.likelihood import levels, products
 from modelsieve.stats.families.likelihood.elementary import exp
 from modelsieve.stats.families.likelihood.newton import Work
 from modelsieve.stats.families.likelihood.rows import Rows, Value
@@ -64,6 +64,7 @@ class Nodes(NamedTuple):
     """By depth. Each slot of a node has a column, and the term that `owns` it while it is free.
 
     A node reads the rows' `eta`, `ratio` ρ and `weights` W of whichever ancestor last wrote them.
+    A large factor's `targets` go with η.
     """
 
     state: Any
@@ -74,6 +75,7 @@ class Nodes(NamedTuple):
     eta: Floats
     ratio: Floats
     weights: Floats
+    targets: Floats
 
 
 @lean()
@@ -113,13 +115,24 @@ def measure_reach(rows: Rows, nodes: Nodes, depth: int, work: Work) -> None:
     """Of a quadratic just made at a fit. The bound needs M = 1, W = w and no θ to estimate."""
     state = nodes.state[depth]
     if rows.code in (formulas.LOGIT, formulas.POISSON, formulas.GAMMA):
-        products.variances(rows.x, nodes.columns[depth, : state.size], work.root, work.move)
+        columns, weights = nodes.columns[depth, : state.size], nodes.weights[depth]
+        levels.variances(rows, rows.x, columns, weights, work.root, work.levels, work.move)
         largest = floored = 0.0
         for i in range(len(rows.y)):
             largest = max(largest, work.move[i])
             floored += (nodes.weights[depth, i] - work.curvature[i]) * work.move[i]
         if floored < 1e-9:
             state.reach = math.sqrt(largest)
+
+
+@lean()
+def predict(rows: Rows, nodes: Nodes, depth: int, work: Work) -> None:
+    """Write η at the node's point."""
+    state = nodes.state[depth]
+    levels.predict(
+        rows, rows.x, nodes.columns[depth, : state.size], nodes.point[depth],
+        nodes.weights[state.weights_at], nodes.targets[state.eta_at], work.levels, work.eta,
+    )  # fmt: skip
 
 
 @lean()
@@ -179,7 +192,7 @@ def reweigh(rows: Rows, nodes: Nodes, depth: int, work: Work) -> float:
         weights[i] = work.curvature[i] if work.curvature[i] > least else least
         total += weights[i]
     state.weights_at, state.total_weight = depth, total
-    products.gram(rows.x, nodes.columns[depth, :size], weights, root)
+    levels.gram(rows, rows.x, nodes.columns[depth, :size], weights, work.levels, root)
     for j in range(size):
         work.step[j] = root[j, j]
     products.inverse_root(root, size)
@@ -204,8 +217,9 @@ def recentre(rows: Rows, nodes: Nodes, depth: int, value: Value, work: Work) -> 
     for i in range(len(rows.y)):
         eta[i], ratio[i] = work.eta[i], weights[i] / work.curvature[i]
         staleness += weights[i] * (ratio[i] - 1) ** 2 if ratio[i] < 10 else 81 * weights[i]
-    products.correlate(rows.x, nodes.columns[depth, :size], work.score, work.gradient)
-    decrement = 0.0
+    columns, room = nodes.columns[depth, :size], work.levels
+    decrement = levels.correlate(rows, rows.x, columns, weights, work.score, room, work.gradient)
+    levels.after_step(rows, weights, work.eta, room, nodes.targets[depth])
     for j in range(size):
         step = 0.0
         for i in range(size):

@@ -48,8 +48,10 @@ class LikelihoodFitter(Fitter):
     ) -> Self:  # fmt: skip
         """On all the table's rows. A binomial y is a share of the `trials`, which weigh on it."""
         problem = LikelihoodProblem.of(data, family, candidates, lambda *_: tick(), offset, trials)
-        linear = GaussianFitter.of(problem.linear, samples, tick)
+        linear = cls._linear_fitter(problem.linear, samples, tick)
         return cls(problem, linear, candidates, samples, tick, family.extra_parameters)
+
+    _linear_fitter = GaussianFitter.of
 
     def on(self, samples: Samples) -> Self:
         linear = self.linear.on(samples).lightened()
@@ -87,7 +89,7 @@ class LikelihoodFitter(Fitter):
         for s in range(shape[0]):
             rows, sample, done = self._rows(s), self._columns(s), 0
             out = Results(deviance[s], left_out[s, : shape[1] * loo], b[s])
-            work = empty_work(len(rows.y), min(most_rank, sample.factor.shape[1]))
+            work = empty_work(rows, min(most_rank, sample.factor.shape[1]))
             while done < shape[1]:
                 self.tick()
                 own = lists[min(s, len(lists) - 1)]
@@ -99,7 +101,7 @@ class LikelihoodFitter(Fitter):
         fits = self.fit(model[None], coefficients=True)
         linear, rows, deviance = self.problem.linear, self._rows(0), fits.deviance[0]
         eta, errors, weights = self._working(fits)
-        if fits_in_cache(linear, len(eta)) or self.workload.is_wide:
+        if self._has_columns_at_hand:
             factor = np.vstack((rows.x[:-1], eta + errors)) * np.sqrt(weights)
             rss, rank = after_moves(linear, factor, model, moves)
         else:
@@ -147,9 +149,16 @@ class LikelihoodFitter(Fitter):
 
     def _working(self, fits: Fits) -> tuple[Floats, Floats, Floats]:
         """The first fit's η without its offset, its working residuals and their weights."""
-        rows = self._rows(0)
-        eta = fits.coefficients[0, 0, :-1] @ rows.x[:-1]
+        rows, eta = self._rows(0), self._eta(fits.coefficients[0, 0])
         return eta, *self.family_at(fits).working(rows.y, eta + rows.offset, rows.prior)
+
+    def _eta(self, b: Floats) -> Floats:
+        return b[:-1] @ self._rows(0).x[:-1]
+
+    @property
+    def _has_columns_at_hand(self) -> bool:
+        """Whether the weighted rows may as well stand for themselves, with no reduction."""
+        return fits_in_cache(self.problem.linear, self.workload.n) or self.workload.is_wide
 
     def _least_squares(self, y: Floats, weights: Floats) -> GaussianFitter:
         x, shift = self._rows(0).x, self.problem.linear.triangle.shift[1:-1]

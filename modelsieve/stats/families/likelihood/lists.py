@@ -13,7 +13,7 @@ from numba import b1, f8, i8
 from modelsieve.stats.families import formulas
 from modelsieve.stats.families.gaussian.aliasing import error_without, shortest_solution
 from modelsieve.stats.families.gaussian.basis import COLUMNS, ZERO, Basis, Columns, empty_basis
-from modelsieve.stats.families.likelihood import newton, products
+from modelsieve.stats.families.likelihood import levels, newton, products
 from modelsieve.stats.families.likelihood.newton import WORK, Span, Work
 from modelsieve.stats.families.likelihood.rows import ROWS, Rows, Value, evaluate
 from modelsieve.stats.kernel import Bools, Floats, kernel, lean, record
@@ -38,19 +38,20 @@ def _is_separated(rows: Rows, span: Span, work: Work) -> bool:
     """Whether some direction rests on faint rows alone: the others' leverages fall short."""
     if rows.code == formulas.GAMMA or not newton.has_faint_rows(rows, work):
         return False
-    _write_variances(span, work)
+    _write_variances(rows, span, work)
     total = 0.0
     for i in range(len(rows.y)):
         if work.curvature[i] >= newton.FAINT * rows.unit:
             total += work.curvature[i] * work.move[i]
-    return total < len(span.columns) - 0.5
+    return total < len(span.columns) + max(rows.n_levels - 1, 0) - 0.5
 
 
 @kernel()
-def _write_variances(span: Span, work: Work) -> None:
+def _write_variances(rows: Rows, span: Span, work: Work) -> None:
     """Of each row's fitted η, into `move`. Times the curvature they are the leverages."""
-    newton.refresh(span, work.curvature, work.root)
-    products.variances(span.x, span.columns, work.root, work.move)
+    newton.refresh(rows, span, work)
+    room = work.levels
+    levels.variances(rows, span.x, span.columns, room.weights, work.root, room, work.move)
 
 
 @kernel()
@@ -60,7 +61,7 @@ def _fit_firth(rows: Rows, span: Span, theta: float, work: Work) -> None:
     y, prior, saturated, leverage = np.empty(n), np.empty(n), np.zeros(n), np.full(n, -1.0)
     enlarged = Rows(
         rows.code, rows.x, y, prior, rows.offset, saturated, rows.counts[:0], rows.frequency[:0],
-        rows.level, rows.unit,
+        rows.level, rows.unit, rows.codes, rows.n_levels,
     )  # fmt: skip
     # Only the faint rows start afresh. Beside one separated level the leverages are then final.
     for i in range(n):
@@ -68,7 +69,7 @@ def _fit_firth(rows: Rows, span: Span, theta: float, work: Work) -> None:
             work.eta[i] = rows.level + rows.offset[i]
     evaluate(rows, theta, work.eta, work.score, work.curvature)
     for _ in range(_FIRTH_ROUNDS):
-        _write_variances(span, work)
+        _write_variances(rows, span, work)
         change = 0.0
         for i in range(n):
             h = work.curvature[i] * work.move[i]
@@ -92,14 +93,21 @@ def _leave_one_out(
     """One Newton step away from each row moves its η by −score·variance/(1 − leverage).
 
     That is Rad and Maleki's (2020) approximation, with θ held. A row of leverage 1 is predicted as
-    least squares would: its level as an average one.
+    least squares would: its level as an average one. That takes the model's columns, so if some
+    are not here, the deviance is NaN and so are those rows' `work.trial`.
     """
-    _write_variances(span, work)
+    _write_variances(rows, span, work)
     alone = 0
     for i in range(len(rows.y)):
         leverage = work.curvature[i] * work.move[i]
         work.trial[i] = work.eta[i] - work.score[i] * work.move[i] / (1 - leverage)
         alone += leverage >= _FULL_LEVERAGE
+    if alone and (sample.starts[1:] == sample.starts[:-1]).any():
+        for i in range(len(rows.y)):
+            if work.curvature[i] * work.move[i] >= _FULL_LEVERAGE:
+                work.trial[i] = np.nan
+        evaluate(rows, theta, work.eta, work.score, work.curvature)
+        return np.nan
     if alone:
         b, rank = np.zeros(len(table.factor)), len(span.columns)
         aliased = _scatter(table, model, basis, span, work, b)
@@ -173,7 +181,8 @@ def test_list(rows: Rows, coefficients: Floats, deviance: Floats, squares: Float
         for j in range(width - 1):
             columns[used], amounts[used] = j, coefficients[k, j]
             used += coefficients[k, j] != 0
-        products.predict(rows.x, columns[:used], amounts, rows.offset, eta)
+        eta[:] = rows.offset
+        products.combine(rows.x, columns[:used], amounts, ZERO, eta)
         deviance[k] = max(evaluate(rows, coefficients[k, -1], eta, score, curvature).deviance, 0.0)
         for i in range(n):
             squares[k] += rows.prior[i] * (rows.y[i] - formulas.mean(rows.code, eta[i])) ** 2

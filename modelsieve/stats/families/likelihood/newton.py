@@ -12,7 +12,8 @@ from numba import f8
 
 from modelsieve.stats.families import formulas
 from modelsieve.stats.families.gaussian.basis import ZERO, Basis, Columns, push
-from modelsieve.stats.families.likelihood import products
+from modelsieve.stats.families.likelihood import levels, products
+from modelsieve.stats.families.likelihood.levels import LEVELS, Levels, empty_levels
 from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
 
@@ -21,6 +22,7 @@ FAINT = 1e-7
 
 _MOST_STEPS, _MOST_HALVINGS, _MOST_DOUBLINGS = 200, 60, 40
 _MOST_INFLATION = 1e5
+_LEAST_CURVATURE = 1e-200
 _FAR, _FLAT = 100.0, 1e-9
 """A move of η this far that gains so little for each unit would only fit the columns' rounding."""
 
@@ -28,7 +30,7 @@ _FAR, _FLAT = 100.0, 1e-9
 class Work(NamedTuple):
     """A fit: `beta`, each row's `eta`, `score` and `curvature`, and the Hessian's inverse `root`.
 
-    The rest is room.
+    The rest is room. With a large factor, `levels.weights` are those of the Hessian.
     """
 
     beta: Floats
@@ -40,9 +42,10 @@ class Work(NamedTuple):
     step: Floats
     move: Floats
     trial: Floats
+    levels: Levels
 
 
-WORK = record(Work, **dict.fromkeys(Work._fields, f8[::1]) | {"root": f8[:, ::1]})
+WORK = record(Work, **dict.fromkeys(Work._fields, f8[::1]) | {"root": f8[:, ::1], "levels": LEVELS})
 
 
 class Span(NamedTuple):
@@ -53,11 +56,11 @@ class Span(NamedTuple):
     rotated: bool
 
 
-def empty_work(n: int, most_rank: int) -> Work:
+def empty_work(rows: Rows, most_rank: int) -> Work:
     beta, gradient, step = np.empty((3, most_rank + 1))
-    eta, score, curvature, move, trial = np.empty((5, n))
+    eta, score, curvature, move, trial = np.empty((5, len(rows.y)))
     root = np.empty((most_rank + 2, most_rank + 4))
-    return Work(beta, eta, score, curvature, root, gradient, step, move, trial)
+    return Work(beta, eta, score, curvature, root, gradient, step, move, trial, empty_levels(rows))
 
 
 @lean()
@@ -97,9 +100,27 @@ def amounts_of(span: Span, basis: Basis, beta: Floats, out: Floats) -> None:
 
 
 @lean()
-def refresh(span: Span, weights: Floats, root: Floats) -> None:
-    products.gram(span.x, span.columns, weights, root)
-    products.inverse_root(root, len(span.columns))
+def refresh(rows: Rows, span: Span, work: Work) -> None:
+    """Make the Hessian at the rows' present curvatures."""
+    for i in range(len(rows.codes)):
+        work.levels.weights[i] = max(work.curvature[i], _LEAST_CURVATURE)
+    weights = work.levels.weights if rows.n_levels else work.curvature
+    levels.gram(rows, span.x, span.columns, weights, work.levels, work.root)
+    products.inverse_root(work.root, len(span.columns))
+
+
+@lean()
+def _solve(rows: Rows, span: Span, scores: Floats, work: Work, out: Floats) -> float:
+    """Write Newton's step for these scores, and return what it promises."""
+    room = work.levels
+    gain = levels.correlate(rows, span.x, span.columns, room.weights, scores, room, work.gradient)
+    return gain + products.solve(work.root, len(span.columns), work.gradient, out)
+
+
+@lean()
+def _predict(rows: Rows, span: Span, work: Work) -> None:
+    room = work.levels
+    levels.predict(rows, span.x, span.columns, work.beta, room.weights, room.step, room, work.eta)
 
 
 @lean()
@@ -122,19 +143,21 @@ def has_faint_rows(rows: Rows, work: Work) -> bool:
 @lean()
 def minimise(rows: Rows, span: Span, start: Value, work: Work) -> Value:
     """Fit the model. `work` holds the rows at `start`, whose η may be another model's."""
-    x, columns, size = span.x, span.columns, len(span.columns)
+    x, columns, size, room = span.x, span.columns, len(span.columns), work.levels
     value, stale = _enter(rows, span, start, work)
     slow, last = min((size / 100) ** 2, 0.05), np.inf
     for _ in range(_MOST_STEPS):
-        products.correlate(x, columns, work.score, work.gradient)
-        decrement = products.solve(work.root, size, work.gradient, work.step)
+        decrement = _solve(rows, span, work.score, work, work.step)
         negligible = tolerance(rows, value.deviance)
         if stale or decrement > max(slow * last, negligible):
-            refresh(span, work.curvature, work.root)
-            decrement = products.solve(work.root, size, work.gradient, work.step)
+            refresh(rows, span, work)
+            if rows.n_levels:
+                decrement = _solve(rows, span, work.score, work, work.step)
+            else:
+                decrement = products.solve(work.root, size, work.gradient, work.step)
         for i in range(len(work.move)):
             work.move[i] = 0.0
-        products.combine(x, columns, work.step, ZERO, work.move)
+        levels.combine(rows, x, columns, work.step, room.weights, room.step, room, work.move)
         before, distance = value, _length(work.move)
         if _is_flat(rows, decrement + value.gain, distance):
             break
@@ -159,16 +182,15 @@ def _enter(rows: Rows, span: Span, start: Value, work: Work) -> tuple[Value, boo
     x, columns = span.x, span.columns
     for i in range(len(rows.y)):
         work.move[i] = work.curvature[i] * (work.eta[i] - rows.offset[i]) + work.score[i]
-    refresh(span, work.curvature, work.root)
-    products.correlate(x, columns, work.move, work.gradient)
-    products.solve(work.root, len(columns), work.gradient, work.beta)
-    products.predict(x, columns, work.beta, rows.offset, work.eta)
+    refresh(rows, span, work)
+    _solve(rows, span, work.move, work, work.beta)
+    _predict(rows, span, work)
     value = evaluate(rows, start.next_theta, work.eta, work.score, work.curvature)
     if value.deviance <= 1.05 * start.deviance:
         return value, False
     null = start_afresh(rows, work)
     if value.deviance < null.deviance:
-        products.predict(x, columns, work.beta, rows.offset, work.eta)
+        _predict(rows, span, work)
         return evaluate(rows, value.theta, work.eta, work.score, work.curvature), True
     for j in range(len(columns)):
         work.beta[j] = 0.0

@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from modelsieve.stats.families.gaussian.basis import ZERO, Columns, empty_basis
-from modelsieve.stats.families.likelihood import bounds, newton, products
+from modelsieve.stats.families.likelihood import bounds, newton
 from modelsieve.stats.families.likelihood.bounds import Nodes
 from modelsieve.stats.families.likelihood.misfit import Misfit, misfit
 from modelsieve.stats.families.likelihood.newton import Work
@@ -148,8 +148,7 @@ def _prove(
         if proven > room or not (would_prune or drifted or is_leaf):
             return flops, True
 
-        columns = nodes.columns[depth, : state.size]
-        products.predict(rows.x, columns, nodes.point[depth], rows.offset, work.eta)
+        bounds.predict(rows, nodes, depth, work)
         flops += n * (0.7 * state.size + 5)
         negligible = 10 * newton.tolerance(rows, state.predicted)
         converged = is_leaf and state.distance < negligible

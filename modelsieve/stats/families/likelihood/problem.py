@@ -14,7 +14,7 @@ from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.search.candidates import Candidates
 
-_NONE = np.empty(0)
+_NONE, _NO_CODES = np.empty(0), np.empty(0, np.int64)
 _PERFECT_GAMMA = 1e-13
 
 
@@ -39,7 +39,7 @@ class LikelihoodProblem:
         offset: Floats | None, trials: Floats | None,
     ) -> "LikelihoodProblem":  # fmt: skip
         linear = Problem.of(replace(data, weights=None), candidates, progress)
-        y = np.concatenate([block[:, -1].copy() for _, block in data.blocks(progress)])
+        y = np.concatenate([block[:, -1].copy() for _, block in data.uncoded.blocks(progress)])
         weights = np.ones(len(y)) if data.weights is None else data.weights
         prior = weights * (1.0 if trials is None else trials)
         offset = np.zeros(len(y)) if offset is None else np.array(offset, np.float64)
@@ -51,6 +51,9 @@ class LikelihoodProblem:
 
     def rows_of(self, positions: Ints, repeats: Floats) -> Rows:
         x = gather(self.linear, positions[None], np.ones((1, len(positions))))[0]
+        return self.rows_with(x, positions, repeats)
+
+    def rows_with(self, x: Floats, positions: Ints, repeats: Floats) -> Rows:
         return self._rows(x, positions, self.prior[positions] * repeats)
 
     @cached_property
@@ -88,8 +91,9 @@ class LikelihoodProblem:
             level = np.log(prior @ (y * np.exp(-offset)) / prior.sum())
         saturated = self._saturated[which]
         return Rows(
-            family.code, x, y, prior, offset, saturated, counts, frequency, float(level), self.unit
-        )
+            family.code, x, y, prior, offset, saturated, counts, frequency, float(level), self.unit,
+            _NO_CODES, 0,
+        )  # fmt: skip
 
     @cached_property
     def _saturated(self) -> Floats:

@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import ZERO
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean
 
 _CACHED_ROWS = 1024
@@ -27,13 +26,6 @@ def combine(x: Floats, columns: Ints, amounts: Floats, first: int, out: Floats) 
         for i in range(np.uint64(len(out))):
             row = np.uint64(first) + i
             out[i] += a0 * x[c0, row] + a1 * x[c1, row] + a2 * x[c2, row] + a3 * x[c3, row]
-
-
-@lean()
-def predict(x: Floats, columns: Ints, amounts: Floats, offset: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = offset[i]
-    combine(x, columns, amounts, ZERO, out)
 
 
 @lean()

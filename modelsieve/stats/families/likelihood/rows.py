@@ -12,7 +12,7 @@ from numba import f8, i8
 
 from modelsieve.stats.families import formulas
 from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log, mills_ratio
-from modelsieve.stats.kernel import Floats, lean, record
+from modelsieve.stats.kernel import Floats, Ints, lean, record
 
 _LEAST_THETA, _NEARLY_POISSON, _MOST_THETA = 1e-6, 1e5, 1e8
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -23,7 +23,8 @@ class Rows(NamedTuple):
 
     `saturated` is log y, or a binomial's y·log y + (1 − y)·log(1 − y). The different `counts` and
     their `frequency` serve to estimate θ, which stays fixed if there are none. `level` is about the
-    intercept of the model with no terms, and `unit` the weight of one observation.
+    intercept of the model with no terms, and `unit` the weight of one observation. Unless there
+    are no `codes`, each of the `n_levels` that they number has an intercept of its own.
     """
 
     code: int
@@ -36,12 +37,16 @@ class Rows(NamedTuple):
     frequency: Floats
     level: float
     unit: float
+    codes: Ints
+    n_levels: int
 
 
 _VECTOR = f8[::1]
 ROWS = record(
     Rows,
-    **dict.fromkeys(Rows._fields, _VECTOR) | {"code": i8, "x": f8[:, ::1], "level": f8, "unit": f8},
+    **dict.fromkeys(Rows._fields, _VECTOR)
+    | {"code": i8, "x": f8[:, ::1], "level": f8, "unit": f8}
+    | {"codes": i8[::1], "n_levels": i8},
 )
 
 

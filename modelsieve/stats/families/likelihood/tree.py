@@ -37,11 +37,14 @@ class LikelihoodTree(Tree):
         (depths, slots), n = self._point.shape, len(rows.y)
         eta, ratio, weights = self._by_row[: 3 * depths * n].reshape(3, depths, n)
         places, owner = self._slots
-        nodes = Nodes(self._state, places, owner, self._point, self._inverse, eta, ratio, weights)
+        nodes = Nodes(
+            self._state, places, owner, self._point, self._inverse, eta, ratio, weights,
+            np.empty((depths, rows.n_levels)),
+        )  # fmt: skip
         self._state[0] = 0
         self._search = Search(
             rows, columns, self._scale, penalty.by_rank, penalty.by_terms, nodes,
-            empty_work(n, slots),
+            empty_work(rows, slots),
         )  # fmt: skip
 
     def _explore(self, work: Slice) -> float:
@@ -57,7 +60,7 @@ class LikelihoodTree(Tree):
 _VECTOR, _MATRIX, _PLACES = f8[::1], f8[:, ::1], i8[:, ::1]
 _NODES = record(
     Nodes, state=from_dtype(STATE)[::1], columns=_PLACES, owner=_PLACES, point=_MATRIX,
-    inverse=f8[:, :, ::1], eta=_MATRIX, ratio=_MATRIX, weights=_MATRIX,
+    inverse=f8[:, :, ::1], eta=_MATRIX, ratio=_MATRIX, weights=_MATRIX, targets=_MATRIX,
 )  # fmt: skip
 _SEARCH = record(
     Search, rows=ROWS, sample=COLUMNS, scale=MISFIT, by_rank=_VECTOR, by_terms=_VECTOR,

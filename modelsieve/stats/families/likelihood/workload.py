@@ -1,10 +1,15 @@
 """What Newton's method costs. The coefficients were fitted to timings of each step."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
 
 from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.gaussian.compressed import CompressedWorkload
 from modelsieve.stats.families.gaussian.workload import GaussianWorkload
+from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _MOST_TREE_COLUMNS = 300
@@ -13,6 +18,7 @@ _MOST_TREE_BYTES = 1.3e9
 
 _GROWTH_PER_TERM, _FURTHER_GROWTH = 1.2, 1.2
 """Of a typical tree, and besides for each term past the twentieth."""
+_BY_LEVEL = 2.0
 
 
 @dataclass(frozen=True)
@@ -96,3 +102,57 @@ class LikelihoodWorkload(Workload):
     def _newton(self, rank: float, steps: int, hessians: int) -> float:
         each_row = steps * (self._row + 1.5 * rank) + hessians * rank**2 / 4
         return self.n * each_row + rank**2 * (self.dimensions + hessians * rank) + 2e4
+
+
+def without_widest(candidates: Candidates) -> Candidates:
+    """The same terms, where the widest has no columns."""
+    widths = candidates.widths.copy()
+    widths[widths.argmax()] = 0
+    return replace(candidates, starts=np.cumsum([1, *widths]))
+
+
+class FactorWorkload(LikelihoodWorkload):
+    """Of a `FactorFitter`: the other columns' work, and passes that sum them by level."""
+
+    @property
+    def compressed(self) -> Workload:
+        return self._linear.compressed
+
+    @property
+    def has_tree(self) -> bool:
+        return self._others.has_tree
+
+    @property
+    def tree_bytes(self) -> float:
+        return self._others.tree_bytes
+
+    @property
+    def sampling(self) -> float:
+        return self._linear.sampling + 3 * self._others.sampling
+
+    @property
+    def fit(self) -> float:
+        return _BY_LEVEL * self._others.fit
+
+    @property
+    def loo(self) -> float:
+        return _BY_LEVEL * self._others.loo
+
+    @property
+    def fit_and_test(self) -> float:
+        return self.fit + self._linear.fit_and_test
+
+    @property
+    def fresh_fit(self) -> float:
+        return _BY_LEVEL * self._others.fresh_fit + self._linear.fresh_fit
+
+    def typical_proof(self, price: float) -> float:
+        return (1 + _BY_LEVEL) * self._others.typical_proof(price)
+
+    @cached_property
+    def _linear(self) -> GaussianWorkload:
+        return CompressedWorkload(self.n, self.candidates)
+
+    @cached_property
+    def _others(self) -> LikelihoodWorkload:
+        return LikelihoodWorkload(self.n, without_widest(self.candidates), self.family)
