@@ -72,7 +72,20 @@ class Problem:
         y, unused = self.y, np.empty(0)
         logs = np.log(np.where(y > 0, y, 1.0)) if self.family.link == "log" else 0 * y
         x = unused.reshape(0, 0)
-        return Rows(self.family.code, x, y, unused, self.offset, logs, unused, unused, 0.0, 1.0)
+        return Rows(
+            self.family.code,
+            x,
+            y,
+            unused,
+            self.offset,
+            logs,
+            unused,
+            unused,
+            0.0,
+            1.0,
+            np.empty(0, np.int64),
+            0,
+        )
 
 
 @kernel((ROWS, f8, f8[:, ::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]))
@@ -85,7 +98,7 @@ def _read(
     scores: Floats,
     curvatures: Floats,
 ) -> Floats:
-    code, x, y, _, offset, saturated, counts, frequency, level, unit = rows
+    code, x, y, _, offset, saturated, counts, frequency, level, unit, codes, _ = rows
     deviances = np.zeros(len(fits))
     for m, k in enumerate(fits):
         eta, share, score, curvature = etas[m], shares[k], scores[k], curvatures[k]
@@ -98,6 +111,8 @@ def _read(
                 total += score[i] * (y[i] - eta[i])
             deviances[m] = total
         else:
-            own = Rows(code, x, y, share, offset, saturated, counts, frequency, level, unit)
+            own = Rows(
+                code, x, y, share, offset, saturated, counts, frequency, level, unit, codes, 0
+            )
             deviances[m] = evaluate(own, theta, eta, score, curvature).deviance
     return deviances
