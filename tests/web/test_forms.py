@@ -342,3 +342,22 @@ def test_the_page_follows_the_systems_dark_mode(page, embedded):
     page.emulate_media(color_scheme="dark")
     ground, ink = page.evaluate(script)
     assert ink > 200 > 60 > ground
+
+
+def test_a_wide_table_lists_its_columns_only_where_they_are_looked_at(page, embedded):
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(20, 1000)))
+    visit(page, embedded, table=embedded.upload(wide, "wide.csv"), ask="fit")
+    assert page.locator("option").count() < 300
+    field(page, "response").get_by_role("combobox").focus()
+    choose(page, response="column_999")
+    tick(page, "predictors", "column_0")
+    last = field(page, "predictors").get_by_role("checkbox", name="column_9", exact=True)
+    last.click(modifiers=["Shift"])
+    chosen = {"response": "column_999", "predictors": wide.columns[:10]}
+    assert chosen.items() <= spec_of(page).items()
+
+    page.reload()
+    expect(field(page, "response").get_by_role("combobox")).to_have_value("column_999")
+    assert chosen.items() <= spec_of(page).items()
+    field(page, "response").get_by_role("combobox").press("ArrowUp")
+    assert spec_of(page)["response"] == "column_998"

@@ -6,7 +6,7 @@ import { termBuilder } from "./builder.js";
 import { choice, dependent, flag, repeated, typed } from "./inputs.js";
 import { listField } from "./lists.js";
 import { parseNumber } from "./numbers.js";
-import { termLabel, withTerm } from "./terms.js";
+import { termLabel, withTerms } from "./terms.js";
 
 const MOST_WEIGHTS = 300;
 
@@ -79,7 +79,7 @@ function manyColumns(field, value, context) {
     offered: () => candidates(field, context),
     text: termLabel,
     ordered: order === "chosen",
-    add: withTerm,
+    add: withTerms,
     suggest: field["x-unset"] && context.suggest,
     extra:
       shapes.length && !among ? (list) => termBuilder(shapes, context.columns, list) : undefined,
@@ -95,10 +95,10 @@ function numberEach(field, value, context) {
   let shown;
 
   function refresh() {
-    const offered = candidates(field, context).slice(0, MOST_WEIGHTS);
-    const names = context.sibling(field["x-columns"].among) ?? [
-      ...new Set([...offered, ...given.keys()]),
-    ];
+    const offered = candidates(field, context);
+    const drawn = offered.filter((name, at) => at < MOST_WEIGHTS || given.has(name));
+    const isAmong = context.sibling(field["x-columns"].among);
+    const names = isAmong ? drawn : [...new Set([...drawn, ...given.keys()])];
     if (String(names) === String(shown)) return;
     shown = names;
     for (const name of names)

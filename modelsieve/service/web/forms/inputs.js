@@ -4,29 +4,30 @@
 import { button, element, fill, freshId } from "../dom.js";
 import { textOf } from "../words.js";
 import { Mistake } from "./numbers.js";
-import { same } from "./terms.js";
+import { keyOf, same } from "./terms.js";
+
+const MOST_DRAWN_AHEAD = 300;
 
 /** One of `values`, which may be of any type. `blank` labels the choice of none. */
 export function choice(values, value, { blank, text = textOf } = {}) {
   const node = element("select");
-  let offered;
-  const get = () => offered[node.selectedIndex];
-  function offer(items, chosen = get()) {
-    const isKnown = chosen == null || items.some((item) => same(item, chosen));
-    const next = [...(blank ? [undefined] : []), ...items, ...(isKnown ? [] : [chosen])];
-    if (same(next, offered)) return;
-    offered = next;
-    fill(
-      node,
-      offered.map((item) => new Option(item === undefined ? blank : text(item))),
-    );
-    node.selectedIndex = Math.max(
-      0,
-      offered.findIndex((item) => same(item, chosen ?? undefined)),
-    );
+  const offered = [...(blank ? [undefined] : []), ...values];
+  const wanted = keyOf(value);
+  let at = value == null ? 0 : offered.findIndex((item) => keyOf(item) === wanted);
+  if (at < 0) at = offered.push(value) - 1;
+  const option = (item) => new Option(item === undefined ? blank : text(item));
+  const isWhole = () => node.length === offered.length;
+  function drawAll() {
+    if (isWhole()) return;
+    fill(node, offered.map(option));
+    node.selectedIndex = at;
   }
-  offer(values, value ?? null);
-  return { node, get, offer };
+  // A form has ten such lists of a wide table's columns, and most are never opened.
+  if (offered.length > MOST_DRAWN_AHEAD) {
+    fill(node, option(offered[at]));
+    node.onfocus = node.onpointerdown = drawAll;
+  } else drawAll();
+  return { node, get: () => offered[isWhole() ? node.selectedIndex : at] };
 }
 
 /** The same for a few choices, which all stay in view. `get` gives the label. */

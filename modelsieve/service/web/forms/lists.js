@@ -32,7 +32,7 @@ export function listField(field, value, context, { offered, extra, ...options })
     const rest = items?.length - MOST_NAMED;
     const names = items?.slice(0, MOST_NAMED).map(options.text).join(", ");
     fill(automatic, items && `Now: ${names || "none"}`, rest > 0 && ` and ${count(rest, "other")}`);
-    refreshList();
+    if (isChosen()) refreshList();
   }
   return {
     node: element("div", mode.node, automatic, body),

@@ -3,20 +3,18 @@
 import { button, element, fill, labelled } from "../dom.js";
 import { count, grouped } from "../words.js";
 import { announce } from "./inputs.js";
-import { distinct } from "./terms.js";
+import { distinct, keyOf, same } from "./terms.js";
 
 const MOST_SHOWN = 300;
 const FEWEST_TO_FILTER = 13;
 const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
-const keyOf = JSON.stringify;
-
 /**
  * `offered` gives the things to tick. They come back in that order, or if `ordered` in the order
- * of ticking, which then shows. `add` gives a list with one more, and `suggest` a list to tick.
+ * of ticking, which then shows. `add` gives a list with some more, and `suggest` a list to tick.
  */
 export function picker(offered, value, { text, ordered, add, suggest }) {
-  add ??= (list, item) => [...list, item];
+  add ??= (list, items) => [...list, ...items];
   let chosen = value ?? [];
   let known = [];
   let extras = chosen;
@@ -52,11 +50,11 @@ export function picker(offered, value, { text, ordered, add, suggest }) {
     const ticked = new Set(chosen);
     const kept = extras.filter((item) => typeof item === "object" || ticked.has(item));
     const next = distinct([...offered(), ...kept]);
-    if (keyOf(next) === keyOf(known)) return;
+    if (same(next, known)) return;
     const isFirst = !known.length;
     known = next;
     // An order that came with the spec may mean something, as beside a curve's grid.
-    ordered ||= isFirst && keyOf(get()) !== keyOf(chosen);
+    ordered ||= isFirst && !same(get(), chosen);
     draw();
   }
 
@@ -100,7 +98,7 @@ export function picker(offered, value, { text, ordered, add, suggest }) {
     const from = shiftKey ? anchor : at;
     const run = shown.slice(Math.min(from, at), Math.max(from, at) + 1);
     anchor = at;
-    set(target.checked ? run.reduce((items, item) => add(items, item), chosen) : without(run));
+    set(target.checked ? add(chosen, run) : without(run));
   }
 
   function move(event) {
@@ -138,6 +136,6 @@ export function picker(offered, value, { text, ordered, add, suggest }) {
     node: element("div.picker", tools, list),
     get,
     refresh,
-    add: (item) => set(add(chosen, item)),
+    add: (item) => set(add(chosen, [item])),
   };
 }

@@ -1,6 +1,8 @@
 // Terms: a column's name, an object such as `{log: "wage"}`, or `{interact: [term, ...]}`.
 
-export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+export const keyOf = (term) => JSON.stringify(term);
+
+export const same = (a, b) => keyOf(a) === keyOf(b);
 
 export const partsOf = (term) => term.interact ?? [term];
 
@@ -20,17 +22,21 @@ export function termLabel(term) {
 }
 
 /** A column is either a number or categories, so each of those two forms is the other's rival. */
-export const rivalOf = (term) => (typeof term === "string" ? { factor: term } : term.factor);
+const rivalOf = (term) => (typeof term === "string" ? { factor: term } : term.factor);
 
-/** The terms with one more, which takes its rival's place, inside interactions too. */
-export function withTerm(terms, added) {
-  const swap = (part) => (same(part, rivalOf(added)) ? added : part);
-  const swapped = terms.map((term) =>
-    term.interact ? { interact: term.interact.map(swap) } : swap(term),
+/** The terms with some more, each of which takes its rival's place, inside interactions too. */
+export function withTerms(terms, added) {
+  const successors = new Map();
+  for (const term of added) {
+    successors.delete(keyOf(term));
+    successors.set(keyOf(rivalOf(term)), term);
+  }
+  const swap = (part) => successors.get(keyOf(part)) ?? part;
+  return distinct(
+    [...terms, ...added].map((term) =>
+      term.interact ? { interact: term.interact.map(swap) } : swap(term),
+    ),
   );
-  return distinct([...swapped, added]);
 }
 
-export const distinct = (terms) => [
-  ...new Map(terms.map((term) => [JSON.stringify(term), term])).values(),
-];
+export const distinct = (terms) => [...new Map(terms.map((term) => [keyOf(term), term])).values()];
