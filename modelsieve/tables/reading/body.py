@@ -126,7 +126,7 @@ def _plan(sample: pl.DataFrame, layout: Layout) -> _Plan:
         return list(fits.all(axis=1) & ~absent.all(axis=1) & ~cells.may_be_sections)
 
     point, comma = cells.under_point, cells.under_comma
-    numeric = (point | comma | absent).all(axis=1)
+    numeric = (cells.number | absent).all(axis=1)
     proven: list[DecimalMark] = ["."] if (point & ~comma)[numeric].any() else []
     proven += [","] if (comma & ~point)[numeric].any() else []
     mark = layout.options.decimal or (proven[0] if len(proven) == 1 else None)

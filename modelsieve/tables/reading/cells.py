@@ -1,10 +1,12 @@
 """What each cell of many columns of text can be, found for all of them at once.
 
-The columns are laid end to end, so that 10,000 short ones cost what one long one does. Masks
-have the shape (columns, rows).
+The columns are laid end to end, so that 10,000 short ones cost what one long one does, and cells
+that repeat are looked at once. A series here has an entry for each spelling, and `column` and
+`mask` spread it over the cells. Masks have the shape (columns, rows).
 """
 
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from modelsieve.schemas.reading import DecimalMark
 from modelsieve.tables.reading import spelling
+from modelsieve.tables.reading.codes import without
 
 Mask = NDArray[np.bool_]
 _ANNOTATED = r"^[<>≤≥~≈]? ?-?[0-9]+[.,][0-9]+ ?[^0-9]{0,3}$"
@@ -27,35 +30,30 @@ class Cells:
 
     @cached_property
     def text(self) -> pl.Series:
-        """The cells without padding, null where empty or declared missing."""
-        text = pl.concat(self._columns, rechunk=True).str.strip_chars(spelling.PADDING)
-        return text.set(text.is_in(["", *self._missing]).fill_null(False), None)
+        """The spellings without padding, null where empty or declared missing."""
+        return without(self._encoded[0].str.strip_chars(spelling.PADDING), ["", *self._missing])
 
     def column(self, of: pl.Series, index: int) -> pl.Series:
-        return of.slice(index * self.shape[1], self.shape[1])
+        rows, codes = self.shape[1], self._encoded[1]
+        return of.slice(index * rows, rows) if codes is None else of.gather(codes[index])
 
     def at(self, column: int, row: int) -> str:
-        return str(self.text[column * self.shape[1] + row])
+        return str(self.column(self.text, column)[row])
 
     def mask(self, flags: pl.Series) -> Mask:
-        return flags.fill_null(False).to_numpy().reshape(self.shape)
+        return self._spread(flags.fill_null(False).to_numpy())
 
     def matches(self, pattern: str) -> Mask:
         return self.mask(self.bare.str.contains(pattern))
 
     def among(self, words: list[str]) -> Mask:
         """The cells that are one of these lower-case words."""
-        found = np.zeros(self.shape, bool)
-        found.flat[self._odd] = self._odd_lowered.is_in(words).to_numpy()
-        return found
+        return self._odd_mask(self._odd_lowered.is_in(words))
 
     @cached_property
     def missing(self) -> Mask:
-        missing = self.mask(self.text.is_null()) | self.among(spelling.MISSING_VALUE)
-        missing.flat[self._odd] |= self._odd_lowered.str.contains(
-            spelling.FLAGGED_MISSING
-        ).to_numpy()
-        return missing
+        flagged = self._odd_mask(self._odd_lowered.str.contains(spelling.FLAGGED_MISSING))
+        return self.mask(self.text.is_null()) | self.among(spelling.MISSING_VALUE) | flagged
 
     @cached_property
     def infinite(self) -> Mask:
@@ -69,6 +67,10 @@ class Cells:
     @cached_property
     def under_comma(self) -> Mask:
         return self.matches(spelling.NUMBER[","])
+
+    @cached_property
+    def number(self) -> Mask:
+        return self.under_point | self.under_comma
 
     @cached_property
     def units(self) -> pl.Series:
@@ -97,7 +99,7 @@ class Cells:
 
     @cached_property
     def has_unit(self) -> Mask:
-        return self.mask(self.units.is_not_null()) & (self.under_point | self.under_comma)
+        return self.mask(self.units.is_not_null()) & self.number
 
     @cached_property
     def has_comma(self) -> Mask:
@@ -132,14 +134,12 @@ class Cells:
 
     @cached_property
     def flagged(self) -> Mask:
-        return self.mask(self.flags.is_not_null()) & (self.under_point | self.under_comma)
+        return self.mask(self.flags.is_not_null()) & self.number
 
     @cached_property
     def annotated(self) -> Mask:
         """Fractions with some other sign before or after them, such as <0.5."""
-        return self.mask(self.text.str.contains(_ANNOTATED)) & ~(
-            self.under_point | self.under_comma
-        )
+        return self.mask(self.text.str.contains(_ANNOTATED)) & ~self.number
 
     @cached_property
     def may_be_sections(self) -> Mask:
@@ -147,16 +147,37 @@ class Cells:
         short, long = (self.matches(rf"^[0-9]+\.[1-9]{end}$") for end in ("", "0"))
         return np.asarray(short.any(axis=1) & long.any(axis=1))
 
-    def values(self, mark: DecimalMark) -> pl.Series:
+    def values(self, mark: DecimalMark) -> NDArray[np.float64]:
         text = self.bare.str.replace_all("," if mark == "." else ".", "", literal=True)
         if mark == ",":
             text = text.str.replace(",", ".", literal=True)
-        return text.cast(pl.Float64, strict=False)
+        return self._spread(text.cast(pl.Float64, strict=False).to_numpy())
+
+    @cached_property
+    def _encoded(self) -> tuple[pl.Series, NDArray[np.uint32] | None]:
+        """The spellings, and which each cell has. Where few repeat, each cell is its own."""
+        cells = pl.concat(self._columns, rechunk=True).alias("")
+        if 10 * cast(int, cells.approx_n_unique()) > len(cells):
+            return cells, None
+        cells = cells.fill_null("")
+        spellings = cells.unique()
+        return spellings, cells.cast(pl.Enum(spellings)).to_physical().to_numpy().reshape(
+            self.shape
+        )
+
+    def _spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        codes = self._encoded[1]
+        return values.reshape(self.shape) if codes is None else values.take(codes)
 
     @cached_property
     def _odd(self) -> NDArray[np.intp]:
-        """The few cells, as a rule, that are more than digits and marks."""
-        return np.flatnonzero(self.mask(~self.text.str.contains(_SIGNED_DIGITS)))
+        """The few spellings, as a rule, that are more than digits and marks."""
+        return np.flatnonzero(~self.text.str.contains(_SIGNED_DIGITS).fill_null(True).to_numpy())
+
+    def _odd_mask(self, flags: pl.Series) -> Mask:
+        found = np.zeros(len(self.text), bool)
+        found[self._odd] = flags.to_numpy()
+        return self._spread(found)
 
     @cached_property
     def _odd_lowered(self) -> pl.Series:

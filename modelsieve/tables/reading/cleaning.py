@@ -5,7 +5,7 @@ from collections import defaultdict
 import polars as pl
 
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.reading.codes import codes_for_missing, declared_codes
+from modelsieve.tables.reading.codes import codes_for_missing, declared_codes, without
 from modelsieve.tables.reading.finishing import finished, working_copy
 from modelsieve.tables.reading.levels import respellings
 from modelsieve.tables.reading.result import Reading
@@ -18,9 +18,9 @@ def cleaned(reading: Reading, options: ReadOptions) -> Reading:
     columns = []
     for column in working_copy(reading.table).get_columns():
         if column.dtype in (pl.Float64, pl.Int64):
-            column = _without(column, declared)
+            column = without(column, declared)
             if options.missing_codes and (codes := codes_for_missing(column)):
-                column = _without(column, codes)
+                column = without(column, codes)
                 told = listing(f"{code:.15g}" for code in codes)
                 decisions[f"Read {told} as missing (see missing_codes)"].append(column.name)
         elif column.dtype == pl.String and column.name not in as_text:
@@ -37,9 +37,3 @@ def cleaned(reading: Reading, options: ReadOptions) -> Reading:
         columns.append(column)
     notes = [f"{decision} in {quoted(names)}." for decision, names in decisions.items()]
     return finished(Reading(pl.DataFrame(columns), reading.notes + notes))
-
-
-def _without(column: pl.Series, codes: list[float]) -> pl.Series:
-    if not codes:
-        return column
-    return column.set(column.cast(pl.Float64).is_in(codes).fill_null(False), None)

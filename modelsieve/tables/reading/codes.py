@@ -24,6 +24,14 @@ _CODES = frozenset(
 )
 
 
+def without(column: pl.Series, values: list[str] | list[float]) -> pl.Series:
+    """With these values missing."""
+    if not values:
+        return column
+    cells = column if column.dtype == pl.String else column.cast(pl.Float64)
+    return column.set(cells.is_in(values).fill_null(False), None)
+
+
 def declared_codes(words: list[str]) -> list[float]:
     numbers = pl.Series(words, dtype=pl.String).str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}")
     return _also_single(numbers.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_list())

@@ -7,23 +7,27 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.reading import DateOrder, ReadOptions
 from modelsieve.tables.periods.scale import latest_year
+from modelsieve.tables.periods.text import MONTH_NAMES
 from modelsieve.tables.reading import spelling
 from modelsieve.words import shown
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _PARTS = "year month day name first next hour minute second fraction half zone".split()  # noqa: SIM905
+_ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_ISO_TIME = r"[0-9:]{8}(?:\.[0-9]+)?(?:Z|[+-][0-9]{2}:[0-9]{2})?$"
 _ISO = {
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$": "%Y-%m-%d",
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8}(?:\.[0-9]+)?$": "%Y-%m-%d %H:%M:%S%.f",
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}(?:\.[0-9]+)?$": "%Y-%m-%dT%H:%M:%S%.f",
+    f"{_ISO_DAY}$": "%Y-%m-%d",
+    f"{_ISO_DAY} {_ISO_TIME}": "%Y-%m-%d %H:%M:%S",
+    f"{_ISO_DAY}T{_ISO_TIME}": "%Y-%m-%dT%H:%M:%S",
 }
 
 
 def read_dates(text: pl.Series, options: ReadOptions) -> tuple[pl.Series, list[str]]:
     """The dates, null where a cell is none, and what was decided about them."""
     for pattern, layout in _ISO.items():
-        if text.head(20).str.contains(pattern).all() and text.str.contains(pattern).all():
-            return _dates_if_whole(text.str.to_datetime(layout, time_unit="us", strict=False)), []
+        if text.head(20).str.contains(pattern).any():
+            fits = text.str.contains(pattern)
+            if not text.filter(~fits).str.contains(spelling.DATE).any():
+                return _iso_dates(text.set(~fits.fill_null(True), None), layout)
 
     distinct = text.drop_nulls().unique(maintain_order=True)
     parts = _parts(distinct)
@@ -39,23 +43,47 @@ def read_dates(text: pl.Series, options: ReadOptions) -> tuple[pl.Series, list[s
         latest = options.latest_year or _latest_year(short, text.name)
         years = latest - (latest - short["year"].cast(pl.Int64).to_numpy()) % 100
         notes.append(f"Read two-digit years as {years.min()} to {years.max()} (see latest_year)")
-    moments, offsets = parts.select(_moment(latest).alias("local"), _offset()).get_columns()
-    if parts["zone"].is_not_null().any():
-        moments, decision = without_zone(moments, moments - offsets)
-        notes.append(decision)
+    moments, decisions = _zoneless(parts.select(_moment(latest)).to_series(), parts["zone"])
     dates = text.replace_strict(parts["cell"], moments, default=None)
-    return _dates_if_whole(dates), notes
+    return _dates_if_whole(dates), notes + decisions
+
+
+def _iso_dates(text: pl.Series, layout: str) -> tuple[pl.Series, list[str]]:
+    """polars is quick up to the seconds, and what follows them has few spellings as a rule."""
+    moments = text.str.head(19).str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+    ending = text.str.slice(19).replace("", None)
+    if not ending.count():
+        return _dates_if_whole(moments), []
+    endings = ending.drop_nulls().unique()
+    fraction = (
+        endings.str.extract(r"\.([0-9]{1,6})").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
+    )
+    zone = endings.str.extract("([Z+-].*)")
+    moments += ending.replace_strict(endings, fraction, default=0).cast(pl.Duration("us"))
+    moments, decisions = _zoneless(moments, ending.replace_strict(endings, zone, default=None))
+    return _dates_if_whole(moments), decisions
+
+
+def _zoneless(moments: pl.Series, zones: pl.Series) -> tuple[pl.Series, list[str]]:
+    if not zones.count():
+        return moments, []
+    known = zones.drop_nulls().unique()
+    clock = known.str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False).fill_null(0)
+    minutes = clock.sign() * (clock.abs() // 100 * 60 + clock.abs() % 100)
+    offsets = zones.replace_strict(known, minutes * 60_000_000, default=0).cast(pl.Duration("us"))
+    moments, decision = without_zone(moments, moments - offsets)
+    return moments, [decision]
 
 
 def without_zone(local: pl.Series, utc: pl.Series) -> tuple[pl.Series, str]:
     """UTC, which keeps hours evenly spaced; but the local clock where the rows follow that."""
-    clocks, utc_clocks = (moments.drop_nulls().dt.time().unique() for moments in (local, utc))
-    midnights = (clocks.to_physical() == 0).all()
-    steadier = len(clocks) < min(len(utc_clocks), 13)
-    # An autumn night has one hour twice.
-    steadier = steadier and not (utc.unique().sort().diff() == timedelta(hours=1)).any()
-    if (midnights or steadier) and not local.equals(utc):
-        return local, "Kept the local time and dropped its zone"
+    if not local.equals(utc):
+        clocks, utc_clocks = (moments.drop_nulls().dt.time().unique() for moments in (local, utc))
+        midnights = (clocks.to_physical() == 0).all()
+        steadier = len(clocks) < min(len(utc_clocks), 13)
+        # An autumn night has one hour twice.
+        if midnights or (steadier and not (utc.unique().sort().diff() == timedelta(hours=1)).any()):
+            return local, "Kept the local time and dropped its zone"
     return utc, "Converted times to UTC"
 
 
@@ -105,7 +133,7 @@ def _moment(latest_year: int) -> pl.Expr:
     short = pl.col("year").str.len_bytes() == 2
     year = pl.when(short).then(latest_year - (latest_year - year) % 100).otherwise(year)
     named = pl.col("name").str.head(3).str.to_lowercase()
-    month = pl.coalesce("month", named.replace(_MONTHS, [str(n) for n in range(1, 13)]))
+    month = pl.coalesce("month", named.replace_strict(MONTH_NAMES, default=None).cast(pl.String))
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     stamp = pl.format(
@@ -114,12 +142,6 @@ def _moment(latest_year: int) -> pl.Expr:
         *(hour, number("minute"), number("second"), pl.col("fraction").fill_null("0")),
     )
     return stamp.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-
-
-def _offset() -> pl.Expr:
-    zone = pl.col("zone").str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False)
-    minutes = (zone.sign() * (zone.abs() // 100 * 60 + zone.abs() % 100)).fill_null(0)
-    return pl.duration(minutes=minutes)
 
 
 def _dates_if_whole(moments: pl.Series) -> pl.Series:

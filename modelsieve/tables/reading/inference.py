@@ -50,8 +50,7 @@ def infer_types(table: pl.DataFrame, context: Context, labels: Collection[str] =
     Columns such as `1.234, 5.678` wait until all others have had their say on the decimal mark.
     """
     columns = {column.name: column for column in table.get_columns()}
-    if unknown := [name for name in context.options.text_columns if name not in columns]:
-        raise InputError(f"text: there is no column {shown(unknown[0])}.")
+    check_text_columns(context.options, columns)
     pending = [column for column in columns.values() if column.dtype == pl.String]
     pending = [column for column in pending if column.name not in labels]
     for last_round in (False, True):
@@ -67,6 +66,11 @@ def infer_types(table: pl.DataFrame, context: Context, labels: Collection[str] =
         pending = waiting
     notes = [f"{decision} in {quoted(names)}." for decision, names in context.decisions.items()]
     return Reading(pl.DataFrame(list(columns.values())), notes)
+
+
+def check_text_columns(options: ReadOptions, names: Collection[str]) -> None:
+    if unknown := [name for name in options.text_columns if name not in names]:
+        raise InputError(f"text: there is no column {shown(unknown[0])}.")
 
 
 def _batches(columns: list[pl.Series]) -> Iterator[list[pl.Series]]:
@@ -85,7 +89,7 @@ class _Block:
     def typed(self, index: int) -> pl.Series | None:
         """The column in its type, or None if it must wait for the others."""
         if self.columns[index].name in self.context.options.text_columns:
-            return self.cells.column(self.cells.text, index)
+            return self.text(index)
         match self.likely_types[index]:
             case "number":
                 return self.numbers(index)
@@ -105,7 +109,7 @@ class _Block:
             missing = self.context.options.missing_values
             sample = Cells([column.gather(rows) for column in self.columns], missing)
             cells = cells if (~sample.missing).sum(axis=1).min() < min(step, 20) else sample
-        numbers = cells.under_point | cells.under_comma | cells.infinite
+        numbers = cells.number | cells.infinite
         numbers |= cells.annotated & numbers.any(axis=1, keepdims=True)
         shares = {
             "number": numbers,
@@ -117,21 +121,20 @@ class _Block:
         return list(np.select(majorities, list(shares), "text"))
 
     def numbers(self, index: int) -> pl.Series | None:
-        cells = self.cells
-        number = cells.under_point[index] | cells.under_comma[index]
+        cells, number = self.cells, self.cells.number[index]
         strays = ~(number | cells.missing[index] | cells.infinite[index])
         unit = None
-        if self.cells.has_unit[index].any():
+        if cells.has_unit[index].any():
             units = cells.column(cells.units, index)
             unit = units.drop_nulls().mode().sort()[0]
-            if 2 * self.cells.has_unit[index].sum() < number.sum():
+            if 2 * cells.has_unit[index].sum() < number.sum():
                 unit = None
-            strays |= number & units.ne_missing(unit).to_numpy() & ~self.cells.zero[index]
+            strays |= number & units.ne_missing(unit).to_numpy() & ~cells.zero[index]
         if strays.any():
             return self.mixed(index, strays, "numbers")
         if self.are_labels(index, number):
             return self.words(index)
-        if self.cells.code[index].any() and (self.cells.whole[index] == number).all():
+        if cells.code[index].any() and (cells.whole[index] == number).all():
             self.decide("Kept codes with leading zeros as text", index)
             return self.present(index)
         mark = self.decimal_mark(index, number)
@@ -143,7 +146,7 @@ class _Block:
             flags = cells.column(cells.flags, index).drop_nulls().unique().sort()
             self.decide(f"Took the marks {quoted(flags)} off the numbers", index)
         if mark not in self._values:
-            self._values[mark] = cells.values(mark).to_numpy().reshape(cells.shape)
+            self._values[mark] = cells.values(mark)
         values = np.where(cells.missing[index], np.nan, self._values[mark][index])
         values[cells.infinite[index]] = np.inf
         if (negative := cells.accounting[index] & number).any():
@@ -157,10 +160,10 @@ class _Block:
                 )
         if (abs(values) >= EXACT_INTEGERS).any() and self.is_integer(index):
             return self.long_integers(index)
-        if self.context.dash_is_zero and self.cells.dash[index].any():
+        if self.context.dash_is_zero and cells.dash[index].any():
             self.decide("Read '-' as zero (see the option dash)", index)
-            values[self.cells.dash[index]] = 0
-        if (marked := self.cells.marked_missing[index] & np.isnan(values)).any():
+            values[cells.dash[index]] = 0
+        if (marked := cells.marked_missing[index] & np.isnan(values)).any():
             self.decide(f"Read {shown(cells.at(index, int(marked.argmax())))} as missing", index)
         return pl.Series(values, nan_to_null=True)
 
@@ -191,7 +194,7 @@ class _Block:
     def is_lower_bound(self, index: int, values: NDArray[np.float64], negative: Mask) -> bool:
         """Whether the minus after a number means "or less", as in 1939- and 2,500-."""
         cells, choice = self.cells, self.context.options.trailing_minus
-        written = cells.column(cells.text, index).filter(negative)
+        written = self.text(index).filter(negative)
         if choice == "negative" or not written.str.ends_with("-").all():
             return False
         others = values[~negative & ~np.isnan(values)]
@@ -218,7 +221,7 @@ class _Block:
         if mark is None and (only["."].any() or only[","].any()):
             mark = "." if only["."].sum() >= only[","].sum() else ","
             context.marks.add(mark)
-        if mark is None and not self.cells.either[index].any():
+        if mark is None and not cells.either[index].any():
             return "."
         if mark is None and not self.last_round:
             return None
@@ -231,7 +234,7 @@ class _Block:
             )
         if mark == ",":
             self.decide("Read the comma as the decimal mark", index)
-        elif self.cells.has_comma[index].any():
+        elif cells.has_comma[index].any():
             self.decide("Read the comma as a thousands separator", index)
         return mark
 
@@ -265,7 +268,7 @@ class _Block:
         return self.present(index)
 
     def dates(self, index: int) -> pl.Series:
-        text = self.cells.column(self.cells.text, index).alias(self.columns[index].name)
+        text = self.text(index).alias(self.columns[index].name)
         dates, decisions = read_dates(text, self.context.options)
         if dates.null_count() > text.null_count():
             strays = dates.is_null().to_numpy() & ~self.cells.missing[index]
@@ -283,7 +286,7 @@ class _Block:
 
     def mixed(self, index: int, strays: Mask, kind: str) -> pl.Series:
         """Refuse a few stray words among values. With many, the column is one of labels."""
-        text, name = self.cells.column(self.cells.text, index), self.columns[index].name
+        text, name = self.text(index), self.columns[index].name
         words = text.filter(strays).unique(maintain_order=True)
         present = int((~self.cells.missing[index]).sum())
         rare = strays.sum() <= max(1, 0.02 * present) < present / 2
@@ -311,15 +314,7 @@ class _Block:
         return self.words(index)
 
     def words(self, index: int) -> pl.Series:
-        column = self.columns[index]
-        if len(column) > 10 * _SAMPLE_ROWS and column.head(_SAMPLE_ROWS).n_unique() < 500:
-            # A long column of a few labels is tidied label by label, and as a rule left alone.
-            labels = column.unique().drop_nulls().sort()
-            if 0 < len(labels) <= _SAMPLE_ROWS:
-                tidy = _Block([labels], self.context, self.last_round).words(0)
-                return column if tidy.equals(labels) else column.replace(labels, tidy)
-        text = self.cells.column(self.cells.text, index)
-        absent = self.cells.absent_text[index]
+        text, absent = self.text(index), self.cells.absent_text[index]
         if not absent.any():
             return text
         if self.is_namibia(text, absent):
@@ -333,9 +328,11 @@ class _Block:
         """Among two-letter codes, NA is Namibia or North America."""
         return text[int(absent.argmax())] == "NA" and text.str.contains("^[A-Z]{2}$").all()
 
+    def text(self, index: int) -> pl.Series:
+        return self.cells.column(self.cells.text, index)
+
     def present(self, index: int) -> pl.Series:
-        text = self.cells.column(self.cells.text, index)
-        return text.set(pl.Series(self.cells.missing[index]), None)
+        return self.text(index).set(pl.Series(self.cells.missing[index]), None)
 
     def cell(self, index: int, flags: Mask) -> str:
         row = int(flags.argmax())

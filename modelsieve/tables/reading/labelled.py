@@ -11,6 +11,7 @@ import pyreadstat
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.periods.counts import from_sas, from_spss, from_stata
+from modelsieve.tables.reading.codes import without
 from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
@@ -62,7 +63,7 @@ def _read(
             column = text
         elif column.dtype.is_numeric():
             if text is None and options.missing_codes and (codes := _no_answers(column, labels)):
-                column = column.set(column.cast(pl.Float64).is_in(codes).fill_null(False), None)
+                column = without(column, codes)
                 told = quoted(f"{code:.15g}: {labels[code]}" for code in codes)
                 notes.append(f"Read {told} as missing in {shown(column.name)} (see missing_codes).")
             column = in_time(column, metadata.original_variable_types.get(column.name) or "")

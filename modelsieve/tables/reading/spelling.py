@@ -96,6 +96,7 @@ class Kind(Enum):
 _NARROW = str.maketrans(NARROWED)
 _MISSING = frozenset(MISSING_VALUE + INFINITE)
 _DATE, _UNIT, _FLAGGED = re.compile(DATE), re.compile(UNIT), re.compile(FLAGGED)
+_BARE = re.compile(r"-?[0-9]+[.,]?[0-9]*")
 _DIGITS = re.compile(rf"[-+( ]*[.,]?[0-9](?:[0-9.,]|{GROUP_SPACE})*(?:[eE][+-]?[0-9]+)?[-)]?")
 
 
@@ -105,6 +106,8 @@ def kind_of(cell: str) -> Kind:
         return Kind.EMPTY
     if len(cell) > 400:
         return Kind.WORD
+    if _BARE.fullmatch(cell):
+        return Kind.NUMBER
     if cell.lower() in _MISSING or re.match(FLAGGED_MISSING, cell.lower()):
         return Kind.MISSING
     if flagged := _FLAGGED.match(cell):

@@ -5,12 +5,13 @@ import polars as pl
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
+from modelsieve.tables.reading.codes import without
 from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
 from modelsieve.tables.reading.grid import read_transposed
+from modelsieve.tables.reading.inference import check_text_columns
 from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_declared
 from modelsieve.tables.reading.spelling import PADDING
-from modelsieve.words import shown
 
 
 def from_stored(
@@ -21,8 +22,7 @@ def from_stored(
         raise InputError("The file has no rows of data.")
     check_declared(len(columns[0]), len(columns), limits)
     names, name_notes = unique_names([column.name for column in columns])
-    if unknown := [name for name in options.text_columns if name not in names]:
-        raise InputError(f"text: there is no column {shown(unknown[0])}.")
+    check_text_columns(options, names)
     table = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
     reading = finished(Reading(table, notes + name_notes))
     if options.transpose:
@@ -48,4 +48,4 @@ def turned(table: pl.DataFrame, options: ReadOptions, limits: Limits) -> Reading
 def _trimmed(text: pl.Series, absent: list[str]) -> pl.Series:
     if text.str.contains(f"^[{PADDING}]|[{PADDING}]$").any():
         text = text.str.strip_chars(PADDING)
-    return text.set(text.is_in(absent).fill_null(False), None)
+    return without(text, absent)

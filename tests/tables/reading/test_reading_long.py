@@ -1,5 +1,7 @@
 """Long files are split by polars, and must read as short ones do."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -122,3 +124,24 @@ def test_a_late_mark_for_missing_leaves_the_other_cells_numbers(monkeypatch):
 def test_ten_thousand_columns():
     table = pl.DataFrame(RANDOM.normal(size=(5, 10_000)))
     assert read(table.write_csv(separator=";", decimal_comma=True)).table.equals(table)
+
+
+@pytest.mark.parametrize("joint", "T ")
+@pytest.mark.parametrize("fraction", ["", ".5", ".123456789"])
+@pytest.mark.parametrize("zone", ["", "Z", "+05:30", "-00:45"])
+def test_iso_times_are_those_that_python_reads(joint, fraction, zone):
+    cells = [f"2024-02-{day:02}{joint}{day % 24:02}:07:09{fraction}{zone}" for day in range(1, 30)]
+    moments = map(datetime.fromisoformat, cells)
+    expected = [
+        moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta()) for moment in moments
+    ]
+    table = read("at,x\n" + "".join(f"{cell},1\n" for cell in [*cells, "NA"])).table
+    assert table["at"].to_list() == [*expected, None]
+
+
+def test_repeated_cells_read_as_they_do_once():
+    rows = " north ,12.5%,true,007,31.01.2024\nNA,,FALSE,010,\nsouth,(3%),..,NA,01.02.2024\n"
+    once, often = (read("a,b,c,d,e\n" + rows * times) for times in (1, 500))
+    assert once.table.row(2)[:4] == ("south", -3, None, None)
+    assert often.table.equals(pl.concat([once.table] * 500))
+    assert often.notes == once.notes
