@@ -11,11 +11,10 @@ from modelsieve.schemas.reshaping import Reshape
 from modelsieve.tables.columns import column_type, find_columns
 from modelsieve.tables.groups import describe_key, group_numbers
 from modelsieve.tables.periods.names import dated_names
-from modelsieve.tables.periods.scale import Cell
+from modelsieve.tables.periods.scale import YEAR, Cell
 from modelsieve.tables.reading import Reading
-from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
+from modelsieve.tables.reading.finishing import finished, named_table, working_copy
 from modelsieve.tables.reading.sizes import check_declared, check_repeated, text_bytes
-from modelsieve.tables.reading.spelling import YEAR
 from modelsieve.tables.wide import amount_columns, period_columns
 from modelsieve.words import counted, listing, quoted, shown
 
@@ -61,7 +60,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         if [*(key.name for key in keys), *new].count(name or "") > 1:
             raise InputError(f"{field}: the name {shown(name)} is taken. Choose another.")
     columns = [*(key.gather(rows) for key in keys), pl.Series(labels).gather(positions), *values]
-    long, notes = _named(columns, [*(key.name for key in keys), *new])
+    long, notes = named_table(columns, [*(key.name for key in keys), *new])
     made = long.columns[len(keys) :]
     notes.insert(
         0,
@@ -167,7 +166,7 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         spread = column.extend_constant(None, 1).gather(source.ravel())
         columns += [spread.slice(i * len(rows), len(rows)) for i in range(len(labels))]
         written += [f"{column.name}_{label}" if len(values) > 1 else label for label in labels]
-    wide, notes = _named(columns, written)
+    wide, notes = named_table(columns, written)
     periods = f"{counted(len(labels), 'value')} of {shown(names.name)}"
     notes.insert(0, f"Spread {quoted(column.name for column in values)} over {periods}.")
     if unused := _others(table, used):
@@ -178,8 +177,3 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
 def _others(table: pl.DataFrame, names: list[str]) -> list[pl.Series]:
     taken = set(names)
     return [column for column in table if column.name not in taken]
-
-
-def _named(columns: list[pl.Series], written: list[str]) -> tuple[pl.DataFrame, list[str]]:
-    names, notes = unique_names(written)
-    return pl.DataFrame([c.alias(name) for c, name in zip(columns, names, strict=True)]), notes

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from modelsieve.tables.periods.scale import Cell, NoPeriodError
+from modelsieve.tables.periods.scale import YEAR, Cell, NoPeriodError
 from modelsieve.tables.periods.text import MONTH_NAMES, text_scale
 
-_YEAR = r"(?:1[6-9]|2[01])\d\d"
 _MONTH = rf"(?<![A-Za-z])(?i:{'|'.join(MONTH_NAMES)})(?![A-Za-z])"
 _PERIOD = (
-    rf"{_MONTH}[-_ ]?(?:{_YEAR}|\d\d)|\b[QH][1-4][- ]{_YEAR}|"
-    rf"(?<!\w)\d\d?[/.]\d\d?[/.](?:{_YEAR}|\d\d)|(?<!\w)\d\d?[/.]{_YEAR}|"
-    rf"{_YEAR}(?:[-_ ]?[QqHh][1-4]|[-_ ]?[Ww]\d\d?|年第?[一二三四1-4]季度|[-_ ]{_MONTH}|"
-    rf"[-–/]{_YEAR}|[-–/Mm年]\d\d?(?:月份?|[-/]\d\d)?|0[1-9]|1[0-2])?"
+    rf"{_MONTH}[-_ ]?(?:{YEAR}|\d\d)|\b[QH][1-4][- ]{YEAR}|"
+    rf"(?<!\w)\d\d?[/.]\d\d?[/.](?:{YEAR}|\d\d)|(?<!\w)\d\d?[/.]{YEAR}|"
+    rf"{YEAR}(?:[-_ ]?[QqHh][1-4]|[-_ ]?[Ww]\d\d?|年第?[一二三四1-4]季度|[-_ ]{_MONTH}|"
+    rf"[-–/]{YEAR}|[-–/Mm年]\d\d?(?:月份?|[-/]\d\d)?|0[1-9]|1[0-2])?"
 )
 _NAME = re.compile(
     rf"(?P<before>.*?\D)??(?P<period>{_PERIOD})(?:年度?| \[YR\d+\])?[)）]?"

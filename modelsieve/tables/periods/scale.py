@@ -23,6 +23,8 @@ MONTHS = [
     *("September", "October", "November", "December"),
 ]
 YEARS = range(1600, 2200)
+YEAR = r"(?:1[6-9]|2[01])[0-9]{2}"
+"""One of `YEARS` as it is written."""
 _PARTS: dict[int, Step] = {1: "year", 2: "half-year", 4: "quarter", 12: "month"}
 
 

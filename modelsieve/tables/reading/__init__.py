@@ -4,13 +4,12 @@ Columns come out as Float64, Int64, String, Boolean, Date or Datetime, with dist
 null for a missing value. Whatever was decided on the way is told in the notes.
 """
 
-import gzip
 import io
 import re
-import zlib
 from typing import Any
 
 import polars as pl
+from isal import igzip, isal_zlib
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
@@ -21,20 +20,11 @@ from modelsieve.tables.reading.delimited import read_delimited
 from modelsieve.tables.reading.finishing import finished
 from modelsieve.tables.reading.json_tables import frame_from_rows, is_json, read_json
 from modelsieve.tables.reading.result import Reading
-from modelsieve.tables.reading.sandbox import read_apart
+from modelsieve.tables.reading.sandbox import FORMATS, read_apart
 from modelsieve.tables.reading.sizes import check_unpacked
 
 __all__ = ["Reading", "read_table", "table_from_rows"]
 
-_SIGNATURES = {
-    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "Parquet file": rb"PAR1[\x00-\x08\x15-\x1f]",
-    "Arrow file": rb"ARROW1\x00\x00|\xff\xff\xff\xff",
-    "SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
-    "Stata file": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
-    "SPSS file": rb"\$FL[23]@",
-    "MATLAB file": rb"MATLAB \d\.\d MAT-file",
-}
 _UNREADABLE = {
     "a PDF": rb"%PDF-",
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
@@ -50,14 +40,12 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
     if content.startswith(b"\x1f\x8b"):
         content = _gunzip(content, limits)
     start = content[:1024]
-    for form, signature in _SIGNATURES.items():
+    for form, (signature, _) in FORMATS.items():
         if re.match(signature, start):
             return read_apart(form, content, options, limits)
     for form, signature in _UNREADABLE.items():
         if re.match(signature, start):
             raise InputError(f"The file is {form}. Save the table as CSV or xlsx and upload that.")
-    if not content:
-        raise InputError("The file holds no table: it is empty.")
 
     data, notes = as_utf8(content, options.encoding)
     start = data[:1024].rstrip(b"\0\x1a")
@@ -68,8 +56,8 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
         )
     claims_json = name.lower().endswith(".json") and data[:100].lstrip().startswith(b"[")
     read = read_json if claims_json or is_json(data) else read_delimited
-    reading = read(data, options, limits)
-    return cleaned(Reading(reading.table, notes + reading.notes), options)
+    table, later_notes = read(data, options, limits)
+    return cleaned(Reading(table, notes + later_notes), options)
 
 
 def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
@@ -82,7 +70,7 @@ def _gunzip(content: bytes, limits: Limits) -> bytes:
     ordinary = min(_GZIP_CHUNK + 20 * len(content), limits.max_unpacked_bytes)
     packed, chunks, size = io.BytesIO(content), [], 0
     try:
-        with gzip.GzipFile(fileobj=packed) as stream:
+        with igzip.GzipFile(fileobj=packed) as stream:
             while chunk := stream.read(_GZIP_CHUNK):
                 size += len(chunk)
                 check_unpacked(size, limits)
@@ -91,6 +79,6 @@ def _gunzip(content: bytes, limits: Limits) -> bytes:
                     check_unpacked(int(0.8 * size * len(content) / packed.tell()), limits)
                 if size <= ordinary:
                     chunks.append(chunk)
-        return b"".join(chunks) if size <= ordinary else gzip.decompress(content)
-    except (OSError, EOFError, zlib.error) as error:
+        return b"".join(chunks) if size <= ordinary else igzip.decompress(content)
+    except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]
         raise InputError(f"The gzip file is damaged or cut short ({error}).") from None

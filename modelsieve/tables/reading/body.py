@@ -24,7 +24,6 @@ from modelsieve.words import quoted
 
 LONG_BYTES = 100_000
 _SAMPLE_CELLS = 20_000
-_PLAIN = r"^[+-]?(?:[0-9]+[{0}]?[0-9]*|[{0}][0-9]+)(?:[eE][+-]?[0-9]+)?$"
 
 Types = dict[str, type[pl.DataType]]
 
@@ -132,7 +131,7 @@ def _plan(sample: pl.DataFrame, layout: Layout) -> _Plan:
     mark = layout.options.decimal or (proven[0] if len(proven) == 1 else None)
     assumed = mark or ("." if layout.delimiter == "," and not proven else None)
     whole = plain(spelling.WHOLE)
-    fits = plain(_PLAIN.format(assumed)) if assumed else whole
+    fits = plain(f"^[+-]?{spelling.plain_number(assumed)}$") if assumed else whole
     as_text = set(layout.options.text_columns)
     numbers: Types = {
         str(column): pl.Int64 if whole[column] else pl.Float64

@@ -57,7 +57,7 @@ def _read(data: bytes, delimiter: str, options: ReadOptions, limits: Limits) -> 
     head = grid.head_of(records, options.header_row)
     header = find_header(head, options.header_row)
     header = _with_row_names(header, head[header.start :], data, delimiter)
-    start = Records(data, delimiter, limits).end_of(header.start)
+    start = records.ends[header.start]
     stop, footer = _find_footer(data, start, delimiter, limits)
     names = header.names or [""] * len(head[header.start])
     layout = Layout(names, delimiter, options, grid.dash_is_zero(header, footer, options))
@@ -114,8 +114,9 @@ def _find_footer(data: bytes, start: int, delimiter: str, limits: Limits) -> tup
         while quotes % 2:
             quotes -= lines.pop(0).count(b'"')
         tail = b"".join(lines)
+    records = Records(tail, delimiter, limits)
     try:
-        footer = grid.footer_of(list(Records(tail, delimiter, limits)), 0)
+        footer = grid.footer_of(list(records), 0, list)
     except InputError:
         return len(data), Footer(0, [])  # Reading from the top names the line at fault.
-    return len(data) - len(tail) + Records(tail, delimiter, limits).end_of(footer.stop), footer
+    return len(data) - len(tail) + records.ends[footer.stop], footer

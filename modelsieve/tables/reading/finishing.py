@@ -24,7 +24,7 @@ def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
     for position, name in enumerate(tidy, 1):
         seen[name] += 1
         if name and seen[name] == 1:
-            names.append(working_name(name))
+            names.append(_working_name(name))
             continue
         new = f"{name}_{seen[name]}" if name else f"column_{position}"
         while new in taken:
@@ -40,15 +40,21 @@ def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
     return names, notes
 
 
-def working_name(name: str) -> str:
+def named_table(columns: list[pl.Series], written: list[str]) -> Reading:
+    names, notes = unique_names(written)
+    renamed = [column.alias(name) for column, name in zip(columns, names, strict=True)]
+    return Reading(pl.DataFrame(renamed), notes)
+
+
+def _working_name(name: str) -> str:
     """polars takes a name like `^a$` for a pattern, so until `finished` it ends in a space."""
     return f"{name} " if name.startswith("^") and name.endswith("$") else name
 
 
 def working_copy(table: pl.DataFrame) -> pl.DataFrame:
-    if all(working_name(name) == name for name in table.columns):
+    if all(_working_name(name) == name for name in table.columns):
         return table
-    return pl.DataFrame([column.alias(working_name(column.name)) for column in table])
+    return pl.DataFrame([column.alias(_working_name(column.name)) for column in table])
 
 
 def _tidy_name(name: str) -> str:

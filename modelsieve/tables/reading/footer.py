@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from modelsieve.tables.reading.lines import Line, Row, lines_of, value_columns
+from modelsieve.tables.reading.lines import VALUES, Line, Row, lines_of, margin_of, value_columns
 from modelsieve.tables.reading.spelling import TOTAL, Kind, kind_of
 from modelsieve.words import counted, quoted
 
@@ -34,7 +34,7 @@ def find_footer(rows: list[Row]) -> Footer:
     if not lines:
         return Footer(0, [])
     values = value_columns(lines)
-    margin = min((c for x in lines for c, cell in enumerate(x.cells) if cell), default=0)
+    margin = margin_of(lines)
     end = len(lines)
     while end > 1 and _lacks_data(lines[end - 1], margin, values):
         end -= 1
@@ -52,7 +52,7 @@ def _lacks_data(line: Line, margin: int, values: dict[int, Kind]) -> bool:
     if _NOTE.match(line.text):
         return True
     cells = (line.at(column) for column in values)
-    if any(kind_of(cell) in (Kind.NUMBER, Kind.DATE) for cell in cells):
+    if any(kind_of(cell) in VALUES for cell in cells):
         return False
     return bool(line.at(margin)) and (bool(values) or len(line.filled) == 1)
 

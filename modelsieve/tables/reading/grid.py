@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,16 +12,18 @@ from numpy.typing import NDArray
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
-from modelsieve.tables.reading.finishing import unique_names
+from modelsieve.tables.reading.finishing import named_table
 from modelsieve.tables.reading.footer import TAIL_ROWS, Footer, find_footer
-from modelsieve.tables.reading.header import HEAD_ROWS, Header
+from modelsieve.tables.reading.header import HEAD_ROWS, Header, under_titles
 from modelsieve.tables.reading.inference import Context, infer_types
-from modelsieve.tables.reading.lines import Row, is_empty, lines_of
+from modelsieve.tables.reading.lines import Row, first_lines, is_empty
 from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_padding, check_shape
 from modelsieve.tables.reading.spelling import EITHER_MARK, PADDING, TOTAL
 from modelsieve.tables.reading.titles import first_table_line
 from modelsieve.words import counted, quoted, shown
+
+V = TypeVar("V")
 
 _DASH_IS_ZERO = re.compile(
     r"(?i)destatis|genesis-tab|statistisches bundesamt|federal statistical office, wiesbaden|"
@@ -52,13 +55,13 @@ def head_of(rows: Iterable[Row], header_row: int | None) -> list[Row]:
     return head
 
 
-def footer_of(rows: Sequence[Row], start: int) -> Footer:
-    """The footer of a whole grid whose data begin at `start`."""
+def footer_of(rows: Sequence[V], start: int, as_text: Callable[[V], Row]) -> Footer:
+    """The footer of a whole grid whose data begin at `start`. Only its last rows become text."""
     stop = len(rows)
-    while stop > start and is_empty(rows[stop - 1]):
+    while stop > start and is_empty(as_text(rows[stop - 1])):
         stop -= 1
     offset = max(start, stop - TAIL_ROWS)
-    footer = find_footer(list(rows[offset:stop]))
+    footer = find_footer([as_text(row) for row in rows[offset:stop]])
     return Footer(offset + footer.stop, footer.texts)
 
 
@@ -71,20 +74,20 @@ def read_transposed(
     rows: list[Row], delimiter: str, options: ReadOptions, limits: Limits
 ) -> Reading:
     """Read a grid that has one variable a row. Titles and footnotes still lie above and below."""
-    lines = lines_of(head_of(rows, options.header_row))
-    if not lines:
-        raise InputError("The file holds no table: it is empty.")
+    lines = first_lines(head_of(rows, options.header_row))
     start = options.header_row - 1 if options.header_row else lines[first_table_line(lines)].index
-    footer = footer_of(rows, start)
+    footer = footer_of(rows, start, list)
     variables = [row for row in rows[start : footer.stop] if not is_empty(row)]
     length = max(map(len, variables), default=0)
     check_shape(0, len(variables), limits)
     check_padding(len(variables), length, sum(map(len, variables)))
     named = int(options.header_row != 0)
-    titles = [line.text for line in lines if line.index < start]
-    notes = [f"Skipped {counted(len(titles), 'row')} above the table."] if titles else []
-    notes.append("Transposed: each row of the file is a column.")
-    header = Header([row[0] for row in variables] if named else [], named, titles, notes)
+    header = under_titles(
+        [line for line in lines if line.index < start],
+        [row[0] for row in variables] if named else [],
+        named,
+        ["Transposed: each row of the file is a column."],
+    )
     columns = [pl.Series(row[named:] + [""] * (length - len(row))) for row in variables]
     return assemble(header, Body(columns, delimiter), footer, options, limits)
 
@@ -101,11 +104,9 @@ def assemble(
     if not kept or kept[0][1].is_empty():
         found = f" below the header ({quoted(filter(None, header.names))})" if header.names else ""
         raise InputError(f"The file has no rows of data{found}.")
-    names, name_notes = unique_names([name for name, _ in kept])
-    table = pl.DataFrame(
-        [column.alias(name) for name, (_, column) in zip(names, kept, strict=True)]
-    )
-    table, rows, row_notes = _without_filler(table, [name for name, _ in kept], header.titles)
+    names = [name for name, _ in kept]
+    table, name_notes = named_table([column for _, column in kept], names)
+    table, rows, row_notes = _without_filler(table, names, header.titles)
     check_shape(table.height, table.width, limits)
 
     context = Context(

@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
 from modelsieve.errors import InputError
+from modelsieve.tables.periods.scale import YEAR
 from modelsieve.tables.reading.lines import (
     VALUES,
     YEAR_NAME,
     Line,
     Row,
     are_years,
-    lines_of,
+    first_lines,
+    margin_of,
     names_every,
     value_columns,
 )
-from modelsieve.tables.reading.spelling import DASHES, PADDING, UNIT, YEAR, Kind, kind_of
+from modelsieve.tables.reading.spelling import DASHES, PADDING, UNIT, Kind, kind_of
 from modelsieve.tables.reading.titles import first_table_line, heads_years, is_detail
 from modelsieve.words import counted, quoted, shown
 
@@ -41,9 +43,7 @@ class Header:
 
 def find_header(rows: list[Row], header_row: int | None) -> Header:
     """The header of a grid that begins with these rows, at `header_row` (from 1) if given."""
-    lines = lines_of(rows)
-    if not lines:
-        raise InputError("The file holds no table: it is empty.")
+    lines = first_lines(rows)
     if header_row == 0:
         return Header([], lines[0].index)
     if header_row is None:
@@ -52,7 +52,7 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
         if _is_data(lines[top], [x for x in lines[top + 1 :] if x.cells != lines[top].cells]):
             if top == 0 or lines[top - 1].text.startswith(("#", "%")):
                 note = "The first row holds values, so the columns are numbered (see header_row)."
-                return _under_titles(lines[:top], [], lines[top].index, [note])
+                return under_titles(lines[:top], [], lines[top].index, [note])
             top = _sparse_header(lines, top)
         block = _header_block(lines, top)
     else:
@@ -85,7 +85,7 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
             f"The column names are made from rows {levels[0].index + 1} to {levels[-1].index + 1}."
         )
     names = _merged([[cell.strip(PADDING) for cell in rows[x.index]] for x in levels])
-    return _under_titles(lines[: block.start], names, lines[block.stop - 1].index + 1, notes)
+    return under_titles(lines[: block.start], names, lines[block.stop - 1].index + 1, notes)
 
 
 def _is_data(line: Line, below: list[Line]) -> bool:
@@ -135,7 +135,7 @@ def _steps(line: Line, columns: dict[int, Kind]) -> list[float]:
 def _sparse_header(lines: list[Line], data: int) -> int:
     """The header above a line of data, where it names too few columns to stand out."""
     top = data - 1
-    while top > 0 and (_is_sparse_data(lines[top], lines[top - 1])):
+    while top > 0 and _is_sparse_data(lines[top], lines[top - 1]):
         top -= 1
     if len(lines[top].cells) == 1:
         raise InputError(
@@ -156,7 +156,7 @@ def _header_block(lines: list[Line], top: int) -> range:
     while stop < min(top + 4, len(lines) - 1) and _continues(lines[stop - 1 :]):
         stop += 1
     start = top
-    margin = min((c for x in lines[top:] for c, cell in enumerate(x.cells) if cell), default=0)
+    margin = margin_of(lines[top:])
     while start > max(0, top - 2) and lines[start - 1].index == lines[start].index - 1:
         above, line = lines[start - 1], lines[start]
         if not any(above.cells[margin + 1 :]) or is_detail(above):
@@ -254,7 +254,7 @@ def _merged(levels: list[Row]) -> Row:
     return names
 
 
-def _under_titles(titles: list[Line], names: Row, start: int, notes: list[str]) -> Header:
+def under_titles(titles: list[Line], names: Row, start: int, notes: list[str]) -> Header:
     texts = [line.text for line in titles]
     if texts:
         notes = [

@@ -35,26 +35,25 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
     columns = _columns(_parse(data, limits), limits)
     if not columns or not columns[0][1]:
         raise InputError(f"The JSON holds no rows. {_SHAPES}")
-    names, notes = unique_names([name for name, _ in columns])
-    series = [_series(n, values, limits) for n, (_, values) in zip(names, columns, strict=True)]
+    table, notes = _table(columns, limits)
     if options.transpose:
-        return turned(pl.DataFrame(series), options, limits)
+        return turned(table, options, limits)
 
     # Beside real numbers, quotation marks around digits are meant: they make labels.
     labels = []
-    if any(column.dtype.is_numeric() for column in series):
+    if any(dtype.is_numeric() for dtype in table.dtypes):
         labels = [
             column.name
-            for column, (_, values) in zip(series, columns, strict=True)
+            for column, (_, values) in zip(table, columns, strict=True)
             if column.dtype == pl.String
             and column.str.contains("^[0-9]+$").all()
             and all(isinstance(value, str | None) for value in values)
         ]
     if labels:
         notes.append(f"Kept digits in quotation marks as text in {quoted(labels)}.")
-    rows = np.arange(1, len(series[0]) + 1)
+    rows = np.arange(1, table.height + 1)
     context = Context(options, rows, ",", dash_is_zero=options.dash == "zero", stores_text=True)
-    typed = infer_types(pl.DataFrame(series), context, labels)
+    typed = infer_types(table, context, labels)
     return Reading(typed.table, notes + typed.notes)
 
 
@@ -63,9 +62,13 @@ def frame_from_rows(rows: list[Any], limits: Limits) -> pl.DataFrame:
     columns = _from_records(rows, limits)
     if rows and not columns:
         raise InputError("rows: the rows have no values.")
-    names, _ = unique_names([name for name, _ in columns])
+    return pl.DataFrame([_with_dates(column) for column in _table(columns, limits).table])
+
+
+def _table(columns: Columns, limits: Limits) -> Reading:
+    names, notes = unique_names([name for name, _ in columns])
     series = [_series(n, values, limits) for n, (_, values) in zip(names, columns, strict=True)]
-    return pl.DataFrame([_with_dates(column) for column in series])
+    return Reading(pl.DataFrame(series), notes)
 
 
 def _with_dates(column: pl.Series) -> pl.Series:

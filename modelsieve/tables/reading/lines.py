@@ -5,7 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from modelsieve.tables.reading.spelling import PADDING, YEAR, Kind, kind_of
+from modelsieve.errors import InputError
+from modelsieve.tables.periods.scale import YEAR
+from modelsieve.tables.reading.spelling import PADDING, Kind, kind_of
 
 Row = list[str]
 
@@ -40,6 +42,17 @@ def lines_of(rows: list[Row]) -> list[Line]:
         if not is_empty(row)
     )
     return list(lines)
+
+
+def first_lines(rows: list[Row]) -> list[Line]:
+    if lines := lines_of(rows):
+        return lines
+    raise InputError("The file holds no table: it is empty.")
+
+
+def margin_of(lines: list[Line]) -> int:
+    """The first column that holds anything."""
+    return min((c for line in lines for c, cell in enumerate(line.cells) if cell), default=0)
 
 
 def is_empty(row: Row) -> bool:

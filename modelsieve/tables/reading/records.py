@@ -3,9 +3,9 @@
 import csv
 import io
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
@@ -24,13 +24,14 @@ csv.field_size_limit(_LONGEST_LINE)
 
 
 class Records:
-    """The rows of some text, to be gone through once."""
+    """The rows of some text, to be gone through once. The first n have taken `ends[n]` bytes."""
 
     def __init__(self, data: bytes, delimiter: str, limits: Limits) -> None:
         self._text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
         self._data, self._delimiter, self._limits = data, delimiter, limits
         self._pending: list[str] = []
         self._line = 0
+        self.ends = array("q", [0])
 
     def __iter__(self) -> Iterator[Row]:
         try:
@@ -43,6 +44,7 @@ class Records:
                 if len(row) > self._limits.max_columns + 1:
                     check_shape(0, len(row), self._limits)
                 self._line += len(self._pending)
+                self.ends.append(self.ends[-1] + len("".join(self._pending).encode()))
                 self._pending.clear()
                 yield row
         except UnicodeDecodeError:
@@ -51,13 +53,6 @@ class Records:
             raise InputError(
                 f"A quotation mark on line {self._line + 1:,} opens a cell and is never closed."
             ) from None
-
-    def end_of(self, rows: int) -> int:
-        """The number of bytes that the first so many rows take."""
-        for _ in islice(self, rows):
-            pass
-        lines = re.finditer(rb"[^\r\n]*(?:\r\n?|\n|$)", self._data)
-        return sum(len(line[0]) for line in islice(lines, self._line))
 
     def _lines(self) -> Iterator[str]:
         most = self._limits.max_columns

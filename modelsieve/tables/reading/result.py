@@ -1,12 +1,11 @@
 """What the reader hands back."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """A table, and in plain sentences what was decided in making it."""
 
     table: pl.DataFrame

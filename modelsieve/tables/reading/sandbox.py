@@ -13,8 +13,8 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from queue import Empty, SimpleQueue
 from typing import IO
 
@@ -28,14 +28,15 @@ from modelsieve.tables.reading.cleaning import cleaned
 from modelsieve.tables.reading.result import Reading
 
 FORMATS = {
-    "workbook": ("workbooks", "read_workbook"),
-    "Parquet file": ("arrow", "read_parquet"),
-    "Arrow file": ("arrow", "read_arrow"),
-    "Stata file": ("labelled", "read_stata"),
-    "SPSS file": ("labelled", "read_spss"),
-    "SAS file": ("labelled", "read_sas"),
-    "MATLAB file": ("matlab", "read_matlab"),
+    "workbook": (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "workbooks:read_workbook"),
+    "Parquet file": (rb"PAR1[\x00-\x08\x15-\x1f]", "arrow:read_parquet"),
+    "Arrow file": (rb"ARROW1\x00\x00|\xff\xff\xff\xff", "arrow:read_arrow"),
+    "SAS file": (rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB", "labelled:read_sas"),
+    "Stata file": (rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01", "labelled:read_stata"),
+    "SPSS file": (rb"\$FL[23]@", "labelled:read_spss"),
+    "MATLAB file": (rb"MATLAB \d\.\d MAT-file", "matlab:read_matlab"),
 }
+"""How each begins, and its reader, which only the child imports."""
 _ERRORS = {error.code: error for error in (InputError, LimitError, TooLargeError)}
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -107,8 +108,7 @@ def serve() -> None:
 
 
 def _answer(form: str, content: bytes, options: ReadOptions, limits: Limits) -> tuple[bytes, bytes]:
-    module, function = FORMATS[form]
-    read = getattr(import_module(f"{__package__}.{module}"), function)
+    read = resolve_name(f"{__package__}.{FORMATS[form][1]}")
     table = io.BytesIO()
     answer: dict[str, object]
     try:

@@ -41,16 +41,20 @@ GROUP_SPACE = "[ \xa0\u2009\u202f'’]"
 SPACED = rf"^[+-]?[0-9]{{1,3}}(?:{GROUP_SPACE}[0-9]{{3}})+(?:[.,][0-9]*)?$"
 
 
-def _number(mark: str, group: str) -> str:
-    # The second form of grouping is the Indian one, 12,34,567.
-    grouped = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    if group != ",":
-        grouped = grouped.partition("|")[0]
-    plain = rf"(?:[0-9]+{mark}?[0-9]*|{mark}[0-9]+)(?:[eE][+-]?[0-9]+)?"
-    return rf"^[+-]?(?:{plain}|(?:{grouped})(?:{mark}[0-9]*)?)$"
+def plain_number(mark: str) -> str:
+    """With no separator of thousands."""
+    return rf"(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
-NUMBER = {".": _number(r"\.", ","), ",": _number(",", r"\.")}
+def _number(mark: str, grouped: str) -> str:
+    return rf"^[+-]?(?:{plain_number(mark)}|(?:{grouped})(?:[{mark}][0-9]*)?)$"
+
+
+_INDIAN = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+NUMBER = {
+    ".": _number(".", r"[1-9][0-9]{0,2}(?:,[0-9]{3})+|" + _INDIAN),
+    ",": _number(",", r"[1-9][0-9]{0,2}(?:\.[0-9]{3})+"),
+}
 """A number, by its decimal mark."""
 EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """1.234 and 1,234: a different number under each decimal mark."""
@@ -81,7 +85,6 @@ DATES = [
     rf"^(?P<name>{_MONTH}) (?P<day>[0-9]{{1,2}}),? (?P<year>[0-9]{{4}})" + _CLOCK,
 ]
 DATE = "|".join(re.sub(r"\?P<\w+>", "?:", pattern) for pattern in DATES)
-YEAR = r"(?:1[6-9]|2[01])[0-9]{2}"
 TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|summe|insgesamt|gesamt|合 *计|总 *计|全 *国):?$"
 
 

@@ -6,7 +6,7 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.codes import without
-from modelsieve.tables.reading.finishing import finished, unique_names, working_copy
+from modelsieve.tables.reading.finishing import finished, named_table, working_copy
 from modelsieve.tables.reading.grid import read_transposed
 from modelsieve.tables.reading.inference import check_text_columns
 from modelsieve.tables.reading.result import Reading
@@ -21,9 +21,8 @@ def from_stored(
     if not columns or columns[0].is_empty():
         raise InputError("The file has no rows of data.")
     check_declared(len(columns[0]), len(columns), limits)
-    names, name_notes = unique_names([column.name for column in columns])
-    check_text_columns(options, names)
-    table = pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
+    table, name_notes = named_table(columns, [column.name for column in columns])
+    check_text_columns(options, table.columns)
     reading = finished(Reading(table, notes + name_notes))
     if options.transpose:
         transposed = turned(working_copy(reading.table), options, limits)

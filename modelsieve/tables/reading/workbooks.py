@@ -4,8 +4,7 @@ import datetime
 import io
 import tempfile
 import zipfile
-from collections.abc import Sequence
-from typing import Any, overload
+from typing import Any
 
 import polars as pl
 from python_calamine import (
@@ -125,12 +124,11 @@ def _values(workbook: CalamineWorkbook, name: str, merges: bool, size: int) -> V
 
 def _read_sheet(values: Values, options: ReadOptions, limits: Limits) -> Reading:
     mark = options.decimal or "."
-    rows = _AsText(values)
     if options.transpose:
         cells = [[_text(value, mark) for value in row] for row in values]
         return grid.read_transposed(cells, "", options, limits)
-    header = find_header(grid.head_of(rows, options.header_row), options.header_row)
-    footer = grid.footer_of(rows, header.start)
+    header = find_header(grid.head_of(map(_texts, values), options.header_row), options.header_row)
+    footer = grid.footer_of(values, header.start, _texts)
     as_text = set(options.text_columns)
     names = iter(header.names)
     columns = [
@@ -158,20 +156,5 @@ def _text(value: Any, mark: DecimalMark | None = None) -> str:
     return "" if value is None else str(value)
 
 
-class _AsText(Sequence[Row]):
-    """Rows of values seen as rows of text, converting only those that are looked at."""
-
-    def __init__(self, values: Values) -> None:
-        self._values = values
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    @overload
-    def __getitem__(self, index: int) -> Row: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Row]: ...
-    def __getitem__(self, index: int | slice) -> Row | Sequence[Row]:
-        if isinstance(index, slice):
-            return _AsText(self._values[index])
-        return [_text(value) for value in self._values[index]]
+def _texts(row: list[Any]) -> Row:
+    return [_text(value) for value in row]
