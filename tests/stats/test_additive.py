@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.train_bands import trial
-from modelsieve.stats.additive import fitting
+from modelsieve.stats.additive import fitting, rivals
 from modelsieve.stats.additive import rows as reading
 from modelsieve.stats.additive.evidence import Moments, posterior_of
 from modelsieve.stats.additive.fitting import fit_additive
@@ -60,7 +61,28 @@ def test_true_terms_and_shapes_are_found_and_their_bands_cover(family, n):
 def test_bands_cover_around_steps_and_a_false_pair_is_rare():
     trials = np.array([trial("gaussian", 200, False, seed) for seed in range(200, 225)])
     *_, step, plateau, false_pair = np.nanmean(trials, axis=0)[:6]
-    assert min(step, plateau) > 0.88 and false_pair <= 0.12
+    assert min(step, plateau) > 0.94 and false_pair <= 0.12
+
+
+def test_a_staircases_posterior_is_the_sum_over_all_its_partitions():
+    rng, chance = np.random.default_rng(8), 2 / 6
+    precision, pull = rng.uniform(0.5, 3, 6), 2 * rng.normal(size=6)
+    weights, means, squares = [], [], []
+    for breaks in product((0, 1), repeat=5):
+        stretches = np.cumsum([0, *breaks])
+        prior = 1.5 * np.equal.outer(stretches, stretches)
+        covariance = np.linalg.solve(np.eye(6) + prior * precision, prior)
+        factor = (
+            np.exp(pull @ covariance @ pull / 2)
+            / np.linalg.det(np.eye(6) + prior * precision) ** 0.5
+        )
+        weights.append(factor * np.prod(np.where(breaks, chance, 1 - chance)))
+        means.append(covariance @ pull)
+        squares.append(means[-1] ** 2 + covariance.diagonal())
+    found = rivals._staircase(rivals._Evidence(precision, pull, 1.5))
+    assert found.log_factor == pytest.approx(np.log(sum(weights)))
+    assert found.mean == pytest.approx(np.average(means, 0, weights))
+    assert found.square == pytest.approx(np.average(squares, 0, weights))
 
 
 def test_a_pair_with_no_main_effects_is_found_unless_pairs_are_forbidden():

@@ -45,7 +45,7 @@ def learn(
     spec, learnt = plan.spec, Learnt()
     learnt.models["mean"] = AdditiveModel(training.null_intercept, np.zeros(training.n_columns))
     if "additive" in plan.methods:
-        learnt.posterior = fit_additive(training, spec.interactions, progress)
+        learnt.posterior = fit_additive(training, spec.interactions, progress, bands=split is None)
     elif training.family.name == "negative_binomial" or _needs_pilot(training):
         learnt.posterior = fit_straight(training, progress)
     if learnt.posterior:

@@ -58,6 +58,12 @@ class Axis:
         """The rows' values, shared out among their nodes."""
         return _share_out(np.ascontiguousarray(values), self.below, self.beyond, self.size)
 
+    @property
+    def rises(self) -> Floats:
+        """A centred step of 1 at each gap between nodes."""
+        steps = 1 - np.tri(self.size - 1, self.size)
+        return np.asarray(steps - (steps @ self.shares)[:, None])
+
     @cached_property
     def ranks(self) -> Floats:
         """The share of the rows below each node, with half of its own."""

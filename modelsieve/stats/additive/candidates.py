@@ -86,8 +86,7 @@ class Step:
 
     def __init__(self, axis: Axis, own: Floats, scores: Floats, curvatures: Floats) -> None:
         pulls, mass = axis.totals(scores), axis.totals(_robust(scores, curvatures))
-        rises = np.triu(np.ones((axis.size, axis.size)))[1:]
-        rises, own = (table - (table @ mass / mass.sum())[:, None] for table in (rises, own))
+        rises, own = (table - (table @ mass / mass.sum())[:, None] for table in (axis.rises, own))
         system = (own * mass) @ own.T
         system += np.diag(1 + 1e-10 * system.diagonal())
         self._axis, self._rises, self._pulls = axis, rises, rises @ pulls

@@ -5,14 +5,14 @@ do not support. A small table gets the mean of two such fits, which make their d
 differently.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
-from modelsieve.stats.additive import candidates
+from modelsieve.stats.additive import candidates, rivals
 from modelsieve.stats.additive.axes import Axis, axes_of
 from modelsieve.stats.additive.blocks import Bases, Block, BlockKind, first_block
 from modelsieve.stats.additive.learning import Learner
@@ -70,7 +70,10 @@ class AdditiveFit:
     family: Family
 
 
-def fit_additive(training: Training, most_pairs: int, progress: Progress) -> AdditiveFit:
+def fit_additive(
+    training: Training, most_pairs: int, progress: Progress, *, bands: bool = True
+) -> AdditiveFit:
+    """If the `bands` will not be read, they are not widened for the choice of shapes."""
     fits: list[tuple[AdditiveFit, set[tuple[int, ...]]]] = []
     if len(training.y) < len(training.factors):
         most_pairs = 0
@@ -85,7 +88,8 @@ def fit_additive(training: Training, most_pairs: int, progress: Progress) -> Add
         least: dict[BlockKind, float] = dict(_OUT)
         if len(pairs) <= _FEW_PAIRS:
             least["pair"] = _SURE_PAIR
-        fits.append((stages.allowing_for_steps(stages.finish(least)), pairs))
+        fit = stages.finish(least)
+        fits.append((stages.widened(fit) if bands else fit, pairs))
     return _averaged([fit for fit, _ in fits])
 
 
@@ -203,12 +207,15 @@ class _Stages:
         variance = max(df, 1) / learner.information
         return AdditiveFit(self._model(), bands, chances, df, variance, learner.family)
 
-    def allowing_for_steps(self, fit: AdditiveFit) -> AdditiveFit:
-        """A step too slight to enter, or a little misplaced, still widens the band where it is."""
-        bands = dict(fit.bands)
-        for a, step in self._steps(self._strongest(), self.learner.residuals()):
-            band = bands[column := self.axes[a].column]
-            bands[column] = replace(band, sd=np.sqrt(band.sd**2 + step.doubt()))
+    def widened(self, fit: AdditiveFit) -> AdditiveFit:
+        """For a step too slight to enter or a little misplaced, and for rival shapes."""
+        learner, bands, residuals = self.learner, dict(fit.bands), self.learner.residuals()
+        for a, own in self._functions(self._strongest()).items():
+            axis = learner.rows.axes[a]
+            band = bands[axis.column]
+            variances = band.sd**2 + candidates.Step(axis, own, *residuals).doubt()
+            variances = rivals.widened(axis, own, band.mean, variances, residuals)
+            bands[axis.column] = replace(band, sd=np.sqrt(variances))
         return replace(fit, bands=bands)
 
     def _admit(self, terms: list[int], variance: float) -> None:
@@ -238,13 +245,16 @@ class _Stages:
     def _steps(
         self, among: list[int], residuals: tuple[Floats, Floats]
     ) -> Iterator[tuple[int, candidates.Step]]:
-        """For each of these axes that can bend, and is in the model."""
-        priors, axes = self.learner.priors, self.learner.rows.axes
-        for a in among:
-            own = [(block, at) for block, at in priors.placed() if block.axes == (a,)]
-            if own and axes[a].can_bend:
-                tables = [b.tables[0] * np.sqrt(priors.variances[at, None]) for b, at in own]
-                yield a, candidates.Step(axes[a], np.vstack(tables), *residuals)
+        for a, own in self._functions(among).items():
+            yield a, candidates.Step(self.learner.rows.axes[a], own, *residuals)
+
+    def _functions(self, among: list[int]) -> dict[int, Floats]:
+        """Those of each of these axes that can bend and is in the model, times their prior sds."""
+        priors, tables = self.learner.priors, defaultdict[int, list[Floats]](list)
+        for block, at in priors.placed():
+            if block.kind != "pair":
+                tables[block.axes[0]].append(block.tables[0] * np.sqrt(priors.variances[at, None]))
+        return {a: np.vstack(tables[a]) for a in among if a in tables and self.axes[a].can_bend}
 
     def _model(self) -> AdditiveModel:
         """Lines and levels become coefficients of the design's columns."""
