@@ -164,6 +164,8 @@ class Covariate(Result):
     """The upper end."""
     ratio: Number = None
     """For `binomial`: the odds ratio of one more unit."""
+    unit: Literal["day"] | None = None
+    """`day` where the term has a date in it, so that the estimate is per day."""
 
 
 class Stage(Result):

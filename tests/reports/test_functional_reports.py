@@ -35,6 +35,19 @@ def test_fam_by_default():
     assert built.tables["validation"]["model"].to_list() == ["auto", "functional linear", "mean"]
 
 
+def test_a_date_covariate_is_said_to_count_in_days():
+    days = np.random.default_rng(2).integers(1000, size=100)
+    table = wide_table(CURVES, Y + days / 100).with_columns(
+        seen=pl.Series(days + 18_000).cast(pl.Date), odd=days % 2
+    )
+    spec = wide_spec(
+        TRUTH.grid, components=5, sweeps=50, validate=False, covariates=["odd", "seen"]
+    )
+    odd, seen = run(spec, table).result.covariates
+    assert (odd.unit, seen.unit) == (None, "day") and seen.estimate == pytest.approx(0.01, rel=0.1)
+    assert "For seen, the estimate is per day." in build(spec, table).page
+
+
 @pytest.mark.parametrize(("method", "grid"), [("csefam", "bounds"), ("ada_ssefam", "lambdas")])
 def test_fam_that_selects_nothing(method, grid):
     spec = wide_spec(TRUTH.grid, method=method, validate=False, components=3)

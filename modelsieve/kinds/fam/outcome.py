@@ -138,7 +138,9 @@ def _coefficients(
     inputs: Inputs, scaling: Scaling, fit: AdditiveFit, draws: Draws, critical: float
 ) -> dict[str, Any]:
     """A standard error is the estimate's root mean squared distance from the posterior's draws."""
-    names = np.array(inputs.design.encoding.names, object)
+    encoding = inputs.design.encoding
+    dated = [any(v.date and v.numeric and v.knots is None for v in t) for t in encoding.terms]
+    names, per_day = np.array(encoding.names, object), np.array(dated, bool)[encoding.owners]
     estimates = fit.predictor.fixed_coefficients.mean(axis=0)
     units = scaling.y_scale / scaling.covariate_scales
     slopes = units * estimates[1:]
@@ -151,8 +153,11 @@ def _coefficients(
             lower=slope - critical * error,
             upper=slope + critical * error,
             ratio=np.exp(slope) if inputs.subjects.binary and slope < 700 else None,
+            unit="day" if is_date else None,
         )
-        for name, slope, error in zip(names[inputs.kept], slopes, errors, strict=True)
+        for name, is_date, slope, error in zip(
+            names[inputs.kept], per_day[inputs.kept], slopes, errors, strict=True
+        )
     ]
     return {
         "intercept": scaling.y_mean

@@ -7,6 +7,7 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.fit.wording import PER_DAY
 from modelsieve.kinds.fpca.presentation import (
     PROBABILITY,
     component_table,
@@ -16,7 +17,7 @@ from modelsieve.kinds.fpca.presentation import (
 from modelsieve.reports import frames
 from modelsieve.reports.base import Column, Table, folded
 from modelsieve.reports.vocabulary import COLUMNS, interval
-from modelsieve.schemas.fam import Covariate, Effect, Fam, FamSpec, Stage
+from modelsieve.schemas.fam import Effect, Fam, FamSpec, Stage
 from modelsieve.schemas.labels import METHODS
 
 Job = Finished[FamSpec, Fam]
@@ -127,8 +128,14 @@ def fam_tables(job: Job) -> dict[str, Table]:
     if result.baselines:
         tables["validation"] = table("Error on unseen curves", lambda: model_errors(result))
     if result.covariates:
-        names = [n for n in Covariate.model_fields if n != "ratio" or result.family == "binomial"]
-        tables["covariates"] = table("Covariates", lambda: frames.records(result.covariates, names))
+        names = ["name", "estimate", "std_error", "lower", "upper"]
+        names += ["ratio"] * (result.family == "binomial")
+        dates = [each.name for each in result.covariates if each.unit]
+        tables["covariates"] = table(
+            "Covariates",
+            lambda: frames.records(result.covariates, names),
+            f"For {words.listing(dates)}, the estimate is {PER_DAY}." if dates else "",
+        )
     tables["components"] = component_table(result, **more)
     if result.effects:
         curves = "eigenfunction", "curve_down", "curve_up"
