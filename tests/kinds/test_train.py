@@ -87,6 +87,15 @@ def test_beyond_the_range_a_curve_levels_off_a_line_goes_a_little_further_and_th
     assert "2, 3 and 4" in warnings[0] and "extrapolation" in warnings[0]
 
 
+def test_ordinary_rows_of_a_wide_table_are_no_extrapolation_but_a_far_one_is():
+    x = np.random.default_rng(0).normal(size=(300, 200))
+    x[-1, 0] = 9
+    table = pl.DataFrame(x).with_columns(y=x.sum(axis=1))
+    outcome = run({**SPEC, "method": "ridge", "validate": False}, table[:100])
+    flagged = [bool(predicted(outcome, table[k : k + 1])[-1]) for k in range(200, 300)]
+    assert flagged[-1] and np.mean(flagged) < 0.15
+
+
 def test_an_unseen_level_is_an_average_one(auto):
     rows = pl.DataFrame({"a": [0.0] * 3, "b": [0.0] * 3, "c": [0.0] * 3, "g": ["p", "new", "r"]})
     centre, _, _, warnings = predicted(auto, rows)

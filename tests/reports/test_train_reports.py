@@ -59,3 +59,26 @@ def test_a_date_is_told_and_drawn_as_a_date():
     built = build(SPEC | asked, table.with_columns(pl.col("day").cast(pl.Date)))
     assert "as day goes from 2020-0" in " ".join(built.answer)
     assert {"2022", "2024"} <= set(built.chart_text("effects"))
+
+
+def said(spec, table):
+    return " ".join(build(SPEC | spec, table).answer)
+
+
+def test_a_model_that_is_no_better_than_the_mean_has_no_effects_to_quote():
+    table = pl.DataFrame(np.random.default_rng(4).normal(size=(40, 13)), ["y", *"abcdefghijkl"])
+    answer = said({"method": "ridge", "lambdas": [0.01]}, table)
+    assert "no better than the mean" in answer and "not to be relied on" in answer
+    assert "matters" not in answer and "goes from" not in answer
+
+
+def test_effects_are_told_only_as_far_as_they_mean_something():
+    rng = np.random.default_rng(5)
+    a, b, gone = rng.normal(size=300), rng.normal(size=300), rng.random(300) < 0.3
+    table = pl.DataFrame({"a": a, "b": b, "c": np.where(gone, np.nan, b[::-1])}, nan_to_null=True)
+    quick = {"method": "ridge", "validate": False}
+    answer = said(quick, table.with_columns(y=a + 3 * gone + rng.normal(size=300)))
+    assert "where c is missing rather than known" in answer and "as b goes" not in answer
+    assert "rise by a factor of over 1,000 as a" in said(quick, table.with_columns(y=a > 0))
+    paired = table.select("a", "b", y=3 * a * b + a + rng.normal(size=300))
+    assert "uses both terms" in said({"method": "additive", "validate": False}, paired)

@@ -1,6 +1,7 @@
 """What a `train` job found, in sentences."""
 
 import math
+import re
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,7 +23,8 @@ NAMES: dict[Winner, str] = {
 _DESCRIBED = 3
 _ENOUGH_ROWS = 10
 _NEARLY_NOTHING = 0.01
-_LARGEST_LOG = 30
+_LARGEST_FACTOR = 1000
+"""A larger one says only that some rows have next to no events, so its digits mean nothing."""
 _PLURALS = {"is": "are", "is lowest": "are lowest", "varies": "vary"}
 
 
@@ -52,7 +54,9 @@ class _Scale(NamedTuple):
     def size(self, change: float) -> str:
         if not self.multiplies:
             return words.number(change)
-        return f"a factor of {words.number(math.exp(min(change, _LARGEST_LOG)))}"
+        if change > math.log(_LARGEST_FACTOR):
+            return f"a factor of over {_LARGEST_FACTOR:,}"
+        return f"a factor of {words.number(math.exp(change))}"
 
 
 def answer(spec: TrainSpec, result: Trained) -> list[str]:
@@ -143,15 +147,16 @@ def _accuracy(result: Trained) -> str:
 def _what_matters(result: Trained) -> list[str]:
     if not result.effects:
         return ["No term is in the model."]
-    pairs = [effect.pair for effect in result.effects if effect.pair]
-    terms = [effect for effect in result.effects if not effect.pair]
-    used = sum(share > 0 for share in result.importance.values()) - len(pairs)
-    leading = [
-        f"{e.term} ({words.percent(e.importance)})" for e in terms[:5] if e.importance > 0.01
-    ]
-    offered = len(result.importance) - len(pairs)
-    share = f"{used:,} of the {words.counted(offered, 'term')}"
-    if used == offered:
+    if result.explained is not None and result.explained <= 0:
+        return ["Its effects are therefore not to be relied on."]
+    pairs = [effect for effect in result.effects if effect.pair]
+    terms = [e for e in result.effects if not e.pair and e.importance > _NEARLY_NOTHING]
+    leading = [f"{e.term} ({words.percent(e.importance)})" for e in terms[:5]]
+    offered = result.importance.keys() - {e.term for e in pairs}
+    paired = {term for e in pairs for term in e.pair or ()}
+    used = sum(result.importance[term] > 0 or term in paired for term in offered)
+    share = f"{used:,} of the {words.counted(len(offered), 'term')}"
+    if used == len(offered):
         share = {1: "its one term", 2: "both terms"}.get(used, f"all {used:,} terms")
     sentences = [f"The model uses {share}."]
     if leading:
@@ -159,7 +164,7 @@ def _what_matters(result: Trained) -> list[str]:
             f" By their share of its effects, what matters most is {words.listing(leading)}."
         )
     sentences += [_shape(effect, result) for effect in terms[:_DESCRIBED] if effect.effect]
-    if strong := [e.pair for e in result.effects if e.pair and e.importance >= 0.01]:
+    if strong := [e.pair for e in pairs if e.pair and e.importance > _NEARLY_NOTHING]:
         together = words.listing([f"{a} with {b}" for a, b in strong], 3)
         sentences.append(f"Some effects depend on each other: {together}.")
     return [*sentences, "These are associations that predict, and need not be causes."]
@@ -190,17 +195,14 @@ def _shape(effect: Effect, result: Trained) -> str:
                 f"{scale.verb('varies')} by {scale.size(np.ptp(middle))} as that goes from {start} "
                 f"to {end}."
             )
-    manner = (
-        ""
-        if len(at) == 2 or (scale.multiplies and effect.shape == "straight")
-        else ", in a straight line"
-        if effect.shape == "straight"
-        else ", along a curve"
-    )
-    return (
-        f"{subject} {scale.verb('rises' if change > 0 else 'falls')} by {scale.size(abs(change))} "
-        f"as {effect.term} goes from {start} to {end}{manner}."
-    )
+    verb = scale.verb("rises" if change > 0 else "falls")
+    moves = f"{subject} {verb} by {scale.size(abs(change))}"
+    if at == [0, 1] and (flag := re.fullmatch(r"missing\((.*)\)", effect.term)):
+        return f"{moves} where {flag[1]} is missing rather than known."
+    manner = ", in a straight line" if effect.shape == "straight" else ", along a curve"
+    if len(at) == 2 or (scale.multiplies and effect.shape == "straight"):
+        manner = ""
+    return f"{moves} as {effect.term} goes from {start} to {end}{manner}."
 
 
 def _figure(value: float) -> str:

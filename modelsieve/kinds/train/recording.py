@@ -17,6 +17,7 @@ from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
 
+_FALSE_ALARMS = 0.05
 _SHRINKAGE_ALLOWANCE = 1.5
 """Widens the variance of η for what its tables leave out: covariances, and the choice of blocks."""
 
@@ -141,5 +142,22 @@ def _uncertainty(training: Training, model: AdditiveModel, posterior: AdditiveFi
 
 def _ranges(training: Training, used: Bools) -> Floats:
     low, high = training.ranges
-    slack = np.where(used, 1e-9 * (high - low), np.inf)
+    numbers = used & (low < high) & ~np.repeat(training.factors, np.diff(training.starts))
+    share = np.where(numbers, _usual_excess(training, np.flatnonzero(numbers)), 0) + 1e-9
+    slack = np.where(used, share * (high - low), np.inf)
     return np.array([low - slack, high + slack])
+
+
+def _usual_excess(training: Training, columns: Ints) -> float:
+    """Among many columns most rows set some record, so that alone is no extrapolation.
+
+    This is the share of a range by which few training rows lie beyond all the others in any column.
+    """
+    n = len(training.y)
+    if 2 * len(columns) <= _FALSE_ALARMS * n:
+        return 0.0
+    x, excess = dense(training.x[columns]), np.zeros(n)
+    low, next_low, next_high, high = np.sort(x, axis=1)[:, [0, 1, -2, -1]].T
+    np.maximum.at(excess, x.argmin(axis=1), (next_low - low) / (high - low))
+    np.maximum.at(excess, x.argmax(axis=1), (high - next_high) / (high - low))
+    return float(np.sort(excess)[-1 - max(int(_FALSE_ALARMS * n), 2)])

@@ -140,7 +140,7 @@ def _charts(job: Job) -> dict[str, Chart]:
             lambda figure: figures.held_out(figure, result, job.tables["held_out"]),
             "The nearer the dashed line, the better.",
         )
-    if path := result.path:
+    if (path := result.path) and len(path.lambdas) > 1:
         charts["tuning"] = Chart(
             f"Tuning {NAMES[path.method]}",
             lambda figure: figures.tuning(figure, result, path),
