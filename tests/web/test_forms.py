@@ -361,3 +361,17 @@ def test_a_wide_table_lists_its_columns_only_where_they_are_looked_at(page, embe
     assert chosen.items() <= spec_of(page).items()
     field(page, "response").get_by_role("combobox").press("ArrowUp")
     assert spec_of(page)["response"] == "column_998"
+
+
+def test_a_cluster_follows_from_select_to_fit_where_it_takes_a_second(page, embedded):
+    visit(page, embedded, table="example-states", ask="select")
+    more_options(page)
+    choose(page, response="gsp", cluster="state")
+    tick(page, "predictors", "emp")
+    ask(page, "fit")
+    assert spec_of(page)["cluster"] == "state"
+    field(page, "cluster").get_by_role("combobox").last.select_option(label="year")
+    assert run(page, embedded)["spec"]["cluster"] == ["state", "year"]
+    expect(page.locator(".runs .settings").first).to_contain_text("state, year")
+    follow(page, "Change and run again")
+    assert spec_of(page)["cluster"] == ["state", "year"]

@@ -32,6 +32,7 @@ function control(field, value, context) {
   if (first.items) return manyColumns(field, value, context);
   if (first.additionalProperties) return numberEach(field, value, context);
   if (second?.properties?.log) return columnOrLog(field, value, context);
+  if (second?.items) return oneOrTwoColumns(field, value, context);
   if (field["x-columns"].new) return newOrOldColumn(field, value, context);
   return oneColumn(field, value, context);
 }
@@ -49,6 +50,22 @@ function columnOrLog(field, value, context) {
   return {
     node: element("div.inline", labelled(column.node, field.title), logged.node),
     get: () => (logged.get() && column.get() !== undefined ? { log: column.get() } : column.get()),
+  };
+}
+
+function oneOrTwoColumns(field, value, context) {
+  const [one, other] = [value].flat();
+  const first = oneColumn(field, one, context);
+  const second = choice(suitable(context.columns, field), other, { blank: "One way only" });
+  const isColumn = () => typeof first.get() === "string";
+  return {
+    node: element(
+      "div.inline",
+      labelled(first.node, field.title),
+      labelled(second.node, `${field.title}, second column`),
+    ),
+    get: () => (isColumn() && second.get() ? [first.get(), second.get()] : first.get()),
+    refresh: () => (second.node.hidden = !isColumn()),
   };
 }
 
