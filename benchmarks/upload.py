@@ -37,6 +37,16 @@ def table_of(rows, regions=("north", "south", "east", "west")):
     )
 
 
+def as_exported(table):
+    """With four columns as a database writes them."""
+    return table.with_columns(
+        x1=pl.from_epoch(1_600_000_000 + 97 * pl.col("id")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        x2=pl.col("count").cast(pl.String).str.zfill(5),
+        x3=pl.col("x3").round(2).cast(pl.String) + "%",
+        x4=pl.col("x4") > 0,
+    )
+
+
 def cases(megabytes):
     """The name, shape and bytes of each file, and its peer as a function of a stream."""
     large = table_of(megabytes * ROWS_A_MEGABYTE)
@@ -54,6 +64,8 @@ def cases(megabytes):
         f"分省数据\n{chinese}数据来源：国家统计局\n".encode("gbk"),
         lambda file: pd.read_csv(file, encoding="gbk", skiprows=1, nrows=large.height),
     )
+    export = as_exported(large)
+    yield "CSV, with times, codes and percentages", export.shape, export.write_csv().encode(), typed
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 10_000)).round(4))
     yield "CSV, wide", wide.shape, wide.write_csv().encode(), pd.read_csv
     yield "Parquet", large.shape, reading.parquet(large), pd.read_parquet
@@ -85,6 +97,11 @@ def cases(megabytes):
     yield "xlsx", small.shape, reading.xlsx(Data=rows), partial(pd.read_excel, engine="openpyxl")
     yield "xlsx (peer: calamine engine)", small.shape, reading.xlsx(Data=rows), with_calamine
     yield "ods (peer: calamine engine)", small.shape, reading.ods(rows), with_calamine
+
+
+def typed(file):
+    frame = pd.read_csv(file, parse_dates=["x1"], dtype={"x2": str})
+    return frame.assign(x3=frame["x3"].str.removesuffix("%").astype(float))
 
 
 def with_dots(file):
