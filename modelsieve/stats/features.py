@@ -14,7 +14,7 @@ Features: TypeAlias = "Floats | Csr"
 LARGE_FACTOR = 100
 """The levels from which a factor is held as one entry a row."""
 
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 100_000
 
 
 def dense(x: Features) -> Floats:

@@ -50,15 +50,9 @@ def learn(
         learnt.posterior = fit_straight(training, progress)
     if learnt.posterior:
         training = replace(training, family=learnt.posterior.family)
-    plain = training
-    if training.absorbed and any(map(plan.penalty, plan.methods)):
-        pilot = learnt.posterior.model if learnt.posterior else learnt.models["mean"]
-        plain = training.profiled(pilot.linear(training.x))
+    learnt.tuned = _tuned(plan, training, learnt, split is None, progress)
     for method in plan.methods:
-        if penalty := plan.penalty(method):
-            folds = plan.folds if split is None else min(plan.folds, INNER_FOLDS)
-            splits = training.splitter.folds(folds, spec.seed, 1)
-            learnt.tuned[method] = tuned = tune(plain, penalty, splits, progress)
+        if tuned := learnt.tuned.get(method):
             learnt.models[method] = AdditiveModel(tuned.intercept, tuned.coefficients)
         elif method == "subset" and subset:
             estimates, learnt.chances = average_on(subset, split, spec.seed)
@@ -70,6 +64,20 @@ def learn(
         reach = np.array([low - _REACH * (high - low), high + _REACH * (high - low)])
         learnt.models = {name: replace(m, reach=reach) for name, m in learnt.models.items()}
     return learnt
+
+
+def _tuned(
+    plan: Plan, training: Training, learnt: Learnt, is_whole: bool, progress: Progress
+) -> dict[Method, Tuned]:
+    penalties = {method: penalty for method in plan.methods if (penalty := plan.penalty(method))}
+    if not penalties:
+        return {}
+    folds = plan.folds if is_whole else min(plan.folds, INNER_FOLDS)
+    splits = training.splitter.folds(folds, plan.spec.seed, 1)
+    if training.absorbed:
+        pilot = learnt.posterior.model if learnt.posterior else learnt.models["mean"]
+        training = training.profiled(pilot.linear(training.x))
+    return {method: tune(training, each, splits, progress) for method, each in penalties.items()}
 
 
 def _needs_pilot(training: Training) -> bool:

@@ -50,7 +50,7 @@ class Moments:
     n_rows: float
 
     def only(self, kept: Ints) -> "Moments":
-        return Moments(self.gram[kept][:, kept], self.cross[kept], self.square, self.n_rows)
+        return Moments(self.gram.take(kept, 0).take(kept, 1), self.cross[kept], self.square, self.n_rows)
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,11 @@ class Posterior:
 
 
 def posterior_of(moments: Moments, prior: Floats, dispersion: float) -> Posterior:
-    """Solved for the coefficients over their prior sds, where no eigenvalue is below 1."""
-    sd = np.sqrt(prior)
-    system = moments.gram * sd[:, None]
-    system *= sd / dispersion
-    system.flat[:: len(sd) + 1] = system.diagonal() * (1 + 1e-12) + 1
+    system = moments.gram * (1 / dispersion)
+    # The margin keeps it definite where functions are dependent and their priors vast.
+    system.flat[:: len(prior) + 1] = system.diagonal() * (1 + 1e-12) + 1 / prior
     lower = lapack.dpotrf(system.T, lower=True, overwrite_a=True)[0]
     root = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-    root *= sd
     return Posterior(root.T @ (root @ moments.cross) / dispersion, root)
 
 
