@@ -142,7 +142,7 @@ def test_curves_summed_by_their_nodes_give_the_same_model(n, monkeypatch):
     eta = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + (x[:, 2] > 0) + (x[:, 3] == 2) + x[:, 4]
     given = x, response("binomial", eta, rng), "binomial"
     binned = fitted(*given)
-    monkeypatch.setattr(reading, "_BINNED_ROWS", n + 1)
+    monkeypatch.setattr(reading, "BINNED_ROWS", n + 1)
     assert {(0,), (1, 2)} <= shaped(binned)
     assert binned.model.linear(x.T) == pytest.approx(fitted(*given).model.linear(x.T), abs=1e-6)
 

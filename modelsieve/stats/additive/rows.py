@@ -19,7 +19,7 @@ from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.training import Training
 
 _AT_ONCE = 8192
-_BINNED_ROWS = 2000
+BINNED_ROWS = 2000
 _MOST_CORRELATION = 0.98
 
 
@@ -118,7 +118,7 @@ class Rows:
 
     def _binned(self, blocks: list[Block]) -> dict[int, Floats]:
         """All the functions of each axis that has a curve, if rows are many and independent."""
-        if len(self) < _BINNED_ROWS or self.groups is not None or self._training.absorbed:
+        if len(self) < BINNED_ROWS or self.groups is not None or self._training.absorbed:
             return {}
         curved = [block.axes for block in blocks if block.kind == "curve"]
         return {a[0]: np.vstack([b.tables[0] for b in blocks if b.axes == a]) for a in curved}
