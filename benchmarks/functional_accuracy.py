@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Stack, show
-from modelsieve.stats.functional.additive import Settings
+from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.simulation import compare
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import stream
@@ -97,10 +97,10 @@ def paper(service, replicates):
 def narrowed(_service, replicates):
     """In process, since a simulation takes no grids."""
     methods = {
-        "fam": Settings(bandwidths=(0.05,)),
-        "csefam": Settings(16, smoothing=(3e-3,)),
-        "gbefam": Settings(lambdas=tuple(np.geomspace(1, 0.025, 100))),
-        "ada_ssefam": Settings(lambdas=tuple(np.geomspace(1, 0.03, 100))),
+        "fam": MethodSettings(bandwidths=(0.05,)),
+        "csefam": MethodSettings(16, smoothing=(3e-3,)),
+        "gbefam": MethodSettings(lambdas=tuple(np.geomspace(1, 0.025, 100))),
+        "ada_ssefam": MethodSettings(lambdas=tuple(np.geomspace(1, 0.03, 100))),
     }
     truth, rows = model_1(), []
     true = np.isin(np.arange(1, 21), list(truth.effects))

@@ -23,7 +23,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from benchmarks.harness import show
-from modelsieve.stats.functional.additive import Settings
+from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.auto import auto
 from modelsieve.stats.functional.bands import uncertainty
 from modelsieve.stats.functional.curves import Curves
@@ -90,12 +90,12 @@ def sample_of(design, rng):
 def replicate(design, seed, rng):
     """Each method's coverage, and a line for each true effect under `auto`."""
     (scaling, sample), truth = sample_of(design, rng), design.truth
-    fit = auto(sample, Settings(METHODS["auto"].basis_size, seed=seed), no_progress)
+    fit = auto(sample, MethodSettings(METHODS["auto"].basis_size, seed=seed), no_progress)
     spread = uncertainty(sample, fit.draws, ndtri(ZETA), no_progress)
     critical, coverage = critical_t(0.95, design.n - 1), []
     for name, method in METHODS.items():
         if name == "auto" or not design.binary:
-            settings = Settings(method.basis_size, seed=seed)
+            settings = MethodSettings(method.basis_size, seed=seed)
             own = fit if name == "auto" else method.fit(sample, settings, no_progress)
             coverage.append(truth.coverage(scaling, *spread.band(own.effects, critical)))
 

@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 from scipy.interpolate import BSpline, make_interp_spline
+from scipy.linalg import eigh
 
 from modelsieve.stats.kernel import Floats
 
@@ -56,6 +57,16 @@ def roughness(size: int) -> Floats:
 def without_constant(size: int) -> Floats:
     """An orthonormal basis (size × size − 1) of the coefficients that sum to zero."""
     return np.asarray(np.linalg.svd(np.ones((1, size)))[2][1:].T)
+
+
+@cache
+def smooth_modes(size: int) -> tuple[Floats, Floats]:
+    """Orthonormal splines from the straight line to the roughest: coefficients, and means."""
+    free = without_constant(size)
+    uniform = bsplines((np.arange(1000) + 0.5) / 1000, size) @ free
+    modes = eigh(free.T @ roughness(size) @ free, np.cov(uniform.T, bias=True))[1]
+    modes *= np.sign(uniform[0] @ modes)
+    return free @ modes, uniform.mean(axis=0) @ modes
 
 
 @cache

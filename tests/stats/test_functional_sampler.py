@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from modelsieve.stats.functional import chain, effect_step
-from modelsieve.stats.functional.additive import Sample, Settings
+from modelsieve.stats.functional.additive import MethodSettings, Sample
 from modelsieve.stats.functional.auto import auto, plan
 from modelsieve.stats.functional.linear import logistic
 from modelsieve.stats.functional.sweeps import polya_gamma
@@ -81,12 +81,12 @@ def test_the_gaussian_chain_follows_its_posterior_by_importance_sampling():
 
 
 def test_a_large_sample_takes_few_passes_and_loses_nothing_by_it():
-    assert plan(200, 1, Settings()).chains * plan(200, 1, Settings()).passes == 1600
-    assert plan(12_000, 1, Settings()).chains * plan(12_000, 1, Settings()).passes < 200
+    assert plan(200, 1, MethodSettings()).chains * plan(200, 1, MethodSettings()).passes == 1600
+    assert plan(12_000, 1, MethodSettings()).chains * plan(12_000, 1, MethodSettings()).passes < 200
     truth = replace(model_1(points=30, noise_variance=1e-6), eigenvalues=10 / np.arange(1, 21))
     sample = sample_of(truth, 6000, 0, 20)
     for purpose in ("evidence", "predictions"):
-        fit = auto(sample, Settings(14, purpose=purpose), no_progress)
+        fit = auto(sample, MethodSettings(14, purpose=purpose), no_progress)
         assert (np.flatnonzero(fit.selected) + 1).tolist() == [2, 4, 7, 9]
         residuals = sample.y - fit.predictor(sample.scores, sample.fixed).mean
         assert residuals.std() == pytest.approx(21**-0.5, rel=0.05)
@@ -97,20 +97,22 @@ def test_directions_that_y_does_not_see_spread_as_the_whole_sample_says():
     n, variances = 8000, 0.7 ** np.arange(12)
     rng, (j, k) = np.random.default_rng(0), np.triu_indices(12, 1)
     sample = Sample(rng.normal(size=(n, 12)), variances, np.ones((n, 1)), rng.normal(size=n), 0)
-    leans = auto(sample, Settings(14, purpose="predictions"), no_progress).draws.directions[:, j, k]
+    leans = auto(sample, MethodSettings(14, purpose="predictions"), no_progress).draws.directions[
+        :, j, k
+    ]
     ratio = variances[k] / variances[j]
     assert np.mean(leans**2 * n * (1 - ratio) ** 2 / ratio**2) == pytest.approx(1, rel=0.25)
 
 
 def test_auto_finds_the_true_set_of_the_published_design():
-    fit = auto(sample_of(model_1(), 400, 0, 20), Settings(14), no_progress)
+    fit = auto(sample_of(model_1(), 400, 0, 20), MethodSettings(14), no_progress)
     assert (np.flatnonzero(fit.selected) + 1).tolist() == [2, 4, 7, 9]
 
 
 def test_auto_selects_nothing_in_noise():
     for seed in range(3):
         sample = sample_of(small_truth(effects={}), 80, seed, 20)
-        assert not auto(sample, Settings(14, sweeps=100), no_progress).selected.any()
+        assert not auto(sample, MethodSettings(14, sweeps=100), no_progress).selected.any()
 
 
 @pytest.mark.parametrize("z", [0, 0.5, -3, 12, 200])

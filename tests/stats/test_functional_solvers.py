@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from sklearn.linear_model import Lasso
 
 from modelsieve.stats.functional import bridge, cosso, group_lasso, local_linear, sparse_smooth
-from modelsieve.stats.functional.additive import Settings
+from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.linear import linear
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.tabulated import evaluate
@@ -92,7 +92,7 @@ def test_fold_moments_give_the_held_out_errors_of_a_refit(seed, folds):
     covariates = np.random.default_rng(seed).normal(size=(40, 2))
     sample = sample_of(small_truth(), 40, seed, 3, covariates)
     found = fold_moments(
-        sample, lambda z: z[..., None] ** [1, 2], Settings(8, folds, seed), no_progress
+        sample, lambda z: z[..., None] ** [1, 2], MethodSettings(8, folds, seed), no_progress
     )
     x = np.c_[sample.fixed, (sample.scores[..., None] ** [1, 2]).reshape(40, -1)]
     for fold, split in zip(Independent(40).folds(folds, seed), found.splits, strict=True):
@@ -106,10 +106,10 @@ def test_fold_moments_give_the_held_out_errors_of_a_refit(seed, folds):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_fit_minimises_the_published_objective(method, seed):
     sample = sample_of(small_truth(sigma=0.6), 120, seed)
-    fit = getattr(sparse_smooth, method)(sample, Settings(), no_progress)
+    fit = getattr(sparse_smooth, method)(sample, MethodSettings(), no_progress)
     weights = np.ones(5)
     if method == "ada_ssefam":
-        first = sparse_smooth.ssefam(sample, Settings(), no_progress)
+        first = sparse_smooth.ssefam(sample, MethodSettings(), no_progress)
         weights = 1 / np.maximum(evaluate(first.effects, sample.scores).std(axis=0), 1e-30)
         assert not (fit.selected & ~first.selected).any()
     search, free = fit.searches[-1], without_constant(8)
@@ -129,7 +129,7 @@ def test_the_fit_minimises_the_published_objective(method, seed):
 
 def test_cssfam_ends_in_a_smoothing_spline_on_its_selection():
     sample = sample_of(small_truth(), 120, 1)
-    fit = sparse_smooth.cssfam(sample, Settings(), no_progress)
+    fit = sparse_smooth.cssfam(sample, MethodSettings(), no_progress)
     x = centred_splines(sample)[:, fit.selected].reshape(120, -1)
     smoothing = fit.searches[-1].values[fit.searches[-1].best]
     penalty = smoothing * np.kron(np.eye(fit.selected.sum()), roughness(8))
@@ -180,7 +180,7 @@ def bernoulli_kernel(s, t):
 
 def test_cosso_matches_the_exact_kernel_method():
     sample, n = sample_of(small_truth(), 100, 3), 100
-    fit = cosso.csefam(sample, Settings(16), no_progress)
+    fit = cosso.csefam(sample, MethodSettings(16), no_progress)
     smoothing, bound = (search.values[search.best] for search in fit.searches)
     zeta, centre = ndtr(sample.scores).T, np.eye(n) - 1 / n
     kernels = centre @ bernoulli_kernel(zeta[:, :, None], zeta[:, None, :]) @ centre
@@ -220,7 +220,7 @@ def test_the_garrote_meets_its_optimality_conditions(seed, bound):
 
 def test_fam_is_a_local_linear_smooth_of_each_score():
     sample = sample_of(small_truth(), 150, 4)
-    fit = local_linear.fam(sample, Settings(bandwidths=(0.1,)), no_progress)
+    fit = local_linear.fam(sample, MethodSettings(bandwidths=(0.1,)), no_progress)
     assert fit.selected.all()
     for zeta, ours in zip(
         ndtr(sample.scores).T, evaluate(fit.effects, sample.scores).T, strict=True
@@ -233,7 +233,7 @@ def test_fam_is_a_local_linear_smooth_of_each_score():
 
 def test_the_linear_baseline_is_least_squares_on_the_first_scores():
     sample = sample_of(small_truth(), 80, 5)
-    fit = linear(sample, Settings(), no_progress)
+    fit = linear(sample, MethodSettings(), no_progress)
     x = np.c_[sample.fixed, sample.scores[:, : fit.searches[0].best[1]]]
     expected = x @ np.linalg.lstsq(x, sample.y)[0]
     assert fit.selected[0]

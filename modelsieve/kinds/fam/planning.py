@@ -7,7 +7,7 @@ import numpy as np
 from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost
 from modelsieve.schemas.fam import FamSpec
-from modelsieve.stats.functional.additive import Settings
+from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.auto import BASIS_SIZE, plan
 from modelsieve.stats.functional.regression import METHODS
 
@@ -45,10 +45,10 @@ def check_size(components: int, basis_size: int) -> None:
         )
 
 
-def settings_of(spec: FamSpec) -> Settings:
+def settings_of(spec: FamSpec) -> MethodSettings:
     options = {name: getattr(spec, name) for name in _OPTIONS}
     options = {k: tuple(v) if isinstance(v, list) else v for k, v in options.items()}
-    return Settings(
+    return MethodSettings(
         spec.basis_size or METHODS[spec.method].basis_size, spec.folds, spec.seed, **options
     )
 
@@ -62,7 +62,7 @@ class Extent(NamedTuple):
     rarer: int | None = None
 
 
-def fit_cost(method: str, settings: Settings, extent: Extent) -> Cost:
+def fit_cost(method: str, settings: MethodSettings, extent: Extent) -> Cost:
     """Of one tuned fit, given the scores."""
     n, count, covariates, _ = extent
     size, rows = count * settings.basis_size, 8.0 * n * (6 * count + 4 * covariates)
@@ -88,11 +88,11 @@ def bands_cost(method: str, extent: Extent) -> Cost:
     n, count, covariates, _ = extent
     seconds = count * (1e-3 + n * (3e-7 + 6e-8 * covariates))
     if method != "auto":
-        seconds += _sampling_seconds(Settings(BASIS_SIZE), extent)
+        seconds += _sampling_seconds(MethodSettings(BASIS_SIZE), extent)
     return Cost(seconds, 2e7 + 8.0 * n * (12 * count + 4 * covariates))
 
 
-def _sampling_seconds(settings: Settings, extent: Extent) -> float:
+def _sampling_seconds(settings: MethodSettings, extent: Extent) -> float:
     n, count, covariates, rarer = extent
     work = plan(rarer or n, 1 + covariates, settings)
     sweeps = work.drawing + sum(sweeps for _, sweeps in work.stages)

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from modelsieve.schemas.fam import Stage
-from modelsieve.stats.functional.additive import Search
+from modelsieve.stats.functional.additive import TuningGrid
 
 
-def stage_of(search: Search, y_scale: float) -> Stage:
+def stage_of(search: TuningGrid, y_scale: float) -> Stage:
     row, column = search.best
     chosen = {search.parameter: float(search.values[row, column])}
     if search.series_name == "component":
@@ -24,7 +24,7 @@ def stage_of(search: Search, y_scale: float) -> Stage:
     )
 
 
-def grid_table(search: Search, y_scale: float) -> pl.DataFrame:
+def grid_table(search: TuningGrid, y_scale: float) -> pl.DataFrame:
     size, errors = search.errors.size, search.errors.ravel()
     series = np.full(1, np.nan) if search.series is None else search.series
     return pl.DataFrame(

@@ -8,7 +8,7 @@ from modelsieve.schemas.simulate_functional import (
     TrueEffect,
 )
 from modelsieve.stats.functional import simulation
-from modelsieve.stats.functional.additive import Settings
+from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.regression import METHODS
 from modelsieve.stats.functional.simulation import Shape, Truth, signal_variance
 
@@ -42,8 +42,8 @@ def training_size(design: FunctionalDesign) -> int:
     return 2 * design.n // 3
 
 
-def settings_of(spec: SimulateFunctionalSpec, seed: int) -> dict[str, Settings]:
+def settings_of(spec: SimulateFunctionalSpec, seed: int) -> dict[str, MethodSettings]:
     return {
-        method: Settings(spec.basis_size or METHODS[method].basis_size, spec.folds, seed)
+        method: MethodSettings(spec.basis_size or METHODS[method].basis_size, spec.folds, seed)
         for method in spec.methods
     }

@@ -5,15 +5,13 @@ rows are, and still some in a long tail. Its k-th mode of roughness is scaled by
 """
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
-from scipy.linalg import eigh
 
 from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.kernel import Floats
-from modelsieve.stats.splines import bsplines, roughness, without_constant
+from modelsieve.stats.splines import bsplines, smooth_modes
 
 BlockKind = Literal["straight", "levels", "curve", "step", "pair"]
 
@@ -121,7 +119,7 @@ class Bases:
         axis, share = self._axes[a], self._rank_share
         assert axis.nodes is not None
         position = share * _unit(axis.ranks) + (1 - share) * _unit(axis.nodes)
-        waves = (bsplines(position, modes + 1) @ _modes(modes + 1)).T
+        waves = (bsplines(position, modes + 1) @ smooth_modes(modes + 1)[0]).T
         return np.asarray(waves * np.arange(1.0, modes + 1)[:, None] ** -decay)
 
 
@@ -131,14 +129,6 @@ def _products(first: Floats, second: Floats) -> Floats:
 
 def _unit(nodes: Floats) -> Floats:
     return np.asarray((nodes - nodes[0]) / (nodes[-1] - nodes[0]))
-
-
-@cache
-def _modes(size: int) -> Floats:
-    """Spline coefficients of orthonormal functions, from the straight line to the roughest."""
-    free = without_constant(size)
-    uniform = bsplines((np.arange(1000) + 0.5) / 1000, size) @ free
-    return np.asarray(free @ eigh(free.T @ roughness(size) @ free, np.cov(uniform.T))[1])
 
 
 def _principal(table: Floats, shares: Floats) -> tuple[Floats, Floats]:

@@ -50,7 +50,9 @@ class Moments:
     n_rows: float
 
     def only(self, kept: Ints) -> "Moments":
-        return Moments(self.gram.take(kept, 0).take(kept, 1), self.cross[kept], self.square, self.n_rows)
+        return Moments(
+            self.gram.take(kept, 0).take(kept, 1), self.cross[kept], self.square, self.n_rows
+        )
 
 
 @dataclass(frozen=True)

@@ -29,24 +29,23 @@ class Shape:
 
     def at(self, x: Features) -> Floats:
         """`x` has a row for each column of the design."""
-        if len(self.columns) == 1 and (nodes := self.nodes[0]) is not None:
-            return interpolate(dense(x[slice(*self.columns[0])])[0], nodes, self.values)
-        values = self._along(0, x, self.values.reshape(len(self.values), -1))
+        own, nodes = x[slice(*self.columns[-1])], self.nodes[-1]
         if len(self.columns) == 1:
-            return values[:, 0]
-        (first, last), nodes, rows = self.columns[1], self.nodes[1], np.arange(x.shape[1])
+            if nodes is None:
+                return self._by_first(x)
+            return interpolate(dense(own)[0], nodes, self.values)
+        values, rows = self._by_first(x), np.arange(x.shape[1])
         if nodes is None:
-            return np.asarray(
-                values[:, 0] + np.vecdot(values[:, 1:] - values[:, :1], dense(x[first:last]).T)
-            )
-        below, beyond = locate(nodes, dense(x[first:last])[0])
+            return np.asarray(values[:, 0] + np.vecdot(values[:, 1:] - values[:, :1], dense(own).T))
+        below, beyond = locate(nodes, dense(own)[0])
         return np.asarray(values[rows, below] * (1 - beyond) + values[rows, below + 1] * beyond)
 
-    def _along(self, axis: int, x: Features, values: Floats) -> Floats:
-        (first, last), nodes = self.columns[axis], self.nodes[axis]
+    def _by_first(self, x: Features) -> Floats:
+        """The `values` at each row's value of the first term."""
+        own, nodes, values = x[slice(*self.columns[0])], self.nodes[0], self.values
         if nodes is None:
-            return np.asarray(values[0] + x[first:last].T @ (values[1:] - values[0]))
-        below, beyond = locate(nodes, dense(x[first:last])[0])
+            return np.asarray(values[0] + own.T @ (values[1:] - values[0]))
+        below, beyond = locate(nodes, dense(own)[0])
         return np.asarray(values[below] + beyond[:, None] * np.diff(values, axis=0)[below])
 
 

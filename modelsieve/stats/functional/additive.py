@@ -40,7 +40,7 @@ def splitter_of(y: Floats, binary: bool) -> Splitter:
 
 
 @dataclass(frozen=True)
-class Settings:
+class MethodSettings:
     """A grid that is None takes the method's own. `lambdas` are shares of λmax.
 
     Predictions alone need fewer of `auto`'s draws than its probabilities and bands do.
@@ -58,7 +58,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Search:
+class TuningGrid:
     """One cross-validated grid. `errors` is the mean squared error, a row per value of `series`.
 
     `values` has the same shape. An error is infinite where some fold did not converge.
@@ -172,6 +172,6 @@ class AdditiveFit:
     selected: Bools
     effects: Floats
     directions: Floats
-    searches: list[Search] = field(default_factory=list)
+    searches: list[TuningGrid] = field(default_factory=list)
     draws: Draws | None = None
     converged: bool = True

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import AdditiveFit, Draws, Sample, Settings
+from modelsieve.stats.functional.additive import AdditiveFit, Draws, MethodSettings, Sample
 from modelsieve.stats.functional.chain import Chain, GaussianChain, LogisticChain
 from modelsieve.stats.functional.tabulated import evaluate_at, score_grid
 from modelsieve.stats.kernel import Floats, Progress
@@ -61,7 +61,7 @@ class Plan(NamedTuple):
         return self.drawing + sum(sweeps / stride for stride, sweeps in self.stages)
 
 
-def plan(informative: int, terms: int, settings: Settings) -> Plan:
+def plan(informative: int, terms: int, settings: MethodSettings) -> Plan:
     """For so many `informative` rows and fixed `terms`."""
     sweeps = settings.sweeps or SWEEPS
     surplus = max(informative / (_FIRST_ROWS + _ROWS_PER_TERM * (terms - 1)), 1)
@@ -80,7 +80,7 @@ def informative_rows(y: Floats, binary: bool) -> int:
     return int(min(y.sum(), len(y) - y.sum())) if binary else len(y)
 
 
-def auto(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def auto(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     draws = posterior(sample, settings, progress)
     direction = draws.directions.mean(axis=0)
     return AdditiveFit(
@@ -92,12 +92,14 @@ def auto(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
     )
 
 
-def reference(method: str, settings: Settings) -> Settings:
+def reference(method: str, settings: MethodSettings) -> MethodSettings:
     """The settings of the posterior that says how uncertain a method's estimates are."""
-    return settings if method == "auto" else Settings(BASIS_SIZE, settings.folds, settings.seed)
+    return (
+        settings if method == "auto" else MethodSettings(BASIS_SIZE, settings.folds, settings.seed)
+    )
 
 
-def posterior(sample: Sample, settings: Settings, progress: Progress) -> Draws:
+def posterior(sample: Sample, settings: MethodSettings, progress: Progress) -> Draws:
     (n, terms), lines = sample.fixed.shape, []
     work = plan(informative_rows(sample.y, sample.binary), terms, settings)
     done, total = 0.0, math.ceil(work.chains * work.passes * n)

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
+from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.penalised import penalised_fit
@@ -25,7 +25,7 @@ _LOWEST = 1e-4
 _RIDGES = np.logspace(-5, 0, 21)
 
 
-def gbefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def gbefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     size, n = settings.basis_size, len(sample.y)
     folds = fold_moments(sample, lambda z: bsplines(ndtr(z), size), settings, progress)
     trains, starts = [*(split.train for split in folds.splits), folds.whole], []
@@ -51,7 +51,7 @@ def gbefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
 
     best = lambdas[[np.argmin(errors)]]
     path, converged = bridge_path(folds.whole, starts[-1], best, stage(progress, 99, 100))
-    search = Search("group bridge", "lambda", lambdas[None], errors[None])
+    search = TuningGrid("group bridge", "lambda", lambdas[None], errors[None])
     return penalised_fit(sample, folds, path[0].reshape(-1, size), [search], bool(converged[0]))
 
 

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh, orth
+from scipy.linalg import orth
 from scipy.special import expit, ndtr
 
 from modelsieve.stats.functional.additive import Sample
@@ -14,7 +14,7 @@ from modelsieve.stats.functional.state import Prior, Rows, State
 from modelsieve.stats.functional.sweeps import gaussian_sweeps, logistic_sweeps
 from modelsieve.stats.functional.tabulated import add_terms, score_grid
 from modelsieve.stats.kernel import Floats
-from modelsieve.stats.splines import bsplines, roughness, without_constant
+from modelsieve.stats.splines import bsplines, smooth_modes
 
 POINTS = 97
 
@@ -33,11 +33,8 @@ def dictionary(size: int) -> tuple[Floats, Floats]:
     The first is the score itself. The others are the splines of ζ, rotated to be orthonormal and
     ever rougher.
     """
-    grid, free = score_grid(POINTS), without_constant(size)
-    uniform = bsplines((np.arange(1000) + 0.5) / 1000, size) @ free
-    modes = eigh(free.T @ roughness(size) @ free, np.cov(uniform.T, bias=True))[1]
-    modes *= np.sign(uniform[0] @ modes)
-    waves = (bsplines(ndtr(grid), size) @ free - uniform.mean(axis=0)) @ modes
+    grid, (modes, means) = score_grid(POINTS), smooth_modes(size)
+    waves = bsplines(ndtr(grid), size) @ modes - means
     order = np.maximum(np.arange(1, size) / 2, 1)
     shapes = np.array(
         [np.r_[linear, np.isfinite(decay) * order**-decay] for linear, decay in _SHAPES]

@@ -8,7 +8,7 @@ features, and costs time linear in the rows, not cubic.
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
+from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.functional.penalised import JITTER, penalised_fit
@@ -30,7 +30,7 @@ def features(zeta: Floats, harmonics: int) -> Floats:
     return np.concatenate(parts, axis=-1)
 
 
-def csefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def csefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     harmonics = settings.basis_size // 2 - 1
     folds = fold_moments(sample, lambda z: features(ndtr(z), harmonics), settings, progress)
     ones, count = np.ones(folds.whole.groups), len(folds.splits)
@@ -41,7 +41,7 @@ def csefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
         for i, value in enumerate(grid):
             progress(fold, 2 * count)
             errors[i] += split.test.errors(smoothing_spline(split.train, value, ones))
-    spline = Search("smoothing spline", "smoothing", grid[None], errors[None])
+    spline = TuningGrid("smoothing spline", "smoothing", grid[None], errors[None])
     smoothing = grid[spline.best[1]]
 
     bounds = np.array(settings.bounds or BOUNDS) * len(ones)
@@ -51,7 +51,7 @@ def csefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
         for i, theta in enumerate(thetas):
             stage(progress, 1, 2)(fold, count)
             errors[i] += split.test.errors(smoothing_spline(split.train, smoothing, theta))
-    search = Search("garrote", "bound", bounds[None], errors[None])
+    search = TuningGrid("garrote", "bound", bounds[None], errors[None])
 
     theta = garrote(folds.whole, smoothing, bounds[[search.best[1]]])[0]
     beta = smoothing_spline(folds.whole, smoothing, theta).reshape(len(theta), -1)

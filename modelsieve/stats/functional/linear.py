@@ -4,7 +4,13 @@ import numpy as np
 
 from modelsieve.stats.families.family import family_of
 from modelsieve.stats.families.irls import fit_glm
-from modelsieve.stats.functional.additive import AdditiveFit, Predictor, Sample, Search, Settings
+from modelsieve.stats.functional.additive import (
+    AdditiveFit,
+    MethodSettings,
+    Predictor,
+    Sample,
+    TuningGrid,
+)
 from modelsieve.stats.functional.moments import Moments, fold_moments
 from modelsieve.stats.functional.penalised import JITTER, penalised_fit
 from modelsieve.stats.functional.tabulated import score_grid
@@ -12,17 +18,17 @@ from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.data import Data
 
 
-def baseline(sample: Sample, settings: Settings, progress: Progress) -> Predictor:
+def baseline(sample: Sample, settings: MethodSettings, progress: Progress) -> Predictor:
     if sample.binary:
         return logistic(sample, progress)
     return linear(sample, settings, progress).predictor
 
 
-def linear(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def linear(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     """Least squares on the first k scores, with k chosen by cross-validation."""
     folds = fold_moments(sample, lambda scores: scores[..., None], settings, progress)
     errors = np.sum([split.test.errors(_nested(split.train)) for split in folds.splits], axis=0)
-    search = Search("linear", "components", np.arange(1.0 * len(errors))[None], errors[None])
+    search = TuningGrid("linear", "components", np.arange(1.0 * len(errors))[None], errors[None])
     return penalised_fit(sample, folds, _nested(folds.whole)[search.best[1], :, None], [search])
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
+from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
 from modelsieve.stats.functional.curves import interpolate
 from modelsieve.stats.functional.penalised import tabulated_fit
 from modelsieve.stats.functional.tabulated import evaluate, score_grid
@@ -22,7 +22,7 @@ BANDWIDTHS = np.geomspace(0.02, 2, 15)
 _BINS = np.linspace(0, 1, 201)
 
 
-def fam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def fam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     n, count = sample.scores.shape
     y = sample.y - sample.fixed @ np.linalg.lstsq(sample.fixed, sample.y)[0]
     folds = sample.splitter.folds(settings.folds, settings.seed)
@@ -52,7 +52,7 @@ def fam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
     effects -= evaluate(effects, sample.scores).mean(axis=0)[:, None]
 
     values, numbers = np.tile(bandwidths, (count, 1)), np.arange(1.0, count + 1)
-    search = Search("local linear", "bandwidth", values, errors, "component", numbers)
+    search = TuningGrid("local linear", "bandwidth", values, errors, "component", numbers)
     return tabulated_fit(sample, effects, float(np.mean(held_out**2)), [search])
 
 

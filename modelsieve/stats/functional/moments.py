@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import Sample, Settings
+from modelsieve.stats.functional.additive import MethodSettings, Sample
 from modelsieve.stats.kernel import Floats, Progress
 
 Basis = Callable[[Floats], Floats]
@@ -67,7 +67,9 @@ class Folds:
     means: Floats
 
 
-def fold_moments(sample: Sample, basis: Basis, settings: Settings, progress: Progress) -> Folds:
+def fold_moments(
+    sample: Sample, basis: Basis, settings: MethodSettings, progress: Progress
+) -> Folds:
     (n, groups), fixed = sample.scores.shape, sample.fixed.shape[1]
     size = fixed + groups * basis(np.zeros(1)).size + 1
     folds = sample.splitter.folds(settings.folds, settings.seed)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from modelsieve.errors import InputError
-from modelsieve.stats.functional.additive import AdditiveFit, Predictor, Sample, Search
+from modelsieve.stats.functional.additive import AdditiveFit, Predictor, Sample, TuningGrid
 from modelsieve.stats.functional.moments import Folds
 from modelsieve.stats.functional.tabulated import evaluate, score_grid
 from modelsieve.stats.kernel import Floats
@@ -16,7 +16,7 @@ def penalised_fit(
     sample: Sample,
     folds: Folds,
     coefficients: Floats,
-    searches: list[Search],
+    searches: list[TuningGrid],
     converged: bool = True,
 ) -> AdditiveFit:
     """`coefficients` have a row per component."""
@@ -27,7 +27,11 @@ def penalised_fit(
 
 
 def tabulated_fit(
-    sample: Sample, effects: Floats, error: float, searches: list[Search], converged: bool = True
+    sample: Sample,
+    effects: Floats,
+    error: float,
+    searches: list[TuningGrid],
+    converged: bool = True,
 ) -> AdditiveFit:
     """`error` is the cross-validated mean squared error."""
     selected = np.asarray(effects.any(axis=1))

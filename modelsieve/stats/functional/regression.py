@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelsieve.stats.functional import auto, bridge, cosso, local_linear, sparse_smooth
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Settings, splitter_of
+from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, splitter_of
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.fpca import FlatCurvesError, fpca
@@ -17,9 +17,9 @@ from modelsieve.stats.kernel import Floats, Ints, Progress
 
 
 class Method(NamedTuple):
-    """`options` are the fields of `Settings` that only some methods read, with their defaults."""
+    """`options` are the settings that only some methods read, with their defaults."""
 
-    fit: Callable[[Sample, Settings, Progress], AdditiveFit]
+    fit: Callable[[Sample, MethodSettings, Progress], AdditiveFit]
     basis_size: int
     options: Mapping[str, Floats | int | None]
 
@@ -103,7 +103,7 @@ def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scali
 
 
 def cross_validate(
-    subjects: Subjects, count: int, method: str, settings: Settings, progress: Progress
+    subjects: Subjects, count: int, method: str, settings: MethodSettings, progress: Progress
 ) -> HeldOut:
     """Components, tuning and fit are all redone without the rows that they are judged on."""
     y, found = subjects.y, HeldOut(*np.empty((4, len(subjects.y))))

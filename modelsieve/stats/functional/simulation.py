@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from modelsieve.stats.functional.additive import AdditiveFit, Settings
+from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings
 from modelsieve.stats.functional.auto import auto, reference
 from modelsieve.stats.functional.bands import Uncertainty, uncertainty
 from modelsieve.stats.functional.curves import Curves, interpolate, trapezoid_weights
@@ -165,7 +165,7 @@ def compare(
     n_train: int,
     n_test: int,
     count: int,
-    methods: Mapping[str, Settings],
+    methods: Mapping[str, MethodSettings],
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[str, Floats]:
@@ -189,7 +189,7 @@ def compare(
     true = [k - 1 for k in truth.effects if k <= scaling.count]
 
     @cache  # One posterior serves every method.
-    def bayesian(settings: Settings) -> tuple[AdditiveFit, Uncertainty]:
+    def bayesian(settings: MethodSettings) -> tuple[AdditiveFit, Uncertainty]:
         fit = auto(sample, settings, progress)
         assert fit.draws
         return fit, uncertainty(sample, fit.draws, grid, progress)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, Sample, Search, Settings
+from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
 from modelsieve.stats.functional.group_lasso import group_lasso_path, largest_lambda
 from modelsieve.stats.functional.moments import FoldMoments, Folds, Moments, fold_moments
 from modelsieve.stats.functional.pacing import stage
@@ -52,26 +52,26 @@ class _Problem:
 class _Tuned:
     """Solutions at the best point of a grid: each fold's, then the whole sample's."""
 
-    search: Search
+    search: TuningGrid
     betas: list[Floats]
     converged: bool
 
 
-def ssefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def ssefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     """Sparse and smooth: the group lasso with the norm √(β′(B′B/n + λ₂Ω)β)."""
     folds, problems = _prepare(sample, settings, progress)
     tuned = _tune("group lasso", problems, None, settings, _smoothing(settings), progress)
     return _fit(sample, folds, problems[-1], [tuned])
 
 
-def ada_ssefam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def ada_ssefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     """`ssefam` again, with each component's penalty divided by its norm in the first fit."""
     folds, problems = _prepare(sample, settings, progress)
     stages = _adaptive(problems, settings, _smoothing(settings), progress)
     return _fit(sample, folds, problems[-1], stages)
 
 
-def cssfam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFit:
+def cssfam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
     """Sang, Wang and Cao (2020): select by the adaptive group lasso, then refit and smooth."""
     folds, problems = _prepare(sample, settings, progress)
     stages = _adaptive(problems, settings, None, stage(progress, 0, 2))
@@ -82,18 +82,18 @@ def cssfam(sample: Sample, settings: Settings, progress: Progress) -> AdditiveFi
         for i, smoothing in enumerate(grid):
             stage(progress, 1, 2)(fold, len(problems))
             errors[i] += problem.test.errors(_refit(problem, chosen[fold], smoothing))
-    refit = Search("refit", "smoothing", grid[None], errors[None])
+    refit = TuningGrid("refit", "smoothing", grid[None], errors[None])
     beta = _refit(whole, chosen[-1], grid[refit.best[1]])
     searches = [*(tuned.search for tuned in stages), refit]
     return penalised_fit(sample, folds, whole.coefficients(beta), searches, stages[-1].converged)
 
 
-def _smoothing(settings: Settings) -> Floats:
+def _smoothing(settings: MethodSettings) -> Floats:
     return np.array(settings.smoothing or SMOOTHING)
 
 
 def _prepare(
-    sample: Sample, settings: Settings, progress: Progress
+    sample: Sample, settings: MethodSettings, progress: Progress
 ) -> tuple[Folds, list[_Problem]]:
     """The folds' problems, and last the whole sample's, whose `test` is not used."""
     size, free = settings.basis_size, without_constant(settings.basis_size)
@@ -117,7 +117,7 @@ def _prepare(
 
 
 def _adaptive(
-    problems: list[_Problem], settings: Settings, smoothing: Floats | None, progress: Progress
+    problems: list[_Problem], settings: MethodSettings, smoothing: Floats | None, progress: Progress
 ) -> list[_Tuned]:
     """Each fold takes its weights from its own first fit, so its held-out rows stay unseen."""
     first = _tune("group lasso", problems, None, settings, smoothing, stage(progress, 0, 2))
@@ -131,7 +131,7 @@ def _tune(
     name: str,
     problems: list[_Problem],
     weights: list[Floats] | None,
-    settings: Settings,
+    settings: MethodSettings,
     smoothing: Floats | None,
     progress: Progress,
 ) -> _Tuned:
@@ -158,7 +158,7 @@ def _tune(
             paths.append(path)
         at_best.append([path[np.argmin(errors[row])].copy() for path in paths])
     series_name = None if smoothing is None else "smoothing"
-    search = Search(name, "lambda", lambdas, errors, series_name, smoothing)
+    search = TuningGrid(name, "lambda", lambdas, errors, series_name, smoothing)
     row, column = search.best
     metric, steps = whole.metric(series[row], weights[-1]), lambdas[row, column::-8][::-1].copy()
     watch = stage(progress, len(series) * folds, len(series) * folds + 1)
