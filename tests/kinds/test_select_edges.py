@@ -110,7 +110,8 @@ def test_searches_go_on_past_terms_that_add_no_rank(search):
     best = outcome.result.best["bic"]
     assert outcome.result.models[best.ranking[0]].n_coefficients == 4
     assert best.terms == (list(table)[:6] if search == "nested" else ["a", "male", "b"])
-    assert warns(outcome, "Aliased", "thousand_a", "female", "flat")
+    assert warns(outcome, "told apart: a and thousand_a; male and female.")
+    assert warns(outcome, "Aliased", "flat")
 
 
 @every_search
@@ -256,3 +257,31 @@ def test_interactions_that_share_a_missing_margin_are_refused():
     with pytest.raises(InputError, match="'a:g' shares 'a'"):
         result({**spec, "predictors": interactions}, table)
     assert result({**spec, "predictors": ["a", *interactions]}, table)["best"]
+
+
+@pytest.mark.parametrize("n_columns", [6, 80], ids=["narrow", "wide"])
+@pytest.mark.parametrize(("family", "uneven"), [("gaussian", 0), ("gaussian", 1), ("poisson", 0)])
+def test_copies_of_a_column_are_named_and_count_as_one_finding(n_columns, family, uneven):
+    table = gaussian(60, n_columns, signal=[1.0])
+    table |= {"twin": table["x0"], "mirror": 3 - 2 * table["x0"], "other": table["x3"]}
+    table["y"] = 5 * table["x0"] + (table["y"] - table["x0"]) * table["x0"] ** (2 * uneven)
+    if family == "poisson":
+        table["y"] = np.random.default_rng(0).poisson(np.exp(1 + table["x0"]))
+    spec = {"kind": "select", "response": "y", "family": family, "validate": False}
+    outcome = run(spec | {"predictors": [name for name in table if name != "y"]}, table)
+    assert any("apart: x0, twin and mirror; x3 and other. " in w for w in outcome.warnings)
+    (found,) = outcome.result.averaging.alternatives
+    assert sorted(found.terms) == ["mirror", "twin", "x0"]
+    assert sum(outcome.result.averaging.term_weights[term] for term in found.terms) > 0.95
+
+
+def test_a_sum_is_named_with_its_parts_and_a_constant_by_itself():
+    table = gaussian(60, 4, signal=[1.0])
+    table |= {"total": table["x1"] + table["x3"], "one": np.ones(60)}
+    spec = {
+        "kind": "select",
+        "response": "y",
+        "predictors": ["x0", "x1", "x2", "x3", "total", "one"],
+    }
+    said = " ".join(run(spec, table).warnings)
+    assert "apart: x1, x3 and total. " in said and "full model: one. " in said

@@ -3,37 +3,58 @@
 import numpy as np
 
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.tally import aliased_in
 from modelsieve.schemas.select import Selection
-from modelsieve.stats.linear.least_squares import solve
+from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
+from modelsieve.stats.search.confounding import confounding
 from modelsieve.stats.search.plan import SearchResult
 from modelsieve.stats.search.scoring import Scorer
-from modelsieve.words import listing
+from modelsieve.words import counted, listing
+
+_MOST_SETS = 6
 
 
 def cautions(
-    procedure: Procedure, scorer: Scorer, found: SearchResult, selection: Selection
+    procedure: Procedure, rows: Rows, scorer: Scorer, found: SearchResult, selection: Selection
 ) -> list[str]:
     return [
-        *_about_columns(procedure, scorer, selection),
+        *_about_columns(rows, selection),
+        *_about_parts(scorer),
         *_about_scores(procedure, scorer, found, selection),
         *_about_the_search(procedure, found, selection),
         *_about_overfitting(procedure, selection),
     ]
 
 
-def _about_columns(procedure: Procedure, scorer: Scorer, selection: Selection) -> list[str]:
-    plan, found = procedure.plan, []
-    if not procedure.workload.is_wide:
-        triangle = scorer.fitter.linearised(procedure.candidates.smallest).problem.triangle
-        aliased = np.flatnonzero(~solve(triangle).kept[1:])
-        names = [procedure.searched.encoding.names[j] for j in aliased]
-        if names and names != selection.fit.aliased:
-            found.append(
-                f"Aliased in the full model: {listing(names)}. Each is constant or an exact "
-                "combination of earlier columns. A model's size counts only what adds rank."
-            )
-    for name in plan.cross_validated:
+def _about_columns(rows: Rows, selection: Selection) -> list[str]:
+    fitter, design, found = rows.study.predictor, rows.design, []
+    linear = (
+        fitter.linear
+        if isinstance(fitter, LikelihoodFitter)
+        else fitter.linearised(rows.candidates.smallest)
+    )
+    sets, idle = confounding(linear.problem)
+    if sets:
+        named = [listing(design.labels[term] for term in own) for own in sets[:_MOST_SETS]]
+        more = [f"and {counted(len(sets) - _MOST_SETS, 'more set')}"] * (len(sets) > _MOST_SETS)
+        found.append(
+            f"These terms cannot be told apart: {'; '.join(named + more)}. In each set, a column "
+            "of one is an exact combination of the others', so they share its evidence. Of equal "
+            "models, the one with the earlier terms wins. List only those that you mean."
+        )
+    names = [design.encoding.names[j] for j in idle]
+    if not set(names) <= set(selection.fit.aliased):
+        found.append(
+            f"Aliased in the full model: {listing(names)}. Each is constant, or adds nothing to "
+            "its own term. A model's size counts only what adds rank."
+        )
+    return found
+
+
+def _about_parts(scorer: Scorer) -> list[str]:
+    found = []
+    for name in scorer.plan.cross_validated:
         if name != "loo" and (count := scorer.parts_losing_rank(name)):
             parts = "folds" if name == "kfold" else "splits"
             found.append(aliased_in(f"In {count:,} of the {parts} of `{name}`"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from modelsieve import words
 from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
 from modelsieve.kinds.select.frequencies import in_words
-from modelsieve.kinds.select.predictor import best_predictor, gain_of, held_out_errors
+from modelsieve.kinds.select.predictor import Comparison
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
 from modelsieve.options import Criterion, Search
 from modelsieve.reports.base import Headline
@@ -110,11 +110,10 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
     if validation is None or lead is None:
         return []
     baseline = "the absorbed effects alone" if spec.absorb else "the mean"
-    options = held_out_errors(validation, list(winners(result)))
-    own, new = options[lead], _NEW[validation.held_out]
-    gains = {name: gain_of(error, validation) for name, error in options.items()}
-    best = max(gains, key=gains.__getitem__)
-    if gains[best] <= (options[best].gain_se or 0):
+    chosen = {name: tuple(winner.terms) for name, winner in winners(result).items()}
+    compared, new = Comparison.of(validation, chosen), _NEW[validation.held_out]
+    own, gains, best = compared.errors[lead], compared.gains, compared.best
+    if not compared.beats_the_mean:
         hedge = " clearly" * (gains[best] > 0)
         return [f"On {new}, nothing here predicts{hedge} better than {baseline}."]
 
@@ -130,7 +129,7 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
         f"On {new}, the model chosen by {CRITERIA[lead]} has {verdict} {measure} than {baseline}, "
         f"with {figures}."
     ]
-    if best_predictor(validation, list(winners(result))) != lead:
+    if compared.preferred != lead:
         rivals = {str(code): f"The model chosen by {name}" for code, name in CRITERIA.items()}
         rival = rivals.get(best, "The average over all models")
         in_use = result.default_model == best

@@ -81,7 +81,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     if spec.validate_:
         held_out = hold_out(procedure, rows, evidence is not None, lambda: tick(1))
         validation = describe_validation(procedure, rows, lead.family, found, held_out)
-    predictor = default_predictor(validation, list(winners))
+    predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
     selection = Selection(
         **describe_search(procedure, scorer, found),
         n_rows=design.n_rows,
@@ -93,7 +93,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
         validation=validation,
         default_model=predictor,
     )
-    warnings = [*fitted.warnings, *cautions(procedure, scorer, found, selection)]
+    warnings = [*fitted.warnings, *cautions(procedure, rows, scorer, found, selection)]
     model = to_model(_records(procedure, rows, winners, lead, evidence, held_out), predictor)
     return Outcome(
         selection, warnings + (held_out.warnings if held_out else []), fitted.tables, model

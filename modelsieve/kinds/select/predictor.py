@@ -1,6 +1,7 @@
 """Which of a selection's models predicts best, and which one `predict` uses unless told."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 
 from modelsieve.kinds.select.record import AVERAGE
 from modelsieve.options import Criterion
@@ -9,34 +10,47 @@ from modelsieve.schemas.select import HeldOutError, Validation
 _CLEAR_SHARE, _LEAST_GAIN = 0.05, 0.005
 
 
-def held_out_errors(
-    validation: Validation, criteria: Sequence[Criterion]
-) -> dict[str, HeldOutError]:
-    """Of the winners of these criteria, and of the average."""
-    errors: dict[str, HeldOutError] = {name: validation.criteria[name] for name in criteria}
-    return errors | ({AVERAGE: validation.average} if validation.average else {})
+@dataclass(frozen=True)
+class Comparison:
+    """By name, the first criterion's first: the held-out errors of the models that can predict."""
+
+    errors: dict[str, HeldOutError]
+    gains: dict[str, float]
+
+    @classmethod
+    def of(cls, validation: Validation, winners: Mapping[Criterion, Hashable]) -> "Comparison":
+        """A criterion that chose the first one's model offers no other predictions."""
+        (lead, chosen), *others = winners.items()
+        names = [lead, *(name for name, model in others if model != chosen)]
+        errors: dict[str, HeldOutError] = {name: validation.criteria[name] for name in names}
+        errors |= {AVERAGE: validation.average} if validation.average else {}
+        return cls(errors, {name: _gain(error, validation) for name, error in errors.items()})
+
+    @property
+    def best(self) -> str:
+        return max(self.gains, key=self.gains.__getitem__)
+
+    @property
+    def beats_the_mean(self) -> bool:
+        return self.gains[self.best] > (self.errors[self.best].gain_se or 0)
+
+    @property
+    def preferred(self) -> str:
+        """The first criterion, unless another model has clearly less error than its winner."""
+        lead, gain = next(iter(self.gains.items()))
+        is_clear = self.gains[self.best] - gain > max(_CLEAR_SHARE * (1 - gain), _LEAST_GAIN)
+        return self.best if is_clear and self.beats_the_mean else lead
 
 
-def gain_of(error: HeldOutError, validation: Validation) -> float:
+def default_predictor(validation: Validation | None, winners: Mapping[Criterion, Hashable]) -> str:
+    """`eaicc` keeps only terms that stand out among very many, which may be too few to predict."""
+    lead = next(iter(winners))
+    return Comparison.of(validation, winners).preferred if validation and lead == "eaicc" else lead
+
+
+def _gain(error: HeldOutError, validation: Validation) -> float:
     """The share of the mean's error that is taken off. Jobs of format 1 did not store it."""
     if error.gain is not None:
         return error.gain
     baseline = validation.mean_only.mse
     return 1 - error.mse / baseline if error.mse is not None and baseline else 0.0
-
-
-def best_predictor(validation: Validation, criteria: Sequence[Criterion]) -> str:
-    """The first criterion, unless another model has clearly less held-out error than its winner."""
-    errors, lead = held_out_errors(validation, criteria), criteria[0]
-    gains = {name: gain_of(error, validation) for name, error in errors.items()}
-    best = max(gains, key=gains.__getitem__)
-    is_clear = gains[best] - gains[lead] > max(_CLEAR_SHARE * (1 - gains[lead]), _LEAST_GAIN)
-    beats_the_mean = gains[best] > (errors[best].gain_se or 0)
-    return best if is_clear and beats_the_mean else lead
-
-
-def default_predictor(validation: Validation | None, criteria: Sequence[Criterion]) -> str:
-    """`eaicc` keeps only terms that stand out among very many, which may be too few to predict."""
-    if validation and criteria[0] == "eaicc":
-        return best_predictor(validation, criteria)
-    return criteria[0]

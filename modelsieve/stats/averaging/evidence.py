@@ -23,7 +23,9 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _STREAM = 2**34
 _WORTH_A_REFIT = 0.2
-_NEAR_COPY = 0.6
+_NEAR_COPY, _COPY = 0.6, 0.9999
+_MOST_SHARED = 0.9
+"""A term that is more probable than this shares its evidence with no copy."""
 _LARGEST_SET = 12
 
 
@@ -36,13 +38,17 @@ class Alternatives(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """By term. `inflation` multiplies a term's variances, and intervals are Student's on `df`."""
+    """By term. `inflation` multiplies a term's variances, and intervals are Student's on `df`.
+
+    Where a term is `trusted`, the posterior's weights need little correction.
+    """
 
     fitter: GaussianFitter
     posterior: Posterior
     probabilities: Floats
     inflation: Floats
     df: float
+    trusted: Bools
 
     @property
     def covariance(self) -> Floats:
@@ -88,7 +94,7 @@ class Evidence:
         """Sets of correlated terms that can be relied on together, though none can alone."""
         models, weights, found = self.posterior.models, self.posterior.weights, []
         chances, open_ = self.probabilities, ~established & ~self.fitter.candidates.smallest
-        open_ &= self.posterior.terms & (chances > 0.01) & (self.inflation < 2)
+        open_ &= self.posterior.terms & (chances > 0.01) & self.trusted
         for seed in np.argsort(-chances)[: np.count_nonzero(chances > 1 / _LARGEST_SET)]:
             if not open_[seed]:
                 continue
@@ -118,7 +124,7 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
     fitter = study.chooser.linearised(starts[0])
     variance = _known_variance(study, fitter, starts[0])
     own = posterior(fitter, starts, variance, FOR_EVIDENCE, stream(seed, _STREAM))
-    likely = fitter.candidates.with_parents(own.log_odds[None] > 0)[0]
+    likely = fitter.candidates.with_parents(_likely_model(fitter, own)[None])[0]
     # The mean of a yes or no fixes its variance, so among independent rows none is unequal.
     is_exact = study.dispersion == "one" and study.groups is None
     inflation = (
@@ -132,10 +138,22 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
     scaled = own.no_evidence + earned / overstated + np.log(inflation) / 2
     scaled = np.where(overstated < 1, scaled, np.minimum(scaled, own.log_odds))
     probabilities = special.expit(np.where(finite & (overstated != 1), scaled, own.log_odds))
+    trusted = inflation < 2
+    shared = likely & (overstated > 1) & (special.expit(own.log_odds) < _MOST_SHARED)
+    for term in np.flatnonzero(shared).tolist():
+        if (copies := _copies_of(fitter, own, term, _COPY)).sum() > 1:
+            # Each copy's odds are even, however strong the evidence. It is their sum that shrinks.
+            earned = _statistic(fitter, likely, copies, variance) / 2 / overstated[term]
+            together = special.expit(own.no_evidence[term] + earned + np.log(inflation[term]) / 2)
+            kept = min(together / _chance_of_any(own, copies), 1.0)
+            probabilities[copies], trusted[copies] = (
+                kept * special.expit(own.log_odds[copies]),
+                kept > 0.99,
+            )
     children, parents = fitter.candidates.needs.T
     np.maximum.at(probabilities, parents, probabilities[children])
     df = own.df if study.groups is None else min(own.df, max(study.groups.max(), 2))
-    return Evidence(fitter, own, probabilities, inflation, df)
+    return Evidence(fitter, own, probabilities, inflation, df, trusted)
 
 
 def average(study: Study, starts: Bools, seed: int) -> Posterior:
@@ -172,13 +190,37 @@ def _quadratic_over_true(
     # Evidence is never raised for a term that shares it with a near-copy.
     earned = 2 * (own.log_odds - own.no_evidence)[terms]
     shared = terms[(earned + 2 < quadratic / max(unit, 1e-300) / 2) & (ratios[terms] < 1)]
-    ratios[[term for term in shared if _has_near_copy(fitter, own, term)]] = 1.0
+    ratios[[term for term in shared if _copies_of(fitter, own, term, _NEAR_COPY).sum() > 1]] = 1.0
     return ratios
 
 
-def _has_near_copy(fitter: GaussianFitter, own: Posterior, term: int) -> bool:
-    owners = fitter.candidates.owners(own.columns)
-    return bool((_correlations(fitter, own, term)[owners != term] >= _NEAR_COPY).any())
+def _likely_model(fitter: GaussianFitter, own: Posterior) -> Bools:
+    """The terms more likely than not, and one of any near-copies that are so together."""
+    likely = own.log_odds > 0
+    for term in np.flatnonzero(own.models[own.weights.argmax()] & own.terms & ~likely).tolist():
+        copies = _copies_of(fitter, own, term, _NEAR_COPY)
+        likely[term] = _chance_of_any(own, copies & ~likely) > 0.5 and copies.sum() > 1
+    return likely
+
+
+def _statistic(fitter: GaussianFitter, model: Bools, terms: Bools, variance: float | None) -> float:
+    """The likelihood ratio of the model against that without these terms."""
+    less, more = fitter.fit(np.array([model & ~terms, model])).deviance[0]
+    return float((less - more) / variance if variance else fitter.n * np.log(less / more))
+
+
+def _chance_of_any(own: Posterior, terms: Bools) -> float:
+    return max(float(own.weights @ own.models[:, terms].any(axis=1)), 1e-300)
+
+
+def _copies_of(fitter: GaussianFitter, own: Posterior, term: int, least: float) -> Bools:
+    """The term, and those with a column that is so closely correlated with one of its own."""
+    copies = np.zeros(len(own.terms), np.bool_)
+    copies[term] = True
+    if own.terms[term]:
+        close = own.columns[_correlations(fitter, own, term) >= least]
+        copies[fitter.candidates.owners(close)] = True
+    return copies
 
 
 def _correlations(fitter: GaussianFitter, own: Posterior, term: int) -> Floats:
