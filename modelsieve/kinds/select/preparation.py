@@ -63,5 +63,4 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
         flops + (fit.seconds + others) * FLOPS_PER_SECOND,
         copies=resamples * (0.2 if design.large_terms else 2),
         held=fit.bytes,
-        queue=procedure.may_take_long(sizes),
     )

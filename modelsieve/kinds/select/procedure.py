@@ -12,12 +12,11 @@ from modelsieve.kinds.select.study import is_dependent, workload_of
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import label
 from modelsieve.stats.kernel import Bools, Ints
-from modelsieve.stats.search import strategy
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL, Workload
 
-_PATIENCE = 2.0
+_SURELY_QUICK = 1e6
 
 
 @dataclass(frozen=True)
@@ -134,10 +133,9 @@ class Procedure:
         held += 8.0 * workload.width * (n * copies + 6 * workload.dimensions)
         if self.plan.is_exhaustive and workload.has_tree:
             held += workload.tree_bytes
-        return Cost(1e-3 + flops / FLOPS_PER_SECOND, 1e8 + held, queue)
+        return Cost(1e-3 + flops / FLOPS_PER_SECOND, 1e8 + held, queue or self._may_take_long)
 
-    def may_take_long(self, repeats: int = 0) -> bool:
-        """Whether a search and so many repeats could take over two seconds, on unkind data."""
-        first = strategy.cost(self.workload, self.plan, longest=True)
-        again = strategy.cost(self.workload, self.plan.for_repeats(), longest=True)
-        return first + repeats * again > _PATIENCE * FLOPS_PER_SECOND
+    @property
+    def _may_take_long(self) -> bool:
+        """A proof that was asked for, among so many models, may take all of its time limit."""
+        return self.plan.search == "exhaustive" and self.candidates.count > _SURELY_QUICK

@@ -144,6 +144,12 @@ class Rows:
     def working(self) -> Data:
         """The least-squares problem of all the columns, clear of any absorbed effects."""
         design = self.design
+        if (
+            design.family == "gaussian"
+            and design.learns
+            and not (design.large_terms or design.absorbed)
+        ):
+            return Data.of(design.x, design.y, design.weights)  # Imputed once, for every pass.
         return design.data if design.family == "gaussian" else swept(design, self.unswept_working)
 
     @cached_property
@@ -188,8 +194,9 @@ class Rows:
 
     def _least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
         absorbed_df = self.design.absorbed.df if self.design.absorbed else 0
+        tick = self.tick  # A closure over these rows would keep each fold's copy alive.
         problem = Problem.of(
-            data, self.candidates, lambda *_: self.tick(), log_weights=log_weights,
+            data, self.candidates, lambda *_: tick(), log_weights=log_weights,
             absorbed_df=absorbed_df,
         )  # fmt: skip
         return least_squares_fitter(problem, self.samples, self.tick)

@@ -68,7 +68,7 @@ def _cost(spec: SimulateLinearSpec, procedure: Procedure) -> Cost:
         * (drawing + scoring + repeats.cost(workload, plan, workload.n, batched=False)),
         copies=4,
         held=spec.replicates * len(plan.criteria) * (200 + 10 * len(procedure.candidates)),
-        queue=spec.replicates >= QUEUED_FROM or procedure.may_take_long(spec.replicates),
+        queue=spec.replicates >= QUEUED_FROM,
     )
 
 

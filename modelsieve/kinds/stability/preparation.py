@@ -10,16 +10,11 @@ from modelsieve.kinds.base import Cost, Prepared, Replicated
 from modelsieve.kinds.select.checks import check_candidates, check_replicates, check_search
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import is_dependent
-from modelsieve.kinds.select.tally import (
-    QUEUED_FROM,
-)
+from modelsieve.kinds.select.tally import QUEUED_FROM
 from modelsieve.kinds.stability.outcome import summarise
 from modelsieve.kinds.stability.replicates import draw
 from modelsieve.schemas.limits import Limits
-from modelsieve.schemas.stability import (
-    Stability,
-    StabilitySpec,
-)
+from modelsieve.schemas.stability import Stability, StabilitySpec
 from modelsieve.stats.search import repeats
 
 
@@ -58,7 +53,7 @@ def _cost(spec: StabilitySpec, procedure: Procedure) -> Cost:
         spec.replicates * each,
         copies=3,
         held=spec.replicates * criteria * recorded,
-        queue=spec.replicates >= QUEUED_FROM or procedure.may_take_long(spec.replicates),
+        queue=spec.replicates >= QUEUED_FROM,
     )
 
 

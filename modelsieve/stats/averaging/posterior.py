@@ -142,7 +142,7 @@ def _certain(fitter: GaussianFitter, model: Bools, variance: float | None = None
 def _summarise(space: ModelSpace, weighed: Weighed, log_odds: Floats, reported: Bools) -> Posterior:
     fitter, prior, (fixed_coefficients, _, _) = space.fitter, space.prior, space.fixed_fit
     candidates, models, weights = fitter.candidates, weighed.models, weighed.weights
-    shares = weights @ models + reported
+    shares = np.einsum("k,kt->t", weights, models) + reported
     order = np.argsort(-shares, kind="stable")
     terms = shares >= _LEAST_WEIGHT
     terms[order] &= candidates.widths[order].cumsum() <= _MOST_COLUMNS
@@ -207,7 +207,8 @@ def _moments(
 def cost(workload: Workload, precision: Precision, rank: int) -> float:
     """Where the likely models have about this rank."""
     setting_up = 4 * PYTHON_CALL + workload.width * workload.dimensions * 30
-    workload, rank = workload.compressed, min(rank, workload.compressed.width // 2)
+    workload = workload.linear.compressed
+    rank = min(rank, workload.width // 2)
     candidates, sweeps = workload.candidates, precision.sweeps(workload, rank)
     free = len(candidates) - candidates.kept
     if free <= precision.enumerated:

@@ -75,15 +75,14 @@ def _may_enter(chain: _Chain, term: int) -> bool:
 
 
 @lean()
-def _log_odds(chain: _Chain, term: int, log_1g: float, unshrunk: float) -> float:
-    """Of the model with the term against that without it."""
+def _log_odds(chain: _Chain, term: int, log_1g: float, unshrunk: float, fit: float) -> float:
+    """Of the model with the term against that without it. `fit` is the present one's `log_fit`."""
     prior, swept = chain.prior, chain.swept
-    now, change = rss(swept), explained(chain.gram, swept, term)
-    is_in = swept.model[term]
-    with_term, without = (now, now + change) if is_in else (max(now - change, 0.0), now)
+    is_in, change = swept.model[term], explained(chain.gram, swept, term)
+    moved = log_fit(prior, max(rss(swept) + (change if is_in else -change), 0.0), unshrunk)
     others = chain.size[0] - is_in
     odds = prior.by_size[others + 1] - prior.by_size[others] - prior.ranks[term] / 2 * log_1g
-    return float(odds + log_fit(prior, with_term, unshrunk) - log_fit(prior, without, unshrunk))
+    return float(odds + (fit - moved if is_in else moved - fit))
 
 
 @lean()
@@ -103,6 +102,7 @@ def _pick(chances: Floats, uniform: float) -> int:
 @lean()
 def _scan(chain: _Chain, log_1g: float, random: np.random.Generator, draws: Draws) -> None:
     model, unshrunk = chain.swept.model, math.exp(-log_1g)
+    fit = log_fit(chain.prior, rss(chain.swept), unshrunk)
     for term in range(len(model)):
         was_in, blocked = model[term], chain.blocked[term] > 0
         if chain.prior.fixed[term]:
@@ -113,7 +113,8 @@ def _scan(chain: _Chain, log_1g: float, random: np.random.Generator, draws: Draw
             continue
         if was_in and not blocked and holds_up_others(chain.gram, chain.swept, term):
             _flip(chain, term)
-        log_odds = _log_odds(chain, term, log_1g, unshrunk)
+            fit = log_fit(chain.prior, rss(chain.swept), unshrunk)
+        log_odds = _log_odds(chain, term, log_1g, unshrunk, fit)
         draws.least_log_odds[term] = min(
             draws.least_log_odds[term], log_odds if was_in else -math.inf
         )
@@ -122,6 +123,7 @@ def _scan(chain: _Chain, log_1g: float, random: np.random.Generator, draws: Draw
         draws.chance_out[term] += 1 / (1 + odds)
         if (random.random() < odds / (1 + odds)) != model[term]:
             _flip(chain, term)
+            fit = log_fit(chain.prior, rss(chain.swept), unshrunk)
 
 
 @lean()
@@ -134,10 +136,10 @@ def _swap(chain: _Chain, log_1g: float, random: np.random.Generator, chances: Fl
     if not chances[leaving] or chain.blocked[leaving]:
         return
     _flip(chain, leaving)
-    best = -math.inf
+    best, fit = -math.inf, log_fit(chain.prior, rss(chain.swept), unshrunk)
     for term in range(len(model)):
         is_open = not model[term] and _may_enter(chain, term)
-        chances[term] = _log_odds(chain, term, log_1g, unshrunk) if is_open else -math.inf
+        chances[term] = _log_odds(chain, term, log_1g, unshrunk, fit) if is_open else -math.inf
         best = max(best, chances[term])
     for term in range(len(model)):
         chances[term] = math.exp(chances[term] - best)

@@ -88,7 +88,7 @@ class ModelSpace:
 
     def columns_in(self, models: Bools) -> Ints:
         """Those of the terms that are not fixed."""
-        return np.asarray(models @ (self.prior.ranks * ~self.fixed))
+        return np.asarray(np.einsum("kt,t->k", models, self.prior.ranks * ~self.fixed))
 
     @property
     def n_free(self) -> int:

@@ -20,7 +20,7 @@ from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL, Work
 AUTO_EFFORTS = 12
 """How many times its `effort` `auto` spends on a criterion's proof before it settles for less."""
 
-_HEAD_START, _HEAD_START_FITS = 1.5e7, 400
+_HEAD_START, _HEAD_START_FITS, _HEAD_START_ROOTS = 1.5e7, 400, 3
 _MOST_CROSS_VALIDATED = 2**16
 _MOST_IN_A_REPEAT = 2**9
 _LONGEST_SHORTLIST, _SHORTLIST_IN_A_REPEAT = 100, 8
@@ -206,8 +206,14 @@ def _branch_and_bound(
     """Alternate the proof with a hunt for better models, which gets less as it yields less."""
     tree, workload = fitter.tree(count), fitter.workload
     tree.start(penalty)
-    head_start = np.clip(_HEAD_START_FITS * workload.fit, _HEAD_START, FLOPS_PER_TICK)
-    spent = tree.run(head_start) if workload.root < FLOPS_PER_TICK else 0.0
+    # Each neighbourhood of the hunt starts with a fit, so on a tall table it waits for longer.
+    longest = max(FLOPS_PER_TICK, _HEAD_START_ROOTS * workload.root)
+    head_start, spent = np.clip(_HEAD_START_FITS * workload.fit, _HEAD_START, longest), 0.0
+    while workload.root < max(head_start, FLOPS_PER_TICK) and spent < head_start:
+        fitter.tick()
+        spent += tree.run(min(head_start, FLOPS_PER_TICK))
+        if tree.finished or time.monotonic() > deadline:
+            break
     if tree.finished:
         return Best(tree.models)
     incumbents, share, given_up = Incumbents(fitter, penalty, count), 1.0, math.inf
@@ -273,21 +279,19 @@ def proof_cost(workload: Workload, name: Criterion = "aic", count: float = 1) ->
     return workload.candidates.count * (workload.fit + 1e3 + 10 * len(workload.candidates))
 
 
-def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
-    """A typical search, or the `longest` that unkind data could make."""
+def cost(workload: Workload, plan: Plan) -> float:
+    """A typical search."""
     count, flops, unproven = workload.candidates.count, 0.0, False
     for name in set(map(_proxy, plan.criteria)):
         proof = proof_cost(workload, name, _first_count(plan, name))
-        if longest and workload.has_tree:
-            proof = workload.longest_proof
         if workload.has_tree and proof > (most := _most_flops(workload, plan)):
             proof, unproven = most + stepwise.greedy_cost(workload, plan, name), True
         flops += proof + PYTHON_CALL
     for name in plan.cross_validated:
         # A bound spares `loo` and `kfold` most of the models.
-        rivals = count if longest or name == "mccv" else count**0.7
-        if rivals > (capacity := _capacity(workload, plan, name)):
-            rivals = capacity if longest else _shortlist(workload, plan, name)
+        rivals = count if name == "mccv" else count**0.7
+        if rivals > _capacity(workload, plan, name):
+            rivals = _shortlist(workload, plan, name)
             if not unproven and rivals > _first_count(plan, name):
                 flops += min(proof_cost(workload, name, rivals), _most_flops(workload, plan))
             if unproven or not _shortlist_will_do(workload, plan, name):

@@ -138,13 +138,11 @@ def _moves_scored(workload: Workload, plan: Plan, name: Criterion) -> int:
     return max(plan.top, usual, int(affordable) * (name in CROSS_VALIDATED))
 
 
-def cost(
-    workload: Workload, plan: Plan, name: Criterion, search: Search, *, longest: bool = False
-) -> float:
-    """One path: a typical one, or the `longest`."""
+def cost(workload: Workload, plan: Plan, name: Criterion, search: Search) -> float:
+    """A typical path."""
     candidates = workload.candidates
     free = len(candidates) - candidates.kept
-    end = candidates.most if longest else _typical_size(candidates, name)
+    end = _typical_size(candidates, name)
     steps, size = (
         (free, len(candidates)) if search == "backward" else (end - candidates.kept + 1, end)
     )

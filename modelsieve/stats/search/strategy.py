@@ -48,8 +48,8 @@ def search(scorer: Scorer, proofs: Exhaustive | None = None) -> SearchResult:
             return _best_of_heuristics(scorer)
 
 
-def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
-    """One search of a sample that is ready: a typical one, or the `longest` possible."""
+def cost(workload: Workload, plan: Plan) -> float:
+    """A typical search of a sample that is ready."""
     each = all_criteria_cost(workload, plan)
     flops = training_parts_cost(workload, plan)
     flops += (workload.compressed.rank / 4 + len(plan.criteria) * plan.top) * each
@@ -57,15 +57,14 @@ def cost(workload: Workload, plan: Plan, *, longest: bool = False) -> float:
     def follow(kind: Search) -> float:
         if kind == "lasso":
             return PYTHON_CALL + lasso.cost(workload) + workload.candidates.most * each
-        paths = (stepwise.cost(workload, plan, c, kind, longest=longest) for c in plan.criteria)
-        return sum(paths)
+        return sum(stepwise.cost(workload, plan, name, kind) for name in plan.criteria)
 
     match strategy_for(workload, plan):
         case "list":
             count = workload.candidates.count if plan.models is None else len(plan.models)
             return flops + count * each
         case "proof":
-            return flops + exhaustive.cost(workload, plan, longest=longest)
+            return flops + exhaustive.cost(workload, plan)
         case "path":
             return flops + follow(plan.search)
         case "heuristics":

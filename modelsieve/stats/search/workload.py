@@ -50,6 +50,11 @@ class Workload(ABC):
         return min(self.candidates.most_columns, self.n)
 
     @property
+    def linear(self) -> "Workload":
+        """Of least squares on the same rows."""
+        return self
+
+    @property
     def compressed(self) -> "Workload":
         """With a few columns in place of a very wide term, where the fitter does that."""
         return self
@@ -115,8 +120,3 @@ class Workload(ABC):
     @abstractmethod
     def typical_proof(self, price: float) -> float:
         """Branch and bound on ordinary data, where a term must gain `price`. It is no limit."""
-
-    @property
-    @abstractmethod
-    def longest_proof(self) -> float:
-        """Branch and bound at its worst."""

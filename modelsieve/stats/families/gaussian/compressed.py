@@ -200,10 +200,6 @@ class CompressedWorkload(GaussianWorkload):
     def typical_proof(self, price: float) -> float:
         return 2 * self.compressed.typical_proof(price)
 
-    @property
-    def longest_proof(self) -> float:
-        return self.compressed.longest_proof
-
     @cached_property
     def compressed(self) -> GaussianWorkload:
         return GaussianWorkload(self.n, compressed_candidates(self.candidates))

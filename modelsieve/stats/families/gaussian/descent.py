@@ -59,16 +59,27 @@ def _current(swept: Swept, objective: Objective) -> float:
 
 
 @lean()
-def _best_move(gram: Gram, swept: Swept, objective: Objective, scores: Floats) -> int:
-    """Write the score with each term added or dropped, as if none of its columns were aliased."""
-    model, terms, best = swept.model, 0, 0
+def _best_move(
+    gram: Gram, swept: Swept, objective: Objective, wanted: float, scores: Floats
+) -> int:
+    """Write the score with each term added or dropped, as if none of its columns were aliased.
+
+    A score that is not below the one `wanted` may be written as infinite.
+    """
+    model, terms, best, too_little = swept.model, 0, 0, -1.0
     for term in range(len(model)):
         terms += model[term]
     for term in range(len(model)):
         step, width = -1 if model[term] else 1, gram.starts[term + 1] - gram.starts[term]
-        squares = rss(swept) - step * explained(gram, swept, term)
+        change, is_one_more = explained(gram, swept, term), step * width == 1
+        if is_one_more and change <= too_little:
+            scores[term] = math.inf
+            continue
+        squares = rss(swept) - step * change
         score = _score(objective, squares, max(swept.rank[0] + step * width, 0), terms + step)
         scores[term] = score if term >= objective.kept else math.inf
+        if is_one_more and score >= wanted:
+            too_little = change
     for k in range(len(objective.needs)):
         child, parent = objective.needs[k, 0], objective.needs[k, 1]
         if model[child]:
@@ -98,7 +109,7 @@ def descend(
     while moves > 0:
         move_to(gram, swept, model)
         target = _current(swept, objective) - _LEAST_GAIN
-        best, improved = _best_move(gram, swept, objective, scores), False
+        best, improved = _best_move(gram, swept, objective, math.inf, scores), False
         if scores[best] < target:
             toggle(gram, swept, best)
             improved, moves = _current(swept, objective) < target, moves - 1
@@ -106,7 +117,7 @@ def descend(
             if model[term] and scores[term] < math.inf:
                 move_to(gram, swept, model)
                 toggle(gram, swept, term)
-                best = _best_move(gram, swept, objective, after_leaving)
+                best = _best_move(gram, swept, objective, target, after_leaving)
                 if after_leaving[best] < target:
                     toggle(gram, swept, best)
                     improved = _current(swept, objective) < target

@@ -1,8 +1,8 @@
 """Fitting lists of least-squares models on samples of a problem's rows."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,7 +18,7 @@ from modelsieve.stats.families.gaussian.reduction import (
 )
 from modelsieve.stats.families.gaussian.sweep import Gram, gram_of, standardised, unswept
 from modelsieve.stats.families.gaussian.tree import GaussianTree
-from modelsieve.stats.families.gaussian.walk import Batch, ModelList, Results, walk
+from modelsieve.stats.families.gaussian.walk import Batch, ModelList, Results, tally, walk
 from modelsieve.stats.families.gaussian.workload import GaussianWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.candidates import Candidates
@@ -50,6 +50,7 @@ class GaussianFitter(Fitter):
     source: Floats
     values: Floats | None
     hidden_rank: Callable[[Bools], Ints] | None = None
+    _optima: dict[Hashable, tuple[Bools, Floats]] = field(default_factory=dict, init=False)
 
     extra_parameters = 1
 
@@ -114,18 +115,26 @@ class GaussianFitter(Fitter):
 
     def local_optimum(self, penalty: Penalty, count: int, start: Bools | None = None) -> Bools:
         candidates, (gram, length) = self.candidates, self._gram
-        objective = Objective(
-            penalty.by_rank, penalty.by_terms, float(self.n), (penalty.variance or 0.0) / length**2,
-            candidates.kept, candidates.needs,
-        )  # fmt: skip
-        swept = unswept(gram, self.workload.rank)
         model = (candidates.smallest if start is None else start).copy()
-        scores = np.empty(len(candidates))
-        moves = int(FLOPS_PER_TICK / self.workload.sweep(self.workload.rank // 4)) + 1
-        for _ in range(0, _MOST_MOVES * candidates.most, moves):
-            self.tick()
-            if descend(gram, swept, objective, model, scores, moves):
-                break
+        # Criteria whose penalties differ by a constant take the same steps.
+        by_rank, variance = (
+            penalty.by_rank - np.nan_to_num(penalty.by_rank[0]),
+            penalty.variance or 0.0,
+        )
+        key = by_rank.tobytes(), penalty.by_terms.tobytes(), variance, model.tobytes()
+        if key not in self._optima:
+            objective = Objective(
+                by_rank, penalty.by_terms, float(self.n), variance / length**2, candidates.kept,
+                candidates.needs,
+            )  # fmt: skip
+            swept, scores = unswept(gram, self.workload.rank), np.empty(len(candidates))
+            moves = int(FLOPS_PER_TICK / self.workload.sweep(self.workload.rank // 4)) + 1
+            for _ in range(0, _MOST_MOVES * candidates.most, moves):
+                self.tick()
+                if descend(gram, swept, objective, model, scores, moves):
+                    break
+            self._optima[key] = model, scores
+        model, scores = self._optima[key]
         nearest = np.argsort(scores, kind="stable")[: count - 1]
         flips = nearest[scores[nearest] < np.inf, None] == np.arange(len(model))
         models = np.vstack((model, model ^ flips))
@@ -191,12 +200,14 @@ class GaussianFitter(Fitter):
         # The dearest and commonest terms enter first, so that the models share all they can.
         # Nothing here may depend on the batch's size, or rounding would too.
         is_large = candidates.widths > _LARGE_TERM
-        lists, order, flops = models, np.argsort(~is_large, kind="stable"), np.inf
+        lists = np.ascontiguousarray(models if models.ndim == 3 else models[None])
+        uses, most_columns = tally(lists, candidates.widths)
+        order, flops = np.argsort(~is_large, kind="stable"), np.inf
         if models.ndim == 2:
-            uses, rows = models.sum(axis=0) * (1 + len(models) * is_large), self.samples.rows
-            lists, order = models[None], np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
+            uses, rows = uses * (1 + len(models) * is_large), self.samples.rows
+            order = np.argsort(-uses, kind="stable")[: np.count_nonzero(uses)]
             flops = FLOPS_PER_TICK / (1 if rows is None else self.batch_size(rows.shape[1]))
-        listed = ModelList(lists, order, int((lists @ candidates.widths).max(initial=0)) + 1)
+        listed = ModelList(lists, order, most_columns + 1)
         shape = count, lists.shape[1]
         out = Results(
             rss=np.zeros(shape),

@@ -122,6 +122,9 @@ def explained(gram: Gram, swept: Swept, term: int) -> float:
     first, width = gram.starts[term], gram.starts[term + 1] - gram.starts[term]
     at, is_in, a = gram.block_starts[term], swept.model[term], swept.scratch
     sign, total = -1.0 if is_in else 1.0, 0.0
+    if width == 1:
+        counts = swept.slot_of[first] >= 0 if is_in else swept.blocks[at] > ALIASED
+        return float(sign * swept.cross[first] ** 2 / swept.blocks[at]) if counts else 0.0
     for i in range(width):
         for j in range(i, width):
             a[i, j] = sign * swept.blocks[at + i * width + j]
@@ -252,8 +255,10 @@ def _sweep(gram: Gram, swept: Swept, term: int, j: int, sign: float) -> None:
         for i in range(len(row)):
             other[i] -= step * row[i]
         other[j] = sign * step
-    at = 0
-    for each in range(len(starts) - 1):
+    at, all_single = 0, len(blocks) == len(starts) - 1
+    for a in range(len(blocks) if all_single else 0):
+        blocks[a] -= row[a] * row[a] * scale
+    for each in range(0 if all_single else len(starts) - 1):
         for a in range(starts[each], starts[each + 1]):
             for b in range(starts[each], starts[each + 1]):
                 blocks[at] -= row[a] * row[b] * scale

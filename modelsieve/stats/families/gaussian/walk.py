@@ -132,6 +132,20 @@ def _empty_path(n_terms: int) -> _Path:
     return _Path(terms, held, counts[0], counts[1], counts[2])
 
 
+@kernel((b1[:, :, ::1], i8[::1]))
+def tally(lists: Bools, widths: Ints) -> tuple[Ints, int]:
+    """How many models have each term, and the columns of the largest."""
+    uses, most = np.zeros(len(widths), np.int64), 0
+    for s in range(len(lists)):
+        for k in range(lists.shape[1]):
+            columns = 0
+            for term in range(len(widths)):
+                uses[term] += lists[s, k, term]
+                columns += widths[term] if lists[s, k, term] else 0
+            most = max(most, columns)
+    return uses, most
+
+
 _BATCH = record(Batch, factors=f8[:, :, ::1], values=f8[:, :, ::1], leverage=f8[::1])
 _LIST = record(ModelList, models=b1[:, :, ::1], order=i8[::1], most_columns=i8)
 _RESULTS = record(

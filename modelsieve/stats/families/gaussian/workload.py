@@ -8,7 +8,6 @@ from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 _MOST_TREE_COLUMNS = 1_500
 _MOST_TREE_BYTES = 4.5e8
 
-_NODE_OF_20_COLUMNS = 2e4
 _NODE = 5e3
 _CURVATURE_LEFT, _DOUBTFUL_PER_DOUBLING = 0.7, 6
 """In columns of moderate correlation."""
@@ -85,12 +84,6 @@ class GaussianWorkload(Workload):
         doubtful = free * math.erfc(math.sqrt(price * curvature / 2))
         nodes = 7 * free * 2 ** min(doubtful / _DOUBTFUL_PER_DOUBLING, 60)
         return float(self.root + nodes * (_NODE + 4 * self.width * min(self.width, 100)))
-
-    @property
-    def longest_proof(self) -> float:
-        """Where all the models of the middle size are tied."""
-        nodes = self.candidates.count / math.sqrt(len(self.candidates) + 1)
-        return nodes * _NODE_OF_20_COLUMNS * (self.width / 20) ** 2
 
     @property
     def _new_columns(self) -> float:

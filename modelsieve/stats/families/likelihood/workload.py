@@ -1,6 +1,5 @@
 """What Newton's method costs. The coefficients were fitted to timings of each step."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -37,7 +36,7 @@ class LikelihoodWorkload(Workload):
 
     @property
     def sampling(self) -> float:
-        return self._linear.sampling + self.n * (6 * self.width + 60) + PYTHON_CALL / 2
+        return self.linear.sampling + self.n * (6 * self.width + 60) + PYTHON_CALL / 2
 
     @property
     def fit(self) -> float:
@@ -61,8 +60,8 @@ class LikelihoodWorkload(Workload):
 
     @property
     def moves(self) -> float:
-        reducing = 0 if self.is_wide else self._linear.sampling
-        return self.fit + reducing + self._linear.moves + 2 * PYTHON_CALL
+        reducing = 0 if self.is_wide else self.linear.sampling
+        return self.fit + reducing + self.linear.moves + 2 * PYTHON_CALL
 
     @property
     def root(self) -> float:
@@ -74,12 +73,7 @@ class LikelihoodWorkload(Workload):
         return float(self.root + nodes * self._node)
 
     @property
-    def longest_proof(self) -> float:
-        """Where all the models of the middle size are tied."""
-        return self.candidates.count / math.sqrt(len(self.candidates) + 1) * self.fit
-
-    @property
-    def _linear(self) -> GaussianWorkload:
+    def linear(self) -> GaussianWorkload:
         return GaussianWorkload(self.n, self.candidates)
 
     @property
@@ -116,7 +110,7 @@ class FactorWorkload(LikelihoodWorkload):
 
     @property
     def compressed(self) -> Workload:
-        return self._linear.compressed
+        return self.linear.compressed
 
     @property
     def has_tree(self) -> bool:
@@ -128,7 +122,7 @@ class FactorWorkload(LikelihoodWorkload):
 
     @property
     def sampling(self) -> float:
-        return self._linear.sampling + 3 * self._others.sampling
+        return self.linear.sampling + 3 * self._others.sampling
 
     @property
     def fit(self) -> float:
@@ -140,17 +134,17 @@ class FactorWorkload(LikelihoodWorkload):
 
     @property
     def fit_and_test(self) -> float:
-        return self.fit + self._linear.fit_and_test
+        return self.fit + self.linear.fit_and_test
 
     @property
     def fresh_fit(self) -> float:
-        return _BY_LEVEL * self._others.fresh_fit + self._linear.fresh_fit
+        return _BY_LEVEL * self._others.fresh_fit + self.linear.fresh_fit
 
     def typical_proof(self, price: float) -> float:
         return (1 + _BY_LEVEL) * self._others.typical_proof(price)
 
     @cached_property
-    def _linear(self) -> GaussianWorkload:
+    def linear(self) -> GaussianWorkload:
         return CompressedWorkload(self.n, self.candidates)
 
     @cached_property
