@@ -57,17 +57,21 @@ def series(rng, n=120, p=5, rho=0.6, trend=0.0, form="year", family="normal"):
     return pl.DataFrame({**time, **columns("x", x), "y": y})[rng.permutation(n)]
 
 
-def panel(rng, units=30, periods=12, rho=0.6):
-    x = rng.normal(size=(units * periods, 4))
-    errors = lfilter([1], [1, -rho], rng.normal(size=(units, periods))) + rng.normal(
-        size=(units, 1)
-    )
+def panel(rng, units=30, periods=12, rho=0.6, shocks=0.0, name="firm", text=False):
+    """x1 lasts within a unit, and x3 is the same for all the units in a period."""
+    x = rng.normal(size=(4, units, periods))
+    x[1], x[3] = lfilter([1], [1, -0.8], x[1]), lfilter([1], [1, -0.8], x[3, 0])
+    errors = lfilter([1], [1, -rho], rng.normal(size=(units, periods)))
+    errors += rng.normal(size=(units, 1)) + shocks * rng.normal(size=periods)
+    who = np.repeat(np.arange(units), periods)
     keys = {
-        "firm": np.repeat(np.arange(units), periods),
+        name: [f"u{i}" for i in who] if text else who,
         "year": np.tile(np.arange(periods) + 2000, units),
     }
-    table = pl.DataFrame({**keys, **columns("x", x), "y": x[:, 0] + errors.ravel()})
-    return table[rng.permutation(len(x))]
+    y = (x[0] + errors).ravel()
+    return pl.DataFrame({**keys, **columns("x", x.reshape(4, -1).T), "y": y})[
+        rng.permutation(len(y))
+    ]
 
 
 def independent(rng, n=400, p=5, family="normal"):
@@ -96,6 +100,7 @@ def explained(rng):
 
 NONE = (False, False)
 SUBJECT = ("subject", False)
+COUNTRIES = {"units": 12, "periods": 20, "name": "country", "text": True}
 CASES = {
     "independent, 13 spare ids and dates": (independent, {}, NONE),
     "the same, heavy tails and unequal variances": (independent, {"family": "heavy"}, NONE),
@@ -128,6 +133,14 @@ CASES = {
     ),
     "30 firms over 12 years": (panel, {}, ("firm", "year")),
     "the same, no serial correlation": (panel, {"rho": 0}, ("firm", False)),
+    "the same, with shocks that all the firms share": (
+        panel,
+        {"rho": 0, "shocks": 0.5},
+        ("firm", "year"),
+    ),
+    "6 numbered firms over 25 years": (panel, {"units": 6, "periods": 25}, ("firm", "year")),
+    "12 countries as a factor, over 20 years": (panel, COUNTRIES, (False, "year")),
+    "the same, no serial correlation either": (panel, COUNTRIES | {"rho": 0}, NONE),
 }
 
 

@@ -21,6 +21,8 @@ _UNIT = re.compile(
     "|child|hospital|clinic|centre|center|site|store|shop|customer|user|account|village|plot"
     "|batch|animal|litter"
 )
+# As in `distid`. Few words end so, and hardly any of them name whole numbers.
+_ENDS_IN_ID = re.compile("[a-z]{2}[b-np-tv-z]id$", re.IGNORECASE)
 _TAGS = ("id", "no", "number", "num", "code", "name", "key", "index")
 _CALENDAR = (
     "year|yr|年份?",
@@ -36,7 +38,7 @@ _CAMEL, _WORD = re.compile("(?<=[a-z])(?=[A-Z])"), re.compile(r"[^\W_]+")
 _COUNTER = re.compile("(row|obs|observation|record|case|line|序号|行号)? ?(names?)?|unnamed 0")
 _FIRST_YEAR = 1600
 _MOST_TEXT_PERIODS = 5_000
-_LEAST_NAMED, _LEAST_LABELS, _LEAST_UNNAMED = 5, 10, 20
+LEAST_CLUSTERS, _LEAST_LABELS, _LEAST_UNNAMED = 5, 10, 20
 _PAIRS = 30
 
 
@@ -106,13 +108,14 @@ def grouping(
 ) -> Grouping | None:
     """`head` gives the other predictors on the first rows."""
     codes, values = groups
-    if len(values) < _LEAST_NAMED:
+    if len(values) < LEAST_CLUSTERS:
         return None
     numeric = values.dtype.is_numeric()
-    named, hinted = named_as_id(name, plainly=numeric), named_as_id(name)
+    named = named_as_id(name, plainly=numeric)
+    hinted = named_as_id(name) or bool(numeric and _ENDS_IN_ID.search(name))
     doubtful = not named and (numeric or predictor)
     if named_as_id(name, plainly=True) or (hinted and not predictor):
-        least = _LEAST_NAMED
+        least = LEAST_CLUSTERS
     else:  # A `site` of six labels is an ordinary factor.
         least = _LEAST_UNNAMED if doubtful and not hinted else _LEAST_LABELS
     if len(values) < least:

@@ -61,7 +61,7 @@ def check_regression(
         if searching and asked.predictors is None:
             held = {column_of(part).strip().casefold() for term in kept for part in parts(term)}
             movable = {n for n in design.encoding.inputs if n.strip().casefold() not in held}
-        found = find_dependence(spec, design, table, movable)
+        found = find_dependence(spec, design, table, movable, searching)
     if found.cluster or found.time:
         if not searching:
             known = design.dependence

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from modelsieve.design.candidates import numbers_the_rows
+from modelsieve.design.candidates import named_as_id, numbers_the_rows
 from modelsieve.design.cells import full_numbers, groups_of
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
@@ -17,6 +17,7 @@ from modelsieve.tables.columns import column_type, numbers, unnamed
 _MAX_LEVELS = 50
 _SAMPLE, _FIRST_ROWS = 1_000, 32
 _LEAST_VALUES = 10
+_FEW_CODES, _COMMON_SHARE = 10, 0.05
 _TWO_DECIMALS = 0.0051
 
 
@@ -130,12 +131,20 @@ def refuse_stray_words(column: pl.Series, field: str) -> None:
         return
     values = unnamed(column).drop_nulls().unique(maintain_order=True)
     words = values.filter(values.str.strip_chars().cast(pl.Float64, strict=False).is_null())
-    if 0 < 2 * len(words) < len(values):
+    if 0 < 2 * len(words) < len(values) and not _are_labels(column, values, words):
         row = (unnamed(column) == words[0]).arg_true()[0]
         raise InputError(
             f"{field}: column {column.name!r} holds numbers, but row {row + 1} holds "
             f'{words[0]!r}. Correct or empty that cell, or for categories use {{"factor": ...}}.'
         )
+
+
+def _are_labels(column: pl.Series, values: pl.Series, words: pl.Series) -> bool:
+    """Ids such as `207a` are, and a few codes among which words are common: 0, 1, 2 and `3+`."""
+    if named_as_id(column.name, plainly=True):
+        return True
+    least = max(_COMMON_SHARE * column.count(), 3)
+    return len(values) <= _FEW_CODES and all((column == word).sum() >= least for word in words)
 
 
 def _is_row_id(column: pl.Series, first: Floats) -> bool:

@@ -9,6 +9,8 @@ from modelsieve.design.cells import Cells, Selection
 from modelsieve.stats.kernel import Ints
 from modelsieve.tables.periods import as_periods, read_periods
 
+_LEAST_SHARED_PERIODS = 8
+
 
 @dataclass(frozen=True)
 class Dependence:
@@ -67,3 +69,21 @@ def time_ranks(cells: Cells, name: str) -> Ints:
             (as_periods(column) or read_periods(column.alias(name), "time")).position
         )
     return Cells({name: column}, cells.rows).groups(name).codes
+
+
+def indexes(times: Ints, units: Ints | None) -> bool:
+    """Whether nearly every row has a period of its own, in its unit if there are units."""
+    cells = times if units is None else units * (times.max() + 1) + times
+    return pl.Series(cells).n_unique() >= 0.9 * len(times)
+
+
+def is_panel(times: Ints, units: Ints) -> bool:
+    """Whether rows share periods, and fill a good part of the grid of units by periods once."""
+    n_units, n_periods = int(units.max()) + 1, int(times.max()) + 1
+    fills = 0.9 * len(times) <= n_units * n_periods <= 2 * len(times)
+    return fills and n_units > 1 and indexes(times, units)
+
+
+def shares_periods(times: Ints) -> bool:
+    """Whether enough periods have several rows to show the shocks that a period's rows share."""
+    return bool(_LEAST_SHARED_PERIODS <= times.max() + 1 <= len(times) / 2)

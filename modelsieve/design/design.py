@@ -9,7 +9,7 @@ import polars as pl
 
 from modelsieve.design.absorption import Absorbed
 from modelsieve.design.cells import ALL, Cells, level_name
-from modelsieve.design.dependence import Dependence
+from modelsieve.design.dependence import Dependence, cluster_codes, is_panel
 from modelsieve.design.encoding import Encoding, Variable
 from modelsieve.design.matrix import Matrix
 from modelsieve.design.notes import columns_left_out, emptiest, unseen_levels
@@ -105,6 +105,23 @@ class Design:
     @property
     def times(self) -> Ints | None:
         return self.dependence.times
+
+    @property
+    def factors(self) -> list[str]:
+        """The columns that are terms of their own, with an effect for each level."""
+        return [term[0].column for term in self.encoding.terms if len(term) == 1 and term[0].levels]
+
+    @property
+    def fixed_effects(self) -> list[str]:
+        return [*self.factors, *(self.absorbed.columns if self.absorbed else ())]
+
+    @cached_property
+    def series(self) -> str | None:
+        """In time order with no clusters: the fixed effect whose levels are a panel's units."""
+        if (times := self.times) is None or self.clusters is not None:
+            return None
+        units = (n for n in self.fixed_effects if is_panel(times, cluster_codes(self.cells, n)))
+        return next(units, None)
 
     @cached_property
     def data(self) -> Data:

@@ -13,7 +13,13 @@ from modelsieve.design import candidates
 from modelsieve.design.building import role_columns
 from modelsieve.design.candidates import Grouping
 from modelsieve.design.cells import Cells, groups_of, spread_over
-from modelsieve.design.dependence import cluster_codes, time_ranks
+from modelsieve.design.dependence import (
+    cluster_codes,
+    indexes,
+    is_panel,
+    shares_periods,
+    time_ranks,
+)
 from modelsieve.design.design import Design
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.design.sampling import sample_of, sample_size
@@ -43,22 +49,26 @@ class Found(NamedTuple):
 
 
 def find_dependence(
-    spec: RegressionSpec, design: Design, table: pl.DataFrame, movable: Collection[str]
+    spec: RegressionSpec,
+    design: Design,
+    table: pl.DataFrame,
+    movable: Collection[str],
+    searching: bool,
 ) -> Found:
     """Only the fields that the spec omits are looked for. `movable` predictors may be displaced."""
     if design.n_rows < _LEAST_ROWS:
         return Found()
-    design = design.absorbing(design.absorbable)
-    search = _Search(design, _open_cells(spec, design, table), movable)
+    reduced = design.absorbing(design.absorbable)
+    search = _Search(reduced, _open_cells(spec, reduced, table), movable)
     cluster = search.cluster() if spec.cluster is None else None
     units = design.clusters if cluster is None else cluster_codes(search.cells, cluster.name)
     time = search.time(units) if spec.time is None else None
     times = design.times if time is None else time_ranks(search.cells, time)
     if cluster and times is not None and not cluster.named and _are_spans(cluster.codes, times):
         cluster = None  # Blocks of time, such as the months of a daily series.
-    if spec.cluster is None and spec.time is None and cluster is None and time is None:
-        cluster, time = search.absorbed_panel()
     group = None if cluster is None or cluster.name == time else cluster.name
+    if spec.cluster is None and group is None and spec.time is not False:
+        group, time = search.panel(time, times, design.factors if searching else ())
     displaced = [name for name in (group, time) if name and search.displaces(name, name == time)]
     return Found(group, time, tuple(displaced))
 
@@ -108,34 +118,40 @@ class _Search:
             return None
         best = max(clear, key=lambda tested: (tested.grouping.named, round(tested.z, 6)))
         coarser = [tested.grouping for tested in clear if best.differs_by(tested.grouping)]
-        return min([best.grouping, *coarser], key=lambda grouping: grouping.codes.max())
+        # A school's size marks nearly the same groups as its id, so amounts must be far coarser.
+        return min([best.grouping, *coarser], key=lambda own: own.codes.max() * (1 + own.amounts))
 
     def time(self, units: Ints | None) -> str | None:
         """The column along which residuals are most clearly serial, within any units."""
-        names = [name for name in self.cells.columns if self._holds_periods(name)][:_MOST_TESTS]
-        clear = {}
+        names, clear = self._period_columns, {}
         for name in names:
             times = self._finest_order(name)
-            if name in self._predictors and not _indexes(times, units):
+            if name in self._predictors and not indexes(times, units):
                 continue
-            found = self._serial(times, units)
-            if _clear(found, len(names)) and found.size >= _LEAST_SERIAL:
-                clear[name] = found.z
+            tests = self._along(times, units)
+            if found := [test.z for test in tests if _clear(test, len(names) * len(tests))]:
+                clear[name] = max(found)
         return max(clear, key=clear.__getitem__, default=None)
 
-    def absorbed_panel(self) -> tuple[Grouping | None, str | None]:
-        """Fixed effects remove a unit's level, but not the serial correlation about it."""
-        for name in self._absorbed:
-            groups = self.cells.groups(name)
-            unit = candidates.grouping(name, groups, False, partial(self._head, name))
-            if (
-                unit
-                and groups.codes.min() >= 0
-                and not self._holds_periods(name)
-                and (time := self.time(unit.codes))
-            ):
-                return unit, time
-        return None, None
+    def panel(
+        self, time: str | None, times: Ints | None, factors: Collection[str]
+    ) -> tuple[str | None, str | None]:
+        """A cluster and a time, given any that is known. Errors can last about a unit's level too.
+
+        A unit that is one of the `factors` stays a term, and is the design's `series`.
+        """
+        orders = [times] if times is not None else [*map(self._finest_order, self._period_columns)]
+        for name in self.cells.columns if orders else ():
+            codes, values = self.cells.groups(name)
+            if codes.min() < 0 or name in self._period_columns:
+                continue
+            laid_out = any(is_panel(order, codes) for order in orders)
+            if not laid_out and not (times is None and self._is_absorbed_unit(name)):
+                continue
+            if self._lasts(times, codes) if times is not None else (time := self.time(codes)):
+                stays = (laid_out and name in factors) or len(values) < candidates.LEAST_CLUSTERS
+                return None if stays else name, time
+        return None, time
 
     def displaces(self, name: str, is_time: bool) -> bool:
         """Numbers along which the response clearly trends stay, since the model needs them."""
@@ -155,6 +171,10 @@ class _Search:
         return self.design.absorbed.columns if self.design.absorbed else ()
 
     @cached_property
+    def _period_columns(self) -> list[str]:
+        return [name for name in self.cells.columns if self._holds_periods(name)][:_MOST_TESTS]
+
+    @cached_property
     def _predictors(self) -> set[str]:
         return set(self.design.encoding.inputs)
 
@@ -172,6 +192,10 @@ class _Search:
             if grouping and not (predictor and self._holds_periods(name)):
                 yield grouping
 
+    def _is_absorbed_unit(self, name: str) -> bool:
+        groups, head = self.cells.groups(name), partial(self._head, name)
+        return name in self._absorbed and bool(candidates.grouping(name, groups, False, head))
+
     def _holds_periods(self, name: str) -> bool:
         values = self.cells.groups(name).values
         return candidates.periods(name, values, name in self._predictors)
@@ -187,14 +211,21 @@ class _Search:
                 times = groups_of(pl.Series(times * len(values) + codes)).codes
         return times
 
-    def _serial(self, times: Ints, units: Ints | None) -> Correlation:
+    def _lasts(self, times: Ints, units: Ints) -> bool:
+        return _clear(self._along(times, units)[0], 1)
+
+    def _along(self, times: Ints, units: Ints | None) -> list[Correlation]:
+        """The tests of a time. In a panel of some length, a period's rows may share a shock too."""
         if units is not None:
             at, codes = self._whole_groups(units, times)
             if len(np.unique(codes * (times.max() + 1) + times[at])) > codes.max() + 1:
-                residuals = self._pilot(at).tamed().residuals
-                return dependence.serial_within(residuals, times[at], codes)
+                residuals, periods = self._pilot(at).tamed().residuals, _dense(times[at])
+                tests = [_if_serial(dependence.serial_within(residuals, times[at], codes))]
+                if shares_periods(periods):
+                    tests.append(dependence.shared_by_period(residuals, periods, codes))
+                return tests
         at = self._first_periods(times)
-        return dependence.serial(self._pilot(at).tamed(), _dense(times[at]))
+        return [_if_serial(dependence.serial(self._pilot(at).tamed(), _dense(times[at])))]
 
     def _whole_groups(self, codes: Ints, times: Ints | None = None) -> tuple[Ints, Ints]:
         """The rows of some groups, and their new codes. Large groups give their earliest rows."""
@@ -280,18 +311,16 @@ def _clear(found: Correlation, tests: int) -> bool:
     return bool(special.ndtr(-found.z) < _LEVEL / tests)
 
 
+def _if_serial(found: Correlation) -> Correlation:
+    return found if found.size >= _LEAST_SERIAL else dependence.NO_CORRELATION
+
+
 def _dense(codes: Ints) -> Ints:
     return np.unique(codes, return_inverse=True)[1]
 
 
 def _earliest(times: Ints, count: int) -> Ints:
     return np.sort(np.argpartition(times, count)[:count])
-
-
-def _indexes(times: Ints, units: Ints | None) -> bool:
-    """Whether nearly every row has a period of its own, in its unit if there are units."""
-    cells = times if units is None else units * (times.max() + 1) + times
-    return pl.Series(cells).n_unique() >= 0.9 * len(times)
 
 
 def _are_spans(codes: Ints, times: Ints) -> bool:

@@ -135,6 +135,19 @@ def serial_within(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
     return _lagged((series[1:] * series[:-1] + bias[owners[1:]])[pairs], series)
 
 
+def shared_by_period(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
+    """The correlation of one period's rows, once each group has lost its mean: a two-way F test."""
+    left = residuals - (np.bincount(groups, residuals) / np.bincount(groups))[groups]
+    sizes = np.bincount(times)
+    between = np.bincount(times, left) ** 2 @ (1 / sizes)
+    within, df = left @ left - between, (len(sizes) - 1, len(left) - len(sizes) - groups.max())
+    if within <= 0 or min(df) < 1:
+        return NO_CORRELATION
+    f = between / df[0] / (within / df[1])
+    z = -special.ndtri(max(special.fdtrc(*df, f), 1e-300))
+    return Correlation(float((f - 1) / (f - 1 + sizes.mean())), float(z))
+
+
 def _lagged(products: Floats, series: Floats) -> Correlation:
     if len(products) < _LEAST_PAIRS or not np.ptp(products):
         return NO_CORRELATION

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.dependence import CASES, NONE, panel, series, share_right, subjects
+from benchmarks.dependence import CASES, COUNTRIES, NONE, panel, series, share_right, subjects
 from modelsieve.errors import InputError
 from tests.support.analysis import example
 from tests.support.designs import fill
@@ -73,6 +73,38 @@ def test_schools_are_taken_over_their_classes_only_if_they_differ(rng):
     table = {"y": y, "x": rng.normal(size=1200), "class_id": room, "school_id": room // 4}
     assert fill(table)[0].cluster == "class_id"
     assert fill({**table, "y": y + rng.normal(size=30)[room // 4]})[0].cluster == "school_id"
+
+
+def test_a_schools_size_does_not_stand_in_for_its_id(rng):
+    pupil = np.repeat(np.arange(600), 3)
+    school = pupil // 15
+    y = rng.normal(size=600)[pupil] + rng.normal(size=40)[school] + rng.normal(size=1800)
+    size = rng.permutation([*range(300, 338), 300, 301])[school]
+    spec = fill({"y": y, "pupil_id": pupil, "school_id": school, "size": size})[0]
+    assert spec.cluster == "school_id" and "size" in spec.predictors
+
+
+def test_sorted_ids_are_found_by_their_ending_though_neighbours_are_alike(rng):
+    district = np.repeat(np.arange(100), 6)
+    y = rng.normal(size=100).cumsum()[district] + rng.normal(size=600)
+    for name, cluster in (("distid", "distid"), ("paid", False)):
+        assert fill({"y": y, "x": rng.normal(size=600), name: 10 * district})[0].cluster == cluster
+
+
+def test_a_fit_suspects_a_panel_whose_units_are_a_listed_factor(rng):
+    design = fill(panel(rng, **COUNTRIES), False, predictors=["country", "x0"])[1]
+    assert (design.suspected.cluster, design.suspected.time) == ("country", "year")
+
+
+def test_ids_and_codes_may_mix_numbers_and_words(rng):
+    table = subjects(rng, p=1).with_columns(
+        subject=pl.col("subject").cast(pl.String).replace("107", "107a"),
+        children=rng.choice(["0", "1", "2", "3+"], 600),
+    )
+    spec = fill(table)[0]
+    assert (spec.cluster, spec.predictors) == ("subject", ["x0", "children"])
+    with pytest.raises(InputError, match="row 1 holds 'z'"):
+        fill(table.with_columns(children=pl.Series(["z", *rng.choice(["0", "1", "2"], 599)])))
 
 
 @pytest.mark.parametrize(("count", "size"), [(10, 5000), (20_000, 3)])

@@ -6,14 +6,21 @@ import pytest
 import statsmodels.api as sm
 from pytest import approx
 
+from benchmarks.dependence import COUNTRIES, panel
 from benchmarks.evidence_designs import AWKWARD, FAMILIES, Design
 from modelsieve.errors import InputError
-from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.select.study import Rows, whole
 from modelsieve.kinds.select.validation import hold_out
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import reduce, solve
 from modelsieve.stats.resampling import fold_labels
-from modelsieve.stats.search.whitening import Correlation, Occasions, estimate_correlation, whiten
+from modelsieve.stats.search.whitening import (
+    Correlation,
+    Occasions,
+    estimate_correlation,
+    whiten,
+    whiten_in_turn,
+)
 from tests.support.analysis import checked, example, predict, prepared, result, run
 from tests.support.brute_force import WAGE, gaussian
 from tests.support.reports import build
@@ -40,11 +47,41 @@ def test_whitening_gives_generalised_least_squares(timed):
     assert log_determinant == approx(-np.linalg.slogdet(sigma)[1])
 
 
+def test_whitening_in_turn_keeps_the_likelihood():
+    """The map's own Jacobian gives its log determinant."""
+    units, times, n = np.repeat(np.arange(4), 5), np.tile(np.arange(5), 4), 20
+    weights = np.random.default_rng(0).uniform(0.5, 2, n)
+    steps = [
+        (Occasions.of(n, units, times), Correlation(2.0, 0.7)),
+        (Occasions.of(n, None, times), Correlation(0.5, 0.3)),
+    ]
+    data, log_determinant = whiten_in_turn(Data.of(np.eye(n), np.zeros(n), weights), steps)
+    root = whole(data)[:, :-1] * np.sqrt(data.weights)[:, None]
+    assert log_determinant == approx(2 * np.linalg.slogdet(root)[1])
+
+
+@pytest.mark.parametrize("layout", [COUNTRIES, {"units": 6, "periods": 25}, {}])
+def test_a_panels_lasting_errors_and_shared_shocks_establish_no_noise(layout):
+    random = np.random.default_rng(1)
+    tables = (panel(random, **layout, rho=0.8, shocks=1) for _ in range(25))
+    found = [set(result(QUICK, table)["averaging"]["established"]) for table in tables]
+    assert all("x0" in terms for terms in found)
+    assert sum(bool(terms & {"x1", "x2", "x3"}) for terms in found) <= 4
+
+
+def test_a_panels_own_effects_stay_candidates():
+    table = panel(np.random.default_rng(0), **COUNTRIES, shocks=2)
+    table = table.with_columns(y=pl.col("y") + pl.col("country").rank("dense"))
+    found = result({**QUICK, "predictors": ["country", {"factor": "year"}, "x0", "x2"]}, table)
+    assert found["best"]["bic"]["terms"] == ["country", "year", "x0"]
+
+
 def test_the_clusters_variance_is_that_of_a_mixed_model():
     table = Design(240, 4, 0.0, (8, 8), cluster_size=8).draw(0)[0]
     x, y, clusters = table[:, :4].to_numpy(), table["y"].to_numpy(), table["subject"].to_numpy()
     mixed = sm.MixedLM(y, sm.add_constant(x), clusters).fit(reml=True)
-    ours = estimate_correlation(Data.of(x, y), Occasions.of(240, clusters, None))
+    triangle = reduce(data := Data.of(x, y))
+    ours = estimate_correlation(data, triangle, solve(triangle), Occasions.of(240, clusters, None))
     assert ours.ratio == approx(mixed.cov_re[0, 0] / mixed.scale, rel=0.06)
 
 

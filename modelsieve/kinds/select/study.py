@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from modelsieve.design import Design
+from modelsieve.design.dependence import cluster_codes, shares_periods
 from modelsieve.kinds.fit.estimation import Estimate, estimate, prior_weights, swept, unswept
 from modelsieve.stats.families.family import family_of
 from modelsieve.stats.families.gaussian.compressed import CompressedWorkload, least_squares_fitter
@@ -30,7 +31,12 @@ from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.stats.search.stepwise import descend
 from modelsieve.stats.search.study import Dispersion, Study
-from modelsieve.stats.search.whitening import Correlation, Occasions, estimate_correlation, whiten
+from modelsieve.stats.search.whitening import (
+    Correlation,
+    Occasions,
+    estimate_in_turn,
+    whiten_in_turn,
+)
 from modelsieve.stats.search.workload import Workload
 
 _LEVELS_TO_HOLD_OUT = 20
@@ -72,12 +78,30 @@ def splitter_of(design: Design) -> Splitter:
     return splitter_for(design.n_rows, clusters, design.times, strata)
 
 
+def _occasions(design: Design) -> tuple[Occasions, ...]:
+    """Rows that share errors: each unit's over time, and then in a panel each period's."""
+    n, times = design.n_rows, design.times
+    units = cluster_codes(design.cells, design.series) if design.series else design.clusters
+    own = replace(Occasions.of(n, units, times), levels_fitted=design.series is not None)
+    if units is None or times is None or design.dependence.time in design.fixed_effects:
+        return (own,)
+    return (own, Occasions.of(n, None, times)) if shares_periods(times) else (own,)
+
+
+def _panel_terms(design: Design) -> Bools:
+    """Those of its units or its time. Without them in the pilot, errors would pass for them."""
+    is_panel = design.series is not None or design.clusters is not None
+    keys = (design.series, design.dependence.time) if is_panel else ()
+    terms = design.encoding.terms
+    return np.array([len(term) == 1 and term[0].column in keys for term in terms], np.bool_)
+
+
 @dataclass(frozen=True)
 class Pilot:
     """A sparse first fit, which gives the working response and the errors' correlation."""
 
     fitted: Estimate
-    correlation: Correlation | None
+    correlations: tuple[Correlation, ...]
 
 
 @dataclass(frozen=True)
@@ -88,20 +112,20 @@ class Rows:
     candidates: Candidates
     samples: Samples
     tick: Tick
-    occasions: Occasions | None = None
+    occasions: tuple[Occasions, ...] = ()
     pilot: Pilot | None = None
 
     @classmethod
     def of(cls, design: Design, candidates: Candidates, tick: Tick) -> Self:
         rows = cls(design, candidates, Samples(splitter_of(design)), tick)
         if is_dependent(design):
-            occasions = Occasions.of(design.n_rows, design.clusters, design.times)
-            rows = replace(rows, occasions=occasions)
+            rows = replace(rows, occasions=_occasions(design))
         elif design.family == "gaussian" or design.absorbed is None:
             return rows
         # Unwhitened, noise would pass for signal. So start from the kept terms, and then improve.
-        rows = rows._piloted_by(candidates.smallest)
-        return rows._piloted_by(sparse_model(rows.study.chooser))
+        keys = _panel_terms(design)
+        rows = rows._piloted_by(candidates.smallest | keys)
+        return rows._piloted_by(sparse_model(rows.study.chooser) | keys)
 
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
@@ -131,12 +155,10 @@ class Rows:
                 self.samples, self.tick, offset=design.offset, trials=design.trials,
             )  # fmt: skip
         chooser = predictor
-        if self.occasions is not None and self.pilot and self.pilot.correlation:
+        if self.occasions and self.pilot:
             coded = is_compressible(self.candidates, design.n_rows)
-            whitened = whiten(
-                self.working, self.occasions, self.pilot.correlation, keep_codes=coded
-            )
-            chooser = self._least_squares(*whitened)
+            steps = zip(self.occasions, self.pilot.correlations, strict=True)
+            chooser = self._least_squares(*whiten_in_turn(self.working, steps, keep_codes=coded))
         weights = np.ones(design.n_rows) if weights is None else weights
         return Study(chooser, predictor, weights, self._dispersion, self._groups)
 
@@ -185,12 +207,11 @@ class Rows:
 
     def _piloted_by(self, model: Bools) -> Self:
         design = self.design.subset(np.flatnonzero(model).tolist())
-        fitted, correlation = estimate(design, progress=lambda *_: self.tick()), None
-        if self.occasions is not None:
-            correlation = estimate_correlation(
-                fitted.data, fitted.triangle, fitted.solution, self.occasions
-            )
-        return replace(self, pilot=Pilot(fitted, correlation))
+        fitted = estimate(design, progress=lambda *_: self.tick())
+        correlations = estimate_in_turn(
+            fitted.data, fitted.triangle, fitted.solution, self.occasions
+        )
+        return replace(self, pilot=Pilot(fitted, correlations))
 
     def _least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
         absorbed_df = self.design.absorbed.df if self.design.absorbed else 0

@@ -4,9 +4,13 @@ A row's error is its own noise plus a state that it shares with the rows of its 
 The state follows an AR(1) from period to period, and starts afresh in each cluster. With no time
 order that is a random intercept, and whitening is quasi-demeaning. With one row a period and little
 noise it is Prais–Winsten. A Kalman filter does both, and looks only at the past.
+
+A panel's units also meet the same shocks. Once its rows are whitened within units, what a period's
+rows still share is such a state with all the rows in one cluster, and is taken out in turn.
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -16,7 +20,7 @@ from scipy import linalg, optimize
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import Solution, Triangle, solve, with_aliased
+from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, solve, with_aliased
 from modelsieve.stats.search.coded import Csr, WhitenedColumns, summing
 from modelsieve.stats.search.matrix import Matrix
 
@@ -40,6 +44,8 @@ class Occasions:
 
     codes: Ints
     gaps: Floats
+    levels_fitted: bool = False
+    """Each cluster has a coefficient, which a state that never fades could pass for."""
 
     @classmethod
     def of(cls, n_rows: int, clusters: Ints | None, times: Ints | None) -> "Occasions":
@@ -60,6 +66,31 @@ class Occasions:
         """How much of an occasion's forecast, and of its mean, is in the next one's forecast."""
         decay = np.append(persistence ** self.gaps[1:], 0.0)
         return decay / spreads, decay * (1 - 1 / spreads)
+
+
+def estimate_in_turn(
+    data: Data, triangle: Triangle, solution: Solution, steps: Sequence[Occasions]
+) -> tuple[Correlation, ...]:
+    """Each on the rows as those before it have whitened them."""
+    if not steps:
+        return ()
+    first = estimate_correlation(data, triangle, solution, steps[0])
+    if len(steps) > 1:
+        data = whiten(data, steps[0], first)[0]
+        solution = solve(triangle := reduce(data))
+    return first, *estimate_in_turn(data, triangle, solution, steps[1:])
+
+
+def whiten_in_turn(
+    data: Data, steps: Iterable[tuple[Occasions, Correlation]], *, keep_codes: bool = False
+) -> tuple[Data, float]:
+    """As `whiten`, for one step after another."""
+    log_determinant = float(np.log(_weights(data)).sum())
+    for occasions, correlation in steps:
+        log_determinant -= float(np.log(_weights(data)).sum())
+        data, own = whiten(data, occasions, correlation, keep_codes=keep_codes)
+        log_determinant += own
+    return data, log_determinant
 
 
 def estimate_correlation(
@@ -93,9 +124,11 @@ def estimate_correlation(
     root = np.hstack((triangle.r[:, coded], triangle.r @ basis))
     within = root.T @ root - between(Correlation(0.0, 0.0))[0]
     unit, has_time = data.n_rows / totals.sum(), bool(np.isfinite(occasions.gaps).any())
+    # Beside fitted levels, the state must fade within a cluster's periods.
+    most = 1 - float(np.isinf(occasions.gaps).mean()) if occasions.levels_fitted else 1.0
 
     def correlation(point: Floats) -> Correlation:
-        persistence = 1 / (1 + math.exp(-point[1])) if has_time else 0.0
+        persistence = most / (1 + math.exp(-point[1])) if has_time else 0.0
         return Correlation(unit * math.exp(point[0]), persistence)
 
     def deviance(point: Floats) -> float:
