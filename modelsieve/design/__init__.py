@@ -1,6 +1,6 @@
 """A spec and a table become a `Design`, by `check_regression`."""
 
-from modelsieve.design.absorption import Absorbed, stored_effect_variance, stored_effects
+from modelsieve.design.absorption import Absorbed
 from modelsieve.design.building import apply_encoding, build_design, regression_design
 from modelsieve.design.checks import check_regression, check_terms
 from modelsieve.design.dependence import Dependence
@@ -22,7 +22,5 @@ __all__ = [
     "left_out_warning",
     "regression_design",
     "rows_left",
-    "stored_effect_variance",
-    "stored_effects",
     "unseen_warnings",
 ]

@@ -1,9 +1,9 @@
 """Factors whose effects are swept out: their codes, the rows they cost, and their stored form."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,7 @@ class Absorbed(Factors):
             n_separated,
         )
 
-    def store(self, effects: Effects) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    def store(self, effects: Effects) -> "StoredEffects":
         """The JSON and arrays of one column's effects. Levels may be millions, so are arrays."""
         names = pl.concat([level_names(values).alias("") for values in self.levels])
         arrays: dict[str, NDArray[Any]] = {
@@ -55,7 +55,7 @@ class Absorbed(Factors):
             "effect_level_lengths": names.str.len_chars().to_numpy(),
         }
         record = {"version": _VERSION, "columns": list(self.columns), "sizes": self.sizes.tolist()}
-        return record, arrays
+        return StoredEffects(record, arrays)
 
 
 def _with_empty_level(groups: Groups) -> Groups:
@@ -88,47 +88,35 @@ def informative_rows(codes: Ints, bounds: Sequence[Bools] = ()) -> Bools:
             return kept
 
 
-def stored_effects(
-    record: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], table: pl.DataFrame
-) -> tuple[Floats, list[str]]:
-    """Each row's summed effects, and warnings. An unseen or empty level is an average one."""
-    total, unseen = np.zeros(table.height), {}
-    for name, column, levels, codes in _stored_levels(record, arrays, table):
-        total += np.append(arrays["effects"][levels], 0.0)[codes]
-        if (codes < 0).any():
-            new = level_names(column.filter(codes < 0).unique(maintain_order=True))
-            unseen[name] = new.fill_null(MISSING_LEVEL).to_list()
-    return total, unseen_levels(unseen)
+class StoredEffects(NamedTuple):
+    """One column's effects, as `Absorbed.store` writes them."""
 
+    record: Mapping[str, Any]
+    arrays: Mapping[str, NDArray[Any]]
 
-def stored_effect_variance(
-    record: Mapping[str, Any],
-    arrays: Mapping[str, NDArray[Any]],
-    table: pl.DataFrame,
-    variance: float,
-) -> Floats:
-    """The variance of each row's summed effects, where a row of weight 1 has `variance`.
+    def of(self, table: pl.DataFrame, dispersion: float) -> tuple[Floats, Floats, list[str]]:
+        """Each row's summed effects and their variance, and warnings.
 
-    A seen level's effect is about as sure as a mean of its rows. An unseen one could be any.
-    """
-    total = np.zeros(table.height)
-    for _, _, levels, codes in _stored_levels(record, arrays, table):
-        effects, weights = arrays["effects"][levels], arrays["effect_weights"][levels]
-        spread = np.average(effects**2, weights=weights)
-        known = np.divide(variance, weights, out=np.full(len(weights), spread), where=weights > 0)
-        total += np.append(known, spread)[codes]
-    return total
+        A seen level's effect is about as sure as a mean of its rows, each of this `dispersion` at
+        a weight of 1. An unseen or empty level is an average one, and could be any.
+        """
+        total, variance, unseen = np.zeros(table.height), np.zeros(table.height), {}
+        bounds, names = pairwise(accumulate(self.record["sizes"], initial=0)), self._level_names()
+        for name, (start, stop) in zip(self.record["columns"], bounds, strict=True):
+            column = unnamed(find_column(table, name, "rows"))
+            coded = level_names(column).cast(pl.Enum(names[start:stop]), strict=False).to_physical()
+            codes = coded.cast(pl.Int64).fill_null(-1).to_numpy()
+            effects, weights = (self.arrays[k][start:stop] for k in ("effects", "effect_weights"))
+            spread = np.full(len(weights) + 1, np.average(effects**2, weights=weights))
+            np.divide(dispersion, weights, out=spread[:-1], where=weights > 0)
+            total += np.append(effects, 0.0)[codes]
+            variance += spread[codes]
+            if (codes < 0).any():
+                new = level_names(column.filter(codes < 0).unique(maintain_order=True))
+                unseen[name] = new.fill_null(MISSING_LEVEL).to_list()
+        return total, variance, unseen_levels(unseen)
 
-
-def _stored_levels(
-    record: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], table: pl.DataFrame
-) -> Iterator[tuple[str, pl.Series, slice, Ints]]:
-    """Each factor's name, column and place in the arrays, and the rows' codes; -1 if unseen."""
-    text = arrays["effect_levels"].tobytes().decode()
-    edges = np.append(0, np.cumsum(arrays["effect_level_lengths"], dtype=np.int64)).tolist()
-    names = pl.Series([text[start:stop] for start, stop in pairwise(edges)], dtype=pl.String)
-    bounds = pairwise(accumulate(record["sizes"], initial=0))
-    for name, (start, stop) in zip(record["columns"], bounds, strict=True):
-        column = unnamed(find_column(table, name, "rows"))
-        codes = level_names(column).cast(pl.Enum(names[start:stop]), strict=False).to_physical()
-        yield name, column, slice(start, stop), codes.cast(pl.Int64).fill_null(-1).to_numpy()
+    def _level_names(self) -> pl.Series:
+        text = self.arrays["effect_levels"].tobytes().decode()
+        edges = accumulate(self.arrays["effect_level_lengths"].tolist(), initial=0)
+        return pl.Series([text[start:stop] for start, stop in pairwise(edges)], dtype=pl.String)

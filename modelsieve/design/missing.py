@@ -50,7 +50,7 @@ def blaming_gaps(spec: RegressionSpec, table: pl.DataFrame) -> Iterator[None]:
             raise
         gaps = {n: table.get_column(n).null_count() for n in valued_inputs(spec.predictors or [])}
         cause = (
-            f"{complete:,} of the {every:,} rows {'has' if complete == 1 else 'have'} every "
+            f"{complete:,} of {every:,} rows {'has' if complete == 1 else 'have'} every "
             f'predictor ({emptiest(gaps)}). Leave such columns out, or send "missing": "impute".'
         )
         message = f"predictors: {cause}" if complete < 2 else f"{error} Only {cause}"

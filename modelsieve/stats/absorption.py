@@ -47,12 +47,6 @@ class Effects:
     weights: Floats
     determined: Bools
 
-    def at(self, codes: Ints) -> Floats:
-        """The sum of each row's effects, as a vector for one column. Code -1 has no effect."""
-        total = np.zeros((codes.shape[1], len(self.mean)), order="F")
-        _subtract(total, codes, self.starts, self.values)
-        return -total[:, 0] if len(self.mean) == 1 else -total
-
     def remove(self, block: Floats, codes: Ints, keep_means: bool) -> None:
         """Subtract the effects in place."""
         _subtract(block, codes, self.starts, self.values)
@@ -122,13 +116,8 @@ class Factors:
 
         return replace(data, fill=Swept(fill, effects))
 
-    def learn(
-        self, values: Floats, weights: Floats | None = None, train: Ints | None = None
-    ) -> Effects:
-        """The effects on a vector or matrix, from all rows or from the positions `train`."""
-        if train is not None:
-            counts = np.bincount(train, minlength=len(values)).astype(np.float64)
-            weights = counts if weights is None else weights * counts
+    def learn(self, values: Floats, weights: Floats | None = None) -> Effects:
+        """The effects on a vector or matrix."""
         columns = np.require(values, np.float64, ["F", "W"]).reshape(len(values), -1)
         return self.learn_blocks(lambda: [(slice(None), columns)], weights)
 
@@ -267,5 +256,4 @@ def _subtract(block: Floats, codes: Ints, starts: Ints, values: Floats) -> None:
         for f in range(len(starts)):
             levels, own = codes[f], values[starts[f] :, j]
             for i in range(len(column)):
-                if levels[i] >= 0:
-                    column[i] -= own[levels[i]]
+                column[i] -= own[np.uint64(levels[i])]

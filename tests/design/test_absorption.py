@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modelsieve.design import stored_effect_variance, stored_effects
 from modelsieve.errors import InputError
 from modelsieve.stats.absorption import Factors
 from modelsieve.stats.linear.least_squares import reduce, solve
@@ -83,20 +82,17 @@ def test_stored_effects_predict_as_dummies_do_and_an_unseen_level_is_average():
     table = panel()
     design = fill(table, False, absorb=["g", "h"])[1]
     absorbed, train = design.absorbed, np.arange(500)
-    effects = absorbed.learn(design.y, train=train)
+    effects = absorbed.learn(design.y, 1.0 * (np.arange(design.n_rows) < 500))
     d = dummies(absorbed.codes)
     expected = d @ np.linalg.lstsq(d[train], design.y[train])[0]
-    assert effects.mean + effects.at(absorbed.codes) == pytest.approx(expected)
-    record, arrays = absorbed.store(effects)
-    record = json.loads(json.dumps(record))
-    offsets, warnings = stored_effects(record, arrays, table.cast({"h": pl.Int64}))
+    stored = absorbed.store(effects)
+    stored = stored._replace(record=json.loads(json.dumps(stored.record)))
+    offsets, _, warnings = stored.of(table.cast({"h": pl.Int64}), 1.0)
     assert (effects.mean + offsets, warnings) == (pytest.approx(expected), [])
     new = table[train].with_columns(g=pl.lit("new"))
-    offsets, warnings = stored_effects(record, arrays, new)
+    offsets, _, warnings = stored.of(new, 1.0)
     assert offsets.mean() == pytest.approx(0, abs=1e-9) and "'g' has the level 'new'" in warnings[0]
-    seen, unseen = (
-        stored_effect_variance(record, arrays, t, 1.0).mean() for t in (table[train], new)
-    )
+    seen, unseen = (stored.of(rows, 1.0)[1].mean() for rows in (table[train], new))
     assert seen == pytest.approx(67 / 500) and unseen > 0.5
 
 

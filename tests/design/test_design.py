@@ -154,3 +154,13 @@ def test_any_small_table_is_refused_or_gives_a_finite_design_that_can_be_stored(
     assert again.x == pytest.approx(design.x) and not again.unseen
     assert np.isfinite(design.relearnt(np.arange(2)).x).all()
     assert np.isfinite(design.imputation_variance(np.ones(design.n_columns))).all()
+
+
+def test_a_wide_tables_columns_are_read_together_on_any_rows():
+    x = np.random.default_rng(0).normal(size=(600, 120)).round(1)
+    x[:, 3] = np.arange(600)
+    table = pl.from_numpy(x).rename({"column_5": "^.*$"}).cast({"column_3": pl.Int64})
+    rows, out = np.arange(5, 600, 3), np.empty((20, 120))
+    design = build_design(table, None, table.columns, rows=rows)
+    design.fill(out, slice(7, 27))
+    assert np.array_equal(design.x, x[rows]) and np.array_equal(out, x[rows[7:27]])

@@ -353,7 +353,7 @@ def test_the_finding_opens_with_lost_rows_and_their_worst_column():
 
 @pytest.mark.parametrize(
     ("complete", "message"),
-    [(0, "^predictors: 0 of the 400 rows"), (2, "both outcomes. Only 2 of"), (4, "too few rows")],
+    [(0, "^predictors: 0 of 400 rows"), (2, "both outcomes. Only 2 of"), (4, "too few rows")],
 )
 def test_a_refusal_for_want_of_complete_rows_names_the_gaps(complete, message):
     index = pl.int_range(pl.len())

@@ -270,6 +270,13 @@ def test_predict_flags_extrapolation_and_broken_collinearity():
     assert broken.startswith("Row 1") and "aliased" in broken
 
 
+def test_an_aliased_column_is_not_said_to_curve():
+    x = np.linspace(-2, 2, 200)
+    table = {"x": x, "copy": 2 * x, "y": x**2 + np.random.default_rng(0).normal(size=200)}
+    bends = result(spec("x", "copy"), table)["diagnostics"]["curvature"]
+    assert [bend["column"] for bend in bends] == ["x"]
+
+
 CELLS = st.sampled_from(
     [
         st.integers(0, 2),

@@ -152,6 +152,7 @@ def test_complete_separation_is_named_and_gets_firths_estimates(link):
     assert each(fit, "estimate") == approx(firth(sm.add_constant(x), y, link), abs=1e-4)
     assert max(each(fit, "std_error")) < 5
     assert "Firth" in " ".join(build(spec(link=link), {"x": x, "y": y}).answer)
+    assert "being higher, by more than the data can measure" in each(fit, "meaning")[1]
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
@@ -322,6 +323,7 @@ def awkward_jobs(draw):
         {"weights": "w"},
         {"standard_errors": "hc3"},
         {"cluster": "g"},
+        {"cluster": ["g", "w"]},
         {"time": "w"},
         {"absorb": ["w"]},
         {"missing": "impute"},

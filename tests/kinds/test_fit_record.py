@@ -36,6 +36,20 @@ def test_an_average_of_one_model_predicts_as_that_model(centre):
     assert found.lower == approx(expected.lower) and found.upper == approx(expected.upper)
 
 
+@pytest.mark.parametrize("errors", ["classical", "hc3"])
+def test_a_packed_model_is_read_as_one_that_was_stored_whole(errors):
+    spec = {"kind": "fit", "response": "y", "standard_errors": errors}
+    model = run(spec, TABLE.with_columns(twice=2 * pl.col("a"))).model
+    assert ("covariance_root" in model.arrays) == (errors == "hc3")
+    packed = LinearModel.from_model(model)
+    whole = {"covariance_root": packed.covariance_root, "r_inverse": packed.domain.r_inverse}
+    read = LinearModel.from_model(Model(model.values, {**model.arrays, **whole}))
+    peer = sm.OLS(TABLE["y"].to_numpy(), sm.add_constant(X))
+    expected = peer.fit(cov_type="HC3" if errors == "hc3" else "nonrobust").bse[1:]
+    for root in (packed.covariance_root, read.covariance_root):
+        assert np.linalg.norm(root, axis=1)[1:] == approx([*expected, 0])
+
+
 def test_held_out_errors_set_the_width_of_prediction_intervals_only():
     record = fitted()
     model = record.calibrated(np.arange(1, 100) / -10).to_model()

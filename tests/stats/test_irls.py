@@ -3,12 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import optimize
+from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
 from modelsieve.stats.families.discrimination import Ranking
-from modelsieve.stats.families.family import MAX_THETA, family_of, links_of
-from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.families.distribution import quantile_residuals
+from modelsieve.stats.families.family import MAX_THETA, Family, family_of, links_of
+from modelsieve.stats.families.irls import fit_glm, refit_glm
+from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.linear.data import Data
 
 
@@ -89,3 +91,33 @@ def test_a_badly_fitting_family_converges_on_heavy_tails(name, link):
         fit = fit_glm(Data.of(x, y), y, family_of(name, link))
         assert fit.converged
         assert np.prod(fit.family.working(y, fit.eta), axis=0) @ x == approx(0, abs=1e-6)
+
+
+def test_a_separated_fits_fold_is_firths_fit_of_its_rows():
+    rng = np.random.default_rng(0)
+    x, family = rng.normal(size=(40, 3)), family_of("binomial")
+    y, train = 1.0 * (x[:, 0] > 0), np.arange(40) % 5 > 0
+    whole = fit_glm(Data.of(x, y), y, family)
+    fold = refit_glm(whole, Data.of(x, y, 1.0 * train), y, None, no_progress)
+    alone = fit_glm(Data.of(x[train], y[train]), y[train], family)
+    assert alone.separated and fold.eta[train] == approx(alone.eta, abs=1e-4)
+
+
+@pytest.mark.parametrize("theta", [MAX_THETA, 0.3, 20.0])
+def test_a_counts_quantile_residual_lies_within_its_step_however_far_out(theta):
+    grid = np.meshgrid([0.0, 1, 2, 7, 40, 100, 101, 900], [0.01, 1, 6, 95, 650])
+    y, mu = (values.ravel() for values in grid)
+    law = stats.poisson(mu) if theta == MAX_THETA else stats.nbinom(theta, theta / (theta + mu))
+    z = quantile_residuals(Family("negative_binomial", "log", theta), y, mu)
+    tail = stats.norm.sf(np.abs(z)) - 1e-300
+    least = np.where(z < 0, law.cdf(y - 1), law.sf(y))
+    assert (least * (1 - 1e-8) - 1e-299 <= tail).all()
+    assert (tail <= (least + law.pmf(y)) * (1 + 1e-8) + 1e-299).all()
+
+
+def test_a_gamma_quantile_residual_keeps_its_digits_in_both_tails():
+    y, law = np.geomspace(1e-9, 80, 50), stats.gamma(2, scale=0.5)
+    expected = np.where(y < 1, stats.norm.ppf(law.cdf(y)), stats.norm.isf(law.sf(y)))
+    assert quantile_residuals(family_of("gamma"), y, np.ones(50), dispersion=0.5) == approx(
+        expected
+    )

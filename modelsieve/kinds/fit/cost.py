@@ -13,7 +13,9 @@ from modelsieve.stats.inference.clusters import reduces_bias
 from modelsieve.stats.inference.serial import PERIODS_PER_COEFFICIENT
 
 _ITERATIONS = {"gaussian": 1, "negative_binomial": 8}
-_USUAL_ITERATIONS, _SEPARATED_ITERATIONS = 5, 100
+_USUAL_ITERATIONS, _SEPARATED_ITERATIONS, _FIRTH_FOLD = 5, 150, 8
+_FEW_EVENTS_A_COLUMN = 2
+_MOST_PROBED_CELLS = 100_000
 
 
 class Shape(NamedTuple):
@@ -32,23 +34,23 @@ class Shape(NamedTuple):
     @property
     def regression(self) -> float:
         """The seconds of one weighted regression."""
-        a_row = 5e-8 + 3e-9 * self.per_row + 3e-11 * self.per_row**2
-        return 3e-4 + self.n_rows * a_row + 5e-11 * self.width**3
+        a_row = 3e-8 + 1.6e-9 * self.per_row + 2e-11 * self.per_row**2
+        return 2e-4 + self.n_rows * a_row + 4e-11 * self.width**3
 
     def estimating(self, family: FamilyName) -> float:
-        theta = 1.5e-7 * self.n_rows * (family == "negative_binomial")
+        theta = 4e-8 * self.n_rows * (family == "negative_binomial")
         return _ITERATIONS.get(family, _USUAL_ITERATIONS) * (self.regression + theta)
 
     def fitting(self, family: FamilyName) -> Cost:
         """With classical errors and no folds."""
         n, width, per_row = self
-        seconds = 8e-3 + 1e-4 * width + 2e-10 * width**3
-        seconds += n * (1.5e-7 + 6e-9 * per_row + 7e-11 * per_row**2)
+        seconds = 5e-3 + 5e-5 * width + 8e-11 * width**3
+        seconds += n * (1e-7 + 3e-9 * per_row + 4e-11 * per_row**2)
         memory = 4e7 + 200.0 * n + 100.0 * width**2
         if family == "gaussian":
             return Cost(seconds, memory)
         # A tall table is first fitted on a sample, which saves about half.
-        seconds += self.estimating(family) * (1 if n < 300_000 else 0.5) + 2e-7 * n + 3e-3
+        seconds += self.estimating(family) * (1 if n < 100_000 else 0.6) + 2e-7 * n + 3e-3
         return Cost(seconds, memory + 100.0 * n)
 
 
@@ -57,10 +59,10 @@ def design_cost(design: Design, standard_errors: StandardErrors | None) -> Cost:
     shape, family = Shape.of(design), design.family
     n, width, per_row = shape
     cost, related = shape.fitting(family), known_dependence(design)
-    seconds, memory = cost.seconds, cost.bytes
+    seconds, memory, separated = cost.seconds, cost.bytes, _separates(design)
     if family == "binomial" and needs_folds(design, width - 1):
-        seconds += FOLDS * shape.estimating(family)
-    if _separates(design):
+        seconds += FOLDS * shape.estimating(family) * (_FIRTH_FOLD if separated else 1)
+    if separated:
         seconds += _SEPARATED_ITERATIONS * shape.regression
     for kind in {standard_errors or "classical", errors_for(related) if related else "classical"}:
         seconds += errors_seconds(design, shape, kind)
@@ -72,8 +74,9 @@ def design_cost(design: Design, standard_errors: StandardErrors | None) -> Cost:
         seconds += 6e-8 * min(n * per_row, 1e6) + 4e-8 * n * per_row
     if design.absorbed is not None:
         sweeps, factors = 1 if family == "gaussian" else 8, len(design.absorbed.columns)
-        seconds += (sweeps + 2) * 2e-3 * factors + sweeps * 1e-8 * n * width * factors**2
-        seconds += sweeps * 7e-11 * n * (width**2 - per_row**2)
+        seconds += (sweeps + 2) * 6e-4 * factors + sweeps * 6e-9 * n * width * factors
+        # Sweeping makes a large factor's columns dense.
+        seconds += (sweeps + 1) * 3e-11 * n * (width**2 - per_row**2)
         memory += 8.0 * min(n * width, 2**24) * (1 if family == "gaussian" else 4)
     return Cost(seconds, memory)
 
@@ -82,7 +85,7 @@ def errors_seconds(design: Design, shape: Shape, kind: StandardErrors) -> float:
     """What these errors add to classical ones."""
     if kind == "classical":
         return 0.0
-    seconds, related = shape.regression + 3e-10 * shape.width**3, known_dependence(design)
+    seconds, related = 1.5 * shape.regression + 3e-10 * shape.width**3, known_dependence(design)
     if related and kind == "hac" and related.times is not None:
         periods = int(related.times.max()) + 1
         prewhitened = periods >= PERIODS_PER_COEFFICIENT * shape.width
@@ -100,14 +103,19 @@ def errors_seconds(design: Design, shape: Shape, kind: StandardErrors) -> float:
 
 
 def _separates(design: Design) -> bool:
-    """Whether some level of a large factor has no event, or nothing else."""
+    """Whether that is likely: a level has only one outcome, a column tells, or events are few."""
     if design.family in ("gaussian", "gamma"):
         return False
-    for t in design.large_terms:
-        for factor in (v for v in design.encoding.terms[t] if v.levels is not None):
-            codes = design.cells.groups(factor.column).codes + 1
-            sizes, events = np.bincount(codes), np.bincount(codes, design.y)
-            full = (events == sizes) & (design.family == "binomial")
-            if ((sizes > 0) & ((events == 0) | full)).any():
-                return True
-    return False
+    y, binomial = design.y, design.family == "binomial"
+    for factor in (v for v in design.encoding.variables if v.levels is not None):
+        codes = design.cells.groups(factor.column).codes + 1
+        sizes, events = np.bincount(codes), np.bincount(codes, y)
+        if ((sizes > 0) & ((events == 0) | ((events == sizes) & binomial))).any():
+            return True
+    if not binomial or design.n_rows * design.n_columns > _MOST_PROBED_CELLS:
+        return False
+    if min(y.sum(), (1 - y).sum()) < _FEW_EVENTS_A_COLUMN * design.n_columns:
+        return design.trials is None
+    x, yes, no = design.x, design.x[y > 0], design.x[y < 1]
+    apart = (yes.min(axis=0) >= no.max(axis=0)) | (yes.max(axis=0) <= no.min(axis=0))
+    return bool((apart & (np.ptp(x, axis=0) > 0)).any())

@@ -12,7 +12,7 @@ from modelsieve.kinds.fit.covariance import known_dependence
 from modelsieve.kinds.fit.estimation import Estimate, prior_weights, unswept
 from modelsieve.schemas.fit import HeldOut, Test
 from modelsieve.stats.families.discrimination import Calibration, Ranking
-from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.families.irls import refit_glm
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.resampling import Clustered, Ordered, splitter_for
@@ -83,14 +83,8 @@ def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
         plain = unswept(design.relearnt(split.train)) if design.learns else fitted.plain
         weights = np.zeros(design.n_rows)
         weights[split.train] = _weights(design)[split.train]
-        data = replace(plain, weights=weights)
-        fold = fit_glm(
-            data,
-            design.y,
-            fitted.family,
-            offset=design.offset,
-            start=fitted.glm.eta,
-            progress=progress,
+        fold = refit_glm(
+            fitted.glm, replace(plain, weights=weights), design.y, design.offset, progress
         )
         eta[split.test] = fold.eta[split.test]
     if isinstance(splitter, Clustered):

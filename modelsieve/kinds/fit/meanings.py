@@ -65,10 +65,18 @@ class Meanings:
             among *= len(eligible) < len(rows)
             names = [self._level(variable, at) for at in range(len(rows))]
         low, high = eligible[np.argsort(heights[eligible], kind="stable")[[0, -1]]]
+        first = len(heights) - len(columns)
+        compared = [columns[at - first] for at in (low, high) if at >= first]
         return (
             f"{opening}{among}, these differ most: {names[high]} rather than {names[low]} is "
-            f"associated with {self.words.change(heights[high] - heights[low])}{self.fixed}."
+            f"associated with {self._change(compared, heights[high] - heights[low])}{self.fixed}."
         )
+
+    def _change(self, columns: list[int], amount: float, probability: float = math.nan) -> str:
+        glm = self.fitted.glm
+        if glm is not None and glm.runaway is not None and glm.runaway[columns].any():
+            return self.words.direction(amount)
+        return self.words.change(amount, probability)
 
     @property
     def _b(self) -> Floats:
@@ -138,7 +146,7 @@ class Meanings:
             step = f"{name} being missing rather than known"
         else:
             step, scale = self._step(variable, column)
-        change = self.words.change(self._b[column] * scale, self.probability[column] * scale)
+        change = self._change([column], self._b[column] * scale, self.probability[column] * scale)
         return f"{step} is associated with {change}"
 
     def _step(self, variable: Variable, column: int) -> tuple[str, float]:

@@ -9,7 +9,6 @@ import polars as pl
 from scipy import special
 
 from modelsieve.design import Design, apply_encoding, unseen_warnings
-from modelsieve.design.absorption import stored_effect_variance, stored_effects
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
 from modelsieve.kinds.fit.record import LinearModel
@@ -48,9 +47,8 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 def evaluate(model: LinearModel, design: Design) -> Evaluation:
     n, unseen = design.n_rows, design.unseen_rows
     found = Evaluation(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
-    if (
-        unseen.any() and not unseen.all()
-    ):  # An average level is dense, which the others need not be.
+    # An average level is dense, which the others need not be.
+    if unseen.any() and not unseen.all():
         for some in (unseen, ~unseen):
             for whole, part in zip(found, evaluate(model, design.where(some)), strict=True):
                 whole[some] = part
@@ -102,9 +100,9 @@ def predict_with(
         eta, variance, beyond, undetermined = evaluate(model, design)
         warnings += unseen_warnings(design)
         if model.effects is not None:
-            effects, unseen = stored_effects(*model.effects, table)
+            effects, doubt, unseen = model.effects.of(table, model.dispersion)
             eta += effects[design.rows]
-            variance += stored_effect_variance(*model.effects, table, model.dispersion)[design.rows]
+            variance += doubt[design.rows]
             warnings += unseen
         bands = _bands(model, design, table, eta, variance, options, warnings)
     flags = {

@@ -1,7 +1,6 @@
 """The stored linear model: a versioned record that later releases must still read."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +8,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from modelsieve.design import Encoding
-from modelsieve.kinds.base import Arrays, Model
+from modelsieve.design.absorption import StoredEffects
+from modelsieve.kinds.base import Model
 from modelsieve.stats.families.family import GAUSSIAN, Family
 from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Bools, Floats
@@ -31,13 +31,6 @@ class Domain(NamedTuple):
     aliases: Floats
     r_inverse: Floats
     reach: float
-
-
-class StoredEffects(NamedTuple):
-    """Absorbed effects, as the design stores them."""
-
-    record: Mapping[str, Any]
-    arrays: Arrays
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from modelsieve.design.absorption import StoredEffects
 from modelsieve.kinds.fit.estimation import Estimate, prior_weights
-from modelsieve.kinds.fit.record import Domain, LinearModel, StoredEffects
+from modelsieve.kinds.fit.record import Domain, LinearModel
 from modelsieve.stats.absorption import Swept
 from modelsieve.stats.families.family import Family, family_of
 from modelsieve.stats.inference.wald import Inference
@@ -76,4 +77,4 @@ def _effects(fitted: Estimate, rows: Residuals) -> StoredEffects | None:
         left = fitted.eta(rows) - fitted_values(fitted.plain, fitted.solution)[0]
         offset = 0.0 if design.offset is None else design.offset
         effects = design.absorbed.learn(left - offset, fitted.data.weights)
-    return StoredEffects(*design.absorbed.store(effects))
+    return design.absorbed.store(effects)

@@ -69,6 +69,11 @@ class Wording:
             return f"The typical (geometric mean) {self.multiplied} is {figure(math.exp(eta))}"
         return f"The {self.subject} is {figure(math.exp(eta))}"
 
+    def direction(self, amount: float) -> str:
+        """Of a change that has no finite estimate."""
+        side = "lower" if amount < 0 else "higher"
+        return f"{self.multiplied or self.scale} being {side}, by more than the data can measure"
+
     def change(self, amount: float, probability: float = math.nan) -> str:
         """As "wage being 5.5% higher". `probability` is the average change in a binomial's."""
         direction = "lower" if amount < 0 else "higher"

@@ -7,7 +7,7 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.fit.covariance import default_errors, infer
 from modelsieve.kinds.fit.estimation import estimate
-from modelsieve.kinds.fit.record import LinearModel, StoredEffects
+from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.fit.recording import record_of
 from modelsieve.kinds.select.study import Rows, whole
 from modelsieve.kinds.select.validation import HeldOut
@@ -42,7 +42,7 @@ def average_record(rows: Rows, evidence: Evidence, lead: LinearModel) -> LinearM
     values, estimates = whole(rows.unswept_working), posterior.estimates(design.n_columns)
     left = values[:, -1] - values[:, :-1] @ estimates[1:] - estimates[0]
     effects = design.absorbed.learn(left, rows.unswept_working.weights)
-    return replace(record, effects=StoredEffects(*design.absorbed.store(effects)))
+    return replace(record, effects=design.absorbed.store(effects))
 
 
 def calibrated(record: LinearModel, design: Design, held_out: HeldOut, eta: Floats) -> LinearModel:

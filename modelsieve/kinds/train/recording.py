@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelsieve.kinds.fit.record import LinearModel, StoredEffects
+from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.train.choice import Choice
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.kinds.train.record import TrainedModel
@@ -31,7 +31,7 @@ def trained_model(
     if design.absorbed:
         learnt = training.effects(eta)
         model = model.shifted(float(learnt.mean[0]))
-        eta, effects = eta + learnt.mean, StoredEffects(*design.absorbed.store(learnt))
+        eta, effects = eta + learnt.mean, design.absorbed.store(learnt)
     used = model.coefficients != 0
     for shape in model.shapes:
         for first, last in shape.columns:

@@ -1,15 +1,18 @@
 """Where single responses fall around their means: quantiles, and residuals on the normal scale."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from modelsieve.stats.families.family import MAX_THETA, Family
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.kernel import Floats, kernel
 
 _LEAST = 1e-300
 _MOST_COUNT = 1e15
 _FEW_DIGITS = 1e-3
+_MOST_SUMMED, _LEAST_LOG = 100, -600
 # Beyond this variance a gamma factor piles up at 0, and its upper quantiles would fall again.
 _MOST_UNCERTAINTY = 2.0
 
@@ -49,8 +52,10 @@ def quantile_residuals(
     if family.name == "gaussian":
         return np.asarray((y - mu) / np.sqrt(scale))
     if family.name == "gamma":
-        below = special.gammainc(1 / scale, y / mu / scale)
-        above = special.gammaincc(1 / scale, y / mu / scale)
+        shape, size = np.broadcast_arrays(1 / scale, y / mu / scale)
+        above = 1 - (below := special.gammainc(shape, size))
+        far = above < _FEW_DIGITS
+        above[far] = special.gammaincc(shape[far], size[far])
     else:
         below, at, above = _steps(family, y, mu, trials)
         # Not the seed's plain stream, from which the caller may have simulated these very rows.
@@ -75,6 +80,31 @@ def _steps(
     if trials is not None:
         y, law = np.rint(y * trials), stats.binom(trials, mu)
         return np.asarray(law.cdf(y - 1)), np.asarray(law.pmf(y)), np.asarray(law.sf(y))
+    spread = 0.0 if family.theta >= MAX_THETA else 1 / family.theta
+    below, at = _summed(np.array(y, np.float64), np.array(mu, np.float64), spread)
+    above = 1 - below - at
+    rest = ~(above >= _FEW_DIGITS)
+    below[rest], at[rest], above[rest] = _far_steps(family, y[rest], mu[rest])
+    return below, at, above
+
+
+@kernel("(f8[::1], f8[::1], f8)")
+def _summed(y: Floats, mu: Floats, spread: float) -> tuple[Floats, Floats]:
+    """The chances of a count below y and equal to it, where few terms give them, and else NaN."""
+    below, at = np.full(len(y), np.nan), np.full(len(y), np.nan)
+    for i in range(len(y)):
+        log_zero = -math.log1p(mu[i] * spread) / spread if spread else -mu[i]
+        if y[i] <= _MOST_SUMMED and log_zero > _LEAST_LOG:
+            total, chance, rate = 0.0, math.exp(log_zero), mu[i] / (1 + mu[i] * spread)
+            for k in range(int(y[i])):
+                total += chance
+                chance *= rate * (1 + k * spread) / (k + 1)
+            below[i], at[i] = total, chance
+    return below, at
+
+
+def _far_steps(family: Family, y: Floats, mu: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same for a large count, or one far out in its tail."""
     if family.theta >= MAX_THETA:
         below, above = np.where(y > 0, special.gammaincc(y, mu), 0.0), special.gammainc(y + 1, mu)
         return below, np.exp(special.xlogy(y, mu) - mu - special.gammaln(y + 1)), above

@@ -138,6 +138,8 @@ class Family:
                 shape = size / deviance
                 each = shape * math.log(shape) - shape - math.lgamma(shape) - 0.5
                 return size * each - _total(np.log(y), weights)
+        if self.is_count:
+            y, weights = _distinct(y, weights)
         return _total(self._saturated(y, trials), weights) - deviance / 2
 
     def _saturated(self, y: Floats, trials: Floats | None) -> Floats:
@@ -161,8 +163,7 @@ class Family:
             return self
         mu = self.mean(eta)
         excess = _total((y - mu) ** 2 - y, weights)
-        counts, which = np.unique(y, return_inverse=True)
-        frequency = np.bincount(which, weights)
+        counts, frequency = _distinct(y, weights)
 
         def slope(log_theta: float) -> float:
             theta = math.exp(log_theta)
@@ -197,6 +198,15 @@ GAUSSIAN = family_of("gaussian")
 
 def _total(values: Floats, weights: Floats | None) -> float:
     return float(values.sum() if weights is None else values @ weights)
+
+
+def _distinct(counts: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The values that counts take, and the weight of each."""
+    if counts.max(initial=0) < len(counts) and ((which := counts.astype(np.int64)) == counts).all():
+        values = np.arange(which.max() + 1.0)
+    else:
+        values, which = np.unique(counts, return_inverse=True)
+    return values, np.bincount(which, weights).astype(np.float64)
 
 
 def _flat(values: ArrayLike) -> Floats:

@@ -6,31 +6,40 @@ computed from η, never from a rounded mean, so that a probability of 1 − 1e-3
 """
 
 import math
+from typing import cast
 
+import numba
 import numpy as np
 
-from modelsieve.stats.kernel import Floats, kernel
+from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log
+from modelsieve.stats.kernel import F, Floats, kernel
 
 GAUSSIAN, LOGIT, PROBIT, CLOGLOG, POISSON, NEGATIVE_BINOMIAL, GAMMA = range(7)
 
 # Probabilities and means stay within TINY and 1/TINY, so that every logarithm is finite.
-TINY = 1e-150
-_LOG_TINY = math.log(TINY)
+_LOG_TINY = -LARGEST_EXPONENT
+TINY = math.exp(_LOG_TINY)
 _PROBIT_END = 26.0
 _MOST_RESIDUAL = 1e6
+_MEANS, _DEVIANCES, _EXPECTED, _OBSERVED = range(4)
 
 
-@kernel()
+def _inlined(formula: F) -> F:
+    """Part of each kernel that calls it, whose loop can then take several rows at once."""
+    return cast(F, numba.njit(forceinline=True, error_model="numpy")(formula))
+
+
+@_inlined
 def is_binomial(code: int) -> bool:
     return LOGIT <= code <= CLOGLOG
 
 
-@kernel()
+@_inlined
 def _exp(eta: float) -> float:
-    return math.exp(min(max(eta, _LOG_TINY), -_LOG_TINY))
+    return eta if math.isnan(eta) else exp(eta)
 
 
-@kernel()
+@_inlined
 def probabilities(code: int, eta: float) -> tuple[float, float, float]:
     """A binomial's μ, 1 − μ and dμ/dη."""
     if code == LOGIT:
@@ -47,7 +56,7 @@ def probabilities(code: int, eta: float) -> tuple[float, float, float]:
     return -math.expm1(-hazard), q, hazard * q
 
 
-@kernel()
+@_inlined
 def mean(code: int, eta: float) -> float:
     """The inverse link."""
     if code == GAUSSIAN:
@@ -55,7 +64,7 @@ def mean(code: int, eta: float) -> float:
     return probabilities(code, eta)[0] if is_binomial(code) else _exp(eta)
 
 
-@kernel()
+@_inlined
 def _hazards(code: int, eta: float, p: float, q: float, slope: float) -> tuple[float, float]:
     """μ′/μ and μ′/(1 − μ), which go on growing where the probabilities are held at their bound."""
     if code == CLOGLOG:
@@ -63,7 +72,7 @@ def _hazards(code: int, eta: float, p: float, q: float, slope: float) -> tuple[f
     return slope / p * max(-eta / _PROBIT_END, 1.0), slope / q * max(eta / _PROBIT_END, 1.0)
 
 
-@kernel()
+@_inlined
 def score_and_weight(code: int, theta: float, y: float, eta: float) -> tuple[float, float]:
     """The log-likelihood's slope in η, (y − μ)μ′/V, and its expected curvature, μ′²/V."""
     if code == GAUSSIAN:
@@ -81,7 +90,7 @@ def score_and_weight(code: int, theta: float, y: float, eta: float) -> tuple[flo
     return (y - mu) * ratio, mu * ratio
 
 
-@kernel()
+@_inlined
 def curvature(code: int, theta: float, y: float, eta: float) -> float:
     """The log-likelihood's own curvature in η. Under a canonical link it is the expected one."""
     if code in (PROBIT, CLOGLOG):
@@ -97,12 +106,12 @@ def curvature(code: int, theta: float, y: float, eta: float) -> float:
     return weight * (y + theta) / (_exp(eta) + theta) if code == NEGATIVE_BINOMIAL else weight
 
 
-@kernel()
+@_inlined
 def _y_log_ratio(y: float, mu: float) -> float:
-    return y * math.log(y / mu) if y > 0 else 0.0
+    return y * log(y / mu, y / mu - 1) if y > 0 else 0.0
 
 
-@kernel()
+@_inlined
 def _past_the_end(code: int, eta: float) -> float:
     """How much further the log of a probability or mean would have fallen, had it no bound."""
     if code == PROBIT:
@@ -112,7 +121,7 @@ def _past_the_end(code: int, eta: float) -> float:
     return max(abs(eta) + _LOG_TINY, 0.0)
 
 
-@kernel()
+@_inlined
 def deviance(code: int, theta: float, y: float, eta: float) -> float:
     """Twice the log-likelihood that the row loses against μ = y, at a dispersion of 1."""
     if code == GAUSSIAN:
@@ -123,31 +132,55 @@ def deviance(code: int, theta: float, y: float, eta: float) -> float:
         return 2 * (_y_log_ratio(y, p) + _y_log_ratio(1 - y, q) + past)
     mu, past = _exp(eta), _past_the_end(code, eta)
     if code == GAMMA:
-        return 2 * (y / mu - 1 - math.log(y / mu) + past)
+        return 2 * (y / mu - 1 - log(y / mu, y / mu - 1) + past)
     if code == POISSON:
         return 2 * (_y_log_ratio(y, mu) - (y - mu) + y * past)
-    ratio = (y + theta) / (mu + theta)
-    log_ratio = math.log1p((y - mu) / (mu + theta)) if ratio > 0.5 else math.log(ratio)
+    log_ratio = log((y + theta) / (mu + theta), (y - mu) / (mu + theta))
     return 2 * (_y_log_ratio(y, mu) - (y + theta) * log_ratio + (y if eta < 0 else theta) * past)
 
 
-@kernel("(i8, f8[::1])")
+@kernel("(i8, i8, f8, f8[::1], f8[::1])")
+def _of_rows(wanted: int, code: int, theta: float, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    values, weights = np.empty(len(eta)), np.empty(len(eta) if wanted >= _EXPECTED else 0)
+
+    def fill(code: int) -> None:
+        if wanted == _MEANS:
+            for i in range(len(eta)):
+                values[i] = mean(code, eta[i])
+        elif wanted == _DEVIANCES:
+            for i in range(len(eta)):
+                values[i] = max(deviance(code, theta, y[i], eta[i]), 0.0)
+        else:
+            for i in range(len(eta)):
+                score, weight = score_and_weight(code, theta, y[i], eta[i])
+                if wanted == _OBSERVED:
+                    weight = curvature(code, theta, y[i], eta[i])
+                if code != GAUSSIAN:
+                    weight = max(weight, abs(score) / _MOST_RESIDUAL)
+                values[i], weights[i] = score / weight, weight
+
+    # Only a loop whose family is known as it is compiled can take several rows at once.
+    if code == LOGIT:
+        fill(LOGIT)
+    elif code == POISSON:
+        fill(POISSON)
+    elif code == NEGATIVE_BINOMIAL:
+        fill(NEGATIVE_BINOMIAL)
+    elif code == GAMMA:
+        fill(GAMMA)
+    else:
+        fill(code)
+    return values, weights
+
+
 def means(code: int, eta: Floats) -> Floats:
-    out = np.empty(len(eta))
-    for i in range(len(eta)):
-        out[i] = mean(code, eta[i])
-    return out
+    return _of_rows(_MEANS, code, 0.0, eta, eta)[0]
 
 
-@kernel("(i8, f8, f8[::1], f8[::1])")
 def deviances(code: int, theta: float, y: Floats, eta: Floats) -> Floats:
-    out = np.empty(len(eta))
-    for i in range(len(eta)):
-        out[i] = max(deviance(code, theta, y[i], eta[i]), 0.0)
-    return out
+    return _of_rows(_DEVIANCES, code, theta, y, eta)[0]
 
 
-@kernel("(i8, f8, f8[::1], f8[::1], b1)")
 def working(
     code: int, theta: float, y: Floats, eta: Floats, observed: bool
 ) -> tuple[Floats, Floats]:
@@ -156,12 +189,4 @@ def working(
     A row that the fit gets hopelessly wrong gains weight, so that its residual stays of a size that
     least squares can handle. Their product, the score, is unchanged.
     """
-    errors, weights = np.empty(len(eta)), np.empty(len(eta))
-    for i in range(len(eta)):
-        score, weight = score_and_weight(code, theta, y[i], eta[i])
-        if observed:
-            weight = curvature(code, theta, y[i], eta[i])
-        if code != GAUSSIAN:
-            weight = max(weight, abs(score) / _MOST_RESIDUAL)
-        errors[i], weights[i] = score / weight, weight
-    return errors, weights
+    return _of_rows(_OBSERVED if observed else _EXPECTED, code, theta, y, eta)

@@ -137,6 +137,18 @@ def fit_glm(
     return _fit(problem, family, start, estimate_theta=estimate_theta, firth=firth)
 
 
+def refit_glm(
+    fit: GlmFit, data: Data, y: Floats, offset: Floats | None, progress: Progress
+) -> GlmFit:
+    """The same model on some of its rows. Where all of them are separated, so are any."""
+    if not fit.separated:
+        return fit_glm(data, y, fit.family, offset=offset, start=fit.eta, progress=progress)
+    offsets = 0.0 if offset is None else offset
+    problem = _Problem(data, y, offsets, None, lambda _, __: progress(0, 1), _TOLERANCE)
+    weights = fit.family.working(y, fit.eta, data.weights)[1]
+    return _maximise_penalised(problem, fit.family, problem.regress(fit.eta, 0 * y, weights).eta)
+
+
 def _fit(
     problem: _Problem, family: Family, start: Floats | None, *, estimate_theta: bool, firth: bool
 ) -> GlmFit:
@@ -151,7 +163,9 @@ def _fit(
     fit = _maximise(problem, family, guess, estimate_theta)
     if not (fit.separated and firth):
         return fit
-    finite = _maximise_penalised(problem, fit.family)
+    eta = family.start(y, data.weights)
+    eta = problem.regress(eta, *fit.family.working(y, eta, data.weights)).eta
+    finite = _maximise_penalised(problem, fit.family, eta)
     return replace(finite, certain=fit.certain, runaway=fit.runaway)
 
 
@@ -242,7 +256,7 @@ def _maximise(problem: _Problem, family: Family, eta: Floats, estimate_theta: bo
     return _finished(problem, family, step._replace(eta=eta), MAX_ITERATIONS, converged=False)
 
 
-def _maximise_penalised(problem: _Problem, family: Family) -> GlmFit:
+def _maximise_penalised(problem: _Problem, family: Family, eta: Floats) -> GlmFit:
     """Minimise deviance − log det XᵀWX, which adds h/2 · d(log w)/dη to each row's score."""
     y, prior = problem.y, problem.data.weights
 
@@ -251,7 +265,6 @@ def _maximise_penalised(problem: _Problem, family: Family) -> GlmFit:
         log_det = 2 * float(np.log(np.abs(step.solution.r.diagonal())).sum())
         return problem.deviance(family, eta) - log_det, step
 
-    eta = assess(family.start(y, prior))[1].eta
     objective, step = assess(eta)
     for iteration in range(1, MAX_ITERATIONS + 1):  # noqa: B007
         leverage = Basis(step.working, step.solution).leverage(problem.heartbeat)

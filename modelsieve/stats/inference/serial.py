@@ -35,16 +35,12 @@ def serial_meat(
     The plain estimate is scaled by n/(n − `parameters`) instead.
     """
     data, solution = basis.data, basis.solution
-    sums, mix = (
-        score_sums(basis, rows.weighted, times, progress),
-        basis.of_rows(np.eye(basis.width)),
-    )
+    sums = score_sums(basis, rows.weighted, times, progress)
+    mix = basis.of_rows(np.eye(basis.width))
     periods, rank = len(sums.dense), solution.rank
     earlier, later = sums.take(slice(-1)), sums.take(slice(1, None))
-    squares, lagged = (
-        basis.of_gram(gram_of([sums], basis.width)),
-        basis.of_gram(later.cross(earlier)),
-    )
+    squares = basis.of_gram(gram_of([sums], basis.width))
+    lagged = basis.of_gram(later.cross(earlier))
     step = None
     if lags is None and periods >= PERIODS_PER_COEFFICIENT * rank:
         last = basis.of_rows(sums.take(slice(-1, None)).whole())
