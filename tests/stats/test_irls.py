@@ -93,6 +93,18 @@ def test_a_badly_fitting_family_converges_on_heavy_tails(name, link):
         assert np.prod(fit.family.working(y, fit.eta), axis=0) @ x == approx(0, abs=1e-6)
 
 
+def test_firths_method_converges_where_a_factor_foretells_thousands_of_rows():
+    rng = np.random.default_rng(0)
+    group = rng.integers(3, size=4_000)
+    x = np.column_stack([np.ones(4_000), group == 1, group == 2, rng.normal(size=(4_000, 8))])
+    y = 1.0 * (group > 0)
+    fit = fit_glm(Data.of(x[:, 1:], y), y, family_of("binomial"))
+    p = fit.family.mean(x @ fit.solution.coefficients)
+    leverage = np.square(np.linalg.qr(x * np.sqrt(p * (1 - p))[:, None]).Q).sum(axis=1)
+    assert fit.converged and fit.iterations < 80
+    assert (y - p + leverage * (0.5 - p)) @ x == approx(0, abs=1e-5)
+
+
 def test_a_separated_fits_fold_is_firths_fit_of_its_rows():
     rng = np.random.default_rng(0)
     x, family = rng.normal(size=(40, 3)), family_of("binomial")

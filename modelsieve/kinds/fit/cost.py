@@ -13,7 +13,7 @@ from modelsieve.stats.inference.clusters import reduces_bias
 from modelsieve.stats.inference.serial import PERIODS_PER_COEFFICIENT
 
 _ITERATIONS = {"gaussian": 1, "negative_binomial": 8}
-_USUAL_ITERATIONS, _SEPARATED_ITERATIONS, _FIRTH_FOLD = 5, 150, 8
+_USUAL_ITERATIONS, _SEPARATED_ITERATIONS = 5, 120
 _FEW_EVENTS_A_COLUMN = 2
 _MOST_PROBED_CELLS = 100_000
 
@@ -37,7 +37,9 @@ class Shape(NamedTuple):
         a_row = 3e-8 + 1.6e-9 * self.per_row + 2e-11 * self.per_row**2
         return 2e-4 + self.n_rows * a_row + 4e-11 * self.width**3
 
-    def estimating(self, family: FamilyName) -> float:
+    def estimating(self, family: FamilyName, separated: bool = False) -> float:
+        if separated:
+            return _SEPARATED_ITERATIONS * self.regression
         theta = 4e-8 * self.n_rows * (family == "negative_binomial")
         return _ITERATIONS.get(family, _USUAL_ITERATIONS) * (self.regression + theta)
 
@@ -59,11 +61,11 @@ def design_cost(design: Design, standard_errors: StandardErrors | None) -> Cost:
     shape, family = Shape.of(design), design.family
     n, width, per_row = shape
     cost, related = shape.fitting(family), known_dependence(design)
-    seconds, memory, separated = cost.seconds, cost.bytes, _separates(design)
-    if family == "binomial" and needs_folds(design, width - 1):
-        seconds += FOLDS * shape.estimating(family) * (_FIRTH_FOLD if separated else 1)
-    if separated:
-        seconds += _SEPARATED_ITERATIONS * shape.regression
+    seconds, memory, separated = cost.seconds, cost.bytes, separates(design)
+    if family == "binomial" and needs_folds(design, width - 1, separated):
+        seconds += FOLDS * shape.estimating(family, separated)
+    if separated:  # Maximum likelihood must stall first, and Firth's method starts from afar.
+        seconds += 2 * shape.estimating(family, separated)
     for kind in {standard_errors or "classical", errors_for(related) if related else "classical"}:
         seconds += errors_seconds(design, shape, kind)
     if related is not None:
@@ -102,7 +104,7 @@ def errors_seconds(design: Design, shape: Shape, kind: StandardErrors) -> float:
     return seconds
 
 
-def _separates(design: Design) -> bool:
+def separates(design: Design) -> bool:
     """Whether that is likely: a level has only one outcome, a column tells, or events are few."""
     if design.family in ("gaussian", "gamma"):
         return False

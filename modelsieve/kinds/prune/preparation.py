@@ -10,7 +10,7 @@ from modelsieve.design import Design, check_regression, regression_design, rows_
 from modelsieve.design.response import check_response
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Outcome, Prepared
-from modelsieve.kinds.fit.cost import Shape, design_cost, errors_seconds
+from modelsieve.kinds.fit.cost import Shape, design_cost, errors_seconds, separates
 from modelsieve.kinds.fit.preparation import (
     check_errors,
     check_label,
@@ -55,7 +55,7 @@ def prune_cost(design: Design, standard_errors: StandardErrors) -> Cost:
     if needs_refits(design, standard_errors):
         # About half the terms leave, from a model of three quarters the width on average.
         shape = shape._replace(per_row=3 * shape.per_row // 4)
-        step = shape.estimating(design.family) * 0.8
+        step = shape.estimating(design.family, separates(design)) * 0.8
         step += errors_seconds(design, shape, standard_errors)
         seconds += step * (1 + min(len(design.labels), n) / 2) * (1 + (design.absorbed is not None))
     small = design.absorbing([t for t in design.absorbable if t in design.large_terms])

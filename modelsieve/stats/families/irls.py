@@ -11,6 +11,7 @@ steps stall at a fixed size instead of vanishing. The estimates are then Firth's
 the likelihood times Jeffreys' prior, and are always finite.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,6 +34,7 @@ _TOLERANCE, _TALL_TOLERANCE, _RUNAWAY = 1e-9, 4e-4, 1e-3
 _TALL = 100_000
 _PILOT_CELLS, _PILOT_TOLERANCE, _LAST_STEP = 4_000_000, 0.03, 4
 _NO_GAIN = 1e-9
+_SECANT_CELLS = 3_000_000
 
 Sweep = Callable[[Data], Data]
 """Removes absorbed effects from X and y, under the data's weights."""
@@ -256,39 +258,98 @@ def _maximise(problem: _Problem, family: Family, eta: Floats, estimate_theta: bo
     return _finished(problem, family, step._replace(eta=eta), MAX_ITERATIONS, converged=False)
 
 
+class _Point(NamedTuple):
+    """Firth's objective at an η, with the regression that gave its determinant."""
+
+    eta: Floats
+    objective: float
+    step: _Step
+
+
 def _maximise_penalised(problem: _Problem, family: Family, eta: Floats) -> GlmFit:
-    """Minimise deviance − log det XᵀWX, which adds h/2 · d(log w)/dη to each row's score."""
+    """Minimise deviance − log det XᵀWX, which adds h/2 · d(log w)/dη to each row's score.
+
+    Along a separating direction the prior cancels most of the likelihood's curvature, so IRLS alone
+    would crawl. Its step is corrected by the last few, as in L-BFGS.
+    """
     y, prior = problem.y, problem.data.weights
 
-    def assess(eta: Floats) -> tuple[float, _Step]:
+    def assess(eta: Floats) -> _Point:
         step = problem.regress(eta, *family.working(y, eta, prior))
         log_det = 2 * float(np.log(np.abs(step.solution.r.diagonal())).sum())
-        return problem.deviance(family, eta) - log_det, step
+        return _Point(eta, problem.deviance(family, eta) - log_det, step)
 
-    objective, step = assess(eta)
+    here, before = assess(eta), None
+    secants: deque[_Secant] = deque(maxlen=int(np.clip(_SECANT_CELLS // len(y), 3, 30)))
     for iteration in range(1, MAX_ITERATIONS + 1):  # noqa: B007
-        leverage = Basis(step.working, step.solution).leverage(problem.heartbeat)
+        eta = here.eta
+        leverage = Basis(here.step.working, here.step.solution).leverage(problem.heartbeat)
         errors, weights = family.working(y, eta, prior)
         above, below = (family.working(y, eta + shift)[1] for shift in (1e-5, -1e-5))
         scores = errors * weights + leverage / 2 * np.log(above / below) / 2e-5
+        flat = False
+        if before is not None:
+            secant = _Secant(eta - before[0], before[1] - scores)
+            if not (flat := bool(secant.move @ secant.fall <= 0)):
+                secants.append(secant)
         # The prior acts as h more rows, so it adds curvature too.
         curvature = weights + leverage * (above + below) / 2
-        proposal = problem.regress(eta, scores / np.maximum(curvature, 1e-300), curvature)
-        move = proposal.eta - eta
-        if converged := bool(curvature @ move**2 < 1e-13):
+        move = _quasi_newton(problem, scores, curvature, secants)
+        if converged := bool(scores @ move < 1e-13):
             break
-        for _ in range(_MAX_HALVINGS):
-            lower, step = assess(eta + move)
-            if lower <= objective + 1e-12 * abs(objective):
-                break
-            move /= 2
-        eta, objective = eta + move, lower
+        lower = _line_search(assess, here, move, extend=flat)
+        if lower is None and not secants:  # Rounding hides what is left to gain.
+            converged = bool(scores @ move < 1e-6)
+            break
+        if lower is None:
+            secants.clear()
+        before, here = lower and (eta, scores), lower or here
     # Regressing η itself gives its coefficients, with the information that belongs to them.
     errors, weights = family.working(y, eta, prior)
     exact, step = problem.regress(eta, 0 * errors, weights), problem.regress(eta, errors, weights)
     solution = replace(exact.solution, rss=step.solution.rss, perfect=False)
     last = step._replace(solution=solution, eta=eta)
     return _finished(problem, family, last, iteration, converged)
+
+
+class _Secant(NamedTuple):
+    """A move of η, and how the scores fell over it."""
+
+    move: Floats
+    fall: Floats
+
+
+def _quasi_newton(
+    problem: _Problem, scores: Floats, curvature: Floats, secants: deque[_Secant]
+) -> Floats:
+    """L-BFGS's two loops (Nocedal, 1980), around a weighted regression."""
+    sizes = []
+    for move, fall in reversed(secants):
+        sizes.append(move @ scores / (move @ fall))
+        scores = scores - sizes[-1] * fall
+    origin = np.zeros(len(scores)) + problem.offset
+    step = problem.regress(origin, scores / np.maximum(curvature, 1e-300), curvature).eta - origin
+    for move, fall in secants:
+        step += (sizes.pop() - fall @ step / (move @ fall)) * move
+    return step
+
+
+def _line_search(
+    assess: Callable[[Floats], _Point], here: _Point, move: Floats, *, extend: bool
+) -> _Point | None:
+    """A point along the move that is no higher. With `extend` it doubles while that gains."""
+    for halvings in range(_MAX_HALVINGS // 2):
+        found = assess(here.eta + move / 2**halvings)
+        if found.objective <= here.objective + 1e-12 * abs(here.objective):
+            break
+    else:
+        return None
+    for doublings in range(1, 6 if extend and not halvings else 1):
+        further = assess(here.eta + move * 2**doublings)
+        if not further.objective < found.objective:
+            break
+        found = further
+    return found
 
 
 def _finished(
