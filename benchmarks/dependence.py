@@ -74,6 +74,13 @@ def panel(rng, units=30, periods=12, rho=0.6, shocks=0.0, name="firm", text=Fals
     ]
 
 
+def waves(rng, n=3000, years=15, shocks=0.3):
+    """New people each year, and a national figure that is the same for them all."""
+    year, x = rng.integers(years, size=n), rng.normal(size=n)
+    y = x + shocks * rng.normal(size=years)[year] + rng.normal(size=n)
+    return pl.DataFrame({"year": year + 2000, "x0": x, "x1": rng.normal(size=years)[year], "y": y})
+
+
 def independent(rng, n=400, p=5, family="normal"):
     """Many columns that look like ids or periods, and factors and amounts that truly matter."""
     x = rng.normal(size=(n, p))
@@ -131,6 +138,8 @@ CASES = {
         {"n": 400, "rho": 0.8, "form": "date", "family": "binary"},
         (False, "when"),
     ),
+    "15 yearly surveys, with shocks": (waves, {}, (False, "year")),
+    "the same, with none": (waves, {"shocks": 0}, NONE),
     "30 firms over 12 years": (panel, {}, ("firm", "year")),
     "the same, no serial correlation": (panel, {"rho": 0}, ("firm", False)),
     "the same, with shocks that all the firms share": (

@@ -9,8 +9,6 @@ from modelsieve.design.cells import Cells, Selection
 from modelsieve.stats.kernel import Ints
 from modelsieve.tables.periods import as_periods, read_periods
 
-_LEAST_SHARED_PERIODS = 8
-
 
 @dataclass(frozen=True)
 class Dependence:
@@ -84,6 +82,6 @@ def is_panel(times: Ints, units: Ints) -> bool:
     return fills and n_units > 1 and indexes(times, units)
 
 
-def shares_periods(times: Ints) -> bool:
+def shares_periods(times: Ints, least: int = 4) -> bool:
     """Whether enough periods have several rows to show the shocks that a period's rows share."""
-    return bool(_LEAST_SHARED_PERIODS <= times.max() + 1 <= len(times) / 2)
+    return bool(least <= times.max() + 1 <= len(times) / 2)

@@ -122,13 +122,20 @@ class _Search:
         return min([best.grouping, *coarser], key=lambda own: own.codes.max() * (1 + own.amounts))
 
     def time(self, units: Ints | None) -> str | None:
-        """The column along which residuals are most clearly serial, within any units."""
+        """The column along which residuals are most clearly serial, within any units.
+
+        Or whose periods bring shocks, where those could mislead: in a panel, or beside a
+        predictor that only changes from period to period.
+        """
         names, clear = self._period_columns, {}
         for name in names:
             times = self._finest_order(name)
-            if name in self._predictors and not indexes(times, units):
+            carries = self._carries_a_predictor(name, times)
+            if name in self._predictors and not (carries or indexes(times, units)):
                 continue
-            tests = self._along(times, units)
+            tests = [self._serial(times, units)]
+            if carries or (units is not None and shares_periods(times, _LEAST_PERIODS)):
+                tests.append(self._shocks(times, units))
             if found := [test.z for test in tests if _clear(test, len(names) * len(tests))]:
                 clear[name] = max(found)
         return max(clear, key=clear.__getitem__, default=None)
@@ -148,7 +155,9 @@ class _Search:
             laid_out = any(is_panel(order, codes) for order in orders)
             if not laid_out and not (times is None and self._is_absorbed_unit(name)):
                 continue
-            if self._lasts(times, codes) if times is not None else (time := self.time(codes)):
+            if times is None:
+                time = self.time(codes)
+            if time if times is None else _clear(self._serial(times, codes), 1):
                 stays = (laid_out and name in factors) or len(values) < candidates.LEAST_CLUSTERS
                 return None if stays else name, time
         return None, time
@@ -162,6 +171,8 @@ class _Search:
         if not is_time and candidates.named_as_id(name):
             return True
         codes = time_ranks(self.cells, name)
+        if is_time and self._carries_a_predictor(name, codes):
+            return False  # That predictor would stand in for it.
         at = spread_over(len(codes), sample_size(self.design))
         residuals = self._pilot(at, without=name).residuals
         return not dependence.has_trend(residuals, _dense(codes[at]))
@@ -211,21 +222,29 @@ class _Search:
                 times = groups_of(pl.Series(times * len(values) + codes)).codes
         return times
 
-    def _lasts(self, times: Ints, units: Ints) -> bool:
-        return _clear(self._along(times, units)[0], 1)
+    def _carries_a_predictor(self, name: str, times: Ints) -> bool:
+        """Whether rows share periods, and some other predictor only changes with them."""
+        if not shares_periods(times):
+            return False
+        at = spread_over(len(times), sample_size(self.design))
+        return bool(dependence.group_level(self._sample(at, name).x, _dense(times[at])).any())
 
-    def _along(self, times: Ints, units: Ints | None) -> list[Correlation]:
-        """The tests of a time. In a panel of some length, a period's rows may share a shock too."""
+    def _serial(self, times: Ints, units: Ints | None) -> Correlation:
+        found = None
         if units is not None:
             at, codes = self._whole_groups(units, times)
             if len(np.unique(codes * (times.max() + 1) + times[at])) > codes.max() + 1:
-                residuals, periods = self._pilot(at).tamed().residuals, _dense(times[at])
-                tests = [_if_serial(dependence.serial_within(residuals, times[at], codes))]
-                if shares_periods(periods):
-                    tests.append(dependence.shared_by_period(residuals, periods, codes))
-                return tests
-        at = self._first_periods(times)
-        return [_if_serial(dependence.serial(self._pilot(at).tamed(), _dense(times[at])))]
+                residuals = self._pilot(at).tamed().residuals
+                found = dependence.serial_within(residuals, times[at], codes)
+        if found is None:
+            at = self._first_periods(times)
+            found = dependence.serial(self._pilot(at).tamed(), _dense(times[at]))
+        return found if found.size >= _LEAST_SERIAL else dependence.NO_CORRELATION
+
+    def _shocks(self, times: Ints, units: Ints | None) -> Correlation:
+        at, codes = self._whole_groups(np.zeros_like(times) if units is None else units)
+        residuals = self._pilot(at).tamed().residuals
+        return dependence.shared_by_period(residuals, _dense(times[at]), codes)
 
     def _whole_groups(self, codes: Ints, times: Ints | None = None) -> tuple[Ints, Ints]:
         """The rows of some groups, and their new codes. Large groups give their earliest rows."""
@@ -309,10 +328,6 @@ def _numbers(cells: Cells, name: str, rows: slice) -> Floats:
 
 def _clear(found: Correlation, tests: int) -> bool:
     return bool(special.ndtr(-found.z) < _LEVEL / tests)
-
-
-def _if_serial(found: Correlation) -> Correlation:
-    return found if found.size >= _LEAST_SERIAL else dependence.NO_CORRELATION
 
 
 def _dense(codes: Ints) -> Ints:

@@ -41,7 +41,7 @@ def pilot_sparing(sample: Sample, codes: Ints) -> Pilot | None:
     explain the means, judged with one row for each group.
     """
     sizes = np.bincount(codes)
-    between = _group_level(sample.x, codes, sizes)
+    between = group_level(sample.x, codes)
     room = len(sizes) - 1 - max(4, len(sizes) // 3)
     if not between.any() or (between.sum() <= room and sample.holds_all_columns()):
         return None
@@ -59,8 +59,9 @@ def pilot_sparing(sample: Sample, codes: Ints) -> Pilot | None:
     return fit_pilot(sample._replace(x=np.column_stack([within.x, outer[:, chosen]])))
 
 
-def _group_level(x: Floats, codes: Ints, sizes: Ints) -> Bools:
-    centred = x - x.mean(axis=0)
+def group_level(x: Floats, codes: Ints) -> Bools:
+    """The columns that vary between the groups, and little within them."""
+    sizes, centred = np.bincount(codes), x - x.mean(axis=0)
     total = row_squares(centred.T)
     within = total - (1 / sizes) @ group_sums(centred, codes) ** 2
     chance = (len(codes) - len(sizes)) / len(codes)

@@ -2,7 +2,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.dependence import CASES, COUNTRIES, NONE, panel, series, share_right, subjects
+from benchmarks.dependence import (
+    CASES,
+    COUNTRIES,
+    NONE,
+    panel,
+    series,
+    share_right,
+    subjects,
+    waves,
+)
 from modelsieve.errors import InputError
 from tests.support.analysis import example
 from tests.support.designs import fill
@@ -54,6 +63,8 @@ def test_a_time_that_is_found_stays_a_predictor_only_with_a_trend(rng):
     assert "year" not in fill(trending, time="year")[0].predictors
     spec = fill(series(rng))[0]
     assert spec.time == "year" and "year" not in spec.predictors
+    spec = fill(waves(rng))[0]
+    assert spec.time == "year" and "year" in spec.predictors
 
 
 def test_the_bundled_tables():

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from pytest import approx
 
-from benchmarks.dependence import COUNTRIES, panel
+from benchmarks.dependence import COUNTRIES, panel, waves
 from benchmarks.evidence_designs import AWKWARD, FAMILIES, Design
 from modelsieve.errors import InputError
 from modelsieve.kinds.select.study import Rows, whole
@@ -67,6 +67,12 @@ def test_a_panels_lasting_errors_and_shared_shocks_establish_no_noise(layout):
     found = [set(result(QUICK, table)["averaging"]["established"]) for table in tables]
     assert all("x0" in terms for terms in found)
     assert sum(bool(terms & {"x1", "x2", "x3"}) for terms in found) <= 4
+
+
+def test_a_national_figure_is_judged_by_its_years_and_not_by_its_rows():
+    random = np.random.default_rng(1)
+    found = [result(QUICK, waves(random))["averaging"]["established"] for _ in range(25)]
+    assert sum(terms != ["x0"] for terms in found) <= 4
 
 
 def test_a_panels_own_effects_stay_candidates():
