@@ -17,7 +17,7 @@ from modelsieve.schemas.train import MOST_PAIRS, Method, Trained, TrainSpec
 _LEAST_ROWS = 10
 _FEW_ROWS = 300
 _OPTIONAL: tuple[Method, ...] = ("subset", "ridge")
-"""`auto` does without these where they would take longer than all the others."""
+"""`auto` does without these where they would take over twice as long as all the others."""
 
 
 def prepare(spec: TrainSpec, table: pl.DataFrame, limits: Limits) -> Prepared[TrainSpec, Trained]:
@@ -79,6 +79,6 @@ def _with_methods(plan: Plan) -> Plan:
             cost = method_cost(plan, method)
         except ModelsieveError:
             cost = Cost(float("inf"), 0)
-        if cost.seconds > others.seconds + 1 or cost.bytes > others.bytes + 2**30:
+        if cost.seconds > 2 * others.seconds + 1 or cost.bytes > others.bytes + 2**30:
             skipped[method] = "on a table of this size it would cost more than all the others"
     return replace(plan, methods=tuple(m for m in every if m not in skipped), skipped=skipped)
