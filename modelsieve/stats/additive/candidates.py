@@ -11,7 +11,7 @@ from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import Bases, Block, main_block
 from modelsieve.stats.additive.evidence import log_factors
 from modelsieve.stats.additive.rows import Rows
-from modelsieve.stats.features import at_rows, dense
+from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.training import Training
 
@@ -36,10 +36,11 @@ def terms(
     step, total, factors = 1 + _CELLS_AT_ONCE // len(rows), curvatures.sum(), []
     shares = curvatures / total
     for first in range(0, training.n_columns, step):
-        x, evidence = dense(at_rows(training.x[first : first + step], rows.positions)), []
+        x, evidence = dense(rows.of(training.x[first : first + step])), []
         for handicap in (0, 3) if bends else (0,):
-            x -= (x @ shares)[:, None]
-            pulls, x = x @ scores, x * x
+            x = x - (x @ shares)[:, None]
+            pulls = x @ scores
+            x *= x
             spread = np.sqrt(total * (x @ shares))
             z = np.divide(pulls, spread, out=np.zeros(len(x)), where=spread > 0)
             evidence.append(_averaged(log_factors(np.ones(1), z, _SCALES[:, None])) - handicap)

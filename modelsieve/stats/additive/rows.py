@@ -13,7 +13,7 @@ from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.binned import across_tables, among_tables
 from modelsieve.stats.additive.blocks import Block
 from modelsieve.stats.additive.evidence import Moments
-from modelsieve.stats.features import Csr, dummies
+from modelsieve.stats.features import Csr, Features, at_rows, dummies
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.training import Training
@@ -62,6 +62,10 @@ class Rows:
 
     def extend(self, axes: list[Axis]) -> None:
         self.axes += axes if self._as_given else [axis.rows(self.positions) for axis in axes]
+
+    def of(self, x: Features) -> Features:
+        """These rows of some of the training's columns."""
+        return x if self._as_given else at_rows(x, self.positions)
 
     def within(self, values: Floats, weights: Floats) -> Floats:
         """Without any absorbed effects."""

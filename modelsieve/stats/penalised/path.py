@@ -11,9 +11,8 @@ import math
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from modelsieve.stats.features import Features, weighted_gram
+from modelsieve.stats.features import Csr, Features, Singles, rough_products, weighted_gram
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel
 from modelsieve.stats.penalised.problem import Problem, is_pooled
 from modelsieve.stats.penalised.quadratic import Quadratic
@@ -37,7 +36,7 @@ class Path:
     """Starts at the models with no terms, or at `start`. The last fit sets λ's scale."""
 
     columns: Ints
-    """Those in any fit's working set. It is replaced when they change."""
+    """Those in any fit's working set."""
 
     def __init__(
         self,
@@ -67,7 +66,7 @@ class Path:
         self._pulls = np.zeros((len(beta), len(self._widths)))
         """The square of the λ at which each group would enter."""
         self._outside = np.zeros(self._pulls.shape, np.bool_)
-        self._x = problem.x
+        self.columns = np.arange(starts[-1])
         if start is not None:
             beta[:] = start
         self._read(everyone, beta)
@@ -172,7 +171,12 @@ class Path:
 
     def _read(self, fits: list[int], beta: Floats) -> None:
         """Find these fits' scores and curvatures in each row."""
-        eta = np.ascontiguousarray(beta[fits] @ self._x)
+        used = np.flatnonzero((beta := beta[fits]).any(axis=0))
+        if 2 * len(used) < len(self.columns):
+            eta = beta[:, used] @ self._problem.x[self.columns[used]]
+        else:
+            eta = beta @ self._x
+        eta = np.ascontiguousarray(eta)
         self._problem.read(np.array(fits), eta, self._scores, self._curvatures)
 
     def _gradients(self, fits: list[int]) -> Floats:
@@ -180,11 +184,9 @@ class Path:
         return np.asarray(scores @ self._x.T)
 
     def _check_outside(self, fits: list[int]) -> None:
-        """Single precision halves the time of the largest product, and is enough to compare."""
         if self._is_linear:
             self._read(fits, self.coefficients())
-        gradients = self._scores[fits].astype(np.float32) @ self._single
-        gradients = np.ascontiguousarray(gradients, np.float32)
+        gradients = rough_products(self._single, self._scores[fits])
         _find_pulls(gradients, self._reach, self._problem.starts, np.array(fits), self._pulls)
 
     def _admit(self, strength: float) -> list[int]:
@@ -229,16 +231,20 @@ class Path:
         return weighted_gram(x, self._curvatures[k])
 
     @cached_property
-    def _single(self) -> Features:
-        x = self._problem.x.T
-        return x.astype(np.float32, "C") if isinstance(x, np.ndarray) else x.tocsr()
+    def _single(self) -> "Singles | Csr":
+        x = self._problem.x
+        return x.astype(np.float32, "C") if isinstance(x, np.ndarray) else x
+
+    @cached_property
+    def _x(self) -> Features:
+        return _rows(self._problem.x, self.columns)
 
     def _gather(self) -> None:
         used = np.zeros(self._problem.starts[-1], np.bool_)
         for fit in self._fits:
             used[fit.columns] = True
         self.columns, places = np.flatnonzero(used), np.cumsum(used) - 1
-        self._x = _rows(self._problem.x, self.columns)
+        vars(self).pop("_x", None)
         self._places = [places[fit.columns] for fit in self._fits]
         self._cells = np.concatenate(
             [k * len(self.columns) + p for k, p in enumerate(self._places)]
@@ -290,9 +296,7 @@ def _nonzero_groups(beta: Floats, starts: Ints) -> Bools:
 
 
 @kernel("(f4[:, ::1], f8[:, ::1], i8[::1], i8[::1], f8[:, ::1])")
-def _find_pulls(
-    gradients: NDArray[np.float32], reach: Floats, starts: Ints, fits: Ints, pulls: Floats
-) -> None:
+def _find_pulls(gradients: Singles, reach: Floats, starts: Ints, fits: Ints, pulls: Floats) -> None:
     for row, k in enumerate(fits):
         if len(starts) > reach.shape[1]:  # Lone columns' loop vectorises.
             for j in range(reach.shape[1]):
