@@ -42,7 +42,7 @@ def prepare(
 
 def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
     design, workload, plan = procedure.design, procedure.workload, procedure.plan
-    shape = Shape.of(design)
+    workload, shape = procedure.strained if spec.validate_ else workload, Shape.of(design)
     rank, listed = procedure.typical_rank, 0 if plan.models is None else len(plan.models)
     flops = strategy.cost(workload, plan) + len(plan.criteria) * (PYTHON_CALL + 4e4 * spec.top)
     flops += 4e4 * listed + evidence.cost(workload, rank) * spec.evidence
@@ -61,6 +61,6 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
     resamples = spec.validate_ or not {"kfold", "mccv"}.isdisjoint(plan.criteria)
     return procedure.cost(
         flops + (fit.seconds + others) * FLOPS_PER_SECOND,
-        copies=resamples * (0.2 if design.large_terms else 2),
+        copies=2 * resamples,
         held=fit.bytes,
     )

@@ -1,16 +1,18 @@
 """From checked options to a search's candidates and plan, and from its models back to labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Cost
+from modelsieve.kinds.select.strain import strain_of
 from modelsieve.kinds.select.study import is_dependent, workload_of
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import label
+from modelsieve.stats.families.gaussian.compression import is_compressible
 from modelsieve.stats.kernel import Bools, Ints
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.plan import Plan
@@ -72,6 +74,12 @@ class Procedure:
     def workload(self) -> Workload:
         return self.workload_for(self.n)
 
+    @cached_property
+    def strained(self) -> Workload:
+        """For the estimate of a search that is repeated on these rows."""
+        proves = self.plan.is_exhaustive and self.workload.has_tree
+        return replace(self.workload, strain=strain_of(self.design) if proves else 1.0)
+
     def workload_for(self, n_rows: int) -> Workload:
         return workload_of(self.design, n_rows, self.candidates)
 
@@ -113,13 +121,17 @@ class Procedure:
     def resampling_cost(self) -> float:
         """What each sample takes beyond its search, such as learning the imputation and knots."""
         relearning = 8 * PYTHON_CALL + 6 * self.workload.with_rows(self.design.n_rows).sampling
-        return relearning * self.design.learns + self._dense_pass
+        return relearning * self.design.learns + self._whitening
 
     @property
-    def _dense_pass(self) -> float:
-        """Whitened, a large factor's columns are no longer sparse."""
-        is_dense = is_dependent(self.design) and bool(self.design.large_terms)
-        return is_dense * self.design.n_rows * self.workload.width**2 / 2
+    def _whitening(self) -> float:
+        """What a large factor adds to each reduction of dependent rows."""
+        design, n, width = self.design, self.design.n_rows, self.workload.width
+        if not (is_dependent(design) and design.large_terms):
+            return 0.0
+        if design.absorbed or not is_compressible(self.candidates, n):
+            return n * width**2 / 2
+        return self.workload.sampling + 25 * n * width * (design.times is not None)
 
     def cost(
         self, flops: float, *, copies: float = 0, held: float = 0, queue: bool = False
@@ -128,8 +140,11 @@ class Procedure:
         workload, n = self.workload, max(self.design.n_rows, self.n)
         flops += workload.with_rows(n).sampling
         if is_dependent(self.design) or self.design.absorbed:
-            flops += 40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling + 3 * self._dense_pass
+            flops += 40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling + 3 * self._whitening
             copies += 2
+        if is_compressible(self.candidates, n) and not self.design.absorbed:
+            copies = min(copies, 4) * 2 * workload.compressed.width / workload.width
+            held += 120.0 * workload.width**2
         held += 8.0 * workload.width * (n * copies + 6 * workload.dimensions)
         if self.plan.is_exhaustive and workload.has_tree:
             held += workload.tree_bytes

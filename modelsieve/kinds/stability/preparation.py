@@ -42,7 +42,7 @@ def prepare(
 
 
 def _cost(spec: StabilitySpec, procedure: Procedure) -> Cost:
-    workload, criteria = procedure.workload, len(procedure.plan.criteria)
+    workload, criteria = procedure.strained, len(procedure.plan.criteria)
     design, plan = procedure.design, procedure.plan.for_repeats()
     batched = not (design.learns or design.absorbed or is_dependent(design))
     each = repeats.cost(workload, plan, design.n_rows, batched=batched) + procedure.resampling_cost

@@ -26,6 +26,8 @@ _MOST_IN_A_REPEAT = 2**9
 _LONGEST_SHORTLIST, _SHORTLIST_IN_A_REPEAT = 100, 8
 _SHORTLIST_FLOPS = 5e7
 _LISTING_A_MODEL = 1.5e4
+_RIVALS = 0.8
+"""The power of the number of models that the bound on `loo` and `kfold` typically leaves."""
 _SHARE_FOR_RANKING = 1 / 30
 _CLEAR_OF_TIES = 1e-3
 
@@ -283,13 +285,13 @@ def cost(workload: Workload, plan: Plan) -> float:
     """A typical search."""
     count, flops, unproven = workload.candidates.count, 0.0, False
     for name in set(map(_proxy, plan.criteria)):
-        proof = proof_cost(workload, name, _first_count(plan, name))
+        proof = workload.strain * proof_cost(workload, name, _first_count(plan, name))
         if workload.has_tree and proof > (most := _most_flops(workload, plan)):
             proof, unproven = most + stepwise.greedy_cost(workload, plan, name), True
         flops += proof + PYTHON_CALL
     for name in plan.cross_validated:
         # A bound spares `loo` and `kfold` most of the models.
-        rivals = count if name == "mccv" else count**0.7
+        rivals = count if name == "mccv" else count**_RIVALS
         if rivals > _capacity(workload, plan, name):
             rivals = _shortlist(workload, plan, name)
             if not unproven and rivals > _first_count(plan, name):
@@ -298,7 +300,10 @@ def cost(workload: Workload, plan: Plan) -> float:
                 guide = stepwise.greedy_criterion(workload, plan, name)
                 flops += stepwise.greedy_cost(workload, plan, name) * (guide == name)
         flops += 3 * PYTHON_CALL + 3 * workload.rereading
-        flops += (rivals + 2) * (model_cost(workload, plan, name) + _LISTING_A_MODEL)
+        each = model_cost(workload, plan, name) * (
+            1 if workload.linear is workload else workload.strain
+        )
+        flops += (rivals + 2) * (each + _LISTING_A_MODEL)
     return flops
 
 

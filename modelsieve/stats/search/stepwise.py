@@ -50,7 +50,7 @@ def descend(scorer: Scorer, name: Criterion, search: Search) -> Descent:
             order = np.lexsort((scored.deviance[0], models.sum(axis=1), scored.rank[0]))
         if models[order[0]].tobytes() in seen:
             return Descent(np.array(path), models[order[: scorer.plan.top]])
-        path.append(models[order[0]])
+        path.append(models[order[0]].copy())  # A view would keep all its neighbours.
         seen.add(path[-1].tobytes())
 
 
@@ -134,7 +134,7 @@ def _moves_scored(workload: Workload, plan: Plan, name: Criterion) -> int:
     With very many rows fits are dear, and the rough ranking is good, so it scores fewer.
     """
     affordable = plan.effort / 10 / model_cost(workload, plan, name)
-    usual = int(np.clip(_STEP_FLOPS / workload.fit, _FEWEST_SCORED, _USUALLY_SCORED))
+    usual = int(min(max(_STEP_FLOPS / workload.fit, _FEWEST_SCORED), _USUALLY_SCORED))
     return max(plan.top, usual, int(affordable) * (name in CROSS_VALIDATED))
 
 
@@ -153,4 +153,4 @@ def cost(workload: Workload, plan: Plan, name: Criterion, search: Search) -> flo
     scoring = (moves * refits + size / 4) * model_cost(midway, plan, name)
     masks = 10 * moves * len(candidates)
     reading = workload.rereading * (name == "loo")
-    return steps * (PYTHON_CALL + midway.moves * (moves < free) + reading + masks + scoring)
+    return steps * (2 * PYTHON_CALL + midway.moves * (moves < free) + reading + masks + scoring)

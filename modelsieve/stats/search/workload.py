@@ -5,7 +5,7 @@ and estimate a job, and `benchmarks.wide` holds them against the clock.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -19,10 +19,14 @@ PYTHON_CALL = 8e5
 
 @dataclass(frozen=True)
 class Workload(ABC):
-    """For a sample of `n` distinct rows. It is known before any row is read."""
+    """For a sample of `n` distinct rows. It is known before any row is read.
+
+    Only an estimate has a `strain`: how many times the usual work these rows make of a proof.
+    """
 
     n: int
     candidates: Candidates
+    strain: float = field(default=1.0, kw_only=True)
 
     has_descent: ClassVar[bool] = False
     """Whether the fitter has a `local_optimum` to offer."""

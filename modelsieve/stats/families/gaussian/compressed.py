@@ -164,7 +164,7 @@ class CompressedWorkload(GaussianWorkload):
 
     @property
     def sampling(self) -> float:
-        return self.compressed.sampling + 1.5 * self.width**3
+        return 2 * self.compressed.sampling + self.width**3 / 2
 
     @property
     def fit(self) -> float:
@@ -172,19 +172,19 @@ class CompressedWorkload(GaussianWorkload):
 
     @property
     def loo(self) -> float:
-        return 5e5 + self.n * self.compressed.width * 20
+        return self.compressed.loo
 
     @property
     def fit_and_test(self) -> float:
-        return super().fit + self.width**2
+        return PYTHON_CALL + 2 * self.width**2
 
     @property
     def fresh_fit(self) -> float:
-        return 1.3 * self.width**3
+        return 5 * self.fit_and_test
 
     @property
     def rereading(self) -> float:
-        return 60.0 * self.n * self.compressed.width
+        return 40.0 * self.n * self.compressed.width + self.width**3 / 10
 
     @property
     def moves(self) -> float:

@@ -18,6 +18,7 @@ _MOST_TREE_BYTES = 1.3e9
 _GROWTH_PER_TERM, _FURTHER_GROWTH = 1.2, 1.2
 """Of a typical tree, and besides for each term past the twentieth."""
 _BY_LEVEL = 2.0
+_MOST_COUNTS = 150
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ class LikelihoodWorkload(Workload):
     def _row(self) -> float:
         """One row's deviance, score and curvature."""
         slow = self.family.name == "negative_binomial" or self.family.link in ("probit", "cloglog")
-        return 60 if slow else 30
+        # θ also takes logarithms and gamma functions of each different count.
+        counts = min(1, _MOST_COUNTS / self.n) * (self.family.name == "negative_binomial")
+        return (60 if slow else 30) + 400 * counts
 
     @property
     def _node(self) -> float:
