@@ -40,6 +40,8 @@ def towns(seed, effect):
     firm, shop = np.arange(500) // 5, random.integers(70, size=500)
     extra |= {"firm": firm, "year": np.arange(500) % 5, "day": np.arange(500) // 2}
     extra["related"] = table["y"] + np.sin(firm * 7) + np.sin(np.arange(500) / 4)
+    extra |= {"plant": np.arange(500) // 20, "month": np.arange(500) % 20}
+    extra["shocked"] = extra["related"] + np.sin(extra["month"] / 2)
     extra["sales"] = table["y"] + effect * np.cos(shop * 3)
     mean = np.exp(table["x0"] / 2 + effect / 2 * np.cos(codes * 3))
     extra |= {"event": 1 * (random.random(500) < mean / (1 + mean)), "count": random.poisson(mean)}
@@ -56,6 +58,7 @@ RELATED = [
     {"response": "related", "cluster": "firm"},
     {"response": "related", "time": "day", "weights": "w"},
     {"response": "related", "cluster": "firm", "time": "year"},
+    {"response": "shocked", "cluster": "plant", "time": "month", "weights": "w"},
 ]
 FAMILIES = [
     {"response": "event", "family": "binomial"},
@@ -177,3 +180,10 @@ def test_replicates_equal_those_of_all_its_columns(options, both):
         assert found["criteria"][name]["models"] == own["models"]
         assert found["criteria"][name]["test_mse"] == approx(own["test_mse"])
     assert found["full_model"] == approx(expected["full_model"])
+
+
+def test_a_panel_s_average_predicts_an_absent_level_as_its_winner_does(both):
+    spec = {"kind": "select", "predictors": ["x0", "x1", "town"], "criteria": ["bic"], **RELATED[3]}
+    for found in both(spec, towns(1, 3.0)):
+        validation = found["validation"]
+        assert validation["average"]["mse"] == approx(validation["criteria"]["bic"]["mse"], 0.2)

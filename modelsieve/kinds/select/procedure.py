@@ -140,7 +140,10 @@ class Procedure:
         workload, n = self.workload, max(self.design.n_rows, self.n)
         flops += workload.with_rows(n).sampling
         if is_dependent(self.design) or self.design.absorbed:
-            flops += 40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling + 3 * self._whitening
+            steps = 1 + (self.design.clusters is not None and self.design.times is not None)
+            flops += steps * (
+                40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling + 3 * self._whitening
+            )
             copies += 2
         if is_compressible(self.candidates, n) and not self.design.absorbed:
             copies = min(copies, 4) * 2 * workload.compressed.width / workload.width

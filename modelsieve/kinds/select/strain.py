@@ -16,7 +16,7 @@ _EVENTS_PER_COLUMN, _LEAST_UNEXPLAINED = 1.5, 0.05
 def strain_of(design: Design) -> float:
     """How many times the usual work a proof takes.
 
-    Its bounds are weak among collinear columns, and where the classes separate so is every fit slow.
+    Its bounds are weak among collinear columns, and where the classes separate every fit is slow.
     """
     width = design.n_columns + 2
     if design.n_rows * width**2 > _MOST_FLOPS or design.n_rows <= width:
@@ -30,9 +30,9 @@ def strain_of(design: Design) -> float:
         return _SEPARATED
     inflation = row_squares(solution.r_inverse)[1:] * row_squares(solution.r[1:, 1:].T)
     severity = np.log(inflation).sum() / max(len(inflation), 1) / np.log(_HIGH_INFLATION)
-    return float(
-        _COLLINEAR ** min(severity + (not solution.kept.all()) / 2, 1.0) if severity > 0.5 else 1.0
-    )
+    if severity <= 0.5:
+        return 1.0
+    return float(_COLLINEAR ** min(severity + (not solution.kept.all()) / 2, 1.0))
 
 
 def _separates(design: Design, solution: Solution) -> bool:

@@ -9,6 +9,7 @@ import polars as pl
 from modelsieve.design import left_out_warning
 from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.fit.cautions import dropped_rows
+from modelsieve.kinds.select.frequencies import formula
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.search import ModelShare
@@ -58,9 +59,7 @@ class Tally:
     @property
     def formulas(self) -> pl.Series:
         """Each replicate's model as text."""
-        texts = [
-            " + ".join(terms) or "(intercept only)" for terms in self.procedure.labels(self.models)
-        ]
+        texts = [formula(terms) for terms in self.procedure.labels(self.models)]
         return pl.Series(texts, dtype=pl.String).gather(self.which)
 
 

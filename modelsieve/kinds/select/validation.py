@@ -55,20 +55,24 @@ def hold_out(
     splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
     smallest = min(len(split.train) for split in splits)
     with_full = not procedure.workload_for(smallest).is_wide
-    # Among very many columns, or our own marks of missing values, that is to be expected.
-    counts_aliasing = with_full and not rows.design.n_imputed
     names = [*plan.criteria, "mean_only", *["full_model"] * with_full, *["average"] * with_average]
     tested, predicted, chosen, aliased = [split.test for split in splits], [], [], 0
     for k, (split, test) in enumerate(zip(splits, tested, strict=True), 1):
         relearnt, study = rows.divided([split], range(k, k + 1))
         choices, fits = repeats.choose_and_fit(study, plan, with_full=with_full)
         estimates = study.predictor.estimates(fits)[0]
+        lost_rank = with_full and bool(study.predictor.loses_rank(relearnt.study.predictor)[0])
         if with_average:
             posterior = average(study, choices.models[0], plan.seed)
-            estimates = np.vstack((estimates, posterior.estimates(n_columns)))
+            mean = posterior.estimates(n_columns)
+            if lost_rank and study.chooser is not study.predictor:
+                # Whitening leaves traces of an absent level in other rows, which estimate nothing.
+                mean = study.linear.shortest(posterior.terms, mean)
+            estimates = np.vstack((estimates, mean))
         predicted.append(relearnt.held_out_eta(estimates, test))
         chosen.append(choices.models[0])
-        aliased += counts_aliasing and int(study.predictor.loses_rank(relearnt.study.predictor)[0])
+        # Among our own marks of missing values, that is to be expected.
+        aliased += lost_rank and not rows.design.n_imputed
         advance()
     folds = np.repeat(np.arange(len(splits)), [len(test) for test in tested])
     eta = dict(zip(names, np.concatenate(predicted).T, strict=True))

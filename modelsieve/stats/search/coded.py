@@ -5,6 +5,7 @@ sparse. The forecast p is not, but it follows  pₖ₊₁ = αₖ·pₖ + βₖ�
 unrolls into products with means, and no sum takes more than one sweep over the occasions.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -20,6 +21,8 @@ Csr: TypeAlias = "sparse.csr_array[np.float64]"
 
 _FORGOTTEN = 1e-30
 """A forecast this small counts as 0, since arithmetic on subnormal numbers is slow."""
+_FULL = 0.2
+_OCCASIONS_AT_ONCE = 16
 
 
 def summing(groups: Ints, weights: Floats, count: int) -> Csr:
@@ -40,7 +43,8 @@ class CodedColumns:
     rows: Csr
 
     def times(self, matrix: Floats) -> Floats:
-        return np.asarray(self.rows @ matrix)
+        is_full = self.rows.nnz > _FULL * math.prod(self.rows.shape)
+        return np.asarray((self.rows.toarray() if is_full else self.rows) @ matrix)
 
     def transposed_times(self, matrix: Floats) -> Floats:
         return np.asarray(self.rows.T @ matrix)
@@ -155,6 +159,47 @@ class WhitenedColumns(CodedColumns):
             fresh = np.flatnonzero(np.append(True, self.alpha[: used[0]] == 0))[-1]
             _add_forecasts(self._forecaster, _Lines.of(amounts), fresh, used[-1] + 1, out)
         return out
+
+
+@dataclass(frozen=True)
+class RewhitenedColumns(CodedColumns):
+    """Whitened again, over few occasions: `stretch` times an `inner` row, plus a `shared` one."""
+
+    inner: CodedColumns
+    codes: Ints
+    stretch: Floats
+    shared: Floats
+
+    def times(self, matrix: Floats) -> Floats:
+        own = self.stretch[:, None] * self.inner.times(matrix)
+        return np.asarray(own + (self.shared @ matrix).take(self.codes, axis=0))
+
+    def transposed_times(self, matrix: Floats) -> Floats:
+        own = self.inner.transposed_times(self.stretch[:, None] * matrix)
+        return np.asarray(own + self.shared.T @ np.asarray(self._members @ matrix))
+
+    def combined(self, amounts: Csr) -> Csr:
+        own = self.inner.combined(sparse.csr_array(amounts * self.stretch))
+        return own + sparse.csr_array(np.asarray((amounts @ self._members.T) @ self.shared))
+
+    def gram(self, weights: Floats) -> Floats:
+        sums = self.inner.combined(summing(self.codes, weights * self.stretch, len(self.shared)))
+        totals = np.bincount(self.codes, weights)[:, None]
+        half = self.shared.T @ (sums.toarray() + totals * self.shared / 2)
+        return np.asarray(self.inner.gram(weights * self.stretch**2) + half + half.T)
+
+    def forms(self, matrix: Floats) -> Floats:
+        through, across = matrix @ self.shared.T, np.empty(len(self.codes))
+        for first in range(0, len(self.shared), _OCCASIONS_AT_ONCE):
+            products = self.inner.times(through[:, first : first + _OCCASIONS_AT_ONCE])
+            rows = self._members[first : first + _OCCASIONS_AT_ONCE].indices
+            across[rows] = products[rows, self.codes[rows] - first]
+        own = self.stretch * (self.stretch * self.inner.forms(matrix) + 2 * across)
+        return np.asarray(own + np.einsum("kj,jk->k", self.shared, through)[self.codes])
+
+    @cached_property
+    def _members(self) -> Csr:
+        return summing(self.codes, np.ones(len(self.codes)), len(self.shared))
 
 
 @kernel("(f8[::1], f8[:, :])")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, sparse
 
-from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import Triangle, reduce, row_squares
 from modelsieve.stats.search.coded import CodedColumns, Csr
@@ -136,3 +136,10 @@ class Matrix:
         r[1 : rank + 1, dense], r[1 : rank + 1, places[pivots - 1]] = explained, root
         r[rank + 1 : rank + 1 + len(rest), dense[1:]] = rest
         return Triangle(r, self.shift, len(weights), True)
+
+
+def triangle_of(data: Data, progress: Progress = no_progress) -> Triangle:
+    """As `reduce`, for whitened codes too."""
+    if isinstance(data.fill, Matrix) and data.weights is not None:
+        return data.fill.triangle(data.weights, lambda: progress(0, 1))
+    return reduce(data, progress)

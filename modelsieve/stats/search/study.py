@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.fitter import Fitter
@@ -27,6 +29,14 @@ class Study:
     weights: Floats
     dispersion: Dispersion = "free"
     groups: Ints | None = None
+
+    @property
+    def linear(self) -> GaussianFitter:
+        """Least squares on the predictor's own columns, which knows what its samples alias."""
+        fitter = self.predictor
+        if isinstance(fitter, LikelihoodFitter):
+            return fitter.linear
+        return fitter.linearised(fitter.candidates.smallest)
 
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False

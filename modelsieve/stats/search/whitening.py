@@ -20,9 +20,15 @@ from scipy import linalg, optimize
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, solve, with_aliased
-from modelsieve.stats.search.coded import Csr, WhitenedColumns, summing
-from modelsieve.stats.search.matrix import Matrix
+from modelsieve.stats.linear.least_squares import Solution, Triangle, solve, with_aliased
+from modelsieve.stats.search.coded import (
+    CodedColumns,
+    Csr,
+    RewhitenedColumns,
+    WhitenedColumns,
+    summing,
+)
+from modelsieve.stats.search.matrix import Matrix, triangle_of
 
 _LOG_RATIOS = -9.0, 9.0
 _LOGIT_PERSISTENCE = -3.0, 7.0
@@ -76,8 +82,8 @@ def estimate_in_turn(
         return ()
     first = estimate_correlation(data, triangle, solution, steps[0])
     if len(steps) > 1:
-        data = whiten(data, steps[0], first)[0]
-        solution = solve(triangle := reduce(data))
+        data = whiten(data, steps[0], first, keep_codes=True)[0]
+        solution = solve(triangle := triangle_of(data))
     return first, *estimate_in_turn(data, triangle, solution, steps[1:])
 
 
@@ -105,7 +111,7 @@ def estimate_correlation(
     )
     basis, coded = _reml_basis(triangle, solution, matrix.held)
     means = np.ascontiguousarray(averaging @ matrix.times(basis))
-    levels = averaging @ matrix.coded.rows[:, coded[matrix.held]]
+    levels = matrix.coded.combined(averaging)[:, coded[matrix.held]]
     each, ones = np.arange(len(totals)), np.ones(len(totals))
     alone = summing(each, ones, len(each))
 
@@ -167,8 +173,12 @@ def whiten(
 
     The whitened column of ones is positive, so it goes into the weights and the intercept stays.
     """
-    keep_codes, weights, codes = keep_codes and data.is_coded, _weights(data), occasions.codes
-    plain, (totals, averaging) = data.uncoded if keep_codes else data, occasions.averaging(weights)
+    weights, codes, source = _weights(data), occasions.codes, None
+    plain, (totals, averaging) = data, occasions.averaging(weights)
+    if keep_codes and (data.is_coded or isinstance(data.fill, Matrix)):
+        source = Matrix.of(data, np.zeros(data.n_columns + 2))
+        values = source.dense + source.shift[~source.held]
+        plain = Data.of(values[:, 1:-1], values[:, -1])
     means = np.zeros((len(totals), plain.n_columns + 2))
     for rows, block in plain.blocks():
         present, at = np.unique(codes[rows], return_inverse=True)
@@ -187,14 +197,22 @@ def whiten(
 
     log_determinant = float(np.log(weights).sum() - np.log(spreads).sum())
     whitened = replace(plain, fill=fill, weights=weights / stretch[codes] ** 2)
-    if data.sparse is None or not keep_codes:
+    if source is None:
         return whitened, log_determinant
-    rows_of_codes, held = data.sparse.to_scipy(), np.zeros(data.n_columns + 2, np.bool_)
-    held[data.places[1]] = True
-    coded = WhitenedColumns(
-        rows_of_codes, codes, averaging, averaging @ rows_of_codes, stretch, 1 / ones - stretch,
-        -1 / ones, *occasions.carried(spreads, correlation.persistence),
-    )  # fmt: skip
+    inner, held, of_levels = source.coded, source.held, source.coded.combined(averaging)
+    coded: CodedColumns
+    if data.is_coded:
+        coded = WhitenedColumns(
+            inner.rows, codes, averaging, of_levels, stretch, 1 / ones - stretch, -1 / ones,
+            *occasions.carried(spreads, correlation.persistence),
+        )  # fmt: skip
+    else:
+        shared = of_levels.toarray(order="C")
+        shared = (
+            _filter(shared, totals, occasions.gaps, *correlation)[0] / ones[:, None]
+            - stretch[:, None] * shared
+        )
+        coded = RewhitenedColumns(inner.rows, inner, codes, stretch[codes], shared)
     shift = np.zeros(len(held))
     shift[~held] = np.append(0.0, totals @ means[:, 1:] / totals.sum())
     matrix = Matrix(Matrix.of(whitened, shift[~held]).dense, coded, held, shift)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import Fits, TestErrors, Tick
 from modelsieve.stats.search.phases import PhasedTree
 from modelsieve.stats.search.samples import Samples
+from modelsieve.stats.search.workload import PYTHON_CALL
 
 
 def least_squares_fitter(problem: Problem, samples: Samples, tick: Tick) -> GaussianFitter:
@@ -74,9 +74,6 @@ class CompressedFitter(GaussianFitter):
         errors = self.problem.matrix.times(fits.coefficients[0].T)[rows]
         squares = (repeats * self.problem.weights[rows] @ errors**2)[None]
         return TestErrors(squares, squares)
-
-    def loses_rank(self, source: Self) -> Bools:
-        return np.asarray(self.full_rank < np.minimum(source.full_rank[0], self.samples.distinct))
 
     def batch_size(self, n_rows: int) -> int:
         return 1

@@ -154,6 +154,13 @@ class GaussianFitter(Fitter):
     def estimates(self, fits: Fits) -> Floats:
         return self.problem.unshift(fits.coefficients)
 
+    def shortest(self, model: Bools, estimates: Floats) -> Floats:
+        """The model's estimates that fit the first sample as these do, with the least effects."""
+        shift, factor = self.problem.triangle.shift, self.factors[0].copy()
+        factor[-1] = estimates @ factor[:-1] + (estimates @ shift[:-1] - shift[-1]) * factor[0]
+        fits = replace(self[0], factors=factor[None]).fit(model[None], coefficients=True)
+        return np.asarray(self.estimates(fits)[0, 0])
+
     def linearised(self, model: Bools) -> Self:
         return self[0]
 

@@ -10,9 +10,9 @@ import numpy as np
 from modelsieve.stats.families.gaussian.basis import Columns
 from modelsieve.stats.kernel import Floats, Progress, no_progress
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle, reduce
+from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle
 from modelsieve.stats.search.candidates import Candidates
-from modelsieve.stats.search.matrix import Matrix
+from modelsieve.stats.search.matrix import Matrix, triangle_of
 
 
 @dataclass(frozen=True)
@@ -111,9 +111,3 @@ class Problem:
             if self.data.weights is not None:
                 block *= np.sqrt(self.data.weights[rows])[:, None]
             yield rows, block.T
-
-
-def triangle_of(data: Data, progress: Progress) -> Triangle:
-    if isinstance(data.fill, Matrix) and data.weights is not None:
-        return data.fill.triangle(data.weights, lambda: progress(0, 1))
-    return reduce(data, progress)

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
-from modelsieve.stats.families.gaussian.problem import Problem, triangle_of
+from modelsieve.stats.families.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import BLOCK_CELLS, Data
 from modelsieve.stats.linear.least_squares import reduce
+from modelsieve.stats.search.matrix import triangle_of
 
 _LEAST_PIVOT = 1e-4
 
