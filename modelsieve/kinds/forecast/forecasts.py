@@ -6,7 +6,7 @@ import polars as pl
 from modelsieve.kinds.forecast.panel import Panel
 from modelsieve.schemas.forecast import ForecastResult, Skipped
 from modelsieve.stats.kernel import Floats
-from modelsieve.stats.panel.backtest import REGRESSIONS, Backtest
+from modelsieve.stats.panel.backtest import REGRESSIONS, STANDALONE, Backtest
 from modelsieve.stats.panel.history import last_seen, latest
 from modelsieve.words import listing
 
@@ -93,6 +93,10 @@ def forecast_warnings(panel: Panel, result: ForecastResult, forecasts: pl.DataFr
         found.append(
             f"The result holds the first {len(result.forecasts):,} forecasts, and the table all."
         )
+    if result.method in STANDALONE:
+        if panel.spec.predictors:
+            found.append(f"The predictors are not used by {result.method}. Use auto for that.")
+        return found
     if result.n_units == 1 and panel.spec.predictors:
         found.append(
             "The predictors are not used: they are compared across units, and there is only one."

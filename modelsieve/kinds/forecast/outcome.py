@@ -16,8 +16,8 @@ def run(panel: Panel, progress: Progress) -> Outcome[ForecastResult]:
     def between(start: int, end: int) -> Progress:
         return lambda done, total: progress(start + (end - start) * done // total, 100)
 
-    spec, cycle = panel.spec, panel.cycle
-    test = backtest(panel.y, panel.x, panel.recipe, spec.horizon, cycle, between(0, 75))
+    spec, y, x = panel.spec, panel.y, panel.x
+    test = backtest(y, x, panel.recipe, spec.method, spec.horizon, panel.cycle, between(0, 75))
     scores = score(panel, test, between(75, 96))
     found = test.equation and drivers(panel, test.equation, lambda *_: progress(96, 100))
     progress(98, 100)

@@ -18,7 +18,7 @@ from modelsieve.schemas.forecast import ForecastResult, ForecastSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import Log, Term, column_of, label, parts
 from modelsieve.stats.linear.prune import MIN_ROWS
-from modelsieve.stats.panel.backtest import REGRESSIONS
+from modelsieve.stats.panel.backtest import REGRESSIONS, STANDALONE
 from modelsieve.stats.panel.regression import usable
 from modelsieve.tables.columns import find_column, require_numeric
 from modelsieve.tables.wide import period_columns
@@ -63,7 +63,7 @@ def _filled(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> Forecast
     if predictors is None:
         taken = {unit, period, target.name, names}
         taken |= {part.name for part in calendar_parts(table, period).values()}
-        predictors = [] if unit is None else _numeric_but(table, taken)
+        predictors = [] if unit is None or spec.method in STANDALONE else _numeric_but(table, taken)
     predictors = [
         _check_term(table, t, limits, f"predictors[{i}]") for i, t in enumerate(predictors)
     ]

@@ -11,7 +11,7 @@ from modelsieve.options import ForecastMethod
 from modelsieve.schemas.forecast import Loss, MethodAccuracy
 from modelsieve.stats.kernel import Bools, Floats, Progress
 from modelsieve.stats.panel.accuracy import Errors, Totals, naive_error, totals
-from modelsieve.stats.panel.backtest import METHODS, REGRESSIONS, Backtest, baselines
+from modelsieve.stats.panel.backtest import REGRESSIONS, Backtest, baselines
 from modelsieve.stats.panel.intervals import Scales, intervals
 from modelsieve.stats.panel.stages import stages
 
@@ -34,10 +34,10 @@ def score(panel: Panel, test: Backtest, progress: Progress) -> Scores:
     spec, y, cycle = panel.spec, panel.y, panel.cycle
     loss: Loss = "mae" if (y <= 0).any() else "ape"
     cells, same_cells = test.scored(spec.origins)
-    scale, scales = naive_error(y, cycle), Scales.of(y, cycle)
-    stage, found = stages(progress, len(METHODS)), {}
+    scale, scales = naive_error(y, cycle), Scales.of(y)
+    stage, found = stages(progress, len(test.value)), {}
     for method, value in test.value.items():
-        bounds = intervals(y, scales, value, spec.confidence, next(stage))
+        bounds = intervals(scales, value, cycle, spec.confidence, next(stage))
         found[method] = totals(value, bounds, test.actual, scale, cells[method])
         if method == spec.method:
             chosen = bounds
@@ -50,7 +50,7 @@ def score(panel: Panel, test: Backtest, progress: Progress) -> Scores:
         return float(getattr(own.errors(_POOLED), loss))
 
     accuracy, baseline = {}, None
-    for method in METHODS:
+    for method in test.value:
         naive = {name: error(name, method) for name in baselines(cycle)}
         own, best = error(method, method), min(naive, key=naive.__getitem__)
         relative = 1.0 if own == naive[best] else own / (naive[best] or np.nan)
@@ -65,7 +65,7 @@ def _accuracy(panel: Panel, found: Totals, relative_error: float) -> MethodAccur
         columns = (np.atleast_1d(column).tolist() for column in found.errors(axis))
         return [dict(zip(Errors._fields, line, strict=True)) for line in zip(*columns, strict=True)]
 
-    origins = zip(panel.timeline["period"], lines(1), strict=False)
+    origins = zip(panel.timeline["period"].to_list(), lines(1), strict=False)
     return MethodAccuracy(
         **lines(_POOLED)[0],
         relative_error=relative_error,
@@ -105,7 +105,7 @@ def backtest_warnings(panel: Panel, test: Backtest, scores: Scores) -> list[str]
                 f"{loss.upper()} is {errors[0]} against {errors[1]}."
             )
     out_of_place = REGRESSIONS if panel.spec.unit is None else ()
-    if unscored := [m for m in METHODS if not accuracy[m].n and m not in out_of_place]:
+    if unscored := [m for m in accuracy if not accuracy[m].n and m not in out_of_place]:
         found.append(
             f"The backtest has no scores for {', '.join(unscored)}: no earlier origin has "
             "enough periods and units."

@@ -1,14 +1,15 @@
-"""`auto`, and the two methods that it shares its work with."""
+"""`auto`, and the two methods that it shares its work with: `ets` and `theta`."""
 
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from modelsieve.options import ForecastMethod
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.panel.baselines import seasonal_naive
 from modelsieve.stats.panel.combination import Candidate, combined
-from modelsieve.stats.panel.history import in_logs, log, never_negative
+from modelsieve.stats.panel.history import floored, levels_and_logs, on_own_scale
 from modelsieve.stats.panel.pooled import pooled_forecasts
 from modelsieve.stats.panel.shrinkage import shrunk_to_panel
 from modelsieve.stats.panel.smoothing import against_earlier_cycles, smoothed
@@ -35,58 +36,55 @@ WITH_SEASONS = Priors()
 WITHOUT_SEASONS = Priors(smoothed_levels=0.7, theta=0.7, pooled=100.0)
 
 
-class Forecasts(NamedTuple):
-    """Each as (steps, origins, units)."""
-
-    auto: Floats
-    ets: Floats
-    theta: Floats
+def ets(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
+    stage = stages(progress, 2)
+    return combined(y, _smoothers(y, horizon, cycle, next(stage)), next(stage))
 
 
-def modelled_forecasts(
+def theta(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
+    return floored(y, theta_forecasts(y, horizon, cycle, progress))
+
+
+def auto_and_parts(
     y: Floats, x: Floats, horizon: int, cycle: int, progress: Progress
-) -> Forecasts:
-    """A response that has never been negative gets no negative forecast."""
-    logged, floor = in_logs(y), np.where(never_negative(y), 0.0, -np.inf)
-    stage = stages(progress, 7)
-
-    def candidate(forecasts: Floats, prior: float | Floats) -> Candidate:
-        return Candidate(np.maximum(forecasts, floor), prior)
-
-    def levels_and_logs(both: Floats, of_levels: float, of_logs: float) -> list[Candidate]:
-        levels, logs = np.split(both, 2, axis=2)
-        grown = np.where(logged, np.exp(logs), np.nan)
-        return [candidate(levels, of_levels), candidate(grown, of_logs)]
-
-    priors = WITH_SEASONS if cycle > 1 else WITHOUT_SEASONS
+) -> dict[ForecastMethod, Floats]:
+    """Each method's forecasts as (steps, origins, units)."""
+    stage, priors = stages(progress, 7), _priors(cycle)
     pooling = priors.pooled * (1.0 if cycle > 1 else _need_to_pool(y))
-    # Side by side, a unit's levels and its logs share their gains.
-    z = np.hstack((y, log(y)))
-    smoothers = levels_and_logs(
-        smoothed(z, horizon, cycle, next(stage)), priors.smoothed_levels, priors.smoothed_logs
-    )
-    theta = candidate(theta_forecasts(y, horizon, cycle, next(stage)), priors.theta)
+    smoothers = _smoothers(y, horizon, cycle, next(stage))
+    by_theta = theta(y, horizon, cycle, next(stage))
+    shrunk = shrunk_to_panel(y, horizon, cycle, next(stage))
+    pooled = pooled_forecasts(y, x, horizon, cycle, next(stage))
     candidates = [
         *smoothers,
-        theta,
-        candidate(shrunk_to_panel(y, horizon, cycle, next(stage)), priors.shrunk_to_panel),
-        candidate(pooled_forecasts(y, x, horizon, cycle, next(stage)), pooling),
+        Candidate(by_theta, priors.theta),
+        Candidate(floored(y, shrunk), priors.shrunk_to_panel),
+        Candidate(floored(y, pooled), pooling),
     ]
     # One odd value would come back a cycle later, so it is kept within the others' range.
     others = [forecasts for forecasts, _ in candidates]
     same_season = seasonal_naive(y, horizon, cycle)
     if cycle > 1:
         same_season = np.clip(same_season, reduce(np.fmin, others), reduce(np.fmax, others))
-    candidates.append(candidate(same_season, priors.seasonal_naive))
+    candidates.append(Candidate(floored(y, same_season), priors.seasonal_naive))
     if (long_cycle := LONG_CYCLES.get(cycle, len(y))) < len(y):
-        repeated = against_earlier_cycles(z, horizon, long_cycle, next(stage))
-        candidates += levels_and_logs(repeated, priors.long_cycle, priors.long_cycle)
+        repeated = against_earlier_cycles(levels_and_logs(y), horizon, long_cycle, next(stage))
+        candidates += [Candidate(own, priors.long_cycle) for own in on_own_scale(y, repeated)]
         # What comes once in the long cycle must still be remembered when it is next due.
         auto = combined(y, candidates, next(stage), memory=1 - 1 / long_cycle)
     else:
         auto = combined(y, candidates, next(stage))
-    ets = combined(y, smoothers, next(stage))
-    return Forecasts(auto, ets, theta.forecasts)
+    return {"auto": auto, "ets": combined(y, smoothers, next(stage)), "theta": by_theta}
+
+
+def _priors(cycle: int) -> Priors:
+    return WITH_SEASONS if cycle > 1 else WITHOUT_SEASONS
+
+
+def _smoothers(y: Floats, horizon: int, cycle: int, progress: Progress) -> list[Candidate]:
+    levels, logs = on_own_scale(y, smoothed(levels_and_logs(y), horizon, cycle, progress))
+    priors = _priors(cycle)
+    return [Candidate(levels, priors.smoothed_levels), Candidate(logs, priors.smoothed_logs)]
 
 
 def _need_to_pool(y: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Every method's forecasts from every origin, and what followed them."""
+"""The methods' forecasts from every origin, and what followed them."""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.options import ForecastMethod
 from modelsieve.stats.kernel import Bools, Floats, Progress
-from modelsieve.stats.panel.auto import modelled_forecasts
+from modelsieve.stats.panel.auto import auto_and_parts, ets, theta
 from modelsieve.stats.panel.baselines import drift, last_value, seasonal_naive
 from modelsieve.stats.panel.history import filled, lagged, latest, led
 from modelsieve.stats.panel.regression import Equation, Recipe, regression_forecasts
@@ -15,6 +15,8 @@ from modelsieve.stats.panel.stages import stages
 
 METHODS: tuple[ForecastMethod, ...] = get_args(ForecastMethod)
 REGRESSIONS: tuple[ForecastMethod, ...] = ("regression", "common_residual")
+STANDALONE: tuple[ForecastMethod, ...] = ("seasonal_naive", "ets", "theta")
+"""These see only a unit's own response. A job for one runs no others but the baselines."""
 
 
 def baselines(cycle: int) -> tuple[ForecastMethod, ...]:
@@ -42,7 +44,7 @@ class Backtest:
         They are, unless gaps leave the regressions fewer than half of the others' forecasts.
         """
         made = {method: ~np.isnan(value + self.actual) for method, value in self.value.items()}
-        naive = made["auto"] & made["last_value"] & made["drift"]
+        naive = np.logical_and.reduce([own for m, own in made.items() if m not in REGRESSIONS])
         # No method can know a season that it has not yet seen.
         if 3 * np.count_nonzero(naive & self.seasoned) >= np.count_nonzero(naive):
             naive &= self.seasoned
@@ -58,27 +60,33 @@ class Backtest:
 
 @np.errstate(all="ignore")
 def backtest(
-    y: Floats, x: Floats, recipe: Recipe, horizon: int, cycle: int, progress: Progress
+    y: Floats,
+    x: Floats,
+    recipe: Recipe,
+    method: ForecastMethod,
+    horizon: int,
+    cycle: int,
+    progress: Progress,
 ) -> Backtest:
     """`y` is (periods, units), with a value in its last period, and `x` has columns too."""
-    stage = stages(progress, 2)
-    modelled = modelled_forecasts(y, x, horizon, cycle, next(stage))
-    plain, adjusted, equation = regression_forecasts(y, x, recipe, horizon, next(stage))
+    value: dict[ForecastMethod, Floats] = {}
+    if method == "ets":
+        value[method] = ets(y, horizon, cycle, progress)
+    elif method == "theta":
+        value[method] = theta(y, horizon, cycle, progress)
+    stage, equation = stages(progress, 2), None
+    if method not in STANDALONE:
+        value = auto_and_parts(y, x, horizon, cycle, next(stage))
     last, drifted = last_value(y, horizon), drift(y, horizon)
-    same_season = seasonal_naive(y, horizon, cycle)
     # Until some growth has been seen, these are only the last value, with errors unlike their own.
-    for forecasts in modelled:
+    for forecasts in value.values():
         forecasts[np.isnan(drifted)] = np.nan
-    value: dict[ForecastMethod, Floats] = {
-        "auto": modelled.auto,
-        "regression": plain,
-        "common_residual": adjusted,
-        "last_value": last,
-        "drift": drifted,
-        "seasonal_naive": filled(same_season, last),
-        "ets": modelled.ets,
-        "theta": modelled.theta,
-    }
+    if method not in STANDALONE:
+        plain, adjusted, equation = regression_forecasts(y, x, recipe, horizon, next(stage))
+        value |= {"regression": plain, "common_residual": adjusted}
+    same_season = seasonal_naive(y, horizon, cycle)
+    value |= {"last_value": last, "drift": drifted, "seasonal_naive": filled(same_season, last)}
+    value = {method: value[method] for method in METHODS if method in value}
     for method in value.keys() - {"last_value"}:
         value[method][np.isinf(value[method])] = np.nan
     actual = np.stack([led(y, step) for step in range(1, horizon + 1)])

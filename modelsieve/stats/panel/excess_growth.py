@@ -3,10 +3,12 @@ units and past periods."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numba import f8, i8
 
-from modelsieve.stats.kernel import Floats, Progress, kernel
+from modelsieve.stats.kernel import Floats, Progress, kernel, record
 from modelsieve.stats.panel.common_growth import ahead
 from modelsieve.stats.panel.history import (
     discounted_mean,
@@ -24,7 +26,7 @@ from modelsieve.stats.panel.history import (
 PENALTIES = np.array([(40.0, 600.0), (20.0, 150.0), (5.0, 40.0)])
 MEMORY = 0.9
 WINSOR = 2.0
-_BLOCK_CELLS = 2_000_000
+_BLOCK_CELLS, _WORK_A_CALL = 2_000_000, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,39 @@ class Past:
         return cls(level, deviation, volatility, spread, features, seasonal)
 
 
+class Rows(NamedTuple):
+    """By period and unit: the features, what scales them, and the excess growth up to then."""
+
+    own: Floats
+    predictors: Floats
+    spread: Floats
+    volatility: Floats
+    target: Floats
+
+
+class Ridges(NamedTuple):
+    """The normal equations so far, about `prior`, and each regression's penalties and slopes."""
+
+    prior: Floats
+    penalties: Floats
+    gram: Floats
+    moments: Floats
+    slopes: Floats
+
+
+_ROWS = record(
+    Rows,
+    own=f8[:, :, ::1],
+    predictors=f8[:, :, ::1],
+    spread=f8[::1],
+    volatility=f8[:, ::1],
+    target=f8[:, ::1],
+)
+_RIDGES = record(
+    Ridges, prior=f8[::1], penalties=f8[:, ::1], gram=f8[:, ::1], moments=f8[::1], slopes=f8[:, ::1]
+)
+
+
 def predictor_features(x: Floats, progress: Progress) -> Floats:
     """How each unit's change in each predictor, and its level, stand among the units' own.
 
@@ -116,33 +151,24 @@ def excess_forecasts(
     """
     own = filled(np.stack([*past.features, *(ahead(s, step, cycle) for s in past.seasonal)], 2))
     target = change - unit_median(change)[:, None]
-    width = own.shape[2] + predictors.shape[2]
-    penalty = np.repeat(PENALTIES, (own.shape[2], predictors.shape[2]), axis=1)[:, None] * np.eye(
-        width
-    )
-    prior = np.zeros(width)
+    widths = own.shape[2], predictors.shape[2]
+    prior = np.zeros(sum(widths))
     # Before any evidence: some growth carries on, and some of a deviation is undone.
     prior[:3] = 0.2, 0.25 * step, -0.15
-
-    def rows(t: int) -> Floats:
-        if not predictors.size:
-            return np.asarray(own[t])
-        return np.hstack((own[t], predictors[t] * past.spread[t]))
-
-    gram, moments = np.zeros((width, width)), np.zeros(width)
-    # A share of the diagonal keeps the system solvable whatever the features' sizes.
-    steadying = 1 + 1e-9 * np.eye(width)
-    counts = np.count_nonzero(~np.isnan(target), axis=1)
-    slopes = np.tile(prior, (len(PENALTIES), 1))
-    forecasts = np.empty((*target.shape, len(PENALTIES)))
-    for t in range(len(target)):
-        progress(t, len(target))
-        if t > step and past.spread[t - step] > 0 and counts[t] > 1:
-            x, y = _weighted(rows(t - step), target[t], past.volatility[t - step], slopes[1])
-            gram = MEMORY * gram + x.T @ x
-            moments = MEMORY * moments + (y - x @ prior) @ x
-            slopes = prior + np.linalg.solve(gram * steadying + penalty, moments)
-        forecasts[t] = rows(t) @ slopes.T
+    rows = Rows(*map(np.ascontiguousarray, (own, predictors, past.spread, past.volatility, target)))
+    ridges = Ridges(
+        prior,
+        penalties=np.repeat(PENALTIES, widths, axis=1),
+        gram=np.zeros((len(prior), len(prior))),
+        moments=np.zeros(len(prior)),
+        slopes=np.tile(prior, (len(PENALTIES), 1)),
+    )
+    periods, units = target.shape
+    forecasts = np.empty((periods, units, len(PENALTIES)))
+    stride = 1 + _WORK_A_CALL // (len(prior) ** 2 * (len(prior) + units))
+    for first in range(0, periods, stride):
+        progress(first, periods)
+        _regress(rows, ridges, step, first, forecasts[first : first + stride])
     # However odd a unit's features, it is not sent far beyond its recent range of levels.
     reach = WINSOR * step * discounted_mean(np.abs(own[:, :, 0]), 0.8, past.spread[:, None], 3)
     back = -filled(past.deviation)
@@ -150,7 +176,19 @@ def excess_forecasts(
     return np.clip(forecasts, low[:, :, None], high[:, :, None])
 
 
-@kernel("(f8[:, :], f8[:], f8[:], f8[:])", exact=True)
+@kernel(exact=True)
+def _features(rows: Rows, t: int) -> Floats:
+    _, units, own = rows.own.shape
+    features = np.empty((units, own + rows.predictors.shape[2]))
+    for unit in range(units):
+        for j in range(own):
+            features[unit, j] = rows.own[t, unit, j]
+        for j, value in enumerate(rows.predictors[t, unit]):
+            features[unit, own + j] = value * rows.spread[t]
+    return features
+
+
+@kernel(exact=True)
 def _weighted(x: Floats, y: Floats, scale: Floats, slopes: Floats) -> tuple[Floats, Floats]:
     """The rows with a y, each over its scale and times the root of a weight of 1 / |its miss|."""
     known = [unit for unit in range(len(y)) if not math.isnan(y[unit])]
@@ -174,3 +212,25 @@ def _weighted(x: Floats, y: Floats, scale: Floats, slopes: Floats) -> tuple[Floa
         for j in range(width):
             rows[i, j] = x[unit, j] * factor
     return rows, targets
+
+
+@kernel((_ROWS, _RIDGES, i8, i8, f8[:, :, ::1]), exact=True)
+def _regress(rows: Rows, ridges: Ridges, step: int, first: int, forecasts: Floats) -> None:
+    """Takes the regressions through the periods from `first`, and forecasts from each."""
+    prior, penalties, gram, moments, slopes = ridges
+    for t in range(first, first + len(forecasts)):
+        target, origin = rows.target[t], t - step
+        if origin > 0 and rows.spread[origin] > 0 and np.isnan(target).sum() < len(target) - 1:
+            x, y = _weighted(_features(rows, origin), target, rows.volatility[origin], slopes[1])
+            gram *= MEMORY
+            gram += x.T @ x
+            moments *= MEMORY
+            moments += (y - x @ prior) @ x
+            for k, penalty in enumerate(penalties):
+                system = gram.copy()
+                for j in range(len(prior)):
+                    # A share of the diagonal keeps it solvable whatever the features' sizes.
+                    system[j, j] += 1e-9 * gram[j, j] + penalty[j]
+                if math.isfinite(system.sum() + moments.sum()):
+                    np.add(prior, np.linalg.solve(system, moments), slopes[k])
+        np.dot(_features(rows, t), slopes.T, forecasts[t - first])

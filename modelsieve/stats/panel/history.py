@@ -4,13 +4,22 @@ Entry t of whatever these return depends on entries up to t alone. That is what 
 make the forecasts of every origin without seeing the future.
 """
 
+import math
+
 import numpy as np
+from numba import b1, f8, i8, types
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 
 
+def any_floats(dimensions: int) -> types.Array:
+    """The type of a kernel's argument that takes any view, a broadcast one too."""
+    return types.Array(f8, dimensions, "A", readonly=True)
+
+
 def lagged(values: Floats, lag: int = 1) -> Floats:
-    shifted = np.full_like(values, np.nan)
+    shifted = np.empty(values.shape)
+    shifted[:lag] = np.nan
     shifted[lag:] = values[: max(len(values) - lag, 0)]
     return shifted
 
@@ -44,22 +53,45 @@ def unit_median(values: Floats) -> Floats:
 
 def unit_mean(values: Floats) -> Floats:
     """The mean along the second axis, over the values that are there."""
-    count = np.count_nonzero(~np.isnan(values), axis=1)
-    return np.asarray(filled(values).sum(axis=1) / np.where(count, count, np.nan))
+    periods, units, *others = values.shape
+    means = _means(values.reshape(periods, units, math.prod(others)))
+    return means.reshape(periods, *others)
+
+
+@kernel((any_floats(3),), exact=True)
+def _means(values: Floats) -> Floats:
+    periods, units, columns = values.shape
+    means = np.empty((periods, columns))
+    for t in range(periods):
+        for j in range(columns):
+            total, count = 0.0, 0
+            for value in values[t, :, j]:
+                if not math.isnan(value):
+                    total, count = total + value, count + 1
+            means[t, j] = total / count
+    return means
 
 
 def discounted_sum(values: Floats, keep: float, lag: int = 1) -> Floats:
     """sₜ = vₜ + keep · sₜ₋ₗ, a missing v counting as zero."""
-    sums = np.ascontiguousarray(filled(values))
-    _accumulate(sums.reshape(len(sums), -1), keep, lag)
-    return sums
+    return _accumulate(values.reshape(len(values), -1), keep, lag, False).reshape(values.shape)
 
 
-@kernel("(f8[:, ::1], f8, i8)", exact=True)
-def _accumulate(sums: Floats, keep: float, lag: int) -> None:
-    for t in range(lag, len(sums)):
+def discounted_count(values: Floats, keep: float, lag: int = 1) -> Floats:
+    """That sum, with 1 for each value that is there."""
+    return _accumulate(values.reshape(len(values), -1), keep, lag, True).reshape(values.shape)
+
+
+@kernel((any_floats(2), f8, i8, b1), exact=True)
+def _accumulate(values: Floats, keep: float, lag: int, counting: bool) -> Floats:
+    sums = np.zeros(values.shape)
+    for t in range(len(sums)):
         for i in range(sums.shape[1]):
-            sums[t, i] += keep * sums[t - lag, i]
+            if not math.isnan(values[t, i]):
+                sums[t, i] = 1.0 if counting else values[t, i]
+            if t >= lag:
+                sums[t, i] += keep * sums[t - lag, i]
+    return sums
 
 
 def discounted_mean(
@@ -69,10 +101,9 @@ def discounted_mean(
 
     Before there is any value it is `prior`, whatever its strength.
     """
-    count = discounted_sum(np.where(np.isnan(values), 0.0, 1.0), keep, lag) + strength
-    total = discounted_sum(values, keep, lag)
+    total, count = discounted_sum(values, keep, lag), discounted_count(values, keep, lag)
     if strength:
-        return np.asarray((total + strength * prior) / count)
+        return np.asarray((total + strength * prior) / (count + strength))
     return np.where(count > 1e-200, total / np.maximum(count, 1e-200), prior)
 
 
@@ -96,6 +127,22 @@ def in_logs(y: Floats) -> Bools:
     in_unit = (below <= 0.1 * seen) & never_negative(y)
     last_below = last_seen(np.where(y <= 0, 0.0, np.nan))
     return np.asarray((in_panel | in_unit) & ((last_below < 0) | (last_seen(y) - last_below >= 3)))
+
+
+def floored(y: Floats, forecasts: Floats) -> Floats:
+    """A response that has never been negative gets no negative forecast."""
+    return np.asarray(np.maximum(forecasts, np.where(never_negative(y), 0.0, -np.inf)))
+
+
+def levels_and_logs(y: Floats) -> Floats:
+    """Side by side, as twice the units, so that a unit's two series share their filters' gains."""
+    return np.hstack((y, log(y)))
+
+
+def on_own_scale(y: Floats, forecasts: Floats) -> tuple[Floats, Floats]:
+    """Forecasts of `levels_and_logs` as two of y, the second NaN where logs do not suit."""
+    levels, logs = np.split(forecasts, 2, axis=2)
+    return floored(y, levels), np.where(in_logs(y), np.exp(logs), np.nan)
 
 
 def magnitude(y: Floats) -> Floats:

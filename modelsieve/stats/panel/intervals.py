@@ -6,19 +6,20 @@ size that was expected of it at the time, it is a score. A quantile of the score
 recent origins turns the size expected now into a width, which rises from step to step.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import b1, f8, i8
 from scipy.special import stdtr, stdtrit
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress, record
 from modelsieve.stats.panel.history import (
+    any_floats,
     discounted_mean,
-    discounted_sum,
     in_logs,
     lagged,
     last_seen,
-    led,
     magnitude,
     never_negative,
     share,
@@ -32,65 +33,55 @@ GROWTH = 0.65
 # Scores are counted in bins that are even in s / (s + 3), with some from Student's t to start.
 _BINS = 127
 _EDGES = 3 * np.arange(_BINS + 1) / (_BINS + 0.01 - np.arange(_BINS + 1))
-_PRIOR_SCORES = 10 * (2 * stdtr(4, _EDGES) - 1)
+_PRIOR_WEIGHTS = 20 * np.diff(stdtr(4, _EDGES))
 
 
 class Scales(NamedTuple):
     """What every method's intervals need to know of each (origin, unit).
 
-    `seasoned` is the first origin with a whole cycle behind it.
+    `unseen` counts the periods since the unit's latest value. `first` is the first origin.
     """
 
+    y: Floats
     logged: Bools
     magnitude: Floats
-    floor: Floats
+    never_negative: Bools
     unseen: Ints
-    cycle: int
-    seasoned: int
+    first: int
 
     @classmethod
-    def of(cls, y: Floats, cycle: int) -> "Scales":
+    def of(cls, y: Floats) -> "Scales":
         unseen = np.arange(len(y))[:, None] - last_seen(y)
-        floor, first = np.where(never_negative(y), 0.0, -np.inf), np.isnan(y).all(axis=1).argmin()
-        return cls(in_logs(y), magnitude(y), floor, unseen, cycle, int(first) + cycle - 1)
+        first = int(np.isnan(y).all(axis=1).argmin())
+        arrays = y, in_logs(y), magnitude(y), never_negative(y), unseen
+        return cls._make([*map(np.ascontiguousarray, arrays), first])
 
 
-class _Shape(NamedTuple):
-    """Where an interval lies around its forecast: evenly, or if `skewed` evenly in square roots.
-
-    Logarithms would be the natural scale, but one dip toward zero would then send the upper end
-    out of sight. What the floor cuts off is added to the upper end.
-    """
-
-    forecast: Floats
-    skewed: Bools
-    floor: Floats
-
-    def lower(self, width: Floats) -> Floats:
-        in_roots = self.forecast * np.maximum(1 - width / (4 * self.forecast), 0) ** 2
-        return np.where(self.skewed, in_roots, np.maximum(self.forecast - width / 2, self.floor))
-
-    def width_to_hold(self, actual: Floats) -> Floats:
-        roots = np.sqrt(self.forecast * np.maximum(actual, 0))
-        width = np.where(self.skewed, 4 * (roots - self.forecast), 2 * (actual - self.forecast))
-        floored = actual > np.where(self.skewed, 4, 2) * self.forecast
-        return np.where(floored & (self.skewed | (self.floor == 0)), actual, np.abs(width))
+_SCALES = record(
+    Scales,
+    y=f8[:, ::1],
+    logged=b1[:, ::1],
+    magnitude=f8[:, ::1],
+    never_negative=b1[:, ::1],
+    unseen=i8[:, ::1],
+    first=i8,
+)
 
 
 def intervals(
-    y: Floats, scales: Scales, forecasts: Floats, confidence: float, progress: Progress
+    scales: Scales, forecasts: Floats, cycle: int, confidence: float, progress: Progress
 ) -> tuple[Floats, Floats]:
     """Bounds for (steps, origins, units) forecasts; NaN until there is an earlier error.
 
     Errors made before the seasons had been seen are larger than the later ones. They serve only
     while those are so few that they would give a wider interval still.
     """
-    lower, upper = _bounds(y, scales, forecasts, confidence, progress)
-    if scales.cycle > 1:
+    seasoned = scales._replace(first=scales.first + cycle - 1)
+    lower, upper = _bounds(seasoned, forecasts, confidence, progress)
+    if cycle > 1:
         first_known = int(np.append(~np.isnan(lower).all(axis=(0, 2)), True).argmax())
-        early = slice(first_known + 2 * scales.cycle)
-        young = y[early], Scales.of(y[early], 1), forecasts[:, early]
-        low, high = _bounds(*young, confidence, no_progress)
+        early = slice(first_known + 2 * cycle)
+        low, high = _bounds(scales, forecasts[:, early], confidence, no_progress)
         narrower = ~(upper[:, early] - lower[:, early] <= high - low)
         np.copyto(lower[:, early], low, where=narrower)
         np.copyto(upper[:, early], high, where=narrower)
@@ -99,18 +90,15 @@ def intervals(
 
 @np.errstate(all="ignore")
 def _bounds(
-    y: Floats, scales: Scales, forecasts: Floats, confidence: float, progress: Progress
+    scales: Scales, forecasts: Floats, confidence: float, progress: Progress
 ) -> tuple[Floats, Floats]:
     lower, upper = np.empty((2, *forecasts.shape))
-    width, growth = np.full(y.shape, np.nan), np.ones(len(y))
+    width, growth = np.full(forecasts.shape[1:], np.nan), np.ones(forecasts.shape[1])
+    # A shock gives large scores and raises the size expected next, and must not count twice.
+    most = 3 * stdtrit(4, (1 + confidence) / 2)
     for step, forecast in enumerate(forecasts, 1):
         progress(step - 1, len(forecasts))
-        floor = np.where(forecast >= 0, scales.floor, -np.inf)
-        shape = _Shape(forecast, scales.logged & (forecast > 0), floor)
-        size = np.where(shape.skewed, forecast, scales.magnitude)
-        needed = shape.width_to_hold(np.where(scales.unseen == 0, led(y, step), np.nan))
-        needed[: scales.seasoned] = np.nan
-        errors = share(needed, size)
+        needed, errors = _errors(scales, forecast, step)
         if step == 1:
             expected = first = _first_size(lagged(errors))
         else:
@@ -118,16 +106,67 @@ def _bounds(
             expected = first * own_growth
         # What the step before would have held is held whatever the quantile.
         scores = lagged(np.where(needed <= width, 0.0, errors / expected), step)
-        known = lagged(errors, step)
-        multiple = _quantile(scores, confidence, step) * _doubt(known, step)
-        relative = np.minimum(expected * multiple[:, None], _ceiling(known, confidence, step))
-        # A unit last seen some periods ago is forecast that much further ahead.
-        stretch = (1 + scales.unseen / step) ** GROWTH
-        width = np.fmax(1.001 * width, size * relative * stretch)
-        lower[step - 1] = shape.lower(width)
-        upper[step - 1] = np.maximum(lower[step - 1] + width, forecast)
+        multiple = np.minimum(_quantile(scores, confidence, step), most)
+        doubt, ceiling = _doubt_and_ceiling(lagged(errors, step), confidence, step)
+        relative = np.minimum(expected * (multiple * doubt)[:, None], ceiling[:, None])
+        lower[step - 1], upper[step - 1] = _widen(scales, forecast, relative, step, width)
     overflown = ~np.isfinite(upper)
     lower[overflown] = upper[overflown] = np.nan
+    return lower, upper
+
+
+@kernel(exact=True)
+def _shape(scales: Scales, t: int, unit: int, forecast: float) -> tuple[bool, bool, float]:
+    """Whether an interval is skewed, whether it stops at zero, and what its width is relative to.
+
+    It lies evenly around its forecast, or if skewed evenly in square roots. Logarithms would be the
+    natural scale, but one dip toward zero would then send the upper end out of sight. What zero
+    cuts off is added to the upper end.
+    """
+    if scales.logged[t, unit] and forecast > 0:
+        return True, True, forecast
+    return False, scales.never_negative[t, 0] and forecast >= 0, scales.magnitude[t, unit]
+
+
+@kernel((_SCALES, any_floats(2), i8), exact=True)
+def _errors(scales: Scales, forecasts: Floats, step: int) -> tuple[Floats, Floats]:
+    """By origin: the width that would just have held what followed, and that over its size."""
+    needed, errors = np.full(forecasts.shape, np.nan), np.full(forecasts.shape, np.nan)
+    for t in range(scales.first, len(forecasts) - step):
+        for unit, forecast in enumerate(forecasts[t]):
+            actual = scales.y[t + step, unit]
+            if scales.unseen[t, unit] or math.isnan(actual - forecast):
+                continue
+            skewed, floored, size = _shape(scales, t, unit, forecast)
+            if floored and actual > (4 if skewed else 2) * forecast:
+                width = actual
+            elif skewed:
+                width = 4 * abs(math.sqrt(forecast * max(actual, 0.0)) - forecast)
+            else:
+                width = 2 * abs(actual - forecast)
+            needed[t, unit], errors[t, unit] = width, width / size if size > 0 else 0.0
+    return needed, errors
+
+
+@kernel((_SCALES, any_floats(2), f8[:, ::1], i8, f8[:, ::1]), exact=True)
+def _widen(
+    scales: Scales, forecasts: Floats, relative: Floats, step: int, widths: Floats
+) -> tuple[Floats, Floats]:
+    """Takes `widths` from the step before to this one, and returns their ends."""
+    lower, upper = np.empty(widths.shape), np.empty(widths.shape)
+    for t in range(len(forecasts)):
+        for unit, forecast in enumerate(forecasts[t]):
+            skewed, floored, size = _shape(scales, t, unit, forecast)
+            width = size * relative[t, unit]
+            # A unit last seen some periods ago is forecast that much further ahead.
+            if scales.unseen[t, unit]:
+                width *= (1 + scales.unseen[t, unit] / step) ** GROWTH
+            width = widths[t, unit] = np.fmax(1.001 * widths[t, unit], width)
+            if skewed:
+                low = forecast * np.maximum(1 - width / (4 * forecast), 0.0) ** 2
+            else:
+                low = np.maximum(forecast - width / 2, 0.0 if floored else -np.inf)
+            lower[t, unit], upper[t, unit] = low, np.maximum(low + width, forecast)
     return lower, upper
 
 
@@ -149,34 +188,45 @@ def _growth(ratios: Floats, before: Floats, step: int) -> tuple[Floats, Floats]:
     return in_panel, discounted_mean(ratios, SIZE_MEMORY, in_panel[:, None], 12 * step**0.5)
 
 
-def _doubt(errors: Floats, step: int) -> Floats:
-    """Units share shocks, so a few origins show less than their count of errors suggests."""
-    origins = np.cumsum(~np.isnan(errors).all(axis=1))
-    return np.asarray(1 + (1.3 + 1.5 * np.log(step)) / (1 + origins) ** 1.5)
+@kernel("(f8[:, ::1], f8, i8)", exact=True)
+def _doubt_and_ceiling(errors: Floats, confidence: float, step: int) -> tuple[Floats, Floats]:
+    """At each origin, a multiple of the width and a limit to it, from the errors so far.
+
+    Units share shocks, so a few origins show less than their count of errors suggests. Once errors
+    are many, no interval need be much wider than would have held them all.
+    """
+    doubt, ceiling = np.empty(len(errors)), np.full(len(errors), np.inf)
+    origins, count, largest = 0, 0, 0.0
+    for t in range(len(errors)):
+        before = count
+        for error in errors[t]:
+            if not math.isnan(error):
+                count, largest = count + 1, max(largest, error)
+        origins += count > before
+        doubt[t] = 1 + (1.3 + 1.5 * math.log(step)) / (1 + origins) ** 1.5
+        if origins >= 12:
+            ceiling[t] = largest * (1 + math.sqrt(step) / (count * (1 - confidence)))
+    return doubt, ceiling
 
 
-def _ceiling(errors: Floats, confidence: float, step: int) -> Floats:
-    """Once errors are many, no interval need be much wider than would have held them all."""
-    count = np.cumsum(np.count_nonzero(~np.isnan(errors), axis=1)) / step**0.5
-    origins = np.cumsum(~np.isnan(errors).all(axis=1))
-    largest = np.fmax.accumulate(np.fmax.reduce(errors, axis=1))
-    margin = 1 + 1 / (count * (1 - confidence))
-    return np.where(origins >= 12, largest * margin, np.inf)[:, None]
-
-
+@kernel("(f8[:, ::1], f8, i8)", exact=True)
 def _quantile(scores: Floats, confidence: float, step: int) -> Floats:
     """At each origin, of the scores so far. Those that share shocks count for less."""
-    known = np.isfinite(scores)
-    bins = np.minimum((_BINS * scores / (scores + 3))[known].astype(np.int64), _BINS - 1) + 1
-    origins = np.arange(len(scores))
-    counts = np.count_nonzero(known, axis=1)
-    places = np.repeat(origins, counts) * (_BINS + 1) + bins
-    weights = np.bincount(places, minlength=len(scores) * (_BINS + 1)).reshape(len(scores), -1)
-    weights = weights / (np.maximum(counts, 1) ** 0.3 * step**0.5)[:, None]
-    below = np.cumsum(discounted_sum(weights, SCORE_MEMORY), axis=1) + _PRIOR_SCORES
-    wanted = confidence * below[:, -1]
-    at = np.count_nonzero(below < wanted[:, None], axis=1)
-    part = (wanted - below[origins, at - 1]) / (below[origins, at] - below[origins, at - 1])
-    # A shock gives large scores and raises the size expected next, and must not count twice.
-    most = 3 * stdtrit(4, (1 + confidence) / 2)
-    return np.asarray(np.minimum(_EDGES[at - 1] + part * (_EDGES[at] - _EDGES[at - 1]), most))
+    quantiles, weights = np.empty(len(scores)), np.zeros(_BINS)
+    for t in range(len(scores)):
+        count = 0
+        for score in scores[t]:
+            count += math.isfinite(score)
+        weights *= SCORE_MEMORY
+        weight = 1 / (count**0.3 * math.sqrt(step))
+        for score in scores[t]:
+            if math.isfinite(score):
+                weights[min(int(_BINS * score / (score + 3)), _BINS - 1)] += weight
+        wanted = confidence * (weights.sum() + _PRIOR_WEIGHTS.sum())
+        for at in range(_BINS):
+            weight = weights[at] + _PRIOR_WEIGHTS[at]
+            if weight >= wanted:
+                break
+            wanted -= weight
+        quantiles[t] = _EDGES[at] + wanted / weight * (_EDGES[at + 1] - _EDGES[at])
+    return quantiles
