@@ -14,7 +14,7 @@ Loss = Literal["ape", "mae"]
 
 class ForecastSpec(PruneOptions, DatasetSpec):
     """Forecast a series or each unit of a panel, find the lagged variables that go with the
-    response, and backtest every method from every earlier period."""
+    response, and backtest the methods from every earlier period."""
 
     kind: Literal["forecast"]
     unit: ColumnName | None = option(
@@ -35,8 +35,9 @@ class ForecastSpec(PruneOptions, DatasetSpec):
         group="main",
         unset="Every suitable column",
     )
-    """The terms whose past values may help. By default every other numeric column, or none
-    for one series, since they are compared across units."""
+    """The terms that may help. Their future values are read from rows after the last response, and
+    are forecast where there are none. By default every other numeric column, or for one series
+    those with future values. `ets`, `theta` and `seasonal_naive` use none."""
     label: ColumnName | None = option(
         "Row names", None, columns=ANY, group="Rows", unset="The unit"
     )
@@ -58,10 +59,10 @@ class ForecastSpec(PruneOptions, DatasetSpec):
             "seasonal_naive": "Same season of the last cycle",
         },
     )
-    """`auto` combines each unit's own trend and seasons with the panel's. `ets` (exponential
-    smoothing) and `theta` see one unit at a time. `regression` is a pruned regression of levels on
-    lagged predictors, and `common_residual` adds each unit's residuals to it. `last_value`, `drift`
-    and `seasonal_naive` are the baselines."""
+    """`auto` combines each unit's own trend and seasons with the panel's, and with the
+    predictors. `ets` (exponential smoothing) and `theta` see one unit's response at a time.
+    `regression` is a pruned regression of levels on lagged predictors, and `common_residual` adds
+    each unit's residuals to it. `last_value`, `drift` and `seasonal_naive` are the baselines."""
     confidence: float = option("Confidence level", 0.95, ge=0.5, le=0.999, group="Uncertainty")
     """The coverage of the intervals."""
     origins: int | None = option(
@@ -152,6 +153,21 @@ class Drivers(Pruning):
     """What the equation says."""
 
 
+class PredictorUse(Result):
+    """Each unit's own regression in `auto`. Table `predictor_effects` has its slopes."""
+
+    used: list[str]
+    """The terms that it keeps, in any unit."""
+    given: list[str]
+    """The terms with future values in the table. The intervals take those as certain."""
+    forecast: list[str]
+    """The terms whose future values were forecast. A term that is partly given is in both."""
+    weight: float
+    """Its share in the forecasts, from 0 to 1, averaged over units and steps."""
+    relative_error: Number
+    """`auto`'s error in the backtest over what it would be without it. Under 1, it helps."""
+
+
 class ForecastResult(Result):
     method: ForecastMethod
     """The method behind `forecasts`."""
@@ -170,6 +186,10 @@ class ForecastResult(Result):
     baseline: ForecastMethod | None = None
     """The baseline with the least error in the backtest, which `method` is judged against."""
     backtest: dict[ForecastMethod, MethodAccuracy]
-    """Each method's errors when rerun from each earlier origin, on the data known then."""
+    """Each method's errors when rerun from each earlier origin, on the data known then.
+    A job for `ets`, `theta` or `seasonal_naive` has only that method and the baselines."""
     drivers: Drivers | None
-    """Null if the latest periods or the units are too few for a regression."""
+    """Null if the latest periods or the units are too few for a regression, or if the method is
+    `ets`, `theta` or `seasonal_naive`."""
+    predictors: PredictorUse | None = None
+    """Null if no unit had a regression of its own."""

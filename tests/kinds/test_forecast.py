@@ -36,6 +36,11 @@ def panel(seed=0, units=12, periods=9, predictors=2):
     )
 
 
+def methods_of(method):
+    standalone = method in ("seasonal_naive", "ets", "theta")
+    return sorted({method, "last_value", "drift", "seasonal_naive"}) if standalone else METHODS
+
+
 def blank(table, column, where):
     return table.with_columns(pl.when(where).then(None).otherwise(column).alias(column))
 
@@ -116,7 +121,8 @@ def test_no_backtest_sees_the_future(seed, origin, method, negative):
     newcomer = changed.filter(later, unit=0).with_columns(pl.col("unit") + 99)
     changed = pl.concat([blank(changed, "x1", later & (pl.col("unit") < 5)), newcomer])
     spec = {**SPEC, "period": "quarter", "predictors": ["x0", "x1"], "horizon": 2, "method": method}
-    then, columns = table["quarter"][origin], ["unit", "period", *METHODS, "lower", "upper"]
+    then, columns = table["quarter"][origin], ["unit", "period", *methods_of(method)]
+    columns += ["lower", "upper"]
 
     def made(data):
         return run(spec, data).tables["backtest_forecasts"].filter(pl.col("origin") <= then)
@@ -200,6 +206,15 @@ def test_a_method_that_loses_is_used_with_a_warning():
     assert outcome.tables["forecasts"]["value"].equals(outcome.tables["forecasts"]["regression"])
     assert "regression loses to the baseline drift" in outcome.warnings[0]
     assert not run(US, STATES).warnings
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_standalone_method_runs_only_the_baselines_beside_it(method):
+    outcome, every = run({**US, "method": method}, STATES), run(US, STATES)
+    methods = methods_of(method)
+    assert set(outcome.result.backtest) == set(methods)
+    assert (outcome.result.drivers is None) == (methods != METHODS)
+    assert_frame_equal(outcome.tables["forecasts"][methods], every.tables["forecasts"][methods])
 
 
 def test_the_drivers_lead_with_what_is_established_and_allow_for_the_search():

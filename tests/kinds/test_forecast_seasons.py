@@ -152,9 +152,8 @@ def test_one_series_needs_no_unit():
     outcome = run(spec, table.drop("unit"))
     assert not outcome.warnings
     assert [line.unit for line in outcome.result.forecasts] == [None] * 3
-    named = run({**spec, "unit": "unit"}, table)
+    named = run({**spec, "unit": "unit"}, table.drop("price"))
     assert named.tables["forecasts"]["value"].equals(outcome.tables["forecasts"]["value"])
-    assert any("predictors are not used" in warning for warning in named.warnings)
     with pytest.raises(InputError, match="name the column of units"):
         checked(spec, as_table(waves(48, 2)[1], 12))
 
@@ -176,9 +175,9 @@ def test_counted_periods_get_their_season_from_the_data_or_the_spec():
 
 
 def test_less_than_a_cycle_is_still_forecast_and_scored():
-    outcome = run({**SPEC, "horizon": 3, "method": "seasonal_naive"}, as_table(waves(8, 4)[1], 12))
+    outcome = run({**SPEC, "horizon": 3}, as_table(waves(8, 4)[1], 12))
     lines = outcome.tables["forecasts"]
-    assert lines["value"].equals(lines["last_value"]) and lines["auto"].is_finite().all()
+    assert lines["seasonal_naive"].equals(lines["last_value"]) and lines["auto"].is_finite().all()
     assert all(score.n for score in outcome.result.backtest.values())
 
 

@@ -95,6 +95,13 @@ VARIANTS = {
         "origins": 5,
         "method": "theta",
     },
+    "forecast, own predictors": {
+        "kind": "forecast",
+        "period": "Day",
+        "response": "Y",
+        "predictors": ["A", "B", "Region"],
+        "horizon": 3,
+    },
     "index": {"kind": "index", **INDICATORS, "label": "Firm", "period": "Year"},
     "index, components": {"kind": "index", **INDICATORS, "method": "global_pca"},
     "screen": {"kind": "screen", **INDICATORS, "references": ["Y", "Visits"]},

@@ -12,6 +12,7 @@ from statsmodels.tsa.forecasting.theta import ThetaModel
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.panel.baselines import seasonal_naive
 from modelsieve.stats.panel.combination import Candidate, combined
+from modelsieve.stats.panel.dynamic_regression import PRIOR_EFFECT, fit_with_errors
 from modelsieve.stats.panel.season_length import season_length
 from modelsieve.stats.panel.smoothing import averaged, smoothed
 from modelsieve.stats.panel.smoothing_models import Models, model_grid
@@ -38,13 +39,11 @@ def test_one_model_is_ets_with_its_start_fitted():
     assert_allclose(averaged(np.c_[y], 9, one, no_progress)[:, -1, 0], expected, rtol=1e-4)
 
 
-@settings(max_examples=25)
-@given(st.integers(0, 119), st.sets(st.integers(1, 13), min_size=7))
-def test_with_gaps_a_model_gives_the_conditional_mean(index, missing):
+def one_model(index, periods):
     """Every value is linear in the starting state and the errors, and so jointly normal."""
     model = Models(*(np.ascontiguousarray(field[..., [index]]) for field in model_grid(4)))
     shocks, phi, rho = model.shocks[:, 0], model.damping[0], model.fading[0]
-    periods, state, rows = 18, np.eye(7, 7 + 18), []
+    state, rows = np.eye(7, 7 + periods), []
     for t, error in enumerate(np.eye(periods, 7 + periods, 7)):
         rows.append(state[0] + state[2] + state[3 + t % 4] + error)
         state[0] += phi * state[1]
@@ -52,13 +51,41 @@ def test_with_gaps_a_model_gives_the_conditional_mean(index, missing):
         state[[0, 1, 2, 3 + t % 4]] += np.outer(shocks, error)
     sources = np.eye(7 + periods)
     sources[:7, :7] = model.covariance[:, :, 0]
-    joint = np.array(rows) @ sources @ np.array(rows).T
+    return model, np.array(rows) @ sources @ np.array(rows).T
 
+
+@settings(max_examples=25)
+@given(st.integers(0, 119), st.sets(st.integers(1, 13), min_size=7))
+def test_with_gaps_a_model_gives_the_conditional_mean(index, missing):
+    model, joint = one_model(index, 18)
     y = np.random.default_rng(index).normal(size=14).cumsum()
     y[list(missing)] = np.nan
     seen = np.flatnonzero(~np.isnan(y))
     expected = y[0] + joint[14:, seen] @ np.linalg.solve(joint[np.ix_(seen, seen)], y[seen] - y[0])
     assert_allclose(averaged(np.c_[y], 4, model, no_progress)[:, -1, 0], expected, atol=1e-5)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 119), st.sets(st.integers(3, 29), max_size=8))
+def test_a_regression_with_smoothed_errors_is_generalised_least_squares(index, missing):
+    (model, joint), random = one_model(index, 34), np.random.default_rng(index)
+    x, seen = random.uniform(-1, 1, (30, 2)), np.setdiff1d(np.arange(30), list(missing))
+    # The second column's range triples, which narrows its prior.
+    x[:3] = [0, 0], [1, 1], [0.5, -3]
+    prior = np.diag(np.array([1, 9]) / PRIOR_EFFECT**2)
+    # Errors of one size are never trimmed as outliers.
+    root = np.linalg.cholesky(
+        (joint[:30, :30] + x @ np.linalg.inv(prior) @ x.T)[np.ix_(seen, seen)]
+    )
+    y = np.full(30, np.nan)
+    y[seen] = root @ np.append(0, random.choice([-1, 1], len(seen) - 1))
+
+    inverse = np.linalg.inv(joint[np.ix_(seen, seen)])
+    slopes = np.linalg.solve(x[seen].T @ inverse @ x[seen] + prior, x[seen].T @ inverse @ y[seen])
+    rest = joint[30:, seen] @ inverse @ (y - x @ slopes)[seen]
+    fits = fit_with_errors(np.c_[y], x[:, None], np.zeros(2), 4, model, no_progress)
+    assert_allclose(fits.slopes[-1, 0], slopes, atol=1e-5)
+    assert_allclose(fits.rest[:, -1, 0], rest, atol=1e-4)
 
 
 def test_units_that_share_gains_are_smoothed_as_if_alone():

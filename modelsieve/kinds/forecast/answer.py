@@ -14,6 +14,7 @@ from modelsieve.kinds.forecast.presentation import (
     cycle_of,
     period_labels,
 )
+from modelsieve.schemas.forecast import PredictorUse
 from modelsieve.schemas.terms import column_of
 from modelsieve.stats.panel.backtest import REGRESSIONS
 
@@ -33,6 +34,8 @@ def answer(job: Job) -> list[str]:
             f"Its {words.percent(job.spec.confidence)} intervals held {words.percent(coverage)} "
             "of the actual values."
         )
+    if result.predictors and result.method == "auto":
+        sentences += _predictors(job, result.predictors)
     if drivers := result.drivers:
         # The regression's own terms matter only where it made the forecasts.
         is_used = result.method in REGRESSIONS
@@ -79,6 +82,34 @@ def _next_values(job: Job) -> list[str]:
     if not seasonal and (last := move(job.spec.horizon)) not in (None, first):
         sentence += f", and by {labels[-1]} to {last} in all"
     return [f"{sentence}."]
+
+
+def _predictors(job: Job, use: PredictorUse) -> list[str]:
+    """Which were used, what they gained, and where their future values came from."""
+    alone = job.result.n_units == 1
+    if not use.used:
+        ending = ", so none is used" if alone else " within a unit"
+        return [f"Beside the trend and seasons, no predictor has a clear effect{ending}."]
+    where = "" if alone else " within each unit"
+    first = f"A regression{where} on {words.listing(use.used)} carries "
+    first += f"{words.percent(use.weight)} of the weight"
+    if (ratio := use.relative_error) is not None:
+        change = f"{words.percent(abs(1 - ratio))} {'smaller' if ratio <= 1 else 'larger'}"
+        first += f", and made the past errors {change}"
+    sentences = [f"{first}."]
+    given, forecast = ([t for t in use.used if t in terms] for terms in (use.given, use.forecast))
+    if given:
+        partly = " as far as it has them" if set(given) & set(forecast) else ""
+        sentences.append(
+            f"The future values of {words.listing(given)} are the table's{partly}, and the "
+            "intervals take them as certain."
+        )
+    if forecast := [term for term in forecast if term not in given]:
+        sentences.append(
+            f"The future values of {words.listing(forecast)} are themselves forecast. If you know "
+            "them, add rows that have them and no response."
+        )
+    return sentences
 
 
 def _when(period: str) -> str:

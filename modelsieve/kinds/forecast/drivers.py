@@ -71,7 +71,8 @@ def _sentences(pruning: Pruning, response: str) -> list[str]:
     evidence = []
     if pruning.averaging is not None:
         first, *rest = evidence_sentences(pruning.averaging, [])
-        evidence = [f"Of the predictors of {response}, {first[0].lower()}{first[1:]}", *rest]
+        lead = f"Of the predictors of how {response} differs across units"
+        evidence = [f"{lead}, {first[0].lower()}{first[1:]}", *rest]
         sure = pruning.averaging.established or []
         labels = [f"log({term})" if term in pruning.logged else term for term in sure]
         slopes = [coefficient for coefficient in slopes if coefficient.term in labels]

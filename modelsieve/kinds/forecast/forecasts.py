@@ -5,6 +5,7 @@ import polars as pl
 
 from modelsieve.kinds.forecast.panel import Panel
 from modelsieve.schemas.forecast import ForecastResult, Skipped
+from modelsieve.schemas.indicators import Label
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.panel.backtest import REGRESSIONS, STANDALONE, Backtest
 from modelsieve.stats.panel.history import last_seen, latest
@@ -32,7 +33,7 @@ def forecast_tables(
         "upper": bounds[1][at],
         "last_observed": periods.gather(seen),
         "influential": np.isin(unit, removed),
-        **{str(method): value[at] for method, value in test.value.items()},
+        **{name: value[at] for name, value in test.columns().items()},
     }
     # The chart shows units from the largest to the smallest, evenly spaced by rank.
     ranked = np.unique(unit)
@@ -73,13 +74,20 @@ def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
     return [Skipped(unit=panel.units[unit], reason=reason(unit)) for unit in units]
 
 
-def forecast_warnings(panel: Panel, result: ForecastResult, forecasts: pl.DataFrame) -> list[str]:
+def _stale_units(panel: Panel, test: Backtest) -> list[Label]:
+    """Those that are forecast from a response older than the last period."""
+    made = ~np.isnan(test.value[panel.spec.method][0, -1] + latest(panel.y)[-1])
+    return panel.units.filter(made & np.isnan(panel.y[-1])).to_list()
+
+
+def forecast_warnings(
+    panel: Panel, test: Backtest, result: ForecastResult, forecasts: pl.DataFrame
+) -> list[str]:
     found = []
     if result.skipped:
         units = listing(["the series" if s.unit is None else s.unit for s in result.skipped])
         found.append(f"There is no forecast for {units}. The list of skipped units says why.")
-    stale = forecasts.filter(pl.col("last_observed") != result.origin, step=1)["unit"].to_list()
-    if stale:
+    if stale := _stale_units(panel, test):
         found.append(
             f"These units have no response in {panel.label(len(panel.y) - 1)}, so their forecasts "
             f"rest on older values and their intervals are wider: {listing(stale)}."
@@ -93,15 +101,7 @@ def forecast_warnings(panel: Panel, result: ForecastResult, forecasts: pl.DataFr
         found.append(
             f"The result holds the first {len(result.forecasts):,} forecasts, and the table all."
         )
-    if result.method in STANDALONE:
-        if panel.spec.predictors:
-            found.append(f"The predictors are not used by {result.method}. Use auto for that.")
-        return found
-    if result.n_units == 1 and panel.spec.predictors:
-        found.append(
-            "The predictors are not used: they are compared across units, and there is only one."
-        )
-    if result.drivers is None and panel.spec.unit is not None:
+    if result.drivers is None and panel.spec.unit is not None and result.method not in STANDALONE:
         found.append(
             "No drivers are named: a regression across units needs three with a response in "
             "the last period but one, and a row in the period before that."

@@ -4,10 +4,11 @@ from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.forecast.drivers import drivers
 from modelsieve.kinds.forecast.forecasts import forecast_tables, forecast_warnings, skipped_units
 from modelsieve.kinds.forecast.panel import Panel
+from modelsieve.kinds.forecast.predictors import effects_table, predictor_use, predictor_warnings
 from modelsieve.kinds.forecast.scores import backtest_table, backtest_warnings, score
 from modelsieve.schemas.forecast import Forecast, ForecastResult
 from modelsieve.stats.kernel import Progress
-from modelsieve.stats.panel.backtest import backtest
+from modelsieve.stats.panel.backtest import Problem, backtest
 
 MOST_FORECASTS = 50_000
 
@@ -16,8 +17,9 @@ def run(panel: Panel, progress: Progress) -> Outcome[ForecastResult]:
     def between(start: int, end: int) -> Progress:
         return lambda done, total: progress(start + (end - start) * done // total, 100)
 
-    spec, y, x = panel.spec, panel.y, panel.x
-    test = backtest(y, x, panel.recipe, spec.method, spec.horizon, panel.cycle, between(0, 75))
+    spec = panel.spec
+    problem = Problem(panel.y, panel.x, panel.future, panel.own_columns, panel.cycle, panel.recipe)
+    test = backtest(problem, spec.method, between(0, 75))
     scores = score(panel, test, between(75, 96))
     found = test.equation and drivers(panel, test.equation, lambda *_: progress(96, 100))
     progress(98, 100)
@@ -34,9 +36,14 @@ def run(panel: Panel, progress: Progress) -> Outcome[ForecastResult]:
         baseline=scores.baseline,
         backtest=scores.accuracy,
         drivers=found and found.result,
+        predictors=test.predictors and predictor_use(panel, test.predictors, scores),
     )
     progress(99, 100)
-    warnings = backtest_warnings(panel, test, scores) + forecast_warnings(panel, result, forecasts)
+    warnings = backtest_warnings(panel, test, scores)
+    warnings += forecast_warnings(panel, test, result, forecasts)
+    warnings += predictor_warnings(panel)
+    if test.predictors and test.predictors.slopes.any():
+        tables["predictor_effects"] = effects_table(panel, test.predictors)
     if found:
         warnings += found.warnings
         tables |= found.tables

@@ -14,6 +14,9 @@ from modelsieve.kinds.prune.outcome import rules_of
 from modelsieve.schemas.forecast import ForecastSpec
 from modelsieve.schemas.terms import Log, column_of, parts
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.linear.prune import MIN_ROWS
+from modelsieve.stats.panel.backtest import STANDALONE
+from modelsieve.stats.panel.predictors import MOST_COLUMNS
 from modelsieve.stats.panel.regression import Recipe
 from modelsieve.stats.panel.season_length import season_length
 from modelsieve.tables.columns import column_type, numbers, unnamed
@@ -27,7 +30,8 @@ LEAST_PERIODS = 3
 class Panel:
     """Periods run from the one before the first response, or from that, to the last response.
 
-    `rows` is each (period, unit)'s row of the table, or −1. A lone series' unit is null.
+    `rows` is each (period, unit)'s row of the table, or −1, and `future_rows` goes on from it for
+    each step. A lone series' unit is null.
     """
 
     spec: ForecastSpec
@@ -36,6 +40,7 @@ class Panel:
     periods: Periods
     first: int
     rows: Ints
+    future_rows: Ints
 
     def period(self, t: int) -> Period:
         return self.periods.spell(self.first + t)
@@ -51,15 +56,10 @@ class Panel:
             {"period": [*map(self.period, span)], "label": [*map(self.label, span)]}
         )
 
-    def spread(self, values: Floats) -> Floats:
-        """One value per row of the table, as (periods, units)."""
-        return np.append(values, np.nan)[self.rows]
-
     @cached_property
     def y(self) -> Floats:
-        return self.spread(
-            numbers(self.table.get_column(column_of(self.spec.response)), "response")
-        )
+        values = numbers(self.table.get_column(column_of(self.spec.response)), "response")
+        return np.append(values, np.nan)[self.rows]
 
     @cached_property
     def cycle(self) -> int:
@@ -81,13 +81,45 @@ class Panel:
 
     @cached_property
     def x(self) -> Floats:
-        """(periods, units, columns). A missing value empties only its own term's columns."""
+        """(periods, units, columns)."""
+        return self._encoded[self.rows]
+
+    @cached_property
+    def future(self) -> Floats:
+        """The predictors that the table gives for each step, as (steps, units, columns)."""
+        return self._encoded[self.future_rows]
+
+    @cached_property
+    def suitable_columns(self) -> Ints:
+        """Those for a regression within each unit. The response's own past is in it already.
+
+        Many units without seasons are served by the pooled model, unless future values are given.
+        """
+        response, encoding = column_of(self.spec.response), self.encoding
+        others = [
+            t for t, term in enumerate(encoding.terms) if response not in (v.column for v in term)
+        ]
+        columns = encoding.columns(others)
+        pooled = self.cycle == 1 and len(self.units) >= MIN_ROWS
+        if self.spec.method in STANDALONE or (pooled and np.isnan(self.future[..., columns]).all()):
+            return columns[:0]
+        return columns
+
+    @property
+    def own_columns(self) -> Ints:
+        """The columns that each unit's own regression tries."""
+        columns = self.suitable_columns
+        return columns if len(columns) <= MOST_COLUMNS else columns[:0]
+
+    @cached_property
+    def _encoded(self) -> Floats:
+        """The table's rows, then an empty one. A missing value empties only its own term."""
         encoding = self.encoding
         x = np.full((encoding.n_columns, self.table.height + 1), np.nan)
         for term, start in enumerate(encoding.starts[:-1]):
             design = apply_encoding(encoding.subset([term]), self.table)
             x[start : start + design.n_columns, design.rows] = design.x.T
-        return x.T[self.rows]
+        return x.T
 
     @property
     def recipe(self) -> Recipe:
@@ -133,7 +165,7 @@ def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
         )
     first = max(int(seen[0]) - 1, 0)
     t = periods.position - first
-    inside = np.flatnonzero((t >= 0) & (periods.position <= seen[-1]))
+    inside = np.flatnonzero((t >= 0) & (periods.position <= seen[-1] + spec.horizon))
     shape = (int(seen[-1]) - first + 1, len(keys.units))
     if shape[0] * shape[1] > max(50 * table.height, 1_000_000):
         raise InputError(
@@ -141,7 +173,7 @@ def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
             f"the table has only {table.height:,} rows. Name the column whose values repeat in "
             "each period."
         )
-    rows = np.full(shape, -1)
+    rows = np.full((shape[0] + spec.horizon, shape[1]), -1)
     rows[t[inside], keys.unit[inside]] = inside
     units = pl.Series([None], dtype=pl.String) if spec.unit is None else as_labels(keys.units)
-    return Panel(spec, table, units, periods, first, rows)
+    return Panel(spec, table, units, periods, first, rows[: shape[0]], rows[shape[0] :])

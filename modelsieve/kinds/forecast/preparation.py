@@ -1,6 +1,7 @@
 """A spec and a table become a panel, or a refusal that names its cause."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -33,6 +34,9 @@ def prepare(
     _refuse_wide(spec, table)
     spec = _filled(spec, table, limits)
     panel = read_panel(spec, table)
+    if spec.predictors is None:
+        spec = spec.model_copy(update={"predictors": _default_predictors(panel, limits)})
+        panel = replace(panel, spec=spec)
     check_width(build_design(table, None, spec.predictors))
     panel.period(len(panel.rows) - 1 + spec.horizon)
     if spec.horizon > panel.n_periods - 2:
@@ -59,31 +63,40 @@ def _filled(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> Forecast
         )
     response = target.name if isinstance(spec.response, str) else Log(log=target.name)
     _check_term(table, response, limits, "response")
-    predictors = spec.predictors
-    if predictors is None:
-        taken = {unit, period, target.name, names}
-        taken |= {part.name for part in calendar_parts(table, period).values()}
-        predictors = [] if unit is None or spec.method in STANDALONE else _numeric_but(table, taken)
-    predictors = [
-        _check_term(table, t, limits, f"predictors[{i}]") for i, t in enumerate(predictors)
-    ]
+    filled = {"unit": unit, "period": period, "label": names, "response": response}
+    predictors = spec.predictors and _checked(spec.predictors, unit, table, limits)
+    return spec.model_copy(update={**filled, "predictors": predictors})
+
+
+def _checked(
+    terms: list[Term], unit: str | None, table: pl.DataFrame, limits: Limits
+) -> list[Term]:
+    predictors = [_check_term(table, t, limits, f"predictors[{i}]") for i, t in enumerate(terms)]
     for name, count in Counter(map(label, predictors)).most_common(1):
         if count > 1:
             raise InputError(f"predictors: {name!r} is there twice. List it once.")
     if any(column_of(part) == unit for term in predictors for part in parts(term)):
         raise InputError(f"predictors: {unit!r} is the unit. Leave it out.")
-    filled = {"unit": unit, "period": period, "label": names, "response": response}
-    return spec.model_copy(update={**filled, "predictors": predictors})
+    return predictors
 
 
-def _numeric_but(table: pl.DataFrame, taken: set[str | None]) -> list[Term]:
-    others = (column for column in table if column.name not in taken)
-    names: list[Term] = [c.name for c in others if c.dtype.is_numeric() and c.count() > 1]
-    if len(names) > MOST_PREDICTORS:
+def _default_predictors(panel: Panel, limits: Limits) -> list[Term]:
+    """Every other numeric column; for a lone series, those that go on after its last response."""
+    spec, table = panel.spec, panel.table
+    if spec.method in STANDALONE:
+        return []
+    taken = {spec.unit, spec.period, column_of(spec.response), spec.label}
+    taken |= {part.name for part in calendar_parts(table, spec.period).values()}
+    columns = [c for c in table if c.name not in taken and c.dtype.is_numeric() and c.count() > 1]
+    if spec.unit is None:
+        columns = [
+            c for c in columns if c.gather(panel.future_rows[panel.future_rows >= 0]).count()
+        ]
+    if len(columns) > MOST_PREDICTORS:
         raise InputError(
             f"predictors: the table has over {MOST_PREDICTORS:,} numeric columns. Name some."
         )
-    return names
+    return _checked([column.name for column in columns], spec.unit, table, limits)
 
 
 def _refuse_wide(spec: ForecastSpec, table: pl.DataFrame) -> None:

@@ -25,6 +25,7 @@ class Scores:
     accuracy: dict[ForecastMethod, MethodAccuracy]
     loss: Loss
     baseline: ForecastMethod | None
+    against_no_predictors: float
     same_cells: bool
     cells: Bools
     bounds: tuple[Floats, Floats]
@@ -52,12 +53,20 @@ def score(panel: Panel, test: Backtest, progress: Progress) -> Scores:
     accuracy, baseline = {}, None
     for method in test.value:
         naive = {name: error(name, method) for name in baselines(cycle)}
-        own, best = error(method, method), min(naive, key=naive.__getitem__)
-        relative = 1.0 if own == naive[best] else own / (naive[best] or np.nan)
+        best = min(naive, key=naive.__getitem__)
+        relative = _ratio(error(method, method), naive[best])
         accuracy[method] = _accuracy(panel, found[method], relative)
         if method == spec.method and accuracy[method].n:
             baseline = best
-    return Scores(accuracy, loss, baseline, same_cells, cells[spec.method], chosen)
+    against = np.nan
+    if test.predictors:
+        without = totals(test.predictors.without, chosen, test.actual, scale, cells["auto"])
+        against = _ratio(error("auto", "auto"), float(getattr(without.errors(_POOLED), loss)))
+    return Scores(accuracy, loss, baseline, against, same_cells, cells[spec.method], chosen)
+
+
+def _ratio(error: float, other: float) -> float:
+    return 1.0 if error == other else error / (other or np.nan)
 
 
 def _accuracy(panel: Panel, found: Totals, relative_error: float) -> MethodAccuracy:
@@ -84,7 +93,7 @@ def backtest_table(panel: Panel, test: Backtest, scores: Scores) -> pl.DataFrame
         "period": periods["period"].gather(origin + step + 1),
         "step": step + 1,
         "actual": test.actual.take(at),
-        **{str(method): value.take(at) for method, value in test.value.items()},
+        **{name: value.take(at) for name, value in test.columns().items()},
         "lower": scores.bounds[0].take(at),
         "upper": scores.bounds[1].take(at),
         "scored": scores.cells.take(at),

@@ -33,6 +33,12 @@ _COLUMNS = {
         )
         for method, name in METHOD_NAMES.items()
     },
+    "without_predictors": Column(
+        "Without predictors", "Combined, without each unit's own regression.", scale=ESTIMATE
+    ),
+    "lag": Column("Periods later", "How long the effect takes to come.", form="count"),
+    "estimate": Column("Effect", "The change in the response when the term rises by 1."),
+    "in_logs": Column("In logs", "Whether the effect is on the response's logarithm."),
     "method": Column("Method", names={str(code): name for code, name in METHOD_NAMES.items()}),
     "how": Column("It forecasts by"),
     "origin": Column("Last period known"),
@@ -98,6 +104,15 @@ def forecast_tables(job: Job) -> dict[str, Table]:
             detail=True,
         ),
     }
+    if result.predictors and result.predictors.used:
+        tables["predictor_effects"] = Table(
+            "The predictors' effects",
+            lambda: job.tables["predictor_effects"],
+            "Net of trend and seasons. In logs, 0.01 is about 1%. The standard errors do not allow "
+            "for weak terms having been dropped.",
+            shown=[*unit, "term", "lag", "estimate", "se", "in_logs"],
+            detail=result.n_units > 1,
+        )
     if result.skipped:
         tables["skipped"] = Table("Units with no forecast", lambda: frames.records(result.skipped))
     return {name: replace(table, columns=columns) for name, table in tables.items()}
@@ -116,7 +131,7 @@ def _answer_view(job: Job, lines: pl.DataFrame) -> View:
         if method != job.result.method and (method != "seasonal_naive" or cycle_of(job) > 1)
     ]
     if job.result.n_units == 1 or not 1 < job.spec.horizon <= _MOST_STEPS_ACROSS:
-        names = ["unit", "period_name", "value", "lower", "upper", *baselines]
+        names = ["unit", "period_name", "value", "lower", "upper", "without_predictors", *baselines]
         return View(lines.select(name for name in names if name in lines))
     units, columns = lines.select("unit").unique(maintain_order=True), {}
     labels = period_labels(job)[-job.spec.horizon :]

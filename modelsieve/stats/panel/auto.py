@@ -50,7 +50,6 @@ def auto_and_parts(
 ) -> dict[ForecastMethod, Floats]:
     """Each method's forecasts as (steps, origins, units)."""
     stage, priors = stages(progress, 7), _priors(cycle)
-    pooling = priors.pooled * (1.0 if cycle > 1 else _need_to_pool(y))
     smoothers = _smoothers(y, horizon, cycle, next(stage))
     by_theta = theta(y, horizon, cycle, next(stage))
     shrunk = shrunk_to_panel(y, horizon, cycle, next(stage))
@@ -59,7 +58,7 @@ def auto_and_parts(
         *smoothers,
         Candidate(by_theta, priors.theta),
         Candidate(floored(y, shrunk), priors.shrunk_to_panel),
-        Candidate(floored(y, pooled), pooling),
+        Candidate(floored(y, pooled), pooled_prior(y, cycle)),
     ]
     # One odd value would come back a cycle later, so it is kept within the others' range.
     others = [forecasts for forecasts, _ in candidates]
@@ -87,8 +86,10 @@ def _smoothers(y: Floats, horizon: int, cycle: int, progress: Progress) -> list[
     return [Candidate(levels, priors.smoothed_levels), Candidate(logs, priors.smoothed_logs)]
 
 
-def _need_to_pool(y: Floats) -> Floats:
-    """Near 1 where the units are many and their histories short."""
+def pooled_prior(y: Floats, cycle: int) -> Floats | float:
+    """Without seasons, it is greatest where the units are many and their histories short."""
+    if cycle > 1:
+        return WITH_SEASONS.pooled
     known = np.cumsum(~np.isnan(y), axis=0)
     units = np.count_nonzero(known, axis=1, keepdims=True)
-    return np.asarray(units / (units + 25) / (1 + (known / 15) ** 2))
+    return np.asarray(WITHOUT_SEASONS.pooled * units / (units + 25) / (1 + (known / 15) ** 2))

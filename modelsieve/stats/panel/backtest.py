@@ -1,15 +1,16 @@
 """The methods' forecasts from every origin, and what followed them."""
 
 from dataclasses import dataclass
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from modelsieve.options import ForecastMethod
-from modelsieve.stats.kernel import Bools, Floats, Progress
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.panel.auto import auto_and_parts, ets, theta
 from modelsieve.stats.panel.baselines import drift, last_value, seasonal_naive
 from modelsieve.stats.panel.history import filled, lagged, latest, led
+from modelsieve.stats.panel.predictors import WithPredictors, with_predictors
 from modelsieve.stats.panel.regression import Equation, Recipe, regression_forecasts
 from modelsieve.stats.panel.stages import stages
 
@@ -22,6 +23,21 @@ STANDALONE: tuple[ForecastMethod, ...] = ("seasonal_naive", "ets", "theta")
 def baselines(cycle: int) -> tuple[ForecastMethod, ...]:
     """The methods that any other must beat."""
     return ("seasonal_naive", "last_value", "drift") if cycle > 1 else ("last_value", "drift")
+
+
+class Problem(NamedTuple):
+    """`y` is (periods, units), with a value in its last period, and `x` has columns too.
+
+    `future` goes on from `x` for each step to forecast, NaN where it is not given. Each unit's own
+    regression tries the `own_columns`.
+    """
+
+    y: Floats
+    x: Floats
+    future: Floats
+    own_columns: Ints
+    cycle: int
+    recipe: Recipe
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,14 @@ class Backtest:
     actual: Floats
     seasoned: Bools
     equation: Equation | None
+    predictors: WithPredictors | None
+
+    def columns(self) -> dict[str, Floats]:
+        """Each method's forecasts, and `auto`'s without its units' own regressions."""
+        columns = {str(method): value for method, value in self.value.items()}
+        if self.predictors:
+            columns["without_predictors"] = self.predictors.without
+        return columns
 
     def scored(self, origins: int | None) -> tuple[dict[ForecastMethod, Bools], bool]:
         """The forecasts to score, and whether they are the same for every method.
@@ -59,29 +83,25 @@ class Backtest:
 
 
 @np.errstate(all="ignore")
-def backtest(
-    y: Floats,
-    x: Floats,
-    recipe: Recipe,
-    method: ForecastMethod,
-    horizon: int,
-    cycle: int,
-    progress: Progress,
-) -> Backtest:
-    """`y` is (periods, units), with a value in its last period, and `x` has columns too."""
-    value: dict[ForecastMethod, Floats] = {}
-    if method == "ets":
-        value[method] = ets(y, horizon, cycle, progress)
-    elif method == "theta":
-        value[method] = theta(y, horizon, cycle, progress)
-    stage, equation = stages(progress, 2), None
-    if method not in STANDALONE:
-        value = auto_and_parts(y, x, horizon, cycle, next(stage))
+def backtest(problem: Problem, method: ForecastMethod, progress: Progress) -> Backtest:
+    y, x, future, own, cycle, recipe = problem
+    horizon, equation, predictors = len(future), None, None
     last, drifted = last_value(y, horizon), drift(y, horizon)
-    # Until some growth has been seen, these are only the last value, with errors unlike their own.
-    for forecasts in value.values():
-        forecasts[np.isnan(drifted)] = np.nan
-    if method not in STANDALONE:
+
+    def grown(forecasts: Floats) -> Floats:
+        """Until some growth is seen, they are the last value, with errors unlike their own."""
+        return np.where(np.isnan(drifted), np.nan, forecasts)
+
+    value: dict[ForecastMethod, Floats] = {}
+    if method in ("ets", "theta"):
+        value[method] = grown((ets if method == "ets" else theta)(y, horizon, cycle, progress))
+    elif method not in STANDALONE:
+        stage = stages(progress, 3 if len(own) else 2)
+        value = {m: grown(v) for m, v in auto_and_parts(y, x, horizon, cycle, next(stage)).items()}
+        if len(own):
+            columns = x[:, :, own], future[:, :, own]
+            predictors = with_predictors(y, *columns, value["auto"], cycle, next(stage))
+            value["auto"] = predictors.forecasts
         plain, adjusted, equation = regression_forecasts(y, x, recipe, horizon, next(stage))
         value |= {"regression": plain, "common_residual": adjusted}
     same_season = seasonal_naive(y, horizon, cycle)
@@ -92,4 +112,4 @@ def backtest(
     actual = np.stack([led(y, step) for step in range(1, horizon + 1)])
     actual[:, np.isnan(y)] = np.nan
     seasoned = ~np.isnan(same_season + lagged(latest(y), cycle - 1))
-    return Backtest(value, actual, seasoned, equation)
+    return Backtest(value, actual, seasoned, equation, predictors)

@@ -1,6 +1,6 @@
 """One forecast from several, weighted by their errors at earlier origins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ PANEL_ORIGINS, UNIT_ORIGINS = 3.0, 12.0
 
 class Candidate(NamedTuple):
     """`forecasts` are (steps, origins, units), NaN where it has none. `prior` is its weight before
-    any backtest: one for all, or one for each origin and unit."""
+    any backtest: a number, or an array that broadcasts to them."""
 
     forecasts: Floats
     prior: float | Floats
@@ -28,23 +28,30 @@ class Candidate(NamedTuple):
 def combined(
     y: Floats, candidates: Sequence[Candidate], progress: Progress, memory: float = MEMORY
 ) -> Floats:
-    """Each step and unit has its own weights, over the candidates that have a forecast for it.
+    return np.stack([mean for mean, _ in combined_by_step(y, candidates, progress, memory)])
 
-    Each period keeps the share `memory` of the errors before it.
+
+def combined_by_step(
+    y: Floats, candidates: Sequence[Candidate], progress: Progress, memory: float = MEMORY
+) -> Iterator[tuple[Floats, Floats]]:
+    """Each step's forecasts, and the last origin's weights as (candidates, units).
+
+    Each step and unit has its own weights, over the candidates that have a forecast for it. Each
+    period keeps the share `memory` of the errors before it.
     """
-    priors = np.stack([np.broadcast_to(prior, y.shape) for _, prior in candidates], axis=1)
-    size = magnitude(y)
-    combination = np.empty_like(candidates[0].forecasts)
-    for step in range(len(combination)):
-        progress(step, len(combination))
+    size, shape = magnitude(y), candidates[0].forecasts.shape
+    all_priors = [np.broadcast_to(prior, shape) for _, prior in candidates]
+    for step in range(shape[0]):
+        progress(step, shape[0])
         forecasts = np.stack([candidate.forecasts[step] for candidate in candidates], axis=1)
+        priors = np.stack([prior[step] for prior in all_priors], axis=1)
         made = np.isfinite(forecasts)
         forecasts[~made] = np.nan
         # The cap keeps one wild forecast from ruling a candidate out for good.
         errors = np.minimum(np.abs(lagged(forecasts, step + 1) - y[:, None]) / size[:, None], 2.0)
-        weights = made * priors * np.exp(-_penalty(errors, memory))
-        combination[step] = (weights * filled(forecasts)).sum(axis=1) / weights.sum(axis=1)
-    return combination
+        weights = np.where(made, priors * np.exp(-_penalty(errors, memory)), 0.0)
+        total = weights.sum(axis=1)
+        yield (weights * filled(forecasts)).sum(axis=1) / total, share(weights[-1], total[-1])
 
 
 def _penalty(errors: Floats, memory: float) -> Floats:

@@ -53,17 +53,16 @@ def unit_median(values: Floats) -> Floats:
 
 def unit_mean(values: Floats) -> Floats:
     """The mean along the second axis, over the values that are there."""
-    periods, units, *others = values.shape
+    (periods, units), others = values.shape[:2], values.shape[2:]
     means = _means(values.reshape(periods, units, math.prod(others)))
     return means.reshape(periods, *others)
 
 
 @kernel((any_floats(3),), exact=True)
 def _means(values: Floats) -> Floats:
-    periods, units, columns = values.shape
-    means = np.empty((periods, columns))
-    for t in range(periods):
-        for j in range(columns):
+    means = np.empty((len(values), values.shape[2]))
+    for t in range(len(values)):
+        for j in range(values.shape[2]):
             total, count = 0.0, 0
             for value in values[t, :, j]:
                 if not math.isnan(value):
@@ -86,7 +85,7 @@ def discounted_count(values: Floats, keep: float, lag: int = 1) -> Floats:
 def _accumulate(values: Floats, keep: float, lag: int, counting: bool) -> Floats:
     sums = np.zeros(values.shape)
     for t in range(len(sums)):
-        for i in range(sums.shape[1]):
+        for i in range(values.shape[1]):
             if not math.isnan(values[t, i]):
                 sums[t, i] = 1.0 if counting else values[t, i]
             if t >= lag:

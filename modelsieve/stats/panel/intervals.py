@@ -102,12 +102,12 @@ def _bounds(
         if step == 1:
             expected = first = _first_size(lagged(errors))
         else:
-            growth, own_growth = _growth(lagged(errors / first, step), growth, step)
+            growth, own_growth = _growth(errors / first, growth, step)
             expected = first * own_growth
         # What the step before would have held is held whatever the quantile.
-        scores = lagged(np.where(needed <= width, 0.0, errors / expected), step)
+        scores = np.where(needed <= width, 0.0, errors / expected)
         multiple = np.minimum(_quantile(scores, confidence, step), most)
-        doubt, ceiling = _doubt_and_ceiling(lagged(errors, step), confidence, step)
+        doubt, ceiling = _doubt_and_ceiling(errors, confidence, step)
         relative = np.minimum(expected * (multiple * doubt)[:, None], ceiling[:, None])
         lower[step - 1], upper[step - 1] = _widen(scales, forecast, relative, step, width)
     overflown = ~np.isfinite(upper)
@@ -177,15 +177,36 @@ def _first_size(errors: Floats) -> Floats:
     return np.asarray(erratic * discounted_mean(typical, SIZE_MEMORY, np.nan)[:, None])
 
 
+@kernel("(f8[:, ::1], f8[::1], i8)", exact=True)
 def _growth(ratios: Floats, before: Floats, step: int) -> tuple[Floats, Floats]:
     """How many times the first step's size to expect, in the panel and in each unit.
 
-    The panel's is shrunk toward that of the step `before`, and a unit's toward the panel's.
+    Both are discounted means. The panel's is shrunk toward that of the step `before`, and a unit's
+    toward the panel's.
     """
-    ratios = np.where(np.isfinite(ratios), np.minimum(ratios, 4 * step**0.75), np.nan)
-    prior = before * (step / (step - 1)) ** GROWTH
-    in_panel = discounted_mean(unit_mean(ratios), SIZE_MEMORY, prior, 3.0)
-    return in_panel, discounted_mean(ratios, SIZE_MEMORY, in_panel[:, None], 12 * step**0.5)
+    periods, units = ratios.shape
+    in_panel, in_unit = np.empty(periods), np.empty((periods, units))
+    total, count, totals, counts = 0.0, 0.0, np.zeros(units), np.zeros(units)
+    rise, most, strength = (step / (step - 1)) ** GROWTH, 4 * step**0.75, 12 * math.sqrt(step)
+    for t in range(periods):
+        latest, n = 0.0, 0
+        for unit in range(units):
+            known = t >= step and math.isfinite(ratios[t - step, unit])
+            ratio = min(ratios[t - step, unit], most) if known else 0.0
+            totals[unit] = SIZE_MEMORY * totals[unit] + ratio
+            counts[unit] = SIZE_MEMORY * counts[unit] + known
+            latest, n = latest + ratio, n + known
+        total, count = SIZE_MEMORY * total + latest / max(n, 1), SIZE_MEMORY * count + (n > 0)
+        in_panel[t] = (total + 3 * rise * before[t]) / (count + 3)
+        for unit in range(units):
+            in_unit[t, unit] = (totals[unit] + strength * in_panel[t]) / (counts[unit] + strength)
+    return in_panel, in_unit
+
+
+@kernel(exact=True)
+def _known_at(by_origin: Floats, t: int, step: int) -> Floats:
+    """The units' entries for the forecasts whose outcome comes at t."""
+    return by_origin[t - step] if t >= step else by_origin[0, :0]
 
 
 @kernel("(f8[:, ::1], f8, i8)", exact=True)
@@ -196,14 +217,14 @@ def _doubt_and_ceiling(errors: Floats, confidence: float, step: int) -> tuple[Fl
     are many, no interval need be much wider than would have held them all.
     """
     doubt, ceiling = np.empty(len(errors)), np.full(len(errors), np.inf)
-    origins, count, largest = 0, 0, 0.0
+    origins, count, largest, first_doubt = 0, 0, 0.0, 1.3 + 1.5 * math.log(step)
     for t in range(len(errors)):
         before = count
-        for error in errors[t]:
+        for error in _known_at(errors, t, step):
             if not math.isnan(error):
                 count, largest = count + 1, max(largest, error)
         origins += count > before
-        doubt[t] = 1 + (1.3 + 1.5 * math.log(step)) / (1 + origins) ** 1.5
+        doubt[t] = 1 + first_doubt / ((1 + origins) * math.sqrt(1 + origins))
         if origins >= 12:
             ceiling[t] = largest * (1 + math.sqrt(step) / (count * (1 - confidence)))
     return doubt, ceiling
@@ -213,16 +234,19 @@ def _doubt_and_ceiling(errors: Floats, confidence: float, step: int) -> tuple[Fl
 def _quantile(scores: Floats, confidence: float, step: int) -> Floats:
     """At each origin, of the scores so far. Those that share shocks count for less."""
     quantiles, weights = np.empty(len(scores)), np.zeros(_BINS)
+    total, prior = 0.0, _PRIOR_WEIGHTS.sum()
     for t in range(len(scores)):
-        count = 0
-        for score in scores[t]:
+        latest, count = _known_at(scores, t, step), 0
+        for score in latest:
             count += math.isfinite(score)
         weights *= SCORE_MEMORY
+        total *= SCORE_MEMORY
         weight = 1 / (count**0.3 * math.sqrt(step))
-        for score in scores[t]:
+        for score in latest:
             if math.isfinite(score):
                 weights[min(int(_BINS * score / (score + 3)), _BINS - 1)] += weight
-        wanted = confidence * (weights.sum() + _PRIOR_WEIGHTS.sum())
+                total += weight
+        wanted = confidence * (total + prior)
         for at in range(_BINS):
             weight = weights[at] + _PRIOR_WEIGHTS[at]
             if weight >= wanted:

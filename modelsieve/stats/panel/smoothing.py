@@ -59,7 +59,21 @@ class Filters(NamedTuple):
     n_seen: Ints
 
 
-_MODELS = record(
+class Batch(NamedTuple):
+    """Some `units` with the same gaps, and the gains for a stretch of their lives from `age` on.
+
+    `series` is (all units, periods), and `starts` has each one's first period with a value.
+    """
+
+    series: Floats
+    starts: Ints
+    units: Ints
+    age: int
+    gains: Gains
+    filters: Filters
+
+
+MODELS = record(
     Models,
     shocks=f8[:, ::1],
     damping=f8[::1],
@@ -76,6 +90,20 @@ _FILTERS = record(
     outliers=f8[:, ::1],
     n_seen=i8[::1],
 )
+BATCH = record(
+    Batch,
+    series=f8[:, ::1],
+    starts=i8[::1],
+    units=i8[::1],
+    age=i8,
+    gains=_GAINS,
+    filters=_FILTERS,
+)
+
+
+def filtered_cycle(cycle: int) -> int:
+    """The seasons that the filter follows."""
+    return cycle if cycle <= LONGEST_CYCLE else 1
 
 
 def smoothed(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
@@ -100,10 +128,19 @@ def against_earlier_cycles(z: Floats, horizon: int, cycle: int, progress: Progre
 def averaged(z: Floats, horizon: int, models: Models, progress: Progress) -> Floats:
     """The forecasts of these models, each weighted by its prior and its recent likelihood."""
     forecasts = np.full((horizon, *z.shape), np.nan)
+    for batch in batches(z, models, progress):
+        _filter(models, batch, forecasts)
+    return forecasts
+
+
+def batches(
+    z: Floats, models: Models, progress: Progress, most_units: int = _UNITS_A_CALL
+) -> Iterator[Batch]:
+    """The work of filtering z, in order. A batch of age 0 has new filters."""
     series, starts = z.T.copy(), np.isnan(z).argmin(axis=0)
     size, _, count = models.covariance.shape
     done = 0
-    for units, seen in _same_gaps(series, starts):
+    for units, seen in _same_gaps(series, starts, most_units):
         covariance = models.covariance.copy()
         state = np.zeros((len(units), size, count))
         state[:, LEVEL] = series[units, starts[units], None]
@@ -112,24 +149,23 @@ def averaged(z: Floats, horizon: int, models: Models, progress: Progress) -> Flo
         for age in range(0, len(seen), _PERIODS_A_CALL):
             progress(done, len(series))
             gains = _gains(models, covariance, seen[age : age + _PERIODS_A_CALL].astype(int), age)
-            _filter(models, gains, filters, series, units, starts, age, forecasts)
+            yield Batch(series, starts, units, age, gains, filters)
         done += len(units)
-    return forecasts
 
 
 def count_gap_patterns(z: Floats) -> int:
     """How many times the gains will be computed."""
-    return sum(1 for _ in _same_gaps(z.T, np.isnan(z).argmin(axis=0)))
+    return sum(1 for _ in _same_gaps(z.T, np.isnan(z).argmin(axis=0), _UNITS_A_CALL))
 
 
-def _same_gaps(series: Floats, starts: Ints) -> Iterator[tuple[Ints, Bools]]:
+def _same_gaps(series: Floats, starts: Ints, most: int) -> Iterator[tuple[Ints, Bools]]:
     """Batches of units that miss the same periods after their first, and the periods they have."""
     seen, groups = ~np.isnan(series), defaultdict(list)
     for unit in np.flatnonzero(seen.any(axis=1)).tolist():
         groups[np.flatnonzero(~seen[unit, starts[unit] :]).tobytes()].append(unit)
     for group in groups.values():
-        for first in range(0, len(group), _UNITS_A_CALL):
-            units = np.array(group[first : first + _UNITS_A_CALL])
+        for first in range(0, len(group), most):
+            units = np.array(group[first : first + most])
             oldest = units[starts[units].argmin()]
             yield units, seen[oldest, starts[oldest] :]
 
@@ -143,7 +179,7 @@ def _advance(models: Models, state: Floats) -> None:
         state[TRANSIENT, m] *= models.fading[m]
 
 
-@kernel((_MODELS, f8[:, :, ::1], i8[::1], i8))
+@kernel((MODELS, f8[:, :, ::1], i8[::1], i8))
 def _gains(models: Models, covariance: Floats, seen: Ints, first_age: int) -> Gains:
     """The Riccati recursion: with F the transition, h the design and g the shocks,
 
@@ -183,11 +219,37 @@ def _gains(models: Models, covariance: Floats, seen: Ints, first_age: int) -> Ga
 
 
 @kernel()
-def _score(filters: Filters, row: int, errors: Floats, variance: Floats) -> None:
+def predict(models: Models, state: Floats, age: int, value: float, errors: Floats) -> None:
+    """Fills `errors` with each model's miss of the value at this age, and moves on a period."""
+    season = SEASONS + age % (len(state) - SEASONS)
+    for m in range(len(errors)):
+        errors[m] = value - state[LEVEL, m] - state[TRANSIENT, m] - state[season, m]
+    _advance(models, state)
+
+
+@kernel()
+def correct(state: Floats, gain: Floats, errors: Floats) -> None:
+    for j in range(len(state)):
+        for m in range(len(errors)):
+            state[j, m] += gain[j, m] * errors[m]
+
+
+@kernel()
+def count_of_errors(n: int) -> float:
+    """What n errors count for in the discounted sum of their squares."""
+    return (1 - VARIANCE_MEMORY**n) / (1 - VARIANCE_MEMORY)
+
+
+@kernel()
+def score(filters: Filters, row: int, errors: Floats, variance: Floats) -> None:
     """Adds each model's error to its record by Student's t, and trims it if it is an outlier."""
     squares, likelihood = filters.squares[row], filters.likelihood[row]
     earlier = filters.n_seen[row] - 1
-    count = (1 - VARIANCE_MEMORY**earlier) / (1 - VARIANCE_MEMORY)
+    filters.n_seen[row] += 1
+    # The first value only sets the level.
+    if earlier < 0:
+        return
+    count = count_of_errors(earlier)
     df = min(earlier, _DEGREES_OF_FREEDOM)
     # Until every season has been seen, a large error is a lesson and no outlier.
     settled = earlier >= filters.state.shape[1]
@@ -212,8 +274,7 @@ def _score(filters: Filters, row: int, errors: Floats, variance: Floats) -> None
 
 
 @kernel()
-def _average(models: Models, state: Floats, likelihood: Floats, age: int, ahead: Floats) -> None:
-    """Fills `ahead` with the weighted forecasts from a state that has seen this age."""
+def model_weights(models: Models, likelihood: Floats) -> Floats:
     weights, best, whole = np.empty(len(likelihood)), -np.inf, 0.0
     for m in range(len(weights)):
         weights[m] = TEMPERING * likelihood[m] + models.log_prior[m]
@@ -221,6 +282,14 @@ def _average(models: Models, state: Floats, likelihood: Floats, age: int, ahead:
     for m in range(len(weights)):
         weights[m] = math.exp(weights[m] - best)
         whole += weights[m]
+    for m in range(len(weights)):
+        weights[m] /= whole
+    return weights
+
+
+@kernel()
+def average(models: Models, state: Floats, weights: Floats, age: int, ahead: Floats) -> None:
+    """Fills `ahead` with the weighted forecasts from a state that has seen this age."""
     level, trend, transient = state[LEVEL].copy(), state[TREND].copy(), state[TRANSIENT].copy()
     for step in range(len(ahead)):
         season = state[SEASONS + (age + 1 + step) % (len(state) - SEASONS)]
@@ -230,37 +299,20 @@ def _average(models: Models, state: Floats, likelihood: Floats, age: int, ahead:
             trend[m] *= models.damping[m]
             level[m] += trend[m]
             transient[m] *= models.fading[m]
-        ahead[step] = total / whole
+        ahead[step] = total
 
 
-@kernel((_MODELS, _GAINS, _FILTERS, f8[:, ::1], i8[::1], i8[::1], i8, f8[:, :, ::1]))
-def _filter(
-    models: Models,
-    gains: Gains,
-    filters: Filters,
-    series: Floats,
-    units: Ints,
-    starts: Ints,
-    first_age: int,
-    forecasts: Floats,
-) -> None:
-    """Takes these units through the ages that `gains` covers, and forecasts from each."""
-    _, size, count = filters.state.shape
-    errors = np.empty(count)
-    for row, unit in enumerate(units):
-        state = filters.state[row]
-        for i in range(min(len(gains.gain), series.shape[1] - starts[unit] - first_age)):
-            age = first_age + i
-            t, season = starts[unit] + age, SEASONS + age % (size - SEASONS)
-            value = series[unit, t]
-            for m in range(count):
-                errors[m] = value - state[LEVEL, m] - state[TRANSIENT, m] - state[season, m]
-            _advance(models, state)
+@kernel((MODELS, BATCH, f8[:, :, ::1]))
+def _filter(models: Models, batch: Batch, forecasts: Floats) -> None:
+    """Takes the batch through its ages, and forecasts from each."""
+    filters, gains = batch.filters, batch.gains
+    errors = np.empty(len(models.damping))
+    for row, unit in enumerate(batch.units):
+        state, first = filters.state[row], batch.starts[unit] + batch.age
+        for i, value in enumerate(batch.series[unit, first : first + len(gains.gain)]):
+            predict(models, state, batch.age + i, value, errors)
             if not math.isnan(value):
-                if age:
-                    _score(filters, row, errors, gains.variance[i])
-                filters.n_seen[row] += 1
-                for j in range(size):
-                    for m in range(count):
-                        state[j, m] += gains.gain[i, j, m] * errors[m]
-            _average(models, state, filters.likelihood[row], age, forecasts[:, t, unit])
+                score(filters, row, errors, gains.variance[i])
+                correct(state, gains.gain[i], errors)
+            weights = model_weights(models, filters.likelihood[row])
+            average(models, state, weights, batch.age + i, forecasts[:, first + i, unit])
