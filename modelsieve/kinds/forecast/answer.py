@@ -7,7 +7,6 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.forecast.presentation import (
-    BASELINES,
     METHODS_IN_WORDS,
     Job,
     backtest_errors,
@@ -16,7 +15,7 @@ from modelsieve.kinds.forecast.presentation import (
 )
 from modelsieve.schemas.forecast import PredictorUse
 from modelsieve.schemas.terms import column_of
-from modelsieve.stats.panel.backtest import REGRESSIONS
+from modelsieve.stats.panel.backtest import BASELINES, REGRESSIONS
 
 
 def answer(job: Job) -> list[str]:

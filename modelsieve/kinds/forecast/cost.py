@@ -41,10 +41,8 @@ def _pooled(panel: Panel) -> float:
 def _within_units(panel: Panel) -> float:
     if not (columns := len(panel.own_columns)):
         return 0.0
-    lagged, (size, _, models) = (
-        columns * n_lags(columns),
-        model_grid(filtered_cycle(panel.cycle)).covariance.shape,
-    )
+    lagged = columns * n_lags(columns)
+    size, _, models = model_grid(filtered_cycle(panel.cycle)).covariance.shape
     fits = 2 * panel.y.size * models * lagged * (lagged + size) * 8e-10
     unknown = np.count_nonzero(np.isnan(panel.future[:, :, panel.own_columns]).any(axis=(0, 1)))
     sums = panel.spec.horizon * lagged * (2e-5 + 3e-8 * panel.y.size)

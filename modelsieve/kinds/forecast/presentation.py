@@ -28,7 +28,6 @@ METHODS_IN_WORDS: dict[ForecastMethod, str] = {
     "ets": "exponential smoothing (ETS)",
     "theta": "the theta method, which is smoothing with half the trend",
 }
-BASELINES: tuple[ForecastMethod, ...] = "seasonal_naive", "last_value", "drift"
 LOSS_NAMES = {"ape": "Mean error, %", "mae": "Mean absolute error"}
 
 

@@ -7,7 +7,6 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.forecast.presentation import (
-    BASELINES,
     LOSS_NAMES,
     METHOD_NAMES,
     METHODS_IN_WORDS,
@@ -16,11 +15,11 @@ from modelsieve.kinds.forecast.presentation import (
     cycle_of,
     period_labels,
 )
-from modelsieve.options import ForecastMethod
 from modelsieve.reports import frames
 from modelsieve.reports.base import Column, Table, View
 from modelsieve.reports.vocabulary import ESTIMATE, interval
 from modelsieve.schemas.forecast import Accuracy, ForecastResult
+from modelsieve.stats.panel.backtest import BASELINES, baselines
 
 _MOST_STEPS_ACROSS = 12
 _SCORES = [name for name in Accuracy.model_fields if name != "mase"]
@@ -125,17 +124,13 @@ def _forecasts(job: Job) -> pl.DataFrame:
 
 def _answer_view(job: Job, lines: pl.DataFrame) -> View:
     """A line for each unit and a column for each period, where both are several."""
-    baselines: list[ForecastMethod] = [
-        method
-        for method in BASELINES
-        if method != job.result.method and (method != "seasonal_naive" or cycle_of(job) > 1)
-    ]
+    others = [method for method in baselines(cycle_of(job)) if method != job.result.method]
     if job.result.n_units == 1 or not 1 < job.spec.horizon <= _MOST_STEPS_ACROSS:
-        names = ["unit", "period_name", "value", "lower", "upper", "without_predictors", *baselines]
+        names = ["unit", "period_name", "value", "lower", "upper", "without_predictors", *others]
         return View(lines.select(name for name in names if name in lines))
     units, columns = lines.select("unit").unique(maintain_order=True), {}
     labels = period_labels(job)[-job.spec.horizon :]
-    for name in ("value", "lower", "upper", *baselines):
+    for name in ("value", "lower", "upper", *others):
         for step, label in enumerate(labels[:1] if name == "last_value" else labels, 1):
             own = lines.filter(step=step).select("unit", pl.col(name).alias(f"{name} {step}"))
             units = units.join(own, on="unit", how="left", maintain_order="left")

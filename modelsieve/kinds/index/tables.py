@@ -42,15 +42,13 @@ def index_tables(job: Job) -> dict[str, Table]:
     result, spec = job.result, job.spec
     tables = {}
     if is_panel(spec):
+        caption = "Each rank is within its period, with the score beneath. The latest comes first."
+        if result.n_rows > MOST_PERIODS and len({s.period for s in result.scores}) > MOST_PERIODS:
+            caption += f" At most {MOST_PERIODS} periods are shown, evenly spaced."
         tables["period_ranks"] = Table(
             f"Rank and score by {spec.label} and {spec.period}",
             lambda: by_period(job, "period_rank"),
-            "Each rank is within its period, with the score beneath. The latest comes first."
-            + f" At most {MOST_PERIODS} periods are shown, evenly spaced."
-            * (
-                result.n_rows > MOST_PERIODS
-                and len({s.period for s in result.scores}) > MOST_PERIODS
-            ),
+            caption,
             view=lambda ranks: _with_scores(ranks, by_period(job, "score")),
             verbatim=True,
         )

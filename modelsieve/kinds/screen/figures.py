@@ -128,7 +128,6 @@ def counts(figure: Figure, job: Job) -> None:
     for axes, rule in zip(panels, RULES, strict=True):
         charts.line(axes, scores["clusters"], scores[rule], marker="o")
         charts.reference(axes, x=len(job.result.clusters))
-        for count, score in scores.filter(clusters=job.result.cluster_counts[rule])[
-            "clusters", rule
-        ].rows():
+        chosen = scores.filter(clusters=job.result.cluster_counts[rule])
+        for count, score in chosen.select("clusters", rule).rows():
             charts.mark(axes, count, score)

@@ -6,10 +6,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.kinds.base import Outcome
-from modelsieve.kinds.index.indicators import (
-    Indicators,
-    repeated_labels,
-)
+from modelsieve.kinds.index.indicators import Indicators, repeated_labels
 from modelsieve.schemas.screen import Pick, ScreenResult, ScreenSpec
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.screening.clusters import RULES, Clustering, cluster_indicators

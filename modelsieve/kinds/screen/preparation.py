@@ -8,12 +8,7 @@ import polars as pl
 
 from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost, Prepared
-from modelsieve.kinds.index.indicators import (
-    Indicators,
-    fill_columns,
-    read_indicators,
-    spelled,
-)
+from modelsieve.kinds.index.indicators import Indicators, fill_columns, read_indicators, spelled
 from modelsieve.kinds.screen.outcome import run
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.screen import ScreenResult, ScreenSpec

@@ -3,10 +3,7 @@
 from collections.abc import Iterable
 
 from modelsieve import words
-from modelsieve.kinds.index.presentation import (
-    marked,
-    reversed_sentence,
-)
+from modelsieve.kinds.index.presentation import marked, reversed_sentence
 from modelsieve.kinds.screen import figures
 from modelsieve.kinds.screen.figures import Job
 from modelsieve.kinds.screen.tables import screen_tables

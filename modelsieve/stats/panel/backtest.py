@@ -15,6 +15,7 @@ from modelsieve.stats.panel.regression import Equation, Recipe, regression_forec
 from modelsieve.stats.panel.stages import stages
 
 METHODS: tuple[ForecastMethod, ...] = get_args(ForecastMethod)
+BASELINES: tuple[ForecastMethod, ...] = ("seasonal_naive", "last_value", "drift")
 REGRESSIONS: tuple[ForecastMethod, ...] = ("regression", "common_residual")
 STANDALONE: tuple[ForecastMethod, ...] = ("seasonal_naive", "ets", "theta")
 """These see only a unit's own response. A job for one runs no others but the baselines."""
@@ -22,7 +23,7 @@ STANDALONE: tuple[ForecastMethod, ...] = ("seasonal_naive", "ets", "theta")
 
 def baselines(cycle: int) -> tuple[ForecastMethod, ...]:
     """The methods that any other must beat."""
-    return ("seasonal_naive", "last_value", "drift") if cycle > 1 else ("last_value", "drift")
+    return BASELINES if cycle > 1 else BASELINES[1:]
 
 
 class Problem(NamedTuple):

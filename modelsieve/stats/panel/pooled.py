@@ -4,8 +4,6 @@ Each part has a few rival forecasts. Their sums are averaged with weights from t
 at earlier origins.
 """
 
-from functools import partial
-
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Progress
@@ -22,6 +20,7 @@ from modelsieve.stats.panel.history import (
     unit_mean,
     unit_median,
 )
+from modelsieve.stats.panel.stages import stages
 
 LEARNING_RATE = 4.0
 MEMORY = 0.95
@@ -44,10 +43,9 @@ def _grown(z: Floats, predictors: Floats, horizon: int, cycle: int, progress: Pr
     path = np.cumsum(filled(growth, discounted_mean(growth, 0.8)))[:, None]
     past = Past.of(z - path, cycle)
     forecasts = np.empty((horizon, *z.shape))
-    for step in range(1, horizon + 1):
+    for step, report in enumerate(stages(progress, horizon), 1):
         change = z - lagged(z, step)
         common, priors = common_forecasts(growth, past.spread, step, cycle)
-        report = partial(_within, progress, step, horizon)
         excess = excess_forecasts(past, predictors, change, step, cycle, report)
         missed = change[:, :, None] - lagged(excess, step)
         losses = np.stack(
@@ -70,7 +68,3 @@ def _weights(losses: Floats, priors: Floats) -> Floats:
     regret = discounted_sum(share(losses, losses.mean(axis=(1, 2), keepdims=True)), MEMORY)
     weights = priors[:, None] * np.exp(LEARNING_RATE * (regret.min((1, 2), keepdims=True) - regret))
     return np.asarray(weights / weights.sum(axis=(1, 2), keepdims=True))
-
-
-def _within(progress: Progress, step: int, horizon: int, done: int, total: int) -> None:
-    progress((step - 1) * total + done, horizon * total)

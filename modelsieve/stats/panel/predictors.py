@@ -72,8 +72,7 @@ def with_predictors(
     evidence = np.maximum(share(slopes, errors) ** 2 - least_z[:, None] ** 2, 0) / 4
 
     log_prior = np.zeros_like(forecasts)
-    of_columns = stages(next(stage), columns)
-    for j, report in zip(range(columns), of_columns, strict=True):
+    for j, report in enumerate(stages(next(stage), columns)):
         if not slopes[..., j].any():
             continue
         ahead = _ahead(moves[:, :, j], given[:, :, j], seasons, report)
