@@ -11,6 +11,7 @@ import polars as pl
 from scipy.signal import lfilter
 
 from modelsieve.design import check_regression
+from modelsieve.design.building import named
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import RegressionSpec
 
@@ -40,6 +41,16 @@ def subjects(
     fixed = columns("z", rng.normal(size=(count, constant))[who])
     table = pl.DataFrame({name: ids, **columns("x", x), **fixed, "y": y})
     return table[rng.permutation(len(who))]
+
+
+def ratings(rng, count=40, items=30):
+    """Every subject rates every item, of which x1 is a trait that does not matter."""
+    who, what = np.divmod(np.arange(count * items), items)
+    x = rng.normal(size=len(who))
+    y = x + rng.normal(size=count)[who] + rng.normal(0, 0.5, items)[what] + rng.normal(size=len(x))
+    return pl.DataFrame(
+        {"subject": who, "item": what, "x0": x, "x1": rng.normal(size=items)[what], "y": y}
+    )
 
 
 def series(rng, n=120, p=5, rho=0.6, trend=0.0, form="year", family="normal"):
@@ -129,6 +140,7 @@ CASES = {
         {"size": 5, "p": 150, "constant": 150},
         SUBJECT,
     ),
+    "40 subjects who each rate 30 items": (ratings, {}, (["subject", "item"], False)),
     "120 years, correlation 0.6, a trend": (series, {"trend": 0.05}, (False, "year")),
     "60 numbered periods": (series, {"n": 60, "form": "period"}, (False, "period")),
     "120 quarters as text": (series, {"form": "quarter"}, (False, "when")),
@@ -168,5 +180,5 @@ if __name__ == "__main__":
     replicates = int(sys.argv[1]) if len(sys.argv) > 1 else 100
     print("| table | cluster, time | right |\n|---|---|---|")
     for case, (_, _, truth) in CASES.items():
-        names = ", ".join(name or "none" for name in truth)
+        names = ", ".join(" and ".join(named(role)) or "none" for role in truth)
         print(f"| {case} | {names} | {share_right(case, replicates):.1%} |", flush=True)

@@ -117,7 +117,7 @@ class ErrorOptions(TypedDict, total=False):
     confidence: float
 
 
-class FitOptions(ErrorOptions, total=False):
+class RegressionOptions(TypedDict, total=False):
     response: Required[str | LogOptions]
     predictors: Sequence[Term] | None
     weights: str | None
@@ -130,6 +130,9 @@ class FitOptions(ErrorOptions, total=False):
     cluster: str | Sequence[str] | Literal[False] | None
     time: str | Literal[False] | None
     absorb: Sequence[str]
+
+
+class FitOptions(ErrorOptions, RegressionOptions, total=False):
     intercept: bool
     label: str | None
 
@@ -153,21 +156,6 @@ class SearchOptions(TypedDict, total=False):
     validation_size: int | None
     splits: int | None
     seed: int
-
-
-class RegressionOptions(TypedDict, total=False):
-    response: Required[str | LogOptions]
-    predictors: Sequence[Term] | None
-    weights: str | None
-    family: Literal["auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
-    link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
-    event: bool | int | float | str | None
-    trials: str | None
-    exposure: str | None
-    missing: Literal["auto", "drop", "impute"]
-    cluster: str | Literal[False] | None
-    time: str | Literal[False] | None
-    absorb: Sequence[str]
 
 
 class SelectionOptions(SearchOptions, RegressionOptions, total=False):

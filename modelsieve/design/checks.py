@@ -162,7 +162,8 @@ def _using(found: Found, filled: S) -> S:
         for term in filled.predictors or []
         if not any(column_of(part) in found.displaced for part in parts(term))
     ]
-    roles = {"cluster": found.cluster or filled.cluster, "time": found.time or filled.time}
+    clusters = [found.cluster, found.second_cluster] if found.second_cluster else found.cluster
+    roles = {"cluster": clusters or filled.cluster, "time": found.time or filled.time}
     return filled.model_copy(update={**roles, "predictors": predictors})
 
 

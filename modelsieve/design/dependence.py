@@ -85,3 +85,9 @@ def is_panel(times: Ints, units: Ints) -> bool:
 def shares_periods(times: Ints, least: int = 4) -> bool:
     """Whether enough periods have several rows to show the shocks that a period's rows share."""
     return bool(least <= times.max() + 1 <= len(times) / 2)
+
+
+def crossed(ones: Ints, others: Ints) -> bool:
+    """Whether a group of either kind meets, on average, two or more of the other kind."""
+    pairs = pl.Series((ones + 1) * (others.max() + 2) + others).n_unique()
+    return bool(pairs >= 2 * (max(ones.max(), others.max()) + 1))

@@ -1,16 +1,14 @@
 """The `fit` kind, whose result is also part of `select`, `prune` and `forecast`."""
 
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from modelsieve.options import FamilyName, Link, StandardErrors
 from modelsieve.schemas.base import Confidence, Number, Request, Result
 from modelsieve.schemas.forms import ANY, option
 from modelsieve.schemas.labels import STANDARD_ERRORS
-from modelsieve.schemas.terms import ColumnName, RegressionSpec, cluster_option
-
-TwoColumns = Annotated[list[ColumnName], Field(min_length=2, max_length=2)]
+from modelsieve.schemas.terms import ColumnName, RegressionSpec
 
 
 class ErrorOptions(Request):
@@ -45,17 +43,6 @@ class FitSpec(ErrorOptions, RegressionSpec):
         "Row names", None, columns=ANY, group="Rows", unset="Row numbers"
     )
     """A column that names the rows."""
-    cluster: ColumnName | TwoColumns | Literal[False] | None = cluster_option()  # type: ignore[assignment]
-    """A column whose values mark rows that belong together, such as a subject's id, or two that
-    cross, such as firm and year. If omitted one is looked for; `false` takes the rows as
-    independent."""
-
-    @field_validator("cluster", mode="before")
-    @classmethod
-    def _count_clusters(cls, given: Any) -> Any:
-        if isinstance(given, list) and len(given) not in (1, 2):
-            raise ValueError(f"name one column or two, not {len(given)}")
-        return given[0] if isinstance(given, list) and len(given) == 1 else given
 
 
 class Unadjusted(Result):

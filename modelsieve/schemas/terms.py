@@ -146,15 +146,7 @@ def event_option() -> Any:
     )
 
 
-def cluster_option() -> Any:
-    return option(
-        "Rows belong together by",
-        None,
-        columns=ANY,
-        group="Rows",
-        unset="Look for a column",
-        labels={"false": "None: rows are independent"},
-    )
+TwoColumns = Annotated[list[ColumnName], Field(min_length=2, max_length=2)]
 
 
 class RegressionSpec(DatasetSpec):
@@ -214,9 +206,17 @@ class RegressionSpec(DatasetSpec):
     )
     """What becomes of rows that miss a predictor. `auto` drops them in `fit` and `prune`. In
     `select`, `stability` and `train` it imputes if dropping would lose over 5% of the rows."""
-    cluster: ColumnName | Literal[False] | None = cluster_option()
-    """A column whose values mark rows that belong together, such as a subject's id. If omitted it
-    is looked for; `false` takes the rows as independent."""
+    cluster: ColumnName | TwoColumns | Literal[False] | None = option(
+        "Rows belong together by",
+        None,
+        columns=ANY,
+        group="Rows",
+        unset="Look for a column",
+        labels={"false": "None: rows are independent"},
+    )
+    """A column whose values mark rows that belong together, such as a subject's id, or two that
+    cross, such as firm and year. If omitted it is looked for; `false` takes the rows as
+    independent."""
     time: ColumnName | Literal[False] | None = option(
         "Rows are in time order by",
         None,
@@ -236,9 +236,6 @@ class RegressionSpec(DatasetSpec):
     @field_validator("cluster", mode="before")
     @classmethod
     def _count_clusters(cls, given: Any) -> Any:
-        if isinstance(given, list) and len(given) != 1:
-            raise ValueError(
-                "only `fit` clusters two ways. This kind weighs or holds out whole clusters, so "
-                "name one column, and `absorb` the other or give it as `time`"
-            )
-        return given[0] if isinstance(given, list) else given
+        if isinstance(given, list) and len(given) not in (1, 2):
+            raise ValueError(f"name one column or two, not {len(given)}")
+        return given[0] if isinstance(given, list) and len(given) == 1 else given

@@ -193,7 +193,6 @@ def test_both_cluster_columns_cost_their_rows_and_are_told():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        *(({"kind": kind}, "only `fit`") for kind in ("prune", "select", "stability", "train")),
         ({"cluster": ["firm", "year", "band"]}, "one column or two"),
         ({"cluster": ["firm", "Firm"]}, "named twice"),
         ({"cluster": ["firm", "y"]}, "is the response"),
@@ -204,6 +203,16 @@ def test_both_cluster_columns_cost_their_rows_and_are_told():
 def test_two_ways_that_cannot_serve_are_refused(fields, message):
     with pytest.raises((InputError, ValidationError), match=message):
         checked(TWO_WAY | fields, unbalanced().with_columns(one=1))
+
+
+@pytest.mark.parametrize("kind", ["prune", "select", "stability", "train"])
+def test_the_other_kinds_take_two_ways_too(kind):
+    table, fields = two_way(np.random.default_rng(0), 30, 12, 1 / 3)
+    asked = spec("a", cluster=fields["cluster"]) | {"kind": kind}
+    found = run(asked, table).result
+    assert checked(asked, table)[1].cluster == ["firm", "year"]
+    if kind in ("prune", "select"):
+        assert found.fit.dependence.n_second_clusters == 12
 
 
 @cache

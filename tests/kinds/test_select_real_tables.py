@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from pytest import approx
 
-from benchmarks.dependence import COUNTRIES, panel, waves
+from benchmarks.dependence import COUNTRIES, panel, ratings, waves
 from benchmarks.evidence_designs import AWKWARD, FAMILIES, Design
 from modelsieve.errors import InputError
 from modelsieve.kinds.select.study import Rows, whole
@@ -69,9 +69,10 @@ def test_a_panels_lasting_errors_and_shared_shocks_establish_no_noise(layout):
     assert sum(bool(terms & {"x1", "x2", "x3"}) for terms in found) <= 4
 
 
-def test_a_national_figure_is_judged_by_its_years_and_not_by_its_rows():
+@pytest.mark.parametrize("draw", [waves, ratings])
+def test_a_trait_of_years_or_items_is_judged_by_their_number_and_not_by_the_rows(draw):
     random = np.random.default_rng(1)
-    found = [result(QUICK, waves(random))["averaging"]["established"] for _ in range(25)]
+    found = [result(QUICK, draw(random))["averaging"]["established"] for _ in range(25)]
     assert sum(terms != ["x0"] for terms in found) <= 4
 
 

@@ -363,7 +363,7 @@ def test_a_wide_table_lists_its_columns_only_where_they_are_looked_at(page, embe
     assert spec_of(page)["response"] == "column_998"
 
 
-def test_a_cluster_follows_from_select_to_fit_where_it_takes_a_second(page, embedded):
+def test_a_cluster_follows_from_select_to_fit_and_takes_a_second(page, embedded):
     visit(page, embedded, table="example-states", ask="select")
     more_options(page)
     choose(page, response="gsp", cluster="state")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from modelsieve import words
+from modelsieve.design.building import named
 from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
 from modelsieve.kinds.select.frequencies import in_words
 from modelsieve.kinds.select.predictor import Comparison
@@ -43,11 +44,11 @@ def answer(spec: SelectSpec, result: Selection) -> list[str]:
 
 
 def about_dependence(spec: SelectionSpec) -> list[str]:
-    if spec.cluster:
+    if clusters := named(spec.cluster):
         panel = f", and follow each other in {spec.time}" if spec.time else ""
         return [
-            f"Rows with the same {spec.cluster} belong together{panel}. The search allows for "
-            f"that, and each {spec.cluster} is held out whole."
+            f"Rows with the same {' or '.join(clusters)} belong together{panel}. The search allows "
+            f"for that, and each {clusters[0]} is held out whole."
         ]
     if spec.time:
         return [

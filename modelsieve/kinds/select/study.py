@@ -79,10 +79,12 @@ def splitter_of(design: Design) -> Splitter:
 
 
 def _occasions(design: Design) -> tuple[Occasions, ...]:
-    """Rows that share errors: each unit's over time, and then in a panel each period's."""
+    """Rows that share errors: each unit's over time, then a second cluster's or each period's."""
     n, times = design.n_rows, design.times
     units = cluster_codes(design.cells, design.series) if design.series else design.clusters
     own = replace(Occasions.of(n, units, times), levels_fitted=design.series is not None)
+    if (others := design.dependence.second_clusters) is not None:
+        return own, Occasions.of(n, others, None)
     if units is None or times is None or design.dependence.time in design.fixed_effects:
         return (own,)
     return (own, Occasions.of(n, None, times)) if shares_periods(times) else (own,)

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from modelsieve import words
+from modelsieve.design.building import named
 from modelsieve.kinds.fit.wording import event_phrase
 from modelsieve.reports.base import Headline
 from modelsieve.schemas.train import Effect, Trained, TrainSpec, Winner
@@ -76,7 +77,8 @@ def answer(spec: TrainSpec, result: Trained) -> list[str]:
 def _opening(spec: TrainSpec, result: Trained) -> list[str]:
     sentences = []
     if spec.cluster and not spec.absorb:
-        sentences.append(f"Rows are grouped by {spec.cluster}, so whole groups were held out.")
+        cluster = named(spec.cluster)[0]
+        sentences.append(f"Rows are grouped by {cluster}, so whole groups were held out.")
     elif spec.time and not spec.cluster:
         sentences.append(
             f"Rows are in order of {spec.time}, so each fold was tested on later rows."

@@ -9,18 +9,12 @@ import { constants, forms } from "./schema.js";
 const storageKey = (table) => `modelsieve-draft-${table}`;
 const stored = (table) => parseJson(sessionStorage.getItem(storageKey(table)) ?? "{}");
 
-/** That one kind also takes several, as `fit` does for clusters, makes it no other field. */
-const typesOf = (field) =>
-  forms(field)
-    .map(({ type }) => type)
-    .filter((type, at) => at === 0 || type !== "array");
-
 const keysOf = (kind) =>
   Object.entries(kind.schema.properties)
     .filter(([, field]) => field.const === undefined && field["x-id-of"] !== "dataset")
     .map(([name, field]) => [
       name,
-      JSON.stringify([name, field.title, constants(field), typesOf(field)]),
+      JSON.stringify([name, field.title, constants(field), forms(field).map(({ type }) => type)]),
     ]);
 
 /** `{spec, repeat}`. `repeat`, which makes it a batch, is there once the kind has been opened. */
