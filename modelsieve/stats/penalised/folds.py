@@ -10,6 +10,8 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import Independent, Split
 from modelsieve.stats.training import Training
 
+_WORTH_SAVING = 500
+
 
 def parts_of(inside: Bools) -> list[Ints]:
     """The rows, divided by which of these sets they are in."""
@@ -21,7 +23,7 @@ def parts_of(inside: Bools) -> list[Ints]:
 def condensed_rows(n_rows: int, n_columns: int, folds: int, family: Family) -> int:
     """About how many rows `condensed` leaves of a dense table."""
     few = folds * (n_columns + 2)
-    return few if family.name == "gaussian" and n_rows >= 2 * few else n_rows
+    return few if family.name == "gaussian" and n_rows >= 2 * few + _WORTH_SAVING else n_rows
 
 
 def condensed(training: Training, splits: list[Split]) -> tuple[Training, list[Split]]:
