@@ -162,3 +162,16 @@ def test_a_search_cut_short_is_no_worse_than_forward(shape, monkeypatch):
         sign = -1 if name == "adj_r2" else 1
         assert not early[name]["exact"]
         assert sign * early[name]["score"] <= sign * forward["score"] + 1e-9, name
+
+
+def test_a_small_likelihood_is_searched_at_once_and_separation_raises_its_estimate():
+    table = gaussian(300, 16, signal=[1, 1])
+    spec = {"kind": "select", "response": "y", "family": "binomial"}
+
+    def cost(events):
+        analysis, filled, frame = checked(spec, table | {"y": 1 * events})
+        return analysis.prepare(filled, frame, Limits()).cost
+
+    usual, separated = cost(table["y"] > 0), cost(table["x0"] > 0)
+    assert usual.seconds < 0.5 and not usual.queue
+    assert separated.seconds > 3 * usual.seconds

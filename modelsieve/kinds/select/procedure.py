@@ -77,8 +77,9 @@ class Procedure:
     @cached_property
     def strained(self) -> Workload:
         """For the estimate of a search that is repeated on these rows."""
-        proves = self.plan.is_exhaustive and self.workload.has_tree
-        return replace(self.workload, strain=strain_of(self.design) if proves else 1.0)
+        if not (self.plan.is_exhaustive and self.workload.has_tree):
+            return self.workload
+        return replace(self.workload, strain=strain_of(self.design))
 
     def workload_for(self, n_rows: int) -> Workload:
         return workload_of(self.design, n_rows, self.candidates)

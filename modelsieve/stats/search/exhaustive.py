@@ -285,7 +285,7 @@ def cost(workload: Workload, plan: Plan) -> float:
     """A typical search."""
     count, flops, unproven = workload.candidates.count, 0.0, False
     for name in set(map(_proxy, plan.criteria)):
-        proof = workload.strain * proof_cost(workload, name, _first_count(plan, name))
+        proof = workload.strain.proof * proof_cost(workload, name, _first_count(plan, name))
         if workload.has_tree and proof > (most := _most_flops(workload, plan)):
             proof, unproven = most + stepwise.greedy_cost(workload, plan, name), True
         flops += proof + PYTHON_CALL
@@ -300,9 +300,7 @@ def cost(workload: Workload, plan: Plan) -> float:
                 guide = stepwise.greedy_criterion(workload, plan, name)
                 flops += stepwise.greedy_cost(workload, plan, name) * (guide == name)
         flops += 3 * PYTHON_CALL + 3 * workload.rereading
-        each = model_cost(workload, plan, name) * (
-            1 if workload.linear is workload else workload.strain
-        )
+        each = workload.strain.fits * model_cost(workload, plan, name)
         flops += (rivals + 2) * (each + _LISTING_A_MODEL)
     return flops
 

@@ -7,7 +7,7 @@ and estimate a job, and `benchmarks.wide` holds them against the clock.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 from modelsieve.stats.search.candidates import Candidates
 
@@ -17,16 +17,23 @@ PYTHON_CALL = 8e5
 """The interpreter's work around one call of a fitter."""
 
 
+class Strain(NamedTuple):
+    """How many times the usual work some rows make of a proof, and of cross-validating a model."""
+
+    proof: float = 1.0
+    fits: float = 1.0
+
+
 @dataclass(frozen=True)
 class Workload(ABC):
     """For a sample of `n` distinct rows. It is known before any row is read.
 
-    Only an estimate has a `strain`: how many times the usual work these rows make of a proof.
+    Only an estimate has a `strain`, so that no search's course depends on it.
     """
 
     n: int
     candidates: Candidates
-    strain: float = field(default=1.0, kw_only=True)
+    strain: Strain = field(default=Strain(), kw_only=True)
 
     has_descent: ClassVar[bool] = False
     """Whether the fitter has a `local_optimum` to offer."""
