@@ -121,7 +121,7 @@ class Procedure:
     @property
     def resampling_cost(self) -> float:
         """What each sample takes beyond its search, such as learning the imputation and knots."""
-        relearning = 8 * PYTHON_CALL + 6 * self.workload.with_rows(self.design.n_rows).sampling
+        relearning = 35 * PYTHON_CALL + 6 * self.workload.with_rows(self.design.n_rows).sampling
         return relearning * self.design.learns + self._whitening
 
     @property

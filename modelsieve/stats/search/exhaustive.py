@@ -26,8 +26,7 @@ _MOST_IN_A_REPEAT = 2**9
 _LONGEST_SHORTLIST, _SHORTLIST_IN_A_REPEAT = 100, 8
 _SHORTLIST_FLOPS = 5e7
 _LISTING_A_MODEL = 1.5e4
-_RIVALS = 0.8
-"""The power of the number of models that the bound on `loo` and `kfold` typically leaves."""
+_TALL = 2_000
 _SHARE_FOR_RANKING = 1 / 30
 _CLEAR_OF_TIES = 1e-3
 
@@ -290,8 +289,8 @@ def cost(workload: Workload, plan: Plan) -> float:
             proof, unproven = most + stepwise.greedy_cost(workload, plan, name), True
         flops += proof + PYTHON_CALL
     for name in plan.cross_validated:
-        # A bound spares `loo` and `kfold` most of the models.
-        rivals = count if name == "mccv" else count**_RIVALS
+        # A bound spares `loo` and `kfold` most of the models, and more on a tall table.
+        rivals = count if name == "mccv" else count ** (0.8 if workload.n < _TALL else 0.7)
         if rivals > _capacity(workload, plan, name):
             rivals = _shortlist(workload, plan, name)
             if not unproven and rivals > _first_count(plan, name):

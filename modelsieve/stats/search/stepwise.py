@@ -153,4 +153,4 @@ def cost(workload: Workload, plan: Plan, name: Criterion, search: Search) -> flo
     scoring = (moves * refits + size / 4) * model_cost(midway, plan, name)
     masks = 10 * moves * len(candidates)
     reading = workload.rereading * (name == "loo")
-    return steps * (2 * PYTHON_CALL + midway.moves * (moves < free) + reading + masks + scoring)
+    return steps * (1.5 * PYTHON_CALL + midway.moves * (moves < free) + reading + masks + scoring)
