@@ -30,6 +30,7 @@ from modelsieve.stats.search.coded import (
 )
 from modelsieve.stats.search.matrix import Matrix, triangle_of
 
+_WORTH_A_STEP = 2.0
 _LOG_RATIOS = -9.0, 9.0
 _LOGIT_PERSISTENCE = -3.0, 7.0
 
@@ -75,16 +76,20 @@ class Occasions:
 
 
 def estimate_in_turn(
-    data: Data, triangle: Triangle, solution: Solution, steps: Sequence[Occasions]
+    data: Data,
+    triangle: Triangle,
+    solution: Solution,
+    steps: Sequence[Occasions],
+    least_gain: float = 0.0,
 ) -> tuple[Correlation, ...]:
-    """Each on the rows as those before it have whitened them."""
+    """Each on the rows as those before it have whitened them. A later one must earn its place."""
     if not steps:
         return ()
-    first = estimate_correlation(data, triangle, solution, steps[0])
+    first = estimate_correlation(data, triangle, solution, steps[0], least_gain)
     if len(steps) > 1:
         data = whiten(data, steps[0], first, keep_codes=True)[0]
         solution = solve(triangle := triangle_of(data))
-    return first, *estimate_in_turn(data, triangle, solution, steps[1:])
+    return first, *estimate_in_turn(data, triangle, solution, steps[1:], _WORTH_A_STEP)
 
 
 def whiten_in_turn(
@@ -92,7 +97,9 @@ def whiten_in_turn(
 ) -> tuple[Data, float]:
     """As `whiten`, for one step after another."""
     log_determinant = float(np.log(_weights(data)).sum())
-    for occasions, correlation in steps:
+    for k, (occasions, correlation) in enumerate(steps):
+        if k and not correlation.ratio:
+            continue
         log_determinant -= float(np.log(_weights(data)).sum())
         data, own = whiten(data, occasions, correlation, keep_codes=keep_codes)
         log_determinant += own
@@ -100,9 +107,16 @@ def whiten_in_turn(
 
 
 def estimate_correlation(
-    data: Data, triangle: Triangle, solution: Solution, occasions: Occasions
+    data: Data,
+    triangle: Triangle,
+    solution: Solution,
+    occasions: Occasions,
+    least_gain: float = 0.0,
 ) -> Correlation:
-    """By REML, so that a term that varies only between clusters hides none of their variance."""
+    """By REML, so that a term that varies only between clusters hides none of their variance.
+
+    There is none unless it takes `least_gain` off the deviance.
+    """
     if solution.perfect or solution.df < 3:
         return Correlation(0.0, 0.0)
     matrix, (totals, averaging) = (
@@ -151,6 +165,8 @@ def estimate_correlation(
     simplex = np.vstack((start, start + np.eye(len(start))))
     options = {"xatol": 0.05, "fatol": 0.02, "initial_simplex": simplex}
     best = optimize.minimize(deviance, start, method="Nelder-Mead", bounds=bounds, options=options)  # type: ignore[call-overload]
+    if least_gain and deviance(np.array([-np.inf, 0.0])) - best.fun < least_gain:
+        return Correlation(0.0, 0.0)
     return correlation(best.x)
 
 
