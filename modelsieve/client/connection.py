@@ -4,6 +4,7 @@ import json
 import os
 import random
 import secrets
+import ssl
 import time
 from collections.abc import Iterator, KeysView, Mapping
 from contextlib import contextmanager, suppress
@@ -157,8 +158,8 @@ def _remote_options(url: str, key: str | None) -> Json:
         "headers": {"Authorization": f"Bearer {key}".encode()} if key else {},
         # A request may wait its turn behind any number of this client's own.
         "timeout": httpx.Timeout(900, connect=10, pool=None),
-        # Plain HTTP has no certificate, and loading the authorities takes longer than most jobs.
-        "verify": address.scheme == "https",
+        # Plain HTTP trusts no authority, since loading them takes longer than most jobs.
+        "verify": address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         # A proxy set for the internet cannot reach this machine's own service.
         "trust_env": address.host not in ("127.0.0.1", "localhost", "::1"),
     }
