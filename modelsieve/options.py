@@ -14,3 +14,9 @@ Resample = Literal["split", "bootstrap"]
 ForecastMethod = Literal[
     "auto", "regression", "common_residual", "last_value", "drift", "seasonal_naive", "ets", "theta"
 ]
+
+Normalize = Literal["mean", "minmax", "initial"]
+DegreeMethod = Literal["wmse", "grey"]
+Distance = Literal["euclidean", "cityblock", "chebyshev", "cosine", "correlation", "mahalanobis"]
+Linkage = Literal["ward", "average", "complete", "single", "centroid", "weighted"]
+CountedBy = Literal["given", "affinity_propagation", "silhouette", "equidistant", "single"]

@@ -14,7 +14,7 @@ from modelsieve.tables.periods import as_periods, read_periods
 class Dependence:
     """The columns, and each row's cluster and the rank of its period, from 0 and with no gaps.
 
-    Only `fit` takes a second cluster, which crosses the first.
+    A second cluster crosses the first.
     """
 
     cluster: str | None = None

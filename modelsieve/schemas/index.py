@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from modelsieve.options import Normalize
 from modelsieve.schemas.base import Result, Seed
 from modelsieve.schemas.forms import NUMBERS, Columns, option
-from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec, Label, Normalize
+from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec, Label
 
 IndexMethod = Literal["cv_weights", "global_pca", "entropy", "equal", "given"]
 Weight = Annotated[float, Field(ge=0, le=1e100)]

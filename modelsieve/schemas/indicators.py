@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from modelsieve.options import Normalize
 from modelsieve.schemas.base import DatasetSpec, Result
 from modelsieve.schemas.forms import ANY, NUMBERS, Columns, option
 
-Normalize = Literal["mean", "minmax", "initial"]
 Label = int | float | str
 Names = Annotated[list[str], Field(max_length=20_000)]
 

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
 
+from modelsieve.options import CountedBy, DegreeMethod, Distance, Linkage, Normalize
 from modelsieve.schemas.base import Number, Result, Seed
 from modelsieve.schemas.forms import NUMBERS, option
-from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec, Normalize
+from modelsieve.schemas.indicators import IndicatorResult, IndicatorSpec
 
-DegreeMethod = Literal["wmse", "grey"]
 Clusters = Annotated[
     Annotated[Literal["auto"], Tag("rule")] | Annotated[int, Field(ge=1, le=20_000), Tag("count")],
     Discriminator(lambda value: "rule" if isinstance(value, str) else "count"),
@@ -41,13 +41,11 @@ class ScreenSpec(IndicatorSpec):
     Those in `lower_is_better` are reversed first."""
     clusters: Clusters = option("Number of clusters", "auto", group="main")
     """How many clusters to cut the tree into. `auto` asks affinity propagation."""
-    linkage: Literal["ward", "average", "complete", "single", "centroid", "weighted"] = option(
-        "Linkage", "ward", group="Tuning"
-    )
+    linkage: Linkage = option("Linkage", "ward", group="Tuning")
     """How far apart two clusters are. `ward` is R's `ward.D2`."""
-    distance: Literal[
-        "euclidean", "cityblock", "chebyshev", "cosine", "correlation", "mahalanobis"
-    ] = option("Distance", "euclidean", group="Tuning", labels={"cityblock": "City block"})
+    distance: Distance = option(
+        "Distance", "euclidean", group="Tuning", labels={"cityblock": "City block"}
+    )
     """Between two indicators' z-scores. `ward` and `centroid` need `euclidean`."""
     seed: Seed = option("Random seed", 0)
 
@@ -82,7 +80,7 @@ class ScreenResult(IndicatorResult):
     """By reference, the same indicators in the order of `clusters`, with the evidence."""
     clusters: list[list[str]]
     """The members of each cluster."""
-    cluster_rule: Literal["given", "affinity_propagation", "silhouette", "equidistant", "single"]
+    cluster_rule: CountedBy
     """What set the number of clusters. It is raised where it would part equally distant ones."""
     cluster_counts: dict[str, int | None]
     """The number of clusters by each rule: `affinity_propagation`, k-means by `silhouette`, by

@@ -10,7 +10,7 @@ from pytest import approx
 
 from tests.support.stack import MODES, Stack
 
-STORES = (1, 2, 3)
+STORES = (1, 2, 3, 4)
 
 
 class Restored(Stack):

@@ -89,10 +89,10 @@ def _check_size(design: Design) -> None:
     # With as many coefficients as rows, only aliased columns can leave a degree of freedom.
     if spare < 0 or (spare < needed and solve(reduce(swept(design, unswept(design)))).rank == size):
         counted = f"{size:,} coefficients" + f" and {effects:,} absorbed effects" * bool(effects)
-        gappy = not design.costly.keys().isdisjoint(design.encoding.inputs)
+        advice = "Use fewer terms, or let `select` or `train` choose them."
+        if not design.costly.keys().isdisjoint(design.encoding.inputs):
+            advice += ' "missing": "impute" keeps the rows that miss a predictor.'
         raise InputError(
             f"predictors: too few rows. The model has {counted} and needs more rows than that, "
-            f"but {rows_left(design)}. Use fewer terms, or let `select` or `train` choose them."
-            + ' "missing": "impute" keeps the rows that miss a predictor.'
-            * gappy
+            f"but {rows_left(design)}. {advice}"
         )

@@ -15,7 +15,8 @@ from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import with_aliased
 
-VERSION = 2
+VERSION = 3
+"""Version 2 held the triangle square, and always the covariance."""
 _MOST_ERRORS = 10_000
 _EFFECTS = "absorbed."
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from modelsieve.kinds.index.indicators import Indicators
+from modelsieve.options import Normalize
 from modelsieve.schemas.index import IndexSpec
-from modelsieve.schemas.indicators import Normalize
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.screening.normalize import normalize, z_scores
 from modelsieve.stats.screening.weights import (

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from modelsieve.errors import InputError
-from modelsieve.schemas.indicators import IndicatorSpec, Normalize
+from modelsieve.options import Normalize
+from modelsieve.schemas.indicators import IndicatorSpec
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.screening.normalize import is_constant, reverse, within_one
 from modelsieve.tables.columns import column_type, find_column, numbers, unnamed

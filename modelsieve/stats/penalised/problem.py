@@ -71,21 +71,12 @@ class Problem:
     def _rows(self) -> Rows:
         y, unused = self.y, np.empty(0)
         logs = np.log(np.where(y > 0, y, 1.0)) if self.family.link == "log" else 0 * y
-        x = unused.reshape(0, 0)
+        # `evaluate` is given η, so it needs no X. Each fit brings its own prior weights.
         return Rows(
-            self.family.code,
-            x,
-            y,
-            unused,
-            self.offset,
-            logs,
-            unused,
-            unused,
-            0.0,
-            1.0,
-            np.empty(0, np.int64),
-            0,
-        )
+            code=self.family.code, x=unused.reshape(0, 0), y=y, prior=unused, offset=self.offset,
+            saturated=logs, counts=unused, frequency=unused, level=0.0, unit=1.0,
+            codes=np.empty(0, np.int64), n_levels=0,
+        )  # fmt: skip
 
 
 @kernel((ROWS, f8, f8[:, ::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]))

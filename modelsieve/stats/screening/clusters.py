@@ -5,13 +5,12 @@ from typing import Literal
 
 import numpy as np
 
+from modelsieve.options import CountedBy, Distance, Linkage
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.resampling import stream
 from modelsieve.stats.screening.affinity import Exemplars, affinity_propagation
 from modelsieve.stats.screening.partitions import adjusted_rand, k_means, k_medoids, silhouette
 from modelsieve.stats.screening.tree import (
-    Distance,
-    Linkage,
     build_tree,
     cut_tree,
     distances,
@@ -19,7 +18,6 @@ from modelsieve.stats.screening.tree import (
 )
 
 Rule = Literal["silhouette", "calinski_harabasz", "k_medoids", "bic"]
-CountedBy = Literal["given", "affinity_propagation", "silhouette", "equidistant", "single"]
 RULES: tuple[Rule, ...] = ("silhouette", "calinski_harabasz", "k_medoids", "bic")
 _TIE = 1e-9
 _ALIKE = 0.7

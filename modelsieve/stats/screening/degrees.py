@@ -1,14 +1,12 @@
 """Relational degrees: how closely each indicator follows a reference, and each cluster's pick."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
+from modelsieve.options import DegreeMethod, Normalize
 from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
-from modelsieve.stats.screening.normalize import Rule, normalize
-
-Method = Literal["wmse", "grey"]
+from modelsieve.stats.screening.normalize import normalize
 
 # Normalised values, and degrees, that differ by less are equal but for rounding.
 _TIE = 1e-12
@@ -18,8 +16,8 @@ _LEAVE_OUT_CELLS = 400_000_000
 
 @dataclass(frozen=True)
 class Relation:
-    method: Method
-    rule: Rule
+    method: DegreeMethod
+    rule: Normalize
     rho: float
 
     def degrees(self, references: Floats, indicators: Floats) -> Floats:

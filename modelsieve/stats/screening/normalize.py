@@ -1,12 +1,9 @@
 """Putting indicators on one scale. Columns run along the last axis, rows along the one before."""
 
-from typing import Literal
-
 import numpy as np
 
+from modelsieve.options import Normalize
 from modelsieve.stats.kernel import Bools, Floats
-
-Rule = Literal["mean", "minmax", "initial"]
 
 # A spread this small beside the values themselves is rounding.
 ROUNDING = 16 * np.finfo(np.float64).eps
@@ -27,7 +24,7 @@ def reverse(x: Floats) -> Floats:
     return np.asarray((x.max(axis=0) - x) + x.min(axis=0))
 
 
-def normalize(x: Floats, rule: Rule) -> Floats:
+def normalize(x: Floats, rule: Normalize) -> Floats:
     """Under `minmax` a constant column is 0."""
     if rule == "mean":
         return np.asarray(x * (x.shape[-2] / np.einsum("...ij->...j", x))[..., None, :])

@@ -1,16 +1,12 @@
 """Distances between indicators, and the tree that joins them."""
 
-from typing import Literal
-
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, squareform
 
 from modelsieve.errors import InputError
+from modelsieve.options import Distance, Linkage
 from modelsieve.stats.kernel import Floats, Ints, Progress
-
-Distance = Literal["euclidean", "cityblock", "chebyshev", "cosine", "correlation", "mahalanobis"]
-Linkage = Literal["ward", "average", "complete", "single", "centroid", "weighted"]
 
 _BLOCK_WORK = 50_000_000
 
