@@ -67,6 +67,15 @@ def test_twins_that_matter_together_are_not_called_idle():
 
 
 def test_no_sentence_lists_the_dummies_of_a_large_factor():
+    rng = np.random.default_rng(1)
+    firm = np.repeat(np.arange(120), 20)
+    table = {"firm_id": firm, "town": [f"t{i % 30}" for i in firm]}
+    table["y"] = rng.normal(size=120)[firm] + 0.3 * rng.normal(size=len(firm))
+    said = " ".join(answer_of({"kind": "fit", "response": "y", "predictors": ["town"]}, table))
+    assert "levels of town are no longer clear" in said and "town[" not in said
+
+
+def test_the_clusters_own_levels_are_not_said_to_pass_a_clustered_test():
     asked = {"kind": "fit", "response": {"log": "gsp"}, "predictors": ["state", {"log": "emp"}]}
     said = " ".join(answer_of(asked, example("states")))
-    assert "levels of state are no longer clear" in said and "state[" not in said
+    assert "3.6 times as large, state cannot be tested. Otherwise no conclusion changes." in said

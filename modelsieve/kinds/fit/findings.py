@@ -111,9 +111,14 @@ def differs_under_other_errors(fit: Fit) -> bool:
 
 def _inflation(fit: Fit) -> float:
     """How many times larger those errors typically are."""
-    slopes = (c for c in fit.coefficients if c.term is not None)
-    ratios = [(c.robust.std_error or 0) / c.std_error for c in slopes if c.robust and c.std_error]
-    return median(ratios or [1.0])
+    slopes = (c for c in fit.coefficients if c.term is not None and _robust_error(c))
+    return median([_robust_error(c) / c.std_error for c in slopes if c.std_error] or [1.0])
+
+
+def _robust_error(coefficient: Coefficient) -> float:
+    """Zero where it has none, as a cluster's own level has."""
+    error = coefficient.robust.std_error if coefficient.robust else None
+    return error if error is not None and error > 0 else 0.0
 
 
 def failures(fit: Fit) -> list[str]:
@@ -187,6 +192,9 @@ def other_errors(fit: Fit) -> list[str]:
         if some
     ]
     outcome = ", and ".join(outcomes) or "no conclusion changes"
+    untested = (c.term for c in fit.coefficients if c.term and c.robust and not _robust_error(c))
+    if terms := list(dict.fromkeys(untested)):
+        outcome = f"{words.listing(terms, 3)} cannot be tested. Otherwise {outcome}"
     if (inflation := _inflation(fit)) >= _MUCH_LARGER:
         outcome = f"which are typically {inflation:.1f} times as large, {outcome}"
     return [
