@@ -23,7 +23,7 @@ _TYPES = {
     "bool_type": "true or false",
     "bool_parsing": "true or false",
     "string_type": "text",
-    "list_type": "a list, in square brackets even with one item",
+    "list_type": "a list",
     "dict_type": "an object, in braces",
     "model_type": "an object, in braces",
     "literal_error": "{expected}",
@@ -78,6 +78,8 @@ def _reason(faults: Sequence[Fault]) -> str:
             message = str(fault["msg"]).removeprefix("Value error, ")[:400]
             return message.replace("Input should be", "this must be")
     allowed = ", or ".join(dict.fromkeys(_worded(_TYPES, fault) for fault in faults))
+    if allowed == _TYPES["list_type"]:
+        return "this must be a list, in square brackets even with one item"
     is_list = isinstance(faults[0].get("input"), list)
     return f"this must be {allowed}" + (", and not a list" if is_list else "")
 

@@ -88,7 +88,7 @@ def simulation(**design):
         (simulation(intercept="a"), "design.intercept: this must be a number, or true or false."),
         (SELECT | {"folds": 20_000}, "folds: this must be at most 10,000."),
         (SELECT | {"top": 1.5}, "top: this must be a whole number."),
-        (SELECT | {"cluster": 3}, "cluster: this must be text, or false."),
+        (SELECT | {"cluster": 3}, "cluster: this must be text, or a list, or false."),
         (SELECT | {"time": ["a"]}, "time: this must be text, or false, and not a list."),
         (SELECT | {"missing": "x"}, "missing: this must be 'auto', 'drop' or 'impute'."),
         (SELECT | {"keep": [{"log": 1}]}, "keep[0].log: this must be text."),
