@@ -13,7 +13,7 @@ from modelsieve.stats.inference.clusters import reduces_bias
 from modelsieve.stats.inference.serial import PERIODS_PER_COEFFICIENT
 
 _ITERATIONS = {"gaussian": 1, "negative_binomial": 8}
-_USUAL_ITERATIONS, _SEPARATED_ITERATIONS = 5, 120
+_USUAL_ITERATIONS, _SEPARATED_ITERATIONS = 5, 60
 _FEW_EVENTS_A_COLUMN = 2
 _MOST_PROBED_CELLS = 100_000
 
