@@ -15,7 +15,9 @@ from modelsieve.stats.inference.serial import PERIODS_PER_COEFFICIENT
 _ITERATIONS = {"gaussian": 1, "negative_binomial": 8}
 _USUAL_ITERATIONS, _SEPARATED_ITERATIONS = 5, 60
 _FEW_EVENTS_A_COLUMN = 2
-_MOST_PROBED_CELLS = 100_000
+_MOST_SMALL_CELLS = 100_000
+_PROBED_ROWS = 2_000
+"""Of each class. A column that parts so many will part the rest."""
 
 
 class Shape(NamedTuple):
@@ -114,10 +116,13 @@ def separates(design: Design) -> bool:
         sizes, events = np.bincount(codes), np.bincount(codes, y)
         if ((sizes > 0) & ((events == 0) | ((events == sizes) & binomial))).any():
             return True
-    if not binomial or design.n_rows * design.n_columns > _MOST_PROBED_CELLS:
+    if not binomial:
         return False
     if min(y.sum(), (1 - y).sum()) < _FEW_EVENTS_A_COLUMN * design.n_columns:
-        return design.trials is None
-    x, yes, no = design.x, design.x[y > 0], design.x[y < 1]
-    apart = (yes.min(axis=0) >= no.max(axis=0)) | (yes.max(axis=0) <= no.min(axis=0))
-    return bool((apart & (np.ptp(x, axis=0) > 0)).any())
+        return design.trials is None and design.n_rows * design.n_columns <= _MOST_SMALL_CELLS
+    classes = [rows[:: len(rows) // _PROBED_ROWS + 1] for rows in map(np.flatnonzero, (y, 1 - y))]
+    for variable in (v for v in design.encoding.variables if v.numeric):
+        low, high = sorted((design.values(variable, rows) for rows in classes), key=np.mean)
+        if low.max() <= high.min() and low.min() < high.max():
+            return True
+    return False
