@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.absorption import Absorbed, informative_rows
-from modelsieve.design.cells import Cells, Selection, empty_cells
+from modelsieve.design.cells import Cells, Selection, empty_cells, known_full
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design
 from modelsieve.design.encoding import Encoding, as_variable, encoding_of
@@ -187,7 +187,7 @@ def _rows_with(
     height: int,
 ) -> Ints:
     incomplete = np.zeros(height, bool)
-    full = columns.full_numbers if isinstance(columns, Selection) else set()
+    full = known_full(columns)
     for name in needed:
         if name not in full and columns[name].has_nulls():
             incomplete |= empty_cells(columns[name])

@@ -60,6 +60,11 @@ def full_numbers(table: pl.DataFrame) -> set[str]:
     return {name for name, dtype, nulls in facts if not nulls and dtype.is_numeric()}
 
 
+def known_full(columns: Mapping[str, pl.Series]) -> set[str]:
+    """Columns that are known, with no look at each, to hold a number in every row."""
+    return columns.full_numbers if isinstance(columns, Selection) else set()
+
+
 @dataclass(frozen=True)
 class Cells:
     """`rows` are rising positions in the columns. Any other position is one among these rows.
@@ -94,8 +99,7 @@ class Cells:
 
     @property
     def full_numbers(self) -> set[str]:
-        """Columns that are known, with no look at each, to hold a number in every row."""
-        return self.columns.full_numbers if isinstance(self.columns, Selection) else set()
+        return known_full(self.columns)
 
     def block(self, names: Sequence[str], at: slice = ALL) -> Floats:
         """Columns by rows, of a `short` table."""

@@ -112,8 +112,12 @@ class Design:
         return [term[0].column for term in self.encoding.terms if len(term) == 1 and term[0].levels]
 
     @property
+    def absorbed_columns(self) -> tuple[str, ...]:
+        return self.absorbed.columns if self.absorbed else ()
+
+    @property
     def fixed_effects(self) -> list[str]:
-        return [*self.factors, *(self.absorbed.columns if self.absorbed else ())]
+        return [*self.factors, *self.absorbed_columns]
 
     @cached_property
     def series(self) -> str | None:
@@ -172,9 +176,7 @@ class Design:
         if not factors:
             return self
         names = [self.encoding.terms[t][0].column for t in factors]
-        absorbed = Absorbed.of(
-            self.cells, [*(self.absorbed.columns if self.absorbed else ()), *names]
-        )
+        absorbed = Absorbed.of(self.cells, [*self.absorbed_columns, *names])
         rest = self.subset([t for t in range(len(self.labels)) if t not in factors])
         return replace(rest, absorbed=absorbed)
 
@@ -230,7 +232,7 @@ class Design:
     @property
     def costly(self) -> dict[str, int]:
         """The same, of the columns whose empty cells cost their rows."""
-        related, absorbed = self.dependence, self.absorbed.columns if self.absorbed else ()
+        related, absorbed = self.dependence, self.absorbed_columns
         roles = {self.response and self.response.column, self.weights_column, self.trials_column}
         roles |= {self.exposure_column, related.cluster, related.second_cluster, related.time}
         return {

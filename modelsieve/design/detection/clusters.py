@@ -79,7 +79,8 @@ def second_cluster(clear: list[Tested], first: Grouping, factors: Collection[str
 def _groupings(pilots: Pilots, movable: Collection[str]) -> Iterator[Grouping]:
     for name in pilots.cells.columns:
         # A factor that the caller chose has its own effects, which leave nothing to find.
-        if name in pilots.absorbed or (name in pilots.factors and name not in movable):
+        is_chosen = name in pilots.factors and name not in movable
+        if is_chosen or name in pilots.design.absorbed_columns:
             continue
         grouping = pilots.grouping(name)
         if grouping and not (name in pilots.predictors and name in pilots.period_columns):

@@ -10,7 +10,8 @@ from scipy import special
 
 from modelsieve.design import candidates
 from modelsieve.design.building import role_columns
-from modelsieve.design.cells import Cells, spread_over
+from modelsieve.design.cells import Cells, groups_of, spread_over
+from modelsieve.design.dependence import time_ranks
 from modelsieve.design.design import Design
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.design.sampling import sample_of, sample_size
@@ -24,6 +25,7 @@ from modelsieve.tables.columns import unnamed
 LEVEL = 0.01
 """How often independent rows are taken for clustered, and again how often for serial."""
 MOST_TESTS = 12
+LEAST_PERIODS = 8
 
 _MOST_COLUMNS, _MOST_CELLS = 200, 20_000_000
 _SAMPLED_CLUSTERS = 250
@@ -43,10 +45,6 @@ class Pilots:
         design = design.absorbing(design.absorbable)
         return cls(design, _open_cells(spec, design, table))
 
-    @property
-    def absorbed(self) -> tuple[str, ...]:
-        return self.design.absorbed.columns if self.design.absorbed else ()
-
     @cached_property
     def predictors(self) -> set[str]:
         return set(self.design.encoding.inputs)
@@ -62,6 +60,10 @@ class Pilots:
             for name in self.cells.columns
             if candidates.periods(name, self.cells.groups(name).values, name in self.predictors)
         ]
+
+    @cached_property
+    def orders(self) -> dict[str, Ints]:
+        return {name: _finest_order(self.cells, name) for name in self.period_columns[:MOST_TESTS]}
 
     def grouping(self, name: str) -> candidates.Grouping | None:
         groups, others = self.cells.groups(name), partial(self._head, name)
@@ -134,8 +136,20 @@ def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Ce
         complete = column.null_count() <= TOLERATED_LOSS * len(column)
         if complete and len(columns) < most and (name in named or candidates.could_label(column)):
             columns[name] = unnamed(column)
-    absorbed = design.absorbed.columns if design.absorbed else ()
-    return design.cells.reading(columns | {name: design.columns[name] for name in absorbed})
+    absorbed = {name: design.columns[name] for name in design.absorbed_columns}
+    return design.cells.reading(columns | absorbed)
+
+
+def _finest_order(cells: Cells, name: str) -> Ints:
+    """The ranks of a column's periods, split by any columns such as `quarter` beside `year`."""
+    times = time_ranks(cells, name)
+    if times.max() + 1 < LEAST_PERIODS:
+        return times
+    for part in candidates.finer_parts(name, cells.columns):
+        codes, values = cells.groups(part)
+        if values.dtype.is_numeric():
+            times = groups_of(pl.Series(times * len(values) + codes)).codes
+    return times
 
 
 def _numbers(cells: Cells, name: str, rows: slice) -> Floats:

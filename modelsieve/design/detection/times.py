@@ -3,18 +3,16 @@
 from collections.abc import Collection, Iterator
 
 import numpy as np
-import polars as pl
 
 from modelsieve.design import candidates
-from modelsieve.design.cells import groups_of, spread_over
-from modelsieve.design.dependence import indexes, is_panel, shares_periods, time_ranks
-from modelsieve.design.detection.pilots import MOST_TESTS, Pilots, dense, is_clear
+from modelsieve.design.cells import spread_over
+from modelsieve.design.dependence import indexes, is_panel, shares_periods
+from modelsieve.design.detection.pilots import LEAST_PERIODS, Pilots, dense, is_clear
 from modelsieve.design.sampling import sample_size
 from modelsieve.stats import dependence
 from modelsieve.stats.dependence import NO_CORRELATION, Correlation
 from modelsieve.stats.kernel import Ints
 
-_LEAST_PERIODS = 8
 _LEAST_SERIAL = 0.1
 
 
@@ -24,13 +22,13 @@ def find_time(pilots: Pilots, units: Ints | None) -> str | None:
     Or whose periods bring shocks, where those could mislead: in a panel, or beside a predictor
     that only changes from period to period.
     """
-    orders, clear = _orders(pilots), {}
+    orders, clear = pilots.orders, {}
     for name, times in orders.items():
         carries = carries_a_predictor(pilots, name, times)
         if name in pilots.predictors and not (carries or indexes(times, units)):
             continue
         tests = [_serial(pilots, times, units)]
-        if carries or (units is not None and shares_periods(times, _LEAST_PERIODS)):
+        if carries or (units is not None and shares_periods(times, LEAST_PERIODS)):
             tests.append(_shocks(pilots, times, units))
         if found := [test.z for test in tests if is_clear(test, len(orders) * len(tests))]:
             clear[name] = max(found)
@@ -42,10 +40,10 @@ def find_panel(pilots: Pilots, staying: Collection[str]) -> tuple[str | None, st
 
     A unit among those `staying` is no cluster. It stays a term, and is the design's `series`.
     """
-    orders = _orders(pilots).values()
+    orders = pilots.orders.values()
     for name, codes in _units(pilots) if orders else ():
         laid_out = any(is_panel(times, codes) for times in orders)
-        is_unit = laid_out or (name in pilots.absorbed and pilots.grouping(name))
+        is_unit = laid_out or (name in pilots.design.absorbed_columns and pilots.grouping(name))
         if is_unit and (time := find_time(pilots, codes)):
             return _as_cluster(name, codes, staying if laid_out else ()), time
     return None, None
@@ -76,22 +74,6 @@ def _units(pilots: Pilots) -> Iterator[tuple[str, Ints]]:
 
 def _as_cluster(name: str, codes: Ints, staying: Collection[str]) -> str | None:
     return None if name in staying or codes.max() + 1 < candidates.LEAST_CLUSTERS else name
-
-
-def _orders(pilots: Pilots) -> dict[str, Ints]:
-    return {name: _finest_order(pilots, name) for name in pilots.period_columns[:MOST_TESTS]}
-
-
-def _finest_order(pilots: Pilots, name: str) -> Ints:
-    """The ranks of a column's periods, split by any columns such as `quarter` beside `year`."""
-    times = time_ranks(pilots.cells, name)
-    if times.max() + 1 < _LEAST_PERIODS:
-        return times
-    for part in candidates.finer_parts(name, pilots.cells.columns):
-        codes, values = pilots.cells.groups(part)
-        if values.dtype.is_numeric():
-            times = groups_of(pl.Series(times * len(values) + codes)).codes
-    return times
 
 
 def _serial(pilots: Pilots, times: Ints, units: Ints | None) -> Correlation:
