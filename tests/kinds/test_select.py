@@ -14,7 +14,7 @@ from sklearn.linear_model import lars_path
 
 from modelsieve.kinds.select import KIND
 from modelsieve.schemas.base import PredictOptions
-from modelsieve.stats.families.gaussian import reduction
+from modelsieve.stats.fitters.gaussian import reduction
 from modelsieve.stats.resampling import fold_labels
 from tests.support.analysis import checked, example, predict, result, run
 from tests.support.brute_force import CRITERIA, WAGE, Oracle, gaussian

@@ -8,7 +8,7 @@ from pytest import approx
 
 from modelsieve.design import matrix
 from modelsieve.kinds.select import study
-from modelsieve.stats.families.gaussian import compressed, reduction
+from modelsieve.stats.fitters.gaussian import compressed, reduction
 from tests.support.analysis import result
 from tests.support.brute_force import gaussian
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from modelsieve.stats.families.gaussian import workload
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian import workload
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.stats.search.candidates import Candidates

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import erfcx
 
-from modelsieve.stats.families.likelihood import elementary
+from modelsieve.stats.fitters.likelihood import elementary
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.plan import Plan

@@ -6,7 +6,7 @@ import numpy as np
 
 from modelsieve.stats.families.family import Family, family_of
 from modelsieve.stats.families.irls import fit_glm
-from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
+from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import Independent
 from modelsieve.stats.search.candidates import Candidates

@@ -20,7 +20,7 @@ from modelsieve.kinds.select.validation import HeldOut, describe_validation, hol
 from modelsieve.options import Criterion
 from modelsieve.schemas.select import SelectedFit, Selection, SelectSpec
 from modelsieve.stats.averaging.evidence import Evidence, weigh_evidence
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Progress
 from modelsieve.stats.linear.least_squares import Triangle
 from modelsieve.stats.search.exhaustive import Exhaustive

@@ -12,7 +12,7 @@ from modelsieve.kinds.select.strain import strain_of
 from modelsieve.kinds.select.study import is_dependent, workload_of
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import label
-from modelsieve.stats.families.gaussian.compression import is_compressible
+from modelsieve.stats.fitters.gaussian.compression import is_compressible
 from modelsieve.stats.kernel import Bools, Ints
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.plan import Plan

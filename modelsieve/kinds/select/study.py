@@ -11,14 +11,14 @@ from modelsieve.design import Design
 from modelsieve.design.dependence import cluster_codes, shares_periods
 from modelsieve.kinds.fit.estimation import Estimate, estimate, prior_weights, swept, unswept
 from modelsieve.stats.families.family import family_of
-from modelsieve.stats.families.gaussian.compressed import CompressedWorkload, least_squares_fitter
-from modelsieve.stats.families.gaussian.compression import is_compressible
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.gaussian.workload import GaussianWorkload
-from modelsieve.stats.families.likelihood.factor import FactorFitter
-from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
-from modelsieve.stats.families.likelihood.workload import FactorWorkload, LikelihoodWorkload
+from modelsieve.stats.fitters.gaussian.compressed import CompressedWorkload, least_squares_fitter
+from modelsieve.stats.fitters.gaussian.compression import is_compressible
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.workload import GaussianWorkload
+from modelsieve.stats.fitters.likelihood.factor import FactorFitter
+from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
+from modelsieve.stats.fitters.likelihood.workload import FactorWorkload, LikelihoodWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.data import Data

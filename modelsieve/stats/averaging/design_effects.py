@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.linear.least_squares import row_squares, solve

@@ -15,7 +15,7 @@ from scipy import special
 from modelsieve.stats.averaging import posterior as posteriors
 from modelsieve.stats.averaging.design_effects import design_effects
 from modelsieve.stats.averaging.posterior import FOR_EVIDENCE, FOR_PREDICTION, Posterior, posterior
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import stream
 from modelsieve.stats.search.study import Study

@@ -7,9 +7,9 @@ import numpy as np
 
 from modelsieve.stats.averaging.prior import log_marginals
 from modelsieve.stats.averaging.space import ModelSpace, Weighed, sweep_cost
-from modelsieve.stats.families.gaussian.compressed import CompressedFitter
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.gaussian.sweep import Moments, add_moments
+from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.sweep import Moments, add_moments
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 

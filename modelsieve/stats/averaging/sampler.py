@@ -14,7 +14,7 @@ import numpy as np
 from numba import b1, f8, typeof
 
 from modelsieve.stats.averaging.prior import PRIOR, Prior, g_posterior, log_fit
-from modelsieve.stats.families.gaussian.sweep import (
+from modelsieve.stats.fitters.gaussian.sweep import (
     GRAM,
     SWEPT,
     Gram,

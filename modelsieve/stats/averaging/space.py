@@ -8,8 +8,8 @@ import numpy as np
 from modelsieve.stats.averaging.hyperpriors import g_grid, size_prior
 from modelsieve.stats.averaging.prior import Prior, log_marginals
 from modelsieve.stats.averaging.sampler import Draws, sample
-from modelsieve.stats.families.gaussian import sweep
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian import sweep
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK
 from modelsieve.stats.search.workload import Workload

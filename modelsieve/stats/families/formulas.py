@@ -11,7 +11,7 @@ from typing import cast
 import numba
 import numpy as np
 
-from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log
+from modelsieve.stats.fitters.likelihood.elementary import LARGEST_EXPONENT, exp, log
 from modelsieve.stats.kernel import F, Floats, kernel
 
 GAUSSIAN, LOGIT, PROBIT, CLOGLOG, POISSON, NEGATIVE_BINOMIAL, GAMMA = range(7)

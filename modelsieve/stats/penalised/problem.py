@@ -11,8 +11,8 @@ from numba import f8, i8
 
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.formulas import GAUSSIAN
-from modelsieve.stats.families.likelihood.rows import ROWS, Rows, evaluate
 from modelsieve.stats.features import Features, mean_squares, weighted_gram
+from modelsieve.stats.fitters.likelihood.rows import ROWS, Rows, evaluate
 from modelsieve.stats.kernel import Floats, Ints, kernel
 from modelsieve.stats.penalised.folds import parts_of
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.gaussian.sweep import standardised
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.sweep import standardised
 from modelsieve.stats.kernel import Ints
 from modelsieve.stats.linear.least_squares import COLLINEAR, solve
 from modelsieve.stats.resampling import stream

@@ -14,7 +14,7 @@ from modelsieve.stats.search.tree import Tree
 from modelsieve.stats.search.workload import Workload
 
 if TYPE_CHECKING:
-    from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+    from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 
 Tick = Callable[[], None]
 """Called often. It raises when the job must stop."""

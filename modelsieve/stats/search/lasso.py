@@ -7,7 +7,7 @@ with the residual catches up (group LARS; Yuan and Lin, 2006). Kept terms are no
 import numpy as np
 from scipy import linalg
 
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import COLLINEAR
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload

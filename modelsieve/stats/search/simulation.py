@@ -6,9 +6,9 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import Independent, stream

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.fitter import Fitter

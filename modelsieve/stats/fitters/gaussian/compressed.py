@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.compression import (
+from modelsieve.stats.fitters.gaussian.compression import (
     Compression,
     compressed_candidates,
     is_compressible,
 )
-from modelsieve.stats.families.gaussian.expansion import FULL_LEVERAGE, Expansion
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.gaussian.tree import GaussianTree
-from modelsieve.stats.families.gaussian.workload import GaussianWorkload
+from modelsieve.stats.fitters.gaussian.expansion import FULL_LEVERAGE, Expansion
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.tree import GaussianTree
+from modelsieve.stats.fitters.gaussian.workload import GaussianWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import row_squares
 from modelsieve.stats.search.criteria import Penalty

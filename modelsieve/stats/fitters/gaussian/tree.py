@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 from numba import f8, from_dtype, i8
 
-from modelsieve.stats.families.gaussian.basis import COLUMNS
-from modelsieve.stats.families.gaussian.bounds import STATE, Node
-from modelsieve.stats.families.gaussian.diagonal import PRIMAL_ROWS
-from modelsieve.stats.families.gaussian.nodes import (
+from modelsieve.stats.fitters.gaussian.basis import COLUMNS
+from modelsieve.stats.fitters.gaussian.bounds import STATE, Node
+from modelsieve.stats.fitters.gaussian.diagonal import PRIMAL_ROWS
+from modelsieve.stats.fitters.gaussian.nodes import (
     PERFECT_LOSS,
     Loss,
     Nodes,
@@ -17,7 +17,7 @@ from modelsieve.stats.families.gaussian.nodes import (
     copy_node,
     visit,
 )
-from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Floats, kernel, record
 from modelsieve.stats.search.criteria import PERFECT, Penalty
 from modelsieve.stats.search.tree import POOL, SLICE, STACK, Pool, Slice, Stack, Tree, depth_first

@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.families.gaussian.basis import Columns
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.gaussian.moves import after_moves
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.gaussian.reduction import fits_in_cache
-from modelsieve.stats.families.likelihood.lists import Results, fit_list, test_list
-from modelsieve.stats.families.likelihood.misfit import Misfit, misfits
-from modelsieve.stats.families.likelihood.newton import empty_work
-from modelsieve.stats.families.likelihood.problem import LikelihoodProblem
-from modelsieve.stats.families.likelihood.rows import Rows
-from modelsieve.stats.families.likelihood.tree import LikelihoodTree
-from modelsieve.stats.families.likelihood.workload import LikelihoodWorkload
+from modelsieve.stats.fitters.gaussian.basis import Columns
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.moves import after_moves
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.reduction import fits_in_cache
+from modelsieve.stats.fitters.likelihood.lists import Results, fit_list, test_list
+from modelsieve.stats.fitters.likelihood.misfit import Misfit, misfits
+from modelsieve.stats.fitters.likelihood.newton import empty_work
+from modelsieve.stats.fitters.likelihood.problem import LikelihoodProblem
+from modelsieve.stats.fitters.likelihood.rows import Rows
+from modelsieve.stats.fitters.likelihood.tree import LikelihoodTree
+from modelsieve.stats.fitters.likelihood.workload import LikelihoodWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.search.candidates import Candidates

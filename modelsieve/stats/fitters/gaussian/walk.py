@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import b1, f8, i8
 
-from modelsieve.stats.families.gaussian.aliasing import error_without, shortest_solution
-from modelsieve.stats.families.gaussian.basis import (
+from modelsieve.stats.fitters.gaussian.aliasing import error_without, shortest_solution
+from modelsieve.stats.fitters.gaussian.basis import (
     COLUMNS,
     Basis,
     Columns,

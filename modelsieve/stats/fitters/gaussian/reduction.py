@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
-from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.basis import ZERO, cholesky
+from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import BLOCK_CELLS, Data
 from modelsieve.stats.linear.least_squares import reduce

@@ -11,10 +11,10 @@ import numpy as np
 from numba import f8
 
 from modelsieve.stats.families import formulas
-from modelsieve.stats.families.gaussian.basis import ZERO, Basis, Columns, push
-from modelsieve.stats.families.likelihood import levels, products
-from modelsieve.stats.families.likelihood.levels import LEVELS, Levels, empty_levels
-from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
+from modelsieve.stats.fitters.gaussian.basis import ZERO, Basis, Columns, push
+from modelsieve.stats.fitters.likelihood import levels, products
+from modelsieve.stats.fitters.likelihood.levels import LEVELS, Levels, empty_levels
+from modelsieve.stats.fitters.likelihood.rows import Rows, Value, evaluate
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
 
 FAINT = 1e-7

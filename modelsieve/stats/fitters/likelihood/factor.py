@@ -10,17 +10,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import Columns
-from modelsieve.stats.families.gaussian.compressed import CompressedFitter, least_squares_fitter
-from modelsieve.stats.families.gaussian.expansion import Expansion
-from modelsieve.stats.families.gaussian.fitter import GaussianFitter
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.likelihood.fitter import LikelihoodFitter
-from modelsieve.stats.families.likelihood.lists import Results, fit_list, test_list
-from modelsieve.stats.families.likelihood.newton import Work, empty_work
-from modelsieve.stats.families.likelihood.rows import Rows
-from modelsieve.stats.families.likelihood.tree import LikelihoodTree
-from modelsieve.stats.families.likelihood.workload import FactorWorkload, without_widest
+from modelsieve.stats.fitters.gaussian.basis import Columns
+from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter, least_squares_fitter
+from modelsieve.stats.fitters.gaussian.expansion import Expansion
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
+from modelsieve.stats.fitters.likelihood.lists import Results, fit_list, test_list
+from modelsieve.stats.fitters.likelihood.newton import Work, empty_work
+from modelsieve.stats.fitters.likelihood.rows import Rows
+from modelsieve.stats.fitters.likelihood.tree import LikelihoodTree
+from modelsieve.stats.fitters.likelihood.workload import FactorWorkload, without_widest
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Coded, Data
 from modelsieve.stats.search.coded import summing

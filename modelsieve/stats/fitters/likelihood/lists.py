@@ -11,11 +11,11 @@ import numpy as np
 from numba import b1, f8, i8
 
 from modelsieve.stats.families import formulas
-from modelsieve.stats.families.gaussian.aliasing import error_without, shortest_solution
-from modelsieve.stats.families.gaussian.basis import COLUMNS, ZERO, Basis, Columns, empty_basis
-from modelsieve.stats.families.likelihood import levels, newton, products
-from modelsieve.stats.families.likelihood.newton import WORK, Span, Work
-from modelsieve.stats.families.likelihood.rows import ROWS, Rows, Value, evaluate
+from modelsieve.stats.fitters.gaussian.aliasing import error_without, shortest_solution
+from modelsieve.stats.fitters.gaussian.basis import COLUMNS, ZERO, Basis, Columns, empty_basis
+from modelsieve.stats.fitters.likelihood import levels, newton, products
+from modelsieve.stats.fitters.likelihood.newton import WORK, Span, Work
+from modelsieve.stats.fitters.likelihood.rows import ROWS, Rows, Value, evaluate
 from modelsieve.stats.kernel import Bools, Floats, kernel, lean, record
 
 _FULL_LEVERAGE = 1 - 1e-7

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from numba import f8, i8
 
 from modelsieve.stats.families import formulas
-from modelsieve.stats.families.likelihood.elementary import LARGEST_EXPONENT, exp, log, mills_ratio
+from modelsieve.stats.fitters.likelihood.elementary import LARGEST_EXPONENT, exp, log, mills_ratio
 from modelsieve.stats.kernel import Floats, Ints, lean, record
 
 _LEAST_THETA, _NEARLY_POISSON, _MOST_THETA = 1e-6, 1e5, 1e8

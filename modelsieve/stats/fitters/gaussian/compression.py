@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.gaussian.sweep import ALIASED
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.sweep import ALIASED
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle, row_squares
 from modelsieve.stats.search.candidates import Candidates

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import b1, f8, i8
 
-from modelsieve.stats.families.gaussian.sweep import (
+from modelsieve.stats.fitters.gaussian.sweep import (
     GRAM,
     SWEPT,
     Gram,

@@ -9,15 +9,15 @@ branches on the column that does the most work.
 import math
 from typing import NamedTuple
 
-from modelsieve.stats.families.gaussian.basis import ZERO, Columns
-from modelsieve.stats.families.gaussian.bounds import Node, relax, settle, sort_falling
-from modelsieve.stats.families.gaussian.diagonal import (
+from modelsieve.stats.fitters.gaussian.basis import ZERO, Columns
+from modelsieve.stats.fitters.gaussian.bounds import Node, relax, settle, sort_falling
+from modelsieve.stats.fitters.gaussian.diagonal import (
     apportion,
     apportion_flops,
     tighten,
     tighten_flops,
 )
-from modelsieve.stats.families.gaussian.rebuild import rebuild
+from modelsieve.stats.fitters.gaussian.rebuild import rebuild
 from modelsieve.stats.kernel import Floats, Ints, lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.compression import Compression
+from modelsieve.stats.fitters.gaussian.compression import Compression
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import COLLINEAR
 

@@ -8,18 +8,18 @@ from typing import Self
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.descent import Objective, descend
-from modelsieve.stats.families.gaussian.moves import after_moves
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.gaussian.reduction import (
+from modelsieve.stats.fitters.gaussian.descent import Objective, descend
+from modelsieve.stats.fitters.gaussian.moves import after_moves
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.reduction import (
     fits_in_cache,
     gather_in_blocks,
     reduce_samples,
 )
-from modelsieve.stats.families.gaussian.sweep import Gram, gram_of, standardised, unswept
-from modelsieve.stats.families.gaussian.tree import GaussianTree
-from modelsieve.stats.families.gaussian.walk import Batch, ModelList, Results, tally, walk
-from modelsieve.stats.families.gaussian.workload import GaussianWorkload
+from modelsieve.stats.fitters.gaussian.sweep import Gram, gram_of, standardised, unswept
+from modelsieve.stats.fitters.gaussian.tree import GaussianTree
+from modelsieve.stats.fitters.gaussian.walk import Batch, ModelList, Results, tally, walk
+from modelsieve.stats.fitters.gaussian.workload import GaussianWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty

@@ -8,12 +8,12 @@ when the quadratic says that a proof would prune, or has drifted too far to be b
 import math
 from typing import NamedTuple
 
-from modelsieve.stats.families.gaussian.basis import ZERO, Columns, empty_basis
-from modelsieve.stats.families.likelihood import bounds, newton
-from modelsieve.stats.families.likelihood.bounds import Nodes
-from modelsieve.stats.families.likelihood.misfit import Misfit, misfit
-from modelsieve.stats.families.likelihood.newton import Work
-from modelsieve.stats.families.likelihood.rows import Rows, Value, evaluate
+from modelsieve.stats.fitters.gaussian.basis import ZERO, Columns, empty_basis
+from modelsieve.stats.fitters.likelihood import bounds, newton
+from modelsieve.stats.fitters.likelihood.bounds import Nodes
+from modelsieve.stats.fitters.likelihood.misfit import Misfit, misfit
+from modelsieve.stats.fitters.likelihood.newton import Work
+from modelsieve.stats.fitters.likelihood.rows import Rows, Value, evaluate
 from modelsieve.stats.kernel import Floats, Ints, lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 

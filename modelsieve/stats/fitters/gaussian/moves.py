@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from modelsieve.stats.families.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import COLLINEAR
 from modelsieve.stats.search.candidates import Candidates

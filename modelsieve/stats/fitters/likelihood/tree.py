@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from numba import f8, from_dtype, i8
 
-from modelsieve.stats.families.gaussian.basis import COLUMNS, Columns
-from modelsieve.stats.families.likelihood.bounds import STATE, Nodes
-from modelsieve.stats.families.likelihood.misfit import MISFIT, Misfit
-from modelsieve.stats.families.likelihood.newton import WORK, empty_work
-from modelsieve.stats.families.likelihood.nodes import Search, copy_node, visit
-from modelsieve.stats.families.likelihood.rows import ROWS, Rows
+from modelsieve.stats.fitters.gaussian.basis import COLUMNS, Columns
+from modelsieve.stats.fitters.likelihood.bounds import STATE, Nodes
+from modelsieve.stats.fitters.likelihood.misfit import MISFIT, Misfit
+from modelsieve.stats.fitters.likelihood.newton import WORK, empty_work
+from modelsieve.stats.fitters.likelihood.nodes import Search, copy_node, visit
+from modelsieve.stats.fitters.likelihood.rows import ROWS, Rows
 from modelsieve.stats.kernel import Floats, kernel, record
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty

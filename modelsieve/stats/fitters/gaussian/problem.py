@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import Columns
+from modelsieve.stats.fitters.gaussian.basis import Columns
 from modelsieve.stats.kernel import Floats, Progress, no_progress
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle

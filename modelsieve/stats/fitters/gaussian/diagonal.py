@@ -14,8 +14,8 @@ import math
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import ZERO, cholesky
-from modelsieve.stats.families.gaussian.bounds import Node
+from modelsieve.stats.fitters.gaussian.basis import ZERO, cholesky
+from modelsieve.stats.fitters.gaussian.bounds import Node
 from modelsieve.stats.kernel import Floats, lean
 
 PRIMAL_ROWS = 4

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import ZERO, Basis, Columns, push
+from modelsieve.stats.fitters.gaussian.basis import ZERO, Basis, Columns, push
 from modelsieve.stats.kernel import Bools, Floats, kernel
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.families.gaussian.basis import (
+from modelsieve.stats.fitters.gaussian.basis import (
     ZERO,
     Basis,
     Columns,
@@ -17,7 +17,7 @@ from modelsieve.stats.families.gaussian.basis import (
     push,
     rss,
 )
-from modelsieve.stats.families.gaussian.bounds import Node
+from modelsieve.stats.fitters.gaussian.bounds import Node
 from modelsieve.stats.kernel import Ints, lean
 from modelsieve.stats.search.tree import FREE, IN
 

@@ -28,10 +28,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from modelsieve.stats.families import formulas
-from modelsieve.stats.families.likelihood import levels, products
-from modelsieve.stats.families.likelihood.elementary import exp
-from modelsieve.stats.families.likelihood.newton import Work
-from modelsieve.stats.families.likelihood.rows import Rows, Value
+from modelsieve.stats.fitters.likelihood import levels, products
+from modelsieve.stats.fitters.likelihood.elementary import exp
+from modelsieve.stats.fitters.likelihood.newton import Work
+from modelsieve.stats.fitters.likelihood.rows import Rows, Value
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean
 
 _LEAST_WEIGHT = 1e-8

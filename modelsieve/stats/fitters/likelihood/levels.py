@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8
 
-from modelsieve.stats.families.gaussian.basis import ZERO
-from modelsieve.stats.families.likelihood import products
-from modelsieve.stats.families.likelihood.rows import Rows
+from modelsieve.stats.fitters.gaussian.basis import ZERO
+from modelsieve.stats.fitters.likelihood import products
+from modelsieve.stats.fitters.likelihood.rows import Rows
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.families.gaussian.compressed import CompressedWorkload
-from modelsieve.stats.families.gaussian.workload import GaussianWorkload
+from modelsieve.stats.fitters.gaussian.compressed import CompressedWorkload
+from modelsieve.stats.fitters.gaussian.workload import GaussianWorkload
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.families.gaussian.problem import Problem
-from modelsieve.stats.families.gaussian.reduction import gather
-from modelsieve.stats.families.likelihood.rows import Rows
+from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.reduction import gather
+from modelsieve.stats.fitters.likelihood.rows import Rows
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.search.candidates import Candidates
