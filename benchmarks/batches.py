@@ -11,7 +11,7 @@ import polars as pl
 import psutil
 
 from benchmarks.harness import Stack, duration, show
-from tests.support.stack import MODES
+from testbed.stack import MODES
 
 WAIT = {"Prefer": "wait=600"}
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.evidence_designs import INDEPENDENT
 from benchmarks.harness import Stack, duration, seconds, show
 from benchmarks.subsets import r_has
+from testbed.evidence import INDEPENDENT
 
 SEEDS, ITERATIONS = 8, 100_000
 CASES = "five strong", "strong to weak", "all matter", "near-copies", "few rows"

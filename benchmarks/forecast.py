@@ -11,9 +11,10 @@ import polars as pl
 
 from benchmarks.harness import Stack, duration, seconds, show
 from benchmarks.panels import CHINA, DEVELOPMENT
-from benchmarks.seasonal_panels import as_table, competition
+from benchmarks.seasonal_panels import competition
 from benchmarks.statsforecast_peer import peer_forecasts
-from tests.support.published_forecast import published_forecast
+from testbed.published_forecast import published_forecast
+from testbed.series import as_table
 
 
 def generated(units, periods, predictors):

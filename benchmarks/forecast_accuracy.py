@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.harness import show
 from benchmarks.panels import DEVELOPMENT, HELD_OUT
-from tests.support.analysis import run
+from testbed.in_process import run
 
 METHODS = ("auto", "regression", "common_residual", "last_value", "drift")
 

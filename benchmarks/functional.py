@@ -29,7 +29,7 @@ from modelsieve.stats.functional import sparse_smooth
 from modelsieve.stats.functional.additive import splitter_of
 from modelsieve.stats.functional.regression import METHODS
 from modelsieve.stats.splines import roughness, without_constant
-from tests.support.curves import LONG, classes, long_table, model_1, wide_spec, wide_table
+from testbed.curves import LONG, classes, long_table, model_1, wide_spec, wide_table
 
 TRUTH = model_1(points=80)
 SIZES = 120, 1_200, 12_000

@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Stack, show
+from modelsieve.examples import EXAMPLES
 from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.simulation import compare
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import stream
-from tests.support.analysis import example
-from tests.support.curves import model_1
+from testbed.curves import model_1
 
 METHODS = ("fam", "csefam", "cssfam", "gbefam", "ssefam", "ada_ssefam", "auto")
 
@@ -133,7 +133,7 @@ def spectra(service, _replicates):
     from sklearn.cross_decomposition import PLSRegression
     from sklearn.model_selection import GridSearchCV
 
-    meats, rows = example("meats"), []
+    meats, rows = pl.read_csv(EXAMPLES["example-meats"].path, infer_schema_length=None), []
     train, test = service.upload(meats[:172]), service.upload(meats[172:])
     x, curves = (
         meats.drop("fat", "protein", "water").to_numpy(),

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import psutil
 
-from tests.support.stack import Stack
+from testbed.stack import Stack
 
 __all__ = ["Stack", "duration", "peak_memory", "seconds", "show", "show_row"]
 

@@ -9,7 +9,7 @@ import argparse
 import numpy as np
 
 from benchmarks.harness import show
-from tests.support.analysis import result
+from testbed.in_process import run
 
 DESIGNS = [
     (50, 19_999, 0, 0.0),
@@ -30,9 +30,9 @@ def replicate(n, p, real, effect, seed):
     y = x @ beta + random.standard_normal(n)
     spec = {"kind": "select", "response": "y", "validate": False, "evidence": False, "top": 1}
     table = {str(j): x[:, j] for j in range(p)} | {"y": y}
-    best = result(spec | {"criteria": CRITERIA, "cluster": False, "time": False}, table)["best"]
+    best = run(spec | {"criteria": CRITERIA, "cluster": False, "time": False}, table).result.best
     for name in CRITERIA:
-        chosen = np.array(best[name]["terms"], np.int64)
+        chosen = np.array(best[name].terms, np.int64)
         fitted = np.linalg.lstsq(np.column_stack((np.ones(n), x[:, chosen])), y)[0]
         missed = beta.copy()
         missed[chosen] -= fitted[1:]

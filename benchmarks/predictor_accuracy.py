@@ -14,8 +14,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import show
-from benchmarks.seasonal_panels import as_table, public_data
-from tests.support.analysis import run
+from benchmarks.seasonal_panels import public_data
+from testbed.in_process import run
+from testbed.series import as_table, sales
 
 IN_R = """
 suppressMessages(library(forecast))
@@ -26,7 +27,7 @@ fit <- auto.arima(y, xreg = x[past, , drop = FALSE], approximation = TRUE)
 cat(forecast(fit, xreg = x[!past, , drop = FALSE])$mean)
 """
 STRETCHES, MOST_PERIODS = 6, 400
-HORIZON, REPLICATES = 6, 100
+REPLICATES = 100
 
 
 class Series(NamedTuple):
@@ -59,24 +60,6 @@ def in_r(table, cycle):
     command, rows = ["Rscript", "-e", IN_R, str(cycle)], table.drop("period").write_csv()
     done = subprocess.run(command, input=rows, capture_output=True, text=True, check=True)
     return np.array(done.stdout.split(), float)
-
-
-def sales(seed=0, months=72, units=1, effect=1.0, lag=0, cycle=12):
-    """The table, whose last rows have no response, and what they would have held."""
-    random, shape = np.random.default_rng(seed), (months + HORIZON, units)
-    t = np.arange(shape[0])[:, None]
-    price = 10 + random.normal(0, 0.2, shape).cumsum(axis=0) + random.normal(0, 0.7, shape)
-    promotion = 1.0 * (random.random(shape) < 0.25)
-    logs = 5 + 0.003 * t + 0.2 * np.sin(2 * np.pi * t / cycle + random.uniform(0, 6, units))
-    logs += random.normal(0, 0.01, shape).cumsum(axis=0) + random.normal(0, 0.02, shape)
-    y = np.exp(logs + effect * np.roll(0.25 * promotion - 0.1 * price, lag, axis=0))
-    table = as_table(y, cycle).with_columns(
-        pl.when(pl.row_index() < months * units).then("y"),
-        price=price.ravel(),
-        promotion=promotion.ravel(),
-        noise=random.normal(size=y.size),
-    )
-    return table.drop("unit") if units == 1 else table, y[months:].T.ravel()
 
 
 def stretches(series):

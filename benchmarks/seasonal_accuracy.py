@@ -11,9 +11,10 @@ import argparse
 import numpy as np
 
 from benchmarks.harness import show
-from benchmarks.seasonal_panels import DEVELOPMENT, HELD_OUT, as_table
+from benchmarks.seasonal_panels import DEVELOPMENT, HELD_OUT
 from benchmarks.statsforecast_peer import peer_forecasts
-from tests.support.analysis import run
+from testbed.in_process import run
+from testbed.series import as_table
 
 OURS = ("auto", "ets", "theta", "seasonal_naive")
 PEERS = ("AutoETS", "AutoTheta")

@@ -7,11 +7,9 @@ they are lined up at their ends.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, timedelta
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 MOST_SERIES = 300
 
@@ -33,15 +31,6 @@ class SeasonalPanel:
             end = len(y) - back * self.horizon
             whole = ~np.isnan(y[end - 2 * self.cycle : end + self.horizon]).any(axis=0)
             yield y[:end, whole], y[end : end + self.horizon, whole]
-
-
-def as_table(y, cycle):
-    """In long form, with dates that have this cycle."""
-    step = {4: "3mo", 12: "1mo", 52: "1w", 7: "1d"}[cycle]
-    start = date(1960, 1, 1)
-    dates = pl.date_range(start, start + timedelta(100 * len(y)), step, eager=True)
-    period, unit = np.nonzero(~np.isnan(y))
-    return pl.DataFrame({"unit": unit, "period": dates.gather(period), "y": y[period, unit]})
 
 
 def competition(name, frequency, half):

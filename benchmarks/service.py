@@ -11,8 +11,8 @@ from datetime import datetime
 import httpx
 
 from benchmarks.harness import Stack, duration, seconds, show
-from tests.support.jobs import QUICK, WAGE, busy_processes, endless, start
-from tests.support.stack import MODES
+from testbed.jobs import QUICK, WAGE, busy_processes, endless, start
+from testbed.stack import MODES
 
 SELECT = {"kind": "select", **WAGE, "validate": False}
 LONG_POLLS = 200

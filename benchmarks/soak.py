@@ -15,8 +15,8 @@ import psutil
 from benchmarks.harness import Stack, duration, show
 from modelsieve.examples import EXAMPLES
 from modelsieve.kinds import registry
-from tests.support.jobs import WAGE, jobs_ended, store_of
-from tests.support.stack import MODES
+from testbed.jobs import WAGE, jobs_ended, store_of
+from testbed.stack import MODES
 
 QUICK_KINDS = ("describe", "fit", "select", "prune", "forecast", "index", "screen", "fpca")
 CLIENTS = 8

@@ -19,7 +19,7 @@ from benchmarks.train_tables import DEVELOPMENT, HELD_OUT
 from modelsieve.kinds.train import KIND
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.stats.kernel import no_progress
-from tests.support.analysis import prepared
+from testbed.in_process import prepare
 
 
 def as_polars(frame):
@@ -45,7 +45,7 @@ def accuracy(tables, run_peers):
     rows, ratios = [], []
     for table in tables:
         train, test = table.split(0)
-        job, started = prepared(spec_of(table), as_polars(train)), time.process_time()
+        job, started = prepare(spec_of(table), as_polars(train)), time.process_time()
         outcome, seconds = job.run(no_progress), time.process_time() - started
         answer = KIND.predict(outcome.model, as_polars(test), PredictOptions())
         loss, others = (

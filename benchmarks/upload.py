@@ -19,7 +19,7 @@ import scipy.io
 
 from benchmarks.harness import Stack, duration, peak_memory, seconds, show
 from benchmarks.subsets import generate
-from tests.support import reading
+from testbed import formats
 
 ROWS_A_MEGABYTE = 9_900
 
@@ -68,7 +68,7 @@ def cases(megabytes):
     yield "CSV, with times, codes and percentages", export.shape, export.write_csv().encode(), typed
     wide = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 10_000)).round(4))
     yield "CSV, wide", wide.shape, wide.write_csv().encode(), pd.read_csv
-    yield "Parquet", large.shape, reading.parquet(large), pd.read_parquet
+    yield "Parquet", large.shape, formats.parquet(large), pd.read_parquet
     yield "Arrow IPC", large.shape, large.write_ipc(None).getvalue(), pd.read_feather
 
     medium = table_of(100_000)
@@ -82,21 +82,21 @@ def cases(megabytes):
     survey = digits.write_csv() + ".," * 49 + "1\n"
     yield "CSV, survey digits with a late `.`", (400_001, 50), survey.encode(), with_dots
     yield "JSON rows", medium.shape, medium.write_json().encode(), pd.read_json
-    yield "Stata", medium.shape, reading.dta(medium), pd.read_stata
-    yield "SPSS", medium.shape, reading.sav(medium), pd.read_spss
+    yield "Stata", medium.shape, formats.dta(medium), pd.read_stata
+    yield "SPSS", medium.shape, formats.sav(medium), pd.read_spss
     matrix = medium.drop("region").to_numpy()
     yield (
         "MATLAB (peer: scipy)",
         matrix.shape,
-        reading.mat(x=matrix),
+        formats.mat(x=matrix),
         lambda file: pd.DataFrame(scipy.io.loadmat(file)["x"]),
     )
 
     small = table_of(10_000)
     rows = [small.columns, *small.rows()]
-    yield "xlsx", small.shape, reading.xlsx(Data=rows), partial(pd.read_excel, engine="openpyxl")
-    yield "xlsx (peer: calamine engine)", small.shape, reading.xlsx(Data=rows), with_calamine
-    yield "ods (peer: calamine engine)", small.shape, reading.ods(rows), with_calamine
+    yield "xlsx", small.shape, formats.xlsx(Data=rows), partial(pd.read_excel, engine="openpyxl")
+    yield "xlsx (peer: calamine engine)", small.shape, formats.xlsx(Data=rows), with_calamine
+    yield "ods (peer: calamine engine)", small.shape, formats.ods(rows), with_calamine
 
 
 def typed(file):

@@ -15,9 +15,9 @@ from pathlib import Path
 import redis
 
 from modelsieve.kinds import registry
+from testbed.jobs import QUICK
+from testbed.stack import MODES, Stack
 from tests.support.analysis import example
-from tests.support.jobs import QUICK
-from tests.support.stack import MODES, Stack
 
 TABLE = b"name,day,x,y,ok\nAnn,2024-01-31,1,2.5,true\nBo,2024-02-29,2,,false\n"
 SMALLER = {

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
-from tests.support.stack import MODES, Stack
+from testbed.stack import MODES, Stack
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 threadpool_limits(1)

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks import forecast, screening
-from benchmarks.seasonal_panels import as_table
-from tests.support.curves import model_1, wide_table
+from testbed.curves import model_1, wide_table
+from testbed.series import as_table
 
 SEED = 2027
 NUMBERS = [f"x{j}" for j in range(16)]

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 
 from modelsieve.cli import main
 from modelsieve.examples import EXAMPLES
-from tests.support.stack import Stack, free_port
+from testbed.stack import Stack, free_port
 
 WAGE_FILE = EXAMPLES["example-wage"].path
 FIT = {"kind": "fit", "response": "lwage", "predictors": ["educ", "IQ"]}

@@ -8,7 +8,7 @@ from modelsieve.client.errors import UnexpectedAnswerError
 from modelsieve.client.links import BlockingLink
 from modelsieve.errors import QueueFullError, UnauthorizedError
 from modelsieve.schemas.problems import Problem
-from tests.support.stack import free_port
+from testbed.stack import free_port
 
 JOB = {"id": "1", "kind": "fit", "status": "running", "error": None}
 

@@ -2,7 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.dependence import (
+from modelsieve.errors import InputError
+from testbed.dependence import (
     CASES,
     COUNTRIES,
     NONE,
@@ -12,7 +13,6 @@ from benchmarks.dependence import (
     subjects,
     waves,
 )
-from modelsieve.errors import InputError
 from tests.support.analysis import example
 from tests.support.designs import fill
 

@@ -2,7 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.imputation import CASES, measure
 from modelsieve.design import apply_encoding, left_out_warning, regression_design
 from modelsieve.schemas.terms import Missing
 from modelsieve.stats.imputation import (
@@ -10,6 +9,7 @@ from modelsieve.stats.imputation import (
     conditional_variance,
     learn_moments,
 )
+from testbed.imputation import CASES, measure
 from tests.support.designs import fill, restored
 
 

@@ -17,8 +17,8 @@ from modelsieve.stats.functional.regression import METHODS
 from modelsieve.stats.functional.simulation import EIGENVALUES, SHAPES, Truth
 from modelsieve.stats.penalised import descent
 from modelsieve.stats.resampling import Independent
+from testbed.curves import LONG, long_table, small_truth, wide_spec, wide_table
 from tests.support.analysis import checked, example, predict, result, run
-from tests.support.curves import LONG, long_table, small_truth, wide_spec, wide_table
 
 TRUTH = small_truth()
 GRID = TRUTH.grid

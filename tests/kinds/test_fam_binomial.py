@@ -9,8 +9,8 @@ from sklearn import metrics
 
 from modelsieve.errors import InputError
 from modelsieve.stats.functional.simulation import SHAPES
+from testbed.curves import LONG, classes, long_table, small_truth, wide_spec, wide_table
 from tests.support.analysis import checked, predict, result, run
-from tests.support.curves import LONG, classes, long_table, small_truth, wide_spec, wide_table
 
 TRUTH = small_truth(effects={1: lambda z: 2 * SHAPES["a"](z), 3: lambda z: 2 * SHAPES["b"](z)})
 GRID = TRUTH.grid

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from pytest import approx
 from scipy import stats
 
-from benchmarks.families_accuracy import rates, two_way
 from modelsieve.errors import InputError
+from testbed.coverage import rates, two_way
 from tests.support.analysis import checked, influence_of, predict, result, run
 from tests.support.reports import build
 from tests.support.tables import r_table

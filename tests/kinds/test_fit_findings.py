@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.families_accuracy import DESIGNS, rates
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
+from testbed.coverage import DESIGNS, rates
 from tests.support.analysis import checked, result, run
 from tests.support.tables import r_table
 

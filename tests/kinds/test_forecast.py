@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 from modelsieve.errors import InputError
+from testbed.published_forecast import published_forecast
 from tests.support.analysis import checked, example, result, run
-from tests.support.published_forecast import published_forecast
 
 PUBLISHED = ["regression", "common_residual", "last_value", "drift"]
 METHODS = ["auto", *PUBLISHED, "seasonal_naive", "ets", "theta"]

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
-from benchmarks.predictor_accuracy import HORIZON, sales
+from testbed.series import HORIZON, sales
 from tests.support.analysis import checked, run
 from tests.support.reports import build
 

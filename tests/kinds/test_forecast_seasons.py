@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.seasonal_panels import as_table
 from modelsieve.errors import InputError
+from testbed.series import as_table
 from tests.support.analysis import checked, prepared, result, run
 from tests.support.reports import build
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from modelsieve.errors import InputError
+from testbed.curves import LONG, long_table, small_truth, wide_source, wide_table
 from tests.support.analysis import checked, example, result, run
-from tests.support.curves import LONG, long_table, small_truth, wide_source, wide_table
 
 
 def wide(grid, curves, **source):

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import special
 
-from benchmarks.evidence_designs import AWKWARD, INDEPENDENT, tally
 from modelsieve.stats.averaging import evidence
 from modelsieve.stats.averaging.hyperpriors import g_grid
 from modelsieve.stats.averaging.posterior import Precision
 from modelsieve.stats.search.discoveries import established
+from testbed.evidence import AWKWARD, INDEPENDENT, tally
 from tests.support.analysis import result
 from tests.support.brute_force import Oracle, gaussian
 

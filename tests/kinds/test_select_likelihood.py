@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 from scipy.special import expit
 
-from benchmarks.evidence_designs import FAMILIES, tally
+from testbed.evidence import FAMILIES, tally
 from tests.support.analysis import result
 from tests.support.tables import r_table
 

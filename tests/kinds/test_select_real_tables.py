@@ -6,8 +6,6 @@ import pytest
 import statsmodels.api as sm
 from pytest import approx
 
-from benchmarks.dependence import COUNTRIES, panel, ratings, waves
-from benchmarks.evidence_designs import AWKWARD, FAMILIES, Design
 from modelsieve.errors import InputError
 from modelsieve.kinds.select.study import Rows, whole
 from modelsieve.kinds.select.validation import hold_out
@@ -21,6 +19,8 @@ from modelsieve.stats.search.whitening import (
     whiten,
     whiten_in_turn,
 )
+from testbed.dependence import COUNTRIES, panel, ratings, waves
+from testbed.evidence import AWKWARD, FAMILIES, Design
 from tests.support.analysis import checked, example, predict, prepared, result, run
 from tests.support.brute_force import WAGE, gaussian
 from tests.support.reports import build

@@ -10,8 +10,8 @@ from modelsieve.kinds.train import KIND, plan
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.stats.additive import axes
 from modelsieve.stats.kernel import no_progress
+from testbed.training import response
 from tests.support.analysis import predict, prepared, result, run
-from tests.support.training import response
 
 SPEC = {"kind": "train", "response": "y"}
 ADDITIVE = {**SPEC, "method": "additive"}

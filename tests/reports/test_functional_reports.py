@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from testbed.curves import LONG, long_table, small_truth, wide_spec, wide_table
 from tests.support.analysis import run
-from tests.support.curves import LONG, long_table, small_truth, wide_spec, wide_table
 from tests.support.reports import build
 
 TRUTH = small_truth()

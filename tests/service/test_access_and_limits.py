@@ -4,9 +4,9 @@ import socket
 import httpx
 import pytest
 
-from tests.support.http import Client
-from tests.support.jobs import QUICK, WAGE, endless, problem, start
-from tests.support.stack import MODES, Stack, eventually, free_port
+from testbed.http import Client
+from testbed.jobs import QUICK, WAGE, endless, problem, start
+from testbed.stack import MODES, Stack, eventually, free_port
 
 KEYS = ("first-key-4f1c", "second-key-9b7e")
 LIMITS = {

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from tests.support.jobs import IN_PARTS, QUICK, endless, problem, store_of
-from tests.support.stack import eventually
+from testbed.jobs import IN_PARTS, QUICK, endless, problem, store_of
+from testbed.stack import eventually
 
 
 def post(service, body, wait=120, **headers):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.jobs import problem
+from testbed.jobs import problem
 
 CSV = b"name,x,ok\nAnn,1.5,true\nBo,,false\n"
 ROWS = [{"name": "Ann", "x": 1.5, "ok": True}, {"name": "Bo", "x": None, "ok": False}]

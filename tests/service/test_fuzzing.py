@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.jobs import QUICK
-from tests.support.stack import Stack
+from testbed.jobs import QUICK
+from testbed.stack import Stack
 
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"

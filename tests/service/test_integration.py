@@ -11,9 +11,9 @@ import pytest
 from modelsieve.errors import InputError
 from modelsieve.service.callbacks import is_listed
 from modelsieve.settings import load_settings
-from tests.support.jobs import QUICK, endless, problem, store_of
+from testbed.jobs import QUICK, endless, problem, store_of
+from testbed.stack import MODES, Stack, eventually
 from tests.support.receiver import Receiver
-from tests.support.stack import MODES, Stack, eventually
 
 SECRET = b"thirty-two bytes of test secret!"
 PAGE = "https://app.example"

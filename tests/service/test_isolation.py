@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from modelsieve.service.processes import lanes
-from tests.support.jobs import QUICK, is_gone, problem
-from tests.support.stack import MODES, Stack, eventually
+from testbed.jobs import QUICK, is_gone, problem
+from testbed.stack import MODES, Stack, eventually
 
 MIB = 2**20
 SETTINGS = {

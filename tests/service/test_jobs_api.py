@@ -6,8 +6,8 @@ from pytest import approx
 
 from modelsieve.examples import EXAMPLES
 from modelsieve.kinds import registry
-from tests.support.jobs import IN_PARTS, QUICK, WAGE, endless, problem, start
-from tests.support.stack import eventually
+from testbed.jobs import IN_PARTS, QUICK, WAGE, endless, problem, start
+from testbed.stack import eventually
 
 
 def test_the_wage_study(service):

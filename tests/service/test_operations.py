@@ -8,8 +8,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from modelsieve.settings import Settings
-from tests.support.jobs import QUICK, problem
-from tests.support.stack import eventually
+from testbed.jobs import QUICK, problem
+from testbed.stack import eventually
 
 ROOT = Path(__file__).parents[2]
 

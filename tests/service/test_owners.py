@@ -7,9 +7,9 @@ import pytest
 from modelsieve.errors import InputError
 from modelsieve.settings import load_settings
 from modelsieve.storage.owners import key_hash
-from tests.support.http import Client
-from tests.support.jobs import QUICK, problem
-from tests.support.stack import MODES, Stack
+from testbed.http import Client
+from testbed.jobs import QUICK, problem
+from testbed.stack import MODES, Stack
 
 
 def store_something(client):

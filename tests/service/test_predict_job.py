@@ -12,7 +12,7 @@ from modelsieve.kinds import registry
 from modelsieve.kinds.predict import outcome
 from modelsieve.schemas.base import Predictions
 from modelsieve.stats.kernel import no_progress
-from tests.support.jobs import QUICK, endless, problem, start
+from testbed.jobs import QUICK, endless, problem, start
 
 
 def table_of(service, job, name="predictions"):

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.train_bands import trial
 from modelsieve.stats.additive import fitting, rivals
 from modelsieve.stats.additive import rows as reading
 from modelsieve.stats.additive.evidence import Moments, posterior_of
@@ -15,7 +14,8 @@ from modelsieve.stats.additive.model import AdditiveModel, blend
 from modelsieve.stats.comparison import Losses
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import splitter_for
-from tests.support.training import response, training_of
+from testbed.bands import trial
+from testbed.training import response, training_of
 
 SHAPES = [lambda x: np.sin(2 * x), lambda x: 0.7 * x, lambda x: 0.4 * x * x]
 

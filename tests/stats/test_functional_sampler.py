@@ -14,7 +14,7 @@ from modelsieve.stats.functional.linear import logistic
 from modelsieve.stats.functional.sweeps import polya_gamma
 from modelsieve.stats.functional.tabulated import evaluate, masses, score_grid
 from modelsieve.stats.kernel import no_progress
-from tests.support.curves import model_1, sample_of, small_truth
+from testbed.curves import model_1, sample_of, small_truth
 
 GRID = score_grid(97)
 

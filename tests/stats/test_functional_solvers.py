@@ -17,7 +17,7 @@ from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import Independent
 from modelsieve.stats.splines import bsplines, roughness, without_constant
-from tests.support.curves import sample_of, small_truth
+from testbed.curves import sample_of, small_truth
 
 SEEDS = st.integers(0, 10**6)
 

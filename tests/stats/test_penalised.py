@@ -18,7 +18,7 @@ from modelsieve.stats.penalised.problem import Problem
 from modelsieve.stats.penalised.scaling import scaled
 from modelsieve.stats.penalised.tuning import Penalty, tune
 from modelsieve.stats.resampling import splitter_for
-from tests.support.training import response, training_of
+from testbed.training import response, training_of
 
 GLMNET = json.loads((Path(__file__).parents[1] / "fixtures/train.json").read_text())
 FAMILIES = ["gaussian", "binomial", "poisson", "gamma"]

@@ -17,8 +17,8 @@ from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
 from modelsieve.workers.intake import Intake
 from modelsieve.workers.submission import Submission
-from tests.support.jobs import QUICK, problem
-from tests.support.stack import eventually
+from testbed.jobs import QUICK, problem
+from testbed.stack import eventually
 
 TABLE = b"x,y\n1,2\n2,5\n3,5\n4,9\n"
 FIT = {"kind": "fit", "response": "y", "predictors": ["x"]}

@@ -8,7 +8,7 @@ import pytest
 import redis
 from pytest import approx
 
-from tests.support.stack import MODES, Stack
+from testbed.stack import MODES, Stack
 
 STORES = (1, 2, 3, 4)
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from modelsieve.storage.records import Change
-from tests.support.jobs import store_of
+from testbed.jobs import store_of
 
 
 @pytest.fixture

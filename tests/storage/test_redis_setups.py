@@ -12,8 +12,8 @@ from modelsieve.settings import load_settings
 from modelsieve.storage.records import Change
 from modelsieve.storage.redis_records import RedisRecords
 from modelsieve.workers.celery_dispatch import CeleryDispatch, celery_app
-from tests.support.jobs import QUICK, problem
-from tests.support.stack import Stack, eventually, free_port
+from testbed.jobs import QUICK, problem
+from testbed.stack import Stack, eventually, free_port
 
 PASSWORD = "p@ss/w:rd%41"
 

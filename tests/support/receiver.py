@@ -6,7 +6,7 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
-from tests.support.stack import eventually
+from testbed.stack import eventually
 
 
 class Receiver(ThreadingHTTPServer):

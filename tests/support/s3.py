@@ -10,7 +10,7 @@ import httpx
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from tests.support.stack import Stack, eventually, free_port
+from testbed.stack import Stack, eventually, free_port
 
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
 

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from testbed.stack import Stack
 from tests.support.page import (
     ask,
     choose,
@@ -26,7 +27,6 @@ from tests.support.page import (
     upload,
     visit,
 )
-from tests.support.stack import Stack
 
 LINE = "y,x,g\n" + "".join(
     f"{2 * i + (-1) ** (i // 2) / 10},{i},{'ab'[i % 2]}\n" for i in range(40)

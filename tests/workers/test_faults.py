@@ -13,7 +13,7 @@ import redis
 from modelsieve.examples import EXAMPLES
 from modelsieve.workers.celery_dispatch import QUEUE, TASK, celery_app
 from modelsieve.workers.queue import MAX_DEATHS
-from tests.support.jobs import (
+from testbed.jobs import (
     IN_PARTS,
     QUICK,
     busy_processes,
@@ -24,7 +24,7 @@ from tests.support.jobs import (
     record,
     start,
 )
-from tests.support.stack import MODES, Stack, eventually
+from testbed.stack import MODES, Stack, eventually
 
 
 @pytest.fixture(scope="module")

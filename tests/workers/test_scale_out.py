@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from modelsieve.examples import EXAMPLES
-from tests.support.http import Client
-from tests.support.jobs import IN_PARTS, QUICK, busy_processes, endless, problem, record, start
+from testbed.http import Client
+from testbed.jobs import IN_PARTS, QUICK, busy_processes, endless, problem, record, start
+from testbed.stack import eventually, free_port
 from tests.support.s3 import StackOnS3
-from tests.support.stack import eventually, free_port
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="seaweedfs is not installed")
 

@@ -14,7 +14,8 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading import read_table, table_from_rows
-from tests.support.reading import columns, dta, mat, ods, parquet, read, sav, xlsx, xpt
+from testbed.formats import dta, mat, ods, parquet, sav, xlsx, xpt
+from tests.support.reading import columns, read
 
 TABLE = pl.DataFrame({"name": ["北京", "b", "c"], "n": [1, 2, 3], "x": [0.1, 1.234, -2.5e-7]})
 ROWS = [TABLE.columns, *TABLE.rows()]

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from modelsieve.errors import InputError, LimitError, TooLargeError
-from tests.support.reading import columns, dta, mat, ods, parquet, read, sav, xlsx
+from testbed.formats import dta, mat, ods, parquet, sav, xlsx
+from tests.support.reading import columns, read
 
 TABLE = pl.DataFrame({name: np.zeros(300) + 0.5 for name in "abc"})
 ROWS = [TABLE.columns, *TABLE.rows()]

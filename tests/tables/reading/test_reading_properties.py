@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from modelsieve.errors import InputError
 from modelsieve.tables.reading import blocks, body
-from tests.support.reading import dta, mat, ods, parquet, read, sav, xlsx
+from testbed.formats import dta, mat, ods, parquet, sav, xlsx
+from tests.support.reading import read
 
 TYPES = (pl.Float64, pl.Int64, pl.String, pl.Boolean, pl.Date, pl.Datetime)
 TRICKY = [

@@ -4,7 +4,8 @@ from datetime import date, datetime
 import pytest
 
 from modelsieve.errors import InputError
-from tests.support.reading import columns, read, xlsx
+from testbed.formats import xlsx
+from tests.support.reading import columns, read
 
 CLEAN = "city,year,gdp\nBern,2000,1200.5\nKöln,2001,-3.25\nOslo,2002,\n"
 TABLE = {"city": ["Bern", "Köln", "Oslo"], "year": [2000, 2001, 2002], "gdp": [1200.5, -3.25, None]}

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.http import Client
+from testbed.http import Client
 
 MODES = ("embedded", "celery")
 

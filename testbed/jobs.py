@@ -7,7 +7,7 @@ import psutil
 from modelsieve.cli.demo import WAGE_STUDY
 from modelsieve.settings import Settings
 from modelsieve.storage.store import Store
-from tests.support.stack import eventually
+from testbed.stack import eventually
 
 WAGE = {"dataset": "example-wage", **WAGE_STUDY}
 QUICK = {"kind": "fit", "dataset": "example-wage", "response": "lwage", "predictors": ["educ"]}

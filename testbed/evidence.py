@@ -10,9 +10,7 @@ import polars as pl
 import statsmodels.api as sm
 from scipy import signal, special, stats
 
-from modelsieve.kinds import registry
-from modelsieve.schemas.limits import Limits
-from modelsieve.stats.kernel import no_progress
+from testbed.in_process import run
 
 
 @dataclass(frozen=True)
@@ -156,9 +154,7 @@ class Tally:
 
 
 def select(table, options):
-    kind = registry.kind("select")
-    spec = kind.spec.model_validate({"dataset": "generated", **options})
-    return kind.prepare(spec, table, Limits()).run(no_progress)
+    return run({"kind": "select", **options}, table)
 
 
 def tally(design, replicates, rival=False):

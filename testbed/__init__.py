@@ -1,0 +1,1 @@
+"""What the tests and the benchmarks share: a real service, and data whose truth is known."""
