@@ -1,6 +1,7 @@
 """The stored linear model: as it is kept, as an average, and calibrated by held-out errors."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -52,7 +53,7 @@ def test_a_packed_model_is_read_as_one_that_was_stored_whole(errors):
 
 def test_held_out_errors_set_the_width_of_prediction_intervals_only():
     record = fitted()
-    model = record.calibrated(np.arange(1, 100) / -10).to_model()
+    model = replace(record, calibration=np.arange(1, 100) / 10).to_model()
     stored = Model(json.loads(json.dumps(model.values, allow_nan=False)), model.arrays)
     calibrated = LinearModel.from_model(stored)
     one_sd = margins(record) / 2.002465  # Student's t on 57 degrees of freedom.

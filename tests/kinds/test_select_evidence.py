@@ -14,7 +14,7 @@ from modelsieve.stats.averaging.hyperpriors import g_grid
 from modelsieve.stats.averaging.posterior import Precision
 from modelsieve.stats.search.discoveries import established
 from testbed.evidence import AWKWARD, INDEPENDENT, tally
-from tests.support.analysis import result
+from tests.support.analysis import result, run
 from tests.support.brute_force import Oracle, gaussian
 
 SELECT = {"kind": "select", "response": "y", "criteria": ["bic"], "validate": False}
@@ -27,11 +27,11 @@ def plain_posterior(monkeypatch):
 
 
 def brute_force(oracle, keep=()):
-    """Each term's probability, and each single column's posterior mean, from the definition."""
+    """Each term's probability, each single column's mean and the mean of σ², by definition."""
     names, (log_1g, log_prior) = list(oracle.blocks), g_grid(oracle.n)
     _, rank, squares = oracle.fit(keep)
     count = len(names) - len(keep)
-    models, logs, means = list(oracle.models(keep)), [], []
+    models, logs, means, variances = list(oracle.models(keep)), [], [], []
     for model in models:
         b, _, own = oracle.fit(model)
         free = [term for term in model if term not in keep]
@@ -43,11 +43,13 @@ def brute_force(oracle, keep=()):
             special.logsumexp(by_g) - math.log(math.comb(count, min(len(free), count // 2)))
         )
         shrinkage = 1 - special.softmax(by_g) @ np.exp(-log_1g)
+        variances.append(squares.sum() * (special.softmax(by_g) @ left) / (oracle.n - rank - 2))
         starts = np.cumsum([1] + [oracle.blocks[term].shape[1] for term in model])
         means.append({term: shrinkage * b[at] for term, at in zip(model, starts, strict=False)})
     weights = special.softmax(logs)
     chances = {name: weights @ [name in model for model in models] for name in names}
-    return chances, {name: weights @ [own.get(name, 0) for own in means] for name in names}
+    averages = {name: weights @ [own.get(name, 0) for own in means] for name in names}
+    return chances, averages, weights @ variances
 
 
 def mixed_problem(seed):
@@ -66,12 +68,20 @@ def test_probabilities_and_means_equal_brute_force(seed, keep, plain_posterior):
     table, predictors = mixed_problem(seed)
     spec = {**SELECT, "predictors": predictors, "weights": "w", "keep": keep}
     averaging = result(spec, table)["averaging"]
-    chances, means = brute_force(Oracle(table, predictors, "w"), keep)
+    chances, means, _ = brute_force(Oracle(table, predictors, "w"), keep)
     assert averaging["term_weights"] == approx(chances, abs=1e-9)
     for c in averaging["coefficients"]:
         if c["name"] in ("x0", "x1", "x2", "x4"):
             assert c["estimate"] == approx(means[c["name"]], abs=0.004)
     assert not set(keep) & set(averaging["established"])
+
+
+def test_the_averaged_model_stores_the_posterior_mean_of_the_error_variance():
+    table, predictors = mixed_problem(0)
+    stored = run({**SELECT, "predictors": predictors, "weights": "w"}, table).model.arrays
+    variance = brute_force(Oracle(table, predictors, "w"))[2]
+    assert stored["average.dispersion"] == approx(variance, rel=1e-4)  # Light models are left out.
+    assert stored["bic.dispersion"] != approx(variance, rel=0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))

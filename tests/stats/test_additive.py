@@ -11,9 +11,9 @@ from modelsieve.stats.additive import rows as reading
 from modelsieve.stats.additive.evidence import Moments, posterior_of
 from modelsieve.stats.additive.fitting import fit_additive
 from modelsieve.stats.additive.model import AdditiveModel, blend
-from modelsieve.stats.comparison import Losses
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import splitter_for
+from modelsieve.stats.validation import Losses
 from testbed.bands import trial
 from testbed.training import response, training_of
 
@@ -190,5 +190,5 @@ def test_the_honest_loss_does_not_profit_from_the_choice():
         each = 1 + np.random.default_rng(seed).normal(size=(20, 200))
         losses = Losses.of([np.full(200, 2.0), *each], np.ones(200), rows, rows % 5, 21)
         hopeful.append(losses.totals[losses.choice()].mean())
-        honest.append(losses.honest().mean())
+        honest.append(losses.of_choosing().mean())
     assert np.mean(hopeful) < 0.95 and np.mean(honest) == pytest.approx(1, abs=0.03)

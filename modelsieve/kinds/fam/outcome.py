@@ -29,8 +29,8 @@ from modelsieve.stats.functional.regression import (
     HeldOut,
     Scaling,
     Subjects,
-    cross_validate,
     to_sample,
+    validate,
 )
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.search.discoveries import established
@@ -50,7 +50,7 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     held_out, surprises = None, np.empty(0)
     if spec.validate_:
         rest = stage(progress, 1, rounds, span=spec.folds)
-        held_out = cross_validate(subjects, spec.components, spec.method, settings, rest)
+        held_out = validate(subjects, spec.components, spec.method, settings, rest)
         expected = np.sqrt(held_out.variances) + 1e-12 * scaling.y_scale
         surprises = np.abs(y - held_out.predictions) / expected
 

@@ -15,7 +15,8 @@ from modelsieve.stats.families.discrimination import Calibration, Ranking
 from modelsieve.stats.families.irls import refit_glm
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.resampling import Clustered, Ordered, splitter_for
+from modelsieve.stats.resampling import Clustered, Ordered, Split, splitter_for
+from modelsieve.stats.validation import cross_validate
 
 FOLDS = 10
 _GROUPS = 10
@@ -72,21 +73,21 @@ def needs_folds(design: Design, rank: int, separated: bool = False) -> bool:
 
 
 def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
-    """NaN for a row that no fold tests."""
-    assert fitted.glm is not None
-    design = fitted.design
+    """Return what the folds held out, and each row's η. A row that no fold tests gets NaN."""
+    design, glm = fitted.design, fitted.glm
+    assert glm is not None
     related = known_dependence(design)
     clusters, times = (related.clusters, related.times) if related else (None, None)
     splitter = splitter_for(design.n_rows, clusters, times, (design.y > 0.5).astype(np.int64))
-    eta = np.full(design.n_rows, np.nan)
-    for split in splitter.folds(FOLDS, seed=0):
+
+    def predict(_: int, split: Split) -> dict[str, Floats]:
         plain = unswept(design.relearnt(split.train)) if design.learns else fitted.plain
         weights = np.zeros(design.n_rows)
         weights[split.train] = _weights(design)[split.train]
-        fold = refit_glm(
-            fitted.glm, replace(plain, weights=weights), design.y, design.offset, progress
-        )
-        eta[split.test] = fold.eta[split.test]
+        fold = refit_glm(glm, replace(plain, weights=weights), design.y, design.offset, progress)
+        return {"eta": fold.eta[split.test]}
+
+    eta = cross_validate(splitter.folds(FOLDS, seed=0), predict).by_row("eta", design.n_rows)
     if isinstance(splitter, Clustered):
         return "clusters", eta
     return "later periods" if isinstance(splitter, Ordered) else "rows", eta

@@ -1,6 +1,5 @@
 """Predictions from a stored linear model, on the response's own scale."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from scipy import special
 from modelsieve.design import Design, apply_encoding, unseen_warnings
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
+from modelsieve.kinds.fit.calibration import interval_width
 from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.fit.rows import BY_NUMBER
 from modelsieve.kinds.predictions import lacking, placed, with_intervals
@@ -144,7 +144,7 @@ def _bands(
         return [family.mean(at) * exposure for at in (eta, eta - margin, eta + margin)]
 
     noise = model.dispersion / _weights(model, table, warnings)[design.rows]
-    width = _width(model, confidence)
+    width = interval_width(model, confidence)
     if model.calibration is None:
         # Few clusters make the coefficients' part less sure than the noise.
         variance = variance * (critical_t(confidence, model.df) / width) ** 2
@@ -152,18 +152,6 @@ def _bands(
         return with_intervals(eta, width * np.sqrt(noise + unknown + variance), model.smearing)
     mu, tail = np.exp(eta) * exposure, max(float(special.ndtr(-width)), 1e-15)
     return [mu, *(quantiles(family, at, mu, noise, variance + unknown) for at in (tail, 1 - tail))]
-
-
-def _width(model: LinearModel, confidence: float) -> float:
-    """The standard deviations that hold a new response: Student's, or the conformal quantile."""
-    sizes = model.calibration
-    if sizes is None:
-        return critical_t(confidence, model.noise_df)
-    if (rank := math.ceil((len(sizes) + 1) * confidence - 1e-9)) <= len(sizes):
-        return float(sizes[rank - 1])
-    # Past the largest error seen, the tail is taken to go on as Student's does.
-    seen = critical_t(len(sizes) / (len(sizes) + 1), model.noise_df)
-    return float(sizes[-1]) * critical_t(confidence, model.noise_df) / seen
 
 
 def _weights(model: LinearModel, table: pl.DataFrame, warnings: list[str]) -> Floats:

@@ -17,7 +17,6 @@ from modelsieve.stats.linear.least_squares import with_aliased
 
 VERSION = 3
 """Version 2 held the triangle square, and always the covariance."""
-_MOST_ERRORS = 10_000
 _EFFECTS = "absorbed."
 
 
@@ -89,17 +88,6 @@ class LinearModel:
             dispersion=self.dispersion if dispersion is None else dispersion,
             domain=None,
         )
-
-    def calibrated(self, errors: Floats) -> Self:
-        """With intervals as wide as these held-out errors call for.
-
-        Each is in the standard deviations that its model claimed, or is a quantile residual.
-        """
-        sizes = np.sort(np.abs(errors[np.isfinite(errors)]))
-        if len(sizes) > _MOST_ERRORS:
-            places = np.linspace(0, len(sizes) - 1, _MOST_ERRORS + 2)[1:-1]
-            sizes = np.interp(places, np.arange(len(sizes)), sizes)
-        return replace(self, calibration=sizes if len(sizes) else None)
 
     def to_model(self) -> Model:
         """Numbers that may be infinite or NaN are arrays, since JSON has neither.

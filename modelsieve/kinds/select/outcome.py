@@ -14,9 +14,9 @@ from modelsieve.kinds.select.models import best_by_size, describe_search
 from modelsieve.kinds.select.predictor import default_predictor
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.record import AVERAGE, to_model
-from modelsieve.kinds.select.recording import average_record, calibrated, winner_record
+from modelsieve.kinds.select.recording import average_record, calibrated_record, winner_record
 from modelsieve.kinds.select.study import Rows
-from modelsieve.kinds.select.validation import HeldOut, describe_validation, hold_out
+from modelsieve.kinds.select.validation import describe_validation, validate_search
 from modelsieve.options import Criterion
 from modelsieve.schemas.select import SelectedFit, Selection, SelectSpec
 from modelsieve.stats.averaging.evidence import Evidence, weigh_evidence
@@ -26,6 +26,7 @@ from modelsieve.stats.linear.least_squares import Triangle
 from modelsieve.stats.search.exhaustive import Exhaustive
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.stats.search.strategy import search
+from modelsieve.stats.validation import OutOfFold
 
 _NOTE = (
     "The intervals allow for the search. Standard errors, tests and all that is `unadjusted` "
@@ -77,10 +78,10 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     fit = adjusted(fit, {}) if evidence is None else with_intervals(procedure, evidence, fit)
     tick(1)
 
-    held_out = validation = None
+    validated = validation = None
     if spec.validate_:
-        held_out = hold_out(procedure, rows, evidence is not None, lambda: tick(1))
-        validation = describe_validation(procedure, rows, lead.family, found, held_out)
+        validated = validate_search(procedure, rows, evidence is not None, lambda: tick(1))
+        validation = describe_validation(procedure, rows, lead.family, found, validated)
     predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
     selection = Selection(
         **describe_search(procedure, scorer, found),
@@ -94,10 +95,10 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
         default_model=predictor,
     )
     warnings = [*fitted.warnings, *cautions(procedure, rows, scorer, found, selection)]
+    warnings += validated.warnings if validated else []
+    held_out = validated.held_out if validated else None
     model = to_model(_records(procedure, rows, winners, lead, evidence, held_out), predictor)
-    return Outcome(
-        selection, warnings + (held_out.warnings if held_out else []), fitted.tables, model
-    )
+    return Outcome(selection, warnings, fitted.tables, model)
 
 
 def _starts(winners: dict[Criterion, Bools]) -> Bools:
@@ -121,7 +122,7 @@ def _records(
     winners: dict[Criterion, Bools],
     lead: LinearModel,
     evidence: Evidence | None,
-    held_out: HeldOut | None,
+    held_out: OutOfFold | None,
 ) -> dict[str, LinearModel]:
     by_model = {next(iter(winners.values())).tobytes(): lead}
     found: dict[str, tuple[LinearModel, Design]] = {}
@@ -136,6 +137,6 @@ def _records(
         design = rows.design.subset(np.flatnonzero(evidence.posterior.terms).tolist())
         found[AVERAGE] = average_record(rows, evidence, lead), design
     return {
-        name: calibrated(record, design, held_out, held_out.eta[name]) if held_out else record
+        name: calibrated_record(record, design, held_out, name) if held_out else record
         for name, (record, design) in found.items()
     }

@@ -16,24 +16,24 @@ from modelsieve.stats.averaging.evidence import average
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.resampling import Ordered
+from modelsieve.stats.resampling import Ordered, Split
 from modelsieve.stats.search import repeats
 from modelsieve.stats.search.plan import Plan, SearchResult
+from modelsieve.stats.validation import OutOfFold, cross_validate
 
 _OUTER_FOLDS = 2**32
 """The index of the outer folds' stream, apart from those of any `kfold`."""
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """The `rows` that were tested, their `folds`, and by name each way of predicting's η for them.
+class ValidatedSearch:
+    """A ValidatedSearch holds what came of repeating the whole search inside each fold.
 
-    `chosen` is folds by criteria by terms, and `aliased` counts the folds that lost rank.
+    `held_out` has the η of each way of predicting. `chosen` is folds by criteria by terms, and
+    `aliased` counts the folds that lost rank.
     """
 
-    rows: Ints
-    folds: Ints
-    eta: dict[str, Floats]
+    held_out: OutOfFold
     chosen: Bools
     aliased: int
 
@@ -44,21 +44,24 @@ class HeldOut:
 
 
 def plan_for_folds(plan: Plan) -> Plan:
-    """A fold's search stops by counting its work, even where the caller waits for a proof."""
+    """Return the plan of a fold's search, whose work is bounded even where a proof was asked."""
     return replace(plan.for_repeats(), search="auto") if plan.is_exhaustive else plan.for_repeats()
 
 
-def hold_out(
+def validate_search(
     procedure: Procedure, rows: Rows, with_average: bool, advance: Callable[[], None]
-) -> HeldOut:
+) -> ValidatedSearch:
+    """Choose and fit again on each fold's training rows, and predict its test rows."""
     plan, n_columns = plan_for_folds(procedure.plan), rows.design.n_columns
     splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
     smallest = min(len(split.train) for split in splits)
     with_full = not procedure.workload_for(smallest).is_wide
     names = [*plan.criteria, "mean_only", *["full_model"] * with_full, *["average"] * with_average]
-    tested, predicted, chosen, aliased = [split.test for split in splits], [], [], 0
-    for k, (split, test) in enumerate(zip(splits, tested, strict=True), 1):
-        relearnt, study = rows.divided([split], range(k, k + 1))
+    chosen, lost_ranks = [], []
+
+    def predict(number: int, split: Split) -> dict[str, Floats]:
+        key = number + 1  # Key 0 is that of all the rows.
+        relearnt, study = rows.divided([split], range(key, key + 1))
         choices, fits = repeats.choose_and_fit(study, plan, with_full=with_full)
         estimates = study.predictor.estimates(fits)[0]
         lost_rank = with_full and bool(study.predictor.loses_rank(relearnt.study.predictor)[0])
@@ -69,28 +72,33 @@ def hold_out(
                 # Whitening leaves traces of an absent level in other rows, which estimate nothing.
                 mean = study.linear.shortest(posterior.terms, mean)
             estimates = np.vstack((estimates, mean))
-        predicted.append(relearnt.held_out_eta(estimates, test))
         chosen.append(choices.models[0])
-        # Among our own marks of missing values, that is to be expected.
-        aliased += lost_rank and not rows.design.n_imputed
+        lost_ranks.append(lost_rank)
         advance()
-    folds = np.repeat(np.arange(len(splits)), [len(test) for test in tested])
-    eta = dict(zip(names, np.concatenate(predicted).T, strict=True))
-    return HeldOut(np.concatenate(tested), folds, eta, np.array(chosen), aliased)
+        return dict(zip(names, relearnt.held_out_eta(estimates, split.test).T, strict=True))
+
+    held_out = cross_validate(splits, predict)
+    # Among our own marks of missing values, a fold is expected to lose rank.
+    aliased = 0 if rows.design.n_imputed else sum(lost_ranks)
+    return ValidatedSearch(held_out, np.array(chosen), aliased)
 
 
 def describe_validation(
-    procedure: Procedure, rows: Rows, family: Family, found: SearchResult, held_out: HeldOut
+    procedure: Procedure,
+    rows: Rows,
+    family: Family,
+    found: SearchResult,
+    validated: ValidatedSearch,
 ) -> Validation:
-    errors = _errors(rows.design, family, held_out)
+    errors = _errors(rows.design, family, validated.held_out)
     for c, name in enumerate(procedure.plan.criteria):
         winner = found.winner(name)
-        same = winner is not None and (held_out.chosen[:, c] == winner).all(axis=1).mean()
+        same = winner is not None and (validated.chosen[:, c] == winner).all(axis=1).mean()
         errors[name]["agreement"] = float(same)
     unit = "periods" if isinstance(rows.samples.splitter, Ordered) else "clusters"
     return Validation.model_validate(
         {
-            "folds": len(held_out.chosen),
+            "folds": len(validated.chosen),
             "held_out": unit if rows.occasions else "rows",
             "criteria": {name: errors[name] for name in procedure.plan.criteria},
             **{name: errors.get(name) for name in ("average", "full_model", "mean_only")},
@@ -98,7 +106,7 @@ def describe_validation(
     )
 
 
-def _errors(design: Design, family: Family, held_out: HeldOut) -> dict[str, dict[str, Any]]:
+def _errors(design: Design, family: Family, held_out: OutOfFold) -> dict[str, dict[str, Any]]:
     y, weights, folds = design.y[held_out.rows], prior_weights(design), held_out.folds
     weights = np.ones(len(y)) if weights is None else weights[held_out.rows]
     sizes, gaussian = np.bincount(folds, weights), family.name == "gaussian"
@@ -109,9 +117,9 @@ def _errors(design: Design, family: Family, held_out: HeldOut) -> dict[str, dict
     def overall(values: Floats) -> float:
         return float(sizes @ values / sizes.sum())
 
-    baseline, errors = by_fold(family.deviances(y, held_out.eta["mean_only"])), {}
+    baseline, errors = by_fold(family.deviances(y, held_out.predictions["mean_only"])), {}
     unit = overall(baseline) or np.nan
-    for name, eta in held_out.eta.items():
+    for name, eta in held_out.predictions.items():
         mu, deviances = family.mean(eta), by_fold(family.deviances(y, eta))
         squares = deviances if gaussian else by_fold(np.square(y - mu))
         errors[name] = {
@@ -127,7 +135,7 @@ def _errors(design: Design, family: Family, held_out: HeldOut) -> dict[str, dict
 
 
 def _auc(y: Floats, probability: Floats, weights: Floats, folds: Ints) -> float:
-    """Over the pairs within folds, since the folds' own base rates would disturb the ranks."""
+    """Return the AUC over pairs within folds, whose own base rates would disturb pooled ranks."""
     pairs = np.bincount(folds, weights * y) * np.bincount(folds, weights * (1 - y))
     if not pairs.any():
         folds, pairs = np.zeros_like(folds), np.array([(weights @ y) * (weights @ (1 - y))])

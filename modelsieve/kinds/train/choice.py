@@ -8,11 +8,11 @@ import numpy as np
 from modelsieve.kinds.train.learners import Learnt
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.schemas.train import Loss, Winner
-from modelsieve.stats.comparison import Losses
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.penalised.tuning import RELAXATIONS
 from modelsieve.stats.resampling import Clustered
+from modelsieve.stats.validation import Losses, OutOfFold
 
 _ADDITIVE_SHARES = (0.25, 0.5, 0.75)
 
@@ -32,16 +32,15 @@ class Choice:
         return "blend" if len(self.shares) > 1 else next(iter(self.shares))
 
 
-def choose(plan: Plan, etas: Floats) -> Choice:
-    """`etas` has the folds' test rows in turn, by the plan's models."""
-    names, tests = plan.models, [split.test for split in plan.splits]
-    tested, candidates = np.concatenate(tests), _candidates(plan)
-    folds = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+def choose(plan: Plan, held_out: OutOfFold) -> Choice:
+    """Compare the methods and some blends of them by their held-out η, and choose one."""
+    names, tested, candidates = plan.models, held_out.rows, _candidates(plan)
+    etas = np.column_stack([held_out.predictions[name] for name in names])
     mixes = np.array([[shares.get(name, 0.0) for name in names] for shares in candidates])
     y, weights = plan.design.y[tested], plan.weights[tested]
     family = _scoring_family(plan.family, y, etas, weights)
     each = [family.deviances(y, etas @ mix) for mix in mixes]
-    losses = Losses.of(each, weights, _units(plan, tested), folds, len(names))
+    losses = Losses.of(each, weights, _units(plan, tested), held_out.folds, len(names))
     best = losses.choice() if plan.spec.method == "auto" else 1
 
     def loss(k: int) -> Loss:
@@ -53,7 +52,7 @@ def choose(plan: Plan, etas: Floats) -> Choice:
         methods["blend"] = loss(best)
     expected = loss(best)
     if plan.spec.method == "auto":
-        mean, error = max(losses.mean(losses.honest()), losses.mean(losses.totals[best]))
+        mean, error = max(losses.mean(losses.of_choosing()), losses.mean(losses.totals[best]))
         expected = Loss(loss=mean, se=error)
     return Choice(candidates[best], methods, expected, tested, etas @ mixes[best])
 

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from modelsieve.kinds.base import Arrays, Outcome, Replicated
+from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.train.archive import packed, unpacked
 from modelsieve.kinds.train.learners import Learnt, learn, subset_rows
 from modelsieve.kinds.train.outcome import summarise
@@ -19,56 +20,69 @@ from modelsieve.stats.additive.fitting import AdditiveFit, fit_straight
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.training import Training
+from modelsieve.stats.validation import OutOfFold, cross_validate
 
 
 def run_of(plan: Plan) -> Callable[[Progress], Outcome[Trained]]:
-    """With no folds there is nothing to share out, and so nothing to archive."""
+    """Return the job's run. With no folds there is nothing to share out, or to archive."""
 
     def joined(draws: Arrays) -> Outcome[Trained]:
-        return summarise(plan, draws["eta"], unpacked(plan, draws["learnt"]))
+        held_out = OutOfFold.of(plan.splits, {name: draws[name] for name in plan.models})
+        return summarise(plan, held_out, unpacked(plan, draws["learnt"]))
 
-    def whole(progress: Progress) -> Outcome[Trained]:
-        held_out, learnt = _learn(plan, range(1), progress)
-        assert learnt is not None
-        return summarise(plan, held_out, learnt)
+    def unvalidated(progress: Progress) -> Outcome[Trained]:
+        heartbeat = _staying_at(progress, 0, 1)
+        return summarise(plan, None, _learn_all(plan, subset_rows(plan, heartbeat), heartbeat))
 
-    return Replicated(plan.n_splits + 1, partial(_draw, plan), joined) if plan.n_splits else whole
+    if not plan.n_splits:
+        return unvalidated
+    return Replicated(plan.n_splits + 1, partial(_draw, plan), joined)
 
 
 def _draw(plan: Plan, replicates: range, progress: Progress) -> Arrays:
-    held_out, learnt = _learn(plan, replicates, progress)
-    return {"eta": held_out, "learnt": packed(learnt) if learnt else np.empty(0, np.uint8)}
+    splits, count = plan.splits[replicates.start : replicates.stop], len(replicates)
+    subset = subset_rows(plan, _staying_at(progress, 0, count))
+
+    def predict(number: int, split: Split) -> dict[str, Floats]:
+        every = plan.training
+        if plan.design.learns:
+            every = plan.training_of(plan.design.relearnt(split.train))
+        heartbeat = _staying_at(progress, number, count)
+        learnt = learn(plan, every.rows(split.train), split, subset, heartbeat)
+        return _held_out_eta(every, split, learnt)
+
+    etas: Arrays = dict.fromkeys(plan.models, np.empty(0))
+    archive = np.empty(0, np.uint8)
+    if splits:
+        etas = cross_validate(splits, predict).predictions
+    if plan.n_splits in replicates:
+        archive = packed(_learn_all(plan, subset, _staying_at(progress, len(splits), count)))
+    return {**etas, "learnt": archive}
 
 
-def _learn(plan: Plan, replicates: range, progress: Progress) -> tuple[Floats, Learnt | None]:
-    held_out, whole = [np.empty((0, 1 + len(plan.methods)))], None
-    subset = subset_rows(plan, lambda *_: progress(0, len(replicates)))
-    for done, replicate in enumerate(replicates):
-
-        def heartbeat(_: int, __: int, done: int = done) -> None:
-            progress(done, len(replicates))
-
-        if replicate < plan.n_splits:
-            split = plan.splits[replicate]
-            every = plan.training
-            if plan.design.learns:
-                every = plan.training_of(plan.design.relearnt(split.train))
-            learnt = learn(plan, every.rows(split.train), split, subset, heartbeat)
-            held_out.append(_held_out(plan, every, split, learnt))
-        else:
-            whole = learn(plan, plan.training, None, subset, heartbeat)
-            whole.posterior = _with_bands(plan, plan.training, whole.posterior, heartbeat)
-    return np.concatenate(held_out), whole
+def _staying_at(progress: Progress, done: int, total: int) -> Progress:
+    """Return a progress function that lets the job be cancelled, but reports no advance."""
+    return lambda *_: progress(done, total)
 
 
-def _held_out(plan: Plan, every: Training, split: Split, learnt: Learnt) -> Floats:
-    """As in `select`, a test row is a new row of absorbed levels that all the others reveal."""
-    models = [learnt.models[m] for m in plan.models]
+def _learn_all(plan: Plan, subset: Rows | None, progress: Progress) -> Learnt:
+    learnt = learn(plan, plan.training, None, subset, progress)
+    learnt.posterior = _with_bands(plan, plan.training, learnt.posterior, progress)
+    return learnt
+
+
+def _held_out_eta(every: Training, split: Split, learnt: Learnt) -> dict[str, Floats]:
+    """Return each model's η on the split's test rows, where `every` has all the rows.
+
+    As in `select`, a test row is a new row of absorbed levels that all the others reveal.
+    """
+    models, test = learnt.models.items(), split.test
     if every.absorbed is None:
-        test = every.rows(split.test)
-        return np.column_stack([model.linear(test.x) + test.offset for model in models])
-    every = replace(every, family=learnt.posterior.family) if learnt.posterior else every
-    return np.column_stack([every.left_out(model.linear(every.x)) for model in models])[split.test]
+        unseen = every.rows(test)
+        return {name: model.linear(unseen.x) + unseen.offset for name, model in models}
+    if learnt.posterior:
+        every = replace(every, family=learnt.posterior.family)
+    return {name: every.left_out(model.linear(every.x))[test] for name, model in models}
 
 
 def _with_bands(

@@ -21,15 +21,16 @@ from modelsieve.stats.kernel import Floats
 from modelsieve.stats.penalised.tuning import Tuned
 from modelsieve.stats.search.discoveries import established
 from modelsieve.stats.training import Training
+from modelsieve.stats.validation import OutOfFold
 from modelsieve.words import counted, listing
 
 _FDR = 0.05
 _MOST_PATH_COLUMNS = 500
 
 
-def summarise(plan: Plan, held_out: Floats, learnt: Learnt) -> Outcome[Trained]:
+def summarise(plan: Plan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome[Trained]:
     spec, design, training, posterior = plan.spec, plan.design, plan.training, learnt.posterior
-    choice = choose(plan, held_out) if spec.validate_ else unvalidated(plan, learnt)
+    choice = choose(plan, held_out) if held_out else unvalidated(plan, learnt)
     assert posterior is not None and design.response is not None
     shares = np.array(list(choice.shares.values()))
     model = blend([learnt.models[name] for name in choice.shares], shares)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from modelsieve.kinds.fit.calibration import calibrated
 from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.train.choice import Choice
 from modelsieve.kinds.train.plan import Plan
@@ -12,7 +13,6 @@ from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.additive.fitting import AdditiveFit
 from modelsieve.stats.additive.model import AdditiveModel, Shape
 from modelsieve.stats.additive.spread import error_sizes
-from modelsieve.stats.families.distribution import quantile_residuals
 from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
@@ -55,14 +55,14 @@ def trained_model(
         effects=effects,
     )
     rows, held_out = choice.tested, choice.eta
-    stretch: Floats | float = 1.0
+    inflation: Floats | float = 1.0
     if design.absorbed and design.family == "gaussian" and len(rows):
         # A prediction adds the doubt about its levels' effects, so the errors must not hold it.
-        stretch = np.sqrt(1 - training.leverage(plan.weights)[rows])
+        inflation = np.sqrt(1 - training.leverage(plan.weights)[rows])
     if not len(rows):
         rows, held_out = np.arange(design.n_rows), fitted
-        stretch = _optimism(plan, fitted, choice, posterior)
-    response, excess = _calibrated(plan, response, rows, held_out, eta[rows], stretch)
+        inflation = _optimism(plan, fitted, choice, posterior)
+    response, excess = _calibrated(plan, response, rows, held_out, eta[rows], inflation)
     uncertainty = _uncertainty(training, model, posterior)
     return TrainedModel(response, model, uncertainty, excess, _ranges(training, used))
 
@@ -73,29 +73,33 @@ def _calibrated(
     rows: Ints,
     held_out: Floats,
     eta: Floats,
-    stretch: Floats | float,
+    inflation: Floats | float,
 ) -> tuple[LinearModel, Floats]:
-    """`held_out` includes any offset and absorbed effects, and `eta` does not."""
+    """Estimate the noise from the held-out errors, and calibrate the model's intervals by them.
+
+    Also returns `TrainedModel.excess`. `held_out` includes any offset and absorbed effects, and
+    `eta` does not. `inflation` multiplies the errors.
+    """
     design, family, excess = plan.design, model.family, np.zeros((2, 1))
     y, weights = design.y[rows], plan.weights[rows]
-    if family.name == "binomial":
-        return model, excess
-    if family.name != "gaussian":
-        mu, family = family.mean(held_out), family.with_theta(y, held_out, weights)
-        dispersion = 1.0 if family.is_count else float(np.mean(weights * (y / mu - 1) ** 2))
-        errors = quantile_residuals(family, y, mu, dispersion=dispersion / weights)
-        return replace(model, family=family, dispersion=dispersion).calibrated(
-            stretch * errors
-        ), excess
-    errors, at = stretch * (y - held_out), eta if design.absorbed else held_out
-    unknown = design.imputation_variance(model.coefficients[1:])[rows] if design.imputes else 0.0
-    points, sizes = error_sizes(at, errors * np.sqrt(weights))
-    total = np.mean(weights * errors**2 / interpolate(at, points, sizes) ** 2)
-    variances = max(total - np.mean(weights * unknown), total / 4, 1e-300) * sizes**2
-    dispersion = float(variances.min())
-    excess = np.array([points, (variances - dispersion) / model.typical_weight])
-    claimed = dispersion / weights + interpolate(at, *excess) + unknown
-    return replace(model, dispersion=dispersion).calibrated(errors / np.sqrt(claimed)), excess
+    added: Floats | float = 0.0
+    if family.name == "gaussian":
+        errors, at = inflation * (y - held_out), eta if design.absorbed else held_out
+        unknown = design.imputation_variance(model.coefficients[1:])[rows]
+        points, sizes = error_sizes(at, errors * np.sqrt(weights))
+        total = np.mean(weights * errors**2 / interpolate(at, points, sizes) ** 2)
+        variances = max(total - np.mean(weights * unknown), total / 4, 1e-300) * sizes**2
+        model = replace(model, dispersion=float(variances.min()))
+        excess = np.array([points, (variances - model.dispersion) / model.typical_weight])
+        added = interpolate(at, *excess)
+    else:
+        model = replace(model, family=family.with_theta(y, held_out, weights))
+        if family.has_dispersion:
+            mu = family.mean(held_out)
+            pearson = np.mean(weights * (y - mu) ** 2 / family.variance(mu))
+            model = replace(model, dispersion=float(pearson))
+    model = calibrated(model, design, rows, held_out, added_variance=added, inflation=inflation)
+    return model, excess
 
 
 def _optimism(plan: Plan, fitted: Floats, choice: Choice, posterior: AdditiveFit) -> float:

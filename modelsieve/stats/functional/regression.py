@@ -14,6 +14,8 @@ from modelsieve.stats.functional.fpca import FlatCurvesError, fpca
 from modelsieve.stats.functional.linear import baseline
 from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.resampling import Split
+from modelsieve.stats.validation import cross_validate
 
 
 class Method(NamedTuple):
@@ -102,32 +104,35 @@ def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scali
     )
 
 
-def cross_validate(
+def validate(
     subjects: Subjects, count: int, method: str, settings: MethodSettings, progress: Progress
 ) -> HeldOut:
-    """Components, tuning and fit are all redone without the rows that they are judged on."""
-    y, found = subjects.y, HeldOut(*np.empty((4, len(subjects.y))))
+    """Predict each fold's curves by components, tuning and a fit that are learnt without them."""
+    y, for_predictions = subjects.y, replace(settings, purpose="predictions")
     folds = splitter_of(y, subjects.binary).folds(settings.folds, settings.seed, index=1)
-    for number, fold in enumerate(folds):
-        watch, test = stage(progress, number, len(folds)), fold.test
+
+    def predict(number: int, fold: Split) -> dict[str, Floats]:
+        watch, unseen = stage(progress, number, len(folds)), subjects.take(fold.test)
         early, late = stage(watch, 0, 10), stage(watch, 9, 10)
-        found.mean[test] = found.predictions[test] = found.linear[test] = y[fold.train].mean()
-        found.variances[test] = y.var()
+        mean = np.full(len(unseen.y), y[fold.train].mean())
         try:
             scaling, sample = to_sample(subjects.take(fold.train), count, early)
         except FlatCurvesError:
-            continue
-        unseen = subjects.take(test)
+            variances = np.full(len(mean), y.var())
+            return {"predictions": mean, "variances": variances, "mean": mean, "linear": mean}
         inputs = scaling.scores(unseen.curves, early), scaling.fixed(unseen.covariates)
-        model = (
-            METHODS[method].fit(sample, replace(settings, purpose="predictions"), watch).predictor
-        )
+        model = METHODS[method].fit(sample, for_predictions, watch).predictor
         rival = baseline(sample, settings, late)
         predicted = model(*inputs, late)
-        found.predictions[test] = scaling.y_mean + scaling.y_scale * predicted.mean
-        found.variances[test] = scaling.y_scale**2 * (predicted.variance + model.error_variance)
-        found.linear[test] = scaling.y_mean + scaling.y_scale * rival(*inputs).mean
-    return found
+        return {
+            "predictions": scaling.y_mean + scaling.y_scale * predicted.mean,
+            "variances": scaling.y_scale**2 * (predicted.variance + model.error_variance),
+            "mean": mean,
+            "linear": scaling.y_mean + scaling.y_scale * rival(*inputs).mean,
+        }
+
+    held_out = cross_validate(folds, predict)
+    return HeldOut(**{name: held_out.by_row(name, len(y)) for name in held_out.predictions})
 
 
 def _scale(values: Floats) -> Floats:
