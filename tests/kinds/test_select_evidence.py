@@ -80,7 +80,7 @@ def test_the_averaged_model_stores_the_posterior_mean_of_the_error_variance():
     table, predictors = mixed_problem(0)
     stored = run({**SELECT, "predictors": predictors, "weights": "w"}, table).model.arrays
     variance = brute_force(Oracle(table, predictors, "w"))[2]
-    assert stored["average.dispersion"] == approx(variance, rel=1e-4)  # Light models are left out.
+    assert stored["average.dispersion"] == approx(variance, rel=1e-4)  # Its models are a sample.
     assert stored["bic.dispersion"] != approx(variance, rel=0.01)
 
 
