@@ -1,20 +1,25 @@
-"""Tables as files, each written piece by piece to a spool."""
+"""A table as a CSV, JSON or Parquet file, written to a spool piece by piece."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import IO, Literal
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from modelsieve.reports.base import Provenance, Report
-from modelsieve.reports.pieces import pieces, text_bytes
-from modelsieve.reports.workbook import write_workbook
 from modelsieve.spool import Spool, write_table
 from modelsieve.tables.columns import unnamed
 
-# What a spreadsheet would run. A signed number, such as the level "-1", is only a number.
+TableFormat = Literal["csv", "json", "parquet"]
+
+PIECE_BYTES = 2**24
+"""About this much of a file is in memory at once, however long the table is."""
+_NUMBER_BYTES = 24  # The longest that a float is written.
+
+# A spreadsheet would run such text. A signed number, such as the level "-1", is only a number.
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _SIGNED_NUMBER = r"^[+\-][0-9.]*$"
-
-TableFormat = Literal["csv", "json", "parquet"]
 
 
 def export(frame: pl.DataFrame, format: TableFormat) -> IO[bytes]:
@@ -22,18 +27,18 @@ def export(frame: pl.DataFrame, format: TableFormat) -> IO[bytes]:
 
 
 def to_parquet(frame: pl.DataFrame) -> IO[bytes]:
-    write_table(frame.write_parquet, file := Spool())
+    file = Spool()
+    write_table(frame.write_parquet, file)
     return file
 
 
 def to_csv(frame: pl.DataFrame) -> IO[bytes]:
-    """UTF-8. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    names = pl.Series(frame.columns, dtype=pl.String)
-    texts = [names, *(unnamed(column) for column in frame if column.dtype == pl.String)]
+    """Return the table as CSV in UTF-8, with no text that a spreadsheet would run as a formula."""
+    texts = texts_of(frame)
     is_ascii = all((text.str.len_bytes() == text.str.len_chars()).all() for text in texts)
     # Excel takes a file with no byte order mark for the local code page.
     file = Spool(b"" if is_ascii else b"\xef\xbb\xbf")
-    header = pl.DataFrame([[name] for name in _inert(names)])
+    header = pl.DataFrame([[name] for name in _inert(pl.Series(frame.columns, dtype=pl.String))])
     file.write(header.write_csv(include_header=False).encode())
     for piece in pieces(frame):
         safe = pl.DataFrame([_inert(c) if c.dtype == pl.String else c for c in piece])
@@ -42,27 +47,49 @@ def to_csv(frame: pl.DataFrame) -> IO[bytes]:
 
 
 def _inert(column: pl.Series) -> pl.Series:
+    """Return the column with an apostrophe before each text that looks like a formula."""
     text = unnamed(column)
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
     return ("'" + text).zip_with(runs.fill_null(False), text).alias(column.name)
 
 
 def to_json(frame: pl.DataFrame) -> IO[bytes]:
+    """Return the table as `{"rows": [...]}`, with an object for each row."""
     file = Spool(b'{"rows":[')
     for index, piece in enumerate(pieces(frame)):
         file.write(b"," if index else b"")
-        file.write(memoryview(piece.write_json().encode())[1:-1])
+        file.write(memoryview(piece.write_json().encode())[1:-1])  # Without its brackets.
     file.write(b"]}")
     return file
 
 
 def least_json_bytes(frame: pl.DataFrame) -> int:
-    return frame.height * sum(len(name) + 5 for name in frame.columns) + int(
-        text_bytes(frame).sum()
-    )
+    """Return a lower bound on the size of `to_json`, without writing it."""
+    keys = sum(len(name) + len('"":0,') for name in frame.columns)
+    return frame.height * keys + int(row_text_bytes(frame).sum())
 
 
-def to_xlsx(report: Report, source: Provenance) -> IO[bytes]:
-    file = Spool()
-    write_workbook(file, report, source)
-    return file
+def pieces(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Yield runs of rows that take about `PIECE_BYTES`, even with a name beside every cell."""
+    sizes = row_text_bytes(frame) + sum(len(name) + _NUMBER_BYTES for name in frame.columns)
+    starts = np.flatnonzero(np.diff(sizes.cumsum() // PIECE_BYTES, prepend=-1)).tolist()
+    for start, end in pairwise([*starts, frame.height]):
+        yield frame.slice(start, end - start)
+
+
+def row_text_bytes(frame: pl.DataFrame) -> NDArray[np.int64]:
+    """Return the bytes of text in each row.
+
+    The table's own size is no guide: in memory many cells can share a text that a file repeats.
+    """
+    sizes = np.zeros(frame.height, np.int64)
+    for column in frame:
+        if column.dtype == pl.String:
+            sizes += unnamed(column).str.len_bytes().fill_null(0).to_numpy()
+    return sizes
+
+
+def texts_of(frame: pl.DataFrame) -> list[pl.Series]:
+    """Return all the text in a table: its names, then each column of text."""
+    names = pl.Series(frame.columns, dtype=pl.String)
+    return [names, *(unnamed(column) for column in frame if column.dtype == pl.String)]

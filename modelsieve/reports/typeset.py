@@ -9,7 +9,6 @@ import polars as pl
 from modelsieve import words
 from modelsieve.reports.base import Column, Table
 from modelsieve.reports.cells import MISSING, cells
-from modelsieve.reports.charts.frame import text_width
 from modelsieve.reports.vocabulary import wording
 
 Cell = tuple[str, str, str]
@@ -127,10 +126,10 @@ def _column(name: str, values: Mapping[str, pl.Series], worded: Mapping[str, Col
     texts = cells(values[name], column, peers)
     inner = zip(*(cells(values[other], worded[other]) for other in column.beneath), strict=True)
     small = list(map(_beneath, inner)) or [""] * len(texts)
-    longest = max(map(text_width, [*texts, *small]), default=0)
+    longest = max(map(words.text_width, [*texts, *small]), default=0)
     is_number = values[name].dtype.is_numeric()
     style = "number" if is_number else "prose" if longest > LONGEST_WORD else "word"
-    heading = max(map(text_width, column.heading.split()), default=0)
+    heading = max(map(words.text_width, column.heading.split()), default=0)
     width = min(max(longest, heading * 9 // 8), LONGEST_WORD + 3)
     return SetColumn(
         column, style, [(style, *cell) for cell in zip(texts, small, strict=True)], width

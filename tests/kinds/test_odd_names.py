@@ -10,8 +10,9 @@ from pytest import approx
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
 from modelsieve.reports.base import Provenance
-from modelsieve.reports.exports import to_csv, to_xlsx
+from modelsieve.reports.exports import to_csv
 from modelsieve.reports.page import render_page
+from modelsieve.reports.workbook import to_xlsx
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress

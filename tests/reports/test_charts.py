@@ -15,9 +15,9 @@ from PIL import Image
 
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
-from modelsieve.reports.charts.frame import text_width
 from modelsieve.reports.charts.style import PHONE_WIDTH, WIDTH
 from modelsieve.reports.images import render_at_widths, render_chart
+from modelsieve.words import text_width
 from tests.support.reports import drawn_text
 
 NAMES = ["_hidden", r"$\frac{$", "<script>", "公路里程(万公里)", 'a"b']

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import math
+import resource
 import zipfile
 from datetime import date, datetime
 from xml.etree import ElementTree
@@ -11,14 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
-from modelsieve.reports import pieces, workbook
+from modelsieve.errors import StorageFullError
+from modelsieve.reports import exports, workbook
 from modelsieve.reports.base import Provenance, Report, Table
-from modelsieve.reports.exports import to_csv, to_json, to_xlsx
+from modelsieve.reports.exports import to_csv, to_json
+from modelsieve.reports.workbook import to_xlsx
 from modelsieve.schemas.fit import FitSpec
 from tests.support.reports import contents
 
 SPEC = FitSpec(dataset="d", response="y", cluster="firm_id")
 TEXTS = ["=1+1", "{=1+1}", "@a", "007", 'a"b,\nc', "公路里程", "<r>&</r>", "_x0041_", "^a$", "*"]
+TEXTS += ["https://example.org/a", "1e5", "TRUE", "2024-02-29", " R&D ", "#N/A", "a\x00b"]
+SPREADSHEET = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
 def csv_rows(frame):
@@ -69,19 +75,54 @@ def test_json_has_text_unchanged_and_no_nan():
     assert rows == [{text: text for text in TEXTS} | {"n": None}]
 
 
-def test_text_stays_text_in_a_workbook():
-    frames = {"t": pl.DataFrame({text: [text] for text in TEXTS})}
-    assert sheets(frames)["t"] == [TEXTS, TEXTS]
-    assert ["=The answer."] in sheets(frames)["answer"]
+@pytest.mark.parametrize("held_cells", [0, 100], ids=["streamed", "held"])
+def test_text_stays_text_in_a_workbook(monkeypatch, held_cells):
+    monkeypatch.setattr(workbook, "MOST_HELD_CELLS", held_cells)
+    frames = {f"t{i}": pl.DataFrame({text: [text]}) for i, text in enumerate(TEXTS)}
+    found = sheets(frames)
+    assert [found[name] for name in frames] == [[[text], [text]] for text in TEXTS]
+    assert ["=The answer."] in found["answer"]
     with zipfile.ZipFile(io.BytesIO(xlsx(frames))) as archive:
-        assert not any(b"</f>" in archive.read(name) for name in archive.namelist())
+        parts = b"".join(map(archive.read, archive.namelist()))
+    assert b"</f>" not in parts and b"<hyperlink" not in parts
+
+
+def test_cells_have_the_addresses_and_shared_text_that_openxlsx_needs():
+    frame = pl.DataFrame({"a": [None, 1.5], "R&D": ["x", "y"]})
+    with zipfile.ZipFile(io.BytesIO(xlsx({"t": frame}))) as archive:
+        sheet = ElementTree.fromstring(archive.read("xl/worksheets/sheet2.xml"))
+    cells = {cell.get("r"): cell.get("t") for cell in sheet.iter(f"{SPREADSHEET}c")}
+    assert cells == {"A1": "s", "B1": "s", "B2": "s", "A3": None, "B3": "s"}
+
+
+def test_text_is_cut_to_what_a_cell_holds():
+    long = "x" * 40_000
+    frame = pl.DataFrame({long + "a": [long, None], long + "b": ["😀" * 20_000, "short"]})
+    header, *rows = sheets({"t": frame}, [long])["t"]
+    assert header == [f"1: {long}"[:32_767], f"2: {long}"[:32_767]]
+    assert rows == [[long[:32_767], "😀" * 16_383], ["", "short"]]
+
+
+@pytest.mark.parametrize("held_cells", [0, 10**6], ids=["streamed", "held"])
+def test_a_full_disk_is_named_when_it_stops_a_workbook(monkeypatch, held_cells):
+    monkeypatch.setattr(workbook, "MOST_HELD_CELLS", held_cells)
+    frame = pl.DataFrame({"x": range(20_000)})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(StorageFullError, match="File too large"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**15, limits[1]))
+        try:
+            xlsx({"t": frame})
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_cells_keep_their_types_where_excel_has_them():
-    kept = [1.5, 7, True, date(2024, 2, 29), datetime(2024, 2, 29, 12, 30)]
+    kept = [1.5, 7, True, date(2024, 2, 29), datetime(2024, 2, 29, 12, 30, 1, 250_000)]
     row = [*kept, date(1850, 1, 1), 2**60 + 1]
     frame = pl.DataFrame({f"c{i}": [None, value] for i, value in enumerate(row)})
     assert sheets({"t": frame})["t"][1:] == [[""] * 7, [*kept, "1850-01-01", str(2**60 + 1)]]
+    odd = pl.DataFrame({"x": [math.inf, math.nan, -math.inf]})
+    assert sheets({"t": odd})["t"][1:] == [["Inf"], [""], ["-Inf"]]
 
 
 def test_a_workbook_opens_with_the_answer_every_warning_and_the_options():
@@ -104,8 +145,8 @@ def test_any_text_comes_back_from_a_well_formed_workbook(texts):
 def test_a_table_written_in_pieces_is_the_same(monkeypatch):
     frame = pl.DataFrame({"n": range(50), "text": ["é" * (i % 7 * 40) or None for i in range(50)]})
     whole = csv_rows(frame), json_rows(frame), sheets({"t": frame})
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 300)
-    assert 20 < len(list(pieces.pieces(frame))) < 50
+    monkeypatch.setattr(exports, "PIECE_BYTES", 300)
+    assert 20 < len(list(exports.pieces(frame))) < 50
     assert (csv_rows(frame), json_rows(frame), sheets({"t": frame})) == whole
     assert json_rows(frame.clear()) == [] and csv_rows(frame.clear()) == [["n", "text"]]
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsieve.reports.charts.style import NOTE, WIDTH
+from modelsieve.words import text_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,23 +31,14 @@ def floats(values: Values) -> NDArray[np.float64]:
     return np.where(np.abs(array) < 1e300, array, np.nan)
 
 
-def _widths(text: str) -> Iterable[int]:
-    return (2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
-def text_width(text: str) -> int:
-    """In Latin letters: a Chinese character is as wide as two."""
-    return sum(_widths(text))
-
-
 def short(label: object, width: int = 36) -> str:
     """One printable line. A long label loses its middle, since names often differ at the end."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(label)).split())
     if text_width(text) <= width:
         return text
     tail_width = width // 3
-    head = sum(used < width - tail_width for used in accumulate(_widths(text)))
-    tail = sum(used <= tail_width for used in accumulate(_widths(text[::-1])))
+    head = sum(used < width - tail_width for used in accumulate(map(text_width, text)))
+    tail = sum(used <= tail_width for used in accumulate(map(text_width, text[::-1])))
     return f"{text[:head]}…{text[len(text) - tail :]}"
 
 

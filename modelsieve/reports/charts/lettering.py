@@ -15,8 +15,9 @@ from matplotlib.ft2font import LoadFlags
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from modelsieve.reports.charts.frame import short, text_width
+from modelsieve.reports.charts.frame import short
 from modelsieve.reports.charts.style import FONTS, INK, SMALL
+from modelsieve.words import text_width
 
 fontManager.addfont(str(files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"))
 

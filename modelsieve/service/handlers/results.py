@@ -10,9 +10,10 @@ from modelsieve.errors import NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
 from modelsieve.reports.base import Provenance, Report
-from modelsieve.reports.exports import TableFormat, export, to_xlsx
+from modelsieve.reports.exports import TableFormat, export
 from modelsieve.reports.images import ImageFormat, render_chart
 from modelsieve.reports.page import render_page
+from modelsieve.reports.workbook import to_xlsx
 from modelsieve.schemas.jobs import PredictRequest, Summary
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
