@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 from modelsieve.errors import InputError
 from modelsieve.stats.families import irls
-from tests.support.analysis import influence_of, predict, prepared, result, run
+from tests.support.analysis import influence_of, predict, result, run
 from tests.support.fits import refused_or_usable
 from tests.support.reports import build
 from tests.support.tables import r_table
@@ -342,14 +342,3 @@ def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
     if found := refused_or_usable(*job):
         fit, warnings = found
         assert warnings or None not in [*fit["scores"].values(), *each(fit, "std_error")]
-
-
-@pytest.mark.parametrize("n", [200, 60_000])
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_estimate_foresees_a_number_that_separates_the_classes(n, sign):
-    x, z, noise = np.random.default_rng(n).normal(size=(3, n))
-    apart, mixed = (
-        prepared({"kind": "fit", "response": "y"}, {"x": x, "z": z, "y": y}).cost.seconds
-        for y in (sign * x > 0, sign * x > noise)
-    )
-    assert apart > 3 * mixed

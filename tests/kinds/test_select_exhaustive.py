@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from modelsieve.schemas.limits import Limits
-from modelsieve.stats.search import exhaustive
+from modelsieve.stats.search import exhaustive, plan
 from tests.support.analysis import checked, result, run
 from tests.support.brute_force import CRITERIA, Oracle, gaussian
 
@@ -128,7 +128,7 @@ def test_the_gap_covers_the_true_optimum(name, monkeypatch):
 
 
 def test_auto_stops_by_counting_its_work_and_says_so(monkeypatch):
-    monkeypatch.setattr(exhaustive, "AUTO_EFFORTS", 0.2)
+    monkeypatch.setattr(plan, "AUTO_EFFORTS", 0.2)
     spec = {**SELECT, "search": "auto", "criteria": ["aic"]}
     first, second = run(spec, hard_table()), run(spec, hard_table())
     assert first.result == second.result and not first.result.best["aic"].exact
@@ -164,14 +164,9 @@ def test_a_search_cut_short_is_no_worse_than_forward(shape, monkeypatch):
         assert sign * early[name]["score"] <= sign * forward["score"] + 1e-9, name
 
 
-def test_a_small_likelihood_is_searched_at_once_and_separation_raises_its_estimate():
+def test_a_small_likelihood_is_searched_at_once():
     table = gaussian(300, 16, signal=[1, 1])
     spec = {"kind": "select", "response": "y", "family": "binomial"}
-
-    def cost(events):
-        analysis, filled, frame = checked(spec, table | {"y": 1 * events})
-        return analysis.prepare(filled, frame, Limits()).cost
-
-    usual, separated = cost(table["y"] > 0), cost(table["x0"] > 0)
-    assert usual.seconds < 0.5 and not usual.queue
-    assert separated.seconds > 3 * usual.seconds
+    analysis, filled, frame = checked(spec, table | {"y": 1 * (table["y"] > 0)})
+    cost = analysis.prepare(filled, frame, Limits()).cost
+    assert cost.seconds < 0.5 and not cost.queue

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from modelsieve.stats.fitters.gaussian import workload
+from modelsieve.stats.fitters.gaussian import fitter as gaussian_fitter
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.linear.data import Data
@@ -64,7 +64,7 @@ def test_the_best_fifty_are_those_of_brute_force(seed, n, rho, noise, name, widt
     y = x @ signal + noise * random.standard_normal(n)
     scorer = scorer_of(x, y, name, widths=widths, most=most)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(workload, "_MOST_TREE_BYTES", levels * 16 * 17**2)
+        patch.setattr(gaussian_fitter, "_MOST_TREE_BYTES", levels * 16 * 17**2)
         tree = scorer.fitter.tree(50)
     tree.start(scorer.penalty(name))
     tree.run(1e12)

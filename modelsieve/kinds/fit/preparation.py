@@ -31,7 +31,7 @@ def prepare(spec: FitSpec, table: pl.DataFrame, limits: Limits) -> Prepared[FitS
     _check_size(design)
     spec = spec.model_copy(update={"label": label, "standard_errors": check_errors(spec, design)})
     run = partial(_run, spec, design, RowNames.of(table, label))
-    return Prepared(spec, design_cost(design, spec.standard_errors), run)
+    return Prepared(spec, design_cost(design), run)
 
 
 def _run(spec: FitSpec, design: Design, names: RowNames, progress: Progress) -> Outcome[Fit]:

@@ -10,7 +10,7 @@ from modelsieve.design import Design, check_regression, regression_design, rows_
 from modelsieve.design.response import check_response
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Outcome, Prepared
-from modelsieve.kinds.fit.cost import Shape, design_cost, errors_seconds, separates
+from modelsieve.kinds.fit.cost import design_cost
 from modelsieve.kinds.fit.preparation import (
     check_errors,
     check_label,
@@ -50,14 +50,11 @@ def prepare(spec: PruneSpec, table: pl.DataFrame, limits: Limits) -> Prepared[Pr
 
 def prune_cost(design: Design, standard_errors: StandardErrors) -> Cost:
     n, p = design.n_rows, design.n_columns
-    one, shape = design_cost(design, standard_errors), Shape.of(design)
-    seconds = 1.6 * one.seconds + len(design.labels) * (1e-4 + 2e-9 * p * min(n, p))
+    one, refits = design_cost(design), 0.0
     if needs_refits(design, standard_errors):
-        # About half the terms leave, from a model of three quarters the width on average.
-        shape = shape._replace(per_row=3 * shape.per_row // 4)
-        step = shape.estimating(design.family, separates(design)) * 0.8
-        step += errors_seconds(design, shape, standard_errors)
-        seconds += step * (1 + min(len(design.labels), n) / 2) * (1 + (design.absorbed is not None))
+        # About half the terms leave, and a refit without diagnostics takes a third of a fit.
+        refits = min(len(design.labels), n) / 6
+    seconds = (2 + refits) * one.seconds + 2e-9 * len(design.labels) * p * min(n, p)
     small = design.absorbing([t for t in design.absorbable if t in design.large_terms])
     weighing = evidence_cost(small) if small.n_columns else Cost(0, 0)
     memory = max(1.5 * one.bytes + 50.0 * p * min(n, p), weighing.bytes)

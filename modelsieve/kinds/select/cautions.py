@@ -122,7 +122,7 @@ def _about_overfitting(procedure: Procedure, selection: Selection) -> list[str]:
     name, winner = plan.criteria[0], selection.best[plan.criteria[0]]
     if plan.models is not None or winner is None:
         return []
-    if procedure.workload.is_wide and terms.kept < len(winner.terms) == terms.most < len(terms):
+    if procedure.is_wide and terms.kept < len(winner.terms) == terms.most < len(terms):
         advice = "More may matter." if name == "eaicc" else "It may overfit, unlike `eaicc`'s."
         return [
             f"Under `{name}` the winner has all the {terms.most} terms that `max_terms` allows. "

@@ -108,7 +108,7 @@ def _folds(options: SearchOptions, n: int, rows: str) -> int:
 
 
 def _check_sizes(procedure: Procedure, rows: str) -> None:
-    terms, plan, workload, n = procedure.candidates, procedure.plan, procedure.workload, procedure.n
+    terms, plan, width, n = procedure.candidates, procedure.plan, procedure.width, procedure.n
     if terms.most < terms.kept:
         raise InputError(
             f"max_terms: {terms.most} is fewer than the {terms.kept} terms that `keep` holds, "
@@ -116,9 +116,9 @@ def _check_sizes(procedure: Procedure, rows: str) -> None:
         )
     if plan.models is not None and (large := plan.models.sum(axis=1) > terms.most).any():
         raise InputError(f"models[{large.argmax()}]: it has more terms than `max_terms`.")
-    if workload.dimensions > MOST_DIMENSIONS:
+    if min(procedure.unabsorbed(n), width) > MOST_DIMENSIONS:
         raise LimitError(
-            f"predictors: the terms make {workload.width - 2:,} columns, and on so many rows a "
+            f"predictors: the terms make {width - 2:,} columns, and on so many rows a "
             f"search takes at most {MOST_DIMENSIONS:,}. Use fewer terms or factor levels."
         )
 
@@ -134,24 +134,20 @@ def _check_sizes(procedure: Procedure, rows: str) -> None:
         field = "models" if plan.search == "listed" else "predictors"
         advice = "Use fewer terms, or a `forward` or `lasso` search."
         raise too_few(field, "The largest model", procedure.largest, advice)
-    if workload.is_wide and plan.search == "backward":
+    if procedure.is_wide and plan.search == "backward":
         advice = "Use a `forward` or `lasso` search."
-        raise too_few("search", "The model that `backward` starts from", workload.width - 1, advice)
-    if workload.is_wide and "cp" in plan.criteria:
+        raise too_few("search", "The model that `backward` starts from", width - 1, advice)
+    if procedure.is_wide and "cp" in plan.criteria:
         advice = "Use `eaicc` or `aicc`."
-        raise too_few(
-            "criteria", "The full model, which `cp` rests on,", workload.width - 1, advice
-        )
+        raise too_few("criteria", "The full model, which `cp` rests on,", width - 1, advice)
     if plan.search == "exhaustive":
         check_exhaustible(procedure, "search", _MOST_ENUMERATED)
 
 
 def check_exhaustible(procedure: Procedure, field: str, most_models: float) -> None:
-    if procedure.workload.has_tree or procedure.candidates.count <= most_models:
+    if procedure.has_tree or procedure.candidates.count <= most_models:
         return
-    cause = (
-        "more coefficients than rows" if procedure.workload.is_wide else "so many terms and levels"
-    )
+    cause = "more coefficients than rows" if procedure.is_wide else "so many terms and levels"
     raise InputError(
         f"{field}: with {cause}, an exhaustive search must try every model, and "
         f"{procedure.candidates.count:.2g} or more are too many. Lower `max_terms`, or use "

@@ -8,6 +8,7 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.base import Cost
 from modelsieve.kinds.fit.adjustment import adjusted
+from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import Rows, sparse_model
 from modelsieve.schemas.evidence import Alternatives, TermEvidence
@@ -17,7 +18,6 @@ from modelsieve.stats.averaging import evidence as averaging
 from modelsieve.stats.averaging.evidence import Evidence
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.resampling import Split
-from modelsieve.stats.search import stepwise
 from modelsieve.stats.search.discoveries import established
 from modelsieve.stats.search.fitter import Tick
 
@@ -55,10 +55,9 @@ def rows_of(design: Design, tick: Tick) -> Rows:
 
 
 def evidence_cost(design: Design) -> Cost:
-    """Of `weigh_design`, and of a few calls of `average_on`."""
+    """Estimate `weigh_design`, or a few calls of `average_on`."""
     procedure = _over_all_terms(design)
-    flops = stepwise.cost(procedure.workload, procedure.plan, "ebic", "forward")
-    return procedure.cost(flops + averaging.cost(procedure.workload, procedure.typical_rank))
+    return job_cost(procedure, 0.01 + 3 * search_seconds(procedure, procedure.plan))
 
 
 def term_evidence(procedure: Procedure, evidence: Evidence, fdr: float) -> TermEvidence:

@@ -7,19 +7,18 @@ import polars as pl
 from modelsieve.design import rows_left
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared
-from modelsieve.kinds.fit.cost import Shape
+from modelsieve.kinds.fit.cost import design_cost
 from modelsieve.kinds.fit.preparation import check_errors
 from modelsieve.kinds.select.checks import check_candidates, check_exhaustible, check_search
+from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.outcome import run
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.validation import plan_for_folds
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.select import Selection, SelectSpec
-from modelsieve.stats.averaging import evidence
-from modelsieve.stats.search import exhaustive, repeats, strategy
-from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL
 
 _MOST_MODELS_BY_SIZE = 1e6
+_TERMS_OF_A_WINNER = 50
 
 
 def prepare(
@@ -41,26 +40,13 @@ def prepare(
 
 
 def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
-    design, workload, plan = procedure.design, procedure.workload, procedure.plan
-    workload, shape = procedure.strained if spec.validate_ else workload, Shape.of(design)
-    rank, listed = procedure.typical_rank, 0 if plan.models is None else len(plan.models)
-    flops = strategy.cost(workload, plan) + len(plan.criteria) * (PYTHON_CALL + 4e4 * spec.top)
-    flops += 4e4 * listed + evidence.cost(workload, rank) * spec.evidence
-    sizes = (procedure.candidates.most + 1) * spec.by_size
-    flops += sizes * exhaustive.proof_cost(workload)
-
-    folds, fold = plan.folds * bool(spec.validate_), workload.in_folds(plan.folds)
-    each = repeats.cost(fold, plan_for_folds(plan), procedure.n, batched=False)
-    each += evidence.average_cost(fold, rank) * spec.evidence + procedure.resampling_cost
-    flops += folds * (each + 4 * PYTHON_CALL) + bool(folds) * 20 * design.n_rows * shape.per_row
-
-    # A winner has some of the columns, and any large factor.
-    shape = shape._replace(per_row=min(shape.per_row // 2, rank) + 2)
-    shape = shape if design.large_terms else shape._replace(width=shape.per_row)
-    fit, others = shape.fitting(design.family), shape.estimating(design.family) * len(plan.criteria)
+    plan, design = procedure.plan, procedure.design
+    searches = 1 + spec.by_size * procedure.candidates.most / len(plan.criteria)
+    seconds = 0.03 + searches * search_seconds(procedure, plan)
+    if spec.validate_:
+        seconds += plan.folds * (0.004 + search_seconds(procedure, plan_for_folds(plan)))
+    # The winner is fitted in full. Of very many terms it has few, and any large factor.
+    winner = sorted({*design.large_terms, *procedure.order[:_TERMS_OF_A_WINNER]})
+    fit = design_cost(design.subset(winner))
     resamples = spec.validate_ or not {"kfold", "mccv"}.isdisjoint(plan.criteria)
-    return procedure.cost(
-        flops + (fit.seconds + others) * FLOPS_PER_SECOND,
-        copies=2 * resamples,
-        held=fit.bytes,
-    )
+    return job_cost(procedure, seconds + fit.seconds, copies=2 * resamples, held=fit.bytes)

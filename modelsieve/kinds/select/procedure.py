@@ -1,24 +1,20 @@
 """From checked options to a search's candidates and plan, and from its models back to labels."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.kinds.base import Cost
-from modelsieve.kinds.select.strain import strain_of
-from modelsieve.kinds.select.study import is_dependent, workload_of
+from modelsieve.kinds.select.study import chooser_class
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import label
-from modelsieve.stats.fitters.gaussian.compression import is_compressible
 from modelsieve.stats.kernel import Bools, Ints
 from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.fitter import Fitter
 from modelsieve.stats.search.plan import Plan
-from modelsieve.stats.search.workload import FLOPS_PER_SECOND, PYTHON_CALL, Workload
-
-_SURELY_QUICK = 1e6
 
 
 @dataclass(frozen=True)
@@ -70,24 +66,36 @@ class Procedure:
         """The design with its terms in the search's order."""
         return self.design.subset(self.order) if self.candidates.kept else self.design
 
-    @cached_property
-    def workload(self) -> Workload:
-        return self.workload_for(self.n)
+    @property
+    def width(self) -> int:
+        """The number of columns in [1 X y]."""
+        return int(self.candidates.starts[-1]) + 1
 
-    @cached_property
-    def strained(self) -> Workload:
-        """For the estimate of a search that is repeated on these rows."""
-        if not (self.plan.is_exhaustive and self.workload.has_tree):
-            return self.workload
-        return replace(self.workload, strain=strain_of(self.design))
+    def unabsorbed(self, n_rows: int) -> int:
+        """Return how many of so many rows are left once absorbed effects have their share."""
+        absorbed = self.design.absorbed
+        share = 1 - (absorbed.df / self.design.n_rows if absorbed else 0)
+        return max(round(n_rows * share), 1)
 
-    def workload_for(self, n_rows: int) -> Workload:
-        return workload_of(self.design, n_rows, self.candidates)
+    def is_wide_on(self, n_rows: int) -> bool:
+        """Return whether the full model would leave no residual on so many rows."""
+        return self.width > self.unabsorbed(n_rows)
 
     @property
-    def typical_rank(self) -> int:
-        """Of a good model, if a fifth of the columns matter."""
-        return min(self.workload.rank, 4 + self.workload.dimensions // 5)
+    def is_wide(self) -> bool:
+        return self.is_wide_on(self.n)
+
+    @cached_property
+    def fitter_class(self) -> type[Fitter]:
+        return chooser_class(self.design, self.candidates)
+
+    @cached_property
+    def tree_bytes(self) -> float:
+        return self.fitter_class.tree_bytes(self.candidates, self.unabsorbed(self.n))
+
+    @property
+    def has_tree(self) -> bool:
+        return self.tree_bytes < math.inf
 
     @cached_property
     def places(self) -> Ints:
@@ -117,44 +125,3 @@ class Procedure:
 
     def by_term(self, values: Sequence[float] | np.ndarray) -> dict[str, float]:
         return dict(zip(self.design.labels, np.asarray(values)[self.places].tolist(), strict=True))
-
-    @property
-    def resampling_cost(self) -> float:
-        """What each sample takes beyond its search, such as learning the imputation and knots."""
-        relearning = 35 * PYTHON_CALL + 6 * self.workload.with_rows(self.design.n_rows).sampling
-        return relearning * self.design.learns + self._whitening
-
-    @property
-    def _whitening(self) -> float:
-        """What a large factor adds to each reduction of dependent rows."""
-        design, n, width = self.design, self.design.n_rows, self.workload.width
-        if not (is_dependent(design) and design.large_terms):
-            return 0.0
-        if design.absorbed or not is_compressible(self.candidates, n):
-            return n * width**2 / 2
-        return self.workload.sampling + 25 * n * width * (design.times is not None)
-
-    def cost(
-        self, flops: float, *, copies: float = 0, held: float = 0, queue: bool = False
-    ) -> Cost:
-        """For a job that reads the rows once, holds so many `copies` of them and `held` bytes."""
-        workload, n = self.workload, max(self.design.n_rows, self.n)
-        flops += workload.with_rows(n).sampling
-        if is_dependent(self.design) or self.design.absorbed:
-            steps = 1 + (self.design.clusters is not None and self.design.times is not None)
-            flops += steps * (
-                40 * PYTHON_CALL + 8 * workload.with_rows(n).sampling + 3 * self._whitening
-            )
-            copies += 2
-        if is_compressible(self.candidates, n) and not self.design.absorbed:
-            copies = min(copies, 4) * 2 * workload.compressed.width / workload.width
-            held += 120.0 * workload.width**2
-        held += 8.0 * workload.width * (n * copies + 6 * workload.dimensions)
-        if self.plan.is_exhaustive and workload.has_tree:
-            held += workload.tree_bytes
-        return Cost(1e-3 + flops / FLOPS_PER_SECOND, 1e8 + held, queue or self._may_take_long)
-
-    @property
-    def _may_take_long(self) -> bool:
-        """A proof that was asked for, among so many models, may take all of its time limit."""
-        return self.plan.search == "exhaustive" and self.candidates.count > _SURELY_QUICK

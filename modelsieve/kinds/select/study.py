@@ -11,14 +11,12 @@ from modelsieve.design import Design
 from modelsieve.design.dependence import cluster_codes, shares_periods
 from modelsieve.kinds.fit.estimation import Estimate, estimate, prior_weights, swept, unswept
 from modelsieve.stats.families.family import family_of
-from modelsieve.stats.fitters.gaussian.compressed import CompressedWorkload, least_squares_fitter
+from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter, least_squares_fitter
 from modelsieve.stats.fitters.gaussian.compression import is_compressible
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.fitters.gaussian.problem import Problem
-from modelsieve.stats.fitters.gaussian.workload import GaussianWorkload
 from modelsieve.stats.fitters.likelihood.factor import FactorFitter
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
-from modelsieve.stats.fitters.likelihood.workload import FactorWorkload, LikelihoodWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.data import Data
@@ -37,7 +35,6 @@ from modelsieve.stats.search.whitening import (
     estimate_in_turn,
     whiten_in_turn,
 )
-from modelsieve.stats.search.workload import Workload
 
 _LEVELS_TO_HOLD_OUT = 20
 _MOST_ABSORBED_LEVERAGE = 0.9
@@ -60,13 +57,11 @@ def _has_large_factor(design: Design, candidates: Candidates) -> bool:
     return all(v.levels for t in np.flatnonzero(widths == widths.max()) for v in terms[t])
 
 
-def workload_of(design: Design, n: int, candidates: Candidates) -> Workload:
+def chooser_class(design: Design, candidates: Candidates) -> type[Fitter]:
+    """Return the class of the fitter that will search this design."""
     if searches_the_likelihood(design):
-        own = FactorWorkload if _has_large_factor(design, candidates) else LikelihoodWorkload
-        return own(n, candidates, family_of(design.family, design.link))
-    share = 1 - (design.absorbed.df / design.n_rows if design.absorbed else 0)
-    kind = CompressedWorkload if is_compressible(candidates, design.n_rows) else GaussianWorkload
-    return kind(max(round(n * share), 1), candidates)
+        return FactorFitter if _has_large_factor(design, candidates) else LikelihoodFitter
+    return CompressedFitter if is_compressible(candidates, design.n_rows) else GaussianFitter
 
 
 def splitter_of(design: Design) -> Splitter:

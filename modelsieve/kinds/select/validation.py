@@ -55,7 +55,7 @@ def validate_search(
     plan, n_columns = plan_for_folds(procedure.plan), rows.design.n_columns
     splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
     smallest = min(len(split.train) for split in splits)
-    with_full = not procedure.workload_for(smallest).is_wide
+    with_full = not procedure.is_wide_on(smallest)
     names = [*plan.criteria, "mean_only", *["full_model"] * with_full, *["average"] * with_average]
     chosen, lost_ranks = [], []
 

@@ -10,6 +10,7 @@ from modelsieve.design import check_terms, rows_left
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
 from modelsieve.kinds.select.checks import check_replicates, check_search
+from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.tally import QUEUED_FROM
 from modelsieve.kinds.simulate_linear.outcome import draw, summarise
@@ -21,9 +22,7 @@ from modelsieve.schemas.simulate_linear import (
     SimulateLinearSpec,
 )
 from modelsieve.stats.families.family import family_of, links_of
-from modelsieve.stats.search import repeats
 from modelsieve.stats.search.simulation import Normal, Truth
-from modelsieve.stats.search.workload import PYTHON_CALL
 from modelsieve.words import listing
 
 _DEFAULT_ROWS = 100
@@ -59,13 +58,11 @@ def prepare(
 
 
 def _cost(spec: SimulateLinearSpec, procedure: Procedure) -> Cost:
-    workload, plan = procedure.workload, procedure.plan.for_repeats()
-    drawing = 80 * workload.n * (workload.width if spec.design.dataset is None else 1)
-    # Another family's errors on new rows are integrals.
-    scoring = PYTHON_CALL * (3 if spec.design.family == "gaussian" else 12)
-    return procedure.cost(
-        spec.replicates
-        * (drawing + scoring + repeats.cost(workload, plan, workload.n, batched=False)),
+    plan = procedure.plan.for_repeats()
+    drawing = 1e-3 + 1e-8 * procedure.n * procedure.width
+    return job_cost(
+        procedure,
+        spec.replicates * (drawing + search_seconds(procedure, plan)),
         copies=4,
         held=spec.replicates * len(plan.criteria) * (200 + 10 * len(procedure.candidates)),
         queue=spec.replicates >= QUEUED_FROM,

@@ -53,7 +53,7 @@ def summarise(spec: StabilitySpec, procedure: Procedure, draws: Arrays) -> Outco
         train_size=procedure.n if spec.resample == "split" else design.n_rows,
         criteria=criteria,
         comparisons=[_compare(procedure, draws, first, second) for first, second in pairs],
-        full_model=None if procedure.workload.is_wide else spread(mse[:, -1]),
+        full_model=None if procedure.is_wide else spread(mse[:, -1]),
         mean_only=spread(mse[:, len(criteria)]),
         n_aliased=np.count_nonzero(draws["aliased"]),
     )

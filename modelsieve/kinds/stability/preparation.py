@@ -8,14 +8,13 @@ from modelsieve.design import rows_left
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
 from modelsieve.kinds.select.checks import check_candidates, check_replicates, check_search
+from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.study import is_dependent
 from modelsieve.kinds.select.tally import QUEUED_FROM
 from modelsieve.kinds.stability.outcome import summarise
 from modelsieve.kinds.stability.replicates import draw
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.stability import Stability, StabilitySpec
-from modelsieve.stats.search import repeats
 
 
 def prepare(
@@ -42,17 +41,14 @@ def prepare(
 
 
 def _cost(spec: StabilitySpec, procedure: Procedure) -> Cost:
-    workload, criteria = procedure.strained, len(procedure.plan.criteria)
-    design, plan = procedure.design, procedure.plan.for_repeats()
-    batched = not (design.learns or design.absorbed or is_dependent(design))
-    each = repeats.cost(workload, plan, design.n_rows, batched=batched) + procedure.resampling_cost
-    recorded = (
-        200 + len(procedure.candidates) * 10 + 24 * workload.width * (spec.resample == "bootstrap")
-    )
-    return procedure.cost(
-        spec.replicates * each,
+    plan, recorded = procedure.plan.for_repeats(), 200 + 10 * len(procedure.candidates)
+    if spec.resample == "bootstrap":
+        recorded += 24 * procedure.width
+    return job_cost(
+        procedure,
+        0.01 + spec.replicates * search_seconds(procedure, plan),
         copies=3,
-        held=spec.replicates * criteria * recorded,
+        held=spec.replicates * len(plan.criteria) * recorded,
         queue=spec.replicates >= QUEUED_FROM,
     )
 

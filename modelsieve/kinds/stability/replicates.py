@@ -32,7 +32,7 @@ def draw(
         rows, study = whole.divided(
             _splits(spec, procedure, whole, keys), keys, with_replacement=bootstrap
         )
-        choices, fits = choose_and_fit(study, plan, with_full=not procedure.workload.is_wide)
+        choices, fits = choose_and_fit(study, plan, with_full=not procedure.is_wide)
         errors, weight = _test(rows, study, fits), study.tested_weight[:, None]
         weight = np.where(weight > 0, weight, np.nan)
         batch = as_draws(choices) | {"mse": errors.squares / weight}

@@ -12,14 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelsieve.stats.averaging import posterior as posteriors
 from modelsieve.stats.averaging.design_effects import design_effects
 from modelsieve.stats.averaging.posterior import FOR_EVIDENCE, FOR_PREDICTION, Posterior, posterior
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import stream
 from modelsieve.stats.search.study import Study
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _STREAM = 2**34
 _WORTH_A_REFIT = 0.2
@@ -229,12 +227,3 @@ def _correlations(fitter: GaussianFitter, own: Posterior, term: int) -> Floats:
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
     products = centred @ centred[fitter.candidates.owners(own.columns) == term].T
     return np.asarray(np.abs(products).max(axis=1))
-
-
-def cost(workload: Workload, rank: int) -> float:
-    rows = min(workload.n * workload.width, 4e6) * (60 + rank / 2)
-    return posteriors.cost(workload, FOR_EVIDENCE, rank) + rows + 6 * PYTHON_CALL
-
-
-def average_cost(workload: Workload, rank: int) -> float:
-    return posteriors.cost(workload, FOR_PREDICTION, rank)

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from modelsieve.stats.averaging.prior import log_marginals
-from modelsieve.stats.averaging.space import ModelSpace, Weighed, sweep_cost
+from modelsieve.stats.averaging.space import ModelSpace, Weighed, sweep_flops
 from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.fitters.gaussian.sweep import Moments, add_moments
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _OVERWHELMING = 50.0
 """Log odds that leave no doubt: an effect of about ten standard errors, which nothing replaces."""
@@ -30,8 +29,8 @@ class Precision(NamedTuple):
     most_sweeps: int
     flops: float
 
-    def sweeps(self, workload: Workload, rank: int) -> int:
-        affordable = self.flops / sweep_cost(workload, rank)
+    def sweeps(self, fitter: GaussianFitter, rank: int) -> int:
+        affordable = self.flops / sweep_flops(fitter, rank)
         return int(min(max(affordable, self.fewest_sweeps), self.most_sweeps))
 
 
@@ -89,7 +88,7 @@ def posterior(
     perfect = fits.deviance[0] <= fitter.perfect_deviance
     if variance is None and (perfect := perfect & (fits.rank[0] < fitter.saturated_rank[0])).any():
         return _certain(fitter, starts[perfect][fits.rank[0, perfect].argmin()])
-    sweeps = precision.sweeps(fitter.workload, min(int(fits.rank[0, 0]), fitter.workload.width))
+    sweeps = precision.sweeps(fitter, min(int(fits.rank[0, 0]), fitter.width))
     log_odds = np.full(len(candidates), np.inf)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         if space.fixed_fit[1] <= fitter.perfect_deviance or not space.n_free:
@@ -202,15 +201,3 @@ def _moments(
         own = models[some], weights[some], shrinkage[some], variances[some]
         add_moments(space.gram, space.swept, *own, place_of, sums)
     return sums
-
-
-def cost(workload: Workload, precision: Precision, rank: int) -> float:
-    """Where the likely models have about this rank."""
-    setting_up = 4 * PYTHON_CALL + workload.width * workload.dimensions * 30
-    workload = workload.linear.compressed
-    rank = min(rank, workload.width // 2)
-    candidates, sweeps = workload.candidates, precision.sweeps(workload, rank)
-    free = len(candidates) - candidates.kept
-    if free <= precision.enumerated:
-        return setting_up + (1 << free) * (workload.fit + 5e3) + 200 * sweep_cost(workload, rank)
-    return setting_up + 1.8 * sweeps * sweep_cost(workload, rank)

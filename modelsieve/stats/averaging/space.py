@@ -12,7 +12,6 @@ from modelsieve.stats.fitters.gaussian import sweep
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK
-from modelsieve.stats.search.workload import Workload
 
 _BURN_IN = 0.1
 _RESAMPLED = 2_000
@@ -69,7 +68,7 @@ class ModelSpace:
 
     @cached_property
     def swept(self) -> sweep.Swept:
-        return sweep.unswept(self.gram, self.fitter.workload.dimensions)
+        return sweep.unswept(self.gram, self.fitter.dimensions)
 
     @cached_property
     def prior(self) -> Prior:
@@ -131,7 +130,7 @@ class ModelSpace:
         done = 0
         while done < len(draws.models):
             self.fitter.tick()
-            each = sweep_cost(self.fitter.workload, int(start @ self.fitter.candidates.widths))
+            each = sweep_flops(self.fitter, int(start @ self.fitter.candidates.widths))
             some = slice(done, done + max(int(FLOPS_PER_TICK / 4 / each), 1))
             part = draws._replace(models=draws.models[some], rss=draws.rss[some])
             sample(self.gram, self.swept, self.prior, start, random, part)
@@ -167,13 +166,13 @@ def _log_odds(chance_in: Floats, chance_out: Floats) -> Floats:
         return np.asarray(np.log(chance_in) - np.log(chance_out))
 
 
-def sweep_cost(workload: Workload, rank: int) -> float:
-    """Near a model of this rank: the terms' odds for the scan and the swaps, and a few moves."""
-    widths = workload.candidates.widths
-    mean_width = workload.width / (len(widths) + 2)
+def sweep_flops(fitter: GaussianFitter, rank: int) -> float:
+    """Return roughly the work of one sweep near a model of this rank: its odds and its moves."""
+    widths = fitter.candidates.widths
+    mean_width = fitter.width / (len(widths) + 2)
     rounds = 2 + rank / mean_width / 8
     odds = 500 * len(widths) + float(widths**2 @ widths) / 3
     # A wide table's rows of the Gram matrix are computed as they are needed.
-    uncached = workload.dimensions * (workload.width > 2_000) / 2
-    move = mean_width * workload.width * (rank + uncached + 30)
+    uncached = fitter.dimensions * (fitter.width > 2_000) / 2
+    move = mean_width * fitter.width * (rank + uncached + 30)
     return rounds * (odds + 2 * move) + 1e4

@@ -1,9 +1,13 @@
-"""What a family must offer, so that searches, criteria and validation are written once."""
+"""What a fitter offers, so that searches, criteria and validation are written once."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import Split
@@ -11,25 +15,31 @@ from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.tree import Tree
-from modelsieve.stats.search.workload import Workload
 
 if TYPE_CHECKING:
     from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 
 Tick = Callable[[], None]
-"""Called often. It raises when the job must stop."""
+"""A long computation calls this often, and it raises when the job must stop."""
 
-FLOPS_PER_TICK = 2e8
+FLOPS_PER_SECOND = 6e9
+"""Work is counted in floating-point operations, of which a plain compiled loop does so many."""
+FLOPS_PER_TICK = FLOPS_PER_SECOND / 30
+PYTHON_CALL = 8e5
+"""The interpreter's work around one call of a fitter, as floating-point operations."""
+
 _BATCH_CELLS = 2**18
 
 
 @dataclass(frozen=True)
 class Fits:
-    """Samples by models. A redundant model has a term that adds no rank and that nothing needs.
+    """The fits of some models, in arrays of samples by models.
 
-    The `deviance` of least squares is its RSS, and `loo` is the deviance of the leave-one-out
-    predictions. `coefficients` are in the fitter's own coordinates, for `test` and `estimates`.
-    Both are filled only on request.
+    The `deviance` of least squares is its RSS. The `rank` counts the coefficients that the sample
+    can estimate. A `redundant` model has a term that adds no rank and that no other term needs.
+
+    `loo` is the deviance of the leave-one-out predictions. `coefficients` are in the fitter's own
+    coordinates, for `test` and `estimates`. Those two are filled only on request.
     """
 
     deviance: Floats
@@ -41,21 +51,28 @@ class Fits:
 
 @dataclass(frozen=True)
 class TestErrors:
-    """Weighted sums over each sample's test rows, as samples by models."""
+    """Weighted sums of errors over each sample's test rows, as samples by models."""
 
     deviance: Floats
     squares: Floats
 
 
 class Fitter(ABC):
-    """Fits subsets of the candidates on each of its samples. Every model has an intercept."""
+    """A Fitter fits subsets of the candidates on each of its samples of the rows.
+
+    A new one needs only the abstract methods. The others give it quicker searches, or say how it
+    counts its parameters and its observations.
+    """
 
     candidates: Candidates
     samples: Samples
     tick: Tick
 
     extra_parameters: int
-    """What a model estimates beside its coefficients, such as a variance."""
+    """A model's parameters less its rank: 1 for a variance, or −1 for an idle intercept."""
+
+    has_descent: ClassVar[bool] = False
+    """Whether `local_optimum` is offered."""
 
     @abstractmethod
     def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
@@ -65,16 +82,12 @@ class Fitter(ABC):
         an absent level is predicted as an average one. Leave-one-out does the same.
         """
 
+    @classmethod
     @abstractmethod
-    def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
-        """The deviance and rank with each of these terms added or dropped, quickly and roughly.
-
-        On the first sample. A deviance is NaN where only a fit can tell.
-        """
-
-    @abstractmethod
-    def tree(self, capacity: int) -> Tree:
-        """A branch and bound that keeps so many of the best models."""
+    def model_flops(
+        cls, candidates: Candidates, n_rows: int, *, loo: bool = False, coefficients: bool = False
+    ) -> float:
+        """Return roughly what `fit` spends on one more model. Budgets of work are counted in it."""
 
     @abstractmethod
     def test(self, fits: Fits) -> TestErrors:
@@ -82,36 +95,39 @@ class Fitter(ABC):
 
     @abstractmethod
     def misfit(self, deviance: Floats) -> Floats:
-        """−2 log-likelihood, which rises with the deviance."""
+        """Return −2 log-likelihood, which rises with the deviance."""
 
     @abstractmethod
     def estimates(self, fits: Fits) -> Floats:
-        """The coefficients of [1 X] on the data's own scale, along the last axis."""
+        """Return the coefficients of [1 X] on the data's own scale, along the last axis."""
 
     @abstractmethod
     def linearised(self, model: Bools) -> "GaussianFitter":
-        """The least-squares problem that matches the first sample's likelihood near this model."""
+        """Return the least-squares problem that matches the first sample's near this model."""
 
     @abstractmethod
     def loses_rank(self, source: Self) -> Bools:
-        """Which samples alias a column that their source does not."""
+        """Return which samples alias a column that their source does not."""
 
     @abstractmethod
     def on(self, samples: Samples) -> Self:
-        """The same problem on other samples, of which there are at most `batch_size`."""
+        """Return the same problem on other samples, of which there are at most `batch_size`."""
 
     @abstractmethod
     def __getitem__(self, s: int) -> Self:
-        """The fitter of one sample."""
+        """Return the fitter of one sample."""
 
-    @property
-    @abstractmethod
-    def workload(self) -> Workload: ...
+    # How parameters and observations are counted.
 
     @property
     def n(self) -> int:
-        """The sample size in a criterion."""
+        """The sample size in a criterion's penalty. The samples of one batch must share it."""
         return self.samples.n_rows
+
+    @property
+    def largest_rank(self) -> int:
+        """The rank of the model of all the terms, if nothing were aliased."""
+        return self.width - 1
 
     @property
     def saturated_rank(self) -> Ints:
@@ -121,19 +137,58 @@ class Fitter(ABC):
     @property
     def perfect_deviance(self) -> float:
         """A deviance this small is rounding noise, by which no model can be ranked."""
-        return -float("inf")
+        return -math.inf
+
+    # What makes a search quicker.
+
+    def after_moves(self, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
+        """Estimate the first sample's deviance and rank with each of these terms added or dropped.
+
+        A deviance is NaN where only a fit can tell.
+        """
+        return np.full(len(moves), np.nan), np.zeros(len(moves), np.int64)
 
     def local_optimum(self, penalty: Penalty, count: int, start: Bools | None = None) -> Bools:
-        """A good model and its best neighbours, where the family can find them without fitting."""
+        """Return a good model and its best neighbours, found without a fit for each step."""
         return self.candidates.smallest[None]
 
+    @classmethod
+    def tree_bytes(cls, candidates: Candidates, n_rows: int) -> float:
+        """Return the memory that `tree` takes, or infinity where there is no tree."""
+        return math.inf
+
+    def tree(self, capacity: int) -> Tree:
+        """Return a branch and bound that keeps so many of the best models."""
+        raise NotImplementedError
+
     def lightened(self) -> Self:
-        """The same fitter, without any copy of the rows that only `loo` needs."""
+        """Return the same fitter, without any copy of the rows that only `loo` needs."""
         return self
 
     def batch_size(self, n_rows: int) -> int:
-        """How many samples of so many rows stay in the processor's cache together."""
-        return max(_BATCH_CELLS // (int(self.candidates.starts[-1] + 1) * n_rows), 1)
+        """Return how many samples of so many rows stay in the processor's cache together."""
+        return max(_BATCH_CELLS // (self.width * n_rows), 1)
+
+    # What follows from the above.
+
+    @property
+    def width(self) -> int:
+        """The number of columns in [1 X y]."""
+        return int(self.candidates.starts[-1]) + 1
+
+    @cached_property
+    def distinct_rows(self) -> int:
+        """The fewest different rows in any of the samples."""
+        return int(self.samples.distinct.min())
+
+    @cached_property
+    def has_tree(self) -> bool:
+        return self.tree_bytes(self.candidates, self.distinct_rows) < math.inf
+
+    def flops(self, *, loo: bool = False, coefficients: bool = False) -> float:
+        """Return `model_flops` for these samples."""
+        n_rows = self.distinct_rows
+        return self.model_flops(self.candidates, n_rows, loo=loo, coefficients=coefficients)
 
     def batches(self, keys: range, n_rows: int) -> Iterator[range]:
         step = self.batch_size(n_rows)
@@ -144,5 +199,5 @@ class Fitter(ABC):
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
     ) -> Self:
-        """The fitter of these splits' training rows."""
+        """Return the fitter of these splits' training rows."""
         return self.on(self.samples.divided(splits, keys, with_replacement=with_replacement))

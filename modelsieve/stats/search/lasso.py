@@ -4,19 +4,24 @@ A term of several columns is orthonormalised and enters whole, when its mean squ
 with the residual catches up (group LARS; Yuan and Lin, 2006). Kept terms are not penalised.
 """
 
+import math
+
 import numpy as np
 from scipy import linalg
 
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import COLLINEAR
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+from modelsieve.stats.search.fitter import PYTHON_CALL
 
 _STEPS_PER_TERM = 8
 
 
-def lasso_path(fitter: GaussianFitter) -> Bools:
-    """The model on each stretch of the path, with the parents that its interactions need."""
+def lasso_path(fitter: GaussianFitter, budget: float = math.inf) -> Bools:
+    """Return the model on each stretch of the path, with the parents that its interactions need.
+
+    The path stops early once `budget` flops are spent.
+    """
     terms, perfect_rss = fitter.candidates, fitter.perfect_deviance
     x, residual = _standardised(fitter)
     first, single = terms.starts[:-1] - 1, terms.widths == 1
@@ -33,7 +38,8 @@ def lasso_path(fitter: GaussianFitter) -> Bools:
     level, term = pull.max(), int(np.argmax(pull >= pull.max() * (1 - 1e-12)))
     for _ in range(_STEPS_PER_TERM * terms.most):
         fitter.tick()
-        if level <= perfect_rss:
+        budget -= PYTHON_CALL + 8 * x.size + 2 * len(residual) * rank**2
+        if level <= perfect_rss or budget < 0:
             break
         model[term], waiting[term] = not model[term], model[term]
         active = terms.columns(model & ~terms.smallest) - 1
@@ -89,9 +95,3 @@ def _standardised(fitter: GaussianFitter) -> tuple[Floats, Floats]:
         basis = linalg.orth(z[: terms.starts[terms.kept] - 1].T, COLLINEAR)
         z -= (z @ basis) @ basis.T
     return z[:-1], z[-1]
-
-
-def cost(workload: Workload) -> float:
-    """About three steps for every two terms, each with a fit and a few passes over the columns."""
-    step = workload.dimensions * (workload.rank**2 / 2 + 6 * workload.width) + 300 * workload.width
-    return 1.5 * workload.candidates.most * (PYTHON_CALL + step)

@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
 
 from modelsieve.options import Criterion, Search
 from modelsieve.stats.kernel import Bools, Floats, Ints
 
 CROSS_VALIDATED: tuple[Criterion, ...] = ("loo", "kfold", "mccv")
 """The other criteria are closed forms of a model's deviance and size."""
+
+AUTO_EFFORTS = 12
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,11 @@ class Plan:
     def is_exhaustive(self) -> bool:
         """Whether it looks for the best of all models, at least where it can."""
         return self.search in ("exhaustive", "auto")
+
+    @property
+    def long_effort(self) -> float:
+        """What `auto` spends on a criterion's tree or path before it settles for less."""
+        return AUTO_EFFORTS * self.effort
 
     @property
     def proof_effort(self) -> float:
@@ -67,6 +77,11 @@ class Scored:
     rank: Ints
     redundant: Bools
     held_out: Mapping[Criterion, Floats]
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """Each model's number of terms."""
+        return np.asarray(self.models.sum(axis=1))
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools
 from modelsieve.stats.search import strategy
-from modelsieve.stats.search.exhaustive import is_worth_a_tree
+from modelsieve.stats.search.exhaustive import takes_the_tree
 from modelsieve.stats.search.fitter import Fits, Fitter
 from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.stats.search.study import Study
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _QUICK_TREE = 1e7
 
@@ -31,8 +30,7 @@ def choose(fitter: Fitter, plan: Plan) -> Choices:
     shape = len(fitter.samples), len(plan.criteria)
     models = np.tile(smallest, (*shape, 1))
     choices = Choices(models, np.ones(shape, np.bool_), np.zeros(shape, np.bool_))
-    if strategy.strategy_for(fitter.workload, plan) == "list":
-        listed = strategy.listed_models(scorer)
+    if (listed := strategy.listed_models(fitter.candidates, plan)) is not None:
         scored = scorer.measure(listed, plan.criteria)
         for c, name in enumerate(plan.criteria):
             scores = scorer.scores(scored, name)
@@ -53,10 +51,10 @@ def choose(fitter: Fitter, plan: Plan) -> Choices:
 def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
     """Write the winners that branch and bound proves at once, and yield the other samples."""
     fitter, plan = scorer.fitter, scorer.plan
-    if not plan.is_exhaustive or plan.cross_validated or not is_worth_a_tree(fitter.workload, plan):
+    if not plan.is_exhaustive or plan.cross_validated or not takes_the_tree(fitter, plan):
         yield from range(len(models))
         return
-    tree, flops = fitter.tree(1), max(_QUICK_TREE, min(100 * fitter.workload.fit, plan.effort))
+    tree, flops = fitter.tree(1), max(_QUICK_TREE, min(100 * fitter.flops(), plan.effort))
     for s in range(len(models)):
         fitter.tick()
         for c, name in enumerate(plan.criteria):
@@ -75,14 +73,3 @@ def choose_and_fit(study: Study, plan: Plan, *, with_full: bool) -> tuple[Choice
     baselines[:, 1:] = True
     models = np.concatenate((choices.models, baselines), axis=1)
     return choices, fitter.fit(models, coefficients=True)
-
-
-def cost(workload: Workload, plan: Plan, n_rows: int, *, batched: bool) -> float:
-    """Drawing a sample from so many rows, choosing on it and testing the choices."""
-    refits = workload.fresh_fit * (1 + len(plan.criteria) / 4) + 150 * n_rows
-    calls = 3 + len(plan.criteria)
-    if batched and (strategy.strategy_for(workload, plan) == "list" or not plan.cross_validated):
-        calls_cost = 0.02 * calls * PYTHON_CALL
-    else:
-        calls_cost = calls * PYTHON_CALL
-    return workload.sampling + strategy.cost(workload, plan) + refits + calls_cost

@@ -12,12 +12,9 @@ from modelsieve.stats.search.criteria import PERFECT, Penalty, rank_penalties, s
 from modelsieve.stats.search.fitter import Fitter
 from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan, Scored
 from modelsieve.stats.search.tree import TIE
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
 
 _KEPT_CELLS = 2**24
 _COEFFICIENT_CELLS = 2**19
-
-_DRAWING_A_ROW = 80
 
 
 @dataclass(frozen=True)
@@ -41,9 +38,10 @@ class Scorer:
         """Samples by models; infinite where a model has no score."""
         fitter, rank = self.fitter, scored.rank
         if name in CROSS_VALIDATED:
-            scores = fitter.misfit(scored.held_out[name] * (fitter.n if name == "mccv" else 1))
+            rows = fitter.samples.n_rows if name == "mccv" else 1  # Its value is a mean.
+            scores = fitter.misfit(scored.held_out[name] * rows)
         else:
-            scores = self.closed_scores(name, scored.deviance, rank, scored.models.sum(axis=1))
+            scores = self.closed_scores(name, scored.deviance, rank, scored.sizes)
         has_score = (scores < np.inf) & (rank < fitter.saturated_rank[:, None])
         scores = np.where(scored.deviance <= fitter.perfect_deviance, PERFECT + rank, scores)
         return np.where(has_score, scores, np.inf)
@@ -66,7 +64,7 @@ class Scorer:
 
     def reported(self, scored: Scored, name: Criterion) -> Floats:
         """The criterion's own value on the first sample; NaN where there is none."""
-        fitter, rank, sizes = self.fitter, scored.rank[0], scored.models.sum(axis=1)
+        fitter, rank, sizes = self.fitter, scored.rank[0], scored.sizes
         perfect = scored.deviance[0] <= fitter.perfect_deviance
         deviance = np.where(perfect, 0.0, scored.deviance[0])
         if name in CROSS_VALIDATED:
@@ -80,7 +78,7 @@ class Scorer:
             values = self.closed_scores(name, deviance[None], rank, sizes)[0]
             noiseless = self._variance[0] <= self._least_variance[0] if name == "cp" else perfect
             values = np.where(noiseless | np.isinf(values), np.nan, values)
-        return np.where(rank < fitter.n, values, np.nan)
+        return np.where(rank < fitter.saturated_rank[0], values, np.nan)
 
     def in_order(self, scores: Floats, scored: Scored) -> Ints:
         """Each sample's models from best to worst. Ties go to the smaller, then to the earlier."""
@@ -91,7 +89,7 @@ class Scorer:
             return rising
         place = np.zeros(scores.shape, np.int64)
         place[sample, rising[:, 1:]] = apart.cumsum(axis=1)
-        sizes = np.broadcast_to(scored.models.sum(axis=1), scores.shape)
+        sizes = np.broadcast_to(scored.sizes, scores.shape)
         return np.lexsort((sizes, scored.rank, place), axis=1)
 
     def best(self, scored: Scored, name: Criterion, among: Bools | None = None) -> list[int]:
@@ -106,17 +104,25 @@ class Scorer:
         batches = self._training_parts(name, 0)
         return sum(int(parts.loses_rank(self.fitter).sum()) for parts in batches)
 
-    @cached_property
-    def lenient_model(self) -> Bools:
-        """A local optimum of BIC, which of many candidates has the real terms and some noise."""
-        return np.asarray(self.fitter.local_optimum(self.penalty("bic"), 1)[0])
+    def flops(self, name: Criterion) -> float:
+        """Return roughly the work of scoring one more model under this criterion."""
+        if name in ("kfold", "mccv"):
+            return self._n_parts(name) * self.fitter.flops(coefficients=True)
+        return self.fitter.flops(loo=name == "loo")
+
+    def _n_parts(self, name: Criterion) -> int:
+        return self.plan.folds if name == "kfold" else self.plan.splits
 
     def _penalties(self, name: Criterion) -> tuple[Floats, Floats]:
         fitter, plan, n = self.fitter, self.plan, self.fitter.n
-        fitted = {"kfold": n - n / plan.folds, "mccv": plan.construction}.get(name, n)
-        width = int(fitter.candidates.starts[-1]) + 1
+        training_share = 1.0
+        if name == "kfold":
+            training_share = 1 - 1 / plan.folds
+        elif name == "mccv":
+            training_share = plan.construction / fitter.samples.n_rows
+        fitted, most = n * training_share, fitter.largest_rank + 1
         return (
-            rank_penalties(name, n, fitter.extra_parameters, width, fitted),
+            rank_penalties(name, n, fitter.extra_parameters, most, fitted),
             size_penalties(name, n, len(fitter.candidates), plan.gamma),
         )
 
@@ -143,7 +149,7 @@ class Scorer:
             return total + np.nan
         for parts in self._training_parts(name, s):
             samples = parts.samples
-            step = max(_COEFFICIENT_CELLS // (len(samples) * self.fitter.workload.width), 1)
+            step = max(_COEFFICIENT_CELLS // (len(samples) * self.fitter.width), 1)
             for start in range(0, len(models), step):
                 fits = parts.fit(models[start : start + step], coefficients=True)
                 total[start : start + step] += parts.test(fits).deviance.sum(axis=0)
@@ -156,9 +162,8 @@ class Scorer:
     def _training_parts(self, name: Criterion, s: int) -> Iterable[Fitter]:
         """The same parts serve every model, and are kept if they are small enough."""
         if name not in self._parts:
-            parts, workload = _training_parts(self.fitter[s], name, self.plan), self.fitter.workload
-            count = self.plan.folds if name == "kfold" else self.plan.splits
-            cells = count * workload.width * workload.dimensions
+            parts, width = _training_parts(self.fitter[s], name, self.plan), self.fitter.width
+            cells = self._n_parts(name) * width * min(width, self.fitter.distinct_rows)
             if len(self.fitter.samples) > 1 or cells > _KEPT_CELLS:
                 return parts
             self._parts[name] = [part.lightened() for part in parts]
@@ -193,22 +198,3 @@ def distinct(*lists: Bools) -> Bools:
     models = np.concatenate(lists)
     position = {model.tobytes(): k for k, model in enumerate(models)}
     return models[[position[key] for key in sorted(position, reverse=True)]]
-
-
-def model_cost(workload: Workload, plan: Plan, name: Criterion) -> float:
-    """Scoring one more model of a list."""
-    if name in ("kfold", "mccv"):
-        return (plan.folds if name == "kfold" else plan.splits) * workload.fit_and_test
-    return workload.loo if name == "loo" else workload.fit
-
-
-def all_criteria_cost(workload: Workload, plan: Plan) -> float:
-    """The same under all the plan's criteria. The closed forms come with any other."""
-    return sum(model_cost(workload, plan, name) for name in plan.cross_validated) or workload.fit
-
-
-def training_parts_cost(workload: Workload, plan: Plan) -> float:
-    folds = plan.folds * workload.sampling + 2 * PYTHON_CALL
-    split = _DRAWING_A_ROW * workload.n + workload.with_rows(plan.construction).sampling
-    splits = plan.splits * split + 2 * PYTHON_CALL
-    return folds * ("kfold" in plan.criteria) + splits * ("mccv" in plan.criteria)

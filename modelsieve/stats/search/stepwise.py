@@ -1,6 +1,7 @@
 """Forward, backward and stepwise search: one whole term at a time, while the criterion improves."""
 
-from dataclasses import replace
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,30 +10,38 @@ from modelsieve.options import Criterion, Search
 from modelsieve.stats.kernel import Bools, Ints
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import EXTENDED
-from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan
-from modelsieve.stats.search.scoring import Scorer, model_cost
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
+from modelsieve.stats.search.fitter import PYTHON_CALL
+from modelsieve.stats.search.plan import CROSS_VALIDATED
+from modelsieve.stats.search.scoring import Scorer
 
 _FEWEST_SCORED, _USUALLY_SCORED = 4, 24
 _STEP_FLOPS = 3e8
-_REPEAT_EFFORTS, _EFFORTS = 1.5, 10
-"""What a greedy path may cost, where a cheaper search can stand in for it."""
+
+_NEAREST_CLOSED_FORM: dict[Criterion, Criterion] = {"loo": "aic", "kfold": "aic", "mccv": "bic"}
 
 
 class Descent(NamedTuple):
-    """The models passed through, and the best of the last one and its neighbours."""
+    """The models that a path passed through, and the best of its last one and the neighbours."""
 
     path: Bools
     best: Bools
 
 
-def descend(scorer: Scorer, name: Criterion, search: Search) -> Descent:
-    candidates, add, drop = scorer.fitter.candidates, search != "backward", search != "forward"
+def descend(scorer: Scorer, name: Criterion, search: Search, budget: float = math.inf) -> Descent:
+    """Take the best move until none helps, or until `budget` flops are spent."""
+    fitter, add, drop = scorer.fitter, search != "backward", search != "forward"
+    candidates = fitter.candidates
     path = [candidates.smallest if add else np.ones(len(candidates), np.bool_)]
     seen = {path[0].tobytes()}
     while True:
         model = path[-1]
         moves = _promising(scorer, name, model, _moves(candidates, model, add, drop))
+        # Ranking the moves projects every column on the model's.
+        ranking = fitter.width * min(fitter.width, fitter.distinct_rows) * (8 + model.sum() / 2)
+        budget -= PYTHON_CALL + ranking + len(moves) * scorer.flops(name)
+        if budget < 0:
+            return Descent(np.array(path), model[None])
+
         models = np.tile(model, (len(moves) + 1, 1))
         models[np.arange(1, len(models)), moves] = ~model[moves]
         scored = scorer.measure(models, [name])
@@ -47,64 +56,57 @@ def descend(scorer: Scorer, name: Criterion, search: Search) -> Descent:
         order = scorer.in_order(scores, scored)[0]
         if drop and scores[0, order[0]] == np.inf:
             # No model here has a score, so go on to the smallest that fits best.
-            order = np.lexsort((scored.deviance[0], models.sum(axis=1), scored.rank[0]))
+            order = np.lexsort((scored.deviance[0], scored.sizes, scored.rank[0]))
         if models[order[0]].tobytes() in seen:
             return Descent(np.array(path), models[order[: scorer.plan.top]])
         path.append(models[order[0]].copy())  # A view would keep all its neighbours.
         seen.add(path[-1].tobytes())
 
 
-def greedy_best(scorer: Scorer, name: Criterion) -> Bools:
-    """The family's local optimum, and the best of `stepwise` and `forward`.
+def path_ends(scorer: Scorer, name: Criterion, budget: float = math.inf) -> list[Bools]:
+    """Return the best models of `stepwise` and of `forward`, which agree until a term leaves."""
+    stepwise = descend(scorer, name, "stepwise", budget)
+    if (np.diff(stepwise.path.sum(axis=1)) < 0).any():
+        return [stepwise.best, descend(scorer, name, "forward", budget).best]
+    return [stepwise.best]
 
-    Those two take the same steps until a term is dropped.
+
+def greedy_models(scorer: Scorer, names: Sequence[Criterion]) -> list[Bools]:
+    """Return good models for these criteria, without a proof.
+
+    Each gets the fitter's own descent, or else the paths of its nearest closed form. Outside a
+    repeat, it then follows its own paths as far as the budget goes.
     """
-    fitter, plan = scorer.fitter, scorer.plan
-    # A penalty only stands in for cross-validation, which is given more models to judge.
-    penalty, count = scorer.penalty(name), max(plan.top, _FEWEST_SCORED * (name in CROSS_VALIDATED))
+    plan, found = scorer.plan, []
+    followed: set[Criterion] = set()
+    if scorer.fitter.has_descent:
+        for name in names:
+            found += _local_optima(scorer, name)
+    else:
+        followed = {_NEAREST_CLOSED_FORM.get(name, name) for name in names}
+        for name in followed:
+            found += path_ends(scorer, name)
+    if not plan.is_repeat:
+        for name in set(names) - followed:
+            found += path_ends(scorer, name, plan.long_effort)
+    return found
+
+
+def _local_optima(scorer: Scorer, name: Criterion) -> list[Bools]:
+    fitter, penalty, count = scorer.fitter, scorer.penalty(name), scorer.plan.top
+    if name in CROSS_VALIDATED:
+        count = max(count, _FEWEST_SCORED)  # The penalty is only a proxy.
     found = [fitter.local_optimum(penalty, count)]
     if name in EXTENDED:
-        # Beside the others' noise, no one of many real terms may be worth so high a price.
-        found.append(fitter.local_optimum(penalty, count, scorer.lenient_model))
-    if _takes_paths(fitter.workload, plan, name):
-        stepwise = descend(scorer, name, "stepwise")
-        found.append(stepwise.best)
-        if (np.diff(stepwise.path.sum(axis=1)) < 0).any():
-            found.append(descend(scorer, name, "forward").best)
-    return np.concatenate(found)
-
-
-def greedy_criterion(workload: Workload, plan: Plan, name: Criterion) -> Criterion:
-    """AIC leads the way for a cross-validated criterion whose own search is dear."""
-    if name not in CROSS_VALIDATED or workload.has_descent or _is_affordable(workload, plan, name):
-        return name
-    return "aic"
-
-
-def greedy_cost(workload: Workload, plan: Plan, name: Criterion) -> float:
-    paths = cost(workload, plan, name, "stepwise") * _takes_paths(workload, plan, name)
-    return workload.descent(_typical_size(workload.candidates, name)) + 1.5 * paths
-
-
-def _takes_paths(workload: Workload, plan: Plan, name: Criterion) -> bool:
-    """A local optimum is found by the steps of `stepwise` and then by swaps, so it may stand in."""
-    return not workload.has_descent or (not plan.is_repeat and _is_affordable(workload, plan, name))
-
-
-def _is_affordable(workload: Workload, plan: Plan, name: Criterion) -> bool:
-    efforts = _REPEAT_EFFORTS if plan.is_repeat else _EFFORTS
-    return cost(workload, plan, name, "stepwise") <= efforts * plan.effort
-
-
-def _typical_size(candidates: Candidates, name: Criterion) -> int:
-    """A fifth of a few candidates matter. Of many, AIC takes a sixth and the BICs far fewer."""
-    free = len(candidates) - candidates.kept
-    size = min(free // 5, 12 + free // 100) if name in ("bic", *EXTENDED) else free // 5
-    return min(candidates.most, candidates.kept + 4 + size)
+        # Beside the others' noise, no one of many real terms may be worth so high a price. So start
+        # also from BIC's choice, which has the real terms and some noise.
+        lenient = fitter.local_optimum(scorer.penalty("bic"), 1)[0]
+        found.append(fitter.local_optimum(penalty, count, lenient))
+    return found
 
 
 def _moves(candidates: Candidates, model: Bools, add: bool, drop: bool) -> Ints:
-    """The terms that may leave, latest first, and then those that may enter."""
+    """Return the terms that may leave, latest first, and then those that may enter."""
     children, parents = candidates.needs.T
     leaving = model & ~candidates.smallest & drop
     leaving[parents[model[children]]] = False
@@ -114,13 +116,13 @@ def _moves(candidates: Candidates, model: Bools, add: bool, drop: bool) -> Ints:
 
 
 def _promising(scorer: Scorer, name: Criterion, model: Bools, moves: Ints) -> Ints:
-    """Of many moves each way, those that seem best, so that few need a fit each."""
+    """Return the moves each way that seem best, so that few need a fit each."""
     fitter, leaves = scorer.fitter, model[moves]
-    count = _moves_scored(fitter.workload, scorer.plan, name)
+    count = _moves_scored(scorer, name)
     if max(leaves.sum(), (~leaves).sum()) <= count:
         return moves
     deviance, rank = fitter.after_moves(model, moves)
-    rank, sizes = np.minimum(rank, fitter.workload.width), model.sum() + np.where(leaves, -1, 1)
+    rank, sizes = np.minimum(rank, fitter.largest_rank), model.sum() + np.where(leaves, -1, 1)
     scores = scorer.closed_scores(name, deviance[None], rank, sizes)[0]
     order, chosen = np.lexsort((deviance, scores)), np.isnan(deviance)
     for way in (leaves, ~leaves):
@@ -128,29 +130,13 @@ def _promising(scorer: Scorer, name: Criterion, model: Bools, moves: Ints) -> In
     return moves[chosen]
 
 
-def _moves_scored(workload: Workload, plan: Plan, name: Criterion) -> int:
-    """Only a fit tells a cross-validated score, so a step scores as many as it can afford.
+def _moves_scored(scorer: Scorer, name: Criterion) -> int:
+    """Return how many moves a step scores each way.
 
-    With very many rows fits are dear, and the rough ranking is good, so it scores fewer.
+    On very many rows fits are dear and the rough ranking is good, so it scores fewer. Only a fit
+    tells a cross-validated score, so for those it scores as many as it can afford.
     """
-    affordable = plan.effort / 10 / model_cost(workload, plan, name)
-    usual = int(min(max(_STEP_FLOPS / workload.fit, _FEWEST_SCORED), _USUALLY_SCORED))
-    return max(plan.top, usual, int(affordable) * (name in CROSS_VALIDATED))
-
-
-def cost(workload: Workload, plan: Plan, name: Criterion, search: Search) -> float:
-    """A typical path."""
-    candidates = workload.candidates
-    free = len(candidates) - candidates.kept
-    end = _typical_size(candidates, name)
-    steps, size = (
-        (free, len(candidates)) if search == "backward" else (end - candidates.kept + 1, end)
-    )
-    midway = replace(workload, candidates=replace(candidates, most=max(size // 2, candidates.kept)))
-    moves = min(free, _moves_scored(workload, plan, name))
-    # Dropping an early term refits all the later ones.
-    refits = 1 + size * {"backward": 1 / 9, "stepwise": 1 / 100}.get(search, 0)
-    scoring = (moves * refits + size / 4) * model_cost(midway, plan, name)
-    masks = 10 * moves * len(candidates)
-    reading = workload.rereading * (name == "loo")
-    return steps * (1.5 * PYTHON_CALL + midway.moves * (moves < free) + reading + masks + scoring)
+    count = min(max(_STEP_FLOPS / scorer.fitter.flops(), _FEWEST_SCORED), _USUALLY_SCORED)
+    if name in CROSS_VALIDATED:
+        count = max(count, scorer.plan.effort / 10 / scorer.flops(name))
+    return max(int(count), scorer.plan.top)

@@ -1,79 +1,57 @@
-"""Choosing a model on one sample, by whichever search the plan and the problem's size call for."""
+"""Choosing a model on one sample.
 
+A fixed list is scored, and a path is followed. `auto` and `exhaustive` take three steps:
+
+1. Prove the best models under each criterion's penalty, within a budget of work.
+2. For a cross-validated criterion, whose penalty is only a proxy, score every model that could win,
+   or else a shortlist.
+3. For whatever is still unproven, descend greedily.
+"""
+
+import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from modelsieve.options import Criterion, Search
 from modelsieve.stats.kernel import Bools
-from modelsieve.stats.search import exhaustive, lasso, stepwise
+from modelsieve.stats.search import stepwise
+from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.criteria import PERFECT
 from modelsieve.stats.search.exhaustive import Exhaustive
-from modelsieve.stats.search.plan import Plan, SearchResult
-from modelsieve.stats.search.scoring import Scorer, all_criteria_cost, distinct, training_parts_cost
-from modelsieve.stats.search.workload import PYTHON_CALL, Workload
-
-Strategy = Literal["list", "proof", "path", "heuristics"]
-"""Score a fixed list; search exhaustively; follow the plan's path; take the best of several."""
+from modelsieve.stats.search.lasso import lasso_path
+from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan, Scored, SearchResult
+from modelsieve.stats.search.scoring import Scorer, distinct
 
 _FEW_MODELS = 64
 """So many models are quicker scored one and all than searched."""
 
-
-def strategy_for(workload: Workload, plan: Plan) -> Strategy:
-    if plan.models is not None or (plan.is_exhaustive and workload.candidates.count <= _FEW_MODELS):
-        return "list"
-    if not plan.is_exhaustive:
-        return "path"
-    affordable = len(plan.criteria) * exhaustive.proof_cost(workload) <= plan.effort
-    provable = affordable or exhaustive.is_worth_a_tree(workload, plan)
-    return "proof" if plan.search == "exhaustive" or provable else "heuristics"
+_MOST_CROSS_VALIDATED, _SHORTLIST = 2**16, 100
+_MOST_IN_A_REPEAT, _SHORTLIST_IN_A_REPEAT = 2**9, 8
+"""`loo` and `kfold` stay so near AIC that a repeat looks no further than its few best models."""
+_SHORTLIST_FLOPS = 5e7
 
 
-def listed_models(scorer: Scorer) -> Bools:
-    """Those of the `list` strategy, which are the same on any sample."""
-    return scorer.fitter.candidates.all_models if scorer.plan.models is None else scorer.plan.models
+def listed_models(candidates: Candidates, plan: Plan) -> Bools | None:
+    """Return the models to score where they are the same on any sample, and else None."""
+    if plan.models is None and plan.is_exhaustive and candidates.count <= _FEW_MODELS:
+        return candidates.all_models
+    return plan.models
 
 
-def search(scorer: Scorer, proofs: Exhaustive | None = None) -> SearchResult:
-    match strategy_for(scorer.fitter.workload, scorer.plan):
-        case "list":
-            return _score_the_list(scorer)
-        case "proof":
-            return (proofs or Exhaustive(scorer)).find()
-        case "path":
-            return _follow(scorer, scorer.plan.search)
-        case "heuristics":
-            return _best_of_heuristics(scorer)
+def search(scorer: Scorer, exhaustive: Exhaustive | None = None) -> SearchResult:
+    """Search as the scorer's plan says. Pass `exhaustive` to share its time limit."""
+    if (models := listed_models(scorer.fitter.candidates, scorer.plan)) is not None:
+        return _score_the_list(scorer, models)
+    if not scorer.plan.is_exhaustive:
+        return _follow(scorer, scorer.plan.search)
+    exhaustive = exhaustive or Exhaustive(scorer)
+    return _prove(scorer, exhaustive) if exhaustive.applies else _best_of_heuristics(scorer)
 
 
-def cost(workload: Workload, plan: Plan) -> float:
-    """A typical search of a sample that is ready."""
-    each = all_criteria_cost(workload, plan)
-    flops = training_parts_cost(workload, plan)
-    flops += (workload.compressed.rank / 4 + len(plan.criteria) * plan.top) * each
-
-    def follow(kind: Search) -> float:
-        if kind == "lasso":
-            return PYTHON_CALL + lasso.cost(workload) + workload.candidates.most * each
-        return sum(stepwise.cost(workload, plan, name, kind) for name in plan.criteria)
-
-    match strategy_for(workload, plan):
-        case "list":
-            count = workload.candidates.count if plan.models is None else len(plan.models)
-            return flops + count * each
-        case "proof":
-            return flops + exhaustive.cost(workload, plan)
-        case "path":
-            return flops + follow(plan.search)
-        case "heuristics":
-            flops += sum(stepwise.greedy_cost(workload, plan, c) for c in _guides(workload, plan))
-            return flops + follow("lasso") * _tries_the_lasso(workload, plan)
-
-
-def _score_the_list(scorer: Scorer) -> SearchResult:
-    plan, models = scorer.plan, listed_models(scorer)
+def _score_the_list(scorer: Scorer, models: Bools) -> SearchResult:
+    plan = scorer.plan
     scored = scorer.measure(models, plan.criteria)
     among = None if plan.models is None else np.ones(len(models), np.bool_)
     ranking = {name: scorer.best(scored, name, among) for name in plan.criteria}
@@ -82,7 +60,7 @@ def _score_the_list(scorer: Scorer) -> SearchResult:
 
 
 def _follow(scorer: Scorer, kind: Search) -> SearchResult:
-    """Each criterion chooses among the models that its own search met."""
+    """Let each criterion choose among the models that its own path met."""
     plan, candidates = scorer.plan, scorer.fitter.candidates
     met: Mapping[Criterion, tuple[Bools, ...]]
     if kind == "lasso":
@@ -101,13 +79,49 @@ def _follow(scorer: Scorer, kind: Search) -> SearchResult:
     return SearchResult(kind, scored, ranking, dict.fromkeys(plan.criteria, False), paths=paths)
 
 
-def _best_of_heuristics(scorer: Scorer) -> SearchResult:
-    """Named `lasso` if only its path held the first criterion's winner, and else `stepwise`."""
+def _prove(scorer: Scorer, exhaustive: Exhaustive) -> SearchResult:
     plan, smallest = scorer.plan, scorer.fitter.candidates.smallest[None]
-    guides = _guides(scorer.fitter.workload, plan)
-    greedy = distinct(smallest, *(stepwise.greedy_best(scorer, name) for name in guides))
-    path = _lasso_path(scorer) if _tries_the_lasso(scorer.fitter.workload, plan) else smallest
-    scored = scorer.measure(distinct(greedy, path), plan.criteria)
+    exhaustive.searches_left += len(set(map(_penalised_as, plan.criteria))) - 1
+    best = {
+        name: exhaustive.best(_penalised_as(name), _first_count(plan, name))
+        for name in plan.criteria
+    }
+    models = distinct(smallest, *(own.models for own in best.values()))
+    scored = scorer.measure(models, plan.criteria)
+    exact, more = {name: own.is_proven for name, own in best.items()}, []
+
+    for name in plan.cross_validated:
+        rivals, exact[name] = _to_cross_validate(scorer, exhaustive, name, scored)
+        if len(rivals):
+            more.append(rivals[scorer.best(scorer.measure(rivals, [name]), name)])
+
+    cut_short = [name for name in plan.criteria if not exact[name] and not best[name].is_proven]
+    more += stepwise.greedy_models(scorer, cut_short)
+    for name in plan.cross_validated:
+        # A criterion's own path seldom betters a proven shortlist, so it gets little work.
+        if not (exact[name] or name in cut_short or plan.is_repeat):
+            more += stepwise.path_ends(scorer, name, plan.effort)
+
+    if more and len(models := distinct(models, *more)) > len(scored.models):
+        scored = scorer.measure(models, plan.criteria)
+    ranking = {name: scorer.best(scored, name) for name in plan.criteria}
+    gaps = {
+        name: _gap(scorer, scored, name, ranking[name][0], best[name].open_bound)
+        for name in cut_short
+        if name not in CROSS_VALIDATED and ranking[name]
+    }
+    exact |= {name: True for name, gap in gaps.items() if gap == 0}
+    return SearchResult("exhaustive", scored, ranking, exact, gaps)
+
+
+def _best_of_heuristics(scorer: Scorer) -> SearchResult:
+    """Choose among the greedy searches' models and the lasso's.
+
+    The search is named `lasso` if only its path held the first criterion's winner.
+    """
+    plan, smallest = scorer.plan, scorer.fitter.candidates.smallest[None]
+    greedy = distinct(smallest, *stepwise.greedy_models(scorer, plan.criteria))
+    scored = scorer.measure(distinct(greedy, _lasso_path(scorer, plan.long_effort)), plan.criteria)
     ranking = {name: scorer.best(scored, name) for name in plan.criteria}
     found = SearchResult("stepwise", scored, ranking, dict.fromkeys(plan.criteria, False))
     winner = found.winner(plan.criteria[0])
@@ -116,14 +130,60 @@ def _best_of_heuristics(scorer: Scorer) -> SearchResult:
     return replace(found, search="lasso")
 
 
-def _guides(workload: Workload, plan: Plan) -> tuple[Criterion, ...]:
-    guides = (stepwise.greedy_criterion(workload, plan, name) for name in plan.criteria)
-    return tuple(dict.fromkeys(guides))
+def _lasso_path(scorer: Scorer, budget: float = math.inf) -> Bools:
+    return lasso_path(scorer.fitter.linearised(scorer.fitter.candidates.smallest), budget)
 
 
-def _tries_the_lasso(workload: Workload, plan: Plan) -> bool:
-    return lasso.cost(workload) <= exhaustive.AUTO_EFFORTS * plan.effort
+def _penalised_as(name: Criterion) -> Criterion:
+    """Return the criterion whose proof serves this one. Leave-one-out's penalty is AIC's."""
+    return "aic" if name == "loo" else name
 
 
-def _lasso_path(scorer: Scorer) -> Bools:
-    return lasso.lasso_path(scorer.fitter.linearised(scorer.fitter.candidates.smallest))
+def _first_count(plan: Plan, name: Criterion) -> int:
+    """Return how many models a criterion's first proof keeps.
+
+    In a repeat, it keeps enough to be the shortlist of `loo` or `kfold`, and so saves a second one.
+    """
+    shortlisted = {_penalised_as(other) for other in plan.cross_validated if other != "mccv"}
+    if plan.is_repeat and _penalised_as(name) in shortlisted:
+        return _SHORTLIST_IN_A_REPEAT
+    return plan.top
+
+
+def _to_cross_validate(
+    scorer: Scorer, exhaustive: Exhaustive, name: Criterion, scored: Scored
+) -> tuple[Bools, bool]:
+    """Return more models to score, and whether no other could then be among the best."""
+    fitter, plan, flops = scorer.fitter, scorer.plan, scorer.flops(name)
+    capacity = min(int(plan.proof_effort / flops), _MOST_CROSS_VALIDATED)
+    shortlist = min(capacity // 4, _SHORTLIST)
+    if name != "mccv" and plan.is_repeat:
+        capacity = min(capacity, _MOST_IN_A_REPEAT) if plan.search == "auto" else capacity
+        shortlist = _SHORTLIST_IN_A_REPEAT
+    elif name != "mccv":
+        shortlist = min(shortlist, int(_SHORTLIST_FLOPS / flops))
+
+    # Where each row is held out once, the held-out deviance is never below the fitted one. So only
+    # a model whose fitted deviance is below the best scores so far can beat them.
+    once = name == "loo" or (name == "kfold" and fitter.samples.splitter.tests_every_row)
+    if once and fitter.has_tree and len(best := scorer.best(scored, name)) == plan.top:
+        to_beat, fewest_terms = scorer.scores(scored, name)[0, best[-1]], scored.sizes[best].min()
+        if (rivals := exhaustive.below(to_beat, int(fewest_terms), capacity)) is not None:
+            return rivals, True
+    if fitter.candidates.count <= capacity:
+        return fitter.candidates.all_models, True
+    proxy, first = _penalised_as(name), _first_count(plan, name)
+    if shortlist <= first or not exhaustive.best(proxy, first).is_proven:
+        return scored.models[:0], False
+    return distinct(exhaustive.best(proxy, shortlist).models), False
+
+
+def _gap(scorer: Scorer, scored: Scored, name: Criterion, winner: int, open_bound: float) -> float:
+    """Return how much better than the winner's a value could be; infinity if nothing bounds it."""
+    gap = max(float(scorer.scores(scored, name)[0, winner]) - open_bound, 0.0)
+    if gap and open_bound < PERFECT / 2:
+        return math.inf
+    if name == "adj_r2":
+        unexplained = 1 - scorer.reported(scored, name)[winner]
+        return float(-unexplained * math.expm1(-gap / scorer.fitter.n))
+    return gap

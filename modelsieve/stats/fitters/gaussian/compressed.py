@@ -11,17 +11,16 @@ from modelsieve.stats.fitters.gaussian.compression import (
     is_compressible,
 )
 from modelsieve.stats.fitters.gaussian.expansion import FULL_LEVERAGE, Expansion
-from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter, tree_levels
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
-from modelsieve.stats.fitters.gaussian.workload import GaussianWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import row_squares
+from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
-from modelsieve.stats.search.fitter import Fits, TestErrors, Tick
+from modelsieve.stats.search.fitter import PYTHON_CALL, Fits, TestErrors, Tick
 from modelsieve.stats.search.phases import PhasedTree
 from modelsieve.stats.search.samples import Samples
-from modelsieve.stats.search.workload import PYTHON_CALL
 
 
 def least_squares_fitter(problem: Problem, samples: Samples, tick: Tick) -> GaussianFitter:
@@ -35,6 +34,8 @@ class CompressedFitter(GaussianFitter):
     """It takes one sample at a time."""
 
     _leverages: dict[int, tuple[Floats, Bools]] = field(default_factory=dict, init=False)
+
+    has_descent = False
 
     def fit(self, models: Bools, *, loo: bool = False, coefficients: bool = False) -> Fits:
         models = models.reshape(-1, models.shape[-1])
@@ -62,7 +63,7 @@ class CompressedFitter(GaussianFitter):
         small, compression = self.small, self.compression
         tree = _CompressedTree(
             small.problem, small.factors, self.n, self._misfit_at_one, capacity,
-            small.workload.tree_levels,
+            tree_levels(small.candidates),
         )  # fmt: skip
         tree.large, tree.hidden_rank = compression.terms, compression.hidden_rank
         return tree
@@ -78,9 +79,17 @@ class CompressedFitter(GaussianFitter):
     def batch_size(self, n_rows: int) -> int:
         return 1
 
-    @cached_property
-    def workload(self) -> GaussianWorkload:
-        return CompressedWorkload(int(self.saturated_rank.min()), self.candidates)
+    @classmethod
+    def model_flops(
+        cls, candidates: Candidates, n_rows: int, *, loo: bool = False, coefficients: bool = False
+    ) -> float:
+        if coefficients:
+            return PYTHON_CALL + 2.0 * int(candidates.starts[-1]) ** 2
+        return GaussianFitter.model_flops(compressed_candidates(candidates), n_rows, loo=loo)
+
+    @classmethod
+    def tree_bytes(cls, candidates: Candidates, n_rows: int) -> float:
+        return GaussianFitter.tree_bytes(compressed_candidates(candidates), n_rows)
 
     @cached_property
     def compression(self) -> Compression:
@@ -146,57 +155,3 @@ class CompressedFitter(GaussianFitter):
 
 class _CompressedTree(PhasedTree, GaussianTree):
     pass
-
-
-class CompressedWorkload(GaussianWorkload):
-    has_descent = False
-
-    @property
-    def has_tree(self) -> bool:
-        return self.compressed.has_tree
-
-    @property
-    def tree_bytes(self) -> float:
-        return self.compressed.tree_bytes
-
-    @property
-    def sampling(self) -> float:
-        return 2 * self.compressed.sampling + self.width**3 / 2
-
-    @property
-    def fit(self) -> float:
-        return self.compressed.fit
-
-    @property
-    def loo(self) -> float:
-        return self.compressed.loo
-
-    @property
-    def fit_and_test(self) -> float:
-        return PYTHON_CALL + 2 * self.width**2
-
-    @property
-    def fresh_fit(self) -> float:
-        return 5 * self.fit_and_test
-
-    @property
-    def rereading(self) -> float:
-        return 40.0 * self.n * self.compressed.width + self.width**3 / 10
-
-    @property
-    def moves(self) -> float:
-        return self.compressed.moves
-
-    def descent(self, rank: int) -> float:
-        return 0.0
-
-    @property
-    def root(self) -> float:
-        return 2 * self.compressed.root
-
-    def typical_proof(self, price: float) -> float:
-        return 2 * self.compressed.typical_proof(price)
-
-    @cached_property
-    def compressed(self) -> GaussianWorkload:
-        return GaussianWorkload(self.n, compressed_candidates(self.candidates))

@@ -19,7 +19,6 @@ from modelsieve.stats.fitters.gaussian.reduction import (
 from modelsieve.stats.fitters.gaussian.sweep import Gram, gram_of, standardised, unswept
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
 from modelsieve.stats.fitters.gaussian.walk import Batch, ModelList, Results, tally, walk
-from modelsieve.stats.fitters.gaussian.workload import GaussianWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
@@ -31,6 +30,8 @@ _TINY = 1e-300
 _LARGE_TERM = 50
 _MOST_MOVES = 100
 """For each term, lest rounding send a descent round in circles."""
+_MOST_TREE_COLUMNS = 1_500
+_MOST_TREE_BYTES = 4.5e8
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class GaussianFitter(Fitter):
     _optima: dict[Hashable, tuple[Bools, Floats]] = field(default_factory=dict, init=False)
 
     extra_parameters = 1
+    has_descent = True
 
     @classmethod
     def of(cls, problem: Problem, samples: Samples, tick: Tick = lambda: None) -> Self:
@@ -79,9 +81,33 @@ class GaussianFitter(Fitter):
     def lightened(self) -> Self:
         return replace(self, values=None)
 
+    @classmethod
+    def model_flops(
+        cls, candidates: Candidates, n_rows: int, *, loo: bool = False, coefficients: bool = False
+    ) -> float:
+        width, rank = int(candidates.starts[-1]) + 1, min(candidates.most_columns, n_rows)
+        # A model differs from its neighbour in the list by about a term and a half.
+        new_columns = 1.5 * width / (len(candidates) + 2)
+        flops = new_columns * (rank + 4) * (min(n_rows, width) + 16) + 10 * width + 200
+        return flops * (2 if coefficients else 1) + loo * n_rows * (new_columns * rank / 4 + 6)
+
+    @classmethod
+    def tree_bytes(cls, candidates: Candidates, n_rows: int) -> float:
+        """There is no bound where the full model leaves no residual."""
+        width = int(candidates.starts[-1]) + 1
+        if width > min(n_rows, _MOST_TREE_COLUMNS + 2):
+            return math.inf
+        return 16.0 * tree_levels(candidates) * width**2
+
     @cached_property
-    def workload(self) -> GaussianWorkload:
-        return GaussianWorkload(int(self.saturated_rank.min()), self.candidates)
+    def distinct_rows(self) -> int:
+        """Absorbed effects take their share of the rows."""
+        return int(self.saturated_rank.min())
+
+    @property
+    def dimensions(self) -> int:
+        """The most dimensions that the columns can span."""
+        return min(self.distinct_rows, self.width)
 
     @cached_property
     def n(self) -> int:
@@ -110,7 +136,7 @@ class GaussianFitter(Fitter):
         return after_moves(self.problem, self.factors[0], model, moves)
 
     def tree(self, capacity: int) -> GaussianTree:
-        offset, levels = self._misfit_at_one, self.workload.tree_levels
+        offset, levels = self._misfit_at_one, tree_levels(self.candidates)
         return GaussianTree(self.problem, self.factors, self.n, offset, capacity, levels)
 
     def local_optimum(self, penalty: Penalty, count: int, start: Bools | None = None) -> Bools:
@@ -127,8 +153,10 @@ class GaussianFitter(Fitter):
                 by_rank, penalty.by_terms, float(self.n), variance / length**2, candidates.kept,
                 candidates.needs,
             )  # fmt: skip
-            swept, scores = unswept(gram, self.workload.rank), np.empty(len(candidates))
-            moves = int(FLOPS_PER_TICK / self.workload.sweep(self.workload.rank // 4)) + 1
+            rank = min(candidates.most_columns, self.distinct_rows)
+            swept, scores = unswept(gram, rank), np.empty(len(candidates))
+            move_flops = self.width**2 / (len(candidates) + 2) * (rank / 2 + 100)
+            moves = int(FLOPS_PER_TICK / move_flops) + 1
             for _ in range(0, _MOST_MOVES * candidates.most, moves):
                 self.tick()
                 if descend(gram, swept, objective, model, scores, moves):
@@ -244,6 +272,12 @@ class GaussianFitter(Fitter):
         if samples.rows is None or samples.repeats is None:
             return (block[None] for _, block in self.problem.blocks())
         return gather_in_blocks(self.problem, samples.rows, samples.repeats)
+
+
+def tree_levels(candidates: Candidates) -> int:
+    """Return how many of a tree's nodes are held at once, each with two matrices."""
+    width = int(candidates.starts[-1]) + 1
+    return min(len(candidates) + 1, int(_MOST_TREE_BYTES / (16 * width**2)))
 
 
 def _squared_errors(coefficients: Floats, factor: Floats) -> Floats:

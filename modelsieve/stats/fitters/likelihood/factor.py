@@ -20,15 +20,22 @@ from modelsieve.stats.fitters.likelihood.lists import Results, fit_list, test_li
 from modelsieve.stats.fitters.likelihood.newton import Work, empty_work
 from modelsieve.stats.fitters.likelihood.rows import Rows
 from modelsieve.stats.fitters.likelihood.tree import LikelihoodTree
-from modelsieve.stats.fitters.likelihood.workload import FactorWorkload, without_widest
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Coded, Data
+from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.coded import summing
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import Fits, TestErrors
 from modelsieve.stats.search.phases import PhasedTree
 from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.tree import IN
+
+
+def without_widest(candidates: Candidates) -> Candidates:
+    """Return the same terms, where the widest has no columns."""
+    widths = candidates.widths.copy()
+    widths[widths.argmax()] = 0
+    return replace(candidates, starts=np.cumsum([1, *widths]))
 
 
 class _Side(NamedTuple):
@@ -94,9 +101,19 @@ class FactorFitter(LikelihoodFitter):
     def lightened(self) -> Self:
         return self
 
-    @cached_property
-    def workload(self) -> FactorWorkload:
-        return FactorWorkload(int(self.saturated_rank[0]), self.candidates, self.problem.family)
+    @classmethod
+    def model_flops(
+        cls, candidates: Candidates, n_rows: int, *, loo: bool = False, coefficients: bool = False
+    ) -> float:
+        """Summing by level about doubles the other columns' work."""
+        flops = 2 * LikelihoodFitter.model_flops(without_widest(candidates), n_rows)
+        if coefficients:
+            flops += CompressedFitter.model_flops(candidates, n_rows, coefficients=True)
+        return flops
+
+    @classmethod
+    def tree_bytes(cls, candidates: Candidates, n_rows: int) -> float:
+        return LikelihoodFitter.tree_bytes(without_widest(candidates), n_rows)
 
     def _rows(self, s: int) -> Rows:
         return self._without.rows

@@ -1,5 +1,6 @@
 """Fitting lists of generalised linear models on samples of a problem's rows."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -18,12 +19,13 @@ from modelsieve.stats.fitters.likelihood.newton import empty_work
 from modelsieve.stats.fitters.likelihood.problem import LikelihoodProblem
 from modelsieve.stats.fitters.likelihood.rows import Rows
 from modelsieve.stats.fitters.likelihood.tree import LikelihoodTree
-from modelsieve.stats.fitters.likelihood.workload import LikelihoodWorkload
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fits, Fitter, TestErrors, Tick
 from modelsieve.stats.search.samples import Samples
+
+_MOST_TREE_COLUMNS, _MOST_TREE_TERMS, _MOST_TREE_BYTES = 300, 100, 1.3e9
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,23 @@ class LikelihoodFitter(Fitter):
     def lightened(self) -> Self:
         return replace(self, _kept_rows=None)
 
-    @cached_property
-    def workload(self) -> LikelihoodWorkload:
-        n = int(self.saturated_rank.min())
-        return LikelihoodWorkload(n, self.candidates, self.problem.family)
+    @classmethod
+    def model_flops(
+        cls, candidates: Candidates, n_rows: int, *, loo: bool = False, coefficients: bool = False
+    ) -> float:
+        """About six steps of Newton's method and three Hessians, for a third of the columns."""
+        width = int(candidates.starts[-1]) + 1
+        rank = min(candidates.most_columns, n_rows, 4 + width / 3, 30 + width / 100)
+        return n_rows * (200 + 9 * rank + rank**2) + 2e4
+
+    @classmethod
+    def tree_bytes(cls, candidates: Candidates, n_rows: int) -> float:
+        """Each depth holds a matrix, and three numbers for each row."""
+        width = int(candidates.starts[-1]) + 1
+        if width > min(n_rows, _MOST_TREE_COLUMNS) or len(candidates) > _MOST_TREE_TERMS:
+            return math.inf
+        size = 8.0 * len(candidates) * (width**2 + 3 * n_rows)
+        return size if size <= _MOST_TREE_BYTES else math.inf
 
     @property
     def perfect_deviance(self) -> float:
@@ -158,7 +173,8 @@ class LikelihoodFitter(Fitter):
     @property
     def _has_columns_at_hand(self) -> bool:
         """Whether the weighted rows may as well stand for themselves, with no reduction."""
-        return fits_in_cache(self.problem.linear, self.workload.n) or self.workload.is_wide
+        n_rows = self.distinct_rows
+        return fits_in_cache(self.problem.linear, n_rows) or self.width > n_rows
 
     def _least_squares(self, y: Floats, weights: Floats) -> GaussianFitter:
         x, shift = self._rows(0).x, self.problem.linear.triangle.shift[1:-1]
