@@ -6,9 +6,9 @@ from typing import Any, get_args
 import polars as pl
 
 from modelsieve.design import Design, check_regression, rows_left
-from modelsieve.errors import InputError, ModelsieveError
-from modelsieve.kinds.base import Cost, Prepared
-from modelsieve.kinds.train.cost import job_cost, method_cost
+from modelsieve.errors import InputError
+from modelsieve.kinds.base import Prepared
+from modelsieve.kinds.train.cost import job_cost
 from modelsieve.kinds.train.draws import run_of
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.schemas.limits import Limits
@@ -16,8 +16,8 @@ from modelsieve.schemas.train import MOST_PAIRS, Method, Trained, TrainSpec
 
 _LEAST_ROWS = 10
 _FEW_ROWS = 300
-_OPTIONAL: tuple[Method, ...] = ("subset", "ridge")
-"""`auto` does without these where they would take over twice as long as all the others."""
+_MOST_COLUMNS = 1200
+"""Past about a thousand, `subset` and `ridge` take far longer than all the other methods."""
 
 
 def prepare(spec: TrainSpec, table: pl.DataFrame, limits: Limits) -> Prepared[TrainSpec, Trained]:
@@ -71,14 +71,13 @@ def _filled(plan: Plan) -> TrainSpec:
 def _with_methods(plan: Plan) -> Plan:
     if plan.spec.method != "auto":
         return replace(plan, methods=(plan.spec.method,))
-    every: tuple[Method, ...] = get_args(Method)
-    others = job_cost(replace(plan, methods=tuple(m for m in every if m not in _OPTIONAL)))
-    skipped: dict[Method, str] = {}
-    for method in _OPTIONAL:
-        try:
-            cost = method_cost(plan, method)
-        except ModelsieveError:
-            cost = Cost(float("inf"), 0)
-        if cost.seconds > 2 * others.seconds + 1 or cost.bytes > others.bytes + 2**30:
-            skipped[method] = "on a table of this size it would cost more than all the others"
-    return replace(plan, methods=tuple(m for m in every if m not in skipped), skipped=skipped)
+    design = plan.design
+    # Ridge works on the principal axes, of which there are no more than rows.
+    sizes: dict[Method, int] = {
+        "subset": design.n_columns,
+        "ridge": min(design.n_columns, design.n_rows),
+    }
+    reason = "on a table of this size it would cost more than all the others"
+    skipped = {method: reason for method, size in sizes.items() if size > _MOST_COLUMNS}
+    methods = tuple(method for method in get_args(Method) if method not in skipped)
+    return replace(plan, methods=methods, skipped=skipped)

@@ -6,21 +6,22 @@ is taken whenever the sweeps since the last have cost as much as one.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import f8, i8
-from numpy.typing import NDArray
 
 from modelsieve.stats.kernel import Bools, Floats, Progress, kernel, lean
+from modelsieve.stats.lapack import routine
 from modelsieve.stats.penalised.quadratic import QUADRATIC, Quadratic, newton_step
 
 MAX_SWEEPS = 2000
-_WORK_AT_ONCE = 2e8
+_CELLS_BETWEEN_REPORTS = 2_000_000
+
+_dgemv, _PLAIN = routine("blas", "dgemv"), ord("N")
 
 
 def largest_lambda(problem: Quadratic, cross: Floats) -> float:
-    """The smallest λ at which every group is zero."""
+    """Return the smallest λ at which every group is zero."""
     pulls = np.add.reduceat(cross**2 / problem.metric, problem.starts[:-1])
     return max(math.sqrt(pulls.max()) * (1 + 1e-9), 1e-12)
 
@@ -28,168 +29,93 @@ def largest_lambda(problem: Quadratic, cross: Floats) -> float:
 def quadratic_path(
     problem: Quadratic, cross: Floats, lambdas: Floats, limit: float, progress: Progress
 ) -> tuple[Floats, Bools]:
-    """A row of coefficients for each of the falling `lambdas`, and whether it converged.
+    """Return a row of coefficients for each of the falling `lambdas`, and whether it converged.
 
     It has when no block's update δ has δ′Gδ above `limit`. The path ends at the first λ that does
     not converge, since smaller ones are harder still.
     """
     path, gradients = np.zeros((2, len(lambdas), len(cross)))
     gradients[0] = cross
-    done, stuck = 0, False
-    while done < len(lambdas) and not stuck:
-        progress(done, len(lambdas))
-        done, stuck = _follow(problem, lambdas, limit, MAX_SWEEPS, done, path, gradients)
+    done, at_once = 0, 1 + _CELLS_BETWEEN_REPORTS // problem.gram.size
+    for start in range(0, len(lambdas), at_once):
+        progress(start, len(lambdas))
+        some = lambdas[: start + at_once]
+        done = _follow(problem, some, limit, MAX_SWEEPS, start, path, gradients)
+        if done < len(some):
+            break
     return path, np.arange(len(lambdas)) < done
 
 
-class _Workspace(NamedTuple):
-    """`bound` is a diagonal no less than each block of G, and `reach` 1/a. Then scratch."""
-
-    bound: Floats
-    reach: Floats
-    pull: Floats
-    bend: Floats
-    steps: Floats
-    rows: NDArray[np.uint64]
-
-
-@lean(allocates=True)
-def _workspace(problem: Quadratic) -> _Workspace:
-    gram, starts, size = problem.gram, problem.starts, len(problem.gram)
-    bound, reach = np.empty(size), np.empty(size)
-    for k in range(len(starts) - 1):
-        for j in range(starts[k], starts[k + 1]):
-            total = 0.0  # Gershgorin's circles
-            for m in range(starts[k], starts[k + 1]):
-                total += abs(gram[j, m])
-            bound[j], reach[j] = max(total, 1e-12), 1 / problem.metric[j]
-    return _Workspace(
-        bound, reach, np.empty(size), np.empty(size), np.empty(size), np.empty(size, np.uint64)
-    )
+@lean()
+def _shift(gram: Floats, j: int, step: float, gradient: Floats) -> None:
+    """Update the gradient for a step in coefficient j."""
+    row = gram[j]
+    for m in range(len(gradient)):
+        gradient[m] -= step * row[m]
 
 
 @lean()
-def _subtract_rows(
-    gram: Floats, rows: NDArray[np.uint64], steps: Floats, count: int, gradient: Floats
-) -> None:
-    """gradient −= steps · gram[rows], for the first `count`, many at a time to spare stores."""
-    done = 0
-    while count - done > 4:
-        a, b, c, d = rows[done], rows[done + 1], rows[done + 2], rows[done + 3]
-        sa, sb, sc, sd = steps[done], steps[done + 1], steps[done + 2], steps[done + 3]
-        p, q, r = done + 4, min(done + 5, count - 1), min(done + 6, count - 1)
-        e, f, g = rows[p], rows[q], rows[r]
-        se, sf, sg = steps[p], steps[q] * (q > p), steps[r] * (r > q)
-        for m in range(len(gradient)):
-            four = sa * gram[a, m] + sb * gram[b, m] + sc * gram[c, m] + sd * gram[d, m]
-            gradient[m] -= four + se * gram[e, m] + sf * gram[f, m] + sg * gram[g, m]
-        done += 7
-    for j in range(done, count):
-        a, sa = rows[j], steps[j]
-        for m in range(len(gradient)):
-            gradient[m] -= sa * gram[a, m]
-
-
-@lean()
-def _block_norm(
-    pull: Floats,
-    bend: Floats,
-    metric: Floats,
-    first: np.uint64,
-    last: np.uint64,
-    strength: float,
-    t: float,
+def _update_column(
+    problem: Quadratic, j: int, strength: float, bound: float, beta: Floats, gradient: Floats
 ) -> float:
-    """The t ≥ 0 with Σ aⱼzⱼ²/(gⱼt + aⱼλ)² = 1, by Newton on the reciprocal root, from t."""
-    for _ in range(50):
+    """Minimise over a group of one column, by soft thresholding. Return the step's δ′Gδ."""
+    z = gradient[j] + bound * beta[j]
+    if beta[j] == 0 and z * z <= strength**2 * problem.metric[j]:
+        return 0.0
+    size = max(abs(z) - strength * math.sqrt(problem.metric[j]), 0.0)
+    new = math.copysign(size, z) / (bound + strength * problem.ridge[j])
+    step, beta[j] = new - beta[j], new
+    _shift(problem.gram, j, step, gradient)
+    return bound * step**2
+
+
+@lean()
+def _update_group(
+    problem: Quadratic,
+    k: int,
+    strength: float,
+    bounds: Floats,
+    steps: Floats,
+    beta: Floats,
+    gradient: Floats,
+) -> float:
+    """Minimise over a group under its diagonal bound b. Return the step's δ′bδ.
+
+    With z = gradient + bβ and g = b + λr, the solution is βⱼ = zⱼt / (gⱼt + aⱼλ). Its norm t solves
+    Σ aⱼzⱼ² / (gⱼt + aⱼλ)² = 1, or is 0 if that sum is below 1 there. `steps` is scratch.
+    """
+    gram, starts, metric, ridge = problem
+    first, last = np.uint64(starts[k]), np.uint64(starts[k + 1])  # Unsigned, so loops vectorise.
+    force, squared_norm = 0.0, 0.0
+    for j in range(first, last):
+        steps[j] = gradient[j] + bounds[j] * beta[j]
+        force += steps[j] ** 2 / metric[j]
+        squared_norm += metric[j] * beta[j] ** 2
+    if squared_norm == 0 and force <= strength**2:
+        return 0.0
+
+    t = math.sqrt(squared_norm) if force > strength**2 else 0.0
+    for _ in range(50 if force > strength**2 else 0):  # Newton's method on the reciprocal root.
         value, slope = 0.0, 0.0
         for j in range(first, last):
-            inverse = 1 / (bend[j] * t + strength * metric[j])
-            term = metric[j] * (pull[j] * inverse) ** 2
+            bend = bounds[j] + strength * ridge[j]
+            inverse = 1 / (bend * t + strength * metric[j])
+            term = metric[j] * (steps[j] * inverse) ** 2
             value += term
-            slope += term * inverse * bend[j]
-        step = value * (math.sqrt(value) - 1) / slope
-        t = max(t + step, 0.0)
-        if abs(step) <= 1e-2 * t:  # Later sweeps start from here, and so finish the job.
+            slope += term * inverse * bend
+        change = value * (math.sqrt(value) - 1) / slope
+        t = max(t + change, 0.0)
+        if abs(change) <= 1e-2 * t:  # Later sweeps start from here, and so finish the job.
             break
-    return t
 
-
-@lean()
-def _sweep(
-    problem: Quadratic,
-    strength: float,
-    limit: float,
-    space: _Workspace,
-    beta: Floats,
-    gradient: Floats,
-) -> tuple[int, bool]:
-    """Sweep until a Newton step is due. Returns the number of sweeps, and whether they converged.
-
-    Lone columns' updates of the gradient wait until there are seven, and are allowed for meanwhile.
-    """
-    (gram, starts, metric, ridge), (bound, reach, pull, bend, steps, rows) = problem, space
-    work, sweeps, moved, largest = 0.0, 0, 0, math.inf
-    # Both sides are in a sweep's multiply-adds, as measured.
-    while not largest <= limit and work <= moved**2 * (moved / 6 + 100.0) + 30_000:
-        largest, moved, waiting = 0.0, 0, 0
-        for k in range(len(starts) - 1):
-            first, last, gain = np.uint64(starts[k]), np.uint64(starts[k + 1]), 0.0
-            alone = starts[k + 1] - starts[k] == 1
-            if waiting >= 7 or (waiting and not alone):
-                _subtract_rows(gram, rows, steps, waiting, gradient)
-                waiting = 0
-            if alone:
-                z = gradient[first] + bound[first] * beta[first]
-                for i in range(waiting):
-                    z -= steps[i] * gram[rows[i], first]
-                if beta[first] == 0 and z * z <= strength**2 * metric[first]:
-                    continue
-                size = max(abs(z) - strength * math.sqrt(metric[first]), 0.0)
-                new = math.copysign(size, z) / (bound[first] + strength * ridge[first])
-                rows[waiting], steps[waiting], beta[first] = first, new - beta[first], new
-                largest = max(largest, bound[first] * steps[waiting] ** 2)
-                moved, waiting = moved + 1, waiting + 1
-                continue
-            force, norm, t = 0.0, 0.0, 0.0
-            for j in range(first, last):
-                force += (gradient[j] + bound[j] * beta[j]) ** 2 * reach[j]
-                norm += metric[j] * beta[j] ** 2
-            if norm == 0 and force <= strength**2:
-                continue
-            for j in range(first, last):
-                pull[j], bend[j] = gradient[j] + bound[j] * beta[j], bound[j] + strength * ridge[j]
-            if force > strength**2:
-                t = _block_norm(pull, bend, metric, first, last, strength, math.sqrt(norm))
-            for j in range(first, last):
-                new = pull[j] * t / (bend[j] * t + strength * metric[j])
-                rows[waiting], steps[waiting], beta[j] = j, new - beta[j], new
-                gain += bound[j] * steps[waiting] ** 2
-                waiting += 1
-            largest, moved = max(largest, gain), moved + waiting
-        _subtract_rows(gram, rows, steps, waiting, gradient)
-        work, sweeps = work + moved * (len(beta) + 100.0), sweeps + 1
-    return sweeps, largest <= limit
-
-
-@lean(allocates=True)
-def _descend(
-    problem: Quadratic,
-    strength: float,
-    limit: float,
-    max_sweeps: int,
-    space: _Workspace,
-    beta: Floats,
-    gradient: Floats,
-) -> int:
-    """The number of sweeps to convergence, or 0 if there is none."""
-    total = 0
-    while True:
-        sweeps, converged = _sweep(problem, strength, limit, space, beta, gradient)
-        total += sweeps
-        if converged or total > max_sweeps:
-            return total if total <= max_sweeps else 0
-        newton_step(problem, strength, beta, gradient)
+    gain = 0.0
+    for j in range(first, last):
+        new = steps[j] * t / ((bounds[j] + strength * ridge[j]) * t + strength * metric[j])
+        steps[j], beta[j] = new - beta[j], new
+        gain += bounds[j] * steps[j] ** 2
+    size, width = len(beta), starts[k + 1] - starts[k]
+    _dgemv((_PLAIN, size, width, -1.0, gram[first], size, steps[first:], 1, 1.0, gradient, 1))
+    return gain
 
 
 @kernel((QUADRATIC, f8, f8, i8, f8, f8[::1], f8[::1], f8[::1]))
@@ -203,26 +129,45 @@ def descend(
     beta: Floats,
     gradient: Floats,
 ) -> float:
-    """Move `beta` and its `gradient` to the solution. Returns the move's δ′Gδ, or NaN on failure.
+    """Move `beta` and its `gradient` to the solution. Return the move's δ′Gδ, or NaN on failure.
 
-    It starts `ahead` times the move since `before` further on, as far as signs hold. If so,
-    `before` becomes what `beta` was.
+    The search starts `ahead` times the move since `before` further on, as far as signs hold.
     """
-    space, start, pull = _workspace(problem), beta.copy(), gradient.copy()
-    rows, steps, count = space.rows, space.steps, 0
-    for j in range(len(beta) if ahead else 0):
+    gram, starts, size = problem.gram, problem.starts, len(beta)
+    start, pull, bounds, steps = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    for k in range(len(starts) - 1):
+        for j in range(starts[k], starts[k + 1]):
+            total = 0.0  # By Gershgorin's circles, this diagonal is no less than the block of G.
+            for m in range(starts[k], starts[k + 1]):
+                total += abs(gram[j, m])
+            start[j], pull[j], bounds[j] = beta[j], gradient[j], max(total, 1e-12)
+    for j in range(size if ahead else 0):
         guess = start[j] + ahead * (start[j] - before[j])
-        before[j], beta[j] = start[j], guess if guess * start[j] > 0 else 0.0
+        beta[j] = guess if guess * start[j] > 0 else 0.0
         if beta[j] != start[j]:
-            rows[count], steps[count] = j, beta[j] - start[j]
-            count += 1
-    _subtract_rows(problem.gram, rows, steps, count, gradient)
-    if not _descend(problem, strength, limit, max_sweeps, space, beta, gradient):
-        return math.nan
-    gain = 0.0
-    for j in range(len(beta)):
-        gain += (beta[j] - start[j]) * (pull[j] - gradient[j])
-    return gain
+            _shift(gram, j, beta[j] - start[j], gradient)
+
+    work = 0.0
+    for _ in range(max_sweeps):
+        largest, moved = 0.0, 0
+        for k in range(len(starts) - 1):
+            j, width = starts[k], starts[k + 1] - starts[k]
+            if width == 1:
+                gain = _update_column(problem, j, strength, bounds[j], beta, gradient)
+            else:
+                gain = _update_group(problem, k, strength, bounds, steps, beta, gradient)
+            largest, moved = max(largest, gain), moved + width * (gain > 0)
+        if largest <= limit:
+            gain = 0.0
+            for j in range(size):
+                gain += (beta[j] - start[j]) * (pull[j] - gradient[j])
+            return gain
+        # Both sides count multiply-adds, with an allowance for each loop's start.
+        work += moved * (size + 100.0)
+        if work > moved**2 * (moved / 6 + 100.0) + 30_000:
+            newton_step(problem, strength, beta, gradient)
+            work = 0.0
+    return math.nan
 
 
 @kernel((QUADRATIC, f8[::1], f8, i8, i8, f8[:, ::1], f8[:, ::1]))
@@ -234,21 +179,18 @@ def _follow(
     start: int,
     path: Floats,
     gradients: Floats,
-) -> tuple[int, bool]:
-    """Solve from `start` on, for a bounded time. Returns where to go on, and whether it stuck."""
-    space, work = _workspace(problem), 0.0
+) -> int:
+    """Solve at each of `lambdas` from `start` on. Return the first that fails, or their number."""
     for i in range(start, len(lambdas)):
-        if i > 0:  # The start is extrapolated from the last two solutions.
+        if i > 0:  # Extrapolate from the last two solutions. The gradient is linear in β.
             before = max(i - 2, 0)
             ahead = math.log(lambdas[i - 1] / lambdas[i])
             ahead /= max(math.log(lambdas[before] / lambdas[i - 1]), ahead)
             for m in range(path.shape[1]):
                 path[i, m] = (1 + ahead) * path[i - 1, m] - ahead * path[before, m]
                 gradients[i, m] = (1 + ahead) * gradients[i - 1, m] - ahead * gradients[before, m]
-        sweeps = _descend(problem, lambdas[i], limit, max_sweeps, space, path[i], gradients[i])
-        if not sweeps:
-            return i, True
-        work += sweeps * problem.gram.size
-        if work > _WORK_AT_ONCE:
-            return i + 1, False
-    return len(lambdas), False
+        beta = path[i]
+        gain = descend(problem, lambdas[i], limit, max_sweeps, 0.0, beta, beta, gradients[i])
+        if math.isnan(gain):
+            return i
+    return len(lambdas)

@@ -109,7 +109,7 @@ class Path:
     def solve(self, strength: float) -> bool:
         """Go on to a smaller λ. False if some fit does not converge there."""
         before, last = [strength, strength, *self._strengths][-2:]
-        ahead = min((last - strength) / (before - last), 1.0) if before > last else 1e-300
+        ahead: float | None = min((last - strength) / (before - last), 1.0) if before > last else 0
         self._strengths.append(strength)
         self._admit(strength)
         fits = self._everyone
@@ -118,7 +118,7 @@ class Path:
                 return False
             if self._leaves_out:
                 self._check_outside(fits)
-            fits, ahead = self._admit(strength), 0
+            fits, ahead = self._admit(strength), None
         return True
 
     def refresh(self) -> None:
@@ -126,7 +126,7 @@ class Path:
         self._read(self._everyone, self.coefficients())
         self._rebuild(self._everyone, self._strengths[-1])
 
-    def _converge(self, fits: list[int], strength: float, ahead: float) -> bool:
+    def _converge(self, fits: list[int], strength: float, ahead: float | None) -> bool:
         limits = self._sweep_limits
         solved = not math.isnan(sum([self._fits[k].step(strength, limits[k], ahead) for k in fits]))
         self._progress(0, 1)

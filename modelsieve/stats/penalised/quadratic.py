@@ -12,15 +12,20 @@ import numpy as np
 from numba import f8, i8
 
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
+from modelsieve.stats.lapack import back_solve, cholesky, forward_solve
 
 _JITTER = 1e-11
-"""Of the diagonal. Copies of a column then give a long step, which ends where one is zero."""
+"""The share added to the diagonal. Copies of a column then give a long step, until one is 0."""
 
 _MOST_DROPS = 24
+"""A Newton step ends once so many coefficients have reached zero, since each costs a solve."""
 
 
 class Quadratic(NamedTuple):
-    """G, a and r. Group k is `starts[k]:starts[k + 1]`. A lone column with a = 0 stays in."""
+    """A Quadratic holds G, a and r. Group k has the columns `starts[k]:starts[k + 1]`.
+
+    A group of one column whose a is 0 is not penalised, and always stays in.
+    """
 
     gram: Floats
     starts: Ints
@@ -51,26 +56,18 @@ def _penalty(problem: Quadratic, beta: Floats) -> float:
 
 @lean()
 def _solve(lower: Floats, b: Floats) -> None:
-    """b becomes (LL′)⁻¹b."""
-    for i in range(len(b)):
-        known = 0.0
-        for j in range(i):
-            known += lower[i, j] * b[j]
-        b[i] = (b[i] - known) / lower[i, i]
-    for i in range(len(b) - 1, -1, -1):
-        value = b[i] / lower[i, i]
-        b[i] = value
-        for j in range(i):
-            b[j] -= lower[i, j] * value
+    """Overwrite b with (LL′)⁻¹b."""
+    forward_solve(lower, len(b), b)
+    back_solve(lower, len(b), b)
 
 
 @lean(allocates=True)
 def _active_system(
     problem: Quadratic, strength: float, beta: Floats, gradient: Floats
 ) -> tuple[Ints, Floats, Floats, Floats]:
-    """The columns of the non-zero groups, with the objective's Hessian and downward slope there.
+    """Return the columns of the non-zero groups, the Hessian and downward slope there, and kinks.
 
-    Last, each one's β if the penalty has a kink where that alone reaches zero, and else 0.
+    A column's kink is its β if it is a group of its own, whose penalty has a kink at 0, and else 0.
     """
     gram, starts, metric, ridge = problem
     active, groups, size = np.empty(len(beta), np.int64), np.empty(len(beta), np.int64), 0
@@ -137,13 +134,13 @@ def _step_within_signs(lower: Floats, direction: Floats, kinks: Floats) -> Float
 def newton_step(problem: Quadratic, strength: float, beta: Floats, gradient: Floats) -> None:
     """Improve the non-zero groups together. It is exact where they are all single columns."""
     active, hessian, direction, kinks = _active_system(problem, strength, beta, gradient)
-    try:
-        lower = np.ascontiguousarray(np.linalg.cholesky(hessian))
-    except Exception:  # Rounding can leave it indefinite. Sweeps then do without this step.
-        return
-    _solve(lower, direction)
-    step = _step_within_signs(lower, direction, kinks)
-    change, trial = np.zeros(len(beta)), beta.copy()
+    if not cholesky(hessian, len(active)):
+        return  # Rounding can leave it indefinite. Sweeps then do without this step.
+    _solve(hessian, direction)
+    step = _step_within_signs(hessian, direction, kinks)
+    change, trial = np.zeros(len(beta)), np.empty(len(beta))
+    for m in range(len(beta)):
+        trial[m] = beta[m]
     for i, j in enumerate(active):
         for m in range(len(beta)):
             change[m] += step[i] * problem.gram[j, m]
@@ -162,20 +159,18 @@ def newton_step(problem: Quadratic, strength: float, beta: Floats, gradient: Flo
 
 @kernel((QUADRATIC, i8, f8[::1], f8[::1]))
 def relax(problem: Quadratic, most: int, beta: Floats, gradient: Floats) -> bool:
-    """Move `beta` to the least with no penalty on its non-zero groups, and the others held at 0.
+    """Move `beta` to the unpenalised minimum over its non-zero groups, with the others held at 0.
 
-    False if those have more than `most` columns, or no single least.
+    Return False, and leave `beta`, if those have more than `most` columns or no single minimum.
     """
     active, hessian, step, _ = _active_system(problem, 0.0, beta, gradient)
     if len(active) > most:
         return False
     for i in range(len(active)):
         hessian[i, i] *= 1 + 1e-9
-    try:
-        lower = np.ascontiguousarray(np.linalg.cholesky(hessian))
-    except Exception:
+    if not cholesky(hessian, len(active)):
         return False
-    _solve(lower, step)
+    _solve(hessian, step)
     for i, j in enumerate(active):
         beta[j] += step[i]
     return True

@@ -28,10 +28,17 @@ class WorkingFit:
         """δ′Gδ of the move since the anchor."""
         return float((self.beta - self.anchor) @ (self.anchor_gradient - self.gradient))
 
-    def step(self, strength: float, limit: float, ahead: float = 0) -> float:
-        """Solve the model, from `ahead` times the last move on. Returns the step's δ′Gδ, or NaN."""
-        state = self.before, self.beta, self.gradient
-        return descend(self.model, strength, limit, MAX_SWEEPS, ahead, *state)
+    def step(self, strength: float, limit: float, ahead: float | None = None) -> float:
+        """Solve the model. Return the step's δ′Gδ, or NaN if it does not converge.
+
+        The first step at a new λ starts `ahead` times the last λ's move further on.
+        """
+        before = self.before
+        if ahead is not None:
+            self.before = self.beta.copy()
+        return descend(
+            self.model, strength, limit, MAX_SWEEPS, ahead or 0.0, before, self.beta, self.gradient
+        )
 
     def correct(self, gradient: Floats) -> bool:
         """Take in the true gradient. False if the step overshot, and has been halved instead."""
