@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.kernel import Floats, Ints
 
 Csr: TypeAlias = "sparse.csr_array[np.float64]"
 Features: TypeAlias = "Floats | Csr"
@@ -77,33 +77,6 @@ def weighted_gram(x: Features, weights: Floats, rows: Ints | None = None) -> Flo
         block *= np.sqrt(weights[rows[first : first + step]])
         gram += block @ block.T
     return gram
-
-
-def rough_products(x: "Singles | Csr", vectors: Floats) -> Singles:
-    """`vectors` times X, in single precision, which halves the time of reading a wide one."""
-    singles = vectors.astype(np.float32)
-    if isinstance(x, np.ndarray):
-        return _products(x, singles)
-    return np.ascontiguousarray(singles @ x.T, np.float32)
-
-
-@kernel("(f4[:, ::1], f4[:, ::1])")
-def _products(x: Singles, vectors: Singles) -> Singles:
-    """Two columns by four vectors at a time. For so few vectors, BLAS takes longer to pack X."""
-    out, last = np.empty((len(vectors), len(x)), np.float32), len(vectors) - 1
-    for j in range(0, len(x), 2):
-        m = min(j + 1, len(x) - 1)
-        for a in range(0, len(vectors), 4):
-            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            aj = bj = cj = dj = am = bm = cm = dm = np.float32(0)
-            for i in range(x.shape[1]):
-                va, vb, vc, vd = vectors[a, i], vectors[b, i], vectors[c, i], vectors[d, i]
-                u, v = x[j, i], x[m, i]
-                aj, bj, cj, dj = aj + u * va, bj + u * vb, cj + u * vc, dj + u * vd
-                am, bm, cm, dm = am + v * va, bm + v * vb, cm + v * vc, dm + v * vd
-            out[a, j], out[b, j], out[c, j], out[d, j] = aj, bj, cj, dj
-            out[a, m], out[b, m], out[c, m], out[d, m] = am, bm, cm, dm
-    return out
 
 
 def mean_squares(x: Features, shares: Floats) -> Floats:

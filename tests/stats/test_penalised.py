@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
 from modelsieve.stats.families.family import family_of
-from modelsieve.stats.features import rough_products
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.penalised import path as paths
 from modelsieve.stats.penalised import tuning
@@ -136,12 +135,6 @@ def test_near_copies_constants_and_odd_units_do_no_harm(alpha):
     fit = tuned(training_of(x, y), alpha)
     assert fit.converged and fit.coefficients[-1] == 0
     assert np.mean((y - fit.intercept - x @ fit.coefficients) ** 2) < 0.02
-
-
-@pytest.mark.parametrize(("columns", "vectors"), [(1, 1), (7, 11), (6, 4)])
-def test_rough_products_are_the_products(columns, vectors):
-    x, scores = np.split(np.random.default_rng(8).normal(size=(columns + vectors, 37)), [columns])
-    assert rough_products(x.astype(np.float32), scores) == pytest.approx(scores @ x.T, abs=1e-4)
 
 
 def test_separated_classes_give_finite_coefficients():

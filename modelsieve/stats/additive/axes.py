@@ -1,4 +1,8 @@
-"""A term's nodes: a factor's levels, or values of a number between which effects run straight."""
+"""Putting a term's values on a grid of nodes, so that an effect is a short table.
+
+A factor's nodes are its levels. A number's are some of its values, between which effects run
+straight.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +15,16 @@ from modelsieve.stats.kernel import Floats, Ints, kernel
 from modelsieve.stats.training import Training
 
 _QUANTILES, _EVEN_STEPS = 49, 16
+"""A number's nodes: quantiles give detail where the rows are, and even steps cover long tails."""
 _MOST_SORTED = 20_000
 _SEARCHED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class Axis:
-    """Row i lies `beyond[i]` of the way from node `below[i]` to the next. `shares` are the rows'
+    """An Axis places each row among one term's nodes.
+
+    Row i lies `beyond[i]` of the way from node `below[i]` to the next. `shares` are the rows'
     weights at each node. A factor has no `nodes`, and its first level is its reference.
     """
 
@@ -42,7 +49,7 @@ class Axis:
 
     @property
     def columns(self) -> tuple[int, int]:
-        """Its first column of the design, and the one after its last."""
+        """The term's first column of the design, and the one after its last."""
         return self.column, self.column + (self.size - 1 if self.nodes is None else 1)
 
     def rows(self, rows: Ints | slice) -> "Axis":
@@ -51,16 +58,18 @@ class Axis:
         return Axis(self.term, self.column, self.nodes, below, beyond, self.shares)
 
     def at_rows(self, table: Floats) -> Floats:
-        """From functions by nodes to functions by rows."""
+        """Return each function's value at each row, from a table of functions by nodes."""
         return _interpolate(np.ascontiguousarray(table), self.below, self.beyond)
 
     def totals(self, values: Floats) -> Floats:
-        """The rows' values, shared out among their nodes."""
-        return _share_out(np.ascontiguousarray(values), self.below, self.beyond, self.size)
+        """Share out each row's value, or row of values, between its two nodes, and add them up."""
+        by_row = np.ascontiguousarray(values).reshape(len(values), -1)
+        totals = _share_out(by_row, self.below, self.beyond, self.size)
+        return totals.reshape(self.size, *values.shape[1:])
 
     @property
     def rises(self) -> Floats:
-        """A centred step of 1 at each gap between nodes."""
+        """A table of functions by nodes: a centred step of 1 at each gap between nodes."""
         steps = 1 - np.tri(self.size - 1, self.size)
         return np.asarray(steps - (steps @ self.shares)[:, None])
 
@@ -71,7 +80,7 @@ class Axis:
 
 
 def axes_of(training: Training, term: int) -> list[Axis]:
-    """One axis, but one a column for a term of several numbers, and none for a constant."""
+    """Return a term's axis. A term of several numbers has one for each, and a constant has none."""
     own, shares = training.columns(term), training.weights / training.weights.sum()
     if training.factors[term]:
         codes = training.codes(term).astype(np.int32)
@@ -84,12 +93,12 @@ def axes_of(training: Training, term: int) -> list[Axis]:
 
 
 def locate(nodes: Floats, values: Floats) -> tuple[NDArray[np.int32], Floats]:
-    """The node below each value, and the share of the way to the next. The ends hold beyond."""
+    """Return the node below each value, and its share of the way to the next, within 0 and 1."""
     return _locate(np.array(nodes), np.require(values, np.float64, ["C", "W"]))
 
 
 def interpolate(values: Floats, nodes: Floats, heights: Floats) -> Floats:
-    """As `np.interp`, which is several times slower on unsorted values."""
+    """Return what `np.interp` does, which is several times slower on unsorted values."""
     below, beyond = locate(nodes, values)
     return np.asarray(heights.take(below) + beyond * np.diff(heights, append=0).take(below))
 
@@ -104,37 +113,30 @@ def _number(term: int, column: int, values: Floats, shares: Floats, straight: bo
     nodes = nodes[[0, -1]] if straight and len(nodes) > 2 else nodes
     below, exact = _locate(nodes, values)
     beyond = exact.astype(np.float32)
-    return Axis(term, column, nodes, below, beyond, _share_out(shares, below, beyond, len(nodes)))
+    totals = _share_out(shares[:, None], below, beyond, len(nodes))[:, 0]
+    return Axis(term, column, nodes, below, beyond, totals)
 
 
-@kernel("(f8[::1],)", exact=True)
 def _nodes(ordered: Floats) -> Floats:
-    """Every distinct value if they are few. Else quantiles, and even steps across wide gaps."""
-    low, high, last = ordered[0], ordered[-1], len(ordered) - 1
+    """Return every distinct value if they are few, and else quantiles and even steps."""
+    low, high = ordered[0], ordered[-1]
     if high - low <= 1e-12 * abs(high):
-        return ordered[:1].copy()
-    distinct, places, count = np.empty(len(ordered)), np.empty(len(ordered), np.int64), 0
-    for i, value in enumerate(ordered):
-        count += i == 0 or value > ordered[i - 1]
-        distinct[count - 1], places[i] = value, count - 1
-    is_node, before = np.full(count, count <= _QUANTILES + _EVEN_STEPS), -1
-    for k in range(_QUANTILES):
-        pick = places[round(k * last / (_QUANTILES - 1))]
-        # A value that many rows share may stand apart, so the next is a node too.
-        is_node[pick] = is_node[min(pick + (pick == before), count - 1)] = True
-        before = pick
-    pick = 0
-    for k in range(_EVEN_STEPS):
-        while pick < count - 1 and distinct[pick] < low + k * ((high - low) / (_EVEN_STEPS - 1)):
-            pick += 1
-        is_node[pick] = True
-    nodes: Floats = distinct[:count][is_node]
-    return nodes
+        return ordered[:1]
+    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+    if len(distinct) <= _QUANTILES + _EVEN_STEPS:
+        return distinct
+    places = np.rint(np.arange(_QUANTILES) * (len(ordered) - 1) / (_QUANTILES - 1))
+    quantiles = distinct.searchsorted(ordered[places.astype(np.int64)])
+    # A value that many rows share may stand apart, so the next is a node too.
+    after_ties = quantiles[1:][quantiles[1:] == quantiles[:-1]] + 1
+    even = distinct.searchsorted(low + np.arange(_EVEN_STEPS) * ((high - low) / (_EVEN_STEPS - 1)))
+    chosen = np.minimum(np.concatenate([quantiles, after_ties, even]), len(distinct) - 1)
+    return np.asarray(distinct[np.unique(chosen)])
 
 
 @kernel("(f8[::1], f8[::1])")
 def _locate(nodes: Floats, values: Floats) -> tuple[NDArray[np.int32], Floats]:
-    """Bisection with no branches, for many values abreast so that none waits on the last."""
+    """Bisect with no branches, for many values abreast, so that none waits on the last."""
     below, beyond = np.zeros(len(values), np.int32), np.zeros(len(values))
     for first in range(0, len(values) if len(nodes) > 1 else 0, _SEARCHED_AT_ONCE):
         rows, span = slice(first, first + _SEARCHED_AT_ONCE), len(nodes) - 1
@@ -150,17 +152,21 @@ def _locate(nodes: Floats, values: Floats) -> tuple[NDArray[np.int32], Floats]:
     return below, beyond
 
 
-@kernel("(f8[::1], i4[::1], f4[::1], i8)")
+@kernel("(f8[:, ::1], i4[::1], f4[::1], i8)")
 def _share_out(
     values: Floats, below: NDArray[np.int32], beyond: NDArray[np.float32], size: int
 ) -> Floats:
-    lower, upper = np.zeros(size), np.zeros(size)
+    """Return nodes by columns. A row gives `beyond` of its values to the node above `below`."""
+    totals, upper = np.zeros((size, values.shape[1])), np.zeros((size, values.shape[1]))
     for i in range(len(values)):
-        lower[np.uint64(below[i])] += values[i] * (1 - np.float64(beyond[i]))
-        upper[np.uint64(below[i])] += values[i] * beyond[i]
-    for node in range(1, size):
-        lower[node] += upper[node - 1]
-    return lower
+        node, share = np.uint64(below[i]), np.float64(beyond[i])
+        for m in range(values.shape[1]):
+            totals[node, m] += (1 - share) * values[i, m]
+            upper[node, m] += share * values[i, m]
+    for k in range(1, size):
+        for m in range(values.shape[1]):
+            totals[k, m] += upper[k - 1, m]
+    return totals
 
 
 @kernel("(f8[:, ::1], i4[::1], f4[::1])")

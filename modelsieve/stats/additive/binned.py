@@ -14,7 +14,7 @@ from modelsieve.stats.kernel import Floats, kernel
 
 
 def among_tables(axes: list[Axis], tables: list[Floats], weights: Floats) -> Floats:
-    """Φ′WΦ of these axes' functions, in turn."""
+    """Return Φ′WΦ, where Φ has the functions of each axis's table in turn."""
     starts = np.cumsum([0, *map(len, tables)])
     gram = np.empty((starts[-1], starts[-1]))
     for a, b in combinations_with_replacement(range(len(axes)), 2):
@@ -27,10 +27,9 @@ def among_tables(axes: list[Axis], tables: list[Floats], weights: Floats) -> Flo
 
 
 def across_tables(axes: list[Axis], tables: list[Floats], others: Floats) -> Floats:
-    """Φ′Z, where `others` has a row for each column of Z."""
+    """Return Φ′Z, where `others` has a row for each column of Z."""
     by_row = np.ascontiguousarray(others.T)
-    each = (_shared_out(axis.below, axis.beyond, by_row, axis.size) for axis in axes)
-    return np.vstack([table @ totals for table, totals in zip(tables, each, strict=True)])
+    return np.vstack([t @ axis.totals(by_row) for axis, t in zip(axes, tables, strict=True)])
 
 
 @kernel("(i4[::1], f4[::1], i4[::1], f4[::1], f8[::1], f8[:, ::1])")
@@ -42,6 +41,7 @@ def _add_jointly(
     weights: Floats,
     totals: Floats,
 ) -> None:
+    """Share out each row's weight among the four pairs of nodes around it."""
     one = np.uint64(1)
     for i in range(len(weights)):
         j, k, share = np.uint64(below[i]), np.uint64(other_below[i]), np.float64(other_beyond[i])
@@ -51,20 +51,3 @@ def _add_jointly(
         totals[j, k + one] += lower * share
         totals[j + one, k] += upper * (1 - share)
         totals[j + one, k + one] += upper * share
-
-
-@kernel("(i4[::1], f4[::1], f8[:, ::1], i8)")
-def _shared_out(
-    below: NDArray[np.int32], beyond: NDArray[np.float32], values: Floats, size: int
-) -> Floats:
-    whole, upper = np.zeros((size, values.shape[1])), np.zeros((size, values.shape[1]))
-    for i in range(len(values)):
-        node, share = np.uint64(below[i]), np.float64(beyond[i])
-        for m in range(values.shape[1]):
-            whole[node, m] += values[i, m]
-            upper[node, m] += share * values[i, m]
-    for k in range(size - 1):
-        for m in range(values.shape[1]):
-            whole[k, m] -= upper[k, m]
-            whole[k + 1, m] += upper[k, m]
-    return whole

@@ -13,10 +13,10 @@ import numpy as np
 from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import first_block
 from modelsieve.stats.additive.evidence import Moments, log_factors, posterior_of
-from modelsieve.stats.kernel import Floats, kernel
+from modelsieve.stats.kernel import Floats
 
 _BREAKS = 2.0
-"""How many a staircase is expected to have."""
+"""How many breaks a staircase is expected to have."""
 _WALK = 0.25
 """The random walk's share of the effect's variance."""
 _ODDS = 4.0
@@ -24,7 +24,7 @@ _ODDS = 4.0
 
 
 class _Evidence(NamedTuple):
-    """The precision of each node's partial residuals, and their mean times that.
+    """This holds the precision of each node's partial residuals, and their mean times that.
 
     `spread` is the prior variance of a rival's effect.
     """
@@ -35,7 +35,7 @@ class _Evidence(NamedTuple):
 
 
 class _Posterior(NamedTuple):
-    """A shape's log Bayes factor against no effect, and its mean and mean square at each node."""
+    """This holds a shape's log Bayes factor against no effect, and its moments at each node."""
 
     log_factor: float
     mean: Floats
@@ -49,7 +49,7 @@ def widened(
     variances: Floats,
     residuals: tuple[Floats, Floats],
 ) -> Floats:
-    """The `variances` of the centred `effect` at the nodes, with the rivals allowed for.
+    """Return the `variances` of the centred `effect` at the nodes, with the rivals allowed for.
 
     `own` are the effect's functions, each times its prior sd.
     """
@@ -72,7 +72,7 @@ def widened(
 
 
 def _smooth(evidence: _Evidence, functions: Floats) -> _Posterior:
-    """A constant, and these functions with standard normal coefficients."""
+    """Return the posterior of a constant plus these functions, under standard normal priors."""
     precision, pull, spread = evidence
     table = np.vstack([functions, np.full(len(pull), np.sqrt(spread))])
     moments = Moments(table * precision @ table.T, table @ pull, 0, 0)
@@ -83,7 +83,10 @@ def _smooth(evidence: _Evidence, functions: Floats) -> _Posterior:
 
 
 def _broken_line(evidence: _Evidence, line: Floats, rises: Floats) -> _Posterior:
-    """A constant, a line and any one of the `rises`. The last two may cancel, and so be large."""
+    """Return the posterior of a constant plus a line plus any one of the `rises`.
+
+    The line and the rise may cancel, so their priors are wide.
+    """
     precision, pull, spread = evidence
     tables = np.stack(np.broadcast_arrays(1.0, 2 * line, 4 * rises), axis=1) * np.sqrt(spread)
     systems, cross = tables * precision @ tables.mT + np.eye(3), tables @ pull
@@ -96,7 +99,7 @@ def _broken_line(evidence: _Evidence, line: Floats, rises: Floats) -> _Posterior
 
 
 def _staircase(evidence: _Evidence) -> _Posterior:
-    """Each gap between nodes may be a break, and each stretch has a level of its own.
+    """Return the posterior of a staircase: each gap may be a break, and each stretch is level.
 
     Entry (a, b) of a matrix is the stretch from node a to before node b.
     """
@@ -115,22 +118,17 @@ def _staircase(evidence: _Evidence) -> _Posterior:
     return _Posterior(total - log_odds + (size - 1) * np.log1p(-chance), mean, square)
 
 
-@kernel("(f8[:, ::1],)")
 def _stretches(log_weights: Floats) -> tuple[Floats, float]:
-    """Each stretch's probability, where a partition weighs the product of its stretches' weights.
+    """Return each stretch's probability, and the logarithm of all partitions' total weight.
 
-    Then the logarithm of all partitions' weight. The sums take one pass forward and one back.
+    A partition weighs the product of its stretches' weights. `before` and `after` sum over the
+    partitions of the nodes on either side of a break.
     """
     size = len(log_weights)
-    before, after = np.full(size, -np.inf), np.full(size, -np.inf)
-    before[0] = after[-1] = 0.0
-    for b in range(1, size):
-        for a in range(b):
-            before[b] = np.logaddexp(before[b], before[a] + log_weights[a, b])
-            start, end = size - 1 - b, size - 1 - a
-            after[start] = np.logaddexp(after[start], log_weights[start, end] + after[end])
-    chances = np.zeros((size, size))
-    for b in range(1, size):
-        for a in range(b):
-            chances[a, b] = np.exp(before[a] + log_weights[a, b] + after[b] - before[-1])
-    return chances, before[-1]
+    before, after = np.zeros(size), np.zeros(size)
+    for end in range(1, size):
+        before[end] = np.logaddexp.reduce(before[:end] + log_weights[:end, end])
+    for start in reversed(range(size - 1)):
+        after[start] = np.logaddexp.reduce(log_weights[start, start + 1 :] + after[start + 1 :])
+    logs = before[:, None] + log_weights + after - before[-1]
+    return np.exp(np.where(np.tri(size, dtype=bool), -np.inf, logs)), float(before[-1])

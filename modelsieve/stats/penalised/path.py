@@ -12,8 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.features import Csr, Features, Singles, rough_products, weighted_gram
-from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel
+from modelsieve.stats.features import Csr, Features, Singles, weighted_gram
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.penalised.problem import Problem, is_pooled
 from modelsieve.stats.penalised.quadratic import Quadratic
 from modelsieve.stats.penalised.working import WorkingFit
@@ -70,8 +70,7 @@ class Path:
         if start is not None:
             beta[:] = start
         self._read(everyone, beta)
-        gradients = self._gradients(everyone)
-        self._pulls[:] = np.add.reduceat(gradients**2 * self._reach, starts[:-1], axis=1)
+        self._note_pulls(everyone, self._gradients(everyone))
         grams = problem.pooled_grams(self._curvatures[-1]) if self._is_pooled else None
         self._fits = [
             self._working_fit(k, beta[k], 0, None if grams is None else grams[k]) for k in everyone
@@ -186,8 +185,14 @@ class Path:
     def _check_outside(self, fits: list[int]) -> None:
         if self._is_linear:
             self._read(fits, self.coefficients())
-        gradients = rough_products(self._single, self._scores[fits])
-        _find_pulls(gradients, self._reach, self._problem.starts, np.array(fits), self._pulls)
+        # Single precision halves the time of reading a wide X, and is enough to screen by.
+        self._note_pulls(fits, self._scores[fits].astype(np.float32) @ self._single.T)
+
+    def _note_pulls(self, fits: list[int], gradients: Floats) -> None:
+        pulls, starts = np.square(gradients, dtype=float), self._problem.starts
+        pulls *= self._reach[fits]
+        has_groups = len(self._widths) < starts[-1]
+        self._pulls[fits] = np.add.reduceat(pulls, starts[:-1], axis=1) if has_groups else pulls
 
     def _admit(self, strength: float) -> list[int]:
         """Give new working sets to the fits that leave out a group which belongs in."""
@@ -215,7 +220,8 @@ class Path:
         problem, widths = self._problem, self._widths
         inside = np.ones(len(widths), np.bool_)
         if problem.alpha and not self._is_pooled:
-            inside = _nonzero_groups(beta, problem.starts)
+            inside = np.logical_or.reduceat(beta != 0, problem.starts[:-1])
+            inside[0] = True  # The intercept.
             inside[_strongest(np.where(inside, -1, self._pulls[k]), widths, inside, strength)] = (
                 True
             )
@@ -283,27 +289,3 @@ def _strongest(pulls: Floats, widths: Ints, inside: Bools, strength: float) -> I
 
 def _rows(x: Features, rows: Ints) -> Features:
     return x if len(rows) == x.shape[0] else x[rows]
-
-
-@kernel("(f8[::1], i8[::1])")
-def _nonzero_groups(beta: Floats, starts: Ints) -> Bools:
-    """The intercept's always counts."""
-    found = np.zeros(len(starts) - 1, np.bool_)
-    for group in range(len(found)):
-        for j in range(starts[group], starts[group + 1]):
-            found[group] |= j == 0 or beta[j] != 0
-    return found
-
-
-@kernel("(f4[:, ::1], f8[:, ::1], i8[::1], i8[::1], f8[:, ::1])")
-def _find_pulls(gradients: Singles, reach: Floats, starts: Ints, fits: Ints, pulls: Floats) -> None:
-    for row, k in enumerate(fits):
-        if len(starts) > reach.shape[1]:  # Lone columns' loop vectorises.
-            for j in range(reach.shape[1]):
-                pulls[k, j] = np.float64(gradients[row, j]) ** 2 * reach[k, j]
-            continue
-        for group in range(len(starts) - 1):
-            total = 0.0
-            for j in range(starts[group], starts[group + 1]):
-                total += np.float64(gradients[row, j]) ** 2 * reach[k, j]
-            pulls[k, group] = total
