@@ -27,7 +27,7 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import Log, RegressionSpec, Term, column_of, parts
 from modelsieve.stats.families.family import links_of
-from modelsieve.stats.linear.least_squares import ROUNDING
+from modelsieve.stats.linear.tolerances import ROUNDING
 from modelsieve.tables.columns import find_column, find_columns, require_numeric
 
 S = TypeVar("S", bound=RegressionSpec)

@@ -17,9 +17,7 @@ from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.terms import Event
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS, Coded, Columns, Data
-from modelsieve.stats.linear.mixed import Mixed, Sparse
-
-_MANY_LEVELS = 60
+from modelsieve.stats.linear.matrix import LARGE_FACTOR, CodedColumns, SplitMatrix
 
 
 @dataclass(frozen=True)
@@ -167,7 +165,7 @@ class Design:
     def absorbable(self) -> list[int]:
         """The factors of so many levels that work on the other terms is best done without them."""
         encoding = self.encoding
-        wide = np.flatnonzero(np.diff(encoding.starts) >= _MANY_LEVELS).tolist()
+        wide = np.flatnonzero(np.diff(encoding.starts) >= LARGE_FACTOR).tolist()
         alone = [t for t in wide if len(encoding.terms[t]) == 1]
         return [t for t in alone if not any(t in parents for parents in encoding.parents)]
 
@@ -184,9 +182,7 @@ class Design:
         """X's rows at these rising positions, times a vector or matrix."""
         if not self.large_terms:
             return self.x[at] @ coefficients
-        sparse, held = self._coded
-        rows = Mixed(self._small_terms.x[at], sparse.take(at))
-        return rows.times(np.concatenate((coefficients[~held], coefficients[held])))
+        return SplitMatrix(self._small_terms.x, *self._coded).take(at).times(coefficients)
 
     def fill(self, out: Floats, rows: slice) -> None:
         """Write a slice of X's rows into `out`."""
@@ -277,10 +273,10 @@ class Design:
         return self.subset(sorted(set(range(len(self.labels))) - set(self.large_terms)))
 
     @cached_property
-    def _coded(self) -> tuple[Sparse, Bools]:
+    def _coded(self) -> tuple[CodedColumns, Bools]:
         """The large terms' columns, and which of X's they are."""
         held = np.isin(self.encoding.owners, self.large_terms)
-        return self._matrix.sparse(self.large_terms), held
+        return self._matrix.coded(self.large_terms), held
 
     def _numbers(self, name: str | None) -> Floats | None:
         return None if name is None else np.array(self.cells.numbers(name), np.float64)

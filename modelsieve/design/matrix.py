@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from modelsieve.design.cells import ALL, Cells
 from modelsieve.design.encoding import Encoding, Variable
 from modelsieve.design.imputation import Filled
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.mixed import Sparse
+from modelsieve.stats.linear.matrix import CodedColumns
 from modelsieve.stats.splines import natural_splines
 
-_LEAST_CODED_WIDTH, _LEAST_CODED_FLOPS = 12, 2e7
+_LEAST_CODED_WIDTH = 12
+"""From this many columns a term's products are quicker through its codes than through BLAS."""
+_LEAST_CODED_FLOPS = 2e7
+"""A fit of less arithmetic takes a millisecond, and is left to QR on dense columns."""
 _FURTHEST_CODED = 1e4
+"""The times its range that a number may lie from 0, and still be coded at a loss of four digits."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Matrix:
 
     @cached_property
     def plain(self) -> dict[int, str]:
-        """In a short table, the terms that are just a column's numbers, each with that column."""
+        """The terms that a short table gives as one block of numbers, each with its column."""
         if not self.cells.short:
             return {}
         gaps, imputes = self.cells.gaps, self.encoding.imputation is not None
@@ -59,7 +64,7 @@ class Matrix:
 
     @cached_property
     def _shared(self) -> dict[int, Floats]:
-        """In a tall table, the terms that are the table's own arrays."""
+        """The terms that are a tall table's own arrays, each with its array."""
         return {
             t: self.cells.numbers(term[0].column)
             for t, term in enumerate(() if self.cells.short else self.encoding.terms)
@@ -72,7 +77,7 @@ class Matrix:
         return [t for t in range(len(self.encoding.terms)) if t not in copied]
 
     def columns(self) -> list[Floats]:
-        """X a column at a time, each the table's own array where that serves."""
+        """Return X a column at a time, each the table's own array where that serves."""
         columns: list[Floats] = []
         for t, (variable, *rest) in enumerate(self.encoding.terms):
             if rest or variable.levels or variable.knots:
@@ -82,7 +87,7 @@ class Matrix:
         return columns
 
     def large_terms(self) -> list[int]:
-        """The terms that are quicker as one entry a row than as dense columns."""
+        """Return the terms that are quicker as one entry a row than as dense columns."""
         n, encoding = len(self.cells), self.encoding
         if n <= encoding.n_columns + 2 or n * encoding.n_columns**2 < _LEAST_CODED_FLOPS:
             return []
@@ -93,24 +98,25 @@ class Matrix:
         ]
 
     def _can_be_coded(self, variable: Variable) -> bool:
-        """Coded columns are not shifted, which would cost numbers far from 0 their digits."""
+        """Say whether a variable can be in a coded term, whose columns are never centred."""
         if variable.levels is not None:
             return variable.column not in self.unseen
         values = self.values(variable)
         return not variable.knots and np.abs(values).max() <= _FURTHEST_CODED * np.ptp(values)
 
-    def sparse(self, terms: Sequence[int]) -> Sparse:
-        """The columns of these large terms."""
-        shape = len(self.cells), len(terms)
-        columns, values, width = np.empty(shape, np.int64), np.empty(shape), 0
+    def coded(self, terms: Sequence[int]) -> CodedColumns:
+        """Return the columns of these large terms, as one entry a row for each term."""
+        n = len(self.cells)
+        columns, values, width = np.empty((n, len(terms)), np.int64), np.empty((n, len(terms))), 0
         for k, t in enumerate(terms):
             cell, values[:, k], _ = self._cells_of(self.encoding.terms[t], ALL)
             columns[:, k] = cell + width
             width += self.encoding.starts[t + 1] - self.encoding.starts[t]
-        return Sparse.evenly(columns, values, width)
+        entries = values.ravel(), columns.ravel(), np.arange(n + 1) * len(terms)
+        return CodedColumns(sparse.csr_array(entries, (n, width)))
 
     def values(self, variable: Variable, at: slice | Ints = ALL) -> Floats:
-        """A variable that is no factor, before any spline. The array may be read-only."""
+        """Return a variable that is no factor, before any spline. The array may be read-only."""
         if variable.indicator:
             return np.asarray(self.cells.empty(variable.column)[at], np.float64)
         values = self.cells.numbers(variable.column, at)
@@ -134,7 +140,7 @@ class Matrix:
         return imputed
 
     def imputation_variance(self, coefficients: Floats) -> Floats:
-        """By the delta method, from the slope of x·b in each imputed cell."""
+        """Return what imputed cells add to the variance of each row's x·b, by the delta method."""
         encoding, coefficients = self.encoding, np.nan_to_num(coefficients)
         if encoding.imputation is None:
             return np.zeros(len(self.cells))
@@ -195,8 +201,10 @@ class Matrix:
         return np.asarray(columns)
 
     def _cells_of(self, term: tuple[Variable, ...], rows: slice) -> tuple[Ints, Floats, Bools]:
-        """Each row's one cell of the term's factors, the product of its numbers, which that cell
-        holds, and whether a level was never seen."""
+        """Return each row's column in the term, its value there, and whether a level is unseen.
+
+        The column is the row's cell of the term's factors, and the value its numbers' product.
+        """
         count = len(self.cells.rows[rows])
         value, cell, unseen = np.ones(count), np.zeros(count, np.int64), np.zeros(count, bool)
         for variable in term:
@@ -210,8 +218,8 @@ class Matrix:
         return cell, value, unseen
 
     def _fill_cells(self, out: Floats, term: tuple[Variable, ...], rows: slice) -> None:
-        (first, *rest), narrow = term, out.shape[1] < _LEAST_CODED_WIDTH
-        if narrow and not rest and first.column not in self.unseen:
+        first, *rest = term
+        if out.shape[1] < _LEAST_CODED_WIDTH and not rest and first.column not in self.unseen:
             codes = self._codes(first)[rows]
             out.T[:] = codes == np.arange(first.skip, first.skip + out.shape[1])[:, None]
             return
@@ -230,7 +238,7 @@ def _basis(variable: Variable, values: Floats) -> Floats:
 
 
 def _products(factors: Sequence[Floats]) -> Floats:
-    """Row by row, every product of one column from each matrix."""
+    """Return, row by row, every product of one column from each matrix."""
     products, *rest = factors
     for factor in rest:
         width = products.shape[1] * factor.shape[1]
@@ -239,7 +247,7 @@ def _products(factors: Sequence[Floats]) -> Floats:
 
 
 def _expected(variable: Variable, mean: Floats, variance: Floats, log: bool) -> Floats:
-    """The variable's mean where its column, or with `log` that column's logarithm, is normal."""
+    """Return the variable's mean if its column is normal, or with `log` lognormal."""
     if variable.log:
         return mean
     if log:
@@ -251,7 +259,7 @@ def _expected(variable: Variable, mean: Floats, variance: Floats, log: bool) -> 
 
 
 def _slopes(variable: Variable, filled: Filled) -> Floats:
-    """How the variable's columns move with its imputed cells, over a standard deviation."""
+    """Return how the variable's columns move with its imputed cells, over a standard deviation."""
     step = np.sqrt(filled.variance)
     above, below = (
         _basis(variable, _expected(variable, mean, filled.variance, filled.log))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse, special
 
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import row_squares
+from modelsieve.stats.linear.matrix import row_squares
 from modelsieve.stats.pilot import Pilot, Sample, clear_columns, fit_pilot
 
 _LEAST_PAIRS = 8

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.linear.least_squares import ROUNDING
+from modelsieve.stats.linear.tolerances import ROUNDING
 
 MOST_BINS = 60
 

@@ -8,7 +8,8 @@ from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import reduce, row_squares, solve
+from modelsieve.stats.linear.least_squares import reduce, solve
+from modelsieve.stats.linear.matrix import row_squares
 
 _MOST_COLUMNS = 300
 _MOST_GLM_COLUMNS = 60

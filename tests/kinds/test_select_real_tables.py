@@ -11,14 +11,14 @@ from modelsieve.kinds.select.study import Rows, whole
 from modelsieve.kinds.select.validation import validate_search
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import reduce, solve
-from modelsieve.stats.resampling import fold_labels
-from modelsieve.stats.search.whitening import (
+from modelsieve.stats.linear.whitening import (
     Correlation,
     Occasions,
     estimate_correlation,
     whiten,
     whiten_in_turn,
 )
+from modelsieve.stats.resampling import fold_labels
 from testbed.dependence import COUNTRIES, panel, ratings, waves
 from testbed.evidence import AWKWARD, FAMILIES, Design
 from tests.support.analysis import checked, example, predict, prepared, result, run

@@ -17,7 +17,7 @@ from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.absorbed import across_clusters
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.mixed import gram_of
+from modelsieve.stats.linear.matrix import gram_of
 
 
 def named_dependence(design: Design) -> designs.Dependence | None:

@@ -20,7 +20,7 @@ from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.basis import Centred
 from modelsieve.stats.linear.least_squares import with_aliased
-from modelsieve.stats.linear.mixed import Mixed
+from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.tables.columns import find_column, numbers
 
 _RELATIONS_AT_ONCE = 32
@@ -55,11 +55,11 @@ def evaluate(model: LinearModel, design: Design) -> Evaluation:
         return found
 
     z = Centred(design.regression(np.zeros(n)), model.centre)
-    coefficients, spread = z.arranged(model.coefficients), z.product(model.covariance_root)
+    coefficients, spread = z.corrected(model.coefficients), z.product(model.covariance_root)
     if model.domain is not None:
         kept, aliases, r_inverse, reach = model.domain
         leverage = z.product(with_aliased(r_inverse, kept))
-        relations = z.arranged(np.eye(len(kept))[:, ~kept] - with_aliased(aliases, kept))
+        relations = z.corrected(np.eye(len(kept))[:, ~kept] - with_aliased(aliases, kept))
         sizes = np.sqrt(reach) / np.abs(r_inverse.diagonal())
         noise = 1e-9 * sizes @ np.abs(aliases) + 1e-12 * np.abs(model.centre[~kept])
     for rows, block, _ in z.blocks():
@@ -71,11 +71,11 @@ def evaluate(model: LinearModel, design: Design) -> Evaluation:
     return found
 
 
-def _breaks(z: Mixed, relations: Floats, noise: Floats) -> Bools:
+def _breaks(z: SplitMatrix, relations: Floats, noise: Floats) -> Bools:
     """The rows in which z·`relations` is more than rounding, for some aliased column."""
     broken, sizes = np.zeros(len(z.dense), bool), None
     for first in range(0, len(noise), _RELATIONS_AT_ONCE):
-        some, sizes = slice(first, first + _RELATIONS_AT_ONCE), sizes or abs(z)
+        some, sizes = slice(first, first + _RELATIONS_AT_ONCE), sizes or z.mapped(np.abs)
         slack = 1e-7 * sizes.times(np.abs(relations[:, some])) + noise[some]
         broken |= ~(np.abs(z.times(relations[:, some])) <= slack).all(axis=1)
     return broken

@@ -21,6 +21,12 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.products import with_response
+from modelsieve.stats.linear.whitening import (
+    Correlation,
+    Occasions,
+    estimate_in_turn,
+    whiten_in_turn,
+)
 from modelsieve.stats.resampling import Split, Splitter, splitter_for
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.fitter import Fitter, Tick
@@ -29,12 +35,6 @@ from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.stats.search.stepwise import descend
 from modelsieve.stats.search.study import Dispersion, Study
-from modelsieve.stats.search.whitening import (
-    Correlation,
-    Occasions,
-    estimate_in_turn,
-    whiten_in_turn,
-)
 
 _LEVELS_TO_HOLD_OUT = 20
 _MOST_ABSORBED_LEVERAGE = 0.9

@@ -14,9 +14,8 @@ import numpy as np
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS
-from modelsieve.stats.linear.least_squares import row_squares, solve
-from modelsieve.stats.search.coded import summing
-from modelsieve.stats.search.matrix import Matrix
+from modelsieve.stats.linear.least_squares import solve
+from modelsieve.stats.linear.matrix import Product, SplitMatrix, row_squares, summing
 
 _STANDARD_ERRORS = 2.0
 """Among independent rows, a design effect counts only when it is this far above 1."""
@@ -38,8 +37,8 @@ class _Residuals:
     fitted: Floats
     scale: Floats
 
-    def of(self, z: Matrix) -> Floats:
-        return (z.whole() * self.own - z.times(self.fitted, self.used)) / self.scale
+    def of(self, z: SplitMatrix) -> Floats:
+        return (z.whole() * self.own - z.columns(self.used).times(self.fitted)) / self.scale
 
 
 class _Sums(NamedTuple):
@@ -81,7 +80,7 @@ def _by_row(problem: Problem, residuals: _Residuals) -> _Sums:
     n, e2, e4 = 0, 0.0, 0.0
     for z, weights in _sampled_rows(problem):
         r = np.square(residuals.of(z)) * weights[:, None]
-        leverage = row_squares(z.times(residuals.inverse, residuals.used)) * weights
+        leverage = row_squares(z.columns(residuals.used).times(residuals.inverse)) * weights
         e = r[:, -1] / (1 - np.minimum(leverage, _MOST_LEVERAGE))
         r2, r4, products = r2 + r.sum(axis=0), r4 + row_squares(r.T), products + e @ r
         n, e2, e4 = n + len(e), e2 + e.sum(), e4 + e @ e
@@ -94,9 +93,11 @@ def _by_row(problem: Problem, residuals: _Residuals) -> _Sums:
 def _by_group(problem: Problem, residuals: _Residuals, groups: Ints) -> _Sums:
     """r is linear in Z, so the rows are summed first."""
     matrix, weights, factor, used = problem.matrix, problem.weights, problem.factor, residuals.used
-    amounts = np.append(-residuals.fitted[:, -1], 1.0)[:, None] / residuals.scale[-1]
-    leverage = np.minimum(matrix.squares(residuals.inverse, used) * weights, _MOST_LEVERAGE)
-    e = matrix.times(amounts, np.append(used, -1))[:, 0] / np.sqrt(1 - leverage)
+    amounts, inverse = np.zeros(len(factor)), np.zeros((len(factor), len(used)))
+    amounts[used], amounts[-1], inverse[used] = -residuals.fitted[:, -1], 1.0, residuals.inverse
+    basis = Product.by(inverse, matrix.is_coded)
+    leverage = np.minimum(basis.squares(basis.of(matrix)) * weights, _MOST_LEVERAGE)
+    e = matrix.times(amounts / residuals.scale[-1]) / np.sqrt(1 - leverage)
     sums, products = summing(groups, weights * e, groups.max() + 1), np.zeros(len(factor))
     step = max(BLOCK_CELLS // len(factor), 1)
     for first in range(0, sums.shape[0], step):
@@ -112,7 +113,7 @@ def _mean_by_term(values: Floats, problem: Problem) -> Floats:
     return np.asarray(np.add.reduceat(values[:-1], candidates.starts[:-1]) / candidates.widths)
 
 
-def _sampled_rows(problem: Problem) -> Iterator[tuple[Matrix, Floats]]:
+def _sampled_rows(problem: Problem) -> Iterator[tuple[SplitMatrix, Floats]]:
     """With their weights: all or, where a sample will do, stretches from all over the table."""
     data, width = problem.data, len(problem.factor)
     length = step = max(BLOCK_CELLS // width, 1)
@@ -121,4 +122,4 @@ def _sampled_rows(problem: Problem) -> Iterator[tuple[Matrix, Floats]]:
     for first in range(0, data.n_rows, step):
         problem.progress(first, data.n_rows)
         rows = slice(first, min(first + length, data.n_rows))
-        yield Matrix.of(data, problem.triangle.shift, rows), problem.weights[rows]
+        yield data.split(rows).shifted(problem.triangle.shift), problem.weights[rows]

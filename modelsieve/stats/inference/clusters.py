@@ -8,7 +8,7 @@ Pustejovsky and Tipton's (2018) approximation to Hotelling's T², on the rows sc
 Where λ = 1 a direction is fitted by one cluster alone, whose residuals say nothing of its variance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,17 +19,19 @@ from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.basis import Basis
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.least_squares import row_squares
-from modelsieve.stats.linear.mixed import Mixed, gram_of
+from modelsieve.stats.linear.matrix import SplitMatrix, gram_of, row_squares
 
 FEW_CLUSTERS = 50
+"""Up to this many clusters get CR2."""
 _MOST_CELLS = 2e7
+"""The memory that CR2 may take for the clusters' axes, in numbers."""
 _WHOLE = 1 - 1e-8
+"""A cluster that has this share of a direction fits it alone."""
 _ROUNDING = 1e-12
 
 
 class _Spectrum(NamedTuple):
-    """Q_gᵀQ_g = axesᵀ · diag(shares) · axes."""
+    """A cluster's part of the basis: Q_gᵀQ_g = axesᵀ · diag(shares) · axes."""
 
     shares: Floats
     axes: Floats
@@ -44,7 +46,7 @@ def cluster_meat(
     effects: Floats | None,
     progress: Progress,
 ) -> Meat:
-    """`clusters` are numbered from 0 with no gap.
+    """Return the meat for one way of clusters, which are numbered from 0 with no gap.
 
     CR1 is scaled by G/(G − 1), and by (n − 1)/(n − `parameters`) if those are given. `effects` is
     an orthonormal basis of the absorbed effects that cut across clusters, or None if it is too
@@ -71,7 +73,7 @@ def two_way_meat(
     swept: bool,
     progress: Progress,
 ) -> Meat:
-    """One way's meat plus the other's, less that of the cells where they cross.
+    """Return one way's meat plus the other's, less that of the cells where they cross.
 
     That is Cameron, Gelbach and Miller's (2011), scaled as CR1 by the way of fewer clusters, as in
     fixest. Such a difference can be negative along some direction. They set it to 0 there, in the
@@ -110,13 +112,13 @@ class _Hotelling(NamedTuple):
 
 
 def _summed(basis: Basis, rows: Residuals, clusters: Ints, progress: Progress) -> Floats:
-    """Σ ssᵀ over the clusters' scores s."""
+    """Return Σ ssᵀ over the clusters' scores s."""
     scores = score_sums(basis, rows.weighted, clusters, progress)
     return basis.of_gram(gram_of([scores], basis.width))
 
 
 def reduces_bias(sizes: Ints, width: int) -> bool:
-    """Whether clusters of these sizes get CR2, in a model of this many columns."""
+    """Say whether clusters of these sizes get CR2, in a model of this many columns."""
     return len(sizes) <= FEW_CLUSTERS and bool(
         np.minimum(sizes, width).sum() * width <= _MOST_CELLS
     )
@@ -125,7 +127,7 @@ def reduces_bias(sizes: Ints, width: int) -> bool:
 def _within_one_cluster(
     basis: Basis, rows: Residuals, clusters: Ints, progress: Progress
 ) -> Floats:
-    """The directions c for which Qc is 0 outside one cluster, whose leverage is then 1 or more.
+    """Find the directions c for which Qc is 0 outside one cluster, whose leverage is 1 or more.
 
     Give such clusters marks s of their own. Each c is an eigenvector of Qᵀ·diag(s)·Q along which
     the marks do not vary, so one decomposition serves all the clusters.
@@ -154,6 +156,7 @@ def _within_one_cluster(
 def _bias_reduced(
     basis: Basis, rows: Residuals, clusters: Ints, effects: Floats, progress: Progress
 ) -> Meat:
+    """Return CR2's meat. Its basis is the absorbed `effects` beside U."""
     rank, count, extra = basis.solution.rank, int(clusters.max()) + 1, effects.shape[1]
 
     def in_basis(root: Floats) -> Floats:
@@ -162,11 +165,13 @@ def _bias_reduced(
     width = extra + basis.width
     scores, roots = np.zeros((count, width)), [_Root(size, width) for size in np.bincount(clusters)]
     for at, u, _ in basis.blocks(progress):
-        whole = Mixed(np.hstack((effects[at], u.dense)), u.sparse)
+        is_coded = np.append(np.zeros(extra, np.bool_), u.is_coded)
+        whole = replace(u, dense=np.hstack((effects[at], u.dense)), is_coded=is_coded)
         for cluster, root in enumerate(roots):
             own = np.flatnonzero(clusters[at] == cluster)
-            root.add(part := whole.take(own))
-            scores[cluster] += part.transposed_times(rows.weighted[at][own, None])[:, 0]
+            part = whole.take(own)
+            root.add(part)
+            scores[cluster] += part.transposed_times(rows.weighted[at][own])
     spectra: list[_Spectrum] = []
     for root in roots:
         progress(len(spectra), count)
@@ -185,7 +190,7 @@ class _Root:
         self.rows: list[Floats] = []
         self.gram = np.zeros((width, width)) if size > width else None
 
-    def add(self, block: Mixed) -> None:
+    def add(self, block: SplitMatrix) -> None:
         if self.gram is None:
             self.rows.append(block.whole())
         else:
@@ -202,7 +207,7 @@ class _Satterthwaite:
     spectra: list[_Spectrum]
 
     def df(self, contrasts: Floats) -> Floats:
-        """(tr P)² / ΣP², for each contrast."""
+        """Return (tr P)² / ΣP² for each contrast."""
         found = []
         for some in np.array_split(contrasts, len(contrasts) // 64 + 1):
             d, u = self._parts(some)
@@ -214,7 +219,7 @@ class _Satterthwaite:
         return np.concatenate(found)
 
     def joint_df(self, contrasts: Floats) -> float:
-        """Hotelling's η, for contrasts that are orthonormal."""
+        """Return Hotelling's η, for contrasts that are orthonormal."""
         d, u = self._parts(contrasts)
         total = 0.0
         for g, own in enumerate(d):

@@ -12,7 +12,7 @@ import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.basis import Basis
-from modelsieve.stats.linear.mixed import Mixed, Sparse
+from modelsieve.stats.linear.matrix import CodedColumns, SplitMatrix, add_by_group, summing
 
 
 class SmallSample(Protocol):
@@ -25,8 +25,9 @@ class SmallSample(Protocol):
 
 @dataclass(frozen=True)
 class Meat:
-    """`blind` has a row for each direction in which the residuals cannot show the variance.
+    """An estimate of the variance of the scores' sum, in Q's basis.
 
+    `blind` has a row for each direction in which the residuals cannot show the variance.
     `df` is None where the fit's own degrees of freedom apply.
     """
 
@@ -39,15 +40,16 @@ class Meat:
     repaired: bool | None = None
 
 
-def score_sums(basis: Basis, errors: Floats, groups: Ints, progress: Progress) -> Mixed:
-    """Σ uᵢeᵢ over the rows of each group, for the `basis` to turn into scores."""
+def score_sums(basis: Basis, errors: Floats, groups: Ints, progress: Progress) -> SplitMatrix:
+    """Return Σ uᵢeᵢ over the rows of each group, for the `basis` to turn into scores."""
     data, count = basis.data, int(groups.max()) + 1
-    sums = np.zeros((count, basis.width - (data.sparse.width if data.sparse else 0)))
-    members = Sparse.evenly(np.array(groups[:, None], np.int64), errors[:, None], count)
+    n_dense = basis.width - np.count_nonzero(data.coded_marks)
+    sums = np.zeros((count, n_dense), order="F")
     for rows, u, _ in basis.blocks(progress):
-        members.take(rows).transposed_times(u.dense, sums)
-    if data.sparse is None:
-        return Mixed(sums)
-    coded = data.sparse if data.weights is None else data.sparse.scaled(np.sqrt(data.weights))
-    summed = Mixed(sums, Sparse.of(members.to_scipy().T.tocsr() @ coded.to_scipy()))
-    return Mixed(summed.whole()) if count <= basis.width else summed
+        add_by_group(sums, groups[rows], errors[rows], u.dense)
+    if data.coded is None:
+        return SplitMatrix(sums)
+    amounts = errors if data.weights is None else errors * np.sqrt(data.weights)
+    coded = CodedColumns(data.coded.combined(summing(groups, amounts, count)))
+    summed = SplitMatrix(sums, coded, np.arange(basis.width) >= n_dense)
+    return SplitMatrix(summed.whole()) if count <= basis.solution.rank else summed

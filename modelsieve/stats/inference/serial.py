@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
-from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
+from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.basis import Basis
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import Solution
-from modelsieve.stats.linear.mixed import Mixed, Sparse, gram_of
+from modelsieve.stats.linear.matrix import CodedColumns, SplitMatrix, gram_of
 
 PERIODS_PER_COEFFICIENT = 5
 """With fewer, the autoregression that prewhitens the scores cannot be estimated."""
@@ -30,8 +30,9 @@ def serial_meat(
     lags: int | None,
     progress: Progress,
 ) -> Meat:
-    """Prewhitened (Andrews and Monahan, 1992) unless `lags` are given or the periods are few.
+    """Return the meat for rows whose periods are `times`.
 
+    It is prewhitened (Andrews and Monahan, 1992) unless `lags` are given or the periods are few.
     The plain estimate is scaled by n/(n − `parameters`) instead.
     """
     data, solution = basis.data, basis.solution
@@ -94,25 +95,24 @@ class _Persistence:
 
 
 def _autoregression(squares: Floats, lagged: Floats) -> Floats | None:
-    """A with sₜ ≈ sₜ₋₁A, or None if that process would not be stationary."""
+    """Return A with sₜ ≈ sₜ₋₁A, or None if that process would not be stationary."""
     step = np.linalg.lstsq(squares, lagged.T, rcond=1e-12)[0]
     return np.asarray(step) if np.abs(np.linalg.eigvals(step)).max(initial=0) < 0.999 else None
 
 
-def _innovations(a: Mixed, b: Mixed, mix: Floats, step: Floats) -> tuple[Mixed, Floats]:
-    """a·mix − b·mix·step as two factors, of which the first is as sparse as a and b are."""
-    if a.sparse is None or b.sparse is None:
-        back = b.dense @ step  # Sums that are dense and this many are the scores themselves.
-        return Mixed(np.subtract(a.dense, back, out=back)), mix
-    first = a.dense.shape[1]
-    both = Sparse.of(sparse.hstack((a.sparse.to_scipy(), b.sparse.to_scipy()), format="csr"))
-    back = -mix @ step
-    mix = np.vstack((mix[:first], back[:first], mix[first:], back[first:]))
-    return Mixed(np.hstack((a.dense, b.dense)), both), mix
+def _innovations(
+    later: SplitMatrix, earlier: SplitMatrix, mix: Floats, step: Floats
+) -> tuple[SplitMatrix, Floats]:
+    """Return later·mix − earlier·mix·step as two factors, of which the first stays sparse."""
+    if later.coded is None:
+        forecasts = earlier.dense @ step  # Sums that are dense and this many are the scores.
+        return SplitMatrix(np.subtract(later.dense, forecasts, out=forecasts)), mix
+    both = SplitMatrix.beside([later.dense, later.sparse, earlier.dense, earlier.sparse])
+    return both, np.vstack((mix, -mix @ step))
 
 
 def _sum_of_slopes(solution: Solution) -> Floats:
-    """What turns a score in Q's basis into the sum of the slopes' scores, in the data's units."""
+    """Return what turns a score in Q's basis into the sum of the slopes' scores, in their units."""
     ones = np.ones(solution.rank)
     if solution.intercept and solution.rank > 1:
         ones[0] = solution.shift[:-1].sum()
@@ -120,7 +120,7 @@ def _sum_of_slopes(solution: Solution) -> Floats:
 
 
 def _bandwidth(series: Floats, periods: int) -> int:
-    """Newey and West's (1994) choice of lag for Bartlett's weights."""
+    """Choose the lag for Bartlett's weights, as Newey and West (1994) do."""
     prewhitened = len(series) < periods
     reach = min(int((3 if prewhitened else 4) * (periods / 100) ** (2 / 9)), len(series) - 1)
     covariances = np.array([series[lag:] @ series[: len(series) - lag] for lag in range(reach + 1)])
@@ -128,27 +128,28 @@ def _bandwidth(series: Floats, periods: int) -> int:
     return int(1.1447 * ((moment / total) ** 2 * periods) ** (1 / 3)) if total else 0
 
 
-def _bartlett(series: Mixed, lags: int) -> Floats:
-    """Σ (1 − |j|/(lags + 1))·Γⱼ, which is the mean square of the sums over every window."""
-    dense, part = np.ascontiguousarray(series.dense), series.sparse
-    matrix, running = np.zeros((series.width,) * 2), np.zeros(dense.shape[1])
-    for start in range(0, len(dense) + lags, _WINDOWS_AT_ONCE):
-        ends = np.arange(start, min(start + _WINDOWS_AT_ONCE, len(dense) + lags))
-        first, last = np.maximum(ends - lags, 0), np.minimum(ends, len(dense) - 1)
-        joined = part and part.take(first)._replace(stops=part.stops[last])
-        Mixed(_window_sums(dense, lags, ends, running), joined).add_gram(matrix)
+def _bartlett(series: SplitMatrix, lags: int) -> Floats:
+    """Return Σ (1 − |j|/(lags + 1))·Γⱼ, which is the mean square of the sums over every window."""
+    periods, width = series.shape
+    matrix = np.zeros((width, width))
+    for start in range(0, periods + lags, _WINDOWS_AT_ONCE):
+        ends = np.arange(start, min(start + _WINDOWS_AT_ONCE, periods + lags))
+        firsts, stops = np.maximum(ends - lags, 0), np.minimum(ends + 1, periods)
+        _window_sums(series, firsts, stops).add_gram(matrix)
     return matrix / (lags + 1)
 
 
-@kernel("(f8[:, ::1], i8, i8[::1], f8[::1])")
-def _window_sums(series: Floats, lags: int, ends: Ints, running: Floats) -> Floats:
-    """The sums of the `lags` + 1 rows up to each end. `running` is that of the window before."""
-    sums = np.empty((len(ends), len(running)))
-    for i, end in enumerate(ends):
-        for j in range(len(running)):
-            if end < len(series):
-                running[j] += series[end, j]
-            if end > lags:
-                running[j] -= series[end - lags - 1, j]
-            sums[i, j] = running[j]
-    return sums
+def _window_sums(series: SplitMatrix, firsts: Ints, stops: Ints) -> SplitMatrix:
+    """Return the sum of the rows from each of the rising `firsts` up to its stop."""
+    origin = firsts[0]
+    running = np.zeros((stops[-1] - origin + 1, series.dense.shape[1]))
+    np.cumsum(series.dense[origin : stops[-1]], axis=0, out=running[1:])
+    dense = running[stops - origin] - running[firsts - origin]
+    if series.coded is None:
+        return SplitMatrix(dense)
+    lengths = stops - firsts
+    bounds = np.append(0, lengths.cumsum())
+    periods = np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], lengths)
+    shape = len(firsts), len(series.dense)
+    windows = sparse.csr_array((np.ones(len(periods)), periods, bounds), shape)
+    return SplitMatrix(dense, CodedColumns(series.coded.combined(windows)), series.is_coded)

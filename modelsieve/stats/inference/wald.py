@@ -9,7 +9,9 @@ from scipy.linalg import blas, lapack
 from modelsieve.stats.inference.sandwich import Meat
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.diagnostics import loss_without
-from modelsieve.stats.linear.least_squares import Solution, row_squares
+from modelsieve.stats.linear.least_squares import Solution
+from modelsieve.stats.linear.matrix import row_squares
+from modelsieve.stats.linear.roots import PivotedRoot
 
 # An error is null if the residuals are blind to more than this share of its classical variance.
 _UNSEEN = 0.01
@@ -59,7 +61,7 @@ class Inference:
         return self.solution.coefficients / np.where(self.std_errors > 0, self.std_errors, np.nan)
 
     def covariance_root(self) -> Floats:
-        """B, such that BBᵀ is the covariance of the shifted coefficients.
+        """Return B, such that BBᵀ is the covariance of the shifted coefficients.
 
         Where the residuals show no variance, the classical one stands in.
         """
@@ -71,7 +73,7 @@ class Inference:
         return self.solution.r_inverse @ square_root(matrix)
 
     def joint(self, chosen: Bools) -> tuple[float, float]:
-        """Wald's F for all the chosen slopes being zero, and its denominator's df."""
+        """Return Wald's F for all the chosen slopes being zero, and its denominator's df."""
         if not chosen.any() or not (self.std_errors[chosen] > 0).all():
             return np.nan, self.df
         # The test needs only Bᵀc and BᵀMB, where B is an orthonormal basis of the chosen rows of
@@ -95,11 +97,10 @@ class Inference:
 
 
 def square_root(covariance: Floats) -> Floats:
-    """B with BBᵀ equal to a covariance, which may be singular and of very unequal scales."""
+    """Return B with BBᵀ equal to a covariance, which may be singular."""
     if not covariance.size or not np.isfinite(covariance).all():
         return np.full_like(covariance, np.nan)
-    scale = np.sqrt(covariance.diagonal().clip(min=0))
-    safe = np.where(scale > 0, scale, 1.0)
-    factor, pivots, rank, _ = lapack.dpstrf(covariance / safe / safe[:, None], lower=True)
-    factor[:, rank:] = 0.0
-    return np.asarray(scale[:, None] * np.tril(factor)[np.argsort(pivots)])
+    pivoted, root = PivotedRoot.of(covariance), np.zeros_like(covariance)
+    root[pivoted.kept, : len(pivoted.kept)] = pivoted.root.T
+    root[pivoted.dependent, : len(pivoted.kept)] = pivoted.beyond.T
+    return root

@@ -6,7 +6,7 @@ import numpy as np
 
 from modelsieve.stats.absorption import nested
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.linear.least_squares import row_squares
+from modelsieve.stats.linear.matrix import row_squares
 
 _MOST_CELLS = 2e6
 _MOST_LEVELS = 300

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
-from modelsieve.stats.linear.mixed import Sparse
+from modelsieve.stats.linear.matrix import CodedColumns, SplitMatrix
 
 BLOCK_CELLS = 2**20
+"""The most cells that a pass over the rows holds at once."""
 _CACHED_ROWS = 8_200
 """A narrow block is best kept short enough to stay in the cache between its steps."""
 
@@ -30,27 +31,29 @@ class Columns:
 
 @dataclass(frozen=True)
 class Coded:
-    """The fill of data with large factors, whose columns `held` marks in X and `sparse` holds.
+    """The fill of data with large factors, whose `columns` stand where `is_coded` marks in X.
 
     `rest` fills the other columns, and y.
     """
 
     rest: Fill
-    sparse: Sparse
-    held: Bools
+    columns: CodedColumns
+    is_coded: Bools
 
     def __call__(self, out: Floats, rows: slice) -> None:
-        others = np.flatnonzero(np.append(~self.held, True))
-        rest = np.empty((len(out), len(others)), order="F")
+        is_coded = np.append(self.is_coded, False)
+        rest = np.empty((len(out), np.count_nonzero(~is_coded)), order="F")
         self.rest(rest, rows)
         out[:] = 0.0
-        out[:, others] = rest
-        entries = self.sparse.take(rows).to_scipy().tocoo()
-        np.add.at(out, (entries.row, np.flatnonzero(self.held)[entries.col]), entries.data)
+        out[:, ~is_coded] = rest
+        entries = self.columns.take(rows).tocoo()
+        out[entries.row, np.flatnonzero(is_coded)[entries.col]] = entries.data
 
 
 @dataclass(frozen=True)
 class Data:
+    """The rows of a regression of y on X. `n_columns` counts X's, without the intercept."""
+
     n_rows: int
     n_columns: int
     fill: Fill
@@ -68,45 +71,71 @@ class Data:
         return cls(x.shape[0], x.shape[1], fill, weights, intercept)
 
     @property
+    def width(self) -> int:
+        """The number of columns in [1 X y]."""
+        return self.intercept + self.n_columns + 1
+
+    @property
+    def coded(self) -> CodedColumns | None:
+        return self.fill.columns if isinstance(self.fill, Coded) else None
+
+    @property
     def is_coded(self) -> bool:
         return isinstance(self.fill, Coded)
 
     @property
-    def sparse(self) -> Sparse | None:
-        """The coded columns."""
-        return self.fill.sparse if isinstance(self.fill, Coded) else None
+    def coded_marks(self) -> Bools:
+        """Which columns of [1 X y] are coded."""
+        marks = np.zeros(self.width, np.bool_)
+        if isinstance(self.fill, Coded):
+            marks[int(self.intercept) : -1] = self.fill.is_coded
+        return marks
 
     @property
     def uncoded(self) -> "Data":
-        """Without the coded columns."""
+        """The same data without the coded columns."""
         if not isinstance(self.fill, Coded):
             return self
-        return replace(self, n_columns=self.n_columns - self.fill.sparse.width, fill=self.fill.rest)
-
-    @property
-    def places(self) -> tuple[Ints, Ints]:
-        """Where the uncoded columns and the coded ones stand in [1 X]."""
-        held = np.zeros(self.intercept + self.n_columns, bool)
-        if isinstance(self.fill, Coded):
-            held[int(self.intercept) :] = self.fill.held
-        return np.flatnonzero(~held), np.flatnonzero(held)
+        return replace(self, n_columns=len(self.uncoded_columns), fill=self.fill.rest)
 
     @property
     def uncoded_columns(self) -> Ints:
-        """Their positions in X."""
-        first = int(self.intercept)
-        return self.places[0][first:] - first
+        """The positions in X of the columns that are not coded."""
+        return np.flatnonzero(~self.coded_marks[int(self.intercept) : -1])
 
     def blocks(self, progress: Progress = no_progress) -> Iterator[tuple[slice, Floats]]:
-        """Rows of [1 X y] in Fortran order, unweighted. Each block overwrites the one before."""
-        width = self.intercept + self.n_columns + 1
+        """Yield rows of [1 X y] in Fortran order, unweighted. Each block overwrites the last."""
+        width = self.width
         height = min(self.n_rows, _CACHED_ROWS, max(BLOCK_CELLS // width, 512)) or 1
-        buffer = np.empty(height * width + 8)
-        buffer = buffer[-buffer.ctypes.data % 64 // 8 :]  # No wide load straddles two cache lines.
+        buffer = np.empty(height * width)
         for start in range(0, self.n_rows, height):
             progress(start, self.n_rows)
             rows = slice(start, min(start + height, self.n_rows))
             block = buffer[: (rows.stop - start) * width].reshape(width, -1).T
-            block[:, : int(self.intercept)] = 1.0
-            self.fill(block[:, int(self.intercept) :], rows)
+            self._write(block, rows)
             yield rows, block
+
+    def split_blocks(self, progress: Progress = no_progress) -> Iterator[tuple[slice, SplitMatrix]]:
+        """Yield the rows as `blocks` does, but with the coded columns left in their codes."""
+        coded, marks = self.coded, self.coded_marks
+        if coded is not None and not coded.in_blocks:
+            progress(0, self.n_rows)
+            yield slice(0, self.n_rows), self.split()
+            return
+        for rows, block in self.uncoded.blocks(progress):
+            yield rows, SplitMatrix(block, coded and CodedColumns(coded.take(rows)), marks)
+
+    def split(self, rows: slice | None = None) -> SplitMatrix:
+        """Return a stretch of [1 X y], or all of it, with the coded columns left in their codes."""
+        coded, uncoded = self.coded, self.uncoded
+        if rows is None:
+            rows = slice(0, self.n_rows)
+        elif coded is not None:
+            coded = CodedColumns(coded.take(rows))
+        dense = np.empty((rows.stop - rows.start, uncoded.width), order="F")
+        uncoded._write(dense, rows)
+        return SplitMatrix(dense, coded, self.coded_marks)
+
+    def _write(self, out: Floats, rows: slice) -> None:
+        out[:, : int(self.intercept)] = 1.0
+        self.fill(out[:, int(self.intercept) :], rows)

@@ -9,10 +9,10 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
 from modelsieve.stats.linear.basis import Basis
-from modelsieve.stats.linear.least_squares import Solution, row_squares
+from modelsieve.stats.linear.least_squares import Solution
+from modelsieve.stats.linear.matrix import row_squares
+from modelsieve.stats.linear.tolerances import FULL_LEVERAGE
 
-FULL_LEVERAGE = 1 - 1e-9
-"""A row at or above this leverage is fitted by itself alone, and cannot be left out."""
 _LANCZOS_FROM = 300
 
 
@@ -41,7 +41,7 @@ def residuals(
     absorbed_leverage: Floats | None = None,
     progress: Progress = no_progress,
 ) -> Residuals:
-    """The one further pass over the rows that every diagnostic shares."""
+    """Make the one further pass over the rows that every diagnostic shares."""
     data, width = basis.data, basis.width
     raw, own = np.empty(data.n_rows), np.empty(data.n_rows)
     leverage = own if absorbed_leverage is None else np.empty(data.n_rows)
@@ -75,10 +75,10 @@ def residuals(
 
 
 def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[str, Floats]:
-    """Measures per row, from weighted residuals. NaN where a row has leverage 1 or RSS is 0.
+    """Return each measure of influence for every row, from the weighted residuals.
 
-    With d = e/√RSS, Hadi's (1992) measure is the potential h/(1 − h) plus the residual function
-    q/(1 − h) · d²/(1 − d²).
+    They are NaN where a row has leverage 1 or RSS is 0. With d = e/√RSS, Hadi's (1992) measure is
+    the potential h/(1 − h) plus the residual function q/(1 − h) · d²/(1 − d²).
     """
     inflation = 1 / np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
     df = len(errors) - rank
@@ -99,7 +99,7 @@ def influence(errors: Floats, leverage: Floats, rank: int, rss: float) -> dict[s
 
 
 def studentized(errors: Floats, leverage: Floats, rank: int, rss: float) -> Floats:
-    """Each residual over its standard error in the fit without its row."""
+    """Return each residual over its standard error in the fit without its row."""
     df = len(errors) - rank
     if not (rss > 0 and df > 0):
         return np.full(len(errors), np.nan)
@@ -110,14 +110,14 @@ def studentized(errors: Floats, leverage: Floats, rank: int, rss: float) -> Floa
 
 
 def cooks_distance(errors: Floats, leverage: Floats, rank: int, rss: float) -> Floats:
-    """e²h / (qσ²(1 − h)²). NaN where a row has leverage 1 or RSS is 0."""
+    """Return e²h / (qσ²(1 − h)²), or NaN where a row has leverage 1 or RSS is 0."""
     scale = (len(errors) - rank) / (rank * rss) if rank and rss else np.nan
     left_out = errors / np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
     return left_out * left_out * scale * leverage
 
 
 def variance_inflation(r: Floats, inverse: Floats, owners: Ints, n_terms: int) -> Floats:
-    """Each term's generalised VIF (Fox and Monette 1992), or NaN if it owns no column.
+    """Return each term's generalised VIF (Fox and Monette 1992), or NaN if it owns no column.
 
     The centred Gram matrix is G = rᵀr, and G⁻¹ = inverse · inverseᵀ. A term's value is
     det G[t, t] · det G⁻¹[t, t], which for one column is 1/(1 − R²). That of all the other columns
@@ -134,7 +134,7 @@ def variance_inflation(r: Floats, inverse: Floats, owners: Ints, n_terms: int) -
 
 
 def loss_without(r: Floats, inverse: Floats, effects: Floats, chosen: Bools) -> float:
-    """How much the RSS rises without the chosen columns, where `effects` = rβ.
+    """Return how much the RSS rises without the chosen columns, where `effects` = rβ.
 
     That is their part along the chosen rows of r⁻¹, or outside the other columns of r.
     """
@@ -147,7 +147,7 @@ def loss_without(r: Floats, inverse: Floats, effects: Floats, chosen: Bools) -> 
 
 
 def condition_number(solution: Solution, progress: Progress = no_progress) -> float:
-    """√(λmax/λmin) of the correlation matrix of the kept columns, from a fit with an intercept.
+    """Return √(λmax/λmin) of the kept columns' correlations, from a fit with an intercept.
 
     1/λmin is taken as the largest eigenvalue of the inverse, where it keeps its digits.
     """
@@ -161,9 +161,9 @@ def condition_number(solution: Solution, progress: Progress = no_progress) -> fl
 
 
 def _largest_eigenvalue(upper: Floats, scale: Floats, *, transposed: bool) -> float:
-    """Of BᵀB, where B is the triangle past the intercept, or its transpose, times diag(`scale`).
+    """Return the largest eigenvalue of BᵀB, by Lanczos' method if the columns are many.
 
-    For many columns Lanczos' method is far quicker.
+    B is the triangle past the intercept, or its transpose, times diag(`scale`).
     """
     size = len(scale)
     if size < _LANCZOS_FROM:

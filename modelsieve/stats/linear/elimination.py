@@ -12,7 +12,9 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.linear.diagnostics import loss_without, variance_inflation
-from modelsieve.stats.linear.least_squares import COLLINEAR, Solution, Triangle, row_squares, solve
+from modelsieve.stats.linear.least_squares import Solution, Triangle, solve
+from modelsieve.stats.linear.matrix import row_squares
+from modelsieve.stats.linear.tolerances import COLLINEAR
 
 
 class Step(NamedTuple):

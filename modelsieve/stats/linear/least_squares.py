@@ -14,20 +14,13 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress
-from modelsieve.stats.linear.coded import regress_on_coded
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.mixed import Mixed, gram_of
+from modelsieve.stats.linear.matrix import SplitMatrix, row_squares
+from modelsieve.stats.linear.roots import coded_root, dense_root
+from modelsieve.stats.linear.tolerances import COLLINEAR, ROUNDING
 
-COLLINEAR = 1e-10
-"""A column is aliased when earlier ones leave less than this share of its spread."""
-ROUNDING = 4 * 2.0**-52
-"""The relative error that a stored value may carry."""
-
-# Cholesky of ZᵀZ is several times faster than QR, and loses about log10(Σ VIF) digits.
-_GRAM_FROM_FLOPS = 2e6
-_GRAM_MAX_INFLATION = 1e5
 _REFINE_UP_TO_CELLS = 2_500
-_PANEL, _DRAWS = 16, 16
+"""Extended precision is slow, and this holds every one of NIST's reference problems."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +36,13 @@ class Triangle:
     intercept: bool
 
     def subset(self, columns: Ints) -> "Triangle":
-        """The same rows with only these columns of X. `r` need then not be triangular."""
+        """Keep only these columns of X. `r` need then not be triangular."""
         last = len(self.shift) - 1
         chosen = np.concatenate((np.arange(self.intercept), columns + self.intercept, [last]))
         return replace(self, r=self.r[:, chosen], shift=self.shift[chosen])
 
     def shifted_to(self, shift: Floats) -> "Triangle":
-        """The same columns about another origin. It needs an intercept."""
+        """Return the same columns about another origin. That needs an intercept."""
         return replace(self, r=self.r + np.outer(self.r[:, 0], self.shift - shift), shift=shift)
 
     @property
@@ -104,20 +97,15 @@ class Solution:
         return moved
 
     def shifted_rows(self, block: Floats) -> Floats:
-        """The kept columns and y of a block of [1 X y], shifted. The block is overwritten."""
+        """Return the kept columns and y of a block of [1 X y], shifted. It may be overwritten."""
         if self.rank < len(self.kept):
             block = block.T[np.append(self.kept, True)].T
         block -= self.shift
         return block
 
 
-def row_squares(a: Floats) -> Floats:
-    """Each row's sum of squares, with no copy of the matrix."""
-    return np.asarray(np.einsum("ij,ij->i", a, a))
-
-
 def with_aliased(values: Floats, kept: Bools) -> Floats:
-    """With a row of zeros for each column that is not kept."""
+    """Insert a row of zeros for each column that is not kept."""
     if len(values) == len(kept):
         return values
     every = np.zeros((len(kept), *values.shape[1:]))
@@ -126,30 +114,23 @@ def with_aliased(values: Floats, kept: Bools) -> Floats:
 
 
 def reduce(data: Data, progress: Progress = no_progress) -> Triangle:
-    """One pass over the rows; more, by QR, if many rows turn out to be ill-conditioned."""
-    width = data.intercept + data.n_columns + 1
-    dense, coded = data.places
-    dense = np.append(dense, width - 1)
-    order, shift = np.argsort(np.append(dense, coded)), np.zeros(width)
+    """Reduce the rows to their triangle: in one pass, or in more if they are ill-conditioned."""
+    shift = np.zeros(data.width)
 
-    def blocks() -> Iterator[Mixed]:
-        for rows, block in data.uncoded.blocks(progress):
+    def blocks() -> Iterator[SplitMatrix]:
+        for rows, z in data.split_blocks(progress):
             weights = None if data.weights is None else data.weights[rows]
-            if data.intercept and rows.start == 0:
-                totals = (block[:, 0] if weights is None else weights) @ block
-                shift[dense[1:]] = totals[1:] / (totals[0] or 1)
-            block -= shift[dense]
-            z = Mixed(block, data.sparse and data.sparse.take(rows))
+            if data.intercept and rows.start == 0:  # The first block's means are near enough.
+                totals = (z.dense[:, 0] if weights is None else weights) @ z.dense
+                shift[~z.is_coded] = totals / (totals[0] or 1)
+                shift[0] = 0.0
+            z = z.shifted(shift)
             yield z if weights is None else z.scaled(np.sqrt(weights))
 
-    r = None
-    if data.is_coded or (data.n_rows > width and data.n_rows * width**2 > _GRAM_FROM_FLOPS):
-        gram = gram_of(blocks(), width)
-        r = _by_cholesky(gram.take(order, 0).take(order, 1) if data.is_coded else gram)
-    if r is None and data.is_coded:
-        r = _by_householder(iter([_coded_first(data, shift[dense], gram, progress)[:, order]]))
-    if r is None:
-        r = _by_householder(z.dense for z in blocks())
+    if data.coded is None:
+        r = dense_root(blocks, data.n_rows, data.width)
+    else:
+        r = coded_root(blocks, data.coded_marks, data.coded.rows, data.weights)
     return Triangle(r, shift, data.n_rows, data.intercept)
 
 
@@ -209,7 +190,7 @@ def refine(data: Data, solution: Solution) -> Solution:
 
 
 def _as_written(block: Floats) -> Floats:
-    """In extended precision, with each column of short decimals restored to those decimals."""
+    """Return the block in extended precision, with columns of short decimals restored to them."""
     places = 14 - np.floor(np.log10(np.abs(block).max(axis=0) + 1e-100))
     scale = np.longdouble(10) ** places
     decimals = np.rint(block * scale.astype(np.float64)) / scale
@@ -223,39 +204,9 @@ def _unshifted(shifted: Floats, shift: Floats, intercept: bool) -> Floats:
     return coefficients
 
 
-def _coded_first(data: Data, shift: Floats, gram: Floats, progress: Progress) -> Floats:
-    """A root of `gram`: what the coded columns explain, above the triangle of what they leave."""
-    explained, unexplained, residuals = regress_on_coded(data, shift, gram, progress)
-    r = reduce(residuals, progress).r
-    left = np.zeros((len(r), len(gram)))
-    left[:, unexplained] = r
-    return np.vstack((explained, left))
-
-
-def _by_cholesky(gram: Floats) -> Floats | None:
-    r, failed = lapack.dpotrf(gram.T)
-    if failed:
-        return None
-    # Σ VIF is the mean square of the scaled R⁻¹ times normal draws, which spares inverting R.
-    draws = np.random.default_rng(0).standard_normal((len(r), _DRAWS))
-    inflation = gram.diagonal() @ row_squares(lapack.dtrtrs(r, draws)[0]) / _DRAWS
-    return r if inflation < _GRAM_MAX_INFLATION else None
-
-
-def _by_householder(blocks: Iterator[Floats]) -> Floats:
-    first = next(blocks)
-    width = first.shape[1]
-    r = np.triu(lapack.dgeqrt(min(_PANEL, *first.shape), first, overwrite_a=True)[0][:width])
-    for block in blocks:
-        if len(r) < width:
-            r = np.vstack((r, np.zeros((width - len(r), width))))
-        r = lapack.dtpqrt(0, min(_PANEL, width), r, block, overwrite_a=True, overwrite_b=True)[0]
-    return np.asarray(r)
-
-
 @kernel()
 def _noise(columns: Floats, j: int, pivots: Ints, rank: int, rounding: Floats) -> float:
-    """How far rounding alone could move column j from the span of the pivots: εⱼ + Σ|βᵢ|εᵢ."""
+    """Return how far rounding could move column j from the span of the pivots: εⱼ + Σ|βᵢ|εᵢ."""
     left = columns[j].copy()
     noise: float = rounding[j]
     for i in range(rank - 1, -1, -1):
@@ -288,7 +239,10 @@ def _reflect(columns: Floats, j: int, start: int, stop: int, length: float) -> N
 
 @kernel("(f8[:, ::1], f8[::1], f8[::1])")
 def _triangulate(columns: Floats, spread: Floats, rounding: Floats) -> Bools:
-    """QR in place, one row of `columns` per column, passing over those that add no rank."""
+    """Do QR in place, with a row of `columns` for each column, and mark those that add rank.
+
+    The others are passed over. LAPACK's pivoting would instead reorder the columns by length.
+    """
     independent = np.zeros(len(columns), np.bool_)
     pivots = np.empty(len(columns), np.int64)
     rank = 0
@@ -302,6 +256,7 @@ def _triangulate(columns: Floats, spread: Floats, rounding: Floats) -> Bools:
         length = math.sqrt(squares)
         if length <= max(COLLINEAR * spread[j], rounding[j]):
             continue
+        # Only a column that the others nearly determine can be their rounding, magnified.
         if length < 0.01 * spread[j] and length <= _noise(columns, j, pivots, rank, rounding):
             continue
         if stop > rank + 1:

@@ -53,11 +53,12 @@ def fitted_and_gradient(
 
 def _fitting(data: Data, solution: Solution, out: Floats) -> Iterator[tuple[slice, list[Floats]]]:
     """Write Xβ into `out` some rows at a time, and give their columns while those are in cache."""
-    first, (dense, coded) = int(solution.intercept), data.places
+    first, is_coded = int(solution.intercept), data.coded_marks[:-1]
+    dense = np.flatnonzero(~is_coded)
     b, shift = (with_aliased(v, solution.kept) for v in (solution.shifted, solution.shift[:-1]))
-    out[:] = solution.shift[-1] + b[:first].sum() - shift[coded] @ b[coded]
-    if data.sparse is not None:
-        data.sparse.add_times(b[coded, None], out[:, None])
+    out[:] = solution.shift[-1] + b[:first].sum() - shift[is_coded] @ b[is_coded]
+    if data.coded is not None:
+        out += data.coded.times(b[is_coded])
     used = dense[solution.kept[dense]][first:]
     pairs = list(zip(shift[used].tolist(), b[used].tolist(), strict=True))
     for rows, columns in _kept_columns(data.uncoded, solution.kept[dense]):

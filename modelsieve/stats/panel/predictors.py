@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Progress
-from modelsieve.stats.linear.least_squares import ROUNDING
+from modelsieve.stats.linear.tolerances import ROUNDING
 from modelsieve.stats.panel.auto import pooled_prior
 from modelsieve.stats.panel.combination import Candidate, combined_by_step
 from modelsieve.stats.panel.dynamic_regression import Fits, fit_with_errors

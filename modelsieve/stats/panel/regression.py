@@ -11,8 +11,8 @@ import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import ROUNDING
 from modelsieve.stats.linear.prune import MIN_ROWS, Rules, needs_log, prune
+from modelsieve.stats.linear.tolerances import ROUNDING
 from modelsieve.stats.panel.history import filled, log, share, unit_mean
 
 # A term takes part where it has values for this share of the units, in each period that is used.

@@ -8,7 +8,8 @@ import numpy as np
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.fitters.gaussian.sweep import standardised
 from modelsieve.stats.kernel import Ints
-from modelsieve.stats.linear.least_squares import COLLINEAR, solve
+from modelsieve.stats.linear.least_squares import solve
+from modelsieve.stats.linear.tolerances import COLLINEAR
 from modelsieve.stats.resampling import stream
 
 _LEAST_PART = 1e-6

@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.stats.fitters.gaussian.compression import Compression
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.linear.least_squares import COLLINEAR
+from modelsieve.stats.linear.tolerances import COLLINEAR
 
 FULL_LEVERAGE = 1 - 1e-7
 _NO_EFFECT = 1e-10

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import COLLINEAR
+from modelsieve.stats.linear.tolerances import COLLINEAR
 from modelsieve.stats.search.candidates import Candidates
 
 _LEAST_SPREAD = 1e-13

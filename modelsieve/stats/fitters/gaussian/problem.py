@@ -10,14 +10,15 @@ import numpy as np
 from modelsieve.stats.fitters.gaussian.basis import Columns
 from modelsieve.stats.kernel import Floats, Progress, no_progress
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle
+from modelsieve.stats.linear.least_squares import Triangle, reduce
+from modelsieve.stats.linear.matrix import SplitMatrix
+from modelsieve.stats.linear.tolerances import COLLINEAR
 from modelsieve.stats.search.candidates import Candidates
-from modelsieve.stats.search.matrix import Matrix, triangle_of
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Z is √weight · ([1 X y] − shift), as in the least-squares core.
+    """The matrix Z = √weight · ([1 X y] − shift) of the least-squares core, with its terms.
 
     `log_weights` is the log determinant of the rows' precision, which enters the likelihood.
     `absorbed_df` counts the fixed effects that were swept out of the data beforehand. `noise` has
@@ -39,9 +40,7 @@ class Problem:
     ) -> "Problem":  # fmt: skip
         if log_weights is None:
             log_weights = 0.0 if data.weights is None else float(np.log(data.weights).sum())
-        return cls(
-            candidates, data, triangle_of(data, progress), progress, log_weights, absorbed_df
-        )
+        return cls(candidates, data, reduce(data, progress), progress, log_weights, absorbed_df)
 
     @property
     def n_rows(self) -> int:
@@ -68,17 +67,15 @@ class Problem:
     @cached_property
     def effects_gram(self) -> Floats:
         """The M of `aliasing`: each term's own block of the centred columns' Gram matrix."""
-        gram, varies = (
-            np.zeros((len(self.factor),) * 2),
-            self.triangle.spread > self.columns.aliased,
-        )
+        gram = np.zeros((len(self.factor),) * 2)
+        varies = self.triangle.spread > self.columns.aliased
         for first, stop in pairwise(self.candidates.starts):
             own = self.factor[first:stop, 1:] * varies[first:stop, None]
             gram[first:stop, first:stop] = own @ own.T
         return gram
 
     def unshift(self, coefficients: Floats) -> Floats:
-        """Coefficients of Z's columns, along the last axis, as those of [1 X] on its own scale."""
+        """Turn coefficients of Z's columns, along the last axis, into those of [1 X] itself."""
         moved = coefficients[..., :-1].copy()
         moved[..., 0] -= (coefficients * self.triangle.shift).sum(axis=-1)
         return moved
@@ -92,20 +89,16 @@ class Problem:
         return z
 
     @cached_property
-    def matrix(self) -> Matrix:
+    def matrix(self) -> SplitMatrix:
         """All of Z but for its `weights`, with large factors left in their codes."""
-        return Matrix.of(self.data, self.triangle.shift)
+        return self.data.split().shifted(self.triangle.shift)
 
     @cached_property
     def weights(self) -> Floats:
         return np.ones(self.n_rows) if self.data.weights is None else self.data.weights
 
-    @property
-    def is_coded(self) -> bool:
-        return self.data.is_coded or isinstance(self.data.fill, Matrix)
-
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
-        """Z in pieces, so that a tall table is never copied whole. Each overwrites the last."""
+        """Yield Z in pieces, so that a tall table is never copied. Each overwrites the last."""
         for rows, block in self.data.blocks(self.progress):
             block -= self.triangle.shift
             if self.data.weights is not None:

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelsieve.stats.fitters.gaussian.basis import ZERO, cholesky
+from modelsieve.stats import lapack
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import BLOCK_CELLS, Data
 from modelsieve.stats.linear.least_squares import reduce
-from modelsieve.stats.search.matrix import triangle_of
 
 _LEAST_PIVOT = 1e-4
+"""Cholesky's method serves while earlier columns leave this share of each one's squares."""
 
 
 def fits_in_cache(problem: Problem, n_rows: int) -> bool:
@@ -22,14 +22,14 @@ def fits_in_cache(problem: Problem, n_rows: int) -> bool:
 def reduce_samples(
     problem: Problem, rows: Ints, repeats: Floats, tick: Callable[[], None]
 ) -> tuple[Floats, Floats | None]:
-    """Each sample's factor and, if they are small enough to keep, its rows of Z."""
+    """Return each sample's factor and, if they are small enough to keep, its rows of Z."""
     width, length = len(problem.factor), rows.shape[1]
     factors = np.zeros((len(rows), width, min(width, length)))
     reduced, values = np.zeros(len(rows), np.bool_), None
-    if problem.is_coded and length > width and not fits_in_cache(problem, length):
-        return np.array(
-            [_by_weights(problem, *own) for own in zip(rows, repeats, strict=True)]
-        ), None
+    if problem.data.is_coded and length > width and not fits_in_cache(problem, length):
+        for s in range(len(rows)):
+            factors[s] = _by_weights(problem, rows[s], repeats[s])
+        return factors, None
     if fits_in_cache(problem, length):
         values = gather(problem, rows, repeats)
         if length <= width:
@@ -45,7 +45,7 @@ def reduce_samples(
 
 
 def gather(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
-    """Samples by columns by rows of Z. A repeated row is scaled by the root of its repeats."""
+    """Return Z as samples by columns by rows. A row is scaled by the root of its repeats."""
     values = np.empty((len(rows), len(problem.z), rows.shape[1]))
     _gather(problem.z, np.ascontiguousarray(rows), np.sqrt(repeats), values)
     return values
@@ -58,7 +58,7 @@ def gather_in_blocks(problem: Problem, rows: Ints, repeats: Floats) -> Iterator[
 
 
 def _gram_by_subtraction(problem: Problem, present: Ints, tick: Callable[[], None]) -> Floats:
-    """The table's Gram matrix less that of the few absent rows; zero if digits cancel."""
+    """Return the table's Gram matrix less that of the few absent rows, or 0 if digits cancel."""
     absent = np.ones(problem.n_rows, np.bool_)
     absent[present] = False
     rows, gram = np.flatnonzero(absent)[None], problem.factor @ problem.factor.T
@@ -70,10 +70,10 @@ def _gram_by_subtraction(problem: Problem, present: Ints, tick: Callable[[], Non
 
 
 def _by_weights(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
-    """One sample's factor from all the rows, so that a large factor can stay in its codes."""
+    """Reduce one sample by weighting all the rows, so that a large factor stays in its codes."""
     data, factor = problem.data, np.zeros((len(problem.factor),) * 2)
     weights = np.bincount(rows, repeats, data.n_rows) * problem.weights
-    triangle = triangle_of(replace(data, weights=weights), problem.progress)
+    triangle = reduce(replace(data, weights=weights), problem.progress)
     factor[:, : len(triangle.r)] = triangle.shifted_to(problem.triangle.shift).r.T
     return factor
 
@@ -81,7 +81,7 @@ def _by_weights(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
 def _by_least_squares(
     problem: Problem, rows: Ints, repeats: Floats, tick: Callable[[], None]
 ) -> Floats:
-    """One sample's factor from the least-squares core, to which Z's ones are a plain column."""
+    """Reduce one sample by the least-squares core, to which Z's ones are a plain column."""
 
     def fill(out: Floats, part: slice) -> None:
         tick()
@@ -102,8 +102,12 @@ def _gather(z: Floats, rows: Ints, scale: Floats, values: Floats) -> None:
 def _factor_grams(grams: Floats, reduced: Bools) -> None:
     """Turn each Gram matrix that is well conditioned into its Cholesky factor."""
     size = grams.shape[1]
+    squares = np.empty(size)
     for s in range(len(grams)):
-        reduced[s] = cholesky(grams[s], ZERO, size, _LEAST_PIVOT)
         for j in range(size):
+            squares[j] = grams[s, j, j]
+        reduced[s] = lapack.cholesky(grams[s], size)
+        for j in range(size):
+            reduced[s] &= grams[s, j, j] ** 2 > _LEAST_PIVOT * squares[j]
             for i in range(j + 1, size):
                 grams[s, j, i] = 0.0

@@ -22,8 +22,8 @@ from modelsieve.stats.fitters.likelihood.rows import Rows
 from modelsieve.stats.fitters.likelihood.tree import LikelihoodTree
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Coded, Data
+from modelsieve.stats.linear.matrix import summing
 from modelsieve.stats.search.candidates import Candidates
-from modelsieve.stats.search.coded import summing
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import Fits, TestErrors
 from modelsieve.stats.search.phases import PhasedTree
@@ -90,7 +90,8 @@ class FactorFitter(LikelihoodFitter):
         deviance, squares = np.zeros((2, *fits.deviance.shape))
         if len(positions):
             b = fits.coefficients[0]
-            eta = self.problem.linear.matrix.take(positions).times(b[:, :-1].T).T
+            matrix = self.problem.linear.matrix.take(positions)
+            eta = matrix.columns(np.arange(b.shape[1] - 1)).times(b[:, :-1].T).T
             rows = self.problem.rows_with(np.ascontiguousarray(eta), positions, repeats)
             test_list(rows, np.column_stack((np.eye(len(b)), b[:, -1])), deviance[0], squares[0])
         return TestErrors(deviance, squares)
@@ -119,7 +120,9 @@ class FactorFitter(LikelihoodFitter):
         return self._without.rows
 
     def _eta(self, b: Floats) -> Floats:
-        return self.problem.linear.matrix.times(b[:-1, None])[:, 0].take(self.samples.members[0])
+        return self.problem.linear.matrix.times(np.append(b[:-1], 0.0)).take(
+            self.samples.members[0]
+        )
 
     @property
     def _has_columns_at_hand(self) -> bool:
@@ -127,11 +130,10 @@ class FactorFitter(LikelihoodFitter):
 
     def _least_squares(self, y: Floats, weights: Floats) -> GaussianFitter:
         linear, rows = self.problem.linear, self.samples.members[0]
-        matrix, sparse = linear.matrix, linear.data.sparse
-        x = matrix.dense[rows, 1:-1] + matrix.shift[~matrix.held][1:-1]
-        data = Data.of(x, y, weights)
-        if sparse is not None:
-            fill = Coded(data.fill, sparse.take(rows), matrix.held[1:-1])
+        matrix, shift = linear.matrix.take(rows), linear.triangle.shift
+        data = Data.of(matrix.dense[:, 1:-1] + shift[~matrix.is_coded][1:-1], y, weights)
+        if matrix.coded is not None:
+            fill = Coded(data.fill, matrix.coded, matrix.is_coded[1:-1])
             data = replace(data, n_columns=linear.data.n_columns, fill=fill)
         samples = Samples(self.samples.splitter, self.samples.keys[:1])
         problem = Problem.of(data, self.candidates, linear.progress)
@@ -169,8 +171,8 @@ class FactorFitter(LikelihoodFitter):
     @cached_property
     def _without(self) -> _Side:
         positions, repeats = self.samples.members
-        x = self.problem.linear.matrix.columns(self._kept, positions)
-        rows = self.problem.rows_with(x, positions, repeats)
+        x = self.problem.linear.matrix.columns(self._kept).take(positions).whole()
+        rows = self.problem.rows_with(np.ascontiguousarray(x.T), positions, repeats)
         return _Side(rows, self._as_columns(self.linear.compression.factor[self._kept]))
 
     @cached_property
@@ -191,7 +193,7 @@ class FactorFitter(LikelihoodFitter):
         """Those in the sample, with 0 for the baseline; a row of each; and each row's place."""
         linear, (first, stop) = self.problem.linear, self.candidates.starts[self._term :][:2]
         numbers, columns = np.arange(1.0, stop - first + 1), np.arange(first, stop)
-        levels = linear.matrix.times(numbers[:, None], columns)[self.samples.members[0], 0]
+        levels = linear.matrix.columns(columns).times(numbers)[self.samples.members[0]]
         levels = np.rint(levels + numbers @ linear.triangle.shift[columns]).astype(np.int64)
         examples = np.full(stop - first + 1, -1)
         examples[levels] = np.arange(len(levels))

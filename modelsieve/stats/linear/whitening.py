@@ -19,18 +19,20 @@ import numpy as np
 from scipy import linalg, optimize
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.least_squares import Solution, Triangle, solve, with_aliased
-from modelsieve.stats.search.coded import (
+from modelsieve.stats.linear.data import Coded, Data
+from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, solve, with_aliased
+from modelsieve.stats.linear.matrix import (
     CodedColumns,
     Csr,
-    RewhitenedColumns,
-    WhitenedColumns,
+    SplitMatrix,
+    add_by_group,
+    gram_of,
     summing,
 )
-from modelsieve.stats.search.matrix import Matrix, triangle_of
+from modelsieve.stats.linear.whitened import WhitenedColumns
 
 _WORTH_A_STEP = 2.0
+"""What a second whitening must take off the deviance: AIC's price of a parameter."""
 _LOG_RATIOS = -9.0, 9.0
 _LOGIT_PERSISTENCE = -3.0, 7.0
 
@@ -52,25 +54,24 @@ class Occasions:
     codes: Ints
     gaps: Floats
     levels_fitted: bool = False
-    """Each cluster has a coefficient, which a state that never fades could pass for."""
+    """Whether each cluster has a coefficient, which a state that never fades could pass for."""
 
     @classmethod
     def of(cls, n_rows: int, clusters: Ints | None, times: Ints | None) -> "Occasions":
-        clusters, times = (
-            np.zeros(n_rows, np.int64) if c is None else c for c in (clusters, times)
-        )
+        clusters = np.zeros(n_rows, np.int64) if clusters is None else clusters
+        times = np.zeros(n_rows, np.int64) if times is None else times
         span = int(times.max()) + 1
         keys, codes = np.unique(clusters * span + times, return_inverse=True)
         same = np.diff(keys // span, prepend=-1) == 0
         return cls(codes, np.where(same, np.diff(keys, prepend=0), np.inf))
 
     def averaging(self, weights: Floats) -> tuple[Floats, Csr]:
-        """Each occasion's total weight, and the matrix that takes its mean of the rows."""
+        """Return each occasion's total weight, and the matrix that takes its mean of the rows."""
         totals = np.asarray(np.bincount(self.codes, weights), np.float64)
         return totals, summing(self.codes, weights / totals[self.codes], len(totals))
 
     def carried(self, spreads: Floats, persistence: float) -> tuple[Floats, Floats]:
-        """How much of an occasion's forecast, and of its mean, is in the next one's forecast."""
+        """Return how much of each occasion's forecast, and of its mean, is in the next forecast."""
         decay = np.append(persistence ** self.gaps[1:], 0.0)
         return decay / spreads, decay * (1 - 1 / spreads)
 
@@ -82,27 +83,26 @@ def estimate_in_turn(
     steps: Sequence[Occasions],
     least_gain: float = 0.0,
 ) -> tuple[Correlation, ...]:
-    """Each on the rows as those before it have whitened them. A later one must earn its place."""
+    """Estimate each step's correlation on the rows as the steps before it have whitened them."""
     if not steps:
         return ()
     first = estimate_correlation(data, triangle, solution, steps[0], least_gain)
     if len(steps) > 1:
         data = whiten(data, steps[0], first, keep_codes=True)[0]
-        solution = solve(triangle := triangle_of(data))
+        triangle = reduce(data)
+        solution = solve(triangle)
     return first, *estimate_in_turn(data, triangle, solution, steps[1:], _WORTH_A_STEP)
 
 
 def whiten_in_turn(
     data: Data, steps: Iterable[tuple[Occasions, Correlation]], *, keep_codes: bool = False
 ) -> tuple[Data, float]:
-    """As `whiten`, for one step after another."""
+    """Whiten by one step after another. Return the rows, and the log determinant of Σ⁻¹."""
     log_determinant = float(np.log(_weights(data)).sum())
     for k, (occasions, correlation) in enumerate(steps):
-        if k and not correlation.ratio:
-            continue
-        log_determinant -= float(np.log(_weights(data)).sum())
-        data, own = whiten(data, occasions, correlation, keep_codes=keep_codes)
-        log_determinant += own
+        if k == 0 or correlation.ratio:
+            data, change = whiten(data, occasions, correlation, keep_codes=keep_codes)
+            log_determinant += change
     return data, log_determinant
 
 
@@ -113,35 +113,29 @@ def estimate_correlation(
     occasions: Occasions,
     least_gain: float = 0.0,
 ) -> Correlation:
-    """By REML, so that a term that varies only between clusters hides none of their variance.
+    """Estimate the errors' correlation, or return none if it takes too little off the deviance.
 
-    There is none unless it takes `least_gain` off the deviance.
+    This is REML, so that a term that varies only between clusters hides none of their variance.
+    Whitening changes only the occasions' means, so the rows are read just once.
     """
     if solution.perfect or solution.df < 3:
         return Correlation(0.0, 0.0)
-    matrix, (totals, averaging) = (
-        Matrix.of(data, triangle.shift),
-        occasions.averaging(_weights(data)),
-    )
-    basis, coded = _reml_basis(triangle, solution, matrix.held)
-    means = np.ascontiguousarray(averaging @ matrix.times(basis))
-    levels = matrix.coded.combined(averaging)[:, coded[matrix.held]]
-    each, ones = np.arange(len(totals)), np.ones(len(totals))
-    alone = summing(each, ones, len(each))
+    totals, averaging = occasions.averaging(_weights(data))
+    basis, kept_coded = _reml_basis(triangle, solution, data.coded_marks)
+    means = data.split().shifted(triangle.shift).combined(averaging)
+    dense_means = np.ascontiguousarray(means.times(basis))
+    coded_means = means.columns(np.flatnonzero(kept_coded)).coded
+    root = np.hstack((triangle.r[:, kept_coded], triangle.r @ basis))
+    is_coded = np.arange(root.shape[1]) < np.count_nonzero(kept_coded)
 
     def between(correlation: Correlation) -> tuple[Floats, Floats]:
-        """The Gram matrix of the occasions' innovations, coded columns first, and their spreads."""
-        innovations, spreads = _filter(means, totals, occasions.gaps, *correlation)
-        weighted = innovations * (totals / spreads)[:, None]
-        if not coded.any():
-            return innovations.T @ weighted, spreads
+        """Return the Gram matrix of the occasions' innovations, and their spreads."""
+        dense, spreads = _filter(dense_means, totals, occasions.gaps, *correlation)
         carried = occasions.carried(spreads, correlation.persistence)
-        own = WhitenedColumns(levels, each, alone, levels, ones, 0 * ones, -ones, *carried)
-        across = own.transposed_times(weighted)
-        gram = [[own.gram(totals / spreads), across], [across.T, innovations.T @ weighted]]
-        return np.block(gram), spreads
+        coded = coded_means and _innovations(coded_means, *carried)
+        innovations = SplitMatrix(dense, coded, is_coded).scaled(np.sqrt(totals / spreads))
+        return gram_of([innovations], len(is_coded)), spreads
 
-    root = np.hstack((triangle.r[:, coded], triangle.r @ basis))
     within = root.T @ root - between(Correlation(0.0, 0.0))[0]
     unit, has_time = data.n_rows / totals.sum(), bool(np.isfinite(occasions.gaps).any())
     # Beside fitted levels, the state must fade within a cluster's periods.
@@ -170,69 +164,69 @@ def estimate_correlation(
     return correlation(best.x)
 
 
-def _reml_basis(triangle: Triangle, solution: Solution, held: Bools) -> tuple[Floats, Bools]:
-    """Z times this is a basis of its dense columns, then the residuals; and the coded ones kept."""
+def _reml_basis(triangle: Triangle, solution: Solution, is_coded: Bools) -> tuple[Floats, Bools]:
+    """Return a matrix B, and the coded columns that the fit keeps.
+
+    Z·B is an orthonormal basis of the fit's dense columns, followed by its residuals at length 1.
+    """
     kept = np.append(solution.kept, False)
-    dense = np.flatnonzero(kept & ~held)
-    own = solve(triangle.subset(dense[1:] - 1)) if held.any() else solution
+    dense, own = np.flatnonzero(kept & ~is_coded), solution
+    if is_coded.any():
+        own = solve(triangle.subset(dense[1:] - 1))
+        dense = dense[own.kept]
     basis = np.zeros((len(kept), own.rank + 1))
-    basis[dense[own.kept] if held.any() else dense, :-1] = own.r_inverse
+    basis[dense, :-1] = own.r_inverse
     residuals = np.append(-with_aliased(solution.shifted, solution.kept), 1.0)
     basis[:, -1] = residuals / math.sqrt(solution.rss)
-    return basis, kept & held
+    return basis, kept & is_coded
+
+
+def _innovations(means: CodedColumns, alpha: Floats, beta: Floats) -> WhitenedColumns:
+    """Return the occasions' means of coded columns, less their forecasts."""
+    each, ones = np.arange(len(alpha)), np.ones(len(alpha))
+    alone = summing(each, ones, len(each))
+    rows = means.rows
+    return WhitenedColumns(
+        rows, means, each, alone, rows, a=0 * ones, b=ones, c=-ones, alpha=alpha, beta=beta
+    )
 
 
 def whiten(
     data: Data, occasions: Occasions, correlation: Correlation, *, keep_codes: bool = False
 ) -> tuple[Data, float]:
-    """Rows whose weighted least squares is the GLS of these; and the log determinant of Σ⁻¹.
+    """Return rows whose weighted least squares is the GLS of these, and the change in log det Σ⁻¹.
 
     The whitened column of ones is positive, so it goes into the weights and the intercept stays.
+    Coded columns become dense ones, unless they are to `keep_codes`.
     """
-    weights, codes, source = _weights(data), occasions.codes, None
-    plain, (totals, averaging) = data, occasions.averaging(weights)
-    if keep_codes and (data.is_coded or isinstance(data.fill, Matrix)):
-        source = Matrix.of(data, np.zeros(data.n_columns + 2))
-        values = source.dense + source.shift[~source.held]
-        plain = Data.of(values[:, 1:-1], values[:, -1])
-    means = np.zeros((len(totals), plain.n_columns + 2))
-    for rows, block in plain.blocks():
-        present, at = np.unique(codes[rows], return_inverse=True)
-        shares = summing(at, weights[rows] / totals[codes[rows]], len(present))
-        means[present] += np.asarray(shares @ block)
-    origin = np.append(0.0, means[0, 1:])
+    weights, codes = _weights(data), occasions.codes
+    totals, averaging = occasions.averaging(weights)
+    dense = data.uncoded if keep_codes else data
+    means = np.zeros((len(totals), dense.width))
+    for rows, block in dense.blocks():
+        add_by_group(means, codes[rows], weights[rows] / totals[codes[rows]], block)
+    origin = np.append(0.0, means[0, 1:])  # Near the columns' values, lest they lose digits.
     innovations, spreads = _filter(means - origin, totals, occasions.gaps, *correlation)
     ones = innovations[:, 0]
-    stretch, level = np.sqrt(spreads) / ones, innovations[:, 1:] / ones[:, None] + origin[1:]
+    stretch = np.sqrt(spreads) / ones
+    level = innovations[:, 1:] / ones[:, None] + origin[1:]
 
     def fill(out: Floats, rows: slice) -> None:
-        plain.fill(out, rows)
+        dense.fill(out, rows)
         out -= means[codes[rows], 1:]
         out *= stretch[codes[rows], None]
         out += level[codes[rows]]
 
-    log_determinant = float(np.log(weights).sum() - np.log(spreads).sum())
-    whitened = replace(plain, fill=fill, weights=weights / stretch[codes] ** 2)
-    if source is None:
-        return whitened, log_determinant
-    inner, held, of_levels = source.coded, source.held, source.coded.combined(averaging)
-    coded: CodedColumns
-    if data.is_coded:
-        coded = WhitenedColumns(
-            inner.rows, codes, averaging, of_levels, stretch, 1 / ones - stretch, -1 / ones,
-            *occasions.carried(spreads, correlation.persistence),
+    whitened = replace(data, fill=fill, weights=weights / stretch[codes] ** 2)
+    if keep_codes and isinstance(data.fill, Coded):
+        inner = data.fill.columns
+        alpha, beta = occasions.carried(spreads, correlation.persistence)
+        columns = WhitenedColumns(
+            inner.rows, inner, codes, averaging, inner.combined(averaging),
+            a=stretch, b=1 / ones - stretch, c=-1 / ones, alpha=alpha, beta=beta,
         )  # fmt: skip
-    else:
-        shared = of_levels.toarray(order="C")
-        shared = (
-            _filter(shared, totals, occasions.gaps, *correlation)[0] / ones[:, None]
-            - stretch[:, None] * shared
-        )
-        coded = RewhitenedColumns(inner.rows, inner, codes, stretch[codes], shared)
-    shift = np.zeros(len(held))
-    shift[~held] = np.append(0.0, totals @ means[:, 1:] / totals.sum())
-    matrix = Matrix(Matrix.of(whitened, shift[~held]).dense, coded, held, shift)
-    return replace(data, fill=matrix, weights=whitened.weights), log_determinant
+        whitened = replace(whitened, fill=Coded(fill, columns, data.fill.is_coded))
+    return whitened, -float(np.log(spreads).sum())
 
 
 def _weights(data: Data) -> Floats:
@@ -243,7 +237,7 @@ def _weights(data: Data) -> Floats:
 def _filter(
     means: Floats, totals: Floats, gaps: Floats, ratio: float, persistence: float
 ) -> tuple[Floats, Floats]:
-    """Each occasion's means less their forecasts, and their variance over that of the noise."""
+    """Return each occasion's means less their forecasts, and their variance over the noise's."""
     innovations, spreads = np.empty_like(means), np.empty(len(means))
     state, variance = np.zeros(means.shape[1]), 0.0
     for k in range(len(means)):
