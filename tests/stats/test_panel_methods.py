@@ -15,7 +15,7 @@ from modelsieve.stats.panel.combination import Candidate, combined
 from modelsieve.stats.panel.dynamic_regression import PRIOR_EFFECT, fit_with_errors
 from modelsieve.stats.panel.season_length import season_length
 from modelsieve.stats.panel.smoothing import averaged, smoothed
-from modelsieve.stats.panel.smoothing_models import Models, model_grid
+from modelsieve.stats.panel.smoothing_models import ModelGrid, model_grid
 from modelsieve.stats.panel.theta import theta_forecasts
 
 
@@ -35,13 +35,13 @@ def test_one_model_is_ets_with_its_start_fitted():
 
     shocks = np.array([[alpha + phi * beta], [phi * beta], [0], [gamma]])
     unknown = np.diag([1e6, 1e6, 0, 1e6, 1e6, 1e6, 1e6])[:, :, None]
-    one = Models(shocks, np.array([phi]), np.zeros(1), unknown, np.zeros(1))
+    one = ModelGrid(shocks, np.array([phi]), np.zeros(1), unknown, np.zeros(1))
     assert_allclose(averaged(np.c_[y], 9, one, no_progress)[:, -1, 0], expected, rtol=1e-4)
 
 
 def one_model(index, periods):
     """Every value is linear in the starting state and the errors, and so jointly normal."""
-    model = Models(*(np.ascontiguousarray(field[..., [index]]) for field in model_grid(4)))
+    model = ModelGrid(*(np.ascontiguousarray(field[..., [index]]) for field in model_grid(4)))
     shocks, phi, rho = model.shocks[:, 0], model.damping[0], model.fading[0]
     state, rows = np.eye(7, 7 + periods), []
     for t, error in enumerate(np.eye(periods, 7 + periods, 7)):

@@ -22,7 +22,10 @@ from modelsieve.words import listing
 
 
 def drivers(panel: Panel, equation: Equation, progress: Progress) -> Outcome[Drivers]:
-    """Rows are numbered as in the table, by the row of each unit's response."""
+    """Prune the last origin's regression again, to report it in full.
+
+    Rows are numbered as in the table, by the row of each unit's response.
+    """
     spec, t = panel.spec, len(panel.rows) - 2
     terms, offered = spec.predictors or [], equation.offered.tolist()
     rows, earlier = panel.rows[t, equation.fitted], panel.rows[t - 1, equation.fitted]
@@ -62,7 +65,7 @@ def _unused(name: str, taken: Container[str]) -> str:
 
 
 def _sentences(pruning: Pruning, response: str) -> list[str]:
-    """What can be relied on comes first, and only the terms that can are explained."""
+    """Word the regression. What can be relied on comes first, and only that is explained."""
     slopes = sorted(pruning.fit.coefficients[1:], key=lambda c: -abs(c.standardized or 0))
     if not pruning.terms and not pruning.steps:
         return ["There are no predictors to use, so the regression is only the units' average."]
@@ -85,7 +88,7 @@ def _sentences(pruning: Pruning, response: str) -> list[str]:
 
 
 def _warnings(result: Drivers, influence: pl.DataFrame) -> list[str]:
-    """Those of `prune` are about one regression, so only what bears on a forecast is said."""
+    """Return the regression's warnings that bear on a forecast, in place of those of `prune`."""
     found = []
     if result.left_out:
         found.append(

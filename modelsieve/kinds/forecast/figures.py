@@ -69,7 +69,7 @@ def backtest(figure: Figure, job: Job) -> None:
 
 
 def backtest_by_origin(figure: Figure, job: Job) -> None:
-    """The chosen method, and the best of the baselines and of the other methods."""
+    """Draw the errors of the chosen method, the best baseline and the best other method."""
     result, periods = job.result, job.tables["_periods"]["period"]
     ranked = list(backtest_errors(job))
     if result.method not in ranked:

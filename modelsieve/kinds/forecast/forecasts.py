@@ -17,7 +17,7 @@ CHARTED_UNITS = 12
 def forecast_tables(
     panel: Panel, test: Backtest, bounds: tuple[Floats, Floats]
 ) -> dict[str, pl.DataFrame]:
-    """`forecasts`, with every method's value beside the chosen one's, and what the chart needs."""
+    """Return `forecasts`, which has every method's values, and the data for its chart."""
     y, chosen = panel.y, test.value[panel.spec.method]
     unit, step = np.nonzero(~np.isnan(chosen[:, -1].T))
     periods = panel.timeline["period"]
@@ -75,7 +75,7 @@ def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
 
 
 def _stale_units(panel: Panel, test: Backtest) -> list[Label]:
-    """Those that are forecast from a response older than the last period."""
+    """Return the units that are forecast from a response older than the last period."""
     made = ~np.isnan(test.value[panel.spec.method][0, -1] + latest(panel.y)[-1])
     return panel.units.filter(made & np.isnan(panel.y[-1])).to_list()
 

@@ -8,21 +8,20 @@ from modelsieve.kinds.forecast.predictors import effects_table, predictor_use, p
 from modelsieve.kinds.forecast.scores import backtest_table, backtest_warnings, score
 from modelsieve.schemas.forecast import Forecast, ForecastResult
 from modelsieve.stats.kernel import Progress
-from modelsieve.stats.panel.backtest import Problem, backtest
+from modelsieve.stats.panel.backtest import PanelData, backtest
+from modelsieve.stats.progress import stages, stalled
 
 MOST_FORECASTS = 50_000
 
 
 def run(panel: Panel, progress: Progress) -> Outcome[ForecastResult]:
-    def between(start: int, end: int) -> Progress:
-        return lambda done, total: progress(start + (end - start) * done // total, 100)
-
     spec = panel.spec
-    problem = Problem(panel.y, panel.x, panel.future, panel.own_columns, panel.cycle, panel.recipe)
-    test = backtest(problem, spec.method, between(0, 75))
-    scores = score(panel, test, between(75, 96))
-    found = test.equation and drivers(panel, test.equation, lambda *_: progress(96, 100))
-    progress(98, 100)
+    forecasting, scoring, explaining, reporting = stages(progress, [75, 21, 2, 2])
+    data = PanelData(panel.y, panel.x, panel.future, panel.own_columns, panel.cycle, panel.recipe)
+    test = backtest(data, spec.method, forecasting)
+    scores = score(panel, test, scoring)
+    found = test.equation and drivers(panel, test.equation, stalled(explaining))
+    reporting(0, 2)
     tables = forecast_tables(panel, test, scores.bounds)
     forecasts = tables["forecasts"]
     result = ForecastResult(
@@ -38,7 +37,7 @@ def run(panel: Panel, progress: Progress) -> Outcome[ForecastResult]:
         drivers=found and found.result,
         predictors=test.predictors and predictor_use(panel, test.predictors, scores),
     )
-    progress(99, 100)
+    reporting(1, 2)
     warnings = backtest_warnings(panel, test, scores)
     warnings += forecast_warnings(panel, test, result, forecasts)
     warnings += predictor_warnings(panel)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design import Encoding, apply_encoding
+from modelsieve.design.candidates import finer_parts
 from modelsieve.design.encoding import learn_encoding
 from modelsieve.errors import InputError
-from modelsieve.kinds.forecast.calendar import period_column
 from modelsieve.kinds.prune.outcome import rules_of
 from modelsieve.schemas.forecast import ForecastSpec
 from modelsieve.schemas.terms import Log, column_of, parts
@@ -28,10 +28,11 @@ LEAST_PERIODS = 3
 
 @dataclass(frozen=True)
 class Panel:
-    """Periods run from the one before the first response, or from that, to the last response.
+    """A Panel lays a table out by period and unit.
 
-    `rows` is each (period, unit)'s row of the table, or −1, and `future_rows` goes on from it for
-    each step. A lone series' unit is null.
+    Its periods end at the last response. They start one before the first response, if the table has
+    such a period. `rows` is each (period, unit)'s row of the table, or −1, and `future_rows` goes
+    on from it for each step. A lone series' unit is null.
     """
 
     spec: ForecastSpec
@@ -50,7 +51,7 @@ class Panel:
 
     @cached_property
     def timeline(self) -> pl.DataFrame:
-        """Each `period` and its `label`, on to the last one forecast."""
+        """A table of each `period` and its `label`, on to the last one forecast."""
         span = range(len(self.rows) + self.spec.horizon)
         return pl.DataFrame(
             {"period": [*map(self.period, span)], "label": [*map(self.label, span)]}
@@ -81,7 +82,7 @@ class Panel:
 
     @cached_property
     def x(self) -> Floats:
-        """(periods, units, columns)."""
+        """The predictors, as (periods, units, columns)."""
         return self._encoded[self.rows]
 
     @cached_property
@@ -91,9 +92,10 @@ class Panel:
 
     @cached_property
     def suitable_columns(self) -> Ints:
-        """Those for a regression within each unit. The response's own past is in it already.
+        """The columns that suit a regression within each unit.
 
-        Many units without seasons are served by the pooled model, unless future values are given.
+        The response's own past is in that model already. Many units without seasons are served by
+        the pooled model instead, unless future values are given.
         """
         response, encoding = column_of(self.spec.response), self.encoding
         others = [
@@ -113,7 +115,7 @@ class Panel:
 
     @cached_property
     def _encoded(self) -> Floats:
-        """The table's rows, then an empty one. A missing value empties only its own term."""
+        """The predictors in the table's rows and one empty row. A gap empties only its own term."""
         encoding = self.encoding
         x = np.full((encoding.n_columns, self.table.height + 1), np.nan)
         for term, start in enumerate(encoding.starts[:-1]):
@@ -123,7 +125,9 @@ class Panel:
 
     @property
     def recipe(self) -> Recipe:
-        """As in `prune`, only a column that enters as itself, and once, may get a logarithm."""
+        """How to prune. As in `prune`, only a column that enters as itself, and once, may get a
+        log.
+        """
         terms = self.spec.predictors or []
         uses = [column_of(part) for term in terms for part in parts(term)]
         loggable = [
@@ -144,8 +148,9 @@ class Panel:
 
 
 def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
+    """Lay the table out as a panel, or refuse periods that cannot be forecast."""
     answered = ~np.isnan(numbers(table.get_column(column_of(spec.response)), "response"))
-    periods = read_periods(period_column(table, spec.period, spec.unit), "period")
+    periods = read_periods(_period_column(table, spec.period, spec.unit), "period")
     keys = read_keys(None if spec.unit is None else table.get_column(spec.unit), periods, "unit")
     seen = np.unique(periods.position[answered])
     if len(seen) < LEAST_PERIODS:
@@ -177,3 +182,54 @@ def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
     rows[t[inside], keys.unit[inside]] = inside
     units = pl.Series([None], dtype=pl.String) if spec.unit is None else as_labels(keys.units)
     return Panel(spec, table, units, periods, first, rows[: shape[0]], rows[shape[0] :])
+
+
+# How a period is written from its year and these parts.
+_DIVISIONS = {
+    ("quarter",): "{}Q{}",
+    ("month",): "{}-{}",
+    ("week",): "{}-W{}",
+    ("month", "day"): "{}-{}-{}",
+}
+
+
+def _period_column(table: pl.DataFrame, period: str, unit: str | None) -> pl.Series:
+    """Return the column of periods. A year that repeats is joined by its month or the like."""
+    years, parts = table.get_column(period), calendar_parts(table, period)
+    units = [] if unit is None else [table.get_column(unit)]
+    if not parts or not _repeats([years, *units]):
+        return years
+    for names, form in _DIVISIONS.items():
+        own = [parts[name] for name in names if name in parts]
+        if len(own) == len(names) and not _repeats([years, *own, *units]):
+            return _written(years, own, form).alias(period)
+    return years
+
+
+def calendar_parts(table: pl.DataFrame, period: str) -> dict[str, pl.Series]:
+    """Return the columns named as a quarter, month, week or day, if `period` is named as a year."""
+    if finer_parts("year", [period]):
+        return {}
+    parts, left = {}, finer_parts(period, table.columns)
+    for name in ("quarter", "month", "week", "day"):
+        finer = finer_parts(name, left)
+        if own := [column for column in left if column not in finer]:
+            parts[name] = table.get_column(own[0])
+        left = finer
+    return parts
+
+
+def _repeats(columns: list[pl.Series]) -> bool:
+    keys = pl.DataFrame({str(k): unnamed(column) for k, column in enumerate(columns)})
+    return keys.n_unique() < keys.height
+
+
+def _written(years: pl.Series, parts: list[pl.Series], form: str) -> pl.Series:
+    def text(column: pl.Series, digits: int = 0) -> pl.Series:
+        whole = column.cast(pl.Int64, strict=False) if column.dtype.is_numeric() else column
+        return unnamed(whole).cast(pl.String).str.zfill(digits)
+
+    if len(parts) == 1 and not parts[0].dtype.is_numeric():  # "March 2019" or "Q3 2019"
+        return text(parts[0]) + " " + text(years)
+    digits = 1 if "Q" in form else 2
+    return pl.select(pl.format(form, text(years), *(text(p, digits) for p in parts))).to_series()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.kinds.forecast.panel import Panel
-from modelsieve.kinds.forecast.scores import Scores
+from modelsieve.kinds.forecast.scores import BacktestScores
 from modelsieve.schemas.forecast import PredictorUse
 from modelsieve.stats.kernel import Bools
 from modelsieve.stats.panel.backtest import STANDALONE
@@ -12,7 +12,7 @@ from modelsieve.stats.panel.predictors import MOST_COLUMNS, WithPredictors
 from modelsieve.words import listing
 
 
-def predictor_use(panel: Panel, fitted: WithPredictors, scores: Scores) -> PredictorUse:
+def predictor_use(panel: Panel, fitted: WithPredictors, scores: BacktestScores) -> PredictorUse:
     given = ~np.isnan(panel.future[:, :, panel.own_columns])
     return PredictorUse(
         used=_terms(panel, fitted.slopes.any(axis=(0, 1))),
@@ -59,6 +59,6 @@ def predictor_warnings(panel: Panel) -> list[str]:
 
 
 def _terms(panel: Panel, columns: Bools | np.bool_) -> list[str]:
-    """The labels of the terms that own any of these of `own_columns`."""
+    """Return the labels of the terms that own the marked ones of `own_columns`."""
     encoding = panel.encoding
     return [encoding.labels[t] for t in np.unique(encoding.owners[panel.own_columns[columns]])]

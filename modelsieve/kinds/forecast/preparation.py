@@ -1,4 +1,4 @@
-"""A spec and a table become a panel, or a refusal that names its cause."""
+"""Checks a `forecast` spec against its table, and prices the job."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,18 +9,18 @@ import polars as pl
 
 from modelsieve.design import build_design, check_terms
 from modelsieve.errors import InputError
-from modelsieve.kinds.base import Prepared
+from modelsieve.kinds.base import Cost, Prepared
 from modelsieve.kinds.fit.preparation import check_width
-from modelsieve.kinds.forecast.calendar import calendar_parts
-from modelsieve.kinds.forecast.cost import cost
 from modelsieve.kinds.forecast.outcome import run
-from modelsieve.kinds.forecast.panel import LEAST_PERIODS, Panel, read_panel
+from modelsieve.kinds.forecast.panel import LEAST_PERIODS, Panel, calendar_parts, read_panel
 from modelsieve.schemas.forecast import ForecastResult, ForecastSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import Log, Term, column_of, label, parts
 from modelsieve.stats.linear.prune import MIN_ROWS
 from modelsieve.stats.panel.backtest import REGRESSIONS, STANDALONE
+from modelsieve.stats.panel.predictors import n_lags
 from modelsieve.stats.panel.regression import usable
+from modelsieve.stats.panel.smoothing import filtered_cycle
 from modelsieve.tables.columns import find_column, require_numeric
 from modelsieve.tables.wide import period_columns
 from modelsieve.words import listing
@@ -38,7 +38,7 @@ def prepare(
         spec = spec.model_copy(update={"predictors": _default_predictors(panel, limits)})
         panel = replace(panel, spec=spec)
     check_width(build_design(table, None, spec.predictors))
-    panel.period(len(panel.rows) - 1 + spec.horizon)
+    panel.period(len(panel.rows) - 1 + spec.horizon)  # Refuses a horizon past the calendar's end.
     if spec.horizon > panel.n_periods - 2:
         raise InputError(
             f"horizon: {panel.n_periods} periods with a response can backtest a horizon of "
@@ -47,10 +47,25 @@ def prepare(
     if spec.method in REGRESSIONS:
         _check_regression(panel)
     spec = spec.model_copy(update={"season_length": panel.cycle})
-    return Prepared(spec, cost(panel), partial(run, panel))
+    return Prepared(spec, _cost(panel), partial(run, panel))
+
+
+def _cost(panel: Panel) -> Cost:
+    """Price a job by its cells. Work follows the axis of periods, so empty ones count too."""
+    (periods, units), steps = panel.y.shape, panel.spec.horizon
+    columns = panel.encoding.n_columns
+    lags = len(panel.own_columns) * n_lags(len(panel.own_columns))
+    filtering = 2e-5 + 2e-7 * lags * (lags + filtered_cycle(panel.cycle))
+    # Each period and step has a pruned regression across the units.
+    prunes = units >= MIN_ROWS and panel.spec.method not in STANDALONE
+    pruning = steps * (2e-4 + 2e-5 * columns) if prunes else 0.0
+    seconds = periods * (units * (filtering + 1e-6 * steps) + pruning)
+    per_cell = 600 + 400 * steps + 40 * columns + 150 * lags
+    return Cost(seconds, 1e8 + periods * units * per_cell + 400 * columns**2)
 
 
 def _filled(spec: ForecastSpec, table: pl.DataFrame, limits: Limits) -> ForecastSpec:
+    """Return the spec with its columns spelled as the table spells them."""
     unit = None if spec.unit is None else find_column(table, spec.unit, "unit").name
     period = find_column(table, spec.period, "period").name
     names = unit if spec.label is None else find_column(table, spec.label, "label").name
@@ -81,7 +96,7 @@ def _checked(
 
 
 def _default_predictors(panel: Panel, limits: Limits) -> list[Term]:
-    """Every other numeric column; for a lone series, those that go on after its last response."""
+    """Return the other numeric columns. For a lone series they must go on after its response."""
     spec, table = panel.spec, panel.table
     if spec.method in STANDALONE:
         return []
@@ -100,7 +115,7 @@ def _default_predictors(panel: Panel, limits: Limits) -> list[Term]:
 
 
 def _refuse_wide(spec: ForecastSpec, table: pl.DataFrame) -> None:
-    """A yearbook's table has its periods in the header, and no column for `period` to name."""
+    """Refuse a yearbook's table, which has its periods in the header and none in a column."""
     try:
         period = find_column(table, spec.period, "period").name
     except InputError:
@@ -115,7 +130,7 @@ def _refuse_wide(spec: ForecastSpec, table: pl.DataFrame) -> None:
 
 
 def _check_term(table: pl.DataFrame, term: Term, limits: Limits, field: str) -> Term:
-    """Each term alone, since a panel with gaps may have no row that is complete in all."""
+    """Check one term alone, since a panel with gaps may have no row that is complete in all."""
     try:
         return check_terms(table, [term], limits, field)[0][0]
     except InputError as error:

@@ -32,18 +32,18 @@ LOSS_NAMES = {"ape": "Mean error, %", "mae": "Mean absolute error"}
 
 
 def period_labels(job: Job) -> pl.Series:
-    """Every period as people write it, on to the last one forecast."""
+    """Return every period as people write it, on to the last one forecast."""
     periods = job.tables["_periods"]
     return periods.get_column("label", default=periods["period"].cast(pl.String))
 
 
 def cycle_of(job: Job) -> int:
-    """Jobs stored before there were seasonal methods have no `season_length`."""
+    """Return the season's length, which is 1 in jobs stored before there were seasonal methods."""
     return job.spec.season_length or 1
 
 
 def backtest_errors(job: Job) -> dict[ForecastMethod, float]:
-    """Each scored method's loss, least first. Without seasons the seasonal naive is no rival."""
+    """Return each scored method's loss, least first. The seasonal naive needs seasons to count."""
     result = job.result
     errors = {
         method: error

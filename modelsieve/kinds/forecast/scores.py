@@ -1,4 +1,4 @@
-"""The backtest as a caller reads it."""
+"""The scores of a backtest: each method's accuracy, its table and its warnings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,17 +10,20 @@ from modelsieve.kinds.forecast.panel import Panel
 from modelsieve.options import ForecastMethod
 from modelsieve.schemas.forecast import Loss, MethodAccuracy
 from modelsieve.stats.kernel import Bools, Floats, Progress
-from modelsieve.stats.panel.accuracy import Errors, Totals, naive_error, totals
+from modelsieve.stats.panel.accuracy import ErrorSums, MeanErrors, error_sums, naive_error
 from modelsieve.stats.panel.backtest import REGRESSIONS, Backtest, baselines
-from modelsieve.stats.panel.intervals import Scales, intervals
-from modelsieve.stats.panel.stages import stages
+from modelsieve.stats.panel.intervals import IntervalScales, intervals
+from modelsieve.stats.progress import stages
 
 _POOLED = (1, 2)
 
 
 @dataclass(frozen=True)
-class Scores:
-    """`bounds` and the scored `cells` are the chosen method's, as (steps, origins, units)."""
+class BacktestScores:
+    """BacktestScores holds each method's accuracy, and how the chosen one compares.
+
+    `bounds` and the scored `cells` are the chosen method's, as (steps, origins, units).
+    """
 
     accuracy: dict[ForecastMethod, MethodAccuracy]
     loss: Loss
@@ -31,23 +34,26 @@ class Scores:
     bounds: tuple[Floats, Floats]
 
 
-def score(panel: Panel, test: Backtest, progress: Progress) -> Scores:
+def score(panel: Panel, test: Backtest, progress: Progress) -> BacktestScores:
+    """Make each method's intervals, and score it against the best baseline."""
     spec, y, cycle = panel.spec, panel.y, panel.cycle
     loss: Loss = "mae" if (y <= 0).any() else "ape"
     cells, same_cells = test.scored(spec.origins)
-    scale, scales = naive_error(y, cycle), Scales.of(y)
-    stage, found = stages(progress, len(test.value)), {}
-    for method, value in test.value.items():
-        bounds = intervals(scales, value, cycle, spec.confidence, next(stage))
-        found[method] = totals(value, bounds, test.actual, scale, cells[method])
+    scale, scales = naive_error(y, cycle), IntervalScales.of(y)
+    found = {}
+    for (method, value), stage in zip(
+        test.value.items(), stages(progress, len(test.value)), strict=True
+    ):
+        bounds = intervals(scales, value, cycle, spec.confidence, stage)
+        found[method] = error_sums(value, bounds, test.actual, scale, cells[method])
         if method == spec.method:
             chosen = bounds
 
     def error(method: ForecastMethod, beside: ForecastMethod) -> float:
-        """The method's loss on the forecasts that the other was scored on."""
+        """Return the method's loss on the forecasts that the other was scored on."""
         own = found[method]
         if own.counts[1].sum() != found[beside].counts[1].sum():
-            own = totals(test.value[method], chosen, test.actual, scale, cells[beside])
+            own = error_sums(test.value[method], chosen, test.actual, scale, cells[beside])
         return float(getattr(own.errors(_POOLED), loss))
 
     accuracy, baseline = {}, None
@@ -60,19 +66,21 @@ def score(panel: Panel, test: Backtest, progress: Progress) -> Scores:
             baseline = best
     against = np.nan
     if test.predictors:
-        without = totals(test.predictors.without, chosen, test.actual, scale, cells["auto"])
+        without = error_sums(test.predictors.without, chosen, test.actual, scale, cells["auto"])
         against = _ratio(error("auto", "auto"), float(getattr(without.errors(_POOLED), loss)))
-    return Scores(accuracy, loss, baseline, against, same_cells, cells[spec.method], chosen)
+    return BacktestScores(accuracy, loss, baseline, against, same_cells, cells[spec.method], chosen)
 
 
 def _ratio(error: float, other: float) -> float:
     return 1.0 if error == other else error / (other or np.nan)
 
 
-def _accuracy(panel: Panel, found: Totals, relative_error: float) -> MethodAccuracy:
+def _accuracy(panel: Panel, found: ErrorSums, relative_error: float) -> MethodAccuracy:
     def lines(axis: int | tuple[int, ...]) -> list[dict[str, Any]]:
         columns = (np.atleast_1d(column).tolist() for column in found.errors(axis))
-        return [dict(zip(Errors._fields, line, strict=True)) for line in zip(*columns, strict=True)]
+        return [
+            dict(zip(MeanErrors._fields, line, strict=True)) for line in zip(*columns, strict=True)
+        ]
 
     origins = zip(panel.timeline["period"].to_list(), lines(1), strict=False)
     return MethodAccuracy(
@@ -83,8 +91,8 @@ def _accuracy(panel: Panel, found: Totals, relative_error: float) -> MethodAccur
     )
 
 
-def backtest_table(panel: Panel, test: Backtest, scores: Scores) -> pl.DataFrame:
-    """Every forecast from an earlier origin whose outcome is known, with the method's interval."""
+def backtest_table(panel: Panel, test: Backtest, scores: BacktestScores) -> pl.DataFrame:
+    """List every past forecast whose outcome is known, with the chosen method's interval."""
     unit, origin, step = np.nonzero(~np.isnan(test.actual).T)
     at, periods = np.ravel_multi_index((step, origin, unit), test.actual.shape), panel.timeline
     columns = {
@@ -101,7 +109,7 @@ def backtest_table(panel: Panel, test: Backtest, scores: Scores) -> pl.DataFrame
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def backtest_warnings(panel: Panel, test: Backtest, scores: Scores) -> list[str]:
+def backtest_warnings(panel: Panel, test: Backtest, scores: BacktestScores) -> list[str]:
     found = []
     method, accuracy, loss = panel.spec.method, scores.accuracy, scores.loss
     own = accuracy[method]

@@ -123,7 +123,7 @@ def _forecasts(job: Job) -> pl.DataFrame:
 
 
 def _answer_view(job: Job, lines: pl.DataFrame) -> View:
-    """A line for each unit and a column for each period, where both are several."""
+    """Lay the forecasts out with a line per unit and a column per period, if both are several."""
     others = [method for method in baselines(cycle_of(job)) if method != job.result.method]
     if job.result.n_units == 1 or not 1 < job.spec.horizon <= _MOST_STEPS_ACROSS:
         names = ["unit", "period_name", "value", "lower", "upper", "without_predictors", *others]

@@ -1,4 +1,7 @@
-"""`auto`, and the two methods that it shares its work with: `ets` and `theta`."""
+"""The method `auto`, and the two that it shares its work with: `ets` and `theta`.
+
+All forecasts are (steps, origins, units).
+"""
 
 from functools import reduce
 from typing import NamedTuple
@@ -13,15 +16,15 @@ from modelsieve.stats.panel.history import floored, levels_and_logs, on_own_scal
 from modelsieve.stats.panel.pooled import pooled_forecasts
 from modelsieve.stats.panel.shrinkage import shrunk_to_panel
 from modelsieve.stats.panel.smoothing import against_earlier_cycles, smoothed
-from modelsieve.stats.panel.stages import stages
 from modelsieve.stats.panel.theta import theta_forecasts
+from modelsieve.stats.progress import stages
 
 # Days also repeat by the year, and hours by the week.
 LONG_CYCLES = {5: 260, 7: 364, 24: 168, 48: 336, 96: 672}
 
 
 class Priors(NamedTuple):
-    """Each candidate's weight before any backtest."""
+    """Priors holds each candidate's weight before any backtest."""
 
     smoothed_logs: float = 1.0
     smoothed_levels: float = 1.0
@@ -37,19 +40,21 @@ WITHOUT_SEASONS = Priors(smoothed_levels=0.7, theta=0.7, pooled=100.0)
 
 
 def ets(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    stage = stages(progress, 2)
-    return combined(y, _smoothers(y, horizon, cycle, next(stage)), next(stage))
+    """Forecast by exponential smoothing, of the levels and of the logs combined."""
+    smoothing, combining = stages(progress, 2)
+    return combined(y, _smoothers(y, horizon, cycle, smoothing), combining)
 
 
 def theta(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
+    """Forecast by the Theta method."""
     return floored(y, theta_forecasts(y, horizon, cycle, progress))
 
 
 def auto_and_parts(
     y: Floats, x: Floats, horizon: int, cycle: int, progress: Progress
 ) -> dict[ForecastMethod, Floats]:
-    """Each method's forecasts as (steps, origins, units)."""
-    stage, priors = stages(progress, 7), _priors(cycle)
+    """Return the forecasts of `auto`, and those of `ets` and `theta`, which it is made from."""
+    stage, priors = iter(stages(progress, 7)), _priors(cycle)
     smoothers = _smoothers(y, horizon, cycle, next(stage))
     by_theta = theta(y, horizon, cycle, next(stage))
     shrunk = shrunk_to_panel(y, horizon, cycle, next(stage))
@@ -66,7 +71,8 @@ def auto_and_parts(
     if cycle > 1:
         same_season = np.clip(same_season, reduce(np.fmin, others), reduce(np.fmax, others))
     candidates.append(Candidate(floored(y, same_season), priors.seasonal_naive))
-    if (long_cycle := LONG_CYCLES.get(cycle, len(y))) < len(y):
+    long_cycle = LONG_CYCLES.get(cycle)
+    if long_cycle and long_cycle < len(y):
         repeated = against_earlier_cycles(levels_and_logs(y), horizon, long_cycle, next(stage))
         candidates += [Candidate(own, priors.long_cycle) for own in on_own_scale(y, repeated)]
         # What comes once in the long cycle must still be remembered when it is next due.
@@ -87,7 +93,10 @@ def _smoothers(y: Floats, horizon: int, cycle: int, progress: Progress) -> list[
 
 
 def pooled_prior(y: Floats, cycle: int) -> Floats | float:
-    """Without seasons, it is greatest where the units are many and their histories short."""
+    """Return the pooled model's prior weight.
+
+    Without seasons, it is greatest where the units are many and their histories short.
+    """
     if cycle > 1:
         return WITH_SEASONS.pooled
     known = np.cumsum(~np.isnan(y), axis=0)

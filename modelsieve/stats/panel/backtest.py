@@ -12,7 +12,7 @@ from modelsieve.stats.panel.baselines import drift, last_value, seasonal_naive
 from modelsieve.stats.panel.history import filled, lagged, latest, led
 from modelsieve.stats.panel.predictors import WithPredictors, with_predictors
 from modelsieve.stats.panel.regression import Equation, Recipe, regression_forecasts
-from modelsieve.stats.panel.stages import stages
+from modelsieve.stats.progress import stages
 
 METHODS: tuple[ForecastMethod, ...] = get_args(ForecastMethod)
 BASELINES: tuple[ForecastMethod, ...] = ("seasonal_naive", "last_value", "drift")
@@ -22,14 +22,15 @@ STANDALONE: tuple[ForecastMethod, ...] = ("seasonal_naive", "ets", "theta")
 
 
 def baselines(cycle: int) -> tuple[ForecastMethod, ...]:
-    """The methods that any other must beat."""
+    """Return the methods that any other must beat."""
     return BASELINES if cycle > 1 else BASELINES[1:]
 
 
-class Problem(NamedTuple):
-    """`y` is (periods, units), with a value in its last period, and `x` has columns too.
+class PanelData(NamedTuple):
+    """PanelData holds what a forecast is made from.
 
-    `future` goes on from `x` for each step to forecast, NaN where it is not given. Each unit's own
+    `y` is (periods, units), with a value in its last period, and `x` has columns too. `future` goes
+    on from `x` for each step to forecast, and is NaN where it is not given. Each unit's own
     regression tries the `own_columns`.
     """
 
@@ -43,7 +44,7 @@ class Problem(NamedTuple):
 
 @dataclass(frozen=True)
 class Backtest:
-    """Arrays are (steps, origins, units), with NaN where there is no forecast.
+    """A Backtest holds each method's forecasts as (steps, origins, units), NaN where it has none.
 
     The last origin holds the forecasts proper, and `equation` is its regression at a lag of 1.
     `actual` is what each forecast was of, if its unit had a value at the origin too. `seasoned`
@@ -57,53 +58,56 @@ class Backtest:
     predictors: WithPredictors | None
 
     def columns(self) -> dict[str, Floats]:
-        """Each method's forecasts, and `auto`'s without its units' own regressions."""
+        """Return each method's forecasts, and `auto`'s without its units' own regressions."""
         columns = {str(method): value for method, value in self.value.items()}
         if self.predictors:
             columns["without_predictors"] = self.predictors.without
         return columns
 
     def scored(self, origins: int | None) -> tuple[dict[ForecastMethod, Bools], bool]:
-        """The forecasts to score, and whether they are the same for every method.
+        """Return each method's forecasts to score, and whether they are the same for all.
 
-        They are, unless gaps leave the regressions fewer than half of the others' forecasts.
+        They are, unless gaps leave the regressions fewer than half of the others' forecasts. Only
+        the latest `origins` count, if that is given.
         """
         made = {method: ~np.isnan(value + self.actual) for method, value in self.value.items()}
-        naive = np.logical_and.reduce([own for m, own in made.items() if m not in REGRESSIONS])
+        common = np.logical_and.reduce([own for m, own in made.items() if m not in REGRESSIONS])
         # No method can know a season that it has not yet seen.
-        if 3 * np.count_nonzero(naive & self.seasoned) >= np.count_nonzero(naive):
-            naive &= self.seasoned
-        possible = np.logical_and.reduce([naive, *(own for own in made.values() if own.any())])
-        steps, periods, _ = naive.shape
+        if 3 * np.count_nonzero(common & self.seasoned) >= np.count_nonzero(common):
+            common &= self.seasoned
+        by_all = np.logical_and.reduce([common, *(own for own in made.values() if own.any())])
+        steps, periods, _ = common.shape
+        # A regression needs two periods before its origin, and one more for each further step.
         in_reach = np.arange(periods) >= np.arange(2, steps + 2)[:, None]
-        same = bool(possible.any(axis=(1, 2)).all() and 2 * possible.sum() >= naive[in_reach].sum())
-        cells = possible if same else naive
+        same = bool(by_all.any(axis=(1, 2)).all() and 2 * by_all.sum() >= common[in_reach].sum())
+        cells = by_all if same else common
         if origins is not None:
             cells[:, np.flatnonzero(cells.any(axis=(0, 2)))[:-origins]] = False
         return {method: own & cells for method, own in made.items()}, same
 
 
 @np.errstate(all="ignore")
-def backtest(problem: Problem, method: ForecastMethod, progress: Progress) -> Backtest:
-    y, x, future, own, cycle, recipe = problem
+def backtest(data: PanelData, method: ForecastMethod, progress: Progress) -> Backtest:
+    """Run `method`, the baselines and any methods that share its work, from every origin."""
+    y, x, future, own, cycle, recipe = data
     horizon, equation, predictors = len(future), None, None
     last, drifted = last_value(y, horizon), drift(y, horizon)
 
     def grown(forecasts: Floats) -> Floats:
-        """Until some growth is seen, they are the last value, with errors unlike their own."""
+        """Drop forecasts made before any growth was seen, which only repeat the last value."""
         return np.where(np.isnan(drifted), np.nan, forecasts)
 
     value: dict[ForecastMethod, Floats] = {}
     if method in ("ets", "theta"):
         value[method] = grown((ets if method == "ets" else theta)(y, horizon, cycle, progress))
     elif method not in STANDALONE:
-        stage = stages(progress, 3 if len(own) else 2)
-        value = {m: grown(v) for m, v in auto_and_parts(y, x, horizon, cycle, next(stage)).items()}
+        combining, within, across = stages(progress, [1, bool(len(own)), 1])
+        value = {m: grown(v) for m, v in auto_and_parts(y, x, horizon, cycle, combining).items()}
         if len(own):
             columns = x[:, :, own], future[:, :, own]
-            predictors = with_predictors(y, *columns, value["auto"], cycle, next(stage))
+            predictors = with_predictors(y, *columns, value["auto"], cycle, within)
             value["auto"] = predictors.forecasts
-        plain, adjusted, equation = regression_forecasts(y, x, recipe, horizon, next(stage))
+        plain, adjusted, equation = regression_forecasts(y, x, recipe, horizon, across)
         value |= {"regression": plain, "common_residual": adjusted}
     same_season = seasonal_naive(y, horizon, cycle)
     value |= {"last_value": last, "drift": drifted, "seasonal_naive": filled(same_season, last)}

@@ -14,11 +14,12 @@ from modelsieve.stats.panel.history import (
 
 
 def last_value(y: Floats, horizon: int) -> Floats:
+    """Repeat each unit's latest value."""
     return np.broadcast_to(latest(y), (horizon, *y.shape))
 
 
 def seasonal_naive(y: Floats, horizon: int, cycle: int) -> Floats:
-    """The latest value in the same season; NaN where that season has had none."""
+    """Repeat the latest value in the same season, or give NaN where that season has had none."""
     by_season = np.empty_like(y)
     for season in range(min(cycle, len(y))):
         by_season[season::cycle] = latest(y[season::cycle])
@@ -26,7 +27,7 @@ def seasonal_naive(y: Floats, horizon: int, cycle: int) -> Floats:
 
 
 def drift(y: Floats, horizon: int) -> Floats:
-    """The last value, grown each period by the units' latest geometric mean growth.
+    """Grow the last value each period by the units' latest geometric mean growth.
 
     Where a value in those two periods is not positive, their mean change is added instead.
     """

@@ -8,6 +8,7 @@ import numpy as np
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.panel.history import discounted_sum, filled, lagged, magnitude, share
 
+# The share of the earlier errors that each period keeps.
 MEMORY = 0.95
 # A weight falls as this power of the errors in the whole panel, and of those in the unit beyond.
 PANEL_POWER, UNIT_POWER = 5.0, 3.0
@@ -18,8 +19,10 @@ PANEL_ORIGINS, UNIT_ORIGINS = 3.0, 12.0
 
 
 class Candidate(NamedTuple):
-    """`forecasts` are (steps, origins, units), NaN where it has none. `prior` is its weight before
-    any backtest: a number, or an array that broadcasts to them."""
+    """A Candidate is one method's `forecasts`, as (steps, origins, units), NaN where it has none.
+
+    `prior` is its weight before any backtest: a number, or an array that broadcasts to them.
+    """
 
     forecasts: Floats
     prior: float | Floats
@@ -28,13 +31,14 @@ class Candidate(NamedTuple):
 def combined(
     y: Floats, candidates: Sequence[Candidate], progress: Progress, memory: float = MEMORY
 ) -> Floats:
+    """Return the candidates' weighted mean, as (steps, origins, units)."""
     return np.stack([mean for mean, _ in combined_by_step(y, candidates, progress, memory)])
 
 
 def combined_by_step(
     y: Floats, candidates: Sequence[Candidate], progress: Progress, memory: float = MEMORY
 ) -> Iterator[tuple[Floats, Floats]]:
-    """Each step's forecasts, and the last origin's weights as (candidates, units).
+    """Yield each step's forecasts, and the last origin's weights as (candidates, units).
 
     Each step and unit has its own weights, over the candidates that have a forecast for it. Each
     period keeps the share `memory` of the errors before it.
@@ -55,7 +59,10 @@ def combined_by_step(
 
 
 def _penalty(errors: Floats, memory: float) -> Floats:
-    """From (periods, candidates, units) errors. One with no forecast did as the rest."""
+    """Return what (periods, candidates, units) errors take off each candidate's log weight.
+
+    A candidate that made no forecast counts as having done as well as the rest.
+    """
     count = np.count_nonzero(~np.isnan(errors), axis=1, keepdims=True)
     typical = share(filled(errors).sum(axis=1, keepdims=True), count.astype(float))
     losses = discounted_sum(filled(errors, typical), memory)

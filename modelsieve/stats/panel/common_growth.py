@@ -5,91 +5,103 @@ the form growth = slow trend + AR(1) is filtered instead, and averaged by recent
 """
 
 import math
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
+from scipy.special import softmax
 
 from modelsieve.stats.kernel import Floats, kernel
-from modelsieve.stats.panel.history import discounted_mean, discounted_sum, filled, lagged, latest
+from modelsieve.stats.panel.history import (
+    discounted_mean,
+    discounted_sum,
+    filled,
+    latest,
+    seasons_ahead,
+)
 
 # The AR coefficient, then the sd of the trend at the start and of its steps, in shocks.
 MODELS = np.array(list(product((0.0, 0.5, 0.9), (0.3, 1.0, 3.0), (0.0, 0.15, 0.5))))
-DAMPING = 0.97
-MEMORY = 0.9
+# The share of the trend, and of the evidence, that each period keeps.
+DAMPING, MEMORY = 0.97, 0.9
 
 
 def common_forecasts(
-    growth: Floats, spread: Floats, step: int, cycle: int
-) -> tuple[Floats, Floats]:
-    """Rival forecasts of the next `step` periods' total, as (origins, rivals), and their priors.
+    growth: Floats, spread: Floats, horizon: int, cycle: int
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each step, yield rival forecasts of the total growth up to it, and their priors.
 
-    They are the filters' average, no growth, the latest growth, a return to the recent level,
-    and with seasons the average again. `spread`, the typical size of a unit's excess growth, is
-    a first guess at the size of shocks.
+    The forecasts are (origins, rivals): the filters' average, no growth, the latest growth, a
+    return to the recent level, and with seasons the average again. `spread`, the typical size of a
+    unit's excess growth, is a first guess at the size of shocks.
     """
     path = np.cumsum(filled(growth))
-    rivals = [
-        (_averaged(growth, spread, step), 1.0),
-        (np.zeros(len(growth)), 0.1),
-        (step * filled(latest(growth)), 0.03),
-        ((discounted_mean(path, 0.85) - path) * (1 - 0.5**step), 0.1),
-    ]
+    last, below_level = filled(latest(growth)), discounted_mean(path, 0.85) - path
+    averaged = _averaged(growth, spread)
     if cycle > 1:
-        season = discounted_mean(
-            growth - discounted_mean(growth, 1 - 0.3 / cycle), 0.8, 0, 0.1, cycle
-        )
-        rivals.append((_averaged(growth - season, spread, step) + ahead(season, step, cycle), 1.0))
-    forecasts, priors = zip(*rivals, strict=True)
-    return np.column_stack(forecasts), np.array(priors)
+        swings = growth - discounted_mean(growth, 1 - 0.3 / cycle)
+        season = discounted_mean(swings, 0.8, 0, 0.1, cycle)
+        adjusted = _averaged(growth - season, spread)
+    for step in range(1, horizon + 1):
+        rivals = [
+            (averaged(step), 1.0),
+            (np.zeros(len(growth)), 0.1),
+            (step * last, 0.03),
+            (below_level * (1 - 0.5**step), 0.1),
+        ]
+        if cycle > 1:
+            rivals.append((adjusted(step) + seasons_ahead(season, step, cycle), 1.0))
+        forecasts, priors = zip(*rivals, strict=True)
+        yield np.column_stack(forecasts), np.array(priors)
 
 
-def ahead(seasonal: Floats, step: int, cycle: int) -> Floats:
-    """The sum over the next `step` periods of the latest value for each one's season."""
-    return np.asarray(sum(filled(lagged(seasonal, -k % cycle)) for k in range(1, step + 1)))
-
-
-def _averaged(growth: Floats, spread: Floats, step: int) -> Floats:
+def _averaged(growth: Floats, spread: Floats) -> Callable[[int], Floats]:
+    """Filter the models, and return their average forecast as a function of the step."""
     trend, shock, likelihood = np.zeros((3, len(growth), len(MODELS)))
-    _filter(growth, spread, MODELS, DAMPING, MEMORY, trend, shock, likelihood)
-    k = np.arange(1, step + 1)
-    forecasts = trend * np.sum(DAMPING**k) + shock * np.sum(MODELS[:, :1] ** k, axis=1)
+    _filter(growth, spread, MODELS, trend, shock, likelihood)
     # Halved, since none of the models is true.
-    evidence = discounted_sum(likelihood, MEMORY) / 2
-    weights = np.exp(evidence - evidence.max(axis=1, keepdims=True))
-    return np.asarray(np.average(forecasts, axis=1, weights=weights))
+    weights = softmax(discounted_sum(likelihood, MEMORY) / 2, axis=1)
+
+    def forecast(step: int) -> Floats:
+        k = np.arange(1, step + 1)
+        totals = trend * np.sum(DAMPING**k) + shock * np.sum(MODELS[:, :1] ** k, axis=1)
+        return np.asarray(np.vecdot(totals, weights))
+
+    return forecast
 
 
-@kernel("(f8[::1], f8[::1], f8[:, ::1], f8, f8, f8[:, ::1], f8[:, ::1], f8[:, ::1])", exact=True)
+@kernel("(f8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])", exact=True)
 def _filter(
     growth: Floats,
     spread: Floats,
     models: Floats,
-    damping: float,
-    memory: float,
     trends: Floats,
     shocks: Floats,
     likelihood: Floats,
 ) -> None:
-    """Kalman filter of g = trend + shock, with a learnt scale and Student's t for its errors.
+    """Run the Kalman filter of g = trend + shock, with Student's t errors of a learnt scale.
 
     The state's covariance, in units of that scale, is [[a, b], [b, c]].
     """
     for m in range(len(models)):
         phi = models[m, 0]
+        start_sd, step_sd = models[m, 1], models[m, 2]
         trend = shock = b = squares = count = 0.0
-        a, c = models[m, 1] ** 2, 1 / (1 - phi * phi)
+        a, c = start_sd * start_sd, 1 / (1 - phi * phi)
         for t in range(len(growth)):
             if not math.isnan(growth[t]):
                 if count == 0:
-                    squares, count = (spread[t] if spread[t] > 0 else growth[t] / 2) ** 2, 1.0
+                    guess = spread[t] if spread[t] > 0 else growth[t] / 2
+                    squares, count = guess * guess, 1.0
                 error, variance = growth[t] - trend - shock, a + 2 * b + c
                 surprise = error * error / variance
-                scale, df = max(squares / count, surprise / 400, 1e-300), min(4.0, count + 1)
-                likelihood[t, m] = (
-                    -(math.log(variance * scale) + (df + 1) * math.log1p(surprise / scale / df)) / 2
-                )
-                squares = memory * squares + (min(surprise, 9 * scale) if count > 3 else surprise)
-                count = memory * count + 1
+                # The floor lets growth that has been constant start to move.
+                scale = max(max(squares / count, surprise / 400), 1e-300)
+                df = min(4.0, count + 1)
+                tail = (df + 1) * math.log1p(surprise / scale / df)
+                likelihood[t, m] = -(math.log(variance * scale) + tail) / 2
+                squares = MEMORY * squares + (min(surprise, 9 * scale) if count > 3 else surprise)
+                count = MEMORY * count + 1
                 # An error beyond two sd moves the state as one of two sd would.
                 bound = 2 * math.sqrt(variance * squares / count)
                 move = max(-bound, min(bound, error)) / variance
@@ -100,5 +112,9 @@ def _filter(
                 c -= to_shock * to_shock / variance
             trends[t, m], shocks[t, m] = trend, shock
             if count > 0:
-                trend, shock = damping * trend, phi * shock
-                a, b, c = damping**2 * a + models[m, 2] ** 2, damping * phi * b, phi * phi * c + 1
+                trend, shock = DAMPING * trend, phi * shock
+                a, b, c = (
+                    DAMPING * DAMPING * a + step_sd * step_sd,
+                    DAMPING * phi * b,
+                    phi * phi * c + 1,
+                )

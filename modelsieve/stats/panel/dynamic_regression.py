@@ -14,42 +14,49 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, i8
 
-from modelsieve.stats.kernel import Floats, Ints, Progress, kernel, record
+from modelsieve.stats.kernel import Floats, Ints, Progress, kernel, lean, record
 from modelsieve.stats.panel.smoothing import (
     BATCH,
-    MODELS,
+    SQUARES,
     Batch,
-    average,
+    add_forecasts,
     batches,
     correct,
     count_of_errors,
-    model_weights,
+    empty_forecasts,
     predict,
     score,
+    weigh_models,
 )
-from modelsieve.stats.panel.smoothing_models import LEVEL, SEASONS, Models
+from modelsieve.stats.panel.smoothing_models import LEVEL, SEASONS, ModelGrid
 
 # The prior sd of a column's effect over its range, in sds of the error.
 PRIOR_EFFECT = 20.0
 # No slope is kept on fewer degrees of freedom. Seasons count for no more than the second of these,
 # since their prior ties each to its neighbours.
 LEAST_DF, MOST_SEASONS = 5, 12
-_WORK_A_CALL = 500_000
+_WORK_AT_ONCE = 500_000
 
 
-class Fits(NamedTuple):
-    """From each origin: the forecasts of u as (steps, origins, units), and the slopes and their
-    standard errors as (origins, units, columns), both 0 where a column is dropped."""
+class DynamicFits(NamedTuple):
+    """The fits from each origin.
+
+    `rest` holds the forecasts of u, as (steps, origins, units). The `slopes` and their standard
+    `errors` are (origins, units, columns), and are 0 where a column is dropped.
+    """
 
     rest: Floats
     slopes: Floats
     errors: Floats
 
 
-class Regressions(NamedTuple):
-    """Per unit: each column's filter, and the range that its prior was last scaled to. Then, per
-    model, the slopes and their covariance in units of the error's variance. `n_fixed` counts the
-    values that went to fix a slope."""
+class _Regressions(NamedTuple):
+    """The regressions of a batch's units, which run along the first axis.
+
+    `state` is each column's filter, and `reach` the range that its prior was last scaled to. Each
+    model has its `slopes`, and their `covariance` in units of the error's variance. `n_fixed`
+    counts the values that went to fix a slope.
+    """
 
     state: Floats
     reach: Floats
@@ -58,176 +65,204 @@ class Regressions(NamedTuple):
     n_fixed: Ints
 
 
-_FITS = record(Fits, rest=f8[:, :, ::1], slopes=f8[:, :, ::1], errors=f8[:, :, ::1])
+_MATRIX, _CUBE = f8[:, ::1], f8[:, :, ::1]
+_FITS = record(DynamicFits, rest=_CUBE, slopes=_CUBE, errors=_CUBE)
 _REGRESSIONS = record(
-    Regressions,
+    _Regressions,
     state=f8[:, :, :, ::1],
-    reach=f8[:, ::1],
-    slopes=f8[:, :, ::1],
+    reach=_MATRIX,
+    slopes=_CUBE,
     covariance=f8[:, :, :, ::1],
     n_fixed=i8[::1],
 )
 
 
 def fit_with_errors(
-    z: Floats, x: Floats, least_z: Floats, horizon: int, models: Models, progress: Progress
-) -> Fits:
-    """`z` is (periods, units). `x` has columns too, with no gaps, and each is 0 until it moves.
+    z: Floats, x: Floats, least_z: Floats, horizon: int, models: ModelGrid, progress: Progress
+) -> DynamicFits:
+    """Regress each unit of `z`, which is (periods, units), on its columns of `x`.
 
-    A column is kept while its t is as rare as a normal `least_z`. Where `z` has a multiple of the
-    units of `x`, they repeat.
+    `x` has no gaps, and each column is 0 until it moves. A column is kept while its t is as rare as
+    a normal `least_z`. Where `z` has a multiple of the units of `x`, they repeat.
     """
     columns, (size, _, count) = x.shape[2], models.covariance.shape
-    fits = Fits(np.full((horizon, *z.shape), np.nan), *np.zeros((2, *z.shape, columns)))
-    most = max(1, _WORK_A_CALL // (count * columns * (columns + size)))
-    for batch in batches(z, models, progress, most):
-        n, starts = len(batch.units), batch.starts
+    fits = DynamicFits(empty_forecasts(z, horizon), *np.zeros((2, *z.shape, columns)))
+    scratch = np.empty((2, columns, count)), np.empty((4, count)), np.empty((columns,) * 2)
+    most = max(1, _WORK_AT_ONCE // (count * columns * (columns + size)))
+    for batch in batches(z, models, horizon, progress, most):
+        n = len(batch.units)
         if batch.age == 0:
             state = np.zeros((n, columns, size, count))
-            state[:, :, LEVEL] = x[starts[batch.units], batch.units % x.shape[1], :, None]
-            regressions = Regressions(
+            state[:, :, LEVEL] = x[batch.starts, batch.units % x.shape[1], :, None]
+            regressions = _Regressions(
                 state,
                 reach=np.zeros((n, columns)),
                 slopes=np.zeros((n, columns, count)),
                 covariance=np.zeros((n, columns, columns, count)),
                 n_fixed=np.zeros(n, np.int64),
             )
-        _filter(models, batch, regressions, x, least_z, fits)
+        _filter(batch, regressions, x, least_z, fits, *scratch)
     return fits
 
 
-@kernel()
-def _spread(covariance: Floats, x: Floats, variance: Floats, moves: Floats) -> None:
-    """For each model, sets `moves` to Px and adds x'Px to `variance`."""
-    moves[:] = 0.0
-    for j in range(len(x)):
-        for k in range(len(x)):
-            for m in range(len(variance)):
-                moves[j, m] += covariance[j, k, m] * x[k, m]
-        for m in range(len(variance)):
-            variance[m] += x[j, m] * moves[j, m]
-
-
-@kernel()
+@lean()
 def _learn(
     slopes: Floats, covariance: Floats, moves: Floats, variance: Floats, errors: Floats
 ) -> None:
-    """One step of recursive least squares: β += Px·e / v and P −= Pxx'P / v."""
-    gain = np.empty(len(errors))
-    for j in range(len(moves)):
+    """Take one step of recursive least squares: β += Px·e / v and P −= Pxx'P / v.
+
+    `moves` is Px. `variance` is v, and is left inverted.
+    """
+    for m in range(len(errors)):
+        variance[m] = 1 / variance[m]
+    for j in range(len(slopes)):
         for m in range(len(errors)):
-            gain[m] = moves[j, m] / variance[m]
-            slopes[j, m] += gain[m] * errors[m]
-        for k in range(len(moves)):
+            slopes[j, m] += moves[j, m] * variance[m] * errors[m]
+        for k in range(len(slopes)):
             for m in range(len(errors)):
-                covariance[j, k, m] -= gain[m] * moves[k, m]
+                covariance[j, k, m] -= moves[j, m] * variance[m] * moves[k, m]
 
 
-@kernel()
-def _rescale(slopes: Floats, covariance: Floats, reach: Floats, x: Floats) -> None:
-    """Narrows a column's prior whenever its range doubles, so that its unit does not matter."""
+@lean()
+def _narrow_priors(
+    slopes: Floats, covariance: Floats, reach: Floats, x: Floats, moves: Floats, scratch: Floats
+) -> int:
+    """Narrow a column's prior whenever its range doubles, so that its unit does not matter.
+
+    Return the number of columns that have moved so far.
+    """
+    errors, variance, moved = scratch[1], scratch[2], 0
     for j in range(len(x)):
         if abs(x[j]) > 2.001 * reach[j]:
-            variance = PRIOR_EFFECT**2 / (x[j] ** 2 - reach[j] ** 2)
-            if reach[j] == 0:
-                covariance[j, j] = variance
-            else:  # as an observation that the slope is 0
-                moves = covariance[j].copy()
-                _learn(slopes, covariance, moves, moves[j] + variance, -slopes[j])
+            prior = PRIOR_EFFECT * PRIOR_EFFECT / (x[j] * x[j] - reach[j] * reach[j])
+            for m in range(len(errors)):
+                if reach[j] == 0:
+                    covariance[j, j, m] = prior
+                errors[m], variance[m] = -slopes[j, m], covariance[j, j, m] + prior
+                for k in range(len(x)):
+                    moves[k, m] = covariance[j, k, m]
+            if reach[j] > 0:  # As an observation that the slope is 0.
+                _learn(slopes, covariance, moves, variance, errors)
             reach[j] = abs(x[j])
+        moved += reach[j] > 0
+    return moved
 
 
-@kernel()
-def _select(
-    slopes: Floats, covariance: Floats, weights: Floats, scale: Floats, least_z: Floats, df: int
-) -> tuple[Floats, Floats]:
-    """The models' mean slopes and their sds, given that those which fall short are 0."""
-    columns = len(slopes)
-    mean, joint = np.zeros(columns), np.zeros((columns, columns))
-    for j in range(columns):
+@lean()
+def _average_slopes(
+    slopes: Floats,
+    covariance: Floats,
+    weights: Floats,
+    squares: Floats,
+    count: float,
+    mean: Floats,
+    joint: Floats,
+) -> None:
+    """Add the models' mean slopes to `mean`, and fill `joint` with the mixture's covariance.
+
+    Each model's error has the variance `squares / count`.
+    """
+    for j in range(len(mean)):
         for m in range(len(weights)):
             mean[j] += weights[m] * slopes[j, m]
         for k in range(j + 1):
             total = 0.0
             for m in range(len(weights)):
                 between = (slopes[j, m] - mean[j]) * (slopes[k, m] - mean[k])
-                total += weights[m] * (scale[m] * covariance[j, k, m] + between)
+                total += weights[m] * (squares[m] / count * covariance[j, k, m] + between)
             joint[j, k] = joint[k, j] = total
-    # Wallace's approximation to the quantiles of Student's t.
-    least_squared_t = np.empty(columns)
-    for j in range(columns):
-        least_squared_t[j] = df * math.expm1(least_z[j] ** 2 / (df - 0.5))
+
+
+@lean()
+def _drop_weak(mean: Floats, joint: Floats, least_z: Floats, df: int, sds: Floats) -> None:
+    """Condition on the weakest slope being 0, until none falls short. Fill in the others' `sds`."""
     while True:
         weakest, least = -1, 1.0
-        for j in range(columns):
-            ratio = mean[j] ** 2 / joint[j, j] / least_squared_t[j]
-            if joint[j, j] > 0 and ratio < least:
-                weakest, least = j, ratio
+        for j in range(len(mean)):
+            if joint[j, j] > 0:
+                sds[j] = math.sqrt(joint[j, j])
+                # Wallace's approximation to the quantiles of Student's t.
+                least_squared_t = df * math.expm1(least_z[j] * least_z[j] / (df - 0.5))
+                ratio = mean[j] * mean[j] / joint[j, j] / least_squared_t
+                if ratio < least:
+                    weakest, least = j, ratio
+            else:
+                mean[j] = sds[j] = 0.0
         if weakest < 0:
-            break
-        shared, slope = joint[weakest].copy(), mean[weakest]
-        for j in range(columns):
-            mean[j] -= shared[j] / shared[weakest] * slope
-            for k in range(columns):
-                joint[j, k] -= shared[j] / shared[weakest] * shared[k]
-        joint[weakest] = joint[:, weakest] = 0.0
-    sds = np.zeros(columns)
-    for j in range(columns):
-        if joint[j, j] > 0:
-            sds[j] = math.sqrt(joint[j, j])
-        else:
-            mean[j] = 0.0
-    return mean, sds
+            return
+        variance, joint[weakest, weakest] = joint[weakest, weakest], 0.0
+        for j in range(len(mean)):
+            if joint[j, j] > 0:
+                load = joint[weakest, j] / variance
+                mean[j] -= load * mean[weakest]
+                for k in range(len(mean)):
+                    joint[j, k] -= load * joint[weakest, k]
 
 
-@kernel((MODELS, BATCH, _REGRESSIONS, f8[:, :, ::1], f8[::1], _FITS))
+@kernel((BATCH, _REGRESSIONS, _CUBE, f8[::1], _FITS, _CUBE, _MATRIX, _MATRIX))
 def _filter(
-    models: Models, batch: Batch, regressions: Regressions, x: Floats, least_z: Floats, fits: Fits
+    batch: Batch,
+    regressions: _Regressions,
+    x: Floats,
+    least_z: Floats,
+    fits: DynamicFits,
+    by_column: Floats,
+    scratch: Floats,
+    joint: Floats,
 ) -> None:
-    """Takes the batch through its ages, and fits and forecasts from each."""
-    filters, gains = batch.filters, batch.gains
+    """Take the batch through its ages, and fit and forecast from each.
+
+    The last three arguments are scratch.
+    """
     _, columns, size, count = regressions.state.shape
-    errors, x_errors, moves = (
-        np.empty(count),
-        np.empty((columns, count)),
-        np.empty((columns, count)),
-    )
-    for row, unit in enumerate(batch.units):
-        state, x_state = filters.state[row], regressions.state[row]
-        slopes, covariance = regressions.slopes[row], regressions.covariance[row]
-        first = batch.starts[unit] + batch.age
-        for i, value in enumerate(batch.series[unit, first : first + len(gains.gain)]):
-            age, t = batch.age + i, first + i
-            now = x[t, unit % x.shape[1]]
-            predict(models, state, age, value, errors)
+    x_errors, moves = by_column[0], by_column[1]
+    errors, explained, variance, weights = scratch[0], scratch[1], scratch[2], scratch[3]
+    for row in range(len(batch.units)):
+        unit, state, tally = batch.units[row], batch.state[row], batch.tally[row]
+        x_state, slopes = regressions.state[row], regressions.slopes[row]
+        covariance, first = regressions.covariance[row], batch.starts[row] + batch.age
+        for t in range(first, min(first + len(batch.gain), len(batch.z))):
+            age, now = t - batch.starts[row], x[t, unit % x.shape[1]]
+            predict(batch.ahead, state, age, batch.z[t, unit], errors)
             for j in range(columns):
-                predict(models, x_state[j], age, now[j], x_errors[j])
-            if not math.isnan(value):
-                _rescale(slopes, covariance, regressions.reach[row], now)
-                explained, variance = np.zeros(count), gains.variance[i].copy()
+                predict(batch.ahead, x_state[j], age, now[j], x_errors[j])
+            if not math.isnan(batch.z[t, unit]):
+                reach, gain = regressions.reach[row], batch.gain[t - first]
+                moved = _narrow_priors(slopes, covariance, reach, now, moves, scratch)
+                # With x the columns' errors: explained = β'x, moves = Px and variance += x'Px.
+                for m in range(count):
+                    explained[m], variance[m] = 0.0, batch.variance[t - first, m]
                 for j in range(columns):
                     for m in range(count):
                         explained[m] += slopes[j, m] * x_errors[j, m]
-                _spread(covariance, x_errors, variance, moves)
-                errors -= explained
+                        moves[j, m] = 0.0
+                    for k in range(columns):
+                        for m in range(count):
+                            moves[j, m] += covariance[j, k, m] * x_errors[k, m]
+                    for m in range(count):
+                        variance[m] += x_errors[j, m] * moves[j, m]
+                    correct(x_state[j], gain, x_errors[j])
+                for m in range(count):
+                    errors[m] -= explained[m]
                 # Each new slope fits one value exactly, which says nothing of the errors' size.
-                if age and regressions.n_fixed[row] < np.count_nonzero(regressions.reach[row]):
+                if age > 0 and regressions.n_fixed[row] < moved:
                     regressions.n_fixed[row] += 1
                 else:
-                    score(filters, row, errors, variance)
+                    score(tally, batch.n_seen[row], size, errors, variance)
+                    batch.n_seen[row] += 1
                 _learn(slopes, covariance, moves, variance, errors)
-                errors += explained
-                correct(state, gains.gain[i], errors)
-                for j in range(columns):
-                    correct(x_state[j], gains.gain[i], x_errors[j])
-            weights, rest = model_weights(models, filters.likelihood[row]), state.copy()
-            df = filters.n_seen[row] - 2 - min(size - SEASONS, MOST_SEASONS)
+                for m in range(count):
+                    errors[m] += explained[m]
+                correct(state, gain, errors)
+            weigh_models(batch.log_prior, tally, weights)
+            add_forecasts(batch.ahead, state, weights, age, 1.0, fits.rest, t, unit)
+            df = batch.n_seen[row] - 2 - min(size - SEASONS, MOST_SEASONS)
             if df >= LEAST_DF:
-                scale = filters.squares[row] / count_of_errors(filters.n_seen[row] - 1)
-                kept, sds = _select(slopes, covariance, weights, scale, least_z, df)
+                kept, n_errors = fits.slopes[t, unit], count_of_errors(batch.n_seen[row] - 1)
+                _average_slopes(slopes, covariance, weights, tally[SQUARES], n_errors, kept, joint)
+                _drop_weak(kept, joint, least_z, df, fits.errors[t, unit])
                 for j in range(columns):
-                    fits.slopes[t, unit, j], fits.errors[t, unit, j] = kept[j], sds[j]
-                    for k in range(size if kept[j] else 0):
-                        for m in range(count):
-                            rest[k, m] -= kept[j] * x_state[j, k, m]
-            average(models, rest, weights, age, fits.rest[:, t, unit])
+                    if kept[j] != 0:
+                        add_forecasts(
+                            batch.ahead, x_state[j], weights, age, -kept[j], fits.rest, t, unit
+                        )

@@ -1,15 +1,15 @@
-"""Forecasts of how much faster than the rest a unit will grow, by ridge regressions pooled over
-units and past periods."""
+"""Forecasts of how much faster than the rest a unit will grow.
+
+They come from a few ridge regressions, each pooled over the units and the past periods.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from numba import f8, i8
 
-from modelsieve.stats.kernel import Floats, Progress, kernel, record
-from modelsieve.stats.panel.common_growth import ahead
+from modelsieve.stats import lapack
+from modelsieve.stats.kernel import Floats, Ints, Progress, kernel, lean
 from modelsieve.stats.panel.history import (
     discounted_mean,
     discounted_sum,
@@ -17,6 +17,7 @@ from modelsieve.stats.panel.history import (
     lagged,
     latest,
     log,
+    seasons_ahead,
     share,
     unit_mean,
     unit_median,
@@ -24,30 +25,34 @@ from modelsieve.stats.panel.history import (
 
 # Each regression's penalties on the unit's own past and on the predictors, counted in rows.
 PENALTIES = np.array([(40.0, 600.0), (20.0, 150.0), (5.0, 40.0)])
+# The share of the earlier rows' weight that each period keeps.
 MEMORY = 0.9
+# Features are clipped at this many times their typical size.
 WINSOR = 2.0
-_BLOCK_CELLS, _WORK_A_CALL = 2_000_000, 10_000_000
+_CELLS_AT_ONCE, _WORK_AT_ONCE = 2_000_000, 10_000_000
 
 
 @dataclass(frozen=True)
 class Past:
-    """What is known of each unit at each origin, as (periods, units) arrays.
+    """A Past holds what is known of each unit at each origin, as (periods, units) arrays.
 
-    `level` is its latest value net of common growth, and `deviation` that less its recent mean.
-    `volatility` is the typical size of its excess growth, and `spread`, one per period, that of
-    all units.
+    `level` is the unit's latest value net of common growth, and `deviation` is that less its recent
+    mean. `volatility` is the typical size of its excess growth, and `spread`, one per period, is
+    that of all units. `features` has a last axis: `n_own` columns from the unit's own past, and
+    then the predictors'. The last of its own are set for each step from the `seasonal` series.
     """
 
     level: Floats
     deviation: Floats
     volatility: Floats
     spread: Floats
-    features: list[Floats]
     seasonal: list[Floats]
+    features: Floats
+    n_own: int
 
     @classmethod
-    def of(cls, net: Floats, cycle: int) -> "Past":
-        """`net` is the response less the common growth so far."""
+    def of(cls, net: Floats, x: Floats, cycle: int, progress: Progress) -> "Past":
+        """Summarise `net`, the response less the common growth so far, and the predictors `x`."""
         excess, level = net - lagged(net), latest(net)
         size = np.abs(excess)
         spread = discounted_mean((unit_median(size) + unit_mean(size)) / 2, 0.7)
@@ -64,7 +69,7 @@ class Past:
         standing = level - unit_median(level)[:, None]
         standing = np.clip(share(standing, unit_mean(np.abs(standing))[:, None]), -3, 3)
         deviation = net - discounted_mean(net, 0.85)
-        features = [
+        own = [
             last,
             discounted_mean(winsorised, 0.85, 0, 1),
             deviation,
@@ -79,61 +84,32 @@ class Past:
         if cycle > 1:
             steps = np.nan_to_num(deviation - lagged(deviation))
             seasonal = [last, *(discounted_mean(v, 0.85, 0, 1, cycle) for v in (excess, steps))]
-        return cls(level, deviation, volatility, spread, features, seasonal)
+        n_own = len(own) + len(seasonal)
+        features = np.empty((*net.shape, n_own + 2 * x.shape[2]))
+        features[:, :, : len(own)] = filled(np.stack(own, axis=2))
+        _fill_predictors(x, features[:, :, n_own:], progress)
+        features[:, :, n_own:] *= spread[:, None, None]
+        return cls(level, deviation, volatility, spread, seasonal, features, n_own)
 
 
-class Rows(NamedTuple):
-    """By period and unit: the features, what scales them, and the excess growth up to then."""
-
-    own: Floats
-    predictors: Floats
-    spread: Floats
-    volatility: Floats
-    target: Floats
-
-
-class Ridges(NamedTuple):
-    """The normal equations so far, about `prior`, and each regression's penalties and slopes."""
-
-    prior: Floats
-    penalties: Floats
-    gram: Floats
-    moments: Floats
-    slopes: Floats
-
-
-_ROWS = record(
-    Rows,
-    own=f8[:, :, ::1],
-    predictors=f8[:, :, ::1],
-    spread=f8[::1],
-    volatility=f8[:, ::1],
-    target=f8[:, ::1],
-)
-_RIDGES = record(
-    Ridges, prior=f8[::1], penalties=f8[:, ::1], gram=f8[:, ::1], moments=f8[::1], slopes=f8[:, ::1]
-)
-
-
-def predictor_features(x: Floats, progress: Progress) -> Floats:
-    """How each unit's change in each predictor, and its level, stand among the units' own.
+def _fill_predictors(x: Floats, features: Floats, progress: Progress) -> None:
+    """Fill `features` with how a unit's change in each predictor stands, and then its level.
 
     The change is 2(x − x′)/(|x| + |x′|), which is close to that of the log and serves any sign.
     """
     periods, units, columns = x.shape
-    features = np.empty((periods, units, 2, columns))
-    width = max(1, _BLOCK_CELLS // (periods * units))
+    changes, levels = features[:, :, :columns], features[:, :, columns:]
+    width = max(1, _CELLS_AT_ONCE // (periods * units))
     for start in range(0, columns, width):
-        progress(0, 1)
-        block = slice(start, start + width)
-        now, before = x[:, :, block], lagged(x[:, :, block])
-        features[:, :, 0, block] = _standing(share(2 * (now - before), abs(now) + abs(before)))
-        features[:, :, 1, block] = _standing(log(now))
-    return features.reshape(periods, units, 2 * columns)
+        progress(start, columns)
+        block = np.s_[:, :, start : start + width]
+        now, before = x[block], lagged(x[block])
+        changes[block] = _standing(share(2 * (now - before), abs(now) + abs(before)))
+        levels[block] = _standing(log(now))
 
 
 def _standing(values: Floats) -> Floats:
-    """Distances from the units' median, in typical distances and winsorised; 0 where unknown."""
+    """Return the winsorised distances from the units' median, in typical ones; 0 if unknown."""
     distance = values - unit_median(values)[:, None]
     typical = discounted_mean(unit_mean(np.abs(distance)), 0.7)
     # The floor keeps rounding noise in a value that all units share from counting.
@@ -142,95 +118,122 @@ def _standing(values: Floats) -> Floats:
 
 
 def excess_forecasts(
-    past: Past, predictors: Floats, change: Floats, step: int, cycle: int, progress: Progress
+    past: Past, change: Floats, step: int, cycle: int, progress: Progress
 ) -> Floats:
-    """Of the next `step` periods, as (origins, units, regressions).
+    """Forecast the excess growth of the next `step` periods, as (origins, units, regressions).
 
-    `change` is the growth over the `step` periods up to each period. Each period adds its rows to
-    the normal equations once, weighted as in a step towards least absolute deviations.
+    `change` is the growth over the `step` periods up to each period.
     """
-    own = filled(np.stack([*past.features, *(ahead(s, step, cycle) for s in past.seasonal)], 2))
-    target = change - unit_median(change)[:, None]
-    widths = own.shape[2], predictors.shape[2]
-    prior = np.zeros(sum(widths))
+    features = past.features
+    for column, series in enumerate(past.seasonal, past.n_own - len(past.seasonal)):
+        features[:, :, column] = seasons_ahead(series, step, cycle)
     # Before any evidence: some growth carries on, and some of a deviation is undone.
-    prior[:3] = 0.2, 0.25 * step, -0.15
-    rows = Rows(*map(np.ascontiguousarray, (own, predictors, past.spread, past.volatility, target)))
-    ridges = Ridges(
-        prior,
-        penalties=np.repeat(PENALTIES, widths, axis=1),
-        gram=np.zeros((len(prior), len(prior))),
-        moments=np.zeros(len(prior)),
-        slopes=np.tile(prior, (len(PENALTIES), 1)),
-    )
-    periods, units = target.shape
-    forecasts = np.empty((periods, units, len(PENALTIES)))
-    stride = 1 + _WORK_A_CALL // (len(prior) ** 2 * (len(prior) + units))
-    for first in range(0, periods, stride):
-        progress(first, periods)
-        _regress(rows, ridges, step, first, forecasts[first : first + stride])
+    prior = np.array([0.2, 0.25 * step, -0.15])
+    by_prior = features[:, :, : len(prior)] @ prior
+    surprise = change - unit_median(change)[:, None] - lagged(by_prior, step)
+    forecasts = by_prior[:, :, None] + features @ _slopes(past, surprise, step, progress).mT
     # However odd a unit's features, it is not sent far beyond its recent range of levels.
-    reach = WINSOR * step * discounted_mean(np.abs(own[:, :, 0]), 0.8, past.spread[:, None], 3)
+    reach = WINSOR * step * discounted_mean(np.abs(features[:, :, 0]), 0.8, past.spread[:, None], 3)
     back = -filled(past.deviation)
     low, high = np.minimum(back, 0) - reach, np.maximum(back, 0) + reach
     return np.clip(forecasts, low[:, :, None], high[:, :, None])
 
 
-@kernel(exact=True)
-def _features(rows: Rows, t: int) -> Floats:
-    _, units, own = rows.own.shape
-    features = np.empty((units, own + rows.predictors.shape[2]))
-    for unit in range(units):
-        for j in range(own):
-            features[unit, j] = rows.own[t, unit, j]
-        for j, value in enumerate(rows.predictors[t, unit]):
-            features[unit, own + j] = value * rows.spread[t]
-    return features
+def _slopes(past: Past, y: Floats, step: int, progress: Progress) -> Floats:
+    """Regress y on the features `step` periods before it, from each origin.
+
+    The result is (origins, regressions, features). A period that has under two units, or that
+    overflows, leaves the slopes as they were.
+    """
+    periods, units, width = past.features.shape
+    usable = (lagged(past.spread, step) > 0) & (np.count_nonzero(~np.isnan(y), axis=1) > 1)
+    usable[: step + 1] = False
+    ends = np.flatnonzero(usable)
+    arrays = past.features, past.volatility, np.ascontiguousarray(y)
+    penalties = np.repeat(PENALTIES, (past.n_own, width - past.n_own), axis=1)
+    gram, system = np.zeros((2, width + 1, width + 1))
+    scratch = system, np.empty((units, width + 1)), np.empty((2, units))
+    slopes = np.zeros((1 + len(ends), len(PENALTIES), width))
+    stride = 1 + _WORK_AT_ONCE // (width**2 * (width + units))
+    for first in range(0, len(ends), stride):
+        progress(first, len(ends))
+        some = ends[first : first + stride]
+        _regress(*arrays, step, some, penalties, gram, slopes[first:], *scratch)
+    slopes[~np.isfinite(slopes).all(axis=(1, 2))] = np.nan
+    return np.asarray(latest(slopes)[ends.searchsorted(np.arange(periods), "right")])
 
 
-@kernel(exact=True)
-def _weighted(x: Floats, y: Floats, scale: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-    """The rows with a y, each over its scale and times the root of a weight of 1 / |its miss|."""
-    known = [unit for unit in range(len(y)) if not math.isnan(y[unit])]
-    n, width = len(known), len(slopes)
-    misses, weights = np.empty(n), np.empty(n)
-    for i, unit in enumerate(known):
-        fitted = 0.0
-        for j in range(width):
-            fitted += x[unit, j] * slopes[j]
-        misses[i] = abs(y[unit] - fitted) / scale[unit]
-    least, total, squares = max(1.5 * np.median(misses), 1e-3), 0.0, 0.0
+@lean()
+def _weigh_rows(
+    x: Floats, y: Floats, scale: Floats, slopes: Floats, rows: Floats, scratch: Floats
+) -> int:
+    """Fill `rows` with the weighted [x, y] of the units that have a y, and return their number.
+
+    Each is divided by its scale, and has the weight 1 / |its miss|, as in a step towards least
+    absolute deviations.
+    """
+    misses, ordered, n, width = scratch[0], scratch[1], 0, len(slopes)
+    for unit in range(len(y)):
+        if not math.isnan(y[unit]):
+            fitted, inverse = 0.0, 1 / scale[unit]
+            for j in range(width):
+                rows[n, j] = x[unit, j] * inverse
+                fitted += rows[n, j] * slopes[j]
+            rows[n, width] = y[unit] * inverse
+            misses[n] = ordered[n] = abs(rows[n, width] - fitted)
+            n += 1
+    lapack.sort(ordered, n)
+    median = (ordered[(n - 1) // 2] + ordered[n // 2]) / 2
+    least, total, squares = max(1.5 * median, 1e-3), 0.0, 0.0
     for i in range(n):
-        weights[i] = 1 / max(misses[i], least)
-        total += weights[i]
-        squares += weights[i] * misses[i] ** 2
-    rows, targets = np.empty((n, width)), np.empty(n)
-    for i, unit in enumerate(known):
+        weight = 1 / max(misses[i], least)
+        total += weight
+        squares += weight * misses[i] * misses[i]
+    for i in range(n):
         # A period of upheaval, such as a change of definition, says little about the next.
-        factor = math.sqrt(weights[i] * n / max(total, squares)) / scale[unit]
-        targets[i] = y[unit] * factor
-        for j in range(width):
-            rows[i, j] = x[unit, j] * factor
-    return rows, targets
+        factor = math.sqrt(n / (max(misses[i], least) * max(total, squares)))
+        for j in range(width + 1):
+            rows[i, j] *= factor
+    return n
 
 
-@kernel((_ROWS, _RIDGES, i8, i8, f8[:, :, ::1]), exact=True)
-def _regress(rows: Rows, ridges: Ridges, step: int, first: int, forecasts: Floats) -> None:
-    """Takes the regressions through the periods from `first`, and forecasts from each."""
-    prior, penalties, gram, moments, slopes = ridges
-    for t in range(first, first + len(forecasts)):
-        target, origin = rows.target[t], t - step
-        if origin > 0 and rows.spread[origin] > 0 and np.isnan(target).sum() < len(target) - 1:
-            x, y = _weighted(_features(rows, origin), target, rows.volatility[origin], slopes[1])
-            gram *= MEMORY
-            gram += x.T @ x
-            moments *= MEMORY
-            moments += (y - x @ prior) @ x
-            for k, penalty in enumerate(penalties):
-                system = gram.copy()
-                for j in range(len(prior)):
-                    # A share of the diagonal keeps it solvable whatever the features' sizes.
-                    system[j, j] += 1e-9 * gram[j, j] + penalty[j]
-                if math.isfinite(system.sum() + moments.sum()):
-                    np.add(prior, np.linalg.solve(system, moments), slopes[k])
-        np.dot(_features(rows, t), slopes.T, forecasts[t - first])
+@kernel(
+    "(f8[:, :, ::1], f8[:, ::1], f8[:, ::1], i8, i8[::1], f8[:, ::1], f8[:, ::1], f8[:, :, ::1],"
+    " f8[:, ::1], f8[:, ::1], f8[:, ::1])"
+)
+def _regress(
+    features: Floats,
+    volatility: Floats,
+    y: Floats,
+    step: int,
+    ends: Ints,
+    penalties: Floats,
+    gram: Floats,
+    slopes: Floats,
+    system: Floats,
+    rows: Floats,
+    scratch: Floats,
+) -> None:
+    """Add each period of `ends` to `gram`, the products of [x, y], and solve for the next slopes.
+
+    The slopes before it, those of the middle penalty, give a period's weights.
+    """
+    width = features.shape[2]
+    for i in range(len(ends)):
+        origin = ends[i] - step
+        n = _weigh_rows(
+            features[origin], y[ends[i]], volatility[origin], slopes[i, 1], rows, scratch
+        )
+        lapack.add_gram(gram, MEMORY, rows, n)
+        for k in range(len(penalties)):
+            solution = slopes[i + 1, k]
+            for j in range(width):
+                for m in range(j):
+                    system[j, m] = gram[j, m]
+                # A share of the diagonal keeps it definite whatever the features' sizes.
+                system[j, j] = (1 + 1e-9) * gram[j, j] + penalties[k, j]
+                solution[j] = gram[width, j]
+            if not lapack.cholesky(system, width):
+                solution[0] = math.nan
+            lapack.forward_solve(system, width, solution)
+            lapack.back_solve(system, width, solution)

@@ -13,7 +13,7 @@ from modelsieve.stats.kernel import Bools, Floats, Progress
 from modelsieve.stats.linear.tolerances import ROUNDING
 from modelsieve.stats.panel.auto import pooled_prior
 from modelsieve.stats.panel.combination import Candidate, combined_by_step
-from modelsieve.stats.panel.dynamic_regression import Fits, fit_with_errors
+from modelsieve.stats.panel.dynamic_regression import DynamicFits, fit_with_errors
 from modelsieve.stats.panel.history import (
     filled,
     lagged,
@@ -26,8 +26,9 @@ from modelsieve.stats.panel.history import (
 )
 from modelsieve.stats.panel.smoothing import filtered_cycle, smoothed
 from modelsieve.stats.panel.smoothing_models import model_grid
-from modelsieve.stats.panel.stages import stages
+from modelsieve.stats.progress import stages
 
+# A regression's work grows with the square of its columns.
 MOST_COLUMNS = 50
 # The |z| that keeps a column. Its lags, which are only guesses, need more.
 LEAST_Z, LEAST_Z_OF_LAG = 2.0, 3.0
@@ -37,11 +38,11 @@ LEAST_PRIOR, MOST_PRIOR = 0.3, 10.0
 
 
 class WithPredictors(NamedTuple):
-    """`forecasts`, and those `without` predictors, are (steps, origins, units).
+    """The `forecasts` with predictors and those `without`, both (steps, origins, units).
 
-    The rest is of the last origin. `weight` is the regressions' share in each (step, unit). Of a
-    unit's two, the one that weighs more is `in_logs` or not, and has these (units, lags, columns)
-    `slopes` and standard `errors`.
+    The other fields are of the last origin. `weight` is the regressions' share in each (step,
+    unit). A unit has a regression in levels and one in logs. `in_logs` says which weighs more, and
+    that one has these (units, lags, columns) `slopes` and standard `errors`.
     """
 
     forecasts: Floats
@@ -53,7 +54,7 @@ class WithPredictors(NamedTuple):
 
 
 def n_lags(columns: int) -> int:
-    """How many periods of each column are tried, its own among them."""
+    """Return how many periods of each column are tried, the present one among them."""
     return 4 if columns <= 3 else 3 if columns == 4 else 2 if columns <= 16 else 1
 
 
@@ -61,18 +62,22 @@ def n_lags(columns: int) -> int:
 def with_predictors(
     y: Floats, x: Floats, future: Floats, without: Floats, cycle: int, progress: Progress
 ) -> WithPredictors:
-    """`x` is (periods, units, columns), and `future` goes on from it for each step, NaN where it
-    is not given. `without` are the forecasts to improve on."""
+    """Combine the forecasts made `without` predictors with each unit's own regressions.
+
+    `x` is (periods, units, columns). `future` goes on from it for each step, and is NaN where it is
+    not given.
+    """
     (periods, units, columns), horizon = x.shape, len(future)
-    stage, lags, seasons = stages(progress, 3), n_lags(columns), filtered_cycle(cycle)
+    lags, seasons = n_lags(columns), filtered_cycle(cycle)
+    fitting, forecasting, combining = stages(progress, 3)
     moves, given = _moves(np.concatenate((x, future))), ~np.isnan(future)
     least_z = np.array([LEAST_Z] + [LEAST_Z_OF_LAG] * (lags - 1))
-    forecasts, slopes, errors = _fits(y, moves[:periods], least_z, horizon, seasons, next(stage))
+    forecasts, slopes, errors = _fits(y, moves[:periods], least_z, horizon, seasons, fitting)
     # Half the log likelihood ratio, since a kept slope is the best of several.
     evidence = np.maximum(share(slopes, errors) ** 2 - least_z[:, None] ** 2, 0) / 4
 
     log_prior = np.zeros_like(forecasts)
-    for j, report in enumerate(stages(next(stage), columns)):
+    for j, report in enumerate(stages(forecasting, columns)):
         if not slopes[..., j].any():
             continue
         ahead = _ahead(moves[:, :, j], given[:, :, j], seasons, report)
@@ -95,7 +100,7 @@ def with_predictors(
         # What has been negative does not multiply.
         Candidate(np.where(never_negative(y), logs, np.nan), priors[:, :, 1]),
     ]
-    steps = combined_by_step(y, candidates, next(stage))
+    steps = combined_by_step(y, candidates, combining)
     combination, last = map(np.stack, zip(*steps, strict=True))
     in_logs = last[:, 2].sum(axis=0) > last[:, 1].sum(axis=0)
     at = (-1, in_logs.astype(int), np.arange(units))
@@ -106,41 +111,45 @@ def with_predictors(
 
 def _fits(
     y: Floats, x: Floats, least_z: Floats, horizon: int, cycle: int, progress: Progress
-) -> Fits:
-    """With (2, units) for the units, in levels and in logs, and (lags, columns) for the columns.
+) -> DynamicFits:
+    """Regress each unit's levels and its logs on x and its lags.
 
-    Lags use up values and blur the other slopes, so their fit stands only where it keeps one.
+    In the result, (2, units) stands for the units and (lags, columns) for the columns. Lags use up
+    values and blur the other slopes, so the fit with them stands only where it keeps one.
     """
-    (periods, units, columns), stage = x.shape, stages(progress, 2)
+    periods, units, columns = x.shape
+    first, second = stages(progress, 2)
     z = levels_and_logs(y)
 
-    def fit(lags: int) -> Fits:
+    def fit(lags: int, progress: Progress) -> DynamicFits:
         design = np.concatenate([filled(lagged(x, lag)) for lag in range(lags)], axis=2)
         least = np.repeat(least_z[:lags], columns)
-        rest, *others = fit_with_errors(z, design, least, horizon, model_grid(cycle), next(stage))
+        rest, *others = fit_with_errors(z, design, least, horizon, model_grid(cycle), progress)
         shape = periods, 2, units, lags, columns
-        return Fits(rest.reshape(horizon, *shape[:3]), *(own.reshape(shape) for own in others))
-
-    fits = fit(len(least_z))
-    if len(least_z) > 1:
-        plain, no_lag = fit(1), ~fits.slopes[..., 1:, :].any(axis=(3, 4))
-        fits.rest[:, no_lag] = plain.rest[:, no_lag]
-        fits.slopes[no_lag, :1], fits.errors[no_lag, :1] = (
-            plain.slopes[no_lag],
-            plain.errors[no_lag],
+        return DynamicFits(
+            rest.reshape(horizon, *shape[:3]), *(own.reshape(shape) for own in others)
         )
+
+    fits = fit(len(least_z), first)
+    if len(least_z) > 1:
+        plain, no_lag = fit(1, second), ~fits.slopes[..., 1:, :].any(axis=(3, 4))
+        fits.rest[:, no_lag] = plain.rest[:, no_lag]
+        fits.slopes[no_lag, :1] = plain.slopes[no_lag]
+        fits.errors[no_lag, :1] = plain.errors[no_lag]
     return fits
 
 
 def _moves(x: Floats) -> Floats:
-    """Each value less its column's first; across a gap the latest, and before the first 0."""
+    """Return each value less its column's first. A gap has the latest, and 0 comes before the
+    first.
+    """
     first = np.take_along_axis(x, np.isnan(x).argmin(axis=0)[None], axis=0)
     moves = latest(x) - first
     return np.where(np.abs(moves) > ROUNDING * np.abs(first), moves, 0.0)
 
 
 def _ahead(moves: Floats, given: Bools, cycle: int, progress: Progress) -> Floats:
-    """One column as (steps, origins, units): as it came where it is `given`, and else forecast."""
+    """Return one column as (steps, origins, units): as it came where `given`, and else forecast."""
     horizon = len(given)
     values = np.stack([led(moves, step)[:-horizon] for step in range(1, horizon + 1)])
     if (units := ~given.all(axis=0)).any():

@@ -14,6 +14,7 @@ from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.prune import MIN_ROWS, Rules, needs_log, prune
 from modelsieve.stats.linear.tolerances import ROUNDING
 from modelsieve.stats.panel.history import filled, log, share, unit_mean
+from modelsieve.stats.progress import stages, stalled
 
 # A term takes part where it has values for this share of the units, in each period that is used.
 COVERAGE = 0.9
@@ -21,7 +22,9 @@ COVERAGE = 0.9
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to prune. `owners` gives each column's term, and only `loggable` columns get logs."""
+    """A Recipe says how to prune. `owners` are the columns' terms, and `loggable` ones may get
+    logs.
+    """
 
     rules: Rules
     log_ratio: float | None
@@ -33,7 +36,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Equation:
-    """One origin's fit, of the `offered` terms on the `fitted` units, and its forecasts.
+    """An Equation is one origin's fit of the `offered` terms on the `fitted` units, and its
+    forecasts.
 
     `correlation` and `weights` are those of the residuals at T − 1 and at T.
     """
@@ -48,7 +52,7 @@ class Equation:
 
 
 def usable(y: Floats, x: Floats, owners: Ints, origin: int, lag: int) -> tuple[Bools, Bools] | None:
-    """The columns and the units to fit, or None if this origin allows no regression."""
+    """Return the columns and the units to fit, or None if this origin allows no regression."""
     if origin - 1 - lag < 0 or y.shape[1] < MIN_ROWS or np.isnan(y[origin]).all():
         return None
     units = ~np.isnan(y[origin - 1])
@@ -69,27 +73,23 @@ def usable(y: Floats, x: Floats, owners: Ints, origin: int, lag: int) -> tuple[B
 def regression_forecasts(
     y: Floats, x: Floats, recipe: Recipe, horizon: int, progress: Progress
 ) -> tuple[Floats, Floats, Equation | None]:
-    """`regression` and `common_residual` as (steps, origins, units), and the latest equation."""
+    """Return the forecasts of `regression` and `common_residual`, and the last equation."""
     plain, adjusted = np.full((2, horizon, *y.shape), np.nan)
-    equation, origin = None, 0
-
-    def report(*_: int) -> None:
-        progress(origin, len(y))
-
-    for origin in range(len(y)):
+    equation = None
+    for origin, report in enumerate(stages(progress, len(y))):
         # With no predictors to lag, one equation serves every step.
         for lag in range(horizon if x.shape[2] else 1, 0, -1):
-            report()
-            if equation := fit_equation(y, x, recipe, origin, lag, report):
+            report(0, 1)
+            if equation := _fit_equation(y, x, recipe, origin, lag, stalled(report)):
                 at = lag - 1 if x.shape[2] else slice(origin - 1), origin
                 plain[at], adjusted[at] = equation.regression, equation.common_residual
     return plain, adjusted, equation
 
 
-def fit_equation(
+def _fit_equation(
     y: Floats, x: Floats, recipe: Recipe, origin: int, lag: int, progress: Progress
 ) -> Equation | None:
-    """`y` is (periods, units) and `x` is (periods, units, columns)."""
+    """Prune one origin's regression. `y` is (periods, units), and `x` has columns too."""
     if (found := usable(y, x, recipe.owners, origin, lag)) is None:
         return None
     columns, units = found
@@ -126,7 +126,7 @@ def fit_equation(
 
 
 def _first_component(residuals: Floats) -> tuple[float, Floats]:
-    """The correlation of two rows, and their covariance's first eigenvector, of positive sum."""
+    """Return two rows' correlation, and their covariance's first eigenvector, of positive sum."""
     both = residuals[:, ~np.isnan(residuals).any(axis=0)]
     if both.shape[1] < MIN_ROWS or not both.any():
         return np.nan, np.full(2, np.sqrt(0.5))

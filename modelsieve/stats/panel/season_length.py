@@ -5,19 +5,20 @@ from scipy.special import stdtrit
 
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.panel.history import filled, lagged, share, unit_mean
+from modelsieve.stats.panel.smoothing import LONGEST_CYCLE
 
-LONGEST = 60
 LEAST_CYCLES = 3
 LEAST_CORRELATION = 0.1
+# Every lag is tested, so each test is strict.
 SIGNIFICANCE = 0.0005
 
 
 def season_length(y: Floats) -> int:
-    """The first lag at which the autocorrelation of the changes has a clear peak; else 1."""
+    """Return the first lag at which the changes' autocorrelation has a clear peak, or else 1."""
     change = (y - lagged(y))[1:]
     change -= unit_mean(change.T)
     change = filled(share(change, np.sqrt(unit_mean(change.T**2))))
-    longest = min(LONGEST, (int(change.any(axis=1).sum()) + 1) // LEAST_CYCLES)
+    longest = min(LONGEST_CYCLE, (int(change.any(axis=1).sum()) + 1) // LEAST_CYCLES)
     if longest < 2:
         return 1
     # Summed over the units, which may all share one shock: only periods count as evidence.

@@ -21,7 +21,7 @@ from modelsieve.stats.panel.smoothing import smoothed
 
 
 def shrunk_to_panel(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    """As (steps, origins, units). The shared path multiplies where it can, and else adds."""
+    """Forecast y as (steps, origins, units). The shared path multiplies if it can, or else adds."""
 
     def ahead(z: Floats) -> Floats:
         return smoothed(z, horizon, cycle, progress)
@@ -31,21 +31,21 @@ def shrunk_to_panel(y: Floats, horizon: int, cycle: int, progress: Progress) -> 
     counts = ~logged & never_negative(y) & in_logs(unit_mean(y)[:, None])
     others = ~logged & ~counts
     if (units := logged.any(axis=0)).any():
-        growth = shared_path(log(y))
+        growth = _shared_path(log(y))
         forecasts[:, :, units] = np.exp(ahead(growth) + ahead(log(y[:, units]) - growth))
     if (units := counts.any(axis=0)).any():
         growth = _growth_of_total(y)
         made = np.exp(ahead(growth)) * ahead(y[:, units] / np.exp(growth))
         forecasts[:, counts] = made[:, counts[:, units]]
     if (units := others.any(axis=0)).any():
-        change = shared_path(y)
+        change = _shared_path(y)
         made = ahead(change) + ahead(y[:, units] - change)
         forecasts[:, others] = made[:, others[:, units]]
     return forecasts
 
 
-def shared_path(z: Floats) -> Floats:
-    """The running sum of the units' winsorised mean change, as (periods, 1).
+def _shared_path(z: Floats) -> Floats:
+    """Return the running sum of the units' winsorised mean change, as (periods, 1).
 
     It is NaN in a period with no values, and the next change spans the gap.
     """
@@ -59,7 +59,8 @@ def shared_path(z: Floats) -> Floats:
 
 
 def _growth_of_total(y: Floats) -> Floats:
-    """The log of the total, chained over the units that two periods have both, as (periods, 1).
+    """Return the log of the units' total as (periods, 1), chained over those in both of two
+    periods.
 
     Small counts have no growth of their own to average, but their total has.
     """

@@ -15,21 +15,28 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8, i8
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, record
-from modelsieve.stats.panel.history import discounted_mean, filled, lagged, latest, same_season
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, lean, record
+from modelsieve.stats.panel.history import (
+    discounted_mean,
+    filled,
+    lagged,
+    last_seen,
+    latest,
+    same_season,
+)
 from modelsieve.stats.panel.smoothing_models import (
     LEVEL,
     SEASONS,
     TRANSIENT,
     TREND,
-    Models,
+    ModelGrid,
     model_grid,
 )
 
 LONGEST_CYCLE = 60
 """The filter's work grows with the square of the cycle."""
 
-# What each period keeps of a model's record, and of its errors' variance.
+# What each period keeps of a model's log likelihood, and of its errors' variance.
 MEMORY, VARIANCE_MEMORY = 0.99, 0.97
 # The power on the likelihood. It is under 1, since none of the models is true.
 TEMPERING = 0.7
@@ -38,76 +45,58 @@ OUTLIER = 2.0
 # But this many in a row on one side are a shift, which is followed.
 SHIFT = 3
 _DEGREES_OF_FREEDOM = 5
-_UNITS_A_CALL = _PERIODS_A_CALL = 128
+_UNITS_AT_ONCE = _PERIODS_AT_ONCE = 128
 
-
-class Gains(NamedTuple):
-    """Per period and model: the error's variance in units of e's, and its (state) multipliers."""
-
-    variance: Floats
-    gain: Floats
-
-
-class Filters(NamedTuple):
-    """Per unit and model: the state, the discounted squared errors and log likelihood, and the
-    run of outliers on one side that has led up to now, with that side's sign."""
-
-    state: Floats
-    squares: Floats
-    likelihood: Floats
-    outliers: Floats
-    n_seen: Ints
+SQUARES, LIKELIHOOD, OUTLIERS = range(3)
+"""The rows of a tally of each model's errors: their discounted squares and log likelihood, and the
+length of the present run of outliers on one side, with that side's sign."""
 
 
 class Batch(NamedTuple):
-    """Some `units` with the same gaps, and the gains for a stretch of their lives from `age` on.
+    """A Batch is some `units` of `z` with the same gaps, over a stretch of their lives.
 
-    `series` is (all units, periods), and `starts` has each one's first period with a value.
+    A unit's `age` counts from its period in `starts`. For each period of the stretch, `variance` is
+    that of the error in units of e's, and `gain` is what the error adds to the state. Each unit has
+    a `state`, a `tally` and a count of the values seen. `ahead[h]` is what the trend and the
+    transient are multiplied by in the forecast h + 1 steps ahead. The last axis runs over models.
     """
 
-    series: Floats
-    starts: Ints
+    z: Floats
     units: Ints
+    starts: Ints
     age: int
-    gains: Gains
-    filters: Filters
+    variance: Floats
+    gain: Floats
+    state: Floats
+    tally: Floats
+    n_seen: Ints
+    ahead: Floats
+    log_prior: Floats
 
 
-MODELS = record(
-    Models,
-    shocks=f8[:, ::1],
-    damping=f8[::1],
-    fading=f8[::1],
-    covariance=f8[:, :, ::1],
-    log_prior=f8[::1],
-)
-_GAINS = record(Gains, variance=f8[:, ::1], gain=f8[:, :, ::1])
-_FILTERS = record(
-    Filters,
-    state=f8[:, :, ::1],
-    squares=f8[:, ::1],
-    likelihood=f8[:, ::1],
-    outliers=f8[:, ::1],
-    n_seen=i8[::1],
-)
 BATCH = record(
     Batch,
-    series=f8[:, ::1],
-    starts=i8[::1],
+    z=f8[:, ::1],
     units=i8[::1],
+    starts=i8[::1],
     age=i8,
-    gains=_GAINS,
-    filters=_FILTERS,
+    variance=f8[:, ::1],
+    gain=f8[:, :, ::1],
+    state=f8[:, :, ::1],
+    tally=f8[:, :, ::1],
+    n_seen=i8[::1],
+    ahead=f8[:, :, ::1],
+    log_prior=f8[::1],
 )
 
 
 def filtered_cycle(cycle: int) -> int:
-    """The seasons that the filter follows."""
+    """Return the number of seasons that the filter follows, which is 1 in a long cycle."""
     return cycle if cycle <= LONGEST_CYCLE else 1
 
 
 def smoothed(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    """Forecasts of (periods, units) as (steps, origins, units), from each unit's first value on."""
+    """Forecast (periods, units) as (steps, origins, units), from each unit's first value on."""
     if cycle <= LONGEST_CYCLE:
         return averaged(z, horizon, model_grid(cycle), progress)
     return filled(
@@ -116,7 +105,7 @@ def smoothed(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
 
 
 def against_earlier_cycles(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    """The course that z took in earlier cycles, plus a forecast of its departure from that."""
+    """Forecast z as its course in earlier cycles, plus its smoothed departure from that."""
     # Changes are averaged, not values, so that growth leaves no step where a cycle begins.
     usual = discounted_mean(latest(z) - lagged(latest(z)), 0.6, np.nan, lag=cycle)
     expected = lagged(usual, cycle)
@@ -125,41 +114,45 @@ def against_earlier_cycles(z: Floats, horizon: int, cycle: int, progress: Progre
     return np.asarray(ahead + smoothed(z - course, horizon, 1, progress))
 
 
-def averaged(z: Floats, horizon: int, models: Models, progress: Progress) -> Floats:
-    """The forecasts of these models, each weighted by its prior and its recent likelihood."""
-    forecasts = np.full((horizon, *z.shape), np.nan)
-    for batch in batches(z, models, progress):
-        _filter(models, batch, forecasts)
+def averaged(z: Floats, horizon: int, models: ModelGrid, progress: Progress) -> Floats:
+    """Return the models' forecasts, each weighted by its prior and its recent likelihood."""
+    forecasts, scratch = empty_forecasts(z, horizon), np.empty(len(models.log_prior))
+    for batch in batches(z, models, horizon, progress):
+        _filter(batch, forecasts, scratch)
     return forecasts
 
 
+def empty_forecasts(z: Floats, horizon: int) -> Floats:
+    """Return (steps, origins, units) zeros to add forecasts to, and NaN before a unit starts."""
+    return np.tile(np.where(last_seen(z) < 0, np.nan, 0.0), (horizon, 1, 1)).copy()
+
+
 def batches(
-    z: Floats, models: Models, progress: Progress, most_units: int = _UNITS_A_CALL
+    z: Floats, models: ModelGrid, horizon: int, progress: Progress, most_units: int = _UNITS_AT_ONCE
 ) -> Iterator[Batch]:
-    """The work of filtering z, in order. A batch of age 0 has new filters."""
-    series, starts = z.T.copy(), np.isnan(z).argmin(axis=0)
+    """Yield the work of filtering z, in order. A batch of age 0 has new units."""
+    z, starts = np.ascontiguousarray(z), np.isnan(z).argmin(axis=0)
     size, _, count = models.covariance.shape
+    powers = np.arange(horizon + 1)[:, None]
+    trends = np.cumsum(models.damping**powers, axis=0) - 1
+    ahead = np.stack([trends, models.fading**powers], axis=1)
     done = 0
-    for units, seen in _same_gaps(series, starts, most_units):
+    for units, seen in _same_gaps(z.T, starts, most_units):
         covariance = models.covariance.copy()
         state = np.zeros((len(units), size, count))
-        state[:, LEVEL] = series[units, starts[units], None]
-        squares, likelihood, outliers = np.zeros((3, len(units), count))
-        filters = Filters(state, squares, likelihood, outliers, np.zeros(len(units), np.int64))
-        for age in range(0, len(seen), _PERIODS_A_CALL):
-            progress(done, len(series))
-            gains = _gains(models, covariance, seen[age : age + _PERIODS_A_CALL].astype(int), age)
-            yield Batch(series, starts, units, age, gains, filters)
+        state[:, LEVEL] = z[starts[units], units, None]
+        filters = state, np.zeros((len(units), 3, count)), np.zeros(len(units), np.int64)
+        for age in range(0, len(seen), _PERIODS_AT_ONCE):
+            progress(done, z.shape[1])
+            stretch = seen[age : age + _PERIODS_AT_ONCE].copy()
+            gains = np.ones((len(stretch), count)), np.zeros((len(stretch), size, count))
+            _fill_gains(models.shocks, ahead, covariance, stretch, age, *gains)
+            yield Batch(z, units, starts[units], age, *gains, *filters, ahead, models.log_prior)
         done += len(units)
 
 
-def count_gap_patterns(z: Floats) -> int:
-    """How many times the gains will be computed."""
-    return sum(1 for _ in _same_gaps(z.T, np.isnan(z).argmin(axis=0), _UNITS_A_CALL))
-
-
 def _same_gaps(series: Floats, starts: Ints, most: int) -> Iterator[tuple[Ints, Bools]]:
-    """Batches of units that miss the same periods after their first, and the periods they have."""
+    """Yield units that miss the same periods after their first, and the periods that they have."""
     seen, groups = ~np.isnan(series), defaultdict(list)
     for unit in np.flatnonzero(seen.any(axis=1)).tolist():
         groups[np.flatnonzero(~seen[unit, starts[unit] :]).tobytes()].append(unit)
@@ -170,43 +163,56 @@ def _same_gaps(series: Floats, starts: Ints, most: int) -> Iterator[tuple[Ints, 
             yield units, seen[oldest, starts[oldest] :]
 
 
-@kernel()
-def _advance(models: Models, state: Floats) -> None:
-    """Moves (state, models) on by a period with no error."""
+@lean()
+def _advance(ahead: Floats, state: Floats) -> None:
+    """Move each model's state on by a period with no error."""
     for m in range(state.shape[1]):
-        state[TREND, m] *= models.damping[m]
+        state[TREND, m] *= ahead[1, 0, m]
         state[LEVEL, m] += state[TREND, m]
-        state[TRANSIENT, m] *= models.fading[m]
+        state[TRANSIENT, m] *= ahead[1, 1, m]
 
 
-@kernel((MODELS, f8[:, :, ::1], i8[::1], i8))
-def _gains(models: Models, covariance: Floats, seen: Ints, first_age: int) -> Gains:
-    """The Riccati recursion: with F the transition, h the design and g the shocks,
+@kernel("(f8[:, ::1], f8[:, :, ::1], f8[:, :, ::1], b1[::1], i8, f8[:, ::1], f8[:, :, ::1])")
+def _fill_gains(
+    shocks: Floats,
+    ahead: Floats,
+    covariance: Floats,
+    seen: Bools,
+    first_age: int,
+    variances: Floats,
+    gains: Floats,
+) -> None:
+    """Run the Riccati recursion, from `variances` of 1 and `gains` of 0.
 
-    f = h'Ph + 1,   k = (FPh + g) / f,   P ← FPF' + gg' − f·kk'.
+    With F the transition, h the design and g the shocks:
+
+        f = h'Ph + 1,   k = (FPh + g) / f,   P ← FPF' + gg' − f·kk'
     """
     size, _, count = covariance.shape
-    variances, gains = np.ones((len(seen), count)), np.zeros((len(seen), size, count))
     for i in range(len(seen)):
         season = SEASONS + (first_age + i) % (size - SEASONS)
-        places, variance, gain = (LEVEL, TREND, TRANSIENT, season), variances[i], gains[i]
-        for place in (LEVEL, TRANSIENT, season):
-            for j in range(size):
-                for m in range(count):
-                    gain[j, m] += covariance[place, j, m]
+        variance, gain = variances[i], gains[i]
+        for j in range(size):
+            row = covariance[j]
+            for m in range(count):
+                gain[j, m] = row[LEVEL, m] + row[TRANSIENT, m] + row[season, m]
+            _advance(ahead, row)
         for m in range(count):
             variance[m] += gain[LEVEL, m] + gain[TRANSIENT, m] + gain[season, m]
-        _advance(models, gain)
+        _advance(ahead, gain)
         for j in range(size):
-            _advance(models, covariance[j])
-        for j in range(size):
-            _advance(models, covariance[:, j])
-        for j in range(4):
             for m in range(count):
-                gain[places[j], m] += models.shocks[j, m]
-            for k in range(4):
+                covariance[TREND, j, m] *= ahead[1, 0, m]
+                covariance[LEVEL, j, m] += covariance[TREND, j, m]
+                covariance[TRANSIENT, j, m] *= ahead[1, 1, m]
+        for j in range(len(shocks)):
+            a = season if j == SEASONS else j
+            for m in range(count):
+                gain[a, m] += shocks[j, m]
+            for k in range(len(shocks)):
+                b = season if k == SEASONS else k
                 for m in range(count):
-                    covariance[places[j], places[k], m] += models.shocks[j, m] * models.shocks[k, m]
+                    covariance[a, b, m] += shocks[j, m] * shocks[k, m]
         if seen[i]:
             for j in range(size):
                 for m in range(count):
@@ -215,56 +221,54 @@ def _gains(models: Models, covariance: Floats, seen: Ints, first_age: int) -> Ga
                 for k in range(size):
                     for m in range(count):
                         covariance[j, k, m] -= variance[m] * gain[j, m] * gain[k, m]
-    return Gains(variances, gains)
 
 
-@kernel()
-def predict(models: Models, state: Floats, age: int, value: float, errors: Floats) -> None:
-    """Fills `errors` with each model's miss of the value at this age, and moves on a period."""
+@lean()
+def predict(ahead: Floats, state: Floats, age: int, value: float, errors: Floats) -> None:
+    """Fill `errors` with each model's miss of the value at this age, and move on a period."""
     season = SEASONS + age % (len(state) - SEASONS)
     for m in range(len(errors)):
         errors[m] = value - state[LEVEL, m] - state[TRANSIENT, m] - state[season, m]
-    _advance(models, state)
+    _advance(ahead, state)
 
 
-@kernel()
+@lean()
 def correct(state: Floats, gain: Floats, errors: Floats) -> None:
+    """Move each model's state by its error."""
     for j in range(len(state)):
         for m in range(len(errors)):
             state[j, m] += gain[j, m] * errors[m]
 
 
-@kernel()
+@lean()
 def count_of_errors(n: int) -> float:
-    """What n errors count for in the discounted sum of their squares."""
-    return (1 - VARIANCE_MEMORY**n) / (1 - VARIANCE_MEMORY)
+    """Return what n errors count for in the discounted sum of their squares."""
+    return (1 - math.pow(VARIANCE_MEMORY, 1.0 * n)) / (1 - VARIANCE_MEMORY)
 
 
-@kernel()
-def score(filters: Filters, row: int, errors: Floats, variance: Floats) -> None:
-    """Adds each model's error to its record by Student's t, and trims it if it is an outlier."""
-    squares, likelihood = filters.squares[row], filters.likelihood[row]
-    earlier = filters.n_seen[row] - 1
-    filters.n_seen[row] += 1
-    # The first value only sets the level.
-    if earlier < 0:
+@lean()
+def score(tally: Floats, n_seen: int, size: int, errors: Floats, variance: Floats) -> None:
+    """Add each model's error to its tally by Student's t, and trim it if it is an outlier.
+
+    `n_seen` values came before this one, and the state has `size` rows.
+    """
+    if n_seen == 0:  # The first value only sets the level.
         return
-    count = count_of_errors(earlier)
-    df = min(earlier, _DEGREES_OF_FREEDOM)
+    squares, likelihood, outliers = tally[SQUARES], tally[LIKELIHOOD], tally[OUTLIERS]
+    count, df = count_of_errors(n_seen - 1), min(n_seen - 1, _DEGREES_OF_FREEDOM)
     # Until every season has been seen, a large error is a lesson and no outlier.
-    settled = earlier >= filters.state.shape[1]
+    settled = n_seen > size
     for m in range(len(errors)):
-        surprise = errors[m] ** 2 / variance[m]
-        if earlier:
+        surprise = errors[m] * errors[m] / variance[m]
+        if df > 0:
             # The floor lets a series that has been constant start to move.
-            scale = max(squares[m] / count, surprise / 400, 1e-300)
+            scale = max(max(squares[m] / count, surprise / 400), 1e-300)
             tail = (1 + surprise / (scale * df)) ** (df + 1)
             likelihood[m] = MEMORY * likelihood[m] - math.log(variance[m] * scale * tail) / 2
             if settled:
                 surprise = min(surprise, 16 * scale)
         squares[m] = VARIANCE_MEMORY * squares[m] + surprise
     if settled:
-        outliers = filters.outliers[row]
         for m in range(len(errors)):
             bound = OUTLIER * math.sqrt(variance[m] * squares[m] / (VARIANCE_MEMORY * count + 1))
             side = 0.0 if abs(errors[m]) <= bound else math.copysign(1.0, errors[m])
@@ -273,46 +277,53 @@ def score(filters: Filters, row: int, errors: Floats, variance: Floats) -> None:
                 errors[m] = side * bound
 
 
-@kernel()
-def model_weights(models: Models, likelihood: Floats) -> Floats:
-    weights, best, whole = np.empty(len(likelihood)), -np.inf, 0.0
+@lean()
+def weigh_models(log_prior: Floats, tally: Floats, weights: Floats) -> None:
+    """Fill `weights` with each model's prior times its tempered likelihood, to sum to 1."""
+    best, whole = -math.inf, 0.0
     for m in range(len(weights)):
-        weights[m] = TEMPERING * likelihood[m] + models.log_prior[m]
+        weights[m] = TEMPERING * tally[LIKELIHOOD, m] + log_prior[m]
         best = max(best, weights[m])
     for m in range(len(weights)):
         weights[m] = math.exp(weights[m] - best)
         whole += weights[m]
     for m in range(len(weights)):
         weights[m] /= whole
-    return weights
 
 
-@kernel()
-def average(models: Models, state: Floats, weights: Floats, age: int, ahead: Floats) -> None:
-    """Fills `ahead` with the weighted forecasts from a state that has seen this age."""
-    level, trend, transient = state[LEVEL].copy(), state[TREND].copy(), state[TRANSIENT].copy()
-    for step in range(len(ahead)):
-        season = state[SEASONS + (age + 1 + step) % (len(state) - SEASONS)]
-        total = 0.0
+@lean()
+def add_forecasts(
+    ahead: Floats,
+    state: Floats,
+    weights: Floats,
+    age: int,
+    factor: float,
+    forecasts: Floats,
+    t: int,
+    unit: int,
+) -> None:
+    """Add `factor` times the models' weighted forecasts to `forecasts[:, t, unit]`."""
+    for step in range(len(forecasts)):
+        season, total = SEASONS + (age + 1 + step) % (len(state) - SEASONS), 0.0
         for m in range(len(weights)):
-            total += weights[m] * (level[m] + transient[m] + season[m])
-            trend[m] *= models.damping[m]
-            level[m] += trend[m]
-            transient[m] *= models.fading[m]
-        ahead[step] = total
+            moved = ahead[step, 0, m] * state[TREND, m] + ahead[step, 1, m] * state[TRANSIENT, m]
+            total += weights[m] * (state[LEVEL, m] + moved + state[season, m])
+        forecasts[step, t, unit] += factor * total
 
 
-@kernel((MODELS, BATCH, f8[:, :, ::1]))
-def _filter(models: Models, batch: Batch, forecasts: Floats) -> None:
-    """Takes the batch through its ages, and forecasts from each."""
-    filters, gains = batch.filters, batch.gains
-    errors = np.empty(len(models.damping))
-    for row, unit in enumerate(batch.units):
-        state, first = filters.state[row], batch.starts[unit] + batch.age
-        for i, value in enumerate(batch.series[unit, first : first + len(gains.gain)]):
-            predict(models, state, batch.age + i, value, errors)
-            if not math.isnan(value):
-                score(filters, row, errors, gains.variance[i])
-                correct(state, gains.gain[i], errors)
-            weights = model_weights(models, filters.likelihood[row])
-            average(models, state, weights, batch.age + i, forecasts[:, first + i, unit])
+@kernel((BATCH, f8[:, :, ::1], f8[::1]))
+def _filter(batch: Batch, forecasts: Floats, scratch: Floats) -> None:
+    """Take the batch through its ages, and forecast from each."""
+    errors = weights = scratch
+    for row in range(len(batch.units)):
+        unit, state, tally = batch.units[row], batch.state[row], batch.tally[row]
+        first = batch.starts[row] + batch.age
+        for t in range(first, min(first + len(batch.gain), len(batch.z))):
+            age = t - batch.starts[row]
+            predict(batch.ahead, state, age, batch.z[t, unit], errors)
+            if not math.isnan(batch.z[t, unit]):
+                score(tally, batch.n_seen[row], len(state), errors, batch.variance[t - first])
+                batch.n_seen[row] += 1
+                correct(state, batch.gain[t - first], errors)
+            weigh_models(batch.log_prior, tally, weights)
+            add_forecasts(batch.ahead, state, weights, age, 1.0, forecasts, t, unit)

@@ -22,7 +22,7 @@ import numpy as np
 from modelsieve.stats.kernel import Floats
 
 LEVEL, TREND, TRANSIENT, SEASONS = range(4)
-"""Places in a model's state. The seasons run on from theirs."""
+"""The rows of a model's state. There is one for each season, from `SEASONS` on."""
 
 ALPHAS = (0.08, 0.25, 0.45, 0.7, 1.0)
 # β/α, φ, the starting trend's sd over α, and the prior weight.
@@ -40,14 +40,15 @@ SEASONALITIES = (
     (0.15, 2.2, 1.3),
     (0.4, 5.5, 3.2),
 )
+# The variance of the starting level, which the first value is left to set.
 _UNKNOWN = 1e7
 
 
-class Models(NamedTuple):
-    """The last axis runs over the models.
+class ModelGrid(NamedTuple):
+    """A ModelGrid holds the models along the last axis of each array.
 
-    `shocks` is what e adds to the level, trend, transient and season. `covariance` is that of the
-    starting state.
+    `shocks` is what e adds to the level, trend, transient and season. `damping` is φ, `fading` is
+    ρ, and `covariance` is that of the starting state.
     """
 
     shocks: Floats
@@ -58,7 +59,8 @@ class Models(NamedTuple):
 
 
 @cache
-def model_grid(cycle: int) -> Models:
+def model_grid(cycle: int) -> ModelGrid:
+    """Return every combination of the weights above, for `cycle` seasons."""
     trends = TRENDS if cycle > 1 else TRENDS + STEEP_TRENDS
     grid = product(ALPHAS, trends, TRANSIENTS, SEASONALITIES if cycle > 1 else SEASONALITIES[:1])
     rows = [(alpha, *trend, *transient, *season) for alpha, trend, transient, season in grid]
@@ -76,4 +78,4 @@ def model_grid(cycle: int) -> Models:
     wave, own = np.exp(2 * (np.cos(angle) - 1))[:, :, None], np.eye(cycle)[:, :, None]
     covariance[SEASONS:, SEASONS:] = wave * wave_sd**2 + own * own_sd**2
     shocks = np.array([alpha + phi * beta, phi * beta, rho * delta, gamma])
-    return Models(shocks, phi, rho, covariance, np.log(trend_weight * weight))
+    return ModelGrid(shocks, phi, rho, covariance, np.log(trend_weight * weight))

@@ -8,100 +8,108 @@ Where the published method tests whether to use them, they are shrunk by how muc
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from modelsieve.stats.kernel import Floats, Progress, kernel
-from modelsieve.stats.panel.history import log
+from modelsieve.stats.kernel import Floats, Ints, Progress, kernel, lean
+from modelsieve.stats.panel.history import filled, last_seen, log
 
 SMOOTHING = np.array([0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0])
 # A fit uses this many of the latest periods or cycles, whichever is longer.
 WINDOW, WINDOW_CYCLES = 120, 6
-_ORIGINS_A_CALL = 5_000
+_ORIGINS_AT_ONCE = 5_000
 
 
 def theta_forecasts(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    """As (steps, origins, units). Seasons multiply where the window is positive, and else add."""
+    """Forecast (periods, units) as (steps, origins, units).
+
+    Seasons multiply where the window is positive, and else add. A unit long unseen keeps its last
+    window.
+    """
     periods, units = y.shape
     forecasts = np.full((units, periods, horizon), np.nan)
-    window = max(WINDOW, WINDOW_CYCLES * cycle)
+    ends = last_seen(y)
+    starts = np.maximum(ends + 1 - max(WINDOW, WINDOW_CYCLES * cycle), 0)
+    positive = last_seen(np.where(y <= 0, 0.0, np.nan)) < starts
+    windows = np.array([starts.T, ends.T, positive.T]).transpose(1, 2, 0).copy()
+    series = np.stack([y.T, _detrended(y, cycle).T, _detrended(log(y), cycle).T], axis=1).copy()
+    scratch = np.empty((2, cycle)), np.empty((2, len(SMOOTHING)))
     for unit in range(units):
-        series = y[:, unit].copy()
-        swings = _detrended(series, cycle), _detrended(log(series), cycle)
-        for first in range(0, periods, _ORIGINS_A_CALL):
+        for first in range(np.count_nonzero(ends[:, unit] < 0), periods, _ORIGINS_AT_ONCE):
             progress(unit, units)
-            made = forecasts[unit, first : first + _ORIGINS_A_CALL]
-            _forecast(series, *swings, cycle, window, SMOOTHING, first, made)
+            some = np.s_[unit, first : first + _ORIGINS_AT_ONCE]
+            _forecast(series[unit], windows[some], first, SMOOTHING, forecasts[some], *scratch)
     return np.ascontiguousarray(forecasts.T)
 
 
-@kernel("(f8[::1], i8)", exact=True)
 def _detrended(z: Floats, cycle: int) -> Floats:
-    """z less its centred mean over a cycle, in which a gap has its season's previous value."""
+    """Return z less its centred mean over a cycle, in which a gap has its season's last value."""
+    half, swings = cycle // 2, np.full(z.shape, np.nan)
+    if cycle == 1 or len(z) <= 2 * half:
+        return swings
     whole = z.copy()
-    for t in range(1, len(z)):
-        if math.isnan(z[t]):
-            seasonal = t >= cycle and not math.isnan(whole[t - cycle])
-            whole[t] = whole[t - cycle] if seasonal else whole[t - 1]
-    half, swings = cycle // 2, np.full(len(z), np.nan)
-    for t in range(half, len(z) - half):
-        ends = 0.0 if cycle % 2 else (whole[t - half] + whole[t + half]) / 2
-        swings[t] = z[t] - (whole[t - half : t + half + 1].sum() - ends) / cycle
+    for t in np.flatnonzero(np.isnan(z[1:]).any(axis=1)) + 1:
+        earlier = filled(whole[t - cycle], whole[t - 1]) if t >= cycle else whole[t - 1]
+        whole[t] = filled(z[t], earlier)
+    around = sliding_window_view(whole, 2 * half + 1, axis=0)
+    ends = 0.0 if cycle % 2 else (around[..., 0] + around[..., -1]) / 2
+    swings[half:-half] = z[half:-half] - (around.sum(axis=2) - ends) / cycle
     return swings
 
 
-@kernel(exact=True)
-def _seasons(swings: Floats, start: int, stop: int, seasons: Floats) -> None:
-    """Each season's mean swing, times James and Stein's 1 − noise / spread among the seasons."""
+@lean()
+def _fill_seasons(swings: Floats, start: int, stop: int, seasons: Floats, counts: Floats) -> None:
+    """Fill `seasons` with their mean swings, times James and Stein's 1 − noise / spread."""
     cycle = len(seasons)
-    counts, squares = np.zeros(cycle), 0.0
-    seasons[:] = 0.0
+    for j in range(cycle):
+        seasons[j] = counts[j] = 0.0
+    n = total = squares = 0.0
     for t in range(start, stop):
         if not math.isnan(swings[t]):
             seasons[t % cycle] += swings[t]
             counts[t % cycle] += 1
-            squares += swings[t] ** 2
-    n, seen = counts.sum(), np.count_nonzero(counts)
-    mean, between, explained = seasons.sum() / max(n, 1), 0.0, 0.0
+            n, total, squares = n + 1, total + swings[t], squares + swings[t] * swings[t]
+    seen = between = explained = 0.0
     for j in range(cycle):
-        if counts[j]:
-            explained += seasons[j] ** 2 / counts[j]
-            seasons[j] = seasons[j] / counts[j] - mean
-            between += counts[j] * seasons[j] ** 2
+        if counts[j] > 0:
+            explained += seasons[j] * seasons[j] / counts[j]
+            seasons[j] = seasons[j] / counts[j] - total / n
+            between += counts[j] * seasons[j] * seasons[j]
+            seen += 1
+    kept = 0.0
     if n > seen > 1 and between > 0:
         noise = max(squares - explained, 0.0) / (n - seen)
-        seasons *= max(0.0, 1 - noise * (seen - 1) / between)
-    else:
-        seasons[:] = 0.0
+        kept = max(0.0, 1 - noise * (seen - 1) / between)
+    for j in range(cycle):
+        seasons[j] *= kept
 
 
-@kernel("(f8[::1], f8[::1], f8[::1], i8, i8, f8[::1], i8, f8[:, ::1])", exact=True)
+@kernel("(f8[:, ::1], i8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])", exact=True)
 def _forecast(
-    y: Floats,
-    swings: Floats,
-    log_swings: Floats,
-    cycle: int,
-    window: int,
-    smoothing: Floats,
+    series: Floats,
+    windows: Ints,
     first: int,
+    smoothing: Floats,
     forecasts: Floats,
+    by_season: Floats,
+    by_weight: Floats,
 ) -> None:
-    """Fills (origins from `first`, steps). A unit long unseen keeps its last window."""
-    seasons, factors = np.zeros(cycle), np.ones(cycle)
-    levels, squares = np.empty(len(smoothing)), np.empty(len(smoothing))
-    last = -1
-    for origin in range(first + len(forecasts)):
-        last = last if math.isnan(y[origin]) else origin
-        if last < 0 or origin < first:
-            continue
-        start = max(0, last + 1 - window)
-        positive = not (y[start : last + 1] <= 0).any()
-        if cycle > 1:
-            _seasons(log_swings if positive else swings, start, last + 1 - cycle // 2, seasons)
-            for j in range(cycle):
-                factors[j] = math.exp(seasons[j]) if positive else 1.0
-                seasons[j] = 0.0 if positive else seasons[j]
+    """Fill one unit's `forecasts`, which are (origins from `first`, steps).
+
+    The rows of `series` are y, its swings and those of its log. Each origin's window is its first
+    and last periods, and 1 if it is positive. The last two arguments are scratch.
+    """
+    y, cycle = series[0], by_season.shape[1]
+    seasons, factors, levels, squares = by_season[0], by_season[1], by_weight[0], by_weight[1]
+    for i in range(len(forecasts)):
+        start, last, positive = windows[i, 0], windows[i, 1], windows[i, 2]
+        _fill_seasons(series[1 + positive], start, last + 1 - cycle // 2, seasons, factors)
+        for j in range(cycle):
+            factors[j] = math.exp(positive * seasons[j])
+            seasons[j] *= 1 - positive
 
         n = sum_t = sum_tt = sum_y = sum_ty = 0.0
-        levels[:], squares[:] = 0.0, 0.0
+        for k in range(len(smoothing)):
+            levels[k] = squares[k] = 0.0
         for t in range(start, last + 1):
             if math.isnan(y[t]):
                 continue
@@ -114,11 +122,15 @@ def _forecast(
                 error = adjusted - levels[k]
                 squares[k] += counted * error * error
                 levels[k] += max(smoothing[k], least) * error
-        slope = (n * sum_ty - sum_t * sum_y) / (n * sum_tt - sum_t**2) if n > 1 else 0.0
+        slope = (n * sum_ty - sum_t * sum_y) / (n * sum_tt - sum_t * sum_t) if n > 1 else 0.0
         # Of weights that fit alike, as they all do at first, the largest is taken.
-        best = np.flatnonzero(squares <= squares.min() * (1 + 1e-9))[-1]
+        best, smallest = 0, math.inf
+        for k in range(len(smoothing)):
+            smallest = min(smallest, squares[k])
+            if squares[k] <= smallest * (1 + 1e-9):
+                best = k
         lag = (1 - (1 - smoothing[best]) ** n) / smoothing[best]
         for step in range(forecasts.shape[1]):
-            t = origin + step + 1
+            t = first + i + step + 1
             adjusted = levels[best] + slope / 2 * (t - last - 1 + lag)
-            forecasts[origin - first, step] = adjusted * factors[t % cycle] + seasons[t % cycle]
+            forecasts[i, step] = adjusted * factors[t % cycle] + seasons[t % cycle]
