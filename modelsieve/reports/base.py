@@ -18,11 +18,11 @@ with a comma for thousands, as a share in percent, or as a p-value."""
 
 @dataclass(frozen=True)
 class Column:
-    """A column as a reader meets it. Its `meaning` goes in the key under the table.
+    """A Column holds the heading and format under which a reader meets a column.
 
-    `names` word the codes in its cells, neighbours of one `group` stand under that heading, and
-    the columns named in `beneath` are set small inside its cells, two of them as a range. Columns
-    of one `scale` get the same decimals.
+    Its `meaning` goes in the key under the table. `names` are words for the codes in its cells.
+    Neighbours of one `group` stand under that heading. The columns named in `beneath` are set small
+    inside its cells, two of them as a range. Columns of one `scale` get the same decimals.
     """
 
     heading: str
@@ -35,7 +35,7 @@ class Column:
 
 
 class View(NamedTuple):
-    """A table laid out for the page, with the wording of the columns that this made."""
+    """A View holds a table rearranged for the page, and the wording of its new columns."""
 
     frame: pl.DataFrame
     columns: Mapping[str, Column] = {}
@@ -43,11 +43,12 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A download has every column of `build`, under its own name. The rest is for the page.
+    """A Table holds the function that builds a table, and says how the page shows it.
 
-    Columns are worded by `columns`, or else by the shared vocabulary; but in a `verbatim` table
-    the others are named by the user. `view` rearranges the table, and `shown` picks and orders the
-    columns that exist. A `detail` is folded away at the end.
+    A download has every column of `build`, under its own name. On the page, columns are worded by
+    `columns`, or else by the shared vocabulary. A `verbatim` table skips that vocabulary, since the
+    user named its columns. `view` rearranges the table, and `shown` picks and orders the columns
+    that exist. A `detail` is folded away at the end.
     """
 
     title: str
@@ -62,6 +63,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
+    """A Chart holds the function that draws it on an empty figure."""
+
     title: str
     draw: Callable[["Figure"], object]
     caption: str = ""
@@ -72,21 +75,22 @@ Part = TypeVar("Part", Table, Chart)
 
 
 def folded(parts: Mapping[str, Part], but: Collection[str] = ()) -> dict[str, Part]:
-    """Another kind's tables or charts, as details of this one's report."""
+    """Return another kind's tables or charts as details, except those named in `but`."""
     return {
         name: part if name in but else replace(part, detail=True) for name, part in parts.items()
     }
 
 
 class Headline(str):
-    """The sentence that answers the question, where something else must be said before it."""
+    """A Headline marks the sentence that answers the question, where that is not the first."""
 
 
 @dataclass(frozen=True)
 class Report:
-    """A plan, made as every job ends to list its names: the work waits inside the callables.
+    """A Report holds a job's sentences, tables and charts, as functions that make them.
 
-    The first table holds the answer. `rows` says how much data it rests on.
+    One is made as every job ends, to list its names, so all work waits inside the functions. The
+    first table holds the answer. `rows` says how much data it rests on.
     """
 
     title: str
@@ -98,7 +102,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What a saved report says of where it came from."""
+    """A Provenance holds what a saved report says of where it came from."""
 
     spec: BaseModel
     warnings: Sequence[str] = ()

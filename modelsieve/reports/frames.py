@@ -13,16 +13,20 @@ Record = BaseModel | Mapping[str, Any]
 
 
 def records(items: Iterable[Record], columns: Iterable[str] = ()) -> pl.DataFrame:
-    """A row for each item. `columns` picks and orders them, and heads a table with no rows."""
+    """Return a table with a row for each item.
+
+    `columns` picks and orders the columns, and heads a table with no rows.
+    """
     rows = [_flat(item) for item in items]
     names = list(columns) or dict.fromkeys(name for row in rows for name in row)
     return pl.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
 
 
 def keyed(items: Mapping[Any, Any], key: str, value: str = "value") -> pl.DataFrame:
-    """A row for each entry: its key, then its number (as `value`) or its object's fields.
+    """Return a table with a row for each entry of a mapping.
 
-    A mapping of mappings, such as a correlation matrix, keeps its shape.
+    A row has the entry's key, then its number (as `value`) or its object's fields. So a mapping of
+    mappings, such as a correlation matrix, keeps its shape.
     """
     body = records(
         item if isinstance(item, BaseModel | Mapping) else {value: item} for item in items.values()

@@ -17,14 +17,17 @@ _DRAWING = threading.Lock()
 
 
 def render_chart(chart: Chart, format: ImageFormat) -> bytes:
-    """An SVG holds its letters as outlines, so it looks the same with no font installed."""
+    """Return a chart as an image of the usual width.
+
+    An SVG holds its letters as outlines, so it looks the same with no font installed.
+    """
     return render_at_widths(chart, format, [WIDTH])[0]
 
 
 def render_at_widths(
     chart: Chart, format: ImageFormat, inches: Sequence[float], background: str = "white"
 ) -> list[bytes]:
-    """The chart is drawn once, and laid out for each width."""
+    """Draw a chart once, and return an image of it laid out for each width."""
     with _DRAWING:
         import matplotlib as mpl
         from matplotlib.figure import Figure
@@ -50,5 +53,5 @@ def render_at_widths(
 
 @cache
 def _allow_missing_letters() -> None:
-    """A letter that no font has is drawn as a box, which tells the reader more than a log line."""
+    """Silence the warning about a letter that no font has. The reader sees a box instead."""
     warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from font")

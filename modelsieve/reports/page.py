@@ -30,7 +30,7 @@ class _SetTable:
 
 @dataclass(frozen=True)
 class _Picture:
-    """SVGs in base 64."""
+    """A _Picture holds a chart as two SVGs in base 64, for a page and for a phone."""
 
     name: str
     chart: Chart
@@ -39,7 +39,7 @@ class _Picture:
 
 
 def render_page(report: Report, source: Provenance) -> str:
-    """A chart follows the table that has its name."""
+    """Return the report as HTML. A chart follows the table that has its name."""
     pictures = {name: _picture(name, chart) for name, chart in report.charts.items()}
     results: list[tuple[_SetTable, _Picture | None]] = []
     details: list[_SetTable] = []
@@ -82,7 +82,7 @@ def _template() -> Template:
 
 
 def _spec_text(spec: BaseModel) -> str:
-    """JSON with a line for each field, so that 100 predictors do not take 100 lines."""
+    """Write the spec as JSON with a line for each field, however long its list."""
     values = spec.model_dump(mode="json").items()
     fields = (json.dumps({name: value}, ensure_ascii=False)[1:-1] for name, value in values)
     return "{\n  " + ",\n  ".join(fields) + "\n}"

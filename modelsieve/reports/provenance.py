@@ -24,6 +24,7 @@ _SETTING = re.compile(r'"?([a-z][a-z0-9_.]*)"?(?:(?:: |=)("(?:[^"\\]|\\.)*"|[^,]
 
 
 def origin(report: Report, source: Provenance) -> list[tuple[str, str]]:
+    """Return a heading and a text for each known fact of where a report came from."""
     lines = {
         "Table": source.dataset_name,
         "Rows": report.rows,
@@ -35,7 +36,7 @@ def origin(report: Report, source: Provenance) -> list[tuple[str, str]]:
 
 
 def options(spec: BaseModel) -> Iterator[tuple[str, str]]:
-    """Each option that has a value and applies, defaults included, under its title in the form."""
+    """Yield the title and value of each option that is set and applies, defaults included."""
     fields = type(spec).model_fields.items()
     for name, field in sorted(fields, key=lambda item: not _is_main(item[1])):
         value, when = getattr(spec, name), _hint(field, "x-when")
@@ -49,7 +50,10 @@ def options(spec: BaseModel) -> Iterator[tuple[str, str]]:
 
 
 def in_words(sentence: str, spec: BaseModel) -> list[str]:
-    """A sentence in parts, of which every second is an option that it named in backticks."""
+    """Split a sentence at the options that it names in backticks, and put those in words.
+
+    The parts at odd positions are the options.
+    """
     parts = _OPTION.split(sentence)
     parts[1::2] = (
         "; ".join(_setting(name, value, spec) for name, value in _SETTING.findall(part))
@@ -59,9 +63,11 @@ def in_words(sentence: str, spec: BaseModel) -> list[str]:
 
 
 def _setting(name: str, value: str, spec: BaseModel) -> str:
+    """Word an option, and any value given for it, as the web page's form does."""
     *path, name = name.split(".")
     for step in path:
-        spec = inner if isinstance(inner := getattr(spec, step, None), BaseModel) else spec
+        if isinstance(inner := getattr(spec, step, None), BaseModel):
+            spec = inner
     field, value = type(spec).model_fields.get(name), value.strip('"')
     if field is None or field.title is None:
         title = CRITERION_HEADINGS.get(name, name.replace("_", " "))
@@ -70,6 +76,7 @@ def _setting(name: str, value: str, spec: BaseModel) -> str:
 
 
 def _some(items: list[str]) -> str:
+    """List the items, or only the ends of a long list."""
     if len(items) <= _MOST_ITEMS:
         return words.listing(items, _MOST_ITEMS)
     return f"{', '.join(items[:_FIRST_ITEMS])} and so on to {items[-1]}: {len(items):,} in all"
@@ -80,18 +87,20 @@ def _is_main(field: FieldInfo) -> bool:
 
 
 def _hint(field: FieldInfo, key: str) -> Any:
+    """Return one of the hints from which an option's form is built, or an empty dict."""
     hints: Any = field.json_schema_extra or {}
     return hints.get(key) or {}
 
 
 def _value(value: Any, field: FieldInfo) -> str:
+    """Word an option's value."""
     code = str(value).lower() if isinstance(value, bool) else str(value)
     if label := _hint(field, "x-labels").get(code):
         return str(label)
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if isinstance(value, _TERMS):
-        return terms.label(value) + " (as categories)" * isinstance(value, terms.Factor)
+        return terms.label(value) + (" (as categories)" if isinstance(value, terms.Factor) else "")
     if isinstance(value, BaseModel):
         return f"({', '.join(f'{title.lower()}: {text}' for title, text in options(value))})"
     if isinstance(value, dict):

@@ -8,10 +8,11 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.reports.base import Column, Table
-from modelsieve.reports.cells import MISSING, cells
+from modelsieve.reports.cells import NO_VALUE, cells
 from modelsieve.reports.vocabulary import wording
 
-Cell = tuple[str, str, str]
+SetCell = tuple[str, str, str]
+"""A cell's style, its text, and what stands small beneath that."""
 
 MOST_COLUMNS = 400
 # In letters: a phone's line, a printed one in normal and in small type, and the longest whole cell.
@@ -20,17 +21,20 @@ PHONE_LINE, NORMAL_LINE, LONGEST_LINE, LONGEST_WORD = 44, 100, 132, 24
 
 @dataclass(frozen=True)
 class SetColumn:
-    """Each cell is its style, its text, and what stands small beneath that."""
+    """A SetColumn holds a column's cells as text, and its width in letters."""
 
     wording: Column
     style: str
-    cells: list[Cell]
+    cells: list[SetCell]
     width: int
 
 
 @dataclass(frozen=True)
 class Typeset:
-    """`size` is that of the whole table, and `cut` says what is shown of a table past the limit."""
+    """A Typeset holds a table as text, ready for the page's template.
+
+    `size` is that of the whole table, and `cut` says what is shown of a table past the limit.
+    """
 
     columns: list[SetColumn]
     n_rows: int
@@ -47,7 +51,7 @@ class Typeset:
 
     @property
     def blocks(self) -> list[list[SetColumn]]:
-        """Paper cannot scroll, so there the columns run on in blocks, each led by the first."""
+        """Split the columns into blocks that fit on paper, each led by the first column."""
         blocks = [self.columns[:1]]
         for column in self.columns[1:]:
             if _width([*blocks[-1], column]) > LONGEST_LINE:
@@ -57,7 +61,7 @@ class Typeset:
 
     @property
     def key(self) -> list[tuple[str, str]]:
-        """Columns of one meaning share an entry."""
+        """Return the entries of the key under the table. Columns of one meaning share one."""
         alike: dict[str, list[Column]] = {}
         for column in self.columns:
             if column.wording.meaning:
@@ -66,7 +70,7 @@ class Typeset:
 
 
 def typeset(table: Table, most_cells: int) -> Typeset:
-    """A column with no value at all is left out."""
+    """Build a table and set up to `most_cells` of it, leaving out columns with no values."""
     frame, made = table.view(table.build())
     named = {column.name: column for column in frame}
     worded = {name: worded_column(name, table, made) for name in named}
@@ -86,19 +90,20 @@ def typeset(table: Table, most_cells: int) -> Typeset:
 
 
 def worded_column(name: str, table: Table, made: Mapping[str, Column]) -> Column:
+    """Return a column's wording: the view's, the table's, the shared one, or its name."""
     own = made.get(name) or table.columns.get(name)
     shared = None if own or table.verbatim else wording(name, table.columns)
     return own or shared or Column(name)
 
 
 def groups(columns: list[SetColumn]) -> list[tuple[str, int]]:
-    """The upper line of headings, each with the columns that it spans, if any has one."""
+    """Return the upper line of headings, each with the number of columns that it spans."""
     runs = groupby(column.wording.group for column in columns)
     spans = [(group, len(list(run))) for group, run in runs]
     return spans if any(group for group, _ in spans) else []
 
 
-def rows(columns: list[SetColumn]) -> Iterable[tuple[Cell, ...]]:
+def rows(columns: list[SetColumn]) -> Iterable[tuple[SetCell, ...]]:
     return zip(*(column.cells for column in columns), strict=True)
 
 
@@ -110,8 +115,10 @@ def _name_in_key(columns: list[Column]) -> str:
 
 
 def _beneath(ends: tuple[str, ...]) -> str:
-    """A dash would be taken for a minus sign beside one."""
-    return "" if MISSING in ends else (" to " if "−" in "".join(ends) else "–").join(ends)
+    """Join the ends of a range, with "to" where a dash would be taken for a minus sign."""
+    if NO_VALUE in ends:
+        return ""
+    return (" to " if "−" in "".join(ends) else "–").join(ends)
 
 
 def _width(columns: list[SetColumn]) -> int:
@@ -130,6 +137,7 @@ def _column(name: str, values: Mapping[str, pl.Series], worded: Mapping[str, Col
     is_number = values[name].dtype.is_numeric()
     style = "number" if is_number else "prose" if longest > LONGEST_WORD else "word"
     heading = max(map(words.text_width, column.heading.split()), default=0)
+    # A heading is bold, and so an eighth wider. Prose wraps.
     width = min(max(longest, heading * 9 // 8), LONGEST_WORD + 3)
     return SetColumn(
         column, style, [(style, *cell) for cell in zip(texts, small, strict=True)], width

@@ -24,7 +24,7 @@ _CRITERIA: Mapping[Criterion, tuple[str, str]] = {
     "mccv": ("Monte Carlo CV", "The error on the held-out rows of many random splits."),
 }
 CRITERIA: Mapping[Criterion, str] = {code: name for code, (name, _) in _CRITERIA.items()}
-"""As they are written in a sentence."""
+"""The criteria as they are written in a sentence."""
 CRITERION_HEADINGS = {str(code): words.capital(name) for code, name in CRITERIA.items()}
 
 ESTIMATE = "estimate"
@@ -104,21 +104,21 @@ _SIMULATIONS = {
 }
 COLUMNS: Mapping[str, Column] = _NAMES | _ESTIMATES | _MODELS | _ROWS | _SIMULATIONS
 
-# As `score_3`, and as `bic_test_mse`.
+# A name may carry a number, as `score_3` does, or a criterion, as `bic_test_mse` does.
 _NUMBERED = {
     "component": Column("Component {}"),
     "eigenfunction": Column("Component {}", "The shape that the component adds to the mean."),
     "score": Column("Score {}", "How much of that component's shape the curve has."),
     "zeta": Column("ζ{}", "The quantile of the curve's score on that component, from 0 to 1."),
 }
-_SERIES = re.compile(rf"({'|'.join(_NUMBERED)})_(\d+)|({'|'.join(CRITERIA)})_(\w+)")
+_COMPOUND_NAME = re.compile(rf"({'|'.join(_NUMBERED)})_(\d+)|({'|'.join(CRITERIA)})_(\w+)")
 
 
 def wording(name: str, own: Mapping[str, Column]) -> Column | None:
-    """That of a table's `own` columns, or else the shared one."""
+    """Return a column's wording among a table's `own`, or else the shared one, if any."""
     if found := own.get(name) or COLUMNS.get(name):
         return found
-    if not (parts := _SERIES.fullmatch(name)):
+    if not (parts := _COMPOUND_NAME.fullmatch(name)):
         return None
     stem, number, criterion, rest = parts.groups()
     if stem:
@@ -128,7 +128,7 @@ def wording(name: str, own: Mapping[str, Column]) -> Column | None:
 
 
 def interval(confidence: float, prefix: str = "", meaning: str = "") -> dict[str, Column]:
-    """The columns `lower` and `upper`."""
+    """Return the wording of the columns `lower` and `upper`."""
     group = f"{100 * confidence:g}% interval"
     meaning = f"The range that the data leave open. {meaning}".strip()
     return {
@@ -138,5 +138,5 @@ def interval(confidence: float, prefix: str = "", meaning: str = "") -> dict[str
 
 
 def per_criterion(column: Column) -> dict[str, Column]:
-    """For a table in which each criterion heads a column of something other than its score."""
+    """Word a table in which each criterion heads a column of something other than its score."""
     return {code: replace(column, heading=name) for code, name in CRITERION_HEADINGS.items()}

@@ -5,9 +5,10 @@ rustpy-xlsxwriter writes the file. This module chooses the sheets and fits them 
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import IO, NamedTuple
+from typing import IO, BinaryIO, NamedTuple, cast
 
 import polars as pl
 from rustpy_xlsxwriter import Format, write_worksheets
@@ -75,7 +76,7 @@ def _write(sheets: dict[str, _Sheet], heading_rows: list[int]) -> IO[bytes]:
         write_worksheets(
             [(name, sheet.cells) for name, sheet in sheets.items()],
             # Given a file object and not a path, the library builds the whole file in memory.
-            f"/dev/fd/{file.fileno()}",
+            cast(BinaryIO, file) if sys.platform == "win32" else f"/dev/fd/{file.fileno()}",
             column_widths={name: sheet.widths for name, sheet in sheets.items()},
             column_formats={name: sheet.formats for name, sheet in sheets.items()},
             dedupe_strings={name: _shares_text(sheet.cells) for name, sheet in sheets.items()},

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from matplotlib.cbook import boxplot_stats
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -79,13 +78,12 @@ def test_a_million_points_stay_light_and_keep_their_outlier():
     assert [1.5, 40] in drawn.tolist()
 
 
-def test_a_box_has_the_numbers_of_matplotlibs():
-    values = np.random.default_rng(1).standard_t(3, 200)
-    box, (expected,) = charts.Box.of(values), boxplot_stats(values)
-    assert [box.low, box.q1, box.median, box.q3, box.high] == pytest.approx(
-        [expected[name] for name in ("whislo", "q1", "med", "q3", "whishi")]
-    )
-    assert sorted(box.outliers) == sorted(expected["fliers"])
+def test_a_box_has_tukeys_numbers():
+    box = charts.Box.of([None, -9, 2, 3, 4, 5, 6, 7, 12, 14])
+    assert [box.low, box.q1, box.median, box.q3, box.high] == [2, 3, 5, 7, 12]
+    assert sorted(box.outliers) == [-9, 14]
+    half = 1.57 * (7 - 3) / 9**0.5
+    assert box.notch == pytest.approx((5 - half, 5 + half))
 
 
 def test_axes_are_labelled_plainly():

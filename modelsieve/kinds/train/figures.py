@@ -107,9 +107,7 @@ def _levels(axes: Axes, effect: Effect) -> None:
     _density(axes, places, density[shown], 0.6)
 
 
-def _density(
-    axes: Axes, at: charts.frame.Values, shares: charts.frame.Values, width: float
-) -> None:
+def _density(axes: Axes, at: charts.Values, shares: charts.Values, width: float) -> None:
     """Grey bars along the floor of the panel."""
     heights, floor = 0.14 * shares / shares.max(), axes.get_xaxis_transform()
     x = np.add.outer(at, np.array([-0.5, -0.5, 0.5, 0.5]) * width).ravel()

@@ -16,8 +16,8 @@ stands. Whatever has a name gets into the legend, which is added for you. The ti
 matplotlib's methods, and name its places with `name_ticks`: `layout` sets all text around them.
 """
 
+from modelsieve.reports.charts.axes import Values, canvas, footnote, message, panels, short
 from modelsieve.reports.charts.categories import Box, bars, boxes, intervals, rows
-from modelsieve.reports.charts.frame import canvas, footnote, message, panels, short
 from modelsieve.reports.charts.guides import diagonal, mark, reference, span
 from modelsieve.reports.charts.matrices import color_key, heatmap
 from modelsieve.reports.charts.series import curves, histogram, line, lines, scatter
@@ -31,6 +31,7 @@ __all__ = [
     "PALETTE",
     "PRIMARY",
     "Box",
+    "Values",
     "as_dates",
     "as_percent",
     "bars",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from modelsieve import words
-from modelsieve.reports.charts.frame import (
+from modelsieve.reports.charts.axes import (
     Target,
     Values,
     canvas,
@@ -26,9 +25,11 @@ from modelsieve.reports.charts.ticks import as_percent, name_ticks
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_MOST_BARS, _MOST_WRITTEN_VALUES, _MOST_OUTLIERS = 120, 48, 100
+
 
 def rows(target: Target, labels: Sequence[object], xlabel: str, row_height: float) -> Axes:
-    """Axes with the labels from top to bottom, at y = 0, 1, 2..."""
+    """Return axes with the labels from top to bottom, at y = 0, 1, 2..."""
     axes = canvas(target, xlabel=xlabel, height=0.6 + row_height * max(len(labels), 2))
     name_ticks(axes.yaxis, labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
@@ -48,10 +49,10 @@ def bars(
     limit: int = 30,
     xlabel: str = "",
 ) -> Axes:
-    """A bar for each label, the largest in size first unless `ranked` is false.
+    """Draw a bar for each label, the largest in size first unless `ranked` is false.
 
-    A mapping of `values` (and of `errors`, which are half-widths) gives a group of named bars
-    for each label. `percent` writes shares from 0 to 1 as percentages.
+    A mapping of `values` (and of `errors`, which are half-widths) gives a group of named bars for
+    each label. `percent` writes shares from 0 to 1 as percentages.
     """
     groups: Mapping[Any, Values] = values if isinstance(values, Mapping) else {None: values}
     margins: Mapping[Any, Values] = errors if isinstance(errors, Mapping) else {None: errors}
@@ -60,7 +61,7 @@ def bars(
     lengths = floats(list(groups.values()))
     sizes = np.nan_to_num(np.abs(lengths)).sum(axis=0)
     order = np.argsort(-sizes, kind="stable") if ranked else np.arange(len(labels))
-    order = order[: min(limit, max(120 // len(groups), 1))]
+    order = order[: min(limit, max(_MOST_BARS // len(groups), 1))]
     shown = [labels[i] for i in order.tolist()]
     axes = rows(target, shown, xlabel, 0.08 + 0.15 * len(groups))
     thickness = (0.72 if len(groups) == 1 else 0.82) / len(groups)
@@ -75,7 +76,7 @@ def bars(
         if margins.get(name) is not None:
             margin = np.nan_to_num(floats(margins[name])[order])
             axes.hlines(y, length - margin, length + margin, color=INK, linewidth=1)
-        if len(order) * len(groups) <= 48:
+        if len(order) * len(groups) <= _MOST_WRITTEN_VALUES:
             for row, value, beyond in zip(y, length, margin, strict=True):
                 _write_value(axes, row, value, beyond, write(value).replace("-", "−"))
     if percent:
@@ -89,6 +90,7 @@ def bars(
 
 
 def _write_value(axes: Axes, row: float, value: float, beyond: float, text: str) -> None:
+    """Write a bar's value past its end, and past an error bar that reaches `beyond` that."""
     side = -1 if value < 0 else 1
     axes.annotate(
         text,
@@ -114,7 +116,7 @@ def intervals(
     limit: int = 30,
     xlabel: str = "",
 ) -> Axes:
-    """A dot on a line for each label, in the order given, and a dashed line at `reference`."""
+    """Draw a dot on a line for each label, in order, and a dashed line at `reference`."""
     if not len(labels):
         return message(target, "Nothing to draw.")
     shown = labels[:limit]
@@ -130,7 +132,10 @@ def intervals(
 
 @dataclass(frozen=True)
 class Box:
-    """A box plot's numbers. `low` and `high` end the whiskers; `notch` bounds the median."""
+    """A Box holds a box plot's numbers.
+
+    `low` and `high` end the whiskers, and `notch` bounds the median.
+    """
 
     low: float
     q1: float
@@ -142,16 +147,13 @@ class Box:
 
     @classmethod
     def of(cls, values: Values) -> Box:
-        """Tukey's box, with McGill's notch."""
+        """Return Tukey's box of the values, with McGill's notch."""
+        from matplotlib.cbook import boxplot_stats
+
         data = floats(values)
-        data = data[np.isfinite(data)]
-        if not data.size:
-            return cls(math.nan, math.nan, math.nan, math.nan, math.nan)
-        q1, median, q3 = np.quantile(data, [0.25, 0.5, 0.75])
-        inside = (data >= q1 - 1.5 * (q3 - q1)) & (data <= q3 + 1.5 * (q3 - q1))
-        half = 1.58 * (q3 - q1) / math.sqrt(data.size)
-        low, high = min(data[inside].min(), q1), max(data[inside].max(), q3)
-        return cls(low, q1, median, q3, high, (median - half, median + half), data[~inside])
+        (box,) = boxplot_stats(data[np.isfinite(data)])
+        ends = box["whislo"], box["q1"], box["med"], box["q3"], box["whishi"]
+        return cls(*ends, notch=(box["cilo"], box["cihi"]), outliers=box["fliers"])
 
 
 def boxes(
@@ -162,7 +164,7 @@ def boxes(
     limit: int = 30,
     xlabel: str = "",
 ) -> Axes:
-    """Box plots on one scale. For columns in different units, draw one in each of `panels`."""
+    """Draw box plots on one scale. For columns in different units, use `panels`."""
     if not len(labels):
         return message(target, "Nothing to draw.")
     axes = rows(target, labels[:limit], xlabel, 0.36)
@@ -177,7 +179,7 @@ def boxes(
         axes.plot(whiskers, [row] * 5, color=PRIMARY, linewidth=1)
         axes.plot([x[2]] * 2, [row - waist, row + waist], color=ACCENT, solid_capstyle="butt")
         far = np.unique(floats(box.outliers))
-        far = far[np.linspace(0, far.size - 1, min(far.size, 100), dtype=int)]
+        far = far[np.linspace(0, far.size - 1, min(far.size, _MOST_OUTLIERS), dtype=int)]
         axes.plot(far, [row] * far.size, "o", ms=3, mew=0, color=PRIMARY, alpha=0.55)
     note_cut(axes, min(limit, len(labels)), len(labels))
     return axes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from modelsieve.reports.charts.frame import legend_label, short
+from modelsieve.reports.charts.axes import legend_label, short
 from modelsieve.reports.charts.style import ACCENT, MUTED, SMALL
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": (0, (4, 3))}
 def reference(
     axes: Axes, *, x: Any = None, y: Any = None, name: str | None = None, color: str = MUTED
 ) -> None:
-    """A dashed line across the chart, at a threshold or at zero."""
+    """Draw a dashed line across the chart, at a threshold or at zero."""
     if x is not None:
         axes.axvline(x, color=color, label=legend_label(name), **_DASHED)
     if y is not None:
@@ -26,7 +26,7 @@ def reference(
 
 
 def diagonal(axes: Axes, *, name: str | None = None) -> None:
-    """The line y = x, over what is already drawn."""
+    """Draw the line y = x over what is already there."""
     middle = sum(axes.get_xlim()) / 2
     axes.axline((middle, middle), slope=1, color=MUTED, label=legend_label(name), **_DASHED)
 

@@ -1,8 +1,11 @@
 """Laying a drawn figure out at any width.
 
-matplotlib draws only the data. Panels are placed here by arithmetic on the widths of their
-labels, which wrap, turn upright or thin out until they fit. So a chart is drawn once for both a
-page and a phone, and its text keeps its size on each. Lengths are in points, from the top left.
+matplotlib draws only the data. Panels are placed here by arithmetic on the widths of their labels,
+which wrap, turn upright or thin out until they fit. So a chart is drawn once for both a page and a
+phone, and its text keeps its size on each. Lengths are in points, from the top left.
+
+matplotlib's constrained layout could place the panels, but it neither fits labels nor grows a
+figure, which is most of this module. With it and its ticks, charts take three times as long.
 """
 
 import math
@@ -19,13 +22,14 @@ from modelsieve.reports.charts.ticks import Tick, names_of, shared_part, thinned
 
 _EDGE, _GAP, _GUTTER = 3.0, 4.0, 12.0
 _LINE, _SMALL_LINE = 1.3 * FONT_SIZE, 1.22 * SMALL
-# What the height that a chart asks for includes of each panel's text.
-_ALLOWANCE = 38.0
-_TALLEST_SHAPE = 0.8
-_TICK_ACROSS, _TICK_DOWN, _FEWEST_TICKS = 40, 30, 4
+# The height that a chart asks for includes this much for each panel's text.
+_TEXT_HEIGHT = 38.0
+_TALLEST_SHAPE = 0.8  # A panel's height over its width, unless its rows have names.
+_X_TICK_SPACING, _Y_TICK_SPACING, _FEWEST_TICKS = 40, 30, 4
 # The most that names may take: a share of a panel's width, and a height under it.
 _NAMES_SHARE, _UPRIGHT_ROOM = 0.42, 96.0
 _MOST_NAMED_ROWS, _MOST_WRAPPED_ROWS = 70, 40
+# An entry's width beside its text, and its height, under the legend's settings in `style`.
 _LEGEND_KEY, _LEGEND_LINE = 3.3 * SMALL, 1.62 * SMALL
 
 
@@ -37,7 +41,7 @@ class _Panel:
 
 
 @dataclass(frozen=True)
-class _Box:
+class _Rectangle:
     left: float
     top: float
     width: float
@@ -53,8 +57,11 @@ class _Box:
 
 
 @dataclass(frozen=True)
-class _Side:
-    """What stands to the left of a panel: its ticks with their lines of text, and its label."""
+class _LeftMargin:
+    """A _LeftMargin holds what stands to the left of a panel, and the height that it needs.
+
+    Each tick comes with its lines of text, and `label` holds the lines of the axis's label.
+    """
 
     height: float
     ticks: list[tuple[Tick, list[str]]]
@@ -63,18 +70,19 @@ class _Side:
     @property
     def width(self) -> float:
         widest = max((width(line) for _, lines in self.ticks for line in lines), default=0)
-        return len(self.label) * _LINE + _GAP * bool(self.label) + widest + _GAP
+        label = len(self.label) * _LINE + _GAP if self.label else 0
+        return label + widest + _GAP
 
 
 class Layout:
-    """Takes the titles, labels and footnote off a figure, to set them anew in each `arrange`."""
+    """A Layout takes the titles, labels and footnote off a figure, and sets them anew."""
 
     def __init__(self, figure: Figure) -> None:
         self._figure, self._note = figure, figure.get_supxlabel()
         self._panels = [_Panel(axes, axes.get_title(), axes.axison) for axes in figure.axes]
         spec = figure.axes[0].get_subplotspec() if figure.axes else None
         rows, self._columns = spec.get_geometry()[:2] if spec else (1, 1)
-        self._height = max(72 * figure.get_figheight() / rows - _ALLOWANCE, 24)
+        self._height = max(72 * figure.get_figheight() / rows - _TEXT_HEIGHT, 24)
         self._keys = {
             label.strip(): handle
             for axes in figure.axes
@@ -87,61 +95,70 @@ class Layout:
             axes.set_axis_off()
 
     def arrange(self, inches: float) -> None:
+        """Lay the figure out at this width, and make it as high as it then needs to be.
+
+        A narrow figure has one column of panels fewer.
+        """
         while self._added:
             self._added.pop().remove()
-        self._width, self._lettering, self._unnamed = 72 * inches, Lettering(), False
+        self._width, self._lettering, self._omits_names = 72 * inches, Lettering(), False
         columns = self._columns if inches >= WIDTH else max(self._columns - 1, 1)
         room = (self._width - 2 * _EDGE - (columns - 1) * _GUTTER) / columns
         panels = self._panels
-        sides = [self._side(panel, room, i % columns == 0) for i, panel in enumerate(panels)]
         margins = [
-            max((side.width for side in sides[c::columns]), default=0) for c in range(columns)
+            self._left_margin(panel, room, i % columns == 0) for i, panel in enumerate(panels)
         ]
-        across = room - sum(margins) / columns - _GUTTER / columns
-        lefts = [_EDGE + sum(margins[: c + 1]) + c * (across + _GUTTER) for c in range(columns)]
+        indents = [
+            max((margin.width for margin in margins[c::columns]), default=0) for c in range(columns)
+        ]
+        across = room - sum(indents) / columns - _GUTTER / columns
+        lefts = [_EDGE + sum(indents[: c + 1]) + c * (across + _GUTTER) for c in range(columns)]
 
         top, boxes = _EDGE + self._add_legend(), []
         for first in range(0, len(panels), columns):
             row = range(first, min(first + columns, len(panels)))
             titles = [wrapped(panels[i].title, across + _GAP, FONT_SIZE, 3) for i in row]
             top += max(map(len, titles)) * _LINE + _GAP
-            height, below = max(sides[i].height for i in row), 0.0
-            for i, title, left, margin in zip(row, titles, lefts, margins, strict=False):
+            height, below = max(margins[i].height for i in row), 0.0
+            for i, title, left, indent in zip(row, titles, lefts, indents, strict=False):
                 self._write_title(title, left, top)
-                boxes.append(box := _Box(left, top, across, height))
+                boxes.append(box := _Rectangle(left, top, across, height))
                 _fit_texts(panels[i].axes, box)
                 if panels[i].has_axes:
-                    self._write_side(panels[i].axes, sides[i], box, margin)
+                    self._write_left(panels[i].axes, margins[i], box, indent)
                     is_lowest = i + columns >= len(panels)
-                    below = max(below, self._write_foot(panels[i].axes, box, margin, is_lowest))
+                    below = max(below, self._write_foot(panels[i].axes, box, indent, is_lowest))
             top += height + below + 2 * _GAP
         self._place(boxes, self._write_note(top) + _EDGE)
 
-    def _place(self, boxes: list[_Box], height: float) -> None:
+    def _place(self, boxes: list[_Rectangle], height: float) -> None:
         self._figure.set_size_inches(self._width / 72, height / 72)
         for panel, box in zip(self._panels, boxes, strict=True):
             x, y = box.left / self._width, 1 - box.bottom / height
             panel.axes.set_position((x, y, box.width / self._width, box.height / height))
         self._added.append(self._figure.add_artist(self._lettering))
 
-    def _side(self, panel: _Panel, room: float, is_first_column: bool) -> _Side:
+    def _left_margin(self, panel: _Panel, room: float, is_first_column: bool) -> _LeftMargin:
         axes, first = panel.axes, self._panels[0].axes
         if not panel.has_axes:
-            return _Side(self._height, [], [])
+            return _LeftMargin(self._height, [], [])
         if names_of(axes.yaxis):
             height, ticks = self._named_rows(axes, room)
         else:
             height = min(self._height, _TALLEST_SHAPE * room)
-            found = ticks_of(axes.yaxis, max(int(height / _TICK_DOWN), _FEWEST_TICKS))
+            found = ticks_of(axes.yaxis, max(int(height / _Y_TICK_SPACING), _FEWEST_TICKS))
             ticks = [(tick, [tick.text]) for tick in thinned(found, height, [SMALL] * len(found))]
         if not is_first_column and axes.get_shared_y_axes().joined(axes, first):
             ticks = [(tick, []) for tick, _ in ticks]
         repeats = not is_first_column and axes.get_ylabel() == first.get_ylabel()
         label = [] if repeats else wrapped(axes.get_ylabel(), height + _LINE, FONT_SIZE)
-        return _Side(height, ticks, label)
+        return _LeftMargin(height, ticks, label)
 
     def _named_rows(self, axes: Axes, room: float) -> tuple[float, list[tuple[Tick, list[str]]]]:
-        """The panel grows until each name has room, on two lines where the rows are few."""
+        """Return the height that gives each name room, and the names that are then written.
+
+        Long names take two lines where the rows are few.
+        """
         found, room = ticks_of(axes.yaxis, 0), _NAMES_SHARE * room
         are_long = any(width(tick.text) > room for tick in found)
         lines = 2 if are_long and len(found) <= _MOST_WRAPPED_ROWS else 1
@@ -150,29 +167,29 @@ class Layout:
         if len(found) <= _MOST_NAMED_ROWS:
             height = max(height, (len(found) + 0.5) * pitch)
         kept = thinned(found, height, [pitch] * len(found))
-        self._unnamed |= len(kept) < len(found)
+        self._omits_names |= len(kept) < len(found)
         return height, [(tick, wrapped(tick.text, room, SMALL, lines)) for tick in kept]
 
     def _write_title(self, lines: list[str], left: float, bottom: float) -> None:
         for k, line in enumerate(reversed(lines)):
             self._lettering.write(line, left, bottom - _GAP - (k + 0.4) * _LINE, 0, size=FONT_SIZE)
 
-    def _write_side(self, axes: Axes, side: _Side, box: _Box, margin: float) -> None:
-        for tick, lines in side.ticks:
+    def _write_left(self, axes: Axes, margin: _LeftMargin, box: _Rectangle, indent: float) -> None:
+        for tick, lines in margin.ticks:
             y = box.bottom - tick.at * box.height
             if not names_of(axes.yaxis):
                 self._lettering.rule((box.left, y), (box.right, y), GRID)
             for k, line in enumerate(lines):
                 shift = (k - (len(lines) - 1) / 2) * _SMALL_LINE
                 self._lettering.write(line, box.left - _GAP, y + shift, 1, color=tick.color)
-        for k, line in enumerate(side.label):
-            x, y = box.left - margin + (k + 0.5) * _LINE, box.top + box.height / 2
+        for k, line in enumerate(margin.label):
+            x, y = box.left - indent + (k + 0.5) * _LINE, box.top + box.height / 2
             self._lettering.write(line, x, y, size=FONT_SIZE, upright=True)
 
-    def _write_foot(self, axes: Axes, box: _Box, margin: float, is_lowest: bool) -> float:
-        """The ticks and the label under a panel. Returns their height."""
+    def _write_foot(self, axes: Axes, box: _Rectangle, indent: float, is_lowest: bool) -> float:
+        """Write the ticks and the label under a panel, and return their height."""
         write, names = self._lettering.write, names_of(axes.xaxis)
-        found = ticks_of(axes.xaxis, max(int(box.width / _TICK_ACROSS), _FEWEST_TICKS))
+        found = ticks_of(axes.xaxis, max(int(box.width / _X_TICK_SPACING), _FEWEST_TICKS))
         ticks = thinned(found, box.width, [width(tick.text) + 1.5 * _GAP for tick in found])
         y = box.bottom + _GAP
         if names and not names.are_periods and len(ticks) < len(found):
@@ -187,16 +204,18 @@ class Layout:
         self._lettering.rule((box.left, box.bottom), (box.right, box.bottom), AXIS)
         if is_lowest or len({panel.axes.get_xlabel() for panel in self._panels}) > 1:
             label = ", ".join(filter(None, (axes.get_xlabel(), shared_part(axes.xaxis))))
-            for line in wrapped(label, box.width + margin, FONT_SIZE, 3):
+            for line in wrapped(label, box.width + indent, FONT_SIZE, 3):
                 middle = min(box.left + box.width / 2, box.right - width(line, FONT_SIZE) / 2)
                 write(line, middle, y + _LINE / 2, size=FONT_SIZE)
                 y += _LINE
         return y - box.bottom
 
-    def _write_upright(self, found: list[Tick], box: _Box, top: float) -> float:
+    def _write_upright(self, found: list[Tick], box: _Rectangle, top: float) -> float:
+        """Write names upright under a panel, and return their height."""
         ticks = thinned(found, box.width, [_SMALL_LINE] * len(found))
-        self._unnamed |= len(ticks) < len(found)
-        most_lines, longest = 2 if box.width / len(found) > 2.2 * _SMALL_LINE else 1, 0.0
+        self._omits_names |= len(ticks) < len(found)
+        most_lines = 2 if box.width / len(found) > 2.2 * _SMALL_LINE else 1
+        longest = 0.0
         for tick in ticks:
             lines = wrapped(tick.text, _UPRIGHT_ROOM, SMALL, most_lines)
             for k, line in enumerate(lines):
@@ -206,14 +225,17 @@ class Layout:
         return longest + _GAP
 
     def _write_note(self, top: float) -> float:
-        note = f"{self._note} {'There is room to name only some.' * self._unnamed}".strip()
+        """Write the footnote from `top` down, and return where it ends."""
+        note = self._note
+        if self._omits_names:
+            note = f"{note} There is room to name only some.".strip()
         for line in wrapped(note, self._width - 2 * _EDGE, SMALL, 6):
             self._lettering.write(line, _EDGE, top + _SMALL_LINE / 2, 0, color=NOTE)
             top += _SMALL_LINE
         return top
 
     def _add_legend(self) -> float:
-        """One legend above all panels, where it hides no data. Returns its height."""
+        """Put one legend above all panels, where it hides no data, and return its height."""
         if not self._keys:
             return 0
         room = self._width - 2 * _EDGE
@@ -225,8 +247,8 @@ class Layout:
         return math.ceil(len(labels) / columns) * _LEGEND_LINE + _GAP
 
 
-def _fit_texts(axes: Axes, box: _Box) -> None:
-    """A cell's value is shown if all of them fit. The axis grows to hold the values of bars."""
+def _fit_texts(axes: Axes, box: _Rectangle) -> None:
+    """Show a heat map's values if all of them fit, and widen the axis to hold those of bars."""
     low, high = axes.get_xlim()
     cells = [text for text in axes.texts if text.get_gid() == CELL]
     fit = all(width(text.get_text()) <= box.width / abs(high - low) - 2 for text in cells)

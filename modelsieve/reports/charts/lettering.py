@@ -3,9 +3,11 @@
 Everything is in points, measured from the top left corner.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from functools import cache
 from importlib.resources import files
+from itertools import accumulate
 from typing import NamedTuple
 
 from matplotlib.artist import Artist
@@ -15,7 +17,7 @@ from matplotlib.ft2font import LoadFlags
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from modelsieve.reports.charts.frame import short
+from modelsieve.reports.charts.axes import short
 from modelsieve.reports.charts.style import FONTS, INK, SMALL
 from modelsieve.words import text_width
 
@@ -23,12 +25,13 @@ fontManager.addfont(str(files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"))
 
 _MEASURED_AT = 100
 _BREAKS_AFTER = " _:/,)"
-# From the middle of a line of text down to its baseline, as a share of its size.
+# The distance from the middle of a line of text down to its baseline, as a share of its size.
 _DROP = 0.36
 
 
 @cache
 def _advance(character: str) -> float:
+    """Return a character's width as a share of its size, in the first font that has it."""
     font = get_font([findfont(FontProperties(family=[name])) for name in FONTS])
     font.set_size(_MEASURED_AT, 72)
     glyph = font.load_char(ord(character), LoadFlags.NO_HINTING)
@@ -36,11 +39,12 @@ def _advance(character: str) -> float:
 
 
 def width(text: str, size: float = SMALL) -> float:
+    """Return the width of a line of text."""
     return size * sum(map(_advance, text))
 
 
 def fitted(text: str, room: float, size: float = SMALL) -> str:
-    """Without as much of its middle as it must lose."""
+    """Return the text without as much of its middle as it must lose to fit the room."""
     letters, line = text_width(text), text
     while letters > 3 and (over := width(line, size) / max(room, 1)) > 1:
         letters = max(min(int(letters / over), letters - 1), 3)
@@ -49,17 +53,22 @@ def fitted(text: str, room: float, size: float = SMALL) -> str:
 
 
 def wrapped(text: str, room: float, size: float = SMALL, most_lines: int = 2) -> list[str]:
-    """Broken between words where it can be. The last line is `fitted`."""
+    """Break a text into lines that fit the room, between words where it can be.
+
+    The last line is `fitted`. matplotlib's own wrapping breaks only at spaces, which Chinese lacks.
+    """
     lines: list[str] = []
     while len(lines) < most_lines - 1 and width(text, size) > room:
-        end = max(next(n for n in range(len(text)) if width(text[: n + 1], size) > room), 1)
-        end = next((n for n in range(end, end // 2, -1) if text[n - 1] in _BREAKS_AFTER), end)
+        ends = list(accumulate(size * _advance(character) for character in text))
+        most = max(bisect_right(ends, room), 1)
+        breaks = (n for n in range(most, most // 2, -1) if text[n - 1] in _BREAKS_AFTER)
+        end = next(breaks, most)
         lines.append(text[:end].rstrip())
         text = text[end:].lstrip()
     return [*lines, fitted(text, room, size)] if text else lines
 
 
-class _Line(NamedTuple):
+class _PlacedText(NamedTuple):
     text: str
     x: float
     y: float
@@ -69,12 +78,15 @@ class _Line(NamedTuple):
 
 
 class Lettering(Artist):
-    """matplotlib's ticks are five artists each, which would take most of a report's time."""
+    """A Lettering draws all the text and rules around a chart's data, as one artist.
+
+    matplotlib's ticks are five artists each, which would take most of a report's time.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.set_zorder(-1)
-        self._lines: list[_Line] = []
+        self._lines: list[_PlacedText] = []
         self._rules: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
     def write(
@@ -88,10 +100,13 @@ class Lettering(Artist):
         color: str = INK,
         upright: bool = False,
     ) -> None:
-        """`align` is the share of the text that comes before (x, y). Upright text reads upwards."""
+        """Add a line of text, of which the share `align` comes before (x, y).
+
+        Upright text reads upwards.
+        """
         before, drop = align * width(text, size), _DROP * size
         x, y = (x + drop, y + before) if upright else (x - before, y + drop)
-        self._lines.append(_Line(text, x, y, size, color, upright))
+        self._lines.append(_PlacedText(text, x, y, size, color, upright))
 
     def rule(self, start: tuple[float, float], end: tuple[float, float], color: str) -> None:
         self._rules[color] += [start, end]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelsieve import words
-from modelsieve.reports.charts.frame import Target, Values, canvas, floats, legend_label, message
+from modelsieve.reports.charts.axes import Target, Values, canvas, floats, legend_label, message
 from modelsieve.reports.charts.style import AXIS, CELL, INK, SMALL
 from modelsieve.reports.charts.ticks import name_ticks
 
@@ -28,9 +28,9 @@ def heatmap(
     limits: tuple[float, float] | None = None,
     percent: bool = False,
 ) -> Axes:
-    """A matrix of any size. `limits` of the colour scale are (-1, 1) for correlations.
+    """Draw a matrix of any size, with its values written in the cells while they fit.
 
-    Values are written in the cells while they fit.
+    `limits` are the ends of the colour scale, such as (-1, 1) for correlations.
     """
     if not len(rows) or not len(columns):
         return message(target, "Nothing to draw.")
@@ -49,8 +49,10 @@ def heatmap(
     )
     name_ticks(axes.yaxis, rows)
     name_ticks(axes.xaxis, columns)
-    color_key(axes, image, words.percent if percent else words.number)
-    write = words.percent if percent else (lambda v: f"{v:z.2f}") if reach <= 10 else words.number
+    write: Callable[[float], str] = words.percent if percent else words.number
+    color_key(axes, image, write)
+    if not percent and reach <= 10:
+        write = "{:z.2f}".format
     if len(rows) <= _MOST_WRITTEN_ROWS and len(columns) <= _MOST_WRITTEN_COLUMNS:
         for (row, column), value in np.ndenumerate(values):
             axes.text(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.reports.charts.frame import (
+from modelsieve.reports.charts.axes import (
     Target,
     Values,
     canvas,
@@ -43,7 +43,7 @@ def line(
     ylabel: str = "",
     log_x: bool = False,
 ) -> Axes:
-    """One line, in a band from `lower` to `upper`. `x` may hold numbers, dates or text."""
+    """Draw one line, in a band from `lower` to `upper`. `x` may hold numbers, dates or text."""
     axes = canvas(target, xlabel=xlabel, ylabel=ylabel)
     x, y = np.asarray(x), floats(y)
     if log_x:
@@ -78,7 +78,10 @@ def lines(
     ylabel: str = "",
     log_x: bool = False,
 ) -> Axes:
-    """Up to ten named lines over one `x`. Short ones get markers, which survive a grey print."""
+    """Draw up to ten named lines over one `x`.
+
+    Short ones get markers, which survive a grey print.
+    """
     axes = canvas(target, xlabel=xlabel, ylabel=ylabel)
     for position, (name, y) in enumerate(islice(series.items(), len(PALETTE))):
         lower, upper = (bands or {}).get(name, (None, None))
@@ -108,7 +111,7 @@ def curves(
     xlabel: str = "",
     ylabel: str = "",
 ) -> Axes:
-    """A faint line for each row of a matrix, or for `limit` evenly spaced rows."""
+    """Draw a faint line for each row of a matrix, or for `limit` evenly spaced rows."""
     from matplotlib.collections import LineCollection
 
     axes = canvas(target, xlabel=xlabel, ylabel=ylabel)
@@ -125,8 +128,11 @@ def curves(
 
 
 def _one_per_cell(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-    """The mean point of each occupied cell of a fine grid, and its count. No outlier is lost."""
-    across, down = 170, 90
+    """Return the mean point of each occupied cell of a fine grid, and its count.
+
+    So no outlier is lost, as it would be in a sample.
+    """
+    across, down = 170, 90  # A cell is a little smaller than a dot.
 
     def cells(values: NDArray[Any], count: int) -> NDArray[np.intp]:
         found = (values - values.min()) / (np.ptp(values) or 1) * (count - 1)
@@ -150,7 +156,7 @@ def scatter(
     xlabel: str = "",
     ylabel: str = "",
 ) -> Axes:
-    """Any number of points, darker where they crowd. `notable` labels some, by position."""
+    """Draw any number of points, darker where they crowd. `notable` labels some, by position."""
     from matplotlib.colors import to_rgb
 
     axes = canvas(target, xlabel=xlabel, ylabel=ylabel)
@@ -187,7 +193,7 @@ def histogram(
     xlabel: str = "",
     ylabel: str = "",
 ) -> Axes:
-    """Bins that are already counted: `edges` has one more entry than `heights`."""
+    """Draw bins that are already counted. `edges` has one more entry than `heights`."""
     axes = canvas(target, xlabel=xlabel, ylabel=ylabel)
     axes.stairs(floats(heights), edges, fill=True, color=color, alpha=0.6, label=legend_label(name))
     return axes

@@ -45,5 +45,5 @@ SETTINGS: dict[Any, Any] = {
 
 
 def color_of(position: int) -> str:
-    """The colour of the series at this position."""
+    """Return the colour of the series at this position."""
     return PALETTE[position % len(PALETTE)]

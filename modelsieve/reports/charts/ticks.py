@@ -1,4 +1,4 @@
-"""What an axis says, and how much of that fits."""
+"""What an axis says, and how much of that fits. matplotlib's locators place numbers and dates."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from modelsieve.reports.charts.frame import Values, short
+from modelsieve.reports.charts.axes import Values, short
 from modelsieve.reports.charts.style import INK
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _MOST_NAMES = 400
 
 
 class Tick(NamedTuple):
-    """`at` runs from 0 to 1 along the axis."""
+    """A Tick holds a text and its place `at` on an axis."""
 
     at: float
     text: str
@@ -29,10 +29,13 @@ class Tick(NamedTuple):
 
 @dataclass(frozen=True)
 class Names:
-    """The formatter of an axis whose places have names."""
+    """Names is the formatter of an axis whose places have names.
+
+    It only carries them to the layout, which writes as many as fit.
+    """
 
     ticks: list[Tick]
-    """With `at` in the data's units."""
+    """Their places are in the data's units."""
     are_periods: bool
 
     def __call__(self, value: float, position: float) -> str:
@@ -53,7 +56,8 @@ def name_ticks(
     """
     names = list(labels)
     at = range(len(names)) if places is None else list(places)
-    kept = range(len(names) - 1, -1, -math.ceil(len(names) / _MOST_NAMES) or -1)[::-1]
+    step = math.ceil(len(names) / _MOST_NAMES) or 1
+    kept = range((len(names) - 1) % step, len(names), step)  # The last name is always kept.
     ticks = [
         Tick(at[i], short(names[i], _LONGEST_NAME), colors[i] if colors else INK) for i in kept
     ]
@@ -75,12 +79,16 @@ def as_dates(axis: Axis, most_ticks: int) -> None:
 
 
 def names_of(axis: Axis) -> Names | None:
+    """Return what `name_ticks` gave an axis, if anything."""
     function = getattr(axis.get_major_formatter(), "func", None)
     return function if isinstance(function, Names) else None
 
 
 def ticks_of(axis: Axis, wanted: int) -> list[Tick]:
-    """All of an axis's names, or about `wanted` round numbers or dates."""
+    """Return all of an axis's names, or about `wanted` round numbers or dates.
+
+    Their places run from 0 to 1 along the axis.
+    """
     names = names_of(axis)
     ticks = names.ticks if names else _round_ticks(axis, wanted)
     scale = axis.get_transform().transform
@@ -94,7 +102,7 @@ def ticks_of(axis: Axis, wanted: int) -> list[Tick]:
 
 
 def shared_part(axis: Axis) -> str:
-    """What the dates of the last `ticks_of` have in common, such as their year."""
+    """Return what the dates of the last `ticks_of` have in common, such as their year."""
     from matplotlib.dates import ConciseDateFormatter
 
     formatter = axis.get_major_formatter()
@@ -104,7 +112,10 @@ def shared_part(axis: Axis) -> str:
 
 
 def thinned(ticks: list[Tick], length: float, extents: Sequence[float]) -> list[Tick]:
-    """Every so many, back from the last, so that texts of these extents stay apart."""
+    """Keep every so many ticks, back from the last, so that their texts stay apart.
+
+    `length` is the axis's, and `extents` are those of the texts along it.
+    """
     at, halves = length * np.array([tick.at for tick in ticks]), np.array(extents) / 2
     for step in range(1, len(ticks)):
         gaps, own = np.abs(np.diff(at[::-step])), halves[::-step]
@@ -130,14 +141,18 @@ def _round_ticks(axis: Axis, wanted: int) -> list[Tick]:
 
 
 def _numbers(values: list[float]) -> list[str]:
-    """In full, with no multiplier to look for. Four digits get no comma: they may be a year."""
+    """Write evenly spaced numbers in full, with no multiplier or offset to look for.
+
+    Four digits get no comma, since they may be a year.
+    """
     largest = max(map(abs, values), default=0) or 1
     step = abs(values[1] - values[0]) if len(values) > 1 else largest
     decimals = 2 - math.floor(math.log10(step or largest))
     values = [round(value, decimals) for value in values]
     if 1e-4 <= largest < 1e8:
         needed = (n for n in range(decimals) if all(round(v, n) == v for v in values))
-        pattern = f"z{',' * (largest >= 10_000)}.{next(needed, max(decimals, 0))}f"
+        comma = "," if largest >= 10_000 else ""
+        pattern = f"z{comma}.{next(needed, max(decimals, 0))}f"
         texts = [format(value, pattern) for value in values]
     else:
         texts = [

@@ -26,13 +26,16 @@ _LONGEST_LABEL = 160
 
 
 def floats(values: Values) -> NDArray[np.float64]:
-    """As an array, with NaN for whatever cannot be drawn."""
+    """Return the values as an array, with NaN for whatever cannot be drawn."""
     array = np.asarray(values, dtype=np.float64)
     return np.where(np.abs(array) < 1e300, array, np.nan)
 
 
 def short(label: object, width: int = 36) -> str:
-    """One printable line. A long label loses its middle, since names often differ at the end."""
+    """Return a label as one printable line of at most `width` letters.
+
+    A long label loses its middle, since names often differ at the end.
+    """
     text = " ".join("".join(c if c.isprintable() else " " for c in str(label)).split())
     if text_width(text) <= width:
         return text
@@ -50,7 +53,7 @@ def legend_label(name: str | None) -> str | None:
 def canvas(
     target: Target, *, xlabel: str = "", ylabel: str = "", height: float | None = None
 ) -> Axes:
-    """The axes to draw on. `height`, in inches, applies only when they are made here."""
+    """Return the axes to draw on. `height`, in inches, applies only if they are made here."""
     from matplotlib.figure import Figure
 
     if isinstance(target, Figure):
@@ -76,7 +79,10 @@ def panels(
     xlabel: str = "",
     ylabel: str = "",
 ) -> list[Axes]:
-    """Small multiples, one for each of the first `limit` titles: zip them with `strict=False`."""
+    """Return small multiples, one for each of the first `limit` titles.
+
+    There may be fewer panels than titles, so zip them with `strict=False`.
+    """
     shown = titles[:limit]
     if not shown:
         message(figure, "Nothing to draw.")
@@ -101,21 +107,22 @@ def panels(
 
 
 def footnote(target: Target, text: str) -> None:
-    """Small print under the chart."""
+    """Put small print under the chart."""
     figure = target.get_figure(root=True)
     assert figure is not None
     figure.supxlabel(text)
 
 
 def note_cut(target: Target, shown: int, total: int, which: str = "first") -> None:
+    """Say under the chart how many of its items are shown, unless all are."""
     if shown < total:
         footnote(target, f"The {which} {shown} of {total:,} are shown.")
 
 
 def message(target: Target, text: str) -> Axes:
-    """A sentence in place of a chart that has nothing to show."""
+    """Write a sentence in place of a chart that has nothing to show."""
     axes = canvas(target, height=0.8)
     axes.set_axis_off()
-    lines = textwrap.fill(text, 46)
+    lines = textwrap.fill(text, 46)  # As much as a phone's line holds.
     axes.text(0.5, 0.5, lines, ha="center", va="center", color=NOTE, transform=axes.transAxes)
     return axes
