@@ -11,7 +11,7 @@ from modelsieve.schemas.datasets import ColumnType
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.words import shown
 
-_MOST_NAMES = 8
+_MOST_SUGGESTIONS = 8
 
 
 def column_type(column: pl.Series) -> ColumnType:
@@ -23,7 +23,10 @@ def column_type(column: pl.Series) -> ColumnType:
 
 
 def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
-    """The named column, or the only one that differs from it in case or surrounding spaces."""
+    """Return the named column, or the only one that differs from it in case or outer spaces.
+
+    `field` is the option that gave the name, for the error.
+    """
     exact: pl.Series | None = table.get_column(name, default=None)
     if exact is not None:
         return exact
@@ -34,7 +37,7 @@ def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
         raise InputError(f"{field}: {name!r} could be any of {alike}. Spell it exactly.")
     by_folded = {_folded(other): other for other in table.columns}
     wanted = _folded(name)[:200]
-    nearest = get_close_matches(wanted, by_folded, n=_MOST_NAMES, cutoff=0)
+    nearest = get_close_matches(wanted, by_folded, n=_MOST_SUGGESTIONS, cutoff=0)
     names = [repr(by_folded[other]) for other in nearest]
     hint = f" The nearest name is {names[0]}." if names else ""
     if len(names) > 1 and not get_close_matches(wanted, nearest[:1]):
@@ -52,11 +55,15 @@ def find_columns(table: pl.DataFrame, names: list[str], field: str) -> list[pl.S
 
 
 def unnamed(column: pl.Series) -> pl.Series:
-    """Safe to compute on: most of polars' methods take a name like `^a$` for a pattern."""
+    """Return the column with no name, which makes it safe to compute on.
+
+    Most of polars' methods take a name like `^a$` for a pattern.
+    """
     return column.alias("")
 
 
 def require_numeric(column: pl.Series, field: str) -> pl.Series:
+    """Return a column of numbers or booleans. Refuse any other, naming a cell at fault."""
     kind = column_type(column)
     if kind in ("number", "boolean"):
         return column
@@ -72,12 +79,18 @@ def require_numeric(column: pl.Series, field: str) -> pl.Series:
 
 
 def numbers(column: pl.Series, field: str) -> Floats:
-    """A numeric or boolean column as floats, NaN where missing. The array may be read-only."""
+    """Return a numeric or boolean column as floats, NaN where missing.
+
+    The array may be read-only.
+    """
     return np.asarray(require_numeric(column, field).cast(pl.Float64).to_numpy())
 
 
 def as_numbers(column: pl.Series, rows: Ints) -> Floats:
-    """The values at rising positions where none is missing; a date counts days since 1970."""
+    """Return the values in these rows as floats, a date as its days since 1970.
+
+    The rows must rise, and none of their values may be missing.
+    """
     if not len(rows):
         return np.empty(0)
     first = int(rows[0])

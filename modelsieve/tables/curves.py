@@ -19,10 +19,10 @@ LARGEST = 1e50
 
 @dataclass(frozen=True)
 class CurveTable:
-    """Every curve that the table names, in order of appearance, even one with no readings.
+    """A CurveTable holds every curve that a table names, even one with no readings.
 
-    `owners` is each row's curve, or −1. `ids` are None for a wide table. `bands` is the grid
-    before any transform. `names` are a wide table's labels.
+    Curves are in order of appearance. `owners` is each row's curve, or −1. `ids` are None for a
+    wide table. `bands` is the grid before any transform. `names` are a wide table's labels.
     """
 
     curves: Curves
@@ -33,18 +33,18 @@ class CurveTable:
     names: pl.Series | None = None
 
     def labels(self, chosen: Ints) -> pl.Series:
-        """The ids of these curves, or their row numbers."""
+        """Return the ids of these curves, or their row numbers."""
         if self.ids is None:
             return pl.Series("row", chosen + 1)
         return self.ids.gather(chosen).alias("id")
 
     def key_columns(self, chosen: Ints) -> list[pl.Series]:
-        """What a table with a line for each of these curves opens with."""
+        """Return the columns that open a table with a row for each of these curves."""
         return [self.labels(chosen), *([] if self.names is None else [self.names.gather(chosen)])]
 
 
 def resolve_source(source: CurveSource, table: pl.DataFrame) -> CurveSource:
-    """With the short forms written out, and the columns spelled as the table spells them."""
+    """Return the source with its short forms written out, and names as the table spells them."""
 
     def name(given: str, part: str) -> str:
         return find_column(table, given, f"curves.{part}").name
@@ -98,7 +98,10 @@ def source_columns(source: CurveSource) -> list[str]:
 def read_curves(
     source: CurveSource, table: pl.DataFrame, where: str = "curves", bands: Floats | None = None
 ) -> CurveTable:
-    """The transformed curves of a resolved source. Log hazards keep to `bands`, if given."""
+    """Return the transformed curves of a resolved source.
+
+    Log hazards keep to `bands`, if they are given.
+    """
     read = (
         _read_wide(source, table, where) if source.id is None else _read_long(source, table, where)
     )
@@ -172,6 +175,7 @@ def _read_long(source: CurveSource, table: pl.DataFrame, where: str) -> CurveTab
 
 
 def _absent(table: pl.DataFrame, name: str, where: str) -> pl.Series:
+    """Find a column that is not spelled exactly so, or say how to send a point with no reading."""
     try:
         return find_column(table, name, where)
     except InputError as error:
@@ -184,6 +188,7 @@ def _floats(column: pl.Series, where: str) -> Floats:
 
 
 def _first_unusable(values: Floats, source: CurveSource) -> int | None:
+    """Return the position of the first value that is too large or that the transform refuses."""
     bad = values > LARGEST
     bad |= values <= 0 if source.transform in ("log", "log_hazard") else values < -LARGEST
     return int(bad.argmax()) if bad.any() else None

@@ -36,6 +36,7 @@ def filter_rows(table: pl.DataFrame, request: Filter) -> Reading:
 
 
 def _within(column: pl.Series, condition: Condition, field: str) -> pl.Series:
+    """Return whether each cell lies in the condition's range, ends included."""
     cells, ends = _comparable(column, [condition.lower, condition.upper], field)
     if cells.dtype == pl.String:
         cells, ends = _in_time_order(cells.alias(column.name), ends, field)
@@ -47,13 +48,19 @@ def _within(column: pl.Series, condition: Condition, field: str) -> pl.Series:
     ):
         # A last day counts to its end.
         upper = ends.dt.offset_by("1d").dt.offset_by("-1us")[1]
-    return (cells.is_not_null() if lower is None else cells >= lower) & (
-        cells.is_not_null() if upper is None else cells <= upper
-    )
+    inside = cells.is_not_null()
+    if lower is not None:
+        inside &= cells >= lower
+    if upper is not None:
+        inside &= cells <= upper
+    return inside
 
 
 def _in_time_order(cells: pl.Series, ends: pl.Series, field: str) -> tuple[pl.Series, pl.Series]:
-    """Text has a range only where it is periods, such as 2019Q3."""
+    """Return the cells and a range's ends as positions in time.
+
+    Text has a range only where it is periods, such as 2019Q3.
+    """
     written = pl.concat([cells, ends]).drop_nulls().unique(maintain_order=True)
     periods = as_periods(written)
     if periods is None:
@@ -71,7 +78,7 @@ def _in_time_order(cells: pl.Series, ends: pl.Series, field: str) -> tuple[pl.Se
 def _comparable(
     column: pl.Series, values: Sequence[Value | None], field: str
 ) -> tuple[pl.Series, pl.Series]:
-    """The column and the values in one type."""
+    """Return the column and the values in one type, or refuse a value of another."""
     kind, cells = column_type(column), unnamed(column)
     text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
     if kind == "text":

@@ -12,7 +12,10 @@ from modelsieve.words import shown
 
 @dataclass(frozen=True)
 class Groups:
-    """`values` rise, with the missing one last. `rows` has a list of row numbers for each."""
+    """Groups holds a column's distinct `values`, and in `rows` a list of row numbers for each.
+
+    The values rise, with the missing one last.
+    """
 
     values: pl.Series
     rows: pl.Series
@@ -29,7 +32,7 @@ def grouped(column: pl.Series) -> Groups:
 
 
 def group_numbers(keys: list[pl.Series], rows: int) -> NDArray[np.int64]:
-    """For each row, the position of the first row with the same keys."""
+    """Return, for each row, the position of the first row with the same keys."""
     if not keys:
         return np.zeros(rows, np.int64)
     frame = pl.DataFrame([key.alias(str(position)) for position, key in enumerate(keys)])
@@ -38,5 +41,6 @@ def group_numbers(keys: list[pl.Series], rows: int) -> NDArray[np.int64]:
 
 
 def describe_key(keys: list[pl.Series], row: int) -> str:
+    """Word one row's keys for a message: "firm 'A', year '2020'"."""
     values = ("missing" if key[row] is None else shown(key[row]) for key in keys[:6])
     return ", ".join(f"{key.name} {value}" for key, value in zip(keys, values, strict=False))

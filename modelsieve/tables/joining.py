@@ -20,8 +20,10 @@ from modelsieve.words import counted, quoted, shown
 
 
 def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits) -> Reading:
-    """Rows keep the order of `left`. No key may repeat on both sides, so the result is never
-    longer than the two tables together."""
+    """Join two tables, keeping the order of `left`, with notes on what did not match.
+
+    No key may repeat on both sides, so the result is never longer than the two tables together.
+    """
     left, right = working_copy(left), working_copy(right)
     on = request.on or _shared_keys(left, right, request)
     right_on = request.right_on or on
@@ -81,28 +83,31 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
         while name in columns or (name != column.name and name in right):
             name = (name.rstrip() + request.suffix).rstrip()
         columns[name] = column.gather(matches["right"])
-        renamed += [name] * (name != column.name)
+        if name != column.name:
+            renamed.append(name)
     if renamed:
         notes.append(f"Columns of the other dataset whose names were taken are {quoted(renamed)}.")
     return finished(Reading(pl.DataFrame(columns), notes))
 
 
 def _repeated_text(table: pl.DataFrame, rows: pl.Series) -> int:
-    """The bytes of text beyond the table's own that taking these rows makes."""
+    """Return the bytes of text, beyond the table's own, that taking these rows makes."""
     texts = [column for column in table if column.dtype == pl.String]
     sizes = (column.str.len_bytes().gather(rows).cast(pl.Int64).sum() for column in texts)
     return max(0, int(sum(sizes)) - sum(map(text_bytes, texts)))
 
 
 def _shared_keys(left: pl.DataFrame, right: pl.DataFrame, request: Join) -> list[str]:
-    """The leading shared columns that identify a row of each table, or else all of them.
+    """Choose the keys: the leading shared columns that identify a row of each table.
 
-    A shared period is always a key: one year's values never belong in another's rows.
+    If none do, all shared columns are keys. A shared period always is, since one year's values
+    never belong in another's rows.
     """
     if request.right_on:
         raise InputError("on: name this dataset's key columns too, in the order of `right_on`.")
     others = {name.strip().casefold() for name in right.columns} - {"value"}
     common = [column for column in left if column.name.strip().casefold() in others]
+    # The cuts bound the work on very wide tables, whose keys come first.
     periods = [column.name for column in common[:200] if _holds_periods(column)]
     shared = [c.name for c in common if c.dtype != pl.Float64 or c.name in periods][:20]
     if not shared:
@@ -129,6 +134,7 @@ def _identify_rows(table: pl.DataFrame, names: list[str]) -> bool:
 
 
 def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Return two key columns in one type, or refuse them."""
     if ours.dtype == theirs.dtype:
         return ours, theirs
     kinds = {column_type(ours), column_type(theirs)}
@@ -152,6 +158,7 @@ def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Serie
 
 
 def _unmatched(side: str, keys: list[pl.Series], alone: NDArray[np.bool_], kept: bool) -> list[str]:
+    """Return a note on the rows of one side that have no match, if there are any."""
     if not alone.any():
         return []
     examples = "; ".join(describe_key(keys, int(row)) for row in np.flatnonzero(alone)[:3])

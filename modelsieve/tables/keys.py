@@ -12,7 +12,11 @@ from modelsieve.tables.periods import Periods
 
 @dataclass(frozen=True)
 class Keys:
-    """`unit` numbers each row's entry in the sorted `units`; `order` sorts by unit, then period."""
+    """Keys holds each row's unit and period.
+
+    `unit` is each row's position in the sorted `units`. `order` sorts the rows by unit, then
+    period.
+    """
 
     units: pl.Series
     unit: Ints
@@ -20,7 +24,7 @@ class Keys:
     order: Ints
 
     def steps(self) -> tuple[Ints, Ints]:
-        """The earlier and the later row of each pair of adjacent periods of one unit."""
+        """Return the earlier and the later row of each pair of adjacent periods of one unit."""
         before, after = self.order[:-1], self.order[1:]
         position = self.periods.position
         adjacent = (self.unit[before] == self.unit[after]) & (
@@ -30,7 +34,10 @@ class Keys:
 
 
 def read_keys(unit: pl.Series | None, periods: Periods, field: str) -> Keys:
-    """Refuses an empty unit and a repeated key. With no `unit`, all rows are one unit's."""
+    """Return the rows' keys, refusing an empty unit and a repeated key.
+
+    With no `unit`, all rows are one unit's.
+    """
     named = unit is not None
     if unit is None:
         unit = pl.Series(np.zeros(len(periods.position), dtype=np.int64))
@@ -54,5 +61,5 @@ def read_keys(unit: pl.Series | None, periods: Periods, field: str) -> Keys:
 
 
 def as_labels(column: pl.Series) -> pl.Series:
-    """A column of names as JSON can hold them: numbers stay, all else is text."""
+    """Return a column of names as JSON can hold them: numbers stay, and all else is text."""
     return (column if column.dtype.is_numeric() else column.cast(pl.String)).alias("label")

@@ -11,17 +11,18 @@ from modelsieve.schemas.reshaping import Reshape
 from modelsieve.tables.columns import column_type, find_columns
 from modelsieve.tables.groups import describe_key, group_numbers
 from modelsieve.tables.periods.names import dated_names
-from modelsieve.tables.periods.scale import YEAR, Cell
+from modelsieve.tables.periods.scale import YEAR, PeriodCell
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.finishing import finished, named_table, working_copy
 from modelsieve.tables.reading.sizes import check_declared, check_repeated, text_bytes
 from modelsieve.tables.wide import amount_columns, period_columns
 from modelsieve.words import counted, listing, quoted, shown
 
-Label = Cell | float
+Label = PeriodCell | float
 Stacks = dict[str, dict[Label, pl.Series]]
 """For each column of the long table, the wide column that holds each label's values."""
 
+# In `yr2020` or `x2020`, the letters name no variable.
 _NOT_A_STUB = ("x", "y", "yr", "year", "fy", "cy")
 
 
@@ -82,6 +83,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
 
 
 def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Stacks:
+    """Choose the columns to stack, and group them by the long column that they make."""
     key_names = [key.name for key in keys]
     if request.columns is not None:
         chosen = find_columns(table, request.columns, "columns")
@@ -109,7 +111,7 @@ def _stacks(table: pl.DataFrame, keys: list[pl.Series], request: Reshape) -> Sta
 
 
 def _end_to_end(columns: list[pl.Series | None]) -> pl.Series:
-    """One column from several of one type. None stands for a column with no values."""
+    """Join columns of one type end to end. None stands for a column with no values."""
     given = [column for column in columns if column is not None]
     first, *rest = [column for column in given if column.count()] or given
     for column in rest:
@@ -175,5 +177,6 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
 
 
 def _others(table: pl.DataFrame, names: list[str]) -> list[pl.Series]:
+    """Return the columns that are not among these names."""
     taken = set(names)
     return [column for column in table if column.name not in taken]

@@ -9,9 +9,10 @@ from modelsieve.tables.columns import unnamed
 
 
 def stack(tables: Sequence[pl.DataFrame], labels: Sequence[pl.Series]) -> pl.DataFrame:
-    """Each of `labels` has a value for each table. A column that a table lacks is null there.
+    """Put tables one under another, after columns that say which is which.
 
-    A label that has a column's name gains a `_`, unless that column says the same already.
+    Each of `labels` has a value for each table. A column that a table lacks is null there. A label
+    that has a column's name gains a `_`, unless that column says the same already.
     """
     body = pl.concat(tables, how="diagonal_relaxed")
     which = np.repeat(np.arange(len(tables)), [table.height for table in tables])

@@ -20,10 +20,10 @@ from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Ints
 from modelsieve.tables.periods.dates import date_scale, moment_scale
 from modelsieve.tables.periods.numbers import number_scale
-from modelsieve.tables.periods.scale import NoPeriodError, Period, Scale, Step
+from modelsieve.tables.periods.scale import NoPeriodError, Period, Scale, StepName
 from modelsieve.tables.periods.text import text_scale
 
-__all__ = ["Period", "Periods", "Step", "as_periods", "read_periods"]
+__all__ = ["Period", "Periods", "StepName", "as_periods", "read_periods"]
 
 _PROBED_ROWS = 200
 _MOST_WRITTEN = 40_000
@@ -31,21 +31,25 @@ _MOST_WRITTEN = 40_000
 
 @dataclass(frozen=True)
 class Periods:
-    """Each row's `position` on the axis, from 0. `cycle` is the length of a season, or 1.
+    """Periods holds each row's `position` on an evenly spaced axis, from 0.
 
-    `spell` writes any position, also one past the data, the way that the column does. `label`
-    writes it for a sentence or a chart ("January 2024"), and `step` names one step ("month").
+    `cycle` is the length of a season, or 1. `spell` writes any position, also one past the data,
+    the way that the column does. `label` writes it for a sentence or a chart ("January 2024"), and
+    `step` names one step ("month").
     """
 
     position: Ints
     spell: Callable[[int], Period]
     cycle: int
     label: Callable[[int], str]
-    step: Step
+    step: StepName
 
 
 def read_periods(column: pl.Series, field: str) -> Periods:
-    """Refuses, naming its row, a cell that is empty, is no period, or lies far from all others."""
+    """Return a column's periods.
+
+    Refuse, naming its row, a cell that is empty, is no period, or lies far from all others.
+    """
     name, column = column.name, column.alias("period")
     if column.null_count():
         row = column.is_null().arg_true()[0] + 1
@@ -69,7 +73,10 @@ def read_periods(column: pl.Series, field: str) -> Periods:
 
 
 def as_periods(column: pl.Series) -> Periods | None:
-    """The column's periods if it plainly holds some: dates, years or `wave 3`, but not 1, 2, 3."""
+    """Return a column's periods if it plainly holds some, and else None.
+
+    Dates, years and `wave 3` are plainly periods, but 1, 2, 3 are not.
+    """
     column = column.alias("period")
     if column.is_empty() or column.null_count():
         return None
@@ -97,6 +104,7 @@ def _scale(column: pl.Series) -> Scale:
 
 
 def _placed(column: pl.Series, scale: Scale, subject: str) -> Periods:
+    """Place each row on the scale's axis. `subject` names the column in an error."""
     ticks = np.array(scale.ticks, dtype=np.int64)
     first, step = int(ticks.min()), scale.step
     noun, label = scale.wording()
@@ -116,7 +124,7 @@ def _placed(column: pl.Series, scale: Scale, subject: str) -> Periods:
 
 
 def _far_off(position: Ints) -> tuple[int, int] | None:
-    """The row of a period that looks mistyped, and the position nearest to it."""
+    """Return the row of a period that looks mistyped and the position nearest to it, if any."""
     seen, rows = np.unique(position, return_counts=True)
     if len(seen) < 4:
         return None

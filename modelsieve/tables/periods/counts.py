@@ -6,64 +6,70 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from modelsieve.errors import InputError
-from modelsieve.tables.periods.scale import Cell, part_cell
+from modelsieve.tables.periods.scale import PeriodCell, part_cell
 from modelsieve.words import shown
 
-_DAY = 86_400
+_DAY_SECONDS = 86_400
 _1960, _1970, _GREGORIAN = datetime(1960, 1, 1), datetime(1970, 1, 1), datetime(1582, 10, 14)
 _WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
+_SAS_TIME = r"DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT[A-Z]|\w+8601D[TNZ]"
+_SAS_DATE = r"(?:NL|WEEK|WORD)?DAT[EX]|YYM|MMDD|DDMM|MMYY|MONYY|JULIAN|YEAR|\w+8601DA"
 
 
-def from_stata(counts: pl.Series, form: str) -> pl.Series:
-    """By its display format: `%tm` counts months from 1960. Other numbers stay as they are."""
-    found = re.match(r"%-?(?:t([cCdwmqh])|d)", form)
+def from_stata(counts: pl.Series, shown_as: str) -> pl.Series:
+    """Convert counts by their display format: `%tm` counts months from 1960.
+
+    Numbers of other formats stay as they are.
+    """
+    found = re.match(r"%-?(?:t([cCdwmqh])|d)", shown_as)
     if not found:
         return counts
     unit = found[1] or "d"
     if unit in "cC":
         return _moments(counts, _1960, 1e-3)
     if unit == "d":
-        return _days(counts, _1960, _DAY)
+        return _days(counts, _1960, _DAY_SECONDS)
     return _parts(counts, 1960, {"w": 52, "m": 12, "q": 4, "h": 2}[unit])
 
 
-def from_spss(seconds: pl.Series, form: str) -> pl.Series:
-    if re.match("DATETIME|YMDHMS", form):
+def from_spss(seconds: pl.Series, shown_as: str) -> pl.Series:
+    if re.match("DATETIME|YMDHMS", shown_as):
         return _moments(seconds, _GREGORIAN, 1)
-    if re.match("[AEJS]?DATE|MOYR|WKYR", form):
+    if re.match("[AEJS]?DATE|MOYR|WKYR", shown_as):
         return _days(seconds, _GREGORIAN, 1)
-    return _quarters(_days(seconds, _GREGORIAN, 1)) if form.startswith("QYR") else seconds
+    return _quarters(_days(seconds, _GREGORIAN, 1)) if shown_as.startswith("QYR") else seconds
 
 
-def from_sas(counts: pl.Series, form: str) -> pl.Series:
-    if re.match(r"DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT[A-Z]|\w+8601D[TNZ]", form):
+def from_sas(counts: pl.Series, shown_as: str) -> pl.Series:
+    if re.match(_SAS_TIME, shown_as):
         return _moments(counts, _1960, 1)
-    if re.match(r"(?:NL|WEEK|WORD)?DAT[EX]|YYM|MMDD|DDMM|MMYY|MONYY|JULIAN|YEAR|\w+8601DA", form):
-        return _days(counts, _1960, _DAY)
-    return _quarters(_days(counts, _1960, _DAY)) if form.startswith("YYQ") else counts
+    if re.match(_SAS_DATE, shown_as):
+        return _days(counts, _1960, _DAY_SECONDS)
+    return _quarters(_days(counts, _1960, _DAY_SECONDS)) if shown_as.startswith("YYQ") else counts
 
 
 def from_pandas(ordinals: pl.Series, frequency: str) -> pl.Series:
-    """A period of a week or less is given by its start."""
+    """Convert the ordinals of pandas' periods. One of a week or less is given by its start."""
     unit, _, end = frequency.lstrip("0123456789").partition("-")
     if parts := {"Y": 1, "A": 1, "Q": 4, "M": 12}.get(unit):
         return _parts(ordinals, 1970, parts)
     if unit == "W":
         # Week 1 is the first to begin after Sunday 28 December 1969.
         last = _WEEKDAYS.index(end or "SUN")
-        return _days(7 * ordinals + (last + 1) % 7 - 10, _1970, _DAY)
+        return _days(7 * ordinals + (last + 1) % 7 - 10, _1970, _DAY_SECONDS)
     if unit == "B":
         # Day 0 is a Thursday.
-        return _days((ordinals + 3) // 5 * 7 + (ordinals + 3) % 5 - 3, _1970, _DAY)
+        return _days((ordinals + 3) // 5 * 7 + (ordinals + 3) % 5 - 3, _1970, _DAY_SECONDS)
     if unit == "D":
-        return _days(ordinals, _1970, _DAY)
+        return _days(ordinals, _1970, _DAY_SECONDS)
     seconds = {"h": 3600, "min": 60, "t": 60, "s": 1, "ms": 1e-3, "l": 1e-3, "us": 1e-6, "u": 1e-6}
     return _moments(ordinals, _1970, seconds.get(unit.lower(), 1e-9))
 
 
 def _moments(counts: pl.Series, epoch: datetime, seconds: float) -> pl.Series:
+    """Return counts of a unit of so many `seconds` since the epoch as times."""
     since_1970 = counts.cast(pl.Float64) * seconds - (_1970 - epoch) / timedelta(seconds=1)
-    _check_years(1970 + since_1970 / (365.2425 * _DAY))
+    _check_years(1970 + since_1970 / (365.2425 * _DAY_SECONDS))
     # A float holds seconds since 1582 to a few microseconds only.
     return (since_1970 * 1e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
 
@@ -77,10 +83,11 @@ def _quarters(days: pl.Series) -> pl.Series:
 
 
 def _parts(counts: pl.Series, epoch: int, parts: int) -> pl.Series:
+    """Return counts of a year's `parts`, from the year `epoch`, as a table holds such periods."""
     _check_years(epoch + counts // parts)
     ticks = counts.cast(pl.Float64).floor().cast(pl.Int64) + epoch * parts
 
-    def cell(tick: int) -> Cell:
+    def cell(tick: int) -> PeriodCell:
         return f"{tick // 52}w{tick % 52 + 1:02}" if parts == 52 else part_cell(parts, tick)
 
     cells = {tick: cell(tick) for tick in ticks.drop_nulls().unique()}

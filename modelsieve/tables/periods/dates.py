@@ -9,19 +9,23 @@ import numpy as np
 
 from modelsieve.tables.periods.scale import MONTHS, Period, Scale, part_scale, week_scale
 
-Write = Callable[[date], Period]
+WriteDay = Callable[[date], Period]
 
 _MICROSECOND = timedelta(microseconds=1)
-_HOUR = 3_600_000_000
-_DAY = 24 * _HOUR
+_HOUR_MICROSECONDS = 3_600_000_000
+_DAY_MICROSECONDS = 24 * _HOUR_MICROSECONDS
 
 
 def moment_scale(values: list[datetime]) -> Scale:
-    """Days where all are at one time of day, give or take the hour of a clock change."""
+    """Return the scale of times.
+
+    They count as days if all are at one time of day, give or take the hour of a clock change.
+    """
     last = values[-1]
     ticks = [(value - last) // _MICROSECOND for value in values]
-    if {tick % _DAY for tick in ticks} in ({0}, {0, _HOUR}, {0, _DAY - _HOUR}):
-        days = [last.date() + timedelta(round(tick / _DAY)) for tick in ticks]
+    hours = {tick % _DAY_MICROSECONDS / _HOUR_MICROSECONDS for tick in ticks}
+    if hours in ({0}, {0, 1}, {0, 23}):
+        days = [last.date() + timedelta(round(tick / _DAY_MICROSECONDS)) for tick in ticks]
         if len(set(days)) == len(days):
             return date_scale(days, lambda day: datetime.combine(day, last.timetz()).isoformat())
     clock = "%H:%M:%S" if any(value.second for value in values) else "%H:%M"
@@ -33,18 +37,22 @@ def moment_scale(values: list[datetime]) -> Scale:
         ticks,
         lambda tick: moment(tick).isoformat(),
         lambda tick: f"{_label(moment(tick))} {moment(tick):{clock}}",
-        nouns=[(_HOUR, "hour")],
-        cycles=(_DAY,),
+        nouns=[(_HOUR_MICROSECONDS, "hour")],
+        cycles=(_DAY_MICROSECONDS,),
     )
 
 
-def date_scale(days: list[date], write: Write) -> Scale:
+def date_scale(days: list[date], write: WriteDay) -> Scale:
+    """Return the coarsest scale that fits the dates: months, weeks, working days or days."""
     scale = _months(days, write) or _weeks(days, write) or _days(days, write)
     return replace(scale, cells=days)
 
 
-def _months(days: list[date], write: Write) -> Scale | None:
-    """Where dates come a month or more apart, but for a few days between one unit and another."""
+def _months(days: list[date], write: WriteDay) -> Scale | None:
+    """Return a scale of months if the dates come a month or more apart.
+
+    One month's dates may differ by a few days from one unit to another.
+    """
     ordered = sorted(set(days))
     gaps = np.diff([day.toordinal() for day in ordered])
     in_weeks = len(gaps) > 2 and np.ptp(gaps) == 0 and gaps[0] % 7 == 0
@@ -53,7 +61,7 @@ def _months(days: list[date], write: Write) -> Scale | None:
         return None
     # A year of 52 or 53 weeks ends now in late September, now in early October.
     spills = all(not 5 < d.day < 22 for d in ordered) and np.median([d.day for d in ordered]) > 21
-    slack = timedelta(5 * int(spills and (gaps[~near] > 80).all()))
+    slack = timedelta(5 if spills and (gaps[~near] > 80).all() else 0)
     pairs = [((day - slack).year, (day - slack).month) for day in days]
     known = dict(sorted(zip(pairs, days, strict=True)))
     if len(known) != 1 + (~near).sum():
@@ -69,14 +77,15 @@ def _months(days: list[date], write: Write) -> Scale | None:
         length = calendar.monthrange(year, number)[1]
         usual = 31 if at_end or slack else latest if fixed else ordered[-1].day
         day = date(year, number, min(usual, length))
-        day -= timedelta(max(0, day.weekday() - 4) * on_weekdays)
+        if on_weekdays and day.weekday() > calendar.FRIDAY:
+            day -= timedelta(day.weekday() - calendar.FRIDAY)
         return write(known.get((year, number), day))
 
     return part_scale(pairs, 12, month)
 
 
-def _weeks(days: list[date], write: Write) -> Scale | None:
-    """Weeks whose dates are not always seven days apart."""
+def _weeks(days: list[date], write: WriteDay) -> Scale | None:
+    """Return a scale of weeks if the dates are weekly, but not always seven days apart."""
     ticks = np.array([day.toordinal() for day in days])
     weekdays = np.bincount(ticks % 7, minlength=7)
     usual = int(weekdays.argmax())
@@ -96,7 +105,8 @@ def _weeks(days: list[date], write: Write) -> Scale | None:
     return replace(scale, nouns=[(1, "week")], cycles=(52,))
 
 
-def _days(days: list[date], write: Write) -> Scale:
+def _days(days: list[date], write: WriteDay) -> Scale:
+    """Return a scale of days, or of working days if daily dates skip every weekend."""
     ticks = np.array([day.toordinal() for day in days])
     # Day 1 of the calendar is a Monday.
     week, weekday = np.divmod(ticks - 1, 7)
@@ -108,7 +118,7 @@ def _days(days: list[date], write: Write) -> Scale:
     return replace(scale, nouns=[(1, "day"), (7, "week")], cycles=(7, 364))
 
 
-def _by_day(ticks: list[int], day_of: Callable[[int], date], write: Write) -> Scale:
+def _by_day(ticks: list[int], day_of: Callable[[int], date], write: WriteDay) -> Scale:
     return Scale(ticks, lambda tick: write(day_of(tick)), lambda tick: _label(day_of(tick)))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from modelsieve.tables.periods.scale import YEAR, Cell, NoPeriodError
+from modelsieve.tables.periods.scale import YEAR, NoPeriodError, PeriodCell
 from modelsieve.tables.periods.text import MONTH_NAMES, text_scale
 
 _MONTH = rf"(?<![A-Za-z])(?i:{'|'.join(MONTH_NAMES)})(?![A-Za-z])"
@@ -27,17 +27,23 @@ _MARK = re.compile(
 
 
 @dataclass(frozen=True)
-class Dated:
-    """`gdp_2024*` has the stub `gdp`, the period 2024, and is `marked` with a footnote."""
+class DatedName:
+    """A DatedName holds the parts of a name with a period in it.
+
+    `gdp_2024*` has the stub `gdp` and the period 2024, and is `marked` with a footnote.
+    """
 
     stub: str
-    period: Cell
+    period: PeriodCell
     marked: bool = False
 
 
-def dated_names(names: Sequence[str]) -> dict[str, Dated]:
-    """Those of the names that hold a period. Names of one shape are read together, so that
-    `2009/10` is a fiscal year beside `2010/11`, and October beside `2009/11`."""
+def dated_names(names: Sequence[str]) -> dict[str, DatedName]:
+    """Return the parts of each name that holds a period.
+
+    Names of one shape are read together, so that `2009/10` is a fiscal year beside `2010/11`, and
+    October beside `2009/11`.
+    """
     families = defaultdict(list)
     for name in names:
         if len(name) < 300 and (found := _NAME.fullmatch(name)):
@@ -49,7 +55,7 @@ def dated_names(names: Sequence[str]) -> dict[str, Dated]:
             cells = dict(zip(written, text_scale(written).cells or written, strict=True))
             for found in family:
                 stub = (found["before"] or "").rstrip("-_ .(（")
-                dated[found.string] = Dated(stub, cells[found["period"]])
+                dated[found.string] = DatedName(stub, cells[found["period"]])
                 endings[found.string] = found["after"] or ""
 
     # An ending is a footnote's mark unless it tells two columns of one period apart.
@@ -64,4 +70,5 @@ def dated_names(names: Sequence[str]) -> dict[str, Dated]:
 
 
 def shape(name: str) -> str:
+    """Return a name with `#` for each number and month in it."""
     return re.sub(rf"[\d一二三四]+|{_MONTH}", "#", name)

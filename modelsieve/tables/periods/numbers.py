@@ -18,6 +18,7 @@ _PACKED_YEARS = range(1800, 2200)
 
 
 def number_scale(values: list[float]) -> Scale:
+    """Return the scale of whole numbers, or of years whose fractions are months."""
     for value in values:
         if isinstance(value, bool) or not abs(value) < 2**61:
             raise NoPeriodError(value)
@@ -34,7 +35,10 @@ def number_scale(values: list[float]) -> Scale:
 
 
 def whole_scale(values: list[int]) -> Scale:
-    """Of the ways to read them, the one that leaves the fewest holes: 2012, 2101 are months."""
+    """Return the reading of whole numbers that leaves the fewest holes.
+
+    So 2012, 2101 are December 2020 and January 2021.
+    """
     years = _are_years(values)
     plain = part_scale([(v, 1) for v in values], 1, lambda y, _: y) if years else _counted(values)
     if min(values) < 0:
@@ -49,6 +53,8 @@ def _are_years(values: list[int]) -> bool:
 
 
 def _counted(ticks: list[int], per: int = 1) -> Scale:
+    """Return the scale of plain numbers, which have `per` ticks to the unit."""
+
     def spell(tick: int) -> float:
         return tick if per == 1 else round(tick / per, 4)
 
@@ -56,7 +62,10 @@ def _counted(ticks: list[int], per: int = 1) -> Scale:
 
 
 def _packed(values: list[int], short: bool) -> Iterator[Scale]:
-    """Each reading as a year, of four digits or of two, with the digits of a part after it."""
+    """Yield each reading as a year followed by the digits of a part of it.
+
+    The year has two digits if `short`, and else four.
+    """
     for shift in (1, 100, 10_000) if short else (10, 100, 10_000):
         if short and max(values) >= 100 * shift:
             continue
@@ -69,6 +78,11 @@ def _packed(values: list[int], short: bool) -> Iterator[Scale]:
 
 
 def _unpacked(years: list[int], rest: list[int], shift: int, wrap: int) -> Scale | None:
+    """Return the scale of years with the `rest` of their digits, if those fit a calendar.
+
+    `shift` is 1 for years alone, 10 for quarters, 100 for months or weeks, and 10,000 for days.
+    """
+
     def write(year: int, part: int) -> int:
         return year % wrap * shift + part
 
@@ -88,7 +102,7 @@ def _unpacked(years: list[int], rest: list[int], shift: int, wrap: int) -> Scale
 
 
 def _runs_on(scale: Scale, values: list[int]) -> bool:
-    """Whether the widest jump between the numbers closes up, leaving an axis with few holes."""
+    """Say whether the widest jump between the numbers closes up, leaving few holes."""
     if len(values) < 3 or scale.length > 1.25 * len(values):
         return False
     in_time = [value for _, value in sorted(zip(scale.ticks, values, strict=True))]

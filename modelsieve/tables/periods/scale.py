@@ -11,10 +11,10 @@ from typing import Literal
 import numpy as np
 
 Period = int | float | str
-"""As JSON holds it."""
-Cell = int | str | date
-"""As a table holds it: 2024, "2024Q1", or a date for a month or a day."""
-Step = Literal["year", "half-year", "quarter", "month", "week", "day", "hour", "period"]
+"""A period as JSON holds it."""
+PeriodCell = int | str | date
+"""A period as a table holds it: 2024, "2024Q1", or a date for a month or a day."""
+StepName = Literal["year", "half-year", "quarter", "month", "week", "day", "hour", "period"]
 Pairs = Sequence[tuple[int, int]]
 """Years, each with a part of it counted from 1."""
 
@@ -25,41 +25,45 @@ MONTHS = [
 YEARS = range(1600, 2200)
 YEAR = r"(?:1[6-9]|2[01])[0-9]{2}"
 """One of `YEARS` as it is written."""
-_PARTS: dict[int, Step] = {1: "year", 2: "half-year", 4: "quarter", 12: "month"}
+_PARTS: dict[int, StepName] = {1: "year", 2: "half-year", 4: "quarter", 12: "month"}
 
 
 class NoPeriodError(ValueError):
-    """Holds the value that is no period."""
+    """A NoPeriodError holds the value that is no period."""
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A tick for each of some distinct periods, and how to write any tick."""
+    """A Scale holds a tick for each of some distinct periods, and can write any tick."""
 
     ticks: Sequence[int]
     spell: Callable[[int], Period]
     label: Callable[[int], str]
-    nouns: Sequence[tuple[int, Step]] = ()
+    nouns: Sequence[tuple[int, StepName]] = ()
     """What a step of so many ticks is called."""
     cycles: tuple[int, ...] = ()
     """The lengths in ticks of the seasons that there may be."""
     parts: int = 0
     """The ticks in a year, if they count years, halves, quarters or months."""
-    cells: Sequence[Cell] | None = None
+    cells: Sequence[PeriodCell] | None = None
     """The periods as tables hold them, unless that is as they were written."""
     tells_time: bool = True
 
     @cached_property
     def step(self) -> int:
+        """Return the largest number of ticks that divides every gap."""
         return int(np.gcd.reduce(np.array(self.ticks, np.int64) - min(self.ticks))) or 1
 
     @property
     def length(self) -> int:
-        """The steps from the first period to the last."""
+        """Return the number of steps from the first period to the last."""
         return (max(self.ticks) - min(self.ticks)) // self.step
 
-    def wording(self) -> tuple[Step, Callable[[int], str]]:
-        """The name of a step, and the labels: every third month from January is a quarter."""
+    def wording(self) -> tuple[StepName, Callable[[int], str]]:
+        """Return the name of a step, and the function that labels a tick.
+
+        Every third month from January is a quarter.
+        """
         step = self.step
         if not self.parts or self.parts % step or self.parts // step not in _PARTS:
             return dict(self.nouns).get(step, "period"), self.label
@@ -70,7 +74,10 @@ class Scale:
 
 
 def part_scale(pairs: Pairs, parts: int, write: Callable[[int, int], Period]) -> Scale:
-    """Years, halves, quarters or months, which `write` takes as a year and its part."""
+    """Return the scale of years, halves, quarters or months.
+
+    `write` takes a year and its part.
+    """
     ticks = [year * parts + part - 1 for year, part in pairs]
     return Scale(
         ticks,
@@ -82,7 +89,8 @@ def part_scale(pairs: Pairs, parts: int, write: Callable[[int, int], Period]) ->
     )
 
 
-def part_cell(parts: int, tick: int) -> Cell:
+def part_cell(parts: int, tick: int) -> PeriodCell:
+    """Return a year, half, quarter or month as a table holds it."""
     year, part = divmod(tick, parts)
     if parts == 12:
         return date(year, part + 1, 1)
@@ -96,9 +104,10 @@ def _label(parts: int, tick: int) -> str:
 
 
 def week_scale(pairs: Pairs, write: Callable[[int, int], Period], only_52: bool = False) -> Scale:
-    """Calendars differ in which years have a week 53, so the data say where they can.
+    """Return the scale of weeks, given as years with the number of a week.
 
-    Other years follow ISO's calendar or the CDC's, whichever agrees with the data.
+    Calendars differ in which years have a week 53, so the data say where they can. Other years
+    follow ISO's calendar or the CDC's, whichever agrees with the data.
     """
     seen = set(pairs)
     known = {year: 52 for year, week in seen if week == 52 and (year + 1, 1) in seen}
@@ -126,20 +135,24 @@ def week_scale(pairs: Pairs, write: Callable[[int, int], Period], only_52: bool 
 
 
 def _weeks_in(year: int, middle: int) -> int:
-    """A week belongs to the year of its middle day: Thursday for ISO, Wednesday for the CDC."""
+    """Return the number of weeks in a year.
+
+    A week belongs to the year of its `middle` day: Thursday for ISO, and Wednesday for the CDC.
+    """
     start = date(year, 1, 1)
     first = start + timedelta((middle - start.weekday()) % 7)
     return 53 if (first + timedelta(weeks=52)).year == year else 52
 
 
 def latest_year(short_years: Sequence[int]) -> tuple[int, bool]:
-    """The last year that these two-digit years can mean, and whether that is beyond doubt.
+    """Return the last year that two-digit years can mean, and whether that is beyond doubt.
 
     They are taken as one run, which ends at their widest gap: 60 to 99 and 00 to 20 end in 2020.
     """
     years = np.unique(short_years)
     gaps = np.diff(years, append=years[0] + 100)
     soon = date.today().year + 10
+    # POSIX reads 69 as 1969, and 68 as 2068.
     clear = len(years) == 1 or gaps.max() >= 2 * np.sort(gaps)[-2]
     if not clear:
         return soon, not any(soon < 2000 + year < 2069 for year in years)

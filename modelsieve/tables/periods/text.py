@@ -19,7 +19,7 @@ from modelsieve.tables.periods.scale import (
 
 Fields = list[list[int]]
 """For each field of the frame, its number in each period."""
-Write = Callable[[Sequence[int]], str]
+WriteFields = Callable[[Sequence[int]], str]
 
 _HANZI = ["一", "二", "三", "四", "五", "六", "七", "八", "九", "十", "十一", "十二"]
 _ROMAN = ["I", "II", "III", "IV"]
@@ -42,6 +42,10 @@ _TIME_WORD = r"\b(?:wave|round|period|year|fy|month|week|day|quarter|visit|time)
 
 
 def text_scale(values: list[str]) -> Scale:
+    """Return the scale of periods written as text, or raise NoPeriodError.
+
+    Where a two-digit year could be either field, the reading that gives the shortest axis wins.
+    """
     pieces = [_FIELD.split(value.strip()) for value in values]
     frames = [[part.strip().casefold() for part in piece[::2]] for piece in pieces]
     frame = frames[len(frames) // 2]
@@ -65,7 +69,8 @@ def text_scale(values: list[str]) -> Scale:
     if any(column[0].upper() in _ROMAN for column in columns):
         marks = "q"
     # Stata writes 2020w52, and gives no year a week 53.
-    marks += " stata" * (pieces[-1][::2] == ["", "w", ""])
+    if pieces[-1][::2] == ["", "w", ""]:
+        marks += " stata"
 
     def with_year(at: int, short: bool) -> Scale:
         known = [full_years(f) if short and i == at else f for i, f in enumerate(fields)]
@@ -77,14 +82,16 @@ def text_scale(values: list[str]) -> Scale:
             return _written_dates(values, known, at, wrapped)
         return _spans(known, at, wrapped) or _parts_of_years(values, known, at, marks, wrapped)
 
-    def as_wide(digits: int) -> list[int]:
+    def year_fields(digits: int) -> list[int]:
+        """Return the fields that always have so many digits, and stand where a year can."""
         fits = (all(len(f) == digits and f.isdigit() for f in column) for column in columns)
         return [at for at, fit in enumerate(fits) if fit and (at != 1 or len(columns) == 2)]
 
-    if years := as_wide(4):
+    if years := year_fields(4):
         return with_year(years[0], short=False)
     readings = []
-    for at in as_wide(2)[:: 1 if len(columns) == 2 else -1]:
+    # In a tie, the year leads two fields and ends three.
+    for at in sorted(year_fields(2), reverse=len(columns) == 3):
         with suppress(NoPeriodError):
             readings.append(with_year(at, short=True))
     if not readings:
@@ -96,8 +103,8 @@ def _number(field: str) -> int:
     return int(field) if field.isdigit() else _NAMED.get(field.casefold(), -1)
 
 
-def _numbered(scale: Scale, marks: str, write: Write) -> Scale:
-    """One number in a frame: `FY2019`, `2019年`, `wave 3`."""
+def _numbered(scale: Scale, marks: str, write: WriteFields) -> Scale:
+    """Return the scale of one number in a frame: `FY2019`, `2019年`, `wave 3`."""
 
     def spell(tick: int) -> str:
         return write([int(scale.spell(tick))])
@@ -108,8 +115,11 @@ def _numbered(scale: Scale, marks: str, write: Write) -> Scale:
     return replace(scale, spell=spell, label=spell, tells_time=timely)
 
 
-def _spans(fields: Fields, year_at: int, write: Write) -> Scale | None:
-    """`2019/20` and `1990-1994`. Alone, `2009/10` is October."""
+def _spans(fields: Fields, year_at: int, write: WriteFields) -> Scale | None:
+    """Return the scale of spans of years, such as `2019/20` and `1990-1994`, if these are such.
+
+    Alone, `2009/10` is October.
+    """
     years, ends = fields
     spans = {(end - year) % 100 for year, end in zip(years, ends, strict=True)}
     if year_at or len(spans) > 1 or (len(years) == 1 and ends[0] <= 12):
@@ -125,8 +135,10 @@ def _spans(fields: Fields, year_at: int, write: Write) -> Scale | None:
 
 
 def _parts_of_years(
-    values: list[str], fields: Fields, year_at: int, marks: str, write: Write
+    values: list[str], fields: Fields, year_at: int, marks: str, write: WriteFields
 ) -> Scale:
+    """Return the scale of weeks, months, quarters or halves. The frame's `marks` say which."""
+
     def ordered(year: int, part: int) -> str:
         return write([part, year] if year_at else [year, part])
 
@@ -143,8 +155,12 @@ def _parts_of_years(
     return part_scale(pairs, parts, ordered)
 
 
-def _written_dates(values: list[str], fields: Fields, year_at: int, write: Write) -> Scale:
-    """With the year last, the month is the field that can be one; of two, the one that moves."""
+def _written_dates(values: list[str], fields: Fields, year_at: int, write: WriteFields) -> Scale:
+    """Return the scale of dates written as three fields.
+
+    With the year last, the month is the field that can be one. If both can, it is the one that
+    moves.
+    """
     month_at, day_at = (at for at in range(3) if at != year_at)
     first, second = set(fields[month_at]), set(fields[day_at])
     if year_at and (max(first) > 12 or (len(first) == 1 and max(second) <= 12)):
@@ -164,7 +180,10 @@ def _written_dates(values: list[str], fields: Fields, year_at: int, write: Write
 
 
 def _writer(samples: Sequence[str]) -> Callable[[int], str]:
-    """Writes a number in the style of a field: padded, in Chinese or Roman numerals, or a month."""
+    """Return a function that writes a number in the style of these samples.
+
+    They may be padded digits, Chinese or Roman numerals, or names of months.
+    """
     longest = max(samples, key=len)
     if longest.isdigit():
         width = min(map(len, samples))

@@ -17,9 +17,8 @@ from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.cleaning import cleaned
 from modelsieve.tables.reading.decoding import as_utf8
 from modelsieve.tables.reading.delimited import read_delimited
-from modelsieve.tables.reading.finishing import finished
+from modelsieve.tables.reading.finishing import Reading, finished
 from modelsieve.tables.reading.json_tables import frame_from_rows, is_json, read_json
-from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import FORMATS, read_apart
 from modelsieve.tables.reading.sizes import check_unpacked
 
@@ -40,16 +39,19 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
     if content.startswith(b"\x1f\x8b"):
         content = _gunzip(content, limits)
     start = content[:1024]
-    for form, (signature, _) in FORMATS.items():
+    for file_format, (signature, _) in FORMATS.items():
         if re.match(signature, start):
-            return read_apart(form, content, options, limits)
-    for form, signature in _UNREADABLE.items():
+            return read_apart(file_format, content, options, limits)
+    for file_format, signature in _UNREADABLE.items():
         if re.match(signature, start):
-            raise InputError(f"The file is {form}. Save the table as CSV or xlsx and upload that.")
+            raise InputError(
+                f"The file is {file_format}. Save the table as CSV or xlsx and upload that."
+            )
 
     data, notes = as_utf8(content, options.encoding)
     start = data[:1024].rstrip(b"\0\x1a")
-    if 20 * len(re.findall(rb"[\x00-\x08\x0e-\x1b]", start)) > max(len(start), 20):
+    control_characters = len(re.findall(rb"[\x00-\x08\x0e-\x1b]", start))
+    if control_characters > max(len(start) / 20, 1):
         raise InputError(
             "The file is not text, nor xlsx, xls, ods, Parquet, Arrow, dta, sav, SAS, mat or gzip. "
             "If it is text, give its encoding, such as encoding=utf-16-le or encoding=utf-32."
@@ -61,12 +63,15 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
 
 
 def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
-    """Rows sent as JSON objects, such as those to predict for."""
+    """Return a table of rows that were sent as JSON objects, such as those to predict for."""
     return finished(Reading(frame_from_rows(rows, limits), [])).table
 
 
 def _gunzip(content: bytes, limits: Limits) -> bytes:
-    """What packs too well to be an ordinary table is measured in full before any is kept."""
+    """Unpack gzip within the limit.
+
+    What packs too well to be an ordinary table is measured in full before any of it is kept.
+    """
     ordinary = min(_GZIP_CHUNK + 20 * len(content), limits.max_unpacked_bytes)
     packed, chunks, size = io.BytesIO(content), [], 0
     try:

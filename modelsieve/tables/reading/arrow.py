@@ -11,8 +11,7 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.periods.counts import from_pandas
 from modelsieve.tables.reading.dates import without_zone
-from modelsieve.tables.reading.finishing import working_copy
-from modelsieve.tables.reading.result import Reading
+from modelsieve.tables.reading.finishing import Reading, working_copy
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked, text_bytes
 from modelsieve.tables.reading.stored import from_stored
@@ -66,7 +65,7 @@ def _read(scan: pl.LazyFrame, content: bytes, options: ReadOptions, limits: Limi
 
 
 def _named_ranges(content: bytes, rows: int) -> list[pl.Series]:
-    """Of an index such as the years 2000 to 2020, pandas stores only the name and the ends."""
+    """Rebuild an index such as the years 2000 to 2020, of which pandas stores only the ends."""
     for edge in (content[-(2**22) :], content[: 2**22]):
         if found := re.search(rb'"index_columns": \[(\{"kind": "range".{1,1000}?\})\]', edge):
             with suppress(ValueError):

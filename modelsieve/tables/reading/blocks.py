@@ -15,7 +15,7 @@ from modelsieve.tables.reading.lines import Row, is_empty
 from modelsieve.words import quoted
 
 Block = Callable[[], bytes]
-"""Made when it is needed, so that the file is never held twice."""
+"""A function that makes a block when it is needed, so that the file is never held twice."""
 
 BLOCK_BYTES = 2**22
 REWRITTEN_DELIMITER = ";"
@@ -23,10 +23,14 @@ _BYTES_A_COLUMN = 2_000
 
 
 class IrregularError(Exception):
-    """The rows need rewriting: for a stray quotation mark, an old line end or extra cells."""
+    """An IrregularError says that rows need rewriting before polars can split them.
+
+    The cause is a stray quotation mark, an old line end or extra cells.
+    """
 
 
 def cut(data: bytes, start: int, stop: int, width: int, delimiter: str) -> Iterator[Block]:
+    """Yield the bytes from `start` to `stop` as blocks that end outside quotation marks."""
     if delimiter == " " or not delimiter.isascii():
         raise IrregularError
     while start < stop:
@@ -41,7 +45,7 @@ def cut(data: bytes, start: int, stop: int, width: int, delimiter: str) -> Itera
 
 
 def rewritten(rows: Iterable[Row], first: int, width: int, delimiter: str) -> Iterator[Block]:
-    """Rows that `csv` has split, of which the first is row `first` of the file."""
+    """Yield blocks of the rows that `csv` has split, which begin at row `first` of the file."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=REWRITTEN_DELIMITER)
     for number, row in enumerate(rows, first):
@@ -59,12 +63,12 @@ def rewritten(rows: Iterable[Row], first: int, width: int, delimiter: str) -> It
 
 
 def count(block: bytes, sign: str) -> int:
-    """As `bytes.count`, but ten times as fast for a sign that is common."""
+    """Count a sign as `bytes.count` does, but ten times as fast where it is common."""
     return sum(int(np.count_nonzero(part == ord(sign))) for part in _parts(block))
 
 
 def has_leading_zero(block: bytes, delimiter: str) -> bool:
-    """Whether any cell begins with 0 and another digit."""
+    """Say whether any cell begins with 0 and another digit."""
     openers = [ord(sign) for sign in (delimiter, "\n", '"', " ")]
     for part in _parts(block, overlap=2):
         # Line ends, quotation marks, tabs and commas all come before the minus sign.
@@ -79,7 +83,7 @@ def has_leading_zero(block: bytes, delimiter: str) -> bool:
 
 
 def _parts(block: bytes, overlap: int = 0) -> Iterator[np.ndarray]:
-    """Views that fit in the processor's cache."""
+    """Yield views of the block that fit in the processor's cache."""
     view, size = np.frombuffer(block, np.uint8), 2**18
     return (view[at : at + size + overlap] for at in range(0, len(view), size))
 
@@ -93,6 +97,7 @@ def _line_end(data: bytes, at: int, stop: int) -> int:
 
 
 def _regular(rows: memoryview, delimiter: str) -> bytes:
+    """Return the rows as a block, or raise IrregularError if polars would split them wrongly."""
     block = b"".join([b"\n", rows, b"\n" * (rows[-1] != ord("\n"))])
     view = np.frombuffer(block, np.uint8)
     if b"\r" in block and (view[np.flatnonzero(view == ord("\r")) + 1] != ord("\n")).any():

@@ -29,8 +29,8 @@ Types = dict[str, type[pl.DataType]]
 
 
 @dataclass(frozen=True)
-class Layout:
-    """What the head and the foot of the file have told. Columns go by their numbers, as text."""
+class FileLayout:
+    """A FileLayout holds what the head and the foot of a file have told about its body."""
 
     names: Row
     delimiter: str
@@ -39,27 +39,32 @@ class Layout:
 
     @property
     def no_value(self) -> list[str]:
-        """In lower case, the cells that are missing among numbers."""
+        """Return, in lower case, the cells that are missing among numbers."""
         words = {*spelling.MISSING_VALUE, *(word.lower() for word in self.options.missing_values)}
         return sorted(words - set(spelling.DASHES) if self.dash_is_zero else words)
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """The columns of numbers, their decimal mark, and the word that each has for a missing one."""
+class _NumberPlan:
+    """A _NumberPlan holds the columns to parse as numbers, and their decimal mark.
+
+    `no_value` is each one's word for a missing number. Columns go by their positions, as text.
+    """
 
     numbers: Types = field(default_factory=dict)
     mark: DecimalMark | None = None
     no_value: dict[str, str] = field(default_factory=dict)
 
 
-def read_body(source: list[blocks.Block], separator: str, layout: Layout, limits: Limits) -> Body:
-    """Raises `IrregularError` if the blocks need rewriting."""
-    if not source:
+def read_body(
+    makers: list[blocks.Block], separator: str, layout: FileLayout, limits: Limits
+) -> Body:
+    """Parse the blocks into columns, or raise IrregularError if they need rewriting."""
+    if not makers:
         return Body([pl.Series(dtype=pl.String)] * len(layout.names))
     width = len(layout.names)
-    parser, plan = _Parser(width, separator), _Plan()
-    if len(first := source[0]()) > LONG_BYTES:
+    parser, plan = _Parser(width, separator), _NumberPlan()
+    if len(first := makers[0]()) > LONG_BYTES:
         check_padding(blocks.count(first, "\n"), width, len(first))
         plan = _plan(parser.parse(first, plan, n_rows=max(10, _SAMPLE_CELLS // width)), layout)
 
@@ -70,7 +75,7 @@ def read_body(source: list[blocks.Block], separator: str, layout: Layout, limits
 
     frames, misfits, rows = list[pl.DataFrame](), set[str](), 0
     # One block is scanned while polars parses another.
-    with ThreadPoolExecutor(2) as pool, closing(cast(Any, pool.map(read, source))) as results:
+    with ThreadPoolExecutor(2) as pool, closing(cast(Any, pool.map(read, makers))) as results:
         for frame, found in results:
             frames.append(frame)
             misfits |= found
@@ -81,7 +86,7 @@ def read_body(source: list[blocks.Block], separator: str, layout: Layout, limits
 
     columns = pl.concat(frames).get_columns()
     if again := sorted(map(int, misfits)):
-        texts = pl.concat(parser.parse(make(), _Plan(), columns=again) for make in source)
+        texts = pl.concat(parser.parse(make(), _NumberPlan(), columns=again) for make in makers)
         for at, column in zip(again, texts.get_columns(), strict=True):
             columns[at] = column
     plan = replace(plan, numbers={k: t for k, t in plan.numbers.items() if k not in misfits})
@@ -95,8 +100,8 @@ class _Parser:
     width: int
     separator: str
 
-    def parse(self, block: bytes, plan: _Plan, **only: Any) -> pl.DataFrame:
-        """As planned, or else all as text."""
+    def parse(self, block: bytes, plan: _NumberPlan, **only: Any) -> pl.DataFrame:
+        """Parse a block as planned, or all as text if that fails."""
         try:
             return pl.read_csv(
                 block,
@@ -111,11 +116,11 @@ class _Parser:
         except pl.exceptions.PolarsError:
             if not plan.numbers:
                 raise blocks.IrregularError from None
-            return self.parse(block, _Plan())
+            return self.parse(block, _NumberPlan())
 
 
-def _plan(sample: pl.DataFrame, layout: Layout) -> _Plan:
-    """Parse as numbers the columns whose first rows can be read in one way only."""
+def _plan(sample: pl.DataFrame, layout: FileLayout) -> _NumberPlan:
+    """Plan to parse as numbers the columns whose first rows can be read in one way only."""
     cells = Cells(sample.get_columns(), [])
     token = cells.among(layout.no_value)
     absent = token | cells.mask(cells.text.is_null())
@@ -139,11 +144,14 @@ def _plan(sample: pl.DataFrame, layout: Layout) -> _Plan:
         if fits[column] and name not in as_text
     }
     words = {str(c): cells.at(c, int(row.argmax())) for c, row in enumerate(token) if row.any()}
-    return _Plan(numbers, mark, words)
+    return _NumberPlan(numbers, mark, words)
 
 
-def _safe(plan: _Plan, block: bytes, separator: str) -> _Plan:
-    """Less what polars would misread: 007 as 7, and 1.234 as a fraction among decimal commas."""
+def _safe(plan: _NumberPlan, block: bytes, separator: str) -> _NumberPlan:
+    """Return the plan without the columns that polars would misread in this block.
+
+    It reads 007 as 7, and 1.234 as a fraction even among decimal commas.
+    """
     codes = pl.Int64 in plan.numbers.values() and blocks.has_leading_zero(block, separator)
     points = plan.mark == "," and (separator == "," or b"." in block)
     safe = {k: t for k, t in plan.numbers.items() if not (codes if t is pl.Int64 else points)}
@@ -151,9 +159,9 @@ def _safe(plan: _Plan, block: bytes, separator: str) -> _Plan:
 
 
 def _with_numbers(
-    frame: pl.DataFrame, plan: _Plan, layout: Layout
+    frame: pl.DataFrame, plan: _NumberPlan, layout: FileLayout
 ) -> tuple[pl.DataFrame, set[str]]:
-    """The planned columns that came as text converted, and those of them that cannot be."""
+    """Convert the planned columns that came as text, and name those that hold other words."""
     types = dict(zip(frame.columns, frame.dtypes, strict=True))
     pending = [key for key in plan.numbers if types[key] == pl.String]
     if not pending:
@@ -177,7 +185,7 @@ def _with_numbers(
     return frame.with_columns(numbers), {key for key, misfit in found.items() if misfit}
 
 
-def _notes(plan: _Plan, layout: Layout) -> list[str]:
+def _notes(plan: _NumberPlan, layout: FileLayout) -> list[str]:
     notes = []
     if plan.mark == "," and pl.Float64 in plan.numbers.values():
         notes.append("Read the comma as the decimal mark.")

@@ -22,7 +22,7 @@ _SIGNED_DIGITS = r"^[+-]?[0-9.,]*[0-9][.,]?(?:[eE][+-]?[0-9]+)?$"
 
 
 class Cells:
-    """Columns of text of one length, and what each cell can be."""
+    """Cells holds columns of text of one length, and finds what each cell can be."""
 
     def __init__(self, columns: list[pl.Series], missing: list[str]) -> None:
         self.shape = (len(columns), len(columns[0]))
@@ -30,10 +30,11 @@ class Cells:
 
     @cached_property
     def text(self) -> pl.Series:
-        """The spellings without padding, null where empty or declared missing."""
+        """Return the spellings without padding, null where empty or declared missing."""
         return without(self._encoded[0].str.strip_chars(spelling.PADDING), ["", *self._missing])
 
     def column(self, of: pl.Series, index: int) -> pl.Series:
+        """Spread a series of spellings over the cells of one column."""
         rows, codes = self.shape[1], self._encoded[1]
         return of.slice(index * rows, rows) if codes is None else of.gather(codes[index])
 
@@ -41,13 +42,14 @@ class Cells:
         return str(self.column(self.text, column)[row])
 
     def mask(self, flags: pl.Series) -> Mask:
+        """Spread a flag for each spelling over all cells."""
         return self._spread(flags.fill_null(False).to_numpy())
 
     def matches(self, pattern: str) -> Mask:
         return self.mask(self.bare.str.contains(pattern))
 
     def among(self, words: list[str]) -> Mask:
-        """The cells that are one of these lower-case words."""
+        """Mark the cells that are one of these lower-case words."""
         return self._odd_mask(self._odd_lowered.is_in(words))
 
     @cached_property
@@ -61,7 +63,7 @@ class Cells:
 
     @cached_property
     def under_point(self) -> Mask:
-        """The cells that are numbers if the decimal mark is a point."""
+        """Mark the cells that are numbers if the decimal mark is a point."""
         return self.matches(spelling.NUMBER["."])
 
     @cached_property
@@ -82,7 +84,7 @@ class Cells:
 
     @cached_property
     def bare(self) -> pl.Series:
-        """Each cell with ASCII digits, its sign in front, and no unit, flag or spaces."""
+        """Return the spellings with ASCII digits, the sign first, and no unit, flag or spaces."""
         return self._with_odd(self.text, "cell")
 
     @cached_property
@@ -123,14 +125,14 @@ class Cells:
 
     @cached_property
     def either(self) -> Mask:
+        """Mark the cells that are a different number under each decimal mark."""
         return self.matches(spelling.EITHER_MARK)
 
     @cached_property
     def accounting(self) -> Mask:
-        """Negative numbers written as (12) or 12-."""
-        return self.mask(self.text.str.contains(r"^[(（].*[)）]$|[0-9][^0-9]*-$")) & self.matches(
-            "^-"
-        )
+        """Mark the negative numbers that are written as (12) or 12-."""
+        written_so = self.mask(self.text.str.contains(r"^[(（].*[)）]$|[0-9][^0-9]*-$"))
+        return written_so & self.matches("^-")
 
     @cached_property
     def flagged(self) -> Mask:
@@ -138,12 +140,12 @@ class Cells:
 
     @cached_property
     def annotated(self) -> Mask:
-        """Fractions with some other sign before or after them, such as <0.5."""
+        """Mark the fractions with some other sign before or after them, such as <0.5."""
         return self.mask(self.text.str.contains(_ANNOTATED)) & ~self.number
 
     @cached_property
     def may_be_sections(self) -> Mask:
-        """For each column, whether it has cells like both 10.1 and 10.10."""
+        """Say for each column whether it has cells like both 10.1 and 10.10."""
         short, long = (self.matches(rf"^[0-9]+\.[1-9]{end}$") for end in ("", "0"))
         return np.asarray(short.any(axis=1) & long.any(axis=1))
 
@@ -155,15 +157,17 @@ class Cells:
 
     @cached_property
     def _encoded(self) -> tuple[pl.Series, NDArray[np.uint32] | None]:
-        """The spellings, and which each cell has. Where few repeat, each cell is its own."""
+        """Return the spellings, and which of them each cell has.
+
+        Where few repeat, each cell is its own spelling, and there are no codes.
+        """
         cells = pl.concat(self._columns, rechunk=True).alias("")
         if 10 * cast(int, cells.approx_n_unique()) > len(cells):
             return cells, None
         cells = cells.fill_null("")
         spellings = cells.unique()
-        return spellings, cells.cast(pl.Enum(spellings)).to_physical().to_numpy().reshape(
-            self.shape
-        )
+        codes = cells.cast(pl.Enum(spellings)).to_physical().to_numpy()
+        return spellings, codes.reshape(self.shape)
 
     def _spread(self, values: NDArray[Any]) -> NDArray[Any]:
         codes = self._encoded[1]
@@ -171,7 +175,7 @@ class Cells:
 
     @cached_property
     def _odd(self) -> NDArray[np.intp]:
-        """The few spellings, as a rule, that are more than digits and marks."""
+        """Return the positions of the few spellings that are more than digits and marks."""
         return np.flatnonzero(~self.text.str.contains(_SIGNED_DIGITS).fill_null(True).to_numpy())
 
     def _odd_mask(self, flags: pl.Series) -> Mask:
@@ -190,6 +194,7 @@ class Cells:
         return self._odd[has_digit.to_numpy()], _tidy(odd.filter(has_digit))
 
     def _with_odd(self, plain: pl.Series, part: str) -> pl.Series:
+        """Return `plain` with one `part` of the tidied spellings in the places of the odd ones."""
         places, tidied = self._tidied
         if not len(places):
             return plain
@@ -199,7 +204,7 @@ class Cells:
 
 
 def _tidy(cells: pl.Series) -> pl.DataFrame:
-    """The number in each cell, its unit and its flag."""
+    """Split each cell into its number, its unit and its flag."""
     if cells.is_empty():
         return pl.DataFrame()
     cell, found = pl.col("cell"), pl.col("found").struct

@@ -14,7 +14,7 @@ _OTHERS = [-77, -88, -777, -888, -7777, -8888, -999.25, -32768, -32767, -(2**31)
 
 
 def _also_single(codes: list[float]) -> list[float]:
-    """With the fractions as they come out of a column of single precision."""
+    """Return the codes, and their fractions as a column of single precision gives them back."""
     fractions = [code for code in codes if code % 1 and abs(code) < 1e38]
     return [*codes, *np.array(fractions, np.float32).tolist()]
 
@@ -25,7 +25,7 @@ _CODES = frozenset(
 
 
 def without(column: pl.Series, values: list[str] | list[float]) -> pl.Series:
-    """With these values missing."""
+    """Return the column with these values missing."""
     if not values:
         return column
     cells = column if column.dtype == pl.String else column.cast(pl.Float64)
@@ -33,12 +33,13 @@ def without(column: pl.Series, values: list[str] | list[float]) -> pl.Series:
 
 
 def declared_codes(words: list[str]) -> list[float]:
+    """Return the numbers among the words that the user declared missing."""
     numbers = pl.Series(words, dtype=pl.String).str.replace(r"^(-?\d+),(\d\d?)$", "${1}.${2}")
     return _also_single(numbers.cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_list())
 
 
 def codes_for_missing(column: pl.Series) -> list[float]:
-    """The usual codes that the column holds far from all its other values."""
+    """Return the usual codes for missing that the column holds far from all its other values."""
     if column.min() not in _CODES and column.max() not in _CODES:
         return []
     values, counts = np.unique(column.drop_nulls().cast(pl.Float64).to_numpy(), return_counts=True)
@@ -68,7 +69,7 @@ def codes_for_missing(column: pl.Series) -> list[float]:
 
 
 def twin_sections(text: pl.Series, name: str, stored: bool) -> tuple[str | None, bool]:
-    """A cell such as 10.1 that may be another code than 10.10, and whether it surely is.
+    """Return a cell such as 10.1 that may be another code than 10.10, and whether it surely is.
 
     `stored` says that the file holds them as text, though it could have held numbers.
     """

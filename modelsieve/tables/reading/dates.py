@@ -22,7 +22,7 @@ _ISO = {
 
 
 def read_dates(text: pl.Series, options: ReadOptions) -> tuple[pl.Series, list[str]]:
-    """The dates, null where a cell is none, and what was decided about them."""
+    """Return the dates, null where a cell is none, and what was decided about them."""
     for pattern, layout in _ISO.items():
         if text.head(20).str.contains(pattern).any():
             fits = text.str.contains(pattern)
@@ -49,7 +49,7 @@ def read_dates(text: pl.Series, options: ReadOptions) -> tuple[pl.Series, list[s
 
 
 def _iso_dates(text: pl.Series, layout: str) -> tuple[pl.Series, list[str]]:
-    """polars is quick up to the seconds, and what follows them has few spellings as a rule."""
+    """Read ISO dates: with polars up to the seconds, and the rest once for each spelling."""
     moments = text.str.head(19).str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     ending = text.str.slice(19).replace("", None)
     if not ending.count():
@@ -65,6 +65,7 @@ def _iso_dates(text: pl.Series, layout: str) -> tuple[pl.Series, list[str]]:
 
 
 def _zoneless(moments: pl.Series, zones: pl.Series) -> tuple[pl.Series, list[str]]:
+    """Apply `without_zone` to local times whose zones are written as text."""
     if not zones.count():
         return moments, []
     known = zones.drop_nulls().unique()
@@ -76,7 +77,10 @@ def _zoneless(moments: pl.Series, zones: pl.Series) -> tuple[pl.Series, list[str
 
 
 def without_zone(local: pl.Series, utc: pl.Series) -> tuple[pl.Series, str]:
-    """UTC, which keeps hours evenly spaced; but the local clock where the rows follow that."""
+    """Choose between the local times and UTC, and say which was kept.
+
+    UTC keeps hours evenly spaced, so it is chosen unless the rows follow the local clock.
+    """
     if not local.equals(utc):
         clocks, utc_clocks = (moments.drop_nulls().dt.time().unique() for moments in (local, utc))
         midnights = (clocks.to_physical() == 0).all()
@@ -101,6 +105,7 @@ def _latest_year(parts: pl.DataFrame, name: str) -> int:
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
+    """Split each cell that is a date into the fields of its pattern."""
     found = [pl.DataFrame(schema=dict.fromkeys(["cell", *_PARTS], pl.String))]
     for pattern in spelling.DATES:
         matching = cells.filter(cells.str.contains(pattern)).alias("cell")
@@ -110,6 +115,7 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
 
 
 def _order(parts: pl.DataFrame, name: str) -> DateOrder:
+    """Decide whether the day or the month comes first, or ask."""
     parts = parts.drop_nulls("first")
     first, second = parts["first"].cast(pl.Int64), parts["next"].cast(pl.Int64)
     days_first, months_first = (first > 12).sum(), (second > 12).sum()

@@ -9,7 +9,7 @@ from modelsieve.words import shown
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
-    """The text without a byte order mark, and a note if it was in another encoding."""
+    """Return the text in UTF-8 with no byte order mark, and a note of any other encoding."""
     if encoding:
         codec, note = encoding, f"Read the text as {encoding}."
     else:
@@ -22,6 +22,7 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
 
 
 def decoded(content: bytes, encoding: str) -> str:
+    """Decode the bytes, or refuse them and name the first line at fault."""
     try:
         return content.decode(encoding)
     except UnicodeDecodeError as error:

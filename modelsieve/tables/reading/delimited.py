@@ -13,18 +13,18 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading import blocks, grid
-from modelsieve.tables.reading.body import LONG_BYTES, Layout, read_body
+from modelsieve.tables.reading.body import LONG_BYTES, FileLayout, read_body
+from modelsieve.tables.reading.finishing import Reading
 from modelsieve.tables.reading.footer import Footer
 from modelsieve.tables.reading.header import Header, find_header
 from modelsieve.tables.reading.lines import Row, is_empty
-from modelsieve.tables.reading.records import (
+from modelsieve.tables.reading.sizes import check_shape
+from modelsieve.tables.reading.splitter import (
     DELIMITERS,
-    Records,
+    RowSplitter,
     find_delimiter,
     named_delimiter,
 )
-from modelsieve.tables.reading.result import Reading
-from modelsieve.tables.reading.sizes import check_shape
 
 _TAIL_BYTES = 32_768
 
@@ -41,7 +41,7 @@ def read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> Reading
         delimiter = find_delimiter(data, (options.header_row or 1) - 1)
 
     if options.transpose:
-        rows = list(islice(Records(data, delimiter, limits), 2 * limits.max_columns + 1000))
+        rows = list(islice(RowSplitter(data, delimiter, limits), 2 * limits.max_columns + 1000))
         check_shape(0, len(rows) // 2 - 499, limits)
         reading = grid.read_transposed(rows, delimiter, options, limits)
     else:
@@ -53,17 +53,17 @@ def read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> Reading
 
 
 def _read(data: bytes, delimiter: str, options: ReadOptions, limits: Limits) -> Reading:
-    records = Records(data, delimiter, limits)
-    head = grid.head_of(records, options.header_row)
+    splitter = RowSplitter(data, delimiter, limits)
+    head = grid.head_of(splitter, options.header_row)
     header = find_header(head, options.header_row)
     header = _with_row_names(header, head[header.start :], data, delimiter)
-    start = records.ends[header.start]
+    start = splitter.ends[header.start]
     stop, footer = _find_footer(data, start, delimiter, limits)
     names = header.names or [""] * len(head[header.start])
-    layout = Layout(names, delimiter, options, grid.dash_is_zero(header, footer, options))
+    layout = FileLayout(names, delimiter, options, grid.dash_is_zero(header, footer, options))
 
     def rows() -> Iterator[Row]:
-        return islice(Records(data[:stop], delimiter, limits), header.start, None)
+        return islice(RowSplitter(data[:stop], delimiter, limits), header.start, None)
 
     try:
         source = list(blocks.cut(data, start, stop, len(names), delimiter))
@@ -82,7 +82,7 @@ def _read(data: bytes, delimiter: str, options: ReadOptions, limits: Limits) -> 
 
 
 def _may_end_early(data: bytes, delimiter: str, body: grid.Body) -> bool:
-    """A count of its delimiters spares a long file the search for a short row."""
+    """Say whether some row could be short. Counting delimiters spares a long file the search."""
     if len(data) < LONG_BYTES or not delimiter.isascii():
         return True
     rows = max(column.count() for column in body.columns)
@@ -90,7 +90,7 @@ def _may_end_early(data: bytes, delimiter: str, body: grid.Body) -> bool:
 
 
 def _with_row_names(header: Header, rows: list[Row], data: bytes, delimiter: str) -> Header:
-    """R leaves the column of row names out of the header."""
+    """Add an empty name for the column of row names, which R leaves out of the header."""
     rows = [row for row in rows if row]
     like_r = delimiter in " \t" or data.startswith(b'"')
     if not (like_r and header.names and rows):
@@ -102,7 +102,7 @@ def _with_row_names(header: Header, rows: list[Row], data: bytes, delimiter: str
 
 
 def _find_footer(data: bytes, start: int, delimiter: str, limits: Limits) -> tuple[int, Footer]:
-    """The footer of the body that begins at byte `start`, and the byte at which that ends."""
+    """Return the byte at which the body that begins at `start` ends, and the footer below it."""
     size = _TAIL_BYTES
     while size < min(len(data), 2**22) and data.count(b"\n", -size) < 12:
         size *= 4
@@ -114,9 +114,9 @@ def _find_footer(data: bytes, start: int, delimiter: str, limits: Limits) -> tup
         while quotes % 2:
             quotes -= lines.pop(0).count(b'"')
         tail = b"".join(lines)
-    records = Records(tail, delimiter, limits)
+    splitter = RowSplitter(tail, delimiter, limits)
     try:
-        footer = grid.footer_of(list(records), 0, list)
+        footer = grid.footer_of(list(splitter), 0, list)
     except InputError:
         return len(data), Footer(0, [])  # Reading from the top names the line at fault.
-    return len(data) - len(tail) + records.ends[footer.stop], footer
+    return len(data) - len(tail) + splitter.ends[footer.stop], footer

@@ -1,21 +1,30 @@
-"""The last steps for a table from any format: its names, and the six types that tables have."""
+"""What the reader hands back: a table with distinct names and columns of six plain types."""
 
 import math
 import unicodedata
 from collections import Counter
 from contextlib import suppress
+from typing import NamedTuple
 
 import polars as pl
 
 from modelsieve.errors import InputError
-from modelsieve.tables.reading.inference import EXACT_INTEGERS
-from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.spelling import PADDING
 from modelsieve.words import quoted, shown
 
+EXACT_INTEGERS = 2**53
+"""A float holds every whole number below this."""
+
+
+class Reading(NamedTuple):
+    """A Reading holds a table, and says in plain sentences what was decided in making it."""
+
+    table: pl.DataFrame
+    notes: list[str]
+
 
 def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
-    """Distinct names that are not empty, and notes on those that had to be made up."""
+    """Return distinct names that are not empty, and notes on those that had to be made up."""
     tidy = [_tidy_name(name) for name in written]
     taken, seen = set(tidy), Counter[str]()
     names: list[str] = []
@@ -47,11 +56,15 @@ def named_table(columns: list[pl.Series], written: list[str]) -> Reading:
 
 
 def _working_name(name: str) -> str:
-    """polars takes a name like `^a$` for a pattern, so until `finished` it ends in a space."""
+    """Return a name that polars will not take for a pattern.
+
+    It takes `^a$` for one, so such a name ends in a space until `finished`.
+    """
     return f"{name} " if name.startswith("^") and name.endswith("$") else name
 
 
 def working_copy(table: pl.DataFrame) -> pl.DataFrame:
+    """Return the table under names that are safe to compute on. `finished` restores them."""
     if all(_working_name(name) == name for name in table.columns):
         return table
     return pl.DataFrame([column.alias(_working_name(column.name)) for column in table])
@@ -65,7 +78,7 @@ def _tidy_name(name: str) -> str:
 
 
 def finished(reading: Reading) -> Reading:
-    """The table with plain types, no NaN or infinity, and whole numbers as integers."""
+    """Return the table with plain types, no NaN or infinity, and whole numbers as integers."""
     columns, infinite = [], []
     for column in working_copy(reading.table).get_columns():
         column = _plain(column)
@@ -91,6 +104,7 @@ def _whole_if_possible(column: pl.Series) -> pl.Series:
 
 
 def _plain(column: pl.Series) -> pl.Series:
+    """Return a column in one of the six types, or refuse it."""
     dtype = column.dtype
     if dtype in (pl.Float64, pl.Int64, pl.String, pl.Boolean):
         return column
@@ -111,7 +125,10 @@ def _plain(column: pl.Series) -> pl.Series:
 
 
 def _bytes_as_text(column: pl.Series) -> pl.Series:
-    """Text if that is what they hold, and else hexadecimal digits: 16 bytes are a UUID."""
+    """Return bytes as the text that they hold, or else as hexadecimal digits.
+
+    Sixteen bytes are written as a UUID.
+    """
     with suppress(pl.exceptions.PolarsError):
         return column.cast(pl.String)
     groups = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
@@ -119,6 +136,7 @@ def _bytes_as_text(column: pl.Series) -> pl.Series:
 
 
 def _calendar(column: pl.Series) -> pl.Series:
+    """Return dates, or times with no zone, refusing years that Python cannot show."""
     if column.dtype == pl.Datetime:
         column = column.dt.replace_time_zone(None).dt.cast_time_unit("us")
     # The years 1 to 9999, in days from 1970, are all that Python can show.

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from modelsieve.tables.reading.lines import VALUES, Line, Row, lines_of, margin_of, value_columns
-from modelsieve.tables.reading.spelling import TOTAL, Kind, kind_of
+from modelsieve.tables.reading.spelling import TOTAL, CellKind, kind_of
 from modelsieve.words import counted, quoted
 
 TAIL_ROWS = 200
@@ -29,7 +29,7 @@ class Footer:
 
 
 def find_footer(rows: list[Row]) -> Footer:
-    """Where the data end, given the last rows below the header. In doubt a row is data."""
+    """Find where the data end, given the last rows below the header. In doubt a row is data."""
     lines = lines_of(rows)
     if not lines:
         return Footer(0, [])
@@ -47,7 +47,7 @@ def find_footer(rows: list[Row]) -> Footer:
     return Footer(lines[end - 1].index + 1, [line.text for line in lines[end:]])
 
 
-def _lacks_data(line: Line, margin: int, values: dict[int, Kind]) -> bool:
+def _lacks_data(line: Line, margin: int, values: dict[int, CellKind]) -> bool:
     # A comma in a footnote splits it, and can leave a year under a column of numbers.
     if _NOTE.match(line.text):
         return True
@@ -58,12 +58,13 @@ def _lacks_data(line: Line, margin: int, values: dict[int, Kind]) -> bool:
 
 
 def _opens_notes(
-    line: Line, above: Line, data: list[Line], margin: int, values: dict[int, Kind]
+    line: Line, above: Line, data: list[Line], margin: int, values: dict[int, CellKind]
 ) -> bool:
+    """Say whether a line with no values is the first footnote, rather than a sparse row."""
     label = line.at(margin)
     if _NOTE.match(line.text):
         return not any(_NOTE.match(other.text) for other in data)
-    if len(line.filled) > 1 or kind_of(label) is not Kind.WORD:
+    if len(line.filled) > 1 or kind_of(label) is not CellKind.WORD:
         return False
     if max(len(other.filled) for other in data) == 1:
         return False

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
-from modelsieve.tables.reading.finishing import named_table
+from modelsieve.tables.reading.finishing import Reading, named_table
 from modelsieve.tables.reading.footer import TAIL_ROWS, Footer, find_footer
 from modelsieve.tables.reading.header import HEAD_ROWS, Header, under_titles
-from modelsieve.tables.reading.inference import Context, infer_types
+from modelsieve.tables.reading.inference import FileContext, infer_types
 from modelsieve.tables.reading.lines import Row, first_lines, is_empty
-from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_padding, check_shape
 from modelsieve.tables.reading.spelling import EITHER_MARK, PADDING, TOTAL
 from modelsieve.tables.reading.titles import first_table_line
@@ -33,7 +32,7 @@ _DASH_IS_ZERO = re.compile(
 
 @dataclass(frozen=True)
 class Body:
-    """The cells between header and footer. Columns may already be numbers."""
+    """A Body holds the cells between header and footer. Its columns may already be numbers."""
 
     columns: list[pl.Series]
     delimiter: str = ""
@@ -42,7 +41,7 @@ class Body:
 
 
 def head_of(rows: Iterable[Row], header_row: int | None) -> list[Row]:
-    """Enough of the first rows to find the header in: fewer when they are long."""
+    """Return enough of the first rows to find the header in: fewer when they are long."""
     head: list[Row] = []
     filled = cells = 0
     for row in rows:
@@ -56,7 +55,10 @@ def head_of(rows: Iterable[Row], header_row: int | None) -> list[Row]:
 
 
 def footer_of(rows: Sequence[V], start: int, as_text: Callable[[V], Row]) -> Footer:
-    """The footer of a whole grid whose data begin at `start`. Only its last rows become text."""
+    """Return the footer of a whole grid whose data begin at `start`.
+
+    Only its last rows are made text.
+    """
     stop = len(rows)
     while stop > start and is_empty(as_text(rows[stop - 1])):
         stop -= 1
@@ -66,6 +68,7 @@ def footer_of(rows: Sequence[V], start: int, as_text: Callable[[V], Row]) -> Foo
 
 
 def dash_is_zero(header: Header, footer: Footer, options: ReadOptions) -> bool:
+    """Say whether a dash means zero, by the option or else by the file's own legend."""
     legend = " ".join(header.titles + footer.texts)
     return options.dash == "zero" if options.dash else bool(_DASH_IS_ZERO.search(legend))
 
@@ -95,6 +98,7 @@ def read_transposed(
 def assemble(
     header: Header, body: Body, footer: Footer, options: ReadOptions, limits: Limits
 ) -> Reading:
+    """Name and type a body's columns, and drop the rows that are no data."""
     written = header.names + [""] * (len(body.columns) - len(header.names))
     kept = [
         (name, column)
@@ -109,7 +113,7 @@ def assemble(
     table, rows, row_notes = _without_filler(table, names, header.titles)
     check_shape(table.height, table.width, limits)
 
-    context = Context(
+    context = FileContext(
         options,
         rows + header.start + 1,
         body.delimiter,
@@ -163,6 +167,7 @@ def _without_filler(
 
 
 def _spells(column: pl.Series, name: str) -> pl.Series:
+    """Return whether each cell repeats the column's name."""
     if column.dtype == pl.String:
         return column.str.strip_chars(PADDING).fill_null("") == name
     number = pl.Series([name]).cast(pl.Float64, strict=False)[0]
@@ -170,7 +175,7 @@ def _spells(column: pl.Series, name: str) -> pl.Series:
 
 
 def _title_rows(table: pl.DataFrame, headers: pl.Series, titles: Row) -> pl.Series:
-    """The titles that a table of several pages repeats above each header."""
+    """Return the rows of the titles that a table of several pages repeats above each header."""
     above = {at - up for at in headers.head(10_000) for up in range(1, 2 * len(titles) + 2)}
     rows = sorted(row for row in above if row >= 0)
     texts = (
@@ -219,7 +224,7 @@ def _ends_in_sum(column: pl.Series) -> bool:
 
 
 def unmistakable(number: float, mark: DecimalMark | None) -> str:
-    """A stored number as text that reads back exactly, and under `mark` never as thousands."""
+    """Write a number as text that reads back exactly, and under `mark` never as thousands."""
     text = repr(number).removesuffix(".0")
     if mark is None:
         return text

@@ -18,7 +18,7 @@ from modelsieve.tables.reading.lines import (
     names_every,
     value_columns,
 )
-from modelsieve.tables.reading.spelling import DASHES, PADDING, UNIT, Kind, kind_of
+from modelsieve.tables.reading.spelling import DASHES, PADDING, UNIT, CellKind, kind_of
 from modelsieve.tables.reading.titles import first_table_line, heads_years, is_detail
 from modelsieve.words import counted, quoted, shown
 
@@ -34,7 +34,7 @@ _UNIT_CELL = re.compile(
 @dataclass(frozen=True)
 class Header:
     names: Row
-    """As written: some may be empty or repeated. No names at all if there is no header."""
+    """The names as written, which may be empty or repeated. There are none without a header."""
     start: int
     """The index of the first row below the header."""
     titles: Row = field(default_factory=list)
@@ -42,7 +42,10 @@ class Header:
 
 
 def find_header(rows: list[Row], header_row: int | None) -> Header:
-    """The header of a grid that begins with these rows, at `header_row` (from 1) if given."""
+    """Return the header of a grid that begins with these rows.
+
+    It is at `header_row`, counted from 1, if that is given.
+    """
     lines = first_lines(rows)
     if header_row == 0:
         return Header([], lines[0].index)
@@ -89,9 +92,11 @@ def find_header(rows: list[Row], header_row: int | None) -> Header:
 
 
 def _is_data(line: Line, below: list[Line]) -> bool:
-    """Whether the table's first line is already data. Years and wavelengths can be names."""
+    """Say whether the table's first line is already data. Years and wavelengths can be names."""
     values = {c: kind for c, kind in value_columns(below).items() if line.at(c)}
-    if not values or any(kind_of(line.at(c)) not in (k, Kind.MISSING) for c, k in values.items()):
+    if not values or any(
+        kind_of(line.at(c)) not in (k, CellKind.MISSING) for c, k in values.items()
+    ):
         return False
     labels = [c for c, cell in enumerate(line.cells) if cell and c not in values]
     if any(line.at(c) == other.at(c) for c in labels for other in below):
@@ -121,8 +126,8 @@ def _is_data(line: Line, below: list[Line]) -> bool:
     return True
 
 
-def _steps(line: Line, columns: dict[int, Kind]) -> list[float]:
-    """The gaps between the line's numbers if they only rise or only fall."""
+def _steps(line: Line, columns: dict[int, CellKind]) -> list[float]:
+    """Return the gaps between the line's numbers if they only rise or only fall."""
     try:
         numbers = [float(line.at(column).replace(",", ".")) for column in columns]
     except ValueError:
@@ -133,7 +138,7 @@ def _steps(line: Line, columns: dict[int, Kind]) -> list[float]:
 
 
 def _sparse_header(lines: list[Line], data: int) -> int:
-    """The header above a line of data, where it names too few columns to stand out."""
+    """Return the position of a header above `data` that names too few columns to stand out."""
     top = data - 1
     while top > 0 and _is_sparse_data(lines[top], lines[top - 1]):
         top -= 1
@@ -151,7 +156,7 @@ def _is_sparse_data(line: Line, above: Line) -> bool:
 
 
 def _header_block(lines: list[Line], top: int) -> range:
-    """The header with the rows of group names above it and of names or units below it."""
+    """Return the header's lines, with group names above it and names or units below it."""
     stop = top + 1
     while stop < min(top + 4, len(lines) - 1) and _continues(lines[stop - 1 :]):
         stop += 1
@@ -168,7 +173,7 @@ def _header_block(lines: list[Line], top: int) -> range:
 
 
 def _continues(lines: list[Line]) -> bool:
-    """Whether the second line still belongs to the header that the first is part of."""
+    """Say whether the second line still belongs to the header that the first is part of."""
     above, line, *below = lines
     values = value_columns(below)
     if _is_wording(above, line) and _stands_apart(line, below, values):
@@ -176,8 +181,8 @@ def _continues(lines: list[Line]) -> bool:
     ruled = not line.text.strip("".join(DASHES) + ": ")
     if ruled and values and (len(values) > 1 or not line.cells[0]):
         return True
-    if _is_units(line) and all(kind_of(cell) is not Kind.NUMBER for cell in line.filled):
-        return any(kind_of(line.at(column)) is Kind.WORD for column in values)
+    if _is_units(line) and all(kind_of(cell) is not CellKind.NUMBER for cell in line.filled):
+        return any(kind_of(line.at(column)) is CellKind.WORD for column in values)
     cells = [cell for column in values if (cell := line.at(column))]
     if len(cells) < 2 or not names_every(line, values):
         return False
@@ -191,7 +196,7 @@ def _continues(lines: list[Line]) -> bool:
 
 
 def _is_wording(names: Line, line: Line) -> bool:
-    """Whether the line spells out short names, as surveys do: `Q1` above `How old are you?`."""
+    """Say whether the line spells out short names, as surveys do: `How old are you?` under `Q1`."""
     if all(cell.startswith('{"') for cell in line.filled):
         return True
     pairs = [(name, cell) for name, cell in zip(names.cells, line.cells, strict=False) if name]
@@ -204,10 +209,13 @@ def _is_wording(names: Line, line: Line) -> bool:
     return 3 * spelled >= len(pairs) > 0 and 4 * terse >= 3 * len(pairs)
 
 
-def _stands_apart(line: Line, below: list[Line], values: dict[int, Kind]) -> bool:
-    """Whether a line of words is no row of data, such as one with `not measured` for a number."""
+def _stands_apart(line: Line, below: list[Line], values: dict[int, CellKind]) -> bool:
+    """Say whether a line of words is no row of data.
+
+    A row with `not measured` in place of its numbers is still data.
+    """
     cells = [line.at(column) for column in values]
-    if any(kind_of(cell) is not Kind.WORD for cell in cells) or len(set(cells)) < len(cells):
+    if any(kind_of(cell) is not CellKind.WORD for cell in cells) or len(set(cells)) < len(cells):
         return False
     marked = [c for c, cell in enumerate(line.cells) if re.search(r'[?？]$|!!|^\{"', cell)]
     if not marked:
@@ -216,29 +224,30 @@ def _stands_apart(line: Line, below: list[Line], values: dict[int, Kind]) -> boo
 
 
 def _is_units(line: Line) -> bool:
-    cells = [cell for cell in line.filled if kind_of(cell) is not Kind.MISSING or "---" in cell]
-    return not cells or 2 * sum(
-        len(c) < 100 and bool(_UNIT_CELL.fullmatch(c)) for c in cells
-    ) > len(cells)
+    """Say whether most of a line's cells are units."""
+    cells = [cell for cell in line.filled if kind_of(cell) is not CellKind.MISSING or "---" in cell]
+    units = [cell for cell in cells if len(cell) < 100 and _UNIT_CELL.fullmatch(cell)]
+    return not cells or 2 * len(units) > len(cells)
 
 
 def _has_gaps(line: Line) -> bool:
+    """Say whether a line has an empty cell before its last, or repeats a cell."""
     inner = line.cells[: max((c for c, cell in enumerate(line.cells) if cell), default=0) + 1]
     return len(set(line.filled)) < len(inner)
 
 
 def _is_grouping(above: Line, line: Line) -> bool:
-    """Whether the upper line names groups of the columns that the lower names one by one."""
+    """Say whether the upper line names groups of the columns that the lower names one by one."""
     return len(set(above.filled)) < len(line.filled) or (_has_gaps(above) and _has_gaps(line))
 
 
 def _describes(above: Line, line: Line) -> bool:
-    """Whether the lower line is plainly not the names: it has gaps or repeats, or is prose."""
+    """Say whether the lower line is plainly not the names: it has gaps or repeats, or is prose."""
     return len(set(line.filled)) < len(above.filled) or len(line.text) > 2 * len(above.text) + 20
 
 
 def _merged(levels: list[Row]) -> Row:
-    """The lowest names, each led by its group's name where it is empty, repeated or a year."""
+    """Return the lowest names, each led by its group's where it is empty, repeated or a year."""
     names = levels[-1]
     for level in reversed(levels[:-1]):
         repeats = Counter(names)
@@ -255,6 +264,7 @@ def _merged(levels: list[Row]) -> Row:
 
 
 def under_titles(titles: list[Line], names: Row, start: int, notes: list[str]) -> Header:
+    """Return a header, with a note of the titles that were skipped above it."""
     texts = [line.text for line in titles]
     if texts:
         notes = [

@@ -11,22 +11,22 @@ from numpy.typing import NDArray
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
+from modelsieve.tables.periods.scale import YEARS
 from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.cells import Cells, Mask
 from modelsieve.tables.reading.codes import twin_sections
 from modelsieve.tables.reading.dates import read_dates
-from modelsieve.tables.reading.result import Reading
+from modelsieve.tables.reading.finishing import EXACT_INTEGERS, Reading
 from modelsieve.words import quoted, shown
 
-EXACT_INTEGERS = 2**53
 _BATCH_CELLS = 500_000
 _SAMPLE_ROWS = 1_000
 _LABEL = r"^[0-9]+[A-D+]$"
 
 
 @dataclass
-class Context:
-    """What the rest of the file tells about its cells."""
+class FileContext:
+    """A FileContext holds what the rest of the file tells about its cells."""
 
     options: ReadOptions
     row_numbers: NDArray[np.intp]
@@ -44,10 +44,11 @@ class Context:
         return f"row {self.row_numbers[row]:,} of column {shown(name)}"
 
 
-def infer_types(table: pl.DataFrame, context: Context, labels: Collection[str] = ()) -> Reading:
-    """The table with its text columns as numbers, dates and booleans where that is what they are.
+def infer_types(table: pl.DataFrame, context: FileContext, labels: Collection[str] = ()) -> Reading:
+    """Turn the table's columns of text into numbers, dates and booleans where they are such.
 
     Columns such as `1.234, 5.678` wait until all others have had their say on the decimal mark.
+    Those named in `labels` stay text.
     """
     columns = {column.name: column for column in table.get_columns()}
     check_text_columns(context.options, columns)
@@ -56,9 +57,9 @@ def infer_types(table: pl.DataFrame, context: Context, labels: Collection[str] =
     for last_round in (False, True):
         waiting = []
         for batch in _batches(pending):
-            block = _Block(batch, context, last_round)
+            judge = _ColumnBatch(batch, context, last_round)
             for index, column in enumerate(batch):
-                typed = block.typed(index)
+                typed = judge.typed(index)
                 if typed is None:
                     waiting.append(column)
                 else:
@@ -78,16 +79,16 @@ def _batches(columns: list[pl.Series]) -> Iterator[list[pl.Series]]:
     return (columns[start : start + size] for start in range(0, len(columns), size))
 
 
-class _Block:
-    """Some columns, whose cells are examined together and then judged column by column."""
+class _ColumnBatch:
+    """A _ColumnBatch examines the cells of some columns together, and judges each column."""
 
-    def __init__(self, columns: list[pl.Series], context: Context, last_round: bool) -> None:
+    def __init__(self, columns: list[pl.Series], context: FileContext, last_round: bool) -> None:
         self.columns, self.context, self.last_round = columns, context, last_round
         self.cells = Cells(columns, context.options.missing_values)
         self._values: dict[DecimalMark, NDArray[np.float64]] = {}
 
     def typed(self, index: int) -> pl.Series | None:
-        """The column in its type, or None if it must wait for the others."""
+        """Return a column in its type, or None if it must wait for the others."""
         if self.columns[index].name in self.context.options.text_columns:
             return self.text(index)
         match self.likely_types[index]:
@@ -101,7 +102,7 @@ class _Block:
 
     @cached_property
     def likely_types(self) -> list[str]:
-        """What most cells of each column are, judged on a sample so that text costs little."""
+        """Say what most cells of each column are, judged on a sample so that text costs little."""
         cells = self.cells
         if (step := cells.shape[1] // _SAMPLE_ROWS) > 1:
             # An odd prime stride does not fall in step with a panel's periods.
@@ -121,6 +122,10 @@ class _Block:
         return list(np.select(majorities, list(shares), "text"))
 
     def numbers(self, index: int) -> pl.Series | None:
+        """Return a column as numbers, or as text if it proves to hold labels.
+
+        Return None if its decimal mark must wait for the other columns.
+        """
         cells, number = self.cells, self.cells.number[index]
         strays = ~(number | cells.missing[index] | cells.infinite[index])
         unit = None
@@ -168,7 +173,10 @@ class _Block:
         return pl.Series(values, nan_to_null=True)
 
     def are_labels(self, index: int, number: Mask) -> bool:
-        """Such as (1), (2); the periods 1935-, 1940-; the classes 1 b, 1 c; and 1, 2, 3+."""
+        """Say whether a column's numbers are labels.
+
+        Such are (1), (2); the periods 1935-, 1940-; the classes 1 b, 1 c; and 1, 2, 3+.
+        """
         cells, name = self.cells, self.columns[index].name
         if number.any() and (cells.accounting[index] >= number).all():
             return True
@@ -192,13 +200,13 @@ class _Block:
         return sure
 
     def is_lower_bound(self, index: int, values: NDArray[np.float64], negative: Mask) -> bool:
-        """Whether the minus after a number means "or less", as in 1939- and 2,500-."""
+        """Say whether the minus after a number means "or less", as in 1939- and 2,500-."""
         cells, choice = self.cells, self.context.options.trailing_minus
         written = self.text(index).filter(negative)
         if choice == "negative" or not written.str.ends_with("-").all():
             return False
         others = values[~negative & ~np.isnan(values)]
-        years = all(1600 <= extreme(abs(values)) < 2200 for extreme in (np.nanmin, np.nanmax))
+        years = YEARS.start <= np.nanmin(abs(values)) and np.nanmax(abs(values)) < YEARS.stop
         if (choice or years) and (others >= 0).all():
             return True
         bound = -values[negative].min()
@@ -212,6 +220,7 @@ class _Block:
         )
 
     def decimal_mark(self, index: int, number: Mask) -> DecimalMark | None:
+        """Return a column's decimal mark, or None if it must wait for the other columns."""
         cells, context = self.cells, self.context
         only: dict[DecimalMark, Mask] = {
             ".": number & ~cells.under_comma[index],
@@ -239,7 +248,7 @@ class _Block:
         return mark
 
     def mark_from_context(self, index: int, number: Mask) -> DecimalMark:
-        """The mark of a column in which every number with a mark is like 1.234 or 1,234."""
+        """Return the mark of a column in which every number with one is like 1.234 or 1,234."""
         marks, delimiter = self.context.marks, self.context.delimiter
         either = self.cells.either[index]
         points = not self.cells.has_comma[index].any()
@@ -314,6 +323,7 @@ class _Block:
         return self.words(index)
 
     def words(self, index: int) -> pl.Series:
+        """Return a column as text, with words such as NULL missing."""
         text, absent = self.text(index), self.cells.absent_text[index]
         if not absent.any():
             return text
@@ -325,16 +335,18 @@ class _Block:
 
     @staticmethod
     def is_namibia(text: pl.Series, absent: Mask) -> bool:
-        """Among two-letter codes, NA is Namibia or North America."""
+        """Say whether NA stands among two-letter codes, where it is Namibia or North America."""
         return text[int(absent.argmax())] == "NA" and text.str.contains("^[A-Z]{2}$").all()
 
     def text(self, index: int) -> pl.Series:
         return self.cells.column(self.cells.text, index)
 
     def present(self, index: int) -> pl.Series:
+        """Return a column as text, null wherever a column of numbers would be missing."""
         return self.text(index).set(pl.Series(self.cells.missing[index]), None)
 
     def cell(self, index: int, flags: Mask) -> str:
+        """Word the first flagged cell of a column, and its place, for an error."""
         row = int(flags.argmax())
         place = self.context.where(self.columns[index].name, row)
         return f"{shown(self.cells.at(index, row))} in {place}"

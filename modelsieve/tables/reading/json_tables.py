@@ -13,10 +13,9 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.dates import read_dates
-from modelsieve.tables.reading.finishing import unique_names
+from modelsieve.tables.reading.finishing import Reading, unique_names
 from modelsieve.tables.reading.grid import unmistakable
-from modelsieve.tables.reading.inference import Context, infer_types
-from modelsieve.tables.reading.result import Reading
+from modelsieve.tables.reading.inference import FileContext, infer_types
 from modelsieve.tables.reading.sizes import check_padding, check_shape
 from modelsieve.tables.reading.stored import turned
 from modelsieve.words import quoted, shown
@@ -52,13 +51,16 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
     if labels:
         notes.append(f"Kept digits in quotation marks as text in {quoted(labels)}.")
     rows = np.arange(1, table.height + 1)
-    context = Context(options, rows, ",", dash_is_zero=options.dash == "zero", stores_text=True)
+    context = FileContext(options, rows, ",", dash_is_zero=options.dash == "zero", stores_text=True)
     typed = infer_types(table, context, labels)
     return Reading(typed.table, notes + typed.notes)
 
 
 def frame_from_rows(rows: list[Any], limits: Limits) -> pl.DataFrame:
-    """Values as they were sent. Only ISO dates, which JSON has no type for, are converted."""
+    """Return a table of the values as they were sent.
+
+    Only ISO dates, which JSON has no type for, are converted.
+    """
     columns = _from_records(rows, limits)
     if rows and not columns:
         raise InputError("rows: the rows have no values.")
@@ -165,7 +167,7 @@ def _series(name: str, values: list[Any], limits: Limits) -> pl.Series:
 
 
 def _text(value: Any, name: str, number: int, limits: Limits) -> str | None:
-    """A value of a column of mixed types, as a CSV file would have it."""
+    """Write a value of a column of mixed types as a CSV file would have it."""
     if value is None:
         return None
     if isinstance(value, str):

@@ -12,7 +12,7 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.periods.counts import from_sas, from_spss, from_stata
 from modelsieve.tables.reading.codes import without
-from modelsieve.tables.reading.result import Reading
+from modelsieve.tables.reading.finishing import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
 from modelsieve.tables.reading.stored import from_stored
@@ -76,7 +76,10 @@ def _read(
 
 
 def _as_labels(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
-    """The labels if every value has its own. A scale labelled only at its ends stays numbers."""
+    """Return the column as its labels if every value has its own, and else None.
+
+    So a scale that is labelled only at its ends stays numbers.
+    """
     codes = column.drop_nulls().unique().to_list() if labels else []
     texts = [labels.get(code) for code in codes]
     if not codes or not all(texts) or len(set(texts)) < len(codes):
@@ -85,7 +88,7 @@ def _as_labels(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
 
 
 def _no_answers(column: pl.Series, labels: dict[Any, str]) -> list[float]:
-    """Among amounts, the labelled codes that are none: by their words, or by standing apart."""
+    """Return the labelled values that are no amounts, by their words or by standing apart."""
     values = column.drop_nulls().unique().sort().cast(pl.Float64).to_list() if labels else []
     amounts = [value for value in values if value not in labels]
 
@@ -96,8 +99,7 @@ def _no_answers(column: pl.Series, labels: dict[Any, str]) -> list[float]:
         if not amounts or re.search(r"(?i)\d|more|over|above|older|top", labels[value]):
             return False
         below = value < 0 <= amounts[0] and -value not in values[-1:]
-        return below or (
-            value > amounts[-1] + 2 and bool(re.fullmatch(r"9*[6-9]", f"{value:.15g}"))
-        )
+        is_nines = bool(re.fullmatch(r"9*[6-9]", f"{value:.15g}"))
+        return below or (is_nines and value > amounts[-1] + 2)
 
     return [value for value in values if value in labels and is_code(value)]

@@ -7,18 +7,18 @@ from itertools import zip_longest
 
 from modelsieve.errors import InputError
 from modelsieve.tables.periods.scale import YEAR
-from modelsieve.tables.reading.spelling import PADDING, Kind, kind_of
+from modelsieve.tables.reading.spelling import PADDING, CellKind, kind_of
 
 Row = list[str]
 
-VALUES = (Kind.NUMBER, Kind.DATE)
+VALUES = (CellKind.NUMBER, CellKind.DATE)
 YEAR_NAME = re.compile(rf"{YEAR}(?![0-9.,]|[-/][0-9]+[-/])")
 _JUDGED_COLUMNS = 100
 
 
 @dataclass(frozen=True)
 class Line:
-    """The first cells of a row that is not empty."""
+    """A Line holds the first cells of a row that is not empty, and that row's index."""
 
     index: int
     cells: Row
@@ -51,7 +51,7 @@ def first_lines(rows: list[Row]) -> list[Line]:
 
 
 def margin_of(lines: list[Line]) -> int:
-    """The first column that holds anything."""
+    """Return the first column that holds anything."""
     return min((c for line in lines for c, cell in enumerate(line.cells) if cell), default=0)
 
 
@@ -59,21 +59,23 @@ def is_empty(row: Row) -> bool:
     return not any(cell.strip(PADDING) for cell in row)
 
 
-def value_columns(lines: list[Line]) -> dict[int, Kind]:
-    """The columns that hold mostly numbers or dates, and which of the two."""
+def value_columns(lines: list[Line]) -> dict[int, CellKind]:
+    """Return the columns that hold mostly numbers or dates, and which of the two."""
     found = {}
     for column, cells in enumerate(zip_longest(*(x.cells for x in lines[:30]), fillvalue="")):
         kinds = Counter(map(kind_of, cells))
         kind = max(VALUES, key=kinds.__getitem__)
-        if kinds[kind] and kinds[kind] >= kinds[Kind.WORD]:
+        if kinds[kind] and kinds[kind] >= kinds[CellKind.WORD]:
             found[column] = kind
     return found
 
 
-def names_every(line: Line, values: dict[int, Kind]) -> bool:
-    """Whether the line has a word or a year above every column of values."""
+def names_every(line: Line, values: dict[int, CellKind]) -> bool:
+    """Say whether the line has a word or a year above every column of values."""
     cells = [cell for column in values if (cell := line.at(column))]
-    return bool(cells) and (all(kind_of(cell) is Kind.WORD for cell in cells) or are_years(cells))
+    return bool(cells) and (
+        all(kind_of(cell) is CellKind.WORD for cell in cells) or are_years(cells)
+    )
 
 
 def are_years(cells: Row) -> bool:

@@ -13,7 +13,7 @@ import scipy.sparse
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
-from modelsieve.tables.reading.result import Reading
+from modelsieve.tables.reading.finishing import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import CELL_BYTES, check_declared, check_unpacked
 from modelsieve.tables.reading.stored import from_stored
@@ -79,7 +79,7 @@ def read_matlab(content: bytes, options: ReadOptions, limits: Limits) -> Reading
 
 
 def _matrix(value: Any, transpose: bool, limits: Limits) -> np.ndarray | None:
-    """A variable as rows by columns, a vector as one column; None if it is no such thing."""
+    """Return a variable as rows by columns, a vector as one column, or None if it is neither."""
     if isinstance(value, scipy.sparse.csc_matrix | scipy.sparse.csc_array):
         check_unpacked(CELL_BYTES * int(value.shape[0]) * int(value.shape[1]), limits)
         value.check_format()

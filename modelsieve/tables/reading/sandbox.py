@@ -25,7 +25,7 @@ from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.cleaning import cleaned
-from modelsieve.tables.reading.result import Reading
+from modelsieve.tables.reading.finishing import Reading
 
 FORMATS = {
     "workbook": (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "workbooks:read_workbook"),
@@ -36,7 +36,7 @@ FORMATS = {
     "SPSS file": (rb"\$FL[23]@", "labelled:read_spss"),
     "MATLAB file": (rb"MATLAB \d\.\d MAT-file", "matlab:read_matlab"),
 }
-"""How each begins, and its reader, which only the child imports."""
+"""Each format's first bytes, and its reader, which only the child imports."""
 _ERRORS = {error.code: error for error in (InputError, LimitError, TooLargeError)}
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -50,12 +50,13 @@ _MOST_IDLE = 2
 _idle: SimpleQueue["subprocess.Popen[bytes]"] = SimpleQueue()
 
 
-def read_apart(form: str, content: bytes, options: ReadOptions, limits: Limits) -> Reading:
+def read_apart(file_format: str, content: bytes, options: ReadOptions, limits: Limits) -> Reading:
+    """Read a file of one of the `FORMATS` in a child process."""
     child = _take_child()
     assert child.stdin and child.stdout
     # Callers pass subclasses, and the settings among them hold secrets.
     request = {
-        "form": form,
+        "format": file_format,
         "options": options.model_dump(include=set(ReadOptions.model_fields)),
         "limits": limits.model_dump(include=set(Limits.model_fields)),
     }
@@ -63,7 +64,7 @@ def read_apart(form: str, content: bytes, options: ReadOptions, limits: Limits) 
         _send(child.stdin, json.dumps(request).encode(), content)
         answer, table = json.loads(_receive(child.stdout)), _receive(child.stdout)
     except (EOFError, BrokenPipeError):
-        raise _cause_of_death(form, _dismiss(child)) from None
+        raise _cause_of_death(file_format, _dismiss(child)) from None
     wanted = _idle.qsize() < _MOST_IDLE
     if answer["spent"] or not wanted:
         _dismiss(child)
@@ -89,7 +90,7 @@ def allow(size: int) -> None:
 
 
 def serve() -> None:
-    """The child's life: answer requests until the parent closes the pipe."""
+    """Answer requests, in the child, until the parent closes the pipe."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     if sys.platform != "win32":
@@ -102,13 +103,15 @@ def serve() -> None:
             options, limits = ReadOptions(**request["options"]), Limits(**request["limits"])
             # Room for the upload itself, and for the libraries that its parser imports.
             allow(limits.max_upload_bytes)
-            _send(answers, *_answer(request["form"], _receive(sys.stdin.buffer), options, limits))
+            _send(answers, *_answer(request["format"], _receive(sys.stdin.buffer), options, limits))
             if sys.platform != "win32":
                 signal.alarm(0)
 
 
-def _answer(form: str, content: bytes, options: ReadOptions, limits: Limits) -> tuple[bytes, bytes]:
-    read = resolve_name(f"{__package__}.{FORMATS[form][1]}")
+def _answer(
+    file_format: str, content: bytes, options: ReadOptions, limits: Limits
+) -> tuple[bytes, bytes]:
+    read = resolve_name(f"{__package__}.{FORMATS[file_format][1]}")
     table = io.BytesIO()
     answer: dict[str, object]
     try:
@@ -117,36 +120,39 @@ def _answer(form: str, content: bytes, options: ReadOptions, limits: Limits) -> 
         reading.table.write_ipc(table)
         answer = {"notes": reading.notes}
     except BaseException as failure:  # A Rust panic is no Exception.
-        error = _as_input_error(form, failure)
+        error = _as_input_error(file_format, failure)
         answer = {"error": error.code, "detail": str(error)}
     answer["spent"] = psutil.Process().memory_info().rss > _RETIRE_BYTES
     return json.dumps(answer).encode(), table.getvalue()
 
 
-def _as_input_error(form: str, failure: BaseException) -> InputError:
+def _as_input_error(file_format: str, failure: BaseException) -> InputError:
     if isinstance(failure, InputError):
         return failure
     if isinstance(failure, MemoryError) or "PyObject pointer is null" in str(failure):
-        return _too_large(form)
+        return _too_large(file_format)
     reason = str(failure).partition("\n")[0][:200].encode(errors="replace").decode()
-    return InputError(f"The {form} is damaged or cut short, and cannot be read ({reason}).")
+    return InputError(f"The {file_format} is damaged or cut short, and cannot be read ({reason}).")
 
 
-def _cause_of_death(form: str, status: int) -> Exception:
+def _cause_of_death(file_format: str, status: int) -> Exception:
     if status == 1:
-        return RuntimeError(f"The process that reads a {form} failed outside its parser.")
+        return RuntimeError(f"The process that reads a {file_format} failed outside its parser.")
     # Rust aborts when it is refused memory.
     if status == -signal.SIGABRT:
-        return _too_large(form)
+        return _too_large(file_format)
     if sys.platform != "win32" and status == -signal.SIGALRM:
-        return LimitError(f"The {form} takes too long to read for its size. It may be damaged.")
-    return InputError(f"The {form} is damaged, and cannot be read.")
+        return LimitError(
+            f"The {file_format} takes too long to read for its size. It may be damaged."
+        )
+    return InputError(f"The {file_format} is damaged, and cannot be read.")
 
 
-def _too_large(form: str) -> TooLargeError:
-    hint = ", or have a stray cell far from the table" if form == "workbook" else ""
+def _too_large(file_format: str) -> TooLargeError:
+    hint = ", or have a stray cell far from the table" if file_format == "workbook" else ""
     return TooLargeError(
-        f"The {form} asks for far more memory than its size explains. It may be damaged{hint}."
+        f"The {file_format} asks for far more memory than its size explains. "
+        f"It may be damaged{hint}."
     )
 
 
@@ -173,6 +179,7 @@ def _new_child() -> "subprocess.Popen[bytes]":
 
 
 def _dismiss(child: "subprocess.Popen[bytes]") -> int:
+    """End a child, and return its exit status."""
     child.kill()
     with suppress(BrokenPipeError), child:
         pass

@@ -29,7 +29,10 @@ def check_unpacked(size: int, limits: Limits) -> None:
 
 
 def check_declared(rows: int, columns: int, limits: Limits) -> None:
-    """For a table whose size the size of its source does not bound."""
+    """Refuse a table of too many rows, columns or bytes, from its shape alone.
+
+    This is for a table that a small source can declare to be of any size.
+    """
     check_shape(rows, columns, limits)
     check_unpacked(rows * columns * CELL_BYTES, limits)
 
@@ -54,7 +57,7 @@ def check_repeated(size: int, rows: int) -> None:
 
 
 def text_bytes(column: pl.Series) -> int:
-    """Of all its cells, though they may share one copy for now."""
+    """Return the bytes of text in all of a column's cells, though they may share one copy."""
     if column.dtype not in (pl.String, pl.Binary, pl.Categorical, pl.Enum):
         return 0
     column = column.alias("")

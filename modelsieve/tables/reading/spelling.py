@@ -14,13 +14,13 @@ NARROWED = dict(
 DASHES = ["-", "–", "—", "－", "−"]
 SHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV"]
 MISSING_TEXT = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", r"\N", *SHEET_ERRORS]
-"""Missing in a column of any type."""
+"""These are missing in a column of any type."""
 MISSING_VALUE = sorted(
     {word.lower() for word in MISSING_TEXT}
     | {".", "..", "...", "…", "……", "--", "---", "——", ":", "?", "/", "**", "***", "*****", *DASHES}
     | {"n.a.", "n.a", "n.d.", "k.a.", "none", "nat", "missing", "缺失", "-nan"}
 )
-"""In lower case: missing among numbers, dates and booleans."""
+"""These, in lower case, are missing among numbers, dates and booleans."""
 INFINITE = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")]
 TRUE, FALSE = ["true", "wahr", "vrai"], ["false", "falsch", "faux"]
 
@@ -42,7 +42,7 @@ SPACED = rf"^[+-]?[0-9]{{1,3}}(?:{GROUP_SPACE}[0-9]{{3}})+(?:[.,][0-9]*)?$"
 
 
 def plain_number(mark: str) -> str:
-    """With no separator of thousands."""
+    """Return the pattern of a number with no separator of thousands."""
     return rf"(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
@@ -57,7 +57,7 @@ NUMBER = {
 }
 """A number, by its decimal mark."""
 EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-"""1.234 and 1,234: a different number under each decimal mark."""
+"""1.234 and 1,234 are a different number under each decimal mark."""
 WHOLE = r"^[+-]?[0-9]+$"
 CODE = r"^0[0-9]+$"
 CODE_NAME = (
@@ -88,7 +88,7 @@ DATE = "|".join(re.sub(r"\?P<\w+>", "?:", pattern) for pattern in DATES)
 TOTAL = r"(?i)^(?:(?:grand )?totals?|sum|summe|insgesamt|gesamt|合 *计|总 *计|全 *国):?$"
 
 
-class Kind(Enum):
+class CellKind(Enum):
     EMPTY = auto()
     MISSING = auto()
     NUMBER = auto()
@@ -103,20 +103,20 @@ _BARE = re.compile(r"-?[0-9]+[.,]?[0-9]*")
 _DIGITS = re.compile(rf"[-+( ]*[.,]?[0-9](?:[0-9.,]|{GROUP_SPACE})*(?:[eE][+-]?[0-9]+)?[-)]?")
 
 
-def kind_of(cell: str) -> Kind:
-    """What a cell without padding looks like, closely enough to tell a header from data."""
+def kind_of(cell: str) -> CellKind:
+    """Say what a cell without padding looks like, closely enough to tell a header from data."""
     if not cell:
-        return Kind.EMPTY
+        return CellKind.EMPTY
     if len(cell) > 400:
-        return Kind.WORD
+        return CellKind.WORD
     if _BARE.fullmatch(cell):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if cell.lower() in _MISSING or re.match(FLAGGED_MISSING, cell.lower()):
-        return Kind.MISSING
+        return CellKind.MISSING
     if flagged := _FLAGGED.match(cell):
         cell = flagged[1] or flagged[3]
     if _DATE.match(cell):
-        return Kind.DATE
+        return CellKind.DATE
     if _DIGITS.fullmatch(cell) or _DIGITS.fullmatch(_UNIT.sub("", cell.translate(_NARROW))):
-        return Kind.NUMBER
-    return Kind.WORD
+        return CellKind.NUMBER
+    return CellKind.WORD

@@ -6,10 +6,9 @@ from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.codes import without
-from modelsieve.tables.reading.finishing import finished, named_table, working_copy
+from modelsieve.tables.reading.finishing import Reading, finished, named_table, working_copy
 from modelsieve.tables.reading.grid import read_transposed
 from modelsieve.tables.reading.inference import check_text_columns
-from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sizes import check_declared
 from modelsieve.tables.reading.spelling import PADDING
 
@@ -17,7 +16,7 @@ from modelsieve.tables.reading.spelling import PADDING
 def from_stored(
     columns: list[pl.Series], notes: list[str], options: ReadOptions, limits: Limits
 ) -> Reading:
-    """Columns keep their types. Text is trimmed, and empty text is missing."""
+    """Make a table of columns that keep their types. Text is trimmed, and empty text is missing."""
     if not columns or columns[0].is_empty():
         raise InputError("The file has no rows of data.")
     check_declared(len(columns[0]), len(columns), limits)
@@ -38,7 +37,7 @@ def from_stored(
 
 
 def turned(table: pl.DataFrame, options: ReadOptions, limits: Limits) -> Reading:
-    """A table that has one variable a row."""
+    """Read a table that has one variable a row."""
     check_declared(table.width, table.height, limits)
     rows = table.cast(pl.String).fill_null("").rows()
     return read_transposed([table.columns, *map(list, rows)], ",", options, limits)

@@ -9,15 +9,15 @@ from modelsieve.tables.reading.lines import (
     names_every,
     value_columns,
 )
-from modelsieve.tables.reading.spelling import Kind, kind_of
+from modelsieve.tables.reading.spelling import CellKind, kind_of
 
 _CAPTION = re.compile(r"(?i)(?:tab(?:le|elle|leau|la|\.)?|表) ?[0-9]")
 
 
 def first_table_line(lines: list[Line]) -> int:
-    """The position of the first line that is no title, comment or export detail."""
+    """Return the position of the first line that is no title, comment or export detail."""
     counts = [len(line.filled) for line in lines]
-    full = sorted(counts)[-2:][0]
+    full = min(sorted(counts)[-2:])  # The second fullest, since one line may be a stray.
     if full <= 1:
         comments = (line.text.startswith("# ") for line in lines)
         return next((i for i, comment in enumerate(comments) if not comment), 0)
@@ -36,7 +36,7 @@ def first_table_line(lines: list[Line]) -> int:
 
 
 def heads_years(line: Line, below: list[Line]) -> bool:
-    """Whether the line has a run of years above columns that hold other numbers."""
+    """Say whether the line has a run of years above columns that hold other numbers."""
     values = value_columns(below)
     cells = [cell for column in values if YEAR_NAME.match(cell := line.at(column))]
     if len(cells) < max(2, len(values) - 1) or any(
@@ -51,7 +51,7 @@ def heads_years(line: Line, below: list[Line]) -> bool:
 
 
 def _is_title(line: Line, years: Line) -> bool:
-    """Whether a line above years is a title in several cells, rather than names for them."""
+    """Say whether a line above years is a title in several cells, rather than names for them."""
     if _CAPTION.match(line.cells[0]):
         return True
     if not line.cells[0] or len(line.filled) >= len(years.filled) + (not years.cells[0]):
@@ -62,17 +62,18 @@ def _is_title(line: Line, years: Line) -> bool:
 
 
 def is_detail(line: Line) -> bool:
-    """A comment, or a label and perhaps its value, such as `Exported, 2024-05-01`."""
-    labelled = not any(line.cells[2:]) and kind_of(line.cells[0]) is Kind.WORD
+    """Say whether a line is a comment, or a label and its value: `Exported, 2024-05-01`."""
+    labelled = not any(line.cells[2:]) and kind_of(line.cells[0]) is CellKind.WORD
     return labelled or line.text.startswith("#")
 
 
 def _ends_details(details: list[Line], line: Line, below: list[Line]) -> bool:
+    """Say whether the line is the header that follows a run of export details."""
     values = value_columns(below)
     if not names_every(line, values):
         return False
     wider = len(line.filled) > max(len(x.filled) for x in details)
     marked = all(x.text.startswith("#") or x.cells[0].endswith((":", "：")) for x in details)
-    numbers = sum(kind_of(x.at(1)) is Kind.NUMBER for x in details)
+    numbers = sum(kind_of(x.at(1)) is CellKind.NUMBER for x in details)
     apart = line.index > details[-1].index + 1 and 2 * numbers < len(details)
     return wider or marked or apart

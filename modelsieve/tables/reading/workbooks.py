@@ -19,9 +19,9 @@ from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.reading import grid
+from modelsieve.tables.reading.finishing import Reading
 from modelsieve.tables.reading.header import find_header
 from modelsieve.tables.reading.lines import Row
-from modelsieve.tables.reading.result import Reading
 from modelsieve.tables.reading.sandbox import allow
 from modelsieve.tables.reading.sizes import check_padding, check_unpacked
 from modelsieve.words import quoted, shown
@@ -85,7 +85,10 @@ def _unpacked_size(content: bytes) -> int:
 def _choose_sheet(
     workbook: CalamineWorkbook, wanted: str | None, merges: bool, size: int
 ) -> tuple[str, Values]:
-    """The sheet asked for, or the first visible one with two columns, passing over covers."""
+    """Return the sheet asked for, or else the first visible one with two columns.
+
+    That passes over covers. If no sheet has two columns, the longest is taken.
+    """
     names = workbook.sheet_names
     if wanted is not None:
         numbered = {str(number): name for number, name in enumerate(names, 1)}
@@ -108,7 +111,7 @@ def _choose_sheet(
 
 
 def _values(workbook: CalamineWorkbook, name: str, merges: bool, size: int) -> Values:
-    """The cells from row 1, with a cell that spans several rows repeated in each."""
+    """Return the cells from row 1, with a cell that spans several rows repeated in each."""
     sheet = workbook.get_sheet_by_name(name, load_merged_cells=merges)
     if sheet.start is None:
         return []

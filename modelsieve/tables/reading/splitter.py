@@ -12,7 +12,7 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.tables.reading.decoding import decoded
 from modelsieve.tables.reading.lines import Row, is_empty
 from modelsieve.tables.reading.sizes import check_shape
-from modelsieve.tables.reading.spelling import PADDING, Kind, kind_of
+from modelsieve.tables.reading.spelling import PADDING, CellKind, kind_of
 from modelsieve.words import shown
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
@@ -23,8 +23,11 @@ _LONGEST_LINE = 2**26
 csv.field_size_limit(_LONGEST_LINE)
 
 
-class Records:
-    """The rows of some text, to be gone through once. The first n have taken `ends[n]` bytes."""
+class RowSplitter:
+    """A RowSplitter yields the rows of some text, once.
+
+    The first n rows have taken `ends[n]` bytes.
+    """
 
     def __init__(self, data: bytes, delimiter: str, limits: Limits) -> None:
         self._text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
@@ -81,12 +84,14 @@ def named_delimiter(given: str) -> str:
 
 
 def find_delimiter(data: bytes, skip: int) -> str:
-    """The delimiter that gives the most rows of one width, and the cleanest cells."""
+    """Return the delimiter that gives the most rows of one width, and the cleanest cells."""
     stream = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace")
     lines: list[str] = []
     size = 0
     while line := stream.readline(2**22):
-        if (skip := skip - 1) < 0 and line.strip():
+        if skip > 0:
+            skip -= 1
+        elif line.strip():
             lines.append(line)
             size += len(line)
         if len(lines) >= _SAMPLE_LINES or (size > _SAMPLE_BYTES and len(lines) > 8) or size > 2**22:
@@ -102,27 +107,30 @@ def find_delimiter(data: bytes, skip: int) -> str:
 
 
 def _is_one_column(lines: list[str]) -> bool:
-    """Whether one name stands above lines that are each one value."""
-    values = all(kind_of(line.strip(PADDING)) is not Kind.WORD for line in lines[1:])
+    """Say whether one name stands above lines that are each one value."""
+    values = all(kind_of(line.strip(PADDING)) is not CellKind.WORD for line in lines[1:])
     return values and not re.search("[,;\t|]", lines[0]) and not _is_spaced(lines)
 
 
 def _score(lines: list[str], delimiter: str) -> float:
+    """Count the rows of the commonest width, weighted by their share of clean cells."""
     rows = [row for row in _split(lines, delimiter) if row]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0
     width, count = widths.most_common(1)[0]
     cells = [cell.strip(PADDING) for row in rows if len(row) == width for cell in row[:20]]
-    clean = sum(not re.search('[,;\t|"]', cell) or kind_of(cell) is Kind.NUMBER for cell in cells)
+    clean = sum(
+        not re.search('[,;\t|"]', cell) or kind_of(cell) is CellKind.NUMBER for cell in cells
+    )
     return count * (0.5 + clean / len(cells))
 
 
 def _is_spaced(lines: list[str]) -> bool:
-    """Whether these are columns of numbers set apart by spaces, rather than one column of text."""
+    """Say whether these are columns of numbers set apart by spaces, and not one column of text."""
     rows = [row for row in _split(lines, " ") if not is_empty(row) and row[0][:1] != "#"]
     if len(rows) < 2 or len(rows[0]) < 2:
         return False
     width = len(rows[-1])
     even = all(len(row) == width for row in rows[1:]) and width - len(rows[0]) in (0, 1)
-    return even and any(kind_of(cell) is Kind.NUMBER for cell in rows[-1])
+    return even and any(kind_of(cell) is CellKind.NUMBER for cell in rows[-1])
