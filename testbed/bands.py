@@ -4,6 +4,7 @@ import numpy as np
 
 from modelsieve.stats.additive.fitting import fit_additive
 from modelsieve.stats.kernel import no_progress
+from modelsieve.stats.linear.matrix import SplitMatrix
 from testbed.training import response, training_of
 
 SHAPES = {
@@ -30,5 +31,5 @@ def trial(family, n, paired, seed, shapes=SHAPES):
             covered[j], widths[j] = np.mean(np.abs(mean - effect) <= 1.96 * sd), 1.96 * sd.mean()
     pairs = {tuple(c for c, _ in s.columns) for s in fit.model.shapes if len(s.columns) == 2}
     true = {(0, 5)} if paired else set()
-    error = np.sqrt(np.mean((fit.model.linear(x.T) - eta) ** 2))
+    error = np.sqrt(np.mean((fit.model.linear(SplitMatrix(x)) - eta) ** 2))
     return [*covered, bool(pairs - true), bool(pairs & true), np.nanmean(widths), error]

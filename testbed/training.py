@@ -3,6 +3,7 @@
 import numpy as np
 
 from modelsieve.stats.families.family import family_of
+from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.stats.training import Training
 
@@ -11,7 +12,7 @@ def training_of(x, y, family="gaussian", widths=None, factors=(), weights=None, 
     """`x` is rows by columns, and `factors` the positions of the terms that are."""
     n, widths = len(y), widths or [1] * x.shape[1]
     return Training(
-        x=np.ascontiguousarray(x.T, float),
+        x=SplitMatrix(np.asfortranarray(x, float)),
         starts=np.cumsum([0, *widths]),
         factors=np.isin(np.arange(len(widths)), factors),
         y=np.asarray(y, float),

@@ -8,10 +8,10 @@ import numpy as np
 from modelsieve.stats.absorption import Effects, Factors
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
-from modelsieve.stats.features import Features, at_rows, dense, ranges
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.resampling import Splitter, stream
 
 _MOST_LEVERAGE = 0.9
@@ -20,13 +20,13 @@ _SAMPLED_ROWS = 30_000
 
 @dataclass(frozen=True)
 class Training:
-    """`x` has a row for each column of the design, and no intercept.
+    """A Training holds a design's rows with their responses. `x` has no intercept.
 
     Term k has the columns `starts[k]:starts[k + 1]`. Those of one of the `factors` are the dummies
     of all its levels but one. `weights` are the family's prior weights.
     """
 
-    x: Features
+    x: SplitMatrix
     starts: Ints
     factors: Bools
     y: Floats
@@ -42,8 +42,8 @@ class Training:
 
     @cached_property
     def ranges(self) -> Floats:
-        """Each column's least value, and its greatest."""
-        return ranges(self.x)
+        """The columns' least values, above their greatest."""
+        return self.x.ranges()
 
     @cached_property
     def sample(self) -> "Training":
@@ -53,9 +53,9 @@ class Training:
         return self.rows(np.sort(stream(0, 0).choice(len(self.y), _SAMPLED_ROWS, replace=False)))
 
     def codes(self, factor: int) -> Ints:
-        """Each row's level, from 0."""
-        x = self.x[self.columns(factor)]
-        return np.asarray(np.arange(1.0, x.shape[0] + 1) @ x).round().astype(np.int64)
+        """Return each row's level of a factor, from 0."""
+        x = self.x.columns(self.columns(factor))
+        return x.times(np.arange(1.0, x.shape[1] + 1)).round().astype(np.int64)
 
     def columns(self, term: int) -> slice:
         return slice(self.starts[term], self.starts[term + 1])
@@ -63,7 +63,7 @@ class Training:
     def rows(self, rows: Ints) -> "Training":
         return replace(
             self,
-            x=at_rows(self.x, rows),
+            x=self.x.take(rows),
             y=self.y[rows],
             weights=self.weights[rows],
             offset=self.offset[rows],
@@ -72,13 +72,13 @@ class Training:
         )
 
     def swept(self, matrix: Floats, weights: Floats) -> Floats:
-        """Rows like those of `x`, without any absorbed effects."""
+        """Take any absorbed effects out of each row of `matrix`, which has a value a data row."""
         if self.absorbed is None:
             return matrix
         return np.ascontiguousarray(self.absorbed.sweep(np.ascontiguousarray(matrix.T), weights).T)
 
     def with_effects(self, eta: Floats) -> Floats:
-        """A model's η with the offset, and with the absorbed effects that fit best beside it."""
+        """Return a model's η with the offset, and the absorbed effects that fit best beside it."""
         known = eta + self.offset
         if self.absorbed is None:
             return known
@@ -91,26 +91,29 @@ class Training:
         ).eta  # fmt: skip
 
     def effects(self, eta: Floats) -> Effects:
-        """Those effects, by level."""
+        """Return by level the absorbed effects that fit best beside a model's η."""
         assert self.absorbed is not None
         fitted = self.with_effects(eta)
         weights = self.family.working(self.y, fitted, self.weights)[1]
         return self.absorbed.learn(fitted - eta - self.offset, weights)
 
     def left_out(self, eta: Floats) -> Floats:
-        """As `with_effects`, but a row has no say in its own. Exact for the Gaussian family."""
+        """Return `with_effects`, but with each row left out of the effects of its own levels.
+
+        This is exact for least squares, and else one Newton step.
+        """
         fitted = self.with_effects(eta)
         errors, weights = self.family.working(self.y, fitted, self.weights)
         leverage = self.leverage(weights)
         return fitted - errors * leverage / (1 - leverage)
 
     def leverage(self, weights: Floats) -> Floats:
-        """Each row's, on the absorbed effects."""
+        """Return each row's leverage on the absorbed effects."""
         assert self.absorbed is not None
         return absorbed_leverage(self.absorbed.codes, weights).clip(max=_MOST_LEVERAGE)
 
     def profiled(self, pilot: Floats) -> "Training":
-        """The same problem with no absorbed effects, near a model whose η is `pilot`.
+        """Return the same problem with no absorbed effects, near a model whose η is `pilot`.
 
         The effects go into the offset, and swept columns move them along with the slopes: exactly
         for the Gaussian family, and else to first order.
@@ -119,7 +122,8 @@ class Training:
         fitted = self.with_effects(pilot)
         weights = self.family.working(self.y, fitted, self.weights)[1]
         offset = fitted - self.absorbed.sweep(pilot, weights)
-        return replace(self, x=self.swept(dense(self.x), weights), offset=offset, absorbed=None)
+        x = SplitMatrix(self.swept(self.x.whole().T, weights).T)
+        return replace(self, x=x, offset=offset, absorbed=None)
 
     @cached_property
     def null_intercept(self) -> float:
@@ -127,7 +131,7 @@ class Training:
 
 
 def _among(factors: Factors, rows: Ints) -> Factors:
-    """Only the levels that these rows have."""
+    """Return the factors at these rows, with only the levels that occur there."""
     codes = np.array([np.unique(own[rows], return_inverse=True)[1] for own in factors.codes])
     return Factors(codes, codes.max(axis=1) + 1)
 

@@ -12,6 +12,7 @@ from modelsieve.stats.additive.evidence import Moments, posterior_of
 from modelsieve.stats.additive.fitting import fit_additive
 from modelsieve.stats.additive.model import AdditiveModel, blend
 from modelsieve.stats.kernel import no_progress
+from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.stats.validation import Losses
 from testbed.bands import trial
@@ -91,7 +92,9 @@ def test_a_pair_with_no_main_effects_is_found_unless_pairs_are_forbidden():
     y = x[:, 1] * np.sign(x[:, 4]) + rng.normal(size=600) / 2
     fit = fitted(x, y)
     assert (1, 4) in shaped(fit)
-    assert np.mean((fit.model.linear(new.T) - new[:, 1] * np.sign(new[:, 4])) ** 2) < 0.15
+    assert (
+        np.mean((fit.model.linear(SplitMatrix(new)) - new[:, 1] * np.sign(new[:, 4])) ** 2) < 0.15
+    )
     assert all(len(key) == 1 for key in shaped(fitted(x, y, pairs=0)))
 
 
@@ -106,7 +109,7 @@ def test_a_sharp_step_stays_sharp():
     rng = np.random.default_rng(2)
     x = rng.integers(0, 50, (1000, 1)).astype(float)
     model = fitted(x, 2.0 * (x[:, 0] >= 20) + rng.normal(size=1000) / 2).model
-    assert model.linear(np.array([[18.0, 19, 20, 21]])) == pytest.approx([0, 0, 2, 2], abs=0.15)
+    assert model.linear(SplitMatrix(np.c_[18.0:22])) == pytest.approx([0, 0, 2, 2], abs=0.15)
 
 
 def test_rare_levels_shrink_the_most():
@@ -114,7 +117,7 @@ def test_rare_levels_shrink_the_most():
     level = np.r_[np.repeat(np.arange(20), 40), 20]
     y = rng.normal(size=21)[level] / 2 + rng.normal(size=801)
     y[-1], dummies = 3, np.eye(21)[level][:, 1:]
-    eta = fitted(dummies, y, widths=[20], factors=[0]).model.linear(dummies.T)
+    eta = fitted(dummies, y, widths=[20], factors=[0]).model.linear(SplitMatrix(dummies))
     assert eta[-1] < 2 and eta[:800:40] == pytest.approx(y[:800].reshape(20, 40).mean(1), abs=0.2)
 
 
@@ -132,7 +135,7 @@ def test_blocks_chosen_on_some_rows_are_fitted_to_all(family, monkeypatch):
     x = rng.uniform(-2, 2, (30_000, 3))
     eta = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] / 2
     fit = fitted(x, response(family, eta, rng), family)
-    assert np.mean((fit.model.linear(x.T) - eta) ** 2) < 2.5 * fit.variance < 0.025
+    assert np.mean((fit.model.linear(SplitMatrix(x)) - eta) ** 2) < 2.5 * fit.variance < 0.025
 
 
 @pytest.mark.parametrize("n", [2500, 9000])
@@ -144,7 +147,9 @@ def test_curves_summed_by_their_nodes_give_the_same_model(n, monkeypatch):
     binned = fitted(*given)
     monkeypatch.setattr(reading, "BINNED_ROWS", n + 1)
     assert {(0,), (1, 2)} <= shaped(binned)
-    assert binned.model.linear(x.T) == pytest.approx(fitted(*given).model.linear(x.T), abs=1e-6)
+    assert binned.model.linear(SplitMatrix(x)) == pytest.approx(
+        fitted(*given).model.linear(SplitMatrix(x)), abs=1e-6
+    )
 
 
 def test_bands_allow_for_clusters():
@@ -165,7 +170,9 @@ def test_a_blend_predicts_the_mean_of_its_models_and_survives_storage():
     curved = fitted(x, np.abs(x[:, 0]) + x[:, 1] * x[:, 2] + rng.normal(size=300) / 4).model
     line = AdditiveModel(1.0, np.array([1.0, 2, 3]))
     mixed = AdditiveModel.from_arrays(blend([curved, line], np.array([0.75, 0.25])).to_arrays())
-    assert mixed.linear(x.T) == pytest.approx(0.75 * curved.linear(x.T) + 0.25 * line.linear(x.T))
+    assert mixed.linear(SplitMatrix(x)) == pytest.approx(
+        0.75 * curved.linear(SplitMatrix(x)) + 0.25 * line.linear(SplitMatrix(x))
+    )
 
 
 @pytest.mark.parametrize(

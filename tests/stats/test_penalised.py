@@ -13,7 +13,7 @@ from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.penalised import path as paths
 from modelsieve.stats.penalised import tuning
 from modelsieve.stats.penalised.path import Path as LambdaPath
-from modelsieve.stats.penalised.problem import Problem
+from modelsieve.stats.penalised.problem import PenalisedProblem
 from modelsieve.stats.penalised.scaling import scaled
 from modelsieve.stats.penalised.tuning import Penalty, tune
 from modelsieve.stats.resampling import splitter_for
@@ -71,13 +71,14 @@ def test_every_fold_meets_its_optimality_conditions(seed, family, shape, alpha):
     columns = scaled(training)
     weights = rng.uniform(0.5, 2, n) * (np.arange(n) % 4 != np.array([[0], [1], [-1]]))
     given = (training.y, training.offset, weights, training.family, alpha)
-    path = LambdaPath(Problem(columns.x, columns.starts, *given), no_progress, 1e-12)
+    path = LambdaPath(PenalisedProblem(columns.x, columns.starts, *given), no_progress, 1e-12)
     for strength in path.largest_lambda() * np.geomspace(1, 0.03, 8):
         assert path.solve(strength)
+    z = columns.x.whole().T
     for beta, own in zip(path.whole(path.coefficients()), weights, strict=True):
         shares = own / own.sum()
-        pull = columns.x @ np.prod(training.family.working(training.y, beta @ columns.x, shares), 0)
-        variances = columns.x**2 @ shares - (columns.x @ shares) ** 2
+        pull = z @ np.prod(training.family.working(training.y, beta @ z, shares), 0)
+        variances = z**2 @ shares - (z @ shares) ** 2
         ridge = (1 - alpha) * strength
         if family == "gaussian":
             ridge /= np.sqrt(np.cov(training.y, aweights=weights[-1], bias=True))

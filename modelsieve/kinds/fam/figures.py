@@ -10,7 +10,7 @@ import numpy as np
 from modelsieve import words
 from modelsieve.kinds.fam.tables import METHOD_NAMES, PARAMETERS, Job, found_effects, model_errors
 from modelsieve.kinds.fpca.presentation import axis_labels, label_axis, positions, scatter_of_curves
-from modelsieve.reports import charts
+from modelsieve.reports import accuracy, charts
 from modelsieve.reports.base import Chart
 from modelsieve.schemas.fam import Effect, Fam
 from modelsieve.stats.families.discrimination import Ranking
@@ -218,11 +218,8 @@ def _probabilities_observed(job: Job, figure: Figure) -> None:
     fitted, (column, xlabel) = job.tables["fitted"], _predicted(job)
     ranking = Ranking(fitted["response"].to_numpy(), fitted[column].to_numpy())
     roc, groups = ranking.roc(), ranking.calibration(int(np.clip(fitted.height // 20, 3, 10)))
-    left, right = charts.panels(figure, [f"AUC {roc.auc:.3f}", "Calibration"], height=3)
-    _, false, true = roc.thinned(_MOST_POINTS)
-    charts.line(left, false, true, xlabel="Share of others flagged", ylabel="Share of events found")
-    charts.line(right, groups.predicted, groups.observed, marker="o")
-    charts.canvas(right, xlabel=xlabel, ylabel="Share of events")
-    for axes in (left, right):
-        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-        charts.diagonal(axes)
+    left, right = charts.panels(figure, ["ROC curve", "Calibration"], height=3)
+    _, false_positive, true_positive = roc.thinned(_MOST_POINTS)
+    accuracy.draw_roc(left, false_positive, true_positive, roc.auc)
+    accuracy.draw_calibration(right, *groups)
+    charts.canvas(right, xlabel=xlabel)

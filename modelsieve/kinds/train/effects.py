@@ -9,7 +9,6 @@ from modelsieve.schemas.train import Effect
 from modelsieve.stats.additive.axes import Axis, axes_of
 from modelsieve.stats.additive.fitting import Band
 from modelsieve.stats.additive.model import AdditiveModel, Shape
-from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.training import Training
 
@@ -62,11 +61,11 @@ class Effects:
         widths, used = np.diff(training.starts), np.unique(self._encoding.owners[slopes != 0])
         alone = used[widths[used] == 1]
         columns = training.starts[alone]
-        lines = variance(slopes[columns, None] * dense(x[columns]))
+        lines = variance(slopes[columns, None] * x.columns(columns).whole().T)
         found: dict[tuple[int, ...], float] = dict(zip(zip(alone.tolist()), lines, strict=True))
         for term in used[widths[used] > 1].tolist():
             own = training.columns(term)
-            found[term,] = variance(np.asarray(slopes[own] @ x[own]))
+            found[term,] = variance(x.columns(own).times(slopes[own]))
         found |= {terms: variance(shape.at(x)) for terms, shape in self._shapes.items()}
         return {terms: value for terms, value in found.items() if value > 0}
 

@@ -9,6 +9,7 @@ import numpy as np
 from modelsieve import words
 from modelsieve.design.building import named
 from modelsieve.kinds.fit.wording import event_phrase
+from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
 from modelsieve.schemas.train import Effect, Trained, TrainSpec, Winner
 
@@ -141,8 +142,7 @@ def _accuracy(result: Trained) -> str:
             f"against the mean's {words.number(plain)}."
         )
     if result.auc is not None and result.event is not None:
-        ranked = words.percent(result.auc)
-        return f"{sentence}, and ranks an event above a non-event {ranked} of the time."
+        return f"{sentence}, and {ranking_phrase(result.auc)}."
     return f"{sentence} in {result.response}."
 
 

@@ -15,9 +15,9 @@ from modelsieve.kinds.train.recording import trained_model
 from modelsieve.schemas.train import Method, PenaltyPath, Trained, TrainedCoefficient
 from modelsieve.stats.additive.model import AdditiveModel, blend
 from modelsieve.stats.families.discrimination import Ranking
-from modelsieve.stats.features import spreads
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats
+from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.penalised.tuning import Tuned
 from modelsieve.stats.search.discoveries import established
 from modelsieve.stats.training import Training
@@ -131,7 +131,7 @@ def _path(plan: Plan, method: Method, tuned: Tuned) -> PenaltyPath:
 def _path_table(plan: Plan, training: Training, tuned: Tuned) -> pl.DataFrame:
     """The intercept and the coefficients that are not zero, at each λ."""
     used = np.flatnonzero(tuned.path.any(axis=0))
-    spread = spreads(training.sample.x[used])
+    spread = _standard_deviations(training.sample.x.columns(used))
     largest = np.sort(
         np.argsort(-np.abs(tuned.path[:, used]).sum(axis=0) * spread)[:_MOST_PATH_COLUMNS]
     )
@@ -149,6 +149,15 @@ def _path_table(plan: Plan, training: Training, tuned: Tuned) -> pl.DataFrame:
             "standardized": pl.Series(standardized, nan_to_null=True),
         }
     )
+
+
+def _standard_deviations(x: SplitMatrix) -> Floats:
+    deviations = np.empty(x.shape[1])
+    deviations[~x.is_coded] = x.dense.std(axis=0)
+    if x.is_coded.any():
+        shares = x.sparse.mean(axis=0)  # Coded columns are dummies.
+        deviations[x.is_coded] = np.sqrt(shares * (1 - shares))
+    return deviations
 
 
 def _held_out(plan: Plan, choice: Choice) -> pl.DataFrame:

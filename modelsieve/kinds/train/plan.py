@@ -11,8 +11,8 @@ from modelsieve.kinds.select.study import splitter_of
 from modelsieve.schemas.train import Method, TrainSpec, Winner
 from modelsieve.stats.absorption import Factors
 from modelsieve.stats.families.family import Family, family_of
-from modelsieve.stats.features import LARGE_FACTOR, Features, dummies, stacked
 from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.matrix import LARGE_FACTOR, Csr, SplitMatrix, dummies
 from modelsieve.stats.penalised.tuning import Penalty
 from modelsieve.stats.resampling import Split, Splitter
 from modelsieve.stats.training import Training
@@ -80,10 +80,9 @@ class Plan:
 
     @cached_property
     def coded(self) -> Bools:
-        """The large factors, if they are so much of X that it is quicker sparse."""
-        widths = np.diff(self.design.encoding.starts)
-        large = self.factors & (widths + 1 >= LARGE_FACTOR)
-        return large & (self.design.absorbed is None and widths @ large >= 3 * widths @ ~large)
+        """Marks the large factors, which are held as one entry a row unless sweeping fills them."""
+        large = self.factors & (np.diff(self.design.encoding.starts) >= LARGE_FACTOR)
+        return large & (self.design.absorbed is None)
 
     def penalty(self, method: Method) -> Penalty | None:
         spec = self.spec
@@ -113,14 +112,14 @@ class Plan:
             absorbed=absorbed and Factors(absorbed.codes, absorbed.sizes),
         )
 
-    def _columns(self, design: Design) -> Features:
+    def _columns(self, design: Design) -> SplitMatrix:
         if not self.coded.any():
-            return np.ascontiguousarray(design.x.T)
-        parts: list[Features] = []
+            return SplitMatrix(np.asfortranarray(design.x))
+        parts: list[Floats | Csr] = []
         for t, (variable, *_) in enumerate(design.encoding.terms):
             if self.coded[t] and variable.levels:
                 codes = design.cells.codes(variable.column, variable.levels)
-                parts.append(dummies(codes, len(variable.levels))[1:])
+                parts.append(dummies(codes, len(variable.levels))[:, 1:])
             else:
-                parts.append(np.ascontiguousarray(design.subset([t]).x.T))
-        return stacked(parts)
+                parts.append(design.subset([t]).x)
+        return SplitMatrix.beside(parts)

@@ -10,6 +10,7 @@ from modelsieve.kinds.fit.prediction import Evaluation, predict_with
 from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.train.record import TrainedModel
 from modelsieve.schemas.base import Predictions, PredictOptions
+from modelsieve.stats.linear.matrix import SplitMatrix
 
 _CELLS_AT_ONCE = 4_000_000
 
@@ -22,18 +23,17 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 
     def evaluate(_: LinearModel, design: Design) -> Evaluation:
         """Held-out errors hold the model's uncertainty, so only a mean's interval adds it."""
-        n, (low, high) = design.n_rows, trained.ranges[:, :, None]
+        n, (low, high) = design.n_rows, trained.ranges
         found = Evaluation(np.empty(n), np.empty(n), np.empty(n, bool), np.zeros(n, bool))
         for first in range(0, n, step := 1 + _CELLS_AT_ONCE // design.n_columns):
             rows = slice(first, min(first + step, n))
-            x = np.empty((design.n_columns, rows.stop - first))
-            design.fill(x.T, rows)
+            values = np.empty((rows.stop - first, design.n_columns), order="F")
+            design.fill(values, rows)
+            x = SplitMatrix(values)
             found.eta[rows] = eta = trained.effects.linear(x)
             variance = trained.uncertainty.linear(x) if of_mean else np.interp(eta, *trained.excess)
-            found.variance[rows], found.beyond[rows] = (
-                variance,
-                ((x < low) | (x > high)).any(axis=0),
-            )
+            found.variance[rows] = variance
+            found.beyond[rows] = ((values < low) | (values > high)).any(axis=1)
         return found
 
     return predict_with(trained.response, table, options, evaluate)

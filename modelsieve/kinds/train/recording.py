@@ -13,7 +13,6 @@ from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.additive.fitting import AdditiveFit
 from modelsieve.stats.additive.model import AdditiveModel, Shape
 from modelsieve.stats.additive.spread import error_sizes
-from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
 
@@ -118,7 +117,7 @@ def _average_slopes(training: Training, model: AdditiveModel) -> Floats:
     x = training.sample.x
     for shape in (shape for shape in model.shapes if len(shape.columns) == 1):
         column, effect = shape.columns[0][0], shape.at(x)
-        values = dense(x[column : column + 1])[0]
+        values = x.columns(slice(column, column + 1)).whole()[:, 0]
         if spread := values.std():
             slopes[column] = np.copysign(effect.std() / spread, np.cov(values, effect)[0, 1])
     return slopes
@@ -160,7 +159,7 @@ def _usual_excess(training: Training, columns: Ints) -> float:
     n = len(training.y)
     if 2 * len(columns) <= _FALSE_ALARMS * n:
         return 0.0
-    x, excess = dense(training.x[columns]), np.zeros(n)
+    x, excess = training.x.columns(columns).whole().T, np.zeros(n)
     low, next_low, next_high, high = np.sort(x, axis=1)[:, [0, 1, -2, -1]].T
     np.maximum.at(excess, x.argmin(axis=1), (next_low - low) / (high - low))
     np.maximum.at(excess, x.argmax(axis=1), (high - next_high) / (high - low))

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.stats.features import LARGE_FACTOR, dense
 from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.linear.matrix import LARGE_FACTOR
 from modelsieve.stats.training import Training
 
 _QUANTILES, _EVEN_STEPS = 49, 16
@@ -45,7 +45,7 @@ class Axis:
 
     @property
     def is_large_factor(self) -> bool:
-        return self.nodes is None and self.size >= LARGE_FACTOR
+        return self.nodes is None and self.size - 1 >= LARGE_FACTOR
 
     @property
     def columns(self) -> tuple[int, int]:
@@ -87,7 +87,7 @@ def axes_of(training: Training, term: int) -> list[Axis]:
         totals = np.bincount(codes, shares, own.stop - own.start + 1).astype(float)
         found = [Axis(term, own.start, None, codes, np.zeros(len(codes), np.float32), totals)]
     else:
-        x = dense(training.x[own])
+        x = training.x.columns(own).whole().T
         found = [_number(term, j, row, shares, len(x) > 1) for j, row in enumerate(x, own.start)]
     return [axis for axis in found if np.count_nonzero(axis.shares) > 1]
 

@@ -11,7 +11,6 @@ from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import Bases, Block, main_block
 from modelsieve.stats.additive.evidence import log_factors
 from modelsieve.stats.additive.rows import Rows
-from modelsieve.stats.features import dense
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.training import Training
 
@@ -36,7 +35,7 @@ def terms(
     step, total, factors = 1 + _CELLS_AT_ONCE // len(rows), curvatures.sum(), []
     shares = curvatures / total
     for first in range(0, training.n_columns, step):
-        x, evidence = dense(rows.of(training.x[first : first + step])), []
+        x, evidence = rows.of(training.x.columns(slice(first, first + step))).whole().T, []
         for handicap in (0, 3) if bends else (0,):
             x = x - (x @ shares)[:, None]
             pulls = x @ scores

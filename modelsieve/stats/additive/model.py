@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelsieve.stats.additive.axes import Axis, interpolate, locate
-from modelsieve.stats.features import Features, clipped, dense
+from modelsieve.stats.additive.axes import Axis, locate
 from modelsieve.stats.kernel import Floats
+from modelsieve.stats.linear.matrix import SplitMatrix
+
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
 class Shape:
-    """An effect by its `values` at the nodes of one term or two. It levels off beyond them.
+    """A Shape is an effect's `values` at the nodes of one term or two. It levels off beyond them.
 
     Each term has the design's `columns` from a first to before a last. A factor has no `nodes`.
     """
@@ -27,26 +29,25 @@ class Shape:
     def of(cls, axes: list[Axis], values: Floats) -> "Shape":
         return cls(tuple(a.columns for a in axes), tuple(a.nodes for a in axes), values)
 
-    def at(self, x: Features) -> Floats:
-        """`x` has a row for each column of the design."""
-        own, nodes = x[slice(*self.columns[-1])], self.nodes[-1]
+    def at(self, x: SplitMatrix) -> Floats:
+        """Return the effect at each row of the design `x`."""
+        first, nodes = x.columns(slice(*self.columns[0])), self.nodes[0]
+        values = self.values
+        if nodes is None:
+            by_first = values[0] + first.times(values[1:] - values[0])
+        else:
+            below, beyond = locate(nodes, first.whole()[:, 0])
+            rises = np.diff(values, axis=0, append=0).take(below, axis=0)
+            by_first = values.take(below, axis=0) + (beyond * rises.T).T
         if len(self.columns) == 1:
-            if nodes is None:
-                return self._by_first(x)
-            return interpolate(dense(own)[0], nodes, self.values)
-        values, rows = self._by_first(x), np.arange(x.shape[1])
-        if nodes is None:
-            return np.asarray(values[:, 0] + np.vecdot(values[:, 1:] - values[:, :1], dense(own).T))
-        below, beyond = locate(nodes, dense(own)[0])
-        return np.asarray(values[rows, below] * (1 - beyond) + values[rows, below + 1] * beyond)
+            return np.asarray(by_first)
 
-    def _by_first(self, x: Features) -> Floats:
-        """The `values` at each row's value of the first term."""
-        own, nodes, values = x[slice(*self.columns[0])], self.nodes[0], self.values
+        # Each row now has a value at every node of the second term.
+        second, nodes = x.columns(slice(*self.columns[1])).whole(), self.nodes[1]
         if nodes is None:
-            return np.asarray(values[0] + own.T @ (values[1:] - values[0]))
-        below, beyond = locate(nodes, dense(own)[0])
-        return np.asarray(values[below] + beyond[:, None] * np.diff(values, axis=0)[below])
+            return np.asarray(by_first[:, 0] + np.vecdot(by_first[:, 1:] - by_first[:, :1], second))
+        rows, (below, beyond) = np.arange(len(second)), locate(nodes, second[:, 0])
+        return np.asarray(by_first[rows, below] * (1 - beyond) + by_first[rows, below + 1] * beyond)
 
 
 @dataclass(frozen=True)
@@ -88,18 +89,18 @@ class AdditiveModel:
         low, high = self.bounds
         return replace(self, intercept=self.intercept + by, bounds=(low + by, high + by))
 
-    def linear(self, x: Features) -> Floats:
-        eta, step = np.empty(x.shape[1]), 8192 if isinstance(x, np.ndarray) else 2**18
-        for first in range(0, len(eta), step):
-            some = x[:, first : first + step]
-            some = some if self.reach is None else clipped(some, *self.reach)
-            curved = sum(shape.at(some) for shape in self.shapes)
-            eta[first : first + step] = np.asarray(self.coefficients @ some) + curved
+    def linear(self, x: SplitMatrix) -> Floats:
+        """Return η at each row of the design `x`."""
+        eta = np.empty(x.shape[0])
+        for first in range(0, len(eta), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            some = x.take(rows) if self.reach is None else x.take(rows).clipped(*self.reach)
+            eta[rows] = some.times(self.coefficients) + sum(s.at(some) for s in self.shapes)
         return np.clip(self.intercept + eta, *self.bounds)
 
 
 def blend(models: list[AdditiveModel], weights: Floats) -> AdditiveModel:
-    """Their weighted mean, with one shape for each term or pair, within the tightest bounds."""
+    """Return the models' weighted mean, with one shape a term or pair, and the tightest bounds."""
     parts = [(model, w) for model, w in zip(models, weights.tolist(), strict=True) if w]
     shapes: dict[tuple[tuple[int, int], ...], Shape] = {}
     for model, weight in parts:

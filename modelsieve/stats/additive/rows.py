@@ -13,8 +13,8 @@ from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.binned import across_tables, among_tables
 from modelsieve.stats.additive.blocks import Block
 from modelsieve.stats.additive.evidence import Moments
-from modelsieve.stats.features import Csr, Features, at_rows, dummies
 from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.linear.matrix import Csr, SplitMatrix, dummies
 from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.training import Training
 
@@ -63,9 +63,9 @@ class Rows:
     def extend(self, axes: list[Axis]) -> None:
         self.axes += axes if self._as_given else [axis.rows(self.positions) for axis in axes]
 
-    def of(self, x: Features) -> Features:
+    def of(self, x: SplitMatrix) -> SplitMatrix:
         """These rows of some of the training's columns."""
-        return x if self._as_given else at_rows(x, self.positions)
+        return x if self._as_given else x.take(self.positions)
 
     def within(self, values: Floats, weights: Floats) -> Floats:
         """Without any absorbed effects."""
@@ -146,7 +146,7 @@ class Rows:
     def _whitened_levels(self, blocks: list[Block], weights: Floats, rows: slice) -> Csr:
         """The same for the dummies of large factors."""
         axes, rho = [self.axes[block.axes[0]] for block in blocks], self.correlation
-        each = [dummies(axis.below[rows], axis.size)[axis.shares > 0] for axis in axes]
+        each = [dummies(axis.below[rows], axis.size)[:, axis.shares > 0].T for axis in axes]
         matrix: Csr = sparse.vstack(each, "csr") @ sparse.diags_array(np.sqrt(weights))
         if self.groups is None or not rho:
             return matrix
@@ -155,7 +155,7 @@ class Rows:
             steps = sparse.diags_array([scales, -rho * scales[1:]], offsets=[0, 1])
             return sparse.csr_array(matrix @ steps)
         codes, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)[1:]
-        members = dummies(codes, len(sizes))
+        members = dummies(codes, len(sizes)).T
         shared = matrix @ members.T @ sparse.diags_array(self._pulls(sizes)) @ members
         return sparse.csr_array((matrix - shared) / np.sqrt(1 - rho))
 

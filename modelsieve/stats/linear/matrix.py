@@ -141,7 +141,7 @@ class SplitMatrix:
         scale = None if self.scale is None else self.scale[rows]
         return SplitMatrix(dense, CodedColumns(self.coded.take(rows)), self.is_coded, scale)
 
-    def columns(self, which: Ints) -> "SplitMatrix":
+    def columns(self, which: slice | Ints) -> "SplitMatrix":
         """Return these columns."""
         if self.coded is None:
             return SplitMatrix(self.dense[:, which])

@@ -12,9 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.features import Csr, Features, Singles, weighted_gram
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
-from modelsieve.stats.penalised.problem import Problem, is_pooled
+from modelsieve.stats.linear.matrix import SplitMatrix
+from modelsieve.stats.penalised.problem import PenalisedProblem, column_sums, linear_predictors
 from modelsieve.stats.penalised.quadratic import Quadratic
 from modelsieve.stats.penalised.working import WorkingFit
 from modelsieve.stats.training import intercept_only
@@ -40,7 +40,7 @@ class Path:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: PenalisedProblem,
         progress: Progress,
         tolerance: float = TUNING_TOLERANCE,
         start: Floats | None = None,
@@ -49,7 +49,7 @@ class Path:
         starts, y, family, shares = problem.starts, problem.y, problem.family, problem.shares
         self._widths, self._strengths = np.diff(starts), list[float]()
         self._is_linear = family.name == "gaussian"
-        self._is_pooled = is_pooled(len(y), starts[-1], family)
+        self._is_pooled = problem.is_pooled
         beta = np.zeros((len(shares), starts[-1]))
         beta[:, 0] = [intercept_only(family, y, each, problem.offset) for each in shares]
         null = max(family.deviance(y, beta[-1, 0] + problem.offset, shares[-1]), 1e-300)
@@ -163,7 +163,9 @@ class Path:
         if pooled:
             grams = dict(enumerate(self._problem.pooled_grams(self._curvatures[-1])))
         else:
-            grams = {k: self._gram(k, _rows(self._problem.x, self._fits[k].columns)) for k in fits}
+            grams = {
+                k: self._gram(k, _columns(self._problem.x, self._fits[k].columns)) for k in fits
+            }
         for k, gram in grams.items():
             self._fits[k].renew(gram)
             self._fits[k].step(strength, self._sweep_limits[k])
@@ -172,27 +174,28 @@ class Path:
         """Find these fits' scores and curvatures in each row."""
         used = np.flatnonzero((beta := beta[fits]).any(axis=0))
         if 2 * len(used) < len(self.columns):
-            eta = beta[:, used] @ self._problem.x[self.columns[used]]
+            eta = linear_predictors(self._problem.x.columns(self.columns[used]), beta[:, used])
         else:
-            eta = beta @ self._x
-        eta = np.ascontiguousarray(eta)
+            eta = linear_predictors(self._x, beta)
         self._problem.read(np.array(fits), eta, self._scores, self._curvatures)
 
     def _gradients(self, fits: list[int]) -> Floats:
         scores = self._scores if len(fits) == len(self._scores) else self._scores[fits]
-        return np.asarray(scores @ self._x.T)
+        return column_sums(self._x, scores)
 
     def _check_outside(self, fits: list[int]) -> None:
         if self._is_linear:
             self._read(fits, self.coefficients())
         # Single precision halves the time of reading a wide X, and is enough to screen by.
-        self._note_pulls(fits, self._scores[fits].astype(np.float32) @ self._single.T)
+        scores = self._scores[fits].astype(np.float32)
+        self._note_pulls(fits, column_sums(self._single, scores))
 
     def _note_pulls(self, fits: list[int], gradients: Floats) -> None:
-        pulls, starts = np.square(gradients, dtype=float), self._problem.starts
-        pulls *= self._reach[fits]
+        starts = self._problem.starts
         has_groups = len(self._widths) < starts[-1]
-        self._pulls[fits] = np.add.reduceat(pulls, starts[:-1], axis=1) if has_groups else pulls
+        for k, gradient in zip(fits, gradients, strict=True):
+            pulls = np.square(gradient, dtype=float) * self._reach[k]
+            self._pulls[k] = np.add.reduceat(pulls, starts[:-1]) if has_groups else pulls
 
     def _admit(self, strength: float) -> list[int]:
         """Give new working sets to the fits that leave out a group which belongs in."""
@@ -228,22 +231,21 @@ class Path:
         self._outside[k] = ~inside
         starts = np.append(0, np.cumsum(own := widths[inside]))
         columns = np.repeat(problem.starts[:-1][inside] - starts[:-1], own) + np.arange(starts[-1])
-        x = _rows(problem.x, columns)
+        x = _columns(problem.x, columns)
         gram = self._gram(k, x) if gram is None else gram
         model = Quadratic(gram, starts, self._metric[k, columns], self._ridge[k, columns])
-        return WorkingFit(model, columns, beta[columns], x @ self._scores[k])
+        return WorkingFit(model, columns, beta[columns], x.transposed_times(self._scores[k]))
 
-    def _gram(self, k: int, x: Features) -> Floats:
-        return weighted_gram(x, self._curvatures[k])
-
-    @cached_property
-    def _single(self) -> "Singles | Csr":
-        x = self._problem.x
-        return x.astype(np.float32, "C") if isinstance(x, np.ndarray) else x
+    def _gram(self, k: int, x: SplitMatrix) -> Floats:
+        return x.gram(self._curvatures[k])
 
     @cached_property
-    def _x(self) -> Features:
-        return _rows(self._problem.x, self.columns)
+    def _single(self) -> SplitMatrix:
+        return self._problem.x.mapped(lambda values: values.astype(np.float32))
+
+    @cached_property
+    def _x(self) -> SplitMatrix:
+        return _columns(self._problem.x, self.columns)
 
     def _gather(self) -> None:
         used = np.zeros(self._problem.starts[-1], np.bool_)
@@ -263,7 +265,7 @@ class Path:
         return out
 
 
-def _penalties(problem: Problem, y_scale: float) -> tuple[Floats, Floats]:
+def _penalties(problem: PenalisedProblem, y_scale: float) -> tuple[Floats, Floats]:
     """Each fit's `metric` and `ridge`, by which it standardises on its own rows."""
     starts, widths = problem.starts, np.diff(problem.starts)
     if problem.alpha:
@@ -287,5 +289,5 @@ def _strongest(pulls: Floats, widths: Ints, inside: Bools, strength: float) -> I
     return near[: 1 + np.searchsorted(np.cumsum(widths[near]), room)]
 
 
-def _rows(x: Features, rows: Ints) -> Features:
-    return x if len(rows) == x.shape[0] else x[rows]
+def _columns(x: SplitMatrix, columns: Ints) -> SplitMatrix:
+    return x if len(columns) == x.shape[1] else x.columns(columns)

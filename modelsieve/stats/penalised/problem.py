@@ -11,25 +11,44 @@ from numba import f8, i8
 
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.formulas import GAUSSIAN
-from modelsieve.stats.features import Features, mean_squares, weighted_gram
 from modelsieve.stats.fitters.likelihood.rows import ROWS, Rows, evaluate
-from modelsieve.stats.kernel import Floats, Ints, kernel
-from modelsieve.stats.penalised.folds import parts_of
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
+from modelsieve.stats.linear.matrix import SplitMatrix
 
 _MOST_POOLED_COLUMNS = 1500
+"""Pooled fits each keep a Hessian of all the columns, which at this size takes 18 MB."""
+_CELLS_AT_ONCE = 100_000
 
 
-def is_pooled(n_rows: int, n_columns: int, family: Family) -> bool:
-    """Whether the fits' Hessians are near enough alike to be made from the same parts."""
-    rows_needed = n_columns if family.name == "gaussian" else 8 * n_columns
-    return n_columns <= _MOST_POOLED_COLUMNS and n_rows >= rows_needed
+def parts_of(inside: Bools) -> list[Ints]:
+    """Divide rows by which sets they are in. `inside` is sets by rows."""
+    keys = np.random.default_rng(0).integers(2**40, size=len(inside))
+    patterns = np.einsum("k,ki->i", keys, inside)
+    return [np.flatnonzero(patterns == pattern) for pattern in np.unique(patterns)]
+
+
+def linear_predictors(x: SplitMatrix, beta: Floats) -> Floats:
+    """Return a row of Xβ for each row of `beta`."""
+    if x.is_coded.any():
+        return np.ascontiguousarray(x.times(beta.T).T)
+    return beta @ x.dense.T
+
+
+def column_sums(x: SplitMatrix, weights: Floats) -> Floats:
+    """Return a row of X′w for each row w of `weights`."""
+    if x.is_coded.any():
+        return np.ascontiguousarray(x.transposed_times(weights.T).T)
+    return weights @ x.dense
 
 
 @dataclass(frozen=True)
-class Problem:
-    """`x` and `starts` are a `Scaled`'s. `weights` has a row for each fit, 0 outside its rows."""
+class PenalisedProblem:
+    """A PenalisedProblem is one regression, to be fitted to several sets of its rows.
 
-    x: Features
+    `x` and `starts` are a `Scaled`'s. `weights` has a row for each fit, which is 0 outside its set.
+    """
+
+    x: SplitMatrix
     starts: Ints
     y: Floats
     offset: Floats
@@ -41,16 +60,27 @@ class Problem:
     def shares(self) -> Floats:
         return np.asarray(self.weights / self.weights.sum(axis=1, keepdims=True))
 
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the fits' Hessians are near enough alike to be summed from the same parts."""
+        n_rows, n_columns = self.x.shape
+        rows_a_column = 1 if self.family.link == "identity" else 8
+        return n_columns <= _MOST_POOLED_COLUMNS and n_rows >= rows_a_column * n_columns
+
     def variances(self) -> Floats:
-        """Of each column, in each fit."""
-        return np.asarray(mean_squares(self.x, self.shares) - (self.shares @ self.x.T) ** 2)
+        """Return each column's variance, with a row for each fit."""
+        x, (n_rows, n_columns) = self.x, self.x.shape
+        step = n_columns if x.is_coded.any() else 1 + _CELLS_AT_ONCE // n_rows
+        parts = (x.columns(slice(first, first + step)) for first in range(0, n_columns, step))
+        squares = np.hstack([column_sums(part.mapped(np.square), self.shares) for part in parts])
+        return np.asarray(squares - column_sums(x, self.shares) ** 2)
 
     def pooled_grams(self, curvatures: Floats) -> Floats:
-        """Each fit's Hessian, as if its rows had the last fit's `curvatures`."""
-        totals, size = self.weights.sum(axis=1), self.x.shape[0]
+        """Return each fit's Hessian, as if its rows had the last fit's `curvatures`."""
+        totals, size = self.weights.sum(axis=1), self.x.shape[1]
         grams, curvatures = np.zeros((len(totals), size, size)), curvatures * totals[-1]
         for rows in self._parts:
-            part = weighted_gram(self.x, curvatures, rows)
+            part = self.x.gram(curvatures, rows)
             for k in np.flatnonzero(self.weights[:, rows[0]]):
                 grams[k] += part
         grams /= totals[:, None, None]

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modelsieve.stats.features import at_rows
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.penalised.folds import condensed
+from modelsieve.stats.penalised.condensing import condensed
 from modelsieve.stats.penalised.path import FINAL_TOLERANCE, Path
-from modelsieve.stats.penalised.problem import Problem
+from modelsieve.stats.penalised.problem import PenalisedProblem, linear_predictors
 from modelsieve.stats.penalised.scaling import scaled
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.training import Training
@@ -68,7 +67,9 @@ def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Pr
     weights[-1] = training.weights
     for row, split in zip(weights, splits, strict=False):
         row[split.train] = training.weights[split.train]
-    problem = Problem(columns.x, columns.starts, y, offset, weights, training.family, penalty.alpha)
+    problem = PenalisedProblem(
+        columns.x, columns.starts, y, offset, weights, training.family, penalty.alpha
+    )
     path = Path(problem, progress)
     lambdas = _lambdas(penalty, path.largest_lambda(), problem)
     held_out = _HeldOut(problem, splits, len(lambdas))
@@ -102,11 +103,11 @@ def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Pr
     )
 
 
-def _lambdas(penalty: Penalty, largest: float, problem: Problem) -> Floats:
+def _lambdas(penalty: Penalty, largest: float, problem: PenalisedProblem) -> Floats:
     """glmnet's values, and more below them, which are reached only while the error falls."""
     if penalty.lambdas:
         return np.array(penalty.lambdas, float)
-    (columns, rows), steps = problem.x.shape, np.arange(2 * penalty.points) / (penalty.points - 1)
+    (rows, columns), steps = problem.x.shape, np.arange(2 * penalty.points) / (penalty.points - 1)
     if penalty.alpha:
         shares = (0.01 if rows < columns - 1 else 1e-4) ** steps
         return np.asarray(largest * shares[shares >= 1e-6])
@@ -114,7 +115,7 @@ def _lambdas(penalty: Penalty, largest: float, problem: Problem) -> Floats:
 
 
 def _polished(
-    problem: Problem, strength: float, beta: Floats, relaxation: float, progress: Progress
+    problem: PenalisedProblem, strength: float, beta: Floats, relaxation: float, progress: Progress
 ) -> Floats:
     path = Path(problem, progress, FINAL_TOLERANCE, beta)
     if path.solve(strength):
@@ -129,11 +130,11 @@ def _polished(
 class _TestRows:
     """One fold's."""
 
-    def __init__(self, problem: Problem, rows: Ints) -> None:
+    def __init__(self, problem: PenalisedProblem, rows: Ints) -> None:
         y, offset, weights = problem.y[rows], problem.offset[rows], problem.weights[-1:, rows]
         self.size, self._scratch = weights.sum(), np.empty((2, 1, len(rows)))
         self._problem = replace(
-            problem, x=at_rows(problem.x, rows), y=y, offset=offset, weights=weights
+            problem, x=problem.x.take(rows), y=y, offset=offset, weights=weights
         )
         self._constant = 0.0
         if problem.family.name != "gaussian":
@@ -143,8 +144,8 @@ class _TestRows:
 
     def losses(self, columns: Ints | None, beta: Floats) -> Floats:
         """The mean deviance under each row of `beta`, which is of these columns or of all."""
-        x = self._problem.x if columns is None else self._problem.x[columns]
-        return np.maximum(self._losses_at(np.ascontiguousarray(beta @ x)), 0)
+        x = self._problem.x if columns is None else self._problem.x.columns(columns)
+        return np.maximum(self._losses_at(linear_predictors(x, beta)), 0)
 
     def _losses_at(self, eta: Floats) -> Floats:
         fits = np.zeros(len(eta), np.int64)
@@ -154,7 +155,7 @@ class _TestRows:
 class _HeldOut:
     """Each fold's deviance on its test rows. A few λ at a time share one reading of those."""
 
-    def __init__(self, problem: Problem, splits: list[Split], most_lambdas: int) -> None:
+    def __init__(self, problem: PenalisedProblem, splits: list[Split], most_lambdas: int) -> None:
         self._tests = [_TestRows(problem, split.test) for split in splits]
         sizes = np.array([test.size for test in self._tests])
         self._shares, self._n_columns = sizes / sizes.sum(), problem.starts[-1]
