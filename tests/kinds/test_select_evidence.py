@@ -100,7 +100,7 @@ def test_the_sampler_agrees_with_enumeration(seed, plain_posterior, monkeypatch)
 def test_a_wide_table_samples_alike_with_few_rows_of_its_gram_matrix_at_hand(monkeypatch):
     table = gaussian(40, 90, signal=[2, -1])
     cached = result(SELECT, table)["averaging"]
-    monkeypatch.setattr("modelsieve.stats.fitters.gaussian.sweep._CACHED_CELLS", 200)
+    monkeypatch.setattr("modelsieve.stats.linear.sweep._CACHED_CELLS", 200)
     assert result(SELECT, table)["averaging"]["term_weights"] == approx(cached["term_weights"])
     assert cached["established"] == ["x0", "x1"]
 

@@ -6,7 +6,6 @@ from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.tally import aliased_in
 from modelsieve.schemas.select import Selection
-from modelsieve.stats.search.confounding import confounding
 from modelsieve.stats.search.plan import SearchResult
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.words import counted, listing
@@ -27,7 +26,7 @@ def cautions(
 
 
 def _about_columns(rows: Rows, selection: Selection) -> list[str]:
-    (sets, idle), design, found = confounding(rows.study.linear.problem), rows.design, []
+    (sets, idle), design, found = rows.study.linear.confounding(), rows.design, []
     if sets:
         named = [listing(design.labels[term] for term in own) for own in sets[:_MOST_SETS]]
         more = [f"and {counted(len(sets) - _MOST_SETS, 'more set')}"] * (len(sets) > _MOST_SETS)

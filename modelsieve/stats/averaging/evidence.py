@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelsieve.stats.averaging.design_effects import design_effects
 from modelsieve.stats.averaging.posterior import FOR_EVIDENCE, FOR_PREDICTION, Posterior, posterior
-from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import stream
+from modelsieve.stats.search.fitter import LeastSquares
 from modelsieve.stats.search.study import Study
 
 _STREAM = 2**34
@@ -41,7 +40,7 @@ class Evidence:
     Where a term is `trusted`, the posterior's weights need little correction.
     """
 
-    fitter: GaussianFitter
+    fitter: LeastSquares
     posterior: Posterior
     probabilities: Floats
     inflation: Floats
@@ -125,9 +124,7 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
     likely = fitter.candidates.with_parents(_likely_model(fitter, own)[None])[0]
     # The mean of a yes or no fixes its variance, so among independent rows none is unequal.
     is_exact = study.dispersion == "one" and study.groups is None
-    inflation = (
-        np.ones(len(likely)) if is_exact else design_effects(fitter.problem, likely, study.groups)
-    )
+    inflation = np.ones(len(likely)) if is_exact else fitter.design_effects(likely, study.groups)
     overstated = inflation.copy()
     if study.chooser is not fitter:
         overstated *= _quadratic_over_true(study, fitter, starts[0], own, variance)
@@ -162,7 +159,7 @@ def average(study: Study, starts: Bools, seed: int) -> Posterior:
     return posterior(fitter, starts[:1], variance, FOR_PREDICTION, random)
 
 
-def _known_variance(study: Study, fitter: GaussianFitter, model: Bools) -> float | None:
+def _known_variance(study: Study, fitter: LeastSquares, model: Bools) -> float | None:
     """1 where the family fixes it, unless Pearson's statistic finds counts to vary more."""
     if study.dispersion == "free":
         return None
@@ -172,7 +169,7 @@ def _known_variance(study: Study, fitter: GaussianFitter, model: Bools) -> float
 
 
 def _quadratic_over_true(
-    study: Study, fitter: GaussianFitter, model: Bools, own: Posterior, variance: float | None
+    study: Study, fitter: LeastSquares, model: Bools, own: Posterior, variance: float | None
 ) -> Floats:
     """For each likely term, its Wald or score statistic over its likelihood ratio.
 
@@ -192,7 +189,7 @@ def _quadratic_over_true(
     return ratios
 
 
-def _likely_model(fitter: GaussianFitter, own: Posterior) -> Bools:
+def _likely_model(fitter: LeastSquares, own: Posterior) -> Bools:
     """The terms more likely than not, and one of any near-copies that are so together."""
     likely = own.log_odds > 0
     for term in np.flatnonzero(own.models[own.weights.argmax()] & own.terms & ~likely).tolist():
@@ -201,7 +198,7 @@ def _likely_model(fitter: GaussianFitter, own: Posterior) -> Bools:
     return likely
 
 
-def _statistic(fitter: GaussianFitter, model: Bools, terms: Bools, variance: float | None) -> float:
+def _statistic(fitter: LeastSquares, model: Bools, terms: Bools, variance: float | None) -> float:
     """The likelihood ratio of the model against that without these terms."""
     less, more = fitter.fit(np.array([model & ~terms, model])).deviance[0]
     return float((less - more) / variance if variance else fitter.n * np.log(less / more))
@@ -211,7 +208,7 @@ def _chance_of_any(own: Posterior, terms: Bools) -> float:
     return max(float(own.weights @ own.models[:, terms].any(axis=1)), 1e-300)
 
 
-def _copies_of(fitter: GaussianFitter, own: Posterior, term: int, least: float) -> Bools:
+def _copies_of(fitter: LeastSquares, own: Posterior, term: int, least: float) -> Bools:
     """The term, and those with a column that is so closely correlated with one of its own."""
     copies = np.zeros(len(own.terms), np.bool_)
     copies[term] = True
@@ -221,7 +218,7 @@ def _copies_of(fitter: GaussianFitter, own: Posterior, term: int, least: float) 
     return copies
 
 
-def _correlations(fitter: GaussianFitter, own: Posterior, term: int) -> Floats:
+def _correlations(fitter: LeastSquares, own: Posterior, term: int) -> Floats:
     """Of each of the posterior's columns with the nearest of this term's, without the sign."""
     centred = fitter.factors[0, own.columns, 1:]
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)

@@ -7,10 +7,9 @@ import numpy as np
 
 from modelsieve.stats.averaging.prior import log_marginals
 from modelsieve.stats.averaging.space import ModelSpace, Weighed, sweep_flops
-from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter
-from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.fitters.gaussian.sweep import Moments, add_moments
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.sweep import Moments, add_moments
+from modelsieve.stats.search.fitter import Compressed, LeastSquares
 
 _OVERWHELMING = 50.0
 """Log odds that leave no doubt: an effect of about ten standard errors, which nothing replaces."""
@@ -29,7 +28,7 @@ class Precision(NamedTuple):
     most_sweeps: int
     flops: float
 
-    def sweeps(self, fitter: GaussianFitter, rank: int) -> int:
+    def sweeps(self, fitter: LeastSquares, rank: int) -> int:
         affordable = self.flops / sweep_flops(fitter, rank)
         return int(min(max(affordable, self.fewest_sweeps), self.most_sweeps))
 
@@ -68,7 +67,7 @@ class Posterior:
 
 
 def posterior(
-    fitter: GaussianFitter,
+    fitter: LeastSquares,
     starts: Bools,
     variance: float | None,
     precision: Precision,
@@ -80,9 +79,9 @@ def posterior(
     nothing (the conditional Lindley paradox; Som, Hans and MacEachern, 2016). Terms that a short
     run finds overwhelming are therefore fixed, as kept terms are.
     """
-    if isinstance(fitter, CompressedFitter):
-        small = posterior(fitter.small, starts, variance, precision, random)
-        return _expanded(small, fitter, hidden=precision is not FOR_PREDICTION)
+    if compressed := fitter.compressed:
+        small = posterior(compressed.fitter, starts, variance, precision, random)
+        return _expanded(small, fitter, compressed, for_intervals=precision is not FOR_PREDICTION)
     candidates, fits = fitter.candidates, fitter.fit(starts)
     space = ModelSpace(fitter, candidates.smallest, variance)
     perfect = fits.deviance[0] <= fitter.perfect_deviance
@@ -106,23 +105,24 @@ def posterior(
     return _summarise(space, weighed, np.where(space.fixed, log_odds, weighed.log_odds), starts[0])
 
 
-def _expanded(small: Posterior, fitter: CompressedFitter, hidden: bool) -> Posterior:
-    """From stand-ins to the large terms' own columns. Only intervals need the `hidden` variance."""
-    compression, factor = fitter.compression, fitter.factors[0]
+def _expanded(
+    small: Posterior, fitter: LeastSquares, compressed: Compressed, *, for_intervals: bool
+) -> Posterior:
+    """Carry the posterior of a compressed problem over to the fitter's own columns."""
+    factor = fitter.factors[0]
     columns = fitter.candidates.columns(small.terms)
     mix = np.zeros((len(columns) + 1, len(small.columns) + 1))
-    mix[0, 0], mix[1:, 1:] = 1.0, compression.mix[np.ix_(columns, small.columns)]
+    mix[0, 0], mix[1:, 1:] = 1.0, compressed.mix[np.ix_(columns, small.columns)]
     support = ((mix[1:, 1:] != 0) * small.support).max(axis=1, initial=0)
     covariance = mix @ small.covariance @ mix.T
-    for number, chance in enumerate(np.bincount(compression.sets_in(small.models), small.weights)):
-        if hidden and number and chance:
-            inverse = compression.hidden_inverse(number)[columns][:, columns]
-            covariance[1:, 1:] += chance * small.variance * inverse
+    if for_intervals:
+        omitted = compressed.omitted_inverse(small.models, small.weights)
+        covariance[1:, 1:] += small.variance * omitted[columns][:, columns]
     means = factor[columns] @ factor[0] / (factor[0] @ factor[0])
-    centre = fitter.problem.triangle.shift[columns] + means
+    centre = fitter.shift[columns] + means
     # A level that the sample lacks is predicted as an average one. The baseline's effect is 0.
     mean, owners = mix @ small.mean, fitter.candidates.owners(columns)
-    for own in owners == compression.terms[:, None]:
+    for own in owners == compressed.terms[:, None]:
         absent = own & (support == 0) & np.isclose(centre, 0)
         mean[1:][absent] = mean[1:][own].sum() / (np.count_nonzero(own & ~absent) + 1)
     return replace(
@@ -131,7 +131,7 @@ def _expanded(small: Posterior, fitter: CompressedFitter, hidden: bool) -> Poste
     )  # fmt: skip
 
 
-def _certain(fitter: GaussianFitter, model: Bools, variance: float | None = None) -> Posterior:
+def _certain(fitter: LeastSquares, model: Bools, variance: float | None = None) -> Posterior:
     """Where only one model is left, or one fits perfectly."""
     log_odds = np.where(model, np.inf, -np.inf)
     weighed = Weighed(model[None], np.ones(1), np.ones(1), log_odds, log_odds)
@@ -160,7 +160,7 @@ def _summarise(space: ModelSpace, weighed: Weighed, log_odds: Floats, reported: 
         space, space.fixed[None], np.ones(1), np.zeros(1), rest, place_of
     ).second
 
-    scale, shift = space.lengths[-1] / space.lengths[columns - 1], fitter.problem.triangle.shift
+    scale, shift = space.lengths[-1] / space.lengths[columns - 1], fitter.shift
     variance, ones = float(weights @ variances) * space.lengths[-1] ** 2, fitter.factors[0, 0]
     covariance = np.zeros((len(columns) + 1, len(columns) + 1))
     covariance[0, 0] = variance / (ones @ ones)

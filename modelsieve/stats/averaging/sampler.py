@@ -4,7 +4,7 @@ A sweep draws g, then each term's presence given the others, and then lets a few
 any other, which is how near-copies take turns. A term's probability is the mean of its
 conditional ones, which is far steadier than its share of the draws.
 
-Every move is made on the swept Gram matrix of `gaussian.sweep`, so that no model is fitted.
+Every move is made on the swept Gram matrix of `linear.sweep`, so that no model is fitted.
 """
 
 import math
@@ -14,7 +14,8 @@ import numpy as np
 from numba import b1, f8, typeof
 
 from modelsieve.stats.averaging.prior import PRIOR, Prior, g_posterior, log_fit
-from modelsieve.stats.fitters.gaussian.sweep import (
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
+from modelsieve.stats.linear.sweep import (
     GRAM,
     SWEPT,
     Gram,
@@ -25,7 +26,6 @@ from modelsieve.stats.fitters.gaussian.sweep import (
     rss,
     toggle,
 )
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
 
 _TERMS_PER_SWAP = 8
 

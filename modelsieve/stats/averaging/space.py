@@ -8,10 +8,9 @@ import numpy as np
 from modelsieve.stats.averaging.hyperpriors import g_grid, size_prior
 from modelsieve.stats.averaging.prior import Prior, log_marginals
 from modelsieve.stats.averaging.sampler import Draws, sample
-from modelsieve.stats.fitters.gaussian import sweep
-from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.search.fitter import FLOPS_PER_TICK
+from modelsieve.stats.linear import sweep
+from modelsieve.stats.search.fitter import FLOPS_PER_TICK, LeastSquares
 
 _BURN_IN = 0.1
 _RESAMPLED = 2_000
@@ -35,7 +34,7 @@ class Weighed:
 class ModelSpace:
     """`variance` is the errors' own, if it is known. The `fixed` terms must leave a residual."""
 
-    fitter: GaussianFitter
+    fitter: LeastSquares
     fixed: Bools
     variance: float | None
 
@@ -55,7 +54,7 @@ class ModelSpace:
     def _standardised(self) -> tuple[Floats, Floats]:
         """X, and y less its fit on the fixed terms, lest digits be lost; and their lengths."""
         factor, coefficients = self.fitter.factors[0], self.fixed_fit[0]
-        used, aliased = np.flatnonzero(coefficients), self.fitter.problem.columns.aliased
+        used, aliased = np.flatnonzero(coefficients), self.fitter.negligible
         return sweep.standardised(factor, aliased, -coefficients[used] @ factor[used])
 
     @property
@@ -166,7 +165,7 @@ def _log_odds(chance_in: Floats, chance_out: Floats) -> Floats:
         return np.asarray(np.log(chance_in) - np.log(chance_out))
 
 
-def sweep_flops(fitter: GaussianFitter, rank: int) -> float:
+def sweep_flops(fitter: LeastSquares, rank: int) -> float:
     """Return roughly the work of one sweep near a model of this rank: its odds and its moves."""
     widths = fitter.candidates.widths
     mean_width = fitter.width / (len(widths) + 2)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.tree import Tree
-
-if TYPE_CHECKING:
-    from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 
 Tick = Callable[[], None]
 """A long computation calls this often, and it raises when the job must stop."""
@@ -102,12 +99,12 @@ class Fitter(ABC):
         """Return the coefficients of [1 X] on the data's own scale, along the last axis."""
 
     @abstractmethod
-    def linearised(self, model: Bools) -> "GaussianFitter":
+    def linearised(self, model: Bools) -> "LeastSquares":
         """Return the least-squares problem that matches the first sample's near this model."""
 
     @abstractmethod
-    def loses_rank(self, source: Self) -> Bools:
-        """Return which samples alias a column that their source does not."""
+    def least_squares(self) -> "LeastSquares":
+        """Return least squares on the same columns and samples, which knows what they alias."""
 
     @abstractmethod
     def on(self, samples: Samples) -> Self:
@@ -190,6 +187,10 @@ class Fitter(ABC):
         n_rows = self.distinct_rows
         return self.model_flops(self.candidates, n_rows, loo=loo, coefficients=coefficients)
 
+    def loses_rank(self, source: Self) -> Bools:
+        """Return which samples alias a column that their source does not."""
+        return self.least_squares().loses_rank(source.least_squares())
+
     def batches(self, keys: range, n_rows: int) -> Iterator[range]:
         step = self.batch_size(n_rows)
         for start in range(0, len(keys), step):
@@ -201,3 +202,76 @@ class Fitter(ABC):
     ) -> Self:
         """Return the fitter of these splits' training rows."""
         return self.on(self.samples.divided(splits, keys, with_replacement=with_replacement))
+
+
+class Confounding(NamedTuple):
+    """`sets` of terms that cannot be told apart, and the `idle` columns of X, which add no rank."""
+
+    sets: list[tuple[int, ...]]
+    idle: Ints
+
+
+class Compressed(NamedTuple):
+    """A smaller problem with the same RSS for every model, in which some wide `terms` are narrow.
+
+    Z times `mix` is the smaller Z. `omitted_inverse(models, weights)` is the weighted mean of
+    the part of those models' (ZᵀZ)⁻¹ that lies outside the smaller Z's span.
+    """
+
+    fitter: "LeastSquares"
+    terms: Ints
+    mix: Floats
+    omitted_inverse: Callable[[Bools, Floats], Floats]
+
+
+class LeastSquares(Fitter):
+    """What the lasso and the evidence need of least squares, beyond what any fitter offers.
+
+    With Z = √weight · ([1 X y] − `shift`), `factors[s]` is a matrix F with a row for each column
+    of Z, such that FFᵀ is sample s's ZᵀZ. Coefficients multiply Z's columns, and end in −1 for y.
+    """
+
+    factors: Floats
+
+    hidden_rank: Callable[[Bools], Ints] | None
+    """If this is a `Compressed` problem, the rank that models have beyond their columns here."""
+
+    @property
+    @abstractmethod
+    def shift(self) -> Floats:
+        """What was taken off each column of [1 X y]."""
+
+    @property
+    @abstractmethod
+    def negligible(self) -> Floats:
+        """For each column of Z, the length below which what is left of it adds no rank."""
+
+    @abstractmethod
+    def loses_rank(self, source: Self) -> Bools: ...
+
+    @abstractmethod
+    def design_effects(self, model: Bools, groups: Ints | None) -> Floats:
+        """Return each term's robust variance over its classical one, or 1 if that is more."""
+
+    @abstractmethod
+    def confounding(self) -> Confounding:
+        """Find the terms whose columns are exact combinations of other terms'."""
+
+    @abstractmethod
+    def shortest(self, model: Bools, estimates: Floats) -> Floats:
+        """Return the estimates that fit the first sample as these do, with the least effects."""
+
+    @property
+    def compressed(self) -> Compressed | None:
+        return None
+
+    @property
+    def dimensions(self) -> int:
+        """The most dimensions that the columns can span."""
+        return min(self.distinct_rows, self.width)
+
+    def linearised(self, model: Bools) -> Self:
+        return self[0]
+
+    def least_squares(self) -> Self:
+        return self

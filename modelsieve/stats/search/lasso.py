@@ -9,15 +9,14 @@ import math
 import numpy as np
 from scipy import linalg
 
-from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import COLLINEAR
-from modelsieve.stats.search.fitter import PYTHON_CALL
+from modelsieve.stats.search.fitter import PYTHON_CALL, LeastSquares
 
 _STEPS_PER_TERM = 8
 
 
-def lasso_path(fitter: GaussianFitter, budget: float = math.inf) -> Bools:
+def lasso_path(fitter: LeastSquares, budget: float = math.inf) -> Bools:
     """Return the model on each stretch of the path, with the parents that its interactions need.
 
     The path stops early once `budget` flops are spent.
@@ -79,13 +78,13 @@ def lasso_path(fitter: GaussianFitter, budget: float = math.inf) -> Bools:
     return models[terms.allows(models)]
 
 
-def _standardised(fitter: GaussianFitter) -> tuple[Floats, Floats]:
+def _standardised(fitter: LeastSquares) -> tuple[Floats, Floats]:
     """X and y, centred and clear of the kept terms. Each term's columns share a length of 1."""
-    problem, factor = fitter.problem, fitter.factors[0]
-    terms, ones = problem.candidates, factor[0] / np.linalg.norm(factor[0])
+    terms, factor = fitter.candidates, fitter.factors[0]
+    ones = factor[0] / np.linalg.norm(factor[0])
     z = factor[1:] - np.outer(factor[1:] @ ones, ones)
     lengths = np.linalg.norm(z[:-1], axis=1)
-    z[:-1] /= np.where(lengths > problem.columns.aliased[1:-1], lengths, np.inf)[:, None]
+    z[:-1] /= np.where(lengths > fitter.negligible[1:-1], lengths, np.inf)[:, None]
     for term in np.flatnonzero(terms.widths > 1):
         own = z[terms.starts[term] - 1 : terms.starts[term + 1] - 1]
         basis = linalg.orth(own.T, COLLINEAR).T

@@ -6,11 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.resampling import Split
-from modelsieve.stats.search.fitter import Fitter
+from modelsieve.stats.search.fitter import Fitter, LeastSquares
 
 Dispersion = Literal["free", "one", "at_least_one"]
 """The variance of the chooser's working response: unknown, 1, or 1 unless it is seen to be more."""
@@ -31,12 +29,9 @@ class Study:
     groups: Ints | None = None
 
     @property
-    def linear(self) -> GaussianFitter:
+    def linear(self) -> LeastSquares:
         """Least squares on the predictor's own columns, which knows what its samples alias."""
-        fitter = self.predictor
-        if isinstance(fitter, LikelihoodFitter):
-            return fitter.linear
-        return fitter.linearised(fitter.candidates.smallest)
+        return self.predictor.least_squares()
 
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False

@@ -18,7 +18,7 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import row_squares
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
-from modelsieve.stats.search.fitter import PYTHON_CALL, Fits, TestErrors, Tick
+from modelsieve.stats.search.fitter import PYTHON_CALL, Compressed, Fits, TestErrors, Tick
 from modelsieve.stats.search.phases import PhasedTree
 from modelsieve.stats.search.samples import Samples
 
@@ -106,6 +106,18 @@ class CompressedFitter(GaussianFitter):
             problem, problem.candidates, self.samples, self.tick, problem.factor[None],
             problem.factor, None, self.compression.hidden_rank,
         )  # fmt: skip
+
+    @property
+    def compressed(self) -> Compressed:
+        compression = self.compression
+        return Compressed(self.small, compression.terms, compression.mix, self._omitted_inverse)
+
+    def _omitted_inverse(self, models: Bools, weights: Floats) -> Floats:
+        total = np.zeros((self.width, self.width))
+        for number, weight in enumerate(np.bincount(self.compression.sets_in(models), weights)):
+            if number and weight:
+                total += weight * self.compression.hidden_inverse(number)
+        return total
 
     def rows_at(self, positions: Ints, number: int) -> tuple[Floats, Floats]:
         """A few of the sample's rows of Z, and their transpose through a `hidden_inverse`."""

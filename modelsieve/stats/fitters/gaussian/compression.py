@@ -13,9 +13,9 @@ import numpy as np
 from scipy import linalg
 
 from modelsieve.stats.fitters.gaussian.problem import Problem
-from modelsieve.stats.fitters.gaussian.sweep import ALIASED
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle, row_squares
+from modelsieve.stats.linear.sweep import ALIASED
 from modelsieve.stats.search.candidates import Candidates
 
 _FEWEST_COLUMNS, _MOST_TERMS = 60, 3

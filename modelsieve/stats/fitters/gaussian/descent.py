@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import b1, f8, i8
 
-from modelsieve.stats.fitters.gaussian.sweep import (
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
+from modelsieve.stats.linear.sweep import (
     GRAM,
     SWEPT,
     Gram,
@@ -20,7 +21,6 @@ from modelsieve.stats.fitters.gaussian.sweep import (
     rss,
     toggle,
 )
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
 
 _LEAST_RSS = 1e-12
 _LEAST_GAIN = 1e-6

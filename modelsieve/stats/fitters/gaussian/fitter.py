@@ -8,6 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from modelsieve.stats.averaging.design_effects import design_effects
+from modelsieve.stats.fitters.gaussian.confounding import confounding
 from modelsieve.stats.fitters.gaussian.descent import Objective, descend
 from modelsieve.stats.fitters.gaussian.moves import after_moves
 from modelsieve.stats.fitters.gaussian.problem import Problem
@@ -16,13 +18,20 @@ from modelsieve.stats.fitters.gaussian.reduction import (
     gather_in_blocks,
     reduce_samples,
 )
-from modelsieve.stats.fitters.gaussian.sweep import Gram, gram_of, standardised, unswept
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
 from modelsieve.stats.fitters.gaussian.walk import Batch, ModelList, Results, tally, walk
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.sweep import Gram, gram_of, standardised, unswept
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
-from modelsieve.stats.search.fitter import FLOPS_PER_TICK, Fits, Fitter, TestErrors, Tick
+from modelsieve.stats.search.fitter import (
+    FLOPS_PER_TICK,
+    Confounding,
+    Fits,
+    LeastSquares,
+    TestErrors,
+    Tick,
+)
 from modelsieve.stats.search.samples import Samples
 
 _NO_ROWS, _NO_LEVERAGE = np.empty((1, 0, 0)), np.empty(0)
@@ -35,7 +44,7 @@ _MOST_TREE_BYTES = 4.5e8
 
 
 @dataclass(frozen=True)
-class GaussianFitter(Fitter):
+class GaussianFitter(LeastSquares):
     """`factors[s]` stands for sample s's rows, and `source` for the rows that they came from.
 
     `values` are the rows themselves, if they are kept. Coefficients multiply Z's columns and end
@@ -105,9 +114,12 @@ class GaussianFitter(Fitter):
         return int(self.saturated_rank.min())
 
     @property
-    def dimensions(self) -> int:
-        """The most dimensions that the columns can span."""
-        return min(self.distinct_rows, self.width)
+    def shift(self) -> Floats:
+        return self.problem.triangle.shift
+
+    @property
+    def negligible(self) -> Floats:
+        return self.problem.columns.aliased
 
     @cached_property
     def n(self) -> int:
@@ -183,14 +195,16 @@ class GaussianFitter(Fitter):
         return self.problem.unshift(fits.coefficients)
 
     def shortest(self, model: Bools, estimates: Floats) -> Floats:
-        """The model's estimates that fit the first sample as these do, with the least effects."""
         shift, factor = self.problem.triangle.shift, self.factors[0].copy()
         factor[-1] = estimates @ factor[:-1] + (estimates @ shift[:-1] - shift[-1]) * factor[0]
         fits = replace(self[0], factors=factor[None]).fit(model[None], coefficients=True)
         return np.asarray(self.estimates(fits)[0, 0])
 
-    def linearised(self, model: Bools) -> Self:
-        return self[0]
+    def design_effects(self, model: Bools, groups: Ints | None) -> Floats:
+        return design_effects(self.problem, model, groups)
+
+    def confounding(self) -> Confounding:
+        return confounding(self.problem)
 
     def loses_rank(self, source: Self) -> Bools:
         """Where the source is wide, a column counts as aliased only by being constant."""

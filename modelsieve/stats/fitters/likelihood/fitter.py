@@ -159,8 +159,8 @@ class LikelihoodFitter(Fitter):
         eta, errors, weights = first._working(first.fit(model[None], coefficients=True))
         return first._least_squares(eta + errors, weights)
 
-    def loses_rank(self, source: Self) -> Bools:
-        return self.linear.loses_rank(source.linear)
+    def least_squares(self) -> GaussianFitter:
+        return self.linear
 
     def _working(self, fits: Fits) -> tuple[Floats, Floats, Floats]:
         """The first fit's η without its offset, its working residuals and their weights."""

@@ -1,25 +1,17 @@
 """Terms that the rows cannot tell apart, because some column is an exact combination of others."""
 
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
 from modelsieve.stats.fitters.gaussian.problem import Problem
-from modelsieve.stats.fitters.gaussian.sweep import standardised
-from modelsieve.stats.kernel import Ints
 from modelsieve.stats.linear.least_squares import solve
+from modelsieve.stats.linear.sweep import standardised
 from modelsieve.stats.linear.tolerances import COLLINEAR
 from modelsieve.stats.resampling import stream
+from modelsieve.stats.search.fitter import Confounding
 
 _LEAST_PART = 1e-6
-
-
-class Confounding(NamedTuple):
-    """`sets` of terms, and the `idle` columns of X, which add nothing to their own term."""
-
-    sets: list[tuple[int, ...]]
-    idle: Ints
 
 
 def confounding(problem: Problem) -> Confounding:
