@@ -10,8 +10,8 @@ from pytest import approx
 from scipy import special
 
 from modelsieve.stats.averaging import evidence
-from modelsieve.stats.averaging.hyperpriors import g_grid
 from modelsieve.stats.averaging.posterior import Precision
+from modelsieve.stats.averaging.prior import g_grid
 from modelsieve.stats.search.discoveries import established
 from testbed.evidence import AWKWARD, INDEPENDENT, tally
 from tests.support.analysis import result, run

@@ -128,7 +128,7 @@ def test_the_gap_covers_the_true_optimum(name, monkeypatch):
 
 
 def test_auto_stops_by_counting_its_work_and_says_so(monkeypatch):
-    monkeypatch.setattr(plan, "AUTO_EFFORTS", 0.2)
+    monkeypatch.setattr(plan, "AUTO_BUDGETS", 0.2)
     spec = {**SELECT, "search": "auto", "criteria": ["aic"]}
     first, second = run(spec, hard_table()), run(spec, hard_table())
     assert first.result == second.result and not first.result.best["aic"].exact

@@ -14,7 +14,7 @@ from modelsieve.kinds.select.evidence import weigh_design
 from modelsieve.schemas.evidence import Alternatives, TermEvidence
 from modelsieve.schemas.fit import Fit
 from modelsieve.schemas.prune import EvidenceOptions
-from modelsieve.stats.averaging.hyperpriors import g_grid
+from modelsieve.stats.averaging.prior import g_grid
 from modelsieve.stats.kernel import Progress
 
 

@@ -30,7 +30,7 @@ def describe_averaging(
 def _best_models(
     procedure: Procedure, scorer: Scorer, found: SearchResult, name: Criterion
 ) -> list[WeightedModel]:
-    """With Akaike weights (Burnham and Anderson, 2004)."""
+    """Return the criterion's best models with Akaike weights (Burnham and Anderson, 2004)."""
     # A list may hold one model twice, and rounding noise must weigh nothing beside a perfect fit.
     ranking = list({found.scored.models[k].tobytes(): k for k in found.ranking[name]}.values())
     if found.scored.deviance[0, ranking[0]] <= scorer.fitter.perfect_deviance:

@@ -116,7 +116,7 @@ def _about_the_search(procedure: Procedure, found: SearchResult, selection: Sele
 
 
 def _about_overfitting(procedure: Procedure, selection: Selection) -> list[str]:
-    """Only the first criterion's winner is fitted, and predicts unless another is asked for."""
+    """Warn of a large first winner, since that is the one that is fitted and predicts."""
     plan, terms, size = procedure.plan, procedure.candidates, len(selection.fit.coefficients)
     name, winner = plan.criteria[0], selection.best[plan.criteria[0]]
     if plan.models is not None or winner is None:

@@ -28,7 +28,7 @@ _MOST_LISTED_CELLS = 10**7
 
 
 def check_candidates(spec: S, table: pl.DataFrame, limits: Limits) -> tuple[S, Design]:
-    """As `check_regression`. With listed models, the predictors are by default their terms."""
+    """Check the spec as a regression. Listed models give the predictors, if none are named."""
     if spec.predictors is None and spec.models is not None:
         named = {label(term): term for model in (spec.keep, *spec.models) for term in model}
         terms = check_terms(table, list(named.values()), limits, "models")[0] if named else []
@@ -50,7 +50,10 @@ def check_search(
     rows: str,
     top: int = 1,
 ) -> tuple[O, Procedure]:
-    """`n` is the number of distinct rows that each search sees, and `rows` says so in a clause."""
+    """Check the options against the design, fill in their defaults and make the procedure.
+
+    `n` is the number of distinct rows that each search sees, and `rows` says so in a clause.
+    """
     effects = design.absorbed.df * n / design.n_rows if design.absorbed else 0
     wide = design.n_columns + 1 + effects >= n
     crowded = design.n_columns >= max((n - effects) / 2, _FEWEST_TO_CROWD)
@@ -88,7 +91,10 @@ def check_search(
 
 
 def _default_criteria(searches: bool, wide: bool, crowded: bool) -> list[Criterion]:
-    """With under two rows for each column, the usual criteria fill their models with noise."""
+    """Return the usual criteria, led by stricter ones if there are few rows for each column.
+
+    With under two rows a column, the usual ones fill their models with noise.
+    """
     guards: list[Criterion] = ["eaicc", "ebic"] if wide else ["eaicc"] if crowded else []
     return [*(guards if searches else []), "bic", "aic", "loo"]
 
@@ -156,7 +162,10 @@ def check_exhaustible(procedure: Procedure, field: str, most_models: float) -> N
 
 
 def _check_parents(procedure: Procedure) -> None:
-    """A factor in an interaction is coded against the parents, so a given model must have them."""
+    """Refuse a given model that lacks a parent of an interaction with a factor.
+
+    Such a factor is coded against the parents.
+    """
     models, design = procedure.plan.models, procedure.searched
     _check_shared_margins(design)
     if models is None:
@@ -172,7 +181,7 @@ def _check_parents(procedure: Procedure) -> None:
 
 
 def _check_shared_margins(design: Design) -> None:
-    """With `a:f` and `a:g` but no `a`, the second is coded against the first and cannot move."""
+    """Refuse `a:f` and `a:g` without `a`: the second is coded against the first."""
     present = {frozenset(v.column for v in term) for term in [(), *design.encoding.terms]}
     for name, term in zip(design.labels, design.encoding.terms, strict=True):
         for factor in (variable for variable in term if variable.skip):
@@ -185,6 +194,7 @@ def _check_shared_margins(design: Design) -> None:
 
 
 def _monte_carlo(options: SearchOptions, procedure: Procedure, rows: str) -> dict[str, int]:
+    """Return the size and number of the splits of `mccv`."""
     n, size = procedure.n, options.validation_size
     largest = min(procedure.largest, n - 1)
     if size is None:

@@ -23,7 +23,7 @@ from modelsieve.stats.search.fitter import Tick
 
 
 class Weighed(NamedTuple):
-    """The fit has intervals that allow for the search."""
+    """Weighed holds the terms' evidence, and a fit whose intervals allow for the search."""
 
     evidence: TermEvidence
     fit: Fit
@@ -32,7 +32,7 @@ class Weighed(NamedTuple):
 def weigh_design(
     design: Design, chosen: Sequence[int], fit: Fit, *, fdr: float, seed: int, tick: Tick
 ) -> Weighed:
-    """Over all models of the design's terms, where the `chosen` ones gave this fit."""
+    """Weigh all models of the design's terms, where the `chosen` ones gave this fit."""
     procedure = _over_all_terms(design)
     rows = Rows.of(design, procedure.candidates, tick)
     starts = np.array([sparse_model(rows.study.chooser), np.isin(procedure.order, chosen)])
@@ -43,14 +43,17 @@ def weigh_design(
 
 
 def average_on(rows: Rows, split: Split | None, seed: int) -> tuple[Floats, Floats]:
-    """From a split's training rows, or all: the mean coefficients of [1 X], and terms' chances."""
+    """Return the mean coefficients of [1 X] and each term's chance of mattering.
+
+    They come from the split's training rows, or with no split from all the rows.
+    """
     study = rows.study if split is None else rows.divided([split], range(1))[1]
     posterior = averaging.average(study, sparse_model(study.chooser)[None], seed)
     return posterior.estimates(rows.design.n_columns), posterior.weights @ posterior.models
 
 
 def rows_of(design: Design, tick: Tick) -> Rows:
-    """For `average_on`, with every term a candidate."""
+    """Return what `average_on` needs, with every term a candidate."""
     return Rows.of(design, _over_all_terms(design).candidates, tick)
 
 
@@ -77,7 +80,7 @@ def term_evidence(procedure: Procedure, evidence: Evidence, fdr: float) -> TermE
 
 
 def with_intervals(procedure: Procedure, evidence: Evidence, fit: Fit) -> Fit:
-    """The posterior's, widened to hold the fit's own estimates."""
+    """Give the fit the posterior's intervals, widened to hold its own estimates."""
     names = column_names(procedure, evidence)
     ends = dict(zip(names, evidence.intervals(fit.confidence).T.tolist(), strict=True))
     intervals = {
@@ -89,7 +92,7 @@ def with_intervals(procedure: Procedure, evidence: Evidence, fit: Fit) -> Fit:
 
 
 def column_names(procedure: Procedure, evidence: Evidence) -> list[str]:
-    """Of the posterior's coefficients."""
+    """Return the names of the posterior's coefficients."""
     names = procedure.searched.encoding.names
     return ["intercept", *(names[j - 1] for j in evidence.posterior.columns.tolist())]
 

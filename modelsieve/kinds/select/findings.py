@@ -6,7 +6,7 @@ from modelsieve import words
 from modelsieve.design.building import named
 from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
 from modelsieve.kinds.select.frequencies import in_words
-from modelsieve.kinds.select.predictor import Comparison
+from modelsieve.kinds.select.predictor import Contenders
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
 from modelsieve.options import Criterion, Search
 from modelsieve.reports.base import Headline
@@ -99,7 +99,7 @@ def winners(result: Selection) -> dict[Criterion, Winner]:
 
 
 def _predicts(result: Selection) -> bool:
-    """Whether the lead choice or the average beats the mean by two held-out standard errors."""
+    """Return whether the first winner or the average beats the mean by two standard errors."""
     if (validation := result.validation) is None:
         return False
     errors = filter(None, [next(iter(validation.criteria.values()), None), validation.average])
@@ -112,7 +112,7 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
         return []
     baseline = "the absorbed effects alone" if spec.absorb else "the mean"
     chosen = {name: tuple(winner.terms) for name, winner in winners(result).items()}
-    compared, new = Comparison.of(validation, chosen), _NEW[validation.held_out]
+    compared, new = Contenders.of(validation, chosen), _NEW[validation.held_out]
     own, gains, best = compared.errors[lead], compared.gains, compared.best
     if not compared.beats_the_mean:
         hedge = " clearly" * (gains[best] > 0)
@@ -170,7 +170,7 @@ def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
 
 
 def constraints(spec: SelectionSpec) -> list[str]:
-    """All that the spec asks of every model, so that no choice is taken for a free one."""
+    """Say all that the spec asks of every model, so that no choice is taken for a free one."""
     shared = [f"the fixed effects of {words.listing(spec.absorb)}"] * bool(spec.absorb)
     shared += [f"{spec.exposure} as its exposure"] * bool(spec.exposure)
     shared += [f"its rows weighted by {spec.weights}"] * bool(spec.weights)
@@ -192,7 +192,7 @@ def _is_built(term: Term) -> bool:
 
 
 def about_search(search: Search, n_models: int | None = None) -> str:
-    """Which models a search has looked at."""
+    """Say which models a search has looked at."""
     count = "" if n_models is None else f"{n_models:,} "
     if search in ("auto", "exhaustive"):
         limit = ", or is the best found if that takes too long" * (search == "auto")

@@ -50,7 +50,7 @@ def model_shares(shares: Mapping[Criterion, list[ModelShare]]) -> Table:
 def by_term(
     title: str, columns: Mapping[Criterion, Mapping[str, Any]], wording: Column, caption: str = ""
 ) -> Table:
-    """A line for each term, and a column for each criterion."""
+    """Return a table with a line for each term, and a column for each criterion."""
 
     def build() -> pl.DataFrame:
         terms = next(iter(columns.values()))
@@ -66,7 +66,10 @@ def by_term(
 def draw_term_shares(
     figure: "Figure", shares: Mapping[Criterion, Mapping[str, float]], marked: Sequence[str] = ()
 ) -> None:
-    """Bars while they are few, and else a grid. `marked` terms come first, and are starred."""
+    """Draw the shares as bars while they are few, and else as a grid.
+
+    `marked` terms come first, and are starred.
+    """
     terms = list(next(iter(shares.values())))
     if not terms:
         charts.message(figure, "There are no terms to choose.")
@@ -87,7 +90,7 @@ def draw_term_shares(
 
 
 def draw_means(figure: "Figure", spreads: Mapping[str, Spread], xlabel: str) -> None:
-    """Each mean, with two standard errors either side."""
+    """Draw each mean, with two standard errors either side."""
     means, errors = np.array([(s.mean, s.se or 0) for s in spreads.values()], np.float64).T
     charts.intervals(
         figure, list(spreads), means, means - 2 * errors, means + 2 * errors, xlabel=xlabel

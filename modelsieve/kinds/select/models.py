@@ -18,7 +18,7 @@ from modelsieve.stats.search.scoring import Scorer
 
 
 def describe_search(procedure: Procedure, scorer: Scorer, found: SearchResult) -> dict[str, Any]:
-    """A selection's `search`, `models`, `best` and `paths`."""
+    """Return a selection's `search`, `models`, `best` and `paths`."""
     criteria = procedure.plan.criteria
     values = {name: scorer.reported(found.scored, name) for name in criteria}
     shown = list(range(len(found.scored.models)))
@@ -37,7 +37,7 @@ def describe_search(procedure: Procedure, scorer: Scorer, found: SearchResult) -
 def _described(
     procedure: Procedure, scored: Scored, values: Mapping[Criterion, Floats], shown: list[int]
 ) -> list[dict[str, Any]]:
-    """The fields of a `ScoredModel` for each of these positions."""
+    """Return the fields of a `ScoredModel` for each of these positions."""
     scores = np.array(list(values.values()))[:, shown].T.tolist()
     ranks, deviances = scored.rank[0, shown].tolist(), scored.deviance[0, shown].tolist()
     lines = zip(procedure.labels(scored.models[shown]), ranks, deviances, scores, strict=True)

@@ -11,15 +11,18 @@ _CLEAR_SHARE, _LEAST_GAIN = 0.05, 0.005
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """By name, the first criterion's first: the held-out errors of the models that can predict."""
+class Contenders:
+    """Contenders are the models that can predict, with their held-out errors, by name.
+
+    The first criterion's winner comes first.
+    """
 
     errors: dict[str, HeldOutError]
     gains: dict[str, float]
 
     @classmethod
-    def of(cls, validation: Validation, winners: Mapping[Criterion, Hashable]) -> "Comparison":
-        """A criterion that chose the first one's model offers no other predictions."""
+    def of(cls, validation: Validation, winners: Mapping[Criterion, Hashable]) -> "Contenders":
+        """Gather the different winners and the average."""
         (lead, chosen), *others = winners.items()
         names = [lead, *(name for name, model in others if model != chosen)]
         errors: dict[str, HeldOutError] = {name: validation.criteria[name] for name in names}
@@ -43,13 +46,17 @@ class Comparison:
 
 
 def default_predictor(validation: Validation | None, winners: Mapping[Criterion, Hashable]) -> str:
-    """`eaicc` keeps only terms that stand out among very many, which may be too few to predict."""
+    """Return the name of the model that predicts by default: the first criterion's winner.
+
+    `eaicc` keeps only terms that stand out among very many, which may be too few to predict. So it
+    gives way to a model that does clearly better.
+    """
     lead = next(iter(winners))
-    return Comparison.of(validation, winners).preferred if validation and lead == "eaicc" else lead
+    return Contenders.of(validation, winners).preferred if validation and lead == "eaicc" else lead
 
 
 def _gain(error: HeldOutError, validation: Validation) -> float:
-    """The share of the mean's error that is taken off. Jobs of format 1 did not store it."""
+    """Return the share of the mean's error that is taken off, which jobs of format 1 lack."""
     if error.gain is not None:
         return error.gain
     baseline = validation.mean_only.mse

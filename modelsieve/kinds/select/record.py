@@ -16,7 +16,7 @@ AVERAGE = "average"
 
 
 def to_model(models: Mapping[str, LinearModel], default: str) -> Model:
-    """By name: each criterion's winner and the average. The default is stored first."""
+    """Store each criterion's winner and the average by name, with the default first."""
     stored = {name: models[name].to_model() for name in dict.fromkeys([default, *models])}
     values = {"version": VERSION, "models": {name: own.values for name, own in stored.items()}}
     arrays = {f"{name}.{k}": v for name, own in stored.items() for k, v in own.arrays.items()}
@@ -49,7 +49,7 @@ def _named(model: Model, name: str) -> LinearModel:
 
 
 def _holding(own: Predictions, average: Predictions) -> Predictions:
-    """A winner's own interval ignores the search, so it is widened to hold the average's."""
+    """Widen a winner's intervals, which ignore the search, to hold the average's."""
 
     def ends(first: list[Number], second: list[Number], sign: int) -> list[Number]:
         pairs = zip(first, second, strict=True)

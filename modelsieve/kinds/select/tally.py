@@ -23,7 +23,10 @@ QUEUED_FROM = 1_000
 
 @dataclass(frozen=True)
 class Tally:
-    """One criterion's different `models`, the commonest first, and `which` each replicate chose."""
+    """A Tally counts one criterion's different `models`, with the commonest first.
+
+    `which` is the one that each replicate chose.
+    """
 
     procedure: Procedure
     models: Bools
@@ -64,7 +67,7 @@ class Tally:
 
 
 def as_draws(choices: Choices) -> dict[str, np.ndarray]:
-    """Models as bits, with one to spare so that even no terms take a byte."""
+    """Pack the chosen models as bits, with one to spare so that even no terms take a byte."""
     spare = np.zeros((*choices.exact.shape, 1), np.bool_)
     packed = np.packbits(np.concatenate((choices.models, spare), axis=2), axis=2)
     return {"models": packed, "exact": choices.exact, "unscored": choices.unscored}
@@ -75,7 +78,7 @@ def joined(batches: Sequence[Arrays]) -> Arrays:
 
 
 def spread(values: Floats | Ints) -> Spread:
-    """Of the replicates that have a value."""
+    """Return the mean and spread of the values that are not NaN."""
     known = values[~np.isnan(values)]
     if len(known) < 2:
         return Spread(mean=known[0] if len(known) else None, sd=None, se=None)

@@ -16,7 +16,7 @@ _MOST_BARS = 30
 
 
 def verdicts(evidence: TermEvidence, kept: list[str]) -> dict[str, str]:
-    """What can be said of each term, the likeliest first."""
+    """Return what can be said of each term, the likeliest first."""
     weights, sure = evidence.term_weights, evidence.established or []
     named = {term: "one of a set matters" for own in evidence.alternatives for term in own.terms}
     named |= dict.fromkeys(sure, "matters") | dict.fromkeys(kept, "kept")

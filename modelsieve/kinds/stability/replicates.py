@@ -57,7 +57,7 @@ def _splits(spec: StabilitySpec, procedure: Procedure, whole: Rows, keys: range)
 
 
 def _test(rows: Rows, study: Study, fits: Fits) -> TestErrors:
-    """A fitter knows nothing of absorbed effects, so with those each row is predicted here."""
+    """Score the fits on the test rows, by predicting each row if effects are absorbed."""
     design, fitter = rows.design, study.predictor
     if design.absorbed is None:
         return fitter.test(fits)

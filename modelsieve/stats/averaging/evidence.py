@@ -26,8 +26,8 @@ _MOST_SHARED = 0.9
 _LARGEST_SET = 12
 
 
-class Alternatives(NamedTuple):
-    """Near-copies, of which at least one matters with this probability."""
+class NearCopies(NamedTuple):
+    """NearCopies are terms of which at least one matters, with this probability."""
 
     terms: Ints
     probability: float
@@ -35,9 +35,10 @@ class Alternatives(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """By term. `inflation` multiplies a term's variances, and intervals are Student's on `df`.
+    """Evidence holds each term's probability of mattering, and the posterior behind it.
 
-    Where a term is `trusted`, the posterior's weights need little correction.
+    `inflation` multiplies a term's variances, and intervals are Student's on `df`. Where a term is
+    `trusted`, the posterior's weights need little correction.
     """
 
     fitter: LeastSquares
@@ -54,28 +55,24 @@ class Evidence:
 
     @property
     def conditional_means(self) -> Floats:
-        """Of the posterior's columns, over the models that estimate them."""
+        """The mean of each of the posterior's columns, over the models that estimate it."""
         support = self.posterior.support
         return np.asarray(self.posterior.mean[1:] / np.where(support > 0, support, np.nan))
 
     def intervals(self, confidence: float) -> Floats:
-        """Lower and upper ends, for the intercept on the data's scale and the posterior's columns.
+        """Return lower and upper ends, for the data's intercept and the posterior's columns.
 
         A coefficient is 0 if its term does not matter, and else is taken to be Student's.
         """
         own, covariance, tail = self.posterior, self.covariance, (1 - confidence) / 2
-        support, means = (
-            np.where(own.support > 0, own.support, np.inf),
-            np.nan_to_num(self.conditional_means),
-        )
+        support = np.where(own.support > 0, own.support, np.inf)
+        means = np.nan_to_num(self.conditional_means)
         squares = (own.covariance.diagonal()[1:] + own.mean[1:] ** 2) / support
         variances = np.maximum(squares - means**2, 0) * self.inflation[self._owners]
         variances = np.where(own.support > 1 - 1e-9, covariance.diagonal()[1:], variances)
         origin = np.append(1.0, -own.centre)
-        means, variances = (
-            np.r_[origin @ own.mean, means],
-            np.r_[origin @ covariance @ origin, variances],
-        )
+        means = np.r_[origin @ own.mean, means]
+        variances = np.r_[origin @ covariance @ origin, variances]
         scales = np.sqrt(np.maximum(variances, 1e-200) * (1 - 2 / max(own.df, 3)))
         chances = np.maximum(np.append(1.0, self.probabilities[self._owners]), 1e-300)
 
@@ -87,10 +84,10 @@ class Evidence:
 
         return np.array([lower_end(means), 0.0 - lower_end(-means)])
 
-    def alternatives(self, established: Bools, fdr: float) -> list[Alternatives]:
-        """Sets of correlated terms that can be relied on together, though none can alone."""
+    def alternatives(self, sure: Bools, fdr: float) -> list[NearCopies]:
+        """Return sets of correlated terms that can be relied on together, but none alone."""
         models, weights, found = self.posterior.models, self.posterior.weights, []
-        chances, open_ = self.probabilities, ~established & ~self.fitter.candidates.smallest
+        chances, open_ = self.probabilities, ~sure & ~self.fitter.candidates.smallest
         open_ &= self.posterior.terms & (chances > 0.01) & self.trusted
         for seed in np.argsort(-chances)[: np.count_nonzero(chances > 1 / _LARGEST_SET)]:
             if not open_[seed]:
@@ -107,7 +104,7 @@ class Evidence:
                 members.append(int(near[gains.argmax()]))
                 missed = missed * ~models[:, members[-1]]
             if missed.sum() <= fdr and len(members) > 1:
-                found.append(Alternatives(np.array(members), float(1 - missed.sum())))
+                found.append(NearCopies(np.array(members), float(1 - missed.sum())))
                 open_[members] = False
         return found
 
@@ -117,7 +114,7 @@ class Evidence:
 
 
 def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
-    """On all the table's rows. A likelihood is made quadratic at the first of the `starts`."""
+    """Weigh all models on all the rows. A likelihood is made quadratic at `starts[0]`."""
     fitter = study.chooser.linearised(starts[0])
     variance = _known_variance(study, fitter, starts[0])
     own = posterior(fitter, starts, variance, FOR_EVIDENCE, stream(seed, _STREAM))
@@ -141,10 +138,8 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
             earned = _statistic(fitter, likely, copies, variance) / 2 / overstated[term]
             together = special.expit(own.no_evidence[term] + earned + np.log(inflation[term]) / 2)
             kept = min(together / _chance_of_any(own, copies), 1.0)
-            probabilities[copies], trusted[copies] = (
-                kept * special.expit(own.log_odds[copies]),
-                kept > 0.99,
-            )
+            probabilities[copies] = kept * special.expit(own.log_odds[copies])
+            trusted[copies] = kept > 0.99
     children, parents = fitter.candidates.needs.T
     np.maximum.at(probabilities, parents, probabilities[children])
     df = own.df if study.groups is None else min(own.df, max(study.groups.max(), 2))
@@ -152,7 +147,7 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
 
 
 def average(study: Study, starts: Bools, seed: int) -> Posterior:
-    """On one sample, precise enough to predict by."""
+    """Return the posterior on one sample, only as precisely as predictions need."""
     fitter = study.chooser.linearised(starts[0])
     random = stream(seed, _STREAM + 1 + fitter.samples.keys[0])
     variance = _known_variance(study, fitter, starts[0])
@@ -160,7 +155,10 @@ def average(study: Study, starts: Bools, seed: int) -> Posterior:
 
 
 def _known_variance(study: Study, fitter: LeastSquares, model: Bools) -> float | None:
-    """1 where the family fixes it, unless Pearson's statistic finds counts to vary more."""
+    """Return the working response's variance, or None where it must be estimated.
+
+    It is 1 where the likelihood fixes it, unless Pearson's statistic finds counts to vary more.
+    """
     if study.dispersion == "free":
         return None
     fits = fitter.fit(model[None])
@@ -171,7 +169,7 @@ def _known_variance(study: Study, fitter: LeastSquares, model: Bools) -> float |
 def _quadratic_over_true(
     study: Study, fitter: LeastSquares, model: Bools, own: Posterior, variance: float | None
 ) -> Floats:
-    """For each likely term, its Wald or score statistic over its likelihood ratio.
+    """Return each likely term's Wald or score statistic over its likelihood ratio.
 
     They part where events are few, and most of all for a term that separates the classes.
     """
@@ -190,7 +188,7 @@ def _quadratic_over_true(
 
 
 def _likely_model(fitter: LeastSquares, own: Posterior) -> Bools:
-    """The terms more likely than not, and one of any near-copies that are so together."""
+    """Return the terms more likely than not, and one of any near-copies that together are."""
     likely = own.log_odds > 0
     for term in np.flatnonzero(own.models[own.weights.argmax()] & own.terms & ~likely).tolist():
         copies = _copies_of(fitter, own, term, _NEAR_COPY)
@@ -199,7 +197,7 @@ def _likely_model(fitter: LeastSquares, own: Posterior) -> Bools:
 
 
 def _statistic(fitter: LeastSquares, model: Bools, terms: Bools, variance: float | None) -> float:
-    """The likelihood ratio of the model against that without these terms."""
+    """Return the likelihood ratio of the model against that without these terms."""
     less, more = fitter.fit(np.array([model & ~terms, model])).deviance[0]
     return float((less - more) / variance if variance else fitter.n * np.log(less / more))
 
@@ -209,7 +207,7 @@ def _chance_of_any(own: Posterior, terms: Bools) -> float:
 
 
 def _copies_of(fitter: LeastSquares, own: Posterior, term: int, least: float) -> Bools:
-    """The term, and those with a column that is so closely correlated with one of its own."""
+    """Return the term, and those with a column correlated at `least` so much with its own."""
     copies = np.zeros(len(own.terms), np.bool_)
     copies[term] = True
     if own.terms[term]:
@@ -219,7 +217,7 @@ def _copies_of(fitter: LeastSquares, own: Posterior, term: int, least: float) ->
 
 
 def _correlations(fitter: LeastSquares, own: Posterior, term: int) -> Floats:
-    """Of each of the posterior's columns with the nearest of this term's, without the sign."""
+    """Return each posterior column's largest absolute correlation with one of this term's."""
     centred = fitter.factors[0, own.columns, 1:]
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
     products = centred @ centred[fitter.candidates.owners(own.columns) == term].T

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelsieve.stats.averaging.prior import log_marginals
-from modelsieve.stats.averaging.space import ModelSpace, Weighed, sweep_flops
+from modelsieve.stats.averaging.space import ModelSpace, WeightedModels, sweep_flops
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.sweep import Moments, add_moments
 from modelsieve.stats.search.fitter import Compressed, LeastSquares
@@ -21,7 +21,10 @@ _LEAST_WEIGHT = 0.002
 
 
 class Precision(NamedTuple):
-    """Up to `enumerated` terms are weighed exactly. More get the sweeps that `flops` pay for."""
+    """A Precision says how hard to work: up to `enumerated` terms are weighed exactly.
+
+    More are sampled, for as many sweeps as `flops` pay for.
+    """
 
     enumerated: int
     fewest_sweeps: int
@@ -39,11 +42,13 @@ FOR_PREDICTION = Precision(enumerated=7, fewest_sweeps=30, most_sweeps=_SHORT_RU
 
 @dataclass(frozen=True)
 class Posterior:
-    """`log_odds` are by term, and `no_evidence` is what they would be if the term fitted nothing.
+    """A Posterior holds weighted models, and the moments of their coefficients.
 
-    The coefficients' moments cover the `terms` that have any weight to speak of: the intercept, at
-    X = `centre`, and then those terms' `columns` of [1 X]. `support` is the weight of the models
-    that estimate a column, and `variance` the errors' own.
+    `log_odds` are by term, and `no_evidence` is what they would be if the term fitted nothing.
+
+    The moments cover the `terms` that have any weight to speak of: the intercept, at X = `centre`,
+    and then those terms' `columns` of [1 X]. `support` is the weight of the models that estimate a
+    column, and `variance` the errors' own.
     """
 
     models: Bools
@@ -60,7 +65,7 @@ class Posterior:
     df: float
 
     def estimates(self, n_columns: int) -> Floats:
-        """The mean coefficients of all of [1 X], on the data's own scale."""
+        """Return the mean coefficients of all of [1 X], on the data's own scale."""
         every = np.zeros(n_columns + 1)
         every[self.columns], every[0] = self.mean[1:], self.mean[0] - self.centre @ self.mean[1:]
         return every
@@ -73,7 +78,7 @@ def posterior(
     precision: Precision,
     random: np.random.Generator,
 ) -> Posterior:
-    """From some good models to start at. `variance` is the errors' own, if that is known.
+    """Weigh all the models, given good ones to start at, and the errors' `variance` if known.
 
     One g serves all the coefficients, so a huge effect would make every modest one look like
     nothing (the conditional Lindley paradox; Som, Hans and MacEachern, 2016). Terms that a short
@@ -85,7 +90,8 @@ def posterior(
     candidates, fits = fitter.candidates, fitter.fit(starts)
     space = ModelSpace(fitter, candidates.smallest, variance)
     perfect = fits.deviance[0] <= fitter.perfect_deviance
-    if variance is None and (perfect := perfect & (fits.rank[0] < fitter.saturated_rank[0])).any():
+    perfect &= fits.rank[0] < fitter.saturated_rank[0]
+    if variance is None and perfect.any():
         return _certain(fitter, starts[perfect][fits.rank[0, perfect].argmin()])
     sweeps = precision.sweeps(fitter, min(int(fits.rank[0, 0]), fitter.width))
     log_odds = np.full(len(candidates), np.inf)
@@ -132,13 +138,16 @@ def _expanded(
 
 
 def _certain(fitter: LeastSquares, model: Bools, variance: float | None = None) -> Posterior:
-    """Where only one model is left, or one fits perfectly."""
+    """Return the posterior where only one model is left, or one fits perfectly."""
     log_odds = np.where(model, np.inf, -np.inf)
-    weighed = Weighed(model[None], np.ones(1), np.ones(1), log_odds, log_odds)
+    weighed = WeightedModels(model[None], np.ones(1), np.ones(1), log_odds, log_odds)
     return _summarise(ModelSpace(fitter, model, variance), weighed, log_odds, model)
 
 
-def _summarise(space: ModelSpace, weighed: Weighed, log_odds: Floats, reported: Bools) -> Posterior:
+def _summarise(
+    space: ModelSpace, weighed: WeightedModels, log_odds: Floats, reported: Bools
+) -> Posterior:
+    """Return the posterior of these weighted models. Its moments cover the `reported` terms."""
     fitter, prior, (fixed_coefficients, _, _) = space.fitter, space.prior, space.fixed_fit
     candidates, models, weights = fitter.candidates, weighed.models, weighed.weights
     shares = np.einsum("k,kt->t", weights, models) + reported

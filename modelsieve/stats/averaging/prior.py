@@ -13,13 +13,41 @@ import numpy as np
 from numba import b1, f8, i8
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
+from modelsieve.stats.search.criteria import log_subsets
+
+_LEAST_G = 8.0
+_BODY_POINTS, _TAIL_POINTS, _TAIL_STEP = 10, 14, 1.5
+
+
+def size_prior(candidates: int) -> Floats:
+    """Return the log prior of one model of each size: beta-binomial(1, 1), but never rising.
+
+    It pays for the number of candidates (Scott and Berger, 2010). Past half of them the plain one
+    favours every further term, so that beside nine real terms a tenth of pure noise would always
+    be more likely than not.
+    """
+    return np.minimum.accumulate(-log_subsets(candidates))
+
+
+def g_grid(n: int) -> tuple[Floats, Floats]:
+    """Return a grid of log(1 + g), and each point's log prior.
+
+    log g is uniform from 8 to 4n. Beyond, its density falls as 1/g, for nearly exact fits.
+    """
+    body = np.linspace(math.log(_LEAST_G), math.log(max(4 * n, 4 * _LEAST_G)), _BODY_POINTS)
+    beyond = _TAIL_STEP * np.arange(1, _TAIL_POINTS + 1)
+    tail_prior = math.log(_TAIL_STEP / (body[1] - body[0])) - beyond
+    log_g = np.concatenate((body, body[-1] + beyond))
+    return np.logaddexp(0, log_g), np.concatenate((np.zeros(_BODY_POINTS), tail_prior))
 
 
 class Prior(NamedTuple):
-    """A term's `ranks` are its own columns', and the terms that are not fixed have `room` for some.
+    """A Prior holds all that a model's marginal likelihood and prior probability depend on.
 
-    `by_size` is the log prior of one model of so many terms. `log_1g` is log(1 + g) on a grid, and
-    `log_g_prior` its prior. `variance` is 0 if it is unknown. `needs` is as in `Candidates`.
+    `ranks` are those of each term's own columns, and the terms that are not `fixed` have `room` for
+    so many. `by_size` is the log prior of one model of so many terms. `log_1g` is log(1 + g) on a
+    grid, and `log_g_prior` its prior. `variance` is 0 if it is unknown. `needs` is as in
+    `Candidates`.
     """
 
     fixed: Bools
@@ -41,7 +69,7 @@ PRIOR = record(
 
 @lean()
 def log_fit(prior: Prior, rss: float, unshrunk: float) -> float:
-    """The second part of log m, where `unshrunk` is 1 / (1 + g)."""
+    """Return the second part of log m, where `unshrunk` is 1 / (1 + g)."""
     squares = rss + (1 - rss) * unshrunk
     if prior.variance:
         return -squares / (2 * prior.variance)
@@ -67,9 +95,11 @@ def g_posterior(prior: Prior, rss: float, columns: int, out: Floats) -> float:
 
 @kernel((PRIOR, f8[::1], i8[::1]))
 def log_marginals(prior: Prior, rss: Floats, columns: Ints) -> tuple[Floats, Floats]:
-    """Each model's log m with g summed out, and its expected 1 / (1 + g)."""
+    """Return each model's log m with g summed out, and its expected 1 / (1 + g)."""
     marginals, unshrunk = np.empty(len(rss)), np.zeros(len(rss))
-    chances, at_g = np.empty(len(prior.log_1g)), np.exp(-prior.log_1g)
+    chances, at_g = np.empty(len(prior.log_1g)), np.empty(len(prior.log_1g))
+    for k in range(len(at_g)):
+        at_g[k] = math.exp(-prior.log_1g[k])
     for model in range(len(rss)):
         marginals[model] = g_posterior(prior, rss[model], columns[model], chances)
         for k in range(len(chances)):

@@ -31,7 +31,7 @@ _TERMS_PER_SWAP = 8
 
 
 class Draws(NamedTuple):
-    """Each sweep's model and RSS, and by term the sums of its chances of being in and out.
+    """Draws hold each sweep's model and RSS, and each term's summed chances of being in and out.
 
     `least_log_odds` are a term's weakest, given any others that it met; −∞ if it was ever out.
     """
@@ -44,7 +44,9 @@ class Draws(NamedTuple):
 
 
 class _Chain(NamedTuple):
-    """A term is `blocked` by each child that is in and each parent that is out.
+    """A _Chain is the sampler's state.
+
+    A term is `blocked` by each child that is in and each parent that is out.
 
     `size` holds the model's number of terms, and the columns of those that are not fixed.
     """
@@ -76,7 +78,10 @@ def _may_enter(chain: _Chain, term: int) -> bool:
 
 @lean()
 def _log_odds(chain: _Chain, term: int, log_1g: float, unshrunk: float, fit: float) -> float:
-    """Of the model with the term against that without it. `fit` is the present one's `log_fit`."""
+    """Return the log odds of the model with the term against that without it.
+
+    `fit` is the present model's `log_fit`.
+    """
     prior, swept = chain.prior, chain.swept
     is_in, change = swept.model[term], explained(chain.gram, swept, term)
     moved = log_fit(prior, max(rss(swept) + (change if is_in else -change), 0.0), unshrunk)
@@ -87,7 +92,7 @@ def _log_odds(chain: _Chain, term: int, log_1g: float, unshrunk: float, fit: flo
 
 @lean()
 def _pick(chances: Floats, uniform: float) -> int:
-    """An index in proportion to its chance."""
+    """Draw an index in proportion to its chance, from a `uniform` number."""
     left, last = 0.0, 0
     for k in range(len(chances)):
         left += uniform * chances[k]
@@ -101,6 +106,7 @@ def _pick(chances: Floats, uniform: float) -> int:
 
 @lean()
 def _scan(chain: _Chain, log_1g: float, random: np.random.Generator, draws: Draws) -> None:
+    """Draw each term's presence in turn, given the others'."""
     model, unshrunk = chain.swept.model, math.exp(-log_1g)
     fit = log_fit(chain.prior, rss(chain.swept), unshrunk)
     for term in range(len(model)):
@@ -156,7 +162,7 @@ _DRAWS = record(
 def sample(
     gram: Gram, swept: Swept, prior: Prior, start: Bools, random: np.random.Generator, draws: Draws
 ) -> None:
-    """One sweep for each of `draws.models`, from an allowed model that has the fixed terms."""
+    """Run a sweep for each of `draws.models`, from an allowed model that has the fixed terms."""
     chain = _Chain(gram, swept, prior, np.zeros(len(start), np.int64), np.zeros(2, np.int64))
     for term in range(len(start)):
         chain.size[0] += start[term]

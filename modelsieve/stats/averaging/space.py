@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.averaging.hyperpriors import g_grid, size_prior
-from modelsieve.stats.averaging.prior import Prior, log_marginals
+from modelsieve.stats.averaging.prior import Prior, g_grid, log_marginals, size_prior
 from modelsieve.stats.averaging.sampler import Draws, sample
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear import sweep
@@ -17,8 +16,8 @@ _RESAMPLED = 2_000
 
 
 @dataclass(frozen=True)
-class Weighed:
-    """Different `models` whose `weights` add up to 1, and each term's log odds of mattering.
+class WeightedModels:
+    """These are different `models` whose `weights` add up to 1, with each term's log odds.
 
     `rss` is a share of the fixed terms' own.
     """
@@ -32,7 +31,10 @@ class Weighed:
 
 @dataclass(frozen=True)
 class ModelSpace:
-    """`variance` is the errors' own, if it is known. The `fixed` terms must leave a residual."""
+    """A ModelSpace holds the models that have the `fixed` terms, which must leave a residual.
+
+    `variance` is the errors' own, if it is known.
+    """
 
     fitter: LeastSquares
     fixed: Bools
@@ -46,7 +48,7 @@ class ModelSpace:
 
     @cached_property
     def means(self) -> Floats:
-        """Of Z's columns, on this sample."""
+        """The means of Z's columns on this sample."""
         factor = self.fitter.factors[0]
         return np.asarray(factor @ factor[0] / (factor[0] @ factor[0]))
 
@@ -85,15 +87,15 @@ class ModelSpace:
         )  # fmt: skip
 
     def columns_in(self, models: Bools) -> Ints:
-        """Those of the terms that are not fixed."""
+        """Return each model's rank beyond that of the fixed terms."""
         return np.asarray(np.einsum("kt,t->k", models, self.prior.ranks * ~self.fixed))
 
     @property
     def n_free(self) -> int:
         return int(np.count_nonzero(self._free))
 
-    def enumerated(self) -> Weighed:
-        """Exactly. The models handed back are a systematic sample of them."""
+    def enumerated(self) -> WeightedModels:
+        """Weigh every model exactly, and hand back a systematic sample of them."""
         prior, free = self.prior, np.flatnonzero(self._free)
         models = np.tile(self.fixed, (2 ** len(free), 1))
         models[:, free[::-1]] = np.arange(len(models))[:, None] >> np.arange(len(free)) & 1
@@ -106,10 +108,10 @@ class ModelSpace:
         log_odds = _log_odds(weights @ models, weights @ ~models)
         points = (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED * weights.sum()
         drawn, counts = np.unique(np.searchsorted(weights.cumsum(), points), return_counts=True)
-        return Weighed(models[drawn], counts / _RESAMPLED, rss[drawn], log_odds, log_odds)
+        return WeightedModels(models[drawn], counts / _RESAMPLED, rss[drawn], log_odds, log_odds)
 
-    def sampled(self, starts: Bools, sweeps: int, random: np.random.Generator) -> Weighed:
-        """A chain from each start, which share the sweeps."""
+    def sampled(self, starts: Bools, sweeps: int, random: np.random.Generator) -> WeightedModels:
+        """Run a chain from each start. The chains share the sweeps."""
         p, length = len(self.fixed), max(sweeps // len(starts), 1)
         models, rss = np.empty((len(starts), length, p), np.bool_), np.empty((len(starts), length))
         sums = np.zeros(p), np.zeros(p), np.full(p, np.inf)
@@ -123,7 +125,9 @@ class ModelSpace:
         keys = packed.view(f"V{packed.shape[1]}").ravel()
         _, first, counts = np.unique(keys, return_index=True, return_counts=True)
         log_odds = _log_odds(sums[0] + self.fixed, sums[1])
-        return Weighed(drawn[first], counts / len(drawn), rss.ravel()[first], log_odds, sums[2])
+        return WeightedModels(
+            drawn[first], counts / len(drawn), rss.ravel()[first], log_odds, sums[2]
+        )
 
     def _run(self, start: Bools, random: np.random.Generator, draws: Draws) -> None:
         done = 0
@@ -140,7 +144,7 @@ class ModelSpace:
         return np.asarray(~self.fixed & (self.prior.ranks > 0))
 
     def _allowed(self, model: Bools) -> Bools:
-        """As much of the model as the prior allows."""
+        """Return as much of the model as the prior allows."""
         candidates = self.fitter.candidates
         model = candidates.with_parents(model[None])[0] & self._free
         model &= np.cumsum(model * self.prior.ranks) <= self.prior.room

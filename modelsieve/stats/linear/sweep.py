@@ -20,11 +20,15 @@ ALIASED = 1e-10
 """A column of length 1 adds no rank if less than this is left of its square."""
 
 _MOST_DRIFT = 1e5
+"""Five digits may be lost to rounding before the matrix is swept afresh."""
+
 _CACHED_CELLS = 2**22
 
 
 class Gram(NamedTuple):
-    """`columns` are centred and of length 1 or 0, with y last. Term t's start at `starts[t]`.
+    """A Gram holds the products of some `columns`, which are centred and of length 1 or 0.
+
+    The last column is y, and term t's start at `starts[t]`.
 
     Row j of the matrix is cached in `rows[j % len(rows)]`, if `cached` there is j. Term t's own
     block is in `blocks`, from `block_starts[t]`.
@@ -39,7 +43,9 @@ class Gram(NamedTuple):
 
 
 class Swept(NamedTuple):
-    """`rows[slot]` is the row of column `column_at[slot]`, for `rank[0]` slots; `cross` is y's.
+    """A Swept holds the parts of a Gram matrix that is swept on the `model`'s columns.
+
+    `rows[slot]` is the row of column `column_at[slot]`, for `rank[0]` slots, and `cross` is y's.
 
     A column of the `model` that has no slot is aliased, and `aliased[0]` counts those. `drift`
     adds up the rounding errors that sweeps may have left, in units of the last digit.
@@ -68,7 +74,10 @@ SWEPT = record(
 
 
 def standardised(factor: Floats, aliased: Floats, y: Floats | None = None) -> tuple[Floats, Floats]:
-    """The columns of a `Gram` from those of [1 X y], and their lengths. `y` may stand in."""
+    """Return the columns of a `Gram`, made from those of [1 X y], and their lengths.
+
+    If `y` is given, it takes the response's place.
+    """
     ones = factor[0]
     columns = factor[1:] - np.outer(factor[1:] @ ones / (ones @ ones), ones)
     if y is not None:
@@ -81,6 +90,7 @@ def standardised(factor: Floats, aliased: Floats, y: Floats | None = None) -> tu
 
 
 def gram_of(columns: Floats, starts: Ints) -> Gram:
+    """Return the Gram of these columns, with all its rows cached if they are few enough."""
     widths, count = np.diff(starts), min(len(columns), max(_CACHED_CELLS // len(columns), 1))
     block_starts = np.append(0, np.cumsum(widths**2))
     blocks = np.empty(block_starts[-1])
@@ -95,7 +105,7 @@ def gram_of(columns: Floats, starts: Ints) -> Gram:
 
 
 def unswept(gram: Gram, most_rank: int) -> Swept:
-    """Room for a model of that rank. `move_to` fills it."""
+    """Return room for a model of that rank, which `move_to` then fills."""
     size, widest = len(gram.columns), int(np.diff(gram.starts).max(initial=1))
     return Swept(
         model=np.zeros(len(gram.starts) - 1, np.bool_),
@@ -118,7 +128,10 @@ def rss(swept: Swept) -> float:
 
 @lean()
 def explained(gram: Gram, swept: Swept, term: int) -> float:
-    """The RSS without the term less that with it. For one that is in, see `holds_up_others`."""
+    """Return the RSS without the term less that with it.
+
+    For a term that is in the model, this holds only unless it `holds_up_others`.
+    """
     first, width = gram.starts[term], gram.starts[term + 1] - gram.starts[term]
     at, is_in, a = gram.block_starts[term], swept.model[term], swept.scratch
     sign, total = -1.0 if is_in else 1.0, 0.0
@@ -141,11 +154,13 @@ def explained(gram: Gram, swept: Swept, term: int) -> float:
 
 @lean()
 def holds_up_others(gram: Gram, swept: Swept, term: int) -> bool:
-    """Whether another term has an aliased column that would take over if this one left.
+    """Return whether another term has an aliased column that would take this one's place.
 
     Only dropping the term then tells what it explains.
     """
-    for other in range(len(swept.model) if swept.aliased[0] else 0):
+    if not swept.aliased[0]:
+        return False
+    for other in range(len(swept.model)):
         for j in range(gram.starts[other], gram.starts[other + 1]):
             if swept.model[other] and other != term and swept.slot_of[j] < 0:
                 for own in range(gram.starts[term], gram.starts[term + 1]):
@@ -168,14 +183,15 @@ def toggle(gram: Gram, swept: Swept, term: int) -> None:
             _leave(gram, swept, term, j)
         else:
             swept.aliased[0] -= 1
-    for other in range(len(swept.model) if swept.aliased[0] else 0):
-        if swept.model[other]:
-            _enter_what_adds_rank(gram, swept, other)
+    if swept.aliased[0]:
+        for other in range(len(swept.model)):
+            if swept.model[other]:
+                _enter_what_adds_rank(gram, swept, other)
 
 
 @lean()
 def move_to(gram: Gram, swept: Swept, model: Bools) -> None:
-    """By dropping and adding terms or, once rounding has built up, from the matrix afresh."""
+    """Sweep to this model, by dropping and adding terms or, once rounding has built up, afresh."""
     if swept.drift[0] > _MOST_DRIFT:
         target = gram.rows[_cached_row(gram, len(gram.columns) - 1)]
         for j in range(len(target)):
@@ -193,7 +209,7 @@ def move_to(gram: Gram, swept: Swept, model: Bools) -> None:
 
 @lean()
 def _cached_row(gram: Gram, j: int) -> int:
-    """Where row j of the Gram matrix is among `gram.rows`."""
+    """Return where row j of the Gram matrix is among `gram.rows`, computing it if need be."""
     place, columns = j % len(gram.rows), gram.columns
     if gram.cached[place] != j:
         gram.cached[place] = j
@@ -207,12 +223,11 @@ def _cached_row(gram: Gram, j: int) -> int:
 
 @lean()
 def _enter_what_adds_rank(gram: Gram, swept: Swept, term: int) -> None:
+    """Sweep in each of the term's columns that is not aliased."""
     first, width = gram.starts[term], gram.starts[term + 1] - gram.starts[term]
     for j in range(first, first + width):
-        rank, left = (
-            swept.rank[0],
-            swept.blocks[gram.block_starts[term] + (j - first) * (width + 1)],
-        )
+        rank = swept.rank[0]
+        left = swept.blocks[gram.block_starts[term] + (j - first) * (width + 1)]
         if swept.slot_of[j] >= 0 or left <= ALIASED or rank == len(swept.rows) - 1:
             continue
         products, row = gram.rows[_cached_row(gram, j)], swept.rows[rank]
@@ -233,6 +248,7 @@ def _enter_what_adds_rank(gram: Gram, swept: Swept, term: int) -> None:
 
 @lean()
 def _leave(gram: Gram, swept: Swept, term: int, j: int) -> None:
+    """Sweep out column j of this term."""
     slot, last, rows = swept.slot_of[j], swept.rank[0] - 1, swept.rows
     for i in range(rows.shape[1]):
         rows[slot, i], rows[last, i] = rows[last, i], rows[slot, i]
@@ -245,7 +261,7 @@ def _leave(gram: Gram, swept: Swept, term: int, j: int) -> None:
 
 @lean()
 def _sweep(gram: Gram, swept: Swept, term: int, j: int, sign: float) -> None:
-    """On column j, whose row is in the first free slot: in with `sign` 1, and out with −1."""
+    """Sweep on column j, whose row is in the first free slot: in if `sign` is 1, out if −1."""
     rank = swept.rank[0]
     row, starts, blocks = swept.rows[rank], gram.starts, swept.blocks
     scale = 1 / row[j]
@@ -255,14 +271,16 @@ def _sweep(gram: Gram, swept: Swept, term: int, j: int, sign: float) -> None:
         for i in range(len(row)):
             other[i] -= step * row[i]
         other[j] = sign * step
-    at, all_single = 0, len(blocks) == len(starts) - 1
-    for a in range(len(blocks) if all_single else 0):
-        blocks[a] -= row[a] * row[a] * scale
-    for each in range(0 if all_single else len(starts) - 1):
-        for a in range(starts[each], starts[each + 1]):
-            for b in range(starts[each], starts[each + 1]):
-                blocks[at] -= row[a] * row[b] * scale
-                at += 1
+    if len(blocks) == len(starts) - 1:  # Every term has one column, and this loop vectorises.
+        for a in range(len(blocks)):
+            blocks[a] -= row[a] * row[a] * scale
+    else:
+        at = 0
+        for each in range(len(starts) - 1):
+            for a in range(starts[each], starts[each + 1]):
+                for b in range(starts[each], starts[each + 1]):
+                    blocks[at] -= row[a] * row[b] * scale
+                    at += 1
     for i in range(len(row)):
         row[i] *= sign * scale
     row[j] = -scale
@@ -289,7 +307,9 @@ def add_moments(
     gram: Gram, swept: Swept, models: Bools, weights: Floats, shrinkage: Floats, variance: Floats,
     place_of: Ints, sums: Moments,
 ) -> None:  # fmt: skip
-    """Each model's b is its least-squares fit times its `shrinkage`, with errors of its `variance`.
+    """Add these models' weighted moments to the `sums`.
+
+    Each model's b is its least-squares fit times its `shrinkage`, with errors of its `variance`.
 
     Column j's sums are at `place_of[j]`, unless that is −1.
     """
@@ -302,7 +322,8 @@ def add_moments(
             b = shrinkage[k] * swept.cross[j]
             sums.support[place_of[j]] += weights[k]
             sums.first[place_of[j]] += weights[k] * b
-            for other in swept.column_at[: swept.rank[0]]:
+            for other_slot in range(swept.rank[0]):
+                other = swept.column_at[other_slot]
                 if place_of[other] >= 0:
                     product = b * shrinkage[k] * swept.cross[other]
                     moment = product - variance[k] * swept.rows[slot, other]

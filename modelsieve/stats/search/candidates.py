@@ -15,10 +15,11 @@ _CELLS = 2**20
 
 @dataclass(frozen=True)
 class Candidates:
-    """Term t owns columns `starts[t]` to `starts[t + 1]` of Z = [1 X y].
+    """Candidates are the terms that may enter a model. A model is a boolean mask over them.
 
-    Every model holds the first `kept` terms, and at most `most` terms in all. Each row of `needs`
-    is a term and a parent that it cannot do without: a part of an interaction, or a lower power.
+    Term t owns columns `starts[t]` to `starts[t + 1]` of Z = [1 X y]. Every model holds the first
+    `kept` terms, and at most `most` terms in all. Each row of `needs` is a term and a parent that
+    it cannot do without: a part of an interaction, or a lower power.
     """
 
     starts: Ints
@@ -66,7 +67,7 @@ class Candidates:
 
     @cached_property
     def count(self) -> float:
-        """How many models there are, or more where interactions need parents; capped at 1e18."""
+        """The number of models, capped at 1e18. It also counts those that lack a parent."""
         total = 0
         for size in range(self.most - self.kept + 1):
             total += math.comb(len(self) - self.kept, size)
@@ -75,7 +76,7 @@ class Candidates:
         return total
 
     def every_model(self) -> Iterator[Bools]:
-        """The allowed models, smaller ones first, in pieces."""
+        """Yield the allowed models in pieces, smaller ones first."""
         for size in range(self.most - self.kept + 1):
             subsets = combinations(range(self.kept, len(self)), size)
             while some := list(islice(subsets, max(_CELLS // max(len(self), 1), 1))):
@@ -89,20 +90,22 @@ class Candidates:
         return np.concatenate(list(self.every_model()))
 
     def allows(self, models: Bools) -> Bools:
+        """Return which models hold the kept terms and every parent, and are not too large."""
         orphans = models[:, self.needs[:, 0]] & ~models[:, self.needs[:, 1]]
         fits = models.sum(axis=1) <= self.most
         return np.asarray(fits & models[:, : self.kept].all(axis=1) & ~orphans.any(axis=1))
 
     def with_parents(self, models: Bools) -> Bools:
+        """Return the models with the parents that their terms need."""
         closed = models.copy()
         for term, parent in self.needs:
             closed[:, parent] |= models[:, term]
         return closed
 
     def columns(self, model: Bools) -> Ints:
-        """The columns of Z that the model's terms own."""
+        """Return the columns of Z that the model's terms own."""
         return np.flatnonzero(np.repeat(model, self.widths)) + 1
 
     def owners(self, columns: Ints) -> Ints:
-        """The term of each of these columns of Z."""
+        """Return the term of each of these columns of Z."""
         return np.searchsorted(self.starts, columns, "right") - 1

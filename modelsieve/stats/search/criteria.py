@@ -19,9 +19,10 @@ PERFECT = -1e13
 
 @dataclass(frozen=True)
 class Penalty:
-    """score = misfit + `by_rank[rank]` + `by_terms[terms]`, and there is none beyond the tables.
+    """A model's score is its −2 log-likelihood + `by_rank[rank]` + `by_terms[terms]`.
 
-    Mallows' Cp takes the `variance` as known, so that its misfit is RSS / variance − n.
+    A model beyond the tables has no score. Mallows' Cp takes the `variance` as known, so that its
+    first part is RSS / variance − n.
     """
 
     by_rank: Floats
@@ -30,7 +31,10 @@ class Penalty:
 
 
 def information_penalty(name: Criterion, n: int, parameters: ArrayLike) -> Floats:
-    """As in R's `AIC`, a variance is a parameter too. NaN where the criterion does not exist."""
+    """Return the criterion's penalty on so many parameters, or NaN where it has none.
+
+    As in R's `AIC`, a variance is a parameter too.
+    """
     k = np.asarray(parameters, np.float64)
     if name in ("aicc", "eaicc"):
         return np.asarray(2 * k + 2 * k * (k + 1) / np.where(n > k + 1, n - k - 1, np.nan))
@@ -39,7 +43,10 @@ def information_penalty(name: Criterion, n: int, parameters: ArrayLike) -> Float
 
 @lru_cache(maxsize=256)
 def rank_penalties(name: Criterion, n: int, extra: int, most: int, fitted: float) -> Floats:
-    """For ranks 0 to `most`. Cross-validation, which fits on `fitted` rows, gets a close proxy."""
+    """Return the penalty on each rank from 0 to `most`, where a model has `extra` parameters.
+
+    Cross-validation, which fits on `fitted` of the n rows, gets a close proxy.
+    """
     ranks = np.arange(most + 1)
     if name == "cp":
         penalties = 2.0 * ranks
@@ -54,10 +61,11 @@ def rank_penalties(name: Criterion, n: int, extra: int, most: int, fitted: float
 
 @lru_cache(maxsize=256)
 def size_penalties(name: Criterion, n: int, candidates: int, gamma: float) -> Floats:
-    """By number of terms. Only the extended criteria have any (Chen and Chen, 2008).
+    """Return the penalty on each number of terms. Only the extended criteria have any.
 
-    Noise takes more off n·log RSS the fewer rows are left to spare, so that on a wide table `ebic`
-    prefers the largest models. `eaicc` raises the charge as AICc raises AIC's.
+    `ebic` is Chen and Chen's (2008). Noise takes more off n·log RSS the fewer rows are left to
+    spare, so that on a wide table it prefers the largest models. `eaicc` raises the charge as AICc
+    raises AIC's.
     """
     charges = 2 * gamma * log_subsets(candidates) * (name in EXTENDED)
     if name != "eaicc":
@@ -67,6 +75,6 @@ def size_penalties(name: Criterion, n: int, candidates: int, gamma: float) -> Fl
 
 
 def log_subsets(candidates: int) -> Floats:
-    """log C(candidates, k) for each k."""
+    """Return log C(candidates, k) for each k."""
     k = np.arange(candidates + 1)
     return np.asarray(-np.log(candidates + 1) - betaln(candidates - k + 1, k + 1))

@@ -6,7 +6,7 @@ from modelsieve.stats.kernel import Bools, Floats
 
 
 def established(probabilities: Floats, fdr: float) -> Bools:
-    """The longest list, by falling probability, whose expected false share is at most `fdr`.
+    """Return the likeliest terms, as many as keep the expected false share at most `fdr`.
 
     Only terms above one half are listed, so that many sure ones cannot carry in a doubtful one.
     Terms that tie are listed together or not at all.

@@ -49,7 +49,7 @@ def tree_budget(plan: Plan, n_terms: int, model_flops: float) -> float:
 
     They include about the fits of a stepwise search, which would follow if it gave up.
     """
-    return plan.long_effort + 10 * n_terms * model_flops
+    return plan.long_budget + 10 * n_terms * model_flops
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Exhaustive:
         fitter, plan = self.scorer.fitter, self.scorer.plan
         if plan.search == "exhaustive" or takes_the_tree(fitter, plan):
             return True
-        return len(plan.criteria) * fitter.candidates.count * fitter.flops() <= plan.effort
+        return len(plan.criteria) * fitter.candidates.count * fitter.flops() <= plan.budget
 
     def best(self, name: Criterion, count: int) -> Best:
         """Return so many of the best models under the criterion's penalty."""
@@ -91,7 +91,7 @@ class Exhaustive:
         tree, spent = fitter.tree(capacity + 1), 0.0
         tree.start(Penalty(self._no_rank_penalty, np.zeros(candidates.most + 1)), collect=True)
         while not tree.finished:
-            if len(tree.models) > capacity or spent >= self.scorer.plan.proof_effort:
+            if len(tree.models) > capacity or spent >= self.scorer.plan.proof_budget:
                 return None
             fitter.tick()
             spent += tree.run(FLOPS_PER_TICK, misfit)
@@ -148,7 +148,7 @@ def _branch_and_bound(
         share = 1.0 if incumbents.improve(share * turn) else max(share / 2, 1 / 32)
         if spent > for_runners_up and count > 1:
             given_up = incumbents.best_score + _CLEAR_OF_TIES
-        flops = tree.run(turn, min(incumbents.ceiling, given_up))
+        flops = tree.run(turn, min(incumbents.cutoff, given_up))
         # A large tree's first node is not charged in full, since it may exceed the whole budget.
         spent += flops if spent else min(flops, turn)
         if tree.finished and given_up == math.inf:
@@ -193,7 +193,7 @@ class _Incumbents:
         return cells.reshape(-1, len(self._candidates))
 
     @property
-    def ceiling(self) -> float:
+    def cutoff(self) -> float:
         """No model with a larger score is among the best."""
         return max(self._scores.values()) if len(self._scores) == self._count else math.inf
 
@@ -222,6 +222,6 @@ class _Incumbents:
             freed = self._random.random(len(model)) < _FREED_TERMS / on_its_side
             status = np.where(freed & ~self._candidates.smallest, FREE, np.where(model, IN, OUT))
             self._tree.start(self._penalty, status=status)
-            self._unspent -= self._tree.run(self._flops_each, self.ceiling) + PYTHON_CALL / 2
+            self._unspent -= self._tree.run(self._flops_each, self.cutoff) + PYTHON_CALL / 2
             improved |= self.offer(self._tree.models, self._tree.scores)
         return improved

@@ -40,16 +40,17 @@ def lasso_path(fitter: LeastSquares, budget: float = math.inf) -> Bools:
         budget -= PYTHON_CALL + 8 * x.size + 2 * len(residual) * rank**2
         if level <= perfect_rss or budget < 0:
             break
-        model[term], waiting[term] = not model[term], model[term]
+        model[term] = not model[term]
+        waiting[term] = not model[term]
         active = terms.columns(model & ~terms.smallest) - 1
         direction, _, new_rank, _ = linalg.lstsq(
             x[active].T, residual, cond=COLLINEAR, check_finite=False, lapack_driver="gelsy"
         )
         if model[term] and new_rank == rank:
+            # The term adds no rank, so it stays out for good.
             model[term] = False
-            direction = linalg.lstsq(
-                x[active := terms.columns(model & ~terms.smallest) - 1].T, residual
-            )[0]
+            active = terms.columns(model & ~terms.smallest) - 1
+            direction = linalg.lstsq(x[active].T, residual)[0]
         elif model.sum() > terms.most:
             break
         else:
@@ -60,17 +61,17 @@ def lasso_path(fitter: LeastSquares, budget: float = math.inf) -> Bools:
         now, change = x @ residual, x @ move
         a, b, c = (by_term(u * v) - level for u, v in ((change, change), (now, change), (now, now)))
         root = np.sqrt(np.maximum(b * b - a * c, 0.0))
-        change[:] = 0.0
-        change[active] = direction
+        slopes = np.zeros(len(x))
+        slopes[active] = direction
         with np.errstate(divide="ignore", invalid="ignore"):
             meets = np.maximum(np.where(b > 0, (b + root) / a, c / (b - root)), 0.0)
-            vanishes = -coefficients[first] / change[first]
+            vanishes = -coefficients[first] / slopes[first]
         steps = np.where(waiting & (meets >= 0), meets, np.inf)
         steps = np.where(model & single & (vanishes > 1e-12), vanishes, steps)
         term = int(np.argmax(steps <= steps.min() * (1 + 1e-9)))
         if steps[term] >= 1 - 1e-9:
             break
-        coefficients += steps[term] * change
+        coefficients += steps[term] * slopes
         coefficients[first[term]] = 0.0
         residual = residual - steps[term] * move
         level *= (1 - steps[term]) ** 2
@@ -79,7 +80,7 @@ def lasso_path(fitter: LeastSquares, budget: float = math.inf) -> Bools:
 
 
 def _standardised(fitter: LeastSquares) -> tuple[Floats, Floats]:
-    """X and y, centred and clear of the kept terms. Each term's columns share a length of 1."""
+    """Return X and y, centred and clear of the kept terms. Each term has a length of 1."""
     terms, factor = fitter.candidates, fitter.factors[0]
     ones = factor[0] / np.linalg.norm(factor[0])
     z = factor[1:] - np.outer(factor[1:] @ ones, ones)

@@ -13,9 +13,10 @@ from modelsieve.stats.search.tree import FREE, IN, OUT, Tree
 
 
 class PhasedTree(Tree):
-    """It searches each set of the `large` terms in turn, under the penalty of their whole rank.
+    """A PhasedTree searches each set of the `large` terms in turn, as a phase of its own.
 
-    The phases share one pool, and the largest go first. It takes one sample.
+    Within a phase the hidden rank is fixed, so it can be added to the penalty. The phases share one
+    pool, and the largest go first. It takes one sample.
     """
 
     large: Ints
@@ -33,15 +34,15 @@ class PhasedTree(Tree):
         own, root = self._next_phase()
         super().start(own, status=root, collect=collect)
 
-    def run(self, flops: float, ceiling: float = math.inf) -> float:
-        spent, stack = super().run(flops, ceiling - self._charge), self._stack
+    def run(self, flops: float, cutoff: float = math.inf) -> float:
+        spent, stack = super().run(flops, cutoff - self._charge), self._stack
         while self.finished and self._pending:
             before = self._charge
             penalty, stack.status[0] = self._next_phase()
             stack.bound[0], stack.top[0] = 0.0, 0
             self._losses[:] += (before - self._charge) * (penalty.variance or 0.0)
             self._plant(penalty, 0)
-            spent += super().run(flops, ceiling - self._charge)
+            spent += super().run(flops, cutoff - self._charge)
         return spent
 
     @property

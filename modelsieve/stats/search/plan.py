@@ -12,16 +12,18 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 CROSS_VALIDATED: tuple[Criterion, ...] = ("loo", "kfold", "mccv")
 """The other criteria are closed forms of a model's deviance and size."""
 
-AUTO_EFFORTS = 12
+AUTO_BUDGETS = 12
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`models` are the candidates of a `nested` or `listed` search.
+    """A Plan says how a model is to be chosen.
 
-    `mccv` fits on `construction` rows in each of its `splits`. `effort` is how many floating-point
-    operations a criterion may spend on work that is optional, so that no choice rests on a clock.
-    Only `time_limit`, in seconds for one search, does.
+    `models` are the candidates of a `nested` or `listed` search. `mccv` fits on `construction` rows
+    in each of its `splits`.
+
+    `budget` is how many floating-point operations a criterion may spend on optional work, so that
+    no choice rests on a clock. Only `time_limit`, in seconds for one search, does.
     """
 
     search: Search
@@ -33,7 +35,7 @@ class Plan:
     splits: int = 0
     construction: int = 0
     seed: int = 0
-    effort: float = 1.2e9
+    budget: float = 1.2e9
     time_limit: float | None = None
     is_repeat: bool = False
 
@@ -43,31 +45,34 @@ class Plan:
         return self.search in ("exhaustive", "auto")
 
     @property
-    def long_effort(self) -> float:
+    def long_budget(self) -> float:
         """What `auto` spends on a criterion's tree or path before it settles for less."""
-        return AUTO_EFFORTS * self.effort
+        return AUTO_BUDGETS * self.budget
 
     @property
-    def proof_effort(self) -> float:
-        """A caller who asks for a proof will wait longer for one."""
-        return self.effort * (10 if self.search == "exhaustive" else 1)
+    def proof_budget(self) -> float:
+        """What a cross-validated criterion spends on its proof. `exhaustive` waits longer."""
+        return self.budget * (10 if self.search == "exhaustive" else 1)
 
     @property
     def cross_validated(self) -> list[Criterion]:
         return [name for name in self.criteria if name in CROSS_VALIDATED]
 
     def promises_proof(self, name: Criterion) -> bool:
-        """`auto` seldom proves a cross-validated winner, and nobody need be warned of that."""
+        """Return whether a winner that is not proven deserves a warning.
+
+        `auto` seldom proves a cross-validated winner, and promises none.
+        """
         return self.search == "exhaustive" or (self.is_exhaustive and name not in CROSS_VALIDATED)
 
     def for_repeats(self) -> "Plan":
-        """Only the winners matter, and optional work is paid for many times over."""
-        return replace(self, top=1, effort=self.effort / 20, is_repeat=True)
+        """Return the plan of a fold or replicate, which needs only the winners, and quickly."""
+        return replace(self, top=1, budget=self.budget / 20, is_repeat=True)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Models, and arrays of samples by models as in `Fits`.
+    """Scored holds some models with their fits, in arrays of samples by models as in `Fits`.
 
     `held_out` has the value of each cross-validated criterion that was asked for.
     """
@@ -86,10 +91,11 @@ class Scored:
 
 @dataclass(frozen=True)
 class SearchResult:
-    """A search of one sample. For each criterion, `ranking` points into `scored`, best first.
+    """A SearchResult is what the search of one sample found.
 
-    An `exact` winner is proven the best of all allowed models, or of all listed ones. A `gap` is
-    how far its score may be from the best. `paths` point at the models that were passed through.
+    For each criterion, `ranking` points into `scored`, best first. An `exact` winner is proven the
+    best of all allowed models, or of all listed ones. A `gap` is how far its score may be from the
+    best. `paths` point at the models that were passed through.
     """
 
     search: Search
@@ -100,5 +106,5 @@ class SearchResult:
     paths: Mapping[Criterion, list[int]] = field(default_factory=dict)
 
     def winner(self, name: Criterion) -> Bools | None:
-        """None if no model has a score under this criterion."""
+        """Return the criterion's best model, or None if no model has a score under it."""
         return self.scored.models[self.ranking[name][0]] if self.ranking[name] else None

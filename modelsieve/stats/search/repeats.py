@@ -14,11 +14,12 @@ from modelsieve.stats.search.scoring import Scorer
 from modelsieve.stats.search.study import Study
 
 _QUICK_TREE = 1e7
+"""A tree that ends within so many flops is quicker than the Python around a whole search."""
 
 
 @dataclass(frozen=True)
 class Choices:
-    """Samples by criteria. Where no candidate has a score, the smallest stands in, `unscored`."""
+    """Choices are samples by criteria. An `unscored` one is the smallest model, as none scored."""
 
     models: Bools
     exact: Bools
@@ -26,6 +27,7 @@ class Choices:
 
 
 def choose(fitter: Fitter, plan: Plan) -> Choices:
+    """Choose a model under each criterion, on each of the fitter's samples."""
     smallest, scorer = fitter.candidates.smallest, Scorer(fitter, plan)
     shape = len(fitter.samples), len(plan.criteria)
     models = np.tile(smallest, (*shape, 1))
@@ -54,7 +56,7 @@ def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
     if not plan.is_exhaustive or plan.cross_validated or not takes_the_tree(fitter, plan):
         yield from range(len(models))
         return
-    tree, flops = fitter.tree(1), max(_QUICK_TREE, min(100 * fitter.flops(), plan.effort))
+    tree, flops = fitter.tree(1), max(_QUICK_TREE, min(100 * fitter.flops(), plan.budget))
     for s in range(len(models)):
         fitter.tick()
         for c, name in enumerate(plan.criteria):
@@ -67,7 +69,10 @@ def _left_by_quick_trees(scorer: Scorer, models: Bools) -> Iterator[int]:
 
 
 def choose_and_fit(study: Study, plan: Plan, *, with_full: bool) -> tuple[Choices, Fits]:
-    """The fits are of each criterion's choice, the mean alone and, if asked, the full model."""
+    """Choose on each sample, and fit the choices for prediction.
+
+    The fits are of each criterion's choice, then of no terms and, if asked, of all the terms.
+    """
     choices, fitter = choose(study.chooser, plan), study.predictor
     baselines = np.zeros((len(fitter.samples), 1 + with_full, len(fitter.candidates)), np.bool_)
     baselines[:, 1:] = True

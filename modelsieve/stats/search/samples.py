@@ -12,11 +12,14 @@ from modelsieve.stats.resampling import Split, Splitter
 
 @dataclass(frozen=True)
 class Samples:
-    """Sample s has row `rows[s, i]` `repeats[s, i]` times; with no `rows`, it is the whole table.
+    """Samples are sets of training rows. Sample s has row `rows[s, i]` `repeats[s, i]` times.
 
-    A repeated row is one row with more weight, so no cross-validation can see a copy of the row
-    that it holds out. Rows with no repeats only pad. `keys[s]` seeds the sample's own folds and
-    splits. It was made by `splits[s]` of the one sample in `source`.
+    With no `rows`, there is one sample: the whole table. A repeated row is one row with more
+    weight, so no cross-validation can see a copy of the row that it holds out. Rows with no repeats
+    only pad.
+
+    `keys[s]` seeds the sample's own folds and splits. It was made by `splits[s]` of the one sample
+    in `source`.
     """
 
     table_splitter: Splitter
@@ -39,7 +42,7 @@ class Samples:
 
     @cached_property
     def n_rows(self) -> int:
-        """The first sample's, with its repeats. Samples that are searched together have as many."""
+        """The first sample's rows, repeats included. The samples of one search have as many."""
         return self.table_splitter.n_rows if self.repeats is None else int(self.repeats[0].sum())
 
     @cached_property
@@ -57,7 +60,7 @@ class Samples:
 
     @cached_property
     def splitter(self) -> Splitter:
-        """Of the first sample's `members`."""
+        """The splitter of the first sample's `members`."""
         whole = self.table_splitter
         return whole if self.rows is None else whole.within(self.members[0])
 
@@ -67,7 +70,7 @@ class Samples:
         return not self.with_replacement and self.splits[0].later is None
 
     def test_rows(self, s: int) -> tuple[Ints, Floats]:
-        """As positions in the table, with their repeats."""
+        """Return sample s's test rows, as positions in the table, and their repeats."""
         assert self.source is not None
         (rows, repeats), test = self.source.members, self.splits[s].test
         return rows[test], repeats[test]
@@ -75,7 +78,7 @@ class Samples:
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
     ) -> "Samples":
-        """The samples that these splits make of the first sample's `members`."""
+        """Return the samples that these splits make of the first sample's `members`."""
         members, repeats = self.members
         trains = [split.train for split in splits]
         if with_replacement:

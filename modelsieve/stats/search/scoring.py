@@ -13,13 +13,13 @@ from modelsieve.stats.search.fitter import Fitter
 from modelsieve.stats.search.plan import CROSS_VALIDATED, Plan, Scored
 from modelsieve.stats.search.tree import TIE
 
-_KEPT_CELLS = 2**24
-_COEFFICIENT_CELLS = 2**19
+_KEPT_CELLS, _COEFFICIENT_CELLS = 2**24, 2**19
+"""These bound the memory of the training parts that are kept, and of one call's coefficients."""
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """A score is on the scale of AIC, whatever the criterion. Smaller wins."""
+    """A Scorer ranks a fitter's models. Every score is on AIC's scale, and the smaller wins."""
 
     fitter: Fitter
     plan: Plan
@@ -35,7 +35,7 @@ class Scorer:
         return Scored(models, fits.deviance, fits.rank, fits.redundant, held_out)
 
     def scores(self, scored: Scored, name: Criterion) -> Floats:
-        """Samples by models; infinite where a model has no score."""
+        """Return the scores as samples by models, with infinity where a model has none."""
         fitter, rank = self.fitter, scored.rank
         if name in CROSS_VALIDATED:
             rows = fitter.samples.n_rows if name == "mccv" else 1  # Its value is a mean.
@@ -47,7 +47,7 @@ class Scorer:
         return np.where(has_score, scores, np.inf)
 
     def closed_scores(self, name: Criterion, deviance: Floats, rank: Ints, sizes: Ints) -> Floats:
-        """From the penalty, which for a cross-validated criterion is only a proxy."""
+        """Return −2 log-likelihood plus the penalty, which is a proxy for cross-validation."""
         by_rank, by_terms = self._penalties(name)
         if name == "cp":
             misfit = deviance / self._variance[:, None] - self.fitter.n
@@ -56,14 +56,14 @@ class Scorer:
         return np.asarray(misfit + by_rank[rank] + by_terms[sizes])
 
     def penalty(self, name: Criterion, s: int = 0) -> Penalty:
-        """What the exhaustive search of one sample minimises."""
+        """Return what the exhaustive search of sample s minimises."""
         fitter, (by_rank, by_terms) = self.fitter, self._penalties(name)
         variance = float(self._variance[s]) if name == "cp" else None
         allowed = by_rank[: fitter.saturated_rank[s]], by_terms[: fitter.candidates.most + 1]
         return Penalty(*allowed, variance)
 
     def reported(self, scored: Scored, name: Criterion) -> Floats:
-        """The criterion's own value on the first sample; NaN where there is none."""
+        """Return the criterion's own values on the first sample, with NaN where there is none."""
         fitter, rank, sizes = self.fitter, scored.rank[0], scored.sizes
         perfect = scored.deviance[0] <= fitter.perfect_deviance
         deviance = np.where(perfect, 0.0, scored.deviance[0])
@@ -81,7 +81,7 @@ class Scorer:
         return np.where(rank < fitter.saturated_rank[0], values, np.nan)
 
     def in_order(self, scores: Floats, scored: Scored) -> Ints:
-        """Each sample's models from best to worst. Ties go to the smaller, then to the earlier."""
+        """Return each sample's models, best first. Ties go to the smaller, then the earlier."""
         sample, rising = np.arange(len(scores))[:, None], scores.argsort(axis=1, kind="stable")
         ordered = scores[sample, rising]
         apart = ordered[:, 1:] > ordered[:, :-1] + TIE * self.fitter.n
@@ -93,14 +93,17 @@ class Scorer:
         return np.lexsort((sizes, scored.rank, place), axis=1)
 
     def best(self, scored: Scored, name: Criterion, among: Bools | None = None) -> list[int]:
-        """The first sample's `top` models that have a score; by default, none that is redundant."""
+        """Return the first sample's `top` models that have a score.
+
+        They come from `among`, or by default from the models that are not redundant.
+        """
         among = ~scored.redundant[0] if among is None else among
         scores = np.where(among, self.scores(scored, name)[:1], np.inf)
         best = self.in_order(scores, scored)[0, : self.plan.top]
         return list(best[scores[0, best] < np.inf].tolist())
 
     def parts_losing_rank(self, name: Criterion) -> int:
-        """How many training parts of `kfold` or `mccv` alias a column, on the first sample."""
+        """Count the first sample's training parts, of `kfold` or `mccv`, that alias a column."""
         batches = self._training_parts(name, 0)
         return sum(int(parts.loses_rank(self.fitter).sum()) for parts in batches)
 
@@ -142,7 +145,7 @@ class Scorer:
         return np.maximum(self._full.deviance[:, 0] / spare, self._least_variance)
 
     def _held_out(self, name: Criterion, s: int, models: Bools) -> Floats:
-        """The summed deviance of the folds, or the mean one of the splits."""
+        """Return the summed deviance of the folds, or the mean deviance of the splits."""
         total, tested = np.zeros(len(models)), 0
         size = self.fitter.samples.distinct[s]
         if size < 2:  # A tiny table's resample may be one row many times.
@@ -160,7 +163,7 @@ class Scorer:
         return total / tested if name == "mccv" else total
 
     def _training_parts(self, name: Criterion, s: int) -> Iterable[Fitter]:
-        """The same parts serve every model, and are kept if they are small enough."""
+        """Return the fitters of the folds or splits, which are kept if they are small enough."""
         if name not in self._parts:
             parts, width = _training_parts(self.fitter[s], name, self.plan), self.fitter.width
             cells = self._n_parts(name) * width * min(width, self.fitter.distinct_rows)
@@ -183,7 +186,7 @@ def _training_parts(fitter: Fitter, name: Criterion, plan: Plan) -> Iterator[Fit
 
 
 def penalised_scores(fitter: Fitter, penalty: Penalty, models: Bools) -> Floats:
-    """On the first sample, as a tree would score them: a redundant model has no score."""
+    """Score models on the first sample as a tree would, so that a redundant one has none."""
     by_rank, by_terms = np.append(penalty.by_rank, np.inf), np.append(penalty.by_terms, np.inf)
     fits = fitter.fit(models)
     deviance, rank = fits.deviance[0], fits.rank[0]
@@ -194,7 +197,7 @@ def penalised_scores(fitter: Fitter, penalty: Penalty, models: Bools) -> Floats:
 
 
 def distinct(*lists: Bools) -> Bools:
-    """Each model once, those with earlier terms first. That order also shares the most work."""
+    """Return each model once, those with earlier terms first, so that fits share the most work."""
     models = np.concatenate(lists)
     position = {model.tobytes(): k for k, model in enumerate(models)}
     return models[[position[key] for key in sorted(position, reverse=True)]]

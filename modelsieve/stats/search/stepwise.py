@@ -88,7 +88,7 @@ def greedy_models(scorer: Scorer, names: Sequence[Criterion]) -> list[Bools]:
             found += path_ends(scorer, name)
     if not plan.is_repeat:
         for name in set(names) - followed:
-            found += path_ends(scorer, name, plan.long_effort)
+            found += path_ends(scorer, name, plan.long_budget)
     return found
 
 
@@ -138,5 +138,5 @@ def _moves_scored(scorer: Scorer, name: Criterion) -> int:
     """
     count = min(max(_STEP_FLOPS / scorer.fitter.flops(), _FEWEST_SCORED), _USUALLY_SCORED)
     if name in CROSS_VALIDATED:
-        count = max(count, scorer.plan.effort / 10 / scorer.flops(name))
+        count = max(count, scorer.plan.budget / 10 / scorer.flops(name))
     return max(int(count), scorer.plan.top)

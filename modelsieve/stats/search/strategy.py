@@ -100,7 +100,7 @@ def _prove(scorer: Scorer, exhaustive: Exhaustive) -> SearchResult:
     for name in plan.cross_validated:
         # A criterion's own path seldom betters a proven shortlist, so it gets little work.
         if not (exact[name] or name in cut_short or plan.is_repeat):
-            more += stepwise.path_ends(scorer, name, plan.effort)
+            more += stepwise.path_ends(scorer, name, plan.budget)
 
     if more and len(models := distinct(models, *more)) > len(scored.models):
         scored = scorer.measure(models, plan.criteria)
@@ -121,7 +121,7 @@ def _best_of_heuristics(scorer: Scorer) -> SearchResult:
     """
     plan, smallest = scorer.plan, scorer.fitter.candidates.smallest[None]
     greedy = distinct(smallest, *stepwise.greedy_models(scorer, plan.criteria))
-    scored = scorer.measure(distinct(greedy, _lasso_path(scorer, plan.long_effort)), plan.criteria)
+    scored = scorer.measure(distinct(greedy, _lasso_path(scorer, plan.long_budget)), plan.criteria)
     ranking = {name: scorer.best(scored, name) for name in plan.criteria}
     found = SearchResult("stepwise", scored, ranking, dict.fromkeys(plan.criteria, False))
     winner = found.winner(plan.criteria[0])
@@ -155,7 +155,7 @@ def _to_cross_validate(
 ) -> tuple[Bools, bool]:
     """Return more models to score, and whether no other could then be among the best."""
     fitter, plan, flops = scorer.fitter, scorer.plan, scorer.flops(name)
-    capacity = min(int(plan.proof_effort / flops), _MOST_CROSS_VALIDATED)
+    capacity = min(int(plan.proof_budget / flops), _MOST_CROSS_VALIDATED)
     shortlist = min(capacity // 4, _SHORTLIST)
     if name != "mccv" and plan.is_repeat:
         capacity = min(capacity, _MOST_IN_A_REPEAT) if plan.search == "auto" else capacity

@@ -16,10 +16,11 @@ Dispersion = Literal["free", "one", "at_least_one"]
 
 @dataclass(frozen=True)
 class Study:
-    """They are the same unless the rows are dependent. The `chooser` then has them whitened.
+    """A Study has the `chooser`, which compares models, and the `predictor`, which fits them.
 
-    `weights` are those of all the table's rows. Whatever dependence whitening leaves lies within
-    the `groups`.
+    They are the same unless the rows are dependent, when the chooser has them whitened. Whatever
+    dependence whitening leaves lies within the `groups`. `weights` are those of all the table's
+    rows.
     """
 
     chooser: Fitter
@@ -36,7 +37,7 @@ class Study:
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
     ) -> "Study":
-        """The study of these splits' training rows."""
+        """Return the study of these splits' training rows."""
         chooser = self.chooser.divided(splits, keys, with_replacement=with_replacement)
         predictor = (
             chooser if self.predictor is self.chooser else self.predictor.on(chooser.samples)

@@ -2,16 +2,16 @@
 
 A node has each term IN, OUT or still FREE, and stands for all the models that agree with it. The
 search keeps a stack of open nodes and a pool of the best models so far. Once the pool is full, its
-worst loss is the ceiling: a model above that is of no interest.
+worst loss is the cutoff: a model above that is of no interest.
 
-The family visits the node on top of the stack, and gives a verdict:
+The fitter visits the node on top of the stack, and gives a verdict:
 
-    PRUNE     No model below it can get under the ceiling.
+    PRUNE     No model below it can get under the cutoff.
     LEAF      No term is free, so it is one model, which is offered to the pool.
     NARROWED  Some terms were settled, since their other side is hopeless. Visit it again.
     BRANCH    Divide it on one term, and try the more promising side first.
 
-A loss is the family's own positive measure, which orders models as their scores do.
+A loss is the fitter's own positive measure, which orders models as their scores do.
 """
 
 import math
@@ -21,7 +21,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numba import b1, f8, i8, njit
+from numba import b1, f8, i8
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, lean, record
 from modelsieve.stats.search.candidates import Candidates
@@ -34,7 +34,7 @@ TIE = 1e-10
 """Losses this close, relative to their size, are equal."""
 
 _MARGIN = 1 + 1e-8
-"""On the ceiling, so that rounding in a bound prunes no tie."""
+"""The cutoff is raised by this factor, so that rounding in a bound prunes no tie."""
 
 
 class Action(IntEnum):
@@ -45,7 +45,10 @@ class Action(IntEnum):
 
 
 class Verdict(NamedTuple):
-    """`loss` bounds the models below. A LEAF has a `rank`; a BRANCH a `term` and a `first` side."""
+    """A Verdict is the outcome of a visit, whose `loss` bounds the models below the node.
+
+    A LEAF also has a `rank`. A BRANCH has a `term`, and the side to try `first`.
+    """
 
     action: Action
     loss: float
@@ -55,7 +58,7 @@ class Verdict(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """The open nodes, by depth, up to `top[0]`. Each row of `needs` is a term and its parent."""
+    """A Stack holds the open nodes by depth, up to `top[0]`. `needs` is as in `Candidates`."""
 
     status: Ints
     bound: Floats
@@ -64,7 +67,7 @@ class Stack(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """The best models so far, in the first `size[0]` rows. The last row is for a newcomer."""
+    """A Pool holds the best models so far in its first `size[0]` rows, and has one to spare."""
 
     models: Bools
     loss: Floats
@@ -74,20 +77,20 @@ class Pool(NamedTuple):
 
 
 class Slice(NamedTuple):
-    """How much to do in one call. A search that is to `collect` stops once the pool is full."""
+    """A Slice is the work of one call. With `collect`, a search stops once the pool is full."""
 
     flops: float
-    ceiling: float
+    cutoff: float
     collect: bool
 
 
 STACK = record(Stack, status=i8[:, ::1], bound=f8[::1], top=i8[::1], needs=i8[:, ::1])
 POOL = record(Pool, models=b1[:, ::1], loss=f8[::1], rank=i8[::1], size=i8[::1], worst=i8[::1])
-SLICE = record(Slice, flops=f8, ceiling=f8, collect=b1)
+SLICE = record(Slice, flops=f8, cutoff=f8, collect=b1)
 
 
 class Tree(ABC):
-    """A depth-first search that runs a slice at a time. `start` readies it for another."""
+    """A Tree is a depth-first search that runs a slice at a time, and can `start` again."""
 
     def __init__(self, candidates: Candidates, capacity: int) -> None:
         p, rows = len(candidates), capacity + 1
@@ -106,9 +109,9 @@ class Tree(ABC):
         stack.bound[0] = stack.top[0] = pool.size[0] = pool.worst[0] = 0
         self._plant(penalty, s)
 
-    def run(self, flops: float, ceiling: float = math.inf) -> float:
-        """Work on models that score at most `ceiling`, for about `flops`. Return those spent."""
-        loss = self._loss(ceiling) if ceiling < math.inf else ceiling
+    def run(self, flops: float, cutoff: float = math.inf) -> float:
+        """Work on models that score at most `cutoff`, for about `flops`. Return those spent."""
+        loss = self._loss(cutoff) if cutoff < math.inf else cutoff
         return self._explore(Slice(float(flops), float(loss), self._collect))
 
     @property
@@ -117,7 +120,7 @@ class Tree(ABC):
 
     @property
     def models(self) -> Bools:
-        """The pool, in no order. The next search overwrites it."""
+        """The pool's models, in no order. The next search overwrites them."""
         return self._pool.models[: self._pool.size[0]]
 
     @property
@@ -132,47 +135,50 @@ class Tree(ABC):
 
     @abstractmethod
     def _plant(self, penalty: Penalty, s: int) -> None:
-        """Ready the family's own state for a new root."""
+        """Ready the fitter's own state for a new root."""
 
     @abstractmethod
     def _explore(self, work: Slice) -> float:
         """Call the kernel that `depth_first` made."""
 
     @abstractmethod
-    def _loss(self, score: float) -> float: ...
+    def _loss(self, score: float) -> float:
+        """Return the loss of a model that has this score."""
 
     @abstractmethod
-    def _scores(self, losses: Floats) -> Floats: ...
+    def _scores(self, losses: Floats) -> Floats:
+        """Return the scores of models that have these losses."""
 
 
 def depth_first(
     visit: Callable[[Any, int, Ints, float], tuple[Verdict, float]],
     copy_node: Callable[[Any, int], None],
 ) -> Callable[[Any, Stack, Pool, Slice], float]:
-    """The search's loop, for a family's kernel to call with the family's own `nodes`.
+    """Return the search's loop, for a fitter's kernel to call with the fitter's own `nodes`.
 
-    `visit(nodes, depth, status, ceiling)` returns its verdict and the flops that it spent.
+    `visit(nodes, depth, status, cutoff)` returns its verdict and the flops that it spent.
     `copy_node(nodes, depth)` copies a node to the next depth. A branch only changes a term's
-    status, and the family's state catches up at the node's next visit.
+    status, and the fitter's state catches up at the node's next visit.
     """
 
+    @lean()
     def explore(nodes: Any, stack: Stack, pool: Pool, work: Slice) -> float:
         spent, depth = 0.0, stack.top[0]
         while depth >= 0 and spent < work.flops:
-            status, ceiling = stack.status[depth], work.ceiling
+            status, cutoff = stack.status[depth], work.cutoff
             if pool.size[0] == len(pool.models) - 1:
                 if work.collect:
                     break
-                ceiling = min(ceiling, pool.loss[pool.worst[0]])
-            ceiling *= _MARGIN
-            if stack.bound[depth] > ceiling or not _respect_parents(status, stack.needs):
+                cutoff = min(cutoff, pool.loss[pool.worst[0]])
+            cutoff *= _MARGIN
+            if stack.bound[depth] > cutoff or not _respect_parents(status, stack.needs):
                 depth -= 1
                 continue
 
-            verdict, flops = visit(nodes, depth, status, ceiling)
+            verdict, flops = visit(nodes, depth, status, cutoff)
             spent += flops
             stack.bound[depth] = max(stack.bound[depth], verdict.loss)
-            if verdict.action == Action.PRUNE or not _within(verdict.loss, ceiling):
+            if verdict.action == Action.PRUNE or not _within(verdict.loss, cutoff):
                 depth -= 1
             elif verdict.action == Action.LEAF:
                 _offer(pool, status, verdict.loss, verdict.rank)
@@ -184,21 +190,18 @@ def depth_first(
         stack.top[0] = depth
         return spent
 
-    compiled: Callable[[Any, Stack, Pool, Slice], float] = njit(
-        explore, error_model="numpy", _nrt=False, no_cpython_wrapper=True
-    )
-    return compiled
+    return explore
 
 
 @lean()
-def _within(loss: float, ceiling: float) -> bool:
-    """An infinite loss means no score, even while there is no ceiling."""
-    return loss < math.inf and loss <= ceiling
+def _within(loss: float, cutoff: float) -> bool:
+    """Return whether a loss is under the cutoff. An infinite one never is: it has no score."""
+    return loss < math.inf and loss <= cutoff
 
 
 @lean()
 def _branch(stack: Stack, depth: int, term: int, first: int) -> None:
-    """The first side goes on top, and the other waits in its parent's place."""
+    """Put the first side on top of the stack, and leave the other in its parent's place."""
     for other in range(stack.status.shape[1]):
         stack.status[depth + 1, other] = stack.status[depth, other]
     stack.bound[depth + 1] = stack.bound[depth]
@@ -208,7 +211,10 @@ def _branch(stack: Stack, depth: int, term: int, first: int) -> None:
 
 @lean()
 def _respect_parents(status: Ints, needs: Ints) -> bool:
-    """Bring in the parents of what is in, and leave out the children of what is out, if it can."""
+    """Bring in the parents of what is in, and leave out the children of what is out.
+
+    Return False if the node has a term that is in and whose parent is out.
+    """
     for k in range(len(needs)):
         child, parent = needs[k, 0], needs[k, 1]
         if status[child] == IN:
@@ -246,7 +252,10 @@ def _write(pool: Pool, row: int, status: Ints, loss: float, rank: int) -> None:
 
 @lean()
 def _beats(pool: Pool, a: int, b: int) -> bool:
-    """Ties go to the smaller rank, then to fewer terms, and then to earlier terms."""
+    """Return whether row a of the pool is better than row b.
+
+    Ties go to the smaller rank, then to fewer terms, and then to earlier terms.
+    """
     if abs(pool.loss[a] - pool.loss[b]) > TIE * pool.loss[a]:
         return bool(pool.loss[a] < pool.loss[b])
     if pool.rank[a] != pool.rank[b]:

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from modelsieve.stats.fitters.gaussian.basis import ZERO, Basis, Columns, push
-from modelsieve.stats.kernel import Bools, Floats, kernel
+from modelsieve.stats.kernel import Bools, Floats, lean
 
 
 class FreeDirections(NamedTuple):
-    """Rows ν in which the coefficients can move with no change in the fit, and their images Mν.
+    """FreeDirections are the rows ν along which coefficients move with no change in the fit.
 
-    The first `count` are orthonormal in M. There is a row to spare.
+    Their `images` are Mν. The first `count` are orthonormal in M, and there is a row to spare.
     """
 
     directions: Floats
@@ -25,7 +25,7 @@ class FreeDirections(NamedTuple):
     count: int  # type: ignore[assignment]
 
 
-@kernel()
+@lean(allocates=True)
 def shortest_solution(
     sample: Columns, table: Columns, model: Bools, basis: Basis, rank: int, aliased: int, b: Floats
 ) -> FreeDirections:
@@ -35,13 +35,18 @@ def shortest_solution(
             b[basis.pivots[i]] += basis.along[level] * basis.inverse[level, i]
     shape = aliased + 1, len(b)
     free = FreeDirections(np.empty(shape), np.empty(shape), ZERO)
-    for term in range(len(model) if aliased else 0):
-        for j in range(table.starts[term], table.starts[term + 1] if model[term] else 0):
-            if j in basis.pivots[:rank]:
+    if not aliased:
+        return free
+    is_pivot = np.zeros(len(b), np.bool_)
+    for k in range(rank):
+        is_pivot[basis.pivots[k]] = True
+    for term in range(len(model)):
+        for j in range(table.starts[term], table.starts[term + 1]):
+            if is_pivot[j] or not model[term]:
                 continue
             push(sample, j, basis, rank)
             direction = free.directions[free.count]
-            direction[:] = 0.0
+            _clear(direction)
             for k in range(rank + 1):
                 direction[basis.pivots[k]] = basis.inverse[rank, k] / basis.inverse[rank, rank]
             if _orthonormalise(free, table, model, 100 * table.aliased[j]):
@@ -50,18 +55,18 @@ def shortest_solution(
     return free
 
 
-@kernel()
+@lean(allocates=True)
 def error_without(
     row: Floats, b: Floats, free: FreeDirections, table: Columns, model: Bools, basis: Basis,
     rank: int,
 ) -> float:  # fmt: skip
-    """The leave-one-out error of a row z of leverage 1, given the `shortest_solution` b.
+    """Return the leave-one-out error of a row z of leverage 1, given the `shortest_solution` b.
 
     Without the row, ν = (ZᵀZ)⁻¹z is one more free direction. The solution moves along it by
     νᵀMb, and the row's prediction, which was exact, by zᵀν times that.
     """
     direction = free.directions[free.count]
-    direction[:] = 0.0
+    _clear(direction)
     for level in range(rank):
         coordinate = 0.0
         for i in range(level + 1):
@@ -77,24 +82,24 @@ def error_without(
     return move * reach
 
 
-@kernel()
+@lean(allocates=True)
 def _orthonormalise(free: FreeDirections, table: Columns, model: Bools, noise: float) -> bool:
     """Turn the spare row into a new direction, unless its length in M is only `noise`."""
     direction, image = free.directions[free.count], free.images[free.count]
     _project_out(free, direction)
-    image[:] = 0.0
+    _clear(image)
     effect, squares, largest = np.empty(table.factor.shape[1]), 0.0, 0.0
     for j in range(len(direction)):
         largest = max(largest, abs(direction[j]) * table.aliased[j])
     for term in range(len(model)):
         first, stop = table.starts[term], table.starts[term + 1]
         involved = False
-        for j in range(first, stop if model[term] else 0):
+        for j in range(first, stop):
             involved |= abs(direction[j]) * table.aliased[j] > 1e-10 * largest
-        if not involved:
+        if not (involved and model[term]):
             continue
         # The factor's first dimension holds the means.
-        effect[:] = 0.0
+        _clear(effect)
         for j in range(first, stop):
             for i in range(1, len(effect)):
                 effect[i] += direction[j] * table.factor[j, i]
@@ -110,9 +115,16 @@ def _orthonormalise(free: FreeDirections, table: Columns, model: Bools, noise: f
     return True
 
 
-@kernel()
+@lean()
+def _clear(v: Floats) -> None:
+    """Set v to 0. numba compiles this loop far sooner than an assignment to a slice."""
+    for j in range(len(v)):
+        v[j] = 0.0
+
+
+@lean()
 def _project_out(free: FreeDirections, v: Floats) -> None:
-    """v −= Σ (vᵀMν)·ν."""
+    """Take the free directions out of v, as v −= Σ (vᵀMν)·ν."""
     for k in range(free.count):
         along = 0.0
         for j in range(len(v)):

@@ -6,17 +6,18 @@ from typing import NamedTuple, cast
 import numpy as np
 from numba import b1, f8, i8
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
+from modelsieve.stats.kernel import Bools, Floats, Ints, lean, record
 
 ZERO = cast(int, np.int64(0))
 """Given a literal 0, numba would compile the kernel that it is passed to a second time."""
 
 
 class Columns(NamedTuple):
-    """Z = [1 X y] on some rows. `factor[j]` is column j, in as few dimensions as hold them all.
+    """Columns holds Z = [1 X y] on some rows, rotated into as few dimensions as hold it.
 
-    A column is `aliased` when no more than that length of it is left, and `rounding` is the length
-    of the error in its stored values. `starts` and `needed` are as in `Candidates`.
+    `factor[j]` is column j. It is `aliased` when no more than that length of it is left, and
+    `rounding` is the length of the error in its stored values. `starts` and `needed` are as in
+    `Candidates`.
     """
 
     factor: Floats
@@ -32,9 +33,10 @@ COLUMNS = record(
 
 
 class Basis(NamedTuple):
-    """Vector k is made of the columns `pivots[: k + 1]` in the amounts `inverse[k, : k + 1]`.
+    """A Basis holds orthonormal `vectors` that span a model's columns, in their order of entry.
 
-    So `inverse` is R⁻ᵀ. `residuals[k]` is what the first k vectors leave of y, and `along[k]` what
+    Vector k is made of the columns `pivots[: k + 1]` in the amounts `inverse[k, : k + 1]`, so
+    `inverse` is R⁻ᵀ. `residuals[k]` is what the first k vectors leave of y, and `along[k]` what
     vector k takes of it. To drop the latest columns, lower the rank.
     """
 
@@ -45,7 +47,7 @@ class Basis(NamedTuple):
     along: Floats
 
 
-@kernel()
+@lean(allocates=True)
 def empty_basis(columns: Columns, most_rank: int) -> Basis:
     size = columns.factor.shape[1]
     depth = min(size, most_rank) + 1
@@ -114,28 +116,8 @@ def deflate(basis: Basis, rank: int) -> None:
 
 @lean()
 def rss(basis: Basis, rank: int) -> float:
-    """Of the fit on the first `rank` vectors."""
+    """Return the RSS of the fit on the first `rank` vectors."""
     total = 0.0
     for i in range(basis.residuals.shape[1]):
         total += basis.residuals[rank, i] ** 2
     return total
-
-
-@lean()
-def cholesky(a: Floats, first: int, stop: int, least: float) -> bool:
-    """Factor `a[first:stop, first:stop]` as LLᵀ in its lower triangle.
-
-    Give up at a pivot that keeps no more than the share `least` of its diagonal entry.
-    """
-    for j in range(first, stop):
-        for k in range(first, j + 1):
-            left = a[j, k]
-            for i in range(np.uint64(first), np.uint64(k)):
-                left -= a[j, i] * a[k, i]
-            if k < j:
-                a[j, k] = left / a[k, k]
-            elif left > least * abs(a[j, j]):
-                a[j, j] = math.sqrt(left)
-            else:
-                return False
-    return True

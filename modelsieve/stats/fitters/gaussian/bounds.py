@@ -42,11 +42,13 @@ STATE = np.dtype(
 
 
 class Node(NamedTuple):
-    """By slot: `owner` is the column's term, `diagonal` D, and `point` b.
+    """A Node holds the two matrices, and what its bounds are made from.
 
-    `share`, `primal` and `direction` are what D was made from, and the next D starts from them. By
-    rank, `floor` is the best bound on the RSS that this node or an ancestor has found. `state` is a
-    `STATE` record.
+    By slot, `owner` is the column's term, `diagonal` is D and `point` is b. `share`, `primal` and
+    `direction` are what D was made from, and the next D starts from them.
+
+    By rank, `lower_bound` is the best bound on the RSS that this node or an ancestor has found.
+    `state` is a `STATE` record.
     """
 
     gram: Floats
@@ -57,7 +59,7 @@ class Node(NamedTuple):
     share: Floats
     primal: Floats
     direction: Floats
-    floor: Floats
+    lower_bound: Floats
     state: Any
 
 

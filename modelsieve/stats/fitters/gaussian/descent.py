@@ -27,9 +27,9 @@ _LEAST_GAIN = 1e-6
 
 
 class Objective(NamedTuple):
-    """A `Penalty` on n·log RSS, or on RSS / `variance` unless that is 0. The response has length 1.
+    """An Objective is a `Penalty` on n·log RSS, or on RSS / `variance` unless that is 0.
 
-    `kept` and `needs` are as in `Candidates`.
+    The response has length 1. `kept` and `needs` are as in `Candidates`.
     """
 
     by_rank: Floats
@@ -42,7 +42,7 @@ class Objective(NamedTuple):
 
 @lean()
 def _score(objective: Objective, squares: float, rank: int, terms: int) -> float:
-    """The intercept is swept out beforehand, so the `rank` lacks it."""
+    """Return the objective's value. The `rank` leaves out the intercept, which is swept out."""
     if rank + 1 >= len(objective.by_rank) or terms >= len(objective.by_terms):
         return math.inf
     squares = max(squares, _LEAST_RSS)
@@ -62,7 +62,9 @@ def _current(swept: Swept, objective: Objective) -> float:
 def _best_move(
     gram: Gram, swept: Swept, objective: Objective, wanted: float, scores: Floats
 ) -> int:
-    """Write the score with each term added or dropped, as if none of its columns were aliased.
+    """Write the score with each term added or dropped, and return the best term.
+
+    The scores take no column to be aliased.
 
     A score that is not below the one `wanted` may be written as infinite.
     """

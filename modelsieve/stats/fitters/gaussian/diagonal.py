@@ -14,17 +14,17 @@ import math
 
 import numpy as np
 
-from modelsieve.stats.fitters.gaussian.basis import ZERO, cholesky
+from modelsieve.stats import lapack
 from modelsieve.stats.fitters.gaussian.bounds import Node
 from modelsieve.stats.kernel import Floats, lean
 
 PRIMAL_ROWS = 4
-"""b, and three columns of U."""
+"""The primal solution is held as b and three columns of U."""
 
 _SWEEPS = 20
 _OVER_RELAXATION = 1.5
 _LEAST_SHARE = 0.05
-"""What every column gets besides, since its z will differ in the node's descendants."""
+"""Every column gets this much besides, since its z will differ in the node's descendants."""
 
 
 @lean()
@@ -104,16 +104,16 @@ def tighten(node: Node, trial: Floats) -> None:
         eigenvalue *= 1 + margin
         for j in range(1, m + 1):
             node.diagonal[j] = scale[j] ** 2 / eigenvalue
-            for i in range(j + 1):
-                trial[j, i] = node.gram[j, i]
-            trial[j, j] -= node.diagonal[j]
+            for i in range(j):
+                trial[j - 1, i] = node.gram[j, i + 1]
+            trial[j - 1, j - 1] -= node.diagonal[j]
         # No eigenvalue is larger than their sum.
-        if eigenvalue > trace + 1 or cholesky(trial, ZERO + 1, m + 1, 0.0):
+        if eigenvalue > trace + 1 or lapack.cholesky(trial, m):
             return
         margin *= 2
 
 
 @lean()
 def _nudge(j: int) -> float:
-    """Irregular, so that an iteration cannot start orthogonal to its goal."""
+    """Return an irregular number, so that no iteration starts orthogonal to its goal."""
     return j * j * 0.618034 % 1 - 0.5

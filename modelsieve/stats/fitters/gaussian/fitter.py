@@ -19,7 +19,7 @@ from modelsieve.stats.fitters.gaussian.reduction import (
     reduce_samples,
 )
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
-from modelsieve.stats.fitters.gaussian.walk import Batch, ModelList, Results, tally, walk
+from modelsieve.stats.fitters.gaussian.walk import Batch, ModelList, Results, count_uses, walk
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.sweep import Gram, gram_of, standardised, unswept
 from modelsieve.stats.search.candidates import Candidates
@@ -38,18 +38,18 @@ _NO_ROWS, _NO_LEVERAGE = np.empty((1, 0, 0)), np.empty(0)
 _TINY = 1e-300
 _LARGE_TERM = 50
 _MOST_MOVES = 100
-"""For each term, lest rounding send a descent round in circles."""
+"""A descent makes at most so many moves for each term, lest rounding send it round in circles."""
+
 _MOST_TREE_COLUMNS = 1_500
 _MOST_TREE_BYTES = 4.5e8
 
 
 @dataclass(frozen=True)
 class GaussianFitter(LeastSquares):
-    """`factors[s]` stands for sample s's rows, and `source` for the rows that they came from.
+    """A GaussianFitter fits least-squares models from each sample's factor.
 
-    `values` are the rows themselves, if they are kept. Coefficients multiply Z's columns and end
-    in −1 for y, so that they give the prediction less the response. Where a few columns stand in
-    for a term, `hidden_rank` gives what models have beyond their columns.
+    `source` is the factor of the rows that the samples came from, and `values` are the samples' own
+    rows, if those are kept.
     """
 
     problem: Problem
@@ -67,7 +67,7 @@ class GaussianFitter(LeastSquares):
 
     @classmethod
     def of(cls, problem: Problem, samples: Samples, tick: Tick = lambda: None) -> Self:
-        """On all the table's rows."""
+        """Return the fitter of all the table's rows."""
         values = problem.z[None] if fits_in_cache(problem, problem.n_rows) else None
         factor = problem.factor
         return cls(problem, problem.candidates, samples, tick, factor[None], factor, values)
@@ -102,7 +102,7 @@ class GaussianFitter(LeastSquares):
 
     @classmethod
     def tree_bytes(cls, candidates: Candidates, n_rows: int) -> float:
-        """There is no bound where the full model leaves no residual."""
+        """A bound needs the full model to leave a residual."""
         width = int(candidates.starts[-1]) + 1
         if width > min(n_rows, _MOST_TREE_COLUMNS + 2):
             return math.inf
@@ -207,14 +207,14 @@ class GaussianFitter(LeastSquares):
         return confounding(self.problem)
 
     def loses_rank(self, source: Self) -> Bools:
-        """Where the source is wide, a column counts as aliased only by being constant."""
+        """In a source with more columns than rows, only a constant column counts as aliased."""
         if source.factors.shape[2] < source.factors.shape[1]:
             return np.asarray((self._constant & ~source._constant).any(axis=1))
         return np.asarray(self.full_rank < np.minimum(source.full_rank[0], self.samples.distinct))
 
     @cached_property
     def full_rank(self) -> Ints:
-        """Of all the terms at once."""
+        """Each sample's rank with all the terms."""
         return self.fit(np.ones((1, len(self.candidates)), np.bool_)).rank[:, 0]
 
     @property
@@ -227,7 +227,7 @@ class GaussianFitter(LeastSquares):
 
     @cached_property
     def _gram(self) -> tuple[Gram, float]:
-        """Of the first sample's standardised columns, and the length that the response had."""
+        """The Gram of the first sample's standardised columns, and the response's length."""
         columns, lengths = standardised(self.factors[0], self.problem.columns.aliased)
         return gram_of(columns, self.candidates.starts - 1), float(lengths[-1])
 
@@ -244,13 +244,13 @@ class GaussianFitter(LeastSquares):
         coefficients: bool,
         leverage: Floats = _NO_LEVERAGE,
     ) -> Results:
-        """The PRESS is that of the rows in these blocks of Z."""
+        """Fit the models. The PRESS is that of the rows in these blocks of Z."""
         candidates, (count, width, size) = self.candidates, self.factors.shape
         # The dearest and commonest terms enter first, so that the models share all they can.
         # Nothing here may depend on the batch's size, or rounding would too.
         is_large = candidates.widths > _LARGE_TERM
         lists = np.ascontiguousarray(models if models.ndim == 3 else models[None])
-        uses, most_columns = tally(lists, candidates.widths)
+        uses, most_columns = count_uses(lists, candidates.widths)
         order, flops = np.argsort(~is_large, kind="stable"), np.inf
         if models.ndim == 2:
             uses, rows = uses * (1 + len(models) * is_large), self.samples.rows
@@ -274,12 +274,12 @@ class GaussianFitter(LeastSquares):
         return out
 
     def _allowing_for_absorbed(self, rss: Floats, press: Floats) -> Floats:
-        """To first order, as if the absorbed effects gave every row the same leverage."""
+        """Correct PRESS to first order, as if absorbed effects gave all rows one leverage."""
         share = self._share_unabsorbed
         return press if share == 1 else (rss + (press - rss) / share) / share**2
 
     def _blocks(self) -> Iterable[Floats]:
-        """The samples' rows of Z, in pieces."""
+        """Yield the samples' rows of Z, in pieces."""
         samples = self.samples
         if self.values is not None:
             return [self.values]
@@ -295,7 +295,7 @@ def tree_levels(candidates: Candidates) -> int:
 
 
 def _squared_errors(coefficients: Floats, factor: Floats) -> Floats:
-    """On the rows that `factor` stands for, as samples by models."""
+    """Return the squared errors on the rows that `factor` stands for, as samples by models."""
     if len(factor) <= factor.shape[1]:
         errors = coefficients @ factor
     else:  # Few of a wide table's columns are in use.

@@ -1,8 +1,8 @@
 """Visiting one node of the least-squares tree. See `search.tree` and `bounds` first.
 
 A visit brings the node's matrices up to date with its terms' statuses. It then bounds the RSS of
-the models that take r more columns, for each r. If no r gets under the ceiling the node is pruned.
-Otherwise the room under the ceiling shows which columns must stay or leave, and failing that it
+the models that take r more columns, for each r. If no r gets under the cutoff the node is pruned.
+Otherwise the room under the cutoff shows which columns must stay or leave, and failing that it
 branches on the column that does the most work.
 """
 
@@ -22,14 +22,16 @@ from modelsieve.stats.kernel import Floats, Ints, lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
 PERFECT_LOSS = 1e-290
-"""A perfect fit's loss, per coefficient: below any other, and smaller for the smaller model."""
+"""A perfect fit's loss is this for each coefficient, so that the smallest such model wins."""
 
 _PAYBACK = 2.0
 """A node gets a better D once the work below it has cost so many times more than that would."""
 
 
 class Loss(NamedTuple):
-    """RSS · `by_rank[rank]` · `by_terms[terms]` + `charge` · rank; infinite beyond the tables.
+    """A model's Loss is RSS · `by_rank[rank]` · `by_terms[terms]` + `charge` · rank.
+
+    It is infinite beyond the tables.
 
     Every closed-form criterion ranks models as such a loss does.
     """
@@ -40,7 +42,7 @@ class Loss(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Room for one visit. The sorted arrays fall from slot 1, and `multiplier` is by r."""
+    """Scratch is room for one visit. The sorted arrays fall from slot 1; `multiplier` is by r."""
 
     gain: Floats
     sorted_gain: Floats
@@ -56,7 +58,7 @@ class Scratch(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """The problem, and in `stack` a `Node` whose arrays have one more axis, for the depth.
+    """Nodes holds the problem, and a `stack`: a `Node` whose arrays have an axis for the depth.
 
     Where memory is short, all but the `state` have fewer levels than depths, and wrap around. A
     node that is overwritten is computed afresh. `clock[0]` adds up the flops.
@@ -71,7 +73,9 @@ class Nodes(NamedTuple):
 
 
 class _Room(NamedTuple):
-    """What the bounds leave open. The best is `lowest`, with `count` more columns and that `rss`.
+    """A _Room says what the bounds leave open under the cutoff.
+
+    The best bound is `lowest`, with `count` more columns and that `rss`.
 
     A column must leave if its gain is below `gain_to_enter`, and must stay if its gain is above
     `gain_to_stay` or its rise above `rise_to_stay`.
@@ -86,7 +90,8 @@ class _Room(NamedTuple):
 
 
 @lean()
-def visit(nodes: Nodes, depth: int, status: Ints, ceiling: float) -> tuple[Verdict, float]:
+def visit(nodes: Nodes, depth: int, status: Ints, cutoff: float) -> tuple[Verdict, float]:
+    """Judge the node at this depth, and return the verdict and the flops that it took."""
     stack, level = nodes.stack, depth % len(nodes.stack.gram)
     node = Node(
         gram=stack.gram[level],
@@ -97,18 +102,18 @@ def visit(nodes: Nodes, depth: int, status: Ints, ceiling: float) -> tuple[Verdi
         share=stack.share[level],
         primal=stack.primal[level],
         direction=stack.direction[level],
-        floor=stack.floor[level],
+        lower_bound=stack.lower_bound[level],
         state=stack.state[depth],
     )
     node.state.credit += nodes.clock[0] - node.state.seen_at
-    verdict, flops = _judge(nodes, node, status, ceiling)
+    verdict, flops = _judge(nodes, node, status, cutoff)
     nodes.clock[0] += flops
     node.state.seen_at = nodes.clock[0]
     return verdict, flops
 
 
 @lean()
-def _judge(nodes: Nodes, node: Node, status: Ints, ceiling: float) -> tuple[Verdict, float]:
+def _judge(nodes: Nodes, node: Node, status: Ints, cutoff: float) -> tuple[Verdict, float]:
     loss, scratch = nodes.loss, nodes.scratch
     state, terms_in, terms_free, culprit = node.state, ZERO, ZERO, ZERO
     for term in range(len(status)):
@@ -148,7 +153,7 @@ def _judge(nodes: Nodes, node: Node, status: Ints, ceiling: float) -> tuple[Verd
     flops += 12 * m * m + 2000
     _multipliers(loss, node, terms_in, terms_free, nodes.widest_term, scratch.multiplier)
     base = _gains_and_rises(node, scratch, m > terms_free)
-    room = _room_under(ceiling, base, node, loss.charge, scratch)
+    room = _room_under(cutoff, base, node, loss.charge, scratch)
     if room.lowest == math.inf:
         return _pruned(), flops
     _reprice(node, room, loss.charge, scratch)
@@ -160,6 +165,7 @@ def _judge(nodes: Nodes, node: Node, status: Ints, ceiling: float) -> tuple[Verd
 
 @lean()
 def copy_node(nodes: Nodes, depth: int) -> None:
+    """Copy the node at this depth to the next."""
     stack, state, levels = nodes.stack, nodes.stack.state[depth], len(nodes.stack.gram)
     stack.state[depth + 1] = state
     stack.state[depth + 1].credit = 0.0
@@ -173,7 +179,7 @@ def copy_node(nodes: Nodes, depth: int) -> None:
         stack.point[child, j] = stack.point[parent, j]
         stack.share[child, j] = stack.share[parent, j]
         stack.direction[child, j] = stack.direction[parent, j]
-        stack.floor[child, state.rank + j] = stack.floor[parent, state.rank + j]
+        stack.lower_bound[child, state.rank + j] = stack.lower_bound[parent, state.rank + j]
         for k in range(stack.primal.shape[1]):
             stack.primal[child, k, j] = stack.primal[parent, k, j]
         for i in range(slots):
@@ -202,7 +208,7 @@ def _catch_up(node: Node, status: Ints, pivot_row: Floats) -> float:
 
 @lean()
 def _least_loss(nodes: Nodes, rss: float, rank: int, terms_in: int, terms_free: int) -> float:
-    """Of a model with this RSS and rank, and any number of the free terms."""
+    """Return the least loss of a model with this RSS and rank, and any of the free terms."""
     loss, multiplier = nodes.loss, math.inf
     for terms in range(terms_in, min(terms_in + terms_free + 1, len(loss.by_terms))):
         multiplier = min(multiplier, loss.by_rank[rank] * loss.by_terms[terms])
@@ -215,7 +221,7 @@ def _least_loss(nodes: Nodes, rss: float, rank: int, terms_in: int, terms_free: 
 def _multipliers(
     loss: Loss, node: Node, terms_in: int, terms_free: int, widest_term: int, multiplier: Floats
 ) -> None:
-    """The least factor on the RSS of a model that takes r more columns, for r from 0 to m."""
+    """Write the least multiplier of the RSS of a model with r more columns, for each r."""
     m, rank = node.state.free, node.state.rank
     for r in range(m + 1):
         least = math.inf
@@ -253,7 +259,8 @@ def _gains_and_rises(node: Node, scratch: Scratch, has_wide_terms: bool) -> floa
 
 
 @lean()
-def _room_under(ceiling: float, base: float, node: Node, charge: float, scratch: Scratch) -> _Room:
+def _room_under(cutoff: float, base: float, node: Node, charge: float, scratch: Scratch) -> _Room:
+    """Bound the models of each size, and find which columns the cutoff would settle."""
     m, rank, least_rss = node.state.free, node.state.rank, -node.inverse[0, 0]
     gains, rises, multiplier = scratch.sorted_gain, scratch.sorted_rise, scratch.multiplier
     lowest, count, best_rss, relaxed = math.inf, ZERO, 0.0, base
@@ -262,12 +269,13 @@ def _room_under(ceiling: float, base: float, node: Node, charge: float, scratch:
         if r:
             relaxed -= gains[r]
         # Keeping r columns drops one whose rise is at least the next largest.
-        rss = node.floor[rank + r] = max(relaxed, least_rss + rises[r + 1], node.floor[rank + r])
+        rss = max(relaxed, least_rss + rises[r + 1], node.lower_bound[rank + r])
+        node.lower_bound[rank + r] = rss
         value = rss * multiplier[r] + charge * (rank + r)
-        if value < math.inf and value <= ceiling:
+        if value < math.inf and value <= cutoff:
             if value < lowest:
                 lowest, count, best_rss = value, r, rss
-            most_rss = (ceiling - charge * (rank + r)) / multiplier[r]
+            most_rss = (cutoff - charge * (rank + r)) / multiplier[r]
             if r > 0:
                 gain_to_enter = min(gain_to_enter, gains[r] - (most_rss - relaxed))
             if r < m:
@@ -278,7 +286,7 @@ def _room_under(ceiling: float, base: float, node: Node, charge: float, scratch:
 
 @lean()
 def _reprice(node: Node, room: _Room, charge: float, scratch: Scratch) -> None:
-    """The price is the criterion's own slope, unless a limit on the size makes a column dearer."""
+    """Set the price of a column: the criterion's slope, unless a limit on size raises it."""
     r, gains, multiplier = room.count, scratch.sorted_gain, scratch.multiplier
     if multiplier[r + 1] < math.inf:
         slope = room.rss * (1 - multiplier[r] / multiplier[r + 1]) + charge / multiplier[r]
@@ -289,6 +297,7 @@ def _reprice(node: Node, room: _Room, charge: float, scratch: Scratch) -> None:
 
 @lean()
 def _narrow_or_branch(nodes: Nodes, node: Node, status: Ints, room: _Room) -> Verdict:
+    """Settle every term that the room forces, or else choose the term to branch on."""
     gain, rise, narrowed = nodes.scratch.gain, nodes.scratch.rise, False
     strongest, most_work = ZERO, -1.0
     for j in range(1, node.state.free + 1):

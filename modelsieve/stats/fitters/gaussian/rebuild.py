@@ -24,10 +24,14 @@ from modelsieve.stats.search.tree import FREE, IN
 _NONE = -1
 _MOST_INFLATION = 1e7
 _MOST_CANCELLATION = 1e6
+"""Within these limits, rank-one updates keep about nine digits."""
 
 
 class Rebuilt(NamedTuple):
-    """A `redundant` node holds a term that adds no rank. An untrusted one branches on `culprit`."""
+    """Rebuilt says whether a node holds a term that adds no rank, and where to branch.
+
+    The `culprit` is the term on which a node branches if it is not trusted.
+    """
 
     redundant: bool
     culprit: int
@@ -35,7 +39,10 @@ class Rebuilt(NamedTuple):
 
 @lean(allocates=True)
 def rebuild(columns: Columns, status: Ints, node: Node) -> Rebuilt:
-    """The corners of the matrices, which hold the two RSS, are right even if it is not trusted."""
+    """Compute the node's matrices from the columns.
+
+    Their corners, which hold the two RSS, are right even if the node is not trusted.
+    """
     basis, starts = empty_basis(columns, len(columns.factor)), columns.starts
     rank = _extend(columns, ZERO, ZERO + 1, basis, ZERO)
     for term in range(len(status)):
@@ -84,7 +91,7 @@ def _extend(columns: Columns, first: int, stop: int, basis: Basis, rank: int) ->
 
 @lean(allocates=True)
 def _fill_matrices(columns: Columns, basis: Basis, column_at: Ints, node: Node) -> None:
-    """With R the free columns' triangle and the response as slot 0, RᵀR and R⁻¹R⁻ᵀ."""
+    """Write RᵀR and R⁻¹R⁻ᵀ, where R is the free columns' triangle and y is slot 0."""
     m, rank = node.state.free, node.state.rank
     r, r_inverse = np.empty((m + 1, m)), np.empty((m + 1, m))
     for k in range(m):

@@ -26,7 +26,10 @@ _LARGEST_EXPONENT = 100
 
 
 class GaussianTree(Tree):
-    """n·log(loss) + `offset` is the score. With a known variance, loss / variance − n is."""
+    """A GaussianTree is the branch and bound of least squares.
+
+    A model's score is n·log(loss) + `offset` or, with a known variance, loss / variance − n.
+    """
 
     def __init__(
         self, problem: Problem, factors: Floats, n: int, offset: float, capacity: int, levels: int
@@ -49,7 +52,9 @@ class GaussianTree(Tree):
         self._variance, n = penalty.variance, self._n
         if self._variance is None:
             loss = Loss(
-                _factors(penalty.by_rank.tobytes(), n), _factors(penalty.by_terms.tobytes(), n), 0.0
+                _multipliers(penalty.by_rank.tobytes(), n),
+                _multipliers(penalty.by_terms.tobytes(), n),
+                0.0,
             )
         else:
             by_rank, by_terms = np.ones_like(penalty.by_rank), np.ones_like(penalty.by_terms)
@@ -79,8 +84,11 @@ class GaussianTree(Tree):
 
 
 @lru_cache(maxsize=64)
-def _factors(penalties: bytes, n: int) -> Floats:
-    """Keyed by bytes, since thousands of replicates search under the same few penalties."""
+def _multipliers(penalties: bytes, n: int) -> Floats:
+    """Return each penalty as a multiplier of the RSS.
+
+    The cache is keyed by bytes, since thousands of replicates search under the same few penalties.
+    """
     exponents = np.frombuffer(penalties) / n
     return np.where(exponents < np.inf, np.exp(np.minimum(exponents, _LARGEST_EXPONENT)), np.inf)
 

@@ -22,7 +22,9 @@ _CACHED_ROWS = 1024
 
 
 class Batch(NamedTuple):
-    """Each sample's factor, and for leave-one-out some of its rows of Z, one column a row.
+    """A Batch holds each sample's factor, and for leave-one-out some of its rows of Z.
+
+    The `values` have a row for each column.
 
     Unless it is empty, `leverage` is what those rows have beyond that of the models' columns.
     """
@@ -33,7 +35,10 @@ class Batch(NamedTuple):
 
 
 class ModelList(NamedTuple):
-    """`models[s]` is sample s's list, or one serves all. Terms enter in `order`."""
+    """A ModelList holds the models to fit, whose terms enter in `order`.
+
+    `models[s]` is sample s's list, unless one list serves all.
+    """
 
     models: Bools
     order: Ints
@@ -41,7 +46,7 @@ class ModelList(NamedTuple):
 
 
 class Results(NamedTuple):
-    """Samples by models. PRESS is added to, and `coefficients` are written unless empty."""
+    """Results are samples by models. `press` is added to, and empty `coefficients` are skipped."""
 
     rss: Floats
     rank: Ints
@@ -51,7 +56,7 @@ class Results(NamedTuple):
 
 
 class _Path(NamedTuple):
-    """The terms in the basis, in their order of entry after the intercept.
+    """A _Path lists the terms in the basis, in their order of entry after the intercept.
 
     At each height it has the rank, the aliased columns and the terms that added nothing so far.
     """
@@ -63,8 +68,8 @@ class _Path(NamedTuple):
     idle: Ints
 
 
-class _Rows(NamedTuple):
-    """The residuals and leverages, at each rank, of `count` rows from `first` on."""
+class _RowBlock(NamedTuple):
+    """A _RowBlock has the residuals and leverages, at each rank, of `count` rows from `first`."""
 
     values: Floats
     first: int
@@ -74,8 +79,11 @@ class _Rows(NamedTuple):
 
 
 @lean()
-def _advance_rows(rows: _Rows, basis: Basis, k: int) -> None:
-    """With u the rows of vector k, the next rank has residuals e − along·u and leverages h + u²."""
+def _advance_rows(rows: _RowBlock, basis: Basis, k: int) -> None:
+    """Bring the rows from rank k to the next.
+
+    With u the rows of vector k, the residuals become e − along·u and the leverages h + u².
+    """
     values, first, t, pivots = rows.values, rows.first, basis.inverse[k], basis.pivots
     u = rows.leverage[k + 1]
     for r in range(rows.count):
@@ -96,8 +104,8 @@ def _advance_rows(rows: _Rows, basis: Basis, k: int) -> None:
 
 
 @lean()
-def _press(rows: _Rows, rank: int) -> tuple[float, int]:
-    """Σ(e / (1 − h))² over the rows whose leverage is below 1, and how many others there are."""
+def _press(rows: _RowBlock, rank: int) -> tuple[float, int]:
+    """Return Σ(e / (1 − h))² over the rows of leverage below 1, and the count of the others."""
     residuals, leverage, total, others = rows.residuals[rank], rows.leverage[rank], 0.0, 0
     for r in range(rows.count):
         error = residuals[r] / (1.0 - leverage[r])
@@ -106,9 +114,9 @@ def _press(rows: _Rows, rank: int) -> tuple[float, int]:
     return total, others
 
 
-@kernel()
+@lean(allocates=True)
 def _press_at_full_leverage(
-    rows: _Rows,
+    rows: _RowBlock,
     sample: Columns,
     table: Columns,
     model: Bools,
@@ -116,6 +124,7 @@ def _press_at_full_leverage(
     rank: int,
     aliased: int,
 ) -> float:
+    """Return the squared leave-one-out errors of the rows that `_press` leaves out."""
     b, total = np.zeros(len(table.factor)), 0.0
     free = shortest_solution(sample, table, model, basis, rank, aliased, b)
     for r in range(rows.count):
@@ -125,7 +134,7 @@ def _press_at_full_leverage(
     return total
 
 
-@kernel()
+@lean(allocates=True)
 def _empty_path(n_terms: int) -> _Path:
     counts = np.zeros((3, n_terms + 2), np.int64)
     terms, held = np.empty(n_terms, np.int64), np.zeros(n_terms, np.bool_)
@@ -133,8 +142,8 @@ def _empty_path(n_terms: int) -> _Path:
 
 
 @kernel((b1[:, :, ::1], i8[::1]))
-def tally(lists: Bools, widths: Ints) -> tuple[Ints, int]:
-    """How many models have each term, and the columns of the largest."""
+def count_uses(lists: Bools, widths: Ints) -> tuple[Ints, int]:
+    """Return how many models have each term, and the number of columns in the largest."""
     uses, most = np.zeros(len(widths), np.int64), 0
     for s in range(len(lists)):
         for k in range(lists.shape[1]):
@@ -158,7 +167,10 @@ _RESULTS = record(
 def walk(
     batch: Batch, table: Columns, listed: ModelList, out: Results, begin: int, budget: float
 ) -> int:
-    """Start at model `begin`. Return where to go on once about `budget` projections are spent."""
+    """Fit the models from `begin` on, and return where to go on once `budget` is spent.
+
+    The budget is a number of projections of one column on another.
+    """
     size, n_rows, end = batch.factors.shape[2], batch.values.shape[2], listed.models.shape[1]
     order, starts = listed.order, table.starts
     block = max(min(n_rows, max(_CACHED_ROWS, 4 * size)), 1)
@@ -169,7 +181,7 @@ def walk(
         basis = empty_basis(sample, listed.most_columns)
         values = batch.values[min(s, len(batch.values) - 1)]
         for first in range(0, max(n_rows, 1), block):
-            rows = _Rows(values, first, min(block, n_rows - first), residuals, leverage)
+            rows = _RowBlock(values, first, min(block, n_rows - first), residuals, leverage)
             for r in range(rows.count):
                 residuals[0, r] = values[-1, first + r]
                 leverage[0, r] = batch.leverage[first + r] if len(batch.leverage) else 0.0
@@ -205,11 +217,8 @@ def walk(
                     height += 1
                     path.rank[height], path.aliased[height], path.idle[height] = rank, aliased, idle
 
-                out.rss[s, k], out.rank[s, k], out.redundant[s, k] = (
-                    rss(basis, rank),
-                    rank,
-                    idle > 0,
-                )
+                out.rss[s, k], out.rank[s, k] = rss(basis, rank), rank
+                out.redundant[s, k] = idle > 0
                 if rows.count:
                     press, others = _press(rows, rank)
                     if others:
