@@ -15,7 +15,10 @@ _LEAST_PART = 1e-6
 
 
 def confounding(problem: Problem) -> Confounding:
-    """Among more columns than rows all are combinations of others, so only copies are found."""
+    """Find the sets of terms that are confounded, and the columns that add nothing.
+
+    Among more columns than rows all are combinations of others, so only copies are found.
+    """
     candidates, spread = problem.candidates, problem.triangle.spread
     if len(problem.factor) > problem.n_rows:
         return Confounding(_copies(problem), np.empty(0, np.int64))
@@ -35,14 +38,17 @@ def confounding(problem: Problem) -> Confounding:
 
 
 def _joined(sets: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
-    """Copies of one term become one set."""
+    """Join the pairs that are copies of one term into one set."""
     pairs = groupby(sorted(own for own in sets if len(own) == 2), lambda pair: pair[0])
     copies = [(first, *(pair[1] for pair in own)) for first, own in pairs]
     return copies + [own for own in sets if len(own) > 2]
 
 
 def _copies(problem: Problem) -> list[tuple[int, ...]]:
-    """Up to sign, origin and unit. They are neighbours along any direction."""
+    """Return the sets of terms with a column that is the same up to sign, origin and unit.
+
+    Copies are neighbours when the columns are sorted along any direction.
+    """
     columns = standardised(problem.factor, problem.columns.aliased)[0][:-1]
     along = columns @ stream(0, 0).standard_normal(columns.shape[1])
     order = np.argsort(np.abs(along), kind="stable")

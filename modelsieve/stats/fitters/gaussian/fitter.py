@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from modelsieve.stats.averaging.design_effects import design_effects
 from modelsieve.stats.fitters.gaussian.confounding import confounding
 from modelsieve.stats.fitters.gaussian.descent import Objective, descend
+from modelsieve.stats.fitters.gaussian.design_effects import design_effects
 from modelsieve.stats.fitters.gaussian.moves import after_moves
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.fitters.gaussian.reduction import (
@@ -21,6 +21,7 @@ from modelsieve.stats.fitters.gaussian.reduction import (
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
 from modelsieve.stats.fitters.gaussian.walk import Batch, ModelList, Results, count_uses, walk
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.matrix import LARGE_FACTOR
 from modelsieve.stats.linear.sweep import Gram, gram_of, standardised, unswept
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
@@ -36,7 +37,6 @@ from modelsieve.stats.search.samples import Samples
 
 _NO_ROWS, _NO_LEVERAGE = np.empty((1, 0, 0)), np.empty(0)
 _TINY = 1e-300
-_LARGE_TERM = 50
 _MOST_MOVES = 100
 """A descent makes at most so many moves for each term, lest rounding send it round in circles."""
 
@@ -248,7 +248,7 @@ class GaussianFitter(LeastSquares):
         candidates, (count, width, size) = self.candidates, self.factors.shape
         # The dearest and commonest terms enter first, so that the models share all they can.
         # Nothing here may depend on the batch's size, or rounding would too.
-        is_large = candidates.widths > _LARGE_TERM
+        is_large = candidates.widths >= LARGE_FACTOR
         lists = np.ascontiguousarray(models if models.ndim == 3 else models[None])
         uses, most_columns = count_uses(lists, candidates.widths)
         order, flops = np.argsort(~is_large, kind="stable"), np.inf

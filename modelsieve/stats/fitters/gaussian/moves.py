@@ -12,7 +12,10 @@ _LEAST_SPREAD = 1e-13
 
 
 def after_moves(problem: Problem, factor: Floats, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
-    """The RSS and rank after each move; NaN for a term's leaving a model with aliased columns."""
+    """Return the RSS and rank after each move.
+
+    The RSS is NaN where a term leaves a model that has aliased columns.
+    """
     terms, aliased = problem.candidates, problem.columns.aliased
     inside = np.r_[0, terms.columns(model)]
     lengths = np.maximum(np.linalg.norm(factor[inside], axis=1), aliased[inside] / COLLINEAR)
@@ -37,7 +40,7 @@ def after_moves(problem: Problem, factor: Floats, model: Bools, moves: Ints) -> 
 def _explained(
     rows: Floats, target: Floats, terms: Candidates, which: Ints, noise: Floats
 ) -> tuple[Floats, Ints]:
-    """The squared length of the target's projection on each term's rows, and their rank."""
+    """Return the squared length of the target's projection on each term's rows, and their rank."""
     lengths = np.sqrt(np.einsum("ji,ji->j", rows, rows))
     real = lengths > noise
     lengths[~real] = np.inf

@@ -16,8 +16,8 @@ from modelsieve.stats.fitters.gaussian.basis import (
     rss,
 )
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
+from modelsieve.stats.linear.tolerances import FULL_LEVERAGE
 
-_FULL_LEVERAGE = 1 - 1e-9
 _CACHED_ROWS = 1024
 
 
@@ -109,8 +109,8 @@ def _press(rows: _RowBlock, rank: int) -> tuple[float, int]:
     residuals, leverage, total, others = rows.residuals[rank], rows.leverage[rank], 0.0, 0
     for r in range(rows.count):
         error = residuals[r] / (1.0 - leverage[r])
-        total += error * error if leverage[r] < _FULL_LEVERAGE else 0.0
-        others += leverage[r] >= _FULL_LEVERAGE
+        total += error * error if leverage[r] < FULL_LEVERAGE else 0.0
+        others += leverage[r] >= FULL_LEVERAGE
     return total, others
 
 
@@ -128,7 +128,7 @@ def _press_at_full_leverage(
     b, total = np.zeros(len(table.factor)), 0.0
     free = shortest_solution(sample, table, model, basis, rank, aliased, b)
     for r in range(rows.count):
-        if rows.leverage[rank, r] >= _FULL_LEVERAGE:
+        if rows.leverage[rank, r] >= FULL_LEVERAGE:
             row = rows.values[:, rows.first + r]
             total += error_without(row, b, free, table, model, basis, rank) ** 2
     return total

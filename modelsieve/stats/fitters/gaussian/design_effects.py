@@ -26,9 +26,10 @@ _MOST_LEVERAGE = 0.99
 
 @dataclass(frozen=True)
 class _Residuals:
-    """Z's `used` columns times `inverse` are the model's orthonormal basis.
+    """_Residuals turn rows of Z into each column's residual r on the model's other columns.
 
-    r is Z times `own`, less those columns times `fitted`, and its units are `scale`.
+    Z's `used` columns times `inverse` are the model's orthonormal basis. r is Z times `own`, less
+    those columns times `fitted`, and its units are `scale`.
     """
 
     used: Ints
@@ -42,7 +43,7 @@ class _Residuals:
 
 
 class _Sums(NamedTuple):
-    """By column: Σr², Σ(r·e)² over the mean of e², and the variance of their ratio."""
+    """_Sums are by column: Σr², Σ(r·e)² over the mean of e², and the variance of their ratio."""
 
     squares: Floats
     products: Floats
@@ -50,7 +51,7 @@ class _Sums(NamedTuple):
 
 
 def design_effects(problem: Problem, model: Bools, groups: Ints | None) -> Floats:
-    """For each term, at least 1."""
+    """Return each term's design effect beside this model, or 1 where it is not clearly more."""
     candidates, factor, spread = problem.candidates, problem.factor, problem.triangle.spread
     inside = candidates.columns(model)
     solution = solve(problem.triangle.subset(inside - 1))
@@ -91,7 +92,7 @@ def _by_row(problem: Problem, residuals: _Residuals) -> _Sums:
 
 
 def _by_group(problem: Problem, residuals: _Residuals, groups: Ints) -> _Sums:
-    """r is linear in Z, so the rows are summed first."""
+    """Return the sums where rows come in groups. r is linear in Z, so rows are summed first."""
     matrix, weights, factor, used = problem.matrix, problem.weights, problem.factor, residuals.used
     amounts, inverse = np.zeros(len(factor)), np.zeros((len(factor), len(used)))
     amounts[used], amounts[-1], inverse[used] = -residuals.fitted[:, -1], 1.0, residuals.inverse
@@ -114,7 +115,7 @@ def _mean_by_term(values: Floats, problem: Problem) -> Floats:
 
 
 def _sampled_rows(problem: Problem) -> Iterator[tuple[SplitMatrix, Floats]]:
-    """With their weights: all or, where a sample will do, stretches from all over the table."""
+    """Yield the rows with their weights: all, or of a tall table stretches from all over."""
     data, width = problem.data, len(problem.factor)
     length = step = max(BLOCK_CELLS // width, 1)
     if data.n_rows > (wanted := max(_MOST_CELLS // width, 5_000)):
