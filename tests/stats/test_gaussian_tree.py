@@ -14,10 +14,10 @@ from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.stats.search.candidates import Candidates
-from modelsieve.stats.search.exhaustive import Exhaustive
 from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.scoring import Scorer
+from modelsieve.stats.search.strategy import search
 
 
 def scorer_of(x, y, name, top=1, widths=None, most=None, **options):
@@ -105,7 +105,7 @@ def test_400_terms_in_orthogonal_blocks_are_proven_and_equal_each_block_solved_a
     x = np.hstack(blocks)
     y = x[:, random.choice(400, 8, replace=False)].sum(axis=1) + random.standard_normal(n)
     scorer = scorer_of(x, y, name, top=3)
-    found = Exhaustive(scorer).find()
+    found = search(scorer)
 
     most = np.zeros(1)  # The most that any model of each size explains.
     for block in blocks:

@@ -103,7 +103,8 @@ def _fill_matrices(columns: Columns, basis: Basis, column_at: Ints, node: Node) 
             r[slot, k] = total
             r_inverse[slot, k] = basis.inverse[rank + k, rank + slot - 1] if k >= slot - 1 else 0.0
     for a in range(m + 1):
-        node.point[a], node.share[a], node.direction[a], node.floor[rank + a] = 0.0, 1.0, 0.0, 0.0
+        node.point[a], node.share[a], node.direction[a] = 0.0, 1.0, 0.0
+        node.lower_bound[rank + a] = 0.0
         for k in range(len(node.primal)):
             node.primal[k, a] = 0.0
         for b in range(a + 1):

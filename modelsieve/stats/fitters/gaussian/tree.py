@@ -38,10 +38,10 @@ class GaussianTree(Tree):
         self._problem, self._factors, self._n, self._offset = problem, factors, n, offset
         depths, slots = len(problem.candidates) + 1, len(problem.factor) + 2
         gram, inverse = np.empty((2, levels, slots, slots))
-        diagonal, point, share, direction, floor = np.empty((5, levels, slots))
+        diagonal, point, share, direction, lower_bound = np.empty((5, levels, slots))
         owner, primal = np.empty((levels, slots), np.int64), np.empty((levels, PRIMAL_ROWS, slots))
         self._node_stack = Node(
-            gram, inverse, owner, diagonal, point, share, primal, direction, floor,
+            gram, inverse, owner, diagonal, point, share, primal, direction, lower_bound,
             np.zeros(depths, STATE),
         )  # fmt: skip
         vectors = np.empty((len(Scratch._fields) - 1, slots))
@@ -101,7 +101,7 @@ _NODES = record(
     widest_term=i8,
     stack=record(
         Node, gram=_MATRICES, inverse=_MATRICES, owner=i8[:, ::1], diagonal=_MATRIX, point=_MATRIX,
-        share=_MATRIX, primal=_MATRICES, direction=_MATRIX, floor=_MATRIX,
+        share=_MATRIX, primal=_MATRICES, direction=_MATRIX, lower_bound=_MATRIX,
         state=from_dtype(STATE)[::1],
     ),
     scratch=record(Scratch, **dict.fromkeys(Scratch._fields, _VECTOR) | {"trial": _MATRIX}),
