@@ -12,6 +12,7 @@ from scipy import special
 from modelsieve.stats.averaging import evidence
 from modelsieve.stats.averaging.posterior import Precision
 from modelsieve.stats.averaging.prior import g_grid
+from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.search.discoveries import established
 from testbed.evidence import AWKWARD, INDEPENDENT, tally
 from tests.support.analysis import result, run
@@ -23,7 +24,7 @@ SELECT = {"kind": "select", "response": "y", "criteria": ["bic"], "validate": Fa
 @pytest.fixture
 def plain_posterior(monkeypatch):
     """With no allowance for unequal variances, which a small sample may seem to have."""
-    monkeypatch.setattr(evidence, "design_effects", lambda _, model, __: np.ones(len(model)))
+    monkeypatch.setattr(GaussianFitter, "design_effects", lambda _, model, __: np.ones(len(model)))
 
 
 def brute_force(oracle, keep=()):
