@@ -14,7 +14,9 @@ from modelsieve.tables.columns import unnamed
 TableFormat = Literal["csv", "json", "parquet"]
 
 PIECE_BYTES = 2**24
-"""About this much of a file is in memory at once, however long the table is."""
+"""At most about this much of a file is in memory at once, however long the table is."""
+_PIECE_BYTES_A_COLUMN = 2**18
+"""A narrow table's pieces stay in the processor's cache, which nearly halves the time of JSON."""
 _NUMBER_BYTES = 24  # The longest that a float is written.
 
 # A spreadsheet would run such text. A signed number, such as the level "-1", is only a number.
@@ -70,9 +72,10 @@ def least_json_bytes(frame: pl.DataFrame) -> int:
 
 
 def pieces(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Yield runs of rows that take about `PIECE_BYTES`, even with a name beside every cell."""
+    """Yield runs of rows that take up to `PIECE_BYTES`, even with a name beside every cell."""
     sizes = row_text_bytes(frame) + sum(len(name) + _NUMBER_BYTES for name in frame.columns)
-    starts = np.flatnonzero(np.diff(sizes.cumsum() // PIECE_BYTES, prepend=-1)).tolist()
+    most = min(PIECE_BYTES, _PIECE_BYTES_A_COLUMN * max(frame.width, 1))
+    starts = np.flatnonzero(np.diff(sizes.cumsum() // most, prepend=-1)).tolist()
     for start, end in pairwise([*starts, frame.height]):
         yield frame.slice(start, end - start)
 
