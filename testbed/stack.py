@@ -19,10 +19,24 @@ from testbed.http import Client
 
 MODES = ("embedded", "celery")
 
+_reserved = []
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Return a port on which nothing listens, and which no test beside this one will be given.
+
+    Linux hands a bound port to nobody who asks for a free one, yet lets a server listen on it if
+    both sockets allow reuse. So the port stays ours while a service starts or restarts.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        _reserved.append(holder)
+    else:
+        holder.close()
+    return port
 
 
 def eventually(condition, seconds=120):
@@ -69,6 +83,7 @@ class Stack:
             self.settings["redis_url"] = self.redis_url
         self.environment = dict(environment)
         self.log = self.folder / "service.log"
+        self.log.touch()
         self.api = self.redis = None
         self.workers, self._started = [], []
         self.client = Client(self.url, first_key(settings.get("api_keys", "")))

@@ -10,6 +10,9 @@ from testbed.stack import MODES, Stack
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 threadpool_limits(1)
 
+# These folders start services and browsers.
+LONGEST_FIRST = ("workers", "web", "service", "client", "storage", "cli")
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -47,6 +50,13 @@ def celery():
 @pytest.fixture(params=MODES)
 def service(request):
     return request.getfixturevalue(request.param)
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the long files, so that processes side by side end together."""
+    tests = Path(__file__).parent
+    ranks = {tests / folder: rank for rank, folder in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.parent, len(ranks)))
 
 
 def pytest_sessionfinish(session):

@@ -11,10 +11,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize(("ci", "status"), [("true", 1), ("", 0)])
-def test_a_skipped_test_fails_the_run_under_ci_alone(tmp_path, ci, status):
+@pytest.mark.parametrize(
+    ("ci", "processes", "status"), [("true", "0", 1), ("true", "2", 1), ("", "0", 0)]
+)
+def test_a_skipped_test_fails_the_run_under_ci_alone(tmp_path, ci, processes, status):
     (tmp_path / "test_skips.py").write_text("import pytest\ndef test_it():\n    pytest.skip()\n")
-    command = [sys.executable, "-m", "pytest", "-p", "tests.conftest", str(tmp_path)]
+    command = [sys.executable, "-m", "pytest", "-p", "tests.conftest", "-n", processes, tmp_path]
     environment = os.environ | {"CI": ci}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True)
     assert done.returncode == status and b"1 skipped" in done.stdout

@@ -40,9 +40,10 @@ def test_the_keywords_are_those_of_the_schemas():
 
 
 def test_a_type_checker_knows_options_and_results(tmp_path):
+    """With the project's own options, since any other would discard mypy's cache."""
     (tmp_path / "caller.py").write_text(CALLER)
     checked = subprocess.run(
-        [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "caller.py"],
+        [sys.executable, "-m", "mypy", tmp_path / "caller.py"],
         cwd=Path(__file__).parents[2],
         capture_output=True,
         text=True,

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from modelsieve.settings import Settings
-from testbed.jobs import QUICK, problem
+from testbed.jobs import QUICK, problem, store_of
 from testbed.stack import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -24,6 +24,8 @@ def metrics(service):
 
 
 def test_metrics_count_each_job_once(service):
+    # A job that an earlier test left open would be counted too.
+    eventually(lambda: not any(map(store_of(service).jobs.count, ("waiting", "leased"))))
     before = metrics(service)
     service.run(QUICK)
     service.run(QUICK, queued=True)
