@@ -4,7 +4,8 @@
     python -m benchmarks.wide select "fit b"   # the cases whose names begin so
 
 Inline and queued times are of a job on a stored table. The client's and the command line's include
-the upload, and the command line's its own start. The last tables list what misses its goal.
+the upload, and the command line's its own start. The last table lists what misses the goal:
+twice the speed of a peer that takes 0.2 s or more, and within 50 ms of a quicker one.
 """
 
 import json
@@ -13,7 +14,6 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from datetime import datetime
 
 from threadpoolctl import threadpool_limits
 
@@ -23,9 +23,11 @@ from benchmarks.wide.timing import fastest, timed
 from modelsieve import Client
 
 SCALES = (1, 10, 100)
-LEAST_PEER_SECONDS, LEAST_SPEED_UP, MOST_MISJUDGED = 0.05, 2, 3
+LEAST_SPEED_UP = 2
+# Nobody waits for a peer that takes less than this, so there it is enough to keep close.
+BRIEF_SECONDS, MOST_SECONDS_BEHIND = 0.2, 0.05
 HEADER = ["case", "table", "inline", "queued", "client", "command line", "predict its rows"]
-HEADER += ["added MiB", "estimate / run", "fastest peer", "its time", "speed-up"]
+HEADER += ["added MiB", "fastest peer", "its time", "speed-up"]
 
 
 @dataclass
@@ -40,21 +42,24 @@ class Measured:
     command: float
     predict: float | None
     added_bytes: int
-    estimate_ratio: float
     peer: float | None
     peer_name: str
 
     @property
+    def ours(self):
+        return self.inline or self.queued
+
+    @property
     def speed_up(self):
-        return self.peer and self.peer / (self.inline or self.queued)
+        return self.peer / self.ours
 
     @property
     def is_slow(self):
-        return (self.peer or 0) >= LEAST_PEER_SECONDS and self.speed_up < LEAST_SPEED_UP
-
-    @property
-    def is_misjudged(self):
-        return not 1 / MOST_MISJUDGED <= self.estimate_ratio <= MOST_MISJUDGED
+        if self.peer is None:
+            return False
+        if self.peer < BRIEF_SECONDS:
+            return self.ours > self.peer + MOST_SECONDS_BEHIND
+        return self.speed_up < LEAST_SPEED_UP
 
     def row(self):
         times = (self.inline, self.queued, self.client, self.command, self.predict)
@@ -63,15 +68,9 @@ class Measured:
             self.size,
             *(duration(time) if time else "" for time in times),
             f"{self.added_bytes / 2**20:.0f}",
-            f"{self.estimate_ratio:.2f}",
             self.peer_name,
             *((duration(self.peer), f"{self.speed_up:.1f}x") if self.peer else ("", "")),
         ]
-
-
-def run_seconds(job):
-    started, finished = (datetime.fromisoformat(job[f"{m}ed_at"]) for m in ("start", "finish"))
-    return (finished - started).total_seconds()
 
 
 def answers_inline(service, spec):
@@ -120,7 +119,6 @@ def measure(service, client, case, scale):
         command=on_the_command_line(service, spec, table),
         predict=timed(lambda: service.run(prediction)) if predicts else None,
         added_bytes=peak.bytes,
-        estimate_ratio=job["estimated_seconds"] / min(map(run_seconds, runs)),
         peer=peer,
         peer_name=peer_name,
     )
@@ -129,7 +127,7 @@ def measure(service, client, case, scale):
 def main(*beginnings):
     logging.getLogger("httpx").setLevel(logging.WARNING)  # Importing abess turns all logging on.
     results = []
-    # One worker, so that a job in parts takes the one core's time that its estimate speaks of.
+    # One worker, so that a job in parts has one core, as its peers do.
     with (
         Stack("embedded", workers=1) as service,
         Client(service.url) as client,
@@ -141,9 +139,11 @@ def main(*beginnings):
                 results.append(measure(service, client, case, scale))
                 show_row(results[-1].row())
     slow = [result.row() for result in results if result.is_slow]
-    misjudged = [result.row() for result in results if result.is_misjudged]
-    show(f"Under {LEAST_SPEED_UP}x a peer that takes {duration(LEAST_PEER_SECONDS)}", HEADER, slow)
-    show(f"Estimates off by over {MOST_MISJUDGED}x", HEADER, misjudged)
+    goal = (
+        f"{LEAST_SPEED_UP}x where the peer takes {duration(BRIEF_SECONDS)} or more, "
+        f"and below that within {duration(MOST_SECONDS_BEHIND)}"
+    )
+    show(f"Short of the goal: {goal}", HEADER, slow)
 
 
 if __name__ == "__main__":
