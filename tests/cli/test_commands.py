@@ -9,7 +9,8 @@ import statsmodels.formula.api as smf
 
 from modelsieve.cli import main
 from modelsieve.examples import EXAMPLES
-from testbed.stack import Stack, free_port
+from testbed.stack import free_port
+from tests.support.threaded import ThreadedStack
 
 WAGE_FILE = EXAMPLES["example-wage"].path
 FIT = {"kind": "fit", "response": "lwage", "predictors": ["educ", "IQ"]}
@@ -44,7 +45,7 @@ def test_run_needs_no_server(modelsieve, tmp_path):
 
 
 def test_run_with_a_key_prints_only_json(modelsieve):
-    with Stack(workers=1, api_keys="a-long-key") as stack:
+    with ThreadedStack(api_keys="a-long-key") as stack:
         command = ["run", "spec.json", "--data", WAGE_FILE, "--url", stack.url, "--json"]
         job = json.loads(modelsieve(*command, "--key", "a-long-key").stdout)
         assert job == stack.job(job)

@@ -7,6 +7,7 @@ import pytest
 from testbed.http import Client
 from testbed.jobs import QUICK, WAGE, endless, problem, start
 from testbed.stack import MODES, Stack, eventually, free_port
+from tests.support.threaded import ThreadedStack
 
 KEYS = ("first-key-4f1c", "second-key-9b7e")
 LIMITS = {
@@ -145,7 +146,7 @@ def test_without_keys_it_will_not_start_on_the_network(embedded, host, settings)
 
 
 def test_only_a_retention_time_deletes_and_never_an_open_job():
-    with Stack(workers=1, retention_days=2 / 86400) as stack:
+    with ThreadedStack(retention_days=2 / 86400) as stack:
         finished, spec = stack.run(QUICK), endless(stack)
         running = start(stack, spec)
         for path in (f"/v1/jobs/{finished['id']}", f"/v1/datasets/{spec['dataset']}"):

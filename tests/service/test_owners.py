@@ -9,7 +9,8 @@ from modelsieve.settings import load_settings
 from modelsieve.storage.owners import key_hash
 from testbed.http import Client
 from testbed.jobs import QUICK, problem
-from testbed.stack import MODES, Stack
+from testbed.stack import MODES
+from tests.support.threaded import ThreadedStack
 
 
 def store_something(client):
@@ -28,8 +29,7 @@ def seen_by(client):
 
 
 def restart(stack, keys):
-    stack.api.terminate()
-    stack.api.wait()
+    stack.stop_api()
     stack.settings["api_keys"] = keys if isinstance(keys, str) else json.dumps(keys)
     stack.start_api()
 
@@ -42,7 +42,7 @@ def command(stack, *arguments, status=0):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_keys_are_replaced_and_stranded_data_is_adopted(mode):
-    with Stack(mode, workers=int(mode == "embedded")) as stack:
+    with ThreadedStack(mode) as stack:
         leaked, lost, new, bobs = (Client(stack.url, key) for key in ("leaked", "lost", "new", "b"))
         keyless = store_something(stack.client)
         restart(stack, "leaked,lost")

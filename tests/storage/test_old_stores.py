@@ -8,14 +8,15 @@ import pytest
 import redis
 from pytest import approx
 
-from testbed.stack import MODES, Stack
+from testbed.stack import MODES
+from tests.support.threaded import ThreadedStack
 
 STORES = (1, 2, 3, 4)
 
 
-class Restored(Stack):
+class Restored(ThreadedStack):
     def __init__(self, mode, backup):
-        super().__init__(mode, workers=1)
+        super().__init__(mode)
         shutil.copytree(backup, self.folder, dirs_exist_ok=True)
 
     def start_redis(self):
@@ -30,6 +31,8 @@ def test_a_frozen_store_gives_the_answers_it_gave(number, mode, tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / f"fixtures/store-{number}.zip", tmp_path)
     then = json.loads((tmp_path / mode / "answers.json").read_text())
     with Restored(mode, tmp_path / mode) as service:
+        if mode == "celery":
+            service.start_worker()
         get = service.client.get
         assert get("/v1/datasets").json()["items"][0].items() >= then["dataset"].items()
         assert get(f"/v1/datasets/{then['dataset']['id']}/rows").json() == then["rows"]

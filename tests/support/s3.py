@@ -10,7 +10,8 @@ import httpx
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from testbed.stack import Stack, eventually, free_port
+from testbed.stack import eventually, free_port
+from tests.support.gate import GatedStack
 
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
 
@@ -57,7 +58,7 @@ class _Relay(BaseHTTPRequestHandler):
         pass
 
 
-class StackOnS3(Stack):
+class StackOnS3(GatedStack):
     """Every client is given its credentials and endpoint, so that none looks for them elsewhere."""
 
     def __init__(self, **settings):

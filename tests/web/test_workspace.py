@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from testbed.stack import Stack
 from tests.support.page import (
     ask,
     choose,
@@ -27,6 +26,7 @@ from tests.support.page import (
     upload,
     visit,
 )
+from tests.support.threaded import ThreadedStack
 
 LINE = "y,x,g\n" + "".join(
     f"{2 * i + (-1) ** (i // 2) / 10},{i},{'ab'[i % 2]}\n" for i in range(40)
@@ -281,7 +281,7 @@ def test_a_key_is_asked_for_used_changed_and_forgotten(page):
         page.get_by_label("API key", exact=True).fill(key)
         page.keyboard.press("Enter")
 
-    with Stack(workers=1, api_keys=f"{first},{second}") as service:
+    with ThreadedStack(api_keys=f"{first},{second}") as service:
         visit(page, service)
         enter("a-wrong-key")
         expect(page.get_by_text("That key was refused")).to_be_visible()

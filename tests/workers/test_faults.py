@@ -12,9 +12,7 @@ import redis
 
 from modelsieve.examples import EXAMPLES
 from modelsieve.workers.celery_dispatch import QUEUE, TASK, celery_app
-from modelsieve.workers.queue import MAX_DEATHS
 from testbed.jobs import (
-    IN_PARTS,
     QUICK,
     busy_processes,
     endless,
@@ -24,37 +22,47 @@ from testbed.jobs import (
     record,
     start,
 )
-from testbed.stack import MODES, Stack, eventually
+from testbed.stack import MODES, eventually
+from tests.support.gate import HELD_IN_PARTS, HELD_WHOLE, GatedStack
+from tests.support.threaded import ThreadedStack
+
+LEASE_SECONDS = 2
 
 
 @pytest.fixture(scope="module")
 def undisturbed(embedded):
-    return embedded.run(IN_PARTS)["result"]
+    return embedded.run(HELD_IN_PARTS)["result"]
 
 
-@pytest.fixture(scope="module", params=MODES)
-def stack(request):
-    with Stack(request.param, lease_seconds=2, part_seconds=0.1) as stack:
+@pytest.fixture(scope="module")
+def on_sqlite():
+    with GatedStack("embedded", lease_seconds=LEASE_SECONDS) as stack:
         yield stack
 
 
 @pytest.fixture(scope="module")
 def on_redis():
-    with Stack("celery", lease_seconds=2, part_seconds=0.1) as stack:
+    with GatedStack("celery", lease_seconds=LEASE_SECONDS) as stack:
         yield stack
+
+
+@pytest.fixture(params=["on_sqlite", "on_redis"])
+def stack(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
 def survive(undisturbed):
-    """Runs `fault` in the middle of a job, and checks how the job ends."""
+    """Runs `fault` while one part of a job is done and two are held, and checks how it ends."""
 
-    def check(stack, fault, spec=IN_PARTS):
+    def check(stack, fault, spec=HELD_IN_PARTS):
         stack.wait_for_workers(2)
         ended_before = jobs_ended(stack)
-        job = start(stack, spec)
-        eventually(lambda: any(task.state == "done" for task in record(stack, job).tasks))
-        done_before = [task for task in record(stack, job).tasks if task.state == "done"]
-        fault(job)
+        with stack.gate_closed():
+            job = start(stack, spec)
+            eventually(lambda: tasks_in(stack, job, "done") and tasks_in(stack, job, "running")[1:])
+            done_before = tasks_in(stack, job, "done")
+            fault(job)
         job = stack.client.wait(job)
         assert job["status"] == "succeeded", job["error"]
         assert job["result"] == undisturbed
@@ -65,6 +73,10 @@ def survive(undisturbed):
         return stored
 
     return check
+
+
+def tasks_in(stack, job, state):
+    return [task for task in record(stack, job).tasks if task.state == state]
 
 
 def blobs_of(stack, job):
@@ -86,8 +98,7 @@ def freeze_mid_task(stack, job):
 
 
 def holds_a_task(stack, job, process):
-    tasks = record(stack, job).tasks
-    return any(t.state == "running" and t.worker.endswith(f":{process.pid}") for t in tasks)
+    return any(task.worker.endswith(f":{process.pid}") for task in tasks_in(stack, job, "running"))
 
 
 def sqlite_is_locked(stack):
@@ -111,6 +122,8 @@ def test_kill_a_worker_child(stack, survive):
 def test_a_worker_stalls_past_its_lease_and_comes_back(stack, survive):
     def stall(job):
         process = freeze_mid_task(stack, job)
+        # It comes back to an open gate, and finishes a task that is no longer its own.
+        stack.open_gate()
         eventually(lambda: deaths(record(stack, job)))
         process.resume()
 
@@ -139,13 +152,14 @@ def test_the_dataset_is_deleted_under_the_job(stack, survive):
         for process in stack.worker_processes():
             process.kill()
 
-    survive(stack, delete, {**IN_PARTS, "dataset": dataset})
+    survive(stack, delete, {**HELD_IN_PARTS, "dataset": dataset})
     eventually(lambda: not list(stack.folder.glob(f"data/blobs/datasets/{dataset}*")))
 
 
 def test_parts_that_a_backup_lacks_are_drawn_again(stack, undisturbed):
-    job = start(stack, IN_PARTS)
-    eventually(lambda: blobs_of(stack, job))[0].unlink()
+    with stack.gate_closed():
+        job = start(stack, HELD_IN_PARTS)
+        eventually(lambda: blobs_of(stack, job))[0].unlink()
     assert stack.client.wait(job)["result"] == undisturbed
 
 
@@ -157,30 +171,37 @@ def test_a_missing_result_is_explained(stack):
 
 
 def test_pausing_the_whole_service_is_no_death(stack):
+    def signal_all(how):
+        for process in (*stack.workers[-1:], stack.api):
+            os.killpg(process.pid, how)
+
     stack.wait_for_workers(2)
-    job = start(stack, endless(stack))
-    groups = [process.pid for process in (*stack.workers[-1:], stack.api)]
-    for how in (signal.SIGSTOP, signal.SIGCONT):
-        for group in groups:
-            os.killpg(group, how)
-        time.sleep(3.5)
-    assert deaths(record(stack, job)) == 0
-    stack.http.delete(f"/v1/jobs/{job['id']}")
+    with stack.gate_closed():
+        job = start(stack, HELD_WHOLE)
+        signal_all(signal.SIGSTOP)
+        time.sleep(3.5)  # Longer than a lease, and than a sweeper's usual gap.
+        signal_all(signal.SIGCONT)
+        # Once there is a lease again, the old one can be counted against nobody.
+        eventually(lambda: record(stack, job).tasks[0].lease_until > time.time())
+        assert deaths(record(stack, job)) == 0
+        stack.http.delete(f"/v1/jobs/{job['id']}")
 
 
 def test_killing_the_whole_service_is_no_death(stack):
+    """It is counted as an outage, and test_queue.py shows how many of those a job outlives."""
     stack.wait_for_workers(2)
-    job = start(stack, endless(stack))
-    for attempt in range(2, MAX_DEATHS + 2):
+    with stack.gate_closed():
+        job = start(stack, HELD_WHOLE)
         stack.kill()
         stack.start()
-        eventually(lambda n=attempt: len(record(stack, job).tasks[0].attempts) == n)
-    assert (stack.job(job)["status"], deaths(record(stack, job))) == ("running", 0)
-    stack.http.delete(f"/v1/jobs/{job['id']}")
+        eventually(lambda: len(record(stack, job).tasks[0].attempts) == 2)
+        (task,) = record(stack, job).tasks
+        assert (stack.job(job)["status"], task.deaths, task.outages) == ("running", 0, 1)
+        stack.http.delete(f"/v1/jobs/{job['id']}")
 
 
 def test_a_local_worker_that_stays_stalled_is_replaced():
-    with Stack(workers=1, lease_seconds=1) as stack:
+    with GatedStack(workers=1, lease_seconds=1) as stack:
         stack.worker_processes()[0].suspend()
         job = stack.client.submit(QUICK, "respond-async")
         eventually(lambda: stack.http.get("/readyz").status_code == 503)
@@ -197,6 +218,7 @@ def test_a_full_redis_refuses_new_work_and_keeps_nothing_of_it(on_redis, survive
             assert "Redis" in problem(on_redis.http.post("/v1/datasets", content=b"x\n1\n"), 507)
             problem(on_redis.http.post("/v1/jobs", json=QUICK), 507)
             assert "out of memory" in problem(on_redis.http.get("/readyz"), 503)
+            on_redis.open_gate()
             on_redis.client.wait(job)
             time.sleep(1)
         finally:
@@ -222,13 +244,14 @@ def test_kill_a_whole_worker(on_redis, survive):
 
 def test_a_rolling_restart_hands_long_jobs_over(on_redis):
     on_redis.wait_for_workers(2)
-    job = start(on_redis, endless(on_redis))
-    old = on_redis.workers[-1]
-    on_redis.start_worker(2)
-    old.terminate()
-    assert old.wait(30) == 0
-    busy_processes(on_redis, job)
-    stored = record(on_redis, job)
+    with on_redis.gate_closed():
+        job = start(on_redis, HELD_WHOLE)
+        old = on_redis.workers[-1]
+        on_redis.start_worker(2)
+        old.terminate()
+        assert old.wait(30) == 0
+        busy_processes(on_redis, job)
+        stored = record(on_redis, job)
     assert (len(stored.tasks[0].attempts), deaths(stored)) == (2, 0)
     on_redis.http.delete(f"/v1/jobs/{job['id']}")
 
@@ -237,6 +260,7 @@ def test_redis_is_away_for_longer_than_a_lease(on_redis, survive):
     def outage(job):
         on_redis.redis.kill()
         on_redis.redis.wait()
+        on_redis.open_gate()
         for response in (
             on_redis.http.get(f"/v1/jobs/{job['id']}"),
             on_redis.http.post("/v1/jobs", json=QUICK),
@@ -246,7 +270,7 @@ def test_redis_is_away_for_longer_than_a_lease(on_redis, survive):
             assert response.headers["retry-after"]
         assert on_redis.http.get("/healthz").is_success
         assert "modelsieve_records_up 0" in on_redis.http.get("/metrics").text
-        time.sleep(3)
+        time.sleep(LEASE_SECONDS + 1)
         on_redis.start_redis()
 
     survive(on_redis, outage)
@@ -263,7 +287,7 @@ def test_repeated_messages_change_nothing(on_redis, survive):
 
 
 def test_with_no_worker_up_a_lost_message_is_made_good_and_a_cancelled_job_never_runs():
-    with Stack("celery", workers=0) as stack:
+    with ThreadedStack("celery") as stack:
         cancelled, orphan = (stack.client.submit(QUICK, "respond-async") for _ in range(2))
         assert stack.http.post(f"/v1/jobs/{cancelled['id']}/cancel").json()["status"] == "cancelled"
         assert redis.Redis.from_url(stack.redis_url).delete(QUEUE) == 1
@@ -273,10 +297,11 @@ def test_with_no_worker_up_a_lost_message_is_made_good_and_a_cancelled_job_never
 
 
 def test_a_job_that_keeps_killing_its_worker_fails_and_harms_no_other(stack):
-    job = start(stack, endless(stack))
-    for attempt in (1, 2, 3):
-        eventually(lambda n=attempt: len(record(stack, job).tasks[0].attempts) == n)
-        busy_processes(stack, job)[0].kill()
+    with stack.gate_closed():
+        job = start(stack, HELD_WHOLE)
+        for attempt in (1, 2, 3):
+            eventually(lambda n=attempt: len(record(stack, job).tasks[0].attempts) == n)
+            busy_processes(stack, job)[0].kill()
     job = stack.client.wait(job)
     assert (job["status"], job["error"]["type"]) == ("failed", "urn:modelsieve:worker-lost")
     assert stack.run(QUICK, queued=True)["result"]
@@ -284,15 +309,19 @@ def test_a_job_that_keeps_killing_its_worker_fails_and_harms_no_other(stack):
 
 def test_a_job_longer_than_many_leases_runs_once_and_cancel_frees_its_worker(stack):
     stack.wait_for_workers(2)
-    spec, pids = endless(stack), {process.pid for process in stack.worker_processes()}
-    jobs = [start(stack, spec) for _ in range(2)]
-    waiting = stack.client.submit(QUICK, "respond-async")
-    time.sleep(5)
-    assert stack.job(waiting)["status"] == "queued"
-    for job in jobs:
-        assert len(record(stack, job).tasks[0].attempts) == 1
-        assert stack.http.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
-    assert stack.client.wait(waiting)["status"] == "succeeded"
+    pids = {process.pid for process in stack.worker_processes()}
+    with stack.gate_closed():
+        # A real search, so that leases are renewed and the cancel is heard beside compiled code.
+        jobs = [start(stack, spec) for spec in (endless(stack), HELD_WHOLE)]
+        waiting = stack.client.submit(QUICK, "respond-async")
+        time.sleep(2.5 * LEASE_SECONDS)
+        assert stack.job(waiting)["status"] == "queued"
+        assert [len(record(stack, job).tasks[0].attempts) for job in jobs] == [1, 1]
+        # The search goes first, so only its worker can take the waiting job.
+        for job in jobs:
+            cancelled = stack.http.post(f"/v1/jobs/{job['id']}/cancel").json()
+            assert cancelled["status"] == "cancelled"
+            assert stack.client.wait(waiting)["status"] == "succeeded"
     assert {process.pid for process in stack.worker_processes()} == pids
 
 
@@ -318,21 +347,18 @@ def test_a_full_disk_gives_a_clear_error_and_no_partial_blob(stack):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_job_past_its_time_or_memory_limit_fails_clearly(mode):
     """The jobs are accepted under the usual limits, so that only the workers can stop them."""
-    with Stack(mode, workers=1) as stack:
+    with ThreadedStack(mode) if mode == "celery" else GatedStack(mode, workers=1) as stack:
         dataset = stack.upload(b"x,y\n" + b"1,2\n2,5\n3,5\n4,9\n" * 1_250_000)
         tall = {"kind": "fit", "dataset": dataset, "response": "y", "predictors": ["x"]}
         slow = endless(stack)
-        (process,) = stack.worker_processes()
-        process.suspend()
+        for process in stack.worker_processes():
+            process.suspend()
         jobs = [stack.client.submit(spec, "respond-async") for spec in (slow, tall)]
         strict = {"max_job_seconds": 3, "max_job_bytes": 150 * 2**20}
-        process.kill()
         if mode == "celery":
-            stack.workers[0].kill()
             stack.start_worker(**strict)
         else:
-            stack.api.kill()
-            stack.api.wait()
+            stack.kill()
             stack.start_api(**strict)
         slow, tall = (stack.client.wait(job) for job in jobs)
         assert "MODELSIEVE_MAX_JOB_SECONDS" in slow["error"]["detail"]

@@ -8,8 +8,9 @@ import pytest
 
 from modelsieve.examples import EXAMPLES
 from testbed.http import Client
-from testbed.jobs import IN_PARTS, QUICK, busy_processes, endless, problem, record, start
+from testbed.jobs import QUICK, busy_processes, endless, problem, record, start
 from testbed.stack import eventually, free_port
+from tests.support.gate import HELD_IN_PARTS, HELD_WHOLE
 from tests.support.s3 import StackOnS3
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="seaweedfs is not installed")
@@ -19,7 +20,7 @@ KEYS = ("first-key-4f1c", "second-key-9b7e")
 
 @pytest.fixture(scope="module")
 def running():
-    with StackOnS3(api_keys=",".join(KEYS), part_seconds=0.1, lease_seconds=2) as stack:
+    with StackOnS3(api_keys=",".join(KEYS), lease_seconds=2) as stack:
         for _ in range(2):
             stack.start_worker()
         port = free_port()
@@ -42,8 +43,11 @@ def several_parts():
 
 def test_any_api_and_any_worker_serve_any_job(stack, embedded):
     dataset = stack.upload(EXAMPLES["example-wage"].path.read_bytes())
-    job = stack.client.wait(stack.second.submit({**IN_PARTS, "dataset": dataset}))
-    assert job["result"] == embedded.run(IN_PARTS)["result"]
+    with stack.gate_closed():
+        job = stack.second.submit({**HELD_IN_PARTS, "dataset": dataset})
+        eventually(lambda: len(busy_processes(stack, job)) == 2)
+    job = stack.client.wait(job)
+    assert job["result"] == embedded.run(HELD_IN_PARTS)["result"]
     assert stack.second.get(f"/v1/jobs/{job['id']}/report").text
     assert not (stack.folder / "data").exists()
     assert len({task.worker for task in record(stack, job).tasks}) == 2
@@ -72,13 +76,14 @@ def test_a_job_is_cancelled_at_another_api_and_by_no_other_key(stack):
 
 
 def test_refused_deletes_stop_no_recovery_and_are_made_good(stack):
-    dataset, job = stack.upload(b"x\n1\n"), start(stack, endless(stack))
-    stack.proxy.refused = {"DELETE"}
-    assert stack.http.delete(f"/v1/datasets/{dataset}").status_code == 204
-    problem(stack.http.get(f"/v1/datasets/{dataset}"), 404)
-    busy_processes(stack, job)[0].kill()
-    eventually(lambda: len(record(stack, job).tasks[0].attempts) == 2)
-    assert stack.http.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
+    with stack.gate_closed():
+        dataset, job = stack.upload(b"x\n1\n"), start(stack, HELD_WHOLE)
+        stack.proxy.refused = {"DELETE"}
+        assert stack.http.delete(f"/v1/datasets/{dataset}").status_code == 204
+        problem(stack.http.get(f"/v1/datasets/{dataset}"), 404)
+        busy_processes(stack, job)[0].kill()
+        eventually(lambda: len(record(stack, job).tasks[0].attempts) == 2)
+        assert stack.http.post(f"/v1/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
     assert stack.stored(dataset) and "s3:DeleteObject" in stack.log.read_text()
     stack.proxy.refused = set()
     eventually(lambda: not stack.stored(dataset))
