@@ -12,7 +12,7 @@ from modelsieve.reports import charts
 from modelsieve.stats.kernel import Floats
 
 if TYPE_CHECKING:
-    from modelsieve.reports.charts.frame import Target, Values
+    from modelsieve.reports.charts.axes import Target, Values
 
 
 def ranking_phrase(auc: float) -> str:

@@ -11,12 +11,13 @@ from modelsieve.stats.kernel import Bools, Ints, kernel
 
 
 def stream(seed: int, index: int) -> np.random.Generator:
+    """Return the random numbers of draw `index` under this seed."""
     return np.random.default_rng([seed, index])
 
 
 @dataclass(slots=True)
 class Split:
-    """Positions among `n_rows` rows. A bootstrap's `train` repeats some."""
+    """A Split holds training and test positions among `n_rows` rows. A bootstrap repeats some."""
 
     n_rows: int
     train: Ints
@@ -33,7 +34,7 @@ class Split:
 
 
 class Splitter(ABC):
-    """Divides rows so that the test rows are as new to a model as future ones will be."""
+    """A Splitter divides rows so that test rows are as new to a model as future ones will be."""
 
     n_rows: int
 
@@ -48,19 +49,19 @@ class Splitter(ABC):
 
     @abstractmethod
     def folds(self, count: int, seed: int, index: int = 0) -> list[Split]:
-        """`count` folds, or `most_folds`. Each `index` gives other ones under the same seed."""
+        """Return `count` folds, up to `most_folds`. Each `index` gives other ones."""
 
     @abstractmethod
     def holdouts(self, size: int, seed: int, draws: range, sequence: int = 0) -> list[Split]:
-        """About `size` training rows for each draw. Each `sequence` gives other ones."""
+        """Return for each draw a split of about `size` training rows. Each `sequence` differs."""
 
     @abstractmethod
     def bootstraps(self, seed: int, draws: range) -> list[Split]:
-        """Training rows that are drawn with replacement."""
+        """Return for each draw a split whose training rows are drawn with replacement."""
 
     @abstractmethod
     def within(self, rows: Ints) -> "Splitter":
-        """The splitter of these rows alone, whose positions count among them."""
+        """Return the splitter of these rows alone, whose positions count among them."""
 
 
 def splitter_for(
@@ -69,7 +70,10 @@ def splitter_for(
     times: Ints | None = None,
     strata: Ints | None = None,
 ) -> Splitter:
-    """A panel has clusters and times, and holds out clusters. Only independent rows use strata."""
+    """Return the splitter that respects how the rows are related.
+
+    A panel has clusters and times, and holds out clusters. Only independent rows use strata.
+    """
     if clusters is not None and clusters.min() < clusters.max():
         return Clustered(np.unique(clusters, return_inverse=True)[1])
     if times is not None and times.min() < times.max():
@@ -79,7 +83,7 @@ def splitter_for(
 
 @dataclass(frozen=True)
 class Independent(Splitter):
-    """Rows that say nothing of each other. Folds share out each of the `strata` evenly."""
+    """This splits rows that are unrelated. Folds share out each of the `strata` evenly."""
 
     n_rows: int
     strata: Ints | None = None
@@ -111,7 +115,7 @@ class Independent(Splitter):
 
 @dataclass(frozen=True)
 class _Grouped(Splitter):
-    """Rows in groups that stay together. `codes` number the groups from 0, with no gap."""
+    """This keeps groups of rows together. `codes` number the groups from 0, with no gap."""
 
     codes: Ints
 
@@ -124,20 +128,20 @@ class _Grouped(Splitter):
         return np.bincount(self.codes)
 
     def _about(self, size: int, groups: Ints) -> Bools:
-        """The rows of the first of these groups, as near `size` as whole groups come."""
+        """Mark the rows of as many of these groups, from the first, as come nearest to `size`."""
         count = np.abs(self._sizes[groups].cumsum() - size).argmin() + 1
         chosen = np.zeros(len(self._sizes), np.bool_)
         chosen[groups[:count]] = True
         return chosen[self.codes]
 
     def _repeating(self, groups: Ints) -> Ints:
-        """Each row, as many times as its group is listed."""
+        """Return each row as many times as its group is listed."""
         counts = np.bincount(groups, minlength=len(self._sizes))
         return np.repeat(np.arange(self.n_rows), counts[self.codes])
 
 
 class Clustered(_Grouped):
-    """Whole clusters are held out, or drawn."""
+    """This holds out, or draws, whole clusters."""
 
     @property
     def most_folds(self) -> int:
@@ -161,7 +165,7 @@ class Clustered(_Grouped):
 
 
 class Ordered(_Grouped):
-    """Periods in time order. Every split trains on the past, and tests on what follows."""
+    """This splits periods in time order: it trains on the past, and tests on what follows."""
 
     tests_every_row: ClassVar[bool] = False
 
@@ -170,7 +174,7 @@ class Ordered(_Grouped):
         return len(self._sizes) // 2
 
     def folds(self, count: int, seed: int, index: int = 0) -> list[Split]:
-        """The later half of the periods is tested a stretch at a time, each from all before it."""
+        """Test the later half of the periods a stretch at a time, each from all before it."""
         later = np.arange(len(self._sizes))[-self.most_folds :]
         return [
             self._split(np.flatnonzero(self.codes < stretch[0]), stretch[0], stretch[-1])
@@ -178,7 +182,7 @@ class Ordered(_Grouped):
         ]
 
     def holdouts(self, size: int, seed: int, draws: range, sequence: int = 0) -> list[Split]:
-        """Random periods from before a random cut."""
+        """Train on random periods from before a random cut, and test on all after it."""
         splits = []
         for draw in draws:
             random = np.random.default_rng([seed, sequence, draw])
@@ -188,7 +192,7 @@ class Ordered(_Grouped):
         return splits
 
     def bootstraps(self, seed: int, draws: range) -> list[Split]:
-        """Circular blocks (Politis and Romano, 1992) from before a cut in the last fifth."""
+        """Draw circular blocks (Politis and Romano, 1992) from before a cut in the last fifth."""
         splits = []
         for draw in draws:
             random = stream(seed, draw)
@@ -203,7 +207,7 @@ class Ordered(_Grouped):
         return splitter_for(len(rows), times=self.codes[rows])
 
     def _cut(self, size: int, random: np.random.Generator) -> int:
-        """The first test period. `size` rows lie before it, and a third of the others after."""
+        """Draw the first test period, with `size` rows before it and a third of the rest after."""
         last = len(self._sizes) - 1
         first = min(int(np.searchsorted(self._sizes.cumsum(), size)) + 1, last)
         return first + int(random.integers(2 * (last - first) // 3 + 1))
@@ -219,14 +223,14 @@ def _keeping(trained: Bools) -> Split:
 
 
 def fold_labels(n_rows: int, folds: int, seed: int, index: int = 0) -> Ints:
-    """Each row's fold, from 0, with fold sizes that differ by one at most."""
+    """Return each row's fold, from 0, with fold sizes that differ by one at most."""
     return stream(seed, index).permutation(n_rows) % folds
 
 
 def random_rows(
     n_rows: int, size: int, seed: int, draws: range, *, sequence: int = 0, replace: bool = False
 ) -> Ints:
-    """`size` random rows for each draw."""
+    """Return `size` random rows for each draw."""
     rows = np.empty((len(draws), size), np.int64)
     _draw_rows(rows, n_rows, seed, sequence, draws.start, replace)
     return rows
@@ -234,7 +238,7 @@ def random_rows(
 
 @kernel()
 def _mix(state: np.uint64) -> np.uint64:
-    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    """Apply the output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> np.uint64(31))
@@ -244,7 +248,7 @@ def _mix(state: np.uint64) -> np.uint64:
 def _draw_rows(
     rows: Ints, n_rows: int, seed: int, sequence: int, first: int, replace: bool
 ) -> None:
-    """A partial Fisher–Yates shuffle. Seeding a NumPy generator costs more than a whole draw."""
+    """Draw by a partial Fisher–Yates shuffle. Merely seeding a NumPy generator would cost more."""
     step = np.uint64(0x9E3779B97F4A7C15)
     key = _mix(_mix(np.uint64(seed) + step) + np.uint64(sequence))
     deck, swapped = np.arange(n_rows), np.empty(rows.shape[1], np.int64)

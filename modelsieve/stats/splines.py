@@ -14,7 +14,7 @@ from modelsieve.stats.kernel import Floats
 
 
 def quantile_knots(values: Floats, count: int) -> Floats:
-    """At most `count` knots from the least value to the greatest, at even quantiles.
+    """Return at most `count` knots from the least value to the greatest, at even quantiles.
 
     Where ties would merge knots, the quantiles are those of the distinct values.
     """
@@ -26,10 +26,11 @@ def quantile_knots(values: Floats, count: int) -> Floats:
 
 
 def natural_splines(x: Floats, knots: Floats) -> Floats:
-    """The natural cubic splines but the constant, along a new last axis. Straight beyond the knots.
+    """Return the natural cubic splines but the constant, along a new last axis.
 
     Spline j is 1 at knot j + 1 and 0 at the others, so its coefficient is the curve's height there
-    above its height at the first knot. They span what R's `ns` does. NaN gives NaN.
+    above its height at the first knot. They span what R's `ns` does, and run straight beyond the
+    knots. NaN gives NaN.
     """
     span = knots[-1] - knots[0]
     at, unit = (x - knots[0]) / span, (knots - knots[0]) / span
@@ -40,13 +41,13 @@ def natural_splines(x: Floats, knots: Floats) -> Floats:
 
 
 def bsplines(x: Floats, size: int) -> Floats:
-    """The B-splines at each x, along a new last axis. They are level beyond [0, 1]."""
+    """Return the B-splines at each x, along a new last axis. They are level beyond [0, 1]."""
     return np.asarray(_bsplines(size)(np.clip(x, 0, 1)))
 
 
 @cache
 def roughness(size: int) -> Floats:
-    """Ω, with Ωᵢⱼ = ∫Bᵢ″Bⱼ″."""
+    """Return the roughness penalty Ω, with Ωᵢⱼ = ∫Bᵢ″Bⱼ″."""
     pieces = size - 3
     nodes = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2  # Gauss's two are exact for these quadratics.
     bends = _bsplines(size)((np.arange(pieces)[:, None] + nodes).ravel() / pieces, 2)
@@ -55,13 +56,13 @@ def roughness(size: int) -> Floats:
 
 @cache
 def without_constant(size: int) -> Floats:
-    """An orthonormal basis (size × size − 1) of the coefficients that sum to zero."""
+    """Return an orthonormal basis (size × size − 1) of the coefficients that sum to zero."""
     return np.asarray(np.linalg.svd(np.ones((1, size)))[2][1:].T)
 
 
 @cache
 def smooth_modes(size: int) -> tuple[Floats, Floats]:
-    """Orthonormal splines from the straight line to the roughest: coefficients, and means."""
+    """Return the coefficients and means of orthonormal splines, from a line to the roughest."""
     free = without_constant(size)
     uniform = bsplines((np.arange(1000) + 0.5) / 1000, size) @ free
     modes = eigh(free.T @ roughness(size) @ free, np.cov(uniform.T, bias=True))[1]

@@ -17,8 +17,8 @@ _SURFACE_POINTS = 17
 _SURFACE_LEVELS = 30
 
 
-class Effects:
-    """`importance` has every term and pair by label, the most important first."""
+class EffectSummary:
+    """An EffectSummary describes a model's effects. `importance` has their falling shares."""
 
     def __init__(self, encoding: Encoding, training: Training, model: AdditiveModel) -> None:
         self._encoding, self._training, self._model = encoding, training, model
@@ -38,7 +38,7 @@ class Effects:
     def described(
         self, bands: dict[int, Band], width: float, probabilities: Floats | None
     ) -> list[Effect]:
-        """`width` is the bands' half-width in standard deviations."""
+        """Return the most important effects, in bands of ± `width` standard deviations."""
         effects = []
         for terms, share in list(self._shares.items())[:MOST_EFFECTS]:
             names = [self._encoding.labels[t] for t in terms]
@@ -52,6 +52,7 @@ class Effects:
         return effects
 
     def _variances(self) -> dict[tuple[int, ...], float]:
+        """Return the variance over the rows of each effect that has any, by its one term or two."""
         training, slopes = self._training.sample, self._model.coefficients
         x, shares = training.x, training.weights / training.weights.sum()
 
@@ -70,6 +71,7 @@ class Effects:
         return {terms: value for terms, value in found.items() if value > 0}
 
     def _line(self, term: int, bands: dict[int, Band], width: float) -> dict[str, Any]:
+        """Return the fields of one term's `Effect`: its shape, its centred values and its band."""
         training = self._training
         own, axes = training.columns(term), axes_of(training, term)
         if not axes or not (training.factors[term] or own.stop - own.start == 1):
@@ -89,6 +91,7 @@ class Effects:
         return fields | {"density": axis.shares.tolist()}
 
     def _surface(self, terms: tuple[int, ...]) -> dict[str, Any]:
+        """Return the fields of a pair's `Effect`, at the commonest levels or at even quantiles."""
         shape: Shape = self._shapes[terms]
         points, kept = [], []
         for term, (column, _) in zip(terms, shape.columns, strict=True):

@@ -9,7 +9,7 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.train.findings import NAMES
-from modelsieve.reports import charts
+from modelsieve.reports import accuracy, charts
 from modelsieve.schemas.train import Effect, PenaltyPath, Trained
 from modelsieve.stats.families.discrimination import Ranking
 
@@ -52,7 +52,7 @@ def importance(figure: Figure, result: Trained) -> None:
 
 
 def effects(figure: Figure, drawn: list[Effect]) -> None:
-    """All on one scale, so that a steeper panel is a larger effect."""
+    """Draw a panel for each effect, all on one scale, so that a steeper one is larger."""
     panels = charts.panels(
         figure, [e.term for e in drawn], height=2.1, sharey=True, ylabel="Effect"
     )
@@ -65,6 +65,7 @@ def effects(figure: Figure, drawn: list[Effect]) -> None:
 
 
 def _well_known(effect: Effect) -> list[float]:
+    """Return the values of an effect and its band, but for the outer 1% of the rows each side."""
     ranks = np.cumsum(effect.density)
     inner = (ranks > 0.01) & (ranks - effect.density < 0.99)
     ends = np.array([effect.effect, effect.lower or effect.effect, effect.upper or effect.effect])
@@ -108,7 +109,7 @@ def _levels(axes: Axes, effect: Effect) -> None:
 
 
 def _density(axes: Axes, at: charts.Values, shares: charts.Values, width: float) -> None:
-    """Grey bars along the floor of the panel."""
+    """Draw where the rows lie, as grey bars along the floor of the panel."""
     heights, floor = 0.14 * shares / shares.max(), axes.get_xaxis_transform()
     x = np.add.outer(at, np.array([-0.5, -0.5, 0.5, 0.5]) * width).ravel()
     y = np.outer(heights, [0, 1, 1, 0]).ravel()
@@ -116,7 +117,7 @@ def _density(axes: Axes, at: charts.Values, shares: charts.Values, width: float)
 
 
 def pairs(figure: Figure, drawn: list[Effect]) -> None:
-    """All on one scale of colours."""
+    """Draw each pair's surface, all on one scale of colours."""
     titles = [" with ".join(e.pair or ()) for e in drawn]
     panels = charts.panels(figure, titles, columns=2, limit=6, height=2.7)
     surfaces = [np.array(effect.surface).T for effect in drawn]
@@ -176,11 +177,8 @@ def _penalty_axis(axes: Axes, path: PenaltyPath) -> None:
 
 def held_out(figure: Figure, result: Trained, table: pl.DataFrame) -> None:
     observed, predicted = table["observed"].to_numpy(), table["predicted"].to_numpy()
-    if result.event is None:
-        axes = charts.scatter(figure, predicted, observed)
-        charts.canvas(axes, xlabel="Predicted", ylabel=f"Observed {result.response}")
-    else:
-        _, expected, seen = Ranking(observed, predicted).calibration(10)
-        axes = charts.line(figure, expected, seen, marker="o")
-        charts.canvas(axes, xlabel="Predicted probability", ylabel="Share of events")
-    charts.diagonal(axes)
+    if result.event is not None:
+        accuracy.draw_calibration(figure, *Ranking(observed, predicted).calibration(10))
+        return
+    ylabel = f"Observed {result.response}"
+    charts.diagonal(charts.scatter(figure, predicted, observed, xlabel="Predicted", ylabel=ylabel))

@@ -8,7 +8,7 @@ from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit.cautions import dropped_rows
 from modelsieve.kinds.fit.wording import Wording
 from modelsieve.kinds.train.choice import Choice, choose, unvalidated
-from modelsieve.kinds.train.effects import Effects
+from modelsieve.kinds.train.effects import EffectSummary
 from modelsieve.kinds.train.learners import Learnt
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.kinds.train.recording import trained_model
@@ -35,7 +35,10 @@ def summarise(plan: Plan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome
     shares = np.array(list(choice.shares.values()))
     model = blend([learnt.models[name] for name in choice.shares], shares)
     stored = trained_model(plan, training, model, choice, posterior)
-    effects, wording = Effects(design.encoding, training, model), Wording.of(design, plan.family)
+    effects, wording = (
+        EffectSummary(design.encoding, training, model),
+        Wording.of(design, plan.family),
+    )
     probabilities = learnt.chances if "subset" in choice.shares else None
     probabilities = posterior.probabilities if "additive" in choice.shares else probabilities
     width = critical_t(spec.confidence, stored.response.df)
@@ -129,7 +132,7 @@ def _path(plan: Plan, method: Method, tuned: Tuned) -> PenaltyPath:
 
 
 def _path_table(plan: Plan, training: Training, tuned: Tuned) -> pl.DataFrame:
-    """The intercept and the coefficients that are not zero, at each λ."""
+    """Return the intercept and the coefficients that are not zero, at each λ."""
     used = np.flatnonzero(tuned.path.any(axis=0))
     spread = _standard_deviations(training.sample.x.columns(used))
     largest = np.sort(
@@ -155,7 +158,7 @@ def _standard_deviations(x: SplitMatrix) -> Floats:
     deviations = np.empty(x.shape[1])
     deviations[~x.is_coded] = x.dense.std(axis=0)
     if x.is_coded.any():
-        shares = x.sparse.mean(axis=0)  # Coded columns are dummies.
+        shares: Floats = x.sparse.mean(axis=0)  # Coded columns are dummies.
         deviations[x.is_coded] = np.sqrt(shares * (1 - shares))
     return deviations
 

@@ -15,12 +15,13 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """`effects` gives a row's η, and `uncertainty` the variance of that.
+    """A TrainedModel holds all that predicts with the winner of a `train` job.
 
-    `response` has the encoding and all that turns η into a prediction with its interval. Its own
-    coefficients are average slopes, which tell what an imputed cell costs. `excess` has values of
-    η, and at each how far a new Gaussian row's variance is above `response`'s. `ranges` are the
-    least and greatest training values of each column that is in the model.
+    `effects` gives a row's η, and `uncertainty` the variance of that. `response` has the encoding
+    and all that turns η into a prediction with its interval. Its own coefficients are average
+    slopes, which tell what an imputed cell costs. `excess` has values of η, and at each how far a
+    new row's variance under least squares is above `response`'s. `ranges` are the least and
+    greatest training values of each column that is in the model.
     """
 
     response: LinearModel
@@ -49,9 +50,11 @@ class TrainedModel:
 
 
 def under(folder: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Put the arrays' names in a folder."""
     return {f"{folder}/{name}": array for name, array in arrays.items()}
 
 
 def within(folder: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """Return the arrays that `under` put in this folder."""
     prefix = f"{folder}/"
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

@@ -124,7 +124,7 @@ def _nodes(ordered: Floats) -> Floats:
         return ordered[:1]
     distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
     if len(distinct) <= _QUANTILES + _EVEN_STEPS:
-        return distinct
+        return np.asarray(distinct)
     places = np.rint(np.arange(_QUANTILES) * (len(ordered) - 1) / (_QUANTILES - 1))
     quantiles = distinct.searchsorted(ordered[places.astype(np.int64)])
     # A value that many rows share may stand apart, so the next is a node too.

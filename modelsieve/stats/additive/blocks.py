@@ -16,15 +16,18 @@ from modelsieve.stats.splines import bsplines, smooth_modes
 BlockKind = Literal["straight", "levels", "curve", "step", "pair"]
 
 _CURVE_DECAY, _MARGIN_DECAY = 1.35, 1.3
+"""The power of k by which mode k shrinks, in a curve and in a pair. `evidence` may tilt it."""
 _MARGIN_MODES, _MARGIN_LEVELS = 16, 12
+"""The most functions of a number, and of a factor, from which its pairs are built."""
 _PAIR_SIZES = ((60, 14, 72), (15, 8, 40), (-np.inf, 5, 20))
-"""Above a log Bayes factor, a pair's modes along each term and its functions in all."""
+"""Each is a least log Bayes factor, a pair's modes along each term, and its functions in all."""
 
 
 @dataclass(frozen=True)
 class Block:
-    """Each of `tables` has functions by the nodes of one of `axes`, which are positions in a list.
+    """A Block holds basis functions of one term or of a pair.
 
+    Each of `tables` has functions by the nodes of one of `axes`, which are positions in a list.
     With two, `mixing` combines all their products. The functions are uncorrelated on the training
     rows, and their `variances` there add up to 1.
     """
@@ -40,10 +43,12 @@ class Block:
         return len(self.variances)
 
     def at_rows(self, axes: list[Axis]) -> Floats:
+        """Return the value of each function at each row."""
         first, *rest = (axes[a].at_rows(t) for a, t in zip(self.axes, self.tables, strict=True))
         return first if self.mixing is None else self.mixing @ _products(first, rest[0])
 
     def effect_at_rows(self, coefficients: Floats, axes: list[Axis]) -> Floats:
+        """Return `coefficients @ at_rows(axes)`, without writing out the functions."""
         if self.mixing is None:
             return np.asarray(axes[self.axes[0]].at_rows(self.at_nodes(coefficients)[None])[0])
         (a, b), (first, second) = self.axes, self.tables
@@ -51,7 +56,7 @@ class Block:
         return np.asarray(np.einsum("ji,ji->i", axes[a].at_rows(first), axes[b].at_rows(across)))
 
     def at_nodes(self, coefficients: Floats) -> Floats:
-        """The effect, with a dimension for each axis."""
+        """Return the effect at the nodes, with a dimension for each axis."""
         if self.mixing is None:
             return coefficients @ self.tables[0]
         first, second = self.tables
@@ -59,8 +64,8 @@ class Block:
 
 
 def first_block(position: int, axis: Axis) -> Block:
-    """A number's straight line, or a factor's levels. Many levels are nearly uncorrelated."""
-    if axis.is_large_factor:
+    """Return the block with which a term enters: a number's line, or a factor's levels."""
+    if axis.is_large_factor:  # Its dummies are nearly uncorrelated as they stand.
         seen = axis.shares > 0
         return Block("levels", (position,), (np.eye(axis.size)[seen],), axis.shares[seen])
     if axis.nodes is None:
@@ -73,12 +78,16 @@ def first_block(position: int, axis: Axis) -> Block:
 
 
 def main_block(kind: BlockKind, position: int, axis: Axis, table: Floats) -> Block:
+    """Return a block of one term, from a table of functions by nodes with standard priors."""
     table, variances = _principal(table, axis.shares)
     return Block(kind, (position,), (table,), variances)
 
 
 class Bases:
-    """Makes the curves and pairs of these axes. More rows get curves of more modes."""
+    """A Bases makes the blocks of these axes' curves and pairs. More rows get more modes.
+
+    A curve's argument is `rank_share` of its number's rank, and the rest its value.
+    """
 
     def __init__(self, axes: list[Axis], rank_share: float, n_rows: int) -> None:
         self._axes, self._rank_share = axes, rank_share
@@ -90,7 +99,7 @@ class Bases:
         return main_block("curve", a, self._axes[a], waves)
 
     def margin(self, a: int, modes: int) -> Floats:
-        """The few centred functions of one term that its pairs are made of."""
+        """Return the few centred functions of one term that its pairs are made of."""
         axis = self._axes[a]
         if a not in self._margins:
             table = first_block(a, axis).tables[0]
@@ -101,7 +110,7 @@ class Bases:
         return self._margins[a][: modes if axis.can_bend else _MARGIN_LEVELS]
 
     def pair(self, pair: tuple[int, int], at_rows: list[Axis], log_factor: float) -> Block:
-        """The stronger its evidence, the finer its detail."""
+        """Return a pair's block. The larger its log Bayes factor, the finer its detail."""
         modes, most = next(size for least, *size in _PAIR_SIZES if log_factor > least)
         tables = tuple(self.margin(a, modes) for a in pair)
         some = slice(None, None, 1 + len(at_rows[pair[0]].below) // 5000)
@@ -132,7 +141,10 @@ def _unit(nodes: Floats) -> Floats:
 
 
 def _principal(table: Floats, shares: Floats) -> tuple[Floats, Floats]:
-    """The same prior from centred, uncorrelated functions, by falling variance, which sums to 1."""
+    """Return centred and uncorrelated functions that give the same prior, and their variances.
+
+    The variances fall, and are scaled to a sum of 1.
+    """
     table = table - (table @ shares)[:, None]
     variances, vectors = np.linalg.eigh((table * shares) @ table.T)
     kept = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1]

@@ -1,4 +1,4 @@
-"""What the residuals ask for, best first. Each candidate is judged alone, by its Bayes factor.
+"""Screening terms, curves, pairs and steps against the residuals, each by its Bayes factor.
 
 `scores` and `curvatures` are each row's first and second derivatives of the log-likelihood.
 """
@@ -18,7 +18,9 @@ _SCALES = np.array([3.0, 15, 100, 1000])
 """A candidate's possible variances, in units of the least that the rows could reveal."""
 _STEP_SCALES = _SCALES[:3]
 _SCREENED_MODES = 4
+"""Pairs are screened on this many functions of each term."""
 _DOUBTFUL_TERMS = 10
+"""Beyond the terms that clearly help, this many more get a trial in each round."""
 _CELLS_AT_ONCE = 100_000
 
 
@@ -31,11 +33,12 @@ def terms(
     *,
     bends: bool,
 ) -> list[int]:
-    """The waiting terms whose columns, or with `bends` their squares, help or may help."""
+    """Return the waiting terms whose columns, or with `bends` their squares, may help."""
     step, total, factors = 1 + _CELLS_AT_ONCE // len(rows), curvatures.sum(), []
     shares = curvatures / total
     for first in range(0, training.n_columns, step):
         x, evidence = rows.of(training.x.columns(slice(first, first + step))).whole().T, []
+        # Each pass squares x. A square needs a log Bayes factor 3 higher than a line does.
         for handicap in (0, 3) if bends else (0,):
             x = x - (x @ shares)[:, None]
             pulls = x @ scores
@@ -51,7 +54,7 @@ def terms(
 
 
 def curve(block: Block, axis: Axis, scores: Floats, curvatures: Floats) -> float:
-    """Its log Bayes factor."""
+    """Return the log Bayes factor for adding a curve's block."""
     information, pull = curvatures.sum(), block.tables[0] @ axis.totals(scores)
     each = log_factors(block.variances * information, pull, _SCALES[:, None] / information)
     return float(_averaged(each.sum(axis=1)))
@@ -60,7 +63,7 @@ def curve(block: Block, axis: Axis, scores: Floats, curvatures: Floats) -> float
 def pairs(
     bases: Bases, axes: list[Axis], among: list[int], scores: Floats, curvatures: Floats
 ) -> Iterator[tuple[tuple[int, int], float]]:
-    """Each with its log Bayes factor, if above 0. Two matrix products score them all."""
+    """Yield the pairs whose log Bayes factor is above 0, best first and each with that factor."""
     if len(among) < 2:
         return
     margins = [axes[a].at_rows(bases.margin(a, _SCREENED_MODES)) for a in among]
@@ -78,8 +81,8 @@ def pairs(
             yield (a, b), float(factors[best])
 
 
-class Step:
-    """A sharp rise between two of an axis's nodes, beyond what the functions `own` can do.
+class StepScreen:
+    """A StepScreen weighs a sharp rise at each gap of an axis, beyond what `own` functions can do.
 
     `own` are those that the axis has in the model, each times its prior sd.
     """
@@ -98,14 +101,14 @@ class Step:
         self.log_factor = float(_averaged(self._factors.ravel()))
 
     def block(self, position: int) -> Block:
-        """The likeliest place comes with its rivals, scaled by their evidence."""
+        """Return a block of steps at the four likeliest gaps, each scaled by its evidence."""
         factors = _averaged(self._factors)
         best = np.argsort(-factors)[:4]
         scales = np.exp((factors[best] - factors.max()) / 4)
         return main_block("step", position, self._axis, self._rises[best] * scales[:, None])
 
     def doubt(self) -> Floats:
-        """The mean square by which steps would move each node, with one expected beforehand.
+        """Return the mean square by which steps would move each node, if one is expected.
 
         Places compete for a step as far as they would move the curve alike.
         """
@@ -122,10 +125,10 @@ class Step:
 
 
 def _averaged(log_factors: Floats) -> Floats:
-    """The logarithm of their mean along the first axis."""
+    """Return the logarithm of the Bayes factors' mean along the first axis."""
     return np.asarray(np.logaddexp.reduce(log_factors, axis=0) - np.log(len(log_factors)))
 
 
 def _robust(scores: Floats, curvatures: Floats) -> Floats:
-    """A wild row then gives no more evidence than one that is two standard deviations out."""
+    """Raise wild rows' curvatures, so that none counts as more than two standard deviations out."""
     return np.maximum(curvatures, scores**2 / 4)

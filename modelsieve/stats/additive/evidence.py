@@ -20,13 +20,14 @@ from modelsieve.stats.additive.blocks import Block, BlockKind
 from modelsieve.stats.kernel import Floats, Ints
 
 _SCALES = 14
+"""The points of the grid of a block's prior variance."""
 _POWERS = np.linspace(0, 1, _SCALES)
 _TILTS = np.array([-0.3, 0.0, 0.4])
 """Powers of a function's variance that multiply its prior's: rougher, as built, and smoother."""
 _PRIOR_BLOCKS = 2.0
 """The weight of the starting distribution, in blocks."""
-_DAMPING = 0.7
-_MOST_FALL = 10.0
+_DAMPING, _MOST_FALL = 0.7, 10.0
+"""All variances move at once, so each goes only this share of its way, and falls only so far."""
 _FLAT = 1e8
 """The constant's prior variance, in units of the response's."""
 _VISIBLE = 0.5
@@ -42,7 +43,7 @@ _BLUR = np.kron((np.eye(len(_TILTS)) + 1 / len(_TILTS)) / 2, _NEAR / _NEAR.sum(a
 
 @dataclass(frozen=True)
 class Moments:
-    """Φ′WΦ, Φ′Wz and z′Wz of a working regression, whose first function is the constant."""
+    """This holds Φ′WΦ, Φ′Wz and z′Wz of a regression whose first function is the constant."""
 
     gram: Floats
     cross: Floats
@@ -57,7 +58,7 @@ class Moments:
 
 @dataclass(frozen=True)
 class Posterior:
-    """The coefficients' `mean`, and a `root` of their covariance R′R."""
+    """This holds the coefficients' `mean`, and a `root` R of their covariance R′R."""
 
     mean: Floats
     root: Floats
@@ -68,6 +69,7 @@ class Posterior:
 
 
 def posterior_of(moments: Moments, prior: Floats, dispersion: float) -> Posterior:
+    """Return the posterior under independent normal priors of mean 0 and these variances."""
     system = moments.gram * (1 / dispersion)
     # The margin keeps it definite where functions are dependent and their priors vast.
     system.flat[:: len(prior) + 1] = system.diagonal() * (1 + 1e-12) + 1 / prior
@@ -77,34 +79,37 @@ def posterior_of(moments: Moments, prior: Floats, dispersion: float) -> Posterio
 
 
 def _scale_grid(information: float, spread: float) -> Floats:
-    """From the least variance that the rows could reveal to far above the response's `spread`."""
+    """Return variances from the least that the rows could reveal to far above `spread`."""
     return np.asarray(max(30 * spread * information, 100) ** _POWERS / information)
 
 
 def log_factors(precision: Floats, pull: Floats, prior: Floats) -> Floats:
-    """The log Bayes factor of a prior variance against zero, for an estimate of pull/precision."""
+    """Return the log Bayes factor of a prior variance against zero, given pull/precision."""
     gain = prior * precision
     return np.asarray((pull**2 * prior / (1 + gain) - np.log1p(gain)) / 2)
 
 
 @cache
 def _shares_with(null: float) -> Floats:
-    """That share for zero, and the rest evenly over the grid."""
+    """Return a distribution with this share at zero, and the rest spread evenly over the grid."""
     return np.append(null, np.full(len(_BLUR), (1 - null) / len(_BLUR)))
 
 
 class Priors:
-    """The prior variances of the constant and of each block's coefficients, as they are learnt."""
+    """This learns the prior variances of the constant and of each block's coefficients.
+
+    `spread` is the variance of the response, on the scale of η.
+    """
 
     def __init__(self, spread: float) -> None:
         self.blocks: list[Block] = []
         self.variances = np.array([_FLAT * spread])
         self.probabilities = np.empty(0)
-        """That each block is large enough for the rows to show."""
+        """The probability that each block is large enough for the rows to show."""
         self.inflation = np.ones(1)
-        """Each coefficient's variance over the grid, over that under its one prior variance."""
+        """By how much doubt about its prior multiplies each coefficient's posterior variance."""
         self.passed_over: dict[BlockKind, int] = {}
-        """Candidates that were not tried. They count as zero, which pays for the search."""
+        """How many candidates of each kind are out. They count as zero, to pay for the search."""
         self.spread = spread
         self._shares: dict[BlockKind, Floats] = {}
 
@@ -114,10 +119,11 @@ class Priors:
         return np.cumsum([1, *(block.width for block in self.blocks)])
 
     def placed(self) -> Iterator[tuple[Block, slice]]:
-        """Each block, with the place of its coefficients."""
+        """Yield each block, with the place of its coefficients."""
         start = 1
         for block in self.blocks:
-            yield block, slice(start, start := start + block.width)
+            yield block, slice(start, start + block.width)
+            start += block.width
 
     def add(self, blocks: list[Block], variance: float) -> None:
         self.blocks = [*self.blocks, *blocks]
@@ -126,7 +132,10 @@ class Priors:
         self.inflation = np.ones(len(self.variances))
 
     def needless(self, posterior: Posterior, least: Mapping[BlockKind, float]) -> Ints:
-        """The blocks less probable than `least`, but for those needed once the others are gone."""
+        """Return the blocks that are less probable than `least`.
+
+        Of weak blocks that stand in for each other, one stays: it is needed once the rest are gone.
+        """
         bars = [least.get(block.kind, 0) for block in self.blocks]
         weak, starts = np.flatnonzero(self.probabilities < bars), self.starts
         if len(weak) < 2:
@@ -135,15 +144,14 @@ class Priors:
         own = np.concatenate([np.arange(starts[k], starts[k + 1]) for k in weak])
         root, mean = posterior.root[:, own], posterior.mean[own]
         lower = lapack.dpotrf(root.T @ root, lower=True)[0]
-        in_turn, alone = (
-            lapack.dtrtrs(lower, mean, lower=True)[0] ** 2,
-            mean**2 / posterior.variances[own],
-        )
+        # Each coefficient's χ² once all weaker ones are dropped, and with them all still in.
+        in_turn = lapack.dtrtrs(lower, mean, lower=True)[0] ** 2
+        alone = mean**2 / posterior.variances[own]
         firsts = np.cumsum(np.r_[0, np.diff(starts)[weak[:-1]]])
         return np.asarray(weak[np.add.reduceat(in_turn - alone, firsts) < 1])
 
     def drop(self, unwanted: Ints) -> Ints:
-        """Returns the positions of the coefficients that stay."""
+        """Drop these blocks, and return the positions of the coefficients that stay."""
         stays = np.isin(np.arange(len(self.blocks)), unwanted, invert=True)
         kept = np.flatnonzero(np.r_[True, np.repeat(stays, np.diff(self.starts))])
         for block in (self.blocks[k] for k in unwanted):
@@ -154,11 +162,15 @@ class Priors:
         return kept
 
     def update(self, posterior: Posterior, information: float, alone: Floats) -> None:
-        """`alone` is the precision that the rows would give each coefficient with no others."""
+        """Move every prior variance one step toward what the posterior calls for.
+
+        `alone` is the precision that the rows would give each coefficient with no others.
+        """
         if not self.blocks:
             return
         starts, old, variances = self.starts - 1, self.variances[1:], posterior.variances[1:]
         widths = np.diff(starts)
+        # What the data say of each coefficient: its posterior with its own prior divided out.
         precision = np.maximum(1 / variances - 1 / old, 1e-9 / old)[:, None]
         pull = (posterior.mean[1:] / variances)[:, None]
         own = np.concatenate([block.variances for block in self.blocks])[:, None]
@@ -170,6 +182,8 @@ class Priors:
         weights = self._weigh(np.column_stack([np.zeros(len(factors)), factors]))
         visible = np.add.reduceat(alone[1:, None] * grid, starts[:-1]) > _VISIBLE
         self.probabilities = np.vecdot(weights[:, 1:], visible)
+
+        # The one prior variance that gives each coefficient its posterior mean over the grid.
         each, left = np.repeat(weights, widths, axis=0), 1 / (1 + grid * precision)
         left_variance = np.vecdot(each[:, 1:], grid * left)
         new = left_variance / (each[:, 0] + np.vecdot(each[:, 1:], left))
@@ -180,7 +194,7 @@ class Priors:
         self.variances[1:] = old * np.clip((new / old) ** _DAMPING, 1 / _MOST_FALL, None)
 
     def _weigh(self, log_factors: Floats) -> Floats:
-        """Each block's posterior over zero and the grid, after steps of EM on its kind's shares."""
+        """Return each block's posterior over zero and the grid, after EM on its kind's shares."""
         weights = np.exp(log_factors - log_factors.max(axis=1, keepdims=True))
         kinds = np.array([block.kind for block in self.blocks])
         for kind in dict.fromkeys(block.kind for block in self.blocks):

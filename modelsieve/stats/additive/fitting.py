@@ -8,7 +8,7 @@ differently.
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -24,30 +24,44 @@ from modelsieve.stats.training import Training
 
 SEARCHED_ROWS = 30_000
 """The blocks are chosen on about this many rows, and then fitted to all."""
-AVERAGED_ROWS = 10_000
-MOST_TERMS = 600
-TERMS_AT_ONCE = 150
+_AVERAGED_ROWS = 10_000
+"""Up to this many rows, two fits are averaged."""
+
+# These bound the number of functions, with whose cube the work grows.
+_TERMS_AT_ONCE, _MOST_TERMS = 150, 600
 _MOST_CURVES = 30
-_MOST_PAIRED = 40
-_PAIRS_A_ROUND = 12
-_ROUNDS = 3
+_MOST_PAIRED, _PAIRS_A_ROUND, _ROUNDS = 40, 12, 3
+
 _LEAST_FOR_STEP, _STEP_OVER_CURVE = 3.5, 2.0
 """The log Bayes factors that a step needs: over no step, and to enter as early as the curve."""
 _LEAST_BEND = 1.5
 """The χ² of a curve's distance from its best line, below which it is straight."""
 _HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
+"""The probability below which a block is dropped on the way."""
 _OUT = {kind: 0.4 if kind == "curve" else 0.5 for kind in get_args(BlockKind)}
-"""The probabilities below which a block is dropped: on the way, and at the end."""
+"""The probability below which a block is dropped at the end."""
 _FEW_PAIRS, _SURE_PAIR = 3, 0.9
 """Where pairs are this few, each is read as a finding, and so must be this probable."""
 
-# The rank's share in a curve's argument, and the power of `Learner.reweight`.
-_ALONE, _AVERAGED = [(0.6, 0.25)], [(0.85, 0.5), (0.4, 0.15)]
+
+class _Variant(NamedTuple):
+    """A _Variant settles two choices that the data cannot: see `Bases` and `Learner`."""
+
+    rank_share: float
+    reweighting: float
+
+
+_SINGLE_VARIANT = _Variant(rank_share=0.6, reweighting=0.25)
+_AVERAGED_VARIANTS = (
+    _Variant(rank_share=0.85, reweighting=0.5),
+    _Variant(rank_share=0.4, reweighting=0.15),
+)
+"""They lie on either side of the single one, so that their errors differ and partly cancel."""
 
 
 @dataclass(frozen=True)
 class Band:
-    """The posterior of the effect of the term that starts at a column, at its nodes."""
+    """A Band holds the posterior mean and standard deviation of one effect, at its nodes."""
 
     nodes: Floats | None
     mean: Floats
@@ -56,10 +70,11 @@ class Band:
 
 @dataclass(frozen=True)
 class AdditiveFit:
-    """`bands` go by first column. `probabilities` are that each term has an effect of its own.
+    """An AdditiveFit holds a model and how sure it is.
 
-    `df` are the effective degrees of freedom, and `variance` is the posterior's of a typical row's
-    η. `family` has the estimated θ.
+    `bands` are keyed by each term's first column. `probabilities` are that each term has an effect
+    of its own. `df` are the effective degrees of freedom, and `variance` is the posterior variance
+    of a typical row's η. `family` has the estimated θ.
     """
 
     model: AdditiveModel
@@ -73,11 +88,12 @@ class AdditiveFit:
 def fit_additive(
     training: Training, most_pairs: int, progress: Progress, *, bands: bool = True
 ) -> AdditiveFit:
-    """If the `bands` will not be read, they are not widened for the choice of shapes."""
+    """Fit the additive model. Without `bands`, they are not widened for the choice of shapes."""
     fits: list[tuple[AdditiveFit, set[tuple[int, ...]]]] = []
     if len(training.y) < len(training.factors):
         most_pairs = 0
-    for rank_share, reweighting in _AVERAGED if len(training.y) <= AVERAGED_ROWS else _ALONE:
+    variants = _AVERAGED_VARIANTS if len(training.y) <= _AVERAGED_ROWS else (_SINGLE_VARIANT,)
+    for rank_share, reweighting in variants:
         stages = _Stages(training, reweighting, progress)
         stages.straight_lines(bends=True)
         bases = Bases(stages.axes, rank_share, len(stages.learner.rows))
@@ -94,27 +110,29 @@ def fit_additive(
 
 
 def fit_straight(training: Training, progress: Progress) -> AdditiveFit:
-    """The same model with no curves or pairs. Its bands serve the linear methods."""
+    """Fit the model with no curves or pairs. Its bands serve the linear methods."""
     stages = _Stages(training, 0.5, progress)
     stages.straight_lines(bends=False)
     return stages.finish({})
 
 
 class _Stages:
+    """This takes one fit through its stages, which are its public methods in their order."""
+
     def __init__(self, training: Training, reweighting: float, progress: Progress) -> None:
         self._training, self._progress = training, progress
         self.axes: list[Axis] = []
         self.learner = Learner(training, Rows(training, [], SEARCHED_ROWS, progress), reweighting)
 
     def straight_lines(self, *, bends: bool) -> None:
-        """Of all the terms, or where they are too many, of those that the residuals ask for."""
+        """Add every term's line, or among too many terms, the lines that the residuals ask for."""
         learner, waiting = self.learner, np.ones(len(self._training.factors), np.bool_)
-        if len(waiting) <= TERMS_AT_ONCE:
+        if len(waiting) <= _TERMS_AT_ONCE:
             self._admit(list(range(len(waiting))), learner.priors.spread / len(waiting) / 3)
             learner.learn(2, 2)
             return
         for _ in range(4):
-            rows, room = learner.rows, MOST_TERMS - len(learner.priors.blocks)
+            rows, room = learner.rows, _MOST_TERMS - len(learner.priors.blocks)
             terms = candidates.terms(
                 self._training, rows, *learner.residuals(), waiting, bends=bends
             )[:room]
@@ -124,7 +142,7 @@ class _Stages:
             learner.learn(2, 2, _HOPELESS)
 
     def curves(self, bases: Bases) -> None:
-        """A plain step comes now too, before a curve has hidden most of it."""
+        """Add the most promising curves, and any plain step before a curve has hidden it."""
         learner = self.learner
         learner.reweight()
         axes, residuals = learner.rows.axes, learner.residuals()
@@ -143,7 +161,10 @@ class _Stages:
     def pairs_and_steps(
         self, bases: Bases, most_pairs: int, earlier: set[tuple[int, ...]]
     ) -> set[tuple[int, ...]]:
-        """Returns the pairs that are in, by their columns. `earlier` ones count to the limit."""
+        """Add pairs and steps in rounds. Return the pairs that are in, by their columns.
+
+        Pairs of an `earlier` fit count toward `most_pairs`, since the fits will be averaged.
+        """
         learner, priors, tried = self.learner, self.learner.priors, set[tuple[int, ...]]()
         for _ in range(_ROUNDS):
             learner.reweight()
@@ -167,7 +188,7 @@ class _Stages:
         return self._pairs()
 
     def straighten(self) -> None:
-        """A curve can stand in for a line. Put the line back wherever the bend is within noise."""
+        """Replace by a line each curve whose bend is within noise."""
         learner, flat, lines = self.learner, [], []
         straight = {block.axes for block in learner.priors.blocks if block.kind == "straight"}
         for k, (block, at) in enumerate(learner.priors.placed()):
@@ -182,6 +203,7 @@ class _Stages:
         learner.add(lines, learner.priors.spread / 10)
 
     def finish(self, least: dict[BlockKind, float]) -> AdditiveFit:
+        """Drop the blocks less probable than `least`, and fit the others to all the rows."""
         learner, training = self.learner, self._training
         learner.learn(1, 3, least)
         if len(learner.rows) < len(training.y):
@@ -208,12 +230,12 @@ class _Stages:
         return AdditiveFit(self._model(), bands, chances, df, variance, learner.family)
 
     def widened(self, fit: AdditiveFit) -> AdditiveFit:
-        """For a step too slight to enter or a little misplaced, and for rival shapes."""
+        """Widen the bands for a step that is too slight or misplaced, and for rival shapes."""
         learner, bands, residuals = self.learner, dict(fit.bands), self.learner.residuals()
         for a, own in self._functions(self._strongest()).items():
             axis = learner.rows.axes[a]
             band = bands[axis.column]
-            variances = band.sd**2 + candidates.Step(axis, own, *residuals).doubt()
+            variances = band.sd**2 + candidates.StepScreen(axis, own, *residuals).doubt()
             variances = rivals.widened(axis, own, band.mean, variances, residuals)
             bands[axis.column] = replace(band, sd=np.sqrt(variances))
         return replace(fit, bands=bands)
@@ -233,7 +255,10 @@ class _Stages:
         return {self._columns(b.axes) for b in self.learner.priors.blocks if b.kind == "pair"}
 
     def _strongest(self) -> list[int]:
-        """The axes that may pair or step: no large factor, nor the caller's spline or product."""
+        """Return the axes that may pair or step, the strongest first.
+
+        A large factor may not, nor a term of several numbers such as the caller's own spline.
+        """
         strength = np.zeros(len(self.axes))
         for block, at in self.learner.priors.placed():
             strength[list(block.axes)] += block.variances @ self.learner.coefficients[at] ** 2
@@ -244,12 +269,12 @@ class _Stages:
 
     def _steps(
         self, among: list[int], residuals: tuple[Floats, Floats]
-    ) -> Iterator[tuple[int, candidates.Step]]:
+    ) -> Iterator[tuple[int, candidates.StepScreen]]:
         for a, own in self._functions(among).items():
-            yield a, candidates.Step(self.learner.rows.axes[a], own, *residuals)
+            yield a, candidates.StepScreen(self.learner.rows.axes[a], own, *residuals)
 
     def _functions(self, among: list[int]) -> dict[int, Floats]:
-        """Those of each of these axes that can bend and is in the model, times their prior sds."""
+        """Return by axis its functions in the model, times their prior sds, if it can bend."""
         priors, tables = self.learner.priors, defaultdict[int, list[Floats]](list)
         for block, at in priors.placed():
             if block.kind != "pair":
@@ -257,7 +282,7 @@ class _Stages:
         return {a: np.vstack(tables[a]) for a in among if a in tables and self.axes[a].can_bend}
 
     def _model(self) -> AdditiveModel:
-        """Lines and levels become coefficients of the design's columns."""
+        """Return the model, with lines and levels as coefficients of the design's columns."""
         learner, tables, curved = self.learner, dict[tuple[int, ...], Floats](), set()
         for block, at in learner.priors.placed():
             values = block.at_nodes(learner.coefficients[at])
@@ -289,6 +314,7 @@ class _Stages:
 
 
 def _averaged(fits: list[AdditiveFit]) -> AdditiveFit:
+    """Return the fits' mean, whose bands also hold how far the fits are apart."""
     bands = {}
     for column, band in {key: band for fit in fits for key, band in fit.bands.items()}.items():
         absent = replace(band, mean=0 * band.mean, sd=0 * band.sd)

@@ -52,9 +52,9 @@ class Shape:
 
 @dataclass(frozen=True)
 class AdditiveModel:
-    """η = intercept + coefficients · x + the shapes, kept within `bounds`, before any offset.
+    """An AdditiveModel gives η = intercept + coefficients · x + the shapes, before any offset.
 
-    With a `reach`, each column of x is first kept between its two rows.
+    η is kept within `bounds`. With a `reach`, each column of x is first kept between its two rows.
     """
 
     intercept: float

@@ -6,12 +6,12 @@ from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.kernel import Floats
 
 _RIDGE = np.diag([20.0, 20.0, 5.0, 0.0])
-"""Keeps a small table's curve near level."""
+"""This penalty on the cubic's coefficients keeps a small table's curve near level."""
 _POINTS = 33
 
 
 def error_sizes(fitted: Floats, errors: Floats) -> tuple[Floats, Floats]:
-    """Rising fitted values, and the errors' size at each, relative to their mean size.
+    """Return rising fitted values, and the errors' size at each, relative to their mean size.
 
     The logarithm of the size is a cubic in the fitted value's rank, as in a gamma regression.
     """

@@ -66,7 +66,7 @@ def _update_column(
     new = math.copysign(size, z) / (bound + strength * problem.ridge[j])
     step, beta[j] = new - beta[j], new
     _shift(problem.gram, j, step, gradient)
-    return bound * step**2
+    return float(bound * step**2)
 
 
 @lean()
