@@ -46,7 +46,8 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
     if spec.validate_:
         seconds += plan.folds * (0.004 + search_seconds(procedure, plan_for_folds(plan)))
     # The winner is fitted in full. Of very many terms it has few, and any large factor.
-    winner = sorted({*design.large_terms, *procedure.order[:_TERMS_OF_A_WINNER]})
-    fit = design_cost(design.subset(winner))
+    if len(procedure.order) > _TERMS_OF_A_WINNER:
+        design = design.subset(sorted({*design.large_terms, *procedure.order[:_TERMS_OF_A_WINNER]}))
+    fit = design_cost(design)
     resamples = spec.validate_ or not {"kfold", "mccv"}.isdisjoint(plan.criteria)
     return job_cost(procedure, seconds + fit.seconds, copies=2 * resamples, held=fit.bytes)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.linear.least_squares import COLLINEAR
+from modelsieve.stats.linear.tolerances import COLLINEAR
 from modelsieve.stats.search.fitter import PYTHON_CALL, LeastSquares
 
 _STEPS_PER_TERM = 8
