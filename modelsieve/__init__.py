@@ -4,10 +4,14 @@ with modelsieve.Client() as sieve:
     job = sieve.select(frame, response="y")
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from modelsieve.errors import InputError, LimitError, ModelsieveError, NotFoundError
+
+_IMPORTING_PROCESS = os.getpid()
+"""Any other process that has this module was forked."""
 
 __all__ = [
     "AsyncBatch",

@@ -1,25 +1,30 @@
 """The asynchronous core, which holds the logic of both clients."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
-from typing import Any, ClassVar, Self, Unpack
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from typing import Any, ClassVar, Self, TypeVar, Unpack
 
 from modelsieve.client import options as keywords
 from modelsieve.client.arguments import AnySpec, on_dataset, taking
 from modelsieve.client.batches import AsyncBatch
 from modelsieve.client.connection import Connection, Json, route
-from modelsieve.client.jobs import AsyncJob, submitted
+from modelsieve.client.jobs import AsyncJob
 from modelsieve.client.links import AsyncLink, Link
 from modelsieve.client.origins import Origin
 from modelsieve.client.session import Data, Session, is_stored
+from modelsieve.client.work import AsyncWork
 from modelsieve.errors import InputError
 from modelsieve.schemas.base import Spec
+from modelsieve.schemas.batches import Batch
 from modelsieve.schemas.datasets import Dataset
 from modelsieve.schemas.jobs import Job
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.schemas.reshaping import Join, Reshape
 
 PATIENCE_SECONDS = 60
+
+W = TypeVar("W", bound=AsyncWork)
 
 
 class AsyncCore:
@@ -45,7 +50,7 @@ class AsyncCore:
         await self.close()
 
     async def close(self) -> None:
-        """A service in this process stops, and its datasets and jobs are gone."""
+        """Close the connections. A service in this process stops, and its data is gone."""
         await self._connection.link.close()
 
     async def submit(
@@ -60,15 +65,11 @@ class AsyncCore:
     ) -> AsyncJob[Any, Any]:
         """Run a spec of any kind, on `data` if it names no dataset.
 
-        With `wait`, an interruption cancels the job, and with `check` too a failure is raised.
+        An interruption of this call cancels the job. With `wait` and `check`, a failure is raised.
         Retries are always safe; an `idempotency_key` lets a rerun of your program find the job.
         """
         headers = _headers(wait, idempotency_key, callback_url)
-        async with self._stored(data, idempotency_key) as (dataset_id, origin):
-            job = await submitted(self._session, on_dataset(spec, dataset_id), origin, headers)
-        if wait:
-            await job._wait_or_cancel(check)
-        return job
+        return await self._run(AsyncJob, partial(on_dataset, spec), data, headers, wait, check)
 
     async def batch(
         self,
@@ -86,20 +87,14 @@ class AsyncCore:
 
         A failed job fails no other: see `failures`. An error is raised only if all of them fail.
         """
-        headers = _headers(wait, idempotency_key, callback_url)
-        async with self._stored(data, idempotency_key) as (dataset_id, origin):
-            body: Json = {"by": by, "each": each}
+
+        def body(dataset_id: str | None) -> Json:
             if isinstance(specs, Spec | Mapping):
-                body["spec"] = on_dataset(specs, dataset_id)
-            else:
-                body["jobs"] = [on_dataset(spec, dataset_id) for spec in specs]
-            answer = await self._connection.json(
-                "POST", route("batches"), body=body, headers=headers
-            )
-        batch = AsyncBatch(self._session, answer, origin)
-        if wait:
-            await batch._wait_or_cancel(check)
-        return batch
+                return {"by": by, "each": each, "spec": on_dataset(specs, dataset_id)}
+            return {"by": by, "each": each, "jobs": [on_dataset(one, dataset_id) for one in specs]}
+
+        headers = _headers(wait, idempotency_key, callback_url)
+        return await self._run(AsyncBatch, body, data, headers, wait, check)
 
     async def job(self, id: str) -> AsyncJob[Any, Any]:
         """A job that was submitted earlier."""
@@ -112,6 +107,13 @@ class AsyncCore:
         """The stored jobs, or those on one dataset, newest first. `job(id)` has one's result."""
         items = await self._listed("jobs", limit, dataset=dataset and _id_of(dataset))
         return [Job.model_validate(item) for item in items]
+
+    async def batches(
+        self, dataset: Dataset | str | None = None, *, limit: int | None = None
+    ) -> list[Batch]:
+        """The stored batches, or those on one dataset, newest first. See also `get_batch(id)`."""
+        items = await self._listed("batches", limit, dataset=dataset and _id_of(dataset))
+        return [Batch.model_validate(item) for item in items]
 
     async def get_batch(self, id: str) -> AsyncBatch:
         """A batch that was submitted earlier."""
@@ -130,11 +132,11 @@ class AsyncCore:
         return Dataset.model_validate(await self._connection.json("GET", route("datasets", id)))
 
     async def datasets(self) -> list[Dataset]:
-        """All that are stored, newest first."""
+        """The stored datasets, newest first."""
         return [Dataset.model_validate(item) for item in await self._listed("datasets")]
 
     async def delete_dataset(self, dataset: Dataset | str) -> None:
-        """Its jobs still run, and keep their results."""
+        """Delete a dataset. Its jobs still run, and keep their results."""
         id = _id_of(dataset)
         await self._connection.request("DELETE", route("datasets", id))
         self._session.origins.pop(id, None)
@@ -155,6 +157,24 @@ class AsyncCore:
     ) -> Dataset:
         async with self._session.stored(other, Origin()) as right:
             return await self._derived(data, "join", {**options, "dataset": right.id})
+
+    async def _run(
+        self,
+        sort: type[W],
+        body: Callable[[str | None], Json],
+        data: Data | None,
+        headers: Mapping[str, str | None],
+        wait: bool,
+        check: bool,
+    ) -> W:
+        """Submit a job or a batch, whose request `body` makes from the id of its dataset."""
+        async with AsyncExitStack() as upload:
+            stored = self._stored(data, headers["Idempotency-Key"])
+            dataset_id, origin = await upload.enter_async_context(stored)
+            async with sort._submitted(self._session, body(dataset_id), origin, headers) as work:
+                # The upload is deleted before the wait, which a kill may end.
+                await upload.aclose()
+                return await work.wait(check=check) if wait else work
 
     async def _listed(self, things: str, limit: int | None = None, **query: Any) -> list[Json]:
         found: list[Json] = []

@@ -130,3 +130,4 @@ class Core:
 
     batch = _converting(AsyncCore.batch, Batch)
     get_batch = _converting(AsyncCore.get_batch, Batch)
+    batches = _blocking(AsyncCore.batches)

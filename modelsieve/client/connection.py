@@ -6,6 +6,8 @@ import random
 import secrets
 import ssl
 import time
+import urllib.request
+from asyncio import CancelledError
 from collections.abc import Iterator, KeysView, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -17,18 +19,22 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel
 
-from modelsieve.client.errors import UnreachableError, refusal
+from modelsieve.client.errors import UnreachableError, media_type, refusal
 from modelsieve.client.links import BlockingLink, FileBody, Link
 from modelsieve.client.local import LocalService
 from modelsieve.errors import InputError, ModelsieveError
 
 Json = dict[str, Any]
 
+INTERRUPTIONS = (KeyboardInterrupt, SystemExit, CancelledError)
+
 _PASSING_STATUSES = (408, 429, 502, 503, 504)
 _PASSING_ERRORS = (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5
 # An address that has never answered is more likely wrong than restarting.
 _FIRST_CONTACT_SECONDS = 2
+# Whoever has pressed Ctrl-C waits this long at most for each request that tidies up.
+_TIDYING_SECONDS = 10
 _GONE = ("DELETE", 404)
 # Apart from the generator that the caller may have seeded.
 _JITTER = random.SystemRandom()
@@ -47,7 +53,7 @@ class Connection:
 
     @contextmanager
     def blocking(self) -> Iterator["Connection"]:
-        """A twin that blocks, for a caller that cannot await."""
+        """Give a twin of this connection that blocks, for a caller that cannot await."""
         twin = copy(self)
         twin.link = BlockingLink(**self._options)
         try:
@@ -59,18 +65,31 @@ class Connection:
 
     async def json(self, method: str, path: str, **options: Any) -> Json:
         response = await self.request(method, path, **options)
-        if response.headers.get("content-type") != "application/json":
-            raise refusal(response)
-        answer: Json = response.json()
-        return answer
+        if media_type(response) == "application/json":
+            with suppress(ValueError):
+                answer: Json = response.json()
+                return answer
+        raise refusal(response)
 
     async def content(self, path: str) -> bytes:
         return (await self.request("GET", path)).content
 
-    async def discard(self, method: str, path: str) -> None:
-        """Tidy up in one try, without hiding the answer or the error that is on its way."""
+    async def tidy(self, method: str, path: str, **options: Any) -> httpx.Response | None:
+        """Make one short try at a request that cleans up, and return None if it fails.
+
+        It raises no error of its own, which would hide the answer or the error on its way.
+        """
         with suppress(ModelsieveError):
-            await self.request(method, path, deadline=0)
+            return await self.request(method, path, deadline=0, timeout=_TIDYING_SECONDS, **options)
+        return None
+
+    async def discard(self, path: str) -> None:
+        """Delete what the caller has no handle on, even if an interruption comes meanwhile."""
+        try:
+            await self.tidy("DELETE", path)
+        except INTERRUPTIONS:
+            await self.tidy("DELETE", path)
+            raise
 
     async def request(
         self,
@@ -82,20 +101,27 @@ class Connection:
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str | None] | None = None,
         deadline: float = inf,
+        timeout: float | None = None,
     ) -> httpx.Response:
-        """Every try of a POST has the same idempotency key, so that it takes effect once.
+        """Send a request, again while it fails for a passing cause, and return its answer.
 
-        No new try starts after `deadline`, a time on the monotonic clock.
+        Every try of a POST has the same idempotency key, so that it takes effect once. No new try
+        starts after `deadline`, a time on the monotonic clock.
         """
         if self.is_closed:
             raise ModelsieveError("The client is closed. Make this call inside its `with` block.")
-        sent = {"Idempotency-Key": secrets.token_hex(12)} if method == "POST" else {}
+        sent = {"Idempotency-Key": fresh_key()} if method == "POST" else {}
         sent |= {name: value for name, value in (headers or {}).items() if value is not None}
         content = None if body is None else _encoded(body)
         if content:
             sent["Content-Type"] = "application/json"
         request = self.link.http.build_request(
-            method, path, content=content, params=_given(query or {}), headers=sent
+            method,
+            path,
+            content=content,
+            params=_given(query or {}),
+            headers=sent,
+            timeout=timeout or httpx.USE_CLIENT_DEFAULT,
         )
         if file:
             request.stream = stream = FileBody(file)
@@ -137,8 +163,12 @@ class Connection:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
 
+def fresh_key() -> str:
+    return secrets.token_hex(12)
+
+
 def route(*steps: str) -> str:
-    """A path in which an id or a name stays one step, whatever it holds."""
+    """Return a path in which an id or a name stays one step, whatever it holds."""
     if any(not step.strip(".") for step in steps):
         raise InputError("An id or a name is empty.")
     return "/v1/" + "/".join(quote(step, safe="") for step in steps)
@@ -158,11 +188,40 @@ def _remote_options(url: str, key: str | None) -> Json:
         "headers": {"Authorization": f"Bearer {key}".encode()} if key else {},
         # A request may wait its turn behind any number of this client's own.
         "timeout": httpx.Timeout(900, connect=10, pool=None),
-        # Plain HTTP trusts no authority, since loading them takes longer than most jobs.
-        "verify": address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        # A proxy set for the internet cannot reach this machine's own service.
-        "trust_env": address.host not in ("127.0.0.1", "localhost", "::1"),
+        "verify": _authorities(address),
+        # httpx would set up every proxy of the environment, and fail on one that is never used.
+        "trust_env": False,
+        "proxy": _proxy(address),
     }
+
+
+def _authorities(address: httpx.URL) -> ssl.SSLContext:
+    """Return whom to trust: those in `SSL_CERT_FILE` or `SSL_CERT_DIR`, or else the usual ones."""
+    if address.scheme == "http":
+        # Nobody, since loading them takes longer than most jobs.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise UnreachableError(f"SSL_CERT_FILE cannot be used: {error}.") from error
+
+
+def _proxy(address: httpx.URL) -> httpx.Proxy | None:
+    """Return the proxy that the environment sets for this address, if any."""
+    # A proxy set for the internet cannot reach this machine's own service.
+    if address.host in ("127.0.0.1", "localhost", "::1"):
+        return None
+    proxies = urllib.request.getproxies()
+    name = address.scheme if address.scheme in proxies else "all"
+    if name not in proxies or urllib.request.proxy_bypass(address.netloc.decode()):
+        return None
+    try:
+        return httpx.Proxy(proxies[name] if "://" in proxies[name] else f"http://{proxies[name]}")
+    except (ValueError, httpx.InvalidURL):
+        raise UnreachableError(
+            f"{name.upper()}_PROXY must be an address that starts with http://, https:// or "
+            f"socks5://. To do without it, add {address.host} to NO_PROXY."
+        ) from None
 
 
 def _without_password(url: str) -> str:
@@ -188,7 +247,7 @@ def _encoded(body: object) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """Options come as `frame.columns`, numpy's numbers, ranges and the schemas' own objects."""
+    """Return a value that JSON can hold, for `frame.columns`, numpy's numbers and the like."""
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, date):

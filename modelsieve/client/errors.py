@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from contextlib import suppress
 
 import httpx
 
@@ -41,20 +42,32 @@ def error_for(problem: Problem) -> ModelsieveError:
     return error.__new__(error, problem.detail)
 
 
+def media_type(response: httpx.Response) -> str:
+    """Return the answer's content type without parameters, which a proxy may add."""
+    content_type: str = response.headers.get("content-type", "")
+    return content_type.partition(";")[0].strip().lower()
+
+
 def refusal(response: httpx.Response) -> ModelsieveError:
-    if response.headers.get("content-type") == "application/problem+json":
-        problem = Problem.model_validate_json(response.content)
-        if problem.type != "about:blank":
-            return error_for(problem)
-        return UnexpectedAnswerError(problem.detail)
-    return UnexpectedAnswerError(
-        f"{response.url.copy_with(userinfo=b'')} answered {response.status_code} "
-        f"{response.reason_phrase}, not as modelsieve does."
-    )
+    """Return the error for an answer that is not the one asked for."""
+    if media_type(response) == "application/problem+json":
+        with suppress(ValueError):  # A gateway's own problems may have other fields.
+            problem = Problem.model_validate_json(response.content)
+            if problem.type != "about:blank":
+                return error_for(problem)
+            return UnexpectedAnswerError(problem.detail)
+    asked = response.url.copy_with(userinfo=b"")
+    answered = f"{asked} answered {response.status_code} {response.reason_phrase}"
+    if response.has_redirect_location:
+        return UnexpectedAnswerError(
+            f"{answered}, and points to {asked.join(response.headers['location'])}. Redirects are "
+            "not followed, so give the client the service's own address."
+        )
+    return UnexpectedAnswerError(f"{answered}, not as modelsieve does.")
 
 
 def warn(sentences: list[str]) -> None:
-    """At the caller's own line, however deep in the client this is."""
+    """Raise warnings at the caller's own line, however deep in the client this is."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith((__package__, "contextlib")):
         frame, level = frame.f_back, level + 1

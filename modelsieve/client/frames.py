@@ -1,4 +1,8 @@
-"""Data frames to Arrow and back. polars does the writing, so pandas needs no pyarrow."""
+"""Data frames to Arrow and back. polars does the writing, so pandas needs no pyarrow.
+
+Tables travel as Arrow streams, which polars reads and writes on the calling thread. Arrow files,
+Parquet and expressions need its thread pool, and so would hang in a forked child.
+"""
 
 import io
 from collections import Counter
@@ -32,22 +36,23 @@ def to_arrow(native: object) -> tuple[io.BytesIO, Origin]:
     if objects := [name for name, dtype in table.schema.items() if dtype == pl.Object]:
         raise InputError(f"Column {objects[0]!r} holds Python objects, not numbers or text.")
     file = io.BytesIO()
-    table.write_ipc(file)
+    # Column by column, since joining a whole frame's chunks takes the thread pool too.
+    pl.DataFrame([column.rechunk() for column in table]).write_ipc_stream(file)
     return file, origin
 
 
-def from_parquet(content: bytes, origin: Origin) -> Any:
-    return _like(pl.read_parquet(content), origin)
+def from_arrow(content: bytes, origin: Origin) -> Any:
+    return _like(pl.read_ipc_stream(content), origin)
 
 
 def predicted_columns(content: bytes, skipped: int, origin: Origin) -> Any:
-    """Those after the input's own, whose names they may have had to avoid."""
-    stored = pl.read_parquet(content).get_columns()[skipped:]
+    """Return the predictions, which follow the `skipped` columns of the input."""
+    stored = pl.read_ipc_stream(content).get_columns()[skipped:]
     return _like(pl.DataFrame(dict(zip(PREDICTED, stored, strict=False))), origin)
 
 
 def from_columns(columns: dict[str, list[Any]], origin: Origin) -> Any:
-    """A column of nothing but nulls is taken to be of numbers."""
+    """Return a frame of these columns. One of nothing but nulls is taken to be of numbers."""
     table = pl.DataFrame(columns, strict=False)
     return _like(table.cast({pl.Null: pl.Float64}), origin)
 
@@ -86,7 +91,10 @@ def _name(label: object) -> str:
 
 
 def _index_levels(index: Any) -> dict[str, int]:
-    """The levels that are data, such as a panel's unit and year. Unnamed numbers count rows."""
+    """Return the positions of the index levels that are data, such as a panel's unit and year.
+
+    Unnamed numbers only count the rows, and are left out.
+    """
     if index.names == [None]:
         return {} if index.dtype.kind in "iuf" else {"index": 0}
     return {_name(name): at for at, name in enumerate(index.names) if name is not None}
@@ -98,7 +106,7 @@ def _series(column: Any) -> pl.Series:
         labels = _series(dtype.categories.to_series())
         # Numbered categories are levels, not amounts. With two, the model is the same either way.
         if labels.dtype.is_numeric() and len(labels) > 2:
-            labels = labels.cast(pl.String).str.strip_suffix(".0")
+            labels = pl.Series([text.removesuffix(".0") for text in labels.cast(pl.String)])
         codes = pl.Series(column.cat.codes.to_numpy())
         return labels.gather(codes.set(codes < 0, None))
     if dtype.kind == "M":
@@ -113,7 +121,7 @@ def _series(column: Any) -> pl.Series:
 
 
 def _from_objects(column: Any) -> pl.Series:
-    """Values of one type keep it. Any others, such as periods or a mixture, become text."""
+    """Convert a column of objects to their type, or to text for periods, mixtures and the like."""
     values = column.to_numpy(object, na_value=None)
     known = values[column.notna().to_numpy()]
     content = nw.dependencies.get_pandas().api.types.infer_dtype(known)

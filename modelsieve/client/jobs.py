@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, Unpack, cast
 
 from modelsieve.client.arguments import taking
-from modelsieve.client.connection import Json, route
+from modelsieve.client.connection import Json
 from modelsieve.client.errors import warn
 from modelsieve.client.links import finish
 from modelsieve.client.options import PredictOptions
 from modelsieve.client.origins import PREDICTED, Library, Origin
-from modelsieve.client.session import Data, Session, Source
+from modelsieve.client.session import Data, Source
 from modelsieve.client.work import AsyncWork, File, WorkFacts
 from modelsieve.errors import ConflictError
 from modelsieve.schemas import base
@@ -23,7 +23,7 @@ R = TypeVar("R", bound=base.Result)
 
 Rows = Sequence[Mapping[str, Any]]
 
-# Past this, predictions are made by a job and come as Parquet, in place of JSON.
+# Past this, predictions are made by a job and come as Arrow, in place of JSON.
 _MOST_ROWS_A_REQUEST = 100_000
 _FRAME = (
     '<iframe title="Report" sandbox srcdoc="{}" '
@@ -45,7 +45,7 @@ class JobFacts(WorkFacts, Generic[S, R]):
 
     @cached_property
     def result(self) -> R:
-        """Raises the job's error if it has no result."""
+        """The typed result. If there is none, this raises the job's error."""
         self._raise_if_unsuccessful()
         if not self.done:
             raise ConflictError(f"Job {self.id} is {self.status}. Call its `wait` first.")
@@ -130,12 +130,12 @@ class AsyncJob(JobFacts[S, R], AsyncWork):
         from modelsieve.client.frames import predicted_columns
 
         spec = {**options, "kind": "predict", "job": self.id, "dataset": source.id}
-        job: AsyncJob[Any, Any] = await submitted(self._session, spec, source.origin)
-        try:
-            await job.wait()
-            content = await self._connection.content(job._route("tables", "predictions.parquet"))
-        finally:
-            await self._connection.discard("DELETE", job._route())
+        async with self._submitted(self._session, spec, source.origin, {}) as job:
+            try:
+                await job.wait()
+                content = await self._connection.content(job._route("tables", "predictions.arrows"))
+            finally:
+                await self._connection.discard(job._route())
         warn(job.warnings)
         return await self._connection.link.compute(
             lambda: predicted_columns(content, source.n_columns, source.origin)
@@ -148,17 +148,10 @@ class AsyncJob(JobFacts[S, R], AsyncWork):
         return super()._origin_of(table, library)
 
     def _repr_html_(self) -> str | None:
-        """A notebook cannot await this, so a blocking twin of the connection fetches the report."""
+        """Return the report for a notebook, which cannot await, over a blocking connection."""
         if self.status != "succeeded" or self._connection.is_closed:
             return None
         with self._connection.blocking() as connection:
             page = finish(connection.content(self._route("report"))).decode()
         # In a frame of its own, so that its styles and the notebook's keep apart.
         return _FRAME.format(html.escape(page))
-
-
-async def submitted(
-    session: Session, spec: Json, origin: Origin, headers: Mapping[str, str | None] | None = None
-) -> AsyncJob[Any, Any]:
-    answer = await session.connection.json("POST", route("jobs"), body=spec, headers=headers)
-    return AsyncJob(session, answer, origin)

@@ -6,8 +6,12 @@ start from a module of ours and so never import the caller's script.
 
 import asyncio
 import atexit
+import io
+import multiprocessing
 import os
 import shutil
+import subprocess
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -20,11 +24,23 @@ from typing import Any
 
 import httpx
 
+from modelsieve import _IMPORTING_PROCESS
 from modelsieve.errors import ModelsieveError
+
+# A live thread pool needs about a millisecond for the probe.
+_POLARS_PROBE_SECONDS = 2
+_CLEANER = """
+import shutil, signal, sys
+for number in (signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, signal.SIG_IGN)
+sys.stdin.read()
+for _ in range(2):  # A worker that is stopping may add a file during the first pass.
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
+"""
 
 
 class LocalService(httpx.BaseTransport, httpx.AsyncBaseTransport):
-    """Starts at its first request. Stops when closed or forgotten, or when Python exits."""
+    """The service starts at its first request, and stops when closed, forgotten or at exit."""
 
     def __init__(self) -> None:
         self._starting = threading.Lock()
@@ -59,7 +75,10 @@ class LocalService(httpx.BaseTransport, httpx.AsyncBaseTransport):
 
 
 class _Host:
+    """The running application, with its thread, its event loop and its temporary folder."""
+
     def __init__(self) -> None:
+        _require_live_polars()
         from modelsieve.service.app import create_app
         from modelsieve.service.backend import Backend
         from modelsieve.settings import load_settings
@@ -67,9 +86,8 @@ class _Host:
         settings = load_settings(
             redis_url=None, blob_url=None, api_keys=[], root_path="", log_level="ERROR"
         )
-        # A TemporaryDirectory would also be removed by the exit of a forked child.
-        self._folder = Path(mkdtemp(prefix="modelsieve-"))
-        settings = settings.model_copy(update={"data_dir": self._folder})
+        self._folder = _TemporaryFolder()
+        settings = settings.model_copy(update={"data_dir": self._folder.path})
         self._backend = Backend(settings, on_demand=True)
         self._application = httpx.ASGITransport(create_app(self._backend))
         _blas_libraries()
@@ -81,7 +99,10 @@ class _Host:
 
     def ask(self, request: httpx.Request) -> Future[httpx.Response]:
         if os.getpid() != self._process:
-            raise ModelsieveError("This client belongs to another process. Make a new one here.")
+            raise ModelsieveError(
+                "This Client() runs its jobs in the parent process, which a forked child cannot "
+                "reach. Share it between threads, or give the client a service's address."
+            )
         return asyncio.run_coroutine_threadsafe(self._answer(request), self._loop)
 
     def stop(self) -> None:
@@ -96,7 +117,7 @@ class _Host:
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.remove()
         atexit.unregister(self.close)
 
     async def _serve(self) -> None:
@@ -111,8 +132,53 @@ class _Host:
         return httpx.Response(response.status_code, headers=response.headers, content=content)
 
 
+class _TemporaryFolder:
+    """A folder that goes with this process, however that ends.
+
+    A signal runs no exit handler, and a library must not take over its program's signals. So a
+    small process waits on a pipe from this one, and removes the folder when the pipe closes.
+    """
+
+    def __init__(self) -> None:
+        self.path = Path(mkdtemp(prefix="modelsieve-"))
+        self._cleaner = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _CLEANER, self.path],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def remove(self) -> None:
+        """Remove it now. A forked child may hold the pipe open, so the cleaner is not asked."""
+        shutil.rmtree(self.path, ignore_errors=True)
+        with self._cleaner:
+            self._cleaner.kill()
+
+
+def _require_live_polars() -> None:
+    """Refuse a forked child whose parent had started polars' threads, since jobs would hang.
+
+    polars does not tell whether they run, so it is given a tiny task.
+    """
+    is_child = os.getpid() != _IMPORTING_PROCESS or multiprocessing.parent_process()
+    if not (is_child and (polars := sys.modules.get("polars"))):
+        return
+
+    def use_its_threads() -> None:
+        polars.DataFrame({"x": [0]}).write_parquet(file := io.BytesIO())
+        polars.read_parquet(file.getvalue())
+
+    probe = threading.Thread(target=use_its_threads, daemon=True)
+    probe.start()
+    probe.join(_POLARS_PROBE_SECONDS)
+    if probe.is_alive():
+        raise ModelsieveError(
+            "Client() cannot run in this process, which was forked after polars had started its "
+            'threads. Use `multiprocessing.get_context("spawn")`, or give a service\'s address.'
+        )
+
+
 class _BlasLimit:
-    """A threaded sum has other last digits, so BLAS has one thread while any request is served."""
+    """Holds BLAS to one thread while any request is served: a threaded sum has other digits."""
 
     def __init__(self) -> None:
         self._lock, self._holders, self._limit = threading.Lock(), 0, ExitStack()

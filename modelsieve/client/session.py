@@ -56,9 +56,10 @@ class Session:
 
     @asynccontextmanager
     async def stored(self, data: Data, usual: Origin) -> AsyncIterator[Source]:
-        """What is uploaded for one request is deleted after it: an accepted job needs no more.
+        """Give the dataset that holds `data`, and delete it afterwards if it was uploaded here.
 
-        `usual` stands in for the origin of what never was a frame.
+        A job that was accepted on it still runs. `usual` stands in for the origin of what never
+        was a frame.
         """
         if isinstance(data, Dataset):
             yield Source(data.id, self.origins.get(data.id, usual), data.n_rows, len(data.columns))
@@ -72,13 +73,13 @@ class Session:
                 warn([] if isinstance(data, str | bytes | os.PathLike) else new.notes)
                 yield Source(new.id, origin, new.n_rows, len(new.columns))
             finally:
-                await self.connection.discard("DELETE", route("datasets", new.id))
+                await self.connection.discard(route("datasets", new.id))
 
     async def table(self, path: str, origin: Origin) -> Any:
-        from modelsieve.client.frames import from_parquet
+        from modelsieve.client.frames import from_arrow
 
         content = await self.connection.content(path)
-        return await self.connection.link.compute(lambda: from_parquet(content, origin))
+        return await self.connection.link.compute(lambda: from_arrow(content, origin))
 
 
 def is_stored(data: Data) -> bool:

@@ -3,12 +3,13 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from asyncio import CancelledError
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from math import inf
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from modelsieve.client.connection import Json, route
+from modelsieve.client.connection import INTERRUPTIONS, Json, fresh_key, route
 from modelsieve.client.errors import JobCancelledError, error_for
 from modelsieve.client.origins import Library, Origin
 from modelsieve.client.progress import is_watched, progress_bar
@@ -24,7 +25,7 @@ _LEAST_SECONDS_A_LOOK = 0.05
 
 
 class WorkFacts(ABC):
-    """As of the last answer. Reading them sends no request."""
+    """What the last answer said of a job or batch. Reading it sends no request."""
 
     _noun: ClassVar[str]
 
@@ -77,6 +78,31 @@ class AsyncWork(WorkFacts):
         self._session, self._connection = session, session.connection
         self._answer, self._origin = answer, origin
 
+    @classmethod
+    @asynccontextmanager
+    async def _submitted(
+        cls, session: Session, body: Json, origin: Origin, headers: Mapping[str, str | None]
+    ) -> AsyncIterator[Self]:
+        """Submit work, and cancel it if an interruption comes before the block ends.
+
+        Until then the caller has no handle on it, and so could not stop it.
+        """
+        connection, path, id = session.connection, route(cls._collection), None
+        headers = {**headers, "Idempotency-Key": headers.get("Idempotency-Key") or fresh_key()}
+        try:
+            answer = await connection.json("POST", path, body=body, headers=headers)
+            id = answer["id"]
+            yield cls(session, answer, origin)
+        except INTERRUPTIONS:
+            if id is None:
+                # It may have been accepted. Under the same key, a second request finds or makes it.
+                headers["Prefer"] = "respond-async"
+                again = await connection.tidy("POST", path, body=body, headers=headers)
+                id = again.json()["id"] if again else None
+            if id is not None:
+                await connection.tidy("POST", route(cls._collection, id, "cancel"))
+            raise
+
     @property
     def json(self) -> Json:
         return self._answer
@@ -109,7 +135,7 @@ class AsyncWork(WorkFacts):
     async def table(self, name: str, library: Library | None = None) -> Any:
         """One of its `tables`, as a frame of the library that its data came in, or else polars."""
         origin = self._origin_of(name, library)
-        return await self._session.table(self._route("tables", f"{name}.parquet"), origin)
+        return await self._session.table(self._route("tables", f"{name}.arrows"), origin)
 
     async def rows(self, table: str, limit: int | None = None) -> list[Json]:
         """One of its `tables` as a dict for each row, or for only the first `limit`."""
@@ -121,14 +147,6 @@ class AsyncWork(WorkFacts):
         suffix = Path(file).suffix.lower()
         format = suffix if suffix in (".parquet", ".json") else ".csv"
         await self._download(file, "tables", name + format)
-
-    async def _wait_or_cancel(self, check: bool) -> None:
-        """For work that the caller has no handle on yet, and so could not stop."""
-        try:
-            await self.wait(check=check)
-        except (KeyboardInterrupt, CancelledError):
-            await self._connection.discard("POST", self._route("cancel"))
-            raise
 
     async def _watch(self, deadline: float) -> None:
         shown = is_watched() if self._session.progress is None else self._session.progress

@@ -20,9 +20,11 @@ class _Pipe:
         self._pool = os.dup(1)
         os.dup2(2, 1)
 
-    def say(self, line: str) -> None:
+    def say(self, line: str) -> bool:
+        """Write a line to the pool, and return whether the pool is still there."""
         with suppress(OSError):
-            os.write(self._pool, f"{line}\n".encode())
+            return bool(os.write(self._pool, f"{line}\n".encode()))
+        return False
 
     def offer(self, job_id: str, tasks: int) -> None:
         self.say(f"offer {job_id}")
@@ -40,6 +42,8 @@ def main() -> None:
     if sys.argv[1] == "warm":
         warm_up()
     yield_to_the_api()
+    if not pipe.say("loaded"):
+        return  # Opening the store would make its folder again, if that was a temporary one.
 
     def listen() -> None:
         while os.read(0, 4096):

@@ -18,7 +18,7 @@ NOON = datetime.datetime(2024, 1, 31, 12)
 
 
 def sent(frame):
-    return pl.read_ipc(frames.to_arrow(frame)[0].getvalue()).fill_nan(None)
+    return pl.read_ipc_stream(frames.to_arrow(frame)[0].getvalue()).fill_nan(None)
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,11 @@ from pydantic_core import to_json
 
 from modelsieve.errors import ConflictError, NotFoundError
 from modelsieve.reports.base import Column
-from modelsieve.reports.exports import TableFormat, export
 from modelsieve.reports.vocabulary import wording
 from modelsieve.schemas.batches import Headings
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
-from modelsieve.service.handlers.results import opened
+from modelsieve.service.handlers.results import DownloadFormat, opened, table_file
 from modelsieve.storage.batches import BatchRecord
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.tables.stacking import stack
@@ -29,7 +28,7 @@ def submit(context: Context, submission: Submission, body: IO[bytes]) -> BatchRe
 
 
 def table(
-    context: Context, owner: str, id: str, name: str, format: TableFormat, limit: int | None
+    context: Context, owner: str, id: str, name: str, format: DownloadFormat, limit: int | None
 ) -> IO[bytes]:
     jobs, tables, n_rows = [], [], 0
     for job in _having(context, owner, id, name):
@@ -39,7 +38,7 @@ def table(
         n_rows += tables[-1].height
         if limit and n_rows >= limit:
             break
-    return export(stack(tables, _labels(jobs)).slice(0, limit), format)
+    return table_file(stack(tables, _labels(jobs)).slice(0, limit), format)
 
 
 def headings(context: Context, owner: str, id: str, name: str) -> Headings:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import IO, TypeVar
+from functools import partial
+from typing import IO, Literal, TypeVar
 
+import polars as pl
 from pydantic_core import to_json as model_json
 
 from modelsieve.errors import NotFoundError
@@ -17,12 +19,14 @@ from modelsieve.reports.workbook import to_xlsx
 from modelsieve.schemas.jobs import PredictRequest, Summary
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
-from modelsieve.spool import Spool
+from modelsieve.spool import Spool, write_table
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.outcomes import StoredTables
 from modelsieve.tables.reading import table_from_rows
 
 V = TypeVar("V")
+
+DownloadFormat = Literal[TableFormat, "arrows"]
 
 
 def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> IO[bytes]:
@@ -43,11 +47,19 @@ def summary(context: Context, owner: str, job_id: str) -> IO[bytes]:
 
 
 def table(
-    context: Context, owner: str, job_id: str, name: str, format: TableFormat, limit: int | None
+    context: Context, owner: str, job_id: str, name: str, format: DownloadFormat, limit: int | None
 ) -> IO[bytes]:
     with _opened(context, owner, job_id) as (_, report):
         frame = _named(report.tables, name, "table").build()
-    return export(frame.slice(0, limit), format)
+    return table_file(frame.slice(0, limit), format)
+
+
+def table_file(frame: pl.DataFrame, format: DownloadFormat) -> IO[bytes]:
+    """Return one of the exports, or the Arrow stream that the Python client reads."""
+    if format != "arrows":
+        return export(frame, format)
+    write_table(partial(frame.write_ipc_stream, compression="lz4"), file := Spool())
+    return file
 
 
 def workbook(context: Context, owner: str, job_id: str) -> IO[bytes]:

@@ -7,12 +7,12 @@ from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from modelsieve.errors import StorageError
-from modelsieve.reports.exports import TableFormat
 from modelsieve.schemas.batches import Batch, BatchPage, Headings
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
 from modelsieve.service.handlers import batches as handlers
+from modelsieve.service.handlers.results import DownloadFormat
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import json_answer, json_body, location
 from modelsieve.service.routes.listing import Cursor, OfDataset, PageSize, earliest, matches
@@ -89,13 +89,13 @@ def delete_batch(batch_id: str, owner: Owner, backend: BackendOf) -> None:
 
 @router.get(
     "/{batch_id}/tables/{name}.{format}",
-    **file_route("csv", "json", "parquet", errors=(404, 409, 410, 507)),
+    **file_route("csv", "json", "parquet", "arrows", errors=(404, 409, 410, 507)),
 )
 async def get_batch_table(
     request: Request,
     batch_id: str,
     name: str,
-    format: TableFormat,
+    format: DownloadFormat,
     owner: Owner,
     backend: BackendOf,
     limit: FirstRows = None,

@@ -4,7 +4,6 @@ from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from modelsieve.reports.exports import TableFormat
 from modelsieve.reports.images import ImageFormat
 from modelsieve.schemas.base import Predictions
 from modelsieve.schemas.jobs import Summary
@@ -25,6 +24,7 @@ _MEDIA_TYPES = {
     "csv": "text/csv",
     "json": "application/json",
     "parquet": "application/vnd.apache.parquet",
+    "arrows": "application/vnd.apache.arrow.stream",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "svg": "image/svg+xml",
     "png": "image/png",
@@ -63,12 +63,12 @@ async def get_summary(request: Request, job_id: str, owner: Owner, backend: Back
     return inert(await backend.run(request, "results", handlers.summary, owner, job_id), "json")
 
 
-@router.get("/tables/{name}.{format}", **file_route("csv", "json", "parquet"))
+@router.get("/tables/{name}.{format}", **file_route("csv", "json", "parquet", "arrows"))
 async def get_table(
     request: Request,
     job_id: str,
     name: str,
-    format: TableFormat,
+    format: handlers.DownloadFormat,
     owner: Owner,
     backend: BackendOf,
     limit: FirstRows = None,
