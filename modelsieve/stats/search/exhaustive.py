@@ -25,6 +25,7 @@ _FREED_TERMS = 12
 """A neighbourhood frees about so many of a model's terms, and as many of the others."""
 
 _CLEAR_OF_TIES = 1e-3
+"""Proving only the winner still looks this far above its score, so that ties are seen."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ CROSS_VALIDATED: tuple[Criterion, ...] = ("loo", "kfold", "mccv")
 """The other criteria are closed forms of a model's deviance and size."""
 
 AUTO_BUDGETS = 12
+"""With the default budget, `auto` gives each criterion about two seconds' worth of work."""
 
 
 @dataclass(frozen=True)

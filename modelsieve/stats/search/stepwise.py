@@ -16,6 +16,7 @@ from modelsieve.stats.search.scoring import Scorer
 
 _FEWEST_SCORED, _USUALLY_SCORED = 4, 24
 _STEP_FLOPS = 3e8
+"""A step scores fewer moves where they would cost more than this, which speeds up tall tables."""
 
 _NEAREST_CLOSED_FORM: dict[Criterion, Criterion] = {"loo": "aic", "kfold": "aic", "mccv": "bic"}
 

@@ -29,8 +29,7 @@ _FEW_MODELS = 64
 
 _MOST_CROSS_VALIDATED, _SHORTLIST = 2**16, 100
 _MOST_IN_A_REPEAT, _SHORTLIST_IN_A_REPEAT = 2**9, 8
-"""`loo` and `kfold` stay so near AIC that a repeat looks no further than its few best models."""
-_SHORTLIST_FLOPS = 5e7
+"""`loo` and `kfold` stay near AIC, so a repeat saves most of its time by looking no further."""
 
 
 def listed_models(candidates: Candidates, plan: Plan) -> Bools | None:
@@ -154,14 +153,12 @@ def _to_cross_validate(
     scorer: Scorer, exhaustive: Exhaustive, name: Criterion, scored: Scored
 ) -> tuple[Bools, bool]:
     """Return more models to score, and whether no other could then be among the best."""
-    fitter, plan, flops = scorer.fitter, scorer.plan, scorer.flops(name)
-    capacity = min(int(plan.proof_budget / flops), _MOST_CROSS_VALIDATED)
+    fitter, plan = scorer.fitter, scorer.plan
+    capacity = min(int(plan.proof_budget / scorer.flops(name)), _MOST_CROSS_VALIDATED)
     shortlist = min(capacity // 4, _SHORTLIST)
     if name != "mccv" and plan.is_repeat:
         capacity = min(capacity, _MOST_IN_A_REPEAT) if plan.search == "auto" else capacity
         shortlist = _SHORTLIST_IN_A_REPEAT
-    elif name != "mccv":
-        shortlist = min(shortlist, int(_SHORTLIST_FLOPS / flops))
 
     # Where each row is held out once, the held-out deviance is never below the fitted one. So only
     # a model whose fitted deviance is below the best scores so far can beat them.
