@@ -14,7 +14,7 @@ from modelsieve.stats.additive.binned import across_tables, among_tables
 from modelsieve.stats.additive.blocks import Block
 from modelsieve.stats.additive.evidence import Moments
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.linear.matrix import Csr, SplitMatrix, dummies
+from modelsieve.stats.linear.matrix import Csr, SplitMatrix, dummies, summing
 from modelsieve.stats.resampling import Clustered, Ordered
 from modelsieve.stats.training import Training
 
@@ -55,7 +55,7 @@ class Rows:
         self._training, self._progress = training, progress
         self._in_time = isinstance(training.splitter, Ordered)
         self._step = len(order) if training.absorbed else _AT_ONCE
-        self._kept: dict[int, tuple[Block, Floats]] = {}
+        self._kept: dict[int, tuple[Block, Floats | Csr]] = {}
 
     def __len__(self) -> int:
         return len(self.y)
@@ -72,34 +72,31 @@ class Rows:
         return self._swept(values[None], weights)[0] if self._training.absorbed else values
 
     def moments(self, blocks: list[Block], target: Floats, weights: Floats) -> Moments:
-        """Large factors, or else curves of many rows, are set apart and never written out."""
-        apart = [k for k, block in enumerate(blocks) if self._is_coded(block)]
-        tables = {} if apart else self._binned(blocks)
-        axes = [self.axes[a] for a in tables]
-        apart += [k for a in tables for k, block in enumerate(blocks) if block.axes == (a,)]
-        rest = [k for k in range(len(blocks)) if k not in apart]
-        starts = np.cumsum([1, *(block.width for block in blocks)])
-        many = sum(blocks[k].width for k in apart)
-        few = starts[-1] + 1 - many
-        products, across = np.zeros((few, few)), np.zeros((many, few))
-        among = (
-            among_tables(axes, [*tables.values()], weights) if tables else np.zeros((many, many))
-        )
+        """Return the whitened cross products of the ones, the blocks' functions and the target.
+
+        Curves of many rows are never written out, but multiplied by way of their nodes.
+        """
+        tables = {} if any(map(self._is_coded, blocks)) else self._binned(blocks)
+        binned = [k for a in tables for k, block in enumerate(blocks) if block.axes == (a,)]
+        rest = [k for k in range(len(blocks)) if k not in binned]
+        width = 2 + sum(blocks[k].width for k in rest)
+        products = np.zeros((width, width))
+        across = np.zeros((sum(blocks[k].width for k in binned), width))
         for rows, values in self._stretches([blocks[k] for k in rest]):
-            matrix = np.concatenate([np.ones((1, len(target[rows]))), *values, target[None, rows]])
-            matrix = self._whitened(matrix, weights[rows], rows)
-            products += matrix @ matrix.T
+            roots = np.sqrt(weights[rows])
+            z = SplitMatrix.beside([np.ones((len(roots), 1)), *values, target[rows, None]])
+            if self._training.absorbed:
+                z = SplitMatrix(self._swept(z.dense.T, weights).T)
+            z = z.scaled(roots)
             if tables:
-                matrix *= np.sqrt(weights[rows])
-                across += across_tables([a.rows(rows) for a in axes], [*tables.values()], matrix)
-            elif apart:
-                levels = self._whitened_levels([blocks[k] for k in apart], weights[rows], rows)
-                across += np.asarray(levels @ matrix.T)
-                entries = sparse.coo_array(levels @ levels.T)
-                among[entries.coords] += entries.data
-        if apart:
+                axes = [self.axes[a].rows(rows) for a in tables]
+                across += across_tables(axes, [*tables.values()], z.dense.T * roots)
+            self._add_whitened(z, rows, products)
+        if tables:
+            among = among_tables([self.axes[a] for a in tables], [*tables.values()], weights)
+            starts = np.cumsum([1, *(block.width for block in blocks)])
             own = [np.arange(starts[k], starts[k + 1]) for k in range(len(blocks))]
-            order = np.r_[0, *(own[k] for k in rest), starts[-1], *(own[k] for k in apart)]
+            order = np.r_[0, *(own[k] for k in rest), starts[-1], *(own[k] for k in binned)]
             places = np.argsort(order)
             products = np.block([[products, across.T], [across, among]])[places][:, places]
         n_rows = len(self) - (self._training.absorbed.df if self._training.absorbed else 0)
@@ -110,7 +107,7 @@ class Rows:
         for block in blocks:
             own, start = coefficients[start : start + block.width], start + block.width
             if id(block) in self._kept:
-                eta += own @ self._kept[id(block)][1]
+                eta += self._kept[id(block)][1] @ own
             else:
                 self._progress(0, 1)
                 eta += block.effect_at_rows(own, self.axes)
@@ -127,42 +124,21 @@ class Rows:
         curved = [block.axes for block in blocks if block.kind == "curve"]
         return {a[0]: np.vstack([b.tables[0] for b in blocks if b.axes == a]) for a in curved}
 
-    def _whitened(self, matrix: Floats, weights: Floats, rows: slice) -> Floats:
-        """Each row of `matrix` as least squares should see it. The argument is overwritten."""
-        if self._training.absorbed:
-            matrix = self._swept(matrix, weights)
-        roots, rho = np.sqrt(weights), self.correlation
-        matrix *= roots
+    def _add_whitened(self, z: SplitMatrix, rows: slice, products: Floats) -> None:
+        """Add ZᵀC⁻¹Z to `products`, where C is the correlation of these rows' errors."""
+        rho, n = self.correlation, z.shape[0]
         if self.groups is None or not rho:
-            return matrix
-        if self._in_time:
-            matrix[:, 1:] = (matrix[:, 1:] - rho * matrix[:, :-1]) / np.sqrt(1 - rho**2)
-            return matrix
-        firsts, sizes = np.unique(self.groups[rows], return_index=True, return_counts=True)[1:]
-        totals = np.add.reduceat(matrix, firsts, axis=1)
-        matrix -= np.repeat(totals * self._pulls(sizes), sizes, axis=1)
-        return np.asarray(matrix / np.sqrt(1 - rho))
-
-    def _whitened_levels(self, blocks: list[Block], weights: Floats, rows: slice) -> Csr:
-        """The same for the dummies of large factors."""
-        axes, rho = [self.axes[block.axes[0]] for block in blocks], self.correlation
-        each = [dummies(axis.below[rows], axis.size)[:, axis.shares > 0].T for axis in axes]
-        matrix: Csr = sparse.vstack(each, "csr") @ sparse.diags_array(np.sqrt(weights))
-        if self.groups is None or not rho:
-            return matrix
-        if self._in_time:
-            scales = np.r_[1, np.full(len(weights) - 1, 1 / np.sqrt(1 - rho**2))]
-            steps = sparse.diags_array([scales, -rho * scales[1:]], offsets=[0, 1])
-            return sparse.csr_array(matrix @ steps)
-        codes, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)[1:]
-        members = dummies(codes, len(sizes)).T
-        shared = matrix @ members.T @ sparse.diags_array(self._pulls(sizes)) @ members
-        return sparse.csr_array((matrix - shared) / np.sqrt(1 - rho))
-
-    def _pulls(self, sizes: Ints) -> Floats:
-        """The share of its cluster's total that whitening takes from a row."""
-        rho = self.correlation
-        return np.asarray((1 - np.sqrt((1 - rho) / (1 - rho + rho * sizes))) / sizes)
+            z.add_gram(products)
+        elif self._in_time:  # Prais and Winsten's differences.
+            scales = np.append(1.0, np.full(n - 1, 1 / np.sqrt(1 - rho**2)))
+            steps = sparse.diags_array([scales, -rho * scales[1:]], offsets=[0, -1], shape=(n, n))
+            z.combined(steps.tocsr()).add_gram(products)
+        else:  # In a cluster of m rows, (1 − ρ)·C⁻¹ = I − 11ᵀ·ρ/(1 − ρ + ρm).
+            codes, sizes = np.unique(self.groups[rows], return_inverse=True, return_counts=True)[1:]
+            z = z.scaled(np.full(n, 1 / np.sqrt(1 - rho)))
+            z.add_gram(products)
+            pulls = np.sqrt(rho / (1 - rho + rho * sizes))
+            z.combined(summing(codes, pulls[codes], len(sizes))).add_gram(products, sign=-1.0)
 
     def learn_correlation(self, residuals: Floats, weights: Floats) -> None:
         if self.groups is None:
@@ -180,15 +156,24 @@ class Rows:
         back = np.argsort(self.positions)
         return self._training.swept(matrix[:, back], weights[back])[:, self.positions]
 
-    def _stretches(self, blocks: list[Block]) -> Iterator[tuple[slice, list[Floats]]]:
-        """A single stretch's values are kept for the next reading."""
+    def _stretches(self, blocks: list[Block]) -> Iterator[tuple[slice, list["Floats | Csr"]]]:
+        """Yield stretches of rows with each block's values. A lone stretch's values are kept."""
         self._progress(0, 1)
         if len(self) <= self._step:
-            self._kept = {id(b): self._kept.get(id(b)) or (b, b.at_rows(self.axes)) for b in blocks}
+            self._kept = {
+                id(b): self._kept.get(id(b)) or (b, self._values(b, self.axes)) for b in blocks
+            }
             yield slice(None), [self._kept[id(block)][1] for block in blocks]
             return
         for first in range(0, len(self), self._step // 4):
             self._progress(0, 1)
             rows = slice(first, first + self._step // 4)
             axes = [axis.rows(rows) for axis in self.axes]
-            yield rows, [block.at_rows(axes) for block in blocks]
+            yield rows, [self._values(block, axes) for block in blocks]
+
+    def _values(self, block: Block, axes: list[Axis]) -> "Floats | Csr":
+        """Return a block as rows by functions, which for a large factor are its levels' dummies."""
+        if not self._is_coded(block):
+            return block.at_rows(axes).T
+        axis = axes[block.axes[0]]
+        return dummies(axis.below, axis.size)[:, axis.shares > 0]

@@ -231,17 +231,17 @@ class SplitMatrix:
         product[self.is_coded] = self.coded.transposed_times(self._scaled(matrix))
         return product
 
-    def add_gram(self, gram: Floats) -> None:
-        """Add ZᵀZ to `gram`."""
+    def add_gram(self, gram: Floats, sign: float = 1.0) -> None:
+        """Add ZᵀZ to `gram`, or with a `sign` of −1 subtract it."""
         if self.coded is None:
-            gram += self.dense.T @ self.dense
+            gram += sign * (self.dense.T @ self.dense)
             return
         dense, coded = np.flatnonzero(~self.is_coded), np.flatnonzero(self.is_coded)
-        across = self.transposed_times(self.dense)
+        across = sign * self.transposed_times(self.dense)
         gram[:, dense] += across
         gram[np.ix_(dense, coded)] += across[coded].T
         weights = np.ones(len(self.dense)) if self.scale is None else self.scale**2
-        self.coded.add_gram(weights, coded, gram)
+        self.coded.add_gram(sign * weights, coded, gram)
 
     def gram(self, weights: Floats, rows: Ints | None = None) -> Floats:
         """Return ZᵀWZ over these rows, or over all that have a weight."""
