@@ -10,12 +10,13 @@ from modelsieve.stats.fitters.gaussian.compression import (
     compressed_candidates,
     is_compressible,
 )
-from modelsieve.stats.fitters.gaussian.expansion import FULL_LEVERAGE, Expansion
+from modelsieve.stats.fitters.gaussian.expansion import Expansion
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter, tree_levels
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import row_squares
+from modelsieve.stats.linear.matrix import row_squares
+from modelsieve.stats.linear.tolerances import FULL_LEVERAGE
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import PYTHON_CALL, Compressed, Fits, TestErrors, Tick
@@ -24,14 +25,14 @@ from modelsieve.stats.search.samples import Samples
 
 
 def least_squares_fitter(problem: Problem, samples: Samples, tick: Tick) -> GaussianFitter:
-    """On all the table's rows, through stand-ins where those save work."""
+    """Return the fitter of all the table's rows, which uses stand-ins where those save work."""
     compress = is_compressible(problem.candidates, problem.n_rows)
     return (CompressedFitter if compress else GaussianFitter).of(problem, samples, tick)
 
 
 @dataclass(frozen=True)
 class CompressedFitter(GaussianFitter):
-    """It takes one sample at a time."""
+    """A fitter that searches the stand-ins, and corrects for them. It takes one sample at once."""
 
     _leverages: dict[int, tuple[Floats, Bools]] = field(default_factory=dict, init=False)
 
@@ -100,7 +101,7 @@ class CompressedFitter(GaussianFitter):
 
     @cached_property
     def small(self) -> GaussianFitter:
-        """With the stand-ins. It has no rows, and so neither leaves one out nor resamples."""
+        """The fitter of the stand-ins. It has no rows, so it can neither leave out nor resample."""
         problem = self.compression.problem
         return GaussianFitter(
             problem, problem.candidates, self.samples, self.tick, problem.factor[None],
@@ -120,13 +121,17 @@ class CompressedFitter(GaussianFitter):
         return total
 
     def rows_at(self, positions: Ints, number: int) -> tuple[Floats, Floats]:
-        """A few of the sample's rows of Z, and their transpose through a `hidden_inverse`."""
+        """Return a few of the sample's rows z of Z, and a set's `hidden_inverse` times zᵀ."""
         z = self.problem.matrix.take(self.samples.members[0][positions]).whole()
         z *= self._root_weights[positions, None]
-        return z, self.compression.hidden_inverse(number) @ z.T if number else np.zeros(z.T.shape)
+        hidden = self.compression.hidden_inverse(number) @ z.T if number else np.zeros(z.T.shape)
+        return z, hidden
 
     def _press(self, models: Bools, number: int) -> Floats:
-        """Of models that have the same set of large terms."""
+        """Return the leave-one-out squared error of models that have the same set of large terms.
+
+        Rows that may have a leverage of 1 are set apart, since they need all the model's columns.
+        """
         leverage, apart = self._hidden_leverage(number)
         values = self._values * ~apart if apart.any() else self._values
         press = self.small._walk(models, [values[None]], False, leverage * ~apart).press[0]
@@ -134,14 +139,15 @@ class CompressedFitter(GaussianFitter):
             z, hidden = self.rows_at(np.flatnonzero(apart), number)
             for k, model in enumerate(models):
                 self.tick()
-                b = (expansion := Expansion(self.compression, model)).coefficients
+                expansion = Expansion(self.compression, model)
+                b = expansion.coefficients
                 own, moves = expansion.left_out(z, hidden, b)
                 errors = (z[:, -1] - z @ b) / np.where(own < FULL_LEVERAGE, 1 - own, np.inf) + moves
                 press[k] += errors @ errors
         return np.asarray(press)
 
     def _hidden_leverage(self, number: int) -> tuple[Floats, Bools]:
-        """Beyond that of a set's stand-ins; and the rows that a model may give a leverage of 1."""
+        """Return the rows' leverages beyond a set's stand-ins, and mark those that can reach 1."""
         if number not in self._leverages:
             compression, rows = self.compression, self.samples.members[0]
             largest, hidden = np.ones(len(self.candidates), np.bool_), np.zeros(len(rows))
@@ -166,4 +172,4 @@ class CompressedFitter(GaussianFitter):
 
 
 class _CompressedTree(PhasedTree, GaussianTree):
-    pass
+    """A tree over the stand-ins, grown once for each set of large terms."""

@@ -1,9 +1,9 @@
 """Factors of very many levels, each stood in for by a few columns.
 
 Beside d other columns, y among them, a term acts on every model's RSS only through its part in the
-fit of those columns. That spans d dimensions at most, for each set of large terms that it may stand
-in. So a few orthonormal columns can take the term's place in a search, however wide it is, and only
-ranks and leverages need correcting.
+fit of those columns. That spans d dimensions at most, for each set of large terms that it may be
+in. So a few orthonormal columns, its stand-ins, can take the term's place in a search, however wide
+it is. The directions that have no stand-in are hidden: they change only ranks and leverages.
 """
 
 from dataclasses import dataclass, field, replace
@@ -14,37 +14,44 @@ from scipy import linalg
 
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.least_squares import COLLINEAR, Triangle, row_squares
+from modelsieve.stats.linear.least_squares import Triangle
+from modelsieve.stats.linear.matrix import LARGE_FACTOR, row_squares
+from modelsieve.stats.linear.roots import PivotedRoot
 from modelsieve.stats.linear.sweep import ALIASED
+from modelsieve.stats.linear.tolerances import COLLINEAR
 from modelsieve.stats.search.candidates import Candidates
 
-_FEWEST_COLUMNS, _MOST_TERMS = 60, 3
+_MOST_TERMS = 3
+"""Each further large term doubles the sets of them, and so the stand-ins."""
 
 
 def large_terms(candidates: Candidates) -> Ints:
-    """The widest few: as many as leave the fewest columns, if that saves a third of them."""
+    """Return the widest few terms: as many as leave the fewest columns, if that saves a third."""
     widths, width = candidates.widths, int(candidates.starts[-1]) + 1
     widest = np.argsort(-widths, kind="stable")[:_MOST_TERMS]
-    widest = widest[widths[widest] >= _FEWEST_COLUMNS]
+    widest = widest[widths[widest] >= LARGE_FACTOR]
     counts = np.arange(1, len(widest) + 1)
     left = (width - widths[widest].cumsum()) * (1 + counts * 2 ** (counts - 1))
-    return widest[: np.argmin(np.append(2 * width / 3 + 0.1, left))]
+    if not (3 * left <= 2 * width).any():
+        return widest[:0]
+    return widest[: left.argmin() + 1]
 
 
 def is_compressible(candidates: Candidates, n: int) -> bool:
-    """Whether a few terms have most of the columns, and there are rows to spare."""
+    """Say whether a few terms have most of the columns, and there are rows to spare."""
     return 2 * (candidates.starts[-1] + 1) <= n and len(large_terms(candidates)) > 0
 
 
 def compressed_candidates(candidates: Candidates) -> Candidates:
+    """Return the same terms, with each large one as wide as its stand-ins."""
     widths, large = candidates.widths.copy(), large_terms(candidates)
     widths[large] = (widths.sum() - widths[large].sum() + 1) * 2 ** (len(large) - 1)
     return replace(candidates, starts=np.cumsum([1, *widths]))
 
 
 @dataclass(frozen=True)
-class Span:
-    """Of the ones and some terms, on a sample.
+class LargeSpan:
+    """The span of the ones and some large terms, on the sample that `factor` stands for.
 
     Less their `means`, the `kept` columns have the Gram matrix rootᵀ·root. The rest are aliased.
     """
@@ -56,29 +63,25 @@ class Span:
     factor: Floats
 
     @classmethod
-    def of(cls, factor: Floats, columns: Ints, noise: Floats) -> "Span":
-        """The factor's first dimension holds the means."""
-        centred = factor[columns, 1:]
-        lengths = np.sqrt(row_squares(centred))
-        lengths[lengths <= noise[columns]] = np.inf
-        centred /= lengths[:, None]
-        r, pivots, rank, _ = linalg.lapack.dpstrf((centred @ centred.T).T, tol=ALIASED)
-        kept, aliased = np.split(pivots - 1, [rank])
-        root = np.asfortranarray(r[:rank, :rank] * lengths[kept])
+    def of(cls, factor: Floats, columns: Ints, noise: Floats) -> "LargeSpan":
+        """Span these columns. One that varies by no more than its `noise` is constant."""
+        centred = factor[columns, 1:]  # The factor's first dimension holds the means.
+        centred[np.sqrt(row_squares(centred)) <= noise[columns]] = 0.0
+        kept, aliased, root, _ = PivotedRoot.of(centred @ centred.T, ALIASED)
         return cls(columns[kept], columns[aliased], root, factor[:, 0] / factor[0, 0], factor)
 
     def effects(self, targets: Ints) -> Floats:
-        """The coefficients of all Z's columns in the fit of each of these."""
+        """Return the coefficients of all Z's columns, in the span's fit of each of the targets."""
         centred, effects = self.factor[:, 1:], np.zeros((len(self.factor), len(targets)))
-        for _ in range(2 * bool(len(self.kept))):  # The second step wins back Cholesky's digits.
+        for _ in range(2):  # The second step wins back the digits that Cholesky's method lost.
             products = (centred @ (centred[targets].T - centred.T @ effects))[self.kept]
             effects[self.kept] += linalg.cho_solve((self.root, False), products, check_finite=False)
         effects[0] = self.means[targets] - self.means @ effects
         return effects
 
     def orthonormal(self, effects: Floats) -> Floats:
-        """Combinations of Z's columns that are centred and orthonormal, and span these effects."""
-        axes = np.linalg.qr(np.triu(self.root) @ effects[self.kept]).Q
+        """Return centred and orthonormal combinations of Z's columns that span these effects."""
+        axes = np.linalg.qr(self.root @ effects[self.kept]).Q
         basis = np.zeros((len(effects), axes.shape[1]))
         basis[self.kept] = linalg.solve_triangular(self.root, axes, check_finite=False)
         basis[0] = -self.means @ basis
@@ -92,10 +95,10 @@ class Span:
         return directions
 
     def inverse(self) -> Floats:
-        """Times a row of Z on both sides, this is the row's leverage beyond that of the ones."""
+        """Return M such that z·M·zᵀ is a row's leverage on the span, beyond that of the ones."""
         inverse = np.zeros((len(self.factor),) * 2)
         if len(self.kept):
-            upper = np.triu(linalg.lapack.dpotri(self.root)[0])
+            upper = linalg.lapack.dpotri(self.root)[0]
             inverse[np.ix_(self.kept, self.kept)] = upper + np.triu(upper, 1).T
         inverse[0] = inverse[:, 0] = -inverse @ self.means
         inverse[0, 0] = -inverse[0, 1:] @ self.means[1:]
@@ -104,7 +107,10 @@ class Span:
 
 @dataclass(frozen=True)
 class Compression:
-    """On the sample that `factor` stands for. A set of large terms is numbered by its bits."""
+    """The stand-ins of a problem's large terms, on the sample that `factor` stands for.
+
+    A set of large terms is known by a number, which has a bit for each of the `terms`.
+    """
 
     whole: Problem
     factor: Floats
@@ -115,31 +121,35 @@ class Compression:
         return large_terms(self.whole.candidates)
 
     def sets_in(self, models: Bools) -> Ints:
-        """Each model's set of large terms."""
+        """Return the number of each model's set of large terms."""
         return np.asarray(models[..., self.terms] @ 2 ** np.arange(len(self.terms)))
 
     @cached_property
-    def spans(self) -> dict[int, Span]:
-        """Of each set but the empty one."""
+    def spans(self) -> dict[int, LargeSpan]:
+        """The span of each set but the empty one."""
         whole, spans = self.whole, {}
         for number, model in enumerate(self._sets[1:], 1):
             whole.progress(number, len(self._sets))
             columns = whole.candidates.columns(model)
-            spans[number] = Span.of(self.factor, columns, whole.columns.aliased)
+            spans[number] = LargeSpan.of(self.factor, columns, whole.columns.aliased)
         return spans
 
     @cached_property
     def mix(self) -> Floats:
-        """Z times this is the compressed Z."""
+        """The matrix by which Z is multiplied to give the compressed Z."""
         candidates, (others, places) = self._candidates, self.others
         mix = np.zeros((len(self.factor), candidates.starts[-1] + 1))
         mix[others, places] = 1.0
         effects = {number: span.effects(others[1:]) for number, span in self.spans.items()}
         for bit, term in enumerate(self.terms):
-            own = np.hstack([effects[number] for number in effects if number >> bit & 1])
-            if len((span := self.spans[1 << bit]).kept):
-                own = span.orthonormal(own + span.free_directions @ -own[span.aliased])
-                mix[:, candidates.starts[term] :][:, : own.shape[1]] = own
+            span = self.spans[1 << bit]
+            if not len(span.kept):
+                continue
+            # Take its part in the fit of each set that holds it, and move that to its kept columns.
+            parts = np.hstack([effects[number] for number in effects if number >> bit & 1])
+            stand_ins = span.orthonormal(parts - span.free_directions @ parts[span.aliased])
+            first = candidates.starts[term]
+            mix[:, first : first + stand_ins.shape[1]] = stand_ins
         return mix
 
     @cached_property
@@ -153,7 +163,7 @@ class Compression:
 
     @cached_property
     def problem(self) -> Problem:
-        """With the stand-ins. Its `data` are still the whole problem's, and must not be read."""
+        """The problem with the stand-ins. Its `data` are the whole one's, and must not be read."""
         whole, (others, places), width = self.whole, self.others, self.mix.shape[1]
         shift, aliased, rounding = np.zeros(width), np.full(width, COLLINEAR), np.zeros(width)
         shift[places] = whole.triangle.shift[others]
@@ -166,11 +176,11 @@ class Compression:
         )
 
     def hidden_rank(self, models: Bools) -> Ints:
-        """What each model's large terms have beyond their stand-ins."""
+        """Return the rank that each model's large terms have beyond their stand-ins."""
         return np.asarray(self._hidden_ranks[self.sets_in(models)])
 
     def hidden_inverse(self, number: int) -> Floats:
-        """The part of a set's (ZᵀZ)⁻¹ in the directions that have no stand-in."""
+        """Return the part of a set's (ZᵀZ)⁻¹ in the directions that have no stand-in."""
         if number not in self._inverses:
             shown = self._shown[number]
             self._inverses[number] = self.spans[number].inverse() - shown @ shown.T
@@ -183,7 +193,7 @@ class Compression:
 
     @cached_property
     def _shown(self) -> dict[int, Floats]:
-        """For each set, Z times this is an orthonormal basis of its stand-ins."""
+        """For each set, the matrix that turns Z into an orthonormal basis of its stand-ins."""
         shown = {}
         for number in self.spans:
             columns = self._candidates.columns(self._sets[number])
@@ -194,6 +204,7 @@ class Compression:
 
     @cached_property
     def _sets(self) -> Bools:
+        """Each set as a model."""
         count = len(self.terms)
         models = np.zeros((2**count, len(self._candidates)), np.bool_)
         models[:, self.terms] = np.arange(2**count)[:, None] >> np.arange(count) & 1

@@ -7,36 +7,37 @@ import numpy as np
 
 from modelsieve.stats.fitters.gaussian.compression import Compression
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.linear.tolerances import COLLINEAR
+from modelsieve.stats.linear.tolerances import COLLINEAR, FULL_LEVERAGE
 
-FULL_LEVERAGE = 1 - 1e-7
 _NO_EFFECT = 1e-10
+"""A free direction of length 1 moves no term if its squared effects add up to less."""
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """Coefficients and directions have a line for each column of Z."""
+    """A model's fit on all its columns. Its vectors have an entry for each column of Z."""
 
     compression: Compression
     model: Bools
 
     @cached_property
     def root(self) -> Floats:
-        """The compressed Z times this is an orthonormal basis of the model."""
+        """The matrix that turns the compressed Z into an orthonormal basis of the model."""
         return self._axes[0]
 
     @cached_property
     def coefficients(self) -> Floats:
         factor = self.compression.problem.factor
-        return self.shortest(self.compression.mix @ (self.root @ (factor @ factor[-1] @ self.root)))
+        on_stand_ins = self.root @ (factor @ factor[-1] @ self.root)
+        return self.shortest(self.compression.mix @ on_stand_ins)
 
     def shortest(self, b: Floats) -> Floats:
-        """Of the coefficients that fit the sample as these do, those with the least effects."""
+        """Return the coefficients that fit the sample as these do, with the least effects."""
         directions, images = self._free
         return np.asarray(b - directions @ (images.T @ b))
 
     def left_out(self, z: Floats, hidden: Floats, b: Floats) -> tuple[Floats, Floats]:
-        """These rows' leverages, and for a leverage of 1 how far leaving it out moves its fit.
+        """Return these rows' leverages, and how far one of leverage 1 moves when it is left out.
 
         `hidden` is zᵀ through the model's `hidden_inverse`. See `aliasing.error_without`.
         """
@@ -52,7 +53,7 @@ class Expansion:
 
     @cached_property
     def _axes(self) -> tuple[Floats, Floats]:
-        """Of the model's compressed columns: those that have a length, and those that vanish."""
+        """The combinations of the model's compressed columns that have length 1, and length 0."""
         small = self.compression.problem
         columns = np.append(0, small.candidates.columns(self.model))
         own, least = small.factor[columns], small.columns.aliased[columns] / COLLINEAR
@@ -65,10 +66,11 @@ class Expansion:
 
     @cached_property
     def _free(self) -> tuple[Floats, Floats]:
-        """As `aliasing.FreeDirections`, one a column."""
+        """The directions ν that change no fitted value, and their images Mν, as in `aliasing`."""
         compression = self.compression
         directions = compression.mix @ self._axes[1]
-        if number := int(compression.sets_in(self.model)):
+        number = int(compression.sets_in(self.model))
+        if number:
             directions = np.hstack((directions, compression.spans[number].free_directions))
         if not directions.shape[1]:
             return directions, directions
