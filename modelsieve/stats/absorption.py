@@ -9,7 +9,6 @@ with the sparse table that crosses the factors, which never touch x. All columns
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -17,19 +16,19 @@ from scipy import sparse
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import Data, Fill
+from modelsieve.stats.linear.matrix import Csr, summing
+from modelsieve.stats.linear.tolerances import ROUNDING
 
 Blocks = Callable[[], Iterable[tuple[slice, Floats]]]
 """Gives a matrix anew, some rows at a time."""
 
-Sparse: TypeAlias = "sparse.csr_array[np.float64]"
-
 _TOLERANCE = 1e-10
+"""Conjugate gradients stop when this share of a column's spread is left to explain."""
 _MOST_STEPS = 20_000
 _MOST_HELD_CELLS = 2**24
+"""Swept columns of up to 128 MiB are kept. Larger ones are swept again at each pass."""
 _DETERMINED = 1e-8
 """The effects determine a column when they leave less than this share of its spread."""
-_ROUNDING = 1e-15
-_SAMPLED_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Effects:
             block -= self.mean
 
     def combined(self, coefficients: Floats) -> "Effects":
-        """Those of one combination of the columns."""
+        """Return the effects on one combination of the columns."""
         mix = coefficients[:, None]
         return Effects(
             self.mean @ mix, self.values @ mix, self.starts, self.weights, np.zeros(1, bool)
@@ -75,7 +74,7 @@ class Swept:
 
 @dataclass(frozen=True)
 class Factors:
-    """`codes` is factors by rows, and a factor's codes run from 0 to below its size."""
+    """The factors to absorb. `codes` has a row for each, which runs from 0 to below its size."""
 
     codes: Ints
     sizes: Ints
@@ -86,18 +85,18 @@ class Factors:
         return int((self.sizes - 1).sum())
 
     def df_within(self, *groupings: Ints) -> int:
-        """The same, without the factors whose levels each lie within one cluster of a grouping."""
+        """Return `df` without the factors whose levels each lie in one cluster of a grouping."""
         inside = [any(nested(codes, clusters) for clusters in groupings) for codes in self.codes]
         return int((self.sizes - 1)[~np.array(inside)].sum())
 
     def sweep(self, matrix: Floats, weights: Floats | None = None) -> Floats:
-        """The residuals of a vector or matrix on the factors. A determined column is exactly 0."""
+        """Return the residuals of a vector or matrix on the factors: 0 for a determined column."""
         swept = np.array(matrix, np.float64, order="F")
         self.learn(swept, weights).remove(swept.reshape(len(swept), -1), self.codes, False)
         return swept
 
     def swept(self, data: Data) -> Data:
-        """X and y less their effects under the data's weights.
+        """Return X and y less their effects under the data's weights.
 
         With an intercept the columns keep their means, and else they lose those too. A fit reads
         them several times, so they are held unless they are large.
@@ -117,18 +116,19 @@ class Factors:
         return replace(data, fill=Swept(fill, effects))
 
     def learn(self, values: Floats, weights: Floats | None = None) -> Effects:
-        """The effects on a vector or matrix."""
+        """Estimate the effects on a vector or matrix."""
         columns = np.require(values, np.float64, ["F", "W"]).reshape(len(values), -1)
         return self.learn_blocks(lambda: [(slice(None), columns)], weights)
 
     def learn_blocks(self, blocks: Blocks, weights: Floats | None) -> Effects:
+        """Estimate the effects on a matrix, in one pass unless they nearly determine a column."""
         w = np.ones(self.codes.shape[1]) if weights is None else np.array(weights, np.float64)
         starts, levels = self._starts, int(self.sizes.sum())
         totals = squares = shift = np.empty(0)
         for rows, block in blocks():
             if not len(shift):
-                # Near the mean, so that years lose no digits.
-                shift = block[:: len(block) // _SAMPLED_ROWS + 1].mean(axis=0)
+                # Near the mean, so that years lose no digits. A thousand rows are enough for that.
+                shift = block[:: len(block) // 1_000 + 1].mean(axis=0)
                 totals, squares = np.zeros((levels, len(shift)), order="F"), np.zeros(len(shift))
             _accumulate(block, shift, w[rows], self.codes[:, rows], starts, totals, squares)
         pairs = zip(self.codes, self.sizes, strict=True)
@@ -137,7 +137,7 @@ class Factors:
         whole = w.sum()
         mean = totals[: self.sizes[0]].sum(axis=0) / whole
         totals = np.ascontiguousarray(totals - np.outer(level_weights, mean))
-        rounding = _ROUNDING**2 * (squares + whole * (shift + mean) ** 2)
+        rounding = ROUNDING**2 * (squares + whole * (shift + mean) ** 2)
         squares = np.maximum(squares - whole * mean**2, 0)
         values = self._solve(totals, level_weights, w, _TOLERANCE**2 * squares + rounding)
         left = squares - np.einsum("ij,ij->j", values, totals)
@@ -157,8 +157,8 @@ class Factors:
     def _starts(self) -> Ints:
         return np.cumsum(self.sizes) - self.sizes
 
-    def _crossings(self, w: Floats, largest: int) -> tuple[Sparse, Sparse]:
-        """D₁ᵀWD₂ and D₂ᵀWD₂, where D₁ has the largest factor's dummies and D₂ the others'."""
+    def _crossings(self, w: Floats, largest: int) -> tuple[Csr, Csr]:
+        """Return D₁ᵀWD₂ and D₂ᵀWD₂, where D₁ has the largest factor's dummies and D₂ the rest."""
         n, others = len(w), np.delete(np.arange(len(self.sizes)), largest)
         sizes = self.sizes[others]
         levels = (self.codes[others] + (np.cumsum(sizes) - sizes)[:, None]).T
@@ -176,10 +176,11 @@ class Factors:
     def _grouping(self) -> tuple[Ints, Ints]:
         """The rows in the order of the largest factor, and where each of its levels starts."""
         codes = self.codes[self.sizes.argmax()]
-        bounds = np.append(0, np.bincount(codes, None, self.sizes.max()).cumsum())
-        return _grouped(codes, bounds), bounds
+        members = summing(codes, np.ones(len(codes)), self.sizes.max())
+        return members.indices.astype(np.int64), members.indptr.astype(np.int64)
 
     def _solve(self, totals: Floats, level_weights: Floats, w: Floats, enough: Floats) -> Floats:
+        """Solve DᵀWD·a = `totals`, until no more than `enough` of each column's squares is left."""
         inverse = ((level_weights > 0) / np.where(level_weights > 0, level_weights, 1))[:, None]
         if len(self.sizes) == 1:
             return np.asarray(totals * inverse)
@@ -211,20 +212,10 @@ class Factors:
 
 
 def nested(inner: Ints, outer: Ints) -> bool:
-    """Whether each group of `inner` lies within one of `outer`."""
+    """Say whether each group of `inner` lies within one of `outer`."""
     owner = np.zeros(inner.max() + 1, np.int64)
     owner[inner] = outer
     return bool((owner[inner] == outer).all())
-
-
-@kernel("(i8[:], i8[::1])")
-def _grouped(codes: Ints, bounds: Ints) -> Ints:
-    """A counting sort."""
-    order, following = np.empty(len(codes), np.int64), bounds.copy()
-    for i in range(len(codes)):
-        order[following[codes[i]]] = i
-        following[codes[i]] += 1
-    return order
 
 
 @kernel("(f8[:, :], f8[::1], f8[::1], i8[:, :], i8[::1], f8[:, :], f8[::1])")
@@ -251,6 +242,7 @@ def _accumulate(
 
 @kernel("(f8[:, :], i8[:, :], i8[::1], f8[:, ::1])")
 def _subtract(block: Floats, codes: Ints, starts: Ints, values: Floats) -> None:
+    """Subtract D·values from the block."""
     for j in range(values.shape[1]):
         column = block[:, j]
         for f in range(len(starts)):

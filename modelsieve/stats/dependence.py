@@ -7,13 +7,14 @@ products. So unequal variances, heavy tails and yes-or-no responses do not infla
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.matrix import row_squares
+from modelsieve.stats.linear.matrix import dummies, row_squares
 from modelsieve.stats.pilot import Pilot, Sample, clear_columns, fit_pilot
 
 _LEAST_PAIRS = 8
+"""Fewer products of neighbours cannot show their own variance."""
 _GROUP_LEVEL = 0.8
 """A column belongs to the groups when they account for this share of its variance."""
 
@@ -29,12 +30,11 @@ NO_CORRELATION = Correlation(0.0, 0.0)
 
 
 def group_sums(values: Floats, codes: Ints) -> Floats:
-    rows = np.arange(len(codes) + 1)
-    return np.asarray(sparse.csc_array((np.ones(len(codes)), codes, rows)) @ values)
+    return np.asarray(dummies(codes, codes.max() + 1).T @ values)
 
 
 def pilot_sparing(sample: Sample, codes: Ints) -> Pilot | None:
-    """A pilot that cannot hide the groups' effects, or None if the usual one cannot either.
+    """Fit a pilot that cannot hide the groups' effects. Return None if the usual one serves.
 
     Enough columns that are constant within groups fit any group means, even if they are noise. So
     where they would leave too few degrees of freedom between groups, only those enter that clearly
@@ -60,7 +60,7 @@ def pilot_sparing(sample: Sample, codes: Ints) -> Pilot | None:
 
 
 def group_level(x: Floats, codes: Ints) -> Bools:
-    """The columns that vary between the groups, and little within them."""
+    """Mark the columns that vary between the groups, and little within them."""
     sizes, centred = np.bincount(codes), x - x.mean(axis=0)
     total = row_squares(centred.T)
     within = total - (1 / sizes) @ group_sums(centred, codes) ** 2
@@ -69,8 +69,9 @@ def group_level(x: Floats, codes: Ints) -> Bools:
 
 
 def intraclass(pilot: Pilot, codes: Ints) -> Correlation:
-    """The groups' squared sums against the rows' squares, referred to a scaled χ² (Satterthwaite).
+    """Estimate and test the correlation of residuals within groups.
 
+    The groups' squared sums, over the rows' squares, are referred to a scaled χ² (Satterthwaite).
     The expectation allows for the degrees of freedom between groups that the fit has used.
     """
     r, sizes = pilot.residuals, np.bincount(codes)
@@ -90,7 +91,7 @@ def intraclass(pilot: Pilot, codes: Ints) -> Correlation:
 
 
 def are_labels(residuals: Floats, codes: Ints) -> bool:
-    """Whether neighbouring codes differ as much as any others do, as ids do and amounts do not."""
+    """Say whether neighbouring codes differ as much as any others: ids do, and amounts do not."""
     sizes = np.bincount(codes)
     means = np.bincount(codes, residuals) / sizes
     noise = np.sum((residuals - means[codes]) ** 2) / max(len(codes) - len(sizes), 1)
@@ -101,7 +102,7 @@ def are_labels(residuals: Floats, codes: Ints) -> bool:
 
 
 def differ_by_group(values: Floats, codes: Ints) -> float:
-    """The p-value of a one-way analysis of variance."""
+    """Return the p-value of a one-way analysis of variance."""
     sizes, centred = np.bincount(codes), values - values.mean()
     between = np.bincount(codes, centred) ** 2 @ (1 / sizes)
     within, df = centred @ centred - between, (len(sizes) - 1, len(values) - len(sizes))
@@ -111,7 +112,7 @@ def differ_by_group(values: Floats, codes: Ints) -> float:
 
 
 def serial(pilot: Pilot, times: Ints) -> Correlation:
-    """The correlation of each period's mean residual with the next one's.
+    """Estimate and test the correlation of each period's mean residual with the next one's.
 
     Fitting smooth columns alone makes neighbours' covariance negative, which is added back.
     """
@@ -123,7 +124,7 @@ def serial(pilot: Pilot, times: Ints) -> Correlation:
 
 
 def serial_within(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
-    """The same within groups, once each has lost its mean.
+    """Estimate and test the serial correlation within groups, once each has lost its mean.
 
     That loss alone gives neighbours a covariance of −σ²/m in a group of m, which is added back.
     """
@@ -137,7 +138,7 @@ def serial_within(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
 
 
 def shared_by_period(residuals: Floats, times: Ints, groups: Ints) -> Correlation:
-    """The correlation of one period's rows, once each group has lost its mean: a two-way F test."""
+    """Estimate the correlation of one period's rows beyond their groups, and test it by F."""
     left = residuals - (np.bincount(groups, residuals) / np.bincount(groups))[groups]
     sizes = np.bincount(times)
     between = np.bincount(times, left) ** 2 @ (1 / sizes)
@@ -157,7 +158,7 @@ def _lagged(products: Floats, series: Floats) -> Correlation:
 
 
 def has_trend(values: Floats, codes: Ints) -> bool:
-    """Whether the group means of values clearly rise or fall with the codes.
+    """Say whether the group means of values clearly rise or fall with the codes.
 
     The slope's variance grows by (1 + ρ) / (1 − ρ) for the means' serial correlation ρ.
     """

@@ -13,8 +13,9 @@ from scipy.linalg import lapack
 
 from modelsieve.stats.kernel import Floats, Ints, kernel
 
-_MOST_ITERATIONS = 15
-_SETTLED = 0.005
+_MOST_ITERATIONS, _SETTLED = 15, 0.005
+"""EM stops once no correlation moves by this much, which is far inside its sampling error."""
+_NO_SLOPES = np.empty((0, 0))
 
 
 class Moments(NamedTuple):
@@ -30,7 +31,7 @@ class Moments(NamedTuple):
 
 
 def learn_moments(x: Floats) -> Moments:
-    """By EM, from rows in which NaN is missing.
+    """Estimate the moments by EM, from rows in which NaN is missing.
 
     The correlations shrink toward 0 as if p / 2 more rows had none, which keeps them invertible
     with more columns than rows and fades as rows are added.
@@ -48,7 +49,7 @@ def learn_moments(x: Floats) -> Moments:
     np.fill_diagonal(shrinkage, 1.0)
     for _ in range(1 if seen.all() else _MOST_ITERATIONS):
         filled = z - centre
-        unknown = _complete(filled, _inverse(covariance))[1]
+        unknown = _complete(filled, _inverse(covariance), _NO_SLOPES)[1]
         step = filled.mean(axis=0)
         before, centre = covariance, centre + step
         covariance = ((filled.T @ filled + unknown) / n - np.outer(step, step)) * shrinkage
@@ -60,20 +61,20 @@ def learn_moments(x: Floats) -> Moments:
 
 
 def conditional_moments(moments: Moments, x: Floats) -> tuple[Floats, Floats]:
-    """Each cell's mean and variance given the observed cells of its row. Read the missing ones."""
+    """Return each missing cell's mean and variance, given the observed cells of its row."""
     z = _standardised(x, moments.mean, moments.scale)
-    variances = _complete(z, _inverse(moments.correlation))[0]
+    variances = _complete(z, _inverse(moments.correlation), _NO_SLOPES)[0]
     return moments.mean + z * moments.scale, variances * moments.scale**2
 
 
 def conditional_variance(moments: Moments, x: Floats, slopes: Floats) -> Floats:
-    """Each row's variance of Σⱼ slopeⱼ·xⱼ, given its observed cells."""
+    """Return each row's variance of Σⱼ slopeⱼ·xⱼ, given its observed cells."""
     scaled = np.ascontiguousarray(slopes * moments.scale)
-    return _quadratic_forms(np.array(x, order="C"), _inverse(moments.correlation), scaled)
+    return _complete(np.array(x, order="C"), _inverse(moments.correlation), scaled)[2]
 
 
 def _standardised(x: Floats, mean: Floats, scale: Floats) -> Floats:
-    """A column that was constant says nothing of the others, so it becomes 0."""
+    """Standardise the columns. A constant one says nothing of the others, so it becomes 0."""
     return np.ascontiguousarray((x - mean) / np.where(scale > 0, scale, np.inf))
 
 
@@ -81,65 +82,58 @@ def _inverse(covariance: Floats) -> Floats:
     return np.ascontiguousarray(lapack.dposv(covariance, np.eye(len(covariance)))[1].T)
 
 
-@kernel()
-def _enter(row: Floats, precision: Floats, gaps: Ints, count: int, covariance: Floats) -> int:
-    """List the row's gaps, and make `covariance` Λ_MM⁻¹ unless the last row left it so."""
-    m, same = 0, True
-    for j in range(len(row)):
-        if np.isnan(row[j]):
-            same = same and m < count and gaps[m] == j
-            gaps[m] = j
-            m += 1
-    if same and m == count:
-        return m
-    for a in range(m):
-        for b in range(m):
-            covariance[a, b] = precision[gaps[a], gaps[b]]
-    for k in range(m):  # Gauss-Jordan, which needs no pivoting on a positive definite matrix.
-        pivot = 1.0 / covariance[k, k]
-        covariance[k, k] = 1.0
-        for b in range(m):
-            covariance[k, b] *= pivot
-        for a in range(m):
+@kernel("(f8[:, ::1], i8[::1], i8, f8[:, ::1])")
+def _invert(precision: Floats, gaps: Ints, count: int, out: Floats) -> None:
+    """Write Λ_MM⁻¹, where M is the first `count` of the `gaps`.
+
+    Most rows miss a cell or two, and calling LAPACK would take longer than this Gauss–Jordan
+    elimination, which needs no pivoting on a positive definite matrix.
+    """
+    for a in range(count):
+        for b in range(count):
+            out[a, b] = precision[gaps[a], gaps[b]]
+    for k in range(count):
+        pivot = 1.0 / out[k, k]
+        out[k, k] = 1.0
+        for b in range(count):
+            out[k, b] *= pivot
+        for a in range(count):
             if a != k:
-                factor = covariance[a, k]
-                covariance[a, k] = 0.0
-                for b in range(m):
-                    covariance[a, b] -= factor * covariance[k, b]
-    return m
-
-
-@kernel("(f8[:, ::1], f8[:, ::1])")
-def _complete(z: Floats, precision: Floats) -> tuple[Floats, Floats]:
-    """Fill z in place. Return each cell's variance, and the sum of the rows' covariances."""
-    n, p = z.shape
-    variances, total = np.zeros((n, p)), np.zeros((p, p))
-    gaps, covariance, pull, m = np.empty(p, np.int64), np.empty((p, p)), np.empty(p), 0
-    for i in range(n):
-        row = z[i]
-        m = _enter(row, precision, gaps, m, covariance)
-        for a in range(m):
-            row[gaps[a]] = 0.0
-        for a in range(m):
-            dot = 0.0
-            for j in range(p):
-                dot += precision[gaps[a], j] * row[j]
-            pull[a] = dot
-        for a in range(m):
-            variances[i, gaps[a]] = covariance[a, a]
-            for b in range(m):
-                row[gaps[a]] -= covariance[a, b] * pull[b]
-                total[gaps[a], gaps[b]] += covariance[a, b]
-    return variances, total
+                factor = out[a, k]
+                out[a, k] = 0.0
+                for b in range(count):
+                    out[a, b] -= factor * out[k, b]
 
 
 @kernel("(f8[:, ::1], f8[:, ::1], f8[:, ::1])")
-def _quadratic_forms(x: Floats, precision: Floats, slopes: Floats) -> Floats:
-    n, p = x.shape
-    forms, gaps, covariance, m = np.zeros(n), np.empty(p, np.int64), np.empty((p, p)), 0
+def _complete(z: Floats, precision: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
+    """Fill z in place. Return each cell's variance, and the sum of the rows' covariances.
+
+    Also return the variance of each row's product with its `slopes`, if there are any.
+    """
+    n, p = z.shape
+    variances, total, along_slopes = np.zeros((n, p)), np.zeros((p, p)), np.zeros(len(slopes))
+    gaps, covariance, pull, before = np.empty(p, np.int64), np.empty((p, p)), np.empty(p), 0
     for i in range(n):
-        m = _enter(x[i], precision, gaps, m, covariance)
-        for a in range(m):
-            for b in range(m):
-                forms[i] += slopes[i, gaps[a]] * covariance[a, b] * slopes[i, gaps[b]]
-    return forms
+        count, as_before = 0, True
+        for j in range(p):
+            if np.isnan(z[i, j]):
+                as_before = as_before and count < before and gaps[count] == j
+                gaps[count], z[i, j] = j, 0.0
+                count += 1
+        if not (as_before and count == before):
+            _invert(precision, gaps, count, covariance)
+        before = count
+        for a in range(count):
+            dot = 0.0
+            for j in range(p):
+                dot += precision[gaps[a], j] * z[i, j]
+            pull[a] = dot
+        for a in range(count):
+            variances[i, gaps[a]] = covariance[a, a]
+            for b in range(count):
+                z[i, gaps[a]] -= covariance[a, b] * pull[b]
+                total[gaps[a], gaps[b]] += covariance[a, b]
+                if len(slopes):
+                    along_slopes[i] += slopes[i, gaps[a]] * covariance[a, b] * slopes[i, gaps[b]]
+    return variances, total, along_slopes

@@ -18,6 +18,7 @@ from modelsieve.stats.linear.matrix import CodedColumns, SplitMatrix, gram_of
 PERIODS_PER_COEFFICIENT = 5
 """With fewer, the autoregression that prewhitens the scores cannot be estimated."""
 _LEAST_DF = 2.5
+"""Student's t needs more than 2 to have a variance."""
 _WINDOWS_AT_ONCE = 4_096
 
 

@@ -16,7 +16,7 @@ def critical_t(confidence: float, df: float) -> float:
 
 
 def margins(confidence: float, df: Floats, std_errors: Floats) -> Floats:
-    """Half the width of each interval."""
+    """Return half the width of each interval."""
     return np.asarray(special.stdtrit(df, (1 + confidence) / 2) * std_errors)
 
 

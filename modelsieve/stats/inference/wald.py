@@ -13,9 +13,10 @@ from modelsieve.stats.linear.least_squares import Solution
 from modelsieve.stats.linear.matrix import row_squares
 from modelsieve.stats.linear.roots import PivotedRoot
 
-# An error is null if the residuals are blind to more than this share of its classical variance.
 _UNSEEN = 0.01
+"""An error is null if the residuals are blind to more than this share of its classical variance."""
 _SINGULAR = 1e-14
+"""A meat has no variance along a direction that holds less than this share of its trace."""
 
 
 @dataclass(frozen=True)

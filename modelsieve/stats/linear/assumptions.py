@@ -13,13 +13,15 @@ SHAPIRO_WILK_ROWS = range(4, 5_001)
 
 
 class Verdict(NamedTuple):
+    """The result of a test."""
+
     statistic: float
     p: float
     df: int | None = None
 
 
 def jarque_bera(errors: Floats) -> Verdict | None:
-    """n/6 · (skewness² + excess kurtosis²/4), against χ² with 2 degrees of freedom."""
+    """Test normality by n/6 · (skewness² + excess kurtosis²/4), which is χ² with 2 df."""
     n = len(errors)
     centred = errors - errors.sum() / n
     variance = centred @ centred / n
@@ -32,7 +34,7 @@ def jarque_bera(errors: Floats) -> Verdict | None:
 
 
 def shapiro_wilk(errors: Floats) -> Verdict | None:
-    """Its p-value is an approximation that holds up to 5000 rows."""
+    """Test normality by Shapiro and Wilk's W, whose p-value holds for up to 5,000 rows."""
     if len(errors) not in SHAPIRO_WILK_ROWS or not (spread := np.ptp(errors)):
         return None
     statistic, p = stats.shapiro(errors / spread)
@@ -40,7 +42,7 @@ def shapiro_wilk(errors: Floats) -> Verdict | None:
 
 
 def breusch_pagan(fit: Residuals) -> Verdict | None:
-    """Koenker's n·R² from regressing the squared residuals on a constant and the fit's columns."""
+    """Test for one variance by Koenker's n·R² of the squared residuals on the fit's columns."""
     n = len(fit.weighted)
     squares = fit.weighted**2
     mean = squares.sum() / n
@@ -61,7 +63,7 @@ def breusch_pagan(fit: Residuals) -> Verdict | None:
 
 
 def largest_outlier(studentized: Floats, df: int | None) -> tuple[int, Verdict] | None:
-    """The largest residual's position and Bonferroni p-value: by t, or with no `df` the normal."""
+    """Return the largest residual's position and its Bonferroni test: by t, or else the normal."""
     sizes = np.fmax(np.abs(studentized), -1.0)
     at = int(sizes.argmax())
     if sizes[at] < 0:

@@ -9,18 +9,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelsieve.stats.kernel import Floats, Ints, kernel
+from modelsieve.stats.kernel import Floats, Ints
 
 ALARM = 0.01
 """The chance of naming any column when every effect is straight."""
 LEAST_GAIN = 0.01
 """A bend that would explain less of the residuals' variance is too slight to mention."""
 _KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
+"""The quantiles at which the spline has its knots."""
 _ROUNDING = 1e-11
+"""Less than this share of a Gram matrix is taken for nothing."""
 
 
 class Bend(NamedTuple):
-    """`p` has Bonferroni's correction for the columns tried."""
+    """A column that the residuals bend along. `p` is Bonferroni's, for the columns tried."""
 
     column: int
     p: float
@@ -30,13 +32,13 @@ class Bend(NamedTuple):
 def bends(
     x: Floats, columns: Floats, errors: Floats, weights: Floats, groupings: list[Ints]
 ) -> list[Bend]:
-    """The clear bends along the rows of `columns`, largest first. `x` is the model's own.
+    """Find the clear bends along the rows of `columns`, largest first. `x` is the model's own.
 
     A bend must be clear under each of the `groupings` of related rows.
     """
     ordered = np.sort(columns, axis=1)
     tried = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= len(_KNOTS) - 1)
-    knots = np.ascontiguousarray(ordered[:, _places(len(errors))][tried])
+    knots = ordered[:, _places(len(errors))][tried]
     for at in np.flatnonzero((np.diff(knots) == 0).any(axis=1)):
         distinct = np.unique(ordered[tried[at]])
         knots[at] = distinct[_places(len(distinct))]
@@ -46,7 +48,7 @@ def bends(
     errors = errors * root - basis @ (errors * root @ basis)
     flat = added.reshape(-1, len(errors))
     inside = (flat @ basis).reshape(len(tried), 3, basis.shape[1])
-    turn = _whitening(added @ added.mT, inside @ inside.mT)
+    turn = _beyond_the_model(added @ added.mT, inside @ inside.mT)
     scores = np.matvec(turn, (flat @ errors).reshape(-1, 3))
     gains = (scores * scores).sum(axis=1) / (errors @ errors or np.inf)
     found = []
@@ -54,18 +56,19 @@ def bends(
         parts = turn[at] @ (added[at] - inside[at] @ basis.T) * errors
         sums = [np.array([np.bincount(groups, part) for part in parts]) for groups in groupings]
         solved = [np.linalg.lstsq(own @ own.T, scores[at])[0] for own in sums or [parts]]
-        if (p := len(tried) * float(special.chdtrc(len(parts), min(solved @ scores[at])))) < ALARM:
+        p = len(tried) * float(special.chdtrc(len(parts), min(solved @ scores[at])))
+        if p < ALARM:
             found.append(Bend(int(tried[at]), p, float(gains[at])))
     return sorted(found, key=lambda bend: -bend.gain)
 
 
 def _places(count: int) -> Ints:
-    """Where the knots fall among this many sorted values."""
+    """Return where the knots fall among this many sorted values."""
     return np.asarray(np.rint((count - 1) * _KNOTS), np.int64)
 
 
-def _whitening(whole: Floats, explained: Floats) -> Floats:
-    """For each column, what turns its line and bends into two orthonormal bends beyond the model.
+def _beyond_the_model(whole: Floats, explained: Floats) -> Floats:
+    """Return what turns each column's line and bends into two orthonormal bends beyond the model.
 
     The arguments are their Gram matrices, and those of their parts within the model. A column that
     the model lacks is first given its straight line.
@@ -79,25 +82,25 @@ def _whitening(whole: Floats, explained: Floats) -> Floats:
     return np.asarray(axes.mT @ curves / lengths)
 
 
-@kernel("(f8[:, ::1], f8[:, ::1], f8[::1])")
 def _line_and_bends(columns: Floats, knots: Floats, scale: Floats) -> Floats:
-    """Columns by 3 by rows: each column, and its natural splines' two bends as truncated cubes."""
-    out = np.empty((len(columns), 3, len(scale)))
-    for j in range(len(columns)):
-        first, span = knots[j, 0], knots[j, 3] - knots[j, 0]
-        second, third = (knots[j, 1] - first) / span, (knots[j, 2] - first) / span
-        for i in range(len(scale)):
-            x = (columns[j, i] - first) / span
-            end = max(x - 1, 0.0) ** 3
-            last = (max(x - third, 0.0) ** 3 - end) / (1 - third)
-            out[j, 0, i] = scale[i] * x
-            out[j, 1, i] = scale[i] * (max(x, 0.0) ** 3 - end - last)
-            out[j, 2, i] = scale[i] * ((max(x - second, 0.0) ** 3 - end) / (1 - second) - last)
-    return out
+    """Return, as columns by 3 by rows, each column and the two bends of its natural splines.
+
+    As truncated cubes, all the columns' splines are made at once, each on its own knots.
+    """
+    first, span = knots[:, :1], knots[:, -1:] - knots[:, :1]
+    x, knots = (columns - first) / span, (knots - first) / span
+
+    def cube(k: int) -> Floats:
+        beyond = np.maximum(x - knots[:, k, None], 0.0)
+        return np.asarray(beyond * beyond * beyond)
+
+    end = cube(3)
+    a, b, c = ((cube(k) - end) / (1 - knots[:, k, None]) for k in range(3))
+    return np.stack((x, a - c, b - c), axis=1) * scale
 
 
 def _orthonormal(x: Floats) -> Floats:
-    """A basis of the columns' span."""
+    """Return an orthonormal basis of the columns' span."""
     gram = x.T @ x
     lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
     spread, axes = np.linalg.eigh(gram / lengths / lengths[:, None])

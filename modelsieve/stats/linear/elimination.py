@@ -70,7 +70,10 @@ class Elimination:
             fit = self._without(fit, Step("vif", int(term), float(largest)))
 
     def drop_weak(self, min_t: float, refitted_t: Callable[[Ints], Floats] | None = None) -> None:
-        """`refitted_t` gives the |t| of some terms in their own fit, in place of least squares'."""
+        """Drop the weakest term until every |t| is above `min_t`.
+
+        `refitted_t` gives the |t| of some terms in their own fit, in place of least squares'.
+        """
         fit = self._fit()
         while len(fit.owners):
             t = fit.t()
@@ -87,6 +90,7 @@ class Elimination:
             fit = self._without(fit, Step("t", term, float(t[term])))
 
     def _free(self, sparing: bool = False) -> Bools:
+        """Mark the terms that may go: those that no other needs, and if `sparing` not spared."""
         free = self.alive.copy()
         free[list(self.spared) if sparing else []] = False
         for term, parents in self.parents.items():
@@ -124,10 +128,11 @@ class Elimination:
         )
 
     def _drop_surplus(self) -> None:
-        """With more columns than rows every VIF is infinite, yet they can be ranked.
+        """Drop terms until there are fewer columns than rows.
 
-        Under a vanishing ridge λ, VIFⱼ ≈ (1 − ℓⱼ)/λ, with ℓⱼ the leverage of column j in the row
-        space of the standardised X. The term of least leverage goes, until none is determined.
+        Every VIF is then infinite, yet they can be ranked. Under a vanishing ridge λ, VIFⱼ is about
+        (1 − ℓⱼ)/λ, with ℓⱼ the leverage of column j in the row space of the standardised X. So the
+        term of least leverage goes first.
         """
         spread, columns = self.triangle.spread[1:-1], self.columns
         columns = columns[spread[columns] > self.triangle.rounding[1:-1][columns]]
@@ -154,7 +159,7 @@ class Elimination:
 
 
 class _Fit(NamedTuple):
-    """The slopes are `a` · `c`. Each has a row of `a`, a column of `r` and a term in `owners`."""
+    """A fit with slopes `a`·`c`. Each has a row of `a`, a column of `r` and one of `owners`."""
 
     owners: Ints
     n_terms: int
@@ -167,13 +172,13 @@ class _Fit(NamedTuple):
     full_rank: bool
 
     def vif(self) -> Floats:
-        """Per term, GVIF to the power 1/columns."""
+        """Return each term's generalised VIF, to the power of one over its columns."""
         sizes = np.bincount(self.owners, minlength=self.n_terms)
         gvif = variance_inflation(self.r, self.a, self.owners, self.n_terms)
         return gvif ** (1 / np.maximum(sizes, 1))
 
     def t(self) -> Floats:
-        """Per term, √F, which for one column is |t|. In a perfect fit it is 0 or infinite."""
+        """Return each term's √F, which for one column is |t|. A perfect fit has 0 or infinity."""
         sizes = np.bincount(self.owners, minlength=self.n_terms)
         loss = np.zeros(self.n_terms)
         loss[self.owners] = (self.a @ self.c) ** 2 / row_squares(self.a)
@@ -202,5 +207,5 @@ class _Fit(NamedTuple):
 
 
 def _last_least(values: Floats) -> int:
-    """The position of the least value that is not NaN; of values that tie, the last."""
+    """Return the position of the least value that is not NaN, or the last of several that tie."""
     return int(np.flatnonzero(values <= np.fmin.reduce(values) * (1 + 1e-9))[-1])

@@ -11,11 +11,12 @@ from modelsieve.stats.linear.data import Coded, Columns, Data
 from modelsieve.stats.linear.least_squares import Solution, with_aliased
 
 _ROWS = 2**14
+"""So many rows of the fitted values stay in the cache while every column is added."""
 _COLUMN = types.Array(types.float64, 1, "C", readonly=True)
 
 
 def with_response(data: Data, y: Floats) -> Data:
-    """The same X with another y."""
+    """Return the same X with another y."""
     if isinstance(data.fill, Columns):
         return replace(data, fill=replace(data.fill, y=y))
     if isinstance(data.fill, Coded):
@@ -29,7 +30,7 @@ def with_response(data: Data, y: Floats) -> Data:
 
 
 def fitted_values(data: Data, solution: Solution) -> tuple[Floats, Floats]:
-    """Xβ for each row, and the row's y."""
+    """Return Xβ for each row, and the row's y."""
     fitted, y = np.empty((2, data.n_rows))
     for rows, columns in _fitting(data, solution, fitted):
         y[rows] = columns[-1]
@@ -39,13 +40,11 @@ def fitted_values(data: Data, solution: Solution) -> tuple[Floats, Floats]:
 def fitted_and_gradient(
     data: Data, solution: Solution, scores: Callable[[slice, Floats], Floats]
 ) -> tuple[Floats, Floats]:
-    """Xβ, and Zᵀ·`scores` of it for the shifted columns Z that are kept. None may be coded."""
+    """Return Xβ, and Zᵀ·`scores` of it for the kept and shifted columns Z. None may be coded."""
     first, fitted, totals = int(solution.intercept), np.empty(data.n_rows), np.zeros(solution.rank)
     for rows, columns in _fitting(data, solution, fitted):
-        own, pairs = (
-            scores(rows, fitted[rows]),
-            zip(columns, solution.shift[first:-1], strict=False),
-        )
+        own = scores(rows, fitted[rows])
+        pairs = zip(columns[:-1], solution.shift[first:-1], strict=True)
         totals[:first] += own.sum()
         totals[first:] += [_shifted_dot(own, column, shift) for column, shift in pairs]
     return fitted, totals
@@ -69,7 +68,7 @@ def _fitting(data: Data, solution: Solution, out: Floats) -> Iterator[tuple[slic
 
 
 def _kept_columns(data: Data, marked: Bools) -> Iterator[tuple[slice, list[Floats]]]:
-    """Some rows at a time: the kept columns of X, then y."""
+    """Yield the kept columns of X and then y, some rows at a time."""
     first = int(data.intercept)
     kept = np.flatnonzero(marked[first:]).tolist()
     if isinstance(data.fill, Columns):
@@ -84,12 +83,14 @@ def _kept_columns(data: Data, marked: Bools) -> Iterator[tuple[slice, list[Float
 
 @kernel((types.float64[::1], _COLUMN, types.float64, types.float64), exact=True)
 def _add_multiple(total: Floats, column: Floats, shift: float, factor: float) -> None:
+    """Add (column − shift)·factor. BLAS would need the shifted column written out first."""
     for i in range(len(total)):
         total[i] += (column[i] - shift) * factor
 
 
 @kernel((types.float64[::1], _COLUMN, types.float64))
 def _shifted_dot(values: Floats, column: Floats, shift: float) -> float:
+    """Return values·(column − shift)."""
     total = 0.0
     for i in range(len(values)):
         total += (column[i] - shift) * values[i]

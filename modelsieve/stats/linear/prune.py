@@ -22,7 +22,7 @@ MIN_ROWS = 3
 
 @dataclass(frozen=True)
 class Rules:
-    """None turns a step off."""
+    """The thresholds of the three steps. None turns a step off."""
 
     max_cook: float | None = 1.0
     max_vif: float | None = 10.0
@@ -46,18 +46,19 @@ class Screening(NamedTuple):
 class Refits(Protocol):
     """A model that its triangle does not settle: another family, or other errors."""
 
-    def screen(self, terms: Ints) -> Screening: ...
+    def screen(self, terms: Ints) -> Screening:
+        """Fit these terms, to judge the rows by."""
 
     def remove(self, rows: Ints) -> tuple[Triangle, Ints] | None:
-        """Go on without these rows, if the rest can be fitted: their triangle, and its terms."""
+        """Drop these rows if the rest can be fitted, and return their triangle and its owners."""
 
     def t(self, terms: Ints) -> Floats:
-        """Each term's √F in the fit of these terms; NaN where there is none."""
+        """Return each term's √F in the fit of these terms, or NaN where there is none."""
 
 
 @dataclass(frozen=True)
 class Pruned:
-    """`terms` stay, and `solution` is their least-squares fit without the `removed` rows.
+    """The `terms` that stay, and their least-squares `solution` without the `removed` rows.
 
     `screening` is None if that step is off. `vif_first` says that the full model had too few rows.
     `triangle` has every column, and the rows that stay.
@@ -73,7 +74,7 @@ class Pruned:
 
 
 def needs_log(values: Floats, log_ratio: float | None) -> Bools:
-    """Which columns (or whether one vector) are positive, with max/min above the ratio."""
+    """Mark the columns, or the one vector, that are positive with max/min above the ratio."""
     low, high = values.min(axis=0), values.max(axis=0)
     return np.asarray((low > 0) & (high / (log_ratio or np.inf) > low))
 
@@ -89,7 +90,7 @@ def prune(
     absorbed_df: int = 0,
     spared: Sequence[int] = (),
 ) -> Pruned:
-    """For arrays with no missing value, call `prune(Data.of(x, y), Rules())`, logs already taken.
+    """Prune a regression that has no missing value, and whose logs are already taken.
 
     `owners` gives each column's term, where they differ, and a term outstays those that have it
     among their `parents`. The model has an intercept. With `refits`, `data` gives only the VIFs.

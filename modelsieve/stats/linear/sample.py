@@ -9,7 +9,7 @@ _STRETCHES = 50
 
 
 def sample_rows(data: Data, size: int) -> tuple[Ints, Floats]:
-    """The positions and X of about `size` rows, in stretches spread over all of them."""
+    """Return the positions and X of about `size` rows, in stretches spread over all of them."""
     count, length = (1, data.n_rows) if size >= data.n_rows else (_STRETCHES, size // _STRETCHES)
     starts = np.linspace(0, data.n_rows - length, count).astype(np.int64)
     rows = np.empty((count * length, data.n_columns + 1), order="F")

@@ -26,8 +26,6 @@ from modelsieve.stats.linear.matrix import (
 
 _FORGOTTEN = 1e-30
 """A forecast this small counts as 0, since arithmetic on subnormal numbers is slow."""
-_OCCASIONS_AT_ONCE = 16
-"""Each takes a column as long as the table."""
 
 
 class _Forecaster(NamedTuple):
@@ -111,29 +109,32 @@ class WhitenedColumns(CodedColumns):
     def forms(self, matrix: Floats) -> Floats:
         # Each pair of letters stands for the product of those two rows through the matrix.
         a, b, c, alpha, beta, codes = self.a, self.b, self.c, self.alpha, self.beta, self.codes
-        fm, fp = self._forms_across(np.ascontiguousarray(matrix))
+        if isinstance(self.inner, WhitenedColumns):
+            # Its rows are dense, but a second whitening has few enough occasions to write out.
+            means = np.asarray(dense_if_full(self.means) @ matrix)
+            fm = self.inner._paired(means, codes)
+            fp = self.inner._paired(_before(alpha, beta[:, None] * means), codes)
+        else:
+            fm, fp = self._with_occasions(self.inner.rows, matrix)
         mm, mp = self.averaging @ fm, self.averaging @ fp
         pp = _before(alpha**2, (2 * alpha * beta * mp + beta**2 * mm)[:, None])[:, 0]
         shared = b**2 * mm + 2 * b * c * mp + c**2 * pp
         own = a[codes] * self.inner.forms(matrix) + 2 * (b[codes] * fm + c[codes] * fp)
         return np.asarray(a[codes] * own + shared[codes])
 
-    def _forms_across(self, matrix: Floats) -> Floats:
-        """Return f·matrix·mᵀ for each row, above f·matrix·pᵀ."""
-        across = np.zeros((2, len(self.codes)))
-        if self.inner.in_blocks:
-            members = entries(self._members)[:2]
-            _add_forms(self._forecaster, *members, *entries(self.inner.rows), matrix, across)
-            return across
-        # Rows that were whitened before cannot be read one by one, but they can be multiplied.
-        means = np.asarray(dense_if_full(self.means) @ matrix)
-        forecasts = [_before(self.alpha, self.beta[:, None] * means)] if self._looks_back else []
-        for out, shared in zip(across, [means, *forecasts], strict=False):
-            for first in range(0, len(shared), _OCCASIONS_AT_ONCE):
-                some = slice(first, first + _OCCASIONS_AT_ONCE)
-                rows = self._members[some].indices
-                out[rows] = self.inner.times(shared[some].T)[rows, self.codes[rows] - first]
-        return across
+    def _paired(self, vectors: Floats, which: Ints) -> Floats:
+        """Return the product of each whitened row i with the vector `which[i]`."""
+        own, codes = self.inner.take(slice(None)).tocoo(), self.codes
+        with_own = np.bincount(own.row, own.data * vectors[which[own.row], own.col], len(codes))
+        with_mean, with_forecast = self._with_occasions(dummies(which, len(vectors)), vectors)
+        shared = self.b[codes] * with_mean + self.c[codes] * with_forecast
+        return np.asarray(self.a[codes] * with_own + shared)
+
+    def _with_occasions(self, rows: Csr, matrix: Floats) -> Floats:
+        """Return r·matrix·mᵀ above r·matrix·pᵀ, for each of these rows r and its occasion."""
+        out, members = np.zeros((2, len(self.codes))), entries(self._members)[:2]
+        _add_forms(self._forecaster, *members, *entries(rows), np.ascontiguousarray(matrix), out)
+        return out
 
     def _with_forecasts(self, amounts: Csr) -> Floats:
         """Return amountsᵀ·P, for amounts with a row for each occasion."""
@@ -220,8 +221,8 @@ def _add_forms(
     matrix: Floats,
     out: Floats,
 ) -> None:
-    """Add f·matrix·mᵀ to the first row of `out` and f·matrix·pᵀ to the second, for sparse f."""
-    forecast = np.zeros(len(matrix) if forecaster.beta.any() else 0)
+    """Add r·matrix·mᵀ to the first row of `out` and r·matrix·pᵀ to the second, for sparse r."""
+    forecast = np.zeros(matrix.shape[1] if forecaster.beta.any() else 0)
     for k in range(len(forecaster.beta)):
         for member in range(first_members[k], first_members[k + 1]):
             i = members[member]
