@@ -13,7 +13,7 @@ from modelsieve.stats.functional.auto import auto, plan
 from modelsieve.stats.functional.linear import logistic
 from modelsieve.stats.functional.sweeps import polya_gamma
 from modelsieve.stats.functional.tabulated import evaluate, masses, score_grid
-from modelsieve.stats.kernel import no_progress
+from modelsieve.stats.kernel import kernel, no_progress
 from testbed.curves import model_1, sample_of, small_truth
 
 GRID = score_grid(97)
@@ -32,7 +32,7 @@ def test_rows_gathered_on_the_grid_give_the_dense_equations(seed):
     effect_step.partial_equations(
         score[None], y[None], weights, dictionary[None], fixed, gram, cross
     )
-    assert gram[0] == pytest.approx(np.tril(x.T @ metric @ x), abs=1e-9)
+    assert gram[0] == pytest.approx(x.T @ metric @ x, abs=1e-9)
     assert cross[0] == pytest.approx(x.T @ metric @ y, abs=1e-9)
     assert dictionary @ masses(score[:, None], 97)[0] == pytest.approx(x.mean(axis=0))
 
@@ -115,10 +115,15 @@ def test_auto_selects_nothing_in_noise():
         assert not auto(sample, MethodSettings(14, sweeps=100), no_progress).selected.any()
 
 
+@kernel()
+def draw_polya_gamma(z, rng):
+    return polya_gamma(z, rng)
+
+
 @pytest.mark.parametrize("z", [0, 0.5, -3, 12, 200])
 def test_polya_gamma_has_the_published_laplace_transform(z):
     rng = np.random.default_rng(0)
-    draws = np.array([polya_gamma(z, rng) for _ in range(50_000)])
+    draws = np.array([draw_polya_gamma(z, rng) for _ in range(50_000)])
     for t in np.array([0.3, 1, 3]) / draws.mean():
         exact = np.cosh(z / 2) / np.cosh(np.sqrt(z**2 / 4 + t / 2))
         assert np.exp(-t * draws).mean() == pytest.approx(exact, rel=0.015)

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 from sklearn.linear_model import Lasso
 
-from modelsieve.stats.functional import bridge, cosso, group_lasso, local_linear, sparse_smooth
+from modelsieve.stats.functional import bridge, cosso, local_linear, sparse_smooth
 from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.linear import linear
 from modelsieve.stats.functional.moments import Moments, fold_moments
@@ -49,9 +49,11 @@ def test_the_group_lasso_path_matches_gglasso():
     moments, rotations = diagonalised(moments_of(x, y, 5))
     metric = np.tile(weights[:, None] ** 2, 3)
     # gglasso halves the loss.
-    path, converged = group_lasso.group_lasso_path(moments, metric, 2 * lambdas, no_progress, 1e-16)
+    path, converged = sparse_smooth.group_lasso_path(
+        moments, metric, 2 * lambdas, no_progress, 1e-16
+    )
     assert converged.all()
-    assert group_lasso.largest_lambda(moments, metric) == pytest.approx(2 * lambdas[0], rel=1e-5)
+    assert sparse_smooth.largest_lambda(moments, metric) == pytest.approx(2 * lambdas[0], rel=1e-5)
     ours = np.matvec(rotations, path.reshape(-1, 5, 3)).reshape(expected.shape)
     assert ours == pytest.approx(expected, abs=1e-5)
 
@@ -63,8 +65,8 @@ def test_the_group_lasso_meets_its_optimality_conditions(seed, n, groups, width)
         diagonalised(moments_of(x, y, groups))[0],
         rng.lognormal(0, 2, (groups, width)),
     )
-    lambdas = group_lasso.largest_lambda(moments, metric) * np.geomspace(1, 0.02, 12)
-    path, converged = group_lasso.group_lasso_path(moments, metric, lambdas, no_progress, 1e-16)
+    lambdas = sparse_smooth.largest_lambda(moments, metric) * np.geomspace(1, 0.02, 12)
+    path, converged = sparse_smooth.group_lasso_path(moments, metric, lambdas, no_progress, 1e-16)
     assert converged.all() and not path[0].any() and path[1].any()
     for strength, beta in zip(lambdas, path, strict=True):
         pulls = 2 * (moments.cross - moments.gram @ beta).reshape(metric.shape)
@@ -79,10 +81,10 @@ def test_a_path_is_the_same_when_it_returns_to_python_midway():
     x, y, _ = random_problem(0, 700, 60, 10)
     moments, metric = diagonalised(moments_of(x, y, 60))[0], np.ones((60, 10))
     lambdas, calls = np.geomspace(1, 1e-3, 30), []
-    path, converged = group_lasso.group_lasso_path(
+    path, converged = sparse_smooth.group_lasso_path(
         moments, metric, lambdas, lambda *a: calls.append(a), 1e-10
     )
-    alone = group_lasso.group_lasso_path(moments, metric, lambdas[-1:], no_progress, 1e-10)[0]
+    alone = sparse_smooth.group_lasso_path(moments, metric, lambdas[-1:], no_progress, 1e-10)[0]
     assert len(calls) > 1 and converged.all()
     assert path[-1] == pytest.approx(alone[0], abs=5e-3)
 

@@ -23,7 +23,6 @@ from modelsieve.stats.functional import auto
 from modelsieve.stats.functional.additive import AdditiveFit, Draws
 from modelsieve.stats.functional.bands import uncertainty
 from modelsieve.stats.functional.importance import importance, sensitivity
-from modelsieve.stats.functional.pacing import stage, steady
 from modelsieve.stats.functional.regression import (
     METHODS,
     HeldOut,
@@ -33,24 +32,23 @@ from modelsieve.stats.functional.regression import (
     validate,
 )
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.progress import stages
 from modelsieve.stats.search.discoveries import established
 
 
 def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progress) -> Outcome[Fam]:
-    subjects, settings, progress = inputs.subjects, settings_of(spec), steady(progress)
-    y, rounds = subjects.y, 1 + spec.validate_ * spec.folds
-    first = stage(progress, 0, rounds)
-    scaling, sample = to_sample(subjects, spec.components, stage(first, 0, 10))
-    fit = METHODS[spec.method].fit(sample, settings, stage(first, 1, 10, span=6))
-    reference = auto.reference(spec.method, settings)
-    draws = fit.draws or auto.posterior(sample, reference, stage(first, 7, 10))
-    spread = uncertainty(sample, draws, SCORES, stage(first, 8, 10))
-    predicted = fit.predictor(sample.scores, sample.fixed, stage(first, 9, 10))
+    subjects, y, settings = inputs.subjects, inputs.subjects.y, settings_of(spec)
+    sizes = [1, 6, 1, 1, 1, 10 * spec.validate_ * spec.folds]
+    scoring, fitting, sampling, banding, predicting, validating = stages(progress, sizes)
+    scaling, sample = to_sample(subjects, spec.components, scoring)
+    fit = METHODS[spec.method].fit(sample, settings, fitting)
+    draws = fit.draws or auto.posterior(sample, auto.reference(spec.method, settings), sampling)
+    spread = uncertainty(sample, draws, SCORES, banding)
+    predicted = fit.predictor(sample.scores, sample.fixed, predicting)
     fitted = scaling.y_mean + scaling.y_scale * predicted.mean
     held_out, surprises = None, np.empty(0)
     if spec.validate_:
-        rest = stage(progress, 1, rounds, span=spec.folds)
-        held_out = validate(subjects, spec.components, spec.method, settings, rest)
+        held_out = validate(subjects, spec.components, spec.method, settings, validating)
         expected = np.sqrt(held_out.variances) + 1e-12 * scaling.y_scale
         surprises = np.abs(y - held_out.predictions) / expected
 
@@ -112,7 +110,7 @@ def _gaps(subjects: Subjects, effects: Effects) -> Gaps:
 
 
 def _findings(spec: FamSpec, effects: Effects, gradients: Floats) -> dict[str, Any]:
-    """Which components matter, how, and where along the curve."""
+    """Return the result's fields that say which components matter, how, and where on the curve."""
     fit, fields = effects.fit, dict[str, Any](probabilities=None)
     weak, chances = np.zeros_like(fit.selected), None
     if fit.draws:
@@ -137,7 +135,10 @@ def _findings(spec: FamSpec, effects: Effects, gradients: Floats) -> dict[str, A
 def _coefficients(
     inputs: Inputs, scaling: Scaling, fit: AdditiveFit, draws: Draws, critical: float
 ) -> dict[str, Any]:
-    """A standard error is the estimate's root mean squared distance from the posterior's draws."""
+    """Return the result's fields for the intercept and the covariates, in the user's units.
+
+    A standard error is the estimate's root mean squared distance from the posterior's draws.
+    """
     encoding = inputs.design.encoding
     dated = [any(v.date and v.numeric and v.knots is None for v in t) for t in encoding.terms]
     names, per_day = np.array(encoding.names, object), np.array(dated, bool)[encoding.owners]

@@ -1,6 +1,7 @@
 """A method's settings and its cost, for `fam` and for simulations alike."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,9 @@ from modelsieve.stats.functional.regression import METHODS
 MAX_COEFFICIENTS = 1_000
 _OPTIONS = ("lambdas", "smoothing", "bounds", "bandwidths", "sweeps")
 
-# The seconds of a default fit with 5 folds, 20 components and few rows.
-_SECONDS = {"csefam": 0.09, "cssfam": 0.012, "ssefam": 0.025, "ada_ssefam": 0.04, "gbefam": 0.07}
-
 
 def filled_options(spec: FamSpec) -> dict[str, Any]:
-    """The method's basis and grids: sorted if the spec gives them, and otherwise the defaults."""
+    """Return the method's basis size and grids: the spec's own, sorted, or else the defaults."""
     method = METHODS[spec.method]
     filled: dict[str, Any] = {"basis_size": spec.basis_size or method.basis_size}
     check_size(spec.components, filled["basis_size"])
@@ -53,52 +51,17 @@ def settings_of(spec: FamSpec) -> MethodSettings:
     )
 
 
-class Extent(NamedTuple):
-    """`rarer` counts the curves of the rarer class, for a yes-or-no response."""
+def fits_cost(n: int, count: int, terms: int, methods: Mapping[str, MethodSettings]) -> Cost:
+    """Price one fit by each method, on n rows of `count` scores and so many fixed `terms`.
 
-    n: int
-    components: int
-    covariates: int = 0
-    rarer: int | None = None
-
-
-def fit_cost(method: str, settings: MethodSettings, extent: Extent) -> Cost:
-    """Of one tuned fit, given the scores."""
-    n, count, covariates, _ = extent
-    size, rows = count * settings.basis_size, 8.0 * n * (6 * count + 4 * covariates)
-    if method == "auto":
-        return Cost(_sampling_seconds(settings, extent), 2e7 + rows)
-    if method == "fam":
-        bandwidths = len(settings.bandwidths or range(15))
-        return Cost(4e-4 * (bandwidths + count) + 1e-7 * n * count, 2e7 + rows)
-    usual = METHODS[method]
-    seconds = _SECONDS[method] * settings.folds / 5 * (0.1 + (size / 20 / usual.basis_size) ** 2)
-    for name, default in usual.options.items():
-        if grid := getattr(settings, name):
-            seconds *= 0.2 + 0.8 * len(grid) / (200 if default is None else np.size(default))
-    width = size + covariates
-    seconds += n * width * (2e-8 + 2e-11 * width)
-    return Cost(
-        seconds, 5e7 + rows + 48.0 * (settings.folds + 2) * width**2 + 8e3 * settings.folds * size
-    )
-
-
-def bands_cost(method: str, extent: Extent) -> Cost:
-    """A published method first needs the chains that `auto` has run already."""
-    n, count, covariates, _ = extent
-    seconds = count * (1e-3 + n * (3e-7 + 6e-8 * covariates))
-    if method != "auto":
-        seconds += _sampling_seconds(MethodSettings(BASIS_SIZE), extent)
-    return Cost(seconds, 2e7 + 8.0 * n * (12 * count + 4 * covariates))
-
-
-def _sampling_seconds(settings: MethodSettings, extent: Extent) -> float:
-    n, count, covariates, rarer = extent
-    work = plan(rarer or n, 1 + covariates, settings)
-    sweeps = work.drawing + sum(sweeps for _, sweeps in work.stages)
-    per_sweep = (4 + count / 4) * 4e-8 * settings.basis_size**2
-    per_row = 4e-8 + 5e-9 * count + 3e-8 * covariates
-    if rarer:
-        per_row += 1.4e-7 + 4e-10 * covariates**2
-    per_draw = 4e-5 + 2e-8 * n
-    return work.chains * (sweeps * per_sweep + work.passes * n * per_row + work.draws * per_draw)
+    The chains are always run, since the bands come from them.
+    """
+    work = plan(n, terms, methods.get("auto", MethodSettings(BASIS_SIZE)))
+    seconds = work.chains * work.passes * (n + 200) * (count + 6 * terms) * 1e-8
+    memory = 100.0 * n * (count + terms)
+    for method, settings in methods.items():
+        if method != "auto":
+            width = count * settings.basis_size + terms
+            seconds += width**2 * (3e-7 * settings.folds + 1e-10 * n)
+            memory += 50.0 * (settings.folds + 2) * width**2
+    return Cost(seconds, 5e7 + memory)

@@ -1,7 +1,6 @@
 """Checks a `fam` spec against its table, and prices the job."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,12 +11,11 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost, Prepared
 from modelsieve.kinds.fam.inputs import Inputs, read_inputs
 from modelsieve.kinds.fam.outcome import outcome
-from modelsieve.kinds.fam.planning import Extent, bands_cost, filled_options, fit_cost, settings_of
+from modelsieve.kinds.fam.planning import filled_options, fits_cost, settings_of
 from modelsieve.kinds.fpca.curves import check_curves, fpca_cost
 from modelsieve.schemas.fam import Fam, FamSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import RegressionSpec, Term, column_of, parts
-from modelsieve.stats.functional.auto import informative_rows
 from modelsieve.tables.columns import find_column
 from modelsieve.tables.curves import CurveTable, read_curves, resolve_source, source_columns
 from modelsieve.words import shown
@@ -51,7 +49,7 @@ def prepare(spec: FamSpec, table: pl.DataFrame, limits: Limits) -> Prepared[FamS
 def _response(
     spec: FamSpec, table: pl.DataFrame, read: CurveTable, limits: Limits
 ) -> RegressionSpec:
-    """The regression on no terms, with its response, family and event settled."""
+    """Return the regression on no terms, with its response, family and event settled."""
     column = find_column(table, column_of(spec.response), "response")
     if column.count() < 2:
         raise InputError(f"response: column {column.name!r} is empty in all rows, or all but one.")
@@ -109,22 +107,18 @@ def _check_subjects(spec: FamSpec, inputs: Inputs) -> None:
             f"curves, but each class needs at least {LEAST_IN_CLASS}."
         )
     if n - math.ceil(n / spec.folds) < max(spec.folds, width + 4):
-        field, cure = (
-            ("folds", "fewer folds") if spec.folds > width + 4 else ("covariates", "fewer")
-        )
+        field = "folds" if spec.folds > width + 4 else "covariates"
         raise InputError(
             f"{field}: {n:,} curves are too few for {spec.folds} folds and {width} columns of "
-            f"covariates. Use {cure}."
+            f"covariates. Use fewer {field}."
         )
 
 
 def _cost(spec: FamSpec, inputs: Inputs) -> Cost:
-    subjects, (n, width) = inputs.subjects, inputs.subjects.covariates.shape
-    rarer = informative_rows(subjects.y, True) if subjects.binary else None
-    extent, settings = Extent(n, min(spec.components, n), width, rarer), settings_of(spec)
-    components = fpca_cost(subjects.curves, long=spec.curves.id is not None)
-    fit, bands = fit_cost(spec.method, settings, extent), bands_cost(spec.method, extent)
-    refit = fit_cost(spec.method, replace(settings, purpose="predictions"), extent)
-    validation = spec.validate_ * (spec.folds - 0.5) * (components.seconds + refit.seconds)
-    seconds = components.seconds + fit.seconds + bands.seconds + validation
-    return Cost(seconds, 1.5 * components.bytes + max(fit.bytes, bands.bytes), queue=True)
+    curves, (n, width) = inputs.subjects.curves, inputs.subjects.covariates.shape
+    components = fpca_cost(curves)
+    fit = fits_cost(n, min(spec.components, n), 1 + width, {spec.method: settings_of(spec)})
+    rounds = 1 + spec.validate_ * spec.folds
+    return Cost(
+        rounds * (components.seconds + fit.seconds), components.bytes + fit.bytes, queue=True
+    )

@@ -17,7 +17,7 @@ _DAY = 86_400
 
 
 def axis_of(source: CurveSource, table: pl.DataFrame, grid: Floats) -> Axis | None:
-    """For a `grid` within that of a resolved source."""
+    """Return what the points of `grid` stand for, if anything. `source` is resolved."""
     if source.t is not None:
         dated = table.get_column(source.t).dtype in (pl.Date, pl.Datetime)
         return Axis(name=source.t, dates=_iso_dates(grid)) if dated else None
@@ -29,7 +29,7 @@ def axis_of(source: CurveSource, table: pl.DataFrame, grid: Floats) -> Axis | No
 
 
 def uneven_names(source: CurveSource) -> list[str]:
-    """A warning, if columns were taken as evenly spaced whose names say otherwise."""
+    """Warn if columns were taken as evenly spaced whose names say otherwise."""
     if (named := _named_points(source)) is None:
         return []
     steps = np.abs(np.diff(named[1]))
@@ -42,9 +42,10 @@ def uneven_names(source: CurveSource) -> list[str]:
 
 
 def _named_points(source: CurveSource) -> tuple[str, Floats, bool] | None:
-    """The names' shared words, their points and whether those are dates, if the grid only counts.
+    """Read points from the columns' names, if the grid only counts them.
 
-    `nir_900`, `900nm` and `age_0_4` hold a number: the first in which the names differ.
+    Return the names' shared words, the points, and whether those are dates. `nir_900`, `900nm` and
+    `age_0_4` hold a number: the first in which the names differ.
     """
     names = source.columns or []
     if source.grid != list(range(1, len(names) + 1)):
@@ -70,7 +71,7 @@ def _named_points(source: CurveSource) -> tuple[str, Floats, bool] | None:
 
 
 def _iso_dates(days: Floats) -> list[str]:
-    """Of days since 1970, with the time only where it is needed to tell them apart."""
+    """Write days since 1970 as dates, with the time only if it is needed to tell them apart."""
     moments = np.round(days * _DAY).astype("datetime64[s]")
     whole = len(np.unique(moments.astype("datetime64[D]"))) == len(days)
     return list(np.datetime_as_string(moments, "D" if whole else "s").tolist())

@@ -10,13 +10,12 @@ from modelsieve.kinds.fpca.axis import uneven_names
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
-from modelsieve.stats.functional.fpca import FlatCurvesError, few_gaps, fill_rounds
-from modelsieve.stats.functional.pace import basis_size
+from modelsieve.stats.functional.fpca import FlatCurvesError, estimator_for
 from modelsieve.tables.curves import LARGEST, CurveTable
 
 
 def check_curves(curves: Curves, total: int, least: int) -> None:
-    """`curves` are the usable ones among `total`."""
+    """Refuse too few curves, or ones that do not vary. `curves` are the usable of `total`."""
     if len(curves) < least:
         among = f" of the table's {total:,} can be used" if len(curves) < total else " are given"
         raise InputError(
@@ -42,31 +41,23 @@ def check_curves(curves: Curves, total: int, least: int) -> None:
         raise InputError(f"curves: every reading is below {1 / LARGEST:g} in size. Rescale them.")
 
 
-def fpca_cost(curves: Curves, long: bool) -> Cost:
-    count, points, readings = len(curves), len(curves.grid), len(curves.values)
-    reading = Cost(1e-7 * readings, 80.0 * readings) if long else Cost(0.0, 16.0 * count * points)
-    if readings >= count * points:
-        work = dense_cost(count, points)
-    elif few_gaps(count, points, readings):
-        gappy, side = min(count, count * points - readings), min(count, points)
-        per_round = 5e-4 + 1.3e-10 * side**3 + points * (2e-11 * count * side + 2e-8 * gappy)
-        seconds = fill_rounds(count, points, readings) * per_round
-        work = Cost(seconds, 2 * dense_cost(count, points).bytes)
-    else:
-        size = basis_size(count, readings, points)
-        seconds = 0.02 + 6e-10 * size**6 + 1.5e-7 * count * size**2 + 2e-7 * readings
-        work = Cost(seconds, 2e7 + 400.0 * size**4 + 12.0 * count * size**2 + 80.0 * readings)
-    return Cost(reading.seconds + work.seconds, reading.bytes + work.bytes)
+def fpca_cost(curves: Curves) -> Cost:
+    """Price the components of these curves."""
+    estimator, count = estimator_for(curves), len(curves)
+    if estimator == "pace":
+        readings = len(curves.values)
+        return Cost(0.1 + 1e-5 * (count + readings / 2), 3e8 + 5e3 * count + 200.0 * readings)
+    return dense_cost(count, len(curves.grid), rounds=1 if estimator == "dense" else 40)
 
 
-def dense_cost(count: int, points: int) -> Cost:
+def dense_cost(count: int, points: int, rounds: int = 1) -> Cost:
+    """Price so many `rounds` of decomposing a matrix of curves."""
     side, cells = min(count, points), count * points
-    seconds = 2e-3 + 1e-5 * points + cells * (1.5e-8 + 2e-11 * side) + 1.3e-10 * side**3
-    return Cost(seconds, 2e7 + 24.0 * cells + 48.0 * side**2)
+    return Cost(rounds * cells * (2e-8 + 1e-10 * side), 2e7 + 120.0 * cells)
 
 
 def summary(components: Components, count: int, used: int, total: int) -> dict[str, Any]:
-    """The fields of a `CurveSummary`."""
+    """Return the fields of a `CurveSummary`."""
     eigenvalues = components.eigenvalues[:count]
     return {
         "n_curves": used,
@@ -84,6 +75,7 @@ def summary(components: Components, count: int, used: int, total: int) -> dict[s
 def cautions(
     read: CurveTable, source: CurveSource, used: Curves, components: Components, asked: int
 ) -> list[str]:
+    """Return the warnings about the curves and their components."""
     found = [*read.warnings, *uneven_names(source)]
     if empty := np.count_nonzero(read.curves.counts == 0):
         found.append(f"Dropped {empty:,} of the curves for {why_empty(source)}.")

@@ -10,8 +10,8 @@ from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.fpca import Fpca
 from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.fpca import fpca
-from modelsieve.stats.functional.pacing import stage, steady
 from modelsieve.stats.kernel import Progress
+from modelsieve.stats.progress import stages
 from modelsieve.tables.curves import CurveTable
 
 _CURVES_DRAWN = 60
@@ -25,10 +25,10 @@ def outcome(
     count: int,
     progress: Progress,
 ) -> Outcome[Fpca]:
-    """`curves` are those `read` that have readings."""
-    progress = steady(progress)
-    components = fpca(curves, count, stage(progress, 0, 4, span=3))
-    scores = components.scores(curves, stage(progress, 3, 4))[:, :count]
+    """Find the components and the scores of `curves`, which are those `read` that have readings."""
+    estimating, scoring = stages(progress, [3, 1])
+    components = fpca(curves, count, estimating)
+    scores = components.scores(curves, scoring)[:, :count]
     result = Fpca(
         **summary(components, count, len(curves), len(read.curves)),
         axis=axis_of(source, table, components.grid),

@@ -21,6 +21,6 @@ def prepare(spec: FpcaSpec, table: pl.DataFrame, limits: Limits) -> Prepared[Fpc
     check_curves(curves, len(read.curves), least=2)
     return Prepared(
         spec.model_copy(update={"curves": source, "components": count}),
-        fpca_cost(curves, long=source.id is not None),
+        fpca_cost(curves),
         partial(outcome, source, table, read, curves, count),
     )

@@ -22,7 +22,7 @@ PROBABILITY = Column("Probability of mattering", form="percent")
 
 
 def axis_labels(source: CurveSource, result: CurveSummary) -> tuple[str, str]:
-    """Of a curve's argument, and of its transformed value."""
+    """Return the names of a curve's argument, and of its transformed value."""
     value = source.value or "reading"
     labels = {
         "log": f"log({value})",
@@ -38,7 +38,7 @@ def axis_labels(source: CurveSource, result: CurveSummary) -> tuple[str, str]:
 
 
 def curve_columns(source: CurveSource, result: CurveSummary) -> dict[str, Column]:
-    """Those that name a curve, or a point on it."""
+    """Return the wording of the columns that name a curve, or a point on it."""
     along = Column(axis_labels(source, result)[0])
     return {
         "t": along if result.axis is None else Column("Point", "Its place on the grid."),
@@ -56,7 +56,7 @@ def curves_used(result: CurveSummary) -> str:
 
 
 def positions(result: CurveSummary) -> Floats:
-    """Where the grid's points are drawn. A date counts days since 1970, as matplotlib's do."""
+    """Return where the grid's points are drawn. Dates count days since 1970, as matplotlib's do."""
     if result.axis and result.axis.dates:
         return np.asarray(np.array(result.axis.dates, "datetime64[s]").astype(float) / 86_400)
     return np.array(result.axis.points if result.axis else result.grid)
@@ -75,7 +75,7 @@ def point_name(result: CurveSummary, point: int) -> str:
 
 
 def grid_columns(result: CurveSummary) -> dict[str, Any]:
-    """What a table with a line per point opens with."""
+    """Return the columns that a table with a line per point opens with."""
     if result.axis is None:
         return {"t": result.grid}
     name = "date" if result.axis.dates else "position"
@@ -83,7 +83,7 @@ def grid_columns(result: CurveSummary) -> dict[str, Any]:
 
 
 def scatter_of_curves(target: Any, lines: pl.DataFrame, x: str, y: str, oddness: Floats) -> Axes:
-    """A point per curve. Where the curves have names, the three oddest get theirs."""
+    """Draw a point per curve. Where the curves have names, the three oddest get theirs."""
     names = next((lines[key] for key in ("label", "id") if key in lines), None)
     oddest = np.argsort(-oddness)[:3].tolist()
     notable = {} if names is None else {i: str(names[i]) for i in oddest if names[i] is not None}

@@ -14,20 +14,17 @@ from modelsieve.schemas.simulate_functional import (
 from modelsieve.stats.functional import simulation
 from modelsieve.stats.functional.simulation import signal_variance
 from modelsieve.stats.kernel import Progress
+from modelsieve.stats.progress import stages, stalled
 from modelsieve.stats.resampling import stream
 
 
 def draw(spec: SimulateFunctionalSpec, replicates: range, progress: Progress) -> Arrays:
     truth, n_train, found = truth_of(spec.design), training_size(spec.design), []
-    for done, replicate in enumerate(replicates):
-
-        def watch(_done: int, _total: int, done: int = done) -> None:
-            progress(done, len(replicates))
-
+    for replicate, stage in zip(replicates, stages(progress, len(replicates)), strict=True):
         rng = stream(spec.seed, replicate)
         settings = settings_of(spec, int(rng.integers(2**62)))
         sizes = n_train, spec.design.n - n_train, spec.components
-        found.append(simulation.compare(truth, *sizes, settings, rng, watch))
+        found.append(simulation.compare(truth, *sizes, settings, rng, stalled(stage)))
     return {name: np.array([one[name] for one in found]) for name in found[0]}
 
 

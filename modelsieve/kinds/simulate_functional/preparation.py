@@ -7,7 +7,7 @@ import polars as pl
 
 from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
-from modelsieve.kinds.fam.planning import Extent, bands_cost, check_size, fit_cost
+from modelsieve.kinds.fam.planning import check_size, fits_cost
 from modelsieve.kinds.fpca.curves import dense_cost
 from modelsieve.kinds.simulate_functional.design import effects_of, settings_of, training_size
 from modelsieve.kinds.simulate_functional.outcome import draw, summarise
@@ -75,11 +75,8 @@ def _check_design(design: FunctionalDesign, eigenvalues: list[float]) -> None:
 
 
 def _cost(spec: SimulateFunctionalSpec) -> Cost:
-    design, extent = spec.design, Extent(training_size(spec.design), spec.components)
-    parts = [dense_cost(design.n, design.points)]
-    for method, settings in settings_of(spec, 0).items():
-        parts.append(fit_cost(method, settings, extent))
-    parts.append(bands_cost("auto" if "auto" in spec.methods else spec.methods[0], extent))
+    components = dense_cost(spec.design.n, spec.design.points)
+    fits = fits_cost(training_size(spec.design), spec.components, 1, settings_of(spec, 0))
     kept = 64.0 * spec.replicates * len(spec.methods) * (spec.components + 10)
-    seconds = spec.replicates * sum(part.seconds for part in parts)
-    return Cost(seconds, parts[0].bytes + max(part.bytes for part in parts) + kept, queue=True)
+    seconds = spec.replicates * (components.seconds + fits.seconds)
+    return Cost(seconds, components.bytes + fits.bytes + kept, queue=True)

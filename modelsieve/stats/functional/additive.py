@@ -16,10 +16,11 @@ _CELLS_AT_ONCE = 1_000_000
 
 @dataclass(frozen=True)
 class Sample:
-    """`scores` (n × K) have unit variance, and so has `y`, unless it is `binary`: 0 and 1.
+    """A Sample holds what a method is fitted to.
 
-    `fixed` is the intercept and the covariates. `score_errors` is the variance of each true score,
-    given the one that the readings yield.
+    `scores` (n × K) have unit variance. So has `y`, unless it is `binary`, and so 0 or 1. `fixed`
+    is the intercept and the covariates. `score_errors` is the variance of each true score, given
+    the one that the readings yield.
     """
 
     scores: Floats
@@ -35,15 +36,16 @@ class Sample:
 
 
 def splitter_of(y: Floats, binary: bool) -> Splitter:
-    """Curves are independent, and folds share out each class evenly."""
+    """Return a splitter that takes curves as independent, and shares out each class evenly."""
     return splitter_for(len(y), strata=y.astype(np.int64) if binary else None)
 
 
 @dataclass(frozen=True)
 class MethodSettings:
-    """A grid that is None takes the method's own. `lambdas` are shares of λmax.
+    """MethodSettings holds the options of all methods. A grid that is None is the method's own.
 
-    Predictions alone need fewer of `auto`'s draws than its probabilities and bands do.
+    `lambdas` are shares of λmax. The `purpose` lets `auto` take fewer draws for predictions alone
+    than its probabilities and bands need.
     """
 
     basis_size: int = 8
@@ -59,9 +61,10 @@ class MethodSettings:
 
 @dataclass(frozen=True)
 class TuningGrid:
-    """One cross-validated grid. `errors` is the mean squared error, a row per value of `series`.
+    """A TuningGrid holds the cross-validated mean squared `errors` at the `values` of a parameter.
 
-    `values` has the same shape. An error is infinite where some fold did not converge.
+    Both have a row for each value of `series`. An error is infinite where some fold did not
+    converge.
     """
 
     stage: str
@@ -78,7 +81,7 @@ class TuningGrid:
 
 
 class Predicted(NamedTuple):
-    """Over the draws: the mean of E[y], and the mean and the variance of the additive sum."""
+    """The mean over the draws of E[y], and the mean and the variance of the additive sum."""
 
     mean: Floats
     linear: Floats
@@ -87,10 +90,10 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictor:
-    """The mean over draws of fixed·γ + Σ tableₜ(scores·directionₜ), summed over the draw's terms.
+    """A Predictor averages over draws the sum fixed·γ + Σ tableₜ(scores·directionₜ).
 
-    A published method has one draw, whose directions are the components themselves. In a
-    `logistic` model the sum is the log odds.
+    Term t belongs to the draw `draws[t]`. A published method has one draw, whose directions are the
+    components themselves. In a `logistic` model the sum is the log odds.
     """
 
     draws: Ints
@@ -110,9 +113,10 @@ class Predictor:
         return Predicted(mean, linear, variance)
 
     def interval(self, scores: Floats, fixed: Floats, confidence: float) -> Floats:
-        """The lower and upper quantiles of the sum, which in a logistic model is far from normal.
+        """Return lower and upper quantiles of the sum, which in a logistic model is far from
+        normal.
 
-        The draws are too few to go beyond 95%, so such an interval is stretched from that one.
+        The draws are too few to go beyond 95%, so a wider interval is stretched from that one.
         """
         edges, usual = np.empty((2, len(scores))), min(confidence, 0.95)
         stretch = ndtri((1 + confidence) / 2) / ndtri((1 + usual) / 2)
@@ -124,7 +128,7 @@ class Predictor:
     def _sums(
         self, scores: Floats, fixed: Floats, progress: Progress
     ) -> Iterator[tuple[slice, Floats]]:
-        """Some rows at a time, with a line per draw."""
+        """Yield some rows at a time, and their sums with a line per draw."""
         step = 1 + _CELLS_AT_ONCE // (len(self.draws) + len(self.fixed_coefficients))
         for first in range(0, len(scores), step):
             progress(first, len(scores))
@@ -135,7 +139,7 @@ class Predictor:
 
 
 class Draws(NamedTuple):
-    """States of the chains, along a first axis. `tables` are centred, and zero unless `active`."""
+    """Draws holds the chains' states along a first axis. `tables` are centred, or 0 if inactive."""
 
     active: Bools
     matters: Bools
@@ -146,7 +150,7 @@ class Draws(NamedTuple):
 
     @property
     def probabilities(self) -> Floats:
-        """That each component matters."""
+        """The probability that each component matters."""
         return np.asarray(self.matters.mean(axis=0))
 
     def predictor(self, logistic: bool) -> Predictor:
@@ -162,10 +166,10 @@ class Draws(NamedTuple):
 
 @dataclass(frozen=True)
 class AdditiveFit:
-    """`effects` has a row per component, on `score_grid()`.
+    """An AdditiveFit is what every method returns. Only `auto`'s has `draws`.
 
-    Each effect has mean zero over the sample. Row k of `directions` gives the score that effect
-    k takes, as a combination of the sample's scores. Only `auto` has `draws`.
+    `effects` has a row per component, on `score_grid()`, with mean zero over the sample. Row k of
+    `directions` gives the score that effect k takes, as a combination of the sample's scores.
     """
 
     predictor: Predictor

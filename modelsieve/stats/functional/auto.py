@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelsieve.stats.functional.additive import AdditiveFit, Draws, MethodSettings, Sample
-from modelsieve.stats.functional.chain import Chain, GaussianChain, LogisticChain
+from modelsieve.stats.functional.chain import Chain, chain_for
 from modelsieve.stats.functional.tabulated import evaluate_at, score_grid
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.resampling import stream
@@ -35,19 +35,22 @@ DOUBT = 40.0
 """The most doubtful chain takes the noise variance to be 1 + DOUBT/n times what it finds."""
 
 _CHAINS, _FEWEST_CHAINS = 8, 4
+# A chain starts on this many rows and more for each covariate, and each stage multiplies them.
 _FIRST_ROWS, _ROWS_PER_TERM, _GROWTH = 200, 5, 4
 _DRAWS_PER_CHAIN = 25
-# Shares of `sweeps`.
+# The shares of `sweeps` that the first stage takes, each later stage, and at least the drawing.
 _BURN_IN, _SETTLING = 0.4, 0.025
 _FEWEST_DRAWING = {"predictions": 0.02, "evidence": 0.15}
+# The least chance that a sweep visits a component that is out of the model.
 _LEAST_CHANCE = 0.2
 _ROW_SWEEPS_AT_ONCE = 500_000
 
 
-class Plan(NamedTuple):
-    """Each chain takes `stages` of (stride, sweeps), in which it sees every stride-th row.
+class Schedule(NamedTuple):
+    """A Schedule says how many chains run, and for how long.
 
-    The last sees them all, and is followed by the `drawing` sweeps, which give so many `draws`.
+    Each takes `stages` of (stride, sweeps), in which it sees every stride-th row. The last stage
+    sees them all, and is followed by the `drawing` sweeps, which give so many `draws`.
     """
 
     chains: int
@@ -61,8 +64,8 @@ class Plan(NamedTuple):
         return self.drawing + sum(sweeps / stride for stride, sweeps in self.stages)
 
 
-def plan(informative: int, terms: int, settings: MethodSettings) -> Plan:
-    """For so many `informative` rows and fixed `terms`."""
+def plan(informative: int, terms: int, settings: MethodSettings) -> Schedule:
+    """Return the schedule for so many `informative` rows and fixed `terms`."""
     sweeps = settings.sweeps or SWEEPS
     surplus = max(informative / (_FIRST_ROWS + _ROWS_PER_TERM * (terms - 1)), 1)
     stages = [(int(surplus), round(_BURN_IN * sweeps))]
@@ -72,15 +75,11 @@ def plan(informative: int, terms: int, settings: MethodSettings) -> Plan:
     share = max((1 - _BURN_IN) / surplus, _FEWEST_DRAWING[settings.purpose])
     drawing = max(round(share * sweeps), 4)
     chains = np.clip(round(4 * _CHAINS / surplus**0.5), _FEWEST_CHAINS, _CHAINS)
-    return Plan(int(chains), stages, drawing, min(drawing, _DRAWS_PER_CHAIN))
-
-
-def informative_rows(y: Floats, binary: bool) -> int:
-    """Of two classes, the rarer one sets what can be learned."""
-    return int(min(y.sum(), len(y) - y.sum())) if binary else len(y)
+    return Schedule(int(chains), stages, drawing, min(drawing, _DRAWS_PER_CHAIN))
 
 
 def auto(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+    """Fit the model as the mean of its posterior."""
     draws = posterior(sample, settings, progress)
     direction = draws.directions.mean(axis=0)
     return AdditiveFit(
@@ -93,15 +92,16 @@ def auto(sample: Sample, settings: MethodSettings, progress: Progress) -> Additi
 
 
 def reference(method: str, settings: MethodSettings) -> MethodSettings:
-    """The settings of the posterior that says how uncertain a method's estimates are."""
-    return (
-        settings if method == "auto" else MethodSettings(BASIS_SIZE, settings.folds, settings.seed)
-    )
+    """Return the settings of the posterior that says how uncertain a method's estimates are."""
+    if method == "auto":
+        return settings
+    return MethodSettings(BASIS_SIZE, settings.folds, settings.seed)
 
 
 def posterior(sample: Sample, settings: MethodSettings, progress: Progress) -> Draws:
-    (n, terms), lines = sample.fixed.shape, []
-    work = plan(informative_rows(sample.y, sample.binary), terms, settings)
+    """Run the chains, and return their draws."""
+    (n, terms), lines, sampler = sample.fixed.shape, [], chain_for(sample.binary)
+    work = plan(sampler.informative_rows(sample.y), terms, settings)
     done, total = 0.0, math.ceil(work.chains * work.passes * n)
 
     def run(chain: Chain, chances: Floats) -> None:
@@ -114,11 +114,7 @@ def posterior(sample: Sample, settings: MethodSettings, progress: Progress) -> D
 
     for index in range(work.chains):
         rng, doubt = stream(settings.seed, 2 + index), DOUBT / n * index / (work.chains - 1)
-        chain: Chain = (
-            LogisticChain(sample, settings.basis_size, rng)
-            if sample.binary
-            else GaussianChain(sample, settings.basis_size, rng, temperature=1 + doubt)
-        )
+        chain = sampler(sample, settings.basis_size, rng, temperature=1 + doubt)
         for stride, sweeps in work.stages:
             chain.look_at(slice(index % stride, None, stride))
             # New rows show new effects and narrow every direction, so at first all are visited.

@@ -15,16 +15,15 @@ posterior itself leaves out:
 Last, a band is widened to hold the estimate that is reported.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from modelsieve.stats.functional.additive import Draws, Sample
 from modelsieve.stats.functional.auto import DOUBT
-from modelsieve.stats.functional.chain import LOG_ODDS_SD, POINTS, dictionary, orthonormal_fixed
+from modelsieve.stats.functional.chain import POINTS, chain_for, dictionary
 from modelsieve.stats.functional.effect_step import partial_equations
-from modelsieve.stats.functional.sweeps import whiten
 from modelsieve.stats.functional.tabulated import (
     add_terms,
     evaluate,
@@ -46,16 +45,16 @@ _MOST_BLUR = 0.5
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """[draw, component, point]: the true effect's mean and variance at `points`, given the draw."""
+    """The true effects' means and variances at `points`, as [draw, component, point]."""
 
     points: Floats
     means: Floats
     variances: Floats
 
     def band(self, effects: Floats, critical: float) -> tuple[Floats, Floats]:
-        """The lower and upper edges, for estimates that are tabulated as `AdditiveFit.effects`.
+        """Return the lower and upper edges, for estimates tabulated as `AdditiveFit.effects` are.
 
-        It reaches no further than some draw's own band, which matters where the draws are skewed.
+        A band reaches no further than some draw's own, which matters where the draws are skewed.
         """
         centre, own = self.means.mean(axis=0), critical * np.sqrt(self.variances)
         margin = critical * np.sqrt(self.variances.mean(axis=0) + self.means.var(axis=0, ddof=1))
@@ -66,9 +65,10 @@ class Uncertainty:
 
 
 def uncertainty(sample: Sample, draws: Draws, points: Floats, progress: Progress) -> Uncertainty:
+    """Return what some draws each say of the true effects at the standardised scores `points`."""
     basis = dictionary(_BASIS_SIZE)[0]
     blurred = _blurred(basis, sample)
-    step = -(-len(draws.noise) // _MOST_DRAWS)
+    step = math.ceil(len(draws.noise) / _MOST_DRAWS)
     draws = Draws._make(part[::step] for part in draws)
     grams, crosses, scale = _equations(sample, draws, blurred, progress)
     priors = _roughest_priors(grams.mean(axis=0), crosses.mean(axis=0), scale, len(sample.y))
@@ -89,7 +89,10 @@ def uncertainty(sample: Sample, draws: Draws, points: Floats, progress: Progress
 
 
 def _blurred(basis: Floats, sample: Sample) -> Floats:
-    """[component, function, score]: the function's mean over the true scores that may be behind."""
+    """Return each function's mean over the true scores behind an observed one.
+
+    The result is [component, function, observed score].
+    """
     grid, errors = score_grid(POINTS), np.clip(sample.score_errors, 1e-6, _MOST_BLUR)
     slopes = np.sqrt((1 - errors) / np.maximum(sample.scores.var(axis=0), 1 - errors))
     squares = (grid[:, None] - slopes[:, None, None] * grid) ** 2
@@ -100,20 +103,16 @@ def _blurred(basis: Floats, sample: Sample) -> Floats:
 def _equations(
     sample: Sample, draws: Draws, blurred: Floats, progress: Progress
 ) -> tuple[Floats, Floats, float]:
-    """Per draw and component, the precision and the pull that the rows give its coefficients.
+    """Return the normal equations of each effect's coefficients, per draw and component.
 
-    Also the standard deviation of what the effects and the noise make together.
+    The last result is the standard deviation of the effects and the noise together.
     """
     (n, count), size, total = sample.scores.shape, blurred.shape[1], len(draws.noise)
     grams, crosses = np.zeros((total, count, size, size)), np.empty((total, count, size))
     # A small sample can be explained too well, which the chains' own doubt allows for too.
-    noise, signal = (1 + DOUBT / n) * float(draws.noise.mean()), 0.0
-    columns, by_component = sample.fixed.T.copy(), sample.scores.T.copy()
-    if sample.binary:
-        fixed, factor = np.empty(columns.shape), np.empty((len(columns), len(columns)))
-    else:
-        response, weights = sample.y, np.full(n, 1 / noise)
-        fixed = orthonormal_fixed(sample.fixed) * np.sqrt(noise)
+    doubted = (1 + DOUBT / n) * float(draws.noise.mean())
+    approximate, noise = chain_for(sample.binary).approximation(sample, doubted)
+    by_component, signal = sample.scores.T.copy(), 0.0
     for draw in range(total):
         progress(draw, total)
         scores, inside = draws.directions[draw] @ by_component, np.flatnonzero(draws.active[draw])
@@ -121,22 +120,18 @@ def _equations(
         add_terms(inside, draws.tables[draw, inside], scores[inside], targets)
         effects = targets[inside].sum(axis=0)
         signal += effects.var() / total
-        if sample.binary:  # The likelihood's quadratic approximation at this draw.
-            log_odds = draws.fixed_coefficients[draw] @ columns + effects
-            chances = expit(log_odds)
-            weights = np.maximum(chances * (1 - chances), 1e-9)
-            response = log_odds + (sample.y - chances) / weights
-            whiten(columns, weights, fixed, factor)
+        response, weights, fixed = approximate(
+            sample.fixed @ draws.fixed_coefficients[draw] + effects
+        )
         targets += response - effects
         partial_equations(scores, targets, weights, blurred, fixed, grams[draw], crosses[draw])
-    scale = np.sqrt(signal + (LOG_ODDS_SD**2 if sample.binary else noise))
-    return grams + np.tril(grams, -1).mT, crosses, float(scale)
+    return grams, crosses, float(np.sqrt(signal + noise))
 
 
 def _roughest_priors(grams: Floats, crosses: Floats, scale: float, n: int) -> Floats:
-    """Per component, the prior sd of each coefficient. The straight line's is all but flat.
+    """Return each component's prior sd for each coefficient. The straight line's is all but flat.
 
-    Among the plausible sizes and decays, that with the most degrees of freedom.
+    Of the plausible sizes and decays, the one with the most degrees of freedom is taken.
     """
     line = grams[:, 1:, 0] / (grams[:, :1, 0] + scale**-2)
     grams = grams[:, 1:, 1:] - line[:, :, None] * grams[:, None, 0, 1:]
@@ -155,7 +150,7 @@ def _roughest_priors(grams: Floats, crosses: Floats, scale: float, n: int) -> Fl
 
 
 def _standardising(effects: Floats, blurred: Floats, scores: Floats, points: Floats) -> Floats:
-    """The variance that comes of centring and scaling by the sample, by the delta method.
+    """Return the variance that comes of centring and scaling by the sample, by the delta method.
 
     A row with the score u moves f(z) by f′(z)·(u + z(u² − 1)/2) − f(u), over n.
     """

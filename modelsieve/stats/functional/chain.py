@@ -1,6 +1,7 @@
 """The Gibbs samplers behind `auto`: one for a number, and one for a yes-or-no response."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -10,8 +11,8 @@ from scipy.special import expit, ndtr
 
 from modelsieve.stats.functional.additive import Sample
 from modelsieve.stats.functional.effect_step import TYPICAL_SIZE
-from modelsieve.stats.functional.state import Prior, Rows, State
-from modelsieve.stats.functional.sweeps import gaussian_sweeps, logistic_sweeps
+from modelsieve.stats.functional.state import ChainPrior, ChainState, WorkingRows
+from modelsieve.stats.functional.sweeps import Likelihood, sweep, whiten
 from modelsieve.stats.functional.tabulated import add_terms, score_grid
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.splines import bsplines, smooth_modes
@@ -22,16 +23,20 @@ _SHAPES = ((1.0, np.inf), (3.0, 3.0), (0.3, 2.0), (0.1, 1.0))
 """The weight of the term linear in the score, and how fast the spline's modes die away."""
 _PRIOR_SQUARES = 0.01
 """Added to the residual sum of squares, so that a few rows are not interpolated."""
-LOG_ODDS_SD = 3.0
+_LOG_ODDS_SD = 3.0
 """Stands in for the standard deviation of y, where effects are in log odds."""
+
+Approximation = Callable[[Floats], tuple[Floats, Floats, Floats]]
+"""Takes each row's additive sum, and returns the Gaussian likelihood that fits the true one there:
+its response, the rows' weights, and the fixed terms as `WorkingRows.fixed` holds them."""
 
 
 @cache
 def dictionary(size: int) -> tuple[Floats, Floats]:
-    """The functions that effects are made of, on the score grid, and each shape's sd on them.
+    """Return the functions that effects are made of, and each shape's sd on them.
 
-    The first is the score itself. The others are the splines of ζ, rotated to be orthonormal and
-    ever rougher.
+    They are tabulated on the score grid. The first is the score itself. The others are the splines
+    of ζ, rotated to be orthonormal and ever rougher.
     """
     grid, (modes, means) = score_grid(POINTS), smooth_modes(size)
     waves = bsplines(ndtr(grid), size) @ modes - means
@@ -43,8 +48,8 @@ def dictionary(size: int) -> tuple[Floats, Floats]:
     return np.ascontiguousarray(np.c_[grid, waves].T), shapes
 
 
-def orthonormal_fixed(fixed: Floats) -> Floats:
-    """Orthonormal rows that span the fixed terms, of which the first is the intercept."""
+def _orthonormal_fixed(fixed: Floats) -> Floats:
+    """Return orthonormal rows that span the fixed terms, of which the first is the intercept."""
     n, covariates = len(fixed), fixed[:, 1:]
     centred = covariates - covariates.mean(axis=0)
     varying = centred[:, np.ptp(covariates, axis=0) > 0]
@@ -52,9 +57,14 @@ def orthonormal_fixed(fixed: Floats) -> Floats:
 
 
 class Chain(ABC):
-    """It starts with no effects, in the sample's own directions. Call `look_at` before `sweep`."""
+    """A Chain is one run of the sampler. Its subclasses hold all that depends on the response.
 
-    rows: Rows
+    It starts with no effects, in the sample's own directions. Call `look_at` before `sweep`.
+    """
+
+    rows: WorkingRows
+    likelihood: Likelihood
+    noise: float
 
     def __init__(
         self, sample: Sample, basis_size: int, rng: np.random.Generator, y_scale: float
@@ -62,13 +72,13 @@ class Chain(ABC):
         count, grid = len(sample.eigenvalues), score_grid(POINTS)
         variances = sample.eigenvalues / sample.eigenvalues[0]
         self.sample, self.rng = sample, rng
-        self.prior = Prior(
+        self.prior = ChainPrior(
             *dictionary(basis_size),
             expected_size=TYPICAL_SIZE + np.log(y_scale),
             variances=variances,
             masses=np.diff(ndtr(grid)) / np.diff(grid) ** 2,
         )
-        self.state = State(
+        self.state = ChainState(
             active=np.zeros(count, bool),
             shape=np.zeros(count, np.int64),
             size=np.zeros(count),
@@ -87,19 +97,17 @@ class Chain(ABC):
         sd = np.sqrt(state.covariance[inside, inside, None])
         add_terms(inside, state.tables[inside], scores[inside] / sd, parts)
         residual = self.y - parts[inside].sum(axis=0)
-        self.rows = Rows(scores, parts, residual, np.ones(len(self.y)), self.columns.copy())
+        self.rows = WorkingRows(scores, parts, residual, np.ones(len(self.y)), self.columns.copy())
 
-    @abstractmethod
     def sweep(self, chances: Floats) -> None:
-        """Once for each of `chances`: the least with which an inactive component is visited."""
-
-    @abstractmethod
-    def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
-        """Twice the log-likelihood that each effect gains, the fixed coefficients and the noise."""
+        """Sweep once for each of `chances`: the least with which an inactive component is tried."""
+        chain = self.prior, self.state, self.rows, self.likelihood
+        self.noise = sweep(*chain, self.rng, chances, self.noise)
 
     def draw(self) -> tuple[Any, ...]:
-        """One line of `Draws`. An effect matters if it gains more than the BIC charges for one
-        parameter.
+        """Return the present state as one line of `Draws`.
+
+        An effect matters if it gains more than the BIC charges for one parameter.
         """
         state, active = self.state, self.state.active.copy()
         parts, tables, matters = self.rows.parts[active], state.tables.copy(), active.copy()
@@ -111,48 +119,96 @@ class Chain(ABC):
         scales = np.sqrt(self.prior.variances / state.covariance.diagonal()[:, None])
         return active, matters, state.rotation * scales, tables, coefficients, noise
 
+    @abstractmethod
+    def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
+        """Return twice each effect's gain in log likelihood, the coefficients and the noise."""
+
+    @staticmethod
+    @abstractmethod
+    def informative_rows(y: Floats) -> int:
+        """Return the number of rows that sets how much can be learned."""
+
+    @staticmethod
+    @abstractmethod
+    def approximation(sample: Sample, noise: float) -> tuple[Approximation, float]:
+        """Return the sample's Gaussian likelihood, and the noise on the scale of the effects."""
+
+
+def chain_for(binary: bool) -> type["GaussianChain | LogisticChain"]:
+    """Return the sampler for a yes-or-no response, or for a number."""
+    return LogisticChain if binary else GaussianChain
+
 
 class GaussianChain(Chain):
-    """It takes the noise variance to be `temperature` times what it finds."""
+    """The chain for a number. It takes the noise to be `temperature` times what it finds."""
 
     def __init__(
-        self, sample: Sample, basis_size: int, rng: np.random.Generator, temperature: float
+        self, sample: Sample, basis_size: int, rng: np.random.Generator, temperature: float = 1.0
     ) -> None:
-        fixed = orthonormal_fixed(sample.fixed)
+        fixed = _orthonormal_fixed(sample.fixed)
         self.noise = max(float(np.var(sample.y - fixed @ sample.y @ fixed)), 1e-16)
         self.temperature, self.prior_squares = temperature, _PRIOR_SQUARES * self.noise
         super().__init__(sample, basis_size, rng, self.noise**0.5)
 
     def look_at(self, rows: slice) -> None:
         super().look_at(rows)
-        fixed = orthonormal_fixed(self.columns.T)
-        self.rows, self.loads = self.rows._replace(fixed=fixed), np.zeros(len(fixed))
-        self.to_coefficients = np.linalg.pinv(fixed @ self.columns.T, 1e-9)
-
-    def sweep(self, chances: Floats) -> None:
-        noise = self.noise, self.temperature, self.prior_squares
-        self.noise = gaussian_sweeps(
-            self.prior, self.state, self.rows, self.rng, chances, self.loads, *noise
+        fixed = _orthonormal_fixed(self.columns.T)
+        self.rows, loads = self.rows._replace(fixed=fixed), np.zeros(len(fixed))
+        self.likelihood = Likelihood(
+            False, self.y, self.columns, loads, self.temperature, self.prior_squares
         )
+        self.to_coefficients = np.linalg.pinv(fixed @ self.columns.T, 1e-9)
 
     def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
         gains = np.vecdot(centred, centred) / self.noise
-        return gains, self.to_coefficients @ self.loads, self.noise / self.temperature
+        coefficients = self.to_coefficients @ self.likelihood.coefficients
+        return gains, coefficients, self.noise / self.temperature
+
+    @staticmethod
+    def informative_rows(y: Floats) -> int:
+        return len(y)
+
+    @staticmethod
+    def approximation(sample: Sample, noise: float) -> tuple[Approximation, float]:
+        weights = np.full(len(sample.y), 1 / noise)
+        fixed = _orthonormal_fixed(sample.fixed) * np.sqrt(noise)
+        return lambda _: (sample.y, weights, fixed), noise
 
 
 class LogisticChain(Chain):
-    def __init__(self, sample: Sample, basis_size: int, rng: np.random.Generator) -> None:
-        super().__init__(sample, basis_size, rng, LOG_ODDS_SD)
-        self.coefficients = np.zeros(sample.fixed.shape[1])
+    """The chain for a yes-or-no response. It has no noise to temper, so ignores `temperature`."""
+
+    def __init__(
+        self, sample: Sample, basis_size: int, rng: np.random.Generator, temperature: float = 1.0
+    ) -> None:
+        super().__init__(sample, basis_size, rng, _LOG_ODDS_SD)
+        self.noise, self.coefficients = 1.0, np.zeros(sample.fixed.shape[1])
         self.coefficients[0] = np.log((sample.y.sum() + 0.5) / (np.sum(1 - sample.y) + 0.5))
 
-    def sweep(self, chances: Floats) -> None:
-        chain = self.prior, self.state, self.rows, self.rng
-        logistic_sweeps(*chain, chances, self.y, self.columns, self.coefficients)
+    def look_at(self, rows: slice) -> None:
+        super().look_at(rows)
+        self.likelihood = Likelihood(True, self.y, self.columns, self.coefficients)
 
     def _judge(self, centred: Floats) -> tuple[Floats, Floats, float]:
-        """A gain is twice the Kullback–Leibler divergence of the model without the effect."""
+        # A gain is twice the Kullback–Leibler divergence of the model without the effect.
         log_odds = self.coefficients @ self.columns + self.state.active @ self.rows.parts
         chances = expit(log_odds)
         losses = np.log(expit(-log_odds) + chances * np.exp(-np.clip(centred, -500, 500)))
         return 2 * (losses.sum(axis=1) + centred @ chances), self.coefficients.copy(), 0.0
+
+    @staticmethod
+    def informative_rows(y: Floats) -> int:
+        return int(min(y.sum(), len(y) - y.sum()))
+
+    @staticmethod
+    def approximation(sample: Sample, noise: float) -> tuple[Approximation, float]:
+        columns = sample.fixed.T.copy()
+        fixed, factor = np.empty(columns.shape), np.empty((len(columns), len(columns)))
+
+        def around(log_odds: Floats) -> tuple[Floats, Floats, Floats]:
+            chances = expit(log_odds)
+            weights = np.maximum(chances * (1 - chances), 1e-9)
+            whiten(columns, weights, fixed, factor)
+            return log_odds + (sample.y - chances) / weights, weights, fixed
+
+        return around, _LOG_ODDS_SD**2

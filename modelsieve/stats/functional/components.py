@@ -19,7 +19,10 @@ _READINGS_AT_ONCE = 200_000
 
 @dataclass(frozen=True)
 class Components:
-    """X(t) = mean(t) + Σ ξₖ φₖ(t) + noise. `functions` has one φₖ a row, of unit L² norm."""
+    """Components describes curves as X(t) = mean(t) + Σ ξₖ φₖ(t) + noise.
+
+    `functions` has a row for each φₖ, of unit L² norm.
+    """
 
     estimator: Estimator
     grid: Floats
@@ -30,7 +33,7 @@ class Components:
     noise_variance: float
 
     def scores(self, curves: Curves, progress: Progress = no_progress) -> Floats:
-        """ξ, a row per curve. Readings outside the grid's range are left out.
+        """Return ξ, a row per curve. Readings outside the grid's range are left out.
 
         Under PACE this is E[ξ | readings]. Otherwise it is the integral of (X − mean)·φ, in which
         the points of the grid that were not read take their expected value.
@@ -40,8 +43,10 @@ class Components:
         return np.concatenate([self._expected_scores(part) for part in _parts(curves, progress)])
 
     def doubt(self, curves: Curves, sensitivity: Floats) -> Floats:
-        """Per curve, the variance that its readings leave in a function of the standardised scores,
-        whose gradients have the mean square `sensitivity`.
+        """Return the variance that each curve's readings leave in a function of its scores.
+
+        `sensitivity` is the mean of gg′, where g is that function's gradient in the standardised
+        scores.
         """
         count, found = len(sensitivity), []
         for part in _parts(curves, no_progress):
@@ -50,7 +55,7 @@ class Components:
         return np.concatenate(found)
 
     def score_errors(self, scores: Floats) -> Floats:
-        """The variance of each true score given its estimate, both standardised, as `scores` are.
+        """Return the variance of each true score given its estimate, standardised as `scores` are.
 
         An expected score lacks what the readings leave open. An integrated one holds their noise,
         which cannot exceed the smallest eigenvalue.
@@ -64,12 +69,12 @@ class Components:
 
     @property
     def precision(self) -> float:
-        """Of one reading. It is finite even for curves with no noise."""
+        """The precision of one reading, which is finite even for curves with no noise."""
         span = float(self.grid[-1] - self.grid[0])
         return 1 / max(self.noise_variance, NEGLIGIBLE * self.total_variance / span)
 
     def reads_whole(self, curves: Curves) -> bool:
-        """Whether the scores are plain integrals, with nothing to infer."""
+        """Return whether these curves' scores are plain integrals, with nothing to infer."""
         return (
             self.estimator != "pace" and curves.complete and np.array_equal(curves.grid, self.grid)
         )
@@ -79,12 +84,12 @@ class Components:
         return np.asarray((t >= self.grid[0] - slack) & (t <= self.grid[-1] + slack))
 
     def _at(self, t: Floats) -> tuple[Floats, Floats]:
-        """The mean, and a column per eigenfunction."""
+        """Return the mean at `t`, and the eigenfunctions there as columns."""
         table = interpolate(self.grid, np.c_[self.mean, self.functions.T], t)
         return table[:, 0], table[:, 1:]
 
     def _equations(self, curves: Curves) -> tuple[Floats, Floats]:
-        """Per curve, the precision of its standardised scores, and the pull of its readings."""
+        """Return the normal equations of each curve's standardised scores, given its readings."""
         (mean, functions), sd = self._at(curves.grid), np.sqrt(self.eigenvalues)
         weights = np.where(self.covers(curves.grid), self.precision, 0.0)
         grams, pulls = curves.moments(functions * sd, mean, weights)
@@ -103,7 +108,7 @@ class Components:
 
 
 def _parts(curves: Curves, progress: Progress) -> Iterator[Curves]:
-    """Each curve takes a matrix, so only so many are held at once."""
+    """Yield some curves at a time, since each takes a matrix."""
     parts = 1 + max(len(curves.values), 20 * len(curves)) // _READINGS_AT_ONCE
     for done, rows in enumerate(np.array_split(np.arange(len(curves)), parts)):
         progress(done, parts)
@@ -111,7 +116,7 @@ def _parts(curves: Curves, progress: Progress) -> Iterator[Curves]:
 
 
 def signed(functions: Floats) -> Floats:
-    """Each row made positive at the first point where it reaches half its largest size.
+    """Make each row positive at the first point where it reaches half its largest size.
 
     The sign of the integral or of the peak would be a coin toss for a sine wave.
     """

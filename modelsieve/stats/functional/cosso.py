@@ -9,10 +9,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
-from modelsieve.stats.functional.moments import Moments, fold_moments
-from modelsieve.stats.functional.pacing import stage
-from modelsieve.stats.functional.penalised import JITTER, penalised_fit
+from modelsieve.stats.functional.moments import JITTER, Moments, fold_moments, penalised_fit
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.progress import stages
 
 SMOOTHING = np.logspace(-7, -1, 13)
 BOUNDS = np.r_[0, np.geomspace(0.02, 1.5, 20)]
@@ -20,7 +19,7 @@ BOUNDS = np.r_[0, np.geomspace(0.02, 1.5, 20)]
 
 
 def features(zeta: Floats, harmonics: int) -> Floats:
-    """Along a new last axis; the inner product of those of s and of t is the kernel."""
+    """Return features along a new last axis, whose inner product is the kernel."""
     k1 = zeta[..., None] - 0.5
     frequencies = 2 * np.pi * np.arange(1, harmonics + 1)
     # Powers of one complex wave cost far less than a sine and a cosine for each frequency.
@@ -31,15 +30,17 @@ def features(zeta: Floats, harmonics: int) -> Floats:
 
 
 def csefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+    """Tune a smoothing spline, and then the garrote that selects among its components."""
     harmonics = settings.basis_size // 2 - 1
     folds = fold_moments(sample, lambda z: features(ndtr(z), harmonics), settings, progress)
     ones, count = np.ones(folds.whole.groups), len(folds.splits)
+    first, second = stages(progress, 2)
 
     grid = np.array(settings.smoothing or SMOOTHING)
     errors = np.zeros(len(grid))
     for fold, split in enumerate(folds.splits):
         for i, value in enumerate(grid):
-            progress(fold, 2 * count)
+            first(fold, count)
             errors[i] += split.test.errors(smoothing_spline(split.train, value, ones))
     spline = TuningGrid("smoothing spline", "smoothing", grid[None], errors[None])
     smoothing = grid[spline.best[1]]
@@ -49,7 +50,7 @@ def csefam(sample: Sample, settings: MethodSettings, progress: Progress) -> Addi
     for fold, split in enumerate(folds.splits):
         thetas = garrote(split.train, smoothing, bounds)
         for i, theta in enumerate(thetas):
-            stage(progress, 1, 2)(fold, count)
+            second(fold, count)
             errors[i] += split.test.errors(smoothing_spline(split.train, smoothing, theta))
     search = TuningGrid("garrote", "bound", bounds[None], errors[None])
 
@@ -59,19 +60,17 @@ def csefam(sample: Sample, settings: MethodSettings, progress: Progress) -> Addi
 
 
 def smoothing_spline(moments: Moments, smoothing: float, theta: Floats) -> Floats:
-    """min ‖y − Bβ‖²/n + smoothing · Σ ‖βₖ‖²/θₖ."""
+    """Minimise ‖y − Bβ‖²/n + smoothing · Σ ‖βₖ‖²/θₖ."""
     weights = np.repeat(theta, len(moments.cross) // len(theta))
-    kept, beta = np.flatnonzero(weights), np.zeros(len(weights))
-    system = moments.gram[kept][:, kept]
-    system.flat[:: len(kept) + 1] += smoothing / weights[kept] + JITTER / 100
-    beta[kept] = np.linalg.solve(system, moments.cross[kept])
-    return beta
+    with np.errstate(divide="ignore"):
+        return moments.ridge(smoothing / weights + JITTER / 100)
 
 
 def garrote(moments: Moments, smoothing: float, bounds: Floats) -> Floats:
-    """For each bound, min ‖y − Σ θₖf̂ₖ‖²/n + smoothing · Σ θₖ‖f̂ₖ‖² over θ ≥ 0 with Σθ ≤ bound.
+    """Return a row of θ ≥ 0 for each bound on Σθ.
 
-    f̂ is the smoothing spline with every θ at 1, and ‖f̂ₖ‖ is the kernel's norm.
+    It minimises ‖y − Σ θₖf̂ₖ‖²/n + smoothing · Σ θₖ‖f̂ₖ‖², where f̂ is the smoothing spline with
+    every θ at 1, and ‖f̂ₖ‖ is the kernel's norm.
     """
     from scipy.optimize import nnls
 

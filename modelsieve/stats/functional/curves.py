@@ -23,7 +23,7 @@ class Curves:
 
     @classmethod
     def from_matrix(cls, grid: Floats, matrix: Floats) -> Self:
-        """One row per curve, NaN where it was not read."""
+        """Make curves from a row each, which is NaN where it was not read."""
         read = ~np.isnan(matrix)
         if read.all():
             return cls(grid, matrix.ravel(), np.arange(len(matrix) + 1) * len(grid))
@@ -32,7 +32,7 @@ class Curves:
 
     @classmethod
     def from_readings(cls, count: int, curve: Ints, t: Floats, values: Floats) -> Self:
-        """Readings sorted by curve, then by `t`, with no point read twice."""
+        """Make curves from readings sorted by curve, then by `t`, with no point read twice."""
         grid = np.unique(t)
         starts = np.searchsorted(curve, np.arange(count + 1))
         complete = len(values) == count * len(grid)
@@ -80,7 +80,7 @@ class Curves:
         return self.from_readings(len(rows), owners, t, self.values[picked])
 
     def moments(self, basis: Floats, mean: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Per curve, Σ w·bb′ and Σ w·(x − mean)·b over its readings. Arguments run on the grid."""
+        """Return each curve's Σ w·bb′ and Σ w·(x − mean)·b. The arguments have a row per point."""
         slots, size = self.slots, basis.shape[1]
         grams, crosses = np.zeros((len(self), size, size)), np.zeros((len(self), size))
         deviations = self.values - mean[slots]
@@ -116,7 +116,7 @@ def trapezoid_weights(grid: Floats) -> Floats:
 
 
 def interpolate(grid: Floats, values: Floats, at: Floats) -> Floats:
-    """The cubic through the four points around each of `at`. `values` has a row per point."""
+    """Read the cubic through the four points around each of `at`. `values` has a row per point."""
     width = min(4, len(grid))
     at = np.clip(at, grid[0], grid[-1])
     first = np.clip(np.searchsorted(grid, at) - 2, 0, len(grid) - width)
@@ -130,7 +130,7 @@ def interpolate(grid: Floats, values: Floats, at: Floats) -> Floats:
 
 
 def derivative(curves: Curves, order: int) -> Curves:
-    """The slope or curvature of the parabola through each reading and its two neighbours.
+    """Return the slope or curvature of the parabola through each reading and its neighbours.
 
     A curve with fewer than three readings is left with none.
     """
@@ -154,7 +154,7 @@ def _parabola(t: Floats, x: Floats, first: Ints, order: int) -> Floats:
 
 
 def log_hazard(edges: Floats, shares: Floats) -> Curves:
-    """ψⱼ = log(pⱼ / (widthⱼ · Σ_{l≥j} p_l)), without the last band, which has no width.
+    """Return ψⱼ = log(pⱼ / (widthⱼ · Σ_{l≥j} p_l)), without the last band, which has no width.
 
     A row of `shares` that lacks a band is left with no readings.
     """

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.random import Generator
 
 from modelsieve.stats.functional.state import (
+    ChainPrior,
+    ChainState,
     Places,
-    Prior,
-    Rows,
-    State,
+    WorkingRows,
     add,
     empty_places,
     place,
@@ -24,6 +24,7 @@ from modelsieve.stats.kernel import Floats, lean
 _LEAST_ALIGNMENT = 0.6
 """A direction stays this close to its own eigenfunction, and so keeps its number and sign."""
 _CHANCE_PER_PULL = 3.0
+"""A pair's chance of being tried rises by this much times its pull over its stiffness."""
 _STEP = 1.5
 """The mean size of a step, in posterior standard deviations."""
 
@@ -36,8 +37,8 @@ def _turn(first: Floats, second: Floats, cos: float, sin: float) -> None:
 
 @lean()
 def _try_turn(
-    state: State,
-    rows: Rows,
+    state: ChainState,
+    rows: WorkingRows,
     noise: float,
     j: int,
     k: int,
@@ -79,9 +80,8 @@ def _try_turn(
 
     if seen:
         add(rows.residual, -1.0, change)
-    for own, after in ((j, after_j), (k, after_k)):
-        for i in range(len(after) if state.active[own] else 0):
-            parts[own, i] = after[i]
+        for i in range(len(change)):
+            parts[j, i], parts[k, i] = after_j[i], after_k[i]
     _turn(scores[j], scores[k], cos, sin)
     _turn(rotation[j], rotation[k], cos, sin)
     _turn(covariance[j], covariance[k], cos, sin)
@@ -95,9 +95,14 @@ def _try_turn(
 
 @lean(allocates=True)
 def draw_directions(
-    prior: Prior, state: State, rows: Rows, rng: Generator, noise: float, least_chance: float
+    prior: ChainPrior,
+    state: ChainState,
+    rows: WorkingRows,
+    rng: Generator,
+    noise: float,
+    least_chance: float,
 ) -> None:
-    """A Metropolis step for pairs of directions.
+    """Take a Metropolis step for pairs of directions.
 
     Steps are sized by the curvature that the curves (`stiffness`) and y (`pull`) give. Pairs that y
     hardly sees are tried only by `least_chance`. A pair keeps its heading until a step fails (a
@@ -105,11 +110,15 @@ def draw_directions(
     """
     count, n = rows.scores.shape
     places, moved = empty_places(n), np.empty((3, n))
-    steepness, precision = np.zeros(count), rows.weights.sum() / noise
+    steepness, precision = np.empty(count), 0.0
+    for i in range(n):
+        precision += rows.weights[i] / noise
     for k in range(count):
-        for g in range(len(prior.masses) if state.active[k] else 0):
-            rise = state.tables[k, g + 1] - state.tables[k, g]
-            steepness[k] += precision * prior.masses[g] * rise * rise
+        steepness[k] = 0.0
+        if state.active[k]:
+            for g in range(len(prior.masses)):
+                rise = state.tables[k, g + 1] - state.tables[k, g]
+                steepness[k] += precision * prior.masses[g] * rise * rise
     for j in range(count):
         for k in range(j + 1, count):
             ratio = prior.variances[k] / prior.variances[j]

@@ -5,12 +5,14 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from modelsieve.stats import lapack
 from modelsieve.stats.functional.state import (
+    ChainPrior,
+    ChainState,
     Places,
-    Prior,
-    Rows,
-    State,
+    WorkingRows,
     add,
+    clear,
     dot,
     empty_places,
     place,
@@ -20,6 +22,7 @@ from modelsieve.stats.kernel import Floats, kernel, lean
 
 # Sizes are logarithms of an effect's standard deviation, as a share of y's.
 TYPICAL_SIZE, TYPICAL_SIZE_SD, SIZE_SD = -1.3, 0.8, 0.9
+# The Dirichlet prior of the shapes' shares, and the beta prior of the share of components in use.
 SHAPE_COUNTS = (1.0, 1.0, 0.7, 0.4)
 _PRIOR_IN, _PRIOR_OUT = 1.0, 4.0
 
@@ -34,7 +37,7 @@ def _normal_equations(
     gram: Floats,
     cross: Floats,
 ) -> None:
-    """The lower triangle of B′PB, and B′P·target, where P = W − WF′FW and F is `fixed`.
+    """Fill `gram` with B′PB and `cross` with B′P·target, where P = W − WF′FW and F is `fixed`.
 
     B interpolates the dictionary linearly, so the rows are first gathered on its grid.
     """
@@ -48,11 +51,11 @@ def _normal_equations(
         bins[cell, 2] += up * high
         bins[cell, 3] += weight * value
         bins[cell, 4] += up * value
-    diagonal, beside, weighted = np.zeros(points), np.zeros(points + 1), np.empty(points)
+    # A row at the offset u in cell g reads (1 − u)·f[g] + u·f[g + 1], so B′WB is tridiagonal.
+    diagonal, beside, weighted = np.zeros(points), np.zeros(points), np.zeros(points)
     for g in range(points - 1):
         diagonal[g] += bins[g, 0] - 2 * bins[g, 1] + bins[g, 2]
-        diagonal[g + 1] = bins[g, 2]
-        beside[g + 1] = bins[g, 1] - bins[g, 2]
+        diagonal[g + 1], beside[g] = bins[g, 2], bins[g, 1] - bins[g, 2]
         gathered[0, g] += bins[g, 3] - bins[g, 4]
         gathered[0, g + 1] = bins[g, 4]
         gathered[1, g] += fixed[0, 0] * (bins[g, 0] - bins[g, 1])
@@ -61,24 +64,25 @@ def _normal_equations(
         overlap = 0.0
         for i in range(len(target)):
             overlap += weights[i] * fixed[q, i] * target[i]
-        for i in range(len(target) if q else 0):  # The intercept's is the weights' own.
-            value, high = weights[i] * fixed[q, i], places.offsets[i]
-            gathered[q + 1, places.cells[i]] += value - value * high
-            gathered[q + 1, places.cells[i] + np.uint32(1)] += value * high
+        if q > 0:  # The intercept was gathered with the weights.
+            for i in range(len(target)):
+                value, high = weights[i] * fixed[q, i], places.offsets[i]
+                gathered[q + 1, places.cells[i]] += value - value * high
+                gathered[q + 1, places.cells[i] + np.uint32(1)] += value * high
         add(gathered[0], -overlap, gathered[q + 1])
-    loads = np.empty((size, len(fixed)))
+    loads = np.zeros((size, len(fixed)))
     for a in range(size):
         function = dictionary[a]
         cross[a] = dot(function, gathered[0])
         for q in range(len(fixed)):
             loads[a, q] = dot(function, gathered[q + 1])
+        weighted[0] = diagonal[0] * function[0]
         for g in range(points - 1):
-            weighted[g] = diagonal[g] * function[g] + beside[g + 1] * function[g + 1]
-        weighted[-1] = diagonal[-1] * function[-1]
+            weighted[g + 1] = diagonal[g + 1] * function[g + 1] + beside[g] * function[g]
         for g in range(points - 1):
-            weighted[g + 1] += beside[g + 1] * function[g]
+            weighted[g] += beside[g] * function[g + 1]
         for b in range(a + 1):
-            gram[a, b] = dot(weighted, dictionary[b]) - dot(loads[a], loads[b])
+            gram[a, b] = gram[b, a] = dot(weighted, dictionary[b]) - dot(loads[a], loads[b])
 
 
 @kernel("(f8[:, ::1], f8[:, ::1], f8[::1], f8[:, :, ::1], f8[:, ::1], f8[:, :, ::1], f8[:, ::1])")
@@ -91,7 +95,7 @@ def partial_equations(
     grams: Floats,
     crosses: Floats,
 ) -> None:
-    """Each component's normal equations, for a target and a dictionary of its own."""
+    """Fill in each component's normal equations, for a target and a dictionary of its own."""
     places = empty_places(len(weights))
     for k in range(len(scores)):
         place(places, dictionaries.shape[2], 1.0, scores[k], 0.0, scores[k])
@@ -102,45 +106,47 @@ def partial_equations(
 def _log_evidence(
     gram: Floats, cross: Floats, shape: Floats, scale: float, noise: float, factor: Floats
 ) -> float:
-    """The log Bayes factor of β ~ N(0, D²) against β = 0, where D = scale·diag(shape).
+    """Return the log Bayes factor of β ~ N(0, D²) against β = 0, where D = scale·diag(shape).
 
-    Leaves L = chol(I + D·gram·D/σ²) in `factor`, and L⁻¹D·cross/σ² in its last row.
+    It leaves L = chol(I + D·gram·D/σ²) in `factor`, and L⁻¹D·cross/σ² in its last row.
     """
     size, ratio, solved = len(shape), scale * scale / noise, factor[-1]
+    for a in range(size):
+        for b in range(a + 1):
+            factor[a, b] = ratio * shape[a] * shape[b] * gram[a, b]
+        factor[a, a] += 1
+        solved[a] = scale * shape[a] * cross[a] / noise
+    if not lapack.cholesky(factor, size):  # Only rounding can do that, under an absurd scale.
+        return -math.inf
+    lapack.forward_solve(factor, size, solved)
     squares, determinant = 0.0, 1.0
-    for b in range(size):
-        column = factor[b, :b]
-        pivot = 1 + ratio * shape[b] * shape[b] * gram[b, b] - dot(column, column)
-        factor[b, b] = math.sqrt(max(pivot, 1.0))
-        inverse = 1 / factor[b, b]
-        for a in range(b + 1, size):
-            entry = ratio * shape[a] * shape[b] * gram[a, b]
-            factor[a, b] = (entry - dot(column, factor[a])) * inverse
-        solved[b] = (scale * shape[b] * cross[b] / noise - dot(column, solved)) * inverse
-        squares += solved[b] * solved[b]
-        determinant *= factor[b, b]
+    for a in range(size):
+        squares += solved[a] * solved[a]
+        determinant *= factor[a, a]
     return squares / 2 - math.log(determinant)
 
 
-@lean()
+@lean(allocates=True)
 def _draw_table(
     dictionary: Floats, shape: Floats, scale: float, factor: Floats, rng: Generator, table: Floats
 ) -> None:
-    """From the conditional posterior that `_log_evidence` left in `factor`."""
+    """Add to `table` a draw from the posterior that `_log_evidence` left in `factor`."""
     solved = factor[-1]
     for a in range(len(shape)):
         solved[a] += rng.standard_normal()
-    for a in range(len(shape) - 1, -1, -1):
-        beta = solved[a] / factor[a, a]
-        add(solved[:a], -beta, factor[a])
-        add(table, beta * scale * shape[a], dictionary[a])
+    lapack.back_solve(factor, len(shape), solved)
+    for a in range(len(shape)):
+        add(table, solved[a] * scale * shape[a], dictionary[a])
 
 
-@lean()
+@lean(allocates=True)
 def _draw_hyperparameters(
-    prior: Prior, state: State, rng: Generator, popularity: Floats
+    prior: ChainPrior, state: ChainState, rng: Generator, popularity: Floats
 ) -> tuple[float, float]:
-    """The log odds of being in and the typical size; and the shapes' cumulative `popularity`."""
+    """Draw and return the log odds of being in the model, and the typical size of an effect.
+
+    The shapes' shares are drawn too, and left in `popularity` as unscaled running sums.
+    """
     inside, sizes, total = 0, 0.0, 0.0
     for shape in range(len(popularity)):
         tally = 0
@@ -158,7 +164,12 @@ def _draw_hyperparameters(
 
 @lean(allocates=True)
 def draw_effects(
-    prior: Prior, state: State, rows: Rows, rng: Generator, noise: float, least_chance: float
+    prior: ChainPrior,
+    state: ChainState,
+    rows: WorkingRows,
+    rng: Generator,
+    noise: float,
+    least_chance: float,
 ) -> None:
     """Redraw each component's effect, given the others, with its coefficients integrated out.
 
@@ -168,11 +179,8 @@ def draw_effects(
     """
     (width, points), n = prior.dictionary.shape, len(rows.residual)
     popularity, places = np.empty(len(prior.shapes)), empty_places(n)
-    gram, cross, factors = (
-        np.empty((width, width)),
-        np.empty(width),
-        np.empty((2, width + 1, width)),
-    )
+    gram, cross = np.empty((width, width)), np.empty(width)
+    proposed, kept = np.empty((width + 1, width)), np.empty((width + 1, width))
     log_odds, typical = _draw_hyperparameters(prior, state, rng, popularity)
     chance = min(max(math.exp(log_odds), least_chance), 1.0)
     for k in range(len(state.active)):
@@ -185,24 +193,31 @@ def draw_effects(
         size = typical + SIZE_SD * rng.standard_normal()
         # Shape 0 is the straight line, which takes the first function alone.
         used = width if shape or (inside and state.shape[k]) else 1
-        dictionary, shapes, factor = prior.dictionary[:used], prior.shapes, factors[0]
+        dictionary, shapes, factor = prior.dictionary[:used], prior.shapes, proposed
         if inside:
             add(rows.residual, 1.0, part)
-        place(places, points, state.covariance[k, k] ** -0.5, rows.scores[k], 0.0, rows.scores[k])
+        place(
+            places,
+            points,
+            1 / math.sqrt(state.covariance[k, k]),
+            rows.scores[k],
+            0.0,
+            rows.scores[k],
+        )
         _normal_equations(places, rows.residual, rows.weights, dictionary, rows.fixed, gram, cross)
         evidence = _log_evidence(gram, cross, shapes[shape, :used], math.exp(size), noise, factor)
         if inside:
             own, scale = shapes[state.shape[k], :used], math.exp(state.size[k])
-            present = _log_evidence(gram, cross, own, scale, noise, factors[1])
+            present = _log_evidence(gram, cross, own, scale, noise, kept)
             if evidence - present < -rng.standard_exponential():
-                shape, size, evidence, factor = state.shape[k], state.size[k], present, factors[1]
+                shape, size, evidence, factor = state.shape[k], state.size[k], present, kept
         gain, slack = evidence + log_odds - math.log(chance), rng.standard_exponential()
         state.active[k] = gain > (slack if inside else -slack)
-        table[:] = 0.0
+        clear(table)
         if state.active[k]:
             state.shape[k], state.size[k] = shape, size
             _draw_table(dictionary, shapes[shape, :used], math.exp(size), factor, rng, table)
             read(table, places, part)
             add(rows.residual, -1.0, part)
         elif inside:
-            part[:] = 0.0
+            clear(part)

@@ -10,8 +10,8 @@ from modelsieve.stats.functional.components import NEGLIGIBLE, Components, Estim
 from modelsieve.stats.functional.conditioning import CURVES_AT_ONCE, condition
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
 from modelsieve.stats.functional.pace import pace
-from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Progress, kernel, no_progress
+from modelsieve.stats.progress import stages, stalled
 
 DEFAULT_COMPONENTS = 20
 _CELLS_AT_ONCE = 2_000_000
@@ -28,23 +28,15 @@ class FlatCurvesError(InputError):
 def estimator_for(curves: Curves) -> Estimator:
     if curves.complete:
         return "dense"
-    readers = np.bincount(curves.slots, minlength=len(curves.grid))
-    fillable = few_gaps(len(curves), len(curves.grid), len(curves.values))
-    return "filled" if fillable and readers.min() >= min(len(curves) / 4, 30) else "pace"
-
-
-def few_gaps(count: int, points: int, readings: int) -> bool:
-    """Three quarters of the cells are read, or a third and 30 a curve."""
-    return readings >= count * min(0.75 * points, max(points / 3, 30))
-
-
-def fill_rounds(count: int, points: int, readings: int) -> int:
-    """The fewer the gaps, the sooner their fill settles."""
-    return int(np.clip(400 * np.sqrt(1 - readings / (count * points)), 8, 40))
+    count, points = len(curves), len(curves.grid)
+    # Gaps are filled if three quarters of the cells are read, or a third and 30 a curve.
+    few_gaps = len(curves.values) >= count * min(0.75 * points, max(points / 3, 30))
+    readers = np.bincount(curves.slots, minlength=points)
+    return "filled" if few_gaps and readers.min() >= min(count / 4, 30) else "pace"
 
 
 def fpca(curves: Curves, count: int, progress: Progress = no_progress) -> Components:
-    """The leading components: `count` or 20, whichever is more, as far as the data carry them.
+    """Return the leading components: `count` or 20, whichever is more, if the data carry them.
 
     Those past `count` still help to score a curve with gaps.
     """
@@ -66,7 +58,7 @@ def fpca(curves: Curves, count: int, progress: Progress = no_progress) -> Compon
 def _dense(
     grid: Floats, matrix: Floats, count: int, progress: Progress, noise: float | None = None
 ) -> Components:
-    """The SVD of (X − mean)·√weights, from the cross-product of its shorter side."""
+    """Take the SVD of (X − mean)·√weights, from the cross-product of its shorter side."""
     root, mean = np.sqrt(trapezoid_weights(grid)), matrix.mean(axis=0)
     weighted = matrix - mean
     weighted *= root / np.sqrt(max(len(matrix) - 1, 1))
@@ -103,11 +95,13 @@ def _filled(curves: Curves, count: int, progress: Progress) -> Components:
     for row in rows:
         matrix[row] = np.interp(grid, grid[read[row]], matrix[row, read[row]])
     noise = _noise_variance(grid, readings, matrix.mean(axis=0))
-    rounds = fill_rounds(len(curves), len(grid), len(curves.values))
+    # The fewer the gaps, the sooner their fill settles.
+    rounds = int(np.clip(400 * np.sqrt(1 - len(curves.values) / matrix.size), 8, 40))
+    reports = [stalled(stage) for stage in stages(progress, rounds + 1)]
     for done, rank in enumerate(np.linspace(2, DEFAULT_COMPONENTS + 1, rounds).astype(int)):
         if done % 4 == 3:  # The mean is ever more exact, and the noise is measured about it.
             noise = _noise_variance(grid, readings, matrix.mean(axis=0))
-        rough = _dense(grid, matrix, int(rank), stage(progress, done, rounds, span=0), noise)
+        rough = _dense(grid, matrix, int(rank), reports[done], noise)
         if not len(rough.eigenvalues):
             break
         rest = (rough.total_variance - rough.eigenvalues.sum()) / (grid[-1] - grid[0])
@@ -116,17 +110,16 @@ def _filled(curves: Curves, count: int, progress: Progress) -> Components:
         a, b = np.tril_indices(len(loadings))
         products = loadings[a] * loadings[b] * rough.precision
         for part in np.array_split(rows, 1 + len(rows) // CURVES_AT_ONCE):
-            progress(done, rounds)
+            reports[done](0, 1)
             some, known = matrix[part], read[part]
             scores = loadings * rough.precision @ ((some - rough.mean) * known).T
             condition(products @ known.T.astype(float), scores)
             matrix[part] = np.where(known, some, rough.mean + scores.T @ loadings)
-    last = stage(progress, 1, 1, span=0)
-    return replace(_dense(grid, matrix, count, last, noise), estimator="filled")
+    return replace(_dense(grid, matrix, count, reports[-1], noise), estimator="filled")
 
 
 def _noise_variance(grid: Floats, matrix: Floats, mean: Floats) -> float:
-    """The mean square of fourth divided differences, scaled to have the noise's variance.
+    """Estimate the noise by the mean square of the fourth divided differences.
 
     They cancel any cubic, so next to nothing of a smooth curve is left in them.
     """
@@ -136,24 +129,24 @@ def _noise_variance(grid: Floats, matrix: Floats, mean: Floats) -> float:
         gaps = windows[:, :, None] - windows[:, None, :]
         weights = 1 / np.prod(gaps / gaps[:, -1:, :1] + np.eye(width), axis=2)
         weights /= np.linalg.norm(weights, axis=1, keepdims=True)
-        squares, count = _squared_differences(deviations, weights.T.copy())
+        squares, count = _squared_differences(deviations, weights.T.copy(), np.empty(len(weights)))
         if count:
             return squares / count * len(matrix) / max(len(matrix) - 1, 1)
     return 0.0
 
 
-@kernel("(f8[:, ::1], f8[:, ::1])")
-def _squared_differences(deviations: Floats, weights: Floats) -> tuple[float, int]:
-    """Their sum and their number, over the windows that have no gap."""
+@kernel("(f8[:, ::1], f8[:, ::1], f8[::1])")
+def _squared_differences(deviations: Floats, weights: Floats, scratch: Floats) -> tuple[float, int]:
+    """Return their sum and their number, over the windows that have no gap."""
     (width, windows), squares, count = weights.shape, 0.0, 0
-    differences = np.empty(windows)
-    for curve in deviations:
-        differences[:] = 0.0
+    for curve in range(len(deviations)):
+        for i in range(windows):
+            scratch[i] = 0.0
         for j in range(width):
-            shifted = curve[j:]
+            shifted = deviations[curve, j:]
             for i in range(windows):
-                differences[i] += weights[j, i] * shifted[i]
-        for difference in differences:
-            whole = math.isfinite(difference)
-            squares, count = squares + (difference**2 if whole else 0.0), count + whole
+                scratch[i] += weights[j, i] * shifted[i]
+        for i in range(windows):
+            whole = math.isfinite(scratch[i])
+            squares, count = squares + (scratch[i] * scratch[i] if whole else 0.0), count + whole
     return squares, count

@@ -10,7 +10,7 @@ from modelsieve.stats.kernel import Floats
 
 
 def sensitivity(sample: Sample, fit: AdditiveFit) -> Floats:
-    """The mean over the curves of gg′, where g is the model's gradient in the scores."""
+    """Return the mean over the curves of gg′, where g is the model's gradient in the scores."""
     scores = sample.scores @ fit.directions.T
     rises = evaluate(fit.effects, scores + 0.25) - evaluate(fit.effects, scores - 0.25)
     gradients = 2 * rises @ fit.directions
@@ -18,7 +18,7 @@ def sensitivity(sample: Sample, fit: AdditiveFit) -> Floats:
 
 
 def importance(components: Components, sensitivity: Floats) -> Floats | None:
-    """The mean square over the curves of Σ fₖ′(zₖ)·φₖ(t), scaled to integrate to 1.
+    """Return the mean square over the curves of Σ fₖ′(zₖ)·φₖ(t), scaled to integrate to 1.
 
     That sum is the model's gradient with respect to the whitened curve, so for straight effects
     these are the CAR scores of Zuber and Strimmer. The plain gradient would be all late components,
@@ -31,7 +31,10 @@ def importance(components: Components, sensitivity: Floats) -> Floats | None:
 
 
 def main_stretches(grid: Floats, density: Floats) -> list[tuple[int, int, float]]:
-    """The first and last points, and the share, of each stretch of the densest half, by share."""
+    """Return the stretches that hold the densest half, as (first point, last point, share).
+
+    The largest share comes first.
+    """
     mass, order = density * trapezoid_weights(grid), np.argsort(-density)
     points = np.sort(order[: np.searchsorted(np.cumsum(mass[order]), 0.5) + 1])
     runs = np.split(points, np.flatnonzero(np.diff(points) > 1 + len(grid) // 40) + 1)

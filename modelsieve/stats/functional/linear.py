@@ -11,21 +11,21 @@ from modelsieve.stats.functional.additive import (
     Sample,
     TuningGrid,
 )
-from modelsieve.stats.functional.moments import Moments, fold_moments
-from modelsieve.stats.functional.penalised import JITTER, penalised_fit
+from modelsieve.stats.functional.moments import JITTER, Moments, fold_moments, penalised_fit
 from modelsieve.stats.functional.tabulated import score_grid
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.data import Data
 
 
 def baseline(sample: Sample, settings: MethodSettings, progress: Progress) -> Predictor:
+    """Fit the functional linear model that suits the response."""
     if sample.binary:
         return logistic(sample, progress)
     return linear(sample, settings, progress).predictor
 
 
 def linear(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
-    """Least squares on the first k scores, with k chosen by cross-validation."""
+    """Fit least squares on the first k scores, with k chosen by cross-validation."""
     folds = fold_moments(sample, lambda scores: scores[..., None], settings, progress)
     errors = np.sum([split.test.errors(_nested(split.train)) for split in folds.splits], axis=0)
     search = TuningGrid("linear", "components", np.arange(1.0 * len(errors))[None], errors[None])
@@ -33,7 +33,7 @@ def linear(sample: Sample, settings: MethodSettings, progress: Progress) -> Addi
 
 
 def logistic(sample: Sample, progress: Progress) -> Predictor:
-    """Logistic regression on the first k scores, with k chosen by AIC.
+    """Fit a logistic regression on the first k scores, with k chosen by AIC.
 
     Each coefficient has an added row that is half a yes, which keeps it finite under separation:
     the log-F(1, 1) prior of Greenland and Mansournia.
@@ -59,7 +59,7 @@ def logistic(sample: Sample, progress: Progress) -> Predictor:
 
 
 def _nested(moments: Moments) -> Floats:
-    """Row k holds the coefficients of the fit on the first k scores."""
+    """Return a row for each k, with the coefficients of the fit on the first k scores."""
     count = len(moments.cross)
     inverse = np.tril(np.linalg.inv(np.linalg.cholesky(moments.gram + JITTER * np.eye(count))))
     steps = inverse * (inverse @ moments.cross)[:, None]

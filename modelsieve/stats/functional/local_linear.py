@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
 from modelsieve.stats.functional.curves import interpolate
-from modelsieve.stats.functional.penalised import tabulated_fit
+from modelsieve.stats.functional.moments import tabulated_fit
 from modelsieve.stats.functional.tabulated import evaluate, score_grid
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.resampling import Split
@@ -23,6 +23,7 @@ _BINS = np.linspace(0, 1, 201)
 
 
 def fam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+    """Smooth y on each score, with a bandwidth each that cross-validation chooses."""
     n, count = sample.scores.shape
     y = sample.y - sample.fixed @ np.linalg.lstsq(sample.fixed, sample.y)[0]
     folds = sample.splitter.folds(settings.folds, settings.seed)
@@ -57,7 +58,7 @@ def fam(sample: Sample, settings: MethodSettings, progress: Progress) -> Additiv
 
 
 def _binned(zeta: Floats, y: Floats, folds: list[Split]) -> tuple[Floats, Floats]:
-    """[fold, component, bin]: the rows' mass, and their sum of y."""
+    """Return the rows' mass and their sum of y, each as [fold, component, bin]."""
     labels = np.empty(len(y), np.int64)
     for number, fold in enumerate(folds):
         labels[fold.test] = number
@@ -75,7 +76,7 @@ def _binned(zeta: Floats, y: Floats, folds: list[Split]) -> tuple[Floats, Floats
 
 @lru_cache(len(BANDWIDTHS))
 def _kernels(bandwidth: float) -> list[Floats]:
-    """Between any two bins: the weight, times the gap to the powers 0, 1 and 2."""
+    """Return the weight between any two bins, times their gap to the powers 0, 1 and 2."""
     gaps = _BINS[:, None] - _BINS
     # The floor keeps a bin far from every row defined, by the line through all of them.
     weights = np.exp(-np.minimum((gaps / bandwidth) ** 2 / 2, 20))
@@ -83,7 +84,7 @@ def _kernels(bandwidth: float) -> list[Floats]:
 
 
 def _smooth(mass: Floats, sums: Floats, bandwidth: float) -> Floats:
-    """The local line's value at each bin."""
+    """Return the local line's value at each bin."""
     kernels = _kernels(bandwidth)
     s0, s1, s2 = (np.tensordot(mass, kernel, 1) for kernel in kernels)
     t0, t1 = (np.tensordot(sums, kernel, 1) for kernel in kernels[:2])

@@ -1,6 +1,7 @@
-"""The cross-products that a penalised additive fit needs: for the whole sample and for each fold.
+"""What the published methods share: the cross-products of their bases, and the fit that results.
 
-The rows are read once. After that no method's cost depends on their number.
+The rows are read once, for the whole sample and for each fold. After that no penalised method's
+cost depends on their number.
 """
 
 from collections.abc import Callable
@@ -8,18 +9,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import MethodSettings, Sample
+from modelsieve.errors import InputError
+from modelsieve.stats.functional.additive import (
+    AdditiveFit,
+    MethodSettings,
+    Predictor,
+    Sample,
+    TuningGrid,
+)
+from modelsieve.stats.functional.tabulated import evaluate, score_grid
 from modelsieve.stats.kernel import Floats, Progress
 
 Basis = Callable[[Floats], Floats]
 """Takes standardised scores, and adds a last axis with one entry per basis function."""
+
+JITTER = 1e-10
+"""Added to a cross-product, so that a basis with more functions than the data carry is solvable."""
 
 _CELLS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
 class Moments:
-    """B′B/n, B′y/n and y′y/n, where B and y are residuals from the intercept and covariates.
+    """Moments holds B′B/n, B′y/n and y′y/n, with B and y net of the intercept and covariates.
 
     B has `groups` blocks of equal width, one per component.
     """
@@ -36,12 +48,20 @@ class Moments:
         return self.gram.reshape(self.groups, width, self.groups, width)[each, :, each]
 
     def errors(self, coefficients: Floats) -> Floats:
-        """‖y − Bβ‖²/n for each row β."""
+        """Return ‖y − Bβ‖²/n for each row β."""
         slopes = coefficients @ self.gram - 2 * self.cross
         return np.asarray(np.maximum(self.square + np.vecdot(slopes, coefficients), 0))
 
+    def ridge(self, penalties: Floats) -> Floats:
+        """Minimise ‖y − Bβ‖²/n + Σ penaltyⱼ·βⱼ². An infinite penalty leaves its column out."""
+        kept, beta = np.flatnonzero(np.isfinite(penalties)), np.zeros(len(penalties))
+        system = self.gram[kept][:, kept]
+        system.flat[:: len(kept) + 1] += penalties[kept]
+        beta[kept] = np.linalg.solve(system, self.cross[kept])
+        return beta
+
     def rotated(self, rotations: Floats) -> "Moments":
-        """The moments of the blocks Bₖ·rotations[k]."""
+        """Return the moments of the blocks Bₖ·rotations[k]."""
         groups, width, _ = rotations.shape
         half = rotations.mT @ self.gram.reshape(groups, width, -1)
         half = half.reshape(-1, groups, width).transpose(1, 2, 0)
@@ -51,15 +71,15 @@ class Moments:
 
 @dataclass(frozen=True)
 class FoldMoments:
-    """The errors of `test` add up over the folds to the cross-validated mean squared error."""
+    """One fold's moments. The errors of `test` add up over the folds to the cross-validated one."""
 
     train: Moments
     test: Moments
 
 
 @dataclass(frozen=True)
-class Folds:
-    """`means` are B's, a row per block."""
+class BasisMoments:
+    """The moments of a basis on the `whole` sample and in each fold. `means` are its columns'."""
 
     basis: Basis
     whole: Moments
@@ -69,7 +89,8 @@ class Folds:
 
 def fold_moments(
     sample: Sample, basis: Basis, settings: MethodSettings, progress: Progress
-) -> Folds:
+) -> BasisMoments:
+    """Expand each score in the basis, and take its moments for the sample and each fold."""
     (n, groups), fixed = sample.scores.shape, sample.fixed.shape[1]
     size = fixed + groups * basis(np.zeros(1)).size + 1
     folds = sample.splitter.folds(settings.folds, settings.seed)
@@ -99,4 +120,39 @@ def fold_moments(
 
     slopes, means = regression(total), total[0, fixed:-1].reshape(groups, -1) / n
     splits = [split(product) for product in products]
-    return Folds(basis, residuals(total, slopes, n), splits, means)
+    return BasisMoments(basis, residuals(total, slopes, n), splits, means)
+
+
+def penalised_fit(
+    sample: Sample,
+    folds: BasisMoments,
+    coefficients: Floats,
+    searches: list[TuningGrid],
+    converged: bool = True,
+) -> AdditiveFit:
+    """Return the fit whose `coefficients` on the basis have a row per component."""
+    if not all(np.isfinite(search.errors.min()) for search in searches):
+        raise InputError("lambdas: the solver converged at none of these values. Add larger ones.")
+    effects = np.matvec(folds.basis(score_grid()) - folds.means[:, None], coefficients)
+    return tabulated_fit(sample, effects, float(searches[-1].errors.min()), searches, converged)
+
+
+def tabulated_fit(
+    sample: Sample,
+    effects: Floats,
+    error: float,
+    searches: list[TuningGrid],
+    converged: bool = True,
+) -> AdditiveFit:
+    """Return the fit with these effects, whose cross-validated mean squared error is `error`."""
+    selected = np.asarray(effects.any(axis=1))
+    rest = sample.y - evaluate(effects[selected], sample.scores[:, selected]).sum(axis=1)
+    directions = np.eye(len(selected))
+    predictor = Predictor(
+        draws=np.zeros(selected.sum(), np.int64),
+        directions=directions[selected],
+        tables=effects[selected],
+        fixed_coefficients=np.linalg.lstsq(sample.fixed, rest)[0][None],
+        error_variance=error,
+    )
+    return AdditiveFit(predictor, selected, effects, directions, searches, converged=converged)

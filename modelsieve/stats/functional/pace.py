@@ -19,21 +19,26 @@ from modelsieve.stats.functional.conditioning import (
     packed_places,
 )
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
-from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.progress import stages, stalled
 from modelsieve.stats.splines import bsplines, roughness
 
 _GRID_POINTS = 101
+# More distinct times than this are rounded to so many.
 _FINEST_GRID = 4001
 _FOLDS = 5
 _PENALTIES = np.logspace(-9, 0, 7)
 _EM_ROUNDS = 40
+# A component is kept while the readings determine this share of its variance.
 _LEAST_RELIABILITY = 0.15
 
 
 @dataclass(frozen=True)
-class _Model:
-    """x = B(mean + loadings·z) + noise, with z ~ N(0, I). `reliability` is Var(E[z | readings])."""
+class _ReducedRank:
+    """The model x = B(mean + loadings·z) + noise, with z ~ N(0, I).
+
+    `reliability` is Var(E[z | readings]).
+    """
 
     mean: Floats
     loadings: Floats
@@ -42,8 +47,10 @@ class _Model:
 
 
 class _Readings:
-    """Each curve's B′B and B′x, a column per curve. Splines overlap only three of their neighbours,
-    so `bands` holds the few entries of B′B, at `rows` and `columns`, that can be other than zero.
+    """Each curve's B′B and B′x, with a column per curve.
+
+    Splines overlap only three of their neighbours, so `bands` holds just those entries of B′B, at
+    `rows` and `columns`, that can be other than zero.
     """
 
     def __init__(self, grams: Floats, crosses: Floats) -> None:
@@ -51,9 +58,11 @@ class _Readings:
         self.rows, self.columns = np.nonzero(np.tri(size) - np.tri(size, k=-4))
         self.bands, self.crosses = grams[:, self.rows, self.columns].T, crosses.T
 
-    def expect(self, model: _Model, shift: Floats, progress: Progress) -> tuple[Floats, ...]:
-        """The E step, with the mean moved by `shift`. With u = (1, z), the sums over the curves of
-        E[uu′] ⊗ B′B, of E[u]·x′B, of E[uu′], and of E[u]·E[u]′.
+    def expect(self, model: _ReducedRank, shift: Floats, progress: Progress) -> tuple[Floats, ...]:
+        """Take the E step, with the mean moved by `shift`.
+
+        With u = (1, z), return the sums over the curves of E[uu′] ⊗ B′B, of E[u]·x′B, of E[uu′] and
+        of E[u]·E[u]′.
         """
         (size, count), width = self.crosses.shape, 1 + model.loadings.shape[1]
         (a, b), both = np.tril_indices(width), np.c_[shift, model.loadings].T / model.noise**0.5
@@ -82,6 +91,7 @@ class _Readings:
 
 
 def pace(curves: Curves, count: int, progress: Progress) -> Components:
+    """Estimate up to `count` components, on a grid of their own."""
     start, span = curves.grid[0], curves.grid[-1] - curves.grid[0]
     level, scale = curves.values.mean(), curves.values.std() or 1.0
     unit = (curves.grid - start) / span
@@ -89,30 +99,32 @@ def pace(curves: Curves, count: int, progress: Progress) -> Components:
         unit = np.round(unit * (_FINEST_GRID - 1)) / (_FINEST_GRID - 1)
     times, slots = np.unique(unit, return_inverse=True)
     curves = Curves(times, (curves.values - level) / scale, curves.starts, slots[curves.slots])
-    size = basis_size(len(curves), len(curves.values), len(times))
+    # More readings a curve can show finer detail.
+    size = int(np.clip(min(8 + len(curves.values) / len(curves) / 2, len(times)), 4, 28))
     basis = bsplines(times, size)
     grid = np.linspace(0, 1, _GRID_POINTS if size <= 12 else 2 * _GRID_POINTS - 1)
     on_grid = bsplines(grid, size)
     inner = on_grid.T * trapezoid_weights(grid) @ on_grid
 
-    progress(0, _EM_ROUNDS)
+    starting = stalled(progress)
+    starting(0, 1)
     grams, crosses = curves.moments(basis, np.zeros(len(times)), np.ones(len(times)))
     folds = np.arange(len(curves)) % _FOLDS
     by_fold = np.eye(_FOLDS)[folds].T
     fold_grams = np.tensordot(by_fold, grams, 1)
-    mean = _smooth(fold_grams, by_fold @ crosses, roughness(size), progress)
+    mean = _smooth(fold_grams, by_fold @ crosses, roughness(size), starting)
     crosses -= grams @ mean
     squares = (curves.values - (basis @ mean)[curves.slots]) ** 2
 
     penalty = np.kron(roughness(size), inner) + np.kron(inner, roughness(size))
-    equations = _covariance_equations(curves, basis, grams, crosses, squares, progress)
-    covariance = _smooth_symmetric(*equations, penalty, progress)
+    equations = _covariance_equations(curves, basis, grams, crosses, squares, starting)
+    covariance = _smooth_symmetric(*equations, penalty, starting)
     root = np.asarray(np.linalg.cholesky(inner), float)
     values, vectors = np.linalg.eigh(root.T @ covariance @ root)
     kept = np.flatnonzero(values > max(1e-6 * values[-1], NEGLIGIBLE))[-count:]
     loadings = np.linalg.solve(root.T, vectors[:, kept]) * np.sqrt(values[kept])
 
-    model = _Model(mean, loadings, 0.1 * squares.mean(), np.ones(len(kept)))
+    model = _ReducedRank(mean, loadings, 0.1 * squares.mean(), np.ones(len(kept)))
     if len(kept):
         model = _refine(model, grams, crosses, squares, root, progress)
     sd = np.linalg.norm(root.T @ model.loadings, axis=0)
@@ -131,11 +143,6 @@ def pace(curves: Curves, count: int, progress: Progress) -> Components:
     )
 
 
-def basis_size(curves: int, readings: int, points: int) -> int:
-    """More readings a curve can show finer detail."""
-    return int(np.clip(min(8 + readings / curves / 2, points), 4, 28))
-
-
 def _covariance_equations(
     curves: Curves,
     basis: Floats,
@@ -144,7 +151,7 @@ def _covariance_equations(
     squares: Floats,
     progress: Progress,
 ) -> tuple[Floats, Floats]:
-    """Per fold, the normal equations of rᵢ(s)·rᵢ(t) ≈ b(s)′Θb(t) over all pairs s ≠ t."""
+    """Return each fold's normal equations of rᵢ(s)·rᵢ(t) ≈ b(s)′Θb(t), over all pairs s ≠ t."""
     size, points = basis.shape[1], len(basis)
     pairs = (basis[:, :, None] * basis[:, None, :]).reshape(points, -1)
     cells = curves.owners % _FOLDS * points + curves.slots
@@ -152,7 +159,7 @@ def _covariance_equations(
     diagonal = np.bincount(cells, squares, _FOLDS * points).reshape(_FOLDS, points)
     lefts, rights = [], []
     for fold in range(_FOLDS):
-        progress(0, _EM_ROUNDS)
+        progress(fold, _FOLDS)
         flat, cross = grams[fold::_FOLDS].reshape(-1, size**2), crosses[fold::_FOLDS]
         left = flat.T @ flat - pairs.T * readers[fold] @ pairs
         lefts.append(left.reshape((size,) * 4).transpose(0, 2, 1, 3).reshape(size**2, -1))
@@ -161,13 +168,13 @@ def _covariance_equations(
 
 
 def _smooth(lefts: Floats, rights: Floats, penalty: Floats, progress: Progress) -> Floats:
-    """Penalised least squares from per-fold normal equations, at the best cross-validated λ."""
+    """Solve penalised least squares from each fold's normal equations, at the best held-out λ."""
     left, right = lefts.sum(axis=0), rights.sum(axis=0)
     weight = max(np.trace(left), 1.0)
     ridge = 1e-10 * weight * np.eye(len(left))
 
     def held_out_error(strength: float) -> float:
-        progress(0, _EM_ROUNDS)
+        progress(0, 1)
         systems = left - lefts + strength * weight * penalty + ridge
         fits = np.linalg.solve(systems, (right - rights)[..., None])
         return float(np.sum(fits * (lefts @ fits - 2 * rights[..., None])))
@@ -177,7 +184,7 @@ def _smooth(lefts: Floats, rights: Floats, penalty: Floats, progress: Progress) 
 
 
 def _smooth_symmetric(lefts: Floats, rights: Floats, penalty: Floats, progress: Progress) -> Floats:
-    """`_smooth` for the entries of a symmetric matrix, which has half as many unknowns."""
+    """Run `_smooth` for the entries of a symmetric matrix, which has half as many unknowns."""
     size = math.isqrt(len(penalty))
     rows, columns = np.tril_indices(size)
     weights = np.where(rows == columns, 0.5, 0.5**0.5)
@@ -190,28 +197,33 @@ def _smooth_symmetric(lefts: Floats, rights: Floats, penalty: Floats, progress: 
 
 
 def _refine(
-    start: _Model, grams: Floats, crosses: Floats, squares: Floats, root: Floats, progress: Progress
-) -> _Model:
-    """Parameter-expanded EM. `crosses` and `squares` are of the readings less the start's mean.
+    start: _ReducedRank,
+    grams: Floats,
+    crosses: Floats,
+    squares: Floats,
+    root: Floats,
+    progress: Progress,
+) -> _ReducedRank:
+    """Refine a model by parameter-expanded EM.
 
-    Each column of [mean, loadings] has a roughness penalty of its own, which is re-estimated in
-    every round from its degrees of freedom (Fellner and Schall). ∫BB′ is root·root′.
+    `crosses` and `squares` are of the readings less the start's mean, and ∫BB′ is root·root′. Each
+    column of [mean, loadings] has a roughness penalty of its own, which is re-estimated in every
+    round from its degrees of freedom (Fellner and Schall).
     """
     (count, size), model = crosses.shape, start
     omega, ridge = roughness(size), 1e-9 * len(squares) / size
     strengths = np.full(1 + model.loadings.shape[1], 1e-4)
     readings = _Readings(grams, crosses)
-    for done in range(_EM_ROUNDS):
-        width, watch = len(strengths), stage(progress, done, _EM_ROUNDS)
+    for watch in stages(progress, _EM_ROUNDS):
+        width = len(strengths)
         system, target, total, explained = readings.expect(model, model.mean - start.mean, watch)
         penalty = np.kron(np.diag(model.noise * strengths), omega)
         inverse = np.linalg.inv(system + penalty + ridge * np.eye(target.size))
         beta = inverse @ (target.ravel() - penalty[:, :size] @ start.mean)
         error = squares.sum() + beta @ (system @ beta - 2 * target.ravel())
         freedom = np.vecdot(inverse, system).reshape(width, size).sum(axis=1)
-        noise = max(
-            error / max(len(squares) - freedom.sum(), len(squares) / 2), 1e-8 * squares.mean()
-        )
+        left = max(len(squares) - freedom.sum(), len(squares) / 2)
+        noise = max(error / left, 1e-8 * squares.mean())
         columns = beta.reshape(width, size)
         columns[0] += start.mean
         bends = np.maximum(np.vecdot(columns @ omega, columns), 1e-6)
@@ -225,7 +237,7 @@ def _refine(
         turn = turn[sd >= 1e-3 * sd[0]]
         back = np.linalg.solve(scale.T, turn.T).T
         reliability = np.vecdot(back @ (explained[1:, 1:] / count - shared), back)
-        model = _Model(
+        model = _ReducedRank(
             columns[0] + centre @ columns[1:], columns[1:].T @ scale @ turn.T, noise, reliability
         )
         strengths = np.r_[strengths[0], 1 / (turn**2 @ (1 / strengths[1:]))]

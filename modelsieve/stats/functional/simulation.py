@@ -72,14 +72,17 @@ MODELS: Mapping[int, Mapping[int, Shape]] = {
 
 
 def signal_variance(effects: Mapping[int, Shape]) -> float:
-    """The variance of Σ fₖ(ζₖ), for normal scores."""
+    """Return the variance of Σ fₖ(ζₖ), for normal scores."""
     zeta = (np.arange(2000) + 0.5) / 2000
     return float(sum(shape(zeta).var() for shape in effects.values()))
 
 
 @dataclass(frozen=True)
 class Truth:
-    """X(t) = t + sin t + Σ ξₖφₖ(t) + noise on [0, 10], with Fourier φₖ; y = Σ fₖ(ζₖ) + ε."""
+    """A Truth generates curves X(t) = t + sin t + Σ ξₖφₖ(t) + noise, and y = Σ fₖ(ζₖ) + ε.
+
+    t runs over [0, 10], and the φₖ are Fourier's.
+    """
 
     effects: Mapping[int, Shape]
     sigma: float
@@ -99,7 +102,7 @@ class Truth:
         return np.asarray(np.where(order % 2, np.sin(phases), np.cos(phases)) / np.sqrt(5))
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """A matrix of curves, and their responses."""
+        """Return a matrix of curves, and their responses."""
         curves, signal = self.draw_signal(n, rng)
         return curves, signal + rng.normal(0, self.sigma, n)
 
@@ -116,13 +119,13 @@ class Truth:
         return sum(parts, np.zeros(len(scores)))
 
     def oracle(self, curves: Floats) -> Floats:
-        """Predictions from the true effects and the true eigenfunctions, but the noisy curves."""
+        """Predict from the noisy curves, with the true effects and eigenfunctions."""
         weighted = self.functions * trapezoid_weights(self.grid)
         scores = (curves - self.grid - np.sin(self.grid)) @ weighted.T
         return self.signal(scores / np.sqrt(self.eigenvalues))
 
     def centred_effects(self, count: int) -> Floats:
-        """A row per component, on `ZETA`."""
+        """Return the centred effects on `ZETA`, a row per component."""
         table = np.zeros((count, len(ZETA)))
         for k, shape in self.effects.items():
             table[k - 1] = shape(ZETA) - shape(ZETA).mean()
@@ -130,23 +133,23 @@ class Truth:
 
     @cached_property
     def effect_means(self) -> Mapping[int, float]:
-        """Over the scores' own distribution, under which ζ need not be uniform."""
+        """Each effect's mean over the scores' own distribution, where ζ need not be uniform."""
         scores = np.sort(SCORES[self.scores](np.random.default_rng(0), (200_000, 1))[:, 0])
         zeta = ndtr(scores[50::100]) if self.scores != "normal" else (np.arange(2000) + 0.5) / 2000
         return {k: float(shape(zeta).mean()) for k, shape in self.effects.items()}
 
     def overlaps(self, scaling: Scaling) -> Floats:
-        """The inner product of each estimated eigenfunction (a row) with each true one."""
+        """Return the inner product of each estimated eigenfunction (a row) with each true one."""
         components = scaling.components
         weighted = components.functions * trapezoid_weights(components.grid)
         return np.asarray(weighted @ interpolate(self.grid, self.functions.T, components.grid))
 
     def seen(self, k: int, overlap: float) -> Floats:
-        """Effect k on `ZETA`, centred, and mirrored if its estimated eigenfunction is."""
+        """Return effect k on `ZETA`, centred, and mirrored if its estimated eigenfunction is."""
         return self.effects[k](ZETA if overlap > 0 else 1 - ZETA) - self.effect_means[k]
 
     def coverage(self, scaling: Scaling, lower: Floats, upper: Floats) -> float:
-        """The share of the true effects' points on `ZETA` that lie within bands given there.
+        """Return the share of the true effects' points on `ZETA` that lie within the bands.
 
         Close eigenvalues often change places in a sample, so each effect is held against the
         component whose eigenfunction is nearest to its own. One that is not offered is missed.
@@ -169,9 +172,10 @@ def compare(
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[str, Floats]:
-    """One replicate. Arrays run over methods, then over components up to the last true one.
+    """Draw one replicate, and return how near each method comes to the truth.
 
-    `progress` is called only so that it can stop the work.
+    Arrays run over methods, then over components up to the last true one. `progress` is called only
+    so that it can stop the work.
     """
     curves, y = truth.draw(n_train + n_test, rng)
     train, test = (Curves.from_matrix(truth.grid, part) for part in np.split(curves, [n_train]))
@@ -218,6 +222,6 @@ def compare(
 
 
 def _aligned(fit: AdditiveFit, signs: Floats) -> Floats:
-    """The centred effects on `ZETA`, mirrored where an eigenfunction has the other sign."""
+    """Return the centred effects on `ZETA`, mirrored where an eigenfunction has the other sign."""
     values = evaluate(fit.effects, ndtri(ZETA)[:, None] * signs)
     return np.asarray((values - values.mean(axis=0)).T)

@@ -14,7 +14,7 @@ def score_grid(points: int = 577) -> Floats:
 
 @lean()
 def locate(score: float, points: int) -> tuple[np.uint32, float]:
-    """The cell of the score grid that holds a score, or the nearest, and the offset within it.
+    """Return the grid's cell that holds a score, or the nearest, and the offset within it.
 
     The cell is unsigned, so that indexing by it needs no test for a negative.
     """
@@ -40,7 +40,7 @@ def add_terms(lines: Ints, tables: Floats, scores: Floats, totals: Floats) -> No
 
 
 def evaluate(tables: Floats, scores: Floats) -> Floats:
-    """Table k at column k of `scores`."""
+    """Read table k at column k of `scores`."""
     values = np.zeros(scores.shape[::-1])
     columns = np.ascontiguousarray(scores.T)
     add_terms(np.arange(len(tables)), np.ascontiguousarray(tables), columns, values)
@@ -48,12 +48,12 @@ def evaluate(tables: Floats, scores: Floats) -> Floats:
 
 
 def evaluate_at(tables: Floats, points: Floats) -> Floats:
-    """Every table at the same scores, a row per table."""
+    """Read every table at the same scores, a row per table."""
     return evaluate(tables, np.tile(points, (len(tables), 1)).T).T
 
 
 def masses(scores: Floats, points: int) -> Floats:
-    """Per column of `scores`, the weights on the grid that give a table's mean over it."""
+    """Return the weights on the grid that give a table's mean over each column of `scores`."""
     position = (scores + REACH) * ((points - 1) / (2 * REACH))
     cells = np.clip(position, 0, points - 2).astype(np.int64)
     above, size = (position - cells).ravel(), points * scores.shape[1]
