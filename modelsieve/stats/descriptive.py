@@ -8,15 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas
 
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
+from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.tolerances import ROUNDING
 
 MOST_BINS = 60
 
 
 @dataclass(frozen=True)
-class Sample:
-    """At least one value, sorted. Sums are in `unit`s, a power of two, so none overflows."""
+class Distribution:
+    """A Distribution holds one or more sorted values, and their moments.
+
+    Sums are taken in `unit`s, a power of two, so that none overflows.
+    """
 
     ordered: Floats
     unit: float
@@ -29,7 +32,7 @@ class Sample:
     whole: bool
 
     @classmethod
-    def of(cls, ordered: Floats) -> "Sample":
+    def of(cls, ordered: Floats) -> "Distribution":
         n, low, high = len(ordered), float(ordered[0]), float(ordered[-1])
         unit = math.ldexp(1.0, min(max(math.frexp(max(-low, high))[1], -1000), 1000))
         mean, m2, m3, m4 = _moments(ordered, 1 / unit)
@@ -45,17 +48,18 @@ class Sample:
         return cls(ordered, unit, mean * unit, sd, skewness, kurtosis, mode, n_distinct, whole)
 
     def quantile(self, share: float) -> float:
-        """By linear interpolation: R's type 7, and the default of NumPy and Excel."""
+        """Interpolate a quantile linearly, as R's type 7, NumPy and Excel do."""
         position = share * (len(self.ordered) - 1)
         below, above = self.ordered[math.floor(position)], self.ordered[math.ceil(position)]
         part = position % 1
         return float(below if below == above else (1 - part) * below + part * above)
 
     def between(self, lower: float, upper: float) -> slice:
-        """The positions of the values from `lower` to `upper`, both included."""
+        """Return the positions of the values from `lower` to `upper`, both included."""
         return slice(self.ordered.searchsorted(lower), self.ordered.searchsorted(upper, "right"))
 
     def normal_probability(self, lower: float, upper: float) -> float:
+        """Return the interval's probability under a normal of this mean and sd."""
         if not 0 < self.sd < math.inf:
             return math.nan
         a, b = ((end - self.mean) / self.sd / math.sqrt(2) for end in (lower, upper))
@@ -64,7 +68,7 @@ class Sample:
         return (math.erfc(a) - math.erfc(b)) / 2
 
     def histogram(self) -> tuple[Floats, Ints]:
-        """Edges and counts by Freedman and Diaconis's rule. Whole numbers get whole-number bins."""
+        """Return edges and counts by Freedman and Diaconis's rule. Whole numbers get whole bins."""
         n, low, high = len(self.ordered), float(self.ordered[0]), float(self.ordered[-1])
         if not self.sd > 0:
             half = max(0.5, abs(low) * 1e-9)
@@ -85,8 +89,12 @@ class Sample:
         return edges, ends[1:] - ends[:-1]
 
 
-class Pairs(NamedTuple):
-    """Each pair of columns on the rows that have both. `variance[a, b]` is that of a."""
+class PairMoments(NamedTuple):
+    """The moments of each pair of columns, on the rows that have both.
+
+    `variance[a, b]` is that of a. `cancelled` marks pairs whose shared rows lie so far from a
+    column's centre, for their spread, that these have lost digits.
+    """
 
     n: Floats
     covariance: Floats
@@ -94,19 +102,19 @@ class Pairs(NamedTuple):
     cancelled: Bools
 
 
-def pairwise(blocks: Iterable[Floats], width: int, gappy: Ints) -> Pairs:
-    """From blocks of roughly standardised rows, in which only the `gappy` columns miss values.
+def pairwise(blocks: Iterable[Floats], width: int, gappy: Ints) -> PairMoments:
+    """Sum blocks of roughly standardised rows, in which only the `gappy` columns miss values.
 
-    `cancelled` marks pairs whose shared rows lie so far from a column's centre, for their spread,
-    that these sums have lost digits.
+    The gaps are overwritten with zeros.
     """
     products, sums, n_rows = np.zeros((width, width), order="F"), np.zeros(width), 0
     both = np.zeros((len(gappy), len(gappy)))
     lost_sums, lost_squares = np.zeros((2, width, len(gappy)))
     for block in blocks:
         if len(gappy):
-            absent = np.empty((len(gappy), len(block)))
-            _zero_gaps(block.T, gappy, absent)
+            missing = np.isnan(block)
+            np.copyto(block, 0.0, where=missing)
+            absent = missing.T[gappy].astype(float)
             both += absent @ absent.T
             lost_sums += block.T @ absent.T
             lost_squares += np.square(block).T @ absent.T
@@ -125,52 +133,27 @@ def pairwise(blocks: Iterable[Floats], width: int, gappy: Ints) -> Pairs:
     spread = squares - totals**2 / enough
     cancelled = spread < 1e-5 * products.diagonal()[:, None]
     covariance = (products - totals * totals.T / enough) / (enough - 1)
-    return Pairs(n, covariance, spread / (enough - 1), cancelled | cancelled.T)
+    return PairMoments(n, covariance, spread / (enough - 1), cancelled | cancelled.T)
 
 
-@kernel("(f8[:, ::1], i8[::1], f8[:, ::1])")
-def _zero_gaps(columns: Floats, gappy: Ints, absent: Floats) -> None:
-    """Put 0 for each NaN of the gappy columns, and mark its place in `absent`."""
-    for k in range(len(gappy)):
-        column = columns[gappy[k]]
-        for i in range(len(column)):
-            missing = math.isnan(column[i])
-            absent[k, i] = missing
-            column[i] = 0.0 if missing else column[i]
-
-
-@kernel(exact=True)
-def _less(a: float, b: float) -> float:
-    """A difference that the compiler may not fold into the sum around it."""
-    return a - b
-
-
-@kernel("(f8[::1], f8)")
 def _moments(ordered: Floats, scale: float) -> tuple[float, float, float, float]:
-    """The mean, and the second to fourth central moments, of the values times `scale`."""
-    n = len(ordered)
-    middle, offset = ordered[n // 2] * scale, 0.0
-    for i in range(n):
-        offset += _less(ordered[i] * scale, middle)
-    offset /= n
-    m2 = m3 = m4 = 0.0
-    for i in range(n):
-        d = _less(_less(ordered[i] * scale, middle), offset)
-        m2 += d * d
-        m3 += d * d * d
-        m4 += d * d * d * d
-    return middle + offset, m2 / n, m3 / n, m4 / n
+    """Return the mean, and the second to fourth central moments, of the values times `scale`."""
+    # Taking off the median first keeps the digits of values that lie far from zero.
+    n, centred = len(ordered), ordered * scale
+    middle = float(centred[n // 2])
+    centred -= middle
+    offset = float(centred.sum()) / n
+    centred -= offset
+    squares = centred * centred
+    m2, m3, m4 = (
+        float(total) / n for total in (squares.sum(), squares @ centred, squares @ squares)
+    )
+    return middle + offset, m2, m3, m4
 
 
-@kernel("(f8[::1],)")
 def _runs(ordered: Floats) -> tuple[float, int, bool]:
-    """The smallest mode, the number of distinct values, and whether all are whole."""
-    mode, longest, start, n_distinct, whole = ordered[0], 0, 0, 0, True
-    for i in range(1, len(ordered) + 1):
-        if i == len(ordered) or ordered[i] != ordered[start]:
-            if i - start > longest:
-                mode, longest = ordered[start], i - start
-            whole = whole and ordered[start] == np.floor(ordered[start])
-            n_distinct += 1
-            start = i
-    return mode, n_distinct, whole
+    """Return the smallest mode, the number of distinct values, and whether all are whole."""
+    starts = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+    mode = float(ordered[starts[np.argmax(starts[1:] - starts[:-1])]])
+    whole = mode.is_integer() and np.array_equal(ordered, np.floor(ordered))
+    return mode, len(starts) - 1, whole

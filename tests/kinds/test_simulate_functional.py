@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from modelsieve.errors import InputError
-from modelsieve.kinds.simulate_functional.design import truth_of
+from modelsieve.kinds.simulate_functional.outcome import truth_of
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.functional.simulation import MODELS, signal_variance
 from modelsieve.stats.kernel import no_progress

@@ -1,4 +1,4 @@
-"""Each column on its own."""
+"""The summaries of a description that take one column at a time."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from modelsieve.schemas.describe import (
     NumberSummary,
     TextSummary,
 )
-from modelsieve.stats.descriptive import Sample
+from modelsieve.stats.descriptive import Distribution
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.tables.columns import numbers, unnamed
 
@@ -22,42 +22,42 @@ MOST_OUTLIERS = 100
 
 
 @dataclass
-class Numbers:
-    """Summaries and what charts need, gathered with one sorted column held at a time."""
+class NumericColumns:
+    """NumericColumns gathers summaries and what charts need, one sorted column at a time."""
 
     summaries: dict[str, NumberSummary] = field(default_factory=dict)
     histograms: dict[str, tuple[Floats, Ints]] = field(default_factory=dict)
     outliers: dict[str, Floats] = field(default_factory=dict)
 
     def add(self, column: pl.Series) -> None:
-        name, sample = column.name, sample_of(column)
-        if sample is None:
+        name, distribution = column.name, _distribution_of(column)
+        if distribution is None:
             self.summaries[name] = NumberSummary(n=0, n_missing=len(column), n_distinct=0)
             return
-        ordered = sample.ordered
-        q1, q3 = sample.quantile(0.25), sample.quantile(0.75)
-        inside = sample.between(q1 - 1.5 * (q3 - q1), q3 + 1.5 * (q3 - q1))
+        ordered = distribution.ordered
+        q1, q3 = distribution.quantile(0.25), distribution.quantile(0.75)
+        inside = distribution.between(q1 - 1.5 * (q3 - q1), q3 + 1.5 * (q3 - q1))
         far = np.concatenate((ordered[: inside.start], ordered[inside.stop :]))
         self.summaries[name] = NumberSummary(
             n=len(ordered),
             n_missing=column.null_count(),
-            n_distinct=sample.n_distinct,
-            mean=sample.mean,
-            median=sample.quantile(0.5),
-            mode=sample.mode,
-            variance=sample.sd * sample.sd,
-            sd=sample.sd,
+            n_distinct=distribution.n_distinct,
+            mean=distribution.mean,
+            median=distribution.quantile(0.5),
+            mode=distribution.mode,
+            variance=distribution.sd * distribution.sd,
+            sd=distribution.sd,
             min=ordered[0],
             q1=q1,
             q3=q3,
             max=ordered[-1],
-            skewness=sample.skewness,
-            kurtosis=sample.kurtosis,
+            skewness=distribution.skewness,
+            kurtosis=distribution.kurtosis,
             lower_whisker=ordered[inside.start],
             upper_whisker=ordered[inside.stop - 1],
             n_outliers=len(far),
         )
-        self.histograms[name] = sample.histogram()
+        self.histograms[name] = distribution.histogram()
         if len(far) > MOST_OUTLIERS:
             # Evenly spread by value, not by rank, so that the lonely far ones are all drawn.
             shares = np.linspace(0, 1, MOST_OUTLIERS)
@@ -84,18 +84,21 @@ class Numbers:
         return {"histograms": pl.DataFrame(bins), "_outliers": pl.DataFrame(outliers)}
 
 
-def sample_of(column: pl.Series) -> Sample | None:
+def _distribution_of(column: pl.Series) -> Distribution | None:
     present = len(column) - column.null_count()
-    return Sample.of(np.sort(numbers(column, "columns"))[:present]) if present else None
+    return Distribution.of(np.sort(numbers(column, "columns"))[:present]) if present else None
 
 
 def share(column: pl.Series, interval: Interval) -> IntervalShare:
+    """Return the share of a column that lies in an interval, as observed and under a normal."""
     lower = -math.inf if interval.lower is None else interval.lower
     upper = math.inf if interval.upper is None else interval.upper
     normal = empirical = math.nan
-    if sample := sample_of(column):
-        normal = sample.normal_probability(lower, upper)
-        empirical = len(sample.ordered[sample.between(lower, upper)]) / len(sample.ordered)
+    if distribution := _distribution_of(column):
+        normal = distribution.normal_probability(lower, upper)
+        empirical = len(distribution.ordered[distribution.between(lower, upper)]) / len(
+            distribution.ordered
+        )
     return IntervalShare(**dict(interval), normal=normal, empirical=empirical)
 
 

@@ -1,4 +1,4 @@
-"""Running a description."""
+"""The run of a `describe` job."""
 
 import math
 
@@ -10,6 +10,7 @@ from modelsieve.kinds.describe import columns as summaries
 from modelsieve.kinds.describe.pairs import MAX_PAIRED, Relations, relate, scatter_sample
 from modelsieve.schemas.describe import DescribeSpec, Description, NumberSummary
 from modelsieve.stats.kernel import Progress
+from modelsieve.stats.progress import stages
 from modelsieve.tables.columns import column_type
 from modelsieve.words import listing
 
@@ -17,10 +18,10 @@ from modelsieve.words import listing
 def run(spec: DescribeSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Description]:
     names = spec.columns or []
     steps = len(names) + len(spec.intervals)
-    total = steps + steps // 4 + 1
-    numbers, categories, dates = summaries.Numbers(), {}, {}
+    summarising, pairing = stages(progress, [4, 1])
+    numbers, categories, dates = summaries.NumericColumns(), {}, {}
     for done, name in enumerate(names):
-        progress(done, total)
+        summarising(done, steps)
         column = table.get_column(name)
         if column_type(column) == "text":
             categories[name] = summaries.of_text(column)
@@ -30,13 +31,11 @@ def run(spec: DescribeSpec, table: pl.DataFrame, progress: Progress) -> Outcome[
             numbers.add(column)
     intervals = []
     for done, interval in enumerate(spec.intervals, len(names)):
-        progress(done, total)
+        summarising(done, steps)
         intervals.append(summaries.share(table.get_column(interval.column), interval))
     relations = Relations({}, {}, {}, [])
     if len(numbers.summaries) <= MAX_PAIRED:
-        relations = relate(
-            table, numbers, lambda i, n: progress(steps + (total - steps) * i // n, total)
-        )
+        relations = relate(table, numbers, pairing)
     result = Description.model_construct(
         n_rows=table.height,
         columns=numbers.summaries,

@@ -1,4 +1,4 @@
-"""Columns two at a time."""
+"""The correlations and covariances of a description, and the rows for its scatter plots."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from modelsieve.kinds.describe.columns import Numbers
+from modelsieve.kinds.describe.columns import NumericColumns
 from modelsieve.schemas.base import Number
 from modelsieve.schemas.describe import Description, Strongest
-from modelsieve.stats.descriptive import Sample, pairwise
+from modelsieve.stats.descriptive import Distribution, pairwise
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.resampling import stream
@@ -20,7 +20,7 @@ SCATTER_ROWS, SCATTER_COLUMNS = 5_000, 12
 
 
 class Relations(NamedTuple):
-    """`undefined` names pairs of varying columns that still have no correlation."""
+    """Relations holds the results for pairs. The `undefined` ones vary, but have no correlation."""
 
     correlation: dict[str, dict[str, Number]]
     covariance: dict[str, dict[str, Number]]
@@ -28,7 +28,8 @@ class Relations(NamedTuple):
     undefined: list[str]
 
 
-def relate(table: pl.DataFrame, numbers: Numbers, progress: Progress) -> Relations:
+def relate(table: pl.DataFrame, numbers: NumericColumns, progress: Progress) -> Relations:
+    """Correlate each pair of numeric columns on the rows that have both."""
     names, summaries = list(numbers.summaries), numbers.summaries.values()
     if not names:
         return Relations({}, {}, {}, [])
@@ -84,10 +85,10 @@ def relate(table: pl.DataFrame, numbers: Numbers, progress: Progress) -> Relatio
 
 
 def _on_shared_rows(first: pl.Series, second: pl.Series) -> tuple[float, float]:
-    """The correlation and covariance of one pair, centred on its own rows."""
+    """Return the correlation and covariance of one pair, centred on its own rows."""
     shared = first.is_not_null() & second.is_not_null()
     x, y = (as_floats(column.filter(shared), "columns") for column in (first, second))
-    a, b = Sample.of(np.sort(x)), Sample.of(np.sort(y))
+    a, b = Distribution.of(np.sort(x)), Distribution.of(np.sort(y))
     if not (a.sd and b.sd):
         return np.nan, 0.0
     r = float((x - a.mean) / a.sd @ ((y - b.mean) / b.sd)) / (len(x) - 1)
@@ -95,7 +96,7 @@ def _on_shared_rows(first: pl.Series, second: pl.Series) -> tuple[float, float]:
 
 
 def scatter_sample(table: pl.DataFrame, response: str, result: Description) -> pl.DataFrame:
-    """The response and the columns closest to it, on a sample of the rows with each one's ends."""
+    """Return the response and the columns closest to it, on a sample of rows and their extremes."""
     r = result.correlation.get(response, {})
     others = [name for name in result.columns if name != response]
     others.sort(key=lambda name: -abs(np.nan_to_num(r.get(name) or 0.0)))

@@ -1,4 +1,4 @@
-"""Checking a description, and what it will cost."""
+"""Checks a `describe` spec against its table, and prices the job."""
 
 from functools import partial
 
@@ -40,11 +40,6 @@ def _filled(spec: DescribeSpec, table: pl.DataFrame) -> DescribeSpec:
 
 
 def _cost(spec: DescribeSpec, table: pl.DataFrame) -> Cost:
-    columns = [table.get_column(name) for name in spec.columns or []]
-    n, p = table.height, len(columns) + len(spec.intervals)
-    paired = len(columns) if len(columns) <= MAX_PAIRED else 0
-    gappy = sum(column.has_nulls() for column in columns)
-    text = sum(column.dtype == pl.String for column in columns)
-    seconds = 1e-3 + p * (6e-5 + 1e-8 * n) + 5e-8 * n * text
-    seconds += paired * (3e-7 * paired + 2e-11 * n * (paired + 5 * gappy))
-    return Cost(seconds, 3e7 + 60.0 * n + 300.0 * paired**2 + 5e3 * p)
+    n, p = table.height, len(spec.columns or []) + len(spec.intervals)
+    pairs = min(p, MAX_PAIRED) ** 2
+    return Cost(n * p * 2e-8 + pairs * (3e-7 + 5e-11 * n), 3e7 + 60.0 * n + 300.0 * pairs)

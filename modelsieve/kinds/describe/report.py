@@ -45,7 +45,7 @@ def _contents(result: Description) -> list[str]:
 
 
 def _findings(job: Job) -> list[str]:
-    """What the spec asked about comes first."""
+    """Word the findings, with what the spec asked about first."""
     result = job.result
     sentences = []
     only = next(iter(result.columns)) if len(result.columns) == 1 else None

@@ -96,7 +96,7 @@ def _loadings(job: Job, figure: Figure) -> None:
 
 
 def _scores(job: Job, figure: Figure) -> None:
-    """Over time where the rows have periods, and else the highest as bars."""
+    """Draw the scores over time where the rows have periods, and else the highest as bars."""
     scores, spec = timed_scores(job), job.spec
     if "position" not in scores or scores["position"].n_unique() < 3:
         best = scores.sort("rank", "row").head(30)

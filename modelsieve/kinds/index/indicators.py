@@ -29,7 +29,7 @@ _LEADING = 5
 
 @dataclass(frozen=True)
 class Indicators:
-    """The usable columns over the usable `rows`, in time order if the rows have periods.
+    """Indicators holds the usable columns over the usable `rows`, in time order if there is one.
 
     Each column is rescaled by a power of two, which no result depends on. Those named in
     `reversed`, indicators or references, are mirrored so that more is better.
@@ -46,11 +46,11 @@ class Indicators:
     reversed: list[str]
 
     def signs(self, names: Sequence[str]) -> Floats:
-        """−1 for a reversed column and else 1, which gives a correlation its true sign."""
+        """Return −1 for a reversed column and else 1, which gives a correlation its true sign."""
         return np.where(np.isin(names, self.reversed), -1.0, 1.0)
 
     def rule(self, spec: IndicatorSpec) -> tuple[Normalize, list[str]]:
-        """How to normalise, with a warning where the default cannot serve."""
+        """Return how to normalise, with a warning where the default cannot serve."""
         if self.not_positive is None or spec.normalize == "minmax":
             return spec.normalize or "mean", []
         if spec.normalize is None:
@@ -62,7 +62,7 @@ class Indicators:
 
 
 def spelled(table: pl.DataFrame, names: Iterable[str], field: str) -> list[str]:
-    """The names as the table spells them. Each may come once."""
+    """Return the names as the table spells them, and refuse one that comes twice."""
     found = [find_column(table, name, field).name for name in names]
     for name, count in Counter(found).most_common(1):
         if count > 1:
@@ -71,7 +71,7 @@ def spelled(table: pl.DataFrame, names: Iterable[str], field: str) -> list[str]:
 
 
 def fill_columns(spec: S, table: pl.DataFrame, references: Sequence[str] = ()) -> S:
-    """The spec with its columns spelled out, and the defaults that depend on the table."""
+    """Return the spec with its columns spelled out, and the defaults that depend on the table."""
     label = None if spec.label is None else find_column(table, spec.label, "label").name
     period = None if spec.period is None else find_column(table, spec.period, "period").name
     if label is not None and label == period:
@@ -98,7 +98,7 @@ def fill_columns(spec: S, table: pl.DataFrame, references: Sequence[str] = ()) -
 def _panel_keys(
     table: pl.DataFrame, label: str, references: Sequence[str], chosen: bool
 ) -> tuple[str, str | None]:
-    """The unit and the year, where a label repeats and a leading column tells its rows apart."""
+    """Return the unit and the year, where a label repeats and a leading column tells them apart."""
     names = unnamed(table.get_column(label))
     if names.n_unique() == len(names):
         return label, None
@@ -119,7 +119,7 @@ def _panel_keys(
 
 
 def _names_rows(column: pl.Series) -> bool:
-    """Text, dates and evenly spaced years are no indicator."""
+    """Return whether a column holds text, dates or evenly spaced years, and so is no indicator."""
     return column_type(column) in ("text", "date") or _holds_years(column)
 
 
@@ -185,7 +185,7 @@ def read_indicators(
 def _complete_part(
     spec: IndicatorSpec, empty: Bools, names: list[str], n_references: int
 ) -> tuple[Ints, Bools, dict[str, str]]:
-    """The rows and the columns that are left with no empty cell, and why each column went."""
+    """Return the rows and columns that are left with no empty cell, and why each column went."""
     usable = np.asarray(~empty.all(axis=0) | (len(empty) == 0))
     for j in np.flatnonzero(~usable[:n_references]).tolist():
         raise InputError(f"references: column {names[j]!r} has no values.")
@@ -210,7 +210,7 @@ def _complete_part(
 
 
 def _keys(spec: IndicatorSpec, table: pl.DataFrame) -> Keys | None:
-    """By `label` and `period`, or by a `label` that is itself a column of distinct periods."""
+    """Key the rows by `label` and `period`, or by a `label` that holds distinct periods."""
     label = None if spec.label is None else table.get_column(spec.label)
     if spec.period is not None:
         periods = read_periods(table.get_column(spec.period), "period")

@@ -6,14 +6,24 @@ import numpy as np
 import polars as pl
 
 from modelsieve.kinds.base import Outcome
-from modelsieve.kinds.index.composite import Composite, Scale, build
+from modelsieve.kinds.index.composite import (
+    Composite,
+    Scale,
+    build,
+    dominant,
+    influence,
+    rank_range,
+)
 from modelsieve.kinds.index.indicators import Indicators, repeated_labels
 from modelsieve.kinds.index.presentation import against_the_grain
-from modelsieve.kinds.index.sensitivity import dominant, influence, rank_range
 from modelsieve.schemas.index import IndexResult, IndexSpec, Score, Sphericity
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.screening.ranks import RankRange
-from modelsieve.stats.screening.weights import Components, bartlett_sphericity, kaiser_meyer_olkin
+from modelsieve.stats.screening.weights import (
+    PrincipalComponents,
+    bartlett_sphericity,
+    kaiser_meyer_olkin,
+)
 from modelsieve.tables.keys import as_labels
 
 MOST_SCORES = 20_000
@@ -56,9 +66,9 @@ def outcome(
 
 
 def _principal(
-    spec: IndexSpec, data: Indicators, index: Composite, components: Components
+    spec: IndexSpec, data: Indicators, index: Composite, components: PrincipalComponents
 ) -> dict[str, Any]:
-    """The fields that only `global_pca` has."""
+    """Return the result's fields that only `global_pca` has."""
     kept = components.needed_for(spec.variance)
     vectors = components.vectors[:, :kept]
     loadings = data.signs(data.names)[:, None] * vectors * np.sqrt(components.eigenvalues[:kept])

@@ -7,9 +7,8 @@ import polars as pl
 
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared
-from modelsieve.kinds.index.composite import MOST_REFITTED
 from modelsieve.kinds.index.indicators import Indicators, fill_columns, read_indicators, spelled
-from modelsieve.kinds.index.outcome import MOST_SCORES, outcome
+from modelsieve.kinds.index.outcome import outcome
 from modelsieve.schemas.index import IndexResult, IndexSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.screening.ranks import draw_count
@@ -28,7 +27,7 @@ def prepare(
     if spec.method != "global_pca":
         rule, fell_back = data.rule(spec)
         spec = spec if fell_back else spec.model_copy(update={"normalize": rule})
-    return Prepared(spec, _cost(spec, data), partial(outcome, spec, table, data))
+    return Prepared(spec, _cost(data), partial(outcome, spec, table, data))
 
 
 def _fill_method(spec: IndexSpec, table: pl.DataFrame) -> IndexSpec:
@@ -60,15 +59,8 @@ def _check_weights(weights: dict[str, float], indicators: list[str], data: Indic
         raise InputError("weights: those of the usable indicators are all 0. Raise one.")
 
 
-def _cost(spec: IndexSpec, data: Indicators) -> Cost:
+def _cost(data: Indicators) -> Cost:
+    """Price the ranking of every variant, and a decomposition."""
     n, p = data.values.shape
-    seconds = 2e-3 + 6e-8 * n * p + 1e-5 * p + 4e-6 * min(n, MOST_SCORES) + 5e-7 * n
-    ranking = (3e-5 + 4e-8 * n) * (1 if spec.period is None else 2)
-    seconds += (draw_count(n) + p) * ranking + 1e-9 * draw_count(n) * n * p
-    size = 80.0 * n * p + 300 * n
-    if spec.method == "global_pca":
-        side = min(n, p)
-        seconds += 1e-10 * n * p * side + 3e-10 * side**3 + 3e-8 * p * side
-        seconds += p * (1e-4 + 2e-7 * side**2 + 1e-9 * n * p) * (p <= MOST_REFITTED)
-        size += 200 * p * side
-    return Cost(seconds, size)
+    seconds = (draw_count(n) + p) * (5e-5 + 6e-8 * n) + 1e-9 * n * p * (min(n, p) + 100)
+    return Cost(seconds, 300.0 * n + 80.0 * n * p + 200.0 * p * min(n, p))

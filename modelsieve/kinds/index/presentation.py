@@ -11,12 +11,12 @@ REVERSED = Column("Lower is better", "Such an indicator counts for more the lowe
 
 
 def marked(name: str, spec: IndicatorSpec) -> str:
-    """A column's name in a sentence or a chart."""
+    """Return a column's name for a sentence or a chart, which says if it is reversed."""
     return f"{name} (lower is better)" if name in spec.lower_is_better else name
 
 
 def with_reversed(frame: pl.DataFrame, spec: IndicatorSpec) -> pl.DataFrame:
-    """With a column after `indicator` that says which are reversed, if any are."""
+    """Add a column after `indicator` that says which are reversed, if any are."""
     if not spec.lower_is_better:
         return frame
     flags = frame["indicator"].cast(pl.String).is_in(spec.lower_is_better).alias("reversed")
@@ -42,7 +42,7 @@ def dropped_table(result: IndicatorResult) -> dict[str, Table]:
 
 
 def against_the_grain(weights: dict[str, float], spec: IndicatorSpec) -> str:
-    """What the negative weights mean for the columns as given, if there are any."""
+    """Say what the negative weights mean for the columns as given, if there are any."""
     negative = [name for name, weight in weights.items() if weight < -1e-12]
     effects = []
     if raising := [name for name in negative if name in spec.lower_is_better]:

@@ -24,7 +24,7 @@ def row_name(row: dict[str, Any], spec: IndexSpec) -> str:
 
 
 def timed_scores(job: Job) -> pl.DataFrame:
-    """In time order and with each row's `position` in time, where rows have periods."""
+    """Return the scores, in time order and with each row's `position` if rows have periods."""
     scores = job.tables["scores"]
     if "_time" not in job.tables:
         return scores
@@ -32,7 +32,7 @@ def timed_scores(job: Job) -> pl.DataFrame:
 
 
 def ranking(job: Job) -> pl.DataFrame:
-    """A line per row, the best first. Of a panel, a line per unit, as it stood when last seen."""
+    """Return a line per row, the best first. A panel has a line per unit, as it was last seen."""
     scores = timed_scores(job)
     if not is_panel(job.spec):
         names = "label", "period", *_RANKS, "score"
@@ -50,13 +50,13 @@ def ranking(job: Job) -> pl.DataFrame:
 
 
 def latest(job: Job) -> pl.DataFrame:
-    """The part of the `ranking` whose ranks are comparable: of a panel, the last period's."""
+    """Return the part of the `ranking` whose ranks are comparable: a panel's last period."""
     lines = ranking(job)
     return lines.filter(lines["period"] == lines["period"][0]) if is_panel(job.spec) else lines
 
 
 def by_period(job: Job, values: str) -> pl.DataFrame:
-    """A line per unit and a column per period, or for each of some that are evenly spaced."""
+    """Return a line per unit and a column per period, or for each of some evenly spaced ones."""
     scores, units = timed_scores(job), ranking(job).select("label")
     positions = scores["position"].unique(maintain_order=True)
     chosen = np.linspace(0, len(positions) - 1, min(len(positions), MOST_PERIODS)).round()

@@ -84,7 +84,7 @@ def index_tables(job: Job) -> dict[str, Table]:
 
 
 def _with_scores(ranks: pl.DataFrame, scores: pl.DataFrame) -> View:
-    """Periods are numbered here, since their own names may be anything."""
+    """Put each score beneath its rank. Periods are numbered, since their names may be anything."""
     label, *periods = ranks.get_columns()
     shown, columns = [label], {}
     spread = np.nanstd(scores[:, 1:].to_numpy()) or 1
@@ -97,7 +97,10 @@ def _with_scores(ranks: pl.DataFrame, scores: pl.DataFrame) -> View:
 
 
 def true_loadings(job: Job) -> dict[str, list[float]]:
-    """A result that lists nothing as `reversed` holds those of the reversed columns."""
+    """Return the loadings of the columns as given.
+
+    An older result, which has no `reversed`, holds those of the reversed columns.
+    """
     mirrored = set(job.spec.lower_is_better if job.result.reversed is None else ())
     return {
         name: [-value for value in row] if name in mirrored else row

@@ -1,4 +1,4 @@
-"""Running a screening: cluster the indicators, and pick one from each cluster."""
+"""The run of a `screen` job: cluster the indicators, and pick one from each cluster."""
 
 from dataclasses import replace
 
@@ -9,9 +9,10 @@ from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.index.indicators import Indicators, repeated_labels
 from modelsieve.schemas.screen import Pick, ScreenResult, ScreenSpec
 from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.progress import stages
 from modelsieve.stats.screening.clusters import RULES, Clustering, cluster_indicators
 from modelsieve.stats.screening.degrees import Relation, best_of, pick_shares, rows_to_leave_out
-from modelsieve.stats.screening.normalize import ROUNDING, correlations, mean_ranks, z_scores
+from modelsieve.stats.screening.normalize import ROUNDING_SPREAD, correlations, mean_ranks, z_scores
 from modelsieve.stats.screening.tree import leaf_order
 from modelsieve.words import listing
 
@@ -25,7 +26,7 @@ def run(
     data: Indicators,
     progress: Progress,
 ) -> Outcome[ScreenResult]:
-    """`data` is what `min_correlation` leaves of `everything`."""
+    """Screen `data`, which is what `min_correlation` leaves of `everything`."""
     rule, warnings = everything.rule(spec)
     z = z_scores(everything.values)
     signs = np.outer(everything.signs(spec.references), everything.signs(everything.names))
@@ -35,10 +36,9 @@ def run(
     if len(names) < len(everything.names):
         z = z_scores(data.values)
 
+    clustering, picking = stages(progress, [3, 1])
     count = None if spec.clusters == "auto" else spec.clusters
-    found = cluster_indicators(
-        z, spec.linkage, spec.distance, count, spec.seed, lambda done, _: progress(done, 130)
-    )
+    found = cluster_indicators(z, spec.linkage, spec.distance, count, spec.seed, clustering)
     clusters = [np.flatnonzero(found.labels == c) for c in range(found.labels.max() + 1)]
 
     relation = Relation(spec.method, rule, spec.rho)
@@ -47,14 +47,7 @@ def run(
         r.degrees(data.references[None], data.values[None])[0] for r in (relation, rival)
     )
     left_out = rows_to_leave_out(len(z), len(names) + len(spec.references))
-    shares = pick_shares(
-        relation,
-        data.references,
-        data.values,
-        clusters,
-        left_out,
-        lambda done, total: progress(100 + 30 * done // total, 130),
-    )
+    shares = pick_shares(relation, data.references, data.values, clusters, left_out, picking)
     picks = {
         reference: [_pick(c, members, names, own, share) for c, members in enumerate(clusters, 1)]
         for reference, own, share in zip(spec.references, degrees, shares, strict=True)
@@ -106,7 +99,10 @@ def run(
 
 
 def _change_correlations(data: Indicators) -> Floats:
-    """Changes go by key where rows have periods, and never reach across a gap."""
+    """Correlate the references' changes with the indicators'.
+
+    Changes go by key where rows have periods, and never reach across a gap.
+    """
     if data.keys is None:
         before, after = data.rows, data.rows + 1
         place = np.full(data.rows.max() + 2, -1)
@@ -121,7 +117,7 @@ def _change_correlations(data: Indicators) -> Floats:
 
     def changes(x: Floats) -> Floats:
         steps = x[after] - x[before]
-        return z_scores(steps * (np.ptp(steps, axis=0) > ROUNDING))
+        return z_scores(steps * (np.ptp(steps, axis=0) > ROUNDING_SPREAD))
 
     return correlations(changes(data.references), changes(data.values))
 

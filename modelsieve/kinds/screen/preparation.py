@@ -1,4 +1,4 @@
-"""Checking a screening, filtering its indicators, and what it will cost."""
+"""Checks a `screen` spec against its table, filters its indicators, and prices the job."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,6 @@ from modelsieve.kinds.index.indicators import Indicators, fill_columns, read_ind
 from modelsieve.kinds.screen.outcome import run
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.screen import ScreenResult, ScreenSpec
-from modelsieve.stats.screening.clusters import most_clusters
 from modelsieve.stats.screening.degrees import rows_to_leave_out
 from modelsieve.stats.screening.normalize import correlations, z_scores
 from modelsieve.stats.screening.tree import whitened
@@ -45,21 +44,23 @@ def prepare(
     if spec.clusters != "auto" and spec.clusters > p:
         raise InputError(f"clusters: {p} usable indicators cannot make {spec.clusters} clusters.")
     if spec.distance == "mahalanobis" and (p < n or n * n * p < 1e8):
-        whitened(z_scores(data.values))
+        whitened(z_scores(data.values))  # Refuses a singular one now, where that is quick.
     spec = spec if fell_back else spec.model_copy(update={"normalize": rule})
     return Prepared(spec, _cost(spec, n, p), partial(run, spec, table, everything, data))
 
 
 def _cost(spec: ScreenSpec, n: int, p: int) -> Cost:
-    r, read = len(spec.references), len(spec.indicators or [])
-    pairwise = 5e-10 if spec.distance in ("cityblock", "chebyshev") else 5e-11
-    clustering = p * p * (pairwise * n + 1.5e-7 + 7e-9 * most_clusters(p))
-    firmness = (len(rows_to_leave_out(n, p + r)) + 10) * n * (p + r + 12) * (2e-9 + 1e-9 * r)
-    return Cost(5e-3 + clustering + firmness + 3e-5 * read, 64.0 * p * p + 100.0 * n * (read + r))
+    """Price the clustering, and the picks with each row left out."""
+    cells = n * (len(spec.indicators or []) + len(spec.references))
+    repeats = len(rows_to_leave_out(n, p)) * len(spec.references)
+    return Cost(p * p * (5e-7 + 2e-10 * n) + 4e-9 * repeats * cells, 64.0 * p * p + 100.0 * cells)
 
 
 def _filtered(spec: ScreenSpec, data: Indicators) -> Indicators:
-    """By the correlations after any reversal, since those say whether two columns agree."""
+    """Set aside the indicators whose correlations all fall short of `min_correlation`.
+
+    The correlations are taken after any reversal, since those say whether two columns agree.
+    """
     if spec.min_correlation is None:
         return data
     best = correlations(z_scores(data.references), z_scores(data.values)).max(axis=0)

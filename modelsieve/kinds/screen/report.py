@@ -10,8 +10,8 @@ from modelsieve.kinds.screen.tables import screen_tables
 from modelsieve.reports.base import Chart, Report
 from modelsieve.schemas.screen import ByReference, ScreenResult, ScreenSpec
 
-RELATED = 0.3
-FIRM = 0.8
+# A pick is remarked on below this correlation, or if it stands less often than this.
+RELATED, FIRM = 0.3, 0.8
 _COUNTED_BY = {
     "given": "as asked",
     "affinity_propagation": "the number that affinity propagation finds",
@@ -51,7 +51,10 @@ def report(job: Job) -> Report:
 
 
 def _as_given(job: Job) -> ScreenResult:
-    """Older jobs hold the correlations of the reversed columns."""
+    """Return the result with the correlations of the columns as given.
+
+    Older jobs hold those of the reversed columns.
+    """
     result, spec = job.result, job.spec
     if result.reversed is not None:
         return result
@@ -67,8 +70,17 @@ def _as_given(job: Job) -> ScreenResult:
 
 
 def _sign(name: str, reference: str, spec: ScreenSpec) -> int:
-    """That of the correlation of an indicator that agrees with its reference."""
+    """Return the sign of the correlation of an indicator that agrees with its reference."""
     return 1 if (name in spec.lower_is_better) == (reference in spec.lower_is_better) else -1
+
+
+def _shares_only_a_trend(name: str, reference: str, result: ScreenResult, spec: ScreenSpec) -> bool:
+    level, change = (
+        result.correlations[reference][name],
+        result.change_correlations[reference][name],
+    )
+    sign = _sign(name, reference, spec)
+    return level is not None and change is not None and sign * level > 0.8 and sign * change < 0.2
 
 
 def _marked(names: Iterable[str], spec: ScreenSpec) -> list[str]:
@@ -107,10 +119,7 @@ def _answer(result: ScreenResult, spec: ScreenSpec) -> list[str]:
     trend_only = dict.fromkeys(
         marked(pick.indicator, spec)
         for reference, pick in picks
-        if (sign := _sign(pick.indicator, reference, spec))
-        and sign * (result.correlations[reference][pick.indicator] or 0) > 0.8
-        and (change := result.change_correlations[reference][pick.indicator]) is not None
-        and sign * change < 0.2
+        if _shares_only_a_trend(pick.indicator, reference, result, spec)
     )
     if trend_only:
         sentences.append(

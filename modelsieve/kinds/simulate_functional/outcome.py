@@ -5,17 +5,58 @@ import polars as pl
 
 from modelsieve.kinds.base import Arrays, Outcome
 from modelsieve.kinds.select.tally import spread
-from modelsieve.kinds.simulate_functional.design import settings_of, training_size, truth_of
 from modelsieve.schemas.simulate_functional import (
+    FunctionalDesign,
     FunctionalSimulation,
     MethodRecord,
     SimulateFunctionalSpec,
+    TrueEffect,
 )
 from modelsieve.stats.functional import simulation
-from modelsieve.stats.functional.simulation import signal_variance
+from modelsieve.stats.functional.additive import MethodSettings
+from modelsieve.stats.functional.regression import METHODS
+from modelsieve.stats.functional.simulation import Shape, Truth, signal_variance
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.progress import stages, stalled
 from modelsieve.stats.resampling import stream
+
+
+def truth_of(design: FunctionalDesign) -> Truth:
+    """Return what a checked design generates its data from."""
+    effects = effects_of(design)
+    sigma = np.sqrt(signal_variance(effects) / design.snr) if design.snr else design.sigma
+    eigenvalues = np.array(design.eigenvalues)
+    return Truth(
+        effects, sigma or 0.0, eigenvalues, design.noise_variance, design.points, design.scores
+    )
+
+
+def effects_of(design: FunctionalDesign) -> dict[int, Shape]:
+    """Return the design's effects by component number, without those that are flat."""
+
+    def shape(effect: TrueEffect) -> Shape:
+        form = (
+            simulation.SHAPES[effect.shape]
+            if effect.shape
+            else simulation.spline(effect.coefficients or [])
+        )
+        return lambda zeta: effect.scale * form(zeta)
+
+    if design.model is not None:
+        return dict(simulation.MODELS[design.model])
+    shapes = {effect.component: shape(effect) for effect in design.components or ()}
+    return {k: form for k, form in shapes.items() if signal_variance({k: form}) > 1e-24}
+
+
+def training_size(design: FunctionalDesign) -> int:
+    return 2 * design.n // 3
+
+
+def settings_of(spec: SimulateFunctionalSpec, seed: int) -> dict[str, MethodSettings]:
+    return {
+        method: MethodSettings(spec.basis_size or METHODS[method].basis_size, spec.folds, seed)
+        for method in spec.methods
+    }
 
 
 def draw(spec: SimulateFunctionalSpec, replicates: range, progress: Progress) -> Arrays:

@@ -9,8 +9,13 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
 from modelsieve.kinds.fam.planning import check_size, fits_cost
 from modelsieve.kinds.fpca.curves import dense_cost
-from modelsieve.kinds.simulate_functional.design import effects_of, settings_of, training_size
-from modelsieve.kinds.simulate_functional.outcome import draw, summarise
+from modelsieve.kinds.simulate_functional.outcome import (
+    draw,
+    effects_of,
+    settings_of,
+    summarise,
+    training_size,
+)
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.simulate_functional import (
     FunctionalDesign,

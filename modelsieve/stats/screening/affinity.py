@@ -14,7 +14,7 @@ SCHEDULE = ((0.5, 15, 200), (0.7, 35, 400), (0.9, 100, 1000))
 
 @dataclass(frozen=True)
 class Exemplars:
-    """`labels` numbers each point's cluster."""
+    """A clustering that converged at this `damping`. `labels` numbers each point's cluster."""
 
     labels: Ints
     count: int
@@ -22,7 +22,7 @@ class Exemplars:
 
 
 def affinity_propagation(distance: Floats, seed: int, progress: Progress) -> Exemplars | None:
-    """At the median preference and the least damping that converges. None if none does."""
+    """Cluster at the median preference and the least damping that converges, or return None."""
     # Copies of a point would compete for ever to be its exemplar, so one stands for them all.
     points, copy_of, copies = np.unique(
         (distance == 0).argmax(axis=1), return_inverse=True, return_counts=True
@@ -43,12 +43,14 @@ def affinity_propagation(distance: Floats, seed: int, progress: Progress) -> Exe
 def _exemplars(
     similarity: Floats, damping: float, patience: int, most: int, progress: Progress
 ) -> Ints | None:
+    """Return the exemplars once they stand still for `patience` sweeps, or else None."""
     responsibility, availability = np.zeros_like(similarity), np.zeros_like(similarity)
     support, own = np.zeros(len(similarity)), np.zeros(len(similarity))
     previous, still = b"", 0
     for sweep in range(most):
         progress(sweep, most)
-        support = _sweep(similarity, responsibility, availability, support, damping)
+        earlier, support = support, np.zeros(len(similarity))
+        _sweep(similarity, responsibility, availability, earlier, support, damping)
         # The kernel updates availabilities at the start of the next sweep; these are theirs.
         self_responsibility = responsibility.diagonal()
         own = damping * own + (1 - damping) * (support - self_responsibility)
@@ -60,16 +62,17 @@ def _exemplars(
     return None
 
 
-@kernel("(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8)")
-def _sweep(s: Floats, r: Floats, a: Floats, support: Floats, damping: float) -> Floats:
-    """Both messages in one pass over memory. Returns the new support.
+@kernel("(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], f8[::1], f8)")
+def _sweep(
+    s: Floats, r: Floats, a: Floats, support: Floats, new_support: Floats, damping: float
+) -> None:
+    """Update both messages in one pass over memory, and add up the new support.
 
     support(k) = r(k,k) + Σ_{i≠k} max(0, r(i,k))
     a(i,k) = min(0, support(k) − max(0, r(i,k))), and a(k,k) = support(k) − r(k,k)
     r(i,k) = s(i,k) − max_{j≠k} (a(i,j) + s(i,j))
     """
     p, fresh = len(s), 1 - damping
-    new_support = np.zeros(p)
     for i in range(p):
         own = damping * a[i, i] + fresh * (support[i] - r[i, i])
         for k in range(p):
@@ -90,11 +93,13 @@ def _sweep(s: Floats, r: Floats, a: Floats, support: Floats, damping: float) -> 
         for k in range(p):
             new_support[k] += max(0.0, r[i, k])
         new_support[i] += min(0.0, r[i, i])
-    return new_support
 
 
 def _assign(similarity: Floats, exemplars: Ints) -> Ints:
-    """Points join the nearest exemplar, each cluster names its best member, and they join again."""
+    """Return each point's cluster.
+
+    Points join the nearest exemplar, each cluster names its best member, and they join again.
+    """
 
     def nearest(centres: Ints) -> Ints:
         labels: Ints = similarity[:, centres].argmax(axis=1)

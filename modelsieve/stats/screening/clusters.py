@@ -7,6 +7,7 @@ import numpy as np
 
 from modelsieve.options import CountedBy, Distance, Linkage
 from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.progress import stages, stalled
 from modelsieve.stats.resampling import stream
 from modelsieve.stats.screening.affinity import Exemplars, affinity_propagation
 from modelsieve.stats.screening.partitions import adjusted_rand, k_means, k_medoids, silhouette
@@ -19,17 +20,19 @@ from modelsieve.stats.screening.tree import (
 
 Rule = Literal["silhouette", "calinski_harabasz", "k_medoids", "bic"]
 RULES: tuple[Rule, ...] = ("silhouette", "calinski_harabasz", "k_medoids", "bic")
-_TIE = 1e-9
+_SAME_DISTANCE = 1e-9
+"""Distances within this share of each other count as equal."""
 _ALIKE = 0.7
 """The correlation at which two indicators share about half their variance."""
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """`scores` has a row for each count from 2, and a column for each of `RULES`.
+    """A Clustering holds the tree, the `labels` of its cut, and what each rule made of it.
 
-    `converged` is None where affinity propagation had nothing to find. `tied` says that a given
-    count cuts between merges of one height.
+    `scores` has a row for each count from 2, and a column for each of `RULES`. `converged` is None
+    where affinity propagation had nothing to find. `tied` says that a given count cuts between
+    merges of one height.
     """
 
     tree: Floats
@@ -45,28 +48,32 @@ class Clustering:
 
 
 def most_clusters(p: int) -> int:
-    """The largest count that the rules try."""
+    """Return the largest count that the rules try."""
     return min(p - 1, max(10, int(np.ceil(np.sqrt(p)))))
 
 
 def cluster_indicators(
     z: Floats, linkage: Linkage, metric: Distance, count: int | None, seed: int, progress: Progress
 ) -> Clustering:
-    """With no `count`, affinity propagation sets it, and failing that the k-means silhouette."""
+    """Build the tree of the columns of z-scores, and cut it into `count` clusters.
+
+    With no `count`, affinity propagation sets it, and failing that the k-means silhouette.
+    """
     n, p = z.shape
+    measuring, joining, scoring = stages(progress, [1, 4, 5])
     squared = squared_distances(z)
-    progress(0, 100)
+    measuring(0, 1)
     distinct = np.unique((squared == 0).argmax(axis=1))
     n_distinct = len(distinct)
-    distance = distances(z, squared, metric, lambda done, total: progress(10 * done // total, 100))
+    distance = distances(z, squared, metric, measuring)
     euclidean = distance if metric == "euclidean" else np.sqrt(squared)
-    progress(10, 100)
+    joining(0, 1)
     tree = build_tree(distance, linkage)
-    progress(10, 100)
+    joining(0, 1)
     equidistant = n_distinct > 2 and _are_equidistant(distance, distinct)
     exemplars, converged = None, None
     if n_distinct > 1 and not equidistant:
-        exemplars = affinity_propagation(distance, seed, lambda *_: progress(10, 100))
+        exemplars = affinity_propagation(distance, seed, stalled(joining))
         converged = exemplars is not None
 
     def means(k: int) -> tuple[Ints, float]:
@@ -77,7 +84,7 @@ def cluster_indicators(
     tried = range(2, 0 if equidistant else min(most_clusters(p), n_distinct) + 1)
     scores = np.empty((len(tried), len(RULES)))
     for row, k in enumerate(tried):
-        progress(50 + 50 * row // len(tried), 100)
+        scoring(row, len(tried))
         labels, within = means(k)
         within = max(within, 1e-12 * total)
         scores[row] = (
@@ -115,21 +122,21 @@ def cluster_indicators(
 def _are_equidistant(distance: Floats, points: Ints) -> bool:
     first = distance[points[0], points[1]]
     rows = (distance[point, points[:at]] for at, point in enumerate(points))
-    return all(np.allclose(row, first, rtol=_TIE, atol=0) for row in rows)
+    return all(np.allclose(row, first, rtol=_SAME_DISTANCE, atol=0) for row in rows)
 
 
 def _past_ties(tree: Floats, count: int) -> int:
-    """The least count from this one that undoes all merges of one height, or none of them."""
+    """Return the least count from this one that undoes all merges of one height, or none."""
     heights = tree[::-1, 2]
     while 1 < count <= len(heights) and np.isclose(
-        heights[count - 2], heights[count - 1], rtol=_TIE, atol=0
+        heights[count - 2], heights[count - 1], rtol=_SAME_DISTANCE, atol=0
     ):
         count += 1
     return count
 
 
 def _bic(sizes: Ints, within: float, dimensions: int) -> float:
-    """Of a mixture of equal spherical normals, each point in one cluster, less a constant."""
+    """Return the BIC of equal spherical normals, with each point in one, less a constant."""
     p, sizes = sizes.sum(), sizes[sizes > 0]
     fit = p * dimensions * np.log(within / (p * dimensions)) - 2 * sizes @ np.log(sizes / p)
     return float(fit + len(sizes) * (dimensions + 1) * np.log(p))

@@ -9,35 +9,38 @@ from modelsieve.stats.kernel import Floats, Ints, Progress, kernel
 from modelsieve.stats.screening.normalize import normalize
 
 # Normalised values, and degrees, that differ by less are equal but for rounding.
-_TIE = 1e-12
+_EQUAL = 1e-12
 _BATCH_CELLS = 150_000
 _LEAVE_OUT_CELLS = 400_000_000
 
 
 @dataclass(frozen=True)
 class Relation:
+    """A Relation says how closeness is measured: by which `method`, scale and resolution `rho`."""
+
     method: DegreeMethod
     rule: Normalize
     rho: float
 
     def degrees(self, references: Floats, indicators: Floats) -> Floats:
-        """(tables, rows, r) and (tables, rows, p) to degrees of shape (tables, r, p)."""
+        """Return the (tables, r, p) degrees of (tables, rows, p) indicators to r references."""
         x = np.ascontiguousarray(normalize(indicators, self.rule))
         x0 = np.ascontiguousarray(normalize(references, self.rule).transpose(0, 2, 1))
         weights = np.ones(x.shape[:2])
         if self.method == "wmse":
             variation = np.empty_like(weights)
             _row_variation(x.reshape(variation.size, -1), variation.reshape(-1))
-            weights = np.where(variation.max(axis=1, keepdims=True) > _TIE, variation, weights)
+            weights = np.where(variation.max(axis=1, keepdims=True) > _EQUAL, variation, weights)
         weights /= weights.sum(axis=1, keepdims=True)
         degrees = np.zeros((len(x), x0.shape[1], x.shape[2]))
-        _add_degrees(x0, x, weights, self.rho, self.method == "wmse", degrees)
+        extremes = np.empty((2, x.shape[2]))
+        _add_degrees(x0, x, weights, self.rho, self.method == "wmse", degrees, extremes)
         return np.minimum(degrees, 1.0)
 
 
 @kernel("(f8[:, ::1], f8[::1])")
 def _row_variation(x: Floats, variation: Floats) -> None:
-    """Each row's sd / mean, or 0 where its mean is."""
+    """Fill `variation` with each row's sd / mean, or 0 where its mean is."""
     p = x.shape[1]
     for k in range(len(x)):
         total = squares = 0.0
@@ -48,19 +51,26 @@ def _row_variation(x: Floats, variation: Floats) -> None:
         variation[k] = np.sqrt(squares * p) / total if total > 0 else 0.0
 
 
-@kernel("(f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1], f8, b1, f8[:, :, ::1])")
+@kernel("(f8[:, :, ::1], f8[:, :, ::1], f8[:, ::1], f8, b1, f8[:, :, ::1], f8[:, ::1])")
 def _add_degrees(
-    x0: Floats, x: Floats, weights: Floats, rho: float, squared: bool, degrees: Floats
+    x0: Floats,
+    x: Floats,
+    weights: Floats,
+    rho: float,
+    squared: bool,
+    degrees: Floats,
+    scratch: Floats,
 ) -> None:
-    """Σₖ wₖ (min Δ + ρ max Δ) / (Δᵢ(k) + ρ max Δ), with Δ = |x₀ − xᵢ| or its square.
+    """Add Σₖ wₖ (min Δ + ρ max Δ) / (Δᵢ(k) + ρ max Δ), with Δ = |x₀ − xᵢ| or its square.
 
     Δ is taken relative to its maximum, which cancels the published divisor n too.
     """
-    tables, n, p = x.shape
+    (tables, n, p), lows, highs = x.shape, scratch[0], scratch[1]
     for t in range(tables):
         for r in range(x0.shape[1]):
             # Extremes by column first, since that loop vectorises.
-            lows, highs = np.full(p, np.inf), np.zeros(p)
+            for i in range(p):
+                lows[i], highs[i] = np.inf, 0.0
             for k in range(n):
                 centre = x0[t, r, k]
                 for i in range(p):
@@ -69,8 +79,8 @@ def _add_degrees(
             low, high = np.inf, 0.0
             for i in range(p):
                 low, high = min(low, lows[i]), max(high, highs[i])
-            scale = 1 / high if high > _TIE else 0.0
-            top = ((low * scale) ** 2 if squared else low * scale) + rho
+            scale = 1 / high if high > _EQUAL else 0.0
+            top = (low * scale if squared else 1.0) * low * scale + rho
             for k in range(n):
                 centre, weighted = x0[t, r, k], weights[t, k] * top
                 for i in range(p):
@@ -79,15 +89,17 @@ def _add_degrees(
 
 
 def best_of(degrees: Floats, clusters: list[Ints]) -> Ints:
-    """Each cluster's member of highest degree along the last axis; of equals, the first."""
+    """Return each cluster's member of highest degree along the last axis; of equals, the first."""
     members, sizes = np.concatenate(clusters), np.array(list(map(len, clusters)))
     own, starts = degrees[..., members], sizes.cumsum() - sizes
     top = np.maximum.reduceat(own, starts, axis=-1).repeat(sizes, axis=-1)
-    return np.minimum.reduceat(np.where(own >= top - _TIE, members, members.max()), starts, axis=-1)
+    return np.minimum.reduceat(
+        np.where(own >= top - _EQUAL, members, members.max()), starts, axis=-1
+    )
 
 
 def rows_to_leave_out(n_rows: int, n_columns: int) -> Ints:
-    """Every row, or in a large table an evenly spaced few."""
+    """Return every row, or in a large table an evenly spaced few."""
     count = min(n_rows, 1000, max(10, _LEAVE_OUT_CELLS // (n_rows * (n_columns + 20))))
     return np.arange(count) * n_rows // count
 
@@ -100,7 +112,7 @@ def pick_shares(
     left_out: Ints,
     progress: Progress,
 ) -> Floats:
-    """How often each indicator is its cluster's pick with one row left out, as (r, p) shares."""
+    """Return how often each indicator is its cluster's pick with one row left out, as (r, p)."""
     indicators = np.ascontiguousarray(indicators)
     others = np.arange(len(indicators) - 1)
     batch = max(1, _BATCH_CELLS // indicators.size)

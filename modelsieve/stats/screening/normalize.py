@@ -4,28 +4,32 @@ import numpy as np
 
 from modelsieve.options import Normalize
 from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.tolerances import ROUNDING
 
-# A spread this small beside the values themselves is rounding.
-ROUNDING = 16 * np.finfo(np.float64).eps
+# A spread this small beside the values themselves is rounding, even of their differences.
+ROUNDING_SPREAD = 4 * ROUNDING
 
 
 def within_one(x: Floats) -> Floats:
-    """Each column times a power of two, which costs no digit, so that no square overflows."""
+    """Scale each column by a power of two, which costs no digit, so that no square overflows."""
     _, exponent = np.frexp(np.abs(x).max(axis=0))
     return np.asarray(np.ldexp(x, -exponent))
 
 
 def is_constant(x: Floats) -> Bools:
-    return np.asarray(np.ptp(x, axis=0) <= ROUNDING * np.abs(x).max(axis=0))
+    return np.asarray(np.ptp(x, axis=0) <= ROUNDING_SPREAD * np.abs(x).max(axis=0))
 
 
 def reverse(x: Floats) -> Floats:
-    """Each column mirrored within its own range, so that positive values stay positive."""
+    """Mirror each column within its own range, so that positive values stay positive."""
     return np.asarray((x.max(axis=0) - x) + x.min(axis=0))
 
 
 def normalize(x: Floats, rule: Normalize) -> Floats:
-    """Under `minmax` a constant column is 0."""
+    """Divide each column by its mean or its first value, or scale it to run from 0 to 1.
+
+    Under `minmax` a constant column is 0.
+    """
     if rule == "mean":
         return np.asarray(x * (x.shape[-2] / np.einsum("...ij->...j", x))[..., None, :])
     if rule == "initial":
@@ -36,7 +40,7 @@ def normalize(x: Floats, rule: Normalize) -> Floats:
 
 
 def z_scores(x: Floats) -> Floats:
-    """Mean 0 and sd 1, with n − 1. A constant column is NaN."""
+    """Give each column a mean of 0 and an sd of 1, with n − 1. A constant column is NaN."""
     centred = x - x.mean(axis=0)
     centred -= centred.mean(axis=0)
     sd = np.sqrt(np.einsum("ij,ij->j", centred, centred) / (len(x) - 1))
@@ -44,11 +48,11 @@ def z_scores(x: Floats) -> Floats:
 
 
 def correlations(a: Floats, b: Floats) -> Floats:
-    """Pearson's r of each column of `a` with each of `b`, from their z-scores."""
+    """Return Pearson's r of each column of `a` with each of `b`. Both are z-scores."""
     return np.asarray(np.clip(a.T @ b / (len(a) - 1), -1, 1))
 
 
 def mean_ranks(values: Floats) -> Floats:
-    """Ranks from 1, with ties sharing the mean of theirs."""
+    """Return ranks from 1, with ties sharing the mean of theirs."""
     ordered = np.sort(values)
     return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1) / 2

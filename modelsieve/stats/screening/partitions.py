@@ -5,54 +5,52 @@ import numpy as np
 from modelsieve.stats.kernel import Floats, Ints, kernel
 
 
-@kernel("(f8[:, ::1], i8[::1], i8)")
 def _sums_by_cluster(matrix: Floats, labels: Ints, k: int) -> tuple[Floats, Floats]:
-    """sums[c, i] = Σ matrix[j, i] over the members j of cluster c, and the clusters' sizes."""
-    sums, sizes = np.zeros((k, len(labels))), np.zeros(k)
+    """Return sums[c, i] = Σ matrix[j, i] over the members j of cluster c, and the sizes."""
+    sums = np.zeros((k, len(labels)))
+    _add_rows(matrix, labels, sums)
+    return sums, np.bincount(labels, minlength=k).astype(float)
+
+
+@kernel("(f8[:, ::1], i8[::1], f8[:, ::1])")
+def _add_rows(matrix: Floats, labels: Ints, sums: Floats) -> None:
     for j in range(len(labels)):
-        c = labels[j]
-        sizes[c] += 1
+        total = sums[labels[j]]
         for i in range(len(labels)):
-            sums[c, i] += matrix[j, i]
-    return sums, sizes
+            total[i] += matrix[j, i]
 
 
-@kernel("(f8[:, ::1], f8[:, ::1], i8[::1])")
-def _seed(squared: Floats, draws: Floats, labels: Ints) -> None:
-    """Greedy k-means++: each centre is the best of a few points drawn ∝ their squared distance."""
-    p = len(labels)
-    nearest = np.zeros(p)
-    first = int(draws[0, 0] * p)
-    cost = 0.0
-    for i in range(p):
-        nearest[i], labels[i] = squared[first, i], 0
-        cost += nearest[i]
-    for c in range(1, len(draws)):
-        centre, least = 0, np.inf
-        for trial in range(draws.shape[1]):
-            candidate, left = 0, draws[c, trial] * cost
-            for i in range(p):
-                if nearest[i] > 0 and left >= 0:
-                    candidate, left = i, left - nearest[i]
-            total = 0.0
-            for i in range(p):
-                total += min(nearest[i], squared[candidate, i])
-            if total < least:
-                centre, least = candidate, total
-        cost = least
-        for i in range(p):
-            if squared[centre, i] < nearest[i]:
-                nearest[i], labels[i] = squared[centre, i], c
+def _seeded(squared: Floats, draws: Floats) -> Ints:
+    """Return each restart's first labels, from uniform `draws` of shape (restarts, k, trials).
+
+    This is greedy k-means++: a centre is the best of a few points drawn ∝ their squared distance.
+    """
+    each = np.arange(len(draws))
+    nearest = squared[(draws[:, 0, 0] * len(squared)).astype(int)]
+    labels = np.zeros(nearest.shape, np.int64)
+    for c in range(1, draws.shape[1]):
+        running = nearest.cumsum(axis=1)
+        drawn = (running[:, None] > (draws[:, c] * running[:, -1:])[..., None]).argmax(axis=2)
+        tried = np.minimum(nearest[:, None], squared[drawn])
+        best = tried[each, tried.sum(axis=2).argmin(axis=1)]
+        labels[best < nearest] = c
+        nearest = best
+    return labels
 
 
-@kernel("(f8[:, ::1], i8[::1], i8)")
 def _hartigan(squared: Floats, labels: Ints, k: int) -> float:
-    """Move one point at a time while that lowers W = Σ_c Σ_{i<j in c} d²ᵢⱼ / n_c. Returns W."""
-    p = len(labels)
+    """Move one point at a time while that lowers W = Σ_c Σ_{i<j in c} d²ᵢⱼ / n_c. Return W."""
     sums, sizes = _sums_by_cluster(squared, labels, k)
-    within = np.zeros(k)
-    for i in range(p):
-        within[labels[i]] += sums[labels[i], i] / (2 * sizes[labels[i]])
+    within = np.bincount(labels, sums[labels, np.arange(len(labels))], k) / np.maximum(2 * sizes, 1)
+    _move_points(squared, labels, sums, sizes, within)
+    return max(float(within.sum()), 0.0)
+
+
+@kernel("(f8[:, ::1], i8[::1], f8[:, ::1], f8[::1], f8[::1])")
+def _move_points(
+    squared: Floats, labels: Ints, sums: Floats, sizes: Floats, within: Floats
+) -> None:
+    k, p = sums.shape
     for _ in range(100):
         moved = False
         for i in range(p):
@@ -60,6 +58,7 @@ def _hartigan(squared: Floats, labels: Ints, k: int) -> float:
             if sizes[old] < 2:
                 continue
             saved = (sums[old, i] - within[old]) / (sizes[old] - 1)
+            # A move must gain more than rounding, or two points could swap for ever.
             new, added = old, saved * (1 - 1e-9) - 1e-12
             for c in range(k):
                 if c != old and sums[c, i] - within[c] < added * (sizes[c] + 1):
@@ -74,47 +73,44 @@ def _hartigan(squared: Floats, labels: Ints, k: int) -> float:
                     sums[new, j] += squared[i, j]
         if not moved:
             break
-    total = 0.0
-    for c in range(k):
-        total += within[c]
-    return max(total, 0.0)
 
 
 def k_means(
     squared: Floats, start: Ints, restarts: int, random: np.random.Generator
 ) -> tuple[Ints, float]:
-    """The best labels from `start` and from random restarts, and their sum of squares."""
+    """Return the best labels from `start` and from random restarts, and their sum of squares."""
     k = int(start.max()) + 1
     best = start.copy()
     least = _hartigan(squared, best, k)
-    for draws in random.random((restarts, k, 2 + int(np.log(k)))):
-        labels = np.empty_like(best)
-        _seed(squared, draws, labels)
+    for labels in _seeded(squared, random.random((restarts, k, 2 + int(np.log(k))))):
         within = _hartigan(squared, labels, k)
         if within < least:
             best, least = labels, within
     return best, least
 
 
-@kernel("(f8[:, ::1], i8[::1], i8[::1])")
-def _swap_medoids(distance: Floats, medoids: Ints, labels: Ints) -> None:
-    """Make each swap that lowers the total distance as soon as it is found (FasterPAM)."""
+@kernel("(f8[:, ::1], i8[::1], i8[::1], f8[:, ::1], i8[::1])")
+def _swap_medoids(
+    distance: Floats, medoids: Ints, labels: Ints, scratch: Floats, near: Ints
+) -> None:
+    """Make each swap that lowers the total distance as soon as it is found (FasterPAM).
+
+    `first` and `second` are each point's distances to its two nearest medoids, and `removal` is
+    what each medoid's leaving would cost.
+    """
     p, k = len(labels), len(medoids)
-    first, second, removal, change = np.zeros(p), np.zeros(p), np.zeros(k), np.zeros(k)
-    near = np.zeros(p, np.int64)
+    first, second, removal, change = scratch[0], scratch[1], scratch[2], scratch[3]
     stale, candidate, untried = True, 0, p
     while untried > 0:
         if stale:
             for i in range(p):
-                first[i] = second[i] = np.inf
+                first[i], second[i], removal[i] = np.inf, np.inf, 0.0
             for c in range(k):
                 for i in range(p):
                     d = distance[medoids[c], i]
                     second[i] = min(second[i], max(first[i], d))
                     if d < first[i]:
                         first[i], labels[i] = d, c
-            for c in range(k):
-                removal[c] = 0.0
             for i in range(p):
                 removal[labels[i]] += second[i] - first[i]
         # What each medoid's leaving would cost, less what the candidate makes good.
@@ -139,33 +135,32 @@ def _swap_medoids(distance: Floats, medoids: Ints, labels: Ints) -> None:
 
 
 def k_medoids(distance: Floats, start: Ints) -> Ints:
-    """Labels that no swap of a medoid improves, from the medoids of the clusters in `start`."""
+    """Return labels that no swap of a medoid improves, from the medoids of those in `start`."""
     k = int(start.max()) + 1
     sums, _ = _sums_by_cluster(distance, start, k)
     medoids = np.where(start == np.arange(k)[:, None], sums, np.inf).argmin(axis=1)
     labels = np.empty_like(start)
-    _swap_medoids(distance, medoids, labels)
+    _swap_medoids(distance, medoids, labels, np.empty((4, len(start))), np.empty_like(start))
     return labels
 
 
-@kernel("(f8[:, ::1], i8[::1], i8)")
 def silhouette(distance: Floats, labels: Ints, k: int) -> float:
-    """The mean of (b − a) / max(a, b): a point's mean distance to its own and the next cluster."""
+    """Return the mean of (b − a) / max(a, b), in which a point alone in its cluster counts as 0.
+
+    a is a point's mean distance to its own cluster, and b that to the nearest other.
+    """
     sums, sizes = _sums_by_cluster(distance, labels, k)
-    total = 0.0
-    for i in range(len(labels)):
-        own, b = labels[i], np.inf
-        for c in range(k):
-            if c != own and sizes[c] > 0:
-                b = min(b, sums[c, i] / sizes[c])
-        if sizes[own] > 1 and 0 < b < np.inf:
-            a = sums[own, i] / (sizes[own] - 1)
-            total += (b - a) / max(a, b)
-    return total / len(labels)
+    own = labels, np.arange(len(labels))
+    a = sums[own] / np.maximum(sizes[labels] - 1, 1)
+    sums[own] = np.inf
+    b = np.min(sums[sizes > 0] / sizes[sizes > 0, None], axis=0)
+    counted = (sizes[labels] > 1) & (b > 0) & (b < np.inf)
+    a, b = a[counted], b[counted]
+    return float(np.sum((b - a) / np.maximum(a, b)) / len(labels))
 
 
 def adjusted_rand(a: Ints, b: Ints) -> float:
-    """Agreement of two partitions on pairs of points: 1 if the same, about 0 by chance."""
+    """Return two partitions' agreement on pairs of points: 1 if the same, about 0 by chance."""
 
     def pairs(labels: Ints) -> int:
         sizes = np.unique(labels, return_counts=True)[1]

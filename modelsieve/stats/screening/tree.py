@@ -12,7 +12,7 @@ _BLOCK_WORK = 50_000_000
 
 
 def squared_distances(points: Floats) -> Floats:
-    """Between the columns, from their Gram matrix. What only rounding keeps apart is at zero."""
+    """Return the columns' squared distances. What only rounding keeps apart is at zero."""
     squared = points.T @ points
     lengths = squared.diagonal().copy()
     squared *= -2
@@ -22,7 +22,7 @@ def squared_distances(points: Floats) -> Floats:
 
 
 def distances(z: Floats, squared: Floats, metric: Distance, progress: Progress) -> Floats:
-    """Between the columns of z-scores, whose `squared` Euclidean distances are at hand."""
+    """Return the distances between columns of z-scores, given the `squared` Euclidean ones."""
     n, p = z.shape
     if metric == "euclidean":
         return np.sqrt(squared)
@@ -40,7 +40,7 @@ def distances(z: Floats, squared: Floats, metric: Distance, progress: Progress) 
 
 
 def whitened(z: Floats) -> Floats:
-    """The indicators in coordinates where their covariance is the identity.
+    """Return the indicators in coordinates where their covariance is the identity.
 
     Z-scores sum to zero down the rows, so they fill n − 1 dimensions at most. The covariance is
     inverted there, and is singular if they fill fewer.
@@ -57,7 +57,7 @@ def whitened(z: Floats) -> Floats:
 
 
 def build_tree(distance: Floats, linkage: Linkage) -> Floats:
-    """One row per merge: its two nodes, its height and its size. Merge i makes node p + i."""
+    """Return a row per merge: its two nodes, its height and its size. Merge i makes node p + i."""
     if len(distance) < 2:
         return np.empty((0, 4))
     return np.asarray(hierarchy.linkage(squareform(distance, checks=False), linkage), np.float64)
@@ -68,7 +68,7 @@ def leaf_order(tree: Floats) -> Ints:
 
 
 def cut_tree(tree: Floats, count: int) -> Ints:
-    """Each leaf's cluster once all but the last count − 1 merges are made, as R's `cutree`.
+    """Return each leaf's cluster before the last count − 1 merges, as R's `cutree` does.
 
     Cutting by merge and not by height gives exactly `count` clusters, also where heights tie or,
     with centroids, fall. Clusters are numbered by their first leaf.

@@ -13,13 +13,13 @@ _RANK_TOLERANCE = 1e-12
 
 
 def cv_weights(normalized: Floats) -> Floats:
-    """wⱼ ∝ sdⱼ / meanⱼ."""
+    """Return wⱼ ∝ sdⱼ / meanⱼ."""
     variation = normalized.std(axis=0) / normalized.mean(axis=0)
     return np.asarray(variation / variation.sum())
 
 
 def entropy_weights(normalized: Floats) -> Floats:
-    """wⱼ ∝ 1 − eⱼ, where eⱼ = −Σ pᵢⱼ log pᵢⱼ / log n and pᵢⱼ is row i's share of column j.
+    """Return wⱼ ∝ 1 − eⱼ, where eⱼ = −Σ pᵢⱼ log pᵢⱼ / log n and pᵢⱼ is row i's share of column j.
 
     With d = n·p − 1, that is Σ((1 + d) log(1 + d) − d), which keeps its digits in a column that
     barely varies.
@@ -32,7 +32,7 @@ def entropy_weights(normalized: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Components:
+class PrincipalComponents:
     """The positive eigenvalues of a correlation matrix, falling, and their vectors as columns."""
 
     eigenvalues: Floats
@@ -47,25 +47,26 @@ class Components:
         return len(self.eigenvalues) < len(self.vectors)
 
     def needed_for(self, variance: float) -> int:
+        """Return how many components explain that share of the variance."""
         reached = int(np.searchsorted(np.cumsum(self.explained), variance - 1e-12))
         return min(reached + 1, len(self.eigenvalues))
 
     def weights(self, kept: int) -> Floats:
-        """The kept vectors, averaged by their shares of the variance that they explain together."""
+        """Average the first `kept` vectors, each weighted by its variance."""
         return np.asarray(np.average(self.vectors[:, :kept], 1, self.eigenvalues[:kept]))
 
-    def without(self, indicator: int) -> "Components":
-        """The components of the other indicators."""
+    def without(self, indicator: int) -> "PrincipalComponents":
+        """Return the components of the other indicators."""
         return _decompose(np.delete(self.vectors * np.sqrt(self.eigenvalues), indicator, 0).T, 1)
 
 
-def principal_components(z: Floats) -> Components:
-    """Of z-scores. Each vector has a positive sum."""
+def principal_components(z: Floats) -> PrincipalComponents:
+    """Return the components of z-scores. Each vector has a positive sum."""
     return _decompose(z, len(z) - 1)
 
 
-def _decompose(z: Floats, divisor: int) -> Components:
-    """Of the matrix z′z / divisor, through the smaller of the two Gram matrices."""
+def _decompose(z: Floats, divisor: int) -> PrincipalComponents:
+    """Decompose z′z / divisor, through the smaller of the two Gram matrices."""
     n, p = z.shape
     values, vectors = np.linalg.eigh((z.T @ z if p <= n else z @ z.T) / divisor)
     positive = values > _RANK_TOLERANCE * values[-1]
@@ -75,11 +76,13 @@ def _decompose(z: Floats, divisor: int) -> Components:
     # Where the sum is zero, as in the second of two components, the first real entry decides.
     total = vectors.sum(axis=0)
     first = vectors[(np.abs(vectors) > 1e-9).argmax(axis=0), np.arange(len(values))]
-    return Components(values, vectors * np.sign(np.where(np.abs(total) > 1e-9, total, first)))
+    return PrincipalComponents(
+        values, vectors * np.sign(np.where(np.abs(total) > 1e-9, total, first))
+    )
 
 
-def kaiser_meyer_olkin(z: Floats, components: Components) -> float:
-    """Σr² / (Σr² + Σq²) over pairs of indicators, q being the partial correlation."""
+def kaiser_meyer_olkin(z: Floats, components: PrincipalComponents) -> float:
+    """Return Σr² / (Σr² + Σq²) over pairs of indicators, q being the partial correlation."""
     inverse = components.vectors / components.eigenvalues @ components.vectors.T
     scale = np.sqrt(np.diag(inverse))
     pairs = np.triu_indices(len(inverse), 1)
@@ -89,8 +92,8 @@ def kaiser_meyer_olkin(z: Floats, components: Components) -> float:
     return float(plain / (plain + partial)) if plain > 1e-20 else 0.5
 
 
-def bartlett_sphericity(n_rows: int, components: Components) -> tuple[float, int, float]:
-    """χ² = −(n − 1 − (2p + 5)/6) log det R, its degrees of freedom and its p-value."""
+def bartlett_sphericity(n_rows: int, components: PrincipalComponents) -> tuple[float, int, float]:
+    """Return χ² = −(n − 1 − (2p + 5)/6) log det R, its degrees of freedom and its p-value."""
     p = len(components.vectors)
     log_determinant = min(float(np.log(components.eigenvalues).sum()), 0.0)
     statistic = (n_rows - 1 - (2 * p + 5) / 6) * abs(log_determinant)
