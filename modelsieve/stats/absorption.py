@@ -19,8 +19,8 @@ from modelsieve.stats.linear.data import Data, Fill
 from modelsieve.stats.linear.matrix import Csr, summing
 from modelsieve.stats.linear.tolerances import ROUNDING
 
-Blocks = Callable[[], Iterable[tuple[slice, Floats]]]
-"""Gives a matrix anew, some rows at a time."""
+NumberedBlocks = Callable[[], Iterable[tuple[slice, Floats]]]
+"""Gives a matrix anew, some rows at a time, each block with its place."""
 
 _TOLERANCE = 1e-10
 """Conjugate gradients stop when this share of a column's spread is left to explain."""
@@ -120,7 +120,7 @@ class Factors:
         columns = np.require(values, np.float64, ["F", "W"]).reshape(len(values), -1)
         return self.learn_blocks(lambda: [(slice(None), columns)], weights)
 
-    def learn_blocks(self, blocks: Blocks, weights: Floats | None) -> Effects:
+    def learn_blocks(self, blocks: NumberedBlocks, weights: Floats | None) -> Effects:
         """Estimate the effects on a matrix, in one pass unless they nearly determine a column."""
         w = np.ones(self.codes.shape[1]) if weights is None else np.array(weights, np.float64)
         starts, levels = self._starts, int(self.sizes.sum())

@@ -326,7 +326,8 @@ class Product:
         if u.coded is None:
             return squares
         is_single = u.coded.in_blocks and np.diff(u.coded.rows.indptr).max(initial=0) <= 1
-        return squares + u.coded_forms(self._diagonal if is_single else self._gram).clip(min=0)
+        forms = u.coded_forms(self._diagonal if is_single else self._gram)
+        return np.asarray(squares + forms.clip(min=0))
 
     @property
     def _coded_mix(self) -> Floats:

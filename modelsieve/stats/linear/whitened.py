@@ -68,7 +68,7 @@ class WhitenedColumns(CodedColumns):
         shared = scale_rows(self.b, totals).T @ dense_if_full(self.means)
         if self._looks_back:
             shared = shared + self._with_forecasts(scale_rows(self.c, totals))
-        return own + sparse.csr_array(shared)
+        return sparse.csr_array(own + sparse.csr_array(shared))
 
     def times(self, matrix: Floats) -> Floats:
         columns = matrix.reshape(len(matrix), -1)
@@ -132,8 +132,9 @@ class WhitenedColumns(CodedColumns):
 
     def _with_occasions(self, rows: Csr, matrix: Floats) -> Floats:
         """Return r·matrix·mᵀ above r·matrix·pᵀ, for each of these rows r and its occasion."""
-        out, members = np.zeros((2, len(self.codes))), entries(self._members)[:2]
-        _add_forms(self._forecaster, *members, *entries(rows), np.ascontiguousarray(matrix), out)
+        out, matrix = np.zeros((2, len(self.codes))), np.ascontiguousarray(matrix)
+        first_members, members, _ = entries(self._members)
+        _add_forms(self._forecaster, first_members, members, *entries(rows), matrix, out)
         return out
 
     def _with_forecasts(self, amounts: Csr) -> Floats:

@@ -12,6 +12,7 @@ from modelsieve.stats.resampling import stream
 from modelsieve.stats.search.fitter import Confounding
 
 _LEAST_PART = 1e-6
+"""A column has a part in another if it makes up this share of its spread. Less is rounding."""
 
 
 def confounding(problem: Problem) -> Confounding:
@@ -22,7 +23,8 @@ def confounding(problem: Problem) -> Confounding:
     candidates, spread = problem.candidates, problem.triangle.spread
     if len(problem.factor) > problem.n_rows:
         return Confounding(_copies(problem), np.empty(0, np.int64))
-    solution, sets, idle = solve(problem.triangle), dict[tuple[int, ...], None](), []
+    solution, idle = solve(problem.triangle), []
+    sets: dict[tuple[int, ...], None] = {}  # A set that keeps its order.
     kept, aliased = np.flatnonzero(solution.kept), np.flatnonzero(~solution.kept)
     for column, term, amounts in zip(
         aliased, candidates.owners(aliased).tolist(), solution.aliases.T, strict=True
@@ -30,7 +32,8 @@ def confounding(problem: Problem) -> Confounding:
         least = max(_LEAST_PART * spread[column], problem.columns.aliased[column])
         others = set(candidates.owners(kept[np.abs(amounts) * spread[kept] > least]).tolist())
         # An empty cell makes an interaction's column a combination of its own parents'.
-        if others - {term, *candidates.needs[candidates.needs[:, 0] == term, 1].tolist()}:
+        parents = candidates.needs[candidates.needs[:, 0] == term, 1].tolist()
+        if others - {term, *parents}:
             sets[tuple(sorted(others | {term}))] = None
         else:
             idle.append(column - 1)
