@@ -15,7 +15,6 @@ from modelsieve.stats.linear.whitening import (
     Correlation,
     Occasions,
     estimate_correlation,
-    whiten,
     whiten_in_turn,
 )
 from modelsieve.stats.resampling import fold_labels
@@ -41,7 +40,7 @@ def test_whitening_gives_generalised_least_squares(timed):
     shared = (clusters[:, None] == clusters) * 1.5 * 0.7 ** np.abs(times[:, None] - times)
     sigma = shared + np.diag(1 / w)
     occasions = Occasions.of(60, clusters, times if timed else None)
-    data, log_determinant = whiten(Data.of(x, y, w), occasions, Correlation(1.5, 0.7))
+    data, log_determinant = whiten_in_turn(Data.of(x, y, w), [(occasions, Correlation(1.5, 0.7))])
     ours, theirs = solve(reduce(data)), sm.GLS(y, sm.add_constant(x), sigma).fit()
     assert ours.coefficients == approx(theirs.params) and ours.rss == approx(theirs.ssr)
     assert log_determinant == approx(-np.linalg.slogdet(sigma)[1])

@@ -88,7 +88,7 @@ def estimate_in_turn(
         return ()
     first = estimate_correlation(data, triangle, solution, steps[0], least_gain)
     if len(steps) > 1:
-        data = whiten(data, steps[0], first, keep_codes=True)[0]
+        data = _whiten(data, steps[0], first, keep_codes=True)[0]
         triangle = reduce(data)
         solution = solve(triangle)
     return first, *estimate_in_turn(data, triangle, solution, steps[1:], _WORTH_A_STEP)
@@ -101,7 +101,7 @@ def whiten_in_turn(
     log_determinant = float(np.log(_weights(data)).sum())
     for k, (occasions, correlation) in enumerate(steps):
         if k == 0 or correlation.ratio:
-            data, change = whiten(data, occasions, correlation, keep_codes=keep_codes)
+            data, change = _whiten(data, occasions, correlation, keep_codes=keep_codes)
             log_determinant += change
     return data, log_determinant
 
@@ -191,7 +191,7 @@ def _innovations(means: CodedColumns, alpha: Floats, beta: Floats) -> WhitenedCo
     )
 
 
-def whiten(
+def _whiten(
     data: Data, occasions: Occasions, correlation: Correlation, *, keep_codes: bool = False
 ) -> tuple[Data, float]:
     """Return rows whose weighted least squares is the GLS of these, and the change in log det Σ⁻¹.
