@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-FamilyName = Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+FamilyName = Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox"]
+"""Each name is a folder in `responses`, which this registers."""
 Link = Literal["identity", "logit", "probit", "cloglog", "log"]
 StandardErrors = Literal["classical", "hc3", "cluster", "hac"]
 

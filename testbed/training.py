@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modelsieve.stats.families.family import family_of
+from modelsieve.responses.registry import family_of
 from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.stats.training import Training

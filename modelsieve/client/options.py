@@ -55,6 +55,7 @@ class PredictOptions(TypedDict, total=False):
     model: str | None
     confidence: float | None
     interval: Literal["prediction", "mean"]
+    horizon: float | None
 
 
 class IntervalOptions(TypedDict, total=False):
@@ -71,6 +72,11 @@ class DescribeOptions(TypedDict, total=False):
 
 class LogOptions(TypedDict, total=False):
     log: Required[str]
+
+
+class DurationOptions(TypedDict, total=False):
+    duration: Required[str]
+    status: Required[str]
 
 
 class PowerOptions(TypedDict, total=False):
@@ -118,10 +124,10 @@ class ErrorOptions(TypedDict, total=False):
 
 
 class RegressionOptions(TypedDict, total=False):
-    response: Required[str | LogOptions]
+    response: Required[str | LogOptions | DurationOptions]
     predictors: Sequence[Term] | None
     weights: str | None
-    family: Literal["auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+    family: Literal["auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox"]
     link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
     event: bool | int | float | str | None
     trials: str | None
@@ -305,7 +311,7 @@ class LinearDesignOptions(TypedDict, total=False):
     intercept: float | bool
     coefficients: Required[Sequence[float] | Mapping[str, float]]
     sigma: float
-    family: Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+    family: Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox"]
     link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
     trials: int | None
     theta: float | None

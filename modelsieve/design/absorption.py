@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from modelsieve.design.cells import MISSING_LEVEL, Cells, Groups, level_names
 from modelsieve.design.notes import unseen_levels
 from modelsieve.stats.absorption import Effects, Factors
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.tables.cells import MISSING_LEVEL, Cells, Groups, level_names
 from modelsieve.tables.columns import find_column, unnamed
 
 _VERSION = 1

@@ -8,21 +8,31 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.absorption import Absorbed, informative_rows
-from modelsieve.design.cells import Cells, Selection, empty_cells, known_full
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design
-from modelsieve.design.encoding import Encoding, as_variable, encoding_of
+from modelsieve.design.encoding import Encoding, encoding_of
 from modelsieve.design.values import check_values
 from modelsieve.errors import InputError
-from modelsieve.schemas.terms import Missing, RegressionSpec, Response, Term, column_of, parts
-from modelsieve.stats.families.family import family_of
-from modelsieve.stats.kernel import Bools, Ints
+from modelsieve.responses.base import Response
+from modelsieve.responses.registry import family_of, response_of, response_type
+from modelsieve.schemas.terms import (
+    Duration,
+    Log,
+    Missing,
+    RegressionSpec,
+    ResponseTerm,
+    Term,
+    column_of,
+    parts,
+)
+from modelsieve.stats.kernel import Ints
+from modelsieve.tables.cells import Cells, Selection, empty_cells, known_full
 from modelsieve.tables.columns import as_numbers, column_type, find_column, unnamed
 
 
 def build_design(
     table: pl.DataFrame,
-    response: Response | None,
+    response: ResponseTerm | None,
     predictors: Sequence[Term] | None,
     weights: str | None = None,
     *,
@@ -34,13 +44,36 @@ def build_design(
     Rows that miss any value, or weigh nothing, are dropped. `rows` narrows it to those positions.
     """
     terms = predictors or []
-    target = None if response is None else as_variable(response)
-    roles = [name for name in (target and target.column, weights) if name is not None]
+    target, roles = response_of("gaussian"), named(weights)
+    if response is not None:
+        target = replace(target, column=column_of(response), log=isinstance(response, Log))
+        roles = [target.column, *roles]
     columns = Selection(table, [*_inputs(terms), *roles])
     used = _rows_with(columns, [*valued_inputs(terms), *roles], [weights], table.height)
     cells = Cells(columns, _narrowed(used, rows))
     encoding = encoding_of(terms, cells, intercept)
     return Design(encoding, cells, cells.rows, table.height - len(used), target, weights)
+
+
+def response_in(spec: RegressionSpec) -> Response:
+    """Return a spec's response. While its family is `auto`, the plainest that fits stands in."""
+    name, term = spec.family, spec.response
+    if name == "auto":
+        name = "poisson" if implies_counts(spec) else "gaussian"
+    return response_type(name)(
+        family=family_of(name, spec.link),
+        column=column_of(term),
+        log=isinstance(term, Log),
+        event=spec.event,
+        trials=spec.trials,
+        exposure=spec.exposure,
+        status=term.status if isinstance(term, Duration) else None,
+    )
+
+
+def implies_counts(spec: RegressionSpec) -> bool:
+    """Say whether the options make counts of a response whose family is not named."""
+    return spec.exposure is not None or (spec.link == "log" and spec.family == "auto")
 
 
 def regression_design(
@@ -65,12 +98,11 @@ def unimputed_design(
     needed = _needed(spec, complete=spec.missing != "impute")
     used = _rows_with(columns, needed, [spec.weights, spec.trials], table.height)
     cells = Cells(columns, _narrowed(used, rows))
-    n_dropped, absorbed = table.height - len(used), None
+    response, n_dropped, absorbed = response_in(spec), table.height - len(used), None
     if spec.absorb:
         before = len(cells)
-        cells, absorbed = _absorb(spec, cells)
+        cells, absorbed = _absorb(spec.absorb, response, cells)
         n_dropped += before - len(cells)
-    family = family_of("gaussian" if spec.family == "auto" else spec.family, spec.link)
     cluster, second, *_ = *named(spec.cluster), None, None
     time, *_ = *named(spec.time), None
     return Design(
@@ -78,13 +110,8 @@ def unimputed_design(
         cells=cells,
         rows=cells.rows,
         n_dropped=n_dropped,
-        response=as_variable(spec.response),
+        response=response,
         weights_column=spec.weights,
-        family=family.name,
-        link=family.link,
-        event=spec.event,
-        trials_column=spec.trials,
-        exposure_column=spec.exposure,
         dependence=Dependence.of(cells, cluster, time, second),
         absorbed=absorbed,
     )
@@ -97,8 +124,8 @@ def named(columns: str | list[str] | bool | None) -> list[str]:
 
 def role_columns(spec: RegressionSpec) -> list[str]:
     """The columns that a spec reads for anything but its terms."""
-    fields = spec.weights, spec.trials, spec.exposure, spec.cluster, spec.time, spec.absorb
-    return [column_of(spec.response), *(name for field in fields for name in named(field))]
+    fields = spec.weights, spec.cluster, spec.time, spec.absorb
+    return [*response_in(spec).columns, *(name for field in fields for name in named(field))]
 
 
 def valued_inputs(terms: Sequence[Term]) -> list[str]:
@@ -148,28 +175,18 @@ def _readable(column: pl.Series) -> pl.Series:
     )
 
 
-def _absorb(spec: RegressionSpec, cells: Cells) -> tuple[Cells, Absorbed]:
-    codes = np.stack([cells.groups(name).codes for name in spec.absorb])
+def _absorb(names: list[str], response: Response, cells: Cells) -> tuple[Cells, Absorbed]:
+    codes = np.stack([cells.groups(name).codes for name in names])
     kept = informative_rows(codes)
     n_singletons = int(np.count_nonzero(~kept))
-    if bounds := _bounds(spec, cells):
+    if not response.family.is_least_squares and (
+        bounds := response.family.at_bounds(response.read(cells))
+    ):
         kept = informative_rows(codes, bounds)
     n_separated = int(np.count_nonzero(~kept)) - n_singletons
     if not kept.all():
         cells = cells.where(kept)
-    return cells, Absorbed.of(cells, spec.absorb, n_singletons, n_separated)
-
-
-def _bounds(spec: RegressionSpec, cells: Cells) -> list[Bools]:
-    """The rows whose response is at either end of its family's range."""
-    name = column_of(spec.response)
-    if spec.family == "binomial" and spec.trials is None:
-        first = cells.groups(name).codes == 0
-        return [first, ~first]
-    if spec.family not in ("binomial", "poisson", "negative_binomial"):
-        return []
-    y = cells.numbers(name)
-    return [y == 0] if spec.trials is None else [y == 0, y == cells.numbers(spec.trials)]
+    return cells, Absorbed.of(cells, names, n_singletons, n_separated)
 
 
 def _inputs(terms: Sequence[Term]) -> list[str]:

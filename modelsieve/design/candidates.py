@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from modelsieve.design.cells import Groups
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.tables.cells import Groups
 from modelsieve.tables.periods import as_periods
 
 _ID = re.compile("(u|uu|gu|p|hh)?ids?|nr|subject|subj|participant|patient|respondent|cluster|编号")

@@ -11,6 +11,7 @@ import polars as pl
 from modelsieve.design.building import (
     build_design,
     named,
+    response_in,
     role_columns,
     unimputed_design,
     with_imputation,
@@ -19,14 +20,23 @@ from modelsieve.design.defaults import default_predictors, left_out
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design, rows_left
 from modelsieve.design.detection import Found, find_dependence
+from modelsieve.design.encoding import Variable
 from modelsieve.design.missing import blaming_gaps, indicators, treatment
-from modelsieve.design.response import check_response, choose_family, plain_family
+from modelsieve.design.recognition import choose_family
+from modelsieve.design.response import check_response, settle_response
 from modelsieve.design.terms import find_term_column, resolve_terms
 from modelsieve.design.values import LARGEST, check_values
 from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
-from modelsieve.schemas.terms import Log, RegressionSpec, Term, column_of, parts
-from modelsieve.stats.families.family import links_of
+from modelsieve.schemas.terms import (
+    Duration,
+    Log,
+    RegressionSpec,
+    ResponseTerm,
+    Term,
+    column_of,
+    parts,
+)
 from modelsieve.stats.linear.tolerances import ROUNDING
 from modelsieve.tables.columns import find_column, find_columns, require_numeric
 
@@ -87,7 +97,7 @@ def _with_roles(spec: S, table: pl.DataFrame) -> S:
     """With every column but those of the terms found, and spelled as the table spells it."""
     target = find_term_column(table, column_of(spec.response), "response").name
     filled: dict[str, Any] = {
-        "response": target if isinstance(spec.response, str) else Log(log=target),
+        "response": _spelled(spec.response, target, table),
         "weights": None if spec.weights is None else _check_weights(table, spec.weights),
         "absorb": [find_column(table, n, f"absorb[{i}]").name for i, n in enumerate(spec.absorb)],
     }
@@ -109,6 +119,15 @@ def _with_roles(spec: S, table: pl.DataFrame) -> S:
     return spec.model_copy(update=filled)
 
 
+def _spelled(response: ResponseTerm, column: str, table: pl.DataFrame) -> ResponseTerm:
+    if not isinstance(response, Duration):
+        return column if isinstance(response, str) else Log(log=column)
+    status = find_column(table, response.status, "response.status").name
+    if status == column:
+        raise InputError(f"response.status: {status!r} is the duration. Choose another column.")
+    return Duration(duration=column, status=status)
+
+
 def _fill(
     spec: S,
     table: pl.DataFrame,
@@ -121,21 +140,22 @@ def _fill(
     target, reserved = column_of(spec.response), [*reserved, *role_columns(spec)]
     spec = _with_predictors(spec, table, searching, reserved)
     with blaming_gaps(spec, table):
-        spec = plain_family(spec, table)
+        spec = settle_response(spec, table)
         design = unimputed_design(spec, table, intercept)
         _check_rows(design, "predictors")
-        check_response(spec, design)
+        check_response(design)
         _check_numeric_response(design)
         _check_dependence(design)
     _check_columns(design, limits, "predictors")
     design = with_imputation(design, spec)
     family, reason = choose_family(spec, design)
-    link = spec.link or links_of(family)[0]
-    spec = spec.model_copy(update={"family": family, "link": link})
-    if design.absorbed and family != design.family:  # Its levels with no events drop out.
+    spec = spec.model_copy(update={"family": family})
+    response = response_in(spec)
+    spec = spec.model_copy(update={"link": response.family.link})
+    if design.absorbed and response != design.response:  # Its levels with no events drop out.
         return _fill(spec, table, limits, searching, intercept, reserved)
     reasons = left_out(table, target, reserved, design.imputes, spec.predictors or [])
-    return spec, replace(design, family=family, link=link, family_reason=reason, left_out=reasons)
+    return spec, replace(design, response=response, family_reason=reason, left_out=reasons)
 
 
 def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Sequence[str]) -> S:
@@ -145,9 +165,11 @@ def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Se
         predictors = default_predictors(table, target, reserved, imputing)
     else:
         predictors = resolve_terms(table, predictors, "predictors")
+    status = response_in(spec).status
     for i, term in enumerate(predictors):
-        if target in map(column_of, parts(term)):
-            raise InputError(f"predictors[{i}]: {target!r} is the response. Leave it out.")
+        for name in map(column_of, parts(term)):
+            if name in (target, status):
+                raise InputError(f"predictors[{i}]: {name!r} is the response. Leave it out.")
     spec = spec.model_copy(update={"predictors": predictors})
     missing = treatment(spec, table, searching)
     if missing == "impute":
@@ -188,12 +210,13 @@ def _check_rows(design: Design, field: str) -> None:
 
 def _check_numeric_response(design: Design) -> None:
     response = design.response
-    assert response is not None
-    if design.event is not None:
+    if not response.is_numeric:
         return
-    size = check_values(design.columns[response.column], response, design.rows, "response")
+    variable = Variable(response.column, response.log)
+    size = check_values(design.columns[response.column], variable, design.rows, "response")
     _check_size([size], response.column, "response")
-    if design.trials is None and design.offset is None and np.ptp(design.y) <= 4 * ROUNDING * size:
+    is_alone = response.columns == [response.column]
+    if is_alone and np.ptp(design.y) <= 4 * ROUNDING * size:
         raise InputError(
             f"response: column {response.column!r} is constant on the rows that can be used, "
             "so there is nothing to explain. Choose another."

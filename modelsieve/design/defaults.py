@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.candidates import named_as_id, numbers_the_rows
-from modelsieve.design.cells import full_numbers, groups_of
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Missing, Term
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.tables.cells import full_numbers, groups_of
 from modelsieve.tables.columns import column_type, numbers, unnamed
 
 _MAX_LEVELS = 50

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from modelsieve.design.cells import Cells, Selection
 from modelsieve.stats.kernel import Ints
+from modelsieve.tables.cells import Cells, Selection
 from modelsieve.tables.periods import as_periods, read_periods
 
 

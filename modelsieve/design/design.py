@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.absorption import Absorbed
-from modelsieve.design.cells import ALL, Cells, level_name
 from modelsieve.design.dependence import Dependence, cluster_codes, is_panel
 from modelsieve.design.encoding import Encoding, Variable
 from modelsieve.design.matrix import Matrix
 from modelsieve.design.notes import columns_left_out, emptiest, unseen_levels
-from modelsieve.options import FamilyName, Link
-from modelsieve.schemas.terms import Event
+from modelsieve.responses.base import Response
+from modelsieve.responses.registry import response_of
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS, Coded, Columns, Data
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, CodedColumns, SplitMatrix
+from modelsieve.tables.cells import ALL, Cells
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,15 @@ class Design:
     `rows` are those rows' positions in the table, from 0 and rising. `x` is the whole matrix;
     `data` gives it in blocks, for the least-squares core and for tall tables. `suspected` is a
     dependence that was found and not used, and `left_out` says why columns are no default
-    predictors.
+    predictors. A design of X alone has a response with no column.
     """
 
     encoding: Encoding
     cells: Cells
     rows: Ints
     n_dropped: int
-    response: Variable | None = None
+    response: Response = field(default_factory=lambda: response_of("gaussian"))
     weights_column: str | None = None
-    family: FamilyName = "gaussian"
-    link: Link = "identity"
-    event: Event | None = None
-    trials_column: str | None = None
-    exposure_column: str | None = None
     family_reason: str | None = None
     dependence: Dependence = field(default_factory=Dependence)
     suspected: Dependence | None = None
@@ -73,15 +69,19 @@ class Design:
         """Rows by columns in Fortran order, with no column of ones, and never swept."""
         return self._matrix.whole()
 
+    @property
+    def family(self) -> Family:
+        return self.response.family
+
     @cached_property
     def y(self) -> Floats:
-        """For the binomial family, the share of each row's trials that are events."""
-        assert self.response is not None
-        if self.event is not None:
-            events = self.cells.has_level(self.response.column, level_name(self.event))
-            return events.astype(np.float64)
-        y = np.array(self.values(self.response), np.float64)
-        return y if self.trials is None else y / self.trials
+        """The responses, which only the family looks inside."""
+        return self.response.read(self.cells)
+
+    @cached_property
+    def y_column(self) -> Floats:
+        """One number for each response, to fill the last column of a regression's data."""
+        return self.y if self.family.has_mean else self.family.targets(self.y).y
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -89,11 +89,18 @@ class Design:
 
     @cached_property
     def trials(self) -> Floats | None:
-        return self._numbers(self.trials_column)
+        return self._numbers(self.response.trials)
+
+    @cached_property
+    def prior_weights(self) -> Floats | None:
+        """The caller's weights, times the trials."""
+        if self.weights is None or self.trials is None:
+            return self.trials if self.weights is None else self.weights
+        return self.weights * self.trials
 
     @cached_property
     def offset(self) -> Floats | None:
-        exposure = self._numbers(self.exposure_column)
+        exposure = self._numbers(self.response.exposure)
         return None if exposure is None else np.log(exposure)
 
     @property
@@ -103,6 +110,11 @@ class Design:
     @property
     def times(self) -> Ints | None:
         return self.dependence.times
+
+    @property
+    def reports_intercept(self) -> bool:
+        """Whether a fit's intercept means anything, which it does not beside absorbed effects."""
+        return self.encoding.intercept and self.absorbed is None and self.family.has_intercept
 
     @property
     def factors(self) -> list[str]:
@@ -127,9 +139,9 @@ class Design:
 
     @cached_property
     def data(self) -> Data:
-        """A Gaussian design's columns lose their absorbed effects, and keep their means."""
-        data = self.regression(self.y, self.weights)
-        if self.absorbed is None or self.family != "gaussian":
+        """X and y. For least squares they lose any absorbed effects, and keep their means."""
+        data = self.regression(self.y_column, self.weights)
+        if self.absorbed is None or not self.family.is_least_squares:
             return data
         return self.absorbed.swept(data)
 
@@ -229,8 +241,8 @@ class Design:
     def costly(self) -> dict[str, int]:
         """The same, of the columns whose empty cells cost their rows."""
         related, absorbed = self.dependence, self.absorbed_columns
-        roles = {self.response and self.response.column, self.weights_column, self.trials_column}
-        roles |= {self.exposure_column, related.cluster, related.second_cluster, related.time}
+        roles = {*self.response.columns, self.weights_column}
+        roles |= {related.cluster, related.second_cluster, related.time}
         return {
             name: count
             for name, count in self.missing.items()

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from modelsieve.design.cells import MISSING_LEVEL, Cells
 from modelsieve.design.imputation import Feature, Imputation
 from modelsieve.design.transform import Transform
 from modelsieve.schemas.terms import (
@@ -32,6 +31,7 @@ from modelsieve.schemas.terms import (
 )
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.splines import quantile_knots
+from modelsieve.tables.cells import MISSING_LEVEL, Cells
 
 _VERSION = 2
 _STORED_FIELDS = ("column", "log", "degree", "levels", "skip", "date", "knots", "indicator")

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from modelsieve.design.cells import Cells, spread_over
 from modelsieve.design.transform import Transform
 from modelsieve.stats.imputation import (
     Moments,
@@ -15,6 +14,7 @@ from modelsieve.stats.imputation import (
     learn_moments,
 )
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.tables.cells import Cells, spread_over
 
 _VERSION = 1
 _BLOCK_NUMBERS = 150

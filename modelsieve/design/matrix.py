@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from modelsieve.design.cells import ALL, Cells
 from modelsieve.design.encoding import Encoding, Variable
 from modelsieve.design.imputation import Filled
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.matrix import CodedColumns
 from modelsieve.stats.splines import natural_splines
+from modelsieve.tables.cells import ALL, Cells
 
 _LEAST_CODED_WIDTH = 12
 """From this many columns a term's products are quicker through its codes than through BLAS."""

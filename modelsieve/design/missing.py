@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.building import usable_rows, valued_inputs
-from modelsieve.design.cells import Cells, Selection, full_numbers
 from modelsieve.design.encoding import is_factor
 from modelsieve.design.notes import emptiest
 from modelsieve.errors import InputError
@@ -21,6 +20,7 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
+from modelsieve.tables.cells import Cells, Selection, full_numbers
 
 TOLERATED_LOSS = 0.05
 _MOST_INDICATORS = 100

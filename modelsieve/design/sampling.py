@@ -5,7 +5,8 @@ import numpy as np
 from modelsieve.design.absorption import Absorbed
 from modelsieve.design.design import Design
 from modelsieve.design.matrix import Matrix
-from modelsieve.stats.families.family import GAUSSIAN, Family
+from modelsieve.responses.registry import family_of
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.pilot import Sample
 
@@ -17,23 +18,21 @@ def sample_size(design: Design) -> int:
 
 
 def sample_of(design: Design, at: Ints, family: Family) -> Sample:
-    """Absorbed effects become an offset for counts, and else are swept out of a linear model."""
+    """Take these rows. Absorbed effects become an offset for counts, and else are swept out."""
     cells = design.cells.take(at)
     x = design.x if cells is design.cells else Matrix(design.encoding, cells).whole()
     y = design.y[at]
-    weights = np.ones(len(at))
-    for given in (design.weights, design.trials):
-        weights = weights if given is None else weights * given[at]
+    weights = np.ones(len(at)) if design.prior_weights is None else design.prior_weights[at]
     offset = np.zeros(len(at)) if design.offset is None else design.offset[at]
     sample = Sample(x, y, weights / weights.mean(), offset, family, np.zeros(len(at)))
     if design.absorbed is None:
         return sample
-    if family.is_count:
+    if family.link == "log" and not family.has_dispersion:
         offsets, leverage = _level_offsets(design, design.absorbed)
         return sample._replace(offset=offsets[at], leverage=leverage[at])
     factors = Absorbed.of(cells, design.absorbed.columns)
     swept = factors.sweep(np.column_stack([x, y]), weights)
-    return sample._replace(x=swept[:, :-1], y=swept[:, -1], family=GAUSSIAN)
+    return sample._replace(x=swept[:, :-1], y=swept[:, -1], family=family_of("gaussian"))
 
 
 def _level_offsets(design: Design, absorbed: Absorbed) -> tuple[Floats, Floats]:

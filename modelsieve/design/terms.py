@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from modelsieve.design.cells import full_numbers
 from modelsieve.design.defaults import refuse_stray_words
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import (
@@ -22,6 +21,7 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
+from modelsieve.tables.cells import full_numbers
 from modelsieve.tables.columns import find_column, require_numeric
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
 
-from modelsieve.design.cells import Cells
 from modelsieve.stats.kernel import Ints
+from modelsieve.tables.cells import Cells
 
 
 class Transform(Protocol):

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from modelsieve.design.cells import empty_cells
 from modelsieve.design.encoding import Variable
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Ints
+from modelsieve.tables.cells import empty_cells
 from modelsieve.tables.columns import as_numbers, require_numeric, unnamed
 
 LARGEST = 1e60

@@ -34,6 +34,10 @@ class Model:
     values: Mapping[str, Any]
     arrays: Arrays = field(default_factory=dict)
 
+    def arrays_under(self, prefix: str) -> Arrays:
+        """Return the arrays whose names start with a prefix, named without it."""
+        return {k.removeprefix(prefix): v for k, v in self.arrays.items() if k.startswith(prefix)}
+
 
 @dataclass(frozen=True)
 class Outcome(Generic[R]):

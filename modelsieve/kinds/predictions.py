@@ -7,12 +7,16 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 
 
 def with_intervals(centre: Floats, margin: Floats, smearing: float | None) -> list[Floats]:
-    """The prediction and its bounds. With a log response's `smearing`, its mean follows."""
-    bands = [centre, centre - margin, centre + margin]
+    """Return the prediction and its bounds. With a log response's `smearing`, its mean follows."""
+    return unlogged([centre, centre - margin, centre + margin], smearing)
+
+
+def unlogged(bands: list[Floats], smearing: float | None) -> list[Floats]:
+    """Return a log response's bands on its own scale, and then its mean. Others are unchanged."""
     if smearing is None:
         return bands
     with np.errstate(over="ignore"):
-        return [*map(np.exp, bands), np.exp(centre) * smearing]
+        return [*map(np.exp, bands), np.exp(bands[0]) * smearing]
 
 
 def lacking(bands: list[Floats]) -> Bools:
@@ -26,7 +30,7 @@ def placed(
     warnings: list[str],
     ids: list[str | int | float] | None = None,
 ) -> Predictions:
-    """The bands at their positions among `count` answers, of which the others are null."""
+    """Put the bands at their positions among `count` answers, of which the others are null."""
 
     def spread(known: Floats) -> list[Number]:
         every, finite = np.full(count, None, object), np.isfinite(known)

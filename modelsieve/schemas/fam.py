@@ -9,7 +9,7 @@ from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.forms import UNDATED, Columns, option
 from modelsieve.schemas.fpca import CurveSummary
 from modelsieve.schemas.labels import FAMILIES, METHODS
-from modelsieve.schemas.terms import Event, Response, Terms, event_option
+from modelsieve.schemas.terms import Event, NumericResponse, Terms, event_option
 
 Method = Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]
 CurveFamily = Literal["gaussian", "binomial"]
@@ -26,7 +26,7 @@ class FamSpec(DatasetSpec):
     kind: Literal["fam"] = "fam"
     curves: CurveSource = option("Curves")
     """Where the table holds the curves."""
-    response: Response = option("Response", columns=UNDATED)
+    response: NumericResponse = option("Response", columns=UNDATED)
     """The column to explain, or its logarithm: numbers, or two labels. In a long table, one value
     per curve."""
     family: Literal["auto", CurveFamily] = option(

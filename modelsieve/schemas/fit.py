@@ -255,7 +255,7 @@ class Fit(Result):
     n_dropped: int
     """Rows left out for a missing value or a weight of 0."""
     coefficients: list[Coefficient]
-    """The intercept, unless effects are absorbed, then every column that is not aliased."""
+    """The intercept, where the model has one of its own, then every column that is not aliased."""
     aliased: list[str]
     """Columns that earlier ones determine exactly, and that so have no coefficient."""
     term_tests: list[TermTest]
@@ -294,6 +294,9 @@ class Fit(Result):
     """What scales the family's variance: σ², one over the gamma's shape, and else 1."""
     theta: Number = None
     """The negative binomial's, whose variance is μ + μ²/θ."""
+    concordance: Number = None
+    """For a time to an event, Harrell's C on the fitted rows: the chance that of two rows, the one
+    with the higher risk has its event first."""
     converged: bool = True
     """If false, the estimates are only the last ones tried, and have no errors."""
     separation: list[str] | None = None

@@ -7,7 +7,7 @@ from modelsieve.schemas.base import DatasetSpec, Number, Result
 from modelsieve.schemas.forms import ANY, NUMBERS, UNDATED, option
 from modelsieve.schemas.indicators import Label
 from modelsieve.schemas.prune import PruneOptions, Pruning
-from modelsieve.schemas.terms import ColumnName, Response, Term
+from modelsieve.schemas.terms import ColumnName, NumericResponse, Term
 
 Loss = Literal["ape", "mae"]
 
@@ -24,7 +24,7 @@ class ForecastSpec(PruneOptions, DatasetSpec):
     period: ColumnName = option("Period", columns=ANY)
     """The column of periods: whole numbers, dates, or text such as 2019Q3, 2019-03 or 2019年.
     A year is joined with a column named as its quarter, month or week, where it repeats."""
-    response: Response = option("Response", columns=NUMBERS)
+    response: NumericResponse = option("Response", columns=NUMBERS)
     """The numeric column to forecast. `{"log": ...}` makes the regressions take its logarithm;
     forecasts are on the column's own scale either way."""
     predictors: list[Term] | None = option(

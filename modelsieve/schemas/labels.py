@@ -6,6 +6,7 @@ FAMILIES = {
     "poisson": "Poisson: a count",
     "negative_binomial": "Negative binomial: a spread-out count",
     "gamma": "Gamma: a positive amount",
+    "cox": "Cox: a time to an event",
 }
 LINKS = {"cloglog": "Complementary log-log"}
 STANDARD_ERRORS = {

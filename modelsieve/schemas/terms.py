@@ -56,11 +56,20 @@ class Missing(Request):
     """The column."""
 
 
-_FORMS = ("log", "power", "factor", "spline", "missing", "interact")
+class Duration(Request):
+    """A time until an event, which for some rows had not yet happened when they were last seen."""
+
+    duration: ColumnName = option("Time to an event", columns=NUMBERS)
+    """The column of times."""
+    status: ColumnName = option("Status", columns=ANY)
+    """The column that says whether each time ended in the event, or was censored."""
+
+
+_FORMS = ("duration", "log", "power", "factor", "spline", "missing", "interact")
 
 
 def _form(term: Any) -> str | None:
-    """Which form a term has, so that an error speaks of that form alone."""
+    """Say which form a term has, so that an error speaks of that form alone."""
     if isinstance(term, str):
         return "column"
     keys = vars(term) if isinstance(term, BaseModel) else term if isinstance(term, dict) else ()
@@ -99,7 +108,11 @@ Term = Annotated[
     _one_of("an object with the key log, power, factor, spline, missing or interact"),
 ]
 Terms = Annotated[list[Term], Field(max_length=MAX_TERMS)]
-Response = Annotated[_Column | _Log, _one_of("an object with the key log")]
+NumericResponse = Annotated[_Column | _Log, _one_of("an object with the key log")]
+ResponseTerm = Annotated[
+    _Column | _Log | Annotated[Duration, Tag("duration")],
+    _one_of("an object with the key log, or the keys duration and status"),
+]
 
 
 def parts(term: Term) -> list[SimpleTerm]:
@@ -108,9 +121,11 @@ def parts(term: Term) -> list[SimpleTerm]:
     return term.interact if isinstance(term, Interaction) else [term]
 
 
-def column_of(term: SimpleTerm) -> str:
+def column_of(term: SimpleTerm | Duration) -> str:
     if isinstance(term, str):
         return term
+    if isinstance(term, Duration):
+        return term.duration
     if isinstance(term, Log):
         return term.log
     if isinstance(term, Spline):
@@ -120,10 +135,10 @@ def column_of(term: SimpleTerm) -> str:
     return term.power if isinstance(term, Power) else term.factor
 
 
-def label(term: Term) -> str:
-    """How results name a term."""
-    if isinstance(term, str):
-        return term
+def label(term: Term | Duration) -> str:
+    """Return the name by which results know a term."""
+    if isinstance(term, str | Duration):
+        return column_of(term)
     if isinstance(term, Log):
         return f"log({term.log})"
     if isinstance(term, Power):
@@ -142,7 +157,7 @@ def event_option() -> Any:
         values_of="response",
         group="Response",
         unset="Automatic",
-        when={"family": ["auto", "binomial"]},
+        when={"family": ["auto", "binomial", "cox"]},
     )
 
 
@@ -150,8 +165,8 @@ TwoColumns = Annotated[list[ColumnName], Field(min_length=2, max_length=2)]
 
 
 class RegressionSpec(DatasetSpec):
-    response: Response = option("Response", columns=UNDATED)
-    """The column to explain, or its logarithm: numbers, or two labels."""
+    response: ResponseTerm = option("Response", columns=UNDATED)
+    """The column to explain: numbers, or two labels. Or its logarithm, or a time with a status."""
     predictors: Terms | None = option(
         "Predictors",
         None,
@@ -171,15 +186,16 @@ class RegressionSpec(DatasetSpec):
         "Family", "auto", group="Response", labels=FAMILIES
     )
     """The response's distribution. `auto` is `binomial` for two values, `poisson` or
-    `negative_binomial` for counts that a linear model serves badly, and else `gaussian`."""
+    `negative_binomial` for counts that a linear model serves badly, `cox` for a time with a status,
+    and else `gaussian`."""
     link: Link | None = option(
         "Link", None, group="Response", unset="The family's own", labels=LINKS
     )
     """By default the family's own: `identity`, `logit` or `log`. `binomial` also takes `probit`
     and `cloglog`."""
     event: Event | None = event_option()
-    """The value of a two-valued response that counts as 1. By default 1, true or yes, or else the
-    rarer value."""
+    """The value of a two-valued response that counts as 1: by default 1, true or yes, or else the
+    rarer value. Or the status that marks an event."""
     trials: ColumnName | None = option(
         "Number of trials",
         None,

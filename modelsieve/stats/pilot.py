@@ -27,9 +27,9 @@ class Sample(NamedTuple):
     leverage: Floats
 
     def holds_all_columns(self) -> bool:
-        """Whether a pilot takes every column, or only those that clearly help."""
+        """Say whether a pilot takes every column, or only those that clearly help."""
         n, p = self.x.shape
-        most = _MOST_COLUMNS if self.family.name == "gaussian" else _MOST_GLM_COLUMNS
+        most = _MOST_COLUMNS if self.family.is_least_squares else _MOST_GLM_COLUMNS
         return bool(p <= min(n // 2, most))
 
 
@@ -41,7 +41,7 @@ class Pilot(NamedTuple):
     basis: Floats
 
     def tamed(self) -> "Pilot":
-        """With the largest 2% of residuals cut down, so that a few wild rows decide no test."""
+        """Return it with the largest 2% of residuals cut down, so wild rows decide no test."""
         sizes = np.abs(self.residuals)
         rank = len(sizes) - 1 - len(sizes) // 50
         bound = np.partition(sizes, rank)[rank]
@@ -50,9 +50,9 @@ class Pilot(NamedTuple):
 
 
 def fit_pilot(sample: Sample) -> Pilot:
-    """The residuals of a perfect fit are 0."""
+    """Fit the sample, or its clearest columns if it is wide. A perfect fit's residuals are 0."""
     x, y, weights, offset, family, _ = sample
-    linear = family.name == "gaussian"
+    linear = family.is_least_squares
     if not sample.holds_all_columns():
         target = y if linear else family.start(y, None) - offset
         x = x[:, clear_columns(x, target)]
@@ -71,7 +71,7 @@ def fit_pilot(sample: Sample) -> Pilot:
 
 
 def clear_columns(x: Floats, y: Floats) -> Ints:
-    """Forward selection, while a column's t² beats what the best of p noise columns gets."""
+    """Select forward, while a column's t² beats what the best of p noise columns gets."""
     n, p = x.shape
     x, left = x - x.mean(axis=0), y - y.mean()
     lengths = row_squares(x.T)
@@ -90,16 +90,3 @@ def clear_columns(x: Floats, y: Floats) -> Ints:
         lengths = lengths - (direction @ x) ** 2
         chosen.append(best)
     return np.array(chosen, np.int64)
-
-
-def dispersion(sample: Sample) -> tuple[float, float]:
-    """Of counts about a Poisson fit: Pearson's χ² over its degrees of freedom, and a score.
-
-    The score is Dean and Lawless's (1989), standard normal if the counts are Poisson.
-    """
-    pilot = fit_pilot(sample)
-    mean, y = np.maximum(pilot.mean, 1e-12), sample.y
-    leverage = np.minimum(row_squares(pilot.basis) + sample.leverage, 1)
-    squares = (y - mean) ** 2
-    score = (squares - y + leverage * mean).sum() / np.sqrt(2 * mean @ mean)
-    return float((squares / mean).sum() / max((1 - leverage).sum(), 1)), float(score)

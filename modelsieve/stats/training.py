@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.stats.absorption import Effects, Factors
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.families.irls import fit_glm
+from modelsieve.stats.families.irls import fit_glm, intercept_only
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.data import Data
@@ -134,19 +134,3 @@ def _among(factors: Factors, rows: Ints) -> Factors:
     """Return the factors at these rows, with only the levels that occur there."""
     codes = np.array([np.unique(own[rows], return_inverse=True)[1] for own in factors.codes])
     return Factors(codes, codes.max(axis=1) + 1)
-
-
-def intercept_only(family: Family, y: Floats, weights: Floats, offset: Floats) -> float:
-    """The intercept of a model with no terms. It is finite even where y never varies."""
-    if family.link == "identity":
-        return float(np.average(y - offset, weights=weights))
-    mean, least = float(np.average(y, weights=weights)), 0.5 / np.count_nonzero(weights)
-    safe = np.clip(mean, least, 1 - least) if family.name == "binomial" else mean or least
-    intercept = float(family.linear(safe) - np.average(offset, weights=weights))
-    for _ in range(50 if safe == mean and np.ptp(offset) else 0):
-        errors, curvatures = family.working(y, intercept + offset, weights, observed=True)
-        step = float(np.average(errors, weights=curvatures))
-        intercept += min(max(step, -1), 1)
-        if abs(step) < 1e-6:
-            break
-    return intercept

@@ -15,7 +15,7 @@ from scipy import optimize, special, stats
 from sklearn.metrics import roc_auc_score
 
 from modelsieve.errors import InputError
-from modelsieve.stats.families import irls
+from modelsieve.stats.families import newton
 from tests.support.analysis import influence_of, predict, result, run
 from tests.support.fits import refused_or_usable
 from tests.support.reports import build
@@ -169,7 +169,7 @@ def test_a_level_with_no_events_is_named_and_gains_half_of_one(family, empty):
 
 
 def test_a_fit_that_does_not_converge_says_so_and_has_no_errors(monkeypatch):
-    monkeypatch.setattr(irls, "MAX_ITERATIONS", 2)
+    monkeypatch.setattr(newton, "MOST_STEPS", 2)
     asked, table = case("cloglog")
     fit = result(asked, table)
     assert not fit["converged"] and set(each(fit, "std_error") + each(fit, "p")) == {None}

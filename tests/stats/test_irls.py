@@ -6,9 +6,10 @@ from pytest import approx
 from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
+from modelsieve.responses.binomial.family import Binomial
+from modelsieve.responses.registry import family_of
 from modelsieve.stats.families.discrimination import Ranking
-from modelsieve.stats.families.distribution import quantile_residuals
-from modelsieve.stats.families.family import MAX_THETA, Family, family_of, links_of
+from modelsieve.stats.families.family import MAX_THETA
 from modelsieve.stats.families.irls import fit_glm, refit_glm
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.linear.data import Data
@@ -25,7 +26,7 @@ def separable(x, y, binomial):
 
 
 @settings(max_examples=80)
-@given(st.integers(0, 10**6), st.integers(6, 40), st.sampled_from([*links_of("binomial"), "log"]))
+@given(st.integers(0, 10**6), st.integers(6, 40), st.sampled_from([*Binomial.links, "log"]))
 def test_separation_is_found_exactly_where_linear_programming_finds_it(seed, n, link):
     rng = np.random.default_rng(seed)
     x = np.column_stack([rng.normal(size=n), rng.integers(0, 4, n), rng.random(n) < 0.2])
@@ -36,7 +37,7 @@ def test_separation_is_found_exactly_where_linear_programming_finds_it(seed, n, 
     assert fit.converged and fit.separated == separable(x, y, link != "log")
 
 
-@pytest.mark.parametrize("link", links_of("binomial"))
+@pytest.mark.parametrize("link", Binomial.links)
 @pytest.mark.parametrize("far", [1e3, 1e6])
 def test_a_far_row_that_the_fit_gets_right_is_no_separation(link, far):
     rng = np.random.default_rng(0)
@@ -120,7 +121,7 @@ def test_a_counts_quantile_residual_lies_within_its_step_however_far_out(theta):
     grid = np.meshgrid([0.0, 1, 2, 7, 40, 100, 101, 900], [0.01, 1, 6, 95, 650])
     y, mu = (values.ravel() for values in grid)
     law = stats.poisson(mu) if theta == MAX_THETA else stats.nbinom(theta, theta / (theta + mu))
-    z = quantile_residuals(Family("negative_binomial", "log", theta), y, mu)
+    z = family_of("negative_binomial", "log", theta).quantile_residuals(y, mu)
     tail = stats.norm.sf(np.abs(z)) - 1e-300
     least = np.where(z < 0, law.cdf(y - 1), law.sf(y))
     assert (least * (1 - 1e-8) - 1e-299 <= tail).all()
@@ -130,6 +131,4 @@ def test_a_counts_quantile_residual_lies_within_its_step_however_far_out(theta):
 def test_a_gamma_quantile_residual_keeps_its_digits_in_both_tails():
     y, law = np.geomspace(1e-9, 80, 50), stats.gamma(2, scale=0.5)
     expected = np.where(y < 1, stats.norm.ppf(law.cdf(y)), stats.norm.isf(law.sf(y)))
-    assert quantile_residuals(family_of("gamma"), y, np.ones(50), dispersion=0.5) == approx(
-        expected
-    )
+    assert family_of("gamma").quantile_residuals(y, np.ones(50), dispersion=0.5) == approx(expected)

@@ -7,12 +7,16 @@ import numpy as np
 import pytest
 from scipy.special import erfcx
 
-from modelsieve.stats.fitters.likelihood import elementary
+from modelsieve.stats.families import elementary
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.candidates import Candidates
-from modelsieve.stats.search.plan import Plan
-from modelsieve.stats.search.scoring import Scorer
-from tests.support.likelihood import FAMILIES, Case, awkward_case, plain_case
+from tests.support.likelihood import (
+    FAMILIES,
+    Case,
+    awkward_case,
+    plain_case,
+    search_and_brute_force,
+)
 
 every_family = pytest.mark.parametrize("name", FAMILIES)
 
@@ -61,23 +65,12 @@ def test_estimates_and_test_errors_are_those_of_a_fit_to_the_training_rows(name)
         y, eta, weights = case.y[split.test], fit.eta[split.test], case.weights[split.test]
         misses = y - fit.family.mean(eta)
         assert errors.squares[s, 0] == pytest.approx(weights @ misses**2, rel=1e-5)
-        best = FAMILIES["poisson"] if fit.family.is_count else fit.family
+        best = FAMILIES["poisson"] if name == "negative_binomial" else fit.family
         deviance = fit.family.deviance(y, eta, weights)
         if name == "negative_binomial":
             own = fit.family.log_likelihood_at(deviance, y, weights)
             deviance = 2 * (best.log_likelihood_at(0, y, weights) - own)
         assert errors.deviance[s, 0] == pytest.approx(deviance, rel=1e-5)
-
-
-def search_and_brute_force(fitter, criterion, top, s=0):
-    scorer = Scorer(fitter, Plan("exhaustive", (criterion,), top=top))
-    scored = scorer.measure(fitter.candidates.all_models, [criterion])
-    scores = np.where(scored.redundant[s], np.inf, scorer.scores(scored, criterion)[s])
-    tree = fitter.tree(top)
-    tree.start(scorer.penalty(criterion, s), s)
-    tree.run(math.inf)
-    assert tree.finished
-    return np.sort(tree.scores), np.sort(scores[scores < np.inf])[:top]
 
 
 @every_family

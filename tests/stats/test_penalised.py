@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 
-from modelsieve.stats.families.family import family_of
+from modelsieve.responses.registry import family_of
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.penalised import path as paths
 from modelsieve.stats.penalised import tuning

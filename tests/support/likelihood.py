@@ -1,16 +1,20 @@
 """Small problems of every likelihood family, kind and unkind."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from modelsieve.stats.families.family import Family, family_of
+from modelsieve.responses.registry import family_of
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import Independent
 from modelsieve.stats.search.candidates import Candidates
+from modelsieve.stats.search.plan import Plan
 from modelsieve.stats.search.samples import Samples
+from modelsieve.stats.search.scoring import Scorer
 
 FAMILIES = {
     "logit": family_of("binomial"),
@@ -35,7 +39,13 @@ class Case:
     def fitter(self):
         data, samples = Data.of(self.x, self.y, self.weights), Samples(Independent(len(self.y)))
         return LikelihoodFitter.of(
-            data, self.family, self.candidates, samples, offset=self.offset, trials=self.trials
+            data,
+            self.y,
+            self.family,
+            self.candidates,
+            samples,
+            offset=self.offset,
+            trials=self.trials,
         )
 
     @property
@@ -99,6 +109,17 @@ def awkward_case(name, seed):
     x[:, 3] = 2000 + 1e-3 * x[:, 3]
     x[:, 1] *= 1e6
     return Case(family, x, y, candidates, weights, offset, trials)
+
+
+def search_and_brute_force(fitter, criterion, top, s=0):
+    scorer = Scorer(fitter, Plan("exhaustive", (criterion,), top=top))
+    scored = scorer.measure(fitter.candidates.all_models, [criterion])
+    scores = np.where(scored.redundant[s], np.inf, scorer.scores(scored, criterion)[s])
+    tree = fitter.tree(top)
+    tree.start(scorer.penalty(criterion, s), s)
+    tree.run(math.inf)
+    assert tree.finished
+    return np.sort(tree.scores), np.sort(scores[scores < np.inf])[:top]
 
 
 def family_index(name):

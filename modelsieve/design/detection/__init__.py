@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design import candidates
-from modelsieve.design.cells import spread_over
 from modelsieve.design.dependence import cluster_codes, time_ranks
 from modelsieve.design.design import Design
 from modelsieve.design.detection.clusters import clear_groupings, first_cluster, second_cluster
@@ -22,6 +21,7 @@ from modelsieve.design.sampling import sample_size
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats.dependence import has_trend
 from modelsieve.stats.kernel import Ints
+from modelsieve.tables.cells import spread_over
 
 _LEAST_ROWS = 20
 

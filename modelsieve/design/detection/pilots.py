@@ -10,16 +10,15 @@ from scipy import special
 
 from modelsieve.design import candidates
 from modelsieve.design.building import role_columns
-from modelsieve.design.cells import Cells, groups_of, spread_over
 from modelsieve.design.dependence import time_ranks
 from modelsieve.design.design import Design
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.design.sampling import sample_of, sample_size
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats.dependence import Correlation
-from modelsieve.stats.families.family import family_of
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.pilot import Pilot, Sample, fit_pilot
+from modelsieve.tables.cells import Cells, groups_of, spread_over
 from modelsieve.tables.columns import unnamed
 
 LEVEL = 0.01
@@ -78,8 +77,7 @@ class Pilots:
     def sample(self, at: Ints, without: str | None = None) -> Sample:
         design, key = self.design, at.tobytes()
         if key not in self._samples:
-            name = "poisson" if design.family == "negative_binomial" else design.family
-            self._samples[key] = sample_of(design, at, family_of(name, design.link))
+            self._samples[key] = sample_of(design, at, design.family)
         sample, encoding = self._samples[key], design.encoding
         if without not in self.predictors:
             return sample

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from modelsieve.design import candidates
-from modelsieve.design.cells import spread_over
 from modelsieve.design.dependence import indexes, is_panel, shares_periods
 from modelsieve.design.detection.pilots import LEAST_PERIODS, Pilots, dense, is_clear
 from modelsieve.design.sampling import sample_size
 from modelsieve.stats import dependence
 from modelsieve.stats.dependence import NO_CORRELATION, Correlation
 from modelsieve.stats.kernel import Ints
+from modelsieve.tables.cells import spread_over
 
 _LEAST_SERIAL = 0.1
 

@@ -56,7 +56,7 @@ def row_per_curve(read: CurveTable, design: Design, field: str) -> Ints:
         differs = values != values.gather(firsts[owners])
         if differs.any():
             at = differs.arg_true()[0]
-            is_response = design.response is not None and name == design.response.column
+            is_response = name == design.response.column
             raise InputError(
                 f"{'response' if is_response else field}: column {name!r} must have one value per "
                 f"curve, but rows {rows[firsts[owners[at]]] + 1} and {rows[at] + 1}, both of curve "

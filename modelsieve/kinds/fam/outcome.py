@@ -15,10 +15,10 @@ from modelsieve.kinds.fam.record import Calibration, FunctionalModel, Gaps
 from modelsieve.kinds.fam.tuning import grid_table, stage_of
 from modelsieve.kinds.fpca.axis import axis_of
 from modelsieve.kinds.fpca.curves import cautions, summary
+from modelsieve.responses.registry import family_of
 from modelsieve.schemas.fam import Accuracy, Baselines, Covariate, Fam, FamSpec, Tuning, Validation
 from modelsieve.schemas.terms import Log, label
 from modelsieve.stats.families.discrimination import Ranking
-from modelsieve.stats.families.family import family_of
 from modelsieve.stats.functional import auto
 from modelsieve.stats.functional.additive import AdditiveFit, Draws
 from modelsieve.stats.functional.bands import uncertainty
@@ -48,7 +48,8 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     fitted = scaling.y_mean + scaling.y_scale * predicted.mean
     held_out, surprises = None, np.empty(0)
     if spec.validate_:
-        held_out = validate(subjects, spec.components, spec.method, settings, validating)
+        family = family_of(spec.family if spec.family != "auto" else "gaussian")
+        held_out = validate(subjects, family, spec.components, spec.method, settings, validating)
         expected = np.sqrt(held_out.variances) + 1e-12 * scaling.y_scale
         surprises = np.abs(y - held_out.predictions) / expected
 

@@ -25,6 +25,8 @@ _SLACK = 0.15
 def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predictions:
     if options.model is not None:
         raise InputError("model: a `fam` job has only one model. Leave the field out.")
+    if options.horizon is not None:
+        raise InputError("horizon: a `fam` job has none. Leave it out.")
     record = FunctionalModel.from_model(model)
     source, scaling = record.source, record.scaling
     read = read_curves(source, table, "rows", record.bands)

@@ -5,9 +5,9 @@ import numpy as np
 from modelsieve import words
 from modelsieve.kinds.fam.figures import fam_charts
 from modelsieve.kinds.fam.tables import METHOD_NAMES, Job, fam_tables, found_effects
-from modelsieve.kinds.fit.wording import event_phrase
 from modelsieve.kinds.fpca.presentation import axis_labels, curves_used, point_name, positions
 from modelsieve.reports.base import Report
+from modelsieve.responses.wording import event_phrase
 from modelsieve.schemas.fam import Fam
 from modelsieve.stats.functional.importance import main_stretches
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.fit.record import LinearModel
-from modelsieve.stats.families.distribution import quantile_residuals
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats, Ints
 
@@ -29,18 +28,18 @@ def calibrated(
 ) -> LinearModel:
     """Return the model with the sizes of its errors, given the held-out `eta` of these rows.
 
-    `design` has the model's terms. `added_variance` is what a Gaussian model claims beyond a row's
+    `design` has the model's terms. `added_variance` is what least squares claims beyond a row's
     noise and imputed cells. `inflation` multiplies errors that are known to be too small or large.
-    A probability has no interval for a single response, so a binomial model stays as it is.
+    A probability has no interval for a single response, so a model of one stays as it is.
     """
     family = model.family
-    if family.name == "binomial":
+    if not family.has_quantiles:
         return model
     claimed = noise_variances(model, design, rows)
-    if family.name == "gaussian":
+    if family.is_least_squares:
         claimed += added_variance + design.imputation_variance(model.coefficients[1:])[rows]
     with np.errstate(divide="ignore", invalid="ignore"):
-        errors = quantile_residuals(family, design.y[rows], family.mean(eta), dispersion=claimed)
+        errors = family.quantile_residuals(design.y[rows], family.mean(eta), dispersion=claimed)
     return replace(model, calibration=_rising_sizes(inflation * errors))
 
 

@@ -9,24 +9,23 @@ from modelsieve.design import Design, left_out_warning
 from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.kinds.fit.findings import failures, misfit, other_errors
 from modelsieve.kinds.fit.rows import RowNames
+from modelsieve.responses.base import FittedRows
 from modelsieve.schemas.fit import Fit
-from modelsieve.stats.families.family import MAX_THETA
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.words import counted, listing
 
-_FEW_ROWS_PER_EFFECT = 20
 _FEW_DF = 4
 
 
 def cautions(
-    fitted: Estimate, fit: Fit, measures: Mapping[str, Floats], names: RowNames
+    fitted: Estimate, fit: Fit, rows: FittedRows, measures: Mapping[str, Floats], names: RowNames
 ) -> list[str]:
     design = fitted.design
     found = [dropped_rows(design)] if design.n_dropped else []
     found += left_out_warning(design) + failures(fit)
     if fit.n_imputed:
-        rows = counted(fit.n_imputed, "row")
-        found.append(f"The model's terms miss a value in {rows}, where it was filled in.")
+        gappy = counted(fit.n_imputed, "row")
+        found.append(f"The model's terms miss a value in {gappy}, where it was filled in.")
     if fit.aliased:
         absorbed = " and the absorbed effects" * (fit.absorbed is not None)
         found.append(
@@ -46,14 +45,14 @@ def cautions(
         )
     if any(not math.isfinite(test.vif or 0) for test in fit.term_tests):
         found.append("A term has no VIF where a constant and the other columns determine it.")
-    found += _about_family(fitted, fit) + _about_errors(fitted, fit)
+    found += design.response.cautions(fit, rows) + _about_errors(fitted, fit)
     return found + misfit(fit) + other_errors(fit) + _about_rows(fitted, fit, measures, names)
 
 
 def dropped_rows(design: Design) -> str:
     missing = [f"{name} ({count:,})" for name, count in design.costly.items()]
     causes = [f"a missing value in {listing(missing)}"] if missing else []
-    scales = {"a weight of 0": design.weights_column, "no trials": design.trials_column}
+    scales = {"a weight of 0": design.weights_column, "no trials": design.response.trials}
     causes += [why for why, name in scales.items() if name and (design.columns[name] == 0).any()]
     if design.absorbed is not None:
         counts = {
@@ -65,7 +64,7 @@ def dropped_rows(design: Design) -> str:
 
 
 def separating_terms(fitted: Estimate) -> list[str] | None:
-    """A factor is named with the levels whose every row is foretold, as in `region[north]`."""
+    """Name the terms that separate, and a factor by the levels whose every row is foretold."""
     glm, design = fitted.glm, fitted.design
     if glm is None or glm.runaway is None or glm.certain is None:
         return None
@@ -75,29 +74,10 @@ def separating_terms(fitted: Estimate) -> list[str] | None:
         levels = []
         if variable.levels is not None and not rest:
             codes = design.cells.codes(variable.column, variable.levels)
-            size = len(variable.levels)
-            uncertain, events = (np.bincount(codes, v, size) for v in (~glm.certain, design.y))
-            pure = (uncertain == 0) & ((events == 0) | (events == np.bincount(codes, None, size)))
+            sizes = np.bincount(codes, minlength=len(variable.levels))
+            pure = np.abs(np.bincount(codes, glm.certain, len(sizes))) == sizes
             levels = [f"{variable.column}[{variable.levels[at]}]" for at in np.flatnonzero(pure)]
         found += levels or [design.labels[t]]
-    return found
-
-
-def _about_family(fitted: Estimate, fit: Fit) -> list[str]:
-    found, design = [], fitted.design
-    if fit.theta is not None and fit.theta >= MAX_THETA:
-        found.append(
-            "The counts vary no more than Poisson counts do, so θ has no finite estimate and the "
-            'fit is a Poisson one. `"family": "poisson"` gives it with one parameter fewer.'
-        )
-    if fit.family == "binomial" and design.absorbed is not None:
-        size = design.n_rows if design.trials is None else design.trials.sum()
-        if size < _FEW_ROWS_PER_EFFECT * design.absorbed.df:
-            found.append(
-                f"With about {size / design.absorbed.df:.0f} rows to each absorbed effect, a "
-                "binomial fit overstates its coefficients, by roughly one part in that many. A "
-                'linear model, `"family": "gaussian"`, has no such bias.'
-            )
     return found
 
 

@@ -9,9 +9,7 @@ from modelsieve.design import Design, Variable
 from modelsieve.kinds.fit.covariance import known_dependence
 from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.kinds.fit.rows import RowNames
-from modelsieve.schemas.fit import Curvature, Diagnostics, ExcessZeros, HeldOut, Outlier, Test
-from modelsieve.stats.families import assumptions as family_assumptions
-from modelsieve.stats.families.distribution import quantile_residuals
+from modelsieve.schemas.fit import Curvature, Diagnostics, HeldOut, Outlier, Test
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.linear import assumptions
 from modelsieve.stats.linear.assumptions import Verdict
@@ -27,60 +25,60 @@ _STRETCHES_OF_TIME = 40
 
 
 def normal_scores(fitted: Estimate, mu: Floats) -> Floats:
-    """The quantile residuals of a family other than the Gaussian."""
+    """Return the quantile residuals of a fit that is not by least squares."""
     design = fitted.design
     if fitted.perfect or not fitted.df:
         return np.full(design.n_rows, np.nan)
     dispersion = fitted.dispersion / (1.0 if design.weights is None else design.weights)
-    return quantile_residuals(
-        fitted.family, design.y, mu, dispersion=dispersion, trials=design.trials
+    return fitted.family.quantile_residuals(
+        design.y, mu, dispersion=dispersion, trials=design.trials
     )
 
 
 def diagnose(
     fitted: Estimate,
     rows: Residuals,
-    scores: Floats,
+    scores: Floats | None,
     *,
     condition_number: float,
     curvature: list[Curvature],
     held_out: HeldOut | None,
     names: RowNames,
 ) -> Diagnostics:
-    """`scores` are the studentised residuals of a Gaussian fit, and else the quantile residuals."""
-    design, errors, gaussian = fitted.design, rows.weighted, fitted.glm is None
-    outlier = None
-    if found := assumptions.largest_outlier(scores, fitted.df - 1 if gaussian else None):
+    """Run the checks that every response shares.
+
+    `scores` should be standard normal: the studentised residuals of least squares, and else the
+    quantile residuals, if the family has any.
+    """
+    design, errors, is_linear = fitted.design, rows.weighted, fitted.family.is_least_squares
+    outlier, normal, df = None, np.empty(0), fitted.df - 1 if is_linear else None
+    if scores is not None and (found := assumptions.largest_outlier(scores, df)):
         ((row, label),) = names.each(design.rows[[found[0]]])
         outlier = Outlier(row=row, label=label, **found[1]._asdict())
-    # A yes-or-no response has no shape to get wrong.
-    shaped = fitted.family.name != "binomial" or design.trials is not None
-    normal = errors if gaussian else scores[np.isfinite(scores)] if shaped else scores[:0]
+    if scores is not None and design.response.has_shape:
+        normal = errors if is_linear else scores[np.isfinite(scores)]
     in_order = errors if design.times is None else errors[_time_order(design)]
     steps = in_order[1:] - in_order[:-1]
-    diagnostics = Diagnostics(
+    return Diagnostics(
         condition_number=condition_number,
         shapiro_wilk=_test(assumptions.shapiro_wilk(normal)),
         jarque_bera=_test(assumptions.jarque_bera(normal)) if len(normal) else None,
-        breusch_pagan=_test(assumptions.breusch_pagan(rows)) if gaussian else None,
+        breusch_pagan=_test(assumptions.breusch_pagan(rows)) if is_linear else None,
         outlier=outlier,
         durbin_watson=steps @ steps / (errors @ errors or math.nan),
         curvature=curvature,
         held_out=held_out,
     )
-    if fitted.family.has_dispersion or not shaped or not fitted.df:
-        return diagnostics
-    return diagnostics.model_copy(update=_of_counts(fitted, rows))
 
 
 def is_overdispersed(diagnostics: Diagnostics) -> bool:
-    """Clearly, and by enough to matter."""
+    """Say whether counts vary more than their family allows: clearly, and by enough to matter."""
     test, ratio = diagnostics.overdispersion, diagnostics.pearson_dispersion
     return test is not None and test.p is not None and test.p < ALARM and (ratio or 0) > 1.1
 
 
 def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> list[Curvature]:
-    """Of each number that enters only as a straight line, or among the `candidates` not at all.
+    """Test for a curve in each number that enters only straight, or as a candidate not at all.
 
     The residuals are clear of coded and absorbed factors and the bends are not, which errs toward
     silence.
@@ -112,7 +110,7 @@ def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> l
 
 
 def _straight(design: Design) -> dict[Variable, int]:
-    """The numbers that have a term of their own and no other form, each with its column of X."""
+    """Return the numbers that have a term of their own and no other form, with their columns."""
     encoding = design.encoding
     forms = Counter(v.column for v in encoding.variables if not v.indicator)
     return {
@@ -123,7 +121,7 @@ def _straight(design: Design) -> dict[Variable, int]:
 
 
 def _groupings(design: Design, some: Ints) -> list[Ints]:
-    """Each divides the rows into groups that are close to independent of each other."""
+    """Return ways to divide the rows into groups that are nearly independent of each other."""
     related = known_dependence(design)
     if related is None:
         return []
@@ -136,23 +134,6 @@ def _time_order(design: Design) -> Ints:
     assert design.times is not None
     keys = [design.times] if design.clusters is None else [design.times, design.clusters]
     return np.lexsort(keys)
-
-
-def _of_counts(fitted: Estimate, rows: Residuals) -> dict[str, object]:
-    design, family, weights = fitted.design, fitted.family, fitted.design.weights
-    mu = family.mean(fitted.eta(rows))
-    squares = float(rows.weighted @ rows.weighted) / (1 if weights is None else weights.mean())
-    verdict = family_assumptions.overdispersion(family, design.y, mu, rows.leverage, design.trials)
-    found: dict[str, object] = {
-        "pearson_dispersion": squares / fitted.df,
-        "overdispersion": _test(verdict),
-    }
-    if family.is_count:
-        observed, expected, verdict = family_assumptions.excess_zeros(family, design.y, mu)
-        if verdict is not None:
-            zeros = ExcessZeros(observed=observed, expected=expected, **verdict._asdict())
-            found["excess_zeros"] = zeros
-    return found
 
 
 def _test(verdict: Verdict | None) -> Test | None:

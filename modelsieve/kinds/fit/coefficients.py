@@ -38,19 +38,19 @@ def coefficients(
         "vif": none + vif[owners].tolist(),
         "meaning": meanings.of_coefficients(),
     }
-    if fitted.family.link not in ("identity", "probit"):
+    if design.response.wording.ratio is not None:
         with np.errstate(over="ignore"):
             fields["ratio"] = np.exp(estimates).tolist()
-    if fitted.family.name == "binomial":
+    if fitted.family.is_share:
         fields["probability_change"] = none + meanings.probability[kept].tolist()
     if robust is not None:
         fields["robust"] = [Robust(**line) for line in _lines(_uncertainty(robust, confidence))]
-    shown = _lines(fields)[design.absorbed is not None :]
+    shown = _lines(fields)[first - design.reports_intercept :]
     return [Coefficient.model_validate(line) for line in shown]
 
 
 def joint_tests(fitted: Estimate, inference: Inference) -> tuple[Ints, Floats, Floats]:
-    """Each term's columns that are not aliased, its Wald's F, and that F's denominator df."""
+    """Return each term's unaliased columns, its Wald's F, and that F's denominator df."""
     first, count = int(fitted.solution.intercept), len(fitted.design.labels)
     owners = fitted.design.encoding.owners[fitted.kept]
     sizes = np.bincount(owners, minlength=count)
@@ -99,7 +99,7 @@ def _uncertainty(inference: Inference, confidence: float) -> dict[str, list[floa
 
 
 def _root_total_weight(fitted: Estimate, columns: Triangle) -> float:
-    """What turns a column's spread into its standard deviation."""
+    """Return what turns a column's spread into its standard deviation."""
     n = fitted.design.n_rows
     return float(abs(columns.r[0, 0]) * np.sqrt((n - 1) / n))
 

@@ -25,15 +25,16 @@ def named_dependence(design: Design) -> designs.Dependence | None:
 
 
 def known_dependence(design: Design) -> designs.Dependence | None:
-    """That which was named, with any that is suspected."""
+    """Return the dependence that was named, with any that is suspected."""
     return design.suspected or named_dependence(design)
 
 
 def default_errors(design: Design) -> StandardErrors:
-    """Rows with filled cells vary more than the others, which HC3 allows for."""
+    """Choose the errors. Rows with filled cells vary more than others, which HC3 allows for."""
     if named := named_dependence(design):
         return errors_for(named)
-    return "hc3" if design.n_imputed else "classical"
+    is_robust = design.n_imputed and "standard_errors" not in design.response.lacks
+    return "hc3" if is_robust else "classical"
 
 
 def errors_for(dependence: designs.Dependence) -> StandardErrors:
@@ -86,7 +87,7 @@ def infer(
 
 
 def _from_imputing(fitted: Estimate, progress: Progress) -> Floats:
-    """What the meat gains because the filled values are themselves estimates.
+    """Return what the meat gains because the filled values are themselves estimates.
 
     Filled cells share the error of a regression on the known ones. Summed over them, that is about
     their own variance times the odds of a cell being missing.
@@ -103,7 +104,7 @@ def _from_imputing(fitted: Estimate, progress: Progress) -> Floats:
 
 
 def _clustered(fitted: Estimate, rows: Residuals, ways: list[Ints], progress: Progress) -> Meat:
-    """CR1's scale is that of R's sandwich, and with absorbed effects or two ways that of fixest."""
+    """Return the meat, scaled as by R's sandwich, or with absorbed effects or two ways, fixest."""
     absorbed, basis, clusters = fitted.design.absorbed, fitted.basis, ways[0]
     counted = fitted.solution.rank + (0 if absorbed is None else absorbed.df_within(*ways))
     if len(ways) > 1:

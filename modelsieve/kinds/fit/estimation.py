@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.stats.families.family import Family, family_of
-from modelsieve.stats.families.irls import GlmFit, fit_glm
+from modelsieve.responses.base import FittedRows
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.glm import GlmFit
+from modelsieve.stats.families.irls import fit_glm, intercept_only
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear import diagnostics
 from modelsieve.stats.linear.absorbed import absorbed_leverage
@@ -93,8 +95,22 @@ class Estimate:
         )
 
     def eta(self, rows: Residuals) -> Floats:
-        """The linear predictor, with any offset and absorbed effects."""
+        """Return the linear predictor, with any offset and absorbed effects."""
         return self.design.y - rows.raw if self.glm is None else self.glm.eta
+
+    def by_row(self, rows: Residuals) -> FittedRows:
+        """Return the fit as its response's own diagnostics read it."""
+        design = self.design
+        return FittedRows(
+            family=self.family,
+            y=design.y,
+            eta=self.eta(rows),
+            weights=design.weights,
+            trials=design.trials,
+            pearson=rows.weighted,
+            leverage=rows.leverage,
+            df=self.df,
+        )
 
 
 def estimate(
@@ -104,15 +120,15 @@ def estimate(
     start: Floats | None = None,
     progress: Progress = no_progress,
 ) -> Estimate:
-    """A Gaussian design's `triangle`, or another's `start` near η, saves passes over the rows."""
-    family = family_of(design.family, design.link)
-    if family.name == "gaussian":
+    """Fit a design. A `triangle` for least squares, or else a `start` near η, saves passes."""
+    family = design.family
+    if family.is_least_squares:
         plain = unswept(design)
         data = plain if design.absorbed is None else design.data
         triangle = reduce(data, progress) if triangle is None else triangle
         solution = refine(data, solve(triangle))
         return Estimate(design, family, plain, data, triangle, solution)
-    plain = design.regression(design.y, prior_weights(design), many_passes=True)
+    plain = design.regression(design.y_column, design.prior_weights, many_passes=True)
     glm = fit_glm(
         plain,
         design.y,
@@ -125,44 +141,31 @@ def estimate(
     return Estimate(design, glm.family, plain, glm.working, glm.triangle, glm.solution, glm)
 
 
-def prior_weights(design: Design) -> Floats | None:
-    """The caller's weights, times the trials."""
-    if design.weights is None or design.trials is None:
-        return design.trials if design.weights is None else design.weights
-    return design.weights * design.trials
-
-
 def unswept(design: Design) -> Data:
-    """X and y as they are, under the prior weights."""
-    return design.regression(design.y, prior_weights(design))
+    """Return X and y as they are, under the prior weights."""
+    return design.regression(design.y_column, design.prior_weights)
 
 
 def swept(design: Design, data: Data) -> Data:
-    """The data without the design's absorbed effects, if it has any. Columns keep their means."""
+    """Return the data without the design's absorbed effects, if any. Columns keep their means."""
     return data if design.absorbed is None else design.absorbed.swept(data)
 
 
 def columns_triangle(fitted: Estimate, progress: Progress) -> Triangle:
-    """Of X under the prior weights and about its means, whatever the family and the intercept."""
+    """Return the triangle of X about its means and under the prior weights, for any family."""
     design = fitted.design
     if fitted.glm is None and fitted.solution.intercept:
         return fitted.triangle
     return reduce(replace(swept(design, fitted.plain), intercept=True), progress)
 
 
-def null_deviance(fitted: Estimate, progress: Progress) -> float:
-    """With only the intercept and the offset, at the fit's θ."""
-    design, family, weights = fitted.design, fitted.family, prior_weights(fitted.design)
+def null_deviance(fitted: Estimate) -> float:
+    """Return the deviance with only the intercept and the offset, at the fit's θ."""
+    design, family = fitted.design, fitted.family
     if fitted.glm is None and design.absorbed is None:
         return fitted.solution.tss
-    y, offset = design.y, design.offset
-    if not design.encoding.intercept:
-        return family.deviance(y, np.zeros(len(y)) if offset is None else offset, weights)
-    if offset is None:
-        mean = np.average(y, weights=weights)
-        if design.event is not None:  # Two rows stand for all.
-            total = len(y) if weights is None else weights.sum()
-            y, weights = np.array([0.0, 1.0]), total * np.array([1 - mean, mean])
-        return family.deviance(y, family.linear(mean), weights)
-    ones = Data.of(np.empty((len(y), 0)), y, weights)
-    return fit_glm(ones, y, family, offset=offset, estimate_theta=False, progress=progress).deviance
+    weights = np.ones(design.n_rows) if design.prior_weights is None else design.prior_weights
+    eta = np.zeros(design.n_rows) if design.offset is None else design.offset
+    if design.encoding.intercept:
+        eta = eta + intercept_only(family, design.y, weights, eta)
+    return family.deviance(design.y, eta, weights)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import polars as pl
 from scipy import special
 
 from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
-from modelsieve.kinds.fit.wording import SCALES
+from modelsieve.kinds.fit.wording import response_in_fit
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart
 from modelsieve.schemas.fit import Fit
@@ -32,7 +33,8 @@ _RESIDUALS = {
 
 
 def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]:
-    gaussian, chosen = fit.family == "gaussian", any(c.unadjusted for c in fit.coefficients)
+    response, chosen = response_in_fit(fit), any(c.unadjusted for c in fit.coefficients)
+    is_linear = response.family.is_least_squares
     level = f"{100 * fit.confidence:g}%"
     intervals = "intervals that allow for the search" if chosen else "confidence intervals"
     offered = {
@@ -59,20 +61,22 @@ def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]
     if RESIDUALS not in tables:
         return offered
     influence = cache(lambda: influence_table(fit, tables))
+    if not response.family.has_mean:
+        return offered | influence_charts(influence, hadi=False)
     offered["residuals"] = Chart(
-        f"{'Residuals' if gaussian else 'Quantile residuals'} against fitted values",
+        f"{'Residuals' if is_linear else 'Quantile residuals'} against fitted values",
         lambda figure: _residuals(figure, influence(), fit),
         "A curve suggests a missing term, and a funnel a variance that "
-        + ("is not constant." if gaussian else "the family gets wrong."),
+        + ("is not constant." if is_linear else "the family gets wrong."),
     )
-    if fit.event is None:
+    if response.has_shape:
         offered["qq"] = Chart(
             "Are the residuals normal? (Q-Q plot)",
             lambda figure: _qq(figure, influence()),
-            f"{'Normal errors' if gaussian else 'If the family is right, the points'} lie along "
+            f"{'Normal errors' if is_linear else 'If the family is right, the points'} lie along "
             "the line.",
         )
-    return offered | influence_charts(influence, hadi=gaussian)
+    return offered | influence_charts(influence, hadi=is_linear)
 
 
 def influence_charts(
@@ -116,8 +120,9 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
     values = np.array([[c.standardized, c.estimate, c.lower, c.upper] for c in slopes], float).T
     standardized, estimates, lower, upper = values
     scale = standardized / np.where(estimates == 0, np.nan, estimates)
-    unit = "Standard deviations of " if fit.link == "identity" else "Change in "
-    unit += SCALES[fit.link].format(charts.short(fit.response, 50))
+    response = replace(response_in_fit(fit), column=charts.short(fit.response, 50))
+    unit = "Standard deviations of " if response.family.is_least_squares else "Change in "
+    unit += response.wording.scale
     charts.intervals(
         figure,
         [c.name for c in slopes],
@@ -166,7 +171,9 @@ def _residuals(figure: Figure, rows: pl.DataFrame, fit: Fit) -> None:
         fitted,
         residuals,
         notable=_notable(rows, fitted, residuals, np.abs(residuals)),
-        xlabel="Fitted probability" if fit.family == "binomial" else f"Fitted {fit.response}",
+        xlabel="Fitted probability"
+        if response_in_fit(fit).family.is_share
+        else f"Fitted {fit.response}",
         ylabel=_RESIDUALS[name],
     )
     charts.reference(axes, y=0)

@@ -8,7 +8,7 @@ from statistics import median
 from modelsieve import words
 from modelsieve.kinds.fit.checks import ALARM, is_overdispersed
 from modelsieve.kinds.fit.headlines import leading_terms, term_sentences
-from modelsieve.kinds.fit.wording import MANY_LEVELS, event_phrase
+from modelsieve.kinds.fit.wording import MANY_LEVELS, response_in_fit
 from modelsieve.options import StandardErrors
 from modelsieve.reports.base import Headline
 from modelsieve.schemas.fit import Coefficient, Dependence, Fit, Test
@@ -26,37 +26,24 @@ _HELD_OUT = {
 }
 
 
-def model_name(fit: Fit) -> str:
-    """As "logistic model"."""
-    by_link = {"logit": "logistic", "probit": "probit", "cloglog": "complementary log-log"}
-    by_family = {
-        "gaussian": "linear",
-        "poisson": "Poisson",
-        "negative_binomial": "negative binomial",
-    }
-    return f"{by_link.get(fit.link) or by_family.get(fit.family, fit.family)} model"
-
-
 def fit_opening(fit: Fit, removed: int = 0) -> list[str]:
-    """What a reader must know first: the rows lost, and what kind of model this is."""
+    """Say what a reader must know first: the rows lost, and what kind of model this is."""
     sentences = []
     total = fit.n_rows + fit.n_dropped + removed
     if fit.n_dropped > NOTABLE_LOSS * total:
         sentences.append(_loss(fit, total))
-    if fit.family != "gaussian":
-        subject = fit.response
-        if fit.event is not None:
-            subject = f"the probability of {event_phrase(fit.response, fit.event)}"
+    response = response_in_fit(fit)
+    if not response.family.is_least_squares:
         # That two values make a binomial goes without saying.
         reason = f" {fit.family_reason}" if fit.family_reason and fit.event is None else ""
-        sentences.append(f"This is a {model_name(fit)} of {subject}.{reason}")
+        sentences.append(f"This is a {response.model_name} of {response.modelled}.{reason}")
     return sentences + failures(fit)
 
 
 def fit_answer(
     fit: Fit, *, chosen: bool = False, lead_with: Sequence[str] | None = None
 ) -> list[str]:
-    """How well the model fits, the terms that matter most, and what to beware of.
+    """Say how well the model fits, which terms matter most, and what to beware of.
 
     A model `chosen` on the same rows has p-values that overstate the evidence, so none is quoted.
     Only the terms to `lead_with` are then put in words, if any are given.
@@ -67,7 +54,7 @@ def fit_answer(
     if not fit.term_tests:
         intercept = [coefficient.meaning for coefficient in fit.coefficients]
         return [f"The model has no terms, and is fitted on {rows}.", *intercept, *_bends(fit)]
-    sentences = [_quality(fit, chosen)]
+    sentences = [_quality(fit, chosen), *response_in_fit(fit).quality(fit)]
     if fit.dispersion == 0 or fit.sigma == 0:
         return [*sentences, "The fit is perfect, so there is nothing to test."]
     # What undermines the tests comes before them.
@@ -105,24 +92,24 @@ def _headline(fit: Fit, terms: list[str]) -> Headline:
 
 
 def differs_under_other_errors(fit: Fit) -> bool:
-    """Whether the errors that the data call for change a conclusion, or are much larger."""
+    """Say whether the errors that the data call for change a conclusion, or are much larger."""
     return fit.robust is not None and (bool(fit.robust.changed) or _inflation(fit) >= _MUCH_LARGER)
 
 
 def _inflation(fit: Fit) -> float:
-    """How many times larger those errors typically are."""
+    """Return how many times larger those errors typically are."""
     slopes = (c for c in fit.coefficients if c.term is not None and _robust_error(c))
     return median([_robust_error(c) / c.std_error for c in slopes if c.std_error] or [1.0])
 
 
 def _robust_error(coefficient: Coefficient) -> float:
-    """Zero where it has none, as a cluster's own level has."""
+    """Return the robust error, or 0 where there is none, as for a cluster's own level."""
     error = coefficient.robust.std_error if coefficient.robust else None
     return error if error is not None and error > 0 else 0.0
 
 
 def failures(fit: Fit) -> list[str]:
-    """Where maximum likelihood gave no answer."""
+    """Say where maximum likelihood gave no answer."""
     found = []
     if fit.separation is not None:
         terms = words.listing(fit.separation, empty="the model")
@@ -141,19 +128,21 @@ def failures(fit: Fit) -> list[str]:
 
 
 def misfit(fit: Fit) -> list[str]:
-    """Where the counts do not behave as their family says."""
+    """Say where the counts do not behave as their family says."""
     checks, found = fit.diagnostics, []
     overdispersed = is_overdispersed(checks)
     if overdispersed:
-        law = "Poisson" if fit.family == "poisson" else "binomial"
+        response = response_in_fit(fit)
         sentence = (
             f"The counts are overdispersed: they vary {words.number(checks.pearson_dispersion)} "
-            f"times as much as a {law} model allows"
+            f"times as much as a {response.title} model allows"
         )
-        sentence += ", so its classical errors are too small" * (fit.standard_errors == "classical")
-        advice = ' To allow for that, fit again with `"family": "negative_binomial"`.'
-        advice *= fit.family == "poisson" and fit.standard_errors == "classical"
-        found.append(f"{sentence}.{advice}")
+        if fit.standard_errors == "classical":
+            remedy = response.overdispersion_remedy
+            sentence += ", so its classical errors are too small."
+            found.append(f"{sentence} {remedy}" if remedy else sentence)
+        else:
+            found.append(f"{sentence}.")
     zeros = checks.excess_zeros
     if zeros and _alarms(zeros) and zeros.observed > 1.1 * zeros.expected:
         hint = " Some rows may be unable to have any; model whether the count is 0 on its own."
@@ -166,7 +155,7 @@ def misfit(fit: Fit) -> list[str]:
 
 
 def other_errors(fit: Fit) -> list[str]:
-    """What the errors that the data call for would change."""
+    """Say what the errors that the data call for would change."""
     check = fit.robust
     if check is None:
         return []
@@ -232,19 +221,20 @@ def _loss(fit: Fit, total: int) -> str:
 
 def _quality(fit: Fit, chosen: bool) -> str:
     terms, rows = words.counted(len(fit.term_tests), "term"), words.counted(fit.n_rows, "row")
-    measure = f"{'variation' if fit.family == 'gaussian' else 'deviance'} in {fit.response}"
+    family = response_in_fit(fit).family
+    measure = f"{'variation' if family.is_least_squares else 'deviance'} in {fit.response}"
     if fit.absorbed is not None:
         terms += f" and the fixed effects of {words.listing(fit.absorbed.levels)}"
-    elif fit.coefficients[0].term is not None:
+    elif family.has_intercept and fit.coefficients[0].term is not None:
         terms += " and no intercept"
-        measure += " about zero" * (fit.family == "gaussian")
+        measure += " about zero" * family.is_least_squares
     sentence = (
         f"With {terms}, the model explains {words.percent(fit.r2)} of the {measure} over {rows}."
     )
     if fit.absorbed is not None and fit.absorbed.r2_within is not None:
         within = words.percent(fit.absorbed.r2_within)
         sentence += f" The terms explain {within} of what the fixed effects leave."
-    if fit.family == "gaussian":
+    if family.is_least_squares:
         sentence += f" Its residual standard deviation is {words.number(fit.sigma)}."
     # Folds that keep a chosen model's terms flatter it.
     if (tested := fit.diagnostics.held_out) and not chosen:
@@ -305,11 +295,12 @@ def _doubts(fit: Fit) -> list[str]:
         )
     normal = checks.shapiro_wilk or checks.jarque_bera
     # With many rows any real table fails the test, and the estimates are normal all the same.
-    matters = fit.n_rows < _NORMAL_ENOUGH_FROM_ROWS or fit.family != "gaussian"
+    response = response_in_fit(fit)
+    matters = fit.n_rows < _NORMAL_ENOUGH_FROM_ROWS or not response.family.is_least_squares
     if normal and _alarms(normal) and matters and not misfit(fit):
         claim = "The errors are not normal"
-        if fit.family != "gaussian":
-            claim = f"The responses are not spread as a {model_name(fit)} expects"
+        if not response.family.is_least_squares:
+            claim = f"The responses are not spread as a {response.model_name} expects"
         sentences.append(
             f"{claim} ({words.p_value(normal.p)}), which matters most for prediction intervals."
         )
@@ -330,13 +321,13 @@ def _doubts(fit: Fit) -> list[str]:
 
 
 def _may_be_a_panel(fit: Fit) -> bool:
-    """HC3 errors are too small there, so they must not be recommended."""
+    """Say whether the rows look like a panel, for which HC3 errors would be too small."""
     units = any(test.df >= _PANEL_LEVELS for test in fit.term_tests)
     return units or fit.absorbed is not None or _below(fit.diagnostics.durbin_watson, 1.2)
 
 
 def _both_errors(fit: Fit, changed: list[Coefficient]) -> list[str]:
-    """The levels of a large factor are only counted."""
+    """Name each coefficient with both its errors. A large factor's levels are only counted."""
     large = {test.term for test in fit.term_tests if test.df > MANY_LEVELS}
     named = [
         f"{c.name} (error {words.number(c.robust.std_error)} rather than "

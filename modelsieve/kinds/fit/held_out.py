@@ -1,4 +1,4 @@
-"""A binomial fit's probabilities for rows that it has not seen: their ROC and calibration."""
+"""A fit's probabilities for rows that it has not seen: their ROC and calibration."""
 
 from dataclasses import replace
 from typing import Literal
@@ -9,7 +9,7 @@ from scipy import special
 
 from modelsieve.design import Design
 from modelsieve.kinds.fit.covariance import known_dependence
-from modelsieve.kinds.fit.estimation import Estimate, prior_weights, unswept
+from modelsieve.kinds.fit.estimation import Estimate, unswept
 from modelsieve.schemas.fit import HeldOut, Test
 from modelsieve.stats.families.discrimination import Calibration, Ranking
 from modelsieve.stats.families.irls import refit_glm
@@ -38,7 +38,7 @@ def held_out(
         method, eta = _by_folds(fitted, progress)
     else:
         method, eta = "one step", _by_one_step(fitted, rows)
-    y, weights = design.y, prior_weights(design)
+    y, weights = design.y, design.prior_weights
     if not (tested := np.isfinite(eta)).all():
         y, eta, weights = y[tested], eta[tested], None if weights is None else weights[tested]
     if not len(y) or y.max() == 0 or y.min() == 1:
@@ -104,7 +104,7 @@ def _by_one_step(fitted: Estimate, rows: Residuals) -> Floats:
 
 
 def _weights(design: Design) -> Floats:
-    weights = prior_weights(design)
+    weights = design.prior_weights
     return np.ones(design.n_rows) if weights is None else weights
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from modelsieve.kinds.fit.wording import response_in_fit
 from modelsieve.schemas.fit import Fit
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.linear import diagnostics
@@ -13,7 +14,7 @@ RESIDUALS = "_residuals"
 
 
 def stored_rows(names: Mapping[str, pl.Series], values: Mapping[str, Floats]) -> pl.DataFrame:
-    """Whole numbers are kept in as few bytes as hold them, and rows 1 to n are not numbered."""
+    """Make the stored table small: whole numbers take few bytes, and rows 1 to n no number."""
     columns = dict(names)
     if np.array_equal(names["row"].to_numpy(), np.arange(1, len(names["row"]) + 1)):
         del columns["row"]
@@ -33,19 +34,19 @@ def influence_table(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> pl.DataFram
         residual = pl.col("response") - pl.col("fitted")
         stored = stored.with_columns(response=residual).rename({"response": "residual"})
     scaled = next(n for n in ("pearson_residual", "weighted_residual", "residual") if n in stored)
-    gaussian = fit.family == "gaussian"
-    dispersion = (fit.sigma or 0.0) ** 2 if gaussian else fit.dispersion or 0.0
+    is_linear = response_in_fit(fit).family.is_least_squares
+    dispersion = (fit.sigma or 0.0) ** 2 if is_linear else fit.dispersion or 0.0
     errors, leverage = stored[scaled].to_numpy(), stored["leverage"].to_numpy()
-    found = measures(errors, leverage, fit.df_residual, dispersion, gaussian)
+    found = measures(errors, leverage, fit.df_residual, dispersion, is_linear)
     return stored.with_columns(pl.DataFrame(found, nan_to_null=True))
 
 
 def measures(
-    errors: Floats, leverage: Floats, df: int, dispersion: float, gaussian: bool
+    errors: Floats, leverage: Floats, df: int, dispersion: float, is_linear: bool
 ) -> dict[str, Floats]:
-    """Hadi's measures and studentised residuals are defined for least squares only."""
+    """Measure each row's influence. Only least squares has Hadi's and studentised residuals."""
     rank, rss = len(errors) - df, dispersion * df
-    if gaussian:
+    if is_linear:
         return diagnostics.influence(errors, leverage, rank, rss)
     variance = np.where(leverage < 1, 1 - leverage, np.nan) * (dispersion or np.nan)
     return {

@@ -1,11 +1,11 @@
-"""The average change in a binomial model's probability that goes with each column."""
+"""The average change in a model's probability that goes with each column."""
 
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.kinds.fit.estimation import Estimate, prior_weights
+from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.linear.sample import sample_rows
 
@@ -20,7 +20,7 @@ class Sample(NamedTuple):
 
 
 def sample_of_rows(fitted: Estimate) -> Sample:
-    """The rows that changes are averaged over."""
+    """Draw the rows that changes are averaged over."""
     size = np.clip(_MOST_CELLS // (fitted.design.n_columns + 1), *_ROWS)
     some, x = sample_rows(fitted.plain.uncoded, int(size))
     return Sample(some, dict(zip(fitted.plain.uncoded_columns.tolist(), x.T, strict=True)))
@@ -31,17 +31,17 @@ def is_binary(values: Floats) -> bool:
 
 
 def probability_changes(fitted: Estimate, sample: Sample) -> Floats:
-    """NaN where a column cannot move alone.
+    """Return the change for each column, or NaN where a column cannot move alone.
 
     A level, or a column of 0s and 1s, is switched on in every row and compared with its baseline.
     A number gets the probability's slope.
     """
     encoding, family = fitted.design.encoding, fitted.family
     changes = np.full(encoding.n_columns, np.nan)
-    if fitted.glm is None or family.name != "binomial":
+    if fitted.glm is None or not family.is_share:
         return changes
     some = sample.rows
-    eta, prior = fitted.glm.eta[some], prior_weights(fitted.design)
+    eta, prior = fitted.glm.eta[some], fitted.design.prior_weights
     shares = np.full(len(some), 1 / len(some)) if prior is None else prior[some] / prior[some].sum()
     slope = shares @ (family.mean(eta + 1e-5) - family.mean(eta - 1e-5)) / 2e-5
     uses = Counter((v.column, v.indicator) for term in encoding.terms for v in term)

@@ -10,7 +10,8 @@ import numpy as np
 from modelsieve.design import Variable
 from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.kinds.fit.margins import is_binary, probability_changes, sample_of_rows
-from modelsieve.kinds.fit.wording import PER_DAY, RESTS_ON, Wording, figure
+from modelsieve.kinds.fit.wording import PER_DAY, RESTS_ON
+from modelsieve.responses.wording import figure
 from modelsieve.stats.kernel import Floats
 from modelsieve.words import counted, day
 
@@ -22,18 +23,18 @@ Term = tuple[Variable, ...]
 
 
 class Meanings:
-    """`probability` is each column's average change in a binomial's, or NaN."""
+    """Words a fit. `probability` is each column's average change in a probability, or NaN."""
 
     def __init__(self, fitted: Estimate) -> None:
         self.fitted, self.sample = fitted, sample_of_rows(fitted)
         self.probability = probability_changes(fitted, self.sample)
         self.design, self.encoding = fitted.design, fitted.design.encoding
-        self.words = Wording.of(fitted.design, fitted.family)
+        self.words = fitted.design.response.wording
         alone = len(self.encoding.terms) == 1 and self.design.absorbed is None
         self.fixed = "" if alone else ", other terms held fixed"
 
     def of_coefficients(self) -> list[str]:
-        """For the kept coefficients, in order."""
+        """Return a sentence for each kept coefficient, in order."""
         solution, kept = self.fitted.solution, self.fitted.kept.tolist()
         sentences = [self._intercept(solution.coefficients[0])] if solution.intercept else []
         for term, start in zip(self.encoding.terms, self.encoding.starts, strict=False):
@@ -44,7 +45,7 @@ class Meanings:
         return [f"{sentence}." for sentence in sentences]
 
     def of_term(self, t: int) -> str | None:
-        """For a factor or a spline that stands alone: its widest contrast that has rows enough."""
+        """Word the widest contrast, among those with rows enough, of a lone factor or spline."""
         (variable, *rest), columns = self.encoding.terms[t], self.encoding.columns([t])
         if rest or len(columns) < 2 or self._others(self.encoding.terms[t]):
             return None
@@ -92,13 +93,13 @@ class Meanings:
         return uses
 
     def _others(self, term: Term) -> list[Term]:
-        """The other terms that read this one's column."""
+        """Return the other terms that read this one's column."""
         uses = [] if term[0].indicator else self._uses[term[0].column]
         return [other for other in uses if other is not term]
 
     @cached_property
     def _rows(self) -> dict[str, Floats]:
-        """Of each factor's levels."""
+        """The number of rows at each level of each factor."""
         shares = self.encoding.shares.items()
         return {name: np.multiply(own, self.design.n_rows).round() for name, own in shares}
 
@@ -115,7 +116,7 @@ class Meanings:
         else:
             factors = any(variable.levels for variable in variables)
             origin = " where every term is 0" + " and each factor is at its first level" * factors
-        return self.words.level(float(estimate)) + origin
+        return self.design.response.at_level(float(estimate)) + origin
 
     def _column(self, term: Term, column: int, places: tuple[int, ...]) -> str:
         estimate, variable, others = float(self._b[column]), term[0], self._others(term)
@@ -150,12 +151,12 @@ class Meanings:
         return f"{step} is associated with {change}"
 
     def _step(self, variable: Variable, column: int) -> tuple[str, float]:
-        """A change that is neither lost in the column's spread nor far beyond it, and its size."""
+        """Word and size a step that is neither lost in the column's spread nor far beyond it."""
         name, values = variable.column, self.sample.columns[column]
         with np.errstate(all="ignore"):
             spread = float(values.std())
         if variable.log:
-            is_elasticity = self.words.multiplied and self.words.family.name != "binomial"
+            is_elasticity = self.words.multiplied and not self.fitted.family.is_share
             if is_elasticity or spread < math.log(2) / 2:
                 return f"A 1% higher {name}", math.log(1.01)
             return f"Doubling {name}", math.log(2)

@@ -30,8 +30,7 @@ from modelsieve.stats.kernel import Floats, Progress, no_progress
 from modelsieve.stats.linear import diagnostics
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import Triangle, solve
-
-_STAGES = 4
+from modelsieve.stats.progress import stages
 
 
 def fit_design(
@@ -47,52 +46,54 @@ def fit_design(
 ) -> Outcome[Fit]:
     """Fit every term of a design; for some of them, pass `design.subset(terms)`.
 
-    A Gaussian `triangle` of the same rows and columns saves a pass over the rows. The columns of
-    `candidates`, a design of the same rows, are tested for curvature too.
+    A least-squares `triangle` of the same rows and columns saves a pass over the rows. The columns
+    of `candidates`, a design of the same rows, are tested for curvature too.
     """
-    assert design.response is not None
-
-    def stage(done: int) -> Progress:
-        return lambda _, __: progress(done, _STAGES)
-
+    estimating, measuring, inferring, checking = stages(progress, 4)
     kind = standard_errors or default_errors(design)
-    fitted = estimate(design, triangle=triangle, progress=stage(0))
-    family, gaussian = fitted.family, fitted.glm is None
-    rows = fitted.residuals(hc3=kind == "hc3", progress=stage(1))
-    inference = infer(fitted, rows, kind, design.dependence, lags, stage(2))
-    by_row, influence = _by_row(fitted, rows), _influence(fitted, rows)
+    fitted = estimate(design, triangle=triangle, progress=estimating)
+    response, family = design.response, fitted.family
+    rows = fitted.residuals(hc3=kind == "hc3", progress=measuring)
+    inference = infer(fitted, rows, kind, design.dependence, lags, inferring)
+    own_rows, by_row, influence = (
+        fitted.by_row(rows),
+        _by_row(fitted, rows),
+        _influence(fitted, rows),
+    )
 
-    columns = columns_triangle(fitted, stage(3))
-    vif, condition_number = _collinearity(fitted, columns, stage(3))
-    tested, tables = held_out(fitted, rows, stage(3)) if family.name == "binomial" else (None, {})
+    columns = columns_triangle(fitted, checking)
+    vif, condition_number = _collinearity(fitted, columns, checking)
+    tested, tables = held_out(fitted, rows, checking) if family.is_share else (None, {})
     checked = checks.diagnose(
         fitted,
         rows,
-        influence["studentized"] if gaussian else by_row["quantile_residual"],
+        (influence | by_row).get("studentized" if family.is_least_squares else "quantile_residual"),
         condition_number=condition_number,
         curvature=checks.curvature(fitted, rows, candidates),
         held_out=tested,
         names=names,
-    )
+    ).model_copy(update=response.diagnostics(own_rows))
 
     overdispersed, related = checks.is_overdispersed(checked), known_dependence(design)
     safer = _safer_errors(design, kind, overdispersed)
-    robust = None if safer is None else infer(fitted, rows, safer, related, lags, stage(3))
+    robust = None if safer is None else infer(fitted, rows, safer, related, lags, checking)
     meanings = Meanings(fitted)
     lines = coefficients(fitted, inference, robust, meanings, columns, vif, confidence)
-    null = null_deviance(fitted, stage(3))
+    null = null_deviance(fitted)
     r2 = max(1 - fitted.deviance / null, 0.0) if null else math.nan
     null_df = design.n_rows - fitted.solution.intercept
     fit = Fit(
-        response=design.response.names[0],
+        response=response.label,
         n_rows=design.n_rows,
         n_dropped=design.n_dropped,
         coefficients=lines,
         aliased=[design.encoding.names[j] for j in np.flatnonzero(~fitted.kept)],
         term_tests=term_tests(fitted, inference, meanings, vif),
         r2=r2,
-        adj_r2=1 - (1 - r2) * null_df / fitted.df if gaussian and fitted.df else None,
-        sigma=math.sqrt(fitted.dispersion) if gaussian else None,
+        adj_r2=1 - (1 - r2) * null_df / fitted.df
+        if family.is_least_squares and fitted.df
+        else None,
+        sigma=math.sqrt(fitted.dispersion) if family.is_least_squares else None,
         df_residual=fitted.df,
         f_test=overall_test(fitted, inference, null),
         scores=scores(fitted, rows),
@@ -102,11 +103,11 @@ def fit_design(
         family=family.name,
         link=family.link,
         family_reason=design.family_reason,
-        event=design.event,
+        event=response.event,
         deviance=fitted.deviance,
         null_deviance=null,
         dispersion=fitted.dispersion,
-        theta=family.theta if family.name == "negative_binomial" else None,
+        theta=family.theta if family.has_theta else None,
         converged=fitted.converged,
         separation=separating_terms(fitted),
         n_imputed=design.n_imputed,
@@ -123,12 +124,14 @@ def fit_design(
             changed=[c.name for c in lines if _changes(c, 1 - confidence)],
         ),
         absorbed=_absorption(fitted),
+        **response.results(own_rows),
     )
     tables[RESIDUALS] = stored_rows(names.columns(design.rows), by_row)
     # New counts get intervals that hold, even where the errors asked for do not.
     trusted = robust if overdispersed and robust is not None else inference
     record = record_of(fitted, trusted, rows, confidence, overdispersed)
-    return Outcome(fit, cautions(fitted, fit, influence, names), tables, record.to_model())
+    warnings = cautions(fitted, fit, own_rows, influence, names)
+    return Outcome(fit, warnings, tables, record.to_model())
 
 
 def _by_row(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
@@ -138,24 +141,22 @@ def _by_row(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
         weighted = fitted.design.weights is not None
         return columns | {"weighted_residual": rows.weighted} if weighted else columns
     mu = fitted.family.mean(fitted.glm.eta)
-    return {
-        "fitted": mu,
-        "response": y,
-        "leverage": rows.leverage,
-        "pearson_residual": rows.weighted,
-        "quantile_residual": checks.normal_scores(fitted, mu),
-    }
+    measures = {"leverage": rows.leverage, "pearson_residual": rows.weighted}
+    if not fitted.family.has_mean:
+        return {"fitted": mu, **measures}
+    quantile = checks.normal_scores(fitted, mu)
+    return {"fitted": mu, "response": y, **measures, "quantile_residual": quantile}
 
 
 def _influence(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
-    """The measures that tests and warnings rest on. The rest wait until their table is read."""
+    """Return the measures that tests and warnings rest on. The rest wait for their table."""
     given = rows.weighted, rows.leverage, len(rows.raw) - fitted.df, fitted.dispersion * fitted.df
     found = {"leverage": rows.leverage, "cook": diagnostics.cooks_distance(*given)}
     return found if fitted.glm else found | {"studentized": diagnostics.studentized(*given)}
 
 
 def _collinearity(fitted: Estimate, columns: Triangle, progress: Progress) -> tuple[Floats, float]:
-    """Each term's VIF, and the condition number."""
+    """Return each term's VIF, and the condition number."""
     solution = fitted.solution if columns is fitted.triangle else solve(columns)
     encoding = fitted.design.encoding
     r, inverse = solution.r[1:, 1:], solution.r_inverse[1:, 1:]
@@ -167,7 +168,7 @@ def _collinearity(fitted: Estimate, columns: Triangle, progress: Progress) -> tu
 def _safer_errors(
     design: Design, kind: StandardErrors, overdispersed: bool
 ) -> StandardErrors | None:
-    """The errors that the data call for, where those asked for fall short of them."""
+    """Return the errors that the data call for, where those asked for fall short of them."""
     related = known_dependence(design)
     if related is not None and kind != "cluster":
         # Newey–West errors that the caller chose for a panel already allow for its clusters.

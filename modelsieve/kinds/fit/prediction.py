@@ -1,11 +1,11 @@
 """Predictions from a stored linear model, on the response's own scale."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from modelsieve.design import Design, apply_encoding, unseen_warnings
 from modelsieve.errors import InputError
@@ -13,9 +13,10 @@ from modelsieve.kinds.base import Model
 from modelsieve.kinds.fit.calibration import interval_width
 from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.fit.rows import BY_NUMBER
-from modelsieve.kinds.predictions import lacking, placed, with_intervals
+from modelsieve.kinds.predictions import lacking, placed, unlogged
+from modelsieve.responses.base import Coefficients
+from modelsieve.responses.registry import response_of
 from modelsieve.schemas.base import Predictions, PredictOptions
-from modelsieve.stats.families.distribution import quantiles
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.basis import Centred
@@ -72,7 +73,7 @@ def evaluate(model: LinearModel, design: Design) -> Evaluation:
 
 
 def _breaks(z: SplitMatrix, relations: Floats, noise: Floats) -> Bools:
-    """The rows in which z·`relations` is more than rounding, for some aliased column."""
+    """Mark the rows in which z·`relations` is more than rounding, for some aliased column."""
     broken, sizes = np.zeros(len(z.dense), bool), None
     for first in range(0, len(noise), _RELATIONS_AT_ONCE):
         some, sizes = slice(first, first + _RELATIONS_AT_ONCE), sizes or z.mapped(np.abs)
@@ -87,11 +88,11 @@ def predict_with(
     options: PredictOptions,
     evaluate: Callable[[LinearModel, Design], Evaluation] = evaluate,
 ) -> Predictions:
-    """Each row's prediction and interval. `options.model` is the caller's to resolve."""
+    """Return each row's prediction and interval. `options.model` is the caller's to resolve."""
     if table.is_empty():
         return Predictions(predictions=[], lower=[], upper=[])
     design = apply_encoding(model.encoding, table)
-    warnings = []
+    model, warnings = _completed(model, options)
     if design.n_dropped:
         warnings.append(
             f"There is no prediction in {design.n_dropped:,} of the rows, for a missing input."
@@ -122,6 +123,14 @@ def predict_with(
     return placed(bands, design.rows, table.height, warnings)
 
 
+def _completed(model: LinearModel, options: PredictOptions) -> tuple[LinearModel, list[str]]:
+    """Let the model's response add its own part, such as a baseline hazard."""
+    given = Coefficients(model.centre, model.coefficients, model.covariance_root)
+    response = response_of(model.family.name, model.family.link)
+    found, warnings = response.completed(given, model.of_response, options)
+    return replace(model, coefficients=found.values, covariance_root=found.root), warnings
+
+
 def _bands(
     model: LinearModel,
     design: Design,
@@ -132,30 +141,28 @@ def _bands(
     warnings: list[str],
 ) -> list[Floats]:
     family, confidence = model.family, options.confidence or model.confidence
-    exposure = _exposure(model, table, warnings)[design.rows]
+    predicted = response_of(family.name, family.link).predicted
+    if model.exposure is not None:
+        eta = eta + np.log(_exposure(model.exposure, table, warnings)[design.rows])
     of_mean = options.interval == "mean"
     unknown: Floats | float = 0.0
     if model.encoding.imputation is not None and not of_mean:
         unknown = design.imputation_variance(model.coefficients[int(model.encoding.intercept) :])
-    if of_mean or family.name == "binomial":
+    if of_mean or not family.has_quantiles:
         margin = critical_t(confidence, model.df) * np.sqrt(variance + unknown)
-        if family.name == "gaussian":
-            return with_intervals(eta, margin, model.smearing)
-        return [family.mean(at) * exposure for at in (eta, eta - margin, eta + margin)]
-
-    noise = model.dispersion / _weights(model, table, warnings)[design.rows]
-    width = interval_width(model, confidence)
-    if model.calibration is None:
-        # Few clusters make the coefficients' part less sure than the noise.
-        variance = variance * (critical_t(confidence, model.df) / width) ** 2
-    if family.name == "gaussian":
-        return with_intervals(eta, width * np.sqrt(noise + unknown + variance), model.smearing)
-    mu, tail = np.exp(eta) * exposure, max(float(special.ndtr(-width)), 1e-15)
-    return [mu, *(quantiles(family, at, mu, noise, variance + unknown) for at in (tail, 1 - tail))]
+        bands = [predicted(at) for at in (eta, eta - margin, eta + margin)]
+    else:
+        noise = model.dispersion / _weights(model, table, warnings)[design.rows]
+        width, mu = interval_width(model, confidence), predicted(eta)
+        if model.calibration is None:
+            # Few clusters make the coefficients' part less sure than the noise.
+            variance = variance * (critical_t(confidence, model.df) / width) ** 2
+        bands = [mu, *(family.quantiles(z, mu, noise, variance + unknown) for z in (-width, width))]
+    return unlogged(bands, model.smearing)
 
 
 def _weights(model: LinearModel, table: pl.DataFrame, warnings: list[str]) -> Floats:
-    """New rows' weights. One that is not given is taken as that of a row of average variance."""
+    """Return new rows' weights. One that is not given is that of a row of average variance."""
     if model.weights is None:
         return np.ones(table.height)
     weights = _optional(table, model.weights)
@@ -167,26 +174,24 @@ def _weights(model: LinearModel, table: pl.DataFrame, warnings: list[str]) -> Fl
     return np.where(weights > 0, weights, model.typical_weight)
 
 
-def _exposure(model: LinearModel, table: pl.DataFrame, warnings: list[str]) -> Floats:
-    if model.exposure is None:
-        return np.ones(table.height)
-    exposure = _optional(table, model.exposure)
+def _exposure(name: str, table: pl.DataFrame, warnings: list[str]) -> Floats:
+    exposure = _optional(table, name)
     if (exposure < 0).any():
         at = int(np.argmax(exposure < 0))
         raise InputError(
-            f"rows: column {model.exposure!r} holds {exposure[at]:g} in row {at + 1}, but an "
+            f"rows: column {name!r} holds {exposure[at]:g} in row {at + 1}, but an "
             "exposure cannot be negative."
         )
     if np.isnan(exposure).any():
         warnings.append(
-            f"Where {model.exposure!r} is not given, the prediction is a rate: the count for an "
+            f"Where {name!r} is not given, the prediction is a rate: the count for an "
             "exposure of 1."
         )
     return np.where(np.isnan(exposure), 1.0, exposure)
 
 
 def _optional(table: pl.DataFrame, name: str) -> Floats:
-    """A column that new rows need not have, as NaN where they lack it."""
+    """Read a column that new rows need not have, as NaN where they lack it."""
     try:
         column = find_column(table, name, "rows")
     except InputError:

@@ -50,7 +50,7 @@ def check_label(label: str | None, table: pl.DataFrame) -> str | None:
 
 
 def check_errors(options: ErrorOptions, design: Design) -> StandardErrors:
-    """The standard errors asked for, or else the design's own."""
+    """Return the standard errors asked for, or else the design's own."""
     kind = options.standard_errors or default_errors(design)
     if kind == "cluster" and design.clusters is None:
         raise InputError(
@@ -85,7 +85,7 @@ def _check_size(design: Design) -> None:
     effects = 0 if design.absorbed is None else design.absorbed.df
     spare = design.n_rows - size - effects
     # A table of counts may be saturated, since its variance needs no estimate.
-    needed = int(design.family != "poisson" and design.trials is None)
+    needed = int(not design.response.may_be_saturated)
     # With as many coefficients as rows, only aliased columns can leave a degree of freedom.
     if spare < 0 or (spare < needed and solve(reduce(swept(design, unswept(design)))).rank == size):
         counted = f"{size:,} coefficients" + f" and {effects:,} absorbed effects" * bool(effects)

@@ -1,7 +1,8 @@
 """The stored linear model: a versioned record that later releases must still read."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,14 +11,15 @@ from scipy.linalg import lapack
 from modelsieve.design import Encoding
 from modelsieve.design.absorption import StoredEffects
 from modelsieve.kinds.base import Model
-from modelsieve.stats.families.family import GAUSSIAN, Family
+from modelsieve.responses.registry import family_of
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.least_squares import with_aliased
 
 VERSION = 3
 """Version 2 held the triangle square, and always the covariance."""
-_EFFECTS = "absorbed."
+_EFFECTS, _OF_RESPONSE = "absorbed.", "response."
 
 
 class Domain(NamedTuple):
@@ -41,7 +43,7 @@ class LinearModel:
     coefficients' covariance, on `df` degrees of freedom. `dispersion` scales the variance of a new
     row with no imputed cell, on `noise_df`. `typical_weight` is that of a row of average variance,
     and `smearing` is set after a log response. `calibration` holds rising sizes of held-out errors,
-    in standard deviations.
+    in standard deviations. `of_response` is whatever else its kind of response stores.
     """
 
     encoding: Encoding
@@ -61,6 +63,7 @@ class LinearModel:
     domain: Domain | None = None
     effects: StoredEffects | None = None
     calibration: Floats | None = None
+    of_response: Mapping[str, Floats] = field(default_factory=dict)
 
     def averaged(
         self,
@@ -71,7 +74,7 @@ class LinearModel:
         *,
         centre: Floats | None = None,
     ) -> Self:
-        """The same response under other coefficients, the intercept first.
+        """Return a model of the same response with other coefficients, the intercept first.
 
         With a `centre` for X's columns, the intercept is η at that point.
         """
@@ -90,7 +93,7 @@ class LinearModel:
         )
 
     def to_model(self) -> Model:
-        """Numbers that may be infinite or NaN are arrays, since JSON has neither.
+        """Pack the model. Numbers that may be infinite or NaN are arrays, as JSON has neither.
 
         The triangle is packed, and a covariance that follows from it is left out.
         """
@@ -126,6 +129,7 @@ class LinearModel:
             arrays["covariance_root"] = self.covariance_root
         if self.effects is not None:
             arrays |= {_EFFECTS + name: array for name, array in self.effects.arrays.items()}
+        arrays |= {_OF_RESPONSE + name: array for name, array in self.of_response.items()}
         return Model(values, {k: np.atleast_1d(v) for k, v in arrays.items() if v is not None})
 
     @classmethod
@@ -143,11 +147,10 @@ class LinearModel:
             root = _classical_root(domain, dispersion) if root is None else root
         assert root is not None
         if values["absorbed"] is not None:
-            own = {k.removeprefix(_EFFECTS): arrays[k] for k in arrays if k.startswith(_EFFECTS)}
-            effects = StoredEffects(values["absorbed"], own)
+            effects = StoredEffects(values["absorbed"], model.arrays_under(_EFFECTS))
         return cls(
             encoding=Encoding.from_json(values["encoding"]),
-            family=Family(values["family"], values["link"], values["theta"]),
+            family=family_of(values["family"], values["link"], values["theta"]),
             centre=arrays["centre"],
             level=float(arrays["level"][0]),
             coefficients=arrays["coefficients"],
@@ -163,11 +166,12 @@ class LinearModel:
             domain=domain,
             effects=effects,
             calibration=arrays.get("calibration"),
+            of_response=model.arrays_under(_OF_RESPONSE),
         )
 
     @classmethod
     def _from_format_1(cls, model: Model) -> Self:
-        """A Gaussian model, with its covariance as R⁻¹ and either σ² or an HC3 meat."""
+        """Read a Gaussian model, with its covariance as R⁻¹ and either σ² or an HC3 meat."""
         values, arrays = model.values, model.arrays
         kept, r_inverse, variance = arrays["kept"], arrays["r_inverse"], arrays["variance"][0]
         root = r_inverse * math.sqrt(variance)
@@ -175,7 +179,7 @@ class LinearModel:
             root = r_inverse @ square_root(arrays["meat"])
         return cls(
             encoding=Encoding.from_json(values["encoding"]),
-            family=GAUSSIAN,
+            family=family_of("gaussian"),
             centre=arrays["shift"][:-1],
             level=float(arrays["shift"][-1]),
             coefficients=with_aliased(arrays["shifted"], kept),

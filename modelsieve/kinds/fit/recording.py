@@ -3,10 +3,9 @@
 import numpy as np
 
 from modelsieve.design.absorption import StoredEffects
-from modelsieve.kinds.fit.estimation import Estimate, prior_weights
+from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.kinds.fit.record import Domain, LinearModel
 from modelsieve.stats.absorption import Swept
-from modelsieve.stats.families.family import Family, family_of
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import with_aliased
@@ -17,16 +16,18 @@ def record_of(
     fitted: Estimate, inference: Inference, rows: Residuals, confidence: float, overdispersed: bool
 ) -> LinearModel:
     design, solution, working = fitted.design, fitted.solution, fitted.data.weights
-    assert design.response is not None
+    response, eta = design.response, fitted.eta(rows)
     weights = design.weights if fitted.family.has_dispersion else None
-    reach = float((rows.own_leverage if working is None else rows.own_leverage / working).max())
+    leverage = rows.own_leverage
+    if working is not None:
+        leverage = leverage[working > 0] / working[working > 0]
     with np.errstate(over="ignore"):
         smearing = float(np.exp(rows.raw).mean()) if design.response.log else None
     centre = fitted.triangle.shift[:-1].copy()
     centre[solution.kept] = solution.shift[:-1]
     return LinearModel(
         encoding=design.encoding,
-        family=_widened(fitted, rows) if overdispersed else fitted.family,
+        family=response.overdispersed(fitted.by_row(rows)) if overdispersed else fitted.family,
         centre=centre,
         level=float(solution.shift[-1]),
         coefficients=with_aliased(solution.shifted, solution.kept),
@@ -38,27 +39,18 @@ def record_of(
         smearing=smearing,
         weights=None if weights is None else design.weights_column,
         typical_weight=1.0 if weights is None else float(1 / np.mean(1 / weights)),
-        exposure=design.exposure_column,
+        exposure=response.exposure,
         # Swept columns do not say where the rows themselves lay.
-        domain=Domain(solution.kept, solution.aliases, solution.r_inverse, reach)
+        domain=Domain(solution.kept, solution.aliases, solution.r_inverse, float(leverage.max()))
         if design.absorbed is None
         else None,
         effects=_effects(fitted, rows),
-    )
-
-
-def _widened(fitted: Estimate, rows: Residuals) -> Family:
-    """Overdispersed Poisson counts keep their means, and get intervals that hold them."""
-    if fitted.family.name != "poisson":
-        return fitted.family
-    design = fitted.design
-    return family_of("negative_binomial").with_theta(
-        design.y, fitted.eta(rows), prior_weights(design)
+        of_response=response.stored(design.y, eta, design.prior_weights, lambda: design.x),
     )
 
 
 def _dispersion(fitted: Estimate) -> float:
-    """Without what imputed cells add, since each new row then adds its own."""
+    """Return the dispersion less what imputed cells add, since each new row adds its own."""
     design = fitted.design
     if fitted.glm is not None or not design.n_imputed:
         return fitted.dispersion

@@ -3,14 +3,15 @@
 from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.figures import fit_charts
-from modelsieve.kinds.fit.findings import fit_answer, fit_opening, model_name
+from modelsieve.kinds.fit.findings import fit_answer, fit_opening
 from modelsieve.kinds.fit.tables import fit_tables
+from modelsieve.kinds.fit.wording import response_in_fit
 from modelsieve.reports.base import Report
 from modelsieve.schemas.fit import Fit, FitSpec
 
 
 def report(job: Finished[FitSpec, Fit]) -> Report:
-    fit, name = job.result, model_name(job.result)
+    fit, name = job.result, response_in_fit(job.result).model_name
     return Report(
         title=f"{words.capital(name)} of {fit.response}",
         answer=lambda: fit_opening(fit) + fit_answer(fit),

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from modelsieve.design.cells import level_names
 from modelsieve.stats.kernel import Ints
+from modelsieve.tables.cells import level_names
 from modelsieve.tables.columns import unnamed
 from modelsieve.words import listing
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from modelsieve.kinds.fit.estimation import Estimate, prior_weights
+from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.schemas.fit import Scores, Test
 from modelsieve.stats.inference.student import f_p
 from modelsieve.stats.inference.wald import Inference
@@ -13,8 +13,9 @@ from modelsieve.stats.search.criteria import information_penalty
 
 
 def scores(fitted: Estimate, rows: Residuals) -> Scores:
-    design, family, n = fitted.design, fitted.family, fitted.design.n_rows
-    k, weights = fitted.rank + family.extra_parameters, prior_weights(design)
+    design, family = fitted.design, fitted.family
+    n = round(family.sample_size(design.y))
+    k, weights = fitted.rank + family.extra_parameters, design.prior_weights
     deviance = 0.0 if fitted.perfect else fitted.deviance
     loss = -2 * family.log_likelihood_at(deviance, design.y, weights, design.trials)
     return Scores(
@@ -26,7 +27,7 @@ def scores(fitted: Estimate, rows: Residuals) -> Scores:
 
 
 def overall_test(fitted: Estimate, inference: Inference, null_deviance: float) -> Test | None:
-    """From the deviance that the terms explain, or Wald's where that would not hold."""
+    """Test all terms by the deviance that they explain, or by Wald's F where that would fail."""
     solution = fitted.solution
     slopes = np.arange(solution.rank) >= solution.intercept
     count = int(slopes.sum())
@@ -43,11 +44,11 @@ def overall_test(fitted: Estimate, inference: Inference, null_deviance: float) -
 
 
 def _leave_one_out(fitted: Estimate, rows: Residuals) -> float:
-    """Without a row, one Newton step moves its η by −h/(1 − h) times its working residual."""
+    """Score each row at its η moved by −h/(1 − h) times its working residual: one Newton step."""
     if (rows.leverage == 1).any():
         return math.nan
     if fitted.glm is None:
         errors = rows.weighted / (1 - rows.leverage)
         return float(errors @ errors)
     eta = fitted.glm.eta - rows.raw * rows.leverage / (1 - rows.leverage)
-    return fitted.family.deviance(fitted.design.y, eta, prior_weights(fitted.design))
+    return fitted.family.deviance(fitted.design.y, eta, fitted.design.prior_weights)

@@ -8,7 +8,7 @@ import polars as pl
 from modelsieve import words
 from modelsieve.kinds.fit.findings import differs_under_other_errors, errors_name
 from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
-from modelsieve.kinds.fit.wording import MANY_LEVELS, PER_DAY, SCALES
+from modelsieve.kinds.fit.wording import MANY_LEVELS, PER_DAY, response_in_fit
 from modelsieve.reports import frames, vocabulary
 from modelsieve.reports.base import Column, Table, View
 from modelsieve.schemas.fit import Coefficient, Fit, Test
@@ -19,7 +19,7 @@ _STANDARDISED = "The estimate for one standard deviation of the predictor, which
 
 
 def fit_tables(fit: Fit, tables: Mapping[str, pl.DataFrame], removed: int = 0) -> dict[str, Table]:
-    """`removed` counts the rows that were taken out as too influential."""
+    """Offer a fit's tables. `removed` counts the rows taken out as too influential."""
     offered = {
         "coefficients": _coefficients(fit),
         "meanings": Table(
@@ -88,18 +88,12 @@ def influence_of_rows(title: str, build: Callable[[], pl.DataFrame]) -> Table:
     )
 
 
-def ratio_name(fit: Fit) -> str | None:
-    """What the exponential of a coefficient is called, where it means something."""
-    if fit.link == "log":
-        return "Ratio of means" if fit.family == "gamma" else "Rate ratio"
-    return {"logit": "Odds ratio", "cloglog": "Hazard ratio"}.get(fit.link)
-
-
 def _coefficients(fit: Fit) -> Table:
-    chosen, ratio = any(c.unadjusted for c in fit.coefficients), ratio_name(fit)
+    response, chosen = response_in_fit(fit), any(c.unadjusted for c in fit.coefficients)
+    ratio, is_share = response.wording.ratio, response.family.is_share
     robust = ["robust_std_error", "robust_p", "robust_lower", "robust_upper"] * bool(fit.robust)
     columns = [*_COLUMNS, *["ratio"] * bool(ratio)]
-    columns += ["probability_change"] * (fit.family == "binomial") + robust
+    columns += ["probability_change"] * is_share + robust
     columns += ["unadjusted_p", "unadjusted_lower", "unadjusted_upper"] * chosen
 
     def build() -> pl.DataFrame:
@@ -114,7 +108,7 @@ def _coefficients(fit: Fit) -> Table:
 
     shown = ["name", "estimate", "std_error", *([] if chosen else ["t", "p"])]
     shown += ["ratio", "ratio_lower", "ratio_upper"] if ratio else ["lower", "upper"]
-    shown += ["probability_change"] if fit.family == "binomial" else ["standardized"] * (not ratio)
+    shown += ["probability_change"] if is_share else ["standardized"] * (not ratio)
     shown += ["robust_std_error", "robust_p"] if differs_under_other_errors(fit) else ["vif"]
     caption = f"With {errors_name(fit.standard_errors, fit.dependence)}."
     caption += " The intervals allow for the search, and the standard errors do not." * chosen
@@ -132,8 +126,9 @@ def dates_note(fit: Fit) -> str:
 
 
 def _coefficient_columns(fit: Fit, chosen: bool) -> dict[str, Column]:
-    ratio, scale = ratio_name(fit), SCALES[fit.link].format(fit.response)
-    is_t = any(c.df for c in fit.coefficients) or fit.family == "gaussian"
+    response = response_in_fit(fit)
+    ratio, scale = response.wording.ratio_heading, response.wording.scale
+    is_t = any(c.df for c in fit.coefficients) or response.family.is_least_squares
     doubt = "One that ends at no effect is of a term that may not belong in the model." * chosen
     safer = words.capital(errors_name(fit.robust.standard_errors, fit.robust)) if fit.robust else ""
     step = "for one unit more, or for a level rather than the first"
@@ -161,7 +156,7 @@ def _coefficient_columns(fit: Fit, chosen: bool) -> dict[str, Column]:
 
 
 def _slopes_first(fit: Fit) -> list[Coefficient]:
-    """Where levels are many they come last, and so hide nothing."""
+    """Order the coefficients so that levels come last where they are many, and hide nothing."""
     sizes = Counter(c.term for c in fit.coefficients)
     if sum(size for size in sizes.values() if size > 1) <= MANY_LEVELS:
         return fit.coefficients
@@ -193,14 +188,15 @@ def _term_tests(fit: Fit) -> Table:
 
 
 def _figures(fit: Fit, removed: int) -> dict[str, float | None]:
-    checks, gaussian = fit.diagnostics, fit.family == "gaussian"
+    checks, response = fit.diagnostics, response_in_fit(fit)
+    is_linear = response.family.is_least_squares
     figures: dict[str, float | None] = {"Rows fitted": fit.n_rows}
     if removed:
         figures |= {"Rows removed as too influential": removed}
     if fit.n_dropped or not removed:
         figures |= {"Rows dropped" + " before that" * bool(removed): fit.n_dropped}
     figures |= {"Residual degrees of freedom": fit.df_residual}
-    if gaussian:
+    if is_linear:
         figures |= {
             "R²": fit.r2,
             "Adjusted R²": fit.adj_r2,
@@ -219,8 +215,7 @@ def _figures(fit: Fit, removed: int) -> dict[str, float | None]:
         "Clusters": fit.dependence.n_clusters if fit.dependence else None,
         "Clusters, the second way": fit.dependence.n_second_clusters if fit.dependence else None,
         "Periods": fit.dependence.n_periods if fit.dependence else None,
-        "Negative binomial θ": fit.theta,
-        "Dispersion": fit.dispersion if fit.family == "gamma" else None,
+        **response.figures(fit),
         "Variance over the family's": checks.pearson_dispersion,
         "AUC, held out": checks.held_out.auc if checks.held_out else None,
         "Brier score, held out": checks.held_out.brier if checks.held_out else None,
@@ -231,7 +226,7 @@ def _figures(fit: Fit, removed: int) -> dict[str, float | None]:
         "AICc": fit.scores.aicc,
         "BIC": fit.scores.bic,
         "Leave-one-out sum of squares"
-        if gaussian
+        if is_linear
         else "One-step leave-one-out deviance": fit.scores.loo,
         "Condition number": checks.condition_number,
         "Durbin–Watson": checks.durbin_watson,
@@ -241,7 +236,8 @@ def _figures(fit: Fit, removed: int) -> dict[str, float | None]:
 
 def _tests(fit: Fit) -> pl.DataFrame:
     checks = fit.diagnostics
-    normal = "Errors are normal" if fit.family == "gaussian" else "Quantile residuals are normal"
+    is_linear = response_in_fit(fit).family.is_least_squares
+    normal = "Errors are normal" if is_linear else "Quantile residuals are normal"
     calibration = checks.held_out.calibration if checks.held_out else None
     tests: list[tuple[str, str, Test | None]] = [
         ("F", "No term matters", fit.f_test),

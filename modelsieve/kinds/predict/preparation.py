@@ -12,6 +12,7 @@ from modelsieve.kinds.base import Cost, Kind, Model, Prepared
 from modelsieve.kinds.predict.outcome import run
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.predict import Origin, Predicted, PredictSpec
+from modelsieve.schemas.terms import Duration, column_of
 
 _ROWS_AT_ONCE = 250_000
 _CELLS_AT_ONCE = 20_000_000
@@ -57,12 +58,12 @@ def prepare_with(
 
 
 def _origin(source: Source, spec: PredictSpec) -> Origin:
-    fitted = source.kind.spec.model_validate(source.spec).model_dump()
-    response = fitted["response"]
+    parsed = source.kind.spec.model_validate(source.spec)
+    fitted, response = parsed.model_dump(), dict(parsed)["response"]
     return Origin(
         kind=fitted["kind"],
         dataset_name=source.dataset_name,
-        response=response if isinstance(response, str) else response["log"],
+        response=response.status if isinstance(response, Duration) else column_of(response),
         event=fitted["event"],
         confidence=spec.confidence or fitted["confidence"],
     )

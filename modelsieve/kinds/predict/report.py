@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fit.wording import event_phrase
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart, Column, Form, Report, Table, View
 from modelsieve.reports.vocabulary import ESTIMATE
+from modelsieve.responses.wording import event_phrase
 from modelsieve.schemas.predict import Origin, Predicted, PredictSpec
 from modelsieve.tables.columns import unnamed
 from modelsieve.words import counted, number, percent

@@ -21,13 +21,13 @@ from modelsieve.kinds.prune.evidence import weighed
 from modelsieve.kinds.prune.refits import Refitter, absorbed_df, needs_refits
 from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.prune import EvidenceOptions, PruneOptions, Pruning, Removal, Step
-from modelsieve.schemas.terms import Log, Missing, Response, Term, column_of, label, parts
+from modelsieve.schemas.terms import Log, Missing, ResponseTerm, Term, column_of, label, parts
 from modelsieve.stats.kernel import Ints, Progress, no_progress
 from modelsieve.stats.linear.prune import Pruned, Rules, needs_log, prune
 from modelsieve.tables.columns import column_type, numbers
 from modelsieve.words import listing
 
-Build = Callable[[Response, Sequence[Term], Ints | None], Design]
+Build = Callable[[ResponseTerm, Sequence[Term], Ints | None], Design]
 """The design of a response and terms, on the rows that have them among these of the table."""
 
 _DEFAULT_ERRORS = ErrorOptions()
@@ -40,7 +40,7 @@ def rules_of(options: PruneOptions) -> Rules:
 
 def prune_design(
     build: Build,
-    response: Response,
+    response: ResponseTerm,
     terms: Sequence[Term],
     options: PruneOptions,
     *,
@@ -71,7 +71,7 @@ def prune_design(
     def steps(spared: Sequence[int]) -> Pruned:
         refits = Refitter(design, on_rows, kind, errors.lags, lambda _, __: progress(0, 1))
         return prune(
-            design.data if design.family == "gaussian" else swept(design, unswept(design)),
+            design.data if design.family.is_least_squares else swept(design, unswept(design)),
             rules_of(options),
             design.encoding.owners,
             design.encoding.parents,
@@ -90,7 +90,7 @@ def prune_design(
         if design.n_dropped and not design.imputes and len(kept) < len(terms):
             final = _on_all_rows(build, response, [terms[t] for t in kept], removed)
         triangle = None
-        if design.family == "gaussian" and not len(removed) and not design.n_dropped:
+        if design.family.is_least_squares and not len(removed) and not design.n_dropped:
             whole = replace(pruned.triangle, n_rows=design.n_rows)
             triangle = whole.subset(design.encoding.columns(kept))
         fitted = fit_design(
@@ -139,7 +139,7 @@ def prune_design(
 
 
 def _to_log(
-    design: Design, response: Response, terms: Sequence[Term], log_ratio: float | None
+    design: Design, response: ResponseTerm, terms: Sequence[Term], log_ratio: float | None
 ) -> list[str]:
     """Only a column that enters as itself, and in no other term, is the service's to transform.
 
@@ -147,7 +147,8 @@ def _to_log(
     """
     if log_ratio is None:
         return []
-    terms = [response, *terms] if design.family == "gaussian" else terms
+    if isinstance(response, str) and "log" in design.response.takes:
+        terms = [response, *terms]
     uses = Counter(
         column_of(p) for term in terms for p in parts(term) if not isinstance(p, Missing)
     )
@@ -167,12 +168,12 @@ def _spans_orders(design: Design, name: str, log_ratio: float) -> bool:
     return bool(needs_log(known, log_ratio)) and not (design.columns[name] <= 0).any()
 
 
-def _on_all_rows(build: Build, response: Response, terms: list[Term], removed: Ints) -> Design:
+def _on_all_rows(build: Build, response: ResponseTerm, terms: list[Term], removed: Ints) -> Design:
     """With the rows that missed only a dropped term, but for any that these terms cannot take."""
     widest = build(response, terms, None)
     usable = ~np.isin(widest.rows, removed)
     with np.errstate(all="ignore"):
-        usable &= np.abs(widest.y) <= LARGEST
+        usable &= np.abs(widest.y_column) <= LARGEST
         for variable in widest.encoding.variables:
             if variable.numeric:
                 usable &= np.abs(widest.values(variable)) <= LARGEST
@@ -202,9 +203,9 @@ def _screening(design: Design, pruned: Pruned, names: RowNames) -> dict[str, pl.
     if pruned.screening is None:
         return {}
     leverage, errors, df, dispersion = pruned.screening
-    gaussian = design.family == "gaussian"
-    found = measures(errors, leverage, df, dispersion, gaussian)
-    shown = ("leverage", "cook", "potential", "residual_function", "hadi") if gaussian else found
+    is_linear = design.family.is_least_squares
+    found = measures(errors, leverage, df, dispersion, is_linear)
+    shown = ("leverage", "cook", "potential", "residual_function", "hadi") if is_linear else found
     removed = np.zeros(design.n_rows, bool)
     removed[pruned.removed] = True
     columns = {**names.columns(design.rows), **{name: found[name] for name in shown}}

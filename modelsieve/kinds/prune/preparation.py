@@ -23,7 +23,7 @@ from modelsieve.kinds.select.evidence import evidence_cost
 from modelsieve.options import StandardErrors
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.prune import PruneSpec, Pruning
-from modelsieve.schemas.terms import Response, Term
+from modelsieve.schemas.terms import ResponseTerm, Term
 from modelsieve.stats.kernel import Ints, Progress
 from modelsieve.stats.linear.prune import MIN_ROWS
 
@@ -83,7 +83,7 @@ def _rebuilt(
     spec: PruneSpec,
     table: pl.DataFrame,
     checked: Design,
-    response: Response,
+    response: ResponseTerm,
     terms: Sequence[Term],
     rows: Ints | None,
 ) -> Design:
@@ -92,8 +92,8 @@ def _rebuilt(
         return checked
     spec = spec.model_copy(update={"response": response, "predictors": list(terms)})
     design = regression_design(spec, table, rows=rows)
-    if design.family != "gaussian" and design.n_rows > checked.n_rows:
-        check_response(spec, design)
+    if design.n_rows > checked.n_rows:
+        check_response(design)
     suspected = checked.suspected and checked.suspected.on(table, design.rows)
     return replace(
         design, suspected=suspected, family_reason=checked.family_reason, left_out=checked.left_out

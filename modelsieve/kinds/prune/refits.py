@@ -16,7 +16,7 @@ from modelsieve.stats.linear.prune import MIN_ROWS, Screening
 
 
 def needs_refits(design: Design, standard_errors: StandardErrors) -> bool:
-    plain = design.family == "gaussian" and design.absorbed is None
+    plain = design.family.is_least_squares and design.absorbed is None
     return not plain or standard_errors != "classical"
 
 
@@ -41,7 +41,7 @@ class Refitter:
         return Screening(rows.leverage, rows.weighted, fitted.df, fitted.dispersion)
 
     def remove(self, rows: Ints) -> tuple[Triangle, Ints] | None:
-        if not np.ptp(np.delete(self.design.y, rows)):
+        if not np.ptp(np.delete(self.design.y_column, rows)):
             return None
         rest = self.on_rows(np.delete(self.design.rows, rows))
         groups = rest.clusters, rest.times

@@ -9,6 +9,7 @@ from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.figures import fit_charts, influence_charts
 from modelsieve.kinds.fit.findings import fit_answer, fit_opening
 from modelsieve.kinds.fit.tables import fit_tables, influence_of_rows
+from modelsieve.kinds.fit.wording import response_in_fit
 from modelsieve.kinds.select.findings import evidence_sentences
 from modelsieve.kinds.select.term_evidence import evidence_chart, evidence_table
 from modelsieve.reports import frames
@@ -110,6 +111,6 @@ def prune_charts(
     if result.averaging is not None:
         offered = {"term_weights": evidence_chart(result.averaging, []), **offered}
     if "screening" in tables and options.max_cook is not None:
-        hadi, when = result.fit.family == "gaussian", ", before pruning"
+        hadi, when = response_in_fit(result.fit).family.is_least_squares, ", before pruning"
         offered |= influence_charts(lambda: tables["screening"], options.max_cook, when, hadi=hadi)
     return offered

@@ -60,6 +60,6 @@ def _coefficients(
     fields = "estimate", "std_error", "conditional_estimate", "lower", "upper"
     return [
         AveragedCoefficient(name=name, **dict(zip(fields, by_name[name], strict=True)))
-        for name in procedure.column_names[procedure.design.absorbed is not None :]
+        for name in procedure.column_names[not procedure.design.reports_intercept :]
         if name in by_name and not np.isnan(by_name[name][2])
     ]

@@ -69,10 +69,10 @@ def check_search(
     searches = filled["search"] not in ("nested", "listed")
     criteria = options.criteria or _default_criteria(searches, wide, crowded)
     filled["criteria"] = list(dict.fromkeys(criteria))
-    if design.family != "gaussian" and (wrong := {"cp", "adj_r2"}.intersection(criteria)):
+    if not design.family.is_least_squares and (wrong := {"cp", "adj_r2"}.intersection(criteria)):
         raise InputError(
             f"criteria: `{min(wrong)}` is for the Gaussian family, and this response is "
-            f"{design.family}. Use `aic` or `bic`."
+            f"{design.family.name}. Use `aic` or `bic`."
         )
     if filled["search"] == "exhaustive" and options.time_limit is None:
         filled["time_limit"] = _DEFAULT_TIME_LIMIT

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from modelsieve import words
 from modelsieve.design.building import named
 from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
+from modelsieve.kinds.fit.wording import response_in_fit
 from modelsieve.kinds.select.frequencies import in_words
 from modelsieve.kinds.select.predictor import Contenders
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
@@ -110,7 +111,9 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
     validation, lead = result.validation, next(iter(winners(result)), None)
     if validation is None or lead is None:
         return []
-    baseline = "the absorbed effects alone" if spec.absorb else "the mean"
+    baseline = "the mean" if response_in_fit(result.fit).family.has_mean else "no terms at all"
+    if spec.absorb:
+        baseline = "the absorbed effects alone"
     chosen = {name: tuple(winner.terms) for name, winner in winners(result).items()}
     compared, new = Contenders.of(validation, chosen), _NEW[validation.held_out]
     own, gains, best = compared.errors[lead], compared.gains, compared.best
@@ -119,16 +122,16 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
         return [f"On {new}, nothing here predicts{hedge} better than {baseline}."]
 
     measure = "squared error" if own.deviance is None else "deviance"
-    figures = (
-        f"a typical error (RMSE) of {words.number(own.rmse)}, against "
-        f"{words.number(validation.mean_only.rmse)}"
-        if own.auc is None
-        else f"an AUC of {own.auc:.2f}"
-    )
+    figures = ""
+    if own.auc is not None:
+        figures = f", with an AUC of {own.auc:.2f}"
+    elif own.rmse is not None:
+        typical, without = words.number(own.rmse), words.number(validation.mean_only.rmse)
+        figures = f", with a typical error (RMSE) of {typical}, against {without}"
     verdict = f"{words.percent(gains[lead])} less" if gains[lead] > 0 else "no less"
     said = [
-        f"On {new}, the model chosen by {CRITERIA[lead]} has {verdict} {measure} than {baseline}, "
-        f"with {figures}."
+        f"On {new}, the model chosen by {CRITERIA[lead]} has {verdict} {measure} than "
+        f"{baseline}{figures}."
     ]
     if compared.preferred != lead:
         rivals = {str(code): f"The model chosen by {name}" for code, name in CRITERIA.items()}
@@ -212,7 +215,10 @@ def _about_the_search(spec: SelectSpec, result: Selection) -> list[str]:
     unproven = [CRITERIA[name] for name, winner in winners(result).items() if not winner.exact]
     if proven:
         terms = words.counted(len(spec.predictors or []), "candidate term")
-        is_approximate = result.fit.family != "gaussian" and result.models[0].rss is not None
+        is_approximate = (
+            not response_in_fit(result.fit).family.is_least_squares
+            and result.models[0].rss is not None
+        )
         said.append(
             f"An exhaustive search proved that no {'such ' * bool(said)}model of the {terms} "
             f"scores better by {words.listing(proven, 9)}"

@@ -80,8 +80,10 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
 
     validated = validation = None
     if spec.validate_:
-        validated = validate_search(procedure, rows, evidence is not None, lambda: tick(1))
-        validation = describe_validation(procedure, rows, lead.family, found, validated)
+        validated = validate_search(
+            procedure, rows, lead.family, evidence is not None, lambda: tick(1)
+        )
+        validation = describe_validation(procedure, rows, found, validated)
     predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
     selection = Selection(
         **describe_search(procedure, scorer, found),
@@ -110,7 +112,7 @@ def _narrowed(procedure: Procedure, rows: Rows, model: Bools) -> tuple[Design, T
     """A model's design, in the caller's order of terms, and its triangle if the search has it."""
     design, chosen = procedure.design, np.flatnonzero(model[procedure.places]).tolist()
     fitter, triangle = rows.study.predictor, None
-    if design.family == "gaussian" and isinstance(fitter, GaussianFitter):
+    if design.family.is_least_squares and isinstance(fitter, GaussianFitter):
         columns = procedure.column_places[design.encoding.columns(chosen) + 1] - 1
         triangle = fitter.problem.triangle.subset(columns)
     return design.subset(chosen), triangle

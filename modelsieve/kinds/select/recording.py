@@ -24,21 +24,25 @@ def winner_record(
     fitted, kind = estimate(design, triangle=triangle, progress=progress), default_errors(design)
     residuals = fitted.residuals(hc3=kind == "hc3", progress=progress)
     inference = infer(fitted, residuals, kind, design.dependence, None, progress)
-    overdispersed = lead.family.name != design.family
+    overdispersed = type(lead.family) is not type(design.family)
     return record_of(fitted, inference, residuals, lead.confidence, overdispersed)
 
 
 def average_record(rows: Rows, evidence: Evidence, lead: LinearModel) -> LinearModel:
     """Return the stored model of the average over all models, whose response is the `lead`'s."""
     design, posterior = rows.design, evidence.posterior
-    encoding = design.encoding.subset(np.flatnonzero(posterior.terms).tolist())
+    used = design.subset(np.flatnonzero(posterior.terms).tolist())
     # The posterior's variance is of whitened rows if they are dependent, and holds what imputed
     # cells add. Neither is a new row's noise, so the lead's dispersion then stands in.
-    plain = design.family == "gaussian" and not rows.occasions and not design.n_imputed
+    plain = design.family.is_least_squares and not rows.occasions and not design.n_imputed
     dispersion = posterior.variance if plain else None
     record = lead.averaged(
-        encoding, posterior.mean, evidence.covariance, dispersion, centre=posterior.centre
+        used.encoding, posterior.mean, evidence.covariance, dispersion, centre=posterior.centre
     )
+    if lead.of_response:
+        eta = posterior.mean[0] + (used.x - posterior.centre) @ posterior.mean[1:]
+        own = design.response.stored(design.y, eta, design.prior_weights, lambda: used.x)
+        record = replace(record, of_response=own)
     record = replace(record, df=evidence.df)
     if design.absorbed is None:
         return record

@@ -9,8 +9,7 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.design.dependence import cluster_codes, shares_periods
-from modelsieve.kinds.fit.estimation import Estimate, estimate, prior_weights, swept, unswept
-from modelsieve.stats.families.family import family_of
+from modelsieve.kinds.fit.estimation import Estimate, estimate, swept, unswept
 from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter, least_squares_fitter
 from modelsieve.stats.fitters.gaussian.compression import is_compressible
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
@@ -46,12 +45,12 @@ def is_dependent(design: Design) -> bool:
 
 def searches_the_likelihood(design: Design) -> bool:
     """Clusters, time order and fixed effects need least squares: on a working response, if so."""
-    return design.family != "gaussian" and not is_dependent(design) and design.absorbed is None
+    return not (design.family.is_least_squares or is_dependent(design) or design.absorbed)
 
 
 def _has_large_factor(design: Design, candidates: Candidates) -> bool:
     """Whether the widest term is worth eliminating from a likelihood, and has levels alone."""
-    if not is_compressible(candidates, design.n_rows):
+    if design.family.couples_rows or not is_compressible(candidates, design.n_rows):
         return False
     widths, terms = np.diff(design.encoding.starts), design.encoding.terms
     return all(v.levels for t in np.flatnonzero(widths == widths.max()) for v in terms[t])
@@ -69,7 +68,7 @@ def splitter_of(design: Design) -> Splitter:
     clusters, absorbed = design.clusters, design.absorbed
     if absorbed and not is_dependent(design) and max(absorbed.sizes) >= _LEVELS_TO_HOLD_OUT:
         clusters = absorbed.codes[np.argmax(absorbed.sizes)]
-    strata = design.y.astype(np.int64) if design.event is not None else None
+    strata = None if design.trials is not None else design.family.strata(design.y)
     return splitter_for(design.n_rows, clusters, design.times, strata)
 
 
@@ -117,7 +116,7 @@ class Rows:
         rows = cls(design, candidates, Samples(splitter_of(design)), tick)
         if is_dependent(design):
             rows = replace(rows, occasions=_occasions(design))
-        elif design.family == "gaussian" or design.absorbed is None:
+        elif design.family.is_least_squares or design.absorbed is None:
             return rows
         # Unwhitened, noise would pass for signal. So start from the kept terms, and then improve.
         keys = _panel_terms(design)
@@ -141,14 +140,14 @@ class Rows:
 
     @cached_property
     def study(self) -> Study:
-        design, weights = self.design, prior_weights(self.design)
+        design, weights = self.design, self.design.prior_weights
         predictor: Fitter
-        if design.family == "gaussian" or design.absorbed is not None:
+        if design.family.is_least_squares or design.absorbed is not None:
             predictor = self._least_squares(self.working)
         else:
             kind = FactorFitter if _has_large_factor(design, self.candidates) else LikelihoodFitter
             predictor = kind.of(
-                design.data, family_of(design.family, design.link), self.candidates,
+                design.data, design.y, design.family, self.candidates,
                 self.samples, self.tick, offset=design.offset, trials=design.trials,
             )  # fmt: skip
         chooser = predictor
@@ -164,12 +163,14 @@ class Rows:
         """The least-squares problem of all the columns, clear of any absorbed effects."""
         design = self.design
         if (
-            design.family == "gaussian"
+            design.family.is_least_squares
             and design.learns
             and not (design.large_terms or design.absorbed)
         ):
             return Data.of(design.x, design.y, design.weights)  # Imputed once, for every pass.
-        return design.data if design.family == "gaussian" else swept(design, self.unswept_working)
+        return (
+            design.data if design.family.is_least_squares else swept(design, self.unswept_working)
+        )
 
     @cached_property
     def unswept_working(self) -> Data:
@@ -177,7 +178,7 @@ class Rows:
         if self.pilot is None or self.pilot.fitted.glm is None:
             return unswept(design)
         family, eta = self.pilot.fitted.family, self.pilot.fitted.glm.eta
-        errors, weights = family.working(design.y, eta, prior_weights(design))
+        errors, weights = family.working(design.y, eta, design.prior_weights)
         target = eta + errors - (0.0 if design.offset is None else design.offset)
         return replace(with_response(unswept(design), target), weights=weights)
 
@@ -222,9 +223,10 @@ class Rows:
     @property
     def _dispersion(self) -> Dispersion:
         design = self.design
-        if not searches_the_likelihood(design) or design.family == "gamma":
+        if not searches_the_likelihood(design) or design.family.has_dispersion:
             return "free"
-        return "one" if design.event is not None else "at_least_one"
+        is_fixed = design.trials is None and design.family.fixes_variance(design.y)
+        return "one" if is_fixed else "at_least_one"
 
     @property
     def _groups(self) -> Ints | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.estimation import prior_weights
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.tally import aliased_in, spread
@@ -29,11 +29,12 @@ _OUTER_FOLDS = 2**32
 class ValidatedSearch:
     """A ValidatedSearch holds what came of repeating the whole search inside each fold.
 
-    `held_out` has the η of each way of predicting. `chosen` is folds by criteria by terms, and
-    `aliased` counts the folds that lost rank.
+    `held_out` has the η of each way of predicting, and `deviances` its total in each fold. `chosen`
+    is folds by criteria by terms, and `aliased` counts the folds that lost rank.
     """
 
     held_out: OutOfFold
+    deviances: dict[str, Floats]
     chosen: Bools
     aliased: int
 
@@ -49,7 +50,11 @@ def plan_for_folds(plan: Plan) -> Plan:
 
 
 def validate_search(
-    procedure: Procedure, rows: Rows, with_average: bool, advance: Callable[[], None]
+    procedure: Procedure,
+    rows: Rows,
+    family: Family,
+    with_average: bool,
+    advance: Callable[[], None],
 ) -> ValidatedSearch:
     """Choose and fit again on each fold's training rows, and predict its test rows."""
     plan, n_columns = plan_for_folds(procedure.plan), rows.design.n_columns
@@ -57,7 +62,8 @@ def validate_search(
     smallest = min(len(split.train) for split in splits)
     with_full = not procedure.is_wide_on(smallest)
     names = [*plan.criteria, "mean_only", *["full_model"] * with_full, *["average"] * with_average]
-    chosen, lost_ranks = [], []
+    y, weights = rows.design.y, rows.study.weights
+    chosen, lost_ranks, deviances = [], [], []
 
     def predict(number: int, split: Split) -> dict[str, Floats]:
         key = number + 1  # Key 0 is that of all the rows.
@@ -74,23 +80,25 @@ def validate_search(
             estimates = np.vstack((estimates, mean))
         chosen.append(choices.models[0])
         lost_ranks.append(lost_rank)
+        eta_of = partial(relearnt.held_out_eta, estimates)
+        deviances.append(family.held_out_deviance(y, weights, split.train, split.test, eta_of))
         advance()
-        return dict(zip(names, relearnt.held_out_eta(estimates, split.test).T, strict=True))
+        return dict(zip(names, eta_of(split.test).T, strict=True))
 
     held_out = cross_validate(splits, predict)
     # Among our own marks of missing values, a fold is expected to lose rank.
     aliased = 0 if rows.design.n_imputed else sum(lost_ranks)
-    return ValidatedSearch(held_out, np.array(chosen), aliased)
+    by_name = dict(zip(names, np.transpose(deviances), strict=True))
+    return ValidatedSearch(held_out, by_name, np.array(chosen), aliased)
 
 
 def describe_validation(
     procedure: Procedure,
     rows: Rows,
-    family: Family,
     found: SearchResult,
     validated: ValidatedSearch,
 ) -> Validation:
-    errors = _errors(rows.design, family, validated.held_out)
+    errors = _errors(rows.design, validated)
     for c, name in enumerate(procedure.plan.criteria):
         winner = found.winner(name)
         same = winner is not None and (validated.chosen[:, c] == winner).all(axis=1).mean()
@@ -106,10 +114,11 @@ def describe_validation(
     )
 
 
-def _errors(design: Design, family: Family, held_out: OutOfFold) -> dict[str, dict[str, Any]]:
-    y, weights, folds = design.y[held_out.rows], prior_weights(design), held_out.folds
+def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, Any]]:
+    family, held_out, weights = design.family, validated.held_out, design.prior_weights
+    y, folds = design.y[held_out.rows], held_out.folds
     weights = np.ones(len(y)) if weights is None else weights[held_out.rows]
-    sizes, gaussian = np.bincount(folds, weights), family.name == "gaussian"
+    sizes = np.bincount(folds, weights)
 
     def by_fold(losses: Floats) -> Floats:
         return np.asarray(np.bincount(folds, weights * losses) / sizes)
@@ -117,17 +126,17 @@ def _errors(design: Design, family: Family, held_out: OutOfFold) -> dict[str, di
     def overall(values: Floats) -> float:
         return float(sizes @ values / sizes.sum())
 
-    baseline, errors = by_fold(family.deviances(y, held_out.predictions["mean_only"])), {}
+    baseline, errors = validated.deviances["mean_only"] / sizes, {}
     unit = overall(baseline) or np.nan
     for name, eta in held_out.predictions.items():
-        mu, deviances = family.mean(eta), by_fold(family.deviances(y, eta))
-        squares = deviances if gaussian else by_fold(np.square(y - mu))
+        mu, deviances = family.mean(eta), validated.deviances[name] / sizes
+        squares = by_fold(np.square(y - mu)) if family.has_mean else np.full(len(sizes), np.nan)
         errors[name] = {
             "mse": overall(squares),
             "rmse": overall(squares) ** 0.5,
             "se": spread(squares).se,
-            "deviance": None if gaussian else overall(deviances),
-            "auc": _auc(y, mu, weights, folds) if family.name == "binomial" else None,
+            "deviance": None if family.is_least_squares else overall(deviances),
+            "auc": _auc(y, mu, weights, folds) if family.is_share else None,
             "gain": 1 - overall(deviances) / unit,
             "gain_se": spread((baseline - deviances) / unit).se,
         }

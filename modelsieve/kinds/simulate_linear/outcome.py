@@ -13,7 +13,7 @@ from modelsieve.schemas.simulate_linear import (
     SimulateLinearSpec,
 )
 from modelsieve.stats.kernel import Progress
-from modelsieve.stats.search.simulation import simulate
+from modelsieve.stats.simulation import simulate
 
 _ERRORS = ("rmse", "rmspe", "ise", "excess_deviance")
 
@@ -38,7 +38,7 @@ def draw(
 def summarise(
     spec: SimulateLinearSpec, procedure: Procedure, draws: Arrays
 ) -> Outcome[LinearSimulation]:
-    rmspe, is_gaussian = draws["rmspe"], spec.design.family == "gaussian"
+    rmspe, is_linear = draws["rmspe"], procedure.design.family.is_least_squares
     true, total, methods = true_model(spec.design, procedure), len(rmspe), {}
     columns: dict[str, object] = {"replicate": np.arange(1, total + 1)}
     for c, name in enumerate(spec.criteria or []):
@@ -56,7 +56,7 @@ def summarise(
             rmse=spread(draws["rmse"][:, c]),
             rmspe=spread(rmspe[:, c]),
             ise=spread(draws["ise"][:, c]),
-            excess_deviance=None if is_gaussian else spread(draws["excess_deviance"][:, c]),
+            excess_deviance=None if is_linear else spread(draws["excess_deviance"][:, c]),
             selected_counts=procedure.by_term(tally.term_counts),
             models=tally.shares,
         )

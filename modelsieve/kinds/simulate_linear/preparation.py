@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design import check_terms, rows_left
+from modelsieve.design.response import check_lacks, check_link
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared, Replicated
 from modelsieve.kinds.select.checks import check_replicates, check_search
@@ -15,18 +16,17 @@ from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.tally import QUEUED_FROM
 from modelsieve.kinds.simulate_linear.outcome import draw, summarise
 from modelsieve.kinds.simulate_linear.truth import truth_of
+from modelsieve.responses.registry import NAMES, response_of, response_type
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.simulate_linear import (
     LinearDesign,
     LinearSimulation,
     SimulateLinearSpec,
 )
-from modelsieve.stats.families.family import family_of, links_of
-from modelsieve.stats.search.simulation import Normal, Truth
+from modelsieve.stats.simulation import Normal, Truth
 from modelsieve.words import listing
 
 _DEFAULT_ROWS = 100
-_PARAMETERS = {"trials": "binomial", "theta": "negative_binomial", "shape": "gamma"}
 _LARGEST_LOG_MEAN = 25
 
 
@@ -41,7 +41,7 @@ def prepare(
     predictors, design = check_terms(table, named, limits, "design.predictors")
     intercept, coefficients = _coefficients(given, design.encoding.names)
     filled = _response(given) | {"intercept": float(intercept), "coefficients": coefficients}
-    design = replace(design, family=given.family, link=family_of(given.family, given.link).link)
+    design = replace(design, response=response_of(given.family, given.link))
     if given.dataset is None:
         filled["n"] = n = given.n or _DEFAULT_ROWS
         rows = f"`design.n` is {n:,}"
@@ -49,7 +49,7 @@ def prepare(
         filled["predictors"], n, rows = predictors, design.n_rows, rows_left(design)
     spec = spec.model_copy(update={"design": given.model_copy(update=filled)})
     spec, procedure = check_search(spec, table, predictors, design, n, rows)
-    if design.link == "log":
+    if design.family.link == "log":
         _check_means(truth_of(spec.design, procedure))
     run = Replicated(
         spec.replicates, partial(draw, spec, procedure), partial(summarise, spec, procedure)
@@ -83,20 +83,23 @@ def _check_source(design: LinearDesign) -> None:
 
 
 def _response(design: LinearDesign) -> dict[str, object]:
-    """The link and the family's own parameter, by default 1."""
-    family, links = design.family, links_of(design.family)
-    if design.link not in (None, *links):
-        raise InputError(f"design.link: `{family}` takes {listing(links)}, not `{design.link}`.")
-    given = {field: owner for field, owner in _PARAMETERS.items() if getattr(design, field)}
-    for field, owner in (given | ({"sigma": "gaussian"} if design.sigma != 1 else {})).items():
-        if owner != family:
+    """Fill in the link, and the field that says how noisy the family is, by default with 1."""
+    response = response_type(design.family)
+    check_lacks(response, {}, "simulate")
+    check_link(response, design.link, "design.link")
+    for owner in NAMES:
+        field = response_type(owner).noise_field
+        if field is None or field == response.noise_field:
+            continue
+        if getattr(design, field) != LinearDesign.model_fields[field].default:
             raise InputError(
                 f"design.{field}: it describes a `{owner}` response, and `design.family` is "
-                f"`{family}`. Change one of them."
+                f"`{design.family}`. Change one of them."
             )
-    own = [field for field, owner in _PARAMETERS.items() if owner == family]
-    defaults = {field: 1 if field == "trials" else 1.0 for field in own if field not in given}
-    return {"link": design.link or links[0], **defaults}
+    filled: dict[str, object] = {"link": design.link or response.family_type.links[0]}
+    if response.noise_field is not None:
+        filled[response.noise_field] = getattr(design, response.noise_field) or 1
+    return filled
 
 
 def _check_means(truth: Truth) -> None:

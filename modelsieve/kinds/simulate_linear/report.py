@@ -17,18 +17,12 @@ from modelsieve.kinds.select.frequencies import (
 from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Column, Report, Table
 from modelsieve.reports.vocabulary import CRITERIA
+from modelsieve.responses.registry import response_type
 from modelsieve.schemas.simulate_linear import LinearSimulation, SimulateLinearSpec
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MODELS = {
-    "gaussian": "linear",
-    "binomial": "binomial",
-    "poisson": "Poisson",
-    "negative_binomial": "negative binomial",
-    "gamma": "gamma",
-}
 _COLUMNS = {
     "exact_rate_se": Column("Standard error", "Of the figure to its left.", "percent"),
     "overfit_rate": Column("Too large", "How often other terms joined the true ones.", "percent"),
@@ -43,7 +37,7 @@ def report(job: Finished[SimulateLinearSpec, LinearSimulation]) -> Report:
     result, methods = job.result, job.result.methods
     errors = {CRITERIA[name]: own.rmspe for name, own in methods.items()}
     return Report(
-        title=f"Criteria compared on a known {_MODELS[job.spec.design.family]} model",
+        title=f"Criteria compared on a known {response_type(job.spec.design.family).title} model",
         answer=lambda: [*_answer(result), *search_limits(job.spec), about_search(job.spec.search)],
         tables={
             "methods": Table(

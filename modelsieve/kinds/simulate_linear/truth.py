@@ -1,27 +1,23 @@
 """From a checked design to the model that the replicates are drawn from."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.responses.registry import family_of
 from modelsieve.schemas.simulate_linear import LinearDesign
-from modelsieve.stats.families.family import family_of
+from modelsieve.stats.families.family import MAX_THETA
 from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.search.simulation import Normal, Response, Truth
+from modelsieve.stats.simulation import Normal, Truth
 
 
 def truth_of(design: LinearDesign, procedure: Procedure) -> Truth:
     x: Floats | Normal = procedure.searched.x
     if design.dataset is None:
         x = Normal(procedure.n, design.correlation, design.structure == "equal", procedure.places)
-    family = family_of(design.family, design.link)
-    response = Response(
-        replace(family, theta=design.theta or family.theta),
-        design.sigma**2 / (design.shape or design.trials or 1),
-    )
+    family = family_of(design.family, design.link, design.theta or MAX_THETA)
+    dispersion = design.sigma**2 / (design.shape or design.trials or 1)
     beta = _beta(design, procedure)
-    return Truth(x, design.intercept, beta, response, true_model(design, procedure))
+    return Truth(x, design.intercept, beta, family, dispersion, true_model(design, procedure))
 
 
 def true_model(design: LinearDesign, procedure: Procedure) -> Bools:

@@ -7,7 +7,6 @@ from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.select.tally import as_draws, joined
 from modelsieve.schemas.stability import StabilitySpec
-from modelsieve.stats.families.family import family_of
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.fitter import Fits, TestErrors
@@ -37,7 +36,7 @@ def draw(
         weight = np.where(weight > 0, weight, np.nan)
         batch = as_draws(choices) | {"mse": errors.squares / weight}
         batch["aliased"] = study.predictor.loses_rank(rows.study.predictor)
-        if rows.design.family != "gaussian":
+        if not rows.design.family.is_least_squares:
             batch["deviance"] = errors.deviance / weight
         if bootstrap:
             batch["coefficients"] = study.predictor.estimates(fits)[:, : len(plan.criteria)]
@@ -61,7 +60,7 @@ def _test(rows: Rows, study: Study, fits: Fits) -> TestErrors:
     design, fitter = rows.design, study.predictor
     if design.absorbed is None:
         return fitter.test(fits)
-    family = rows.pilot.fitted.family if rows.pilot else family_of("gaussian")
+    family = rows.pilot.fitted.family if rows.pilot else design.family
     test = fitter.samples.splits[0].test
     y, weights = design.y[test], study.weights[test]
     eta = rows.held_out_eta(fitter.estimates(fits)[0], test).T

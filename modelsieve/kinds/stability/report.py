@@ -25,6 +25,7 @@ from modelsieve.kinds.select.frequencies import (
 from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Column, Headline, Report, Table
 from modelsieve.reports.vocabulary import CRITERIA, CRITERION_HEADINGS, interval
+from modelsieve.responses.registry import family_of
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.stability import BootstrapCoefficient, Stability, StabilitySpec
 from modelsieve.schemas.terms import label
@@ -62,7 +63,7 @@ def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     drawn = words.counted(result.replicates, "split" if spec.resample == "split" else "resample")
     kept = [label(term) for term in spec.keep]
     said = about_dependence(spec) + _about_terms(result, kept) + about_imputation(result.n_imputed)
-    if spec.family not in ("auto", "gaussian"):
+    if spec.family != "auto" and not family_of(spec.family).is_least_squares:
         event = "" if spec.event is None else f", whose event is {spec.event}"
         said.append(f"The models are of the {spec.family.replace('_', ' ')} family{event}.")
     previous = None

@@ -82,7 +82,7 @@ def _candidates(plan: Plan) -> list[dict[Winner, float]]:
 
 def _scoring_family(family: Family, y: Floats, etas: Floats, weights: Floats) -> Family:
     """Negative binomial deviances compare only under one θ: that of the best held-out means."""
-    if family.name != "negative_binomial":
+    if not family.has_theta:
         return family
     pilot = replace(family, theta=1.0)
     return family.with_theta(

@@ -8,9 +8,9 @@ import numpy as np
 
 from modelsieve import words
 from modelsieve.design.building import named
-from modelsieve.kinds.fit.wording import event_phrase
 from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
+from modelsieve.responses.wording import event_phrase
 from modelsieve.schemas.train import Effect, Trained, TrainSpec, Winner
 
 NAMES: dict[Winner, str] = {

@@ -46,7 +46,7 @@ def learn(
     learnt.models["mean"] = AdditiveModel(training.null_intercept, np.zeros(training.n_columns))
     if "additive" in plan.methods:
         learnt.posterior = fit_additive(training, spec.interactions, progress, bands=split is None)
-    elif training.family.name == "negative_binomial" or _needs_pilot(training):
+    elif training.family.has_theta or _needs_pilot(training):
         learnt.posterior = fit_straight(training, progress)
     if learnt.posterior:
         training = replace(training, family=learnt.posterior.family)

@@ -6,12 +6,12 @@ import polars as pl
 from modelsieve.design import left_out_warning
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit.cautions import dropped_rows
-from modelsieve.kinds.fit.wording import Wording
 from modelsieve.kinds.train.choice import Choice, choose, unvalidated
 from modelsieve.kinds.train.effects import EffectSummary
 from modelsieve.kinds.train.learners import Learnt
 from modelsieve.kinds.train.plan import Plan
 from modelsieve.kinds.train.recording import trained_model
+from modelsieve.responses.wording import Wording
 from modelsieve.schemas.train import Method, PenaltyPath, Trained, TrainedCoefficient
 from modelsieve.stats.additive.model import AdditiveModel, blend
 from modelsieve.stats.families.discrimination import Ranking
@@ -31,14 +31,11 @@ _MOST_PATH_COLUMNS = 500
 def summarise(plan: Plan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome[Trained]:
     spec, design, training, posterior = plan.spec, plan.design, plan.training, learnt.posterior
     choice = choose(plan, held_out) if held_out else unvalidated(plan, learnt)
-    assert posterior is not None and design.response is not None
+    assert posterior is not None
     shares = np.array(list(choice.shares.values()))
     model = blend([learnt.models[name] for name in choice.shares], shares)
     stored = trained_model(plan, training, model, choice, posterior)
-    effects, wording = (
-        EffectSummary(design.encoding, training, model),
-        Wording.of(design, plan.family),
-    )
+    effects, wording = EffectSummary(design.encoding, training, model), design.response.wording
     probabilities = learnt.chances if "subset" in choice.shares else None
     probabilities = posterior.probabilities if "additive" in choice.shares else probabilities
     width = critical_t(spec.confidence, stored.response.df)
@@ -63,13 +60,13 @@ def summarise(plan: Plan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome
         effects=effects.described(posterior.bands, width, probabilities),
         coefficients=_coefficients(plan, stored.effects, wording),
         path=_path(plan, penalised[0], learnt.tuned[penalised[0]]) if penalised else None,
-        response=design.response.names[0],
+        response=design.response.label,
         scale=wording.scale,
-        family=design.family,
-        link=design.link,
-        event=design.event,
+        family=design.family.name,
+        link=design.family.link,
+        event=design.response.event,
         family_reason=design.family_reason,
-        theta=stored.response.family.theta if design.family == "negative_binomial" else None,
+        theta=stored.response.family.theta if design.family.has_theta else None,
         n_rows=design.n_rows,
         n_dropped=design.n_dropped,
         n_imputed=design.n_imputed,
@@ -83,7 +80,7 @@ def summarise(plan: Plan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome
 
 def _auc(plan: Plan, choice: Choice) -> float | None:
     y = plan.design.y[choice.tested]
-    if plan.design.family != "binomial" or not (y.any() and (y < 1).any()):
+    if not plan.family.is_share or not (y.any() and (y < 1).any()):
         return None
     if plan.design.absorbed:  # Leaving a row out moves its level's effect against it.
         return None

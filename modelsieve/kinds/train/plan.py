@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.estimation import prior_weights
 from modelsieve.kinds.select.study import splitter_of
 from modelsieve.schemas.train import Method, TrainSpec, Winner
 from modelsieve.stats.absorption import Factors
-from modelsieve.stats.families.family import Family, family_of
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, Csr, SplitMatrix, dummies
 from modelsieve.stats.penalised.tuning import Penalty
@@ -34,7 +33,7 @@ class Plan:
 
     @property
     def family(self) -> Family:
-        return family_of(self.design.family, self.design.link)
+        return self.design.family
 
     @property
     def models(self) -> list[Winner]:
@@ -67,7 +66,7 @@ class Plan:
 
     @cached_property
     def weights(self) -> Floats:
-        weights = prior_weights(self.design)
+        weights = self.design.prior_weights
         return np.ones(self.design.n_rows) if weights is None else weights
 
     @cached_property

@@ -19,7 +19,7 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
     if options.model is not None:
         raise InputError("model: this job keeps only the model that won. Leave `model` out.")
     trained = TrainedModel.from_model(model)
-    of_mean = options.interval == "mean" or trained.response.family.name == "binomial"
+    of_mean = options.interval == "mean" or not trained.response.family.has_quantiles
 
     def evaluate(_: LinearModel, design: Design) -> Evaluation:
         """Held-out errors hold the model's uncertainty, so only a mean's interval adds it."""

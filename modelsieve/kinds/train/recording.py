@@ -35,7 +35,6 @@ def trained_model(
     for shape in model.shapes:
         for first, last in shape.columns:
             used[first:last] = True
-    assert design.response is not None
     response = LinearModel(
         encoding=design.encoding,
         family=posterior.family,
@@ -50,12 +49,12 @@ def trained_model(
         smearing=float(np.mean(np.exp(training.y - fitted))) if design.response.log else None,
         weights=design.weights_column,
         typical_weight=1.0 if design.weights is None else float(1 / np.mean(1 / design.weights)),
-        exposure=design.exposure_column,
+        exposure=design.response.exposure,
         effects=effects,
     )
     rows, held_out = choice.tested, choice.eta
     inflation: Floats | float = 1.0
-    if design.absorbed and design.family == "gaussian" and len(rows):
+    if design.absorbed and design.family.is_least_squares and len(rows):
         # A prediction adds the doubt about its levels' effects, so the errors must not hold it.
         inflation = np.sqrt(1 - training.leverage(plan.weights)[rows])
     if not len(rows):
@@ -82,7 +81,7 @@ def _calibrated(
     design, family, excess = plan.design, model.family, np.zeros((2, 1))
     y, weights = design.y[rows], plan.weights[rows]
     added: Floats | float = 0.0
-    if family.name == "gaussian":
+    if family.is_least_squares:
         errors, at = inflation * (y - held_out), eta if design.absorbed else held_out
         unknown = design.imputation_variance(model.coefficients[1:])[rows]
         points, sizes = error_sizes(at, errors * np.sqrt(weights))

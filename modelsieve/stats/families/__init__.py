@@ -1,1 +1,4 @@
-"""The distributions that a response may have: their formulas, and how each is fitted."""
+"""What a likelihood must supply, and the ways of fitting one that are written once over that.
+
+The likelihoods themselves are in `modelsieve.responses`. Read `family` first.
+"""

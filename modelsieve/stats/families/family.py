@@ -1,219 +1,333 @@
-"""A response's distribution with its link, for whole arrays. `formulas` has the rows' kernels."""
+"""A family is a likelihood with its link: all that the statistics know of a kind of response.
+
+Throughout, η is the linear predictor with any offset, and `weights` are R's prior weights: the
+caller's own, times any trials. `y` has an entry for each row, which only its family looks inside.
+That is a number for most, and may be several, such as a time and a status.
+
+A likelihood need not be a sum over rows. Its information in η is then diag(curvature) − CᵀC, and
+the family supplies that `coupling` C. A partial likelihood has this form. So has one with several
+linear predictors, once they are stacked as rows of one η.
+"""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize, special
+from scipy import special
 
 from modelsieve.options import FamilyName, Link
-from modelsieve.stats.families import formulas
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.families import compiled, newton
+from modelsieve.stats.families.compiled import Kernels, Loss, Targets
+from modelsieve.stats.families.elementary import LARGEST_EXPONENT
+from modelsieve.stats.families.links import LINKS
+from modelsieve.stats.kernel import Bools, Floats, Ints
 
 MAX_THETA = 1e8
-"""The θ of counts that vary no more than Poisson counts do."""
-_MIN_THETA = 1e-6
+"""A θ this large has no effect, as that of counts which vary no more than Poisson counts do."""
 
-_CODES: dict[tuple[FamilyName, Link], int] = {
-    ("gaussian", "identity"): formulas.GAUSSIAN,
-    ("binomial", "logit"): formulas.LOGIT,
-    ("binomial", "probit"): formulas.PROBIT,
-    ("binomial", "cloglog"): formulas.CLOGLOG,
-    ("poisson", "log"): formulas.POISSON,
-    ("negative_binomial", "log"): formulas.NEGATIVE_BINOMIAL,
-    ("gamma", "log"): formulas.GAMMA,
-}
+FEW_DIGITS = 1e-3
+"""A tail this small loses digits as 1 less the other, and is worth computing on its own."""
+
+_LARGEST_RESIDUAL = 1e6
+_MOST_UNCERTAINTY = 2.0
+"""Beyond this variance a gamma factor piles up at 0, and its upper quantiles would fall again."""
+_LEAST_TAIL = 1e-300
+
+
+class Evaluation(NamedTuple):
+    """The loss at some η, with each row's deviance, score and curvature at its weight."""
+
+    loss: Loss
+    deviances: Floats
+    score: Floats
+    curvature: Floats
+
+    @property
+    def objective(self) -> float:
+        return self.loss.deviance
+
+
+class Tails(NamedTuple):
+    """The chances of a response below the one seen, equal to it, and above it."""
+
+    below: Floats
+    at: Floats
+    above: Floats
 
 
 @dataclass(frozen=True)
-class Family:
-    """`theta` is the negative binomial's, whose variance is μ + μ²/θ.
+class Family(ABC):
+    """A likelihood. `theta` is its own parameter, if it `has_theta` to estimate."""
 
-    Throughout, η includes any offset, a binomial y is the share of its trials that are events, and
-    `weights` are R's prior weights: the caller's own, times the trials.
-    """
-
-    name: FamilyName
     link: Link
     theta: float = MAX_THETA
 
-    @property
-    def code(self) -> int:
-        """What the kernels of `formulas` know it by."""
-        return _CODES[self.name, self.link]
+    name: ClassVar[FamilyName]
+    links: ClassVar[tuple[Link, ...]]
+    """Those that it takes, its usual one first."""
+    is_least_squares: ClassVar[bool] = False
+    """Whether the deviance is the squared error of η, so that one regression fits it."""
+    has_dispersion: ClassVar[bool] = False
+    """Whether its variance has a free scale, such as σ²."""
+    has_theta: ClassVar[bool] = False
+    has_intercept: ClassVar[bool] = True
+    """If false, adding a constant to η changes nothing. A fit's intercept is then no parameter."""
+    has_mean: ClassVar[bool] = True
+    """Whether `mean` predicts y, so that y has errors, a variance and a distribution about it."""
+    is_share: ClassVar[bool] = False
+    """Whether y is the share of a row's trials that are events, so that `mean` is a probability."""
+
+    # What every family supplies.
 
     @property
-    def has_dispersion(self) -> bool:
-        """Whether the variance has a free scale: σ², or one over the gamma's shape."""
-        return self.name in ("gaussian", "gamma")
+    @abstractmethod
+    def kernels(self) -> Kernels: ...
+
+    @abstractmethod
+    def level(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        """Return nearly the intercept of the model with no terms, which must always be finite."""
+
+    @abstractmethod
+    def saturated(self, y: Floats, weights: Floats, trials: Floats | None) -> float:
+        """Return the log-likelihood at a deviance of 0, without any part that `profile` has."""
+
+    # What a family overrides where the default does not hold for it.
 
     @property
     def is_canonical(self) -> bool:
-        """Whether the likelihood's curvature is the expected one."""
-        return self.code in (formulas.GAUSSIAN, formulas.LOGIT, formulas.POISSON)
+        """Whether the likelihood's curvature is the expected one, whatever y is."""
+        return True
+
+    def targets(self, y: Floats, weights: Floats | None = None) -> Targets:
+        """Arrange rows for the kernels, which then hold θ fixed."""
+        prior = np.ones(len(y)) if weights is None else flat(weights)
+        return Targets(flat(y), prior, np.empty(0), np.empty(0, np.int64), np.empty((0, 0)))
+
+    def free_targets(self, y: Floats, weights: Floats | None = None) -> Targets:
+        """Arrange rows so that the loss also steps in θ, and compares fits whose θ differ."""
+        return self.targets(y, weights)
+
+    def free_saturated(self, y: Floats, weights: Floats, trials: Floats | None) -> float:
+        """Return the log-likelihood from which the deviance of `free_targets` is measured."""
+        return self.saturated(y, weights, trials)
+
+    def start(self, y: Floats, weights: Floats | None = None) -> Floats:
+        """Return a first η, near the link of y itself."""
+        return self.linear(y)
+
+    def at_bounds(self, y: Floats) -> list[Bools]:
+        """Mark the rows that only an infinite η fits exactly: those at −∞, then any at +∞."""
+        return []
+
+    def sample_size(self, y: Floats, repeats: Floats | None = None) -> float:
+        """Return the n of criteria such as BIC."""
+        return len(y) if repeats is None else float(repeats.sum())
+
+    def strata(self, y: Floats) -> Ints | None:
+        """Return classes of rows that every fold should have its share of."""
+        return None
+
+    def fixes_variance(self, y: Floats) -> bool:
+        """Say whether such responses cannot vary more than the family says, as a yes or no."""
+        return False
+
+    # A family that `has_mean` also describes single responses.
+
+    def variance(self, mu: Floats) -> Floats:
+        """Return V(μ), a row's variance at a weight and a dispersion of 1."""
+        raise NotImplementedError
+
+    def draw(self, random: np.random.Generator, mu: Floats, dispersion: float) -> Floats:
+        """Draw responses whose variance is `dispersion` times V(μ)."""
+        raise NotImplementedError
+
+    def tails(self, y: Floats, mu: Floats, dispersion: Floats, trials: Floats | None) -> Tails:
+        """Return where each response falls in its distribution."""
+        raise NotImplementedError
+
+    def quantiles(
+        self, z: float, mu: Floats, dispersion: ArrayLike, uncertainty: ArrayLike = 0.0
+    ) -> Floats:
+        """Return new responses' quantile at Φ(z), where their η has the variance `uncertainty`."""
+        raise NotImplementedError
+
+    # The rest follows from those.
 
     @property
-    def is_count(self) -> bool:
-        return self.name in ("poisson", "negative_binomial")
+    def couples_rows(self) -> bool:
+        return bool(self.kernels.coupling)
+
+    @property
+    def has_quantiles(self) -> bool:
+        """Whether a prediction's interval is for a new response, and not for a probability."""
+        return self.has_mean and not self.is_share
 
     @property
     def extra_parameters(self) -> int:
-        """What R's `AIC` counts beside the coefficients: σ², θ or the shape."""
-        return int(self.name not in ("binomial", "poisson"))
+        """What R's `AIC` counts beside a fit's rank, which includes an intercept."""
+        return int(self.has_dispersion) + int(self.has_theta) - int(not self.has_intercept)
 
     def mean(self, eta: ArrayLike) -> Floats:
-        """The inverse link, for an array of any shape."""
-        return formulas.means(self.code, _flat(eta)).reshape(np.shape(eta))
+        """Return the inverse link, of η held within the bounds that the kernels keep."""
+        bound = np.inf if self.link == "identity" else LARGEST_EXPONENT
+        return np.asarray(LINKS[self.link].mean(np.clip(np.asarray(eta, float), -bound, bound)))
 
     def linear(self, mu: ArrayLike) -> Floats:
-        """The link."""
-        mu = np.asarray(mu, np.float64)
-        match self.link:
-            case "identity":
-                return mu
-            case "logit":
-                return np.asarray(special.logit(mu))
-            case "probit":
-                return np.asarray(special.ndtri(mu))
-            case "cloglog":
-                return np.asarray(np.log(-np.log1p(-mu)))
-            case "log":
-                return np.asarray(np.log(mu))
+        return np.asarray(LINKS[self.link].linear(np.asarray(mu, np.float64)))
 
-    def variance(self, mu: Floats) -> Floats:
-        """V(μ): a row's variance at a weight and a dispersion of 1."""
-        match self.name:
-            case "gaussian":
-                return np.ones_like(mu)
-            case "binomial":
-                return mu * (1 - mu)
-            case "poisson":
-                return mu
-            case "negative_binomial":
-                return mu + mu * mu / self.theta
-            case "gamma":
-                return mu * mu
+    def evaluate(self, targets: Targets, eta: ArrayLike) -> Evaluation:
+        """Evaluate the loss at η, which may be one number for all rows."""
+        n = len(targets.y)
+        deviances, score, curvature = np.empty((3, n))
+        each = flat(eta) if np.shape(eta) == (n,) else np.full(n, eta, np.float64)
+        address, theta = self.kernels.loss, float(self.theta)
+        loss = compiled.evaluate_loss(address, targets, theta, each, deviances, score, curvature)
+        return Evaluation(loss, deviances, score, curvature)
 
-    def deviances(self, y: Floats, eta: Floats) -> Floats:
-        """Each row's deviance at a weight of 1. The Gaussian's is the squared error."""
-        return formulas.deviances(self.code, self.theta, *_paired(y, eta))
+    def couple(self, targets: Targets, eta: Floats, x: Floats) -> Floats:
+        """Return C·x at η, for a matrix x with a row for each target."""
+        columns = np.require(x.T, np.float64, ["C", "W"])
+        out, every = np.empty_like(columns), np.arange(len(columns))
+        address = self.kernels.coupling
+        count = compiled.evaluate_coupling(address, targets, flat(eta), columns, every, out)
+        return out[:, :count].T
 
-    def deviance(self, y: Floats, eta: Floats, weights: Floats | None = None) -> float:
-        return _total(self.deviances(y, eta), weights)
+    def deviances(self, y: Floats, eta: ArrayLike) -> Floats:
+        """Return each row's deviance at a weight of 1."""
+        return np.maximum(self.evaluate(self.targets(y), eta).deviances, 0.0)
+
+    def deviance(self, y: Floats, eta: ArrayLike, weights: Floats | None = None) -> float:
+        return max(self.evaluate(self.targets(y, weights), eta).objective, 0.0)
+
+    def held_out_deviance(
+        self,
+        y: Floats,
+        weights: Floats,
+        train: Ints,
+        test: Ints,
+        eta_of: Callable[[Ints], Floats],
+    ) -> Floats:
+        """Return what the test rows add to the deviance of each model fitted to the others.
+
+        `eta_of` gives rows by models. For coupled rows this is the cross-validated likelihood of
+        Verweij and van Houwelingen (1993), and otherwise simply the test rows' own deviance.
+        """
+
+        def on(rows: Ints) -> Floats:
+            targets = self.targets(y[rows], weights[rows])
+            return np.array([self.evaluate(targets, eta).objective for eta in eta_of(rows).T])
+
+        return on(np.union1d(train, test)) - on(np.unique(train)) if self.couples_rows else on(test)
 
     def working(
-        self, y: Floats, eta: Floats, weights: Floats | None = None, *, observed: bool = False
+        self, y: Floats, eta: ArrayLike, weights: Floats | None = None, *, observed: bool = False
     ) -> tuple[Floats, Floats]:
-        """The working residuals (y − μ)/μ′ and weights wμ′²/V. Their product is the score.
+        """Return the working residuals (y − μ)/μ′ and weights wμ′²/V, whose product is the score.
 
-        With `observed` they are those of Newton's method instead, and not of Fisher's scoring.
+        With `observed` they are those of Newton's method, and not of Fisher's scoring.
         """
-        newton = observed and not self.is_canonical
-        errors, own = formulas.working(self.code, self.theta, *_paired(y, eta), newton)
-        return errors, own if weights is None else own * weights
+        found = self.evaluate(self.targets(y, weights), eta)
+        if not (observed or self.is_canonical):
+            # The curvature is linear in y, so its expectation is its value at y = μ.
+            mu = np.broadcast_to(self.mean(eta), len(y))
+            found = found._replace(curvature=self.evaluate(self.targets(mu, weights), eta)[-1])
+        return self.working_at(found)
 
-    def start(self, y: Floats, weights: Floats | None = None) -> Floats:
-        """A first η, near the link of y itself."""
-        if self.name == "binomial":
-            size = 1.0 if weights is None else weights / weights.min(where=weights > 0, initial=1)
-            return self.linear((size * y + 0.5) / (size + 1))
-        return self.linear(y + 0.1 * self.is_count)
+    def working_at(self, found: Evaluation) -> tuple[Floats, Floats]:
+        """Return the working residuals and weights of an evaluation.
+
+        A row that the fit gets hopelessly wrong gains weight, so that its residual stays of a size
+        that least squares can handle. A row with no weight has no residual.
+        """
+        weights = found.curvature
+        if not self.is_least_squares:
+            weights = np.maximum(weights, np.abs(found.score) / _LARGEST_RESIDUAL)
+        errors = np.divide(found.score, weights, out=np.zeros(len(weights)), where=weights != 0)
+        return errors, weights
 
     def log_likelihood_at(
         self, deviance: float, y: Floats, weights: Floats | None, trials: Floats | None = None
     ) -> float:
-        """As R's `logLik`, which takes σ² and the gamma's dispersion as the mean deviance.
+        """Return R's `logLik`, which takes a free dispersion to be the mean deviance.
 
-        NaN for a perfect Gaussian or gamma fit, whose likelihood has no maximum.
+        It is NaN where such a family fits perfectly, since its likelihood then has no maximum.
         """
-        if self.has_dispersion and not deviance > 0:
+        weights = np.ones(len(y)) if weights is None else weights
+        saturated = self.saturated(y, weights, trials)
+        if not self.has_dispersion:
+            return saturated - deviance / 2
+        if not deviance > 0:
             return math.nan
-        match self.name:
-            case "gaussian":
-                log_weights = 0.0 if weights is None else float(np.log(weights).sum())
-                return (log_weights - len(y) * (math.log(2 * math.pi * deviance / len(y)) + 1)) / 2
-            case "gamma":
-                size = len(y) if weights is None else float(weights.sum())
-                shape = size / deviance
-                each = shape * math.log(shape) - shape - math.lgamma(shape) - 0.5
-                return size * each - _total(np.log(y), weights)
-        if self.is_count:
-            y, weights = _distinct(y, weights)
-        return _total(self._saturated(y, trials), weights) - deviance / 2
+        size, profile = self.dispersion_size(weights), np.empty(1)
+        compiled.evaluate_profile(self.kernels.profile, np.array([deviance / size]), profile)
+        return saturated - size * float(profile[0]) / 2
 
-    def _saturated(self, y: Floats, trials: Floats | None) -> Floats:
-        """Each row's log-probability at μ = y, per unit of prior weight."""
-        if self.name == "poisson":
-            return np.asarray(special.xlogy(y, y) - y - special.gammaln(y + 1))
-        if self.name == "negative_binomial":
-            theta = self.theta
-            ways = -np.log(y + theta) - special.betaln(y + 1, theta)
-            return np.asarray(
-                ways + special.xlogy(y, y / (y + theta)) - theta * np.log1p(y / theta)
-            )
-        if trials is None:
-            return np.zeros(len(y))
-        ways = -np.log(trials + 1) - special.betaln(trials * y + 1, trials * (1 - y) + 1)
-        return np.asarray(ways / trials + special.xlogy(y, y) + special.xlogy(1 - y, 1 - y))
+    def dispersion_size(self, weights: Floats) -> float:
+        """Return what a deviance is divided by, to estimate a free dispersion."""
+        return float(weights.sum())
 
-    def with_theta(self, y: Floats, eta: Floats, weights: Floats | None = None) -> "Family":
-        """With the θ of greatest likelihood at these means. Other families stay as they are."""
-        if self.name != "negative_binomial":
+    def with_theta(self, y: Floats, eta: ArrayLike, weights: Floats | None = None) -> Self:
+        """Return the family with the θ of greatest likelihood at this η, if it has one."""
+        if not self.has_theta:
             return self
-        mu = self.mean(eta)
-        excess = _total((y - mu) ** 2 - y, weights)
-        counts, frequency = _distinct(y, weights)
+        targets = self.free_targets(y, weights)
 
-        def slope(log_theta: float) -> float:
-            theta = math.exp(log_theta)
-            rises = frequency @ (special.digamma(counts + theta) - special.digamma(theta))
-            return float(rises) + _total((mu - y) / (mu + theta) - np.log1p(mu / theta), weights)
+        def at(theta: float) -> Evaluation:
+            return replace(self, theta=theta).evaluate(targets, eta)
 
-        # Near the Poisson the slope is rounding noise, and its sign is that of −`excess`.
-        if excess <= 0:
-            return replace(self, theta=MAX_THETA)
-        guess = self.theta if self.theta < MAX_THETA else _total(mu * mu, weights) / excess
-        here, reach = math.log(min(max(guess, _MIN_THETA), MAX_THETA)), 0.1
-        direction = math.copysign(1, slope(here))
-        while slope(there := here + direction * reach) * direction > 0:
-            if not _MIN_THETA < math.exp(there) < MAX_THETA:
-                return replace(self, theta=MAX_THETA if direction > 0 else _MIN_THETA)
-            here, reach = there, 2 * reach
-        root = optimize.brentq(slope, here, there, xtol=1e-10)
-        return replace(self, theta=min(math.exp(root), MAX_THETA))
+        def propose(here: Evaluation) -> newton.Step[Evaluation] | None:
+            deviance, theta, next_theta, gain = here.loss
+            if not gain > 1e-14 * abs(deviance):
+                return None
+            ratio = next_theta / theta
+            return newton.Step(lambda length: at(theta * ratio**length), deviance * (1 + 1e-12))
 
+        start = at(self.theta if self.theta < MAX_THETA else 1.0)
+        return replace(self, theta=newton.minimise(start, propose).point.loss.next_theta)
 
-def links_of(name: FamilyName) -> list[Link]:
-    """The links that a family takes, its usual one first."""
-    return [link for family, link in _CODES if family == name]
+    def quantile_residuals(
+        self,
+        y: Floats,
+        mu: Floats,
+        *,
+        dispersion: ArrayLike = 1.0,
+        trials: Floats | None = None,
+        seed: int = 0,
+    ) -> Floats:
+        """Return Φ⁻¹ of each response's place in its distribution (Dunn and Smyth, 1996).
 
-
-def family_of(name: FamilyName, link: Link | None = None) -> Family:
-    return Family(name, link or links_of(name)[0])
-
-
-GAUSSIAN = family_of("gaussian")
-
-
-def _total(values: Floats, weights: Floats | None) -> float:
-    return float(values.sum() if weights is None else values @ weights)
-
-
-def _distinct(counts: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The values that counts take, and the weight of each."""
-    if counts.max(initial=0) < len(counts) and ((which := counts.astype(np.int64)) == counts).all():
-        values = np.arange(which.max() + 1.0)
-    else:
-        values, which = np.unique(counts, return_inverse=True)
-    return values, np.bincount(which, weights).astype(np.float64)
+        They are standard normal if the model is right. A whole number's place is drawn within its
+        step. `dispersion` is each row's own: the fit's, over the row's weight.
+        """
+        below, at, above = self.tails(y, mu, np.asarray(dispersion, np.float64), trials)
+        # Not the seed's plain stream, from which the caller may have simulated these very rows.
+        place = np.random.default_rng([seed, len(y), 1996]).random(len(y))
+        below, above = below + place * at, above + (1 - place) * at
+        # The smaller tail has all its digits.
+        nearer = special.ndtri(np.maximum(np.minimum(below, above), _LEAST_TAIL))
+        return np.asarray(np.copysign(nearer, below - above))
 
 
-def _flat(values: ArrayLike) -> Floats:
-    """As kernels take them: contiguous, and not read-only."""
+def flat(values: ArrayLike) -> Floats:
+    """Return values as kernels take them: contiguous, and not read-only."""
     return np.require(np.ravel(values), np.float64, ["C", "W"])
 
 
-def _paired(y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-    """One η may stand for every row's."""
-    return _flat(y), _flat(eta if np.shape(eta) == y.shape else np.broadcast_to(eta, y.shape))
+def half_a_row(weights: Floats) -> float:
+    """Return half a typical weight. So much of an event keeps a level finite where none occurs."""
+    return float(weights.sum()) / max(int(np.count_nonzero(weights)), 1) / 2
+
+
+def share_below(z: float) -> float:
+    """Return Φ(z), held just clear of 0 and 1, at which a quantile would be infinite."""
+    return float(np.clip(special.ndtr(z), 1e-15, 1 - 1e-15))
+
+
+def widened(variance: ArrayLike, uncertainty: ArrayLike) -> Floats:
+    """Return the variance of a gamma factor of mean 1, times one whose log has that uncertainty."""
+    own = np.asarray(variance)
+    return np.asarray(own + (1 + own) * np.expm1(np.minimum(uncertainty, _MOST_UNCERTAINTY)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modelsieve.stats.families.family import family_of
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.functional.additive import (
     AdditiveFit,
@@ -17,10 +17,12 @@ from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.data import Data
 
 
-def baseline(sample: Sample, settings: MethodSettings, progress: Progress) -> Predictor:
+def baseline(
+    sample: Sample, family: Family, settings: MethodSettings, progress: Progress
+) -> Predictor:
     """Fit the functional linear model that suits the response."""
     if sample.binary:
-        return logistic(sample, progress)
+        return logistic(sample, family, progress)
     return linear(sample, settings, progress).predictor
 
 
@@ -32,7 +34,7 @@ def linear(sample: Sample, settings: MethodSettings, progress: Progress) -> Addi
     return penalised_fit(sample, folds, _nested(folds.whole)[search.best[1], :, None], [search])
 
 
-def logistic(sample: Sample, progress: Progress) -> Predictor:
+def logistic(sample: Sample, logit: Family, progress: Progress) -> Predictor:
     """Fit a logistic regression on the first k scores, with k chosen by AIC.
 
     Each coefficient has an added row that is half a yes, which keeps it finite under separation:
@@ -43,7 +45,7 @@ def logistic(sample: Sample, progress: Progress) -> Predictor:
     for width in range(fixed, columns.shape[1] + 1):
         progress(width, columns.shape[1])
         x, y = np.vstack([columns[:, :width], np.eye(width)]), np.r_[sample.y, np.full(width, 0.5)]
-        fit = fit_glm(Data.of(x, y, intercept=False), y, family_of("binomial"), start=start)
+        fit = fit_glm(Data.of(x, y, intercept=False), y, logit, start=start)
         fits.append((fit.deviance + 2 * width, fit.eta[n:]))
         start = np.r_[fit.eta, 0]
     coefficients = min(fits, key=lambda fit: fit[0])[1]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from modelsieve.stats.families.family import Family
 from modelsieve.stats.functional import auto, bridge, cosso, local_linear, sparse_smooth
 from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, splitter_of
 from modelsieve.stats.functional.components import Components
@@ -105,7 +106,12 @@ def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scali
 
 
 def validate(
-    subjects: Subjects, count: int, method: str, settings: MethodSettings, progress: Progress
+    subjects: Subjects,
+    family: Family,
+    count: int,
+    method: str,
+    settings: MethodSettings,
+    progress: Progress,
 ) -> HeldOut:
     """Predict each fold's curves by components, tuning and a fit that are learnt without them."""
     y, for_predictions = subjects.y, replace(settings, purpose="predictions")
@@ -122,7 +128,7 @@ def validate(
             return {"predictions": mean, "variances": variances, "mean": mean, "linear": mean}
         inputs = scaling.scores(unseen.curves, early), scaling.fixed(unseen.covariates)
         model = METHODS[method].fit(sample, for_predictions, watch).predictor
-        rival = baseline(sample, settings, late)
+        rival = baseline(sample, family, settings, late)
         predicted = model(*inputs, late)
         return {
             "predictions": scaling.y_mean + scaling.y_scale * predicted.mean,

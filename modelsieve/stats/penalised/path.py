@@ -12,12 +12,12 @@ from functools import cached_property
 
 import numpy as np
 
+from modelsieve.stats.families.irls import intercept_only
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.penalised.problem import PenalisedProblem, column_sums, linear_predictors
 from modelsieve.stats.penalised.quadratic import Quadratic
 from modelsieve.stats.penalised.working import WorkingFit
-from modelsieve.stats.training import intercept_only
 
 TUNING_TOLERANCE = 2e-6
 """A fit has converged when its last step gained less than this share of the null deviance."""

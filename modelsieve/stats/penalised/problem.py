@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import f8, i8
 
+from modelsieve.stats.families.compiled import Targets, evaluate_loss
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.families.formulas import GAUSSIAN
-from modelsieve.stats.fitters.likelihood.rows import ROWS, Rows, evaluate
-from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
+from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.matrix import SplitMatrix
 
 _MOST_POOLED_COLUMNS = 1500
@@ -87,53 +85,23 @@ class PenalisedProblem:
         return grams
 
     def read(self, fits: Ints, eta: Floats, scores: Floats, curvatures: Floats) -> Floats:
-        """These fits' mean deviances at their rows of `eta`, each less a constant of its own.
+        """Return these fits' mean deviances at their rows of `eta`, which lacks the offset.
 
         Their rows of `scores` and `curvatures` are filled, and `eta` is overwritten.
         """
-        return _read(self._rows, self.family.theta, self.shares, fits, eta, scores, curvatures)
+        eta += self.offset
+        loss, theta, room = self.family.kernels.loss, self.family.theta, np.empty(len(self.y))
+        found = (
+            evaluate_loss(loss, self._targets[k], theta, own, room, scores[k], curvatures[k])
+            for k, own in zip(fits.tolist(), eta, strict=True)
+        )
+        return np.array([each.deviance for each in found])
 
     @cached_property
     def _parts(self) -> list[Ints]:
         return parts_of(self.weights > 0)
 
     @cached_property
-    def _rows(self) -> Rows:
-        y, unused = self.y, np.empty(0)
-        logs = np.log(np.where(y > 0, y, 1.0)) if self.family.link == "log" else 0 * y
-        # `evaluate` is given η, so it needs no X. Each fit brings its own prior weights.
-        return Rows(
-            code=self.family.code, x=unused.reshape(0, 0), y=y, prior=unused, offset=self.offset,
-            saturated=logs, counts=unused, frequency=unused, level=0.0, unit=1.0,
-            codes=np.empty(0, np.int64), n_levels=0,
-        )  # fmt: skip
-
-
-@kernel((ROWS, f8, f8[:, ::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]))
-def _read(
-    rows: Rows,
-    theta: float,
-    shares: Floats,
-    fits: Ints,
-    etas: Floats,
-    scores: Floats,
-    curvatures: Floats,
-) -> Floats:
-    code, x, y, _, offset, saturated, counts, frequency, level, unit, codes, _ = rows
-    deviances = np.zeros(len(fits))
-    for m, k in enumerate(fits):
-        eta, share, score, curvature = etas[m], shares[k], scores[k], curvatures[k]
-        for i in range(len(y)):
-            eta[i] += offset[i]
-        if code == GAUSSIAN:
-            total = 0.0
-            for i in range(len(y)):
-                score[i], curvature[i] = share[i] * (y[i] - eta[i]), share[i]
-                total += score[i] * (y[i] - eta[i])
-            deviances[m] = total
-        else:
-            own = Rows(
-                code, x, y, share, offset, saturated, counts, frequency, level, unit, codes, 0
-            )
-            deviances[m] = evaluate(own, theta, eta, score, curvature).deviance
-    return deviances
+    def _targets(self) -> list[Targets]:
+        targets = self.family.targets(self.y)
+        return [targets._replace(prior=shares) for shares in self.shares]

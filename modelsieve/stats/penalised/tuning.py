@@ -136,11 +136,6 @@ class _TestRows:
         self._problem = replace(
             problem, x=problem.x.take(rows), y=y, offset=offset, weights=weights
         )
-        self._constant = 0.0
-        if problem.family.name != "gaussian":
-            start = problem.family.start(y, weights[0])
-            exact = problem.family.deviance(y, start, weights[0]) / self.size
-            self._constant = exact - self._losses_at((start - offset)[None])[0]
 
     def losses(self, columns: Ints | None, beta: Floats) -> Floats:
         """The mean deviance under each row of `beta`, which is of these columns or of all."""
@@ -149,7 +144,7 @@ class _TestRows:
 
     def _losses_at(self, eta: Floats) -> Floats:
         fits = np.zeros(len(eta), np.int64)
-        return self._problem.read(fits, eta, *self._scratch) + self._constant
+        return self._problem.read(fits, eta, *self._scratch)
 
 
 class _HeldOut:

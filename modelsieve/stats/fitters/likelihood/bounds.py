@@ -20,6 +20,9 @@ again at the new point, where δ is far smaller.
 A tall table needs not even that. About a fit whose rows' η have standard errors of at most L, a
 move of δᵀWδ = R² changes no η by more than LR. So the deviance rises by 2(LR − 1 + exp(−LR))/L² or
 more, which is nearly R².
+
+Both need the family's `falling_rates` M. Without them a node is bounded as any likelihood can be:
+its largest model is fitted, and dropping a term never lowers the deviance.
 """
 
 import math
@@ -27,11 +30,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.families import formulas
+from modelsieve.stats.families.compiled import Loss, call_falling_rates
 from modelsieve.stats.fitters.likelihood import levels, products
-from modelsieve.stats.fitters.likelihood.elementary import exp
-from modelsieve.stats.fitters.likelihood.newton import Work
-from modelsieve.stats.fitters.likelihood.rows import Rows, Value
+from modelsieve.stats.fitters.likelihood.newton import Work, subtract_coupling
+from modelsieve.stats.fitters.likelihood.observations import Observations
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean
 
 _LEAST_WEIGHT = 1e-8
@@ -54,7 +56,7 @@ STATE = np.dtype(
         ("reach", np.float64),  # L, if the quadratic is about a fit; else infinite
         ("total_weight", np.float64),
         ("staleness", np.float64),  # how far W is from w: the weighted mean of (ρ − 1)²
-        ("theta", np.float64),  # the negative binomial's next θ
+        ("theta", np.float64),  # the family's next θ
         ("theta_gain", np.float64),  # and what that step promises
     ]
 )
@@ -104,29 +106,31 @@ def drop(nodes: Nodes, depth: int, slot: int, pivot_row: Floats) -> None:
 
 @lean()
 def bound_by_reach(state: Any) -> float:
-    """A deviance that no model below can beat, without reading a row."""
+    """Return a deviance that no model below can beat, without reading a row."""
     move = state.reach * math.sqrt(state.distance)
     rise = 2 * (move + math.expm1(-move)) / state.reach**2
     return float(state.predicted - state.distance + rise)
 
 
 @kernel()
-def measure_reach(rows: Rows, nodes: Nodes, depth: int, work: Work) -> None:
-    """Of a quadratic just made at a fit. The bound needs M = 1, W = w and no θ to estimate."""
+def measure_reach(rows: Observations, nodes: Nodes, depth: int, work: Work) -> None:
+    """Find L for a quadratic just made at a fit. The bound needs M = 1, W = w and no θ."""
     state = nodes.state[depth]
-    if rows.code in (formulas.LOGIT, formulas.POISSON, formulas.GAMMA):
-        columns, weights = nodes.columns[depth, : state.size], nodes.weights[depth]
-        levels.variances(rows, rows.x, columns, weights, work.root, work.levels, work.move)
-        largest = floored = 0.0
-        for i in range(len(rows.y)):
-            largest = max(largest, work.move[i])
-            floored += (nodes.weights[depth, i] - work.curvature[i]) * work.move[i]
-        if floored < 1e-9:
-            state.reach = math.sqrt(largest)
+    if not rows.kernels.falling_rates or rows.has_theta:
+        return
+    call_falling_rates(rows.kernels.falling_rates, (rows.targets, work.eta, work.trial))
+    columns, weights = nodes.columns[depth, : state.size], nodes.weights[depth]
+    levels.variances(rows, rows.x, columns, weights, work.root, work.levels, work.move)
+    largest = floored = rate = 0.0
+    for i in range(len(rows.offset)):
+        largest, rate = max(largest, work.move[i]), max(rate, work.trial[i])
+        floored += (nodes.weights[depth, i] - work.curvature[i]) * work.move[i]
+    if rate <= 1 and floored < 1e-9:
+        state.reach = math.sqrt(largest)
 
 
 @lean()
-def predict(rows: Rows, nodes: Nodes, depth: int, work: Work) -> None:
+def predict(rows: Observations, nodes: Nodes, depth: int, work: Work) -> None:
     """Write η at the node's point."""
     state = nodes.state[depth]
     levels.predict(
@@ -136,24 +140,20 @@ def predict(rows: Rows, nodes: Nodes, depth: int, work: Work) -> None:
 
 
 @lean()
-def dual_bound(rows: Rows, nodes: Nodes, depth: int, target: Floats) -> float:
-    """A deviance that no model below can beat, or −∞. `target` is η at the node's point."""
+def dual_bound(rows: Observations, nodes: Nodes, depth: int, work: Work) -> float:
+    """Return a deviance that no model below can beat, or −∞. `work` has η at the node's point."""
     state = nodes.state[depth]
     eta, ratio = nodes.eta[state.eta_at], nodes.ratio[state.eta_at]
     weights, feasible = nodes.weights[state.weights_at], _FEASIBLE * rows.unit
+    target, rates = work.eta, work.trial
+    call_falling_rates(rows.kernels.falling_rates, (rows.targets, eta, rates))
     gap, outside = 0.0, 0
-    if rows.code in (formulas.PROBIT, formulas.CLOGLOG):
-        for i in range(len(eta)):
-            rate = _falling_rate(rows.code, rows.y[i], eta[i])
-            own, fails = _gap(target[i] - eta[i], weights[i], ratio[i], rate, feasible)
-            gap, outside = gap + own, outside + fails
-    else:
-        for i in range(len(eta)):
-            own, fails = _gap(target[i] - eta[i], weights[i], ratio[i], 1.0, feasible)
-            gap, outside = gap + own, outside + fails
+    for i in range(len(eta)):
+        own, fails = _gap(target[i] - eta[i], weights[i], ratio[i], rates[i], feasible)
+        gap, outside = gap + own, outside + fails
     if outside:
         return -np.inf
-    if not len(rows.counts):
+    if not rows.has_theta:
         return float(state.predicted - gap)
     # The bound holds at one θ. Another could do better only by about what Newton's method
     # promises in θ, as long as that is little and the means are nearly the model's own.
@@ -166,33 +166,23 @@ def dual_bound(rows: Rows, nodes: Nodes, depth: int, target: Floats) -> float:
 def _gap(
     delta: float, weight: float, ratio: float, rate: float, feasible: float
 ) -> tuple[float, bool]:
-    """One row's part of the sum, and whether the bound fails there."""
+    """Return one row's part of the sum, and whether the bound fails there."""
     s, residual = rate * ratio * abs(delta), weight * abs(delta)
     excess = ratio * (1 + s * (1 / 3 + s * (2 / 3))) - 1
     return residual * abs(delta) * excess if s <= 1 else 0.0, (not s <= 1) & (residual > feasible)
 
 
 @lean()
-def _falling_rate(code: int, y: float, eta: float) -> float:
-    """M is 1 under the other links. Here it varies, so take twice its largest value nearby.
-
-    Then s ≤ 1 keeps the conjugate's maximum within log(2)/M of η, where that value holds.
-    """
-    if code == formulas.PROBIT:
-        return 2 * abs(eta) + 3
-    return 2 + 4 * exp(eta) if y > 0 else 1.0
-
-
-@lean()
-def reweigh(rows: Rows, nodes: Nodes, depth: int, work: Work) -> float:
+def reweigh(rows: Observations, nodes: Nodes, depth: int, work: Work) -> float:
     """Take the curvatures in `work` as W, and invert. Return the largest variance inflation."""
     state, weights, root = nodes.state[depth], nodes.weights[depth], work.root
     size, inverse, least, total = state.size, nodes.inverse[depth], _LEAST_WEIGHT * rows.unit, 0.0
-    for i in range(len(rows.y)):
+    for i in range(len(rows.offset)):
         weights[i] = work.curvature[i] if work.curvature[i] > least else least
         total += weights[i]
     state.weights_at, state.total_weight = depth, total
     levels.gram(rows, rows.x, nodes.columns[depth, :size], weights, work.levels, root)
+    subtract_coupling(rows, rows.x, nodes.columns[depth, :size], work.eta, root)
     for j in range(size):
         work.step[j] = root[j, j]
     products.inverse_root(root, size)
@@ -209,12 +199,12 @@ def reweigh(rows: Rows, nodes: Nodes, depth: int, work: Work) -> float:
 
 
 @lean()
-def recentre(rows: Rows, nodes: Nodes, depth: int, value: Value, work: Work) -> None:
+def recentre(rows: Observations, nodes: Nodes, depth: int, value: Loss, work: Work) -> None:
     """Make the quadratic again at the node's point, whose rows are in `work`, and minimise it."""
     state, inverse, size = nodes.state[depth], nodes.inverse, nodes.state[depth].size
     eta, ratio, weights = nodes.eta[depth], nodes.ratio[depth], nodes.weights[state.weights_at]
     staleness = 0.0
-    for i in range(len(rows.y)):
+    for i in range(len(rows.offset)):
         eta[i], ratio[i] = work.eta[i], weights[i] / work.curvature[i]
         staleness += weights[i] * (ratio[i] - 1) ** 2 if ratio[i] < 10 else 81 * weights[i]
     columns, room = nodes.columns[depth, :size], work.levels

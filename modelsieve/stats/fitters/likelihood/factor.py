@@ -4,6 +4,7 @@ A model with the factor has an intercept for each level, as in `levels`. The ker
 columns and the rows' codes, and least squares on stand-ins knows the ranks and what is aliased.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -16,16 +17,16 @@ from modelsieve.stats.fitters.gaussian.expansion import Expansion
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.fitters.gaussian.problem import Problem
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
-from modelsieve.stats.fitters.likelihood.lists import Results, fit_list, test_list
+from modelsieve.stats.fitters.likelihood.lists import Results, fit_list, score_list
 from modelsieve.stats.fitters.likelihood.newton import Work, empty_work
-from modelsieve.stats.fitters.likelihood.rows import Rows
+from modelsieve.stats.fitters.likelihood.observations import Observations
 from modelsieve.stats.fitters.likelihood.tree import LikelihoodTree
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Coded, Data
 from modelsieve.stats.linear.matrix import summing
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
-from modelsieve.stats.search.fitter import Fits, TestErrors
+from modelsieve.stats.search.fitter import Fits
 from modelsieve.stats.search.phases import PhasedTree
 from modelsieve.stats.search.samples import Samples
 from modelsieve.stats.search.tree import IN
@@ -41,7 +42,7 @@ def without_widest(candidates: Candidates) -> Candidates:
 class _Side(NamedTuple):
     """What the kernels need for the models with the factor, or for those without it."""
 
-    rows: Rows
+    rows: Observations
     columns: Columns
 
 
@@ -85,16 +86,9 @@ class FactorFitter(LikelihoodFitter):
         tree.large, tree.hidden_rank = np.array([self._term]), lambda m: levels * m[:, self._term]
         return tree
 
-    def test(self, fits: Fits) -> TestErrors:
-        positions, repeats = self.samples.test_rows(0)
-        deviance, squares = np.zeros((2, *fits.deviance.shape))
-        if len(positions):
-            b = fits.coefficients[0]
-            matrix = self.problem.linear.matrix.take(positions)
-            eta = matrix.columns(np.arange(b.shape[1] - 1)).times(b[:, :-1].T).T
-            rows = self.problem.rows_with(np.ascontiguousarray(eta), positions, repeats)
-            test_list(rows, np.column_stack((np.eye(len(b)), b[:, -1])), deviance[0], squares[0])
-        return TestErrors(deviance, squares)
+    def _predictor(self, positions: Ints) -> Callable[[Floats], Floats]:
+        matrix = self.problem.linear.matrix.take(positions)
+        return lambda b: matrix.columns(np.arange(b.shape[1])).times(b.T).T
 
     def batch_size(self, n_rows: int) -> int:
         return 1
@@ -116,7 +110,7 @@ class FactorFitter(LikelihoodFitter):
     def tree_bytes(cls, candidates: Candidates, n_rows: int) -> float:
         return LikelihoodFitter.tree_bytes(without_widest(candidates), n_rows)
 
-    def _rows(self, s: int) -> Rows:
+    def _rows(self, s: int) -> Observations:
         return self._without.rows
 
     def _eta(self, b: Floats) -> Floats:
@@ -128,8 +122,8 @@ class FactorFitter(LikelihoodFitter):
     def _has_columns_at_hand(self) -> bool:
         return False
 
-    def _least_squares(self, y: Floats, weights: Floats) -> GaussianFitter:
-        linear, rows = self.problem.linear, self.samples.members[0]
+    def _linearised(self, eta: Floats, errors: Floats, weights: Floats) -> GaussianFitter:
+        linear, rows, y = self.problem.linear, self.samples.members[0], eta + errors
         matrix, shift = linear.matrix.take(rows), linear.triangle.shift
         data = Data.of(matrix.dense[:, 1:-1] + shift[~matrix.is_coded][1:-1], y, weights)
         if matrix.coded is not None:
@@ -159,11 +153,8 @@ class FactorFitter(LikelihoodFitter):
         compression, alone = self.linear.compression, np.flatnonzero(np.isnan(work.trial))
         z, hidden = self.linear.rows_at(alone, int(compression.sets_in(model)))
         moves = Expansion(compression, model).left_out(z, hidden, np.append(b[:-1], 0.0))[1]
-        rows, (deviance, squares) = self._without.rows, np.zeros((2, 1))
         work.trial[alone] = work.eta[alone] - moves / np.sqrt(self.samples.members[1][alone])
-        at_trial = rows._replace(x=(work.trial - rows.offset)[None])
-        test_list(at_trial, np.array([[1.0, b[-1]]]), deviance, squares)
-        return float(deviance[0])
+        return float(score_list(self._without.rows, work.trial[None], b[-1:].copy())[0])
 
     def _side(self, has_factor: int) -> _Side:
         return self._within if has_factor else self._without

@@ -12,7 +12,7 @@ from numba import f8
 
 from modelsieve.stats.fitters.gaussian.basis import ZERO
 from modelsieve.stats.fitters.likelihood import products
-from modelsieve.stats.fitters.likelihood.rows import Rows
+from modelsieve.stats.fitters.likelihood.observations import Observations
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
 
 
@@ -29,7 +29,7 @@ class Levels(NamedTuple):
 LEVELS = record(Levels, **dict.fromkeys(Levels._fields, f8[::1]))
 
 
-def empty_levels(rows: Rows) -> Levels:
+def empty_levels(rows: Observations) -> Levels:
     return Levels(*np.empty((3, rows.n_levels)), *np.empty((2, len(rows.codes))))
 
 
@@ -54,7 +54,9 @@ def _average(codes: Ints, weights: Floats, values: Floats, room: Levels) -> None
 
 
 @lean(allocates=True)
-def gram(rows: Rows, x: Floats, columns: Ints, weights: Floats, room: Levels, out: Floats) -> None:
+def gram(
+    rows: Observations, x: Floats, columns: Ints, weights: Floats, room: Levels, out: Floats
+) -> None:
     """As `products.gram`, within levels. The intercept has nothing left, and gets a pivot of 1."""
     products.gram(x, columns, weights, out)
     if not rows.n_levels:
@@ -76,7 +78,13 @@ def gram(rows: Rows, x: Floats, columns: Ints, weights: Floats, room: Levels, ou
 
 @lean()
 def correlate(
-    rows: Rows, x: Floats, columns: Ints, weights: Floats, scores: Floats, room: Levels, out: Floats
+    rows: Observations,
+    x: Floats,
+    columns: Ints,
+    weights: Floats,
+    scores: Floats,
+    room: Levels,
+    out: Floats,
 ) -> float:
     """As `products.correlate`, after each level's own `step`. Return what those steps gain."""
     if not rows.n_levels:
@@ -97,7 +105,7 @@ def correlate(
 
 @lean()
 def combine(
-    rows: Rows, x: Floats, columns: Ints, amounts: Floats, weights: Floats, targets: Floats,
+    rows: Observations, x: Floats, columns: Ints, amounts: Floats, weights: Floats, targets: Floats,
     room: Levels, out: Floats,
 ) -> None:  # fmt: skip
     """Add X·amounts to `out`, with each level's weighted mean of it moved to its target."""
@@ -118,7 +126,7 @@ def combine(
 
 @lean()
 def predict(
-    rows: Rows, x: Floats, columns: Ints, amounts: Floats, weights: Floats, targets: Floats,
+    rows: Observations, x: Floats, columns: Ints, amounts: Floats, weights: Floats, targets: Floats,
     room: Levels, out: Floats,
 ) -> None:  # fmt: skip
     for i in range(len(out)):
@@ -127,7 +135,7 @@ def predict(
 
 
 @lean()
-def after_step(rows: Rows, weights: Floats, eta: Floats, room: Levels, out: Floats) -> None:
+def after_step(rows: Observations, weights: Floats, eta: Floats, room: Levels, out: Floats) -> None:
     """Write the targets from which `predict` gives this η, with the levels' last `step` taken."""
     for i in range(len(rows.codes)):
         room.values[i] = eta[i] - rows.offset[i]
@@ -138,7 +146,13 @@ def after_step(rows: Rows, weights: Floats, eta: Floats, room: Levels, out: Floa
 
 @kernel()
 def variances(
-    rows: Rows, x: Floats, columns: Ints, weights: Floats, root: Floats, room: Levels, out: Floats
+    rows: Observations,
+    x: Floats,
+    columns: Ints,
+    weights: Floats,
+    root: Floats,
+    room: Levels,
+    out: Floats,
 ) -> None:
     """As `products.variances`, with the variance of each row's own level."""
     if not rows.n_levels:

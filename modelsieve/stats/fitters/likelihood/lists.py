@@ -1,7 +1,7 @@
-"""The compiled passes over a list of models: to fit each from the one before, and to test them.
+"""The compiled passes over a list of models: to fit each from the one before, and to score them.
 
 A separated model keeps its least deviance, but cannot predict from coefficients that are infinite.
-Its predictions come from a fit in which each row has h/2 more events, and for a binomial as many
+Its predictions come from a fit in which each row has h/2 more events, and for a share as many
 non-events, where h is its leverage. For the logit and the Poisson that is Firth's (1993) estimate.
 """
 
@@ -10,20 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from numba import b1, f8, i8
 
-from modelsieve.stats.families import formulas
+from modelsieve.stats.families.compiled import Loss, Targets
 from modelsieve.stats.fitters.gaussian.aliasing import error_without, shortest_solution
 from modelsieve.stats.fitters.gaussian.basis import COLUMNS, ZERO, Basis, Columns, empty_basis
-from modelsieve.stats.fitters.likelihood import levels, newton, products
+from modelsieve.stats.fitters.likelihood import levels, newton
 from modelsieve.stats.fitters.likelihood.newton import WORK, Span, Work
-from modelsieve.stats.fitters.likelihood.rows import ROWS, Rows, Value, evaluate
+from modelsieve.stats.fitters.likelihood.observations import OBSERVATIONS, Observations, evaluate
 from modelsieve.stats.kernel import Bools, Floats, kernel, lean, record
 
 _FULL_LEVERAGE = 1 - 1e-7
+"""Leverages from an inverted Hessian have half the digits of those from a basis."""
 _FIRTH_ROUNDS, _FIRTH_TOLERANCE = 12, 0.03
+"""These fits only predict, so their leverages need settle only to this share."""
 
 
 class Results(NamedTuple):
-    """By model. `loo` and `coefficients`, which end in θ, are written unless they are empty."""
+    """Each model's results. `coefficients` end in θ. They and `loo` are written unless empty."""
 
     deviance: Floats
     loo: Floats
@@ -34,37 +36,39 @@ _RESULTS = record(Results, deviance=f8[::1], loo=f8[::1], coefficients=f8[:, ::1
 
 
 @kernel()
-def _is_separated(rows: Rows, span: Span, work: Work) -> bool:
-    """Whether some direction rests on faint rows alone: the others' leverages fall short."""
-    if rows.code == formulas.GAMMA or not newton.has_faint_rows(rows, work):
+def _is_separated(rows: Observations, span: Span, work: Work) -> bool:
+    """Say whether some direction rests on faint rows alone: the others' leverages fall short."""
+    if rows.kernels.profile or not newton.has_faint_rows(rows, work):
         return False
     _write_variances(rows, span, work)
     total = 0.0
-    for i in range(len(rows.y)):
+    for i in range(len(rows.offset)):
         if work.curvature[i] >= newton.FAINT * rows.unit:
             total += work.curvature[i] * work.move[i]
     return total < len(span.columns) + max(rows.n_levels - 1, 0) - 0.5
 
 
 @kernel()
-def _write_variances(rows: Rows, span: Span, work: Work) -> None:
-    """Of each row's fitted η, into `move`. Times the curvature they are the leverages."""
+def _write_variances(rows: Observations, span: Span, work: Work) -> None:
+    """Write each fitted η's variance to `move`. Times the curvature, that is its leverage."""
     newton.refresh(rows, span, work)
     room = work.levels
     levels.variances(rows, span.x, span.columns, room.weights, work.root, room, work.move)
 
 
 @kernel()
-def _fit_firth(rows: Rows, span: Span, theta: float, work: Work) -> None:
+def _fit_firth(rows: Observations, span: Span, theta: float, work: Work) -> None:
     """Leave in `work` the rows' own scores, with the curvatures of the enlarged rows."""
-    n, binomial = len(rows.y), formulas.is_binomial(rows.code)
-    y, prior, saturated, leverage = np.empty(n), np.empty(n), np.zeros(n), np.full(n, -1.0)
-    enlarged = Rows(
-        rows.code, rows.x, y, prior, rows.offset, saturated, rows.counts[:0], rows.frequency[:0],
-        rows.level, rows.unit, rows.codes, rows.n_levels,
+    n, seen = len(rows.offset), rows.targets
+    y, prior, leverage = np.empty(n), np.empty(n), np.empty(n)
+    table = np.empty((0, 0)) if rows.has_theta else seen.table  # Without it, θ is held.
+    enlarged = Observations(
+        rows.kernels, Targets(y, prior, seen.constants, seen.codes, table), rows.x, rows.offset,
+        rows.deviances, rows.level, rows.unit, False, rows.is_share, rows.codes, rows.n_levels,
     )  # fmt: skip
     # Only the faint rows start afresh. Beside one separated level the leverages are then final.
     for i in range(n):
+        leverage[i] = -1.0
         if work.curvature[i] < newton.FAINT * rows.unit:
             work.eta[i] = rows.level + rows.offset[i]
     evaluate(rows, theta, work.eta, work.score, work.curvature)
@@ -77,9 +81,8 @@ def _fit_firth(rows: Rows, span: Span, theta: float, work: Work) -> None:
         if change < _FIRTH_TOLERANCE:
             break
         for i in range(n):
-            prior[i] = rows.prior[i] + leverage[i] * rows.unit * binomial
-            y[i] = (rows.prior[i] * rows.y[i] + leverage[i] * rows.unit / 2) / prior[i]
-            saturated[i] = rows.saturated[i]
+            prior[i] = seen.prior[i] + leverage[i] * rows.unit * rows.is_share
+            y[i] = (seen.prior[i] * seen.y[i] + leverage[i] * rows.unit / 2) / prior[i]
         start = evaluate(enlarged, theta, work.eta, work.score, work.curvature)
         newton.minimise(enlarged, span, start, work)
     evaluate(rows, theta, work.eta, work.score, work.trial)
@@ -87,23 +90,23 @@ def _fit_firth(rows: Rows, span: Span, theta: float, work: Work) -> None:
 
 @kernel()
 def _leave_one_out(
-    rows: Rows, sample: Columns, table: Columns, model: Bools, basis: Basis, span: Span,
+    rows: Observations, sample: Columns, table: Columns, model: Bools, basis: Basis, span: Span,
     theta: float, work: Work,
 ) -> float:  # fmt: skip
-    """One Newton step away from each row moves its η by −score·variance/(1 − leverage).
+    """Return the leave-one-out deviance, by Rad and Maleki's (2020) approximation with θ held.
 
-    That is Rad and Maleki's (2020) approximation, with θ held. A row of leverage 1 is predicted as
-    least squares would: its level as an average one. That takes the model's columns, so if some
-    are not here, the deviance is NaN and so are those rows' `work.trial`.
+    One Newton step away from a row moves its η by −score·variance/(1 − leverage). A row of
+    leverage 1 is predicted as least squares would: its level as an average one. That takes the
+    model's columns, so if some are not here, the deviance is NaN and so are those rows' `trial`.
     """
     _write_variances(rows, span, work)
     alone = 0
-    for i in range(len(rows.y)):
+    for i in range(len(rows.offset)):
         leverage = work.curvature[i] * work.move[i]
         work.trial[i] = work.eta[i] - work.score[i] * work.move[i] / (1 - leverage)
         alone += leverage >= _FULL_LEVERAGE
     if alone and (sample.starts[1:] == sample.starts[:-1]).any():
-        for i in range(len(rows.y)):
+        for i in range(len(rows.offset)):
             if work.curvature[i] * work.move[i] >= _FULL_LEVERAGE:
                 work.trial[i] = np.nan
         evaluate(rows, theta, work.eta, work.score, work.curvature)
@@ -112,7 +115,7 @@ def _leave_one_out(
         b, rank = np.zeros(len(table.factor)), len(span.columns)
         aliased = _scatter(table, model, basis, span, work, b)
         free = shortest_solution(sample, table, model, basis, rank, aliased, b)
-        for i in range(len(rows.y)):
+        for i in range(len(rows.offset)):
             if work.curvature[i] * work.move[i] >= _FULL_LEVERAGE:
                 shift = error_without(rows.x[:, i], b, free, table, model, basis, rank)
                 work.trial[i] = work.eta[i] - shift
@@ -131,17 +134,17 @@ def _scatter(table: Columns, model: Bools, basis: Basis, span: Span, work: Work,
     return aliased
 
 
-@kernel((ROWS, COLUMNS, COLUMNS, b1[:, ::1], WORK, _RESULTS, i8, f8))
+@kernel((OBSERVATIONS, COLUMNS, COLUMNS, b1[:, ::1], WORK, _RESULTS, i8, f8))
 def fit_list(
-    rows: Rows, sample: Columns, table: Columns, models: Bools, work: Work, out: Results,
+    rows: Observations, sample: Columns, table: Columns, models: Bools, work: Work, out: Results,
     begin: int, flops: float,
 ) -> int:  # fmt: skip
-    """Start at model `begin`. Return where to go on once about so many `flops` are spent.
+    """Fit the models from `begin` on. Return where to go on once about so many `flops` are spent.
 
     `work` keeps the last fit's η from one call to the next.
     """
     basis, starts = empty_basis(sample, len(work.beta)), sample.starts
-    value = Value(np.inf, 1.0, 1.0, 0.0)
+    value = Loss(np.inf, 1.0, 1.0, 0.0)
     for k in range(begin, len(models)):
         model, rank = models[k], newton.extend(sample, ZERO, ZERO + 1, basis, ZERO)
         for term in range(len(model)):
@@ -164,25 +167,20 @@ def fit_list(
             b[-1] = value.theta
         if out.loo.size:
             out.loo[k] = _leave_one_out(rows, sample, table, model, basis, span, value.theta, work)
-        flops -= len(rows.y) * (rank + 10) ** 2
+        flops -= len(rows.offset) * (rank + 10) ** 2
         if flops < 0:
             return k + 1
     return len(models)
 
 
-@kernel((ROWS, f8[:, ::1], f8[::1], f8[::1]))
-def test_list(rows: Rows, coefficients: Floats, deviance: Floats, squares: Floats) -> None:
-    """Write each model's deviance and squared error on these rows."""
-    n, width = len(rows.y), coefficients.shape[1]
-    eta, score, curvature = np.empty(n), np.empty(n), np.empty(n)
-    columns, amounts = np.empty(width, np.int64), np.empty(width)
-    for k in range(len(coefficients)):
-        used = 0
-        for j in range(width - 1):
-            columns[used], amounts[used] = j, coefficients[k, j]
-            used += coefficients[k, j] != 0
-        eta[:] = rows.offset
-        products.combine(rows.x, columns[:used], amounts, ZERO, eta)
-        deviance[k] = max(evaluate(rows, coefficients[k, -1], eta, score, curvature).deviance, 0.0)
-        for i in range(n):
-            squares[k] += rows.prior[i] * (rows.y[i] - formulas.mean(rows.code, eta[i])) ** 2
+@kernel((OBSERVATIONS, f8[:, ::1], f8[::1]))
+def score_list(rows: Observations, etas: Floats, thetas: Floats) -> Floats:
+    """Return each model's deviance on these rows, given its η with the offset, and its θ."""
+    deviances, score, curvature = (
+        np.empty(len(etas)),
+        np.empty(len(rows.offset)),
+        np.empty(len(rows.offset)),
+    )
+    for k in range(len(etas)):
+        deviances[k] = max(evaluate(rows, thetas[k], etas[k], score, curvature).deviance, 0.0)
+    return deviances

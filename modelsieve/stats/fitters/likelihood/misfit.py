@@ -1,43 +1,41 @@
 """From a deviance to −2 log-likelihood, counted from the least that it can be."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import f8
+from numba import f8, i8
 
-from modelsieve.stats.kernel import Floats, kernel, record
+from modelsieve.stats.families.compiled import call_profile
+from modelsieve.stats.kernel import Floats, kernel, lean, record
 
 
 class Misfit(NamedTuple):
-    """That is the deviance itself, unless there is a `size`: the total weight of a gamma's rows.
+    """That is the deviance itself, unless the family has a dispersion and so a `profile`.
 
-    As in R, its shape is then the size over the deviance. The `least` is that of a `perfect` one.
+    As in R, the dispersion is then the deviance over `size`, the rows' total weight. The `least`
+    misfit is that of a `perfect` deviance.
     """
 
+    profile: int
     size: float
     perfect: float
     least: float
 
     @classmethod
-    def of(cls, size: float, perfect: float) -> "Misfit":
-        least = misfit(cls(size, perfect, 0.0), perfect) if size else 0.0
-        return cls(size, perfect, least)
+    def of(cls, profile: int, size: float, perfect: float) -> "Misfit":
+        least = misfits(cls(profile, size, perfect, 0.0), np.array([perfect]))[0]
+        return cls(profile, size, perfect, float(least))
 
 
-MISFIT = record(Misfit, size=f8, perfect=f8, least=f8)
+MISFIT = record(Misfit, profile=i8, size=f8, perfect=f8, least=f8)
 
 
-@kernel((MISFIT, f8), exact=True)
+@lean()
 def misfit(scale: Misfit, deviance: float) -> float:
-    if not scale.size:
+    if not scale.profile:
         return max(deviance, 0.0)
-    shape = scale.size / max(deviance, scale.perfect)
-    if shape < 1e4:
-        each = math.lgamma(shape) + shape - shape * math.log(shape)
-    else:  # Stirling's formula, since the three terms cancel.
-        each = math.log(2 * math.pi / shape) / 2 + 1 / (12 * shape)
-    return scale.size * (2 * each + 1) - scale.least
+    each: float = call_profile(scale.profile, (max(deviance, scale.perfect) / scale.size,))
+    return scale.size * each - scale.least
 
 
 @kernel((MISFIT, f8[::1]))

@@ -1,5 +1,6 @@
-"""Fitting one model by Newton's method, from wherever the last fit ended.
+"""Fitting one model of a search by Newton's method, from wherever the last fit ended.
 
+A search makes millions of small fits, so unlike `families.newton` this one is compiled.
 The Hessian is kept for as long as the steps shrink fast. A separated model has no optimum, but its
 deviance has a least value, which steps of doubling length soon reach.
 """
@@ -10,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8
 
-from modelsieve.stats.families import formulas
+from modelsieve.stats.families.compiled import Loss, call_coupling
 from modelsieve.stats.fitters.gaussian.basis import ZERO, Basis, Columns, push
 from modelsieve.stats.fitters.likelihood import levels, products
 from modelsieve.stats.fitters.likelihood.levels import LEVELS, Levels, empty_levels
-from modelsieve.stats.fitters.likelihood.rows import Rows, Value, evaluate
+from modelsieve.stats.fitters.likelihood.observations import Observations, evaluate
 from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
 
 FAINT = 1e-7
@@ -56,9 +57,9 @@ class Span(NamedTuple):
     rotated: bool
 
 
-def empty_work(rows: Rows, most_rank: int) -> Work:
+def empty_work(rows: Observations, most_rank: int) -> Work:
     beta, gradient, step = np.empty((3, most_rank + 1))
-    eta, score, curvature, move, trial = np.empty((5, len(rows.y)))
+    eta, score, curvature, move, trial = np.empty((5, len(rows.offset)))
     root = np.empty((most_rank + 2, most_rank + 4))
     return Work(beta, eta, score, curvature, root, gradient, step, move, trial, empty_levels(rows))
 
@@ -73,7 +74,7 @@ def extend(sample: Columns, first: int, stop: int, basis: Basis, rank: int) -> i
 
 
 @kernel()
-def span_of(rows: Rows, sample: Columns, basis: Basis, rank: int) -> Span:
+def span_of(rows: Observations, sample: Columns, basis: Basis, rank: int) -> Span:
     """The Hessian squares the columns' condition, so nearly collinear ones are rotated first."""
     pivots, inflation = basis.pivots[:rank], 0.0
     for j in range(rank):
@@ -84,7 +85,7 @@ def span_of(rows: Rows, sample: Columns, basis: Basis, rank: int) -> Span:
             inflation += basis.inverse[k, j] ** 2 * squares
     if inflation < _MOST_INFLATION:
         return Span(rows.x, pivots, False)
-    x = np.zeros((rank, len(rows.y)))
+    x = np.zeros((rank, len(rows.offset)))
     for k in range(rank):
         products.combine(rows.x, pivots[: k + 1], basis.inverse[k], ZERO, x[k])
     return Span(x, np.arange(rank), True)
@@ -100,17 +101,49 @@ def amounts_of(span: Span, basis: Basis, beta: Floats, out: Floats) -> None:
 
 
 @lean()
-def refresh(rows: Rows, span: Span, work: Work) -> None:
-    """Make the Hessian at the rows' present curvatures."""
-    for i in range(len(rows.codes)):
-        work.levels.weights[i] = max(work.curvature[i], _LEAST_CURVATURE)
-    weights = work.levels.weights if rows.n_levels else work.curvature
-    levels.gram(rows, span.x, span.columns, weights, work.levels, work.root)
+def refresh(rows: Observations, span: Span, work: Work) -> None:
+    """Factor XᵀWX at the rows' present curvatures. That is the Hessian, but for any coupling."""
+    _weigh(rows, span, work)
     products.inverse_root(work.root, len(span.columns))
 
 
 @lean()
-def _solve(rows: Rows, span: Span, scores: Floats, work: Work, out: Floats) -> float:
+def _weigh(rows: Observations, span: Span, work: Work) -> None:
+    for i in range(len(rows.codes)):
+        work.levels.weights[i] = max(work.curvature[i], _LEAST_CURVATURE)
+    weights = work.levels.weights if rows.n_levels else work.curvature
+    levels.gram(rows, span.x, span.columns, weights, work.levels, work.root)
+
+
+@lean(allocates=True)
+def subtract_coupling(
+    rows: Observations, x: Floats, columns: Ints, eta: Floats, gram: Floats
+) -> None:
+    """Turn XᵀWX into the Hessian, where the family couples its rows.
+
+    An intercept that changes nothing is left its pivot, and so never moves.
+    """
+    if not rows.kernels.coupling:
+        return
+    size, n = len(columns), len(eta)
+    coupled, between = np.empty((size, n)), np.empty((size + 2, size + 4))
+    count = call_coupling(rows.kernels.coupling, (rows.targets, eta, x, columns, coupled))
+    ones, every = np.empty(count), np.empty(size, np.int64)
+    for i in range(count):
+        ones[i] = 1.0
+    for j in range(size):
+        every[j] = j
+    products.gram(coupled, every, ones, between)
+    for j in range(1, size):
+        gram[j, 0] = 0.0
+        for k in range(1, j + 1):
+            gram[j, k] -= between[j, k]
+        # Cancellation must not leave a pivot that is rounding noise, or less than none.
+        gram[j, j] = max(gram[j, j], 1e-13 * between[j, j], _LEAST_CURVATURE)
+
+
+@lean()
+def _solve(rows: Observations, span: Span, scores: Floats, work: Work, out: Floats) -> float:
     """Write Newton's step for these scores, and return what it promises."""
     room = work.levels
     gain = levels.correlate(rows, span.x, span.columns, room.weights, scores, room, work.gradient)
@@ -118,39 +151,42 @@ def _solve(rows: Rows, span: Span, scores: Floats, work: Work, out: Floats) -> f
 
 
 @lean()
-def _predict(rows: Rows, span: Span, work: Work) -> None:
+def _predict(rows: Observations, span: Span, work: Work) -> None:
     room = work.levels
     levels.predict(rows, span.x, span.columns, work.beta, room.weights, room.step, room, work.eta)
 
 
 @lean()
-def start_afresh(rows: Rows, work: Work) -> Value:
-    """At the model with no terms, nearly."""
-    for i in range(len(rows.y)):
+def start_afresh(rows: Observations, work: Work) -> Loss:
+    """Move to nearly the model with no terms, and return the loss there."""
+    for i in range(len(rows.offset)):
         work.eta[i] = rows.level + rows.offset[i]
     return evaluate(rows, 1.0, work.eta, work.score, work.curvature)
 
 
 @lean()
-def has_faint_rows(rows: Rows, work: Work) -> bool:
-    """Such a fit may be separated, and is then no place to start another from."""
+def has_faint_rows(rows: Observations, work: Work) -> bool:
+    """Say whether a fit may be separated, and so is no place to start another from."""
     count = 0
-    for i in range(len(rows.y)):
-        count += work.curvature[i] < FAINT * rows.unit
+    for i in range(len(rows.offset)):
+        count += 0 < work.curvature[i] < FAINT * rows.unit
     return count > 0
 
 
 @lean()
-def minimise(rows: Rows, span: Span, start: Value, work: Work) -> Value:
+def minimise(rows: Observations, span: Span, start: Loss, work: Work) -> Loss:
     """Fit the model. `work` holds the rows at `start`, whose η may be another model's."""
     x, columns, size, room = span.x, span.columns, len(span.columns), work.levels
     value, stale = _enter(rows, span, start, work)
+    # The dearer a Hessian is beside a step, the more slowly steps may shrink before it is renewed.
     slow, last = min((size / 100) ** 2, 0.05), np.inf
     for _ in range(_MOST_STEPS):
         decrement = _solve(rows, span, work.score, work, work.step)
         negligible = tolerance(rows, value.deviance)
         if stale or decrement > max(slow * last, negligible):
-            refresh(rows, span, work)
+            _weigh(rows, span, work)
+            subtract_coupling(rows, x, columns, work.eta, work.root)
+            products.inverse_root(work.root, size)
             if rows.n_levels:
                 decrement = _solve(rows, span, work.score, work, work.step)
             else:
@@ -171,23 +207,23 @@ def minimise(rows: Rows, span: Span, start: Value, work: Work) -> Value:
 
 
 @lean()
-def tolerance(rows: Rows, deviance: float) -> float:
-    """A change in deviance that matters to no score. The gamma's has no scale of its own."""
-    return 1e-12 * abs(deviance) + rows.unit * (1e-16 if rows.code == formulas.GAMMA else 1e-10)
+def tolerance(rows: Observations, deviance: float) -> float:
+    """Return a change that matters to no score. With a dispersion a deviance has no set scale."""
+    return 1e-12 * abs(deviance) + rows.unit * (1e-16 if rows.kernels.profile else 1e-10)
 
 
 @lean()
-def _enter(rows: Rows, span: Span, start: Value, work: Work) -> tuple[Value, bool]:
+def _enter(rows: Observations, span: Span, start: Loss, work: Work) -> tuple[Loss, bool]:
     """Regress the working response on the model. Also say whether the Hessian is of no more use."""
     x, columns = span.x, span.columns
-    for i in range(len(rows.y)):
+    for i in range(len(rows.offset)):
         work.move[i] = work.curvature[i] * (work.eta[i] - rows.offset[i]) + work.score[i]
     refresh(rows, span, work)
     _solve(rows, span, work.move, work, work.beta)
     _predict(rows, span, work)
     value = evaluate(rows, start.next_theta, work.eta, work.score, work.curvature)
     if value.deviance <= 1.05 * start.deviance:
-        return value, False
+        return value, rows.kernels.coupling != 0
     null = start_afresh(rows, work)
     if value.deviance < null.deviance:
         _predict(rows, span, work)
@@ -200,8 +236,8 @@ def _enter(rows: Rows, span: Span, start: Value, work: Work) -> tuple[Value, boo
 
 @lean()
 def _search_line(
-    rows: Rows, start: Value, decrement: float, distance: float, work: Work
-) -> tuple[float, Value]:
+    rows: Observations, start: Loss, decrement: float, distance: float, work: Work
+) -> tuple[float, Loss]:
     """Move η and θ along the step to where the deviance is lower, and return the step's length."""
     length, allowed = 1.0, start.deviance + tolerance(rows, start.deviance)
     value = _try(rows, start, length, work)
@@ -233,12 +269,12 @@ def _length(values: Floats) -> float:
 
 
 @lean()
-def _is_flat(rows: Rows, gain: float, distance: float) -> bool:
+def _is_flat(rows: Observations, gain: float, distance: float) -> bool:
     return distance > _FAR and gain < _FLAT * rows.unit * distance
 
 
 @lean()
-def _try(rows: Rows, start: Value, length: float, work: Work) -> Value:
+def _try(rows: Observations, start: Loss, length: float, work: Work) -> Loss:
     for i in range(len(work.eta)):
         work.trial[i] = work.eta[i] + (length * work.move[i] if length else 0.0)
     theta = start.theta * (start.next_theta / start.theta) ** min(length, 1.0)

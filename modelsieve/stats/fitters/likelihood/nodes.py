@@ -8,12 +8,13 @@ when the quadratic says that a proof would prune, or has drifted too far to be b
 import math
 from typing import NamedTuple
 
+from modelsieve.stats.families.compiled import Loss
 from modelsieve.stats.fitters.gaussian.basis import ZERO, Columns, empty_basis
 from modelsieve.stats.fitters.likelihood import bounds, newton
 from modelsieve.stats.fitters.likelihood.bounds import Nodes
 from modelsieve.stats.fitters.likelihood.misfit import Misfit, misfit
 from modelsieve.stats.fitters.likelihood.newton import Work
-from modelsieve.stats.fitters.likelihood.rows import Rows, Value, evaluate
+from modelsieve.stats.fitters.likelihood.observations import Observations, evaluate
 from modelsieve.stats.kernel import Floats, Ints, lean
 from modelsieve.stats.search.tree import FREE, IN, OUT, Action, Verdict
 
@@ -29,7 +30,7 @@ _TALL_CELLS = 200_000
 class Search(NamedTuple):
     """The problem, its penalty as in `Penalty`, the open nodes, and room for one fit."""
 
-    rows: Rows
+    rows: Observations
     sample: Columns
     scale: Misfit
     by_rank: Floats
@@ -134,7 +135,7 @@ def _prove(
     model's own deviance. Return the flops, and false if only a fresh fit will do.
     """
     rows, nodes, work, scale = search.rows, search.nodes, search.work, search.scale
-    state, n, flops = nodes.state[depth], len(rows.y), 0.0
+    state, n, flops = nodes.state[depth], len(rows.offset), 0.0
     if state.reach < math.inf:
         state.proven = max(state.proven, bounds.bound_by_reach(state))
         # Many more nodes cost less than one pass over so many rows.
@@ -147,13 +148,15 @@ def _prove(
         drifted = state.distance > _MOST_DRIFT * state.total_weight and predicted <= room_for_more
         if proven > room or not (would_prune or drifted or is_leaf):
             return flops, True
+        if not rows.kernels.falling_rates:
+            return flops, False
 
         bounds.predict(rows, nodes, depth, work)
         flops += n * (0.7 * state.size + 5)
         negligible = 10 * newton.tolerance(rows, state.predicted)
         converged = is_leaf and state.distance < negligible
         if (would_prune or converged) and not state.tried:
-            bound = bounds.dual_bound(rows, nodes, depth, work.eta)
+            bound = bounds.dual_bound(rows, nodes, depth, work)
             state.proven, state.tried = max(state.proven, bound), 1
             if would_prune and misfit(scale, state.proven) > goal:
                 return flops, True
@@ -176,7 +179,7 @@ def _prove(
 
 @lean()
 def _strongest(nodes: Nodes, depth: int, rises: Floats) -> tuple[int, float, int]:
-    """The free term whose leaving seems to cost most for each column, with that cost and width.
+    """Return the free term whose leaving seems to cost most a column, with that cost and width.
 
     The correlations among a term's own columns are ignored.
     """
@@ -197,8 +200,8 @@ def _strongest(nodes: Nodes, depth: int, rises: Floats) -> tuple[int, float, int
 
 
 @lean()
-def _rebuilding(rows: Rows, size: int) -> float:
-    return len(rows.y) * (size + 16.0) ** 2 + 6 * size**3
+def _rebuilding(rows: Observations, size: int) -> float:
+    return len(rows.offset) * (size + 16.0) ** 2 + 6 * size**3
 
 
 @lean(allocates=True)
@@ -247,17 +250,17 @@ def _rebuild(search: Search, depth: int, status: Ints) -> int:
     if culprit != _NONE or not state.trusted:
         state.trusted = 0
         return any_free if culprit == _NONE else culprit
-    if len(rows.y) * size > _TALL_CELLS:
+    if len(rows.offset) * size > _TALL_CELLS:
         bounds.measure_reach(rows, nodes, depth, work)
     return _NONE
 
 
 @lean()
-def _start(search: Search, depth: int) -> Value:
-    """From the last η that an ancestor reached, if it is of use."""
+def _start(search: Search, depth: int) -> Loss:
+    """Start from the last η that an ancestor reached, if it is of use, and else afresh."""
     rows, work, state = search.rows, search.work, search.nodes.state[depth]
     if state.theta:
-        for i in range(len(rows.y)):
+        for i in range(len(rows.offset)):
             work.eta[i] = search.nodes.eta[state.eta_at, i]
         value = evaluate(rows, state.theta, work.eta, work.score, work.curvature)
         if not newton.has_faint_rows(rows, work):

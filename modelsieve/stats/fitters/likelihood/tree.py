@@ -10,7 +10,7 @@ from modelsieve.stats.fitters.likelihood.bounds import STATE, Nodes
 from modelsieve.stats.fitters.likelihood.misfit import MISFIT, Misfit
 from modelsieve.stats.fitters.likelihood.newton import WORK, empty_work
 from modelsieve.stats.fitters.likelihood.nodes import Search, copy_node, visit
-from modelsieve.stats.fitters.likelihood.rows import ROWS, Rows
+from modelsieve.stats.fitters.likelihood.observations import OBSERVATIONS, Observations
 from modelsieve.stats.kernel import Floats, kernel, record
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
@@ -21,9 +21,14 @@ class LikelihoodTree(Tree):
     """The score is the loss plus `offset`. `sample(s)` gives up to `n` rows, and their columns."""
 
     def __init__(
-        self, candidates: Candidates, capacity: int, sample: Callable[[int], tuple[Rows, Columns]],
-        n: int, scale: Misfit, offset: float,
-    ) -> None:  # fmt: skip
+        self,
+        candidates: Candidates,
+        capacity: int,
+        sample: Callable[[int], tuple[Observations, Columns]],
+        n: int,
+        scale: Misfit,
+        offset: float,
+    ) -> None:
         super().__init__(candidates, capacity)
         self._sample, self._scale, self._offset = sample, scale, offset
         depths, slots = len(candidates) + 1, int(candidates.starts[-1])
@@ -34,7 +39,7 @@ class LikelihoodTree(Tree):
 
     def _plant(self, penalty: Penalty, s: int) -> None:
         rows, columns = self._sample(s)
-        (depths, slots), n = self._point.shape, len(rows.y)
+        (depths, slots), n = self._point.shape, len(rows.offset)
         eta, ratio, weights = self._by_row[: 3 * depths * n].reshape(3, depths, n)
         places, owner = self._slots
         nodes = Nodes(
@@ -63,7 +68,7 @@ _NODES = record(
     inverse=f8[:, :, ::1], eta=_MATRIX, ratio=_MATRIX, weights=_MATRIX, targets=_MATRIX,
 )  # fmt: skip
 _SEARCH = record(
-    Search, rows=ROWS, sample=COLUMNS, scale=MISFIT, by_rank=_VECTOR, by_terms=_VECTOR,
+    Search, rows=OBSERVATIONS, sample=COLUMNS, scale=MISFIT, by_rank=_VECTOR, by_terms=_VECTOR,
     nodes=_NODES, work=WORK,
 )  # fmt: skip
 _depth_first = depth_first(visit, copy_node)

@@ -44,7 +44,7 @@ class Normal:
         return columns[np.argsort(self.places)].T
 
     def covariance(self, a: Floats, b: Floats) -> Floats:
-        """aᵀΣb for each pair of rows. One row of b may serve for all."""
+        """Return aᵀΣb for each pair of rows. One row of b may serve for all."""
         a, b = a[:, self.places], b[:, self.places]
         used = np.flatnonzero(a.any(axis=0) | b.any(axis=0))
         lags = np.abs(used[:, None] - used)
@@ -53,43 +53,28 @@ class Normal:
 
 
 @dataclass(frozen=True)
-class Response:
-    """`dispersion` multiplies the family's variance: σ², or one over the shape or the trials."""
-
-    family: Family
-    dispersion: float
-
-    def draw(self, random: np.random.Generator, eta: Floats) -> Floats:
-        mu, size = self.family.mean(eta), 1 / self.dispersion
-        match self.family.name:
-            case "gaussian":
-                return np.asarray(eta + self.dispersion**0.5 * random.standard_normal(len(eta)))
-            case "binomial":
-                return random.binomial(round(size), mu) / round(size)
-            case "gamma":
-                return random.gamma(size, mu / size)
-            case "negative_binomial":
-                mu = random.gamma(self.family.theta, mu / self.family.theta)
-        return random.poisson(mu).astype(np.float64)
-
-    def fitter(self, data: Data, candidates: Candidates, samples: Samples, tick: Tick) -> Fitter:
-        if self.family.name == "gaussian":
-            return GaussianFitter.of(Problem.of(data, candidates, lambda *_: tick()), samples, tick)
-        many = self.family.name == "binomial" and self.dispersion < 1
-        trials = np.full(data.n_rows, np.rint(1 / self.dispersion)) if many else None
-        return LikelihoodFitter.of(data, self.family, candidates, samples, tick, trials=trials)
-
-
-@dataclass(frozen=True)
 class Truth:
+    """The known model. Its `dispersion` is σ², or one over a shape or a number of trials."""
+
     x: Floats | Normal
     intercept: float
     beta: Floats
-    response: Response
+    family: Family
+    dispersion: float
     model: Bools
 
+    def fitter(
+        self, x: Floats, y: Floats, candidates: Candidates, samples: Samples, tick: Tick
+    ) -> Fitter:
+        data, family = Data.of(x, y), self.family
+        if family.is_least_squares:
+            return GaussianFitter.of(Problem.of(data, candidates, lambda *_: tick()), samples, tick)
+        has_trials = family.is_share and self.dispersion < 1
+        trials = np.full(len(y), np.rint(1 / self.dispersion)) if has_trials else None
+        return LikelihoodFitter.of(data, y, family, candidates, samples, tick, trials=trials)
+
     def new_rows(self, estimates: Floats) -> tuple[Floats, Floats, Floats]:
-        """The true η of rows that stand for all, each estimate's error in it, and their shares.
+        """Return the true η of rows that stand for all, each estimate's error, and their shares.
 
         With a drawn X the two are jointly normal, and the rows are the nodes of a quadrature.
         """
@@ -120,22 +105,22 @@ def simulate(
     truth: Truth, candidates: Candidates, plan: Plan, replicate: int, tick: Tick
 ) -> Replicate:
     # The plan's own folds draw on the streams from 0 up.
-    random, response = stream(plan.seed, 2**33 + replicate), truth.response
+    random, family = stream(plan.seed, 2**33 + replicate), truth.family
     x = truth.x.draw(random) if isinstance(truth.x, Normal) else truth.x
-    y = response.draw(random, truth.intercept + x @ truth.beta)
+    y = family.draw(random, family.mean(truth.intercept + x @ truth.beta), truth.dispersion)
     samples = Samples(Independent(len(x)), range(replicate, replicate + 1))
-    fitter = response.fitter(Data.of(x, y), candidates, samples, tick)
+    fitter = truth.fitter(x, y, candidates, samples, tick)
     choices = choose(fitter, plan)
     fits = fitter.fit(np.vstack((choices.models[0], truth.model)), coefficients=True)
-    estimates, family = fitter.estimates(fits)[0], response.family
+    estimates = fitter.estimates(fits)[0]
     eta, moves, shares = truth.new_rows(estimates)
     mu = family.mean(eta)
-    if family.name == "gaussian":
+    if family.is_least_squares:
         mse, ise = fits.deviance[0] / len(x), moves**2 @ shares
         excess = ise
     else:
         mse = np.square(y - family.mean(estimates[:, :1] + estimates[:, 1:] @ x.T)).mean(axis=1)
         ise = np.square(family.mean(eta + moves) - mu) @ shares
         excess = np.array([family.deviance(mu, eta + own, shares) for own in moves])
-    rmspe = np.sqrt(response.dispersion * family.variance(mu) @ shares + ise)
+    rmspe = np.sqrt(truth.dispersion * family.variance(mu) @ shares + ise)
     return Replicate(choices, np.sqrt(mse)[None], rmspe[None], ise[None], excess[None])

@@ -1,4 +1,4 @@
-"""Functions in plain arithmetic, so that a loop over rows runs several of them at once.
+"""The exponential, the logarithm and Mills' ratio in plain arithmetic, which vectorises.
 
 The C library's take one number a call, and would be most of a fit's time. These are within a few
 units of the last place, for the arguments that a likelihood has: finite, and not subnormal.

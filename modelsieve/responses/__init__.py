@@ -1,0 +1,1 @@
+"""The kinds of response, one folder each. `base` says what a folder supplies."""

@@ -1,0 +1,1 @@
+"""A yes or a no, or the successes in some trials."""

@@ -1,0 +1,1 @@
+"""A time to an event, under proportional hazards."""

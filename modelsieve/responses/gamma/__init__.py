@@ -1,0 +1,1 @@
+"""Positive amounts whose spread grows with their mean."""

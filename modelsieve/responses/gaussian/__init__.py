@@ -1,0 +1,1 @@
+"""A measurement, fitted by least squares."""

@@ -1,0 +1,1 @@
+"""Counts that vary more than Poisson counts do."""

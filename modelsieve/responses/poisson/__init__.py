@@ -1,0 +1,1 @@
+"""Counts whose variance is their mean."""

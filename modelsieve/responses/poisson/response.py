@@ -1,0 +1,76 @@
+"""A count, and the tests of what the Poisson claims: its variance, and how often it is 0."""
+
+from typing import Any
+
+import numpy as np
+
+from modelsieve.responses.base import FittedRows, Response
+from modelsieve.responses.counts import check_counts, one_sided, pearson_dispersion
+from modelsieve.responses.negative_binomial.family import NegativeBinomial
+from modelsieve.responses.poisson.family import Poisson
+from modelsieve.responses.wording import Wording
+from modelsieve.schemas.fit import ExcessZeros, Test
+from modelsieve.stats.families.family import Family
+from modelsieve.stats.kernel import Floats
+from modelsieve.tables.cells import Cells
+
+
+class Count(Response):
+    family_type = Poisson
+    title = "Poisson"
+
+    def check(self, cells: Cells) -> None:
+        check_counts(cells, self.column)
+
+    @property
+    def wording(self) -> Wording:
+        return Wording.of_log_mean(self.column, self.exposure, "rate ratio", "Rate ratio")
+
+    @property
+    def may_be_saturated(self) -> bool:
+        return not self.family.has_theta
+
+    def diagnostics(self, rows: FittedRows) -> dict[str, Any]:
+        if not rows.df:
+            return {}
+        family, mu = rows.family, rows.family.mean(rows.eta)
+        assert isinstance(family, Poisson)
+        spread = None if family.has_theta else overdispersion(rows.y, mu, rows.leverage)
+        return {
+            "pearson_dispersion": pearson_dispersion(rows),
+            "overdispersion": spread,
+            "excess_zeros": _excess_zeros(family, rows.y, mu),
+        }
+
+    def overdispersed(self, rows: FittedRows) -> Family:
+        """The counts keep their means, and get intervals that hold them."""
+        return NegativeBinomial("log").with_theta(rows.y, rows.eta, rows.weights)
+
+    @property
+    def overdispersion_remedy(self) -> str:
+        return 'To allow for that, fit again with `"family": "negative_binomial"`.'
+
+
+def overdispersion(y: Floats, mu: Floats, leverage: Floats) -> Test | None:
+    """Return Dean's (1992) score test against a mean that varies from row to row.
+
+    The leverage makes up for what fitting takes from the squared residuals.
+    """
+    excess = (y - mu) ** 2 - y + leverage * mu
+    return one_sided(float(excess.sum()), float(2 * mu @ mu))
+
+
+def _excess_zeros(family: Poisson, y: Floats, mu: Floats) -> ExcessZeros | None:
+    """Test that there are no more zeros than expected.
+
+    The variance allows for the fitted mean level, but not for θ, which errs toward silence.
+    """
+    chance = family.zero_probability(mu)
+    observed, expected = int(np.count_nonzero(y == 0)), float(chance.sum())
+    information = mu / (1 + mu / family.theta)
+    variance = chance @ (1 - chance) - (chance @ information) ** 2 / information.sum()
+    test = one_sided(observed - 0.5 - expected, float(variance))
+    return None if test is None else ExcessZeros(observed=observed, expected=expected, **dict(test))
+
+
+RESPONSE = Count

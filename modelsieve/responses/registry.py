@@ -1,0 +1,29 @@
+"""Finding a kind of response by its name. Each name in `FamilyName` is a folder here."""
+
+from importlib import import_module
+from typing import get_args
+
+from modelsieve.options import FamilyName, Link
+from modelsieve.responses.base import Response
+from modelsieve.schemas.terms import Event
+from modelsieve.stats.families.family import MAX_THETA, Family
+
+NAMES: tuple[FamilyName, ...] = get_args(FamilyName)
+
+
+def response_type(name: FamilyName) -> type[Response]:
+    found: type[Response] = import_module(f"modelsieve.responses.{name}.response").RESPONSE
+    return found
+
+
+def family_of(name: FamilyName, link: Link | None = None, theta: float = MAX_THETA) -> Family:
+    """Return a family, by default with its usual link."""
+    family = response_type(name).family_type
+    return family(link or family.links[0], theta)
+
+
+def response_of(
+    name: FamilyName, link: Link | None = None, label: str = "", event: Event | None = None
+) -> Response:
+    """Return the response that a stored result or model speaks of."""
+    return response_type(name)(family_of(name, link), label, event=event)
