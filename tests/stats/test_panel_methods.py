@@ -13,6 +13,7 @@ from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.panel.baselines import seasonal_naive
 from modelsieve.stats.panel.combination import Candidate, combined
 from modelsieve.stats.panel.dynamic_regression import PRIOR_EFFECT, fit_with_errors
+from modelsieve.stats.panel.intervals import IntervalScales, intervals
 from modelsieve.stats.panel.season_length import season_length
 from modelsieve.stats.panel.smoothing import averaged, smoothed
 from modelsieve.stats.panel.smoothing_models import ModelGrid, model_grid
@@ -124,6 +125,25 @@ def test_each_unit_leans_on_the_candidate_that_has_served_it():
     found = combined(y, [Candidate(first, 1.0), Candidate(second, 1.0)], no_progress)[0]
     assert_allclose(found[0], 110)
     assert_allclose(found[-1], 100, atol=1)
+
+
+def interval_widths(y, forecasts):
+    lower, upper = intervals(IntervalScales.of(y), forecasts[None], 1, 0.9, no_progress)
+    return (upper - lower)[0]
+
+
+def test_rounding_in_an_exact_forecast_moves_no_interval():
+    y = np.c_[np.full(30, 5.0), 10 + np.random.default_rng(0).normal(size=30)]
+    y[5::4, 1] = np.nan
+    exact = np.tile([5.0, 10.0], (30, 1))
+    assert_allclose(interval_widths(y, exact * (1 + 1e-15)), interval_widths(y, exact), atol=1e-9)
+
+
+def test_a_unit_never_seen_gets_a_wider_interval_than_the_others():
+    y = 10 + np.random.default_rng(0).normal(size=(20, 6))
+    y[:, 0] = np.nan
+    widths = interval_widths(y, np.full(y.shape, 10.0))[-1]
+    assert widths[0] > 2 * widths[1:].max()
 
 
 @pytest.mark.parametrize("cycle", [2, 4, 7, 12, 52])

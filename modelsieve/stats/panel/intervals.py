@@ -116,7 +116,7 @@ def _bounds(
     """Return the bounds that the errors from the origin `scales.first` on give."""
     lower, upper = np.empty((2, *forecasts.shape))
     y, unseen = (values[: forecasts.shape[1]] for values in (scales.y, scales.unseen))
-    stale = np.nonzero((unseen > 0) & (last_seen(y) >= 0))
+    stale = np.nonzero(unseen)
     ignored = np.isnan(y)
     ignored[: scales.first] = True
     width, growth = np.full(y.shape, np.nan), np.ones(len(y))
@@ -126,6 +126,8 @@ def _bounds(
         progress(step - 1, len(forecasts))
         shapes = scales.shapes(forecast)
         needed = shapes.width_to_hold(forecast, led(y, step))
+        # Errors are compared as ratios, which would make much of mere rounding.
+        needed[needed < 1e-12 * shapes.size] = 0.0
         needed[ignored] = np.nan
         errors = share(needed, shapes.size)
         known = lagged(errors, step)
