@@ -58,7 +58,7 @@ def fits_cost(n: int, count: int, terms: int, methods: Mapping[str, MethodSettin
     """
     work = plan(n, terms, methods.get("auto", MethodSettings(BASIS_SIZE)))
     seconds = work.chains * work.passes * (n + 200) * (count + 6 * terms) * 1e-8
-    memory = 100.0 * n * (count + terms)
+    memory = n * (100.0 * count + 40.0 * terms)
     for method, settings in methods.items():
         if method != "auto":
             width = count * settings.basis_size + terms

@@ -46,14 +46,14 @@ def fpca_cost(curves: Curves) -> Cost:
     estimator, count = estimator_for(curves), len(curves)
     if estimator == "pace":
         readings = len(curves.values)
-        return Cost(0.1 + 1e-5 * (count + readings / 2), 3e8 + 5e3 * count + 200.0 * readings)
+        return Cost(0.1 + 1e-5 * (count + readings / 2), 3e8 + 1e3 * count + 250.0 * readings)
     return dense_cost(count, len(curves.grid), rounds=1 if estimator == "dense" else 40)
 
 
 def dense_cost(count: int, points: int, rounds: int = 1) -> Cost:
     """Price so many `rounds` of decomposing a matrix of curves."""
     side, cells = min(count, points), count * points
-    return Cost(rounds * cells * (2e-8 + 1e-10 * side), 2e7 + 120.0 * cells)
+    return Cost(rounds * cells * (2e-8 + 1e-10 * side), 2e7 + 40.0 * cells + 48.0 * side**2)
 
 
 def summary(components: Components, count: int, used: int, total: int) -> dict[str, Any]:

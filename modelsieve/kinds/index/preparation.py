@@ -27,7 +27,7 @@ def prepare(
     if spec.method != "global_pca":
         rule, fell_back = data.rule(spec)
         spec = spec if fell_back else spec.model_copy(update={"normalize": rule})
-    return Prepared(spec, _cost(data), partial(outcome, spec, table, data))
+    return Prepared(spec, _cost(spec, data), partial(outcome, spec, table, data))
 
 
 def _fill_method(spec: IndexSpec, table: pl.DataFrame) -> IndexSpec:
@@ -59,8 +59,9 @@ def _check_weights(weights: dict[str, float], indicators: list[str], data: Indic
         raise InputError("weights: those of the usable indicators are all 0. Raise one.")
 
 
-def _cost(data: Indicators) -> Cost:
-    """Price the ranking of every variant, and a decomposition."""
+def _cost(spec: IndexSpec, data: Indicators) -> Cost:
+    """Price the ranking of every variant, and any principal components."""
     n, p = data.values.shape
-    seconds = (draw_count(n) + p) * (5e-5 + 6e-8 * n) + 1e-9 * n * p * (min(n, p) + 100)
-    return Cost(seconds, 300.0 * n + 80.0 * n * p + 200.0 * p * min(n, p))
+    components = min(n, p) if spec.method == "global_pca" else 0
+    seconds = (draw_count(n) + p) * (5e-5 + 6e-8 * n) + 1e-9 * n * p * (100 + components)
+    return Cost(seconds, 300.0 * n + 80.0 * n * p + 200.0 * p * components)

@@ -9,9 +9,8 @@ from scipy.special import expit, ndtri
 
 from modelsieve.stats.functional.tabulated import add_terms
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
+from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.resampling import Splitter, splitter_for
-
-_CELLS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ class Predictor:
         self, scores: Floats, fixed: Floats, progress: Progress
     ) -> Iterator[tuple[slice, Floats]]:
         """Yield some rows at a time, and their sums with a line per draw."""
-        step = 1 + _CELLS_AT_ONCE // (len(self.draws) + len(self.fixed_coefficients))
+        step = 1 + BLOCK_CELLS // (len(self.draws) + len(self.fixed_coefficients))
         for first in range(0, len(scores), step):
             progress(first, len(scores))
             rows = slice(first, first + step)

@@ -11,10 +11,12 @@ from modelsieve.stats.functional.conditioning import CURVES_AT_ONCE, condition
 from modelsieve.stats.functional.curves import Curves, trapezoid_weights
 from modelsieve.stats.functional.pace import pace
 from modelsieve.stats.kernel import Floats, Progress, kernel, no_progress
+from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.progress import stages, stalled
 
 DEFAULT_COMPONENTS = 20
-_CELLS_AT_ONCE = 2_000_000
+_NOISE_CELLS = 2_000_000
+"""The noise is measured on evenly spaced curves, with about this many readings at most."""
 
 
 class FlatCurvesError(InputError):
@@ -65,7 +67,7 @@ def _dense(
     tall = weighted if len(matrix) >= len(grid) else weighted.T
     size = tall.shape[1]
     product = np.zeros((size, size))
-    parts = np.array_split(tall, 1 + tall.size // _CELLS_AT_ONCE)
+    parts = np.array_split(tall, 1 + tall.size // BLOCK_CELLS)
     for done, part in enumerate(parts):
         progress(done, len(parts))
         product += part.T @ part
@@ -123,7 +125,7 @@ def _noise_variance(grid: Floats, matrix: Floats, mean: Floats) -> float:
 
     They cancel any cubic, so next to nothing of a smooth curve is left in them.
     """
-    deviations = matrix[:: 1 + matrix.size // _CELLS_AT_ONCE] - mean
+    deviations = matrix[:: 1 + matrix.size // _NOISE_CELLS] - mean
     for width in range(min(5, len(grid)), 1, -1):
         windows = np.lib.stride_tricks.sliding_window_view(grid, width)
         gaps = windows[:, :, None] - windows[:, None, :]

@@ -19,14 +19,13 @@ from modelsieve.stats.functional.additive import (
 )
 from modelsieve.stats.functional.tabulated import evaluate, score_grid
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.linear.data import BLOCK_CELLS
 
 Basis = Callable[[Floats], Floats]
 """Takes standardised scores, and adds a last axis with one entry per basis function."""
 
 JITTER = 1e-10
 """Added to a cross-product, so that a basis with more functions than the data carry is solvable."""
-
-_CELLS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def fold_moments(
     products = np.zeros((len(folds), size, size))
     for fold, product in zip(folds, products, strict=True):
         members = fold.test
-        for rows in np.array_split(members, 1 + len(members) * size // _CELLS_AT_ONCE):
+        for rows in np.array_split(members, 1 + len(members) * size // BLOCK_CELLS):
             progress(0, 1)
             blocks = basis(sample.scores[rows]).reshape(len(rows), -1)
             columns = np.column_stack([sample.fixed[rows], blocks, sample.y[rows]])
