@@ -23,8 +23,8 @@ from modelsieve.stats.progress import stages
 LONG_CYCLES = {5: 260, 7: 364, 24: 168, 48: 336, 96: 672}
 
 
-class Priors(NamedTuple):
-    """Priors holds each candidate's weight before any backtest."""
+class CandidatePriors(NamedTuple):
+    """CandidatePriors holds each candidate's weight before any backtest."""
 
     smoothed_logs: float = 1.0
     smoothed_levels: float = 1.0
@@ -35,8 +35,8 @@ class Priors(NamedTuple):
     long_cycle: float = 0.7
 
 
-WITH_SEASONS = Priors()
-WITHOUT_SEASONS = Priors(smoothed_levels=0.7, theta=0.7, pooled=100.0)
+WITH_SEASONS = CandidatePriors()
+WITHOUT_SEASONS = CandidatePriors(smoothed_levels=0.7, theta=0.7, pooled=100.0)
 
 
 def ets(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
@@ -82,7 +82,7 @@ def auto_and_parts(
     return {"auto": auto, "ets": combined(y, smoothers, next(stage)), "theta": by_theta}
 
 
-def _priors(cycle: int) -> Priors:
+def _priors(cycle: int) -> CandidatePriors:
     return WITH_SEASONS if cycle > 1 else WITHOUT_SEASONS
 
 

@@ -18,7 +18,7 @@ from modelsieve.stats.kernel import Floats, Ints, Progress, kernel, lean, record
 from modelsieve.stats.panel.smoothing import (
     BATCH,
     SQUARES,
-    Batch,
+    UnitBatch,
     add_forecasts,
     batches,
     correct,
@@ -201,7 +201,7 @@ def _drop_weak(mean: Floats, joint: Floats, least_z: Floats, df: int, sds: Float
 
 @kernel((BATCH, _REGRESSIONS, _CUBE, f8[::1], _FITS, _CUBE, _MATRIX, _MATRIX))
 def _filter(
-    batch: Batch,
+    batch: UnitBatch,
     regressions: _Regressions,
     x: Floats,
     least_z: Floats,

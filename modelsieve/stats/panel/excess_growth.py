@@ -71,14 +71,14 @@ class Past:
         deviation = net - discounted_mean(net, 0.85)
         own = [
             last,
-            discounted_mean(winsorised, 0.85, 0, 1),
+            discounted_mean(winsorised, 0.85, 0, 1),  # Recent growth.
             deviation,
-            net - unit_median(np.stack([lagged(net, lag) for lag in range(3)], axis=1)),
+            net - unit_median(np.stack([lagged(net, lag) for lag in range(3)], axis=1)),  # A spike.
             previous,
-            discounted_mean(winsorised, 0.97, 0, 3),
-            excess - last,
+            discounted_mean(winsorised, 0.97, 0, 3),  # Long-run growth.
+            excess - last,  # What was clipped off the last growth.
             last * (persistence - unit_mean(np.where(np.isnan(net), np.nan, persistence))[:, None]),
-            standing * spread[:, None],
+            standing * spread[:, None],  # Whether small units catch up.
         ]
         seasonal = []
         if cycle > 1:
@@ -136,7 +136,7 @@ def excess_forecasts(
     reach = WINSOR * step * discounted_mean(np.abs(features[:, :, 0]), 0.8, past.spread[:, None], 3)
     back = -filled(past.deviation)
     low, high = np.minimum(back, 0) - reach, np.maximum(back, 0) + reach
-    return np.clip(forecasts, low[:, :, None], high[:, :, None])
+    return np.asarray(np.clip(forecasts, low[:, :, None], high[:, :, None]))
 
 
 def _slopes(past: Past, y: Floats, step: int, progress: Progress) -> Floats:

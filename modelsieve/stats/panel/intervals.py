@@ -115,7 +115,7 @@ def _bounds(
 ) -> tuple[Floats, Floats]:
     """Return the bounds that the errors from the origin `scales.first` on give."""
     lower, upper = np.empty((2, *forecasts.shape))
-    y, unseen = (values[: forecasts.shape[1]] for values in (scales.y, scales.unseen))
+    y, unseen = scales.y[: forecasts.shape[1]], scales.unseen[: forecasts.shape[1]]
     stale = np.nonzero(unseen)
     ignored = np.isnan(y)
     ignored[: scales.first] = True

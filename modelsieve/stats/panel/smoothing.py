@@ -52,8 +52,8 @@ SQUARES, LIKELIHOOD, OUTLIERS = range(3)
 length of the present run of outliers on one side, with that side's sign."""
 
 
-class Batch(NamedTuple):
-    """A Batch is some `units` of `z` with the same gaps, over a stretch of their lives.
+class UnitBatch(NamedTuple):
+    """A UnitBatch is some `units` of `z` with the same gaps, over a stretch of their lives.
 
     A unit's `age` counts from its period in `starts`. For each period of the stretch, `variance` is
     that of the error in units of e's, and `gain` is what the error adds to the state. Each unit has
@@ -75,7 +75,7 @@ class Batch(NamedTuple):
 
 
 BATCH = record(
-    Batch,
+    UnitBatch,
     z=f8[:, ::1],
     units=i8[::1],
     starts=i8[::1],
@@ -129,7 +129,7 @@ def empty_forecasts(z: Floats, horizon: int) -> Floats:
 
 def batches(
     z: Floats, models: ModelGrid, horizon: int, progress: Progress, most_units: int = _UNITS_AT_ONCE
-) -> Iterator[Batch]:
+) -> Iterator[UnitBatch]:
     """Yield the work of filtering z, in order. A batch of age 0 has new units."""
     z, starts = np.ascontiguousarray(z), np.isnan(z).argmin(axis=0)
     size, _, count = models.covariance.shape
@@ -141,13 +141,25 @@ def batches(
         covariance = models.covariance.copy()
         state = np.zeros((len(units), size, count))
         state[:, LEVEL] = z[starts[units], units, None]
-        filters = state, np.zeros((len(units), 3, count)), np.zeros(len(units), np.int64)
+        tally, n_seen = np.zeros((len(units), 3, count)), np.zeros(len(units), np.int64)
         for age in range(0, len(seen), _PERIODS_AT_ONCE):
             progress(done, z.shape[1])
             stretch = seen[age : age + _PERIODS_AT_ONCE].copy()
-            gains = np.ones((len(stretch), count)), np.zeros((len(stretch), size, count))
-            _fill_gains(models.shocks, ahead, covariance, stretch, age, *gains)
-            yield Batch(z, units, starts[units], age, *gains, *filters, ahead, models.log_prior)
+            variance, gain = np.ones((len(stretch), count)), np.zeros((len(stretch), size, count))
+            _fill_gains(models.shocks, ahead, covariance, stretch, age, variance, gain)
+            yield UnitBatch(
+                z,
+                units,
+                starts[units],
+                age,
+                variance,
+                gain,
+                state,
+                tally,
+                n_seen,
+                ahead,
+                models.log_prior,
+            )
         done += len(units)
 
 
@@ -312,7 +324,7 @@ def add_forecasts(
 
 
 @kernel((BATCH, f8[:, :, ::1], f8[::1]))
-def _filter(batch: Batch, forecasts: Floats, scratch: Floats) -> None:
+def _filter(batch: UnitBatch, forecasts: Floats, scratch: Floats) -> None:
     """Take the batch through its ages, and forecast from each."""
     errors = weights = scratch
     for row in range(len(batch.units)):
