@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from modelsieve.design.notes import unseen_levels
-from modelsieve.stats.absorption import Effects, Factors
+from modelsieve.stats.absorption import Factors, FixedEffects
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.tables.cells import MISSING_LEVEL, Cells, Groups, level_names
 from modelsieve.tables.columns import find_column, unnamed
@@ -20,7 +20,7 @@ _VERSION = 1
 
 @dataclass(frozen=True)
 class Absorbed(Factors):
-    """`levels` are each column's distinct values.
+    """A design's absorbed factors. `levels` are each column's distinct values.
 
     The effects alone would fit some rows exactly, so those were dropped: `n_singletons` that were
     alone in a level, and `n_separated` in levels whose responses were all 0 or all 1.
@@ -45,8 +45,8 @@ class Absorbed(Factors):
             n_separated,
         )
 
-    def store(self, effects: Effects) -> "StoredEffects":
-        """The JSON and arrays of one column's effects. Levels may be millions, so are arrays."""
+    def store(self, effects: FixedEffects) -> "StoredEffects":
+        """Return one column's effects as JSON and arrays. The levels may be millions."""
         names = pl.concat([level_names(values).alias("") for values in self.levels])
         arrays: dict[str, NDArray[Any]] = {
             "effects": effects.values[:, 0],
@@ -59,7 +59,7 @@ class Absorbed(Factors):
 
 
 def _with_empty_level(groups: Groups) -> Groups:
-    """An imputed factor's empty cells are one more level."""
+    """Make an imputed factor's empty cells one more level."""
     codes, values = groups
     if codes.min(initial=0) >= 0:
         return groups
@@ -67,7 +67,7 @@ def _with_empty_level(groups: Groups) -> Groups:
 
 
 def informative_rows(codes: Ints, bounds: Sequence[Bools] = ()) -> Bools:
-    """All but the rows of a level that has one row, or all its rows at one of the `bounds`.
+    """Mark the rows whose levels have several rows, and not all at one of the `bounds`.
 
     A bound marks the responses, such as counts of 0, that only an infinite effect can fit.
     Dropping a level's rows can leave another so, hence the loop.
@@ -95,7 +95,7 @@ class StoredEffects(NamedTuple):
     arrays: Mapping[str, NDArray[Any]]
 
     def of(self, table: pl.DataFrame, dispersion: float) -> tuple[Floats, Floats, list[str]]:
-        """Each row's summed effects and their variance, and warnings.
+        """Return each row's summed effects and their variance, and warnings.
 
         A seen level's effect is about as sure as a mean of its rows, each of this `dispersion` at
         a weight of 1. An unseen or empty level is an average one, and could be any.

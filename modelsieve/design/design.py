@@ -16,7 +16,7 @@ from modelsieve.responses.base import Response
 from modelsieve.responses.registry import response_of
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.data import BLOCK_CELLS, Coded, Columns, Data
+from modelsieve.stats.linear.data import BLOCK_CELLS, ArrayFill, CodedFill, Data
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, CodedColumns, SplitMatrix
 from modelsieve.tables.cells import ALL, Cells
 
@@ -156,11 +156,11 @@ class Design:
         n, intercept = self.n_rows, self.encoding.intercept
         if self.large_terms:
             rest = self._small_terms.regression(y, many_passes=many_passes)
-            return Data(n, self.n_columns, Coded(rest.fill, *self._coded), weights, intercept)
+            return Data(n, self.n_columns, CodedFill(rest.fill, *self._coded), weights, intercept)
         if n * self.n_columns <= BLOCK_CELLS:
             return Data.of(self.x, y, weights, intercept)
         if many_passes and self.n_columns <= 2 * len(self.encoding.inputs):
-            return Data(n, self.n_columns, Columns(self._matrix.columns(), y), weights, intercept)
+            return Data(n, self.n_columns, ArrayFill(self._matrix.columns(), y), weights, intercept)
 
         def fill(out: Floats, rows: slice) -> None:
             self.fill(out[:, :-1], rows)

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelsieve.design.transform import Transform
 from modelsieve.stats.imputation import (
-    Moments,
+    JointNormal,
     conditional_moments,
     conditional_variance,
     learn_moments,
@@ -46,7 +46,7 @@ class Block:
     """Features that help to impute one another."""
 
     features: tuple[Feature, ...]
-    moments: Moments
+    moments: JointNormal
     _last_read: list[tuple[Cells, Floats]] = field(default_factory=list, compare=False)
 
     @property
@@ -93,7 +93,7 @@ class Imputation(Transform):
         levels = sorted(shares, key=lambda level: -shares[level])[:_BLOCK_LEVELS]
         count = -(-len(numbers) // _BLOCK_NUMBERS)
         parts = np.array_split(np.arange(len(numbers)), count) if count else []
-        unknown = Moments(np.empty(0), np.empty(0), np.empty((0, 0)))
+        unknown = JointNormal(np.empty(0), np.empty(0), np.empty((0, 0)))
         blocks = [Block((*[numbers[j] for j in part], *levels), unknown) for part in parts]
         return cls(tuple(blocks)).relearnt(cells, np.arange(len(cells)))
 
@@ -167,7 +167,7 @@ class Imputation(Transform):
             upper = np.zeros((size, size))
             upper[np.triu_indices(size, 1)] = record["correlations"]
             correlation = upper + upper.T + np.eye(size)
-            moments = Moments(np.array(record["mean"]), np.array(record["scale"]), correlation)
+            moments = JointNormal(np.array(record["mean"]), np.array(record["scale"]), correlation)
             return Block(tuple(Feature(*feature) for feature in record["features"]), moments)
 
         return cls(tuple(map(block, stored["blocks"])))

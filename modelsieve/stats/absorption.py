@@ -16,7 +16,7 @@ from scipy import sparse
 from modelsieve.errors import InputError
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import Data, Fill
-from modelsieve.stats.linear.matrix import Csr, summing
+from modelsieve.stats.linear.matrix import Csr, dummies, row_squares, scale_rows, summing
 from modelsieve.stats.linear.tolerances import ROUNDING
 
 NumberedBlocks = Callable[[], Iterable[tuple[slice, Floats]]]
@@ -27,12 +27,16 @@ _TOLERANCE = 1e-10
 _MOST_STEPS = 20_000
 _MOST_HELD_CELLS = 2**24
 """Swept columns of up to 128 MiB are kept. Larger ones are swept again at each pass."""
+_MOST_CELLS, _MOST_LEVELS = 2e6, 300
+"""For leverages, factors beside the largest are written out while they are no larger."""
+_MOST_HELD_OUT_LEVERAGE = 0.9
+"""Leaving a row out multiplies its error by 1/(1 − leverage), which this keeps within 10."""
 _DETERMINED = 1e-8
 """The effects determine a column when they leave less than this share of its spread."""
 
 
 @dataclass(frozen=True)
-class Effects:
+class FixedEffects:
     """Each column's mean, and its effect at each level. A factor's effects average 0 over the rows.
 
     `values` has a row for each level of each factor in turn, and `starts` each factor's first row.
@@ -53,10 +57,10 @@ class Effects:
         if not keep_means:
             block -= self.mean
 
-    def combined(self, coefficients: Floats) -> "Effects":
+    def combined(self, coefficients: Floats) -> "FixedEffects":
         """Return the effects on one combination of the columns."""
         mix = coefficients[:, None]
-        return Effects(
+        return FixedEffects(
             self.mean @ mix, self.values @ mix, self.starts, self.weights, np.zeros(1, bool)
         )
 
@@ -66,7 +70,7 @@ class Swept:
     """The fill of data that has lost these `effects`."""
 
     fill: Fill
-    effects: Effects
+    effects: FixedEffects
 
     def __call__(self, out: Floats, rows: slice) -> None:
         self.fill(out, rows)
@@ -88,6 +92,36 @@ class Factors:
         """Return `df` without the factors whose levels each lie in one cluster of a grouping."""
         inside = [any(nested(codes, clusters) for clusters in groupings) for codes in self.codes]
         return int((self.sizes - 1)[~np.array(inside)].sum())
+
+    def leverage(self, weights: Floats | None) -> Floats:
+        """Return each row's leverage from the factors, beyond that of the constant.
+
+        It is exact while all factors but the largest are small. Otherwise the factors are taken as
+        orthogonal, which they are in a balanced panel.
+        """
+        codes = self.codes
+        w = np.ones(codes.shape[1]) if weights is None else weights
+        own = [w / np.bincount(levels, w)[levels] - w / w.sum() for levels in codes]
+        largest = int(codes.max(axis=1).argmax())
+        others = _orthonormal(np.delete(codes, largest, axis=0), codes[largest], w)
+        if others is None:
+            # A sum of guesses must not bring a row near a leverage of 1, unless one factor does.
+            return np.asarray(np.minimum(sum(own), np.maximum(np.maximum.reduce(own), 0.75)))
+        return np.asarray(own[largest] + row_squares(others))
+
+    def held_out_leverage(self, weights: Floats | None) -> Floats:
+        """Return the leverages by which a row is predicted without its own say in the effects."""
+        return self.leverage(weights).clip(max=_MOST_HELD_OUT_LEVERAGE)
+
+    def across_clusters(self, weights: Floats | None, clusters: Ints) -> Floats | None:
+        """Return an orthonormal basis of the effects not nested in the clusters, if it is small.
+
+        The nested ones need no correction in CR2 (Pustejovsky and Tipton, 2018).
+        """
+        w = np.ones(len(clusters)) if weights is None else weights
+        is_nested = np.array([nested(levels, clusters) for levels in self.codes])
+        finest = max(self.codes[is_nested], key=np.max, default=np.zeros_like(clusters))
+        return _orthonormal(self.codes[~is_nested], finest, w)
 
     def sweep(self, matrix: Floats, weights: Floats | None = None) -> Floats:
         """Return the residuals of a vector or matrix on the factors: 0 for a determined column."""
@@ -115,12 +149,12 @@ class Factors:
 
         return replace(data, fill=Swept(fill, effects))
 
-    def learn(self, values: Floats, weights: Floats | None = None) -> Effects:
+    def learn(self, values: Floats, weights: Floats | None = None) -> FixedEffects:
         """Estimate the effects on a vector or matrix."""
         columns = np.require(values, np.float64, ["F", "W"]).reshape(len(values), -1)
         return self.learn_blocks(lambda: [(slice(None), columns)], weights)
 
-    def learn_blocks(self, blocks: NumberedBlocks, weights: Floats | None) -> Effects:
+    def learn_blocks(self, blocks: NumberedBlocks, weights: Floats | None) -> FixedEffects:
         """Estimate the effects on a matrix, in one pass unless they nearly determine a column."""
         w = np.ones(self.codes.shape[1]) if weights is None else np.array(weights, np.float64)
         starts, levels = self._starts, int(self.sizes.sum())
@@ -151,7 +185,7 @@ class Factors:
                 _subtract(centred, self.codes[:, rows], starts, values)
                 left += np.einsum("i,ij,ij->j", w[rows], centred, centred)
         determined = left <= _DETERMINED**2 * squares + rounding
-        return Effects(shift + mean, values, starts, level_weights, determined)
+        return FixedEffects(shift + mean, values, starts, level_weights, determined)
 
     @cached_property
     def _starts(self) -> Ints:
@@ -216,6 +250,28 @@ def nested(inner: Ints, outer: Ints) -> bool:
     owner = np.zeros(inner.max() + 1, np.int64)
     owner[inner] = outer
     return bool((owner[inner] == outer).all())
+
+
+def _orthonormal(codes: Ints, given: Ints, w: Floats) -> Floats | None:
+    """Return a basis of the factors' dummies times √w, less their means within `given` levels."""
+    if not len(codes):
+        return np.empty((len(w), 0))
+    sizes = codes.max(axis=1) + 1
+    if sizes.sum() > _MOST_LEVELS or len(w) * sizes.sum() > _MOST_CELLS:
+        return None
+    w = w / w.mean()
+    levels = sparse.hstack([dummies(*own) for own in zip(codes, sizes, strict=True)], "csr")
+    totals = np.bincount(given, w)
+    cells = (summing(given, w, len(totals)) @ levels).toarray()
+    shares = cells / totals[:, None]
+    spread, axes = np.linalg.eigh((levels.T @ scale_rows(w, levels)).toarray() - cells.T @ shares)
+    # That is a difference, whose rounding grows with the levels' weights.
+    kept = spread > 1e-10 * max(cells.sum(axis=0).max(), 1)
+    effects = axes[:, kept] / np.sqrt(spread[kept])
+    basis = np.asarray(levels @ effects)
+    basis -= (shares @ effects)[given]
+    basis *= np.sqrt(w)[:, None]
+    return basis
 
 
 @kernel("(f8[:, :], f8[::1], f8[::1], i8[:, :], i8[::1], f8[:, :], f8[::1])")

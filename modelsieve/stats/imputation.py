@@ -18,19 +18,19 @@ _MOST_ITERATIONS, _SETTLED = 15, 0.005
 _NO_SLOPES = np.empty((0, 0))
 
 
-class Moments(NamedTuple):
+class JointNormal(NamedTuple):
     """Each column's mean and standard deviation, and their correlations."""
 
     mean: Floats
     scale: Floats
     correlation: Floats
 
-    def subset(self, columns: Ints) -> "Moments":
+    def subset(self, columns: Ints) -> "JointNormal":
         correlation = self.correlation[np.ix_(columns, columns)]
-        return Moments(self.mean[columns], self.scale[columns], correlation)
+        return JointNormal(self.mean[columns], self.scale[columns], correlation)
 
 
-def learn_moments(x: Floats) -> Moments:
+def learn_moments(x: Floats) -> JointNormal:
     """Estimate the moments by EM, from rows in which NaN is missing.
 
     The correlations shrink toward 0 as if p / 2 more rows had none, which keeps them invertible
@@ -57,17 +57,17 @@ def learn_moments(x: Floats) -> Moments:
         if np.abs(covariance - before).max() < _SETTLED:
             break
     spread = np.sqrt(covariance.diagonal())
-    return Moments(mean + centre * scale, scale * spread, covariance / np.outer(spread, spread))
+    return JointNormal(mean + centre * scale, scale * spread, covariance / np.outer(spread, spread))
 
 
-def conditional_moments(moments: Moments, x: Floats) -> tuple[Floats, Floats]:
+def conditional_moments(moments: JointNormal, x: Floats) -> tuple[Floats, Floats]:
     """Return each missing cell's mean and variance, given the observed cells of its row."""
     z = _standardised(x, moments.mean, moments.scale)
     variances = _complete(z, _inverse(moments.correlation), _NO_SLOPES)[0]
     return moments.mean + z * moments.scale, variances * moments.scale**2
 
 
-def conditional_variance(moments: Moments, x: Floats, slopes: Floats) -> Floats:
+def conditional_variance(moments: JointNormal, x: Floats, slopes: Floats) -> Floats:
     """Return each row's variance of Σⱼ slopeⱼ·xⱼ, given its observed cells."""
     scaled = np.ascontiguousarray(slopes * moments.scale)
     return _complete(np.array(x, order="C"), _inverse(moments.correlation), scaled)[2]

@@ -7,7 +7,7 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Data
@@ -68,7 +68,9 @@ class Truth:
     ) -> Fitter:
         data, family = Data.of(x, y), self.family
         if family.is_least_squares:
-            return GaussianFitter.of(Problem.of(data, candidates, lambda *_: tick()), samples, tick)
+            return GaussianFitter.of(
+                ReducedProblem.of(data, candidates, lambda *_: tick()), samples, tick
+            )
         has_trials = family.is_share and self.dispersion < 1
         trials = np.full(len(y), np.rint(1 / self.dispersion)) if has_trials else None
         return LikelihoodFitter.of(data, y, family, candidates, samples, tick, trials=trials)

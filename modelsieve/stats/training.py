@@ -5,16 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.absorption import Effects, Factors
+from modelsieve.stats.absorption import Factors, FixedEffects
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm, intercept_only
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.absorbed import absorbed_leverage
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.resampling import Splitter, stream
 
-_MOST_LEVERAGE = 0.9
 _SAMPLED_ROWS = 30_000
 
 
@@ -90,7 +88,7 @@ class Training:
             estimate_theta=False, firth=False,
         ).eta  # fmt: skip
 
-    def effects(self, eta: Floats) -> Effects:
+    def effects(self, eta: Floats) -> FixedEffects:
         """Return by level the absorbed effects that fit best beside a model's η."""
         assert self.absorbed is not None
         fitted = self.with_effects(eta)
@@ -110,7 +108,7 @@ class Training:
     def leverage(self, weights: Floats) -> Floats:
         """Return each row's leverage on the absorbed effects."""
         assert self.absorbed is not None
-        return absorbed_leverage(self.absorbed.codes, weights).clip(max=_MOST_LEVERAGE)
+        return self.absorbed.held_out_leverage(weights)
 
     def profiled(self, pilot: Floats) -> "Training":
         """Return the same problem with no absorbed effects, near a model whose η is `pilot`.

@@ -342,3 +342,10 @@ def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
     if found := refused_or_usable(*job):
         fit, warnings = found
         assert warnings or None not in [*fit["scores"].values(), *each(fit, "std_error")]
+
+
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
+def test_a_separated_factor_that_is_its_own_cluster_has_no_joint_test():
+    table = pl.DataFrame({"y": [0, 0, 1, 1, 0, 0], "g": list("aabbcc")})
+    fit = result(spec(family="binomial", predictors=["g"], cluster="g"), table)
+    assert fit["separation"] and [test["f"] for test in fit["term_tests"]] == [None]

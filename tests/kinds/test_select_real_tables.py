@@ -12,8 +12,8 @@ from modelsieve.kinds.select.validation import validate_search
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import reduce, solve
 from modelsieve.stats.linear.whitening import (
-    Correlation,
     Occasions,
+    SharedState,
     estimate_correlation,
     whiten_in_turn,
 )
@@ -40,7 +40,7 @@ def test_whitening_gives_generalised_least_squares(timed):
     shared = (clusters[:, None] == clusters) * 1.5 * 0.7 ** np.abs(times[:, None] - times)
     sigma = shared + np.diag(1 / w)
     occasions = Occasions.of(60, clusters, times if timed else None)
-    data, log_determinant = whiten_in_turn(Data.of(x, y, w), [(occasions, Correlation(1.5, 0.7))])
+    data, log_determinant = whiten_in_turn(Data.of(x, y, w), [(occasions, SharedState(1.5, 0.7))])
     ours, theirs = solve(reduce(data)), sm.GLS(y, sm.add_constant(x), sigma).fit()
     assert ours.coefficients == approx(theirs.params) and ours.rss == approx(theirs.ssr)
     assert log_determinant == approx(-np.linalg.slogdet(sigma)[1])
@@ -51,8 +51,8 @@ def test_whitening_in_turn_keeps_the_likelihood():
     units, times, n = np.repeat(np.arange(4), 5), np.tile(np.arange(5), 4), 20
     weights = np.random.default_rng(0).uniform(0.5, 2, n)
     steps = [
-        (Occasions.of(n, units, times), Correlation(2.0, 0.7)),
-        (Occasions.of(n, None, times), Correlation(0.5, 0.3)),
+        (Occasions.of(n, units, times), SharedState(2.0, 0.7)),
+        (Occasions.of(n, None, times), SharedState(0.5, 0.3)),
     ]
     data, log_determinant = whiten_in_turn(Data.of(np.eye(n), np.zeros(n), weights), steps)
     root = whole(data)[:, :-1] * np.sqrt(data.weights)[:, None]

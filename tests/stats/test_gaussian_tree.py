@@ -10,7 +10,7 @@ from pytest import approx
 
 from modelsieve.stats.fitters.gaussian import fitter as gaussian_fitter
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.stats.search.candidates import Candidates
@@ -23,7 +23,7 @@ from modelsieve.stats.search.strategy import search
 def scorer_of(x, y, name, top=1, widths=None, most=None, **options):
     candidates = Candidates.of(widths or [1] * x.shape[1], most=most)
     samples = Samples(splitter_for(len(y), None, None, None))
-    fitter = GaussianFitter.of(Problem.of(Data.of(x, y), candidates), samples)
+    fitter = GaussianFitter.of(ReducedProblem.of(Data.of(x, y), candidates), samples)
     return Scorer(fitter, Plan("exhaustive", (name,), top=top, **options))
 
 

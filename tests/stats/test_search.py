@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.resampling import Independent
 from modelsieve.stats.search.candidates import Candidates
@@ -24,7 +24,7 @@ ROWS, EVENTS = 60, 12
 
 
 def least_squares(x, y):
-    problem = Problem.of(Data.of(x, y), Candidates.of([1] * x.shape[1]))
+    problem = ReducedProblem.of(Data.of(x, y), Candidates.of([1] * x.shape[1]))
     return GaussianFitter.of(problem, Samples(Independent(len(y))))
 
 

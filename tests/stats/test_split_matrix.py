@@ -7,10 +7,15 @@ import pytest
 from pytest import approx
 from scipy import sparse
 
-from modelsieve.stats.linear.data import Coded, Data
-from modelsieve.stats.linear.least_squares import reduce
+from modelsieve.stats.linear.data import CodedFill, Data
+from modelsieve.stats.linear.least_squares import reduce, solve
 from modelsieve.stats.linear.matrix import Product, SplitMatrix, dummies, gram_of
-from modelsieve.stats.linear.whitening import Correlation, Occasions, whiten_in_turn
+from modelsieve.stats.linear.whitening import (
+    Occasions,
+    SharedState,
+    estimate_correlation,
+    whiten_in_turn,
+)
 
 N = 120
 ROWS = np.arange(N)
@@ -32,14 +37,14 @@ def regression():
     factors = dummies(towns, 14)[:, 1:], dummies(towns // 2, 7)[:, 1:]
     x = SplitMatrix.beside([numbers[:, :1], factors[0], numbers[:, 1:], factors[1]])
     y, weights = random.normal(size=N), random.uniform(0.5, 2, N)
-    fill = Coded(Data.of(numbers, y).fill, x.coded, x.is_coded)
+    fill = CodedFill(Data.of(numbers, y).fill, x.coded, x.is_coded)
     columns = [numbers[:, 0], factors[0].toarray(), numbers[:, 1:], factors[1].toarray()]
     return Data(N, x.shape[1], fill, weights), np.column_stack([np.ones(N), *columns, y])
 
 
 def whitened(data, name, keep_codes=True):
     steps = [
-        (Occasions.of(N, clusters, times), Correlation(RATIO, PERSISTENCE * (times is not None)))
+        (Occasions.of(N, clusters, times), SharedState(RATIO, PERSISTENCE * (times is not None)))
         for clusters, times in STEPS[name]
     ]
     return whiten_in_turn(data, steps, keep_codes=keep_codes)
@@ -97,3 +102,11 @@ def test_rows_of_no_weight_may_leave_levels_empty(name):
     )
     r = coded.shifted_to(dense.shift).r
     assert r.T @ r == approx(dense.r.T @ dense.r, abs=1e-9)
+
+
+def test_a_fit_that_leaves_no_residuals_shows_no_shared_state():
+    """Firth's fit can leave none, and yet is never marked as perfect."""
+    data = regression()[0]
+    triangle = reduce(data)
+    solution, occasions = replace(solve(triangle), rss=0.0), Occasions.of(N, ROWS // 6, None)
+    assert estimate_correlation(data, triangle, solution, occasions) == (0, 0)

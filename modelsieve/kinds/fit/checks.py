@@ -14,8 +14,8 @@ from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.linear import assumptions
 from modelsieve.stats.linear.assumptions import Verdict
 from modelsieve.stats.linear.curvature import bends
+from modelsieve.stats.linear.data import sample_rows
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.sample import sample_rows
 
 ALARM = 0.01
 """A test of an assumption earns a sentence below this p-value."""

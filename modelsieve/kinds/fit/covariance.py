@@ -15,7 +15,6 @@ from modelsieve.stats.inference.sandwich import Meat
 from modelsieve.stats.inference.serial import serial_meat
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.linear.absorbed import across_clusters
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.matrix import gram_of
 
@@ -112,7 +111,7 @@ def _clustered(fitted: Estimate, rows: Residuals, ways: list[Ints], progress: Pr
         return two_way_meat(basis, rows, ways, parameters=counted, swept=swept, progress=progress)
     effects: Floats | None = np.empty((len(clusters), 0))
     if absorbed is not None and clusters.max() < FEW_CLUSTERS:
-        effects = across_clusters(absorbed.codes, fitted.data.weights, clusters)
+        effects = absorbed.across_clusters(fitted.data.weights, clusters)
     parameters = None if fitted.glm and absorbed is None else counted
     return cluster_meat(
         basis, rows, clusters, parameters=parameters, effects=effects, progress=progress

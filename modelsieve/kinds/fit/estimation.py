@@ -13,8 +13,7 @@ from modelsieve.stats.families.glm import GlmFit
 from modelsieve.stats.families.irls import fit_glm, intercept_only
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear import diagnostics
-from modelsieve.stats.linear.absorbed import absorbed_leverage
-from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import (
@@ -84,12 +83,12 @@ class Estimate:
         return slopes
 
     @cached_property
-    def basis(self) -> Basis:
-        return Basis(self.data, self.solution)
+    def basis(self) -> FitBasis:
+        return FitBasis(self.data, self.solution)
 
     def residuals(self, *, hc3: bool = False, progress: Progress = no_progress) -> Residuals:
         absorbed = self.design.absorbed
-        extra = None if absorbed is None else absorbed_leverage(absorbed.codes, self.data.weights)
+        extra = None if absorbed is None else absorbed.leverage(self.data.weights)
         return diagnostics.residuals(
             self.basis, hc3=hc3, absorbed_leverage=extra, progress=progress
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.kinds.fit.estimation import Estimate
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.linear.sample import sample_rows
+from modelsieve.stats.linear.data import sample_rows
 
 _MOST_CELLS, _ROWS = 250_000, (2_000, 20_000)
 

@@ -13,16 +13,14 @@ from modelsieve.kinds.fit.estimation import Estimate, estimate, swept, unswept
 from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter, least_squares_fitter
 from modelsieve.stats.fitters.gaussian.compression import is_compressible
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.likelihood.factor import FactorFitter
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.absorbed import absorbed_leverage
-from modelsieve.stats.linear.data import Data
-from modelsieve.stats.linear.products import with_response
+from modelsieve.stats.linear.data import Data, with_response
 from modelsieve.stats.linear.whitening import (
-    Correlation,
     Occasions,
+    SharedState,
     estimate_in_turn,
     whiten_in_turn,
 )
@@ -36,7 +34,6 @@ from modelsieve.stats.search.stepwise import descend
 from modelsieve.stats.search.study import Dispersion, Study
 
 _LEVELS_TO_HOLD_OUT = 20
-_MOST_ABSORBED_LEVERAGE = 0.9
 
 
 def is_dependent(design: Design) -> bool:
@@ -97,7 +94,7 @@ class Pilot:
     """A sparse first fit, which gives the working response and the errors' correlation."""
 
     fitted: Estimate
-    correlations: tuple[Correlation, ...]
+    correlations: tuple[SharedState, ...]
 
 
 @dataclass(frozen=True)
@@ -200,8 +197,8 @@ class Rows:
         design = self.design
         assert design.absorbed is not None
         values, y = whole(self.working), whole(self.unswept_working)[:, -1]
-        leverage = absorbed_leverage(design.absorbed.codes, self.working.weights)
-        return values[:, :-1], values[:, -1], y, leverage.clip(max=_MOST_ABSORBED_LEVERAGE)
+        leverage = design.absorbed.held_out_leverage(self.working.weights)
+        return values[:, :-1], values[:, -1], y, leverage
 
     def _piloted_by(self, model: Bools) -> Self:
         design = self.design.subset(np.flatnonzero(model).tolist())
@@ -214,7 +211,7 @@ class Rows:
     def _least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
         absorbed_df = self.design.absorbed.df if self.design.absorbed else 0
         tick = self.tick  # A closure over these rows would keep each fold's copy alive.
-        problem = Problem.of(
+        problem = ReducedProblem.of(
             data, self.candidates, lambda *_: tick(), log_weights=log_weights,
             absorbed_df=absorbed_df,
         )  # fmt: skip

@@ -10,7 +10,7 @@ import numpy as np
 from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import Bases, Block, main_block
 from modelsieve.stats.additive.evidence import log_factors
-from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.additive.rows import WorkingRows
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.training import Training
 
@@ -26,7 +26,7 @@ _CELLS_AT_ONCE = 100_000
 
 def terms(
     training: Training,
-    rows: Rows,
+    rows: WorkingRows,
     scores: Floats,
     curvatures: Floats,
     waiting: Bools,

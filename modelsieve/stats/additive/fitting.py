@@ -17,7 +17,7 @@ from modelsieve.stats.additive.axes import Axis, axes_of
 from modelsieve.stats.additive.blocks import Bases, Block, BlockKind, first_block
 from modelsieve.stats.additive.learning import Learner
 from modelsieve.stats.additive.model import AdditiveModel, Shape, blend
-from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.additive.rows import WorkingRows
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.training import Training
@@ -122,7 +122,9 @@ class _Stages:
     def __init__(self, training: Training, reweighting: float, progress: Progress) -> None:
         self._training, self._progress = training, progress
         self.axes: list[Axis] = []
-        self.learner = Learner(training, Rows(training, [], SEARCHED_ROWS, progress), reweighting)
+        self.learner = Learner(
+            training, WorkingRows(training, [], SEARCHED_ROWS, progress), reweighting
+        )
 
     def straight_lines(self, *, bends: bool) -> None:
         """Add every term's line, or among too many terms, the lines that the residuals ask for."""
@@ -207,7 +209,7 @@ class _Stages:
         learner, training = self.learner, self._training
         learner.learn(1, 3, least)
         if len(learner.rows) < len(training.y):
-            learner.turn_to(Rows(training, self.axes, len(training.y), self._progress))
+            learner.turn_to(WorkingRows(training, self.axes, len(training.y), self._progress))
             learner.reweight()
             learner.learn(1, 3)
         chances, bands = np.zeros(len(training.factors)), {}

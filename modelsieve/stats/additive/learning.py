@@ -7,7 +7,7 @@ import numpy as np
 from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.additive.blocks import Block, BlockKind
 from modelsieve.stats.additive.evidence import Moments, Posterior, Priors, posterior_of
-from modelsieve.stats.additive.rows import Rows
+from modelsieve.stats.additive.rows import WorkingRows
 from modelsieve.stats.additive.spread import error_sizes
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.training import Training
@@ -25,7 +25,7 @@ class Learner:
 
     posterior: Posterior
 
-    def __init__(self, training: Training, rows: Rows, reweighting: float) -> None:
+    def __init__(self, training: Training, rows: WorkingRows, reweighting: float) -> None:
         self.rows, self.family, self._reweighting = rows, training.family, reweighting
         self.coefficients, self._weights = np.array([training.null_intercept]), rows.weights
         self._is_linear = self.family.link == "identity"
@@ -54,7 +54,7 @@ class Learner:
         self.coefficients = self.coefficients[kept]
         return kept
 
-    def turn_to(self, rows: Rows) -> None:
+    def turn_to(self, rows: WorkingRows) -> None:
         rows.eta, rows.correlation = rows.linear(self.priors.blocks, self.coefficients), 0.0
         self.rows, self._weights = rows, rows.weights
 

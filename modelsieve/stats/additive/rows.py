@@ -31,7 +31,7 @@ def _in_order(training: Training) -> tuple[Ints, Ints | None]:
     return order, training.splitter.codes[order]
 
 
-class Rows:
+class WorkingRows:
     """At most about `most` of the rows, in evenly spaced stretches. `eta` includes the `offset`.
 
     That holds any absorbed effects as they are learnt, unless least squares can do without them.

@@ -15,7 +15,7 @@ from modelsieve.stats.families import newton
 from modelsieve.stats.families.coupling import jeffreys_scores
 from modelsieve.stats.families.glm import Glm, GlmFit, Regression
 from modelsieve.stats.kernel import Floats
-from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.basis import FitBasis
 
 _SECANT_CELLS = 3_000_000
 """The secants are vectors of rows, so a tall table keeps fewer of them."""
@@ -95,7 +95,7 @@ class _Steps:
             prior = jeffreys_scores(glm.data, solution, glm.family, glm.targets, eta)
             return errors * weights + prior, weights
         # The prior acts as h more rows, where h is the leverage, and adds h/2 · d(log w)/dη.
-        leverage = Basis(working, solution).leverage(glm.progress)
+        leverage = FitBasis(working, solution).leverage(glm.progress)
         above = glm.family.working(glm.y, eta + _SHIFT)[1]
         below = glm.family.working(glm.y, eta - _SHIFT)[1]
         prior = leverage / 2 * np.log(above / below) / (2 * _SHIFT)

@@ -11,9 +11,9 @@ from modelsieve.stats.families.compiled import Targets
 from modelsieve.stats.families.coupling import decoupled
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
-from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.data import Data, with_response
 from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, solve
-from modelsieve.stats.linear.products import fitted_values, with_response
+from modelsieve.stats.linear.products import fitted_values
 
 Sweep = Callable[[Data], Data]
 """Removes absorbed effects from X and y, under the data's weights."""

@@ -20,10 +20,9 @@ from modelsieve.stats.families.family import Evaluation, Family
 from modelsieve.stats.families.firth import fit_firth
 from modelsieve.stats.families.glm import Glm, GlmFit, Regression, Sweep, relative_changes
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
-from modelsieve.stats.linear.data import Columns, Data
+from modelsieve.stats.linear.data import ArrayFill, Data, sample_rows
 from modelsieve.stats.linear.least_squares import Solution, reduce
 from modelsieve.stats.linear.products import fitted_and_gradient, fitted_values
-from modelsieve.stats.linear.sample import sample_rows
 
 # These are changes in η, relative to 1 + |η|. With many rows a step leaves about the square of its
 # size, so a tall table may stop far sooner, and the pilot that starts it sooner still.
@@ -239,7 +238,9 @@ def _pilot(glm: Glm) -> Floats | None:
     some, x = sample_rows(data, size)
     if not prior[some].any():
         return None
-    sample = Data(len(x), data.n_columns, Columns(list(x.T), y[some]), prior[some], data.intercept)
+    sample = Data(
+        len(x), data.n_columns, ArrayFill(list(x.T), y[some]), prior[some], data.intercept
+    )
     small = Glm(glm.family, sample, y[some], glm.offset[some], None, glm.progress)
     fit = _fit(small, None, _PILOT_TOLERANCE, estimate_theta=True, firth=True)
 

@@ -17,7 +17,7 @@ from scipy.linalg import lapack, orth
 from modelsieve.stats.inference.sandwich import Meat, score_sums
 from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.matrix import SplitMatrix, gram_of, row_squares
 
@@ -38,7 +38,7 @@ class _Spectrum(NamedTuple):
 
 
 def cluster_meat(
-    basis: Basis,
+    basis: FitBasis,
     rows: Residuals,
     clusters: Ints,
     *,
@@ -65,7 +65,7 @@ def cluster_meat(
 
 
 def two_way_meat(
-    basis: Basis,
+    basis: FitBasis,
     rows: Residuals,
     ways: list[Ints],
     *,
@@ -111,7 +111,7 @@ class _Hotelling(NamedTuple):
         return self.degrees
 
 
-def _summed(basis: Basis, rows: Residuals, clusters: Ints, progress: Progress) -> Floats:
+def _summed(basis: FitBasis, rows: Residuals, clusters: Ints, progress: Progress) -> Floats:
     """Return Σ ssᵀ over the clusters' scores s."""
     scores = score_sums(basis, rows.weighted, clusters, progress)
     return basis.of_gram(gram_of([scores], basis.width))
@@ -125,7 +125,7 @@ def reduces_bias(sizes: Ints, width: int) -> bool:
 
 
 def _within_one_cluster(
-    basis: Basis, rows: Residuals, clusters: Ints, progress: Progress
+    basis: FitBasis, rows: Residuals, clusters: Ints, progress: Progress
 ) -> Floats:
     """Find the directions c for which Qc is 0 outside one cluster, whose leverage is 1 or more.
 
@@ -154,7 +154,7 @@ def _within_one_cluster(
 
 
 def _bias_reduced(
-    basis: Basis, rows: Residuals, clusters: Ints, effects: Floats, progress: Progress
+    basis: FitBasis, rows: Residuals, clusters: Ints, effects: Floats, progress: Progress
 ) -> Meat:
     """Return CR2's meat. Its basis is the absorbed `effects` beside U."""
     rank, count, extra = basis.solution.rank, int(clusters.max()) + 1, effects.shape[1]
@@ -226,7 +226,8 @@ class _Satterthwaite:
             p = -u[g] @ u.transpose(0, 2, 1)
             p[g] += own @ own.T
             total += np.einsum("hst,hts->", p, p) + (np.trace(p, axis1=1, axis2=2) ** 2).sum()
-        return len(contrasts) * (len(contrasts) + 1) / total
+        # Contrasts that single clusters fit alone leave no residuals to estimate η from.
+        return len(contrasts) * (len(contrasts) + 1) / total if total > _ROUNDING else np.nan
 
     def _parts(self, contrasts: Floats) -> tuple[list[Floats], Floats]:
         d, u = [], []

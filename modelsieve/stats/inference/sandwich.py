@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.matrix import CodedColumns, SplitMatrix, add_by_group, summing
 
 
@@ -40,7 +40,7 @@ class Meat:
     repaired: bool | None = None
 
 
-def score_sums(basis: Basis, errors: Floats, groups: Ints, progress: Progress) -> SplitMatrix:
+def score_sums(basis: FitBasis, errors: Floats, groups: Ints, progress: Progress) -> SplitMatrix:
     """Return Σ uᵢeᵢ over the rows of each group, for the `basis` to turn into scores."""
     data, count = basis.data, int(groups.max()) + 1
     n_dense = basis.width - np.count_nonzero(data.coded_marks)

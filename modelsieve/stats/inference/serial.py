@@ -10,7 +10,7 @@ from scipy import sparse
 
 from modelsieve.stats.inference.sandwich import Meat, score_sums
 from modelsieve.stats.kernel import Floats, Ints, Progress
-from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import Solution
 from modelsieve.stats.linear.matrix import CodedColumns, SplitMatrix, gram_of
@@ -23,7 +23,7 @@ _WINDOWS_AT_ONCE = 4_096
 
 
 def serial_meat(
-    basis: Basis,
+    basis: FitBasis,
     rows: Residuals,
     times: Ints,
     *,

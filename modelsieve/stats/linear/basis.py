@@ -51,7 +51,7 @@ class Centred:
 
 
 @dataclass(frozen=True)
-class Basis:
+class FitBasis:
     """The basis of the fit of `data` that `solution` holds."""
 
     data: Data

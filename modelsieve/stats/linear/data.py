@@ -12,13 +12,15 @@ BLOCK_CELLS = 2**20
 """The most cells that a pass over the rows holds at once."""
 _CACHED_ROWS = 8_200
 """A narrow block is best kept short enough to stay in the cache between its steps."""
+_STRETCHES = 50
+"""A sample is taken in this many stretches, since a fill writes only consecutive rows."""
 
 Fill = Callable[[Floats, slice], None]
 """`fill(out, rows)` writes those rows of [X y] into `out`. X has no column of ones."""
 
 
 @dataclass(frozen=True)
-class Columns:
+class ArrayFill:
     """The fill of data whose columns exist as contiguous arrays."""
 
     x: Sequence[Floats]
@@ -30,7 +32,7 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedFill:
     """The fill of data with large factors, whose `columns` stand where `is_coded` marks in X.
 
     `rest` fills the other columns, and y.
@@ -77,24 +79,24 @@ class Data:
 
     @property
     def coded(self) -> CodedColumns | None:
-        return self.fill.columns if isinstance(self.fill, Coded) else None
+        return self.fill.columns if isinstance(self.fill, CodedFill) else None
 
     @property
     def is_coded(self) -> bool:
-        return isinstance(self.fill, Coded)
+        return isinstance(self.fill, CodedFill)
 
     @property
     def coded_marks(self) -> Bools:
         """Which columns of [1 X y] are coded."""
         marks = np.zeros(self.width, np.bool_)
-        if isinstance(self.fill, Coded):
+        if isinstance(self.fill, CodedFill):
             marks[int(self.intercept) : -1] = self.fill.is_coded
         return marks
 
     @property
     def uncoded(self) -> "Data":
         """The same data without the coded columns."""
-        if not isinstance(self.fill, Coded):
+        if not isinstance(self.fill, CodedFill):
             return self
         return replace(self, n_columns=len(self.uncoded_columns), fill=self.fill.rest)
 
@@ -139,3 +141,27 @@ class Data:
     def _write(self, out: Floats, rows: slice) -> None:
         out[:, : int(self.intercept)] = 1.0
         self.fill(out[:, int(self.intercept) :], rows)
+
+
+def with_response(data: Data, y: Floats) -> Data:
+    """Return the same X with another y."""
+    if isinstance(data.fill, ArrayFill):
+        return replace(data, fill=replace(data.fill, y=y))
+    if isinstance(data.fill, CodedFill):
+        return replace(data, fill=replace(data.fill, rest=with_response(data.uncoded, y).fill))
+
+    def fill(out: Floats, rows: slice) -> None:
+        data.fill(out, rows)
+        out[:, -1] = y[rows]
+
+    return replace(data, fill=fill)
+
+
+def sample_rows(data: Data, size: int) -> tuple[Ints, Floats]:
+    """Return the positions and X of about `size` rows, in stretches spread over all of them."""
+    count, length = (1, data.n_rows) if size >= data.n_rows else (_STRETCHES, size // _STRETCHES)
+    starts = np.linspace(0, data.n_rows - length, count).astype(np.int64)
+    rows = np.empty((count * length, data.n_columns + 1), order="F")
+    for i, start in enumerate(starts.tolist()):
+        data.fill(rows[i * length : (i + 1) * length], slice(start, start + length))
+    return (starts[:, None] + np.arange(length)).ravel(), rows[:, :-1]

@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
-from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.least_squares import Solution
 from modelsieve.stats.linear.matrix import row_squares
 from modelsieve.stats.linear.tolerances import FULL_LEVERAGE
@@ -35,7 +35,7 @@ class Residuals:
 
 
 def residuals(
-    basis: Basis,
+    basis: FitBasis,
     *,
     hc3: bool = False,
     absorbed_leverage: Floats | None = None,

@@ -17,7 +17,7 @@ from modelsieve.stats.linear.matrix import row_squares
 from modelsieve.stats.linear.tolerances import COLLINEAR
 
 
-class Step(NamedTuple):
+class DroppedTerm(NamedTuple):
     """A dropped term. `value` is infinite for one that the others determine exactly."""
 
     rule: Literal["aliased", "vif", "t"]
@@ -34,7 +34,7 @@ class Elimination:
         self.progress = progress
         self.alive = np.ones(owners.max(initial=-1) + 1, bool)
         self.parents = {term: list(own) for term, own in enumerate(parents) if own}
-        self.steps: list[Step] = []
+        self.steps: list[DroppedTerm] = []
         self.spared: Sequence[int] = ()
         self.use(triangle, owners)
 
@@ -67,7 +67,7 @@ class Elimination:
             # Two terms alone always tie. The weaker goes, so that their order does not matter.
             tied = vif >= largest * (1 - 1e-9)
             term = vif.argmax() if tied.sum() == 1 else _last_least(np.where(tied, fit.t(), np.nan))
-            fit = self._without(fit, Step("vif", int(term), float(largest)))
+            fit = self._without(fit, DroppedTerm("vif", int(term), float(largest)))
 
     def drop_weak(self, min_t: float, refitted_t: Callable[[Ints], Floats] | None = None) -> None:
         """Drop the weakest term until every |t| is above `min_t`.
@@ -87,7 +87,7 @@ class Elimination:
             term = _last_least(t)
             if t[term] > min_t:
                 break
-            fit = self._without(fit, Step("t", term, float(t[term])))
+            fit = self._without(fit, DroppedTerm("t", term, float(t[term])))
 
     def _free(self, sparing: bool = False) -> Bools:
         """Mark the terms that may go: those that no other needs, and if `sparing` not spared."""
@@ -98,13 +98,13 @@ class Elimination:
                 free[parents] = False
         return free
 
-    def _drop(self, step: Step) -> None:
+    def _drop(self, step: DroppedTerm) -> None:
         self.steps.append(step)
         self.alive[step.term] = False
         self._solution = None
         self.report()
 
-    def _without(self, fit: "_Fit", step: Step) -> "_Fit":
+    def _without(self, fit: "_Fit", step: DroppedTerm) -> "_Fit":
         self._drop(step)
         # An aliased level of a factor may count again once another term has left.
         return fit.without(step.term) if fit.full_rank else self._fit()
@@ -114,7 +114,7 @@ class Elimination:
         owners = self.owners[self.columns[solution.kept[1:]]]
         sizes = np.bincount(owners, minlength=len(self.alive))
         for term in np.flatnonzero(self.alive & (sizes == 0))[::-1]:
-            self._drop(Step("aliased", int(term), math.inf))
+            self._drop(DroppedTerm("aliased", int(term), math.inf))
         return _Fit(
             owners=owners,
             n_terms=len(self.alive),
@@ -150,7 +150,7 @@ class Elimination:
             if not eligible.any():
                 break
             term = _last_least(leverage / np.where(eligible, sizes, np.nan))
-            self._drop(Step("vif", term, math.inf))
+            self._drop(DroppedTerm("vif", term, math.inf))
             for j in np.flatnonzero(owners == term):
                 row = basis[j].copy()
                 basis[j] = 0.0

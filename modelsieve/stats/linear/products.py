@@ -1,32 +1,17 @@
 """Xβ and Xᵀr for a regression's data, with no copy of X where its columns exist as arrays."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 from numba import types
 
 from modelsieve.stats.kernel import Bools, Floats, kernel
-from modelsieve.stats.linear.data import Coded, Columns, Data
+from modelsieve.stats.linear.data import ArrayFill, Data
 from modelsieve.stats.linear.least_squares import Solution, with_aliased
 
 _ROWS = 2**14
 """So many rows of the fitted values stay in the cache while every column is added."""
 _COLUMN = types.Array(types.float64, 1, "C", readonly=True)
-
-
-def with_response(data: Data, y: Floats) -> Data:
-    """Return the same X with another y."""
-    if isinstance(data.fill, Columns):
-        return replace(data, fill=replace(data.fill, y=y))
-    if isinstance(data.fill, Coded):
-        return replace(data, fill=replace(data.fill, rest=with_response(data.uncoded, y).fill))
-
-    def fill(out: Floats, rows: slice) -> None:
-        data.fill(out, rows)
-        out[:, -1] = y[rows]
-
-    return replace(data, fill=fill)
 
 
 def fitted_values(data: Data, solution: Solution) -> tuple[Floats, Floats]:
@@ -71,7 +56,7 @@ def _kept_columns(data: Data, marked: Bools) -> Iterator[tuple[slice, list[Float
     """Yield the kept columns of X and then y, some rows at a time."""
     first = int(data.intercept)
     kept = np.flatnonzero(marked[first:]).tolist()
-    if isinstance(data.fill, Columns):
+    if isinstance(data.fill, ArrayFill):
         whole = [*(data.fill.x[j] for j in kept), data.fill.y]
         for start in range(0, data.n_rows, _ROWS):
             rows = slice(start, start + _ROWS)

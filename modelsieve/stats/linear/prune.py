@@ -11,10 +11,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, no_progress
-from modelsieve.stats.linear.basis import Basis
+from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.diagnostics import cooks_distance, residuals
-from modelsieve.stats.linear.elimination import Elimination, Step
+from modelsieve.stats.linear.elimination import DroppedTerm, Elimination
 from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce
 
 MIN_ROWS = 3
@@ -65,7 +65,7 @@ class Pruned:
     """
 
     terms: Ints
-    steps: list[Step]
+    steps: list[DroppedTerm]
     removed: Ints
     screening: Screening | None
     vif_first: bool
@@ -134,7 +134,7 @@ def _screen(data: Data, model: Elimination) -> Screening:
     kept = np.zeros(data.n_columns + 1, bool)
     kept[np.append(0, model.columns + 1)[solution.kept]] = True
     rows = residuals(
-        Basis(data, replace(solution, kept=kept)), progress=lambda _, __: model.report()
+        FitBasis(data, replace(solution, kept=kept)), progress=lambda _, __: model.report()
     )
     return Screening(rows.leverage, rows.weighted, solution.df, solution.rss / max(solution.df, 1))
 

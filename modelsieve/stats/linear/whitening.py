@@ -19,7 +19,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
-from modelsieve.stats.linear.data import Coded, Data
+from modelsieve.stats.linear.data import CodedFill, Data
 from modelsieve.stats.linear.least_squares import Solution, Triangle, reduce, solve, with_aliased
 from modelsieve.stats.linear.matrix import (
     CodedColumns,
@@ -37,7 +37,7 @@ _LOG_RATIOS = -9.0, 9.0
 _LOGIT_PERSISTENCE = -3.0, 7.0
 
 
-class Correlation(NamedTuple):
+class SharedState(NamedTuple):
     """The state's variance over the noise's, and its correlation from one period to the next."""
 
     ratio: float
@@ -82,7 +82,7 @@ def estimate_in_turn(
     solution: Solution,
     steps: Sequence[Occasions],
     least_gain: float = 0.0,
-) -> tuple[Correlation, ...]:
+) -> tuple[SharedState, ...]:
     """Estimate each step's correlation on the rows as the steps before it have whitened them."""
     if not steps:
         return ()
@@ -95,7 +95,7 @@ def estimate_in_turn(
 
 
 def whiten_in_turn(
-    data: Data, steps: Iterable[tuple[Occasions, Correlation]], *, keep_codes: bool = False
+    data: Data, steps: Iterable[tuple[Occasions, SharedState]], *, keep_codes: bool = False
 ) -> tuple[Data, float]:
     """Whiten by one step after another. Return the rows, and the log determinant of Σ⁻¹."""
     log_determinant = float(np.log(_weights(data)).sum())
@@ -112,14 +112,14 @@ def estimate_correlation(
     solution: Solution,
     occasions: Occasions,
     least_gain: float = 0.0,
-) -> Correlation:
+) -> SharedState:
     """Estimate the errors' correlation, or return none if it takes too little off the deviance.
 
     This is REML, so that a term that varies only between clusters hides none of their variance.
     Whitening changes only the occasions' means, so the rows are read just once.
     """
-    if solution.perfect or solution.df < 3:
-        return Correlation(0.0, 0.0)
+    if not solution.rss or solution.df < 3:
+        return SharedState(0.0, 0.0)
     totals, averaging = occasions.averaging(_weights(data))
     basis, kept_coded = _reml_basis(triangle, solution, data.coded_marks)
     means = data.split().shifted(triangle.shift).combined(averaging)
@@ -128,7 +128,7 @@ def estimate_correlation(
     root = np.hstack((triangle.r[:, kept_coded], triangle.r @ basis))
     is_coded = np.arange(root.shape[1]) < np.count_nonzero(kept_coded)
 
-    def between(correlation: Correlation) -> tuple[Floats, Floats]:
+    def between(correlation: SharedState) -> tuple[Floats, Floats]:
         """Return the Gram matrix of the occasions' innovations, and their spreads."""
         dense, spreads = _filter(dense_means, totals, occasions.gaps, *correlation)
         carried = occasions.carried(spreads, correlation.persistence)
@@ -136,14 +136,14 @@ def estimate_correlation(
         innovations = SplitMatrix(dense, coded, is_coded).scaled(np.sqrt(totals / spreads))
         return gram_of([innovations], len(is_coded)), spreads
 
-    within = root.T @ root - between(Correlation(0.0, 0.0))[0]
+    within = root.T @ root - between(SharedState(0.0, 0.0))[0]
     unit, has_time = data.n_rows / totals.sum(), bool(np.isfinite(occasions.gaps).any())
     # Beside fitted levels, the state must fade within a cluster's periods.
     most = 1 - float(np.isinf(occasions.gaps).mean()) if occasions.levels_fitted else 1.0
 
-    def correlation(point: Floats) -> Correlation:
+    def correlation(point: Floats) -> SharedState:
         persistence = most / (1 + math.exp(-point[1])) if has_time else 0.0
-        return Correlation(unit * math.exp(point[0]), persistence)
+        return SharedState(unit * math.exp(point[0]), persistence)
 
     def deviance(point: Floats) -> float:
         gram, spreads = between(correlation(point))
@@ -160,7 +160,7 @@ def estimate_correlation(
     options = {"xatol": 0.05, "fatol": 0.02, "initial_simplex": simplex}
     best = optimize.minimize(deviance, start, method="Nelder-Mead", bounds=bounds, options=options)  # type: ignore[call-overload]
     if least_gain and deviance(np.array([-np.inf, 0.0])) - best.fun < least_gain:
-        return Correlation(0.0, 0.0)
+        return SharedState(0.0, 0.0)
     return correlation(best.x)
 
 
@@ -192,7 +192,7 @@ def _innovations(means: CodedColumns, alpha: Floats, beta: Floats) -> WhitenedCo
 
 
 def _whiten(
-    data: Data, occasions: Occasions, correlation: Correlation, *, keep_codes: bool = False
+    data: Data, occasions: Occasions, correlation: SharedState, *, keep_codes: bool = False
 ) -> tuple[Data, float]:
     """Return rows whose weighted least squares is the GLS of these, and the change in log det Σ⁻¹.
 
@@ -218,14 +218,14 @@ def _whiten(
         out += level[codes[rows]]
 
     whitened = replace(data, fill=fill, weights=weights / stretch[codes] ** 2)
-    if keep_codes and isinstance(data.fill, Coded):
+    if keep_codes and isinstance(data.fill, CodedFill):
         inner = data.fill.columns
         alpha, beta = occasions.carried(spreads, correlation.persistence)
         columns = WhitenedColumns(
             inner.rows, inner, codes, averaging, inner.combined(averaging),
             a=stretch, b=1 / ones - stretch, c=-1 / ones, alpha=alpha, beta=beta,
         )  # fmt: skip
-        whitened = replace(whitened, fill=Coded(fill, columns, data.fill.is_coded))
+        whitened = replace(whitened, fill=CodedFill(fill, columns, data.fill.is_coded))
     return whitened, -float(np.log(spreads).sum())
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from modelsieve.stats.fitters.gaussian.compression import (
     Compression,
+    Expansion,
     compressed_candidates,
     is_compressible,
 )
-from modelsieve.stats.fitters.gaussian.expansion import Expansion
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter, tree_levels
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.matrix import row_squares
@@ -24,7 +24,7 @@ from modelsieve.stats.search.phases import PhasedTree
 from modelsieve.stats.search.samples import Samples
 
 
-def least_squares_fitter(problem: Problem, samples: Samples, tick: Tick) -> GaussianFitter:
+def least_squares_fitter(problem: ReducedProblem, samples: Samples, tick: Tick) -> GaussianFitter:
     """Return the fitter of all the table's rows, which uses stand-ins where those save work."""
     compress = is_compressible(problem.candidates, problem.n_rows)
     return (CompressedFitter if compress else GaussianFitter).of(problem, samples, tick)

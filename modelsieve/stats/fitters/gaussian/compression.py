@@ -12,17 +12,19 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.least_squares import Triangle
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, row_squares
 from modelsieve.stats.linear.roots import PivotedRoot
 from modelsieve.stats.linear.sweep import ALIASED
-from modelsieve.stats.linear.tolerances import COLLINEAR
+from modelsieve.stats.linear.tolerances import COLLINEAR, FULL_LEVERAGE
 from modelsieve.stats.search.candidates import Candidates
 
 _MOST_TERMS = 3
 """Each further large term doubles the sets of them, and so the stand-ins."""
+_NO_EFFECT = 1e-10
+"""A free direction of length 1 moves no term if its squared effects add up to less."""
 
 
 def large_terms(candidates: Candidates) -> Ints:
@@ -112,7 +114,7 @@ class Compression:
     A set of large terms is known by a number, which has a bit for each of the `terms`.
     """
 
-    whole: Problem
+    whole: ReducedProblem
     factor: Floats
     _inverses: dict[int, Floats] = field(default_factory=dict)
 
@@ -162,7 +164,7 @@ class Compression:
         return places(self.whole.candidates), places(self._candidates)
 
     @cached_property
-    def problem(self) -> Problem:
+    def problem(self) -> ReducedProblem:
         """The problem with the stand-ins. Its `data` are the whole one's, and must not be read."""
         whole, (others, places), width = self.whole, self.others, self.mix.shape[1]
         shift, aliased, rounding = np.zeros(width), np.full(width, COLLINEAR), np.zeros(width)
@@ -213,3 +215,76 @@ class Compression:
     @cached_property
     def _candidates(self) -> Candidates:
         return compressed_candidates(self.whole.candidates)
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A model's fit on stand-ins, carried back to all its columns by the rule of `aliasing`.
+
+    Its coefficients and directions have an entry for each column of Z.
+    """
+
+    compression: Compression
+    model: Bools
+
+    @cached_property
+    def root(self) -> Floats:
+        """The matrix that turns the compressed Z into an orthonormal basis of the model."""
+        return self._axes[0]
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        factor = self.compression.problem.factor
+        on_stand_ins = self.root @ (factor @ factor[-1] @ self.root)
+        return self.shortest(self.compression.mix @ on_stand_ins)
+
+    def shortest(self, b: Floats) -> Floats:
+        """Return the coefficients that fit the sample as these do, with the least effects."""
+        directions, images = self._free
+        return np.asarray(b - directions @ (images.T @ b))
+
+    def left_out(self, z: Floats, hidden: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """Return these rows' leverages, and how far one of leverage 1 moves when it is left out.
+
+        `hidden` is zᵀ through the model's `hidden_inverse`. See `aliasing.error_without`.
+        """
+        basis = self.compression.mix @ self.root
+        directions = hidden + basis @ (z @ basis).T
+        leverages, moves = np.einsum("ij,ji->i", z, directions), np.zeros(len(z))
+        alone = leverages >= FULL_LEVERAGE
+        directions = self.shortest(directions[:, alone])
+        images = self.compression.whole.effects_gram @ directions
+        with np.errstate(divide="ignore", invalid="ignore"):
+            moves[alone] = b @ images / np.einsum("ji,ji->i", directions, images)
+        return leverages, moves
+
+    @cached_property
+    def _axes(self) -> tuple[Floats, Floats]:
+        """The combinations of the model's compressed columns that have length 1, and length 0."""
+        small = self.compression.problem
+        columns = np.append(0, small.candidates.columns(self.model))
+        own, least = small.factor[columns], small.columns.aliased[columns] / COLLINEAR
+        lengths = np.maximum(np.linalg.norm(own, axis=1), least)
+        lengths[lengths == 0] = 1.0
+        axes, sizes, _ = np.linalg.svd(own / lengths[:, None], full_matrices=False)
+        every, real = np.zeros((len(small.factor), len(columns))), sizes > COLLINEAR
+        every[columns] = axes / lengths[:, None]
+        return every[:, real] / sizes[real], every[:, ~real]
+
+    @cached_property
+    def _free(self) -> tuple[Floats, Floats]:
+        """The directions ν that change no fitted value, and their images Mν, as in `aliasing`."""
+        compression = self.compression
+        directions = compression.mix @ self._axes[1]
+        number = int(compression.sets_in(self.model))
+        if number:
+            directions = np.hstack((directions, compression.spans[number].free_directions))
+        if not directions.shape[1]:
+            return directions, directions
+        whole = compression.whole
+        sizes = np.linalg.norm(directions * whole.triangle.spread[:, None], axis=0)
+        directions = directions[:, sizes > COLLINEAR] / sizes[sizes > COLLINEAR]
+        images = whole.effects_gram @ directions
+        squares, axes = np.linalg.eigh(directions.T @ images)
+        axes = axes[:, squares > _NO_EFFECT] / np.sqrt(squares[squares > _NO_EFFECT])
+        return directions @ axes, images @ axes

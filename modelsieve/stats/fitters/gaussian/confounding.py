@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.linear.least_squares import solve
 from modelsieve.stats.linear.sweep import standardised
 from modelsieve.stats.linear.tolerances import COLLINEAR
@@ -15,7 +15,7 @@ _LEAST_PART = 1e-6
 """A column has a part in another if it makes up this share of its spread. Less is rounding."""
 
 
-def confounding(problem: Problem) -> Confounding:
+def confounding(problem: ReducedProblem) -> Confounding:
     """Find the sets of terms that are confounded, and the columns that add nothing.
 
     Among more columns than rows all are combinations of others, so only copies are found.
@@ -47,7 +47,7 @@ def _joined(sets: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
     return copies + [own for own in sets if len(own) > 2]
 
 
-def _copies(problem: Problem) -> list[tuple[int, ...]]:
+def _copies(problem: ReducedProblem) -> list[tuple[int, ...]]:
     """Return the sets of terms with a column that is the same up to sign, origin and unit.
 
     Copies are neighbours when the columns are sorted along any direction.

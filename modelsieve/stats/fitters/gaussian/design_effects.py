@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS
 from modelsieve.stats.linear.least_squares import solve
@@ -50,7 +50,7 @@ class _Sums(NamedTuple):
     variances: Floats
 
 
-def design_effects(problem: Problem, model: Bools, groups: Ints | None) -> Floats:
+def design_effects(problem: ReducedProblem, model: Bools, groups: Ints | None) -> Floats:
     """Return each term's design effect beside this model, or 1 where it is not clearly more."""
     candidates, factor, spread = problem.candidates, problem.factor, problem.triangle.spread
     inside = candidates.columns(model)
@@ -76,7 +76,7 @@ def design_effects(problem: Problem, model: Bools, groups: Ints | None) -> Float
     return np.where(effects > 1 + _STANDARD_ERRORS * errors, effects, 1.0)
 
 
-def _by_row(problem: Problem, residuals: _Residuals) -> _Sums:
+def _by_row(problem: ReducedProblem, residuals: _Residuals) -> _Sums:
     r2, r4, products = np.zeros((3, len(problem.factor)))
     n, e2, e4 = 0, 0.0, 0.0
     for z, weights in _sampled_rows(problem):
@@ -91,7 +91,7 @@ def _by_row(problem: Problem, residuals: _Residuals) -> _Sums:
     return _Sums(r2, products / max(e2 / n, 1e-300), variances)
 
 
-def _by_group(problem: Problem, residuals: _Residuals, groups: Ints) -> _Sums:
+def _by_group(problem: ReducedProblem, residuals: _Residuals, groups: Ints) -> _Sums:
     """Return the sums where rows come in groups. r is linear in Z, so rows are summed first."""
     matrix, weights, factor, used = problem.matrix, problem.weights, problem.factor, residuals.used
     amounts, inverse = np.zeros(len(factor)), np.zeros((len(factor), len(used)))
@@ -109,12 +109,12 @@ def _by_group(problem: Problem, residuals: _Residuals, groups: Ints) -> _Sums:
     return _Sums(squares, products / max(weights @ e**2 / len(e), 1e-300), np.zeros(len(factor)))
 
 
-def _mean_by_term(values: Floats, problem: Problem) -> Floats:
+def _mean_by_term(values: Floats, problem: ReducedProblem) -> Floats:
     candidates = problem.candidates
     return np.asarray(np.add.reduceat(values[:-1], candidates.starts[:-1]) / candidates.widths)
 
 
-def _sampled_rows(problem: Problem) -> Iterator[tuple[SplitMatrix, Floats]]:
+def _sampled_rows(problem: ReducedProblem) -> Iterator[tuple[SplitMatrix, Floats]]:
     """Yield the rows with their weights: all, or of a tall table stretches from all over."""
     data, width = problem.data, len(problem.factor)
     length = step = max(BLOCK_CELLS // width, 1)

@@ -12,7 +12,7 @@ from modelsieve.stats.fitters.gaussian.confounding import confounding
 from modelsieve.stats.fitters.gaussian.descent import Objective, descend
 from modelsieve.stats.fitters.gaussian.design_effects import design_effects
 from modelsieve.stats.fitters.gaussian.moves import after_moves
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.gaussian.reduction import (
     fits_in_cache,
     gather_in_blocks,
@@ -52,7 +52,7 @@ class GaussianFitter(LeastSquares):
     rows, if those are kept.
     """
 
-    problem: Problem
+    problem: ReducedProblem
     candidates: Candidates
     samples: Samples
     tick: Tick
@@ -66,7 +66,7 @@ class GaussianFitter(LeastSquares):
     has_descent = True
 
     @classmethod
-    def of(cls, problem: Problem, samples: Samples, tick: Tick = lambda: None) -> Self:
+    def of(cls, problem: ReducedProblem, samples: Samples, tick: Tick = lambda: None) -> Self:
         """Return the fitter of all the table's rows."""
         values = problem.z[None] if fits_in_cache(problem, problem.n_rows) else None
         factor = problem.factor

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.tolerances import COLLINEAR
 from modelsieve.stats.search.candidates import Candidates
@@ -11,7 +11,9 @@ from modelsieve.stats.search.candidates import Candidates
 _LEAST_SPREAD = 1e-13
 
 
-def after_moves(problem: Problem, factor: Floats, model: Bools, moves: Ints) -> tuple[Floats, Ints]:
+def after_moves(
+    problem: ReducedProblem, factor: Floats, model: Bools, moves: Ints
+) -> tuple[Floats, Ints]:
     """Return the RSS and rank after each move.
 
     The RSS is NaN where a term leaves a model that has aliased columns.

@@ -17,7 +17,7 @@ from modelsieve.stats.search.candidates import Candidates
 
 
 @dataclass(frozen=True)
-class Problem:
+class ReducedProblem:
     """The matrix Z = √weight · ([1 X y] − shift) of the least-squares core, with its terms.
 
     `log_weights` is the log determinant of the rows' precision, which enters the likelihood.
@@ -37,7 +37,7 @@ class Problem:
     def of(
         cls, data: Data, candidates: Candidates, progress: Progress = no_progress, *,
         log_weights: float | None = None, absorbed_df: int = 0,
-    ) -> "Problem":  # fmt: skip
+    ) -> "ReducedProblem":  # fmt: skip
         if log_weights is None:
             log_weights = 0.0 if data.weights is None else float(np.log(data.weights).sum())
         return cls(candidates, data, reduce(data, progress), progress, log_weights, absorbed_df)

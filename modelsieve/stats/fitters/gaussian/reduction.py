@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelsieve.stats import lapack
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.data import BLOCK_CELLS, Data
 from modelsieve.stats.linear.least_squares import reduce
@@ -15,12 +15,12 @@ _LEAST_PIVOT = 1e-4
 """Cholesky's method serves while earlier columns leave this share of each one's squares."""
 
 
-def fits_in_cache(problem: Problem, n_rows: int) -> bool:
+def fits_in_cache(problem: ReducedProblem, n_rows: int) -> bool:
     return n_rows * len(problem.factor) <= BLOCK_CELLS
 
 
 def reduce_samples(
-    problem: Problem, rows: Ints, repeats: Floats, tick: Callable[[], None]
+    problem: ReducedProblem, rows: Ints, repeats: Floats, tick: Callable[[], None]
 ) -> tuple[Floats, Floats | None]:
     """Return each sample's factor and, if they are small enough to keep, its rows of Z."""
     width, length = len(problem.factor), rows.shape[1]
@@ -44,20 +44,22 @@ def reduce_samples(
     return factors, values
 
 
-def gather(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
+def gather(problem: ReducedProblem, rows: Ints, repeats: Floats) -> Floats:
     """Return Z as samples by columns by rows. A row is scaled by the root of its repeats."""
     values = np.empty((len(rows), len(problem.z), rows.shape[1]))
     _gather(problem.z, np.ascontiguousarray(rows), np.sqrt(repeats), values)
     return values
 
 
-def gather_in_blocks(problem: Problem, rows: Ints, repeats: Floats) -> Iterator[Floats]:
+def gather_in_blocks(problem: ReducedProblem, rows: Ints, repeats: Floats) -> Iterator[Floats]:
     step = max(BLOCK_CELLS // len(problem.factor), 1)
     for first in range(0, rows.shape[1], step):
         yield gather(problem, rows[:, first : first + step], repeats[:, first : first + step])
 
 
-def _gram_by_subtraction(problem: Problem, present: Ints, tick: Callable[[], None]) -> Floats:
+def _gram_by_subtraction(
+    problem: ReducedProblem, present: Ints, tick: Callable[[], None]
+) -> Floats:
     """Return the table's Gram matrix less that of the few absent rows, or 0 if digits cancel."""
     absent = np.ones(problem.n_rows, np.bool_)
     absent[present] = False
@@ -69,7 +71,7 @@ def _gram_by_subtraction(problem: Problem, present: Ints, tick: Callable[[], Non
     return np.asarray(gram * (gram.diagonal() > 0.1 * before).all())
 
 
-def _by_weights(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
+def _by_weights(problem: ReducedProblem, rows: Ints, repeats: Floats) -> Floats:
     """Reduce one sample by weighting all the rows, so that a large factor stays in its codes."""
     data, factor = problem.data, np.zeros((len(problem.factor),) * 2)
     weights = np.bincount(rows, repeats, data.n_rows) * problem.weights
@@ -79,7 +81,7 @@ def _by_weights(problem: Problem, rows: Ints, repeats: Floats) -> Floats:
 
 
 def _by_least_squares(
-    problem: Problem, rows: Ints, repeats: Floats, tick: Callable[[], None]
+    problem: ReducedProblem, rows: Ints, repeats: Floats, tick: Callable[[], None]
 ) -> Floats:
     """Reduce one sample by the least-squares core, to which Z's ones are a plain column."""
 

@@ -17,7 +17,7 @@ from modelsieve.stats.fitters.gaussian.nodes import (
     copy_node,
     visit,
 )
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.kernel import Floats, kernel, record
 from modelsieve.stats.search.criteria import PERFECT, Penalty
 from modelsieve.stats.search.tree import POOL, SLICE, STACK, Pool, Slice, Stack, Tree, depth_first
@@ -32,7 +32,13 @@ class GaussianTree(Tree):
     """
 
     def __init__(
-        self, problem: Problem, factors: Floats, n: int, offset: float, capacity: int, levels: int
+        self,
+        problem: ReducedProblem,
+        factors: Floats,
+        n: int,
+        offset: float,
+        capacity: int,
+        levels: int,
     ) -> None:
         super().__init__(problem.candidates, capacity)
         self._problem, self._factors, self._n, self._offset = problem, factors, n, offset

@@ -13,16 +13,16 @@ import numpy as np
 
 from modelsieve.stats.fitters.gaussian.basis import Columns
 from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter, least_squares_fitter
-from modelsieve.stats.fitters.gaussian.expansion import Expansion
+from modelsieve.stats.fitters.gaussian.compression import Expansion
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.fitters.likelihood.lists import Results, fit_list, score_list
 from modelsieve.stats.fitters.likelihood.newton import Work, empty_work
 from modelsieve.stats.fitters.likelihood.observations import Observations
 from modelsieve.stats.fitters.likelihood.tree import LikelihoodTree
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.stats.linear.data import Coded, Data
+from modelsieve.stats.linear.data import CodedFill, Data
 from modelsieve.stats.linear.matrix import summing
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
@@ -127,10 +127,10 @@ class FactorFitter(LikelihoodFitter):
         matrix, shift = linear.matrix.take(rows), linear.triangle.shift
         data = Data.of(matrix.dense[:, 1:-1] + shift[~matrix.is_coded][1:-1], y, weights)
         if matrix.coded is not None:
-            fill = Coded(data.fill, matrix.coded, matrix.is_coded[1:-1])
+            fill = CodedFill(data.fill, matrix.coded, matrix.is_coded[1:-1])
             data = replace(data, n_columns=linear.data.n_columns, fill=fill)
         samples = Samples(self.samples.splitter, self.samples.keys[:1])
-        problem = Problem.of(data, self.candidates, linear.progress)
+        problem = ReducedProblem.of(data, self.candidates, linear.progress)
         return least_squares_fitter(problem, samples, self.tick)
 
     def _expanded(self, model: Bools, own: Floats, eta: Floats) -> Floats:

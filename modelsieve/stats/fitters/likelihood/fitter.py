@@ -13,7 +13,7 @@ from modelsieve.stats.families.family import Family
 from modelsieve.stats.fitters.gaussian.basis import Columns
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.fitters.gaussian.moves import after_moves
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.gaussian.reduction import fits_in_cache
 from modelsieve.stats.fitters.likelihood.lists import Results, fit_list, score_list
 from modelsieve.stats.fitters.likelihood.misfit import Misfit, misfits
@@ -228,7 +228,7 @@ class LikelihoodFitter(Fitter):
         if family.couples_rows:
             data = decoupled(data, errors, family, rows.targets, eta + rows.offset, linear.progress)
         # A working response has no likelihood of its own, for its weights to enter.
-        problem = Problem.of(data, self.candidates, linear.progress, log_weights=0.0)
+        problem = ReducedProblem.of(data, self.candidates, linear.progress, log_weights=0.0)
         samples = Samples(self.samples.splitter, self.samples.keys[:1])
         return GaussianFitter.of(problem, samples, self.tick)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.fitters.gaussian.problem import Problem
+from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.gaussian.reduction import gather
 from modelsieve.stats.fitters.likelihood.observations import Observations
 from modelsieve.stats.kernel import Floats, Ints, Progress
@@ -25,7 +25,7 @@ class LikelihoodProblem:
     """
 
     family: Family
-    linear: Problem
+    linear: ReducedProblem
     y: Floats
     prior: Floats
     offset: Floats
@@ -43,7 +43,7 @@ class LikelihoodProblem:
         offset: Floats | None,
         trials: Floats | None,
     ) -> "LikelihoodProblem":
-        linear = Problem.of(replace(data, weights=None), candidates, progress)
+        linear = ReducedProblem.of(replace(data, weights=None), candidates, progress)
         weights = np.ones(len(y)) if data.weights is None else data.weights
         prior = weights * (1.0 if trials is None else trials)
         offset = np.zeros(len(y)) if offset is None else np.array(offset, np.float64)
