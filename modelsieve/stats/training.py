@@ -45,7 +45,7 @@ class Training:
 
     @cached_property
     def sample(self) -> "Training":
-        """Enough rows to average over. Evenly spaced ones could all be of one year of a panel."""
+        """Enough random rows to average over. Evenly spaced ones could all be of one year."""
         if len(self.y) <= _SAMPLED_ROWS:
             return self
         return self.rows(np.sort(stream(0, 0).choice(len(self.y), _SAMPLED_ROWS, replace=False)))
@@ -80,7 +80,7 @@ class Training:
         known = eta + self.offset
         if self.absorbed is None:
             return known
-        if self.family.link == "identity":
+        if self.family.is_least_squares:
             return self.y - self.absorbed.sweep(self.y - known, self.weights)
         no_columns = Data.of(np.empty((len(eta), 0)), self.y, self.weights)
         return fit_glm(

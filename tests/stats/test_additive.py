@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from modelsieve.stats.additive import fitting, rivals
 from modelsieve.stats.additive import rows as reading
-from modelsieve.stats.additive.evidence import Moments, posterior_of
+from modelsieve.stats.additive.evidence import CrossProducts, posterior_of
 from modelsieve.stats.additive.fitting import fit_additive
 from modelsieve.stats.additive.model import AdditiveModel, blend
 from modelsieve.stats.kernel import no_progress
@@ -34,7 +34,7 @@ def shaped(fit):
 def test_the_posterior_is_that_of_ridge_regression(seed, size):
     rng = np.random.default_rng(seed)
     x, y, prior = rng.normal(size=(6, size)), rng.normal(size=6), rng.lognormal(0, 2, size)
-    found = posterior_of(Moments(x.T @ x, x.T @ y, y @ y, 6), prior, 2.0)
+    found = posterior_of(CrossProducts(x.T @ x, x.T @ y, y @ y, 6), prior, 2.0)
     covariance = np.linalg.inv(x.T @ x / 2 + np.diag(1 / prior))
     assert found.root.T @ found.root == pytest.approx(covariance, abs=1e-7)
     assert found.mean == pytest.approx(covariance @ x.T @ y / 2, abs=1e-7)

@@ -10,12 +10,11 @@ from sklearn.linear_model import LinearRegression
 
 from modelsieve.responses.registry import family_of
 from modelsieve.stats.kernel import no_progress
-from modelsieve.stats.penalised import path as paths
 from modelsieve.stats.penalised import tuning
-from modelsieve.stats.penalised.path import Path as LambdaPath
+from modelsieve.stats.penalised.path import PathSolver
 from modelsieve.stats.penalised.problem import PenalisedProblem
 from modelsieve.stats.penalised.scaling import scaled
-from modelsieve.stats.penalised.tuning import Penalty, tune
+from modelsieve.stats.penalised.tuning import ElasticNet, tune
 from modelsieve.stats.resampling import splitter_for
 from testbed.training import response, training_of
 
@@ -25,7 +24,7 @@ FAMILIES = ["gaussian", "binomial", "poisson", "gamma"]
 
 def tuned(training, *penalty, folds=5, **options):
     splits = training.splitter.folds(folds, 0)
-    return tune(training, Penalty(*penalty, **options), splits, no_progress)
+    return tune(training, ElasticNet(*penalty, **options), splits, no_progress)
 
 
 def correlated(n, p, rng, rho=0.5):
@@ -43,7 +42,7 @@ def test_paths_equal_glmnets(case):
         GLMNET["responses"][family.name],
         family,
         weights=GLMNET["weights"],
-        offset=offset if family.is_count else None,
+        offset=offset if family.name in ("poisson", "negative_binomial") else None,
     )
     fit, expected = tuned(training, case["alpha"], lambdas=tuple(case["lambdas"])), case["path"]
     scales = np.r_[1, x.std(axis=0)]
@@ -71,7 +70,7 @@ def test_every_fold_meets_its_optimality_conditions(seed, family, shape, alpha):
     columns = scaled(training)
     weights = rng.uniform(0.5, 2, n) * (np.arange(n) % 4 != np.array([[0], [1], [-1]]))
     given = (training.y, training.offset, weights, training.family, alpha)
-    path = LambdaPath(PenalisedProblem(columns.x, columns.starts, *given), no_progress, 1e-12)
+    path = PathSolver(PenalisedProblem(columns.x, columns.starts, *given), no_progress, 1e-12)
     for strength in path.largest_lambda() * np.geomspace(1, 0.03, 8):
         assert path.solve(strength)
     z = columns.x.whole().T
@@ -145,9 +144,9 @@ def test_separated_classes_give_finite_coefficients():
 
 
 def test_only_values_that_converged_in_every_fold_are_chosen_from(monkeypatch):
-    rng, solve = np.random.default_rng(5), paths.Path.solve
+    rng, solve = np.random.default_rng(5), PathSolver.solve
     x = correlated(80, 4, rng)
-    monkeypatch.setattr(paths.Path, "solve", lambda self, at: solve(self, at) and at > 0.5)
+    monkeypatch.setattr(PathSolver, "solve", lambda self, at: solve(self, at) and at > 0.5)
     fit = tuned(training_of(x, 2 * x[:, 0] + rng.normal(size=80)), 1.0)
     assert not fit.converged and fit.lambdas.min() > 0.5
 

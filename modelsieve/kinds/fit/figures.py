@@ -13,7 +13,7 @@ from scipy import special
 
 from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
 from modelsieve.kinds.fit.wording import response_in_fit
-from modelsieve.reports import charts
+from modelsieve.reports import accuracy, charts
 from modelsieve.reports.base import Chart
 from modelsieve.schemas.fit import Fit
 from modelsieve.stats.kernel import Floats
@@ -136,28 +136,11 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
 
 
 def _roc(figure: Figure, points: pl.DataFrame, auc: float) -> None:
-    axes = charts.line(
-        figure,
-        points["false_positive_rate"],
-        points["true_positive_rate"],
-        name=f"The model: AUC {auc:.3f}",
-        xlabel="Share of non-events called events",
-        ylabel="Share of events found",
-    )
-    charts.diagonal(axes, name="Guessing")
+    accuracy.draw_roc(figure, points["false_positive_rate"], points["true_positive_rate"], auc)
 
 
 def _calibration(figure: Figure, groups: pl.DataFrame) -> None:
-    size, predicted, observed = (_values(groups, name) for name in groups.columns)
-    # Wilson's interval, which keeps a width where a group has no events.
-    z = special.ndtri(0.975)
-    middle = (observed * size + z * z / 2) / (size + z * z)
-    half = z * np.sqrt((size * observed * (1 - observed)).clip(min=0) + z * z / 4) / (size + z * z)
-    axes = charts.line(
-        figure, predicted, observed, marker="o", xlabel="Mean probability", ylabel="Share of events"
-    )
-    axes.vlines(predicted, middle - half, middle + half, color=charts.PRIMARY, linewidth=1)
-    charts.diagonal(axes)
+    accuracy.draw_calibration(figure, *(_values(groups, name) for name in groups.columns))
 
 
 def _residuals(figure: Figure, rows: pl.DataFrame, fit: Fit) -> None:

@@ -10,6 +10,7 @@ from modelsieve.kinds.fit.checks import ALARM, is_overdispersed
 from modelsieve.kinds.fit.headlines import leading_terms, term_sentences
 from modelsieve.kinds.fit.wording import MANY_LEVELS, response_in_fit
 from modelsieve.options import StandardErrors
+from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
 from modelsieve.schemas.fit import Coefficient, Dependence, Fit, Test
 
@@ -238,10 +239,8 @@ def _quality(fit: Fit, chosen: bool) -> str:
         sentence += f" Its residual standard deviation is {words.number(fit.sigma)}."
     # Folds that keep a chosen model's terms flatter it.
     if (tested := fit.diagnostics.held_out) and not chosen:
-        sentence += (
-            f" On {_HELD_OUT[tested.method]}, it ranks an event above a non-event "
-            f"{words.percent(tested.auc)} of the time (AUC {tested.auc:.3f})."
-        )
+        ranks = ranking_phrase(tested.auc)
+        sentence += f" On {_HELD_OUT[tested.method]}, it {ranks} (AUC {tested.auc:.3f})."
     return sentence
 
 

@@ -26,7 +26,7 @@ _Method = Literal["rows", "clusters", "later periods", "one step"]
 
 
 def _affords_folds(n_rows: int, n_columns: int) -> bool:
-    """On a larger table one step of leave-one-out is as good, and far quicker."""
+    """Say whether to refit in folds. On a larger table one step is as good, and far quicker."""
     return n_rows * (n_columns + 10) ** 2 <= 3e7
 
 
@@ -65,7 +65,7 @@ def held_out(
 
 
 def needs_folds(design: Design, rank: int, separated: bool = False) -> bool:
-    """One step is as good as refitting where rows are independent and both outcomes abound."""
+    """Say whether to refit. One step does as well if rows are independent and outcomes abound."""
     if design.absorbed is not None or not _affords_folds(design.n_rows, design.n_columns):
         return False
     rarer = min(design.y.sum(), (1 - design.y).sum())
@@ -94,7 +94,10 @@ def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
 
 
 def _by_one_step(fitted: Estimate, rows: Residuals) -> Floats:
-    """Leaving a row out also moves the intercept against it, which would bias every ranking."""
+    """Return each row's η after one Newton step toward the fit without it.
+
+    The intercept is held still. Leaving a row out moves that against it, which biases any ranking.
+    """
     assert fitted.data.weights is not None
     own = (
         rows.leverage - fitted.solution.intercept * fitted.data.weights / fitted.data.weights.sum()
@@ -109,7 +112,7 @@ def _weights(design: Design) -> Floats:
 
 
 def _calibration_test(groups: Calibration) -> Test | None:
-    """Hosmer and Lemeshow's, over the groups that expect enough of both outcomes for χ² to hold."""
+    """Return Hosmer and Lemeshow's test, over the groups that expect enough of both outcomes."""
     variance = groups.sizes * groups.predicted * (1 - groups.predicted)
     used = variance >= 2
     if used.sum() < 3:

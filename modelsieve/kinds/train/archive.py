@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsieve.kinds.train.learners import Learnt
-from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.kinds.train.record import under, within
 from modelsieve.stats.additive.fitting import AdditiveFit, Band
 from modelsieve.stats.additive.model import AdditiveModel
@@ -37,7 +37,7 @@ def packed(learnt: Learnt) -> NDArray[np.uint8]:
     return np.frombuffer(file.getvalue(), np.uint8)
 
 
-def unpacked(plan: Plan, archive: NDArray[np.uint8]) -> Learnt:
+def unpacked(plan: TrainingPlan, archive: NDArray[np.uint8]) -> Learnt:
     arrays = dict(np.load(io.BytesIO(archive.tobytes())))
     models = {name: AdditiveModel.from_arrays(within(name, arrays)) for name in plan.models}
     tuned, bands = {}, {}

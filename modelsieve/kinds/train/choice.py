@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from modelsieve.kinds.train.learners import Learnt
-from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.schemas.train import Loss, Winner
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Ints
@@ -19,7 +19,10 @@ _ADDITIVE_SHARES = (0.25, 0.5, 0.75)
 
 @dataclass(frozen=True)
 class Choice:
-    """`shares` are of the winner's models. `eta` is its held-out η on the `tested` rows."""
+    """A Choice holds the winner, as the `shares` of its models, and every method's loss.
+
+    `expected` is the loss to expect of the winner, and `eta` its held-out η on the `tested` rows.
+    """
 
     shares: dict[Winner, float]
     methods: dict[Winner, Loss]
@@ -32,7 +35,7 @@ class Choice:
         return "blend" if len(self.shares) > 1 else next(iter(self.shares))
 
 
-def choose(plan: Plan, held_out: OutOfFold) -> Choice:
+def choose(plan: TrainingPlan, held_out: OutOfFold) -> Choice:
     """Compare the methods and some blends of them by their held-out η, and choose one."""
     names, tested, candidates = plan.models, held_out.rows, _candidates(plan)
     etas = np.column_stack([held_out.predictions[name] for name in names])
@@ -57,8 +60,8 @@ def choose(plan: Plan, held_out: OutOfFold) -> Choice:
     return Choice(candidates[best], methods, expected, tested, etas @ mixes[best])
 
 
-def unvalidated(plan: Plan, learnt: Learnt) -> Choice:
-    """The one method that was asked for, with the losses of its tuning if it has any."""
+def unvalidated(plan: TrainingPlan, learnt: Learnt) -> Choice:
+    """Choose the one method that was asked for, with the losses of its tuning if it has any."""
     (method,), methods = plan.methods, dict[Winner, Loss]()
     if tuned := learnt.tuned.get(method):
         at = RELAXATIONS.index(tuned.relaxation), tuned.best
@@ -68,8 +71,8 @@ def unvalidated(plan: Plan, learnt: Learnt) -> Choice:
     return Choice({method: 1.0}, methods, expected, np.empty(0, np.int64), np.empty(0))
 
 
-def _candidates(plan: Plan) -> list[dict[Winner, float]]:
-    """Each model alone, then the few blends worth trying: of models that err differently."""
+def _candidates(plan: TrainingPlan) -> list[dict[Winner, float]]:
+    """Return each model alone, then a few blends of models that err differently."""
     candidates: list[dict[Winner, float]] = [{name: 1.0} for name in plan.models]
     if plan.spec.method != "auto":
         return candidates
@@ -81,7 +84,7 @@ def _candidates(plan: Plan) -> list[dict[Winner, float]]:
 
 
 def _scoring_family(family: Family, y: Floats, etas: Floats, weights: Floats) -> Family:
-    """Negative binomial deviances compare only under one θ: that of the best held-out means."""
+    """Return the family with the θ of the best held-out means, since deviances need a common θ."""
     if not family.has_theta:
         return family
     pilot = replace(family, theta=1.0)
@@ -90,8 +93,8 @@ def _scoring_family(family: Family, y: Floats, etas: Floats, weights: Floats) ->
     )
 
 
-def _units(plan: Plan, tested: Ints) -> Ints:
-    """Rows, clusters, absorbed levels, or stretches of time that are nearly independent."""
+def _units(plan: TrainingPlan, tested: Ints) -> Ints:
+    """Return each tested row's independent unit: itself, its cluster or a stretch of time."""
     design, splitter = plan.design, plan.splitter
     asked = plan.spec.standard_errors == "cluster" or design.clusters is None
     if isinstance(splitter, Clustered) and asked:

@@ -14,7 +14,7 @@ from modelsieve.kinds.select.study import Rows
 from modelsieve.kinds.train.archive import packed, unpacked
 from modelsieve.kinds.train.learners import Learnt, learn, subset_rows
 from modelsieve.kinds.train.outcome import summarise
-from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.schemas.train import Trained
 from modelsieve.stats.additive.fitting import AdditiveFit, fit_straight
 from modelsieve.stats.kernel import Floats, Progress
@@ -23,7 +23,7 @@ from modelsieve.stats.training import Training
 from modelsieve.stats.validation import OutOfFold, cross_validate
 
 
-def run_of(plan: Plan) -> Callable[[Progress], Outcome[Trained]]:
+def run_of(plan: TrainingPlan) -> Callable[[Progress], Outcome[Trained]]:
     """Return the job's run. With no folds there is nothing to share out, or to archive."""
 
     def joined(draws: Arrays) -> Outcome[Trained]:
@@ -39,7 +39,7 @@ def run_of(plan: Plan) -> Callable[[Progress], Outcome[Trained]]:
     return Replicated(plan.n_splits + 1, partial(_draw, plan), joined)
 
 
-def _draw(plan: Plan, replicates: range, progress: Progress) -> Arrays:
+def _draw(plan: TrainingPlan, replicates: range, progress: Progress) -> Arrays:
     splits, count = plan.splits[replicates.start : replicates.stop], len(replicates)
     subset = subset_rows(plan, _staying_at(progress, 0, count))
 
@@ -65,7 +65,7 @@ def _staying_at(progress: Progress, done: int, total: int) -> Progress:
     return lambda *_: progress(done, total)
 
 
-def _learn_all(plan: Plan, subset: Rows | None, progress: Progress) -> Learnt:
+def _learn_all(plan: TrainingPlan, subset: Rows | None, progress: Progress) -> Learnt:
     learnt = learn(plan, plan.training, None, subset, progress)
     learnt.posterior = _with_bands(plan, plan.training, learnt.posterior, progress)
     return learnt
@@ -86,9 +86,12 @@ def _held_out_eta(every: Training, split: Split, learnt: Learnt) -> dict[str, Fl
 
 
 def _with_bands(
-    plan: Plan, training: Training, posterior: AdditiveFit | None, progress: Progress
+    plan: TrainingPlan, training: Training, posterior: AdditiveFit | None, progress: Progress
 ) -> AdditiveFit:
-    """A linear method may use terms that the additive model dropped. They get a line's band."""
+    """Return a fit with bands for the model's terms, whichever method wins.
+
+    A linear method may use terms that the additive model dropped. Those get a line's band.
+    """
     if posterior is None:
         return fit_straight(training, progress)
     if plan.spec.method != "auto":

@@ -10,6 +10,7 @@ import polars as pl
 from modelsieve import words
 from modelsieve.kinds.train.findings import NAMES
 from modelsieve.reports import accuracy, charts
+from modelsieve.responses.registry import family_of
 from modelsieve.schemas.train import Effect, PenaltyPath, Trained
 from modelsieve.stats.families.discrimination import Ranking
 
@@ -27,7 +28,8 @@ _DENSITY_BINS = 30
 
 
 def loss_name(result: Trained) -> str:
-    return "Mean squared error" if result.family == "gaussian" else "Mean deviance"
+    is_squared = family_of(result.family).is_least_squares
+    return "Mean squared error" if is_squared else "Mean deviance"
 
 
 def methods(figure: Figure, result: Trained) -> None:

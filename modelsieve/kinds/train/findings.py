@@ -2,15 +2,18 @@
 
 import math
 import re
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from modelsieve import words
 from modelsieve.design.building import named
+from modelsieve.kinds.fit.findings import NOTABLE_LOSS
 from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
-from modelsieve.responses.wording import event_phrase
+from modelsieve.responses.base import Response
+from modelsieve.responses.registry import response_of
 from modelsieve.schemas.train import Effect, Trained, TrainSpec, Winner
 
 NAMES: dict[Winner, str] = {
@@ -31,23 +34,21 @@ _PLURALS = {"is": "are", "is lowest": "are lowest", "varies": "vary"}
 
 
 class _Scale(NamedTuple):
-    """Effects that add up in logs are told as factors on the odds or the mean."""
+    """A _Scale words changes in η: as factors on the odds or the mean, if they are ratios."""
 
     subject: str
     multiplies: bool = False
-    is_plural: bool = False
 
     @classmethod
-    def of(cls, result: Trained) -> Self:
-        if result.link == "logit":
-            return cls(f"The odds of {event_phrase(result.response, result.event)}", True, True)
-        if result.link == "log":
-            return cls(f"The {result.scale.removeprefix('the log of the ')}", True)
+    def of(cls, result: Trained, response: Response) -> Self:
+        if multiplied := response.wording.multiplied:
+            return cls(words.capital(multiplied), multiplies=True)
         is_a_name = result.scale == result.response
         return cls(result.scale if is_a_name else words.capital(result.scale))
 
     def verb(self, singular: str) -> str:
-        return _PLURALS.get(singular, singular.removesuffix("s")) if self.is_plural else singular
+        is_plural = self.multiplies and self.subject.startswith("The odds ")
+        return _PLURALS.get(singular, singular.removesuffix("s")) if is_plural else singular
 
     def gap(self, change: float) -> str:
         size = self.size(change).removeprefix("a factor of ")
@@ -62,7 +63,9 @@ class _Scale(NamedTuple):
 
 
 def answer(spec: TrainSpec, result: Trained) -> list[str]:
-    sentences = _opening(spec, result)
+    response = response_of(result.family, result.link, result.response, result.event)
+    response = replace(response, exposure=spec.exposure or None)
+    sentences = _opening(spec, result, response)
     if result.method == "mean":
         return [
             *sentences,
@@ -72,10 +75,11 @@ def answer(spec: TrainSpec, result: Trained) -> list[str]:
             ),
         ]
     verdict = [_verdict(result)] if spec.method == "auto" else []
-    return [*sentences, Headline(_accuracy(result)), *verdict, *_what_matters(result)]
+    effects = _what_matters(result, _Scale.of(result, response))
+    return [*sentences, Headline(_accuracy(result, response)), *verdict, *effects]
 
 
-def _opening(spec: TrainSpec, result: Trained) -> list[str]:
+def _opening(spec: TrainSpec, result: Trained, response: Response) -> list[str]:
     sentences = []
     if spec.cluster and not spec.absorb:
         cluster = named(spec.cluster)[0]
@@ -84,11 +88,10 @@ def _opening(spec: TrainSpec, result: Trained) -> list[str]:
         sentences.append(
             f"Rows are in order of {spec.time}, so each fold was tested on later rows."
         )
-    if result.n_dropped > 0.05 * (total := result.n_rows + result.n_dropped):
+    if result.n_dropped > NOTABLE_LOSS * (total := result.n_rows + result.n_dropped):
         sentences.append(f"{result.n_dropped:,} of the {total:,} rows could not be used.")
     if result.event is not None:
-        event = event_phrase(result.response, result.event)
-        sentences.append(f"The model predicts the probability of {event}.")
+        sentences.append(f"The model predicts {response.modelled}.")
     elif result.family_reason:
         sentences.append(result.family_reason)
     if spec.absorb:
@@ -98,6 +101,7 @@ def _opening(spec: TrainSpec, result: Trained) -> list[str]:
 
 
 def _verdict(result: Trained) -> str:
+    """Say which method won, and how it compares with its nearest rival."""
     if result.blend:
         parts = [f"{NAMES[name]} ({words.percent(share)})" for name, share in result.blend.items()]
         name = f"A blend of {words.listing(parts)}"
@@ -105,11 +109,8 @@ def _verdict(result: Trained) -> str:
         name = words.capital(NAMES[result.method])
     rivals = {m: each for m, each in result.methods.items() if m not in ("mean", result.method)}
     rival = min(rivals, key=lambda method: rivals[method].loss or math.inf)
-    loss, behind, error = (
-        rivals[rival].loss,
-        rivals[rival].behind or 0,
-        rivals[rival].behind_se or 0,
-    )
+    loss = rivals[rival].loss
+    behind, error = rivals[rival].behind or 0, rivals[rival].behind_se or 0
     if not loss:
         return f"{name} is the choice."
     gap = f"{words.percent(abs(behind) / loss)} (± {words.percent(error / loss)})"
@@ -124,16 +125,16 @@ def _verdict(result: Trained) -> str:
     )
 
 
-def _accuracy(result: Trained) -> str:
+def _accuracy(result: Trained, response: Response) -> str:
     subject = NAMES[result.method]
     if result.loss is None or result.explained is None:
         return f"{words.capital(subject)} was fitted to {result.n_rows:,} rows, and not validated."
     rows = "On rows that it had not seen" if result.validated else "In the folds that tuned it"
     if result.explained <= 0:
         return f"{rows}, {subject} predicts {result.response} no better than the mean does."
-    measure = "variation" if result.family == "gaussian" else "deviance"
+    measure = "variation" if response.family.is_least_squares else "deviance"
     sentence = f"{rows}, {subject} explains {words.percent(result.explained)} of the {measure}"
-    if result.family == "gaussian":
+    if response.family.is_least_squares:
         typical, plain = (
             math.sqrt(loss or 0) for loss in (result.loss, result.methods["mean"].loss)
         )
@@ -146,7 +147,7 @@ def _accuracy(result: Trained) -> str:
     return f"{sentence} in {result.response}."
 
 
-def _what_matters(result: Trained) -> list[str]:
+def _what_matters(result: Trained, scale: _Scale) -> list[str]:
     if not result.effects:
         return ["No term is in the model."]
     if result.explained is not None and result.explained <= 0:
@@ -165,17 +166,16 @@ def _what_matters(result: Trained) -> list[str]:
         sentences[0] += (
             f" By their share of its effects, what matters most is {words.listing(leading)}."
         )
-    sentences += [_shape(effect, result) for effect in terms[:_DESCRIBED] if effect.effect]
+    sentences += [_shape(effect, result, scale) for effect in terms[:_DESCRIBED] if effect.effect]
     if strong := [e.pair for e in pairs if e.pair and e.importance > _NEARLY_NOTHING]:
         together = words.listing([f"{a} with {b}" for a, b in strong], 3)
         sentences.append(f"Some effects depend on each other: {together}.")
     return [*sentences, "These are associations that predict, and need not be causes."]
 
 
-def _shape(effect: Effect, result: Trained) -> str:
-    """Of the middle nine tenths of the rows, since the ends of a curve are the least sure."""
-    values, at, scale = np.array(effect.effect), effect.at, _Scale.of(result)
-    subject = scale.subject
+def _shape(effect: Effect, result: Trained, scale: _Scale) -> str:
+    """Describe an effect over the middle nine tenths of the rows, where it is surest."""
+    values, at, subject = np.array(effect.effect), effect.at, scale.subject
     if effect.shape == "levels":
         least = min(max(0.01, _ENOUGH_ROWS / result.n_rows), np.sort(effect.density)[-2:][0])
         common = np.flatnonzero(np.array(effect.density) >= least)
@@ -208,5 +208,5 @@ def _shape(effect: Effect, result: Trained) -> str:
 
 
 def _figure(value: float) -> str:
-    """A year has no comma."""
+    """Write a number, with no comma if it may be a year."""
     return f"{value:.0f}" if value.is_integer() and abs(value) < 1e4 else words.number(value)

@@ -6,7 +6,7 @@ import numpy as np
 
 from modelsieve.kinds.select.evidence import average_on, rows_of
 from modelsieve.kinds.select.study import Rows
-from modelsieve.kinds.train.plan import INNER_FOLDS, Plan
+from modelsieve.kinds.train.plan import INNER_FOLDS, TrainingPlan
 from modelsieve.schemas.train import Method, Winner
 from modelsieve.stats.additive.fitting import AdditiveFit, fit_additive, fit_straight
 from modelsieve.stats.additive.model import AdditiveModel
@@ -21,7 +21,7 @@ _REACH = 0.5
 
 @dataclass
 class Learnt:
-    """The models of the mean and of each method, and what else their fitting found.
+    """A Learnt holds the models of the mean and of each method, and what else fitting found.
 
     `posterior` is the additive fit, or without that method one of straight lines. `chances` are the
     terms' probabilities under `subset`.
@@ -33,20 +33,25 @@ class Learnt:
     chances: Floats | None = None
 
 
-def subset_rows(plan: Plan, progress: Progress) -> Rows | None:
-    """What `subset` shares between folds."""
+def subset_rows(plan: TrainingPlan, progress: Progress) -> Rows | None:
+    """Return what `subset` shares between folds, if it is one of the methods."""
     return rows_of(plan.design, lambda: progress(0, 1)) if "subset" in plan.methods else None
 
 
 def learn(
-    plan: Plan, training: Training, split: Split | None, subset: Rows | None, progress: Progress
+    plan: TrainingPlan,
+    training: Training,
+    split: Split | None,
+    subset: Rows | None,
+    progress: Progress,
 ) -> Learnt:
-    """`training` has the split's training rows, or with no split all of them."""
-    spec, learnt = plan.spec, Learnt()
+    """Fit every method to `training`: the split's training rows, or with no split all the rows."""
+    spec, family, learnt = plan.spec, training.family, Learnt()
     learnt.models["mean"] = AdditiveModel(training.null_intercept, np.zeros(training.n_columns))
     if "additive" in plan.methods:
         learnt.posterior = fit_additive(training, spec.interactions, progress, bands=split is None)
-    elif training.family.has_theta or _needs_pilot(training):
+    elif family.has_theta or (training.absorbed and not family.is_least_squares):
+        # The penalised methods take θ from this fit, and linearise absorbed effects around it.
         learnt.posterior = fit_straight(training, progress)
     if learnt.posterior:
         training = replace(training, family=learnt.posterior.family)
@@ -67,8 +72,9 @@ def learn(
 
 
 def _tuned(
-    plan: Plan, training: Training, learnt: Learnt, is_whole: bool, progress: Progress
+    plan: TrainingPlan, training: Training, learnt: Learnt, is_whole: bool, progress: Progress
 ) -> dict[Method, Tuned]:
+    """Tune each penalised method, all on the same folds."""
     penalties = {method: penalty for method in plan.methods if (penalty := plan.penalty(method))}
     if not penalties:
         return {}
@@ -78,7 +84,3 @@ def _tuned(
         pilot = learnt.posterior.model if learnt.posterior else learnt.models["mean"]
         training = training.profiled(pilot.linear(training.x))
     return {method: tune(training, each, splits, progress) for method, each in penalties.items()}
-
-
-def _needs_pilot(training: Training) -> bool:
-    return training.absorbed is not None and training.family.link != "identity"

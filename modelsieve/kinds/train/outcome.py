@@ -9,7 +9,7 @@ from modelsieve.kinds.fit.cautions import dropped_rows
 from modelsieve.kinds.train.choice import Choice, choose, unvalidated
 from modelsieve.kinds.train.effects import EffectSummary
 from modelsieve.kinds.train.learners import Learnt
-from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.kinds.train.recording import trained_model
 from modelsieve.responses.wording import Wording
 from modelsieve.schemas.train import Method, PenaltyPath, Trained, TrainedCoefficient
@@ -28,7 +28,7 @@ _FDR = 0.05
 _MOST_PATH_COLUMNS = 500
 
 
-def summarise(plan: Plan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome[Trained]:
+def summarise(plan: TrainingPlan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome[Trained]:
     spec, design, training, posterior = plan.spec, plan.design, plan.training, learnt.posterior
     choice = choose(plan, held_out) if held_out else unvalidated(plan, learnt)
     assert posterior is not None
@@ -78,7 +78,7 @@ def summarise(plan: Plan, held_out: OutOfFold | None, learnt: Learnt) -> Outcome
     return Outcome(result, _warnings(plan, learnt, result), tables, stored.to_model())
 
 
-def _auc(plan: Plan, choice: Choice) -> float | None:
+def _auc(plan: TrainingPlan, choice: Choice) -> float | None:
     y = plan.design.y[choice.tested]
     if not plan.family.is_share or not (y.any() and (y < 1).any()):
         return None
@@ -90,7 +90,7 @@ def _auc(plan: Plan, choice: Choice) -> float | None:
 
 
 def _established(
-    plan: Plan, choice: Choice, probabilities: Floats | None, importance: dict[str, float]
+    plan: TrainingPlan, choice: Choice, probabilities: Floats | None, importance: dict[str, float]
 ) -> list[str] | None:
     if probabilities is None:
         return [] if choice.winner == "mean" else None
@@ -98,7 +98,9 @@ def _established(
     return [term for term in importance if term in sure]
 
 
-def _coefficients(plan: Plan, model: AdditiveModel, wording: Wording) -> list[TrainedCoefficient]:
+def _coefficients(
+    plan: TrainingPlan, model: AdditiveModel, wording: Wording
+) -> list[TrainedCoefficient]:
     encoding, columns = plan.design.encoding, np.flatnonzero(model.coefficients)
     estimates = model.coefficients[columns]
     ratios = np.exp(estimates.clip(max=700)).tolist() if wording.ratio else [None] * len(columns)
@@ -113,7 +115,7 @@ def _coefficients(plan: Plan, model: AdditiveModel, wording: Wording) -> list[Tr
     ]
 
 
-def _path(plan: Plan, method: Method, tuned: Tuned) -> PenaltyPath:
+def _path(plan: TrainingPlan, method: Method, tuned: Tuned) -> PenaltyPath:
     penalty = plan.penalty(method)
     assert penalty is not None
     return PenaltyPath(
@@ -128,7 +130,7 @@ def _path(plan: Plan, method: Method, tuned: Tuned) -> PenaltyPath:
     )
 
 
-def _path_table(plan: Plan, training: Training, tuned: Tuned) -> pl.DataFrame:
+def _path_table(plan: TrainingPlan, training: Training, tuned: Tuned) -> pl.DataFrame:
     """Return the intercept and the coefficients that are not zero, at each λ."""
     used = np.flatnonzero(tuned.path.any(axis=0))
     spread = _standard_deviations(training.sample.x.columns(used))
@@ -160,13 +162,13 @@ def _standard_deviations(x: SplitMatrix) -> Floats:
     return deviations
 
 
-def _held_out(plan: Plan, choice: Choice) -> pl.DataFrame:
+def _held_out(plan: TrainingPlan, choice: Choice) -> pl.DataFrame:
     rows, design = choice.tested, plan.design
     columns = {"observed": design.y[rows], "predicted": plan.family.mean(choice.eta)}
     return pl.DataFrame({"row": design.rows[rows] + 1, **columns}).sort("row")
 
 
-def _warnings(plan: Plan, learnt: Learnt, result: Trained) -> list[str]:
+def _warnings(plan: TrainingPlan, learnt: Learnt, result: Trained) -> list[str]:
     design = plan.design
     found = ([dropped_rows(design)] if design.n_dropped else []) + left_out_warning(design)
     if result.n_imputed:

@@ -12,19 +12,21 @@ from modelsieve.stats.absorption import Factors
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, Csr, SplitMatrix, dummies
-from modelsieve.stats.penalised.tuning import Penalty
+from modelsieve.stats.penalised.tuning import ElasticNet
 from modelsieve.stats.resampling import Split, Splitter
 from modelsieve.stats.training import Training
 
 INNER_FOLDS = 5
-"""The most that tune a penalty within a fold of the validation."""
+"""The most folds that tune a penalty within a fold of the validation."""
 _ENOUGH_TESTED = 100_000
+"""So many held-out rows tell the methods apart, so a long table runs only some of its folds."""
 _POINTS_ALONE, _POINTS_IN_AUTO = 100, 34
+"""A method alone takes glmnet's values of λ, and within `auto` every third."""
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`skipped` says why `auto` leaves methods out."""
+class TrainingPlan:
+    """A TrainingPlan holds the methods and folds. `skipped` says why `auto` leaves some out."""
 
     spec: TrainSpec
     design: Design
@@ -46,7 +48,7 @@ class Plan:
 
     @property
     def n_splits(self) -> int:
-        """A long table needs only some of its folds to tell the methods apart."""
+        """The number of folds that the validation runs."""
         if not self.spec.validate_:
             return 0
         tested = self.design.n_rows / (1 if self.splitter.tests_every_row else 2)
@@ -54,11 +56,9 @@ class Plan:
 
     @cached_property
     def splits(self) -> list[Split]:
-        return (
-            self.splitter.folds(self.folds, self.spec.seed)[-self.n_splits :]
-            if self.n_splits
-            else []
-        )
+        if not self.n_splits:
+            return []
+        return self.splitter.folds(self.folds, self.spec.seed)[-self.n_splits :]
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -79,25 +79,25 @@ class Plan:
 
     @cached_property
     def coded(self) -> Bools:
-        """Marks the large factors, which are held as one entry a row unless sweeping fills them."""
+        """The large factors, which are held as one entry a row unless sweeping would fill them."""
         large = self.factors & (np.diff(self.design.encoding.starts) >= LARGE_FACTOR)
         return large & (self.design.absorbed is None)
 
-    def penalty(self, method: Method) -> Penalty | None:
+    def penalty(self, method: Method) -> ElasticNet | None:
         spec = self.spec
         alphas: dict[Method, float] = {"lasso": 1.0, "elastic_net": spec.alpha, "ridge": 0.0}
         if method not in alphas:
             return None
         points = _POINTS_IN_AUTO if spec.method == "auto" else _POINTS_ALONE
         lambdas = tuple(spec.lambdas) if spec.lambdas else None
-        return Penalty(alphas[method], spec.relax and method == "lasso", points, lambdas)
+        return ElasticNet(alphas[method], spec.relax and method == "lasso", points, lambdas)
 
     @cached_property
     def training(self) -> Training:
         return self.training_of(self.design)
 
     def training_of(self, design: Design) -> Training:
-        """All the rows of the plan's own design, or of one relearnt on some of them."""
+        """Return all the rows of the plan's own design, or of one relearnt on some of them."""
         absorbed = design.absorbed
         return Training(
             x=self._columns(design),

@@ -22,7 +22,7 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
     of_mean = options.interval == "mean" or not trained.response.family.has_quantiles
 
     def evaluate(_: LinearModel, design: Design) -> Evaluation:
-        """Held-out errors hold the model's uncertainty, so only a mean's interval adds it."""
+        """Evaluate new rows. Held-out errors hold η's variance, so only a mean adds it."""
         n, (low, high) = design.n_rows, trained.ranges
         found = Evaluation(np.empty(n), np.empty(n), np.empty(n, bool), np.zeros(n, bool))
         for first in range(0, n, step := 1 + _CELLS_AT_ONCE // design.n_columns):

@@ -10,7 +10,7 @@ from modelsieve.errors import InputError
 from modelsieve.kinds.base import Prepared
 from modelsieve.kinds.train.cost import job_cost
 from modelsieve.kinds.train.draws import run_of
-from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.train import MOST_PAIRS, Method, Trained, TrainSpec
 
@@ -23,7 +23,7 @@ _MOST_COLUMNS = 1200
 def prepare(spec: TrainSpec, table: pl.DataFrame, limits: Limits) -> Prepared[TrainSpec, Trained]:
     spec, design = check_regression(spec, table, limits, searching=True)
     _check(spec, design)
-    plan = Plan(spec, design, (), {})
+    plan = TrainingPlan(spec, design, (), {})
     plan = _with_methods(replace(plan, spec=_filled(plan)))
     return Prepared(plan.spec, job_cost(plan), run_of(plan))
 
@@ -44,7 +44,7 @@ def _check(spec: TrainSpec, design: Design) -> None:
         raise InputError(f"standard_errors: `{spec.standard_errors}` needs a `{field}` column.")
 
 
-def _filled(plan: Plan) -> TrainSpec:
+def _filled(plan: TrainingPlan) -> TrainSpec:
     spec = plan.spec
     if (most := plan.splitter.most_folds) < 3:
         field, needed = ("cluster", "3 clusters") if spec.cluster else ("time", "6 periods")
@@ -68,7 +68,7 @@ def _filled(plan: Plan) -> TrainSpec:
     return spec.model_copy(update=filled)
 
 
-def _with_methods(plan: Plan) -> Plan:
+def _with_methods(plan: TrainingPlan) -> TrainingPlan:
     if plan.spec.method != "auto":
         return replace(plan, methods=(plan.spec.method,))
     design = plan.design

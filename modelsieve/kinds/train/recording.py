@@ -7,7 +7,7 @@ import numpy as np
 from modelsieve.kinds.fit.calibration import calibrated
 from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.train.choice import Choice
-from modelsieve.kinds.train.plan import Plan
+from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.kinds.train.record import TrainedModel
 from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.additive.fitting import AdditiveFit
@@ -17,13 +17,19 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.training import Training
 
 _FALSE_ALARMS = 0.05
+"""The share of ordinary new rows that may be flagged as extrapolation."""
 _SHRINKAGE_ALLOWANCE = 1.5
-"""Widens the variance of η for what its tables leave out: covariances, and the choice of blocks."""
+"""This widens η's variance for what the bands leave out: covariances, and the choice of blocks."""
 
 
 def trained_model(
-    plan: Plan, training: Training, model: AdditiveModel, choice: Choice, posterior: AdditiveFit
+    plan: TrainingPlan,
+    training: Training,
+    model: AdditiveModel,
+    choice: Choice,
+    posterior: AdditiveFit,
 ) -> TrainedModel:
+    """Return the winner as it is stored, with its intervals and its columns' ranges."""
     design, eta, effects = plan.design, model.linear(training.x), None
     training = replace(training, family=posterior.family)
     fitted = training.with_effects(eta)
@@ -66,7 +72,7 @@ def trained_model(
 
 
 def _calibrated(
-    plan: Plan,
+    plan: TrainingPlan,
     model: LinearModel,
     rows: Ints,
     held_out: Floats,
@@ -100,8 +106,8 @@ def _calibrated(
     return model, excess
 
 
-def _optimism(plan: Plan, fitted: Floats, choice: Choice, posterior: AdditiveFit) -> float:
-    """With no validation: how much larger than the residuals the errors of new rows will be."""
+def _optimism(plan: TrainingPlan, fitted: Floats, choice: Choice, posterior: AdditiveFit) -> float:
+    """Return by what factor new rows' errors will exceed the residuals, if none was held out."""
     n, absorbed = plan.design.n_rows, plan.design.absorbed.df if plan.design.absorbed else 0
     df = min(1.5 * posterior.df + absorbed, 0.8 * n)
     ratio = (n + df) / (n - df)
@@ -112,6 +118,7 @@ def _optimism(plan: Plan, fitted: Floats, choice: Choice, posterior: AdditiveFit
 
 
 def _average_slopes(training: Training, model: AdditiveModel) -> Floats:
+    """Return the coefficients, with each curve as the line of the same variance and direction."""
     slopes = model.coefficients.copy()
     x = training.sample.x
     for shape in (shape for shape in model.shapes if len(shape.columns) == 1):
@@ -123,9 +130,10 @@ def _average_slopes(training: Training, model: AdditiveModel) -> Floats:
 
 
 def _uncertainty(training: Training, model: AdditiveModel, posterior: AdditiveFit) -> AdditiveModel:
-    """The bands' variances, scaled to the posterior's mean variance of η over the training rows.
+    """Return a model of the variance of a row's η.
 
-    To that is added how far the model is from the posterior's own, on average.
+    It adds up the bands' variances, scaled to the posterior's mean variance of η over the training
+    rows, and how far the winner is from the posterior's own model on average.
     """
     some, zeros = training.sample, np.zeros(training.n_columns)
     x, own = some.x, posterior.model.linear(some.x)
@@ -143,6 +151,7 @@ def _uncertainty(training: Training, model: AdditiveModel, posterior: AdditiveFi
 
 
 def _ranges(training: Training, used: Bools) -> Floats:
+    """Return each column's bounds, beyond which a new row is flagged as extrapolation."""
     low, high = training.ranges
     numbers = used & (low < high) & ~np.repeat(training.factors, np.diff(training.starts))
     share = np.where(numbers, _usual_excess(training, np.flatnonzero(numbers)), 0) + 1e-9
@@ -151,9 +160,9 @@ def _ranges(training: Training, used: Bools) -> Floats:
 
 
 def _usual_excess(training: Training, columns: Ints) -> float:
-    """Among many columns most rows set some record, so that alone is no extrapolation.
+    """Return the share of a range by which few rows lie beyond all the others in any column.
 
-    This is the share of a range by which few training rows lie beyond all the others in any column.
+    Among many columns most rows set some record, so that alone is no extrapolation.
     """
     n = len(training.y)
     if 2 * len(columns) <= _FALSE_ALARMS * n:

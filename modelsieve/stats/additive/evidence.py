@@ -42,7 +42,7 @@ _BLUR = np.kron((np.eye(len(_TILTS)) + 1 / len(_TILTS)) / 2, _NEAR / _NEAR.sum(a
 
 
 @dataclass(frozen=True)
-class Moments:
+class CrossProducts:
     """This holds Φ′WΦ, Φ′Wz and z′Wz of a regression whose first function is the constant."""
 
     gram: Floats
@@ -50,14 +50,14 @@ class Moments:
     square: float
     n_rows: float
 
-    def only(self, kept: Ints) -> "Moments":
-        return Moments(
+    def only(self, kept: Ints) -> "CrossProducts":
+        return CrossProducts(
             self.gram.take(kept, 0).take(kept, 1), self.cross[kept], self.square, self.n_rows
         )
 
 
 @dataclass(frozen=True)
-class Posterior:
+class NormalPosterior:
     """This holds the coefficients' `mean`, and a `root` R of their covariance R′R."""
 
     mean: Floats
@@ -68,14 +68,14 @@ class Posterior:
         return np.asarray(np.einsum("ij,ij->j", self.root, self.root))
 
 
-def posterior_of(moments: Moments, prior: Floats, dispersion: float) -> Posterior:
+def posterior_of(moments: CrossProducts, prior: Floats, dispersion: float) -> NormalPosterior:
     """Return the posterior under independent normal priors of mean 0 and these variances."""
     system = moments.gram * (1 / dispersion)
     # The margin keeps it definite where functions are dependent and their priors vast.
     system.flat[:: len(prior) + 1] = system.diagonal() * (1 + 1e-12) + 1 / prior
     lower = lapack.dpotrf(system.T, lower=True, overwrite_a=True)[0]
     root = lapack.dtrtri(lower, lower=True, overwrite_c=True)[0]
-    return Posterior(root.T @ (root @ moments.cross) / dispersion, root)
+    return NormalPosterior(root.T @ (root @ moments.cross) / dispersion, root)
 
 
 def _scale_grid(information: float, spread: float) -> Floats:
@@ -95,7 +95,7 @@ def _shares_with(null: float) -> Floats:
     return np.append(null, np.full(len(_BLUR), (1 - null) / len(_BLUR)))
 
 
-class Priors:
+class BlockPriors:
     """This learns the prior variances of the constant and of each block's coefficients.
 
     `spread` is the variance of the response, on the scale of η.
@@ -131,7 +131,7 @@ class Priors:
         self.probabilities = np.r_[self.probabilities, np.ones(len(blocks))]
         self.inflation = np.ones(len(self.variances))
 
-    def needless(self, posterior: Posterior, least: Mapping[BlockKind, float]) -> Ints:
+    def needless(self, posterior: NormalPosterior, least: Mapping[BlockKind, float]) -> Ints:
         """Return the blocks that are less probable than `least`.
 
         Of weak blocks that stand in for each other, one stays: it is needed once the rest are gone.
@@ -161,7 +161,7 @@ class Priors:
         self.inflation = self.inflation[kept]
         return kept
 
-    def update(self, posterior: Posterior, information: float, alone: Floats) -> None:
+    def update(self, posterior: NormalPosterior, information: float, alone: Floats) -> None:
         """Move every prior variance one step toward what the posterior calls for.
 
         `alone` is the precision that the rows would give each coefficient with no others.

@@ -305,14 +305,19 @@ class _Stages:
         return AdditiveModel(float(intercept), slopes, shapes, self._bounds())
 
     def _bounds(self) -> tuple[float, float]:
-        """No rate above all fitted ones, and no probability nearer 0 or 1 than rows can show."""
+        """Return the least and the greatest η that the model may predict.
+
+        A probability is no nearer to 0 or 1 than the rows can show. Any other mean that is not η
+        itself is no larger than all the fitted ones, since its link would magnify an error.
+        """
         rows, family = self.learner.rows, self.learner.family
-        if family.name == "binomial":
+        if family.is_least_squares:
+            return -np.inf, np.inf
+        if family.is_share:
             least = 0.25 / max(rows.weights.sum(), len(rows))
             low, high = family.linear([least, 1 - least])
             return float(low), float(high)
-        top = float(np.max(rows.eta - rows.offset))
-        return -np.inf, top if family.link == "log" else np.inf
+        return -np.inf, float(np.max(rows.eta - rows.offset))
 
 
 def _averaged(fits: list[AdditiveFit]) -> AdditiveFit:

@@ -1,42 +1,58 @@
 """The coefficients of a set of blocks, learnt together with their priors."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from modelsieve.stats.additive.axes import interpolate
 from modelsieve.stats.additive.blocks import Block, BlockKind
-from modelsieve.stats.additive.evidence import Moments, Posterior, Priors, posterior_of
+from modelsieve.stats.additive.evidence import (
+    BlockPriors,
+    CrossProducts,
+    NormalPosterior,
+    posterior_of,
+)
 from modelsieve.stats.additive.rows import WorkingRows
 from modelsieve.stats.additive.spread import error_sizes
+from modelsieve.stats.families import newton
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.training import Training
 
 _FIRST_VARIANCE = 30.0
 """A new block's prior variance, in units of the least that the rows could reveal."""
-_MOST_HALVINGS = 30
+
+_WHITENED_SLACK = 1.2
+"""A step on whitened rows does not aim at the objective's minimum, and need only not be wild."""
+
+
+class _Trial(NamedTuple):
+    """A _Trial is a point along a Newton step, with how far the absorbed effects have moved."""
+
+    objective: float
+    coefficients: Floats
+    eta: Floats
+    absorbed: Floats
 
 
 class Learner:
-    """`coefficients` are the constant's, then those of `priors.blocks`.
+    """A Learner fits `coefficients`: the constant's, then those of `priors.blocks`.
 
-    `reweighting` is the power of a row's estimated precision by which a Gaussian row is weighed.
+    In least squares, a row is weighed by its estimated precision to the power `reweighting`.
     """
 
-    posterior: Posterior
+    posterior: NormalPosterior
 
     def __init__(self, training: Training, rows: WorkingRows, reweighting: float) -> None:
         self.rows, self.family, self._reweighting = rows, training.family, reweighting
         self.coefficients, self._weights = np.array([training.null_intercept]), rows.weights
-        self._is_linear = self.family.link == "identity"
         errors, weights = self._working()
         # Counts that vary more than the Poisson allows would otherwise pass for evidence.
-        is_binary = self.family.name == "binomial" and np.isin(rows.y, (0, 1)).all()
-        self._is_scaled = not is_binary and self.family.name != "negative_binomial"
+        self._is_scaled = not (self.family.has_theta or self.family.fixes_variance(rows.y))
         pearson = float(np.mean(weights * errors**2)) or 1.0
         self._least_dispersion = 1e-10 * pearson if self.family.has_dispersion else 1.0
         self.dispersion = max(pearson, self._least_dispersion) if self._is_scaled else 1.0
-        self.priors = Priors(pearson / weights.mean() if self._is_linear else 1.0)
+        self.priors = BlockPriors(pearson / weights.mean() if self.family.is_least_squares else 1.0)
         self._total_weight = float(weights.sum())
 
     @property
@@ -49,17 +65,18 @@ class Learner:
         self.coefficients = np.r_[self.coefficients, np.zeros(sum(b.width for b in blocks))]
 
     def drop(self, blocks: list[int]) -> Ints:
-        """Returns the positions of the coefficients that stay."""
+        """Drop these blocks, and return the positions of the coefficients that stay."""
         kept = self.priors.drop(np.array(blocks, np.int64))
         self.coefficients = self.coefficients[kept]
         return kept
 
     def turn_to(self, rows: WorkingRows) -> None:
+        """Go on with other rows, from the present coefficients."""
         rows.eta, rows.correlation = rows.linear(self.priors.blocks, self.coefficients), 0.0
         self.rows, self._weights = rows, rows.weights
 
     def residuals(self) -> tuple[Floats, Floats]:
-        """Each row's slope and curvature of the log-likelihood."""
+        """Return each row's slope and curvature of the log-likelihood."""
         errors, weights = self._working()
         errors = self.rows.within(errors, weights)
         return errors * weights / self.dispersion, weights / self.dispersion
@@ -67,10 +84,13 @@ class Learner:
     def learn(
         self, steps: int, updates: int, least: Mapping[BlockKind, float] | None = None
     ) -> None:
-        """Newton steps, each with updates of the priors. Blocks less probable than `least` go."""
+        """Take Newton steps, each after some updates of the priors.
+
+        Blocks less probable than `least` are dropped on the way.
+        """
         rows, priors = self.rows, self.priors
-        if self._is_linear and rows.groups is None:
-            steps, updates = 1, steps * updates
+        if self.family.is_least_squares and rows.groups is None:
+            steps, updates = 1, steps * updates  # A second reading would give the same sums.
         for _ in range(steps):
             errors, weights = self._working()
             rows.learn_correlation(errors, weights)
@@ -89,7 +109,7 @@ class Learner:
 
     def reweight(self) -> None:
         """Weigh down the rows whose fitted values go with large errors."""
-        if self._is_linear and self._reweighting:
+        if self.family.is_least_squares and self._reweighting:
             rows = self.rows
             errors = rows.within(rows.y - rows.eta, rows.weights) * np.sqrt(rows.weights)
             sizes = interpolate(rows.eta, *error_sizes(rows.eta, errors))
@@ -99,7 +119,8 @@ class Learner:
     def _working(self) -> tuple[Floats, Floats]:
         return self.family.working(self.rows.y, self.rows.eta, self._weights)
 
-    def _solve(self, moments: Moments) -> Posterior:
+    def _solve(self, moments: CrossProducts) -> NormalPosterior:
+        """Return the posterior under the present priors, and estimate any dispersion anew."""
         posterior = posterior_of(moments, self.priors.variances, self.dispersion)
         if self._is_scaled:
             freedom = moments.n_rows - float(
@@ -111,24 +132,26 @@ class Learner:
         return posterior
 
     def _move(self, target: Floats, errors: Floats, weights: Floats) -> None:
-        """As far toward `target` as improves the posterior: a whole Newton step can diverge."""
+        """Go as far toward `target` as improves the posterior: a whole Newton step can diverge."""
         rows, start = self.rows, self.coefficients
+        end_eta = rows.linear(self.priors.blocks, target)
+        if self.family.is_least_squares:
+            rows.eta, self.coefficients = end_eta, target
+            return
+        left = rows.eta + errors - end_eta
+        absorbed = left - rows.within(left, weights)
+        start_eta = rows.linear(self.priors.blocks, start)
 
-        def objective(eta: Floats, beta: Floats) -> float:
+        def to(length: float) -> _Trial:
+            beta = start + length * (target - start)
+            eta = start_eta + length * (end_eta + absorbed - start_eta)
             deviance = self.family.deviance(rows.y, eta, self._weights) / self.dispersion
-            return deviance + float(np.sum((beta**2 / self.priors.variances)[1:]))
+            penalty = float(np.sum((beta**2 / self.priors.variances)[1:]))
+            return _Trial(deviance + penalty, beta, eta, length * absorbed)
 
-        eta = rows.linear(self.priors.blocks, target)
-        if not self._is_linear:
-            left = rows.eta + errors - eta
-            absorbed = left - rows.within(left, weights)
-            before, eta = rows.linear(self.priors.blocks, start), eta + absorbed
-            # Whitened steps do not aim at this optimum, and so need only not be wild.
-            limit = objective(before, start) * (1.2 if rows.correlation else 1)
-            for _ in range(_MOST_HALVINGS):
-                if objective(eta, target) <= limit:
-                    break
-                eta, target, absorbed = (eta + before) / 2, (target + start) / 2, absorbed / 2
-            rows.offset = rows.offset + absorbed
-            self.family = self.family.with_theta(rows.y, eta, rows.weights)
-        rows.eta, self.coefficients = eta, target
+        here = to(0.0)
+        ceiling = here.objective * (_WHITENED_SLACK if rows.correlation else 1)
+        reached = newton.search_line(newton.Step(to, ceiling)) or here
+        rows.eta, rows.offset = reached.eta, rows.offset + reached.absorbed
+        self.coefficients = reached.coefficients
+        self.family = self.family.with_theta(rows.y, rows.eta, rows.weights)

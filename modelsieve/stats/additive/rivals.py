@@ -12,7 +12,7 @@ import numpy as np
 
 from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.blocks import first_block
-from modelsieve.stats.additive.evidence import Moments, log_factors, posterior_of
+from modelsieve.stats.additive.evidence import CrossProducts, log_factors, posterior_of
 from modelsieve.stats.kernel import Floats
 
 _BREAKS = 2.0
@@ -75,7 +75,7 @@ def _smooth(evidence: _Evidence, functions: Floats) -> _Posterior:
     """Return the posterior of a constant plus these functions, under standard normal priors."""
     precision, pull, spread = evidence
     table = np.vstack([functions, np.full(len(pull), np.sqrt(spread))])
-    moments = Moments(table * precision @ table.T, table @ pull, 0, 0)
+    moments = CrossProducts(table * precision @ table.T, table @ pull, 0, 0)
     found = posterior_of(moments, np.ones(len(table)), 1)
     log_factor = moments.cross @ found.mean / 2 + np.log(found.root.diagonal()).sum()
     mean = found.mean @ table

@@ -4,6 +4,7 @@ Rows of one cluster are taken as equally correlated, and rows in time order as a
 regression is whitened for that, so that the evidence does not count them as independent.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.additive.binned import across_tables, among_tables
 from modelsieve.stats.additive.blocks import Block
-from modelsieve.stats.additive.evidence import Moments
+from modelsieve.stats.additive.evidence import CrossProducts
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.matrix import Csr, SplitMatrix, dummies, summing
 from modelsieve.stats.resampling import Clustered, Ordered
@@ -20,11 +21,14 @@ from modelsieve.stats.training import Training
 
 _AT_ONCE = 8192
 BINNED_ROWS = 2000
+"""From this many rows on, curves are multiplied sooner by way of their nodes."""
 _MOST_CORRELATION = 0.98
+_RUN = 64
+"""A sample takes rows in runs of this many, so that neighbours can show their correlation."""
 
 
 def _in_order(training: Training) -> tuple[Ints, Ints | None]:
-    """The rows with each cluster or period together, and then each row's cluster or period."""
+    """Return the rows with each cluster or period together, and each one's cluster or period."""
     if not isinstance(training.splitter, Clustered | Ordered):
         return np.arange(len(training.y)), None
     order = np.argsort(training.splitter.codes, kind="stable")
@@ -32,15 +36,16 @@ def _in_order(training: Training) -> tuple[Ints, Ints | None]:
 
 
 class WorkingRows:
-    """At most about `most` of the rows, in evenly spaced stretches. `eta` includes the `offset`.
+    """A WorkingRows holds up to about `most` of the rows, with their present `eta`.
 
-    That holds any absorbed effects as they are learnt, unless least squares can do without them.
+    `eta` includes the `offset`. That holds any absorbed effects as they are learnt, unless least
+    squares can do without them.
     """
 
     def __init__(self, training: Training, axes: list[Axis], most: int, progress: Progress) -> None:
         order, groups = _in_order(training)
         most = len(order) if training.absorbed else most
-        taken = np.arange(len(order)) // 64 % -(-len(order) // most) == 0
+        taken = np.arange(len(order)) // _RUN % math.ceil(len(order) / most) == 0
         self.positions = order = order[taken]
         self.groups = None if groups is None else groups[taken]
         self.y, self.offset = training.y[order], training.offset[order]
@@ -48,7 +53,7 @@ class WorkingRows:
         self.axes: list[Axis] = []
         self._as_given = groups is None and bool(taken.all())
         self.extend(axes)
-        if training.absorbed and training.family.link != "identity":
+        if training.absorbed and not training.family.is_least_squares:
             self.offset = training.with_effects(0 * training.y)[order] - training.null_intercept
         self.eta = self.offset + training.null_intercept
         self.correlation = 0.0
@@ -64,14 +69,14 @@ class WorkingRows:
         self.axes += axes if self._as_given else [axis.rows(self.positions) for axis in axes]
 
     def of(self, x: SplitMatrix) -> SplitMatrix:
-        """These rows of some of the training's columns."""
+        """Return these rows of some of the training's columns."""
         return x if self._as_given else x.take(self.positions)
 
     def within(self, values: Floats, weights: Floats) -> Floats:
-        """Without any absorbed effects."""
+        """Return the values without any absorbed effects."""
         return self._swept(values[None], weights)[0] if self._training.absorbed else values
 
-    def moments(self, blocks: list[Block], target: Floats, weights: Floats) -> Moments:
+    def moments(self, blocks: list[Block], target: Floats, weights: Floats) -> CrossProducts:
         """Return the whitened cross products of the ones, the blocks' functions and the target.
 
         Curves of many rows are never written out, but multiplied by way of their nodes.
@@ -100,9 +105,10 @@ class WorkingRows:
             places = np.argsort(order)
             products = np.block([[products, across.T], [across, among]])[places][:, places]
         n_rows = len(self) - (self._training.absorbed.df if self._training.absorbed else 0)
-        return Moments(products[:-1, :-1], products[-1, :-1], products[-1, -1], n_rows)
+        return CrossProducts(products[:-1, :-1], products[-1, :-1], products[-1, -1], n_rows)
 
     def linear(self, blocks: list[Block], coefficients: Floats) -> Floats:
+        """Return η at these coefficients."""
         eta, start = self.offset + coefficients[0], 1
         for block in blocks:
             own, start = coefficients[start : start + block.width], start + block.width
@@ -114,11 +120,11 @@ class WorkingRows:
         return np.asarray(eta)
 
     def _is_coded(self, block: Block) -> bool:
-        """Whether its functions are dummies that stay sparse. Sweeping would fill them."""
+        """Say whether its functions are dummies that stay sparse. Sweeping would fill them."""
         return self.axes[block.axes[0]].is_large_factor and not self._training.absorbed
 
     def _binned(self, blocks: list[Block]) -> dict[int, Floats]:
-        """All the functions of each axis that has a curve, if rows are many and independent."""
+        """Return all the functions of each axis with a curve, if rows are many and independent."""
         if len(self) < BINNED_ROWS or self.groups is not None or self._training.absorbed:
             return {}
         curved = [block.axes for block in blocks if block.kind == "curve"]
@@ -141,6 +147,7 @@ class WorkingRows:
             z.combined(summing(codes, pulls[codes], len(sizes))).add_gram(products, sign=-1.0)
 
     def learn_correlation(self, residuals: Floats, weights: Floats) -> None:
+        """Estimate the correlation of successive rows, or of rows within a cluster."""
         if self.groups is None:
             return
         errors = self.within(residuals, weights) * np.sqrt(weights)
@@ -152,7 +159,7 @@ class WorkingRows:
         self.correlation = min(max(shared / (np.mean(errors**2) or 1), 0), _MOST_CORRELATION)
 
     def _swept(self, matrix: Floats, weights: Floats) -> Floats:
-        """Absorbed effects need every row, in the training's own order."""
+        """Take out the absorbed effects, which need every row in the training's own order."""
         back = np.argsort(self.positions)
         return self._training.swept(matrix[:, back], weights[back])[:, self.positions]
 

@@ -21,7 +21,7 @@ def condensed(training: Training, splits: list[Split]) -> tuple[Training, list[S
     """Return the same problem and folds in fewer rows, or as they are if that would not pay."""
     x, n, size = training.x.dense.T, len(training.y), training.n_columns + 2
     is_long = n >= 2 * len(splits) * size + 500
-    if not is_long or training.family.link != "identity" or training.x.is_coded.any():
+    if not (is_long and training.family.is_least_squares) or training.x.is_coded.any():
         return training, splits
     trained, tested = inside = np.zeros((2, len(splits), n), np.bool_)
     for k, split in enumerate(splits):

@@ -4,14 +4,16 @@ Each fit solves a quadratic model of its deviance on a working set of groups. On
 then gives every fit its true gradient, which corrects its model and shows which groups must join.
 
 Where rows are many, all columns are in the working set, and each fit's Hessian is a sum over the
-same few parts of the rows. A Gaussian fit then never reads X again.
+same few parts of the rows. A least-squares fit then never reads X again.
 """
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from modelsieve.stats.families import newton
 from modelsieve.stats.families.irls import intercept_only
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.linear.matrix import SplitMatrix
@@ -23,20 +25,39 @@ TUNING_TOLERANCE = 2e-6
 """A fit has converged when its last step gained less than this share of the null deviance."""
 
 FINAL_TOLERANCE = 1e-13
-"""About the least that rounding allows."""
+"""The tolerance of the fit that is reported, which is about the least that rounding allows."""
 
 _SWEEP_TOLERANCE = 1e-3
-"""Of that, for one coefficient's update in the quadratic model."""
+"""The share of a fit's tolerance to which each of its quadratic models is solved."""
 _LEAST_MISFIT = 1e-3
-_MAX_STEPS = 60
+"""However well a model has done, it is trusted no further than this."""
+_MOST_STEPS = 60
+_PATIENCE = 8
+"""After every so many steps at one λ, the fits that have not converged get exact Hessians."""
 _SPARE_COLUMNS = 48
+"""A working set has at least this many columns that are not yet in, so that it lasts a few λ."""
 
 
-class Path:
-    """Starts at the models with no terms, or at `start`. The last fit sets λ's scale."""
+class _Reading(NamedTuple):
+    """This holds what the rows say of some fits, at one `length` of their steps.
+
+    `objective` is the sum of their penalised deviances. By fit, `truths` has the coefficients, the
+    mean deviance and its gradient.
+    """
+
+    objective: float
+    length: float
+    truths: dict[int, tuple[Floats, float, Floats]]
+
+
+class PathSolver:
+    """A PathSolver keeps every fit of a problem at its solution, as λ falls.
+
+    It starts at the models with no terms, or at `start`. The last fit sets the scale of λ.
+    """
 
     columns: Ints
-    """Those in any fit's working set."""
+    """The columns that are in any fit's working set."""
 
     def __init__(
         self,
@@ -48,38 +69,39 @@ class Path:
         self._problem, self._progress = problem, progress
         starts, y, family, shares = problem.starts, problem.y, problem.family, problem.shares
         self._widths, self._strengths = np.diff(starts), list[float]()
-        self._is_linear = family.name == "gaussian"
-        self._is_pooled = problem.is_pooled
+        self._everyone = everyone = list(range(len(shares)))
+        self._is_exact = family.is_least_squares
+        """Whether the quadratic models are the deviances themselves."""
+
         beta = np.zeros((len(shares), starts[-1]))
         beta[:, 0] = [intercept_only(family, y, each, problem.offset) for each in shares]
         null = max(family.deviance(y, beta[-1, 0] + problem.offset, shares[-1]), 1e-300)
-        self._limits = np.full(len(beta), tolerance * null)
-        if len(beta) > 1:  # The last fit is the one reported: hold it to more, where that is cheap.
-            self._limits[-1] *= 1e-4 if self._is_linear else np.clip(len(y) / 5e4, 1e-3, 1)
-        self._limits = np.maximum(self._limits, FINAL_TOLERANCE * null)
-        self._sweep_limits = (self._limits * _SWEEP_TOLERANCE).tolist()
-        # glmnet gives a Gaussian y a variance of 1, which moves the ridge part alone.
-        self._metric, self._ridge = _penalties(problem, np.sqrt(null) if self._is_linear else 1)
+        self._limits = (null * _tolerances(problem, tolerance)).tolist()
+        self._sweep_limits = [limit * _SWEEP_TOLERANCE for limit in self._limits]
+        # glmnet gives y a variance of 1 in least squares, which moves the ridge part alone.
+        self._metric, self._ridge = _penalties(problem, np.sqrt(null) if self._is_exact else 1)
         self._reach = np.divide(1, self._metric, out=np.zeros(beta.shape), where=self._metric > 0)
+
+        self._deviances = np.empty(len(shares))
         self._scores, self._curvatures = np.empty((2, *shares.shape))
-        self._everyone = everyone = list(range(len(beta)))
-        self._pulls = np.zeros((len(beta), len(self._widths)))
-        """The square of the λ at which each group would enter."""
+        self._pulls = np.zeros((len(shares), len(self._widths)))
+        """The square of the λ at which each group would enter each fit."""
         self._outside = np.zeros(self._pulls.shape, np.bool_)
         self.columns = np.arange(starts[-1])
         if start is not None:
             beta[:] = start
         self._read(everyone, beta)
-        self._note_pulls(everyone, self._gradients(everyone))
-        grams = problem.pooled_grams(self._curvatures[-1]) if self._is_pooled else None
+        self._note_pulls(everyone, column_sums(problem.x, self._scores))
+        grams = problem.pooled_grams(self._curvatures[-1]) if problem.is_pooled else None
         self._fits = [
             self._working_fit(k, beta[k], 0, None if grams is None else grams[k]) for k in everyone
         ]
         self._gather()
 
     def largest_lambda(self) -> float:
-        """Before any `solve`, the least λ at which the last fit has no terms. Ridge has none such,
-        and gives the λ that leaves it a hundredth of each coefficient at most.
+        """Return the least λ at which the last fit has no terms. Call it before any `solve`.
+
+        Ridge has none such, and gives the λ that leaves a hundredth of each coefficient at most.
         """
         if self._problem.alpha:
             return max(float(np.sqrt(self._pulls[-1].max())) * (1 + 1e-9), 1e-300)
@@ -87,17 +109,17 @@ class Path:
         return 100 * float(np.max(model.gram.diagonal()[1:] / model.ridge[1:], initial=1e-300))
 
     def coefficients(self) -> Floats:
-        """Of the `columns`, with a row for each fit."""
+        """Return the coefficients of the `columns`, with a row for each fit."""
         return self._joined([fit.beta for fit in self._fits])
 
     def whole(self, beta: Floats) -> Floats:
-        """From coefficients of the `columns` to those of all."""
+        """Turn coefficients of the `columns` into those of all the columns."""
         out = np.zeros((*beta.shape[:-1], self._problem.starts[-1]))
         out[..., self.columns] = beta
         return out
 
     def relaxed(self, most: int) -> Floats | None:
-        """The relaxed fits' coefficients, unless some fit has more than `most` columns in."""
+        """Return the relaxed fits' coefficients, unless some fit has over `most` columns in."""
         betas = []
         for fit in self._fits:
             if (beta := fit.relaxed(most)) is None:
@@ -106,7 +128,8 @@ class Path:
         return self._joined(betas)
 
     def solve(self, strength: float) -> bool:
-        """Go on to a smaller λ. False if some fit does not converge there."""
+        """Go on to a smaller λ, and return whether every fit converges there."""
+        # The lasso's path is piecewise linear in λ, so the last move is carried on in proportion.
         before, last = [strength, strength, *self._strengths][-2:]
         ahead: float | None = min((last - strength) / (before - last), 1.0) if before > last else 0
         self._strengths.append(strength)
@@ -126,69 +149,90 @@ class Path:
         self._rebuild(self._everyone, self._strengths[-1])
 
     def _converge(self, fits: list[int], strength: float, ahead: float | None) -> bool:
-        limits = self._sweep_limits
-        solved = not math.isnan(sum([self._fits[k].step(strength, limits[k], ahead) for k in fits]))
+        """Solve these fits on their working sets, and return whether they all converge."""
+        gains = [self._fits[k].step(strength, self._sweep_limits[k], ahead) for k in fits]
         self._progress(0, 1)
-        if self._is_linear or (solved and self._models_hold()):
+        solved = not math.isnan(sum(gains))
+        if self._is_exact or (solved and self._models_hold()):
             return solved
-        for steps in range(_MAX_STEPS):
-            self._progress(0, 1)
-            self._read(fits, self.coefficients())
-            unfinished, stale = [], []
-            for k, gradient in zip(fits, self._gradients(fits), strict=True):
-                fit, drift = self._fits[k], max(self._fits[k].drift, 1e-300)
-                is_short = fit.correct(gradient[self._places[k]])
-                gain = fit.step(strength, limits[k]) if is_short else np.inf
-                fit.misfit = min(max(_LEAST_MISFIT, gain / drift), 1.0)
-                fit.extra_steps += steps > 0
+        steps = 0
+
+        def propose(here: _Reading) -> newton.Step[_Reading] | None:
+            nonlocal steps
+            steps += 1
+            unfinished = []
+            for k, truth in here.truths.items():
+                fit = self._fits[k]
+                moved = max(fit.correct(here.length, *truth), 1e-300)
+                gain = fit.step(strength, self._sweep_limits[k])
+                fit.misfit = min(max(_LEAST_MISFIT, gain / moved), 1.0)
+                fit.extra_steps += steps > 1
                 if not gain <= self._limits[k]:
                     unfinished.append(k)
-                    if fit.extra_steps > 3 + len(fit.columns) / 8 or steps % 8 == 7:
-                        stale.append(k)
-            if not (fits := unfinished):
-                return True
+            stale = [k for k in unfinished if self._fits[k].is_stale or steps % _PATIENCE == 0]
             if stale:
-                self._renew(stale, strength, pooled=self._is_pooled and steps < 7)
-        return False
+                self._renew(stale, strength, pooled=self._problem.is_pooled and steps < _PATIENCE)
+            return self._step(unfinished, strength) if unfinished else None
+
+        start = newton.search_line(self._step(fits, strength))
+        return start is not None and newton.minimise(start, propose, _MOST_STEPS).converged
+
+    def _step(self, fits: list[int], strength: float) -> newton.Step[_Reading]:
+        """Return these fits' step to their models' solutions. They share each reading of X."""
+        moving = [self._fits[k] for k in fits]
+
+        def to(length: float) -> _Reading:
+            self._progress(0, 1)
+            betas = [fit.partway(length) for fit in self._fits]
+            self._read(fits, self._joined(betas))
+            scores = self._scores if len(fits) == len(self._scores) else self._scores[fits]
+            objective, truths = 0.0, {}
+            for k, gradient in zip(fits, column_sums(self._x, scores), strict=True):
+                objective += self._fits[k].objective(strength, betas[k], self._deviances[k])
+                truths[k] = betas[k], self._deviances[k], gradient[self._places[k]]
+            return _Reading(objective, length, truths)
+
+        before = sum(fit.objective(strength, fit.anchor, fit.anchor_deviance) for fit in moving)
+        return newton.Step(to, ceiling=before + sum(self._limits[k] for k in fits))
 
     def _models_hold(self) -> bool:
-        """Whether the steps are so short that reading the rows would hardly correct them."""
+        """Say whether the steps are so short that reading the rows would hardly correct them."""
         return not self._leaves_out and all(
             fit.misfit * fit.drift < limit / 10
             for fit, limit in zip(self._fits, self._limits, strict=True)
         )
 
     def _renew(self, fits: list[int], strength: float, *, pooled: bool) -> None:
-        """New Hessians at the anchors, where the rows were last read, and a step on them."""
+        """Compute new Hessians where the rows were last read, and solve the models again."""
+        problem = self._problem
         if pooled:
-            grams = dict(enumerate(self._problem.pooled_grams(self._curvatures[-1])))
+            grams = dict(enumerate(problem.pooled_grams(self._curvatures[-1])))
         else:
             grams = {
-                k: self._gram(k, _columns(self._problem.x, self._fits[k].columns)) for k in fits
+                k: _columns(problem.x, self._fits[k].columns).gram(self._curvatures[k])
+                for k in fits
             }
         for k, gram in grams.items():
             self._fits[k].renew(gram)
             self._fits[k].step(strength, self._sweep_limits[k])
 
     def _read(self, fits: list[int], beta: Floats) -> None:
-        """Find these fits' scores and curvatures in each row."""
-        used = np.flatnonzero((beta := beta[fits]).any(axis=0))
+        """Find these fits' deviances, scores and curvatures. `beta` has a row for every fit."""
+        beta = beta[fits]
+        used = np.flatnonzero(beta.any(axis=0))
         if 2 * len(used) < len(self.columns):
             eta = linear_predictors(self._problem.x.columns(self.columns[used]), beta[:, used])
         else:
             eta = linear_predictors(self._x, beta)
-        self._problem.read(np.array(fits), eta, self._scores, self._curvatures)
-
-    def _gradients(self, fits: list[int]) -> Floats:
-        scores = self._scores if len(fits) == len(self._scores) else self._scores[fits]
-        return column_sums(self._x, scores)
+        found = self._problem.read(np.array(fits), eta, self._scores, self._curvatures)
+        self._deviances[fits] = found
 
     def _check_outside(self, fits: list[int]) -> None:
-        if self._is_linear:
+        """Find how strongly every group pulls on these fits, in their working sets or not."""
+        if self._is_exact:
             self._read(fits, self.coefficients())
         # Single precision halves the time of reading a wide X, and is enough to screen by.
-        scores = self._scores[fits].astype(np.float32)
-        self._note_pulls(fits, column_sums(self._single, scores))
+        self._note_pulls(fits, column_sums(self._single, self._scores[fits].astype(np.float32)))
 
     def _note_pulls(self, fits: list[int], gradients: Floats) -> None:
         starts = self._problem.starts
@@ -198,12 +242,12 @@ class Path:
             self._pulls[k] = np.add.reduceat(pulls, starts[:-1]) if has_groups else pulls
 
     def _admit(self, strength: float) -> list[int]:
-        """Give new working sets to the fits that leave out a group which belongs in."""
+        """Give new working sets to the fits that leave out a group which is due. Return those."""
         if not self._leaves_out:
             return []
         fits = np.flatnonzero(((self._pulls > strength**2) & self._outside).any(axis=1)).tolist()
         if fits:
-            if not self._is_linear:
+            if not self._is_exact:
                 self._read(fits, self.coefficients())
             self._rebuild(fits, strength)
         return fits
@@ -219,25 +263,22 @@ class Path:
     def _working_fit(
         self, k: int, beta: Floats, strength: float, gram: Floats | None = None
     ) -> WorkingFit:
-        """On the groups that are in, and on those that are nearest to entering."""
+        """Model fit k at `beta`, on the groups that are in and on those nearest to entering."""
         problem, widths = self._problem, self._widths
         inside = np.ones(len(widths), np.bool_)
-        if problem.alpha and not self._is_pooled:
+        if problem.alpha and not problem.is_pooled:
             inside = np.logical_or.reduceat(beta != 0, problem.starts[:-1])
             inside[0] = True  # The intercept.
-            inside[_strongest(np.where(inside, -1, self._pulls[k]), widths, inside, strength)] = (
-                True
-            )
+            inside[_strongest(self._pulls[k], widths, inside, strength)] = True
         self._outside[k] = ~inside
-        starts = np.append(0, np.cumsum(own := widths[inside]))
-        columns = np.repeat(problem.starts[:-1][inside] - starts[:-1], own) + np.arange(starts[-1])
+        starts = np.append(0, np.cumsum(widths[inside]))
+        shifts = np.repeat(problem.starts[:-1][inside] - starts[:-1], widths[inside])
+        columns = shifts + np.arange(starts[-1])
         x = _columns(problem.x, columns)
-        gram = self._gram(k, x) if gram is None else gram
+        gram = x.gram(self._curvatures[k]) if gram is None else gram
         model = Quadratic(gram, starts, self._metric[k, columns], self._ridge[k, columns])
-        return WorkingFit(model, columns, beta[columns], x.transposed_times(self._scores[k]))
-
-    def _gram(self, k: int, x: SplitMatrix) -> Floats:
-        return x.gram(self._curvatures[k])
+        gradient = x.transposed_times(self._scores[k])
+        return WorkingFit(model, columns, beta[columns], self._deviances[k], gradient)
 
     @cached_property
     def _single(self) -> SplitMatrix:
@@ -248,6 +289,7 @@ class Path:
         return _columns(self._problem.x, self.columns)
 
     def _gather(self) -> None:
+        """Find the `columns` of all the working sets, and each fit's places among them."""
         used = np.zeros(self._problem.starts[-1], np.bool_)
         for fit in self._fits:
             used[fit.columns] = True
@@ -265,8 +307,19 @@ class Path:
         return out
 
 
+def _tolerances(problem: PenalisedProblem, tolerance: float) -> Floats:
+    """Return each fit's tolerance. The last one's path is reported, so it is held to more.
+
+    That costs readings of the rows, except in least squares, so a long table's is held to less.
+    """
+    tolerances = np.full(len(problem.weights), tolerance)
+    is_free = problem.family.is_least_squares
+    tolerances[-1] *= 1e-4 if is_free else np.clip(len(problem.y) / 5e4, 1e-3, 1)
+    return np.maximum(tolerances, FINAL_TOLERANCE)
+
+
 def _penalties(problem: PenalisedProblem, y_scale: float) -> tuple[Floats, Floats]:
-    """Each fit's `metric` and `ridge`, by which it standardises on its own rows."""
+    """Return each fit's `metric` and `ridge`, by which it standardises on its own rows."""
     starts, widths = problem.starts, np.diff(problem.starts)
     if problem.alpha:
         variances = np.maximum(problem.variances(), 1e-9)
@@ -280,8 +333,8 @@ def _penalties(problem: PenalisedProblem, y_scale: float) -> tuple[Floats, Float
 
 
 def _strongest(pulls: Floats, widths: Ints, inside: Bools, strength: float) -> Ints:
-    """Groups to add: some to spare, and more where many are already due."""
-    size = widths[inside].sum()
+    """Return the groups to add to a working set: some to spare, and more where many are due."""
+    pulls, size = np.where(inside, -1, pulls), widths[inside].sum()
     due = widths[pulls > strength**2].sum() if strength else 0
     room = _SPARE_COLUMNS + size // 2 + min(due, size)
     near = np.argpartition(-pulls, min(room, len(pulls) - 1))[: room + 1]

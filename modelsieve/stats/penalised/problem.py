@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import f8, i8
 
-from modelsieve.stats.families.compiled import Targets, evaluate_loss
+from modelsieve.stats.families.compiled import TARGETS, Targets, call_loss
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 from modelsieve.stats.linear.matrix import SplitMatrix
 
 _MOST_POOLED_COLUMNS = 1500
@@ -62,7 +63,7 @@ class PenalisedProblem:
     def is_pooled(self) -> bool:
         """Whether the fits' Hessians are near enough alike to be summed from the same parts."""
         n_rows, n_columns = self.x.shape
-        rows_a_column = 1 if self.family.link == "identity" else 8
+        rows_a_column = 1 if self.family.is_least_squares else 8
         return n_columns <= _MOST_POOLED_COLUMNS and n_rows >= rows_a_column * n_columns
 
     def variances(self) -> Floats:
@@ -90,18 +91,34 @@ class PenalisedProblem:
         Their rows of `scores` and `curvatures` are filled, and `eta` is overwritten.
         """
         eta += self.offset
-        loss, theta, room = self.family.kernels.loss, self.family.theta, np.empty(len(self.y))
-        found = (
-            evaluate_loss(loss, self._targets[k], theta, own, room, scores[k], curvatures[k])
-            for k, own in zip(fits.tolist(), eta, strict=True)
-        )
-        return np.array([each.deviance for each in found])
+        loss, theta = self.family.kernels.loss, self.family.theta
+        return _read(loss, self._targets, theta, self.shares, fits, eta, scores, curvatures)
 
     @cached_property
     def _parts(self) -> list[Ints]:
         return parts_of(self.weights > 0)
 
     @cached_property
-    def _targets(self) -> list[Targets]:
-        targets = self.family.targets(self.y)
-        return [targets._replace(prior=shares) for shares in self.shares]
+    def _targets(self) -> Targets:
+        return self.family.targets(self.y)
+
+
+@kernel((i8, TARGETS, f8, f8[:, ::1], i8[::1], f8[:, ::1], f8[:, ::1], f8[:, ::1]))
+def _read(
+    loss: int,
+    targets: Targets,
+    theta: float,
+    shares: Floats,
+    fits: Ints,
+    eta: Floats,
+    scores: Floats,
+    curvatures: Floats,
+) -> Floats:
+    """Call the loss at each fit's own weights. From Python, the calls would outlast the work."""
+    y, _, constants, codes, table = targets
+    deviances, by_row = np.empty(len(fits)), np.empty(len(y))
+    for m, k in enumerate(fits):
+        own = Targets(y, shares[k], constants, codes, table)
+        found = call_loss(loss, (own, theta, eta[m], by_row, scores[k], curvatures[k]))
+        deviances[m] = found.deviance
+    return deviances

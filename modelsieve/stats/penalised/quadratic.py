@@ -44,8 +44,9 @@ def _norm(problem: Quadratic, k: int, beta: Floats) -> float:
     return math.sqrt(square)
 
 
-@lean()
-def _penalty(problem: Quadratic, beta: Floats) -> float:
+@kernel((QUADRATIC, f8[::1]))
+def penalty(problem: Quadratic, beta: Floats) -> float:
+    """Return the penalty at a λ of 1."""
     total = 0.0
     for k in range(len(problem.starts) - 1):
         total += _norm(problem, k, beta)
@@ -144,13 +145,13 @@ def newton_step(problem: Quadratic, strength: float, beta: Floats, gradient: Flo
     for i, j in enumerate(active):
         for m in range(len(beta)):
             change[m] += step[i] * problem.gram[j, m]
-    slope, bend, share, before = 0.0, 0.0, 1.0, _penalty(problem, beta)
+    slope, bend, share, before = 0.0, 0.0, 1.0, penalty(problem, beta)
     for i, j in enumerate(active):
         slope, bend = slope + step[i] * gradient[j], bend + step[i] * change[j]
     while share > 1e-3:
         for i, j in enumerate(active):
             trial[j] = beta[j] + share * step[i]
-        if strength * (_penalty(problem, trial) - before) <= share * (slope - share * bend / 2):
+        if strength * (penalty(problem, trial) - before) <= share * (slope - share * bend / 2):
             for m in range(len(beta)):
                 beta[m], gradient[m] = trial[m], gradient[m] - share * change[m]
             return

@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.penalised.condensing import condensed
-from modelsieve.stats.penalised.path import FINAL_TOLERANCE, Path
+from modelsieve.stats.penalised.path import FINAL_TOLERANCE, PathSolver
 from modelsieve.stats.penalised.problem import PenalisedProblem, linear_predictors
 from modelsieve.stats.penalised.scaling import scaled
 from modelsieve.stats.resampling import Split
@@ -17,15 +17,21 @@ RELAXATIONS = (0.0, 0.5, 1.0)
 """How far a fit goes from the lasso's coefficients to those with no penalty (Meinshausen, 2007)."""
 
 _MOST_RELAXED = 100
+"""Fits of more columns are not relaxed, since each would take a large system to solve."""
 _RELAXED_POINTS = 33
+"""Relaxing is tried at about this many values of λ."""
 _RELAXING_ERRORS = 1.5
 """The standard errors that relaxing must gain: it is chosen from more and noisier values."""
 _BATCH = 5
+"""This many values of λ share one reading of the test rows, and one decision to stop."""
 
 
 @dataclass(frozen=True)
-class Penalty:
-    """`alpha` is the lasso's share. `points` sets the spacing of λ, as glmnet's `nlambda` does."""
+class ElasticNet:
+    """An ElasticNet is a penalty whose share `alpha` is the lasso's, and the rest ridge's.
+
+    Unless `lambdas` are given, `points` sets their spacing, as glmnet's `nlambda` does.
+    """
 
     alpha: float
     relax: bool = False
@@ -35,7 +41,7 @@ class Penalty:
 
 @dataclass(frozen=True)
 class Tuned:
-    """The fit at `lambdas[best]` and `relaxation`, and the path as far as it was followed.
+    """A Tuned holds the fit at `lambdas[best]` and `relaxation`, and the path that was followed.
 
     `losses` and `errors` are the held-out mean deviance and its standard error, with a row for each
     of `RELAXATIONS` and NaN where it was not tried. `path` has a row of coefficients for each λ.
@@ -57,8 +63,11 @@ class Tuned:
     converged: bool
 
 
-def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Progress) -> Tuned:
-    """`training` has no absorbed effects: see `Training.profiled`."""
+def tune(training: Training, penalty: ElasticNet, splits: list[Split], progress: Progress) -> Tuned:
+    """Follow the path in every fold and on all the rows, and fit at the λ that predicts best.
+
+    `training` must have no absorbed effects: see `Training.profiled`.
+    """
     most = min(_MOST_RELAXED, min(len(split.train) for split in splits) // 2)
     training, splits = condensed(training, splits)
     y, offset = training.y, training.offset
@@ -70,13 +79,14 @@ def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Pr
     problem = PenalisedProblem(
         columns.x, columns.starts, y, offset, weights, training.family, penalty.alpha
     )
-    path = Path(problem, progress)
+    path = PathSolver(problem, progress)
     lambdas = _lambdas(penalty, path.largest_lambda(), problem)
-    held_out = _HeldOut(problem, splits, len(lambdas))
+    held_out = _HeldOutLosses(problem, splits, len(lambdas))
     null = held_out.loss_of(path.columns, path.coefficients())
     stride, whole, converged = max(penalty.points // _RELAXED_POINTS, 1), [], True
     for i, strength in enumerate(lambdas):
-        if not (converged := path.solve(strength)) and i:
+        converged = path.solve(strength)
+        if not converged and i > 0:
             break
         beta = path.coefficients()
         tried = penalty.relax and (i % stride == 0 or penalty.lambdas)
@@ -103,8 +113,8 @@ def tune(training: Training, penalty: Penalty, splits: list[Split], progress: Pr
     )
 
 
-def _lambdas(penalty: Penalty, largest: float, problem: PenalisedProblem) -> Floats:
-    """glmnet's values, and more below them, which are reached only while the error falls."""
+def _lambdas(penalty: ElasticNet, largest: float, problem: PenalisedProblem) -> Floats:
+    """Return glmnet's values, and more below them for as long as the error falls."""
     if penalty.lambdas:
         return np.array(penalty.lambdas, float)
     (rows, columns), steps = problem.x.shape, np.arange(2 * penalty.points) / (penalty.points - 1)
@@ -117,7 +127,8 @@ def _lambdas(penalty: Penalty, largest: float, problem: PenalisedProblem) -> Flo
 def _polished(
     problem: PenalisedProblem, strength: float, beta: Floats, relaxation: float, progress: Progress
 ) -> Floats:
-    path = Path(problem, progress, FINAL_TOLERANCE, beta)
+    """Solve the chosen fit to full precision, and relax it."""
+    path = PathSolver(problem, progress, FINAL_TOLERANCE, beta)
     if path.solve(strength):
         beta = path.whole(path.coefficients()[0])
     if relaxation:
@@ -128,7 +139,7 @@ def _polished(
 
 
 class _TestRows:
-    """One fold's."""
+    """This scores coefficients on one fold's test rows."""
 
     def __init__(self, problem: PenalisedProblem, rows: Ints) -> None:
         y, offset, weights = problem.y[rows], problem.offset[rows], problem.weights[-1:, rows]
@@ -138,17 +149,14 @@ class _TestRows:
         )
 
     def losses(self, columns: Ints | None, beta: Floats) -> Floats:
-        """The mean deviance under each row of `beta`, which is of these columns or of all."""
+        """Return the mean deviance under each row of `beta`, of these columns or of all."""
         x = self._problem.x if columns is None else self._problem.x.columns(columns)
-        return np.maximum(self._losses_at(linear_predictors(x, beta)), 0)
-
-    def _losses_at(self, eta: Floats) -> Floats:
-        fits = np.zeros(len(eta), np.int64)
-        return self._problem.read(fits, eta, *self._scratch)
+        fits, eta = np.zeros(len(beta), np.int64), linear_predictors(x, beta)
+        return np.maximum(self._problem.read(fits, eta, *self._scratch), 0)
 
 
-class _HeldOut:
-    """Each fold's deviance on its test rows. A few λ at a time share one reading of those."""
+class _HeldOutLosses:
+    """This collects each fold's deviance on its test rows, at each λ and relaxation."""
 
     def __init__(self, problem: PenalisedProblem, splits: list[Split], most_lambdas: int) -> None:
         self._tests = [_TestRows(problem, split.test) for split in splits]
@@ -156,12 +164,13 @@ class _HeldOut:
         self._shares, self._n_columns = sizes / sizes.sum(), problem.starts[-1]
         # Where the classes separate, the deviance falls for ever, by less than one row could undo.
         trials = max(problem.weights[-1].sum(), len(problem.y))
-        self._enough = 2 / trials if problem.family.name == "binomial" else 0.0
+        self._enough = 2 / trials if problem.family.is_share else 0.0
         self._waiting: list[tuple[int, int, Ints, Floats]] = []
         self._all_losses = np.full((len(RELAXATIONS), most_lambdas, len(splits)), np.nan)
         self._count = 0
 
     def add(self, columns: Ints, beta: Floats, relaxed: Floats | None) -> None:
+        """Take in the fits at the next λ. They wait to be scored with the rest of their batch."""
         self._waiting.append((0, self._count, columns, beta))
         for level, share in enumerate(RELAXATIONS):
             if level and relaxed is not None:
@@ -175,11 +184,12 @@ class _HeldOut:
         return float(mean), float(error)
 
     def curves(self) -> tuple[Floats, Floats]:
+        """Return the mean losses and their standard errors, by relaxation and λ."""
         self._score()
         return self._mean_and_error(self._losses)
 
-    def is_past_best(self, penalty: Penalty, path: list[Floats]) -> bool:
-        """Whether the error has long been clearly above its least, or can hardly fall further.
+    def is_past_best(self, penalty: ElasticNet, path: list[Floats]) -> bool:
+        """Say whether the error has long been clearly above its least, or can hardly fall further.
 
         Among near-copies the error can pause, and then fall far. So a slight rise counts only
         while columns pour in.
@@ -189,17 +199,19 @@ class _HeldOut:
         if losses[-1] < self._enough:
             return True
         rise, error = self._mean_and_error(self._losses[0, -1] - self._losses[0, best])
-        grown = np.count_nonzero(path[-1]) > 1.3 * np.count_nonzero(path[best]) + 10
-        if len(losses) - best > recent and rise > max(losses[best] / (100 if grown else 4), error):
+        is_filling = np.count_nonzero(path[-1]) > 1.3 * np.count_nonzero(path[best]) + 10
+        clear_rise = max(losses[best] * (0.01 if is_filling else 0.25), error)
+        if len(losses) - best > recent and rise > clear_rise:
             return True
         if len(losses) <= recent:
             return False
-        moved = np.linalg.norm((path[-1] - path[-recent])[1:]) > 0.01 * np.linalg.norm(path[-1][1:])
-        level = np.ptp(losses[-recent:]) <= 1e-4 * losses[best] + 1e-12 * losses[0]
-        return bool(level and (not moved or len(losses) >= penalty.points))
+        is_level = np.ptp(losses[-recent:]) <= 1e-4 * losses[best] + 1e-12 * losses[0]
+        slopes, earlier = path[-1][1:], path[-recent][1:]
+        is_moving = np.linalg.norm(slopes - earlier) > 0.01 * np.linalg.norm(slopes)
+        return bool(is_level and (not is_moving or len(losses) >= penalty.points))
 
     def choice(self) -> tuple[int, int]:
-        """The best relaxation and λ."""
+        """Return the positions of the best relaxation and the best λ."""
         means = np.nan_to_num(self.curves()[0], nan=np.inf)
         plain, (level, best) = np.argmin(means[0]), np.unravel_index(np.argmin(means), means.shape)
         gain, error = self._mean_and_error(self._losses[0, plain] - self._losses[level, best])
@@ -207,7 +219,7 @@ class _HeldOut:
 
     @property
     def _losses(self) -> Floats:
-        """By relaxation, λ and fold."""
+        """The losses so far, by relaxation, λ and fold."""
         return self._all_losses[:, : self._count]
 
     def _mean_and_error(self, losses: Floats) -> tuple[Floats, Floats]:
@@ -221,7 +233,7 @@ class _HeldOut:
             self._losses[levels, places], self._waiting = self._by_fold(columns, betas), []
 
     def _by_fold(self, columns: Sequence[Ints], betas: Sequence[Floats]) -> Floats:
-        """Each of `betas` has a row for each fit, of its own `columns`."""
+        """Return each of `betas`' loss by fold. Each has a row for each fit, of its `columns`."""
         used: Ints | None = None
         if all(len(own) == self._n_columns for own in columns):
             joined = np.stack(betas, axis=1)
