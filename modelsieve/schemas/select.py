@@ -42,7 +42,7 @@ class ScoredModel(Result):
     terms: list[str]
     """In the order of `predictors`. Every model also has an intercept."""
     n_coefficients: int
-    """The intercept included, and aliased columns not."""
+    """Any intercept included, and aliased columns not."""
     rss: Number
     """The residual sum of squares, of the whitened rows where they are dependent. Null where the
     search is of a likelihood."""

@@ -114,6 +114,7 @@ class Stability(Result):
     full_model: Spread | None
     """The test error with every term; null where the training rows are too few to fit that."""
     mean_only: Spread
-    """The test error of predicting the mean."""
+    """The test error of no terms. As in `full_model`, it is the mean squared error or, for a
+    response that has no mean, the deviance."""
     n_aliased: int
     """Replicates whose rows left a column constant or collinear, as when a level is absent."""

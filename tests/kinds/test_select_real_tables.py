@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from pytest import approx
 
 from modelsieve.errors import InputError
-from modelsieve.kinds.select.study import Rows, whole
+from modelsieve.kinds.select.study import SearchData, whole
 from modelsieve.kinds.select.validation import validate_search
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import reduce, solve
@@ -116,7 +116,7 @@ def test_imputation_is_learnt_without_the_held_out_rows():
 
 def held_out_predictions(spec, table):
     procedure = prepared(spec, table).run.args[1]
-    rows = Rows.of(procedure.searched, procedure.candidates, lambda: None)
+    rows = SearchData.of(procedure.searched, procedure.candidates, lambda: None)
     held_out = validate_search(procedure, rows, False, lambda: None).held_out
     return held_out.by_row("bic", table.height)
 

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from modelsieve.kinds.base import Finished
+from modelsieve.kinds.stability import KIND
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import random_rows
-from tests.support.analysis import checked, example, result, run
+from tests.support.analysis import checked, example, prepared, result, run
 from tests.support.brute_force import WAGE, Oracle, gaussian
 
 STABILITY = {"kind": "stability", "response": "y"}
@@ -119,3 +121,17 @@ def test_a_level_that_a_split_lacks_is_counted_and_its_name_does_not_matter():
     assert last.result.n_aliased == lacking.sum() and "rare level" in last.warnings[-1]
     errors = [own.result.criteria["aic"].test_mse.mean for own in (first, last)]
     assert errors[0] == approx(errors[1])
+
+
+def test_a_response_with_no_mean_is_tested_by_its_deviance():
+    random = np.random.default_rng(0)
+    x, z = random.normal(size=(2, 150))
+    table = {"x": x, "z": z, "t": random.exponential(np.exp(-x)), "s": random.random(150) < 0.8}
+    spec = {"kind": "stability", "response": {"duration": "t", "status": "s"}, "replicates": 20}
+    job = prepared(spec | {"resample": "bootstrap", "criteria": ["bic"]}, table)
+    outcome = job.run(no_progress)
+    found, own = outcome.result, outcome.result.criteria["bic"]
+    assert own.test_mse.mean is None and own.test_deviance.mean < found.mean_only.mean
+    assert "intercept" not in [c.name for c in own.coefficients] and not outcome.warnings
+    said = " ".join(KIND.report(Finished(job.spec, found, outcome.tables)).answer())
+    assert "mean test deviance" in said and "n/a" not in said

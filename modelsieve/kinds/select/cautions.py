@@ -3,7 +3,7 @@
 import numpy as np
 
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.select.tally import aliased_in
 from modelsieve.schemas.select import Selection
 from modelsieve.stats.search.plan import SearchResult
@@ -14,7 +14,11 @@ _MOST_SETS = 6
 
 
 def cautions(
-    procedure: Procedure, rows: Rows, scorer: Scorer, found: SearchResult, selection: Selection
+    procedure: Procedure,
+    rows: SearchData,
+    scorer: Scorer,
+    found: SearchResult,
+    selection: Selection,
 ) -> list[str]:
     return [
         *_about_columns(rows, selection),
@@ -25,7 +29,7 @@ def cautions(
     ]
 
 
-def _about_columns(rows: Rows, selection: Selection) -> list[str]:
+def _about_columns(rows: SearchData, selection: Selection) -> list[str]:
     (sets, idle), design, found = rows.study.linear.confounding(), rows.design, []
     if sets:
         named = [listing(design.labels[term] for term in own) for own in sets[:_MOST_SETS]]

@@ -33,14 +33,9 @@ def figures(spec: SelectSpec, result: Selection) -> dict[str, Chart]:
     if averaging and averaging.term_weights and averaging.established is not None:
         offered["term_weights"] = evidence_chart(averaging, [label(term) for term in spec.keep])
     if validation:
-        errors = held_out_errors(validation)
         offered["validation"] = Chart(
             "Held-out error, and how sure it is",
-            lambda figure: draw_means(
-                figure,
-                {name: Spread(mean=e.mse, sd=None, se=e.se) for name, e in errors.items()},
-                "Mean squared error on held-out rows",
-            ),
+            lambda figure: _draw_validation(figure, validation),
             "The search is repeated inside each fold. Lines span two standard errors either side.",
         )
     offered["criteria"] = Chart(
@@ -66,6 +61,17 @@ def held_out_errors(validation: Validation) -> dict[str, HeldOutError]:
         MEAN_ONLY: validation.mean_only,
     }
     return errors | {name: error for name, error in others.items() if error}
+
+
+def _draw_validation(figure: "Figure", validation: Validation) -> None:
+    """Draw the squared errors or, where the response has no mean to err from, the gains."""
+    errors = held_out_errors(validation).items()
+    if validation.mean_only.mse is None and validation.mean_only.deviance is not None:
+        gains = {name: Spread(mean=e.gain, sd=None, se=e.gain_se) for name, e in errors}
+        draw_means(figure, gains, "Share of the held-out deviance that is taken off")
+    else:
+        squares = {name: Spread(mean=e.mse, sd=None, se=e.se) for name, e in errors}
+        draw_means(figure, squares, "Mean squared error on held-out rows")
 
 
 def _draw_criteria(figure: "Figure", result: Selection) -> None:

@@ -39,7 +39,9 @@ def _described(
 ) -> list[dict[str, Any]]:
     """Return the fields of a `ScoredModel` for each of these positions."""
     scores = np.array(list(values.values()))[:, shown].T.tolist()
-    ranks, deviances = scored.rank[0, shown].tolist(), scored.deviance[0, shown].tolist()
+    idle_intercept = not procedure.design.family.has_intercept
+    ranks = (scored.rank[0, shown] - idle_intercept).tolist()
+    deviances = scored.deviance[0, shown].tolist()
     lines = zip(procedure.labels(scored.models[shown]), ranks, deviances, scores, strict=True)
     likelihood = searches_the_likelihood(procedure.design)
     return [

@@ -7,15 +7,14 @@ from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit.adjustment import adjusted
 from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.fit.record import LinearModel
-from modelsieve.kinds.select.averaging import describe_averaging
 from modelsieve.kinds.select.cautions import cautions
-from modelsieve.kinds.select.evidence import with_intervals
+from modelsieve.kinds.select.evidence import describe_averaging, with_intervals
 from modelsieve.kinds.select.models import best_by_size, describe_search
 from modelsieve.kinds.select.predictor import default_predictor
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.record import AVERAGE, to_model
 from modelsieve.kinds.select.recording import average_record, calibrated_record, winner_record
-from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.select.validation import describe_validation, validate_search
 from modelsieve.options import Criterion
 from modelsieve.schemas.select import SelectedFit, Selection, SelectSpec
@@ -44,7 +43,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
         done += advance
         progress(done, stages)
 
-    rows = Rows.of(procedure.searched, candidates, tick)
+    rows = SearchData.of(procedure.searched, candidates, tick)
     scorer = Scorer(rows.study.chooser, plan)
     tick(1)
     exhaustive = Exhaustive(scorer, 1 + len(sizes))
@@ -104,12 +103,14 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
 
 
 def _starts(winners: dict[Criterion, Bools]) -> Bools:
-    """The different winners, the first criterion's first."""
+    """Return the different winners, the first criterion's first."""
     return np.array(list({model.tobytes(): model for model in winners.values()}.values()))
 
 
-def _narrowed(procedure: Procedure, rows: Rows, model: Bools) -> tuple[Design, Triangle | None]:
-    """A model's design, in the caller's order of terms, and its triangle if the search has it."""
+def _narrowed(
+    procedure: Procedure, rows: SearchData, model: Bools
+) -> tuple[Design, Triangle | None]:
+    """Return a model's design in the caller's order of terms, and its triangle if known."""
     design, chosen = procedure.design, np.flatnonzero(model[procedure.places]).tolist()
     fitter, triangle = rows.study.predictor, None
     if design.family.is_least_squares and isinstance(fitter, GaussianFitter):
@@ -120,7 +121,7 @@ def _narrowed(procedure: Procedure, rows: Rows, model: Bools) -> tuple[Design, T
 
 def _records(
     procedure: Procedure,
-    rows: Rows,
+    rows: SearchData,
     winners: dict[Criterion, Bools],
     lead: LinearModel,
     evidence: Evidence | None,

@@ -19,7 +19,10 @@ from modelsieve.stats.search.plan import Plan
 
 @dataclass(frozen=True)
 class Procedure:
-    """A search holds its kept terms first: its term t is the design's `order[t]`."""
+    """A Procedure is a search of one design, with its candidates and its plan.
+
+    It holds its kept terms first: its term t is the design's `order[t]`.
+    """
 
     design: Design
     order: list[int]
@@ -29,7 +32,7 @@ class Procedure:
 
     @classmethod
     def of(cls, options: SearchOptions, design: Design, n: int, top: int = 1) -> "Procedure":
-        """`n` is the number of distinct rows that each search will see."""
+        """Make the procedure for searches that each see `n` distinct rows."""
         encoding, position = design.encoding, {name: t for t, name in enumerate(design.labels)}
         kept = {position[label(term)] for term in options.keep}
         kept |= {parent for term in kept for parent in encoding.parents[term]}
@@ -119,7 +122,7 @@ class Procedure:
         return int((self.plan.models @ self.candidates.widths).max()) + 1
 
     def labels(self, models: Bools) -> list[list[str]]:
-        """Each model's terms, in the order of the predictors."""
+        """Return each model's terms, in the order of the predictors."""
         names = np.array(self.design.labels, object)
         return [names[model].tolist() for model in models[:, self.places]]
 

@@ -10,7 +10,7 @@ from modelsieve.kinds.fit.covariance import default_errors, infer
 from modelsieve.kinds.fit.estimation import estimate
 from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.fit.recording import record_of
-from modelsieve.kinds.select.study import Rows, whole
+from modelsieve.kinds.select.study import SearchData, whole
 from modelsieve.stats.averaging.evidence import Evidence
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.linear.least_squares import Triangle
@@ -28,7 +28,7 @@ def winner_record(
     return record_of(fitted, inference, residuals, lead.confidence, overdispersed)
 
 
-def average_record(rows: Rows, evidence: Evidence, lead: LinearModel) -> LinearModel:
+def average_record(rows: SearchData, evidence: Evidence, lead: LinearModel) -> LinearModel:
     """Return the stored model of the average over all models, whose response is the `lead`'s."""
     design, posterior = rows.design, evidence.posterior
     used = design.subset(np.flatnonzero(posterior.terms).tolist())

@@ -130,7 +130,7 @@ def _averaged(averaging: Averaging, fit: Fit) -> dict[str, Table]:
 
 def _filled(frame: pl.DataFrame) -> pl.DataFrame:
     """Drop the measures that have no value for this response."""
-    optional = "deviance", "auc", "gain", "gain_se", "lower", "upper"
+    optional = "mse", "rmse", "se", "deviance", "auc", "gain", "gain_se", "lower", "upper"
     return frame.drop(name for name in optional if name in frame and not frame[name].count())
 
 

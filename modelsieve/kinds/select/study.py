@@ -41,12 +41,15 @@ def is_dependent(design: Design) -> bool:
 
 
 def searches_the_likelihood(design: Design) -> bool:
-    """Clusters, time order and fixed effects need least squares: on a working response, if so."""
+    """Return whether models are compared by their own likelihood, not by least squares.
+
+    Clusters, time order and fixed effects need least squares, on a working response if need be.
+    """
     return not (design.family.is_least_squares or is_dependent(design) or design.absorbed)
 
 
 def _has_large_factor(design: Design, candidates: Candidates) -> bool:
-    """Whether the widest term is worth eliminating from a likelihood, and has levels alone."""
+    """Return whether the widest term is a factor that a likelihood should eliminate."""
     if design.family.couples_rows or not is_compressible(candidates, design.n_rows):
         return False
     widths, terms = np.diff(design.encoding.starts), design.encoding.terms
@@ -61,7 +64,10 @@ def chooser_class(design: Design, candidates: Candidates) -> type[Fitter]:
 
 
 def splitter_of(design: Design) -> Splitter:
-    """Swept rows of one absorbed level mirror each other, so small levels are held out whole."""
+    """Return how the design's rows are split.
+
+    The swept rows of one absorbed level mirror each other, so small levels are held out whole.
+    """
     clusters, absorbed = design.clusters, design.absorbed
     if absorbed and not is_dependent(design) and max(absorbed.sizes) >= _LEVELS_TO_HOLD_OUT:
         clusters = absorbed.codes[np.argmax(absorbed.sizes)]
@@ -70,7 +76,7 @@ def splitter_of(design: Design) -> Splitter:
 
 
 def _occasions(design: Design) -> tuple[Occasions, ...]:
-    """Rows that share errors: each unit's over time, then a second cluster's or each period's."""
+    """Return the rows that share errors: each unit's, then a second cluster's or a period's."""
     n, times = design.n_rows, design.times
     units = cluster_codes(design.cells, design.series) if design.series else design.clusters
     own = replace(Occasions.of(n, units, times), levels_fitted=design.series is not None)
@@ -82,7 +88,10 @@ def _occasions(design: Design) -> tuple[Occasions, ...]:
 
 
 def _panel_terms(design: Design) -> Bools:
-    """Those of its units or its time. Without them in the pilot, errors would pass for them."""
+    """Return which terms are a panel's units or time.
+
+    The pilot must hold them, or their effects would pass for correlated errors.
+    """
     is_panel = design.series is not None or design.clusters is not None
     keys = (design.series, design.dependence.time) if is_panel else ()
     terms = design.encoding.terms
@@ -91,15 +100,15 @@ def _panel_terms(design: Design) -> Bools:
 
 @dataclass(frozen=True)
 class Pilot:
-    """A sparse first fit, which gives the working response and the errors' correlation."""
+    """A Pilot is a sparse first fit, which gives the working response and the correlation."""
 
     fitted: Estimate
     correlations: tuple[SharedState, ...]
 
 
 @dataclass(frozen=True)
-class Rows:
-    """A design, in the search's order of terms, with all that is needed to fit on parts of it."""
+class SearchData:
+    """A SearchData holds a design, in the search's order of terms, and fits it on any rows."""
 
     design: Design
     candidates: Candidates
@@ -123,7 +132,7 @@ class Rows:
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
     ) -> tuple[Self, Study]:
-        """The study of these training rows. A design that learns takes one split at a time."""
+        """Return the study of these training rows, one split at a time if the design learns."""
         rows = self
         if self.design.learns:
             (split,) = splits
@@ -159,15 +168,11 @@ class Rows:
     def working(self) -> Data:
         """The least-squares problem of all the columns, clear of any absorbed effects."""
         design = self.design
-        if (
-            design.family.is_least_squares
-            and design.learns
-            and not (design.large_terms or design.absorbed)
-        ):
+        if not design.family.is_least_squares:
+            return swept(design, self.unswept_working)
+        if design.learns and not (design.large_terms or design.absorbed):
             return Data.of(design.x, design.y, design.weights)  # Imputed once, for every pass.
-        return (
-            design.data if design.family.is_least_squares else swept(design, self.unswept_working)
-        )
+        return design.data
 
     @cached_property
     def unswept_working(self) -> Data:
@@ -180,7 +185,10 @@ class Rows:
         return replace(with_response(unswept(design), target), weights=weights)
 
     def held_out_eta(self, estimates: Floats, test: Ints) -> Floats:
-        """Test rows by models. A row has no say in the absorbed effects of its own levels."""
+        """Return the linear predictors, as test rows by models.
+
+        A row has no say in the absorbed effects of its own levels.
+        """
         design = self.design
         if design.absorbed is None:
             rising = np.argsort(test, kind="stable")
@@ -235,14 +243,14 @@ class Rows:
 
 
 def sparse_model(fitter: Fitter) -> Bools:
-    """A quick and cautious choice: forward by the extended BIC."""
+    """Make a quick and cautious choice: forward by the extended BIC."""
     return np.asarray(
         descend(Scorer(fitter, Plan("forward", ("ebic",))), "ebic", "forward").path[-1]
     )
 
 
 def whole(data: Data) -> Floats:
-    """[X y] as one matrix."""
+    """Return [X y] as one matrix."""
     values = np.empty((data.n_rows, data.n_columns + 1), order="F")
     data.fill(values, slice(0, data.n_rows))
     return values

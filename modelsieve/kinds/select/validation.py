@@ -9,7 +9,7 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.select.tally import aliased_in, spread
 from modelsieve.schemas.select import Validation
 from modelsieve.stats.averaging.evidence import average
@@ -51,7 +51,7 @@ def plan_for_folds(plan: Plan) -> Plan:
 
 def validate_search(
     procedure: Procedure,
-    rows: Rows,
+    rows: SearchData,
     family: Family,
     with_average: bool,
     advance: Callable[[], None],
@@ -94,7 +94,7 @@ def validate_search(
 
 def describe_validation(
     procedure: Procedure,
-    rows: Rows,
+    rows: SearchData,
     found: SearchResult,
     validated: ValidatedSearch,
 ) -> Validation:

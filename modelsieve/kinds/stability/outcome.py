@@ -44,6 +44,7 @@ def summarise(spec: StabilitySpec, procedure: Procedure, draws: Arrays) -> Outco
         columns[f"{name}_test_mse"] = mse[:, c]
         if "deviance" in draws:
             columns[f"{name}_test_deviance"] = draws["deviance"][:, c]
+    errors = mse if design.family.has_mean else draws["deviance"]
     pairs = combinations(enumerate(spec.criteria or []), 2)
     result = Stability(
         n_rows=design.n_rows,
@@ -53,8 +54,8 @@ def summarise(spec: StabilitySpec, procedure: Procedure, draws: Arrays) -> Outco
         train_size=procedure.n if spec.resample == "split" else design.n_rows,
         criteria=criteria,
         comparisons=[_compare(procedure, draws, first, second) for first, second in pairs],
-        full_model=None if procedure.is_wide else spread(mse[:, -1]),
-        mean_only=spread(mse[:, len(criteria)]),
+        full_model=None if procedure.is_wide else spread(errors[:, -1]),
+        mean_only=spread(errors[:, len(criteria)]),
         n_aliased=np.count_nonzero(draws["aliased"]),
     )
     replicates = pl.DataFrame({**columns, "aliased": draws["aliased"]}, nan_to_null=True)
@@ -67,7 +68,7 @@ def _intervals(
     tails, found = [(1 - spec.confidence) / 2, (1 + spec.confidence) / 2], []
     for name, place in zip(procedure.column_names, procedure.column_places, strict=True):
         values = drawn[:, place]
-        if values.any() if place else procedure.design.absorbed is None:
+        if values.any() if place else procedure.design.reports_intercept:
             moments, (lower, upper) = spread(values), np.quantile(values, tails)
             found.append(
                 BootstrapCoefficient(
@@ -101,6 +102,6 @@ def _warnings(procedure: Procedure, result: Stability, draws: Arrays) -> list[st
     found = []
     if result.n_aliased:
         found.append(aliased_in(f"In {result.n_aliased:,} of {result.replicates:,} replicates"))
-    if untested := np.count_nonzero(np.isnan(draws["mse"][:, 0])):
+    if untested := np.count_nonzero(np.isnan(draws.get("deviance", draws["mse"])[:, 0])):
         found.append(f"{untested:,} resamples held every row, so they have no test error.")
     return cautions(procedure, draws) + found

@@ -4,7 +4,7 @@ import numpy as np
 
 from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.select.tally import as_draws, joined
 from modelsieve.schemas.stability import StabilitySpec
 from modelsieve.stats.kernel import Progress
@@ -20,7 +20,7 @@ def draw(
     spec: StabilitySpec, procedure: Procedure, replicates: range, progress: Progress
 ) -> Arrays:
     done, batches, plan = 0, [], procedure.plan.for_repeats()
-    whole = Rows.of(
+    whole = SearchData.of(
         procedure.searched, procedure.candidates, lambda: progress(done, len(replicates))
     )
     bootstrap = spec.resample == "bootstrap"
@@ -45,7 +45,9 @@ def draw(
     return joined(batches)
 
 
-def _splits(spec: StabilitySpec, procedure: Procedure, whole: Rows, keys: range) -> list[Split]:
+def _splits(
+    spec: StabilitySpec, procedure: Procedure, whole: SearchData, keys: range
+) -> list[Split]:
     splitter = whole.samples.splitter
     if spec.resample == "bootstrap":
         return splitter.bootstraps(spec.seed, keys)
@@ -55,7 +57,7 @@ def _splits(spec: StabilitySpec, procedure: Procedure, whole: Rows, keys: range)
     return splits
 
 
-def _test(rows: Rows, study: Study, fits: Fits) -> TestErrors:
+def _test(rows: SearchData, study: Study, fits: Fits) -> TestErrors:
     """Score the fits on the test rows, by predicting each row if effects are absorbed."""
     design, fitter = rows.design, study.predictor
     if design.absorbed is None:

@@ -97,7 +97,8 @@ def _about_terms(result: Stability, kept: list[str]) -> list[str]:
 
 def _about_errors(result: Stability) -> list[str]:
     errors = [f"{words.number(e.mean, 4)} for {name}" for name, e in _errors(result).items()]
-    said = [f"The mean squared test error is {words.listing(errors, 11)}."]
+    measure = "test deviance" if _by_deviance(result) else "squared test error"
+    said = [f"The mean {measure} is {words.listing(errors, 11)}."]
     clear = []
     for pair in result.comparisons:
         if pair.corrected_se and abs(pair.difference.mean or 0) > 2 * pair.corrected_se:
@@ -110,8 +111,21 @@ def _about_errors(result: Stability) -> list[str]:
     return said
 
 
+def _by_deviance(result: Stability) -> bool:
+    """Return whether the response has no mean, so that deviances are its only test errors."""
+    own = next(iter(result.criteria.values()))
+    return own.test_mse.mean is None and result.mean_only.mean is not None
+
+
+def _error_title(result: Stability) -> str:
+    return f"Mean {'deviance' if _by_deviance(result) else 'squared error'} on the test rows"
+
+
 def _errors(result: Stability) -> dict[str, Spread]:
-    errors = {CRITERIA[name]: own.test_mse for name, own in result.criteria.items()}
+    errors = {}
+    for name, own in result.criteria.items():
+        deviance = own.test_deviance if _by_deviance(result) else None
+        errors[CRITERIA[name]] = deviance or own.test_mse
     if result.full_model:
         errors[FULL_MODEL] = result.full_model
     return errors | {MEAN_ONLY: result.mean_only}
@@ -129,7 +143,7 @@ def _tables(job: Job) -> dict[str, Table]:
         ),
         "models": model_shares({name: own.models for name, own in criteria.items()}),
         "test_error": Table(
-            "Mean squared error on the test rows",
+            _error_title(result),
             lambda: frames.keyed(_errors(result), "model"),
             columns={
                 "model": Column("Model, or what chose it"),
@@ -209,14 +223,15 @@ def _draw_sizes(figure: "Figure", result: Stability, replicates: pl.DataFrame) -
 
 
 def _draw_errors(figure: "Figure", result: Stability, replicates: pl.DataFrame) -> None:
-    errors = replicates.select(f"{name}_test_mse" for name in result.criteria).drop_nulls()
+    measure = "deviance" if _by_deviance(result) else "mse"
+    errors = replicates.select(f"{name}_test_{measure}" for name in result.criteria).drop_nulls()
     if errors.is_empty():
         charts.message(figure, "No replicate had rows to test on.")
         return
     quantiles = np.quantile(errors.to_numpy(), [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
     names = [CRITERIA[name] for name in result.criteria]
     boxes = [charts.Box(*own) for own in quantiles.T]
-    charts.boxes(figure, names, boxes, xlabel="Mean squared error on the test rows")
+    charts.boxes(figure, names, boxes, xlabel=_error_title(result))
 
 
 def _draw_comparisons(figure: "Figure", result: Stability) -> None:

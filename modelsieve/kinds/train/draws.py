@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from modelsieve.kinds.base import Arrays, Outcome, Replicated
-from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.train.archive import packed, unpacked
 from modelsieve.kinds.train.learners import Learnt, learn, subset_rows
 from modelsieve.kinds.train.outcome import summarise
@@ -65,7 +65,7 @@ def _staying_at(progress: Progress, done: int, total: int) -> Progress:
     return lambda *_: progress(done, total)
 
 
-def _learn_all(plan: TrainingPlan, subset: Rows | None, progress: Progress) -> Learnt:
+def _learn_all(plan: TrainingPlan, subset: SearchData | None, progress: Progress) -> Learnt:
     learnt = learn(plan, plan.training, None, subset, progress)
     learnt.posterior = _with_bands(plan, plan.training, learnt.posterior, progress)
     return learnt

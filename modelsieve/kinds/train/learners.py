@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from modelsieve.kinds.select.evidence import average_on, rows_of
-from modelsieve.kinds.select.study import Rows
+from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.train.plan import INNER_FOLDS, TrainingPlan
 from modelsieve.schemas.train import Method, Winner
 from modelsieve.stats.additive.fitting import AdditiveFit, fit_additive, fit_straight
@@ -33,7 +33,7 @@ class Learnt:
     chances: Floats | None = None
 
 
-def subset_rows(plan: TrainingPlan, progress: Progress) -> Rows | None:
+def subset_rows(plan: TrainingPlan, progress: Progress) -> SearchData | None:
     """Return what `subset` shares between folds, if it is one of the methods."""
     return rows_of(plan.design, lambda: progress(0, 1)) if "subset" in plan.methods else None
 
@@ -42,7 +42,7 @@ def learn(
     plan: TrainingPlan,
     training: Training,
     split: Split | None,
-    subset: Rows | None,
+    subset: SearchData | None,
     progress: Progress,
 ) -> Learnt:
     """Fit every method to `training`: the split's training rows, or with no split all the rows."""
