@@ -117,7 +117,7 @@ def test_imputation_is_learnt_without_the_held_out_rows():
 def held_out_predictions(spec, table):
     procedure = prepared(spec, table).run.args[1]
     rows = SearchData.of(procedure.searched, procedure.candidates, lambda: None)
-    held_out = validate_search(procedure, rows, False, lambda: None).held_out
+    held_out = validate_search(procedure, rows, rows.design.family, False, lambda: None).held_out
     return held_out.by_row("bic", table.height)
 
 
