@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from modelsieve.stats.functional import chain, effect_step
-from modelsieve.stats.functional.additive import MethodSettings, Sample
+from modelsieve.stats.functional.additive import MethodSettings, ScoreSample
 from modelsieve.stats.functional.auto import auto, plan
 from modelsieve.stats.functional.linear import logistic
 from modelsieve.stats.functional.sweeps import polya_gamma
@@ -70,7 +70,10 @@ def test_the_gaussian_chain_follows_its_posterior_by_importance_sampling():
     measures = np.c_[tables.any(axis=2), parts.std(axis=2), angles, angles**2, slopes]
     expected = np.average(np.c_[measures, squares / (n - 3)], 0, weights)
 
-    sampler, drawn = chain.GaussianChain(Sample(scores, variances, fixed, y, 0), 5, rng, 1.0), []
+    sampler, drawn = (
+        chain.GaussianChain(ScoreSample(scores, variances, fixed, y, 0), 5, rng, 1.0),
+        [],
+    )
     sampler.look_at(slice(None))
     for _ in range(8000):
         sampler.sweep(np.full(12, 0.2))
@@ -96,7 +99,9 @@ def test_directions_that_y_does_not_see_spread_as_the_whole_sample_says():
     """They come out of the first few hundred rows far wider than that."""
     n, variances = 8000, 0.7 ** np.arange(12)
     rng, (j, k) = np.random.default_rng(0), np.triu_indices(12, 1)
-    sample = Sample(rng.normal(size=(n, 12)), variances, np.ones((n, 1)), rng.normal(size=n), 0)
+    sample = ScoreSample(
+        rng.normal(size=(n, 12)), variances, np.ones((n, 1)), rng.normal(size=n), 0
+    )
     leans = auto(sample, MethodSettings(14, purpose="predictions"), no_progress).draws.directions[
         :, j, k
     ]
@@ -133,7 +138,7 @@ def binary_sample(n, seed):
     rng = np.random.default_rng(seed)
     score = rng.normal(size=(n, 1))
     y = rng.binomial(1, expit(0.5 + 1.2 * score[:, 0])).astype(float)
-    return Sample(score, np.ones(1), np.ones((n, 1)), y, np.zeros(1), binary=True)
+    return ScoreSample(score, np.ones(1), np.ones((n, 1)), y, np.zeros(1), binary=True)
 
 
 def test_the_logistic_chain_follows_its_posterior_by_importance_sampling():

@@ -12,7 +12,7 @@ from sklearn.linear_model import Lasso
 from modelsieve.stats.functional import bridge, cosso, local_linear, sparse_smooth
 from modelsieve.stats.functional.additive import MethodSettings
 from modelsieve.stats.functional.linear import linear
-from modelsieve.stats.functional.moments import Moments, fold_moments
+from modelsieve.stats.functional.moments import ScoreMoments, fold_moments
 from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.resampling import Independent
@@ -23,7 +23,7 @@ SEEDS = st.integers(0, 10**6)
 
 
 def moments_of(x, y, groups):
-    return Moments(x.T @ x / len(y), x.T @ y / len(y), y @ y / len(y), groups)
+    return ScoreMoments(x.T @ x / len(y), x.T @ y / len(y), y @ y / len(y), groups)
 
 
 def diagonalised(moments):

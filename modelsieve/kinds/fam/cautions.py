@@ -6,13 +6,13 @@ import numpy as np
 
 from modelsieve.kinds.fam.inputs import Inputs
 from modelsieve.schemas.fam import Fam, FamSpec
-from modelsieve.stats.functional.additive import AdditiveFit
+from modelsieve.stats.functional.additive import FunctionalFit
 from modelsieve.stats.kernel import Floats
 from modelsieve.words import listing
 
 
 def model_cautions(
-    spec: FamSpec, inputs: Inputs, result: Fam, fit: AdditiveFit, fitted: Floats
+    spec: FamSpec, inputs: Inputs, result: Fam, fit: FunctionalFit, fitted: Floats
 ) -> list[str]:
     found = []
     if incomplete := np.count_nonzero(inputs.read.curves.counts) - result.n_curves:
@@ -43,7 +43,7 @@ def model_cautions(
 
 
 def _separation(inputs: Inputs, fitted: Floats) -> list[str]:
-    """By the whole model, or by one covariate, as by a level that has no events."""
+    """Warn if the model or one covariate separates the classes, as a level with no events does."""
 
     def separates(values: Floats) -> bool:
         yes, no = values[inputs.subjects.y == 1], values[inputs.subjects.y == 0]
@@ -62,7 +62,10 @@ def _separation(inputs: Inputs, fitted: Floats) -> list[str]:
 
 
 def _near_ties(result: Fam) -> list[str]:
-    """The log of the ratio of two sample eigenvalues has a standard deviation of 2/√n."""
+    """Warn of components that matter and whose eigenvalues lie within two sds of a neighbour's.
+
+    The log of the ratio of two sample eigenvalues has a standard deviation of 2/√n.
+    """
     matter = {effect.component for effect in result.effects if result.method != "fam"}
     pairs = [
         f"{k} and {k + 1}"

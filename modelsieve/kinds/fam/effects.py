@@ -7,33 +7,35 @@ import polars as pl
 from scipy.special import expit, ndtri
 
 from modelsieve.schemas.fam import Effect
-from modelsieve.stats.functional.additive import AdditiveFit, Sample
+from modelsieve.stats.functional.additive import FunctionalFit, ScoreSample
 from modelsieve.stats.functional.regression import Scaling
 from modelsieve.stats.functional.tabulated import evaluate, evaluate_at
 from modelsieve.stats.kernel import Floats
 
 ZETA = np.linspace(0.01, 0.99, 50).round(2)
 SCORES = ndtri(ZETA)
+# An effect is shown by moving its score this many standard deviations each way.
 PUSH = 2.0
 
 
 @dataclass(frozen=True)
-class Effects:
-    """`lower` and `upper` are at `SCORES`. `linear` is each curve's fitted sum.
+class FittedEffects:
+    """FittedEffects holds a fit with its bands, on the scale of the sample.
 
-    All three are on the scale of the sample, whose curves have the `own_scores` that the effects
-    take.
+    `lower` and `upper` are at `SCORES`. Each curve has its fitted sum in `linear`, and in
+    `own_scores` the scores that the effects take.
     """
 
     scaling: Scaling
-    sample: Sample
-    fit: AdditiveFit
+    sample: ScoreSample
+    fit: FunctionalFit
     own_scores: Floats
     linear: Floats
     lower: Floats
     upper: Floats
 
     def table(self) -> pl.DataFrame:
+        """Return every component's effect and band, in the response's unit."""
         edges = {"value": evaluate_at(self.fit.effects, SCORES)}
         edges |= {"lower": self.lower, "upper": self.upper}
         return pl.DataFrame(
@@ -45,7 +47,7 @@ class Effects:
         )
 
     def of(self, k: int, probability: float | None, basis_size: int | None) -> Effect:
-        """Of the component with the index k."""
+        """Return the effect of the component with the index k."""
         components, unit = self.scaling.components, self.scaling.y_scale
         table = self.fit.effects[[k]]
         value, own = evaluate_at(table, SCORES)[0], evaluate(table, self.own_scores[:, [k]])[:, 0]

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelsieve import words
-from modelsieve.kinds.fam.tables import METHOD_NAMES, PARAMETERS, Job, found_effects, model_errors
+from modelsieve.kinds.fam.tables import (
+    METHOD_NAMES,
+    PARAMETERS,
+    Job,
+    found_effects,
+    is_binary,
+    model_errors,
+)
 from modelsieve.kinds.fpca.presentation import axis_labels, label_axis, positions, scatter_of_curves
 from modelsieve.reports import accuracy, charts
 from modelsieve.reports.base import Chart
@@ -26,7 +33,7 @@ _MOST_POINTS = 500
 
 def fam_charts(job: Job) -> dict[str, Chart]:
     result, offered = job.result, {}
-    binary = result.family == "binomial"
+    binary = is_binary(result)
     if found_effects(result):
         points = "" if binary else " The points are the effect plus each curve's residual."
         offered["effects"] = Chart(
@@ -97,7 +104,7 @@ def _largest(
 def _effects(job: Job, figure: Figure) -> None:
     fitted = job.tables["fitted"]
     fitted = fitted.gather_every(1 + fitted.height // _MOST_POINTS)
-    result, binary = job.result, job.result.family == "binomial"
+    result, binary = job.result, is_binary(job.result)
     ylabel = f"Log odds of {result.event}" if binary else result.response
     for axes, effect in _largest(figure, result, "The score's quantile", ylabel, sharey=True):
         if binary:
@@ -201,7 +208,7 @@ def _validation(result: Fam, figure: Figure) -> None:
 
 
 def _predicted(job: Job) -> tuple[str, str]:
-    """The most honest column of predictions, and its name."""
+    """Return the column of predictions, held out if there is one, and its name."""
     if "cross_validated" in job.tables["fitted"]:
         return "cross_validated", "Predicted without that curve"
     return "fitted", "Fitted"

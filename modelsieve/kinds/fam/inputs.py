@@ -16,7 +16,7 @@ from modelsieve.tables.curves import CurveTable
 
 @dataclass(frozen=True)
 class Inputs:
-    """The usable curves, in an order that their values decide, so the table's order cannot matter.
+    """Inputs holds the usable curves, sorted by value so that the table's order cannot matter.
 
     `used` numbers them among those `read`. `kept` marks the design's columns that are not aliased.
     """
@@ -46,7 +46,10 @@ def read_inputs(read: CurveTable, regression: RegressionSpec, table: pl.DataFram
 
 
 def row_per_curve(read: CurveTable, design: Design, field: str) -> Ints:
-    """For each curve with readings, the first row that has all of the design's values. Rising."""
+    """Return, in order, each curve's first row that has all of the design's values.
+
+    Curves with no readings are left out, and one whose rows differ in those values is refused.
+    """
     rows: Ints = design.rows[np.r_[read.curves.counts, 0][read.owners[design.rows]] > 0]
     if read.ids is None:
         return rows
@@ -66,6 +69,6 @@ def row_per_curve(read: CurveTable, design: Design, field: str) -> Ints:
 
 
 def covariates_of(read: CurveTable, design: Design) -> tuple[Ints, Floats]:
-    """The new curves that have every input, and their covariates."""
+    """Return the new curves that have every input, and their covariates."""
     rows = row_per_curve(read, design, "rows")
     return read.owners[rows], replace(design, rows=rows).x

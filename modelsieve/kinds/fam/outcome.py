@@ -8,24 +8,31 @@ from scipy.special import logit, ndtr
 
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fam.cautions import model_cautions
-from modelsieve.kinds.fam.effects import SCORES, Effects
+from modelsieve.kinds.fam.effects import SCORES, FittedEffects
 from modelsieve.kinds.fam.inputs import Inputs
 from modelsieve.kinds.fam.planning import settings_of
-from modelsieve.kinds.fam.record import Calibration, FunctionalModel, Gaps
-from modelsieve.kinds.fam.tuning import grid_table, stage_of
+from modelsieve.kinds.fam.record import FunctionalModel, Gaps, IntervalWidth
 from modelsieve.kinds.fpca.axis import axis_of
 from modelsieve.kinds.fpca.curves import cautions, summary
-from modelsieve.responses.registry import family_of
-from modelsieve.schemas.fam import Accuracy, Baselines, Covariate, Fam, FamSpec, Tuning, Validation
+from modelsieve.schemas.fam import (
+    Accuracy,
+    Baselines,
+    Covariate,
+    Fam,
+    FamSpec,
+    Stage,
+    Tuning,
+    Validation,
+)
 from modelsieve.schemas.terms import Log, label
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.functional import auto
-from modelsieve.stats.functional.additive import AdditiveFit, Draws
+from modelsieve.stats.functional.additive import ChainDraws, FunctionalFit, TuningGrid
 from modelsieve.stats.functional.bands import uncertainty
 from modelsieve.stats.functional.importance import importance, sensitivity
 from modelsieve.stats.functional.regression import (
     METHODS,
-    HeldOut,
+    HeldOutCurves,
     Scaling,
     Subjects,
     to_sample,
@@ -48,21 +55,21 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     fitted = scaling.y_mean + scaling.y_scale * predicted.mean
     held_out, surprises = None, np.empty(0)
     if spec.validate_:
-        family = family_of(spec.family if spec.family != "auto" else "gaussian")
+        family = inputs.design.family
         held_out = validate(subjects, family, spec.components, spec.method, settings, validating)
         expected = np.sqrt(held_out.variances) + 1e-12 * scaling.y_scale
         surprises = np.abs(y - held_out.predictions) / expected
 
-    calibration = Calibration(spec.confidence, len(y) - sample.fixed.shape[1], surprises)
+    calibration = IntervalWidth(spec.confidence, len(y) - sample.fixed.shape[1], surprises)
     critical, own_scores = calibration.critical(None), sample.scores @ fit.directions.T
     band = spread.band(fit.effects, critical)
-    effects = Effects(scaling, sample, fit, own_scores, predicted.linear, *band)
+    effects = FittedEffects(scaling, sample, fit, own_scores, predicted.linear, *band)
     gaps = _gaps(subjects, effects)
     result = Fam(
         **summary(scaling.components, scaling.count, len(y), len(inputs.read.curves)),
         **_findings(spec, effects, gaps.sensitivity),
         **_coefficients(inputs, scaling, fit, draws, critical),
-        **_errors(subjects, fitted, held_out),
+        **_errors(inputs, fitted, held_out),
         axis=axis_of(spec.curves, table, scaling.components.grid),
         method=spec.method,
         response=label(spec.response),
@@ -70,7 +77,7 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
         event=spec.event,
         tuning=Tuning(
             folds=spec.folds,
-            stages=[stage_of(search, scaling.y_scale) for search in fit.searches],
+            stages=[_stage_of(search, scaling.y_scale) for search in fit.searches],
             draws=len(fit.draws.noise) if fit.draws else None,
         ),
     )
@@ -79,7 +86,9 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
         "bands": effects.table(),
     }
     if fit.searches:
-        tables["tuning"] = pl.concat(grid_table(search, scaling.y_scale) for search in fit.searches)
+        tables["tuning"] = pl.concat(
+            _grid_table(search, scaling.y_scale) for search in fit.searches
+        )
     warnings = [
         *cautions(inputs.read, spec.curves, subjects.curves, scaling.components, spec.components),
         *model_cautions(spec, inputs, result, fit, fitted),
@@ -101,7 +110,8 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     return Outcome(result, warnings, tables, record.to_model())
 
 
-def _gaps(subjects: Subjects, effects: Effects) -> Gaps:
+def _gaps(subjects: Subjects, effects: FittedEffects) -> Gaps:
+    """Measure what the gaps in a new curve would add to its prediction's variance."""
     sample, n = effects.sample, len(subjects.y)
     gradients = sensitivity(sample, effects.fit)
     some = subjects.curves.take(np.arange(0, n, 1 + n // 200))
@@ -110,7 +120,7 @@ def _gaps(subjects: Subjects, effects: Effects) -> Gaps:
     return Gaps(gradients, float(usual), float(signal.var()))
 
 
-def _findings(spec: FamSpec, effects: Effects, gradients: Floats) -> dict[str, Any]:
+def _findings(spec: FamSpec, effects: FittedEffects, gradients: Floats) -> dict[str, Any]:
     """Return the result's fields that say which components matter, how, and where on the curve."""
     fit, fields = effects.fit, dict[str, Any](probabilities=None)
     weak, chances = np.zeros_like(fit.selected), None
@@ -134,7 +144,7 @@ def _findings(spec: FamSpec, effects: Effects, gradients: Floats) -> dict[str, A
 
 
 def _coefficients(
-    inputs: Inputs, scaling: Scaling, fit: AdditiveFit, draws: Draws, critical: float
+    inputs: Inputs, scaling: Scaling, fit: FunctionalFit, draws: ChainDraws, critical: float
 ) -> dict[str, Any]:
     """Return the result's fields for the intercept and the covariates, in the user's units.
 
@@ -161,24 +171,24 @@ def _coefficients(
             names[inputs.kept], per_day[inputs.kept], slopes, errors, strict=True
         )
     ]
+    at_means = scaling.y_mean + scaling.y_scale * estimates[0]
     return {
-        "intercept": scaling.y_mean
-        + scaling.y_scale * estimates[0]
-        - slopes @ scaling.covariate_means,
+        "intercept": at_means - slopes @ scaling.covariate_means,
         "covariates": covariates,
         "aliased": names[~inputs.kept].tolist(),
     }
 
 
-def _errors(subjects: Subjects, fitted: Floats, held_out: HeldOut | None) -> dict[str, Any]:
-    rmse = np.sqrt(np.mean((subjects.y - fitted) ** 2))
+def _errors(inputs: Inputs, fitted: Floats, held_out: HeldOutCurves | None) -> dict[str, Any]:
+    """Return the result's fields for the errors, as fitted and as held out."""
+    rmse = np.sqrt(np.mean((inputs.subjects.y - fitted) ** 2))
     if held_out is None:
         return {"rmse": rmse, "cv_rmse": None, "baselines": None}
     own, mean, linear = (
-        _accuracy(subjects, predictions)
+        _accuracy(inputs, predictions)
         for predictions in (held_out.predictions, held_out.mean, held_out.linear)
     )
-    if subjects.binary:  # One probability ranks nothing, though each fold has its own.
+    if inputs.subjects.binary:  # One probability ranks nothing, though each fold has its own.
         mean = mean.model_copy(update={"auc": 0.5})
     return {
         "rmse": rmse,
@@ -188,21 +198,22 @@ def _errors(subjects: Subjects, fitted: Floats, held_out: HeldOut | None) -> dic
     }
 
 
-def _accuracy(subjects: Subjects, predictions: Floats) -> Accuracy:
-    y, mse = subjects.y, np.mean((subjects.y - predictions) ** 2)
-    if not subjects.binary:
+def _accuracy(inputs: Inputs, predictions: Floats) -> Accuracy:
+    y = inputs.subjects.y
+    mse = np.mean((y - predictions) ** 2)
+    if not inputs.subjects.binary:
         return Accuracy(mse=mse)
     log_odds = logit(np.clip(predictions, 1e-15, 1 - 1e-15))
     return Accuracy(
         mse=mse,
-        deviance=family_of("binomial").deviances(y, log_odds).mean(),
+        deviance=inputs.design.family.deviances(y, log_odds).mean(),
         auc=Ranking(y, predictions).roc().auc,
         error_rate=np.mean((predictions > 0.5) != y),
     )
 
 
 def _fitted_table(
-    inputs: Inputs, result: Fam, fitted: Floats, held_out: HeldOut | None, scores: Floats
+    inputs: Inputs, result: Fam, fitted: Floats, held_out: HeldOutCurves | None, scores: Floats
 ) -> pl.DataFrame:
     y, order = inputs.subjects.y, np.argsort(inputs.used)
     columns = {"response": y, "fitted": fitted, "residual": y - fitted}
@@ -212,3 +223,39 @@ def _fitted_table(
     columns |= {f"zeta_{k}": ndtr(scores[:, k - 1]) for k in numbers}
     series = [pl.Series(name, values[order]) for name, values in columns.items()]
     return pl.DataFrame([*inputs.read.key_columns(inputs.used[order]), *series])
+
+
+def _stage_of(search: TuningGrid, y_scale: float) -> Stage:
+    """Summarise one grid that a published method tried, and what won."""
+    row, column = search.best
+    chosen = {search.parameter: float(search.values[row, column])}
+    if search.series_name == "component":
+        winners = search.values[0, search.errors.argmin(axis=1)]
+        chosen = {f"{search.parameter}_{k}": float(value) for k, value in enumerate(winners, 1)}
+    elif search.series_name is not None and search.series is not None:
+        chosen[search.series_name] = float(search.series[row])
+    return Stage(
+        name=search.stage,
+        chosen=chosen,
+        rmse=y_scale * np.sqrt(search.errors.min()),
+        tried=search.errors.size,
+        not_converged=int(np.isinf(search.errors).sum()),
+    )
+
+
+def _grid_table(search: TuningGrid, y_scale: float) -> pl.DataFrame:
+    """List every point of that grid, with its error in the response's unit."""
+    size, errors = search.errors.size, search.errors.ravel()
+    series = np.full(1, np.nan) if search.series is None else search.series
+    return pl.DataFrame(
+        [
+            pl.Series("stage", [search.stage] * size),
+            pl.Series("series", [search.series_name] * size, pl.String),
+            pl.Series("series_value", series.repeat(size // len(series)), nan_to_null=True),
+            pl.Series("parameter", [search.parameter] * size),
+            pl.Series("value", search.values.ravel()),
+            pl.Series(
+                "rmse", np.where(errors < np.inf, y_scale * errors**0.5, np.nan), nan_to_null=True
+            ),
+        ]
+    )

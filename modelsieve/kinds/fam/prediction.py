@@ -61,7 +61,7 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 def _bands(
     record: FunctionalModel, curves: Curves, scores: Floats, fixed: Floats, options: PredictOptions
 ) -> list[Floats]:
-    """The predictions and their bounds on the response's scale, and a log response's means."""
+    """Return the predictions and their bounds on the response's scale, and a log's means."""
     predictor, calibration = record.predictor, record.calibration
     predicted = predictor(scores, fixed)
     sides = np.array([[-1], [1]])

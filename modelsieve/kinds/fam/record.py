@@ -26,8 +26,11 @@ _MOST_WIDENING = 3.0
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """`surprises` are the sizes of held-out errors, in the standard deviations claimed for them."""
+class IntervalWidth:
+    """An IntervalWidth says how many standard deviations an interval reaches.
+
+    `surprises` are the sizes of held-out errors, in the standard deviations claimed for them.
+    """
 
     confidence: float
     freedom: int
@@ -37,7 +40,7 @@ class Calibration:
         return critical_t(confidence or self.confidence, self.freedom)
 
     def width(self, confidence: float | None) -> float:
-        """Of a prediction's interval, in standard deviations: more if unseen curves needed it."""
+        """Return a prediction interval's reach: Student's, or more if unseen curves needed it."""
         least = self.critical(confidence)
         if not len(self.surprises):
             return least
@@ -47,7 +50,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class FixedWidth:
-    """Version 1's calibration. It did not keep its confidence, so others scale from 95%."""
+    """Version 1's width. It did not keep its confidence, so other ones are scaled from 95%."""
 
     own: float
     confidence: float = 0.95
@@ -82,10 +85,11 @@ class Gaps:
 
 @dataclass(frozen=True)
 class FunctionalModel:
-    """`kept` marks the covariates' columns that are not aliased, and `bands` are a log hazard's.
+    """A FunctionalModel holds all that predicting from new curves takes.
 
-    `posterior` says how uncertain the mean is, where the `predictor` is a published method's and
-    so a single fit. `smearing` is a log response's.
+    `kept` marks the covariates' columns that are not aliased, and `bands` are a log hazard's.
+    `posterior` says how uncertain the mean is, where the `predictor` is a published method's and so
+    a single fit. `smearing` is a log response's.
     """
 
     source: CurveSource
@@ -96,12 +100,12 @@ class FunctionalModel:
     score_range: Floats
     predictor: Predictor
     posterior: Predictor | None
-    calibration: Calibration | FixedWidth
+    calibration: IntervalWidth | FixedWidth
     smearing: float | None
     gaps: Gaps | None
 
     def to_model(self) -> Model:
-        assert isinstance(self.calibration, Calibration) and self.gaps
+        assert isinstance(self.calibration, IntervalWidth) and self.gaps
         scaling, components = self.scaling, self.scaling.components
         values = {
             "version": VERSION,
@@ -180,7 +184,7 @@ class FunctionalModel:
             predictor=predictor(""),
             posterior=predictor("posterior_") if "posterior_draws" in arrays else None,
             calibration=(
-                Calibration(values["confidence"], values["freedom"], arrays["surprises"])
+                IntervalWidth(values["confidence"], values["freedom"], arrays["surprises"])
                 if values.get("version", 1) > 1
                 else FixedWidth(values["width"])
             ),

@@ -4,13 +4,14 @@ import numpy as np
 
 from modelsieve import words
 from modelsieve.kinds.fam.figures import fam_charts
-from modelsieve.kinds.fam.tables import METHOD_NAMES, Job, fam_tables, found_effects
+from modelsieve.kinds.fam.tables import METHOD_NAMES, Job, fam_tables, found_effects, is_binary
 from modelsieve.kinds.fpca.presentation import axis_labels, curves_used, point_name, positions
 from modelsieve.reports.base import Report
 from modelsieve.responses.wording import event_phrase
 from modelsieve.schemas.fam import Fam
 from modelsieve.stats.functional.importance import main_stretches
 
+# From this probability on, the evidence on a component is called mixed.
 _MIXED = 0.35
 _MOST_STRETCHES = 3
 _MOST_NAMED = 5
@@ -43,7 +44,7 @@ def _components(numbers: list[int]) -> str:
 
 def _selection(result: Fam) -> str:
     y, selected = result.response, result.selected
-    if result.family == "binomial":
+    if is_binary(result):
         y = f"whether {event_phrase(y, result.event)}"
     if result.method == "fam":
         return f"This method selects nothing: all {result.components} components are used."
@@ -106,7 +107,7 @@ def _where(job: Job) -> list[str]:
         start, end = (point_name(result, end) for end in sorted((first, last), key=lambda i: at[i]))
         places.append(f"at {start}" if first == last else f"from {start} to {end}")
     share = words.percent(round(min(sum(stretch[2] for stretch in stretches), 1), 2))
-    subject = "tells the classes apart" if result.family == "binomial" else "the model uses"
+    subject = "tells the classes apart" if is_binary(result) else "the model uses"
     named = result.axis or job.spec.curves.t
     axis = f" ({axis_labels(job.spec.curves, result)[0]})" if named else ""
     return [f"The curve {words.listing(places)}{axis} holds {share} of what {subject}."]
@@ -114,12 +115,12 @@ def _where(job: Job) -> list[str]:
 
 def _error(result: Fam) -> str:
     if result.baselines is None:
-        error = "error of the probabilities" if result.family == "binomial" else "error"
+        error = "error of the probabilities" if is_binary(result) else "error"
         return (
             f"The {error} on the {result.n_curves:,} curves fitted is {words.number(result.rmse)}. "
             "It was not validated, and will be larger on new curves."
         )
-    if result.family == "binomial" and (own := result.validation):
+    if is_binary(result) and (own := result.validation):
         linear, mean = own.baselines["linear"], own.baselines["mean"]
         return (
             f"On unseen curves the AUC is {own.auc:.3f} and {words.percent(own.error_rate)} are "

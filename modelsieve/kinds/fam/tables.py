@@ -74,13 +74,18 @@ _TUNING = {
 }
 
 
+def is_binary(result: Fam) -> bool:
+    """Return whether the response is a yes or a no, so that effects are in log odds."""
+    return result.family == "binomial"
+
+
 def found_effects(result: Fam) -> list[Effect]:
-    """The selected ones and the weak ones, by component."""
+    """Return the selected effects and the weak ones, by component."""
     return sorted((*result.effects, *result.weak_effects), key=lambda effect: effect.component)
 
 
 def model_errors(result: Fam) -> pl.DataFrame:
-    """Of a validated job: a line for the model, and one for each baseline."""
+    """Return a line for a validated job's model, and one for each baseline."""
     assert result.baselines is not None
     lines = pl.DataFrame(
         {
@@ -88,7 +93,7 @@ def model_errors(result: Fam) -> pl.DataFrame:
             "cv_rmse": [result.cv_rmse, result.baselines.linear, result.baselines.mean],
         }
     )
-    if result.family != "binomial" or (validation := result.validation) is None:
+    if not is_binary(result) or (validation := result.validation) is None:
         return lines
     scores = validation, validation.baselines["linear"], validation.baselines["mean"]
     return lines.hstack(frames.records(scores, ("deviance", "auc", "error_rate")))
@@ -108,7 +113,7 @@ def fam_tables(job: Job) -> dict[str, Table]:
     }
     if result.probabilities:
         more["probability"] = result.probabilities
-    unit = "log odds" if result.family == "binomial" else f"units of {result.response}"
+    unit = "log odds" if is_binary(result) else f"units of {result.response}"
     sizes = "component", "evidence", "probability", "sd", "change_down", "change_up"
     tables = {
         "selected": table(
@@ -129,7 +134,8 @@ def fam_tables(job: Job) -> dict[str, Table]:
         tables["validation"] = table("Error on unseen curves", lambda: model_errors(result))
     if result.covariates:
         names = ["name", "estimate", "std_error", "lower", "upper"]
-        names += ["ratio"] * (result.family == "binomial")
+        if is_binary(result):
+            names.append("ratio")
         dates = [each.name for each in result.covariates if each.unit]
         tables["covariates"] = table(
             "Covariates",
@@ -176,12 +182,13 @@ def _sizes(result: Fam, effects: list[Effect]) -> pl.DataFrame:
         return {name: getattr(effect, name, evidence) for name in names}
 
     names = ["component", "sd", "change_down", "change_up", "basis_size"]
-    names += ["probability", "evidence"] * (result.established is not None)
+    if result.established is not None:
+        names += ["probability", "evidence"]
     return frames.records(map(line, effects), names)
 
 
 def _along(result: Fam, names: tuple[str, ...], shared: dict[str, Any]) -> pl.DataFrame:
-    """The effects' lists of one length, a line per component and point."""
+    """Lay out the effects' lists of one length, with a line per component and point."""
     return pl.concat(
         pl.DataFrame(
             {"component": [effect.component] * len(getattr(effect, names[0])), **shared}

@@ -14,8 +14,8 @@ from modelsieve.stats.resampling import Splitter, splitter_for
 
 
 @dataclass(frozen=True)
-class Sample:
-    """A Sample holds what a method is fitted to.
+class ScoreSample:
+    """A ScoreSample holds what a method is fitted to.
 
     `scores` (n × K) have unit variance. So has `y`, unless it is `binary`, and so 0 or 1. `fixed`
     is the intercept and the covariates. `score_errors` is the variance of each true score, given
@@ -79,7 +79,7 @@ class TuningGrid:
         return row, column
 
 
-class Predicted(NamedTuple):
+class PredictedSum(NamedTuple):
     """The mean over the draws of E[y], and the mean and the variance of the additive sum."""
 
     mean: Floats
@@ -104,12 +104,12 @@ class Predictor:
 
     def __call__(
         self, scores: Floats, fixed: Floats, progress: Progress = no_progress
-    ) -> Predicted:
+    ) -> PredictedSum:
         mean, linear, variance = np.empty((3, len(scores)))
         for rows, by_draw in self._sums(scores, fixed, progress):
             linear[rows], variance[rows] = by_draw.mean(axis=0), by_draw.var(axis=0)
             mean[rows] = expit(by_draw).mean(axis=0) if self.logistic else linear[rows]
-        return Predicted(mean, linear, variance)
+        return PredictedSum(mean, linear, variance)
 
     def interval(self, scores: Floats, fixed: Floats, confidence: float) -> Floats:
         """Return lower and upper quantiles of the sum, which in a logistic model is far from
@@ -137,8 +137,11 @@ class Predictor:
             yield rows, by_draw
 
 
-class Draws(NamedTuple):
-    """Draws holds the chains' states along a first axis. `tables` are centred, or 0 if inactive."""
+class ChainDraws(NamedTuple):
+    """ChainDraws holds the chains' states along a first axis.
+
+    `tables` are centred, and zero unless `active`.
+    """
 
     active: Bools
     matters: Bools
@@ -164,8 +167,8 @@ class Draws(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AdditiveFit:
-    """An AdditiveFit is what every method returns. Only `auto`'s has `draws`.
+class FunctionalFit:
+    """A FunctionalFit is what every method returns. Only `auto`'s has `draws`.
 
     `effects` has a row per component, on `score_grid()`, with mean zero over the sample. Row k of
     `directions` gives the score that effect k takes, as a combination of the sample's scores.
@@ -176,5 +179,5 @@ class AdditiveFit:
     effects: Floats
     directions: Floats
     searches: list[TuningGrid] = field(default_factory=list)
-    draws: Draws | None = None
+    draws: ChainDraws | None = None
     converged: bool = True

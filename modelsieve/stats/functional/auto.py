@@ -22,7 +22,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import AdditiveFit, Draws, MethodSettings, Sample
+from modelsieve.stats.functional.additive import (
+    ChainDraws,
+    FunctionalFit,
+    MethodSettings,
+    ScoreSample,
+)
 from modelsieve.stats.functional.chain import Chain, chain_for
 from modelsieve.stats.functional.tabulated import evaluate_at, score_grid
 from modelsieve.stats.kernel import Floats, Progress
@@ -78,11 +83,11 @@ def plan(informative: int, terms: int, settings: MethodSettings) -> Schedule:
     return Schedule(int(chains), stages, drawing, min(drawing, _DRAWS_PER_CHAIN))
 
 
-def auto(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def auto(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Fit the model as the mean of its posterior."""
     draws = posterior(sample, settings, progress)
     direction = draws.directions.mean(axis=0)
-    return AdditiveFit(
+    return FunctionalFit(
         predictor=draws.predictor(sample.binary),
         selected=draws.probabilities >= SELECTION_THRESHOLD,
         effects=evaluate_at(draws.tables.mean(axis=0), score_grid()),
@@ -98,7 +103,7 @@ def reference(method: str, settings: MethodSettings) -> MethodSettings:
     return MethodSettings(BASIS_SIZE, settings.folds, settings.seed)
 
 
-def posterior(sample: Sample, settings: MethodSettings, progress: Progress) -> Draws:
+def posterior(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> ChainDraws:
     """Run the chains, and return their draws."""
     (n, terms), lines, sampler = sample.fixed.shape, [], chain_for(sample.binary)
     work = plan(sampler.informative_rows(sample.y), terms, settings)
@@ -123,4 +128,4 @@ def posterior(sample: Sample, settings: MethodSettings, progress: Progress) -> D
         for chances in np.array_split(np.full(work.drawing, _LEAST_CHANCE), work.draws):
             run(chain, chances)
             lines.append(chain.draw())
-    return Draws(*map(np.array, zip(*lines, strict=True)))
+    return ChainDraws(*map(np.array, zip(*lines, strict=True)))

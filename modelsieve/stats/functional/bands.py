@@ -20,7 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import Draws, Sample
+from modelsieve.stats.functional.additive import ChainDraws, ScoreSample
 from modelsieve.stats.functional.auto import DOUBT
 from modelsieve.stats.functional.chain import POINTS, chain_for, dictionary
 from modelsieve.stats.functional.effect_step import partial_equations
@@ -52,7 +52,7 @@ class Uncertainty:
     variances: Floats
 
     def band(self, effects: Floats, critical: float) -> tuple[Floats, Floats]:
-        """Return the lower and upper edges, for estimates tabulated as `AdditiveFit.effects` are.
+        """Return the lower and upper edges, for estimates tabulated as `FunctionalFit.effects` are.
 
         A band reaches no further than some draw's own, which matters where the draws are skewed.
         """
@@ -64,12 +64,14 @@ class Uncertainty:
         return np.minimum(lower, estimates), np.maximum(upper, estimates)
 
 
-def uncertainty(sample: Sample, draws: Draws, points: Floats, progress: Progress) -> Uncertainty:
+def uncertainty(
+    sample: ScoreSample, draws: ChainDraws, points: Floats, progress: Progress
+) -> Uncertainty:
     """Return what some draws each say of the true effects at the standardised scores `points`."""
     basis = dictionary(_BASIS_SIZE)[0]
     blurred = _blurred(basis, sample)
     step = math.ceil(len(draws.noise) / _MOST_DRAWS)
-    draws = Draws._make(part[::step] for part in draws)
+    draws = ChainDraws._make(part[::step] for part in draws)
     grams, crosses, scale = _equations(sample, draws, blurred, progress)
     priors = _roughest_priors(grams.mean(axis=0), crosses.mean(axis=0), scale, len(sample.y))
 
@@ -88,7 +90,7 @@ def uncertainty(sample: Sample, draws: Draws, points: Floats, progress: Progress
     return Uncertainty(points, means, np.maximum(variances, 0))
 
 
-def _blurred(basis: Floats, sample: Sample) -> Floats:
+def _blurred(basis: Floats, sample: ScoreSample) -> Floats:
     """Return each function's mean over the true scores behind an observed one.
 
     The result is [component, function, observed score].
@@ -101,7 +103,7 @@ def _blurred(basis: Floats, sample: Sample) -> Floats:
 
 
 def _equations(
-    sample: Sample, draws: Draws, blurred: Floats, progress: Progress
+    sample: ScoreSample, draws: ChainDraws, blurred: Floats, progress: Progress
 ) -> tuple[Floats, Floats, float]:
     """Return the normal equations of each effect's coefficients, per draw and component.
 

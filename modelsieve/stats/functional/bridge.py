@@ -13,8 +13,13 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
-from modelsieve.stats.functional.moments import Moments, fold_moments, penalised_fit
+from modelsieve.stats.functional.additive import (
+    FunctionalFit,
+    MethodSettings,
+    ScoreSample,
+    TuningGrid,
+)
+from modelsieve.stats.functional.moments import ScoreMoments, fold_moments, penalised_fit
 from modelsieve.stats.kernel import Bools, Floats, Progress, kernel, lean
 from modelsieve.stats.progress import stages, stalled
 from modelsieve.stats.splines import bsplines
@@ -27,7 +32,7 @@ _LOWEST = 1e-4
 _RIDGES = np.logspace(-5, 0, 21)
 
 
-def gbefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def gbefam(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Fit the group bridge at the λ that cross-validation prefers."""
     size, n = settings.basis_size, len(sample.y)
     folds = fold_moments(sample, lambda z: bsplines(ndtr(z), size), settings, progress)
@@ -58,7 +63,7 @@ def gbefam(sample: Sample, settings: MethodSettings, progress: Progress) -> Addi
     return penalised_fit(sample, folds, path[0].reshape(-1, size), [search], bool(converged[0]))
 
 
-def ridge_start(moments: Moments, n: int) -> Floats:
+def ridge_start(moments: ScoreMoments, n: int) -> Floats:
     """Return the ridge fit that generalised cross-validation prefers."""
     values, vectors = np.linalg.eigh(moments.gram)
     cross = moments.cross @ vectors
@@ -68,7 +73,7 @@ def ridge_start(moments: Moments, n: int) -> Floats:
     return np.asarray(betas[len(scores) - 1 - np.argmin(scores[::-1])])
 
 
-def largest_lambda(moments: Moments, start: Floats) -> float:
+def largest_lambda(moments: ScoreMoments, start: Floats) -> float:
     """Return the smallest λ at which the first lasso from `start` keeps no coefficient."""
     pull = np.abs(moments.cross).reshape(moments.groups, -1).max(axis=1)
     sizes = np.maximum(np.abs(start), 1e-300).reshape(moments.groups, -1)
@@ -77,7 +82,7 @@ def largest_lambda(moments: Moments, start: Floats) -> float:
 
 
 def bridge_path(
-    moments: Moments, start: Floats, lambdas: Floats, progress: Progress
+    moments: ScoreMoments, start: Floats, lambdas: Floats, progress: Progress
 ) -> tuple[Floats, Bools]:
     """Return a row of coefficients for each λ, and whether it converged.
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import expit, ndtr
 
-from modelsieve.stats.functional.additive import Sample
+from modelsieve.stats.functional.additive import ScoreSample
 from modelsieve.stats.functional.effect_step import TYPICAL_SIZE
 from modelsieve.stats.functional.state import ChainPrior, ChainState, WorkingRows
 from modelsieve.stats.functional.sweeps import Likelihood, sweep, whiten
@@ -67,7 +67,7 @@ class Chain(ABC):
     noise: float
 
     def __init__(
-        self, sample: Sample, basis_size: int, rng: np.random.Generator, y_scale: float
+        self, sample: ScoreSample, basis_size: int, rng: np.random.Generator, y_scale: float
     ) -> None:
         count, grid = len(sample.eigenvalues), score_grid(POINTS)
         variances = sample.eigenvalues / sample.eigenvalues[0]
@@ -105,7 +105,7 @@ class Chain(ABC):
         self.noise = sweep(*chain, self.rng, chances, self.noise)
 
     def draw(self) -> tuple[Any, ...]:
-        """Return the present state as one line of `Draws`.
+        """Return the present state as one line of `ChainDraws`.
 
         An effect matters if it gains more than the BIC charges for one parameter.
         """
@@ -130,7 +130,7 @@ class Chain(ABC):
 
     @staticmethod
     @abstractmethod
-    def approximation(sample: Sample, noise: float) -> tuple[Approximation, float]:
+    def approximation(sample: ScoreSample, noise: float) -> tuple[Approximation, float]:
         """Return the sample's Gaussian likelihood, and the noise on the scale of the effects."""
 
 
@@ -143,7 +143,11 @@ class GaussianChain(Chain):
     """The chain for a number. It takes the noise to be `temperature` times what it finds."""
 
     def __init__(
-        self, sample: Sample, basis_size: int, rng: np.random.Generator, temperature: float = 1.0
+        self,
+        sample: ScoreSample,
+        basis_size: int,
+        rng: np.random.Generator,
+        temperature: float = 1.0,
     ) -> None:
         fixed = _orthonormal_fixed(sample.fixed)
         self.noise = max(float(np.var(sample.y - fixed @ sample.y @ fixed)), 1e-16)
@@ -169,7 +173,7 @@ class GaussianChain(Chain):
         return len(y)
 
     @staticmethod
-    def approximation(sample: Sample, noise: float) -> tuple[Approximation, float]:
+    def approximation(sample: ScoreSample, noise: float) -> tuple[Approximation, float]:
         weights = np.full(len(sample.y), 1 / noise)
         fixed = _orthonormal_fixed(sample.fixed) * np.sqrt(noise)
         return lambda _: (sample.y, weights, fixed), noise
@@ -179,7 +183,11 @@ class LogisticChain(Chain):
     """The chain for a yes-or-no response. It has no noise to temper, so ignores `temperature`."""
 
     def __init__(
-        self, sample: Sample, basis_size: int, rng: np.random.Generator, temperature: float = 1.0
+        self,
+        sample: ScoreSample,
+        basis_size: int,
+        rng: np.random.Generator,
+        temperature: float = 1.0,
     ) -> None:
         super().__init__(sample, basis_size, rng, _LOG_ODDS_SD)
         self.noise, self.coefficients = 1.0, np.zeros(sample.fixed.shape[1])
@@ -201,7 +209,7 @@ class LogisticChain(Chain):
         return int(min(y.sum(), len(y) - y.sum()))
 
     @staticmethod
-    def approximation(sample: Sample, noise: float) -> tuple[Approximation, float]:
+    def approximation(sample: ScoreSample, noise: float) -> tuple[Approximation, float]:
         columns = sample.fixed.T.copy()
         fixed, factor = np.empty(columns.shape), np.empty((len(columns), len(columns)))
 

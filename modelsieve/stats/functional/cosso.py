@@ -8,8 +8,13 @@ features, and costs time linear in the rows, not cubic.
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
-from modelsieve.stats.functional.moments import JITTER, Moments, fold_moments, penalised_fit
+from modelsieve.stats.functional.additive import (
+    FunctionalFit,
+    MethodSettings,
+    ScoreSample,
+    TuningGrid,
+)
+from modelsieve.stats.functional.moments import JITTER, ScoreMoments, fold_moments, penalised_fit
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.progress import stages
 
@@ -29,7 +34,7 @@ def features(zeta: Floats, harmonics: int) -> Floats:
     return np.concatenate(parts, axis=-1)
 
 
-def csefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def csefam(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Tune a smoothing spline, and then the garrote that selects among its components."""
     harmonics = settings.basis_size // 2 - 1
     folds = fold_moments(sample, lambda z: features(ndtr(z), harmonics), settings, progress)
@@ -59,14 +64,14 @@ def csefam(sample: Sample, settings: MethodSettings, progress: Progress) -> Addi
     return penalised_fit(sample, folds, beta, [spline, search])
 
 
-def smoothing_spline(moments: Moments, smoothing: float, theta: Floats) -> Floats:
+def smoothing_spline(moments: ScoreMoments, smoothing: float, theta: Floats) -> Floats:
     """Minimise ‖y − Bβ‖²/n + smoothing · Σ ‖βₖ‖²/θₖ."""
     weights = np.repeat(theta, len(moments.cross) // len(theta))
     with np.errstate(divide="ignore"):
         return moments.ridge(smoothing / weights + JITTER / 100)
 
 
-def garrote(moments: Moments, smoothing: float, bounds: Floats) -> Floats:
+def garrote(moments: ScoreMoments, smoothing: float, bounds: Floats) -> Floats:
     """Return a row of θ ≥ 0 for each bound on Σθ.
 
     It minimises ‖y − Σ θₖf̂ₖ‖²/n + smoothing · Σ θₖ‖f̂ₖ‖², where f̂ is the smoothing spline with

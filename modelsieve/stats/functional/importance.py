@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from modelsieve.stats.functional.additive import AdditiveFit, Sample
+from modelsieve.stats.functional.additive import FunctionalFit, ScoreSample
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import trapezoid_weights
 from modelsieve.stats.functional.tabulated import evaluate
 from modelsieve.stats.kernel import Floats
 
 
-def sensitivity(sample: Sample, fit: AdditiveFit) -> Floats:
+def sensitivity(sample: ScoreSample, fit: FunctionalFit) -> Floats:
     """Return the mean over the curves of gg′, where g is the model's gradient in the scores."""
     scores = sample.scores @ fit.directions.T
     rises = evaluate(fit.effects, scores + 0.25) - evaluate(fit.effects, scores - 0.25)

@@ -5,20 +5,20 @@ import numpy as np
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.functional.additive import (
-    AdditiveFit,
+    FunctionalFit,
     MethodSettings,
     Predictor,
-    Sample,
+    ScoreSample,
     TuningGrid,
 )
-from modelsieve.stats.functional.moments import JITTER, Moments, fold_moments, penalised_fit
+from modelsieve.stats.functional.moments import JITTER, ScoreMoments, fold_moments, penalised_fit
 from modelsieve.stats.functional.tabulated import score_grid
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.data import Data
 
 
 def baseline(
-    sample: Sample, family: Family, settings: MethodSettings, progress: Progress
+    sample: ScoreSample, family: Family, settings: MethodSettings, progress: Progress
 ) -> Predictor:
     """Fit the functional linear model that suits the response."""
     if sample.binary:
@@ -26,7 +26,7 @@ def baseline(
     return linear(sample, settings, progress).predictor
 
 
-def linear(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def linear(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Fit least squares on the first k scores, with k chosen by cross-validation."""
     folds = fold_moments(sample, lambda scores: scores[..., None], settings, progress)
     errors = np.sum([split.test.errors(_nested(split.train)) for split in folds.splits], axis=0)
@@ -34,7 +34,7 @@ def linear(sample: Sample, settings: MethodSettings, progress: Progress) -> Addi
     return penalised_fit(sample, folds, _nested(folds.whole)[search.best[1], :, None], [search])
 
 
-def logistic(sample: Sample, logit: Family, progress: Progress) -> Predictor:
+def logistic(sample: ScoreSample, logit: Family, progress: Progress) -> Predictor:
     """Fit a logistic regression on the first k scores, with k chosen by AIC.
 
     Each coefficient has an added row that is half a yes, which keeps it finite under separation:
@@ -60,7 +60,7 @@ def logistic(sample: Sample, logit: Family, progress: Progress) -> Predictor:
     )
 
 
-def _nested(moments: Moments) -> Floats:
+def _nested(moments: ScoreMoments) -> Floats:
     """Return a row for each k, with the coefficients of the fit on the first k scores."""
     count = len(moments.cross)
     inverse = np.tril(np.linalg.inv(np.linalg.cholesky(moments.gram + JITTER * np.eye(count))))

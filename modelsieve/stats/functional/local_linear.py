@@ -9,7 +9,12 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
+from modelsieve.stats.functional.additive import (
+    FunctionalFit,
+    MethodSettings,
+    ScoreSample,
+    TuningGrid,
+)
 from modelsieve.stats.functional.curves import interpolate
 from modelsieve.stats.functional.moments import tabulated_fit
 from modelsieve.stats.functional.tabulated import evaluate, score_grid
@@ -22,7 +27,7 @@ BANDWIDTHS = np.geomspace(0.02, 2, 15)
 _BINS = np.linspace(0, 1, 201)
 
 
-def fam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def fam(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Smooth y on each score, with a bandwidth each that cross-validation chooses."""
     n, count = sample.scores.shape
     y = sample.y - sample.fixed @ np.linalg.lstsq(sample.fixed, sample.y)[0]

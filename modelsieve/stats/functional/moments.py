@@ -11,10 +11,10 @@ import numpy as np
 
 from modelsieve.errors import InputError
 from modelsieve.stats.functional.additive import (
-    AdditiveFit,
+    FunctionalFit,
     MethodSettings,
     Predictor,
-    Sample,
+    ScoreSample,
     TuningGrid,
 )
 from modelsieve.stats.functional.tabulated import evaluate, score_grid
@@ -29,8 +29,8 @@ JITTER = 1e-10
 
 
 @dataclass(frozen=True)
-class Moments:
-    """Moments holds B′B/n, B′y/n and y′y/n, with B and y net of the intercept and covariates.
+class ScoreMoments:
+    """ScoreMoments holds B′B/n, B′y/n and y′y/n, with B and y net of the fixed terms.
 
     B has `groups` blocks of equal width, one per component.
     """
@@ -59,21 +59,23 @@ class Moments:
         beta[kept] = np.linalg.solve(system, self.cross[kept])
         return beta
 
-    def rotated(self, rotations: Floats) -> "Moments":
+    def rotated(self, rotations: Floats) -> "ScoreMoments":
         """Return the moments of the blocks Bₖ·rotations[k]."""
         groups, width, _ = rotations.shape
         half = rotations.mT @ self.gram.reshape(groups, width, -1)
         half = half.reshape(-1, groups, width).transpose(1, 2, 0)
         cross = (self.cross.reshape(groups, 1, width) @ rotations).ravel()
-        return Moments((rotations.mT @ half).reshape(len(cross), -1), cross, self.square, groups)
+        return ScoreMoments(
+            (rotations.mT @ half).reshape(len(cross), -1), cross, self.square, groups
+        )
 
 
 @dataclass(frozen=True)
 class FoldMoments:
     """One fold's moments. The errors of `test` add up over the folds to the cross-validated one."""
 
-    train: Moments
-    test: Moments
+    train: ScoreMoments
+    test: ScoreMoments
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,13 @@ class BasisMoments:
     """The moments of a basis on the `whole` sample and in each fold. `means` are its columns'."""
 
     basis: Basis
-    whole: Moments
+    whole: ScoreMoments
     splits: list[FoldMoments]
     means: Floats
 
 
 def fold_moments(
-    sample: Sample, basis: Basis, settings: MethodSettings, progress: Progress
+    sample: ScoreSample, basis: Basis, settings: MethodSettings, progress: Progress
 ) -> BasisMoments:
     """Expand each score in the basis, and take its moments for the sample and each fold."""
     (n, groups), fixed = sample.scores.shape, sample.fixed.shape[1]
@@ -107,10 +109,10 @@ def fold_moments(
         inverse = np.linalg.pinv(product[:fixed, :fixed], 1e-11, hermitian=True)
         return np.asarray(inverse @ product[:fixed, fixed:])
 
-    def residuals(product: Floats, slopes: Floats, rows: float) -> Moments:
+    def residuals(product: Floats, slopes: Floats, rows: float) -> ScoreMoments:
         shared = slopes.T @ (product[:fixed, fixed:] - product[:fixed, :fixed] @ slopes / 2)
         left = (product[fixed:, fixed:] - shared - shared.T) / rows
-        return Moments(left[:-1, :-1].copy(), left[-1, :-1].copy(), left[-1, -1], groups)
+        return ScoreMoments(left[:-1, :-1].copy(), left[-1, :-1].copy(), left[-1, -1], groups)
 
     def split(held_out: Floats) -> FoldMoments:
         train = total - held_out
@@ -123,12 +125,12 @@ def fold_moments(
 
 
 def penalised_fit(
-    sample: Sample,
+    sample: ScoreSample,
     folds: BasisMoments,
     coefficients: Floats,
     searches: list[TuningGrid],
     converged: bool = True,
-) -> AdditiveFit:
+) -> FunctionalFit:
     """Return the fit whose `coefficients` on the basis have a row per component."""
     if not all(np.isfinite(search.errors.min()) for search in searches):
         raise InputError("lambdas: the solver converged at none of these values. Add larger ones.")
@@ -137,12 +139,12 @@ def penalised_fit(
 
 
 def tabulated_fit(
-    sample: Sample,
+    sample: ScoreSample,
     effects: Floats,
     error: float,
     searches: list[TuningGrid],
     converged: bool = True,
-) -> AdditiveFit:
+) -> FunctionalFit:
     """Return the fit with these effects, whose cross-validated mean squared error is `error`."""
     selected = np.asarray(effects.any(axis=1))
     rest = sample.y - evaluate(effects[selected], sample.scores[:, selected]).sum(axis=1)
@@ -154,4 +156,4 @@ def tabulated_fit(
         fixed_coefficients=np.linalg.lstsq(sample.fixed, rest)[0][None],
         error_variance=error,
     )
-    return AdditiveFit(predictor, selected, effects, directions, searches, converged=converged)
+    return FunctionalFit(predictor, selected, effects, directions, searches, converged=converged)

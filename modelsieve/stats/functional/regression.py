@@ -8,21 +8,26 @@ import numpy as np
 
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.functional import auto, bridge, cosso, local_linear, sparse_smooth
-from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, splitter_of
+from modelsieve.stats.functional.additive import (
+    FunctionalFit,
+    MethodSettings,
+    ScoreSample,
+    splitter_of,
+)
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.fpca import FlatCurvesError, fpca
 from modelsieve.stats.functional.linear import baseline
-from modelsieve.stats.functional.pacing import stage
 from modelsieve.stats.kernel import Floats, Ints, Progress
+from modelsieve.stats.progress import stages
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.validation import cross_validate
 
 
 class Method(NamedTuple):
-    """`options` are the settings that only some methods read, with their defaults."""
+    """A Method is a fit and its defaults. `options` are settings that only some methods read."""
 
-    fit: Callable[[Sample, MethodSettings, Progress], AdditiveFit]
+    fit: Callable[[ScoreSample, MethodSettings, Progress], FunctionalFit]
     basis_size: int
     options: Mapping[str, Floats | int | None]
 
@@ -42,7 +47,7 @@ METHODS = {
 
 @dataclass(frozen=True)
 class Scaling:
-    """What turns curves, covariates and a response into a `Sample`, learned from training data."""
+    """A Scaling turns curves, covariates and a response into a sample, as learned in training."""
 
     components: Components
     count: int
@@ -52,17 +57,19 @@ class Scaling:
     y_scale: float
 
     def scores(self, curves: Curves, progress: Progress) -> Floats:
+        """Return the curves' standardised scores on the first `count` components."""
         scores = self.components.scores(curves, progress) / np.sqrt(self.components.eigenvalues)
         return np.ascontiguousarray(scores[:, : self.count])
 
     def fixed(self, covariates: Floats) -> Floats:
+        """Return a column of ones, and the standardised covariates."""
         scaled = (covariates - self.covariate_means) / self.covariate_scales
         return np.column_stack([np.ones(len(scaled)), scaled])
 
 
 @dataclass(frozen=True)
 class Subjects:
-    """A curve, a row of covariates and a response each. A `binary` response is 0 or 1."""
+    """Subjects have a curve, a row of covariates and a response each, 0 or 1 if `binary`."""
 
     curves: Curves
     covariates: Floats
@@ -74,7 +81,7 @@ class Subjects:
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class HeldOutCurves:
     """Each row's prediction by a model that never saw it, with its variance, and the baselines'."""
 
     predictions: Floats
@@ -83,9 +90,11 @@ class HeldOut:
     linear: Floats
 
 
-def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scaling, Sample]:
+def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scaling, ScoreSample]:
+    """Find `count` components, and return the scaling and the subjects as it scales them."""
     covariates, y, binary = subjects.covariates, subjects.y, subjects.binary
-    components = fpca(subjects.curves, count, stage(progress, 0, 2))
+    estimating, scoring = stages(progress, 2)
+    components = fpca(subjects.curves, count, estimating)
     scaling = Scaling(
         components=components,
         count=min(count, len(components.eigenvalues)),
@@ -94,8 +103,8 @@ def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scali
         y_mean=0.0 if binary else float(y.mean()),
         y_scale=1.0 if binary else float(_scale(y)),
     )
-    scores = scaling.scores(subjects.curves, stage(progress, 1, 2))
-    return scaling, Sample(
+    scores = scaling.scores(subjects.curves, scoring)
+    return scaling, ScoreSample(
         scores=scores,
         eigenvalues=components.eigenvalues[: scaling.count],
         fixed=scaling.fixed(covariates),
@@ -112,24 +121,25 @@ def validate(
     method: str,
     settings: MethodSettings,
     progress: Progress,
-) -> HeldOut:
+) -> HeldOutCurves:
     """Predict each fold's curves by components, tuning and a fit that are learnt without them."""
     y, for_predictions = subjects.y, replace(settings, purpose="predictions")
     folds = splitter_of(y, subjects.binary).folds(settings.folds, settings.seed, index=1)
+    by_fold = stages(progress, len(folds))
 
     def predict(number: int, fold: Split) -> dict[str, Floats]:
-        watch, unseen = stage(progress, number, len(folds)), subjects.take(fold.test)
-        early, late = stage(watch, 0, 10), stage(watch, 9, 10)
+        scoring, fitting, predicting = stages(by_fold[number], [1, 8, 1])
+        unseen = subjects.take(fold.test)
         mean = np.full(len(unseen.y), y[fold.train].mean())
         try:
-            scaling, sample = to_sample(subjects.take(fold.train), count, early)
+            scaling, sample = to_sample(subjects.take(fold.train), count, scoring)
         except FlatCurvesError:
             variances = np.full(len(mean), y.var())
             return {"predictions": mean, "variances": variances, "mean": mean, "linear": mean}
-        inputs = scaling.scores(unseen.curves, early), scaling.fixed(unseen.covariates)
-        model = METHODS[method].fit(sample, for_predictions, watch).predictor
-        rival = baseline(sample, family, settings, late)
-        predicted = model(*inputs, late)
+        inputs = scaling.scores(unseen.curves, scoring), scaling.fixed(unseen.covariates)
+        model = METHODS[method].fit(sample, for_predictions, fitting).predictor
+        rival = baseline(sample, family, settings, predicting)
+        predicted = model(*inputs, predicting)
         return {
             "predictions": scaling.y_mean + scaling.y_scale * predicted.mean,
             "variances": scaling.y_scale**2 * (predicted.variance + model.error_variance),
@@ -138,11 +148,11 @@ def validate(
         }
 
     held_out = cross_validate(folds, predict)
-    return HeldOut(**{name: held_out.by_row(name, len(y)) for name in held_out.predictions})
+    return HeldOutCurves(**{name: held_out.by_row(name, len(y)) for name in held_out.predictions})
 
 
 def _scale(values: Floats) -> Floats:
-    """Each column's standard deviation. A constant column gets infinity, and so becomes zeros."""
+    """Return each column's sd. A constant covariate gets infinity, and so becomes zeros."""
     spread = values.std(axis=0)
     constant = spread <= 1e-13 * np.abs(values.mean(axis=0))
     return np.where(constant, np.inf if values.ndim == 2 else 1.0, spread)

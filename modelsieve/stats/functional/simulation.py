@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings
+from modelsieve.stats.functional.additive import FunctionalFit, MethodSettings
 from modelsieve.stats.functional.auto import auto, reference
 from modelsieve.stats.functional.bands import Uncertainty, uncertainty
 from modelsieve.stats.functional.curves import Curves, interpolate, trapezoid_weights
@@ -193,7 +193,7 @@ def compare(
     true = [k - 1 for k in truth.effects if k <= scaling.count]
 
     @cache  # One posterior serves every method.
-    def bayesian(settings: MethodSettings) -> tuple[AdditiveFit, Uncertainty]:
+    def bayesian(settings: MethodSettings) -> tuple[FunctionalFit, Uncertainty]:
         fit = auto(sample, settings, progress)
         assert fit.draws
         return fit, uncertainty(sample, fit.draws, grid, progress)
@@ -221,7 +221,7 @@ def compare(
     }
 
 
-def _aligned(fit: AdditiveFit, signs: Floats) -> Floats:
+def _aligned(fit: FunctionalFit, signs: Floats) -> Floats:
     """Return the centred effects on `ZETA`, mirrored where an eigenfunction has the other sign."""
     values = evaluate(fit.effects, ndtri(ZETA)[:, None] * signs)
     return np.asarray((values - values.mean(axis=0)).T)

@@ -13,12 +13,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from modelsieve.stats.functional.additive import AdditiveFit, MethodSettings, Sample, TuningGrid
+from modelsieve.stats.functional.additive import (
+    FunctionalFit,
+    MethodSettings,
+    ScoreSample,
+    TuningGrid,
+)
 from modelsieve.stats.functional.moments import (
     JITTER,
     BasisMoments,
     FoldMoments,
-    Moments,
+    ScoreMoments,
     fold_moments,
     penalised_fit,
 )
@@ -44,8 +49,8 @@ class _RotatedFold:
     `spread` is the diagonal of each Bₖ′Bₖ/n in that basis, and `bend` that of Ω.
     """
 
-    train: Moments
-    test: Moments
+    train: ScoreMoments
+    test: ScoreMoments
     rotations: Floats
     spread: Floats
     bend: Floats
@@ -76,21 +81,21 @@ class _Tuned:
     converged: bool
 
 
-def ssefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def ssefam(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Fit sparse and smooth effects, by the group lasso with the norm √(β′(B′B/n + λ₂Ω)β)."""
     folds, problems = _prepare(sample, settings, progress)
     tuned = _tune("group lasso", problems, None, settings, _smoothing(settings), progress)
     return _fit(sample, folds, problems[-1], [tuned])
 
 
-def ada_ssefam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def ada_ssefam(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Fit `ssefam` twice, the second time with each penalty divided by its effect's norm."""
     folds, problems = _prepare(sample, settings, progress)
     tuned = _adaptive(problems, settings, _smoothing(settings), progress)
     return _fit(sample, folds, problems[-1], tuned)
 
 
-def cssfam(sample: Sample, settings: MethodSettings, progress: Progress) -> AdditiveFit:
+def cssfam(sample: ScoreSample, settings: MethodSettings, progress: Progress) -> FunctionalFit:
     """Select by the adaptive group lasso, then refit and smooth (Sang, Wang and Cao, 2020)."""
     folds, problems = _prepare(sample, settings, progress)
     selecting, refitting = stages(progress, 2)
@@ -113,14 +118,14 @@ def _smoothing(settings: MethodSettings) -> Floats:
 
 
 def _prepare(
-    sample: Sample, settings: MethodSettings, progress: Progress
+    sample: ScoreSample, settings: MethodSettings, progress: Progress
 ) -> tuple[BasisMoments, list[_RotatedFold]]:
     """Rotate each fold, and last the whole sample, whose `test` is not used."""
     size, free = settings.basis_size, without_constant(settings.basis_size)
     omega = free.T @ roughness(size) @ free
     folds = fold_moments(sample, lambda z: bsplines(ndtr(z), size) @ free, settings, progress)
 
-    def problem(train: Moments, test: Moments) -> _RotatedFold:
+    def problem(train: ScoreMoments, test: ScoreMoments) -> _RotatedFold:
         progress(0, 1)
         # B′B alone is singular when a score takes few values, so whiten by B′B + εΩ.
         blocks = train.blocks
@@ -199,8 +204,8 @@ def _tune(
 
 
 def _fit(
-    sample: Sample, folds: BasisMoments, whole: _RotatedFold, tuned: list[_Tuned]
-) -> AdditiveFit:
+    sample: ScoreSample, folds: BasisMoments, whole: _RotatedFold, tuned: list[_Tuned]
+) -> FunctionalFit:
     coefficients, searches = (
         whole.coefficients(tuned[-1].betas[-1]),
         [each.search for each in tuned],
@@ -208,13 +213,13 @@ def _fit(
     return penalised_fit(sample, folds, coefficients, searches, tuned[-1].converged)
 
 
-def largest_lambda(moments: Moments, metric: Floats) -> float:
+def largest_lambda(moments: ScoreMoments, metric: Floats) -> float:
     """Return the smallest λ at which every group is zero."""
     return 2 * descent.largest_lambda(_quadratic(moments, metric), moments.cross)
 
 
 def group_lasso_path(
-    moments: Moments,
+    moments: ScoreMoments,
     metric: Floats,
     lambdas: Floats,
     progress: Progress,
@@ -225,6 +230,6 @@ def group_lasso_path(
     return descent.quadratic_path(problem, moments.cross, lambdas / 2, limit, progress)
 
 
-def _quadratic(moments: Moments, metric: Floats) -> Quadratic:
+def _quadratic(moments: ScoreMoments, metric: Floats) -> Quadratic:
     starts = np.arange(0, metric.size + 1, metric.shape[1])
     return Quadratic(moments.gram, starts, metric.ravel(), np.zeros(metric.size))
