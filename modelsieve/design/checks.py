@@ -238,10 +238,7 @@ def _check_dependence(design: Design) -> None:
 
 
 def _check_columns(design: Design, limits: Limits, field: str) -> None:
-    usual = {t for t, size in design.plain_sizes().items() if 1 / LARGEST <= size <= LARGEST}
     for i, term in enumerate(design.encoding.terms):
-        if i in usual:
-            continue
         where, sizes = f"{field}[{i}]", []
         for variable in term:
             if variable.numeric:

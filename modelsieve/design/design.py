@@ -204,14 +204,6 @@ class Design:
         """A numeric variable at rising positions. The array may be read-only."""
         return self._matrix.values(variable, rows)
 
-    def plain_sizes(self) -> dict[int, float]:
-        """The largest value in size of the terms that are read as one block."""
-        plain, sizes = self._matrix.plain, list[float]()
-        names, step = list(plain.values()), BLOCK_CELLS // self.n_rows + 1
-        for first in range(0, len(names), step):
-            sizes += np.abs(self.cells.block(names[first : first + step])).max(axis=1).tolist()
-        return dict(zip(plain, sizes, strict=True))
-
     def subset(self, terms: Sequence[int]) -> "Design":
         """The same rows with only the terms at these positions."""
         return replace(self, encoding=self.encoding.subset(terms))
@@ -233,8 +225,7 @@ class Design:
     @property
     def missing(self) -> dict[str, int]:
         """The empty cells of each column that is read, worst first."""
-        names = (name for name in self.columns if name not in self.cells.full_numbers)
-        counts = {name: count for name in names if (count := self.columns[name].null_count())}
+        counts = {name: n for name, column in self.columns.items() if (n := column.null_count())}
         return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
     @property

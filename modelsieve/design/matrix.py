@@ -36,45 +36,14 @@ class Matrix:
 
     def fill(self, out: Floats, rows: slice) -> None:
         """Write a slice of the rows into `out`."""
-        terms, starts, plain = self.encoding.terms, self.encoding.starts, self.plain
-        if plain:
-            out.T[[starts[t] for t in plain]] = self.cells.block(list(plain.values()), rows)
-        for t, column in self._shared.items():
-            out[:, starts[t]] = column[rows]
-        for t in self._made:
-            term, start, stop = terms[t], starts[t], starts[t + 1]
+        starts = self.encoding.starts
+        for term, start, stop in zip(self.encoding.terms, starts, starts[1:], strict=False):
             if any(variable.knots for variable in term):
                 out[:, start:stop] = _products([self._columns(v, rows) for v in term])
             elif len(term) == 1 and term[0].levels is None:
                 out[:, start] = self.values(term[0], rows)
             else:
                 self._fill_cells(out[:, start:stop], term, rows)
-
-    @cached_property
-    def plain(self) -> dict[int, str]:
-        """The terms that a short table gives as one block of numbers, each with its column."""
-        if not self.cells.short:
-            return {}
-        gaps, imputes = self.cells.gaps, self.encoding.imputation is not None
-        return {
-            t: term[0].column
-            for t, term in enumerate(self.encoding.terms)
-            if len(term) == 1 and term[0].plain and not (imputes and len(gaps(term[0].column)))
-        }
-
-    @cached_property
-    def _shared(self) -> dict[int, Floats]:
-        """The terms that are a tall table's own arrays, each with its array."""
-        return {
-            t: self.cells.numbers(term[0].column)
-            for t, term in enumerate(() if self.cells.short else self.encoding.terms)
-            if len(term) == 1 and term[0].plain and self.cells.shares_memory(term[0].column)
-        }
-
-    @cached_property
-    def _made(self) -> list[int]:
-        copied = self.plain.keys() | self._shared.keys()
-        return [t for t in range(len(self.encoding.terms)) if t not in copied]
 
     def columns(self) -> list[Floats]:
         """Return X a column at a time, each the table's own array where that serves."""

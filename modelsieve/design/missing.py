@@ -20,7 +20,7 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
-from modelsieve.tables.cells import Cells, Selection, full_numbers
+from modelsieve.tables.cells import Cells, columns_of
 
 TOLERATED_LOSS = 0.05
 _MOST_INDICATORS = 100
@@ -60,14 +60,13 @@ def blaming_gaps(spec: RegressionSpec, table: pl.DataFrame) -> Iterator[None]:
 def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:
     """The `missing` terms that the spec lacks: one for each pattern of gaps in numeric columns."""
     terms = spec.predictors or []
-    full = full_numbers(table)
     numeric = [
-        name
+        column_of(part)
         for term in terms
         for part in parts(term)
-        if (name := column_of(part)) not in full and not is_factor(part, table.get_column(name))
+        if (column := table.get_column(column_of(part))).has_nulls() and not is_factor(part, column)
     ]
-    columns = Selection(table, [*numeric, *(t.missing for t in terms if isinstance(t, Missing))])
+    columns = columns_of(table, [*numeric, *(t.missing for t in terms if isinstance(t, Missing))])
     cells = Cells(columns, usable_rows(spec, table, complete=False))
 
     def pattern(name: str) -> bytes:

@@ -12,7 +12,7 @@ from modelsieve.options import FamilyName, Link
 from modelsieve.responses.base import Response, refuse, refuse_any
 from modelsieve.responses.registry import NAMES, response_type
 from modelsieve.schemas.terms import Duration, Log, RegressionSpec
-from modelsieve.tables.cells import Cells, Selection
+from modelsieve.tables.cells import Cells, columns_of
 from modelsieve.words import listing, shown
 
 S = TypeVar("S", bound=RegressionSpec)
@@ -26,7 +26,7 @@ def settle_response(spec: S, table: pl.DataFrame) -> S:
     A family that is left `auto` is Gaussian or one for counts, which `recognition` decides later.
     """
     rows = usable_rows(spec, table, complete=spec.missing != "impute")
-    cells = Cells(Selection(table, response_in(spec).columns), rows)
+    cells = Cells(columns_of(table, response_in(spec).columns), rows)
     if spec.family == "auto":
         family = _implied(spec) or ("binomial" if is_yes_or_no(spec, cells) else "auto")
         spec = spec.model_copy(update={"family": family})

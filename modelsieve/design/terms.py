@@ -21,7 +21,6 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
-from modelsieve.tables.cells import full_numbers
 from modelsieve.tables.columns import find_column, require_numeric
 
 
@@ -47,11 +46,7 @@ def _key(term: Term) -> tuple[str, ...]:
 
 
 def resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> list[Term]:
-    plain = full_numbers(table) if 4 * len(terms) > table.width else set()
-    resolved = [
-        term if isinstance(term, str) and term in plain else _resolve(table, term, f"{field}[{i}]")
-        for i, term in enumerate(terms)
-    ]
+    resolved = [_resolve(table, term, f"{field}[{i}]") for i, term in enumerate(terms)]
     seen: set[object] = set()
     for i, term in enumerate(resolved):
         names = {label(term), _key(term)}

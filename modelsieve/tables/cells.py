@@ -1,8 +1,7 @@
 """A table's columns on a design's rows, read as numbers or as levels."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,10 @@ from modelsieve.tables.columns import as_numbers, unnamed
 
 ALL = slice(None)
 MISSING_LEVEL = "(missing)"
-_SHORT, _TALL, _WIDE = 4_096, 200_000, 100
+_MOST_COPIED_ROWS = 4_096
+"""Up to this many rows a column's numbers are kept, since asking polars costs more than a copy."""
+_TALL = 200_000
+"""From this many rows a sample gathers its own columns, so that no later step reads them whole."""
 
 
 class Groups(NamedTuple):
@@ -26,43 +28,6 @@ class Groups(NamedTuple):
     def levels(self) -> list[str]:
         """The level that each code names. The last is that of an empty cell."""
         return [*level_names(self.values), MISSING_LEVEL]
-
-
-class Selection(Mapping[str, pl.Series]):
-    """Some of a table's columns. Each is fetched when it is read, which most of a wide table's
-    never are, since polars answers for them all at once far sooner."""
-
-    def __init__(self, table: pl.DataFrame, names: Iterable[str]) -> None:
-        self._fetched: dict[str, pl.Series | None] = dict.fromkeys(names)
-        self.table = table[list(self._fetched)]
-
-    def __getitem__(self, name: str) -> pl.Series:
-        if (column := self._fetched[name]) is None:
-            column = self._fetched[name] = unnamed(self.table.get_column(name))
-        return column
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._fetched)
-
-    def __len__(self) -> int:
-        return len(self._fetched)
-
-    @cached_property
-    def full_numbers(self) -> set[str]:
-        return full_numbers(self.table)
-
-
-def full_numbers(table: pl.DataFrame) -> set[str]:
-    """The columns of numbers that have no empty cell."""
-    if not table.width:
-        return set()
-    facts = zip(table.columns, table.dtypes, table.null_count().row(0), strict=True)
-    return {name for name, dtype, nulls in facts if not nulls and dtype.is_numeric()}
-
-
-def known_full(columns: Mapping[str, pl.Series]) -> set[str]:
-    """Columns that are known, with no look at each, to hold a number in every row."""
-    return columns.full_numbers if isinstance(columns, Selection) else set()
 
 
 @dataclass(frozen=True)
@@ -87,32 +52,16 @@ class Cells:
         return column if len(self.rows) == len(column) else column.gather(self.rows)
 
     def numbers(self, name: str, at: slice | Ints = ALL) -> Floats:
-        """NaN where a cell is empty. Positions must rise. The array may be read-only."""
-        if name in self._numbers or self.short or self.shares_memory(name):
-            return self._whole(name)[at]
-        return as_numbers(self.columns[name], self.rows[at])
+        """Return a column's numbers at rising positions, with NaN where a cell is empty.
 
-    @property
-    def short(self) -> bool:
-        """Whether a call for each column costs more than its rows do, so that blocks are best."""
-        return len(self.rows) <= _SHORT
-
-    @property
-    def full_numbers(self) -> set[str]:
-        return known_full(self.columns)
-
-    def block(self, names: Sequence[str], at: slice = ALL) -> Floats:
-        """Columns by rows, of a `short` table."""
-        rows = self.rows[at]
-        if len(names) >= _WIDE and len(rows) and self.full_numbers.issuperset(names):
-            assert isinstance(self.columns, Selection)
-            span = self.columns.table[list(names)][rows[0] : rows[-1] + 1].to_numpy().T
-            whole = span.shape[1] == len(rows)
-            return np.asarray(span if whole else span[:, rows - rows[0]], np.float64)
-        columns = [self._whole(name) for name in names]
-        if len(rows) < len(self.rows):
-            columns = [column[at] for column in columns]
-        return np.array(columns).reshape(len(names), len(rows))
+        The array may be read-only.
+        """
+        if name not in self._numbers:
+            if len(self.rows) > _MOST_COPIED_ROWS and not self._shares_memory(name):
+                return as_numbers(self.columns[name], self.rows[at])
+            self._numbers[name] = as_numbers(self.columns[name], self.rows)
+            self._numbers[name].flags.writeable = False
+        return self._numbers[name][at]
 
     def empty(self, name: str) -> Bools:
         if name not in self._empty:
@@ -121,8 +70,7 @@ class Cells:
 
     def gaps(self, name: str) -> Ints:
         """The positions of a column's empty cells."""
-        full = name in self.full_numbers or not self.columns[name].has_nulls()
-        return self.rows[:0] if full else np.flatnonzero(self.empty(name))
+        return np.flatnonzero(self.empty(name)) if self.columns[name].has_nulls() else self.rows[:0]
 
     def groups(self, name: str) -> Groups:
         if name not in self._groups:
@@ -171,17 +119,16 @@ class Cells:
             )
         return groups
 
-    def shares_memory(self, name: str) -> bool:
+    def _shares_memory(self, name: str) -> bool:
         """Whether a column's numbers on these rows are the table's own array."""
         column = self.columns[name]
         whole = len(column) == len(self.rows) and column.n_chunks() == 1
         return whole and column.dtype == pl.Float64 and not column.has_nulls()
 
-    def _whole(self, name: str) -> Floats:
-        if name not in self._numbers:
-            self._numbers[name] = as_numbers(self.columns[name], self.rows)
-            self._numbers[name].flags.writeable = False
-        return self._numbers[name]
+
+def columns_of(table: pl.DataFrame, names: Iterable[str]) -> dict[str, pl.Series]:
+    """Return the named columns of a table, each once and safe to compute on."""
+    return {name: unnamed(table.get_column(name)) for name in names}
 
 
 def empty_cells(column: pl.Series) -> Bools:
