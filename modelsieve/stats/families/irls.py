@@ -77,23 +77,28 @@ def refit_glm(
     return fit_firth(glm, glm.regress(fit.eta, 0 * errors, weights).eta)
 
 
+class _Intercept(NamedTuple):
+    """An _Intercept is a value of it, with the deviance there and Newton's step from there."""
+
+    value: float
+    objective: float
+    step: float
+
+
 def intercept_only(family: Family, y: Floats, weights: Floats, offset: Floats) -> float:
     """Return the intercept of a model with no terms. It is finite even where y never varies."""
     level, counted = family.level(y, weights, offset), weights > 0
     if not family.has_intercept or any(rows[counted].all() for rows in family.at_bounds(y)):
         return level
+    if family.has_mean and offset.min() == offset.max():  # Every row's mean is then that of y.
+        return float(family.linear(weights @ y / weights.sum()) - offset[0])
     targets = family.targets(y, weights)
 
-    class Level(NamedTuple):
-        value: float
-        objective: float
-        step: float
-
-    def at(value: float) -> Level:
+    def at(value: float) -> _Intercept:
         rows = family.evaluate(targets, value + offset)
-        return Level(value, rows.objective, rows.score.sum() / rows.curvature.sum())
+        return _Intercept(value, rows.objective, rows.score.sum() / rows.curvature.sum())
 
-    def propose(here: Level) -> newton.Step[Level] | None:
+    def propose(here: _Intercept) -> newton.Step[_Intercept] | None:
         if abs(here.step) < 1e-6 * (1 + abs(here.value)):
             return None
         return newton.Step(lambda length: at(here.value + length * here.step), here.objective)
