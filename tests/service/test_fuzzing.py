@@ -21,6 +21,11 @@ def test_schemathesis_finds_nothing():
             "[[operations]]\n"
             'exclude-method = "DELETE"\n'
             f'parameters = {{ job_id = "{job_id}", dataset_id = "example-states" }}\n'
+            # This phase gives every spec a Callback-Url, which is refused before the spec is read.
+            # The same specs do reach /v1/jobs/check, and the same headers /v1/batches.
+            "[[operations]]\n"
+            'include-name = "POST /v1/jobs"\n'
+            "phases.coverage.enabled = false\n"
         )
         command = [
             Path(sys.executable).with_name("schemathesis"),
