@@ -11,7 +11,6 @@ from testbed.stack import eventually
 
 WAGE = {"dataset": "example-wage", **WAGE_STUDY}
 QUICK = {"kind": "fit", "dataset": "example-wage", "response": "lwage", "predictors": ["educ"]}
-IN_PARTS = {"kind": "stability", **WAGE, "replicates": 120_000, "train_size": 500}
 
 
 def endless(service, client=None):

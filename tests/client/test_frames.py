@@ -91,7 +91,7 @@ def test_predictions_keep_the_index(sieve, wages, monkeypatch, most_rows):
         predicted = sieve.fit(wages, **FIT).predict(new, confidence=0.9)
 
     expected = smf.ols("lwage ~ educ + IQ", wages).fit().get_prediction(new[1:]).summary_frame(0.1)
-    assert warned[0].filename == __file__
+    assert warned.pop(ModelsieveWarning).filename == __file__
     assert list(predicted.columns) == ["prediction", "lower", "upper"]
     assert predicted.index.equals(new.index) and predicted.iloc[0].isna().all()
     np.testing.assert_allclose(predicted[1:], expected[["mean", "obs_ci_lower", "obs_ci_upper"]])

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from testbed.jobs import IN_PARTS, QUICK, endless, problem, store_of
+from testbed.jobs import QUICK, WAGE, endless, problem, store_of
 from testbed.stack import eventually
 
 
@@ -68,7 +68,7 @@ def test_each_crosses_its_fields(embedded):
 
 
 def test_a_job_in_a_batch_is_the_job_that_it_would_be_alone(service):
-    in_parts = {**IN_PARTS, "replicates": 20_000}
+    in_parts = {"kind": "stability", **WAGE, "replicates": 20_000, "train_size": 500}
     batch = run(service, {"jobs": [QUICK, {**QUICK, "response": "none"}, in_parts]})
     quick, wrong, long = jobs_of(service, batch)
     assert "no column 'none'" in wrong["error"]["detail"]

@@ -6,8 +6,7 @@ from pytest import approx
 
 from modelsieve.examples import EXAMPLES
 from modelsieve.kinds import registry
-from testbed.jobs import IN_PARTS, QUICK, WAGE, endless, problem, start
-from testbed.stack import eventually
+from testbed.jobs import QUICK, WAGE, endless, problem, record, start
 
 
 def test_the_wage_study(service):
@@ -65,13 +64,14 @@ def test_each_documented_example_gives_one_result_however_it_is_run(embedded, ce
         assert "rows" in celery.client.get(f"{path}/tables/{table}.json").json()
 
 
-def test_a_job_in_parts_reports_progress_and_agrees_across_modes(embedded, celery):
-    seen = []
-    job = celery.client.submit(IN_PARTS)
-    eventually(lambda: seen.append(celery.job(job)) or seen[-1]["status"] == "succeeded")
-    done = [look["progress"]["done"] for look in seen]
-    assert done == sorted(done) and len(set(done)) > 2
-    assert seen[-1]["result"] == embedded.run(IN_PARTS)["result"]
+def test_a_long_job_is_cut_into_parts_and_a_short_one_is_not(service):
+    def tasks(replicates):
+        spec = {"kind": "stability", **WAGE, "replicates": replicates, "train_size": 500}
+        job = service.client.submit(spec, "respond-async")
+        service.http.post(f"/v1/jobs/{job['id']}/cancel")
+        return record(service, job).tasks
+
+    assert len(tasks(80)) == 1 and len(tasks(120_000)) > 2
 
 
 def test_a_table_can_be_cut_to_its_first_rows(embedded):

@@ -114,6 +114,22 @@ def sqlite_is_locked(stack):
     return False
 
 
+def test_a_job_in_parts_reports_progress_and_equals_the_job_run_whole(stack, undisturbed):
+    seen = []
+
+    def has_drawn(count):
+        seen.append(stack.job(job)["progress"]["done"])
+        return seen[-1] == count
+
+    with stack.gate_closed():
+        job = stack.client.submit(HELD_IN_PARTS)
+        seen.append(job["progress"]["done"])
+        eventually(lambda: has_drawn(10))
+    eventually(lambda: has_drawn(80))
+    assert seen == sorted(seen) and seen[0] == 0
+    assert stack.client.wait(job)["result"] == undisturbed
+
+
 def test_kill_a_worker_child(stack, survive):
     stored = survive(stack, lambda job: freeze_mid_task(stack, job).kill())
     assert deaths(stored) >= 1
