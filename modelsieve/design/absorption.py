@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from modelsieve.design.notes import unseen_levels
+from modelsieve.design.encoding import unseen_levels
 from modelsieve.stats.absorption import Factors, FixedEffects
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.tables.cells import MISSING_LEVEL, Cells, Groups, level_names

@@ -10,8 +10,7 @@ import polars as pl
 from modelsieve.design.absorption import Absorbed, informative_rows
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design
-from modelsieve.design.encoding import Encoding, encoding_of
-from modelsieve.design.values import check_values
+from modelsieve.design.encoding import Encoding, check_values, encoding_of
 from modelsieve.errors import InputError
 from modelsieve.responses.base import Response
 from modelsieve.responses.registry import family_of, response_of, response_type

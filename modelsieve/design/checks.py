@@ -20,12 +20,10 @@ from modelsieve.design.defaults import default_predictors, left_out
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design, rows_left
 from modelsieve.design.detection import Found, find_dependence
-from modelsieve.design.encoding import Variable
+from modelsieve.design.encoding import LARGEST, Variable, check_values
 from modelsieve.design.missing import blaming_gaps, indicators, treatment
-from modelsieve.design.recognition import choose_family
-from modelsieve.design.response import check_response, settle_response
+from modelsieve.design.response import check_response, choose_family, settle_response
 from modelsieve.design.terms import find_term_column, resolve_terms
-from modelsieve.design.values import LARGEST, check_values
 from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import (

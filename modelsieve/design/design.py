@@ -9,9 +9,8 @@ import polars as pl
 
 from modelsieve.design.absorption import Absorbed
 from modelsieve.design.dependence import Dependence, cluster_codes, is_panel
-from modelsieve.design.encoding import Encoding, Variable
+from modelsieve.design.encoding import Encoding, Variable, unseen_levels
 from modelsieve.design.matrix import Matrix
-from modelsieve.design.notes import columns_left_out, emptiest, unseen_levels
 from modelsieve.responses.base import Response
 from modelsieve.responses.registry import response_of
 from modelsieve.stats.families.family import Family
@@ -19,6 +18,7 @@ from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS, ArrayFill, CodedFill, Data
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, CodedColumns, SplitMatrix
 from modelsieve.tables.cells import ALL, Cells
+from modelsieve.words import listing, shown
 
 
 @dataclass(frozen=True)
@@ -290,7 +290,11 @@ def unseen_warnings(design: Design) -> list[str]:
 
 
 def left_out_warning(design: Design) -> list[str]:
-    return columns_left_out(design.left_out)
+    grouped: dict[str, list[str]] = {}
+    for name, reason in design.left_out.items():
+        grouped.setdefault(reason, []).append(shown(name))
+    clauses = [f"{listing(names)} ({reason})" for reason, names in grouped.items()]
+    return [f"Left out of the default predictors: {'; '.join(clauses)}."] if clauses else []
 
 
 def rows_left(design: Design) -> str:
@@ -303,3 +307,9 @@ def rows_left(design: Design) -> str:
     if absorbed and (fitted := absorbed.n_singletons + absorbed.n_separated) > most:
         cause = f"the absorbed effects alone fit {fitted:,}"
     return f"{design.n_rows:,} of {total:,} rows can be used ({cause})"
+
+
+def emptiest(gaps: Mapping[str, int]) -> str:
+    """As "'age' misses 810, 'sex' misses 3", for the worst few."""
+    worst = sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name])
+    return ", ".join(f"{name!r} misses {gaps[name]:,}" for name in worst[:3])

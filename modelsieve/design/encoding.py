@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.imputation import Feature, Imputation
-from modelsieve.design.transform import Transform
+from modelsieve.errors import InputError
 from modelsieve.schemas.terms import (
     Factor,
     Log,
@@ -31,10 +31,14 @@ from modelsieve.schemas.terms import (
 )
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.splines import quantile_knots
-from modelsieve.tables.cells import MISSING_LEVEL, Cells
+from modelsieve.tables.cells import MISSING_LEVEL, Cells, empty_cells
+from modelsieve.tables.columns import as_numbers, require_numeric, unnamed
+from modelsieve.words import quoted, shown
 
 _VERSION = 2
 _STORED_FIELDS = ("column", "log", "degree", "levels", "skip", "date", "knots", "indicator")
+LARGEST = 1e60
+"""Beyond this size, and below its inverse, weighted sums of squares could leave a float's range."""
 
 
 class Variable(NamedTuple):
@@ -88,7 +92,7 @@ _PLAIN = Variable("")[1:]
 
 
 @dataclass(frozen=True)
-class Encoding(Transform):
+class Encoding:
     """Each term's label and the variables that it multiplies. X has no column of ones.
 
     `shares` has the share of the training rows at each level of each factor.
@@ -328,3 +332,40 @@ def _lower_terms(
         powers = [variable._replace(degree=d + 1) for d in range(variable.degree)]
         products |= {known | {power} for known in products for power in powers} & among
     return products - {frozenset(term)}
+
+
+def check_values(column: pl.Series, variable: Variable, rows: Ints, field: str) -> float:
+    """Refuse text, and values with no logarithm or too large to square. Return the largest size."""
+    if column.has_nulls():
+        rows = rows[~empty_cells(unnamed(column))[rows]]
+    if not len(rows):
+        return 0.0
+    if not variable.date:
+        require_numeric(column, field)
+    elif not column.dtype.is_temporal():
+        raise InputError(f"{field}: column {column.name!r} needs dates, such as 2024-01-31.")
+    values = as_numbers(column, rows)
+    low, high = float(values.min()), float(values.max())
+
+    def refuse(at: np.intp, problem: str) -> InputError:
+        cell = f"column {variable.column!r} holds {values[at]:g} in row {rows[at] + 1}"
+        return InputError(f"{field}: {cell}, {problem}")
+
+    if variable.log:
+        if low <= 0:
+            problem = "which has no logarithm. Use the column as it is, or leave out such rows."
+            raise refuse(np.argmax(values <= 0), problem)
+        return float(np.abs(np.log([low, high])).max())
+    size = max(-low, high)
+    if size > LARGEST ** (1 / variable.degree):
+        problem = f"which makes {variable.names[0]} larger than {LARGEST:g}. Rescale the column."
+        raise refuse(np.argmax(np.abs(values)), problem)
+    return size**variable.degree
+
+
+def unseen_levels(unseen: Mapping[str, list[str]]) -> list[str]:
+    return [
+        f"Column {shown(name)} has the level{'s' * (len(levels) > 1)} {quoted(levels)}, which the "
+        "fit never saw. Those rows are predicted as at an average level."
+        for name, levels in unseen.items()
+    ]

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from modelsieve.design.transform import Transform
 from modelsieve.stats.imputation import (
     JointNormal,
     conditional_moments,
@@ -80,7 +79,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Imputation(Transform):
+class Imputation:
     """Each numeric column is in one block. A wide table has several, of neighbouring columns."""
 
     blocks: tuple[Block, ...]

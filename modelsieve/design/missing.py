@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design.building import usable_rows, valued_inputs
+from modelsieve.design.design import emptiest
 from modelsieve.design.encoding import is_factor
-from modelsieve.design.notes import emptiest
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import (
     MAX_TERMS,

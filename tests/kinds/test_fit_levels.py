@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from modelsieve.design import build_design, matrix
-from modelsieve.kinds.fit.prediction import predict
+from modelsieve.kinds.fit.model.prediction import predict
 from modelsieve.schemas.base import PredictOptions
 from modelsieve.stats.linear.least_squares import reduce, solve
 from tests.support.analysis import checked, influence_of, result, run

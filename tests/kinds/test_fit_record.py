@@ -10,8 +10,8 @@ import statsmodels.api as sm
 from pytest import approx
 
 from modelsieve.kinds.base import Model
-from modelsieve.kinds.fit.prediction import predict_with
-from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.model.prediction import predict_with
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.schemas.base import PredictOptions
 from tests.support.analysis import run
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fit.wording import PER_DAY
+from modelsieve.kinds.fit.reporting.wording import PER_DAY
 from modelsieve.kinds.fpca.presentation import (
     PROBABILITY,
     component_table,

@@ -1,9 +1,9 @@
 """The `fit` kind. Other kinds fit their chosen model with `outcome.fit_design`."""
 
 from modelsieve.kinds.base import Kind
-from modelsieve.kinds.fit.prediction import predict
+from modelsieve.kinds.fit.model.prediction import predict
 from modelsieve.kinds.fit.preparation import prepare
-from modelsieve.kinds.fit.report import report
+from modelsieve.kinds.fit.reporting.report import report
 from modelsieve.schemas.fit import Fit, FitSpec
 
 KIND = Kind(

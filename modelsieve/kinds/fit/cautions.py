@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from modelsieve.design import Design, left_out_warning
-from modelsieve.kinds.fit.estimation import Estimate
-from modelsieve.kinds.fit.findings import failures, misfit, other_errors
+from modelsieve.kinds.fit.estimating.estimation import Estimate
+from modelsieve.kinds.fit.reporting.findings import failures, misfit, other_errors
 from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.responses.base import FittedRows
 from modelsieve.schemas.fit import Fit

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from modelsieve.kinds.fit.wording import response_in_fit
+from modelsieve.kinds.fit.reporting.wording import response_in_fit
 from modelsieve.schemas.fit import Fit
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.linear import diagnostics

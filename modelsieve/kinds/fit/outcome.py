@@ -6,10 +6,15 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Outcome
-from modelsieve.kinds.fit import checks
 from modelsieve.kinds.fit.cautions import cautions, separating_terms
-from modelsieve.kinds.fit.coefficients import coefficients, term_tests
-from modelsieve.kinds.fit.covariance import (
+from modelsieve.kinds.fit.estimating import checks
+from modelsieve.kinds.fit.estimating.coefficients import (
+    coefficients,
+    overall_test,
+    scores,
+    term_tests,
+)
+from modelsieve.kinds.fit.estimating.covariance import (
     default_errors,
     described,
     errors_for,
@@ -17,13 +22,17 @@ from modelsieve.kinds.fit.covariance import (
     known_dependence,
     named_dependence,
 )
-from modelsieve.kinds.fit.estimation import Estimate, columns_triangle, estimate, null_deviance
-from modelsieve.kinds.fit.held_out import held_out
+from modelsieve.kinds.fit.estimating.estimation import (
+    Estimate,
+    columns_triangle,
+    estimate,
+    null_deviance,
+)
+from modelsieve.kinds.fit.estimating.held_out import held_out
+from modelsieve.kinds.fit.estimating.meanings import Meanings
 from modelsieve.kinds.fit.influence import RESIDUALS, stored_rows
-from modelsieve.kinds.fit.meanings import Meanings
-from modelsieve.kinds.fit.recording import record_of
+from modelsieve.kinds.fit.model.recording import record_of
 from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
-from modelsieve.kinds.fit.scores import overall_test, scores
 from modelsieve.options import StandardErrors
 from modelsieve.schemas.fit import Absorption, Coefficient, Fit, RobustCheck
 from modelsieve.stats.kernel import Floats, Progress, no_progress

@@ -1,7 +1,7 @@
 """The `prune` kind. A forecast's drivers use `outcome.prune_design`."""
 
 from modelsieve.kinds.base import Kind
-from modelsieve.kinds.fit.prediction import predict
+from modelsieve.kinds.fit.model.prediction import predict
 from modelsieve.kinds.prune.preparation import prepare
 from modelsieve.kinds.prune.report import report
 from modelsieve.schemas.prune import PruneSpec, Pruning

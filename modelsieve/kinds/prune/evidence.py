@@ -6,10 +6,9 @@ import numpy as np
 from scipy import special
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.adjustment import adjusted
-from modelsieve.kinds.fit.coefficients import joint_tests
-from modelsieve.kinds.fit.covariance import classical
-from modelsieve.kinds.fit.estimation import estimate
+from modelsieve.kinds.fit.estimating.coefficients import adjusted, joint_tests
+from modelsieve.kinds.fit.estimating.covariance import classical
+from modelsieve.kinds.fit.estimating.estimation import estimate
 from modelsieve.kinds.select.evidence import weigh_design
 from modelsieve.schemas.evidence import Alternatives, TermEvidence
 from modelsieve.schemas.fit import Fit

@@ -9,18 +9,24 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design import Design
-from modelsieve.design.values import LARGEST
+from modelsieve.design.encoding import LARGEST
 from modelsieve.kinds.base import Outcome
-from modelsieve.kinds.fit.covariance import default_errors
-from modelsieve.kinds.fit.estimation import swept, unswept
+from modelsieve.kinds.fit.estimating.covariance import default_errors
+from modelsieve.kinds.fit.estimating.estimation import swept, unswept
 from modelsieve.kinds.fit.influence import measures
 from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
-from modelsieve.kinds.prune.equation import equation
 from modelsieve.kinds.prune.evidence import weighed
 from modelsieve.kinds.prune.refits import Refitter, absorbed_df, needs_refits
 from modelsieve.schemas.fit import ErrorOptions, Fit
-from modelsieve.schemas.prune import EvidenceOptions, PruneOptions, Pruning, Removal, Step
+from modelsieve.schemas.prune import (
+    EvidenceOptions,
+    PruneOptions,
+    Pruning,
+    Removal,
+    Standardized,
+    Step,
+)
 from modelsieve.schemas.terms import Log, Missing, ResponseTerm, Term, column_of, label, parts
 from modelsieve.stats.kernel import Ints, Progress, no_progress
 from modelsieve.stats.linear.prune import Pruned, Rules, needs_log, prune
@@ -244,3 +250,25 @@ def _warnings(options: PruneOptions, pruned: Pruned) -> list[str]:
     if options.max_cook and not len(pruned.removed) and (cook > options.max_cook).any():
         found.append("No row was removed, since `max_cook` would leave too little to fit.")
     return found
+
+
+def equation(screened: Design, fit: Fit) -> list[Standardized]:
+    """Numbers are standardised over the `screened` rows. Levels and splines stay as they are."""
+    terms = dict(zip(screened.labels, screened.encoding.terms, strict=True))
+    lines, at_means = [], 0.0
+    for coefficient in fit.coefficients:
+        if coefficient.term is None:
+            continue
+        term, estimate = terms[coefficient.term], coefficient.estimate or 0.0
+        mean, sd = 0.0, 1.0
+        if all(variable.numeric and not variable.knots for variable in term):
+            values = math.prod(screened.values(variable) for variable in term)
+            mean = float(np.mean(values))
+            centred = values - mean
+            sd = math.sqrt(np.dot(centred, centred) / (screened.n_rows - 1))
+        at_means += estimate * mean
+        lines.append(Standardized(name=coefficient.name, estimate=estimate * sd, mean=mean, sd=sd))
+    if fit.absorbed is not None:
+        return lines
+    intercept = (fit.coefficients[0].estimate or 0.0) + at_means
+    return [Standardized(name="intercept", estimate=intercept, mean=0, sd=1), *lines]

@@ -10,11 +10,11 @@ from modelsieve.design import Design, check_regression, regression_design, rows_
 from modelsieve.design.response import check_response
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Outcome, Prepared
-from modelsieve.kinds.fit.cost import design_cost
 from modelsieve.kinds.fit.preparation import (
     check_errors,
     check_label,
     check_width,
+    design_cost,
 )
 from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.kinds.prune.outcome import prune_design

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.coefficients import joint_tests
-from modelsieve.kinds.fit.covariance import classical, infer
-from modelsieve.kinds.fit.estimation import Estimate, estimate, swept, unswept
+from modelsieve.kinds.fit.estimating.coefficients import joint_tests
+from modelsieve.kinds.fit.estimating.covariance import classical, infer
+from modelsieve.kinds.fit.estimating.estimation import Estimate, estimate, swept, unswept
 from modelsieve.options import StandardErrors
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.least_squares import Triangle, reduce

@@ -6,10 +6,10 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fit.figures import fit_charts, influence_charts
-from modelsieve.kinds.fit.findings import fit_answer, fit_opening
-from modelsieve.kinds.fit.tables import fit_tables, influence_of_rows
-from modelsieve.kinds.fit.wording import response_in_fit
+from modelsieve.kinds.fit.reporting.figures import fit_charts, influence_charts
+from modelsieve.kinds.fit.reporting.findings import fit_answer, fit_opening
+from modelsieve.kinds.fit.reporting.tables import fit_tables, influence_of_rows
+from modelsieve.kinds.fit.reporting.wording import response_in_fit
 from modelsieve.kinds.select.findings import evidence_sentences
 from modelsieve.kinds.select.term_evidence import evidence_chart, evidence_table
 from modelsieve.reports import frames

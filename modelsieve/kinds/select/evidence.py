@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Cost
-from modelsieve.kinds.fit.adjustment import adjusted
+from modelsieve.kinds.fit.estimating.coefficients import adjusted
 from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import SearchData, sparse_model

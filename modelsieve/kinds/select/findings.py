@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from modelsieve import words
 from modelsieve.design.building import named
-from modelsieve.kinds.fit.findings import NOTABLE_LOSS, fit_answer, fit_opening
-from modelsieve.kinds.fit.wording import response_in_fit
+from modelsieve.kinds.fit.reporting.findings import NOTABLE_LOSS, fit_answer, fit_opening
+from modelsieve.kinds.fit.reporting.wording import response_in_fit
 from modelsieve.kinds.select.frequencies import in_words
 from modelsieve.kinds.select.predictor import Contenders
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM

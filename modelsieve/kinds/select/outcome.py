@@ -4,9 +4,9 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Outcome
-from modelsieve.kinds.fit.adjustment import adjusted
+from modelsieve.kinds.fit.estimating.coefficients import adjusted
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.outcome import fit_design
-from modelsieve.kinds.fit.record import LinearModel
 from modelsieve.kinds.select.cautions import cautions
 from modelsieve.kinds.select.evidence import describe_averaging, with_intervals
 from modelsieve.kinds.select.models import best_by_size, describe_search

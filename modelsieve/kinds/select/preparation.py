@@ -7,8 +7,7 @@ import polars as pl
 from modelsieve.design import rows_left
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Prepared
-from modelsieve.kinds.fit.cost import design_cost
-from modelsieve.kinds.fit.preparation import check_errors
+from modelsieve.kinds.fit.preparation import check_errors, design_cost
 from modelsieve.kinds.select.checks import check_candidates, check_exhaustible, check_search
 from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.outcome import run

@@ -6,8 +6,8 @@ import polars as pl
 
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
-from modelsieve.kinds.fit.prediction import predict_with
-from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.model.prediction import predict_with
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.schemas.base import Number, Predictions, PredictOptions
 from modelsieve.words import listing
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.calibration import calibrated, noise_variances
-from modelsieve.kinds.fit.covariance import default_errors, infer
-from modelsieve.kinds.fit.estimation import estimate
-from modelsieve.kinds.fit.record import LinearModel
-from modelsieve.kinds.fit.recording import record_of
+from modelsieve.kinds.fit.estimating.covariance import default_errors, infer
+from modelsieve.kinds.fit.estimating.estimation import estimate
+from modelsieve.kinds.fit.model.calibration import calibrated, noise_variances
+from modelsieve.kinds.fit.model.record import LinearModel
+from modelsieve.kinds.fit.model.recording import record_of
 from modelsieve.kinds.select.study import SearchData, whole
 from modelsieve.stats.averaging.evidence import Evidence
 from modelsieve.stats.kernel import Progress

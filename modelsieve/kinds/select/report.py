@@ -6,8 +6,8 @@ import polars as pl
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fit.figures import fit_charts
-from modelsieve.kinds.fit.tables import dates_note, fit_tables
+from modelsieve.kinds.fit.reporting.figures import fit_charts
+from modelsieve.kinds.fit.reporting.tables import dates_note, fit_tables
 from modelsieve.kinds.select.figures import figures, held_out_errors
 from modelsieve.kinds.select.findings import answer, constraints, winners
 from modelsieve.kinds.select.frequencies import formula

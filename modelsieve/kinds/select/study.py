@@ -9,7 +9,7 @@ import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.design.dependence import cluster_codes, shares_periods
-from modelsieve.kinds.fit.estimation import Estimate, estimate, swept, unswept
+from modelsieve.kinds.fit.estimating.estimation import Estimate, estimate, swept, unswept
 from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter, least_squares_fitter
 from modelsieve.stats.fitters.gaussian.compression import is_compressible
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelsieve import words
 from modelsieve.design.building import named
-from modelsieve.kinds.fit.findings import NOTABLE_LOSS
+from modelsieve.kinds.fit.reporting.findings import NOTABLE_LOSS
 from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
 from modelsieve.responses.base import Response

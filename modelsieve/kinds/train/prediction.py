@@ -6,8 +6,8 @@ import polars as pl
 from modelsieve.design import Design
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
-from modelsieve.kinds.fit.prediction import Evaluation, predict_with
-from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.model.prediction import Evaluation, predict_with
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.train.record import TrainedModel
 from modelsieve.schemas.base import Predictions, PredictOptions
 from modelsieve.stats.linear.matrix import SplitMatrix

@@ -6,7 +6,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from modelsieve.kinds.base import Arrays, Model
-from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.stats.additive.model import AdditiveModel
 from modelsieve.stats.kernel import Floats
 

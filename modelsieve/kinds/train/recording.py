@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelsieve.kinds.fit.calibration import calibrated
-from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.model.calibration import calibrated
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.train.choice import Choice
 from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.kinds.train.record import TrainedModel

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 import polars as pl
 
 from modelsieve import words
-from modelsieve.kinds.fit.findings import differs_under_other_errors, errors_name
 from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
-from modelsieve.kinds.fit.wording import MANY_LEVELS, PER_DAY, response_in_fit
+from modelsieve.kinds.fit.reporting.findings import differs_under_other_errors, errors_name
+from modelsieve.kinds.fit.reporting.wording import MANY_LEVELS, PER_DAY, response_in_fit
 from modelsieve.reports import frames, vocabulary
 from modelsieve.reports.base import Column, Table, View
 from modelsieve.schemas.fit import Coefficient, Fit, Test

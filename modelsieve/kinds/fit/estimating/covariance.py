@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve import design as designs
 from modelsieve.design import Design
-from modelsieve.kinds.fit.estimation import Estimate
+from modelsieve.kinds.fit.estimating.estimation import Estimate
 from modelsieve.options import StandardErrors
 from modelsieve.schemas.fit import Dependence
 from modelsieve.stats.inference.clusters import FEW_CLUSTERS, cluster_meat, two_way_meat

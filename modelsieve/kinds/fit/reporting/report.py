@@ -2,10 +2,10 @@
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.fit.figures import fit_charts
-from modelsieve.kinds.fit.findings import fit_answer, fit_opening
-from modelsieve.kinds.fit.tables import fit_tables
-from modelsieve.kinds.fit.wording import response_in_fit
+from modelsieve.kinds.fit.reporting.figures import fit_charts
+from modelsieve.kinds.fit.reporting.findings import fit_answer, fit_opening
+from modelsieve.kinds.fit.reporting.tables import fit_tables
+from modelsieve.kinds.fit.reporting.wording import response_in_fit
 from modelsieve.reports.base import Report
 from modelsieve.schemas.fit import Fit, FitSpec
 

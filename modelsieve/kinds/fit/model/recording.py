@@ -3,8 +3,8 @@
 import numpy as np
 
 from modelsieve.design.absorption import StoredEffects
-from modelsieve.kinds.fit.estimation import Estimate
-from modelsieve.kinds.fit.record import Domain, LinearModel
+from modelsieve.kinds.fit.estimating.estimation import Estimate
+from modelsieve.kinds.fit.model.record import Domain, LinearModel
 from modelsieve.stats.absorption import Swept
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.linear.diagnostics import Residuals

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats, Ints
 

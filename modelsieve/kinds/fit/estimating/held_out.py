@@ -8,8 +8,8 @@ import polars as pl
 from scipy import special
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.covariance import known_dependence
-from modelsieve.kinds.fit.estimation import Estimate, unswept
+from modelsieve.kinds.fit.estimating.covariance import known_dependence
+from modelsieve.kinds.fit.estimating.estimation import Estimate, unswept
 from modelsieve.schemas.fit import HeldOut, Test
 from modelsieve.stats.families.discrimination import Calibration, Ranking
 from modelsieve.stats.families.irls import refit_glm

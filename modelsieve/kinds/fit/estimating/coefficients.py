@@ -1,16 +1,20 @@
 """A fit's coefficients and its tests of whole terms, as a caller reads them."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from modelsieve.kinds.fit.estimation import Estimate
-from modelsieve.kinds.fit.meanings import Meanings
-from modelsieve.schemas.fit import Coefficient, Robust, TermTest
+from modelsieve.kinds.fit.estimating.estimation import Estimate
+from modelsieve.kinds.fit.estimating.meanings import Meanings
+from modelsieve.schemas.fit import Coefficient, Fit, Robust, Scores, TermTest, Test, Unadjusted
 from modelsieve.stats.inference.student import f_p, margins, two_sided_p
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import Triangle
+from modelsieve.stats.search.criteria import information_penalty
 
 
 def coefficients(
@@ -106,3 +110,60 @@ def _root_total_weight(fitted: Estimate, columns: Triangle) -> float:
 
 def _lines(fields: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(fields, line, strict=True)) for line in zip(*fields.values(), strict=True)]
+
+
+def scores(fitted: Estimate, rows: Residuals) -> Scores:
+    design, family = fitted.design, fitted.family
+    n = round(family.sample_size(design.y))
+    k, weights = fitted.rank + family.extra_parameters, design.prior_weights
+    deviance = 0.0 if fitted.perfect else fitted.deviance
+    loss = -2 * family.log_likelihood_at(deviance, design.y, weights, design.trials)
+    return Scores(
+        aic=loss + float(information_penalty("aic", n, k)),
+        aicc=loss + float(information_penalty("aicc", n, k)),
+        bic=loss + float(information_penalty("bic", n, k)),
+        loo=_leave_one_out(fitted, rows),
+    )
+
+
+def overall_test(fitted: Estimate, inference: Inference, null_deviance: float) -> Test | None:
+    """Test all terms by the deviance that they explain, or by Wald's F where that would fail."""
+    solution = fitted.solution
+    slopes = np.arange(solution.rank) >= solution.intercept
+    count = int(slopes.sum())
+    if not count:
+        return None
+    if fitted.glm is None:
+        null_deviance = solution.tss
+    by_deviance = fitted.glm is None or fitted.design.absorbed is None
+    if inference.meat is None and by_deviance and inference.dispersion > 0:
+        f, df = max(null_deviance - fitted.deviance, 0) / count / inference.dispersion, inference.df
+    else:
+        f, df = inference.joint(slopes)
+    return Test(statistic=f, p=float(f_p(f, count, df)), df=count) if f >= 0 else None
+
+
+def _leave_one_out(fitted: Estimate, rows: Residuals) -> float:
+    """Score each row at its η moved by −h/(1 − h) times its working residual: one Newton step."""
+    if (rows.leverage == 1).any():
+        return math.nan
+    if fitted.glm is None:
+        errors = rows.weighted / (1 - rows.leverage)
+        return float(errors @ errors)
+    eta = fitted.glm.eta - rows.raw * rows.leverage / (1 - rows.leverage)
+    return fitted.family.deviance(fitted.design.y, eta, fitted.design.prior_weights)
+
+
+def adjusted(fit: Fit, intervals: Mapping[str, tuple[float | None, float | None]]) -> Fit:
+    """With these intervals, by coefficient, and no p-values. The textbook ones go to `unadjusted`.
+
+    A coefficient with no interval among them gets none.
+    """
+
+    def moved(coefficient: Coefficient) -> Coefficient:
+        textbook = Unadjusted(p=coefficient.p, lower=coefficient.lower, upper=coefficient.upper)
+        lower, upper = intervals.get(coefficient.name, (None, None))
+        changes = {"p": None, "lower": lower, "upper": upper, "unadjusted": textbook}
+        return coefficient.model_copy(update=changes)
+
+    return fit.model_copy(update={"coefficients": [moved(c) for c in fit.coefficients]})

@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 
 from modelsieve.design import Design, Variable
-from modelsieve.kinds.fit.covariance import known_dependence
-from modelsieve.kinds.fit.estimation import Estimate
+from modelsieve.kinds.fit.estimating.covariance import known_dependence
+from modelsieve.kinds.fit.estimating.estimation import Estimate
 from modelsieve.kinds.fit.rows import RowNames
 from modelsieve.schemas.fit import Curvature, Diagnostics, HeldOut, Outlier, Test
 from modelsieve.stats.kernel import Floats, Ints

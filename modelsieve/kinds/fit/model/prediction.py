@@ -10,8 +10,8 @@ import polars as pl
 from modelsieve.design import Design, apply_encoding, unseen_warnings
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
-from modelsieve.kinds.fit.calibration import interval_width
-from modelsieve.kinds.fit.record import LinearModel
+from modelsieve.kinds.fit.model.calibration import interval_width
+from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.rows import BY_NUMBER
 from modelsieve.kinds.predictions import lacking, placed, unlogged
 from modelsieve.responses.base import Coefficients

@@ -12,7 +12,7 @@ import polars as pl
 from scipy import special
 
 from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
-from modelsieve.kinds.fit.wording import response_in_fit
+from modelsieve.kinds.fit.reporting.wording import response_in_fit
 from modelsieve.reports import accuracy, charts
 from modelsieve.reports.base import Chart
 from modelsieve.schemas.fit import Fit

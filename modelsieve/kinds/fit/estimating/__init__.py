@@ -1,0 +1,1 @@
+"""This package fits a design, and measures its errors, tests and diagnostics."""

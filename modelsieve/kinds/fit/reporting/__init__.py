@@ -1,0 +1,1 @@
+"""This package puts a finished fit into sentences, tables and charts."""
