@@ -156,3 +156,11 @@ def test_evidence_keeps_its_rates_for_logistic_and_count_designs():
     assert all(np.mean(own.found) > 1.5 for own in tallies)
     noise = [tally(FAMILIES[name], 20) for name in ("logistic, noise", "Poisson, noise")]
     assert np.mean([own.false_discoveries for own in noise]) <= 0.05
+
+
+def test_a_model_with_no_intercept_counts_none():
+    random = np.random.default_rng(0)
+    x, z = random.normal(size=(2, 80))
+    table = {"x": x, "z": z, "t": random.exponential(np.exp(-x)), "s": random.random(80) < 0.8}
+    spec = {"kind": "select", "response": {"duration": "t", "status": "s"}, "search": "nested"}
+    assert [model["n_coefficients"] for model in result(spec, table)["models"]] == [0, 1, 2]
