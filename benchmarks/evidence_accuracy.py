@@ -43,7 +43,10 @@ def load(source):
 
 
 def divisions(table, by, count):
-    """Masks of the training rows. In time, each is tested on the next tenth of the periods."""
+    """Yield masks of the training and test rows.
+
+    In time, the next tenth of the periods is tested.
+    """
     for k in range(count):
         if by == "time":
             place, cut = np.arange(table.height) / table.height, 0.6 + 0.3 * k / max(count - 1, 1)

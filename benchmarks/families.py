@@ -25,7 +25,7 @@ def logistic_table(n, p=50):
 
 
 def absorbed_table(n, p=10):
-    """Workers who mostly stay with one firm, as in matched wage records."""
+    """Generate workers who mostly stay with one firm, as in matched wage records."""
     rng = np.random.default_rng(0)
     workers, firms = n // 10, n // 1_000
     worker = rng.integers(workers, size=n)
@@ -39,7 +39,7 @@ def absorbed_table(n, p=10):
 
 
 def race(service, spec, peer, repeats=3):
-    """The two times and their ratio, once the peer's slopes prove to be ours."""
+    """Return the two times and their ratio, after checking that the peer's slopes are ours."""
     found = {}
     ours = seconds(lambda: found.update(job=service.run(spec)), repeats)
     theirs = seconds(lambda: found.update(slopes=peer()), repeats)

@@ -29,7 +29,7 @@ def generated(units, periods, predictors):
 
 
 def in_statsmodels(table, spec):
-    """The four methods that have a published form, from every origin. Ours adds four more."""
+    """Run the four methods that have a published form, from every origin. Ours adds four more."""
     frame = pd.DataFrame(table.to_dict(as_series=False))
     columns = [spec[field] for field in ("unit", "period", "response", "predictors")]
     origins = sorted(set(frame[spec["period"]]))[2:]

@@ -17,7 +17,7 @@ METHODS = ("auto", "regression", "common_residual", "last_value", "drift")
 
 
 def measure(panels, horizon, origins):
-    """Per series: its name, each method's APE, auto's two ratios and auto's coverage."""
+    """Give for each series its name, each method's APE, auto's two ratios and auto's coverage."""
     for panel in panels:
         table = panel.load()
         if table is None:

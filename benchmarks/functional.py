@@ -44,7 +44,7 @@ def labels(y, binary=False, index=0):
 
 
 def problem(curves, y, new, binary=False):
-    """What the peer is given: the rows in the service's order, and its folds and grids."""
+    """Give the peer's input: the rows in the service's order, and its folds and grids."""
     order = np.lexsort((curves[:, 0], curves[:, -1], y))
     y, free = y[order], without_constant(8)
     outer = labels(y, binary, index=1)
@@ -108,13 +108,12 @@ def peer(service):
 
 
 def measured(service, spec):
-    """One run's time, its added memory, and its estimate over its time."""
+    """Return one run's time and added memory, as a table's cell."""
     with peak_memory(service) as peak:
         started = time.perf_counter()
-        job = service.run(spec)
+        service.run(spec)
         taken = time.perf_counter() - started
-    ratio = job["estimated_seconds"] / taken
-    return f"{duration(taken)}, {peak.bytes / 2**20:,.0f} MiB, {ratio:.1f}"
+    return f"{duration(taken)}, {peak.bytes / 2**20:,.0f} MiB"
 
 
 def jobs(service, n):
@@ -139,7 +138,7 @@ def methods(service):
     columns = [{name: measured(service, spec) for name, spec in jobs(service, n)} for n in SIZES]
     rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
     header = ["job", *(f"{n:,} curves" for n in SIZES)]
-    show("Time, added memory, and the estimate over the time", header, rows)
+    show("Time and added memory", header, rows)
 
 
 def growth(service):
@@ -151,7 +150,7 @@ def growth(service):
         fpca = {"kind": "fpca", "dataset": fam["dataset"], "curves": fam["curves"]}
         rows.append([f"{count:,} × {points:,}", measured(service, fpca), measured(service, fam)])
     header = ["curves × points", "fpca", "fam"]
-    show("Long curves: time, added memory, and the estimate over the time", header, rows)
+    show("Long curves: time and added memory", header, rows)
 
 
 def main():

@@ -95,7 +95,7 @@ def paper(service, replicates):
 
 
 def narrowed(_service, replicates):
-    """In process, since a simulation takes no grids."""
+    """Run the comparison in this process, since a `simulate` job takes no grids."""
     methods = {
         "fam": MethodSettings(bandwidths=(0.05,)),
         "csefam": MethodSettings(16, smoothing=(3e-3,)),

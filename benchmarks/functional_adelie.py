@@ -28,7 +28,7 @@ OPTIONS = {
 
 
 def spline_map(curves):
-    """Learns the components, and returns what turns any curves into splines of their scores."""
+    """Learn the components, and return what turns any curves into splines of their scores."""
     steps, mean = np.diff(GIVEN["grid"]) / 2, curves.mean(axis=0)
     root = np.sqrt(np.r_[steps, 0] + np.r_[0, steps])
     values, vectors = np.linalg.eigh(np.cov(curves * root, rowvar=False))
@@ -38,7 +38,7 @@ def spline_map(curves):
 
 
 class Training:
-    """Centred rows, with their cross-products."""
+    """A Training holds centred rows, with their cross-products."""
 
     def __init__(self, x, y):
         self.means, self.y = x.mean(axis=0), y
@@ -59,7 +59,7 @@ class Training:
         return np.linalg.norm(pull, axis=1).max() * GIVEN["shares"]
 
     def path(self, solver, smoothing, lambdas):
-        """Each λ's intercept and coefficients."""
+        """Return each λ's intercept and coefficients."""
         whiten = self.whitener(smoothing)
         intercepts, state = solver(self, whiten, lambdas)
         betas = state.betas @ whiten.T
@@ -79,7 +79,7 @@ def from_rows(rows, whiten, lambdas):
 
 
 def losses(x, y, intercepts, betas):
-    """Each λ's total on held-out rows."""
+    """Return each λ's total loss on held-out rows."""
     linear = intercepts[:, None] + betas @ x.T
     if GIVEN["binary"]:
         return np.sum(np.logaddexp(0, linear) - y * linear, axis=1)
@@ -88,7 +88,7 @@ def losses(x, y, intercepts, betas):
 
 
 def tuned(solver, curves, y, labels):
-    """The model at the best point of the grid, as a function of new curves."""
+    """Return the model at the best point of the grid, as a function of new curves."""
     to_splines = spline_map(curves)
     x, best = to_splines(curves), (np.inf,)
     whole, tests = Training(x, y), [labels == fold for fold in range(labels.max() + 1)]

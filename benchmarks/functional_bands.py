@@ -88,7 +88,7 @@ def sample_of(design, rng):
 
 
 def replicate(design, seed, rng):
-    """Each method's coverage, and a line for each true effect under `auto`."""
+    """Return each method's coverage, and a line for each true effect under `auto`."""
     (scaling, sample), truth = sample_of(design, rng), design.truth
     fit = auto(sample, MethodSettings(METHODS["auto"].basis_size, seed=seed), no_progress)
     spread = uncertainty(sample, fit.draws, ndtri(ZETA), no_progress)

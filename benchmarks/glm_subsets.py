@@ -33,7 +33,7 @@ LEAST_SECONDS = 0.3
 
 
 def generate(family, p, seed):
-    """Columns with correlation ρ^|i − j|, a fifth of which matter."""
+    """Generate columns with correlation ρ^|i − j|, a fifth of which matter."""
     random = np.random.default_rng([seed, p])
     x = random.standard_normal((p, ROWS))
     for j in range(1, p):
@@ -45,7 +45,7 @@ def generate(family, p, seed):
 
 
 def by_branchglm(table, family, criterion, limit):
-    """Its seconds and terms. There are no terms at the limit."""
+    """Return BranchGLM's seconds and terms. There are no terms if it reached the limit."""
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         table.write_csv(file.name)
         command = ["Rscript", SCRIPT, family, criterion, file.name]

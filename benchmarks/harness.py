@@ -21,7 +21,10 @@ __all__ = ["Stack", "duration", "peak_memory", "seconds", "show", "show_row"]
 
 
 def seconds(work, repeats=7, budget=5, warm=True):
-    """The median time of `work`, after an untimed call if `warm`. Slow work is repeated less."""
+    """Return the median time of `work`, after an untimed call if `warm`.
+
+    Slow work is repeated less.
+    """
     times, started = [], time.perf_counter()
     if warm:
         work()
@@ -34,7 +37,7 @@ def seconds(work, repeats=7, budget=5, warm=True):
 
 @contextmanager
 def peak_memory(service):
-    """Afterwards `.bytes` is the most that any of the service's processes grew meanwhile."""
+    """Watch memory. Afterwards `.bytes` is the most that any of the service's processes grew."""
     start = {process: process.memory_info().rss for process in service.processes()}
     at_birth = start[service.fork_server()]
     peak, over = SimpleNamespace(bytes=0), threading.Event()

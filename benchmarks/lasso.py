@@ -23,7 +23,7 @@ PATIENCE = 15
 
 
 def draw(n, p, family):
-    """Autoregressive columns with ρ = 0.5, of which ten matter."""
+    """Draw autoregressive columns with ρ = 0.5, of which ten matter."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=(p, n))
     for j in range(1, p):

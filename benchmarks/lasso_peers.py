@@ -18,7 +18,7 @@ def adelie(x, y, family):
 
 
 def skglm(x, y, family):
-    """Warm starts along glmnet's penalties, in each fold."""
+    """Tune skglm's lasso with warm starts along glmnet's penalties, in each fold."""
     import skglm
 
     estimator = skglm.Lasso if family == "gaussian" else skglm.SparseLogisticRegression

@@ -24,7 +24,7 @@ CRITERIA = ("eaicc", "ebic")
 
 
 def replicate(n, p, real, effect, seed):
-    """For each criterion: the real terms chosen, the others, and the error."""
+    """Yield for each criterion the number of real terms chosen, that of others, and the error."""
     random = np.random.default_rng([seed, n, p, real])
     x, beta = random.standard_normal((n, p)), effect * (np.arange(p) < real)
     y = x @ beta + random.standard_normal(n)

@@ -26,7 +26,7 @@ class Panel:
         return [*self.responses.split(), *self.others.split()]
 
     def load(self) -> pl.DataFrame | None:
-        """None for a file of the reference data, where that folder is not set."""
+        """Return the table, or None if it is in the reference data and that folder is not set."""
         package, _, name = self.source.rpartition("/")
         if not package:
             folder = os.environ.get("MODELSIEVE_REFERENCE_DATA")

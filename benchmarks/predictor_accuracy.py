@@ -70,7 +70,7 @@ def stretches(series):
 
 
 def measure(trials, arima_cycle=None):
-    """Two coverages in percent, then mean absolute errors over that without predictors."""
+    """Return two coverages in percent, then mean absolute errors over that without predictors."""
     errors, held = [], []
     for table, actual in trials:
         spec = {"kind": "forecast", "period": "period", "response": "y", "horizon": len(actual)}

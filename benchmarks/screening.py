@@ -24,7 +24,7 @@ SIZES = ((32, 19), (100, 40), (400, 60), (2000, 200))
 
 
 def generated(indicators, rows):
-    """Random walks in groups; the first column is the reference."""
+    """Generate random walks in groups. The first column is the reference."""
     random = np.random.default_rng(0)
     groups = random.normal(0.3, 1, (rows, int(indicators**0.5))).cumsum(axis=0)
     own = random.normal(0, 0.5, (rows, indicators + 1)).cumsum(axis=0)

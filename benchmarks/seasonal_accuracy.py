@@ -22,14 +22,14 @@ MOST_ALONE = 30
 
 
 def our_forecasts(y, cycle, horizon):
-    """Each method's, and auto's bounds, as (steps, units)."""
+    """Return each method's forecasts, and auto's bounds, as (steps, units)."""
     spec = {"kind": "forecast", "unit": "unit", "period": "period", "response": "y"}
     table = run({**spec, "horizon": horizon}, as_table(y, cycle)).tables["forecasts"]
     return {c: table[c].to_numpy().reshape(-1, horizon).T for c in (*OURS, "lower", "upper")}
 
 
 def measure(panel, folder, alone):
-    """Each method's MASE over AutoETS's, and whether each of auto's intervals held."""
+    """Return each method's MASE over AutoETS's, and whether each of auto's intervals held."""
     cycle, horizon, errors, held = panel.cycle, panel.horizon, [], []
     for y, actual in panel.splits():
         made = {m: peer_forecasts(y, cycle, horizon, m, folder)["value"] for m in PEERS}

@@ -25,7 +25,7 @@ class SeasonalPanel:
     origins: int = 1
 
     def splits(self):
-        """The past and what followed, of the units that have all of it and two cycles before."""
+        """Yield the past and what followed, for units that have all of it and two cycles before."""
         y = self.load()
         for back in range(1, self.origins + 1):
             end = len(y) - back * self.horizon
@@ -51,7 +51,7 @@ def public_data(source):
 
 
 def long(source, unit, period, response, last=None):
-    """Periods sort as they first appear in the longest unit."""
+    """Load a long table as (periods, units). Periods keep the order of the longest unit."""
     frame = public_data(source)
     order = max((rows[period] for _, rows in frame.groupby(unit)), key=len)
     wide = frame.pivot(index=period, columns=unit, values=response).reindex(order)
@@ -69,7 +69,7 @@ def stations_by_week():
 
 
 def flights_by_day():
-    """Departures from New York to each of the 40 busiest destinations."""
+    """Count the daily departures from New York to each of the 40 busiest destinations."""
     frame = public_data("nycflights13/flights").dropna(subset="dep_time")
     counts = frame.groupby(["month", "day", "dest"]).size().unstack(fill_value=0)
     return counts[counts.sum().nlargest(40).index].to_numpy(float)

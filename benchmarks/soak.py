@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 300
 
 @dataclass
 class Visit:
-    """One caller's plan, and then what it was told."""
+    """A Visit holds one caller's plan, and then what it was told."""
 
     key: str
     spec: dict
@@ -48,7 +48,7 @@ def mixed_specs():
 
 
 def insist(service, method, path, **options):
-    """As a careful program would: ask again until the service itself has answered."""
+    """Ask again until the service itself has answered, as a careful program would."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
         with suppress(httpx.TransportError):
@@ -93,7 +93,7 @@ def make(service, visit):
 
 
 def audit(service, visit):
-    """The faults that a caller would find at the very end."""
+    """Return the faults that a caller would find at the very end."""
     faults = Counter(doubled=len(visit.accepted) > 1)
     kept = {f"/v1/jobs/{id}": not visit.deletes_job for id in visit.accepted}
     if visit.dataset:

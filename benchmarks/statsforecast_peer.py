@@ -17,7 +17,10 @@ import numpy as np
 
 
 def peer_forecasts(y, cycle, horizon, model, folder=None):
-    """`value`, `lower` and `upper` as (steps, units), and `seconds`. A `folder` keeps them."""
+    """Return `value`, `lower` and `upper` as (steps, units), and `seconds`.
+
+    `folder` caches them.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         key = hashlib.sha256(y.tobytes()).hexdigest()[:16]
         answer = Path(folder or scratch, f"{model}-{cycle}-{horizon}-{key}.npz")
@@ -31,7 +34,7 @@ def peer_forecasts(y, cycle, horizon, model, folder=None):
 
 
 def _forecast(series, cycle, horizon, model, answer):
-    """One series at a time on one core. statsforecast takes no gaps, so they are interpolated."""
+    """Forecast one series at a time. statsforecast takes no gaps, so they are interpolated."""
     from statsforecast import models
 
     warnings.simplefilter("ignore")

@@ -39,7 +39,7 @@ SPARSE = [
 
 
 def generate(n, p, rho, ratio, seed, real=None):
-    """Columns with correlation ρ^|i − j|, of which so many are `real`, or else a fifth."""
+    """Generate columns with correlation ρ^|i − j|. `real` of them matter, or by default a fifth."""
     real = real or p // 5
     random = np.random.default_rng([seed, p, round(100 * rho), round(100 * ratio)])
     x = random.standard_normal((p, n))
@@ -56,7 +56,7 @@ def r_has(package):
 
 
 def in_r(peer, criterion, path, limit):
-    """The peer's seconds and terms, or None at the limit."""
+    """Return the peer's seconds and terms, or None at the limit."""
     command = ["Rscript", SCRIPT, peer, criterion, path]
     try:
         done = subprocess.run(command, capture_output=True, check=True, timeout=limit + R_START)
@@ -98,7 +98,7 @@ def sparse(service, seed, limit=60):
 
 
 def compare(service, table, criterion, peers, limit):
-    """Each contender's seconds and terms, or None where it did not finish."""
+    """Return each contender's seconds and terms, or None where it did not finish."""
     spec = spec_for(service, table, criterion, limit)
     best, found = service.run(spec)["result"]["best"][criterion], {"ours": None}
     if best["exact"]:

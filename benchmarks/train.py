@@ -28,7 +28,7 @@ def as_polars(frame):
 
 
 def spec_of(table, **more):
-    """The peers are told the family too. Every row gets a prediction, as it does from them."""
+    """Return the job's spec. As for the peers, the family is given and every row is predicted."""
     return {"kind": "train", "response": "y", "family": table.family, "missing": "impute", **more}
 
 

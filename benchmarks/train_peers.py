@@ -16,7 +16,7 @@ PEERS = ("ebm", "mgcv", "boosting", "lasso")
 
 
 def peer(name, table, seed, run=True):
-    """{"loss", "seconds"} of one fit, in CPU seconds. None where it fails, or is not yet run."""
+    """Return one fit's `loss` and CPU `seconds`, or None where it fails or is not yet run."""
     file = CACHE / f"{name}-{table.name}-{seed}.json"
     if run and not file.exists():
         train, test = table.split(seed)

@@ -17,7 +17,10 @@ MOST_TEST_ROWS = 5000
 
 @dataclass(frozen=True)
 class Table:
-    """`without` restate the response or name the rows. At most `rows` rows are trained on."""
+    """A public table. Columns in `without` restate the response or name the rows, and are dropped.
+
+    At most `rows` rows are trained on.
+    """
 
     source: str
     response: str
@@ -30,7 +33,7 @@ class Table:
         return self.source.partition("/")[2]
 
     def split(self, seed):
-        """Training and test rows, with the response as `y` and the predictors as x0, x1, ..."""
+        """Return training and test rows, with the response as `y` and predictors x0, x1, ..."""
         frame = self._read().drop(columns=["rownames", *self.without.split()], errors="ignore")
         frame = frame.dropna(subset=self.response)
         y = frame.pop(self.response)
@@ -43,7 +46,7 @@ class Table:
         return frame[:cut][varying], frame[cut : cut + MOST_TEST_ROWS][varying]
 
     def loss(self, y, predicted):
-        """The mean deviance."""
+        """Return the mean deviance."""
         y, mean = np.asarray(y), np.asarray(predicted, float)
         if self.family == "gaussian":
             return float(np.mean((y - mean) ** 2))

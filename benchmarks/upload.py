@@ -25,7 +25,7 @@ ROWS_A_MEGABYTE = 9_900
 
 
 def table_of(rows, regions=("north", "south", "east", "west")):
-    """An id, a label, a count and nine measurements: about 100 bytes a row as CSV."""
+    """Generate an id, a label, a count and nine measurements: about 100 bytes a row as CSV."""
     random = np.random.default_rng(0)
     return pl.DataFrame(
         {
@@ -38,7 +38,7 @@ def table_of(rows, regions=("north", "south", "east", "west")):
 
 
 def as_exported(table):
-    """With four columns as a database writes them."""
+    """Return the table with four columns as a database writes them."""
     return table.with_columns(
         x1=pl.from_epoch(1_600_000_000 + 97 * pl.col("id")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
         x2=pl.col("count").cast(pl.String).str.zfill(5),
@@ -48,7 +48,7 @@ def as_exported(table):
 
 
 def cases(megabytes):
-    """The name, shape and bytes of each file, and its peer as a function of a stream."""
+    """Yield the name, shape and bytes of each file, and its peer as a function of a stream."""
     large = table_of(megabytes * ROWS_A_MEGABYTE)
     yield "clean CSV", large.shape, large.write_csv().encode(), pd.read_csv
     yield (
@@ -118,7 +118,7 @@ def upload(service, content):
 
 
 def upload_seconds(service, content, then):
-    """Each dataset is deleted, untimed, so that its memory is used again as the peer's is."""
+    """Time an upload. Each dataset is deleted, untimed, so memory is reused as the peer's is."""
     times = []
     for _ in range(6):
         started = time.perf_counter()

@@ -17,7 +17,7 @@ SHAPES = {
 
 
 def trial(family, n, paired, seed, shapes=SHAPES):
-    """Each shape's coverage, the bands' mean half-width, η's error, and the pairs found."""
+    """Return each shape's coverage, the bands' mean half-width, η's error, and the pairs found."""
     rng = np.random.default_rng([n, seed])
     x = rng.uniform(-1.5, 1.5, (n, 8)) + rng.uniform(-0.7, 0.7, (n, 1))
     effects = [shape(x[:, j], rng.uniform(-0.7, 0.7)) for j, shape in enumerate(shapes.values())]

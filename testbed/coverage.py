@@ -21,7 +21,7 @@ def frame(x, y, **more):
 
 
 def clustered(rng, count, family="gaussian"):
-    """Clusters of 3 to 40 rows, which share half of each column's variance and of the errors'."""
+    """Draw clusters of 3 to 40 rows, which share half the variance of columns and errors."""
     ids = np.repeat(np.arange(count), rng.integers(3, 41, count))
     values = (rng.normal(size=(len(ids), 5)) + rng.normal(size=(count, 5))[ids]) / np.sqrt(2)
     x, errors = values[:, :4], values[:, 4]
@@ -32,7 +32,7 @@ def clustered(rng, count, family="gaussian"):
 
 
 def two_way(rng, firms, years, share):
-    """Each firm has a third of the columns' and the errors' variance, and each year `share`."""
+    """Draw a panel in which firms have a third of each variance, and years have `share`."""
     firm, year = np.divmod(np.arange(firms * years), years)
     values = rng.normal(size=(len(firm), 5)) * np.sqrt(2 / 3 - share)
     values += rng.normal(size=(firms, 5))[firm] * np.sqrt(1 / 3)
@@ -48,7 +48,7 @@ def serial(rng, n, rho):
 
 
 def gappy(rng, share, family="gaussian", at_random=False):
-    """Cells go missing by chance, or `at_random` given the last column."""
+    """Draw a table whose cells go missing by chance, or `at_random` given the last column."""
     x = (rng.normal(size=(500, 4)) + rng.normal(size=(500, 1))) / np.sqrt(2)
     eta = x @ SLOPES
     y = eta + rng.normal(size=500) / 2 if family == "gaussian" else rng.random(500) < expit(eta)
@@ -70,7 +70,7 @@ def independent(rng, family, n=200):
 
 
 def bent(rng, bend, n=300):
-    """Skewed columns, and heavy-tailed errors whose variance grows with one of them."""
+    """Draw skewed columns, and heavy-tailed errors whose variance grows with one of them."""
     x = np.exp(rng.normal(size=(n, 4)) / 2)
     errors = rng.standard_t(3, n) * x[:, 1]
     return frame(x, x @ SLOPES + bend * (x[:, 0] - 1) ** 2 + errors), {"standard_errors": "hc3"}
@@ -101,7 +101,7 @@ DESIGNS = {
 
 
 def rates(design, replicates):
-    """The slopes' coverage, and the shares of fits that allege curvature and a wrong family."""
+    """Return the slopes' coverage, and how often curvature and a wrong family are alleged."""
     covered, curved, misfit = [], [], []
     for seed in range(replicates):
         table, fields = design(np.random.default_rng(seed))

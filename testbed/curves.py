@@ -15,7 +15,7 @@ def model_1(**changes):
 
 
 def small_truth(**changes):
-    """Five components on 41 points, of which the first and the third matter."""
+    """Return a truth of five components on 41 points, of which the first and third matter."""
     usual = {"sigma": 0.2, "noise_variance": 0.01, "points": 41}
     effects, eigenvalues = {1: SHAPES["a"], 3: SHAPES["b"]}, 16 * 0.35 ** np.arange(5)
     return Truth(**{"effects": effects, "eigenvalues": eigenvalues, **usual, **changes})
@@ -29,7 +29,7 @@ def sample_of(truth, n, seed, count=5, covariates=None):
 
 
 def classes(truth, n, seed):
-    """Curves, 0 or 1 with the truth's signal as log odds, and the probabilities."""
+    """Draw curves, classes whose log odds are the truth's signal, and the probabilities."""
     rng = np.random.default_rng(seed)
     curves, log_odds = truth.draw_signal(n, rng)
     return curves, rng.binomial(1, expit(log_odds)), expit(log_odds)
@@ -52,7 +52,7 @@ LONG = {"id": "who", "t": "when", "value": "x"}
 
 
 def long_table(grid, curves, y=None):
-    """A row per reading that is not NaN. Curve i is called `c<i>`."""
+    """Return a row per reading that is not NaN. Curve i is called `c<i>`."""
     curve, slot = np.nonzero(~np.isnan(curves))
     columns = {"who": [f"c{i}" for i in curve], "when": grid[slot], "x": curves[curve, slot]}
     return pl.DataFrame(columns if y is None else {**columns, "y": y[curve]})

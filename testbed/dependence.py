@@ -28,7 +28,7 @@ def columns(prefix, matrix):
 def subjects(
     rng, count=30, size=20, p=5, constant=0, sd=1.0, name="subject", text=False, family="normal"
 ):
-    """Shuffled rows, with `constant` columns of noise that are fixed within each subject."""
+    """Draw shuffled rows, with `constant` columns of noise that are fixed within each subject."""
     who = np.repeat(np.arange(count), size)
     x = rng.normal(size=(len(who), p))
     y = response(rng, x[:, 0] + sd * rng.normal(size=count)[who], family)
@@ -39,7 +39,7 @@ def subjects(
 
 
 def ratings(rng, count=40, items=30):
-    """Every subject rates every item, of which x1 is a trait that does not matter."""
+    """Draw every subject's rating of every item. x1 is an item's trait that does not matter."""
     who, what = np.divmod(np.arange(count * items), items)
     x = rng.normal(size=len(who))
     y = x + rng.normal(size=count)[who] + rng.normal(0, 0.5, items)[what] + rng.normal(size=len(x))
@@ -64,7 +64,7 @@ def series(rng, n=120, p=5, rho=0.6, trend=0.0, form="year", family="normal"):
 
 
 def panel(rng, units=30, periods=12, rho=0.6, shocks=0.0, name="firm", text=False):
-    """x1 lasts within a unit, and x3 is the same for all the units in a period."""
+    """Draw a panel. x1 lasts within a unit, and x3 is the same for all the units in a period."""
     x = rng.normal(size=(4, units, periods))
     x[1], x[3] = lfilter([1], [1, -0.8], x[1]), lfilter([1], [1, -0.8], x[3, 0])
     errors = lfilter([1], [1, -rho], rng.normal(size=(units, periods)))
@@ -81,14 +81,14 @@ def panel(rng, units=30, periods=12, rho=0.6, shocks=0.0, name="firm", text=Fals
 
 
 def waves(rng, n=3000, years=15, shocks=0.3):
-    """New people each year, and a national figure that is the same for them all."""
+    """Draw new people each year, and a national figure that is the same for them all."""
     year, x = rng.integers(years, size=n), rng.normal(size=n)
     y = x + shocks * rng.normal(size=years)[year] + rng.normal(size=n)
     return pl.DataFrame({"year": year + 2000, "x0": x, "x1": rng.normal(size=years)[year], "y": y})
 
 
 def independent(rng, n=400, p=5, family="normal"):
-    """Many columns that look like ids or periods, and factors and amounts that truly matter."""
+    """Draw independent rows, with columns that look like ids or periods and others that matter."""
     x = rng.normal(size=(n, p))
     region, job, age = rng.integers(0, 6, n), rng.integers(0, 24, n), rng.integers(18, 66, n)
     effects = rng.normal(size=6)[region] + rng.normal(size=24)[job] + ((age - 40) / 20) ** 2
@@ -106,7 +106,7 @@ def independent(rng, n=400, p=5, family="normal"):
 
 
 def explained(rng):
-    """Subjects differ, but only by two columns that the model has."""
+    """Draw subjects who differ, but only by two columns that the model has."""
     table = subjects(rng, constant=10, sd=0)
     return table.with_columns(y=pl.col("y") + pl.col("z0") - pl.col("z1"))
 

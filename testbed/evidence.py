@@ -28,7 +28,7 @@ class Design:
     base_rate: float = 0.3
 
     def draw(self, seed):
-        """The table, the spec's options, and each coefficient's true value by name."""
+        """Return the table, the spec's options, and each coefficient's true value by name."""
         random, n = np.random.default_rng([seed, self.n, self.p]), self.n
         x = self._columns(random)
         beta, places = np.zeros(self.p), random.permutation(self.p)[: len(self.z)]
@@ -55,7 +55,7 @@ class Design:
         return pl.DataFrame(table, nan_to_null=True), options, truth
 
     def _dependent(self, random, columns, shared):
-        """Unit variances, of which the share `shared` belongs to the cluster."""
+        """Draw columns of unit variance, of which the share `shared` belongs to the cluster."""
         own = random.standard_normal((self.n, columns))
         if phi := self.persistence:
             own[1:] *= np.sqrt(1 - phi**2)
@@ -134,7 +134,7 @@ FAMILIES = {
 
 @dataclass
 class Tally:
-    """Intervals are those of the terms that BIC chose."""
+    """A Tally counts what `select` got right. Intervals are those of the terms that BIC chose."""
 
     covered: list = field(default_factory=list)
     textbook_covered: list = field(default_factory=list)
@@ -149,7 +149,7 @@ class Tally:
 
     @property
     def false_discoveries(self):
-        """Under pure noise, the share of runs that establish anything."""
+        """The false discovery rate: under noise, the share of runs that establish anything."""
         return np.mean(self.false_shares)
 
 

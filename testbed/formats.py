@@ -11,7 +11,7 @@ import xlsxwriter
 
 
 def xlsx(edit=None, **sheets):
-    """A workbook with these lists of rows. `edit` is then called with the last sheet."""
+    """Return a workbook with these lists of rows. `edit` is then called with the last sheet."""
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"default_date_format": "yyyy-mm-dd"}) as workbook:
         for name, rows in sheets.items():

@@ -63,7 +63,7 @@ class Client:
         return self.request("GET", path, **options)
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """Sits out an outage of the service's storage. A read also sits out its restart."""
+        """Send a request, and sit out an outage of storage. A read also sits out a restart."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             patient = time.monotonic() < deadline

@@ -28,7 +28,7 @@ def draw(rng, n, p, correlation, share, selective):
 
 
 def measure(n, p, *pattern, replicates):
-    """Coverage of the true effects, of their neighbours' zeros, and of new incomplete rows."""
+    """Return the coverage of true effects, of their neighbours' zeros, and of incomplete rows."""
     rng, covered, predicted = np.random.default_rng(0), [], []
     asked = RegressionSpec(kind="fit", dataset="", response="y", missing="impute")
     for _ in range(replicates):

@@ -14,7 +14,7 @@ QUICK = {"kind": "fit", "dataset": "example-wage", "response": "lwage", "predict
 
 
 def endless(service, client=None):
-    """A spec that runs until it is stopped: an exact search among 150 columns of noise."""
+    """Return a spec that runs until it is stopped: an exact search among 150 columns of noise."""
     noise = pl.DataFrame(np.random.default_rng(0).normal(size=(400, 151)))
     dataset = (client or service.client).upload(noise.write_csv().encode())
     return {
@@ -45,7 +45,7 @@ def record(service, job):
 
 
 def busy_processes(service, job):
-    """The processes that hold a task of this job, once there is one."""
+    """Return the processes that hold a task of this job, once there is one."""
 
     def holders():
         running = [task for task in record(service, job).tasks if task.state == "running"]
@@ -63,13 +63,13 @@ def is_gone(process):
 
 
 def jobs_ended(service):
-    """How many endings were ever recorded."""
+    """Return how many endings were ever recorded."""
     tallies = store_of(service).records.tallies()
     return sum(count for name, count in tallies.items() if name.startswith("ended/"))
 
 
 def problem(response, status):
-    """The detail of an answer that must be this problem."""
+    """Assert that the answer is a problem of this status, and return its detail."""
     assert response.status_code == status, response.text
     assert response.headers["content-type"] == "application/problem+json"
     assert response.json()["status"] == status

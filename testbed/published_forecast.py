@@ -7,7 +7,7 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 
 def published_forecast(frame, unit, period, response, predictors, origin):
-    """A balanced panel's forecasts from `origin`, a column a method; and the terms kept."""
+    """Return a balanced panel's forecasts from `origin`, a column a method; and the terms kept."""
     first, second, third = (frame[frame[period] == origin - k].set_index(unit) for k in (2, 1, 0))
 
     def wide(values):

@@ -9,7 +9,7 @@ HORIZON = 6
 
 
 def as_table(y, cycle):
-    """In long form, with dates that have this cycle."""
+    """Return (periods, units) as a long table, with dates that have this cycle."""
     step = {4: "3mo", 12: "1mo", 52: "1w", 7: "1d"}[cycle]
     start = date(1960, 1, 1)
     dates = pl.date_range(start, start + timedelta(100 * len(y)), step, eager=True)
@@ -18,7 +18,7 @@ def as_table(y, cycle):
 
 
 def sales(seed=0, months=72, units=1, effect=1.0, lag=0, cycle=12):
-    """The table, whose last rows have no response, and what they would have held."""
+    """Return the table, whose last rows have no response, and what they would have held."""
     random, shape = np.random.default_rng(seed), (months + HORIZON, units)
     t = np.arange(shape[0])[:, None]
     price = 10 + random.normal(0, 0.2, shape).cumsum(axis=0) + random.normal(0, 0.7, shape)

@@ -40,7 +40,7 @@ def free_port():
 
 
 def eventually(condition, seconds=120):
-    """The first true value of `condition`."""
+    """Wait until `condition` returns a true value, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
@@ -70,7 +70,7 @@ def children_running(parents, program):
 
 
 class Stack:
-    """Keyword arguments are settings: `Stack("celery", api_keys="a,b")`."""
+    """A Stack runs a service. Keywords are its settings: `Stack("celery", api_keys="a,b")`."""
 
     def __init__(self, mode="embedded", workers=2, environment=(), **settings):
         self.mode, self.n_workers = mode, workers
@@ -111,7 +111,7 @@ class Stack:
         self.wait_for_workers(self.n_workers)
 
     def kill(self):
-        """`kill -9` of the whole service, Redis included."""
+        """Kill the whole service as `kill -9` does, Redis included."""
         for process in self._started:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -137,7 +137,7 @@ class Stack:
         return self.spawn([sys.executable, "-m", "modelsieve", *arguments], **settings)
 
     def start_redis(self, *options):
-        """As the compose file runs it. Later options override earlier ones."""
+        """Start Redis as the compose file does. Later options override earlier ones."""
         usual = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
         address = ["--bind", "127.0.0.1", "--port", self.redis_port, "--logfile", "redis.log"]
         self.redis = self.spawn(["redis-server", *address, *usual, *options])
@@ -164,7 +164,7 @@ class Stack:
         eventually(lambda: self.http.get("/readyz").json().get("workers") == count, 900)
 
     def worker_processes(self):
-        """The processes that run jobs."""
+        """Return the processes that run jobs."""
         parents = self.workers if self.mode == "celery" else [self.api]
         program = "spawn_main" if self.mode == "celery" else "local_worker"
         return children_running([parent for parent in parents if parent.poll() is None], program)
@@ -176,19 +176,19 @@ class Stack:
         return children_running([self.fork_server()], "fork_server")
 
     def processes(self):
-        """All that run modelsieve's code, the API first."""
+        """Return all the processes that run modelsieve's code, the API first."""
         serving = [psutil.Process(self.api.pid), self.fork_server(), *self.request_processes()]
         return serving + self.worker_processes()
 
     def upload(self, table, name="table.csv", **options):
-        """The id of an uploaded file's bytes, or of a polars or pandas frame."""
+        """Upload a file's bytes, or a polars or pandas frame, and return the dataset's id."""
         if not isinstance(table, bytes):
             is_polars = hasattr(table, "write_csv")
             table = (table.write_csv() if is_polars else table.to_csv(index=False)).encode()
         return self.client.upload(table, name, **options)["id"]
 
     def run(self, spec, queued=False):
-        """The job, which must succeed."""
+        """Run a job, assert that it succeeds, and return it."""
         prefer = "respond-async, wait=600" if queued else "wait=600"
         job = self.client.wait(
             self.client.request("POST", "/v1/jobs", json=spec, headers={"Prefer": prefer}).json()

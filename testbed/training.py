@@ -9,7 +9,7 @@ from modelsieve.stats.training import Training
 
 
 def training_of(x, y, family="gaussian", widths=None, factors=(), weights=None, offset=None):
-    """`x` is rows by columns, and `factors` the positions of the terms that are."""
+    """Return a Training. `x` is rows by columns, and `factors` lists the terms that are factors."""
     n, widths = len(y), widths or [1] * x.shape[1]
     return Training(
         x=SplitMatrix(np.asfortranarray(x, float)),

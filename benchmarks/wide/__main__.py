@@ -32,7 +32,7 @@ HEADER += ["added MiB", "fastest peer", "its time", "speed-up"]
 
 @dataclass
 class Measured:
-    """Seconds, or None where that does not apply."""
+    """One case's measurements. Times are in seconds, or None where they do not apply."""
 
     name: str
     size: str

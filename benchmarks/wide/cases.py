@@ -18,7 +18,10 @@ UNRELATED = {"cluster": False, "time": False}
 
 @dataclass(frozen=True)
 class Case:
-    """The name's first word is the kind. `table` and a simulation's `design` take the scale."""
+    """A job and its peers. The name's first word is the kind.
+
+    `table`, and a simulation's `design`, are functions of the scale.
+    """
 
     name: str
     table: Callable | None
@@ -166,6 +169,6 @@ def simulations():
 
 
 def cases(*beginnings):
-    """All of them, or those whose names begin so."""
+    """Return the cases whose names begin with any of these, or all of them."""
     groups = (fits, selections, trainings, forecasts, indices, functional, simulations)
     return [case for group in groups for case in group() if case.name.startswith(beginnings or "")]

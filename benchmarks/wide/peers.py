@@ -62,7 +62,7 @@ def sklearn_imputed(frame):
 
 
 def statsmodels_prune(frame, family):
-    """VIFs from one correlation matrix, and a fit for each t step. No influence, no evidence."""
+    """Prune by VIFs from one correlation matrix and a fit for each t step, with no evidence."""
     x, y = _matrix(frame), frame[RESPONSES[family]].to_numpy()
     correlation, kept = np.corrcoef(x, rowvar=False), list(range(x.shape[1]))
     while (vif := np.linalg.inv(correlation[np.ix_(kept, kept)]).diagonal()).max() > 10:
@@ -89,12 +89,12 @@ def pyfixest_absorbed(frame, factors):
 
 
 def pyfixest_levels(frame):
-    """The levels' effects, though not their standard errors."""
+    """Fit the levels' effects, though not their standard errors."""
     return pyfixest_absorbed(frame, "town").fixef()
 
 
 def abess_subset(frame, family="gaussian"):
-    """A heuristic: it proves nothing."""
+    """Choose a subset with abess, a heuristic that proves nothing."""
     import abess
 
     models = {
@@ -130,13 +130,13 @@ def _series(frame):
 
 
 def statsmodels_ets(frame):
-    """One model a series, with no choice among models and no backtest."""
+    """Fit one model a series, with no choice among models and no backtest."""
     for y in _series(frame):
         ETSModel(y, "add", "add", True, "add", 12).fit(disp=False).forecast(12)
 
 
 def statsmodels_theta(frame):
-    """With no backtest."""
+    """Forecast each series by the theta method, with no backtest."""
     for y in _series(frame):
         ThetaModel(y, period=12).fit().prediction_intervals(12)
 

@@ -23,7 +23,7 @@ RESPONSES = {
 
 @cache
 def survey(scale):
-    """Skewed, correlated and binary columns, a factor, and a response of each family."""
+    """Generate skewed, correlated and binary columns, a factor, and a response of each family."""
     random, n = np.random.default_rng(SEED), 1000 * scale
     x = random.normal(size=(n, 16)) + 0.7 * random.normal(size=(n, 1))
     x[:, :4], x[:, 4:7] = np.exp(x[:, :4] / 2), x[:, 4:7] > 0.3
@@ -43,7 +43,7 @@ def survey(scale):
 
 @cache
 def gappy(scale):
-    """The survey with a tenth of the cells of four columns missing."""
+    """Return the survey with a tenth of the cells of four columns missing."""
     table, random = survey(scale), np.random.default_rng(SEED + 1)
     return table.with_columns(
         table[name].set(pl.Series(random.random(table.height) < 0.1), None)
@@ -53,7 +53,7 @@ def gappy(scale):
 
 @cache
 def firms(scale):
-    """The survey as ten years of many firms, in 10, 100 or 1,000 towns."""
+    """Return the survey as ten years of many firms, in 10, 100 or 1,000 towns."""
     table, random = survey(scale), np.random.default_rng(SEED + 2)
     firm, year = np.divmod(np.arange(table.height), 10)
     town = random.integers(10 * scale, size=table.height)
@@ -69,7 +69,7 @@ def firms(scale):
 
 @cache
 def genes(scale):
-    """100 rows of 100 to 10,000 columns in correlated blocks. Five of them matter."""
+    """Generate 100 rows of 100 to 10,000 columns in correlated blocks. Five of them matter."""
     random, p = np.random.default_rng(SEED), 100 * scale
     x = random.normal(size=(100, p)) + 0.6 * np.repeat(random.normal(size=(100, p // 20)), 20, 1)
     y = x[:, :: p // 5].sum(axis=1) + random.normal(size=100)
@@ -83,7 +83,7 @@ def panel(scale):
 
 @cache
 def monthly(scale):
-    """Eight years of 3 to 300 series, each with its own trend and season."""
+    """Generate eight years of 3 to 300 series, each with its own trend and season."""
     random, units = np.random.default_rng(SEED), 3 * scale
     season = np.tile(random.normal(0, 0.1, (12, units)), (8, 1))
     level = random.normal(0.003, 0.015, (96, units)).cumsum(axis=0)
@@ -103,7 +103,7 @@ def curves(scale):
 
 @cache
 def visits(scale):
-    """Curves that are each seen at six random times."""
+    """Generate curves that are each seen at six random times."""
     random, n = np.random.default_rng(SEED), 120 * scale
     t, scores = random.random((n, 6)), random.normal(size=(2, n, 1))
     value = 2 * scores[0] * np.sin(np.pi * t) + scores[1] * np.cos(2 * np.pi * t)

@@ -14,7 +14,7 @@ from benchmarks.harness import seconds
 
 
 def timed(work):
-    """Once if that takes a second, and else the median of a few more runs."""
+    """Time `work` once if that takes a second, and else return the median of a few more runs."""
     started = time.perf_counter()
     work()
     first = time.perf_counter() - started
@@ -22,7 +22,10 @@ def timed(work):
 
 
 def in_python(function, *arguments):
-    """A function of `peers.py`, as (package, its seconds on a table after a small one)."""
+    """Return the package of a function of `peers.py`, and a function that times it.
+
+    That one takes a small table to warm up on, and then the table to time.
+    """
 
     def measure(*tables):
         small, frame = (pd.DataFrame({c.name: c.to_numpy() for c in table}) for table in tables)
@@ -34,7 +37,7 @@ def in_python(function, *arguments):
 
 
 def in_r(function, *arguments):
-    """The same for a function of `peers.R`."""
+    """Do as `in_python` does, for a function of `peers.R`."""
 
     def measure(small, table):
         with tempfile.TemporaryDirectory() as folder:
@@ -52,7 +55,7 @@ def in_r(function, *arguments):
 
 
 def fastest(peers, small, table):
-    """Its seconds and its package."""
+    """Return the seconds and the package of the fastest peer that runs."""
     times = []
     for package, measure in peers:
         try:

@@ -18,7 +18,7 @@ def example(name):
 
 
 def checked(spec, table=None):
-    """The analysis, its spec as stored after `prepare`, and the table."""
+    """Return the analysis, its spec as stored after `prepare`, and the table."""
     table = pl.DataFrame() if table is None else pl.DataFrame(table)
     analysis = registry.kind(registry.name_of(spec))
     if "dataset" in analysis.spec.model_fields:
@@ -28,7 +28,7 @@ def checked(spec, table=None):
 
 
 def prepared(spec, table=None):
-    """The job as a worker prepares it, from the stored spec."""
+    """Return the job as a worker prepares it, from the stored spec."""
     analysis, filled, table = checked(spec, table)
     job = analysis.prepare(filled, table, Limits())
     assert job.spec.model_dump() == filled.model_dump() and job.cost.seconds >= 0
@@ -40,7 +40,7 @@ def run(spec, table=None):
 
 
 def result(spec, table=None):
-    """The result as a caller reads it."""
+    """Return the result as a caller reads it."""
     return json.loads(run(spec, table).result.model_dump_json())
 
 

@@ -19,7 +19,7 @@ WAGE = {
 
 
 def gaussian(n, p, seed=0, *, rho=0.0, signal=(), noise=1.0):
-    """Columns x0, x1, ... with correlation ρ^|i − j|, and a y that the first few explain."""
+    """Draw columns x0, x1, ... with correlation ρ^|i − j|, and a y that the first few explain."""
     random = np.random.default_rng(seed)
     x = random.standard_normal((n, p))
     for j in range(1, p):
@@ -55,13 +55,13 @@ class Oracle:
         return np.column_stack([np.ones(self.n), *(self.blocks[term] for term in model)])
 
     def fit(self, model, rows=slice(None)):
-        """The coefficients from these rows, the rank, and all rows' weighted squared errors."""
+        """Fit on these rows. Return coefficients, rank, and all rows' weighted squared errors."""
         x, root = self.matrix(model), np.sqrt(self.w)
         b, _, rank, _ = np.linalg.lstsq((x.T * root).T[rows], (self.y * root)[rows], rcond=1e-11)
         return b, rank, self.w * (self.y - x @ b) ** 2
 
     def left_out(self, model, row):
-        """Its squared error under a vanishing ridge on each term's effect about its mean."""
+        """Return a left-out row's squared error, under a vanishing ridge on each centred term."""
         x, root = self.matrix(model), np.sqrt(self.w)
         blocks = [self.blocks[term] for term in model]
         centred = [(b - np.average(b, 0, self.w)) * root[:, None] for b in blocks]
@@ -72,7 +72,7 @@ class Oracle:
         return self.w[row] * (self.y[row] - x[row] @ b) ** 2
 
     def held_out(self, model, training_sets):
-        """The summed error, or None where it depends on how an aliased column is treated."""
+        """Return the summed error, or None where it depends on how an aliased column is treated."""
         total, rank = 0.0, self.fit(model)[1]
         for rows in training_sets:
             _, own_rank, squares = self.fit(model, rows)

@@ -8,7 +8,7 @@ from modelsieve.schemas.terms import RegressionSpec
 
 
 def fill(table, searching=True, kept=(), **fields):
-    """The filled spec, and the design that a worker makes of it, which must be the same."""
+    """Return the filled spec, and the design that a worker makes of it, which must be the same."""
     table = pl.DataFrame(table)
     asked = RegressionSpec.model_validate({"kind": "fit", "dataset": "", "response": "y", **fields})
     spec, first = check_regression(asked, table, Limits(), searching=searching, kept=kept)

@@ -7,7 +7,7 @@ from tests.support.analysis import checked, influence_of, predict, run
 
 
 def refused_or_usable(spec, table):
-    """None if the job is refused. Else its fit and warnings, once it has predicted its own rows."""
+    """Return the fit and its warnings once it has predicted its own rows, or None if refused."""
     try:
         checked(spec, table)
     except InputError:

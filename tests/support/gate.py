@@ -16,7 +16,7 @@ HELD_WHOLE = HELD_IN_PARTS | {"replicates": 15}
 
 
 class GatedStack(Stack):
-    """Knows `fit`, `select` and `stability`. See `gate_hook/sitecustomize.py`."""
+    """A GatedStack knows only `fit`, `select` and `stability`. See `gate_hook/`."""
 
     def __init__(self, *arguments, **settings):
         super().__init__(*arguments, part_seconds=10, **settings)

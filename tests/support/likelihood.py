@@ -54,7 +54,7 @@ class Case:
         return prior if self.trials is None else prior * self.trials
 
     def by_irls(self, model, repeats=1.0, firth=False):
-        """The fit of the `fit` analysis, which shares no code with the search's."""
+        """Return the fit of the `fit` analysis, which shares no code with the search's."""
         x = self.x[:, self.candidates.columns(model) - 1]
         data = Data.of(x, self.y, self.prior * repeats)
         return fit_glm(data, self.y, self.family, offset=self.offset, firth=firth)

@@ -89,7 +89,7 @@ def choose_file(page, text, name="table.csv"):
 
 
 def upload(page, service, text, name="table.csv"):
-    """The table's id, once it is on screen."""
+    """Upload a table, and return its id once it is on screen."""
     visit(page, service)
     choose_file(page, text, name)
     expect(page.locator(".grid")).to_be_visible()
@@ -97,7 +97,7 @@ def upload(page, service, text, name="table.csv"):
 
 
 def submit(page, service):
-    """The job, as soon as it is accepted."""
+    """Press Run, and return the job as soon as it is accepted."""
     page.click("#run")
     expect(page.locator(".heading .status, .error:not(:empty)").first).to_be_visible()
     assert not (errors := page.locator(".error:not(:empty)").all_inner_texts()), errors
@@ -105,7 +105,7 @@ def submit(page, service):
 
 
 def run(page, service):
-    """The job, once its report is on the page."""
+    """Press Run, and return the job once its report is on the page."""
     job = submit(page, service)
     expect(page.locator("#report article, .error:not(:empty)").first).to_be_visible()
     assert not (errors := page.locator("main > .error:not(:empty)").all_inner_texts()), errors

@@ -34,7 +34,7 @@ class Built:
         return list(self.report.charts)
 
     def chart_text(self, name):
-        """Every piece of text that a chart draws."""
+        """Return every piece of text that a chart draws."""
         return drawn_text(self.report.charts[name])
 
 
@@ -50,7 +50,7 @@ def drawn_text(chart):
 
 
 def answer_of(spec, table=None):
-    """The sentences alone, with nothing drawn."""
+    """Return the sentences alone, with nothing drawn."""
     analysis, filled, table = checked(spec, table)
     outcome = analysis.prepare(filled, table, Limits()).run(no_progress)
     return analysis.report(Finished(filled, outcome.result, outcome.tables)).answer()

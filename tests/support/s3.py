@@ -17,7 +17,7 @@ CREDENTIALS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
 
 
 class Proxy(ThreadingHTTPServer):
-    """Answers the methods in `refused` with 403, and spreads each body over `slow_seconds`."""
+    """A Proxy answers methods in `refused` with 403, and spreads bodies over `slow_seconds`."""
 
     def __init__(self, target_port):
         super().__init__(("127.0.0.1", 0), _Relay)
@@ -95,5 +95,5 @@ class StackOnS3(GatedStack):
         super().start()
 
     def stored(self, id):
-        """The blobs of a dataset or a job."""
+        """Return the blobs of a dataset or a job."""
         return [entry["path"] for entry in self.bucket.list("ms").collect() if id in entry["path"]]
