@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelsieve.stats.kernel_cache import KernelCache
+from modelsieve.stats.kernel_helpers import HelperCompiler
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -36,22 +37,9 @@ def kernel(
     One that only kernels call needs none. `exact` keeps floating-point operations in the order
     written.
     """
-    return _compiler(signature, fastmath=False if exact else _FAST_MATH, _nrt=True)
 
-
-def lean(*, allocates: bool = False) -> Callable[[F], F]:
-    """A kernel that Python must never call, and that neither makes nor returns an array.
-
-    Otherwise every call counts a reference to each array in its named tuples, which can cost more
-    than its work. One that does make arrays says that it `allocates`, and only compiles sooner.
-    """
-    return _compiler(None, fastmath=_FAST_MATH, _nrt=allocates, no_cpython_wrapper=True)
-
-
-def _compiler(signature: str | tuple[Any, ...] | None, **options: Any) -> Callable[[F], F]:
     def compile_(function: F) -> F:
-        jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-        compiled = jit(function)
+        compiled = _jit(fastmath=False if exact else _FAST_MATH, _nrt=True)(function)
         compiled._cache = KernelCache(function)
         if signature is not None:
             compiled.compile(signature)
@@ -59,6 +47,21 @@ def _compiler(signature: str | tuple[Any, ...] | None, **options: Any) -> Callab
         return cast(F, compiled)
 
     return compile_
+
+
+def lean(*, allocates: bool = False) -> Callable[[F], F]:
+    """Compile a helper that only kernels call, as a part of each of them.
+
+    Unless it `allocates`, it must neither make nor return an array. It then counts no references,
+    which for each array in its named tuples can cost more than its work.
+    """
+    return _jit(
+        fastmath=_FAST_MATH, _nrt=allocates, no_cpython_wrapper=True, pipeline_class=HelperCompiler
+    )
+
+
+def _jit(**options: Any) -> Any:
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
 
 
 def record(named_tuple: Any, **fields: Any) -> Any:

@@ -34,7 +34,7 @@ from modelsieve.stats.families.compiled import Loss, call_falling_rates
 from modelsieve.stats.fitters.likelihood import levels, products
 from modelsieve.stats.fitters.likelihood.newton import Work, subtract_coupling
 from modelsieve.stats.fitters.likelihood.observations import Observations
-from modelsieve.stats.kernel import Floats, Ints, kernel, lean
+from modelsieve.stats.kernel import Floats, Ints, lean
 
 _LEAST_WEIGHT = 1e-8
 """Keeps XᵀWX invertible under separation."""
@@ -112,7 +112,7 @@ def bound_by_reach(state: Any) -> float:
     return float(state.predicted - state.distance + rise)
 
 
-@kernel()
+@lean(allocates=True)
 def measure_reach(rows: Observations, nodes: Nodes, depth: int, work: Work) -> None:
     """Find L for a quadratic just made at a fit. The bound needs M = 1, W = w and no θ."""
     state = nodes.state[depth]

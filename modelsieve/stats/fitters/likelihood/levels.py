@@ -13,7 +13,7 @@ from numba import f8
 from modelsieve.stats.fitters.gaussian.basis import ZERO
 from modelsieve.stats.fitters.likelihood import products
 from modelsieve.stats.fitters.likelihood.observations import Observations
-from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
+from modelsieve.stats.kernel import Floats, Ints, lean, record
 
 
 class Levels(NamedTuple):
@@ -144,7 +144,7 @@ def after_step(rows: Observations, weights: Floats, eta: Floats, room: Levels, o
         out[level] = room.means[level] + room.step[level]
 
 
-@kernel()
+@lean(allocates=True)
 def variances(
     rows: Observations,
     x: Floats,

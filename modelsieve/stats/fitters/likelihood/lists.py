@@ -35,7 +35,7 @@ class Results(NamedTuple):
 _RESULTS = record(Results, deviance=f8[::1], loo=f8[::1], coefficients=f8[:, ::1])
 
 
-@kernel()
+@lean(allocates=True)
 def _is_separated(rows: Observations, span: Span, work: Work) -> bool:
     """Say whether some direction rests on faint rows alone: the others' leverages fall short."""
     if rows.kernels.profile or not newton.has_faint_rows(rows, work):
@@ -48,7 +48,7 @@ def _is_separated(rows: Observations, span: Span, work: Work) -> bool:
     return total < len(span.columns) + max(rows.n_levels - 1, 0) - 0.5
 
 
-@kernel()
+@lean(allocates=True)
 def _write_variances(rows: Observations, span: Span, work: Work) -> None:
     """Write each fitted η's variance to `move`. Times the curvature, that is its leverage."""
     newton.refresh(rows, span, work)
@@ -56,7 +56,7 @@ def _write_variances(rows: Observations, span: Span, work: Work) -> None:
     levels.variances(rows, span.x, span.columns, room.weights, work.root, room, work.move)
 
 
-@kernel()
+@lean(allocates=True)
 def _fit_firth(rows: Observations, span: Span, theta: float, work: Work) -> None:
     """Leave in `work` the rows' own scores, with the curvatures of the enlarged rows."""
     n, seen = len(rows.offset), rows.targets
@@ -88,7 +88,7 @@ def _fit_firth(rows: Observations, span: Span, theta: float, work: Work) -> None
     evaluate(rows, theta, work.eta, work.score, work.trial)
 
 
-@kernel()
+@lean(allocates=True)
 def _leave_one_out(
     rows: Observations, sample: Columns, table: Columns, model: Bools, basis: Basis, span: Span,
     theta: float, work: Work,

@@ -16,7 +16,7 @@ from modelsieve.stats.fitters.gaussian.basis import ZERO, Basis, Columns, push
 from modelsieve.stats.fitters.likelihood import levels, products
 from modelsieve.stats.fitters.likelihood.levels import LEVELS, Levels, empty_levels
 from modelsieve.stats.fitters.likelihood.observations import Observations, evaluate
-from modelsieve.stats.kernel import Floats, Ints, kernel, lean, record
+from modelsieve.stats.kernel import Floats, Ints, lean, record
 
 FAINT = 1e-7
 """The curvature, per observation, of a row that a fit takes to be certain."""
@@ -73,7 +73,7 @@ def extend(sample: Columns, first: int, stop: int, basis: Basis, rank: int) -> i
     return rank
 
 
-@kernel()
+@lean(allocates=True)
 def span_of(rows: Observations, sample: Columns, basis: Basis, rank: int) -> Span:
     """The Hessian squares the columns' condition, so nearly collinear ones are rotated first."""
     pivots, inflation = basis.pivots[:rank], 0.0

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from modelsieve.stats.kernel import Floats, Ints, kernel, lean
+from modelsieve.stats.kernel import Floats, Ints, lean
 
 _CACHED_ROWS = 1024
 _LEAST_PIVOT = 1e-13
@@ -104,7 +104,7 @@ def solve(root: Floats, size: int, right: Floats, out: Floats) -> float:
     return squares
 
 
-@kernel()
+@lean(allocates=True)
 def variances(x: Floats, columns: Ints, root: Floats, out: Floats) -> None:
     """Write xᵢᵀA⁻¹xᵢ for each row, from the `inverse_root` of A."""
     room = np.empty(_CACHED_ROWS)
