@@ -52,6 +52,11 @@ def service(request):
     return request.getfixturevalue(request.param)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of ids. An archive holds the time, and all processes need the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_collection_modifyitems(items):
     """Start with the long files, so that processes side by side end together."""
     tests = Path(__file__).parent
