@@ -121,6 +121,17 @@ def test_one_wild_cell_does_not_hide_what_the_other_rows_show():
     assert result({**SPEC, "folds": 3}, pl.DataFrame(x).with_columns(y=y))["explained"] > 0.4
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns", "skipped"),
+    [(20, 1200, []), (20, 1201, ["subset"]), (1201, 1201, ["subset", "ridge"])],
+)
+def test_auto_leaves_out_the_methods_that_a_table_is_too_large_for(rows, columns, skipped):
+    values = np.random.default_rng(0).normal(size=(rows, columns + 1))
+    table = pl.DataFrame(values[:, 1:]).with_columns(y=values[:, 0])
+    found = prepared({"kind": "train", "response": "y"}, table).run.draw.args[0]
+    assert list(found.skipped) == skipped and len(found.methods) == 5 - len(skipped)
+
+
 def test_a_linear_truth_goes_to_a_linear_method():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(60, 300))

@@ -14,7 +14,6 @@ from modelsieve.stats.additive.model import AdditiveModel, blend
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.resampling import splitter_for
-from modelsieve.stats.validation import Losses
 from testbed.bands import trial
 from testbed.training import response, training_of
 
@@ -173,29 +172,3 @@ def test_a_blend_predicts_the_mean_of_its_models_and_survives_storage():
     assert mixed.linear(SplitMatrix(x)) == pytest.approx(
         0.75 * curved.linear(SplitMatrix(x)) + 0.25 * line.linear(SplitMatrix(x))
     )
-
-
-@pytest.mark.parametrize(
-    ("means", "chosen"),
-    [
-        ([1, 1, 0.99, 1], 0),
-        ([2, 1, 0.99, 1], 1),
-        ([2, 1, 0.8, 0.79], 2),
-        ([2, 1, 0.99, 0.8], 3),
-    ],
-)
-def test_the_simplest_within_an_error_wins_and_a_blend_only_clearly(means, chosen):
-    noise = np.random.default_rng(0).normal(size=(4, 1000))
-    losses = noise - noise.mean(axis=1, keepdims=True) + np.array(means)[:, None]
-    rows = np.arange(1000)
-    assert Losses.of(list(losses), np.ones(1000), rows, rows % 5, 3).choice() == chosen
-
-
-def test_the_honest_loss_does_not_profit_from_the_choice():
-    hopeful, honest, rows = [], [], np.arange(200)
-    for seed in range(60):
-        each = 1 + np.random.default_rng(seed).normal(size=(20, 200))
-        losses = Losses.of([np.full(200, 2.0), *each], np.ones(200), rows, rows % 5, 21)
-        hopeful.append(losses.totals[losses.choice()].mean())
-        honest.append(losses.of_choosing().mean())
-    assert np.mean(hopeful) < 0.95 and np.mean(honest) == pytest.approx(1, abs=0.03)

@@ -339,7 +339,7 @@ def _strongest(pulls: Floats, widths: Ints, inside: Bools, strength: float) -> I
     room = _SPARE_COLUMNS + size // 2 + min(due, size)
     near = np.argpartition(-pulls, min(room, len(pulls) - 1))[: room + 1]
     near = near[np.argsort(-pulls[near])]
-    return near[: 1 + np.searchsorted(np.cumsum(widths[near]), room)]
+    return np.asarray(near[: 1 + np.searchsorted(np.cumsum(widths[near]), room)])
 
 
 def _columns(x: SplitMatrix, columns: Ints) -> SplitMatrix:

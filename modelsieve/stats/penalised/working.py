@@ -17,6 +17,9 @@ class WorkingFit:
     solution, and `gradient` is the model's there.
     """
 
+    anchor: Floats
+    _anchor_gradient: Floats
+
     def __init__(
         self, model: Quadratic, columns: Ints, beta: Floats, deviance: float, gradient: Floats
     ) -> None:
