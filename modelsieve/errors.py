@@ -77,11 +77,15 @@ class UnavailableError(StorageError):
     status, code, title = 503, "unavailable", "Storage cannot be reached"
 
 
+class StartingError(UnavailableError):
+    code, title = "starting", "The service is starting"
+
+
 class StorageFullError(StorageError):
     status, code, title = 507, "storage-full", "Storage is full"
 
 
 class StorageRefusedError(StorageError):
-    """No outage, so waiting will not mend it: the operator must."""
+    """Storage refuses for a cause that waiting will not mend, so the operator must."""
 
     code, title = "storage-refused", "Storage is set up wrongly"

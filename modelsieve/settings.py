@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, urlsplit
@@ -46,6 +47,12 @@ _REDIS_TLS_OPTIONS = (
     "ssl_ciphers",
 )
 
+_BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2,3}=*)?")
+# As Standard Webhooks asks.
+_LEAST_SECRET_BYTES = 24
+
+ApiKeys = list[str] | dict[str, list[str]]
+
 
 def _split(value: object) -> object:
     if isinstance(value, str):
@@ -54,7 +61,7 @@ def _split(value: object) -> object:
 
 
 def _keys(value: object) -> object:
-    """`key,key`, or in JSON `{"owner": ["key", "older key"]}`."""
+    """Read keys or secrets: `key,key`, or in JSON `{"owner": ["key", "older key"]}`."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
             value = json.loads(value, object_pairs_hook=_distinct_owners)
@@ -99,7 +106,7 @@ def _folder_or_s3(url: str | None) -> str | None:
 
 
 def _origins(origins: list[str]) -> list[str]:
-    """As browsers send them."""
+    """Return the origins as browsers send them."""
     for origin in origins:
         if not re.fullmatch(r"https?://[^/?#@*\s]+/?", origin, re.IGNORECASE):
             raise ValueError(f"{origin!r} is no origin, as https://app.example.com is")
@@ -113,23 +120,33 @@ def _root_path(path: str) -> str:
     return path.rstrip("/")
 
 
-def _callback_secret(secret: str) -> str:
-    if secret and not re.fullmatch(r"(whsec_)?([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2,3}=*)?", secret):
-        raise ValueError("it must be base64. Make one with `openssl rand -base64 32`")
-    return secret
+def _callback_secrets(secrets: ApiKeys, info: ValidationInfo) -> ApiKeys:
+    """Require long secrets, and that no two owners share one: each could sign as the service."""
+    for secret in secrets if isinstance(secrets, list) else chain(*secrets.values()):
+        digits = secret.removeprefix("whsec_")
+        if not _BASE64.fullmatch(digits) or len(digits.rstrip("=")) * 3 // 4 < _LEAST_SECRET_BYTES:
+            raise ValueError(
+                f"each must be base64 of {_LEAST_SECRET_BYTES} bytes or more. Make one with "
+                "`openssl rand -base64 32`"
+            )
+    if isinstance(secrets, list) and secrets and len(info.data.get("api_keys", [])) > 1:
+        raise ValueError(
+            "owners may not share a secret. Name them in MODELSIEVE_API_KEYS, and give each its "
+            'own, as in {"ann": ["secret"], "bob": ["another"]}'
+        )
+    return secrets
 
 
 def _callback_urls(urls: list[str], info: ValidationInfo) -> list[str]:
     for url in urls:
         if not re.fullmatch(r"https?://[^/?#@*\s]+[^?#\s]*", url) or urlsplit(url).port == 0:
             raise ValueError("each must start with http:// or https://, with no user or query")
-    if urls and not info.data.get("callback_secret", "").removeprefix("whsec_"):
+    if urls and not info.data.get("callback_secret", True):
         raise ValueError("callbacks are signed, so set MODELSIEVE_CALLBACK_SECRET too")
     return urls
 
 
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR"]
-ApiKeys = list[str] | dict[str, list[str]]
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -151,9 +168,9 @@ class Settings(BaseSettings, Limits):
     published_host: str | None = None
     cors_origins: Annotated[CommaSeparated, AfterValidator(_origins)] = []
     root_path: Annotated[str, AfterValidator(_root_path)] = ""
-    callback_secret: Annotated[str, AfterValidator(_callback_secret)] = Field(
-        "", repr=False, exclude=True
-    )
+    callback_secret: Annotated[
+        ApiKeys, NoDecode, BeforeValidator(_keys), AfterValidator(_callback_secrets)
+    ] = Field([], repr=False, exclude=True)
     callback_urls: Annotated[CommaSeparated, AfterValidator(_callback_urls)] = Field(
         [], exclude=True
     )

@@ -18,14 +18,16 @@ class _Owner(HTTPBearer):
 
     async def __call__(self, request: Request) -> str:  # type: ignore[override]
         owners: dict[str, str] = request.app.state.backend.owners
-        if not owners:
-            return KEYLESS
-        credentials = await super().__call__(request)
-        # Hashes are compared, so the time that it takes tells nothing of a key.
-        offered = key_hash(credentials.credentials.encode("latin-1") if credentials else b"")
-        if offered not in owners:
-            raise UnauthorizedError("Send a valid API key as `Authorization: Bearer KEY`.")
-        return owners[offered]
+        owner = KEYLESS
+        if owners:
+            credentials = await super().__call__(request)
+            # Hashes are compared, so the time that it takes tells nothing of a key.
+            offered = key_hash(credentials.credentials.encode("latin-1") if credentials else b"")
+            if offered not in owners:
+                raise UnauthorizedError("Send a valid API key as `Authorization: Bearer KEY`.")
+            owner = owners[offered]
+        request.state.owner = owner
+        return owner
 
 
 Owner = Annotated[

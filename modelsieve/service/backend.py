@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -30,11 +31,15 @@ from modelsieve.workers.sweeper import Sweeper
 
 log = logging.getLogger(__name__)
 
+# With two, one can wait for the disk while the other computes. More would only share the GIL.
+_THREADS_A_TURN = 2
+
 
 class Backend:
-    """`on_demand` suits a server with one caller, in that caller's own process.
+    """The store, the queue and the processes behind the routes.
 
-    It loads only what is asked for, and its handlers run on threads.
+    `on_demand` suits a server with one caller, in that caller's own process. It loads only what is
+    asked for, and its handlers run on threads.
     """
 
     def __init__(self, settings: Settings, on_demand: bool = False) -> None:
@@ -45,11 +50,16 @@ class Backend:
         self.waiters, self.uploads = Waiters(), Uploads(settings)
         self.warm = asyncio.Event()
         self._lanes = {name: Lane(settings.inline_threads) for name in get_args(LaneName)}
+        self.turns: dict[tuple[str, object], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_THREADS_A_TURN)
+        )
         self._processes: RequestProcesses | None = None
         self._catalogue: Catalogue | None = None
+        self.store.records.compact()
         # An outage passes, and /readyz tells of it meanwhile. A refusal stops the start.
         with suppress(UnavailableError, StorageFullError):
             self.store.records.probe()
+            self.store.update_listings()
             self.store.owners.follow_keys(settings.api_keys)
             self.workforce.probe()
 
@@ -67,7 +77,8 @@ class Backend:
             await self.warm.wait()
             if self._processes is None:
                 return await to_thread.run_sync(partial(self._context.run, handler, *arguments))
-            return await self._lanes[lane].run(partial(self._processes.run, handler, *arguments))
+            call = partial(self._processes.run, handler, *arguments)
+            return await self._lanes[lane].run(getattr(request.state, "owner", ""), call)
 
         return await while_connected(request, work())
 

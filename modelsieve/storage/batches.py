@@ -1,20 +1,23 @@
 """A batch names its jobs, which are records like any other's."""
 
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from modelsieve.errors import ConflictError
 from modelsieve.schemas.batches import Batch, Failure
 from modelsieve.schemas.jobs import Progress, Status
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.callbacks import owed
-from modelsieve.storage.collection import Collection, Record
+from modelsieve.storage.collection import NONE, RECORDS_AT_ONCE, Collection, Record
 from modelsieve.storage.jobs import JobRecord, Jobs, moment
 from modelsieve.storage.records import Change, Records
 
-_JOBS_AT_ONCE = 100
+# A batch whose jobs have stopped arriving for this long has lost its caller.
+_ABANDONED_SECONDS = 60
 _MOST_FAILURES = 10
 _ENDINGS: tuple[Status, ...] = ("succeeded", "failed", "cancelled")
 
@@ -24,8 +27,11 @@ class BatchRecord(Record):
 
     format: Literal[1] = 1
     stem: str
-    """Of its jobs' ids. Unlike its own id, which an idempotency key fixes, it is never reused."""
+    """How its jobs' ids begin. Unlike an id that an idempotency key fixes, it is never reused."""
     size: int
+    unwritten: int = 0
+    """How many of its jobs are still to be stored. Its caller is answered once none is."""
+    written_at: float = 0
     request: dict[str, Any] | None = None
     dataset: str | None = None
     """The one that all its jobs share, if they do."""
@@ -36,7 +42,7 @@ class BatchRecord(Record):
 
     finished_at: float | None = None
     counts: dict[Status, int] = Field(default_factory=dict)
-    """As the batch ended. So are `failures` and `tables`."""
+    """Its jobs by status, set when the batch ends. So are `failures` and `tables`."""
     failures: list[Failure] = Field(default_factory=list)
     tables: list[str] = Field(default_factory=list)
 
@@ -45,18 +51,25 @@ class BatchRecord(Record):
         return self.finished_at is None and not self.deleted
 
     @property
+    def is_abandoned(self) -> bool:
+        return self.unwritten > 0 and time.time() > self.written_at + _ABANDONED_SECONDS
+
+    @property
     def ending(self) -> Status:
         if self.cancelled or not (self.counts["succeeded"] or self.counts["failed"]):
             return "cancelled"
         return "succeeded" if self.counts["succeeded"] else "failed"
 
+    def job_id(self, index: int) -> str:
+        return f"{self.stem}{index:06x}"
+
     def job_ids(self) -> list[str]:
-        return [f"{self.stem}{index:06x}" for index in range(self.size)]
+        return [self.job_id(index) for index in range(self.size)]
 
     def job_ids_in_runs(self) -> list[list[str]]:
-        """Runs that are short enough to change at once, while workers change some too."""
-        ids = self.job_ids()
-        return [ids[start : start + _JOBS_AT_ONCE] for start in range(0, len(ids), _JOBS_AT_ONCE)]
+        """Return the ids in runs short enough to change at once, while workers change some too."""
+        ids, length = self.job_ids(), RECORDS_AT_ONCE
+        return [ids[start : start + length] for start in range(0, len(ids), length)]
 
     def public(self, counts: Mapping[Status, int], with_jobs: bool = True) -> Batch:
         counts = {status: count for status, count in counts.items() if count}
@@ -77,6 +90,9 @@ class BatchRecord(Record):
             finished_at=moment(self.finished_at),
         )
 
+    def filters(self) -> tuple[str, ...]:
+        return (self.dataset or NONE,)
+
     def listings(self) -> dict[str, float]:
         return {"aging": self.finished_at} if self.finished_at else {"waiting": self.created_at}
 
@@ -85,7 +101,7 @@ class BatchRecord(Record):
 
     def consequences(self, before: Self | None) -> list[Change]:
         if self.callback_url and self.finished_at and not (before and before.finished_at):
-            return [owed(self.callback_url, self.noun, self.id, self.ending)]
+            return [owed(self.owner, self.callback_url, self.noun, self.id, self.ending)]
         return []
 
 
@@ -93,6 +109,29 @@ class Batches(Collection[BatchRecord]):
     def __init__(self, records: Records, blobs: Blobs, jobs: Jobs) -> None:
         super().__init__(BatchRecord, records, blobs)
         self._jobs = jobs
+
+    def add_with_jobs(self, batch: BatchRecord, jobs: Sequence[JobRecord]) -> BatchRecord:
+        """Store a batch, and then its jobs a run at a time, so that other writers come between.
+
+        Each run is written with the batch's count of it. So a retry carries on where the first
+        attempt was cut short, or works beside it, and no job is stored twice.
+        """
+        batch.unwritten, batch.written_at = batch.size, time.time()
+        self.add(batch)
+        while True:
+            body, version = self._records.get(self._prefix + batch.id) or ("", 0)
+            if not body or (before := BatchRecord.model_validate_json(body)).deleted:
+                raise ConflictError(f"Batch {batch.id} was deleted while it was being stored.")
+            if not before.unwritten or before.fingerprint != batch.fingerprint:
+                return before
+            run, changes = range(before.size - before.unwritten, before.size)[:RECORDS_AT_ONCE], []
+            for index in run:
+                # Lists are paged by the time of creation, so no two jobs may share one.
+                place = {"id": before.job_id(index), "created_at": before.created_at + index * 1e-6}
+                changes += self._jobs.changes(jobs[index].model_copy(update=place))
+            progress = {"unwritten": before.unwritten - len(run), "written_at": time.time()}
+            after = before.model_copy(update=progress)
+            self._records.swap(*changes, *self.changes(after, before, version))
 
     def members(self, batch: BatchRecord) -> Iterator[JobRecord]:
         found = map(self._jobs.find, batch.job_ids())
@@ -104,7 +143,7 @@ class Batches(Collection[BatchRecord]):
             return False
 
         def summarise(batch: BatchRecord) -> bool:
-            if not batch.is_open or self._jobs.count(f"batch:{id}:open"):
+            if not batch.is_open or batch.unwritten or self._jobs.count(f"batch:{id}:open"):
                 return False
             batch.finished_at, batch.counts = now, self._counts(batch)
             for job in self.members(batch):
@@ -121,8 +160,8 @@ class Batches(Collection[BatchRecord]):
         return batch.public(batch.counts or self._counts(batch), with_jobs)
 
     def _counts(self, batch: BatchRecord) -> dict[Status, int]:
-        """They add up to its size even while jobs move on. At the end, deleted ones count too."""
-        is_open = self._jobs.count(f"batch:{batch.id}:open")
+        """Count jobs by status. The counts add up to the size, with deleted jobs as cancelled."""
+        is_open = batch.unwritten or self._jobs.count(f"batch:{batch.id}:open")
         succeeded, failed, cancelled, running = (
             self._jobs.count(f"batch:{batch.id}:{status}") for status in (*_ENDINGS, "running")
         )

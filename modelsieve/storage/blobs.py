@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -13,15 +12,17 @@ from typing import BinaryIO, Protocol
 
 from modelsieve.errors import MissingBlobError, StorageFullError, UnavailableError
 
-_ABANDONED_SECONDS = 3600
+STORE_MARKS = "stores"
+"""The folder in which each set of records that uses these blobs leaves its name."""
+
 _RESERVED_BYTES = 2**24
 
 
 class Blobs(Protocol):
-    """Reading a blob that is not there raises `MissingBlobError`."""
+    """A store of blobs. Reading one that is not there raises `MissingBlobError`."""
 
     def writer(self, key: str) -> AbstractContextManager[BinaryIO]:
-        """Once the block has ended, the blob survives a power cut."""
+        """Give a file to write to. Once the block has ended, the blob survives a power cut."""
 
     def reader(self, key: str) -> BinaryIO: ...
 
@@ -29,19 +30,20 @@ class Blobs(Protocol):
 
     def delete(self, key: str) -> None: ...
 
+    def listed(self, folder: str) -> Iterator[tuple[str, float]]:
+        """Yield each key in a folder, with the time of its writing by the store's own clock."""
+
     def probe(self) -> None:
         """Raise unless a blob could be written now."""
 
 
 class FolderBlobs:
+    """Blobs as files, each written in `partial/` and then moved to its place."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
-        for folder in ("datasets", "jobs", "partial"):
+        for folder in ("datasets", "jobs", "partial", STORE_MARKS):
             make_folder(root / folder)
-        for partial in (root / "partial").iterdir():
-            with suppress(FileNotFoundError):
-                if partial.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                    partial.unlink()
 
     @contextmanager
     def writer(self, key: str) -> Iterator[BinaryIO]:
@@ -67,10 +69,16 @@ class FolderBlobs:
             return file.read(length)
 
     def delete(self, key: str) -> None:
-        """Also what a killed writer left of it."""
+        """Delete a blob, and what a killed writer left of it."""
         with _reaching_folder():
             self._partial(key).unlink(missing_ok=True)
             (self._root / key).unlink(missing_ok=True)
+
+    def listed(self, folder: str) -> Iterator[tuple[str, float]]:
+        with _reaching_folder(), os.scandir(self._root / folder) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    yield f"{folder}/{entry.name}", entry.stat().st_mtime
 
     def probe(self) -> None:
         with self._writing(secrets.token_hex(12)) as partial:
@@ -78,9 +86,8 @@ class FolderBlobs:
             self._leave_room()
 
     def _leave_room(self) -> None:
-        """Records may share this disk, and must still be able to say that it is full."""
-        disk = shutil.disk_usage(self._root)
-        if disk.free < min(_RESERVED_BYTES, disk.total / 10):
+        """Refuse the disk's last bytes, which the records may need to say that it is full."""
+        if shutil.disk_usage(self._root).free < reserved_bytes(self._root):
             raise OSError(errno.ENOSPC, "No space left")
 
     def _partial(self, key: str) -> Path:
@@ -95,8 +102,13 @@ class FolderBlobs:
                 self._partial(key).unlink(missing_ok=True)
 
 
+def reserved_bytes(folder: Path) -> int:
+    """Return how much of this folder's disk is kept for ending and deleting what is stored."""
+    return min(_RESERVED_BYTES, shutil.disk_usage(folder).total // 10)
+
+
 def make_folder(path: Path) -> None:
-    """A private folder that a power cut cannot take away, with all that is put in it."""
+    """Make a private folder that a power cut cannot take away, with all that is put in it."""
     if not path.is_dir():
         make_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
@@ -104,7 +116,7 @@ def make_folder(path: Path) -> None:
 
 
 def _flush_folder(path: Path) -> None:
-    """A file's name is on the disk only once its folder is. Windows cannot open a folder."""
+    """Put the names of a folder's files on the disk. Windows cannot open a folder."""
     if sys.platform != "win32":
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -18,6 +18,8 @@ _DUE = "callback/due"
 class Callback(BaseModel):
     format: Literal[1] = 1
     id: str = Field(default_factory=lambda: f"msg_{secrets.token_hex(12)}")
+    owner: str | None = None
+    """Unknown for one that an earlier release stored."""
     url: str
     body: str
     created_at: float = Field(default_factory=time.time)
@@ -29,28 +31,44 @@ class Callback(BaseModel):
         return f"callback/{self.id}"
 
     def change(self, version: int = 0) -> Change:
-        return Change(self.key, version, self.model_dump_json(), {_DUE: self.due})
+        listings = dict.fromkeys([_DUE, f"{_DUE}:{self.owner}"], self.due)
+        return Change(self.key, version, self.model_dump_json(), listings)
 
 
-def owed(url: str, noun: str, id: str, status: Status) -> Change:
+def owed(owner: str, url: str, noun: str, id: str, status: Status) -> Change:
     event = {
         "type": f"{noun}.{status}",
         "timestamp": datetime.now(UTC),
         "data": {"id": id, "status": status},
     }
-    return Callback(url=url, body=to_json(event).decode()).change()
+    return Callback(owner=owner, url=url, body=to_json(event).decode()).change()
 
 
 class Callbacks:
     def __init__(self, records: Records) -> None:
         self._records = records
 
-    def claim(self, limit: int, seconds: float) -> Iterator[Callback]:
-        """Those that are due. Each falls due again in `seconds`, should its sender die."""
-        for key in self._records.scan(_DUE, limit, below=time.time()):
-            stored = self._records.get(key)
+    def claim(
+        self,
+        owners: Iterable[str],
+        limit: int,
+        may_send: Callable[[Callback], bool],
+        seconds: float,
+    ) -> Iterator[Callback]:
+        """Claim the callbacks that are due and that the sender has room for.
+
+        It looks at the first `limit` of all, and behind a backlog at those of each owner too. Each
+        falls due again in `seconds`, should its sender die.
+        """
+        keys = self._records.scan(_DUE, limit, below=time.time())
+        for owner in owners if len(keys) == limit else ():
+            keys += self._records.scan(f"{_DUE}:{owner}", limit, below=time.time())
+        for key in dict.fromkeys(keys):
+            if not (stored := self._records.get(key)):
+                continue
+            callback = Callback.model_validate_json(stored[0])
             # Another sender may have claimed it since the scan.
-            if stored and (callback := Callback.model_validate_json(stored[0])).due < time.time():
+            if callback.due < time.time() and may_send(callback):
                 callback.attempts, callback.due = callback.attempts + 1, time.time() + seconds
                 if self._records.swap(callback.change(stored[1])):
                     yield callback

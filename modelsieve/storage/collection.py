@@ -1,8 +1,11 @@
 """Typed records that belong to an owner: what datasets, jobs and batches have in common."""
 
+import json
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 from math import inf
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -14,8 +17,13 @@ from modelsieve.storage.records import Change, Records
 
 log = logging.getLogger(__name__)
 
+RECORDS_AT_ONCE = 100
+"""So many are changed in one swap at most, which holds up every other writer meanwhile."""
+
+NONE = "none"
+"""The value of a filter for the records that have no dataset, or no batch."""
+
 _PAGE_BYTES = 2**23
-_PAGE_RECORDS = 2000
 _PURGE_RETRY_SECONDS = 10
 
 
@@ -31,18 +39,22 @@ class Record(BaseModel):
     purge_after: float = 0
 
     def listings(self) -> dict[str, float]:
-        """Where a live record stands, beyond its owner's list."""
+        """Return the listings in which a live record stands, beyond its owner's lists."""
         raise NotImplementedError
+
+    def filters(self) -> tuple[str, ...]:
+        """Return the values by which its owner can narrow a list."""
+        return ()
 
     def blob_keys(self) -> list[str]:
         raise NotImplementedError
 
     def tallies(self, before: Self | None) -> dict[str, float]:
-        """What the step from `before` adds to the metrics."""
+        """Return what the step from `before` adds to the metrics."""
         return {}
 
     def consequences(self, before: Self | None) -> list[Change]:
-        """New records that are written with the step from `before`, or not at all."""
+        """Return new records that are written with the step from `before`, or not at all."""
         return []
 
 
@@ -60,7 +72,7 @@ class Collection(Generic[T]):
         return self._model.model_validate_json(stored[0]) if stored else None
 
     def owned(self, owner: str, id: str) -> T:
-        """Another owner's record is as unknown as one that never existed."""
+        """Return an owner's record. Another's is as unknown as one that never existed."""
         record = self.find(id)
         if record is None or record.deleted or record.owner != owner:
             raise NotFoundError(f"There is no {self._model.noun} with the id {id!r}.")
@@ -76,35 +88,41 @@ class Collection(Generic[T]):
     def count(self, listing: str) -> int:
         return self._records.count(self._prefix + listing)
 
-    def page(
-        self,
-        owner: str,
-        cursor: float | None,
-        limit: int,
-        wanted: Callable[[T], bool] | None = None,
-        since: float = -inf,
-    ) -> tuple[list[T], str | None]:
-        """An owner's `wanted` records, newest first, and the cursor of the page after them.
+    def every(self) -> Iterator[T]:
+        """Yield every live record, some of them twice."""
+        for listing in ("waiting", "leased", "aging", "batched"):
+            yield from self.listed(listing, sys.maxsize)
 
-        A page ends before `limit` once it has looked through many records, or large ones.
+    def page(
+        self, owner: str, cursor: float | None, limit: int, filters: Sequence[str | None] = ()
+    ) -> tuple[list[T], str | None]:
+        """Return an owner's records, newest first, and the cursor of the page after them.
+
+        `filters` holds one value or None for each of `Record.filters`. A page of large records
+        ends before `limit`.
         """
         above = -inf if cursor is None else -cursor
-        most = max(limit, _PAGE_RECORDS) if wanted else limit
         found: list[T] = []
-        last, size = None, 0
-        keys = self._records.scan(f"{self._prefix}of:{owner}", most + 1, above, -since)
+        size = 0
+        keys = self._records.scan(self._prefix + _owners_list(owner, filters), limit + 1, above)
         for position, key in enumerate(keys):
-            if last and (position == most or len(found) == limit or size > _PAGE_BYTES):
-                return found, repr(last.created_at)
+            if found and (position == limit or size > _PAGE_BYTES):
+                return found, repr(found[-1].created_at)
             if stored := self._records.get(key):
-                last, size = self._model.model_validate_json(stored[0]), size + len(stored[0])
-                if wanted is None or wanted(last):
-                    found.append(last)
+                found.append(self._model.model_validate_json(stored[0]))
+                size += len(stored[0])
         return found, None
 
-    def add(self, record: T, along: Sequence[Change] = ()) -> T:
+    def list_again(self) -> None:
+        """Write every record as it is, so that it stands in all the listings of this release."""
+        ids = list(dict.fromkeys(record.id for record in self.every()))
+        for start in range(0, len(ids), RECORDS_AT_ONCE):
+            edits = dict.fromkeys(ids[start : start + RECORDS_AT_ONCE], lambda record: None)
+            self.update_all(edits, even_unchanged=True)
+
+    def add(self, record: T) -> T:
         """Store a new record. If its id is taken, the one that was there comes back."""
-        while not self._records.swap(*self.changes(record), *along):
+        while not self._records.swap(*self.changes(record)):
             if existing := self.find(record.id):
                 if not existing.deleted:
                     return existing
@@ -118,15 +136,17 @@ class Collection(Generic[T]):
         """Apply `edit` to the record in place, again if another writer came between."""
         return self.update_all({id: edit}).get(id)
 
-    def update_all(self, edits: Mapping[str, Callable[[T], V]]) -> dict[str, V]:
-        """As `update`, in one write. Ids that have no record are left out of the answer."""
+    def update_all(
+        self, edits: Mapping[str, Callable[[T], V]], even_unchanged: bool = False
+    ) -> dict[str, V]:
+        """Apply several edits in one write. Ids that have no record are left out of the answer."""
         while True:
             answers, changes = {}, []
             for id, edit in edits.items():
                 if stored := self._records.get(self._prefix + id):
                     before, after = (self._model.model_validate_json(stored[0]) for _ in range(2))
                     answers[id] = edit(after)
-                    if after != before:
+                    if even_unchanged or after != before:
                         changes += self.changes(after, before, stored[1])
             if not changes or self._records.swap(*changes):
                 return answers
@@ -163,7 +183,7 @@ class Collection(Generic[T]):
                 self._purge_or_postpone(record)
 
     def _purge_or_postpone(self, *records: T) -> None:
-        """A blob that cannot be deleted goes to the back of the trash, and holds up no other."""
+        """Purge records. If their blobs cannot be deleted, they go to the back of the trash."""
 
         def postpone(stored: T) -> None:
             if stored.deleted:
@@ -177,17 +197,19 @@ class Collection(Generic[T]):
             self.update_all(dict.fromkeys(ids, postpone))
 
     def _drop_blobs(self, record: T) -> bool:
-        """False where they must stay for now."""
+        """Delete a record's blobs, or return False where they must stay for now."""
         for key in record.blob_keys():
             self._blobs.delete(key)
         return True
 
     def changes(self, record: T, before: T | None = None, version: int = 0) -> list[Change]:
-        listings = (
-            {"deleted": record.purge_after}
-            if record.deleted
-            else {f"of:{record.owner}": -record.created_at, **record.listings()}
-        )
+        """Return the changes that write `record` in place of `before`, which has `version`."""
+        if record.deleted:
+            listings = {"deleted": record.purge_after}
+        else:
+            asked = product(*((None, value) for value in record.filters()))
+            listings = {_owners_list(record.owner, some): -record.created_at for some in asked}
+            listings |= record.listings()
         change = Change(
             self._prefix + record.id,
             version,
@@ -196,3 +218,9 @@ class Collection(Generic[T]):
             record.tallies(before),
         )
         return [change, *record.consequences(before)]
+
+
+def _owners_list(owner: str, filters: Sequence[str | None]) -> str:
+    """Return the name of the listing that has an owner's records with these values."""
+    is_narrowed = any(value is not None for value in filters)
+    return f"where:{json.dumps([owner, *filters])}" if is_narrowed else f"of:{owner}"

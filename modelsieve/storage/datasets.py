@@ -22,6 +22,7 @@ from modelsieve.storage.collection import Collection, Record
 from modelsieve.storage.jobs import Jobs
 from modelsieve.storage.records import Change, Records
 from modelsieve.tables.columns import column_type
+from modelsieve.tables.groups import Groups, grouped
 
 _WRITING_SECONDS = 3600
 _HOLD_SECONDS = 60
@@ -64,6 +65,9 @@ class Datasets(Collection[DatasetRecord]):
         self._cache: LRUCache[str, pl.DataFrame] = LRUCache(
             cache_bytes, lambda table: min(table.estimated_size() + 2**16, cache_bytes)
         )
+        self._groups: LRUCache[tuple[str, str], Groups] = LRUCache(
+            cache_bytes, lambda groups: min(_groups_bytes(groups) + 2**16, cache_bytes)
+        )
         self._cache_lock = threading.Lock()
 
     def create(
@@ -75,10 +79,11 @@ class Datasets(Collection[DatasetRecord]):
         notes: list[str],
         idempotency_key: str | None = None,
     ) -> DatasetRecord:
-        """Recorded first as trash, so that whatever cuts this short leaves no blob behind.
+        """Store a table as a new dataset.
 
-        A second call with the same id, after the first was cut short, makes no second dataset.
-        Nor does one with the same `idempotency_key`, after the first has ended.
+        It is recorded first as trash, so that whatever cuts this short leaves no blob behind. A
+        second call with the same id then makes no second dataset. Nor does one with the same
+        `idempotency_key`, after the first has ended.
         """
         if idempotency_key and (earlier := self._earlier(owner, idempotency_key, table)):
             return earlier
@@ -106,7 +111,7 @@ class Datasets(Collection[DatasetRecord]):
         return record
 
     def readable(self, owner: str, id: str) -> DatasetRecord:
-        """One of the owner's datasets, or a bundled example."""
+        """Return one of the owner's datasets, or a bundled example."""
         return _example(id)[0] if id in EXAMPLES else self.owned(owner, id)
 
     @contextmanager
@@ -139,13 +144,24 @@ class Datasets(Collection[DatasetRecord]):
             self._remember(id, table)
         return table
 
+    def groups(self, id: str, column: str) -> Groups:
+        """Return a table's rows by the values of a column, as each job of a `by` batch needs."""
+        with self._cache_lock:
+            groups = self._groups.get((id, column))
+        if groups is None:
+            groups = grouped(self.table(id).get_column(column))
+            with self._cache_lock:
+                self._groups[id, column] = groups
+        return groups
+
     @property
     def cached_bytes(self) -> float:
         with self._cache_lock:
-            return sum(table.estimated_size() for table in self._cache.values())
+            tables = sum(table.estimated_size() for table in self._cache.values())
+            return tables + sum(map(_groups_bytes, self._groups.values()))
 
     def _drop_blobs(self, record: DatasetRecord) -> bool:
-        """A deleted dataset's table stays until the jobs that were accepted on it have ended."""
+        """Keep a deleted dataset's table until the jobs that were accepted on it have ended."""
         # In this order: a hold is given up only after its job is listed.
         if self._is_held(record.id) or self._jobs.count(f"using:{record.id}"):
             return False
@@ -174,6 +190,10 @@ class Datasets(Collection[DatasetRecord]):
     def _remember(self, id: str, table: pl.DataFrame) -> None:
         with self._cache_lock:
             self._cache[id] = table
+
+
+def _groups_bytes(groups: Groups) -> float:
+    return groups.values.estimated_size() + groups.rows.estimated_size()
 
 
 def _keyed(owner: str, idempotency_key: str) -> str:

@@ -10,7 +10,7 @@ from modelsieve.errors import ConflictError
 from modelsieve.schemas.jobs import Job, Progress, Status
 from modelsieve.schemas.problems import Problem
 from modelsieve.storage.callbacks import owed
-from modelsieve.storage.collection import Collection, Record
+from modelsieve.storage.collection import NONE, Collection, Record
 from modelsieve.storage.migrations import upgraded_job
 from modelsieve.storage.records import Change
 
@@ -120,6 +120,9 @@ class JobRecord(Record):
     def outcome_key(self) -> str:
         return self.blob_key(self.tasks[-1].attempts[-1])
 
+    def filters(self) -> tuple[str, ...]:
+        return self.dataset or NONE, self.member.batch if self.member else NONE
+
     def listings(self) -> dict[str, float]:
         listings = {}
         if self.member:
@@ -141,7 +144,7 @@ class JobRecord(Record):
         return listings
 
     def tallies(self, before: Self | None) -> dict[str, float]:
-        """Written with the record, so that each job is counted exactly once."""
+        """Count deaths and endings. Written with the record, each is counted exactly once."""
         tallies: dict[str, float] = {}
         if before and (died := _deaths(self) - _deaths(before)):
             tallies["deaths"] = died
@@ -157,7 +160,7 @@ class JobRecord(Record):
 
     def consequences(self, before: Self | None) -> list[Change]:
         if self.callback_url and self.finished_at and not (before and before.finished_at):
-            return [owed(self.callback_url, self.noun, self.id, self.status)]
+            return [owed(self.owner, self.callback_url, self.noun, self.id, self.status)]
         return []
 
     def public(self) -> Job:
@@ -193,7 +196,7 @@ class JobRecord(Record):
 
 class Jobs(Collection[JobRecord]):
     def _drop_blobs(self, record: JobRecord) -> bool:
-        """A deleted job's model stays until the predictions accepted on it have ended."""
+        """Keep a deleted job's model until the predictions accepted on it have ended."""
         return not self.count(f"using-job:{record.id}") and super()._drop_blobs(record)
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -22,7 +21,7 @@ def named(name: str) -> str:
 
 
 def key_hash(key: bytes) -> str:
-    """What is stored and compared, in place of the key."""
+    """Return what is stored and compared, in place of the key."""
     return hashlib.sha256(key).hexdigest()[:32]
 
 
@@ -37,25 +36,21 @@ class Owners:
         self._records, self._collections = records, collections
 
     def holdings(self) -> Mapping[str, Counter[str]]:
-        """How many datasets and jobs each owner has. It reads every record."""
+        """Count the datasets and jobs of each owner. It reads every record."""
         found: dict[str, Counter[str]] = defaultdict(Counter)
         for collection in self._collections:
-            every = {
-                record.id: (record.owner, record.noun)
-                for listing in ("waiting", "leased", "aging", "batched")
-                for record in collection.listed(listing, sys.maxsize)
-            }
+            every = {record.id: (record.owner, record.noun) for record in collection.every()}
             for owner, noun in every.values():
                 found[owner][noun] += 1
         return dict(found)
 
     def follow_keys(self, keys: ApiKeys) -> None:
-        """What a key stored before it was listed under a name moves to that name."""
+        """Give each named owner what its keys stored before they were listed under it."""
         for lone, owner in owners_by_hash(keys).items():
             self.transfer(lone, owner)
 
     def transfer(self, former: str, owner: str) -> None:
-        """One record at a time, so it may be cut short and run again, beside a live service."""
+        """Give one owner's records to another. It may be cut short, and run beside a service."""
 
         def give(record: Record, to: str) -> None:
             if record.owner == former:
@@ -68,7 +63,7 @@ class Owners:
                     collection.update(record.id, partial(give, to=owner))
 
     def predecessors(self, owner: str) -> list[str]:
-        """Those whose data this owner was given: their idempotency keys came with it."""
+        """Return those whose data, and with it whose idempotency keys, this owner was given."""
         stored = self._records.get(f"owner/{owner}")
         return json.loads(stored[0]) if stored else []
 

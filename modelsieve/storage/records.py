@@ -23,28 +23,32 @@ class Change:
     tallies: Mapping[str, float] = field(default_factory=dict)
 
     def next_version(self) -> int:
-        """A key can be used again. Starting anywhere, its versions match no stale writer's."""
+        """Return the version to write. A new record's is random, since keys are used again."""
         return self.version + 1 if self.version else 1 + secrets.randbits(40)
 
 
 class Records(Protocol):
-    """Methods raise a `StorageError` when the store cannot serve."""
+    """A store of records. Its methods raise a `StorageError` when it cannot serve."""
 
     def get(self, key: str) -> tuple[str, int] | None:
-        """The record's body and version."""
+        """Return the record's body and version."""
 
     def swap(self, *changes: Change) -> bool:
         """Replace the records and their listings and add to the tallies, if every version holds.
 
-        All of it is on the disk before anyone is told of it, or none.
+        All of it is on the disk before anyone is told of it, or none. A full store refuses a swap
+        that opens with a new record, and takes any other, so that work can end and be deleted.
         """
 
     def scan(self, listing: str, limit: int, above: float = -inf, below: float = inf) -> list[str]:
-        """Keys by rising score, both bounds excluded."""
+        """Return keys by rising score, both bounds excluded."""
 
     def count(self, listing: str) -> int: ...
 
     def tallies(self) -> dict[str, float]: ...
+
+    def compact(self) -> None:
+        """Give back the room of deleted records, now and from now on. Called as the API starts."""
 
     def probe(self) -> None:
         """Raise unless a new record could be written now."""

@@ -4,11 +4,12 @@ import logging
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError
+from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, ReadOnlyError
 from redis.retry import Retry
 
 from modelsieve.errors import StorageFullError, StorageRefusedError, UnavailableError
@@ -18,8 +19,12 @@ log = logging.getLogger(__name__)
 PREFIX = "modelsieve:"
 
 
+@cache
 def connect(url: str) -> Any:
-    """A client that reconnects once and then gives up, so that an outage is told at once."""
+    """Return this process's one client, so that all its connections follow a failover together.
+
+    It reconnects once and then gives up, so that an outage is told at once.
+    """
     return redis.Redis.from_url(
         url,
         decode_responses=True,
@@ -30,9 +35,16 @@ def connect(url: str) -> Any:
 
 
 @contextmanager
-def reaching_redis() -> Iterator[None]:
+def reaching_redis(client: Any) -> Iterator[None]:
+    """Raise the `StorageError` that each of Redis's errors means."""
     try:
         yield
+    except ReadOnlyError as error:
+        # After a failover, open connections still lead to the old primary, and new ones do not.
+        client.connection_pool.update_active_connections_for_reconnect()
+        client.connection_pool.disconnect(inuse_connections=False)
+        log.warning("Redis is a replica, so every connection to it is made anew")
+        raise UnavailableError("Redis is read-only, as in a failover. Retry shortly.") from error
     except OutOfMemoryError as error:
         raise StorageFullError("Redis is out of memory. Delete old jobs, then retry.") from error
     except AuthenticationError as error:

@@ -9,15 +9,26 @@ from datetime import timedelta
 from io import BytesIO
 from typing import Any, BinaryIO
 
-from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
+from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from modelsieve.errors import MissingBlobError, StorageRefusedError, UnavailableError
+from modelsieve.errors import (
+    MissingBlobError,
+    ModelsieveError,
+    StorageFullError,
+    StorageRefusedError,
+    UnavailableError,
+)
 
 log = logging.getLogger(__name__)
 
-# The steps of a multipart upload report their status only in words.
-_REFUSED = re.compile(r"status code: 40[13]")
+# obstore reports most answers only in words.
+_STATUS = re.compile(r"status code: (\d{3})")
+_ERROR_CODE = re.compile(r"<Code>(\w+)</Code>")
+_REDIRECT = "redirect without LOCATION"
+# The answers below 500 that S3 asks its callers to retry.
+_PASSING_STATUSES = (408, 409, 429)
+_PASSING_CODES = ("RequestTimeout", "IncompleteBody", "NoSuchUpload")
 # Each of the parts under way must arrive within the read timeout, and they share the link.
 _PARTS_AT_ONCE = 4
 # Once it is given any client option, obstore no longer takes these from the environment.
@@ -75,6 +86,11 @@ class S3Blobs:
         with suppress(MissingBlobError), _reaching_s3(key, "s3:DeleteObject"):
             self._store.delete(key)
 
+    def listed(self, folder: str) -> Iterator[tuple[str, float]]:
+        with _reaching_s3(folder, "s3:ListBucket"):
+            for page in self._store.list(f"{folder}/", chunk_size=1000):
+                yield from ((blob["path"], blob["last_modified"].timestamp()) for blob in page)
+
     def probe(self) -> None:
         with self.writer("probe") as file:
             file.write(b"probe")
@@ -85,13 +101,29 @@ def _reaching_s3(key: str, permission: str) -> Iterator[None]:
     try:
         yield
     except (BaseError, FileNotFoundError) as error:
-        if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error):
-            raise MissingBlobError(key) from error
-        log.warning(f"The object store failed: {str(error).splitlines()[0]}")
-        denied = isinstance(error, PermissionDeniedError | UnauthenticatedError)
-        if denied or _REFUSED.search(str(error)):
-            raise StorageRefusedError(
-                f"The object store refused access. Check the AWS credentials, which need "
-                f"{permission}."
-            ) from error
-        raise UnavailableError("The object store cannot be used. Retry shortly.") from error
+        failure = _meaning(error, key, permission)
+        if not isinstance(failure, MissingBlobError):
+            log.warning(f"The object store failed: {str(error).splitlines()[0]}")
+        raise failure from error
+
+
+def _meaning(error: Exception, key: str, permission: str) -> ModelsieveError:
+    """Tell a missing blob, a full store and a refusal from an outage, which waiting mends."""
+    said = str(error)
+    status = int(found[1]) if (found := _STATUS.search(said)) else 301 if _REDIRECT in said else 0
+    code = found[1] if (found := _ERROR_CODE.search(said)) else ""
+    is_passing = status in _PASSING_STATUSES or code in _PASSING_CODES
+    if isinstance(error, FileNotFoundError) and code != "NoSuchBucket" and not is_passing:
+        return MissingBlobError(key)
+    if status == 507:
+        return StorageFullError("The object store is full. Free some space, then retry.")
+    if is_passing or not (300 <= status < 500 or status == 501):
+        return UnavailableError("The object store cannot be used. Retry shortly.")
+    if status in (401, 403):
+        advice = f"the AWS credentials, which need {permission}"
+    elif code == "NoSuchBucket":
+        advice = "the bucket's name in MODELSIEVE_BLOB_URL"
+    else:
+        advice = "AWS_REGION and AWS_ENDPOINT, and that the AWS credentials have not expired"
+    answer = f"{status} {code}".strip()
+    return StorageRefusedError(f"The object store refused access ({answer}). Check {advice}.")

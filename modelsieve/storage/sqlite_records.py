@@ -1,19 +1,30 @@
-"""Records in one SQLite file, shared by the API and its local workers."""
+"""Records in one SQLite file, shared by the API and its local workers.
 
+SQLite needs room even to delete. So a reserve file holds some: no new record is taken without it,
+and it is given up when any other write finds the disk full.
+"""
+
+import os
+import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from math import inf
 from pathlib import Path
+from typing import TypeVar
 
-from modelsieve.errors import StorageFullError, UnavailableError
+from modelsieve.errors import StorageError, StorageFullError, UnavailableError
+from modelsieve.storage.blobs import reserved_bytes
 from modelsieve.storage.records import Change
+
+V = TypeVar("V")
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
+PRAGMA journal_size_limit = 8388608;
 CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, version INTEGER, body TEXT);
 CREATE TABLE IF NOT EXISTS listings (
     key TEXT, listing TEXT, score REAL, PRIMARY KEY (key, listing)
@@ -23,6 +34,9 @@ CREATE TABLE IF NOT EXISTS tallies (name TEXT PRIMARY KEY, value REAL) WITHOUT R
 """
 _BUSY_SECONDS = 10
 _PROBE_SECONDS = 2
+# The second is how a full disk shows when the log's index cannot be made.
+_FULL_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+_FULL = "The disk is full. Free some space, then retry."
 
 
 class _Connection:
@@ -50,8 +64,8 @@ def _reaching_sqlite() -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-            raise StorageFullError("The disk is full. Free some space, then retry.") from error
+        if getattr(error, "sqlite_errorcode", None) in _FULL_CODES:
+            raise StorageFullError(_FULL) from error
         raise UnavailableError(f"The database cannot be used: {error}.") from error
 
 
@@ -74,10 +88,43 @@ def _write(db: sqlite3.Connection, change: Change) -> None:
     )
 
 
+class _Reserve:
+    """A file that holds room on the database's disk."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def require(self) -> None:
+        """Make the file if it is not there, and raise if that would leave little room."""
+        try:
+            size = reserved_bytes(self._path.parent)
+            if self._path.exists() and self._path.stat().st_size >= size:
+                return
+            if shutil.disk_usage(self._path.parent).free < 2 * size:
+                raise StorageFullError(_FULL)
+            with self._path.open("wb") as file:
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, size)
+                else:
+                    file.write(bytes(size))
+        except OSError as error:
+            raise StorageFullError(f"The data folder has no room: {error.strerror}.") from error
+
+    def spend_on(self, write: Callable[[], V]) -> V:
+        """Call `write`, and if the disk is full, call it again with the reserve's room."""
+        try:
+            return write()
+        except StorageFullError:
+            self._path.unlink(missing_ok=True)
+            return write()
+
+
 class SqliteRecords:
     def __init__(self, path: Path) -> None:
+        self._reserve = _Reserve(path.with_suffix(".reserve"))
         # A connection each, so that reads never queue behind a write.
-        self._reader, self._writer = (_Connection(path, _BUSY_SECONDS) for _ in range(2))
+        self._writer = self._reserve.spend_on(lambda: _Connection(path, _BUSY_SECONDS))
+        self._reader = _Connection(path, _BUSY_SECONDS)
         self._prober = _Connection(path, _PROBE_SECONDS)
 
     def get(self, key: str) -> tuple[str, int] | None:
@@ -86,6 +133,12 @@ class SqliteRecords:
         return rows[0] if rows else None
 
     def swap(self, *changes: Change) -> bool:
+        if changes[0].version:
+            return self._reserve.spend_on(lambda: self._swap(changes))
+        self._reserve.require()
+        return self._swap(changes)
+
+    def _swap(self, changes: Sequence[Change]) -> bool:
         with self._writer.use() as db:
             db.execute("BEGIN IMMEDIATE")
             version = "SELECT total(version) FROM records WHERE key = ?"
@@ -113,7 +166,14 @@ class SqliteRecords:
         with self._reader.use() as db:
             return dict(db.execute("SELECT name, value FROM tallies"))
 
+    def compact(self) -> None:
+        # On a disk with no room for a copy of the database, this is left to the next start.
+        with suppress(StorageError), self._writer.use() as db:
+            if not db.execute("PRAGMA auto_vacuum").fetchall()[0][0]:
+                db.executescript("PRAGMA auto_vacuum = FULL; VACUUM; PRAGMA wal_checkpoint")
+
     def probe(self) -> None:
+        self._reserve.require()
         with self._prober.use() as db:
             # A write that changes no byte would not reach the disk.
             db.execute("REPLACE INTO records VALUES ('probe', 1, random())")

@@ -10,8 +10,11 @@ from modelsieve.storage.datasets import Datasets
 from modelsieve.storage.jobs import JobRecord, Jobs
 from modelsieve.storage.models import Models
 from modelsieve.storage.owners import Owners
-from modelsieve.storage.records import Records
+from modelsieve.storage.records import Change, Records
 from modelsieve.storage.sqlite_records import SqliteRecords
+from modelsieve.storage.strays import Strays
+
+_LISTED_BY_FILTERS = "upgrade/listed-by-filters"
 
 
 class Store:
@@ -23,6 +26,14 @@ class Store:
         self.batches = Batches(self.records, self.blobs, self.jobs)
         self.models, self.callbacks = Models(self.blobs), Callbacks(self.records)
         self.owners = Owners(self.records, (self.datasets, self.jobs, self.batches))
+        self.strays = Strays(self.records, self.blobs, self.datasets, self.jobs)
+
+    def update_listings(self) -> None:
+        """Enter what an earlier release stored in the listings that it lacked, once."""
+        if not self.records.get(_LISTED_BY_FILTERS):
+            self.jobs.list_again()
+            self.batches.list_again()
+            self.records.swap(Change(_LISTED_BY_FILTERS, 0, "{}"))
 
 
 def _records(settings: Settings) -> Records:

@@ -1,4 +1,4 @@
-"""A batch's way in: one record for each job, all written at once.
+"""A batch's way in: one record for each job, stored a run at a time.
 
 Only the specs' form is checked here. A worker holds each against its table, so that submitting
 takes little time whatever the tables' size, and what is wrong with one job fails no other.
@@ -29,7 +29,7 @@ from modelsieve.storage.store import Store
 from modelsieve.tables.columns import find_column
 from modelsieve.words import shown
 from modelsieve.workers.dispatch import NoDispatch
-from modelsieve.workers.preparation import groups_of, source_of
+from modelsieve.workers.preparation import source_of
 from modelsieve.workers.queue import Queue
 from modelsieve.workers.submission import Submission
 
@@ -72,10 +72,8 @@ class BatchIntake:
             callback_url=self._submission.callback_url,
         )
         jobs, room = [], _SPECS_A_BATCH * self._settings.max_spec_bytes
-        for index, (job_id, entry) in enumerate(zip(batch.job_ids(), entries, strict=True)):
-            jobs.append(job := self._job(job_id, batch, entry))
-            # Lists are paged by this, so no two may share it.
-            job.created_at = batch.created_at + index * 1e-6
+        for entry in entries:
+            jobs.append(job := self._job(batch, entry))
             if (room := room - len(to_json([job.spec, job.member, job.dataset_notes]))) < 0:
                 raise LimitError(
                     f"Written out, the jobs take over {_SPECS_A_BATCH} times "
@@ -109,14 +107,14 @@ class BatchIntake:
         column = find_column(self._store.datasets.table(self._dataset(id).id), by, "by").name
         if column in entry.labels:
             raise InputError(f"by: {shown(column)} is a field of `each` too. Rename the column.")
-        values = groups_of(self._store, id, column).values
+        values = self._store.datasets.groups(id, column).values
         self._refuse_past_limit("by", len(values))
         return [
             _Entry(entry.field, entry.spec, {column: value, **entry.labels}, (column, group))
             for group, value in enumerate(to_jsonable_python(values.to_list()))
         ]
 
-    def _job(self, id: str, batch: BatchRecord, entry: _Entry) -> JobRecord:
+    def _job(self, batch: BatchRecord, entry: _Entry) -> JobRecord:
         try:
             name = registry.name_of(entry.spec)
             spec = registry.kind(name).spec.model_validate(entry.spec)
@@ -133,7 +131,7 @@ class BatchIntake:
             value = "missing" if entry.labels[column] is None else shown(entry.labels[column])
             notes = [f"Only the rows in which {shown(column)} is {value}, numbered anew.", *notes]
         return JobRecord(
-            id=id,
+            id="",  # The batch numbers its jobs as it stores them.
             owner=batch.owner,
             analysis=name,
             spec=entry.spec,

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import quote, urlsplit
@@ -11,6 +12,7 @@ from kombu.exceptions import KombuError
 from redis import RedisError
 from redis.connection import parse_url
 
+from modelsieve.errors import StorageError
 from modelsieve.settings import REDIS_TRANSPORT_OPTIONS
 from modelsieve.storage.redis_connection import PREFIX, connect, reaching_redis
 
@@ -19,9 +21,11 @@ log = logging.getLogger(__name__)
 TASK = "modelsieve.work"
 QUEUE = f"{PREFIX}offers"
 
+_LOOK_SECONDS = 1
+
 
 def celery_app(redis_url: str, **transport_defaults: object) -> Celery:
-    """Celery only wakes workers. Leases, retries and results are the job record's business."""
+    """Return an app that only wakes workers. Leases, retries and results are in the job record."""
     # Celery reads a URL its own way: it crashes on redis-py's options, and trusts any certificate.
     given = parse_url(redis_url)  # type: ignore[no-untyped-call]
     user, password = (quote(given.get(part, ""), safe="") for part in ("username", "password"))
@@ -65,7 +69,7 @@ class CeleryDispatch:
         self._stopped = threading.Event()
 
     def offer(self, job_id: str, tasks: int) -> None:
-        """A woken worker works until nothing waits, so more offers than workers serve nobody."""
+        """Send at most one offer a worker, since a woken one works until nothing waits."""
         try:
             with self._redis.pipeline(transaction=False) as ask:
                 ((_, workers),), unread = ask.pubsub_numsub(self._workers).llen(QUEUE).execute()
@@ -73,6 +77,9 @@ class CeleryDispatch:
                 self._app.send_task(TASK, (job_id,))
         except (KombuError, RedisError, OSError):
             log.warning("An offer was not sent; the sweeper will repeat it")
+            # Celery's connections may lead to a replica, after a failover.
+            self._app.producer_pool.force_close_all(close_pool=False)
+            self._app.pool.force_close_all(close_pool=False)
 
     def announce(self, job_id: str) -> None:
         with suppress(RedisError):
@@ -91,25 +98,30 @@ class CeleryDispatch:
         self._stopped.set()
 
     def probe(self) -> None:
-        """A user that lacks the channels would otherwise only make every wait slow."""
-        with reaching_redis(), self._redis.pubsub() as pubsub:
+        """Raise if the user lacks the channels, which would otherwise only make every wait slow."""
+        with reaching_redis(self._redis), self._redis.pubsub() as pubsub:
             self._redis.publish(self._workers, "")
             pubsub.subscribe(self._ended)
             pubsub.get_message(timeout=1)
 
     def size(self) -> int:
-        with reaching_redis():
+        with reaching_redis(self._redis):
             return int(self._redis.pubsub_numsub(self._workers)[0][1])
 
     def _subscribe(self, channel: str, on_message: Callable[[str], None]) -> None:
         def listen() -> None:
             while not self._stopped.is_set():
                 pubsub = self._redis.pubsub(ignore_subscribe_messages=True)
-                with suppress(RedisError, OSError), pubsub:
+                with suppress(StorageError, OSError), reaching_redis(self._redis), pubsub:
                     pubsub.subscribe(channel)
                     while not self._stopped.is_set():
-                        if message := pubsub.get_message(timeout=1):
-                            on_message(message["data"])
-                self._stopped.wait(0.2)
+                        next_look = time.monotonic() + _LOOK_SECONDS
+                        while (left := next_look - time.monotonic()) > 0:
+                            if message := pubsub.get_message(timeout=left):
+                                on_message(message["data"])
+                        # This changes nothing, but a replica refuses it. So a process that has
+                        # nothing to write still learns of a failover.
+                        self._redis.delete(f"{PREFIX}nothing")
+                self._stopped.wait(0.5)
 
         threading.Thread(target=listen, name=channel, daemon=True).start()

@@ -17,7 +17,7 @@ from modelsieve.workers.celery_dispatch import CeleryDispatch, celery_app
 
 
 def run_worker(settings: Settings, redis_url: str, concurrency: int) -> bool:
-    """True if it ended because it was asked to."""
+    """Run a worker until it ends, and return whether that was because it was asked to."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [NOTICE])
     # An outage passes, and Celery waits for that. A refusal does not.
     with suppress(UnavailableError, StorageFullError):
@@ -28,6 +28,8 @@ def run_worker(settings: Settings, redis_url: str, concurrency: int) -> bool:
         # As on macOS, everywhere: each child is a new interpreter, which imports its task.
         worker_pool_start_method="spawn",
         include=[celery_child.__name__],
+        # A primary that becomes a replica answers Celery's wait with an error, which would end it.
+        broker_channel_error_retry=True,
         worker_prefetch_multiplier=1,
         worker_disable_prefetch=True,
         worker_enable_remote_control=False,

@@ -23,6 +23,7 @@ from modelsieve.settings import Settings
 from modelsieve.storage.datasets import DatasetRecord
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.store import Store
+from modelsieve.storage.strays import RECORDING_SECONDS
 from modelsieve.workers.dispatch import NoDispatch
 from modelsieve.workers.preparation import prepare, refuse_past_limits, source_of
 from modelsieve.workers.queue import Queue, log_end
@@ -53,7 +54,7 @@ class Intake:
         return submission.once(spec, self._store.jobs, self._store.owners, accept)
 
     def check(self, owner: str, spec: Mapping[str, Any]) -> JobRecord:
-        """The job that this spec would be. Nothing is run or stored."""
+        """Return the job that this spec would be. Nothing is run or stored."""
         try:
             return self._prepare(owner, spec, id="")[0]
         except NotFoundError as error:
@@ -110,7 +111,10 @@ class Intake:
             raise
 
     def _run_inline(self, job: JobRecord, prepared: Prepared[Any, Any]) -> JobRecord | None:
-        """Recorded once, at its end: until the caller is answered, nothing was promised."""
+        """Run a job here and return its record, or None if it must go to the queue after all.
+
+        It is recorded once, at its end: until the caller is answered, nothing was promised.
+        """
         started, task, blobs = time.time(), job.tasks[0], self._store.blobs
         patience = _INLINE_PATIENCE * self._settings.inline_seconds
 
@@ -122,7 +126,10 @@ class Intake:
         try:
             with self._limit(self._inline_bytes, patience + _INLINE_GRACE_SECONDS):
                 computed = compute(job, task, prepared, blobs, progress)
+            saving_since = time.time()
             job.output = computed.save(blobs, job.blob_key(token))
+            if time.time() > saving_since + RECORDING_SECONDS:
+                return None  # The blob may soon be swept as a stray.
         except (Interrupted, MemoryError):
             return None
         except ModelsieveError:

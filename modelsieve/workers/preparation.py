@@ -1,6 +1,6 @@
 """From a spec and what is stored to a job that is ready to run."""
 
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -8,18 +8,16 @@ import polars as pl
 from modelsieve.errors import ConflictError, InputError, LimitError, NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Cost, Model, Prepared
-from modelsieve.kinds.predict.preparation import Source, prepare_with
 from modelsieve.schemas.base import Spec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.predict import EXAMPLE_JOB, PredictSpec
 from modelsieve.stats.kernel import no_progress
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.store import Store
-from modelsieve.tables.groups import Groups, grouped
 
 
 def source_of(spec: Spec, owner: str, store: Store) -> str | None:
-    """The job whose model the spec needs, which must be its owner's and have succeeded."""
+    """Return the job whose model the spec needs, which must be its owner's and have succeeded."""
     if not isinstance(spec, PredictSpec) or spec.job == EXAMPLE_JOB:
         return None
     try:
@@ -32,24 +30,19 @@ def source_of(spec: Spec, owner: str, store: Store) -> str | None:
 def prepare(
     name: str, spec: Spec, table: pl.DataFrame, store: Store, limits: Limits
 ) -> Prepared[Any, Any]:
-    """`source_of` has let the spec through."""
+    """Prepare a spec of any kind, once `source_of` has let it through."""
     if isinstance(spec, PredictSpec):
-        return prepare_with(_source(spec.job, store), spec, table)
+        return _prepare_prediction(spec, table, store)
     return registry.kind(name).prepare(spec, table, limits)
 
 
 def prepare_stored(job: JobRecord, store: Store, limits: Limits) -> Prepared[Any, Any]:
     table = store.datasets.table(job.dataset) if job.dataset else pl.DataFrame()
-    if job.member and job.member.group:
+    if job.dataset and job.member and job.member.group:
         column, group = job.member.group
-        table = groups_of(store, job.dataset, column).take(table, group)
+        table = store.datasets.groups(job.dataset, column).take(table, group)
     spec = registry.kind(job.analysis).spec.model_validate(job.spec)
     return prepare(job.analysis, spec, table, store, limits)
-
-
-@lru_cache(maxsize=2)
-def groups_of(store: Store, dataset: str, column: str) -> Groups:
-    return grouped(store.datasets.table(dataset).get_column(column))
 
 
 def refuse_past_limits(cost: Cost, limits: Limits) -> None:
@@ -67,13 +60,19 @@ def refuse_past_limits(cost: Cost, limits: Limits) -> None:
         )
 
 
-def _source(id: str, store: Store) -> Source:
-    """A job that is deleted stays for the predictions that were accepted on it."""
-    if id == EXAMPLE_JOB:
-        return Source(registry.kind("fit"), _example_model(store), registry.kind("fit").example)
-    if (job := store.jobs.find(id)) is None:
-        raise InputError(f"job: job {id} was deleted as this one was submitted.")
-    return Source(registry.kind(job.analysis), store.models.of(job), job.spec, job.dataset_name)
+def _prepare_prediction(spec: PredictSpec, table: pl.DataFrame, store: Store) -> Prepared[Any, Any]:
+    """Prepare with a job's model, which a deletion leaves for the predictions accepted on it."""
+    # Loaded only now: the API imports this module, and must not wait for any kernel to compile.
+    from modelsieve.kinds.predict.preparation import Source, prepare_with
+
+    if spec.job == EXAMPLE_JOB:
+        source = Source(registry.kind("fit"), _example_model(store), registry.kind("fit").example)
+    elif job := store.jobs.find(spec.job):
+        kind = registry.kind(job.analysis)
+        source = Source(kind, store.models.of(job), job.spec, job.dataset_name)
+    else:
+        raise InputError(f"job: job {spec.job} was deleted as this one was submitted.")
+    return prepare_with(source, spec, table)
 
 
 @cache

@@ -36,19 +36,22 @@ class Queue:
         self._dispatch, self._settings = dispatch, settings
 
     def add(self, job: JobRecord) -> JobRecord:
-        """Whoever gets back a job that is open offers it. So too for a batch."""
+        """Store a job and return its record. If that is open, the caller offers it."""
         self._give_turns(job.owner, [job])
         return self._jobs.add(job)
 
     def add_batch(self, batch: BatchRecord, jobs: Sequence[JobRecord]) -> BatchRecord:
-        self._give_turns(batch.owner, jobs)
-        return self._batches.add(batch, [c for job in jobs for c in self._jobs.changes(job)])
+        """Store a batch and its jobs, or those that an earlier attempt did not get to."""
+        begun = self._batches.find(batch.id)
+        written = begun.size - begun.unwritten if begun and not begun.deleted else 0
+        self._give_turns(batch.owner, jobs[written:])
+        return self._batches.add_with_jobs(batch, jobs)
 
     def head(self) -> JobRecord | None:
         return next(self._jobs.listed("waiting", 1), None)
 
     def claim(self, worker: str, most: int = _MOST_BUNDLED) -> list[Lease]:
-        """The first task in the queue. A batch's new job brings those behind it, up to `most`."""
+        """Lease the first task in the queue, and with a batch's new job up to `most` such jobs."""
 
         def take(job: JobRecord) -> Lease | None:
             if not (claimable := job.claimable()) or (bundled and not _may_be_bundled(job)):
@@ -74,7 +77,7 @@ class Queue:
         return []
 
     def renew(self, lease: Lease, progress: tuple[int, int]) -> bool:
-        """False once the job was cancelled or deleted, or the task went to another attempt."""
+        """Extend a lease. Return False if the job has ended, or another attempt has the task."""
 
         def extend(job: JobRecord) -> bool:
             if not lease.holds(job):
@@ -87,7 +90,7 @@ class Queue:
         return bool(self._jobs.update(lease.job.id, extend))
 
     def record(self, *steps: Step) -> None:
-        """One write for all the steps, each of another job."""
+        """Write the steps, each of another job, in one swap."""
 
         def guarded(step: Step) -> Callable[[JobRecord], None]:
             return lambda job: step.edit(job) if step.lease.holds(job) else None
@@ -110,7 +113,7 @@ class Queue:
         self._apply(dict.fromkeys(job_ids, stop))
 
     def cancel_batch(self, batch_id: str) -> None:
-        """The wish is recorded first, so that a sweeper can finish what a crash cuts short."""
+        """Cancel a batch's jobs. The wish is recorded first, so that a sweeper can finish this."""
 
         def mark(batch: BatchRecord) -> BatchRecord:
             batch.cancelled = batch.cancelled or batch.is_open
@@ -184,7 +187,7 @@ class Queue:
         return {id: job for id, (job, _) in applied.items()}
 
     def _discard(self, keys: list[str]) -> None:
-        """A blob that cannot be deleted now goes with its job, and must not stop the queue."""
+        """Delete blobs if that can be done now. Otherwise they go with their job."""
         with suppress(StorageError):
             for key in keys:
                 self._blobs.delete(key)
@@ -201,7 +204,7 @@ _SERVICE_LOST = (
 
 
 def _may_be_bundled(job: JobRecord) -> bool:
-    """One that was in a dying worker's bundle goes alone, so that it cannot fail the others."""
+    """Return whether a job is a batch's and untried. One that was tried may kill its worker."""
     return not job.appraised and not job.tasks[0].attempts
 
 

@@ -32,7 +32,7 @@ class Submission:
         owners: Owners,
         accept: Callable[[str, str], R],
     ) -> R:
-        """The first attempt's record, or a new one, which `accept` makes of an id and a digest."""
+        """Return the first attempt's record, or what `accept` makes of an id and a digest."""
         fingerprint = "" if self.idempotency_key is None else _digest(request)
         id, record = self._earlier(stored, owners)
         try:
@@ -45,7 +45,7 @@ class Submission:
         return record
 
     def _earlier(self, collection: Collection[T], owners: Owners) -> tuple[str, T | None]:
-        """The record's id, and the record if it is there.
+        """Return the record's id, and the record if it is there and whole.
 
         An idempotency key fixes the id, so that two racing retries make one record. With no key,
         looking tells of an outage before any blob is written.
@@ -58,7 +58,8 @@ class Submission:
             while (record := collection.find(id)) and record.owner != owner:
                 id = _digest(id)
             if record and not record.deleted:
-                return id, record
+                is_whole = not (isinstance(record, BatchRecord) and record.unwritten)
+                return id, record if is_whole else None
         return id, None
 
     def _require_same(self, record: JobRecord | BatchRecord, fingerprint: str) -> None:

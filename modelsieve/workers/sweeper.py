@@ -33,27 +33,29 @@ class Sweeper:
         self._watching_since = self._looked_at = time.time()
 
     def start(self) -> None:
-        """Recovery has a thread of its own, so that it never waits for the blob store."""
+        """Start sweeping. Recovery has a thread of its own, and never waits for the blob store."""
         store = self._store
         collections: list[Collection[Any]] = [store.batches, store.jobs, store.datasets]
         recovery = [self.reclaim_leases, self._offer_waiting_work]
         tidying = [
             self._close_batches,
+            store.update_listings,
             partial(self._store.owners.follow_keys, self._settings.api_keys),
             *(partial(collection.empty_trash, _BATCH) for collection in collections),
             *(partial(self._expire, collection) for collection in collections),
         ]
-        for steps in (recovery, tidying):
+        for steps in (recovery, tidying, [store.strays.sweep_if_due]):
             threading.Thread(target=self._repeat, args=[steps], name="sweeper", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
 
     def reclaim_leases(self) -> None:
-        """A worker died alone if it fell silent while this sweeper was watching.
+        """Requeue the tasks whose lease has run out.
 
-        One that was silent before may have gone down with the whole service. Its task is left a
-        little longer, for a sweeper that knows better or for the worker to come back.
+        A worker died alone if it fell silent while this sweeper was watching. One that was silent
+        before may have gone down with the whole service. Its task is left a little longer, for a
+        sweeper that knows better or for the worker to come back.
         """
         now = time.time()
         if now > self._looked_at + _GAP_SECONDS:
@@ -79,7 +81,12 @@ class Sweeper:
 
     def _close_batches(self) -> None:
         for batch in self._store.batches.listed("waiting", _BATCH):
-            (self._queue.cancel_batch if batch.cancelled else self._queue.close_batch)(batch.id)
+            if batch.is_abandoned:
+                self._store.batches.delete(batch.id)
+            elif batch.cancelled:
+                self._queue.cancel_batch(batch.id)
+            else:
+                self._queue.close_batch(batch.id)
 
     def _expire(self, collection: Collection[Any]) -> None:
         if days := self._settings.retention_days:

@@ -12,7 +12,7 @@ from modelsieve.stats.precompile import precompile
 
 
 def warm_up() -> None:
-    """Kernels state their types, so importing them compiles them or loads them from the cache."""
+    """Import every kind, which loads its kernels from the cache or else compiles them."""
     precompile(cpu_count())
     # The collector would otherwise walk every imported object again and again, also mid-request.
     gc.disable()
@@ -23,7 +23,7 @@ def warm_up() -> None:
 
 
 def yield_to_the_api() -> None:
-    """Where workers share cores with the API, its short requests go first."""
+    """Lower this process's priority, so that the API's short requests go first."""
     if sys.platform == "win32":
         psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
     else:

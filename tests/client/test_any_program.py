@@ -42,15 +42,14 @@ frame = pd.DataFrame({
     "x": x, "level": pd.Categorical(x % 3), "text": ["a", None] * 10, "flag": x > 5,
     "day": pd.date_range("2020-01-01", periods=20), "count": pd.array([1, None] * 10),
 })
-# This starts polars' threads, which the children then lack.
-halves = pl.LazyFrame({"x": x[:10]}).collect(), pl.LazyFrame({"x": x[10:]}).collect()
-assert pl.concat(halves).sort("x").write_csv()
+chunked = pl.concat([pl.DataFrame({"x": x[:10]}), pl.DataFrame({"x": x[10:]})])
+assert chunked.lazy().sort("x").collect().write_csv()  # It starts threads, which children lack.
 sieve = modelsieve.Client(sys.argv[1])
 sieve.jobs(limit=1)
 
 def slope(asked):
     y = asked * x + np.cos(x) / 1e6
-    table = frame.assign(y=y) if asked % 2 else pl.concat(halves).hstack([pl.Series("y", y)])
+    table = frame.assign(y=y) if asked % 2 else pl.DataFrame([chunked["x"], pl.Series("y", y)])
     job = sieve.fit(table, response="y", predictors=["x"])
     assert round(job.predict(table)["prediction"][2]) == 2 * asked
     return round(job.table("coefficients")["estimate"][1])

@@ -28,9 +28,9 @@ def receiver():
 @pytest.fixture(scope="module", params=MODES)
 def stack(request, receiver):
     settings = {
-        "api_keys": "ann,bob",
+        "api_keys": json.dumps({"ann": ["ann"], "bob": ["bob"]}),
         "callback_urls": f"{receiver.url}/hooks",
-        "callback_secret": "whsec_" + base64.b64encode(SECRET).decode(),
+        "callback_secret": json.dumps({"ann": "whsec_" + base64.b64encode(SECRET).decode()}),
         "cors_origins": PAGE,
         "root_path": "/sieve",
     }

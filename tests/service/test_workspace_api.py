@@ -3,10 +3,6 @@
 import pytest
 
 import modelsieve
-from modelsieve.settings import Settings
-from modelsieve.storage import collection
-from modelsieve.storage.jobs import JobRecord, Task
-from modelsieve.storage.store import Store
 
 CSV = b"y,x,g\n1,2,a\n3,1,b\n2,5,a\n7,3,b\n4,4,a\n9,9,b\n5,7,c\n6,8,\n"
 
@@ -40,22 +36,6 @@ def test_jobs_and_batches_are_listed_by_dataset(embedded):
     with modelsieve.Client(embedded.url) as sieve:
         assert [job.id for job in sieve.jobs(one)] == ids(embedded, "jobs", dataset=one)
         assert [job.id for job in sieve.jobs(limit=2)] == ids(embedded, "jobs", limit=2)
-
-
-def test_a_filtered_list_skips_nothing_when_its_pages_end_early(tmp_path, monkeypatch):
-    monkeypatch.setattr(collection, "_PAGE_RECORDS", 4)
-    jobs = Store(Settings(data_dir=tmp_path)).jobs
-    fields = {"analysis": "fit", "spec": {}, "dataset_notes": [], "estimated_seconds": 1}
-    for at in range(30):
-        jobs.add(JobRecord(id=str(at), owner="o", created_at=at + 1, tasks=[Task()], **fields))
-    wanted, found, cursor = {"29", "28", "27", "9", "0"}, [], None
-    while True:
-        page, after = jobs.page("o", cursor, 2, lambda job: job.id in wanted)
-        found += [job.id for job in page]
-        if after is None:
-            break
-        cursor = float(after)
-    assert found == ["29", "28", "27", "9", "0"]
 
 
 def test_a_check_fills_in_the_spec_and_stores_nothing(embedded):

@@ -10,12 +10,13 @@ from testbed.stack import eventually
 
 
 class Receiver(ThreadingHTTPServer):
-    """Answers a path with its `statuses` in turn, and then with 204."""
+    """Answers a path with its `statuses` in turn, and then with 204, and with its `headers`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls, self.statuses = defaultdict(list), defaultdict(list)
+        self.headers = defaultdict(dict)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -39,6 +40,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.calls[self.path].append(call)
         self.send_response(status)
         self.send_header("Location", f"{self.server.url}/hooks/redirected")
+        for header in self.server.headers[self.path].items():
+            self.send_header(*header)
         self.end_headers()
 
     def log_message(self, *_):

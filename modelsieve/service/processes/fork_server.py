@@ -4,12 +4,17 @@ A new process is ready in milliseconds and shares the loaded code, so killing on
 Nothing here may compute with polars or obstore, whose thread pools do not survive a fork.
 multiprocessing's own fork server would import the main script again in every child, and leave a
 folder behind at each SIGTERM.
+
+A fork is safe only if no other thread holds a lock, so the pool starts this process with
+libraries' threads turned off. One remains, which polars starts on import and has no switch for. It
+deletes the files that a query spills, and so is asleep for good in a process that runs no query.
 """
 
 import gc
 import os
 import signal
 import socket
+import warnings
 from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
@@ -22,7 +27,7 @@ from modelsieve.workers import warmup
 
 
 def warm_up() -> None:
-    """Beyond a worker's kernels: the handlers, and the charts' fonts, which load on first use."""
+    """Load the kernels, the handlers, and the charts' fonts, which would load on first use."""
     for name in ("batches", "catalogue", "datasets", "jobs", "results"):
         import_module(f"modelsieve.service.handlers.{name}")
     render_chart(Chart("", lambda figure: figure.add_subplot()), "svg")
@@ -35,6 +40,8 @@ def main() -> None:
         signal.signal(number, lambda *_: None)
     gc.set_threshold(50_000)
     warm_up()
+    # Python 3.12 and later warn of any second thread, the sleeping one too.
+    warnings.filterwarnings("ignore", ".*is multi-threaded, use of fork", DeprecationWarning)
     api = socket.socket(fileno=0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system then reaps the children.
     while descriptors := socket.recv_fds(api, 1, 1)[1]:

@@ -1,6 +1,7 @@
 """Who goes next. Each sort of request has a lane of its own, in which long ones give way."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from typing import Any, Literal, TypeVar
 
@@ -16,17 +17,20 @@ class Lane:
     """Every request starts in one of `size` quick places, and moves to a long one if it lasts.
 
     With no long place free it stays, until another request needs its place. It is then stopped,
-    and starts again when a long place is free.
+    and starts again when a long place is free. Owners take turns for the quick places.
     """
 
     def __init__(self, size: int) -> None:
         self._quick, self._long = asyncio.Semaphore(size), asyncio.Semaphore(size)
         self._waiting = 0
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def run(self, work: Callable[[], Coroutine[Any, Any, V]]) -> V:
+    async def run(self, owner: str, work: Callable[[], Coroutine[Any, Any, V]]) -> V:
         self._waiting += 1
         try:
-            await self._quick.acquire()
+            # Only one request of each owner stands in the line.
+            async with self._turns[owner]:
+                await self._quick.acquire()
         finally:
             self._waiting -= 1
         running = asyncio.create_task(work())

@@ -1,6 +1,7 @@
 """The API's end: request processes are made as calls need them, and kept while they are of use."""
 
 import asyncio
+import os
 import socket
 import subprocess
 import sys
@@ -17,10 +18,13 @@ from modelsieve.service.handlers.context import Handler, V
 from modelsieve.service.processes.channel import Channel
 from modelsieve.service.processes.child import Call, Reply
 from modelsieve.settings import Settings
+from modelsieve.threads import ONE_THREAD
 
 _IDLE_SECONDS = 30
 # One waits for each call under way. The lanes keep their number far lower.
 _MOST_THREADS = 1000
+# The second is for the allocator inside polars, whose threads no forked child has anyway.
+_NO_THREADS = ONE_THREAD | {"_RJEM_MALLOC_CONF": "background_thread:false"}
 
 
 class _Process:
@@ -35,7 +39,7 @@ class _Process:
         return reply
 
     def kill(self) -> None:
-        """With any parser that it started."""
+        """Kill the process, with any parser that it started."""
         with suppress(psutil.Error):
             for process in (self._process, *self._process.children(recursive=True)):
                 process.kill()
@@ -51,7 +55,7 @@ class RequestProcesses:
         self._start_fork_server()
 
     async def run(self, handler: Handler[..., V], *arguments: Any) -> V:
-        """Cancelling this kills the process. One that dies of itself is given a second try."""
+        """Call a handler, again if its process dies. Cancelling this kills the process."""
         call = Call(handler, arguments, logs.request_id.get())
         for _ in range(2):
             with suppress(EOFError, OSError, psutil.Error):
@@ -85,7 +89,7 @@ class RequestProcesses:
                 process.kill()
 
     def _take_idle(self) -> _Process | None:
-        """The latest, which is the likeliest to have the table in its cache."""
+        """Return the process used last, which is the likeliest to have the table in its cache."""
         while self._idle:
             process = self._idle.pop()
             if process.expiry:
@@ -129,5 +133,7 @@ class RequestProcesses:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._fork_server = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.fork_server"], stdin=theirs.fileno()
+                [sys.executable, "-P", "-m", f"{__package__}.fork_server"],
+                stdin=theirs.fileno(),
+                env=os.environ | _NO_THREADS,
             )

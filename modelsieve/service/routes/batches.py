@@ -14,8 +14,8 @@ from modelsieve.service.bodies import json_bytes
 from modelsieve.service.handlers import batches as handlers
 from modelsieve.service.handlers.results import DownloadFormat
 from modelsieve.service.problems import documented
-from modelsieve.service.routes.common import json_answer, json_body, location
-from modelsieve.service.routes.listing import Cursor, OfDataset, PageSize, earliest, matches
+from modelsieve.service.routes.common import IN_TURN, json_answer, json_body, location
+from modelsieve.service.routes.listing import Cursor, OfDataset, PageSize
 from modelsieve.service.routes.results import FirstRows, file_route, inert
 from modelsieve.service.routes.submitting import Prefer, Submitted, awaited, wait_seconds
 from modelsieve.storage.batches import BatchRecord
@@ -48,7 +48,7 @@ async def submit_batch(
     return _answer(public, status, location(request, f"/v1/batches/{batch.id}"))
 
 
-@router.get("", response_model=BatchPage)
+@router.get("", response_model=BatchPage, dependencies=[IN_TURN])
 def list_batches(
     owner: Owner,
     backend: BackendOf,
@@ -56,10 +56,8 @@ def list_batches(
     limit: PageSize = 100,
     dataset: OfDataset = None,
 ) -> Response:
-    batches, since = backend.store.batches, earliest(backend.store.datasets, owner, dataset)
-    records, after = batches.page(
-        owner, cursor, limit, lambda batch: matches(dataset, batch.dataset), since
-    )
+    batches = backend.store.batches
+    records, after = batches.page(owner, cursor, limit, (dataset,))
     items = [batches.public(record, with_jobs=False) for record in records]
     return json_answer(BatchPage(items=items, next=after))
 
@@ -72,7 +70,9 @@ async def get_batch(
     return _answer(await to_thread.run_sync(backend.store.batches.public, batch))
 
 
-@router.post("/{batch_id}/cancel", response_model=Batch, responses=documented(404))
+@router.post(
+    "/{batch_id}/cancel", response_model=Batch, responses=documented(404), dependencies=[IN_TURN]
+)
 def cancel_batch(batch_id: str, owner: Owner, backend: BackendOf) -> Response:
     """Stop its queued and running jobs. Those that have ended keep their results."""
     batches = backend.store.batches
@@ -80,7 +80,7 @@ def cancel_batch(batch_id: str, owner: Owner, backend: BackendOf) -> Response:
     return _answer(batches.public(batches.owned(owner, batch_id)))
 
 
-@router.delete("/{batch_id}", status_code=204, responses=documented(404))
+@router.delete("/{batch_id}", status_code=204, responses=documented(404), dependencies=[IN_TURN])
 def delete_batch(batch_id: str, owner: Owner, backend: BackendOf) -> None:
     """Remove a batch with all its jobs, stopping them first if need be."""
     backend.queue.cancel_batch(backend.store.batches.owned(owner, batch_id).id)

@@ -1,12 +1,15 @@
 """Parameters and answers that several routes share."""
 
+from collections.abc import AsyncIterator
 from typing import IO, Annotated, Any
 
-from fastapi import Header, Request, Response
+from fastapi import Depends, Header, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
+from modelsieve.service.access import Owner
+from modelsieve.service.backend import BackendOf
 from modelsieve.spool import MEMORY_BYTES, contents, size_of
 
 _PIECE_BYTES = 2**18
@@ -15,6 +18,18 @@ IdempotencyKey = Annotated[
     str | None,
     Header(max_length=255, description="A retry with the same key returns what the first made."),
 ]
+
+
+async def _in_turn(request: Request, owner: Owner, backend: BackendOf) -> AsyncIterator[None]:
+    async with backend.turns[owner, request.scope["endpoint"]]:
+        yield
+
+
+IN_TURN = Depends(_in_turn, scope="function")
+"""For a route that reads or changes many records on a thread of the API.
+
+An owner's calls to it wait for each other, and so never take all the threads from other owners.
+"""
 
 
 def location(request: Request, path: str) -> dict[str, str]:
@@ -31,7 +46,7 @@ def json_answer(
 def file_answer(
     file: IO[bytes], media_type: str = "application/json", headers: dict[str, str] | None = None
 ) -> Response:
-    """Sent at the client's pace, with no process waiting on it."""
+    """Answer with a file, at the client's pace and with no process waiting on it."""
     if (size := size_of(file)) > MEMORY_BYTES:
         return _Download(file, media_type, {**(headers or {}), "Content-Length": str(size)})
     with file:
@@ -49,6 +64,6 @@ class _Download(StreamingResponse):
 
 
 def json_body(schema_name: str) -> dict[str, Any]:
-    """Documents a body that the route reads itself, within the limits."""
+    """Return the documentation of a body that the route reads itself, within the limits."""
     schema = {"$ref": f"#/components/schemas/{schema_name}"}
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}

@@ -21,6 +21,7 @@ from modelsieve.service.handlers.context import Handler
 from modelsieve.service.handlers.datasets import Made, NewDataset, UploadOptions
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import (
+    IN_TURN,
     IdempotencyKey,
     file_answer,
     json_answer,
@@ -55,7 +56,7 @@ New = Annotated[NewDataset, Depends(_new_dataset)]
 
 
 def _derivation(schema_name: str) -> dict[str, Any]:
-    """Documents a route that makes a dataset from another."""
+    """Return the documentation of a route that makes a dataset from another."""
     return {
         "status_code": 201,
         "response_model": Dataset,
@@ -84,7 +85,7 @@ async def upload_dataset(
     return _created(request, made)
 
 
-@router.get("/datasets", response_model=DatasetPage)
+@router.get("/datasets", response_model=DatasetPage, dependencies=[IN_TURN])
 def list_datasets(
     owner: Owner, backend: BackendOf, cursor: Cursor = None, limit: PageSize = 100
 ) -> Response:
@@ -127,7 +128,9 @@ async def get_values(
     )
 
 
-@router.delete("/datasets/{dataset_id}", status_code=204, responses=documented(404))
+@router.delete(
+    "/datasets/{dataset_id}", status_code=204, responses=documented(404), dependencies=[IN_TURN]
+)
 def delete_dataset(dataset_id: str, owner: Owner, backend: BackendOf) -> None:
     """Jobs already accepted on it still run, and finished jobs keep their results."""
     backend.store.datasets.delete(backend.store.datasets.owned(owner, dataset_id).id)

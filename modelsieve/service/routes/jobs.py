@@ -18,15 +18,8 @@ from modelsieve.service.bodies import json_bytes
 from modelsieve.service.handlers.jobs import check, submit
 from modelsieve.service.problems import documented
 from modelsieve.service.processes.child import OverrunError
-from modelsieve.service.routes.common import json_answer, json_body, location
-from modelsieve.service.routes.listing import (
-    Cursor,
-    OfBatch,
-    OfDataset,
-    PageSize,
-    earliest,
-    matches,
-)
+from modelsieve.service.routes.common import IN_TURN, json_answer, json_body, location
+from modelsieve.service.routes.listing import Cursor, OfBatch, OfDataset, PageSize
 from modelsieve.service.routes.submitting import Prefer, Submitted, awaited, wait_seconds
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.outcomes import RESULT_PIECE_BYTES, result_piece
@@ -78,7 +71,7 @@ async def check_job(request: Request, owner: Owner, backend: BackendOf) -> Respo
         return json_answer(await backend.run(request, "jobs", check, owner, body))
 
 
-@router.get("", response_model=JobPage)
+@router.get("", response_model=JobPage, dependencies=[IN_TURN])
 def list_jobs(
     owner: Owner,
     backend: BackendOf,
@@ -87,13 +80,7 @@ def list_jobs(
     dataset: OfDataset = None,
     batch: OfBatch = None,
 ) -> Response:
-    def wanted(job: JobRecord) -> bool:
-        its_batch = job.member.batch if job.member else None
-        return matches(dataset, job.dataset) and matches(batch, its_batch)
-
-    store = backend.store
-    since = max(earliest(store.datasets, owner, dataset), earliest(store.batches, owner, batch))
-    records, after = store.jobs.page(owner, cursor, limit, wanted, since)
+    records, after = backend.store.jobs.page(owner, cursor, limit, (dataset, batch))
     return json_answer(JobPage(items=[record.public() for record in records], next=after))
 
 
@@ -104,14 +91,16 @@ async def get_job(
     return _answer(backend, *await _awaited(request, backend, owner, job_id, wait_seconds(prefer)))
 
 
-@router.post("/{job_id}/cancel", response_model=Job, responses=documented(404, 410))
+@router.post(
+    "/{job_id}/cancel", response_model=Job, responses=documented(404, 410), dependencies=[IN_TURN]
+)
 def cancel_job(job_id: str, owner: Owner, backend: BackendOf) -> Response:
     """Stop a queued or running job. One that has already ended stays as it is."""
     backend.queue.cancel(backend.store.jobs.owned(owner, job_id).id)
     return _answer(backend, *_look(backend, owner, job_id))
 
 
-@router.delete("/{job_id}", status_code=204, responses=documented(404))
+@router.delete("/{job_id}", status_code=204, responses=documented(404), dependencies=[IN_TURN])
 def delete_job(job_id: str, owner: Owner, backend: BackendOf) -> None:
     """Remove a job and its results, stopping it first if need be."""
     backend.queue.cancel(backend.store.jobs.owned(owner, job_id).id)
@@ -137,7 +126,7 @@ def _answer(
     status: int = 200,
     headers: dict[str, str] | None = None,
 ) -> Response:
-    """The stored result, of which `opening` is the first piece, goes out with no parsing."""
+    """Answer with a job and its stored result, unparsed. `opening` is the result's first piece."""
     headers = (headers or {}) | ({"Retry-After": "1"} if job.is_open else {})
     envelope = job.public().model_dump_json(exclude={"result"}).encode()
     start = b'%b,"result":%b' % (envelope[:-1], opening)

@@ -4,10 +4,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from modelsieve.errors import StorageError, UnavailableError
+from modelsieve.errors import StartingError, StorageError, UnavailableError
 from modelsieve.schemas.base import Result
 from modelsieve.service.backend import BackendOf
 from modelsieve.service.problems import documented
+from modelsieve.stats.precompile import compile_progress
 
 router = APIRouter(tags=["Operations"], responses=documented(403))
 
@@ -31,7 +32,9 @@ async def check_health() -> Health:
 def check_readiness(backend: BackendOf) -> Readiness:
     """The kernels are loaded, records and blobs can be written, and jobs can be run."""
     if not backend.warm.is_set():
-        raise UnavailableError("The kernels are still loading.")
+        if progress := compile_progress():
+            raise StartingError(f"The numeric code is being compiled: {progress} modules are done.")
+        raise StartingError("The compiled numeric code is being loaded.")
     try:
         for part in (backend.store.records, backend.store.blobs, backend.workforce):
             part.probe()

@@ -48,7 +48,7 @@ async def awaited(
     look: Callable[[], V],
     is_open: Callable[[V], bool],
 ) -> V:
-    """What `look` finds once the job or batch has ended, or the time is up."""
+    """Return what `look` finds once the job or batch has ended, or the time is up."""
     with backend.waiters.watching(id, seconds) as wait:
         while True:
             found = await to_thread.run_sync(look)
@@ -67,7 +67,7 @@ async def _submission(
         owner,
         idempotency_key or None,
         always_queue=any("respond-async" in line.lower() for line in prefer),
-        callback_url=check_url(callback_url or None, backend.settings),
+        callback_url=check_url(callback_url or None, owner, backend.settings),
     )
 
 

@@ -12,6 +12,7 @@ import { jobView } from "./views/job.js";
 import { keyView } from "./views/key.js";
 import { predictView } from "./views/predict.js";
 import { questionsView } from "./views/questions.js";
+import { whileStarting } from "./views/starting.js";
 import { tableView } from "./views/table.js";
 
 const root = document.getElementById("view");
@@ -33,7 +34,9 @@ async function draw(view = viewOf(here())) {
   document.querySelector("dialog")?.close();
   root.inert = true;
   delete root.dataset.place;
-  const node = await loadReference()
+  const loaded = loadReference();
+  whileStarting(loaded, (waiting) => signal.aborted || (fill(root, waiting).inert = false));
+  const node = await loaded
     .then(() => view(place, signal))
     .catch((failure) => (failure instanceof Unauthorized ? keyView(place) : failureView(failure)));
   if (signal.aborted) return;
