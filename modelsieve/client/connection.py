@@ -129,7 +129,8 @@ class Connection:
         return await self._send(request, deadline)
 
     async def _send(self, request: httpx.Request, deadline: float) -> httpx.Response:
-        first_failure, pause = None, _FIRST_PAUSE
+        first_failure: float | None = None
+        pause = _FIRST_PAUSE
         while True:
             allowed, asked_pause = self._patience, 0
             try:
