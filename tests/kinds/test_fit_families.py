@@ -92,6 +92,25 @@ def test_agrees_with_r(name):
         assert width / 2 / 1.959964 == approx(expected["link_error"], rel=1e-5)
 
 
+def test_an_exposure_under_cloglog_multiplies_the_hazard_and_not_the_probability():
+    rng = np.random.default_rng(0)
+    x, years = rng.normal(size=400), rng.uniform(0.2, 5, 400)
+    y = (rng.random(400) < 1 - np.exp(-years * np.exp(0.7 * x - 1))).astype(int)
+    table = pl.DataFrame({"x": x, "years": years, "y": y})
+    asked = INDEPENDENT | {"response": "y", "predictors": ["x"], "exposure": "years"}
+    asked |= {"family": "binomial", "link": "cloglog"}
+    family = sm.families.Binomial(sm.families.links.CLogLog())
+    peer = sm.GLM(y, sm.add_constant(x), family, offset=np.log(years)).fit(tol=1e-12)
+
+    new_x, new_years = np.array([-1.0, 0.0, 0.0, 1.5]), np.array([0.5, 1.0, 8.0, 3.0])
+    answer = predict(asked, table, pl.DataFrame({"x": new_x, "years": new_years}), interval="mean")
+    eta = peer.params[0] + peer.params[1] * new_x
+    assert answer["predictions"] == approx(1 - np.exp(-new_years * np.exp(eta)), rel=1e-6)
+    expected = peer.get_prediction(sm.add_constant(new_x), offset=np.log(new_years))
+    assert answer["predictions"] == approx(expected.predicted_mean, rel=1e-6)
+    assert np.c_[answer["lower"], answer["upper"]] == approx(expected.conf_int(), rel=1e-5)
+
+
 def test_ratios_and_average_changes_agree_with_statsmodels():
     asked, table = case("logit", predictors=["lwt", "smoke"])
     fit = result(asked, table)
