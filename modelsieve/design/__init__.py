@@ -1,4 +1,4 @@
-"""A spec and a table become a `Design`, by `check_regression`."""
+"""This package turns a spec and a table into a `Design`. Start at `checks.check_regression`."""
 
 from modelsieve.design.absorption import Absorbed
 from modelsieve.design.building import apply_encoding, build_design, regression_design

@@ -1,4 +1,4 @@
-"""Which rows of a table a design has, and putting the design together."""
+"""This module chooses the rows of a table that a design can use, and puts the design together."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -38,7 +38,7 @@ def build_design(
     intercept: bool = True,
     rows: Ints | None = None,
 ) -> Design:
-    """The Gaussian design of checked terms. It copies no column until its matrix is asked for.
+    """Return the Gaussian design of checked terms. No column is copied until it is needed.
 
     Rows that miss any value, or weigh nothing, are dropped. `rows` narrows it to those positions.
     """
@@ -78,11 +78,12 @@ def implies_counts(spec: RegressionSpec) -> bool:
 def regression_design(
     spec: RegressionSpec, table: pl.DataFrame, *, intercept: bool = True, rows: Ints | None = None
 ) -> Design:
-    """The design of a spec that `check_regression` filled. `rows` narrows it to those positions."""
+    """Return the design of a filled spec. `rows` narrows it to those positions."""
     return with_imputation(unimputed_design(spec, table, intercept, rows), spec)
 
 
 def with_imputation(design: Design, spec: RegressionSpec) -> Design:
+    """Return the design with an imputation learnt on its rows, if the spec asks for one."""
     if spec.missing != "impute":
         return design
     return replace(design, encoding=design.encoding.imputing(design.cells))
@@ -91,7 +92,7 @@ def with_imputation(design: Design, spec: RegressionSpec) -> Design:
 def unimputed_design(
     spec: RegressionSpec, table: pl.DataFrame, intercept: bool, rows: Ints | None = None
 ) -> Design:
-    """Its values can be checked before anything is learnt from them."""
+    """Return a spec's design with nothing imputed, so that its values can be checked first."""
     terms = spec.predictors or []
     columns = columns_of(table, [*_inputs(terms), *role_columns(spec)])
     needed = _needed(spec, complete=spec.missing != "impute")
@@ -117,24 +118,26 @@ def unimputed_design(
 
 
 def named(columns: str | list[str] | bool | None) -> list[str]:
-    """The columns that a field such as `cluster` names."""
-    return columns if isinstance(columns, list) else [columns] if isinstance(columns, str) else []
+    """Return the columns that a field such as `cluster` names."""
+    if isinstance(columns, str):
+        return [columns]
+    return columns if isinstance(columns, list) else []
 
 
 def role_columns(spec: RegressionSpec) -> list[str]:
-    """The columns that a spec reads for anything but its terms."""
+    """Return the columns that a spec reads for anything but its terms."""
     fields = spec.weights, spec.cluster, spec.time, spec.absorb
     return [*response_in(spec).columns, *(name for field in fields for name in named(field))]
 
 
 def valued_inputs(terms: Sequence[Term]) -> list[str]:
-    """The columns whose values the terms need, which an indicator does not."""
+    """Return the columns whose values the terms need. An indicator of gaps needs none."""
     every = (part for term in terms for part in parts(term) if type(part) is not Missing)
     return list(dict.fromkeys(map(column_of, every)))
 
 
 def usable_rows(spec: RegressionSpec, table: pl.DataFrame, *, complete: bool) -> Ints:
-    """The rows that have a response and some weight, and if `complete` every predictor too."""
+    """Return the rows with a response and some weight, and if `complete` every predictor."""
     names = _needed(spec, complete)
     return _rows_with(columns_of(table, names), names, [spec.weights, spec.trials], table.height)
 
@@ -144,14 +147,16 @@ def _needed(spec: RegressionSpec, complete: bool) -> list[str]:
 
 
 def apply_encoding(encoding: Encoding, table: pl.DataFrame) -> Design:
-    """The design of new rows, with no response.
+    """Return the design of new rows, which has no response.
 
     Unless the encoding imputes, its `rows` leave out those that miss an input.
     """
     try:
         found = {name: find_column(table, name, "rows") for name in encoding.inputs}
     except InputError as error:
-        needed = ", ".join(map(repr, encoding.inputs[:20])) + ", ..." * (len(encoding.inputs) > 20)
+        needed = ", ".join(map(repr, encoding.inputs[:20])) + (
+            ", ..." if len(encoding.inputs) > 20 else ""
+        )
         raise InputError(f"{error} The model needs {needed}.") from None
     columns = {name: _readable(column) for name, column in found.items()}
     valued = [variable.column for variable in encoding.variables if not variable.indicator]
@@ -168,19 +173,19 @@ def apply_encoding(encoding: Encoding, table: pl.DataFrame) -> Design:
 
 
 def _readable(column: pl.Series) -> pl.Series:
-    """A column with no value in it can have any type."""
+    """Return the column unnamed, and as numbers if it is wholly empty, whatever its type."""
     return unnamed(
         column if column.count() else pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
     )
 
 
 def _absorb(names: list[str], response: Response, cells: Cells) -> tuple[Cells, Absorbed]:
+    """Drop the rows that the fixed effects alone would fit, and absorb the effects on the rest."""
     codes = np.stack([cells.groups(name).codes for name in names])
     kept = informative_rows(codes)
     n_singletons = int(np.count_nonzero(~kept))
-    if not response.family.is_least_squares and (
-        bounds := response.family.at_bounds(response.read(cells))
-    ):
+    family = response.family
+    if not family.is_least_squares and (bounds := family.at_bounds(response.read(cells))):
         kept = informative_rows(codes, bounds)
     n_separated = int(np.count_nonzero(~kept)) - n_singletons
     if not kept.all():
@@ -202,6 +207,7 @@ def _rows_with(
     positive: Iterable[str | None],
     height: int,
 ) -> Ints:
+    """Return the rows that have every `needed` column, and are above 0 in the `positive` ones."""
     incomplete = np.zeros(height, bool)
     for name in needed:
         if columns[name].has_nulls():

@@ -1,4 +1,4 @@
-"""Which columns could be ids or periods, judged without the response.
+"""This module judges which columns could be ids or periods, without looking at the response.
 
 No test can tell a subject's id from an ordinary factor, nor a period from a smooth effect. So a
 column must first look the part, by its name or by how its values are laid out.
@@ -37,14 +37,20 @@ _TELLING = re.compile(f"({_ID.pattern}|{_UNIT.pattern})(id)?|{_TIME.pattern}")
 _CAMEL, _WORD = re.compile("(?<=[a-z])(?=[A-Z])"), re.compile(r"[^\W_]+")
 _COUNTER = re.compile("(row|obs|observation|record|case|line|序号|行号)? ?(names?)?|unnamed 0")
 _FIRST_YEAR = 1600
+"""Numbers below this are no years, so they are periods only if their name says so."""
 _MOST_TEXT_PERIODS = 5_000
+"""Text with more distinct values is not parsed as periods, which bounds the time at submission."""
 LEAST_CLUSTERS, _LEAST_LABELS, _LEAST_UNNAMED = 5, 10, 20
+"""The groups that a column needs if it is named as an id, holds labels, or may hold amounts."""
 _PAIRS = 30
+"""The pairs of rows with one label that are compared. Few suffice, since all must agree."""
 
 
 class Grouping(NamedTuple):
-    """A column that could be a cluster. It may be `named` as an id, or hold numbers that
-    could be `amounts`."""
+    """A Grouping is a column that could mark clusters.
+
+    It is `named` if it is plainly an id, and `amounts` if its numbers could be measurements.
+    """
 
     name: str
     codes: Ints
@@ -53,7 +59,10 @@ class Grouping(NamedTuple):
 
 
 def named_as_id(name: str, plainly: bool = False) -> bool:
-    """`subject`, `patient_id` and `SchoolNo` plainly are. A bare `school` could be years of it."""
+    """Say whether a name is that of an id.
+
+    `subject`, `patient_id` and `SchoolNo` `plainly` are, but a bare `school` could be years of it.
+    """
     words = _words(name)
     if not words or (len(words) > 1 and words[0] in ("n", "num", "number")):
         return False
@@ -70,7 +79,10 @@ def named_as_time(name: str) -> bool:
 
 
 def named_among(names: Sequence[str]) -> set[str]:
-    """Those named as an id or a time. One look at all their words rules out most of very many."""
+    """Return the names that are those of an id or a time.
+
+    One look at all their words together rules out most of a wide table's.
+    """
     words = set(_WORD.findall(_CAMEL.sub(" ", " ".join(name[:100] for name in names)).casefold()))
     telling = [word for word in words if word.isalpha() and _TELLING.fullmatch(word)]
     likely = (name for word in telling for name in names if word in name.casefold())
@@ -78,13 +90,13 @@ def named_among(names: Sequence[str]) -> set[str]:
 
 
 def numbers_the_rows(name: str, values: Floats) -> bool:
-    """Whether these whole numbers, which all differ, are named as an id or a count of rows."""
+    """Say whether these whole numbers, which all differ, are named as an id or a row counter."""
     counts = _COUNTER.fullmatch(_stem(name)) and (np.diff(values) > 0).all()
     return bool(counts) or named_as_id(name, plainly=True)
 
 
 def finer_parts(name: str, names: Collection[str]) -> list[str]:
-    """The columns that divide this one's periods, coarsest first: `quarter` for `year`."""
+    """Return the columns that divide this one's periods, coarsest first: `quarter` for `year`."""
 
     def unit(column: str) -> int | None:
         stem = _stem(column)
@@ -96,7 +108,7 @@ def finer_parts(name: str, names: Collection[str]) -> list[str]:
 
 
 def could_label(column: pl.Series) -> bool:
-    """Text, dates and whole numbers can."""
+    """Say whether a column could hold labels, as text, dates and whole numbers can."""
     if not column.dtype.is_float():
         return column.dtype != pl.Boolean
     first = column.head(50).to_numpy()
@@ -106,7 +118,11 @@ def could_label(column: pl.Series) -> bool:
 def grouping(
     name: str, groups: Groups, predictor: bool, head: Callable[[], Floats]
 ) -> Grouping | None:
-    """`head` gives the other predictors on the first rows."""
+    """Return the column as a grouping if it looks like one, and otherwise None.
+
+    The less its name suggests an id, the more groups it needs. `head` gives the other predictors on
+    the first rows.
+    """
     codes, values = groups
     if len(values) < LEAST_CLUSTERS:
         return None
@@ -136,7 +152,7 @@ def grouping(
 
 
 def periods(name: str, values: pl.Series, predictor: bool) -> bool:
-    """Whether these sorted distinct values are periods. Numbers that predict must be even steps."""
+    """Say whether these sorted distinct values are periods. A predictor needs even steps."""
     if len(values) < 3 or values.dtype == pl.Boolean:
         return False
     if values.dtype.is_temporal():
@@ -163,7 +179,7 @@ def _words(name: str) -> list[str]:
 
 
 def _laid_out_evenly(codes: Ints, sizes: Ints) -> bool:
-    """Each label's rows lie together, or are about as many as every other's."""
+    """Say whether each label's rows lie together, or are about as many as every other's."""
     runs = np.count_nonzero(codes[1:] != codes[:-1])
     return bool(
         runs < 1.1 * len(sizes) or sizes @ sizes / len(codes) - len(codes) / len(sizes) < 0.25
@@ -171,14 +187,17 @@ def _laid_out_evenly(codes: Ints, sizes: Ints) -> bool:
 
 
 def _counts_from_one(values: pl.Series, sizes: Ints) -> bool:
-    """Amounts such as years of tenure do too, but they thin out toward the top."""
+    """Say whether the values number the groups from 0 or 1.
+
+    Amounts such as years of tenure start there too, but they thin out toward the top.
+    """
     if not values.dtype.is_numeric() or values[0] not in (0, 1) or values[-1] > 1.1 * len(values):
         return False
     return bool(sizes[-len(sizes) // 4 :].mean() > sizes.mean() / 2)
 
 
 def _carries_columns(codes: Ints, x: Floats) -> bool:
-    """Whether two predictors that vary from row to row never do within a label."""
+    """Say whether two predictors that vary from row to row never do so within a label."""
     order = np.argsort(codes[: len(x)])
     same = np.flatnonzero(np.diff(codes[order]) == 0)
     same = same[:: max(len(same) // _PAIRS, 1)]

@@ -1,4 +1,4 @@
-"""Holding a spec against a table at submission, and filling in what it leaves open."""
+"""This module checks a spec against its table at submission, and fills in what it leaves open."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from modelsieve.design.building import (
 from modelsieve.design.defaults import default_predictors, left_out
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design, rows_left
-from modelsieve.design.detection import Found, find_dependence
+from modelsieve.design.detection import FoundRoles, find_dependence
 from modelsieve.design.encoding import LARGEST, Variable, check_values
 from modelsieve.design.missing import blaming_gaps, indicators, treatment
 from modelsieve.design.response import check_response, choose_family, settle_response
@@ -51,7 +51,7 @@ def check_regression(
     reserved: Sequence[str] = (),
     kept: Sequence[Term] = (),
 ) -> tuple[S, Design]:
-    """The spec with every default filled in and its columns spelled right, and its design.
+    """Return the spec with its defaults filled in and its columns spelled right, and its design.
 
     Filling that spec again changes nothing. At least two rows are left; whether that is enough for
     the columns is the caller's to judge. `reserved` columns are never default predictors. Only when
@@ -63,7 +63,7 @@ def check_regression(
     if asked.absorb and not intercept:
         raise InputError("absorb: fixed effects include an intercept. Leave `intercept` true.")
     spec, design = _fill(asked, table, limits, searching, intercept, reserved)
-    found = Found()
+    found = FoundRoles()
     if spec.cluster is None or (spec.time is None and (searching or spec.cluster is False)):
         movable: set[str] = set()
         if searching and asked.predictors is None:
@@ -83,7 +83,7 @@ def check_regression(
 def check_terms(
     table: pl.DataFrame, terms: Sequence[Term], limits: Limits, field: str
 ) -> tuple[list[Term], Design]:
-    """As `check_regression`, for terms with no response."""
+    """Check terms that have no response, and return them spelled right with their design."""
     resolved = resolve_terms(table, terms, field)
     design = build_design(table, None, resolved)
     _check_rows(design, field)
@@ -92,7 +92,7 @@ def check_terms(
 
 
 def _with_roles(spec: S, table: pl.DataFrame) -> S:
-    """With every column but those of the terms found, and spelled as the table spells it."""
+    """Return the spec with its response, weights and other roles spelled as in the table."""
     target = find_term_column(table, column_of(spec.response), "response").name
     filled: dict[str, Any] = {
         "response": _spelled(spec.response, target, table),
@@ -134,7 +134,7 @@ def _fill(
     intercept: bool,
     reserved: Sequence[str],
 ) -> tuple[S, Design]:
-    """Everything but the search for dependence."""
+    """Fill in and check everything but the cluster and the time, which are looked for later."""
     target, reserved = column_of(spec.response), [*reserved, *role_columns(spec)]
     spec = _with_predictors(spec, table, searching, reserved)
     with blaming_gaps(spec, table):
@@ -175,8 +175,8 @@ def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Se
     return spec.model_copy(update={"predictors": predictors, "missing": missing})
 
 
-def _using(found: Found, filled: S) -> S:
-    """The spec with the columns that were found, and without those that stop being predictors."""
+def _using(found: FoundRoles, filled: S) -> S:
+    """Return the spec with the roles that were found, less any predictors that they displace."""
     predictors = [
         term
         for term in filled.predictors or []
@@ -236,6 +236,7 @@ def _check_dependence(design: Design) -> None:
 
 
 def _check_columns(design: Design, limits: Limits, field: str) -> None:
+    """Refuse values that a term cannot use, and more levels or columns than the limits allow."""
     for i, term in enumerate(design.encoding.terms):
         where, sizes = f"{field}[{i}]", []
         for variable in term:

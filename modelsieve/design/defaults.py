@@ -1,4 +1,4 @@
-"""Which columns serve as predictors when a spec names none, and which text is no factor."""
+"""This module chooses the predictors when a spec names none, and refuses text that is no factor."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import compress
@@ -15,15 +15,21 @@ from modelsieve.tables.cells import groups_of
 from modelsieve.tables.columns import column_type, numbers, unnamed
 
 _MAX_LEVELS = 50
+"""Text with more labels is likelier an id or a remark than a factor."""
 _SAMPLE, _FIRST_ROWS = 1_000, 32
+"""The rows that judge one column, and those that clear most columns of a wide table at once."""
 _LEAST_VALUES = 10
+"""With fewer values, a pattern in a column could well be chance."""
 _FEW_CODES, _COMMON_SHARE = 10, 0.05
+"""Among so few distinct values, a word in this share of the rows is a code and no mistake."""
 _TWO_DECIMALS = 0.0051
+"""Rounding to two decimals moves a number by less than this."""
 
 
 def default_predictors(
     table: pl.DataFrame, response: str, reserved: Collection[str], imputing: bool
 ) -> list[Term]:
+    """Return every column that is not reserved and has no reason to be left out."""
     others = [name for name in table.columns if name not in reserved]
     sure = _plainly_usable(table, table.get_column(response))
     doubtful = (table.get_column(name) for name in others if name not in sure)
@@ -41,7 +47,7 @@ def left_out(
     imputing: bool,
     predictors: Sequence[Term],
 ) -> dict[str, str]:
-    """Why each other column is no predictor, if the predictors are the default ones.
+    """Return why each other column is no predictor, if the predictors are the default ones.
 
     A worker gets them by name, so this does not ask whether the caller named them.
     """
@@ -61,7 +67,10 @@ def left_out(
 
 
 def _plainly_usable(table: pl.DataFrame, response: pl.Series) -> set[str]:
-    """The columns of numbers that their first rows clear of every reason, all judged at once."""
+    """Return the columns of numbers whose first rows already rule out every reason.
+
+    Judging them all at once saves a fifth of the time of a lasso on 200 x 10,000.
+    """
     facts = zip(table.columns, table.dtypes, table.null_count().row(0), strict=True)
     full = [name for name, dtype, nulls in facts if dtype.is_numeric() and not nulls]
     if not full or len(response) < _LEAST_VALUES:
@@ -79,7 +88,7 @@ def _plainly_usable(table: pl.DataFrame, response: pl.Series) -> set[str]:
 def _reasons(
     columns: Iterable[pl.Series], response: pl.Series, imputing: bool
 ) -> Iterator[tuple[str, str | None]]:
-    """Each column's name, and why it cannot serve, or None if it can."""
+    """Yield each column's name with the reason why it cannot serve, or None if it can."""
     numeric = column_type(response) in ("number", "boolean")
     y = numbers(response.head(_SAMPLE), "response") if numeric else None
 
@@ -118,7 +127,7 @@ def _reasons(
 
 
 def _tells_response(column: pl.Series, outcomes: Ints) -> bool:
-    """As a reason for leaving tells who left. Imputing it would leak the answer."""
+    """Say whether a column's gaps give away the outcome, as a reason for leaving tells who left."""
     known = outcomes >= 0
     empty = unnamed(column).is_null().to_numpy()[known]
     agree = empty == (outcomes[known] == 1)
@@ -126,7 +135,7 @@ def _tells_response(column: pl.Series, outcomes: Ints) -> bool:
 
 
 def refuse_stray_words(column: pl.Series, field: str) -> None:
-    """Text whose distinct values are mostly numbers is a numeric column with a mistake in it."""
+    """Refuse text that is mostly numbers, since that is a numeric column with a mistake in it."""
     if str(column.min())[:1] > "9":  # Digits, signs and spaces sort before letters.
         return
     values = unnamed(column).drop_nulls().unique(maintain_order=True)
@@ -140,7 +149,7 @@ def refuse_stray_words(column: pl.Series, field: str) -> None:
 
 
 def _are_labels(column: pl.Series, values: pl.Series, words: pl.Series) -> bool:
-    """Ids such as `207a` are, and a few codes among which words are common: 0, 1, 2 and `3+`."""
+    """Say whether such text holds labels: ids such as `207a`, or codes such as 0, 1, 2 and `3+`."""
     if named_as_id(column.name, plainly=True):
         return True
     least = max(_COMMON_SHARE * column.count(), 3)
@@ -154,14 +163,14 @@ def _is_row_id(column: pl.Series, first: Floats) -> bool:
 
 
 def _could_be_log(logged: Floats, plain: Floats) -> Bools:
-    """For each column, whether no row rules it out."""
+    """Say for each column whether no row rules out that it is the logarithm of the other."""
     logs = np.log(np.where(plain > 0, plain, np.nan))
     gaps = np.minimum(np.abs(logged - logs), np.abs(logged - logs / np.log(10)))
     return np.asarray(~(gaps >= _TWO_DECIMALS).any(axis=0) & ~(plain <= 0).all(axis=0))
 
 
 def _is_log(logged: Floats, plain: Floats) -> bool:
-    """Whether one column is the other's logarithm, natural or decimal, to two decimals."""
+    """Say whether one column is the other's logarithm, natural or decimal, to two decimals."""
     both = (plain > 0) & ~np.isnan(logged)
     logs = np.log(plain[both])
     if len(logs) < 3 or np.ptp(logs) < 0.1:

@@ -1,4 +1,4 @@
-"""Rows that belong together, and rows in time order."""
+"""This module describes rows that belong together, and rows in time order."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,10 @@ from modelsieve.tables.periods import as_periods, read_periods
 
 @dataclass(frozen=True)
 class Dependence:
-    """The columns, and each row's cluster and the rank of its period, from 0 and with no gaps.
+    """A Dependence names the cluster and time columns, and holds each row's code in them.
 
-    A second cluster crosses the first.
+    Codes run from 0 with no gaps, and a time's code is its rank. A second cluster crosses the
+    first.
     """
 
     cluster: str | None = None
@@ -34,18 +35,18 @@ class Dependence:
 
     @property
     def groupings(self) -> list[Ints]:
-        """The rows' clusters in each of the ways, if any."""
+        """Return the rows' clusters under each cluster column, of which there may be none."""
         return [codes for codes in (self.clusters, self.second_clusters) if codes is not None]
 
     def on(self, table: pl.DataFrame, rows: Ints) -> "Dependence":
-        """The same columns, read on these rows of a table."""
+        """Return the dependence of the same columns, read on these rows of a table."""
         names = self.cluster, self.time, self.second_cluster
         cells = Cells(columns_of(table, [name for name in names if name is not None]), rows)
         return self.of(cells, *names)
 
 
 def cluster_codes(cells: Cells, name: str) -> Ints:
-    """A row with no label is a cluster of its own."""
+    """Return each row's cluster. A row with no label is a cluster of its own."""
     (codes, values), gaps = cells.groups(name), cells.gaps(name)
     if len(gaps):
         codes = codes.copy()
@@ -54,7 +55,7 @@ def cluster_codes(cells: Cells, name: str) -> Ints:
 
 
 def time_ranks(cells: Cells, name: str) -> Ints:
-    """A row with no period has that of the row before it."""
+    """Return the rank of each row's period. A row with none takes that of the row before it."""
     column = cells.columns[name]
     if not len(cells) or (column.dtype != pl.String and not len(cells.gaps(name))):
         return cells.groups(name).codes
@@ -70,24 +71,24 @@ def time_ranks(cells: Cells, name: str) -> Ints:
 
 
 def indexes(times: Ints, units: Ints | None) -> bool:
-    """Whether nearly every row has a period of its own, in its unit if there are units."""
+    """Say whether nearly every row has a period of its own, in its unit if there are units."""
     cells = times if units is None else units * (times.max() + 1) + times
     return pl.Series(cells).n_unique() >= 0.9 * len(times)
 
 
 def is_panel(times: Ints, units: Ints) -> bool:
-    """Whether rows share periods, and fill a good part of the grid of units by periods once."""
+    """Say whether the rows fill at least half of the grid of units by periods, each cell once."""
     n_units, n_periods = int(units.max()) + 1, int(times.max()) + 1
     fills = 0.9 * len(times) <= n_units * n_periods <= 2 * len(times)
     return fills and n_units > 1 and indexes(times, units)
 
 
 def shares_periods(times: Ints, least: int = 4) -> bool:
-    """Whether enough periods have several rows to show the shocks that a period's rows share."""
+    """Say whether enough periods have several rows to show the shocks that those rows share."""
     return bool(least <= times.max() + 1 <= len(times) / 2)
 
 
 def crossed(ones: Ints, others: Ints) -> bool:
-    """Whether a group of either kind meets, on average, two or more of the other kind."""
+    """Say whether a group of either kind meets, on average, two or more of the other kind."""
     pairs = pl.Series((ones + 1) * (others.max() + 2) + others).n_unique()
     return bool(pairs >= 2 * (max(ones.max(), others.max()) + 1))

@@ -1,4 +1,4 @@
-"""A regression's rows, columns and response."""
+"""A design holds a regression's rows, columns and response."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ from modelsieve.words import listing, shown
 
 @dataclass(frozen=True)
 class Design:
-    """X, y and all else that is known of the rows that can be used.
+    """A Design holds X, y and all else that is known of the rows that can be used.
 
     `rows` are those rows' positions in the table, from 0 and rising. `x` is the whole matrix;
     `data` gives it in blocks, for the least-squares core and for tall tables. `suspected` is a
@@ -61,12 +61,12 @@ class Design:
 
     @property
     def columns(self) -> Mapping[str, pl.Series]:
-        """The table's columns that are read, whole."""
+        """Return the table's columns that the design reads, with all their rows."""
         return self.cells.columns
 
     @cached_property
     def x(self) -> Floats:
-        """Rows by columns in Fortran order, with no column of ones, and never swept."""
+        """Return X in Fortran order, with no column of ones and no effects swept out."""
         return self._matrix.whole()
 
     @property
@@ -75,12 +75,12 @@ class Design:
 
     @cached_property
     def y(self) -> Floats:
-        """The responses, which only the family looks inside."""
+        """Return the responses, which only the family looks inside."""
         return self.response.read(self.cells)
 
     @cached_property
     def y_column(self) -> Floats:
-        """One number for each response, to fill the last column of a regression's data."""
+        """Return one number for each response, for the last column of a regression's data."""
         return self.y if self.family.has_mean else self.family.targets(self.y).y
 
     @cached_property
@@ -93,7 +93,7 @@ class Design:
 
     @cached_property
     def prior_weights(self) -> Floats | None:
-        """The caller's weights, times the trials."""
+        """Return the caller's weights times the trials, or None if there are neither."""
         if self.weights is None or self.trials is None:
             return self.trials if self.weights is None else self.weights
         return self.weights * self.trials
@@ -113,12 +113,12 @@ class Design:
 
     @property
     def reports_intercept(self) -> bool:
-        """Whether a fit's intercept means anything, which it does not beside absorbed effects."""
+        """Say whether a fit's intercept means anything. Beside absorbed effects it does not."""
         return self.encoding.intercept and self.absorbed is None and self.family.has_intercept
 
     @property
     def factors(self) -> list[str]:
-        """The columns that are terms of their own, with an effect for each level."""
+        """Return the columns that are terms of their own, with an effect for each level."""
         return [term[0].column for term in self.encoding.terms if len(term) == 1 and term[0].levels]
 
     @property
@@ -131,7 +131,7 @@ class Design:
 
     @cached_property
     def series(self) -> str | None:
-        """In time order with no clusters: the fixed effect whose levels are a panel's units."""
+        """Return the fixed effect whose levels are a panel's units, given only a time."""
         if (times := self.times) is None or self.clusters is not None:
             return None
         units = (n for n in self.fixed_effects if is_panel(times, cluster_codes(self.cells, n)))
@@ -139,7 +139,7 @@ class Design:
 
     @cached_property
     def data(self) -> Data:
-        """X and y. For least squares they lose any absorbed effects, and keep their means."""
+        """Return X and y. For least squares they lose any absorbed effects, and keep their means."""
         data = self.regression(self.y_column, self.weights)
         if self.absorbed is None or not self.family.is_least_squares:
             return data
@@ -148,7 +148,7 @@ class Design:
     def regression(
         self, y: Floats, weights: Floats | None = None, *, many_passes: bool = False
     ) -> Data:
-        """X as it is, beside any y. Its large terms are coded.
+        """Return X as it is beside any y, with its large terms held as codes.
 
         The other columns are made once if they are small, or if there will be `many_passes` and
         they are not far more than the table's own.
@@ -170,19 +170,19 @@ class Design:
 
     @cached_property
     def large_terms(self) -> list[int]:
-        """Those of so many levels that `data` holds them as codes."""
+        """Return the terms that have so many levels that `data` holds them as codes."""
         return self._matrix.large_terms()
 
     @cached_property
     def absorbable(self) -> list[int]:
-        """The factors of so many levels that work on the other terms is best done without them."""
+        """Return the factors with so many levels that the other terms are best studied without."""
         encoding = self.encoding
         wide = np.flatnonzero(np.diff(encoding.starts) >= LARGE_FACTOR).tolist()
         alone = [t for t in wide if len(encoding.terms[t]) == 1]
         return [t for t in alone if not any(t in parents for parents in encoding.parents)]
 
     def absorbing(self, factors: Sequence[int]) -> "Design":
-        """With these of the `absorbable` terms as fixed effects. No row is dropped for that."""
+        """Return the design with these `absorbable` terms as fixed effects. No row is dropped."""
         if not factors:
             return self
         names = [self.encoding.terms[t][0].column for t in factors]
@@ -191,7 +191,7 @@ class Design:
         return replace(rest, absorbed=absorbed)
 
     def times_columns(self, coefficients: Floats, at: Ints) -> Floats:
-        """X's rows at these rising positions, times a vector or matrix."""
+        """Multiply X's rows at these rising positions by a vector or a matrix."""
         if not self.large_terms:
             return self.x[at] @ coefficients
         return SplitMatrix(self._small_terms.x, *self._coded).take(at).times(coefficients)
@@ -201,21 +201,21 @@ class Design:
         self._matrix.fill(out, rows)
 
     def values(self, variable: Variable, rows: slice | Ints = ALL) -> Floats:
-        """A numeric variable at rising positions. The array may be read-only."""
+        """Return a numeric variable at rising positions. The array may be read-only."""
         return self._matrix.values(variable, rows)
 
     def subset(self, terms: Sequence[int]) -> "Design":
-        """The same rows with only the terms at these positions."""
+        """Return the design of the same rows with only the terms at these positions."""
         return replace(self, encoding=self.encoding.subset(terms))
 
     @property
     def learns(self) -> bool:
-        """Whether X depends on which rows it was learnt from."""
+        """Say whether X depends on which rows its knots and imputation were learnt from."""
         imputed = (len(self.cells.gaps(v.column)) for v in self.encoding.variables if v.numeric)
         return self.encoding.has_splines or (self.imputes and any(imputed))
 
     def relearnt(self, train: Ints) -> "Design":
-        """The same rows and columns, with knots and imputation learnt on these positions alone."""
+        """Return the same design with its knots and imputation learnt on these rows alone."""
         return replace(self, encoding=self.encoding.relearnt(self.cells, np.unique(train)))
 
     @property
@@ -224,13 +224,13 @@ class Design:
 
     @property
     def missing(self) -> dict[str, int]:
-        """The empty cells of each column that is read, worst first."""
+        """Count the empty cells of each column that is read, worst first."""
         counts = {name: n for name, column in self.columns.items() if (n := column.null_count())}
         return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
     @property
     def costly(self) -> dict[str, int]:
-        """The same, of the columns whose empty cells cost their rows."""
+        """Count the empty cells of the columns whose gaps caused rows to be dropped."""
         related, absorbed = self.dependence, self.absorbed_columns
         roles = {*self.response.columns, self.weights_column}
         roles |= {related.cluster, related.second_cluster, related.time}
@@ -246,16 +246,16 @@ class Design:
 
     @property
     def n_imputed(self) -> int:
-        """The rows that miss a cell of some term."""
+        """Count the rows that miss a cell of some term."""
         return int(np.count_nonzero(self.imputed_rows))
 
     def imputation_variance(self, coefficients: Floats) -> Floats:
-        """The variance that each row's unknown cells add to x·b. NaN in b counts as 0."""
+        """Return the variance that each row's unknown cells add to x·b. NaN in b counts as 0."""
         return self._matrix.imputation_variance(coefficients)
 
     @property
     def unseen(self) -> Mapping[str, list[str]]:
-        """Each factor's levels that the encoding lacks, which count as an average level."""
+        """Return each factor's levels that the encoding lacks, which count as an average level."""
         return self._matrix.unseen
 
     @property
@@ -263,7 +263,7 @@ class Design:
         return self._matrix.unseen_rows
 
     def where(self, kept: Bools) -> "Design":
-        """X on some of the rows, with no response."""
+        """Return the design of X alone on some of the rows."""
         cells = self.cells.where(kept)
         return Design(self.encoding, cells, cells.rows, 0)
 
@@ -277,7 +277,7 @@ class Design:
 
     @cached_property
     def _coded(self) -> tuple[CodedColumns, Bools]:
-        """The large terms' columns, and which of X's they are."""
+        """Return the large terms' columns, and which of X's they are."""
         held = np.isin(self.encoding.owners, self.large_terms)
         return self._matrix.coded(self.large_terms), held
 
@@ -290,6 +290,7 @@ def unseen_warnings(design: Design) -> list[str]:
 
 
 def left_out_warning(design: Design) -> list[str]:
+    """Name the columns that are no default predictors, with those of one reason together."""
     grouped: dict[str, list[str]] = {}
     for name, reason in design.left_out.items():
         grouped.setdefault(reason, []).append(shown(name))
@@ -298,7 +299,7 @@ def left_out_warning(design: Design) -> list[str]:
 
 
 def rows_left(design: Design) -> str:
-    """How many rows a design has, and what cost it the most, as a clause."""
+    """Return a clause that says how many rows a design has, and what cost it the most."""
     total = design.n_rows + design.n_dropped
     if not design.n_dropped:
         return f"the table has {total:,} {'row' if total == 1 else 'rows'}"
@@ -310,6 +311,6 @@ def rows_left(design: Design) -> str:
 
 
 def emptiest(gaps: Mapping[str, int]) -> str:
-    """As "'age' misses 810, 'sex' misses 3", for the worst few."""
+    """Name the three emptiest columns, as in "'age' misses 810, 'sex' misses 3"."""
     worst = sorted((name for name in gaps if gaps[name]), key=lambda name: -gaps[name])
     return ", ".join(f"{name!r} misses {gaps[name]:,}" for name in worst[:3])

@@ -1,4 +1,4 @@
-"""How terms become columns: learnt from the training rows, stored, and applied to any others.
+"""An encoding says how terms become columns. It is learnt on training rows, and serves any others.
 
 A factor in a term loses its first level when the model holds the rest of that term, as in R.
 With `educ`, the term `educ:region` has a column for each region but the first; without `educ`
@@ -31,7 +31,7 @@ from modelsieve.schemas.terms import (
 )
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.splines import quantile_knots
-from modelsieve.tables.cells import MISSING_LEVEL, Cells, empty_cells
+from modelsieve.tables.cells import Cells, empty_cells
 from modelsieve.tables.columns import as_numbers, require_numeric, unnamed
 from modelsieve.words import quoted, shown
 
@@ -42,7 +42,7 @@ LARGEST = 1e60
 
 
 class Variable(NamedTuple):
-    """One column of the table as a term reads it.
+    """A Variable is one column of the table, as a term reads it.
 
     A factor has `levels`, and `skip`s 0 or 1 of them. A spline has `knots`. An `indicator` reads
     only whether the cell is empty.
@@ -59,13 +59,8 @@ class Variable(NamedTuple):
 
     @property
     def numeric(self) -> bool:
-        """Whether it reads the column's numbers."""
+        """Say whether the variable reads its column's numbers."""
         return self.levels is None and not self.indicator
-
-    @property
-    def plain(self) -> bool:
-        """Whether it is a column's numbers as they are."""
-        return self[1:] == _PLAIN
 
     @property
     def names(self) -> list[str]:
@@ -88,12 +83,11 @@ class Variable(NamedTuple):
         return 1 if self.levels is None else len(self.levels) - self.skip
 
 
-_PLAIN = Variable("")[1:]
-
-
 @dataclass(frozen=True)
 class Encoding:
-    """Each term's label and the variables that it multiplies. X has no column of ones.
+    """An Encoding holds each term's label and the variables that the term multiplies.
+
+    X has no column of ones.
 
     `shares` has the share of the training rows at each level of each factor.
     """
@@ -106,7 +100,7 @@ class Encoding:
 
     @cached_property
     def starts(self) -> list[int]:
-        """Term t owns the columns from `starts[t]` up to `starts[t + 1]`."""
+        """Return where the terms start: term t owns the columns `starts[t]:starts[t + 1]`."""
         widths = (math.prod([variable.width for variable in term]) for term in self.terms)
         return list(accumulate(widths, initial=0))
 
@@ -116,20 +110,20 @@ class Encoding:
 
     @cached_property
     def owners(self) -> Ints:
-        """Each column's term."""
+        """Return the term of each column."""
         starts = np.array(self.starts)
         return np.repeat(np.arange(len(self.terms)), starts[1:] - starts[:-1])
 
     @cached_property
     def names(self) -> list[str]:
-        """Each column's name, as in `educ:region[south]`. None is plain `intercept`."""
+        """Return each column's name, as in `educ:region[south]`. None is plain `intercept`."""
         cells = (product(*[variable.names for variable in term]) for term in self.terms)
         names = [":".join(cell) for term in cells for cell in term]
         return ["intercept (column)" if name == "intercept" else name for name in names]
 
     @cached_property
     def parents(self) -> list[list[int]]:
-        """For each term, the terms that it needs: `a` and `b` for `a:b`, and `a` for `a^2`.
+        """List for each term those that it needs: `a` and `b` for `a:b`, and `a` for `a^2`.
 
         They are the terms that appear when a column's origin moves, as from Celsius to Fahrenheit.
         """
@@ -154,7 +148,7 @@ class Encoding:
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The columns of the table that the terms read."""
+        """Return the columns of the table that the terms read."""
         return list(dict.fromkeys(variable.column for variable in self.variables))
 
     @property
@@ -162,12 +156,12 @@ class Encoding:
         return any(variable.knots for variable in self.variables)
 
     def columns(self, terms: Iterable[int]) -> Ints:
-        """The columns that these terms own."""
+        """Return the columns that these terms own."""
         starts = self.starts
         return np.array([j for t in terms for j in range(starts[t], starts[t + 1])], np.int64)
 
     def average_level(self, factor: Variable) -> Floats:
-        """A factor's columns for a level that was never seen. With no shares, levels are equal."""
+        """Return a factor's columns for an unseen level. With no shares, levels count equally."""
         assert factor.levels is not None
         count = len(factor.levels)
         return np.array(self.shares.get(factor.column, [1 / count] * count))[factor.skip :]
@@ -184,7 +178,7 @@ class Encoding:
         )
 
     def imputing(self, cells: Cells) -> Self:
-        """With an imputation in which every column of the terms helps."""
+        """Return the encoding with an imputation, in which every column of the terms helps."""
         logged = {variable.column for variable in self.variables if variable.log}
         numbers = [Feature(v.column, v.column in logged) for v in self.variables if v.numeric]
         levels = {
@@ -197,7 +191,10 @@ class Encoding:
         return replace(self, imputation=imputation)
 
     def relearnt(self, cells: Cells, train: Ints) -> Self:
-        """Levels stay, so that the columns do: one that the training rows lack is empty there."""
+        """Learn the knots and the imputation again, from these rising positions alone.
+
+        The levels stay, so that the columns do. One that the training rows lack is empty there.
+        """
         moved = {}
         for variable in self.variables:
             if variable.knots is not None:
@@ -211,8 +208,10 @@ class Encoding:
         return replace(self, terms=terms, imputation=imputation)
 
     def to_json(self) -> dict[str, Any]:
+        """Return a versioned record, which later releases must still read."""
+
         def record(variable: Variable) -> dict[str, Any]:
-            if variable.plain:
+            if variable == Variable(variable.column):
                 return {"column": variable.column}
             return {name: getattr(variable, name) for name in _STORED_FIELDS}
 
@@ -227,7 +226,7 @@ class Encoding:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """Version 1 has no knots, indicators, shares or imputation."""
+        """Read a stored record. Version 1 has no knots, indicators, shares or imputation."""
 
         def variable(record: Mapping[str, Any]) -> Variable:
             fields: dict[str, Any] = {
@@ -260,18 +259,17 @@ def as_variable(term: SimpleTerm) -> Variable:
 
 
 def learn_encoding(
-    terms: Sequence[Term], columns: Mapping[str, pl.Series], rows: Ints | None, intercept: bool
+    terms: Sequence[Term], columns: Mapping[str, pl.Series], intercept: bool
 ) -> Encoding:
-    """Levels and knots come from `rows`, or from all of each column if that is None."""
+    """Learn levels and knots from the whole of each column. The columns may differ in length."""
     cells = {
-        name: Cells({name: column}, np.arange(len(column)) if rows is None else rows)
-        for name, column in columns.items()
+        name: Cells({name: column}, np.arange(len(column))) for name, column in columns.items()
     }
     return _learn(terms, cells.__getitem__, intercept)
 
 
 def encoding_of(terms: Sequence[Term], cells: Cells, intercept: bool) -> Encoding:
-    """Factors get the levels that occur in these cells, and `(missing)` if any is empty."""
+    """Learn an encoding. A factor gets the levels in these cells, and `(missing)` for a gap."""
     return _learn(terms, lambda name: cells, intercept)
 
 
@@ -285,7 +283,9 @@ def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: boo
         column = cells.columns[name]
         if is_factor(part, column):
             if name not in levels:
-                named = cells.groups(name).levels[:-1] + [MISSING_LEVEL] * len(cells.gaps(name)[:1])
+                named = cells.groups(name).levels
+                if not len(cells.gaps(name)):
+                    named.pop()  # The last is the level of an empty cell.
                 levels[name] = tuple(dict.fromkeys(named))
                 shares[name] = (np.bincount(cells.codes(name, levels[name])) / len(cells)).tolist()
             return variable._replace(levels=levels[name])
@@ -300,7 +300,7 @@ def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: boo
 
 
 def _knots(values: Floats, count: int) -> tuple[float, ...]:
-    """A constant column gets a straight line, which the fit then reports as aliased."""
+    """Place knots at quantiles. A constant column gets a line, which the fit reports as aliased."""
     present = values[~np.isnan(values)]
     knots = quantile_knots(present, count).tolist() if len(present) else [0.0]
     return tuple(knots) if len(knots) > 1 else (knots[0], knots[0] + abs(knots[0]) + 1)
@@ -309,7 +309,10 @@ def _knots(values: Floats, count: int) -> tuple[float, ...]:
 def _with_baselines(
     terms: list[tuple[Variable, ...]], intercept: bool
 ) -> list[tuple[Variable, ...]]:
-    spanned = {frozenset(term) for term in [*terms, *[()] * intercept]}
+    """Make each factor skip its first level where the model holds the rest of its term."""
+    spanned = {frozenset(term) for term in terms}
+    if intercept:
+        spanned.add(frozenset())
 
     def coded(variable: Variable, term: tuple[Variable, ...]) -> Variable:
         if variable.levels is None:
@@ -326,7 +329,7 @@ def _with_baselines(
 def _lower_terms(
     term: Sequence[Variable], among: set[frozenset[Variable]]
 ) -> set[frozenset[Variable]]:
-    """The products of the term's variables with some left out or raised to a lower power."""
+    """Return the products of a term's variables with some left out or raised to a lower power."""
     products: set[frozenset[Variable]] = {frozenset()}
     for variable in term:
         powers = [variable._replace(degree=d + 1) for d in range(variable.degree)]
@@ -364,8 +367,10 @@ def check_values(column: pl.Series, variable: Variable, rows: Ints, field: str) 
 
 
 def unseen_levels(unseen: Mapping[str, list[str]]) -> list[str]:
+    """Warn of each column's levels that the encoding lacks."""
     return [
-        f"Column {shown(name)} has the level{'s' * (len(levels) > 1)} {quoted(levels)}, which the "
-        "fit never saw. Those rows are predicted as at an average level."
+        f"Column {shown(name)} has the {'levels' if len(levels) > 1 else 'level'} "
+        f"{quoted(levels)}, which the fit never saw. Those rows are predicted as at an average "
+        "level."
         for name, levels in unseen.items()
     ]

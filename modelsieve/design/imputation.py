@@ -1,4 +1,4 @@
-"""Filling a numeric predictor's empty cells from the other predictors of their rows."""
+"""An imputation fills a numeric predictor's empty cells from the other predictors of their rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,13 +18,16 @@ from modelsieve.tables.cells import Cells, spread_over
 _VERSION = 1
 _BLOCK_NUMBERS = 150
 _BLOCK_LEVELS = 50
+"""These two bound a block's features, since conditioning on them costs their number cubed."""
 _LEARNING_CELLS = 1_000_000
 _LEAST_LEARNING_ROWS = 1_000
+"""A large table is learnt from a sample of this many cells, but never of fewer rows than this."""
 _CHUNK_CELLS = 2**20
+"""This many cells are read at once, which bounds the memory."""
 
 
 class Feature(NamedTuple):
-    """A numeric column, on the log scale if any term takes its logarithm, or one factor level."""
+    """A Feature is one level of a factor, or a numeric column, logged if any term logs it."""
 
     column: str
     log: bool = False
@@ -32,7 +35,7 @@ class Feature(NamedTuple):
 
 
 class Filled(NamedTuple):
-    """A column's empty cells: their positions, and their means and variances on its scale."""
+    """A Filled holds the positions of a column's empty cells, and their means and variances."""
 
     at: Ints
     mean: Floats
@@ -42,7 +45,7 @@ class Filled(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Features that help to impute one another."""
+    """A Block holds features that help to impute one another, and their joint distribution."""
 
     features: tuple[Feature, ...]
     moments: JointNormal
@@ -53,7 +56,7 @@ class Block:
         return {f.column: j for j, f in enumerate(self.features) if f.level is None}
 
     def within(self, cells: Cells) -> "Block":
-        """Without the features whose columns these cells lack."""
+        """Return the block without the features whose columns these cells lack."""
         kept = [j for j, feature in enumerate(self.features) if feature.column in cells.columns]
         if len(kept) == len(self.features):
             return self
@@ -61,7 +64,7 @@ class Block:
         return Block(tuple(self.features[j] for j in kept), moments)
 
     def read(self, cells: Cells, at: Ints) -> Floats:
-        """The features at these positions. A small table is read once, for all of its folds."""
+        """Return the features at these positions. A small table is read once for all its folds."""
         if len(cells) * len(self.features) > _CHUNK_CELLS:
             return _read(self.features, cells, at)
         if not self._last_read or self._last_read[0][0] is not cells:
@@ -69,7 +72,7 @@ class Block:
         return self._last_read[0][1][at]
 
     def chunks(self, cells: Cells, names: Collection[str]) -> Iterator[tuple[Ints, Floats]]:
-        """The positions and features of the rows that miss any of these columns."""
+        """Yield the positions and features of the rows that miss any of these columns."""
         incomplete = np.zeros(len(cells), bool)
         for name in names:
             incomplete[cells.gaps(name)] = True
@@ -80,7 +83,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Imputation:
-    """Each numeric column is in one block. A wide table has several, of neighbouring columns."""
+    """An Imputation puts each numeric column in one block, with its neighbours in the table."""
 
     blocks: tuple[Block, ...]
 
@@ -88,7 +91,7 @@ class Imputation:
     def learn(
         cls, cells: Cells, numbers: Sequence[Feature], shares: Mapping[Feature, float]
     ) -> Self:
-        """`shares` has the factors' levels, of which the commonest help in every block."""
+        """Learn from all rows. The commonest of the levels in `shares` help in every block."""
         levels = sorted(shares, key=lambda level: -shares[level])[:_BLOCK_LEVELS]
         count = -(-len(numbers) // _BLOCK_NUMBERS)
         parts = np.array_split(np.arange(len(numbers)), count) if count else []
@@ -97,6 +100,7 @@ class Imputation:
         return cls(tuple(blocks)).relearnt(cells, np.arange(len(cells)))
 
     def relearnt(self, cells: Cells, train: Ints) -> Self:
+        """Learn the same blocks again, from these rising positions alone."""
         width = sum(len(block.features) for block in self.blocks) or 1
         at = train[spread_over(len(train), max(_LEARNING_CELLS // width, _LEAST_LEARNING_ROWS))]
         blocks = [replace(b, moments=learn_moments(b.read(cells, at))) for b in self.blocks]
@@ -107,7 +111,7 @@ class Imputation:
         return [feature for block in self.blocks for feature in block.features]
 
     def serving(self, names: Collection[str]) -> Self:
-        """Only what imputes these columns."""
+        """Keep only the blocks that impute these columns."""
         blocks = [block for block in self.blocks if not block.numeric.keys().isdisjoint(names)]
         return replace(self, blocks=tuple(blocks))
 
@@ -126,7 +130,7 @@ class Imputation:
         return filled
 
     def variance(self, cells: Cells, slopes: Mapping[str, Floats]) -> Floats:
-        """Each row's variance of Σ slope·cell. `slopes` has one for each gap of a column."""
+        """Return each row's variance of Σ slope·cell, given a slope for each gap of a column."""
         total = np.zeros(len(cells))
         for block, wanted in self._wanted(cells, slopes):
             for at, x in block.chunks(cells, wanted):
@@ -140,7 +144,7 @@ class Imputation:
     def _wanted(
         self, cells: Cells, names: Collection[str]
     ) -> Iterator[tuple[Block, dict[str, int]]]:
-        """Each block that has some of these columns to fill, and where in it they are."""
+        """Yield each block that has some of these columns to fill, and where in it they are."""
         for whole in self.blocks:
             block = whole.within(cells)
             wanted = {n: j for n, j in block.numeric.items() if n in names and len(cells.gaps(n))}

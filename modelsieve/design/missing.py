@@ -1,4 +1,4 @@
-"""Whether incomplete rows are dropped or imputed, and the terms that say a cell was empty."""
+"""This module decides whether incomplete rows are dropped or imputed, and marks their gaps."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,9 @@ from modelsieve.schemas.terms import (
 from modelsieve.tables.cells import Cells, columns_of
 
 TOLERATED_LOSS = 0.05
+"""Dropping this share of the rows costs too little precision to be worth imputing."""
 _MOST_INDICATORS = 100
+"""This keeps a wide table with scattered gaps from doubling its candidates."""
 _LEAST_GAPS = 5
 """An indicator of fewer rows would only fit outliers."""
 
@@ -31,6 +33,7 @@ _LEAST_GAPS = 5
 def treatment(
     spec: RegressionSpec, table: pl.DataFrame, searching: bool
 ) -> Literal["drop", "impute"]:
+    """Settle `missing`. Under `auto`, a search imputes if dropping would lose many rows."""
     if spec.missing != "auto":
         return spec.missing
     if not searching or not any(table.null_count().row(0)):
@@ -41,7 +44,7 @@ def treatment(
 
 @contextmanager
 def blaming_gaps(spec: RegressionSpec, table: pl.DataFrame) -> Iterator[None]:
-    """Where gaps in the predictors cost most rows, a refusal of what is left says so."""
+    """Add to any refusal that gaps in the predictors cost most of the rows, if they did."""
     try:
         yield
     except InputError as error:
@@ -58,7 +61,7 @@ def blaming_gaps(spec: RegressionSpec, table: pl.DataFrame) -> Iterator[None]:
 
 
 def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:
-    """The `missing` terms that the spec lacks: one for each pattern of gaps in numeric columns."""
+    """Return the `missing` terms that a spec lacks, one for each pattern of gaps in numbers."""
     terms = spec.predictors or []
     numeric = [
         column_of(part)

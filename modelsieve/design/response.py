@@ -1,4 +1,7 @@
-"""Which kind of response a spec asks for, and whether its options and cells suit that kind."""
+"""This module settles a spec's kind of response, and checks its options and cells against it.
+
+`family: auto` makes of a column a yes or no, a count, or else a measurement.
+"""
 
 from typing import TypeVar
 
@@ -16,7 +19,7 @@ from modelsieve.responses.registry import NAMES, family_of, response_type
 from modelsieve.schemas.terms import Duration, Log, RegressionSpec, column_of
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.matrix import row_squares
-from modelsieve.stats.pilot import Sample, fit_pilot
+from modelsieve.stats.pilot import PilotRows, fit_pilot
 from modelsieve.tables.cells import Cells, columns_of, spread_over
 from modelsieve.words import listing, number, percent, shown
 
@@ -24,11 +27,17 @@ S = TypeVar("S", bound=RegressionSpec)
 
 _LINKS_WITH_EXPOSURE = ("log", "cloglog")
 _PROBED_ROWS = 200
+"""So many rows rule out nearly every measurement as a yes or no, without a pass over them all."""
 _LEAST_CLASS_ROWS = 10
+"""In fewer rows, two values that are not the usual codes may be measurements."""
 _LEAST_ROWS = 3
+"""One or two rows never decide a family."""
 _MANY_ZEROS, _MANY_NEGATIVE = 0.05, 0.01
+"""From these shares of zeros, or of negative predictions, a linear model serves counts badly."""
 _NEAR_ZERO = 5
+"""Counts that never come this near to 0 are about normal."""
 _UNDERDISPERSED = 0.5
+"""Whole numbers with under this share of a Poisson's variance are scores, and no counts."""
 _OVERDISPERSED = 2.33
 """The score statistic that Poisson counts pass once in a hundred."""
 
@@ -36,7 +45,7 @@ _OVERDISPERSED = 2.33
 def settle_response(spec: S, table: pl.DataFrame) -> S:
     """Fill in the family and the event, as far as the options and the response alone tell.
 
-    A family that is left `auto` is Gaussian or one for counts, which `recognition` decides later.
+    A family that is left `auto` is Gaussian or one for counts, as `choose_family` decides.
     """
     rows = usable_rows(spec, table, complete=spec.missing != "impute")
     cells = Cells(columns_of(table, response_in(spec).columns), rows)
@@ -161,7 +170,7 @@ def choose_family(spec: RegressionSpec, design: Design) -> tuple[FamilyName, str
 
 
 def _two_classes(values: pl.Series, n_rows: int) -> bool:
-    """A few rows of measurements can have two values by chance, unless those are plainly codes."""
+    """Say whether there are two classes. A few measurements can have two values by chance."""
     if len(values) != 2:
         return False
     coded = not values.dtype.is_numeric() or tuple(values) in ((0, 1), (1, 2), (-1, 1))
@@ -169,7 +178,7 @@ def _two_classes(values: pl.Series, n_rows: int) -> bool:
 
 
 def _holds_words(text: pl.Series) -> bool:
-    """Labels are mostly words, and numbers with a mistake among them are not."""
+    """Say whether text is mostly words, as labels are and mistyped numbers are not."""
     values = text.drop_nulls().unique()
     return 2 * values.cast(pl.Float64, strict=False).null_count() > len(values)
 
@@ -194,7 +203,7 @@ def _count_family(design: Design, name: str, certain: bool) -> tuple[FamilyName,
     return "poisson", f"{name} holds {trouble}. They vary no more than Poisson counts would."
 
 
-def _dispersion(sample: Sample) -> tuple[float, float]:
+def _dispersion(sample: PilotRows) -> tuple[float, float]:
     """Return a Poisson fit's Pearson χ² over its degrees of freedom, and Dean's score."""
     pilot = fit_pilot(sample)
     mean = np.maximum(pilot.mean, 1e-12)
@@ -204,7 +213,8 @@ def _dispersion(sample: Sample) -> tuple[float, float]:
     return float(ratio), (test.statistic or 0.0) if test else 0.0
 
 
-def _linear_trouble(y: Floats, sample: Sample) -> str | None:
+def _linear_trouble(y: Floats, sample: PilotRows) -> str | None:
+    """Say how a linear model would fail these counts, or return None if it would serve."""
     zeros = y == 0
     if _many(zeros, _MANY_ZEROS):
         return f"counts, of which {percent(zeros.mean())} are 0"

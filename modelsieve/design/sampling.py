@@ -1,4 +1,4 @@
-"""A bounded number of a design's rows, for the pilot fits that run at submission."""
+"""This module samples a bounded number of a design's rows, for the pilot fits at submission."""
 
 import numpy as np
 
@@ -8,23 +8,24 @@ from modelsieve.design.matrix import Matrix
 from modelsieve.responses.registry import family_of
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.pilot import Sample
+from modelsieve.stats.pilot import PilotRows
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5_000, 200, 2_000_000
+"""These bound the work at submission: a wide design gets fewer rows, down to the least."""
 
 
 def sample_size(design: Design) -> int:
     return int(np.clip(_MOST_CELLS // (design.n_columns + 1), _LEAST_ROWS, _MOST_ROWS))
 
 
-def sample_of(design: Design, at: Ints, family: Family) -> Sample:
+def sample_of(design: Design, at: Ints, family: Family) -> PilotRows:
     """Take these rows. Absorbed effects become an offset for counts, and else are swept out."""
     cells = design.cells.take(at)
     x = design.x if cells is design.cells else Matrix(design.encoding, cells).whole()
     y = design.y[at]
     weights = np.ones(len(at)) if design.prior_weights is None else design.prior_weights[at]
     offset = np.zeros(len(at)) if design.offset is None else design.offset[at]
-    sample = Sample(x, y, weights / weights.mean(), offset, family, np.zeros(len(at)))
+    sample = PilotRows(x, y, weights / weights.mean(), offset, family, np.zeros(len(at)))
     if design.absorbed is None:
         return sample
     if family.link == "log" and not family.has_dispersion:
@@ -36,12 +37,13 @@ def sample_of(design: Design, at: Ints, family: Family) -> Sample:
 
 
 def _level_offsets(design: Design, absorbed: Absorbed) -> tuple[Floats, Floats]:
-    """Log means from the factors alone, by proportional fitting, and the leverage that costs."""
+    """Return the log means that the factors alone give, and the leverage that this costs.
+
+    The means come from two rounds of proportional fitting.
+    """
     mean = np.ones(design.n_rows) if design.offset is None else np.exp(design.offset)
     for codes in [*absorbed.codes] * 2:
-        mean = (
-            mean
-            * (np.maximum(np.bincount(codes, design.y), 1e-3) / np.bincount(codes, mean))[codes]
-        )
+        observed = np.maximum(np.bincount(codes, design.y), 1e-3)  # Keeps the logarithm finite.
+        mean = mean * (observed / np.bincount(codes, mean))[codes]
     leverage = sum(mean / np.bincount(codes, mean)[codes] for codes in absorbed.codes)
     return np.log(mean), np.asarray(leverage)

@@ -1,4 +1,4 @@
-"""Finding the columns that terms name."""
+"""This module finds the columns that terms name."""
 
 import json
 import re
@@ -27,7 +27,7 @@ from modelsieve.tables.columns import find_column, require_numeric
 def find_terms(
     table: pl.DataFrame, predictors: Sequence[Term], wanted: Sequence[Term], field: str
 ) -> list[int]:
-    """The rising positions of terms among checked predictors. A term's label names it too."""
+    """Return the rising positions of terms among checked predictors. A label names a term too."""
     by_label = {label(term): t for t, term in enumerate(predictors)}
     found = set()
     for term in wanted:
@@ -46,6 +46,7 @@ def _key(term: Term) -> tuple[str, ...]:
 
 
 def resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> list[Term]:
+    """Return the terms with their columns spelled as in the table. Refuse one that repeats."""
     resolved = [_resolve(table, term, f"{field}[{i}]") for i, term in enumerate(terms)]
     seen: set[object] = set()
     for i, term in enumerate(resolved):
@@ -86,7 +87,7 @@ def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> Simple
 
 
 def find_term_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
-    """A name written as in a formula, or as results label a term, is told the term's form."""
+    """Find a column. If the name is written as in a formula, the error gives that term's JSON."""
     try:
         return find_column(table, name, field)
     except InputError as error:

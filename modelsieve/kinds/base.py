@@ -1,4 +1,4 @@
-"""What a kind of job must provide."""
+"""This module defines what a kind of job must provide."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class Cost:
-    """An estimate for one core. `queue` sends even a quick job to the workers."""
+    """A Cost is an estimate for one core. `queue` sends even a quick job to the workers."""
 
     seconds: float
     bytes: float
@@ -29,7 +29,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Model:
-    """What `predict` needs: JSON values and numeric arrays. Later releases must still read it."""
+    """A Model holds what `predict` needs, as JSON and arrays. Later releases must read it."""
 
     values: Mapping[str, Any]
     arrays: Arrays = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Outcome(Generic[R]):
-    """Everything that a job leaves behind, so that nothing later needs the dataset.
+    """An Outcome is everything that a job leaves behind, so nothing later needs the dataset.
 
     `tables` are those too long for the result (per row, per replicate). One whose name starts
     with an underscore only feeds charts, and is not offered for download.
@@ -55,7 +55,7 @@ class Outcome(Generic[R]):
 
 @dataclass(frozen=True)
 class Replicated(Generic[R]):
-    """A run whose `count` replicates any worker can draw, in any order.
+    """A Replicated is a run whose `count` replicates any worker can draw, in any order.
 
     `draw` returns numeric arrays for a range of replicates, and `summarise` gets them joined in
     order along their first axis. Replicate i must not depend on the range it is in.
@@ -71,7 +71,7 @@ class Replicated(Generic[R]):
 
 @dataclass(frozen=True)
 class Prepared(Generic[S, R]):
-    """A job that is ready to run.
+    """A Prepared is a job that is ready to run.
 
     Its `spec` has every default filled in, and every column spelled as the table spells it.
     Preparing that spec again, as a worker does, gives the same job.
@@ -84,7 +84,7 @@ class Prepared(Generic[S, R]):
 
 @dataclass(frozen=True)
 class Finished(Generic[S, R]):
-    """A job that succeeded. `tables` are its outcome's, read from storage on first use."""
+    """A Finished is a job that succeeded. Its `tables` are read from storage on first use."""
 
     spec: S
     result: R
@@ -93,7 +93,7 @@ class Finished(Generic[S, R]):
 
 @dataclass(frozen=True)
 class Kind(Generic[S, R]):
-    """A kind of job. A spec with no dataset gets an empty table.
+    """A Kind ties a spec to its work and its report. A spec with no dataset gets an empty table.
 
     `prepare` raises `InputError` for whatever can be known at submission. `example` runs as it
     stands on a bundled dataset.

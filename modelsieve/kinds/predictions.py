@@ -1,4 +1,4 @@
-"""The answer of `predict`, for any kind of model."""
+"""This module shapes the answer of `predict`, for any kind of model."""
 
 import numpy as np
 

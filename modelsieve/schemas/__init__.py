@@ -1,1 +1,1 @@
-"""The wire contract: specs, results, datasets and the job envelope."""
+"""This package is the wire contract: specs, results, datasets and the job envelope."""

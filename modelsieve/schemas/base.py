@@ -1,4 +1,4 @@
-"""What every spec and result is built from."""
+"""Every spec and result is built from these classes."""
 
 from difflib import get_close_matches
 from functools import cache

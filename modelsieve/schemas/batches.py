@@ -1,4 +1,4 @@
-"""Many jobs under one id."""
+"""A batch is many jobs under one id."""
 
 from datetime import datetime
 from typing import Annotated, Any, Self

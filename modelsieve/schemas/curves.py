@@ -1,4 +1,4 @@
-"""Where a table holds its curves."""
+"""These options say where a table holds its curves."""
 
 from typing import Annotated, Literal, Self
 

@@ -1,4 +1,4 @@
-"""A stored table, as callers see it."""
+"""These models describe a stored table, as callers see it."""
 
 from datetime import datetime
 from typing import Any

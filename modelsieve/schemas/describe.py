@@ -1,4 +1,4 @@
-"""The `describe` kind."""
+"""These are the spec and the result of `describe`."""
 
 from typing import Literal, Self
 

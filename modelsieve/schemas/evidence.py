@@ -1,4 +1,4 @@
-"""What the data say of each term over all models, in `select`, `prune` and a forecast's drivers."""
+"""These models hold the evidence for each term, in `select`, `prune` and a forecast's drivers."""
 
 from typing import Annotated
 

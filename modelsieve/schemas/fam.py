@@ -1,4 +1,4 @@
-"""The `fam` kind."""
+"""These are the spec and the result of `fam`."""
 
 from typing import Annotated, Literal
 

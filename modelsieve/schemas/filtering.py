@@ -1,4 +1,4 @@
-"""A request for some of a dataset's rows."""
+"""A filter asks for some of a dataset's rows."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""The `fit` kind, whose result is also part of `select`, `prune` and `forecast`."""
+"""These are the spec and the result of `fit`. Other kinds' results hold a fit too."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The `forecast` job."""
+"""These are the spec and the result of `forecast`."""
 
 from typing import Literal
 

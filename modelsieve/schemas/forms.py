@@ -1,4 +1,4 @@
-"""What a form needs to know of a request's field, beyond its type.
+"""This module records what a form needs to know of a request's field, beyond its type.
 
 It reaches the OpenAPI document as the field's `title` and as keys that start with `x-`. The web
 page builds every form from those, so a new option needs no code there.
@@ -53,7 +53,9 @@ def option(
     layout: str | None = None,
     **constraints: Any,
 ) -> Any:
-    """A pydantic `Field` with a title. One with no `group` is `main` if required, else `Other`.
+    """Return a pydantic `Field` with a title.
+
+    One with no `group` is `main` if it is required, and else `Other`.
 
     `unset` says in a few words what leaving it out means, and `labels` words its choices. It
     applies only `when` the fields beside it have one of these values. `values_of` is the field

@@ -1,4 +1,4 @@
-"""The `fpca` kind."""
+"""These are the spec and the result of `fpca`."""
 
 from typing import Literal
 

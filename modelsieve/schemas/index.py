@@ -1,4 +1,4 @@
-"""The `index` job."""
+"""These are the spec and the result of `index`."""
 
 from typing import Annotated, Literal
 

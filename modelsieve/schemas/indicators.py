@@ -1,4 +1,4 @@
-"""What the two kinds that work on a table of indicators, `index` and `screen`, share."""
+"""These options are shared by `index` and `screen`, which work on a table of indicators."""
 
 from typing import Annotated, Literal
 

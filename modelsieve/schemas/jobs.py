@@ -1,4 +1,4 @@
-"""The envelope around every job's spec and result."""
+"""These models are the envelope around every job's spec and result."""
 
 from datetime import datetime
 from typing import Any, Literal, Self

@@ -1,4 +1,4 @@
-"""Words for option values that several requests share. A value not here goes by its own name."""
+"""These are the words for shared option values. A value not here goes by its own name."""
 
 FAMILIES = {
     "gaussian": "Gaussian: a measurement",

@@ -1,4 +1,4 @@
-"""How much the service takes on. Each is a setting: `max_rows` is `MODELSIEVE_MAX_ROWS`."""
+"""Limits bound the service's work. Each is a setting: `max_rows` is `MODELSIEVE_MAX_ROWS`."""
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 

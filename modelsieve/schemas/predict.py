@@ -1,4 +1,4 @@
-"""Predictions for a whole dataset, as a job."""
+"""These are the spec and the result of `predict`, as a job over a whole dataset."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Errors on the wire (RFC 9457)."""
+"""These models are errors on the wire (RFC 9457)."""
 
 from typing import Self
 

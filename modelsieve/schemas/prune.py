@@ -1,4 +1,4 @@
-"""The `prune` kind."""
+"""These are the spec and the result of `prune`."""
 
 from typing import Literal
 

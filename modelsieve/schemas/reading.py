@@ -1,4 +1,4 @@
-"""Options of an upload. Each overrides something that the reader otherwise works out."""
+"""These are an upload's options. Each overrides something that the reader would work out."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Requests that make a new dataset from stored ones."""
+"""These requests make a new dataset from stored ones."""
 
 from typing import Annotated, Literal
 

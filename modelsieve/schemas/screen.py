@@ -1,4 +1,4 @@
-"""The `screen` job."""
+"""These are the spec and the result of `screen`."""
 
 from typing import Annotated, Literal
 

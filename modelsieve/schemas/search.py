@@ -1,4 +1,4 @@
-"""How a model is chosen: the options that `select`, `stability` and `simulate` share."""
+"""These options say how `select`, `stability` and `simulate` choose a model."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The `select` kind."""
+"""These are the spec and the result of `select`."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The `simulate` kind with a functional design."""
+"""These are the spec and the result of `simulate` with a functional design."""
 
 from typing import Annotated, Literal, Self, get_args
 

@@ -1,4 +1,4 @@
-"""The `simulate` kind with a linear design."""
+"""These are the spec and the result of `simulate` with a linear design."""
 
 from typing import Annotated, Any, Literal
 

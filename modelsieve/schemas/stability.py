@@ -1,4 +1,4 @@
-"""The `stability` kind."""
+"""These are the spec and the result of `stability`."""
 
 from typing import Any, Literal
 

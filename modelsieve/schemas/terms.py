@@ -1,4 +1,4 @@
-"""The terms of a linear model, and the fields that every regression's spec starts with."""
+"""These are the terms of a linear model, and the fields that every regression's spec has."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,4 +1,4 @@
-"""`train`: the best readable model of a table."""
+"""These are the spec and the result of `train`."""
 
 from typing import Annotated, Literal
 

@@ -11,7 +11,7 @@ from scipy import special
 
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.matrix import dummies, row_squares
-from modelsieve.stats.pilot import Pilot, Sample, clear_columns, fit_pilot
+from modelsieve.stats.pilot import Pilot, PilotRows, clear_columns, fit_pilot
 
 _LEAST_PAIRS = 8
 """Fewer products of neighbours cannot show their own variance."""
@@ -33,7 +33,7 @@ def group_sums(values: Floats, codes: Ints) -> Floats:
     return np.asarray(dummies(codes, codes.max() + 1).T @ values)
 
 
-def pilot_sparing(sample: Sample, codes: Ints) -> Pilot | None:
+def pilot_sparing(sample: PilotRows, codes: Ints) -> Pilot | None:
     """Fit a pilot that cannot hide the groups' effects. Return None if the usual one serves.
 
     Enough columns that are constant within groups fit any group means, even if they are noise. So

@@ -1,4 +1,4 @@
-"""A quick fit of any width, whose residuals show what a proper model must allow for."""
+"""A pilot is a quick fit of any width, whose residuals show what a proper model must allow for."""
 
 from typing import NamedTuple
 
@@ -14,10 +14,11 @@ from modelsieve.stats.linear.matrix import row_squares
 _MOST_COLUMNS = 300
 _MOST_GLM_COLUMNS = 60
 _MOST_STEPS = 40
+"""These three bound the work at submission. Each iteration of a GLM costs one linear fit."""
 
 
-class Sample(NamedTuple):
-    """A regression's rows. `leverage` is what the fitting of the offset has already used up."""
+class PilotRows(NamedTuple):
+    """PilotRows holds what a pilot fits. `leverage` is what fitting the offset has used up."""
 
     x: Floats
     y: Floats
@@ -34,7 +35,7 @@ class Sample(NamedTuple):
 
 
 class Pilot(NamedTuple):
-    """Fitted means, Pearson residuals, and an orthonormal basis of the weighted columns."""
+    """A Pilot holds fitted means, Pearson residuals and an orthonormal basis of its columns."""
 
     mean: Floats
     residuals: Floats
@@ -49,7 +50,7 @@ class Pilot(NamedTuple):
         return self._replace(residuals=cut - self.basis @ (cut @ self.basis))
 
 
-def fit_pilot(sample: Sample) -> Pilot:
+def fit_pilot(sample: PilotRows) -> Pilot:
     """Fit the sample, or its clearest columns if it is wide. A perfect fit's residuals are 0."""
     x, y, weights, offset, family, _ = sample
     linear = family.is_least_squares

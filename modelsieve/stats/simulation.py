@@ -1,4 +1,4 @@
-"""Choosing a model for responses that are drawn from a known one."""
+"""This module chooses models for responses that are drawn from a known one."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,10 @@ _GRID_WEIGHTS = np.outer(_NODE_WEIGHTS, _NODE_WEIGHTS).ravel() / _NODE_WEIGHTS.s
 
 @dataclass(frozen=True)
 class Normal:
-    """Standard normal columns, correlated ρ^|i − j| or all `equal`. Column j is at `places[j]`."""
+    """Normal draws standard normal columns, correlated ρ^|i − j| or all `equal`.
+
+    Column j is at `places[j]`.
+    """
 
     n: int
     rho: float
@@ -54,7 +57,7 @@ class Normal:
 
 @dataclass(frozen=True)
 class Truth:
-    """The known model. Its `dispersion` is σ², or one over a shape or a number of trials."""
+    """A Truth is the known model. Its `dispersion` is σ², or one over a shape or the trials."""
 
     x: Floats | Normal
     intercept: float
@@ -94,7 +97,7 @@ class Truth:
 
 @dataclass(frozen=True)
 class Replicate:
-    """One row, with a column for each criterion and a last one for the true model."""
+    """A Replicate is one row, with a column for each criterion and a last for the true model."""
 
     choices: Choices
     rmse: Floats
@@ -106,6 +109,7 @@ class Replicate:
 def simulate(
     truth: Truth, candidates: Candidates, plan: Plan, replicate: int, tick: Tick
 ) -> Replicate:
+    """Draw one replicate, choose its models, and measure their errors against the truth."""
     # The plan's own folds draw on the streams from 0 up.
     random, family = stream(plan.seed, 2**33 + replicate), truth.family
     x = truth.x.draw(random) if isinstance(truth.x, Normal) else truth.x

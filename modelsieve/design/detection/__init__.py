@@ -1,4 +1,4 @@
-"""Looking for a cluster or a time that the spec did not name."""
+"""This package looks for a cluster or a time that the spec did not name."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -24,10 +24,11 @@ from modelsieve.stats.kernel import Ints
 from modelsieve.tables.cells import spread_over
 
 _LEAST_ROWS = 20
+"""In fewer rows the tests have too little power to be worth running."""
 
 
-class Found(NamedTuple):
-    """`displaced` are those of these columns that stop being default predictors."""
+class FoundRoles(NamedTuple):
+    """FoundRoles names the columns found, and those `displaced` from the default predictors."""
 
     cluster: str | None = None
     time: str | None = None
@@ -41,10 +42,10 @@ def find_dependence(
     table: pl.DataFrame,
     movable: Collection[str],
     searching: bool,
-) -> Found:
-    """Only the fields that the spec omits are looked for. `movable` predictors may be displaced."""
+) -> FoundRoles:
+    """Look for the cluster and the time that a spec omits. `movable` terms may be displaced."""
     if design.n_rows < _LEAST_ROWS:
-        return Found()
+        return FoundRoles()
     pilots = Pilots.of(spec, design, table)
     clear = clear_groupings(pilots, movable) if spec.cluster is None else []
     cluster = first_cluster(clear)
@@ -66,11 +67,11 @@ def find_dependence(
             group = unit_along(pilots, times, staying)
     roles = group, time, second
     displaced = (name for name in roles if name and name in movable)
-    return Found(*roles, tuple(n for n in displaced if _is_displaced(pilots, n, n == time)))
+    return FoundRoles(*roles, tuple(n for n in displaced if _is_displaced(pilots, n, n == time)))
 
 
 def _is_displaced(pilots: Pilots, name: str, is_time: bool) -> bool:
-    """Numbers along which the response clearly trends stay, since the model needs them."""
+    """Say whether a column leaves the predictors. One along which the response trends stays."""
     if name in pilots.factors:
         return not is_time
     if not is_time and candidates.named_as_id(name):
@@ -83,6 +84,6 @@ def _is_displaced(pilots: Pilots, name: str, is_time: bool) -> bool:
 
 
 def _are_spans(codes: Ints, times: Ints) -> bool:
-    """Whether the groups follow one another in time."""
+    """Say whether the groups follow one another in time."""
     in_order = codes[np.argsort(times, kind="stable")]
     return bool(np.count_nonzero(in_order[1:] != in_order[:-1]) <= 1.1 * (codes.max() + 1))

@@ -1,4 +1,4 @@
-"""The columns within whose groups residuals are correlated."""
+"""This module finds the columns within whose groups residuals are correlated."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -14,10 +14,11 @@ from modelsieve.stats.kernel import Ints
 from modelsieve.stats.pilot import Pilot
 
 _LEAST_DESIGN_EFFECT = 1.2
+"""Below this, clustering would widen a standard error by under a tenth."""
 
 
-class Tested(NamedTuple):
-    """A grouping's statistic, and the rows, codes and pilot that gave it."""
+class TestedGrouping(NamedTuple):
+    """A TestedGrouping holds a grouping's statistic, and the rows and pilot that gave it."""
 
     grouping: Grouping
     z: float
@@ -29,7 +30,7 @@ class Tested(NamedTuple):
         return self.grouping.named, round(self.z, 6)
 
     def differs_by(self, coarser: Grouping) -> bool:
-        """Whether these groups lie within the coarser ones, between which their means differ."""
+        """Say whether these groups lie within coarser ones, between which their means differ."""
         outer = dense(coarser.codes[self.at])
         if not nested(self.codes, outer):
             return False
@@ -39,7 +40,8 @@ class Tested(NamedTuple):
         return dependence.differ_by_group(means, owners) < LEVEL
 
 
-def clear_groupings(pilots: Pilots, movable: Collection[str]) -> list[Tested]:
+def clear_groupings(pilots: Pilots, movable: Collection[str]) -> list[TestedGrouping]:
+    """Return the groupings whose residuals are clearly correlated, and by enough to matter."""
     groupings = sorted(_groupings(pilots, movable), key=lambda own: not own.named)[:MOST_TESTS]
     clear = []
     for grouping in groupings:
@@ -52,28 +54,30 @@ def clear_groupings(pilots: Pilots, movable: Collection[str]) -> list[Tested]:
         if not is_clear(found, len(groupings)) or (effect < _LEAST_DESIGN_EFFECT):
             continue
         if not grouping.amounts or dependence.are_labels(pilot.residuals, codes):
-            clear.append(Tested(grouping, found.z, at, codes, pilot))
+            clear.append(TestedGrouping(grouping, found.z, at, codes, pilot))
     return clear
 
 
-def first_cluster(clear: list[Tested]) -> Grouping | None:
-    """The clearest grouping, or a coarser one that also differs: schools over classes."""
+def first_cluster(clear: list[TestedGrouping]) -> Grouping | None:
+    """Choose the clearest grouping, or a coarser one that also differs: schools over classes."""
     if not clear:
         return None
-    best = max(clear, key=Tested.clarity)
+    best = max(clear, key=TestedGrouping.clarity)
     coarser = [tested.grouping for tested in clear if best.differs_by(tested.grouping)]
     # A school's size marks nearly the same groups as its id, so amounts must be far coarser.
     return min([best.grouping, *coarser], key=lambda own: own.codes.max() * (1 + own.amounts))
 
 
-def second_cluster(clear: list[Tested], first: Grouping, factors: Collection[str]) -> str | None:
-    """One that crosses the first, as items do subjects. A factor has its own effects instead."""
+def second_cluster(
+    clear: list[TestedGrouping], first: Grouping, factors: Collection[str]
+) -> str | None:
+    """Choose a grouping that crosses the first, as items do subjects, and is no factor."""
     others = [
         tested
         for tested in clear
         if tested.grouping.name not in factors and crossed(first.codes, tested.grouping.codes)
     ]
-    return max(others, key=Tested.clarity).grouping.name if others else None
+    return max(others, key=TestedGrouping.clarity).grouping.name if others else None
 
 
 def _groupings(pilots: Pilots, movable: Collection[str]) -> Iterator[Grouping]:

@@ -1,4 +1,4 @@
-"""The columns that are worth a test, and the quick fits whose residuals are tested."""
+"""This module picks the columns that are worth a test, and fits the pilots that are tested."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -17,26 +17,33 @@ from modelsieve.design.sampling import sample_of, sample_size
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats.dependence import Correlation
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.pilot import Pilot, Sample, fit_pilot
+from modelsieve.stats.pilot import Pilot, PilotRows, fit_pilot
 from modelsieve.tables.cells import Cells, groups_of, spread_over
 from modelsieve.tables.columns import unnamed
 
 LEVEL = 0.01
 """How often independent rows are taken for clustered, and again how often for serial."""
 MOST_TESTS = 12
+"""No more columns are tested, since each one lowers the level of all the tests."""
 LEAST_PERIODS = 8
+"""Fewer periods cannot show shocks or serial correlation."""
 
 _MOST_COLUMNS, _MOST_CELLS = 200, 20_000_000
+"""These bound the work of looking at columns, which is done at submission."""
 _SAMPLED_CLUSTERS = 250
+"""A sample keeps at least this many groups, since a test's power rests on their number."""
 
 
 @dataclass(frozen=True)
 class Pilots:
-    """`design` has its large factors absorbed, and `cells` are the columns to test."""
+    """Pilots fits and keeps the quick fits of a design whose large factors are absorbed.
+
+    `cells` are the columns to test.
+    """
 
     design: Design
     cells: Cells
-    _samples: dict[bytes, Sample] = field(default_factory=dict)
+    _samples: dict[bytes, PilotRows] = field(default_factory=dict)
     _fits: dict[tuple[bytes, str | None], Pilot] = field(default_factory=dict)
 
     @classmethod
@@ -74,7 +81,7 @@ class Pilots:
             self._fits[key] = fit_pilot(self.sample(at, without))
         return self._fits[key]
 
-    def sample(self, at: Ints, without: str | None = None) -> Sample:
+    def sample(self, at: Ints, without: str | None = None) -> PilotRows:
         design, key = self.design, at.tobytes()
         if key not in self._samples:
             self._samples[key] = sample_of(design, at, design.family)
@@ -85,7 +92,7 @@ class Pilots:
         return sample._replace(x=sample.x[:, ~reads[encoding.owners]])
 
     def whole_groups(self, codes: Ints, times: Ints | None = None) -> tuple[Ints, Ints]:
-        """The rows of some groups, and their new codes. Large groups give their earliest rows."""
+        """Return the rows of some groups, and their new codes. Large groups give their earliest."""
         most = sample_size(self.design)
         at = np.flatnonzero(codes >= 0)
         if len(at) > most:
@@ -103,7 +110,7 @@ class Pilots:
 
     @cached_property
     def _first_rows(self) -> Floats:
-        """Each predictor's own numbers, or the codes of its text."""
+        """Return each predictor's numbers, or the codes of its text, on the first rows."""
         cells, head = self.design.cells, slice(sample_size(self.design))
         columns = [
             cells.groups(name).codes[head] if name in self.factors else _numbers(cells, name, head)
@@ -121,7 +128,7 @@ def dense(codes: Ints) -> Ints:
 
 
 def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Cells:
-    """The columns worth a look, those with telling names first."""
+    """Return the columns that are worth a look, those with telling names first."""
     taken, inputs = set(role_columns(spec)), set(design.encoding.inputs)
     names = [name for name in table.columns if name not in taken]
     most = int(np.clip(_MOST_CELLS // design.n_rows, MOST_TESTS, _MOST_COLUMNS))
@@ -139,7 +146,7 @@ def _open_cells(spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Ce
 
 
 def _finest_order(cells: Cells, name: str) -> Ints:
-    """The ranks of a column's periods, split by any columns such as `quarter` beside `year`."""
+    """Rank a column's periods, split by any finer columns, such as `quarter` beside `year`."""
     times = time_ranks(cells, name)
     if times.max() + 1 < LEAST_PERIODS:
         return times

@@ -1,4 +1,4 @@
-"""The column along which residuals are correlated, and a panel's units."""
+"""This module finds the column along which residuals are correlated, and a panel's units."""
 
 from collections.abc import Collection, Iterator
 
@@ -14,13 +14,14 @@ from modelsieve.stats.kernel import Ints
 from modelsieve.tables.cells import spread_over
 
 _LEAST_SERIAL = 0.1
+"""A smaller autocorrelation would widen a standard error by about a tenth at most."""
 
 
 def find_time(pilots: Pilots, units: Ints | None) -> str | None:
-    """The column along which residuals are most clearly serial, within any units.
+    """Return the column along which residuals are most clearly serial, within any units.
 
-    Or whose periods bring shocks, where those could mislead: in a panel, or beside a predictor
-    that only changes from period to period.
+    Periods that bring shocks count too, where those could mislead: in a panel, or beside a
+    predictor that only changes from period to period.
     """
     orders, clear = pilots.orders, {}
     for name, times in orders.items():
@@ -36,7 +37,7 @@ def find_time(pilots: Pilots, units: Ints | None) -> str | None:
 
 
 def find_panel(pilots: Pilots, staying: Collection[str]) -> tuple[str | None, str | None]:
-    """A cluster and a time, where errors last though a unit's level is fitted, or is none.
+    """Find a cluster and a time together, where errors persist in units whose means agree.
 
     A unit among those `staying` is no cluster. It stays a term, and is the design's `series`.
     """
@@ -50,7 +51,7 @@ def find_panel(pilots: Pilots, staying: Collection[str]) -> tuple[str | None, st
 
 
 def unit_along(pilots: Pilots, times: Ints, staying: Collection[str]) -> str | None:
-    """The same cluster, where the time is known."""
+    """Find the cluster as `find_panel` does, where the time is known."""
     for name, codes in _units(pilots):
         if is_panel(times, codes) and is_clear(_serial(pilots, times, codes), 1):
             return _as_cluster(name, codes, staying)
@@ -58,7 +59,7 @@ def unit_along(pilots: Pilots, times: Ints, staying: Collection[str]) -> str | N
 
 
 def carries_a_predictor(pilots: Pilots, name: str, times: Ints) -> bool:
-    """Whether rows share periods, and some other predictor only changes with them."""
+    """Say whether rows share periods, and some other predictor only changes with them."""
     if not shares_periods(times):
         return False
     at = spread_over(len(times), sample_size(pilots.design))
@@ -88,7 +89,7 @@ def _serial(pilots: Pilots, times: Ints, units: Ints | None) -> Correlation:
 
 
 def _serial_within(pilots: Pilots, times: Ints, units: Ints) -> Correlation | None:
-    """None where no unit has two periods."""
+    """Test for serial correlation within units, or return None if no unit has two periods."""
     at, codes = pilots.whole_groups(units, times)
     if len(np.unique(codes * (times.max() + 1) + times[at])) == codes.max() + 1:
         return None

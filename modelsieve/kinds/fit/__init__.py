@@ -1,4 +1,8 @@
-"""The `fit` kind. Other kinds fit their chosen model with `outcome.fit_design`."""
+"""This is the `fit` kind. Other kinds fit their chosen model with `outcome.fit_design`.
+
+`preparation` checks a spec. `outcome` then fits it with `estimating/`, and stores it with `model/`.
+`reporting/` words and draws the result when someone asks.
+"""
 
 from modelsieve.kinds.base import Kind
 from modelsieve.kinds.fit.model.prediction import predict

@@ -1,4 +1,4 @@
-"""A fit's warnings: what was left out, why a value is null, and what should not be trusted."""
+"""This module warns of what a fit left out, why a value is null, and what not to trust."""
 
 import math
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.words import counted, listing
 
 _FEW_DF = 4
+"""On fewer degrees of freedom, the approximation behind a clustered t test is unreliable."""
 
 
 def cautions(
@@ -27,7 +28,7 @@ def cautions(
         gappy = counted(fit.n_imputed, "row")
         found.append(f"The model's terms miss a value in {gappy}, where it was filled in.")
     if fit.aliased:
-        absorbed = " and the absorbed effects" * (fit.absorbed is not None)
+        absorbed = " and the absorbed effects" if fit.absorbed is not None else ""
         found.append(
             f"Aliased, so left out of the fit: {listing(fit.aliased)}. Each is constant or an "
             f"exact combination of earlier columns{absorbed}."
@@ -122,7 +123,7 @@ def _about_rows(
     found = []
     lone = measures["leverage"] == 1
     if lone.any():
-        robust = ", nor robust errors that rest on it" * (fit.standard_errors != "classical")
+        robust = ", nor robust errors that rest on it" if fit.standard_errors != "classical" else ""
         found.append(
             f"The leverage is 1 in {rows(lone)}: the model passes through such a row whatever its "
             f"response. It has no influence measures, and there is no leave-one-out score{robust}."

@@ -1,4 +1,4 @@
-"""The `influence` table. A job stores only its residuals, a third of it, and the rest follows."""
+"""This module makes the `influence` table from the residuals, which are all that a job stores."""
 
 from collections.abc import Mapping
 
@@ -13,21 +13,9 @@ from modelsieve.stats.linear import diagnostics
 RESIDUALS = "_residuals"
 
 
-def stored_rows(names: Mapping[str, pl.Series], values: Mapping[str, Floats]) -> pl.DataFrame:
-    """Make the stored table small: whole numbers take few bytes, and rows 1 to n no number."""
-    columns = dict(names)
-    if np.array_equal(names["row"].to_numpy(), np.arange(1, len(names["row"]) + 1)):
-        del columns["row"]
-    for name, own in values.items():
-        columns[name] = pl.Series(own, nan_to_null=bool(np.isnan(own).any()))
-    if "response" in values and 0 <= (y := values["response"]).min() <= y.max() < 2**32:
-        whole = y.astype(np.min_scalar_type(int(y.max())))
-        columns["response"] = pl.Series(whole if (whole == y).all() else y)
-    return pl.DataFrame(columns)
-
-
 def influence_table(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     stored = tables[RESIDUALS]
+    # Older jobs left out rows that count from 1, and stored the response for the residual.
     if "row" not in stored:
         stored = stored.select(pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias("row"), pl.all())
     if "response" in stored:

@@ -1,8 +1,9 @@
-"""From a design to the fit that a caller reads."""
+"""This module turns a design into the fit that a caller reads."""
 
 import math
 
 import numpy as np
+import polars as pl
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Outcome
@@ -30,7 +31,7 @@ from modelsieve.kinds.fit.estimating.estimation import (
 )
 from modelsieve.kinds.fit.estimating.held_out import held_out
 from modelsieve.kinds.fit.estimating.meanings import Meanings
-from modelsieve.kinds.fit.influence import RESIDUALS, stored_rows
+from modelsieve.kinds.fit.influence import RESIDUALS
 from modelsieve.kinds.fit.model.recording import record_of
 from modelsieve.kinds.fit.rows import BY_NUMBER, RowNames
 from modelsieve.options import StandardErrors
@@ -64,11 +65,8 @@ def fit_design(
     response, family = design.response, fitted.family
     rows = fitted.residuals(hc3=kind == "hc3", progress=measuring)
     inference = infer(fitted, rows, kind, design.dependence, lags, inferring)
-    own_rows, by_row, influence = (
-        fitted.by_row(rows),
-        _by_row(fitted, rows),
-        _influence(fitted, rows),
-    )
+    own_rows = fitted.by_row(rows)
+    by_row, influence = _by_row(fitted, rows), _influence(fitted, rows)
 
     columns = columns_triangle(fitted, checking)
     vif, condition_number = _collinearity(fitted, columns, checking)
@@ -91,6 +89,14 @@ def fit_design(
     null = null_deviance(fitted)
     r2 = max(1 - fitted.deviance / null, 0.0) if null else math.nan
     null_df = design.n_rows - fitted.solution.intercept
+    adj_r2 = 1 - (1 - r2) * null_df / fitted.df if family.is_least_squares and fitted.df else None
+    named, robust_check = named_dependence(design), None
+    if safer is not None and robust is not None:
+        robust_check = RobustCheck(
+            **dict(described(related, safer, robust)),
+            standard_errors=safer,
+            changed=[c.name for c in lines if _changes(c, 1 - confidence)],
+        )
     fit = Fit(
         response=response.label,
         n_rows=design.n_rows,
@@ -99,9 +105,7 @@ def fit_design(
         aliased=[design.encoding.names[j] for j in np.flatnonzero(~fitted.kept)],
         term_tests=term_tests(fitted, inference, meanings, vif),
         r2=r2,
-        adj_r2=1 - (1 - r2) * null_df / fitted.df
-        if family.is_least_squares and fitted.df
-        else None,
+        adj_r2=adj_r2,
         sigma=math.sqrt(fitted.dispersion) if family.is_least_squares else None,
         df_residual=fitted.df,
         f_test=overall_test(fitted, inference, null),
@@ -122,20 +126,12 @@ def fit_design(
         n_imputed=design.n_imputed,
         missing=design.missing,
         left_out=dict(design.left_out),
-        dependence=described(named, kind, inference)
-        if (named := named_dependence(design))
-        else None,
-        robust=None
-        if safer is None or robust is None
-        else RobustCheck(
-            **dict(described(related, safer, robust)),
-            standard_errors=safer,
-            changed=[c.name for c in lines if _changes(c, 1 - confidence)],
-        ),
+        dependence=described(named, kind, inference) if named else None,
+        robust=robust_check,
         absorbed=_absorption(fitted),
         **response.results(own_rows),
     )
-    tables[RESIDUALS] = stored_rows(names.columns(design.rows), by_row)
+    tables[RESIDUALS] = pl.DataFrame({**names.columns(design.rows), **by_row}, nan_to_null=True)
     # New counts get intervals that hold, even where the errors asked for do not.
     trusted = robust if overdispersed and robust is not None else inference
     record = record_of(fitted, trusted, rows, confidence, overdispersed)
@@ -144,6 +140,7 @@ def fit_design(
 
 
 def _by_row(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
+    """Return the columns that a job stores for each row."""
     y = fitted.design.y
     if fitted.glm is None:
         columns = {"fitted": y - rows.raw, "residual": rows.raw, "leverage": rows.leverage}
@@ -154,7 +151,7 @@ def _by_row(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:
     if not fitted.family.has_mean:
         return {"fitted": mu, **measures}
     quantile = checks.normal_scores(fitted, mu)
-    return {"fitted": mu, "response": y, **measures, "quantile_residual": quantile}
+    return {"fitted": mu, "residual": y - mu, **measures, "quantile_residual": quantile}
 
 
 def _influence(fitted: Estimate, rows: Residuals) -> dict[str, Floats]:

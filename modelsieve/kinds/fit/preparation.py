@@ -1,4 +1,4 @@
-"""Checking a `fit`, and what it will cost."""
+"""This module checks a `fit`, and estimates what it will cost."""
 
 from functools import partial
 
@@ -19,6 +19,7 @@ from modelsieve.stats.linear.least_squares import reduce, solve
 from modelsieve.tables.columns import find_column
 
 MAX_COLUMNS = 2_500
+"""A fit holds several square matrices of this order, and factorises them."""
 
 
 def prepare(spec: FitSpec, table: pl.DataFrame, limits: Limits) -> Prepared[FitSpec, Fit]:
@@ -87,7 +88,9 @@ def _check_size(design: Design) -> None:
     needed = int(not design.response.may_be_saturated)
     # With as many coefficients as rows, only aliased columns can leave a degree of freedom.
     if spare < 0 or (spare < needed and solve(reduce(swept(design, unswept(design)))).rank == size):
-        counted = f"{size:,} coefficients" + f" and {effects:,} absorbed effects" * bool(effects)
+        counted = f"{size:,} coefficients" + (
+            f" and {effects:,} absorbed effects" if effects else ""
+        )
         advice = "Use fewer terms, or let `select` or `train` choose them."
         if not design.costly.keys().isdisjoint(design.encoding.inputs):
             advice += ' "missing": "impute" keeps the rows that miss a predictor.'

@@ -1,4 +1,4 @@
-"""How a result names the table's rows."""
+"""This module names a table's rows in a result."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _MOST_NAMED = 8
 
 @dataclass(frozen=True)
 class RowNames:
-    """A label and a number for each row of the table. By default rows count from 1."""
+    """RowNames holds a label and a number for each row. By default rows count from 1."""
 
     labels: pl.Series | None = None
     numbers: Ints | None = None
@@ -24,7 +24,7 @@ class RowNames:
         return cls(None if label is None else table.get_column(label))
 
     def columns(self, positions: Ints) -> dict[str, pl.Series]:
-        """`row`, and `label` if there are labels, for these rows of the table."""
+        """Return `row`, and `label` if there are labels, for these rows of the table."""
         numbers = positions + 1 if self.numbers is None else self.numbers[positions]
         named = {"row": pl.Series(numbers)}
         if self.labels is not None:
@@ -36,7 +36,7 @@ class RowNames:
         return list(zip(named["row"], named.get("label", [None] * len(positions)), strict=True))
 
     def phrase(self, positions: Ints) -> str:
-        """As "row 5", or "rows 5 (Tibet) and 9 (Hainan)"."""
+        """Name rows in a sentence, as "row 5" or "rows 5 (Tibet) and 9 (Hainan)"."""
         first = self.each(positions[: _MOST_NAMED + 1])
         names = [f"{row} ({label})" if label else str(row) for row, label in first]
         names += [""] * (len(positions) - len(names))

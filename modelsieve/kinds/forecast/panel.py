@@ -78,7 +78,7 @@ class Panel:
         terms = self.spec.predictors or []
         names = {column_of(part) for term in terms for part in parts(term)}
         columns = {name: unnamed(self.table.get_column(name)).drop_nulls() for name in names}
-        return learn_encoding(terms, columns, None, intercept=True)
+        return learn_encoding(terms, columns, intercept=True)
 
     @cached_property
     def x(self) -> Floats:

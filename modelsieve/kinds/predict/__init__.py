@@ -1,4 +1,4 @@
-"""The `predict` job: a finished job's model, applied to a whole dataset."""
+"""This is the `predict` kind, which applies a finished job's model to a whole dataset."""
 
 from modelsieve.kinds.base import Kind
 from modelsieve.kinds.predict.preparation import prepare

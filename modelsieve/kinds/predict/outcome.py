@@ -1,4 +1,4 @@
-"""Predicting a table piece by piece, so that the work's memory does not grow with it."""
+"""This module predicts a table piece by piece, so that the work's memory does not grow with it."""
 
 from collections.abc import Callable
 
@@ -26,9 +26,10 @@ def run(
     for start in range(0, table.height, step):
         progress(start, table.height)
         rows = table.slice(start, step)
-        place = f"In rows {start + 1:,} to {start + rows.height:,}"
-        place += ", numbered from 1 again: " if start else ": "
-        place *= rows.height < table.height
+        place = ""
+        if rows.height < table.height:
+            place = f"In rows {start + 1:,} to {start + rows.height:,}"
+            place += ", numbered from 1 again: " if start else ": "
         try:
             answer = predict(rows)
         except InputError as error:
@@ -69,7 +70,7 @@ def _columns(answer: Predictions) -> pl.DataFrame:
 
 
 def _beside(table: pl.DataFrame, predicted: pl.DataFrame, warnings: list[str]) -> pl.DataFrame:
-    """An input column gives way to a new one of its name."""
+    """Put the predictions beside the table. An input column with one of their names is renamed."""
     taken, inputs = {*table.columns, *predicted.columns}, []
     for column in table:
         name = column.name

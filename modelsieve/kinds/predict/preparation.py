@@ -1,4 +1,4 @@
-"""Checking a `predict` spec against its model, and estimating its job."""
+"""This module checks a `predict` spec against its model, and estimates what it will cost."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +16,9 @@ from modelsieve.schemas.terms import Duration, column_of
 
 _ROWS_AT_ONCE = 250_000
 _CELLS_AT_ONCE = 20_000_000
+"""These two bound a piece of the table, and so the memory."""
 _TRIAL_ROWS = 100
+"""So many rows are predicted at submission, so that a missing column is refused at once."""
 _SECONDS_A_ROW = 5e-7
 _SECONDS_A_CELL = 2e-8
 _WORKING_BYTES_A_ROW = 400
@@ -24,7 +26,7 @@ _WORKING_BYTES_A_ROW = 400
 
 @dataclass(frozen=True)
 class Source:
-    """The model, with the kind, the spec and the table of the job that made it."""
+    """A Source is a stored model, with the kind, the spec and the table's name of its job."""
 
     kind: Kind[Any, Any]
     model: Model

@@ -1,4 +1,4 @@
-"""The report of a dataset's predictions."""
+"""This module reports a dataset's predictions."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ Job = Finished[PredictSpec, Predicted]
 
 _BINS = 40
 _DRAWABLE = 1e300
+"""Beyond this size, the range of a histogram would overflow."""
 
 
 def report(job: Job) -> Report:
@@ -53,7 +54,7 @@ def _is_probability(result: Predicted) -> bool:
 
 
 def _view(job: Job, lines: pl.DataFrame) -> View:
-    """The predictions come before the columns that they were made from."""
+    """Show the predictions before the columns that they were made from."""
     origin, at = job.result.origin, lines.get_column_index("prediction")
     is_probability = _is_probability(job.result)
     of = "one new response" if job.spec.interval == "prediction" else "the mean of such responses"

@@ -1,4 +1,4 @@
-"""The `prune` kind. A forecast's drivers use `outcome.prune_design`."""
+"""This is the `prune` kind. A forecast's drivers use `outcome.prune_design`."""
 
 from modelsieve.kinds.base import Kind
 from modelsieve.kinds.fit.model.prediction import predict

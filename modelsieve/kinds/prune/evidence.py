@@ -1,4 +1,4 @@
-"""Which of the terms can be relied on, and intervals that allow for the pruning."""
+"""This module finds which terms can be relied on, and intervals that allow for the pruning."""
 
 from collections.abc import Collection, Sequence
 
@@ -25,7 +25,10 @@ def weighed(
     options: EvidenceOptions,
     progress: Progress,
 ) -> tuple[TermEvidence | None, Fit]:
-    """The evidence names each term by its label among `labels`, which is that before any logs."""
+    """Return the evidence for each term, and the fit with intervals that allow for the pruning.
+
+    The evidence names each term as in `labels`, which is before any logs were taken.
+    """
     if not labels or not fit.converged or fit.dispersion == 0:
         textbook = {c.name: (c.lower, c.upper) for c in fit.coefficients}
         return None, adjusted(fit, textbook)
@@ -59,7 +62,7 @@ def weighed(
 def _chances_of_large_factors(
     design: Design, kept: Sequence[int], fit: Fit, progress: Progress
 ) -> dict[int, float]:
-    """Each beside the terms that stay, at even prior odds.
+    """Return each large factor's probability beside the kept terms, at even prior odds.
 
     A term of so many columns is nearly always decided either way. Weighing it in every model of
     the others would cost the cube of its levels each time.
@@ -84,7 +87,7 @@ def _chances_of_large_factors(
 
 
 def _with_levels(searched: Fit, fit: Fit, large: Collection[str], sure: Collection[str]) -> Fit:
-    """Levels and the intercept keep their own intervals, which hold 0 if the factor is in doubt."""
+    """Give levels and the intercept their own intervals, widened to 0 for a doubtful factor."""
     intervals = {c.name: (c.lower, c.upper) for c in searched.coefficients}
     for c in fit.coefficients:
         if c.term is None or c.term in sure:

@@ -1,4 +1,4 @@
-"""Pruning a model, from its terms to the fit that is left."""
+"""This module prunes a model, from its terms to the fit that is left."""
 
 import math
 from collections import Counter
@@ -88,7 +88,7 @@ def prune_design(
         )
 
     def final_fit(pruned: Pruned) -> tuple[Outcome[Fit], Design]:
-        """With the design of all the terms that the evidence is weighed on."""
+        """Fit the kept terms. Also return the design that the evidence is weighed on."""
         kept, removed = pruned.terms.tolist(), design.rows[pruned.removed]
         # A removed row may have been the last of its level, so the levels are learnt again.
         candidates = on_rows(np.delete(design.rows, pruned.removed)) if len(removed) else design
@@ -147,9 +147,9 @@ def prune_design(
 def _to_log(
     design: Design, response: ResponseTerm, terms: Sequence[Term], log_ratio: float | None
 ) -> list[str]:
-    """Only a column that enters as itself, and in no other term, is the service's to transform.
+    """Return the columns to take logs of, among those that enter as themselves and only once.
 
-    It must be positive in rows that are dropped for now too, since they may return.
+    A column must be positive in the rows that are dropped for now too, since they may return.
     """
     if log_ratio is None:
         return []
@@ -175,7 +175,7 @@ def _spans_orders(design: Design, name: str, log_ratio: float) -> bool:
 
 
 def _on_all_rows(build: Build, response: ResponseTerm, terms: list[Term], removed: Ints) -> Design:
-    """With the rows that missed only a dropped term, but for any that these terms cannot take."""
+    """Return the kept terms' design, with the usable rows that missed only a dropped term."""
     widest = build(response, terms, None)
     usable = ~np.isin(widest.rows, removed)
     with np.errstate(all="ignore"):
@@ -187,7 +187,7 @@ def _on_all_rows(build: Build, response: ResponseTerm, terms: list[Term], remove
 
 
 def _takes_every_row(design: Design) -> bool:
-    """Whether the dropped rows, which were never checked, hold only values that can be used."""
+    """Say whether the dropped rows, which were never checked, hold only usable values."""
     for variable in design.encoding.variables:
         if variable.numeric and not variable.date:
             values = numbers(design.columns[variable.column], "predictors")
@@ -253,7 +253,7 @@ def _warnings(options: PruneOptions, pruned: Pruned) -> list[str]:
 
 
 def equation(screened: Design, fit: Fit) -> list[Standardized]:
-    """Numbers are standardised over the `screened` rows. Levels and splines stay as they are."""
+    """Return the fit with its numbers standardised over the `screened` rows. Levels stay."""
     terms = dict(zip(screened.labels, screened.encoding.terms, strict=True))
     lines, at_means = [], 0.0
     for coefficient in fit.coefficients:

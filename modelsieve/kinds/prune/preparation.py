@@ -1,4 +1,4 @@
-"""Checking a `prune`, and what it will cost."""
+"""This module checks a `prune`, and estimates what it will cost."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,7 +33,7 @@ def prepare(spec: PruneSpec, table: pl.DataFrame, limits: Limits) -> Prepared[Pr
     spec, design = check_regression(spec, table, limits, reserved=[] if label is None else [label])
     check_width(design)
     effects = absorbed_df(design)
-    beside = f" beside {effects:,} absorbed effects" * bool(effects)
+    beside = f" beside {effects:,} absorbed effects" if effects else ""
     if design.n_rows - effects < MIN_ROWS:
         raise InputError(
             f"predictors: {rows_left(design)}, and at least {MIN_ROWS} are needed{beside}."
@@ -87,7 +87,7 @@ def _rebuilt(
     terms: Sequence[Term],
     rows: Ints | None,
 ) -> Design:
-    """The design of other terms or rows, with all that checking the spec found out."""
+    """Return the design of other terms or rows, with all that checking the spec found out."""
     if rows is None and (response, terms) == (spec.response, spec.predictors):
         return checked
     spec = spec.model_copy(update={"response": response, "predictors": list(terms)})

@@ -1,4 +1,4 @@
-"""Pruning a model that must be fitted again at each step: another family, or other errors."""
+"""This module refits a model at each step of pruning, as other families and errors need."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ def absorbed_df(design: Design) -> int:
 
 @dataclass
 class Refitter:
-    """`on_rows` gives the same terms' design on other rows of the table."""
+    """A Refitter answers each step's questions. `on_rows` gives its design on other rows."""
 
     design: Design
     on_rows: Callable[[Ints], Design]

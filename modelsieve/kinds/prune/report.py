@@ -1,4 +1,4 @@
-"""The report of a pruning. A forecast's drivers use its answer, tables and charts too."""
+"""This module reports a pruning. A forecast's drivers use its answer, tables and charts too."""
 
 from collections.abc import Mapping
 
@@ -69,7 +69,7 @@ def as_fitted(result: Pruning, terms: list[str]) -> list[str]:
 
 
 def prune_tables(result: Pruning, tables: Mapping[str, pl.DataFrame]) -> dict[str, Table]:
-    """The coefficients of the model that is left come first."""
+    """Offer a pruning's tables, with the coefficients of the final model first."""
     of_fit = fit_tables(result.fit, tables, len(result.removals))
     offered = {"coefficients": of_fit["coefficients"]}
     if result.averaging is not None:
@@ -106,7 +106,7 @@ def prune_tables(result: Pruning, tables: Mapping[str, pl.DataFrame]) -> dict[st
 def prune_charts(
     result: Pruning, tables: Mapping[str, pl.DataFrame], options: PruneOptions
 ) -> dict[str, Chart]:
-    """The Cook and P-R plots show the rows as they were judged, the removed ones included."""
+    """Offer a pruning's charts. Those of influence show the rows before any was removed."""
     offered = fit_charts(result.fit, tables)
     if result.averaging is not None:
         offered = {"term_weights": evidence_chart(result.averaging, []), **offered}

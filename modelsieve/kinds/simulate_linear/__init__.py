@@ -1,4 +1,4 @@
-"""The `simulate` kind with a linear design."""
+"""This is the `simulate` kind with a linear design."""
 
 from modelsieve.kinds.base import Kind
 from modelsieve.kinds.simulate_linear.preparation import prepare

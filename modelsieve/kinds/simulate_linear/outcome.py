@@ -1,4 +1,4 @@
-"""Drawing the replicates of a linear `simulate`, and summing them up."""
+"""This module draws the replicates of a linear `simulate` from its true model, and sums them up."""
 
 import numpy as np
 import polars as pl
@@ -6,14 +6,16 @@ import polars as pl
 from modelsieve.kinds.base import Arrays, Outcome
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.tally import Tally, as_draws, cautions, joined, spread
-from modelsieve.kinds.simulate_linear.truth import true_model, truth_of
+from modelsieve.responses.registry import family_of
 from modelsieve.schemas.simulate_linear import (
     CriterionRecord,
+    LinearDesign,
     LinearSimulation,
     SimulateLinearSpec,
 )
-from modelsieve.stats.kernel import Progress
-from modelsieve.stats.simulation import simulate
+from modelsieve.stats.families.family import MAX_THETA
+from modelsieve.stats.kernel import Bools, Floats, Progress
+from modelsieve.stats.simulation import Normal, Truth, simulate
 
 _ERRORS = ("rmse", "rmspe", "ise", "excess_deviance")
 
@@ -76,3 +78,26 @@ def summarise(
     ).any():
         warnings.append("The true model is not among the candidates, so no choice can be exact.")
     return Outcome(result, warnings, {"replicates": pl.DataFrame(columns)})
+
+
+def truth_of(design: LinearDesign, procedure: Procedure) -> Truth:
+    x: Floats | Normal = procedure.searched.x
+    if design.dataset is None:
+        x = Normal(procedure.n, design.correlation, design.structure == "equal", procedure.places)
+    family = family_of(design.family, design.link, design.theta or MAX_THETA)
+    dispersion = design.sigma**2 / (design.shape or design.trials or 1)
+    beta = _beta(design, procedure)
+    return Truth(x, design.intercept, beta, family, dispersion, true_model(design, procedure))
+
+
+def true_model(design: LinearDesign, procedure: Procedure) -> Bools:
+    terms = procedure.candidates
+    active = np.zeros((1, len(terms)), np.bool_)
+    active[0, np.repeat(np.arange(len(terms)), terms.widths)[_beta(design, procedure) != 0]] = True
+    return np.asarray(terms.with_parents(active)[0])
+
+
+def _beta(design: LinearDesign, procedure: Procedure) -> Floats:
+    """Return the true coefficients in the search's order."""
+    columns = procedure.design.encoding.columns(procedure.order)
+    return np.array(design.coefficients, np.float64)[columns]

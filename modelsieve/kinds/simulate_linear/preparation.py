@@ -1,4 +1,4 @@
-"""Checking a linear `simulate` spec, and estimating its job."""
+"""This module checks a linear `simulate` spec, and estimates what it will cost."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,8 +14,7 @@ from modelsieve.kinds.select.checks import check_replicates, check_search
 from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.tally import QUEUED_FROM
-from modelsieve.kinds.simulate_linear.outcome import draw, summarise
-from modelsieve.kinds.simulate_linear.truth import truth_of
+from modelsieve.kinds.simulate_linear.outcome import draw, summarise, truth_of
 from modelsieve.responses.registry import NAMES, response_of, response_type
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.simulate_linear import (
@@ -116,7 +115,7 @@ def _check_means(truth: Truth) -> None:
 
 
 def _coefficients(design: LinearDesign, names: list[str]) -> tuple[float, list[float]]:
-    """The intercept, and a value for each column."""
+    """Return the intercept, and a coefficient for each column."""
     given = design.coefficients
     if isinstance(given, dict):
         if unknown := sorted(given.keys() - {"intercept", *names}):
@@ -135,7 +134,7 @@ def _coefficients(design: LinearDesign, names: list[str]) -> tuple[float, list[f
 
 
 def _table(design: LinearDesign, table: pl.DataFrame) -> pl.DataFrame:
-    """A drawn X has no table, so two rows stand in to give its terms their names."""
+    """Return the dataset, or for a drawn X two rows that give its terms their names."""
     if design.dataset is not None:
         return table
     names = [f"x{j + 1}" for j in range(len(design.coefficients))]

@@ -1,4 +1,4 @@
-"""The report of a simulation with a linear design."""
+"""This module reports a simulation with a linear design."""
 
 from typing import TYPE_CHECKING
 

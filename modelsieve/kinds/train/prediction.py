@@ -6,7 +6,7 @@ import polars as pl
 from modelsieve.design import Design
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
-from modelsieve.kinds.fit.model.prediction import Evaluation, predict_with
+from modelsieve.kinds.fit.model.prediction import LinearPredictor, predict_with
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.train.record import TrainedModel
 from modelsieve.schemas.base import Predictions, PredictOptions
@@ -21,10 +21,10 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
     trained = TrainedModel.from_model(model)
     of_mean = options.interval == "mean" or not trained.response.family.has_quantiles
 
-    def evaluate(_: LinearModel, design: Design) -> Evaluation:
+    def evaluate(_: LinearModel, design: Design) -> LinearPredictor:
         """Evaluate new rows. Held-out errors hold η's variance, so only a mean adds it."""
         n, (low, high) = design.n_rows, trained.ranges
-        found = Evaluation(np.empty(n), np.empty(n), np.empty(n, bool), np.zeros(n, bool))
+        found = LinearPredictor(np.empty(n), np.empty(n), np.empty(n, bool), np.zeros(n, bool))
         for first in range(0, n, step := 1 + _CELLS_AT_ONCE // design.n_columns):
             rows = slice(first, min(first + step, n))
             values = np.empty((rows.stop - first, design.n_columns), order="F")

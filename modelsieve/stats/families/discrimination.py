@@ -41,17 +41,19 @@ class Ranking:
     """Rows by falling probability. Both classes must occur."""
 
     def __init__(self, y: Floats, probability: Floats, weights: Floats | None = None) -> None:
-        ranked, y, weights = _by_falling(probability, y, weights)
+        order = np.argsort(-probability)
+        ranked, y = probability[order], y[order]
+        weights = np.ones(len(y)) if weights is None else weights[order]
         ends = np.concatenate(([True], ranked[1:] != ranked[:-1], [True]))
 
         def running(values: Floats) -> Floats:
             totals = np.zeros(len(ends))
-            np.cumsum(values if weights is None else values * weights, out=totals[1:])
+            np.cumsum(values * weights, out=totals[1:])
             return totals[ends]
 
         self.thresholds = np.append(np.nan, ranked)[ends]
         self.events, self.expected = running(y), running(ranked)
-        self.sizes = np.flatnonzero(ends) * 1.0 if weights is None else running(np.ones(len(y)))
+        self.sizes = running(np.ones(len(y)))
 
     def roc(self) -> Roc:
         others = self.sizes - self.events
@@ -64,14 +66,3 @@ class Ranking:
             np.diff(running[cuts])[::-1] for running in (self.sizes, self.events, self.expected)
         )
         return Calibration(sizes, expected / sizes, events / sizes)
-
-
-def _by_falling(
-    probability: Floats, y: Floats, weights: Floats | None
-) -> tuple[Floats, Floats, Floats | None]:
-    if weights is None and ((y == 0) | (y == 1)).all() and probability.min() >= 0:
-        # Such numbers sort as their bits do. With the outcome as one more bit, nothing is gathered.
-        keys = np.sort(np.asarray(probability, np.float64).view(np.uint64) << 1 | (y == 1))[::-1]
-        return (keys >> 1).view(np.float64), (keys & 1).astype(np.float64), None
-    order = np.argsort(-probability)
-    return probability[order], y[order], None if weights is None else weights[order]

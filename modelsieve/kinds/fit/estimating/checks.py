@@ -1,4 +1,4 @@
-"""The diagnostics of a fit: those that suit its family, and whether its effects are straight."""
+"""This module tests a fit's assumptions, and whether its effects are straight."""
 
 import math
 from collections import Counter
@@ -21,7 +21,9 @@ ALARM = 0.01
 """A test of an assumption earns a sentence below this p-value."""
 _MOST_TRIED, _MOST_COLUMNS = 100, 300
 _MOST_CELLS, _ROWS = 80_000, (2_000, 20_000)
+"""These four bound the search for curves, so that it stays a small part of a fit."""
 _STRETCHES_OF_TIME = 40
+"""A series is cut into this many groups: enough for a clustered test, and each of them long."""
 
 
 def normal_scores(fitted: Estimate, mu: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""A fit's coefficients and its tests of whole terms, as a caller reads them."""
+"""This module reports a fit's coefficients, its tests and its criteria."""
 
 import math
 from collections.abc import Mapping
@@ -155,7 +155,9 @@ def _leave_one_out(fitted: Estimate, rows: Residuals) -> float:
 
 
 def adjusted(fit: Fit, intervals: Mapping[str, tuple[float | None, float | None]]) -> Fit:
-    """With these intervals, by coefficient, and no p-values. The textbook ones go to `unadjusted`.
+    """Return a fit whose terms were chosen on its own rows, with intervals that allow for that.
+
+    The p-values go, and the textbook values move to `unadjusted`.
 
     A coefficient with no interval among them gets none.
     """

@@ -1,4 +1,4 @@
-"""Which standard errors a fit gets, and computing them."""
+"""This module chooses a fit's standard errors, and computes them."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A design's estimates under any family, as one weighted regression that all else reads."""
+"""This module fits a design under any family, as one weighted regression that all else reads."""
 
 import math
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ from modelsieve.stats.linear.least_squares import (
 
 @dataclass(frozen=True)
 class Estimate:
-    """`solution` solves `data`: the design itself, or the last regression of `glm`.
+    """An Estimate holds the `solution` of `data`: the design, or the last regression of `glm`.
 
     `plain` is X and y as they are, under the prior weights.
     """
@@ -42,7 +42,7 @@ class Estimate:
 
     @property
     def rank(self) -> int:
-        """The coefficients and the absorbed effects."""
+        """Count the coefficients and the absorbed effects."""
         absorbed = self.design.absorbed
         return self.solution.rank + (0 if absorbed is None else absorbed.df)
 
@@ -60,24 +60,24 @@ class Estimate:
 
     @property
     def perfect(self) -> bool:
-        """Whether no variation is left to estimate a free dispersion from."""
+        """Say whether no variation is left to estimate a free dispersion from."""
         return self.family.has_dispersion and self.solution.perfect
 
     @property
     def dispersion(self) -> float:
-        """Pearson's estimate, as in R, where the family does not fix it at 1."""
+        """Return Pearson's estimate, as R does, where the family does not fix it at 1."""
         if not self.family.has_dispersion:
             return 1.0
         return self.solution.rss / self.df if self.df else math.nan
 
     @property
     def kept(self) -> Bools:
-        """The columns of X that are not aliased."""
+        """Mark the columns of X that are not aliased."""
         return self.solution.kept[int(self.solution.intercept) :]
 
     @cached_property
     def slopes(self) -> Floats:
-        """A coefficient for every column of X, and 0 for an aliased one."""
+        """Return a coefficient for every column of X, and 0 for an aliased one."""
         slopes = np.zeros(len(self.kept))
         slopes[self.kept] = self.solution.coefficients[int(self.solution.intercept) :]
         return slopes

@@ -1,4 +1,4 @@
-"""A fit's probabilities for rows that it has not seen: their ROC and calibration."""
+"""This module judges a fit's probabilities on rows that it has not seen: ROC and calibration."""
 
 from dataclasses import replace
 from typing import Literal

@@ -1,4 +1,4 @@
-"""One plain sentence per coefficient and factor, worded as association and never as cause."""
+"""This module words each coefficient and factor, as an association and never as a cause."""
 
 import math
 from collections import Counter, defaultdict
@@ -22,10 +22,14 @@ _DAYS_A_YEAR = 365.25
 
 Term = tuple[Variable, ...]
 _MOST_CELLS, _ROWS = 250_000, (2_000, 20_000)
+"""An average over so many rows is precise enough for a sentence, and costs little."""
 
 
 class Meanings:
-    """Words a fit. `probability` is each column's average change in a probability, or NaN."""
+    """Meanings puts a fit's effects into words.
+
+    `probability` is each column's average change in the event's probability, or NaN.
+    """
 
     def __init__(self, fitted: Estimate) -> None:
         self.fitted, self.sample = fitted, sample_of_rows(fitted)
@@ -53,7 +57,9 @@ class Meanings:
             return None
         if not self.fitted.kept[columns].all():
             return None
-        heights = np.append([0.0] * (variable.skip or variable.knots is not None), self._b[columns])
+        heights = self.fitted.slopes[columns]
+        if variable.skip or variable.knots is not None:
+            heights = np.append(0.0, heights)  # The baseline level, or the first knot.
         if variable.knots is not None:
             names, among = [_value(variable, knot) for knot in variable.knots], ""
             opening = f"The effect of {variable.column} is a curve. Of the values that it bends at"
@@ -63,9 +69,10 @@ class Meanings:
             least = np.clip(np.median(rows) / 2, _ENOUGH_ROWS, _PLENTY_OF_ROWS)
             least = min(least, np.sort(rows)[-2])
             eligible = np.flatnonzero(rows >= least)
-            among = f" that have at least {counted(math.ceil(least), 'row')}"
+            among = ""
+            if len(eligible) < len(rows):
+                among = f" that have at least {counted(math.ceil(least), 'row')}"
             opening = f"Of the {len(eligible):,} levels of {variable.column}"
-            among *= len(eligible) < len(rows)
             names = [self._level(variable, at) for at in range(len(rows))]
         low, high = eligible[np.argsort(heights[eligible], kind="stable")[[0, -1]]]
         first = len(heights) - len(columns)
@@ -80,10 +87,6 @@ class Meanings:
         if glm is not None and glm.runaway is not None and glm.runaway[columns].any():
             return self.words.direction(amount)
         return self.words.change(amount, probability)
-
-    @property
-    def _b(self) -> Floats:
-        return self.fitted.slopes
 
     @cached_property
     def _uses(self) -> dict[str, list[Term]]:
@@ -101,7 +104,7 @@ class Meanings:
 
     @cached_property
     def _rows(self) -> dict[str, Floats]:
-        """The number of rows at each level of each factor."""
+        """Count the rows at each level of each factor."""
         shares = self.encoding.shares.items()
         return {name: np.multiply(own, self.design.n_rows).round() for name, own in shares}
 
@@ -109,7 +112,7 @@ class Meanings:
         assert factor.levels is not None
         rows = int(self._rows[factor.column][at])
         is_rare = rows < min(_ENOUGH_ROWS, self.design.n_rows / 20)
-        return factor.levels[at] + f" ({RESTS_ON} {counted(rows, 'row')})" * is_rare
+        return factor.levels[at] + (f" ({RESTS_ON} {counted(rows, 'row')})" if is_rare else "")
 
     def _intercept(self, estimate: float) -> str:
         variables = [variable for term in self.encoding.terms for variable in term]
@@ -117,11 +120,13 @@ class Meanings:
             origin = f" where {_at_origin(variables)}" if variables else ""
         else:
             factors = any(variable.levels for variable in variables)
-            origin = " where every term is 0" + " and each factor is at its first level" * factors
+            origin = " where every term is 0" + (
+                " and each factor is at its first level" if factors else ""
+            )
         return self.design.response.at_level(float(estimate)) + origin
 
     def _column(self, term: Term, column: int, places: tuple[int, ...]) -> str:
-        estimate, variable, others = float(self._b[column]), term[0], self._others(term)
+        estimate, variable, others = float(self.fitted.slopes[column]), term[0], self._others(term)
         if len(term) > 1 and not any(part.knots for part in term):
             return self._interaction(term, places, estimate)
         if len(term) > 1 or _is_curved(variable, others):
@@ -139,7 +144,7 @@ class Meanings:
         if variable.levels is not None:
             level = self._level(variable, place + variable.skip)
             if not variable.skip:
-                start = figure(self._b[column])
+                start = figure(self.fitted.slopes[column])
                 return f"Where {name} is {level}, {self.words.scale} starts from {start}"
             step = f"{name} being {level} rather than {self._level(variable, 0)}"
         elif variable.knots is not None:
@@ -149,7 +154,9 @@ class Meanings:
             step = f"{name} being missing rather than known"
         else:
             step, scale = self._step(variable, column)
-        change = self._change([column], self._b[column] * scale, self.probability[column] * scale)
+        change = self._change(
+            [column], self.fitted.slopes[column] * scale, self.probability[column] * scale
+        )
         return f"{step} is associated with {change}"
 
     def _step(self, variable: Variable, column: int) -> tuple[str, float]:
@@ -175,10 +182,12 @@ class Meanings:
 
     def _interaction(self, term: Term, places: tuple[int, ...], estimate: float) -> str:
         scale = self.words.scale
-        numeric = [v.names[0] + f" ({PER_DAY})" * v.date for v in term if v.levels is None]
+        numeric = [
+            v.names[0] + (f" ({PER_DAY})" if v.date else "") for v in term if v.levels is None
+        ]
         cell = " and ".join(
             f"{v.column} is {self._level(v, place + v.skip)}"
-            + f" rather than {self._level(v, 0)}" * v.skip
+            + (f" rather than {self._level(v, 0)}" if v.skip else "")
             for v, place in zip(term, places, strict=True)
             if v.levels is not None
         )
@@ -220,25 +229,25 @@ def _is_curved(variable: Variable, others: list[Term]) -> bool:
     return any(form._replace(skip=variable.skip) != variable for form in forms)
 
 
-class Sample(NamedTuple):
-    """Some rows, with the columns of X that are not coded, by their positions."""
+class AveragedRows(NamedTuple):
+    """AveragedRows holds some rows, with the columns of X that are not coded, by position."""
 
     rows: Ints
     columns: dict[int, Floats]
 
 
-def sample_of_rows(fitted: Estimate) -> Sample:
+def sample_of_rows(fitted: Estimate) -> AveragedRows:
     """Draw the rows that changes are averaged over."""
     size = np.clip(_MOST_CELLS // (fitted.design.n_columns + 1), *_ROWS)
     some, x = sample_rows(fitted.plain.uncoded, int(size))
-    return Sample(some, dict(zip(fitted.plain.uncoded_columns.tolist(), x.T, strict=True)))
+    return AveragedRows(some, dict(zip(fitted.plain.uncoded_columns.tolist(), x.T, strict=True)))
 
 
 def is_binary(values: Floats) -> bool:
     return bool(((values == 0) | (values == 1)).all())
 
 
-def probability_changes(fitted: Estimate, sample: Sample) -> Floats:
+def probability_changes(fitted: Estimate, sample: AveragedRows) -> Floats:
     """Return the change for each column, or NaN where a column cannot move alone.
 
     A level, or a column of 0s and 1s, is switched on in every row and compared with its baseline.

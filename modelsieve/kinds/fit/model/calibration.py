@@ -1,4 +1,4 @@
-"""Prediction intervals whose width is set by a model's errors on rows that it had not seen.
+"""This module sets a prediction interval's width by the model's errors on unseen rows.
 
 This is conformal prediction. Each held-out error is measured in the standard deviations that the
 model claims for its row, and an interval is as wide as the wanted share of those errors.

@@ -1,4 +1,4 @@
-"""Predictions from a stored linear model, on the response's own scale."""
+"""This module predicts from a stored linear model, on the response's own scale."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,10 +25,11 @@ from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.tables.columns import find_column, numbers
 
 _RELATIONS_AT_ONCE = 32
+"""Aliased columns are checked in groups, which bounds the memory."""
 
 
-class Evaluation(NamedTuple):
-    """Per row: η without offset or absorbed effects, and its variance from the coefficients.
+class LinearPredictor(NamedTuple):
+    """A LinearPredictor holds each row's η, less any offset and effects, and its variance.
 
     `beyond` marks extrapolation, and `undetermined` a row that needs an aliased column.
     """
@@ -45,9 +46,9 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
     return predict_with(LinearModel.from_model(model), table, options)
 
 
-def evaluate(model: LinearModel, design: Design) -> Evaluation:
+def evaluate(model: LinearModel, design: Design) -> LinearPredictor:
     n, unseen = design.n_rows, design.unseen_rows
-    found = Evaluation(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
+    found = LinearPredictor(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
     # An average level is dense, which the others need not be.
     if unseen.any() and not unseen.all():
         for some in (unseen, ~unseen):
@@ -74,9 +75,12 @@ def evaluate(model: LinearModel, design: Design) -> Evaluation:
 
 def _breaks(z: SplitMatrix, relations: Floats, noise: Floats) -> Bools:
     """Mark the rows in which z·`relations` is more than rounding, for some aliased column."""
-    broken, sizes = np.zeros(len(z.dense), bool), None
+    broken = np.zeros(len(z.dense), bool)
+    if not len(noise):
+        return broken
+    sizes = z.mapped(np.abs)
     for first in range(0, len(noise), _RELATIONS_AT_ONCE):
-        some, sizes = slice(first, first + _RELATIONS_AT_ONCE), sizes or z.mapped(np.abs)
+        some = slice(first, first + _RELATIONS_AT_ONCE)
         slack = 1e-7 * sizes.times(np.abs(relations[:, some])) + noise[some]
         broken |= ~(np.abs(z.times(relations[:, some])) <= slack).all(axis=1)
     return broken
@@ -86,7 +90,7 @@ def predict_with(
     model: LinearModel,
     table: pl.DataFrame,
     options: PredictOptions,
-    evaluate: Callable[[LinearModel, Design], Evaluation] = evaluate,
+    evaluate: Callable[[LinearModel, Design], LinearPredictor] = evaluate,
 ) -> Predictions:
     """Return each row's prediction and interval. `options.model` is the caller's to resolve."""
     if table.is_empty():

@@ -1,4 +1,4 @@
-"""The stored linear model: a versioned record that later releases must still read."""
+"""The stored linear model is a versioned record, which later releases must still read."""
 
 import math
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _EFFECTS, _OF_RESPONSE = "absorbed.", "response."
 
 
 class Domain(NamedTuple):
-    """Where the fitted rows lay, in the columns of [1 X] less `LinearModel.centre`.
+    """A Domain says where the fitted rows lay, in the columns of [1 X] less the model's centre.
 
     No row had |z·`r_inverse`|² above `reach` in the `kept` columns z, and in every row the other
     columns were z·`aliases`.
@@ -37,7 +37,7 @@ class Domain(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearModel:
-    """One model, or an average of models: η = `level` + (x − `centre`)·`coefficients`.
+    """A LinearModel is one model or an average: η = `level` + (x − `centre`)·`coefficients`.
 
     x is a row of [1 X], or of X with no intercept. `covariance_root` times its transpose is the
     coefficients' covariance, on `df` degrees of freedom. `dispersion` scales the variance of a new

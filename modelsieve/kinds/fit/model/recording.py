@@ -1,4 +1,4 @@
-"""From an estimate to the record that predicts."""
+"""This module turns an estimate into the record that predicts."""
 
 import numpy as np
 

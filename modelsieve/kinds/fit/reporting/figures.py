@@ -1,4 +1,4 @@
-"""The charts of a fit: its coefficients, its residuals and each row's influence."""
+"""This module draws a fit's coefficients, its residuals and each row's influence."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]
         )
     }
     if "roc" in tables and (tested := fit.diagnostics.held_out):
-        flattered = " The terms were chosen on all rows, which flatters it." * chosen
+        flattered = " The terms were chosen on all rows, which flatters it." if chosen else ""
         offered["roc"] = Chart(
             "ROC curve on held-out rows",
             lambda figure: _roc(figure, tables["roc"], tested.auc),
@@ -82,7 +82,7 @@ def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]
 def influence_charts(
     rows: Callable[[], pl.DataFrame], max_cook: float = 1.0, when: str = "", *, hadi: bool
 ) -> dict[str, Chart]:
-    """Of a table like `influence`. Its `label` column, if any, names rows."""
+    """Offer the charts of a table like `influence`, whose `label` column, if any, names rows."""
     offered = {
         "cook": Chart(
             f"Each row's influence{when}",
@@ -225,7 +225,7 @@ def _values(rows: pl.DataFrame, name: str) -> Floats:
 
 
 def _notable(rows: pl.DataFrame, x: Floats, y: Floats, sizes: Floats) -> dict[int, str]:
-    """The names of the few largest rows, by position, but for any that would be written over."""
+    """Name the few largest rows, by position, but for any that would be written over."""
     sizes = np.nan_to_num(sizes)
     top = np.argpartition(-sizes, min(_MOST_NAMES, len(sizes) - 1))[:_MOST_NAMES]
     names: dict[int, str] = {}

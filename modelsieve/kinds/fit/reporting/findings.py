@@ -1,4 +1,4 @@
-"""A fit in sentences. Other kinds that end in one use `fit_opening` and `fit_answer`."""
+"""This module puts a fit into sentences. Other kinds use `fit_opening` and `fit_answer`."""
 
 import json
 import math
@@ -15,9 +15,12 @@ from modelsieve.reports.base import Headline
 from modelsieve.schemas.fit import Coefficient, Dependence, Fit, TermTest, Test
 
 NOTABLE_LOSS = 0.05
+"""A fit that drops more than this share of the rows says so first."""
 _MUCH_LARGER = 1.5
+"""Robust errors that are this many times larger are told before the tests that they undermine."""
 _NORMAL_ENOUGH_FROM_ROWS = 500
 _PANEL_LEVELS = 10
+"""A factor with this many columns may be a panel's units."""
 
 _HELD_OUT = {
     "rows": "rows held out",
@@ -63,7 +66,10 @@ def fit_answer(
     undermined, leading = differs_under_other_errors(fit), leading_terms(fit, lead_with)
     if lead_with is None and not chosen:
         sentences.insert(0, _headline(fit, [test.term for test in leading]))
-    sentences += misfit(fit) + other_errors(fit) * undermined + term_sentences(fit, leading, chosen)
+    sentences += misfit(fit)
+    if undermined:
+        sentences += other_errors(fit)
+    sentences += term_sentences(fit, leading, chosen)
     level, bent = 1 - fit.confidence, {bend.column for bend in fit.diagnostics.curvature}
     unclear = [
         test.term
@@ -78,7 +84,9 @@ def fit_answer(
         )
     if not chosen:
         sentences += _errors_used(fit)
-    return sentences + other_errors(fit) * (not undermined) + _bends(fit) + _doubts(fit)
+    if not undermined:
+        sentences += other_errors(fit)
+    return sentences + _bends(fit) + _doubts(fit)
 
 
 def _headline(fit: Fit, terms: list[str]) -> Headline:
@@ -151,7 +159,7 @@ def misfit(fit: Fit) -> list[str]:
         expected = words.number(round(zeros.expected, 1))
         found.append(
             f"There are {zeros.observed:,} zeros where the model expects {expected}."
-            + hint * (not overdispersed)
+            + ("" if overdispersed else hint)
         )
     return found
 
@@ -215,10 +223,10 @@ def _loss(fit: Fit, total: int) -> str:
         return f"{sentence}; the warnings say why."
     (worst, count), *others = fit.missing.items()
     rest = words.listing((f"{name} ({n:,})" for name, n in others), 3)
-    sentence += f": {worst} is missing in {count:,}" + f", followed by {rest}" * bool(others)
+    sentence += f": {worst} is missing in {count:,}" + (f", followed by {rest}" if others else "")
     saves = count > fit.missing.get(fit.response, 0) or others
     advice = ' To keep rows that miss a predictor, fit again with `"missing": "impute"`.'
-    return f"{sentence}." + advice * bool(saves)
+    return f"{sentence}." + (advice if saves else "")
 
 
 def _quality(fit: Fit, chosen: bool) -> str:
@@ -229,7 +237,7 @@ def _quality(fit: Fit, chosen: bool) -> str:
         terms += f" and the fixed effects of {words.listing(fit.absorbed.levels)}"
     elif family.has_intercept and fit.coefficients[0].term is not None:
         terms += " and no intercept"
-        measure += " about zero" * family.is_least_squares
+        measure += " about zero" if family.is_least_squares else ""
     sentence = (
         f"With {terms}, the model explains {words.percent(fit.r2)} of the {measure} over {rows}."
     )
@@ -250,7 +258,7 @@ def _errors_used(fit: Fit) -> list[str]:
     if related is None or kind not in ("cluster", "hac"):
         return []
     if kind == "hac":
-        whitened = ", prewhitened" * bool(related.prewhitened)
+        whitened = ", prewhitened" if related.prewhitened else ""
         detail = words.counted(related.lags or 0, "lag") + whitened
     elif related.second_cluster is None:
         detail = f"{words.counted(related.n_clusters or 0, 'cluster')}, {related.correction}"
@@ -311,7 +319,7 @@ def _doubts(fit: Fit) -> list[str]:
             "calibration chart shows where events are more or less common than predicted."
         )
     if (outlier := checks.outlier) and _alarms(outlier) and not is_overdispersed(checks):
-        name = f"Row {outlier.row:,}" + f" ({outlier.label})" * bool(outlier.label)
+        name = f"Row {outlier.row:,}" + (f" ({outlier.label})" if outlier.label else "")
         residual = outlier.statistic or 0
         size, side = words.number(abs(residual), 2), "below" if residual < 0 else "above"
         sentences.append(
@@ -352,7 +360,7 @@ def _below(value: float | None, level: float) -> bool:
 
 
 def leading_terms(fit: Fit, among: Sequence[str] | None) -> list[TermTest]:
-    """The clear terms, or those named. First come those whose loss would cost the fit most."""
+    """Return the clear terms, or those named, with those that matter most to the fit first."""
     if among is None:
         shaky, level = fit.robust.changed if fit.robust else [], 1 - fit.confidence
         safer = {c.name: c.robust.p for c in fit.coefficients if c.robust and c.name in shaky}
@@ -364,7 +372,7 @@ def leading_terms(fit: Fit, among: Sequence[str] | None) -> list[TermTest]:
 
 
 def term_sentences(fit: Fit, leading: list[TermTest], chosen: bool) -> list[str]:
-    """For the first few. Which two of very many levels differ most is told last."""
+    """Word the first few leading terms. A factor of very many levels comes last."""
     told: list[TermTest] = []
     for test in leading:
         is_new = all(test.term not in _same_curve(fit, other) for other in told)
@@ -379,12 +387,12 @@ def term_sentences(fit: Fit, leading: list[TermTest], chosen: bool) -> list[str]
 
 
 def _with_p(sentence: str, test: TermTest) -> str:
-    whole = f" for {test.term} as a whole" * (test.df > 1)
+    whole = f" for {test.term} as a whole" if test.df > 1 else ""
     return f"{sentence.removesuffix('.')} ({words.p_value(test.p)}{whole})."
 
 
 def _meaning(fit: Fit, test: TermTest) -> str:
-    """Never a contrast with a rare level, nor an effect where some other number is 0."""
+    """Word a term, but never by a rare level, nor by its effect where another number is 0."""
     if curve := _same_curve(fit, test):
         return f"{curve[0]} matters, through {words.listing(curve)}, which cannot be read apart."
     if test.part_of and _meets_a_number(fit, test):
@@ -398,13 +406,13 @@ def _meaning(fit: Fit, test: TermTest) -> str:
 
 
 def _meets_a_number(fit: Fit, test: TermTest) -> bool:
-    """A partner that is a factor adds its level, in brackets, to each coefficient's name."""
+    """Say whether a term interacts with a number. A factor would add brackets to the names."""
     brackets = {c.term: c.name.count("[") for c in fit.coefficients}
     return any(brackets.get(term, 0) <= brackets[test.term] for term in test.part_of)
 
 
 def _same_curve(fit: Fit, test: TermTest) -> list[str]:
-    """The powers of the term's column, if there are several."""
+    """Return the powers of the term's column, if there are several."""
     for lowest in fit.term_tests:
         powers = [term for term in lowest.part_of if term.rpartition("^")[0] == lowest.term]
         if powers and test.term in (lowest.term, *powers):

@@ -1,4 +1,4 @@
-"""The report of a fit."""
+"""This module assembles the report of a fit."""
 
 from modelsieve import words
 from modelsieve.kinds.base import Finished

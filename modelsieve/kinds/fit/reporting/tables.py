@@ -1,4 +1,4 @@
-"""The tables of a fit. The job's stored tables are read only when one is built."""
+"""This module offers the tables of a fit. Stored tables are read only when one is built."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -91,10 +91,10 @@ def influence_of_rows(title: str, build: Callable[[], pl.DataFrame]) -> Table:
 def _coefficients(fit: Fit) -> Table:
     response, chosen = response_in_fit(fit), any(c.unadjusted for c in fit.coefficients)
     ratio, is_share = response.wording.ratio, response.family.is_share
-    robust = ["robust_std_error", "robust_p", "robust_lower", "robust_upper"] * bool(fit.robust)
-    columns = [*_COLUMNS, *["ratio"] * bool(ratio)]
-    columns += ["probability_change"] * is_share + robust
-    columns += ["unadjusted_p", "unadjusted_lower", "unadjusted_upper"] * chosen
+    robust = ["robust_std_error", "robust_p", "robust_lower", "robust_upper"] if fit.robust else []
+    columns = [*_COLUMNS, *(["ratio"] if ratio else [])]
+    columns += (["probability_change"] if is_share else []) + robust
+    columns += ["unadjusted_p", "unadjusted_lower", "unadjusted_upper"] if chosen else []
 
     def build() -> pl.DataFrame:
         # A term of several columns has only a generalised VIF, which `term_tests` shows.
@@ -108,12 +108,14 @@ def _coefficients(fit: Fit) -> Table:
 
     shown = ["name", "estimate", "std_error", *([] if chosen else ["t", "p"])]
     shown += ["ratio", "ratio_lower", "ratio_upper"] if ratio else ["lower", "upper"]
-    shown += ["probability_change"] if is_share else ["standardized"] * (not ratio)
+    shown += ["probability_change"] if is_share else ([] if ratio else ["standardized"])
     shown += ["robust_std_error", "robust_p"] if differs_under_other_errors(fit) else ["vif"]
     caption = f"With {errors_name(fit.standard_errors, fit.dependence)}."
-    caption += " The intervals allow for the search, and the standard errors do not." * chosen
+    caption += (
+        " The intervals allow for the search, and the standard errors do not." if chosen else ""
+    )
     return Table(
-        "Coefficients" + ", by Firth's method" * (fit.separation is not None),
+        "Coefficients" + (", by Firth's method" if fit.separation is not None else ""),
         build,
         caption + dates_note(fit),
         _coefficient_columns(fit, chosen),
@@ -122,14 +124,18 @@ def _coefficients(fit: Fit) -> Table:
 
 
 def dates_note(fit: Fit) -> str:
-    return " A date counts in days." * any(PER_DAY in c.meaning for c in fit.coefficients)
+    return " A date counts in days." if any(PER_DAY in c.meaning for c in fit.coefficients) else ""
 
 
 def _coefficient_columns(fit: Fit, chosen: bool) -> dict[str, Column]:
     response = response_in_fit(fit)
     ratio, scale = response.wording.ratio_heading, response.wording.scale
     is_t = any(c.df for c in fit.coefficients) or response.family.is_least_squares
-    doubt = "One that ends at no effect is of a term that may not belong in the model." * chosen
+    doubt = (
+        "One that ends at no effect is of a term that may not belong in the model."
+        if chosen
+        else ""
+    )
     safer = words.capital(errors_name(fit.robust.standard_errors, fit.robust)) if fit.robust else ""
     step = "for one unit more, or for a level rather than the first"
     return {
@@ -165,14 +171,20 @@ def _slopes_first(fit: Fit) -> list[Coefficient]:
 
 def _term_tests(fit: Fit) -> Table:
     has_parts = any(test.part_of for test in fit.term_tests)
-    columns = ["term", "df", "f", "p", "vif", "adjusted_vif", *["part_of"] * has_parts]
+    columns = ["term", "df", "f", "p", "vif", "adjusted_vif", *(["part_of"] if has_parts else [])]
     generalised = any(test.df > 1 for test in fit.term_tests)
     return Table(
         "Tests of whole terms",
         lambda: frames.records(fit.term_tests, columns),
         "Whether each term adds to all the others. A factor's levels are tested together."
-        + " A term that is part of another is tested only at that one's origin." * has_parts
-        + " These tests ignore the search." * any(c.unadjusted for c in fit.coefficients),
+        + (
+            " A term that is part of another is tested only at that one's origin."
+            if has_parts
+            else ""
+        )
+        + (
+            " These tests ignore the search." if any(c.unadjusted for c in fit.coefficients) else ""
+        ),
         {
             "df": Column("Coefficients", form="count"),
             "f": Column("F", "What the term adds for each coefficient. Near 1 is nothing."),
@@ -194,7 +206,7 @@ def _figures(fit: Fit, removed: int) -> dict[str, float | None]:
     if removed:
         figures |= {"Rows removed as too influential": removed}
     if fit.n_dropped or not removed:
-        figures |= {"Rows dropped" + " before that" * bool(removed): fit.n_dropped}
+        figures |= {"Rows dropped" + (" before that" if removed else ""): fit.n_dropped}
     figures |= {"Residual degrees of freedom": fit.df_residual}
     if is_linear:
         figures |= {

@@ -1,4 +1,4 @@
-"""What the sentences, tables and charts of a fit share."""
+"""This module holds what the sentences, tables and charts of a fit share."""
 
 from modelsieve.responses.base import Response
 from modelsieve.responses.registry import response_of
