@@ -8,3 +8,9 @@ ROUNDING = 4 * 2.0**-52
 
 FULL_LEVERAGE = 1 - 1e-9
 """A row at or above this leverage is fitted by itself alone, and cannot be left out."""
+
+FULL_LEVERAGE_BY_INVERSE = 1 - 1e-7
+"""The same limit for leverages from an inverted Gram matrix, which squares the condition.
+
+Among a million rows, a light one that is alone in the baseline level falls 3e-9 short of 1.
+"""

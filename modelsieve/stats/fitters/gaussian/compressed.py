@@ -16,7 +16,7 @@ from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.gaussian.tree import GaussianTree
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.matrix import row_squares
-from modelsieve.stats.linear.tolerances import FULL_LEVERAGE
+from modelsieve.stats.linear.tolerances import FULL_LEVERAGE_BY_INVERSE
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.criteria import Penalty
 from modelsieve.stats.search.fitter import PYTHON_CALL, Compressed, Fits, TestErrors, Tick
@@ -142,7 +142,8 @@ class CompressedFitter(GaussianFitter):
                 expansion = Expansion(self.compression, model)
                 b = expansion.coefficients
                 own, moves = expansion.left_out(z, hidden, b)
-                errors = (z[:, -1] - z @ b) / np.where(own < FULL_LEVERAGE, 1 - own, np.inf) + moves
+                room = np.where(own < FULL_LEVERAGE_BY_INVERSE, 1 - own, np.inf)
+                errors = (z[:, -1] - z @ b) / room + moves
                 press[k] += errors @ errors
         return np.asarray(press)
 
@@ -156,7 +157,7 @@ class CompressedFitter(GaussianFitter):
                 forms = self.problem.matrix.forms(compression.hidden_inverse(number))
                 hidden = forms[rows] * self._root_weights**2
             shown = row_squares(self._values.T @ Expansion(compression, largest).root)
-            self._leverages[number] = hidden, hidden + shown >= FULL_LEVERAGE
+            self._leverages[number] = hidden, hidden + shown >= FULL_LEVERAGE_BY_INVERSE
         return self._leverages[number]
 
     @cached_property

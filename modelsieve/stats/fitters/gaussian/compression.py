@@ -18,7 +18,7 @@ from modelsieve.stats.linear.least_squares import Triangle
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, row_squares
 from modelsieve.stats.linear.roots import PivotedRoot
 from modelsieve.stats.linear.sweep import ALIASED
-from modelsieve.stats.linear.tolerances import COLLINEAR, FULL_LEVERAGE
+from modelsieve.stats.linear.tolerances import COLLINEAR, FULL_LEVERAGE_BY_INVERSE
 from modelsieve.stats.search.candidates import Candidates
 
 _MOST_TERMS = 3
@@ -251,7 +251,7 @@ class Expansion:
         basis = self.compression.mix @ self.root
         directions = hidden + basis @ (z @ basis).T
         leverages, moves = np.einsum("ij,ji->i", z, directions), np.zeros(len(z))
-        alone = leverages >= FULL_LEVERAGE
+        alone = leverages >= FULL_LEVERAGE_BY_INVERSE
         directions = self.shortest(directions[:, alone])
         images = self.compression.whole.effects_gram @ directions
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -17,7 +17,10 @@ from modelsieve.stats.kernel import Floats, Ints, lean, record
 
 
 class Levels(NamedTuple):
-    """Room: by level for a `step`, total weights and means; by row for weights and `values`."""
+    """The arrays in which a large factor is eliminated.
+
+    Each level has a `step`, a total weight and a mean. Each row has a weight and a value.
+    """
 
     step: Floats
     totals: Floats
@@ -35,6 +38,7 @@ def empty_levels(rows: Observations) -> Levels:
 
 @lean()
 def _add_up(codes: Ints, values: Floats, out: Floats) -> None:
+    """Write the sum of each level's values."""
     for level in range(len(out)):
         out[level] = 0.0
     for i in range(len(codes)):
@@ -43,7 +47,7 @@ def _add_up(codes: Ints, values: Floats, out: Floats) -> None:
 
 @lean()
 def _average(codes: Ints, weights: Floats, values: Floats, room: Levels) -> None:
-    """Write the `means`, given the `totals`."""
+    """Write each level's weighted mean to the `means`. The `totals` must be up to date."""
     means = room.means
     for level in range(len(means)):
         means[level] = 0.0
@@ -57,23 +61,18 @@ def _average(codes: Ints, weights: Floats, values: Floats, room: Levels) -> None
 def gram(
     rows: Observations, x: Floats, columns: Ints, weights: Floats, room: Levels, out: Floats
 ) -> None:
-    """As `products.gram`, within levels. The intercept has nothing left, and gets a pivot of 1."""
+    """Write XᵀWX within levels. The intercept has nothing left there, and gets a pivot of 1."""
     products.gram(x, columns, weights, out)
     if not rows.n_levels:
         return
     _add_up(rows.codes, weights, room.totals)
-    means, between = np.empty((len(columns), rows.n_levels)), np.empty_like(out)
+    means = np.empty((len(columns), rows.n_levels))
     for j in range(len(columns)):
         _average(rows.codes, weights, x[columns[j]], room)
         for level in range(rows.n_levels):
             means[j, level] = room.means[level]
-    products.gram(means, np.arange(len(columns)), room.totals, between)
-    for j in range(len(columns)):
-        out[j, 0] = j == 0
-        for k in range(1, j + 1):
-            out[j, k] = out[j, k] - between[j, k]
-        # Cancellation must not leave a pivot that is rounding noise, or less than none.
-        out[j, j] = max(out[j, j], 1e-13 * between[j, j] * (j > 0))
+    products.subtract_gram(means, room.totals, out)
+    out[0, 0] = 1.0
 
 
 @lean()
@@ -86,7 +85,7 @@ def correlate(
     room: Levels,
     out: Floats,
 ) -> float:
-    """As `products.correlate`, after each level's own `step`. Return what those steps gain."""
+    """Write Xᵀ·scores after each level has taken its own `step`. Return what those steps gain."""
     if not rows.n_levels:
         products.correlate(x, columns, scores, out)
         return 0.0
@@ -129,6 +128,7 @@ def predict(
     rows: Observations, x: Floats, columns: Ints, amounts: Floats, weights: Floats, targets: Floats,
     room: Levels, out: Floats,
 ) -> None:  # fmt: skip
+    """Write η: the offset plus what `combine` adds."""
     for i in range(len(out)):
         out[i] = rows.offset[i]
     combine(rows, x, columns, amounts, weights, targets, room, out)
@@ -154,7 +154,7 @@ def variances(
     room: Levels,
     out: Floats,
 ) -> None:
-    """As `products.variances`, with the variance of each row's own level."""
+    """Write the variance of each row's η, which includes that of its own level."""
     if not rows.n_levels:
         products.variances(x, columns, root, out)
         return

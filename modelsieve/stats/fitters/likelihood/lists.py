@@ -17,9 +17,8 @@ from modelsieve.stats.fitters.likelihood import levels, newton
 from modelsieve.stats.fitters.likelihood.newton import WORK, Span, Work
 from modelsieve.stats.fitters.likelihood.observations import OBSERVATIONS, Observations, evaluate
 from modelsieve.stats.kernel import Bools, Floats, kernel, lean, record
+from modelsieve.stats.linear.tolerances import FULL_LEVERAGE_BY_INVERSE
 
-_FULL_LEVERAGE = 1 - 1e-7
-"""Leverages from an inverted Hessian have half the digits of those from a basis."""
 _FIRTH_ROUNDS, _FIRTH_TOLERANCE = 12, 0.03
 """These fits only predict, so their leverages need settle only to this share."""
 
@@ -104,10 +103,10 @@ def _leave_one_out(
     for i in range(len(rows.offset)):
         leverage = work.curvature[i] * work.move[i]
         work.trial[i] = work.eta[i] - work.score[i] * work.move[i] / (1 - leverage)
-        alone += leverage >= _FULL_LEVERAGE
+        alone += leverage >= FULL_LEVERAGE_BY_INVERSE
     if alone and (sample.starts[1:] == sample.starts[:-1]).any():
         for i in range(len(rows.offset)):
-            if work.curvature[i] * work.move[i] >= _FULL_LEVERAGE:
+            if work.curvature[i] * work.move[i] >= FULL_LEVERAGE_BY_INVERSE:
                 work.trial[i] = np.nan
         evaluate(rows, theta, work.eta, work.score, work.curvature)
         return np.nan
@@ -116,7 +115,7 @@ def _leave_one_out(
         aliased = _scatter(table, model, basis, span, work, b)
         free = shortest_solution(sample, table, model, basis, rank, aliased, b)
         for i in range(len(rows.offset)):
-            if work.curvature[i] * work.move[i] >= _FULL_LEVERAGE:
+            if work.curvature[i] * work.move[i] >= FULL_LEVERAGE_BY_INVERSE:
                 shift = error_without(rows.x[:, i], b, free, table, model, basis, rank)
                 work.trial[i] = work.eta[i] - shift
     return evaluate(rows, theta, work.trial, work.score, work.curvature).deviance

@@ -125,21 +125,12 @@ def subtract_coupling(
     """
     if not rows.kernels.coupling:
         return
-    size, n = len(columns), len(eta)
-    coupled, between = np.empty((size, n)), np.empty((size + 2, size + 4))
+    coupled = np.empty((len(columns), len(eta)))
     count = call_coupling(rows.kernels.coupling, (rows.targets, eta, x, columns, coupled))
-    ones, every = np.empty(count), np.empty(size, np.int64)
+    ones = np.empty(count)
     for i in range(count):
         ones[i] = 1.0
-    for j in range(size):
-        every[j] = j
-    products.gram(coupled, every, ones, between)
-    for j in range(1, size):
-        gram[j, 0] = 0.0
-        for k in range(1, j + 1):
-            gram[j, k] -= between[j, k]
-        # Cancellation must not leave a pivot that is rounding noise, or less than none.
-        gram[j, j] = max(gram[j, j], 1e-13 * between[j, j], _LEAST_CURVATURE)
+    products.subtract_gram(coupled, ones, gram)
 
 
 @lean()
