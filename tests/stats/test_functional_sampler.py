@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from modelsieve.responses.registry import family_of
 from modelsieve.stats.functional import chain, effect_step
 from modelsieve.stats.functional.additive import MethodSettings, ScoreSample
 from modelsieve.stats.functional.auto import auto, plan
@@ -165,5 +166,5 @@ def test_the_logistic_chain_follows_its_posterior_by_importance_sampling():
 def test_the_logistic_baseline_is_near_maximum_likelihood():
     sample = binary_sample(600, 0)
     expected = sm.Logit(sample.y, np.c_[sample.fixed, sample.scores]).fit(disp=0).predict()
-    found = logistic(sample, no_progress)(sample.scores, sample.fixed).mean
+    found = logistic(sample, family_of("binomial"), no_progress)(sample.scores, sample.fixed).mean
     assert found == pytest.approx(expected, abs=0.003)
