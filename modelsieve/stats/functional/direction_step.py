@@ -36,6 +36,12 @@ def _turn(first: Floats, second: Floats, cos: float, sin: float) -> None:
 
 
 @lean()
+def _copy(target: Floats, source: Floats) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@lean()
 def _try_turn(
     state: ChainState,
     rows: WorkingRows,
@@ -80,8 +86,10 @@ def _try_turn(
 
     if seen:
         add(rows.residual, -1.0, change)
-        for i in range(len(change)):
-            parts[j, i], parts[k, i] = after_j[i], after_k[i]
+    if state.active[j]:
+        _copy(parts[j], after_j)
+    if state.active[k]:
+        _copy(parts[k], after_k)
     _turn(scores[j], scores[k], cos, sin)
     _turn(rotation[j], rotation[k], cos, sin)
     _turn(covariance[j], covariance[k], cos, sin)
