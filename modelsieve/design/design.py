@@ -139,7 +139,7 @@ class Design:
 
     @cached_property
     def data(self) -> Data:
-        """Return X and y. For least squares they lose any absorbed effects, and keep their means."""
+        """Return X and y. For least squares, absorbed effects are swept out and means kept."""
         data = self.regression(self.y_column, self.weights)
         if self.absorbed is None or not self.family.is_least_squares:
             return data

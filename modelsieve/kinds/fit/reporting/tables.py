@@ -108,12 +108,14 @@ def _coefficients(fit: Fit) -> Table:
 
     shown = ["name", "estimate", "std_error", *([] if chosen else ["t", "p"])]
     shown += ["ratio", "ratio_lower", "ratio_upper"] if ratio else ["lower", "upper"]
-    shown += ["probability_change"] if is_share else ([] if ratio else ["standardized"])
+    if is_share:
+        shown.append("probability_change")
+    elif not ratio:
+        shown.append("standardized")
     shown += ["robust_std_error", "robust_p"] if differs_under_other_errors(fit) else ["vif"]
     caption = f"With {errors_name(fit.standard_errors, fit.dependence)}."
-    caption += (
-        " The intervals allow for the search, and the standard errors do not." if chosen else ""
-    )
+    if chosen:
+        caption += " The intervals allow for the search, and the standard errors do not."
     return Table(
         "Coefficients" + (", by Firth's method" if fit.separation is not None else ""),
         build,
@@ -173,18 +175,15 @@ def _term_tests(fit: Fit) -> Table:
     has_parts = any(test.part_of for test in fit.term_tests)
     columns = ["term", "df", "f", "p", "vif", "adjusted_vif", *(["part_of"] if has_parts else [])]
     generalised = any(test.df > 1 for test in fit.term_tests)
+    caption = "Whether each term adds to all the others. A factor's levels are tested together."
+    if has_parts:
+        caption += " A term that is part of another is tested only at that one's origin."
+    if any(c.unadjusted for c in fit.coefficients):
+        caption += " These tests ignore the search."
     return Table(
         "Tests of whole terms",
         lambda: frames.records(fit.term_tests, columns),
-        "Whether each term adds to all the others. A factor's levels are tested together."
-        + (
-            " A term that is part of another is tested only at that one's origin."
-            if has_parts
-            else ""
-        )
-        + (
-            " These tests ignore the search." if any(c.unadjusted for c in fit.coefficients) else ""
-        ),
+        caption,
         {
             "df": Column("Coefficients", form="count"),
             "f": Column("F", "What the term adds for each coefficient. Near 1 is nothing."),
