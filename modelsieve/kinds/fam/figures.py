@@ -78,7 +78,7 @@ def fam_charts(job: Job) -> dict[str, Chart]:
         offered["predictions"] = Chart(
             "How well the probabilities rank, and how far they can be trusted",
             partial(_probabilities_observed, job),
-            "Left: the ROC curve. Right: curves in groups of rising probability.",
+            "Left: the ROC curve. Right: groups of rising probability, with 95% intervals.",
         )
     else:
         offered["predictions"] = Chart("Predicted and observed", partial(_predictions, job))

@@ -138,7 +138,8 @@ def _charts(job: Job) -> dict[str, Chart]:
         charts["held_out"] = Chart(
             "Predictions of unseen rows",
             lambda figure: figures.held_out(figure, result, job.tables["held_out"]),
-            "The nearer the dashed line, the better.",
+            "The nearer the dashed line, the better."
+            + " Each group of rows has a 95% interval." * (result.event is not None),
         )
     if (path := result.path) and len(path.lambdas) > 1:
         charts["tuning"] = Chart(

@@ -315,7 +315,7 @@ def _tolerances(problem: PenalisedProblem, tolerance: float) -> Floats:
     tolerances = np.full(len(problem.weights), tolerance)
     is_free = problem.family.is_least_squares
     tolerances[-1] *= 1e-4 if is_free else np.clip(len(problem.y) / 5e4, 1e-3, 1)
-    return np.maximum(tolerances, FINAL_TOLERANCE)
+    return tolerances.clip(min=FINAL_TOLERANCE)
 
 
 def _penalties(problem: PenalisedProblem, y_scale: float) -> tuple[Floats, Floats]:
