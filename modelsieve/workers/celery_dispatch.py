@@ -1,6 +1,7 @@
 """Offers as Celery messages, and endings over Redis publish and subscribe."""
 
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -109,19 +110,26 @@ class CeleryDispatch:
             return int(self._redis.pubsub_numsub(self._workers)[0][1])
 
     def _subscribe(self, channel: str, on_message: Callable[[str], None]) -> None:
-        def listen() -> None:
+        def keep_listening() -> None:
             while not self._stopped.is_set():
-                pubsub = self._redis.pubsub(ignore_subscribe_messages=True)
-                with suppress(StorageError, OSError), reaching_redis(self._redis), pubsub:
-                    pubsub.subscribe(channel)
-                    while not self._stopped.is_set():
-                        next_look = time.monotonic() + _LOOK_SECONDS
-                        while (left := next_look - time.monotonic()) > 0:
-                            if message := pubsub.get_message(timeout=left):
-                                on_message(message["data"])
-                        # This changes nothing, but a replica refuses it. So a process that has
-                        # nothing to write still learns of a failover.
-                        self._redis.delete(f"{PREFIX}nothing")
-                self._stopped.wait(0.5)
+                with suppress(StorageError, OSError), reaching_redis(self._redis):
+                    self._listen(channel, on_message)
+                self._stopped.wait(0.2)
 
-        threading.Thread(target=listen, name=channel, daemon=True).start()
+        threading.Thread(target=keep_listening, name=channel, daemon=True).start()
+
+    def _listen(self, channel: str, on_message: Callable[[str], None]) -> None:
+        """Pass on a channel's messages, for as long as the subscription is on the primary."""
+        own_channel = f"{channel}:{secrets.token_hex(8)}"
+        with self._redis.pubsub(ignore_subscribe_messages=True) as pubsub:
+            pubsub.subscribe(channel, own_channel)
+            while not self._stopped.is_set():
+                next_look = time.monotonic() + _LOOK_SECONDS
+                while (left := next_look - time.monotonic()) > 0:
+                    if message := pubsub.get_message(timeout=left):
+                        on_message(message["data"])
+                # This changes nothing, but a replica refuses it. So a process that has nothing to
+                # write still learns of a failover.
+                self._redis.delete(f"{PREFIX}nothing")
+                if not self._redis.pubsub_numsub(own_channel)[0][1]:
+                    return
