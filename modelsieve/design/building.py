@@ -25,7 +25,7 @@ from modelsieve.schemas.terms import (
     parts,
 )
 from modelsieve.stats.kernel import Ints
-from modelsieve.tables.cells import Cells, columns_of, empty_cells
+from modelsieve.tables.cells import Cells, LazyColumns, empty_cells, known_full
 from modelsieve.tables.columns import as_numbers, column_type, find_column, unnamed
 
 
@@ -47,7 +47,7 @@ def build_design(
     if response is not None:
         target = replace(target, column=column_of(response), log=isinstance(response, Log))
         roles = [target.column, *roles]
-    columns = columns_of(table, [*_inputs(terms), *roles])
+    columns = LazyColumns(table, [*_inputs(terms), *roles])
     used = _rows_with(columns, [*valued_inputs(terms), *roles], [weights], table.height)
     cells = Cells(columns, _narrowed(used, rows))
     encoding = encoding_of(terms, cells, intercept)
@@ -94,7 +94,7 @@ def unimputed_design(
 ) -> Design:
     """Return a spec's design with nothing imputed, so that its values can be checked first."""
     terms = spec.predictors or []
-    columns = columns_of(table, [*_inputs(terms), *role_columns(spec)])
+    columns = LazyColumns(table, [*_inputs(terms), *role_columns(spec)])
     needed = _needed(spec, complete=spec.missing != "impute")
     used = _rows_with(columns, needed, [spec.weights, spec.trials], table.height)
     cells = Cells(columns, _narrowed(used, rows))
@@ -139,7 +139,7 @@ def valued_inputs(terms: Sequence[Term]) -> list[str]:
 def usable_rows(spec: RegressionSpec, table: pl.DataFrame, *, complete: bool) -> Ints:
     """Return the rows with a response and some weight, and if `complete` every predictor."""
     names = _needed(spec, complete)
-    return _rows_with(columns_of(table, names), names, [spec.weights, spec.trials], table.height)
+    return _rows_with(LazyColumns(table, names), names, [spec.weights, spec.trials], table.height)
 
 
 def _needed(spec: RegressionSpec, complete: bool) -> list[str]:
@@ -209,8 +209,9 @@ def _rows_with(
 ) -> Ints:
     """Return the rows that have every `needed` column, and are above 0 in the `positive` ones."""
     incomplete = np.zeros(height, bool)
+    full = known_full(columns)
     for name in needed:
-        if columns[name].has_nulls():
+        if name not in full and columns[name].has_nulls():
             incomplete |= empty_cells(columns[name])
     rows = np.flatnonzero(~incomplete)
     for weight in positive:

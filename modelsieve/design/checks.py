@@ -237,7 +237,10 @@ def _check_dependence(design: Design) -> None:
 
 def _check_columns(design: Design, limits: Limits, field: str) -> None:
     """Refuse values that a term cannot use, and more levels or columns than the limits allow."""
+    cleared = {t for t, size in design.block_sizes().items() if 1 / LARGEST <= size <= LARGEST}
     for i, term in enumerate(design.encoding.terms):
+        if i in cleared:
+            continue
         where, sizes = f"{field}[{i}]", []
         for variable in term:
             if variable.numeric:

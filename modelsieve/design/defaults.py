@@ -11,7 +11,7 @@ from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Missing, Term
 from modelsieve.stats.kernel import Bools, Floats, Ints
-from modelsieve.tables.cells import groups_of
+from modelsieve.tables.cells import full_numbers, groups_of
 from modelsieve.tables.columns import column_type, numbers, unnamed
 
 _MAX_LEVELS = 50
@@ -69,10 +69,10 @@ def left_out(
 def _plainly_usable(table: pl.DataFrame, response: pl.Series) -> set[str]:
     """Return the columns of numbers whose first rows already rule out every reason.
 
-    Judging them all at once saves a fifth of the time of a lasso on 200 x 10,000.
+    Judging 10,000 columns one at a time would add about 0.3 s to a submission.
     """
-    facts = zip(table.columns, table.dtypes, table.null_count().row(0), strict=True)
-    full = [name for name, dtype, nulls in facts if dtype.is_numeric() and not nulls]
+    known = full_numbers(table)
+    full = [name for name in table.columns if name in known]
     if not full or len(response) < _LEAST_VALUES:
         return set()
     x = table[full].head(_FIRST_ROWS).to_numpy().astype(np.float64, copy=False)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.stats.kernel import Ints
-from modelsieve.tables.cells import Cells, columns_of
+from modelsieve.tables.cells import Cells, LazyColumns
 from modelsieve.tables.periods import as_periods, read_periods
 
 
@@ -41,7 +41,7 @@ class Dependence:
     def on(self, table: pl.DataFrame, rows: Ints) -> "Dependence":
         """Return the dependence of the same columns, read on these rows of a table."""
         names = self.cluster, self.time, self.second_cluster
-        cells = Cells(columns_of(table, [name for name in names if name is not None]), rows)
+        cells = Cells(LazyColumns(table, [name for name in names if name is not None]), rows)
         return self.of(cells, *names)
 
 

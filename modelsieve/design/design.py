@@ -204,6 +204,14 @@ class Design:
         """Return a numeric variable at rising positions. The array may be read-only."""
         return self._matrix.values(variable, rows)
 
+    def block_sizes(self) -> dict[int, float]:
+        """Return the largest absolute value of each term that a wide table reads in a block."""
+        terms, sizes = self._matrix.in_block, list[float]()
+        names, step = list(terms.values()), BLOCK_CELLS // self.n_rows + 1
+        for first in range(0, len(names), step):
+            sizes += np.abs(self.cells.block(names[first : first + step])).max(axis=0).tolist()
+        return dict(zip(terms, sizes, strict=True))
+
     def subset(self, terms: Sequence[int]) -> "Design":
         """Return the design of the same rows with only the terms at these positions."""
         return replace(self, encoding=self.encoding.subset(terms))
@@ -225,7 +233,8 @@ class Design:
     @property
     def missing(self) -> dict[str, int]:
         """Count the empty cells of each column that is read, worst first."""
-        counts = {name: n for name, column in self.columns.items() if (n := column.null_count())}
+        names = (name for name in self.columns if name not in self.cells.full_numbers)
+        counts = {name: count for name in names if (count := self.columns[name].null_count())}
         return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
     @property

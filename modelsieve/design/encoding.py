@@ -280,6 +280,8 @@ def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: boo
     def learn(part: SimpleTerm) -> Variable:
         variable = as_variable(part)
         name, cells = variable.column, source(variable.column)
+        if isinstance(part, str) and name in cells.full_numbers:
+            return variable
         column = cells.columns[name]
         if is_factor(part, column):
             if name not in levels:

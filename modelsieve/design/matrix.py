@@ -36,14 +36,31 @@ class Matrix:
 
     def fill(self, out: Floats, rows: slice) -> None:
         """Write a slice of the rows into `out`."""
-        starts = self.encoding.starts
-        for term, start, stop in zip(self.encoding.terms, starts, starts[1:], strict=False):
+        starts, in_block = self.encoding.starts, self.in_block
+        if in_block and len(out):
+            out[:, [starts[t] for t in in_block]] = self.cells.block(list(in_block.values()), rows)
+        for t, term in enumerate(self.encoding.terms):
+            if t in in_block:
+                continue
+            start, stop = starts[t], starts[t + 1]
             if any(variable.knots for variable in term):
                 out[:, start:stop] = _products([self._columns(v, rows) for v in term])
             elif len(term) == 1 and term[0].levels is None:
                 out[:, start] = self.values(term[0], rows)
             else:
                 self._fill_cells(out[:, start:stop], term, rows)
+
+    @cached_property
+    def in_block(self) -> dict[int, str]:
+        """Return the terms of a wide table that are plain columns with no gaps, by position."""
+        if not self.cells.is_wide:
+            return {}
+        full = self.cells.full_numbers
+        return {
+            t: term[0].column
+            for t, term in enumerate(self.encoding.terms)
+            if term[0].column in full and term == (Variable(term[0].column),)
+        }
 
     def columns(self) -> list[Floats]:
         """Return X a column at a time, each the table's own array where that serves."""

@@ -20,7 +20,7 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
-from modelsieve.tables.cells import Cells, columns_of
+from modelsieve.tables.cells import Cells, LazyColumns, full_numbers
 
 TOLERATED_LOSS = 0.05
 """Dropping this share of the rows costs too little precision to be worth imputing."""
@@ -63,13 +63,14 @@ def blaming_gaps(spec: RegressionSpec, table: pl.DataFrame) -> Iterator[None]:
 def indicators(spec: RegressionSpec, table: pl.DataFrame) -> list[Term]:
     """Return the `missing` terms that a spec lacks, one for each pattern of gaps in numbers."""
     terms = spec.predictors or []
+    full = full_numbers(table)
     numeric = [
-        column_of(part)
+        name
         for term in terms
         for part in parts(term)
-        if (column := table.get_column(column_of(part))).has_nulls() and not is_factor(part, column)
+        if (name := column_of(part)) not in full and not is_factor(part, table.get_column(name))
     ]
-    columns = columns_of(table, [*numeric, *(t.missing for t in terms if isinstance(t, Missing))])
+    columns = LazyColumns(table, [*numeric, *(t.missing for t in terms if isinstance(t, Missing))])
     cells = Cells(columns, usable_rows(spec, table, complete=False))
 
     def pattern(name: str) -> bytes:

@@ -20,7 +20,7 @@ from modelsieve.schemas.terms import Duration, Log, RegressionSpec, column_of
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.matrix import row_squares
 from modelsieve.stats.pilot import PilotRows, fit_pilot
-from modelsieve.tables.cells import Cells, columns_of, spread_over
+from modelsieve.tables.cells import Cells, LazyColumns, spread_over
 from modelsieve.words import listing, number, percent, shown
 
 S = TypeVar("S", bound=RegressionSpec)
@@ -48,7 +48,7 @@ def settle_response(spec: S, table: pl.DataFrame) -> S:
     A family that is left `auto` is Gaussian or one for counts, as `choose_family` decides.
     """
     rows = usable_rows(spec, table, complete=spec.missing != "impute")
-    cells = Cells(columns_of(table, response_in(spec).columns), rows)
+    cells = Cells(LazyColumns(table, response_in(spec).columns), rows)
     if spec.family == "auto":
         family = _implied(spec) or ("binomial" if is_yes_or_no(spec, cells) else "auto")
         spec = spec.model_copy(update={"family": family})

@@ -21,6 +21,7 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
+from modelsieve.tables.cells import full_numbers
 from modelsieve.tables.columns import find_column, require_numeric
 
 
@@ -47,7 +48,12 @@ def _key(term: Term) -> tuple[str, ...]:
 
 def resolve_terms(table: pl.DataFrame, terms: Sequence[Term], field: str) -> list[Term]:
     """Return the terms with their columns spelled as in the table. Refuse one that repeats."""
-    resolved = [_resolve(table, term, f"{field}[{i}]") for i, term in enumerate(terms)]
+    # Where the terms are most of the table, one look at all its columns is quicker than many.
+    plain = full_numbers(table) if 4 * len(terms) > table.width else set()
+    resolved = [
+        term if isinstance(term, str) and term in plain else _resolve(table, term, f"{field}[{i}]")
+        for i, term in enumerate(terms)
+    ]
     seen: set[object] = set()
     for i, term in enumerate(resolved):
         names = {label(term), _key(term)}

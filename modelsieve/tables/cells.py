@@ -1,7 +1,8 @@
 """This module reads a table's columns on a design's rows, as numbers or as levels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ ALL = slice(None)
 MISSING_LEVEL = "(missing)"
 _MOST_COPIED_ROWS = 4_096
 """Up to this many rows a column's numbers are kept, since asking polars costs more than a copy."""
+_WIDE = 100
+"""From this many columns, asking polars for them together is quicker than asking for each."""
 _TALL = 200_000
 """From this many rows a sample gathers its own columns, so that no later step reads them whole."""
 
@@ -28,6 +31,46 @@ class Groups(NamedTuple):
     def levels(self) -> list[str]:
         """Return the level that each code names. The last is that of an empty cell."""
         return [*level_names(self.values), MISSING_LEVEL]
+
+
+class LazyColumns(Mapping[str, pl.Series]):
+    """LazyColumns holds some of a table's columns, and fetches each only when it is read.
+
+    Most of a wide table's columns are only ever read together, by `Cells.block`. A call to polars
+    for each would make a lasso on 200 x 10,000 take over half as long again.
+    """
+
+    def __init__(self, table: pl.DataFrame, names: Iterable[str]) -> None:
+        self._fetched: dict[str, pl.Series | None] = dict.fromkeys(names)
+        self.table = table[list(self._fetched)]
+
+    def __getitem__(self, name: str) -> pl.Series:
+        if (column := self._fetched[name]) is None:
+            column = self._fetched[name] = unnamed(self.table.get_column(name))
+        return column
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fetched)
+
+    def __len__(self) -> int:
+        return len(self._fetched)
+
+    @cached_property
+    def full_numbers(self) -> set[str]:
+        return full_numbers(self.table)
+
+
+def full_numbers(table: pl.DataFrame) -> set[str]:
+    """Return the columns of numbers that have no empty cell."""
+    if not table.width:
+        return set()
+    facts = zip(table.columns, table.dtypes, table.null_count().row(0), strict=True)
+    return {name for name, dtype, nulls in facts if not nulls and dtype.is_numeric()}
+
+
+def known_full(columns: Mapping[str, pl.Series]) -> set[str]:
+    """Return the columns that are known, with no look at each, to hold a number in every row."""
+    return columns.full_numbers if isinstance(columns, LazyColumns) else set()
 
 
 @dataclass(frozen=True)
@@ -65,6 +108,22 @@ class Cells:
             self._numbers[name].flags.writeable = False
         return self._numbers[name][at]
 
+    @property
+    def full_numbers(self) -> set[str]:
+        return known_full(self.columns)
+
+    @property
+    def is_wide(self) -> bool:
+        """Say whether the `full_numbers` are so many and so short that `block` reads them best."""
+        return 0 < len(self.rows) <= _MOST_COPIED_ROWS and len(self.full_numbers) >= _WIDE
+
+    def block(self, names: Sequence[str], at: slice = ALL) -> Floats:
+        """Return some of the `full_numbers` with one call to polars, as rows by columns."""
+        assert isinstance(self.columns, LazyColumns)
+        rows = self.rows[at]
+        span = self.columns.table[list(names)][rows[0] : rows[-1] + 1].to_numpy()
+        return np.asarray(span if len(span) == len(rows) else span[rows - rows[0]], np.float64)
+
     def empty(self, name: str) -> Bools:
         if name not in self._empty:
             self._empty[name] = empty_cells(self.columns[name])[self.rows]
@@ -72,7 +131,9 @@ class Cells:
 
     def gaps(self, name: str) -> Ints:
         """Return the positions of a column's empty cells."""
-        return np.flatnonzero(self.empty(name)) if self.columns[name].has_nulls() else self.rows[:0]
+        if name in self.full_numbers or not self.columns[name].has_nulls():
+            return self.rows[:0]
+        return np.flatnonzero(self.empty(name))
 
     def groups(self, name: str) -> Groups:
         if name not in self._groups:
@@ -126,11 +187,6 @@ class Cells:
         column = self.columns[name]
         whole = len(column) == len(self.rows) and column.n_chunks() == 1
         return whole and column.dtype == pl.Float64 and not column.has_nulls()
-
-
-def columns_of(table: pl.DataFrame, names: Iterable[str]) -> dict[str, pl.Series]:
-    """Return the named columns of a table, each once and safe to compute on."""
-    return {name: unnamed(table.get_column(name)) for name in names}
 
 
 def empty_cells(column: pl.Series) -> Bools:
