@@ -1,12 +1,13 @@
 """Cox models against R's coxph, and against the partial likelihood written out in full."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import optimize
@@ -28,6 +29,12 @@ from tests.support.tables import r_table
 
 R = json.loads((Path(__file__).parents[1] / "fixtures/cox.json").read_text())
 COX = family_of("cox")
+KINDS = [
+    {"kind": "fit"},
+    {"kind": "prune"},
+    {"kind": "select"},
+    {"kind": "stability", "replicates": 5},
+]
 SURVIVAL = {"duration": "time", "status": "status"}
 
 
@@ -174,6 +181,28 @@ def test_a_monotone_likelihood_gets_firths_estimates(level):
     assert [c["estimate"] for c in fit["coefficients"]] == approx(best, abs=1e-4)
 
 
+def test_a_model_with_no_terms_predicts_by_the_nelson_aalen_estimate():
+    x, y = drawn(0, 60, [0, 0])
+    spec, table = {"kind": "fit", "response": SURVIVAL, "predictors": []}, as_table(x, y)
+    hazard = sum(1 / (y[:, 0] >= time).sum() for time, event in y if event and time <= 0.5)
+    assert predict(spec, table, table[:1], horizon=0.5)["predictions"] == approx(
+        [1 - np.exp(-hazard)]
+    )
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(3, 30), st.integers(1, 12), st.sampled_from(KINDS))
+def test_any_small_table_is_refused_or_answered(seed, n, p, kind):
+    random = np.random.default_rng(seed)
+    x, y = drawn(seed, n, random.normal(size=p), ties=seed % 2)
+    table = as_table(x.round(seed % 3), y).with_columns(group=random.choice(list("abc"), n))
+    try:
+        job = prepared({"response": SURVIVAL, **kind}, table)
+    except InputError:
+        return
+    assert job.run(no_progress).result.model_dump_json()
+
+
 def test_a_column_that_only_drives_the_censoring_is_not_established():
     spec, found = {"kind": "select", "response": SURVIVAL, "validate": False}, []
     for seed in range(20):
@@ -191,22 +220,14 @@ def test_the_average_over_models_predicts_as_a_winner_that_holds_nearly_all_the_
         assert average[part] == approx(winner[part], abs=0.01)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"kind": "fit"},
-        {"kind": "prune"},
-        {"kind": "select"},
-        {"kind": "stability", "replicates": 5},
-    ],
-)
+@pytest.mark.parametrize("options", KINDS)
 def test_a_table_with_gaps_gets_a_whole_report(options):
     spec, table = {"response": SURVIVAL, **options}, r_table("survival", "cancer")
     kind, job = checked(spec, table)[0], prepared(spec, table)
     outcome = job.run(no_progress)
     report = kind.report(Finished(job.spec, outcome.result, outcome.tables))
     assert "status" not in job.spec.predictors and job.spec.event == 2
-    assert "nan" not in " ".join(report.answer()).split()
+    assert not re.search(r"\b(nan|n/a)\b", " ".join(report.answer()))
     assert all(table.build().width for table in report.tables.values())
     assert all(render_chart(chart, "svg") for chart in report.charts.values())
 

@@ -130,16 +130,17 @@ def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, A
     unit = overall(baseline) or np.nan
     for name, eta in held_out.predictions.items():
         mu, deviances = family.mean(eta), validated.deviances[name] / sizes
-        squares = by_fold(np.square(y - mu)) if family.has_mean else np.full(len(sizes), np.nan)
         errors[name] = {
-            "mse": overall(squares),
-            "rmse": overall(squares) ** 0.5,
-            "se": spread(squares).se,
             "deviance": None if family.is_least_squares else overall(deviances),
             "auc": _auc(y, mu, weights, folds) if family.is_share else None,
             "gain": 1 - overall(deviances) / unit,
             "gain_se": spread((baseline - deviances) / unit).se,
         }
+        errors[name] |= dict.fromkeys(("mse", "rmse", "se"))
+        if family.has_mean:
+            squares = by_fold(np.square(y - mu))
+            mse = overall(squares)
+            errors[name] |= {"mse": mse, "rmse": mse**0.5, "se": spread(squares).se}
     return errors
 
 

@@ -93,7 +93,9 @@ def _loss(
 def _coupling(targets: Targets, eta: Floats, x: Floats, columns: Ints, out: Floats) -> int:
     """Write √m times each event's weighted mean of a column, from the first event on."""
     sets, ties = risk_sets(targets, eta), targets.table[0]
-    sums, tied_sums, count = np.empty(len(ties)), np.empty(len(ties)), 0
+    sums, tied_sums, events = np.empty(len(ties)), np.empty(len(ties)), 0
+    for k in range(len(ties)):
+        events += int(ties[k])
     for j in range(len(columns)):
         for k in range(len(ties)):
             sums[k] = tied_sums[k] = 0.0
@@ -110,7 +112,7 @@ def _coupling(targets: Targets, eta: Floats, x: Floats, columns: Ints, out: Floa
                 mean = (sums[k] - share * tied_sums[k]) / (sets.at_risk[k] - share * sets.tied[k])
                 out[j, count] = math.sqrt(sets.mean_weight[k]) * mean
                 count += 1
-    return count
+    return events
 
 
 class Cox(Family):
