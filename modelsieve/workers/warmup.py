@@ -8,16 +8,19 @@ import psutil
 from loky import cpu_count
 
 from modelsieve.kinds import registry
+from modelsieve.responses import registry as responses
 from modelsieve.stats.precompile import precompile
 
 
 def warm_up() -> None:
-    """Import every kind, which loads its kernels from the cache or else compiles them."""
+    """Import every kind and response, which loads their kernels or else compiles them."""
     precompile(cpu_count())
     # The collector would otherwise walk every imported object again and again, also mid-request.
     gc.disable()
     for name in registry.NAMES:
         registry.kind(name)
+    for family in responses.NAMES:
+        responses.response_type(family)
     gc.freeze()
     gc.enable()
 

@@ -268,7 +268,7 @@ def equation(screened: Design, fit: Fit) -> list[Standardized]:
             sd = math.sqrt(np.dot(centred, centred) / (screened.n_rows - 1))
         at_means += estimate * mean
         lines.append(Standardized(name=coefficient.name, estimate=estimate * sd, mean=mean, sd=sd))
-    if fit.absorbed is not None:
+    if not screened.reports_intercept:
         return lines
     intercept = (fit.coefficients[0].estimate or 0.0) + at_means
     return [Standardized(name="intercept", estimate=intercept, mean=0, sd=1), *lines]

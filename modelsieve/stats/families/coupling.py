@@ -6,12 +6,14 @@ symmetric root gives the nearest rows that have exactly this information, and th
 is written for a weighted regression then serves unchanged.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from modelsieve.stats.families.compiled import Targets
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.data import Data, with_response
 from modelsieve.stats.linear.least_squares import Solution, reduce, solve
 
 _LEAST_INFORMATION = 1e-13
@@ -32,6 +34,8 @@ def decoupled(
     The response of `working` is some Xβ plus the working residuals, `errors`.
     """
     assert working.weights is not None and working.intercept
+    if not working.weights.any():  # Such rows favour no model, as a constant response does not.
+        return replace(with_response(working, np.zeros(len(eta))), weights=None)
     solution, rows = solve(reduce(working, progress)), working.split().whole()[:, 1:]
     basis = _basis(rows[:, :-1], solution)
     coupled = family.couple(targets, eta, basis)
