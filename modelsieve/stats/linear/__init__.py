@@ -1,1 +1,1 @@
-"""Least squares, criteria, searches and diagnostics."""
+"""One least-squares fit: its rows, its solution, its diagnostics, and whitening."""

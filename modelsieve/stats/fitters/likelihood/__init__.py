@@ -1,1 +1,1 @@
-"""Searching among binomial, count and gamma models, which only iteration can fit."""
+"""The fitter of any likelihood, which it knows only through its `Family`."""
