@@ -110,3 +110,9 @@ def test_a_fit_that_leaves_no_residuals_shows_no_shared_state():
     triangle = reduce(data)
     solution, occasions = replace(solve(triangle), rss=0.0), Occasions.of(N, ROWS // 6, None)
     assert estimate_correlation(data, triangle, solution, occasions) == (0, 0)
+
+
+@pytest.mark.parametrize("width", [0, 1, 2, 3, 4, 5, 7, 40, 41])
+def test_a_tall_gram_matrix_is_numpys_at_every_remainder_of_its_tiles(width):
+    a = np.random.default_rng(width).normal(size=(width, 2_301)).T
+    np.testing.assert_allclose(gram_of([SplitMatrix(a)], width), a.T @ a, atol=1e-9, strict=True)

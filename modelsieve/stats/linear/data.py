@@ -109,7 +109,8 @@ class Data:
         """Yield rows of [1 X y] in Fortran order, unweighted. Each block overwrites the last."""
         width = self.width
         height = min(self.n_rows, _CACHED_ROWS, max(BLOCK_CELLS // width, 512)) or 1
-        buffer = np.empty(height * width)
+        buffer = np.empty(height * width + 8)
+        buffer = buffer[-buffer.ctypes.data % 64 // 8 :]  # No wide load straddles two cache lines.
         for start in range(0, self.n_rows, height):
             progress(start, self.n_rows)
             rows = slice(start, min(start + height, self.n_rows))

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from modelsieve.stats import tiled
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 
 Csr: TypeAlias = "sparse.csr_array[np.float64]"
@@ -25,6 +26,9 @@ LARGE_FACTOR = 60
 _FULL = 0.2
 """The share of entries from which BLAS multiplies a sparse matrix sooner as a dense one."""
 _CELLS_AT_ONCE = 100_000
+"""The dense cells that a weighted Gram matrix copies at once, which stay in the cache."""
+_MOST_TILED = 40
+"""Up to this many columns, tiles give a Gram matrix sooner than BLAS: in half the time at 20."""
 
 
 def row_squares(a: Floats) -> Floats:
@@ -234,7 +238,7 @@ class SplitMatrix:
     def add_gram(self, gram: Floats, sign: float = 1.0) -> None:
         """Add ZᵀZ to `gram`, or with a `sign` of −1 subtract it."""
         if self.coded is None:
-            gram += sign * (self.dense.T @ self.dense)
+            gram += sign * _dense_gram(self.dense)
             return
         dense, coded = np.flatnonzero(~self.is_coded), np.flatnonzero(self.is_coded)
         across = sign * self.transposed_times(self.dense)
@@ -277,6 +281,13 @@ class SplitMatrix:
 
     def _scaled(self, values: Floats) -> Floats:
         return values if self.scale is None else (values.T * self.scale).T
+
+
+def _dense_gram(a: Floats) -> Floats:
+    """Return AᵀA."""
+    if a.shape[1] > _MOST_TILED or not a.T.flags.carray:
+        return a.T @ a
+    return _tiled_gram(a.T, np.arange(a.shape[1]), np.ones(len(a)))
 
 
 def gram_of(blocks: Iterable[SplitMatrix], width: int) -> Floats:
@@ -342,6 +353,17 @@ class Product:
     def _diagonal(self) -> Floats:
         """All of `_gram` that rows of one entry read, which spares the cube of the levels."""
         return np.diag(row_squares(self._coded_mix))
+
+
+@kernel("(f8[:, ::1], i8[::1], f8[::1])")
+def _tiled_gram(x: Floats, columns: Ints, weights: Floats) -> Floats:
+    """Return both triangles of `tiled.gram`."""
+    out = np.empty((len(columns) + 1, len(columns) + 3))
+    tiled.gram(x, columns, weights, out)
+    for j in range(len(columns)):
+        for k in range(j):
+            out[k, j] = out[j, k]
+    return out[: len(columns), : len(columns)]
 
 
 @kernel("(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], f8[:, ::1])")

@@ -30,8 +30,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from modelsieve.stats import tiled
 from modelsieve.stats.families.compiled import Loss, call_falling_rates
-from modelsieve.stats.fitters.likelihood import levels, products
+from modelsieve.stats.fitters.likelihood import levels
 from modelsieve.stats.fitters.likelihood.newton import Work, subtract_coupling
 from modelsieve.stats.fitters.likelihood.observations import Observations
 from modelsieve.stats.kernel import Floats, Ints, lean
@@ -185,7 +186,7 @@ def reweigh(rows: Observations, nodes: Nodes, depth: int, work: Work) -> float:
     subtract_coupling(rows, rows.x, nodes.columns[depth, :size], work.eta, root)
     for j in range(size):
         work.step[j] = root[j, j]
-    products.inverse_root(root, size)
+    tiled.inverse_root(root, size)
     inflation = 0.0
     for j in range(size):
         for i in range(size):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8
 
+from modelsieve.stats import tiled
 from modelsieve.stats.fitters.gaussian.basis import ZERO
-from modelsieve.stats.fitters.likelihood import products
 from modelsieve.stats.fitters.likelihood.observations import Observations
 from modelsieve.stats.kernel import Floats, Ints, lean, record
 
@@ -62,7 +62,7 @@ def gram(
     rows: Observations, x: Floats, columns: Ints, weights: Floats, room: Levels, out: Floats
 ) -> None:
     """Write XᵀWX within levels. The intercept has nothing left there, and gets a pivot of 1."""
-    products.gram(x, columns, weights, out)
+    tiled.gram(x, columns, weights, out)
     if not rows.n_levels:
         return
     _add_up(rows.codes, weights, room.totals)
@@ -71,7 +71,7 @@ def gram(
         _average(rows.codes, weights, x[columns[j]], room)
         for level in range(rows.n_levels):
             means[j, level] = room.means[level]
-    products.subtract_gram(means, room.totals, out)
+    tiled.subtract_gram(means, room.totals, out)
     out[0, 0] = 1.0
 
 
@@ -87,7 +87,7 @@ def correlate(
 ) -> float:
     """Write Xᵀ·scores after each level has taken its own `step`. Return what those steps gain."""
     if not rows.n_levels:
-        products.correlate(x, columns, scores, out)
+        tiled.correlate(x, columns, scores, out)
         return 0.0
     _add_up(rows.codes, weights, room.totals)
     _add_up(rows.codes, scores, room.step)
@@ -97,7 +97,7 @@ def correlate(
         room.step[level] /= room.totals[level]
     for i in range(len(scores)):
         room.values[i] = scores[i] - weights[i] * room.step[np.uint64(rows.codes[i])]
-    products.correlate(x, columns, room.values, out)
+    tiled.correlate(x, columns, room.values, out)
     out[0] = 0.0
     return gain
 
@@ -109,12 +109,12 @@ def combine(
 ) -> None:  # fmt: skip
     """Add X·amounts to `out`, with each level's weighted mean of it moved to its target."""
     if not rows.n_levels:
-        products.combine(x, columns, amounts, ZERO, out)
+        tiled.combine(x, columns, amounts, ZERO, out)
         return
     values = room.values
     for i in range(len(values)):
         values[i] = 0.0
-    products.combine(x, columns, amounts, ZERO, values)
+    tiled.combine(x, columns, amounts, ZERO, values)
     _add_up(rows.codes, weights, room.totals)
     _average(rows.codes, weights, values, room)
     for level in range(rows.n_levels):
@@ -156,7 +156,7 @@ def variances(
 ) -> None:
     """Write the variance of each row's η, which includes that of its own level."""
     if not rows.n_levels:
-        products.variances(x, columns, root, out)
+        tiled.variances(x, columns, root, out)
         return
     _add_up(rows.codes, weights, room.totals)
     within = np.empty((len(columns), len(out)))
@@ -164,6 +164,6 @@ def variances(
         _average(rows.codes, weights, x[columns[j]], room)
         for i in range(len(out)):
             within[j, i] = x[columns[j], i] - room.means[np.uint64(rows.codes[i])]
-    products.variances(within, np.arange(len(columns)), root, out)
+    tiled.variances(within, np.arange(len(columns)), root, out)
     for i in range(len(out)):
         out[i] += 1 / room.totals[rows.codes[i]]

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import f8
 
+from modelsieve.stats import tiled
 from modelsieve.stats.families.compiled import Loss, call_coupling
 from modelsieve.stats.fitters.gaussian.basis import ZERO, Basis, Columns, push
-from modelsieve.stats.fitters.likelihood import levels, products
+from modelsieve.stats.fitters.likelihood import levels
 from modelsieve.stats.fitters.likelihood.levels import LEVELS, Levels, empty_levels
 from modelsieve.stats.fitters.likelihood.observations import Observations, evaluate
 from modelsieve.stats.kernel import Floats, Ints, lean, record
@@ -87,7 +88,7 @@ def span_of(rows: Observations, sample: Columns, basis: Basis, rank: int) -> Spa
         return Span(rows.x, pivots, False)
     x = np.zeros((rank, len(rows.offset)))
     for k in range(rank):
-        products.combine(rows.x, pivots[: k + 1], basis.inverse[k], ZERO, x[k])
+        tiled.combine(rows.x, pivots[: k + 1], basis.inverse[k], ZERO, x[k])
     return Span(x, np.arange(rank), True)
 
 
@@ -104,7 +105,7 @@ def amounts_of(span: Span, basis: Basis, beta: Floats, out: Floats) -> None:
 def refresh(rows: Observations, span: Span, work: Work) -> None:
     """Factor XᵀWX at the rows' present curvatures. That is the Hessian, but for any coupling."""
     _weigh(rows, span, work)
-    products.inverse_root(work.root, len(span.columns))
+    tiled.inverse_root(work.root, len(span.columns))
 
 
 @lean()
@@ -130,7 +131,7 @@ def subtract_coupling(
     ones = np.empty(count)
     for i in range(count):
         ones[i] = 1.0
-    products.subtract_gram(coupled, ones, gram)
+    tiled.subtract_gram(coupled, ones, gram)
 
 
 @lean()
@@ -138,7 +139,7 @@ def _solve(rows: Observations, span: Span, scores: Floats, work: Work, out: Floa
     """Write Newton's step for these scores, and return what it promises."""
     room = work.levels
     gain = levels.correlate(rows, span.x, span.columns, room.weights, scores, room, work.gradient)
-    return gain + products.solve(work.root, len(span.columns), work.gradient, out)
+    return gain + tiled.solve(work.root, len(span.columns), work.gradient, out)
 
 
 @lean()
@@ -177,11 +178,11 @@ def minimise(rows: Observations, span: Span, start: Loss, work: Work) -> Loss:
         if stale or decrement > max(slow * last, negligible):
             _weigh(rows, span, work)
             subtract_coupling(rows, x, columns, work.eta, work.root)
-            products.inverse_root(work.root, size)
+            tiled.inverse_root(work.root, size)
             if rows.n_levels:
                 decrement = _solve(rows, span, work.score, work, work.step)
             else:
-                decrement = products.solve(work.root, size, work.gradient, work.step)
+                decrement = tiled.solve(work.root, size, work.gradient, work.step)
         for i in range(len(work.move)):
             work.move[i] = 0.0
         levels.combine(rows, x, columns, work.step, room.weights, room.step, room, work.move)

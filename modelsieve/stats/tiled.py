@@ -1,8 +1,8 @@
 """Products with some `columns` of a design, which `x` holds one a row.
 
-A search makes millions of small ones, each with other columns. BLAS would need them copied side by
-side, and then takes two to five times as long over a Gram matrix of 8 to 30 columns. Here several
-columns go through each loop, so that a loaded value is used more than once.
+A search makes millions of small ones, each with other columns, and a tall fit many narrow ones.
+BLAS first copies the columns into panels, and takes two to five times as long over a Gram matrix of
+8 to 30 of them. Here several columns go through each loop, so that a loaded value is used again.
 """
 
 import math
