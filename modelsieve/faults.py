@@ -43,7 +43,7 @@ _RULES = {
 
 
 def explain(faults: Sequence[Fault]) -> str:
-    """Each field at fault, and why. The value is not echoed: it may be huge, or not JSON."""
+    """Name each field at fault, and why. The value is not echoed: it may be huge."""
     by_field = defaultdict(list)
     for fault in faults:
         by_field[_field(fault)].append(fault)
@@ -70,7 +70,7 @@ def _field(fault: Fault) -> str:
 
 
 def _reason(faults: Sequence[Fault]) -> str:
-    """A broken rule says more than the types that the value is not."""
+    """Word a field's fault, by a broken rule if there is one and else by its types."""
     for fault in faults:
         if fault["type"] in _RULES:
             return _worded(_RULES, fault)

@@ -66,7 +66,7 @@ def no_room(error: OSError) -> StorageFullError:
 
 
 def size_of(file: IO[bytes]) -> int:
-    """Leaves the file at its start."""
+    """Return a file's size, and leave the file at its start."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     return size

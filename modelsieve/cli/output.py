@@ -21,7 +21,7 @@ _MOST_ROWS = 30
 
 
 def say(line: str = "", style: str | None = None) -> None:
-    """Wrapped at words on a terminal, and one line in a pipe or a file."""
+    """Print a line, wrapped at words on a terminal and unbroken in a pipe or a file."""
     console.print(_printable(line), style=style, soft_wrap=not console.is_terminal)
 
 
@@ -39,7 +39,7 @@ def print_summary(job: Job[Any, Any]) -> None:
 
 
 def print_table(job: Job[Any, Any], name: str, columns: list[str] | None = None) -> None:
-    """Its first rows, in the columns named or else in as many of the first as fit."""
+    """Print a table's first rows, in the columns named or else in as many as fit."""
     rows, room = job.rows(name, _MOST_ROWS + 1), console.width
     table, width = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False), 0
     shown: list[list[Text]] = []
@@ -74,7 +74,7 @@ def save(job: Job[Any, Any], folder: Path, report: bool = True) -> list[Path]:
 
 
 def _cells(values: list[Any]) -> list[str]:
-    """Fractions line up, with fewer decimals in a column of large numbers."""
+    """Write a column's values so that fractions line up, with fewer decimals if large."""
     decimals = 1 if any(isinstance(value, float) and abs(value) >= 1e4 for value in values) else 4
 
     def written(value: Any) -> str:
@@ -87,5 +87,5 @@ def _cells(values: list[Any]) -> list[str]:
 
 
 def _printable(text: str) -> str:
-    """A column's name could otherwise carry terminal escape codes."""
+    """Replace control characters, so that no column's name can steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)

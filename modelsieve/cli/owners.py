@@ -40,7 +40,7 @@ def give_stranded(settings: Settings, name: str, formers: list[str]) -> str:
 
 
 def _reachable(settings: Settings) -> set[str]:
-    """A listed key's own data follows it to its owner."""
+    """Return the owners whose data a key reaches, that key's own earlier data included."""
     owners = owners_by_hash(settings.api_keys)
     return {*owners, *owners.values()} or {KEYLESS}
 

@@ -38,7 +38,7 @@ def predict_file(
 def _model_job(
     client: Core, source: str, train: Path | None, read_options: list[str], url: str | None
 ) -> str:
-    """The id of the job to predict with, which is run first if need be."""
+    """Return the id of the job to predict with, which is run first if need be."""
     given: dict[str, Any]
     given = files.read_object(Path(source)) if Path(source).is_file() else {"id": source}
     if "id" in given and not train:

@@ -22,7 +22,7 @@ class Exit(IntEnum):
 
 @contextmanager
 def connected(url: str | None, key: str | None, as_json: bool = False) -> Iterator[Core]:
-    """A client of the service at `url`, or of one in this process. An error ends the command."""
+    """Give a client of the service at `url`, or of a local one. An error ends the command."""
     logs.configure("ERROR")
     with ending_on_error(as_json), Core(url, key) as client:
         yield client

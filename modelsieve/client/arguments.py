@@ -13,7 +13,7 @@ AnySpec = Spec | Mapping[str, Any]
 
 
 def on_dataset(spec: AnySpec, dataset_id: str | None) -> dict[str, Any]:
-    """A copy of the spec that names the dataset. A simulation does so inside its design."""
+    """Return a copy of the spec that names the dataset, for a simulation in its design."""
     fields = spec.model_dump(mode="json", by_alias=True) if isinstance(spec, Spec) else dict(spec)
     if dataset_id is None:
         return fields

@@ -97,26 +97,26 @@ class AsyncCore:
         return await self._run(AsyncBatch, body, data, headers, wait, check)
 
     async def job(self, id: str) -> AsyncJob[Any, Any]:
-        """A job that was submitted earlier."""
+        """Fetch a job that was submitted earlier."""
         answer = await self._connection.json("GET", route("jobs", id))
         return AsyncJob(self._session, answer, Origin())
 
     async def jobs(
         self, dataset: Dataset | str | None = None, *, limit: int | None = None
     ) -> list[Job]:
-        """The stored jobs, or those on one dataset, newest first. `job(id)` has one's result."""
+        """List the stored jobs, or those on one dataset, newest first and with no results."""
         items = await self._listed("jobs", limit, dataset=dataset and _id_of(dataset))
         return [Job.model_validate(item) for item in items]
 
     async def batches(
         self, dataset: Dataset | str | None = None, *, limit: int | None = None
     ) -> list[Batch]:
-        """The stored batches, or those on one dataset, newest first. See also `get_batch(id)`."""
+        """List the stored batches, or those on one dataset, newest first."""
         items = await self._listed("batches", limit, dataset=dataset and _id_of(dataset))
         return [Batch.model_validate(item) for item in items]
 
     async def get_batch(self, id: str) -> AsyncBatch:
-        """A batch that was submitted earlier."""
+        """Fetch a batch that was submitted earlier."""
         answer = await self._connection.json("GET", route("batches", id))
         return AsyncBatch(self._session, answer, Origin())
 
@@ -128,11 +128,11 @@ class AsyncCore:
         return await self._session.upload(data, {**options, "name": name} if name else options)
 
     async def dataset(self, id: str) -> Dataset:
-        """A dataset that was stored earlier."""
+        """Fetch a dataset that was stored earlier."""
         return Dataset.model_validate(await self._connection.json("GET", route("datasets", id)))
 
     async def datasets(self) -> list[Dataset]:
-        """The stored datasets, newest first."""
+        """List the stored datasets, newest first."""
         return [Dataset.model_validate(item) for item in await self._listed("datasets")]
 
     async def delete_dataset(self, dataset: Dataset | str) -> None:
@@ -144,7 +144,7 @@ class AsyncCore:
     async def filter(
         self, data: Data, where: Sequence[keywords.ConditionOptions], name: str | None = None
     ) -> Dataset:
-        """A new dataset of the rows that meet every condition."""
+        """Make a new dataset of the rows that meet every condition."""
         return await self._derived(data, "filter", {"where": where, "name": name})
 
     @taking(Reshape)

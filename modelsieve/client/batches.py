@@ -20,7 +20,7 @@ class BatchFacts(WorkFacts):
 
     @property
     def job_ids(self) -> list[str]:
-        """In the order asked for."""
+        """The ids of its jobs, in the order asked for."""
         return list(self.json["jobs"])
 
     @property
@@ -42,6 +42,6 @@ class AsyncBatch(BatchFacts, AsyncWork):
     _collection = "batches"
 
     async def jobs(self) -> list[AsyncJob[Any, Any]]:
-        """Every job with its result, in the order asked for. It takes a request for each."""
+        """Fetch every job with its result, in the order asked for, by a request for each."""
         answers = [await self._connection.json("GET", route("jobs", id)) for id in self.job_ids]
         return [AsyncJob(self._session, answer, self._origin.without_index()) for answer in answers]

@@ -87,7 +87,7 @@ class Batch(BatchFacts, _Work):
     _twin: AsyncBatch
 
     def jobs(self) -> list[Job[Any, Any]]:
-        """Every job with its result, in the order asked for. It takes a request for each."""
+        """Fetch every job with its result, in the order asked for, by a request for each."""
         return [Job(job) for job in finish(self._twin.jobs())]
 
 

@@ -84,26 +84,26 @@ class AsyncJob(JobFacts[S, R], AsyncWork):
     _collection = "jobs"
 
     async def summary(self) -> str:
-        """The answer in plain words, a sentence a line."""
+        """Return the answer in plain words, a sentence a line."""
         answer = await self._connection.json("GET", self._route("summary"))
         return "\n".join(answer["sentences"])
 
     async def report(self, file: File | None = None) -> str:
-        """The report, a self-contained HTML page. With `file`, it is also saved."""
+        """Return the report, a self-contained HTML page. With `file`, it is also saved."""
         return (await self._download(file, "report")).decode()
 
     async def chart(self, name: str, file: File | None = None) -> bytes:
-        """One of its `charts` as SVG, or as PNG if `file` ends so."""
+        """Return one of its `charts` as SVG, or as PNG if `file` ends so."""
         is_png = file is not None and Path(file).suffix.lower() == ".png"
         return await self._download(file, "charts", f"{name}.{'png' if is_png else 'svg'}")
 
     async def workbook(self, file: File | None = None) -> bytes:
-        """The answer and every table as an Excel file."""
+        """Return the answer and every table as an Excel file."""
         return await self._download(file, "tables.xlsx")
 
     @taking(base.PredictOptions)
     async def predict(self, data: Data | Rows, **options: Unpack[PredictOptions]) -> Any:
-        """A frame of `prediction`, `lower` and `upper` for each row, with pandas' index kept.
+        """Return `prediction`, `lower` and `upper` for each row, with pandas' index kept.
 
         A list of rows as dicts is the quickest to send. Warnings are `ModelsieveWarning`s.
         """

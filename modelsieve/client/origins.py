@@ -10,7 +10,7 @@ PREDICTED = ("prediction", "lower", "upper", "mean")
 
 @dataclass(frozen=True)
 class Origin:
-    """Answers come back in its library, and predictions with its pandas index."""
+    """An Origin holds a frame's library and pandas index, in which answers come back."""
 
     library: str = "polars"
     index: Any = None

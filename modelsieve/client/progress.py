@@ -17,7 +17,7 @@ def is_watched() -> bool:
 
 @contextmanager
 def progress_bar(shown: bool) -> Iterator[Show]:
-    """Gives a function that shows a label and a count. The bar leaves no trace."""
+    """Give a function that shows a label and a count. The bar leaves no trace."""
     if not shown:
         yield lambda label, progress: None
         return

@@ -133,12 +133,12 @@ class AsyncWork(WorkFacts):
         await self._connection.request("DELETE", self._route())
 
     async def table(self, name: str, library: Library | None = None) -> Any:
-        """One of its `tables`, as a frame of the library that its data came in, or else polars."""
+        """Return one of its `tables`, in the library that its data came in, or else polars."""
         origin = self._origin_of(name, library)
         return await self._session.table(self._route("tables", f"{name}.arrows"), origin)
 
     async def rows(self, table: str, limit: int | None = None) -> list[Json]:
-        """One of its `tables` as a dict for each row, or for only the first `limit`."""
+        """Return one of its `tables` as a dict for each row, or for only the first `limit`."""
         path = self._route("tables", f"{table}.json")
         return list((await self._connection.json("GET", path, query={"limit": limit}))["rows"])
 

@@ -14,7 +14,7 @@ from modelsieve.storage.owners import KEYLESS, key_hash
 
 
 class _Owner(HTTPBearer):
-    """The caller's name in storage, which is never the key itself."""
+    """A dependency that checks the caller's key, and gives its owner's name in storage."""
 
     async def __call__(self, request: Request) -> str:  # type: ignore[override]
         owners: dict[str, str] = request.app.state.backend.owners

@@ -23,7 +23,7 @@ _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame
 
 class _PageFiles(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
-        """Asked about on every load, so that an upgrade never mixes old modules with new."""
+        """Have browsers ask on every load, so that an upgrade never mixes old and new modules."""
         response = await super().get_response(path, scope)
         response.headers["Cache-Control"] = "no-cache"
         return response

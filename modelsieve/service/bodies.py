@@ -35,7 +35,7 @@ class Uploads:
 
     @asynccontextmanager
     async def receive(self, request: Request) -> AsyncIterator[tuple[IO[bytes], str]]:
-        """The file, and its name where a multipart body gives one."""
+        """Give the uploaded file, and its name where a multipart body has one."""
         own = 0
 
         def hold(size: int) -> None:

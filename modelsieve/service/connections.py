@@ -11,7 +11,7 @@ V = TypeVar("V")
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, V]) -> V:
-    """Cancels `work` if the client leaves. Whatever is still unread of the body is dropped."""
+    """Await `work`, and cancel it if the client leaves. The rest of the body is dropped."""
 
     async def departure() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -32,7 +32,7 @@ def document(app: FastAPI, kinds: Catalogue) -> dict[str, Any]:
 
 
 def _typed_jobs(schemas: dict[str, Any], kinds: Catalogue) -> dict[str, Any]:
-    """`Job` as a union, so that a caller who has checked `kind` knows the spec and the result."""
+    """Return `Job` as a union, so that checking `kind` tells the spec's and result's types."""
     envelope, jobs = schemas["Job"], {}
     fields = envelope["properties"]
     for spec, result in zip(kinds.specs, kinds.results, strict=True):

@@ -54,7 +54,7 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def _allowed(request: Request) -> str:
-    """The router would name the methods of only the first route at this path."""
+    """Return every method of this path. The router would name only its first route's."""
     if isinstance(request.scope.get("endpoint"), StaticFiles):
         return "GET, HEAD"
     return ", ".join(

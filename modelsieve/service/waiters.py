@@ -19,7 +19,7 @@ class Waiters:
     def watching(
         self, job_id: str, seconds: float
     ) -> Iterator[Callable[[], Coroutine[Any, Any, bool]]]:
-        """Gives `wait`, which returns when the job is worth another look: False once time is up.
+        """Give `wait`, which returns True when the job is worth a look, or False at the end.
 
         Enter before the first look, so that an ending in between is not missed.
         """

@@ -133,6 +133,14 @@ class Batches(Collection[BatchRecord]):
             after = before.model_copy(update=progress)
             self._records.swap(*changes, *self.changes(after, before, version))
 
+    def delete_if_abandoned(self, id: str) -> None:
+        """Put a batch in the trash, unless a retry has carried on with it since it was seen."""
+
+        def mark(batch: BatchRecord) -> None:
+            batch.deleted = batch.deleted or batch.is_abandoned
+
+        self.update(id, mark)
+
     def members(self, batch: BatchRecord) -> Iterator[JobRecord]:
         found = map(self._jobs.find, batch.job_ids())
         return (job for job in found if job and not job.deleted)

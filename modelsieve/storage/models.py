@@ -20,7 +20,7 @@ class Models:
         self._cache: LRUCache[str, Model] = LRUCache(_CACHE_BYTES, _size)
 
     def of(self, job: JobRecord) -> Model:
-        """A blob never changes, so what is cached under its key is never stale."""
+        """Return a job's model. Its blob never changes, so the cache is never stale."""
         job.require_output()
         with self._lock:
             model = self._cache.get(job.outcome_key)
@@ -35,6 +35,6 @@ class Models:
 
 
 def _size(model: Model) -> int:
-    """One larger than the cache counts as filling it."""
+    """Return a model's bytes. One larger than the cache counts as filling it."""
     arrays = sum(array.nbytes for array in model.arrays.values())
     return min(arrays + 10 * len(to_json(model.values)), _CACHE_BYTES)

@@ -23,7 +23,7 @@ RESULT_PIECE_BYTES = 2**20
 
 
 def write_outcome(outcome: Outcome[Any], file: BinaryIO) -> int:
-    """Returns the length of the result's JSON."""
+    """Write an outcome's blob, and return the length of the result's JSON."""
     result_bytes = file.write(to_json(outcome.result, inf_nan_mode="null"))
     with ZipFile(file, "w") as archive:
         for name, table in outcome.tables.items():
@@ -37,7 +37,7 @@ def write_outcome(outcome: Outcome[Any], file: BinaryIO) -> int:
 
 
 def result_piece(blobs: Blobs, job: JobRecord, start: int = 0) -> bytes:
-    """Of the result's JSON, which can be as long as the job's table."""
+    """Return one piece of the result's JSON, which can be as long as the job's table."""
     if job.output is None:
         return b"null"
     length = min(RESULT_PIECE_BYTES, job.output.result_bytes - start)

@@ -89,7 +89,7 @@ class RedisRecords:
         return {name: float(value) for name, value in stored.items()}
 
     def compact(self) -> None:
-        """Redis frees what is deleted by itself."""
+        """Do nothing, since Redis frees what is deleted by itself."""
 
     def probe(self) -> None:
         _, version = self.get("probe") or ("", 0)

@@ -103,12 +103,12 @@ class _Reserve:
             if shutil.disk_usage(self._path.parent).free < 2 * size:
                 raise StorageFullError(_FULL)
             with self._path.open("wb") as file:
-                if hasattr(os, "posix_fallocate"):
+                try:
                     os.posix_fallocate(file.fileno(), 0, size)
-                else:
+                except (AttributeError, OSError):  # Not every system and disk has this shortcut.
                     file.write(bytes(size))
         except OSError as error:
-            raise StorageFullError(f"The data folder has no room: {error.strerror}.") from error
+            raise StorageFullError(f"The data folder is full ({error.strerror}).") from error
 
     def spend_on(self, write: Callable[[], V]) -> V:
         """Call `write`, and if the disk is full, call it again with the reserve's room."""

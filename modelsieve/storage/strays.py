@@ -13,8 +13,10 @@ import logging
 import re
 import secrets
 import time
+from contextlib import suppress
 from typing import Any
 
+from modelsieve.errors import StorageFullError
 from modelsieve.storage.blobs import STORE_MARKS, Blobs
 from modelsieve.storage.collection import Collection
 from modelsieve.storage.records import Change, Records
@@ -34,6 +36,8 @@ _BLOB_NAME = re.compile(r"[0-9a-f]{24}(\.arrow|\.[0-9a-f]{12})?")
 
 
 class Strays:
+    """The sweep for stray blobs. Any number of processes may share it."""
+
     def __init__(
         self, records: Records, blobs: Blobs, datasets: Collection[Any], jobs: Collection[Any]
     ) -> None:
@@ -62,7 +66,8 @@ class Strays:
             # An earlier release left no mark, so one is left for it.
             self._mark(f"{STORE_MARKS}/unknown")
         # Written anew, the mark also tells the time by the blob store's clock.
-        self._mark(own_mark)
+        with suppress(StorageFullError):
+            self._mark(own_mark)
         marks = dict(self._blobs.listed(STORE_MARKS))
         now = marks.pop(own_mark, 0)
         if marks:

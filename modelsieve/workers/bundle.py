@@ -10,7 +10,7 @@ from modelsieve.workers.steps import Lease, Step, unclaimed
 
 
 class Bundle:
-    """Any other task is a bundle of one.
+    """The tasks that a worker has claimed together: a batch's quick jobs, or any one task.
 
     Only the running task's lease is renewed. So a bundle lasts only `seconds`, and the watchdog
     of a task that lasts settles the rest at its first look.

@@ -5,7 +5,7 @@ from typing import Protocol
 
 
 class Dispatch(Protocol):
-    """Neither method raises: the record is already written, and the sweeper makes good."""
+    """Sends wake-ups. It never raises: the record is written, and the sweeper makes good."""
 
     def offer(self, job_id: str, tasks: int) -> None:
         """Wake up to `tasks` idle workers."""
@@ -15,7 +15,7 @@ class Dispatch(Protocol):
 
 
 class NoDispatch:
-    """For a process whose parent sends the messages."""
+    """A dispatch that sends nothing, for a process whose parent sends the messages."""
 
     def offer(self, job_id: str, tasks: int) -> None:
         pass
@@ -35,4 +35,4 @@ class Workforce(Dispatch, Protocol):
         """Raise a `StorageError` unless a job that is accepted now would reach a worker."""
 
     def size(self) -> int:
-        """How many worker processes are ready."""
+        """Return how many worker processes are ready."""

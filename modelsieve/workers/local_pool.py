@@ -41,7 +41,7 @@ class _Child:
 
 
 class LocalPool:
-    """With `on_demand`, processes start at the first offer and load only what their jobs need."""
+    """The API's own workers. With `on_demand` they start at the first offer, unloaded."""
 
     def __init__(self, store: Store, settings: Settings, on_demand: bool = False) -> None:
         self._store, self._settings, self._on_demand = store, settings, on_demand
@@ -156,7 +156,7 @@ class LocalPool:
         timer.start()
 
     def _reclaim(self, worker: str) -> None:
-        """The worker is known to be dead, so its task need not wait for the lease to run out."""
+        """Requeue a dead worker's tasks now, without waiting for their leases to run out."""
         queue = Queue(self._store, self, self._settings)
         with suppress(ModelsieveError):
             for job in self._store.jobs.listed("leased", 1000):

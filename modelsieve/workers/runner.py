@@ -93,7 +93,7 @@ class Runner:
 
 
 def _patiently(watchdog: Watchdog, step: Callable[[], V], *outages: type[ModelsieveError]) -> V:
-    """Storage that is away comes back: finished work waits for it, and is not lost."""
+    """Call `step` until storage is back, so that an outage loses no finished work."""
     while True:
         with suppress(UnavailableError, *outages):
             return step()

@@ -36,7 +36,7 @@ class Lease:
 
 @dataclass(frozen=True)
 class Step:
-    """`edit` is applied only if the lease still holds. If not, a blob that it wrote is dropped."""
+    """An edit to apply if the lease still holds. If not, a blob that it wrote is dropped."""
 
     lease: Lease
     edit: Callable[[JobRecord], None]
@@ -62,7 +62,7 @@ def finished(
     output: Output | None,
     appraisal: Appraisal | None = None,
 ) -> Step:
-    """The task is done; with an `output`, the job too."""
+    """Return the step that ends a task, and with an `output` its job too."""
 
     def complete(job: JobRecord) -> None:
         task = job.tasks[lease.index]
@@ -82,7 +82,7 @@ def failed(lease: Lease, error: ModelsieveError) -> Step:
 
 
 def released(lease: Lease, redo: Sequence[int] = ()) -> Step:
-    """The task goes back through no fault of the job, with any finished ones to `redo`."""
+    """Return the step that hands a task back blamelessly, with finished ones to `redo`."""
 
     def hand_back(job: JobRecord) -> None:
         for index in (lease.index, *redo):
@@ -92,7 +92,7 @@ def released(lease: Lease, redo: Sequence[int] = ()) -> Step:
 
 
 def unclaimed(lease: Lease) -> Step:
-    """A batch's job goes back as if it had never been claimed."""
+    """Return the step that puts a batch's job back as if it had never been claimed."""
 
     def undo(job: JobRecord) -> None:
         requeue(job.tasks[0])
@@ -103,7 +103,7 @@ def unclaimed(lease: Lease) -> Step:
 
 
 def rescheduled(lease: Lease, appraisal: Appraisal) -> Step:
-    """A batch's job that proves long gets the tasks and the turn that its length calls for."""
+    """Return the step that gives a batch's long job the tasks and turn that it calls for."""
 
     def reschedule(job: JobRecord) -> None:
         assert job.member

@@ -82,7 +82,7 @@ class Sweeper:
     def _close_batches(self) -> None:
         for batch in self._store.batches.listed("waiting", _BATCH):
             if batch.is_abandoned:
-                self._store.batches.delete(batch.id)
+                self._store.batches.delete_if_abandoned(batch.id)
             elif batch.cancelled:
                 self._queue.cancel_batch(batch.id)
             else:

@@ -33,7 +33,7 @@ def appraise(prepared: Prepared[Any, Any], part_seconds: float) -> Appraisal:
 
 
 def divide(prepared: Prepared[Any, Any], part_seconds: float) -> list[Task]:
-    """One task, or for a long replicated job its ranges of replicates and then their summary."""
+    """Return one task, or for a long replicated job its ranges and then their summary."""
     if not isinstance(prepared.run, Replicated):
         return [Task()]
     count = prepared.run.count
@@ -53,7 +53,7 @@ class Computed:
     product: Arrays | Outcome[Any]
 
     def save(self, blobs: Blobs, key: str) -> Output | None:
-        """Returns the job's output, unless this was only a part."""
+        """Write the product's blob, and return the job's output unless this was only a part."""
         outcome = self.product
         if not isinstance(outcome, Outcome):
             with blobs.writer(key) as file:

@@ -93,7 +93,7 @@ class Watchdog:
         return self._queue.renew(self._lease, self.latest)
 
     def _replace_process(self, why: str) -> None:
-        """Native code cannot be interrupted. The pool starts a new process in this one's place."""
+        """End this process, since native code cannot be interrupted. The pool starts another."""
         log.error(f"{why}; ending this process", extra={"fields": {"job_id": self._lease.job.id}})
         os._exit(1)
 

@@ -143,6 +143,7 @@ def test_a_batch_that_is_cut_short_never_ends_and_is_deleted(store, monkeypatch)
     assert store.batches.find(batch.id).is_open
     monkeypatch.setattr(batches, "_ABANDONED_SECONDS", 0)
     sweep()
+    store.batches.empty_trash(10)
     assert not (store.batches.find(batch.id) or store.jobs.count("of:ann"))
 
 

@@ -42,7 +42,7 @@ def table(
 
 
 def headings(context: Context, owner: str, id: str, name: str) -> Headings:
-    """A group's heading, such as "95% interval", is left out where the jobs differ in it."""
+    """Return a stacked table's headings, each with its group's if the jobs share that."""
     jobs = list(_having(context, owner, id, name))
     first, last = (_wording(context, job, name) for job in (jobs[0], jobs[-1]))
     found = {}
@@ -63,7 +63,7 @@ def _wording(context: Context, job: JobRecord, name: str) -> dict[str, Column]:
 
 
 def _having(context: Context, owner: str, id: str, table: str) -> Iterator[JobRecord]:
-    """The batch's jobs that have this table, of which there must be one."""
+    """Return the batch's jobs that have this table, and raise if none has."""
     batch = context.store.batches.owned(owner, id)
     if batch.is_open:
         raise ConflictError(f"Batch {id} has not ended. Wait for it with `Prefer: wait=60`.")
@@ -85,7 +85,7 @@ def _labels(jobs: list[JobRecord]) -> list[pl.Series]:
 
 
 def _column(name: str, cells: list[Any]) -> pl.Series:
-    """Values of one simple type stay as they are. Any others become text, as JSON has them."""
+    """Make a column of labels. Unless all are numbers or all booleans, they become text."""
     types = {type(cell) for cell in cells if cell is not None}
     if not (types <= {int, float} or types == {bool}):
         cells = [c if c is None or isinstance(c, str) else to_json(c).decode() for c in cells]

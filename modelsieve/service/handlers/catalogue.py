@@ -17,7 +17,7 @@ from modelsieve.service.handlers.context import Context
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`specs` and `results` refer to `schemas`, and `examples` are OpenAPI's."""
+    """The kinds as OpenAPI has them. `specs` and `results` refer to `schemas`."""
 
     schemas: dict[str, Any]
     specs: list[dict[str, Any]]

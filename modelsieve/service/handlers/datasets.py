@@ -37,7 +37,7 @@ class UploadOptions(ReadOptions):
 
 
 def warm_up(context: Context) -> None:
-    """The store and the reader's tables load on first use."""
+    """Open the store and read a tiny table, so that the first request need load nothing."""
     context.store.datasets.table("example-wage")
     read_table(b"x,y\n1,2\n", "", ReadOptions(), context.settings)
 

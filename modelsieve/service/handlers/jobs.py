@@ -12,7 +12,7 @@ from modelsieve.workers.submission import Submission
 
 
 def submit(context: Context, submission: Submission, body: IO[bytes]) -> tuple[JobRecord, bytes]:
-    """The job, and its result's first piece. Waking a worker is left to the API."""
+    """Accept a job, and return it with its result's first piece. The API wakes a worker."""
     intake = Intake(context.store, context.settings, context.limit)
     job = intake.submit(submission, read_object(body, context.settings))
     return job, result_piece(context.store.blobs, job)

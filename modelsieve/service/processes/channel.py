@@ -14,7 +14,7 @@ _MOST_FILES = 8
 
 
 class Channel:
-    """Raises `EOFError` or `OSError` once the other end is gone."""
+    """One end of a socket. Calls raise `EOFError` or `OSError` once the other end is gone."""
 
     def __init__(self, end: socket.socket) -> None:
         self._end = end
@@ -44,7 +44,7 @@ class Channel:
             return not isinstance(error, BlockingIOError)
 
     def hang_up(self) -> None:
-        """Unlike closing, this is safe while another thread waits in `receive`, and wakes it."""
+        """End the connection. Unlike closing, this safely wakes a thread that is in `receive`."""
         with suppress(OSError):
             self._end.shutdown(socket.SHUT_RDWR)
 
