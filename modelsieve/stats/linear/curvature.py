@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.kernel import Floats, Ints, kernel
 
 ALARM = 0.01
 """The chance of naming any column when every effect is straight."""
@@ -38,7 +38,7 @@ def bends(
     """
     ordered = np.sort(columns, axis=1)
     tried = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= len(_KNOTS) - 1)
-    knots = ordered[:, _places(len(errors))][tried]
+    knots = np.ascontiguousarray(ordered[:, _places(len(errors))][tried])
     for at in np.flatnonzero((np.diff(knots) == 0).any(axis=1)):
         distinct = np.unique(ordered[tried[at]])
         knots[at] = distinct[_places(len(distinct))]
@@ -82,21 +82,24 @@ def _beyond_the_model(whole: Floats, explained: Floats) -> Floats:
     return np.asarray(axes.mT @ curves / lengths)
 
 
+@kernel("(f8[:, ::1], f8[:, ::1], f8[::1])")
 def _line_and_bends(columns: Floats, knots: Floats, scale: Floats) -> Floats:
-    """Return, as columns by 3 by rows, each column and the two bends of its natural splines.
+    """Return, as columns by 3 by rows, each column and its natural splines' two bends.
 
-    As truncated cubes, all the columns' splines are made at once, each on its own knots.
+    The bends are truncated cubes. NumPy's temporaries would add a tenth to a tall fit's time.
     """
-    first, span = knots[:, :1], knots[:, -1:] - knots[:, :1]
-    x, knots = (columns - first) / span, (knots - first) / span
-
-    def cube(k: int) -> Floats:
-        beyond = np.maximum(x - knots[:, k, None], 0.0)
-        return np.asarray(beyond * beyond * beyond)
-
-    end = cube(3)
-    a, b, c = ((cube(k) - end) / (1 - knots[:, k, None]) for k in range(3))
-    return np.stack((x, a - c, b - c), axis=1) * scale
+    out = np.empty((len(columns), 3, len(scale)))
+    for j in range(len(columns)):
+        first, span = knots[j, 0], knots[j, 3] - knots[j, 0]
+        second, third = (knots[j, 1] - first) / span, (knots[j, 2] - first) / span
+        for i in range(len(scale)):
+            x = (columns[j, i] - first) / span
+            end = max(x - 1, 0.0) ** 3
+            last = (max(x - third, 0.0) ** 3 - end) / (1 - third)
+            out[j, 0, i] = scale[i] * x
+            out[j, 1, i] = scale[i] * (max(x, 0.0) ** 3 - end - last)
+            out[j, 2, i] = scale[i] * ((max(x - second, 0.0) ** 3 - end) / (1 - second) - last)
+    return out
 
 
 def _orthonormal(x: Floats) -> Floats:
