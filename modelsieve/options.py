@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-FamilyName = Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox"]
+FamilyName = Literal[
+    "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"
+]
 """Each name is a folder in `responses`, which this registers."""
 Link = Literal["identity", "logit", "probit", "cloglog", "log"]
 StandardErrors = Literal["classical", "hc3", "cluster", "hac"]

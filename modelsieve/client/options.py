@@ -127,7 +127,9 @@ class RegressionOptions(TypedDict, total=False):
     response: Required[str | LogOptions | DurationOptions]
     predictors: Sequence[Term] | None
     weights: str | None
-    family: Literal["auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox"]
+    family: Literal[
+        "auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"
+    ]
     link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
     event: bool | int | float | str | None
     trials: str | None
@@ -311,7 +313,9 @@ class LinearDesignOptions(TypedDict, total=False):
     intercept: float | bool
     coefficients: Required[Sequence[float] | Mapping[str, float]]
     sigma: float
-    family: Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox"]
+    family: Literal[
+        "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"
+    ]
     link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
     trials: int | None
     theta: float | None

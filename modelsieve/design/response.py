@@ -112,7 +112,7 @@ def _implied(spec: RegressionSpec) -> FamilyName | None:
     for option in given:
         left = [own for own in left if option in own.takes] or left
     left = [own for own in left if spec.link in own.family_type.links] or left
-    return left[0].family_type.name if len(left) == 1 else None
+    return left[0].family_type.name if len(left) == 1 or spec.link == "identity" else None
 
 
 def _check_options(spec: RegressionSpec, response: type[Response]) -> None:

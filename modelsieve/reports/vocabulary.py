@@ -80,6 +80,7 @@ _ROWS = {
     "residual": Column("Residual", "Observed less fitted."),
     "weighted_residual": Column("Weighted residual", "The residual times the weight's root."),
     "pearson_residual": Column("Pearson residual", "The residual over its expected spread."),
+    "robust_weight": Column("Weight in the fit", "1 on the fit, and less the further off."),
     "quantile_residual": Column("Quantile residual", "Standard normal if the model is right."),
     "leverage": Column("Leverage", "How unusual the row's predictors are, from 0 to 1."),
     "standardized": Column("Standardised residual", "The residual in standard deviations."),

@@ -102,6 +102,11 @@ class Response(ABC):
         """Return y, as its family takes it."""
         return np.array(cells.numbers(self.column), np.float64)
 
+    @classmethod
+    def suits(cls, y: Floats) -> bool:
+        """Say whether `family: auto` may try it on these numbers."""
+        return False
+
     # Its words.
 
     @property
@@ -139,6 +144,10 @@ class Response(ABC):
 
     def results(self, rows: FittedRows) -> dict[str, Any]:
         """Return its own fields of a `Fit`."""
+        return {}
+
+    def by_row(self, rows: FittedRows) -> dict[str, Floats]:
+        """Return its own columns of the table of a fit's rows."""
         return {}
 
     def figures(self, fit: Fit) -> dict[str, float | None]:

@@ -293,7 +293,9 @@ class Fit(Result):
     dispersion: Number = None
     """What scales the family's variance: σ², one over the gamma's shape, and else 1."""
     theta: Number = None
-    """The negative binomial's, whose variance is μ + μ²/θ."""
+    """The negative binomial's, whose variance is μ + μ²/θ, or t errors' degrees of freedom."""
+    scale: Number = None
+    """That of t errors, by maximum likelihood."""
     concordance: Number = None
     """For a time to an event, Harrell's C on the fitted rows: the chance that of two rows, the one
     with the higher risk has its event first."""

@@ -6,6 +6,7 @@ FAMILIES = {
     "poisson": "Poisson: a count",
     "negative_binomial": "Negative binomial: a spread-out count",
     "gamma": "Gamma: a positive amount",
+    "student": "Student's t: a measurement with outliers",
     "cox": "Cox: a time to an event",
 }
 LINKS = {"cloglog": "Complementary log-log"}

@@ -185,7 +185,7 @@ class Trained(Result):
     family_reason: str | None
     """Why `auto` took a family other than the Gaussian."""
     theta: Number = None
-    """The negative binomial's."""
+    """The negative binomial's, or the degrees of freedom of t errors."""
     n_rows: int
     n_dropped: int
     n_imputed: int

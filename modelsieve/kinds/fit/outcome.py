@@ -66,7 +66,7 @@ def fit_design(
     rows = fitted.residuals(hc3=kind == "hc3", progress=measuring)
     inference = infer(fitted, rows, kind, design.dependence, lags, inferring)
     own_rows = fitted.by_row(rows)
-    by_row, influence = _by_row(fitted, rows), _influence(fitted, rows)
+    by_row, influence = _by_row(fitted, rows) | response.by_row(own_rows), _influence(fitted, rows)
 
     columns = columns_triangle(fitted, checking)
     vif, condition_number = _collinearity(fitted, columns, checking)

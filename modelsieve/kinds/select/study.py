@@ -44,8 +44,10 @@ def searches_the_likelihood(design: Design) -> bool:
     """Return whether models are compared by their own likelihood, not by least squares.
 
     Clusters, time order and fixed effects need least squares, on a working response if need be.
+    So does a likelihood that is not convex, whose fits could prove nothing.
     """
-    return not (design.family.is_least_squares or is_dependent(design) or design.absorbed)
+    needs_least_squares = is_dependent(design) or design.absorbed or not design.family.is_convex
+    return not (design.family.is_least_squares or needs_least_squares)
 
 
 def _has_large_factor(design: Design, candidates: Candidates) -> bool:
@@ -122,7 +124,7 @@ class SearchData:
         rows = cls(design, candidates, Samples(splitter_of(design)), tick)
         if is_dependent(design):
             rows = replace(rows, occasions=_occasions(design))
-        elif design.family.is_least_squares or design.absorbed is None:
+        elif design.family.is_least_squares or searches_the_likelihood(design):
             return rows
         # Unwhitened, noise would pass for signal. So start from the kept terms, and then improve.
         keys = _panel_terms(design)
@@ -152,8 +154,9 @@ class SearchData:
             predictor = self._least_squares(self.working)
         else:
             kind = FactorFitter if _has_large_factor(design, self.candidates) else LikelihoodFitter
+            family = self.pilot.fitted.family if self.pilot else design.family
             predictor = kind.of(
-                design.data, design.y, design.family, self.candidates,
+                design.data, design.y, family, self.candidates,
                 self.samples, self.tick, offset=design.offset, trials=design.trials,
             )  # fmt: skip
         chooser = predictor
@@ -161,6 +164,8 @@ class SearchData:
             coded = is_compressible(self.candidates, design.n_rows)
             steps = zip(self.occasions, self.pilot.correlations, strict=True)
             chooser = self._least_squares(*whiten_in_turn(self.working, steps, keep_codes=coded))
+        elif self.pilot and design.absorbed is None:
+            chooser = self._least_squares(self.working)
         weights = np.ones(design.n_rows) if weights is None else weights
         return Study(chooser, predictor, weights, self._dispersion, self._groups)
 

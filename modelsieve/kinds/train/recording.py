@@ -99,9 +99,8 @@ def _calibrated(
     else:
         model = replace(model, family=family.with_theta(y, held_out, weights))
         if family.has_dispersion:
-            mu = family.mean(held_out)
-            pearson = np.mean(weights * (y - mu) ** 2 / family.variance(mu))
-            model = replace(model, dispersion=float(pearson))
+            errors, information = model.family.working(y, held_out, weights)
+            model = replace(model, dispersion=float(np.mean(information * errors**2)))
     model = calibrated(model, design, rows, held_out, added_variance=added, inflation=inflation)
     return model, excess
 

@@ -74,6 +74,8 @@ class Family(ABC):
     has_dispersion: ClassVar[bool] = False
     """Whether its variance has a free scale, such as σ²."""
     has_theta: ClassVar[bool] = False
+    is_convex: ClassVar[bool] = True
+    """If false, a fit is only a local optimum, and bounds no other model's deviance."""
     has_intercept: ClassVar[bool] = True
     """If false, adding a constant to η changes nothing. A fit's intercept is then no parameter."""
     has_mean: ClassVar[bool] = True
@@ -134,6 +136,15 @@ class Family(ABC):
     def fixes_variance(self, y: Floats) -> bool:
         """Say whether such responses cannot vary more than the family says, as a yes or no."""
         return False
+
+    def relative_changes(self, eta: Floats, move: Floats) -> Floats:
+        """Return the size of each row's move in η, by which a fit tells that it has converged."""
+        return np.asarray(np.abs(move) / (1 + np.abs(eta)))
+
+    @property
+    def deviance_unit(self) -> float:
+        """About one row's deviance, where that has the response's own unit."""
+        return 1.0
 
     # A family that `has_mean` also describes single responses.
 
@@ -244,7 +255,7 @@ class Family(ABC):
         that least squares can handle. A row with no weight has no residual.
         """
         weights = found.curvature
-        if not self.is_least_squares:
+        if self.link != "identity":
             weights = np.maximum(weights, np.abs(found.score) / _LARGEST_RESIDUAL)
         errors = np.divide(found.score, weights, out=np.zeros(len(weights)), where=weights != 0)
         return errors, weights

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from modelsieve.stats.families.compiled import Targets
 from modelsieve.stats.families.coupling import decoupled
 from modelsieve.stats.families.family import Family
@@ -106,7 +104,3 @@ class Glm:
             iterations=iterations,
             converged=converged,
         )
-
-
-def relative_changes(eta: Floats, move: Floats) -> Floats:
-    return np.asarray(np.abs(move) / (1 + np.abs(eta)))

@@ -18,7 +18,7 @@ import numpy as np
 from modelsieve.stats.families import newton
 from modelsieve.stats.families.family import Evaluation, Family
 from modelsieve.stats.families.firth import fit_firth
-from modelsieve.stats.families.glm import Glm, GlmFit, Regression, Sweep, relative_changes
+from modelsieve.stats.families.glm import Glm, GlmFit, Regression, Sweep
 from modelsieve.stats.kernel import Bools, Floats, Progress, no_progress
 from modelsieve.stats.linear.data import ArrayFill, Data, sample_rows
 from modelsieve.stats.linear.least_squares import Solution, reduce
@@ -53,16 +53,19 @@ def fit_glm(
     sweep: Sweep | None = None,
     estimate_theta: bool = True,
     firth: bool = True,
+    roughly: bool = False,
     progress: Progress = no_progress,
 ) -> GlmFit:
     """Fit y on the X of `data`, whose weights are the prior weights. A weight may be 0.
 
     `start` is a guess at η, such as a similar model's. Without `firth` a separated fit is left
     where it stalled: its deviance is then the least that can be reached, and its estimates mean
-    nothing.
+    nothing. A fit made `roughly` is close enough to predict by, in about half the steps.
     """
     glm = _glm(family, data, y, offset, sweep, progress)
-    tolerance = _TALL_TOLERANCE if data.n_rows >= _TALL else _TOLERANCE
+    # Only Newton's own steps leave so little, and a family that is not convex takes others.
+    tolerance = _TALL_TOLERANCE if data.n_rows >= _TALL and family.is_convex else _TOLERANCE
+    tolerance = _PILOT_TOLERANCE if roughly else tolerance
     return _fit(glm, start, tolerance, estimate_theta=estimate_theta, firth=firth)
 
 
@@ -90,7 +93,8 @@ def intercept_only(family: Family, y: Floats, weights: Floats, offset: Floats) -
     level, counted = family.level(y, weights, offset), weights > 0
     if not family.has_intercept or any(rows[counted].all() for rows in family.at_bounds(y)):
         return level
-    if family.has_mean and offset.min() == offset.max():  # Every row's mean is then that of y.
+    if family.has_mean and family.is_convex and offset.min() == offset.max():
+        # Every row's mean is then that of y.
         return float(family.linear(weights @ y / weights.sum()) - offset[0])
     targets = family.targets(y, weights)
 
@@ -99,7 +103,7 @@ def intercept_only(family: Family, y: Floats, weights: Floats, offset: Floats) -
         return _Intercept(value, rows.objective, rows.score.sum() / rows.curvature.sum())
 
     def propose(here: _Intercept) -> newton.Step[_Intercept] | None:
-        if abs(here.step) < 1e-6 * (1 + abs(here.value)):
+        if family.relative_changes(np.array(here.value), np.array(here.step)) < 1e-6:
             return None
         return newton.Step(lambda length: at(here.value + length * here.step), here.objective)
 
@@ -141,7 +145,7 @@ class _Maximiser:
         self._glm, self._tolerance = glm, tolerance
         self._estimates_theta = estimate_theta and glm.family.has_theta
         self._counted = glm.targets.prior > 0
-        self._no_gain = _NO_GAIN * float(glm.targets.prior.mean())
+        self._mean_weight = float(glm.targets.prior.mean())
         self._regressions: list[Regression] = []
         self._change = np.inf
         self._runs_away = False
@@ -156,6 +160,10 @@ class _Maximiser:
         if not glm.family.is_canonical:
             last = glm.score_from(last.eta)
         return glm.fit_of(last, found.steps, converged=True)
+
+    @property
+    def _no_gain(self) -> float:
+        return _NO_GAIN * self._mean_weight * self._glm.family.deviance_unit
 
     def _at(self, eta: Floats) -> _Point:
         return _Point(eta, self._glm.family.evaluate(self._glm.targets, eta))
@@ -181,7 +189,8 @@ class _Maximiser:
         regression = glm.regress(here.eta, *glm.family.working_at(here.rows))
         self._regressions = [*self._regressions[-1:], regression]
         move, last_change = regression.eta - here.eta, self._change
-        self._change = relative_changes(here.eta, move).max(where=self._counted, initial=0)
+        changes = glm.family.relative_changes(here.eta, move)
+        self._change = changes.max(where=self._counted, initial=0)
         if self._change > 0.7 * last_change and here.rows.score @ move < self._no_gain:
             self._runs_away = self._change >= _RUNAWAY and not glm.family.has_dispersion
             return None
@@ -192,7 +201,7 @@ class _Maximiser:
     def _separated(self, fit: GlmFit, stalled: _Point) -> GlmFit:
         """Add to a stalled fit which rows and columns were running away."""
         glm, move = self._glm, fit.eta - stalled.eta
-        is_moving = relative_changes(stalled.eta, move) > _RUNAWAY / 10
+        is_moving = glm.family.relative_changes(stalled.eta, move) > _RUNAWAY / 10
         is_exact = np.abs(stalled.rows.score) <= 1e-6 * glm.targets.prior
         certain = np.sign(move).astype(np.int64) * (is_moving & is_exact)
         runaway = _runaway(glm, *(regression.solution for regression in self._regressions))
@@ -260,7 +269,8 @@ def _pilot(glm: Glm) -> Floats | None:
         step = solution.r_inverse @ (gradient @ solution.r_inverse) * len(some) / len(y)
         solution = replace(solution, shifted=solution.shifted + step)
         move = fitted_values(sample, solution)[0] - fitted[some]
-        last_change, change = change, relative_changes(fitted[some] + small.offset, move).max()
+        changes = fit.family.relative_changes(fitted[some] + small.offset, move)
+        last_change, change = change, changes.max()
         if not change < last_change / 2:  # The sample's XᵀWX is too far from the table's.
             return fitted + glm.offset
     return fitted_values(data, solution)[0] + glm.offset

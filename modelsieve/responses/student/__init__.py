@@ -1,0 +1,1 @@
+"""A measurement whose errors have heavy tails."""
