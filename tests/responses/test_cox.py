@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -190,6 +191,29 @@ def test_a_model_with_no_terms_predicts_by_the_nelson_aalen_estimate():
     )
 
 
+def test_asking_for_no_intercept_changes_nothing():
+    spec, table = case("tied")
+    assert result(spec | {"intercept": False}, table) == result(spec, table)
+
+
+def test_pruning_removes_an_influential_row_where_no_time_is_censored():
+    x, y = drawn(0, 60, [1.0])
+    y[:, 1], x[y[:, 0].argmax()] = 1, 4  # The highest risk outlasts all others.
+    found = result({"kind": "prune", "response": SURVIVAL, "max_cook": 0.5}, as_table(x, y))
+    assert [removal["row"] for removal in found["removals"]] == [y[:, 0].argmax() + 1]
+
+
+def test_the_estimate_of_memory_covers_a_factor_of_many_levels():
+    table = as_table(*drawn(0, 12_000, [0.5])).with_columns(site=pl.int_range(12_000) % 100)
+    job = prepared({"kind": "fit", "response": SURVIVAL, "predictors": [{"factor": "site"}]}, table)
+    tracemalloc.start()
+    try:
+        job.run(no_progress)
+        assert tracemalloc.get_traced_memory()[1] < job.cost.bytes
+    finally:
+        tracemalloc.stop()
+
+
 @settings(max_examples=40)
 @given(st.integers(0, 10**6), st.integers(3, 30), st.integers(1, 12), st.sampled_from(KINDS))
 def test_any_small_table_is_refused_or_answered(seed, n, p, kind):
@@ -227,7 +251,7 @@ def test_a_table_with_gaps_gets_a_whole_report(options):
     outcome = job.run(no_progress)
     report = kind.report(Finished(job.spec, outcome.result, outcome.tables))
     assert "status" not in job.spec.predictors and job.spec.event == 2
-    assert not re.search(r"\b(nan|n/a)\b", " ".join(report.answer()))
+    assert not re.search(r"\b(nan|n/a|cox|the mean alone)\b", " ".join(report.answer()))
     assert all(table.build().width for table in report.tables.values())
     assert all(render_chart(chart, "svg") for chart in report.charts.values())
 

@@ -28,6 +28,9 @@ def prepare(spec: FitSpec, table: pl.DataFrame, limits: Limits) -> Prepared[FitS
     spec, design = check_regression(
         spec, table, limits, intercept=spec.intercept, reserved=reserved
     )
+    if not (spec.intercept or design.family.has_intercept):
+        # It has none to leave out, and its factors need their baselines all the same.
+        return prepare(spec.model_copy(update={"intercept": True}), table, limits)
     _check_size(design)
     spec = spec.model_copy(update={"label": label, "standard_errors": check_errors(spec, design)})
     run = partial(_run, spec, design, RowNames.of(table, label))
@@ -108,6 +111,9 @@ def design_cost(design: Design) -> Cost:
     per_row = max(width - coded, 0) + 4 * len(design.large_terms)
     seconds = 0.01 + n * (3e-7 + 6e-9 * per_row + 8e-11 * per_row**2) + 2e-10 * width**3
     memory = 4e7 + 300.0 * n + 100.0 * width**2
+    if design.family.couples_rows:  # Each step works on several dense copies of all the columns.
+        seconds += 2e-7 * n * width + 1e-9 * n * width**2
+        memory += 56.0 * n * width
     if (related := known_dependence(design)) is not None:
         groups = max(c.max() + 1 for c in (related.clusters, related.times) if c is not None)
         memory += 32.0 * per_row * (groups if related.second_cluster is None else n)

@@ -41,7 +41,8 @@ class Refitter:
         return Screening(rows.leverage, rows.weighted, fitted.df, fitted.dispersion)
 
     def remove(self, rows: Ints) -> tuple[Triangle, Ints] | None:
-        if not np.ptp(np.delete(self.design.y_column, rows)):
+        y = np.delete(self.design.y, rows, axis=0)
+        if not (np.ptp(y, axis=0).any() and self.design.family.sample_size(y)):
             return None
         rest = self.on_rows(np.delete(self.design.rows, rows))
         groups = rest.clusters, rest.times

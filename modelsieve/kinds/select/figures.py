@@ -7,7 +7,7 @@ import numpy as np
 from modelsieve import words
 from modelsieve.kinds.select.frequencies import (
     FULL_MODEL,
-    MEAN_ONLY,
+    baseline_name,
     draw_means,
 )
 from modelsieve.kinds.select.term_evidence import evidence_chart
@@ -58,15 +58,19 @@ def held_out_errors(validation: Validation) -> dict[str, HeldOutError]:
     others = {
         "the average of all models": validation.average,
         FULL_MODEL: validation.full_model,
-        MEAN_ONLY: validation.mean_only,
+        baseline_name(_has_mean(validation)): validation.mean_only,
     }
     return errors | {name: error for name, error in others.items() if error}
+
+
+def _has_mean(validation: Validation) -> bool:
+    return validation.mean_only.mse is not None or validation.mean_only.deviance is None
 
 
 def _draw_validation(figure: "Figure", validation: Validation) -> None:
     """Draw the squared errors or, where the response has no mean to err from, the gains."""
     errors = held_out_errors(validation).items()
-    if validation.mean_only.mse is None and validation.mean_only.deviance is not None:
+    if not _has_mean(validation):
         gains = {name: Spread(mean=e.gain, sd=None, se=e.gain_se) for name, e in errors}
         draw_means(figure, gains, "Share of the held-out deviance that is taken off")
     else:

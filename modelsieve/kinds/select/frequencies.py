@@ -17,11 +17,16 @@ from modelsieve.schemas.search import ModelShare
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FULL_MODEL, MEAN_ONLY = "the full model", "the mean alone"
+FULL_MODEL = "the full model"
 
 
 def in_words(terms: Sequence[str]) -> str:
     return words.listing(terms, 12, empty="the intercept alone")
+
+
+def baseline_name(has_mean: bool) -> str:
+    """Name the model with no terms, against which held-out errors are judged."""
+    return "the mean alone" if has_mean else "no terms at all"
 
 
 def formula(terms: Sequence[str]) -> str:

@@ -16,7 +16,7 @@ from modelsieve.kinds.select.findings import (
 )
 from modelsieve.kinds.select.frequencies import (
     FULL_MODEL,
-    MEAN_ONLY,
+    baseline_name,
     by_term,
     draw_term_shares,
     in_words,
@@ -25,7 +25,7 @@ from modelsieve.kinds.select.frequencies import (
 from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Column, Headline, Report, Table
 from modelsieve.reports.vocabulary import CRITERIA, CRITERION_HEADINGS, interval
-from modelsieve.responses.registry import family_of
+from modelsieve.responses.registry import family_of, response_type
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.stability import BootstrapCoefficient, Stability, StabilitySpec
 from modelsieve.schemas.terms import label
@@ -65,7 +65,7 @@ def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     said = about_dependence(spec) + _about_terms(result, kept) + about_imputation(result.n_imputed)
     if spec.family != "auto" and not family_of(spec.family).is_least_squares:
         event = "" if spec.event is None else f", whose event is {spec.event}"
-        said.append(f"The models are of the {spec.family.replace('_', ' ')} family{event}.")
+        said.append(f"The models are of the {response_type(spec.family).title} family{event}.")
     previous = None
     for name, own in result.criteria.items():
         top = own.models[0]
@@ -128,7 +128,7 @@ def _errors(result: Stability) -> dict[str, Spread]:
         errors[CRITERIA[name]] = deviance or own.test_mse
     if result.full_model:
         errors[FULL_MODEL] = result.full_model
-    return errors | {MEAN_ONLY: result.mean_only}
+    return errors | {baseline_name(not _by_deviance(result)): result.mean_only}
 
 
 def _tables(job: Job) -> dict[str, Table]:
