@@ -188,7 +188,7 @@ class AsyncCore:
     async def _derived(self, data: Data, how: str, body: Mapping[str, Any]) -> Dataset:
         async with self._session.stored(data, Origin()) as source:
             path = route("datasets", source.id, how)
-            dataset = Dataset.model_validate(await self._connection.json("POST", path, body=body))
+            dataset = await self._session.create(path, body=body)
         self._session.origins[dataset.id] = source.origin.without_index()
         return dataset
 

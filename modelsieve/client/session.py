@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeAlias
 
-from modelsieve.client.connection import Connection, route
+from modelsieve.client.connection import INTERRUPTIONS, Connection, fresh_key, route
 from modelsieve.client.errors import warn
 from modelsieve.client.origins import Origin
 from modelsieve.errors import InputError
@@ -48,11 +48,22 @@ class Session:
         file, name, origin = await self.connection.link.compute(lambda: _opened(data))
         with file:
             query = {"name": name[:200], **options}
-            answer = await self.connection.json("POST", route("datasets"), file=file, query=query)
-        dataset = Dataset.model_validate(answer)
+            dataset = await self.create(route("datasets"), file=file, query=query)
         if origin:
             self.origins[dataset.id] = origin
         return dataset
+
+    async def create(self, path: str, **request: Any) -> Dataset:
+        """Post a request that makes a dataset, which is deleted if an interruption hides its id."""
+        key = fresh_key()
+        try:
+            headers = {"Idempotency-Key": key}
+            answer = await self.connection.json("POST", path, headers=headers, **request)
+            return Dataset.model_validate(answer)
+        except INTERRUPTIONS:
+            if made := await self.connection.tidy("GET", route("dataset-keys", key)):
+                await self.connection.discard(route("datasets", made.json()["id"]))
+            raise
 
     @asynccontextmanager
     async def stored(self, data: Data, usual: Origin) -> AsyncIterator[Source]:

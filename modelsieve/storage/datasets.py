@@ -114,6 +114,9 @@ class Datasets(Collection[DatasetRecord]):
         """Return one of the owner's datasets, or a bundled example."""
         return _example(id)[0] if id in EXAMPLES else self.owned(owner, id)
 
+    def made_with(self, owner: str, idempotency_key: str) -> DatasetRecord | None:
+        return next(self.listed(_keyed(owner, idempotency_key), 1), None)
+
     @contextmanager
     def held(self, owner: str, id: str | None) -> Iterator[None]:
         """Keep a dataset's table while jobs are queued on it, which then keep it themselves.
@@ -170,7 +173,7 @@ class Datasets(Collection[DatasetRecord]):
         return super()._drop_blobs(record)
 
     def _earlier(self, owner: str, key: str, table: pl.DataFrame) -> DatasetRecord | None:
-        earlier = next(self.listed(_keyed(owner, key), 1), None)
+        earlier = self.made_with(owner, key)
         if earlier and not self.table(earlier.id).equals(table):
             raise InputError(
                 f"Idempotency-Key: this key was used for dataset {earlier.id}, which is another "

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import secrets
 import signal
 import socket
 import ssl
@@ -141,6 +140,23 @@ def test_an_interrupted_submission_leaves_nothing_running(
     assert embedded.http.get(f"/v1/datasets/{uploads[0]}").status_code == 404
 
 
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_an_interrupted_upload_leaves_no_dataset_and_takes_no_other(sieve, monkeypatch, is_stored):
+    real_send, kept = BlockingLink.send, sieve.upload(b"x\n1\n")
+
+    async def send(link, request):
+        if request.method != "POST":
+            return await real_send(link, request)
+        if is_stored:
+            assert (await real_send(link, request)).status_code == 201
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(BlockingLink, "send", send)
+    with pytest.raises(KeyboardInterrupt):
+        sieve.describe(b"x\n2\n")
+    assert sieve.datasets()[0] == kept
+
+
 def test_cancelling_a_task_before_its_answer_cancels_the_job(embedded, monkeypatch):
     real_send, accepted = AsyncLink.send, []
 
@@ -163,7 +179,7 @@ def test_cancelling_a_task_before_its_answer_cancels_the_job(embedded, monkeypat
 
 
 def test_jobs_and_batches_are_listed(sieve):
-    dataset = sieve.upload(f"lwage,educ\n1,2\n2,5\n3,{secrets.randbelow(4)}\n4,9\n".encode())
+    dataset = sieve.upload(b"lwage,educ\n1,2\n2,5\n3,5\n4,9\n")
     job, batch = sieve.submit(QUICK, dataset), sieve.batch([QUICK] * 2, dataset)
     assert [listed.id for listed in sieve.jobs(dataset)] == [*batch.job_ids[::-1], job.id]
     assert [listed.id for listed in sieve.batches(dataset)] == [batch.id]

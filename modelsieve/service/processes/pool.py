@@ -41,6 +41,8 @@ class _Process:
     def kill(self) -> None:
         """Kill the process, with any parser that it started."""
         with suppress(psutil.Error):
+            # Finding its children takes a while, in which it must store nothing more.
+            self._process.suspend()
             for process in (self._process, *self._process.children(recursive=True)):
                 process.kill()
         self.channel.hang_up()

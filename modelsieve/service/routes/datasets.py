@@ -4,6 +4,7 @@ from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from modelsieve.errors import NotFoundError
 from modelsieve.examples import EXAMPLES
 from modelsieve.schemas.datasets import (
     Dataset,
@@ -96,6 +97,14 @@ def list_datasets(
 @router.get("/datasets/{dataset_id}", response_model=Dataset, responses=documented(404))
 def get_dataset(dataset_id: str, owner: Owner, backend: BackendOf) -> Response:
     return json_answer(backend.store.datasets.readable(owner, dataset_id).public())
+
+
+@router.get("/dataset-keys/{key}", response_model=Dataset, responses=documented(404))
+def get_dataset_by_key(key: str, owner: Owner, backend: BackendOf) -> Response:
+    """The dataset that was made with this `Idempotency-Key`, for a caller that lost the answer."""
+    if (record := backend.store.datasets.made_with(owner, key)) is None:
+        raise NotFoundError("No dataset was made with this Idempotency-Key.")
+    return json_answer(record.public())
 
 
 @router.get("/datasets/{dataset_id}/rows", response_model=Rows, responses=documented(404))
