@@ -26,7 +26,7 @@ from modelsieve.schemas.terms import (
 )
 from modelsieve.stats.kernel import Ints
 from modelsieve.tables.cells import Cells, LazyColumns, empty_cells, known_full
-from modelsieve.tables.columns import as_numbers, column_type, find_column, unnamed
+from modelsieve.tables.columns import as_numbers, column_type, find_column, require_dates, unnamed
 
 
 def build_design(
@@ -164,6 +164,10 @@ def apply_encoding(encoding: Encoding, table: pl.DataFrame) -> Design:
     for variable in encoding.variables:
         if variable.numeric:
             check_values(found[variable.column], variable, rows, "rows")
+        elif variable.part and found[variable.column].count():
+            require_dates(found[variable.column], "rows")
+        elif variable.part:
+            columns[variable.column] = columns[variable.column].cast(pl.Date)
     for feature in encoding.imputation.inputs if encoding.imputation else ():
         with suppress(InputError):  # A column that only helps to impute need not be given.
             helper = find_column(table, feature.column, "rows")

@@ -16,7 +16,7 @@ from modelsieve.design.building import (
     unimputed_design,
     with_imputation,
 )
-from modelsieve.design.defaults import default_predictors, left_out
+from modelsieve.design.defaults import calendar_terms, default_predictors, left_out
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design, rows_left
 from modelsieve.design.detection import FoundRoles, find_dependence
@@ -27,6 +27,7 @@ from modelsieve.design.terms import find_term_column, resolve_terms
 from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import (
+    Calendar,
     Duration,
     Log,
     RegressionSpec,
@@ -160,7 +161,10 @@ def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Se
     target, predictors = column_of(spec.response), spec.predictors
     if predictors is None:
         imputing = spec.missing == "impute" or (searching and spec.missing == "auto")
-        predictors = default_predictors(table, target, reserved, imputing)
+        dates: list[Term] = []
+        if searching and getattr(spec, "shapes", "auto") == "auto":
+            dates = calendar_terms(table, set(reserved) - set(named(spec.time)))
+        predictors = default_predictors(table, target, reserved, imputing, dates)
     else:
         predictors = resolve_terms(table, predictors, "predictors")
     status = response_in(spec).status
@@ -180,7 +184,8 @@ def _using(found: FoundRoles, filled: S) -> S:
     predictors = [
         term
         for term in filled.predictors or []
-        if not any(column_of(part) in found.displaced for part in parts(term))
+        if isinstance(term, Calendar)
+        or not any(column_of(part) in found.displaced for part in parts(term))
     ]
     clusters = [found.cluster, found.second_cluster] if found.second_cluster else found.cluster
     roles = {"cluster": clusters or filled.cluster, "time": found.time or filled.time}

@@ -9,8 +9,9 @@ import polars as pl
 from modelsieve.design.candidates import named_as_id, numbers_the_rows
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
-from modelsieve.schemas.terms import Missing, Term
+from modelsieve.schemas.terms import Calendar, Missing, Term
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.tables.calendar import telling_parts
 from modelsieve.tables.cells import full_numbers, groups_of
 from modelsieve.tables.columns import column_type, numbers, unnamed
 
@@ -27,17 +28,38 @@ _TWO_DECIMALS = 0.0051
 
 
 def default_predictors(
-    table: pl.DataFrame, response: str, reserved: Collection[str], imputing: bool
+    table: pl.DataFrame,
+    response: str,
+    reserved: Collection[str],
+    imputing: bool,
+    dates: Sequence[Term] = (),
 ) -> list[Term]:
-    """Return every column that is not reserved and has no reason to be left out."""
+    """Return every column that is not reserved and has no reason to be left out, then `dates`."""
     others = [name for name in table.columns if name not in reserved]
     sure = _plainly_usable(table, table.get_column(response))
     doubtful = (table.get_column(name) for name in others if name not in sure)
     reasons = dict(_reasons(doubtful, table.get_column(response), imputing))
     chosen: list[Term] = [name for name in others if not reasons.get(name)]
+    chosen += dates
     if not chosen:
         raise InputError("predictors: no other column can serve by default. Name the terms.")
     return chosen
+
+
+def calendar_terms(table: pl.DataFrame, reserved: Collection[str]) -> list[Term]:
+    """Return the weekday, month and hour of each column of dates, where they could tell anything.
+
+    A date that is often missing is passed over, since its gaps may give the response away.
+    """
+    facts = zip(table.columns, table.dtypes, strict=True)
+    dated = [table[name] for name, dtype in facts if dtype.is_temporal() and name not in reserved]
+    return [
+        Calendar(calendar=column.name, part=part)
+        for column in dated
+        if column.null_count() <= TOLERATED_LOSS * len(column)
+        for part in telling_parts(unnamed(column))
+        if f"{part}({column.name})" not in table.columns
+    ]
 
 
 def left_out(
@@ -52,7 +74,8 @@ def left_out(
     A worker gets them by name, so this does not ask whether the caller named them.
     """
     listed = {term for term in predictors if isinstance(term, str)}
-    if not all(isinstance(term, str | Missing) for term in predictors):
+    listed |= {term.calendar for term in predictors if isinstance(term, Calendar)}
+    if not all(isinstance(term, str | Missing | Calendar) for term in predictors):
         return {}
     others = (table.get_column(n) for n in table.columns if n not in listed and n not in reserved)
     reasons = {}

@@ -119,7 +119,8 @@ class Design:
     @property
     def factors(self) -> list[str]:
         """Return the columns that are terms of their own, with an effect for each level."""
-        return [term[0].column for term in self.encoding.terms if len(term) == 1 and term[0].levels]
+        alone = (term[0] for term in self.encoding.terms if len(term) == 1)
+        return [variable.column for variable in alone if variable.levels and not variable.part]
 
     @property
     def absorbed_columns(self) -> tuple[str, ...]:

@@ -18,6 +18,8 @@ import polars as pl
 from modelsieve.design.imputation import Feature, Imputation
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import (
+    Calendar,
+    CalendarPart,
     Factor,
     Log,
     Missing,
@@ -29,6 +31,7 @@ from modelsieve.schemas.terms import (
     label,
     parts,
 )
+from modelsieve.stats.curves import Curve
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.splines import quantile_knots
 from modelsieve.tables.cells import Cells, empty_cells
@@ -36,7 +39,6 @@ from modelsieve.tables.columns import as_numbers, require_numeric, unnamed
 from modelsieve.words import quoted, shown
 
 _VERSION = 2
-_STORED_FIELDS = ("column", "log", "degree", "levels", "skip", "date", "knots", "indicator")
 LARGEST = 1e60
 """Beyond this size, and below its inverse, weighted sums of squares could leave a float's range."""
 
@@ -45,7 +47,8 @@ class Variable(NamedTuple):
     """A Variable is one column of the table, as a term reads it.
 
     A factor has `levels`, and `skip`s 0 or 1 of them. A spline has `knots`. An `indicator` reads
-    only whether the cell is empty.
+    only whether the cell is empty, and a `part` only that of a date. Where the evidence found its
+    shape, a number has a `curve`, and a factor in a pair is `centred` on its average level.
     """
 
     column: str
@@ -56,6 +59,19 @@ class Variable(NamedTuple):
     date: bool = False
     knots: tuple[float, ...] | None = None
     indicator: bool = False
+    part: CalendarPart | None = None
+    curve: Curve | None = None
+    centred: bool = False
+
+    @property
+    def subject(self) -> str:
+        """Return what the variable reads: its column, or a part of it, as in `weekday(date)`."""
+        return self.column if self.part is None else f"{self.part}({self.column})"
+
+    @property
+    def has_basis(self) -> bool:
+        """Say whether the variable's columns are other than its plain values or levels."""
+        return bool(self.knots or self.curve or self.centred)
 
     @property
     def numeric(self) -> bool:
@@ -65,7 +81,12 @@ class Variable(NamedTuple):
     @property
     def names(self) -> list[str]:
         if self.levels is not None:
-            return [f"{self.column}[{level}]" for level in self.levels[self.skip :]]
+            return [f"{self.subject}[{level}]" for level in self.levels[self.skip :]]
+        if self.curve is not None:
+            (name,) = self._replace(curve=None).names
+            if self.curve.modes:
+                return [f"curve({name})[{j + 1}]" for j in range(self.width)]
+            return [name if len(self.curve.grid) == 2 else f"score({name})"]
         if self.knots is not None:
             return [f"{label(Spline(spline=self.column))}[{j + 1}]" for j in range(self.width)]
         if self.indicator:
@@ -80,6 +101,8 @@ class Variable(NamedTuple):
     def width(self) -> int:
         if self.knots is not None:
             return len(self.knots) - 1
+        if self.curve is not None:
+            return self.curve.width
         return 1 if self.levels is None else len(self.levels) - self.skip
 
 
@@ -164,11 +187,11 @@ class Encoding:
         """Return a factor's columns for an unseen level. With no shares, levels count equally."""
         assert factor.levels is not None
         count = len(factor.levels)
-        return np.array(self.shares.get(factor.column, [1 / count] * count))[factor.skip :]
+        return np.array(self.shares.get(factor.subject, [1 / count] * count))[factor.skip :]
 
     def subset(self, terms: Sequence[int]) -> Self:
         chosen = tuple(self.terms[t] for t in terms)
-        names = {variable.column for term in chosen for variable in term}
+        names = {name for term in chosen for v in term for name in (v.column, v.subject)}
         return replace(
             self,
             labels=tuple(self.labels[t] for t in terms),
@@ -184,7 +207,7 @@ class Encoding:
         levels = {
             Feature(variable.column, level=level): share
             for variable in self.variables
-            if variable.levels is not None
+            if variable.levels is not None and variable.part is None
             for level, share in zip(variable.levels, self.shares[variable.column], strict=True)
         }
         imputation = Imputation.learn(cells, list(dict.fromkeys(numbers)), levels)
@@ -211,9 +234,9 @@ class Encoding:
         """Return a versioned record, which later releases must still read."""
 
         def record(variable: Variable) -> dict[str, Any]:
-            if variable == Variable(variable.column):
-                return {"column": variable.column}
-            return {name: getattr(variable, name) for name in _STORED_FIELDS}
+            defaults = Variable._field_defaults
+            fields = variable._asdict().items()
+            return {k: v for k, v in fields if k not in defaults or v != defaults[k]}
 
         return {
             "version": _VERSION,
@@ -233,6 +256,8 @@ class Encoding:
                 name: tuple(value) if isinstance(value, list) else value
                 for name, value in record.items()
             }
+            if curve := fields.get("curve"):
+                fields["curve"] = Curve(*map(tuple, curve[:-1]))._replace(has_line=curve[-1])
             return Variable(**fields)
 
         imputation = stored.get("imputation")
@@ -246,7 +271,9 @@ class Encoding:
 
 
 def is_factor(term: SimpleTerm, column: pl.Series) -> bool:
-    return column.dtype == pl.String if isinstance(term, str) else isinstance(term, Factor)
+    return (
+        column.dtype == pl.String if isinstance(term, str) else isinstance(term, Factor | Calendar)
+    )
 
 
 def as_variable(term: SimpleTerm) -> Variable:
@@ -254,6 +281,8 @@ def as_variable(term: SimpleTerm) -> Variable:
         return Variable(term)
     if isinstance(term, Missing):
         return Variable(term.missing, indicator=True)
+    if isinstance(term, Calendar):
+        return Variable(term.calendar, part=term.part)
     degree = term.degree if isinstance(term, Power) else 1
     return Variable(column_of(term), isinstance(term, Log), degree)
 
@@ -284,13 +313,15 @@ def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: boo
             return variable
         column = cells.columns[name]
         if is_factor(part, column):
-            if name not in levels:
-                named = cells.groups(name).levels
+            subject = variable.subject
+            if subject not in levels:
+                named = cells.groups(subject).levels
                 if not len(cells.gaps(name)):
                     named.pop()  # The last is the level of an empty cell.
-                levels[name] = tuple(dict.fromkeys(named))
-                shares[name] = (np.bincount(cells.codes(name, levels[name])) / len(cells)).tolist()
-            return variable._replace(levels=levels[name])
+                levels[subject] = tuple(dict.fromkeys(named))
+                codes = cells.codes(subject, levels[subject])
+                shares[subject] = (np.bincount(codes) / len(cells)).tolist()
+            return variable._replace(levels=levels[subject])
         if isinstance(part, Spline):
             variable = variable._replace(knots=_knots(cells.numbers(name), part.df + 1))
         return variable._replace(date=True) if column.dtype.is_temporal() else variable

@@ -43,7 +43,7 @@ class Matrix:
             if t in in_block:
                 continue
             start, stop = starts[t], starts[t + 1]
-            if any(variable.knots for variable in term):
+            if any(variable.has_basis for variable in term):
                 out[:, start:stop] = _products([self._columns(v, rows) for v in term])
             elif len(term) == 1 and term[0].levels is None:
                 out[:, start] = self.values(term[0], rows)
@@ -66,7 +66,7 @@ class Matrix:
         """Return X a column at a time, each the table's own array where that serves."""
         columns: list[Floats] = []
         for t, (variable, *rest) in enumerate(self.encoding.terms):
-            if rest or variable.levels or variable.knots:
+            if rest or variable.levels or variable.has_basis:
                 columns += list(Matrix(self.encoding.subset([t]), self.cells).whole().T)
             else:
                 columns.append(np.ascontiguousarray(self.values(variable)))
@@ -85,10 +85,12 @@ class Matrix:
 
     def _can_be_coded(self, variable: Variable) -> bool:
         """Say whether a variable can be in a coded term, whose columns are never centred."""
+        if variable.has_basis:
+            return False
         if variable.levels is not None:
-            return variable.column not in self.unseen
+            return variable.subject not in self.unseen
         values = self.values(variable)
-        return not variable.knots and np.abs(values).max() <= _FURTHEST_CODED * np.ptp(values)
+        return bool(np.abs(values).max() <= _FURTHEST_CODED * np.ptp(values))
 
     def coded(self, terms: Sequence[int]) -> CodedColumns:
         """Return the columns of these large terms, as one entry a row for each term."""
@@ -159,9 +161,9 @@ class Matrix:
         unseen = {}
         for variable in self.encoding.variables:
             if variable.levels is not None and (new := self._codes(variable) < 0).any():
-                groups = self.cells.groups(variable.column)
+                groups = self.cells.groups(variable.subject)
                 levels = groups.levels
-                unseen[variable.column] = [levels[code] for code in np.unique(groups.codes[new])]
+                unseen[variable.subject] = [levels[code] for code in np.unique(groups.codes[new])]
         return unseen
 
     @cached_property
@@ -176,7 +178,7 @@ class Matrix:
 
     def _codes(self, factor: Variable) -> Ints:
         assert factor.levels is not None
-        return self.cells.codes(factor.column, factor.levels)
+        return self.cells.codes(factor.subject, factor.levels)
 
     def _columns(self, variable: Variable, at: slice | Ints) -> Floats:
         if variable.levels is None:
@@ -184,6 +186,8 @@ class Matrix:
         codes = self._codes(variable)[at]
         columns = (codes[:, None] == np.arange(variable.skip, len(variable.levels))).astype(float)
         columns[codes < 0] = self.encoding.average_level(variable)
+        if variable.centred:
+            columns -= self.encoding.average_level(variable)
         return np.asarray(columns)
 
     def _cells_of(self, term: tuple[Variable, ...], rows: slice) -> tuple[Ints, Floats, Bools]:
@@ -205,7 +209,7 @@ class Matrix:
 
     def _fill_cells(self, out: Floats, term: tuple[Variable, ...], rows: slice) -> None:
         first, *rest = term
-        if out.shape[1] < _LEAST_CODED_WIDTH and not rest and first.column not in self.unseen:
+        if out.shape[1] < _LEAST_CODED_WIDTH and not rest and first.subject not in self.unseen:
             codes = self._codes(first)[rows]
             out.T[:] = codes == np.arange(first.skip, first.skip + out.shape[1])[:, None]
             return
@@ -218,6 +222,8 @@ class Matrix:
 
 
 def _basis(variable: Variable, values: Floats) -> Floats:
+    if variable.curve is not None:
+        return variable.curve.columns(values)
     if variable.knots is None:
         return values[:, None]
     return natural_splines(values, np.array(variable.knots))

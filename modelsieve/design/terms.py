@@ -9,6 +9,7 @@ import polars as pl
 from modelsieve.design.defaults import refuse_stray_words
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import (
+    Calendar,
     Factor,
     Interaction,
     Log,
@@ -22,7 +23,7 @@ from modelsieve.schemas.terms import (
     parts,
 )
 from modelsieve.tables.cells import full_numbers
-from modelsieve.tables.columns import find_column, require_numeric
+from modelsieve.tables.columns import find_column, require_dates, require_numeric
 
 
 def find_terms(
@@ -82,6 +83,9 @@ def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> Simple
         return Factor(factor=column.name)
     if isinstance(term, Missing):
         return Missing(missing=column.name)
+    if isinstance(term, Calendar):
+        require_dates(column, field)
+        return Calendar(calendar=column.name, part=term.part)
     if isinstance(term, Spline):
         if not column.dtype.is_temporal():
             require_numeric(column, field)
@@ -104,9 +108,13 @@ def find_term_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
         raise InputError(f"{error} For that term, write {written}.") from None
 
 
-def _as_formula(text: str) -> Log | Power | Factor | Spline | Missing | Interaction | None:
-    if found := re.fullmatch(r"(spline|s|ns|missing|is\.na)\(([^()]+)\)", text):
-        smooth = found[1] in ("spline", "s", "ns")
+def _as_formula(
+    text: str,
+) -> Log | Power | Factor | Spline | Missing | Calendar | Interaction | None:
+    if found := re.fullmatch(r"(weekday|month|hour)\(([^()]+)\)", text):
+        return Calendar.model_validate({"calendar": found[2], "part": found[1]})
+    if found := re.fullmatch(r"(spline|curve|s|ns|missing|is\.na)\(([^()]+)\)", text):
+        smooth = found[1] in ("spline", "curve", "s", "ns")
         return Spline(spline=found[2], df=4) if smooth else Missing(missing=found[2])
     if found := re.fullmatch(r"(log|ln|factor|as\.factor|C)\(([^()]+)\)", text):
         return Log(log=found[2]) if found[1] in ("log", "ln") else Factor(factor=found[2])

@@ -14,7 +14,10 @@ from modelsieve.reports.vocabulary import CRITERION_HEADINGS
 from modelsieve.schemas import terms
 
 _MOST_ITEMS, _FIRST_ITEMS = 40, 6
-_TERMS = terms.Log, terms.Power, terms.Factor, terms.Spline, terms.Missing, terms.Interaction
+_TERMS = (
+    terms.Log, terms.Power, terms.Factor, terms.Spline, terms.Missing, terms.Calendar,
+    terms.Interaction,
+)  # fmt: skip
 _USERS_TEXT = "x-columns", "x-values-of", "x-id-of"
 _NOT_OPTIONS = "kind", "type", "dataset"
 # An option in backticks: `max_terms`, `method: equal` or `"family": "poisson"`. Other backticks

@@ -16,6 +16,16 @@ from modelsieve.schemas.terms import RegressionSpec
 class SelectionSpec(SearchOptions, RegressionSpec):
     """A search among the terms of a regression, as in `select` and `stability`."""
 
+    shapes: Literal["auto", "straight"] = option(
+        "Shapes of effects",
+        "auto",
+        group="Search",
+        labels={"auto": "Weigh curves, levels and pairs", "straight": "Only as listed"},
+    )
+    """Whether each column is also weighed as a curve, as levels and as a partner in a pair, and
+    each date as a weekday, month or hour. Where `search` is `auto`, the shapes that are found join
+    the candidates."""
+
 
 class SelectSpec(ErrorOptions, SelectionSpec):
     """Choose among models under one criterion or several, weigh the evidence for each term over

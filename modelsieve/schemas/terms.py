@@ -13,6 +13,8 @@ MAX_TERMS = 20_000
 
 ColumnName = Annotated[str, Field(max_length=10_000)]
 
+CalendarPart = Literal["weekday", "month", "hour"]
+
 Event = bool | int | float | ColumnName
 
 
@@ -56,6 +58,15 @@ class Missing(Request):
     """The column."""
 
 
+class Calendar(Request):
+    """The weekday, month or hour of a date as categories, labelled `weekday(date)`."""
+
+    calendar: ColumnName = option("Part of a date", columns=Columns(("date",)))
+    """The column."""
+    part: CalendarPart = option("Part", "weekday")
+    """Monday, January or midnight is the baseline, or else the first that occurs."""
+
+
 class Duration(Request):
     """A time until an event, which for some rows had not yet happened when they were last seen."""
 
@@ -65,7 +76,7 @@ class Duration(Request):
     """The column that says whether each time ended in the event, or was censored."""
 
 
-_FORMS = ("duration", "log", "power", "factor", "spline", "missing", "interact")
+_FORMS = ("duration", "log", "power", "factor", "spline", "missing", "calendar", "interact")
 
 
 def _form(term: Any) -> str | None:
@@ -87,10 +98,11 @@ _Power = Annotated[Power, Tag("power")]
 _Factor = Annotated[Factor, Tag("factor")]
 _Spline = Annotated[Spline, Tag("spline")]
 _Missing = Annotated[Missing, Tag("missing")]
+_Calendar = Annotated[Calendar, Tag("calendar")]
 
 SimpleTerm = Annotated[
-    _Column | _Log | _Power | _Factor | _Spline | _Missing,
-    _one_of("an object with the key log, power, factor, spline or missing"),
+    _Column | _Log | _Power | _Factor | _Spline | _Missing | _Calendar,
+    _one_of("an object with the key log, power, factor, spline, missing or calendar"),
 ]
 
 
@@ -104,8 +116,8 @@ class Interaction(Request):
 _Interaction = Annotated[Interaction, Tag("interact")]
 
 Term = Annotated[
-    _Column | _Log | _Power | _Factor | _Spline | _Missing | _Interaction,
-    _one_of("an object with the key log, power, factor, spline, missing or interact"),
+    _Column | _Log | _Power | _Factor | _Spline | _Missing | _Calendar | _Interaction,
+    _one_of("an object with the key log, power, factor, spline, missing, calendar or interact"),
 ]
 Terms = Annotated[list[Term], Field(max_length=MAX_TERMS)]
 NumericResponse = Annotated[_Column | _Log, _one_of("an object with the key log")]
@@ -132,6 +144,8 @@ def column_of(term: SimpleTerm | Duration) -> str:
         return term.spline
     if isinstance(term, Missing):
         return term.missing
+    if isinstance(term, Calendar):
+        return term.calendar
     return term.power if isinstance(term, Power) else term.factor
 
 
@@ -147,6 +161,8 @@ def label(term: Term | Duration) -> str:
         return f"spline({term.spline})"
     if isinstance(term, Missing):
         return f"missing({term.missing})"
+    if isinstance(term, Calendar):
+        return f"{term.part}({term.calendar})"
     return term.factor if isinstance(term, Factor) else ":".join(map(label, term.interact))
 
 
@@ -176,7 +192,7 @@ class RegressionSpec(DatasetSpec):
     )
     """The terms that may explain it; a text column is a factor. By default every other column,
     but for dates, names, row ids, constants, nearly empty columns and the response on another
-    scale."""
+    scale. `select`, `stability` and `train` take a date's weekday, month and hour."""
     weights: ColumnName | None = option(
         "Row weights", None, columns=NUMBERS, group="Rows", unset="None"
     )

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.tables import calendar
 from modelsieve.tables.columns import as_numbers, unnamed
 
 ALL = slice(None)
@@ -136,9 +137,16 @@ class Cells:
         return np.flatnonzero(self.empty(name))
 
     def groups(self, name: str) -> Groups:
+        """Group the rows by a column, or by a part of a date, named as in `weekday(date)`."""
         if name not in self._groups:
-            self._groups[name] = groups_of(self.column(name))
+            is_column = name in self.columns
+            self._groups[name] = groups_of(self.column(name)) if is_column else self._dated(name)
         return self._groups[name]
+
+    def _dated(self, name: str) -> Groups:
+        part = next(part for part in calendar.LEVELS if name.startswith(f"{part}("))
+        codes = calendar.part_codes(self.column(name[len(part) + 1 : -1]), part)
+        return _without_absent(Groups(codes, pl.Series(calendar.LEVELS[part])))
 
     def codes(self, name: str, levels: tuple[str, ...]) -> Ints:
         """Return each row's position among these levels, or -1 where it has none of them."""
@@ -172,21 +180,24 @@ class Cells:
         return Cells(columns, np.arange(len(at)), self._groups_at(at))
 
     def _groups_at(self, at: Bools | Ints) -> dict[str, Groups]:
-        groups = {}
-        for name, (codes, values) in self._groups.items():
-            own = codes[at]
-            present = np.bincount(own + 1, minlength=len(values) + 1)[1:] > 0
-            renumbered = np.append(np.cumsum(present) - 1, -1)
-            groups[name] = Groups(
-                renumbered[own], values if present.all() else values.filter(present)
-            )
-        return groups
+        return {
+            name: _without_absent(Groups(codes[at], values))
+            for name, (codes, values) in self._groups.items()
+        }
 
     def _shares_memory(self, name: str) -> bool:
         """Say whether a column's numbers on these rows are the table's own array."""
         column = self.columns[name]
         whole = len(column) == len(self.rows) and column.n_chunks() == 1
         return whole and column.dtype == pl.Float64 and not column.has_nulls()
+
+
+def _without_absent(groups: Groups) -> Groups:
+    """Drop the values that no row has, and number the others afresh."""
+    codes, values = groups
+    present = np.bincount(codes + 1, minlength=len(values) + 1)[1:] > 0
+    renumbered = np.append(np.cumsum(present) - 1, -1)
+    return Groups(renumbered[codes], values if present.all() else values.filter(present))
 
 
 def empty_cells(column: pl.Series) -> Bools:

@@ -86,6 +86,12 @@ def numbers(column: pl.Series, field: str) -> Floats:
     return np.asarray(require_numeric(column, field).cast(pl.Float64).to_numpy())
 
 
+def require_dates(column: pl.Series, field: str) -> pl.Series:
+    if column.dtype not in (pl.Date, pl.Datetime):
+        raise InputError(f"{field}: column {column.name!r} needs dates, such as 2024-01-31.")
+    return column
+
+
 def as_numbers(column: pl.Series, rows: Ints) -> Floats:
     """Return the values in these rows as floats, a date as its days since 1970.
 

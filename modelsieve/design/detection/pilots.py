@@ -53,11 +53,11 @@ class Pilots:
 
     @cached_property
     def predictors(self) -> set[str]:
-        return set(self.design.encoding.inputs)
+        return {variable.column for variable in self.design.encoding.variables if not variable.part}
 
     @cached_property
     def factors(self) -> set[str]:
-        return {variable.column for variable in self.design.encoding.variables if variable.levels}
+        return {v.subject for v in self.design.encoding.variables if v.levels}
 
     @cached_property
     def period_columns(self) -> list[str]:

@@ -74,10 +74,10 @@ def separating_terms(fitted: Estimate) -> list[str] | None:
         variable, *rest = design.encoding.terms[t]
         levels = []
         if variable.levels is not None and not rest:
-            codes = design.cells.codes(variable.column, variable.levels)
+            codes = design.cells.codes(variable.subject, variable.levels)
             sizes = np.bincount(codes, minlength=len(variable.levels))
             pure = np.abs(np.bincount(codes, glm.certain, len(sizes))) == sizes
-            levels = [f"{variable.column}[{variable.levels[at]}]" for at in np.flatnonzero(pure)]
+            levels = [f"{variable.subject}[{variable.levels[at]}]" for at in np.flatnonzero(pure)]
         found += levels or [design.labels[t]]
     return found
 

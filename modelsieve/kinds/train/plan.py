@@ -117,7 +117,7 @@ class TrainingPlan:
         parts: list[Floats | Csr] = []
         for t, (variable, *_) in enumerate(design.encoding.terms):
             if self.coded[t] and variable.levels:
-                codes = design.cells.codes(variable.column, variable.levels)
+                codes = design.cells.codes(variable.subject, variable.levels)
                 parts.append(dummies(codes, len(variable.levels))[:, 1:])
             else:
                 parts.append(design.subset([t]).x)

@@ -118,7 +118,7 @@ def _straight(design: Design) -> dict[Variable, int]:
     return {
         variable: start
         for (variable, *rest), start in zip(encoding.terms, encoding.starts, strict=False)
-        if not rest and variable.numeric and not variable.knots and forms[variable.column] == 1
+        if not rest and variable.numeric and not variable.has_basis and forms[variable.column] == 1
     }
 
 

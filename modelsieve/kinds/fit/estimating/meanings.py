@@ -60,23 +60,30 @@ class Meanings:
         heights = self.fitted.slopes[columns]
         if variable.skip or variable.knots is not None:
             heights = np.append(0.0, heights)  # The baseline level, or the first knot.
-        if variable.knots is not None:
-            names, among = [_value(variable, knot) for knot in variable.knots], ""
-            opening = f"The effect of {variable.column} is a curve. Of the values that it bends at"
+        bends = variable.knots
+        if variable.curve is not None:
+            grid = np.array(variable.curve.grid)
+            heights = variable.curve.columns(grid) @ heights
+            bends = tuple(np.exp(grid) if variable.log else grid)
+        if bends is not None:
+            names, among = [_value(variable, bend) for bend in bends], ""
+            opening = f"The effect of {variable.subject} is a curve. Of the values that it bends at"
             eligible = np.arange(len(names))
         else:
-            rows = self._rows[variable.column]
+            rows = self._rows[variable.subject]
             least = np.clip(np.median(rows) / 2, _ENOUGH_ROWS, _PLENTY_OF_ROWS)
             least = min(least, np.sort(rows)[-2])
             eligible = np.flatnonzero(rows >= least)
             among = ""
             if len(eligible) < len(rows):
                 among = f" that have at least {counted(math.ceil(least), 'row')}"
-            opening = f"Of the {len(eligible):,} levels of {variable.column}"
+            opening = f"Of the {len(eligible):,} levels of {variable.subject}"
             names = [self._level(variable, at) for at in range(len(rows))]
         low, high = eligible[np.argsort(heights[eligible], kind="stable")[[0, -1]]]
         first = len(heights) - len(columns)
-        compared = [columns[at - first] for at in (low, high) if at >= first]
+        compared = list(columns)
+        if variable.curve is None:
+            compared = [columns[at - first] for at in (low, high) if at >= first]
         return (
             f"{opening}{among}, these differ most: {names[high]} rather than {names[low]} is "
             f"associated with {self._change(compared, heights[high] - heights[low])}{self.fixed}."
@@ -94,12 +101,12 @@ class Meanings:
         for term in self.encoding.terms:
             for variable in term:
                 if not variable.indicator:
-                    uses[variable.column].append(term)
+                    uses[variable.subject].append(term)
         return uses
 
     def _others(self, term: Term) -> list[Term]:
         """Return the other terms that read this one's column."""
-        uses = [] if term[0].indicator else self._uses[term[0].column]
+        uses = [] if term[0].indicator else self._uses[term[0].subject]
         return [other for other in uses if other is not term]
 
     @cached_property
@@ -110,7 +117,7 @@ class Meanings:
 
     def _level(self, factor: Variable, at: int) -> str:
         assert factor.levels is not None
-        rows = int(self._rows[factor.column][at])
+        rows = int(self._rows[factor.subject][at])
         is_rare = rows < min(_ENOUGH_ROWS, self.design.n_rows / 20)
         return factor.levels[at] + (f" ({RESTS_ON} {counted(rows, 'row')})" if is_rare else "")
 
@@ -129,18 +136,18 @@ class Meanings:
         estimate, variable, others = float(self.fitted.slopes[column]), term[0], self._others(term)
         if len(term) > 1 and not any(part.knots for part in term):
             return self._interaction(term, places, estimate)
-        if len(term) > 1 or _is_curved(variable, others):
+        if len(term) > 1 or variable.curve or _is_curved(variable, others):
             return (
-                f"{variable.column} enters in several forms, so this coefficient of "
+                f"{variable.subject} enters in several forms, so this coefficient of "
                 f"{self.encoding.names[column]}, {figure(estimate, sign=True)}, is one part of a "
                 "curve and cannot be read alone"
             )
-        partners = [v for other in others for v in other if v.column != variable.column]
+        partners = [v for other in others for v in other if v.subject != variable.subject]
         where = f" where {_at_origin(partners)}" if partners else ""
         return self._effect(variable, places[0], column) + where + self.fixed
 
     def _effect(self, variable: Variable, place: int, column: int) -> str:
-        name, scale = variable.column, 1.0
+        name, scale = variable.subject, 1.0
         if variable.levels is not None:
             level = self._level(variable, place + variable.skip)
             if not variable.skip:
@@ -161,7 +168,7 @@ class Meanings:
 
     def _step(self, variable: Variable, column: int) -> tuple[str, float]:
         """Word and size a step that is neither lost in the column's spread nor far beyond it."""
-        name, values = variable.column, self.sample.columns[column]
+        name, values = variable.subject, self.sample.columns[column]
         with np.errstate(all="ignore"):
             spread = float(values.std())
         if variable.log:
@@ -186,7 +193,7 @@ class Meanings:
             v.names[0] + (f" ({PER_DAY})" if v.date else "") for v in term if v.levels is None
         ]
         cell = " and ".join(
-            f"{v.column} is {self._level(v, place + v.skip)}"
+            f"{v.subject} is {self._level(v, place + v.skip)}"
             + (f" rather than {self._level(v, 0)}" if v.skip else "")
             for v, place in zip(term, places, strict=True)
             if v.levels is not None
@@ -209,14 +216,16 @@ class Meanings:
 
 def _at_origin(variables: list[Variable]) -> str:
     def origin(variable: Variable) -> str:
+        if variable.curve or variable.centred:
+            return "at its average"
         if variable.levels:
             return variable.levels[0]
         if variable.knots:
             return _value(variable, variable.knots[0])
         return _value(variable, float(variable.log))
 
-    values = {v.column: "known" for v in variables if v.indicator}
-    values |= {v.column: origin(v) for v in variables if not v.indicator}
+    values = {v.subject: "known" for v in variables if v.indicator}
+    values |= {v.subject: origin(v) for v in variables if not v.indicator}
     return " and ".join(f"{column} is {value}" for column, value in values.items())
 
 
@@ -225,8 +234,9 @@ def _value(variable: Variable, value: float) -> str:
 
 
 def _is_curved(variable: Variable, others: list[Term]) -> bool:
-    forms = (v for other in others for v in other if v.column == variable.column)
-    return any(form._replace(skip=variable.skip) != variable for form in forms)
+    forms = (v for other in others for v in other if v.subject == variable.subject)
+    unpaired = (form._replace(skip=variable.skip, centred=False) for form in forms)
+    return any(form != variable for form in unpaired if form.curve is None or form.curve.modes)
 
 
 class AveragedRows(NamedTuple):
@@ -261,15 +271,15 @@ def probability_changes(fitted: Estimate, sample: AveragedRows) -> Floats:
     eta, prior = fitted.glm.eta[some], fitted.design.prior_weights
     shares = np.full(len(some), 1 / len(some)) if prior is None else prior[some] / prior[some].sum()
     slope = shares @ (family.mean(eta + 1e-5) - family.mean(eta - 1e-5)) / 2e-5
-    uses = Counter((v.column, v.indicator) for term in encoding.terms for v in term)
+    uses = Counter((v.subject, v.indicator) for term in encoding.terms for v in term)
     for t, (variable, *rest) in enumerate(encoding.terms):
-        shared = rest or uses[variable.column, variable.indicator] > 1
-        if shared or variable.knots or (variable.levels and not variable.skip):
+        shared = rest or uses[variable.subject, variable.indicator] > 1
+        if shared or variable.has_basis or (variable.levels and not variable.skip):
             continue
         own = slice(encoding.starts[t], encoding.starts[t + 1])
         b = fitted.slopes[own]
         if variable.levels:
-            codes = fitted.design.cells.codes(variable.column, variable.levels)
+            codes = fitted.design.cells.codes(variable.subject, variable.levels)
             off = eta - np.append(0.0, b)[codes[some]]
         elif is_binary(values := sample.columns[own.start]):
             off = eta - values * b

@@ -40,6 +40,10 @@ function simple({ properties }, columns) {
       const column = choice(suitable(columns, field));
       return [name, column, labelled(column.node, "Column of the term")];
     }
+    if (field.enum) {
+      const chosen = choice(field.enum);
+      return [name, chosen, element("label.short", field.title, chosen.node)];
+    }
     const number = typed(field.default, { parse: (text) => parseNumber(text, field) });
     return [name, number, element("label.short", field.title, number.node)];
   });

@@ -15,6 +15,7 @@ export function termLabel(term) {
   if (typeof term !== "object") return String(term);
   if (term.interact) return term.interact.map(termLabel).join(" × ");
   if ("power" in term) return `${term.power}^${term.degree ?? 2}`;
+  if ("calendar" in term) return `${term.part ?? "weekday"}(${term.calendar})`;
   if ("factor" in term) return `${term.factor} (categories)`;
   const [column] = columnsOf(term);
   const form = Object.keys(term).find((key) => term[key] === column);
