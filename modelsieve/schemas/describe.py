@@ -7,6 +7,7 @@ from pydantic import model_validator
 from modelsieve.schemas.base import DatasetSpec, Number, Request, Result
 from modelsieve.schemas.forms import ANY, NUMBERS, option
 from modelsieve.schemas.terms import MAX_TERMS, ColumnName
+from modelsieve.schemas.vetting import WildCells
 
 
 class Interval(Request):
@@ -125,7 +126,7 @@ class IntervalShare(Result):
     """The share of the column's values inside."""
 
 
-class Description(Result):
+class Description(WildCells):
     """Table `histograms` has the bins of every numeric column."""
 
     n_rows: int

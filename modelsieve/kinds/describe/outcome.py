@@ -5,6 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
+from modelsieve.design.wild import find_wild, listed
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.describe import columns as summaries
 from modelsieve.kinds.describe.pairs import MAX_PAIRED, Relations, relate, scatter_sample
@@ -45,6 +46,7 @@ def run(spec: DescribeSpec, table: pl.DataFrame, progress: Progress) -> Outcome[
         covariance=relations.covariance,
         strongest_correlation=relations.strongest,
         intervals=intervals,
+        **dict(listed(find_wild(table, names))),
     )
     tables = numbers.tables()
     if spec.response is not None:

@@ -13,7 +13,8 @@ import polars as pl
 from modelsieve import words
 from modelsieve.kinds.describe.tables import Job, describe_tables
 from modelsieve.reports import charts
-from modelsieve.reports.base import Chart, Report
+from modelsieve.reports.base import Chart, Headline, Report
+from modelsieve.reports.vetting import wild_cells
 from modelsieve.schemas.describe import Counted, Description, IntervalShare
 
 if TYPE_CHECKING:
@@ -29,7 +30,9 @@ def report(job: Job) -> Report:
 
 
 def _answer(job: Job) -> list[str]:
-    return _findings(job) + _contents(job.result)
+    first, *rest = _findings(job) + _contents(job.result)
+    wild = [wild_cells(job.result)] if job.result.n_wild else []
+    return [*wild, Headline(first), *rest]
 
 
 def _contents(result: Description) -> list[str]:
