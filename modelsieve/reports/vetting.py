@@ -19,7 +19,8 @@ def wild_cells(found: WildCells) -> str:
 
 
 def _cell(cell: WildCell) -> str:
-    return f"row {cell.row} of {cell.column} holds {cell.value:.10g} (the nearest is {cell.nearest:.6g})"
+    nearest = f"the nearest value is {cell.nearest:.6g}"
+    return f"row {cell.row} of {cell.column} holds {cell.value:.10g} ({nearest})"
 
 
 def vetting_sentences(vetting: Vetting) -> list[str]:
