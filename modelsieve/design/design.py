@@ -277,6 +277,17 @@ class Design:
         cells = self.cells.where(kept)
         return Design(self.encoding, cells, cells.rows, 0)
 
+    def take(self, at: Ints) -> "Design":
+        """Return the whole design on the rows at these rising positions, with the same encoding."""
+        cells, known = self.cells.take(at), self.dependence
+        dependence = Dependence.of(cells, known.cluster, known.time, known.second_cluster)
+        absorbed = self.absorbed and Absorbed.of(cells, self.absorbed.columns)
+        return replace(self, cells=cells, rows=cells.rows, dependence=dependence, absorbed=absorbed)
+
+    def columns_of(self, variable: Variable) -> Floats:
+        """Return the columns that a variable would have as a term of its own."""
+        return self._matrix.columns_at(variable, ALL)
+
     @cached_property
     def _matrix(self) -> Matrix:
         return Matrix(self.encoding, self.cells)
