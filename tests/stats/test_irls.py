@@ -106,6 +106,26 @@ def test_firths_method_converges_where_a_factor_foretells_thousands_of_rows():
     assert (y - p + leverage * (0.5 - p)) @ x == approx(0, abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("link", "law"),
+    [("logit", stats.logistic), ("probit", stats.norm), ("cloglog", stats.gumbel_l)],
+)
+@pytest.mark.parametrize("seed", [2, 14, 23])
+def test_firths_method_reaches_its_optimum_where_a_number_foretells_every_row(link, law, seed):
+    x = np.random.default_rng(seed).normal(size=(500, 3))
+    z, y = np.c_[np.ones(500), x], 1.0 * (x[:, 0] > 0)
+
+    def penalised(beta):
+        eta = (z @ beta).clip(max=6 if link == "cloglog" else None)  # Beyond it, 1 − p is 0.
+        yes, no = law.logcdf(eta), law.logsf(eta)
+        weights = np.exp(2 * law.logpdf(eta) - yes - no)
+        return y @ yes + (1 - y) @ no + np.linalg.slogdet(z.T * weights @ z)[1] / 2
+
+    fit = fit_glm(Data.of(x, y), y, family_of("binomial", link))
+    slope = optimize.approx_fprime(fit.solution.coefficients, penalised, 1e-7)
+    assert fit.converged and slope == approx(0, abs=1e-3)
+
+
 def test_a_separated_fits_fold_is_firths_fit_of_its_rows():
     rng = np.random.default_rng(0)
     x, family = rng.normal(size=(40, 3)), family_of("binomial")

@@ -107,8 +107,10 @@ class _Steps:
         for move, fall in reversed(self._secants):
             sizes.append(move @ scores / (move @ fall))
             scores = scores - sizes[-1] * fall
-        errors = scores / np.maximum(curvature, 1e-300)
-        direction = glm.regress(glm.offset, errors, curvature, coupled_at=eta).eta - glm.offset
+        # The secants bring back old scores of rows that have since lost all their curvature.
+        rows = glm.family.evaluate(glm.targets, eta)._replace(score=scores, curvature=curvature)
+        errors, weights = glm.family.working_at(rows)
+        direction = glm.regress(glm.offset, errors, weights, coupled_at=eta).eta - glm.offset
         for move, fall in self._secants:
             direction += (sizes.pop() - fall @ direction / (move @ fall)) * move
         return direction
