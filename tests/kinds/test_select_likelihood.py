@@ -10,8 +10,9 @@ import pytest
 from pytest import approx
 from scipy.special import expit
 
+from modelsieve.kinds.select.predictor import Contenders
 from testbed.evidence import FAMILIES, tally
-from tests.support.analysis import result
+from tests.support.analysis import result, run
 from tests.support.tables import r_table
 
 R = json.loads((Path(__file__).parents[1] / "fixtures" / "likelihood_search.json").read_text())
@@ -156,6 +157,14 @@ def test_evidence_keeps_its_rates_for_logistic_and_count_designs():
     assert all(np.mean(own.found) > 1.5 for own in tallies)
     noise = [tally(FAMILIES[name], 20) for name in ("logistic, noise", "Poisson, noise")]
     assert np.mean([own.false_discoveries for own in noise]) <= 0.05
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_is_no_gain_over_the_mean(seed):
+    spec = {"kind": "select", "response": "y", "predictors": [], "family": "negative_binomial"}
+    y = np.random.default_rng(seed).negative_binomial(2, 0.5, 120)
+    found = run(spec, {"y": y}).result
+    assert not Contenders.of(found.validation, {"bic": ()}).beats_the_mean
 
 
 def test_a_model_with_no_intercept_counts_none():

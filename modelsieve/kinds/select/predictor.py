@@ -7,6 +7,8 @@ from modelsieve.kinds.select.record import AVERAGE
 from modelsieve.options import Criterion
 from modelsieve.schemas.select import HeldOutError, Validation
 
+_ROUNDING = 1e-8
+"""Two fits of the model with no terms may differ by this gain, and its error be smaller still."""
 _CLEAR_SHARE, _LEAST_GAIN = 0.05, 0.005
 
 
@@ -35,7 +37,7 @@ class Contenders:
 
     @property
     def beats_the_mean(self) -> bool:
-        return self.gains[self.best] > (self.errors[self.best].gain_se or 0)
+        return self.gains[self.best] > max(self.errors[self.best].gain_se or 0, _ROUNDING)
 
     @property
     def preferred(self) -> str:

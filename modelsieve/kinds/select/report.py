@@ -25,7 +25,7 @@ _VALIDATION = {
     "model": Column("Model, or what chose it"),
     "mse": Column("Squared error", "The mean over held-out rows."),
     "deviance": Column("Deviance", "The mean lack of fit of a held-out row. Smaller is better."),
-    "gain": Column("Gain", "How much less error it has than the mean alone.", "percent"),
+    "gain": Column("Gain", "How much less error it has than the model with no terms.", "percent"),
     "gain_se": Column("Standard error", "Of the gain.", "percent"),
     "agreement": Column("Agreement", "The folds that chose as all the rows did.", "percent"),
 }
