@@ -95,7 +95,9 @@ class PredictOptions(Request):
     )
     """Whether the interval is for a new response, or for the mean of such responses. That of a
     yes-or-no response is always for its probability."""
-    horizon: float | None = option("Event by", None, gt=0, unset="The median follow-up")
+    horizon: float | None = option(
+        "Event by", None, gt=0, group="main", unset="The median follow-up"
+    )
     """For a time to an event, the time by which its chance is predicted."""
 
 

@@ -28,9 +28,11 @@ class Origin(Result):
     dataset_name: str | None
     """The table that it was fitted to."""
     response: str
-    """The column that is predicted."""
+    """The column that is predicted. For a time to an event, that is its status."""
     event: Event | None
-    """The value whose probability is predicted, for a yes-or-no response."""
+    """The value whose probability is predicted, for a yes-or-no response or a status."""
+    duration: str | None = None
+    """For a time to an event, the column of times, on whose scale `horizon` is."""
     confidence: float
     """The intervals' coverage."""
 

@@ -84,6 +84,37 @@ def test_every_kind_runs_from_its_form_and_shows_every_option(page, embedded, na
     assert kind.spec.model_validate(spec_of(page)) == kind.spec.model_validate(job["spec"])
 
 
+def test_a_time_to_an_event_is_asked_for_run_again_and_predicted(page, embedded):
+    random = np.random.default_rng(0)
+    x, fate = random.normal(size=80), random.choice(["dead", "alive"], 80, p=[0.7, 0.3])
+    table = pl.DataFrame({"x": x, "days": random.exponential(100 * np.exp(-x)), "fate": fate})
+    upload(page, embedded, table.write_csv())
+    ask(page, "fit")
+    choose(page, response="days")
+    page.get_by_label("Time to an event").check()
+    page.get_by_label("Status", exact=True).select_option(label="fate")
+    more_options(page)
+    type_in(page, event="dead")
+    asked, job = spec_of(page), run(page, embedded)
+    assert asked["response"] == job["spec"]["response"] == {"duration": "days", "status": "fate"}
+    assert (job["spec"]["event"], job["spec"]["predictors"]) == ("dead", ["x"])
+    expect(page.locator(".runs").first).to_contain_text("days with fate")
+    follow(page, "Change and run again")
+    assert spec_of(page) == asked
+    ask(page, "forecast")
+    assert spec_of(page)["response"] == "days"
+
+    visit(page, embedded, job=job["id"])
+    follow(page, "Predict")
+    type_in(page, horizon="50")
+    press(page, "Predict")
+    title = "The probability that fate is dead by time 50"
+    expect(page.locator(".predictions h2")).to_have_text(title)
+    page.get_by_text("A stored table").click()
+    press(page, "Predict")
+    expect(page.locator("main")).to_contain_text("fate = dead by days = 50")
+
+
 def test_hostile_names_stay_text_from_upload_to_curl(page, embedded):
     values = np.random.default_rng(0).uniform(1, 9, (len(HOSTILE), 40))
     table = pl.DataFrame(dict(zip(HOSTILE, values, strict=True)))

@@ -101,6 +101,7 @@ def test_typed_rows_a_stored_table_and_a_file_are_predicted_and_saved(page, embe
     job = fitted(page, embedded)
     stored = names(embedded)
     follow(page, "Predict")
+    expect(page.locator('[data-field="horizon"]')).to_have_count(0)
     page.get_by_role("combobox", name="x").fill("1,000")
     press(page, "Add a row")
     page.get_by_role("combobox", name="x").last.fill("2,5")

@@ -67,5 +67,6 @@ def _origin(source: Source, spec: PredictSpec) -> Origin:
         dataset_name=source.dataset_name,
         response=response.status if isinstance(response, Duration) else column_of(response),
         event=fitted["event"],
+        duration=response.duration if isinstance(response, Duration) else None,
         confidence=spec.confidence or fitted["confidence"],
     )

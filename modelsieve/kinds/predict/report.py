@@ -35,7 +35,7 @@ def report(job: Job) -> Report:
     chart = Chart("How the predictions are spread", partial(_histogram, job))
     drawable = result.n_predicted and max(-(result.min or 0), result.max or 0) < _DRAWABLE
     return Report(
-        f"Predictions of {_subject(result.origin)}" if result.origin else "Predictions",
+        f"Predictions of {_subject(result.origin, job.spec)}" if result.origin else "Predictions",
         partial(_answer, result),
         {"predictions": table},
         {"predictions": chart} if drawable else {},
@@ -43,10 +43,15 @@ def report(job: Job) -> Report:
     )
 
 
-def _subject(origin: Origin) -> str:
+def _subject(origin: Origin, spec: PredictSpec) -> str:
     if origin.event is None:
         return origin.response
-    return f"the probability of {event_phrase(origin.response, origin.event)}"
+    subject = f"the probability of {event_phrase(origin.response, origin.event)}"
+    if origin.duration is None:
+        return subject
+    if spec.horizon is None:
+        return f"{subject} by the median follow-up"
+    return f"{subject} by {origin.duration} = {spec.horizon:,.10g}"
 
 
 def _is_probability(result: Predicted) -> bool:

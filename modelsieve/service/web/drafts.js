@@ -9,12 +9,14 @@ import { constants, forms } from "./schema.js";
 const storageKey = (table) => `modelsieve-draft-${table}`;
 const stored = (table) => parseJson(sessionStorage.getItem(storageKey(table)) ?? "{}");
 
+const typesOf = (field) => [...new Set(forms(field).map(({ type }) => type))];
+
 const keysOf = (kind) =>
   Object.entries(kind.schema.properties)
     .filter(([, field]) => field.const === undefined && field["x-id-of"] !== "dataset")
     .map(([name, field]) => [
       name,
-      JSON.stringify([name, field.title, constants(field), forms(field).map(({ type }) => type)]),
+      JSON.stringify([name, field.title, constants(field), typesOf(field)]),
     ]);
 
 /** `{spec, repeat}`. `repeat`, which makes it a batch, is there once the kind has been opened. */

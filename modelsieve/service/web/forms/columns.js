@@ -31,7 +31,7 @@ function control(field, value, context) {
   }
   if (first.items) return manyColumns(field, value, context);
   if (first.additionalProperties) return numberEach(field, value, context);
-  if (second?.properties?.log) return columnOrLog(field, value, context);
+  if (second?.properties?.log) return response(field, value, context);
   if (second?.items) return oneOrTwoColumns(field, value, context);
   if (field["x-columns"].new) return newOrOldColumn(field, value, context);
   return oneColumn(field, value, context);
@@ -44,12 +44,31 @@ function oneColumn(field, value, { columns }) {
   });
 }
 
-function columnOrLog(field, value, context) {
-  const column = oneColumn(field, value?.log ?? value, context);
+/** A column, its logarithm or, where the field has that form, a time with a status. */
+function response(field, value, context) {
+  const column = oneColumn(field, value?.log ?? value?.duration ?? value, context);
   const logged = flag("Take its log", value?.log !== undefined);
+  const node = element("div.inline", labelled(column.node, field.title), logged.node);
+  const plain = () =>
+    logged.get() && column.get() !== undefined ? { log: column.get() } : column.get();
+  const timed = forms(field).find((form) => form.properties?.duration)?.properties;
+  if (!timed) return { node, get: plain };
+
+  const isTime = flag(timed.duration.title, value?.duration !== undefined);
+  const status = choice(suitable(context.columns, timed.status), value?.status, {
+    blank: "Choose its status…",
+  });
+  node.append(isTime.node, labelled(status.node, timed.status.title));
   return {
-    node: element("div.inline", labelled(column.node, field.title), logged.node),
-    get: () => (logged.get() && column.get() !== undefined ? { log: column.get() } : column.get()),
+    node,
+    get: () =>
+      isTime.get() && column.get() !== undefined
+        ? { duration: column.get(), status: status.get() }
+        : plain(),
+    refresh() {
+      logged.node.hidden = isTime.get();
+      status.node.hidden = !isTime.get();
+    },
   };
 }
 

@@ -6,14 +6,18 @@ export const same = (a, b) => keyOf(a) === keyOf(b);
 
 export const partsOf = (term) => term.interact ?? [term];
 
-export const columnsOf = (term) =>
-  partsOf(term).map((part) =>
-    typeof part === "string" ? part : Object.values(part).find((item) => typeof item === "string"),
-  );
+const isText = (item) => typeof item === "string";
+
+/** The columns that a term reads. A time to an event has its duration, and then its status. */
+export function columnsOf(term) {
+  if (term.duration) return [term.duration, term.status].filter(isText);
+  return partsOf(term).map((part) => (isText(part) ? part : Object.values(part).find(isText)));
+}
 
 export function termLabel(term) {
   if (typeof term !== "object") return String(term);
   if (term.interact) return term.interact.map(termLabel).join(" × ");
+  if (term.duration) return columnsOf(term).join(" with ");
   if ("power" in term) return `${term.power}^${term.degree ?? 2}`;
   if ("calendar" in term) return `${term.part ?? "weekday"}(${term.calendar})`;
   if ("factor" in term) return `${term.factor} (categories)`;

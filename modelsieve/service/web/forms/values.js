@@ -22,7 +22,8 @@ const valuesOf = (table, { name }) =>
 /** For a field with `x-values-of`. */
 export function valuesControl(field, value, context) {
   const column = () => {
-    const [name] = columnsOf(context.sibling(field["x-values-of"]) ?? "");
+    // Of a time with a status, they are the status's values.
+    const name = columnsOf(context.sibling(field["x-values-of"]) ?? "").at(-1);
     return context.columns.find((other) => other.name === name);
   };
   const make = (chosen, start) =>

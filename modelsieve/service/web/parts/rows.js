@@ -58,7 +58,7 @@ export async function typedRows(job, table) {
     const error = errorLine();
     fill(
       answer,
-      element("h2", titleOf(job.spec)),
+      element("h2", titleOf(job.spec, options)),
       found.warnings.length &&
         element(
           "ul.notes",
@@ -85,10 +85,13 @@ export async function typedRows(job, table) {
   };
 }
 
-const titleOf = ({ response, event }) =>
-  event == null
-    ? `Predicted ${columnsOf(response)}`
-    : `The probability that ${columnsOf(response)} is ${textOf(event)}`;
+function titleOf({ response, event }, { horizon }) {
+  const column = columnsOf(response).at(-1);
+  if (event == null) return `Predicted ${column}`;
+  const title = `The probability that ${column} is ${textOf(event)}`;
+  if (!response.duration) return title;
+  return `${title} by ${horizon ? `time ${textOf(horizon)}` : "the median follow-up"}`;
+}
 
 function rowForm(table, columns, row) {
   const controls = columns.map((column) => [

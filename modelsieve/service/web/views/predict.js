@@ -89,10 +89,14 @@ export async function predictView({ job: jobId }, signal) {
   );
 }
 
-/** A job that chose by several criteria offers each one's winner, and their average. */
+/**
+ * A job that chose by several criteria offers each one's winner, and their average. Only a time to
+ * an event has a horizon.
+ */
 function optionsSchema({ spec, result }) {
   const [schema] = bodyForms("/v1/jobs/{job_id}/predict");
-  const { model, ...properties } = schema.properties;
+  const { model, horizon, ...properties } = schema.properties;
+  if (spec.response?.duration) properties.horizon = horizon;
   if (!result?.best) return { properties };
   const { criteria } = kindOf(spec).schema.properties;
   const winners = spec.criteria.map((name) => [name, `Best by ${labelOf(criteria, name)}`]);
