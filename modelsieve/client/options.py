@@ -97,8 +97,19 @@ class MissingOptions(TypedDict, total=False):
     missing: Required[str]
 
 
+class CalendarOptions(TypedDict, total=False):
+    calendar: Required[str]
+    part: Literal["weekday", "month", "hour"]
+
+
 SimpleTerm: TypeAlias = (
-    str | LogOptions | PowerOptions | FactorOptions | SplineOptions | MissingOptions
+    str
+    | LogOptions
+    | PowerOptions
+    | FactorOptions
+    | SplineOptions
+    | MissingOptions
+    | CalendarOptions
 )
 
 
@@ -113,8 +124,24 @@ Term: TypeAlias = (
     | FactorOptions
     | SplineOptions
     | MissingOptions
+    | CalendarOptions
     | InteractionOptions
 )
+
+
+class ResponseModelOptions(TypedDict, total=False):
+    family: Required[
+        Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"]
+    ]
+    scale: Required[Literal["identity", "log"]]
+    exposure: str | None
+    loss: float | None
+    se: float | None
+    gain: float | None
+    gain_se: float | None
+    rmse: float | None
+    usable: bool
+    chosen: Required[bool]
 
 
 class ErrorOptions(TypedDict, total=False):
@@ -138,6 +165,7 @@ class RegressionOptions(TypedDict, total=False):
     cluster: str | Sequence[str] | Literal[False] | None
     time: str | Literal[False] | None
     absorb: Sequence[str]
+    response_models: Sequence[ResponseModelOptions] | None
 
 
 class FitOptions(ErrorOptions, RegressionOptions, total=False):
@@ -167,7 +195,7 @@ class SearchOptions(TypedDict, total=False):
 
 
 class SelectionOptions(SearchOptions, RegressionOptions, total=False):
-    pass
+    shapes: Literal["auto", "straight"]
 
 
 class SelectOptions(ErrorOptions, SelectionOptions, total=False):

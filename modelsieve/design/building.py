@@ -95,8 +95,7 @@ def unimputed_design(
     """Return a spec's design with nothing imputed, so that its values can be checked first."""
     terms = spec.predictors or []
     columns = LazyColumns(table, [*_inputs(terms), *role_columns(spec)])
-    needed = _needed(spec, complete=spec.missing != "impute")
-    used = _rows_with(columns, needed, [spec.weights, spec.trials], table.height)
+    used = usable_rows(spec, table, complete=spec.missing != "impute")
     cells = Cells(columns, _narrowed(used, rows))
     response, n_dropped, absorbed = response_in(spec), table.height - len(used), None
     if spec.absorb:
@@ -139,7 +138,13 @@ def valued_inputs(terms: Sequence[Term]) -> list[str]:
 def usable_rows(spec: RegressionSpec, table: pl.DataFrame, *, complete: bool) -> Ints:
     """Return the rows with a response and some weight, and if `complete` every predictor."""
     names = _needed(spec, complete)
-    return _rows_with(LazyColumns(table, names), names, [spec.weights, spec.trials], table.height)
+    columns = LazyColumns(table, names)
+    rows = _rows_with(columns, names, [spec.weights, spec.trials], table.height)
+    counts = columns[column_of(spec.response)]
+    if spec.exposure is None or not counts.dtype.is_numeric():
+        return rows
+    # Where nothing was exposed and nothing happened, there is nothing to learn.
+    return rows[(as_numbers(columns[spec.exposure], rows) != 0) | (as_numbers(counts, rows) != 0)]
 
 
 def _needed(spec: RegressionSpec, complete: bool) -> list[str]:

@@ -21,8 +21,9 @@ from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design, rows_left
 from modelsieve.design.detection import FoundRoles, find_dependence
 from modelsieve.design.encoding import LARGEST, Variable, check_values
+from modelsieve.design.families import choose_family, family_reason, standing_comparison
 from modelsieve.design.missing import blaming_gaps, indicators, treatment
-from modelsieve.design.response import check_response, choose_family, settle_response
+from modelsieve.design.response import check_response, settle_response
 from modelsieve.design.terms import find_term_column, resolve_terms
 from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
@@ -76,6 +77,10 @@ def check_regression(
             known = design.dependence
             both = Dependence(found.cluster or known.cluster, found.time or known.time)
             return spec, replace(design, suspected=both.on(table, design.rows))
+        if asked.family == "auto" and spec.exposure == asked.exposure:
+            # Families are compared again, now with whole clusters or later periods held out.
+            undecided = {field: getattr(asked, field) for field in ("family", "link", "response")}
+            spec = spec.model_copy(update=undecided)
         spec, design = _fill(_using(found, spec), table, limits, searching, intercept, reserved)
     unused = {field: False for field in ("cluster", "time") if getattr(spec, field) is None}
     return spec.model_copy(update=unused), design
@@ -137,6 +142,7 @@ def _fill(
 ) -> tuple[S, Design]:
     """Fill in and check everything but the cluster and the time, which are looked for later."""
     target, reserved = column_of(spec.response), [*reserved, *role_columns(spec)]
+    by_default = spec.predictors is None and not getattr(spec, "keep", None)
     spec = _with_predictors(spec, table, searching, reserved)
     with blaming_gaps(spec, table):
         spec = settle_response(spec, table)
@@ -147,14 +153,16 @@ def _fill(
         _check_dependence(design)
     _check_columns(design, limits, "predictors")
     design = with_imputation(design, spec)
-    family, reason = choose_family(spec, design)
-    spec = spec.model_copy(update={"family": family})
-    response = response_in(spec)
-    spec = spec.model_copy(update={"link": response.family.link})
-    if design.absorbed and response != design.response:  # Its levels with no events drop out.
-        return _fill(spec, table, limits, searching, intercept, reserved)
+    if spec.family == "auto":
+        spec = choose_family(spec, design, searching=searching, by_default=by_default)
+        if response_in(spec) != design.response:  # Another response may use other rows.
+            return _fill(spec, table, limits, searching, intercept, reserved)
+    compared = standing_comparison(spec)
+    spec = spec.model_copy(update={"link": design.family.link, "response_models": compared})
+    response = replace(design.response, is_bounded=searching and compared is not None)
+    design = replace(design, response=response, family_reason=family_reason(spec))
     reasons = left_out(table, target, reserved, design.imputes, spec.predictors or [])
-    return spec, replace(design, response=response, family_reason=reason, left_out=reasons)
+    return spec, replace(design, left_out=reasons)
 
 
 def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Sequence[str]) -> S:

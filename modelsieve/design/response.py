@@ -1,27 +1,18 @@
-"""This module settles a spec's kind of response, and checks its options and cells against it.
-
-`family: auto` makes of a column a yes or no, a count, or else a measurement.
-"""
+"""This module settles a spec's kind of response, and checks its options and cells against it."""
 
 from typing import TypeVar
 
-import numpy as np
 import polars as pl
 
 from modelsieve.design.building import implies_counts, response_in, usable_rows
 from modelsieve.design.design import Design
-from modelsieve.design.sampling import sample_of, sample_size
 from modelsieve.errors import InputError
 from modelsieve.options import FamilyName, Link
 from modelsieve.responses.base import Response, refuse, refuse_any
-from modelsieve.responses.poisson.response import overdispersion
-from modelsieve.responses.registry import NAMES, family_of, response_type
+from modelsieve.responses.registry import NAMES, response_type
 from modelsieve.schemas.terms import Duration, Log, RegressionSpec, column_of
-from modelsieve.stats.kernel import Bools, Floats
-from modelsieve.stats.linear.matrix import row_squares
-from modelsieve.stats.pilot import PilotRows, fit_pilot
-from modelsieve.tables.cells import Cells, LazyColumns, spread_over
-from modelsieve.words import listing, number, percent, shown
+from modelsieve.tables.cells import Cells, LazyColumns
+from modelsieve.words import listing, shown
 
 S = TypeVar("S", bound=RegressionSpec)
 
@@ -30,22 +21,12 @@ _PROBED_ROWS = 200
 """So many rows rule out nearly every measurement as a yes or no, without a pass over them all."""
 _LEAST_CLASS_ROWS = 10
 """In fewer rows, two values that are not the usual codes may be measurements."""
-_LEAST_ROWS = 3
-"""One or two rows never decide a family."""
-_MANY_ZEROS, _MANY_NEGATIVE = 0.05, 0.01
-"""From these shares of zeros, or of negative predictions, a linear model serves counts badly."""
-_NEAR_ZERO = 5
-"""Counts that never come this near to 0 are about normal."""
-_UNDERDISPERSED = 0.5
-"""Whole numbers with under this share of a Poisson's variance are scores, and no counts."""
-_OVERDISPERSED = 2.33
-"""The score statistic that Poisson counts pass once in a hundred."""
 
 
 def settle_response(spec: S, table: pl.DataFrame) -> S:
     """Fill in the family and the event, as far as the options and the response alone tell.
 
-    A family that is left `auto` is Gaussian or one for counts, as `choose_family` decides.
+    A family that is left `auto` is for `families.choose_family` to decide.
     """
     rows = usable_rows(spec, table, complete=spec.missing != "impute")
     cells = Cells(LazyColumns(table, response_in(spec).columns), rows)
@@ -69,7 +50,8 @@ def check_response(design: Design) -> None:
     response, cells = design.response, design.cells
     if response.exposure is not None:
         wrong = cells.numbers(response.exposure) <= 0
-        refuse_any(cells, "exposure", response.exposure, wrong, "but an exposure must be positive.")
+        problem = "but an exposure must be positive, or else 0 with a count of 0."
+        refuse_any(cells, "exposure", response.exposure, wrong, problem)
     response.check(cells)
 
 
@@ -154,21 +136,6 @@ def is_yes_or_no(spec: RegressionSpec, cells: Cells) -> bool:
     return first.n_unique() <= 3 and _two_classes(cells.groups(name).values, len(cells))
 
 
-def choose_family(spec: RegressionSpec, design: Design) -> tuple[FamilyName, str | None]:
-    """Return the family, and why, unless it is Gaussian or not the one that `auto` gives."""
-    name = shown(column_of(spec.response))
-    if spec.family == "binomial":
-        if spec.trials is not None:
-            return "binomial", f"{name} counts successes in {shown(spec.trials)} trials."
-        return "binomial", f"{name} has two values, so its family is binomial."
-    if spec.family not in ("auto", "poisson", "negative_binomial"):
-        return design.family.name, None
-    family, reason = _count_family(design, name, certain=implies_counts(spec))
-    if spec.family in ("auto", family):
-        return family, reason
-    return design.family.name, None
-
-
 def _two_classes(values: pl.Series, n_rows: int) -> bool:
     """Say whether there are two classes. A few measurements can have two values by chance."""
     if len(values) != 2:
@@ -181,48 +148,3 @@ def _holds_words(text: pl.Series) -> bool:
     """Say whether text is mostly words, as labels are and mistyped numbers are not."""
     values = text.drop_nulls().unique()
     return 2 * values.cast(pl.Float64, strict=False).null_count() > len(values)
-
-
-def _count_family(design: Design, name: str, certain: bool) -> tuple[FamilyName, str | None]:
-    """Choose the Gaussian, unless the response is counts that a linear model would serve badly."""
-    y = design.y
-    if not certain and (not 0 <= y.min() <= _NEAR_ZERO or (y % 1 > 0).any()):
-        return "gaussian", None
-    design = design.absorbing(design.absorbable)
-    at = spread_over(design.n_rows, sample_size(design))
-    sample = sample_of(design, at, family_of("poisson"))
-    trouble = "counts" if certain else _linear_trouble(y, sample)
-    if trouble is None:
-        return "gaussian", None
-    ratio, score = _dispersion(sample)
-    if ratio < _UNDERDISPERSED and not certain:  # Scores on a scale, or an exact rule.
-        return "gaussian", None
-    if score > _OVERDISPERSED:
-        spread = f"They vary {number(ratio, 2)} times as much as Poisson counts would."
-        return "negative_binomial", f"{name} holds {trouble}. {spread}"
-    return "poisson", f"{name} holds {trouble}. They vary no more than Poisson counts would."
-
-
-def _dispersion(sample: PilotRows) -> tuple[float, float]:
-    """Return a Poisson fit's Pearson χ² over its degrees of freedom, and Dean's score."""
-    pilot = fit_pilot(sample)
-    mean = np.maximum(pilot.mean, 1e-12)
-    leverage = np.minimum(row_squares(pilot.basis) + sample.leverage, 1)
-    ratio = ((sample.y - mean) ** 2 / mean).sum() / max((1 - leverage).sum(), 1)
-    test = overdispersion(sample.y, mean, leverage)
-    return float(ratio), (test.statistic or 0.0) if test else 0.0
-
-
-def _linear_trouble(y: Floats, sample: PilotRows) -> str | None:
-    """Say how a linear model would fail these counts, or return None if it would serve."""
-    zeros = y == 0
-    if _many(zeros, _MANY_ZEROS):
-        return f"counts, of which {percent(zeros.mean())} are 0"
-    negative = fit_pilot(sample._replace(family=family_of("gaussian"))).mean < 0
-    if _many(negative, _MANY_NEGATIVE):
-        return f"counts, of which a linear model would predict {percent(negative.mean())} below 0"
-    return None
-
-
-def _many(rows: Bools, share: float) -> bool:
-    return int(np.count_nonzero(rows)) >= max(_LEAST_ROWS, share * len(rows))

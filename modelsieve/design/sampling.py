@@ -24,26 +24,26 @@ def sample_of(design: Design, at: Ints, family: Family) -> PilotRows:
     x = design.x if cells is design.cells else Matrix(design.encoding, cells).whole()
     y = design.y[at]
     weights = np.ones(len(at)) if design.prior_weights is None else design.prior_weights[at]
-    offset = np.zeros(len(at)) if design.offset is None else design.offset[at]
-    sample = PilotRows(x, y, weights / weights.mean(), offset, family, np.zeros(len(at)))
+    offsets = np.zeros(design.n_rows) if design.offset is None else design.offset
+    sample = PilotRows(x, y, weights / weights.mean(), offsets[at], family, np.zeros(len(at)))
     if design.absorbed is None:
         return sample
     if family.link == "log" and not family.has_dispersion:
-        offsets, leverage = _level_offsets(design, design.absorbed)
+        offsets, leverage = level_offsets(design.y, np.exp(offsets), design.absorbed)
         return sample._replace(offset=offsets[at], leverage=leverage[at])
     factors = Absorbed.of(cells, design.absorbed.columns)
     swept = factors.sweep(np.column_stack([x, y]), weights)
     return sample._replace(x=swept[:, :-1], y=swept[:, -1], family=family_of("gaussian"))
 
 
-def _level_offsets(design: Design, absorbed: Absorbed) -> tuple[Floats, Floats]:
+def level_offsets(y: Floats, exposures: Floats, absorbed: Absorbed) -> tuple[Floats, Floats]:
     """Return the log means that the factors alone give, and the leverage that this costs.
 
     The means come from two rounds of proportional fitting.
     """
-    mean = np.ones(design.n_rows) if design.offset is None else np.exp(design.offset)
+    mean, least = exposures, 1e-3 * y[y > 0].min()  # That keeps the logarithm finite.
     for codes in [*absorbed.codes] * 2:
-        observed = np.maximum(np.bincount(codes, design.y), 1e-3)  # Keeps the logarithm finite.
+        observed = np.maximum(np.bincount(codes, y), least)
         mean = mean * (observed / np.bincount(codes, mean))[codes]
     leverage = sum(mean / np.bincount(codes, mean)[codes] for codes in absorbed.codes)
     return np.log(mean), np.asarray(leverage)

@@ -19,7 +19,7 @@ _TERMS = (
     terms.Interaction,
 )  # fmt: skip
 _USERS_TEXT = "x-columns", "x-values-of", "x-id-of"
-_NOT_OPTIONS = "kind", "type", "dataset"
+_NOT_OPTIONS = "kind", "type", "dataset", "response_models"
 # An option in backticks: `max_terms`, `method: equal` or `"family": "poisson"`. Other backticks
 # may belong to a column's name.
 _OPTION = re.compile(r'(?<![^ (])`("?[a-z][a-z0-9_.]*(?:"?(?:: |=)[^`]+)?)`(?![\w`])')

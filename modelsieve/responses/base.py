@@ -52,7 +52,8 @@ class Coefficients(NamedTuple):
 class Response(ABC):
     """A Response is one kind of response, bound to the columns that a spec names for it.
 
-    `column` is the response itself, or its duration if it has a `status`.
+    `column` is the response itself, or its duration if it has a `status`. It `is_bounded` if a
+    search left its family to `auto`: predictions are then means that keep within the data.
     """
 
     family: Family
@@ -62,6 +63,7 @@ class Response(ABC):
     trials: str | None = None
     exposure: str | None = None
     status: str | None = None
+    is_bounded: bool = False
 
     family_type: ClassVar[type[Family]]
     title: ClassVar[str]

@@ -7,6 +7,7 @@ from pydantic import ConfigDict
 from modelsieve.options import Criterion, Search
 from modelsieve.schemas.base import Number, Result
 from modelsieve.schemas.evidence import Fdr, TermEvidence
+from modelsieve.schemas.families import ResponseModel
 from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.search import SearchOptions
@@ -25,6 +26,12 @@ class SelectionSpec(SearchOptions, RegressionSpec):
     """Whether each column is also weighed as a curve, as levels and as a partner in a pair, and
     each date as a weekday, month or hour. Where `search` is `auto`, the shapes that are found join
     the candidates."""
+
+    @property
+    def chooses_scale(self) -> bool:
+        """A named search or model is a textbook comparison, and Cp and R² need least squares."""
+        is_textbook = not {"cp", "adj_r2"}.isdisjoint(self.criteria or ())
+        return self.search == "auto" and self.models is None and not is_textbook
 
 
 class SelectSpec(ErrorOptions, SelectionSpec):
@@ -192,6 +199,8 @@ class Selection(Result):
     """The evidence over all models; null if `evidence` is off, or no model has a score."""
     validation: Validation | None
     """The error of the whole procedure; null if `validate` is off."""
+    response_models: list[ResponseModel] | None = None
+    """What `family: auto` compared; null if it had no choice to make."""
     default_model: str | None = None
     """The criterion whose winner `predict` uses unless told, or `average`. It is that of `fit`,
     except where `eaicc` leads and another clearly predicts better."""

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Discriminator, Field, Tag, field_validator
 
 from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.base import DatasetSpec, Request
+from modelsieve.schemas.families import ResponseModel
 from modelsieve.schemas.forms import ANY, NUMBERS, UNDATED, Columns, option
 from modelsieve.schemas.labels import FAMILIES, LINKS
 
@@ -201,9 +202,9 @@ class RegressionSpec(DatasetSpec):
     family: Literal["auto", FamilyName] = option(
         "Family", "auto", group="Response", labels=FAMILIES
     )
-    """The response's distribution. `auto` is `binomial` for two values, `poisson` or
-    `negative_binomial` for counts that a linear model serves badly, `cox` for a time with a status,
-    and else `gaussian`."""
+    """The response's distribution. `auto` is `binomial` for two values, and `cox` for a time
+    with a status. Otherwise it is `gaussian`, unless a model of counts clearly predicts held-out
+    rows better. A default search also tries the logarithm, `gamma` and `student`."""
     link: Link | None = option(
         "Link", None, group="Response", unset="The family's own", labels=LINKS
     )
@@ -264,6 +265,16 @@ class RegressionSpec(DatasetSpec):
     )
     """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
     have any number of levels."""
+    response_models: list[ResponseModel] | None = Field(
+        None, title="Families compared", max_length=20, json_schema_extra={"readOnly": True}
+    )
+    """What `family: auto` compared, as a job's spec echoes it. Sent back with the family that was
+    chosen, it repeats that job. With any other family it is ignored."""
+
+    @property
+    def chooses_scale(self) -> bool:
+        """Whether `family: auto` may take other scales than the response's own."""
+        return False
 
     @field_validator("cluster", mode="before")
     @classmethod

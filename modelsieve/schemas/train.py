@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field
 
 from modelsieve.options import FamilyName, Link, StandardErrors
 from modelsieve.schemas.base import Confidence, Number, Result, Seed
+from modelsieve.schemas.families import ResponseModel
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.labels import STANDARD_ERRORS
 from modelsieve.schemas.terms import Event, RegressionSpec
@@ -77,6 +78,10 @@ class TrainSpec(RegressionSpec):
     confidence: Confidence = option("Confidence level", 0.95, group="Uncertainty")
     """The coverage of the bands, and of predictions' intervals."""
     seed: Seed = option("Random seed", 0)
+
+    @property
+    def chooses_scale(self) -> bool:
+        return self.method == "auto"
 
 
 class Loss(Result):
@@ -183,7 +188,9 @@ class Trained(Result):
     link: Link
     event: Event | None
     family_reason: str | None
-    """Why `auto` took a family other than the Gaussian."""
+    """Why `auto` took this family and scale."""
+    response_models: list[ResponseModel] | None = None
+    """What `family: auto` compared; null if it had no choice to make."""
     theta: Number = None
     """The negative binomial's, or the degrees of freedom of t errors."""
     n_rows: int

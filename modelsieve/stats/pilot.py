@@ -29,9 +29,12 @@ class PilotRows(NamedTuple):
 
     def holds_all_columns(self) -> bool:
         """Say whether a pilot takes every column, or only those that clearly help."""
-        n, p = self.x.shape
-        most = _MOST_COLUMNS if self.family.is_least_squares else _MOST_GLM_COLUMNS
-        return bool(p <= min(n // 2, most))
+        return takes_all_columns(self.x, is_linear=self.family.is_least_squares)
+
+
+def takes_all_columns(x: Floats, *, is_linear: bool) -> bool:
+    n, p = x.shape
+    return bool(p <= min(n // 2, _MOST_COLUMNS if is_linear else _MOST_GLM_COLUMNS))
 
 
 class Pilot(NamedTuple):

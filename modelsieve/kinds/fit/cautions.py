@@ -54,6 +54,7 @@ def dropped_rows(design: Design) -> str:
     missing = [f"{name} ({count:,})" for name, count in design.costly.items()]
     causes = [f"a missing value in {listing(missing)}"] if missing else []
     scales = {"a weight of 0": design.weights_column, "no trials": design.response.trials}
+    scales["an exposure of 0"] = design.response.exposure
     causes += [why for why, name in scales.items() if name and (design.columns[name] == 0).any()]
     if design.absorbed is not None:
         counts = {

@@ -93,6 +93,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
         fit=SelectedFit(**vars(fit), note=_NOTE),
         averaging=averaging,
         validation=validation,
+        response_models=spec.response_models,
         default_model=predictor,
     )
     warnings = [*fitted.warnings, *cautions(procedure, rows, scorer, found, selection)]

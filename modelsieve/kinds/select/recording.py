@@ -7,6 +7,7 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.fit.estimating.covariance import default_errors, infer
 from modelsieve.kinds.fit.estimating.estimation import estimate
+from modelsieve.kinds.fit.model.bounds import Bounds
 from modelsieve.kinds.fit.model.calibration import calibrated, noise_variances
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.model.recording import record_of
@@ -43,7 +44,7 @@ def average_record(rows: SearchData, evidence: Evidence, lead: LinearModel) -> L
         eta = posterior.mean[0] + (used.x - posterior.centre) @ posterior.mean[1:]
         own = design.response.stored(design.y, eta, design.prior_weights, lambda: used.x)
         record = replace(record, of_response=own)
-    record = replace(record, df=evidence.df)
+    record = replace(record, df=evidence.df, bounds=Bounds.of(used))
     if design.absorbed is None:
         return record
     values, estimates = whole(rows.unswept_working), posterior.estimates(design.n_columns)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelsieve.design import Design
+from modelsieve.kinds.fit.model.bounds import on_own_scale
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.select.tally import aliased_in, spread
@@ -116,8 +117,8 @@ def describe_validation(
 
 def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, Any]]:
     family, held_out, weights = design.family, validated.held_out, design.prior_weights
-    y, folds = design.y[held_out.rows], held_out.folds
-    weights = np.ones(len(y)) if weights is None else weights[held_out.rows]
+    folds = held_out.folds
+    weights = np.ones(len(folds)) if weights is None else weights[held_out.rows]
     sizes = np.bincount(folds, weights)
 
     def by_fold(losses: Floats) -> Floats:
@@ -126,10 +127,17 @@ def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, A
     def overall(values: Floats) -> float:
         return float(sizes @ values / sizes.sum())
 
-    baseline, errors = validated.deviances["mean_only"] / sizes, {}
+    means = {n: on_own_scale(design, held_out.rows, e) for n, e in held_out.predictions.items()}
+
+    def losses(name: str) -> Floats:
+        if family.is_least_squares:
+            return by_fold(np.square(np.subtract(*means[name])))
+        return validated.deviances[name] / sizes
+
+    baseline, errors = losses("mean_only"), {}
     unit = overall(baseline) or np.nan
-    for name, eta in held_out.predictions.items():
-        mu, deviances = family.mean(eta), validated.deviances[name] / sizes
+    for name, (y, mu) in means.items():
+        deviances = losses(name)
         errors[name] = {
             "deviance": None if family.is_least_squares else overall(deviances),
             "auc": _auc(y, mu, weights, folds) if family.is_share else None,

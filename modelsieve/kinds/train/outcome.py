@@ -66,6 +66,7 @@ def summarise(plan: TrainingPlan, held_out: OutOfFold | None, learnt: Learnt) ->
         link=design.family.link,
         event=design.response.event,
         family_reason=design.family_reason,
+        response_models=spec.response_models,
         theta=stored.response.family.theta if design.family.has_theta else None,
         n_rows=design.n_rows,
         n_dropped=design.n_dropped,

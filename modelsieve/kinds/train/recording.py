@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from modelsieve.kinds.fit.model.bounds import Bounds, smearing
 from modelsieve.kinds.fit.model.calibration import calibrated
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.train.choice import Choice
@@ -52,7 +53,8 @@ def trained_model(
         dispersion=1.0,
         noise_df=max(design.n_rows - posterior.df, 5.0),
         confidence=plan.spec.confidence,
-        smearing=float(np.mean(np.exp(training.y - fitted))) if design.response.log else None,
+        smearing=smearing(design, fitted),
+        bounds=Bounds.of(design),
         weights=design.weights_column,
         typical_weight=1.0 if design.weights is None else float(1 / np.mean(1 / design.weights)),
         exposure=design.response.exposure,

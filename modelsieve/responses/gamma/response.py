@@ -4,6 +4,7 @@ from modelsieve.responses.base import Response, refuse_any
 from modelsieve.responses.gamma.family import Gamma
 from modelsieve.responses.wording import Wording
 from modelsieve.schemas.fit import Fit
+from modelsieve.stats.kernel import Floats
 from modelsieve.tables.cells import Cells
 
 
@@ -11,6 +12,10 @@ class Amount(Response):
     family_type = Gamma
     title = "gamma"
     noise_field = "shape"
+
+    @classmethod
+    def suits(cls, y: Floats) -> bool:
+        return bool(y.min() > 0)
 
     def check(self, cells: Cells) -> None:
         wrong = cells.numbers(self.column) <= 0

@@ -19,6 +19,10 @@ class Count(Response):
     family_type = Poisson
     title = "Poisson"
 
+    @classmethod
+    def suits(cls, y: Floats) -> bool:
+        return bool(y.min() >= 0 and not (y % 1).any())
+
     def check(self, cells: Cells) -> None:
         check_counts(cells, self.column)
 

@@ -10,6 +10,7 @@ import polars as pl
 from modelsieve.design import Design, apply_encoding, unseen_warnings
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Model
+from modelsieve.kinds.fit.model.bounds import Bounds
 from modelsieve.kinds.fit.model.calibration import interval_width
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.rows import BY_NUMBER
@@ -95,7 +96,8 @@ def predict_with(
     """Return each row's prediction and interval. `options.model` is the caller's to resolve."""
     if table.is_empty():
         return Predictions(predictions=[], lower=[], upper=[])
-    design = apply_encoding(model.encoding, table)
+    bounds = model.bounds or Bounds()
+    design, is_level = bounds.within(apply_encoding(model.encoding, table))
     model, warnings = _completed(model, options)
     if design.n_dropped:
         warnings.append(
@@ -109,10 +111,16 @@ def predict_with(
             eta += effects[design.rows]
             variance += doubt[design.rows]
             warnings += unseen
-        bands = _bands(model, design, table, eta, variance, options, warnings)
+        bands = _bands(model, design, table, bounds.level(eta), variance, options, warnings)
+        is_level |= bounds.level(eta) < eta
+        is_raised = bounds.raised(bands[0]) > bands[0]
+        bands = [bounds.raised(band) for band in bands]
     flags = {
-        "the inputs lie further out than those of any fitted row, so this is "
-        "extrapolation.": beyond,
+        "the inputs lie further out than those of any fitted row, so this is extrapolation.": beyond
+        & ~is_level,
+        "the inputs lie beyond the fitted rows, where the effects are held level, so this is "
+        "extrapolation.": is_level,
+        "the model falls below 0, where no fitted response lay, so the prediction is 0.": is_raised,
         "the inputs break a relation that held in every fitted row, so the prediction leaves out "
         "whatever an aliased column would add.": undetermined,
         "a value is missing, since it is too large to hold or the fit left no error to estimate.": (
@@ -162,7 +170,11 @@ def _bands(
             # Few clusters make the coefficients' part less sure than the noise.
             variance = variance * (critical_t(confidence, model.df) / width) ** 2
         bands = [mu, *(family.quantiles(z, mu, noise, variance + unknown) for z in (-width, width))]
-    return unlogged(bands, model.smearing)
+    bands = unlogged(bands, model.smearing)
+    if model.bounds is None or model.smearing is None:
+        return bands
+    _, lower, upper, mean = bands
+    return [mean, *(end * (model.smearing if of_mean else 1.0) for end in (lower, upper))]
 
 
 def _weights(model: LinearModel, table: pl.DataFrame, warnings: list[str]) -> Floats:

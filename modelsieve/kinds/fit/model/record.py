@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 from modelsieve.design import Encoding
 from modelsieve.design.absorption import StoredEffects
 from modelsieve.kinds.base import Model
+from modelsieve.kinds.fit.model.bounds import Bounds
 from modelsieve.responses.registry import family_of
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.inference.wald import square_root
@@ -43,7 +44,8 @@ class LinearModel:
     coefficients' covariance, on `df` degrees of freedom. `dispersion` scales the variance of a new
     row with no imputed cell, on `noise_df`. `typical_weight` is that of a row of average variance,
     and `smearing` is set after a log response. `calibration` holds rising sizes of held-out errors,
-    in standard deviations. `of_response` is whatever else its kind of response stores.
+    in standard deviations. `of_response` is whatever else its kind of response stores. A model has
+    `bounds` if `auto` chose its family, and then predicts the mean even after a log.
     """
 
     encoding: Encoding
@@ -64,6 +66,7 @@ class LinearModel:
     effects: StoredEffects | None = None
     calibration: Floats | None = None
     of_response: Mapping[str, Floats] = field(default_factory=dict)
+    bounds: Bounds | None = None
 
     def averaged(
         self,
@@ -108,6 +111,7 @@ class LinearModel:
             "typical_weight": self.typical_weight,
             "exposure": self.exposure,
             "absorbed": None if self.effects is None else self.effects.record,
+            "bounds": None if self.bounds is None else asdict(self.bounds),
         }
         arrays: dict[str, Any] = {
             "centre": self.centre,
@@ -167,6 +171,7 @@ class LinearModel:
             effects=effects,
             calibration=arrays.get("calibration"),
             of_response=model.arrays_under(_OF_RESPONSE),
+            bounds=Bounds(**values["bounds"]) if values.get("bounds") else None,
         )
 
     @classmethod

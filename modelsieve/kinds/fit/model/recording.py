@@ -4,6 +4,7 @@ import numpy as np
 
 from modelsieve.design.absorption import StoredEffects
 from modelsieve.kinds.fit.estimating.estimation import Estimate
+from modelsieve.kinds.fit.model.bounds import Bounds, smearing
 from modelsieve.kinds.fit.model.record import Domain, LinearModel
 from modelsieve.stats.absorption import Swept
 from modelsieve.stats.inference.wald import Inference
@@ -21,8 +22,6 @@ def record_of(
     leverage = rows.own_leverage
     if working is not None:
         leverage = leverage[working > 0] / working[working > 0]
-    with np.errstate(over="ignore"):
-        smearing = float(np.exp(rows.raw).mean()) if design.response.log else None
     centre = fitted.triangle.shift[:-1].copy()
     centre[solution.kept] = solution.shift[:-1]
     return LinearModel(
@@ -36,7 +35,7 @@ def record_of(
         dispersion=_dispersion(fitted),
         noise_df=inference.residual_df,
         confidence=confidence,
-        smearing=smearing,
+        smearing=smearing(design, eta),
         weights=None if weights is None else design.weights_column,
         typical_weight=1.0 if weights is None else float(1 / np.mean(1 / weights)),
         exposure=response.exposure,
@@ -46,6 +45,7 @@ def record_of(
         else None,
         effects=_effects(fitted, rows),
         of_response=response.stored(design.y, eta, design.prior_weights, lambda: design.x),
+        bounds=Bounds.of(design),
     )
 
 

@@ -42,6 +42,8 @@ def fit_opening(fit: Fit, removed: int = 0) -> list[str]:
         # That two values make a binomial goes without saying.
         reason = f" {fit.family_reason}" if fit.family_reason and fit.event is None else ""
         sentences.append(f"This is a {response.model_name} of {response.modelled}.{reason}")
+    elif fit.family_reason:
+        sentences.append(fit.family_reason)
     return sentences + failures(fit)
 
 

@@ -18,7 +18,7 @@ const GROUPS = ["Response", "Rows", "Search", "Tuning", "Validation", "Uncertain
  * `varied` has the fields that a batch sets, which are then hidden here.
  */
 export function objectForm(schema, value, context, { apart = false, varied = () => ({}) } = {}) {
-  const entries = Object.entries(schema.properties);
+  const entries = Object.entries(schema.properties).filter(([, field]) => !field.readOnly);
   const isFixed = ([name, field]) => field.const !== undefined || name in (context.fixed ?? {});
   const constant = Object.fromEntries(
     entries.filter(isFixed).map(([name, field]) => [name, field.const ?? context.fixed[name]]),
