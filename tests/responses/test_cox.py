@@ -84,6 +84,7 @@ def written_out(beta, x, y):
 def test_a_fit_equals_coxph(name):
     fit, expected = result(*case(name)), R["fits"][name]
     assert fit["family"] == "cox"
+    assert fit["df_residual"] == fit["n_rows"] - len(expected["estimates"])
     assert [c["estimate"] for c in fit["coefficients"]] == approx(expected["estimates"], rel=1e-7)
     assert [c["std_error"] for c in fit["coefficients"]] == approx(expected["errors"], rel=1e-7)
     assert [c["ratio"] for c in fit["coefficients"]] == approx(np.exp(expected["estimates"]))
@@ -225,6 +226,13 @@ def test_any_small_table_is_refused_or_answered(seed, n, p, kind):
     except InputError:
         return
     assert job.run(no_progress).result.model_dump_json()
+
+
+@pytest.mark.parametrize(("n", "warns"), [(12, True), (200, False)])
+def test_too_few_events_for_the_coefficients_earn_a_warning(n, warns):
+    job = prepared({"kind": "fit", "response": SURVIVAL}, as_table(*drawn(0, n, [0.5, 0, 0])))
+    warnings = " ".join(job.run(no_progress).warnings)
+    assert ("events for 3 coefficients" in warnings) == warns
 
 
 def test_a_column_that_only_drives_the_censoring_is_not_established():

@@ -19,8 +19,10 @@ from modelsieve.schemas.terms import Event
 from modelsieve.stats.families.links import LINKS
 from modelsieve.stats.kernel import Floats
 from modelsieve.tables.cells import Cells, Groups, level_name
-from modelsieve.words import listing, number, percent, shown
+from modelsieve.words import counted, listing, number, percent, shown
 
+_EVENTS_A_COEFFICIENT = 5
+"""With fewer, the large-sample errors and criteria are often misleading."""
 _CODES = (("0", "1"), ("1", "2"), ("false", "true"))
 """R's codes for a censored time and for an event."""
 
@@ -78,6 +80,15 @@ class TimeToEvent(Response):
         return [
             f"Of two of these rows, it gives the higher risk to the one whose event comes first "
             f"{percent(fit.concordance)} of the time."
+        ]
+
+    def cautions(self, fit: Fit, rows: FittedRows) -> list[str]:
+        events, size = round(self.family.sample_size(rows.y)), len(fit.coefficients)
+        if events >= _EVENTS_A_COEFFICIENT * max(size, 1):
+            return []
+        return [
+            f"The rows have only {counted(events, 'event')} for {counted(size, 'coefficient')}. "
+            "With so few, estimates tend to be too large and criteria choose poorly."
         ]
 
     def stored(

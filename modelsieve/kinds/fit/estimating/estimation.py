@@ -48,7 +48,8 @@ class Estimate:
 
     @property
     def df(self) -> int:
-        return max(self.design.n_rows - self.rank, 0)
+        idle_intercept = not self.family.has_intercept
+        return max(self.design.n_rows - self.rank + idle_intercept, 0)
 
     @property
     def deviance(self) -> float:
