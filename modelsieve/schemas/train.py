@@ -105,7 +105,7 @@ class Effect(Result):
     importance: float
     """Its share of the summed variances of all effects."""
     probability: Number = None
-    """That the term has an effect of its own, where the model is additive or `subset`."""
+    """That the term has an effect, alone or in a pair, where the model is additive or `subset`."""
     dates: list[str] = Field(default_factory=list)
     """Those of its terms that are dates, whose values count days since 1970."""
     at: list[float] | list[str] = Field(default_factory=list[float])

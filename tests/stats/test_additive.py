@@ -13,7 +13,7 @@ from modelsieve.stats.additive.fitting import fit_additive
 from modelsieve.stats.additive.model import AdditiveModel, blend
 from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.linear.matrix import SplitMatrix
-from modelsieve.stats.resampling import splitter_for
+from modelsieve.stats.resampling import Clustered, splitter_for
 from testbed.bands import trial
 from testbed.training import response, training_of
 
@@ -95,6 +95,42 @@ def test_a_pair_with_no_main_effects_is_found_unless_pairs_are_forbidden():
         np.mean((fit.model.linear(SplitMatrix(new)) - new[:, 1] * np.sign(new[:, 4])) ** 2) < 0.15
     )
     assert all(len(key) == 1 for key in shaped(fitted(x, y, pairs=0)))
+
+
+@pytest.mark.parametrize("columns", [12, 60, 200, 600])
+def test_both_terms_of_a_pure_pair_are_found_among_any_number_of_columns(columns):
+    rng = np.random.default_rng(columns)
+    x, true = rng.normal(size=(400, columns)), rng.permutation(columns)[:4]
+    line, bowl, first, second = x[:, true].T
+    x[:, true[3]] = np.exp(second / 2)
+    fit = fitted(x, line + bowl**2 + first * second + rng.normal(size=400))
+    assert set(np.flatnonzero(fit.probabilities > 0.95)) == set(true)
+    assert tuple(sorted(true[2:])) in shaped(fit)
+
+
+def test_a_partner_that_scales_a_step_leaves_it_sharp():
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(-1, 1, (2, 600, 2)).round(1)
+    truth, new_truth = ((z[:, 0] > 0.25) * (3 + 3 * z[:, 1]) for z in (x, new))
+    model = fitted(x, truth + rng.normal(size=600) / 2).model
+    assert np.mean((model.linear(SplitMatrix(new)) - new_truth) ** 2) < 0.03
+
+
+def test_the_values_of_a_code_get_effects_of_their_own():
+    rng = np.random.default_rng(0)
+    code, effects = rng.integers(0, 50, 1500), rng.normal(size=50)
+    model = fitted(code[:, None], effects[code] + rng.normal(size=1500)).model
+    assert np.mean((model.linear(SplitMatrix(np.c_[0.0:50])) - effects) ** 2) < 0.06
+
+
+def test_no_shape_fits_the_noise_of_clusters():
+    subject = np.repeat(np.arange(30), 20)
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        x, y = rng.normal(size=(30, 6))[subject], rng.normal(size=30)[subject]
+        training = training_of(x, y + rng.normal(size=600) / 2)
+        fit = fit_additive(replace(training, splitter=Clustered(subject)), 30, no_progress)
+        assert fit.df < 6
 
 
 def test_the_limit_on_pairs_holds():

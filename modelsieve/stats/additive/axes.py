@@ -16,6 +16,7 @@ from modelsieve.stats.training import Training
 
 _QUANTILES, _EVEN_STEPS = 49, 16
 """A number's nodes: quantiles give detail where the rows are, and even steps cover long tails."""
+_ROWS_A_LEVEL = 10
 _MOST_SORTED = 20_000
 _SEARCHED_AT_ONCE = 256
 
@@ -42,6 +43,12 @@ class Axis:
     @property
     def can_bend(self) -> bool:
         return self.nodes is not None and self.size > 2
+
+    @property
+    def may_be_levels(self) -> bool:
+        """Whether it is a number whose few values are all nodes, with many rows at each."""
+        is_repeated = len(self.below) >= _ROWS_A_LEVEL * self.size
+        return self.can_bend and is_repeated and not (self.beyond % 1).any()
 
     @property
     def is_large_factor(self) -> bool:

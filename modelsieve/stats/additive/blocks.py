@@ -4,7 +4,7 @@ A curve is a cubic spline of a mix of its number's rank and value, so that it ha
 rows are, and still some in a long tail. Its k-th mode of roughness is scaled by a power of k.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from modelsieve.stats.additive.axes import Axis
 from modelsieve.stats.kernel import Floats
 from modelsieve.stats.splines import bsplines, smooth_modes
 
-BlockKind = Literal["straight", "levels", "curve", "step", "pair"]
+BlockKind = Literal["straight", "levels", "curve", "step", "values", "pair"]
 
 _CURVE_DECAY, _MARGIN_DECAY = 1.35, 1.3
 """The power of k by which mode k shrinks, in a curve and in a pair. `evidence` may tilt it."""
@@ -69,12 +69,17 @@ def first_block(position: int, axis: Axis) -> Block:
         seen = axis.shares > 0
         return Block("levels", (position,), (np.eye(axis.size)[seen],), axis.shares[seen])
     if axis.nodes is None:
-        return main_block("levels", position, axis, np.eye(axis.size)[axis.shares > 0])
+        return replace(values_block(position, axis), kind="levels")
     line = _unit(axis.nodes)
     line -= line @ axis.shares
     return Block(
         "straight", (position,), (line[None] / np.sqrt(line**2 @ axis.shares),), np.ones(1)
     )
+
+
+def values_block(position: int, axis: Axis) -> Block:
+    """Return a block that gives each node an effect of its own, as if it were a level."""
+    return main_block("values", position, axis, np.eye(axis.size)[axis.shares > 0])
 
 
 def main_block(kind: BlockKind, position: int, axis: Axis, table: Floats) -> Block:
@@ -86,26 +91,34 @@ def main_block(kind: BlockKind, position: int, axis: Axis, table: Floats) -> Blo
 class Bases:
     """A Bases makes the blocks of these axes' curves and pairs. More rows get more modes.
 
-    A curve's argument is `rank_share` of its number's rank, and the rest its value.
+    A curve's argument is `rank_share` of its number's rank, and the rest its value. `effects` are
+    the terms' own at their nodes, by axis. They must be set before any margin is asked for.
     """
 
     def __init__(self, axes: list[Axis], rank_share: float, n_rows: int) -> None:
         self._axes, self._rank_share = axes, rank_share
         self._curve_modes = 16 if n_rows < 5000 else 24
         self._margins: dict[int, Floats] = {}
+        self.effects: dict[int, Floats] = {}
 
     def curve(self, a: int) -> Block:
         waves = self._waves(a, self._curve_modes, _CURVE_DECAY)
         return main_block("curve", a, self._axes[a], waves)
 
     def margin(self, a: int, modes: int) -> Floats:
-        """Return the few centred functions of one term that its pairs are made of."""
+        """Return the few centred functions of one term that its pairs are made of.
+
+        A number's own effect is among them, since a partner often just scales that up or down.
+        """
         axis = self._axes[a]
         if a not in self._margins:
             table = first_block(a, axis).tables[0]
             if axis.can_bend:
                 waves = _principal(self._waves(a, _MARGIN_MODES, _MARGIN_DECAY), axis.shares)[0]
-                table = _principal(np.vstack([waves, table / 2]), axis.shares)[0]
+                parts = [waves, table / 2]
+                if a in self.effects and np.ptp(self.effects[a]):
+                    parts.append(_principal(self.effects[a][None], axis.shares)[0])
+                table = _principal(np.vstack(parts), axis.shares)[0]
             self._margins[a] = table
         return self._margins[a][: modes if axis.can_bend else _MARGIN_LEVELS]
 

@@ -1,4 +1,4 @@
-"""Screening terms, curves, pairs and steps against the residuals, each by its Bayes factor.
+"""Screening terms, blocks, pairs and steps against the residuals, each by its Bayes factor.
 
 `scores` and `curvatures` are each row's first and second derivatives of the log-likelihood.
 """
@@ -12,6 +12,7 @@ from modelsieve.stats.additive.blocks import Bases, Block, main_block
 from modelsieve.stats.additive.evidence import log_factors
 from modelsieve.stats.additive.rows import WorkingRows
 from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.training import Training
 
 _SCALES = np.array([3.0, 15, 100, 1000])
@@ -22,6 +23,10 @@ _SCREENED_MODES = 4
 _DOUBTFUL_TERMS = 10
 """Beyond the terms that clearly help, this many more get a trial in each round."""
 _CELLS_AT_ONCE = 100_000
+_MOST_MULTIPLIED, _MULTIPLIED_CELLS, _MOST_PARTNERS = 2000, 5_000_000, 20
+"""These bound the work of screening all products: its columns, its cells, and the terms found."""
+_CLEAR_PRODUCT = 1.0
+"""How far z²/2 must pass the log of the products' number. In noise, one table in 15 has such."""
 
 
 def terms(
@@ -53,8 +58,35 @@ def terms(
     return list(order[: min(clear + _DOUBTFUL_TERMS, 1 + len(rows) // 4)].tolist())
 
 
-def curve(block: Block, axis: Axis, scores: Floats, curvatures: Floats) -> float:
-    """Return the log Bayes factor for adding a curve's block."""
+def partners(
+    training: Training, rows: WorkingRows, scores: Floats, curvatures: Floats
+) -> list[int]:
+    """Return the terms of the pairs of columns whose product stands out among all products.
+
+    Such terms may have no effect of their own, so no other screen would bring them forward.
+    """
+    columns = np.flatnonzero(~training.x.is_coded)
+    if not 2 <= len(columns) <= _MOST_MULTIPLIED:
+        return []
+    some = slice(None, None, 1 + len(rows) * len(columns) // _MULTIPLIED_CELLS)
+    x = SplitMatrix(training.x.dense).take(rows.positions[some]).dense
+    scores, curvatures = scores[some], _robust(scores, curvatures)[some]
+    for _ in range(2):  # A long tail would decide its column's products, so it is cut back.
+        x = x - x.mean(axis=0)
+        x = np.clip(x / np.maximum(x.std(axis=0), 1e-300), -2.5, 2.5)
+    single = x.astype(np.float32)
+    pulls = np.abs(np.triu((single.T * scores.astype(np.float32)) @ single, 1))
+    # The products vary about equally, so only each column's strongest needs its own variance.
+    mates = pulls.argmax(axis=1)
+    squares = pulls.max(axis=1) ** 2 / np.maximum(curvatures @ (x * x[:, mates]) ** 2, 1e-300)
+    n_clear = np.count_nonzero(squares / 2 > np.log(len(columns) ** 2 / 2) + _CLEAR_PRODUCT)
+    best = np.argsort(-squares)[: min(n_clear, _MOST_PARTNERS // 2)]
+    found = training.starts.searchsorted(columns[np.r_[best, mates[best]]], side="right") - 1
+    return list(np.unique(found).tolist())
+
+
+def main_effect(block: Block, axis: Axis, scores: Floats, curvatures: Floats) -> float:
+    """Return the log Bayes factor for adding a block of one term."""
     information, pull = curvatures.sum(), block.tables[0] @ axis.totals(scores)
     each = log_factors(block.variances * information, pull, _SCALES[:, None] / information)
     return float(_averaged(each.sum(axis=1)))

@@ -22,9 +22,9 @@ from modelsieve.stats.kernel import Floats, Ints
 _SCALES = 14
 """The points of the grid of a block's prior variance."""
 _POWERS = np.linspace(0, 1, _SCALES)
-_TILTS = np.array([-0.3, 0.0, 0.4])
+_TILTS = np.array([-0.3, 0.1, 0.9])
 """Powers of a function's variance that multiply its prior's: rougher, as built, and smoother."""
-_PRIOR_BLOCKS = 2.0
+_PRIOR_BLOCKS = 4.0
 """The weight of the starting distribution, in blocks."""
 _DAMPING, _MOST_FALL = 0.7, 10.0
 """All variances move at once, so each goes only this share of its way, and falls only so far."""

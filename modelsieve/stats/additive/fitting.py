@@ -6,7 +6,7 @@ differently.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from modelsieve.stats.additive import candidates, rivals
 from modelsieve.stats.additive.axes import Axis, axes_of
-from modelsieve.stats.additive.blocks import Bases, Block, BlockKind, first_block
+from modelsieve.stats.additive.blocks import Bases, Block, BlockKind, first_block, values_block
 from modelsieve.stats.additive.learning import Learner
 from modelsieve.stats.additive.model import AdditiveModel, Shape, blend
 from modelsieve.stats.additive.rows import WorkingRows
@@ -34,6 +34,8 @@ _MOST_PAIRED, _PAIRS_A_ROUND, _ROUNDS = 40, 12, 3
 
 _LEAST_FOR_STEP, _STEP_OVER_CURVE = 3.5, 2.0
 """The log Bayes factors that a step needs: over no step, and to enter as early as the curve."""
+_LEAST_FOR_VALUES = 2.0
+"""The log Bayes factor that a number needs for its values to have effects of their own."""
 _LEAST_BEND = 1.5
 """The χ² of a curve's distance from its best line, below which it is straight."""
 _HOPELESS = dict.fromkeys(get_args(BlockKind), 0.05)
@@ -72,9 +74,9 @@ class Band:
 class AdditiveFit:
     """An AdditiveFit holds a model and how sure it is.
 
-    `bands` are keyed by each term's first column. `probabilities` are that each term has an effect
-    of its own. `df` are the effective degrees of freedom, and `variance` is the posterior variance
-    of a typical row's η. `family` has the estimated θ.
+    `bands` are keyed by each term's first column. `probabilities` are that each term has an effect,
+    alone or paired. `df` are the effective degrees of freedom, and `variance` is the posterior
+    variance of a typical row's η. `family` has the estimated θ.
     """
 
     model: AdditiveModel
@@ -90,16 +92,16 @@ def fit_additive(
 ) -> AdditiveFit:
     """Fit the additive model. Without `bands`, they are not widened for the choice of shapes."""
     fits: list[tuple[AdditiveFit, set[tuple[int, ...]]]] = []
-    if len(training.y) < len(training.factors):
-        most_pairs = 0
+    partners: list[int] | None = None if most_pairs else []
     variants = _AVERAGED_VARIANTS if len(training.y) <= _AVERAGED_ROWS else (_SINGLE_VARIANT,)
     for rank_share, reweighting in variants:
         stages = _Stages(training, reweighting, progress)
         stages.straight_lines(bends=True)
         bases = Bases(stages.axes, rank_share, len(stages.learner.rows))
         stages.curves(bases)
+        partners = stages.admit_partners(partners)
         earlier = {pair for _, pairs in fits for pair in pairs}
-        pairs = stages.pairs_and_steps(bases, most_pairs, earlier)
+        pairs = stages.pairs_and_steps(bases, most_pairs, earlier, partners)
         stages.straighten()
         least: dict[BlockKind, float] = dict(_OUT)
         if len(pairs) <= _FEW_PAIRS:
@@ -146,10 +148,11 @@ class _Stages:
     def curves(self, bases: Bases) -> None:
         """Add the most promising curves, and any plain step before a curve has hidden it."""
         learner = self.learner
+        learner.rows.hold_correlation()
         learner.reweight()
         axes, residuals = learner.rows.axes, learner.residuals()
         curves = {a: bases.curve(a) for a, axis in enumerate(axes) if axis.can_bend}
-        factors = {a: candidates.curve(curves[a], axes[a], *residuals) for a in curves}
+        factors = {a: candidates.main_effect(curves[a], axes[a], *residuals) for a in curves}
         best = sorted(sorted(curves, key=factors.__getitem__)[-_MOST_CURVES:])
         learner.priors.passed_over["curve"] = len(curves) - len(best)
         steps = [
@@ -160,17 +163,36 @@ class _Stages:
         learner.add([curves[a] for a in best] + steps)
         learner.learn(2, 3, _HOPELESS)
 
-    def pairs_and_steps(
-        self, bases: Bases, most_pairs: int, earlier: set[tuple[int, ...]]
-    ) -> set[tuple[int, ...]]:
-        """Add pairs and steps in rounds. Return the pairs that are in, by their columns.
+    def admit_partners(self, known: list[int] | None) -> list[int]:
+        """Admit and return the terms that a pair asks for, if too many compete for all to pair.
 
-        Pairs of an `earlier` fit count toward `most_pairs`, since the fits will be averaged.
+        They are sought unless an earlier fit has made them `known`.
+        """
+        learner, training = self.learner, self._training
+        if len(training.factors) <= min(_MOST_PAIRED, len(training.y)):
+            return []
+        if known is None:
+            known = candidates.partners(training, learner.rows, *learner.residuals())
+        self._admit(sorted(set(known) - {axis.term for axis in self.axes}), 0)
+        return known
+
+    def pairs_and_steps(
+        self, bases: Bases, most_pairs: int, earlier: set[tuple[int, ...]], partners: list[int]
+    ) -> set[tuple[int, ...]]:
+        """Add pairs, steps and single values' effects. Return the pairs that are in, by columns.
+
+        Pairs of an `earlier` fit count toward `most_pairs`, since the fits will be averaged. With
+        more terms than rows, only `partners` may pair.
         """
         learner, priors, tried = self.learner, self.learner.priors, set[tuple[int, ...]]()
+        is_wide = len(self._training.y) < len(self._training.factors)
+        bases.effects = {axes[0]: values for axes, values in self._effects().items()}
+        waiting = {a for a, axis in enumerate(learner.rows.axes) if axis.may_be_levels}
         for _ in range(_ROUNDS):
             learner.reweight()
-            axes, residuals, among = learner.rows.axes, learner.residuals(), self._strongest()
+            axes, residuals = learner.rows.axes, learner.residuals()
+            strongest = self._strongest(partners)
+            among = [a for a in strongest if axes[a].term in partners or not is_wide]
             new, allowed = list[Block](), earlier | self._pairs()
             found = candidates.pairs(bases, axes, among, *residuals)
             for pair, factor in found if most_pairs else ():
@@ -181,8 +203,13 @@ class _Stages:
                     allowed.add(self._columns(pair))
             possible = len(among) * (len(among) - 1) // 2
             priors.passed_over["pair"] = max(possible - len(new) - len(self._pairs()), 0)
-            steps = self._steps(among, residuals)
+            steps = self._steps(strongest, residuals)
             new += [step.block(a) for a, step in steps if step.log_factor > _LEAST_FOR_STEP]
+            for a in sorted(waiting.intersection(strongest)):
+                values = values_block(a, axes[a])
+                if candidates.main_effect(values, axes[a], *residuals) > _LEAST_FOR_VALUES:
+                    new.append(values)
+                    waiting.remove(a)
             if not (new := [block for block in new if block.width]):
                 break
             learner.add(new)
@@ -216,8 +243,7 @@ class _Stages:
         for block, probability in zip(
             learner.priors.blocks, learner.priors.probabilities, strict=True
         ):
-            if block.kind != "pair":
-                term = self.axes[block.axes[0]].term
+            for term in (self.axes[a].term for a in block.axes):
                 chances[term] = max(chances[term], probability)
         root = learner.posterior.root * np.sqrt(learner.priors.inflation)
         for a, axis in enumerate(self.axes):
@@ -256,12 +282,12 @@ class _Stages:
     def _pairs(self) -> set[tuple[int, ...]]:
         return {self._columns(b.axes) for b in self.learner.priors.blocks if b.kind == "pair"}
 
-    def _strongest(self) -> list[int]:
-        """Return the axes that may pair or step, the strongest first.
+    def _strongest(self, partners: Collection[int] = ()) -> list[int]:
+        """Return the axes that may pair or step: those of `partners`, then the strongest.
 
         A large factor may not, nor a term of several numbers such as the caller's own spline.
         """
-        strength = np.zeros(len(self.axes))
+        strength = np.array([np.inf if axis.term in partners else 0 for axis in self.axes], float)
         for block, at in self.learner.priors.placed():
             strength[list(block.axes)] += block.variances @ self.learner.coefficients[at] ** 2
         axes_a_term = Counter(axis.term for axis in self.axes)
@@ -283,16 +309,20 @@ class _Stages:
                 tables[block.axes[0]].append(block.tables[0] * np.sqrt(priors.variances[at, None]))
         return {a: np.vstack(tables[a]) for a in among if a in tables and self.axes[a].can_bend}
 
-    def _model(self) -> AdditiveModel:
-        """Return the model, with lines and levels as coefficients of the design's columns."""
-        learner, tables, curved = self.learner, dict[tuple[int, ...], Floats](), set()
+    def _effects(self) -> dict[tuple[int, ...], Floats]:
+        """Return each term's and each pair's effect at its nodes, by its axes."""
+        learner, effects = self.learner, dict[tuple[int, ...], Floats]()
         for block, at in learner.priors.placed():
             values = block.at_nodes(learner.coefficients[at])
-            tables[block.axes] = tables.get(block.axes, 0) + values
-            if block.kind not in ("straight", "levels"):
-                curved.add(block.axes)
+            effects[block.axes] = effects.get(block.axes, 0) + values
+        return effects
+
+    def _model(self) -> AdditiveModel:
+        """Return the model, with lines and levels as coefficients of the design's columns."""
+        learner = self.learner
+        curved = {b.axes for b in learner.priors.blocks if b.kind not in ("straight", "levels")}
         intercept, slopes, shapes = learner.coefficients[0], np.zeros(self._training.n_columns), []
-        for key, values in tables.items():
+        for key, values in self._effects().items():
             axes = [self.axes[a] for a in key]
             columns, nodes = slice(*axes[0].columns), axes[0].nodes
             if key in curved:

@@ -48,11 +48,13 @@ class Learner:
         self.coefficients, self._weights = np.array([training.null_intercept]), rows.weights
         errors, weights = self._working()
         # Counts that vary more than the Poisson allows would otherwise pass for evidence.
-        self._is_scaled = not (self.family.has_theta or self.family.fixes_variance(rows.y))
+        is_fixed = self.family.has_theta or self.family.fixes_variance(rows.y)
+        self._is_scaled = self.family.has_dispersion or not is_fixed
         pearson = float(np.mean(weights * errors**2)) or 1.0
         self._least_dispersion = 1e-10 * pearson if self.family.has_dispersion else 1.0
         self.dispersion = max(pearson, self._least_dispersion) if self._is_scaled else 1.0
-        self.priors = BlockPriors(pearson / weights.mean() if self.family.is_least_squares else 1.0)
+        has_units = self.family.link == "identity"
+        self.priors = BlockPriors(pearson / weights.mean() if has_units else 1.0)
         self._total_weight = float(weights.sum())
 
     @property

@@ -56,7 +56,7 @@ class WorkingRows:
         if training.absorbed and not training.family.is_least_squares:
             self.offset = training.with_effects(0 * training.y)[order] - training.null_intercept
         self.eta = self.offset + training.null_intercept
-        self.correlation = 0.0
+        self.correlation = self._least_correlation = 0.0
         self._training, self._progress = training, progress
         self._in_time = isinstance(training.splitter, Ordered)
         self._step = len(order) if training.absorbed else _AT_ONCE
@@ -156,7 +156,17 @@ class WorkingRows:
         else:
             totals, sizes = np.bincount(self.groups, errors), np.bincount(self.groups)
             shared = (totals @ totals - errors @ errors) / max(sizes @ (sizes - 1), 1)
-        self.correlation = min(max(shared / (np.mean(errors**2) or 1), 0), _MOST_CORRELATION)
+        found = shared / (np.mean(errors**2) or 1)
+        self.correlation = min(max(found, self._least_correlation), _MOST_CORRELATION)
+
+    def hold_correlation(self) -> None:
+        """Let the correlation within clusters fall no further.
+
+        A flexible effect of a column that is constant in each cluster can fit the clusters' own
+        noise. The correlation would then fall, the evidence for that effect rise, and so on.
+        """
+        if not self._in_time:
+            self._least_correlation = self.correlation
 
     def _swept(self, matrix: Floats, weights: Floats) -> Floats:
         """Take out the absorbed effects, which need every row in the training's own order."""
