@@ -11,8 +11,10 @@ from modelsieve.stats.resampling import Split
 
 _SLIGHT_GAIN = 0.05
 """A gain over the baseline below this share of its loss must be two standard errors, not one."""
-_LEAST_GAIN_OF_A_BLEND = 0.005
-"""A blend is harder to read than one model, so it must take at least this share off the loss."""
+_LEAST_GAIN = 0.005
+"""A gain below this share of the loss is not worth a change of model, however sure it is."""
+_PRICE_OF_SIMPLICITY = 0.02
+"""A simpler model may lose this share, with a standard error added to what it was seen to lose."""
 
 
 @dataclass(frozen=True)
@@ -88,19 +90,27 @@ class Losses:
         return self.mean(self.totals[over] - self.totals[model])
 
     def choice(self) -> int:
-        """Return the simplest model within a standard error of the best, or a better blend."""
+        """Return the baseline if nothing clearly beats it, and else the model to keep.
+
+        The last single model can imitate the others, so it stands unless one of them or a blend is
+        clearly better. A simpler model then takes its place if it is shown to be about as good.
+        Merely being within a standard error is not enough, since a few rows can make that vast.
+        """
         means = np.nan_to_num(self.totals.sum(axis=1) / self.sizes.sum(), nan=np.inf)
         best_single, best = int(np.argmin(means[: self.n_single])), int(np.argmin(means))
         gain, error = self.gain(best_single, 0)
         if gain <= error * (2 if gain < _SLIGHT_GAIN * means[0] else 1):
             return 0
-        for simplest in range(1, best_single + 1):
-            gain, error = self.gain(best_single, simplest)
-            if gain <= error:
-                break
-        gain, error = self.gain(best, simplest)
-        is_clear = gain > max(error, _LEAST_GAIN_OF_A_BLEND * means[simplest])
-        return best if best >= self.n_single and is_clear else simplest
+        standing = self.n_single - 1 if means[self.n_single - 1] < means[0] else best_single
+        for rival in (best_single, best):
+            gain, error = self.gain(rival, standing)
+            if gain > max(error, _LEAST_GAIN * means[standing]):
+                standing = rival
+        for simpler in range(1, min(standing, self.n_single)):
+            gain, error = self.gain(standing, simpler)
+            if gain + error <= _PRICE_OF_SIMPLICITY * means[standing]:
+                return simpler
+        return standing
 
     def of_choosing(self) -> Floats:
         """Return each unit's loss under the model that the other parts would choose.

@@ -123,7 +123,12 @@ def test_one_wild_cell_does_not_hide_what_the_other_rows_show():
 
 @pytest.mark.parametrize(
     ("rows", "columns", "skipped"),
-    [(20, 1200, []), (20, 1201, ["subset"]), (1201, 1201, ["subset", "ridge"])],
+    [
+        (20, 1200, []),
+        (20, 1201, ["subset"]),
+        (801, 801, ["subset", "elastic_net"]),
+        (1201, 1201, ["subset", "ridge"]),
+    ],
 )
 def test_auto_leaves_out_the_methods_that_a_table_is_too_large_for(rows, columns, skipped):
     values = np.random.default_rng(0).normal(size=(rows, columns + 1))

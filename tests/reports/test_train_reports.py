@@ -82,3 +82,11 @@ def test_effects_are_told_only_as_far_as_they_mean_something():
     assert "rise by a factor of over 1,000 as a" in said(quick, table.with_columns(y=a > 0))
     paired = table.select("a", "b", y=3 * a * b + a + rng.normal(size=300))
     assert "uses both terms" in said({"method": "additive", "validate": False}, paired)
+
+
+def test_a_code_is_told_by_its_levels_and_a_pure_pair_among_what_matters():
+    rng = np.random.default_rng(0)
+    race, (a, b) = rng.integers(1, 4, 400), rng.normal(size=(2, 400))
+    y = 2 * (race == 2) + 0.5 * (race == 3) + 2 * a * b + rng.normal(size=400)
+    answer = " ".join(build(SPEC, {"race": race, "a": a, "b": b, "y": y}).answer)
+    assert "y is highest where race is 2" in answer and "matters most is a with b (" in answer

@@ -27,16 +27,18 @@ def test_in_time_order_the_earlier_rows_get_no_prediction():
 
 
 @pytest.mark.parametrize(
-    ("means", "chosen"),
+    ("means", "error", "chosen"),
     [
-        ([1, 1, 0.99, 1], 0),
-        ([2, 1, 0.99, 1], 1),
-        ([2, 1, 0.8, 0.79], 2),
-        ([2, 1, 0.99, 0.8], 3),
+        ([1, 1, 0.99, 1], 0.04, 0),
+        ([2, 1, 0.99, 1], 0.005, 1),  # Shown to be about as good.
+        ([2, 1, 0.99, 1], 0.04, 2),  # Not shown to be.
+        ([2, 0.9, 1, 1], 0.04, 1),
+        ([2, 1, 0.8, 0.79], 0.04, 2),
+        ([2, 1, 0.99, 0.8], 0.04, 3),
     ],
 )
-def test_the_simplest_within_an_error_wins_and_a_blend_only_clearly(means, chosen):
-    noise = np.random.default_rng(0).normal(size=(4, 1000))
+def test_the_last_model_stands_unless_beaten_or_matched_by_a_simpler_one(means, error, chosen):
+    noise = np.random.default_rng(0).normal(size=(4, 1000)) * error * np.sqrt(1000 / 2)
     losses = noise - noise.mean(axis=1, keepdims=True) + np.array(means)[:, None]
     rows = np.arange(1000)
     assert Losses.of(list(losses), np.ones(1000), rows, rows % 5, 3).choice() == chosen

@@ -15,6 +15,7 @@ from modelsieve.stats.training import Training
 MOST_EFFECTS = 100
 _SURFACE_POINTS = 17
 _SURFACE_LEVELS = 30
+_MOST_CODES = 10
 
 
 class EffectSummary:
@@ -78,13 +79,18 @@ class EffectSummary:
             return {"shape": "several"}
         (axis,), slopes = axes, self._model.coefficients[own]
         if (term,) in self._shapes:
-            shape, effect = "curved", self._shapes[term,].values
+            effect = self._shapes[term,].values
+            shape = (
+                "levels" if not self._is_date(term) and _acts_as_levels(axis, effect) else "curved"
+            )
         elif axis.nodes is None:
             shape, effect = "levels", np.append(0.0, slopes)
         else:
             shape, effect = "straight", slopes * (axis.nodes - axis.nodes[0])
         effect = effect - effect @ axis.shares
         fields = {"shape": shape, "at": self._points(axis), "effect": effect.tolist()}
+        if shape == "levels" and axis.nodes is not None:
+            fields["at"] = [f"{node:.0f}" for node in axis.nodes]
         if band := bands.get(axis.column):
             fields["lower"] = np.minimum(band.mean - width * band.sd, effect).tolist()
             fields["upper"] = np.maximum(band.mean + width * band.sd, effect).tolist()
@@ -117,3 +123,13 @@ class EffectSummary:
         if axis.nodes is None:
             return list(self._encoding.terms[axis.term][0].levels or ())
         return list(axis.nodes.tolist())
+
+
+def _acts_as_levels(axis: Axis, effect: Floats) -> bool:
+    """Say whether a bent effect is of whole values: three, or a few whose order it ignores."""
+    assert axis.nodes is not None
+    if axis.size > _MOST_CODES or (axis.nodes % 1).any():
+        return False
+    rises = np.diff(effect)
+    against = min(rises.clip(min=0).sum(), -rises.clip(max=0).sum())
+    return axis.size == 3 or bool(against > np.ptp(effect) / 4)

@@ -119,9 +119,11 @@ def _verdict(result: Trained) -> str:
     if behind > error:
         return f"{name} predicts best: its held-out error is {gap} below that of {NAMES[rival]}."
     side = "below" if behind > 0 else "above"
+    place = "among" if result.method in ("blend", "additive") else "the simplest of"
+    verdict = "tell them apart" if -behind <= error else "matter"
     return (
-        f"{name} is {'among' if result.blend else 'the simplest of'} the best: its held-out error "
-        f"is {gap} {side} that of {NAMES[rival]}, which is too little to tell them apart."
+        f"{name} is {place} the best: its held-out error is {gap} {side} that of {NAMES[rival]}, "
+        f"which is too little to {verdict}."
     )
 
 
@@ -154,7 +156,11 @@ def _what_matters(result: Trained, scale: _Scale) -> list[str]:
         return ["Its effects are therefore not to be relied on."]
     pairs = [effect for effect in result.effects if effect.pair]
     terms = [e for e in result.effects if not e.pair and e.importance > _NEARLY_NOTHING]
-    leading = [f"{e.term} ({words.percent(e.importance)})" for e in terms[:5]]
+    leading = [
+        f"{' with '.join(e.pair or [e.term])} ({words.percent(e.importance)})"
+        for e in result.effects[:5]
+        if e.importance > _NEARLY_NOTHING
+    ]
     offered = result.importance.keys() - {e.term for e in pairs}
     paired = {term for e in pairs for term in e.pair or ()}
     used = sum(result.importance[term] > 0 or term in paired for term in offered)

@@ -20,6 +20,9 @@ _FEW_ROWS = 300
 _PENALISED = ("lasso", "elastic_net", "ridge")
 _MOST_COLUMNS = 1200
 """Past about a thousand, `subset` and `ridge` take far longer than all the other methods."""
+_MOST_RANK = 800
+"""With more rows and columns, `subset` and the elastic net take a third of the job. The lasso and
+its blend with ridge then stand in for them."""
 
 
 def prepare(spec: TrainSpec, table: pl.DataFrame, limits: Limits) -> Prepared[TrainSpec, Trained]:
@@ -72,13 +75,14 @@ def _with_methods(plan: TrainingPlan) -> TrainingPlan:
     if plan.spec.method != "auto":
         return replace(plan, methods=(plan.spec.method,))
     design = plan.design
-    # Ridge works on the principal axes, of which there are no more than rows.
-    sizes: dict[Method, int] = {
-        "subset": design.n_columns,
-        "ridge": min(design.n_columns, design.n_rows),
+    rank = min(design.n_columns, design.n_rows)
+    too_slow: dict[Method, bool] = {
+        "subset": rank > _MOST_RANK or design.n_columns > _MOST_COLUMNS,
+        "elastic_net": _MOST_RANK < rank <= _MOST_COLUMNS,
+        "ridge": rank > _MOST_COLUMNS,
     }
-    reason = "on a table of this size it would cost more than all the others"
-    skipped = {method: reason for method, size in sizes.items() if size > _MOST_COLUMNS}
+    reason = "on a table of this size it would cost too much for what it adds to the others"
+    skipped = {method: reason for method, is_slow in too_slow.items() if is_slow}
     methods = tuple(method for method in get_args(Method) if method not in skipped)
     return replace(plan, methods=methods, skipped=skipped)
 
