@@ -162,6 +162,8 @@ class RegressionOptions(TypedDict, total=False):
     trials: str | None
     exposure: str | None
     missing: Literal["auto", "drop", "impute"]
+    wild: Literal["auto", "keep"]
+    copies: Literal["auto", "keep"]
     cluster: str | Sequence[str] | Literal[False] | None
     time: str | Literal[False] | None
     absorb: Sequence[str]

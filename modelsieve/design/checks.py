@@ -1,7 +1,7 @@
 """This module checks a spec against its table at submission, and fills in what it leaves open."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -25,6 +25,7 @@ from modelsieve.design.families import choose_family, family_reason, standing_co
 from modelsieve.design.missing import blaming_gaps, indicators, treatment
 from modelsieve.design.response import check_response, settle_response
 from modelsieve.design.terms import find_term_column, resolve_terms
+from modelsieve.design.vetting import alike_columns, vetted, with_likenesses
 from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import (
@@ -64,6 +65,8 @@ def check_regression(
     asked = _with_roles(spec, table)
     if asked.absorb and not intercept:
         raise InputError("absorb: fixed effects include an intercept. Leave `intercept` true.")
+    if not searching:
+        asked = asked.model_copy(update={"wild": "keep", "copies": "keep"})
     spec, design = _fill(asked, table, limits, searching, intercept, reserved)
     found = FoundRoles()
     if spec.cluster is None or (spec.time is None and (searching or spec.cluster is False)):
@@ -134,19 +137,23 @@ def _spelled(response: ResponseTerm, column: str, table: pl.DataFrame) -> Respon
 
 def _fill(
     spec: S,
-    table: pl.DataFrame,
+    whole: pl.DataFrame,
     limits: Limits,
     searching: bool,
     intercept: bool,
     reserved: Sequence[str],
 ) -> tuple[S, Design]:
     """Fill in and check everything but the cluster and the time, which are looked for later."""
-    target, reserved = column_of(spec.response), [*reserved, *role_columns(spec)]
+    reserved = [*reserved, *role_columns(spec)]
     by_default = spec.predictors is None and not getattr(spec, "keep", None)
-    spec = _with_predictors(spec, table, searching, reserved)
+    alike = alike_columns(spec, whole, reserved, searching)
+    giveaways = {name: own.copy for name, own in alike.items() if own.copy}
+    spec = _with_predictors(spec, whole, searching, reserved, giveaways)
+    table, vetting = vetted(spec, whole)
+    spec = _with_gaps_treated(spec, table, searching)
     with blaming_gaps(spec, table):
         spec = settle_response(spec, table)
-        design = unimputed_design(spec, table, intercept)
+        design = replace(unimputed_design(spec, table, intercept), vetting=vetting)
         _check_rows(design, "predictors")
         check_response(design)
         _check_numeric_response(design)
@@ -156,23 +163,30 @@ def _fill(
     if spec.family == "auto":
         spec = choose_family(spec, design, searching=searching, by_default=by_default)
         if response_in(spec) != design.response:  # Another response may use other rows.
-            return _fill(spec, table, limits, searching, intercept, reserved)
+            return _fill(spec, whole, limits, searching, intercept, reserved)
     compared = standing_comparison(spec)
     spec = spec.model_copy(update={"link": design.family.link, "response_models": compared})
     response = replace(design.response, is_bounded=searching and compared is not None)
     design = replace(design, response=response, family_reason=family_reason(spec))
-    reasons = left_out(table, target, reserved, design.imputes, spec.predictors or [])
-    return spec, replace(design, left_out=reasons)
+    reasons = left_out(whole, giveaways, reserved, design.imputes, spec.predictors or [])
+    vetting = with_likenesses(vetting, alike, reasons, design.encoding.inputs)
+    return spec, replace(design, left_out=reasons, vetting=vetting)
 
 
-def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Sequence[str]) -> S:
+def _with_predictors(
+    spec: S,
+    table: pl.DataFrame,
+    searching: bool,
+    reserved: Sequence[str],
+    giveaways: Mapping[str, str],
+) -> S:
     target, predictors = column_of(spec.response), spec.predictors
     if predictors is None:
         imputing = spec.missing == "impute" or (searching and spec.missing == "auto")
         dates: list[Term] = []
         if searching and getattr(spec, "shapes", "auto") == "auto":
             dates = calendar_terms(table, set(reserved) - set(named(spec.time)))
-        predictors = default_predictors(table, target, reserved, imputing, dates)
+        predictors = default_predictors(table, giveaways, reserved, imputing, dates)
     else:
         predictors = resolve_terms(table, predictors, "predictors")
     status = response_in(spec).status
@@ -180,8 +194,11 @@ def _with_predictors(spec: S, table: pl.DataFrame, searching: bool, reserved: Se
         for name in map(column_of, parts(term)):
             if name in (target, status):
                 raise InputError(f"predictors[{i}]: {name!r} is the response. Leave it out.")
-    spec = spec.model_copy(update={"predictors": predictors})
-    missing = treatment(spec, table, searching)
+    return spec.model_copy(update={"predictors": predictors})
+
+
+def _with_gaps_treated(spec: S, table: pl.DataFrame, searching: bool) -> S:
+    predictors, missing = spec.predictors or [], treatment(spec, table, searching)
     if missing == "impute":
         predictors = [*predictors, *indicators(spec, table)]
     return spec.model_copy(update={"predictors": predictors, "missing": missing})

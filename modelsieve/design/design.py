@@ -13,6 +13,7 @@ from modelsieve.design.encoding import Encoding, Variable, unseen_levels
 from modelsieve.design.matrix import Matrix
 from modelsieve.responses.base import Response
 from modelsieve.responses.registry import response_of
+from modelsieve.schemas.vetting import Vetting
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import BLOCK_CELLS, ArrayFill, CodedFill, Data
@@ -28,7 +29,8 @@ class Design:
     `rows` are those rows' positions in the table, from 0 and rising. `x` is the whole matrix;
     `data` gives it in blocks, for the least-squares core and for tall tables. `suspected` is a
     dependence that was found and not used, and `left_out` says why columns are no default
-    predictors. A design of X alone has a response with no column.
+    predictors. The cells that `vetting` names are empty in `columns`.
+    A design of X alone has a response with no column.
     """
 
     encoding: Encoding
@@ -42,6 +44,7 @@ class Design:
     suspected: Dependence | None = None
     absorbed: Absorbed | None = None
     left_out: Mapping[str, str] = field(default_factory=dict)
+    vetting: Vetting = field(default_factory=Vetting)
 
     def __post_init__(self) -> None:
         if self.cells.rows is not self.rows:
@@ -236,6 +239,9 @@ class Design:
         """Count the empty cells of each column that is read, worst first."""
         names = (name for name in self.columns if name not in self.cells.full_numbers)
         counts = {name: count for name in names if (count := self.columns[name].null_count())}
+        if self.vetting.n_copies:  # Their responses were emptied, and are not missing.
+            counts[self.response.column] -= self.vetting.n_copies
+            counts = {name: n for name, n in counts.items() if n}
         return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
     @property
@@ -326,6 +332,8 @@ def rows_left(design: Design) -> str:
         return f"the table has {total:,} {'row' if total == 1 else 'rows'}"
     lost, absorbed = design.costly, design.absorbed
     cause, most = emptiest(lost) or "the rest weigh 0", max(lost.values(), default=0)
+    if (copies := design.vetting.n_copies) > most:
+        cause, most = f"{copies:,} are copies", copies
     if absorbed and (fitted := absorbed.n_singletons + absorbed.n_separated) > most:
         cause = f"the absorbed effects alone fit {fitted:,}"
     return f"{design.n_rows:,} of {total:,} rows can be used ({cause})"

@@ -129,16 +129,36 @@ def _to_numbers(column: pl.Series, y: Floats, others: Callable[[], Floats]) -> L
     n_values = len(np.unique(y))
     if len(y) < _LEAST_ROWS or n_values < 2:
         return None
-    by_line = _left_by_line(x, y)
-    left = by_line if n_values < _FEW_VALUES else _left_by_order(x, y, _MISTYPED)
-    # Series that merely share a trend have one order, so a copy must follow each row's change too.
-    ranks = rankdata(y)
-    changing = min(np.mean(np.diff(ranks) ** 2) / (2 * ranks.var()), 1)
-    is_near = changing > _COPY and left < _COPY * changing
-    is_exact = by_line < _EXACT or (is_near and left < _EXACT)
-    if is_exact or (is_near and not _is_a_cause(x, y, others()[known])):
+    left = by_line = _left_by_line(x, y)
+    changing = _changing(rankdata(y))
+    if n_values >= _FEW_VALUES:
+        left = _left_by_line(_tamed(x), _tamed(y))
+        if changing > _COPY:  # Series that only ever grow share an order, whatever they measure.
+            left = min(left, _left_by_order(x, y, _MISTYPED))
+    # Series that merely share a trend are close too, so a copy must follow each row's change. A
+    # table that is sorted by y shows no such changes, but there a copy's errors do not persist.
+    is_sorted = (y[1:] >= y[:-1]).all() or (y[1:] <= y[:-1]).all()
+    if is_sorted and _changing(_residuals(x, y)) > 0.5:
+        changing = 1.0
+    is_near = left < _COPY * changing or by_line < _EXACT
+    if is_near and not _is_a_cause(x, y, others()[known]):
         return Likeness(1 - min(left, by_line), GIVEAWAY)
-    return Likeness(1 - left) if left < _SUSPECT * changing else None
+    return Likeness(1 - left) if left < max(_SUSPECT * changing, _COPY) else None
+
+
+def _changing(values: Floats) -> float:
+    """Return the share of the values' variance that is new in each row."""
+    return float(min(np.mean(np.diff(values) ** 2) / (2 * values.var()), 1))
+
+
+def _tamed(values: Floats) -> Floats:
+    """Pull in the few farthest values, which alone can make two columns look alike."""
+    ordered, far = np.sort(values), 1 + int(_MISTYPED * len(values) / 2)
+    return values.clip(ordered[far], ordered[-1 - far])
+
+
+def _residuals(x: Floats, y: Floats) -> Floats:
+    return np.asarray(y - np.cov(x, y)[0, 1] / x.var(ddof=1) * x)
 
 
 def _is_a_cause(x: Floats, y: Floats, others: Floats) -> bool:
@@ -155,9 +175,11 @@ def _is_a_cause(x: Floats, y: Floats, others: Floats) -> bool:
         squares = np.square(others).sum(axis=0) * (centred @ centred)
         return np.asarray(np.nan_to_num((centred @ others) ** 2 / squares))
 
-    of_y, of_rest = shares(y), shares(y - np.cov(x, y)[0, 1] / x.var(ddof=1) * x)
+    rest = _residuals(x, y)
+    of_y, of_rest = shares(y), shares(rest)
     unlike = of_y < 1 - _SUSPECT
-    if (of_rest[unlike] > chance + _SUSPECT).any():
+    is_straight = 1e-20 < rest.var() / y.var() < _COPY  # Else the rest is rounding, or a bend.
+    if is_straight and (of_rest[unlike] > chance + _COPY).any():
         return True
     return not (of_y[unlike] > chance).any() and bool(np.median(np.abs(x - y)) > y.std() / 10)
 

@@ -1,18 +1,53 @@
-"""This module sets aside a table's wild cells and copied rows, before a search sees it.
+"""This module sets aside a table's wild cells, copied rows and giveaways before a search.
 
-Both become empty cells, a copy in its response, so all that handles a gap handles them too.
+A wild cell is emptied, and so is a copy's response, so all that handles a gap handles them too.
 """
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import polars as pl
 
 from modelsieve.design.building import named, response_in, role_columns
 from modelsieve.design.copies import find_copies
+from modelsieve.design.giveaways import RESCALED, Likeness, likenesses
 from modelsieve.design.wild import find_wild, listed
 from modelsieve.schemas.terms import Factor, Missing, RegressionSpec, column_of, parts
 from modelsieve.schemas.vetting import Vetting
 from modelsieve.stats.kernel import Ints
 from modelsieve.tables.columns import unnamed
+
+
+def alike_columns(
+    spec: RegressionSpec, table: pl.DataFrame, reserved: Collection[str], searching: bool
+) -> dict[str, Likeness]:
+    """Return the columns that copy the response or its status, or explain suspiciously much.
+
+    A plain fit may be of an exact law. It loses only the response's logarithm, and a column whose
+    gaps would give the response away once they are marked.
+    """
+    response, names = response_in(spec), [n for n in table.columns if n not in reserved]
+    found: dict[str, Likeness] = {}
+    for target in filter(None, (response.column, response.status)):
+        for name, own in likenesses(table, target, names).items():
+            is_marked = spec.missing == "impute" and table.get_column(name).has_nulls()
+            is_new = name not in found or not found[name].copy
+            if is_new and (searching or is_marked or own.copy == RESCALED):
+                found[name] = own
+    return found
+
+
+def with_likenesses(
+    vetting: Vetting, alike: Mapping[str, Likeness], left_out: Collection[str], inputs: list[str]
+) -> Vetting:
+    """Add to the account which of those columns were left out, and which are predictors."""
+    used = sorted(alike.keys() & inputs, key=lambda name: (-alike[name].share, name))
+    return vetting.model_copy(
+        update={
+            "giveaways": [name for name in left_out if name in alike and alike[name].copy],
+            "suspects": {name: alike[name].share for name in used},
+        }
+    )
 
 
 def vetted(spec: RegressionSpec, table: pl.DataFrame) -> tuple[pl.DataFrame, Vetting]:

@@ -12,6 +12,7 @@ from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import RegressionSpec
+from modelsieve.schemas.vetting import Vetting
 
 
 class SelectionSpec(SearchOptions, RegressionSpec):
@@ -181,9 +182,11 @@ class Selection(Result):
     n_rows: int
     """The rows on which every model was fitted."""
     n_dropped: int
-    """Rows left out for a missing value, or a weight of 0."""
+    """Rows left out for a missing or wild value, a weight of 0, or being a copy."""
     n_imputed: int = 0
     """Rows in which a candidate term's missing value was filled in."""
+    vetting: Vetting = Vetting()
+    """The wild cells, copied rows and giveaways that were found."""
     models: list[ScoredModel]
     """For `nested` and `listed`, all of them in order. Otherwise the first criterion's `top`
     best, and then those of the other criteria."""

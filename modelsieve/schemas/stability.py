@@ -9,6 +9,7 @@ from modelsieve.schemas.base import Number, Result, Spread
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.search import ModelShare
 from modelsieve.schemas.select import SelectionSpec, SelectSpec
+from modelsieve.schemas.vetting import Vetting
 
 
 class StabilitySpec(SelectionSpec):
@@ -100,9 +101,11 @@ class Stability(Result):
     n_rows: int
     """The rows that were resampled."""
     n_dropped: int
-    """Rows left out for a missing value, or a weight of 0."""
+    """Rows left out for a missing or wild value, a weight of 0, or being a copy."""
     n_imputed: int = 0
     """Rows in which a missing value was filled in, from each replicate's training rows."""
+    vetting: Vetting = Vetting()
+    """The wild cells, copied rows and giveaways that were found."""
     replicates: int
     """The number of replicates."""
     train_size: int

@@ -192,8 +192,8 @@ class RegressionSpec(DatasetSpec):
         unset="Every suitable column",
     )
     """The terms that may explain it; a text column is a factor. By default every other column,
-    but for dates, names, row ids, constants, nearly empty columns and the response on another
-    scale. `select`, `stability` and `train` take a date's weekday, month and hour."""
+    but for dates, names, row ids, constants, nearly empty columns and any that gives the
+    response away. `select`, `stability` and `train` take a date's weekday, month and hour."""
     weights: ColumnName | None = option(
         "Row weights", None, columns=NUMBERS, group="Rows", unset="None"
     )
@@ -239,6 +239,16 @@ class RegressionSpec(DatasetSpec):
     )
     """What becomes of rows that miss a predictor. `auto` drops them in `fit` and `prune`. In
     `select`, `stability` and `train` it imputes if dropping would lose over 5% of the rows."""
+    wild: Literal["auto", "keep"] = option(
+        "Wild cells", "auto", group="Rows", labels={"keep": "Use them as they are"}
+    )
+    """In `select`, `stability` and `train`, `auto` counts a number as missing if it is cut off from
+    all the others in its column. `fit` and `prune` keep it."""
+    copies: Literal["auto", "keep"] = option(
+        "Copied rows", "auto", group="Rows", labels={"keep": "Count every one"}
+    )
+    """In `select`, `stability` and `train`, `auto` counts identical rows once if they are far more
+    than chance would give. `fit` and `prune` keep them."""
     cluster: ColumnName | TwoColumns | Literal[False] | None = option(
         "Rows belong together by",
         None,

@@ -52,7 +52,9 @@ def cautions(
 
 def dropped_rows(design: Design) -> str:
     missing = [f"{name} ({count:,})" for name, count in design.costly.items()]
-    causes = [f"a missing value in {listing(missing)}"] if missing else []
+    value = "a missing or wild value" if design.vetting.n_wild else "a missing value"
+    causes = [f"{value} in {listing(missing)}"] if missing else []
+    causes += ["being a copy of an earlier row"] * bool(design.vetting.n_copies)
     scales = {"a weight of 0": design.weights_column, "no trials": design.response.trials}
     scales["an exposure of 0"] = design.response.exposure
     causes += [why for why, name in scales.items() if name and (design.columns[name] == 0).any()]

@@ -89,6 +89,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
         n_rows=design.n_rows,
         n_dropped=design.n_dropped,
         n_imputed=design.n_imputed,
+        vetting=design.vetting,
         by_size=by_size,
         fit=SelectedFit(**vars(fit), note=_NOTE),
         averaging=averaging,

@@ -14,6 +14,7 @@ from modelsieve.kinds.select.frequencies import formula
 from modelsieve.kinds.select.term_evidence import evidence_table
 from modelsieve.reports import frames
 from modelsieve.reports.base import Column, Report, Table, folded
+from modelsieve.reports.vetting import vetting_sentences
 from modelsieve.reports.vocabulary import CRITERIA, interval
 from modelsieve.schemas.fit import Fit
 from modelsieve.schemas.select import Averaging, ScoredModel, Selection, SelectSpec
@@ -40,7 +41,7 @@ def report(job: Finished[SelectSpec, Selection]) -> Report:
     shown = ["coefficients", "residuals", "roc", "calibration"]
     return Report(
         title=f"Choosing a model of {result.fit.response}",
-        answer=lambda: answer(spec, result),
+        answer=lambda: vetting_sentences(result.vetting) + answer(spec, result),
         tables=_tables(spec, result) | of_fit,
         charts=figures(spec, result) | folded(fit_charts(result.fit, job.tables), but=shown),
         rows=words.rows_used(result.n_rows, result.n_dropped, result.n_imputed),

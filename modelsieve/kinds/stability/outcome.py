@@ -50,6 +50,7 @@ def summarise(spec: StabilitySpec, procedure: Procedure, draws: Arrays) -> Outco
         n_rows=design.n_rows,
         n_dropped=design.n_dropped,
         n_imputed=design.n_imputed,
+        vetting=design.vetting,
         replicates=len(mse),
         train_size=procedure.n if spec.resample == "split" else design.n_rows,
         criteria=criteria,

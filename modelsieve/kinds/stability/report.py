@@ -24,6 +24,7 @@ from modelsieve.kinds.select.frequencies import (
 )
 from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Column, Headline, Report, Table
+from modelsieve.reports.vetting import vetting_sentences
 from modelsieve.reports.vocabulary import CRITERIA, CRITERION_HEADINGS, interval
 from modelsieve.responses.registry import family_of, response_type
 from modelsieve.schemas.base import Spread
@@ -52,7 +53,7 @@ _COMPARISONS = {
 def report(job: Job) -> Report:
     return Report(
         title=f"Stability of the model of {label(job.spec.response)}",
-        answer=lambda: _answer(job.spec, job.result),
+        answer=lambda: vetting_sentences(job.result.vetting) + _answer(job.spec, job.result),
         tables=_tables(job),
         charts=_charts(job.result, job.tables),
         rows=words.rows_used(job.result.n_rows, job.result.n_dropped, job.result.n_imputed),
