@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve import words
+from modelsieve.design.families import family_reason
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.select.findings import (
     about_dependence,
@@ -29,7 +30,7 @@ from modelsieve.reports.vocabulary import CRITERIA, CRITERION_HEADINGS, interval
 from modelsieve.responses.registry import family_of, response_type
 from modelsieve.schemas.base import Spread
 from modelsieve.schemas.stability import BootstrapCoefficient, Stability, StabilitySpec
-from modelsieve.schemas.terms import label
+from modelsieve.schemas.terms import Log, label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,6 +68,10 @@ def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     if spec.family != "auto" and not family_of(spec.family).is_least_squares:
         event = "" if spec.event is None else f", whose event is {spec.event}"
         said.append(f"The models are of the {response_type(spec.family).title} family{event}.")
+    if spec.response_models and (reason := family_reason(spec)):
+        said.append(reason)
+        if isinstance(spec.response, Log):
+            said.append(f"So the errors below are those of {label(spec.response)}.")
     previous = None
     for name, own in result.criteria.items():
         top = own.models[0]

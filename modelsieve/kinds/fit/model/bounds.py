@@ -22,12 +22,14 @@ class Bounds:
     """Bounds hold the `lowest` prediction, and under a logarithm where the effects level off.
 
     That is outside each column's fitted `ranges`, and at the `highest_eta`, the log of the largest
-    response or rate that was seen.
+    response or rate that was seen. `concentration` is Σy²/(Σy)², which tells how well the total of
+    the responses is known.
     """
 
     lowest: float | None = None
     highest_eta: float | None = None
     ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    concentration: float = 0.0
 
     @classmethod
     def of(cls, design: Design) -> Self | None:
@@ -46,7 +48,8 @@ class Bounds:
             if name not in labelled:
                 values = design.cells.numbers(name)
                 ranges[name] = [float(np.nanmin(values)), float(np.nanmax(values))]
-        return cls(0.0, float(np.log(rates.max())), ranges)
+        shares = rates / rates.sum()
+        return cls(0.0, float(np.log(rates.max())), ranges, float(shares @ shares))
 
     def within(self, design: Design) -> tuple[Design, Bools]:
         """Return new rows with their numbers held to the ranges, and which rows that moved."""

@@ -160,6 +160,9 @@ def _bands(
     unknown: Floats | float = 0.0
     if model.encoding.imputation is not None and not of_mean:
         unknown = design.imputation_variance(model.coefficients[int(model.encoding.intercept) :])
+    if of_mean and model.bounds is not None and model.smearing is not None:
+        # The factor from medians to means is estimated too, from the total of lognormal responses.
+        unknown = -model.bounds.concentration * np.expm1(-model.dispersion)
     if of_mean or not family.has_quantiles:
         margin = critical_t(confidence, model.df) * np.sqrt(variance + unknown)
         bands = [predicted(at) for at in (eta, eta - margin, eta + margin)]
