@@ -93,8 +93,9 @@ def _to_classes(column: pl.Series, y: Floats) -> Likeness | None:
     """
     if min(y.sum(), len(y) - y.sum()) < _LEAST_CLASS:
         return None
-    left = min(_left_by_labels(labels, y) for labels in _labellings(column))
-    if left <= _CLASS_COPY:
+    by_gaps = _left_by_labels(column.is_null().to_numpy().astype(np.int64), y)
+    left = min(by_gaps, *(_left_by_labels(labels, y) for labels in _labellings(column)))
+    if left <= _CLASS_COPY or by_gaps <= _CLASS_SUSPECT:  # Being empty causes nothing.
         return Likeness(1 - left, GIVEAWAY)
     if column.dtype.is_numeric() and column.count() >= max(_LEAST_ROWS, len(y) / 2):
         x = column.to_numpy().astype(np.float64)
@@ -106,15 +107,13 @@ def _to_classes(column: pl.Series, y: Floats) -> Likeness | None:
 
 
 def _labellings(column: pl.Series) -> Iterator[Ints]:
-    """Yield the ways in which a column divides its rows."""
+    """Yield a column's labels, or for numbers whether each is the lowest, then the highest."""
     if column.dtype in (pl.String, pl.Boolean):
         yield groups_of(column).codes + 1
         return
     x = as_numbers(column, np.arange(len(column)))
-    empty = np.isnan(x)
-    yield empty.astype(np.int64)
     for none in (np.fmin.reduce(x), np.fmax.reduce(x)):
-        yield 2 * empty + (x == none)
+        yield 2 * np.isnan(x) + (x == none)
 
 
 def _to_numbers(column: pl.Series, y: Floats, others: Callable[[], Floats]) -> Likeness | None:
@@ -176,12 +175,14 @@ def _is_a_cause(x: Floats, y: Floats, others: Floats) -> bool:
         return np.asarray(np.nan_to_num((centred @ others) ** 2 / squares))
 
     rest = _residuals(x, y)
-    of_y, of_rest = shares(y), shares(rest)
-    unlike = of_y < 1 - _SUSPECT
+    of_y, of_rest = shares(_tamed(y)), shares(rest)
+    unlike = np.maximum(of_y, shares(x)) < 1 - _SUSPECT  # Neither x nor another copy is a witness.
     is_straight = 1e-20 < rest.var() / y.var() < _COPY  # Else the rest is rounding, or a bend.
     if is_straight and (of_rest[unlike] > chance + _COPY).any():
         return True
-    return not (of_y[unlike] > chance).any() and bool(np.median(np.abs(x - y)) > y.std() / 10)
+    return not (of_y[unlike] > chance).any() and bool(
+        np.median(np.abs(x - y)) > _tamed(y).std() / 10
+    )
 
 
 def _left_by_labels(labels: Ints, y: Floats) -> float:

@@ -10,6 +10,7 @@ from modelsieve.schemas.families import ResponseModel
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.labels import STANDARD_ERRORS
 from modelsieve.schemas.terms import Event, RegressionSpec
+from modelsieve.schemas.vetting import Vetting
 
 Method = Literal["subset", "lasso", "elastic_net", "ridge", "additive"]
 """From the simplest to read."""
@@ -196,5 +197,7 @@ class Trained(Result):
     n_rows: int
     n_dropped: int
     n_imputed: int
+    vetting: Vetting = Vetting()
+    """The wild cells, copied rows and giveaways that were found."""
     n_tested: int
     """The rows that were held out. In time order they are the later half."""

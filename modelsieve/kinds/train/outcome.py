@@ -71,6 +71,7 @@ def summarise(plan: TrainingPlan, held_out: OutOfFold | None, learnt: Learnt) ->
         n_rows=design.n_rows,
         n_dropped=design.n_dropped,
         n_imputed=design.n_imputed,
+        vetting=design.vetting,
         n_tested=len(choice.tested),
     )
     tables = {"held_out": _held_out(plan, choice)} if spec.validate_ else {}

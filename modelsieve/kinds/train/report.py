@@ -9,6 +9,7 @@ from modelsieve.kinds.base import Finished
 from modelsieve.kinds.train import figures
 from modelsieve.kinds.train.findings import NAMES, answer
 from modelsieve.reports.base import Chart, Column, Report, Table
+from modelsieve.reports.vetting import vetting_sentences
 from modelsieve.reports.vocabulary import COLUMNS, interval
 from modelsieve.schemas.train import Effect, Trained, TrainSpec
 
@@ -26,7 +27,7 @@ def report(job: Job) -> Report:
     result = job.result
     return Report(
         title=f"A model of {result.response}",
-        answer=partial(answer, job.spec, result),
+        answer=lambda: vetting_sentences(result.vetting) + answer(job.spec, result),
         tables=_tables(job),
         charts=_charts(job),
         rows=words.rows_used(result.n_rows, result.n_dropped, result.n_imputed),
