@@ -75,12 +75,9 @@ class CeleryDispatch:
             with self._redis.pipeline(transaction=False) as ask:
                 ((_, workers),), unread = ask.pubsub_numsub(self._workers).llen(QUEUE).execute()
             for _ in range(min(tasks, max(workers, 1) - unread)):
-                self._app.send_task(TASK, (job_id,))
+                self._send(job_id)
         except (KombuError, RedisError, OSError):
             log.warning("An offer was not sent; the sweeper will repeat it")
-            # Celery's connections may lead to a replica, after a failover.
-            self._app.producer_pool.force_close_all(close_pool=False)
-            self._app.pool.force_close_all(close_pool=False)
 
     def announce(self, job_id: str) -> None:
         with suppress(RedisError):
@@ -108,6 +105,15 @@ class CeleryDispatch:
     def size(self) -> int:
         with reaching_redis(self._redis):
             return int(self._redis.pubsub_numsub(self._workers)[0][1])
+
+    def _send(self, job_id: str) -> None:
+        with self._app.producer_or_acquire() as producer:
+            try:
+                self._app.send_task(TASK, (job_id,), producer=producer)
+            except (KombuError, RedisError):
+                # After a failover, this connection leads to a replica. It is made anew when used.
+                producer.connection.collect()
+                raise
 
     def _subscribe(self, channel: str, on_message: Callable[[str], None]) -> None:
         def keep_listening() -> None:

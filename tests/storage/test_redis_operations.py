@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 import redis
 
-from modelsieve.errors import StorageRefusedError
+from modelsieve.errors import StorageRefusedError, UnavailableError
 from modelsieve.storage.redis_records import RedisRecords
-from modelsieve.workers.celery_dispatch import CeleryDispatch
+from modelsieve.workers.celery_dispatch import QUEUE, CeleryDispatch
 from testbed.jobs import QUICK
 from testbed.stack import Stack, eventually
 from tests.support.threaded import ThreadedStack
@@ -56,6 +56,33 @@ def spare():
         stack.__exit__()
 
 
+def fail_over(endpoint, primary, spare):
+    """Returns a client of the new primary."""
+    old, new = (redis.Redis.from_url(stack.redis_url) for stack in (primary, spare))
+    old.config_set("repl-diskless-sync-delay", 0)
+    new.replicaof("127.0.0.1", primary.redis_port)
+    eventually(lambda: new.info("replication")["master_link_status"] == "up")
+    new.replicaof("NO", "ONE")
+    endpoint.target = spare.redis_port
+    old.replicaof("127.0.0.1", spare.redis_port)
+    return new
+
+
+def test_after_a_failover_one_write_and_one_offer_fail(spare):
+    with ThreadedStack("celery") as stack, Endpoint(stack.redis_port) as endpoint:
+        records, dispatch = RedisRecords(endpoint.url), CeleryDispatch(endpoint.url)
+        records.probe()
+        dispatch.offer("job", 1)
+        new = fail_over(endpoint, stack, spare)
+        assert new.delete(QUEUE)
+        with pytest.raises(UnavailableError, match="read-only"):
+            records.probe()
+        records.probe()
+        for _ in range(2):
+            dispatch.offer("job", 1)
+        assert new.llen(QUEUE) == 1
+
+
 def test_after_a_failover_that_closes_no_connection_jobs_run_again(spare):
     stack = ThreadedStack("celery")
     with Endpoint(stack.redis_port) as endpoint:
@@ -63,13 +90,7 @@ def test_after_a_failover_that_closes_no_connection_jobs_run_again(spare):
         with stack:
             worker = stack.start_worker()
             before = stack.run(QUICK, queued=True)
-            old, new = (redis.Redis.from_url(one.redis_url) for one in (stack, spare))
-            old.config_set("repl-diskless-sync-delay", 0)
-            new.replicaof("127.0.0.1", stack.redis_port)
-            eventually(lambda: new.info("replication")["master_link_status"] == "up")
-            new.replicaof("NO", "ONE")
-            endpoint.target = spare.redis_port
-            old.replicaof("127.0.0.1", spare.redis_port)
+            new = fail_over(endpoint, stack, spare)
 
             # The idle worker and the API's listener move over with nothing to write.
             eventually(lambda: CeleryDispatch(spare.redis_url).size() == 1)

@@ -7,6 +7,9 @@ import polars as pl
 import pytest
 
 from modelsieve.examples import EXAMPLES
+from modelsieve.settings import Settings
+from modelsieve.storage import strays
+from modelsieve.storage.store import Store
 from testbed.http import Client
 from testbed.jobs import QUICK, busy_processes, endless, problem, record, start
 from testbed.stack import eventually, free_port
@@ -104,6 +107,21 @@ def test_a_blob_is_read_however_long_it_takes_while_bytes_arrive(stack):
     stack.proxy.slow_seconds = 4
     last = stack.second.http.get(f"/v1/datasets/{dataset}/rows?offset={table.height - 1}")
     assert last.json() == {"rows": table.tail(1).to_dicts()}
+
+
+def test_stray_blobs_are_swept_from_their_own_prefix_alone(stack, tmp_path, monkeypatch):
+    for variable in stack.environment.items():
+        monkeypatch.setenv(*variable)
+    monkeypatch.setattr(strays, "_SWEEP_SECONDS", -1)
+    store = Store(Settings(data_dir=tmp_path, blob_url="s3://bucket/own"))
+    store.datasets.create("a" * 24, "ann", "table", pl.DataFrame({"x": [1]}), [])
+    stray = f"jobs/{'b' * 24}.{'c' * 12}"
+    for prefix in ("own", "own-too"):
+        stack.bucket.put(f"{prefix}/{stray}", b"rows")
+    store.strays.sweep_if_due()
+    left = {entry["path"] for entry in stack.bucket.list().collect()}
+    assert {f"own/datasets/{'a' * 24}.arrow", f"own-too/{stray}"} <= left
+    assert f"own/{stray}" not in left
 
 
 def test_an_outage_is_told_as_one(stack):
