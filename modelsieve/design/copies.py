@@ -84,7 +84,7 @@ def _are_beyond_chance(sample: pl.DataFrame) -> bool:
     tested, rest = sample.get_columns()[:_TESTED_COLUMNS], sample.columns[_TESTED_COLUMNS:]
     columns = [unnamed(column).hash(j).to_numpy() for j, column in enumerate(tested)]
     columns += [_row_hashes(sample[rest])] if rest else []
-    whole = np.sum(columns, axis=0, dtype=np.uint64)
+    whole: Hashes = np.array(columns).sum(axis=0)
     every, ties = len(whole) * (len(whole) - 1) / 2, _pairs(whole)
     if ties < _LEAST_TIES:
         return False

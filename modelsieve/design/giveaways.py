@@ -55,7 +55,7 @@ def likenesses(table: pl.DataFrame, target: str, names: Sequence[str]) -> dict[s
     @cache
     def others() -> Floats:
         numeric = [c.name for c in table.get_columns() if c.dtype.is_numeric() and c.name != target]
-        return table[numeric[:_MOST_READ]][rows].to_numpy().astype(np.float64)
+        return np.asarray(table[numeric[:_MOST_READ]][rows].to_numpy(), np.float64)
 
     with np.errstate(all="ignore"):
         for name in _worth_reading(table, names, rows, y):
