@@ -290,10 +290,6 @@ class Design:
         absorbed = self.absorbed and Absorbed.of(cells, self.absorbed.columns)
         return replace(self, cells=cells, rows=cells.rows, dependence=dependence, absorbed=absorbed)
 
-    def columns_of(self, variable: Variable) -> Floats:
-        """Return the columns that a variable would have as a term of its own."""
-        return self._matrix.columns_at(variable, ALL)
-
     @cached_property
     def _matrix(self) -> Matrix:
         return Matrix(self.encoding, self.cells)

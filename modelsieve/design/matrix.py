@@ -44,7 +44,7 @@ class Matrix:
                 continue
             start, stop = starts[t], starts[t + 1]
             if any(variable.has_basis for variable in term):
-                out[:, start:stop] = _products([self.columns_at(v, rows) for v in term])
+                out[:, start:stop] = row_products([self._columns(v, rows) for v in term])
             elif len(term) == 1 and term[0].levels is None:
                 out[:, start] = self.values(term[0], rows)
             else:
@@ -139,10 +139,10 @@ class Matrix:
                 if variable.numeric and variable.column in self._filled:
                     filled = self._filled[variable.column]
                     factors = [
-                        _slopes(v, filled) if v is variable else self.columns_at(v, filled.at)
+                        _slopes(v, filled) if v is variable else self._columns(v, filled.at)
                         for v in term
                     ]
-                    slope = _products(factors) @ own
+                    slope = row_products(factors) @ own
                     slopes[variable.column] = slopes.get(variable.column, 0.0) + slope
         return encoding.imputation.variance(self.cells, slopes)
 
@@ -180,7 +180,7 @@ class Matrix:
         assert factor.levels is not None
         return self.cells.codes(factor.subject, factor.levels)
 
-    def columns_at(self, variable: Variable, at: slice | Ints) -> Floats:
+    def _columns(self, variable: Variable, at: slice | Ints) -> Floats:
         if variable.levels is None:
             return _basis(variable, self.values(variable, at))
         codes = self._codes(variable)[at]
@@ -218,7 +218,7 @@ class Matrix:
         out[np.arange(len(out)), cell] = value
         if unseen.any():
             at = self._positions(rows)[unseen]
-            out[unseen] = _products([self.columns_at(variable, at) for variable in term])
+            out[unseen] = row_products([self._columns(variable, at) for variable in term])
 
 
 def _basis(variable: Variable, values: Floats) -> Floats:
@@ -229,7 +229,7 @@ def _basis(variable: Variable, values: Floats) -> Floats:
     return natural_splines(values, np.array(variable.knots))
 
 
-def _products(factors: Sequence[Floats]) -> Floats:
+def row_products(factors: Sequence[Floats]) -> Floats:
     """Return, row by row, every product of one column from each matrix."""
     products, *rest = factors
     for factor in rest:

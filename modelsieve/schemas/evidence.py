@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from modelsieve.schemas.base import Result
 
@@ -19,6 +19,18 @@ class Alternatives(Result):
     """The likeliest first."""
     probability: float
     """That at least one of them matters."""
+
+
+class TermShapes(Result):
+    """How a term matters, if not only as it was listed."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    curved: float
+    """The probability that its effect is no straight line: a curve, levels, or for a date a
+    weekday, month or hour."""
+    with_: dict[str, float] = Field(alias="with")
+    """The probability that it acts together with each other term, where that is 0.01 or more."""
 
 
 class TermEvidence(Result):

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from modelsieve.options import Criterion, Search
 from modelsieve.schemas.base import Number, Result
-from modelsieve.schemas.evidence import Fdr, TermEvidence
+from modelsieve.schemas.evidence import Fdr, TermEvidence, TermShapes
 from modelsieve.schemas.families import ResponseModel
 from modelsieve.schemas.fit import ErrorOptions, Fit
 from modelsieve.schemas.forms import option
@@ -49,7 +49,7 @@ class SelectSpec(ErrorOptions, SelectionSpec):
     fdr: Fdr = option("False discovery rate", 0.05, group="Uncertainty")
     evidence: bool = option("Weigh the evidence over all models", True, group="Uncertainty")
     """Whether to average over all models. Without it `averaging` is null, and so are the fit's
-    intervals."""
+    intervals, and `shapes` is `straight`."""
     validate_: bool | None = option(
         "Measure the error on unseen rows", True, alias="validate", group="Validation"
     )
@@ -135,6 +135,8 @@ class Averaging(TermEvidence):
     """Its `top` best, weighed among themselves."""
     coefficients: list[AveragedCoefficient]
     """The intercept, then each column that has any weight to speak of."""
+    shapes: dict[str, TermShapes] | None = None
+    """How each listed term matters; null if shapes were not weighed."""
 
 
 class HeldOutError(Result):
@@ -187,6 +189,9 @@ class Selection(Result):
     """Rows in which a candidate term's missing value was filled in."""
     vetting: Vetting = Vetting()
     """The wild cells, copied rows and giveaways that were found."""
+    joined: list[str] = Field(default_factory=list)
+    """The shapes that joined the candidates: `curve(x)` in place of `x`, `x` itself as levels, or a
+    pair `a:b`."""
     models: list[ScoredModel]
     """For `nested` and `listed`, all of them in order. Otherwise the first criterion's `top`
     best, and then those of the other criteria."""

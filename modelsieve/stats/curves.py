@@ -1,22 +1,24 @@
 """The curves that a column's effect may follow.
 
-A column is first mapped to its score in [0, 1], the mean of its scaled rank and its scaled value.
-The rank spreads out the bulk of a skewed column, and the value keeps room for its tail. A curve is
-the column itself plus the first few *modes* of its score: cubic splines, each rougher than the one
-before. So a curve of any size holds every smaller one, and the line. It is level beyond the data.
+A column is first mapped to its score in [0, 1], the mean of its value and the normal quantile of
+its rank, each scaled to that range. The rank spreads out the bulk of a skewed column, and the value
+keeps room for its tail. A curve is the column itself plus the first few *modes* of its score: a
+line, a parabola, and then splines that are each rougher than the one before. So a curve of any size
+holds every smaller one, and the line. It is level beyond the data.
 """
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from numpy.polynomial.legendre import legvander
+from scipy import linalg, special
+from scipy.interpolate import BSpline
 
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.splines import bsplines, smooth_modes
 
 MOST_MODES = 18
-_SPLINES = 24
+_KNOTS, _DEGREE = 22, 5
 _STEPS = 2**14
 """The modes are tabulated at so many scores, since a look-up is far quicker than a spline."""
 _QUANTILES = special.ndtr(np.linspace(-3, 3, 15))
@@ -84,7 +86,7 @@ def scores_of(x: Floats) -> Scores:
     # No step counts for more than the bulk's half width, or a curve could swing freely in a gap.
     reach = (ordered[:, -1 - n // 10] - ordered[:, n // 10])[:, None] / 2
     steps = np.minimum(np.diff(grid), np.where(reach > 0, reach, np.inf))
-    on_grid = (_rising_to_one(steps) + _rising_to_one(np.diff(ranks))) / 2
+    on_grid = (_rising_to_one(steps) + _rising_to_one(np.diff(special.ndtri(ranks / 2 / n)))) / 2
     values = np.array([np.interp(*own) for own in zip(x, grid, on_grid, strict=True)])
     values = values.reshape(x.shape)
     agreement = np.einsum("ji,ji->j", _unit(x), _unit(values)) ** 2
@@ -101,11 +103,18 @@ def steps_of(scores: Floats) -> Ints:
 def mode_table() -> Floats:
     """Return the modes, as scores by modes. Mode 0 is a line in the score.
 
-    Stored models name their modes by number, so this table must never change.
+    They are orthonormal, in order of their squared third derivative. Unlike natural splines they
+    may go on bending at the ends, as eˣ does. Stored models name their modes by number, so this
+    table must never change.
     """
-    coefficients, means = smooth_modes(_SPLINES)
-    table = bsplines(np.arange(_STEPS + 1) / _STEPS, _SPLINES) @ coefficients - means
-    return np.ascontiguousarray(table[:, : MOST_MODES + 1])
+    scores = np.arange(_STEPS + 1) / _STEPS
+    knots = np.pad(np.linspace(0, 1, _KNOTS), _DEGREE, mode="edge")
+    splines = BSpline(knots, np.eye(len(knots) - _DEGREE - 1), _DEGREE)
+    values, third = splines(scores[::16]), splines(scores[::16], 3)
+    # The first three have no third derivative, so any mix of them would do.
+    rough = linalg.eigh(third.T @ third, values.T @ values / len(values))[1][:, 3 : MOST_MODES + 2]
+    smooth = legvander(2 * scores - 1, 2)[:, 1:] * np.sqrt([3, 5])
+    return np.column_stack((smooth, BSpline(knots, rough * np.sign(rough[-1]), _DEGREE)(scores)))
 
 
 def _rising_to_one(steps: Floats) -> Floats:

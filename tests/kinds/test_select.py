@@ -159,6 +159,7 @@ def test_listed_models_keep_their_order_and_give_the_predictors():
 def test_the_best_models_have_akaike_weights():
     names = [*"abcdef", "g"]
     spec = {**SELECT, "predictors": names, "criteria": ["aic"], "top": 6, "keep": ["e"]}
+    spec["shapes"] = "straight"
     models, oracle = result(spec, R["mixed"])["averaging"]["models"], Oracle(R["mixed"], names)
     fits = [sm.OLS(oracle.y, oracle.matrix(model["terms"])).fit() for model in models]
     weights = np.exp([-fit.aic / 2 for fit in fits])
@@ -168,7 +169,7 @@ def test_the_best_models_have_akaike_weights():
 def test_validation_repeats_the_search_inside_each_fold():
     names, table = [*"abcdef", "g"], {k: np.array(v) for k, v in R["mixed"].items()}
     spec = {**SELECT, "predictors": names, "weights": "w", "criteria": ["aic"], "folds": 4}
-    validation = result({**spec, "validate": True}, table)["validation"]
+    validation = result({**spec, "validate": True, "shapes": "straight"}, table)["validation"]
     oracle, labels, totals = Oracle(table, names, "w"), fold_labels(70, 4, 0, 2**32), np.zeros(3)
     for fold in range(4):
         inner = Oracle({k: v[labels != fold] for k, v in table.items()}, names, "w")

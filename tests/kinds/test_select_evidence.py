@@ -67,7 +67,7 @@ def mixed_problem(seed):
 @pytest.mark.parametrize("keep", [[], ["x3"]])
 def test_probabilities_and_means_equal_brute_force(seed, keep, plain_posterior):
     table, predictors = mixed_problem(seed)
-    spec = {**SELECT, "predictors": predictors, "weights": "w", "keep": keep}
+    spec = {**SELECT, "predictors": predictors, "weights": "w", "keep": keep, "shapes": "straight"}
     averaging = result(spec, table)["averaging"]
     chances, means, _ = brute_force(Oracle(table, predictors, "w"), keep)
     assert averaging["term_weights"] == approx(chances, abs=1e-9)
@@ -90,7 +90,7 @@ def test_the_sampler_agrees_with_enumeration(seed, plain_posterior, monkeypatch)
     table, predictors = mixed_problem(seed)
     # A near-copy, and a dummy that the factor determines.
     table |= {"twin": table["x0"] + 0.02 * table["w"], "b": 1.0 * (table["g"] == "b")}
-    spec = {**SELECT, "predictors": [*predictors, "twin", "b"]}
+    spec = {**SELECT, "predictors": [*predictors, "twin", "b"], "shapes": "straight"}
     exact = result(spec, table)["averaging"]
     monkeypatch.setattr(evidence, "FOR_EVIDENCE", Precision(0, 30_000, 30_000, 0))
     sampled = result(spec, table)["averaging"]
@@ -196,6 +196,9 @@ def test_two_copies_of_a_column_are_equally_likely_where_variances_are_unequal()
     x = random.standard_normal((400, 3))
     y = 0.5 * x[:, 0] + x[:, 0] ** 2 * random.standard_normal(400)
     table = {"a": x[:, 0], "twin": 2 * x[:, 0], "b": x[:, 1], "c": x[:, 2], "y": y}
-    found = result({"kind": "select", "response": "y", "validate": False}, table)
+    spec = {"kind": "select", "response": "y", "validate": False}
+    weights = result(spec, table)["averaging"]["term_weights"]
+    assert weights["a"] == approx(weights["twin"], abs=0.05)  # With shapes, they are sampled.
+    found = result(spec | {"shapes": "straight"}, table)
     chances = found["averaging"]["term_weights"]
     assert abs(chances["a"] - chances["twin"]) < 1e-6

@@ -119,7 +119,7 @@ def test_the_horizon_is_by_default_the_median_and_never_past_the_study():
 def test_a_selection_proves_the_subsets_that_coxph_scores_best():
     table = r_table("survival", "cancer").drop_nulls()
     spec = {"kind": "select", "response": SURVIVAL, "criteria": ["aic", "bic"]}
-    found = result(spec, table)
+    found = result(spec | {"shapes": "straight"}, table)
     for name, expected in R["best"].items():
         winner = found["best"][name]
         assert set(winner["terms"]) == set(expected["terms"]) and winner["exact"]

@@ -4,6 +4,7 @@ import math
 
 from modelsieve.kinds.base import Cost
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.shapes import shape_seconds
 from modelsieve.kinds.select.study import is_dependent
 from modelsieve.stats.fitters.gaussian.compression import compressed_candidates, is_compressible
 from modelsieve.stats.search.exhaustive import tree_budget
@@ -37,7 +38,7 @@ def search_seconds(procedure: Procedure, plan: Plan) -> float:
     flops = parts * (reading + scoring + PYTHON_CALL / 10) + len(plan.criteria) * finding
     if procedure.design.learns or procedure.design.absorbed or is_dependent(procedure.design):
         flops += 30 * PYTHON_CALL + 4 * reading
-    return flops / FLOPS_PER_SECOND
+    return flops / FLOPS_PER_SECOND + plan.joins_shapes * shape_seconds(procedure.design, n)
 
 
 def job_cost(

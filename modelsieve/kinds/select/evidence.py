@@ -10,6 +10,7 @@ from modelsieve.kinds.base import Cost
 from modelsieve.kinds.fit.estimating.coefficients import adjusted
 from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.shapes import WeighedShapes
 from modelsieve.kinds.select.study import SearchData, sparse_model
 from modelsieve.options import Criterion
 from modelsieve.schemas.evidence import Alternatives, TermEvidence
@@ -68,10 +69,11 @@ def evidence_cost(design: Design) -> Cost:
 
 
 def term_evidence(procedure: Procedure, evidence: Evidence, fdr: float) -> TermEvidence:
-    chances, free = evidence.probabilities, ~procedure.candidates.smallest
+    """Return the evidence for the procedure's terms, each of which counts in any shape."""
+    chances, free = evidence.in_any_shape, ~procedure.candidates.smallest
     sure = established(chances * free, fdr)
     labels = np.array(procedure.searched.labels, object)
-    falling = np.lexsort((-evidence.posterior.log_odds, -chances))
+    falling = np.lexsort((-evidence.posterior.log_odds[: len(chances)], -chances))
     return TermEvidence(
         term_weights=procedure.by_term(chances),
         established=labels[falling[sure[falling]]].tolist(),
@@ -108,13 +110,22 @@ def describe_averaging(
     found: SearchResult,
     lead: Criterion,
     evidence: Evidence,
+    listed: Procedure,
+    weighed: WeighedShapes | None,
 ) -> Averaging:
-    """Return a selection's `averaging`: the best models' weights, and the evidence."""
+    """Return a selection's `averaging`: the best models' weights, and the evidence.
+
+    `evidence` is over the terms that were searched. If the `listed` terms were `weighed` in all
+    their shapes, that gives their probabilities instead.
+    """
+    terms = term_evidence(listed, weighed.evidence if weighed else evidence, spec.fdr)
+    shapes = weighed and weighed.by_term()
     return Averaging(
         criterion=lead,
         models=_best_models(procedure, scorer, found, lead),
         coefficients=_coefficients(procedure, evidence, spec.confidence),
-        **dict(term_evidence(procedure, evidence, spec.fdr)),
+        shapes={label: shapes[label] for label in listed.design.labels} if shapes else None,
+        **dict(terms),
     )
 
 

@@ -102,7 +102,9 @@ def _draw_criteria(figure: "Figure", result: Selection) -> None:
 def _draw_top_models(figure: "Figure", averaging: Averaging) -> None:
     models, weights = averaging.models[:12], averaging.term_weights
     used = {term for model in models for term in model.terms}
-    terms = sorted((term for term in weights if term in used), key=lambda term: -weights[term])
+    # A shape that joined the candidates is no listed term, and comes first.
+    terms = sorted(used - weights.keys())
+    terms += sorted((term for term in weights if term in used), key=lambda term: -weights[term])
     if not terms:
         charts.message(figure, "The best model has no terms.")
         return

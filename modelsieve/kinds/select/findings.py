@@ -21,7 +21,8 @@ _NONE_SURE = "No term can be relied on to matter"
 _NEW = {"rows": "new rows", "clusters": "new clusters", "periods": "later periods"}
 
 
-def answer(spec: SelectSpec, result: Selection) -> list[str]:
+def answer(spec: SelectSpec, result: Selection, shapes: list[str]) -> list[str]:
+    """Return the summary, in which the sentences on `shapes` follow the headline."""
     fit, averaging = result.fit, result.averaging
     said, setting = about_dependence(spec), fit_opening(fit) + about_imputation(result.n_imputed)
     if fit.n_dropped > NOTABLE_LOSS * (fit.n_rows + fit.n_dropped):
@@ -34,11 +35,22 @@ def answer(spec: SelectSpec, result: Selection) -> list[str]:
                 f"Together the terms predict {fit.response}, but no single one can be relied on "
                 "to matter: each is weak, or others can stand in for it."
             )
-        said += [Headline(first), *rest] if first else []
+        said += [Headline(first), *shapes, *rest] if first else shapes
+    if shapes and spec.search != "auto":
+        said.append(
+            'This search keeps to the listed terms. For models with those shapes, use `"search": '
+            '"auto"`.'
+        )
     said += _about_new_rows(spec, result) + setting + _about_winners(spec, result)
     # An estimate is put in words only where its own interval agrees with its sign.
     clear = {c.term for c in fit.coefficients if (c.lower or 0) > 0 or (c.upper or 0) < 0}
     lead_with = None if sure is None else [term for term in sure if term in clear]
+    if averaging and averaging.shapes and lead_with is not None:
+        # The evidence has weighed every curve, and a line that stands in for one tells nothing.
+        lines = {test.term for test in fit.term_tests if test.df == 1}
+        lead_with = [t for t in lead_with if averaging.shapes[t].curved <= 0.5 or t not in lines]
+        checks = fit.diagnostics.model_copy(update={"curvature": []})
+        fit = fit.model_copy(update={"diagnostics": checks})
     about_fit = fit_answer(fit, chosen=True, lead_with=lead_with)
     # Its first sentence is the share explained on the fitted rows, which the search has flattered.
     return said + about_fit[bool(result.validation and fit.term_tests) :]
@@ -153,7 +165,7 @@ def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
     (lead, backers), *others = camps.items()
     kept = {label(term) for term in spec.keep}
     chosen, forced = [t for t in lead if t not in kept], [t for t in lead if t in kept]
-    has = in_words(chosen)
+    has = in_words(chosen, response_in_fit(result.fit).family.has_intercept)
     if forced:
         has = f"{words.listing(chosen, 12, 'nothing')} beside the kept {words.listing(forced)}"
     said = [f"The best model by {words.listing(backers, 9)} has {has}."]
@@ -215,6 +227,7 @@ def _about_the_search(spec: SelectSpec, result: Selection) -> list[str]:
     unproven = [CRITERIA[name] for name, winner in winners(result).items() if not winner.exact]
     if proven:
         terms = words.counted(len(spec.predictors or []), "candidate term")
+        terms += " and the shapes that were found" * bool(result.joined)
         is_approximate = (
             not response_in_fit(result.fit).family.is_least_squares
             and result.models[0].rss is not None

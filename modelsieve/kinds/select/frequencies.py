@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 FULL_MODEL = "the full model"
 
 
-def in_words(terms: Sequence[str]) -> str:
-    return words.listing(terms, 12, empty="the intercept alone")
+def in_words(terms: Sequence[str], has_intercept: bool = True) -> str:
+    return words.listing(terms, 12, empty="the intercept alone" if has_intercept else "no terms")
 
 
 def baseline_name(has_mean: bool) -> str:
@@ -29,18 +29,18 @@ def baseline_name(has_mean: bool) -> str:
     return "the mean alone" if has_mean else "no terms at all"
 
 
-def formula(terms: Sequence[str]) -> str:
-    return " + ".join(terms) or "(intercept only)"
+def formula(terms: Sequence[str], has_intercept: bool = True) -> str:
+    return " + ".join(terms) or ("(intercept only)" if has_intercept else "(no terms)")
 
 
-def model_shares(shares: Mapping[Criterion, list[ModelShare]]) -> Table:
+def model_shares(shares: Mapping[Criterion, list[ModelShare]], has_intercept: bool = True) -> Table:
     def build() -> pl.DataFrame:
         return frames.records(
             {
                 "criterion": name,
                 "frequency": model.frequency,
                 "n_terms": len(model.terms),
-                "terms": formula(model.terms),
+                "terms": formula(model.terms, has_intercept),
             }
             for name, models in shares.items()
             for model in models

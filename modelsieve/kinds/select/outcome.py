@@ -8,12 +8,14 @@ from modelsieve.kinds.fit.estimating.coefficients import adjusted
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.select.cautions import cautions
+from modelsieve.kinds.select.effects import EFFECTS, effects_table
 from modelsieve.kinds.select.evidence import describe_averaging, with_intervals
 from modelsieve.kinds.select.models import best_by_size, describe_search
 from modelsieve.kinds.select.predictor import default_predictor
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.record import AVERAGE, to_model
 from modelsieve.kinds.select.recording import average_record, calibrated_record, winner_record
+from modelsieve.kinds.select.shapes import FoundShapes, weigh_shapes
 from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.select.validation import describe_validation, validate_search
 from modelsieve.options import Criterion
@@ -33,17 +35,21 @@ _NOTE = (
 )
 
 
-def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[Selection]:
-    design, candidates, plan = procedure.design, procedure.candidates, procedure.plan
-    sizes = range(candidates.kept, candidates.most + 1) if spec.by_size else range(0)
-    done, stages = 0, 4 + bool(sizes) + plan.folds * bool(spec.validate_)
+def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Selection]:
+    plan = listed.plan
+    done, stages = 0, 4 + spec.by_size + plan.folds * bool(spec.validate_)
 
     def tick(advance: int = 0) -> None:
         nonlocal done
         done += advance
         progress(done, stages)
 
-    rows = SearchData.of(procedure.searched, candidates, tick)
+    listed_rows = SearchData.of(listed.searched, listed.candidates, tick)
+    weighed = weigh_shapes(listed_rows, spec.seed) if spec.shapes == "auto" else None
+    shapes = weighed.found() if weighed and plan.joins_shapes else FoundShapes()
+    procedure, rows = shapes.procedure(listed), shapes.search_data(listed_rows)
+    design, candidates = procedure.design, procedure.candidates
+    sizes = range(candidates.kept, candidates.most + 1) if spec.by_size else range(0)
     scorer = Scorer(rows.study.chooser, plan)
     tick(1)
     exhaustive = Exhaustive(scorer, 1 + len(sizes))
@@ -69,10 +75,14 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     lead = LinearModel.from_model(fitted.model)
     tick(1)
 
-    evidence = averaging = None
+    evidence, averaging, tables = None, None, dict(fitted.tables)
     if spec.evidence and scored:
-        evidence = weigh_evidence(rows.study, _starts(winners), spec.seed)
-        averaging = describe_averaging(spec, procedure, scorer, found, scored[0], evidence)
+        evidence = shapes.paid_for(weigh_evidence(rows.study, _starts(winners), spec.seed))
+        averaging = describe_averaging(
+            spec, procedure, scorer, found, scored[0], evidence, listed, weighed
+        )
+        if weighed and averaging.established:
+            tables[EFFECTS] = effects_table(weighed, averaging.established, spec.confidence)
     fit = fitted.result
     fit = adjusted(fit, {}) if evidence is None else with_intervals(procedure, evidence, fit)
     tick(1)
@@ -80,7 +90,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     validated = validation = None
     if spec.validate_:
         validated = validate_search(
-            procedure, rows, lead.family, evidence is not None, lambda: tick(1)
+            listed, listed_rows, lead.family, evidence is not None, lambda: tick(1)
         )
         validation = describe_validation(procedure, rows, found, validated)
     predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
@@ -90,6 +100,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
         n_dropped=design.n_dropped,
         n_imputed=design.n_imputed,
         vetting=design.vetting,
+        joined=shapes.labels,
         by_size=by_size,
         fit=SelectedFit(**vars(fit), note=_NOTE),
         averaging=averaging,
@@ -101,7 +112,7 @@ def run(spec: SelectSpec, procedure: Procedure, progress: Progress) -> Outcome[S
     warnings += validated.warnings if validated else []
     held_out = validated.held_out if validated else None
     model = to_model(_records(procedure, rows, winners, lead, evidence, held_out), predictor)
-    return Outcome(selection, warnings, fitted.tables, model)
+    return Outcome(selection, warnings, tables, model)
 
 
 def _starts(winners: dict[Criterion, Bools]) -> Bools:

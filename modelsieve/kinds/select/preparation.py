@@ -12,6 +12,7 @@ from modelsieve.kinds.select.checks import check_candidates, check_exhaustible, 
 from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.outcome import run
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.shapes import shape_seconds
 from modelsieve.kinds.select.validation import plan_for_folds
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.select import Selection, SelectSpec
@@ -23,6 +24,8 @@ _TERMS_OF_A_WINNER = 50
 def prepare(
     spec: SelectSpec, table: pl.DataFrame, limits: Limits
 ) -> Prepared[SelectSpec, Selection]:
+    if not spec.evidence:  # Only the evidence can find a shape.
+        spec = spec.model_copy(update={"shapes": "straight"})
     spec, design = check_candidates(spec, table, limits)
     rows, predictors = rows_left(design), spec.predictors or []
     spec, procedure = check_search(spec, table, predictors, design, design.n_rows, rows, spec.top)
@@ -42,6 +45,8 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
     plan, design = procedure.plan, procedure.design
     searches = 1 + spec.by_size * procedure.candidates.most / len(plan.criteria)
     seconds = 0.03 + searches * search_seconds(procedure, plan)
+    if spec.shapes == "auto":
+        seconds += 2 * shape_seconds(design, design.n_rows)
     if spec.validate_:
         seconds += plan.folds * (0.004 + search_seconds(procedure, plan_for_folds(plan)))
     # The winner is fitted in full. Of very many terms it has few, and any large factor.
@@ -49,4 +54,9 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
         design = design.subset(sorted({*design.large_terms, *procedure.order[:_TERMS_OF_A_WINNER]}))
     fit = design_cost(design)
     resamples = spec.validate_ or not {"kfold", "mccv"}.isdisjoint(plan.criteria)
-    return job_cost(procedure, seconds + fit.seconds, copies=2 * resamples, held=fit.bytes)
+    return job_cost(
+        procedure,
+        seconds + fit.seconds,
+        copies=2 * resamples + 2 * (spec.shapes == "auto"),
+        held=fit.bytes,
+    )

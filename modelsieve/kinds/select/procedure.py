@@ -61,6 +61,7 @@ class Procedure:
             construction=n - (options.validation_size or 0),
             seed=options.seed,
             time_limit=options.time_limit,
+            joins_shapes=options.search == "auto" and getattr(options, "shapes", None) == "auto",
         )
         return cls(design, order, candidates, plan, n)
 

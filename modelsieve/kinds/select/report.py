@@ -8,6 +8,9 @@ from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.reporting.figures import fit_charts
 from modelsieve.kinds.fit.reporting.tables import dates_note, fit_tables
+from modelsieve.kinds.fit.reporting.wording import response_in_fit
+from modelsieve.kinds.select.effect_figures import effects_chart, effects_listing, shape_sentences
+from modelsieve.kinds.select.effects import EFFECTS
 from modelsieve.kinds.select.figures import figures, held_out_errors
 from modelsieve.kinds.select.findings import answer, constraints, winners
 from modelsieve.kinds.select.frequencies import formula
@@ -39,11 +42,19 @@ def report(job: Finished[SelectSpec, Selection]) -> Report:
         title = f"{of_fit['coefficients'].title}: the best model by {CRITERIA[lead]}"
         of_fit["coefficients"] = replace(of_fit["coefficients"], title=title)
     shown = ["coefficients", "residuals", "roc", "calibration"]
+    tables, drawn, effects = _tables(spec, result), figures(spec, result), job.tables.get(EFFECTS)
+    if effects is not None and len(effects):
+        tables[EFFECTS] = effects_listing(effects, spec.confidence)
+        chart = effects_chart(effects, response_in_fit(result.fit).wording.scale)
+        drawn = {"term_weights": drawn.pop("term_weights"), EFFECTS: chart, **drawn}
     return Report(
         title=f"Choosing a model of {result.fit.response}",
-        answer=lambda: vetting_sentences(result.vetting) + answer(spec, result),
-        tables=_tables(spec, result) | of_fit,
-        charts=figures(spec, result) | folded(fit_charts(result.fit, job.tables), but=shown),
+        answer=lambda: (
+            vetting_sentences(result.vetting)
+            + answer(spec, result, [] if effects is None else shape_sentences(effects))
+        ),
+        tables=tables | of_fit,
+        charts=drawn | folded(fit_charts(result.fit, job.tables), but=shown),
         rows=words.rows_used(result.n_rows, result.n_dropped, result.n_imputed),
     )
 
@@ -75,14 +86,16 @@ def _tables(spec: SelectSpec, result: Selection) -> dict[str, Table]:
         )
     tables["models"] = Table(
         "Models compared",
-        lambda: frames.records(map(_line, result.models), _columns(result)),
+        lambda: frames.records((_line(m, result.fit) for m in result.models), _columns(result)),
         "All are fitted on the same rows. Smaller scores win, but for adjusted R².",
         detail=result.search not in ("nested", "listed"),
     )
     if by_size:
         tables["by_size"] = Table(
             "The best model of each size",
-            lambda: frames.records(_line(best) | {"exact": best.exact} for best in by_size),
+            lambda: frames.records(
+                _line(best, result.fit) | {"exact": best.exact} for best in by_size
+            ),
             columns={"exact": _PROVEN},
         )
     if paths := result.paths:
@@ -109,7 +122,7 @@ def _averaged(averaging: Averaging, fit: Fit) -> dict[str, Table]:
         "model_weights": Table(
             f"The best models by {CRITERIA[averaging.criterion]}, weighed among themselves",
             lambda: frames.records(
-                {"weight": model.weight, "terms": formula(model.terms)}
+                {"weight": model.weight, "terms": _formula(model.terms, fit)}
                 for model in averaging.models
             ),
             columns={"weight": Column("Weight", "Its share of the support for these.", "percent")},
@@ -137,7 +150,7 @@ def _filled(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _best(result: Selection) -> pl.DataFrame:
     lines = (
-        {"criterion": name, **dict(winner), "terms": formula(winner.terms)}
+        {"criterion": name, **dict(winner), "terms": _formula(winner.terms, result.fit)}
         for name, winner in winners(result).items()
     )
     return frames.records(lines, ["criterion", "score", "exact", "gap", "terms"])
@@ -153,7 +166,11 @@ def _columns(result: Selection) -> list[str]:
     ]
 
 
-def _line(model: ScoredModel) -> dict[str, object]:
+def _line(model: ScoredModel, fit: Fit) -> dict[str, object]:
     sizes = {"n_terms": len(model.terms), "n_coefficients": model.n_coefficients}
-    fit = {"deviance": model.deviance} if model.rss is None else {"rss": model.rss}
-    return {**sizes, **fit, **dict(model.scores.items()), "terms": formula(model.terms)}
+    misfit = {"deviance": model.deviance} if model.rss is None else {"rss": model.rss}
+    return {**sizes, **misfit, **dict(model.scores.items()), "terms": _formula(model.terms, fit)}
+
+
+def _formula(terms: list[str], fit: Fit) -> str:
+    return formula(terms, response_in_fit(fit).family.has_intercept)

@@ -97,7 +97,10 @@ def _panel_terms(design: Design) -> Bools:
     is_panel = design.series is not None or design.clusters is not None
     keys = (design.series, design.dependence.time) if is_panel else ()
     terms = design.encoding.terms
-    return np.array([len(term) == 1 and term[0].column in keys for term in terms], np.bool_)
+    return np.array(
+        [len(term) == 1 and term[0].subject in keys and not term[0].curve for term in terms],
+        np.bool_,
+    )
 
 
 @dataclass(frozen=True)
@@ -127,9 +130,8 @@ class SearchData:
         elif design.family.is_least_squares or searches_the_likelihood(design):
             return rows
         # Unwhitened, noise would pass for signal. So start from the kept terms, and then improve.
-        keys = _panel_terms(design)
-        rows = rows._piloted_by(candidates.smallest | keys)
-        return rows._piloted_by(sparse_model(rows.study.chooser) | keys)
+        rows = rows.piloted_by(candidates.smallest)
+        return rows.piloted_by(sparse_model(rows.study.chooser))
 
     def divided(
         self, splits: Sequence[Split], keys: range, *, with_replacement: bool = False
@@ -151,7 +153,7 @@ class SearchData:
         design, weights = self.design, self.design.prior_weights
         predictor: Fitter
         if design.family.is_least_squares or design.absorbed is not None:
-            predictor = self._least_squares(self.working)
+            predictor = self.least_squares(self.working)
         else:
             kind = FactorFitter if _has_large_factor(design, self.candidates) else LikelihoodFitter
             family = self.pilot.fitted.family if self.pilot else design.family
@@ -161,11 +163,9 @@ class SearchData:
             )  # fmt: skip
         chooser = predictor
         if self.occasions and self.pilot:
-            coded = is_compressible(self.candidates, design.n_rows)
-            steps = zip(self.occasions, self.pilot.correlations, strict=True)
-            chooser = self._least_squares(*whiten_in_turn(self.working, steps, keep_codes=coded))
+            chooser = self.least_squares(*self.whitened(self.working))
         elif self.pilot and design.absorbed is None:
-            chooser = self._least_squares(self.working)
+            chooser = self.least_squares(self.working)
         weights = np.ones(design.n_rows) if weights is None else weights
         return Study(chooser, predictor, weights, self._dispersion, self._groups)
 
@@ -213,15 +213,24 @@ class SearchData:
         leverage = design.absorbed.held_out_leverage(self.working.weights)
         return values[:, :-1], values[:, -1], y, leverage
 
-    def _piloted_by(self, model: Bools) -> Self:
-        design = self.design.subset(np.flatnonzero(model).tolist())
+    def piloted_by(self, model: Bools) -> Self:
+        """Return the same rows with this model as their pilot, beside a panel's own terms."""
+        design = self.design.subset(np.flatnonzero(model | _panel_terms(self.design)).tolist())
         fitted = estimate(design, progress=lambda *_: self.tick())
         correlations = estimate_in_turn(
             fitted.data, fitted.triangle, fitted.solution, self.occasions
         )
         return replace(self, pilot=Pilot(fitted, correlations))
 
-    def _least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
+    def whitened(self, data: Data) -> tuple[Data, float]:
+        """Whiten these rows by the pilot's correlations, and return their log determinant too."""
+        assert self.pilot is not None
+        steps = zip(self.occasions, self.pilot.correlations, strict=True)
+        coded = is_compressible(self.candidates, self.design.n_rows)
+        return whiten_in_turn(data, steps, keep_codes=coded)
+
+    def least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
+        """Return the fitter of the candidates, whose columns the data hold."""
         absorbed_df = self.design.absorbed.df if self.design.absorbed else 0
         tick = self.tick  # A closure over these rows would keep each fold's copy alive.
         problem = ReducedProblem.of(

@@ -62,7 +62,8 @@ class Tally:
     @property
     def formulas(self) -> pl.Series:
         """Each replicate's model as text."""
-        texts = [formula(terms) for terms in self.procedure.labels(self.models)]
+        has_intercept = self.procedure.design.family.has_intercept
+        texts = [formula(terms, has_intercept) for terms in self.procedure.labels(self.models)]
         return pl.Series(texts, dtype=pl.String).gather(self.which)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.kinds.fit.model.bounds import on_own_scale
 from modelsieve.kinds.select.procedure import Procedure
+from modelsieve.kinds.select.shapes import shapes_in_repeat
 from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.select.tally import aliased_in, spread
 from modelsieve.schemas.select import Validation
 from modelsieve.stats.averaging.evidence import average
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.resampling import Ordered, Split
 from modelsieve.stats.search import repeats
 from modelsieve.stats.search.plan import Plan, SearchResult
@@ -31,12 +32,12 @@ class ValidatedSearch:
     """A ValidatedSearch holds what came of repeating the whole search inside each fold.
 
     `held_out` has the η of each way of predicting, and `deviances` its total in each fold. `chosen`
-    is folds by criteria by terms, and `aliased` counts the folds that lost rank.
+    has each fold's terms under each criterion, and `aliased` counts the folds that lost rank.
     """
 
     held_out: OutOfFold
     deviances: dict[str, Floats]
-    chosen: Bools
+    chosen: list[list[set[str]]]
     aliased: int
 
     @property
@@ -57,31 +58,42 @@ def validate_search(
     with_average: bool,
     advance: Callable[[], None],
 ) -> ValidatedSearch:
-    """Choose and fit again on each fold's training rows, and predict its test rows."""
-    plan, n_columns = plan_for_folds(procedure.plan), rows.design.n_columns
+    """Find shapes, choose and fit again on each fold's training rows, and predict its test rows.
+
+    `procedure` and `rows` have the terms as they were listed, and so does the full model.
+    """
+    plan = plan_for_folds(procedure.plan)
     splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
     smallest = min(len(split.train) for split in splits)
     with_full = not procedure.is_wide_on(smallest)
-    names = [*plan.criteria, "mean_only", *["full_model"] * with_full, *["average"] * with_average]
+    names = [*plan.criteria, *["average"] * with_average, "mean_only", *["full_model"] * with_full]
     y, weights = rows.design.y, rows.study.weights
     chosen, lost_ranks, deviances = [], [], []
 
     def predict(number: int, split: Split) -> dict[str, Floats]:
-        key = number + 1  # Key 0 is that of all the rows.
-        relearnt, study = rows.divided([split], range(key, key + 1))
-        choices, fits = repeats.choose_and_fit(study, plan, with_full=with_full)
-        estimates = study.predictor.estimates(fits)[0]
-        lost_rank = with_full and bool(study.predictor.loses_rank(relearnt.study.predictor)[0])
+        keys = range(number + 1, number + 2)  # Key 0 is that of all the rows.
+        listed, study = rows.divided([split], keys)
+        baselines = repeats.baselines(study.predictor, with_full=with_full)
+        plain = study.predictor.estimates(study.predictor.fit(baselines, coefficients=True))[0]
+        lost_rank = with_full and bool(study.predictor.loses_rank(listed.study.predictor)[0])
+        shaped = shapes_in_repeat(listed, split, plan).search_data(listed)
+        if shaped is not listed:
+            study = shaped.study.divided([split], keys)
+        models = repeats.choose(study.chooser, plan).models
+        estimates = study.predictor.estimates(study.predictor.fit(models, coefficients=True))[0]
         if with_average:
-            posterior = average(study, choices.models[0], plan.seed)
-            mean = posterior.estimates(n_columns)
+            posterior = average(study, models[0], plan.seed)
+            mean = posterior.estimates(shaped.design.n_columns)
             if lost_rank and study.chooser is not study.predictor:
                 # Whitening leaves traces of an absent level in other rows, which estimate nothing.
                 mean = study.linear.shortest(posterior.terms, mean)
             estimates = np.vstack((estimates, mean))
-        chosen.append(choices.models[0])
+        chosen.append([set(compress(shaped.design.labels, model)) for model in models[0]])
         lost_ranks.append(lost_rank)
-        eta_of = partial(relearnt.held_out_eta, estimates)
+
+        def eta_of(at: Ints) -> Floats:
+            return np.hstack((shaped.held_out_eta(estimates, at), listed.held_out_eta(plain, at)))
+
         deviances.append(family.held_out_deviance(y, weights, split.train, split.test, eta_of))
         advance()
         return dict(zip(names, eta_of(split.test).T, strict=True))
@@ -90,7 +102,7 @@ def validate_search(
     # Among our own marks of missing values, a fold is expected to lose rank.
     aliased = 0 if rows.design.n_imputed else sum(lost_ranks)
     by_name = dict(zip(names, np.transpose(deviances), strict=True))
-    return ValidatedSearch(held_out, by_name, np.array(chosen), aliased)
+    return ValidatedSearch(held_out, by_name, chosen, aliased)
 
 
 def describe_validation(
@@ -102,8 +114,8 @@ def describe_validation(
     errors = _errors(rows.design, validated)
     for c, name in enumerate(procedure.plan.criteria):
         winner = found.winner(name)
-        same = winner is not None and (validated.chosen[:, c] == winner).all(axis=1).mean()
-        errors[name]["agreement"] = float(same)
+        terms = None if winner is None else set(compress(procedure.searched.labels, winner))
+        errors[name]["agreement"] = np.mean([own[c] == terms for own in validated.chosen])
     unit = "periods" if isinstance(rows.samples.splitter, Ordered) else "clusters"
     return Validation.model_validate(
         {

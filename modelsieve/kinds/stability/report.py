@@ -61,6 +61,10 @@ def report(job: Job) -> Report:
     )
 
 
+def _has_intercept(spec: StabilitySpec) -> bool:
+    return spec.family == "auto" or family_of(spec.family).has_intercept
+
+
 def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     drawn = words.counted(result.replicates, "split" if spec.resample == "split" else "resample")
     kept = [label(term) for term in spec.keep]
@@ -75,7 +79,7 @@ def _answer(spec: StabilitySpec, result: Stability) -> list[str]:
     previous = None
     for name, own in result.criteria.items():
         top = own.models[0]
-        model = in_words([term for term in top.terms if term not in kept])
+        model = in_words([term for term in top.terms if term not in kept], _has_intercept(spec))
         if kept:
             model = model if len(top.terms) > len(kept) else "nothing"
             model += " beside what is kept"
@@ -147,7 +151,9 @@ def _tables(job: Job) -> dict[str, Table]:
             Column("", "The share of replicates in which that criterion chose it.", "percent"),
             f"Every model had to hold {kept}." * bool(kept),
         ),
-        "models": model_shares({name: own.models for name, own in criteria.items()}),
+        "models": model_shares(
+            {name: own.models for name, own in criteria.items()}, _has_intercept(job.spec)
+        ),
         "test_error": Table(
             _error_title(result),
             lambda: frames.keyed(_errors(result), "model"),

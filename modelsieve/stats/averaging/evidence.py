@@ -12,7 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelsieve.stats.averaging.posterior import FOR_EVIDENCE, FOR_PREDICTION, Posterior, posterior
+from modelsieve.stats.averaging.posterior import (
+    FOR_EVIDENCE,
+    FOR_PREDICTION,
+    Posterior,
+    Precision,
+    posterior,
+)
+from modelsieve.stats.averaging.prior import Shapes, no_shapes
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import stream
 from modelsieve.stats.search.fitter import LeastSquares
@@ -38,7 +45,8 @@ class Evidence:
     """Evidence holds each term's probability of mattering, and the posterior behind it.
 
     `inflation` multiplies a term's variances, and intervals are Student's on `df`. Where a term is
-    `trusted`, the posterior's weights need little correction.
+    `trusted`, the posterior's weights need little correction. `likely` is one model that stands for
+    them all. These cover the `shapes` too, each as a term.
     """
 
     fitter: LeastSquares
@@ -47,6 +55,22 @@ class Evidence:
     inflation: Floats
     df: float
     trusted: Bools
+    likely: Bools
+    shapes: Shapes
+
+    @cached_property
+    def in_any_shape(self) -> Floats:
+        """Each listed term's probability of mattering, on its own or as a partner in a pair."""
+        own, partners = self.posterior, self.shapes.partners
+        chances = self.probabilities[: self.shapes.n_listed].copy()
+        upheld = self._upheld.clip(max=1)
+        for term in np.unique(partners[partners >= 0]):
+            pairs = (partners == term).any(axis=1)
+            paired = (own.models[:, pairs] * upheld[pairs]).max(axis=1)
+            alone = own.models[:, term] * upheld[term]
+            total = chances[term] + own.weights @ np.maximum(paired - alone, 0)
+            chances[term] = min(max(total, self.probabilities[pairs].max()), 1)
+        return chances
 
     @property
     def covariance(self) -> Floats:
@@ -84,10 +108,24 @@ class Evidence:
 
         return np.array([lower_end(means), 0.0 - lower_end(-means)])
 
+    def with_near_copies(self, shape: int) -> float:
+        """Return the probability of a likely shape, or of a near-copy that takes turns with it."""
+        own = self.posterior
+        copies = _copies_of(self.fitter, own, shape, _NEAR_COPY) & ~self.likely
+        copies[: self.shapes.n_listed], copies[shape] = False, True
+        return _chance_of_any(own, copies) * min(float(self._upheld[shape]), 1)
+
+    @cached_property
+    def _upheld(self) -> Floats:
+        """Each term's probability over what it was before the corrections."""
+        return self.probabilities / np.maximum(special.expit(self.posterior.log_odds), 1e-300)
+
     def alternatives(self, sure: Bools, fdr: float) -> list[NearCopies]:
-        """Return sets of correlated terms that can be relied on together, but none alone."""
+        """Return sets of correlated listed terms that can be relied on together, but none alone."""
         models, weights, found = self.posterior.models, self.posterior.weights, []
-        chances, open_ = self.probabilities, ~sure & ~self.fitter.candidates.smallest
+        chances, open_ = self.probabilities, ~self.fitter.candidates.smallest
+        open_[: len(sure)] &= ~sure
+        open_[len(sure) :] = False
         open_ &= self.posterior.terms & (chances > 0.01) & self.trusted
         for seed in np.argsort(-chances)[: np.count_nonzero(chances > 1 / _LARGEST_SET)]:
             if not open_[seed]:
@@ -113,11 +151,19 @@ class Evidence:
         return self.fitter.candidates.owners(self.posterior.columns)
 
 
-def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
+def weigh_evidence(
+    study: Study,
+    starts: Bools,
+    seed: int,
+    shapes: Shapes | None = None,
+    precision: Precision | None = None,
+) -> Evidence:
     """Weigh all models on all the rows. A likelihood is made quadratic at `starts[0]`."""
-    fitter = study.chooser.linearised(starts[0])
+    fitter, shapes = study.chooser.linearised(starts[0]), shapes or no_shapes(starts.shape[1])
     variance = _known_variance(study, fitter, starts[0])
-    own = posterior(fitter, starts, variance, FOR_EVIDENCE, stream(seed, _STREAM))
+    own = posterior(
+        fitter, shapes, starts, variance, precision or FOR_EVIDENCE, stream(seed, _STREAM)
+    )
     likely = fitter.candidates.with_parents(_likely_model(fitter, own)[None])[0]
     # The mean of a yes or no fixes its variance, so among independent rows none is unequal.
     is_exact = study.dispersion == "one" and study.groups is None
@@ -125,6 +171,10 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
     overstated = inflation.copy()
     if study.chooser is not fitter:
         overstated *= _quadratic_over_true(study, fitter, starts[0], own, variance)
+    # A term may be in only for the sake of a rung above it, whose doubts it then shares.
+    children, parents = fitter.candidates.needs.T
+    rungs = (children >= shapes.n_listed) & likely[children]
+    np.maximum.at(overstated, parents[rungs], overstated[children[rungs]])
     finite = np.isfinite(own.log_odds)
     earned = np.where(finite, own.log_odds, 0.0) - own.no_evidence
     scaled = own.no_evidence + earned / overstated + np.log(inflation) / 2
@@ -140,10 +190,9 @@ def weigh_evidence(study: Study, starts: Bools, seed: int) -> Evidence:
             kept = min(together / _chance_of_any(own, copies), 1.0)
             probabilities[copies] = kept * special.expit(own.log_odds[copies])
             trusted[copies] = kept > 0.99
-    children, parents = fitter.candidates.needs.T
     np.maximum.at(probabilities, parents, probabilities[children])
     df = own.df if study.groups is None else min(own.df, max(study.groups.max(), 2))
-    return Evidence(fitter, own, probabilities, inflation, df, trusted)
+    return Evidence(fitter, own, probabilities, inflation, df, trusted, likely, shapes)
 
 
 def average(study: Study, starts: Bools, seed: int) -> Posterior:
@@ -151,7 +200,9 @@ def average(study: Study, starts: Bools, seed: int) -> Posterior:
     fitter = study.chooser.linearised(starts[0])
     random = stream(seed, _STREAM + 1 + fitter.samples.keys[0])
     variance = _known_variance(study, fitter, starts[0])
-    return posterior(fitter, starts[:1], variance, FOR_PREDICTION, random)
+    return posterior(
+        fitter, no_shapes(starts.shape[1]), starts[:1], variance, FOR_PREDICTION, random
+    )
 
 
 def _known_variance(study: Study, fitter: LeastSquares, model: Bools) -> float | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.averaging.prior import log_marginals
+from modelsieve.stats.averaging.prior import Shapes, log_marginals
 from modelsieve.stats.averaging.space import ModelSpace, WeightedModels, sweep_flops
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.sweep import Moments, add_moments
@@ -73,6 +73,7 @@ class Posterior:
 
 def posterior(
     fitter: LeastSquares,
+    shapes: Shapes,
     starts: Bools,
     variance: float | None,
     precision: Precision,
@@ -85,19 +86,21 @@ def posterior(
     run finds overwhelming are therefore fixed, as kept terms are.
     """
     if compressed := fitter.compressed:
-        small = posterior(compressed.fitter, starts, variance, precision, random)
-        return _expanded(small, fitter, compressed, for_intervals=precision is not FOR_PREDICTION)
+        small = posterior(compressed.fitter, shapes, starts, variance, precision, random)
+        return _expanded(
+            small, fitter, compressed, for_intervals=precision.most_sweeps > _SHORT_RUN
+        )
     candidates, fits = fitter.candidates, fitter.fit(starts)
-    space = ModelSpace(fitter, candidates.smallest, variance)
+    space = ModelSpace(fitter, candidates.smallest, variance, shapes)
     perfect = fits.deviance[0] <= fitter.perfect_deviance
     perfect &= fits.rank[0] < fitter.saturated_rank[0]
     if variance is None and perfect.any():
-        return _certain(fitter, starts[perfect][fits.rank[0, perfect].argmin()])
+        return _certain(replace(space, fixed=starts[perfect][fits.rank[0, perfect].argmin()]))
     sweeps = precision.sweeps(fitter, min(int(fits.rank[0, 0]), fitter.width))
     log_odds = np.full(len(candidates), np.inf)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         if space.fixed_fit[1] <= fitter.perfect_deviance or not space.n_free:
-            return _certain(fitter, space.fixed, variance)
+            return _certain(space)
         few = space.n_free <= precision.enumerated
         short = min(sweeps, _SHORT_RUN)
         weighed = space.enumerated() if few else space.sampled(starts[:1], short, random)
@@ -105,7 +108,7 @@ def posterior(
         if not sure.any() or not rounds_left:
             break
         log_odds[sure] = weighed.least_log_odds[sure]
-        space = ModelSpace(fitter, candidates.with_parents((space.fixed | sure)[None])[0], variance)
+        space = replace(space, fixed=candidates.with_parents((space.fixed | sure)[None])[0])
     if not few and sweeps > _SHORT_RUN:
         weighed = space.sampled(starts, sweeps, random)
     return _summarise(space, weighed, np.where(space.fixed, log_odds, weighed.log_odds), starts[0])
@@ -137,11 +140,12 @@ def _expanded(
     )  # fmt: skip
 
 
-def _certain(fitter: LeastSquares, model: Bools, variance: float | None = None) -> Posterior:
-    """Return the posterior where only one model is left, or one fits perfectly."""
+def _certain(space: ModelSpace) -> Posterior:
+    """Return the posterior where only the fixed terms' model is left, or it fits perfectly."""
+    model = space.fixed
     log_odds = np.where(model, np.inf, -np.inf)
     weighed = WeightedModels(model[None], np.ones(1), np.ones(1), log_odds, log_odds)
-    return _summarise(ModelSpace(fitter, model, variance), weighed, log_odds, model)
+    return _summarise(space, weighed, log_odds, model)
 
 
 def _summarise(
@@ -174,14 +178,17 @@ def _summarise(
     covariance = np.zeros((len(columns) + 1, len(columns) + 1))
     covariance[0, 0] = variance / (ones @ ones)
     covariance[1:, 1:] = (sums.second - np.outer(sums.first, sums.first)) * np.outer(scale, scale)
-    sizes = models.sum(axis=1) - candidates.kept
+    shapes = prior.shapes
+    sizes = models[:, : shapes.n_listed].sum(axis=1) - candidates.kept
     size, free = weights @ sizes, np.count_nonzero(prior.by_size > -np.inf) - 1
+    prior_odds = np.full(len(candidates), min(np.log((size + 0.5) / (free - size + 0.5)), 0))
+    pairs = shapes.partners[:, 0] >= 0
+    prior_odds[pairs] = shapes.log_steps[pairs] + np.diff(shapes.by_pairs[:2])
     return Posterior(
         models=models,
         weights=weights,
         log_odds=log_odds,
-        no_evidence=min(np.log((size + 0.5) / (free - size + 0.5)), 0)
-        + prior.ranks / 2 * (weights @ np.log(unshrunk)),
+        no_evidence=prior_odds + prior.ranks / 2 * (weights @ np.log(unshrunk)),
         terms=terms,
         columns=columns,
         centre=(shift + space.means)[columns],

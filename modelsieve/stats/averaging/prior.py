@@ -4,6 +4,11 @@ The coefficients of the `fixed` terms are flat, and the others' have Zellner's g
 as a share of the fixed terms' own, q more columns and S = RSS + (1 − RSS) / (1 + g),
 
     log m = −q/2 · log(1 + g) − df/2 · log S,   or   −q/2 · log(1 + g) − S / 2σ²   if σ² is known.
+
+A model's prior is a product of three parts. One is by the number of listed terms that it has. One
+is by how many of those bend, whose share has a beta prior, so that a table of straight effects soon
+pays little for the curves that were tried. The last is by its number of pairs, out of all that the
+terms could make, with the odds raised for each partner that is in.
 """
 
 import math
@@ -11,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import b1, f8, i8
+from scipy import special
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean, record
 from modelsieve.stats.search.criteria import log_subsets
@@ -41,13 +47,52 @@ def g_grid(n: int) -> tuple[Floats, Floats]:
     return np.logaddexp(0, log_g), np.concatenate((np.zeros(_BODY_POINTS), tail_prior))
 
 
+class Shapes(NamedTuple):
+    """Shapes say what the terms after the first `n_listed` are, and give their prior.
+
+    A listed term's *ladder* is the term and its `n_rungs` rungs, which are the terms from its
+    `first_rung` on. Each rung adds columns to its curve, and needs all those below. The other terms
+    are pairs, whose `partners` are two listed terms; the rest have −1 there.
+
+    Listed terms that could bend are in a `group`, and the others in −1. Row g of `bend_prior` has
+    the beta prior on the share of group g that bends. `log_steps` is what each rung or pair adds to
+    the log prior, `by_pairs` what a number of pairs adds, and `log_boost` what each partner does
+    that is in.
+    """
+
+    n_listed: int
+    first_rung: Ints
+    n_rungs: Ints
+    group: Ints
+    partners: Ints
+    bend_prior: Floats
+    log_steps: Floats
+    by_pairs: Floats
+    log_boost: float
+
+
+SHAPES = record(
+    Shapes, n_listed=i8, first_rung=i8[::1], n_rungs=i8[::1], group=i8[::1], partners=i8[:, ::1],
+    bend_prior=f8[:, ::1], log_steps=f8[::1], by_pairs=f8[::1], log_boost=f8,
+)  # fmt: skip
+
+
+def no_shapes(n_terms: int) -> Shapes:
+    """Return the shapes of terms that are each in or out as listed."""
+    none = np.zeros(n_terms, np.int64)
+    return Shapes(
+        n_terms, none, none, none - 1, np.full((n_terms, 2), -1), np.empty((0, 2)),
+        np.zeros(n_terms), np.zeros(1), 0.0,
+    )  # fmt: skip
+
+
 class Prior(NamedTuple):
     """A Prior holds all that a model's marginal likelihood and prior probability depend on.
 
     `ranks` are those of each term's own columns, and the terms that are not `fixed` have `room` for
-    so many. `by_size` is the log prior of one model of so many terms. `log_1g` is log(1 + g) on a
-    grid, and `log_g_prior` its prior. `variance` is 0 if it is unknown. `needs` is as in
-    `Candidates`.
+    so many. `by_size` is the log prior of one model of so many listed terms. `log_1g` is log(1 + g)
+    on a grid, and `log_g_prior` its prior. `variance` is 0 if it is unknown. `needs` is as in
+    `Candidates`, among the listed terms.
     """
 
     fixed: Bools
@@ -59,12 +104,27 @@ class Prior(NamedTuple):
     log_g_prior: Floats
     df: float
     variance: float
+    shapes: Shapes
 
 
 PRIOR = record(
     Prior, fixed=b1[::1], ranks=i8[::1], room=i8, needs=i8[:, ::1], by_size=f8[::1], log_1g=f8[::1],
-    log_g_prior=f8[::1], df=f8, variance=f8,
+    log_g_prior=f8[::1], df=f8, variance=f8, shapes=SHAPES,
 )  # fmt: skip
+
+
+def log_priors(prior: Prior, models: Bools) -> Floats:
+    """Return each model's log prior, up to a constant."""
+    shapes = prior.shapes
+    total = prior.by_size[models[:, : shapes.n_listed].sum(axis=1)]
+    for group, (bent, straight) in enumerate(shapes.bend_prior):
+        members = shapes.group == group
+        n_bent = models[:, shapes.first_rung[members & (shapes.n_rungs > 0)]].sum(axis=1)
+        total += special.betaln(bent + n_bent, straight + models[:, members].sum(axis=1) - n_bent)
+    pairs = np.flatnonzero(shapes.partners[:, 0] >= 0)
+    partners_in = (models[:, shapes.partners[pairs]].sum(axis=2) * models[:, pairs]).sum(axis=1)
+    total += shapes.by_pairs[models[:, pairs].sum(axis=1)] + shapes.log_boost * partners_in
+    return np.asarray(total + models[:, shapes.n_listed :] @ shapes.log_steps[shapes.n_listed :])
 
 
 @lean()

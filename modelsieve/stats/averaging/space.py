@@ -5,7 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from modelsieve.stats.averaging.prior import Prior, g_grid, log_marginals, size_prior
+from modelsieve.stats.averaging.prior import (
+    Prior,
+    Shapes,
+    g_grid,
+    log_marginals,
+    log_priors,
+    size_prior,
+)
 from modelsieve.stats.averaging.sampler import Draws, sample
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear import sweep
@@ -39,6 +46,7 @@ class ModelSpace:
     fitter: LeastSquares
     fixed: Bools
     variance: float | None
+    shapes: Shapes
 
     @cached_property
     def fixed_fit(self) -> tuple[Floats, float, int]:
@@ -77,13 +85,14 @@ class ModelSpace:
         ranks, spare = self._ranks(), int(self.fitter.saturated_rank[0]) - rank - 2
         # Near saturation any response fits, so with too many columns a model takes half the rows.
         room = spare if ranks[~self.fixed].sum() <= spare else min(spare, max(n // 2, 1))
-        free = int(np.count_nonzero((ranks > 0) & ~candidates.smallest))
+        listed, needs = self.shapes.n_listed, candidates.needs
+        free = int(np.count_nonzero(ranks[candidates.kept : listed]))
         by_size = np.full(len(candidates) + 2, -np.inf)
         by_size[candidates.kept :][: free + 1] = size_prior(free)
         variance = (self.variance or 0.0) / max(rss, 1e-300)
         return Prior(
-            self.fixed, ranks, max(room, 0), candidates.needs, by_size, *g_grid(n),
-            float(max(n - rank, 1)), variance,
+            self.fixed, ranks, max(room, 0), needs[needs[:, 0] < listed], by_size, *g_grid(n),
+            float(max(n - rank, 1)), variance, self.shapes,
         )  # fmt: skip
 
     def columns_in(self, models: Bools) -> Ints:
@@ -103,7 +112,7 @@ class ModelSpace:
         models = models[candidates.allows(models) & (self.columns_in(models) <= prior.room)]
         rss = self.fitter.fit(models).deviance[0] / self.fixed_fit[1]
         log_weights = log_marginals(prior, rss, self.columns_in(models))[0]
-        log_weights += prior.by_size[models.sum(axis=1)]
+        log_weights += log_priors(prior, models)
         weights = np.exp(log_weights - log_weights.max())
         log_odds = _log_odds(weights @ models, weights @ ~models)
         points = (np.arange(_RESAMPLED) + 0.5) / _RESAMPLED * weights.sum()

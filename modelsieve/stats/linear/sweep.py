@@ -153,6 +153,50 @@ def explained(gram: Gram, swept: Swept, term: int) -> float:
 
 
 @lean()
+def explained_in_turn(
+    gram: Gram, swept: Swept, columns: Ints, count: int, entering: bool, a: Floats
+) -> None:
+    """Find how far the RSS has moved as each of the first `count` columns enters, or else leaves.
+
+    The columns may be of several terms. `a` is room to work in, and `a[i, count]` gets the total
+    up to column i.
+    """
+    for i in range(count):
+        own, slot = columns[i], swept.slot_of[columns[i]]
+        a[i, count] = swept.cross[own]
+        for j in range(i, count):
+            if entering:
+                a[i, j] = _product(gram, own, columns[j])
+            else:
+                a[i, j] = -swept.rows[slot, columns[j]] if slot >= 0 else 0.0
+        for other in range(swept.rank[0] * entering):
+            amount = _product(gram, swept.column_at[other], own)
+            for j in range(i, count):
+                a[i, j] -= amount * swept.rows[other, columns[j]]
+    total = 0.0
+    for i in range(count):
+        if a[i, i] > ALIASED if entering else swept.slot_of[columns[i]] >= 0:
+            total += a[i, count] ** 2 / a[i, i]
+            for k in range(i + 1, count):
+                step = a[i, k] / a[i, i]
+                for j in range(k, count + 1):
+                    a[k, j] -= step * a[i, j]
+        a[i, count] = total
+
+
+@lean()
+def _product(gram: Gram, j: int, other: int) -> float:
+    """Return one entry of the Gram matrix, without computing a row that is not cached."""
+    place = j if j < len(gram.rows) else j % len(gram.rows)
+    if gram.cached[place] == j:
+        return float(gram.rows[place, other])
+    total = 0.0
+    for i in range(gram.columns.shape[1]):
+        total += gram.columns[j, i] * gram.columns[other, i]
+    return total
+
+
+@lean()
 def holds_up_others(gram: Gram, swept: Swept, term: int) -> bool:
     """Return whether another term has an aliased column that would take this one's place.
 

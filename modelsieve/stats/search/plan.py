@@ -21,7 +21,7 @@ class Plan:
     """A Plan says how a model is to be chosen.
 
     `models` are the candidates of a `nested` or `listed` search. `mccv` fits on `construction` rows
-    in each of its `splits`.
+    in each of its `splits`. If it `joins_shapes`, the shapes that are found are candidates too.
 
     `budget` is how many floating-point operations a criterion may spend on optional work, so that
     no choice rests on a clock. Only `time_limit`, in seconds for one search, does.
@@ -39,6 +39,7 @@ class Plan:
     budget: float = 1.2e9
     time_limit: float | None = None
     is_repeat: bool = False
+    joins_shapes: bool = False
 
     @property
     def is_exhaustive(self) -> bool:

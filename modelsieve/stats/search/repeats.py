@@ -74,7 +74,12 @@ def choose_and_fit(study: Study, plan: Plan, *, with_full: bool) -> tuple[Choice
     The fits are of each criterion's choice, then of no terms and, if asked, of all the terms.
     """
     choices, fitter = choose(study.chooser, plan), study.predictor
-    baselines = np.zeros((len(fitter.samples), 1 + with_full, len(fitter.candidates)), np.bool_)
-    baselines[:, 1:] = True
-    models = np.concatenate((choices.models, baselines), axis=1)
+    models = np.concatenate((choices.models, baselines(fitter, with_full=with_full)), axis=1)
     return choices, fitter.fit(models, coefficients=True)
+
+
+def baselines(fitter: Fitter, *, with_full: bool) -> Bools:
+    """Return for each sample the model with no terms and, if asked, that with all of them."""
+    models = np.zeros((len(fitter.samples), 1 + with_full, len(fitter.candidates)), np.bool_)
+    models[:, 1:] = True
+    return models
