@@ -144,7 +144,8 @@ def usable_rows(spec: RegressionSpec, table: pl.DataFrame, *, complete: bool) ->
     if spec.exposure is None or not counts.dtype.is_numeric():
         return rows
     # Where nothing was exposed and nothing happened, there is nothing to learn.
-    return rows[(as_numbers(columns[spec.exposure], rows) != 0) | (as_numbers(counts, rows) != 0)]
+    is_void = (as_numbers(columns[spec.exposure], rows) == 0) & (as_numbers(counts, rows) == 0)
+    return np.asarray(rows[~is_void])
 
 
 def _needed(spec: RegressionSpec, complete: bool) -> list[str]:

@@ -97,7 +97,8 @@ def family_reason(spec: RegressionSpec) -> str | None:
         )
     best = max(better, key=lambda own: own.gain or 0, default=None)
     if best is None or best.usable or (best.gain or 0) <= 2 * (best.gain_se or 0):
-        return f"On held-out rows no other scale or family clearly beat {plain}."
+        rivals = "scale or family" if spec.chooses_scale else "family"
+        return f"On held-out rows no other {rivals} clearly beat {plain}."
     return (
         f"On held-out rows {_named(best, name)} gave better ranges than {plain}, but it was not "
         f"taken, since it missed the mean of {name} by more."

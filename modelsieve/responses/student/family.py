@@ -103,7 +103,7 @@ class Student(Family):
 
     def with_theta(self, y: Floats, eta: ArrayLike, weights: Floats | None = None) -> Self:
         """Return the family with the θ and σ of greatest likelihood at this η."""
-        sizes = np.abs(y - eta)
+        sizes = np.abs(y - np.asarray(eta, np.float64))
         shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         if not (mean := float(shares @ sizes)) > 0:
             return self
@@ -116,7 +116,8 @@ class Student(Family):
 
     def tails(self, y: Floats, mu: Floats, dispersion: Floats, trials: Floats | None) -> Tails:
         t = (y - mu) / np.sqrt(dispersion)
-        return Tails(special.stdtr(self.theta, t), np.zeros(len(y)), special.stdtr(self.theta, -t))
+        below, above = np.asarray(special.stdtr(self.theta, [t, -t]), np.float64)
+        return Tails(below, np.zeros(len(y)), above)
 
     def quantiles(
         self, z: float, mu: Floats, dispersion: ArrayLike, uncertainty: ArrayLike = 0.0

@@ -42,9 +42,14 @@ def fit_opening(fit: Fit, removed: int = 0) -> list[str]:
         # That two values make a binomial goes without saying.
         reason = f" {fit.family_reason}" if fit.family_reason and fit.event is None else ""
         sentences.append(f"This is a {response.model_name} of {response.modelled}.{reason}")
-    elif fit.family_reason:
+    elif fit.family_reason and not _is_plain(fit):
         sentences.append(fit.family_reason)
     return sentences + failures(fit)
+
+
+def _is_plain(fit: Fit) -> bool:
+    """Say whether it is least squares on the response's own scale, which needs no early word."""
+    return response_in_fit(fit).family.is_least_squares and not fit.response.startswith("log(")
 
 
 def fit_answer(
@@ -88,6 +93,8 @@ def fit_answer(
         sentences += _errors_used(fit)
     if not undermined:
         sentences += other_errors(fit)
+    if fit.family_reason and _is_plain(fit):
+        sentences.append(fit.family_reason)
     return sentences + _bends(fit) + _doubts(fit)
 
 
