@@ -8,7 +8,6 @@ import psutil
 from loky import cpu_count
 
 from modelsieve.kinds import registry
-from modelsieve.responses import registry as responses
 from modelsieve.stats.precompile import precompile
 
 
@@ -17,6 +16,9 @@ def warm_up() -> None:
     precompile(cpu_count())
     # The collector would otherwise walk every imported object again and again, also mid-request.
     gc.disable()
+    # Only now, since it has kernels, which would otherwise be compiled on one core.
+    from modelsieve.responses import registry as responses
+
     for name in registry.NAMES:
         registry.kind(name)
     for family in responses.NAMES:
