@@ -14,7 +14,6 @@ x-modelsieve: &modelsieve
   depends_on:
     redis:
       condition: service_healthy
-  init: true
   restart: unless-stopped
   stop_grace_period: 30s
   cap_drop: [ALL]

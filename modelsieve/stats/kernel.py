@@ -55,9 +55,10 @@ def lean(*, allocates: bool = False) -> Callable[[F], F]:
     Unless it `allocates`, it must neither make nor return an array. It then counts no references,
     which for each array in its named tuples can cost more than its work.
     """
-    return _jit(
+    jit = _jit(
         fastmath=_FAST_MATH, _nrt=allocates, no_cpython_wrapper=True, pipeline_class=HelperCompiler
     )
+    return cast(Callable[[F], F], jit)
 
 
 def _jit(**options: Any) -> Any:

@@ -3,10 +3,12 @@
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from modelsieve.stats import precompile as module
+from modelsieve.stats.kernel_cache import _Files
 from modelsieve.stats.precompile import PACKAGE, Sources, compile_progress, precompile
 from testbed.stack import eventually
 
@@ -94,6 +96,15 @@ def test_modules_compile_side_by_side_each_after_its_imports(toy, tmp_path):
         compiling.join()
     assert compile_progress(stamp) is None
     assert len({path.read_text() for path in toy.glob("*.started")}) == 2
+
+
+def test_writers_side_by_side_keep_each_signatures_own_code(tmp_path):
+    def files():
+        return _Files(str(tmp_path), "toy", b"stamp")
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda signature: files().save(signature, -signature), range(40)))
+    assert [files().load(signature) for signature in range(40)] == list(range(0, -40, -1))
 
 
 def test_another_processor_or_an_edit_to_an_import_compiles_again(toy, tmp_path, monkeypatch):
