@@ -38,13 +38,21 @@ def _forecast(series, cycle, horizon, model, answer):
     from statsforecast import models
 
     warnings.simplefilter("ignore")
-    forecaster, found = getattr(models, model)(season_length=int(cycle)), []
+    cycle, found = int(cycle), []
+    options = {
+        "CrostonClassic": {},
+        "IMAPA": {},
+        "TSB": {"alpha_d": 0.2, "alpha_p": 0.2},
+        "MSTL": {"season_length": [24, 168] if cycle == 24 else [cycle]},
+    }.get(model, {"season_length": cycle})
     levels = [95] if model == "AutoETS" else None
     started = time.perf_counter()
     for y in np.load(series).T:
         seen = np.flatnonzero(~np.isnan(y))
         y = np.interp(np.arange(seen[0], len(y)), seen, y[seen])
-        made = forecaster.forecast(y, int(horizon), level=levels)
+        if model == "MSTL" and cycle == 7 and len(y) > 2 * 365:
+            options = {"season_length": [7, 365]}
+        made = getattr(models, model)(**options).forecast(y, int(horizon), level=levels)
         found.append([made.get(part, made["mean"]) for part in ("mean", "lo-95", "hi-95")])
     value, lower, upper = np.transpose(found, (1, 2, 0))
     np.savez(answer, value=value, lower=lower, upper=upper, seconds=time.perf_counter() - started)

@@ -10,9 +10,12 @@ HORIZON = 6
 
 def as_table(y, cycle):
     """Return (periods, units) as a long table, with dates that have this cycle."""
-    step = {4: "3mo", 12: "1mo", 52: "1w", 7: "1d"}[cycle]
+    step = {4: "3mo", 12: "1mo", 52: "1w", 7: "1d", 24: "1h"}[cycle]
     start = date(1960, 1, 1)
-    dates = pl.date_range(start, start + timedelta(100 * len(y)), step, eager=True)
+    if cycle == 24:
+        dates = pl.datetime_range(start, start + timedelta(len(y) // 24 + 1), step, eager=True)
+    else:
+        dates = pl.date_range(start, start + timedelta(100 * len(y)), step, eager=True)
     period, unit = np.nonzero(~np.isnan(y))
     return pl.DataFrame({"unit": unit, "period": dates.gather(period), "y": y[period, unit]})
 

@@ -18,6 +18,7 @@ class ReadOptions(TypedDict, total=False):
     text: str | None
     dash: Literal["missing", "zero"] | None
     trailing_minus: Literal["negative", "bound"] | None
+    times: Literal["local", "utc"] | None
     value_labels: bool
 
 

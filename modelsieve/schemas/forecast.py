@@ -9,7 +9,7 @@ from modelsieve.schemas.indicators import Label
 from modelsieve.schemas.prune import PruneOptions, Pruning
 from modelsieve.schemas.terms import ColumnName, NumericResponse, Term
 
-Loss = Literal["ape", "mae"]
+Loss = Literal["ape", "mae", "rmse"]
 
 
 class ForecastSpec(PruneOptions, DatasetSpec):
@@ -23,7 +23,7 @@ class ForecastSpec(PruneOptions, DatasetSpec):
     """The column of units, such as provinces or stores. With none, the rows are one series."""
     period: ColumnName = option("Period", columns=ANY)
     """The column of periods: whole numbers, dates, or text such as 2019Q3, 2019-03 or 2019年.
-    A year is joined with a column named as its quarter, month or week, where it repeats."""
+    A year and a column named as its quarter, month or week are joined: name either."""
     response: NumericResponse = option("Response", columns=NUMBERS)
     """The numeric column to forecast. `{"log": ...}` makes the regressions take its logarithm;
     forecasts are on the column's own scale either way."""
@@ -79,7 +79,7 @@ class Forecast(Result):
     step: int
     """How many periods after `origin` that is."""
     value: float
-    """The forecast: a median, not a mean, where it was made in logs."""
+    """The forecast: a median where it was made in logs, and a mean for an intermittent unit."""
     lower: Number
     """The lower end of the interval, from the method's errors in the backtest."""
     upper: Number
@@ -182,7 +182,8 @@ class ForecastResult(Result):
     skipped: list[Skipped]
     """The units that this method cannot forecast."""
     loss: Loss
-    """What methods are compared by: APE if the response is always positive."""
+    """What methods are compared by: APE if the response is always positive, and RMSE if most
+    units are intermittent."""
     baseline: ForecastMethod | None = None
     """The baseline with the least error in the backtest, which `method` is judged against."""
     backtest: dict[ForecastMethod, MethodAccuracy]

@@ -61,6 +61,11 @@ class ReadOptions(Request):
         labels={"negative": "A negative number", "bound": "This or less"},
     )
     """Whether `18-` is minus 18, or 18 or less and so read as 18."""
+    times: Literal["local", "utc"] | None = option(
+        "Times with a zone", None, unset="Automatic", labels={"local": "Local time", "utc": "UTC"}
+    )
+    """Whether times with a zone keep their local time or become UTC. By default those of one zone
+    keep it."""
     value_labels: bool = option("Use value labels", True)
     """In Stata and SPSS files, read a column whose every value has a label as those labels."""
 

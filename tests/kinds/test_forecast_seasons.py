@@ -195,7 +195,7 @@ def test_empty_periods_count_toward_the_cost():
         table = table.with_columns(period=pl.Series(periods).gather(np.arange(table.height) // 200))
         return prepared({**SPEC, "horizon": 7}, table).cost
 
-    dense, sparse = cost(np.arange(60)), cost(np.arange(60) + 12 * (np.arange(60) // 2))
+    dense, sparse = cost(np.arange(60)), cost(np.arange(60) + 11 * (np.arange(60) // 2))
     assert sparse.seconds > 3 * dense.seconds
     assert sparse.bytes > dense.bytes
 

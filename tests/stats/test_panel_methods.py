@@ -122,7 +122,7 @@ def test_each_unit_leans_on_the_candidate_that_has_served_it():
     y = 100 + random.normal(size=(60, 2))
     first, second = np.full((2, 1, 60, 2), 100.0)
     first[..., 1] = second[..., 0] = 120
-    found = combined(y, [Candidate(first, 1.0), Candidate(second, 1.0)], no_progress)[0]
+    found = combined(y, 1, [Candidate(first, 1.0), Candidate(second, 1.0)], no_progress)[0]
     assert_allclose(found[0], 110)
     assert_allclose(found[-1], 100, atol=1)
 

@@ -6,10 +6,10 @@ import polars as pl
 from modelsieve.kinds.forecast.panel import Panel
 from modelsieve.schemas.forecast import ForecastResult, Skipped
 from modelsieve.schemas.indicators import Label
-from modelsieve.stats.kernel import Floats
+from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.panel.backtest import REGRESSIONS, STANDALONE, Backtest
 from modelsieve.stats.panel.history import last_seen, latest
-from modelsieve.words import listing
+from modelsieve.words import counted, listing
 
 CHARTED_UNITS = 12
 
@@ -19,7 +19,7 @@ def forecast_tables(
 ) -> dict[str, pl.DataFrame]:
     """Return `forecasts`, which has every method's values, and the data for its chart."""
     y, chosen = panel.y, test.value[panel.spec.method]
-    unit, step = np.nonzero(~np.isnan(chosen[:, -1].T))
+    unit, step = np.nonzero((~np.isnan(chosen[:, -1]) & ~panel.closed).T)
     periods = panel.timeline["period"]
     seen = pl.Series(last_seen(y)[-1, unit]).replace(-1, None)
     removed = test.equation.removed if test.equation else np.empty(0, np.int64)
@@ -52,12 +52,15 @@ def forecast_tables(
 
 def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
     method, origin = panel.spec.method, len(panel.y) - 1
-    lacking = np.isnan(test.value[method][:, -1]).any(axis=0)
+    lacking = (np.isnan(test.value[method][:, -1]) | panel.closed).any(axis=0)
     period, labels = panel.label(origin), np.array(panel.encoding.labels)
 
     def reason(unit: int) -> str:
         if np.isnan(panel.y[:, unit]).all():
             return "It has no response in any period."
+        if len(steps := np.flatnonzero(panel.closed[:, unit])):
+            periods = listing([panel.label(origin + 1 + step) for step in steps])
+            return f"It is taken to be closed in {periods}, never having had a response then."
         if method not in REGRESSIONS:
             return "No unit has a response in two adjacent periods, or the forecast overflows."
         if panel.rows[origin, unit] < 0:
@@ -80,13 +83,46 @@ def _stale_units(panel: Panel, test: Backtest) -> list[Label]:
     return panel.units.filter(made & np.isnan(panel.y[-1])).to_list()
 
 
+def _set_aside(panel: Panel, test: Backtest) -> list[str]:
+    """Name the values that the forecasts learnt nothing from."""
+
+    def stretches(marked: Bools) -> str:
+        edges = np.diff(marked.T, prepend=False, append=False)
+        units, times = np.nonzero(edges)
+        named = []
+        for unit, start, stop in zip(units[::2].tolist(), times[::2], times[1::2], strict=True):
+            when = " to ".join(dict.fromkeys(map(panel.label, (start, stop - 1))))
+            named.append(when if panel.spec.unit is None else f"{when} for {panel.units[unit]}")
+        return listing(named, 5)
+
+    found = []
+    if test.unusual.shock.any():
+        found.append(
+            "The forecasts and intervals learn nothing from these one-off shocks, and do not allow "
+            f"for another: {stretches(test.unusual.shock)}."
+        )
+    if test.unusual.before_launch.any():
+        found.append(
+            "These zeros are taken to come before a launch, and are left out: "
+            f"{stretches(test.unusual.before_launch)}."
+        )
+    if panel.n_repeated:
+        found.append(
+            "An hour of the night comes twice, as when clocks go back. Its first rows are used, "
+            f"and {counted(panel.n_repeated, 'later row')} left out."
+        )
+    return found
+
+
 def forecast_warnings(
     panel: Panel, test: Backtest, result: ForecastResult, forecasts: pl.DataFrame
 ) -> list[str]:
     found = []
     if result.skipped:
         units = listing(["the series" if s.unit is None else s.unit for s in result.skipped])
-        found.append(f"There is no forecast for {units}. The list of skipped units says why.")
+        some = " in some periods" if panel.closed.any() else ""
+        found.append(f"There is no forecast for {units}{some}. The list of skipped units says why.")
+    found += _set_aside(panel, test)
     if stale := _stale_units(panel, test):
         found.append(
             f"These units have no response in {panel.label(len(panel.y) - 1)}, so their forecasts "

@@ -17,7 +17,9 @@ MOST_FORECASTS = 50_000
 def run(panel: Panel, progress: Progress) -> Outcome[ForecastResult]:
     spec = panel.spec
     forecasting, scoring, explaining, reporting = stages(progress, [75, 21, 2, 2])
-    data = PanelData(panel.y, panel.x, panel.future, panel.own_columns, panel.cycle, panel.recipe)
+    data = PanelData(
+        panel.y, panel.x, panel.future, panel.own_columns, panel.calendar, panel.recipe
+    )
     test = backtest(data, spec.method, forecasting)
     scores = score(panel, test, scoring)
     found = test.equation and drivers(panel, test.equation, stalled(explaining))

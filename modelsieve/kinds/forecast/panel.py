@@ -13,17 +13,22 @@ from modelsieve.errors import InputError
 from modelsieve.kinds.prune.outcome import rules_of
 from modelsieve.schemas.forecast import ForecastSpec
 from modelsieve.schemas.terms import Log, column_of, parts
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.prune import MIN_ROWS
 from modelsieve.stats.panel.backtest import STANDALONE
+from modelsieve.stats.panel.calendar import Calendar
 from modelsieve.stats.panel.predictors import MOST_COLUMNS
 from modelsieve.stats.panel.regression import Recipe
 from modelsieve.stats.panel.season_length import season_length
 from modelsieve.tables.columns import column_type, numbers, unnamed
 from modelsieve.tables.keys import as_labels, read_keys
 from modelsieve.tables.periods import Period, Periods, read_periods
+from modelsieve.tables.periods.closed import closed_seasons
+from modelsieve.tables.periods.text import MONTH_NAMES
 
 LEAST_PERIODS = 3
+# Days also repeat by the year, and hours by the week.
+_LONG_CYCLES = {5: 260, 7: 364, 24: 168, 48: 336, 96: 672}
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,8 @@ class Panel:
 
     Its periods end at the last response. They start one before the first response, if the table has
     such a period. `rows` is each (period, unit)'s row of the table, or −1, and `future_rows` goes
-    on from it for each step. A lone series' unit is null.
+    on from it for each step. A lone series' unit is null. `n_repeated` rows were left out
+    of the table, for repeating an hour when the clocks went back.
     """
 
     spec: ForecastSpec
@@ -42,6 +48,7 @@ class Panel:
     first: int
     rows: Ints
     future_rows: Ints
+    n_repeated: int
 
     def period(self, t: int) -> Period:
         return self.periods.spell(self.first + t)
@@ -68,6 +75,26 @@ class Panel:
             return self.spec.season_length
         counted = self.periods.step == "period" and self.periods.cycle == 1
         return season_length(self.y) if counted else self.periods.cycle
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        """The calendar's cycles, or those that usually go with the one named or found."""
+        periods, span = self.periods, range(len(self.rows) + self.spec.horizon)
+        if self.cycle != periods.cycle:
+            return Calendar(self.cycle, _LONG_CYCLES.get(self.cycle, 1), np.zeros(len(span), bool))
+        leap = np.array([periods.is_leap(self.first + t) for t in span])
+        return Calendar(self.cycle, periods.long_cycle, leap)
+
+    @cached_property
+    def closed(self) -> Bools:
+        """Whether each (step, unit) falls in a season in which that unit never has a response."""
+        cycle, leap = self.cycle, self.calendar.leap
+        closed, slots = np.zeros(self.future_rows.shape, bool), np.cumsum(~leap)
+        seen = ~np.isnan(self.y) & ~leap[: len(self.y), None]
+        for unit in np.flatnonzero((seen[1:] & ~seen[:-1]).sum(axis=0) > 1):
+            seasons = closed_seasons(slots[: len(seen)][seen[:, unit]], cycle)
+            closed[:, unit] = seasons[slots[len(seen) :] % cycle]
+        return closed
 
     @property
     def n_periods(self) -> int:
@@ -149,6 +176,8 @@ class Panel:
 
 def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
     """Lay the table out as a panel, or refuse periods that cannot be forecast."""
+    twice = _hour_repeated(spec, table)
+    table = table.filter(~twice) if twice.any() else table
     answered = ~np.isnan(numbers(table.get_column(column_of(spec.response)), "response"))
     periods = read_periods(_period_column(table, spec.period, spec.unit), "period")
     keys = read_keys(None if spec.unit is None else table.get_column(spec.unit), periods, "unit")
@@ -181,9 +210,28 @@ def read_panel(spec: ForecastSpec, table: pl.DataFrame) -> Panel:
     rows = np.full((shape[0] + spec.horizon, shape[1]), -1)
     rows[t[inside], keys.unit[inside]] = inside
     units = pl.Series([None], dtype=pl.String) if spec.unit is None else as_labels(keys.units)
-    return Panel(spec, table, units, periods, first, rows[: shape[0]], rows[shape[0] :])
+    return Panel(
+        spec, table, units, periods, first, rows[: shape[0]], rows[shape[0] :], int(twice.sum())
+    )
 
 
+def _hour_repeated(spec: ForecastSpec, table: pl.DataFrame) -> pl.Series:
+    """Mark the second pass through an hour of the night, as when clocks go back once a year."""
+    times = unnamed(table.get_column(spec.period))
+    none = pl.repeat(False, table.height, eager=True)
+    if times.dtype != pl.Datetime:
+        return none
+    units = none if spec.unit is None else unnamed(table.get_column(spec.unit))
+    keys = pl.DataFrame({"unit": units, "time": times})
+    passes = keys.select(pl.int_range(pl.len()).over("unit", "time")).to_series()
+    hours = times.filter(passes > 0).dt.truncate("1h").unique()
+    at_night = hours.dt.hour().is_in([23, 0, 1, 2, 3]).all()
+    by_the_hour = times.dt.hour().n_unique() > 2
+    yearly = hours.dt.year().is_unique().all()
+    return passes == 1 if at_night and by_the_hour and yearly and not (passes > 1).any() else none
+
+
+_PARTS = ("year", "quarter", "month", "week", "day", "hour")
 # How a period is written from its year and these parts.
 _DIVISIONS = {
     ("quarter",): "{}Q{}",
@@ -194,29 +242,48 @@ _DIVISIONS = {
 
 
 def _period_column(table: pl.DataFrame, period: str, unit: str | None) -> pl.Series:
-    """Return the column of periods. A year that repeats is joined by its month or the like."""
-    years, parts = table.get_column(period), calendar_parts(table, period)
+    """Return the column of periods, with a year and its parts joined if neither serves alone."""
+    named, parts = table.get_column(period), calendar_parts(table, period)
     units = [] if unit is None else [table.get_column(unit)]
-    if not parts or not _repeats([years, *units]):
-        return years
+    month_names = _holds_month_names(named)
+    if month_names and "year" not in parts:
+        raise InputError(
+            f"period: column {period!r} holds months without their years. Add a column named "
+            "year, or write the periods as Jan 2019."
+        )
+    if "year" not in parts:
+        return named
+    by_year = pl.DataFrame({"year": parts["year"], "part": named}).sort("year", "part")
+    restarts = named.dtype.is_numeric() and not by_year["part"].is_sorted()
+    if not (month_names or restarts or _repeats([named, *units])):
+        return named
     for names, form in _DIVISIONS.items():
         own = [parts[name] for name in names if name in parts]
-        if len(own) == len(names) and not _repeats([years, *own, *units]):
-            return _written(years, own, form).alias(period)
-    return years
+        if len(own) == len(names) and not _repeats([parts["year"], *own, *units]):
+            return _written(parts["year"], own, form).alias(period)
+    # The repeated rows are then refused by their whole period.
+    return _written(parts["year"], [named], "").alias(period) if month_names else named
+
+
+def _holds_month_names(column: pl.Series) -> bool:
+    if column.dtype != pl.String or not column.count():
+        return False
+    return unnamed(column).drop_nulls().str.to_lowercase().is_in(list(MONTH_NAMES)).all()
 
 
 def calendar_parts(table: pl.DataFrame, period: str) -> dict[str, pl.Series]:
-    """Return the columns named as a quarter, month, week or day, if `period` is named as a year."""
-    if finer_parts("year", [period]):
+    """Return the columns of the year, quarter, month, week and day, if `period` is one of them."""
+    column = table.get_column(period)
+    month_names = _holds_month_names(column)
+    if not month_names and not finer_parts(period, _PARTS):
         return {}
-    parts, left = {}, finer_parts(period, table.columns)
-    for name in ("quarter", "month", "week", "day"):
-        finer = finer_parts(name, left)
-        if own := [column for column in left if column not in finer]:
-            parts[name] = table.get_column(own[0])
-        left = finer
-    return parts
+    # A column is named as the part that has the same finer parts.
+    part_of = {tuple(finer_parts(part, _PARTS)): part for part in _PARTS[:-1]}
+    parts: dict[str, pl.Series] = {}
+    for name in [period, *table.columns]:
+        if part := part_of.get(tuple(finer_parts(name, _PARTS))):
+            parts.setdefault(part, table.get_column(name))
+    return parts | {"month": column} if month_names else parts
 
 
 def _repeats(columns: list[pl.Series]) -> bool:

@@ -28,7 +28,11 @@ METHODS_IN_WORDS: dict[ForecastMethod, str] = {
     "ets": "exponential smoothing (ETS)",
     "theta": "the theta method, which is smoothing with half the trend",
 }
-LOSS_NAMES = {"ape": "Mean error, %", "mae": "Mean absolute error"}
+LOSS_NAMES = {
+    "ape": "Mean error, %",
+    "mae": "Mean absolute error",
+    "rmse": "Root mean squared error",
+}
 
 
 def period_labels(job: Job) -> pl.Series:

@@ -167,4 +167,5 @@ def _track_record(job: Job) -> list[str]:
     if rival := next((method for method in errors if method in BASELINES), None):
         which = "the best other baseline" if result.method in BASELINES else "the best baseline"
         against = f", against {errors[rival]} for {which}, {METHODS_IN_WORDS[rival]}"
-    return [f"Rerun from {origins}, it missed by {own} on average{against}."]
+    mean = "in root mean square" if result.loss == "rmse" else "on average"
+    return [f"Rerun from {origins}, it missed by {own} {mean}{against}."]

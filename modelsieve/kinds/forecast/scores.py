@@ -12,6 +12,7 @@ from modelsieve.schemas.forecast import Loss, MethodAccuracy
 from modelsieve.stats.kernel import Bools, Floats, Progress
 from modelsieve.stats.panel.accuracy import ErrorSums, MeanErrors, error_sums, naive_error
 from modelsieve.stats.panel.backtest import REGRESSIONS, Backtest, baselines
+from modelsieve.stats.panel.history import intermittent
 from modelsieve.stats.panel.intervals import IntervalScales, intervals
 from modelsieve.stats.progress import stages
 
@@ -37,9 +38,12 @@ class BacktestScores:
 def score(panel: Panel, test: Backtest, progress: Progress) -> BacktestScores:
     """Make each method's intervals, and score it against the best baseline."""
     spec, y, cycle = panel.spec, panel.y, panel.cycle
+    scale, scales = naive_error(y, cycle), IntervalScales.of(test.unusual.removed_from(y))
     loss: Loss = "mae" if (y <= 0).any() else "ape"
+    # Where zeros are common, absolute errors would favour forecasting nothing.
+    if intermittent(scales.y, cycle)[-1].mean() > 0.5:
+        loss = "rmse"
     cells, same_cells = test.scored(spec.origins)
-    scale, scales = naive_error(y, cycle), IntervalScales.of(y)
     found = {}
     for (method, value), stage in zip(
         test.value.items(), stages(progress, len(test.value)), strict=True

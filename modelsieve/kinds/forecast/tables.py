@@ -65,6 +65,7 @@ def forecast_tables(job: Job) -> dict[str, Table]:
     unit = [] if spec.unit is None else ["unit"]
     columns = _COLUMNS | {"unit": Column(spec.unit or "Series")} | interval(spec.confidence)
     each = f"Each method's {LOSS_NAMES[result.loss].lower().replace(', %', ', in percent')}."
+    other = "mae" if result.loss == "rmse" else "rmse"
     tables = {
         "forecasts": Table(
             "Forecasts",
@@ -79,7 +80,7 @@ def forecast_tables(job: Job) -> dict[str, Table]:
                 ["method", *_SCORES, "coverage", "relative_error", "mase"],
             ),
             "Each was rerun from earlier periods, on the data known then. The best comes first.",
-            shown=["method", result.loss, "relative_error", "coverage", "rmse", "mase", "n", "how"],
+            shown=["method", result.loss, "relative_error", "coverage", other, "mase", "n", "how"],
             view=partial(_ranked, job),
         ),
         "backtest_by_origin": Table(

@@ -11,16 +11,15 @@ import numpy as np
 from modelsieve.options import ForecastMethod
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.panel.baselines import seasonal_naive
+from modelsieve.stats.panel.calendar import Calendar
 from modelsieve.stats.panel.combination import Candidate, combined
+from modelsieve.stats.panel.demand import demand_rates
 from modelsieve.stats.panel.history import floored, levels_and_logs, on_own_scale
 from modelsieve.stats.panel.pooled import pooled_forecasts
 from modelsieve.stats.panel.shrinkage import shrunk_to_panel
 from modelsieve.stats.panel.smoothing import against_earlier_cycles, smoothed
 from modelsieve.stats.panel.theta import theta_forecasts
 from modelsieve.stats.progress import stages
-
-# Days also repeat by the year, and hours by the week.
-LONG_CYCLES = {5: 260, 7: 364, 24: 168, 48: 336, 96: 672}
 
 
 class CandidatePriors(NamedTuple):
@@ -33,6 +32,7 @@ class CandidatePriors(NamedTuple):
     seasonal_naive: float = 0.5
     pooled: float = 0.3
     long_cycle: float = 0.7
+    demand_rate: float = 1.0
 
 
 WITH_SEASONS = CandidatePriors()
@@ -42,7 +42,7 @@ WITHOUT_SEASONS = CandidatePriors(smoothed_levels=0.7, theta=0.7, pooled=100.0)
 def ets(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
     """Forecast by exponential smoothing, of the levels and of the logs combined."""
     smoothing, combining = stages(progress, 2)
-    return combined(y, _smoothers(y, horizon, cycle, smoothing), combining)
+    return combined(y, cycle, _smoothers(y, horizon, cycle, smoothing), combining)
 
 
 def theta(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
@@ -51,9 +51,13 @@ def theta(y: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
 
 
 def auto_and_parts(
-    y: Floats, x: Floats, horizon: int, cycle: int, progress: Progress
+    y: Floats, raw: Floats, x: Floats, horizon: int, calendar: Calendar, progress: Progress
 ) -> dict[ForecastMethod, Floats]:
-    """Return the forecasts of `auto`, and those of `ets` and `theta`, which it is made from."""
+    """Return the forecasts of `auto`, and those of `ets` and `theta`, which it is made from.
+
+    `raw` is y with its shocks.
+    """
+    cycle, long_cycle = calendar.cycle, calendar.long_cycle
     stage, priors = iter(stages(progress, 7)), _priors(cycle)
     smoothers = _smoothers(y, horizon, cycle, next(stage))
     by_theta = theta(y, horizon, cycle, next(stage))
@@ -71,15 +75,17 @@ def auto_and_parts(
     if cycle > 1:
         same_season = np.clip(same_season, reduce(np.fmin, others), reduce(np.fmax, others))
     candidates.append(Candidate(floored(y, same_season), priors.seasonal_naive))
-    long_cycle = LONG_CYCLES.get(cycle)
-    if long_cycle and long_cycle < len(y):
-        repeated = against_earlier_cycles(levels_and_logs(y), horizon, long_cycle, next(stage))
-        candidates += [Candidate(own, priors.long_cycle) for own in on_own_scale(y, repeated)]
+    if 1 < long_cycle < len(y):
+        # Within the first long cycle, a holiday cannot yet be told from a shock.
+        z = levels_and_logs(np.vstack((raw[:long_cycle], y[long_cycle:])))
+        ahead = against_earlier_cycles(z, horizon, long_cycle, cycle, next(stage))
+        repeated = on_own_scale(y, ahead)
+        candidates += [Candidate(own, priors.long_cycle) for own in repeated]
         # What comes once in the long cycle must still be remembered when it is next due.
-        auto = combined(y, candidates, next(stage), memory=1 - 1 / long_cycle)
+        auto = combined(y, cycle, candidates, next(stage), memory=1 - 1 / long_cycle)
     else:
-        auto = combined(y, candidates, next(stage))
-    return {"auto": auto, "ets": combined(y, smoothers, next(stage)), "theta": by_theta}
+        auto = combined(y, cycle, candidates, next(stage))
+    return {"auto": auto, "ets": combined(y, cycle, smoothers, next(stage)), "theta": by_theta}
 
 
 def _priors(cycle: int) -> CandidatePriors:
@@ -89,7 +95,11 @@ def _priors(cycle: int) -> CandidatePriors:
 def _smoothers(y: Floats, horizon: int, cycle: int, progress: Progress) -> list[Candidate]:
     levels, logs = on_own_scale(y, smoothed(levels_and_logs(y), horizon, cycle, progress))
     priors = _priors(cycle)
-    return [Candidate(levels, priors.smoothed_levels), Candidate(logs, priors.smoothed_logs)]
+    return [
+        Candidate(levels, priors.smoothed_levels),
+        Candidate(logs, priors.smoothed_logs),
+        *(Candidate(rate, priors.demand_rate) for rate in demand_rates(y, horizon, cycle)),
+    ]
 
 
 def pooled_prior(y: Floats, cycle: int) -> Floats | float:

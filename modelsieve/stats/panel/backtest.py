@@ -9,9 +9,11 @@ from modelsieve.options import ForecastMethod
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.panel.auto import auto_and_parts, ets, theta
 from modelsieve.stats.panel.baselines import drift, last_value, seasonal_naive
+from modelsieve.stats.panel.calendar import Calendar
 from modelsieve.stats.panel.history import filled, lagged, latest, led
 from modelsieve.stats.panel.predictors import WithPredictors, with_predictors
 from modelsieve.stats.panel.regression import Equation, Recipe, regression_forecasts
+from modelsieve.stats.panel.unusual import Unusual, find_unusual
 from modelsieve.stats.progress import stages
 
 METHODS: tuple[ForecastMethod, ...] = get_args(ForecastMethod)
@@ -38,7 +40,7 @@ class PanelData(NamedTuple):
     x: Floats
     future: Floats
     own_columns: Ints
-    cycle: int
+    calendar: Calendar
     recipe: Recipe
 
 
@@ -47,8 +49,9 @@ class Backtest:
     """A Backtest holds each method's forecasts as (steps, origins, units), NaN where it has none.
 
     The last origin holds the forecasts proper, and `equation` is its regression at a lag of 1.
-    `actual` is what each forecast was of, if its unit had a value at the origin too. `seasoned`
-    says that the unit was a whole cycle old, and had been seen in the season forecast.
+    `actual` is what each forecast was of, if its unit had a value at the origin too and that origin
+    needed no hindsight. `seasoned` says that the unit was a whole cycle old, and had been seen in
+    the season forecast.
     """
 
     value: dict[ForecastMethod, Floats]
@@ -56,6 +59,7 @@ class Backtest:
     seasoned: Bools
     equation: Equation | None
     predictors: WithPredictors | None
+    unusual: Unusual
 
     def columns(self) -> dict[str, Floats]:
         """Return each method's forecasts, and `auto`'s without its units' own regressions."""
@@ -89,32 +93,47 @@ class Backtest:
 @np.errstate(all="ignore")
 def backtest(data: PanelData, method: ForecastMethod, progress: Progress) -> Backtest:
     """Run `method`, the baselines and any methods that share its work, from every origin."""
-    y, x, future, own, cycle, recipe = data
-    horizon, equation, predictors = len(future), None, None
+    y, x, future, _, calendar, recipe = data
+    horizon, cycle, equation = len(future), calendar.cycle, None
+    within, across = stages(progress, [1 + bool(len(data.own_columns)), method not in STANDALONE])
+    regular = calendar.regular(y)
+    unusual = find_unusual(regular, cycle, calendar.long_cycle)
+    value, predictors = _own_methods(data, unusual.removed_from(regular), method, within)
+    unusual = Unusual(*(calendar.spread(marks, len(y)) for marks in unusual))
+
     last, drifted = last_value(y, horizon), drift(y, horizon)
-
-    def grown(forecasts: Floats) -> Floats:
-        """Drop forecasts made before any growth was seen, which only repeat the last value."""
-        return np.where(np.isnan(drifted), np.nan, forecasts)
-
-    value: dict[ForecastMethod, Floats] = {}
-    if method in ("ets", "theta"):
-        value[method] = grown((ets if method == "ets" else theta)(y, horizon, cycle, progress))
-    elif method not in STANDALONE:
-        combining, within, across = stages(progress, [1, bool(len(own)), 1])
-        value = {m: grown(v) for m, v in auto_and_parts(y, x, horizon, cycle, combining).items()}
-        if len(own):
-            columns = x[:, :, own], future[:, :, own]
-            predictors = with_predictors(y, *columns, value["auto"], cycle, within)
-            value["auto"] = predictors.forecasts
+    # Forecasts made before any growth was seen only repeat the last value.
+    value = {name: np.where(np.isnan(drifted), np.nan, own) for name, own in value.items()}
+    if method not in STANDALONE:
         plain, adjusted, equation = regression_forecasts(y, x, recipe, horizon, across)
         value |= {"regression": plain, "common_residual": adjusted}
-    same_season = seasonal_naive(y, horizon, cycle)
+    same_season = calendar.restored(seasonal_naive(regular, horizon, cycle))
     value |= {"last_value": last, "drift": drifted, "seasonal_naive": filled(same_season, last)}
     value = {method: value[method] for method in METHODS if method in value}
     for method in value.keys() - {"last_value"}:
         value[method][np.isinf(value[method])] = np.nan
     actual = np.stack([led(y, step) for step in range(1, horizon + 1)])
-    actual[:, np.isnan(y)] = np.nan
+    actual[:, np.isnan(y) | unusual.in_hindsight] = np.nan
     seasoned = ~np.isnan(same_season + lagged(latest(y), cycle - 1))
-    return Backtest(value, actual, seasoned, equation, predictors)
+    return Backtest(value, actual, seasoned, equation, predictors, unusual)
+
+
+def _own_methods(
+    data: PanelData, y: Floats, method: ForecastMethod, progress: Progress
+) -> tuple[dict[ForecastMethod, Floats], WithPredictors | None]:
+    """Run `auto`, `ets` or `theta` on `y`, which has no leap periods and no unusual values."""
+    calendar, own, horizon = data.calendar, data.own_columns, len(data.future)
+    value: dict[ForecastMethod, Floats] = {}
+    predictors = None
+    if method in ("ets", "theta"):
+        value[method] = (ets if method == "ets" else theta)(y, horizon, calendar.cycle, progress)
+    elif method not in STANDALONE:
+        combining, regressing = stages(progress, [1, bool(len(own))])
+        raw, x = calendar.regular(data.y), calendar.regular(data.x)
+        value = auto_and_parts(y, raw, x, horizon, calendar, combining)
+        if len(own):
+            columns = x[:, :, own], calendar.regular_steps(data.future[:, :, own])
+            predictors = with_predictors(y, *columns, value["auto"], calendar.cycle, regressing)
+            value["auto"] = predictors.forecasts
+            predictors = predictors._replace(without=calendar.restored(predictors.without))
+    return {name: calendar.restored(forecasts) for name, forecasts in value.items()}, predictors

@@ -5,12 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.kernel import Floats, Progress
-from modelsieve.stats.panel.history import discounted_sum, filled, lagged, magnitude, share
+from modelsieve.stats.kernel import Bools, Floats, Progress
+from modelsieve.stats.panel.history import (
+    discounted_sum,
+    filled,
+    intermittent,
+    lagged,
+    magnitude,
+    share,
+    sum_of_alike,
+)
 
 # The share of the earlier errors that each period keeps.
 MEMORY = 0.95
-# A weight falls as this power of the errors in the whole panel, and of those in the unit beyond.
+# An intermittent unit's squared errors are mostly noise, so a small ratio of them means more.
+SQUARES_POWER = 4.0
+# A weight falls as this power of the errors in units alike, and of those in the unit beyond.
 PANEL_POWER, UNIT_POWER = 5.0, 3.0
 # Small differences are mostly luck. At this log ratio to the best, the power has doubled.
 DECISIVE = 0.15
@@ -29,21 +39,30 @@ class Candidate(NamedTuple):
 
 
 def combined(
-    y: Floats, candidates: Sequence[Candidate], progress: Progress, memory: float = MEMORY
+    y: Floats,
+    cycle: int,
+    candidates: Sequence[Candidate],
+    progress: Progress,
+    memory: float = MEMORY,
 ) -> Floats:
     """Return the candidates' weighted mean, as (steps, origins, units)."""
-    return np.stack([mean for mean, _ in combined_by_step(y, candidates, progress, memory)])
+    return np.stack([mean for mean, _ in combined_by_step(y, cycle, candidates, progress, memory)])
 
 
 def combined_by_step(
-    y: Floats, candidates: Sequence[Candidate], progress: Progress, memory: float = MEMORY
+    y: Floats,
+    cycle: int,
+    candidates: Sequence[Candidate],
+    progress: Progress,
+    memory: float = MEMORY,
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield each step's forecasts, and the last origin's weights as (candidates, units).
 
     Each step and unit has its own weights, over the candidates that have a forecast for it. Each
     period keeps the share `memory` of the errors before it.
     """
-    size, shape = magnitude(y), candidates[0].forecasts.shape
+    size, shape = magnitude(y)[:, None], candidates[0].forecasts.shape
+    sparse = intermittent(y, cycle)[:, None]
     all_priors = [np.broadcast_to(prior, shape) for _, prior in candidates]
     for step in range(shape[0]):
         progress(step, shape[0])
@@ -51,25 +70,34 @@ def combined_by_step(
         priors = np.stack([prior[step] for prior in all_priors], axis=1)
         made = np.isfinite(forecasts)
         forecasts[~made] = np.nan
+        errors = np.abs(lagged(forecasts, step + 1) - y[:, None])
         # The cap keeps one wild forecast from ruling a candidate out for good.
-        errors = np.minimum(np.abs(lagged(forecasts, step + 1) - y[:, None]) / size[:, None], 2.0)
-        weights = np.where(made, priors * np.exp(-_penalty(errors, memory)), 0.0)
+        losses, origins = _losses(np.minimum(errors / size, 2.0), memory)
+        if sparse.any():
+            squares = share(_losses(errors**2, memory)[0], size**2)
+            losses = np.where(sparse, squares, losses)
+        weights = np.where(made, priors * np.exp(-_penalty(losses, origins, sparse)), 0.0)
         total = weights.sum(axis=1)
         yield (weights * filled(forecasts)).sum(axis=1) / total, share(weights[-1], total[-1])
 
 
-def _penalty(errors: Floats, memory: float) -> Floats:
-    """Return what (periods, candidates, units) errors take off each candidate's log weight.
+def _losses(errors: Floats, memory: float) -> tuple[Floats, Floats]:
+    """Return the discounted sums and count of (periods, candidates, units) errors.
 
     A candidate that made no forecast counts as having done as well as the rest.
     """
     count = np.count_nonzero(~np.isnan(errors), axis=1, keepdims=True)
     typical = share(filled(errors).sum(axis=1, keepdims=True), count.astype(float))
-    losses = discounted_sum(filled(errors, typical), memory)
     origins = discounted_sum((count > 0).astype(float), memory)
+    return discounted_sum(filled(errors, typical), memory), origins
+
+
+def _penalty(losses: Floats, origins: Floats, sparse: Bools) -> Floats:
+    """Return what (periods, candidates, units) losses take off each candidate's log weight."""
     # The floors bound the ratios where a candidate is exact, or errs by rounding alone.
     regret = np.log(0.02 + share(losses + 1e-9, losses.mean(axis=1, keepdims=True) + 1e-9))
-    in_panel = share((origins * regret).sum(axis=2), origins.sum(axis=2))[:, :, None]
+    regret *= np.where(sparse, SQUARES_POWER, 1.0)
+    in_panel = share(sum_of_alike(origins * regret, sparse), sum_of_alike(origins, sparse))
     longest = origins.max(axis=2, keepdims=True)
     behind = (in_panel - in_panel.min(axis=1, keepdims=True)) * longest / (longest + PANEL_ORIGINS)
     return np.asarray(

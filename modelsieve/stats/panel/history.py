@@ -127,17 +127,43 @@ def never_negative(y: Floats) -> Bools:
     return np.asarray(np.cumsum((y < 0).any(axis=1)) == 0)[:, None]
 
 
+def often_zero(y: Floats) -> Bools:
+    """Return where a unit has never been negative, and has lately been zero 1 time in 10."""
+    zeros = discounted_mean(np.where(np.isnan(y), np.nan, y == 0), 0.98)
+    return np.asarray((zeros > 0.1) & (np.cumsum(y < 0, axis=0) == 0))
+
+
+def intermittent(y: Floats, cycle: int) -> Bools:
+    """Return where a unit is often zero, and not just in its empty seasons.
+
+    Such a unit's median is often zero, so it is forecast by its mean and judged by squared errors.
+    """
+    sparse = often_zero(y)
+    if not sparse.any():
+        return sparse
+    before = lagged(y, cycle)
+    foreseen, unforeseen = (discounted_sum(y * was, 0.98) for was in (before > 0, before == 0))
+    return np.asarray(sparse & (unforeseen >= 0.1 * foreseen))
+
+
 def in_logs(y: Floats) -> Bools:
     """Return where a unit is modelled in logs.
 
-    That is where its recent values are positive, as nearly all have been. Zeros in other units do
-    not count against it, but negative values do.
+    That is where it is not often zero, its latest three values are positive, and the panel has
+    had few negative ones.
     """
-    seen, below = np.cumsum(~np.isnan(y), axis=0), np.cumsum(y <= 0, axis=0)
-    in_panel = below.sum(axis=1, keepdims=True) <= 0.1 * seen.sum(axis=1, keepdims=True)
-    in_unit = (below <= 0.1 * seen) & never_negative(y)
+    negative, seen = (np.cumsum(cells.sum(axis=1))[:, None] for cells in (y < 0, ~np.isnan(y)))
     last_below = last_seen(np.where(y <= 0, 0.0, np.nan))
-    return np.asarray((in_panel | in_unit) & ((last_below < 0) | (last_seen(y) - last_below >= 3)))
+    positive = (last_below < 0) | (last_seen(y) - last_below >= 3)
+    return np.asarray(positive & (negative <= 0.1 * seen) & ~often_zero(y))
+
+
+def sum_of_alike(values: Floats, marked: Bools) -> Floats:
+    """Return for each unit the sum over those that are `marked` as it is. Units run last."""
+    if not marked.any():
+        return values.sum(axis=-1, keepdims=True)
+    some, others = ((values * alike).sum(axis=-1, keepdims=True) for alike in (marked, ~marked))
+    return np.where(marked, some, others)
 
 
 def floored(y: Floats, forecasts: Floats) -> Floats:

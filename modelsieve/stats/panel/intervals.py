@@ -2,8 +2,9 @@
 
 An error is measured as the width of the interval that would just have held it, relative to the
 forecast where the unit is modelled in logs, and otherwise to the unit's magnitude. Divided by the
-size that was expected of it at the time, it is a score. A quantile of the scores of all units at
-recent origins turns the size expected now into a width, which rises from step to step.
+size that was expected of it at the time, it is a score. A quantile of the scores at recent origins
+turns the size expected now into a width, which rises from step to step. Units that are often
+zero pool their errors only with each other, and so do the rest.
 """
 
 import math
@@ -14,19 +15,25 @@ from scipy.special import stdtr, stdtrit
 
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress, kernel, no_progress
 from modelsieve.stats.panel.history import (
+    discounted_count,
     discounted_mean,
+    discounted_sum,
+    filled,
     in_logs,
     lagged,
     last_seen,
     led,
     magnitude,
     never_negative,
+    often_zero,
     share,
-    unit_mean,
+    sum_of_alike,
 )
 
 # What each period keeps of the errors' sizes, and of their scores.
 SIZE_MEMORY, SCORE_MEMORY = 0.9, 0.94
+# The units alike count as this many of a unit's own errors.
+PEERS_WEIGHT = 2.0
 # Errors grow as this power of the step, until the backtest shows otherwise.
 GROWTH = 0.65
 # Scores are counted in bins that are even in s / (s + 3), with some from Student's t to start.
@@ -43,6 +50,7 @@ class IntervalScales(NamedTuple):
 
     y: Floats
     logged: Bools
+    often_zero: Bools
     magnitude: Floats
     never_negative: Bools
     unseen: Ints
@@ -52,7 +60,7 @@ class IntervalScales(NamedTuple):
     def of(cls, y: Floats) -> "IntervalScales":
         unseen = np.arange(len(y))[:, None] - last_seen(y)
         first = int(np.isnan(y).all(axis=1).argmin())
-        return cls(y, in_logs(y), magnitude(y), never_negative(y), unseen, first)
+        return cls(y, in_logs(y), often_zero(y), magnitude(y), never_negative(y), unseen, first)
 
     def shapes(self, forecasts: Floats) -> "_Shapes":
         """Return the shapes of the intervals around one step's forecasts from the first origins."""
@@ -116,10 +124,10 @@ def _bounds(
     """Return the bounds that the errors from the origin `scales.first` on give."""
     lower, upper = np.empty((2, *forecasts.shape))
     y, unseen = scales.y[: forecasts.shape[1]], scales.unseen[: forecasts.shape[1]]
-    stale = np.nonzero(unseen)
+    stale, sparse = np.nonzero(unseen), scales.often_zero[: len(y)]
     ignored = np.isnan(y)
     ignored[: scales.first] = True
-    width, growth = np.full(y.shape, np.nan), np.ones(len(y))
+    width, growth = np.full(y.shape, np.nan), np.ones((len(y), 1))
     # A shock gives large scores and raises the size expected next, and must not count twice.
     most = 3 * stdtrit(4, (1 + confidence) / 2)
     for step, forecast in enumerate(forecasts, 1):
@@ -132,15 +140,19 @@ def _bounds(
         errors = share(needed, shapes.size)
         known = lagged(errors, step)
         if step == 1:
-            expected = first = _first_size(known)
+            expected = first = _first_size(known, sparse)
         else:
-            growth, own_growth = _growth(known / lagged(first, step), growth, step)
+            growth, own_growth = _growth(known / lagged(first, step), growth, sparse, step)
             expected = first * own_growth
         # What the step before would have held is held whatever the quantile.
         scores = lagged(np.where(needed <= width, 0.0, errors / expected), step)
-        multiple = np.minimum(_quantiles(scores, confidence, step), most)
-        doubt, ceiling = _doubt_and_ceiling(known, confidence, step)
-        own = shapes.size * np.minimum(expected * (multiple * doubt)[:, None], ceiling[:, None])
+        own = np.empty(y.shape)
+        for alike in (kind for kind in (sparse, ~sparse) if kind.any()):
+            pooled_scores, pooled_errors = (np.where(alike, v, np.nan) for v in (scores, known))
+            multiple = np.minimum(_quantiles(pooled_scores, confidence, step), most)
+            doubt, ceiling = _doubt_and_ceiling(pooled_errors, confidence, step)
+            relative = np.minimum(expected * (multiple * doubt)[:, None], ceiling[:, None])
+            np.copyto(own, shapes.size * relative, where=alike)
         # A unit last seen some periods ago is forecast that much further ahead.
         own[stale] *= (1 + unseen[stale] / step) ** GROWTH
         width = np.fmax(1.001 * width, own)
@@ -151,23 +163,31 @@ def _bounds(
     return lower, upper
 
 
-def _first_size(errors: Floats) -> Floats:
-    """Return the size to expect a step ahead: the panel's lately, times how erratic a unit is."""
-    typical = unit_mean(errors)
-    erratic = discounted_mean(share(errors, typical[:, None]), SIZE_MEMORY, 1.0, 2.0)
-    return np.asarray(erratic * discounted_mean(typical, SIZE_MEMORY, np.nan)[:, None])
+def _first_size(errors: Floats, sparse: Bools) -> Floats:
+    """Return the size to expect a step ahead: a unit's own lately, shrunk toward those alike.
+
+    The shrinking is in logs and fades with a unit's errors, so an erratic one does little to it.
+    """
+    total, count = discounted_sum(errors, SIZE_MEMORY), discounted_count(errors, SIZE_MEMORY)
+    typical = sum_of_alike(total, sparse) / sum_of_alike(count, sparse)
+    doubt = PEERS_WEIGHT / (PEERS_WEIGHT + np.cumsum(~np.isnan(errors), axis=0))
+    # The floor is for a unit whose few errors happen to be zero.
+    own = np.maximum(share(total, count), typical * doubt**2)
+    return np.asarray(own ** (1 - doubt) * typical**doubt)
 
 
-def _growth(ratios: Floats, before: Floats, step: int) -> tuple[Floats, Floats]:
-    """Return how many times the first step's size to expect, in the panel and in each unit.
+def _growth(ratios: Floats, before: Floats, sparse: Bools, step: int) -> tuple[Floats, Floats]:
+    """Return how many times the first step's size to expect, in units alike and in each unit.
 
-    Both are discounted means of the `ratios` that are known by each origin. The panel's is shrunk
-    toward that of the step `before`, and a unit's toward the panel's.
+    Both are discounted means of the `ratios` that are known by each origin. That of units alike is
+    shrunk toward that of the step `before`, and a unit's toward theirs.
     """
     ratios = np.where(np.isinf(ratios), np.nan, np.minimum(ratios, 4 * step**0.75))
     rise = (step / (step - 1)) ** GROWTH
-    in_panel = discounted_mean(unit_mean(ratios), SIZE_MEMORY, rise * before, 3)
-    return in_panel, discounted_mean(ratios, SIZE_MEMORY, in_panel[:, None], 12 * math.sqrt(step))
+    counts = sum_of_alike((~np.isnan(ratios)).astype(float), sparse)
+    typical = sum_of_alike(filled(ratios), sparse) / counts
+    alike = discounted_mean(typical, SIZE_MEMORY, rise * before, 3)
+    return alike, discounted_mean(ratios, SIZE_MEMORY, alike, 12 * math.sqrt(step))
 
 
 def _doubt_and_ceiling(errors: Floats, confidence: float, step: int) -> tuple[Floats, Floats]:

@@ -100,7 +100,7 @@ def with_predictors(
         # What has been negative does not multiply.
         Candidate(np.where(never_negative(y), logs, np.nan), priors[:, :, 1]),
     ]
-    steps = combined_by_step(y, candidates, combining)
+    steps = combined_by_step(y, cycle, candidates, combining)
     combination, last = map(np.stack, zip(*steps, strict=True))
     in_logs = last[:, 2].sum(axis=0) > last[:, 1].sum(axis=0)
     at = (-1, in_logs.astype(int), np.arange(units))

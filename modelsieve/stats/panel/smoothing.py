@@ -100,18 +100,23 @@ def smoothed(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
     if cycle <= LONGEST_CYCLE:
         return averaged(z, horizon, model_grid(cycle), progress)
     return filled(
-        against_earlier_cycles(z, horizon, cycle, progress), smoothed(z, horizon, 1, progress)
+        against_earlier_cycles(z, horizon, cycle, 1, progress), smoothed(z, horizon, 1, progress)
     )
 
 
-def against_earlier_cycles(z: Floats, horizon: int, cycle: int, progress: Progress) -> Floats:
-    """Forecast z as its course in earlier cycles, plus its smoothed departure from that."""
+def against_earlier_cycles(
+    z: Floats, horizon: int, cycle: int, inner_cycle: int, progress: Progress
+) -> Floats:
+    """Forecast z as its course in earlier cycles, plus its smoothed departure from that.
+
+    The departure has the seasons of the `inner_cycle`, such as a day's within the week.
+    """
     # Changes are averaged, not values, so that growth leaves no step where a cycle begins.
-    usual = discounted_mean(latest(z) - lagged(latest(z)), 0.6, np.nan, lag=cycle)
+    usual = discounted_mean(latest(z) - lagged(latest(z)), 0.8, np.nan, lag=cycle)
     expected = lagged(usual, cycle)
     course = np.where(np.isnan(expected), np.nan, np.nancumsum(expected, axis=0))
     ahead = course + np.cumsum(same_season(usual, horizon, cycle), axis=0)
-    return np.asarray(ahead + smoothed(z - course, horizon, 1, progress))
+    return np.asarray(ahead + smoothed(z - course, horizon, inner_cycle, progress))
 
 
 def averaged(z: Floats, horizon: int, models: ModelGrid, progress: Progress) -> Floats:

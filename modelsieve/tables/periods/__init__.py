@@ -4,8 +4,9 @@ Each way of writing a period maps to a whole-number tick (2019Q3 is 2019·4 + 2)
 step is the greatest common divisor of the gaps between ticks, so five-yearly years and quarterly
 dates need no option, and a missing period is a hole in the axis.
 
-`scale`, `dates`, `numbers` and `text` find the ticks. `counts` reads the periods that Stata and
-pandas store as numbers, and `names` those in column names.
+`scale`, `dates`, `numbers` and `text` find the ticks, and `closed` takes out days and hours that
+never have a row. `counts` reads the periods that Stata and pandas store as numbers, and `names`
+those in column names.
 """
 
 from collections.abc import Callable
@@ -33,9 +34,10 @@ _MOST_WRITTEN = 40_000
 class Periods:
     """Periods holds each row's `position` on an evenly spaced axis, from 0.
 
-    `cycle` is the length of a season, or 1. `spell` writes any position, also one past the data,
-    the way that the column does. `label` writes it for a sentence or a chart ("January 2024"), and
-    `step` names one step ("month").
+    `cycle` is the length of a cycle of seasons, or 1. `long_cycle` is that of the year of days or
+    the week of hours, or 1. `spell` writes any position, also one past the data, the way that the
+    column does. `label` writes it for a sentence or a chart ("January 2024"), and `step` names one
+    step ("month"). `is_leap` says whether a position lies outside the cycle, as week 53 does.
     """
 
     position: Ints
@@ -43,6 +45,8 @@ class Periods:
     cycle: int
     label: Callable[[int], str]
     step: StepName
+    long_cycle: int
+    is_leap: Callable[[int], bool]
 
 
 def read_periods(column: pl.Series, field: str) -> Periods:
@@ -119,8 +123,12 @@ def _placed(column: pl.Series, scale: Scale, subject: str) -> Periods:
         return written
 
     position = ((ticks - first) // step)[column.unique().sort().search_sorted(column).to_numpy()]
-    cycle = next((c // step for c in scale.cycles if c > step and c % step == 0), 1)
-    return Periods(position, by_position(scale.spell), cycle, by_position(label), noun)
+    cycle, long_cycle, *_ = [c // step for c in scale.cycles if c > step and c % step == 0] + [1, 1]
+    is_leap = (noun == "week" and scale.in_week_53) or (lambda _: False)
+    spell = by_position(scale.spell)
+    return Periods(
+        position, spell, cycle, by_position(label), noun, long_cycle, by_position(is_leap)
+    )
 
 
 def _far_off(position: Ints) -> tuple[int, int] | None:

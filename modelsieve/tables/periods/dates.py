@@ -7,12 +7,14 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 
+from modelsieve.tables.periods.closed import closed_seasons, closed_weekdays, without_closed
 from modelsieve.tables.periods.scale import MONTHS, Period, Scale, part_scale, week_scale
 
 WriteDay = Callable[[date], Period]
 
 _MICROSECOND = timedelta(microseconds=1)
-_HOUR_MICROSECONDS = 3_600_000_000
+_MINUTE_MICROSECONDS = 60_000_000
+_HOUR_MICROSECONDS = 60 * _MINUTE_MICROSECONDS
 _DAY_MICROSECONDS = 24 * _HOUR_MICROSECONDS
 
 
@@ -33,13 +35,33 @@ def moment_scale(values: list[datetime]) -> Scale:
     def moment(tick: int) -> datetime:
         return last + tick * _MICROSECOND
 
-    return Scale(
+    scale = Scale(
         ticks,
         lambda tick: moment(tick).isoformat(),
         lambda tick: f"{_label(moment(tick))} {moment(tick):{clock}}",
         nouns=[(_HOUR_MICROSECONDS, "hour")],
-        cycles=(_DAY_MICROSECONDS,),
+        cycles=(_DAY_MICROSECONDS, 7 * _DAY_MICROSECONDS),
     )
+    midnight = last.replace(hour=0, minute=0, second=0, microsecond=0)
+    return _opening_hours(scale, (midnight - last - timedelta(last.weekday())) // _MICROSECOND)
+
+
+def _opening_hours(scale: Scale, monday: int) -> Scale:
+    """Return a scale of times without the closed ones. `monday` is the tick of a week's start."""
+    step = scale.step
+    if step < _MINUTE_MICROSECONDS or _DAY_MICROSECONDS % step:
+        return scale
+    a_day, monday = _DAY_MICROSECONDS // step, monday + -monday % step
+    steps = np.unique((np.array(scale.ticks, np.int64) - monday) // step)
+    closed = closed_seasons(steps, 7 * a_day).reshape(7, a_day)
+    closed |= closed_seasons(steps, a_day) | closed_weekdays(steps // a_day)[:, None]
+    if not closed.any():
+        return scale
+    hours = ~closed[~closed.all(axis=1)]
+    a_week = int(hours.sum())
+    # Where the days' hours differ, only the week repeats.
+    cycles = (a_week // len(hours), a_week) if (hours == hours[0]).all() else (a_week,)
+    return replace(without_closed(scale, monday, closed.ravel()), cycles=cycles)
 
 
 def date_scale(days: list[date], write: WriteDay) -> Scale:
@@ -106,20 +128,25 @@ def _weeks(days: list[date], write: WriteDay) -> Scale | None:
 
 
 def _days(days: list[date], write: WriteDay) -> Scale:
-    """Return a scale of days, or of working days if daily dates skip every weekend."""
+    """Return a scale of days, without the days of the week that daily dates always skip."""
     ticks = np.array([day.toordinal() for day in days])
-    # Day 1 of the calendar is a Monday.
-    week, weekday = np.divmod(ticks - 1, 7)
-    if weekday.max() < 5 and np.ptp(week) and (np.diff(np.unique(ticks)) == 1).any():
-        working = (week * 5 + weekday).tolist()
-        scale = _by_day(working, lambda t: date.fromordinal(t // 5 * 7 + t % 5 + 1), write)
-        return replace(scale, nouns=[(1, "day")], cycles=(5,))
     scale = _by_day(ticks.tolist(), date.fromordinal, write)
-    return replace(scale, nouns=[(1, "day"), (7, "week")], cycles=(7, 364))
+    scale = replace(scale, nouns=[(1, "day"), (7, "week")], cycles=(7, 364))
+    # Day 1 of the calendar is a Monday.
+    closed = closed_weekdays(ticks - 1)
+    if scale.step > 1 or not closed.any():
+        return scale
+    a_week = 7 - int(closed.sum())
+    return replace(without_closed(scale, 1, closed), cycles=(a_week, 52 * a_week))
 
 
 def _by_day(ticks: list[int], day_of: Callable[[int], date], write: WriteDay) -> Scale:
-    return Scale(ticks, lambda tick: write(day_of(tick)), lambda tick: _label(day_of(tick)))
+    return Scale(
+        ticks,
+        lambda tick: write(day_of(tick)),
+        lambda tick: _label(day_of(tick)),
+        in_week_53=lambda tick: day_of(tick).isocalendar().week == 53,
+    )
 
 
 def _label(day: date) -> str:

@@ -1,4 +1,4 @@
-"""Periods written as numbers: 7, 2019, 2019.25, or packed as 20193, 201903, 201952, 20190331."""
+"""Periods written as numbers: 7, 2019, 2019.25, 2019.03, or packed as 20193, 201903, 20190331."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,12 +26,25 @@ def number_scale(values: list[float]) -> Scale:
         return whole_scale([int(value) for value in values])
     for value in values:
         if abs(value * 12 - round(value * 12)) > 0.1:
+            if scale := _dotted(values, 10) or _dotted(values, 100):
+                return scale
             raise NoPeriodError(value)
     ticks = [round(value * 12) for value in values]
     if not _are_years([tick // 12 for tick in ticks]):
         return replace(_counted(ticks, 12), cycles=(12,))
     pairs = [(tick // 12, tick % 12 + 1) for tick in ticks]
     return part_scale(pairs, 12, lambda year, month: round(year + (month - 1) / 12, 4))
+
+
+def _dotted(values: list[float], shift: int) -> Scale | None:
+    """Return the scale of years whose decimals number a part: 2013.4 or 2013.12, by the `shift`."""
+    packed = [round(value * shift) for value in values]
+    years, rest = [number // shift for number in packed], [number % shift for number in packed]
+    exact = all(abs(v * shift - n) < 0.02 for v, n in zip(values, packed, strict=True))
+    # Weeks need more evidence than a few decimals past 12.
+    plain = max(rest) <= 12 or len(set(rest)) > 12
+    scale = _unpacked(years, rest, shift, 10_000) if exact and plain and _are_years(years) else None
+    return scale and replace(scale, spell=lambda tick: int(scale.spell(tick)) / shift)
 
 
 def whole_scale(values: list[int]) -> Scale:

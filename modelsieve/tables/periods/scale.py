@@ -42,12 +42,14 @@ class Scale:
     nouns: Sequence[tuple[int, StepName]] = ()
     """What a step of so many ticks is called."""
     cycles: tuple[int, ...] = ()
-    """The lengths in ticks of the seasons that there may be."""
+    """The lengths in ticks of the cycles that there may be, shortest first."""
     parts: int = 0
     """The ticks in a year, if they count years, halves, quarters or months."""
     cells: Sequence[PeriodCell] | None = None
     """The periods as tables hold them, unless that is as they were written."""
     tells_time: bool = True
+    in_week_53: Callable[[int], bool] | None = None
+    """Says whether a tick lies in the week that only some years have."""
 
     @cached_property
     def step(self) -> int:
@@ -131,6 +133,7 @@ def week_scale(pairs: Pairs, write: Callable[[int, int], Period], only_52: bool 
         nouns=[(1, "week")],
         cycles=(52,),
         cells=[f"{year}-W{week:02}" for year, week in pairs],
+        in_week_53=lambda tick: pair(tick)[1] == 53,
     )
 
 

@@ -58,7 +58,7 @@ def _read(scan: pl.LazyFrame, content: bytes, options: ReadOptions, limits: Limi
         if isinstance(column.dtype, pl.Extension):
             column = _unwrapped(column, column.dtype)
         if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-            column, decision = _without_zone(column, column.dtype)
+            column, decision = _without_zone(column, column.dtype, options)
             notes.append(f"{decision} in {shown(column.name)}.")
         columns.append(column)
     return from_stored(columns, notes, options, limits)
@@ -82,10 +82,12 @@ def _unwrapped(column: pl.Series, dtype: pl.Extension) -> pl.Series:
     return column.ext.storage()
 
 
-def _without_zone(column: pl.Series, dtype: pl.Datetime) -> tuple[pl.Series, str]:
+def _without_zone(
+    column: pl.Series, dtype: pl.Datetime, options: ReadOptions
+) -> tuple[pl.Series, str]:
     utc = column.to_physical().cast(pl.Datetime(dtype.time_unit))
     if offset := re.fullmatch(r"([-+])(\d\d):?(\d\d)", dtype.time_zone or ""):
         return without_zone(
-            utc.dt.offset_by(f"{offset[1].strip('+')}{offset[2]}h{offset[3]}m"), utc
+            utc.dt.offset_by(f"{offset[1].strip('+')}{offset[2]}h{offset[3]}m"), utc, options
         )
-    return without_zone(column.dt.replace_time_zone(None), utc)
+    return without_zone(column.dt.replace_time_zone(None), utc, options)

@@ -27,7 +27,7 @@ def read_dates(text: pl.Series, options: ReadOptions) -> tuple[pl.Series, list[s
         if text.head(20).str.contains(pattern).any():
             fits = text.str.contains(pattern)
             if not text.filter(~fits).str.contains(spelling.DATE).any():
-                return _iso_dates(text.set(~fits.fill_null(True), None), layout)
+                return _iso_dates(text.set(~fits.fill_null(True), None), layout, options)
 
     distinct = text.drop_nulls().unique(maintain_order=True)
     parts = _parts(distinct)
@@ -43,12 +43,14 @@ def read_dates(text: pl.Series, options: ReadOptions) -> tuple[pl.Series, list[s
         latest = options.latest_year or _latest_year(short, text.name)
         years = latest - (latest - short["year"].cast(pl.Int64).to_numpy()) % 100
         notes.append(f"Read two-digit years as {years.min()} to {years.max()} (see latest_year)")
-    moments, decisions = _zoneless(parts.select(_moment(latest)).to_series(), parts["zone"])
+    moments, decisions = _zoneless(
+        parts.select(_moment(latest)).to_series(), parts["zone"], options
+    )
     dates = text.replace_strict(parts["cell"], moments, default=None)
     return _dates_if_whole(dates), notes + decisions
 
 
-def _iso_dates(text: pl.Series, layout: str) -> tuple[pl.Series, list[str]]:
+def _iso_dates(text: pl.Series, layout: str, options: ReadOptions) -> tuple[pl.Series, list[str]]:
     """Read ISO dates: with polars up to the seconds, and the rest once for each spelling."""
     moments = text.str.head(19).str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     ending = text.str.slice(19).replace("", None)
@@ -60,11 +62,14 @@ def _iso_dates(text: pl.Series, layout: str) -> tuple[pl.Series, list[str]]:
     )
     zone = endings.str.extract("([Z+-].*)")
     moments += ending.replace_strict(endings, fraction, default=0).cast(pl.Duration("us"))
-    moments, decisions = _zoneless(moments, ending.replace_strict(endings, zone, default=None))
+    zones = ending.replace_strict(endings, zone, default=None)
+    moments, decisions = _zoneless(moments, zones, options)
     return _dates_if_whole(moments), decisions
 
 
-def _zoneless(moments: pl.Series, zones: pl.Series) -> tuple[pl.Series, list[str]]:
+def _zoneless(
+    moments: pl.Series, zones: pl.Series, options: ReadOptions
+) -> tuple[pl.Series, list[str]]:
     """Apply `without_zone` to local times whose zones are written as text."""
     if not zones.count():
         return moments, []
@@ -72,22 +77,24 @@ def _zoneless(moments: pl.Series, zones: pl.Series) -> tuple[pl.Series, list[str
     clock = known.str.replace(":", "").str.pad_end(5, "0").cast(pl.Int64, strict=False).fill_null(0)
     minutes = clock.sign() * (clock.abs() // 100 * 60 + clock.abs() % 100)
     offsets = zones.replace_strict(known, minutes * 60_000_000, default=0).cast(pl.Duration("us"))
-    moments, decision = without_zone(moments, moments - offsets)
+    moments, decision = without_zone(moments, moments - offsets, options)
     return moments, [decision]
 
 
-def without_zone(local: pl.Series, utc: pl.Series) -> tuple[pl.Series, str]:
+def without_zone(local: pl.Series, utc: pl.Series, options: ReadOptions) -> tuple[pl.Series, str]:
     """Choose between the local times and UTC, and say which was kept.
 
-    UTC keeps hours evenly spaced, so it is chosen unless the rows follow the local clock.
+    Days and seasons follow the local clock, so it is kept where the rows have one zone, or the same
+    times of day in several. Otherwise only UTC puts them in order.
     """
-    if not local.equals(utc):
-        clocks, utc_clocks = (moments.drop_nulls().dt.time().unique() for moments in (local, utc))
-        midnights = (clocks.to_physical() == 0).all()
-        steadier = len(clocks) < min(len(utc_clocks), 13)
-        # An autumn night has one hour twice.
-        if midnights or (steadier and not (utc.unique().sort().diff() == timedelta(hours=1)).any()):
-            return local, "Kept the local time and dropped its zone"
+    keep_local = options.times == "local"
+    if options.times is None and not local.equals(utc):
+        offsets = (local - utc).drop_nulls().sort()
+        one_zone = offsets[-1] - offsets[0] <= timedelta(hours=1)
+        clocks, utc_clocks = (moments.drop_nulls().dt.time().n_unique() for moments in (local, utc))
+        keep_local = one_zone or clocks < min(utc_clocks, 13)
+    if keep_local:
+        return local, "Kept the local time and dropped its zone"
     return utc, "Converted times to UTC"
 
 

@@ -97,9 +97,10 @@ def test_parquet_types_become_the_plain_ones():
         ]
     )
     assert read(parquet(table)).table.rows() == [
-        (1, str(2**64 - 1), 0.5, 1.25, "a", datetime(2024, 1, 1, 12)),
+        (1, str(2**64 - 1), 0.5, 1.25, "a", datetime(2024, 1, 1, 20)),
         (2, "1", None, None, None, None),
     ]
+    assert read(parquet(table), times="utc").table["at"][0] == datetime(2024, 1, 1, 12)
     with pytest.raises(InputError, match="'a' holds lists"):
         read(parquet(pl.DataFrame({"a": [[1]]})))
 

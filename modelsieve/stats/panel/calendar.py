@@ -1,0 +1,51 @@
+"""The cycles of a panel's periods, and the periods that lie outside them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from modelsieve.stats.kernel import Bools, Floats
+
+
+class Calendar(NamedTuple):
+    """A Calendar has `cycle` seasons, which may repeat within a `long_cycle` (or that is 1).
+
+    `leap` marks the periods outside the cycle, such as week 53, on to the last one forecast. The
+    seasonal methods run on the `regular` periods alone, so a season always comes a `cycle` later.
+    """
+
+    cycle: int
+    long_cycle: int
+    leap: Bools
+
+    def regular(self, values: Floats) -> Floats:
+        """Return values by period without the leap periods."""
+        kept = self._kept[: len(values)]
+        return values if kept.all() else values[kept]
+
+    def regular_steps(self, values: Floats) -> Floats:
+        """Return values by step ahead without the leap periods, filled up with missing ones."""
+        kept, steps = values[self._kept[-len(values) :]], np.full(values.shape, np.nan)
+        steps[: len(kept)] = kept
+        return steps
+
+    def restored(self, forecasts: Floats) -> Floats:
+        """Return (steps, origins, units) forecasts of the regular periods as those of all periods.
+
+        A leap period is forecast as the period after it, and from it as from the one before.
+        """
+        kept, horizon = self._kept, len(forecasts)
+        if kept.all():
+            return forecasts
+        count, origins = np.cumsum(kept), np.arange(len(kept) - horizon)
+        steps = count[origins + np.arange(horizon)[:, None]] - count[origins]
+        return np.asarray(forecasts[steps, count[origins] - 1])
+
+    def spread(self, marks: Bools, periods: int) -> Bools:
+        """Return marks on the regular periods as marks on all `periods`."""
+        return np.asarray(marks[np.cumsum(self._kept[:periods]) - 1])
+
+    @property
+    def _kept(self) -> Bools:
+        """The regular periods. The first shifts no season, so it counts as one."""
+        return np.append(True, ~self.leap[1:])
