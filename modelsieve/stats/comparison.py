@@ -27,6 +27,8 @@ _CLEAR_GAIN = 0.02
 """Least squares is the easiest to read, so it gives way only for this share of its score."""
 _TIE = 0.005
 """Scores this near tie, however steady the difference, as of counts with a θ that is nearly ∞."""
+_EXACT = 1e-9
+"""Errors this small beside the response's spread are rounding, which no family models."""
 _MOST_RMSE = 1.05
 """No score makes up for means that are this much further off than the first candidate's."""
 _MOST_BIAS = 3.0
@@ -85,6 +87,8 @@ def compare(
             usable = not k or (rmse <= _MOST_RMSE * rmses[0] and bias <= _MOST_BIAS * doubt)
             loss, se = scores.mean(scores.totals[k])
             verdicts.append(Verdict(loss, se, float(rmse), *_gain(scores, k, 0), bool(usable)))
+        if rmses[0] <= _EXACT * seen.std():
+            return verdicts, 0
         return verdicts, _choice(verdicts, scores, candidates[0].family.is_least_squares)
 
 

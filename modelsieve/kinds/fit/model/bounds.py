@@ -64,6 +64,15 @@ class Bounds:
     def level(self, eta: Floats) -> Floats:
         return eta if self.highest_eta is None else np.minimum(eta, self.highest_eta)
 
+    def tempered(self, variance: Floats, eta: Floats, noise: float) -> Floats:
+        """Cut η's variance to what reaches the highest η in two deviations, and the noise's own.
+
+        Under a logarithm, the doubt about one odd row would otherwise multiply its upper bound.
+        """
+        if self.highest_eta is None:
+            return variance
+        return np.minimum(variance, np.square((self.highest_eta - eta) / 2) + noise)
+
     def raised(self, values: Floats) -> Floats:
         return values if self.lowest is None else np.maximum(values, self.lowest)
 

@@ -111,8 +111,10 @@ def predict_with(
             eta += effects[design.rows]
             variance += doubt[design.rows]
             warnings += unseen
-        bands = _bands(model, design, table, bounds.level(eta), variance, options, warnings)
         is_level |= bounds.level(eta) < eta
+        eta = bounds.level(eta)
+        variance = bounds.tempered(variance, eta, model.dispersion)
+        bands = _bands(model, design, table, eta, variance, options, warnings)
         is_raised = bounds.raised(bands[0]) > bands[0]
         bands = [bounds.raised(band) for band in bands]
     flags = {
