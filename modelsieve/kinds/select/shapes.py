@@ -180,7 +180,7 @@ class WeighedShapes:
         }
 
     def found(self) -> FoundShapes:
-        """Return the established shapes. A term that is kept, or that another needs, stays as listed."""
+        """Return the established shapes. A term that is kept or needed stays as listed."""
         shortlist, evidence = self.shortlist, self.evidence
         possible, design = shortlist.possible, shortlist.possible.listed
         reshaped, shares = {}, dict(possible.shares)
