@@ -257,7 +257,8 @@ class Encoding:
                 for name, value in record.items()
             }
             if curve := fields.get("curve"):
-                fields["curve"] = Curve(*map(tuple, curve[:-1]))._replace(has_line=curve[-1])
+                grid, scores, modes, has_line = curve
+                fields["curve"] = Curve(tuple(grid), tuple(scores), tuple(modes), has_line)
             return Variable(**fields)
 
         imputation = stored.get("imputation")

@@ -23,7 +23,8 @@ from modelsieve.schemas.terms import Log, RegressionSpec, column_of
 from modelsieve.stats.comparison import Candidate, compare
 from modelsieve.stats.curves import mode_table, scores_of, steps_of
 from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.pilot import clear_columns, takes_all_columns
+from modelsieve.stats.linear.forward import clear_columns
+from modelsieve.stats.pilot import takes_all_columns
 from modelsieve.stats.resampling import splitter_for
 from modelsieve.tables.cells import spread_over
 from modelsieve.words import percent, shown

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 
 from modelsieve.stats.kernel import Bools, Floats, Ints
+from modelsieve.stats.linear.forward import clear_columns
 from modelsieve.stats.linear.matrix import dummies, row_squares
-from modelsieve.stats.pilot import Pilot, PilotRows, clear_columns, fit_pilot
+from modelsieve.stats.pilot import Pilot, PilotRows, fit_pilot
 
 _LEAST_PAIRS = 8
 """Fewer products of neighbours cannot show their own variance."""

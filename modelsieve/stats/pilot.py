@@ -6,15 +6,14 @@ import numpy as np
 
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.families.irls import fit_glm
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.kernel import Floats
 from modelsieve.stats.linear.data import Data
+from modelsieve.stats.linear.forward import clear_columns
 from modelsieve.stats.linear.least_squares import reduce, solve
-from modelsieve.stats.linear.matrix import row_squares
 
 _MOST_COLUMNS = 300
 _MOST_GLM_COLUMNS = 60
-_MOST_STEPS = 40
-"""These three bound the work at submission. Each iteration of a GLM costs one linear fit."""
+"""These bound the work at submission. Each iteration of a GLM costs one linear fit."""
 
 
 class PilotRows(NamedTuple):
@@ -72,25 +71,3 @@ def fit_pilot(sample: PilotRows) -> Pilot:
     root = np.sqrt(data.weights)
     basis = rows[:, :-1] @ solution.r_inverse * root[:, None]
     return Pilot(y - errors if mean is None else mean, errors * root, basis)
-
-
-def clear_columns(x: Floats, y: Floats) -> Ints:
-    """Select forward, while a column's t² beats what the best of p noise columns gets."""
-    n, p = x.shape
-    x, left = x - x.mean(axis=0), y - y.mean()
-    lengths = row_squares(x.T)
-    floor, basis = 1e-10 * lengths, np.empty((n, 0))
-    chosen: list[int] = []
-    while len(chosen) < min(p, n // 3, _MOST_STEPS):
-        gains = np.divide((left @ x) ** 2, lengths, out=np.zeros(p), where=lengths > floor)
-        best = int(gains.argmax())
-        variance = (left @ left - gains[best]) / (n - len(chosen) - 2 or 1)
-        if gains[best] <= (2 * np.log(p) + 2) * max(variance, 0):
-            break
-        direction = x[:, best] - basis @ (x[:, best] @ basis)
-        direction /= np.linalg.norm(direction)
-        basis = np.column_stack([basis, direction])
-        left = left - direction * (direction @ left)
-        lengths = lengths - (direction @ x) ** 2
-        chosen.append(best)
-    return np.array(chosen, np.int64)

@@ -59,7 +59,7 @@ def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
         if np.isnan(panel.y[:, unit]).all():
             return "It has no response in any period."
         if len(steps := np.flatnonzero(panel.closed[:, unit])):
-            periods = listing([panel.label(origin + 1 + step) for step in steps])
+            periods = listing([panel.label(origin + 1 + step) for step in steps.tolist()])
             return f"It is taken to be closed in {periods}, never having had a response then."
         if method not in REGRESSIONS:
             return "No unit has a response in two adjacent periods, or the forecast overflows."

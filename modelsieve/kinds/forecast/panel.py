@@ -89,7 +89,7 @@ class Panel:
     def closed(self) -> Bools:
         """Whether each (step, unit) falls in a season in which that unit never has a response."""
         cycle, leap = self.cycle, self.calendar.leap
-        closed, slots = np.zeros(self.future_rows.shape, bool), np.cumsum(~leap)
+        closed, slots = np.zeros(self.future_rows.shape, bool), np.cumsum(~leap, dtype=np.int64)
         seen = ~np.isnan(self.y) & ~leap[: len(self.y), None]
         for unit in np.flatnonzero((seen[1:] & ~seen[:-1]).sum(axis=0) > 1):
             seasons = closed_seasons(slots[: len(seen)][seen[:, unit]], cycle)

@@ -120,7 +120,7 @@ class PossibleShapes:
         return [*_RUNGS[most > _RUNGS].tolist(), most]
 
     def curve(self, j: int, modes: range, *, has_line: bool = False) -> Variable:
-        variable = self.listed.encoding.terms[self.numbers[j]][0]
+        variable = self.listed.encoding.terms[int(self.numbers[j])][0]
         return variable._replace(curve=self.scores.curve(j, modes, has_line=has_line))
 
     @cached_property
@@ -166,7 +166,7 @@ class PossibleShapes:
 
     def _partner(self, k: int) -> Variable:
         """Return a partner less its mean, so that a pair needs neither partner beside it."""
-        variable = self.listed.encoding.terms[self.partner_terms[k]][0]
+        variable = self.listed.encoding.terms[int(self.partner_terms[k])][0]
         if k >= len(self.numbers):
             return variable._replace(centred=True)
         if self.scores.is_skewed[k]:
@@ -323,7 +323,7 @@ class Shortlist:
         rough = np.where(
             possible.may_pair, screen.pair_gains(columns, starts) / 2 - prices, -np.inf
         )
-        count = min(_NEW_PAIRS, np.count_nonzero(possible.may_pair))
+        count = min(_NEW_PAIRS, int(possible.may_pair.sum()))
         for at in np.argpartition(-rough, count - 1, axis=None)[:count].tolist():
             a, b = divmod(at, len(widths))
             left, right = (columns[starts[k] : starts[k] + widths[k]] for k in (a, b))

@@ -42,7 +42,7 @@ class Screen:
     @classmethod
     def of(cls, errors: Floats, root: Floats, basis: Floats) -> Self:
         errors = errors - basis @ (errors @ basis)
-        variance = errors @ errors / max(len(errors) - basis.shape[1], 1)
+        variance = float(errors @ errors) / max(len(errors) - basis.shape[1], 1)
         return cls(errors / np.sqrt(max(variance, 1e-300)), root, basis)
 
     def gains(self, blocks: Floats) -> Floats:

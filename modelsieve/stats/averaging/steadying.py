@@ -11,7 +11,7 @@ import numpy as np
 
 from modelsieve.stats.averaging.screening import orthonormal
 from modelsieve.stats.kernel import Floats
-from modelsieve.stats.pilot import clear_columns
+from modelsieve.stats.linear.forward import clear_columns
 
 _UNCLIPPED_SHARES = np.array([0.7, 0.85, 0.95, 0.99])
 _LEAST_SAVING = 0.1

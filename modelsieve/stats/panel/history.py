@@ -161,9 +161,9 @@ def in_logs(y: Floats) -> Bools:
 def sum_of_alike(values: Floats, marked: Bools) -> Floats:
     """Return for each unit the sum over those that are `marked` as it is. Units run last."""
     if not marked.any():
-        return values.sum(axis=-1, keepdims=True)
+        return np.asarray(values.sum(axis=-1, keepdims=True))
     some, others = ((values * alike).sum(axis=-1, keepdims=True) for alike in (marked, ~marked))
-    return np.where(marked, some, others)
+    return np.asarray(np.where(marked, some, others))
 
 
 def floored(y: Floats, forecasts: Floats) -> Floats:
