@@ -8,7 +8,10 @@ from pytest import approx
 from scipy import stats
 
 from modelsieve.errors import InputError
+from modelsieve.responses.registry import family_of
+from modelsieve.stats.comparison import Candidate, compare
 from modelsieve.stats.kernel import no_progress
+from modelsieve.stats.resampling import splitter_for
 from testbed import in_process
 from tests.support.analysis import checked, example, predict, result, run
 from tests.support.reports import answer_of
@@ -79,11 +82,22 @@ def test_zeros_alone_make_no_count(kind):
 
 
 def test_a_better_score_is_not_bought_with_a_much_worse_mean():
-    spec, table = {"kind": "select", "response": "Apps"}, r_table("ISLR", "College")
-    first, log, *_ = checked(spec, table)[1].response_models
-    assert log.scale == "log" and log.gain > 2 * log.gain_se and log.rmse > 1.2 * first.rmse
-    assert first.chosen and not log.usable
-    assert "missed the mean of Apps" in " ".join(answer_of(spec, table))
+    """The log model is blind to one row in 200, whose responses are far the largest."""
+    random, n = np.random.default_rng(0), 4000
+    x, rare = random.normal(size=(n, 1)), np.arange(n) % 200 == 0
+    y = np.exp(x[:, 0] + 0.1 * random.normal(size=n)) + 40 * rare
+    splits, gaussian = splitter_for(n, None, None).folds(5, 0), family_of("gaussian")
+    candidates = [
+        Candidate(gaussian, False, [np.c_[x, rare]] * 5, np.zeros(n)),
+        Candidate(gaussian, True, [x] * 5, np.zeros(n)),
+    ]
+    (first, log), k = compare(candidates, y, np.ones(n), splits, np.arange(n), bounded=True)
+    assert log.gain > 2 * log.gain_se and log.rmse > 1.2 * first.rmse
+    assert k == 0 and not log.usable
+
+
+def test_a_log_that_extrapolates_wildly_is_not_taken():
+    assert chosen({"kind": "select", "response": "Apps"}, r_table("ISLR", "College")) == "gaussian"
 
 
 def test_the_loss_is_the_ranked_probability_score():

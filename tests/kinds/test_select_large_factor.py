@@ -18,6 +18,7 @@ def both(monkeypatch):
     """A spec's result as a tall table gets it, and as dense columns give it."""
 
     def run(spec, table):
+        spec = {"shapes": "straight", **spec}  # Shapes are sampled, and so differ by chance.
         with monkeypatch.context() as patch:
             patch.setattr(reduction, "fits_in_cache", lambda *_: False)
             patch.setattr(matrix, "_LEAST_CODED_FLOPS", 0)

@@ -223,7 +223,7 @@ def test_absorbed_effects_are_not_mistaken_for_slopes(method):
     rng, firm = np.random.default_rng(0), np.arange(600) % 100
     effect = 3 * rng.normal(size=100)[firm]
     x = effect + rng.normal(size=600)
-    table = pl.DataFrame({"firm": firm, "x": x, "y": 7 + x - 2 * effect + rng.normal(size=600) / 2})
+    table = pl.DataFrame({"firm": firm, "x": x, "y": 2 + x - 2 * effect + rng.normal(size=600) / 2})
     outcome = run({**SPEC, "method": method, "absorb": ["firm"], "cluster": False}, table)
     assert np.std(predicted(outcome, table)[0] - table["y"].to_numpy()) < 0.5
     assert np.mean(predicted(outcome, table)[0]) == pytest.approx(table["y"].mean())

@@ -9,8 +9,8 @@ from tests.support.reports import answer_of, build
 
 def test_a_selection_names_each_winner_and_its_honest_error():
     built = build({"kind": "select", **WAGE, "by_size": True}, example("wage"))
-    matter, doubt, new_rows, best, others, proof = built.answer[:6]
-    assert matter.startswith("These terms matter: ") and "educ" in matter and "KWW" in doubt
+    matter, new_rows, best, others, proof = built.answer[:5]
+    assert matter.startswith("These terms matter: ") and "educ" in matter and "age" not in matter
     assert new_rows.startswith("On new rows, the model chosen by BIC has 2")
     assert best.startswith("The best model by BIC has hours, IQ, educ")
     assert others == "The best by AIC and leave-one-out adds KWW."

@@ -29,9 +29,8 @@ def data_routes(stack, dataset="d", job="j"):
     for path, operations in stack.http.get("/openapi.json").json()["paths"].items():
         if path.startswith("/v1"):
             format = "svg" if "charts" in path else "csv"
-            filled = path.format(
-                dataset_id=dataset, job_id=job, batch_id="b", name="coefficients", format=format
-            )
+            ids = {"dataset_id": dataset, "job_id": job, "batch_id": "b", "key": "k"}
+            filled = path.format(name="coefficients", format=format, **ids)
             yield from ((method, filled) for method in operations)
 
 

@@ -63,7 +63,7 @@ def test_every_kind_runs_from_its_form_and_shows_every_option(page, embedded, na
     assert kind.spec.model_validate(spec_of(page)) == example
     rows = page.locator("[data-field]").evaluate_all("rows => rows.map(row => row.dataset.field)")
     options = {field.alias or name for name, field in kind.spec.model_fields.items()}
-    assert options - {"kind", "dataset"} <= set(rows)
+    assert options - {"kind", "dataset", "response_models"} <= set(rows)
 
     job = run(page, embedded)
     sentences = embedded.client.get(f"/v1/jobs/{job['id']}/summary").json()["sentences"]

@@ -25,6 +25,9 @@ def effects_listing(effects: pl.DataFrame, confidence: float) -> Table:
         "shape": Column("Shape"),
         "partner": Column("Partner", "The other term of a pair."),
         "where": Column("Partner's value"),
+        "value": Column("At", "The term's value, if it is a number."),
+        "date": Column("On", "The term's value, if it is a date."),
+        "level": Column("Level", "The term's value, if it is a category."),
         "effect": Column("Effect", "On the model's own scale, against an average row."),
         **interval(confidence),
     }

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelsieve import words
 from modelsieve.design.building import named
-from modelsieve.kinds.fit.reporting.findings import NOTABLE_LOSS
+from modelsieve.kinds.fit.reporting.findings import NOTABLE_LOSS, is_plain
 from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
 from modelsieve.responses.base import Response
@@ -92,7 +92,7 @@ def _opening(spec: TrainSpec, result: Trained, response: Response) -> list[str]:
         sentences.append(f"{result.n_dropped:,} of the {total:,} rows could not be used.")
     if result.event is not None:
         sentences.append(f"The model predicts {response.modelled}.")
-    elif result.family_reason:
+    elif result.family_reason and not is_plain(response):
         sentences.append(result.family_reason)
     if spec.absorb:
         absorbed = words.listing(spec.absorb)

@@ -131,12 +131,14 @@ def test_ten_thousand_columns():
 @pytest.mark.parametrize("zone", ["", "Z", "+05:30", "-00:45"])
 def test_iso_times_are_those_that_python_reads(joint, fraction, zone):
     cells = [f"2024-02-{day:02}{joint}{day % 24:02}:07:09{fraction}{zone}" for day in range(1, 30)]
-    moments = map(datetime.fromisoformat, cells)
-    expected = [
-        moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta()) for moment in moments
+    moments = [datetime.fromisoformat(cell) for cell in cells]
+    local = [moment.replace(tzinfo=None) for moment in moments]
+    utc = [
+        at - (moment.utcoffset() or timedelta()) for at, moment in zip(local, moments, strict=True)
     ]
-    table = read("at,x\n" + "".join(f"{cell},1\n" for cell in [*cells, "NA"])).table
-    assert table["at"].to_list() == [*expected, None]
+    text = "at,x\n" + "".join(f"{cell},1\n" for cell in [*cells, "NA"])
+    assert read(text).table["at"].to_list() == [*local, None]
+    assert read(text, times="utc").table["at"].to_list() == [*utc, None]
 
 
 def test_repeated_cells_read_as_they_do_once():

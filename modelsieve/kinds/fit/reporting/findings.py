@@ -12,6 +12,7 @@ from modelsieve.kinds.fit.reporting.wording import MANY_LEVELS, RESTS_ON, respon
 from modelsieve.options import StandardErrors
 from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
+from modelsieve.responses.base import Response
 from modelsieve.schemas.fit import Coefficient, Dependence, Fit, TermTest, Test
 
 NOTABLE_LOSS = 0.05
@@ -42,14 +43,14 @@ def fit_opening(fit: Fit, removed: int = 0) -> list[str]:
         # That two values make a binomial goes without saying.
         reason = f" {fit.family_reason}" if fit.family_reason and fit.event is None else ""
         sentences.append(f"This is a {response.model_name} of {response.modelled}.{reason}")
-    elif fit.family_reason and not _is_plain(fit):
+    elif fit.family_reason and not is_plain(response):
         sentences.append(fit.family_reason)
     return sentences + failures(fit)
 
 
-def _is_plain(fit: Fit) -> bool:
+def is_plain(response: Response) -> bool:
     """Say whether it is least squares on the response's own scale, which needs no early word."""
-    return response_in_fit(fit).family.is_least_squares and not fit.response.startswith("log(")
+    return response.family.is_least_squares and not response.label.startswith("log(")
 
 
 def fit_answer(
@@ -93,7 +94,7 @@ def fit_answer(
         sentences += _errors_used(fit)
     if not undermined:
         sentences += other_errors(fit)
-    if fit.family_reason and _is_plain(fit):
+    if fit.family_reason and is_plain(response_in_fit(fit)):
         sentences.append(fit.family_reason)
     return sentences + _bends(fit) + _doubts(fit)
 
