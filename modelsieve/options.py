@@ -3,11 +3,13 @@
 from typing import Literal
 
 FamilyName = Literal[
-    "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"
-]
+    "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox", "ordinal",
+    "multinomial",
+]  # fmt: skip
 """Each name is a folder in `responses`, which this registers."""
 Link = Literal["identity", "logit", "probit", "cloglog", "log"]
-StandardErrors = Literal["classical", "hc3", "cluster", "hac"]
+StandardErrors = Literal["classical", "hc3", "cluster", "hac", "survey"]
+WeightType = Literal["sampling", "frequency", "precision"]
 
 Criterion = Literal["aic", "aicc", "bic", "ebic", "eaicc", "cp", "adj_r2", "loo", "kfold", "mccv"]
 Search = Literal[

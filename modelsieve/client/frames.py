@@ -48,7 +48,7 @@ def from_arrow(content: bytes, origin: Origin) -> Any:
 def predicted_columns(content: bytes, skipped: int, origin: Origin) -> Any:
     """Return the predictions, which follow the `skipped` columns of the input."""
     stored = pl.read_ipc_stream(content).get_columns()[skipped:]
-    return _like(pl.DataFrame(dict(zip(PREDICTED, stored, strict=False))), origin)
+    return _like(pl.DataFrame(stored), origin)
 
 
 def from_columns(columns: dict[str, list[Any]], origin: Origin) -> Any:
@@ -107,6 +107,9 @@ def _series(column: Any) -> pl.Series:
         # Numbered categories are levels, not amounts. With two, the model is the same either way.
         if labels.dtype.is_numeric() and len(labels) > 2:
             labels = pl.Series([text.removesuffix(".0") for text in labels.cast(pl.String)])
+        is_declared = dtype.ordered or not dtype.categories.is_monotonic_increasing
+        if labels.dtype == pl.String and is_declared:
+            labels = pl.Series(labels.to_list(), dtype=pl.Enum(labels.to_list()))
         codes = pl.Series(column.cat.codes.to_numpy())
         return labels.gather(codes.set(codes < 0, None))
     if dtype.kind == "M":

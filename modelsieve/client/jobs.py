@@ -105,6 +105,7 @@ class AsyncJob(JobFacts[S, R], AsyncWork):
     async def predict(self, data: Data | Rows, **options: Unpack[PredictOptions]) -> Any:
         """Return `prediction`, `lower` and `upper` for each row, with pandas' index kept.
 
+        Each class of a rating or a class adds its probability, named as in `p(good)`.
         A list of rows as dicts is the quickest to send. Warnings are `ModelsieveWarning`s.
         """
         if isinstance(data, Sequence) and not isinstance(data, str | bytes):
@@ -124,6 +125,10 @@ class AsyncJob(JobFacts[S, R], AsyncWork):
         columns = {
             name: answer[name] for name in ("id", *PREDICTED) if answer.get(name) is not None
         }
+        if chances := answer.get("probabilities"):
+            if answer.get("mean") is None:
+                del columns["lower"], columns["upper"]
+            columns |= {f"p({name})": own for name, own in chances.items()}
         return from_columns(columns, origin.without_index() if "id" in columns else origin)
 
     async def _predict_by_job(self, source: Source, options: Mapping[str, Any]) -> Any:

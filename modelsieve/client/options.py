@@ -78,6 +78,7 @@ class LogOptions(TypedDict, total=False):
 class DurationOptions(TypedDict, total=False):
     duration: Required[str]
     status: Required[str]
+    start: str | None
 
 
 class PowerOptions(TypedDict, total=False):
@@ -87,6 +88,7 @@ class PowerOptions(TypedDict, total=False):
 
 class FactorOptions(TypedDict, total=False):
     factor: Required[str]
+    baseline: bool | int | float | str | None
 
 
 class SplineOptions(TypedDict, total=False):
@@ -132,7 +134,17 @@ Term: TypeAlias = (
 
 class ResponseModelOptions(TypedDict, total=False):
     family: Required[
-        Literal["gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"]
+        Literal[
+            "gaussian",
+            "binomial",
+            "poisson",
+            "negative_binomial",
+            "gamma",
+            "student",
+            "cox",
+            "ordinal",
+            "multinomial",
+        ]
     ]
     scale: Required[Literal["identity", "log"]]
     exposure: str | None
@@ -146,7 +158,7 @@ class ResponseModelOptions(TypedDict, total=False):
 
 
 class ErrorOptions(TypedDict, total=False):
-    standard_errors: Literal["classical", "hc3", "cluster", "hac"] | None
+    standard_errors: Literal["auto", "classical", "hc3", "cluster", "hac", "survey"]
     lags: int | None
     confidence: float
 
@@ -154,9 +166,21 @@ class ErrorOptions(TypedDict, total=False):
 class RegressionOptions(TypedDict, total=False):
     response: Required[str | LogOptions | DurationOptions]
     predictors: Sequence[Term] | None
+    exclude: Sequence[str]
     weights: str | None
+    weight_type: Literal["auto", "sampling", "frequency", "precision"]
+    strata: str | None
     family: Literal[
-        "auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"
+        "auto",
+        "gaussian",
+        "binomial",
+        "poisson",
+        "negative_binomial",
+        "gamma",
+        "student",
+        "cox",
+        "ordinal",
+        "multinomial",
     ]
     link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
     event: bool | int | float | str | None
@@ -168,6 +192,7 @@ class RegressionOptions(TypedDict, total=False):
     cluster: str | Sequence[str] | Literal[False] | None
     time: str | Literal[False] | None
     absorb: Sequence[str]
+    levels: Mapping[str, Sequence[str]]
     response_models: Sequence[ResponseModelOptions] | None
 
 
@@ -243,7 +268,7 @@ class TrainOptions(RegressionOptions, total=False):
     alpha: float
     relax: bool
     lambdas: Sequence[float] | None
-    standard_errors: Literal["classical", "hc3", "cluster", "hac"] | None
+    standard_errors: Literal["auto", "classical", "hc3", "cluster", "hac", "survey"]
     confidence: float
     seed: int
 
@@ -345,12 +370,22 @@ class LinearDesignOptions(TypedDict, total=False):
     coefficients: Required[Sequence[float] | Mapping[str, float]]
     sigma: float
     family: Literal[
-        "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "student", "cox"
+        "gaussian",
+        "binomial",
+        "poisson",
+        "negative_binomial",
+        "gamma",
+        "student",
+        "cox",
+        "ordinal",
+        "multinomial",
     ]
     link: Literal["identity", "logit", "probit", "cloglog", "log"] | None
     trials: int | None
     theta: float | None
     shape: float | None
+    censored: float | None
+    classes: int | None
     n: int | None
     correlation: float
     structure: Literal["autoregressive", "equal"]

@@ -11,6 +11,7 @@ from modelsieve.design.absorption import Absorbed, informative_rows
 from modelsieve.design.dependence import Dependence
 from modelsieve.design.design import Design
 from modelsieve.design.encoding import Encoding, check_values, encoding_of
+from modelsieve.design.matrix import Matrix
 from modelsieve.errors import InputError
 from modelsieve.responses.base import Response
 from modelsieve.responses.registry import family_of, response_of, response_type
@@ -25,8 +26,10 @@ from modelsieve.schemas.terms import (
     parts,
 )
 from modelsieve.stats.kernel import Ints
-from modelsieve.tables.cells import Cells, LazyColumns, empty_cells, known_full
+from modelsieve.tables.cells import Cells, LazyColumns, empty_cells, known_full, spread_over
 from modelsieve.tables.columns import as_numbers, column_type, find_column, require_dates, unnamed
+
+_CENTRED_ON = 2_000
 
 
 def build_design(
@@ -67,6 +70,8 @@ def response_in(spec: RegressionSpec) -> Response:
         trials=spec.trials,
         exposure=spec.exposure,
         status=term.status if isinstance(term, Duration) else None,
+        start=term.start if isinstance(term, Duration) else None,
+        strata=tuple(spec.absorb) if "strata" in response_type(name).takes else (),
     )
 
 
@@ -79,14 +84,21 @@ def regression_design(
     spec: RegressionSpec, table: pl.DataFrame, *, intercept: bool = True, rows: Ints | None = None
 ) -> Design:
     """Return the design of a filled spec. `rows` narrows it to those positions."""
-    return with_imputation(unimputed_design(spec, table, intercept, rows), spec)
+    return completed(unimputed_design(spec, table, intercept, rows), spec)
 
 
-def with_imputation(design: Design, spec: RegressionSpec) -> Design:
-    """Return the design with an imputation learnt on its rows, if the spec asks for one."""
-    if spec.missing != "impute":
-        return design
-    return replace(design, encoding=design.encoding.imputing(design.cells))
+def completed(design: Design, spec: RegressionSpec) -> Design:
+    """Return the design with any imputation that the spec asks for, and its response's lines."""
+    encoding = design.encoding
+    if spec.missing == "impute":
+        encoding = encoding.imputing(design.cells)
+    if classes := design.response.compared_classes:
+        # Centred columns are clear of the classes' intercepts, which quick steps can then ignore.
+        some = design.cells.take(spread_over(design.n_rows, _CENTRED_ON))
+        means = Matrix(encoding, some).whole().mean(axis=0).tolist()
+        centres = dict(zip(encoding.names, means, strict=True))
+        encoding = replace(encoding, classes=classes, centres=centres)
+    return design if encoding is design.encoding else replace(design, encoding=encoding)
 
 
 def unimputed_design(
@@ -98,19 +110,23 @@ def unimputed_design(
     used = usable_rows(spec, table, complete=spec.missing != "impute")
     cells = Cells(columns, _narrowed(used, rows))
     response, n_dropped, absorbed = response_in(spec), table.height - len(used), None
-    if spec.absorb:
+    if spec.absorb and not response.strata:
         before = len(cells)
         cells, absorbed = _absorb(spec.absorb, response, cells)
         n_dropped += before - len(cells)
+    if spec.family != "auto" and len(cells):
+        response = response.on(cells, spec.levels.get(response.column))
     cluster, second, *_ = *named(spec.cluster), None, None
     time, *_ = *named(spec.time), None
     return Design(
-        encoding=encoding_of(terms, cells, intercept),
+        encoding=encoding_of(terms, cells, intercept, spec.levels),
         cells=cells,
         rows=cells.rows,
         n_dropped=n_dropped,
         response=response,
         weights_column=spec.weights,
+        weight_type="precision" if spec.weight_type == "auto" else spec.weight_type,
+        strata_column=spec.strata,
         dependence=Dependence.of(cells, cluster, time, second),
         absorbed=absorbed,
     )
@@ -125,7 +141,7 @@ def named(columns: str | list[str] | bool | None) -> list[str]:
 
 def role_columns(spec: RegressionSpec) -> list[str]:
     """Return the columns that a spec reads for anything but its terms."""
-    fields = spec.weights, spec.cluster, spec.time, spec.absorb
+    fields = spec.weights, spec.strata, spec.cluster, spec.time, spec.absorb
     return [*response_in(spec).columns, *(name for field in fields for name in named(field))]
 
 

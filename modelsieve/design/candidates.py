@@ -63,7 +63,7 @@ def named_as_id(name: str, plainly: bool = False) -> bool:
 
     `subject`, `patient_id` and `SchoolNo` `plainly` are, but a bare `school` could be years of it.
     """
-    words = _words(name)
+    words = words_in(name)
     if not words or (len(words) > 1 and words[0] in ("n", "num", "number")):
         return False
     if words[0] == "id" or _ID.fullmatch(words[-1]):
@@ -171,10 +171,10 @@ def periods(name: str, values: pl.Series, predictor: bool) -> bool:
 
 
 def _stem(name: str) -> str:
-    return " ".join(word for word in _words(name) if word not in _TAGS)
+    return " ".join(word for word in words_in(name) if word not in _TAGS)
 
 
-def _words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     return _WORD.findall(_CAMEL.sub(" ", name[:100]).casefold())
 
 

@@ -10,11 +10,11 @@ import polars as pl
 
 from modelsieve.design.building import (
     build_design,
+    completed,
     named,
     response_in,
     role_columns,
     unimputed_design,
-    with_imputation,
 )
 from modelsieve.design.defaults import calendar_terms, default_predictors, left_out
 from modelsieve.design.dependence import Dependence
@@ -23,9 +23,11 @@ from modelsieve.design.detection import FoundRoles, find_dependence
 from modelsieve.design.encoding import LARGEST, Variable, check_values
 from modelsieve.design.families import choose_family, family_reason, standing_comparison
 from modelsieve.design.missing import blaming_gaps, indicators, treatment
-from modelsieve.design.response import check_response, settle_response
+from modelsieve.design.response import check_response, settle_response, varying_within_strata
+from modelsieve.design.survival import with_survival
 from modelsieve.design.terms import find_term_column, resolve_terms
 from modelsieve.design.vetting import alike_columns, vetted, with_likenesses
+from modelsieve.design.weights import check_weights, settle_weights
 from modelsieve.errors import InputError, LimitError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import (
@@ -62,7 +64,7 @@ def check_regression(
     `design.suspected`, and the fields stay omitted. Such a column may stop being a default
     predictor, unless it is in a `kept` term.
     """
-    asked = _with_roles(spec, table)
+    asked = with_survival(_with_roles(spec, table), table)
     if asked.absorb and not intercept:
         raise InputError("absorb: fixed effects include an intercept. Leave `intercept` true.")
     if not searching:
@@ -82,7 +84,8 @@ def check_regression(
             return spec, replace(design, suspected=both.on(table, design.rows))
         if asked.family == "auto" and spec.exposure == asked.exposure:
             # Families are compared again, now with whole clusters or later periods held out.
-            undecided = {field: getattr(asked, field) for field in ("family", "link", "response")}
+            fields = "family", "link", "response", "weight_type"
+            undecided = {field: getattr(asked, field) for field in fields}
             spec = spec.model_copy(update=undecided)
         spec, design = _fill(_using(found, spec), table, limits, searching, intercept, reserved)
     unused = {field: False for field in ("cluster", "time") if getattr(spec, field) is None}
@@ -105,10 +108,12 @@ def _with_roles(spec: S, table: pl.DataFrame) -> S:
     target = find_term_column(table, column_of(spec.response), "response").name
     filled: dict[str, Any] = {
         "response": _spelled(spec.response, target, table),
-        "weights": None if spec.weights is None else _check_weights(table, spec.weights),
+        "weights": None if spec.weights is None else check_weights(table, spec.weights),
+        "exclude": [find_column(table, n, "exclude").name for n in spec.exclude],
+        "levels": {find_column(table, n, "levels").name: v for n, v in spec.levels.items()},
         "absorb": [find_column(table, n, f"absorb[{i}]").name for i, n in enumerate(spec.absorb)],
     }
-    for field in ("trials", "exposure", "cluster", "time"):
+    for field in ("trials", "exposure", "cluster", "time", "strata"):
         columns = find_columns(table, named(getattr(spec, field)), field)
         for column in columns:
             if field in ("trials", "exposure"):
@@ -132,7 +137,10 @@ def _spelled(response: ResponseTerm, column: str, table: pl.DataFrame) -> Respon
     status = find_column(table, response.status, "response.status").name
     if status == column:
         raise InputError(f"response.status: {status!r} is the duration. Choose another column.")
-    return Duration(duration=column, status=status)
+    start = response.start and find_column(table, response.start, "response.start").name
+    if start in (column, status):
+        raise InputError(f"response.start: {start!r} is there already. Choose another column.")
+    return Duration(duration=column, status=status, start=start)
 
 
 def _fill(
@@ -144,7 +152,7 @@ def _fill(
     reserved: Sequence[str],
 ) -> tuple[S, Design]:
     """Fill in and check everything but the cluster and the time, which are looked for later."""
-    reserved = [*reserved, *role_columns(spec)]
+    reserved, asked = [*reserved, *spec.exclude, *role_columns(spec)], spec.weight_type
     by_default = spec.predictors is None and not getattr(spec, "keep", None)
     alike = alike_columns(spec, whole, reserved, searching)
     giveaways = {name: own.copy for name, own in alike.items() if own.copy}
@@ -152,20 +160,29 @@ def _fill(
     table, vetting = vetted(spec, whole)
     spec = _with_gaps_treated(spec, table, searching)
     with blaming_gaps(spec, table):
-        spec = settle_response(spec, table)
+        spec = settle_weights(settle_response(spec, table), table)
         design = replace(unimputed_design(spec, table, intercept), vetting=vetting)
         _check_rows(design, "predictors")
         check_response(design)
         _check_numeric_response(design)
         _check_dependence(design)
     _check_columns(design, limits, "predictors")
-    design = with_imputation(design, spec)
+    design = completed(design, spec)
+    if design.response.strata:
+        spec, design = varying_within_strata(spec, design, by_default)
     if spec.family == "auto":
-        spec = choose_family(spec, design, searching=searching, by_default=by_default)
-        if response_in(spec) != design.response:  # Another response may use other rows.
+        undecided = spec.model_copy(update={"weight_type": asked})
+        chosen = choose_family(undecided, design, searching=searching, by_default=by_default)
+        keeps_meaning = response_in(chosen).family.has_dispersion == design.family.has_dispersion
+        spec = chosen.model_copy(
+            update={"weight_type": spec.weight_type if keeps_meaning else asked}
+        )
+        if response_in(spec).on(design.cells, None) != design.response:  # It may use other rows.
             return _fill(spec, whole, limits, searching, intercept, reserved)
     compared = standing_comparison(spec)
-    spec = spec.model_copy(update={"link": design.family.link, "response_models": compared})
+    levels = {name: own for name, own in spec.levels.items() if name in design.columns}
+    filled = {"link": design.family.link, "response_models": compared, "levels": levels}
+    spec = spec.model_copy(update=filled)
     response = replace(design.response, is_bounded=searching and compared is not None)
     design = replace(design, response=response, family_reason=family_reason(spec))
     reasons = left_out(whole, giveaways, reserved, design.imputes, spec.predictors or [])
@@ -190,6 +207,8 @@ def _with_predictors(
     else:
         predictors = resolve_terms(table, predictors, "predictors")
     status = response_in(spec).status
+    if both := [name for name in spec.exclude if name in predictors]:
+        raise InputError(f"exclude: {both[0]!r} is among the `predictors`. Leave it out of one.")
     for i, term in enumerate(predictors):
         for name in map(column_of, parts(term)):
             if name in (target, status):
@@ -215,20 +234,6 @@ def _using(found: FoundRoles, filled: S) -> S:
     clusters = [found.cluster, found.second_cluster] if found.second_cluster else found.cluster
     roles = {"cluster": clusters or filled.cluster, "time": found.time or filled.time}
     return filled.model_copy(update={**roles, "predictors": predictors})
-
-
-def _check_weights(table: pl.DataFrame, name: str) -> str:
-    column = require_numeric(find_column(table, name, "weights"), "weights")
-    weights = column.cast(pl.Float64).to_numpy()
-    wrong = (weights != 0) & ((weights < 1 / LARGEST) | (weights > LARGEST))
-    if wrong.any():
-        at = int(np.argmax(wrong))
-        rule = "negative" if weights[at] < 0 else f"outside {1 / LARGEST:g} to {LARGEST:g}"
-        raise InputError(
-            f"weights: column {column.name!r} holds {weights[at]:g} in row {at + 1}, "
-            f"but a weight cannot be {rule}."
-        )
-    return column.name
 
 
 def _check_rows(design: Design, field: str) -> None:

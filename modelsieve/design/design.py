@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from modelsieve.design.absorption import Absorbed
 from modelsieve.design.dependence import Dependence, cluster_codes, is_panel
 from modelsieve.design.encoding import Encoding, Variable, unseen_levels
 from modelsieve.design.matrix import Matrix
+from modelsieve.options import WeightType
 from modelsieve.responses.base import Response
 from modelsieve.responses.registry import response_of
 from modelsieve.schemas.vetting import Vetting
@@ -20,6 +23,8 @@ from modelsieve.stats.linear.data import BLOCK_CELLS, ArrayFill, CodedFill, Data
 from modelsieve.stats.linear.matrix import LARGE_FACTOR, CodedColumns, SplitMatrix
 from modelsieve.tables.cells import ALL, Cells
 from modelsieve.words import listing, shown
+
+V = TypeVar("V", bound=NDArray[Any] | None)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,9 @@ class Design:
     dependence that was found and not used, and `left_out` says why columns are no default
     predictors. The cells that `vetting` names are empty in `columns`.
     A design of X alone has a response with no column.
+
+    A response with several linear predictors gives each row as many *lines*. X, y, the weights and
+    all that is split or resampled then go by line, and `cells` and `rows` still by row.
     """
 
     encoding: Encoding
@@ -39,6 +47,8 @@ class Design:
     n_dropped: int
     response: Response = field(default_factory=lambda: response_of("gaussian"))
     weights_column: str | None = None
+    weight_type: WeightType = "precision"
+    strata_column: str | None = None
     family_reason: str | None = None
     dependence: Dependence = field(default_factory=Dependence)
     suspected: Dependence | None = None
@@ -53,6 +63,26 @@ class Design:
     @property
     def n_rows(self) -> int:
         return len(self.rows)
+
+    @property
+    def n_lines(self) -> int:
+        return len(self.rows) * self.encoding.lines
+
+    def by_line(self, values: V) -> V:
+        """Repeat each row's value for each of its lines."""
+        lines = self.encoding.lines
+        return values if values is None or lines == 1 else cast(V, np.repeat(values, lines))
+
+    def by_row(self, lines: Ints) -> Ints:
+        """Return the rising positions of the rows that these lines belong to."""
+        return np.unique(lines // self.encoding.lines)
+
+    @cached_property
+    def plain(self) -> "Design":
+        """The design of X alone with one line for each row, or this one if it has no more."""
+        if not self.encoding.classes:
+            return self
+        return replace(self, encoding=self.encoding.plain, response=response_of("gaussian"))
 
     @property
     def n_columns(self) -> int:
@@ -88,7 +118,38 @@ class Design:
 
     @cached_property
     def weights(self) -> Floats | None:
-        return self._numbers(self.weights_column)
+        """Return the weights, in units of `weight_unit`."""
+        given = self._numbers(self.weights_column)
+        return None if given is None else given / self.weight_unit
+
+    @cached_property
+    def weight_unit(self) -> float:
+        """Return the weight that counts as one row, so that an arbitrary scale changes nothing.
+
+        Sampling weights then add up to Kish's effective number of rows. Least squares needs no unit
+        for precisions, and keeps their own.
+        """
+        given = self._numbers(self.weights_column)
+        if given is None or self.weight_type == "frequency":
+            return 1.0
+        if self.weight_type == "sampling":
+            return float(given @ given / given.sum())
+        return 1.0 if self.family.is_least_squares else float(given.mean())
+
+    @property
+    def precisions(self) -> Floats | None:
+        """Return the weights if they divide the rows' variances."""
+        return self.weights if self.weight_type == "precision" else None
+
+    @property
+    def row_counts(self) -> Floats | None:
+        """Return the weights if they say how many rows each is worth."""
+        return None if self.weight_type == "precision" else self.weights
+
+    @property
+    def counted_rows(self) -> float:
+        counts, lines = self.row_counts, self.encoding.lines
+        return self.n_rows if counts is None else float(counts.sum()) / lines
 
     @cached_property
     def trials(self) -> Floats | None:
@@ -108,11 +169,11 @@ class Design:
 
     @property
     def clusters(self) -> Ints | None:
-        return self.dependence.clusters
+        return self.by_line(self.dependence.clusters)
 
     @property
     def times(self) -> Ints | None:
-        return self.dependence.times
+        return self.by_line(self.dependence.times)
 
     @property
     def reports_intercept(self) -> bool:
@@ -136,7 +197,7 @@ class Design:
     @cached_property
     def series(self) -> str | None:
         """Return the fixed effect whose levels are a panel's units, given only a time."""
-        if (times := self.times) is None or self.clusters is not None:
+        if (times := self.dependence.times) is None or self.clusters is not None:
             return None
         units = (n for n in self.fixed_effects if is_panel(times, cluster_codes(self.cells, n)))
         return next(units, None)
@@ -157,13 +218,13 @@ class Design:
         The other columns are made once if they are small, or if there will be `many_passes` and
         they are not far more than the table's own.
         """
-        n, intercept = self.n_rows, self.encoding.intercept
+        n, intercept = self.n_lines, self.encoding.intercept
         if self.large_terms:
             rest = self._small_terms.regression(y, many_passes=many_passes)
             return Data(n, self.n_columns, CodedFill(rest.fill, *self._coded), weights, intercept)
         if n * self.n_columns <= BLOCK_CELLS:
             return Data.of(self.x, y, weights, intercept)
-        if many_passes and self.n_columns <= 2 * len(self.encoding.inputs):
+        if many_passes and n == self.n_rows and self.n_columns <= 2 * len(self.encoding.inputs):
             return Data(n, self.n_columns, ArrayFill(self._matrix.columns(), y), weights, intercept)
 
         def fill(out: Floats, rows: slice) -> None:
@@ -181,6 +242,8 @@ class Design:
     def absorbable(self) -> list[int]:
         """Return the factors with so many levels that the other terms are best studied without."""
         encoding = self.encoding
+        if not self.family.has_mean:
+            return []
         wide = np.flatnonzero(np.diff(encoding.starts) >= LARGE_FACTOR).tolist()
         alone = [t for t in wide if len(encoding.terms[t]) == 1]
         return [t for t in alone if not any(t in parents for parents in encoding.parents)]
@@ -227,8 +290,8 @@ class Design:
         return self.encoding.has_splines or (self.imputes and any(imputed))
 
     def relearnt(self, train: Ints) -> "Design":
-        """Return the same design with its knots and imputation learnt on these rows alone."""
-        return replace(self, encoding=self.encoding.relearnt(self.cells, np.unique(train)))
+        """Return the same design with its knots and imputation learnt on these lines alone."""
+        return replace(self, encoding=self.encoding.relearnt(self.cells, self.by_row(train)))
 
     @property
     def imputes(self) -> bool:
@@ -248,7 +311,7 @@ class Design:
     def costly(self) -> dict[str, int]:
         """Count the empty cells of the columns whose gaps caused rows to be dropped."""
         related, absorbed = self.dependence, self.absorbed_columns
-        roles = {*self.response.columns, self.weights_column}
+        roles = {*self.response.columns, self.weights_column, self.strata_column}
         roles |= {related.cluster, related.second_cluster, related.time}
         return {
             name: count
@@ -288,7 +351,14 @@ class Design:
         cells, known = self.cells.take(at), self.dependence
         dependence = Dependence.of(cells, known.cluster, known.time, known.second_cluster)
         absorbed = self.absorbed and Absorbed.of(cells, self.absorbed.columns)
-        return replace(self, cells=cells, rows=cells.rows, dependence=dependence, absorbed=absorbed)
+        return replace(
+            self,
+            cells=cells,
+            rows=cells.rows,
+            dependence=dependence,
+            suspected=None,
+            absorbed=absorbed,
+        )
 
     @cached_property
     def _matrix(self) -> Matrix:
@@ -305,7 +375,7 @@ class Design:
         return self._matrix.coded(self.large_terms), held
 
     def _numbers(self, name: str | None) -> Floats | None:
-        return None if name is None else np.array(self.cells.numbers(name), np.float64)
+        return None if name is None else self.by_line(np.array(self.cells.numbers(name), float))
 
 
 def unseen_warnings(design: Design) -> list[str]:

@@ -28,15 +28,19 @@ from modelsieve.schemas.terms import (
     Spline,
     Term,
     column_of,
+    for_class,
     label,
     parts,
 )
 from modelsieve.stats.curves import Curve
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.splines import quantile_knots
-from modelsieve.tables.cells import Cells, empty_cells
+from modelsieve.tables.cells import Cells, empty_cells, level_name
 from modelsieve.tables.columns import as_numbers, require_numeric, unnamed
 from modelsieve.words import quoted, shown
+
+Orders = Mapping[str, Sequence[str]]
+"""The order of some columns' labels."""
 
 _VERSION = 2
 LARGEST = 1e60
@@ -112,7 +116,8 @@ class Encoding:
 
     X has no column of ones.
 
-    `shares` has the share of the training rows at each level of each factor.
+    `shares` has the share of the training rows at each level of each factor. With `classes`, each
+    row has a line for each class and each column a copy for each, less its entry in `centres`.
     """
 
     labels: tuple[str, ...]
@@ -120,12 +125,28 @@ class Encoding:
     intercept: bool = True
     shares: Mapping[str, Sequence[float]] = field(default_factory=dict)
     imputation: Imputation | None = None
+    classes: tuple[str, ...] = ()
+    centres: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def lines(self) -> int:
+        return len(self.classes) or 1
+
+    @cached_property
+    def plain(self) -> Self:
+        """The encoding with one line for each row, and one copy of each column."""
+        return replace(self, classes=(), centres={}) if self.classes else self
+
+    @cached_property
+    def origin(self) -> Floats:
+        """What is taken off each of the plain columns."""
+        return np.array([self.centres.get(name, 0.0) for name in self.plain.names])
 
     @cached_property
     def starts(self) -> list[int]:
         """Return where the terms start: term t owns the columns `starts[t]:starts[t + 1]`."""
         widths = (math.prod([variable.width for variable in term]) for term in self.terms)
-        return list(accumulate(widths, initial=0))
+        return [start * self.lines for start in accumulate(widths, initial=0)]
 
     @property
     def n_columns(self) -> int:
@@ -140,6 +161,8 @@ class Encoding:
     @cached_property
     def names(self) -> list[str]:
         """Return each column's name, as in `educ:region[south]`. None is plain `intercept`."""
+        if self.classes:
+            return [for_class(name, own) for name in self.plain.names for own in self.classes]
         cells = (product(*[variable.names for variable in term]) for term in self.terms)
         names = [":".join(cell) for term in cells for cell in term]
         return ["intercept (column)" if name == "intercept" else name for name in names]
@@ -245,6 +268,8 @@ class Encoding:
             "intercept": self.intercept,
             "shares": dict(self.shares),
             "imputation": self.imputation and self.imputation.to_json(),
+            "classes": list(self.classes),
+            "centres": dict(self.centres),
         }
 
     @classmethod
@@ -268,6 +293,8 @@ class Encoding:
             stored["intercept"],
             stored.get("shares", {}),
             imputation and Imputation.from_json(imputation),
+            tuple(stored.get("classes", ())),
+            stored.get("centres", {}),
         )
 
 
@@ -295,15 +322,38 @@ def learn_encoding(
     cells = {
         name: Cells({name: column}, np.arange(len(column))) for name, column in columns.items()
     }
-    return _learn(terms, cells.__getitem__, intercept)
+    return _learn(terms, cells.__getitem__, intercept, {})
 
 
-def encoding_of(terms: Sequence[Term], cells: Cells, intercept: bool) -> Encoding:
+def encoding_of(
+    terms: Sequence[Term], cells: Cells, intercept: bool, orders: Orders | None = None
+) -> Encoding:
     """Learn an encoding. A factor gets the levels in these cells, and `(missing)` for a gap."""
-    return _learn(terms, lambda name: cells, intercept)
+    return _learn(terms, lambda name: cells, intercept, orders or {})
 
 
-def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: bool) -> Encoding:
+def in_order(levels: Iterable[str], first: Sequence[str]) -> tuple[str, ...]:
+    """Return the distinct levels, led by those of the `first` that are among them."""
+    present = dict.fromkeys(levels)
+    return tuple(dict.fromkeys([*(level for level in first if level in present), *present]))
+
+
+def _baselines(terms: Sequence[Term]) -> dict[str, str]:
+    """Return the baselines that terms name. A column has the same one in all its terms."""
+    named: dict[str, str] = {}
+    for term in terms:
+        for part in parts(term):
+            if type(part) is Factor and part.baseline is not None:
+                level = level_name(part.baseline)
+                if named.setdefault(part.factor, level) != level:
+                    raise InputError(f"baseline: {shown(part.factor)} has two. Give it one.")
+    return named
+
+
+def _learn(
+    terms: Sequence[Term], source: Callable[[str], Cells], intercept: bool, orders: Orders
+) -> Encoding:
+    baselines = _baselines(terms)
     levels: dict[str, tuple[str, ...]] = {}
     shares: dict[str, list[float]] = {}
 
@@ -319,7 +369,14 @@ def _learn(terms: Sequence[Term], source: Callable[[str], Cells], intercept: boo
                 named = cells.groups(subject).levels
                 if not len(cells.gaps(name)):
                     named.pop()  # The last is the level of an empty cell.
-                levels[subject] = tuple(dict.fromkeys(named))
+                levels[subject] = in_order(named, orders.get(subject, ()))
+                if (baseline := baselines.get(subject)) is not None:
+                    if baseline not in named:
+                        raise InputError(
+                            f"baseline: in the rows that can be used, {shown(name)} holds "
+                            f"{quoted(named)}, but not {shown(baseline)}. Choose one of them."
+                        )
+                    levels[subject] = in_order(levels[subject], [baseline])
                 codes = cells.codes(subject, levels[subject])
                 shares[subject] = (np.bincount(codes) / len(cells)).tolist()
             return variable._replace(levels=levels[subject])

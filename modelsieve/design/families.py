@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import linalg
 
-from modelsieve.design.building import implies_counts, response_in
+from modelsieve.design.building import implies_counts
 from modelsieve.design.design import Design
 from modelsieve.design.matrix import Matrix
 from modelsieve.design.sampling import level_offsets, sample_size
@@ -38,6 +38,9 @@ _OTHER_SCALES: tuple[tuple[FamilyName, bool], ...] = (
     ("student", False),
 )
 """These are the candidates beside least squares, in order of preference. True marks a log."""
+_CLASSES: tuple[FamilyName, ...] = ("ordinal", "multinomial")
+_MOST_CLASSES, _MOST_CLASS_CELLS = 11, 300_000
+"""A rating from 0 to 10 has the most classes. A multinomial model is tried on so many cells."""
 _NEAR_ZERO = 5
 """Whole numbers that never come this near to 0 are amounts, such as prices, and no counts."""
 _EXPOSURE = re.compile(
@@ -83,10 +86,14 @@ def standing_comparison(spec: RegressionSpec) -> list[ResponseModel] | None:
 def family_reason(spec: RegressionSpec) -> str | None:
     """Say in a sentence why `auto` chose as it did, unless it had no choice to make."""
     name = column_of(spec.response)
-    if response_in(spec).family.is_share:
+    if spec.event is not None or spec.trials is not None:
         if spec.trials is not None:
             return f"{shown(name)} counts successes in {shown(spec.trials)} trials."
-        return f"{shown(name)} has two values, so its family is {spec.family}."
+        return (
+            f"{shown(name)} has two values, so its family is {spec.family}."
+            if spec.family == "binomial"
+            else None
+        )
     if not spec.response_models or spec.response_models[0].loss is None:
         return None
     first, *others = spec.response_models
@@ -94,7 +101,7 @@ def family_reason(spec: RegressionSpec) -> str | None:
     if chosen := next((own for own in others if own.chosen), None):
         return (
             f"On held-out rows {_named(chosen, name)} scored {percent(chosen.gain)} better than "
-            f"{plain}, in how near its predicted ranges came to {name}."
+            f"{plain}, in how near its predictions came to {name}."
         )
     best = max(better, key=lambda own: own.gain or 0, default=None)
     if best is None or best.usable or (best.gain or 0) <= 2 * (best.gain_se or 0):
@@ -121,19 +128,34 @@ def _candidates(spec: RegressionSpec, design: Design, seeks_exposure: bool) -> l
         ways = [(family, False, spec.exposure) for family in _COUNTS]
     else:
         ways = [("gaussian", False, None)]
-        if response_type(_COUNTS[0]).suits(y):
+        # Counts have no variance of their own for precisions to divide.
+        if response_type(_COUNTS[0]).suits(y) and spec.weight_type != "precision":
             exposures = _exposures(design, seeks_exposure)
             ways += [(family, False, exposure) for exposure in exposures for family in _COUNTS]
-        if spec.chooses_scale:
+        if _are_few(design):
+            is_open = not spec.absorb and spec.weight_type != "precision"
+            ways += [(family, False, None) for family in _CLASSES if is_open]
+        elif spec.chooses_scale:
             ways += [
                 (family, log, None)
                 for family, log in _OTHER_SCALES
                 if (y.min() > 0 if log else response_type(family).suits(y))
             ]
+            if y.min() >= 0 and (y % 1).any() and (y.min() == 0 or y.max() <= 1):
+                ways.append(("binomial" if y.max() <= 1 else "poisson", False, None))
     return [
         ResponseModel(family=family, scale="log" if log else "identity", exposure=own, chosen=not k)
         for k, (family, log, own) in enumerate(ways)
     ]
+
+
+def _are_few(design: Design) -> bool:
+    """Say whether y is a few whole numbers that each recur, as ratings and codes are."""
+    y = design.y
+    if (y[:_MOST_ROWS] % 1).any() or len(np.unique(y[:_MOST_ROWS])) > _MOST_CLASSES:
+        return False
+    values, counts = np.unique(y, return_counts=True)
+    return 3 <= len(values) <= _MOST_CLASSES and counts.min() >= 2 and not (values % 1).any()
 
 
 def _exposures(design: Design, seeks: bool) -> list[str | None]:
@@ -181,8 +203,10 @@ def _compared(
     at = spread_over(design.n_rows, min(sample_size(design), _MOST_ROWS))
     for name in {model.exposure for model in models if model.exposure}:
         at = at[design.cells.numbers(name, at) > 0]
-    splitter = splitter_for(design.n_rows, design.clusters, design.times).within(at)
-    y = design.y[at]
+    y, are_few = design.y[at], _are_few(design)
+    values, codes = np.unique(y, return_inverse=True)
+    clusters, times = (None if own is None else own[at] for own in (design.clusters, design.times))
+    splitter = splitter_for(len(at), clusters, times, codes if are_few else None)
     if len(at) < _LEAST_ROWS or splitter.most_folds < 2 or not np.ptp(y):
         return models
     design = design.absorbing(design.absorbable)
@@ -204,14 +228,18 @@ def _compared(
 
     candidates = []
     for model in models:
-        family, log = family_of(model.family), model.scale == "log"
-        candidates.append(
-            Candidate(family, log, *columns(log or family.link == "log", model.exposure))
-        )
+        classes = max(len(values), 3) * (model.family in _CLASSES)
+        family = family_of(model.family, classes=classes, quasi=bool((y % 1).any()))
+        log = model.scale == "log"
+        own, offset = columns(log or family.link == "log", model.exposure)
+        if family.lines > 1:
+            most = max(_MOST_CLASS_CELLS // (len(at) * family.lines**2), 1)
+            own = [_for_classes(x, codes, split.train, most) for split in splits]
+        candidates.append(Candidate(family, log, own, offset))
     weights = np.ones(len(at)) if design.weights is None else design.weights[at]
     units = at if design.clusters is None else design.clusters[at]
     verdicts, chosen = compare(
-        candidates, y, weights / weights.mean(), splits, units, bounded=searching
+        candidates, y, weights / weights.mean(), splits, units, bounded=searching, are_few=are_few
     )
     return [
         model.model_copy(
@@ -220,6 +248,15 @@ def _compared(
         )
         for k, (model, verdict) in enumerate(zip(models, verdicts, strict=True))
     ]
+
+
+def _for_classes(x: Floats, codes: Ints, train: Ints, most: int) -> Floats:
+    """Return the columns whose means differ most between the training rows' classes."""
+    centred = x[train] - x[train].mean(axis=0)
+    sizes = np.maximum(np.bincount(codes[train]), 1)
+    between = (1 / sizes) @ np.square(np.eye(len(sizes))[codes[train]].T @ centred)
+    shares = between / np.maximum(np.square(centred).sum(axis=0), 1e-300)
+    return x[:, np.argsort(-shares, kind="stable")[: min(most, len(train) // (5 * len(sizes)))]]
 
 
 def _level_effects(design: Design, exposures: Floats, is_log: bool) -> Floats:

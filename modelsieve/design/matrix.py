@@ -30,12 +30,15 @@ class Matrix:
     cells: Cells
 
     def whole(self) -> Floats:
-        x = np.empty((len(self.cells), self.encoding.n_columns), order="F")
+        x = np.empty((len(self.cells) * self.encoding.lines, self.encoding.n_columns), order="F")
         self.fill(x, ALL)
         return x
 
     def fill(self, out: Floats, rows: slice) -> None:
-        """Write a slice of the rows into `out`."""
+        """Write a slice of the rows' lines into `out`."""
+        if self.encoding.classes:
+            self._fill_lines(out, rows)
+            return
         starts, in_block = self.encoding.starts, self.in_block
         if in_block and len(out):
             out[:, [starts[t] for t in in_block]] = self.cells.block(list(in_block.values()), rows)
@@ -49,6 +52,21 @@ class Matrix:
                 out[:, start] = self.values(term[0], rows)
             else:
                 self._fill_cells(out[:, start:stop], term, rows)
+
+    def _fill_lines(self, out: Floats, lines: slice) -> None:
+        count, first = self.encoding.lines, lines.start or 0
+        rows = slice(first // count, -(-(first + len(out)) // count))
+        plain = np.empty((rows.stop - rows.start, len(self.encoding.origin)), order="F")
+        self._plain.fill(plain, rows)
+        plain -= self.encoding.origin
+        out[:] = 0.0
+        for k in range(count):
+            own, skipped = out[(k - first) % count :: count, k::count], k < first % count
+            own[:] = plain[skipped : skipped + len(own)]
+
+    @cached_property
+    def _plain(self) -> "Matrix":
+        return Matrix(self.encoding.plain, self.cells)
 
     @cached_property
     def in_block(self) -> dict[int, str]:
@@ -75,7 +93,11 @@ class Matrix:
     def large_terms(self) -> list[int]:
         """Return the terms that are quicker as one entry a row than as dense columns."""
         n, encoding = len(self.cells), self.encoding
-        if n <= encoding.n_columns + 2 or n * encoding.n_columns**2 < _LEAST_CODED_FLOPS:
+        if (
+            encoding.classes
+            or n <= encoding.n_columns + 2
+            or n * encoding.n_columns**2 < _LEAST_CODED_FLOPS
+        ):
             return []
         return [
             t

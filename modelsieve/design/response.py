@@ -1,7 +1,8 @@
 """This module settles a spec's kind of response, and checks its options and cells against it."""
 
-from typing import TypeVar
+from typing import Literal, TypeVar
 
+import numpy as np
 import polars as pl
 
 from modelsieve.design.building import implies_counts, response_in, usable_rows
@@ -31,8 +32,7 @@ def settle_response(spec: S, table: pl.DataFrame) -> S:
     rows = usable_rows(spec, table, complete=spec.missing != "impute")
     cells = Cells(LazyColumns(table, response_in(spec).columns), rows)
     if spec.family == "auto":
-        family = _implied(spec) or ("binomial" if is_yes_or_no(spec, cells) else "auto")
-        spec = spec.model_copy(update={"family": family})
+        spec = spec.model_copy(update={"family": _implied(spec) or _by_values(spec, cells)})
     if spec.family != "auto":
         _check_options(spec, response_type(spec.family))
     response = response_in(spec).settled(cells)
@@ -55,13 +55,32 @@ def check_response(design: Design) -> None:
     response.check(cells)
 
 
+def varying_within_strata(spec: S, design: Design, by_default: bool) -> tuple[S, Design]:
+    """Leave out the default terms that the response's own strata fix, and refuse any named one."""
+    codes = np.unique(
+        [design.cells.groups(n).codes for n in design.response.strata], axis=1, return_inverse=True
+    )[1]
+    firsts, varying = np.unique(codes, return_index=True)[1][codes], []
+    for t, name in enumerate(design.labels):
+        x = design.subset([t]).x
+        if (x != x[firsts]).any(axis=0).all():
+            varying.append(t)
+        elif not by_default:
+            raise InputError(
+                f"predictors[{t}]: {name!r} does not vary within the strata of `absorb`, so it has "
+                "no effect to estimate. Leave it out."
+            )
+    predictors = [(spec.predictors or [])[t] for t in varying]
+    return spec.model_copy(update={"predictors": predictors}), design.subset(varying)
+
+
 def check_lacks(response: type[Response], given: dict[str, object], kind: str) -> None:
     """Refuse a kind of job that a response lacks, or any such field among those `given`."""
     name = response.family_type.name
     if kind in response.lacks:
         raise InputError(f"family: `{kind}` does not take `{name}`. Use `fit` or `select`.")
     for field, value in given.items():
-        if field in response.lacks and value and value != "classical":
+        if field in response.lacks and value and value not in ("auto", "classical"):
             raise InputError(f"{field}: `{name}` does not take it. Leave it out.")
 
 
@@ -94,7 +113,8 @@ def _implied(spec: RegressionSpec) -> FamilyName | None:
     for option in given:
         left = [own for own in left if option in own.takes] or left
     left = [own for own in left if spec.link in own.family_type.links] or left
-    return left[0].family_type.name if len(left) == 1 or spec.link == "identity" else None
+    is_plain = spec.link in ("identity", "logit")
+    return left[0].family_type.name if len(left) == 1 or is_plain else None
 
 
 def _check_options(spec: RegressionSpec, response: type[Response]) -> None:
@@ -110,9 +130,7 @@ def _check_options(spec: RegressionSpec, response: type[Response]) -> None:
     if "status" in response.takes and not isinstance(spec.response, Duration):
         raise InputError(f'response: {name} needs {{"duration": ..., "status": ...}}.')
     if "event" in refused or (spec.event is not None and spec.trials is not None):
-        raise InputError(
-            "event: only a response of two values, or a status, has one. Leave it out."
-        )
+        raise InputError("event: only a yes-or-no response, or a status, has one. Leave it out.")
     check_link(response, spec.link, "link")
     if "trials" in refused:
         raise InputError(f"trials: {name} has none. Leave them out.")
@@ -125,15 +143,18 @@ def _check_options(spec: RegressionSpec, response: type[Response]) -> None:
         )
 
 
-def is_yes_or_no(spec: RegressionSpec, cells: Cells) -> bool:
-    """Say whether the response holds labels, or two values that are no measurements."""
+def _by_values(spec: RegressionSpec, cells: Cells) -> FamilyName | Literal["auto"]:
+    """Return the family of labels, or of two values that are no measurements."""
     name = column_of(spec.response)
     if implies_counts(spec):
-        return False
+        return "auto"
     first = cells.columns[name].head(_PROBED_ROWS)
-    if first.dtype == pl.String and _holds_words(first):
-        return True
-    return first.n_unique() <= 3 and _two_classes(cells.groups(name).values, len(cells))
+    if first.dtype == pl.String and (name in spec.levels or _holds_words(first)):
+        if len(cells.groups(name).values) <= 2:
+            return "binomial"
+        return "ordinal" if name in spec.levels else "multinomial"
+    is_two = first.n_unique() <= 3 and _two_classes(cells.groups(name).values, len(cells))
+    return "binomial" if is_two else "auto"
 
 
 def _two_classes(values: pl.Series, n_rows: int) -> bool:

@@ -28,7 +28,7 @@ def sample_of(design: Design, at: Ints, family: Family) -> PilotRows:
     sample = PilotRows(x, y, weights / weights.mean(), offsets[at], family, np.zeros(len(at)))
     if design.absorbed is None:
         return sample
-    if family.link == "log" and not family.has_dispersion:
+    if family.link == "log" and family.may_separate:
         offsets, leverage = level_offsets(design.y, np.exp(offsets), design.absorbed)
         return sample._replace(offset=offsets[at], leverage=leverage[at])
     factors = Absorbed.of(cells, design.absorbed.columns)

@@ -80,7 +80,7 @@ def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> Simple
             refuse_stray_words(column, field)
         return column.name
     if isinstance(term, Factor):
-        return Factor(factor=column.name)
+        return Factor(factor=column.name, baseline=term.baseline)
     if isinstance(term, Missing):
         return Missing(missing=column.name)
     if isinstance(term, Calendar):

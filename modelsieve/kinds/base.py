@@ -44,13 +44,15 @@ class Outcome(Generic[R]):
     """An Outcome is everything that a job leaves behind, so nothing later needs the dataset.
 
     `tables` are those too long for the result (per row, per replicate). One whose name starts
-    with an underscore only feeds charts, and is not offered for download.
+    with an underscore only feeds charts, and is not offered for download. `settled` has the
+    spec's fields whose `auto` only the run could decide.
     """
 
     result: R
     warnings: list[str] = field(default_factory=list)
     tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     model: Model | None = None
+    settled: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ class Kind(Generic[S, R]):
     """A Kind ties a spec to its work and its report. A spec with no dataset gets an empty table.
 
     `prepare` raises `InputError` for whatever can be known at submission. `example` runs as it
-    stands on a bundled dataset.
+    stands on a bundled dataset. `for_groups` decides on a whole table whatever its groups' jobs
+    must share, given the column that groups it.
     """
 
     spec: type[S]
@@ -105,3 +108,4 @@ class Kind(Generic[S, R]):
     prepare: Callable[[S, pl.DataFrame, Limits], Prepared[S, R]]
     report: Callable[[Finished[S, R]], Report]
     predict: Callable[[Model, pl.DataFrame, PredictOptions], Predictions] | None = None
+    for_groups: Callable[[S, pl.DataFrame, str, Limits], S] | None = None

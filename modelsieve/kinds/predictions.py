@@ -1,8 +1,12 @@
 """This module shapes the answer of `predict`, for any kind of model."""
 
-import numpy as np
+from typing import Any
 
-from modelsieve.schemas.base import Number, Predictions
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from modelsieve.schemas.base import Predictions
 from modelsieve.stats.kernel import Bools, Floats, Ints
 
 
@@ -23,6 +27,14 @@ def lacking(bands: list[Floats]) -> Bools:
     return np.asarray(~np.isfinite(bands).all(axis=0))
 
 
+def spread(values: NDArray[Any], positions: Ints, count: int) -> list[Any]:
+    """Put numbers or labels at their positions in a list, whose other entries are null."""
+    every = np.full(count, None, object)
+    known = np.isfinite(values) if values.dtype.kind == "f" else slice(None)
+    every[positions[known]] = values[known]
+    return list(every.tolist())
+
+
 def placed(
     bands: list[Floats],
     positions: Ints,
@@ -32,12 +44,7 @@ def placed(
 ) -> Predictions:
     """Put the bands at their positions among `count` answers, of which the others are null."""
 
-    def spread(known: Floats) -> list[Number]:
-        every, finite = np.full(count, None, object), np.isfinite(known)
-        every[positions[finite]] = known[finite]
-        return list(every.tolist())
-
-    predictions, lower, upper, *mean = map(spread, bands)
+    predictions, lower, upper, *mean = (spread(band, positions, count) for band in bands)
     return Predictions(
         predictions=predictions,
         lower=lower,
@@ -46,3 +53,17 @@ def placed(
         ids=ids,
         warnings=warnings,
     )
+
+
+def prediction_table(answer: Predictions) -> pl.DataFrame:
+    """Return an answer's columns. Classes with no interval have no `lower` and `upper`."""
+    numbers = {"lower": answer.lower, "upper": answer.upper, "mean": answer.mean}
+    if answer.probabilities is not None and answer.mean is None:
+        numbers = {}
+    numbers |= {f"p({name})": own for name, own in (answer.probabilities or {}).items()}
+    first = pl.Series(
+        "prediction", answer.predictions, None if answer.probabilities else pl.Float64
+    )
+    ids = [] if answer.ids is None else [pl.Series("id", answer.ids, strict=False)]
+    rest = [pl.Series(name, own, pl.Float64) for name, own in numbers.items() if own is not None]
+    return pl.DataFrame([*ids, first, *rest])

@@ -5,19 +5,20 @@ holds a `Response`, named `RESPONSE`, which joins that likelihood to a table and
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from modelsieve.errors import InputError
 from modelsieve.responses.wording import Wording
 from modelsieve.schemas.base import PredictOptions
-from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.fit import Accuracy, Coefficient, Estimated, Fit
 from modelsieve.schemas.terms import Event, Log, label
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.families.links import LINKS
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.tables.cells import Cells, level_name
 from modelsieve.tables.columns import require_numeric
@@ -27,7 +28,10 @@ from modelsieve.tables.columns import require_numeric
 class FittedRows:
     """A fit row by row, as a response's own diagnostics read it.
 
-    `weights` are the caller's own, and `pearson` has the Pearson residuals.
+    `weights` are the caller's own, and `pearson` has the Pearson residuals. `x` gives the columns
+    that are not aliased, and `terms` each one's label. `own` has the estimates of the family's own
+    parameters where every column is 0. The rows are `independent` unless they are related or were
+    sampled unequally.
     """
 
     family: Family
@@ -38,21 +42,42 @@ class FittedRows:
     pearson: Floats
     leverage: Floats
     df: int
+    x: Callable[[], Floats]
+    terms: Sequence[str]
+    independent: bool
+    own: Sequence[Estimated] = ()
 
 
-class Coefficients(NamedTuple):
-    """A stored model's η is ([1 x] − `centre`)·`values`, whose covariance is `root`·`root`ᵀ."""
+Chances = Callable[[Floats], Floats]
+Stored = Mapping[str, NDArray[Any]]
 
-    centre: Floats
-    values: Floats
-    root: Floats
+
+class NewRows(NamedTuple):
+    """NewRows are rows to predict, by a model whose family has no mean.
+
+    `variance` gives that of each line's η less the η of some point among the model's columns: one
+    point, or one for each line. `read` gives a column of the rows' table by its name.
+    """
+
+    eta: Floats
+    variance: Callable[[Floats], Floats]
+    read: Callable[[str], pl.Series]
+
+
+class Answer(NamedTuple):
+    """An Answer has the columns of some rows' `Predictions` by name, and any warnings."""
+
+    columns: Mapping[str, NDArray[Any]]
+    probabilities: Mapping[str, Floats] = {}
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Response(ABC):
     """A Response is one kind of response, bound to the columns that a spec names for it.
 
-    `column` is the response itself, or its duration if it has a `status`. It `is_bounded` if a
+    `column` is the response itself, or its duration if it has a `status`. `classes` are its values
+    in their order, if it is a rating or a class. It `is_bounded` if a
     search left its family to `auto`: predictions are then means that keep within the data.
     """
 
@@ -63,13 +88,17 @@ class Response(ABC):
     trials: str | None = None
     exposure: str | None = None
     status: str | None = None
+    start: str | None = None
+    strata: tuple[str, ...] = ()
+    classes: tuple[Event, ...] = ()
     is_bounded: bool = False
 
     family_type: ClassVar[type[Family]]
     title: ClassVar[str]
     """What stands before "model" or "family" in a sentence."""
     takes: ClassVar[frozenset[str]] = frozenset()
-    """Which it takes of `log`, `event`, `trials` and `status`. One that takes a status needs it."""
+    """Which it takes of `log`, `event`, `trials`, `status` and `strata`. One that takes a status
+    needs it, and one that takes strata reads `absorb` as those."""
     lacks: ClassVar[frozenset[str]] = frozenset()
     """The kinds of job, and the fields of a spec, that other responses have and it does not."""
     noise_field: ClassVar[str | None] = None
@@ -84,7 +113,7 @@ class Response(ABC):
     @property
     def columns(self) -> list[str]:
         """All the table's columns that it reads."""
-        names = self.column, self.status, self.trials, self.exposure
+        names = self.column, self.status, self.start, self.trials, self.exposure, *self.strata
         return [name for name in names if name is not None]
 
     @property
@@ -96,6 +125,15 @@ class Response(ABC):
         """Fill in whatever the usable rows decide, such as the `event`, or refuse the column."""
         require_numeric(cells.columns[self.column].alias(self.column), "response")
         return self
+
+    def on(self, cells: Cells, order: Sequence[str] | None) -> Self:
+        """Return it with what these rows decide of its family, given any order of the labels."""
+        return self
+
+    @property
+    def compared_classes(self) -> tuple[str, ...]:
+        """The classes that each have a linear predictor of their own, if there are several."""
+        return ()
 
     def check(self, cells: Cells) -> None:  # noqa: B027
         """Refuse the first cell that this kind of response cannot have."""
@@ -115,6 +153,10 @@ class Response(ABC):
     @abstractmethod
     def wording(self) -> Wording: ...
 
+    def wording_of(self, line: int) -> Wording:
+        """Word the effects on one of its linear predictors."""
+        return self.wording
+
     @property
     def model_name(self) -> str:
         return f"{self.title} model"
@@ -133,7 +175,7 @@ class Response(ABC):
     @property
     def has_shape(self) -> bool:
         """Whether single responses have a distribution that a fit could get wrong."""
-        return self.family.has_mean
+        return self.family.has_mean and not self.family.is_quasi
 
     @property
     def may_be_saturated(self) -> bool:
@@ -148,6 +190,22 @@ class Response(ABC):
         """Return its own fields of a `Fit`."""
         return {}
 
+    def intercepts(self, rows: FittedRows) -> list[Coefficient]:
+        """Return any of its family's own parameters that count as coefficients."""
+        return []
+
+    def chances(self, y: Floats, eta: Floats, weights: Floats | None) -> Chances | None:
+        """Return what takes η to each class's probability, given a fit, if it has classes."""
+        return None
+
+    def accuracy(self, y: Floats, eta: Floats, weights: Floats | None) -> dict[str, float]:
+        """Return its own fields of an `Accuracy`, whether or not η was fitted to these rows."""
+        return {}
+
+    def tables(self, y: Floats, eta: Floats, weights: Floats | None) -> dict[str, pl.DataFrame]:
+        """Return its own tables of how η goes with the responses."""
+        return {}
+
     def by_row(self, rows: FittedRows) -> dict[str, Floats]:
         """Return its own columns of the table of a fit's rows."""
         return {}
@@ -155,6 +213,10 @@ class Response(ABC):
     def figures(self, fit: Fit) -> dict[str, float | None]:
         """Return its own lines of the table that sums up a fit."""
         return {}
+
+    def accuracy_phrase(self, accuracy: Accuracy) -> str | None:
+        """Say what its own measure of accuracy means, after a subject such as "it"."""
+        return None
 
     def quality(self, fit: Fit) -> list[str]:
         """Return its own sentences on how well a fit does."""
@@ -177,21 +239,13 @@ class Response(ABC):
 
     def stored(
         self, y: Floats, eta: Floats, weights: Floats | None, x: Callable[[], Floats]
-    ) -> dict[str, Floats]:
+    ) -> Stored:
         """Return what a model must keep beside its coefficients. `x` gives the rows' columns."""
         return {}
 
-    def completed(
-        self, coefficients: Coefficients, stored: Mapping[str, Floats], options: PredictOptions
-    ) -> tuple[Coefficients, list[str]]:
-        """Return the coefficients to predict by, given what was `stored`, with any warnings."""
-        if options.horizon is not None:
-            raise InputError(f"horizon: a {self.model_name} has none. Leave it out.")
-        return coefficients, []
-
-    def predicted(self, eta: Floats) -> Floats:
-        """Return the prediction at each η, which is infinite where it is too large to hold."""
-        return np.asarray(LINKS[self.family.link].mean(eta))
+    def predict(self, rows: NewRows, stored: Stored, options: PredictOptions, z: float) -> Answer:
+        """Predict, if its family has no mean. Intervals reach `z` standard errors of η."""
+        raise NotImplementedError
 
 
 def refuse_any(cells: Cells, field: str, name: str, wrong: Bools, problem: str) -> None:

@@ -1,5 +1,6 @@
 """Finding a kind of response by its name. Each name in `FamilyName` is a folder here."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import get_args
 
@@ -16,14 +17,27 @@ def response_type(name: FamilyName) -> type[Response]:
     return found
 
 
-def family_of(name: FamilyName, link: Link | None = None, theta: float = MAX_THETA) -> Family:
+def family_of(
+    name: FamilyName,
+    link: Link | None = None,
+    theta: float = MAX_THETA,
+    classes: int = 0,
+    quasi: bool = False,
+) -> Family:
     """Return a family, by default with its usual link."""
-    family = response_type(name).family_type
-    return family(link or family.links[0], theta)
+    kind = response_type(name).family_type
+    family = kind(link or kind.links[0], theta, classes)
+    return family.quasi() if quasi else family
 
 
 def response_of(
-    name: FamilyName, link: Link | None = None, label: str = "", event: Event | None = None
+    name: FamilyName,
+    link: Link | None = None,
+    label: str = "",
+    event: Event | None = None,
+    classes: Sequence[Event] | None = None,
+    quasi: bool = False,
 ) -> Response:
     """Return the response that a stored result or model speaks of."""
-    return response_type(name)(family_of(name, link), label, event=event)
+    family = family_of(name, link, classes=len(classes or ()), quasi=quasi)
+    return response_type(name)(family, label, event=event, classes=tuple(classes or ()))

@@ -60,6 +60,25 @@ class Wording:
             phrase += f" and its probability {points} on average"
         return phrase
 
+    def span(self, lower: float, upper: float) -> str:
+        """Word the interval of a change in η, as ": 3.1% to 8% higher"."""
+        if self.multiplied is None or max(-lower, upper) > _LARGEST_RATIO:
+            return plain_span(lower, upper)
+        if self.ratio is not None:
+            return f" of the {self.ratio}: {_ratio(lower)} to {_ratio(upper)}"
+        if upper > math.log(3):
+            return f": {figure(math.exp(lower))} to {figure(math.exp(upper))} times as high"
+        low, high = (f"{figure(abs(100 * math.expm1(end)))}%" for end in (lower, upper))
+        if upper <= 0:
+            return f": {high} to {low} lower"
+        return f": {low}{' lower' * (lower < 0)} to {high} higher"
+
+
+def plain_span(lower: float, upper: float) -> str:
+    """Word an interval on η's own scale. Signs keep a fall from being read as a rise."""
+    is_signed = lower < 0
+    return f": {figure(lower, is_signed)} to {figure(upper, is_signed)}"
+
 
 def event_phrase(column: str, event: object) -> str:
     """Word an event, as "default = yes". Counts of successes have no event of their own."""
@@ -71,10 +90,10 @@ def event_phrase(column: str, event: object) -> str:
 
 def figure(value: float, sign: bool = False) -> str:
     form = ",.0f" if 999 < abs(value) < 1e15 else ".3g"
-    return format(value, "+" * sign + form)
+    return format(value, f"+{form}" if sign else form)
 
 
 def _ratio(amount: float) -> str:
     """Write e to this power, with enough digits to differ from 1."""
-    digits = min(max(3, 2 - math.floor(math.log10(abs(amount)))), 8)
+    digits = min(max(3, 2 - math.floor(math.log10(abs(amount) or 1))), 8)
     return format(math.exp(amount), f".{digits}g")

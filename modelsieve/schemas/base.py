@@ -104,11 +104,16 @@ class PredictOptions(Request):
 class Predictions(Result):
     """One value per row, in order; null where an input is missing."""
 
-    predictions: list[Number]
+    predictions: list[Number] | list[int | None] | list[str | None]
+    """For a rating or a class, the likeliest."""
     lower: list[Number]
+    """Null for classes, unless they are ordered numbers."""
     upper: list[Number]
     mean: list[Number] | None = None
-    """After a log response `predictions` are medians, and these are the smeared means."""
+    """After a log response `predictions` are medians, and these are the smeared means. Or the mean
+    of a rating's numbers."""
+    probabilities: dict[str, list[Number]] | None = None
+    """For a rating or a class, each class's probability in each row."""
     ids: list[str | int | float] | None = None
     """For curves in long form, the curve that each value belongs to."""
     warnings: list[str] = []

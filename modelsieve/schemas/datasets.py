@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
 from modelsieve.schemas.base import Result
 from modelsieve.schemas.forms import ColumnType as ColumnType
 
@@ -11,6 +13,8 @@ class Column(Result):
     name: str
     type: ColumnType
     n_missing: int
+    levels: list[str] | None = Field(None, exclude_if=lambda levels: levels is None)
+    """The order of its labels, where the file declares one."""
 
 
 class Dataset(Result):

@@ -17,7 +17,8 @@ class ResponseModel(Request):
     exposure: str | None = option("Exposure", None, max_length=10_000, columns=NUMBERS)
     """The column whose logarithm is its offset."""
     loss: Number = option("Loss", None)
-    """Its mean continuous ranked probability score, in the response's unit. Smaller is better.
+    """Its mean continuous ranked probability score, in the response's unit, or for a few whole
+    numbers its mean log score. Smaller is better.
     Null where there was nothing to compare, or too few rows."""
     se: Number = option("Standard error", None)
     """The standard error of `loss`."""

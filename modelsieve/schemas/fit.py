@@ -1,23 +1,27 @@
 """These are the spec and the result of `fit`. Other kinds' results hold a fit too."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
-from modelsieve.options import FamilyName, Link, StandardErrors
+from modelsieve.options import FamilyName, Link, StandardErrors, WeightType
 from modelsieve.schemas.base import Confidence, Number, Request, Result
 from modelsieve.schemas.forms import ANY, option
 from modelsieve.schemas.labels import STANDARD_ERRORS
-from modelsieve.schemas.terms import ColumnName, RegressionSpec
+from modelsieve.schemas.terms import ColumnName, Event, RegressionSpec, for_class
+
+AskedErrors = Annotated[Literal["auto", StandardErrors], BeforeValidator(lambda v: v or "auto")]
 
 
 class ErrorOptions(Request):
-    standard_errors: StandardErrors | None = option(
-        "Standard errors", None, group="Uncertainty", unset="Automatic", labels=STANDARD_ERRORS
+    standard_errors: AskedErrors = option(
+        "Standard errors", "auto", group="Uncertainty", labels=STANDARD_ERRORS
     )
     """`hc3` allows unequal variances, `cluster` any relation among the rows of a `cluster`, and
-    `hac` a relation between rows that are near in `time`. By default `cluster` or `hac` where
-    that column is named, `hc3` where values are imputed, and else `classical`."""
+    `hac` a relation between rows that are near in `time`. `survey` follows sampling weights, strata
+    and clusters. `auto` takes those that the spec or imputed values call for. Otherwise it is
+    `classical`, unless related rows or unequal variances are found to change an error by a
+    fifth."""
     lags: int | None = option(
         "Lags of related errors",
         None,
@@ -25,7 +29,7 @@ class ErrorOptions(Request):
         le=100_000,
         group="Uncertainty",
         unset="Automatic",
-        when={"standard_errors": [None, "hac"]},
+        when={"standard_errors": ["auto", "hac"]},
     )
     """For `hac`, the number of periods that errors may be related over. By default it is chosen
     from the data."""
@@ -54,7 +58,7 @@ class Unadjusted(Result):
 
 
 class Robust(Result):
-    """A coefficient under the errors of the fit's `robust`."""
+    """A coefficient under other errors than the fit's own."""
 
     std_error: Number
     p: Number
@@ -62,9 +66,48 @@ class Robust(Result):
     upper: Number
 
 
+class AtMeans(Result):
+    """A lower term's coefficient where its partners are at their means, and not at 0."""
+
+    estimate: Number
+    std_error: Number
+    p: Number
+    lower: Number
+    upper: Number
+    meaning: str
+    step: Number = None
+
+
+class IfIn(Result):
+    """A chosen term's `probability` of mattering, and its interval given that it does."""
+
+    probability: float
+    lower: Number
+    upper: Number
+
+
+class Estimated(Robust):
+    estimate: Number
+
+    @property
+    def t(self) -> Number:
+        return self.estimate / self.std_error if self.estimate and self.std_error else None
+
+
+class Threshold(Estimated):
+    """The log odds of being at most in the lower of two classes, where every term is 0."""
+
+    name: str
+    """The two classes, as in `fair|good`."""
+
+
 class Coefficient(Result):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     name: str
     """`intercept`, a term's label, or for a factor's level `region[south]`."""
+    class_: str | None = Field(default=None, alias="class")
+    """For `multinomial`, the class whose odds against the first it changes."""
     term: str | None
     """The term that it belongs to; null for the intercept."""
     estimate: Number
@@ -85,18 +128,32 @@ class Coefficient(Result):
     vif: Number
     """Its term's variance inflation factor, generalised if the term has several columns."""
     meaning: str
-    """The estimate in a plain sentence."""
+    """The estimate and its interval in a plain sentence."""
+    step: Number = None
+    """The change in its column that `meaning` speaks of; null if it cannot be read alone."""
+    baseline: str | None = None
+    """For a factor's level, the one that it is compared with."""
     df: Number = None
     """The degrees of freedom of `t`; null where it is compared with the normal."""
     ratio: Number = None
     """exp(`estimate`): a ratio of odds (logit), hazards (cloglog), or rates or means (log)."""
     probability_change: Number = None
-    """For a binomial fit, the average change in the event's probability: per unit of a number, or
+    """The average change in the probability of the event or its `class`: per unit of a number, or
     from the baseline to a level. Null for a column that enters several terms."""
     unadjusted: Unadjusted | None = None
     """Set where the same rows chose the model."""
     robust: Robust | None = None
     """Set where the fit has `robust`."""
+    classical: Robust | None = None
+    """Set where `auto` found that the classical errors would mislead."""
+    at_means: AtMeans | None = None
+    """Set where the model also has an interaction or a higher power of its term."""
+    if_in: IfIn | None = None
+    """Set where the same rows chose the model. It is of `at_means`, if that is set."""
+
+    @property
+    def full_name(self) -> str:
+        return for_class(self.name, self.class_)
 
 
 class TermTest(Result):
@@ -116,7 +173,7 @@ class TermTest(Result):
     """`vif` to the power 1/`df`, which compares across terms of any size."""
     part_of: list[str] = Field(default_factory=list)
     """The interactions and higher powers that are built on this term. If there are any, the test
-    is of the term's effect at their origin, and says little about whether it matters."""
+    is of the term's effect where its partners are at their means."""
     meaning: str | None = None
     """For a term of several columns, what it says as a whole."""
 
@@ -128,6 +185,21 @@ class Test(Result):
     """A small value speaks against the hypothesis."""
     df: int | None = None
     """Degrees of freedom, where the test has them."""
+
+
+class TermCheck(Test):
+    term: str | None
+    """Null for the test of all the terms together."""
+
+
+class Accuracy(Result):
+    concordance: Number = None
+    """For a time to an event, Harrell's C: the chance that of two rows, the one with the higher
+    risk has its event first."""
+    accuracy: Number = None
+    """For a rating or a class, the share of rows whose own class is the likeliest."""
+    ranked_probability_score: Number = None
+    """For a rating, the mean squared error of its cumulative probabilities. Smaller is better."""
 
 
 class Outlier(Test):
@@ -190,6 +262,9 @@ class Diagnostics(Result):
     """Of Poisson counts, or events in several trials, varying no more than their family allows."""
     excess_zeros: ExcessZeros | None = None
     """Of counts being 0 no more often than the model expects."""
+    proportionality: list[TermCheck] = Field(default_factory=list)
+    """Of each term's hazard ratio being the same at all times, or its odds ratio at all
+    thresholds."""
     held_out: HeldOut | None = None
     """For a binomial fit. Tables `roc` and `calibration` have the details."""
 
@@ -218,6 +293,8 @@ class Dependence(Result):
     n_second_clusters: int | None = None
     time: str | None = None
     n_periods: int | None = None
+    strata: str | None = None
+    n_strata: int | None = None
     correction: Literal["CR1", "CR2"] | None = None
     """Of `cluster` errors: CR2, with Satterthwaite's degrees of freedom, where clusters are few."""
     repaired: bool | None = None
@@ -245,8 +322,8 @@ class Absorption(Result):
     """The share that the terms explain of what the absorbed effects leave. Gaussian only."""
 
 
-class Fit(Result):
-    """A fitted model. Its table `influence` has one line per row."""
+class Fit(Accuracy):
+    """A fitted model, with its accuracy on its own rows. Table `influence` has a line per row."""
 
     response: str
     """The response's label."""
@@ -296,9 +373,17 @@ class Fit(Result):
     """The negative binomial's, whose variance is μ + μ²/θ, or t errors' degrees of freedom."""
     scale: Number = None
     """That of t errors, by maximum likelihood."""
-    concordance: Number = None
-    """For a time to an event, Harrell's C on the fitted rows: the chance that of two rows, the one
-    with the higher risk has its event first."""
+    quasi: bool = False
+    """Whether a `poisson` response is of amounts, or a `binomial` one of shares."""
+    n_events: int | None = None
+    """For a time to an event, the rows whose event was seen."""
+    classes: list[Event] | None = None
+    """A rating's or a class's values, in their order."""
+    thresholds: list[Threshold] | None = None
+    """For `ordinal`, where P(y ≤ class) is the logistic function of threshold − Xβ."""
+    probability_changes: dict[str, dict[str, Number]] | None = None
+    """By column and class, the average change in that class's probability, as
+    `probability_change`."""
     converged: bool = True
     """If false, the estimates are only the last ones tried, and have no errors."""
     separation: list[str] | None = None
@@ -311,7 +396,9 @@ class Fit(Result):
     left_out: dict[str, str] = Field(default_factory=dict)
     """The columns that were not taken as default predictors, with the reasons."""
     dependence: Dependence | None = None
-    """Set where the spec has a `cluster` or a `time`."""
+    """Set where the errors allow for a `cluster`, a `time` or `strata`."""
+    weight_type: WeightType | None = None
+    """What the weights mean, if there are any."""
     robust: RobustCheck | None = None
     """Set where the errors asked for ignore related rows or overdispersion."""
     absorbed: Absorption | None = None

@@ -2,18 +2,21 @@
 
 FAMILIES = {
     "gaussian": "Gaussian: a measurement",
-    "binomial": "Binomial: yes or no",
-    "poisson": "Poisson: a count",
+    "binomial": "Binomial: yes or no, or a share",
+    "poisson": "Poisson: a count, or an amount with zeros",
     "negative_binomial": "Negative binomial: a spread-out count",
     "gamma": "Gamma: a positive amount",
     "student": "Student's t: a measurement with outliers",
     "cox": "Cox: a time to an event",
+    "ordinal": "Ordinal: a rating",
+    "multinomial": "Multinomial: one of several classes",
 }
 LINKS = {"cloglog": "Complementary log-log"}
 STANDARD_ERRORS = {
     "hc3": "Unequal variances (HC3)",
     "cluster": "Clustered",
     "hac": "Related in time (HAC)",
+    "survey": "By the survey's design",
 }
 CRITERIA = {
     "aic": "AIC",

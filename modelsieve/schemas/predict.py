@@ -12,7 +12,8 @@ EXAMPLE_JOB = "example-fit"
 class PredictSpec(PredictOptions, DatasetSpec):
     """Predict any number of rows from a finished job's model.
 
-    The table `predictions` has the dataset's columns, then `prediction`, `lower` and `upper`.
+    The table `predictions` has the dataset's columns, then `prediction`, `lower` and `upper`. Each
+    class of a rating or a class adds its probability, named as in `p(good)`.
     """
 
     kind: Literal["predict"]
@@ -46,4 +47,6 @@ class Predicted(Result):
     """Of the predictions, as are `min` and `max`."""
     min: Number
     max: Number
+    counts: dict[str, int] | None = None
+    """For a rating or a class, the rows in which each class is the likeliest."""
     origin: Origin | None = None

@@ -8,7 +8,7 @@ from modelsieve.options import Criterion, Search
 from modelsieve.schemas.base import Number, Result
 from modelsieve.schemas.evidence import Fdr, TermEvidence, TermShapes
 from modelsieve.schemas.families import ResponseModel
-from modelsieve.schemas.fit import ErrorOptions, Fit
+from modelsieve.schemas.fit import Accuracy, ErrorOptions, Fit, IfIn
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.terms import RegressionSpec
@@ -117,7 +117,8 @@ class AveragedCoefficient(Result):
     name: str
     """As in a fit."""
     estimate: Number
-    """The mean over all models, counting 0 where a model lacks it."""
+    """The mean over all models, counting 0 where a model lacks it. A term that is part of an
+    interaction or a power is taken at its partners' means, so that it means the same in each."""
     std_error: Number
     """Within the models and between them."""
     conditional_estimate: Number
@@ -126,6 +127,26 @@ class AveragedCoefficient(Result):
     """The lower end of its interval, which holds 0 unless the term is nearly sure to matter."""
     upper: Number = None
     """The upper end."""
+    if_in: IfIn | None = None
+    """Its term's probability, and the interval of `conditional_estimate`."""
+
+
+class KeptEffect(Result):
+    """A kept column's effect, beside every control that might confound it."""
+
+    name: str
+    """As in a fit."""
+    estimate: Number
+    """On the scale of the link. That of a lower term is at its partners' means."""
+    std_error: Number
+    """A sandwich error, which allows for unequal variances and for any related rows."""
+    lower: Number
+    upper: Number
+    p: Number
+    ratio: Number = None
+    """exp(`estimate`), where that is a ratio."""
+    meaning: str
+    """The estimate and its interval in a plain sentence."""
 
 
 class Averaging(TermEvidence):
@@ -139,7 +160,7 @@ class Averaging(TermEvidence):
     """How each listed term matters; null if shapes were not weighed."""
 
 
-class HeldOutError(Result):
+class HeldOutError(Accuracy):
     mse: Number
     """The mean squared error on held-out rows, weighted if the rows are."""
     rmse: Number
@@ -205,6 +226,10 @@ class Selection(Result):
     """The first criterion's winner."""
     averaging: Averaging | None
     """The evidence over all models; null if `evidence` is off, or no model has a score."""
+    kept: list[KeptEffect] | None = None
+    """The effects of the kept terms, which no choice of the search can confound."""
+    controls: list[str] | None = None
+    """The other terms that `kept` allows for."""
     validation: Validation | None
     """The error of the whole procedure; null if `validate` is off."""
     response_models: list[ResponseModel] | None = None

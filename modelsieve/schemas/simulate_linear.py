@@ -64,6 +64,16 @@ class LinearDesign(Request):
         "Shape", None, ge=0.1, le=1e8, unset="1", when={"family": ["gamma"]}
     )
     """For `gamma`: the variance is μ²/shape. By default 1."""
+    censored: float | None = option(
+        "Share censored", None, ge=0, le=0.99, unset="0.3", when={"family": ["cox"]}
+    )
+    """For `cox`: the share of its exponential times that are censored where Xβ is 0. By default
+    0.3."""
+    classes: int | None = option(
+        "Classes", None, ge=3, le=30, unset="3", when={"family": ["ordinal", "multinomial"]}
+    )
+    """For `ordinal` and `multinomial`: the classes, which are equally common where Xβ is 0. By
+    default 3. A multinomial class's log odds on the first rise evenly, up to Xβ for the last."""
     n: int | None = option(
         "Rows", None, ge=3, le=10**7, group="main", unset="100", when={"dataset": [None]}
     )
@@ -122,10 +132,11 @@ class CriterionRecord(Result):
     """The root mean squared residual on the rows fitted."""
     rmspe: Spread
     """The root of the expected squared error for a new response, √(its variance + `ise`). A
-    binomial response is the share of its trials that are events."""
+    binomial response is the share of its trials that are events. Null for a response with no
+    mean."""
     ise: Spread
     """The mean squared distance between the fitted and the true mean, over the dataset's rows or
-    the distribution of a drawn X."""
+    the distribution of a drawn X. For a response with no mean, it is the variance of Xβ's error."""
     excess_deviance: Spread | None = None
     """How much more deviance a new row or trial has under the fitted mean than under the true one,
     on average. Null for `gaussian`, where it is `ise`."""

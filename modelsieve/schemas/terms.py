@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Discriminator, Field, Tag, field_validator
 
-from modelsieve.options import FamilyName, Link
+from modelsieve.options import FamilyName, Link, WeightType
 from modelsieve.schemas.base import DatasetSpec, Request
 from modelsieve.schemas.families import ResponseModel
 from modelsieve.schemas.forms import ANY, NUMBERS, UNDATED, Columns, option
@@ -36,10 +36,15 @@ class Power(Request):
 
 
 class Factor(Request):
-    """A column read as categories, with the first in sorted order as the baseline."""
+    """A column read as categories, each compared with a baseline."""
 
     factor: ColumnName = option("Categories", columns=ANY)
     """The column."""
+    baseline: Event | None = option(
+        "Baseline", None, values_of="factor", unset="The first", exclude_if=lambda v: v is None
+    )
+    """The level that the others are compared with. By default the first in `levels`, or else in
+    sorted order."""
 
 
 class Spline(Request):
@@ -75,6 +80,10 @@ class Duration(Request):
     """The column of times."""
     status: ColumnName = option("Status", columns=ANY)
     """The column that says whether each time ended in the event, or was censored."""
+    start: ColumnName | None = option(
+        "Time of entry", None, columns=NUMBERS, unset="The start", exclude_if=lambda v: v is None
+    )
+    """A column of the times from which each row was at risk, on the scale of `duration`."""
 
 
 _FORMS = ("duration", "log", "power", "factor", "spline", "missing", "calendar", "interact")
@@ -167,6 +176,11 @@ def label(term: Term | Duration) -> str:
     return term.factor if isinstance(term, Factor) else ":".join(map(label, term.interact))
 
 
+def for_class(name: str, own: object) -> str:
+    """Return the name of one class's coefficient of a column, as in `age (Labour)`."""
+    return name if own is None else f"{name} ({own})"
+
+
 def event_option() -> Any:
     return option(
         "Value that counts as yes",
@@ -183,7 +197,7 @@ TwoColumns = Annotated[list[ColumnName], Field(min_length=2, max_length=2)]
 
 class RegressionSpec(DatasetSpec):
     response: ResponseTerm = option("Response", columns=UNDATED)
-    """The column to explain: numbers, or two labels. Or its logarithm, or a time with a status."""
+    """The column to explain: numbers or labels. Or its logarithm, or a time with a status."""
     predictors: Terms | None = option(
         "Predictors",
         None,
@@ -194,25 +208,47 @@ class RegressionSpec(DatasetSpec):
     """The terms that may explain it; a text column is a factor. By default every other column,
     but for dates, names, row ids, constants, nearly empty columns and any that gives the
     response away. `select`, `stability` and `train` take a date's weekday, month and hour."""
+    exclude: list[ColumnName] = option(
+        "Leave out of the default predictors", [], max_length=MAX_TERMS, columns=ANY, group="Rows"
+    )
+    """Columns that are no default predictors."""
     weights: ColumnName | None = option(
         "Row weights", None, columns=NUMBERS, group="Rows", unset="None"
     )
-    """A column of precision weights: a row's variance is taken as proportional to 1 / weight.
-    Rows of weight 0 are dropped."""
+    """A column of weights, whose meaning is the `weight_type`. Rows of weight 0 are dropped."""
+    weight_type: Literal["auto", WeightType] = option(
+        "The weights are",
+        "auto",
+        group="Rows",
+        labels={
+            "sampling": "A survey's sampling weights",
+            "frequency": "Counts of identical rows",
+            "precision": "Precisions: 1 / variance",
+        },
+    )
+    """`sampling` weights say how many people each row stands for, and their scale changes nothing.
+    `frequency` weights count identical rows. `precision` weights divide a row's variance. `auto` is
+    `precision` for a Gaussian response, and otherwise `sampling` for fractions. It asks about whole
+    numbers, unless the column's name tells."""
+    strata: ColumnName | None = option(
+        "Survey strata", None, columns=ANY, group="Rows", unset="None"
+    )
+    """A column of a survey's strata. Its sampling units are the `cluster`."""
     family: Literal["auto", FamilyName] = option(
         "Family", "auto", group="Response", labels=FAMILIES
     )
-    """The response's distribution. `auto` is `binomial` for two values, and `cox` for a time
-    with a status. Otherwise it is `gaussian`, unless a model of counts clearly predicts held-out
-    rows better. A default search also tries the logarithm, `gamma` and `student`."""
+    """The response's distribution. `auto` is `binomial` for two values, `multinomial` for more
+    labels, `ordinal` for labels in a declared order, and `cox` for a time with a status. Otherwise
+    it is `gaussian`, unless a model of counts, ratings or codes clearly predicts held-out rows
+    better. A default search also tries the logarithm, `gamma`, `student`, amounts and shares."""
     link: Link | None = option(
         "Link", None, group="Response", unset="The family's own", labels=LINKS
     )
     """By default the family's own: `identity`, `logit` or `log`. `binomial` also takes `probit`
     and `cloglog`."""
     event: Event | None = event_option()
-    """The value of a two-valued response that counts as 1: by default 1, true or yes, or else the
-    rarer value. Or the status that marks an event."""
+    """The value of the response that counts as 1, against all others. Of two, it is by default 1,
+    true or yes, or else the rarer. Or the status that marks an event."""
     trials: ColumnName | None = option(
         "Number of trials",
         None,
@@ -274,7 +310,12 @@ class RegressionSpec(DatasetSpec):
         "Fixed effects to absorb", [], max_length=10, columns=Columns(input=True), group="Rows"
     )
     """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
-    have any number of levels."""
+    have any number of levels. For `cox` they are strata, each with its own baseline hazard."""
+    levels: dict[ColumnName, list[ColumnName]] = Field(
+        default_factory=dict, title="Order of labels", json_schema_extra={"readOnly": True}
+    )
+    """The order of some columns' labels, by default as the file declares it. A factor's first is
+    its baseline, and so is a response's. Labels that are not listed follow in sorted order."""
     response_models: list[ResponseModel] | None = Field(
         None, title="Families compared", max_length=20, json_schema_extra={"readOnly": True}
     )

@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from modelsieve.options import FamilyName, Link, StandardErrors
+from modelsieve.options import FamilyName, Link
 from modelsieve.schemas.base import Confidence, Number, Result, Seed
 from modelsieve.schemas.families import ResponseModel
+from modelsieve.schemas.fit import Accuracy, AskedErrors
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.labels import STANDARD_ERRORS
-from modelsieve.schemas.terms import Event, RegressionSpec
+from modelsieve.schemas.terms import Event, RegressionSpec, for_class
 from modelsieve.schemas.vetting import Vetting
 
 Method = Literal["subset", "lasso", "elastic_net", "ridge", "additive"]
@@ -71,10 +72,10 @@ class TrainSpec(RegressionSpec):
     )
     """The penalties to choose from, on glmnet's scale, for one of the penalised methods. By
     default glmnet's own, followed until the error has clearly passed its least."""
-    standard_errors: StandardErrors | None = option(
-        "Standard errors", None, group="Uncertainty", unset="Automatic", labels=STANDARD_ERRORS
+    standard_errors: AskedErrors = option(
+        "Standard errors", "auto", group="Uncertainty", labels=STANDARD_ERRORS
     )
-    """Of the held-out losses. By default `cluster` with a `cluster`, `hac` with a `time`, and else
+    """Of the held-out losses. `auto` is `cluster` with a `cluster`, `hac` with a `time`, and else
     `hc3`. That and `classical` take the rows as independent."""
     confidence: Confidence = option("Confidence level", 0.95, group="Uncertainty")
     """The coverage of the bands, and of predictions' intervals."""
@@ -99,8 +100,12 @@ class Loss(Result):
 class Effect(Result):
     """What a term adds to the prediction, on the link's scale, against its average."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
     term: str
     """A term's label, or two of them as `a:b`."""
+    class_: str | None = Field(default=None, alias="class")
+    """For `multinomial`, the class whose log odds against the first it adds to."""
     shape: EffectShape
     """`several` is a term of several numeric columns, such as a spline: see `coefficients`."""
     importance: float
@@ -122,6 +127,10 @@ class Effect(Result):
     by: list[float] | list[str] | None = None
     surface: list[list[float]] | None = None
     """What a pair adds to its two terms' own effects: a row for each of `at`."""
+
+    @property
+    def full_name(self) -> str:
+        return for_class(self.term, self.class_)
 
 
 class TrainedCoefficient(Result):
@@ -153,7 +162,9 @@ class PenaltyPath(Result):
     """The coefficients that are not zero, at each of `lambdas`."""
 
 
-class Trained(Result):
+class Trained(Accuracy):
+    """The winner. Its accuracy is that on held-out rows."""
+
     method: Winner
     """The model that was kept. `mean` says that no method predicts better than a constant."""
     blend: dict[Method, float] | None
@@ -165,6 +176,10 @@ class Trained(Result):
     """The share by which that is below the mean's loss: R² on new rows, for a Gaussian family."""
     auc: Number = None
     """For a binomial family with no `absorb`, the area under the ROC curve of the held-out rows."""
+    classes: list[Event] | None = None
+    """A rating's or a class's values, in their order."""
+    quasi: bool = False
+    """Whether a `poisson` response is of amounts, or a `binomial` one of shares."""
     methods: dict[Winner, Loss]
     """Each method's held-out error, beside that of the `mean`."""
     skipped: dict[Method, str]

@@ -3,6 +3,8 @@
 Each is scored by the continuous ranked probability score (Gneiting and Raftery, 2007) of its whole
 predicted distribution. That score is proper, is in the response's own unit, and treats counts and
 measurements alike. Unlike the log score, it is not decided by a single far row.
+
+A few whole numbers have no far row, and may be codes with no unit. They get the log score.
 """
 
 from collections.abc import Sequence
@@ -11,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.family import Classes, Family, stacked
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.stats.linear.data import Data
@@ -67,6 +69,7 @@ def compare(
     units: Ints,
     *,
     bounded: bool,
+    are_few: bool = False,
 ) -> tuple[list[Verdict], int]:
     """Score the candidates, which come in order of preference, and return which one is chosen.
 
@@ -76,8 +79,13 @@ def compare(
     tested = OutOfFold.of(splits, {})
     seen, at = y[tested.rows], (weights[tested.rows], units[tested.rows], tested.folds, 0)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        forecasts = [_held_out(own, y, weights, splits, bounded) for own in candidates]
-        scores = Losses.of([_score(seen, quantiles) for _, quantiles in forecasts], *at)
+        forecasts = [
+            _as_classes(own, y, weights, splits)
+            if own.family.classes
+            else _held_out(own, y, weights, splits, bounded, are_few)
+            for own in candidates
+        ]
+        scores = Losses.of([losses for _, losses in forecasts], *at)
         errors = Losses.of([seen - mean for mean, _ in forecasts], *at)
         rmses = [np.average((seen - mean) ** 2, weights=at[0]) ** 0.5 for mean, _ in forecasts]
         first_bias, doubt = errors.mean(errors.totals[0])
@@ -129,9 +137,14 @@ def mean_factor(y: Floats, medians: Floats, weights: Floats | None) -> float:
 
 
 def _held_out(
-    candidate: Candidate, y: Floats, weights: Floats, splits: Sequence[Split], bounded: bool
+    candidate: Candidate,
+    y: Floats,
+    weights: Floats,
+    splits: Sequence[Split],
+    bounded: bool,
+    are_few: bool,
 ) -> tuple[Floats, Floats]:
-    """Return the means of all the test rows in turn, and their quantiles as levels by rows."""
+    """Return the means of all the test rows in turn, and their scores."""
     family, log, columns, offset = candidate
     target = np.log(y) if log else y
     locations, factors, families, dispersions = [], [], [], []
@@ -156,12 +169,44 @@ def _held_out(
         np.concatenate(locations),
         sorted(families, key=lambda f: f.theta)[len(splits) // 2],
     )
-    dispersion = np.median(dispersions) / weights[OutOfFold.of(splits, {}).rows]
+    tested = OutOfFold.of(splits, {}).rows
+    seen, dispersion = y[tested], np.median(dispersions) / weights[tested]
+    if are_few and family.is_least_squares:  # A whole number stands for all that round to it.
+        low, high = (special.ndtr((seen + half - mu) / np.sqrt(dispersion)) for half in (-0.5, 0.5))
+        return mu, _log_score(high - low)
+    if are_few:
+        return mu, _log_score(family.tails(seen, mu, dispersion, None).at)
     quantiles = _quantiles(family, mu, dispersion)
     if log:
-        return np.exp(mu) * np.concatenate(factors), np.exp(quantiles)
+        return np.exp(mu) * np.concatenate(factors), _score(seen, np.exp(quantiles))
     floor = 0.0 if bounded and y.min() >= 0 else -np.inf
-    return np.maximum(mu, floor), np.maximum(quantiles, floor)
+    return np.maximum(mu, floor), _score(seen, np.maximum(quantiles, floor))
+
+
+def _as_classes(
+    candidate: Candidate, y: Floats, weights: Floats, splits: Sequence[Split]
+) -> tuple[Floats, Floats]:
+    """Return what `_held_out` does, for a family that takes each value of y as a class."""
+    family, (values, codes), found = candidate.family, np.unique(y, return_inverse=True), []
+    assert isinstance(family, Classes)
+    for split, x in zip(splits, candidate.columns, strict=True):
+        train, test = (
+            stacked(x[at] - x.mean(axis=0), family.lines) for at in (split.train, split.test)
+        )
+        target, prior = family.encode(codes[split.train]), weights[split.train].repeat(family.lines)
+        data = Data.of(train, target, prior)
+        solution = fit_glm(data, target, family, firth=False, roughly=True).solution
+        slopes = with_aliased(solution.coefficients, solution.kept)[1:]
+        found.append(
+            family.chances(family.own_values(target, train @ slopes, prior), test @ slopes)
+        )
+    chances, seen = np.vstack(found), codes[OutOfFold.of(splits, {}).rows]
+    return chances @ values, _log_score(chances[np.arange(len(seen)), seen])
+
+
+def _log_score(chances: Floats) -> Floats:
+    """No value counts as rarer than these rows could show, so that one row decides nothing."""
+    return np.asarray(-np.log(np.maximum(chances, 0.1 / len(chances))))
 
 
 def _quantiles(family: Family, mu: Floats, dispersion: Floats) -> Floats:

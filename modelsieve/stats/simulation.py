@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from modelsieve.stats.families.family import Family
+from modelsieve.stats.families.family import Family, stacked
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.fitters.gaussian.problem import ReducedProblem
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.linear.data import Data
-from modelsieve.stats.resampling import Independent, stream
+from modelsieve.stats.resampling import Independent, splitter_for, stream
 from modelsieve.stats.search.candidates import Candidates
 from modelsieve.stats.search.fitter import Fitter, Tick
 from modelsieve.stats.search.plan import Plan
@@ -65,11 +65,13 @@ class Truth:
     family: Family
     dispersion: float
     model: Bools
+    censored: float = 0.0
 
     def fitter(
         self, x: Floats, y: Floats, candidates: Candidates, samples: Samples, tick: Tick
     ) -> Fitter:
-        data, family = Data.of(x, y), self.family
+        family = self.family
+        data = Data.of(x, y if family.has_mean else family.targets(y).y)
         if family.is_least_squares:
             return GaussianFitter.of(
                 ReducedProblem.of(data, candidates, lambda *_: tick()), samples, tick
@@ -113,6 +115,8 @@ def simulate(
     # The plan's own folds draw on the streams from 0 up.
     random, family = stream(plan.seed, 2**33 + replicate), truth.family
     x = truth.x.draw(random) if isinstance(truth.x, Normal) else truth.x
+    if not family.has_mean:
+        return _with_no_mean(truth, x, random, candidates, plan, replicate, tick)
     y = family.draw(random, family.mean(truth.intercept + x @ truth.beta), truth.dispersion)
     samples = Samples(Independent(len(x)), range(replicate, replicate + 1))
     fitter = truth.fitter(x, y, candidates, samples, tick)
@@ -130,3 +134,32 @@ def simulate(
         excess = np.array([family.deviance(mu, eta + own, shares) for own in moves])
     rmspe = np.sqrt(truth.dispersion * family.variance(mu) @ shares + ise)
     return Replicate(choices, np.sqrt(mse)[None], rmspe[None], ise[None], excess[None])
+
+
+def _with_no_mean(
+    truth: Truth,
+    x: Floats,
+    random: np.random.Generator,
+    candidates: Candidates,
+    plan: Plan,
+    replicate: int,
+    tick: Tick,
+) -> Replicate:
+    """Do as `simulate` does, but measure the errors in η, and in the deviance of a second draw."""
+    family, n, lines = truth.family, len(x), truth.family.lines
+    beta = np.outer(truth.beta, np.arange(1, lines + 1) / lines).ravel()
+    new = truth.x.draw(random) if isinstance(truth.x, Normal) else x
+    x, new = (stacked(own - own.mean(axis=0), lines) for own in (x, new))
+    y, new_y = (family.draw_outcomes(random, own @ beta, truth.censored) for own in (x, new))
+    splitter = splitter_for(n * lines, np.arange(n).repeat(lines) if lines > 1 else None)
+    fitter = truth.fitter(
+        x, y, candidates, Samples(splitter, range(replicate, replicate + 1)), tick
+    )
+    choices = choose(fitter, plan)
+    fits = fitter.fit(np.vstack((choices.models[0], truth.model)), coefficients=True)
+    etas = fitter.estimates(fits)[0, :, 1:] @ new.T
+    excess = np.array([family.deviance(new_y, eta) for eta in etas]) - family.deviance(
+        new_y, new @ beta
+    )
+    none = np.full((1, len(etas)), np.nan)
+    return Replicate(choices, none, none, (etas - new @ beta).var(axis=1)[None], excess[None] / n)

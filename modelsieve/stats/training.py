@@ -48,7 +48,9 @@ class Training:
         """Enough random rows to average over. Evenly spaced ones could all be of one year."""
         if len(self.y) <= _SAMPLED_ROWS:
             return self
-        return self.rows(np.sort(stream(0, 0).choice(len(self.y), _SAMPLED_ROWS, replace=False)))
+        lines = self.family.lines
+        rows = stream(0, 0).choice(len(self.y) // lines, _SAMPLED_ROWS // lines, replace=False)
+        return self.rows((np.sort(rows)[:, None] * lines + np.arange(lines)).ravel())
 
     def codes(self, factor: int) -> Ints:
         """Return each row's level of a factor, from 0."""

@@ -4,7 +4,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -78,6 +78,7 @@ class Datasets(Collection[DatasetRecord]):
         table: pl.DataFrame,
         notes: list[str],
         idempotency_key: str | None = None,
+        levels: Mapping[str, list[str]] | None = None,
     ) -> DatasetRecord:
         """Store a table as a new dataset.
 
@@ -92,7 +93,8 @@ class Datasets(Collection[DatasetRecord]):
                 f"The columns' names are over {_MOST_NAME_BYTES:,} characters in all. "
                 "Is the first row really a header?"
             )
-        record, deadline = _describe(id, owner, name, table, notes), time.time() + _WRITING_SECONDS
+        record = _describe(id, owner, name, table, notes, levels or {})
+        deadline = time.time() + _WRITING_SECONDS
         record.idempotency_key = idempotency_key
         trash = {"deleted": True, "purge_after": deadline + _HOLD_SECONDS}
         if not (stored := self.add(record.model_copy(update=trash))).deleted:
@@ -113,6 +115,11 @@ class Datasets(Collection[DatasetRecord]):
     def readable(self, owner: str, id: str) -> DatasetRecord:
         """Return one of the owner's datasets, or a bundled example."""
         return _example(id)[0] if id in EXAMPLES else self.owned(owner, id)
+
+    def levels(self, id: str) -> dict[str, list[str]]:
+        """Return the orders of labels that a dataset's file declared."""
+        record = None if id in EXAMPLES else self.find(id)
+        return {c.name: c.levels for c in record.columns if c.levels} if record else {}
 
     def made_with(self, owner: str, idempotency_key: str) -> DatasetRecord | None:
         return next(self.listed(_keyed(owner, idempotency_key), 1), None)
@@ -208,10 +215,20 @@ def _blob_key(id: str) -> str:
 
 
 def _describe(
-    id: str, owner: str, name: str, table: pl.DataFrame, notes: list[str]
+    id: str,
+    owner: str,
+    name: str,
+    table: pl.DataFrame,
+    notes: list[str],
+    levels: Mapping[str, list[str]],
 ) -> DatasetRecord:
     columns = [
-        Column(name=column.name, type=column_type(column), n_missing=column.null_count())
+        Column(
+            name=column.name,
+            type=column_type(column),
+            n_missing=column.null_count(),
+            levels=levels.get(column.name) if column.dtype == pl.String else None,
+        )
         for column in table
     ]
     return DatasetRecord(
@@ -223,4 +240,4 @@ def _describe(
 def _example(id: str) -> tuple[DatasetRecord, pl.DataFrame]:
     example = EXAMPLES[id]
     table = pl.read_csv(example.path.read_bytes(), infer_schema_length=None).rechunk()
-    return _describe(id, "", example.path.name, table, [f"Source: {example.credit}"]), table
+    return _describe(id, "", example.path.name, table, [f"Source: {example.credit}"], {}), table

@@ -41,6 +41,8 @@ class Output(BaseModel):
     warnings: list[str]
     tables: list[str]
     charts: list[str]
+    settled: dict[str, Any] = {}
+    """The fields of its spec that only the run decided."""
 
 
 class Member(BaseModel):
@@ -170,7 +172,7 @@ class JobRecord(Record):
             kind=self.spec["kind"],
             status=self.status,
             progress=self._progress(),
-            spec=self.spec,
+            spec=self.spec | (output.settled if output else {}),
             request=self.request,
             dataset_name=self.dataset_name,
             error=self.error,

@@ -1,9 +1,11 @@
 """From a spec and what is stored to a job that is ready to run."""
 
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
+from cachetools import LRUCache, cached
 
 from modelsieve.errors import ConflictError, InputError, LimitError, NotFoundError
 from modelsieve.kinds import registry
@@ -11,6 +13,7 @@ from modelsieve.kinds.base import Cost, Model, Prepared
 from modelsieve.schemas.base import Spec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.predict import EXAMPLE_JOB, PredictSpec
+from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats.kernel import no_progress
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.store import Store
@@ -33,16 +36,36 @@ def prepare(
     """Prepare a spec of any kind, once `source_of` has let it through."""
     if isinstance(spec, PredictSpec):
         return _prepare_prediction(spec, table, store)
-    return registry.kind(name).prepare(spec, table, limits)
+    return registry.kind(name).prepare(_with_declared_levels(spec, store), table, limits)
+
+
+def _with_declared_levels(spec: Spec, store: Store) -> Spec:
+    """Add to a regression's spec the orders of labels that its file declares."""
+    if not isinstance(spec, RegressionSpec):
+        return spec
+    return spec.model_copy(update={"levels": store.datasets.levels(spec.dataset) | spec.levels})
 
 
 def prepare_stored(job: JobRecord, store: Store, limits: Limits) -> Prepared[Any, Any]:
     table = store.datasets.table(job.dataset) if job.dataset else pl.DataFrame()
+    spec = registry.kind(job.analysis).spec.model_validate(job.spec)
     if job.dataset and job.member and job.member.group:
         column, group = job.member.group
+        if not job.appraised:
+            spec = _for_groups(job.analysis, spec, table, column, store, limits)
         table = store.datasets.groups(job.dataset, column).take(table, group)
-    spec = registry.kind(job.analysis).spec.model_validate(job.spec)
     return prepare(job.analysis, spec, table, store, limits)
+
+
+@cached(LRUCache(64), key=lambda name, spec, _, by, *__: (name, spec.model_dump_json(), by))
+def _for_groups(
+    name: str, spec: Spec, table: pl.DataFrame, by: str, store: Store, limits: Limits
+) -> Spec:
+    """Return the spec that all the groups' jobs share, which a worker decides only once."""
+    if for_groups := registry.kind(name).for_groups:
+        with suppress(InputError):  # Each job then names the fault as its own rows have it.
+            return cast(Spec, for_groups(_with_declared_levels(spec, store), table, by, limits))
+    return spec
 
 
 def refuse_past_limits(cost: Cost, limits: Limits) -> None:

@@ -68,6 +68,7 @@ class Computed:
             warnings=outcome.warnings,
             tables=list(report.tables),
             charts=list(report.charts),
+            settled=dict(outcome.settled),
         )
 
 

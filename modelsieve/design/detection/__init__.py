@@ -47,6 +47,7 @@ def find_dependence(
     if design.n_rows < _LEAST_ROWS:
         return FoundRoles()
     pilots = Pilots.of(spec, design, table)
+    design = design.plain
     clear = clear_groupings(pilots, movable) if spec.cluster is None else []
     cluster = first_cluster(clear)
     units = design.clusters if cluster is None else cluster_codes(pilots.cells, cluster.name)

@@ -1,6 +1,6 @@
 """This module picks the columns that are worth a test, and fits the pilots that are tested."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -14,6 +14,7 @@ from modelsieve.design.dependence import time_ranks
 from modelsieve.design.design import Design
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.design.sampling import sample_of, sample_size
+from modelsieve.responses.registry import response_of
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats.dependence import Correlation
 from modelsieve.stats.kernel import Floats, Ints
@@ -30,6 +31,7 @@ LEAST_PERIODS = 8
 
 _MOST_COLUMNS, _MOST_CELLS = 200, 20_000_000
 """These bound the work of looking at columns, which is done at submission."""
+_SCORES = "\0scores"
 _SAMPLED_CLUSTERS = 250
 """A sample keeps at least this many groups, since a test's power rests on their number."""
 
@@ -48,6 +50,8 @@ class Pilots:
 
     @classmethod
     def of(cls, spec: RegressionSpec, design: Design, table: pl.DataFrame) -> Self:
+        if not design.family.has_mean:
+            design = _of_scores(design)
         design = design.absorbing(design.absorbable)
         return cls(design, _open_cells(spec, design, table))
 
@@ -117,6 +121,16 @@ class Pilots:
             for name in self.design.encoding.inputs
         ]
         return np.array(columns, np.float64).reshape(len(columns), len(cells.rows[head])).T
+
+
+def _of_scores(design: Design) -> Design:
+    """Return least squares on the scores of the model with no terms, where y has no mean."""
+    score = design.family.evaluate(design.family.targets(design.y), 0.0).score
+    by_row, column = score.reshape(design.n_rows, -1), np.zeros(design.rows[-1] + 1)
+    column[design.rows] = by_row[:, by_row.var(axis=0).argmax()]
+    columns = {**design.columns, _SCORES: pl.Series(column)}
+    response = response_of("gaussian", label=_SCORES)
+    return replace(design.plain, cells=Cells(columns, design.rows), response=response)
 
 
 def is_clear(found: Correlation, tests: int) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from modelsieve.design import candidates
 from modelsieve.design.dependence import indexes, is_panel, shares_periods
-from modelsieve.design.detection.pilots import LEAST_PERIODS, Pilots, dense, is_clear
+from modelsieve.design.detection.pilots import Pilots, dense, is_clear
 from modelsieve.design.sampling import sample_size
 from modelsieve.stats import dependence
 from modelsieve.stats.dependence import NO_CORRELATION, Correlation
@@ -29,7 +29,7 @@ def find_time(pilots: Pilots, units: Ints | None) -> str | None:
         if name in pilots.predictors and not (carries or indexes(times, units)):
             continue
         tests = [_serial(pilots, times, units)]
-        if carries or (units is not None and shares_periods(times, LEAST_PERIODS)):
+        if carries or (units is not None and shares_periods(times, least=3)):
             tests.append(_shocks(pilots, times, units))
         if found := [test.z for test in tests if is_clear(test, len(orders) * len(tests))]:
             clear[name] = max(found)

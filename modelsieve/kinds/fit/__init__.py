@@ -5,6 +5,7 @@
 """
 
 from modelsieve.kinds.base import Kind
+from modelsieve.kinds.fit.groups import for_groups
 from modelsieve.kinds.fit.model.prediction import predict
 from modelsieve.kinds.fit.preparation import prepare
 from modelsieve.kinds.fit.reporting.report import report
@@ -22,4 +23,5 @@ KIND = Kind(
     prepare=prepare,
     report=report,
     predict=predict,
+    for_groups=for_groups,
 )

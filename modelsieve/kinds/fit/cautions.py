@@ -42,7 +42,7 @@ def cautions(
     elif fit.scores.aicc is None or not math.isfinite(fit.scores.aicc):
         found.append(
             f"With {design.n_rows} rows and {fitted.rank} coefficients AICc does not exist. "
-            "It needs more rows to spare."
+            f"It needs more {'rows' if fit.n_events is None else 'events'} to spare."
         )
     if any(not math.isfinite(test.vif or 0) for test in fit.term_tests):
         found.append("A term has no VIF where a constant and the other columns determine it.")
@@ -76,7 +76,7 @@ def separating_terms(fitted: Estimate) -> list[str] | None:
     for t in np.unique(design.encoding.owners[glm.runaway]).tolist():
         variable, *rest = design.encoding.terms[t]
         levels = []
-        if variable.levels is not None and not rest:
+        if variable.levels is not None and not rest and not design.encoding.classes:
             codes = design.cells.codes(variable.subject, variable.levels)
             sizes = np.bincount(codes, minlength=len(variable.levels))
             pure = np.abs(np.bincount(codes, glm.certain, len(sizes))) == sizes
@@ -89,12 +89,12 @@ def _about_errors(fitted: Estimate, fit: Fit) -> list[str]:
     if fitted.perfect or not fit.converged:
         return []
     found, kind = [], "HC3" if fit.standard_errors == "hc3" else "robust"
-    if exact := [c.name for c in fit.coefficients if c.std_error == 0]:
+    if exact := [c.full_name for c in fit.coefficients if c.std_error == 0]:
         found.append(
             f"The {kind} error of {listing(exact)} is 0, since every row that bears on it is "
             "fitted exactly. It has no test."
         )
-    if fit.standard_errors != "cluster":
+    if fit.standard_errors not in ("cluster", "survey"):
         return found
     if fit.dependence is not None and fit.dependence.repaired:
         found.append(
@@ -102,14 +102,16 @@ def _about_errors(fitted: Estimate, fit: Fit) -> list[str]:
             "as happens by chance where one way has few clusters. It was replaced, which can only "
             "widen an interval."
         )
-    if unseen := [c.name for c in fit.coefficients if math.isnan(c.std_error or 0)]:
+    if fit.dependence is None:
+        return found
+    if unseen := [c.full_name for c in fit.coefficients if math.isnan(c.std_error or 0)]:
         found.append(
             f"There is no clustered error for {listing(unseen)}: the estimate rests on a single "
             "cluster, which cannot show how clusters vary. `absorb` a factor that marks clusters."
         )
     elif untested := [test.term for test in fit.term_tests if math.isnan(test.f or 0)]:
         found.append(f"There are too few clusters to test {listing(untested)} as a whole.")
-    if shaky := [c.name for c in fit.coefficients if c.term and (c.df or math.inf) < _FEW_DF]:
+    if shaky := [c.full_name for c in fit.coefficients if c.term and (c.df or math.inf) < _FEW_DF]:
         found.append(
             f"So few clusters bear on {listing(shaky)} that the t test has under {_FEW_DF} degrees "
             "of freedom, and is only a rough guide."
@@ -120,8 +122,10 @@ def _about_errors(fitted: Estimate, fit: Fit) -> list[str]:
 def _about_rows(
     fitted: Estimate, fit: Fit, measures: Mapping[str, Floats], names: RowNames
 ) -> list[str]:
+    design = fitted.design
+
     def rows(chosen: Bools) -> str:
-        return names.phrase(fitted.design.rows[chosen])
+        return names.phrase(design.rows[design.by_row(np.flatnonzero(chosen))])
 
     found = []
     lone = measures["leverage"] == 1

@@ -25,7 +25,11 @@ def influence_table(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> pl.DataFram
     is_linear = response_in_fit(fit).family.is_least_squares
     dispersion = (fit.sigma or 0.0) ** 2 if is_linear else fit.dispersion or 0.0
     errors, leverage = stored[scaled].to_numpy(), stored["leverage"].to_numpy()
-    found = measures(errors, leverage, fit.df_residual, dispersion, is_linear)
+    df = fit.df_residual
+    if fit.weight_type in ("sampling", "frequency") and response_in_fit(fit).family.has_dispersion:
+        df = len(errors) - round(leverage.sum())  # A row is left out with all that it stands for.
+        dispersion = float(errors @ errors) / max(df, 1)
+    found = measures(errors, leverage, df, dispersion, is_linear)
     return stored.with_columns(pl.DataFrame(found, nan_to_null=True))
 
 

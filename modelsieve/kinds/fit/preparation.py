@@ -11,8 +11,7 @@ from modelsieve.kinds.fit.estimating.covariance import default_errors, known_dep
 from modelsieve.kinds.fit.estimating.estimation import swept, unswept
 from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.fit.rows import RowNames
-from modelsieve.options import StandardErrors
-from modelsieve.schemas.fit import ErrorOptions, Fit, FitSpec
+from modelsieve.schemas.fit import AskedErrors, ErrorOptions, Fit, FitSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.linear.least_squares import reduce, solve
@@ -52,9 +51,9 @@ def check_label(label: str | None, table: pl.DataFrame) -> str | None:
     return None if label is None else find_column(table, label, "label").name
 
 
-def check_errors(options: ErrorOptions, design: Design) -> StandardErrors:
-    """Return the standard errors asked for, or else the design's own."""
-    kind = options.standard_errors or default_errors(design)
+def check_errors(options: ErrorOptions, design: Design) -> AskedErrors:
+    """Return the errors asked for or the design's own, or `auto` where only the fit can tell."""
+    kind = default_errors(design) if options.standard_errors == "auto" else options.standard_errors
     if kind == "cluster" and design.clusters is None:
         raise InputError(
             "standard_errors: `cluster` errors need `cluster`, the column whose values mark the "
@@ -68,7 +67,10 @@ def check_errors(options: ErrorOptions, design: Design) -> StandardErrors:
         raise InputError(
             f"lags: only `hac` errors have lags, and these are `{kind}`. Leave it out."
         )
-    return kind
+    if kind == "survey" and design.weight_type != "sampling" and design.weights is not None:
+        raise InputError('standard_errors: `survey` errors need `"weight_type": "sampling"`.')
+    is_open = kind == "classical" or design.suspected is not None
+    return "auto" if options.standard_errors == "auto" and is_open else kind
 
 
 def check_width(design: Design) -> None:
@@ -86,7 +88,7 @@ def _check_size(design: Design) -> None:
         raise InputError("predictors: a model with no intercept needs at least one term.")
     check_width(design)
     effects = 0 if design.absorbed is None else design.absorbed.df
-    spare = design.n_rows - size - effects
+    spare = design.n_lines - size - effects
     # A table of counts may be saturated, since its variance needs no estimate.
     needed = int(not design.response.may_be_saturated)
     # With as many coefficients as rows, only aliased columns can leave a degree of freedom.
@@ -105,15 +107,15 @@ def _check_size(design: Design) -> None:
 
 def design_cost(design: Design) -> Cost:
     """Estimate `fit_design` as a few passes over the rows and a few factorisations."""
-    n, width = design.n_rows, min(design.n_columns, design.n_rows) + 2
+    n, width = design.n_lines, min(design.n_columns, design.n_lines) + 2
     # A pass meets a large factor as one code in each row, unless sweeping has made it dense.
     coded = 0 if design.absorbed else len(design.encoding.columns(design.large_terms))
     per_row = max(width - coded, 0) + 4 * len(design.large_terms)
     seconds = 0.01 + n * (3e-7 + 6e-9 * per_row + 8e-11 * per_row**2) + 2e-10 * width**3
     memory = 4e7 + 300.0 * n + 100.0 * width**2
     if design.family.couples_rows:  # Each step works on several dense copies of all the columns.
-        seconds += 2e-7 * n * width + 1e-9 * n * width**2
-        memory += 56.0 * n * width
+        seconds += 6e-8 * n * width + 4e-10 * n * width**2
+        memory += 48.0 * n * width
     if (related := known_dependence(design)) is not None:
         groups = max(c.max() + 1 for c in (related.clusters, related.times) if c is not None)
         memory += 32.0 * per_row * (groups if related.second_cluster is None else n)

@@ -7,9 +7,11 @@ import polars as pl
 
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.predictions import prediction_table
 from modelsieve.schemas.base import Predictions
 from modelsieve.schemas.predict import Origin, Predicted
 from modelsieve.stats.kernel import Progress
+from modelsieve.tables.cells import level_names
 from modelsieve.words import shown
 
 _MOST_WARNINGS = 20
@@ -34,39 +36,33 @@ def run(
             answer = predict(rows)
         except InputError as error:
             raise InputError(f"{place}{error}") from error
-        pieces.append(_columns(answer))
+        pieces.append(prediction_table(answer))
         warnings += [place + warning for warning in answer.warnings]
     progress(table.height, table.height)
     if (more := len(warnings) - _MOST_WARNINGS) > 0:
         warnings[_MOST_WARNINGS:] = [f"Later rows gave {more:,} more warnings."]
 
-    predicted = pl.concat(pieces)
+    predicted = pl.concat(pieces, how="vertical_relaxed")
     if answer.ids is None:
         predicted = _beside(table, predicted, warnings)
-    values = predicted["prediction"].drop_nulls().to_numpy()
-    mean, low, high = (float(f(values)) if values.size else None for f in (np.mean, np.min, np.max))
+    values, counts = predicted["prediction"].drop_nulls(), None
+    if answer.probabilities is not None:
+        seen = dict(level_names(values).value_counts().rows())
+        counts = {name: seen.get(name, 0) for name in answer.probabilities}
+    has_numbers = len(values) and values.dtype.is_numeric()
+    mean, low, high = (
+        float(f(values.to_numpy())) if has_numbers else None for f in (np.mean, np.min, np.max)
+    )
     result = Predicted(
         n_rows=predicted.height,
-        n_predicted=values.size,
+        n_predicted=len(values),
         mean=mean,
         min=low,
         max=high,
+        counts=counts,
         origin=origin,
     )
     return Outcome(result, warnings, {"predictions": predicted})
-
-
-def _columns(answer: Predictions) -> pl.DataFrame:
-    numbers = {
-        "prediction": answer.predictions,
-        "lower": answer.lower,
-        "upper": answer.upper,
-        "mean": answer.mean,
-    }
-    ids = [] if answer.ids is None else [pl.Series("id", answer.ids, strict=False)]
-    return pl.DataFrame(
-        ids + [pl.Series(name, x, pl.Float64) for name, x in numbers.items() if x is not None]
-    )
 
 
 def _beside(table: pl.DataFrame, predicted: pl.DataFrame, warnings: list[str]) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from modelsieve.reports.vocabulary import ESTIMATE
 from modelsieve.responses.wording import event_phrase
 from modelsieve.schemas.predict import Origin, Predicted, PredictSpec
 from modelsieve.tables.columns import unnamed
-from modelsieve.words import counted, number, percent
+from modelsieve.words import counted, listing, number, percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,7 +75,13 @@ def _view(job: Job, lines: pl.DataFrame) -> View:
         ),
     }
     inputs, predicted = lines.get_columns()[:at], lines.get_columns()[at:]
-    columns = {column.name: columns[column.name] for column in predicted}
+    if job.result.counts is not None:
+        columns["prediction"], columns["mean"] = Column("Likeliest"), Column("Mean")
+    columns = {
+        column.name: columns.get(column.name)
+        or Column(column.name[2:-1], form="percent", group="Probability")
+        for column in predicted
+    }
     if inputs[0].dtype == pl.String and unnamed(inputs[0]).n_unique() == lines.height:
         return View(pl.DataFrame([inputs[0], *predicted, *inputs[1:]]), columns)
     name = "row" + "_" * max(map(len, lines.columns))
@@ -86,7 +92,10 @@ def _view(job: Job, lines: pl.DataFrame) -> View:
 def _answer(result: Predicted) -> list[str]:
     some = "all" if result.n_predicted == result.n_rows > 1 else f"{result.n_predicted:,} of"
     sentences = [f"There is a prediction for {some} {counted(result.n_rows, 'row')}."]
-    if result.n_predicted:
+    if result.counts is not None:
+        shares = (f"{name} in {count:,}" for name, count in result.counts.items() if count)
+        sentences.append(f"The likeliest class is {listing(shares)}.")
+    elif result.n_predicted:
         write = percent if _is_probability(result) else partial(number, digits=4)
         sentences.append(
             f"They run from {write(result.min)} to {write(result.max)}, with a mean of "
@@ -99,6 +108,9 @@ def _answer(result: Predicted) -> list[str]:
 
 
 def _histogram(job: Job, figure: Figure) -> None:
+    if (rows := job.result.counts) is not None:
+        charts.bars(figure, list(rows), list(rows.values()), ranked=False, xlabel="Rows")
+        return
     values = job.tables["predictions"]["prediction"].drop_nulls().to_numpy()
     low, high = values.min(), values.max()
     margin = max(abs(low), abs(high)) * 1e-6 or 0.5

@@ -2,7 +2,7 @@
 
 from modelsieve.kinds.base import Kind
 from modelsieve.kinds.fit.model.prediction import predict
-from modelsieve.kinds.prune.preparation import prepare
+from modelsieve.kinds.prune.preparation import for_groups, prepare
 from modelsieve.kinds.prune.report import report
 from modelsieve.schemas.prune import PruneSpec, Pruning
 
@@ -18,4 +18,5 @@ KIND = Kind(
     prepare=prepare,
     report=report,
     predict=predict,
+    for_groups=for_groups,
 )

@@ -1,17 +1,17 @@
 """This module finds which terms can be relied on, and intervals that allow for the pruning."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy import special
 
 from modelsieve.design import Design
-from modelsieve.kinds.fit.estimating.coefficients import adjusted, joint_tests
+from modelsieve.kinds.fit.estimating.coefficients import Searched, adjusted, joint_tests
 from modelsieve.kinds.fit.estimating.covariance import classical
 from modelsieve.kinds.fit.estimating.estimation import estimate
 from modelsieve.kinds.select.evidence import weigh_design
 from modelsieve.schemas.evidence import Alternatives, TermEvidence
-from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.fit import Coefficient, Fit, IfIn
 from modelsieve.schemas.prune import EvidenceOptions
 from modelsieve.stats.averaging.prior import g_grid
 from modelsieve.stats.kernel import Progress
@@ -30,8 +30,8 @@ def weighed(
     The evidence names each term as in `labels`, which is before any logs were taken.
     """
     if not labels or not fit.converged or fit.dispersion == 0:
-        textbook = {c.name: (c.lower, c.upper) for c in fit.coefficients}
-        return None, adjusted(fit, textbook)
+        textbook = {c.full_name: _own_interval(c) for c in fit.coefficients}
+        return None, adjusted(fit, textbook, candidates.response.wording)
     chances = _chances_of_large_factors(candidates, kept, fit, progress)
     rest = [t for t in range(len(labels)) if t not in chances]
     likely = [t for t, chance in chances.items() if chance > 0.5]
@@ -56,7 +56,15 @@ def weighed(
         ],
         fdr=evidence.fdr,
     )
-    return renamed, _with_levels(searched, fit, large, sure) if large else searched
+    if not large:
+        return renamed, searched
+    intervals = _with_levels(searched, fit, large, sure)
+    return renamed, adjusted(fit, intervals, candidates.response.wording)
+
+
+def _own_interval(coefficient: Coefficient) -> Searched:
+    own = coefficient.at_means or coefficient
+    return Searched(own.lower, own.upper, coefficient.if_in)
 
 
 def _chances_of_large_factors(
@@ -86,12 +94,16 @@ def _chances_of_large_factors(
     return chances
 
 
-def _with_levels(searched: Fit, fit: Fit, large: Collection[str], sure: Collection[str]) -> Fit:
+def _with_levels(
+    searched: Fit, fit: Fit, large: Mapping[str, float], sure: Collection[str]
+) -> dict[str, Searched]:
     """Give levels and the intercept their own intervals, widened to 0 for a doubtful factor."""
-    intervals = {c.name: (c.lower, c.upper) for c in searched.coefficients}
+    intervals = {c.full_name: _own_interval(c) for c in searched.coefficients}
     for c in fit.coefficients:
-        if c.term is None or c.term in sure:
-            intervals[c.name] = c.lower, c.upper
+        if c.term is None:
+            intervals[c.name] = _own_interval(c)
         elif c.term in large and c.lower is not None and c.upper is not None:
-            intervals[c.name] = min(c.lower, 0), max(c.upper, 0)
-    return adjusted(fit, intervals)
+            ends = (c.lower, c.upper) if c.term in sure else (min(c.lower, 0), max(c.upper, 0))
+            if_in = IfIn(probability=large[c.term], lower=c.lower, upper=c.upper)
+            intervals[c.name] = Searched(*ends, if_in)
+    return intervals

@@ -10,6 +10,7 @@ from modelsieve.design import Design, check_regression, regression_design, rows_
 from modelsieve.design.response import check_response
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost, Outcome, Prepared
+from modelsieve.kinds.fit.groups import on_whole_table
 from modelsieve.kinds.fit.preparation import (
     check_errors,
     check_label,
@@ -17,13 +18,13 @@ from modelsieve.kinds.fit.preparation import (
     design_cost,
 )
 from modelsieve.kinds.fit.rows import RowNames
-from modelsieve.kinds.prune.outcome import prune_design
+from modelsieve.kinds.prune.outcome import prune_design, to_log
 from modelsieve.kinds.prune.refits import absorbed_df, needs_refits
 from modelsieve.kinds.select.evidence import evidence_cost
-from modelsieve.options import StandardErrors
+from modelsieve.schemas.fit import AskedErrors
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.prune import PruneSpec, Pruning
-from modelsieve.schemas.terms import ResponseTerm, Term
+from modelsieve.schemas.terms import Log, ResponseTerm, Term
 from modelsieve.stats.kernel import Ints, Progress
 from modelsieve.stats.linear.prune import MIN_ROWS
 
@@ -48,13 +49,30 @@ def prepare(spec: PruneSpec, table: pl.DataFrame, limits: Limits) -> Prepared[Pr
     return Prepared(spec, prune_cost(design, kind), partial(_run, spec, table, design))
 
 
-def prune_cost(design: Design, standard_errors: StandardErrors) -> Cost:
+def for_groups(spec: PruneSpec, table: pl.DataFrame, by: str, limits: Limits) -> PruneSpec:
+    """Return the spec that a table's groups share, with the logs that the whole table calls for."""
+    spec, design = on_whole_table(spec, table, by, limits)
+    terms = spec.predictors
+    if terms is None:
+        terms = [name for name in design.labels if name in design.encoding.inputs]
+    logged = to_log(design, spec.response, terms, spec.log_ratio)
+    shared: dict[str, object] = {"log_ratio": None}
+    if spec.response in logged:
+        shared["response"] = Log(log=logged[0])
+    if any(term in logged for term in terms):
+        shared["predictors"] = [
+            Log(log=t) if isinstance(t, str) and t in logged else t for t in terms
+        ]
+    return spec.model_copy(update=shared)
+
+
+def prune_cost(design: Design, standard_errors: AskedErrors) -> Cost:
     n, p = design.n_rows, design.n_columns
     one, refits = design_cost(design), 0.0
-    if needs_refits(design, standard_errors):
+    if needs_refits(design, "classical" if standard_errors == "auto" else standard_errors):
         # About half the terms leave, and a refit without diagnostics takes a third of a fit.
-        refits = min(len(design.labels), n) / 6
-    seconds = (2 + refits) * one.seconds + 2e-9 * len(design.labels) * p * min(n, p)
+        refits = min(len(design.labels), n) / 6 * (5 if design.family.is_share else 1)
+    seconds = (2.5 + refits) * one.seconds + 2e-9 * len(design.labels) * p * min(n, p)
     small = design.absorbing([t for t in design.absorbable if t in design.large_terms])
     weighing = evidence_cost(small) if small.n_columns else Cost(0, 0)
     memory = max(1.5 * one.bytes + 50.0 * p * min(n, p), weighing.bytes)

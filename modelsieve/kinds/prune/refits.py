@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelsieve.design import Design
+from modelsieve.design.centring import centring
 from modelsieve.kinds.fit.estimating.coefficients import joint_tests
 from modelsieve.kinds.fit.estimating.covariance import classical, infer
 from modelsieve.kinds.fit.estimating.estimation import Estimate, estimate, swept, unswept
@@ -17,6 +18,7 @@ from modelsieve.stats.linear.prune import MIN_ROWS, Screening
 
 def needs_refits(design: Design, standard_errors: StandardErrors) -> bool:
     plain = design.family.is_least_squares and design.absorbed is None
+    plain &= design.row_counts is None
     return not plain or standard_errors != "classical"
 
 
@@ -38,13 +40,18 @@ class Refitter:
     def screen(self, terms: Ints) -> Screening:
         fitted = self._estimate(terms)
         rows = fitted.residuals(progress=self.progress)
-        return Screening(rows.leverage, rows.weighted, fitted.df, fitted.dispersion)
+        return Screening(rows.leverage, rows.weighted, fitted.df, fitted.row_dispersion)
 
-    def remove(self, rows: Ints) -> tuple[Triangle, Ints] | None:
-        y = np.delete(self.design.y, rows, axis=0)
-        if not (np.ptp(y, axis=0).any() and self.design.family.sample_size(y)):
+    def remove(self, rows: Ints) -> tuple[Triangle, Ints, Floats | None] | None:
+        design = self.design
+        stays = np.ones(design.n_rows, bool)
+        stays[design.by_row(rows)] = False
+        y = design.y[design.by_line(stays)]
+        if not ((y != y[0]).any() and design.family.sample_size(y)):
             return None
-        rest = self.on_rows(np.delete(self.design.rows, rows))
+        rest = self.on_rows(design.rows[stays])
+        if rest.family != design.family:
+            return None
         groups = rest.clusters, rest.times
         if rest.n_rows - absorbed_df(rest) < MIN_ROWS or any(
             codes is not None and not codes.any() for codes in groups
@@ -52,7 +59,8 @@ class Refitter:
             return None
         self.design, self._eta = rest, None
         triangle = reduce(swept(rest, unswept(rest)), self.progress)
-        return replace(triangle, n_rows=rest.n_rows - absorbed_df(rest)), rest.encoding.owners
+        triangle = replace(triangle, n_rows=rest.n_lines - absorbed_df(rest))
+        return triangle, rest.encoding.owners, centring(rest)
 
     def t(self, terms: Ints) -> Floats:
         fitted, kind = self._estimate(terms), self.standard_errors

@@ -1,6 +1,9 @@
 """The `select` kind. `stability` and the linear `simulate` build on its procedure."""
 
+from functools import partial
+
 from modelsieve.kinds.base import Kind
+from modelsieve.kinds.fit.groups import for_groups
 from modelsieve.kinds.select.preparation import prepare
 from modelsieve.kinds.select.record import predict
 from modelsieve.kinds.select.report import report
@@ -21,4 +24,5 @@ KIND = Kind(
     prepare=prepare,
     report=report,
     predict=predict,
+    for_groups=partial(for_groups, searching=True),
 )

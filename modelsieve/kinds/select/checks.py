@@ -55,8 +55,9 @@ def check_search(
     `n` is the number of distinct rows that each search sees, and `rows` says so in a clause.
     """
     effects = design.absorbed.df * n / design.n_rows if design.absorbed else 0
-    wide = design.n_columns + 1 + effects >= n
-    crowded = design.n_columns >= max((n - effects) / 2, _FEWEST_TO_CROWD)
+    n_columns = design.encoding.plain.n_columns
+    wide = n_columns + 1 + effects >= n
+    crowded = n_columns >= max((n - effects) / 2, _FEWEST_TO_CROWD)
     filled: dict[str, Any] = {"search": _search(options), "folds": _folds(options, n, rows)}
     filled["keep"] = [predictors[t] for t in find_terms(table, predictors, options.keep, "keep")]
     if options.models is not None:
@@ -115,6 +116,7 @@ def _folds(options: SearchOptions, n: int, rows: str) -> int:
 
 def _check_sizes(procedure: Procedure, rows: str) -> None:
     terms, plan, width, n = procedure.candidates, procedure.plan, procedure.width, procedure.n
+    lines = n * procedure.design.encoding.lines
     if terms.most < terms.kept:
         raise InputError(
             f"max_terms: {terms.most} is fewer than the {terms.kept} terms that `keep` holds, "
@@ -134,9 +136,9 @@ def _check_sizes(procedure: Procedure, rows: str) -> None:
             f"that, but {rows}. {advice}"
         )
 
-    if (smallest := int(terms.starts[terms.kept])) >= n:
+    if (smallest := int(terms.starts[terms.kept])) >= lines:
         raise too_few("keep", "The model of the kept terms", smallest, "Keep fewer.")
-    if plan.models is not None and procedure.largest >= n:
+    if plan.models is not None and procedure.largest >= lines:
         field = "models" if plan.search == "listed" else "predictors"
         advice = "Use fewer terms, or a `forward` or `lasso` search."
         raise too_few(field, "The largest model", procedure.largest, advice)
@@ -196,7 +198,7 @@ def _check_shared_margins(design: Design) -> None:
 def _monte_carlo(options: SearchOptions, procedure: Procedure, rows: str) -> dict[str, int]:
     """Return the size and number of the splits of `mccv`."""
     n, size = procedure.n, options.validation_size
-    largest = min(procedure.largest, n - 1)
+    largest = min(procedure.largest // procedure.design.encoding.lines, n - 1)
     if size is None:
         # With fewer than two rows to spare, a fit's prediction error has no finite mean.
         size = max(n - max(int(n**0.75), largest + 2), 1)

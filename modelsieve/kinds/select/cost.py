@@ -46,7 +46,7 @@ def job_cost(
 ) -> Cost:
     """Estimate a job whose searches take so long, beside `copies` of the rows and `held` bytes."""
     design, plan, width = procedure.design, procedure.plan, procedure.width
-    n = max(design.n_rows, procedure.n)
+    n = max(design.n_lines, procedure.n)
     if is_dependent(design) or design.absorbed:
         copies += 2
     if _dense_width(procedure) < width:

@@ -24,6 +24,7 @@ def effects_listing(effects: pl.DataFrame, confidence: float) -> Table:
     columns = {
         "shape": Column("Shape"),
         "partner": Column("Partner", "The other term of a pair."),
+        "class": Column("Class", "The class whose log odds against the first it adds to."),
         "where": Column("Partner's value"),
         "value": Column("At", "The term's value, if it is a number."),
         "date": Column("On", "The term's value, if it is a date."),
@@ -71,6 +72,11 @@ def _draw(axes: "Axes", effect: pl.DataFrame) -> None:
 
 def shape_sentences(effects: pl.DataFrame) -> list[str]:
     """Say how each term matters that is no straight line, and then which way the lines go."""
+    if "class" in effects:  # Each class has its own course, which only the chart can show.
+        bent = effects.filter(~pl.col("shape").is_in(["line", "factor"]))["term"].unique(
+            maintain_order=True
+        )
+        return [f"The effect of {words.listing(bent)} is no straight line."] * bool(len(bent))
     said, ways = [], {"rises": list[str](), "falls": list[str]()}
     for own in _each(effects):
         term, shape, heights = own["term"][0], own["shape"][0], own["effect"].to_numpy()
@@ -95,6 +101,10 @@ def shape_sentences(effects: pl.DataFrame) -> list[str]:
 
 
 def _each(effects: pl.DataFrame) -> list[pl.DataFrame]:
+    """Return each panel's lines. Classes share a panel, but each has its own for a pair."""
+    if "class" in effects:
+        of_class = pl.format("{} ({})", "partner", "class")
+        effects = effects.with_columns(partner=of_class, where=pl.coalesce("where", "class"))
     return effects.partition_by("term", "partner", maintain_order=True)
 
 

@@ -26,10 +26,15 @@ _SCHEMA = {
 
 def effects_table(weighed: WeighedShapes, terms: list[str], confidence: float) -> pl.DataFrame:
     """Return the effects of these listed terms, and of the likely pairs that they are in."""
-    drawn = _Effects(weighed, critical_t(confidence, weighed.evidence.df))
-    labels = weighed.shortlist.possible.listed.labels
-    lines = list(drawn.lines([labels.index(term) for term in terms[:_MOST_TERMS]]))
-    return pl.DataFrame(lines, _SCHEMA, nan_to_null=True)
+    encoding, critical = weighed.shortlist.encoding, critical_t(confidence, weighed.evidence.df)
+    places = [encoding.labels.index(term) for term in terms[:_MOST_TERMS]]
+    lines = [
+        point | {"class": name}
+        for line, name in enumerate(encoding.classes or [None])
+        for point in _Effects(weighed, critical, line).lines(places)
+    ]
+    schema = _SCHEMA | {"class": pl.String} if encoding.classes else _SCHEMA
+    return pl.DataFrame(lines, schema, nan_to_null=True)
 
 
 def _name(variable: Variable, point: float) -> str:
@@ -40,10 +45,14 @@ def _name(variable: Variable, point: float) -> str:
 
 @dataclass(frozen=True)
 class _Effects:
-    """_Effects evaluates terms at *points*: a number's values, or the positions of levels."""
+    """_Effects evaluates terms at *points*: a number's values, or the positions of levels.
+
+    The effects are on one `line` of the response's linear predictors.
+    """
 
     weighed: WeighedShapes
     critical: float
+    line: int
 
     def lines(self, terms: list[int]) -> Iterator[dict[str, Any]]:
         shortlist, likely = self.weighed.shortlist, self.weighed.likely
@@ -101,9 +110,12 @@ class _Effects:
         evidence = self.weighed.evidence
         posterior, x = evidence.posterior, np.zeros((len(points), len(evidence.posterior.columns)))
         owners = evidence.fitter.candidates.owners(posterior.columns)
+        encoding = self.weighed.shortlist.encoding
         for term, own in columns.items():
             if posterior.terms[term]:
-                x[:, owners == term] = own - posterior.centre[owners == term]
+                at = np.flatnonzero(owners == term)[self.line :: encoding.lines]
+                origin = encoding.origin[encoding.plain.columns([term])] if encoding.classes else 0
+                x[:, at] = own - origin - posterior.centre[at] * encoding.lines
         effect = x @ posterior.mean[1:]
         variances = np.einsum("ij,ij->i", x @ evidence.covariance[1:, 1:], x)
         margin = self.critical * np.sqrt(variances.clip(min=0))

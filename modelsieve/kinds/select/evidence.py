@@ -1,20 +1,22 @@
 """The evidence over all models, as a caller reads it. `prune` and `train` use it too."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from modelsieve.design import Design
+from modelsieve.design.centring import centring
 from modelsieve.kinds.base import Cost
-from modelsieve.kinds.fit.estimating.coefficients import adjusted
+from modelsieve.kinds.fit.estimating.coefficients import Searched, adjusted
 from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.shapes import WeighedShapes
 from modelsieve.kinds.select.study import SearchData, sparse_model
 from modelsieve.options import Criterion
+from modelsieve.schemas.base import Number
 from modelsieve.schemas.evidence import Alternatives, TermEvidence
-from modelsieve.schemas.fit import Fit
+from modelsieve.schemas.fit import Fit, IfIn
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.select import AveragedCoefficient, Averaging, SelectSpec, WeightedModel
 from modelsieve.stats.averaging import evidence as averaging
@@ -85,16 +87,43 @@ def term_evidence(procedure: Procedure, evidence: Evidence, fdr: float) -> TermE
     )
 
 
-def with_intervals(procedure: Procedure, evidence: Evidence, fit: Fit) -> Fit:
-    """Give the fit the posterior's intervals, widened to hold its own estimates."""
-    names = column_names(procedure, evidence)
-    ends = dict(zip(names, evidence.intervals(fit.confidence).T.tolist(), strict=True))
-    intervals = {
-        c.name: (min(ends[c.name][0], c.estimate), max(ends[c.name][1], c.estimate))
-        for c in fit.coefficients
-        if c.name in ends and c.estimate is not None
-    }
-    return adjusted(fit, intervals)
+def with_intervals(
+    procedure: Procedure, evidence: Evidence, fit: Fit, chances: Mapping[str, float] | None = None
+) -> Fit:
+    """Give the fit the posterior's intervals, widened to hold its own estimates.
+
+    `chances` are the terms' probabilities, where those were weighed in more shapes.
+    """
+    found, intervals = _intervals(procedure, evidence, fit.confidence, chances), {}
+    for c in fit.coefficients:
+        if c.full_name in found and (estimate := (c.at_means or c).estimate) is not None:
+            lower, upper, if_in = found[c.full_name]
+            if if_in is not None:
+                ends = _holding(estimate, if_in.lower, if_in.upper)
+                if_in = IfIn(probability=if_in.probability, lower=ends[0], upper=ends[1])
+            intervals[c.full_name] = Searched(*_holding(estimate, lower, upper), if_in)
+    return adjusted(fit, intervals, procedure.design.response.wording)
+
+
+def _holding(estimate: float, lower: Number, upper: Number) -> tuple[float, float]:
+    assert lower is not None and upper is not None
+    return min(lower, estimate), max(upper, estimate)
+
+
+def _intervals(
+    procedure: Procedure, evidence: Evidence, confidence: float, chances: Mapping[str, float] | None
+) -> dict[str, Searched]:
+    """Return the posterior's intervals by name. Lower terms are at their partners' means."""
+    design, names = procedure.searched, column_names(procedure, evidence)
+    centred, found = evidence.restated(centring(design)), {}
+    ends = np.vstack((centred.intervals(confidence), centred.intervals(confidence, if_in=True)))
+    owners = design.encoding.owners[evidence.posterior.columns - 1].tolist()
+    for name, t, (lower, upper, *given) in zip(names[1:], owners, ends.T[1:].tolist(), strict=True):
+        chance = (chances or {}).get(design.labels[t], float(evidence.probabilities[t]))
+        found[name] = Searched(
+            lower, upper, IfIn(probability=chance, lower=given[0], upper=given[1])
+        )
+    return {"intercept": Searched(*evidence.intervals(confidence)[:, 0].tolist()), **found}
 
 
 def column_names(procedure: Procedure, evidence: Evidence) -> list[str]:
@@ -123,7 +152,7 @@ def describe_averaging(
     return Averaging(
         criterion=lead,
         models=_best_models(procedure, scorer, found, lead),
-        coefficients=_coefficients(procedure, evidence, spec.confidence),
+        coefficients=_coefficients(procedure, evidence, spec.confidence, terms.term_weights),
         shapes={label: shapes[label] for label in listed.design.labels} if shapes else None,
         **dict(terms),
     )
@@ -144,24 +173,29 @@ def _best_models(
 
 
 def _coefficients(
-    procedure: Procedure, evidence: Evidence, confidence: float
+    procedure: Procedure, evidence: Evidence, confidence: float, chances: Mapping[str, float]
 ) -> list[AveragedCoefficient]:
-    posterior, covariance = evidence.posterior, evidence.covariance
-    origin = np.append(1.0, -posterior.centre)
-    intercept = origin @ posterior.mean
-    variances = np.append(origin @ covariance @ origin, covariance.diagonal()[1:])
+    origin, centred = (
+        np.append(1.0, -evidence.posterior.centre),
+        evidence.restated(centring(procedure.searched)),
+    )
+    intercept, variance = origin @ evidence.posterior.mean, origin @ evidence.covariance @ origin
     lines = np.array(
         [
-            np.append(intercept, posterior.mean[1:]),
-            np.sqrt(np.maximum(variances, 0)),
-            np.append(intercept, evidence.conditional_means),
-            *evidence.intervals(confidence),
+            np.append(intercept, centred.posterior.mean[1:]),
+            np.sqrt(np.append(variance, centred.covariance.diagonal()[1:]).clip(min=0)),
+            np.append(intercept, centred.conditional_means),
         ]
     ).T
     by_name = dict(zip(column_names(procedure, evidence), lines.tolist(), strict=True))
-    fields = "estimate", "std_error", "conditional_estimate", "lower", "upper"
+    fields, intervals = (
+        ("estimate", "std_error", "conditional_estimate"),
+        _intervals(procedure, evidence, confidence, chances),
+    )
     return [
-        AveragedCoefficient(name=name, **dict(zip(fields, by_name[name], strict=True)))
+        AveragedCoefficient(
+            name=name, **dict(zip(fields, by_name[name], strict=True)), **intervals[name]._asdict()
+        )
         for name in procedure.column_names[not procedure.design.reports_intercept :]
         if name in by_name and not np.isnan(by_name[name][2])
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from modelsieve import words
 from modelsieve.design.building import named
 from modelsieve.kinds.fit.reporting.findings import NOTABLE_LOSS, fit_answer, fit_opening
-from modelsieve.kinds.fit.reporting.wording import response_in_fit
+from modelsieve.kinds.fit.reporting.wording import response_in_fit, with_remark
 from modelsieve.kinds.select.frequencies import in_words
 from modelsieve.kinds.select.predictor import Contenders
 from modelsieve.kinds.select.term_evidence import UNCERTAIN_FROM
@@ -15,9 +15,10 @@ from modelsieve.reports.vocabulary import CRITERIA
 from modelsieve.schemas.evidence import TermEvidence
 from modelsieve.schemas.search import SearchOptions
 from modelsieve.schemas.select import Selection, SelectionSpec, SelectSpec, Winner
-from modelsieve.schemas.terms import Interaction, Power, Term, label
+from modelsieve.schemas.terms import Duration, Interaction, Power, Term, label
 
 _NONE_SURE = "No term can be relied on to matter"
+_MOST_KEPT = 4
 _NEW = {"rows": "new rows", "clusters": "new clusters", "periods": "later periods"}
 
 
@@ -28,6 +29,7 @@ def answer(spec: SelectSpec, result: Selection, shapes: list[str]) -> list[str]:
     if fit.n_dropped > NOTABLE_LOSS * (fit.n_rows + fit.n_dropped):
         said.append(setting.pop(0))
     sure = None if averaging is None else averaging.established
+    said += kept_sentences(result)
     if averaging and sure is not None:
         first, *rest = evidence_sentences(averaging, [label(term) for term in spec.keep]) or [""]
         if first.startswith(_NONE_SURE) and not spec.keep and _predicts(result):
@@ -35,7 +37,7 @@ def answer(spec: SelectSpec, result: Selection, shapes: list[str]) -> list[str]:
                 f"Together the terms predict {fit.response}, but no single one can be relied on "
                 "to matter: each is weak, or others can stand in for it."
             )
-        said += [Headline(first), *shapes, *rest] if first else shapes
+        said += [first if result.kept else Headline(first), *shapes, *rest] if first else shapes
     if shapes and spec.search != "auto":
         said.append(
             'This search keeps to the listed terms. For models with those shapes, use `"search": '
@@ -43,7 +45,8 @@ def answer(spec: SelectSpec, result: Selection, shapes: list[str]) -> list[str]:
         )
     said += _about_new_rows(spec, result) + setting + _about_winners(spec, result)
     # An estimate is put in words only where its own interval agrees with its sign.
-    clear = {c.term for c in fit.coefficients if (c.lower or 0) > 0 or (c.upper or 0) < 0}
+    ends = ((c.term, c.if_in or c) for c in fit.coefficients)
+    clear = {term for term, own in ends if (own.lower or 0) > 0 or (own.upper or 0) < 0}
     lead_with = None if sure is None else [term for term in sure if term in clear]
     if averaging and averaging.shapes and lead_with is not None:
         # The evidence has weighed every curve, and a line that stands in for one tells nothing.
@@ -54,6 +57,21 @@ def answer(spec: SelectSpec, result: Selection, shapes: list[str]) -> list[str]:
     about_fit = fit_answer(fit, chosen=True, lead_with=lead_with)
     # Its first sentence is the share explained on the fitted rows, which the search has flattered.
     return said + about_fit[bool(result.validation and fit.term_tests) :]
+
+
+def kept_sentences(result: Selection) -> list[str]:
+    """Say what the first few kept columns do, and what that allows for."""
+    if not result.kept:
+        return []
+    said = [
+        with_remark(own.meaning, words.p_value(own.p))
+        if own.p is not None and own.p >= 0
+        else with_remark(own.meaning, "too few rows or clusters bear on it for a test")
+        for own in result.kept[:_MOST_KEPT]
+    ]
+    controls = words.listing(result.controls or [], 8)
+    allows = f"That allows for {controls}, whether or not the best model has them."
+    return [Headline(said[0]), *said[1:], *[allows] * bool(result.controls)]
 
 
 def about_dependence(spec: SelectionSpec) -> list[str]:
@@ -124,7 +142,7 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
     if validation is None or lead is None:
         return []
     baseline = "the mean" if response_in_fit(result.fit).family.has_mean else "no terms at all"
-    if spec.absorb:
+    if result.fit.absorbed:
         baseline = "the absorbed effects alone"
     chosen = {name: tuple(winner.terms) for name, winner in winners(result).items()}
     compared, new = Contenders.of(validation, chosen), _NEW[validation.held_out]
@@ -137,6 +155,8 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
     figures = ""
     if own.auc is not None:
         figures = f", with an AUC of {own.auc:.2f}"
+    elif phrase := response_in_fit(result.fit).accuracy_phrase(own):
+        figures = f", and {phrase}"
     elif own.rmse is not None:
         typical, without = words.number(own.rmse), words.number(validation.mean_only.rmse)
         figures = f", with a typical error (RMSE) of {typical}, against {without}"
@@ -169,7 +189,7 @@ def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
     if forced:
         has = f"{words.listing(chosen, 12, 'nothing')} beside the kept {words.listing(forced)}"
     said = [f"The best model by {words.listing(backers, 9)} has {has}."]
-    if result.averaging is None or result.averaging.established is None:
+    if not result.kept and (result.averaging is None or result.averaging.established is None):
         said = [Headline(said[0])]
     for terms, backers in others:
         changes = [
@@ -186,7 +206,8 @@ def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
 
 def constraints(spec: SelectionSpec) -> list[str]:
     """Say all that the spec asks of every model, so that no choice is taken for a free one."""
-    shared = [f"the fixed effects of {words.listing(spec.absorb)}"] * bool(spec.absorb)
+    own = "strata" if isinstance(spec.response, Duration) else "fixed effects"
+    shared = [f"the {own} of {words.listing(spec.absorb)}"] * bool(spec.absorb)
     shared += [f"{spec.exposure} as its exposure"] * bool(spec.exposure)
     shared += [f"its rows weighted by {spec.weights}"] * bool(spec.weights)
     said = [f"Every model has {', and '.join(shared)}."] if shared else []

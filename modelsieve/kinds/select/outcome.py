@@ -1,15 +1,20 @@
 """From a `select` spec to the result that a caller reads."""
 
+from functools import cache
+
 import numpy as np
 
 from modelsieve.design import Design
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit.estimating.coefficients import adjusted
+from modelsieve.kinds.fit.estimating.estimation import Estimate
+from modelsieve.kinds.fit.estimating.held_out import Method, method_of
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.outcome import fit_design
 from modelsieve.kinds.select.cautions import cautions
 from modelsieve.kinds.select.effects import EFFECTS, effects_table
 from modelsieve.kinds.select.evidence import describe_averaging, with_intervals
+from modelsieve.kinds.select.kept import kept_effects
 from modelsieve.kinds.select.models import best_by_size, describe_search
 from modelsieve.kinds.select.predictor import default_predictor
 from modelsieve.kinds.select.procedure import Procedure
@@ -22,7 +27,7 @@ from modelsieve.options import Criterion
 from modelsieve.schemas.select import SelectedFit, Selection, SelectSpec
 from modelsieve.stats.averaging.evidence import Evidence, weigh_evidence
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
-from modelsieve.stats.kernel import Bools, Progress
+from modelsieve.stats.kernel import Bools, Floats, Progress
 from modelsieve.stats.linear.least_squares import Triangle
 from modelsieve.stats.search.exhaustive import Exhaustive
 from modelsieve.stats.search.scoring import Scorer
@@ -61,21 +66,7 @@ def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Sele
     scored = [name for name in plan.criteria if found.ranking[name]]
     winners: dict[Criterion, Bools] = {n: found.scored.models[found.ranking[n][0]] for n in scored}
     winners = winners or {plan.criteria[0]: candidates.smallest}
-    chosen, triangle = _narrowed(procedure, rows, next(iter(winners.values())))
-    fitted = fit_design(
-        chosen,
-        triangle=triangle,
-        standard_errors=spec.standard_errors,
-        lags=spec.lags,
-        confidence=spec.confidence,
-        candidates=design,
-        progress=lambda *_: tick(),
-    )
-    assert fitted.model is not None
-    lead = LinearModel.from_model(fitted.model)
-    tick(1)
-
-    evidence, averaging, tables = None, None, dict(fitted.tables)
+    evidence, averaging, tables = None, None, {}
     if spec.evidence and scored:
         evidence = shapes.paid_for(weigh_evidence(rows.study, _starts(winners), spec.seed))
         averaging = describe_averaging(
@@ -83,16 +74,40 @@ def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Sele
         )
         if weighed and averaging.established:
             tables[EFFECTS] = effects_table(weighed, averaging.established, spec.confidence)
-    fit = fitted.result
-    fit = adjusted(fit, {}) if evidence is None else with_intervals(procedure, evidence, fit)
+    kept, controls = kept_effects(spec, listed, listed_rows, weighed)
     tick(1)
 
-    validated = validation = None
-    if spec.validate_:
-        validated = validate_search(
-            listed, listed_rows, lead.family, evidence is not None, lambda: tick(1)
+    chosen, triangle = _narrowed(procedure, rows, next(iter(winners.values())))
+    validate = cache(
+        lambda family: validate_search(
+            listed, listed_rows, family, evidence is not None, lambda: tick(1)
         )
-        validation = describe_validation(procedure, rows, found, validated)
+    )
+
+    def holding_out(fitted: Estimate, *_: object) -> tuple[Method, Floats]:
+        eta = validate(fitted.family).held_out.by_row(next(iter(winners)), design.n_rows)
+        return method_of(rows.samples.splitter), eta
+
+    fitted = fit_design(
+        chosen,
+        triangle=triangle,
+        standard_errors=spec.standard_errors,
+        lags=spec.lags,
+        confidence=spec.confidence,
+        candidates=design,
+        holding_out=holding_out if spec.validate_ else None,
+        progress=lambda *_: tick(),
+    )
+    assert fitted.model is not None
+    lead, fit = LinearModel.from_model(fitted.model), fitted.result
+    if evidence is None or averaging is None:
+        fit = adjusted(fit, {}, design.response.wording)
+    else:
+        fit = with_intervals(procedure, evidence, fit, averaging.term_weights)
+    tick(1)
+
+    validated = validate(lead.family) if spec.validate_ else None
+    validation = describe_validation(procedure, rows, found, validated) if validated else None
     predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
     selection = Selection(
         **describe_search(procedure, scorer, found),
@@ -104,6 +119,8 @@ def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Sele
         by_size=by_size,
         fit=SelectedFit(**vars(fit), note=_NOTE),
         averaging=averaging,
+        kept=kept,
+        controls=controls,
         validation=validation,
         response_models=spec.response_models,
         default_model=predictor,
@@ -112,7 +129,7 @@ def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Sele
     warnings += validated.warnings if validated else []
     held_out = validated.held_out if validated else None
     model = to_model(_records(procedure, rows, winners, lead, evidence, held_out), predictor)
-    return Outcome(selection, warnings, tables, model)
+    return Outcome(selection, warnings, {**fitted.tables, **tables}, model, fitted.settled)
 
 
 def _starts(winners: dict[Criterion, Bools]) -> Bools:

@@ -47,6 +47,9 @@ def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:
     seconds = 0.03 + searches * search_seconds(procedure, plan)
     if spec.shapes == "auto":
         seconds += 2 * shape_seconds(design, design.n_rows)
+    if procedure.candidates.kept:
+        kept_columns = min(procedure.searched.encoding.starts[procedure.candidates.kept], 20)
+        seconds += 2 * kept_columns * shape_seconds(design, design.n_rows)
     if spec.validate_:
         seconds += plan.folds * (0.004 + search_seconds(procedure, plan_for_folds(plan)))
     # The winner is fitted in full. Of very many terms it has few, and any large factor.

@@ -58,7 +58,7 @@ class Procedure:
             gamma=options.gamma,
             folds=options.folds,
             splits=options.splits or 0,
-            construction=n - (options.validation_size or 0),
+            construction=(n - (options.validation_size or 0)) * encoding.lines,
             seed=options.seed,
             time_limit=options.time_limit,
             joins_shapes=options.search == "auto" and getattr(options, "shapes", None) == "auto",
@@ -76,10 +76,10 @@ class Procedure:
         return int(self.candidates.starts[-1]) + 1
 
     def unabsorbed(self, n_rows: int) -> int:
-        """Return how many of so many rows are left once absorbed effects have their share."""
+        """Return how many lines so many rows leave, once absorbed effects have their share."""
         absorbed = self.design.absorbed
         share = 1 - (absorbed.df / self.design.n_rows if absorbed else 0)
-        return max(round(n_rows * share), 1)
+        return max(round(n_rows * share), 1) * self.design.encoding.lines
 
     def is_wide_on(self, n_rows: int) -> bool:
         """Return whether the full model would leave no residual on so many rows."""

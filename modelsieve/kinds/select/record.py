@@ -33,7 +33,7 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
         return predict_with(LinearModel.from_model(model), table, options)
     name = options.model or names[0]
     own = predict_with(_named(model, name), table, options)
-    if options.interval != "mean" or name == AVERAGE or AVERAGE not in names:
+    if options.interval != "mean" or name == AVERAGE or AVERAGE not in names or not any(own.upper):
         return own
     try:
         return _holding(own, predict_with(_named(model, AVERAGE), table, options))

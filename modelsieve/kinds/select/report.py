@@ -19,16 +19,23 @@ from modelsieve.reports import frames
 from modelsieve.reports.base import Column, Report, Table, folded
 from modelsieve.reports.vetting import vetting_sentences
 from modelsieve.reports.vocabulary import CRITERIA, interval
-from modelsieve.schemas.fit import Fit
-from modelsieve.schemas.select import Averaging, ScoredModel, Selection, SelectSpec
+from modelsieve.schemas.fit import Accuracy, Fit
+from modelsieve.schemas.select import Averaging, KeptEffect, ScoredModel, Selection, SelectSpec
 from modelsieve.schemas.terms import label
 
 _PROVEN = Column("Proven best", "Whether the search ruled out every other model that was allowed.")
 _SCORE = Column("Score", "The criterion's value. Smaller wins, but for adjusted R².")
+_AVERAGED = (
+    "name", "estimate", "std_error", "conditional_estimate", "lower", "upper",
+    "if_in_probability", "if_in_lower", "if_in_upper",
+)  # fmt: skip
 _VALIDATION = {
     "model": Column("Model, or what chose it"),
     "mse": Column("Squared error", "The mean over held-out rows."),
     "deviance": Column("Deviance", "The mean lack of fit of a held-out row. Smaller is better."),
+    "concordance": Column("Concordance", "How often the higher risk has its event first."),
+    "accuracy": Column("Right class", "How often the true class is the likeliest.", "percent"),
+    "ranked_probability_score": Column("Ranked probability score", "Smaller is better."),
     "gain": Column("Gain", "How much less error it has than the model with no terms.", "percent"),
     "gain_se": Column("Standard error", "Of the gain.", "percent"),
     "agreement": Column("Agreement", "The folds that chose as all the rows did.", "percent"),
@@ -37,11 +44,11 @@ _VALIDATION = {
 
 def report(job: Finished[SelectSpec, Selection]) -> Report:
     spec, result = job.spec, job.result
-    of_fit = folded(fit_tables(result.fit, job.tables), but=["coefficients"])
+    of_fit = folded(fit_tables(result.fit, job.tables), but=["coefficients", "probability_changes"])
     if lead := next(iter(winners(result)), None):
         title = f"{of_fit['coefficients'].title}: the best model by {CRITERIA[lead]}"
         of_fit["coefficients"] = replace(of_fit["coefficients"], title=title)
-    shown = ["coefficients", "residuals", "roc", "calibration"]
+    shown = ["coefficients", "residuals", "roc", "calibration", "survival"]
     tables, drawn, effects = _tables(spec, result), figures(spec, result), job.tables.get(EFFECTS)
     if effects is not None and len(effects):
         tables[EFFECTS] = effects_listing(effects, spec.confidence)
@@ -62,6 +69,15 @@ def report(job: Finished[SelectSpec, Selection]) -> Report:
 def _tables(spec: SelectSpec, result: Selection) -> dict[str, Table]:
     averaging, validation, by_size = result.averaging, result.validation, result.by_size
     tables = {}
+    if kept := result.kept:
+        tables["kept"] = Table(
+            "The effects of the kept terms",
+            lambda: _filled(
+                frames.records(kept, [n for n in KeptEffect.model_fields if n != "meaning"])
+            ),
+            "Beside every control that might confound them, whether or not the best model has it.",
+            {"ratio": Column("Ratio", "The estimate as a factor."), **interval(spec.confidence)},
+        )
     if averaging:
         tables["term_weights"] = evidence_table(averaging, [label(term) for term in spec.keep])
     tables["best"] = Table(
@@ -82,7 +98,16 @@ def _tables(spec: SelectSpec, result: Selection) -> dict[str, Table]:
             lambda: _filled(frames.keyed(held_out_errors(validation), "model")),
             f"The whole choice is repeated in each of {validation.folds} folds.",
             _VALIDATION,
-            ["model", "rmse", "deviance", "auc", "gain", "gain_se", "agreement"],
+            [
+                "model",
+                "rmse",
+                "deviance",
+                "auc",
+                *Accuracy.model_fields,
+                "gain",
+                "gain_se",
+                "agreement",
+            ],
         )
     tables["models"] = Table(
         "Models compared",
@@ -130,13 +155,18 @@ def _averaged(averaging: Averaging, fit: Fit) -> dict[str, Table]:
         ),
         "averaged_coefficients": Table(
             "Coefficients averaged over all models",
-            lambda: _filled(frames.records(averaging.coefficients)),
-            dates_note(fit).strip(),
+            lambda: _filled(frames.records(averaging.coefficients, _AVERAGED)),
+            "A term that is part of another is taken at its partners' means." + dates_note(fit),
             {
                 "estimate": Column("Estimate", "Counting 0 for each model that lacks the term."),
                 "conditional_estimate": Column("If it matters", "Over the models that have it."),
+                "if_in_probability": Column("Probability of mattering", form="percent"),
                 **interval(fit.confidence),
+                **interval(fit.confidence, "if_in_", "Given that the term matters."),
             },
+            ["name", "if_in_probability", "conditional_estimate", "if_in_lower", "if_in_upper"]
+            if any(c.if_in for c in averaging.coefficients)
+            else None,
             detail=True,
         ),
     }
@@ -144,8 +174,12 @@ def _averaged(averaging: Averaging, fit: Fit) -> dict[str, Table]:
 
 def _filled(frame: pl.DataFrame) -> pl.DataFrame:
     """Drop the measures that have no value for this response."""
-    optional = "mse", "rmse", "se", "deviance", "auc", "gain", "gain_se", "lower", "upper"
-    return frame.drop(name for name in optional if name in frame and not frame[name].count())
+    optional = "mse", "rmse", "se", "deviance", "auc", "gain", "gain_se", "lower", "upper", "ratio"
+    return frame.drop(
+        name
+        for name in (*optional, *Accuracy.model_fields)
+        if name in frame and not frame[name].count()
+    )
 
 
 def _best(result: Selection) -> pl.DataFrame:

@@ -205,7 +205,7 @@ class WeighedShapes:
         chances = evidence.probabilities[shortlist.pair_terms][is_likely].tolist()
         found = FoundShapes(reshaped, pairs, partners, chances, shares)
         # The model of all the terms must still leave a residual, where it did.
-        room = evidence.fitter.n - 2
+        room = evidence.fitter.n // possible.encoding.lines - 2
         return FoundShapes() if design.n_columns < room <= found.design(design).n_columns else found
 
 
@@ -234,7 +234,7 @@ def find_shapes(
     design: Design, candidates: Candidates, train: Ints, seed: int, tick: Tick = lambda: None
 ) -> FoundShapes:
     """Establish shapes on these rows alone, only as precisely as predictions need."""
-    at = np.unique(train)
+    at = design.by_row(train)
     sample = design.take(at[spread_over(len(at), _screened_rows(design))])
     if sample.n_rows < _LEAST_ROWS or not np.ptp(sample.y_column):
         return FoundShapes()
@@ -276,8 +276,8 @@ def _in_rounds(
         rows.tick()
         if (fitted := _residuals(rows, shortlist, model)) is None:
             break
-        earlier, (screen, steady) = shortlist, fitted
-        shortlist = earlier.screened(screen, model, least_log_odds)
+        earlier, (screens, steady) = shortlist, fitted
+        shortlist = earlier.screened(screens, model, least_log_odds)
         if last is None and shortlist.is_empty:
             break
         model, is_last = shortlist.carried(model, earlier), settled or not rounds_left
@@ -309,8 +309,8 @@ def _first_model(study: Study) -> Bools:
 
 def _residuals(
     rows: SearchData, shortlist: Shortlist, model: Bools
-) -> tuple[Screen, Steadied | None] | None:
-    """Fit a model of the shortlist, and return its screen, or None if it fits exactly.
+) -> tuple[list[Screen], Steadied | None] | None:
+    """Fit a model of the shortlist, and return its screens, or None if it fits exactly.
 
     Least squares on independent rows is steadied too. Any other has its likelihood's own weights.
     """
@@ -320,15 +320,18 @@ def _residuals(
     if fitted.perfect or not fitted.df:
         return None
     errors, weights = fitted.residuals().raw, fitted.data.weights
+    if fitted.glm and design.family.couples_rows:
+        errors = design.family.working(design.y, fitted.glm.eta, design.prior_weights)[0]
     root = np.ones(design.n_rows) if weights is None else np.sqrt(weights)
-    small = np.flatnonzero(np.diff(encoding.starts) < LARGE_FACTOR).tolist()
-    x = design.x if len(small) == len(encoding.terms) else design.subset(small).x
+    small = np.flatnonzero(np.diff(encoding.plain.starts) < LARGE_FACTOR).tolist()
+    x = (design.plain if len(small) == len(encoding.terms) else design.plain.subset(small)).x
     if design.family.is_least_squares and not rows.occasions and design.absorbed is None:
         steady = steadied(design.y, errors, root, x, shortlist.possible.partner_columns.T)
-        return Screen.of(steady.errors, steady.root, steady.basis), steady
+        return [Screen.of(steady.errors, steady.root, steady.basis)], steady
     if rows.occasions:
         errors = whole(rows.whitened(Data.of(x[:, :0], errors, weights))[0])[:, -1]
-    return Screen.of(errors * root, root, orthonormal(x, root)), None
+    lines = zip(*(own.reshape(design.n_rows, -1).T for own in (errors * root, root)), strict=True)
+    return [Screen.of(own, roots, orthonormal(x, roots)) for own, roots in lines], None
 
 
 def _study(rows: SearchData, shortlist: Shortlist, model: Bools, steady: Steadied | None) -> Study:

@@ -53,9 +53,13 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class PossibleShapes:
-    """PossibleShapes holds a design's `numbers`, which are terms, with their values and scores."""
+    """PossibleShapes holds a design's `numbers`, which are terms, with their values and scores.
+
+    `listed` has one line for each row, and `encoding` the response's own.
+    """
 
     listed: Design
+    encoding: Encoding
     numbers: Ints
     values: Floats
     scores: Scores
@@ -67,13 +71,17 @@ class PossibleShapes:
             for t, (variable, *rest) in enumerate(design.encoding.terms)
             if not rest and variable.numeric and variable.degree == 1 and not variable.has_basis
         ]
-        values, tried = np.ascontiguousarray(design.subset(numbers).x.T), np.arange(len(numbers))
+        values = np.ascontiguousarray(design.plain.subset(numbers).x.T)
+        tried = np.arange(len(numbers))
         if len(numbers) > MOST_TRIED:
-            y = design.y_column - design.y_column.mean()
-            strengths = np.abs(values @ y) / np.maximum(values.std(axis=1), 1e-300)
+            y = design.y_column.reshape(design.n_rows, -1)
+            strengths = np.abs(values @ (y - y.mean(axis=0))).max(axis=1) / np.maximum(
+                values.std(axis=1), 1e-300
+            )
             tried = np.sort(np.argsort(-strengths)[:MOST_TRIED])
         values = values[tried]
-        return cls(design, np.array(numbers, np.int64)[tried], values, scores_of(values))
+        terms = np.array(numbers, np.int64)[tried]
+        return cls(design.plain, design.encoding, terms, values, scores_of(values))
 
     @cached_property
     def _calendars(self) -> list[tuple[int, Encoding]]:
@@ -207,12 +215,15 @@ class Shortlist:
     def is_empty(self) -> bool:
         return not (self.offered or self.pairs)
 
-    def screened(self, screen: Screen, model: Bools, least_log_odds: float) -> Self:
-        """Add the shapes whose log odds, beside this model of the shortlist, may be so high."""
+    def screened(self, screens: Sequence[Screen], model: Bools, least_log_odds: float) -> Self:
+        """Add the shapes whose log odds, beside this model of the shortlist, may be so high.
+
+        There is a screen for each linear predictor, and a shape has the mean of their gains.
+        """
         partners_in = model[self.possible.partner_terms]
         grown = replace(self, n_in=int(partners_in.sum()))
-        pairs = grown._promising_pairs(screen, partners_in, least_log_odds)
-        offered = self._promising_curves(screen, model, least_log_odds)
+        pairs = grown._promising_pairs(screens, partners_in, least_log_odds)
+        offered = self._promising_curves(screens, model, least_log_odds)
         return replace(grown, offered=offered, pairs=(*self.pairs, *pairs))
 
     def carried(self, model: Bools, earlier: "Shortlist") -> Bools:
@@ -241,7 +252,7 @@ class Shortlist:
 
     @cached_property
     def encoding(self) -> Encoding:
-        possible, listed = self.possible, self.possible.listed.encoding
+        possible, listed = self.possible, self.possible.encoding
         rungs = [
             (possible.curve(j, range(*modes)),)
             for j, count in self.offered.items()
@@ -289,15 +300,17 @@ class Shortlist:
             by_pairs, log_boost,
         )  # fmt: skip
 
-    def _promising_curves(self, screen: Screen, model: Bools, least: float) -> dict[int, int]:
+    def _promising_curves(
+        self, screens: Sequence[Screen], model: Bools, least: float
+    ) -> dict[int, int]:
         possible, offered = self.possible, dict(self.offered)
         most, held = possible.most_modes, np.zeros(len(possible.numbers), np.int64)
         for j, rungs in self._ladders.items():
-            held[j] = self.candidates.widths[rungs] @ model[rungs]
+            held[j] = self.candidates.widths[rungs] @ model[rungs] // possible.encoding.lines
             if model[rungs[-2:]].any():
                 offered[j] = min(len(rungs) + 2, len(possible.rungs(j)))
         sizes = np.minimum(_RUNGS[_RUNGS <= SCREENED_MODES], most[:, None])
-        gains = screen.curve_gains(possible.values, possible.scores)
+        gains = np.mean([own.curve_gains(possible.values, possible.scores) for own in screens], 0)
         is_out = ~model[possible.numbers]
         log_odds = np.take_along_axis(gains, sizes, axis=1) / 2
         log_odds -= _COLUMN_PRICE * (sizes + (is_out - held)[:, None])
@@ -310,7 +323,9 @@ class Shortlist:
             offered[j] = max(offered.get(j, 0), wanted)
         return offered
 
-    def _promising_pairs(self, screen: Screen, partners_in: Bools, least: float) -> list[Pair]:
+    def _promising_pairs(
+        self, screens: Sequence[Screen], partners_in: Bools, least: float
+    ) -> list[Pair]:
         possible, widths = self.possible, self.possible.partner_widths
         starts, columns = widths.cumsum() - widths, possible.partner_columns
         known = {*possible.listed.labels, *(pair.label for pair in self.pairs)}
@@ -320,15 +335,15 @@ class Shortlist:
         log_odds, log_boost = possible.pair_prior(self.n_in)
         boosts = log_boost * partners_in
         prices = _COLUMN_PRICE * np.outer(widths, widths) - log_odds - boosts - boosts[:, None]
-        rough = np.where(
-            possible.may_pair, screen.pair_gains(columns, starts) / 2 - prices, -np.inf
-        )
+        gains = np.mean([own.pair_gains(columns, starts) for own in screens], axis=0)
+        rough = np.where(possible.may_pair, gains / 2 - prices, -np.inf)
         count = min(_NEW_PAIRS, int(possible.may_pair.sum()))
         for at in np.argpartition(-rough, count - 1, axis=None)[:count].tolist():
             a, b = divmod(at, len(widths))
             left, right = (columns[starts[k] : starts[k] + widths[k]] for k in (a, b))
             products = (left[:, None] * right).reshape(1, -1, left.shape[1]).transpose(0, 2, 1)
-            if screen.gains(products)[0, -1] / 2 - prices[a, b] > least:
+            gain = np.mean([own.gains(products.copy())[0, -1] for own in screens])
+            if gain / 2 - prices[a, b] > least:
                 pair = possible.pair(a, b)
                 found += [pair] * (pair.label not in known)
         return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from modelsieve.design import Design
 from modelsieve.design.dependence import cluster_codes, shares_periods
 from modelsieve.kinds.fit.estimating.estimation import Estimate, estimate, swept, unswept
+from modelsieve.kinds.select.few_groups import degrees_of_freedom, few_groupings
 from modelsieve.stats.fitters.gaussian.compressed import CompressedFitter, least_squares_fitter
 from modelsieve.stats.fitters.gaussian.compression import is_compressible
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
@@ -37,7 +38,9 @@ _LEVELS_TO_HOLD_OUT = 20
 
 
 def is_dependent(design: Design) -> bool:
-    return design.clusters is not None or design.times is not None
+    """Say whether rows are whitened for being related. Coupled rows cannot be, and are not."""
+    is_related = design.clusters is not None or design.times is not None
+    return is_related and not design.family.couples_rows
 
 
 def searches_the_likelihood(design: Design) -> bool:
@@ -73,8 +76,10 @@ def splitter_of(design: Design) -> Splitter:
     clusters, absorbed = design.clusters, design.absorbed
     if absorbed and not is_dependent(design) and max(absorbed.sizes) >= _LEVELS_TO_HOLD_OUT:
         clusters = absorbed.codes[np.argmax(absorbed.sizes)]
+    if design.encoding.classes and clusters is None and design.times is None:
+        clusters = design.by_line(np.arange(design.n_rows))  # A row's lines stay together.
     strata = None if design.trials is not None else design.family.strata(design.y)
-    return splitter_for(design.n_rows, clusters, design.times, strata)
+    return splitter_for(design.n_lines, clusters, design.times, strata)
 
 
 def _occasions(design: Design) -> tuple[Occasions, ...]:
@@ -166,8 +171,11 @@ class SearchData:
             chooser = self.least_squares(*self.whitened(self.working))
         elif self.pilot and design.absorbed is None:
             chooser = self.least_squares(self.working)
-        weights = np.ones(design.n_rows) if weights is None else weights
-        return Study(chooser, predictor, weights, self._dispersion, self._groups)
+        weights = np.ones(design.n_lines) if weights is None else weights
+        term_df = partial(degrees_of_freedom, design.plain) if few_groupings(design.plain) else None
+        return Study(
+            chooser, predictor, weights, self._dispersion, self._groups, design.row_counts, term_df
+        )
 
     @cached_property
     def working(self) -> Data:
@@ -232,6 +240,9 @@ class SearchData:
     def least_squares(self, data: Data, log_weights: float | None = None) -> GaussianFitter:
         """Return the fitter of the candidates, whose columns the data hold."""
         absorbed_df = self.design.absorbed.df if self.design.absorbed else 0
+        if self.design.row_counts is not None:
+            absorbed_df += self.design.n_rows - round(self.design.counted_rows)
+            log_weights = log_weights or 0.0
         tick = self.tick  # A closure over these rows would keep each fold's copy alive.
         problem = ReducedProblem.of(
             data, self.candidates, lambda *_: tick(), log_weights=log_weights,

@@ -64,7 +64,7 @@ def validate_search(
     """
     plan = plan_for_folds(procedure.plan)
     splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
-    smallest = min(len(split.train) for split in splits)
+    smallest = min(len(split.train) for split in splits) // rows.design.encoding.lines
     with_full = not procedure.is_wide_on(smallest)
     names = [*plan.criteria, *["average"] * with_average, "mean_only", *["full_model"] * with_full]
     y, weights = rows.design.y, rows.study.weights
@@ -96,7 +96,9 @@ def validate_search(
 
         deviances.append(family.held_out_deviance(y, weights, split.train, split.test, eta_of))
         advance()
-        return dict(zip(names, eta_of(split.test).T, strict=True))
+        # With no intercept of its own, each fold's η needs an origin to be pooled by.
+        origin = 0.0 if family.has_intercept else eta_of(split.train).mean(axis=0)
+        return dict(zip(names, (eta_of(split.test) - origin).T, strict=True))
 
     held_out = cross_validate(splits, predict)
     # Among our own marks of missing values, a fold is expected to lose rank.
@@ -117,10 +119,11 @@ def describe_validation(
         terms = None if winner is None else set(compress(procedure.searched.labels, winner))
         errors[name]["agreement"] = np.mean([own[c] == terms for own in validated.chosen])
     unit = "periods" if isinstance(rows.samples.splitter, Ordered) else "clusters"
+    is_related = rows.design.clusters is not None or rows.design.times is not None
     return Validation.model_validate(
         {
             "folds": len(validated.chosen),
-            "held_out": unit if rows.occasions else "rows",
+            "held_out": unit if is_related else "rows",
             "criteria": {name: errors[name] for name in procedure.plan.criteria},
             **{name: errors.get(name) for name in ("average", "full_model", "mean_only")},
         }
@@ -144,7 +147,7 @@ def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, A
     def losses(name: str) -> Floats:
         if family.is_least_squares:
             return by_fold(np.square(np.subtract(*means[name])))
-        return validated.deviances[name] / sizes
+        return validated.deviances[name] / sizes * family.lines
 
     baseline, errors = losses("mean_only"), {}
     unit = overall(baseline) or np.nan
@@ -157,6 +160,7 @@ def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, A
             "gain_se": spread((baseline - deviances) / unit).se,
         }
         errors[name] |= dict.fromkeys(("mse", "rmse", "se"))
+        errors[name] |= design.response.accuracy(y, held_out.predictions[name], weights)
         if family.has_mean:
             squares = by_fold(np.square(y - mu))
             mse = overall(squares)

@@ -81,23 +81,23 @@ def summarise(
 
 
 def truth_of(design: LinearDesign, procedure: Procedure) -> Truth:
-    x: Floats | Normal = procedure.searched.x
+    x: Floats | Normal = procedure.searched.plain.x
     if design.dataset is None:
         x = Normal(procedure.n, design.correlation, design.structure == "equal", procedure.places)
-    family = family_of(design.family, design.link, design.theta or MAX_THETA)
+    family = family_of(design.family, design.link, design.theta or MAX_THETA, design.classes or 0)
     dispersion = design.sigma**2 / (design.shape or design.trials or 1)
-    beta = _beta(design, procedure)
-    return Truth(x, design.intercept, beta, family, dispersion, true_model(design, procedure))
+    beta, model = _beta(design, procedure), true_model(design, procedure)
+    return Truth(x, design.intercept, beta, family, dispersion, model, design.censored or 0.0)
 
 
 def true_model(design: LinearDesign, procedure: Procedure) -> Bools:
     terms = procedure.candidates
     active = np.zeros((1, len(terms)), np.bool_)
-    active[0, np.repeat(np.arange(len(terms)), terms.widths)[_beta(design, procedure) != 0]] = True
+    active[0, procedure.searched.encoding.plain.owners[_beta(design, procedure) != 0]] = True
     return np.asarray(terms.with_parents(active)[0])
 
 
 def _beta(design: LinearDesign, procedure: Procedure) -> Floats:
     """Return the true coefficients in the search's order."""
-    columns = procedure.design.encoding.columns(procedure.order)
+    columns = procedure.design.encoding.plain.columns(procedure.order)
     return np.array(design.coefficients, np.float64)[columns]

@@ -26,6 +26,8 @@ from modelsieve.stats.simulation import Normal, Truth
 from modelsieve.words import listing
 
 _DEFAULT_ROWS = 100
+_USUAL_NOISE = {"censored": 0.3, "classes": 3}
+"""Any other is 1 by default."""
 _LARGEST_LOG_MEAN = 25
 
 
@@ -40,7 +42,10 @@ def prepare(
     predictors, design = check_terms(table, named, limits, "design.predictors")
     intercept, coefficients = _coefficients(given, design.encoding.names)
     filled = _response(given) | {"intercept": float(intercept), "coefficients": coefficients}
-    design = replace(design, response=response_of(given.family, given.link))
+    classes = range(1, (given.model_copy(update=filled).classes or 0) + 1)
+    response = response_of(given.family, given.link, classes=classes)
+    encoding = replace(design.encoding, classes=response.compared_classes)
+    design = replace(design, response=response, encoding=encoding)
     if given.dataset is None:
         filled["n"] = n = given.n or _DEFAULT_ROWS
         rows = f"`design.n` is {n:,}"
@@ -82,7 +87,7 @@ def _check_source(design: LinearDesign) -> None:
 
 
 def _response(design: LinearDesign) -> dict[str, object]:
-    """Fill in the link, and the field that says how noisy the family is, by default with 1."""
+    """Fill in the link, and the field that says how noisy the family is."""
     response = response_type(design.family)
     check_lacks(response, {}, "simulate")
     check_link(response, design.link, "design.link")
@@ -97,7 +102,10 @@ def _response(design: LinearDesign) -> dict[str, object]:
             )
     filled: dict[str, object] = {"link": design.link or response.family_type.links[0]}
     if response.noise_field is not None:
-        filled[response.noise_field] = getattr(design, response.noise_field) or 1
+        given = getattr(design, response.noise_field)
+        filled[response.noise_field] = (
+            _USUAL_NOISE.get(response.noise_field, 1) if given is None else given
+        )
     return filled
 
 

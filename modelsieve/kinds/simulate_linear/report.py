@@ -36,6 +36,13 @@ _COLUMNS = {
 def report(job: Finished[SimulateLinearSpec, LinearSimulation]) -> Report:
     result, methods = job.result, job.result.methods
     errors = {CRITERIA[name]: own.rmspe for name, own in methods.items()}
+    errors, measure = (
+        errors | {"the true terms": result.oracle_rmspe},
+        "Root mean squared prediction error",
+    )
+    if not response_type(job.spec.design.family).family_type.has_mean:
+        errors = {CRITERIA[name]: own.excess_deviance or own.ise for name, own in methods.items()}
+        measure = "Excess deviance of a new row"
     return Report(
         title=f"Criteria compared on a known {response_type(job.spec.design.family).title} model",
         answer=lambda: [*_answer(result), *search_limits(job.spec), about_search(job.spec.search)],
@@ -68,11 +75,7 @@ def report(job: Finished[SimulateLinearSpec, LinearSimulation]) -> Report:
             ),
             "prediction_error": Chart(
                 "Prediction error",
-                lambda figure: draw_means(
-                    figure,
-                    errors | {"the true terms": result.oracle_rmspe},
-                    "Root mean squared prediction error",
-                ),
+                lambda figure: draw_means(figure, errors, measure),
                 "Lines span two standard errors either side.",
             ),
         },
@@ -89,10 +92,14 @@ def _answer(result: LinearSimulation) -> list[str]:
             f"{words.percent(own.underfit_rate)} missed one."
         )
     name, own = min(result.methods.items(), key=lambda item: item[1].rmspe.mean or 0)
+    said.append(
+        f"The true model has {in_words(result.true_terms)}. It was sought in "
+        f"{words.counted(result.replicates, 'replicate')} of {result.n_rows:,} rows."
+    )
+    if own.rmspe.mean is None:
+        return said
     return [
         *said,
-        f"The true model has {in_words(result.true_terms)}. It was sought in "
-        f"{words.counted(result.replicates, 'replicate')} of {result.n_rows:,} rows.",
         f"The least prediction error is {words.number(own.rmspe.mean, 4)}, by {CRITERIA[name]}. "
         f"Knowing the true terms would give {words.number(result.oracle_rmspe.mean, 4)}.",
     ]

@@ -1,6 +1,9 @@
 """The `stability` kind."""
 
+from functools import partial
+
 from modelsieve.kinds.base import Kind
+from modelsieve.kinds.fit.groups import for_groups
 from modelsieve.kinds.stability.preparation import prepare
 from modelsieve.kinds.stability.report import report
 from modelsieve.schemas.stability import Stability, StabilitySpec
@@ -21,4 +24,5 @@ KIND = Kind(
     },
     prepare=prepare,
     report=report,
+    for_groups=partial(for_groups, searching=True),
 )

@@ -25,7 +25,7 @@ def draw(
         procedure.searched, procedure.candidates, lambda: progress(done, len(replicates))
     )
     bootstrap = spec.resample == "bootstrap"
-    length = whole.design.n_rows if bootstrap else procedure.n
+    length = whole.design.n_lines if bootstrap else procedure.n
     step = whole.study.chooser.batch_size(length) if whole.takes_batches else 1
     for first in range(0, len(replicates), step):
         keys = replicates[first : first + step]
@@ -33,7 +33,7 @@ def draw(
         rows, study = whole.divided(splits, keys, with_replacement=bootstrap)
         choices, fits = choose_and_fit(study, plan, with_full=not procedure.is_wide)
         errors, weight = _test(rows, study, fits), study.tested_weight[:, None]
-        weight, reshaped = np.where(weight > 0, weight, np.nan), False
+        weight, reshaped = np.where(weight > 0, weight, np.nan) / rows.design.encoding.lines, False
         for s, split in enumerate(splits):
             if shapes := shapes_in_repeat(rows, split, plan):
                 shaped, reshaped = shapes.search_data(rows), True
@@ -63,7 +63,7 @@ def _splits(
     splitter = whole.samples.splitter
     if spec.resample == "bootstrap":
         return splitter.bootstraps(spec.seed, keys)
-    splits = splitter.holdouts(procedure.n, spec.seed, keys)
+    splits = splitter.holdouts(procedure.n * procedure.design.encoding.lines, spec.seed, keys)
     for split in splits if splitter.n_rows >= _SORTED_FROM_ROWS else ():
         split.train.sort()  # A table too large for the cache is read much faster in order.
     return splits

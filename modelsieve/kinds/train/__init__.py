@@ -1,6 +1,9 @@
 """The `train` kind."""
 
+from functools import partial
+
 from modelsieve.kinds.base import Kind
+from modelsieve.kinds.fit.groups import for_groups
 from modelsieve.kinds.train.prediction import predict
 from modelsieve.kinds.train.preparation import prepare
 from modelsieve.kinds.train.report import report
@@ -13,4 +16,5 @@ KIND = Kind(
     prepare=prepare,
     report=report,
     predict=predict,
+    for_groups=partial(for_groups, searching=True),
 )

@@ -42,7 +42,7 @@ def choose(plan: TrainingPlan, held_out: OutOfFold) -> Choice:
     mixes = np.array([[shares.get(name, 0.0) for name in names] for shares in candidates])
     y, weights = plan.design.y[tested], plan.weights[tested]
     family = _scoring_family(plan.family, y, etas, weights)
-    each = [family.deviances(y, etas @ mix) for mix in mixes]
+    each = [family.lines * family.deviances(y, etas @ mix) for mix in mixes]
     losses = Losses.of(each, weights, _units(plan, tested), held_out.folds, len(names))
     best = losses.choice() if plan.spec.method == "auto" else 1
 
@@ -96,10 +96,10 @@ def _scoring_family(family: Family, y: Floats, etas: Floats, weights: Floats) ->
 def _units(plan: TrainingPlan, tested: Ints) -> Ints:
     """Return each tested row's independent unit: itself, its cluster or a stretch of time."""
     design, splitter = plan.design, plan.splitter
-    asked = plan.spec.standard_errors == "cluster" or design.clusters is None
+    asked = plan.spec.standard_errors in ("cluster", "survey") or design.clusters is None
     if isinstance(splitter, Clustered) and asked:
         return splitter.codes[tested]
     if plan.spec.standard_errors == "hac" and design.times is not None:
         times = design.times[tested] - design.times[tested].min()
         return np.asarray(times // round((times.max() + 1) ** (1 / 3)))
-    return tested
+    return tested // plan.family.lines

@@ -85,7 +85,11 @@ def _held_out_eta(every: Training, split: Split, learnt: Learnt) -> dict[str, Fl
     models, test = learnt.models.items(), split.test
     if every.absorbed is None:
         unseen = every.rows(test)
-        return {name: model.linear(unseen.x) + unseen.offset for name, model in models}
+        if every.family.has_intercept:
+            return {name: model.linear(unseen.x) + unseen.offset for name, model in models}
+        # With no intercept of its own, each fold's η needs an origin to be pooled by.
+        seen = every.rows(split.train).sample.x
+        return {name: model.linear(unseen.x) - model.linear(seen).mean() for name, model in models}
     if learnt.posterior:
         every = replace(every, family=learnt.posterior.family)
     return {name: every.left_out(model.linear(every.x))[test] for name, model in models}

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from modelsieve.design import Encoding
+from modelsieve.design import Design
 from modelsieve.schemas.train import Effect
 from modelsieve.stats.additive.axes import Axis, axes_of
 from modelsieve.stats.additive.fitting import Band
 from modelsieve.stats.additive.model import AdditiveModel, Shape
+from modelsieve.stats.families.family import stacked
 from modelsieve.stats.kernel import Floats
+from modelsieve.stats.linear.matrix import SplitMatrix
 from modelsieve.stats.training import Training
 
 MOST_EFFECTS = 100
@@ -21,7 +23,8 @@ _MOST_CODES = 10
 class EffectSummary:
     """An EffectSummary describes a model's effects. `importance` has their falling shares."""
 
-    def __init__(self, encoding: Encoding, training: Training, model: AdditiveModel) -> None:
+    def __init__(self, design: Design, training: Training, model: AdditiveModel) -> None:
+        self._design, encoding = design, design.encoding
         self._encoding, self._training, self._model = encoding, training, model
         owners, labels = encoding.owners, encoding.labels
         self._shapes = {tuple(int(owners[c]) for c, _ in s.columns): s for s in model.shapes}
@@ -123,6 +126,61 @@ class EffectSummary:
         if axis.nodes is None:
             return list(self._encoding.terms[axis.term][0].levels or ())
         return list(axis.nodes.tolist())
+
+
+class ClassEffects(EffectSummary):
+    """ClassEffects describes a model of several linear predictors, class by class."""
+
+    def described(
+        self, bands: dict[int, Band], width: float, probabilities: Floats | None
+    ) -> list[Effect]:
+        effects = []
+        for (term,), share in list(self._shares.items())[: MOST_EFFECTS // self._encoding.lines]:
+            label, chance = (
+                self._encoding.labels[term],
+                None if probabilities is None else probabilities[term],
+            )
+            effects += [
+                Effect(term=label, importance=share, probability=chance, **fields)
+                for fields in self._by_class(term)
+            ]
+        return effects
+
+    def _on_lines(self, term: int, x: SplitMatrix) -> Floats:
+        own = self._training.columns(term)
+        curves = (s for s in self._model.shapes if own.start <= s.columns[0][0] < own.stop)
+        effect = x.columns(own).times(self._model.coefficients[own]) + sum(s.at(x) for s in curves)
+        return np.asarray(effect).reshape(-1, self._encoding.lines)
+
+    def _variances(self) -> dict[tuple[int, ...], float]:
+        x, terms = self._training.sample.x, range(len(self._encoding.terms))
+        found = {term: float(self._on_lines(term, x).var(axis=0).sum()) for term in terms}
+        return {(term,): value for term, value in found.items() if value > 1e-20}
+
+    def _by_class(self, term: int) -> list[dict[str, Any]]:
+        encoding, (variable, *rest) = self._encoding, self._encoding.terms[term]
+        if rest or variable.has_basis or variable.date:
+            return [{"shape": "several"}]
+        at: list[Any]
+        if variable.levels:
+            at, shape = list(variable.levels), "levels"
+            plain, density = np.eye(len(at))[:, variable.skip :], encoding.shares[variable.subject]
+        else:
+            shares = np.linspace(0.01, 0.99, _SURFACE_POINTS)
+            values = np.quantile(self._design.values(variable), shares, method="nearest")
+            values, counts = np.unique(values, return_counts=True)
+            at, plain, density = values.tolist(), values[:, None], (counts / counts.sum()).tolist()
+            shape = "curved" if (term,) in self._shapes else "straight"
+        x = np.zeros((len(at) * encoding.lines, encoding.n_columns))
+        origin = encoding.origin[encoding.plain.columns([term])]
+        x[:, self._training.columns(term)] = stacked(plain - origin, encoding.lines)
+        heights = self._on_lines(term, SplitMatrix(x))
+        heights = (heights - np.array(density) @ heights).T.tolist()
+        fields = {"shape": shape, "at": at, "density": density}
+        return [
+            fields | {"effect": own, "class": name}
+            for name, own in zip(encoding.classes, heights, strict=True)
+        ]
 
 
 def _acts_as_levels(axis: Axis, effect: Floats) -> bool:

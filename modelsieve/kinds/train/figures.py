@@ -25,6 +25,7 @@ METHOD_HEADINGS = {
 _MOST_LEVELS = 12
 _NAMED_LINES = 8
 _DENSITY_BINS = 30
+_ROC_POINTS = 201
 
 
 def loss_name(result: Trained) -> str:
@@ -56,7 +57,7 @@ def importance(figure: Figure, result: Trained) -> None:
 def effects(figure: Figure, drawn: list[Effect]) -> None:
     """Draw a panel for each effect, all on one scale, so that a steeper one is larger."""
     panels = charts.panels(
-        figure, [e.term for e in drawn], height=2.1, sharey=True, ylabel="Effect"
+        figure, [e.full_name for e in drawn], height=2.1, sharey=True, ylabel="Effect"
     )
     for axes, effect in zip(panels, drawn, strict=False):
         charts.reference(axes, y=0)
@@ -175,6 +176,12 @@ def coefficient_path(figure: Figure, path: PenaltyPath, table: pl.DataFrame) -> 
 def _penalty_axis(axes: Axes, path: PenaltyPath) -> None:
     charts.reference(axes, x=path.lambda_, name="chosen")
     charts.canvas(axes, xlabel="Penalty λ, from strong to weak").invert_xaxis()
+
+
+def roc(figure: Figure, table: pl.DataFrame) -> None:
+    curve = Ranking(table["observed"].to_numpy(), table["predicted"].to_numpy()).roc()
+    points = curve.thinned(_ROC_POINTS)
+    accuracy.draw_roc(figure, points.false_positive, points.true_positive, curve.auc)
 
 
 def held_out(figure: Figure, result: Trained, table: pl.DataFrame) -> None:

@@ -14,6 +14,7 @@ from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
 from modelsieve.responses.base import Response
 from modelsieve.responses.registry import response_of
+from modelsieve.responses.wording import Wording
 from modelsieve.schemas.train import Effect, Trained, TrainSpec, Winner
 
 NAMES: dict[Winner, str] = {
@@ -40,8 +41,8 @@ class _Scale(NamedTuple):
     multiplies: bool = False
 
     @classmethod
-    def of(cls, result: Trained, response: Response) -> Self:
-        if multiplied := response.wording.multiplied:
+    def of(cls, result: Trained, wording: Wording) -> Self:
+        if multiplied := wording.multiplied:
             return cls(words.capital(multiplied), multiplies=True)
         is_a_name = result.scale == result.response
         return cls(result.scale if is_a_name else words.capital(result.scale))
@@ -62,9 +63,13 @@ class _Scale(NamedTuple):
         return f"a factor of {words.number(math.exp(change))}"
 
 
+def response_in(result: Trained) -> Response:
+    names = result.family, result.link, result.response
+    return response_of(*names, result.event, result.classes, result.quasi)
+
+
 def answer(spec: TrainSpec, result: Trained) -> list[str]:
-    response = response_of(result.family, result.link, result.response, result.event)
-    response = replace(response, exposure=spec.exposure or None)
+    response = replace(response_in(result), exposure=spec.exposure or None)
     sentences = _opening(spec, result, response)
     if result.method == "mean":
         return [
@@ -75,7 +80,7 @@ def answer(spec: TrainSpec, result: Trained) -> list[str]:
             ),
         ]
     verdict = [_verdict(result)] if spec.method == "auto" else []
-    effects = _what_matters(result, _Scale.of(result, response))
+    effects = _what_matters(result, response)
     return [*sentences, Headline(_accuracy(result, response)), *verdict, *effects]
 
 
@@ -90,13 +95,14 @@ def _opening(spec: TrainSpec, result: Trained, response: Response) -> list[str]:
         )
     if result.n_dropped > NOTABLE_LOSS * (total := result.n_rows + result.n_dropped):
         sentences.append(f"{result.n_dropped:,} of the {total:,} rows could not be used.")
-    if result.event is not None:
+    if result.event is not None or result.classes:
         sentences.append(f"The model predicts {response.modelled}.")
-    elif result.family_reason and not is_plain(response):
+    if result.event is None and result.family_reason and not is_plain(response):
         sentences.append(result.family_reason)
     if spec.absorb:
         absorbed = words.listing(spec.absorb)
-        sentences.append(f"Every model, the mean too, has fixed effects of {absorbed}.")
+        own = "fixed effects" if response.family.has_mean else "the strata"
+        sentences.append(f"Every model, the mean too, has {own} of {absorbed}.")
     return sentences
 
 
@@ -145,20 +151,25 @@ def _accuracy(result: Trained, response: Response) -> str:
             f"against the mean's {words.number(plain)}."
         )
     if result.auc is not None and result.event is not None:
-        return f"{sentence}, and {ranking_phrase(result.auc)}."
+        return f"{sentence}, and {ranking_phrase(result.auc)} (AUC {result.auc:.3f})."
+    if result.validated and (phrase := response.accuracy_phrase(result)):
+        return f"{sentence}, and {phrase}."
     return f"{sentence} in {result.response}."
 
 
-def _what_matters(result: Trained, scale: _Scale) -> list[str]:
+def _what_matters(result: Trained, response: Response) -> list[str]:
     if not result.effects:
         return ["No term is in the model."]
     if result.explained is not None and result.explained <= 0:
         return ["Its effects are therefore not to be relied on."]
     pairs = [effect for effect in result.effects if effect.pair]
-    terms = [e for e in result.effects if not e.pair and e.importance > _NEARLY_NOTHING]
+    # Of a term's effects on several classes, the widest speaks for it.
+    by_width = sorted(result.effects, key=lambda e: np.ptp(e.effect or 0))
+    each = sorted({e.term: e for e in by_width}.values(), key=lambda e: -e.importance)
+    terms = [e for e in each if not e.pair and e.importance > _NEARLY_NOTHING]
     leading = [
         f"{' with '.join(e.pair or [e.term])} ({words.percent(e.importance)})"
-        for e in result.effects[:5]
+        for e in each[:5]
         if e.importance > _NEARLY_NOTHING
     ]
     offered = result.importance.keys() - {e.term for e in pairs}
@@ -172,7 +183,9 @@ def _what_matters(result: Trained, scale: _Scale) -> list[str]:
         sentences[0] += (
             f" By their share of its effects, what matters most is {words.listing(leading)}."
         )
-    sentences += [_shape(effect, result, scale) for effect in terms[:_DESCRIBED] if effect.effect]
+    for effect in (effect for effect in terms[:_DESCRIBED] if effect.effect):
+        line = response.compared_classes.index(effect.class_) if effect.class_ else 0
+        sentences.append(_shape(effect, result, _Scale.of(result, response.wording_of(line))))
     if strong := [e.pair for e in pairs if e.pair and e.importance > _NEARLY_NOTHING]:
         together = words.listing([f"{a} with {b}" for a, b in strong], 3)
         sentences.append(f"Some effects depend on each other: {together}.")

@@ -7,7 +7,7 @@ from modelsieve.design import left_out_warning
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.fit.cautions import dropped_rows
 from modelsieve.kinds.train.choice import Choice, choose, unvalidated
-from modelsieve.kinds.train.effects import EffectSummary
+from modelsieve.kinds.train.effects import ClassEffects, EffectSummary
 from modelsieve.kinds.train.learners import Learnt
 from modelsieve.kinds.train.plan import TrainingPlan
 from modelsieve.kinds.train.recording import trained_model
@@ -35,7 +35,9 @@ def summarise(plan: TrainingPlan, held_out: OutOfFold | None, learnt: Learnt) ->
     shares = np.array(list(choice.shares.values()))
     model = blend([learnt.models[name] for name in choice.shares], shares)
     stored = trained_model(plan, training, model, choice, posterior)
-    effects, wording = EffectSummary(design.encoding, training, model), design.response.wording
+    summary = ClassEffects if design.encoding.classes else EffectSummary
+    effects, wording = summary(design, training, model), design.response.wording
+    judged = design.y[choice.tested], choice.eta, plan.weights[choice.tested]
     probabilities = learnt.chances if "subset" in choice.shares else None
     probabilities = posterior.probabilities if "additive" in choice.shares else probabilities
     width = critical_t(spec.confidence, stored.response.df)
@@ -72,9 +74,14 @@ def summarise(plan: TrainingPlan, held_out: OutOfFold | None, learnt: Learnt) ->
         n_dropped=design.n_dropped,
         n_imputed=design.n_imputed,
         vetting=design.vetting,
-        n_tested=len(choice.tested),
+        n_tested=len(choice.tested) // design.encoding.lines,
+        classes=list(design.response.classes) if design.family.classes else None,
+        quasi=design.family.is_quasi,
+        **(design.response.accuracy(*judged) if spec.validate_ else {}),
     )
-    tables = {"held_out": _held_out(plan, choice)} if spec.validate_ else {}
+    tables = design.response.tables(*judged) if spec.validate_ else {}
+    if spec.validate_ and design.family.has_mean:
+        tables["held_out"] = _held_out(plan, choice)
     if penalised:
         tables["path"] = _path_table(plan, training, learnt.tuned[penalised[0]])
     return Outcome(result, _warnings(plan, learnt, result), tables, stored.to_model())
@@ -106,7 +113,8 @@ def _coefficients(
     encoding, columns = plan.design.encoding, np.flatnonzero(model.coefficients)
     estimates = model.coefficients[columns]
     ratios = np.exp(estimates.clip(max=700)).tolist() if wording.ratio else [None] * len(columns)
-    return [TrainedCoefficient(name="intercept", term=None, estimate=model.intercept)] + [
+    intercept = TrainedCoefficient(name="intercept", term=None, estimate=model.intercept)
+    return [intercept] * plan.family.has_intercept + [
         TrainedCoefficient(
             name=encoding.names[j],
             term=encoding.labels[encoding.owners[j]],

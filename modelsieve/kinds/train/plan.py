@@ -67,15 +67,16 @@ class TrainingPlan:
     @cached_property
     def weights(self) -> Floats:
         weights = self.design.prior_weights
-        return np.ones(self.design.n_rows) if weights is None else weights
+        return np.ones(self.design.n_lines) if weights is None else weights
 
     @cached_property
     def offset(self) -> Floats:
-        return np.zeros(self.design.n_rows) if self.design.offset is None else self.design.offset
+        return np.zeros(self.design.n_lines) if self.design.offset is None else self.design.offset
 
     @cached_property
     def factors(self) -> Bools:
-        return np.array([len(t) == 1 and t[0].skip == 1 for t in self.design.encoding.terms])
+        encoding = self.design.encoding
+        return np.array([len(t) == t[0].skip == encoding.lines == 1 for t in encoding.terms])
 
     @cached_property
     def coded(self) -> Bools:

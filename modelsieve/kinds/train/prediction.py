@@ -23,7 +23,7 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 
     def evaluate(_: LinearModel, design: Design) -> LinearPredictor:
         """Evaluate new rows. Held-out errors hold η's variance, so only a mean adds it."""
-        n, (low, high) = design.n_rows, trained.ranges
+        n, (low, high) = design.n_lines, trained.ranges
         found = LinearPredictor(np.empty(n), np.empty(n), np.empty(n, bool), np.zeros(n, bool))
         for first in range(0, n, step := 1 + _CELLS_AT_ONCE // design.n_columns):
             rows = slice(first, min(first + step, n))

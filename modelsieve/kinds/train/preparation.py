@@ -66,7 +66,7 @@ def _filled(plan: TrainingPlan) -> TrainSpec:
         "interactions": MOST_PAIRS if spec.interactions is True else int(spec.interactions),
         "validate_": spec.validate_ or spec.method == "auto",
         "lambdas": spec.lambdas and sorted(set(spec.lambdas), reverse=True),
-        "standard_errors": spec.standard_errors or errors,
+        "standard_errors": errors if spec.standard_errors == "auto" else spec.standard_errors,
     }
     return spec.model_copy(update=filled)
 
@@ -89,7 +89,7 @@ def _with_methods(plan: TrainingPlan) -> TrainingPlan:
 
 def _cost(plan: TrainingPlan) -> Cost:
     """Estimate coarsely: each method's fit in each fold has a fixed part, and one for each cell."""
-    n, p = plan.design.n_rows, plan.design.n_columns
+    n, p = plan.design.n_lines, plan.design.n_columns
     cells = n * int(np.where(plan.coded, 1, np.diff(plan.design.encoding.starts)).sum())
     passes = 1 if plan.family.is_least_squares else 3
     # The additive model takes about as long as three of the others.

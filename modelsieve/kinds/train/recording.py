@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelsieve.kinds.fit.model.bounds import Bounds, smearing
-from modelsieve.kinds.fit.model.calibration import calibrated
+from modelsieve.kinds.fit.model.calibration import calibrated, with_precisions
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.train.choice import Choice
 from modelsieve.kinds.train.plan import TrainingPlan
@@ -55,20 +55,24 @@ def trained_model(
         confidence=plan.spec.confidence,
         smearing=smearing(design, fitted),
         bounds=Bounds.of(design),
-        weights=design.weights_column,
-        typical_weight=1.0 if design.weights is None else float(1 / np.mean(1 / design.weights)),
         exposure=design.response.exposure,
         effects=effects,
+        of_response=design.response.stored(
+            design.y, eta, plan.weights, lambda: np.empty((len(eta), 0))
+        ),
     )
+    response = with_precisions(response, design)
     rows, held_out = choice.tested, choice.eta
     inflation: Floats | float = 1.0
     if design.absorbed and design.family.is_least_squares and len(rows):
         # A prediction adds the doubt about its levels' effects, so the errors must not hold it.
         inflation = np.sqrt(1 - training.leverage(plan.weights)[rows])
     if not len(rows):
-        rows, held_out = np.arange(design.n_rows), fitted
+        rows, held_out = np.arange(design.n_lines), fitted
         inflation = _optimism(plan, fitted, choice, posterior)
-    response, excess = _calibrated(plan, response, rows, held_out, eta[rows], inflation)
+    excess = np.zeros((2, 1))
+    if design.family.has_mean:
+        response, excess = _calibrated(plan, response, rows, held_out, eta[rows], inflation)
     uncertainty = _uncertainty(training, model, posterior)
     return TrainedModel(response, model, uncertainty, excess, _ranges(training, used))
 
@@ -88,6 +92,10 @@ def _calibrated(
     """
     design, family, excess = plan.design, model.family, np.zeros((2, 1))
     y, weights = design.y[rows], plan.weights[rows]
+    if design.row_counts is None:
+        weights = weights * design.weight_unit
+    elif family.has_dispersion:  # A row's noise is the same, however many it stands for.
+        weights = np.ones(len(rows))
     added: Floats | float = 0.0
     if family.is_least_squares:
         errors, at = inflation * (y - held_out), eta if design.absorbed else held_out

@@ -7,8 +7,9 @@ import polars as pl
 from modelsieve import words
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.train import figures
-from modelsieve.kinds.train.findings import NAMES, answer
+from modelsieve.kinds.train.findings import NAMES, answer, response_in
 from modelsieve.reports.base import Chart, Column, Report, Table
+from modelsieve.reports.outcomes import outcome_charts, outcome_tables
 from modelsieve.reports.vetting import vetting_sentences
 from modelsieve.reports.vocabulary import COLUMNS, interval
 from modelsieve.schemas.train import Effect, Trained, TrainSpec
@@ -69,7 +70,9 @@ def _tables(job: Job) -> dict[str, Table]:
         "Curved effects have no single coefficient." + days,
         {
             "estimate": Column("Estimate", f"The change in {result.scale} {step}."),
-            "ratio": Column("Ratio", "What that step multiplies the odds or the mean by."),
+            "ratio": Column(
+                response_in(result).wording.ratio_heading or "Ratio", "The same change as a factor."
+            ),
         },
         ["name", "estimate", "ratio"],
     )
@@ -96,7 +99,8 @@ def _tables(job: Job) -> dict[str, Table]:
             },
             detail=True,
         )
-    if result.validated:
+    tables |= outcome_tables(job.tables, "the held-out rows")
+    if "held_out" in job.tables:
         tables["held_out"] = Table(
             "Held-out predictions",
             lambda: job.tables["held_out"],
@@ -135,9 +139,18 @@ def _charts(job: Job) -> dict[str, Chart]:
             "Red is more than the two terms' own effects add up to, and blue is less. Numbers are "
             "spaced by their quantiles.",
         )
-    if result.validated and result.method != "mean":
+    charts |= outcome_charts(job.tables, "the held-out rows", result.response)
+    if result.auc is not None and result.event is not None and result.method != "mean":
+        charts["roc"] = Chart(
+            "ROC curve on held-out rows",
+            lambda figure: figures.roc(figure, job.tables["held_out"]),
+            "The further the curve bows above the diagonal, the better the ranking.",
+        )
+    if "held_out" in job.tables and result.method != "mean":
         charts["held_out"] = Chart(
-            "Predictions of unseen rows",
+            "Predictions of unseen rows"
+            if result.event is None
+            else "Calibration on held-out rows",
             lambda figure: figures.held_out(figure, result, job.tables["held_out"]),
             "The nearer the dashed line, the better."
             + " Each group of rows has a 95% interval." * (result.event is not None),
@@ -186,6 +199,6 @@ def _points(effects: list[Effect]) -> pl.DataFrame:
         nothing = [None] * len(e.at)
         values, levels = (nothing, e.at) if e.shape == "levels" else (e.at, nothing)
         columns = values, levels, e.effect, e.lower or nothing, e.upper or nothing, e.density
-        rows += [(e.term, *point) for point in zip(*columns, strict=True)]
+        rows += [(e.full_name, *point) for point in zip(*columns, strict=True)]
     numbers = dict.fromkeys(["effect", "lower", "upper", "density"], float)
     return pl.DataFrame(rows, {"term": str, "value": float, "level": str, **numbers}, orient="row")

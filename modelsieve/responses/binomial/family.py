@@ -8,6 +8,7 @@ log-likelihood at μ = y.
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from modelsieve.stats.families.compiled import (
@@ -16,10 +17,11 @@ from modelsieve.stats.families.compiled import (
     Kernels,
     Loss,
     Targets,
+    log_profile,
     unit_rates,
 )
 from modelsieve.stats.families.elementary import LARGEST_EXPONENT, exp, log, mills_ratio
-from modelsieve.stats.families.family import Family, Tails, half_a_row
+from modelsieve.stats.families.family import Family, Tails, half_a_row, share_below
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -106,6 +108,8 @@ _KERNELS = {
     "probit": Kernels.of(_probit, falling_rates=_probit_rates),
     "cloglog": Kernels.of(_cloglog, falling_rates=_cloglog_rates),
 }
+_QUASI = Kernels.of(_logit, profile=log_profile)
+_NEAR_A_BOUND = 0.01
 
 
 class Binomial(Family):
@@ -120,6 +124,9 @@ class Binomial(Family):
     @property
     def is_canonical(self) -> bool:
         return self.link == "logit"
+
+    def quasi(self) -> Family:
+        return Shares(self.link)
 
     def targets(self, y: Floats, weights: Floats | None = None) -> Targets:
         return super().targets(y, weights)._replace(constants=_at_own_mean(y))
@@ -160,6 +167,48 @@ class Binomial(Family):
             return Tails(y * (1 - mu), np.abs(1 - y - mu), (1 - y) * mu)
         events, law = np.rint(y * trials), stats.binom(trials, mu)
         return Tails(*map(np.asarray, (law.cdf(events - 1), law.pmf(events), law.sf(events))))
+
+
+class Shares(Binomial):
+    """Shares from 0 to 1 get the fractional logit (Papke and Wooldridge, 1996).
+
+    Their variance is φμ(1 − μ) with φ free, and a single share is taken to have a beta
+    distribution.
+    """
+
+    has_dispersion = True
+    is_quasi = True
+    is_share = False
+
+    @property
+    def kernels(self) -> Kernels:
+        return _KERNELS[self.link]._replace(profile=_QUASI.profile)
+
+    def strata(self, y: Floats) -> None:
+        return None
+
+    def tails(self, y: Floats, mu: Floats, dispersion: Floats, trials: Floats | None) -> Tails:
+        """A share of 0 or 1 stands for all those within `_NEAR_A_BOUND` of it."""
+        shapes = _beta_shapes(mu, dispersion)
+        low = np.where(y < 1, y, 1 - _NEAR_A_BOUND)
+        high = np.where(y > 0, y, _NEAR_A_BOUND)
+        below, above = special.betainc(*shapes, low), special.betaincc(*shapes, high)
+        at = (1 - below - above).clip(min=0) * (low < high)
+        return Tails(*map(np.asarray, (below, at, above)))
+
+    def quantiles(
+        self, z: float, mu: Floats, dispersion: ArrayLike, uncertainty: ArrayLike = 0.0
+    ) -> Floats:
+        shapes = _beta_shapes(mu, dispersion + np.multiply(uncertainty, self.variance(mu)))
+        found = special.betaincinv(*shapes, share_below(z))
+        # A beta distribution never reaches a bound, at which real shares may be heaped.
+        is_near = np.minimum(found, 1 - found) < _NEAR_A_BOUND * np.minimum(mu, 1 - mu) * 10
+        return np.where(is_near, found.round(), found)
+
+
+def _beta_shapes(mu: Floats, dispersion: ArrayLike) -> tuple[Floats, Floats]:
+    size = 1 / np.clip(dispersion, 1e-12, 0.99) - 1
+    return size * mu.clip(1e-12), size * (1 - mu).clip(1e-12)
 
 
 def _at_own_mean(y: Floats) -> Floats:

@@ -1,5 +1,6 @@
-"""A column of two values, or the successes in some trials."""
+"""A column of two values, one value against the rest, the successes in some trials, or a share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.errors import InputError
-from modelsieve.responses.base import FittedRows, Response, refuse, refuse_any
+from modelsieve.responses.base import Chances, FittedRows, Response, refuse, refuse_any
 from modelsieve.responses.binomial.family import Binomial
 from modelsieve.responses.counts import check_counts, one_sided, pearson_dispersion
 from modelsieve.responses.events import affirmative, named_event
@@ -31,20 +32,30 @@ class YesOrNo(Response):
 
     @property
     def is_numeric(self) -> bool:
-        return self.trials is not None
+        return self.trials is not None or self.family.is_quasi
 
     def settled(self, cells: Cells) -> Self:
         """Unless it is named, the event is the value that says yes, or else the rarer one."""
         if self.trials is not None or column_type(cells.columns[self.column]) == "date":
             return super().settled(cells)
-        groups = cells.groups(self.column)
-        if not len(groups.values):
+        if not len(cells) or self._are_shares(cells):
             return self
-        self._check_two_values(cells)
+        groups = cells.groups(self.column)
+        if self.event is None or len(groups.values) == 1:
+            self._check_two_values(cells)
         if self.event is not None:
             return replace(self, event=named_event(groups, self.column, self.event))
         yes, rarer = affirmative(groups), groups.values[int(groups.codes.mean() <= 0.5)]
         return replace(self, event=rarer if yes is None else yes)
+
+    def on(self, cells: Cells, order: Sequence[str] | None) -> Self:
+        return replace(self, family=self.family.quasi()) if self._are_shares(cells) else self
+
+    def _are_shares(self, cells: Cells) -> bool:
+        if self.event is not None or self.trials or not cells.columns[self.column].dtype.is_float():
+            return False
+        values = cells.numbers(self.column)
+        return bool(values.min() >= 0 and values.max() <= 1 and (values % 1).any())
 
     def check(self, cells: Cells) -> None:
         if self.trials is None:
@@ -61,14 +72,16 @@ class YesOrNo(Response):
     def read(self, cells: Cells) -> Floats:
         if self.trials is not None:
             return cells.numbers(self.column) / cells.numbers(self.trials)
+        if self.family.is_quasi:
+            return super().read(cells)
         if self.event is None:  # No row can be used, which the caller will refuse.
             return np.zeros(len(cells))
         return cells.has_level(self.column, level_name(self.event)).astype(np.float64)
 
     @property
     def wording(self) -> Wording:
-        event = event_phrase(self.column, self.event)
-        subject = f"probability of {event}"
+        event = self.column if self.family.is_quasi else event_phrase(self.column, self.event)
+        subject = f"expected {event}" if self.family.is_quasi else f"probability of {event}"
         if self.family.link == "probit":
             return Wording(subject, f"the probit of {event}")
         measure = "odds" if self.family.link == "logit" else "hazard"
@@ -78,7 +91,7 @@ class YesOrNo(Response):
 
     @property
     def model_name(self) -> str:
-        return f"{_MODELS[self.family.link]} model"
+        return "fractional " * self.family.is_quasi + f"{_MODELS[self.family.link]} model"
 
     @property
     def modelled(self) -> str:
@@ -89,7 +102,7 @@ class YesOrNo(Response):
 
     @property
     def has_shape(self) -> bool:
-        return self.event is None
+        return self.event is None and not self.family.is_quasi
 
     @property
     def may_be_saturated(self) -> bool:
@@ -100,6 +113,9 @@ class YesOrNo(Response):
             return {}
         test = _overdispersion(rows.y, rows.family.mean(rows.eta), rows.leverage, rows.trials)
         return {"pearson_dispersion": pearson_dispersion(rows), "overdispersion": test}
+
+    def chances(self, y: Floats, eta: Floats, weights: Floats | None) -> Chances:
+        return lambda at: self.family.mean(at)[:, None]
 
     def cautions(self, fit: Fit, rows: FittedRows) -> list[str]:
         size = len(rows.y) if rows.trials is None else rows.trials.sum()
@@ -124,13 +140,13 @@ class YesOrNo(Response):
         at = int(np.isin(codes, rare).argmax())
         if values.dtype == pl.String:
             raise InputError(
-                f"response: column {name!r} is text with {len(values):,} labels, but a response "
-                f"may have only two. Row {cells.rows[at] + 1} holds a third, "
-                f"{shown(cells.column(name)[at])}. Merge labels, or leave out their rows."
+                f"response: column {name!r} is text with {len(values):,} labels, but `binomial` "
+                f"needs two. Row {cells.rows[at] + 1} holds a third, "
+                f"{shown(cells.column(name)[at])}. Name the `event`, or use `multinomial`."
             )
         problem = (
-            f"one of {len(values):,} different values, but `binomial` needs two. For counts of "
-            "successes, name the column of `trials`."
+            f"one of {len(values):,} different values, but `binomial` needs two, or shares from "
+            "0 to 1. For counts of successes, name the column of `trials`."
         )
         refuse("response", name, cells.column(name)[at], cells.rows[at], problem)
 

@@ -3,66 +3,78 @@
 It is Efron's estimate, with the variance of Tsiatis (1981), as in R's `survfit`.
 """
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from modelsieve.responses.base import Coefficients
-from modelsieve.responses.cox.family import Cox, efron_steps, event_times, risk_sets
-from modelsieve.stats.families.family import flat
-from modelsieve.stats.kernel import Floats
+from modelsieve.responses.cox.family import STATUS, STRATUM, TIME, Cox
+from modelsieve.stats.kernel import Floats, Ints, kernel
 
 _MOST_CENTRES = 500
-"""The centres move smoothly and only widen an interval, so a long study keeps this many."""
+"""The centres move smoothly and only widen an interval, so a long study keeps about this many."""
 
 
 class Baseline(NamedTuple):
-    """At each event's time, the log of the cumulative hazard at η = 0, and that log's variance.
+    """A Baseline has the log cumulative hazard at η = 0 by each event's time, and its variance.
 
-    The variance is for a row at the centre, the mean of the columns over the risk sets so far. Any
-    other row adds that of its η's distance from there. `follow_up` holds the median and the longest
-    of all the rows' times.
+    A time is held as stratum + i·time, which sorts by stratum and then by time. The variance is for
+    a row at the centre, the mean of the columns over the risk sets so far. Any other row adds that
+    of its η's distance from there. `follow_up` holds the median and the longest of all the rows'
+    times.
     """
 
-    times: Floats
+    times: NDArray[np.complex128]
     log_hazard: Floats
     variance: Floats
-    centre_times: Floats
+    centre_times: NDArray[np.complex128]
     centres: Floats
     follow_up: Floats
 
     @classmethod
     def of(cls, family: Cox, y: Floats, eta: Floats, weights: Floats | None, x: Floats) -> Self:
         targets = family.targets(y, weights)
-        sets, (codes, shares) = risk_sets(targets, flat(eta)), efron_steps(targets.table[0])
-        left, weight = sets.at_risk[codes] - shares * sets.tied[codes], sets.mean_weight[codes]
-        log_steps = np.log(weight / left) - sets.top[codes]
-        log_hazard = np.logaddexp.accumulate(log_steps)
-        log_squares = np.logaddexp.accumulate(2 * log_steps - np.log(weight))
-        steps = family.mean(log_steps - log_hazard[-1])
-        means = family.couple(targets, eta, x) / np.sqrt(weight)[:, None]
-        centres = np.cumsum(steps[:, None] * means, axis=0) / np.cumsum(steps)[:, None]
-
-        times, last = event_times(y, targets.prior), np.flatnonzero(np.diff(codes, append=-1))
-        some = np.unique(np.linspace(0, len(times) - 1, _MOST_CENTRES).round().astype(np.int64))
+        steps, events = family.steps(targets, eta, x), np.flatnonzero(y[:, STATUS])
+        by_slot = np.zeros(targets.table.size, np.complex128)
+        by_slot[targets.codes[events]] = y[events, STRATUM] + 1j * y[events, TIME]
+        opens = np.diff(by_slot[steps.slots].real, prepend=-1) > 0
+        log_hazard, variance, centres = _accumulated(
+            opens, steps.log_hazards, steps.weights, np.ascontiguousarray(steps.means)
+        )
+        last = np.flatnonzero(np.diff(steps.slots, append=-1))
+        times = by_slot[steps.slots[last]]
+        some = np.linspace(0, len(times) - 1, _MOST_CENTRES).round().astype(np.int64)
+        some = np.union1d(some, np.flatnonzero(np.diff(times.real, prepend=-1)))
+        follow_up = np.array([np.median(y[:, TIME]), y[:, TIME].max()])
         return cls(
-            times=times,
-            log_hazard=log_hazard[last],
-            variance=np.exp(log_squares - 2 * log_hazard)[last],
-            centre_times=times[some],
-            centres=centres[last[some]],
-            follow_up=np.array([np.median(y[:, 0]), y[:, 0].max()]),
+            times, log_hazard[last], variance[last], times[some], centres[last[some]], follow_up
         )
 
-    def as_intercept(self, model: Coefficients, horizon: float) -> Coefficients:
-        """Return the model whose η is the log of a row's cumulative hazard at the horizon."""
-        at = int(np.searchsorted(self.times, horizon, side="right")) - 1
-        if at < 0:  # No event had happened yet.
-            return model._replace(values=np.append(-math.inf, model.values[1:]))
-        near = int(np.searchsorted(self.centre_times, horizon, side="right")) - 1
-        values, root = model.values.copy(), np.pad(model.root, ((0, 0), (0, 1)))
-        values[0] += self.log_hazard[at]
-        root[0] = (model.centre[1:] - self.centres[near]) @ root[1:]
-        root[0, -1] = math.sqrt(self.variance[at])
-        return model._replace(values=values, root=root)
+    def at(self, strata: Ints, horizon: float) -> tuple[Floats, Floats, Floats]:
+        """Return for these strata the log hazard by the horizon, its variance and the centre."""
+        wanted = strata + 1j * horizon
+        at, near = (
+            own.searchsorted(wanted, "right") - 1 for own in (self.times, self.centre_times)
+        )
+        has_begun = (at >= 0) & (self.times[at].real == strata)
+        return (
+            np.where(has_begun, self.log_hazard[at], -np.inf),
+            self.variance[at],
+            self.centres[near],
+        )
+
+
+@kernel("(b1[::1], f8[::1], f8[::1], f8[:, ::1])")
+def _accumulated(
+    opens: NDArray[np.bool_], log_steps: Floats, weights: Floats, means: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Add each step as its share of the hazard so far, starting afresh where a stratum `opens`."""
+    log_hazard, variance, centres = log_steps.copy(), 1 / weights, means.copy()
+    for k in range(1, len(opens)):
+        if not opens[k]:
+            log_hazard[k] = np.logaddexp(log_hazard[k - 1], log_steps[k])
+            share = np.exp(log_steps[k] - log_hazard[k])
+            variance[k] = (1 - share) ** 2 * variance[k - 1] + share**2 / weights[k]
+            for j in range(means.shape[1]):
+                centres[k, j] = (1 - share) * centres[k - 1, j] + share * means[k, j]
+    return log_hazard, variance, centres

@@ -1,11 +1,9 @@
 """The normal likelihood, which least squares maximises."""
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modelsieve.stats.families.compiled import LOSS, PROFILE, Kernels, Loss, Targets
+from modelsieve.stats.families.compiled import LOSS, Kernels, Loss, Targets, log_profile
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Floats, kernel
 
@@ -23,11 +21,6 @@ def _loss(
     return Loss(total, theta, theta, 0.0)
 
 
-@kernel(PROFILE)
-def _profile(variance: float) -> float:
-    return math.log(2 * math.pi * variance) + 1
-
-
 class Gaussian(Family):
     """A weight is a precision: it divides its row's variance, and does not count as more rows."""
 
@@ -35,7 +28,7 @@ class Gaussian(Family):
     links = ("identity",)
     is_least_squares = True
     has_dispersion = True
-    kernels = Kernels.of(_loss, profile=_profile)
+    kernels = Kernels.of(_loss, profile=log_profile)
 
     def level(self, y: Floats, weights: Floats, offset: Floats) -> float:
         return float(np.average(y - offset, weights=weights))

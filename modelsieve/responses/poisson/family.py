@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from modelsieve.options import FamilyName
-from modelsieve.stats.families.compiled import LOSS, Kernels, Loss, Targets, unit_rates
+from modelsieve.stats.families.compiled import LOSS, Kernels, Loss, Targets, log_profile, unit_rates
 from modelsieve.stats.families.elementary import exp
 from modelsieve.stats.families.family import (
     FEW_DIGITS,
@@ -45,6 +45,9 @@ class Poisson(Family):
     name: ClassVar[FamilyName] = "poisson"
     links = ("log",)
     kernels = Kernels.of(_loss, falling_rates=unit_rates)
+
+    def quasi(self) -> Family:
+        return Amounts(self.link)
 
     def targets(self, y: Floats, weights: Floats | None = None) -> Targets:
         return super().targets(y, weights)._replace(constants=np.log(y + (y == 0)))
@@ -96,6 +99,40 @@ class Poisson(Family):
 
     def zero_probability(self, mu: Floats) -> Floats:
         return np.exp(-np.log1p(mu * self.spread) / self.spread if self.spread else -mu)
+
+
+class Amounts(Poisson):
+    """Amounts from 0 get the Poisson's pseudo-likelihood (Santos Silva and Tenreyro, 2006).
+
+    Their variance is φμ with φ free, so a change of unit changes no choice of model. A new amount
+    is taken to be gamma, and a 0 to be as common as it is among counts of size φ.
+    """
+
+    has_dispersion = True
+    is_quasi = True
+    kernels = Kernels.of(_loss, falling_rates=unit_rates, profile=log_profile)
+
+    def level(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        return math.log(max(float(weights @ y), 1e-300) / (weights @ self.mean(offset)))
+
+    def saturated(self, y: Floats, weights: Floats, trials: Floats | None) -> float:
+        return 0.0
+
+    def start(self, y: Floats, weights: Floats | None = None) -> Floats:
+        return self.linear(y + max(y.mean(), 1e-100) / 2)
+
+    def tails(self, y: Floats, mu: Floats, dispersion: Floats, trials: Floats | None) -> Tails:
+        shape = mu / dispersion
+        none, above = np.exp(-shape), special.gammaincc(shape, y / dispersion)
+        below = special.gammainc(shape, y / dispersion)
+        return Tails(below, none * (y == 0), np.where(y > 0, above, 1 - none))
+
+    def quantiles(
+        self, z: float, mu: Floats, dispersion: ArrayLike, uncertainty: ArrayLike = 0.0
+    ) -> Floats:
+        shape, share = 1 / widened(np.divide(dispersion, mu), uncertainty), share_below(z)
+        amounts = special.gammaincinv(shape, share) * mu / shape
+        return np.where((z < 0) & (share <= np.exp(-shape)), 0.0, amounts)
 
 
 def tabulated(counts: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -1,10 +1,12 @@
-"""A count, and the tests of what the Poisson claims: its variance, and how often it is 0."""
+"""A count or an amount, and tests of what the Poisson claims: its variance, and its zeros."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
-from modelsieve.responses.base import FittedRows, Response
+from modelsieve.responses.base import FittedRows, Response, refuse_any
 from modelsieve.responses.counts import check_counts, one_sided, pearson_dispersion
 from modelsieve.responses.negative_binomial.family import NegativeBinomial
 from modelsieve.responses.poisson.family import Poisson
@@ -23,19 +25,31 @@ class Count(Response):
     def suits(cls, y: Floats) -> bool:
         return bool(y.min() >= 0 and not (y % 1).any())
 
+    def on(self, cells: Cells, order: Sequence[str] | None) -> Self:
+        are_amounts = not self.family.has_theta and (cells.numbers(self.column) % 1).any()
+        return replace(self, family=self.family.quasi()) if are_amounts else self
+
     def check(self, cells: Cells) -> None:
-        check_counts(cells, self.column)
+        if not self.family.is_quasi:
+            check_counts(cells, self.column)
+        negative = cells.numbers(self.column) < 0
+        refuse_any(cells, "response", self.column, negative, "but an amount cannot be negative.")
+
+    @property
+    def model_name(self) -> str:
+        return "quasi-" * self.family.is_quasi + super().model_name
 
     @property
     def wording(self) -> Wording:
-        return Wording.of_log_mean(self.column, self.exposure, "rate ratio", "Rate ratio")
+        ratio = "ratio of means" if self.family.is_quasi else "rate ratio"
+        return Wording.of_log_mean(self.column, self.exposure, ratio, ratio.capitalize())
 
     @property
     def may_be_saturated(self) -> bool:
-        return not self.family.has_theta
+        return not (self.family.has_theta or self.family.is_quasi)
 
     def diagnostics(self, rows: FittedRows) -> dict[str, Any]:
-        if not rows.df:
+        if not rows.df or rows.family.is_quasi:
             return {}
         family, mu = rows.family, rows.family.mean(rows.eta)
         assert isinstance(family, Poisson)

@@ -14,6 +14,7 @@ from modelsieve.schemas.reshaping import Join, Reshape
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
 from modelsieve.spool import contents
+from modelsieve.storage.datasets import DatasetRecord
 from modelsieve.tables.columns import find_column
 from modelsieve.tables.filtering import filter_rows
 from modelsieve.tables.joining import join
@@ -54,14 +55,16 @@ def reshaped(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]
     how = Reshape.model_validate(read_object(body, context.settings))
     source = datasets.readable(new.owner, dataset_id)
     reading = reshape(datasets.table(source.id), how, context.settings)
-    return _store(context, new, how.name or f"{source.name[:190]} ({how.to})", reading)
+    return _store(context, new, how.name or f"{source.name[:190]} ({how.to})", reading, source)
 
 
 def joined(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
     how, datasets = Join.model_validate(read_object(body, context.settings)), context.store.datasets
     left, right = (datasets.readable(new.owner, id) for id in (dataset_id, how.dataset))
     reading = join(datasets.table(left.id), datasets.table(right.id), how, context.settings)
-    return _store(context, new, how.name or f"{left.name} + {right.name}"[:200], reading)
+    return _store(
+        context, new, how.name or f"{left.name} + {right.name}"[:200], reading, right, left
+    )
 
 
 def filtered(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
@@ -69,7 +72,7 @@ def filtered(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]
     source = datasets.readable(new.owner, dataset_id)
     how = Filter.model_validate(read_object(body, context.settings))
     reading = filter_rows(datasets.table(source.id), how)
-    return _store(context, new, how.name or f"{source.name[:189]} (filtered)", reading)
+    return _store(context, new, how.name or f"{source.name[:189]} (filtered)", reading, source)
 
 
 def rows(context: Context, owner: str, dataset_id: str, offset: int, limit: int) -> IO[bytes]:
@@ -92,8 +95,18 @@ def values(context: Context, owner: str, dataset_id: str, column: str, limit: in
     return Values(values=commonest["value"].sort().to_list(), n_distinct=counts.height)
 
 
-def _store(context: Context, new: NewDataset, name: str, reading: Reading) -> Made:
+def _store(
+    context: Context, new: NewDataset, name: str, reading: Reading, *sources: DatasetRecord
+) -> Made:
+    """Store a table. A column that came from one of the `sources` keeps its order of labels."""
+    levels = {c.name: c.levels for source in sources for c in source.columns if c.levels}
     record = context.store.datasets.create(
-        new.id, new.owner, name, reading.table, reading.notes, new.idempotency_key
+        new.id,
+        new.owner,
+        name,
+        reading.table,
+        reading.notes,
+        new.idempotency_key,
+        levels | dict(reading.levels),
     )
     return record.id, record.public().model_dump_json().encode()

@@ -95,7 +95,8 @@ def axes_of(training: Training, term: int) -> list[Axis]:
         found = [Axis(term, own.start, None, codes, np.zeros(len(codes), np.float32), totals)]
     else:
         x = training.x.columns(own).whole().T
-        found = [_number(term, j, row, shares, len(x) > 1) for j, row in enumerate(x, own.start)]
+        straight = len(x) > training.family.lines
+        found = [_number(term, j, row, shares, straight) for j, row in enumerate(x, own.start)]
     return [axis for axis in found if np.count_nonzero(axis.shares) > 1]
 
 

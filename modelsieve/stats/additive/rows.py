@@ -31,6 +31,8 @@ def _in_order(training: Training) -> tuple[Ints, Ints | None]:
     """Return the rows with each cluster or period together, and each one's cluster or period."""
     if not isinstance(training.splitter, Clustered | Ordered):
         return np.arange(len(training.y)), None
+    if len(training.y) == training.family.lines * (training.splitter.codes.max() + 1):
+        return np.arange(len(training.y)), None  # Each group is only one row's lines.
     order = np.argsort(training.splitter.codes, kind="stable")
     return order, training.splitter.codes[order]
 
@@ -45,7 +47,8 @@ class WorkingRows:
     def __init__(self, training: Training, axes: list[Axis], most: int, progress: Progress) -> None:
         order, groups = _in_order(training)
         most = len(order) if training.absorbed else most
-        taken = np.arange(len(order)) // _RUN % math.ceil(len(order) / most) == 0
+        run = _RUN * training.family.lines
+        taken = np.arange(len(order)) // run % math.ceil(len(order) / most) == 0
         self.positions = order = order[taken]
         self.groups = None if groups is None else groups[taken]
         self.y, self.offset = training.y[order], training.offset[order]

@@ -5,7 +5,7 @@ quadratic. Where that overstates a term's evidence by a factor, its log odds are
 those of no evidence, and its interval widens to match.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -44,9 +44,10 @@ class NearCopies(NamedTuple):
 class Evidence:
     """Evidence holds each term's probability of mattering, and the posterior behind it.
 
-    `inflation` multiplies a term's variances, and intervals are Student's on `df`. Where a term is
-    `trusted`, the posterior's weights need little correction. `likely` is one model that stands for
-    them all. These cover the `shapes` too, each as a term.
+    `inflation` multiplies a term's variances, and intervals are Student's on `df`, or a term's own
+    `term_df` if that is less. Where a term is `trusted`, the posterior's weights need little
+    correction. `likely` is one model that stands for them all. These cover the `shapes` too, each
+    as a term.
     """
 
     fitter: LeastSquares
@@ -57,6 +58,7 @@ class Evidence:
     trusted: Bools
     likely: Bools
     shapes: Shapes
+    term_df: Floats
 
     @cached_property
     def in_any_shape(self) -> Floats:
@@ -83,10 +85,29 @@ class Evidence:
         support = self.posterior.support
         return np.asarray(self.posterior.mean[1:] / np.where(support > 0, support, np.nan))
 
-    def intervals(self, confidence: float) -> Floats:
+    def restated(self, matrix: Floats | None) -> "Evidence":
+        """Return the evidence for the coefficients `matrix`·β, for a matrix over X's columns.
+
+        A term must be in every model that has a term whose coefficients it takes on.
+        """
+        if matrix is None:
+            return self
+        own, at = self.posterior, self.posterior.columns - 1
+        mix = np.eye(len(own.mean))
+        mix[1:, 1:] = matrix[np.ix_(at, at)]
+        moved = replace(
+            own,
+            centre=np.asarray(np.linalg.solve(mix[1:, 1:].T, own.centre), np.float64),
+            mean=mix @ own.mean,
+            covariance=mix @ own.covariance @ mix.T,
+        )
+        return replace(self, posterior=moved)
+
+    def intervals(self, confidence: float, *, if_in: bool = False) -> Floats:
         """Return lower and upper ends, for the data's intercept and the posterior's columns.
 
-        A coefficient is 0 if its term does not matter, and else is taken to be Student's.
+        A coefficient is 0 if its term does not matter, and else is taken to be Student's. The
+        interval `if_in` is that of the second case alone.
         """
         own, covariance, tail = self.posterior, self.covariance, (1 - confidence) / 2
         support = np.where(own.support > 0, own.support, np.inf)
@@ -99,11 +120,13 @@ class Evidence:
         variances = np.r_[origin @ covariance @ origin, variances]
         scales = np.sqrt(np.maximum(variances, 1e-200) * (1 - 2 / max(own.df, 3)))
         chances = np.maximum(np.append(1.0, self.probabilities[self._owners]), 1e-300)
+        chances = np.ones(len(chances)) if if_in else chances
+        df = np.append(self.df, np.minimum(self.term_df[self._owners], self.df))
 
         def lower_end(means: Floats) -> Floats:
-            below = chances * special.stdtr(self.df, -means / scales)
+            below = chances * special.stdtr(df, -means / scales)
             share = np.where(below >= tail, tail, tail - (1 - chances)) / chances
-            ends = means + scales * special.stdtrit(self.df, share.clip(1e-300, 1 - 1e-16))
+            ends = means + scales * special.stdtrit(df, share.clip(1e-300, 1 - 1e-16))
             return np.where((below >= tail) | (below + 1 - chances < tail), ends, 0.0)
 
         return np.array([lower_end(means), 0.0 - lower_end(-means)])
@@ -166,8 +189,10 @@ def weigh_evidence(
     )
     likely = fitter.candidates.with_parents(_likely_model(fitter, own)[None])[0]
     # The mean of a yes or no fixes its variance, so among independent rows none is unequal.
-    is_exact = study.dispersion == "one" and study.groups is None
+    is_exact = study.dispersion == "one" and study.groups is None and study.row_counts is None
     inflation = np.ones(len(likely)) if is_exact else fitter.design_effects(likely, study.groups)
+    if study.row_counts is not None:  # The weights' own unevenness is in the count of rows.
+        inflation = np.maximum(inflation / study.unevenness, 1.0)
     overstated = inflation.copy()
     if study.chooser is not fitter:
         overstated *= _quadratic_over_true(study, fitter, starts[0], own, variance)
@@ -177,6 +202,8 @@ def weigh_evidence(
     np.maximum.at(overstated, parents[rungs], overstated[children[rungs]])
     finite = np.isfinite(own.log_odds)
     earned = np.where(finite, own.log_odds, 0.0) - own.no_evidence
+    term_df = np.full(len(likely), np.inf) if study.term_df is None else study.term_df(likely)
+    overstated *= _normal_over_student(2 * earned / overstated, term_df)
     scaled = own.no_evidence + earned / overstated + np.log(inflation) / 2
     scaled = np.where(overstated < 1, scaled, np.minimum(scaled, own.log_odds))
     probabilities = special.expit(np.where(finite & (overstated != 1), scaled, own.log_odds))
@@ -192,7 +219,7 @@ def weigh_evidence(
             trusted[copies] = kept > 0.99
     np.maximum.at(probabilities, parents, probabilities[children])
     df = own.df if study.groups is None else min(own.df, max(study.groups.max(), 2))
-    return Evidence(fitter, own, probabilities, inflation, df, trusted, likely, shapes)
+    return Evidence(fitter, own, probabilities, inflation, df, trusted, likely, shapes, term_df)
 
 
 def average(study: Study, starts: Bools, seed: int) -> Posterior:
@@ -213,8 +240,16 @@ def _known_variance(study: Study, fitter: LeastSquares, model: Bools) -> float |
     if study.dispersion == "free":
         return None
     fits = fitter.fit(model[None])
-    pearson = float(fits.deviance[0, 0] / max(fitter.n - fits.rank[0, 0], 1))
+    n = fitter.n if study.row_counts is None else fitter.samples.n_rows * study.row_counts.mean()
+    pearson = float(fits.deviance[0, 0] / max(n - fits.rank[0, 0], 1))
     return max(pearson, 1.0) if study.dispersion == "at_least_one" else 1.0
+
+
+def _normal_over_student(squares: Floats, df: Floats) -> Floats:
+    """Return each z² over the likelihood ratio that it earns as a t² on so few degrees."""
+    ratios, few = np.ones(len(df)), np.isfinite(df) & (squares > 1)
+    ratios[few] = squares[few] / (df[few] * np.log1p(squares[few] / df[few]))
+    return ratios
 
 
 def _quadratic_over_true(

@@ -25,14 +25,19 @@ _LEAST_G = 8.0
 _BODY_POINTS, _TAIL_POINTS, _TAIL_STEP = 10, 14, 1.5
 
 
-def size_prior(candidates: int) -> Floats:
+def size_prior(candidates: int, unfitted: float) -> Floats:
     """Return the log prior of one model of each size: beta-binomial(1, 1), but never rising.
 
     It pays for the number of candidates (Scott and Berger, 2010). Past half of them the plain one
     favours every further term, so that beside nine real terms a tenth of pure noise would always
     be more likely than not.
+
+    The rows cannot tell noise from many weak effects if a share of the columns is `unfitted` by the
+    largest model that they allow. Every size would stay as likely, so the larger ones then pay
+    more.
     """
-    return np.minimum.accumulate(-log_subsets(candidates))
+    sizes = np.arange(candidates + 1)
+    return np.asarray(np.minimum.accumulate(-log_subsets(candidates)) - unfitted / 2 * sizes)
 
 
 def g_grid(n: int) -> tuple[Floats, Floats]:

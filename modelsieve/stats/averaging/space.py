@@ -84,11 +84,12 @@ class ModelSpace:
         candidates, n, (_, rss, rank) = self.fitter.candidates, self.fitter.n, self.fixed_fit
         ranks, spare = self._ranks(), int(self.fitter.saturated_rank[0]) - rank - 2
         # Near saturation any response fits, so with too many columns a model takes half the rows.
-        room = spare if ranks[~self.fixed].sum() <= spare else min(spare, max(n // 2, 1))
+        columns = int(ranks[~self.fixed].sum())
+        room = spare if columns <= spare else min(spare, max(n // 2, 1))
         listed, needs = self.shapes.n_listed, candidates.needs
         free = int(np.count_nonzero(ranks[candidates.kept : listed]))
         by_size = np.full(len(candidates) + 2, -np.inf)
-        by_size[candidates.kept :][: free + 1] = size_prior(free)
+        by_size[candidates.kept :][: free + 1] = size_prior(free, max(1 - room / max(free, 1), 0))
         variance = (self.variance or 0.0) / max(rss, 1e-300)
         return Prior(
             self.fixed, ranks, max(room, 0), needs[needs[:, 0] < listed], by_size, *g_grid(n),

@@ -4,6 +4,7 @@ A search evaluates a likelihood millions of times, so it must do so in compiled 
 family's kernels by their addresses. So it is compiled once, and knows no family by name.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, Self
@@ -164,3 +165,9 @@ def unit_rates(targets: Targets, eta: Floats, out: Floats) -> None:
     """Write M = 1, which holds under the logit and the log link (Bach, 2010)."""
     for i in range(len(out)):
         out[i] = 1.0
+
+
+@kernel(PROFILE)
+def log_profile(mean_deviance: float) -> float:
+    """Return the profile of a normal likelihood, and of Nelder and Pregibon's quasi-likelihood."""
+    return math.log(2 * math.pi * mean_deviance) + 1

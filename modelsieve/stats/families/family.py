@@ -6,7 +6,7 @@ That is a number for most, and may be several, such as a time and a status.
 
 A likelihood need not be a sum over rows. Its information in η is then diag(curvature) − CᵀC, and
 the family supplies that `coupling` C. A partial likelihood has this form. So has one with several
-linear predictors, once they are stacked as rows of one η.
+linear predictors, once they are stacked in one η: each row then has several *lines*, side by side.
 """
 
 import math
@@ -59,12 +59,29 @@ class Tails(NamedTuple):
     above: Floats
 
 
+class OwnParameters(NamedTuple):
+    """OwnParameters are those that a family fits anew at each η, such as a rating's thresholds.
+
+    `covariance` is theirs if η were known, `slopes` say how they move with some coefficients, and
+    `scores` has what each line adds to their score.
+    """
+
+    values: Floats
+    covariance: Floats
+    slopes: Floats
+    scores: Floats
+
+
 @dataclass(frozen=True)
 class Family(ABC):
-    """A likelihood. `theta` is its own parameter, if it `has_theta` to estimate."""
+    """A likelihood. `theta` is its own parameter, if it `has_theta` to estimate.
+
+    `classes` counts the values of a response that is a rating or a class.
+    """
 
     link: Link
     theta: float = MAX_THETA
+    classes: int = 0
 
     name: ClassVar[FamilyName]
     links: ClassVar[tuple[Link, ...]]
@@ -82,6 +99,9 @@ class Family(ABC):
     """Whether `mean` predicts y, so that y has errors, a variance and a distribution about it."""
     is_share: ClassVar[bool] = False
     """Whether y is the share of a row's trials that are events, so that `mean` is a probability."""
+
+    is_quasi: ClassVar[bool] = False
+    """Whether its likelihood only fits the mean, and says nothing true of the distribution."""
 
     # What every family supplies.
 
@@ -103,6 +123,18 @@ class Family(ABC):
     def is_canonical(self) -> bool:
         """Whether the likelihood's curvature is the expected one, whatever y is."""
         return True
+
+    @property
+    def lines(self) -> int:
+        """How many linear predictors a row has, and so how many entries of y and η."""
+        return 1
+
+    def quasi(self) -> "Family":
+        """Return the family of the same mean for responses that are no whole numbers."""
+        return self
+
+    def own_parameters(self, targets: Targets, eta: Floats, x: Floats) -> OwnParameters | None:
+        return None
 
     def targets(self, y: Floats, weights: Floats | None = None) -> Targets:
         """Arrange rows for the kernels, which then hold θ fixed."""
@@ -127,7 +159,7 @@ class Family(ABC):
 
     def sample_size(self, y: Floats, repeats: Floats | None = None) -> float:
         """Return the n of criteria such as BIC."""
-        return len(y) if repeats is None else float(repeats.sum())
+        return (len(y) if repeats is None else float(repeats.sum())) / self.lines
 
     def strata(self, y: Floats) -> Ints | None:
         """Return classes of rows that every fold should have its share of."""
@@ -166,11 +198,21 @@ class Family(ABC):
         """Return new responses' quantile at Φ(z), where their η has the variance `uncertainty`."""
         raise NotImplementedError
 
+    # One with no mean draws its y in its own way, with a share of any times censored.
+
+    def draw_outcomes(self, random: np.random.Generator, eta: Floats, censored: float) -> Floats:
+        raise NotImplementedError
+
     # The rest follows from those.
 
     @property
     def couples_rows(self) -> bool:
         return bool(self.kernels.coupling)
+
+    @property
+    def may_separate(self) -> bool:
+        """Whether some rows may be fitted ever better as a coefficient grows without end."""
+        return self.is_quasi or not self.has_dispersion
 
     @property
     def has_quantiles(self) -> bool:
@@ -206,6 +248,14 @@ class Family(ABC):
         address = self.kernels.coupling
         count = compiled.evaluate_coupling(address, targets, flat(eta), columns, every, out)
         return out[:, :count].T
+
+    def influence(self, targets: Targets, eta: Floats, x: Floats) -> Floats:
+        """Return what each row adds to the score of x's coefficients, for robust errors."""
+        direct, own = (
+            self.evaluate(targets, eta).score[:, None] * x,
+            self.own_parameters(targets, eta, x),
+        )
+        return np.asarray(direct if own is None else direct + own.scores @ own.slopes)
 
     def deviances(self, y: Floats, eta: ArrayLike) -> Floats:
         """Return each row's deviance at a weight of 1."""
@@ -321,6 +371,63 @@ class Family(ABC):
         # The smaller tail has all its digits.
         nearer = special.ndtri(np.maximum(np.minimum(below, above), _LEAST_TAIL))
         return np.asarray(np.copysign(nearer, below - above))
+
+
+class Classes(Family):
+    """Classes is a family for one of several values, whose chances have their own parameters."""
+
+    links = ("logit",)
+    has_intercept = False
+    has_mean = False
+
+    @abstractmethod
+    def encode(self, codes: Ints) -> Floats:
+        """Return the y of classes that are numbered from 0."""
+
+    @abstractmethod
+    def decode(self, y: Floats) -> Ints: ...
+
+    @abstractmethod
+    def chances(self, own: Floats, eta: Floats) -> Floats:
+        """Return each row's chance of each class, given the values of the own parameters."""
+
+    @abstractmethod
+    def own_values(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats: ...
+
+    @abstractmethod
+    def own_parameters(self, targets: Targets, eta: Floats, x: Floats) -> OwnParameters: ...
+
+    @property
+    def extra_parameters(self) -> int:
+        return self.classes - 2
+
+    def level(self, y: Floats, weights: Floats, offset: Floats) -> float:
+        return 0.0
+
+    def saturated(self, y: Floats, weights: Floats, trials: Floats | None) -> float:
+        return 0.0
+
+    def start(self, y: Floats, weights: Floats | None = None) -> Floats:
+        return np.zeros(len(y))
+
+    def strata(self, y: Floats) -> Ints:
+        return self.decode(y)
+
+    def fixes_variance(self, y: Floats) -> bool:
+        return True
+
+    def draw_outcomes(self, random: np.random.Generator, eta: Floats, censored: float) -> Floats:
+        """Draw classes that would be equally common if η were 0."""
+        even = self.encode(np.arange(self.classes))
+        chances = self.chances(self.own_values(even, 0 * even, None), eta)
+        return self.encode(
+            (chances.cumsum(axis=1)[:, :-1] < random.random((len(chances), 1))).sum(1)
+        )
+
+
+def stacked(x: Floats, lines: int) -> Floats:
+    """Give each row so many lines, and each column as many copies, of which line k has the kth."""
+    return x if lines == 1 else np.asarray(np.kron(x, np.eye(lines)), np.float64)
 
 
 def flat(values: ArrayLike) -> Floats:

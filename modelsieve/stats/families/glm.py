@@ -76,8 +76,11 @@ class Glm:
             plain = working = self.sweep(plain)
         if self.family.couples_rows:
             at = eta if coupled_at is None else coupled_at
-            working = decoupled(plain, errors, self.family, self.targets, at, self.progress)
-        triangle = reduce(working, self.progress)
+            working, triangle = decoupled(
+                plain, errors, self.family, self.targets, at, self.progress
+            )
+        else:
+            triangle = reduce(working, self.progress)
         solution = solve(triangle)
         fitted, response = fitted_values(plain, solution)
         fitted += self.offset if self.sweep is None else target - response

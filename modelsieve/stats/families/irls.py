@@ -192,7 +192,7 @@ class _Maximiser:
         changes = glm.family.relative_changes(here.eta, move)
         self._change = changes.max(where=self._counted, initial=0)
         if self._change > 0.7 * last_change and here.rows.score @ move < self._no_gain:
-            self._runs_away = self._change >= _RUNAWAY and not glm.family.has_dispersion
+            self._runs_away = self._change >= _RUNAWAY and glm.family.may_separate
             return None
         if self._change < self._tolerance and is_settled:
             return None
@@ -246,25 +246,30 @@ def _pilot(glm: Glm) -> Floats | None:
     """
     data, y, prior = glm.data, glm.y, glm.targets.prior
     size = min(data.n_rows // 12, _PILOT_CELLS // (data.n_columns + 1))
-    is_plain = glm.sweep is None and not data.is_coded and not glm.family.couples_rows
+    is_plain = glm.sweep is None and not data.is_coded
     if not is_plain or size < 50 * (data.n_columns + 1):
         return None
-    some, x = sample_rows(data, size)
+    some, x = sample_rows(data, size, glm.family.lines)
     if not prior[some].any():
         return None
     sample = Data(
-        len(x), data.n_columns, ArrayFill(list(x.T), y[some]), prior[some], data.intercept
+        len(x), data.n_columns, ArrayFill(list(x.T), np.zeros(len(x))), prior[some], data.intercept
     )
     small = Glm(glm.family, sample, y[some], glm.offset[some], None, glm.progress)
     fit = _fit(small, None, _PILOT_TOLERANCE, estimate_theta=True, firth=True)
 
     def scores(rows: slice, fitted: Floats) -> Floats:
+        if glm.family.couples_rows:
+            return coupled_scores[rows]
         targets = fit.family.targets(y[rows], prior[rows])
         return fit.family.evaluate(targets, fitted + glm.offset[rows]).score
 
     solution, change = fit.solution, 1.0
     while change > 4 * _TALL_TOLERANCE:
         glm.progress(0, 1)
+        if glm.family.couples_rows:  # Each score needs every row's η, which takes one more pass.
+            eta = fitted_values(data, solution)[0] + glm.offset
+            coupled_scores = glm.family.evaluate(glm.targets, eta).score
         fitted, gradient = fitted_and_gradient(data, solution, scores)
         step = solution.r_inverse @ (gradient @ solution.r_inverse) * len(some) / len(y)
         solution = replace(solution, shifted=solution.shifted + step)

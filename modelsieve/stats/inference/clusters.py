@@ -14,12 +14,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, orth
 
-from modelsieve.stats.inference.sandwich import Meat, score_sums
+from modelsieve.stats.inference.effective import EffectiveClusters
+from modelsieve.stats.inference.sandwich import Meat, SmallSample, score_sums
 from modelsieve.stats.inference.wald import square_root
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.linear.matrix import SplitMatrix, gram_of, row_squares
+from modelsieve.stats.linear.matrix import SplitMatrix, gram_of, row_squares, summing
 
 FEW_CLUSTERS = 50
 """Up to this many clusters get CR2."""
@@ -61,7 +62,9 @@ def cluster_meat(
     if parameters is not None:
         scale *= (n - 1) / max(n - parameters, 1)
     matrix = scale * _summed(basis, rows, clusters, progress)
-    return Meat(matrix, _within_one_cluster(basis, rows, clusters, progress), df=count - 1)
+    may_be_few = EffectiveClusters.may_be_few(rows, clusters)
+    few = EffectiveClusters(basis, [clusters], count - 1) if may_be_few else None
+    return Meat(matrix, _within_one_cluster(basis, rows, clusters, progress), count - 1, few)
 
 
 def two_way_meat(
@@ -96,19 +99,23 @@ def two_way_meat(
     axes = axes[:, negative]
     matrix += axes * (np.einsum("ij,ij->j", axes, both @ axes) - spread[negative]) @ axes.T
     matrix *= count / (count - 1) * (n - 1) / max(n - parameters, 1)
-    return Meat(matrix, blind, count - 1, _Hotelling(count - 1), repaired=bool(negative.any()))
+    few = EffectiveClusters(basis, ways, count - 1, widens=False)
+    return Meat(matrix, blind, count - 1, few, repaired=bool(negative.any()))
 
 
-class _Hotelling(NamedTuple):
-    """The same degrees of freedom for every t, and for T² in a joint test (Hansen, 2007)."""
+def survey_meat(scores: SplitMatrix, strata: Ints, parameters: int) -> Meat:
+    """Return the meat of a stratified sample drawn with replacement, as R's `survey` does.
 
-    degrees: int
-
-    def df(self, contrasts: Floats) -> Floats:
-        return np.full(len(contrasts), float(self.degrees))
-
-    def joint_df(self, contrasts: Floats) -> float:
-        return self.degrees
+    Each unit has a row of `scores` and one of the `strata`. A stratum's only unit is compared with
+    the mean of all the units, which is 0.
+    """
+    sizes = np.bincount(strata)
+    scale, width = sizes / np.maximum(sizes - 1, 1), scores.shape[1]
+    totals = scores.combined(summing(strata, np.ones(len(strata)), len(sizes)))
+    matrix = gram_of([scores.scaled(np.sqrt(scale[strata]))], width)
+    matrix -= gram_of([totals.scaled(np.sqrt(scale / sizes * (sizes > 1)))], width)
+    df = len(strata) - len(sizes)
+    return Meat(matrix, df=df + 1 - parameters if df >= parameters else max(df, 1))
 
 
 def _summed(basis: FitBasis, rows: Residuals, clusters: Ints, progress: Progress) -> Floats:
@@ -180,7 +187,8 @@ def _bias_reduced(
     for score, (shares, axes) in zip(scores, spectra, strict=True):
         score[:] = (axes @ score * _inflation(shares)) @ axes
     blind = np.vstack([axes[shares >= _WHOLE, :rank] for shares, axes in spectra])
-    return Meat(scores[:, :rank].T @ scores[:, :rank], blind, count - 1, _Satterthwaite(spectra))
+    matrix = scores[:, :rank].T @ scores[:, :rank]
+    return Meat(matrix, blind, count - 1, _Satterthwaite(spectra), is_bias_reduced=True)
 
 
 class _Root:
@@ -201,7 +209,7 @@ class _Root:
 
 
 @dataclass(frozen=True)
-class _Satterthwaite:
+class _Satterthwaite(SmallSample):
     """A contrast's variance estimate is Σ(p_gᵀε)², and P_gh = p_gᵀp_h = δ_gh·d_gᵀd_g − u_gᵀu_h."""
 
     spectra: list[_Spectrum]

@@ -20,7 +20,12 @@ class SmallSample(Protocol):
 
     def df(self, contrasts: Floats) -> Floats: ...
 
-    def joint_df(self, contrasts: Floats) -> float: ...
+    def joint_df(self, contrasts: Floats) -> float:
+        """Return Hotelling's degrees of freedom, or infinity where the plain F test serves."""
+
+    def widening(self, contrasts: Floats) -> Floats:
+        """Return what each variance must be multiplied by, or NaN where it cannot be told."""
+        return np.ones(len(contrasts))
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Meat:
     lags: int | None = None
     prewhitened: bool = False
     repaired: bool | None = None
+    is_bias_reduced: bool = False
 
 
 def score_sums(basis: FitBasis, errors: Floats, groups: Ints, progress: Progress) -> SplitMatrix:

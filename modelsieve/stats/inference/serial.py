@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from modelsieve.stats.inference.sandwich import Meat, score_sums
+from modelsieve.stats.inference.sandwich import Meat, SmallSample, score_sums
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.linear.basis import FitBasis
 from modelsieve.stats.linear.diagnostics import Residuals
@@ -66,8 +66,16 @@ def serial_meat(
     return Meat(matrix, rows.lone, df, small_sample, lags, prewhitened=step is not None)
 
 
+def long_run_meat(sums: Floats, lags: int | None) -> Meat:
+    """Return Newey and West's plain estimate, from each period's sum of the scores."""
+    periods = len(sums)
+    lags = _bandwidth(sums.sum(axis=1), periods) if lags is None else lags
+    lags = min(lags, periods - 1)
+    return Meat(_bartlett(SplitMatrix(sums), lags), df=periods / (lags + 1), lags=lags)
+
+
 @dataclass(frozen=True)
-class _Persistence:
+class _Persistence(SmallSample):
     """Satterthwaite's degrees of freedom, 2 over the relative variance of a variance estimate.
 
     With T periods and scores of autocorrelation ρ, that is about 4(lags + 1)/3T from Bartlett's

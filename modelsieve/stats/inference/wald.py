@@ -48,14 +48,33 @@ class Inference:
         squares = np.maximum(np.einsum("ij,ij->i", factor @ self.meat.matrix, factor), 0)
         if self.meat.blind is not None:
             squares[row_squares(factor @ self.meat.blind.T) > _UNSEEN * unscaled] = np.nan
+        if self.meat.small_sample is not None:
+            squares *= self.meat.small_sample.widening(self._contrasts)
         return np.asarray(np.sqrt(squares))
+
+    @property
+    def _contrasts(self) -> Floats:
+        return np.asarray(self.factor / np.sqrt(row_squares(self.factor))[:, None])
+
+    def of_contrast(self, amounts: Floats) -> tuple[float, float]:
+        """Return the standard error and the degrees of freedom of a sum of the coefficients."""
+        row, meat = amounts @ self.factor, self.meat
+        if meat is None:
+            return float(np.sqrt(self.dispersion * row @ row)), self.df
+        if np.isnan(self.std_errors[amounts != 0]).any() or not row.any():
+            return np.nan, self.df
+        variance, few = max(float(row @ meat.matrix @ row), 0), meat.small_sample
+        if few is None:
+            return variance**0.5, self.df
+        unit = row[None] / np.linalg.norm(row)
+        return float(np.sqrt(variance * few.widening(unit)[0])), float(few.df(unit)[0])
 
     @cached_property
     def dfs(self) -> Floats:
         """The degrees of freedom of each coefficient's t."""
         if self.meat is None or self.meat.small_sample is None:
             return np.full(self.solution.rank, self.df, np.float64)
-        return self.meat.small_sample.df(self.factor / np.sqrt(row_squares(self.factor))[:, None])
+        return self.meat.small_sample.df(self._contrasts)
 
     @property
     def t(self) -> Floats:
@@ -93,6 +112,9 @@ class Inference:
         if self.meat.small_sample is None:
             return f, self.df
         hotelling = self.meat.small_sample.joint_df(basis.T)
+        if hotelling == np.inf:
+            return f, self.df
+        f /= float(self.meat.small_sample.widening(basis.T).mean())
         df = hotelling - count + 1
         return (f * df / hotelling, df) if df > 0 else (np.nan, self.df)
 

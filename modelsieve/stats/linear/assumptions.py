@@ -41,6 +41,19 @@ def shapiro_wilk(errors: Floats) -> Verdict | None:
     return Verdict(float(statistic), float(p))
 
 
+def uneven_influence(influence: Floats, errors: Floats) -> float:
+    """Return the least p-value of errors being larger where they move a coefficient most.
+
+    That is what makes a classical error wrong. `influence` has each row's weight in each
+    coefficient, and the p-value has Bonferroni's correction for their number.
+    """
+    squares, sizes = influence**2, errors**2 - np.mean(errors**2)
+    squares -= squares.mean(axis=0)
+    spread = np.sqrt(np.mean(sizes**2) * np.einsum("ij,ij->j", squares, squares))
+    z = np.abs(sizes @ squares) / np.maximum(spread, 1e-300)
+    return float(2 * len(z) * special.ndtr(-z.max(initial=0))) if len(z) else 1.0
+
+
 def breusch_pagan(fit: Residuals) -> Verdict | None:
     """Test for one variance by Koenker's n·R² of the squared residuals on the fit's columns."""
     n = len(fit.weighted)

@@ -86,6 +86,10 @@ class FitBasis:
         """Turn sums of U's rows into the same sums of Q's."""
         return rows if self._mix is None else rows @ self._mix
 
+    def on_blocks(self, amounts: Floats) -> Floats:
+        """Return what U is multiplied by, to give Q times these amounts."""
+        return amounts if self._mix is None else self._mix @ amounts
+
     def of_gram(self, gram: Floats) -> Floats:
         """Turn UᵀDU into QᵀDQ."""
         return gram if self._mix is None else self._mix.T @ gram @ self._mix

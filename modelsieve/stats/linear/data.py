@@ -158,10 +158,14 @@ def with_response(data: Data, y: Floats) -> Data:
     return replace(data, fill=fill)
 
 
-def sample_rows(data: Data, size: int) -> tuple[Ints, Floats]:
-    """Return the positions and X of about `size` rows, in stretches spread over all of them."""
+def sample_rows(data: Data, size: int, lines: int = 1) -> tuple[Ints, Floats]:
+    """Return the positions and X of about `size` rows, in stretches spread over all of them.
+
+    Each stretch is a whole number of runs of so many `lines`.
+    """
     count, length = (1, data.n_rows) if size >= data.n_rows else (_STRETCHES, size // _STRETCHES)
-    starts = np.linspace(0, data.n_rows - length, count).astype(np.int64)
+    length = length // lines * lines
+    starts = np.linspace(0, data.n_rows - length, count).astype(np.int64) // lines * lines
     rows = np.empty((count * length, data.n_columns + 1), order="F")
     for i, start in enumerate(starts.tolist()):
         data.fill(rows[i * length : (i + 1) * length], slice(start, start + length))

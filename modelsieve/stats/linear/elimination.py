@@ -26,20 +26,28 @@ class DroppedTerm(NamedTuple):
 
 
 class Elimination:
-    """The terms still in, and their fit. No VIF or |t| drops those that are `spared`."""
+    """The terms still in, and their fit. No VIF or |t| drops those that are `spared`.
+
+    A `centring` restates the slopes, so that no product is blamed for its columns' far origins.
+    """
 
     def __init__(
-        self, triangle: Triangle, owners: Ints, parents: Sequence[Sequence[int]], progress: Progress
+        self,
+        triangle: Triangle,
+        owners: Ints,
+        parents: Sequence[Sequence[int]],
+        progress: Progress,
+        centring: Floats | None = None,
     ) -> None:
         self.progress = progress
         self.alive = np.ones(owners.max(initial=-1) + 1, bool)
         self.parents = {term: list(own) for term, own in enumerate(parents) if own}
         self.steps: list[DroppedTerm] = []
         self.spared: Sequence[int] = ()
-        self.use(triangle, owners)
+        self.use(triangle, owners, centring)
 
-    def use(self, triangle: Triangle, owners: Ints) -> None:
-        self.triangle, self.owners = triangle, owners
+    def use(self, triangle: Triangle, owners: Ints, centring: Floats | None) -> None:
+        self.triangle, self.owners, self.centring = triangle, owners, centring
         self._solution: Solution | None = None
 
     @property
@@ -111,6 +119,8 @@ class Elimination:
 
     def _fit(self) -> "_Fit":
         solution = self.solved()
+        if self.centring is not None:
+            solution = solution.restated(self.centring[np.ix_(self.columns, self.columns)])
         owners = self.owners[self.columns[solution.kept[1:]]]
         sizes = np.bincount(owners, minlength=len(self.alive))
         for term in np.flatnonzero(self.alive & (sizes == 0))[::-1]:

@@ -96,6 +96,22 @@ class Solution:
             moved[0] -= self.shift[:-1] @ values
         return moved
 
+    def restated(self, matrix: Floats) -> "Solution":
+        """Return the same fit with the slopes `matrix`·β, for a matrix over all the columns of X.
+
+        Its factors are no longer triangles, and its intercept is the old one.
+        """
+        own = np.eye(self.rank)
+        own[1:, 1:] = matrix[np.ix_(self.kept[1:], self.kept[1:])]
+        return replace(
+            self,
+            coefficients=own @ self.coefficients,
+            shifted=own @ self.shifted,
+            shift=np.append(np.linalg.solve(own.T, self.shift[:-1]), self.shift[-1]),
+            r=np.asarray(np.linalg.solve(own.T, self.r.T).T, np.float64),
+            r_inverse=own @ self.r_inverse,
+        )
+
     def shifted_rows(self, block: Floats) -> Floats:
         """Return the kept columns and y of a block of [1 X y], shifted. It may be overwritten."""
         if self.rank < len(self.kept):

@@ -49,8 +49,8 @@ class Refits(Protocol):
     def screen(self, terms: Ints) -> Screening:
         """Fit these terms, to judge the rows by."""
 
-    def remove(self, rows: Ints) -> tuple[Triangle, Ints] | None:
-        """Drop these rows if the rest can be fitted, and return their triangle and its owners."""
+    def remove(self, rows: Ints) -> tuple[Triangle, Ints, Floats | None] | None:
+        """Drop these rows if the rest can be fitted. Return their triangle, owners and centring."""
 
     def t(self, terms: Ints) -> Floats:
         """Return each term's √F in the fit of these terms, or NaN where there is none."""
@@ -89,6 +89,7 @@ def prune(
     refits: Refits | None = None,
     absorbed_df: int = 0,
     spared: Sequence[int] = (),
+    centring: Floats | None = None,
 ) -> Pruned:
     """Prune a regression that has no missing value, and whose logs are already taken.
 
@@ -99,7 +100,7 @@ def prune(
     owners = np.arange(data.n_columns) if owners is None else owners
     triangle = reduce(data, lambda _, __: progress(0, 1))
     triangle = replace(triangle, n_rows=data.n_rows - absorbed_df)
-    model = Elimination(triangle, owners, parents, progress)
+    model = Elimination(triangle, owners, parents, progress, centring)
     model.spared = spared
     vif_first = model.solved().df < 1
     if vif_first:
@@ -110,7 +111,9 @@ def prune(
         screening = refits.screen(np.flatnonzero(model.alive)) if refits else _screen(data, model)
         rows = np.flatnonzero(screening.cook > rules.max_cook)
         if 0 < len(rows) <= data.n_rows - MIN_ROWS:
-            rest = refits.remove(rows) if refits else (_without(data, rows, model), owners)
+            rest = (
+                refits.remove(rows) if refits else (_without(data, rows, model), owners, centring)
+            )
             if rest is not None:
                 model.use(*rest)
                 removed = rows

@@ -209,7 +209,7 @@ class PathSolver:
             grams = dict(enumerate(problem.pooled_grams(self._curvatures[-1])))
         else:
             grams = {
-                k: _columns(problem.x, self._fits[k].columns).gram(self._curvatures[k])
+                k: problem.gram(k, _columns(problem.x, self._fits[k].columns), self._curvatures[k])
                 for k in fits
             }
         for k, gram in grams.items():
@@ -275,7 +275,7 @@ class PathSolver:
         shifts = np.repeat(problem.starts[:-1][inside] - starts[:-1], widths[inside])
         columns = shifts + np.arange(starts[-1])
         x = _columns(problem.x, columns)
-        gram = x.gram(self._curvatures[k]) if gram is None else gram
+        gram = problem.gram(k, x, self._curvatures[k]) if gram is None else gram
         model = Quadratic(gram, starts, self._metric[k, columns], self._ridge[k, columns])
         gradient = x.transposed_times(self._scores[k])
         return WorkingFit(model, columns, beta[columns], self._deviances[k], gradient)

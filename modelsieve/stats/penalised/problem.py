@@ -63,6 +63,8 @@ class PenalisedProblem:
     def is_pooled(self) -> bool:
         """Whether the fits' Hessians are near enough alike to be summed from the same parts."""
         n_rows, n_columns = self.x.shape
+        if self.family.couples_rows:
+            return False
         rows_a_column = 1 if self.family.is_least_squares else 8
         return n_columns <= _MOST_POOLED_COLUMNS and n_rows >= rows_a_column * n_columns
 
@@ -91,8 +93,38 @@ class PenalisedProblem:
         Their rows of `scores` and `curvatures` are filled, and `eta` is overwritten.
         """
         eta += self.offset
+        if self.family.couples_rows:
+            return np.array(
+                [
+                    self._read_coupled(k, own, scores, curvatures)
+                    for k, own in zip(fits.tolist(), eta, strict=True)
+                ]
+            )
         loss, theta = self.family.kernels.loss, self.family.theta
         return _read(loss, self._targets, theta, self.shares, fits, eta, scores, curvatures)
+
+    def gram(self, k: int, x: SplitMatrix, curvatures: Floats) -> Floats:
+        """Return the Hessian of fit k where it was last read, on columns that start with the 1s."""
+        gram = x.gram(curvatures)
+        if self.family.couples_rows:
+            coupled = self.family.couple(self._own_targets[k], self._last_read[k], x.whole())
+            idle, gram = gram[0, 0], gram * (1 + 1e-9) - coupled.T @ coupled
+            gram[0], gram[:, 0], gram[0, 0] = 0.0, 0.0, idle  # The intercept changes nothing.
+        return gram
+
+    def _read_coupled(self, k: int, eta: Floats, scores: Floats, curvatures: Floats) -> float:
+        found = self.family.evaluate(self._own_targets[k], eta)
+        scores[k], curvatures[k], self._last_read[k] = found.score, found.curvature, eta
+        return found.objective
+
+    @cached_property
+    def _own_targets(self) -> list[Targets]:
+        """Coupled rows are arranged for each fit, since its own set decides what they share."""
+        return [self.family.targets(self.y, shares) for shares in self.shares]
+
+    @cached_property
+    def _last_read(self) -> dict[int, Floats]:
+        return {}
 
     @cached_property
     def _parts(self) -> list[Ints]:

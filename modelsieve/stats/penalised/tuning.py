@@ -139,27 +139,40 @@ def _polished(
 
 
 class _TestRows:
-    """This scores coefficients on one fold's test rows."""
+    """This scores coefficients on one fold's test rows.
 
-    def __init__(self, problem: PenalisedProblem, rows: Ints) -> None:
-        y, offset, weights = problem.y[rows], problem.offset[rows], problem.weights[-1:, rows]
-        self.size, self._scratch = weights.sum(), np.empty((2, 1, len(rows)))
+    Coupled rows are scored by what they add to the training rows' deviance.
+    """
+
+    def __init__(self, problem: PenalisedProblem, split: Split) -> None:
+        rows, weights = split.test, problem.weights[-1:, split.test]
+        self.size = weights.sum()
+        if problem.family.couples_rows:
+            rows = np.union1d(split.train, split.test)
+            weights = problem.weights[-1, rows] * np.array(
+                [np.ones(len(rows)), np.isin(rows, split.train)]
+            )
+        self._amounts = weights.sum(axis=1) * [1, -1][: len(weights)] / self.size
+        self._scratch = np.empty((2, *weights.shape))
+        x = problem.x if len(rows) == len(problem.y) else problem.x.take(rows)
         self._problem = replace(
-            problem, x=problem.x.take(rows), y=y, offset=offset, weights=weights
+            problem, x=x, y=problem.y[rows], offset=problem.offset[rows], weights=weights
         )
 
     def losses(self, columns: Ints | None, beta: Floats) -> Floats:
         """Return the mean deviance under each row of `beta`, of these columns or of all."""
         x = self._problem.x if columns is None else self._problem.x.columns(columns)
-        fits, eta = np.zeros(len(beta), np.int64), linear_predictors(x, beta)
-        return np.maximum(self._problem.read(fits, eta, *self._scratch), 0)
+        eta, total = linear_predictors(x, beta), np.zeros(len(beta))
+        for k, amount in enumerate(self._amounts):
+            total += amount * self._problem.read(np.full(len(beta), k), eta.copy(), *self._scratch)
+        return np.maximum(total, 0)
 
 
 class _HeldOutLosses:
     """This collects each fold's deviance on its test rows, at each λ and relaxation."""
 
     def __init__(self, problem: PenalisedProblem, splits: list[Split], most_lambdas: int) -> None:
-        self._tests = [_TestRows(problem, split.test) for split in splits]
+        self._tests = [_TestRows(problem, split) for split in splits]
         sizes = np.array([test.size for test in self._tests])
         self._shares, self._n_columns = sizes / sizes.sum(), problem.starts[-1]
         # Where the classes separate, the deviance falls for ever, by less than one row could undo.

@@ -1,12 +1,12 @@
 """The two fitters of one set of rows: the one that chooses a model, and the one that predicts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.fitter import Fitter, LeastSquares
 
@@ -20,7 +20,8 @@ class Study:
 
     They are the same unless the rows are dependent, when the chooser has them whitened. Whatever
     dependence whitening leaves lies within the `groups`. `weights` are those of all the table's
-    rows.
+    rows, and `row_counts` the caller's own, where they say how many rows each is worth. `term_df`
+    gives each term's degrees of freedom beside a model, where groups are so few that it matters.
     """
 
     chooser: Fitter
@@ -28,6 +29,14 @@ class Study:
     weights: Floats
     dispersion: Dispersion = "free"
     groups: Ints | None = None
+    row_counts: Floats | None = None
+    term_df: Callable[[Bools], Floats] | None = None
+
+    @property
+    def unevenness(self) -> float:
+        """Kish's design effect of the `row_counts`."""
+        counts = self.row_counts
+        return 1.0 if counts is None else float(len(counts) * (counts @ counts) / counts.sum() ** 2)
 
     @property
     def linear(self) -> LeastSquares:

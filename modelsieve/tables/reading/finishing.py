@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,10 +18,14 @@ EXACT_INTEGERS = 2**53
 
 
 class Reading(NamedTuple):
-    """A Reading holds a table, and says in plain sentences what was decided in making it."""
+    """A Reading holds a table, and says in plain sentences what was decided in making it.
+
+    `levels` has the order of each column's labels, where the file declares one.
+    """
 
     table: pl.DataFrame
     notes: list[str]
+    levels: Mapping[str, list[str]] = {}
 
 
 def unique_names(written: list[str]) -> tuple[list[str], list[str]]:

@@ -109,7 +109,7 @@ def assemble(
         found = f" below the header ({quoted(filter(None, header.names))})" if header.names else ""
         raise InputError(f"The file has no rows of data{found}.")
     names = [name for name, _ in kept]
-    table, name_notes = named_table([column for _, column in kept], names)
+    table, name_notes, _ = named_table([column for _, column in kept], names)
     table, rows, row_notes = _without_filler(table, names, header.titles)
     check_shape(table.height, table.width, limits)
 

@@ -34,7 +34,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
     columns = _columns(_parse(data, limits), limits)
     if not columns or not columns[0][1]:
         raise InputError(f"The JSON holds no rows. {_SHAPES}")
-    table, notes = _table(columns, limits)
+    table, notes, _ = _table(columns, limits)
     if options.transpose:
         return turned(table, options, limits)
 

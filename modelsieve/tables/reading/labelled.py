@@ -80,11 +80,13 @@ def _as_labels(column: pl.Series, labels: dict[Any, str]) -> pl.Series | None:
 
     So a scale that is labelled only at its ends stays numbers.
     """
-    codes = column.drop_nulls().unique().to_list() if labels else []
-    texts = [labels.get(code) for code in codes]
+    codes = column.drop_nulls().unique().sort().to_list() if labels else []
+    texts = [labels.get(code, "") for code in codes]
     if not codes or not all(texts) or len(set(texts)) < len(codes):
         return None
-    return column.replace_strict(codes, texts, default=None, return_dtype=pl.String)
+    return column.replace_strict(codes, texts, default=None, return_dtype=pl.String).cast(
+        pl.Enum(texts)
+    )
 
 
 def _no_answers(column: pl.Series, labels: dict[Any, str]) -> list[float]:

@@ -40,6 +40,8 @@ FORMATS = {
 _ERRORS = {error.code: error for error in (InputError, LimitError, TooLargeError)}
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
+    # Arrow's own allocators reserve far more than they use, and the limit counts that.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "RUST_BACKTRACE": "0",
     # Or polars refuses a zone that is only an offset, such as +05:30.
     "POLARS_IGNORE_TIMEZONE_PARSE_ERROR": "1",
@@ -72,7 +74,7 @@ def read_apart(file_format: str, content: bytes, options: ReadOptions, limits: L
         _idle.put(_new_child() if answer["spent"] else child)
     if "error" in answer:
         raise _ERRORS[answer["error"]](answer["detail"])
-    return Reading(pl.read_ipc(table), answer["notes"])
+    return Reading(pl.read_ipc(table), answer["notes"], answer["levels"])
 
 
 def allow(size: int) -> None:
@@ -116,9 +118,10 @@ def _answer(
     answer: dict[str, object]
     try:
         allow(len(content))
-        reading = cleaned(read(content, options, limits), options)
+        stored = read(content, options, limits)
+        reading = cleaned(stored, options)
         reading.table.write_ipc(table)
-        answer = {"notes": reading.notes}
+        answer = {"notes": reading.notes, "levels": stored.levels}
     except BaseException as failure:  # A Rust panic is no Exception.
         error = _as_input_error(file_format, failure)
         answer = {"error": error.code, "detail": str(error)}

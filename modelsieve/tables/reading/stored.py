@@ -12,6 +12,9 @@ from modelsieve.tables.reading.inference import check_text_columns
 from modelsieve.tables.reading.sizes import check_declared
 from modelsieve.tables.reading.spelling import PADDING
 
+MOST_LEVELS = 1_000
+"""More categories than a factor may have are names, whose order says nothing."""
+
 
 def from_stored(
     columns: list[pl.Series], notes: list[str], options: ReadOptions, limits: Limits
@@ -20,7 +23,7 @@ def from_stored(
     if not columns or columns[0].is_empty():
         raise InputError("The file has no rows of data.")
     check_declared(len(columns[0]), len(columns), limits)
-    table, name_notes = named_table(columns, [column.name for column in columns])
+    table, name_notes, _ = named_table(columns, [column.name for column in columns])
     check_text_columns(options, table.columns)
     reading = finished(Reading(table, notes + name_notes))
     if options.transpose:
@@ -33,7 +36,12 @@ def from_stored(
         else column
         for column in working_copy(reading.table)
     ]
-    return Reading(pl.DataFrame(tidy), reading.notes)
+    levels = {
+        name.removesuffix(" "): [label.strip(PADDING) for label in dtype.categories]
+        for name, dtype in table.schema.items()
+        if isinstance(dtype, pl.Enum) and len(dtype.categories) <= MOST_LEVELS
+    }
+    return Reading(pl.DataFrame(tidy), reading.notes, levels)
 
 
 def turned(table: pl.DataFrame, options: ReadOptions, limits: Limits) -> Reading:

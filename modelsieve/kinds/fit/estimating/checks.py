@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +33,7 @@ def normal_scores(fitted: Estimate, mu: Floats) -> Floats:
     design = fitted.design
     if fitted.perfect or not fitted.df:
         return np.full(design.n_rows, np.nan)
-    dispersion = fitted.dispersion / (1.0 if design.weights is None else design.weights)
+    dispersion = fitted.dispersion / (1.0 if design.precisions is None else design.precisions)
     return fitted.family.quantile_residuals(
         design.y, mu, dispersion=dispersion, trials=design.trials
     )
@@ -53,6 +55,9 @@ def diagnose(
     quantile residuals, if the family has any.
     """
     design, errors, is_linear = fitted.design, rows.weighted, fitted.family.is_least_squares
+    if is_linear and design.row_counts is not None:  # A row that stands for many errs no less.
+        errors = rows.raw
+        scores = errors / math.sqrt(fitted.dispersion or math.nan)
     outlier, normal, df = None, np.empty(0), fitted.df - 1 if is_linear else None
     if scores is not None and (found := assumptions.largest_outlier(scores, df)):
         ((row, label),) = names.each(design.rows[[found[0]]])
@@ -65,7 +70,9 @@ def diagnose(
         condition_number=condition_number,
         shapiro_wilk=_test(assumptions.shapiro_wilk(normal)),
         jarque_bera=_test(assumptions.jarque_bera(normal)) if len(normal) else None,
-        breusch_pagan=_test(assumptions.breusch_pagan(rows)) if is_linear else None,
+        breusch_pagan=_test(assumptions.breusch_pagan(rows))
+        if is_linear and design.row_counts is None
+        else None,
         outlier=outlier,
         durbin_watson=steps @ steps / (errors @ errors or math.nan),
         curvature=curvature,
@@ -73,9 +80,10 @@ def diagnose(
     )
 
 
-def is_overdispersed(diagnostics: Diagnostics) -> bool:
+def is_overdispersed(diagnostics: Diagnostics | Mapping[str, Any]) -> bool:
     """Say whether counts vary more than their family allows: clearly, and by enough to matter."""
-    test, ratio = diagnostics.overdispersion, diagnostics.pearson_dispersion
+    found = dict(diagnostics)
+    test, ratio = found.get("overdispersion"), found.get("pearson_dispersion")
     return test is not None and test.p is not None and test.p < ALARM and (ratio or 0) > 1.1
 
 
@@ -87,6 +95,8 @@ def curvature(fitted: Estimate, rows: Residuals, candidates: Design | None) -> l
     """
     design, plain = fitted.design, fitted.plain.uncoded
     if design.n_rows < 3 * design.n_columns + 20 or plain.n_columns > _MOST_COLUMNS:
+        return []
+    if design.encoding.classes:
         return []
     if fitted.solution.perfect or (fitted.glm is not None and fitted.glm.separated):
         return []

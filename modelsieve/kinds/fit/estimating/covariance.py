@@ -7,11 +7,17 @@ import numpy as np
 
 from modelsieve import design as designs
 from modelsieve.design import Design
+from modelsieve.kinds.fit.estimating.coupled import coupled_meat, survey_units
 from modelsieve.kinds.fit.estimating.estimation import Estimate
 from modelsieve.options import StandardErrors
 from modelsieve.schemas.fit import Dependence
-from modelsieve.stats.inference.clusters import FEW_CLUSTERS, cluster_meat, two_way_meat
-from modelsieve.stats.inference.sandwich import Meat
+from modelsieve.stats.inference.clusters import (
+    FEW_CLUSTERS,
+    cluster_meat,
+    survey_meat,
+    two_way_meat,
+)
+from modelsieve.stats.inference.sandwich import Meat, score_sums
 from modelsieve.stats.inference.serial import serial_meat
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.kernel import Floats, Ints, Progress
@@ -29,11 +35,14 @@ def known_dependence(design: Design) -> designs.Dependence | None:
 
 
 def default_errors(design: Design) -> StandardErrors:
-    """Choose the errors. Rows with filled cells vary more than others, which HC3 allows for."""
-    if named := named_dependence(design):
+    """Return the errors that a design calls for. Rows with filled cells vary more than others."""
+    named = named_dependence(design)
+    is_survey = design.weight_type == "sampling"
+    if is_survey and (named is None or (named.times is None and named.second_cluster is None)):
+        return "survey"
+    if named:
         return errors_for(named)
-    is_robust = design.n_imputed and "standard_errors" not in design.response.lacks
-    return "hc3" if is_robust else "classical"
+    return "hc3" if design.n_imputed or design.family.is_quasi else "classical"
 
 
 def errors_for(dependence: designs.Dependence) -> StandardErrors:
@@ -43,7 +52,7 @@ def errors_for(dependence: designs.Dependence) -> StandardErrors:
 def classical(fitted: Estimate) -> Inference:
     dispersion = fitted.dispersion if fitted.converged else math.nan
     if fitted.family.has_dispersion:
-        return Inference(fitted.solution, dispersion, fitted.df)
+        return Inference(fitted.solution, dispersion, fitted.counted_df)
     if fitted.design.absorbed is not None:
         dispersion *= (fitted.design.n_rows - 1) / max(fitted.df, 1)  # As in fixest and pyfixest.
     return Inference(fitted.solution, dispersion, math.inf)
@@ -59,7 +68,13 @@ def infer(
 ) -> Inference:
     if kind == "classical" or not fitted.converged:
         return classical(fitted)
-    if kind == "hc3":
+    if fitted.family.couples_rows:
+        meat = coupled_meat(fitted, kind, dependence, lags)
+    elif kind == "survey":
+        meat = _surveyed(fitted, rows, dependence, progress)
+    elif kind == "hc3" and fitted.design.weight_type == "frequency":
+        meat = _of_copies(fitted, rows, progress)
+    elif kind == "hc3":
         hc3 = fitted.residuals(hc3=True, progress=progress).hc3 if rows.hc3 is None else rows.hc3
         assert hc3 is not None
         meat = Meat(hc3, rows.lone)
@@ -76,13 +91,32 @@ def infer(
             lags=lags,
             progress=progress,
         )
-    if fitted.design.n_imputed:
+    if fitted.design.n_imputed and not fitted.design.encoding.classes:
         meat = replace(meat, matrix=meat.matrix + _from_imputing(fitted, progress))
     if fitted.glm is not None and fitted.glm.separated:
         # Separated rows leave almost no residuals, so no error may fall below the classical one.
         spread, axes = np.linalg.eigh(meat.matrix)
         meat = replace(meat, matrix=axes * spread.clip(min=1) @ axes.T, blind=None)
     return replace(classical(fitted), meat=meat)
+
+
+def _surveyed(
+    fitted: Estimate, rows: Residuals, dependence: designs.Dependence | None, progress: Progress
+) -> Meat:
+    units, strata = survey_units(fitted.design, dependence)
+    scores = score_sums(fitted.basis, rows.weighted, units, progress)
+    meat = survey_meat(scores, strata, fitted.solution.rank)
+    return replace(meat, matrix=fitted.basis.of_gram(meat.matrix), blind=rows.lone)
+
+
+def _of_copies(fitted: Estimate, rows: Residuals, progress: Progress) -> Meat:
+    """Return the HC3 meat of the table that has each row as often as its frequency."""
+    counts, basis = fitted.design.row_counts, fitted.basis
+    assert counts is not None
+    room = 1 - rows.leverage / counts
+    errors = rows.weighted / np.sqrt(counts) / np.where(room > 0, room, np.inf)
+    blocks = (u.scaled(errors[at]) for at, u, _ in basis.blocks(progress))
+    return Meat(basis.of_gram(gram_of(blocks, basis.width)), rows.lone)
 
 
 def _from_imputing(fitted: Estimate, progress: Progress) -> Floats:
@@ -119,13 +153,17 @@ def _clustered(fitted: Estimate, rows: Residuals, ways: list[Ints], progress: Pr
 
 
 def described(
-    dependence: designs.Dependence | None, kind: StandardErrors, inference: Inference
+    design: Design,
+    dependence: designs.Dependence | None,
+    kind: StandardErrors,
+    inference: Inference,
 ) -> Dependence:
-    if dependence is None:
-        return Dependence()
-    meat = inference.meat
-    reduced = meat and meat.small_sample and dependence.second_cluster is None
+    meat, dependence = inference.meat, dependence or designs.Dependence()
+    reduced = meat and meat.is_bias_reduced
+    is_corrected = meat and kind == "cluster" and not design.family.couples_rows
     return Dependence(
+        strata=design.strata_column,
+        n_strata=(design.strata_column and _count(survey_units(design, None)[1])) or None,
         cluster=dependence.cluster,
         n_clusters=_count(dependence.clusters),
         second_cluster=dependence.second_cluster,
@@ -133,7 +171,7 @@ def described(
         time=dependence.time,
         n_periods=_count(dependence.times),
         repaired=meat.repaired if meat else None,
-        correction=("CR2" if reduced else "CR1") if meat and kind == "cluster" else None,
+        correction=("CR2" if reduced else "CR1") if is_corrected else None,
         lags=meat.lags if meat else None,
         prewhitened=meat.prewhitened if meat and kind == "hac" else None,
     )

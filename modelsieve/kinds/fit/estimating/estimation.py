@@ -48,8 +48,16 @@ class Estimate:
 
     @property
     def df(self) -> int:
-        idle_intercept = not self.family.has_intercept
-        return max(self.design.n_rows - self.rank + idle_intercept, 0)
+        own = 0 if self.family.has_intercept else self.family.extra_parameters
+        return max(self.design.n_lines - self.rank - own, 0)
+
+    @property
+    def counted_df(self) -> int:
+        """Return `df`, with a row counted as often as its frequency where a variance needs it."""
+        design = self.design
+        if design.weight_type != "frequency" or not self.family.has_dispersion:
+            return self.df
+        return self.df + round(design.counted_rows) - design.n_rows
 
     @property
     def deviance(self) -> float:
@@ -67,6 +75,16 @@ class Estimate:
     @property
     def dispersion(self) -> float:
         """Return Pearson's estimate, as R does, where the family does not fix it at 1."""
+        design = self.design
+        if not self.family.has_dispersion or design.row_counts is None:
+            return self.row_dispersion
+        if design.weight_type == "sampling":
+            return self.row_dispersion * design.n_rows / design.counted_rows
+        return self.solution.rss / self.counted_df if self.counted_df else math.nan
+
+    @property
+    def row_dispersion(self) -> float:
+        """Return the dispersion of the weighted residuals, by which single rows are judged."""
         if not self.family.has_dispersion:
             return 1.0
         return self.solution.rss / self.df if self.df else math.nan
@@ -110,7 +128,17 @@ class Estimate:
             pearson=rows.weighted,
             leverage=rows.leverage,
             df=self.df,
+            x=lambda: self.x,
+            terms=[design.labels[t] for t in design.encoding.owners[self.kept].tolist()],
+            independent=design.weight_type != "sampling"
+            and design.clusters is None
+            and design.times is None,
         )
+
+    @property
+    def x(self) -> Floats:
+        """Return the columns of X that are not aliased."""
+        return self.design.x if self.kept.all() else self.design.x[:, self.kept]
 
 
 def estimate(
@@ -164,8 +192,8 @@ def null_deviance(fitted: Estimate) -> float:
     design, family = fitted.design, fitted.family
     if fitted.glm is None and design.absorbed is None:
         return fitted.solution.tss
-    weights = np.ones(design.n_rows) if design.prior_weights is None else design.prior_weights
-    eta = np.zeros(design.n_rows) if design.offset is None else design.offset
+    weights = np.ones(design.n_lines) if design.prior_weights is None else design.prior_weights
+    eta = np.zeros(design.n_lines) if design.offset is None else design.offset
     if design.encoding.intercept:
         eta = eta + intercept_only(family, design.y, weights, eta)
     return family.deviance(design.y, eta, weights)

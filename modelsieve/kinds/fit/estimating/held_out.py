@@ -1,5 +1,6 @@
 """This module judges a fit's probabilities on rows that it has not seen: ROC and calibration."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
@@ -15,14 +16,14 @@ from modelsieve.stats.families.discrimination import Calibration, Ranking
 from modelsieve.stats.families.irls import refit_glm
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.linear.diagnostics import Residuals
-from modelsieve.stats.resampling import Clustered, Ordered, Split, splitter_for
+from modelsieve.stats.resampling import Clustered, Ordered, Split, Splitter, splitter_for
 from modelsieve.stats.validation import cross_validate
 
 FOLDS = 10
 _GROUPS = 10
 _ENOUGH_EVENTS = 15
 _ROC_POINTS = 201
-_Method = Literal["rows", "clusters", "later periods", "one step"]
+Method = Literal["rows", "clusters", "later periods", "one step"]
 
 
 def _affords_folds(n_rows: int, n_columns: int) -> bool:
@@ -30,20 +31,27 @@ def _affords_folds(n_rows: int, n_columns: int) -> bool:
     return n_rows * (n_columns + 10) ** 2 <= 3e7
 
 
+HoldingOut = Callable[[Estimate, Residuals, Progress], tuple[Method, Floats]]
+"""Returns what was held out, and each row's η without it. A row that was never tested has NaN."""
+
+
+def held_out_eta(fitted: Estimate, rows: Residuals, progress: Progress) -> tuple[Method, Floats]:
+    """Hold rows out of a model whose terms were given."""
+    if needs_folds(fitted.design, fitted.rank, fitted.glm is not None and fitted.glm.separated):
+        return _by_folds(fitted, progress)
+    return "one step", _by_one_step(fitted, rows)
+
+
 def held_out(
-    fitted: Estimate, rows: Residuals, progress: Progress
+    design: Design, method: Method, eta: Floats
 ) -> tuple[HeldOut | None, dict[str, pl.DataFrame]]:
-    design = fitted.design
-    if needs_folds(design, fitted.rank, fitted.glm is not None and fitted.glm.separated):
-        method, eta = _by_folds(fitted, progress)
-    else:
-        method, eta = "one step", _by_one_step(fitted, rows)
+    """Judge the held-out probabilities, and return the tables of the ROC curve and calibration."""
     y, weights = design.y, design.prior_weights
     if not (tested := np.isfinite(eta)).all():
         y, eta, weights = y[tested], eta[tested], None if weights is None else weights[tested]
     if not len(y) or y.max() == 0 or y.min() == 1:
         return None, {}
-    probability = fitted.family.mean(eta)
+    probability = design.family.mean(eta)
     ranking = Ranking(y, probability, weights)
     roc, groups = ranking.roc(), ranking.calibration(_GROUPS)
     independent = known_dependence(design) is None and design.weights is None
@@ -72,13 +80,22 @@ def needs_folds(design: Design, rank: int, separated: bool = False) -> bool:
     return bool(known_dependence(design) or separated or rarer < _ENOUGH_EVENTS * rank)
 
 
-def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
-    """Return what the folds held out, and each row's η. A row that no fold tests gets NaN."""
-    design, glm = fitted.design, fitted.glm
-    assert glm is not None
+def splitter_by_outcome(design: Design) -> Splitter:
+    """Return how to hold out rows, whether their dependence was named or only suspected."""
     related = known_dependence(design)
     clusters, times = (related.clusters, related.times) if related else (None, None)
-    splitter = splitter_for(design.n_rows, clusters, times, (design.y > 0.5).astype(np.int64))
+    return splitter_for(design.n_rows, clusters, times, (design.y > 0.5).astype(np.int64))
+
+
+def method_of(splitter: Splitter) -> Method:
+    if isinstance(splitter, Clustered):
+        return "clusters"
+    return "later periods" if isinstance(splitter, Ordered) else "rows"
+
+
+def _by_folds(fitted: Estimate, progress: Progress) -> tuple[Method, Floats]:
+    design, glm, splitter = fitted.design, fitted.glm, splitter_by_outcome(fitted.design)
+    assert glm is not None
 
     def predict(_: int, split: Split) -> dict[str, Floats]:
         plain = unswept(design.relearnt(split.train)) if design.learns else fitted.plain
@@ -88,9 +105,7 @@ def _by_folds(fitted: Estimate, progress: Progress) -> tuple[_Method, Floats]:
         return {"eta": fold.eta[split.test]}
 
     eta = cross_validate(splitter.folds(FOLDS, seed=0), predict).by_row("eta", design.n_rows)
-    if isinstance(splitter, Clustered):
-        return "clusters", eta
-    return "later periods" if isinstance(splitter, Ordered) else "rows", eta
+    return method_of(splitter), eta
 
 
 def _by_one_step(fitted: Estimate, rows: Residuals) -> Floats:

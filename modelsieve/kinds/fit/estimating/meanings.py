@@ -1,7 +1,8 @@
 """This module words each coefficient and factor, as an association and never as a cause."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -10,10 +11,14 @@ import numpy as np
 
 from modelsieve.design import Variable
 from modelsieve.kinds.fit.estimating.estimation import Estimate
-from modelsieve.kinds.fit.reporting.wording import PER_DAY, RESTS_ON
+from modelsieve.kinds.fit.estimating.margins import is_binary, probability_changes, sample_of_rows
+from modelsieve.kinds.fit.reporting.wording import PER_DAY, RESTS_ON, SLOPE, with_interval
 from modelsieve.responses.wording import figure
-from modelsieve.stats.kernel import Floats, Ints
-from modelsieve.stats.linear.data import sample_rows
+from modelsieve.stats.inference.student import critical_t
+from modelsieve.stats.inference.wald import Inference
+from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.linear.least_squares import with_aliased
+from modelsieve.tables.cells import level_name
 from modelsieve.words import counted, day
 
 _ENOUGH_ROWS, _PLENTY_OF_ROWS = 10, 30
@@ -21,50 +26,76 @@ _ENOUGH_ROWS, _PLENTY_OF_ROWS = 10, 30
 _DAYS_A_YEAR = 365.25
 
 Term = tuple[Variable, ...]
-_MOST_CELLS, _ROWS = 250_000, (2_000, 20_000)
-"""An average over so many rows is precise enough for a sentence, and costs little."""
+
+
+class Phrase(NamedTuple):
+    """A Phrase words `step` times a coefficient. It has no step if that cannot be read alone."""
+
+    text: str
+    step: float | None = None
 
 
 class Meanings:
-    """Meanings puts a fit's effects into words.
+    """Meanings puts a fit's effects into words, each with its interval.
 
-    `probability` is each column's average change in the event's probability, or NaN.
+    The coefficients are those of the `inference`, which may be `at_means`. `probability` is each
+    column's average change in the event's probability, or NaN.
     """
 
-    def __init__(self, fitted: Estimate) -> None:
-        self.fitted, self.sample = fitted, sample_of_rows(fitted)
-        self.probability = probability_changes(fitted, self.sample)
+    def __init__(
+        self, fitted: Estimate, inference: Inference, confidence: float, *, at_means: bool = False
+    ) -> None:
+        self.fitted, self.inference, self.confidence = fitted, inference, confidence
+        self.sample, self.at_means = sample_of_rows(fitted), at_means
         self.design, self.encoding = fitted.design, fitted.design.encoding
-        self.words = fitted.design.response.wording
+        self.words, self.first = fitted.design.response.wording, int(fitted.solution.intercept)
+        changes, names = probability_changes(fitted, self.sample), self.encoding.plain.names
+        self.probability, self.by_class = np.full(self.encoding.n_columns, np.nan), None
+        if changes is not None and changes.shape[1] <= self.encoding.lines + 1:
+            self.probability = changes[:, -self.encoding.lines :].ravel()
+        if changes is not None and fitted.family.classes:
+            classes = [level_name(own) for own in self.design.response.classes]
+            self.by_class = {
+                name: dict(zip(classes, own.tolist(), strict=True))
+                for name, own in zip(names, changes, strict=True)
+                if not np.isnan(own).any()
+            }
+        self.slopes = with_aliased(inference.solution.coefficients[self.first :], fitted.kept)
         alone = len(self.encoding.terms) == 1 and self.design.absorbed is None
         self.fixed = "" if alone else ", other terms held fixed"
 
-    def of_coefficients(self) -> list[str]:
-        """Return a sentence for each kept coefficient, in order."""
+    def of_coefficients(self, lower: Sequence[float], upper: Sequence[float]) -> list[Phrase]:
+        """Return a sentence for each kept coefficient, in order, given their intervals."""
         solution, kept = self.fitted.solution, self.fitted.kept.tolist()
-        sentences = [self._intercept(solution.coefficients[0])] if solution.intercept else []
+        phrases = [Phrase(self._intercept(solution.coefficients[0]))] if self.first else []
+        wordings = [self.design.response.wording_of(k) for k in range(self.encoding.lines)]
         for term, start in zip(self.encoding.terms, self.encoding.starts, strict=False):
-            cells = product(*[range(variable.width) for variable in term])
-            for column, places in enumerate(cells, start):
+            cells = product(*[range(variable.width) for variable in term], range(len(wordings)))
+            for column, (*places, line) in enumerate(cells, start):
                 if kept[column]:
-                    sentences.append(self._column(term, column, places))
-        return [f"{sentence}." for sentence in sentences]
+                    self.words = wordings[line]
+                    phrases.append(self._column(term, column, tuple(places)))
+        return [
+            Phrase(with_interval(f"{text}.", step, ends, self.words, self.confidence), step)
+            for (text, step), ends in zip(phrases, zip(lower, upper, strict=True), strict=True)
+        ]
 
     def of_term(self, t: int) -> str | None:
         """Word the widest contrast, among those with rows enough, of a lone factor or spline."""
         (variable, *rest), columns = self.encoding.terms[t], self.encoding.columns([t])
-        if rest or len(columns) < 2 or self._others(self.encoding.terms[t]):
+        others = self._others(self.encoding.terms[t])
+        if rest or len(columns) < 2 or not self.fitted.kept[columns].all():
             return None
-        if not self.fitted.kept[columns].all():
+        if others and (not self.at_means or _is_curved(variable, others)):
             return None
-        heights = self.fitted.slopes[columns]
+        # Each row of `at` gives the columns at one level, knot or bend. The first may be all 0.
+        at, bends = np.eye(len(columns)), variable.knots
         if variable.skip or variable.knots is not None:
-            heights = np.append(0.0, heights)  # The baseline level, or the first knot.
-        bends = variable.knots
+            at = np.eye(len(columns) + 1)[:, 1:]
         if variable.curve is not None:
             grid = np.array(variable.curve.grid)
-            heights = variable.curve.columns(grid) @ heights
-            bends = tuple(np.exp(grid) if variable.log else grid)
+            at, bends = variable.curve.columns(grid), tuple(np.exp(grid) if variable.log else grid)
+        heights = at @ self.slopes[columns]
         if bends is not None:
             names, among = [_value(variable, bend) for bend in bends], ""
             opening = f"The effect of {variable.subject} is a curve. Of the values that it bends at"
@@ -80,20 +111,37 @@ class Meanings:
             opening = f"Of the {len(eligible):,} levels of {variable.subject}"
             names = [self._level(variable, at) for at in range(len(rows))]
         low, high = eligible[np.argsort(heights[eligible], kind="stable")[[0, -1]]]
-        first = len(heights) - len(columns)
-        compared = list(columns)
-        if variable.curve is None:
-            compared = [columns[at - first] for at in (low, high) if at >= first]
-        return (
+        amounts, gap = np.zeros(len(self.slopes)), heights[high] - heights[low]
+        amounts[columns] = at[high] - at[low]
+        sentence = (
             f"{opening}{among}, these differ most: {names[high]} rather than {names[low]} is "
-            f"associated with {self._change(compared, heights[high] - heights[low])}{self.fixed}."
+            f"associated with {self._change(amounts != 0, gap)}{self._where(variable, others)}"
+            f"{self.fixed}."
+        )
+        contrast = np.append(np.zeros(self.first), amounts[self.fitted.kept])
+        error, df = self.inference.of_contrast(contrast)
+        margin, step = critical_t(self.confidence, df) * error, self._size(amounts != 0, 1.0)
+        return with_interval(
+            sentence, step, (gap - margin, gap + margin), self.words, self.confidence
         )
 
-    def _change(self, columns: list[int], amount: float, probability: float = math.nan) -> str:
-        glm = self.fitted.glm
-        if glm is not None and glm.runaway is not None and glm.runaway[columns].any():
+    def _change(self, columns: Bools | int, amount: float, probability: float = math.nan) -> str:
+        if self._size(columns, 1.0) is None:
             return self.words.direction(amount)
         return self.words.change(amount, probability)
+
+    def _size(self, columns: Bools | int, step: float) -> float | None:
+        """Return the step, unless these columns have no finite estimate."""
+        runaway = None if self.fitted.glm is None else self.fitted.glm.runaway
+        return None if runaway is not None and runaway[columns].any() else step
+
+    def _where(self, variable: Variable, others: list[Term]) -> str:
+        """Say at which values of its partners a variable's effect is taken."""
+        partners = [v for other in others for v in other if v.subject != variable.subject]
+        if self.at_means:
+            partners += [variable] * _is_curved(variable, others)
+            partners = [v._replace(centred=True, indicator=False) for v in partners]
+        return f" where {_at_origin(partners)}" if partners else ""
 
     @cached_property
     def _uses(self) -> dict[str, list[Term]]:
@@ -132,27 +180,27 @@ class Meanings:
             )
         return self.design.response.at_level(float(estimate)) + origin
 
-    def _column(self, term: Term, column: int, places: tuple[int, ...]) -> str:
-        estimate, variable, others = float(self.fitted.slopes[column]), term[0], self._others(term)
+    def _column(self, term: Term, column: int, places: tuple[int, ...]) -> Phrase:
+        estimate, variable, others = float(self.slopes[column]), term[0], self._others(term)
         if len(term) > 1 and not any(part.knots for part in term):
-            return self._interaction(term, places, estimate)
-        if len(term) > 1 or variable.curve or _is_curved(variable, others):
-            return (
+            return Phrase(self._interaction(term, places, estimate), 1.0)
+        is_tangent = self.at_means and variable.degree == 1 and not variable.has_basis
+        if len(term) > 1 or variable.curve or (_is_curved(variable, others) and not is_tangent):
+            return Phrase(
                 f"{variable.subject} enters in several forms, so this coefficient of "
                 f"{self.encoding.names[column]}, {figure(estimate, sign=True)}, is one part of a "
                 "curve and cannot be read alone"
             )
-        partners = [v for other in others for v in other if v.subject != variable.subject]
-        where = f" where {_at_origin(partners)}" if partners else ""
-        return self._effect(variable, places[0], column) + where + self.fixed
+        text, step = self._effect(variable, places[0], column)
+        return Phrase(text + self._where(variable, others) + self.fixed, step)
 
-    def _effect(self, variable: Variable, place: int, column: int) -> str:
+    def _effect(self, variable: Variable, place: int, column: int) -> Phrase:
         name, scale = variable.subject, 1.0
         if variable.levels is not None:
             level = self._level(variable, place + variable.skip)
             if not variable.skip:
-                start = figure(self.fitted.slopes[column])
-                return f"Where {name} is {level}, {self.words.scale} starts from {start}"
+                start = figure(self.slopes[column])
+                return Phrase(f"Where {name} is {level}, {self.words.scale} starts from {start}")
             step = f"{name} being {level} rather than {self._level(variable, 0)}"
         elif variable.knots is not None:
             first, this = (_value(variable, variable.knots[at]) for at in (0, place + 1))
@@ -161,14 +209,12 @@ class Meanings:
             step = f"{name} being missing rather than known"
         else:
             step, scale = self._step(variable, column)
-        change = self._change(
-            [column], self.fitted.slopes[column] * scale, self.probability[column] * scale
-        )
-        return f"{step} is associated with {change}"
+        change = self._change(column, self.slopes[column] * scale, self.probability[column] * scale)
+        return Phrase(f"{step} is associated with {change}", self._size(column, scale))
 
     def _step(self, variable: Variable, column: int) -> tuple[str, float]:
         """Word and size a step that is neither lost in the column's spread nor far beyond it."""
-        name, values = variable.subject, self.sample.columns[column]
+        name, values = variable.subject, self.sample.columns[column // self.encoding.lines]
         with np.errstate(all="ignore"):
             spread = float(values.std())
         if variable.log:
@@ -203,7 +249,7 @@ class Meanings:
                 return f"Where {cell}, the model adds {figure(estimate)} to {scale}"
             change = f"{self.words.change(estimate)}, beyond the other terms"
             return f"The combination where {cell} is associated with {change}"
-        slope = f"the slope of {scale} on {numeric[0]}"
+        slope = f"{SLOPE} {scale} on {numeric[0]}"
         size = f"{'lower' if estimate < 0 else 'higher'} by {figure(abs(estimate))}"
         where = f"Where {cell}, " if cell else ""
         if len(numeric) > 1:
@@ -237,55 +283,3 @@ def _is_curved(variable: Variable, others: list[Term]) -> bool:
     forms = (v for other in others for v in other if v.subject == variable.subject)
     unpaired = (form._replace(skip=variable.skip, centred=False) for form in forms)
     return any(form != variable for form in unpaired if form.curve is None or form.curve.modes)
-
-
-class AveragedRows(NamedTuple):
-    """AveragedRows holds some rows, with the columns of X that are not coded, by position."""
-
-    rows: Ints
-    columns: dict[int, Floats]
-
-
-def sample_of_rows(fitted: Estimate) -> AveragedRows:
-    """Draw the rows that changes are averaged over."""
-    size = np.clip(_MOST_CELLS // (fitted.design.n_columns + 1), *_ROWS)
-    some, x = sample_rows(fitted.plain.uncoded, int(size))
-    return AveragedRows(some, dict(zip(fitted.plain.uncoded_columns.tolist(), x.T, strict=True)))
-
-
-def is_binary(values: Floats) -> bool:
-    return bool(((values == 0) | (values == 1)).all())
-
-
-def probability_changes(fitted: Estimate, sample: AveragedRows) -> Floats:
-    """Return the change for each column, or NaN where a column cannot move alone.
-
-    A level, or a column of 0s and 1s, is switched on in every row and compared with its baseline.
-    A number gets the probability's slope.
-    """
-    encoding, family = fitted.design.encoding, fitted.family
-    changes = np.full(encoding.n_columns, np.nan)
-    if fitted.glm is None or not family.is_share:
-        return changes
-    some = sample.rows
-    eta, prior = fitted.glm.eta[some], fitted.design.prior_weights
-    shares = np.full(len(some), 1 / len(some)) if prior is None else prior[some] / prior[some].sum()
-    slope = shares @ (family.mean(eta + 1e-5) - family.mean(eta - 1e-5)) / 2e-5
-    uses = Counter((v.subject, v.indicator) for term in encoding.terms for v in term)
-    for t, (variable, *rest) in enumerate(encoding.terms):
-        shared = rest or uses[variable.subject, variable.indicator] > 1
-        if shared or variable.has_basis or (variable.levels and not variable.skip):
-            continue
-        own = slice(encoding.starts[t], encoding.starts[t + 1])
-        b = fitted.slopes[own]
-        if variable.levels:
-            codes = fitted.design.cells.codes(variable.subject, variable.levels)
-            off = eta - np.append(0.0, b)[codes[some]]
-        elif is_binary(values := sample.columns[own.start]):
-            off = eta - values * b
-        else:
-            changes[own] = b * slope
-            continue
-        baseline = shares @ family.mean(off)
-        changes[own] = [shares @ family.mean(off + step) - baseline for step in b]
-    return changes

@@ -23,21 +23,24 @@ class Bounds:
 
     That is outside each column's fitted `ranges`, and at the `highest_eta`, the log of the largest
     response or rate that was seen. `concentration` is Σy²/(Σy)², which tells how well the total of
-    the responses is known.
+    the responses is known. Shares are no higher than 1, the `highest` prediction.
     """
 
     lowest: float | None = None
     highest_eta: float | None = None
     ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
     concentration: float = 0.0
+    highest: float | None = None
 
     @classmethod
     def of(cls, design: Design) -> Self | None:
         """Return the bounds of a model of this design, if it has any."""
-        if not design.response.is_bounded:
+        if not (design.response.is_bounded and design.family.has_mean):
             return None
         if not (design.response.log or design.family.link == "log"):
-            return cls(lowest=0.0 if design.y.min() >= 0 else None)
+            is_positive = design.y.min() >= 0
+            highest = 1.0 if is_positive and design.y.max() <= 1 else None
+            return cls(lowest=0.0 if is_positive else None, highest=highest)
         rates = design.cells.numbers(design.response.column)
         if design.offset is not None:
             rates = rates / np.exp(design.offset)
@@ -49,7 +52,13 @@ class Bounds:
                 values = design.cells.numbers(name)
                 ranges[name] = [float(np.nanmin(values)), float(np.nanmax(values))]
         shares = rates / rates.sum()
-        return cls(0.0, float(np.log(rates.max())), ranges, float(shares @ shares))
+        return cls(
+            0.0,
+            float(np.log(rates.max())),
+            ranges,
+            float(shares @ shares),
+            1.0 if rates.max() <= 1 and design.offset is None else None,
+        )
 
     def within(self, design: Design) -> tuple[Design, Bools]:
         """Return new rows with their numbers held to the ranges, and which rows that moved."""
@@ -73,8 +82,8 @@ class Bounds:
             return variance
         return np.minimum(variance, np.square((self.highest_eta - eta) / 2) + noise)
 
-    def raised(self, values: Floats) -> Floats:
-        return values if self.lowest is None else np.maximum(values, self.lowest)
+    def held(self, values: Floats) -> Floats:
+        return np.clip(values, self.lowest, self.highest)
 
 
 def smearing(design: Design, eta: Floats) -> float | None:
@@ -98,7 +107,7 @@ def on_own_scale(design: Design, rows: Ints, eta: Floats) -> tuple[Floats, Float
     offset = 0.0 if design.offset is None else design.offset[rows]
     mu = design.family.mean(bounds.level(eta - offset) + offset)
     if not design.response.log:
-        return y, bounds.raised(mu)
+        return y, bounds.held(mu)
     y, medians = np.exp(y), np.exp(mu)
     weights = None if design.weights is None else design.weights[rows]
     return y, medians * mean_factor(y, medians, weights)

@@ -13,6 +13,7 @@ from modelsieve.design import Design
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.volatility import at_latest_size
 
 _MOST_STORED_ERRORS = 10_000
 
@@ -40,13 +41,28 @@ def calibrated(
         claimed += added_variance + design.imputation_variance(model.coefficients[1:])[rows]
     with np.errstate(divide="ignore", invalid="ignore"):
         errors = family.quantile_residuals(design.y[rows], family.mean(eta), dispersion=claimed)
-    return replace(model, calibration=_rising_sizes(inflation * errors))
+    errors = inflation * errors
+    if design.times is not None:
+        errors = at_latest_size(errors, design.times[rows])
+    return replace(model, calibration=_rising_sizes(errors))
+
+
+def with_precisions(model: LinearModel, design: Design) -> LinearModel:
+    """Return the model that takes new rows' weights, if they are precisions, in their own unit."""
+    if design.precisions is None:
+        return model
+    return replace(
+        model,
+        weights=design.weights_column,
+        typical_weight=design.weight_unit / float(np.mean(1 / design.precisions)),
+        dispersion=model.dispersion * design.weight_unit,
+    )
 
 
 def noise_variances(model: LinearModel, design: Design, rows: Ints) -> Floats:
     """Return the model's dispersion for each of these rows, at the row's own weight."""
-    if design.weights is not None and model.family.has_dispersion:
-        return model.dispersion / design.weights[rows]
+    if design.precisions is not None:
+        return model.dispersion / design.weight_unit / design.precisions[rows]
     return np.full(len(rows), model.dispersion)
 
 

@@ -1,7 +1,7 @@
 """This module predicts from a stored linear model, on the response's own scale."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +14,25 @@ from modelsieve.kinds.fit.model.bounds import Bounds
 from modelsieve.kinds.fit.model.calibration import interval_width
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.rows import BY_NUMBER
-from modelsieve.kinds.predictions import lacking, placed, unlogged
-from modelsieve.responses.base import Coefficients
-from modelsieve.responses.registry import response_of
+from modelsieve.kinds.predictions import lacking, placed, spread, unlogged
+from modelsieve.responses.base import NewRows
+from modelsieve.responses.registry import response_type
 from modelsieve.schemas.base import Predictions, PredictOptions
+from modelsieve.stats.families.links import LINKS
 from modelsieve.stats.inference.student import critical_t
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.linear.basis import Centred
 from modelsieve.stats.linear.least_squares import with_aliased
-from modelsieve.stats.linear.matrix import SplitMatrix
+from modelsieve.stats.linear.matrix import SplitMatrix, row_squares
 from modelsieve.tables.columns import find_column, numbers
 
 _RELATIONS_AT_ONCE = 32
 """Aliased columns are checked in groups, which bounds the memory."""
+_BEYOND = "the inputs lie further out than those of any fitted row, so this is extrapolation."
+_UNDETERMINED = (
+    "the inputs break a relation that held in every fitted row, so the prediction leaves out "
+    "whatever an aliased column would add."
+)
 
 
 class LinearPredictor(NamedTuple):
@@ -48,17 +54,17 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 
 
 def evaluate(model: LinearModel, design: Design) -> LinearPredictor:
-    n, unseen = design.n_rows, design.unseen_rows
+    n, unseen = design.n_lines, design.unseen_rows
     found = LinearPredictor(np.empty(n), np.empty(n), np.zeros(n, bool), np.zeros(n, bool))
     # An average level is dense, which the others need not be.
-    if unseen.any() and not unseen.all():
+    if unseen.any() and not unseen.all() and n == design.n_rows:
         for some in (unseen, ~unseen):
             for whole, part in zip(found, evaluate(model, design.where(some)), strict=True):
                 whole[some] = part
         return found
 
     z = Centred(design.regression(np.zeros(n)), model.centre)
-    coefficients, spread = z.corrected(model.coefficients), z.product(model.covariance_root)
+    coefficients, doubt = z.corrected(model.coefficients), z.product(model.covariance_root)
     if model.domain is not None:
         kept, aliases, r_inverse, reach = model.domain
         leverage = z.product(with_aliased(r_inverse, kept))
@@ -67,7 +73,7 @@ def evaluate(model: LinearModel, design: Design) -> LinearPredictor:
         noise = 1e-9 * sizes @ np.abs(aliases) + 1e-12 * np.abs(model.centre[~kept])
     for rows, block, _ in z.blocks():
         found.eta[rows] = block.times(coefficients) + model.level
-        found.variance[rows] = spread.squares(spread.of(block))
+        found.variance[rows] = doubt.squares(doubt.of(block))
         if model.domain is not None:
             found.beyond[rows] = leverage.squares(leverage.of(block)) > reach * (1 + 1e-6)
             found.undetermined[rows] = _breaks(block, relations, noise)
@@ -98,14 +104,18 @@ def predict_with(
         return Predictions(predictions=[], lower=[], upper=[])
     bounds = model.bounds or Bounds()
     design, is_level = bounds.within(apply_encoding(model.encoding, table))
-    model, warnings = _completed(model, options)
+    if options.horizon is not None and "status" not in response_type(model.family.name).takes:
+        raise InputError("horizon: only a time to an event has one. Leave it out.")
+    warnings = []
     if design.n_dropped:
         warnings.append(
             f"There is no prediction in {design.n_dropped:,} of the rows, for a missing input."
         )
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        eta, variance, beyond, undetermined = evaluate(model, design)
+        eta, variance, beyond, undetermined = found = evaluate(model, design)
         warnings += unseen_warnings(design)
+        if not model.family.has_mean:
+            return _by_its_response(model, design, table, found, options, warnings)
         if model.effects is not None:
             effects, doubt, unseen = model.effects.of(table, model.dispersion)
             eta += effects[design.rows]
@@ -115,34 +125,62 @@ def predict_with(
         eta = bounds.level(eta)
         variance = bounds.tempered(variance, eta, model.dispersion)
         bands = _bands(model, design, table, eta, variance, options, warnings)
-        is_raised = bounds.raised(bands[0]) > bands[0]
-        bands = [bounds.raised(band) for band in bands]
+        is_raised = bounds.held(bands[0]) > bands[0]
+        bands = [bounds.held(band) for band in bands]
     flags = {
-        "the inputs lie further out than those of any fitted row, so this is extrapolation.": beyond
-        & ~is_level,
+        _BEYOND: beyond & ~is_level,
         "the inputs lie beyond the fitted rows, where the effects are held level, so this is "
         "extrapolation.": is_level,
         "the model falls below 0, where no fitted response lay, so the prediction is 0.": is_raised,
-        "the inputs break a relation that held in every fitted row, so the prediction leaves out "
-        "whatever an aliased column would add.": undetermined,
+        _UNDETERMINED: undetermined,
         "a value is missing, since it is too large to hold or the fit left no error to estimate.": (
             lacking(bands)
         ),
     }
-    warnings += [
-        f"{BY_NUMBER.phrase(design.rows[chosen]).capitalize()}: {message}"
-        for message, chosen in flags.items()
-        if chosen.any()
+    return placed(bands, design.rows, table.height, warnings + _flagged(design, flags))
+
+
+def _flagged(design: Design, flags: dict[str, Bools]) -> list[str]:
+    rows = {message: design.by_row(np.flatnonzero(chosen)) for message, chosen in flags.items()}
+    return [
+        f"{BY_NUMBER.phrase(design.rows[at]).capitalize()}: {message}"
+        for message, at in rows.items()
+        if len(at)
     ]
-    return placed(bands, design.rows, table.height, warnings)
 
 
-def _completed(model: LinearModel, options: PredictOptions) -> tuple[LinearModel, list[str]]:
-    """Let the model's response add its own part, such as a baseline hazard."""
-    given = Coefficients(model.centre, model.coefficients, model.covariance_root)
-    response = response_of(model.family.name, model.family.link)
-    found, warnings = response.completed(given, model.of_response, options)
-    return replace(model, coefficients=found.values, covariance_root=found.root), warnings
+def _by_its_response(
+    model: LinearModel,
+    design: Design,
+    table: pl.DataFrame,
+    found: LinearPredictor,
+    options: PredictOptions,
+    warnings: list[str],
+) -> Predictions:
+    """Let a response that has no mean predict, by what it stored beside the coefficients."""
+
+    def variance(centre: Floats) -> Floats:
+        if not centre.size and design.n_columns:  # The model has no coefficients to move it by.
+            return found.variance
+        return row_squares((design.x - centre) @ model.covariance_root[1:])
+
+    rows = NewRows(found.eta, variance, lambda name: find_column(table, name, "rows")[design.rows])
+    z = critical_t(options.confidence or model.confidence, model.df)
+    answer = response_type(model.family.name)(model.family, "").predict(
+        rows, model.of_response, options, z
+    )
+    place = partial(spread, positions=design.rows, count=table.height)
+    columns = dict.fromkeys(("lower", "upper"), [None] * table.height)
+    columns |= {name: place(own) for name, own in answer.columns.items()}
+    flags = {_BEYOND: found.beyond, _UNDETERMINED: found.undetermined}
+    return Predictions.model_validate(
+        columns
+        | {
+            "probabilities": {name: place(own) for name, own in answer.probabilities.items()}
+            or None
+        }
+        | {"warnings": [*answer.warnings, *warnings, *_flagged(design, flags)]}
+    )
 
 
 def _bands(
@@ -155,7 +193,7 @@ def _bands(
     warnings: list[str],
 ) -> list[Floats]:
     family, confidence = model.family, options.confidence or model.confidence
-    predicted = response_of(family.name, family.link).predicted
+    predicted = LINKS[family.link].mean
     if model.exposure is not None:
         eta = eta + np.log(_exposure(model.exposure, table, warnings)[design.rows])
     of_mean = options.interval == "mean"

@@ -1,7 +1,6 @@
 """The stored linear model is a versioned record, which later releases must still read."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +11,7 @@ from modelsieve.design import Encoding
 from modelsieve.design.absorption import StoredEffects
 from modelsieve.kinds.base import Model
 from modelsieve.kinds.fit.model.bounds import Bounds
+from modelsieve.responses.base import Stored
 from modelsieve.responses.registry import family_of
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.inference.wald import square_root
@@ -65,7 +65,7 @@ class LinearModel:
     domain: Domain | None = None
     effects: StoredEffects | None = None
     calibration: Floats | None = None
-    of_response: Mapping[str, Floats] = field(default_factory=dict)
+    of_response: Stored = field(default_factory=dict)
     bounds: Bounds | None = None
 
     def averaged(
@@ -106,6 +106,8 @@ class LinearModel:
             "family": self.family.name,
             "link": self.family.link,
             "theta": self.family.theta,
+            "classes": self.family.classes,
+            "quasi": self.family.is_quasi,
             "confidence": self.confidence,
             "weights": self.weights,
             "typical_weight": self.typical_weight,
@@ -154,7 +156,13 @@ class LinearModel:
             effects = StoredEffects(values["absorbed"], model.arrays_under(_EFFECTS))
         return cls(
             encoding=Encoding.from_json(values["encoding"]),
-            family=family_of(values["family"], values["link"], values["theta"]),
+            family=family_of(
+                values["family"],
+                values["link"],
+                values["theta"],
+                values.get("classes", 0),
+                values.get("quasi", False),
+            ),
             centre=arrays["centre"],
             level=float(arrays["level"][0]),
             coefficients=arrays["coefficients"],

@@ -1,16 +1,21 @@
 """This module turns an estimate into the record that predicts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from modelsieve.design.absorption import StoredEffects
+from modelsieve.kinds.fit.estimating.covariance import known_dependence
 from modelsieve.kinds.fit.estimating.estimation import Estimate
 from modelsieve.kinds.fit.model.bounds import Bounds, smearing
+from modelsieve.kinds.fit.model.calibration import with_precisions
 from modelsieve.kinds.fit.model.record import Domain, LinearModel
 from modelsieve.stats.absorption import Swept
 from modelsieve.stats.inference.wald import Inference
 from modelsieve.stats.linear.diagnostics import Residuals
 from modelsieve.stats.linear.least_squares import with_aliased
 from modelsieve.stats.linear.products import fitted_values
+from modelsieve.stats.volatility import at_latest_size
 
 
 def record_of(
@@ -18,13 +23,12 @@ def record_of(
 ) -> LinearModel:
     design, solution, working = fitted.design, fitted.solution, fitted.data.weights
     response, eta = design.response, fitted.eta(rows)
-    weights = design.weights if fitted.family.has_dispersion else None
     leverage = rows.own_leverage
     if working is not None:
         leverage = leverage[working > 0] / working[working > 0]
     centre = fitted.triangle.shift[:-1].copy()
     centre[solution.kept] = solution.shift[:-1]
-    return LinearModel(
+    model = LinearModel(
         encoding=design.encoding,
         family=response.overdispersed(fitted.by_row(rows)) if overdispersed else fitted.family,
         centre=centre,
@@ -36,8 +40,6 @@ def record_of(
         noise_df=inference.residual_df,
         confidence=confidence,
         smearing=smearing(design, eta),
-        weights=None if weights is None else design.weights_column,
-        typical_weight=1.0 if weights is None else float(1 / np.mean(1 / weights)),
         exposure=response.exposure,
         # Swept columns do not say where the rows themselves lay.
         domain=Domain(solution.kept, solution.aliases, solution.r_inverse, float(leverage.max()))
@@ -47,6 +49,13 @@ def record_of(
         of_response=response.stored(design.y, eta, design.prior_weights, lambda: design.x),
         bounds=Bounds.of(design),
     )
+    related = known_dependence(design)
+    if related is not None and related.times is not None and fitted.family.has_dispersion:
+        latest = at_latest_size(rows.weighted, related.times)
+        if latest is not rows.weighted:
+            change = float(latest @ latest / (rows.weighted @ rows.weighted))
+            model = replace(model, dispersion=model.dispersion * change)
+    return with_precisions(model, design)
 
 
 def _dispersion(fitted: Estimate) -> float:
@@ -55,7 +64,7 @@ def _dispersion(fitted: Estimate) -> float:
     if fitted.glm is not None or not design.n_imputed:
         return fitted.dispersion
     added = design.imputation_variance(fitted.slopes)
-    mean = float(np.mean(added if design.weights is None else added * design.weights))
+    mean = float(np.mean(added if design.precisions is None else added * design.precisions))
     return max(fitted.dispersion - mean, fitted.dispersion / 10)
 
 

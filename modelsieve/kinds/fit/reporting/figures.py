@@ -15,6 +15,7 @@ from modelsieve.kinds.fit.influence import RESIDUALS, influence_table
 from modelsieve.kinds.fit.reporting.wording import response_in_fit
 from modelsieve.reports import accuracy, charts
 from modelsieve.reports.base import Chart
+from modelsieve.reports.outcomes import outcome_charts
 from modelsieve.schemas.fit import Fit
 from modelsieve.stats.kernel import Floats
 
@@ -45,12 +46,22 @@ def fit_charts(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> dict[str, Chart]
             "interval that crosses zero shows no clear association.",
         )
     }
+    if not response.family.has_mean:
+        offered["coefficients"] = Chart(
+            f"{response.wording.ratio_heading}s",
+            lambda figure: _ratios(figure, fit),
+            f"For one unit more, or for a level rather than the first, with {level} {intervals}.",
+        )
+    offered |= outcome_charts(
+        tables,
+        "the fitted rows, by their predicted risk" if fit.n_events else "the fitted rows",
+        fit.response,
+    )
     if "roc" in tables and (tested := fit.diagnostics.held_out):
-        flattered = " The terms were chosen on all rows, which flatters it." if chosen else ""
         offered["roc"] = Chart(
             "ROC curve on held-out rows",
             lambda figure: _roc(figure, tables["roc"], tested.auc),
-            f"The further the curve bows above the diagonal, the better the ranking.{flattered}",
+            "The further the curve bows above the diagonal, the better the ranking.",
         )
         offered["calibration"] = Chart(
             "Calibration on held-out rows",
@@ -117,22 +128,47 @@ def _coefficients(figure: Figure, fit: Fit) -> None:
     levels = [test.term for test in sorted(fit.term_tests, key=lambda t: t.df) if test.df > 1]
     place = {term: k for k, term in enumerate(levels, 1)}
     slopes.sort(key=lambda c: (place.get(c.term or "", 0), -abs(c.standardized or 0)))
-    values = np.array([[c.standardized, c.estimate, c.lower, c.upper] for c in slopes], float).T
-    standardized, estimates, lower, upper = values
-    scale = standardized / np.where(estimates == 0, np.nan, estimates)
+    standardized, raw = np.array([[c.standardized, c.estimate] for c in slopes], float).T
+    scale = standardized / np.where(raw == 0, np.nan, raw)
+    estimates = np.array([(c.at_means or c).estimate for c in slopes], float)
+    ends = [c.if_in or c.at_means or c for c in slopes]
+    lower, upper = np.array([[own.lower, own.upper] for own in ends], float).T
     response = replace(response_in_fit(fit), column=charts.short(fit.response, 50))
     unit = "Standard deviations of " if response.family.is_least_squares else "Change in "
     unit += response.wording.scale
     charts.intervals(
         figure,
         [c.name for c in slopes],
-        standardized,
+        estimates * scale,
         lower * scale,
         upper * scale,
         reference=0,
         limit=_MOST_COEFFICIENTS,
         xlabel=f"{unit} per standard deviation",
     )
+
+
+def _ratios(figure: Figure, fit: Fit) -> None:
+    """Draw a forest plot, with each ratio for the step that its sentence speaks of."""
+    slopes = [c for c in fit.coefficients if c.term is not None and (c.at_means or c).step]
+    steps = np.array([(c.at_means or c).step for c in slopes], float)
+    ends = [c.if_in or c.at_means or c for c in slopes]
+    lines = [
+        [(c.at_means or c).estimate for c in slopes],
+        [e.lower for e in ends],
+        [e.upper for e in ends],
+    ]
+    ratios = np.exp((np.array(lines, float) * steps).clip(-9, 9))
+    names = [
+        c.full_name + f", per {step:.3g}" * bool(step != 1)
+        for c, step in zip(slopes, steps, strict=True)
+    ]
+    heading = response_in_fit(fit).wording.ratio_heading or ""
+    axes = charts.intervals(
+        figure, names, *ratios, reference=1, limit=_MOST_COEFFICIENTS, xlabel=heading
+    )
+    if slopes:
+        axes.set_xscale("log")
 
 
 def _roc(figure: Figure, points: pl.DataFrame, auc: float) -> None:

@@ -8,7 +8,12 @@ from statistics import median
 
 from modelsieve import words
 from modelsieve.kinds.fit.estimating.checks import ALARM, is_overdispersed
-from modelsieve.kinds.fit.reporting.wording import MANY_LEVELS, RESTS_ON, response_in_fit
+from modelsieve.kinds.fit.reporting.wording import (
+    MANY_LEVELS,
+    RESTS_ON,
+    response_in_fit,
+    with_remark,
+)
 from modelsieve.options import StandardErrors
 from modelsieve.reports.accuracy import ranking_phrase
 from modelsieve.reports.base import Headline
@@ -20,8 +25,6 @@ NOTABLE_LOSS = 0.05
 _MUCH_LARGER = 1.5
 """Robust errors that are this many times larger are told before the tests that they undermine."""
 _NORMAL_ENOUGH_FROM_ROWS = 500
-_PANEL_LEVELS = 10
-"""A factor with this many columns may be a panel's units."""
 
 _HELD_OUT = {
     "rows": "rows held out",
@@ -72,8 +75,11 @@ def fit_answer(
         return [*sentences, "The fit is perfect, so there is nothing to test."]
     # What undermines the tests comes before them.
     undermined, leading = differs_under_other_errors(fit), leading_terms(fit, lead_with)
+    untested = [test.term for test in fit.term_tests if math.isnan(_or_nan(test.p))]
     if lead_with is None and not chosen:
-        sentences.insert(0, _headline(fit, [test.term for test in leading]))
+        sentences.insert(0, _headline(fit, [test.term for test in leading], untested))
+    if untested and not chosen and len(untested) < len(fit.term_tests):
+        sentences.append(_cannot_be_tested(fit, untested))
     sentences += misfit(fit)
     if undermined:
         sentences += other_errors(fit)
@@ -82,7 +88,7 @@ def fit_answer(
     unclear = [
         test.term
         for test in fit.term_tests
-        if (test.p or 0) >= level and not test.part_of and test.term not in bent
+        if _or_nan(test.p) >= level and not test.part_of and test.term not in bent
     ]
     if unclear and leading and lead_with is None:
         opening = "Given the other terms, the" if len(fit.term_tests) > 1 else "The"
@@ -91,7 +97,7 @@ def fit_answer(
             f"{words.listing(unclear)} at the {words.percent(level)} level."
         )
     if not chosen:
-        sentences += _errors_used(fit)
+        sentences += _errors_used(fit) + _classical_errors(fit)
     if not undermined:
         sentences += other_errors(fit)
     if fit.family_reason and is_plain(response_in_fit(fit)):
@@ -99,8 +105,18 @@ def fit_answer(
     return sentences + _bends(fit) + _doubts(fit)
 
 
-def _headline(fit: Fit, terms: list[str]) -> Headline:
+def _cannot_be_tested(fit: Fit, terms: list[str]) -> str:
+    units = "clusters" if fit.dependence and fit.dependence.cluster else "rows"
+    return (
+        f"The effect of {words.listing(terms)} cannot be tested, since too few {units} bear on it. "
+        "That is no sign that it is absent."
+    )
+
+
+def _headline(fit: Fit, terms: list[str], untested: list[str]) -> Headline:
     y = fit.response
+    if len(untested) == len(fit.term_tests):
+        return Headline(_cannot_be_tested(fit, untested))
     if len(terms) > 1:
         return Headline(f"The terms that matter most for {y} are {words.listing(terms[:3])}.")
     if terms:
@@ -108,7 +124,8 @@ def _headline(fit: Fit, terms: list[str]) -> Headline:
     jointly = fit.f_test is not None and _below(fit.f_test.p, 1 - fit.confidence)
     if jointly and not differs_under_other_errors(fit):
         return Headline(f"Together the terms are associated with {y}, but none clearly on its own.")
-    return Headline(f"In this model, no term shows a clear association with {y}.")
+    tested = " that can be tested" * bool(untested)
+    return Headline(f"In this model, no term{tested} shows a clear association with {y}.")
 
 
 def differs_under_other_errors(fit: Fit) -> bool:
@@ -189,7 +206,7 @@ def other_errors(fit: Fit) -> list[str]:
         option = {"time": check.time, "standard_errors": "hac"}
     else:
         cause, option = "", {"standard_errors": "hc3"}
-    changed = [c for c in fit.coefficients if c.name in check.changed and c.robust]
+    changed = [c for c in fit.coefficients if c.full_name in check.changed and c.robust]
     changed.sort(key=lambda c: c.name != c.term)
     moves = {
         "no longer clear": [c for c in changed if (_textbook_p(c) or 0) < 1 - fit.confidence],
@@ -217,6 +234,8 @@ def errors_name(kind: StandardErrors, dependence: Dependence | None) -> str:
         return f"standard errors clustered by {' and by '.join(_ways(dependence))}"
     if kind == "hac" and dependence is not None:
         return f"Newey–West standard errors along {dependence.time}"
+    if kind == "survey":
+        return "standard errors by the survey's design"
     return "robust (HC3) standard errors" if kind == "hc3" else "classical standard errors"
 
 
@@ -256,8 +275,9 @@ def _quality(fit: Fit, chosen: bool) -> str:
         sentence += f" The terms explain {within} of what the fixed effects leave."
     if family.is_least_squares:
         sentence += f" Its residual standard deviation is {words.number(fit.sigma)}."
-    # Folds that keep a chosen model's terms flatter it.
-    if (tested := fit.diagnostics.held_out) and not chosen:
+    if phrase := response_in_fit(fit).accuracy_phrase(fit):
+        sentence += f" On those rows it {phrase}."
+    if tested := fit.diagnostics.held_out:
         ranks = ranking_phrase(tested.auc)
         sentence += f" On {_HELD_OUT[tested.method]}, it {ranks} (AUC {tested.auc:.3f})."
     return sentence
@@ -265,16 +285,47 @@ def _quality(fit: Fit, chosen: bool) -> str:
 
 def _errors_used(fit: Fit) -> list[str]:
     related, kind = fit.dependence, fit.standard_errors
+    if kind == "survey":
+        sizes = {"cluster": related.n_clusters, "stratum": related.n_strata} if related else {}
+        parts = [
+            f"{n:,} {'strata' if k == 'stratum' else 'clusters'}" for k, n in sizes.items() if n
+        ]
+        parts += ["sampling weights"] * (fit.weight_type == "sampling")
+        return [f"Tests and intervals follow the survey's design: {words.listing(parts)}."] * bool(
+            parts
+        )
     if related is None or kind not in ("cluster", "hac"):
         return []
     if kind == "hac":
         whitened = ", prewhitened" if related.prewhitened else ""
         detail = words.counted(related.lags or 0, "lag") + whitened
     elif related.second_cluster is None:
-        detail = f"{words.counted(related.n_clusters or 0, 'cluster')}, {related.correction}"
+        detail = ", ".join(
+            filter(None, [words.counted(related.n_clusters or 0, "cluster"), related.correction])
+        )
     else:
         detail = f"{related.n_clusters:,} and {related.n_second_clusters:,} clusters"
     return [f"Tests and intervals use {errors_name(kind, related)} ({detail})."]
+
+
+def _classical_errors(fit: Fit) -> list[str]:
+    """Say why `auto` gave up the classical errors, and what they would have been."""
+    ratios = {
+        c.full_name: c.std_error / c.classical.std_error
+        for c in fit.coefficients
+        if c.term
+        and c.classical
+        and c.classical.std_error
+        and _or_nan(c.std_error) > 0
+        and c.std_error
+    }
+    if not ratios:
+        return []
+    name = max(ratios, key=lambda name: abs(math.log(ratios[name])))
+    cause = "The rows vary unequally, so tests and intervals use robust (HC3) standard errors."
+    if fit.standard_errors != "hc3":
+        cause = "That is because the rows were found to be related."
+    return [f"{cause} The error of {name} is {ratios[name]:.2g} times its classical one."]
 
 
 def _bends(fit: Fit) -> list[str]:
@@ -304,12 +355,8 @@ def _doubts(fit: Fit) -> list[str]:
         )
     variance = checks.breusch_pagan
     if variance and _alarms(variance) and fit.standard_errors == "classical" and not fit.robust:
-        safer = "robust (HC3) standard errors is safer"
-        if _may_be_a_panel(fit):
-            safer = "errors clustered by the rows' unit, or robust along time, is safer"
         sentences.append(
-            f"The errors' variance is not constant (Breusch–Pagan {words.p_value(variance.p)}), "
-            f"so a fit with {safer}."
+            f"The errors' variance is not constant (Breusch–Pagan {words.p_value(variance.p)})."
         )
     normal = checks.shapiro_wilk or checks.jarque_bera
     # With many rows any real table fails the test, and the estimates are normal all the same.
@@ -338,17 +385,11 @@ def _doubts(fit: Fit) -> list[str]:
     return sentences
 
 
-def _may_be_a_panel(fit: Fit) -> bool:
-    """Say whether the rows look like a panel, for which HC3 errors would be too small."""
-    units = any(test.df >= _PANEL_LEVELS for test in fit.term_tests)
-    return units or fit.absorbed is not None or _below(fit.diagnostics.durbin_watson, 1.2)
-
-
 def _both_errors(fit: Fit, changed: list[Coefficient]) -> list[str]:
     """Name each coefficient with both its errors. A large factor's levels are only counted."""
     large = {test.term for test in fit.term_tests if test.df > MANY_LEVELS}
     named = [
-        f"{c.name} (error {words.number(c.robust.std_error)} rather than "
+        f"{c.full_name} (error {words.number(c.robust.std_error)} rather than "
         f"{words.number(c.std_error)})"
         for c in changed
         if c.robust and c.term not in large
@@ -398,27 +439,21 @@ def term_sentences(fit: Fit, leading: list[TermTest], chosen: bool) -> list[str]
 
 def _with_p(sentence: str, test: TermTest) -> str:
     whole = f" for {test.term} as a whole" if test.df > 1 else ""
-    return f"{sentence.removesuffix('.')} ({words.p_value(test.p)}{whole})."
+    return with_remark(sentence, f"{words.p_value(test.p)}{whole}")
 
 
 def _meaning(fit: Fit, test: TermTest) -> str:
-    """Word a term, but never by a rare level, nor by its effect where another number is 0."""
-    if curve := _same_curve(fit, test):
-        return f"{curve[0]} matters, through {words.listing(curve)}, which cannot be read apart."
-    if test.part_of and _meets_a_number(fit, test):
-        through = words.listing(test.part_of)
-        return f"{test.term} matters, by an amount that depends on other terms ({through})."
-    own = [c for c in fit.coefficients if c.term == test.term]
+    """Word a term, but never by a rare level, nor by its effect where a partner is 0."""
+    curve = _same_curve(fit, test)
+    own = [c for c in fit.coefficients if c.term == (curve[0] if curve else test.term)]
     own.sort(key=lambda c: -abs(_or_zero(c.t)))
-    meanings = [*filter(None, [test.meaning]), *(c.meaning for c in own)]
+    if (curve or test.part_of) and not any(c.at_means for c in own):
+        through = words.listing(curve or test.part_of)
+        return f"{own[0].term} matters, by an amount that depends on other terms ({through})."
+    meanings = [*filter(None, [test.meaning]), *((c.at_means or c).meaning for c in own)]
     rare = f"{test.term} matters, but its contrasts rest on levels with very few rows."
-    return next((meaning for meaning in meanings if RESTS_ON not in meaning), rare)
-
-
-def _meets_a_number(fit: Fit, test: TermTest) -> bool:
-    """Say whether a term interacts with a number. A factor would add brackets to the names."""
-    brackets = {c.term: c.name.count("[") for c in fit.coefficients}
-    return any(brackets.get(term, 0) <= brackets[test.term] for term in test.part_of)
+    meaning = next((meaning for meaning in meanings if RESTS_ON not in meaning), rare)
+    return f"The effect of {curve[0]} is a curve. {meaning}" if curve else meaning
 
 
 def _same_curve(fit: Fit, test: TermTest) -> list[str]:
@@ -428,6 +463,10 @@ def _same_curve(fit: Fit, test: TermTest) -> list[str]:
         if powers and test.term in (lowest.term, *powers):
             return [lowest.term, *powers]
     return []
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else value
 
 
 def _or_zero(value: float | None) -> float:

@@ -127,7 +127,7 @@ class GaussianFitter(LeastSquares):
 
     @cached_property
     def saturated_rank(self) -> Ints:
-        ranks = np.rint(self.samples.distinct * self._share_unabsorbed)
+        ranks = np.rint(self.samples.distinct * min(self._share_unabsorbed, 1))
         return np.asarray(np.maximum(ranks, 1), np.int64)
 
     @property

@@ -21,7 +21,8 @@ class ReducedProblem:
     """The matrix Z = √weight · ([1 X y] − shift) of the least-squares core, with its terms.
 
     `log_weights` is the log determinant of the rows' precision, which enters the likelihood.
-    `absorbed_df` counts the fixed effects that were swept out of the data beforehand. `noise` has
+    `absorbed_df` is what the rows are worth less than their number: the fixed effects that were
+    swept out beforehand, and whatever weights that count rows fall short by. `noise` has
     the `aliased` and `rounding` of the columns, where those are not the triangle's own.
     """
 

@@ -226,7 +226,8 @@ class LikelihoodFitter(Fitter):
 
         data = Data(len(y), len(shift), fill, weights)
         if family.couples_rows:
-            data = decoupled(data, errors, family, rows.targets, eta + rows.offset, linear.progress)
+            at = eta + rows.offset
+            data = decoupled(data, errors, family, rows.targets, at, linear.progress)[0]
         # A working response has no likelihood of its own, for its weights to enter.
         problem = ReducedProblem.of(data, self.candidates, linear.progress, log_weights=0.0)
         samples = Samples(self.samples.splitter, self.samples.keys[:1])

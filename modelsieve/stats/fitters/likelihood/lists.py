@@ -39,6 +39,8 @@ def _is_separated(rows: Observations, span: Span, work: Work) -> bool:
     """Say whether some direction rests on faint rows alone: the others' leverages fall short."""
     if rows.kernels.profile or not newton.has_faint_rows(rows, work):
         return False
+    if rows.kernels.coupling:  # A row that is certain of its class need not be faint.
+        return True
     _write_variances(rows, span, work)
     total = 0.0
     for i in range(len(rows.offset)):

@@ -1,0 +1,1 @@
+"""A rating, or any classes that have an order."""
