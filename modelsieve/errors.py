@@ -1,6 +1,7 @@
 """Every error that a caller can act on. The message names the cause and what to do."""
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 
 class ModelsieveError(Exception):
@@ -10,9 +11,27 @@ class ModelsieveError(Exception):
     code: ClassVar[str] = "internal-error"
     title: ClassVar[str] = "Internal error"
 
+    advice: str = ""
+    """The sentence of the message that says in the API's terms what `remedies` hold as data."""
+    remedies: Sequence[dict[str, Any]] = ()
+    """Each is the body of a `schemas.problems.Remedy`."""
+
+    @classmethod
+    def offering(cls, cause: str, advice: str, *options: dict[str, Any], route: str = "") -> Self:
+        """Return an error that a form can mend: by any one of the `options`, or at a `route`."""
+        error = cls(f"{cause} {advice}")
+        error.advice = advice
+        error.remedies = [{"route": route}] if route else [{"options": one} for one in options]
+        return error
+
+    def followed_by(self, sentence: str) -> Self:
+        """Return the same error with one more sentence."""
+        self.args = (f"{self} {sentence}",)
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Crosses to another process with its message, whatever its constructor takes."""
-        return type(self).__new__, (type(self), *self.args)
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class InputError(ModelsieveError):

@@ -13,7 +13,7 @@ Number = float | None
 """A value that may not exist. NaN and infinities are written as null."""
 
 DatasetId = Annotated[str, Field(description="The id of an uploaded dataset.", max_length=100)]
-Confidence = Annotated[float, Field(ge=0.5, le=0.999999)]
+Confidence = Annotated[float, Field(ge=0.5, le=0.999999, json_schema_extra={"x-percent": True})]
 Seed = Annotated[int, Field(ge=0, lt=2**63, description="The same seed gives the same result.")]
 
 

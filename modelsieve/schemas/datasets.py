@@ -15,6 +15,21 @@ class Column(Result):
     n_missing: int
     levels: list[str] | None = Field(None, exclude_if=lambda levels: levels is None)
     """The order of its labels, where the file declares one."""
+    unit: str | None = Field(None, exclude_if=lambda unit: unit is None)
+    """What the reader took off its numbers, such as `%`."""
+
+
+class Upload(Result):
+    """How a dataset was read from a file."""
+
+    name: str
+    """The name that it was uploaded under."""
+    options: dict[str, Any]
+    """The reader's options that were not left at their defaults."""
+    sheets: list[str]
+    """All the sheets of a workbook."""
+    earlier: list[str]
+    """The datasets that it `rereads`, the latest first."""
 
 
 class Dataset(Result):
@@ -25,6 +40,8 @@ class Dataset(Result):
     notes: list[str]
     """What the reader decided: skipped title rows, a decimal comma, which sheet."""
     created_at: datetime | None = None
+    upload: Upload | None = Field(None, exclude_if=lambda upload: upload is None)
+    """Absent for a table that was made from others, and for an example."""
 
 
 class DatasetPage(Result):

@@ -26,8 +26,8 @@ class Columns:
     """`other` is the second table of a join."""
     order: Literal["table", "chosen"] = "table"
     """Whether a list follows the table, or the caller's order means something."""
-    among: str | None = None
-    """The field beside this one whose columns, or terms, it picks from."""
+    among: tuple[str, ...] = ()
+    """The fields beside this one whose columns, or terms, it picks from."""
     new: bool = False
     """Whether it may also name a column that the request makes."""
     input: bool = False

@@ -37,7 +37,7 @@ class IndexSpec(IndicatorSpec):
         None,
         min_length=1,
         max_length=20_000,
-        columns=Columns(NUMBERS.types, among="indicators"),
+        columns=Columns(NUMBERS.types, among=("indicators",)),
         group="main",
         when={"method": ["given"]},
     )

@@ -37,7 +37,7 @@ class IndicatorSpec(DatasetSpec):
     lower_is_better: Names = option(
         "Lower is better for",
         default_factory=list,
-        columns=Columns(NUMBERS.types, among="indicators"),
+        columns=Columns(NUMBERS.types, among=("indicators", "references")),
         group="main",
     )
     """Indicators to reverse first, by mirroring them within their own range."""

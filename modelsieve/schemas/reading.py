@@ -32,7 +32,13 @@ class ReadOptions(Request):
     )
     """The decimal mark. The other of the two is then the thousands separator."""
     header_row: int | None = option(
-        "Row of column names", None, ge=0, le=1_000_000, group="main", unset="Automatic"
+        "Row of column names",
+        None,
+        ge=0,
+        le=1_000_000,
+        group="main",
+        unset="Automatic",
+        labels={0: "None"},
     )
     """The row that holds the column names, from 1, empty rows included. 0 means no header."""
     transpose: bool = option("Variables are in rows", False, group="main")
@@ -76,6 +82,14 @@ class ReadOptions(Request):
     @property
     def text_columns(self) -> list[str]:
         return _items(self.text)
+
+    def reading_as_missing(self, *values: str) -> dict[str, str]:
+        """Return the option that adds these to the values that mean missing."""
+        return {"missing": "|".join([*self.missing_values, *values])}
+
+    def keeping_as_text(self, column: str) -> dict[str, str]:
+        """Return the option that adds this to the columns that are kept as text."""
+        return {"text": "|".join([*self.text_columns, column])}
 
 
 def _items(joined: str | None) -> list[str]:

@@ -24,7 +24,7 @@ class SearchOptions(Request):
     models: Annotated[list[Terms], Field(min_length=1, max_length=10_000)] | None = option(
         "Models to compare",
         None,
-        columns=Columns(among="predictors"),
+        columns=Columns(among=("predictors",)),
         group="main",
         when={"search": ["listed"]},
     )
@@ -35,7 +35,7 @@ class SearchOptions(Request):
     """Each chooses its own model. By default `bic`, `aic` and `loo`, led by `eaicc` when
     there are under two rows for each coefficient, and with `ebic` too when there is under one."""
     keep: Terms = option(
-        "Always keep", default_factory=list, columns=Columns(among="predictors"), group="Search"
+        "Always keep", default_factory=list, columns=Columns(among=("predictors",)), group="Search"
     )
     """Terms that every model must hold. An interaction brings its parents."""
     max_terms: int | None = option(

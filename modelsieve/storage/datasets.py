@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 from modelsieve.errors import InputError, LimitError, StorageError, UnavailableError
 from modelsieve.examples import EXAMPLES
-from modelsieve.schemas.datasets import Column, Dataset
+from modelsieve.schemas.datasets import Column, Dataset, Upload
 from modelsieve.spool import write_table
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.collection import Collection, Record
@@ -38,6 +38,7 @@ class DatasetRecord(Record):
     columns: list[Column]
     notes: list[str]
     idempotency_key: str | None = None
+    upload: Upload | None = None
 
     def listings(self) -> dict[str, float]:
         keyed = [_keyed(self.owner, self.idempotency_key)] if self.idempotency_key else []
@@ -54,6 +55,7 @@ class DatasetRecord(Record):
             columns=self.columns,
             notes=self.notes,
             created_at=datetime.fromtimestamp(self.created_at, UTC),
+            upload=self.upload,
         )
 
 
@@ -79,6 +81,9 @@ class Datasets(Collection[DatasetRecord]):
         notes: list[str],
         idempotency_key: str | None = None,
         levels: Mapping[str, list[str]] | None = None,
+        *,
+        units: Mapping[str, str] | None = None,
+        upload: Upload | None = None,
     ) -> DatasetRecord:
         """Store a table as a new dataset.
 
@@ -93,9 +98,9 @@ class Datasets(Collection[DatasetRecord]):
                 f"The columns' names are over {_MOST_NAME_BYTES:,} characters in all. "
                 "Is the first row really a header?"
             )
-        record = _describe(id, owner, name, table, notes, levels or {})
+        record = _describe(id, owner, name, table, notes, levels or {}, units or {})
         deadline = time.time() + _WRITING_SECONDS
-        record.idempotency_key = idempotency_key
+        record.idempotency_key, record.upload = idempotency_key, upload
         trash = {"deleted": True, "purge_after": deadline + _HOLD_SECONDS}
         if not (stored := self.add(record.model_copy(update=trash))).deleted:
             return stored
@@ -221,6 +226,7 @@ def _describe(
     table: pl.DataFrame,
     notes: list[str],
     levels: Mapping[str, list[str]],
+    units: Mapping[str, str],
 ) -> DatasetRecord:
     columns = [
         Column(
@@ -228,6 +234,7 @@ def _describe(
             type=column_type(column),
             n_missing=column.null_count(),
             levels=levels.get(column.name) if column.dtype == pl.String else None,
+            unit=units.get(column.name) if column.dtype.is_numeric() else None,
         )
         for column in table
     ]
@@ -240,4 +247,5 @@ def _describe(
 def _example(id: str) -> tuple[DatasetRecord, pl.DataFrame]:
     example = EXAMPLES[id]
     table = pl.read_csv(example.path.read_bytes(), infer_schema_length=None).rechunk()
-    return _describe(id, "", example.path.name, table, [f"Source: {example.credit}"], {}), table
+    notes = [f"Source: {example.credit}"]
+    return _describe(id, "", example.path.name, table, notes, {}, {}), table

@@ -1,6 +1,7 @@
 """Matching the rows of two tables on their keys."""
 
 import re
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -45,11 +46,9 @@ def join(left: pl.DataFrame, right: pl.DataFrame, request: Join, limits: Limits)
     ours, theirs = groups[: left.height], groups[left.height :]
     in_left, in_right = (np.bincount(side, minlength=2 * len(groups)) for side in (ours, theirs))
     if (repeated := (in_left[ours] > 1) & (in_right[ours] > 1)).any():
-        raise InputError(
-            f"on: both datasets have several rows with "
-            f"{describe_key(left_keys, int(repeated.argmax()))}. Add the column that tells them "
-            "apart, such as the year."
-        )
+        key = describe_key(left_keys, int(repeated.argmax()))
+        cause = f"on: both datasets have several rows with {key}."
+        raise _too_few_keys(cause, left, right, given, find_columns(right, right_on, "right_on"))
     if not in_right[ours].any():
         raise InputError(
             f"on: no row matches. This dataset begins with {describe_key(left_keys, 0)}, the "
@@ -111,13 +110,44 @@ def _shared_keys(left: pl.DataFrame, right: pl.DataFrame, request: Join) -> list
     periods = [column.name for column in common[:200] if _holds_periods(column)]
     shared = [c.name for c in common if c.dtype != pl.Float64 or c.name in periods][:20]
     if not shared:
-        raise InputError(
-            "on: the datasets share no column that could be a key. Give `on` and `right_on`."
-        )
+        cause = "on: the datasets share no column that could be a key."
+        raise _too_few_keys(cause, left, right, [], [])
     for size in range(1, len(shared)):
         if all(_identify_rows(table, shared[:size]) for table in (left, right)):
             return shared[:size] + [name for name in periods if name not in shared[:size]]
     return shared
+
+
+def _too_few_keys(
+    cause: str,
+    left: pl.DataFrame,
+    right: pl.DataFrame,
+    left_keys: list[pl.Series],
+    right_keys: list[pl.Series],
+) -> InputError:
+    """Return the refusal, which offers the two other columns that share the most values."""
+    on, right_on = ([key.name for key in keys] for keys in (left_keys, right_keys))
+    ours, theirs = _labels(left, on), _labels(right, right_on)
+    shares = {
+        (one, other): len(ours[one] & theirs[other]) / len(ours[one] | theirs[other])
+        for one, other in product(ours, theirs)
+    }
+    if max(shares.values(), default=0) < 0.5:
+        return InputError(f"{cause} Give `on` and `right_on` the columns that tell rows apart.")
+    one, other = max(shares, key=shares.__getitem__)
+    twins = f"{shown(one)} here and {shown(other)} in the other dataset have values in common."
+    return InputError.offering(
+        f"{cause} {twins}",
+        "Add them to `on` and `right_on`.",
+        {"on": [one, *on], "right_on": [other, *right_on]},
+    )
+
+
+def _labels(table: pl.DataFrame, keys: list[str]) -> dict[str, set[object]]:
+    """Return the first values of the leading columns that could be keys, and are not yet."""
+    columns = [c for c in table if c.dtype != pl.Float64 and c.name not in keys][:20]
+    values = {c.name: set(c.drop_nulls().unique().sort().head(10_000)) for c in columns}
+    return {name: found for name, found in values.items() if len(found) > 1}
 
 
 def _holds_periods(column: pl.Series) -> bool:

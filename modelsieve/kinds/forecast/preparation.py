@@ -122,10 +122,11 @@ def _refuse_wide(spec: ForecastSpec, table: pl.DataFrame) -> None:
         period = None
     dated = [column.name for column in period_columns(table.get_columns())]
     if len(dated) >= LEAST_PERIODS and period in (None, *dated):
-        raise InputError(
+        raise InputError.offering(
             f"period: {spec.period!r} is no column of periods. The table has a column for each "
-            f"({listing(dated, 3)}), and a forecast needs a row for each unit and period. Reshape "
-            f"it first: POST {{}} to /v1/datasets/{spec.dataset}/reshape."
+            f"({listing(dated, 3)}), and a forecast needs a row for each unit and period.",
+            f"Reshape it first: POST {{}} to /v1/datasets/{spec.dataset}/reshape.",
+            route="reshape",
         )
 
 

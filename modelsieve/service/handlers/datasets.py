@@ -6,7 +6,7 @@ from typing import IO
 
 from modelsieve.errors import LimitError
 from modelsieve.reports.exports import least_json_bytes, to_json
-from modelsieve.schemas.datasets import Values
+from modelsieve.schemas.datasets import Upload, Values
 from modelsieve.schemas.filtering import Filter
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.reading import ReadOptions
@@ -19,7 +19,10 @@ from modelsieve.tables.columns import find_column
 from modelsieve.tables.filtering import filter_rows
 from modelsieve.tables.joining import join
 from modelsieve.tables.reading import Reading, read_table
+from modelsieve.tables.reading.finishing import facts_in
 from modelsieve.tables.reshaping import reshape
+
+_MOST_SHEETS, _MOST_READINGS = 1000, 50
 
 Made = tuple[str, bytes]
 """A new dataset's id, and its JSON."""
@@ -35,6 +38,9 @@ class NewDataset:
 class UploadOptions(ReadOptions):
     name: str = option("Name", "", max_length=200)
     """What to call the dataset, usually its file name."""
+    rereads: str | None = option("Earlier reading", None, max_length=100, id_of="dataset")
+    """A dataset that was read from this file before. The new one takes its name, and lists it in
+    `upload.earlier`, so that their jobs can be shown together. It is not deleted."""
 
 
 def warm_up(context: Context) -> None:
@@ -44,10 +50,18 @@ def warm_up(context: Context) -> None:
 
 
 def upload(
-    context: Context, new: NewDataset, file: IO[bytes], name: str, options: ReadOptions
+    context: Context, new: NewDataset, file: IO[bytes], name: str, options: UploadOptions
 ) -> Made:
+    before = context.store.datasets.owned(new.owner, options.rereads) if options.rereads else None
     reading = read_table(contents(file), name, options, context.settings)
-    return _store(context, new, name, reading)
+    earlier = [before.id, *(before.upload.earlier if before.upload else [])] if before else []
+    how = Upload(
+        name=name,
+        options=options.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True),
+        sheets=next(iter(facts_in(reading.notes, "sheets")), [])[:_MOST_SHEETS],
+        earlier=earlier[:_MOST_READINGS],
+    )
+    return _store(context, new, before.name if before else name, reading, upload=how)
 
 
 def reshaped(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
@@ -96,10 +110,18 @@ def values(context: Context, owner: str, dataset_id: str, column: str, limit: in
 
 
 def _store(
-    context: Context, new: NewDataset, name: str, reading: Reading, *sources: DatasetRecord
+    context: Context,
+    new: NewDataset,
+    name: str,
+    reading: Reading,
+    *sources: DatasetRecord,
+    upload: Upload | None = None,
 ) -> Made:
-    """Store a table. A column that came from one of the `sources` keeps its order of labels."""
+    """Store a table. A column of one of the `sources` keeps its unit and its order of labels."""
     levels = {c.name: c.levels for source in sources for c in source.columns if c.levels}
+    units = {c.name: c.unit for source in sources for c in source.columns if c.unit}
+    for found in facts_in(reading.notes, "units"):
+        units |= found
     record = context.store.datasets.create(
         new.id,
         new.owner,
@@ -108,5 +130,7 @@ def _store(
         reading.notes,
         new.idempotency_key,
         levels | dict(reading.levels),
+        units=units,
+        upload=upload,
     )
     return record.id, record.public().model_dump_json().encode()

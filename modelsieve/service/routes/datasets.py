@@ -129,7 +129,7 @@ async def get_values(
     owner: Owner,
     backend: BackendOf,
     column: Annotated[str, Query(max_length=10_000)],
-    limit: PageSize = 100,
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 100,
 ) -> Response:
     """The different values of one column."""
     return json_answer(

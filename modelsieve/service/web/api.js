@@ -41,9 +41,10 @@ export async function request(path, { json, query, ...options } = {}) {
     throw failure.name === "AbortError" ? failure : new Unreachable("The service does not answer.");
   });
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
+  const problem = await response.json().catch(() => ({}));
   const Failure = FAILURES[response.status] ?? Error;
-  throw new Failure(detail ?? `The service answered with status ${response.status}.`);
+  const message = problem.detail ?? `The service answered with status ${response.status}.`;
+  throw Object.assign(new Failure(message), { problem });
 }
 
 const FAILURES = {

@@ -2,25 +2,24 @@
 
 import { Unauthorized } from "./api.js";
 import { button, element, fill } from "./dom.js";
-
 import { prose } from "./words.js";
 
 export const errorLine = () => element("p.error", { role: "alert" });
 
-/** Run an action. `show` gets the message of its failure, unless the page has moved on. */
+/** Run an action. `show` gets its failure, unless the page has moved on. */
 export async function attempt(action, show) {
   try {
     await action();
   } catch (failure) {
     if (failure instanceof Unauthorized) dispatchEvent(new Event("unauthorized"));
-    else if (failure.name !== "AbortError") show(failure.message);
+    else if (failure.name !== "AbortError") show(failure);
   }
 }
 
 /** The same, with the failure in `line`, in place of any earlier one. */
 export function attemptIn(line, action) {
   fill(line);
-  return attempt(action, (message) =>
+  return attempt(action, ({ message }) =>
     fill(line, prose(message)).scrollIntoView({ block: "nearest" }),
   );
 }

@@ -32,9 +32,16 @@ export const labelOf = (field, value) =>
 /** Without what the label explains after its colon. */
 export const briefLabelOf = (field, value) => labelOf(field, value).split(":")[0];
 
+/** An object's fields, and those of the objects in its lists that are no terms. */
+function fieldsIn({ properties }) {
+  const lists = Object.values(properties).filter((field) => !field["x-columns"] && !field.readOnly);
+  const inner = lists.flatMap((field) => forms(forms(field)[0]?.items ?? {}));
+  return Object.assign({}, ...inner.map((form) => form.properties), properties);
+}
+
 /** Words for a name that a description or an error puts in backticks, if `schema` has any. */
 export function wordsIn(schema, own = {}) {
-  const fields = schema.properties;
+  const fields = fieldsIn(schema);
   const listing = (name) => (field) =>
     constants(forms(field)[0].items ?? field).some((value) => String(value) === name);
   const words = (name) => {

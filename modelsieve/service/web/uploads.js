@@ -2,22 +2,25 @@
 
 import { Unreachable, call, route } from "./api.js";
 
-/** By table: `{file, options}`, for the uploads of this visit. */
+/** Each table's file, for the uploads of this visit. */
 export const sources = new Map();
 
-export async function upload(file, options, signal) {
+/** Two sheets of one workbook get two names. */
+export const nameFor = ({ name }, { sheet }) => (sheet ? `${name} (${sheet})` : name).slice(-200);
+
+/** It goes on when the view changes. */
+export async function upload(file, options) {
   const table = await call(route("datasets"), {
     method: "POST",
     body: file,
     headers: { "Content-Type": "application/octet-stream" },
-    query: { ...options, name: file.name },
-    signal,
+    query: { ...options, name: nameFor(file, options) },
   }).catch(async (failure) => {
     throw failure instanceof Unreachable && !(await isReadable(file))
       ? new StaleFile(file)
       : failure;
   });
-  sources.set(table.id, { file, options });
+  sources.set(table.id, file);
   return table;
 }
 

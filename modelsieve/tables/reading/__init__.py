@@ -52,9 +52,11 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
     start = data[:1024].rstrip(b"\0\x1a")
     control_characters = len(re.findall(rb"[\x00-\x08\x0e-\x1b]", start))
     if control_characters > max(len(start) / 20, 1):
-        raise InputError(
-            "The file is not text, nor xlsx, xls, ods, Parquet, Arrow, dta, sav, SAS, mat or gzip. "
-            "If it is text, give its encoding, such as encoding=utf-16-le or encoding=utf-32."
+        raise InputError.offering(
+            "The file is not text, nor xlsx, xls, ods, Parquet, Arrow, dta, sav, SAS, mat or gzip.",
+            "If it is text, give its encoding, such as encoding=utf-16-le or encoding=utf-32.",
+            {"encoding": "utf-16-le"},
+            {"encoding": "utf-32"},
         )
     claims_json = name.lower().endswith(".json") and data[:100].lstrip().startswith(b"[")
     read = read_json if claims_json or is_json(data) else read_delimited

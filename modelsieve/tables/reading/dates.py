@@ -103,10 +103,11 @@ def _latest_year(parts: pl.DataFrame, name: str) -> int:
     latest, sure = latest_year(years.unique().to_list())
     if not sure:
         row = (years - 50).abs().arg_min() or 0
-        raise InputError(
+        raise InputError.offering(
             f"latest_year: in column {shown(name)}, {shown(parts['cell'][row])} could be in "
-            f"{1900 + years[row]} or in {2000 + years[row]}. Give the latest year that the dates "
-            "can have, such as latest_year=2030."
+            f"{1900 + years[row]} or in {2000 + years[row]}.",
+            "Give the latest year that the dates can have, such as latest_year=2030.",
+            *({"latest_year": year} for year in (1999, 2030, 2099)),
         )
     return latest
 
@@ -132,9 +133,12 @@ def _order(parts: pl.DataFrame, name: str) -> DateOrder:
     open_cells = parts["cell"].filter((first != second) & ~parts["cell"].str.contains(r"^\d+\."))
     if open_cells.is_empty():
         return "dmy"
-    raise InputError(
+    raise InputError.offering(
         f"date_order: in column {shown(name)}, {shown(open_cells[0])} could have the day or the "
-        "month first. Give date_order=dmy or date_order=mdy."
+        "month first.",
+        "Give date_order=dmy or date_order=mdy.",
+        {"date_order": "dmy"},
+        {"date_order": "mdy"},
     )
 
 

@@ -27,9 +27,11 @@ def decoded(content: bytes, encoding: str) -> str:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"encoding: line {line:,} is not valid {encoding}. Give the file's encoding, such as "
-            "encoding=gbk or encoding=windows-1252."
+        raise InputError.offering(
+            f"encoding: line {line:,} is not valid {encoding}.",
+            "Give the file's encoding, such as encoding=gbk or encoding=windows-1252.",
+            {"encoding": "gbk"},
+            {"encoding": "windows-1252"},
         ) from None
     except (LookupError, ValueError):
         raise InputError(f"encoding: the file cannot be read as {shown(encoding)}.") from None

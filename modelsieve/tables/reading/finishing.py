@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -26,6 +26,23 @@ class Reading(NamedTuple):
     table: pl.DataFrame
     notes: list[str]
     levels: Mapping[str, list[str]] = {}
+
+
+class Note(str):
+    """A Note is a sentence that also holds what it says as data, so both reach the dataset."""
+
+    facts: dict[str, Any]
+
+    @classmethod
+    def of(cls, sentence: str, **facts: Any) -> Self:
+        note = cls(sentence)
+        note.facts = facts
+        return note
+
+
+def facts_in(notes: list[str], name: str) -> list[Any]:
+    """Return the fact of this name from each note that has it."""
+    return [note.facts[name] for note in notes if isinstance(note, Note) and name in note.facts]
 
 
 def unique_names(written: list[str]) -> tuple[list[str], list[str]]:

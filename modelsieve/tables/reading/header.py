@@ -119,9 +119,12 @@ def _is_data(line: Line, below: list[Line]) -> bool:
     if not line.cells[0] and all(other.cells[0] for other in below):
         return False
     if labels or (even and not _steps(below[0], values)):
-        raise InputError(
+        raise InputError.offering(
             f"header_row: row {line.index + 1} ({quoted(line.filled)}) could be column names or "
-            f"data. Give header_row={line.index + 1} for names, or header_row=0 for data."
+            "data.",
+            f"Give header_row={line.index + 1} for names, or header_row=0 for data.",
+            {"header_row": line.index + 1},
+            {"header_row": 0},
         )
     return True
 

@@ -16,7 +16,7 @@ from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.cells import Cells, Mask
 from modelsieve.tables.reading.codes import twin_sections
 from modelsieve.tables.reading.dates import read_dates
-from modelsieve.tables.reading.finishing import EXACT_INTEGERS, Reading
+from modelsieve.tables.reading.finishing import EXACT_INTEGERS, Note, Reading
 from modelsieve.words import quoted, shown
 
 _BATCH_CELLS = 500_000
@@ -39,6 +39,8 @@ class FileContext:
     """Whether the format tells text from numbers, so that digits may be text on purpose."""
     decisions: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """For each thing decided, the columns that it was decided for."""
+    units: dict[str, str] = field(default_factory=dict)
+    """The unit that was taken off each column's numbers."""
 
     def where(self, name: str, row: int) -> str:
         return f"row {self.row_numbers[row]:,} of column {shown(name)}"
@@ -65,7 +67,10 @@ def infer_types(table: pl.DataFrame, context: FileContext, labels: Collection[st
                 else:
                     columns[column.name] = typed.alias(column.name)
         pending = waiting
-    notes = [f"{decision} in {quoted(names)}." for decision, names in context.decisions.items()]
+    notes: list[str] = []
+    for decision, names in context.decisions.items():
+        units = {name: context.units[name] for name in names if name in context.units}
+        notes.append(Note.of(f"{decision} in {quoted(names)}.", units=units))
     return Reading(pl.DataFrame(list(columns.values())), notes)
 
 
@@ -146,6 +151,7 @@ class _ColumnBatch:
         if mark is None:
             return None
         if unit:
+            self.context.units[self.columns[index].name] = unit
             self.decide(f"Took the unit {shown(unit)} off the numbers, without rescaling,", index)
         if cells.flagged[index].any():
             flags = cells.column(cells.flags, index).drop_nulls().unique().sort()
@@ -193,9 +199,12 @@ class _ColumnBatch:
             self.decide(f"Kept codes such as {twin} and {twin}0 as text", index)
         elif twin and not self.context.options.decimal:
             longer = (self.present(index) == f"{twin}0").fill_null(False).to_numpy()
-            raise InputError(
+            raise InputError.offering(
                 f"decimal: {self.cell(index, longer)} and {twin!r} could be two codes or one "
-                f"number. Give text={name} for codes, or decimal=. for numbers."
+                "number.",
+                f"Give text={name} for codes, or decimal=. for numbers.",
+                self.context.options.keeping_as_text(name),
+                {"decimal": "."},
             )
         return sure
 
@@ -214,9 +223,12 @@ class _ColumnBatch:
             return False
         if "+" in cells.column(cells.flags, index):
             return True
-        raise InputError(
+        raise InputError.offering(
             f"trailing_minus: {self.cell(index, negative)} could be a negative number, or mean "
-            f"{bound:.15g} or less. Give trailing_minus=negative or trailing_minus=bound."
+            f"{bound:.15g} or less.",
+            "Give trailing_minus=negative or trailing_minus=bound.",
+            {"trailing_minus": "negative"},
+            {"trailing_minus": "bound"},
         )
 
     def decimal_mark(self, index: int, number: Mask) -> DecimalMark | None:
@@ -236,10 +248,12 @@ class _ColumnBatch:
             return None
         mark = mark or self.mark_from_context(index, number)
         if (misfits := only["," if mark == "." else "."]).any():
-            raise InputError(
+            name = self.columns[index].name
+            raise InputError.offering(
                 f"{self.cell(index, misfits)} is not a number with the decimal mark {mark!r} "
-                "that the column is read with. Correct the cell, or give "
-                f"text={self.columns[index].name} to keep the column as text."
+                "that the column is read with.",
+                f"Correct the cell, or give text={name} to keep the column as text.",
+                context.options.keeping_as_text(name),
             )
         if mark == ",":
             self.decide("Read the comma as the decimal mark", index)
@@ -260,9 +274,12 @@ class _ColumnBatch:
         enough = either.sum() >= 3 or (either & self.cells.flagged[index]).any()
         if delimiter == "," and not marks and enough and either.sum() < number.sum():
             return "."
-        raise InputError(
+        raise InputError.offering(
             f"decimal: {self.cell(index, either)} could have a decimal mark or a thousands "
-            "separator. Give decimal=. or decimal=, for the file's decimal mark."
+            "separator.",
+            "Give decimal=. or decimal=, for the file's decimal mark.",
+            {"decimal": "."},
+            {"decimal": ","},
         )
 
     def is_integer(self, index: int) -> bool:
@@ -310,10 +327,12 @@ class _ColumnBatch:
         )
         if measured or (not labels and (rare or (len(words) <= 3 and text.n_unique() > 25))):
             others = f" Other such cells hold {quoted(words[1:6])}." if len(words) > 1 else ""
-            raise InputError(
-                f"{self.cell(index, strays)} is not like the column's {kind}.{others} Correct "
-                f"it, or give missing={words[0][:60]} to read it as missing, or text={name} to "
-                "keep the column as text."
+            raise InputError.offering(
+                f"{self.cell(index, strays)} is not like the column's {kind}.{others}",
+                f"Correct it, or give missing={words[0][:60]} to read it as missing, or "
+                f"text={name} to keep the column as text.",
+                self.context.options.reading_as_missing(*words[:6].str.head(60)),
+                self.context.options.keeping_as_text(name),
             )
         self.decide(
             f"Kept {kind} as text, because of {shown(words[0])} in row "

@@ -25,7 +25,7 @@ from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.cleaning import cleaned
-from modelsieve.tables.reading.finishing import Reading
+from modelsieve.tables.reading.finishing import Note, Reading
 
 FORMATS = {
     "workbook": (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "workbooks:read_workbook"),
@@ -73,8 +73,11 @@ def read_apart(file_format: str, content: bytes, options: ReadOptions, limits: L
     if wanted:
         _idle.put(_new_child() if answer["spent"] else child)
     if "error" in answer:
-        raise _ERRORS[answer["error"]](answer["detail"])
-    return Reading(pl.read_ipc(table), answer["notes"], answer["levels"])
+        error = _ERRORS[answer["error"]](answer["detail"])
+        error.advice, error.remedies = answer["advice"], answer["remedies"]
+        raise error
+    notes: list[str] = [Note.of(sentence, **facts) for sentence, facts in answer["notes"]]
+    return Reading(pl.read_ipc(table), notes, answer["levels"])
 
 
 def allow(size: int) -> None:
@@ -121,10 +124,12 @@ def _answer(
         stored = read(content, options, limits)
         reading = cleaned(stored, options)
         reading.table.write_ipc(table)
-        answer = {"notes": reading.notes, "levels": stored.levels}
+        notes = [(note, note.facts if isinstance(note, Note) else {}) for note in reading.notes]
+        answer = {"notes": notes, "levels": stored.levels}
     except BaseException as failure:  # A Rust panic is no Exception.
         error = _as_input_error(file_format, failure)
         answer = {"error": error.code, "detail": str(error)}
+        answer |= {"advice": error.advice, "remedies": error.remedies}
     answer["spent"] = psutil.Process().memory_info().rss > _RETIRE_BYTES
     return json.dumps(answer).encode(), table.getvalue()
 

@@ -19,7 +19,7 @@ from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.reading import grid
-from modelsieve.tables.reading.finishing import Reading
+from modelsieve.tables.reading.finishing import Note, Reading
 from modelsieve.tables.reading.header import find_header
 from modelsieve.tables.reading.lines import Row
 from modelsieve.tables.reading.sandbox import allow
@@ -27,6 +27,8 @@ from modelsieve.tables.reading.sizes import check_padding, check_unpacked
 from modelsieve.words import quoted, shown
 
 Values = list[list[Any]]
+
+_MOST_OFFERED = 10
 
 
 def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Reading:
@@ -50,10 +52,13 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Readi
     except LimitError:
         raise
     except InputError as error:
-        raise InputError(f"{error} This is in sheet {shown(name)}.") from None
+        offered = [other for other in workbook.sheet_names if other != name][:_MOST_OFFERED]
+        if options.sheet is None:
+            error.remedies = [*error.remedies, *({"options": {"sheet": x}} for x in offered)]
+        raise error.followed_by(f"This is in sheet {shown(name)}.") from None
     others = [other for other in workbook.sheet_names if other != name]
     note = f"Read sheet {shown(name)}" + (f", not {quoted(others)}." if others else ".")
-    return Reading(reading.table, [note, *reading.notes])
+    return Reading(reading.table, [Note.of(note, sheets=workbook.sheet_names), *reading.notes])
 
 
 def _open(content: bytes, is_ods: bool) -> CalamineWorkbook:

@@ -6,7 +6,7 @@ import { termBuilder } from "./builder.js";
 import { choice, dependent, flag, repeated, typed } from "./inputs.js";
 import { listField } from "./lists.js";
 import { parseNumber } from "./numbers.js";
-import { termLabel, withTerms } from "./terms.js";
+import { distinct, termLabel, withTerms } from "./terms.js";
 
 const MOST_WEIGHTS = 300;
 
@@ -96,11 +96,12 @@ function newOrOldColumn(field, value, { columns }) {
   return { ...name, node: element("div", labelled(name.node, field.title), list) };
 }
 
-/** What a field picks from: what its `among` has ticked, or else the columns with no other role. */
+/** What a field picks from: what its `among` have ticked, or else the columns with no other role. */
 function candidates(field, context) {
   const taken = new Set(context.taken());
   const free = suitable(context.columns, field).filter((name) => !taken.has(name));
-  return context.sibling(field["x-columns"].among) ?? free;
+  const [first, ...others] = field["x-columns"].among.map(context.sibling);
+  return distinct([...(first ?? free), ...others.flatMap((terms) => terms ?? [])]);
 }
 
 function manyColumns(field, value, context) {
@@ -116,9 +117,12 @@ function manyColumns(field, value, context) {
     text: termLabel,
     ordered: order === "chosen",
     add: withTerms,
+    strict: among.length > 0,
     suggest: field["x-unset"] && context.suggest,
     extra:
-      shapes.length && !among ? (list) => termBuilder(shapes, context.columns, list) : undefined,
+      shapes.length && !among.length
+        ? (list) => termBuilder(shapes, context.columns, list)
+        : undefined,
   });
 }
 
@@ -133,7 +137,7 @@ function numberEach(field, value, context) {
   function refresh() {
     const offered = candidates(field, context);
     const drawn = offered.filter((name, at) => at < MOST_WEIGHTS || given.has(name));
-    const isAmong = context.sibling(field["x-columns"].among);
+    const isAmong = field["x-columns"].among.some(context.sibling);
     const names = isAmong ? drawn : [...new Set([...drawn, ...given.keys()])];
     if (String(names) === String(shown)) return;
     shown = names;

@@ -22,8 +22,19 @@ export function parseNumber(typed, range = {}) {
     throw new Mistake(`“${text}” could mean ${first} or ${second}. Write one of those.`);
   }
   const reading = fitting[0] ?? all[0];
+  if (range["x-percent"] && !fitting.length && fits(reading / 100, range))
+    return parseNumber(`${reading}%`);
   const isLong = /^-?[1-9]\d*$/.test(reading) && !Number.isSafeInteger(Number(reading));
   return isLong ? JSON.rawJSON(reading) : Number(reading);
+}
+
+/** A number of a column. A percentage is read as the column's own cells were. */
+export function parseCell(typed, { unit }) {
+  const text = normalised(typed);
+  if (unit) return parseNumber(text.replace(unit, ""));
+  if (!text.endsWith("%")) return parseNumber(text);
+  const [whole, share] = [parseNumber(text.slice(0, -1)), parseNumber(text)];
+  throw new Mistake(`“${text}” could mean ${whole} or ${share}. Write it as the column does.`);
 }
 
 function readings(text, range) {

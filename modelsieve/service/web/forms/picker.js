@@ -5,23 +5,32 @@ import { count, grouped } from "../words.js";
 import { announce } from "./inputs.js";
 import { distinct, keyOf, same } from "./terms.js";
 
-const MOST_SHOWN = 300;
+const SHOWN_AT_FIRST = 300;
 const FEWEST_TO_FILTER = 13;
 const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 
 /**
  * `offered` gives the things to tick. They come back in that order, or if `ordered` in the order
  * of ticking, which then shows. `add` gives a list with some more, and `suggest` a list to tick.
+ * If `strict`, a tick goes when its thing is no longer offered. Unless `isWhole`, there is no All.
  */
-export function picker(offered, value, { text, ordered, add, suggest }) {
-  add ??= (list, items) => [...list, ...items];
+export function picker(offered, value, options) {
+  const { text, suggest, strict, noun = "column", isWhole = () => true } = options;
+  const { add = (list, items) => [...list, ...items] } = options;
+  let { ordered } = options;
   let chosen = value ?? [];
   let known = [];
   let extras = chosen;
-  let shown = [];
-  let anchor = 0;
+  let lastOffered = [];
+  let found = [];
+  let anchor;
 
+  const rest = button("", drawMore, "quiet");
+  rest.tabIndex = -1;
   const list = element("div.chips", { onkeydown: move, onclick: tick });
+  list.onscroll = () => {
+    if (list.scrollTop + 2 * list.clientHeight > list.scrollHeight) drawMore();
+  };
   const tally = element("span.tally");
   const filter = element("input", { type: "search", placeholder: "Filter", oninput: draw });
   // Enter would send the form.
@@ -47,10 +56,17 @@ export function picker(offered, value, { text, ordered, add, suggest }) {
   }
 
   function refresh() {
+    const now = offered();
+    if (strict) {
+      const keys = new Set(now.map(keyOf));
+      chosen = without(lastOffered.filter((item) => !keys.has(keyOf(item))));
+      lastOffered = now;
+    }
+    every.hidden = !isWhole();
     const ticked = new Set(chosen);
-    const kept = extras.filter((item) => typeof item === "object" || ticked.has(item));
-    const next = distinct([...offered(), ...kept]);
-    if (same(next, known)) return;
+    const kept = extras.filter((item) => ticked.has(item) || (!strict && typeof item === "object"));
+    const next = distinct([...now, ...kept]);
+    if (same(next, known) && list.hasChildNodes()) return;
     const isFirst = !known.length;
     known = next;
     // An order that came with the spec may mean something, as beside a curve's grid.
@@ -59,23 +75,21 @@ export function picker(offered, value, { text, ordered, add, suggest }) {
   }
 
   function draw() {
-    const found = known.filter(matches);
-    shown = found.slice(0, MOST_SHOWN);
-    const chip = (item, at) =>
-      element(
-        "label.chip",
-        element("input", { type: "checkbox", tabIndex: at ? -1 : 0 }),
-        text(item),
-      );
-    const rest = found.length - shown.length;
-    fill(
-      list,
-      shown.map(chip),
-      rest && element("span.hint", `Filter to see ${count(rest, "more column")}.`),
-      !found.length && element("span.hint", "Nothing to choose from."),
-    );
+    found = known.filter(matches);
+    fill(list, rest, !found.length && element("span.hint", "Nothing to choose from."));
     filter.hidden = known.length < FEWEST_TO_FILTER && !filter.value;
-    anchor = 0;
+    drawMore();
+  }
+
+  /** The list grows before it is scrolled to its end, so the last in view is the last of all. */
+  function drawMore() {
+    const from = boxes().length;
+    const to = Math.min(2 * from + SHOWN_AT_FIRST, found.length);
+    for (let at = from; at < to; at++) {
+      const box = element("input", { type: "checkbox", tabIndex: at ? -1 : 0 });
+      rest.before(element("label.chip", box, text(found[at])));
+    }
+    fill(rest, `Show ${count(found.length - to, `more ${noun}`)}`).hidden = to === found.length;
     mark();
   }
 
@@ -84,24 +98,28 @@ export function picker(offered, value, { text, ordered, add, suggest }) {
   function mark() {
     const places = new Map(chosen.map((item, at) => [keyOf(item), at + 1]));
     boxes().forEach((box, at) => {
-      const place = places.get(keyOf(shown[at]));
+      const place = places.get(keyOf(found[at]));
       box.checked = Boolean(place);
       box.parentNode.dataset.place = ordered && place && places.size > 1 ? place : "";
     });
     tally.textContent = `${chosen.length ? grouped(chosen.length) : "None"} ticked`;
   }
 
-  /** With Shift, everything since the last tick goes the same way. */
+  /** With Shift, everything since the last tick goes the same way, even if another filter hid it. */
   function tick({ target, shiftKey }) {
     const at = boxes().indexOf(target);
     if (at < 0) return;
-    const from = shiftKey ? anchor : at;
-    const run = shown.slice(Math.min(from, at), Math.max(from, at) + 1);
-    anchor = at;
+    const start = shiftKey ? (anchor ?? keyOf(found[0])) : keyOf(found[at]);
+    const among = found.some((item) => keyOf(item) === start) ? found : known;
+    const keys = among.map(keyOf);
+    const [from, to] = [keys.indexOf(start), keys.indexOf(keyOf(found[at]))];
+    const run = from < 0 ? [found[at]] : among.slice(Math.min(from, to), Math.max(from, to) + 1);
+    anchor = keys[to];
     set(target.checked ? add(chosen, run) : without(run));
   }
 
   function move(event) {
+    if (event.key === "End" || event.target === boxes().at(-1)) drawMore();
     const all = boxes();
     const at = all.indexOf(event.target);
     const to = { Home: 0, End: all.length - 1 }[event.key] ?? at + STEPS[event.key];
@@ -118,10 +136,11 @@ export function picker(offered, value, { text, ordered, add, suggest }) {
     set([...chosen, ...(more ?? []).filter((item) => matches(item) && !factors.has(item))]);
   }
 
+  const every = button(suggest ? "Suggested" : "All", tickMany, "quiet");
   const tools = element(
     "div.tools",
     labelled(filter, "Filter"),
-    button(suggest ? "Suggested" : "All", tickMany, "quiet"),
+    every,
     button("None", () => set(chosen.filter((item) => !matches(item))), "quiet"),
     tally,
   );

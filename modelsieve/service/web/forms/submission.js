@@ -5,14 +5,29 @@ import { attempt, errorLine, whileBusy } from "../failures.js";
 import { wordsIn } from "../schema.js";
 import { capitalised, prose } from "../words.js";
 import { objectForm } from "./form.js";
+import { remedies } from "./remedies.js";
 
 // The service opens each fault with its field, as in `design.coefficients[2]: ...`.
 const FAULT = /(?:^|(?<=[.?] ))([a-z_]+(?:\.\w+|\[\d+\])*): /g;
 
-/** A `<form>` that calls `send` once `read` finds no mistake in it. Ctrl+Enter sends it too. */
-export function sendingForm({ schema, read, send, submit, error }, ...children) {
+/**
+ * A `<form>` that calls `send` once `read` finds no mistake in it. Ctrl+Enter sends it too.
+ * With `set`, which puts options into it, a refusal's remedies become buttons.
+ */
+export function sendingForm({ schema, table, read, set, send, submit, error }, ...children) {
   const node = element("form", { noValidate: true }, children);
-  const refuse = (message) => showRefusal(node, error, message, wordsIn(schema));
+  let refusals = [];
+  const forget = () => refusals.splice(0).forEach((line) => fill(line));
+  function mend(options) {
+    set(options);
+    node.requestSubmit();
+  }
+  function refuse({ message, problem }) {
+    const offer = set && remedies(problem, schema, table, mend);
+    forget();
+    refusals = showRefusal(node, error, (offer && problem.cause) || message, wordsIn(schema));
+    if (offer) refusals.at(-1).append(offer);
+  }
   node.onsubmit = (event) => {
     event.preventDefault();
     for (const line of node.querySelectorAll(".error")) fill(line);
@@ -26,21 +41,33 @@ export function sendingForm({ schema, read, send, submit, error }, ...children) 
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) node.requestSubmit();
   };
   node.addEventListener("input", ({ target }) => {
-    fill(error);
+    // What mends a refusal is often another field than the one that it stands at.
+    forget();
     for (let row = target; (row = row.parentElement?.closest(".field"));) fill(errorOf(row));
   });
-  return { node, refuse };
+  return { node, refuse, forget };
 }
 
 /** The usual case: one object, and one button. */
 export function simpleForm(schema, value, context, verb, send) {
-  const form = objectForm(schema, value, context, { apart: true });
-  const [submit, error] = [element("button.primary", verb), errorLine()];
-  const parts = [form.node, form.more, error, element("div.actions", submit)];
-  const sending = sendingForm({ schema, read: form.get, send, submit, error }, parts);
-  sending.node.addEventListener("input", form.refresh);
-  form.refresh();
-  return { ...sending, get: form.get };
+  const [fields, submit, error] = [element("div"), element("button.primary", verb), errorLine()];
+  let form;
+  function load(start) {
+    form = objectForm(schema, start, context, { apart: true });
+    fill(fields, form.node, form.more);
+    form.refresh();
+  }
+  const read = () => form.get();
+  const set = (options) => load({ ...read(), ...options });
+  const sending = sendingForm(
+    { schema, table: context.table, read, set, send, submit, error },
+    error,
+    fields,
+    element("div.actions", submit),
+  );
+  sending.node.addEventListener("input", () => form.refresh());
+  load(value);
+  return { ...sending, get: read };
 }
 
 const errorOf = (row) => row.querySelector(":scope > .error");
@@ -54,6 +81,7 @@ function showMistakes(root) {
   return invalid.length > 0;
 }
 
+/** Returns the lines that it wrote in. */
 function showRefusal(root, line, message, wordsFor) {
   const faults = [...message.matchAll(FAULT)]
     .map((match) => ({ match, row: rowAt(root, match[1]) }))
@@ -65,6 +93,7 @@ function showRefusal(root, line, message, wordsFor) {
   });
   if (faults.length) reveal(faults[0].row);
   else line.scrollIntoView({ block: "nearest" });
+  return [line, ...faults.map(({ row }) => errorOf(row))];
 }
 
 /** The innermost field in view that a path leads through. */

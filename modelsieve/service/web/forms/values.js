@@ -5,15 +5,17 @@ import { element, freshId, labelled } from "../dom.js";
 import { forms } from "../schema.js";
 import { textOf } from "../words.js";
 import { announce, dependent, typed } from "./inputs.js";
-import { parseNumber } from "./numbers.js";
+import { parseCell } from "./numbers.js";
 import { picker } from "./picker.js";
 import { columnsOf } from "./terms.js";
 
-const MOST_VALUES = 1000;
+const MOST_SUGGESTED = 1000;
+// As many as a request can list.
+const MOST_LISTED = 100_000;
 
-const valuesOf = (table, { name }) =>
+const valuesOf = (table, { name }, limit) =>
   call(route("datasets", table.id, "values"), {
-    query: { column: name, limit: MOST_VALUES },
+    query: { column: name, limit },
   }).catch(
     // They are only suggestions, and whatever is wrong shows when the form is sent.
     () => ({ values: [], n_distinct: 0 }),
@@ -39,14 +41,14 @@ export function valuesControl(field, value, context) {
 /** Typed in, with the column's own values as suggestions. */
 export function oneValue(table, column, value, { name, placeholder }) {
   const parse = {
-    number: (text) => parseNumber(text),
+    number: (text) => parseCell(text, column),
     boolean: (text) => ({ true: true, false: false })[text.trim().toLowerCase()] ?? text,
   }[column?.type];
   const input = typed(value, { parse, placeholder });
   const list = element("datalist", { id: freshId() });
   input.node.setAttribute("list", list.id);
   const suggest = async () => {
-    const { values, n_distinct: distinct } = await valuesOf(table, column);
+    const { values, n_distinct: distinct } = await valuesOf(table, column, MOST_SUGGESTED);
     if (column.type !== "text" && distinct > 12) return;
     list.append(...values.map((item) => new Option(textOf(item))));
   };
@@ -57,12 +59,14 @@ export function oneValue(table, column, value, { name, placeholder }) {
 function manyValues(table, column, value) {
   if (!column) return { node: element("p.hint", "Choose a column first."), get: () => undefined };
   let values = [];
+  let isWhole = false;
   const text = (item) => (item === null ? "(missing)" : textOf(item));
-  const list = picker(() => values, value, { text });
+  const list = picker(() => values, value, { text, noun: "value", isWhole: () => isWhole });
   const node = element("div", list.node);
-  valuesOf(table, column).then((found) => {
+  valuesOf(table, column, MOST_LISTED - 1).then((found) => {
     values = [...found.values, ...(column.n_missing ? [null] : [])];
-    if (found.n_distinct > found.values.length) node.append(anotherValue(column, list));
+    isWhole = found.n_distinct === found.values.length;
+    if (!isWhole) node.append(anotherValue(column, list));
     announce(node);
   });
   return { ...list, node };

@@ -39,6 +39,7 @@ export function analysisForm(kind, table, models, signal) {
       varied: () => repeat.get().each ?? {},
     });
     repeat = repeatForm(kind.schema, draft.repeat, context);
+    sending.forget();
     fill(fields, form.node);
     fill(options, form.more, repeat.node);
     changed();
@@ -110,8 +111,9 @@ export function analysisForm(kind, table, models, signal) {
     if (!code.apply()) throw new Error("The JSON below cannot be used.");
     return request();
   };
+  const set = (chosen) => load({ spec: { ...form.get(), ...chosen }, repeat: repeat.get() });
   const sending = sendingForm(
-    { schema: kind.schema, read, send, submit, error },
+    { schema: kind.schema, table, read, set, send, submit, error },
     fields,
     error,
     bar,

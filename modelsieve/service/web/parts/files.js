@@ -1,27 +1,19 @@
 // Choosing a file, or dropping one on the page.
 
-import { element, fill } from "../dom.js";
-import { attemptIn, errorLine } from "../failures.js";
+import { element } from "../dom.js";
 
 const FORMATS = "CSV, Excel, ODS, Parquet, Stata, SPSS, MATLAB or JSON";
 
-/** A place to drop a file or browse for one. It says so while `take` is at work on it. */
-export function dropZone(title, take, hint = FORMATS) {
-  const [status, error] = [element("strong", { role: "status" }, title), errorLine()];
-  const input = element("input.unseen", { type: "file" });
-  const zone = element("label.drop", input, status, element("span.hint", hint));
-  zone.receive = async (file) => {
-    fill(status, `Reading ${file.name}…`);
-    zone.ariaBusy = true;
-    await attemptIn(error, () => take(file));
-    zone.ariaBusy = null;
-    fill(status, title);
-  };
+/** A place to drop files or browse for them. `take` gets a list. */
+export function dropZone(title, take, { hint = FORMATS, multiple = true } = {}) {
+  const input = element("input.unseen", { type: "file", multiple });
+  const zone = element("label.drop", input, element("strong", title), element("span.hint", hint));
+  zone.receive = take;
   input.onchange = () => {
-    if (input.files.length) zone.receive(input.files[0]);
+    if (input.files.length) take([...input.files]);
     input.value = "";
   };
-  return element("div", zone, error);
+  return zone;
 }
 
 /** The whole page takes a drop: a near miss would make the browser leave for the file. */
@@ -38,6 +30,6 @@ export function acceptDrops() {
     if (!event.dataTransfer.files.length) return;
     event.preventDefault();
     zone()?.classList.remove("over");
-    zone()?.receive(event.dataTransfer.files[0]);
+    zone()?.receive([...event.dataTransfer.files]);
   };
 }

@@ -3,7 +3,7 @@
 import { call, remove, route } from "../api.js";
 import { element, labelled } from "../dom.js";
 import { actionButton, attempt, attemptIn, errorLine } from "../failures.js";
-import { go, here, href } from "../navigation.js";
+import { go, here, href, redraw } from "../navigation.js";
 import {
   cancel,
   describeRun,
@@ -20,12 +20,19 @@ import { confirmDeletion } from "./confirm.js";
 
 const AT_ONCE = 20;
 
-/** The runs on one `dataset`, the jobs of one `batch`, or with neither all runs. */
-export function runList({ dataset, batch }, signal, empty) {
+/** The runs on a table's readings (`datasets`), the jobs of one `batch`, or with neither all. */
+export function runList({ datasets, batch }, signal, empty) {
   const [list, error] = [element("ol.runs"), errorLine()];
   const sources = batch
     ? [pages("jobs", { batch }, signal)]
-    : [pages("jobs", { dataset, batch: "none" }, signal), pages("batches", { dataset }, signal)];
+    : (datasets ?? [undefined]).flatMap((dataset) => [
+        pages("jobs", { dataset, batch: "none" }, signal),
+        pages("batches", { dataset }, signal),
+      ]);
+  function origin(run) {
+    if (!datasets) return !batch && run.dataset_name;
+    return tableOfRun(run) !== datasets[0] && "On an earlier reading";
+  }
   const none = element("p.hint", { hidden: true }, empty);
   const older = actionButton("Show older", showMore, error, "quiet");
 
@@ -37,7 +44,7 @@ export function runList({ dataset, batch }, signal, empty) {
 
   async function showMore() {
     for (let n = 0, source; n < AT_ONCE && (source = await newest()); n++)
-      list.append(runItem(source.take(), !dataset && !batch, error, signal));
+      list.append(runItem(source.take(), origin, error, signal));
     older.hidden = !(await newest());
     none.hidden = list.children.length > 0;
   }
@@ -62,7 +69,7 @@ function pages(things, query, signal) {
   };
 }
 
-function runItem(first, withTable, error, signal) {
+function runItem(first, origin, error, signal) {
   const { title, settings } = describeRun(first);
   const status = element("span.status");
   const isHere = [here().job, here().batch].includes(first.id);
@@ -73,7 +80,7 @@ function runItem(first, withTable, error, signal) {
     element(
       "span.settings",
       { title: settings },
-      [withTable && first.dataset_name, settings].filter(Boolean).join(" · "),
+      [origin(first), settings].filter(Boolean).join(" · "),
     ),
     element("span.when", status, element("time", moment(first.created_at))),
   );
@@ -111,8 +118,8 @@ export async function deleteRun(run) {
   if (!(await confirmDeletion(`Delete “${describeRun(run).title}”?`, lost))) return false;
   await remove(routeOf(run));
   if ([here().job, here().batch].includes(run.id)) {
-    const table = tableOfRun(run);
-    go((await findTable(table)) ? { table, ask: "" } : {}, { replace: true });
-  }
+    const table = await findTable(tableOfRun(run));
+    go(table ? { table: table.id, ask: "" } : {}, { replace: true });
+  } else if (run.batch && run.batch === here().batch) redraw();
   return true;
 }

@@ -51,10 +51,11 @@ export async function runView(first, signal, outcome) {
     [
       status,
       ` · ${moment(first.created_at)}`,
+      table && table.id !== id && " · On an earlier reading of the file",
       first.batch && [" · ", link("Its batch", href({ batch: first.batch }))],
     ],
     canRerun &&
-      link("Change and run again", href({ table: id, ask: kind.name, ...from }), "button"),
+      link("Change and run again", href({ table: table?.id ?? id, ask: kind.name, ...from }), "button"),
     actionButton("Delete", () => deleteRun(first), error),
   );
   show(first);

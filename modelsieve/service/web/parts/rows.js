@@ -14,6 +14,7 @@ import { prose, textOf } from "../words.js";
 import { gridOf } from "./grid.js";
 
 const MOST_COLUMNS = 300;
+const MOST_TO_OPEN_ON = 20;
 const ANSWERS = {
   ids: "curve",
   predictions: "prediction",
@@ -79,6 +80,7 @@ export async function typedRows(job, table) {
   return {
     node: element("div.typed", hint, list.node),
     get: () => list.get() ?? [],
+    isShort: names.length <= MOST_TO_OPEN_ON,
     answer,
     predict,
     forget: () => fill(answer),

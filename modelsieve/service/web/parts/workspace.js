@@ -3,13 +3,15 @@
 import { element } from "../dom.js";
 import { NO_TABLE } from "../kinds.js";
 import { here, href } from "../navigation.js";
+import { readingsOf } from "../tables.js";
 import { size } from "../words.js";
 import { runList } from "./history.js";
 
 const WIDE = matchMedia("(min-width: 60rem)");
 
 /** `table` is null for simulations, and where it was deleted: a run still knows its `name`. */
-export function workspace({ id, table, name }, signal, ...content) {
+export function workspace({ table, id: given, name }, signal, ...content) {
+  const id = table?.id ?? given;
   const place = here();
   const tab = (text, to, isHere) =>
     element("a", { href: href(to), ariaCurrent: place.table && isHere ? "page" : undefined }, text);
@@ -28,7 +30,7 @@ export function workspace({ id, table, name }, signal, ...content) {
     "details.history",
     { open: WIDE.matches },
     element("summary", "History"),
-    runList({ dataset: id }, signal, "Nothing has been run yet."),
+    runList({ datasets: table ? readingsOf(table) : [id] }, signal, "Nothing has been run yet."),
   );
   const title = element("h2", table?.name ?? name ?? "Simulations");
   const side = element(

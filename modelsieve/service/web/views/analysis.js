@@ -27,7 +27,9 @@ export async function analysisView({ table: id, ask, fromJob, fromBatch }, signa
   const form = analysisForm(kind, table, models ? await storedModels() : [], signal);
 
   const example = tableOf(kind.example) === id && kind.example;
-  form.load(startOf(kind, draftOf(id, kind), example));
+  // A simulation has no table to start from, so its first form starts from the example.
+  const draft = draftOf(id, kind);
+  form.load(!table && example && !draft.repeat ? { spec: example } : draft);
 
   const top = heading(
     kind.title,
@@ -37,14 +39,6 @@ export async function analysisView({ table: id, ask, fromJob, fromBatch }, signa
   );
   const back = link("← All questions", href({ table: id, ask: "" }), "back");
   return workspace({ id, table }, signal, back, top, form.node);
-}
-
-/** An example fills a kind's first form, but of one that is begun only what is required. */
-function startOf(kind, draft, example) {
-  if (!example || draft.repeat) return draft;
-  if (!Object.keys(draft.spec).length) return { spec: example };
-  const needed = kind.schema.required.map((name) => [name, example[name]]);
-  return { spec: { ...Object.fromEntries(needed), ...draft.spec } };
 }
 
 async function storedModels() {

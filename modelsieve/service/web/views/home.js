@@ -3,9 +3,9 @@
 import { everything, route } from "../api.js";
 import { button, element, fill, labelled } from "../dom.js";
 import { NO_TABLE } from "../kinds.js";
-import { go, href } from "../navigation.js";
+import { href } from "../navigation.js";
 import { runList } from "../parts/history.js";
-import { uploader } from "../parts/reading.js";
+import { uploader } from "../parts/uploader.js";
 import { getExamples } from "../tables.js";
 import { capitalised, grouped, moment, size } from "../words.js";
 
@@ -31,7 +31,7 @@ export async function homeView(_, signal) {
       element("h1", { tabIndex: -1 }, "Which variables matter?"),
       element("p", "Bring a table. Find the model to use, and how far to trust that choice."),
     ),
-    uploader("Drop a file here, or browse", ({ id }) => go({ table: id }), signal),
+    uploader("Drop a file here, or browse", ({ id }) => ({ table: id }), signal),
     element("section", element("h2", "Or try an example"), element("div.cards.examples", cards)),
     element(
       "div.shelves",

@@ -1,8 +1,9 @@
 // Entering, changing or forgetting the API key.
 
 import { hasKey, useKey } from "../api.js";
-import { button, element, heading } from "../dom.js";
+import { button, element, fill, heading } from "../dom.js";
 import { go } from "../navigation.js";
+import { tray } from "../parts/uploader.js";
 import { sources } from "../uploads.js";
 
 /** It also stands in for any `place` that needed a key, and then leads back there. */
@@ -18,6 +19,7 @@ export function keyView(place) {
   function change(key) {
     useKey(key);
     sources.clear();
+    fill(tray);
     go(isAsked ? place : {}, { replace: true });
   }
   const onsubmit = (event) => {

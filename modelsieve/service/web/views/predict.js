@@ -8,8 +8,8 @@ import { choice, segments } from "../forms/inputs.js";
 import { sendingForm } from "../forms/submission.js";
 import { kindOf, tableOf } from "../kinds.js";
 import { go, href } from "../navigation.js";
-import { uploader } from "../parts/reading.js";
 import { typedRows } from "../parts/rows.js";
+import { uploader } from "../parts/uploader.js";
 import { workspace } from "../parts/workspace.js";
 import { describeRun } from "../runs.js";
 import { bodyForms, labelOf } from "../schema.js";
@@ -36,7 +36,7 @@ export async function predictView({ job: jobId }, signal) {
   );
   async function predictTable(dataset) {
     const json = { kind: "predict", job: jobId, dataset, ...options.get() };
-    go({ job: (await call(route("jobs"), { json, signal })).id });
+    return { job: (await call(route("jobs"), { json })).id };
   }
 
   // A file that the model cannot use is not kept.
@@ -46,7 +46,7 @@ export async function predictView({ job: jobId }, signal) {
       throw failure;
     });
 
-  const source = segments([TYPED, STORED, FILE], rows ? TYPED : FILE);
+  const source = segments([TYPED, STORED, FILE], rows?.isShort ? TYPED : FILE);
   const [submit, error] = [element("button.primary", "Predict"), errorLine()];
   const panels = {
     [TYPED]: rows?.node ?? element("p.hint", "This model reads too many columns to type in."),
@@ -59,8 +59,11 @@ export async function predictView({ job: jobId }, signal) {
       submit,
       error,
       read: () => [options.get(), source.get() === TYPED && rows.get()],
-      send: ([chosen, typed]) =>
-        typed ? rows.predict(typed, chosen, signal) : predictTable(stored.get()),
+      async send([chosen, typed]) {
+        if (typed) return rows.predict(typed, chosen, signal);
+        const place = await predictTable(stored.get());
+        if (!signal.aborted) go(place);
+      },
     },
     Object.values(panels),
     options.node,

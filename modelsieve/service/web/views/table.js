@@ -2,22 +2,22 @@
 
 import { call, everything, remove, route } from "../api.js";
 import { element, fill, heading, link } from "../dom.js";
-import { dropDraft, moveDraft } from "../drafts.js";
+import { dropDraft } from "../drafts.js";
 import { actionButton, errorLine } from "../failures.js";
 import { flag } from "../forms/inputs.js";
 import { simpleForm } from "../forms/submission.js";
 import { go, href } from "../navigation.js";
 import { confirmDeletion } from "../parts/confirm.js";
 import { grid } from "../parts/grid.js";
-import { readingForm } from "../parts/reading.js";
+import { rereadingForm } from "../parts/reading.js";
 import { workspace } from "../parts/workspace.js";
 import { routeOf } from "../runs.js";
 import { bodyForms, querySchema, wordsIn } from "../schema.js";
-import { allTables, getTable, isExample } from "../tables.js";
+import { allTables, getTable, isExample, readingsOf } from "../tables.js";
 import { sources } from "../uploads.js";
 import { count, grouped, prose, size } from "../words.js";
 
-export async function tableView({ table: id }, signal) {
+export async function tableView({ table: id, tool }, signal) {
   const table = await getTable(id);
   const columns = table.columns.map(({ name, type, n_missing: missing }) => ({
     name,
@@ -37,19 +37,20 @@ export async function tableView({ table: id }, signal) {
       link("Ask a question", href({ table: id, ask: "" }), "button.primary"),
     ),
     notes.length && element("ul.notes", notes),
-    tools(table, signal),
+    tools(table, tool, signal),
     await grid(columns, table.n_rows, rowsAt),
   );
 }
 
-function tools(table, signal) {
+/** `wanted` names the tool that starts open. */
+function tools(table, wanted, signal) {
   const [panel, error] = [element("section.tool"), errorLine()];
   const isOwn = !isExample(table.id);
   const forms = {
     Filter: () => derivedForm(table, "filter", { where: [{}] }, signal),
     Reshape: () => derivedForm(table, "reshape", {}, signal),
     Join: () => derivedForm(table, "join", {}, signal),
-    ...(isOwn && { "Read differently": () => rereadingForm(table, signal) }),
+    ...(table.upload && { "Read differently": () => rereadingForm(table, signal) }),
   };
   const openers = Object.entries(forms).map(([text, make]) => {
     async function toggle() {
@@ -60,6 +61,7 @@ function tools(table, signal) {
     }
     const opener = actionButton(text, toggle, error);
     opener.ariaExpanded = false;
+    if (text.toLowerCase() === wanted) opener.click();
     return opener;
   });
   const deleter =
@@ -80,27 +82,13 @@ async function derivedForm(table, action, start, signal) {
   ];
 }
 
-function rereadingForm({ id }, signal) {
-  async function replace(table) {
-    await remove(route("datasets", id));
-    sources.delete(id);
-    moveDraft(id, table.id);
-    go({ table: table.id }, { replace: true });
-  }
-  return [
-    element(
-      "p.about",
-      "The new reading replaces this table. Its runs so far stay under Recent runs.",
-    ),
-    readingForm(sources.get(id), replace, signal),
-  ];
-}
-
-async function deleteTable({ id, name }) {
-  const runs = [
-    ...(await everything(route("jobs"), { dataset: id, batch: "none" })),
-    ...(await everything(route("batches"), { dataset: id })),
-  ];
+async function deleteTable(table) {
+  const { id, name } = table;
+  const lists = readingsOf(table).flatMap((dataset) => [
+    everything(route("jobs"), { dataset, batch: "none" }),
+    everything(route("batches"), { dataset }),
+  ]);
+  const runs = (await Promise.all(lists)).flat();
   const withRuns = flag(`Delete its ${count(runs.length, "run")} too`, true);
   if (!(await confirmDeletion(`Delete ${name}?`, runs.length && element("p", withRuns.node))))
     return;
