@@ -19,7 +19,7 @@ class ModelsieveError(Exception):
     @classmethod
     def offering(cls, cause: str, advice: str, *options: dict[str, Any], route: str = "") -> Self:
         """Return an error that a form can mend: by any one of the `options`, or at a `route`."""
-        error = cls(f"{cause} {advice}")
+        error = cls(f"{cause} {advice}".rstrip())
         error.advice = advice
         error.remedies = [{"route": route}] if route else [{"options": one} for one in options]
         return error

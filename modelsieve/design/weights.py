@@ -63,8 +63,11 @@ def _meaning(name: str, weights: np.ndarray) -> WeightType:
         return "sampling"
     if _COUNTS.search(name) or weights.sum() <= _MATTERS * len(weights):
         return "frequency"
-    raise InputError(
+    raise InputError.offering(
         f"weight_type: the weights in {name!r} are whole numbers. If they count identical rows, "
         f"there are {weights.sum():,.0f}: choose `frequency`. If they come from a survey, there "
-        f"are {len(weights):,}: choose `sampling`."
+        f"are {len(weights):,}: choose `sampling`.",
+        "",
+        {"weight_type": "frequency"},
+        {"weight_type": "sampling"},
     )

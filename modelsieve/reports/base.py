@@ -110,3 +110,5 @@ class Provenance:
     dataset_notes: Sequence[str] = ()
     job_id: str | None = None
     finished_at: datetime | None = None
+    group: str | None = None
+    """For one group of a batch, which rows it has."""

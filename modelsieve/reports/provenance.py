@@ -30,6 +30,7 @@ def origin(report: Report, source: Provenance) -> list[tuple[str, str]]:
     """Return a heading and a text for each known fact of where a report came from."""
     lines = {
         "Table": source.dataset_name,
+        "Group": source.group,
         "Rows": report.rows,
         "Finished": source.finished_at and f"{source.finished_at:%Y-%m-%d %H:%M} UTC",
         "Job": source.job_id,
@@ -107,7 +108,7 @@ def _value(value: Any, field: FieldInfo) -> str:
     if isinstance(value, BaseModel):
         return f"({', '.join(f'{title.lower()}: {text}' for title, text in options(value))})"
     if isinstance(value, dict):
-        return _some([f"{key}: {item:g}" for key, item in value.items()])
+        return _some([f"{key}: {_value(item, field)}" for key, item in value.items()])
     if isinstance(value, list):
         items = (
             f"({_value(v, field)})" if isinstance(v, list) else _value(v, field) for v in value

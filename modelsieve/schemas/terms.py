@@ -209,7 +209,12 @@ class RegressionSpec(DatasetSpec):
     but for dates, names, row ids, constants, nearly empty columns and any that gives the
     response away. `select`, `stability` and `train` take a date's weekday, month and hour."""
     exclude: list[ColumnName] = option(
-        "Leave out of the default predictors", [], max_length=MAX_TERMS, columns=ANY, group="Rows"
+        "Leave out of the default predictors",
+        [],
+        max_length=MAX_TERMS,
+        columns=ANY,
+        group="Rows",
+        when={"predictors": [None]},
     )
     """Columns that are no default predictors."""
     weights: ColumnName | None = option(
@@ -311,8 +316,8 @@ class RegressionSpec(DatasetSpec):
     )
     """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
     have any number of levels. For `cox` they are strata, each with its own baseline hazard."""
-    levels: dict[ColumnName, list[ColumnName]] = Field(
-        default_factory=dict, title="Order of labels", json_schema_extra={"readOnly": True}
+    levels: dict[ColumnName, list[ColumnName]] = option(
+        "Order of labels", default_factory=dict, columns=Columns(("text",)), group="Response"
     )
     """The order of some columns' labels, by default as the file declares it. A factor's first is
     its baseline, and so is a response's. Labels that are not listed follow in sorted order."""

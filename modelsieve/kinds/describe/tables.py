@@ -38,10 +38,8 @@ _NUMBERS = _COUNTS | {
         ("n_outliers", "Outliers", "Values that a box plot draws beyond its whiskers."),
     ]
 }
-_SHOWN = (
-    *("column", "mean", "sd", "min", "q1", "median", "q3", "max", "n", "n_missing", "n_distinct"),
-    *("skewness", "kurtosis", "n_outliers"),
-)
+# As many as fit beside the page's history. A download has the others too.
+_SHOWN = ("column", "mean", "sd", "min", "q1", "median", "q3", "max", "n_missing", "skewness")
 _RANGES = {
     "lower": Column("From", form="figure"),
     "upper": Column("To", form="figure"),
@@ -65,7 +63,11 @@ def describe_tables(job: Job) -> dict[str, Table]:
     result, tables = job.result, {}
     if result.columns:
         tables["columns"] = Table(
-            "Numeric columns", partial(frames.keyed, result.columns, "column"), "", _NUMBERS, _SHOWN
+            "Numeric columns",
+            partial(frames.keyed, result.columns, "column"),
+            "The saved table also has counts of values and outliers, and the kurtosis.",
+            _NUMBERS,
+            _SHOWN,
         )
     if result.categories:
         tables["categories"] = Table("Text columns", partial(_texts, result), "", _COUNTS)

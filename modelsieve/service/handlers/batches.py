@@ -1,6 +1,6 @@
 """Accepting a batch, and stacking its jobs' tables."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO, Any
@@ -18,6 +18,7 @@ from modelsieve.service.handlers.results import DownloadFormat, opened, table_fi
 from modelsieve.storage.batches import BatchRecord
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.tables.stacking import stack
+from modelsieve.words import capital
 from modelsieve.workers.batching import BatchIntake
 from modelsieve.workers.submission import Submission
 
@@ -42,14 +43,28 @@ def table(
 
 
 def headings(context: Context, owner: str, id: str, name: str) -> Headings:
-    """Return a stacked table's headings, each with its group's if the jobs share that."""
-    jobs = list(_having(context, owner, id, name))
-    first, last = (_wording(context, job, name) for job in (jobs[0], jobs[-1]))
+    """Return the headings of every job's columns, each after what the jobs share of its group."""
+    worded: dict[str, list[Column]] = defaultdict(list)
+    for job in _having(context, owner, id, name):
+        for column, own in _wording(context, job, name).items():
+            worded[column].append(own)
     found = {}
-    for column, worded in first.items():
-        is_shared = worded.group and worded.group == last.get(column, worded).group
-        found[column] = f"{worded.group}: {worded.heading}" if is_shared else worded.heading
+    for column, owns in worded.items():
+        group = _shared_words({own.group for own in owns})
+        found[column] = f"{capital(group)}: {owns[0].heading}" if group else owns[0].heading
+    # A report tells two pairs of ends apart by their places, which a stacked table does not keep.
+    uses = Counter(found.values())
+    for column, heading in found.items():
+        stem = column.removesuffix("lower").removesuffix("upper").removesuffix("_")
+        if uses[heading] > 1 and stem:
+            is_end = stem != column and stem in found
+            found[column] = f"{found[stem]}, {heading}" if is_end else f"{heading} ({column})"
     return Headings(headings=found)
+
+
+def _shared_words(texts: set[str]) -> str:
+    """Return the words that all the texts have, as `interval` of a 90% and a 99% interval."""
+    return " ".join(w for w in min(texts).split() if all(w in text.split() for text in texts))
 
 
 def _wording(context: Context, job: JobRecord, name: str) -> dict[str, Column]:

@@ -79,8 +79,13 @@ def page(context: Context, owner: str, job_id: str) -> IO[bytes]:
 
 def _provenance(job: JobRecord) -> Provenance:
     spec, shown = registry.kind(job.analysis).spec.model_validate(job.spec), job.public()
+    group = None
+    if job.member and job.member.group:
+        column, _ = job.member.group
+        value = job.member.labels[column]
+        group = f"{column} is {'missing' if value is None else value}"
     return Provenance(
-        spec, shown.warnings, job.dataset_name, job.dataset_notes, job.id, shown.finished_at
+        spec, shown.warnings, job.dataset_name, job.dataset_notes, job.id, shown.finished_at, group
     )
 
 

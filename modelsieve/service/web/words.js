@@ -14,6 +14,20 @@ export const spelledOut = (name) => capitalised(name.replaceAll("_", " "));
 export const textOf = (value) =>
   typeof value === "object" ? JSON.stringify(value) : String(value);
 
+/** The same, with a fraction cut to the digits worth reading. */
+export function rounded(value, digits = 4) {
+  if (typeof value !== "number" || Number.isInteger(value)) return textOf(value);
+  const size = Math.abs(value);
+  if (size < 1e-4 || size >= 1e15) return value.toExponential(2);
+  return size >= 10 ** (digits - 1) ? value.toFixed(digits > 3 ? 1 : 0) : value.toPrecision(digits);
+}
+
+/** Nearly none or nearly all is not rounded to none or all. */
+export function percent(share) {
+  if (share > 0 && share < 0.0005) return "<0.1%";
+  return share >= 0.9995 && share < 1 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+}
+
 export function duration(seconds) {
   if (seconds < 1) return "under 1 s";
   const whole = Math.round(seconds);

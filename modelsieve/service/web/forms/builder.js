@@ -5,13 +5,14 @@ import { forms, suitable } from "../schema.js";
 import { choice, dependent, typed } from "./inputs.js";
 import { parseNumber } from "./numbers.js";
 import { distinct, partsOf, termLabel } from "./terms.js";
+import { valuesControl } from "./values.js";
 
 /** `shapes` are the schemas of the terms that can be made, and `list` is the picker that gets them. */
-export function termBuilder(shapes, columns, list) {
+export function termBuilder(shapes, context, list) {
   const main = (shape) => shape.properties[shape.required[0]];
   const shape = choice([...shapes.keys()], 0, { text: (at) => main(shapes[at]).title });
   const details = dependent(shape.get, (at) =>
-    forms(main(shapes[at]))[0].items ? interaction(columns, list) : simple(shapes[at], columns),
+    forms(main(shapes[at]))[0].items ? interaction(context.columns, list) : simple(shapes[at], context),
   );
   const error = element("p.error");
 
@@ -34,11 +35,16 @@ export function termBuilder(shapes, columns, list) {
   return { node, refresh: details.refresh };
 }
 
-function simple({ properties }, columns) {
+function simple({ properties }, context) {
+  const sibling = (wanted) => controls.find(([name]) => name === wanted)[1].get();
   const controls = Object.entries(properties).map(([name, field]) => {
     if (field["x-columns"]) {
-      const column = choice(suitable(columns, field));
+      const column = choice(suitable(context.columns, field));
       return [name, column, labelled(column.node, "Column of the term")];
+    }
+    if (field["x-values-of"]) {
+      const value = valuesControl(field, undefined, { ...context, sibling });
+      return [name, value, element("label.short.value", field.title, value.node)];
     }
     if (field.enum) {
       const chosen = choice(field.enum);
@@ -53,6 +59,7 @@ function simple({ properties }, columns) {
       controls.map(([, , node]) => node),
     ),
     get: () => Object.fromEntries(controls.map(([name, control]) => [name, control.get()])),
+    refresh: () => controls.forEach(([, control]) => control.refresh?.()),
   };
 }
 

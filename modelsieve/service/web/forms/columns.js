@@ -7,6 +7,7 @@ import { choice, dependent, flag, repeated, typed } from "./inputs.js";
 import { listField } from "./lists.js";
 import { parseNumber } from "./numbers.js";
 import { distinct, termLabel, withTerms } from "./terms.js";
+import { labelOrders } from "./values.js";
 
 const MOST_WEIGHTS = 300;
 
@@ -30,6 +31,7 @@ function control(field, value, context) {
     return repeated(make, value, { add: "Add a model" });
   }
   if (first.items) return manyColumns(field, value, context);
+  if (first.additionalProperties?.items) return labelOrders(field, value, context);
   if (first.additionalProperties) return numberEach(field, value, context);
   if (second?.properties?.log) return response(field, value, context);
   if (second?.items) return oneOrTwoColumns(field, value, context);
@@ -55,19 +57,24 @@ function response(field, value, context) {
   if (!timed) return { node, get: plain };
 
   const isTime = flag(timed.duration.title, value?.duration !== undefined);
-  const status = choice(suitable(context.columns, timed.status), value?.status, {
-    blank: "Choose its status…",
-  });
-  node.append(isTime.node, labelled(status.node, timed.status.title));
+  const [status, start] = ["status", "start"].map((name) =>
+    oneColumn(timed[name], value?.[name], context),
+  );
+  const parts = element(
+    "div.fields.compact.timed",
+    element("label", timed.status.title, labelled(status.node, timed.status.title)),
+    element("label", timed.start.title, labelled(start.node, timed.start.title)),
+  );
+  node.append(isTime.node, parts);
   return {
     node,
     get: () =>
       isTime.get() && column.get() !== undefined
-        ? { duration: column.get(), status: status.get() }
+        ? { duration: column.get(), status: status.get(), start: start.get() }
         : plain(),
     refresh() {
       logged.node.hidden = isTime.get();
-      status.node.hidden = !isTime.get();
+      parts.hidden = !isTime.get();
     },
   };
 }
@@ -121,7 +128,7 @@ function manyColumns(field, value, context) {
     suggest: field["x-unset"] && context.suggest,
     extra:
       shapes.length && !among.length
-        ? (list) => termBuilder(shapes, context.columns, list)
+        ? (list) => termBuilder(shapes, context, list)
         : undefined,
   });
 }

@@ -25,7 +25,7 @@ export function sendingForm({ schema, table, read, set, send, submit, error }, .
   function refuse({ message, problem }) {
     const offer = set && remedies(problem, schema, table, mend);
     forget();
-    refusals = showRefusal(node, error, (offer && problem.cause) || message, wordsIn(schema));
+    refusals = showRefusal(node, error, (set && problem?.cause) || message, wordsIn(schema));
     if (offer) refusals.at(-1).append(offer);
   }
   node.onsubmit = (event) => {

@@ -8,35 +8,34 @@ export const partsOf = (term) => term.interact ?? [term];
 
 const isText = (item) => typeof item === "string";
 
-/** The columns that a term reads. A time to an event has its duration, and then its status. */
+/** The columns that a term reads. A time to an event ends with its status. */
 export function columnsOf(term) {
-  if (term.duration) return [term.duration, term.status].filter(isText);
+  if (term.duration) return [term.duration, term.start, term.status].filter(isText);
   return partsOf(term).map((part) => (isText(part) ? part : Object.values(part).find(isText)));
 }
 
 export function termLabel(term) {
   if (typeof term !== "object") return String(term);
   if (term.interact) return term.interact.map(termLabel).join(" × ");
-  if (term.duration) return columnsOf(term).join(" with ");
+  if (term.duration)
+    return `${term.duration} with ${term.status}${term.start ? ` from ${term.start}` : ""}`;
   if ("power" in term) return `${term.power}^${term.degree ?? 2}`;
   if ("calendar" in term) return `${term.part ?? "weekday"}(${term.calendar})`;
-  if ("factor" in term) return `${term.factor} (categories)`;
+  if ("factor" in term)
+    return `${term.factor} (categories${term.baseline == null ? "" : `, against ${term.baseline}`})`;
   const [column] = columnsOf(term);
   const form = Object.keys(term).find((key) => term[key] === column);
   return `${form}(${column}${term.df && term.df !== 4 ? `, ${term.df}` : ""})`;
 }
 
-/** A column is either a number or categories, so each of those two forms is the other's rival. */
-const rivalOf = (term) => (typeof term === "string" ? { factor: term } : term.factor);
+/** A column is either itself or categories with one baseline, so those forms share a place. */
+const placeOf = (term) => (isText(term) ? term : term.factor);
 
 /** The terms with some more, each of which takes its rival's place, inside interactions too. */
 export function withTerms(terms, added) {
-  const successors = new Map();
-  for (const term of added) {
-    successors.delete(keyOf(term));
-    successors.set(keyOf(rivalOf(term)), term);
-  }
-  const swap = (part) => successors.get(keyOf(part)) ?? part;
+  const successors = new Map(added.map((term) => [placeOf(term), term]));
+  successors.delete(undefined);
+  const swap = (part) => successors.get(placeOf(part)) ?? part;
   return distinct(
     [...terms, ...added].map((term) =>
       term.interact ? { interact: term.interact.map(swap) } : swap(term),

@@ -1,10 +1,10 @@
 // Controls for the values that a column holds.
 
 import { call, route } from "../api.js";
-import { element, freshId, labelled } from "../dom.js";
-import { forms } from "../schema.js";
+import { element, fill, freshId, labelled } from "../dom.js";
+import { forms, suitable } from "../schema.js";
 import { textOf } from "../words.js";
-import { announce, dependent, typed } from "./inputs.js";
+import { announce, choice, dependent, repeated, typed } from "./inputs.js";
 import { parseCell } from "./numbers.js";
 import { picker } from "./picker.js";
 import { columnsOf } from "./terms.js";
@@ -70,6 +70,43 @@ function manyValues(table, column, value) {
     announce(node);
   });
   return { ...list, node };
+}
+
+/** Some columns' labels, each in the order in which they are ticked. */
+export function labelOrders(field, value, { table, columns, sibling }) {
+  function make([name, labels] = []) {
+    const names = suitable(columns, field);
+    const column = choice(names, name ?? names.find((other) => other === sibling("response")));
+    const order = dependent(column.get, (chosen, start) => labelOrder(table, chosen, start), labels);
+    return {
+      node: element("div", labelled(column.node, "Column to order"), order.node),
+      get: () => [column.get(), order.get()],
+      refresh: order.refresh,
+    };
+  }
+  const list = repeated(make, Object.entries(value ?? {}), { add: "Order a column's labels" });
+  function get() {
+    const given = (list.get() ?? []).filter(([, labels]) => labels?.length);
+    return given.length ? Object.fromEntries(given) : undefined;
+  }
+  return { ...list, get };
+}
+
+function labelOrder(table, name, value) {
+  let labels = [];
+  const list = picker(() => labels, value, { text: String, ordered: true, noun: "label" });
+  const outcome = element("p.automatic", { role: "status" });
+  const hint = element("p.hint", "Tick the labels from the lowest to the highest.");
+  const node = element("div", hint, list.node, outcome);
+  valuesOf(table, { name }, MOST_SUGGESTED).then((found) => {
+    labels = found.values.map(String);
+    announce(node);
+  });
+  function refresh() {
+    list.refresh();
+    fill(outcome, list.get().length && [...new Set([...list.get(), ...labels])].join(" < "));
+  }
+  return { node, get: list.get, refresh };
 }
 
 function anotherValue(column, list) {

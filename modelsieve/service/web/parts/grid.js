@@ -4,13 +4,13 @@ import { button, element, fill, labelled } from "../dom.js";
 import { attemptIn, errorLine } from "../failures.js";
 import { typed } from "../forms/inputs.js";
 import { parseNumber } from "../forms/numbers.js";
-import { grouped, textOf } from "../words.js";
+import { grouped, rounded, textOf } from "../words.js";
 
 const ROWS = 15;
 const COLUMNS = 100;
 
-/** `columns` are `{name, heading, type, note}`, and `rowsAt(offset, limit)` gives rows as objects. */
-export async function grid(columns, nRows, rowsAt, text = textOf) {
+/** `columns` are `{name, heading, type, note, text}`, and `rowsAt(offset, limit)` gives the rows. */
+export async function grid(columns, nRows, rowsAt) {
   const frame = element("div.grid", { tabIndex: 0, role: "group", ariaLabel: "The table's rows" });
   const error = errorLine();
   let latest;
@@ -21,7 +21,7 @@ export async function grid(columns, nRows, rowsAt, text = textOf) {
     const rows = await asked;
     if (asked !== latest) return;
     const shown = columns.slice(left, left + COLUMNS);
-    const cell = (row, { name, type }) =>
+    const cell = (row, { name, type, text = textOf }) =>
       row[name] == null ? element(`td.${type}.blank`, "–") : element(`td.${type}`, text(row[name]));
     const line = (row, at) =>
       element(
@@ -30,7 +30,7 @@ export async function grid(columns, nRows, rowsAt, text = textOf) {
         shown.map((column) => cell(row, column)),
       );
     const title = ({ name, heading = name, type, note }) =>
-      element(`th.${type}`, { scope: "col", title: name }, heading, note && element("small", note));
+      element(`th.${type}`, { scope: "col", title: heading }, heading, note && element("small", note));
     const head = element("tr", element("th", { ariaLabel: "Row" }), shown.map(title));
     fill(frame, element("table", element("thead", head), element("tbody", rows.map(line))));
   }
@@ -43,27 +43,13 @@ export async function grid(columns, nRows, rowsAt, text = textOf) {
 }
 
 /** The same for rows that are all at hand, with fractions cut to the digits worth reading. */
-export function gridOf(rows, names, headings = new Map()) {
-  const isNumeric = (name) => rows.some((row) => typeof row[name] === "number");
-  const columns = names.map((name) => ({
-    name,
-    heading: headings.get(name),
-    type: isNumeric(name) ? "number" : "text",
-  }));
-  const text = (value) =>
-    typeof value === "number" && !Number.isInteger(value) ? rounded(value) : textOf(value);
+export function gridOf(rows, columns) {
+  const isNumeric = ({ name }) => rows.some((row) => typeof row[name] === "number");
   return grid(
-    columns,
+    columns.map((column) => ({ type: isNumeric(column) ? "number" : "text", text: rounded, ...column })),
     rows.length,
     async (offset, limit) => rows.slice(offset, offset + limit),
-    text,
   );
-}
-
-function rounded(value) {
-  const size = Math.abs(value);
-  if (size < 1e-4) return value.toExponential(2);
-  return size >= 1000 ? value.toFixed(1) : value.toPrecision(4);
 }
 
 function pager(noun, total, size, changed) {

@@ -10,18 +10,11 @@ import { oneValue } from "../forms/values.js";
 import { kindOf } from "../kinds.js";
 import { ended, routeOf } from "../runs.js";
 import { settingsOf } from "../schema.js";
-import { prose, textOf } from "../words.js";
+import { percent, prose, textOf } from "../words.js";
 import { gridOf } from "./grid.js";
 
 const MOST_COLUMNS = 300;
 const MOST_TO_OPEN_ON = 20;
-const ANSWERS = {
-  ids: "curve",
-  predictions: "prediction",
-  lower: "lower",
-  upper: "upper",
-  mean: "mean",
-};
 
 /** The first starts as the table's first row. Null if the model reads too many columns. */
 export async function typedRows(job, table) {
@@ -47,15 +40,13 @@ export async function typedRows(job, table) {
       json: { rows: typed, ...options },
       signal,
     });
-    const given = Object.entries(ANSWERS).filter(([key]) => found[key]);
     // Curves in long form have one prediction for several rows.
-    const echoed = found.ids
-      ? []
-      : names.filter((name) => !given.some(([, title]) => title === name));
-    const lines = found.predictions.map((_, at) => ({
-      ...typed[at],
-      ...Object.fromEntries(given.map(([key, title]) => [title, found[key][at]])),
+    const echoed = (found.ids ? [] : names).map((name) => ({
+      heading: name,
+      values: typed.map((row) => row[name]),
     }));
+    const shown = [...answerColumns(found, job.spec, options), ...echoed];
+    const lines = found.predictions.map((_, at) => shown.map(({ values }) => values[at]));
     const error = errorLine();
     fill(
       answer,
@@ -65,7 +56,7 @@ export async function typedRows(job, table) {
           "ul.notes",
           found.warnings.map((text) => element("li", prose(text))),
         ),
-      await gridOf(lines, [...given.map(([, title]) => title), ...echoed]),
+      await gridOf(lines, shown.map((column, at) => ({ ...column, name: at }))),
       element(
         "div.actions",
         actionButton("Save the predictions", () => save(job, typed, options), error),
@@ -93,6 +84,30 @@ function titleOf({ response, event }, { horizon }) {
   const title = `The probability that ${column} is ${textOf(event)}`;
   if (!response.duration) return title;
   return `${title} by ${horizon ? `time ${textOf(horizon)}` : "the median follow-up"}`;
+}
+
+/** The parts of an answer that have values, headed as in a report. */
+function answerColumns(found, spec, options) {
+  const level = options.confidence ?? spec.confidence;
+  const note = level ? `${Number((100 * level).toPrecision(7))}% interval` : "interval";
+  const [isChance, hasClasses] = [spec.event != null, Boolean(found.probabilities)];
+  const form = isChance && !hasClasses ? { text: percent } : {};
+  const title = hasClasses ? "Likeliest" : isChance ? "Probability" : "Prediction";
+  const columns = [
+    { heading: "Curve", values: found.ids },
+    { heading: title, note: found.mean && !hasClasses && "median", values: found.predictions, ...form },
+    { heading: "From", note, values: found.lower, ...form },
+    { heading: "To", note, values: found.upper, ...form },
+    { heading: "Mean", values: found.mean },
+    ...Object.entries(found.probabilities ?? {}).map(([heading, values]) => ({
+      heading,
+      values,
+      note: "probability",
+      text: percent,
+    })),
+  ];
+  const isWanted = ({ values }) => values === found.predictions || values?.some((x) => x !== null);
+  return columns.filter(isWanted);
 }
 
 function rowForm(table, columns, row) {

@@ -94,12 +94,14 @@ export async function predictView({ job: jobId }, signal) {
 
 /**
  * A job that chose by several criteria offers each one's winner, and their average. Only a time to
- * an event has a horizon.
+ * an event has a horizon, and the interval of a probability is of one kind.
  */
 function optionsSchema({ spec, result }) {
   const [schema] = bodyForms("/v1/jobs/{job_id}/predict");
-  const { model, horizon, ...properties } = schema.properties;
-  if (spec.response?.duration) properties.horizon = horizon;
+  const { model, horizon, interval, ...properties } = schema.properties;
+  if (spec.response?.duration)
+    properties.horizon = { ...horizon, title: `Event by (${spec.response.duration})` };
+  else if (spec.event == null) properties.interval = interval;
   if (!result?.best) return { properties };
   const { criteria } = kindOf(spec).schema.properties;
   const winners = spec.criteria.map((name) => [name, `Best by ${labelOf(criteria, name)}`]);
@@ -108,7 +110,7 @@ function optionsSchema({ spec, result }) {
   const chooser = {
     title: model.title,
     enum: Object.keys(labels),
-    default: spec.criteria[0],
+    default: result.default_model ?? spec.criteria[0],
     "x-group": "main",
     "x-labels": labels,
   };
