@@ -7,7 +7,7 @@ invisible(Sys.setlocale("LC_COLLATE", "C"))
 tight <- coxph.control(eps = 1e-13, toler.chol = 1e-14, iter.max = 100)
 deaths <- transform(subset(colon, etype == 2), rx = factor(as.character(rx)))
 veteran <- transform(
-  veteran, celltype = factor(as.character(celltype)), months = ceiling(time / 30), w = 1 + prior / 4
+  veteran, celltype = factor(as.character(celltype)), months = ceiling(time / 30), w = 1 + prior / 5
 )
 models <- list(
   lung = coxph(Surv(time, status) ~ age + sex + ph.ecog + wt.loss, lung, control = tight),

@@ -16,6 +16,7 @@ from scipy import optimize
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Finished
 from modelsieve.reports.images import render_chart
+from modelsieve.responses.cox.family import as_times
 from modelsieve.responses.registry import family_of
 from modelsieve.stats.families.irls import fit_glm
 from modelsieve.stats.fitters.likelihood.fitter import LikelihoodFitter
@@ -48,10 +49,10 @@ def case(name):
         spec = {"predictors": ["rx", "age", "nodes", "obstruct"]}
     else:
         table = r_table("survival", "veteran")
-        table = table.with_columns(time=(pl.col("time") / 30).ceil(), w=1 + pl.col("prior") / 4)
+        table = table.with_columns(time=(pl.col("time") / 30).ceil(), w=1 + pl.col("prior") / 5)
         spec = {"predictors": ["karno", "celltype", "trt"]}
-        spec |= {"weights": "w"} if name == "weighted" else {}
-    return {"kind": "fit", "response": SURVIVAL, **spec}, table
+        spec |= {"weights": "w", "weight_type": "frequency"} if name == "weighted" else {}
+    return {"kind": "fit", "response": SURVIVAL, "cluster": False, **spec}, table
 
 
 def drawn(seed, n, beta, ties=False):
@@ -61,7 +62,7 @@ def drawn(seed, n, beta, ties=False):
     event = random.exponential(np.exp(-x @ beta))
     censored = random.exponential(2 * np.exp(-x[:, -1]))
     time = np.minimum(event, censored)
-    return x, np.column_stack((np.ceil(4 * time) if ties else time, event <= censored))
+    return x, as_times(np.ceil(4 * time) if ties else time, event <= censored)
 
 
 def as_table(x, y):
@@ -112,7 +113,7 @@ def test_the_horizon_is_by_default_the_median_and_never_past_the_study():
     assert early["predictions"] == early["upper"] == [0, 0]
     with pytest.raises(InputError, match="no row was followed beyond 34"):
         predict(spec, table, table[:2], horizon=35)
-    with pytest.raises(InputError, match="horizon: a linear model has none"):
+    with pytest.raises(InputError, match="horizon: only a time to an event has one"):
         predict(spec | {"response": "time", "family": "gaussian"}, table, table[:2], horizon=3)
 
 
@@ -186,7 +187,7 @@ def test_a_monotone_likelihood_gets_firths_estimates(level):
 def test_a_model_with_no_terms_predicts_by_the_nelson_aalen_estimate():
     x, y = drawn(0, 60, [0, 0])
     spec, table = {"kind": "fit", "response": SURVIVAL, "predictors": []}, as_table(x, y)
-    hazard = sum(1 / (y[:, 0] >= time).sum() for time, event in y if event and time <= 0.5)
+    hazard = sum(1 / (y[:, 0] >= time).sum() for time, event in y[:, :2] if event and time <= 0.5)
     assert predict(spec, table, table[:1], horizon=0.5)["predictions"] == approx(
         [1 - np.exp(-hazard)]
     )
@@ -270,17 +271,15 @@ def test_a_table_with_gaps_gets_a_whole_report(options):
         ({"time": pl.col("time") - 100}, {}, "holds -29 in row 14, but a time cannot be negative"),
         ({"status": 0}, {}, "there is no event to explain"),
         ({"status": pl.col("status") * pl.col("sex")}, {}, "Say in `event` which of them"),
-        ({"time": 5, "status": 1}, {}, "no row outlasts the first event"),
+        ({"time": 5, "status": 1}, {}, "no row outlasts another's event"),
         ({}, {"event": 7}, "holds '1' and '2', but not '7'"),
         ({}, {"predictors": ["status"]}, "'status' is the response"),
         ({}, {"family": "poisson"}, "takes one column, not a duration"),
-        ({}, {"family": "cox", "response": "time"}, "`cox` needs"),
-        ({}, {"cluster": "inst"}, "cluster: `cox` does not take it"),
-        ({}, {"standard_errors": "hc3"}, "standard_errors: `cox` does not take it"),
-        ({}, {"kind": "train"}, "`train` does not take `cox`"),
+        ({"status": pl.col("age")}, {"family": "cox", "response": "time"}, "`cox` needs"),
+        ({}, {"time": "inst"}, "time: `cox` does not take it"),
         (
-            {"censored": pl.col("status") - 1},
-            {"response": {"duration": "time", "status": "censored"}},
+            {"cens": pl.col("status") - 1},
+            {"response": {"duration": "time", "status": "cens"}},
             "Say in `event`",
         ),
     ],

@@ -45,7 +45,7 @@ def test_a_weighted_regression_maximises_the_likelihood():
         return -weights @ stats.t.logpdf(y, np.exp(p[-1]), x @ p[:-2], np.exp(p[-2]))
 
     best = optimize.minimize(loss, np.zeros(8)).x
-    fit = result(FIT | {"weights": "w"}, table.with_columns(w=weights))
+    fit = result(FIT | {"weights": "w", "weight_type": "frequency"}, table.with_columns(w=weights))
     assert [*estimates(fit), *np.log([fit["scale"], fit["theta"]])] == approx(best, abs=1e-4)
 
 

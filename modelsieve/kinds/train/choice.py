@@ -42,7 +42,7 @@ def choose(plan: TrainingPlan, held_out: OutOfFold) -> Choice:
     mixes = np.array([[shares.get(name, 0.0) for name in names] for shares in candidates])
     y, weights = plan.design.y[tested], plan.weights[tested]
     family = _scoring_family(plan.family, y, etas, weights)
-    each = [family.lines * family.deviances(y, etas @ mix) for mix in mixes]
+    each = [family.row_losses(y, etas @ mix) for mix in mixes]
     losses = Losses.of(each, weights, _units(plan, tested), held_out.folds, len(names))
     best = losses.choice() if plan.spec.method == "auto" else 1
 

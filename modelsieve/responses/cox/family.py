@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import f8
+from scipy import special
 
 from modelsieve.stats.families.compiled import COUPLING, LOSS, TARGETS, Kernels, Loss, Targets
 from modelsieve.stats.families.elementary import exp
@@ -195,6 +196,17 @@ class Cox(Family):
 
     def fixes_variance(self, y: Floats) -> bool:
         return True
+
+    def row_losses(self, y: Floats, eta: Floats) -> Floats:
+        """Give each row its part in others' risk sets too, which adds nothing to the total.
+
+        A partial deviance grows with the log of the rows. So the losses start from the squared
+        deviance residuals of the model with no terms, and their shares mean what others' do.
+        """
+        targets = self.targets(y)
+        own, null = self.evaluate(targets, eta), self.evaluate(targets, 0.0)
+        change = own.deviances - 2 * own.score - null.deviances
+        return np.asarray(change - 2 * special.xlogy(targets.y, null.curvature))
 
     def draw_outcomes(self, random: np.random.Generator, eta: Floats, censored: float) -> Floats:
         """Draw exponential times, and exponential censoring that takes that share at η = 0."""

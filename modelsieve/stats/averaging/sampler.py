@@ -315,7 +315,8 @@ def sample(
     for term in range(shapes.n_listed):
         if shapes.n_rungs[term]:
             first = shapes.first_rung[term]
-            widest = max(widest, 1 + gram.starts[first + shapes.n_rungs[term]] - gram.starts[first])
+            rungs = gram.starts[first + shapes.n_rungs[term]] - gram.starts[first]
+            widest = max(widest, gram.starts[term + 1] - gram.starts[term] + rungs)
     chain = _Chain(
         gram, swept, prior, np.zeros(n_terms, np.int64), np.zeros(n_terms, np.int64),
         np.zeros(n_terms, np.int64), np.zeros(3, np.int64),

@@ -261,6 +261,10 @@ class Family(ABC):
         """Return each row's deviance at a weight of 1."""
         return np.maximum(self.evaluate(self.targets(y), eta).deviances, 0.0)
 
+    def row_losses(self, y: Floats, eta: Floats) -> Floats:
+        """Return each line's loss, in a form that compares held-out predictions row by row."""
+        return self.lines * self.deviances(y, eta)
+
     def deviance(self, y: Floats, eta: ArrayLike, weights: Floats | None = None) -> float:
         return max(self.evaluate(self.targets(y, weights), eta).objective, 0.0)
 

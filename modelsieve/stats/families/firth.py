@@ -62,7 +62,8 @@ class _Steps:
 
     def assess(self, eta: Floats) -> _Point:
         regression = self._glm.score_from(eta)
-        log_det = 2 * float(np.log(np.abs(regression.solution.r.diagonal())).sum())
+        pivots = regression.solution.r.diagonal()[not self._glm.family.has_intercept :]
+        log_det = 2 * float(np.log(np.abs(pivots)).sum())
         return _Point(eta, self._glm.deviance(eta) - log_det, regression)
 
     def propose(self, here: _Point) -> newton.Step[_Point] | None:
