@@ -88,6 +88,27 @@ def choose_file(page, text, name="table.csv"):
     page.locator(".drop:visible input").last.set_input_files(file)
 
 
+def drag(page, *paths):
+    """Drag files from the disk onto the page, through the browser's own input."""
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 200, "y": 200, "data": data})
+
+
+def open_example(page, service, table, kind):
+    visit(page, service, table=table, ask=kind)
+    press(page, "Fill in the example")
+
+
+def fits_a_phone(page):
+    before = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 800})
+    fits = page.evaluate("document.documentElement.scrollWidth") == 390
+    page.set_viewport_size(before)
+    return fits
+
+
 def upload(page, service, text, name="table.csv"):
     """Upload a table, and return its id once it is on screen."""
     visit(page, service)

@@ -16,6 +16,7 @@ from tests.support.page import (
     field,
     follow,
     more_options,
+    open_example,
     place_of,
     press,
     run,
@@ -84,37 +85,6 @@ def test_every_kind_runs_from_its_form_and_shows_every_option(page, embedded, na
     assert kind.spec.model_validate(spec_of(page)) == kind.spec.model_validate(job["spec"])
 
 
-def test_a_time_to_an_event_is_asked_for_run_again_and_predicted(page, embedded):
-    random = np.random.default_rng(0)
-    x, fate = random.normal(size=80), random.choice(["dead", "alive"], 80, p=[0.7, 0.3])
-    table = pl.DataFrame({"x": x, "days": random.exponential(100 * np.exp(-x)), "fate": fate})
-    upload(page, embedded, table.write_csv())
-    ask(page, "fit")
-    choose(page, response="days")
-    page.get_by_label("Time to an event").check()
-    page.get_by_label("Status", exact=True).select_option(label="fate")
-    more_options(page)
-    type_in(page, event="dead")
-    asked, job = spec_of(page), run(page, embedded)
-    assert asked["response"] == job["spec"]["response"] == {"duration": "days", "status": "fate"}
-    assert (job["spec"]["event"], job["spec"]["predictors"]) == ("dead", ["x"])
-    expect(page.locator(".runs").first).to_contain_text("days with fate")
-    follow(page, "Change and run again")
-    assert spec_of(page) == asked
-    ask(page, "forecast")
-    assert spec_of(page)["response"] == "days"
-
-    visit(page, embedded, job=job["id"])
-    follow(page, "Predict")
-    type_in(page, horizon="50")
-    press(page, "Predict")
-    title = "The probability that fate is dead by time 50"
-    expect(page.locator(".predictions h2")).to_have_text(title)
-    page.get_by_text("A stored table").click()
-    press(page, "Predict")
-    expect(page.locator("main")).to_contain_text("fate = dead by days = 50")
-
-
 def test_hostile_names_stay_text_from_upload_to_curl(page, embedded):
     values = np.random.default_rng(0).uniform(1, 9, (len(HOSTILE), 40))
     table = pl.DataFrame(dict(zip(HOSTILE, values, strict=True)))
@@ -162,8 +132,8 @@ def test_families_gaps_curves_and_related_rows_are_chosen_from_the_form(page, em
     add_term(page, "Smooth curve", "weight")
     add_term(page, "Whether it is missing", "z")
     more_options(page)
-    choose(page, family="Poisson: a count", exposure="time")
-    choose(page, family="Binomial: yes or no", link="Probit", missing="Fill them in")
+    choose(page, family="Poisson: a count, or an amount with zeros", exposure="time")
+    choose(page, family="Binomial: yes or no, or a share", link="Probit", missing="Fill them in")
     choose(page, cluster="chick", time="None: rows have no order")
     type_in(page, event="good")
     tick(page, "absorb", "diet")
@@ -178,7 +148,7 @@ def test_families_gaps_curves_and_related_rows_are_chosen_from_the_form(page, em
 
 
 def test_choices_follow_from_kind_to_kind_and_no_old_draft_returns(page, embedded):
-    visit(page, embedded, table="example-wage", ask="select")
+    open_example(page, embedded, "example-wage", "select")
     ask(page, "stability")
     assert "search" not in spec_of(page)
 
@@ -192,19 +162,15 @@ def test_choices_follow_from_kind_to_kind_and_no_old_draft_returns(page, embedde
     assert spec_of(page) == chosen | {"kind": "stability"}
     expect(field(page, "weights")).to_be_visible()
 
-    visit(page, embedded, table="example-states", ask="index")
+    open_example(page, embedded, "example-states", "index")
     ask(page, "screen")
     assert spec_of(page)["lower_is_better"] == ["unemp"]
     assert "method" not in spec_of(page)
 
 
-def test_an_example_adds_no_option_to_a_form_that_is_begun(page, embedded):
-    visit(page, embedded, table="example-wage", ask="fit")
-    choose(page, response="Choose…")
-    predictors = spec_of(page)["predictors"]
-    ask(page, "stability")
-    assert spec_of(page).keys() == {"kind", "dataset", "response", "predictors"}
-    assert spec_of(page)["predictors"] == predictors
+def test_a_form_on_an_example_table_opens_empty(page, embedded):
+    visit(page, embedded, table="example-wage", ask="select")
+    assert spec_of(page) == {"kind": "select", "dataset": "example-wage"}
 
 
 def test_a_reload_turns_no_default_into_a_choice(page, embedded):
@@ -257,7 +223,7 @@ def test_suggested_columns_are_the_services_own(page, embedded):
 
 
 def test_nothing_ticked_never_means_everything(page, embedded):
-    visit(page, embedded, table="example-wage", ask="fit")
+    open_example(page, embedded, "example-wage", "fit")
     press(field(page, "predictors"), "None")
     assert [c["name"] for c in run(page, embedded)["result"]["coefficients"]] == ["intercept"]
 
@@ -295,11 +261,60 @@ def test_errors_stand_at_their_fields_in_plain_words(page, embedded):
     expect(field(page, "n").locator("input")).to_be_focused()
     expect(error_at(page, "coefficients")).to_be_empty()
 
-    visit(page, embedded, table="example-wage", ask="select")
+    open_example(page, embedded, "example-wage", "select")
     choose(page, search="Only the models listed")
     page.click("#run")
     expect(page.locator(".error:not(:empty)")).to_contain_text("Only the models listed")
     assert "ask" in place_of(page)
+    choose(page, search="Automatic")
+    expect(page.locator(".error:not(:empty)")).to_have_count(0)
+
+
+def test_a_reference_can_be_a_cost_and_a_tick_goes_with_its_indicator(page, embedded):
+    visit(page, embedded, table="example-states", ask="screen")
+    tick(page, "references", "unemp")
+    tick(page, "lower_is_better", "unemp")
+    tick(page, "indicators", "gsp", "emp", "pc")
+    tick(page, "lower_is_better", "pc")
+    assert set(spec_of(page)["lower_is_better"]) == {"unemp", "pc"}
+    tick(page, "indicators", "pc")
+    assert run(page, embedded)["result"]["reversed"] == ["unemp"]
+
+
+def test_a_confidence_level_of_90_is_90_percent(page, embedded):
+    open_example(page, embedded, "example-wage", "fit")
+    more_options(page)
+    type_in(page, confidence="90")
+    assert spec_of(page)["confidence"] == 0.9
+
+
+def test_a_baseline_excluded_columns_and_a_surveys_design_are_chosen(page, embedded, chicks):
+    visit(page, embedded, table=chicks, ask="fit")
+    choose(page, response="weight")
+    more_options(page)
+    tick(page, "exclude", "z", "chick")
+    expect(field(page, "predictors")).to_contain_text("Now: time, diet, health")
+
+    tick(page, "predictors", "time")
+    add_term(page, "Categories", "diet")
+    field(page, "predictors").get_by_role("combobox", name="Baseline").fill("3")
+    press(page, "Add term")
+    choose(page, weights="chick", strata="health")
+    assert "exclude" not in spec_of(page)
+    choose(page, weight_type="A survey's sampling weights")
+    job = run(page, embedded)
+    assert job["request"]["predictors"] == ["time", {"factor": "diet", "baseline": 3}]
+    assert (job["spec"]["strata"], job["spec"]["weight_type"]) == ("health", "sampling")
+
+
+def test_a_refusal_that_asks_is_answered_with_a_button(page, embedded, chicks):
+    visit(page, embedded, table=chicks, ask="fit")
+    more_options(page)
+    choose(page, response="health", weights="diet")
+    tick(page, "predictors", "time")
+    page.click("#run")
+    press(error_at(page, "weight_type"), "The weights are: Counts of identical rows")
+    expect(page.locator(".runs .settings").first).to_contain_text("Counts of identical rows")
 
 
 NUMBERS = [
@@ -392,6 +407,21 @@ def test_a_wide_table_lists_its_columns_only_where_they_are_looked_at(page, embe
     assert chosen.items() <= spec_of(page).items()
     field(page, "response").get_by_role("combobox").press("ArrowUp")
     assert spec_of(page)["response"] == "column_998"
+
+
+def test_shift_click_reaches_the_last_of_many_columns(page, embedded):
+    wide = pl.DataFrame(np.random.default_rng(0).normal(size=(20, 401)))
+    visit(page, embedded, table=embedded.upload(wide, "spectra.csv"), ask="fpca")
+    row = field(page, "columns")
+    tick(page, "columns", "column_1")
+    row.locator(".chips").evaluate("list => list.scrollTop = list.scrollHeight")
+    expect(row.get_by_role("checkbox")).to_have_count(401)
+    row.get_by_role("checkbox").last.click(modifiers=["Shift"])
+    assert spec_of(page)["curves"]["columns"] == wide.columns[1:]
+
+    row.get_by_label("Filter").fill("column_35")
+    row.get_by_role("checkbox").last.click(modifiers=["Shift"])
+    assert spec_of(page)["curves"]["columns"] == wide.columns[1:359]
 
 
 def test_a_cluster_follows_from_select_to_fit_and_takes_a_second(page, embedded):

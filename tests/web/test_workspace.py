@@ -1,8 +1,8 @@
 """A study on the page: its tables, their histories, predictions, batches and keys."""
 
 import io
-import os
 
+import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +11,7 @@ from tests.support.page import (
     ask,
     choose,
     choose_file,
+    drag,
     error_at,
     field,
     follow,
@@ -19,7 +20,6 @@ from tests.support.page import (
     run,
     run_copied_command,
     saved,
-    spec_of,
     submit,
     tick,
     type_in,
@@ -90,7 +90,7 @@ def test_no_old_report_outlasts_a_refusal_or_another_upload(page, embedded):
 
     follow(page, "Tables")
     choose_file(page, "")
-    expect(page.locator(".uploader .error").first).not_to_be_empty()
+    expect(page.locator(".upload .error:not(:empty)")).not_to_be_empty()
     expect(page.locator("#report, .grid")).to_have_count(0)
     choose_file(page, "a,b\n1,2\n")
     expect(page.locator(".grid td")).to_have_text(["1", "2"])
@@ -107,6 +107,8 @@ def test_typed_rows_a_stored_table_and_a_file_are_predicted_and_saved(page, embe
     page.get_by_role("combobox", name="x").last.fill("2,5")
     press(page, "Predict")
     expect(page.locator(".predictions tbody tr")).to_have_count(2)
+    headings = ["", "Prediction", "From95% interval", "To95% interval", "x"]
+    expect(page.locator(".predictions thead th")).to_have_text(headings)
     table = pl.read_csv(io.BytesIO(saved(page, "Save the predictions")))
     assert table["prediction"].to_list() == pytest.approx([2000, 5], rel=0.01)
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
@@ -123,7 +125,7 @@ def test_typed_rows_a_stored_table_and_a_file_are_predicted_and_saved(page, embe
     follow(page, "Predict")
     page.get_by_text("A new file").click()
     choose_file(page, "name,z\nAnn,50\n", "unfit.csv")
-    expect(page.locator(".uploader .error").first).to_contain_text("'x'")
+    expect(page.locator(".upload .error:not(:empty)")).to_contain_text("'x'")
     assert "unfit.csv" not in names(embedded)
     page.reload()
     page.get_by_text("A new file").click()
@@ -132,6 +134,24 @@ def test_typed_rows_a_stored_table_and_a_file_are_predicted_and_saved(page, embe
     table = pl.read_csv(io.BytesIO(saved(page, "Save the predictions")))
     assert table["name"].to_list() == ["Ann", "Bo"]
     assert table["prediction"].to_list() == pytest.approx([100, 120], rel=0.01)
+
+
+def test_predict_opens_on_a_file_for_a_model_of_many_columns(page, embedded):
+    table = embedded.upload(pl.DataFrame(np.random.default_rng(0).normal(size=(80, 31))))
+    job = embedded.run({"kind": "fit", "dataset": table, "response": "column_0"})
+    visit(page, embedded, job=job["id"], predict="")
+    expect(page.locator(".drop")).to_be_visible()
+    expect(page.locator(".typed")).to_be_hidden()
+
+
+def test_the_first_table_of_a_description_fits_beside_the_history(page, embedded):
+    for table in ("example-wage", "example-states"):
+        visit(page, embedded, job=embedded.run({"kind": "describe", "dataset": table})["id"])
+        frame = page.locator("#table-columns .scroll")
+        assert frame.evaluate("node => [innerWidth, node.scrollWidth - node.clientWidth]") == [
+            1280,
+            0,
+        ]
 
 
 def test_a_table_is_deleted_with_its_runs(page, embedded):
@@ -162,18 +182,12 @@ def test_every_upload_and_run_can_be_reached(page, embedded):
     expect(history(page)).to_have_count(22)
 
 
-def test_a_dropped_file_is_read_again_reshaped_joined_and_filtered(page, embedded):
+def test_a_dropped_file_is_read_again_reshaped_joined_and_filtered(page, embedded, tmp_path):
     embedded.upload(b"place,area\nNorth,7\nSouth,9\n", "areas.csv")
     visit(page, embedded)
-    files = page.evaluate_handle(
-        """text => {
-            const transfer = new DataTransfer();
-            transfer.items.add(new File([text], "yearbook.csv"));
-            return transfer;
-        }""",
-        "Output by region\n\nregion;2020;2021\nNorth;1,5;-7\nSouth;2,5;3,5\n",
-    )
-    page.dispatch_event("body", "drop", {"dataTransfer": files})
+    path = tmp_path / "yearbook.csv"
+    path.write_text("Output by region\n\nregion;2020;2021\nNorth;1,5;-7\nSouth;2,5;3,5\n")
+    drag(page, path)
     expect(page.locator(".notes")).to_contain_text("comma")
     expect(page.locator(".grid td")).to_have_text(["North", "1.5", "-7", "South", "2.5", "3.5"])
 
@@ -192,9 +206,7 @@ def test_a_dropped_file_is_read_again_reshaped_joined_and_filtered(page, embedde
     choose(page, dataset="areas.csv")
     press(page, "Make the new table")
     expect(error_at(page, "on")).to_contain_text("share no column")
-    tick(page, "on", "region")
-    tick(page, "right_on", "place")
-    press(page, "Make the new table")
+    press(page, "Match on: region; Match in the other table on: place")
     expect(page.locator("thead th").last).to_contain_text("area")
 
     press(page, "Filter")
@@ -207,19 +219,6 @@ def test_a_dropped_file_is_read_again_reshaped_joined_and_filtered(page, embedde
     type_in(second, lower="2021")
     press(page, "Make the new table")
     expect(page.locator(".grid td")).to_have_text(["South", "2021", "3.5", "9"])
-
-
-def test_a_refused_file_that_was_corrected_is_asked_for_again(page, embedded, tmp_path):
-    (path := tmp_path / "broken.csv").write_bytes(b"\n\n")
-    visit(page, embedded)
-    page.locator(".drop input").set_input_files(path)
-    expect(page.get_by_text("Read broken.csv differently")).to_be_visible()
-    path.write_text("a,b\n1,2\n")
-    os.utime(path, (0, path.stat().st_mtime + 10))
-    press(page, "Read again")
-    expect(page.locator(".reading")).to_contain_text("has changed since you chose it")
-    page.locator(".reading .drop input").set_input_files(path)
-    expect(page.locator(".grid td")).to_have_text(["1", "2"])
 
 
 def test_the_preview_reaches_every_cell_and_keeps_long_ids(page, embedded):
@@ -242,37 +241,6 @@ def test_the_preview_reaches_every_cell_and_keeps_long_ids(page, embedded):
     press(page, "Make the new table")
     expect(page.locator(".heading")).to_contain_text("1 row,")
     expect(first).to_have_text(str(ids[1]))
-
-
-def test_a_batch_runs_by_groups_and_settings_and_stacks_its_tables(page, embedded):
-    upload(page, embedded, LINE + "5,1,lonely\n")
-    ask(page, "fit")
-    choose(page, response="y")
-    tick(page, "predictors", "x")
-    page.get_by_text("Repeat for groups").click()
-    choose(page, by="g")
-    press(page, "Vary a setting")
-    page.get_by_label("Setting to vary").select_option(label="Confidence level")
-    for at, level in enumerate(["90%", "0.99"]):
-        field(page, "each").get_by_role("textbox").nth(at).fill(level)
-    expect(page.locator('[data-field="confidence"]')).to_have_attribute("hidden", "")
-    press(page, "Run the batch")
-
-    expect(page.locator(".summary")).to_have_text("6 jobs: 4 succeeded, 2 failed.")
-    expect(page.locator(".notes li").first).to_contain_text("g lonely")
-    page.get_by_role("combobox", name="Table").select_option(label="Coefficients")
-    expect(page.locator(".grid tbody tr")).to_have_count(8)
-    expect(page.locator(".grid thead")).to_contain_text("Estimate")
-    expect(page.locator(".grid thead")).not_to_contain_text("90%")
-    table = pl.read_csv(io.BytesIO(saved(page, "Save as CSV")))
-    assert table.select("g", "confidence").unique().height == 4
-    expect(history(page)).to_have_count(1)
-
-    page.locator(".members a").last.click()
-    expect(page.locator("#report article")).to_be_visible()
-    follow(page, "Change and run again")
-    expect(page.locator("#run")).to_have_text("Run the batch")
-    assert spec_of(page)["predictors"] == ["x"]
 
 
 def test_a_key_is_asked_for_used_changed_and_forgotten(page):

@@ -36,9 +36,9 @@ class Rating(OneOfSeveral):
             return super().on(cells, order)
         numbers = {float(found[1]): own for own in values if (found := _NUMBERED.match(own))}
         if len(numbers) < len(values):
-            raise InputError(
-                f"levels: `ordinal` needs the order of {quoted(values, 12)}. List them from the "
-                f'lowest up, as in "levels": {{"{self.column}": [...]}}.'
+            raise InputError.offering(
+                f"levels: `ordinal` needs the order of {quoted(values, 12)}.",
+                f'List them from the lowest up, as in "levels": {{"{self.column}": [...]}}.',
             )
         return super().on(cells, [numbers[number] for number in sorted(numbers)])
 

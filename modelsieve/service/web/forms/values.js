@@ -102,11 +102,13 @@ function labelOrder(table, name, value) {
     labels = found.values.map(String);
     announce(node);
   });
+  // Once one is ticked, the rest follow as they are listed.
+  const get = () => (list.get().length ? [...new Set([...list.get(), ...labels])] : []);
   function refresh() {
     list.refresh();
-    fill(outcome, list.get().length && [...new Set([...list.get(), ...labels])].join(" < "));
+    fill(outcome, get().join(" < "));
   }
-  return { node, get: list.get, refresh };
+  return { node, get, refresh };
 }
 
 function anotherValue(column, list) {

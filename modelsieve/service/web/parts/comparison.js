@@ -23,7 +23,9 @@ export async function comparison(jobs, tables, stacked) {
   const write = (value) => (value == null ? "?" : rounded(isRatio ? Math.exp(value) : value, 3));
   const read = new Set(rows.map((row) => row.job));
   const done = jobs.filter((job) => (isCut ? read.has(job.id) : job.status === "succeeded"));
-  const effects = [...Map.groupBy(slopes, (row) => row.name)].map(([title, own]) => {
+  // A table's own columns have headings, and a column of groups that is called `class` has none.
+  const termOf = (row) => (headings.has("class") && row.class ? `${row.name} (${row.class})` : row.name);
+  const effects = [...Map.groupBy(slopes, termOf)].map(([title, own]) => {
     const byJob = new Map(own.map((row) => [row.job, row]));
     return { title, found: done.map(({ id }) => byJob.get(id)) };
   });
