@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import polars as pl
 
 from modelsieve.errors import InputError
+from modelsieve.kinds import predicting
 from modelsieve.kinds.base import Cost, Kind, Model, Prepared
 from modelsieve.kinds.predict.outcome import run
 from modelsieve.schemas.limits import Limits
@@ -41,10 +42,9 @@ def prepare(spec: PredictSpec, table: pl.DataFrame, limits: Limits) -> NoReturn:
 def prepare_with(
     source: Source, spec: PredictSpec, table: pl.DataFrame
 ) -> Prepared[PredictSpec, Predicted]:
-    assert source.kind.predict
     if table.is_empty():
         raise InputError("dataset: it has no rows to predict.")
-    predict, step = partial(source.kind.predict, source.model), table.height
+    predict, step = partial(predicting.predict, source.kind, source.model), table.height
     # Curves may span rows, and are read from the table as a whole.
     if "curves" not in source.kind.spec.model_fields:
         predict(table.head(_TRIAL_ROWS), spec)

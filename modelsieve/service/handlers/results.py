@@ -11,6 +11,7 @@ from pydantic_core import to_json as model_json
 from modelsieve.errors import NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.predicting import predict
 from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.exports import TableFormat, export
 from modelsieve.reports.images import ImageFormat, render_chart
@@ -32,13 +33,12 @@ DownloadFormat = Literal[TableFormat, "arrows"]
 def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> IO[bytes]:
     asked = PredictRequest.model_validate(read_object(body, context.settings))
     job, datasets = context.store.jobs.owned(owner, job_id), context.store.datasets
-    model, predict = context.store.models.of(job), registry.kind(job.analysis).predict
-    assert predict
+    model, kind = context.store.models.of(job), registry.kind(job.analysis)
     if asked.dataset is None:
         table = table_from_rows(asked.rows or [], context.settings)
     else:
         table = datasets.table(datasets.readable(owner, asked.dataset).id)
-    return Spool(model_json(predict(model, table, asked), inf_nan_mode="null"))
+    return Spool(model_json(predict(kind, model, table, asked), inf_nan_mode="null"))
 
 
 def summary(context: Context, owner: str, job_id: str) -> IO[bytes]:
