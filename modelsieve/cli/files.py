@@ -1,7 +1,7 @@
 """The files that commands are given."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,30 @@ def read_object(path: Path) -> dict[str, Any]:
     return value
 
 
-def upload(client: Core, path: Path, read_options: list[str]) -> Dataset:
+def upload(
+    client: Core, path: Path, read_options: list[str], derive: Sequence[str] = ()
+) -> Dataset:
+    """Store a file, with the columns that `--derive` asks for."""
+    columns = new_columns(derive)
     options: dict[str, Any] = dict(option.partition("=")[::2] for option in read_options)
-    return client.upload(path, **options)
+    dataset = client.upload(path, **options)
+    if not columns:
+        return dataset
+    try:
+        derived = client.derive(dataset, columns, dataset.name)
+    finally:
+        client.delete_dataset(dataset)
+    return derived.model_copy(update={"notes": dataset.notes + derived.notes})
+
+
+def new_columns(derive: Sequence[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for option in derive:
+        name, _, expression = map(str.strip, option.partition("="))
+        if not (name and expression) or name in columns:
+            raise InputError(f"--derive: {option!r} must be a new name, =, and an expression.")
+        columns[name] = expression
+    return columns
 
 
 @contextmanager

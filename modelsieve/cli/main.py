@@ -26,6 +26,10 @@ app = typer.Typer(
 
 Url = Annotated[str | None, Option(help="A running service. Without it, none is needed.")]
 Read = Annotated[list[str] | None, Option(help="A reading option, such as sheet=Data. Repeatable.")]
+Derive = Annotated[
+    list[str] | None,
+    Option(help="A new column in SQL, such as 'per_head=sales / staff'. Repeatable."),
+]
 Key = Annotated[str | None, Option(envvar="MODELSIEVE_API_KEY", help="That service's API key.")]
 
 # An OSError is the operator's to mend only while a port or the store is being opened.
@@ -106,6 +110,7 @@ def run(
         Path | None, Option(exists=True, dir_okay=False, help="The table to run it on.")
     ] = None,
     read: Read = None,
+    derive: Derive = None,
     url: Url = None,
     key: Key = None,
     out: Annotated[
@@ -123,7 +128,7 @@ def run(
     """
     from modelsieve.cli.run import run_spec
 
-    run_spec(spec, data, read or [], url, key, out, as_json, report)
+    run_spec(spec, data, read or [], derive or [], url, key, out, as_json, report)
 
 
 @app.command()
@@ -136,6 +141,7 @@ def predict(
         Path | None, Option(exists=True, dir_okay=False, help="The table to run the spec on first.")
     ] = None,
     read: Read = None,
+    derive: Derive = None,
     model: Annotated[
         str | None, Option(help="After `select`: a criterion whose winner to use, or `average`.")
     ] = None,
@@ -154,7 +160,34 @@ def predict(
     from modelsieve.cli.predict import predict_file
 
     options = {"model": model, "confidence": confidence, "interval": interval}
-    predict_file(job, data, train, read or [], options, url, key, out)
+    predict_file(job, data, train, read or [], derive or [], options, url, key, out)
+
+
+@app.command()
+def table(
+    source: Annotated[str, Argument(help="A file, or a dataset's id on the service at --url.")],
+    read: Read = None,
+    derive: Derive = None,
+    where: Annotated[
+        list[str] | None,
+        Option(help='A condition, such as {"column": "region", "not_in": ["north"]}. Repeatable.'),
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="Keep the table on the service at --url, under this name.")
+    ] = None,
+    url: Url = None,
+    key: Key = None,
+    out: Annotated[
+        Path | None, Option(dir_okay=False, help="A .csv, .parquet or .xlsx file.")
+    ] = None,
+) -> None:
+    """Read a table, add columns, keep some rows, and save or name the result.
+
+    Exits as `run` does.
+    """
+    from modelsieve.cli.table import make_table
+
+    make_table(source, read or [], derive or [], where or [], name, url, key, out)
 
 
 @app.command()

@@ -1,6 +1,6 @@
 """`modelsieve predict`: a file's rows, with a model's predictions beside them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ def predict_file(
     data: Path,
     train: Path | None,
     read_options: list[str],
+    derive: list[str],
     options: Mapping[str, Any],
     url: str | None,
     key: str | None,
@@ -25,7 +26,9 @@ def predict_file(
     with connected(url, key) as client:
         if out.exists() and any(path and out.samefile(path) for path in (data, train)):
             raise InputError(f"--out: {out} is one of the inputs, and would be overwritten.")
-        model = _model_job(client, source, train, read_options, url)
+        if derive and not train:
+            raise InputError("--derive needs --train. A finished job makes its columns itself.")
+        model = _model_job(client, source, train, read_options, derive, url)
         with _uploaded(client, data, read_options) as dataset:
             spec = {**options, "kind": "predict", "job": model}
             job = require_success(client.submit(spec, dataset, check=False))
@@ -36,7 +39,12 @@ def predict_file(
 
 
 def _model_job(
-    client: Core, source: str, train: Path | None, read_options: list[str], url: str | None
+    client: Core,
+    source: str,
+    train: Path | None,
+    read_options: list[str],
+    derive: list[str],
+    url: str | None,
 ) -> str:
     """Return the id of the job to predict with, which is run first if need be."""
     given: dict[str, Any]
@@ -53,13 +61,15 @@ def _model_job(
     spec = given.get("spec", given)
     if train is None:
         return require_success(client.submit(spec, check=False)).id
-    with _uploaded(client, train, read_options) as dataset:
+    with _uploaded(client, train, read_options, derive) as dataset:
         return require_success(client.submit(spec, dataset, check=False)).id
 
 
 @contextmanager
-def _uploaded(client: Core, path: Path, read_options: list[str]) -> Iterator[Dataset]:
-    dataset = files.upload(client, path, read_options)
+def _uploaded(
+    client: Core, path: Path, read_options: list[str], derive: Sequence[str] = ()
+) -> Iterator[Dataset]:
+    dataset = files.upload(client, path, read_options, derive)
     output.print_dataset(dataset)
     try:
         yield dataset

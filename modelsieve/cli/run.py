@@ -5,12 +5,14 @@ from pathlib import Path
 
 from modelsieve.cli import files, output
 from modelsieve.cli.session import connected, ending_on_error, require_success
+from modelsieve.errors import InputError
 
 
 def run_spec(
     spec_file: Path,
     data: Path | None,
     read_options: list[str],
+    derive: list[str],
     url: str | None,
     key: str | None,
     out: Path | None,
@@ -19,7 +21,9 @@ def run_spec(
 ) -> None:
     with connected(url, key, as_json) as client:
         spec = files.read_object(spec_file)
-        dataset = files.upload(client, data, read_options) if data else None
+        if derive and not data:
+            raise InputError("--derive needs --data, the table to add the columns to.")
+        dataset = files.upload(client, data, read_options, derive) if data else None
         if dataset and not as_json:
             output.print_dataset(dataset)
         job = client.submit(spec, dataset, check=False)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar, Unpack
 
 from modelsieve.client import options as keywords
@@ -11,9 +12,9 @@ from modelsieve.client.batches import AsyncBatch
 from modelsieve.client.connection import Connection, Json, route
 from modelsieve.client.jobs import AsyncJob
 from modelsieve.client.links import AsyncLink, Link
-from modelsieve.client.origins import Origin
+from modelsieve.client.origins import Library, Origin
 from modelsieve.client.session import Data, Session, is_stored
-from modelsieve.client.work import AsyncWork
+from modelsieve.client.work import AsyncWork, File
 from modelsieve.errors import InputError
 from modelsieve.schemas.base import Spec
 from modelsieve.schemas.batches import Batch
@@ -135,6 +136,25 @@ class AsyncCore:
         """List the stored datasets, newest first."""
         return [Dataset.model_validate(item) for item in await self._listed("datasets")]
 
+    async def table(self, dataset: Dataset | str, library: Library | None = None) -> Any:
+        """Return a dataset's table, in the library that its data came in, or else polars."""
+        id = _id_of(dataset)
+        origin = self._session.origins.get(id, Origin()).without_index(library)
+        return await self._session.table(route("datasets", id, "table.arrows"), origin)
+
+    async def save_table(self, dataset: Dataset | str, file: File) -> None:
+        """Save a dataset's table as Parquet or Excel if `file` ends so, and else as CSV."""
+        suffix = Path(file).suffix.lower()
+        name = "table" + (suffix if suffix in (".parquet", ".xlsx") else ".csv")
+        content = await self._connection.content(route("datasets", _id_of(dataset), name))
+        Path(file).write_bytes(content)
+
+    async def rename(self, dataset: Dataset | str, name: str) -> Dataset:
+        """Give a dataset a new name. Its id stays."""
+        path = route("datasets", _id_of(dataset))
+        answer = await self._connection.json("PATCH", path, body={"name": name})
+        return Dataset.model_validate(answer)
+
     async def delete_dataset(self, dataset: Dataset | str) -> None:
         """Delete a dataset. Its jobs still run, and keep their results."""
         id = _id_of(dataset)
@@ -146,6 +166,15 @@ class AsyncCore:
     ) -> Dataset:
         """Make a new dataset of the rows that meet every condition."""
         return await self._derived(data, "filter", {"where": where, "name": name})
+
+    async def derive(
+        self, data: Data, columns: Mapping[str, str], name: str | None = None
+    ) -> Dataset:
+        """Make a new dataset with more columns, each given in SQL: `{"per_head": "sales / staff"}`.
+
+        A model that uses them makes them itself, so its `predict` takes the raw columns.
+        """
+        return await self._derived(data, "derive", {"columns": columns, "name": name})
 
     @taking(Reshape)
     async def reshape(self, data: Data, **options: Unpack[keywords.ReshapeOptions]) -> Dataset:

@@ -119,8 +119,12 @@ class Core:
     upload = _blocking(AsyncCore.upload)
     dataset = _blocking(AsyncCore.dataset)
     datasets = _blocking(AsyncCore.datasets)
+    table = _blocking(AsyncCore.table)
+    save_table = _blocking(AsyncCore.save_table)
+    rename = _blocking(AsyncCore.rename)
     delete_dataset = _blocking(AsyncCore.delete_dataset)
     filter = _blocking(AsyncCore.filter)
+    derive = _blocking(AsyncCore.derive)
     reshape = _blocking(AsyncCore.reshape)
     join = _blocking(AsyncCore.join)
 

@@ -63,7 +63,11 @@ def _like(table: pl.DataFrame, origin: Origin) -> Any:
     if origin.library == "pyarrow":
         return table.to_arrow()
     columns = {column.name: column.to_numpy(writable=True) for column in table}
-    native = nw.from_dict(columns, backend=nw.Implementation(origin.library)).to_native()  # type: ignore[arg-type]
+    frame = nw.from_dict(columns, backend=nw.Implementation(origin.library))  # type: ignore[arg-type]
+    for name, dtype in table.schema.items():
+        if isinstance(dtype, pl.Enum):
+            frame = frame.with_columns(frame[name].cast(nw.Enum(dtype.categories.to_list())))
+    native = frame.to_native()
     # Curves in long form have a prediction for each curve, not for each row.
     if origin.index is None or len(origin.index) != table.height:
         return native

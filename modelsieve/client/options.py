@@ -45,6 +45,7 @@ ConditionOptions = TypedDict(
     {
         "column": Required[str],
         "in": Sequence[bool | int | float | str | None] | None,
+        "not_in": Sequence[bool | int | float | str | None] | None,
         "lower": bool | int | float | str | None,
         "upper": bool | int | float | str | None,
     },

@@ -27,20 +27,18 @@ def remembering(
     model: Model,
     spec: Spec,
     derivations: list[Derivation],
-    fragile_labels: Mapping[str, Callable[[], list[str]]],
+    text_columns: list[str],
+    fragile_labels: Callable[[str], list[str]],
 ) -> Model:
-    """Return the model with what it must know of its table's columns.
-
-    `fragile_labels` has an entry for each column of text.
-    """
-    if not (derivations or fragile_labels):
+    """Return the model with what it must know of its table's columns."""
+    if not (derivations or text_columns):
         return model
     used = set(_words([spec.model_dump(), model.values]))
     derived = leading_to(used, derivations)
     used.update(name for derivation in derived for name in derivation.inputs)
     known = {
         "derived": [derivation.model_dump() for derivation in derived],
-        "text": {name: labels() for name, labels in fragile_labels.items() if name in used},
+        "text": {name: fragile_labels(name) for name in text_columns if name in used},
     }
     return replace(model, values={**model.values, **{k: v for k, v in known.items() if v}})
 
@@ -80,7 +78,9 @@ def _with_derived(
     """
     warnings: list[str] = []
     unmade: dict[str, str] = {}
-    for own in map(Derivation.model_validate, model.values.get("derived", ()) if len(table) else ()):
+    for own in map(
+        Derivation.model_validate, model.values.get("derived", ()) if len(table) else ()
+    ):
         found = {name: match_column(table, name) for name in own.inputs}
         given = match_column(table, own.name)
         if absent := [name for name, column in found.items() if column is None]:
@@ -95,7 +95,9 @@ def _with_derived(
             for name, column in found.items()
             if column is not None
         ]
-        made, notes = made_column(pl.DataFrame(inputs) if inputs else table, own.name, own.expression)
+        made, notes = made_column(
+            pl.DataFrame(inputs) if inputs else table, own.name, own.expression
+        )
         if given is not None and _differs(unnamed(given), unnamed(made)):
             notes.append(f"The rows' own {shown(own.name)} is not {own.expression}, which is used.")
         warnings += notes

@@ -1,4 +1,4 @@
-"""A report's tables as one Excel workbook.
+"""A report's tables, or a dataset, as one Excel workbook.
 
 rustpy-xlsxwriter writes the file. This module chooses the sheets and fits them to Excel's limits.
 """
@@ -14,6 +14,7 @@ import polars as pl
 from rustpy_xlsxwriter import Format, write_worksheets
 
 from modelsieve import words
+from modelsieve.errors import LimitError
 from modelsieve.reports import provenance
 from modelsieve.reports.base import Provenance, Report, Table
 from modelsieve.reports.exports import row_text_bytes, texts_of
@@ -67,10 +68,27 @@ def to_xlsx(report: Report, source: Provenance) -> IO[bytes]:
     return _write({_COVER: cover} | sheets, heading_rows)
 
 
+def table_to_xlsx(frame: pl.DataFrame) -> IO[bytes]:
+    """Return a workbook of one table on one sheet, or refuse a table that Excel cannot hold."""
+    if frame.height >= SHEET_ROWS or frame.width > SHEET_COLUMNS:
+        limit = f"{SHEET_ROWS - 1:,} rows and {SHEET_COLUMNS:,} columns"
+    elif _exceeds(frame, MOST_CELLS, MOST_TEXT_BYTES):
+        limit = f"{MOST_CELLS:,} cells and {MOST_TEXT_BYTES // 2**20} MiB of text"
+    elif any((text.str.len_chars() > CELL_LENGTH).any() for text in texts_of(frame)):
+        limit = f"{CELL_LENGTH:,} characters a cell"
+    else:
+        return _write({"table": _sheet(frame)}, [])
+    raise LimitError(f"A sheet holds at most {limit}. Download table.csv or table.parquet.")
+
+
 def _write(sheets: dict[str, _Sheet], heading_rows: list[int]) -> IO[bytes]:
     heading = Format().set_bold().set_background_color("#E6E9ED")
     prose = Format().set_text_wrap().set_align("top")
-    cover_rows = range(1, sheets[_COVER].cells.height + 1)
+    row_formats = {
+        name: {row: heading if row in heading_rows else prose for row in range(1, len(cells) + 1)}
+        for name, (cells, *_) in sheets.items()
+        if name == _COVER
+    }
     file = Spool()
     try:
         write_worksheets(
@@ -82,9 +100,7 @@ def _write(sheets: dict[str, _Sheet], heading_rows: list[int]) -> IO[bytes]:
             dedupe_strings={name: _shares_text(sheet.cells) for name, sheet in sheets.items()},
             freeze_panes={name: {"row": 1} for name in sheets if name != _COVER},
             header_format=dict.fromkeys(sheets, heading),
-            row_formats={
-                _COVER: {row: heading if row in heading_rows else prose for row in cover_rows}
-            },
+            row_formats=row_formats,
             inf_value="Inf",
         )
     except BaseException as error:

@@ -5,8 +5,10 @@ from typing import Any
 
 from pydantic import Field
 
-from modelsieve.schemas.base import Result
+from modelsieve.schemas.base import Request, Result
+from modelsieve.schemas.deriving import Derivation
 from modelsieve.schemas.forms import ColumnType as ColumnType
+from modelsieve.schemas.forms import option
 
 
 class Column(Result):
@@ -24,7 +26,15 @@ class Dataset(Result):
     columns: list[Column]
     notes: list[str]
     """What the reader decided: skipped title rows, a decimal comma, which sheet."""
+    derived: list[Derivation] = Field([], exclude_if=lambda derived: not derived)
+    """How the columns that `derive` added were made."""
     created_at: datetime | None = None
+
+
+class Rename(Request):
+    """Give a dataset a new name. Jobs that were made from it keep the old one."""
+
+    name: str = option("Name", min_length=1, max_length=200, pattern=r"\S")
 
 
 class DatasetPage(Result):

@@ -12,7 +12,7 @@ Value = bool | int | float | str
 
 
 class Condition(Request):
-    """A column's values to keep: a list of them, or a range that includes its ends."""
+    """A column's values to keep: a list, all but a list, or a range with its ends."""
 
     column: str = option("Column", max_length=1000, columns=ANY)
     in_: list[Value | None] | None = option(
@@ -26,6 +26,16 @@ class Condition(Request):
         layout="Listed values",
     )
     """The values to keep, where null stands for an empty cell."""
+    not_in: list[Value | None] | None = option(
+        "Is none of",
+        None,
+        min_length=1,
+        max_length=100_000,
+        values_of="column",
+        group="main",
+        layout="All but listed values",
+    )
+    """The values to leave out. A row with an empty cell stays, unless null is among them."""
     lower: Value | None = option(
         "From", None, values_of="column", group="main", unset="No limit", layout="A range"
     )
@@ -35,8 +45,9 @@ class Condition(Request):
 
     @model_validator(mode="after")
     def _of_one_form(self) -> Self:
-        if (self.in_ is None) == (self.lower is None and self.upper is None):
-            raise ValueError("give either in, or one or both of lower and upper")
+        is_range = self.lower is not None or self.upper is not None
+        if (self.in_ is not None) + (self.not_in is not None) + is_range != 1:
+            raise ValueError("give either in, or not_in, or one or both of lower and upper")
         return self
 
 

@@ -47,7 +47,7 @@ def create_app(backend: Backend) -> FastAPI:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,
-            allow_methods=["GET", "POST", "DELETE"],
+            allow_methods=["GET", "POST", "PATCH", "DELETE"],
             allow_headers=["*"],
             expose_headers=["Location", "Retry-After", "X-Request-Id"],
         )

@@ -4,7 +4,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -16,6 +16,7 @@ from cachetools import LRUCache
 from modelsieve.errors import InputError, LimitError, StorageError, UnavailableError
 from modelsieve.examples import EXAMPLES
 from modelsieve.schemas.datasets import Column, Dataset
+from modelsieve.schemas.deriving import Derivation
 from modelsieve.spool import write_table
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.collection import Collection, Record
@@ -23,6 +24,8 @@ from modelsieve.storage.jobs import Jobs
 from modelsieve.storage.records import Change, Records
 from modelsieve.tables.columns import column_type
 from modelsieve.tables.groups import Groups, grouped
+from modelsieve.tables.reading.cleaning import fragile_labels
+from modelsieve.tables.reading.written import Written, as_table, from_table
 
 _WRITING_SECONDS = 3600
 _HOLD_SECONDS = 60
@@ -38,13 +41,21 @@ class DatasetRecord(Record):
     columns: list[Column]
     notes: list[str]
     idempotency_key: str | None = None
+    derived: tuple[Derivation, ...] = ()
+    has_written: bool = False
+    """Whether a second blob has the cells that reading changed, as they were written."""
 
     def listings(self) -> dict[str, float]:
         keyed = [_keyed(self.owner, self.idempotency_key)] if self.idempotency_key else []
         return dict.fromkeys(["aging", *keyed], self.created_at)
 
     def blob_keys(self) -> list[str]:
-        return [_blob_key(self.id)]
+        return [_blob_key(self.id), *([_written_key(self.id)] if self.has_written else [])]
+
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """Return the orders of labels that its file declared."""
+        return {column.name: column.levels for column in self.columns if column.levels}
 
     def public(self) -> Dataset:
         return Dataset(
@@ -53,6 +64,7 @@ class DatasetRecord(Record):
             n_rows=self.n_rows,
             columns=self.columns,
             notes=self.notes,
+            derived=list(self.derived),
             created_at=datetime.fromtimestamp(self.created_at, UTC),
         )
 
@@ -68,6 +80,7 @@ class Datasets(Collection[DatasetRecord]):
         self._groups: LRUCache[tuple[str, str], Groups] = LRUCache(
             cache_bytes, lambda groups: min(_groups_bytes(groups) + 2**16, cache_bytes)
         )
+        self._labels: LRUCache[tuple[str, str], list[str]] = LRUCache(1000)
         self._cache_lock = threading.Lock()
 
     def create(
@@ -79,6 +92,8 @@ class Datasets(Collection[DatasetRecord]):
         notes: list[str],
         idempotency_key: str | None = None,
         levels: Mapping[str, list[str]] | None = None,
+        derived: Sequence[Derivation] = (),
+        written: Written | None = None,
     ) -> DatasetRecord:
         """Store a table as a new dataset.
 
@@ -96,18 +111,23 @@ class Datasets(Collection[DatasetRecord]):
         record = _describe(id, owner, name, table, notes, levels or {})
         deadline = time.time() + _WRITING_SECONDS
         record.idempotency_key = idempotency_key
+        record.derived, record.has_written = tuple(derived), bool(written)
         trash = {"deleted": True, "purge_after": deadline + _HOLD_SECONDS}
         if not (stored := self.add(record.model_copy(update=trash))).deleted:
             return stored
         with self._blobs.writer(_blob_key(id)) as file:
             write_table(table.write_ipc, file)
+        if written:
+            with self._blobs.writer(_written_key(id)) as file:
+                write_table(as_table(written).write_ipc, file)
 
         def publish(stored: DatasetRecord) -> bool:
             stored.deleted, stored.purge_after = False, 0
             return True
 
         if time.time() > deadline or not self.update(id, publish):
-            self._blobs.delete(_blob_key(id))
+            for key in record.blob_keys():
+                self._blobs.delete(key)
             raise UnavailableError("Storing the table took too long, so it was not kept. Retry.")
         self._remember(id, table)
         return record
@@ -118,8 +138,33 @@ class Datasets(Collection[DatasetRecord]):
 
     def levels(self, id: str) -> dict[str, list[str]]:
         """Return the orders of labels that a dataset's file declared."""
-        record = None if id in EXAMPLES else self.find(id)
-        return {c.name: c.levels for c in record.columns if c.levels} if record else {}
+        record = self.stored(id)
+        return record.levels if record else {}
+
+    def stored(self, id: str) -> DatasetRecord | None:
+        """Return the record of a dataset that a job uses, even if its owner has deleted it."""
+        return _example(id)[0] if id in EXAMPLES else self.find(id)
+
+    def written(self, id: str) -> Written:
+        """Return the cells that reading changed, as they were written."""
+        if not ((record := self.stored(id)) and record.has_written):
+            return {}
+        with self._blobs.reader(_written_key(id)) as file:
+            return from_table(pl.read_ipc(file))
+
+    def fragile_labels(self, id: str, column: str) -> list[str]:
+        """Return a column's `fragile_labels`, which every job of a batch asks for."""
+        with self._cache_lock:
+            labels = self._labels.get((id, column))
+        if labels is None:
+            labels = fragile_labels(self.table(id).get_column(column))
+            with self._cache_lock:
+                self._labels[id, column] = labels
+        return labels
+
+    def rename(self, owner: str, id: str, name: str) -> DatasetRecord:
+        self.update(self.owned(owner, id).id, lambda record: setattr(record, "name", name))
+        return self.owned(owner, id)
 
     def made_with(self, owner: str, idempotency_key: str) -> DatasetRecord | None:
         return next(self.listed(_keyed(owner, idempotency_key), 1), None)
@@ -212,6 +257,10 @@ def _keyed(owner: str, idempotency_key: str) -> str:
 
 def _blob_key(id: str) -> str:
     return f"datasets/{id}.arrow"
+
+
+def _written_key(id: str) -> str:
+    return f"datasets/{id}.written"
 
 
 def _describe(

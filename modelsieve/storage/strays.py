@@ -32,7 +32,7 @@ _SWEEP_SECONDS = 5 * RECORDING_SECONDS
 _MOST_SHARE_OF_TIME = 0.01
 _SCHEDULE = "strays"
 # Any other file in these folders is not ours.
-_BLOB_NAME = re.compile(r"[0-9a-f]{24}(\.arrow|\.[0-9a-f]{12})?")
+_BLOB_NAME = re.compile(r"[0-9a-f]{24}(\.arrow|\.written|\.[0-9a-f]{12})?")
 
 
 class Strays:
@@ -99,7 +99,7 @@ class Strays:
         """Return whether a record names this blob, or the blob that this partial file will be."""
         name = key.partition("/")[2]
         id, _, ending = name.partition(".")
-        record = (self._datasets if ending == "arrow" else self._jobs).find(id)
+        record = (self._datasets if ending in ("arrow", "written") else self._jobs).find(id)
         return record is not None and any(own.endswith(f"/{name}") for own in record.blob_keys())
 
     def _mark(self, key: str) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 import polars as pl
+from sqlglot import exp
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.deriving import Derivation
@@ -21,11 +21,6 @@ from modelsieve.tables.reading.sizes import (
     text_bytes,
 )
 from modelsieve.words import counted, shown
-
-if TYPE_CHECKING:
-    pass
-
-from sqlglot import exp
 
 Levels = Mapping[str, list[str]]
 

@@ -11,19 +11,21 @@ from modelsieve.tables.columns import column_type, find_column, unnamed
 from modelsieve.tables.periods import as_periods
 from modelsieve.tables.reading import Reading
 from modelsieve.tables.reading.dates import read_dates
+from modelsieve.tables.reading.written import Written
 from modelsieve.words import counted, quoted, shown
 
 
-def filter_rows(table: pl.DataFrame, request: Filter) -> Reading:
+def filter_rows(table: pl.DataFrame, request: Filter, written: Written | None = None) -> Reading:
     keep, notes = pl.repeat(True, table.height, eager=True), []
     for at, condition in enumerate(request.where):
         field = f"where[{at}]"
         column = find_column(table, condition.column, f"{field}.column")
-        if condition.in_ is None:
+        if (listed := condition.in_ or condition.not_in) is None:
             keep &= _within(column, condition, field).fill_null(False)
         else:
-            cells, values = _comparable(column, condition.in_, f"{field}.in")
-            keep &= cells.is_in(values.implode(), nulls_equal=True)
+            form = "in" if condition.in_ else "not_in"
+            cells, values = _comparable(column, listed, f"{field}.{form}")
+            keep &= cells.is_in(values.implode(), nulls_equal=True) == (form == "in")
             if len(absent := values.filter(~values.is_in(cells.implode(), nulls_equal=True))):
                 notes.append(f"No row has {quoted(absent)} in {shown(column.name)}.")
         if not keep.any():
@@ -32,7 +34,8 @@ def filter_rows(table: pl.DataFrame, request: Filter) -> Reading:
                 f"{quoted(unnamed(column).drop_nulls().unique().sort().head(1000))}."
             )
     kept = f"Kept {int(keep.sum()):,} of {counted(table.height, 'row')}."
-    return Reading(table.filter(keep), [kept, *notes])
+    spellings = {name: unnamed(cells).filter(keep) for name, cells in (written or {}).items()}
+    return Reading(table.filter(keep), [kept, *notes], written=spellings)
 
 
 def _within(column: pl.Series, condition: Condition, field: str) -> pl.Series:

@@ -61,7 +61,7 @@ def _to_long(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         if [*(key.name for key in keys), *new].count(name or "") > 1:
             raise InputError(f"{field}: the name {shown(name)} is taken. Choose another.")
     columns = [*(key.gather(rows) for key in keys), pl.Series(labels).gather(positions), *values]
-    long, notes, _ = named_table(columns, [*(key.name for key in keys), *new])
+    long, notes, *_ = named_table(columns, [*(key.name for key in keys), *new])
     made = long.columns[len(keys) :]
     notes.insert(
         0,
@@ -168,7 +168,7 @@ def _to_wide(table: pl.DataFrame, request: Reshape, limits: Limits) -> Reading:
         spread = column.extend_constant(None, 1).gather(source.ravel())
         columns += [spread.slice(i * len(rows), len(rows)) for i in range(len(labels))]
         written += [f"{column.name}_{label}" if len(values) > 1 else label for label in labels]
-    wide, notes, _ = named_table(columns, written)
+    wide, notes, *_ = named_table(columns, written)
     periods = f"{counted(len(labels), 'value')} of {shown(names.name)}"
     notes.insert(0, f"Spread {quoted(column.name for column in values)} over {periods}.")
     if unused := _others(table, used):

@@ -127,7 +127,7 @@ class Intake:
             with self._limit(self._inline_bytes, patience + _INLINE_GRACE_SECONDS):
                 computed = compute(job, task, prepared, blobs, progress)
             saving_since = time.time()
-            job.output = computed.save(blobs, job.blob_key(token))
+            job.output = computed.save(self._store, job.blob_key(token))
             if time.time() > saving_since + RECORDING_SECONDS:
                 return None  # The blob may soon be swept as a stray.
         except (Interrupted, MemoryError):

@@ -10,6 +10,7 @@ from cachetools import LRUCache, cached
 from modelsieve.errors import ConflictError, InputError, LimitError, NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Cost, Model, Prepared
+from modelsieve.kinds.predicting import as_written
 from modelsieve.schemas.base import Spec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.predict import EXAMPLE_JOB, PredictSpec
@@ -17,6 +18,10 @@ from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.stats.kernel import no_progress
 from modelsieve.storage.jobs import JobRecord
 from modelsieve.storage.store import Store
+from modelsieve.tables.reading.written import Written, as_table, from_table
+
+Group = tuple[str, int] | None
+"""In a batch `by` a column: that column, and the position of one of its values."""
 
 
 def source_of(spec: Spec, owner: str, store: Store) -> str | None:
@@ -31,11 +36,11 @@ def source_of(spec: Spec, owner: str, store: Store) -> str | None:
 
 
 def prepare(
-    name: str, spec: Spec, table: pl.DataFrame, store: Store, limits: Limits
+    name: str, spec: Spec, table: pl.DataFrame, store: Store, limits: Limits, group: Group = None
 ) -> Prepared[Any, Any]:
     """Prepare a spec of any kind, once `source_of` has let it through."""
     if isinstance(spec, PredictSpec):
-        return _prepare_prediction(spec, table, store)
+        return _prepare_prediction(spec, table, store, group)
     return registry.kind(name).prepare(_with_declared_levels(spec, store), table, limits)
 
 
@@ -49,12 +54,17 @@ def _with_declared_levels(spec: Spec, store: Store) -> Spec:
 def prepare_stored(job: JobRecord, store: Store, limits: Limits) -> Prepared[Any, Any]:
     table = store.datasets.table(job.dataset) if job.dataset else pl.DataFrame()
     spec = registry.kind(job.analysis).spec.model_validate(job.spec)
-    if job.dataset and job.member and job.member.group:
-        column, group = job.member.group
+    group = job.member.group if job.member else None
+    if job.dataset and group:
         if not job.appraised:
-            spec = _for_groups(job.analysis, spec, table, column, store, limits)
-        table = store.datasets.groups(job.dataset, column).take(table, group)
-    return prepare(job.analysis, spec, table, store, limits)
+            spec = _for_groups(job.analysis, spec, table, group[0], store, limits)
+        table = _rows_of(group, table, job.dataset, store)
+    return prepare(job.analysis, spec, table, store, limits, group)
+
+
+def _rows_of(group: Group, table: pl.DataFrame, dataset_id: str, store: Store) -> pl.DataFrame:
+    """Return a group's rows of a table that has a row for each of the dataset's."""
+    return store.datasets.groups(dataset_id, group[0]).take(table, group[1]) if group else table
 
 
 @cached(LRUCache(64), key=lambda name, spec, _, by, *__: (name, spec.model_dump_json(), by))
@@ -83,7 +93,9 @@ def refuse_past_limits(cost: Cost, limits: Limits) -> None:
         )
 
 
-def _prepare_prediction(spec: PredictSpec, table: pl.DataFrame, store: Store) -> Prepared[Any, Any]:
+def _prepare_prediction(
+    spec: PredictSpec, table: pl.DataFrame, store: Store, group: Group
+) -> Prepared[Any, Any]:
     """Prepare with a job's model, which a deletion leaves for the predictions accepted on it."""
     # Loaded only now: the API imports this module, and must not wait for any kernel to compile.
     from modelsieve.kinds.predict.preparation import Source, prepare_with
@@ -95,7 +107,12 @@ def _prepare_prediction(spec: PredictSpec, table: pl.DataFrame, store: Store) ->
         source = Source(kind, store.models.of(job), job.spec, job.dataset_name)
     else:
         raise InputError(f"job: job {spec.job} was deleted as this one was submitted.")
-    return prepare_with(source, spec, table)
+
+    def written() -> Written:
+        cells = as_table(store.datasets.written(spec.dataset))
+        return from_table(_rows_of(group, cells, spec.dataset, store)) if cells.width else {}
+
+    return prepare_with(source, spec, as_written(source.model, table, written))
 
 
 @cache

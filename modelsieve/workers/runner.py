@@ -81,7 +81,7 @@ class Runner:
             computed = _patiently(
                 watchdog, lambda: compute(job, lease.task, prepared, blobs, watchdog.progress)
             )
-            output = _patiently(watchdog, lambda: computed.save(blobs, lease.blob_key))
+            output = _patiently(watchdog, lambda: computed.save(self._store, lease.blob_key))
         except SystemExit:
             self._queue.record(steps.released(lease))
             raise

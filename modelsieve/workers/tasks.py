@@ -1,18 +1,22 @@
 """Computing one task of a job, the same way inline and on a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from modelsieve.errors import MissingBlobError
 from modelsieve.kinds import registry
-from modelsieve.kinds.base import Arrays, Finished, Outcome, Prepared, Replicated
+from modelsieve.kinds.base import Arrays, Finished, Model, Outcome, Prepared, Replicated
+from modelsieve.kinds.predicting import remembering
 from modelsieve.schemas.base import Spec
 from modelsieve.stats.kernel import Progress
 from modelsieve.storage import outcomes
 from modelsieve.storage.blobs import Blobs
+from modelsieve.storage.datasets import Datasets
 from modelsieve.storage.jobs import JobRecord, Output, Task
+from modelsieve.storage.store import Store
 from modelsieve.workers.steps import Appraisal
 
 MAX_PARTS = 128
@@ -52,13 +56,15 @@ class Computed:
     spec: Spec
     product: Arrays | Outcome[Any]
 
-    def save(self, blobs: Blobs, key: str) -> Output | None:
+    def save(self, store: Store, key: str) -> Output | None:
         """Write the product's blob, and return the job's output unless this was only a part."""
-        outcome = self.product
+        outcome, blobs = self.product, store.blobs
         if not isinstance(outcome, Outcome):
             with blobs.writer(key) as file:
                 outcomes.write_draws(outcome, file)
             return None
+        if outcome.model:
+            outcome = replace(outcome, model=self._remembering(outcome.model, store.datasets))
         finished = Finished(self.spec, outcome.result, outcome.tables)
         report = registry.kind(self.job.analysis).report(finished)
         with blobs.writer(key) as file:
@@ -70,6 +76,14 @@ class Computed:
             charts=list(report.charts),
             settled=dict(outcome.settled),
         )
+
+    def _remembering(self, model: Model, datasets: Datasets) -> Model:
+        """Add to a model what it needs to take raw rows, even after its dataset is gone."""
+        if not (self.job.dataset and (dataset := datasets.stored(self.job.dataset))):
+            return model
+        text = [column.name for column in dataset.columns if column.type == "text"]
+        labels = partial(datasets.fragile_labels, dataset.id)
+        return remembering(model, self.spec, dataset.derived, text, labels)
 
 
 def compute(

@@ -33,6 +33,22 @@ def test_the_demo_prints_the_wage_study(modelsieve, tmp_path):
     assert len(list(tmp_path.glob("modelsieve-demo/*/report.html"))) == 2
 
 
+def test_columns_are_derived_for_a_table_and_for_a_model(modelsieve, tmp_path):
+    wages, rate = pd.read_csv(WAGE_FILE), ["--derive", "rate = IQ / educ"]
+    where = json.dumps({"column": "educ", "not_in": [12]})
+    done = modelsieve("table", WAGE_FILE, *rate, "--where", where, "--out", "new.parquet")
+    assert done.returncode == 0, done.stderr
+    expected = (wages.IQ / wages.educ)[wages.educ != 12]
+    assert pd.read_parquet(tmp_path / "new.parquet").rate.tolist() == expected.tolist()
+
+    files = ["--train", WAGE_FILE, "--data", WAGE_FILE]
+    spec = FIT | {"predictors": ["rate"], "family": "gaussian"}
+    done = modelsieve("predict", "spec.json", *files, *rate, spec=spec)
+    assert done.returncode == 0, done.stderr
+    fitted = smf.ols("lwage ~ I(IQ / educ)", wages).fit().fittedvalues.tolist()
+    assert pd.read_csv(tmp_path / "predictions.csv").prediction.tolist() == pytest.approx(fitted)
+
+
 def test_run_needs_no_server(modelsieve, tmp_path):
     done = modelsieve("run", "spec.json", "--data", WAGE_FILE, "--out", "out")
     assert done.returncode == 0, done.stderr

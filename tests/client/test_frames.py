@@ -138,3 +138,13 @@ def test_a_change_to_a_frame_is_a_warning(local, wages):
 def test_a_series_is_sent_with_its_index(name, column):
     series = pd.Series([1.5, 2.5], pd.Index([2020, 2021], name="year"), name=name)
     assert sent(series).to_dict(as_series=False) == {"year": [2020, 2021], column: [1.5, 2.5]}
+
+
+def test_a_derived_table_is_renamed_saved_and_fetched(sieve, tmp_path):
+    dose = pd.Categorical(["low", None, "none"], ["none", "low"], ordered=True)
+    frame = pd.DataFrame({"x": [1, 4, 9], "dose": dose})
+    dataset = sieve.rename(sieve.derive(frame, {"root": "sqrt(x)"}), "roots")
+    assert (dataset.name, dataset.derived[0].inputs) == ("roots", ["x"])
+    sieve.save_table(dataset, tmp_path / "roots.parquet")
+    for table in (sieve.table(dataset), pd.read_parquet(tmp_path / "roots.parquet")):
+        pd.testing.assert_frame_equal(table, frame.assign(root=[1, 2, 3]))

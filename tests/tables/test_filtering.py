@@ -28,6 +28,8 @@ def kept(*where):
 @pytest.mark.parametrize(
     ("where", "rows"),
     [
+        ([{"column": "city", "not_in": ["a", 7]}], [2, 3]),
+        ([{"column": "^x$", "not_in": [None, 3]}], [1, 3]),
         ([{"column": "n", "lower": 1.5, "upper": 3}], [2, 3]),
         ([{"column": "^x$", "lower": 1}], [3, 4]),
         ([{"column": "^x$", "in": [3, None]}], [2, 4]),

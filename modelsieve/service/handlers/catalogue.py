@@ -8,6 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from modelsieve.kinds import registry
 from modelsieve.schemas.batches import BatchRequest
+from modelsieve.schemas.datasets import Rename
+from modelsieve.schemas.deriving import Derive
 from modelsieve.schemas.filtering import Filter
 from modelsieve.schemas.jobs import PredictRequest
 from modelsieve.schemas.problems import Problem
@@ -27,7 +29,8 @@ class Catalogue:
 
 def describe_kinds(context: Context) -> Catalogue:
     kinds = {name: registry.kind(name) for name in registry.NAMES}
-    models: list[type[BaseModel]] = [Problem, PredictRequest, Reshape, Join, Filter, BatchRequest]
+    models: list[type[BaseModel]] = [Problem, PredictRequest, BatchRequest]
+    models += [Reshape, Join, Filter, Derive, Rename]
     models += [model for kind in kinds.values() for model in (kind.spec, kind.result)]
     references, definitions = models_json_schema(
         [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"

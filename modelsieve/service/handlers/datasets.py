@@ -1,26 +1,37 @@
-"""Reading, reshaping, joining and filtering tables."""
+"""Reading, changing and handing out tables."""
 
 import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, Literal
 
-from modelsieve.errors import LimitError
+import polars as pl
+
+from modelsieve.errors import InputError, LimitError
+from modelsieve.examples import EXAMPLES
 from modelsieve.reports.exports import least_json_bytes, to_json
-from modelsieve.schemas.datasets import Values
+from modelsieve.reports.workbook import table_to_xlsx
+from modelsieve.schemas.datasets import Rename, Values
+from modelsieve.schemas.deriving import Derivation, Derive, Preview, PreviewedColumn
 from modelsieve.schemas.filtering import Filter
 from modelsieve.schemas.forms import option
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.schemas.reshaping import Join, Reshape
 from modelsieve.service.handlers.context import Context
 from modelsieve.service.handlers.documents import read_object
-from modelsieve.spool import contents
+from modelsieve.service.handlers.results import table_file
+from modelsieve.spool import Spool, contents
 from modelsieve.storage.datasets import DatasetRecord
-from modelsieve.tables.columns import find_column
+from modelsieve.tables.columns import column_type, find_column, unnamed
+from modelsieve.tables.deriving import derive, still_true
 from modelsieve.tables.filtering import filter_rows
 from modelsieve.tables.joining import join
 from modelsieve.tables.reading import Reading, read_table
 from modelsieve.tables.reshaping import reshape
 
+_PREVIEW_ROWS, _SHOWN_ROWS = 10_000, 10
+
+DatasetFormat = Literal["csv", "parquet", "xlsx", "arrows"]
 Made = tuple[str, bytes]
 """A new dataset's id, and its JSON."""
 
@@ -55,24 +66,81 @@ def reshaped(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]
     how = Reshape.model_validate(read_object(body, context.settings))
     source = datasets.readable(new.owner, dataset_id)
     reading = reshape(datasets.table(source.id), how, context.settings)
-    return _store(context, new, how.name or f"{source.name[:190]} ({how.to})", reading, source)
+    name = how.name or f"{source.name[:190]} ({how.to})"
+    return _store(context, new, name, reading, still_true(source.derived, reading.table), source)
 
 
 def joined(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
     how, datasets = Join.model_validate(read_object(body, context.settings)), context.store.datasets
     left, right = (datasets.readable(new.owner, id) for id in (dataset_id, how.dataset))
     reading = join(datasets.table(left.id), datasets.table(right.id), how, context.settings)
-    return _store(
-        context, new, how.name or f"{left.name} + {right.name}"[:200], reading, right, left
-    )
+    name = how.name or f"{left.name} + {right.name}"[:200]
+    derived = still_true([*left.derived, *right.derived], reading.table)
+    return _store(context, new, name, reading, derived, right, left)
 
 
 def filtered(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
     datasets = context.store.datasets
     source = datasets.readable(new.owner, dataset_id)
     how = Filter.model_validate(read_object(body, context.settings))
-    reading = filter_rows(datasets.table(source.id), how)
-    return _store(context, new, how.name or f"{source.name[:189]} (filtered)", reading, source)
+    reading = filter_rows(datasets.table(source.id), how, datasets.written(source.id))
+    name = how.name or f"{source.name[:189]} (filtered)"
+    return _store(context, new, name, reading, source.derived, source)
+
+
+def derived(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
+    datasets, limits = context.store.datasets, context.settings
+    source = datasets.readable(new.owner, dataset_id)
+    how = Derive.model_validate(read_object(body, limits))
+    reading, made = derive(datasets.table(source.id), how.columns, source.levels, limits)
+    reading = reading._replace(written=datasets.written(source.id))
+    name = how.name or f"{source.name.removesuffix(' (derived)')[:190]} (derived)"
+    return _store(context, new, name, reading, [*source.derived, *made])
+
+
+def previewed(context: Context, owner: str, dataset_id: str, body: IO[bytes]) -> IO[bytes]:
+    datasets, limits = context.store.datasets, context.settings
+    source = datasets.readable(owner, dataset_id)
+    how = Derive.model_validate(read_object(body, limits))
+    reading, made = derive(datasets.table(source.id).head(_PREVIEW_ROWS), how.columns, {}, limits)
+    table, names = reading.table, [own.name for own in made]
+    inputs = dict.fromkeys(name for own in made for name in own.inputs if name not in names)
+    first = pl.DataFrame([table.get_column(name).head(_SHOWN_ROWS) for name in [*inputs, *names]])
+    columns = [
+        PreviewedColumn(name=own.name, type=column_type(own), n_missing=own.null_count())
+        for own in map(table.get_column, names)
+    ]
+    preview = Preview(
+        n_rows=table.height, columns=columns, rows=first.to_dicts(), notes=reading.notes
+    )
+    return Spool(preview.model_dump_json().encode())
+
+
+def renamed(context: Context, owner: str, dataset_id: str, body: IO[bytes]) -> bytes:
+    name = Rename.model_validate(read_object(body, context.settings)).name
+    if dataset_id in EXAMPLES:
+        raise InputError("name: an example keeps its name.")
+    record = context.store.datasets.rename(owner, dataset_id, name)
+    return record.public().model_dump_json().encode()
+
+
+def download(context: Context, owner: str, dataset_id: str, format: DatasetFormat) -> IO[bytes]:
+    record = context.store.datasets.readable(owner, dataset_id)
+    table = context.store.datasets.table(record.id)
+    if format == "xlsx":
+        return table_to_xlsx(table)
+    return table_file(table if format == "csv" else _with_orders(table, record.levels), format)
+
+
+def _with_orders(table: pl.DataFrame, levels: Mapping[str, list[str]]) -> pl.DataFrame:
+    """Return the table with each declared order of labels in its column's type."""
+
+    def ordered(column: pl.Series) -> pl.Series:
+        cells = unnamed(column)
+        labels = pl.concat([pl.Series(levels[column.name]), cells.unique().drop_nulls().sort()])
+        return cells.cast(pl.Enum(labels.unique(maintain_order=True))).alias(column.name)
+
+    return pl.DataFrame([ordered(own) if own.name in levels else own for own in table])
 
 
 def rows(context: Context, owner: str, dataset_id: str, offset: int, limit: int) -> IO[bytes]:
@@ -96,10 +164,15 @@ def values(context: Context, owner: str, dataset_id: str, column: str, limit: in
 
 
 def _store(
-    context: Context, new: NewDataset, name: str, reading: Reading, *sources: DatasetRecord
+    context: Context,
+    new: NewDataset,
+    name: str,
+    reading: Reading,
+    derived: Sequence[Derivation] = (),
+    *sources: DatasetRecord,
 ) -> Made:
     """Store a table. A column that came from one of the `sources` keeps its order of labels."""
-    levels = {c.name: c.levels for source in sources for c in source.columns if c.levels}
+    levels = {name: order for source in sources for name, order in source.levels.items()}
     record = context.store.datasets.create(
         new.id,
         new.owner,
@@ -108,5 +181,7 @@ def _store(
         reading.notes,
         new.idempotency_key,
         levels | dict(reading.levels),
+        derived,
+        reading.written,
     )
     return record.id, record.public().model_dump_json().encode()

@@ -11,7 +11,7 @@ from pydantic_core import to_json as model_json
 from modelsieve.errors import NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
-from modelsieve.kinds.predicting import predict
+from modelsieve.kinds.predicting import as_written, predict
 from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.exports import TableFormat, export
 from modelsieve.reports.images import ImageFormat, render_chart
@@ -37,7 +37,8 @@ def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> I
     if asked.dataset is None:
         table = table_from_rows(asked.rows or [], context.settings)
     else:
-        table = datasets.table(datasets.readable(owner, asked.dataset).id)
+        id = datasets.readable(owner, asked.dataset).id
+        table = as_written(model, datasets.table(id), partial(datasets.written, id))
     return Spool(model_json(predict(kind, model, table, asked), inf_nan_mode="null"))
 
 

@@ -14,12 +14,13 @@ from modelsieve.schemas.datasets import (
     Rows,
     Values,
 )
+from modelsieve.schemas.deriving import Preview
 from modelsieve.service.access import Owner
 from modelsieve.service.backend import Backend, BackendOf
 from modelsieve.service.bodies import json_bytes
 from modelsieve.service.handlers import datasets as handlers
 from modelsieve.service.handlers.context import Handler
-from modelsieve.service.handlers.datasets import Made, NewDataset, UploadOptions
+from modelsieve.service.handlers.datasets import DatasetFormat, Made, NewDataset, UploadOptions
 from modelsieve.service.problems import documented
 from modelsieve.service.routes.common import (
     IN_TURN,
@@ -30,6 +31,7 @@ from modelsieve.service.routes.common import (
     location,
 )
 from modelsieve.service.routes.listing import Cursor, PageSize
+from modelsieve.service.routes.results import file_route, inert
 
 router = APIRouter(prefix="/v1", tags=["Datasets"], responses=documented(401, 403, 422, 503))
 
@@ -137,6 +139,33 @@ async def get_values(
     )
 
 
+@router.get(
+    "/datasets/{dataset_id}/table.{format}",
+    **file_route("csv", "parquet", "xlsx", "arrows", errors=(404, 507)),
+)
+async def get_dataset_table(
+    request: Request, dataset_id: str, format: DatasetFormat, owner: Owner, backend: BackendOf
+) -> Response:
+    """The whole table. Parquet and Arrow keep its types and its declared orders of labels."""
+    file = await backend.run(request, "results", handlers.download, owner, dataset_id, format)
+    return inert(file, format)
+
+
+@router.patch(
+    "/datasets/{dataset_id}",
+    response_model=Dataset,
+    responses=documented(404, 408, 413, 415, 507),
+    openapi_extra=json_body("Rename"),
+)
+async def rename_dataset(
+    request: Request, dataset_id: str, owner: Owner, backend: BackendOf
+) -> Response:
+    """Give a dataset a new name. Its id stays."""
+    async with json_bytes(request, backend.settings) as body:
+        dataset = await backend.run(request, "results", handlers.renamed, owner, dataset_id, body)
+    return json_answer(dataset)
+
+
 @router.delete(
     "/datasets/{dataset_id}", status_code=204, responses=documented(404), dependencies=[IN_TURN]
 )
@@ -167,6 +196,29 @@ async def filter_dataset(
 ) -> Response:
     """Make a new dataset of the rows that meet every condition."""
     return await _derived(request, backend, handlers.filtered, new, dataset_id)
+
+
+@router.post("/datasets/{dataset_id}/derive", **_derivation("Derive"))
+async def derive_columns(
+    request: Request, dataset_id: str, new: New, backend: BackendOf
+) -> Response:
+    """Make a new dataset with more columns. Models that use them predict from the raw ones."""
+    return await _derived(request, backend, handlers.derived, new, dataset_id)
+
+
+@router.post(
+    "/datasets/{dataset_id}/derive/preview",
+    response_model=Preview,
+    responses=documented(404, 408, 413, 415),
+    openapi_extra=json_body("Derive"),
+)
+async def preview_columns(
+    request: Request, dataset_id: str, owner: Owner, backend: BackendOf
+) -> Response:
+    """What `derive` would make of the first 10,000 rows, or its error. Nothing is stored."""
+    async with json_bytes(request, backend.settings) as body:
+        file = await backend.run(request, "results", handlers.previewed, owner, dataset_id, body)
+    return file_answer(file)
 
 
 @router.get("/examples", response_model=ExampleList)

@@ -246,7 +246,9 @@ class Evaluation:
             case "if", [condition, outcome, default]:
                 return self._case(None, [(condition, outcome)], default)
             case "nullif", [first, second]:
-                same = self._compared(pl.Expr.eq_missing, value := self._value(first), first, second)
+                same = self._compared(
+                    pl.Expr.eq_missing, value := self._value(first), first, second
+                )
                 return computed(lambda x, lost: pl.when(~lost).then(x), value, same)
             case "replace", [text, old, new]:
                 return self._replaced(node, text, _written_text(old), _written_text(new))
@@ -255,7 +257,9 @@ class Evaluation:
             case _, [first, *others] if name in _FOLDS:
                 result = self._value(first)
                 for other in others:
-                    result = computed(_FOLDS[name], *alike(result, self._value(other), first, other))
+                    result = computed(
+                        _FOLDS[name], *alike(result, self._value(other), first, other)
+                    )
                     self._budget.spend(CELL_BYTES * len(result))
                 return result
         raise mistake(node, _no_such_call(name, len(arguments)))

@@ -17,8 +17,11 @@ _SYNTAX = {
     ALIAS DCOLON FROM DISTINCT
     """.split()  # noqa: SIM905
 }
-"""Any other word is a name. So no statement is parsed, nor any type that sqlglot backtracks over."""
+"""Any other word is a name. So no statement is parsed, nor a type that sqlglot backtracks over."""
 _NESTING = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
+_VALUE_ENDS = {
+    TokenType[name] for name in ("VAR", "IDENTIFIER", "NUMBER", "STRING", "NULL", "TRUE", "FALSE")
+} | {TokenType.R_PAREN, TokenType.END, *parser.Parser.TYPE_TOKENS}
 _QUOTES = "A name with spaces or signs goes in double quotes, and text in single ones."
 
 
@@ -36,10 +39,10 @@ class _Expressions(Dialect):
         IDENTIFIERS = ['"', "`"]  # noqa: RUF012
         KEYWORDS = tokens.Tokenizer.KEYWORDS | {"**": TokenType.CARET}
         # `a--1` is a subtraction, and a column may be named `show`.
-        COMMENTS, COMMANDS = [], set()  # noqa: RUF012
+        COMMENTS, COMMANDS = [], set()
 
     class Parser(parser.Parser):
-        FUNCTIONS, NO_PAREN_FUNCTIONS = {}, {}  # noqa: RUF012
+        FUNCTIONS, NO_PAREN_FUNCTIONS = {}, {}
         FUNCTION_PARSERS = {k: parser.Parser.FUNCTION_PARSERS[k] for k in ("CAST", "EXTRACT")}  # noqa: RUF012
         NO_PAREN_FUNCTION_PARSERS = {"CASE": parser.Parser.NO_PAREN_FUNCTION_PARSERS["CASE"]}  # noqa: RUF012
         EXPONENT = {TokenType.CARET: exp.Pow}  # noqa: RUF012
@@ -58,14 +61,14 @@ def parse(text: str) -> exp.Expr:
         raise ExpressionError(0, "the expression is empty.")
     _narrow(words)
     try:
-        (tree,) = dialect.parser().parse_into(exp.Condition, words, text)
+        trees = dialect.parser().parse_into(exp.Condition, words, text)
     except ParseError as error:
         raise _syntax_error(error, words) from None
-    except RecursionError:
-        tree = None
-    if tree is None or _depth(tree) > _MOST_DEPTH:
+    if not trees or trees[0] is None:
+        raise ExpressionError(words[0].start, f"{shown(words[0].text)} is not expected.")
+    if _depth(trees[0]) > _MOST_DEPTH:
         raise ExpressionError(0, f"over {_MOST_DEPTH} operations follow each other. Split them.")
-    return tree
+    return trees[0]
 
 
 def start_of(node: exp.Expr) -> int:
@@ -81,13 +84,20 @@ def name_of(column: exp.Column) -> str:
 
 def _narrow(words: list[Token]) -> None:
     """Make names of the keywords that expressions have no use for, and refuse other signs."""
-    kinds, depth = [None, *(word.token_type for word in words), None], 0
-    for before, word, after in zip(kinds, words, kinds[2:], strict=False):
-        kind = word.token_type
+    depth = 0
+    for at, word in enumerate(words):
+        kind, before = word.token_type, words[at - 1].token_type if at else None
+        after = words[at + 1].token_type if at + 1 < len(words) else None
+        if kind == TokenType.STAR and before not in _VALUE_ENDS:
+            raise ExpressionError(word.start, "'*' is not expected.")
         if (depth := depth + _NESTING.get(kind, 0)) > _MOST_NESTING:
             raise ExpressionError(word.start, f"brackets are nested over {_MOST_NESTING} deep.")
-        if kind == TokenType.SELECT or word.text.upper() == "OVER" and before == TokenType.R_PAREN:
-            raise ExpressionError(word.start, "there is a query, but only a row's cells can be used.")
+        if kind == TokenType.SELECT or (
+            word.text.upper() == "OVER" and before == TokenType.R_PAREN
+        ):
+            raise ExpressionError(
+                word.start, "there is a query, but only a row's cells can be used."
+            )
         is_type = before in (TokenType.ALIAS, TokenType.DCOLON) and after != TokenType.LT
         is_date = kind in (TokenType.DATE, TokenType.TIMESTAMP) and after == TokenType.STRING
         if kind in _SYNTAX or is_date or (is_type and kind in parser.Parser.TYPE_TOKENS):

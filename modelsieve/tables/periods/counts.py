@@ -12,8 +12,30 @@ from modelsieve.words import shown
 _DAY_SECONDS = 86_400
 _1960, _1970, _GREGORIAN = datetime(1960, 1, 1), datetime(1970, 1, 1), datetime(1582, 10, 14)
 _WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
-_SAS_TIME = r"DATETIME|DATEAMPM|MDYAMPM|NLDATM|DT[A-Z]|\w+8601D[TNZ]"
-_SAS_DATE = r"(?:NL|WEEK|WORD)?DAT[EX]|YYM|MMDD|DDMM|MMYY|MONYY|JULIAN|YEAR|\w+8601DA"
+# SAS's built-in formats, each with its width. Any other name is a user's own, as YEARSF is.
+_WIDTH = r"[0-9]*(?:\.[0-9]*)?"
+_LANGUAGE = (
+    "(?:EUR|AFR|CAT|CRO|CSY|DAN|DE[SU]|ENG|ESP|FIN|FR[AS]|HUN|ITA|MAC|NLD|NOR|POL|PTG|RUS|SLO|SVE)"
+)
+_SAS_TIME = (
+    "DATETIME|DATEAMPM|MDYAMPM|DT(?:DATE|MONYY|WKDATX|YEAR|YYQC)|(?:[BE]|IS)8601(?:D[NTXZ]|LX)|"
+    f"NLDATM(?:AP|DT|[LMSWZ]|MD[LMS]?|MN|TM|TZ|W[NZ]|Y[MQ][LMS]?|Y[RW])?|{_LANGUAGE}DFDT"
+)
+_SAS_DATE = (
+    "DATE|DAY|DOWNAME|(?:DDMMYY|MMDDYY|YYMMDD)[BCDNPS]?|(?:MMYY|YYMM)[CDNPS]?|MON(?:NAME|TH|YY)|"
+    "YYMON|YEAR|QTRR?|WEEKDAY|(?:WEEK|WORD)DAT[EX]|(?:YY)?WEEK[UVW]|JUL(?:DAY|IAN)|PDJUL[GI]|"
+    "NENGO|MINGUO|HDATE|HEBDATE|(?:[BE]|IS)8601DA|"
+    "NLDATE(?:[LMSW]|MD[LMS]?|MN|WN|Y[MQ][LMS]?|Y[RW])?|"
+    f"{_LANGUAGE}DF(?:D[DEN]|DWN|M[NY]|W[DK]X)"
+)
+_SAS_QUARTER = "YYQR?[CDNPS]?|YYQZ"
+# The IERS put a leap second just before each of these days.
+_AFTER_LEAP_SECONDS = sorted(
+    [datetime(year, 1, 1) for year in (*range(1973, 1981), 1988, 1990, 1991, 1996, 1999)]
+    + [datetime(year, 1, 1) for year in (2006, 2009, 2017)]
+    + [datetime(year, 7, 1) for year in (1972, 1981, 1982, 1983, 1985, 1992, 1993, 1994, 1997)]
+    + [datetime(year, 7, 1) for year in (2012, 2015)]
+)
 
 
 def from_stata(counts: pl.Series, shown_as: str) -> pl.Series:
@@ -26,7 +48,7 @@ def from_stata(counts: pl.Series, shown_as: str) -> pl.Series:
         return counts
     unit = found[1] or "d"
     if unit in "cC":
-        return _moments(counts, _1960, 1e-3)
+        return _moments(_without_leap_seconds(counts) if unit == "C" else counts, _1960, 1e-3)
     if unit == "d":
         return _days(counts, _1960, _DAY_SECONDS)
     return _parts(counts, 1960, {"w": 52, "m": 12, "q": 4, "h": 2}[unit])
@@ -41,11 +63,14 @@ def from_spss(seconds: pl.Series, shown_as: str) -> pl.Series:
 
 
 def from_sas(counts: pl.Series, shown_as: str) -> pl.Series:
-    if re.match(_SAS_TIME, shown_as):
+    def is_one_of(names: str) -> bool:
+        return bool(re.fullmatch(f"(?:{names}){_WIDTH}", shown_as.upper()))
+
+    if is_one_of(_SAS_TIME):
         return _moments(counts, _1960, 1)
-    if re.match(_SAS_DATE, shown_as):
+    if is_one_of(_SAS_DATE):
         return _days(counts, _1960, _DAY_SECONDS)
-    return _quarters(_days(counts, _1960, _DAY_SECONDS)) if shown_as.startswith("YYQ") else counts
+    return _quarters(_days(counts, _1960, _DAY_SECONDS)) if is_one_of(_SAS_QUARTER) else counts
 
 
 def from_pandas(ordinals: pl.Series, frequency: str) -> pl.Series:
@@ -64,6 +89,14 @@ def from_pandas(ordinals: pl.Series, frequency: str) -> pl.Series:
         return _days(ordinals, _1970, _DAY_SECONDS)
     seconds = {"h": 3600, "min": 60, "t": 60, "s": 1, "ms": 1e-3, "l": 1e-3, "us": 1e-6, "u": 1e-6}
     return _moments(ordinals, _1970, seconds.get(unit.lower(), 1e-9))
+
+
+def _without_leap_seconds(milliseconds: pl.Series) -> pl.Series:
+    """Take from counts since 1960 the leap seconds that had begun. 23:59:60 becomes 23:59:59."""
+    days = enumerate(_AFTER_LEAP_SECONDS)
+    starts = pl.Series([1e3 * ((day - _1960).total_seconds() + earlier) for earlier, day in days])
+    counts = milliseconds.cast(pl.Float64)
+    return counts - 1e3 * starts.search_sorted(counts, side="right")
 
 
 def _moments(counts: pl.Series, epoch: datetime, seconds: float) -> pl.Series:

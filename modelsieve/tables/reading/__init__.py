@@ -58,8 +58,8 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
         )
     claims_json = name.lower().endswith(".json") and data[:100].lstrip().startswith(b"[")
     read = read_json if claims_json or is_json(data) else read_delimited
-    table, later_notes, _ = read(data, options, limits)
-    return cleaned(Reading(table, notes + later_notes), options)
+    reading = read(data, options, limits)
+    return cleaned(reading._replace(notes=notes + reading.notes), options)
 
 
 def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:

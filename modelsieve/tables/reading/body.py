@@ -124,9 +124,10 @@ def _plan(sample: pl.DataFrame, layout: FileLayout) -> _NumberPlan:
     cells = Cells(sample.get_columns(), [])
     token = cells.among(layout.no_value)
     absent = token | cells.mask(cells.text.is_null())
+    codes = cells.code | cells.power_code
 
     def plain(pattern: str) -> list[bool]:
-        fits = (cells.mask(cells.text.str.contains(pattern)) | absent) & ~cells.code
+        fits = (cells.mask(cells.text.str.contains(pattern)) | absent) & ~codes
         return list(fits.all(axis=1) & ~absent.all(axis=1) & ~cells.may_be_sections)
 
     point, comma = cells.under_point, cells.under_comma

@@ -120,6 +120,15 @@ class Cells:
         return self.mask(self.text.str.contains(spelling.CODE))
 
     @cached_property
+    def power_code(self) -> Mask:
+        return self.mask(self.text.str.contains(spelling.POWER_CODE))
+
+    @cached_property
+    def unusual(self) -> Mask:
+        """Mark the cells that are not a number or a date as a stored table would write it."""
+        return self.mask(~self.text.str.contains(spelling.USUAL))
+
+    @cached_property
     def whole(self) -> Mask:
         return self.matches(spelling.WHOLE)
 

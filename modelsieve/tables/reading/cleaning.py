@@ -11,6 +11,7 @@ import polars as pl
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.codes import codes_for_missing, declared_codes, without
 from modelsieve.tables.reading.finishing import Reading, finished, working_copy
+from modelsieve.tables.reading.spelling import MISSING_TEXT
 from modelsieve.words import listing, quoted, shown
 
 _MOST_LEVELS = 100_000
@@ -25,17 +26,19 @@ def cleaned(reading: Reading, options: ReadOptions) -> Reading:
     """Return the finished table, with codes for missing emptied and labels spelled alike."""
     declared, as_text = declared_codes(options.missing_values), set(options.text_columns)
     decisions = defaultdict(list)
-    columns = []
+    columns, written = [], dict(reading.written)
     for column in working_copy(reading.table).get_columns():
         if column.dtype in (pl.Float64, pl.Int64):
             column = without(column, declared)
             if options.missing_codes and (codes := codes_for_missing(column)):
+                written.setdefault(column.name, column)
                 column = without(column, codes)
                 told = listing(f"{code:.15g}" for code in codes)
                 decisions[f"Read {told} as missing (see missing_codes)"].append(column.name)
         elif column.dtype == pl.String and column.name not in as_text:
             usual, merged, apart = _respellings(column)
             if usual:
+                written.setdefault(column.name, column)
                 column = column.replace(usual)
             if merged:
                 example = f"{shown(merged[0])} as {shown(usual[merged[0]])}"
@@ -46,7 +49,18 @@ def cleaned(reading: Reading, options: ReadOptions) -> Reading:
                 decisions[told].append(column.name)
         columns.append(column)
     notes = [f"{decision} in {quoted(names)}." for decision, names in decisions.items()]
-    return finished(Reading(pl.DataFrame(columns), reading.notes + notes))
+    table, notes, *_ = finished(Reading(pl.DataFrame(columns), reading.notes + notes))
+    written = {name.removesuffix(" "): cells for name, cells in written.items()}
+    return Reading(table, notes, reading.levels, written)
+
+
+def fragile_labels(column: pl.Series) -> list[str]:
+    """Return a column's labels that another file could read as missing, or merge with another."""
+    column = column.alias("")
+    fragile = [column.filter(column.is_in(MISSING_TEXT)).unique()]
+    if cast(int, column.approx_n_unique()) <= _MOST_LEVELS:
+        fragile.append(_look_alikes(column.unique().drop_nulls()))
+    return pl.concat(fragile).unique().sort().to_list()
 
 
 class _Respellings(NamedTuple):

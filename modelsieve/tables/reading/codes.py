@@ -1,4 +1,4 @@
-"""Numbers that are codes: for a missing value, or for the sections 10.1 and 10.10."""
+"""Numbers that are codes: for a missing value, or labels such as 10.10 and 1E3."""
 
 import re
 
@@ -66,6 +66,19 @@ def codes_for_missing(column: pl.Series) -> list[float]:
 
     found = zip(values[usual].tolist(), counts[usual].tolist(), strict=True)
     return [value for value, count in found if is_code(value, count)]
+
+
+def twin_powers(text: pl.Series, name: str) -> list[str]:
+    """Return codes such as 1E3 and 10E2 that would become one number.
+
+    1E3 and 1000 are taken for one number, unless the column's name says that it holds codes.
+    """
+    codes = text.alias("").str.to_uppercase().unique(maintain_order=True)
+    if not re.search(CODE_NAME, name):
+        codes = codes.filter(codes.str.contains("E"))
+    numbers = codes.cast(pl.Float64, strict=False)
+    repeated = numbers.filter(numbers.is_duplicated()).drop_nulls()
+    return codes.filter(numbers == repeated[0]).to_list() if len(repeated) else []
 
 
 def twin_sections(text: pl.Series, name: str, stored: bool) -> tuple[str | None, bool]:

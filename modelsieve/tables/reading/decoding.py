@@ -1,11 +1,16 @@
 """Bytes in any encoding to UTF-8."""
 
 import codecs
+import re
 
-from turbohtml.detect import detect
+from turbohtml.detect import Detection, EncodingMatch, detect
 
 from modelsieve.errors import InputError
 from modelsieve.words import shown
+
+_MANY_BYTES_A_LETTER = ("Chinese", "Japanese", "Korean")
+# ASCII, and the punctuation and the 3,755 everyday characters of GB 2312.
+_EVERYDAY_CHINESE = re.compile(rb"(?:[\x00-\x7f]++|[\xa1-\xa3\xb0-\xd7][\xa1-\xfe])*+")
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
@@ -18,7 +23,29 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
         note = f"Read the text as {found.encoding}. If letters look wrong, give encoding."
         if content.isascii() or "utf-8" in codec:
             return content.removeprefix(codecs.BOM_UTF8), []
+        _refuse_if_also_chinese(content, found)
     return decoded(content, codec).encode(errors="replace").removeprefix(codecs.BOM_UTF8), [note]
+
+
+def _refuse_if_also_chinese(content: bytes, found: EncodingMatch) -> None:
+    """Refuse a file that was taken for an alphabet, though it reads as well as Chinese.
+
+    Labels of one character, such as 男 and 女, give any detector too little to go on.
+    """
+    if found.bom or found.language in _MANY_BYTES_A_LETTER:
+        return
+    if not _EVERYDAY_CHINESE.fullmatch(content):
+        return
+    if detect(content, Detection(language="Chinese")).encoding != "GBK":
+        return
+    word = re.search(rb"[\x80-\xff]{2,20}", content)
+    assert word
+    chinese, other = (word[0].decode(own, "replace") for own in ("gbk", found.codec or "latin-1"))
+    raise InputError(
+        f"encoding: the file has too few words to tell whether it says {shown(chinese)} or "
+        f"{shown(other)}. Give encoding=gbk for Chinese, or else the file's own, such as "
+        f"encoding={found.encoding}."
+    )
 
 
 def decoded(content: bytes, encoding: str) -> str:

@@ -49,7 +49,7 @@ def read_delimited(data: bytes, options: ReadOptions, limits: Limits) -> Reading
     if delimiter == "," or reading.table.width == 1:
         return reading
     name = next((name for name, sign in DELIMITERS.items() if sign == delimiter), repr(delimiter))
-    return Reading(reading.table, [f"The delimiter is the {name}.", *reading.notes])
+    return reading._replace(notes=[f"The delimiter is the {name}.", *reading.notes])
 
 
 def _read(data: bytes, delimiter: str, options: ReadOptions, limits: Limits) -> Reading:

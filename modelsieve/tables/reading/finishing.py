@@ -20,12 +20,14 @@ EXACT_INTEGERS = 2**53
 class Reading(NamedTuple):
     """A Reading holds a table, and says in plain sentences what was decided in making it.
 
-    `levels` has the order of each column's labels, where the file declares one.
+    `levels` has the order of each column's labels, where the file declares one. `written` has the
+    cells' own text, in the columns where reading changed any.
     """
 
     table: pl.DataFrame
     notes: list[str]
     levels: Mapping[str, list[str]] = {}
+    written: Mapping[str, pl.Series] = {}
 
 
 def unique_names(written: list[str]) -> tuple[list[str], list[str]]:

@@ -109,7 +109,7 @@ def assemble(
         found = f" below the header ({quoted(filter(None, header.names))})" if header.names else ""
         raise InputError(f"The file has no rows of data{found}.")
     names = [name for name, _ in kept]
-    table, name_notes, _ = named_table([column for _, column in kept], names)
+    table, name_notes, *_ = named_table([column for _, column in kept], names)
     table, rows, row_notes = _without_filler(table, names, header.titles)
     check_shape(table.height, table.width, limits)
 
@@ -123,7 +123,7 @@ def assemble(
     )
     typed = infer_types(table, context)
     notes = header.notes + footer.notes + body.notes + name_notes + row_notes + typed.notes
-    reading = Reading(typed.table, notes)
+    reading = typed._replace(notes=notes)
     if header.names and not kept[0][0]:
         reading = _stub_filled_down(reading)
     return _without_total(reading)
@@ -198,7 +198,8 @@ def _stub_filled_down(reading: Reading) -> Reading:
     if inner.is_unique().all() or pl.DataFrame([filled, inner]).is_duplicated().any():
         return reading
     note = f"Repeated each value of {shown(outer.name)} in the empty cells below it."
-    return Reading(table.with_columns(filled), [*reading.notes, note])
+    written = {k: v.forward_fill() if k == outer.name else v for k, v in reading.written.items()}
+    return Reading(table.with_columns(filled), [*reading.notes, note], written=written)
 
 
 def _without_total(reading: Reading) -> Reading:
@@ -213,9 +214,10 @@ def _without_total(reading: Reading) -> Reading:
     label = shown(labels[ends[0]])
     if ends[0] and any(_ends_in_sum(column) for column in table if column.dtype.is_numeric()):
         note = f"Skipped the last row, {label}, which is the sum of the others."
-        return Reading(table.head(-1), [*reading.notes, note])
+        written = {name: cells.head(-1) for name, cells in reading.written.items()}
+        return Reading(table.head(-1), [*reading.notes, note], written=written)
     note = f"Row {ends[0] + 1:,}, {label}, was kept as data. Remove it if it sums up the others."
-    return Reading(table, [*reading.notes, note])
+    return reading._replace(notes=[*reading.notes, note])
 
 
 def _ends_in_sum(column: pl.Series) -> bool:

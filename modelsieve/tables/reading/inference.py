@@ -14,7 +14,7 @@ from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.periods.scale import YEARS
 from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.cells import Cells, Mask
-from modelsieve.tables.reading.codes import twin_sections
+from modelsieve.tables.reading.codes import twin_powers, twin_sections
 from modelsieve.tables.reading.dates import read_dates
 from modelsieve.tables.reading.finishing import EXACT_INTEGERS, Reading
 from modelsieve.words import quoted, shown
@@ -54,6 +54,7 @@ def infer_types(table: pl.DataFrame, context: FileContext, labels: Collection[st
     check_text_columns(context.options, columns)
     pending = [column for column in columns.values() if column.dtype == pl.String]
     pending = [column for column in pending if column.name not in labels]
+    written = {}
     for last_round in (False, True):
         waiting = []
         for batch in _batches(pending):
@@ -62,11 +63,13 @@ def infer_types(table: pl.DataFrame, context: FileContext, labels: Collection[st
                 typed = judge.typed(index)
                 if typed is None:
                     waiting.append(column)
-                else:
-                    columns[column.name] = typed.alias(column.name)
+                    continue
+                columns[column.name] = typed.alias(column.name)
+                if judge.is_respelled(index, typed):
+                    written[column.name] = judge.text(index)
         pending = waiting
     notes = [f"{decision} in {quoted(names)}." for decision, names in context.decisions.items()]
-    return Reading(pl.DataFrame(list(columns.values())), notes)
+    return Reading(pl.DataFrame(list(columns.values())), notes, written=written)
 
 
 def check_text_columns(options: ReadOptions, names: Collection[str]) -> None:
@@ -99,6 +102,12 @@ class _ColumnBatch:
             case "boolean":
                 return self.booleans(index)
         return self.words(index)
+
+    def is_respelled(self, index: int, typed: pl.Series) -> bool:
+        """Say whether some cell of a typed column would not be written again as it was."""
+        if typed.dtype == pl.String:
+            return typed.has_nulls() and typed.null_count() > self.text(index).null_count()
+        return bool(self.cells.unusual[index].any())
 
     @cached_property
     def likely_types(self) -> list[str]:
@@ -139,8 +148,8 @@ class _ColumnBatch:
             return self.mixed(index, strays, "numbers")
         if self.are_labels(index, number):
             return self.words(index)
-        if cells.code[index].any() and (cells.whole[index] == number).all():
-            self.decide("Kept codes with leading zeros as text", index)
+        if kept := self.codes(index, number):
+            self.decide(f"Kept codes {kept} as text", index)
             return self.present(index)
         mark = self.decimal_mark(index, number)
         if mark is None:
@@ -171,6 +180,17 @@ class _ColumnBatch:
         if (marked := cells.marked_missing[index] & np.isnan(values)).any():
             self.decide(f"Read {shown(cells.at(index, int(marked.argmax())))} as missing", index)
         return pl.Series(values, nan_to_null=True)
+
+    def codes(self, index: int, number: Mask) -> str | None:
+        """Say what shows that a column's numbers are codes, such as 007, or 1E3 beside 10E2."""
+        cells = self.cells
+        zeros, powers = cells.code[index], cells.power_code[index]
+        if not (zeros | powers).any() or ((cells.whole[index] | powers) != number).any():
+            return None
+        if zeros.any():
+            return "with leading zeros"
+        twins = twin_powers(self.text(index).filter(number), self.columns[index].name)
+        return f"such as {twins[0]} and {twins[1]}" if twins else None
 
     def are_labels(self, index: int, number: Mask) -> bool:
         """Say whether a column's numbers are labels.

@@ -34,7 +34,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
     columns = _columns(_parse(data, limits), limits)
     if not columns or not columns[0][1]:
         raise InputError(f"The JSON holds no rows. {_SHAPES}")
-    table, notes, _ = _table(columns, limits)
+    table, notes, *_ = _table(columns, limits)
     if options.transpose:
         return turned(table, options, limits)
 
@@ -53,7 +53,7 @@ def read_json(data: bytes, options: ReadOptions, limits: Limits) -> Reading:
     rows = np.arange(1, table.height + 1)
     context = FileContext(options, rows, ",", dash_is_zero=options.dash == "zero", stores_text=True)
     typed = infer_types(table, context, labels)
-    return Reading(typed.table, notes + typed.notes)
+    return typed._replace(notes=notes + typed.notes)
 
 
 def frame_from_rows(rows: list[Any], limits: Limits) -> pl.DataFrame:

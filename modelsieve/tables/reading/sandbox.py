@@ -26,6 +26,7 @@ from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.cleaning import cleaned
 from modelsieve.tables.reading.finishing import Reading
+from modelsieve.tables.reading.written import as_table, from_table
 
 FORMATS = {
     "workbook": (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "workbooks:read_workbook"),
@@ -64,7 +65,8 @@ def read_apart(file_format: str, content: bytes, options: ReadOptions, limits: L
     }
     try:
         _send(child.stdin, json.dumps(request).encode(), content)
-        answer, table = json.loads(_receive(child.stdout)), _receive(child.stdout)
+        answer = json.loads(_receive(child.stdout))
+        table, written = _receive(child.stdout), _receive(child.stdout)
     except (EOFError, BrokenPipeError):
         raise _cause_of_death(file_format, _dismiss(child)) from None
     wanted = _idle.qsize() < _MOST_IDLE
@@ -74,7 +76,8 @@ def read_apart(file_format: str, content: bytes, options: ReadOptions, limits: L
         _idle.put(_new_child() if answer["spent"] else child)
     if "error" in answer:
         raise _ERRORS[answer["error"]](answer["detail"])
-    return Reading(pl.read_ipc(table), answer["notes"], answer["levels"])
+    spellings = from_table(pl.read_ipc(written)) if written else {}
+    return Reading(pl.read_ipc(table), answer["notes"], answer["levels"], spellings)
 
 
 def allow(size: int) -> None:
@@ -112,21 +115,22 @@ def serve() -> None:
 
 def _answer(
     file_format: str, content: bytes, options: ReadOptions, limits: Limits
-) -> tuple[bytes, bytes]:
+) -> tuple[bytes, bytes, bytes]:
     read = resolve_name(f"{__package__}.{FORMATS[file_format][1]}")
-    table = io.BytesIO()
+    table, written = io.BytesIO(), io.BytesIO()
     answer: dict[str, object]
     try:
         allow(len(content))
-        stored = read(content, options, limits)
-        reading = cleaned(stored, options)
+        reading = cleaned(read(content, options, limits), options)
         reading.table.write_ipc(table)
-        answer = {"notes": reading.notes, "levels": stored.levels}
+        if reading.written:
+            as_table(reading.written).write_ipc(written)
+        answer = {"notes": reading.notes, "levels": reading.levels}
     except BaseException as failure:  # A Rust panic is no Exception.
         error = _as_input_error(file_format, failure)
         answer = {"error": error.code, "detail": str(error)}
     answer["spent"] = psutil.Process().memory_info().rss > _RETIRE_BYTES
-    return json.dumps(answer).encode(), table.getvalue()
+    return json.dumps(answer).encode(), table.getvalue(), written.getvalue()
 
 
 def _as_input_error(file_format: str, failure: BaseException) -> InputError:

@@ -23,12 +23,12 @@ def from_stored(
     if not columns or columns[0].is_empty():
         raise InputError("The file has no rows of data.")
     check_declared(len(columns[0]), len(columns), limits)
-    table, name_notes, _ = named_table(columns, [column.name for column in columns])
+    table, name_notes, *_ = named_table(columns, [column.name for column in columns])
     check_text_columns(options, table.columns)
     reading = finished(Reading(table, notes + name_notes))
     if options.transpose:
         transposed = turned(working_copy(reading.table), options, limits)
-        return Reading(transposed.table, reading.notes + transposed.notes)
+        return transposed._replace(notes=reading.notes + transposed.notes)
     as_text, absent = set(options.text_columns), list({"", *options.missing_values})
     tidy = [
         _trimmed(column.cast(pl.String), absent)

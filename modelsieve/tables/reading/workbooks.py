@@ -53,7 +53,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Readi
         raise InputError(f"{error} This is in sheet {shown(name)}.") from None
     others = [other for other in workbook.sheet_names if other != name]
     note = f"Read sheet {shown(name)}" + (f", not {quoted(others)}." if others else ".")
-    return Reading(reading.table, [note, *reading.notes])
+    return reading._replace(notes=[note, *reading.notes])
 
 
 def _open(content: bytes, is_ods: bool) -> CalamineWorkbook:

@@ -1,3 +1,4 @@
+import io
 import json
 import struct
 import uuid
@@ -8,7 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from pyarrow import feather
+from pyarrow import parquet as arrow_parquet
 
 from modelsieve.errors import InputError
 from modelsieve.schemas.limits import Limits
@@ -152,6 +156,16 @@ SPSS_DAY = (date(2021, 4, 1) - date(1582, 10, 14)).total_seconds()
         (xpt, "YYQ6.", 22281, "2021Q1"),
         (xpt, "DATETIME20.", 22281 * 86_400 + 60, datetime(2021, 1, 1, 0, 1)),
         (xpt, "BEST12.", 2.5, 2.5),
+        *((xpt, own, 12, 12) for own in ("YEARSF.", "DTHF8.", "DATEGRP.", "YYQUAL.", "TIME8.")),
+        *((xpt, own, 22281, date(2021, 1, 1)) for own in ("EURDFDD10.", "YYMMDDN8.", "YEAR.")),
+        *(
+            (xpt, own, 22281 * 86_400 + 60, datetime(2021, 1, 1, 0, 1))
+            for own in ("E8601DX25.", "EURDFDT16.", "DTDATE9.", "E8601DT23.3")
+        ),
+        # 27 leap seconds had passed by 2021, and the first was the last second of June 1972.
+        (dta, "%tC", 22281 * 86_400_000 + 27_000, datetime(2021, 1, 1)),
+        (dta, "%tC", 4565 * 86_400_000 - 1000, datetime(1972, 6, 30, 23, 59, 59)),
+        (dta, "%tC", 4565 * 86_400_000 + 1000, datetime(1972, 7, 1)),
     ],
 )
 def test_a_display_format_makes_a_count_a_period(write, form, count, expected):
@@ -185,6 +199,37 @@ def test_a_pandas_index_is_a_column_only_if_it_says_something():
     index = {"kind": "range", "name": "year", "start": 2000, "stop": 2002, "step": 1}
     metadata = {"pandas": json.dumps({"index_columns": [index]})}
     assert columns(parquet(pl.DataFrame({"x": [1, 2]}), metadata=metadata))["year"] == [2000, 2001]
+
+
+def arrow_stream(table, file, compression):
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.ipc.new_stream(file, table.schema, options=options) as writer:
+        writer.write_table(table)
+
+
+@pytest.mark.parametrize("compression", ["zstd", "lz4"])
+@pytest.mark.parametrize("write", [arrow_parquet.write_table, feather.write_feather, arrow_stream])
+def test_wide_decimals_views_and_ordered_labels(write, compression):
+    labels = pa.DictionaryArray.from_arrays([2, None, 0], ["none", "low", "high"], ordered=True)
+    table = pa.table(
+        {
+            "amount": pa.array([Decimal("1.1"), None, Decimal("-0.07")], pa.decimal256(60, 20)),
+            "count": pa.array([1, None, 2**60 + 1], pa.decimal256(50, 0)),
+            "id": pa.array([1, None, 10**45], pa.decimal256(50, 0)),
+            "short": pa.array(["a", None, "bc"], pa.string_view()),
+            "long": pa.array(["a", None, "b" * 40], pa.string_view()),
+            "bytes": pa.array([b"a", None, b"bc"], pa.binary_view()),
+            "dose": labels,
+        }
+    )
+    write(table, file := io.BytesIO(), compression=compression)
+    reading = read(file.getvalue())
+    assert reading.table.rows() == [
+        (1.1, 1, "1", "a", "a", "a", "high"),
+        (None,) * 7,
+        (-0.07, 2**60 + 1, str(10**45), "bc", "b" * 40, "bc", "none"),
+    ]
+    assert reading.levels == {"dose": ["none", "low", "high"]}
 
 
 def test_int96_dates_keep_their_year():

@@ -73,6 +73,29 @@ def test_names_among_many_numbers_keep_their_letters(encoding, names, rows):
     assert columns("\n".join(["city,x,y,z", *lines]).encode(encoding))["city"] == cities
 
 
+@pytest.mark.parametrize("labels", ["男女", "是否", "东中西", "优良差"])
+def test_a_few_chinese_characters_are_never_read_as_an_alphabet(labels):
+    content = "\n".join(["n,label", *(f"{n},{x}" for n, x in enumerate(labels * 50))]).encode("gbk")
+    with pytest.raises(InputError, match=f"'{labels[0]}'.*encoding=gbk"):
+        read(content)
+    assert columns(content, encoding="gbk")["label"] == list(labels * 50)
+
+
+@pytest.mark.parametrize("repeats", [1, 10_000])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("1E3 10E2 2E1 20E0", ["1E3", "10E2", "2E1", "20E0"]),
+        ("02 1E3 15", ["02", "1E3", "15"]),
+        ("1e3 1000 2E1 1E3", [1000, 1000, 20, 1000]),
+        ("1E3 10E2 2.5", [1000, 1000, 2.5]),
+    ],
+)
+def test_codes_like_powers_of_ten_stay_distinct(cells, expected, repeats):
+    text = "n,batch\n" + "".join(f"{n},{x}\n" for n, x in enumerate(cells.split() * repeats))
+    assert columns(text)["batch"] == expected * repeats
+
+
 YEARS = "region;2019;2020;2021\nnorth;5;7;6\nsouth;8;3;4\n"
 MORE = "east;1;9;2\n"
 
