@@ -58,7 +58,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Readi
         raise error.followed_by(f"This is in sheet {shown(name)}.") from None
     others = [other for other in workbook.sheet_names if other != name]
     note = f"Read sheet {shown(name)}" + (f", not {quoted(others)}." if others else ".")
-    return Reading(reading.table, [Note.of(note, sheets=workbook.sheet_names), *reading.notes])
+    return reading._replace(notes=[Note.of(note, sheets=workbook.sheet_names), *reading.notes])
 
 
 def _open(content: bytes, is_ods: bool) -> CalamineWorkbook:

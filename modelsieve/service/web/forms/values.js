@@ -120,7 +120,7 @@ function anotherValue(column, list) {
   };
   return element(
     "label.hint",
-    "These are the commonest. Type another, and press Enter:",
+    "These are only the commonest. Type another, and press Enter:",
     input.node,
   );
 }
