@@ -65,20 +65,21 @@ class IntervalOptions(TypedDict, total=False):
     upper: float | None
 
 
-class DescribeOptions(TypedDict, total=False):
-    columns: Sequence[str] | None
-    intervals: Sequence[IntervalOptions]
-    response: str | None
-
-
-class LogOptions(TypedDict, total=False):
-    log: Required[str]
-
-
 class DurationOptions(TypedDict, total=False):
     duration: Required[str]
     status: Required[str]
     start: str | None
+
+
+class DescribeOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    intervals: Sequence[IntervalOptions]
+    response: str | DurationOptions | None
+    event: bool | int | float | str | None
+
+
+class LogOptions(TypedDict, total=False):
+    log: Required[str]
 
 
 class PowerOptions(TypedDict, total=False):

@@ -44,5 +44,11 @@ EXAMPLES = {
             "Recorded on a Tecator Infratec analyser; Borggaard and Thodberg (1992), as meats "
             "in the R package modeldata. A publication should name the instrument and Tecator.",
         ),
+        Example(
+            "veterans",
+            "Days survived by 137 men with lung cancer, in a trial of two treatments.",
+            "US Veterans Administration; Kalbfleisch and Prentice (1980), as veteran in the R "
+            "package survival.",
+        ),
     )
 }

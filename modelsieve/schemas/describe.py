@@ -5,8 +5,8 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from modelsieve.schemas.base import DatasetSpec, Number, Request, Result
-from modelsieve.schemas.forms import ANY, NUMBERS, option
-from modelsieve.schemas.terms import MAX_TERMS, ColumnName
+from modelsieve.schemas.forms import ANY, NUMBERS, UNDATED, option
+from modelsieve.schemas.terms import MAX_TERMS, ColumnName, Event, PlainResponse
 from modelsieve.schemas.vetting import WildCells
 
 
@@ -44,10 +44,15 @@ class DescribeSpec(DatasetSpec):
     A boolean counts as 0 or 1."""
     intervals: list[Interval] = option("Ranges to count", [], max_length=1_000)
     """Ranges whose probability under a fitted normal is set beside their observed share."""
-    response: ColumnName | None = option(
-        "Response", None, columns=NUMBERS, group="main", unset="None"
+    response: PlainResponse | None = option(
+        "Response", None, columns=UNDATED, group="main", unset="None"
     )
-    """A numeric column to plot the others against."""
+    """Numbers to plot the other columns against, labels to compare them by, or a time with a
+    status, which gets its Kaplan–Meier curve."""
+    event: Event | None = option(
+        "Status that marks the event", None, values_of="response", unset="Automatic"
+    )
+    """For a time with a status, as in `fit`."""
 
 
 class Counted(Result):
@@ -126,6 +131,19 @@ class IntervalShare(Result):
     """The share of the column's values inside."""
 
 
+class Survival(Result):
+    n_rows: int
+    """The rows that have a time and a status."""
+    n_events: int
+    """Those whose event was seen."""
+    median: Number
+    """The time by which half have had the event, by Kaplan and Meier; null if half never do."""
+    lower: Number
+    """The lower end of its 95% interval."""
+    upper: Number
+    """The upper end; null if it lies beyond the study."""
+
+
 class Description(WildCells):
     """Table `histograms` has the bins of every numeric column."""
 
@@ -145,3 +163,5 @@ class Description(WildCells):
     """Each column's closest partner."""
     intervals: list[IntervalShare]
     """In the order asked."""
+    survival: Survival | None = None
+    """Set where the response is a time with a status. Table `survival` has its curve."""

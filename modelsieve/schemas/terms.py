@@ -131,6 +131,10 @@ Term = Annotated[
 ]
 Terms = Annotated[list[Term], Field(max_length=MAX_TERMS)]
 NumericResponse = Annotated[_Column | _Log, _one_of("an object with the key log")]
+PlainResponse = Annotated[
+    _Column | Annotated[Duration, Tag("duration")],
+    _one_of("an object with the keys duration and status"),
+]
 ResponseTerm = Annotated[
     _Column | _Log | Annotated[Duration, Tag("duration")],
     _one_of("an object with the key log, or the keys duration and status"),

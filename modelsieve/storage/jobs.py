@@ -59,7 +59,7 @@ class Member(BaseModel):
 class JobRecord(Record):
     noun = "job"
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     analysis: str
     spec: dict[str, Any]
     request: dict[str, Any] | None = None

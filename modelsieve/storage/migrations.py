@@ -2,28 +2,34 @@
 
 from typing import Any
 
-_REGRESSION = {"family": "gaussian", "missing": "drop", "cluster": False, "time": False}
-
-# By analysis: the options that a spec of format 1 lacks, and whose defaults now mean something
-# else, with the values that say what it meant.
-_IMPLIED_IN_FORMAT_1: dict[str, dict[str, Any]] = {
-    "fit": _REGRESSION,
-    "prune": _REGRESSION,
-    "select": _REGRESSION,
-    "stability": _REGRESSION,
-}
+FORMAT = 3
+_REGRESSIONS = ("fit", "prune", "select", "stability", "train")
+_SHAPED = ("select", "stability")
 
 
 def upgraded_job(job: dict[str, Any]) -> dict[str, Any]:
-    return _job_from_format_1(job) if job.get("format") == 1 else job
-
-
-def _job_from_format_1(job: dict[str, Any]) -> dict[str, Any]:
-    job = job | {"format": 2, "spec": _IMPLIED_IN_FORMAT_1.get(job["analysis"], {}) | job["spec"]}
+    if job.get("format", FORMAT) >= FORMAT:
+        return job
+    job = job | {"format": FORMAT, "spec": _implied(job) | job["spec"]}
     if job["status"] in ("queued", "running"):
         # The arrays of a finished part are no longer those that its summary expects.
         job |= {"tasks": [_to_draw_again(task) for task in job["tasks"]], "spent_seconds": 0}
     return job
+
+
+def _implied(job: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that its spec lacks and whose defaults differ, as it meant them."""
+    if job["analysis"] not in _REGRESSIONS:
+        return {}
+    implied: dict[str, Any] = {"wild": "keep", "copies": "keep"}
+    if job["analysis"] in _SHAPED:
+        implied["shapes"] = "straight"
+    if job["format"] == 1:
+        implied |= {"family": "gaussian", "missing": "drop", "cluster": False, "time": False}
+    family = job["spec"].get("family", "gaussian")
+    if job["spec"].get("weights") is not None and family != "auto":
+        implied["weight_type"] = "precision" if family in ("gaussian", "gamma") else "frequency"
+    return implied
 
 
 def _to_draw_again(task: dict[str, Any]) -> dict[str, Any]:

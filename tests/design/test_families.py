@@ -48,7 +48,7 @@ def chosen(spec, table):
         ("line", "gaussian"),
         ("shapes", "gaussian"),
         ("ratings", "gaussian"),
-        ("rare", "gaussian"),
+        ("rare", "poisson"),
         ("prices", "log"),
         ("waits", "gamma"),
         ("outliers", "student"),

@@ -61,7 +61,7 @@ def test_the_wage_model_has_its_published_figures():
 
 @pytest.mark.parametrize("name", SPECS)
 def test_agrees_with_r(name):
-    expected, fit = R["fits"][name], result(spec(**SPECS[name]), TABLE)
+    expected, fit = R["fits"][name], result(spec(**SPECS[name], standard_errors="classical"), TABLE)
     assert (fit["n_rows"], fit["n_dropped"]) == (44, 4)
     for field in ("estimate", "std_error", "p", "lower"):
         assert each(fit["coefficients"], field) == approx(expected[field], rel=1e-8)
@@ -71,8 +71,12 @@ def test_agrees_with_r(name):
         [expected["aic"], expected["bic"]]
     )
     assert fit["f_test"]["statistic"] == approx(expected["f"])
-    assert each(fit["term_tests"], "f") == approx(expected["term_f"])
-    if expected["gvif"]:
+    # R tests a lower term where its partners are 0, and not at their means.
+    highest = [t for t, test in enumerate(fit["term_tests"]) if not test["part_of"]]
+    assert np.take(each(fit["term_tests"], "f"), highest) == approx(
+        np.take(expected["term_f"], highest)
+    )
+    if expected["gvif"] and len(highest) == len(fit["term_tests"]):
         assert each(fit["term_tests"], "vif") == approx(expected["gvif"])
     shapiro = fit["diagnostics"]["shapiro_wilk"]
     assert [shapiro["statistic"], shapiro["p"]] == approx(expected["shapiro"])
@@ -163,7 +167,8 @@ def test_nist_has_as_many_digits_as_r(name, reference_data):
     table = pl.read_csv(reference_data / "nist" / f"{name}.csv", infer_schema_length=None)
     powers = [term.partition("^") for term in certified["terms"] if term != "intercept"]
     terms = [{"power": column, "degree": int(degree or 1)} for column, _, degree in powers]
-    fit = result(spec(predictors=terms, intercept=certified["intercept"], family="gaussian"), table)
+    asked = spec(predictors=terms, intercept=certified["intercept"], family="gaussian")
+    fit = result(asked | {"standard_errors": "classical"}, table)
     assert each(fit["coefficients"], "name") == certified["terms"]
     digits = correct_digits(each(fit["coefficients"], "estimate"), certified["coefficients"])
     errors = correct_digits(each(fit["coefficients"], "std_error"), certified["standard_errors"])

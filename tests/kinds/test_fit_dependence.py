@@ -235,7 +235,7 @@ ABSORBED = {
 
 @pytest.mark.parametrize("name", ABSORBED)
 def test_absorbed_fits_equal_pyfixests(name):
-    expected, fit = PYFIXEST[name], result(ABSORBED[name], men())
+    expected, fit = PYFIXEST[name], result(ABSORBED[name] | {"standard_errors": "classical"}, men())
     assert (fit["n_rows"], fit["absorbed"]["r2_within"]) == approx(
         (expected["n_rows"], expected["r2_within"])
     )
@@ -305,7 +305,7 @@ def test_pruning_judges_terms_by_the_clustered_errors():
     assert first["value"] == approx(min(map(abs, each(result(asked, panel(0)), "t")[1:])))
 
 
-@pytest.mark.parametrize("errors", [None, "hc3"])
+@pytest.mark.parametrize("errors", ["classical", "hc3"])
 def test_suspected_clusters_keep_the_errors_asked_for_and_show_their_own(errors):
     asked = {
         "kind": "fit",

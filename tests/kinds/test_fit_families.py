@@ -30,7 +30,7 @@ CASES = {
     "logit": ("birthwt", LOW),
     "probit": ("birthwt", LOW | {"link": "probit"}),
     "cloglog": ("birthwt", LOW | {"link": "cloglog"}),
-    "weighted": ("birthwt", LOW | {"weights": "w"}),
+    "weighted": ("birthwt", LOW | {"weights": "w", "weight_type": "frequency"}),
     "no_intercept": ("birthwt", LOW | {"predictors": ["age", "lwt"], "intercept": False}),
     "trials": ("menarche", {"response": "Menarche", "predictors": ["Age"], "trials": "Total"}),
     "poisson": ("warpbreaks", {"response": "breaks", "predictors": BREAKS, "family": "poisson"}),
@@ -45,7 +45,7 @@ CASES = {
         | {"family": "negative_binomial"},
     ),
     "gamma": ("airquality", OZONE),
-    "weighted_gamma": ("airquality", OZONE | {"weights": "Month"}),
+    "weighted_gamma": ("airquality", OZONE | {"weights": "Month", "weight_type": "precision"}),
 }
 
 
@@ -70,7 +70,7 @@ def each(fit, field):
 
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_r(name):
-    expected, (asked, table) = R["fits"][name], case(name)
+    expected, (asked, table) = R["fits"][name], case(name, standard_errors="classical")
     fit = result(asked, table)
     for field in ("estimate", "std_error", "p"):
         assert each(fit, field) == approx(expected[field], rel=2e-5, abs=1e-30)
@@ -205,7 +205,8 @@ def overdispersed(seed, n=400):
 def test_overdispersed_counts_never_get_a_poissons_tiny_errors_unremarked():
     table = overdispersed(0)
     assert result(spec(), table)["family"] == "negative_binomial"
-    asked = spec(family="poisson")
+    assert result(spec(family="poisson"), table)["standard_errors"] == "hc3"
+    asked = spec(family="poisson", standard_errors="classical")
     fit = result(asked, table)
     assert (
         fit["diagnostics"]["pearson_dispersion"] > 5

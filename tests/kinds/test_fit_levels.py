@@ -66,7 +66,8 @@ def test_two_large_factors_equal_statsmodels_on_their_dummies(response, family, 
     table = shops()
     name = "gaussian" if family is None else type(family).__name__.lower()
     cluster = errors == "cluster" and "many"
-    outcome = run(spec("x", G, "z", H, response=response, family=name, cluster=cluster), table)
+    options = {"response": response, "family": name, "cluster": cluster, "standard_errors": errors}
+    outcome = run(spec("x", G, "z", H, **options), table)
     dummies = [np.eye(size)[table[column]][:, 1:] for column, size in (("g", 80), ("h", 40))]
     x = np.column_stack([np.ones(3_000), table["x"], dummies[0], table["z"], dummies[1]])
     y = table[response].to_numpy()

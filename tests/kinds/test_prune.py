@@ -48,7 +48,7 @@ def by_refitting(table):
 def test_equals_the_same_steps_in_statsmodels(seed):
     table = collinear(seed)
     removed, steps, terms, equation = by_refitting(table)
-    found = result(spec(), table)
+    found = result(spec(standard_errors="classical"), table)
     assert found["removed_rows"] == removed
     assert [tuple(step.values()) for step in found["steps"]] == steps
     assert found["terms"] == terms

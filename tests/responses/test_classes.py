@@ -226,3 +226,11 @@ def test_any_small_table_is_refused_or_answered(seed, n, p, kind):
     except InputError:
         return
     assert job.run(no_progress).result.model_dump_json()
+
+
+def test_a_description_compares_the_classes():
+    spec, table = {"kind": "describe", "response": "Species"}, r_table("datasets", "iris")
+    assert run(spec, table).tables["by_class"]["mean"][:3].to_list() == approx(
+        [5.006, 5.936, 6.588]
+    )
+    assert "setosa (33.3%)" in whole_report(spec, table)

@@ -133,3 +133,11 @@ def test_a_trained_model_ranks_new_rows_and_is_calibrated():
     spec = {"kind": "train", "response": "time", "folds": 3}
     chances = np.array(predict(spec, table[:800], table[800:], horizon=0.5)["predictions"])
     assert np.abs(chances + np.expm1(-0.5 * hazard[800:])).mean() < 0.05
+
+
+def test_a_description_has_the_median_that_survfit_gives():
+    """R gives 310, from 284 to 361, with `conf.type = "log-log"`."""
+    spec = {"kind": "describe", "response": {"duration": "time", "status": "status"}}
+    table = r_table("survival", "cancer")
+    assert [*result(spec, table)["survival"].values()] == [228, 165, 310, 284, 361]
+    assert "median time is 310" in whole_report(spec, table)

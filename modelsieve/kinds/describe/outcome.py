@@ -5,10 +5,12 @@ import math
 import numpy as np
 import polars as pl
 
+from modelsieve.design import Design
 from modelsieve.design.wild import find_wild, listed
 from modelsieve.kinds.base import Outcome
 from modelsieve.kinds.describe import columns as summaries
 from modelsieve.kinds.describe.pairs import MAX_PAIRED, Relations, relate, scatter_sample
+from modelsieve.kinds.describe.responses import BY_CLASS, by_class, survival
 from modelsieve.schemas.describe import DescribeSpec, Description, NumberSummary
 from modelsieve.stats.kernel import Progress
 from modelsieve.stats.progress import stages
@@ -16,7 +18,9 @@ from modelsieve.tables.columns import column_type
 from modelsieve.words import listing
 
 
-def run(spec: DescribeSpec, table: pl.DataFrame, progress: Progress) -> Outcome[Description]:
+def run(
+    spec: DescribeSpec, table: pl.DataFrame, times: Design | None, progress: Progress
+) -> Outcome[Description]:
     names = spec.columns or []
     steps = len(names) + len(spec.intervals)
     summarising, pairing = stages(progress, [4, 1])
@@ -37,7 +41,11 @@ def run(spec: DescribeSpec, table: pl.DataFrame, progress: Progress) -> Outcome[
     relations = Relations({}, {}, {}, [])
     if len(numbers.summaries) <= MAX_PAIRED:
         relations = relate(table, numbers, pairing)
+    tables, of_times = numbers.tables(), None
+    if times is not None:
+        of_times, tables["survival"] = survival(times)
     result = Description.model_construct(
+        survival=of_times,
         n_rows=table.height,
         columns=numbers.summaries,
         categories=categories,
@@ -48,8 +56,9 @@ def run(spec: DescribeSpec, table: pl.DataFrame, progress: Progress) -> Outcome[
         intervals=intervals,
         **dict(listed(find_wild(table, names))),
     )
-    tables = numbers.tables()
-    if spec.response is not None:
+    if isinstance(spec.response, str) and spec.response in categories:
+        tables[BY_CLASS] = by_class(table, spec.response, list(numbers.summaries))
+    elif isinstance(spec.response, str):
         tables["_scatter"] = scatter_sample(table, spec.response, result)
     return Outcome(result, _warnings(result, relations), tables)
 

@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 
 from modelsieve import words
+from modelsieve.kinds.describe.responses import BY_CLASS
 from modelsieve.kinds.describe.tables import Job, describe_tables
 from modelsieve.reports import charts
-from modelsieve.reports.base import Chart, Headline, Report
+from modelsieve.reports.base import Chart, Column, Headline, Report, Table
+from modelsieve.reports.outcomes import outcome_charts, outcome_tables
 from modelsieve.reports.vetting import wild_cells
-from modelsieve.schemas.describe import Counted, Description, IntervalShare
+from modelsieve.schemas.describe import Counted, Description, IntervalShare, Survival
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +28,18 @@ _DRAWABLE = 1e300
 
 def report(job: Job) -> Report:
     tables, rows = describe_tables(job), words.counted(job.result.n_rows, "row")
-    return Report("Description of the data", lambda: _answer(job), tables, _charts(job), rows)
+    if BY_CLASS in job.tables:
+        columns = {"class": Column("Class"), "n": Column("Values", form="count")}
+        columns |= {
+            "mean": Column("Mean", form="figure"),
+            "sd": Column("Standard deviation", form="figure"),
+        }
+        tables[BY_CLASS] = Table(
+            "The numbers in each class", lambda: job.tables[BY_CLASS], "", columns
+        )
+    tables |= outcome_tables(job.tables, "all the rows")
+    drawn = outcome_charts(job.tables, "all the rows") | _charts(job)
+    return Report("Description of the data", lambda: _answer(job), tables, drawn, rows)
 
 
 def _answer(job: Job) -> list[str]:
@@ -52,7 +65,14 @@ def _findings(job: Job) -> list[str]:
     result = job.result
     sentences = []
     only = next(iter(result.columns)) if len(result.columns) == 1 else None
-    if (response := job.spec.response or only) is not None:
+    response = job.spec.response or only
+    if times := result.survival:
+        sentences.append(_about_times(times))
+    elif isinstance(response, str) and response in result.categories:
+        counts = result.categories[response]
+        shares = (f"{name} ({words.percent(n / counts.n)})" for name, n in counts.counts.items())
+        sentences.append(f"The classes of {response} are {words.listing(shares)}.")
+    elif isinstance(response, str):
         summary = result.columns[response]
         sentences.append(
             f"{response} has a mean of {words.number(summary.mean, 4)}, a median of "
@@ -78,6 +98,15 @@ def _findings(job: Job) -> list[str]:
                 f"(r = {words.number(best.r)})."
             )
     return sentences
+
+
+def _about_times(times: Survival) -> str:
+    seen = f"{times.n_events:,} of the {times.n_rows:,} rows have the event"
+    if times.median is None:
+        return f"{seen}, and the median time lies beyond the study."
+    upper = "beyond the study" if times.upper is None else words.number(times.upper)
+    span = f" (95% interval: {words.number(times.lower)} to {upper})" * (times.lower is not None)
+    return f"{seen}, and the median time is {words.number(times.median)}{span}."
 
 
 def _range(share: IntervalShare) -> str:
@@ -106,7 +135,7 @@ def _charts(job: Job) -> dict[str, Chart]:
             )
     if len(result.correlation) > 1:
         offered["correlation"] = Chart("Correlations", partial(_heat_map, result))
-    if job.spec.response is not None and len(result.columns) > 1:
+    if "_scatter" in job.tables and len(result.columns) > 1:
         offered["scatter"] = Chart(
             f"{job.spec.response} against the other columns",
             partial(_scatter, job),

@@ -19,6 +19,8 @@ from modelsieve.schemas.terms import Duration, Interaction, Power, Term, label
 
 _NONE_SURE = "No term can be relied on to matter"
 _MOST_KEPT = 4
+_NEEDS_A_REASON = 0.85
+"""A reader wonders why a term below this probability matters, or why one above it is uncertain."""
 _NEW = {"rows": "new rows", "clusters": "new clusters", "periods": "later periods"}
 
 
@@ -43,7 +45,10 @@ def answer(spec: SelectSpec, result: Selection, shapes: list[str]) -> list[str]:
             'This search keeps to the listed terms. For models with those shapes, use `"search": '
             '"auto"`.'
         )
-    said += _about_new_rows(spec, result) + setting + _about_winners(spec, result)
+    best, *rivals = about_winners(spec, result)
+    if leads_with_evidence(spec, result):  # Criteria and proofs would lend it false authority.
+        rivals = constraints(spec)
+    said += [*_about_new_rows(spec, result), *setting, best, *rivals]
     # An estimate is put in words only where its own interval agrees with its sign.
     ends = ((c.term, c.if_in or c) for c in fit.coefficients)
     clear = {term for term, own in ends if (own.lower or 0) > 0 or (own.upper or 0) < 0}
@@ -57,6 +62,13 @@ def answer(spec: SelectSpec, result: Selection, shapes: list[str]) -> list[str]:
     about_fit = fit_answer(fit, chosen=True, lead_with=lead_with)
     # Its first sentence is the share explained on the fitted rows, which the search has flattered.
     return said + about_fit[bool(result.validation and fit.term_tests) :]
+
+
+def leads_with_evidence(spec: SelectSpec, result: Selection) -> bool:
+    """Say whether the answer is which terms matter, and not how a named search came out."""
+    return spec.search == "auto" and bool(
+        result.averaging and result.averaging.established is not None
+    )
 
 
 def kept_sentences(result: Selection) -> list[str]:
@@ -122,6 +134,12 @@ def evidence_sentences(evidence: TermEvidence, kept: list[str]) -> list[str]:
             else "These are uncertain, with their"
         )
         said.append(f"{opening} chance of mattering: {chances}.")
+    share = f"{100 * (evidence.fdr or 0):g}% of the terms said to matter may be false on average"
+    if sure and weights[sure[-1]] < _NEEDS_A_REASON:
+        last = f"{sure[-1]} ({words.percent(weights[sure[-1]])})"
+        said.append(f"At most {share}, and the surer ones leave room for {last}.")
+    elif uncertain and weights[uncertain[0]] >= _NEEDS_A_REASON:
+        said.append(f"At most {share}, which leaves no room for {uncertain[0]}.")
     return said
 
 
@@ -176,7 +194,7 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
     return said
 
 
-def _about_winners(spec: SelectSpec, result: Selection) -> list[str]:
+def about_winners(spec: SelectSpec, result: Selection) -> list[str]:
     camps: dict[tuple[str, ...], list[str]] = {}
     for name, winner in winners(result).items():
         camps.setdefault(tuple(winner.terms), []).append(CRITERIA[name])

@@ -12,7 +12,13 @@ from modelsieve.kinds.fit.reporting.wording import response_in_fit
 from modelsieve.kinds.select.effect_figures import effects_chart, effects_listing, shape_sentences
 from modelsieve.kinds.select.effects import EFFECTS
 from modelsieve.kinds.select.figures import figures, held_out_errors
-from modelsieve.kinds.select.findings import answer, constraints, winners
+from modelsieve.kinds.select.findings import (
+    about_winners,
+    answer,
+    constraints,
+    leads_with_evidence,
+    winners,
+)
 from modelsieve.kinds.select.frequencies import formula
 from modelsieve.kinds.select.term_evidence import evidence_table
 from modelsieve.reports import frames
@@ -54,6 +60,9 @@ def report(job: Finished[SelectSpec, Selection]) -> Report:
         tables[EFFECTS] = effects_listing(effects, spec.confidence)
         chart = effects_chart(effects, response_in_fit(result.fit).wording.scale)
         drawn = {"term_weights": drawn.pop("term_weights"), EFFECTS: chart, **drawn}
+    if leads_with_evidence(spec, result):
+        tables = folded(tables, but=["kept", "term_weights", "by_size"])
+        drawn, shown = folded(drawn, but=["term_weights", EFFECTS]), ["survival"]
     return Report(
         title=f"Choosing a model of {result.fit.response}",
         answer=lambda: (
@@ -83,7 +92,11 @@ def _tables(spec: SelectSpec, result: Selection) -> dict[str, Table]:
     tables["best"] = Table(
         "Each criterion's choice",
         lambda: _best(result),
-        " ".join(constraints(spec)),
+        " ".join(
+            about_winners(spec, result)[1:]
+            if leads_with_evidence(spec, result)
+            else constraints(spec)
+        ),
         {
             "score": _SCORE,
             "exact": _PROVEN,

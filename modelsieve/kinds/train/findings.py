@@ -28,7 +28,7 @@ NAMES: dict[Winner, str] = {
 }
 _DESCRIBED = 3
 _ENOUGH_ROWS = 10
-_NEARLY_NOTHING = 0.01
+_NEARLY_NOTHING, _FAR_BEHIND = 0.01, 0.1
 _LARGEST_FACTOR = 1000
 """A larger one says only that some rows have next to no events, so its digits mean nothing."""
 _PLURALS = {"is": "are", "is lowest": "are lowest", "varies": "vary"}
@@ -124,6 +124,11 @@ def _verdict(result: Trained) -> str:
         return f"{name} is the choice, though {NAMES[rival]} also leaves almost no error."
     if behind > error:
         return f"{name} predicts best: its held-out error is {gap} below that of {NAMES[rival]}."
+    if -behind > _FAR_BEHIND * loss:
+        return (
+            f"{name} is the safer choice. {words.capital(NAMES[rival])} had less held-out error, but "
+            "a few rows account for the gap."
+        )
     side = "below" if behind > 0 else "above"
     place = "among" if result.method in ("blend", "additive") else "the simplest of"
     verdict = "tell them apart" if -behind <= error else "matter"

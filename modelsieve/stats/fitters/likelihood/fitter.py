@@ -93,6 +93,8 @@ class LikelihoodFitter(Fitter):
     @cached_property
     def n(self) -> int:
         positions, repeats = self.samples.members
+        if self.problem.family.couples_rows:  # Its weights count rows, as in R's `polr`.
+            repeats = repeats * self.problem.prior[positions]
         return max(round(self.problem.family.sample_size(self.problem.y[positions], repeats)), 1)
 
     def batch_size(self, n_rows: int) -> int:
