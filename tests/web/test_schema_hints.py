@@ -13,6 +13,8 @@ PLAIN_TEXT = {
     *("name", "suffix", "model", "jobs", "spec", "each", "rows", "coefficients"),
     *("sheet", "encoding", "delimiter", "missing", "text"),
 }
+# Text that has a form of its own.
+OWN_FORMS = {("Derive", "columns")}
 
 
 def requests(base=Request):
@@ -39,7 +41,7 @@ def test_every_option_has_a_title_and_says_whether_it_names_columns(model):
     fields = model.model_json_schema()["properties"]
     for attribute, declared in model.model_fields.items():
         name = declared.alias or attribute
-        if name in ("kind", "type"):
+        if name in ("kind", "type") or (model.__name__, name) in OWN_FORMS:
             continue
         assert declared.title, f"declare `{name}` with schemas.forms.option"
         if takes_text(fields[name]) and name not in PLAIN_TEXT:
