@@ -123,6 +123,15 @@ def test_names_dates_and_large_numbers(expression, expected):
     assert made(expression, ODD) == expected
 
 
+def test_arithmetic_is_right_to_the_last_bit():
+    table = pl.DataFrame({"n": range(200)})
+    assert made("n / 10", table) == [n / 10 for n in range(200)]
+    assert made("(n + 0.0) % 49 + floor(n / 49)", table) == [sum(divmod(n, 49)) for n in range(200)]
+    assert made("log10(10 ^ (n % 16))", table) == [n % 16 for n in range(200)]
+    assert made("round(n / 4, 1)", table)[:4] == [0, 0.3, 0.5, 0.8]
+    assert made("round(-n, -2)", table)[149:151] == [-100, -200]
+
+
 def test_a_row_that_has_no_result_is_missing_and_noted():
     assert made("a / b") == [3.5, None, -1.5, None, 2.4]
     assert "In 1 row of 'new', first in row 2, a division by zero" in notes("a / b")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import reduce
 
+import numpy as np
 import polars as pl
 from sqlglot import exp
 
@@ -22,7 +23,7 @@ from modelsieve.tables.expressions.values import (
     as_type,
     computed,
     dates_of,
-    days_of,
+    days_between,
     mistake,
     moved,
 )
@@ -135,17 +136,22 @@ class Evaluation:
         return as_type(self._value(node), wanted, node)
 
     def _applied(self, function: Function, values: list[pl.Series]) -> pl.Series:
-        """Apply a function. Arithmetic is in floats, so that nothing overflows or is cut off."""
-        divides = function in (OPERATORS[exp.Div], OPERATORS[exp.Mod])
-        if function is not OPERATORS[exp.Mod]:  # The last digits of a long id must stay exact.
-            values = [own.cast(pl.Float64) if own.dtype.is_numeric() else own for own in values]
-        result = computed(function.apply, *values)
-        if result.dtype.is_float():
-            result = computed(lambda x: pl.when(x.is_finite()).then(x), result)
-        if not result.dtype.is_numeric():
-            return result
-        self._note_lost(DIVISION if divides else UNDEFINED, result, *values)
-        return result if result.dtype.is_float() else result.cast(pl.Int64)
+        if any(own != "number" for own in function.types):
+            result = computed(function.apply, *values)
+            return result.cast(pl.Int64) if result.dtype.is_integer() else result
+        # Floats neither overflow nor cut off, but the last digits of a long id must stay exact.
+        is_remainder = function is OPERATORS[exp.Mod]
+        numbers = [(own if is_remainder else own.cast(float)).fill_null(1) for own in values]
+        with np.errstate(all="ignore"):
+            result = pl.Series(function.apply(*(own.to_numpy() for own in numbers)))
+        known = [result.is_finite(), *(own.is_not_null() for own in values)]
+        if function is OPERATORS[exp.Div] or is_remainder:
+            known.append(numbers[1] != 0)
+            self._note(DIVISION, computed(lambda a, b: a & ~b, known[1], known[-1]))
+            values = [values[0], values[1].set(~known[-1], None)]
+        result = computed(lambda x, *flags: pl.when(*flags).then(x), result, *known)
+        self._note_lost(UNDEFINED, result, *values)
+        return result
 
     def _sum(self, node: exp.Add | exp.Sub) -> pl.Series:
         """Add or subtract. Among dates, numbers are days."""
@@ -156,7 +162,7 @@ class Evaluation:
             return self._applied(OPERATORS[type(node)], numbers)
         if subtracts and (second.dtype.is_temporal() or nodes[1].is_string):
             ends = as_type(first, "date", nodes[0]), as_type(second, "date", nodes[1])
-            return computed(operator.sub, *map(days_of, ends))
+            return days_between(*ends)
         if not first.dtype.is_temporal():
             first, second, nodes = second, first, nodes[::-1]
         days = as_type(second, "number", nodes[1])

@@ -2,34 +2,39 @@
 
 import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from modelsieve.schemas.forms import ColumnType
 
+Floats = NDArray[np.float64]
+
 
 class Function(NamedTuple):
-    """A Function takes arguments of these types, of which the last `optional` may be left out."""
+    """A Function takes arguments of these types, of which the last `optional` may be left out.
+
+    One of numbers alone takes NumPy's arrays, and any other polars' expressions. polars divides by
+    a constant through its reciprocal, so that its 3 / 10 is not 0.3, and its log10(1000) is not 3.
+    """
 
     types: tuple[ColumnType, ...]
-    apply: Callable[..., pl.Expr]
+    apply: Callable[..., Any]
     optional: int = 0
 
 
-def _remainder(a: pl.Expr, b: pl.Expr) -> pl.Expr:
-    """Return SQL's remainder, which has the sign of `a`."""
-    return a.sign() * (a.abs() % b.abs())
+def _round(x: Floats, places: Floats | int = 0) -> Floats:
+    """Round as SQL does, with halves away from zero."""
+    up, down = 10.0 ** np.floor(places).clip(0), 10.0 ** (-np.floor(places)).clip(0)
+    fraction, whole = np.modf(x * up / down)
+    return np.asarray((whole + np.trunc(2 * fraction)) * down / up)
 
 
-def _round(x: pl.Expr, places: pl.Expr | None = None) -> pl.Expr:
-    scale = 1.0 if places is None else 10.0 ** places.floor()
-    return (x * scale).round(mode="half_away_from_zero") / scale
-
-
-def _log(first: pl.Expr, second: pl.Expr | None = None) -> pl.Expr:
-    return first.log() if second is None else second.log() / first.log()
+def _log(first: Floats, second: Floats | None = None) -> Floats:
+    return np.asarray(np.log(first) if second is None else np.log2(second) / np.log2(first))
 
 
 def _count(n: pl.Expr) -> pl.Expr:
@@ -59,24 +64,24 @@ DATE_PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
 }
 
 FUNCTIONS = {
-    "abs": Function(_NUMBER, pl.Expr.abs),
-    "sign": Function(_NUMBER, pl.Expr.sign),
-    "sqrt": Function(_NUMBER, pl.Expr.sqrt),
-    "exp": Function(_NUMBER, pl.Expr.exp),
-    "ln": Function(_NUMBER, pl.Expr.log),
+    "abs": Function(_NUMBER, np.abs),
+    "sign": Function(_NUMBER, np.sign),
+    "sqrt": Function(_NUMBER, np.sqrt),
+    "exp": Function(_NUMBER, np.exp),
+    "ln": Function(_NUMBER, np.log),
     "log": Function(_NUMBER * 2, _log, optional=1),
-    "log10": Function(_NUMBER, pl.Expr.log10),
-    "log2": Function(_NUMBER, lambda x: x.log(2)),
-    "log1p": Function(_NUMBER, pl.Expr.log1p),
+    "log10": Function(_NUMBER, np.log10),
+    "log2": Function(_NUMBER, np.log2),
+    "log1p": Function(_NUMBER, np.log1p),
     "power": Function(_NUMBER * 2, operator.pow),
-    "mod": Function(_NUMBER * 2, _remainder),
+    "mod": Function(_NUMBER * 2, np.fmod),
     "round": Function(_NUMBER * 2, _round, optional=1),
-    "floor": Function(_NUMBER, pl.Expr.floor),
-    "ceil": Function(_NUMBER, pl.Expr.ceil),
-    "sin": Function(_NUMBER, pl.Expr.sin),
-    "cos": Function(_NUMBER, pl.Expr.cos),
-    "tan": Function(_NUMBER, pl.Expr.tan),
-    "pi": Function((), lambda: pl.lit(-1.0).arccos()),
+    "floor": Function(_NUMBER, np.floor),
+    "ceil": Function(_NUMBER, np.ceil),
+    "sin": Function(_NUMBER, np.sin),
+    "cos": Function(_NUMBER, np.cos),
+    "tan": Function(_NUMBER, np.tan),
+    "pi": Function((), lambda: np.array([np.pi])),
     "lower": Function(_TEXT, lambda text: text.str.to_lowercase()),
     "upper": Function(_TEXT, lambda text: text.str.to_uppercase()),
     "trim": Function(_TEXT, lambda text: text.str.strip_chars()),

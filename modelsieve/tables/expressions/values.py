@@ -1,5 +1,6 @@
 """A value is an unnamed series: a cell for each row, or one cell for all of them."""
 
+import operator
 from collections.abc import Callable
 
 import polars as pl
@@ -74,17 +75,23 @@ def dates_of(text: pl.Series) -> pl.Series:
     return computed(pl.coalesce, *times, days.cast(pl.Datetime("us")))
 
 
-def days_of(date: pl.Series) -> pl.Series:
-    """Return the days since 1970, with a time of day as a fraction."""
-    return date.cast(pl.Datetime("us")).to_physical() / _DAY_MICROSECONDS
+def days_between(later: pl.Series, earlier: pl.Series) -> pl.Series:
+    """Return a difference in days, with a time of day as a fraction."""
+    span = computed(operator.sub, _microseconds(later), _microseconds(earlier)).to_numpy()
+    return pl.Series(span / _DAY_MICROSECONDS, nan_to_null=True)
 
 
 def moved(date: pl.Series, days: pl.Series) -> pl.Series:
     """Return the dates so many days later, or missing outside the years 1 to 9999."""
 
-    def later(start: pl.Expr, start_day: pl.Expr, step: pl.Expr) -> pl.Expr:
+    def later(start: pl.Expr, step: pl.Expr) -> pl.Expr:
         shift = (step * _DAY_MICROSECONDS).round().cast(pl.Int64, strict=False)
-        end = (start.cast(pl.Datetime("us")).to_physical() + shift).cast(pl.Datetime("us"))
-        return pl.when((start_day + step).is_between(_FIRST_DAY, _LAST_DAY)).then(end)
+        day = (start / _DAY_MICROSECONDS + step).floor()
+        return pl.when(day.is_between(_FIRST_DAY, _LAST_DAY)).then(start + shift)
 
-    return computed(later, date, days_of(date), days.cast(pl.Float64)).cast(date.dtype)
+    end = computed(later, _microseconds(date), days.cast(pl.Float64))
+    return end.cast(pl.Datetime("us")).cast(date.dtype)
+
+
+def _microseconds(date: pl.Series) -> pl.Series:
+    return date.cast(pl.Datetime("us")).to_physical()

@@ -88,8 +88,8 @@ def _series(column: pa.ChunkedArray, field: pa.Field, has_factors: bool) -> pl.S
     if isinstance(dtype, pa.BaseExtensionType):
         column = pa.chunked_array([chunk.storage for chunk in column.chunks], dtype.storage_type)
     if pa.types.is_decimal256(dtype):  # polars has no such type.
-        column = column.cast(pa.float64() if dtype.scale else pa.string())
-        return pl.Series(column) if dtype.scale else _whole_numbers(pl.Series(column))
+        digits = pl.Series(column.cast(pa.string()))  # Arrow's cast to floats loses the last bit.
+        return digits.cast(pl.Float64) if dtype.scale else _whole_numbers(digits)
     if not pa.types.is_dictionary(dtype):
         series = pl.Series(column)
         if extension.get(b"ARROW:extension:name") == b"pandas.period":
