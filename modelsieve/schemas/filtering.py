@@ -47,7 +47,7 @@ class Condition(Request):
     def _of_one_form(self) -> Self:
         is_range = self.lower is not None or self.upper is not None
         if (self.in_ is not None) + (self.not_in is not None) + is_range != 1:
-            raise ValueError("give either in, or not_in, or one or both of lower and upper")
+            raise ValueError("give either `in`, or `not_in`, or one or both of `lower` and `upper`")
         return self
 
 

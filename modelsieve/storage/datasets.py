@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 from modelsieve.errors import InputError, LimitError, StorageError, UnavailableError
 from modelsieve.examples import EXAMPLES
-from modelsieve.schemas.datasets import Column, Dataset
+from modelsieve.schemas.datasets import Column, Dataset, Upload
 from modelsieve.schemas.deriving import Derivation
 from modelsieve.spool import write_table
 from modelsieve.storage.blobs import Blobs
@@ -41,6 +41,7 @@ class DatasetRecord(Record):
     columns: list[Column]
     notes: list[str]
     idempotency_key: str | None = None
+    upload: Upload | None = None
     derived: tuple[Derivation, ...] = ()
     has_written: bool = False
     """Whether a second blob has the cells that reading changed, as they were written."""
@@ -66,6 +67,7 @@ class DatasetRecord(Record):
             notes=self.notes,
             derived=list(self.derived),
             created_at=datetime.fromtimestamp(self.created_at, UTC),
+            upload=self.upload,
         )
 
 
@@ -94,6 +96,9 @@ class Datasets(Collection[DatasetRecord]):
         levels: Mapping[str, list[str]] | None = None,
         derived: Sequence[Derivation] = (),
         written: Written | None = None,
+        *,
+        units: Mapping[str, str] | None = None,
+        upload: Upload | None = None,
     ) -> DatasetRecord:
         """Store a table as a new dataset.
 
@@ -108,9 +113,9 @@ class Datasets(Collection[DatasetRecord]):
                 f"The columns' names are over {_MOST_NAME_BYTES:,} characters in all. "
                 "Is the first row really a header?"
             )
-        record = _describe(id, owner, name, table, notes, levels or {})
+        record = _describe(id, owner, name, table, notes, levels or {}, units or {})
         deadline = time.time() + _WRITING_SECONDS
-        record.idempotency_key = idempotency_key
+        record.idempotency_key, record.upload = idempotency_key, upload
         record.derived, record.has_written = tuple(derived), bool(written)
         trash = {"deleted": True, "purge_after": deadline + _HOLD_SECONDS}
         if not (stored := self.add(record.model_copy(update=trash))).deleted:
@@ -270,6 +275,7 @@ def _describe(
     table: pl.DataFrame,
     notes: list[str],
     levels: Mapping[str, list[str]],
+    units: Mapping[str, str],
 ) -> DatasetRecord:
     columns = [
         Column(
@@ -277,6 +283,7 @@ def _describe(
             type=column_type(column),
             n_missing=column.null_count(),
             levels=levels.get(column.name) if column.dtype == pl.String else None,
+            unit=units.get(column.name) if column.dtype.is_numeric() else None,
         )
         for column in table
     ]
@@ -289,4 +296,5 @@ def _describe(
 def _example(id: str) -> tuple[DatasetRecord, pl.DataFrame]:
     example = EXAMPLES[id]
     table = pl.read_csv(example.path.read_bytes(), infer_schema_length=None).rechunk()
-    return _describe(id, "", example.path.name, table, [f"Source: {example.credit}"], {}), table
+    notes = [f"Source: {example.credit}"]
+    return _describe(id, "", example.path.name, table, notes, {}, {}), table

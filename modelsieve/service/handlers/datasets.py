@@ -11,7 +11,7 @@ from modelsieve.errors import InputError, LimitError
 from modelsieve.examples import EXAMPLES
 from modelsieve.reports.exports import least_json_bytes, to_json
 from modelsieve.reports.workbook import table_to_xlsx
-from modelsieve.schemas.datasets import Rename, Values
+from modelsieve.schemas.datasets import Rename, Upload, Values
 from modelsieve.schemas.deriving import Derivation, Derive, Preview, PreviewedColumn
 from modelsieve.schemas.filtering import Filter
 from modelsieve.schemas.forms import option
@@ -27,8 +27,10 @@ from modelsieve.tables.deriving import derive, still_true
 from modelsieve.tables.filtering import filter_rows
 from modelsieve.tables.joining import join
 from modelsieve.tables.reading import Reading, read_table
+from modelsieve.tables.reading.finishing import facts_in
 from modelsieve.tables.reshaping import reshape
 
+_MOST_SHEETS, _MOST_READINGS = 1000, 50
 _PREVIEW_ROWS, _SHOWN_ROWS = 10_000, 10
 
 DatasetFormat = Literal["csv", "parquet", "xlsx", "arrows"]
@@ -46,6 +48,9 @@ class NewDataset:
 class UploadOptions(ReadOptions):
     name: str = option("Name", "", max_length=200)
     """What to call the dataset, usually its file name."""
+    rereads: str | None = option("Earlier reading", None, max_length=100, id_of="dataset")
+    """A dataset that was read from this file before. The new one takes its name, and lists it in
+    `upload.earlier`, so that their jobs can be shown together. It is not deleted."""
 
 
 def warm_up(context: Context) -> None:
@@ -55,10 +60,18 @@ def warm_up(context: Context) -> None:
 
 
 def upload(
-    context: Context, new: NewDataset, file: IO[bytes], name: str, options: ReadOptions
+    context: Context, new: NewDataset, file: IO[bytes], name: str, options: UploadOptions
 ) -> Made:
+    before = context.store.datasets.owned(new.owner, options.rereads) if options.rereads else None
     reading = read_table(contents(file), name, options, context.settings)
-    return _store(context, new, name, reading)
+    earlier = [before.id, *(before.upload.earlier if before.upload else [])] if before else []
+    how = Upload(
+        name=name,
+        options=options.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True),
+        sheets=next(iter(facts_in(reading.notes, "sheets")), [])[:_MOST_SHEETS],
+        earlier=earlier[:_MOST_READINGS],
+    )
+    return _store(context, new, before.name if before else name, reading, upload=how)
 
 
 def reshaped(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes]) -> Made:
@@ -170,9 +183,13 @@ def _store(
     reading: Reading,
     derived: Sequence[Derivation] = (),
     *sources: DatasetRecord,
+    upload: Upload | None = None,
 ) -> Made:
-    """Store a table. A column that came from one of the `sources` keeps its order of labels."""
+    """Store a table. A column of one of the `sources` keeps its unit and its order of labels."""
     levels = {name: order for source in sources for name, order in source.levels.items()}
+    units = {c.name: c.unit for source in sources for c in source.columns if c.unit}
+    for found in facts_in(reading.notes, "units"):
+        units |= found
     record = context.store.datasets.create(
         new.id,
         new.owner,
@@ -183,5 +200,7 @@ def _store(
         levels | dict(reading.levels),
         derived,
         reading.written,
+        units=units,
+        upload=upload,
     )
     return record.id, record.public().model_dump_json().encode()

@@ -25,7 +25,7 @@ from modelsieve.errors import InputError, LimitError, TooLargeError
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.reading import ReadOptions
 from modelsieve.tables.reading.cleaning import cleaned
-from modelsieve.tables.reading.finishing import Reading
+from modelsieve.tables.reading.finishing import Note, Reading
 from modelsieve.tables.reading.written import as_table, from_table
 
 FORMATS = {
@@ -75,9 +75,12 @@ def read_apart(file_format: str, content: bytes, options: ReadOptions, limits: L
     if wanted:
         _idle.put(_new_child() if answer["spent"] else child)
     if "error" in answer:
-        raise _ERRORS[answer["error"]](answer["detail"])
+        error = _ERRORS[answer["error"]](answer["detail"])
+        error.advice, error.remedies = answer["advice"], answer["remedies"]
+        raise error
+    notes: list[str] = [Note.of(sentence, **facts) for sentence, facts in answer["notes"]]
     spellings = from_table(pl.read_ipc(written)) if written else {}
-    return Reading(pl.read_ipc(table), answer["notes"], answer["levels"], spellings)
+    return Reading(pl.read_ipc(table), notes, answer["levels"], spellings)
 
 
 def allow(size: int) -> None:
@@ -125,10 +128,12 @@ def _answer(
         reading.table.write_ipc(table)
         if reading.written:
             as_table(reading.written).write_ipc(written)
-        answer = {"notes": reading.notes, "levels": reading.levels}
+        notes = [(note, note.facts if isinstance(note, Note) else {}) for note in reading.notes]
+        answer = {"notes": notes, "levels": reading.levels}
     except BaseException as failure:  # A Rust panic is no Exception.
         error = _as_input_error(file_format, failure)
         answer = {"error": error.code, "detail": str(error)}
+        answer |= {"advice": error.advice, "remedies": error.remedies}
     answer["spent"] = psutil.Process().memory_info().rss > _RETIRE_BYTES
     return json.dumps(answer).encode(), table.getvalue(), written.getvalue()
 

@@ -6,7 +6,8 @@ import { termBuilder } from "./builder.js";
 import { choice, dependent, flag, repeated, typed } from "./inputs.js";
 import { listField } from "./lists.js";
 import { parseNumber } from "./numbers.js";
-import { termLabel, withTerms } from "./terms.js";
+import { distinct, termLabel, withTerms } from "./terms.js";
+import { labelOrders } from "./values.js";
 
 const MOST_WEIGHTS = 300;
 
@@ -30,6 +31,7 @@ function control(field, value, context) {
     return repeated(make, value, { add: "Add a model" });
   }
   if (first.items) return manyColumns(field, value, context);
+  if (first.additionalProperties?.items) return labelOrders(field, value, context);
   if (first.additionalProperties) return numberEach(field, value, context);
   if (second?.properties?.log) return response(field, value, context);
   if (second?.items) return oneOrTwoColumns(field, value, context);
@@ -55,19 +57,24 @@ function response(field, value, context) {
   if (!timed) return { node, get: plain };
 
   const isTime = flag(timed.duration.title, value?.duration !== undefined);
-  const status = choice(suitable(context.columns, timed.status), value?.status, {
-    blank: "Choose its status…",
-  });
-  node.append(isTime.node, labelled(status.node, timed.status.title));
+  const [status, start] = ["status", "start"].map((name) =>
+    oneColumn(timed[name], value?.[name], context),
+  );
+  const parts = element(
+    "div.fields.compact.timed",
+    element("label", timed.status.title, labelled(status.node, timed.status.title)),
+    element("label", timed.start.title, labelled(start.node, timed.start.title)),
+  );
+  node.append(isTime.node, parts);
   return {
     node,
     get: () =>
       isTime.get() && column.get() !== undefined
-        ? { duration: column.get(), status: status.get() }
+        ? { duration: column.get(), status: status.get(), start: start.get() }
         : plain(),
     refresh() {
       logged.node.hidden = isTime.get();
-      status.node.hidden = !isTime.get();
+      parts.hidden = !isTime.get();
     },
   };
 }
@@ -96,11 +103,12 @@ function newOrOldColumn(field, value, { columns }) {
   return { ...name, node: element("div", labelled(name.node, field.title), list) };
 }
 
-/** What a field picks from: what its `among` has ticked, or else the columns with no other role. */
+/** What a field picks from: what its `among` have ticked, or else the columns with no other role. */
 function candidates(field, context) {
   const taken = new Set(context.taken());
   const free = suitable(context.columns, field).filter((name) => !taken.has(name));
-  return context.sibling(field["x-columns"].among) ?? free;
+  const [first, ...others] = field["x-columns"].among.map(context.sibling);
+  return distinct([...(first ?? free), ...others.flatMap((terms) => terms ?? [])]);
 }
 
 function manyColumns(field, value, context) {
@@ -116,9 +124,12 @@ function manyColumns(field, value, context) {
     text: termLabel,
     ordered: order === "chosen",
     add: withTerms,
+    strict: among.length > 0,
     suggest: field["x-unset"] && context.suggest,
     extra:
-      shapes.length && !among ? (list) => termBuilder(shapes, context.columns, list) : undefined,
+      shapes.length && !among.length
+        ? (list) => termBuilder(shapes, context, list)
+        : undefined,
   });
 }
 
@@ -133,7 +144,7 @@ function numberEach(field, value, context) {
   function refresh() {
     const offered = candidates(field, context);
     const drawn = offered.filter((name, at) => at < MOST_WEIGHTS || given.has(name));
-    const isAmong = context.sibling(field["x-columns"].among);
+    const isAmong = field["x-columns"].among.some(context.sibling);
     const names = isAmong ? drawn : [...new Set([...drawn, ...given.keys()])];
     if (String(names) === String(shown)) return;
     shown = names;
