@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from modelsieve.schemas.base import Request, Result
-from modelsieve.schemas.forms import ColumnType, option
+from modelsieve.schemas.forms import Columns, ColumnType, option
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Expression = Annotated[str, Field(min_length=1, max_length=20_000)]
@@ -14,7 +14,9 @@ Expression = Annotated[str, Field(min_length=1, max_length=20_000)]
 class Derive(Request):
     """Add columns that are worked out from the other cells of each row."""
 
-    columns: dict[Name, Expression] = option("New columns", min_length=1, max_length=100)
+    columns: dict[Name, Expression] = option(
+        "New columns", columns=Columns(new=True), min_length=1, max_length=100
+    )
     """Each new column's name and its expression in SQL, such as `sales / staff`. An expression may
     use the columns before it."""
     name: str | None = option("Name of the new table", None, max_length=200, unset="Automatic")

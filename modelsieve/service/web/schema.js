@@ -54,8 +54,9 @@ export function wordsIn(schema, own = {}) {
   return words;
 }
 
-const body = (path) => reference.paths[path].post.requestBody.content["application/json"];
-export const bodyForms = (path) => forms(body(path).schema);
+const body = (path, method = "post") =>
+  reference.paths[path][method].requestBody.content["application/json"];
+export const bodyForms = (path, method) => forms(body(path, method).schema);
 export const bodyExamples = (path) => Object.values(body(path).examples).map(({ value }) => value);
 
 /** The query parameters of a POST, as the schema of one object. */

@@ -56,7 +56,7 @@ export function oneValue(table, column, value, { name, placeholder }) {
   return { ...input, node: element("div", labelled(input.node, name), list) };
 }
 
-function manyValues(table, column, value) {
+export function manyValues(table, column, value) {
   if (!column) return { node: element("p.hint", "Choose a column first."), get: () => undefined };
   let values = [];
   let isWhole = false;

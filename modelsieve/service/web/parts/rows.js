@@ -11,6 +11,7 @@ import { kindOf } from "../kinds.js";
 import { ended, routeOf } from "../runs.js";
 import { settingsOf } from "../schema.js";
 import { percent, prose, textOf } from "../words.js";
+import { rawColumns } from "./deriving.js";
 import { gridOf } from "./grid.js";
 
 const MOST_COLUMNS = 300;
@@ -21,7 +22,7 @@ export async function typedRows(job, table) {
   const inputs = settingsOf(kindOf(job.spec).schema, job.spec).filter(
     ([field]) => field["x-columns"]?.input,
   );
-  const names = [...new Set(inputs.flatMap(([, value]) => [value].flat().flatMap(columnsOf)))];
+  const names = rawColumns(inputs.flatMap(([, value]) => [value].flat().flatMap(columnsOf)), table);
   if (names.length > MOST_COLUMNS) return null;
   const columns = names.map(
     (name) => table?.columns.find((column) => column.name === name) ?? { name },

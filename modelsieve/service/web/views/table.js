@@ -8,7 +8,9 @@ import { flag } from "../forms/inputs.js";
 import { simpleForm } from "../forms/submission.js";
 import { go, href } from "../navigation.js";
 import { confirmDeletion } from "../parts/confirm.js";
+import { formulaForm, mergingForm } from "../parts/deriving.js";
 import { grid } from "../parts/grid.js";
+import { downloadPanel, renamingForm } from "../parts/keeping.js";
 import { rereadingForm } from "../parts/reading.js";
 import { workspace } from "../parts/workspace.js";
 import { routeOf } from "../runs.js";
@@ -48,9 +50,13 @@ function tools(table, wanted, signal) {
   const isOwn = !isExample(table.id);
   const forms = {
     Filter: () => derivedForm(table, "filter", { where: [{}] }, signal),
+    "New column": () => formulaForm(table, signal),
+    "Merge labels": () => mergingForm(table, signal),
     Reshape: () => derivedForm(table, "reshape", {}, signal),
     Join: () => derivedForm(table, "join", {}, signal),
     ...(table.upload && { "Read differently": () => rereadingForm(table, signal) }),
+    Download: () => downloadPanel(table),
+    ...(isOwn && { Rename: () => renamingForm(table, signal) }),
   };
   const openers = Object.entries(forms).map(([text, make]) => {
     async function toggle() {
