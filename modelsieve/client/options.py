@@ -164,8 +164,9 @@ class ErrorOptions(TypedDict, total=False):
 
 
 class RegressionOptions(TypedDict, total=False):
-    response: Required[str | LogOptions | DurationOptions]
+    response: str | LogOptions | DurationOptions
     predictors: Sequence[Term] | None
+    formula: str | None
     exclude: Sequence[str]
     weights: str | None
     weight_type: Literal["auto", "sampling", "frequency", "precision"]

@@ -22,6 +22,7 @@ from modelsieve.design.design import Design, rows_left
 from modelsieve.design.detection import FoundRoles, find_dependence
 from modelsieve.design.encoding import LARGEST, Variable, check_values
 from modelsieve.design.families import choose_family, family_reason, standing_comparison
+from modelsieve.design.formulas.reading import without_formula
 from modelsieve.design.missing import blaming_gaps, indicators, treatment
 from modelsieve.design.response import check_response, settle_response, varying_within_strata
 from modelsieve.design.survival import with_survival
@@ -64,6 +65,8 @@ def check_regression(
     `design.suspected`, and the fields stay omitted. Such a column may stop being a default
     predictor, unless it is in a `kept` term.
     """
+    spec = expanded(spec, table, limits, searching=searching, reserved=reserved)
+    intercept = intercept and getattr(spec, "intercept", True)
     asked = with_survival(_with_roles(spec, table), table)
     if asked.absorb and not intercept:
         raise InputError("absorb: fixed effects include an intercept. Leave `intercept` true.")
@@ -90,6 +93,20 @@ def check_regression(
         spec, design = _fill(_using(found, spec), table, limits, searching, intercept, reserved)
     unused = {field: False for field in ("cluster", "time") if getattr(spec, field) is None}
     return spec.model_copy(update=unused), design
+
+
+def expanded(
+    spec: S, table: pl.DataFrame, limits: Limits, *, searching: bool, reserved: Sequence[str]
+) -> S:
+    """Return the spec with the fields that its formula stands for, if it has one."""
+
+    def defaults(open_spec: S) -> list[Term]:
+        filled, _ = check_regression(
+            open_spec, table, limits, searching=searching, reserved=reserved
+        )
+        return filled.predictors or []
+
+    return without_formula(spec, table, defaults)
 
 
 def check_terms(

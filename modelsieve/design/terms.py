@@ -1,6 +1,5 @@
 """This module finds the columns that terms name."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -97,28 +96,10 @@ def _resolve_simple(table: pl.DataFrame, term: SimpleTerm, field: str) -> Simple
 
 
 def find_term_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
-    """Find a column. If the name is written as in a formula, the error gives that term's JSON."""
+    """Find a column. If the name is written as in a formula, the error says where that goes."""
     try:
         return find_column(table, name, field)
     except InputError as error:
-        term = _as_formula(name)
-        if term is None or not set(map(column_of, parts(term))) <= set(table.columns):
+        if not re.search(r"\w\(|[~:*^]", name):
             raise
-        written = json.dumps(term.model_dump(), ensure_ascii=False)
-        raise InputError(f"{error} For that term, write {written}.") from None
-
-
-def _as_formula(
-    text: str,
-) -> Log | Power | Factor | Spline | Missing | Calendar | Interaction | None:
-    if found := re.fullmatch(r"(weekday|month|hour)\(([^()]+)\)", text):
-        return Calendar.model_validate({"calendar": found[2], "part": found[1]})
-    if found := re.fullmatch(r"(spline|curve|s|ns|missing|is\.na)\(([^()]+)\)", text):
-        smooth = found[1] in ("spline", "curve", "s", "ns")
-        return Spline(spline=found[2], df=4) if smooth else Missing(missing=found[2])
-    if found := re.fullmatch(r"(log|ln|factor|as\.factor|C)\(([^()]+)\)", text):
-        return Log(log=found[2]) if found[1] in ("log", "ln") else Factor(factor=found[2])
-    if found := re.fullmatch(r"([^^]+)(?:\^|\*\*)([2-9])", text):
-        return Power(power=found[1], degree=int(found[2]))
-    pieces: list[SimpleTerm] = [piece.strip() for piece in re.split("[:*]", text)]
-    return Interaction(interact=pieces) if 2 <= len(pieces) <= 5 else None
+        raise InputError(f"{error} To write terms as in R, use `formula`.") from None

@@ -90,7 +90,8 @@ class Report:
     """A Report holds a job's sentences, tables and charts, as functions that make them.
 
     One is made as every job ends, to list its names, so all work waits inside the functions. The
-    first table holds the answer. `rows` says how much data it rests on.
+    first table holds the answer. `rows` says how much data it rests on. `formula` gives a
+    regression's model, as a spec would take it.
     """
 
     title: str
@@ -98,6 +99,12 @@ class Report:
     tables: Mapping[str, Table]
     charts: Mapping[str, Chart]
     rows: str = ""
+    formula: Callable[[], str] = str
+
+    def summary(self) -> list[str]:
+        """Return the answer, and then the formula unless it would drown the answer."""
+        formula = self.formula()
+        return self.answer() + [f"As a formula: {formula}"] * (0 < len(formula) <= 1_000)
 
 
 @dataclass(frozen=True)

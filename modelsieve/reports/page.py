@@ -56,6 +56,7 @@ def render_page(report: Report, source: Provenance) -> str:
         report=report,
         source=source,
         headline=headline,
+        formula=report.formula(),
         answer=[s for s in answer if s == headline or s not in source.warnings],
         results=results,
         pictures=[picture for picture in pictures.values() if not picture.chart.detail],

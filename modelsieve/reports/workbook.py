@@ -119,6 +119,7 @@ def _cover(report: Report, source: Provenance, contents: list[str]) -> tuple[_Sh
         return ["".join(provenance.in_words(sentence, source.spec)) for sentence in sentences]
 
     sections = {
+        "As a formula": list(filter(None, [report.formula()])),
         "Warnings": worded(source.warnings),
         "Sheets": contents,
         "How this was run": [": ".join(line) for line in provenance.origin(report, source)],

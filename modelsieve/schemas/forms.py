@@ -51,6 +51,7 @@ def option(
     values_of: str | None = None,
     id_of: Literal["dataset", "job"] | None = None,
     layout: str | None = None,
+    needed: bool = False,
     **constraints: Any,
 ) -> Any:
     """Return a pydantic `Field` with a title.
@@ -59,7 +60,8 @@ def option(
 
     `unset` says in a few words what leaving it out means, and `labels` words its choices. It
     applies only `when` the fields beside it have one of these values. `values_of` is the field
-    that names the column whose values it takes. Fields of different `layout`s exclude each other.
+    that names the column whose values it takes. Fields of different `layout`s exclude each other,
+    and one that is `needed` is required in its own.
     """
     hints: dict[str, Any] = {
         "x-group": group,
@@ -70,6 +72,7 @@ def option(
         "x-values-of": values_of,
         "x-id-of": id_of,
         "x-layout": layout,
+        "x-needed": needed or None,
     }
     given = {key: hint for key, hint in hints.items() if hint is not None}
     return Field(default, title=title, json_schema_extra=given, **constraints)

@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Discriminator, Field, Tag, field_validator
+from pydantic import (
+    BaseModel,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticKnownError
 
 from modelsieve.options import FamilyName, Link, WeightType
 from modelsieve.schemas.base import DatasetSpec, Request
@@ -196,18 +205,39 @@ TwoColumns = Annotated[list[ColumnName], Field(min_length=2, max_length=2)]
 
 
 class RegressionSpec(DatasetSpec):
-    response: ResponseTerm = option("Response", columns=UNDATED)
-    """The column to explain: numbers or labels. Or its logarithm, or a time with a status."""
+    response: ResponseTerm = option(
+        "Response",
+        default_factory=str,
+        columns=UNDATED,
+        group="main",
+        layout="Columns",
+        needed=True,
+        exclude_if=lambda v: v == "",
+    )
+    """The column to explain: numbers or labels. Or its logarithm, or a time with a status. It is
+    required unless there is a `formula`."""
     predictors: Terms | None = option(
         "Predictors",
         None,
         columns=Columns(order="chosen", input=True),
         group="main",
         unset="Every suitable column",
+        layout="Columns",
     )
     """The terms that may explain it; a text column is a factor. By default every other column,
     but for dates, names, row ids, constants, nearly empty columns and any that gives the
     response away. `select`, `stability` and `train` take a date's weekday, month and hour."""
+    formula: str | None = option(
+        "Formula",
+        None,
+        max_length=200_000,
+        group="main",
+        unset="log(wage) ~ educ * black + I(exper^2) + s(age) + C(region)",
+        layout="Formula",
+        needed=True,
+    )
+    """The model as in R, instead of `response` and `predictors`, which a job's spec echoes in its
+    place. A dot stands for the default predictors, and a minus takes a term away."""
     exclude: list[ColumnName] = option(
         "Leave out of the default predictors", [], max_length=MAX_TERMS, columns=ANY, group="Rows"
     )
@@ -326,6 +356,28 @@ class RegressionSpec(DatasetSpec):
     def chooses_scale(self) -> bool:
         """Whether `family: auto` may take other scales than the response's own."""
         return False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ask_for_a_response(cls, given: Any) -> Any:
+        """Without a formula, have an omitted response checked, so that it is reported missing."""
+        needs_one = isinstance(given, dict) and given.get("formula") is None
+        return {"response": ""} | given if needs_one else given
+
+    @field_validator("response")
+    @classmethod
+    def _refuse_no_response(cls, response: ResponseTerm) -> ResponseTerm:
+        if response == "":
+            raise PydanticKnownError("missing")
+        return response
+
+    @field_validator("formula")
+    @classmethod
+    def _refuse_both(cls, formula: str | None, info: ValidationInfo) -> str | None:
+        has_fields = info.data.get("response") or info.data.get("predictors") is not None
+        if formula is not None and has_fields:
+            raise ValueError("it takes the place of `response` and `predictors`. Leave them out")
+        return formula
 
     @field_validator("cluster", mode="before")
     @classmethod

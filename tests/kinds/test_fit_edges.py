@@ -322,23 +322,11 @@ def test_any_small_table_is_refused_or_fitted_with_its_nulls_explained(job):
         assert warnings or None not in figures
 
 
-@pytest.mark.parametrize(
-    ("written", "form"),
-    [
-        ("log(x)", {"log": "x"}),
-        ("x^2", {"power": "x", "degree": 2}),
-        ("factor(z)", {"factor": "z"}),
-        ("x:z", {"interact": ["x", "z"]}),
-        ("x * z", {"interact": ["x", "z"]}),
-        ("log(q)", None),
-    ],
-)
-def test_a_term_written_as_a_formula_is_told_its_form(written, form):
+@pytest.mark.parametrize("written", ["log(x)", "x^2", "x:z", "x * z", "q"])
+def test_a_term_written_as_in_r_is_pointed_to_the_formula(written):
     with pytest.raises(InputError, match="there is no column") as refusal:
         checked(spec(written), {"y": Y, "x": X, "z": [0, 1] * 4})
-    assert str(refusal.value).partition("For that term, write ")[2] == (
-        f"{json.dumps(form)}." if form else ""
-    )
+    assert str(refusal.value).endswith("use `formula`.") == (written != "q")
 
 
 def test_a_name_like_no_column_is_shown_the_others():

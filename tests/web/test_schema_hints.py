@@ -11,7 +11,7 @@ from modelsieve.schemas.base import Request
 # Text that names no column, table or job, and is none of a column's values.
 PLAIN_TEXT = {
     *("name", "suffix", "model", "jobs", "spec", "each", "rows", "coefficients"),
-    *("sheet", "encoding", "delimiter", "missing", "text"),
+    *("sheet", "encoding", "delimiter", "missing", "text", "formula"),
 }
 
 

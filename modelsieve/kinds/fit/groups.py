@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from modelsieve.design import Design, check_regression
+from modelsieve.design.checks import expanded
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import RegressionSpec
 from modelsieve.tables.cells import groups_of, level_name
@@ -27,6 +28,7 @@ def on_whole_table(
     spec: S, table: pl.DataFrame, by: str, limits: Limits, *, searching: bool = False
 ) -> tuple[S, Design]:
     """Return what `for_groups` does, and the whole table's design."""
+    spec = expanded(spec, table, limits, searching=searching, reserved=[by])
     # Each group looks for its own clusters and time order, which change no coefficient's meaning.
     whole = {"cluster": spec.cluster or False, "time": spec.time or False}
     without_by = {"exclude": [*spec.exclude, by]} if spec.predictors is None else {}

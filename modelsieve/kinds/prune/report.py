@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from modelsieve import words
+from modelsieve.design.formulas.writing import formula_of
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.reporting.figures import fit_charts, influence_charts
 from modelsieve.kinds.fit.reporting.findings import fit_answer, fit_opening
@@ -15,6 +16,7 @@ from modelsieve.kinds.select.term_evidence import evidence_chart, evidence_table
 from modelsieve.reports import frames
 from modelsieve.reports.base import Chart, Column, Headline, Report, Table, folded
 from modelsieve.schemas.prune import PruneOptions, PruneSpec, Pruning, Removal, Standardized, Step
+from modelsieve.schemas.terms import Log, label
 
 _REASONS = {
     "aliased": "as determined by earlier terms",
@@ -31,7 +33,14 @@ def report(job: Finished[PruneSpec, Pruning]) -> Report:
         tables=prune_tables(result, job.tables),
         charts=prune_charts(result, job.tables, job.spec),
         rows=words.rows_used(fit.n_rows, fit.n_dropped + removed, fit.n_imputed),
+        formula=lambda: _formula(job.spec, result),
     )
+
+
+def _formula(spec: PruneSpec, result: Pruning) -> str:
+    logs = {name: Log(log=name) for name in result.logged}
+    kept = [logs.get(label(t), t) for t in spec.predictors or [] if label(t) in result.terms]
+    return formula_of(spec, kept, logs.get(label(spec.response)))
 
 
 def prune_answer(result: Pruning) -> list[str]:

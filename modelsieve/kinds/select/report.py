@@ -9,6 +9,7 @@ from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.reporting.figures import fit_charts
 from modelsieve.kinds.fit.reporting.tables import dates_note, fit_tables
 from modelsieve.kinds.fit.reporting.wording import response_in_fit
+from modelsieve.kinds.select.chosen_formula import chosen_formula
 from modelsieve.kinds.select.effect_figures import effects_chart, effects_listing, shape_sentences
 from modelsieve.kinds.select.effects import EFFECTS
 from modelsieve.kinds.select.figures import figures, held_out_errors
@@ -63,6 +64,7 @@ def report(job: Finished[SelectSpec, Selection]) -> Report:
         tables=tables | of_fit,
         charts=drawn | folded(fit_charts(result.fit, job.tables), but=shown),
         rows=words.rows_used(result.n_rows, result.n_dropped, result.n_imputed),
+        formula=lambda: chosen_formula(spec, result),
     )
 
 

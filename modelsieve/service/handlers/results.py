@@ -43,7 +43,7 @@ def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> I
 
 def summary(context: Context, owner: str, job_id: str) -> IO[bytes]:
     with _opened(context, owner, job_id) as (_, report):
-        return Spool(model_json(Summary(sentences=report.answer())))
+        return Spool(model_json(Summary(sentences=report.summary())))
 
 
 def table(

@@ -1,6 +1,7 @@
 """This module assembles the report of a fit."""
 
 from modelsieve import words
+from modelsieve.design.formulas.writing import formula_of
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.fit.reporting.figures import fit_charts
 from modelsieve.kinds.fit.reporting.findings import fit_answer, fit_opening
@@ -18,4 +19,5 @@ def report(job: Finished[FitSpec, Fit]) -> Report:
         tables=fit_tables(fit, job.tables),
         charts=fit_charts(fit, job.tables),
         rows=words.rows_used(fit.n_rows, fit.n_dropped, fit.n_imputed),
+        formula=lambda: formula_of(job.spec, job.spec.predictors or []),
     )

@@ -4,10 +4,13 @@ import { element, freshId } from "../dom.js";
 import { forms } from "../schema.js";
 import { prose } from "../words.js";
 
+const LONGEST_NAME = 10_000;
+
 export function fieldRow(name, field, { node }, wordsFor) {
   const id = freshId();
   const isSingle = node.matches("input, select");
   const isWide =
+    forms(field)[0].maxLength > LONGEST_NAME ||
     node.matches(".object, .repeated, .numbers, :has(.picker)") ||
     (node.matches(".dependent") && forms(field)[0].items);
   const help = field.description?.replaceAll(/\bnull\b/g, "blank").replaceAll(/\bNull\b/g, "Blank");

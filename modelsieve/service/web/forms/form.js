@@ -27,7 +27,7 @@ export function objectForm(schema, value, context, { apart = false, varied = () 
   const sibling = (name) => (name in constant ? constant[name] : rows.get(name)?.control.get());
 
   for (const [name, field] of entries.filter((entry) => !isFixed(entry))) {
-    const required = Boolean(schema.required?.includes(name));
+    const required = Boolean(schema.required?.includes(name) || field["x-needed"]);
     const control = controlFor(field, value[name], contextOf(name));
     const isSet = value[name] !== undefined && !same(value[name], field.default ?? null);
     const group = field["x-group"] ?? (required ? "main" : OTHER);

@@ -43,7 +43,10 @@ export async function analysisView({ table: id, ask, fromJob, fromBatch }, signa
 function startOf(kind, draft, example) {
   if (!example || draft.repeat) return draft;
   if (!Object.keys(draft.spec).length) return { spec: example };
-  const needed = kind.schema.required.map((name) => [name, example[name]]);
+  const { required, properties } = kind.schema;
+  const hasLayout = Object.keys(draft.spec).some((name) => properties[name]?.["x-needed"]);
+  const isNeeded = (name) => required.includes(name) || (properties[name]["x-needed"] && !hasLayout);
+  const needed = Object.entries(example).filter(([name]) => isNeeded(name));
   return { spec: { ...Object.fromEntries(needed), ...draft.spec } };
 }
 
