@@ -23,13 +23,16 @@ __all__ = [
     "Job",
     "JobCancelledError",
     "LimitError",
+    "LoadedModel",
     "ModelsieveError",
     "ModelsieveWarning",
     "NotFoundError",
     "UnreachableError",
+    "load_model",
 ]
 
 if TYPE_CHECKING:
+    from modelsieve.client.models import LoadedModel, load_model
     from modelsieve.client.public import (
         AsyncBatch,
         AsyncClient,
@@ -47,7 +50,8 @@ else:
         """The client loads on first use, since every process of the service imports this file."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("modelsieve.client.public"), name)
+        module = "models" if name in ("LoadedModel", "load_model") else "public"
+        return getattr(import_module(f"modelsieve.client.{module}"), name)
 
     def __dir__():
         return __all__

@@ -25,13 +25,24 @@ def read_object(path: Path) -> dict[str, Any]:
 
 
 def upload(client: Core, path: Path, read_options: list[str]) -> Dataset:
-    options: dict[str, Any] = dict(option.partition("=")[::2] for option in read_options)
-    return client.upload(path, **options)
+    return client.upload(path, **named(read_options))
+
+
+def named(read_options: list[str]) -> dict[str, Any]:
+    return dict(option.partition("=")[::2] for option in read_options)
+
+
+def is_model(path: Path) -> bool:
+    """Say whether a file is a saved model, or is named as one and so may be a damaged one."""
+    if path.suffix == ".model" or not path.is_file():
+        return path.suffix == ".model"
+    with path.open("rb") as file:
+        return b'"modelsieve model"' in file.read(100)
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[None]:
+def writing(out: Path, option: str = "--out") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"--out: {out} cannot be written: {error}") from error
+        raise InputError(f"{option}: {out} cannot be written: {error}") from error

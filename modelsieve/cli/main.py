@@ -115,6 +115,9 @@ def run(
         bool, Option("--json", help="Print the job as JSON, and only that.")
     ] = False,
     report: Annotated[bool, Option(help="Also save the HTML report.")] = True,
+    save_model: Annotated[
+        Path | None, Option(dir_okay=False, help="Also save the model, for `predict`.")
+    ] = None,
 ) -> None:
     """Upload a file, run a spec on it, print the answer, and save the result and report.
 
@@ -123,13 +126,14 @@ def run(
     """
     from modelsieve.cli.run import run_spec
 
-    run_spec(spec, data, read or [], url, key, out, as_json, report)
+    run_spec(spec, data, read or [], url, key, out, as_json, report, save_model)
 
 
 @app.command()
 def predict(
     job: Annotated[
-        str, Argument(help="A job's id or result.json on the service at --url, or a spec's file.")
+        str,
+        Argument(help="A saved model, a spec's file, or a job's id or result.json at --url."),
     ],
     data: Annotated[Path, Option(exists=True, dir_okay=False, help="The rows to predict.")],
     train: Annotated[
@@ -141,6 +145,7 @@ def predict(
     ] = None,
     confidence: Annotated[float | None, Option(help="The intervals' coverage.")] = None,
     interval: Annotated[str, Option(help="For a `prediction`, or for the `mean`.")] = "prediction",
+    horizon: Annotated[float | None, Option(help="The time by which an event may come.")] = None,
     url: Url = None,
     key: Key = None,
     out: Annotated[Path, Option(dir_okay=False, help="A .csv, .parquet or .json file.")] = Path(
@@ -153,7 +158,7 @@ def predict(
     """
     from modelsieve.cli.predict import predict_file
 
-    options = {"model": model, "confidence": confidence, "interval": interval}
+    options = {"model": model, "confidence": confidence, "interval": interval, "horizon": horizon}
     predict_file(job, data, train, read or [], options, url, key, out)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from modelsieve.cli import files, output
-from modelsieve.cli.session import connected, require_success
+from modelsieve.cli.session import connected, ending_on_error, require_success
 from modelsieve.client.blocking import Core
 from modelsieve.errors import InputError
 from modelsieve.schemas.datasets import Dataset
@@ -22,9 +22,16 @@ def predict_file(
     key: str | None,
     out: Path,
 ) -> None:
-    with connected(url, key) as client:
-        if out.exists() and any(path and out.samefile(path) for path in (data, train)):
+    with ending_on_error():
+        inputs = (path for path in (data, train, Path(source)) if path and path.is_file())
+        if out.exists() and any(map(out.samefile, inputs)):
             raise InputError(f"--out: {out} is one of the inputs, and would be overwritten.")
+        if files.is_model(Path(source)):
+            if train:
+                raise InputError(f"--train: {source} is a model that is fitted already.")
+            _predict_with_file(Path(source), data, read_options, options, out)
+            return
+    with connected(url, key) as client:
         model = _model_job(client, source, train, read_options, url)
         with _uploaded(client, data, read_options) as dataset:
             spec = {**options, "kind": "predict", "job": model}
@@ -33,6 +40,19 @@ def predict_file(
         with files.writing(out):
             job.save_table("predictions", out)
         output.console.print(f"\nSaved {out}", soft_wrap=True)
+
+
+def _predict_with_file(
+    source: Path, data: Path, read_options: list[str], options: Mapping[str, Any], out: Path
+) -> None:
+    from modelsieve.client.models import load_model
+
+    model = load_model(source)
+    with files.writing(out):
+        lines = model.save_predictions(data, out, files.named(read_options), options)
+    for line in lines:
+        output.say(line)
+    output.console.print(f"\nSaved {out}", soft_wrap=True)
 
 
 def _model_job(

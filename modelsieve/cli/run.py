@@ -16,6 +16,7 @@ def run_spec(
     out: Path | None,
     as_json: bool,
     report: bool,
+    model_file: Path | None,
 ) -> None:
     with connected(url, key, as_json) as client:
         spec = files.read_object(spec_file)
@@ -33,5 +34,9 @@ def run_spec(
         # With --json the job is already printed, and must stay the only object.
         with ending_on_error(), files.writing(folder):
             saved = output.save(job, folder, report)
+        if model_file:
+            with ending_on_error(), files.writing(model_file, "--save-model"):
+                job.save_model(model_file)
+            saved.append(model_file)
         if not as_json:
             output.console.print(f"Saved {' and '.join(map(str, saved))}", soft_wrap=True)

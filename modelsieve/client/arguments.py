@@ -4,11 +4,14 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from modelsieve.errors import InputError
+from modelsieve.faults import explain
 from modelsieve.schemas.base import Spec
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+M = TypeVar("M", bound=BaseModel)
 AnySpec = Spec | Mapping[str, Any]
 
 
@@ -20,6 +23,14 @@ def on_dataset(spec: AnySpec, dataset_id: str | None) -> dict[str, Any]:
     if isinstance(design := fields.get("design"), Mapping):
         return fields | {"design": {**design, "dataset": dataset_id}}
     return fields | {"dataset": dataset_id}
+
+
+def checked(model: type[M], fields: Mapping[str, Any]) -> M:
+    """Validate options that no service will see, and word their faults as it would."""
+    try:
+        return model.model_validate(dict(fields))
+    except ValidationError as error:
+        raise InputError(explain(error.errors())) from None
 
 
 def taking(model: type[BaseModel]) -> Callable[[Method], Method]:

@@ -75,6 +75,7 @@ class Job(JobFacts[S, R], _Work):
     report = _blocking(AsyncJob.report)
     chart = _blocking(AsyncJob.chart)
     workbook = _blocking(AsyncJob.workbook)
+    save_model = _blocking(AsyncJob.save_model)
     predict = _blocking(AsyncJob.predict)
 
     def _repr_html_(self) -> str | None:

@@ -19,6 +19,12 @@ from modelsieve.errors import InputError
 
 
 def to_arrow(native: object) -> tuple[io.BytesIO, Origin]:
+    table, origin = to_polars(native)
+    table.write_ipc_stream(file := io.BytesIO())
+    return file, origin
+
+
+def to_polars(native: object) -> tuple[pl.DataFrame, Origin]:
     if nw.dependencies.is_pandas_series(native):
         native = native.to_frame("value" if native.name is None else native.name)
     if nw.dependencies.is_pandas_dataframe(native):
@@ -35,29 +41,27 @@ def to_arrow(native: object) -> tuple[io.BytesIO, Origin]:
         table, origin = frame.to_polars(), Origin(frame.implementation.value)
     if objects := [name for name, dtype in table.schema.items() if dtype == pl.Object]:
         raise InputError(f"Column {objects[0]!r} holds Python objects, not numbers or text.")
-    file = io.BytesIO()
     # Column by column, since joining a whole frame's chunks takes the thread pool too.
-    pl.DataFrame([column.rechunk() for column in table]).write_ipc_stream(file)
-    return file, origin
+    return pl.DataFrame([column.rechunk() for column in table]), origin
 
 
 def from_arrow(content: bytes, origin: Origin) -> Any:
-    return _like(pl.read_ipc_stream(content), origin)
+    return from_table(pl.read_ipc_stream(content), origin)
 
 
 def predicted_columns(content: bytes, skipped: int, origin: Origin) -> Any:
     """Return the predictions, which follow the `skipped` columns of the input."""
     stored = pl.read_ipc_stream(content).get_columns()[skipped:]
-    return _like(pl.DataFrame(stored), origin)
+    return from_table(pl.DataFrame(stored), origin)
 
 
 def from_columns(columns: dict[str, list[Any]], origin: Origin) -> Any:
     """Return a frame of these columns. One of nothing but nulls is taken to be of numbers."""
     table = pl.DataFrame(columns, strict=False)
-    return _like(table.cast({pl.Null: pl.Float64}), origin)
+    return from_table(table.cast({pl.Null: pl.Float64}), origin)
 
 
-def _like(table: pl.DataFrame, origin: Origin) -> Any:
+def from_table(table: pl.DataFrame, origin: Origin) -> Any:
     if origin.library == "polars":
         return table
     if origin.library == "pyarrow":

@@ -101,6 +101,10 @@ class AsyncJob(JobFacts[S, R], AsyncWork):
         """Return the answer and every table as an Excel file."""
         return await self._download(file, "tables.xlsx")
 
+    async def save_model(self, file: File) -> None:
+        """Save its model as a file, from which `modelsieve.load_model` predicts with no service."""
+        await self._download(file, "model")
+
     @taking(base.PredictOptions)
     async def predict(self, data: Data | Rows, **options: Unpack[PredictOptions]) -> Any:
         """Return `prediction`, `lower` and `upper` for each row, with pandas' index kept.

@@ -78,7 +78,7 @@ class _Host:
     """The running application, with its thread, its event loop and its temporary folder."""
 
     def __init__(self) -> None:
-        _require_live_polars()
+        require_live_polars("Client()")
         from modelsieve.service.app import create_app
         from modelsieve.service.backend import Backend
         from modelsieve.settings import load_settings
@@ -126,7 +126,7 @@ class _Host:
             self._backend.waiters.close()
 
     async def _answer(self, request: httpx.Request) -> httpx.Response:
-        with _ONE_BLAS_THREAD.held():
+        with ONE_BLAS_THREAD.held():
             response = await self._application.handle_async_request(request)
         content = await response.aread()
         return httpx.Response(response.status_code, headers=response.headers, content=content)
@@ -154,7 +154,7 @@ class _TemporaryFolder:
             self._cleaner.kill()
 
 
-def _require_live_polars() -> None:
+def require_live_polars(user: str) -> None:
     """Refuse a forked child whose parent had started polars' threads, since jobs would hang.
 
     polars does not tell whether they run, so it is given a tiny task.
@@ -172,7 +172,7 @@ def _require_live_polars() -> None:
     probe.join(_POLARS_PROBE_SECONDS)
     if probe.is_alive():
         raise ModelsieveError(
-            "Client() cannot run in this process, which was forked after polars had started its "
+            f"{user} cannot run in this process, which was forked after polars had started its "
             'threads. Use `multiprocessing.get_context("spawn")`, or give a service\'s address.'
         )
 
@@ -206,4 +206,4 @@ def _blas_libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-_ONE_BLAS_THREAD = _BlasLimit()
+ONE_BLAS_THREAD = _BlasLimit()

@@ -71,7 +71,7 @@ class Wording:
         low, high = (f"{figure(abs(100 * math.expm1(end)))}%" for end in (lower, upper))
         if upper <= 0:
             return f": {high} to {low} lower"
-        return f": {low}{' lower' * (lower < 0)} to {high} higher"
+        return f": {low}{' lower' if lower < 0 else ''} to {high} higher"
 
 
 def plain_span(lower: float, upper: float) -> str:

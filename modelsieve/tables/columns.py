@@ -22,18 +22,20 @@ def column_type(column: pl.Series) -> ColumnType:
     return "date" if column.dtype.is_temporal() else "text"
 
 
-def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
-    """Return the named column, or the only one that differs from it in case or outer spaces.
-
-    `field` is the option that gave the name, for the error.
-    """
+def match_column(table: pl.DataFrame, name: str) -> pl.Series | None:
+    """Return the named column, or the only one that differs from it in case or outer spaces."""
     exact: pl.Series | None = table.get_column(name, default=None)
     if exact is not None:
         return exact
-    alike = [other for other in table.columns if _folded(other) == _folded(name)]
-    if len(alike) == 1:
-        return table.get_column(alike[0])
-    if alike:
+    alike = _alike(table, name)
+    return table.get_column(alike[0]) if len(alike) == 1 else None
+
+
+def find_column(table: pl.DataFrame, name: str, field: str) -> pl.Series:
+    """Return the column that matches a name, or refuse the option `field`, which gave it."""
+    if (column := match_column(table, name)) is not None:
+        return column
+    if alike := _alike(table, name):
         raise InputError(f"{field}: {name!r} could be any of {alike}. Spell it exactly.")
     by_folded = {_folded(other): other for other in table.columns}
     wanted = _folded(name)[:200]
@@ -107,6 +109,10 @@ def as_numbers(column: pl.Series, rows: Ints) -> Floats:
     if values.dtype.kind == "M":
         values = (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
     return np.asarray(values, np.float64)
+
+
+def _alike(table: pl.DataFrame, name: str) -> list[str]:
+    return [other for other in table.columns if _folded(other) == _folded(name)]
 
 
 def _folded(name: str) -> str:

@@ -16,7 +16,11 @@ from modelsieve.schemas.terms import (
 
 
 def chosen_formula(spec: SelectSpec, result: Selection) -> str:
-    """Return the formula of the first criterion's winner, in which a found curve is a spline.
+    return formula_of(spec, chosen_terms(spec, result))
+
+
+def chosen_terms(spec: SelectSpec, result: Selection) -> list[Term]:
+    """Return the terms of the first criterion's winner, in which a found curve is a spline.
 
     A found pair is centred, and so brings its partners: without them it would be another model.
     """
@@ -34,7 +38,7 @@ def chosen_formula(spec: SelectSpec, result: Selection) -> str:
             pair = [shaped.get(label(own), own) for own in partners]
             terms += [shaped.get(label(own), own) for own in lacking]
             terms.append(Interaction(interact=pair))
-    return formula_of(spec, list({label(term): term for term in terms}.values()))
+    return list({label(term): term for term in terms}.values())
 
 
 def _single_shapes(listed: dict[str, Term], joined: list[str]) -> dict[str, SimpleTerm]:

@@ -11,6 +11,7 @@ from pydantic_core import to_json as model_json
 from modelsieve.errors import NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.model_file import ModelFile
 from modelsieve.kinds.predicting import predict
 from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.exports import TableFormat, export
@@ -39,6 +40,11 @@ def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> I
     else:
         table = datasets.table(datasets.readable(owner, asked.dataset).id)
     return Spool(model_json(predict(kind, model, table, asked), inf_nan_mode="null"))
+
+
+def model(context: Context, owner: str, job_id: str) -> IO[bytes]:
+    job = context.store.jobs.owned(owner, job_id)
+    return Spool(ModelFile(job.analysis, job.spec, context.store.models.of(job)).to_bytes())
 
 
 def summary(context: Context, owner: str, job_id: str) -> IO[bytes]:

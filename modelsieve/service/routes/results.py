@@ -29,6 +29,7 @@ _MEDIA_TYPES = {
     "svg": "image/svg+xml",
     "png": "image/png",
     "html": "text/html",
+    "model": "application/octet-stream",
 }
 # Reports and charts hold users' text. Should any get through as markup, it still cannot run.
 _INERT = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:"
@@ -55,6 +56,12 @@ async def predict(request: Request, job_id: str, owner: Owner, backend: BackendO
     async with json_bytes(request, backend.settings) as body:
         file = await backend.run(request, "results", handlers.predictions, owner, job_id, body)
     return file_answer(file)
+
+
+@router.get("/model", **file_route("model"))
+async def get_model(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
+    """The job's model as one file, from which `modelsieve.load_model` predicts with no service."""
+    return inert(await backend.run(request, "results", handlers.model, owner, job_id), "model")
 
 
 @router.get("/summary", response_model=Summary)

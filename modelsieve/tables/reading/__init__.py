@@ -21,8 +21,9 @@ from modelsieve.tables.reading.finishing import Reading, finished
 from modelsieve.tables.reading.json_tables import frame_from_rows, is_json, read_json
 from modelsieve.tables.reading.sandbox import FORMATS, read_apart
 from modelsieve.tables.reading.sizes import check_unpacked
+from modelsieve.tables.reading.stored import from_stored
 
-__all__ = ["Reading", "read_table", "table_from_rows"]
+__all__ = ["Reading", "read_table", "table_from_frame", "table_from_rows"]
 
 _UNREADABLE = {
     "a PDF": rb"%PDF-",
@@ -65,6 +66,12 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
 def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
     """Return a table of rows that were sent as JSON objects, such as those to predict for."""
     return finished(Reading(frame_from_rows(rows, limits), [])).table
+
+
+def table_from_frame(frame: pl.DataFrame, limits: Limits) -> Reading:
+    """Read a frame of this process as its upload would be read."""
+    options = ReadOptions()
+    return cleaned(from_stored(frame.get_columns(), [], options, limits), options)
 
 
 def _gunzip(content: bytes, limits: Limits) -> bytes:

@@ -42,6 +42,7 @@ function jobActions(job, error) {
       saver("Save the predictions", ["tables", "predictions.csv"], "predictions.csv", "primary"),
     saver("Save the report", ["report"], `${job.kind}-report.html`),
     saver("Save as Excel", ["tables.xlsx"], `${job.kind}-tables.xlsx`),
+    kindOf(job.spec).predicts && saver("Save the model", ["model"], `${job.kind}.model`),
     saver("Save as JSON", [], `${job.kind}-job.json`),
     button("Print", () => print()),
     model &&
