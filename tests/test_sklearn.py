@@ -26,7 +26,7 @@ ESTIMATORS = [
 ]
 
 N = 240
-RANDOM = np.random.default_rng(1)
+RANDOM = np.random.default_rng(4)
 X = pd.DataFrame(RANDOM.normal(size=(N, 5)), columns=["line", "bowl", "n1", "n2", "y"])
 X["region"] = RANDOM.choice(["north", "south", "west"], N)
 MEAN = 2 * X["line"] + X["bowl"] ** 2 + 2 * (X["region"] == "west")

@@ -70,14 +70,14 @@ class LoadedModel:
         require_live_polars("A model")
         origin = Origin()
         if isinstance(data, str | os.PathLike):
-            table = self._read(data, {}).table
+            table = self._as_written(_read(data, {}))
         elif isinstance(data, Sequence) and not isinstance(data, bytes):
             table = table_from_rows([dict(row) for row in data], Limits())
         else:
             frame, origin = to_polars(data)
             reading = table_from_frame(frame, Limits())
             warn(reading.notes)
-            table = reading.table
+            table = self._as_written(reading)
         answer = self.answer(table, options)
         warn(answer.warnings)
         return from_table(
@@ -88,26 +88,17 @@ class LoadedModel:
         self, data: File, out: File, reading: Mapping[str, Any], options: Mapping[str, Any]
     ) -> list[str]:
         """Save a file's rows beside their predictions, as a job would. Return what to tell."""
-        table, notes, *_ = self._read(data, reading)
+        read = _read(data, reading)
         source = Source(registry.kind(self.kind), self._stored.model, self.spec | {"dataset": ""})
         spec = checked(PredictSpec, {**options, "kind": "predict", "job": "", "dataset": ""})
         with ONE_BLAS_THREAD.held():
-            outcome = prepare_with(source, spec, table).run(no_progress)
+            outcome = prepare_with(source, spec, self._as_written(read)).run(no_progress)
         by_suffix: dict[str, TableFormat] = {".parquet": "parquet", ".json": "json"}
         format = by_suffix.get(Path(out).suffix.lower(), "csv")
         with export(outcome.tables["predictions"], format) as made:
             Path(out).write_bytes(contents(made))
         report = registry.kind("predict").report(Finished(spec, outcome.result, outcome.tables))
-        return [*notes, *report.answer(), *(f"Warning: {own}" for own in outcome.warnings)]
-
-    def _read(self, file: File, options: Mapping[str, Any]) -> Reading:
-        """Read a file of rows to predict, with an upload's reading options."""
-        path = Path(file).expanduser()
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"data: {path} cannot be read: {error.strerror}.") from error
-        return read_table(content, path.name, checked(ReadOptions, options), Limits())
+        return [*read.notes, *report.answer(), *(f"Warning: {own}" for own in outcome.warnings)]
 
     def answer(self, table: pl.DataFrame, options: Mapping[str, Any]) -> Predictions:
         """Predict a table that has been read already, and answer as the API does."""
@@ -115,5 +106,18 @@ class LoadedModel:
         with ONE_BLAS_THREAD.held():
             return predicting.predict(kind, self._stored.model, table, asked)
 
+    def _as_written(self, reading: Reading) -> pl.DataFrame:
+        return predicting.as_written(self._stored.model, reading.table, lambda: reading.written)
+
     def __repr__(self) -> str:
         return f"<{self.kind} model>"
+
+
+def _read(file: File, options: Mapping[str, Any]) -> Reading:
+    """Read a file of rows to predict, with an upload's reading options."""
+    path = Path(file).expanduser()
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"data: {path} cannot be read: {error.strerror}.") from error
+    return read_table(content, path.name, checked(ReadOptions, options), Limits())

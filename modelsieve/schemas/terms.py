@@ -243,7 +243,12 @@ class RegressionSpec(DatasetSpec):
     """The model as in R, instead of `response` and `predictors`, which a job's spec echoes in its
     place. A dot stands for the default predictors, and a minus takes a term away."""
     exclude: list[ColumnName] = option(
-        "Leave out of the default predictors", [], max_length=MAX_TERMS, columns=ANY, group="Rows"
+        "Leave out of the default predictors",
+        [],
+        max_length=MAX_TERMS,
+        columns=ANY,
+        group="Rows",
+        when={"predictors": [None]},
     )
     """Columns that are no default predictors."""
     weights: ColumnName | None = option(
@@ -345,8 +350,8 @@ class RegressionSpec(DatasetSpec):
     )
     """Columns whose levels each get a fixed effect, which is swept out and not reported. They may
     have any number of levels. For `cox` they are strata, each with its own baseline hazard."""
-    levels: dict[ColumnName, list[ColumnName]] = Field(
-        default_factory=dict, title="Order of labels", json_schema_extra={"readOnly": True}
+    levels: dict[ColumnName, list[ColumnName]] = option(
+        "Order of labels", default_factory=dict, columns=Columns(("text",)), group="Response"
     )
     """The order of some columns' labels, by default as the file declares it. A factor's first is
     its baseline, and so is a response's. Labels that are not listed follow in sorted order."""

@@ -85,7 +85,11 @@ def test_pandas_files_and_pickles_work_and_warnings_are_raised(saved, tmp_path):
     frame = table().head(3).to_pandas().set_axis([7, 8, 9])
     assert model.predict(frame).equals(job.predict(frame))
     frame.to_csv(tmp_path / "rows.csv", index=False)
-    assert model.predict(tmp_path / "rows.csv").equals(job.predict(tmp_path / "rows.csv", ))
+    assert model.predict(tmp_path / "rows.csv").equals(
+        job.predict(
+            tmp_path / "rows.csv",
+        )
+    )
     with pytest.warns(ModelsieveWarning, match="never saw"):
         model.predict(frame.assign(region="east"))
     with pytest.raises(InputError, match="'dose'"):

@@ -12,7 +12,7 @@ from modelsieve.errors import NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
 from modelsieve.kinds.model_file import ModelFile
-from modelsieve.kinds.predicting import predict
+from modelsieve.kinds.predicting import as_written, predict
 from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.exports import TableFormat, export
 from modelsieve.reports.images import ImageFormat, render_chart
@@ -38,7 +38,8 @@ def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> I
     if asked.dataset is None:
         table = table_from_rows(asked.rows or [], context.settings)
     else:
-        table = datasets.table(datasets.readable(owner, asked.dataset).id)
+        id = datasets.readable(owner, asked.dataset).id
+        table = as_written(model, datasets.table(id), partial(datasets.written, id))
     return Spool(model_json(predict(kind, model, table, asked), inf_nan_mode="null"))
 
 
@@ -85,8 +86,13 @@ def page(context: Context, owner: str, job_id: str) -> IO[bytes]:
 
 def _provenance(job: JobRecord) -> Provenance:
     spec, shown = registry.kind(job.analysis).spec.model_validate(job.spec), job.public()
+    group = None
+    if job.member and job.member.group:
+        column, _ = job.member.group
+        value = job.member.labels[column]
+        group = f"{column} is {'missing' if value is None else value}"
     return Provenance(
-        spec, shown.warnings, job.dataset_name, job.dataset_notes, job.id, shown.finished_at
+        spec, shown.warnings, job.dataset_name, job.dataset_notes, job.id, shown.finished_at, group
     )
 
 
