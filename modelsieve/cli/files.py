@@ -29,8 +29,7 @@ def upload(
 ) -> Dataset:
     """Store a file, with the columns that `--derive` asks for."""
     columns = new_columns(derive)
-    options: dict[str, Any] = dict(option.partition("=")[::2] for option in read_options)
-    dataset = client.upload(path, **options)
+    dataset = client.upload(path, **named(read_options))
     if not columns:
         return dataset
     try:
@@ -50,9 +49,21 @@ def new_columns(derive: Sequence[str]) -> dict[str, str]:
     return columns
 
 
+def named(read_options: list[str]) -> dict[str, Any]:
+    return dict(option.partition("=")[::2] for option in read_options)
+
+
+def is_model(path: Path) -> bool:
+    """Say whether a file is a saved model, or is named as one and so may be a damaged one."""
+    if path.suffix == ".model" or not path.is_file():
+        return path.suffix == ".model"
+    with path.open("rb") as file:
+        return b'"modelsieve model"' in file.read(100)
+
+
 @contextmanager
-def writing(out: Path) -> Iterator[None]:
+def writing(out: Path, option: str = "--out") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"--out: {out} cannot be written: {error}") from error
+        raise InputError(f"{option}: {out} cannot be written: {error}") from error

@@ -11,6 +11,7 @@ from pydantic_core import to_json as model_json
 from modelsieve.errors import NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.model_file import ModelFile
 from modelsieve.kinds.predicting import as_written, predict
 from modelsieve.reports.base import Provenance, Report
 from modelsieve.reports.exports import TableFormat, export
@@ -42,9 +43,14 @@ def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> I
     return Spool(model_json(predict(kind, model, table, asked), inf_nan_mode="null"))
 
 
+def model(context: Context, owner: str, job_id: str) -> IO[bytes]:
+    job = context.store.jobs.owned(owner, job_id)
+    return Spool(ModelFile(job.analysis, job.spec, context.store.models.of(job)).to_bytes())
+
+
 def summary(context: Context, owner: str, job_id: str) -> IO[bytes]:
     with _opened(context, owner, job_id) as (_, report):
-        return Spool(model_json(Summary(sentences=report.answer())))
+        return Spool(model_json(Summary(sentences=report.summary())))
 
 
 def table(
