@@ -83,7 +83,7 @@ class Computed:
             return model
         text = [column.name for column in dataset.columns if column.type == "text"]
         labels = partial(datasets.fragile_labels, dataset.id)
-        return remembering(model, self.spec, dataset.derived, text, labels)
+        return remembering(model, self.spec, list(dataset.derived), text, labels)
 
 
 def compute(

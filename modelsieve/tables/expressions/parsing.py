@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from sqlglot import Dialect, ParseError, TokenError, exp, parser, tokens
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from modelsieve.words import shown
 
