@@ -6,7 +6,7 @@ import { count, rounded } from "../words.js";
 import { forest } from "./forest.js";
 import { gridOf } from "./grid.js";
 
-// After a search, the intervals of the kept terms are the ones to compare.
+// Terms that a search was told to keep are the ones to compare, and every job has them.
 const TABLES = ["kept", "coefficients"];
 const MOST_PANELS = 24;
 const MOST_LINES = 60;

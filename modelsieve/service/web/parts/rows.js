@@ -36,7 +36,7 @@ export async function typedRows(job, table) {
   const list = repeated(make, rows ?? [{}], { add: "Add a row" });
   const answer = element("section.predictions", { role: "status" });
 
-  async function predict(typed, options, signal) {
+  async function predict(typed, options, wordsFor, signal) {
     const found = await call(routeOf(job, "predict"), {
       json: { rows: typed, ...options },
       signal,
@@ -44,6 +44,7 @@ export async function typedRows(job, table) {
     // Curves in long form have one prediction for several rows.
     const echoed = (found.ids ? [] : names).map((name) => ({
       heading: name,
+      text: textOf,
       values: typed.map((row) => row[name]),
     }));
     const shown = [...answerColumns(found, job.spec, options), ...echoed];
@@ -55,7 +56,7 @@ export async function typedRows(job, table) {
       found.warnings.length &&
         element(
           "ul.notes",
-          found.warnings.map((text) => element("li", prose(text))),
+          found.warnings.map((text) => element("li", prose(text, wordsFor))),
         ),
       await gridOf(lines, shown.map((column, at) => ({ ...column, name: at }))),
       element(

@@ -12,7 +12,7 @@ import { typedRows } from "../parts/rows.js";
 import { uploader } from "../parts/uploader.js";
 import { workspace } from "../parts/workspace.js";
 import { describeRun } from "../runs.js";
-import { bodyForms, labelOf } from "../schema.js";
+import { bodyForms, labelOf, wordsIn } from "../schema.js";
 import { allTables, findTable } from "../tables.js";
 import { size } from "../words.js";
 
@@ -60,7 +60,7 @@ export async function predictView({ job: jobId }, signal) {
       error,
       read: () => [options.get(), source.get() === TYPED && rows.get()],
       async send([chosen, typed]) {
-        if (typed) return rows.predict(typed, chosen, signal);
+        if (typed) return rows.predict(typed, chosen, wordsIn(schema), signal);
         const place = await predictTable(stored.get());
         if (!signal.aborted) go(place);
       },
