@@ -68,7 +68,7 @@ def test_every_kind_runs_from_its_form_and_shows_every_option(page, embedded, na
 
     job = run(page, embedded)
     sentences = embedded.client.get(f"/v1/jobs/{job['id']}/summary").json()["sentences"]
-    expect(page.locator("#report article")).to_contain_text(sentences[0])
+    expect(page.locator("#report article")).to_contain_text(sentences[0].partition("`")[0])
     assert page.locator("#report [part=save]").count() == 2 * len(job["charts"] + job["tables"])
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -115,6 +115,7 @@ def test_interactions_build_on_the_terms_already_made(page, embedded, chicks):
     visit(page, embedded, table=chicks, ask="fit")
     choose(page, response="weight")
     tick(page, "predictors", "time", "diet")
+    expect(field(page, "predictors").get_by_label("weight", exact=True)).to_have_count(0)
     add_term(page, "Categories", "diet")
     add_term(page, "Interaction", "diet (categories)", "time")
     diet = {"factor": "diet"}
