@@ -6,7 +6,7 @@ import sys
 TOPICS = (
     *("service", "selection", "subsets", "glm_subsets", "evidence", "families", "levels", "train"),
     *("lasso", "forecast", "screening", "functional", "batches", "client", "upload", "reports"),
-    "wide",
+    *("wide", "shapes", "outcomes"),
 )
 
 failed = [t for t in TOPICS if subprocess.call([sys.executable, "-m", f"benchmarks.{t}"])]

@@ -72,7 +72,7 @@ def test_probabilities_and_means_equal_brute_force(seed, keep, plain_posterior):
     chances, means, _ = brute_force(Oracle(table, predictors, "w"), keep)
     assert averaging["term_weights"] == approx(chances, abs=1e-9)
     for c in averaging["coefficients"]:
-        if c["name"] in ("x0", "x1", "x2", "x4"):
+        if c["name"] in ("x1", "x2", "x4"):  # x0 is told at its partner's mean.
             assert c["estimate"] == approx(means[c["name"]], abs=0.004)
     assert not set(keep) & set(averaging["established"])
 

@@ -289,6 +289,7 @@ def test_a_large_factor_gives_the_model_that_its_dense_columns_would(family, mor
     table = table.with_columns(y=y, w=rng.integers(1, 3, 1500), b=pl.col("b").shift())
     spec = {**SPEC, "predictors": ["a", {"factor": "shop"}, "b", "g"], "missing": "impute"}
     spec |= {"family": family, "cluster": False, "time": False, "folds": 3, "interactions": 0}
+    spec |= {"weight_type": "frequency"} if "weights" in more else {}
     spec |= more
     job = prepared(spec, table)
     assert job.run.draw.args[0].coded.tolist() == [False, True, False, False]

@@ -27,7 +27,7 @@ def slope(table, term, **options):
 def test_a_meaning_takes_a_step_of_the_columns_own_order(spread, step, size):
     found = slope({"x": spread * X, "y": X + NOISE}, "x")
     assert step in found["meaning"]
-    assert found["meaning"].endswith(f"higher by {size * found['estimate']:.3g}.")
+    assert f"higher by {size * found['estimate']:.3g} (95% interval: " in found["meaning"]
 
 
 def test_a_log_term_in_a_logistic_fit_is_told_by_doubling():
@@ -41,7 +41,7 @@ def test_a_long_run_of_dates_is_told_by_the_year():
     days = [date(2000, 1, 1) + timedelta(30 * i) for i in range(N)]
     found = slope({"day": days, "y": np.arange(N) + NOISE}, "day")
     assert "one year later (its coefficient is per day)" in found["meaning"]
-    assert found["meaning"].endswith("higher by 12.2.")
+    assert "higher by 12.2 (95% interval: " in found["meaning"]
 
 
 @pytest.mark.parametrize("rare", ["a", "z"])
@@ -57,7 +57,7 @@ def test_no_headline_reads_an_effect_where_another_number_is_zero():
     table = {"x": X, "year": year, "y": X * (year - 2010) + NOISE}
     asked = {"kind": "fit", "response": "y", "predictors": terms, "time": False, "cluster": False}
     said = " ".join(answer_of(asked, table))
-    assert "year is 0" not in said and "x matters, by an amount that depends on" in said
+    assert "year is 0" not in said and "where year is at its average" in said
 
 
 def test_twins_that_matter_together_are_not_called_idle():
@@ -72,10 +72,10 @@ def test_no_sentence_lists_the_dummies_of_a_large_factor():
     table = {"firm_id": firm, "town": [f"t{i % 30}" for i in firm]}
     table["y"] = rng.normal(size=120)[firm] + 0.3 * rng.normal(size=len(firm))
     said = " ".join(answer_of({"kind": "fit", "response": "y", "predictors": ["town"]}, table))
-    assert "levels of town are no longer clear" in said and "town[" not in said
+    assert "For town, the error is " in said and "town[" not in said
 
 
 def test_the_clusters_own_levels_are_not_said_to_pass_a_clustered_test():
     asked = {"kind": "fit", "response": {"log": "gsp"}, "predictors": ["state", {"log": "emp"}]}
     said = " ".join(answer_of(asked, example("states")))
-    assert "3.6 times as large, state cannot be tested. Otherwise no conclusion changes." in said
+    assert "The effect of state cannot be tested" in said and "clustered by state" in said

@@ -67,7 +67,7 @@ def test_a_term_inside_an_interaction_or_a_curve_is_not_called_idle():
     terms = ["x", "g", "z", "idle", {"interact": ["x", "g"]}, {"power": "z", "degree": 2}]
     built = build({"kind": "fit", "response": "y", "predictors": terms}, table)
     tests = built.tables["term_tests"]
-    assert (tests["p"][:4] > 0.05).all() and tests["adjusted_vif"].max() > 10
+    assert (tests["p"][:3] < 1e-9).all() and tests["p"][3] > 0.05
     assert tests["part_of"][:3].to_list() == ["x:g", "x:g", "z^2"]
     said = " ".join(built.answer)
     assert "no clear association for idle at" in said and "VIF" not in said

@@ -9,12 +9,14 @@ from tests.support.reports import answer_of, build
 
 def test_a_selection_names_each_winner_and_its_honest_error():
     built = build({"kind": "select", **WAGE, "by_size": True}, example("wage"))
-    matter, new_rows, best, others, proof = built.answer[:5]
+    matter, reason, new_rows, best = built.answer[:4]
+    assert reason.endswith("the surer ones leave room for KWW (84%).")
     assert matter.startswith("These terms matter: ") and "educ" in matter and "age" not in matter
     assert new_rows.startswith("On new rows, the model chosen by BIC has 2")
     assert best.startswith("The best model by BIC has hours, IQ, educ")
-    assert others == "The best by AIC and leave-one-out adds KWW."
-    assert "proved that no model of the 11 candidate terms scores better by BIC" in proof
+    named = build({"kind": "select", **WAGE, "search": "exhaustive"}, example("wage")).answer
+    assert "The best by AIC and leave-one-out adds KWW." in named
+    assert "proved that no model of the 11 candidate terms scores better by BIC" in " ".join(named)
     assert not any("explains" in sentence for sentence in built.answer)
     assert next(iter(built.tables)) == "term_weights"
     assert built.tables["by_size"]["n_terms"].to_list() == list(range(12))
@@ -50,10 +52,9 @@ def test_noise_is_called_noise():
 
 def test_the_finding_states_every_constraint():
     spec = {"kind": "select", "response": "y", "keep": ["x0"], "max_terms": 2}
-    answer = build(spec, gaussian(80, 5, signal=[2, 1, 1])).answer
-    assert (
-        "x0" not in answer[0] and "Every model had to hold x0 and have at most 2 terms." in answer
-    )
+    answer = build({**spec, "search": "exhaustive"}, gaussian(80, 5, signal=[2, 1, 1])).answer
+    assert answer[0].startswith("One unit more of x0") and "x0" not in answer[1]
+    assert "Every model had to hold x0 and have at most 2 terms." in answer
     assert any("proved that no such model" in sentence for sentence in answer)
     assert any(sentence.endswith("has x1 beside the kept x0.") for sentence in answer)
 

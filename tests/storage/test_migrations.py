@@ -23,7 +23,7 @@ def format_1(kind, status="succeeded", tasks=({"state": "done", "attempts": ["a"
 @pytest.mark.parametrize("kind", ["fit", "prune", "select", "stability"])
 def test_an_old_regression_keeps_its_meaning(kind):
     job = JobRecord.model_validate_json(format_1(kind))
-    assert (job.format, job.tasks[0].state) == (2, "done")
+    assert (job.format, job.tasks[0].state) == (3, "done")
     assert (
         registry.kind(kind).spec.model_validate(job.spec).model_dump().items()
         >= OLD_MEANING.items()
@@ -32,8 +32,15 @@ def test_an_old_regression_keeps_its_meaning(kind):
 
 def test_other_kinds_and_new_jobs_gain_nothing():
     assert "family" not in JobRecord.model_validate_json(format_1("describe")).spec
-    new = json.loads(format_1("fit")) | {"format": 2}
+    new = json.loads(format_1("fit")) | {"format": 3}
     assert JobRecord.model_validate(new).spec == new["spec"]
+
+
+def test_a_search_of_format_2_keeps_its_straight_lines_and_its_weights():
+    old = json.loads(format_1("select")) | {"format": 2}
+    old["spec"] |= {"family": "poisson", "weights": "w"}
+    meant = {"shapes": "straight", "wild": "keep", "copies": "keep", "weight_type": "frequency"}
+    assert JobRecord.model_validate(old).spec == old["spec"] | meant
 
 
 def test_an_open_jobs_parts_are_drawn_again_once(tmp_path):

@@ -126,8 +126,8 @@ def _verdict(result: Trained) -> str:
         return f"{name} predicts best: its held-out error is {gap} below that of {NAMES[rival]}."
     if -behind > _FAR_BEHIND * loss:
         return (
-            f"{name} is the safer choice. {words.capital(NAMES[rival])} had less held-out error, but "
-            "a few rows account for the gap."
+            f"{name} is the safer choice. {words.capital(NAMES[rival])} had less held-out error, "
+            "but a few rows account for the gap."
         )
     side = "below" if behind > 0 else "above"
     place = "among" if result.method in ("blend", "additive") else "the simplest of"

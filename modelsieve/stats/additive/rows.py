@@ -31,8 +31,9 @@ def _in_order(training: Training) -> tuple[Ints, Ints | None]:
     """Return the rows with each cluster or period together, and each one's cluster or period."""
     if not isinstance(training.splitter, Clustered | Ordered):
         return np.arange(len(training.y)), None
-    if len(training.y) == training.family.lines * (training.splitter.codes.max() + 1):
-        return np.arange(len(training.y)), None  # Each group is only one row's lines.
+    n_rows = len(training.y) // training.family.lines
+    if isinstance(training.splitter, Clustered) and training.splitter.codes.max() + 1 == n_rows:
+        return np.arange(len(training.y)), None  # Each cluster is only one row's lines.
     order = np.argsort(training.splitter.codes, kind="stable")
     return order, training.splitter.codes[order]
 

@@ -311,13 +311,9 @@ def _errors_used(fit: Fit) -> list[str]:
 def _classical_errors(fit: Fit) -> list[str]:
     """Say why `auto` gave up the classical errors, and what they would have been."""
     ratios = {
-        c.full_name: c.std_error / c.classical.std_error
+        c.term: c.std_error / c.classical.std_error
         for c in fit.coefficients
-        if c.term
-        and c.classical
-        and c.classical.std_error
-        and _or_nan(c.std_error) > 0
-        and c.std_error
+        if c.term and c.classical and c.classical.std_error and c.std_error and c.std_error > 0
     }
     if not ratios:
         return []
@@ -325,7 +321,7 @@ def _classical_errors(fit: Fit) -> list[str]:
     cause = "The rows vary unequally, so tests and intervals use robust (HC3) standard errors."
     if fit.standard_errors != "hc3":
         cause = "That is because the rows were found to be related."
-    return [f"{cause} The error of {name} is {ratios[name]:.2g} times its classical one."]
+    return [f"{cause} For {name}, the error is {ratios[name]:.2g} times the classical one."]
 
 
 def _bends(fit: Fit) -> list[str]:
