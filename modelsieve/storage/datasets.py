@@ -97,7 +97,7 @@ class Datasets(Collection[DatasetRecord]):
         derived: Sequence[Derivation] = (),
         written: Written | None = None,
         *,
-        units: Mapping[str, str] | None = None,
+        units: Mapping[str, str | None] | None = None,
         upload: Upload | None = None,
     ) -> DatasetRecord:
         """Store a table as a new dataset.
@@ -275,7 +275,7 @@ def _describe(
     table: pl.DataFrame,
     notes: list[str],
     levels: Mapping[str, list[str]],
-    units: Mapping[str, str],
+    units: Mapping[str, str | None],
 ) -> DatasetRecord:
     columns = [
         Column(

@@ -1,6 +1,10 @@
 """What a page or a program needs to keep track of a study: lists, dry runs and plain errors."""
 
+import io
+
+import polars as pl
 import pytest
+import xlsxwriter
 
 import modelsieve
 
@@ -76,3 +80,33 @@ def simulation(**design):
 )
 def test_errors_hold_no_validator_text(embedded, spec, detail):
     assert embedded.http.post("/v1/jobs", json=spec).json()["detail"] == detail
+
+
+def test_a_workbooks_refusal_has_its_field_and_remedies_that_work(embedded):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        pl.DataFrame({"day": ["01/02/2024", "03/04/2024"], "x": [1, 2]}).write_excel(book, "Days")
+        pl.DataFrame({"rate": ["5%", "7.5%"], "x": [1, 2]}).write_excel(book, "Rates")
+
+    def read(**options):
+        return embedded.http.post("/v1/datasets", content=file.getvalue(), params=options).json()
+
+    problem = read()
+    assert problem["field"] == "date_order"
+    assert "date_order=dmy" in problem["detail"] and "=" not in problem["cause"]
+    assert problem["cause"].endswith("This is in sheet 'Days'.")
+    offered = [remedy["options"] for remedy in problem["remedies"]]
+    assert offered == [{"date_order": "dmy"}, {"date_order": "mdy"}, {"sheet": "Rates"}]
+    *_, rates = tables = [read(**options) for options in offered]
+    assert [table["upload"]["options"] for table in tables] == offered
+    assert rates["upload"]["sheets"] == ["Days", "Rates"]
+    assert [column.get("unit") for column in rates["columns"]] == ["%", None]
+
+
+def test_a_reading_lists_those_before_it_and_deletes_none(embedded):
+    chain = [embedded.upload(CSV, "first.csv")]
+    for _ in range(2):
+        made = embedded.http.post("/v1/datasets", content=CSV, params={"rereads": chain[0]}).json()
+        assert (made["name"], made["upload"]["earlier"]) == ("first.csv", chain)
+        chain.insert(0, made["id"])
+    assert set(chain) <= set(ids(embedded, "datasets"))
+    assert embedded.http.post("/v1/datasets?rereads=unknown", content=CSV).status_code == 404

@@ -108,7 +108,7 @@ def derived(context: Context, new: NewDataset, dataset_id: str, body: IO[bytes])
     reading, made = derive(datasets.table(source.id), how.columns, source.levels, limits)
     reading = reading._replace(written=datasets.written(source.id))
     name = how.name or f"{source.name.removesuffix(' (derived)')[:190]} (derived)"
-    return _store(context, new, name, reading, [*source.derived, *made])
+    return _store(context, new, name, reading, [*source.derived, *made], source)
 
 
 def previewed(context: Context, owner: str, dataset_id: str, body: IO[bytes]) -> IO[bytes]:
@@ -187,7 +187,7 @@ def _store(
 ) -> Made:
     """Store a table. A column of one of the `sources` keeps its unit and its order of labels."""
     levels = {name: order for source in sources for name, order in source.levels.items()}
-    units = {c.name: c.unit for source in sources for c in source.columns if c.unit}
+    units = {c.name: c.unit for source in sources for c in source.columns}
     for found in facts_in(reading.notes, "units"):
         units |= found
     record = context.store.datasets.create(
