@@ -149,13 +149,13 @@ class _ColumnBatch:
             if 2 * cells.has_unit[index].sum() < number.sum():
                 unit = None
             strays |= number & units.ne_missing(unit).to_numpy() & ~cells.zero[index]
-        if strays.any():
-            return self.mixed(index, strays, "numbers")
-        if self.are_labels(index, number):
+        if not strays.any() and self.are_labels(index, number):
             return self.words(index)
         if kept := self.codes(index, number):
             self.decide(f"Kept codes {kept} as text", index)
-            return self.present(index)
+            return self.words(index) if strays.any() else self.present(index)
+        if strays.any():
+            return self.mixed(index, strays, "numbers")
         mark = self.decimal_mark(index, number)
         if mark is None:
             return None

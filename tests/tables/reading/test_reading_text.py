@@ -73,6 +73,14 @@ def test_names_among_many_numbers_keep_their_letters(encoding, names, rows):
     assert columns("\n".join(["city,x,y,z", *lines]).encode(encoding))["city"] == cities
 
 
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
+@pytest.mark.parametrize("plain_rows", [0, 300_000])
+def test_a_long_files_letters_are_found_wherever_they_are(encoding, plain_rows):
+    cities = ["Oslo"] * plain_rows + ["北京", "上海", "广东"] * (1 if plain_rows else 100_000)
+    text = "n,city\n" + "".join(f"{n},{city}\n" for n, city in enumerate(cities))
+    assert columns(text.encode(encoding))["city"] == cities
+
+
 @pytest.mark.parametrize("labels", ["男女", "是否", "东中西", "优良差"])
 def test_a_few_chinese_characters_are_never_read_as_an_alphabet(labels):
     content = "\n".join(["n,label", *(f"{n},{x}" for n, x in enumerate(labels * 50))]).encode("gbk")
@@ -86,6 +94,7 @@ def test_a_few_chinese_characters_are_never_read_as_an_alphabet(labels):
     ("cells", "expected"),
     [
         ("1E3 10E2 2E1 20E0", ["1E3", "10E2", "2E1", "20E0"]),
+        ("02 A3 01", ["02", "A3", "01"]),
         ("02 1E3 15", ["02", "1E3", "15"]),
         ("1e3 1000 2E1 1E3", [1000, 1000, 20, 1000]),
         ("1E3 10E2 2.5", [1000, 1000, 2.5]),
