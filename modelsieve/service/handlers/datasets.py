@@ -130,11 +130,11 @@ def previewed(context: Context, owner: str, dataset_id: str, body: IO[bytes]) ->
 
 
 def renamed(context: Context, owner: str, dataset_id: str, body: IO[bytes]) -> bytes:
-    name = Rename.model_validate(read_object(body, context.settings)).name
-    if dataset_id in EXAMPLES:
+    datasets = context.store.datasets
+    if datasets.readable(owner, dataset_id).id in EXAMPLES:
         raise InputError("name: an example keeps its name.")
-    record = context.store.datasets.rename(owner, dataset_id, name)
-    return record.public().model_dump_json().encode()
+    name = Rename.model_validate(read_object(body, context.settings)).name
+    return datasets.rename(owner, dataset_id, name).public().model_dump_json().encode()
 
 
 def download(context: Context, owner: str, dataset_id: str, format: DatasetFormat) -> IO[bytes]:
