@@ -72,7 +72,7 @@ def _derivation(schema_name: str) -> dict[str, Any]:
     "/datasets",
     status_code=201,
     response_model=Dataset,
-    responses=documented(400, 408, 413, 415, 507),
+    responses=documented(400, 404, 408, 413, 415, 507),
     openapi_extra={"requestBody": {"required": True, "content": _UPLOAD}},
 )
 async def upload_dataset(
