@@ -27,7 +27,7 @@ def terms(formula):
 BIRTHS = {"response": "low", "predictors": terms("age lwt race smoke ptl ht ui smoke:ui")}
 CASES = {
     "logit": ("birthwt", BIRTHS),
-    "probit": ("birthwt", BIRTHS | {"link": "probit", "weights": "w"}),
+    "probit": ("birthwt", BIRTHS | {"link": "probit", "weights": "w", "weight_type": "frequency"}),
     "cloglog": ("birthwt", BIRTHS | {"link": "cloglog"}),
     "trials": (
         "esoph",

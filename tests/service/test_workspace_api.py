@@ -46,7 +46,8 @@ def test_a_check_fills_in_the_spec_and_stores_nothing(embedded):
     spec = {"kind": "fit", "dataset": embedded.upload(CSV), "response": "y", "predictors": ["x"]}
     checked = embedded.http.post("/v1/jobs/check", json=spec).json()
     assert ids(embedded, "jobs", dataset=spec["dataset"]) == []
-    assert checked["spec"] == embedded.run(spec)["spec"]
+    assert checked["spec"]["standard_errors"] == "auto"  # Only the residuals can settle them.
+    assert checked["spec"] | {"standard_errors": "classical"} == embedded.run(spec)["spec"]
     for change in ({"response": "z"}, {"dataset": "unknown"}):
         assert embedded.http.post("/v1/jobs/check", json=spec | change).status_code == 422
 
