@@ -75,8 +75,7 @@ def test_agrees_with_r(name):
     for field in ("estimate", "std_error", "p"):
         assert each(fit, field) == approx(expected[field], rel=2e-5, abs=1e-30)
     if name == "weighted_gamma":  # Precisions are scaled to a mean of 1, and R's AIC counts them.
-        unit = table.drop_nulls(["Ozone", *asked["predictors"]])["Month"].mean()
-        assert fit["dispersion"] * unit == approx(expected["dispersion"])
+        assert fit["dispersion"] == approx(expected["dispersion"])
     else:
         for field in ("deviance", "null_deviance", "dispersion", "theta"):
             assert fit[field] == approx(expected[field])
