@@ -7,10 +7,11 @@ number. Never rewrite the files of a release that is out.
 import json
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from modelsieve import Client
+from modelsieve import Client, ModelsieveWarning
 from tests.support.models import CASES, fitted
 
 
@@ -25,6 +26,7 @@ def freeze(archive, folder):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", ModelsieveWarning)
     target = Path(__file__).parents[1] / f"tests/fixtures/models-{int(sys.argv[1])}.zip"
     with ZipFile(target, "w", ZIP_DEFLATED) as archive, tempfile.TemporaryDirectory() as folder:
         freeze(archive, Path(folder))

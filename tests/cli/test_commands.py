@@ -137,3 +137,20 @@ def test_predict_says_what_it_lacks(modelsieve, tmp_path, arguments, cause):
     (tmp_path / "new.csv").write_text("educ,IQ\n12,100\n")
     done = modelsieve("predict", "--data", "new.csv", *arguments)
     assert done.returncode == 2 and cause in done.stderr
+
+
+def test_a_saved_model_predicts_with_no_service(modelsieve, embedded, tmp_path):
+    spec = {"kind": "fit", "formula": "lwage ~ educ * IQ"}
+    fitting = ["spec.json", "--data", WAGE_FILE, "--url", embedded.url, "--save-model", "wages"]
+    assert (
+        "As a formula: lwage ~ educ + IQ + educ:IQ" in modelsieve("run", *fitting, spec=spec).stdout
+    )
+    done = modelsieve("predict", "wages", "--data", WAGE_FILE, "--confidence", "0.8")
+    assert done.returncode == 0, done.stderr
+    wanted = smf.ols(spec["formula"], pd.read_csv(WAGE_FILE)).fit().get_prediction()
+    saved = pd.read_csv(tmp_path / "predictions.csv")[["lower", "upper"]].to_numpy()
+    assert saved == pytest.approx(wanted.conf_int(obs=True, alpha=0.2))
+
+    (tmp_path / "cut.model").write_bytes((tmp_path / "wages").read_bytes()[:-9])
+    refused = modelsieve("predict", "cut.model", "--data", WAGE_FILE)
+    assert refused.returncode == 2 and "cut.model is damaged" in refused.stderr

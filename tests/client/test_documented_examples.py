@@ -86,6 +86,11 @@ def test_python_prints_what_its_comments_say(mode, request, run, tmp_path, fit):
     assert (tmp_path / "report.html").read_bytes().startswith(b"<!doctype html>")
 
 
+def test_the_estimators_print_what_their_comments_say(run):
+    code = examples("scikit-learn", "python")
+    assert run(sys.executable, "-c", code).splitlines() == re.findall(r"\)  # (.*)", code)
+
+
 def test_the_worked_study_finds_what_it_says(run, tmp_path):
     code = "\n".join(blocks("docs/worked-study.md", "python"))
     (tmp_path / "script.py").write_text(code)
@@ -117,6 +122,7 @@ def test_the_command_line_predicts_with_and_without_a_service(embedded, run, tmp
     expected = list(smf.ols("lwage ~ educ + IQ", wages).fit().fittedvalues)
     for table in (
         pl.read_csv(tmp_path / "predictions.csv"),
+        pl.read_csv(tmp_path / "later.csv"),
         pl.read_parquet(tmp_path / "predictions.parquet"),
     ):
         assert table.columns == [*wages.columns, "prediction", "lower", "upper"]

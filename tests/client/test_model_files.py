@@ -57,12 +57,15 @@ def test_a_file_predicts_as_its_job_and_holds_no_rows(name, local, tmp_path):
 @pytest.mark.parametrize("archive", FROZEN, ids=lambda path: path.stem)
 def test_the_files_of_every_release_still_predict_the_same(archive, tmp_path):
     ZipFile(archive).extractall(tmp_path)
-    assert len(files := list(tmp_path.glob("*.model"))) >= 10
+    files = list(tmp_path.glob("*.model"))
+    assert len(files) >= 10
     for file in files:
         answers = json.loads(file.with_suffix(".json").read_bytes())
-        predicted = load_model(file).predict(answers["rows"])
-        for name, wanted in answers["predicted"].items():
-            assert predicted[name].to_list() == pytest.approx(wanted, rel=1e-7), (file.name, name)
+        wanted, predicted = (
+            pl.DataFrame(answers["predicted"]),
+            load_model(file).predict(answers["rows"]),
+        )
+        assert_frame_equal(predicted[wanted.columns], wanted, rel_tol=1e-7)
 
 
 def test_todays_format_has_been_frozen():
@@ -96,6 +99,15 @@ def test_pandas_files_and_pickles_work_and_warnings_are_raised(saved, tmp_path):
         model.predict(frame.drop(columns="dose"))
     with pytest.raises(InputError, match="confidence: this must be at most"):
         model.predict(frame, confidence=95)
+
+
+def test_a_file_of_new_rows_is_read_by_the_models_columns(local, tmp_path):
+    lines = (f"{'None 1E3 some'.split()[i % 3]},{10 * (i % 3) + i / 99}\n" for i in range(30))
+    job = local.fit(f"plan,y\n{''.join(lines)}".encode(), formula="y ~ plan")
+    job.save_model(tmp_path / "m")
+    (tmp_path / "new.csv").write_text("plan,other\nNone,1\n1E3,2\n")
+    predicted = load_model(tmp_path / "m").predict(tmp_path / "new.csv")["prediction"]
+    assert predicted.round().to_list() == [0, 10]
 
 
 def test_loading_starts_no_service(saved):

@@ -229,7 +229,7 @@ def test_a_fit_states_its_formula():
 
 
 def test_a_prunings_formula_refits_its_model():
-    table = TABLE.with_columns(pl.col("y").exp(), (9 * pl.col("a")).exp()).drop("g")
+    table = TABLE.with_columns(pl.col("y").exp(), a=(4 * pl.col("a")).exp()).drop("g")
     spec = {"kind": "prune", "response": "y", "min_t": 3}
     formula = stated(spec, table)
     assert formula == "log(y) ~ log(a) + b"

@@ -13,7 +13,7 @@ CASES = {
     "cox": {"kind": "fit", "formula": "Surv(days, died) ~ dose + strata(region)"},
     "ordinal": {"kind": "fit", "formula": "rating ~ dose", "family": "ordinal"},
     "multinomial": {"kind": "fit", "formula": "choice ~ dose + age"},
-    "prune": {"kind": "prune", "formula": "died ~ dose + age + gappy"},
+    "prune": {"kind": "prune", "formula": "died ~ dose + age + gappy", "family": "binomial"},
     "select": {"kind": "select", "formula": "pay ~ age + dose + region + gappy"},
     "train": {"kind": "train", "formula": "pay ~ age + dose + gappy", "method": "additive"},
     "fam": {"kind": "fam", "response": "pay", "curves": CURVES, "components": 2, "sweeps": 50},

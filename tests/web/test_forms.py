@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from modelsieve import load_model
 from modelsieve.kinds import registry
 from tests.support.page import (
     add_term,
@@ -83,6 +84,23 @@ def test_every_kind_runs_from_its_form_and_shows_every_option(page, embedded, na
     page.get_by_label("The spec as JSON").fill(json.dumps(job["spec"]))
     press(page, "Put it in the form")
     assert kind.spec.model_validate(spec_of(page)) == kind.spec.model_validate(job["spec"])
+
+
+def test_a_formula_replaces_the_columns_and_its_model_is_saved(page, embedded, tmp_path):
+    visit(page, embedded, table="example-wage", ask="fit")
+    choose(page, response="wage")
+    page.locator(".segments").get_by_text("Formula", exact=True).click()
+    type_in(page, formula="log(wage) ~ educ * blak")
+    page.click("#run")
+    expect(error_at(page, "formula")).to_contain_text("character 20: there is no column 'blak'")
+    type_in(page, formula="log(wage) ~ educ * black")
+    job = run(page, embedded)
+    assert job["spec"]["response"] == {"log": "wage"}
+    expect(page.locator("#report .formula")).to_have_text("log(wage) ~ educ + black + educ:black")
+    (tmp_path / "m").write_bytes(saved(page, "Save the model"))
+    assert load_model(tmp_path / "m").spec["predictors"] == job["spec"]["predictors"]
+    follow(page, "Change and run again")
+    assert spec_of(page) == job["request"]
 
 
 def test_hostile_names_stay_text_from_upload_to_curl(page, embedded):

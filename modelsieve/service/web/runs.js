@@ -37,8 +37,9 @@ export function describeRun(run) {
   const varied = Object.keys(repeat.each ?? {}).map(
     (name) => kind.schema.properties[name]?.title ?? name,
   );
+  const response = subject ? termLabel(subject[1]) : spec.formula?.split("~")[0].trim();
   const title = [
-    kind.title + (subject ? `: ${termLabel(subject[1])}` : ""),
+    kind.title + (response ? `: ${response}` : ""),
     repeat.by && `by ${repeat.by}`,
     varied.length && `for each ${varied.join(" and ").toLowerCase()}`,
     run.batch && `(${labelsOf(run)})`,
