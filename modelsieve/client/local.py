@@ -155,13 +155,20 @@ class _TemporaryFolder:
 
 
 def require_live_polars(user: str) -> None:
-    """Refuse a forked child whose parent had started polars' threads, since jobs would hang.
+    """Refuse a forked child whose parent had started polars' threads, since jobs would hang."""
+    if not _has_live_polars(os.getpid()):
+        raise ModelsieveError(
+            f"{user} cannot run in this process, which was forked after polars had started its "
+            'threads. Use `multiprocessing.get_context("spawn")`, or give a service\'s address.'
+        )
 
-    polars does not tell whether they run, so it is given a tiny task.
-    """
-    is_child = os.getpid() != _IMPORTING_PROCESS or multiprocessing.parent_process()
+
+@cache
+def _has_live_polars(process: int) -> bool:
+    """Give polars a tiny task, once in each child, since it does not tell if its threads run."""
+    is_child = process != _IMPORTING_PROCESS or multiprocessing.parent_process()
     if not (is_child and (polars := sys.modules.get("polars"))):
-        return
+        return True
 
     def use_its_threads() -> None:
         polars.DataFrame({"x": [0]}).write_parquet(file := io.BytesIO())
@@ -170,11 +177,7 @@ def require_live_polars(user: str) -> None:
     probe = threading.Thread(target=use_its_threads, daemon=True)
     probe.start()
     probe.join(_POLARS_PROBE_SECONDS)
-    if probe.is_alive():
-        raise ModelsieveError(
-            f"{user} cannot run in this process, which was forked after polars had started its "
-            'threads. Use `multiprocessing.get_context("spawn")`, or give a service\'s address.'
-        )
+    return not probe.is_alive()
 
 
 class _BlasLimit:
