@@ -11,6 +11,7 @@ import { kindOf } from "../kinds.js";
 import { ended, routeOf } from "../runs.js";
 import { settingsOf } from "../schema.js";
 import { percent, prose, textOf } from "../words.js";
+import { rawColumns } from "./deriving.js";
 import { gridOf } from "./grid.js";
 
 const MOST_COLUMNS = 300;
@@ -21,7 +22,7 @@ export async function typedRows(job, table) {
   const inputs = settingsOf(kindOf(job.spec).schema, job.spec).filter(
     ([field]) => field["x-columns"]?.input,
   );
-  const names = [...new Set(inputs.flatMap(([, value]) => [value].flat().flatMap(columnsOf)))];
+  const names = rawColumns(inputs.flatMap(([, value]) => [value].flat().flatMap(columnsOf)), table);
   if (names.length > MOST_COLUMNS) return null;
   const columns = names.map(
     (name) => table?.columns.find((column) => column.name === name) ?? { name },
@@ -35,7 +36,7 @@ export async function typedRows(job, table) {
   const list = repeated(make, rows ?? [{}], { add: "Add a row" });
   const answer = element("section.predictions", { role: "status" });
 
-  async function predict(typed, options, signal) {
+  async function predict(typed, options, wordsFor, signal) {
     const found = await call(routeOf(job, "predict"), {
       json: { rows: typed, ...options },
       signal,
@@ -43,6 +44,7 @@ export async function typedRows(job, table) {
     // Curves in long form have one prediction for several rows.
     const echoed = (found.ids ? [] : names).map((name) => ({
       heading: name,
+      text: textOf,
       values: typed.map((row) => row[name]),
     }));
     const shown = [...answerColumns(found, job.spec, options), ...echoed];
@@ -54,7 +56,7 @@ export async function typedRows(job, table) {
       found.warnings.length &&
         element(
           "ul.notes",
-          found.warnings.map((text) => element("li", prose(text))),
+          found.warnings.map((text) => element("li", prose(text, wordsFor))),
         ),
       await gridOf(lines, shown.map((column, at) => ({ ...column, name: at }))),
       element(
