@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.feature_selection import SelectorMixin
-    from sklearn.utils import check_array, check_consistent_length, check_random_state
+    from sklearn.utils import check_array, check_consistent_length, check_random_state, check_scalar
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ModuleNotFoundError as error:
@@ -109,7 +109,7 @@ class _Sieve(BaseEstimator):  # type: ignore[misc]
         while response in {name.casefold() for name in table.columns}:
             response += "_"
         seed = self.random_state
-        if not isinstance(seed, Integral):
+        if not isinstance(seed, int | np.integer):
             seed = int(check_random_state(seed).randint(2**31 - 1))
         usual = {"response": response, "missing": "impute", "seed": int(seed), **fields}
         given = {**usual, **(self.options or {}), "kind": self._kind, "dataset": ""}
@@ -151,6 +151,7 @@ class SieveSelector(SelectorMixin, _Sieve):  # type: ignore[misc]
     """
 
     _kind = "select"
+    support_: Bools
 
     def __init__(
         self,
@@ -169,8 +170,7 @@ class SieveSelector(SelectorMixin, _Sieve):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:  # noqa: N803
         if self.rule not in ("best", "established"):
             raise ValueError(f"rule: this must be 'best' or 'established', not {self.rule!r}.")
-        if not isinstance(self.min_features, Integral) or self.min_features < 0:
-            raise ValueError("min_features: this must be a whole number, at least 0.")
+        check_scalar(self.min_features, "min_features", Integral, min_val=0)
         table = self._table(X, reset=True)
         target = self._target(y, table)
         response = pl.Series(target.tolist() if target.dtype.kind == "O" else target)

@@ -63,15 +63,15 @@ class LoadedModel:
     @taking(PredictOptions)
     def predict(
         self,
-        data: Frame | File | Sequence[Mapping[str, Any]],
+        data: Frame | File | bytes | Sequence[Mapping[str, Any]],
         **options: Unpack[keywords.PredictOptions],
     ) -> Any:
         """Return what a job's `predict` does, for a frame, a file or a list of rows as dicts."""
         require_live_polars("A model")
         origin = Origin()
-        if isinstance(data, str | os.PathLike):
+        if isinstance(data, str | bytes | os.PathLike):
             table = self._as_written(_read(data, {}))
-        elif isinstance(data, Sequence) and not isinstance(data, bytes):
+        elif isinstance(data, Sequence):
             table = table_from_rows([dict(row) for row in data], Limits())
         else:
             frame, origin = to_polars(data)
@@ -113,11 +113,14 @@ class LoadedModel:
         return f"<{self.kind} model>"
 
 
-def _read(file: File, options: Mapping[str, Any]) -> Reading:
+def _read(file: File | bytes, options: Mapping[str, Any]) -> Reading:
     """Read a file of rows to predict, with an upload's reading options."""
+    asked = checked(ReadOptions, options)
+    if isinstance(file, bytes):
+        return read_table(file, "table", asked, Limits())
     path = Path(file).expanduser()
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"data: {path} cannot be read: {error.strerror}.") from error
-    return read_table(content, path.name, checked(ReadOptions, options), Limits())
+    return read_table(content, path.name, asked, Limits())
