@@ -161,3 +161,24 @@ def test_a_pickled_array_is_refused_though_the_checksum_fits(saved, tmp_path):
     (tmp_path / "m").write_text(json.dumps(content | {"sha256": model_file._checksum(content)}))
     with pytest.raises(InputError, match="damaged"):
         load_model(tmp_path / "m")
+
+
+def test_in_a_forked_child_a_model_predicts_or_refuses_at_once(saved):
+    code = f"""
+import multiprocessing, polars, modelsieve
+model = modelsieve.load_model({str(saved[1])!r})
+
+def predict():
+    try:
+        print(len(model.predict([dict(age=30, dose=0, region="north", day="2024-01-05")])))
+    except modelsieve.ModelsieveError as error:
+        print(error)
+
+for _ in range(2):
+    child = multiprocessing.get_context("fork").Process(target=predict, daemon=True)
+    child.start()
+    child.join(120)
+    polars.DataFrame({{"x": [2, 1]}}).lazy().sort("x").collect().write_csv()  # It starts threads.
+"""
+    first, second = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert first == "1" and second.startswith("A model cannot run in this process")

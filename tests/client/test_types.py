@@ -23,7 +23,7 @@ assert_type(job.spec.top, int)
 assert_type(job.summary(), str)
 sieve.select(frame, response="y", criteria=["best"])  # type: ignore[list-item]
 sieve.select(frame, response="y", predictor=names)  # type: ignore[call-arg]
-sieve.select(frame)  # type: ignore[call-arg]
+sieve.fam(frame)  # type: ignore[call-arg]
 job.predict(frame, interval="wide")  # type: ignore[arg-type]
 modelsieve.Clint  # type: ignore[attr-defined]
 
