@@ -57,12 +57,15 @@ def test_a_file_predicts_as_its_job_and_holds_no_rows(name, local, tmp_path):
 @pytest.mark.parametrize("archive", FROZEN, ids=lambda path: path.stem)
 def test_the_files_of_every_release_still_predict_the_same(archive, tmp_path):
     ZipFile(archive).extractall(tmp_path)
-    assert len(files := list(tmp_path.glob("*.model"))) >= 10
+    files = list(tmp_path.glob("*.model"))
+    assert len(files) >= 10
     for file in files:
         answers = json.loads(file.with_suffix(".json").read_bytes())
-        predicted = load_model(file).predict(answers["rows"])
-        for name, wanted in answers["predicted"].items():
-            assert predicted[name].to_list() == pytest.approx(wanted, rel=1e-7), (file.name, name)
+        wanted, predicted = (
+            pl.DataFrame(answers["predicted"]),
+            load_model(file).predict(answers["rows"]),
+        )
+        assert_frame_equal(predicted[wanted.columns], wanted, rel_tol=1e-7)
 
 
 def test_todays_format_has_been_frozen():
@@ -96,6 +99,15 @@ def test_pandas_files_and_pickles_work_and_warnings_are_raised(saved, tmp_path):
         model.predict(frame.drop(columns="dose"))
     with pytest.raises(InputError, match="confidence: this must be at most"):
         model.predict(frame, confidence=95)
+
+
+def test_a_file_of_new_rows_is_read_by_the_models_columns(local, tmp_path):
+    lines = (f"{'None 1E3 some'.split()[i % 3]},{10 * (i % 3) + i / 99}\n" for i in range(30))
+    job = local.fit(f"plan,y\n{''.join(lines)}".encode(), formula="y ~ plan")
+    job.save_model(tmp_path / "m")
+    (tmp_path / "new.csv").write_text("plan,other\nNone,1\n1E3,2\n")
+    predicted = load_model(tmp_path / "m").predict(tmp_path / "new.csv")["prediction"]
+    assert predicted.round().to_list() == [0, 10]
 
 
 def test_loading_starts_no_service(saved):
@@ -149,3 +161,24 @@ def test_a_pickled_array_is_refused_though_the_checksum_fits(saved, tmp_path):
     (tmp_path / "m").write_text(json.dumps(content | {"sha256": model_file._checksum(content)}))
     with pytest.raises(InputError, match="damaged"):
         load_model(tmp_path / "m")
+
+
+def test_in_a_forked_child_a_model_predicts_or_refuses_at_once(saved):
+    code = f"""
+import multiprocessing, polars, modelsieve
+model = modelsieve.load_model({str(saved[1])!r})
+
+def predict():
+    try:
+        print(len(model.predict([dict(age=30, dose=0, region="north", day="2024-01-05")])))
+    except modelsieve.ModelsieveError as error:
+        print(error)
+
+for _ in range(2):
+    child = multiprocessing.get_context("fork").Process(target=predict, daemon=True)
+    child.start()
+    child.join(120)
+    polars.DataFrame({{"x": [2, 1]}}).lazy().sort("x").collect().write_csv()  # It starts threads.
+"""
+    first, second = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert first == "1" and second.startswith("A model cannot run in this process")
