@@ -1,9 +1,10 @@
-"""`auto` beside statsforecast on seasonal series, forecasting periods that none of them has seen.
+"""`auto` beside statsforecast, forecasting periods that neither has seen.
 
-python -m benchmarks.seasonal_accuracy [--held-out] [--keep FOLDER] [--alone]
+python -m benchmarks.seasonal_accuracy [--held-out] [--keep FOLDER] [--alone] [--group NAME]
 
-It needs MODELSIEVE_STATSFORECAST_PYTHON: see `statsforecast_peer.py`. Work on `auto` with the
-development series alone: each look at the others spends them a little.
+It needs MODELSIEVE_STATSFORECAST_PYTHON and MODELSIEVE_R_SERIES: see `statsforecast_peer.py` and
+`r_series.R`. Work on `auto` with the development series alone: each look at the others spends them
+a little.
 """
 
 import argparse
@@ -16,43 +17,49 @@ from benchmarks.statsforecast_peer import peer_forecasts
 from testbed.in_process import run
 from testbed.series import as_table
 
-OURS = ("auto", "ets", "theta", "seasonal_naive")
-PEERS = ("AutoETS", "AutoTheta")
+PEERS = {
+    "seasonal": ("AutoETS",),
+    "intermittent": ("CrostonClassic", "TSB", "IMAPA"),
+    "daily": ("MSTL",),
+    "hourly": ("MSTL",),
+}
 MOST_ALONE = 30
 
 
 def our_forecasts(y, cycle, horizon):
-    """Return each method's forecasts, and auto's bounds, as (steps, units)."""
+    """Return auto's forecasts and their bounds, each as (steps, units)."""
     spec = {"kind": "forecast", "unit": "unit", "period": "period", "response": "y"}
     table = run({**spec, "horizon": horizon}, as_table(y, cycle)).tables["forecasts"]
-    return {c: table[c].to_numpy().reshape(-1, horizon).T for c in (*OURS, "lower", "upper")}
+    return np.array(
+        [table[c].to_numpy().reshape(-1, horizon).T for c in ("auto", "lower", "upper")]
+    )
+
+
+def scaled_errors(y, actual, forecasts, lag):
+    """Return the units' mean MASE and RMSSE, which are scaled by the changes over `lag` periods."""
+    changes, errors = y[lag:] - y[:-lag], forecasts - actual
+    mase = np.abs(errors).mean(axis=0) / np.nanmean(np.abs(changes), axis=0)
+    rmsse = np.sqrt((errors**2).mean(axis=0) / np.nanmean(changes**2, axis=0))
+    return mase.mean(), rmsse.mean()
 
 
 def measure(panel, folder, alone):
-    """Return each method's MASE over AutoETS's, and whether each of auto's intervals held."""
+    """Return the series' count, auto's MASE and RMSSE over the best peer's, and its coverage."""
     cycle, horizon, errors, held = panel.cycle, panel.horizon, [], []
     for y, actual in panel.splits():
-        made = {m: peer_forecasts(y, cycle, horizon, m, folder)["value"] for m in PEERS}
-        made["their average"] = sum(made.values()) / 2
+        peers = [peer_forecasts(y, cycle, horizon, m, folder)["value"] for m in PEERS[panel.group]]
         if alone:
             units = np.arange(0, y.shape[1], -(-y.shape[1] // MOST_ALONE))
-            y, actual, made = y[:, units], actual[:, units], {m: made[m][:, units] for m in made}
+            y, actual, peers = y[:, units], actual[:, units], [made[:, units] for made in peers]
             each = [our_forecasts(series[:, None], cycle, horizon) for series in y.T]
-            ours = {column: np.hstack([one[column] for one in each]) for column in each[0]}
+            value, lower, upper = np.concatenate(each, axis=2)
         else:
-            ours = our_forecasts(y, cycle, horizon)
-        made = {method: ours[method] for method in OURS} | made
-        scale = np.nanmean(np.abs(y[cycle:] - y[:-cycle]), axis=0)
-        errors.append({m: np.mean(np.abs(value - actual) / scale) for m, value in made.items()})
-        held.append((ours["lower"] <= actual) & (actual <= ours["upper"]))
-    totals = {method: sum(split[method] for split in errors) for method in errors[0]}
-    reference = totals.pop("AutoETS")
-    return {method: total / reference for method, total in totals.items()}, np.hstack(held)
-
-
-def coverage(by_step):
-    shares = [100 * np.mean(held) for held in by_step]
-    return f"{np.mean(shares):.1f} ({min(shares):.1f} to {max(shares):.1f})"
+            value, lower, upper = our_forecasts(y, cycle, horizon)
+        lag = 1 if panel.group == "intermittent" else cycle
+        errors.append([scaled_errors(y, actual, made, lag) for made in (value, *peers)])
+        held.append((lower <= actual) & (actual <= upper))
+    ours, *theirs = np.sum(errors, axis=0)
+    return held[0].shape[1], *(ours / np.min(theirs, axis=0)), 100 * np.hstack(held).mean()
 
 
 def main():
@@ -60,19 +67,21 @@ def main():
     parser.add_argument("--held-out", action="store_true", help="judge on the held-out series")
     parser.add_argument("--keep", help="a folder in which to keep statsforecast's forecasts")
     parser.add_argument("--alone", action="store_true", help="forecast a sample, one at a time")
+    parser.add_argument("--group", choices=PEERS, action="append", help="only this kind of series")
     options = parser.parse_args()
-    panels = HELD_OUT if options.held_out else DEVELOPMENT
-    ratios, held = zip(*(measure(p, options.keep, options.alone) for p in panels), strict=True)
-    rows = [
-        [panel.name, inside.shape[1], *(f"{r:.3f}" for r in own.values()), coverage(inside)]
-        for panel, own, inside in zip(panels, ratios, held, strict=True)
-    ]
-    means = [f"{np.mean([own[method] for own in ratios]):.3f}" for method in ratios[0]]
-    steps = range(max(map(len, held)))
-    pooled = [np.hstack([inside[step] for inside in held if step < len(inside)]) for step in steps]
-    rows.append(["mean", "", *means, coverage(pooled)])
-    header = ["panel", "forecasts a step", *ratios[0], "coverage (least and most at a step)"]
-    show("Scaled error over AutoETS's", header, rows)
+    for group in options.group or PEERS:
+        panels = [p for p in (HELD_OUT if options.held_out else DEVELOPMENT) if p.group == group]
+        found = {panel.name: measure(panel, options.keep, options.alone) for panel in panels}
+        counts, *figures = zip(*found.values(), strict=True)
+        found["mean"] = sum(counts), *np.mean(figures, axis=1)
+        rows = [
+            [name, count, f"{mase:.3f}", f"{rmsse:.3f}", f"{coverage:.1f}"]
+            for name, (count, mase, rmsse, coverage) in found.items()
+        ]
+        header = ["panel", "series", "MASE", "RMSSE", "% in the 95% intervals"]
+        show(
+            f"{group.capitalize()}: errors over the best of {', '.join(PEERS[group])}", header, rows
+        )
 
 
 if __name__ == "__main__":

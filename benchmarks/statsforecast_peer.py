@@ -17,7 +17,7 @@ import numpy as np
 
 
 def peer_forecasts(y, cycle, horizon, model, folder=None):
-    """Return `value`, `lower` and `upper` as (steps, units), and `seconds`.
+    """Return `value`, `lower` and `upper` as (steps, units), and CPU `seconds`.
 
     `folder` caches them.
     """
@@ -46,7 +46,7 @@ def _forecast(series, cycle, horizon, model, answer):
         "MSTL": {"season_length": [24, 168] if cycle == 24 else [cycle]},
     }.get(model, {"season_length": cycle})
     levels = [95] if model == "AutoETS" else None
-    started = time.perf_counter()
+    started = time.process_time()
     for y in np.load(series).T:
         seen = np.flatnonzero(~np.isnan(y))
         y = np.interp(np.arange(seen[0], len(y)), seen, y[seen])
@@ -55,7 +55,7 @@ def _forecast(series, cycle, horizon, model, answer):
         made = getattr(models, model)(**options).forecast(y, int(horizon), level=levels)
         found.append([made.get(part, made["mean"]) for part in ("mean", "lo-95", "hi-95")])
     value, lower, upper = np.transpose(found, (1, 2, 0))
-    np.savez(answer, value=value, lower=lower, upper=upper, seconds=time.perf_counter() - started)
+    np.savez(answer, value=value, lower=lower, upper=upper, seconds=time.process_time() - started)
 
 
 if __name__ == "__main__":

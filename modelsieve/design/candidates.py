@@ -35,7 +35,11 @@ _CALENDAR = (
 _TIME = re.compile("|".join([*_CALENDAR, "t|time|period|date|wave|visit|timestamp|step|日期|时间"]))
 _TELLING = re.compile(f"({_ID.pattern}|{_UNIT.pattern})(id)?|{_TIME.pattern}")
 _CAMEL, _WORD = re.compile("(?<=[a-z])(?=[A-Z])"), re.compile(r"[^\W_]+")
-_COUNTER = re.compile("(row|obs|observation|record|case|line|序号|行号)? ?(names?)?|unnamed 0")
+_COUNTER = re.compile(
+    "(row|obs|observation|record|case|line|serial|seq|s n|序号|行号)? ?(names?)?|unnamed 0"
+)
+_LEAST_RISING = 10
+"""Fewer values could well rise by chance."""
 _FIRST_YEAR = 1600
 """Numbers below this are no years, so they are periods only if their name says so."""
 _MOST_TEXT_PERIODS = 5_000
@@ -89,10 +93,20 @@ def named_among(names: Sequence[str]) -> set[str]:
     return {name for name in likely if named_as_id(name) or named_as_time(name)}
 
 
-def numbers_the_rows(name: str, values: Floats) -> bool:
-    """Say whether these whole numbers, which all differ, are named as an id or a row counter."""
-    counts = _COUNTER.fullmatch(_stem(name)) and (np.diff(values) > 0).all()
-    return bool(counts) or named_as_id(name, plainly=True)
+def is_row_id(column: pl.Series) -> bool:
+    """Say whether a column holds whole numbers that all differ, named as an id or a row counter."""
+    named = named_as_id(column.name, plainly=True)
+    if not (named or _COUNTER.fullmatch(_stem(column.name))) or not column.dtype.is_numeric():
+        return False
+    x = column.to_numpy().astype(np.float64)
+    whole = len(x) > 1 and (np.isfinite(x) & (x == np.floor(x))).all()
+    if not whole or column.alias("").n_unique() < len(x):
+        return False
+    rising, unbroken = (np.diff(x) > 0).all(), x.min() in (0, 1) and np.ptp(x) == len(x) - 1
+    if rising:
+        return bool(named or unbroken or len(x) >= _LEAST_RISING)
+    # The rows may have been sorted since. But an `index` out of order may well be a measure.
+    return bool(named or (unbroken and "index" not in words_in(column.name)))
 
 
 def finer_parts(name: str, names: Collection[str]) -> list[str]:

@@ -6,12 +6,11 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from modelsieve.design.candidates import named_as_id, numbers_the_rows
+from modelsieve.design.candidates import is_row_id, named_as_id
 from modelsieve.design.giveaways import RESCALED
 from modelsieve.design.missing import TOLERATED_LOSS
 from modelsieve.errors import InputError
 from modelsieve.schemas.terms import Calendar, Missing, Term, column_of, parts
-from modelsieve.stats.kernel import Floats
 from modelsieve.tables.calendar import telling_parts
 from modelsieve.tables.cells import full_numbers
 from modelsieve.tables.columns import column_type, numbers, unnamed
@@ -126,7 +125,7 @@ def _reason(column: pl.Series, imputing: bool) -> str | None:
     x = numbers(column.head(_SAMPLE), "predictors")
     if not ((x[1:] > x[:-1]).any() or column.min() != column.max()):
         return "mostly empty" if sparse else "constant"
-    if _is_row_id(column, x):
+    if is_row_id(column):
         return "row ids"
     return None
 
@@ -151,9 +150,3 @@ def _are_labels(column: pl.Series, values: pl.Series, words: pl.Series) -> bool:
         return True
     least = max(_COMMON_SHARE * column.count(), 3)
     return len(values) <= _FEW_CODES and all((column == word).sum() >= least for word in words)
-
-
-def _is_row_id(column: pl.Series, first: Floats) -> bool:
-    if len(first) < _LEAST_VALUES or not (first % 1 == 0).all():
-        return False
-    return numbers_the_rows(column.name, first) and unnamed(column).n_unique() == len(column)

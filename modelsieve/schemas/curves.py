@@ -48,8 +48,9 @@ class CurveSource(Request):
         "First and last point", None, min_length=2, max_length=2, unset="1 to the number of columns"
     )
     """Wide: short for an evenly spaced `grid`, as its first and last points."""
-    label: ColumnName | None = option("Curve names", None, columns=ANY, unset="Row numbers")
-    """Wide: a column that names the curves in tables and charts."""
+    label: ColumnName | None = option("Curve names", None, columns=ANY, unset="Automatic")
+    """Wide: a column that names the curves in tables and charts. By default the first of text
+    that all differs, or else one of ids."""
     id: ColumnName | None = option(
         "Curve", None, columns=Columns(input=True), group="main", layout=LONG
     )

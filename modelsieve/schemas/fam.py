@@ -8,7 +8,7 @@ from modelsieve.schemas.base import DatasetSpec, Number, Result, Seed
 from modelsieve.schemas.curves import CurveSource
 from modelsieve.schemas.forms import UNDATED, Columns, option
 from modelsieve.schemas.fpca import CurveSummary
-from modelsieve.schemas.labels import FAMILIES, METHODS
+from modelsieve.schemas.labels import FAMILIES, METHODS_SPELLED_OUT
 from modelsieve.schemas.terms import Event, NumericResponse, Terms, event_option
 
 Method = Literal["auto", "fam", "csefam", "cssfam", "ssefam", "ada_ssefam", "gbefam"]
@@ -40,7 +40,7 @@ class FamSpec(DatasetSpec):
         "Other predictors", default_factory=list, columns=Columns(input=True), group="Response"
     )
     """Other terms, which enter linearly and are never dropped."""
-    method: Method = option("Method", "auto", group="main", labels=METHODS)
+    method: Method = option("Method", "auto", group="main", labels=METHODS_SPELLED_OUT)
     """`auto` averages over components, shapes and directions, and is the most accurate. The others
     are published methods, tuned by cross-validation."""
     components: ComponentCount = option("Components to choose from", 20, group="Tuning")

@@ -37,6 +37,8 @@ class CurveSummary(Result):
     """The curves used."""
     n_dropped: int
     """The curves left out, for having no readings or missing another value."""
+    n_points: int | None = None
+    """The different points at which curves were read. Null in older jobs."""
     estimator: Estimator
     """`dense` for complete curves on one grid. `filled` for a few gaps, which take their expected
     values. `pace` for sparse or irregular curves, whose mean and covariance are smoothed."""

@@ -16,10 +16,10 @@ class IndicatorSpec(DatasetSpec):
     indicators: Annotated[Names, Field(min_length=1)] | None = option(
         "Indicators", None, columns=NUMBERS, group="main", unset="Every suitable column"
     )
-    """Numeric columns. By default all that have no other role."""
-    label: str | None = option("Row names", None, columns=ANY, group="main", unset="Row numbers")
+    """Numeric columns. By default all that are no ids and have no other role."""
+    label: str | None = option("Row names", None, columns=ANY, group="main", unset="Automatic")
     """The column that names the rows: years, say, or with `period` the units."""
-    period: str | None = option("Period", None, columns=ANY, group="main", unset="None")
+    period: str | None = option("Period", None, columns=ANY, group="main", unset="Automatic")
     """For rows that are units in periods, the column of periods."""
     normalize: Normalize | None = option(
         "Common scale",

@@ -38,3 +38,12 @@ METHODS = {
     "ada_ssefam": "Adaptive SSEFAM",
     "gbefam": "GBEFAM",
 }
+METHODS_SPELLED_OUT = {
+    "auto": "The default: Bayesian, with uncertain components",
+    "fam": "FAM: a functional additive model of every component",
+    "csefam": "CSEFAM: component selection and estimation, by COSSO",
+    "cssfam": "CSSFAM: component selection by group lasso, then smoothing",
+    "ssefam": "SSEFAM: a sparse and smooth estimate, by group lasso",
+    "ada_ssefam": "Adaptive SSEFAM: a sparse and smooth estimate, reweighted",
+    "gbefam": "GBEFAM: a group bridge estimate",
+}

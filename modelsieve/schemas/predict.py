@@ -34,6 +34,8 @@ class Origin(Result):
     """The value whose probability is predicted, for a yes-or-no response or a status."""
     duration: str | None = None
     """For a time to an event, the column of times, on whose scale `horizon` is."""
+    curve_id: str | None = None
+    """For curves with a row per reading, the column that names them. Each gets one prediction."""
     confidence: float
     """The intervals' coverage."""
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from modelsieve.schemas.base import Number, Request, Result, Seed, Spec, Spread
 from modelsieve.schemas.fam import BasisSize, ComponentCount, FoldCount, Method
 from modelsieve.schemas.forms import option
-from modelsieve.schemas.labels import METHODS
+from modelsieve.schemas.labels import METHODS_SPELLED_OUT
 
 Shape = Literal["a", "b", "c", "d", "linear", "score", "sine", "bump", "vee", "step"]
 Size = Annotated[float, Field(ge=-1e9, le=1e9)]
@@ -81,7 +81,12 @@ class SimulateFunctionalSpec(Spec):
     design: FunctionalDesign = option("True model of the curves")
     """The truth to draw from."""
     methods: list[Method] = option(
-        "Methods", list(get_args(Method)), min_length=1, max_length=20, group="main", labels=METHODS
+        "Methods",
+        list(get_args(Method)),
+        min_length=1,
+        max_length=20,
+        group="main",
+        labels=METHODS_SPELLED_OUT,
     )
     """The methods to compare."""
     replicates: int = option("Samples to draw", 100, ge=1, le=10**9, group="main")
@@ -114,7 +119,7 @@ class MethodRecord(Result):
     """The terms of that sum."""
     band_coverage: Spread | None = None
     """The share of the true effects' points inside their 95% bands, selected or not. Null if
-    there are no effects."""
+    there are no effects. Every method has `auto`'s band, widened to hold its own estimate."""
     band_width: Spread | None = None
     """The mean width of those bands."""
     selected_counts: dict[int, int]

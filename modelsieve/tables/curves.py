@@ -1,5 +1,6 @@
 """A wide or long table becomes curves."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -12,9 +13,14 @@ from modelsieve.stats.functional.curves import Curves, derivative, log_hazard
 from modelsieve.stats.kernel import Floats, Ints
 from modelsieve.tables.columns import as_numbers, find_column, numbers, unnamed
 from modelsieve.tables.keys import as_labels
+from modelsieve.words import quoted, shown
 
 LARGEST = 1e50
 """Beyond this size, and below its inverse, variances could leave a float's range."""
+_NUMBERED = re.compile(r"(\D*?)[\W_]?[\W_]?\d")
+"""This finds the words before a name's first number."""
+_MOST_STRAYS = 0.25
+"""With a larger share of odd names, the columns have no one pattern."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,8 @@ def resolve_source(source: CurveSource, table: pl.DataFrame) -> CurveSource:
     column, times = Counter(columns).most_common(1)[0]
     if times > 1:
         raise InputError(f"curves.columns: {column!r} is there twice. List it once.")
+    if source.grid is None and source.span is None:
+        _refuse_strays(columns)
     start, stop = source.span or (1, len(columns))
     grid = source.grid or np.linspace(start, stop, len(columns)).tolist()
     if len(grid) != len(columns):
@@ -89,6 +97,24 @@ def resolve_source(source: CurveSource, table: pl.DataFrame) -> CurveSource:
     if label in columns:
         raise InputError(f"curves.label: {label!r} holds readings. Name another column.")
     return source.model_copy(update={**written, "label": label, "transform": transform})
+
+
+def _refuse_strays(columns: list[str]) -> None:
+    """Refuse a few names that break the pattern of the rest, as `octane` does among `nir_900`..."""
+    stems = [found[1] if (found := _NUMBERED.match(c.casefold())) else None for c in columns]
+    usual = Counter(stems).most_common(1)[0][0]
+    if usual is None:
+        return
+    # `age_under_5` belongs with `age_5_9`.
+    fits = [stem == usual or bool(usual and stem and stem.startswith(usual)) for stem in stems]
+    strays = [name for name, fit in zip(columns, fits, strict=True) if not fit]
+    if strays and len(strays) <= _MOST_STRAYS * len(columns):
+        raise InputError(
+            f"curves: {quoted(strays)} {'is' if len(strays) == 1 else 'are'} not named like the "
+            f"other {sum(fits):,} columns, such as {shown(columns[stems.index(usual)])}, and would "
+            "count as part of the curve. Choose only the readings, or if these all are, say where "
+            "each was read in `curves.grid` or `curves.span`."
+        )
 
 
 def source_columns(source: CurveSource) -> list[str]:

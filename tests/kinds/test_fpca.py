@@ -222,3 +222,43 @@ def test_bad_curves_are_refused_at_submission(source, message):
 def test_a_source_has_exactly_one_form(source):
     with pytest.raises(ValidationError, match="a row per reading"):
         checked({"kind": "fpca", "curves": source}, TABLE)
+
+
+def named(names):
+    values = np.random.default_rng(0).normal(size=(12, len(names)))
+    return {"kind": "fpca", "curves": {"columns": names}}, pl.DataFrame(values, names, orient="row")
+
+
+@pytest.mark.parametrize("pattern", ["nir_{}", "{}", "{}nm", "x{}"])
+@pytest.mark.parametrize("strays", [["octane"], ["xylose", "c18"]])
+def test_a_few_names_unlike_the_rest_are_refused_unless_the_grid_is_given(pattern, strays):
+    spec, table = named([*strays, *map(pattern.format, range(900, 920, 2))])
+    for curves in (spec["curves"], {"first": strays[0], "last": table.columns[-1]}):
+        with pytest.raises(
+            InputError, match=f"'{strays[-1]}' (is|are) not named like the other 10"
+        ):
+            checked(spec | {"curves": curves}, table)
+    assert checked(spec | {"curves": spec["curves"] | {"span": [0, 1]}}, table)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["age_under_5", "age_5_9", "age_10_14", "age_15_19", "age_20_plus"],
+        ["lag_-1", "lag_0", "lag_1", "lag_2", "Lag 3"],
+        ["jan", "feb", "mar", "apr", "may"],
+        ["jan_20", "feb_20", "mar_20", "apr_20", "jan_21"],
+    ],
+)
+def test_names_that_go_together_are_not_refused(names):
+    assert checked(*named(names))[1].curves.columns == names
+
+
+def test_a_column_of_names_or_else_of_ids_labels_the_curves():
+    spec, table = named(["x1", "x2", "x3"])
+    table = table.with_columns(region=pl.lit("north"))
+    assert checked(spec, table)[1].curves.label is None
+    table = table.with_row_index("No", 1)
+    assert checked(spec, table)[1].curves.label == "No"
+    table = table.with_columns(station=pl.format("S{}", "No"))
+    assert run(spec, table).tables["scores"]["label"].equals(table["station"])

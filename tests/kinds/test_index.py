@@ -242,3 +242,52 @@ def test_indicators_that_cancel_leave_every_row_first():
         (1, 3),
     ]
     assert found["influence"]["a"]["correlation"] is None
+
+
+def keys_of(table, **spec):
+    filled = checked({"kind": "index", **spec}, table)[1]
+    again = checked(filled.model_dump(exclude={"dataset"}), table)[1]
+    assert again == filled  # A worker starts from the filled spec.
+    return filled.label, filled.period, filled.indicators
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [{"No": [1, 2, 3, 4]}, {"Serial No.": [3, 1, 4, 2]}, {"supplier_id": [907, 15, 4400, 31]}],
+)
+def test_an_id_is_no_indicator_and_changes_no_score(ids):
+    plain = result({"kind": "index"}, SMALL)
+    for table in (ids | SMALL, SMALL | ids):
+        assert result({"kind": "index"}, table) == plain
+        assert f"Left out as ids: {next(iter(ids))}" in run({"kind": "index"}, table).warnings[0]
+    assert keys_of(ids | {"a": SMALL["a"]}) == (*ids, None, ["a"])
+    listed = run({"kind": "index", "indicators": [*ids, "a"]}, ids | SMALL)
+    assert list(listed.result.weights) == [*ids, "a"] and "number the rows" in listed.warnings[0]
+
+
+def test_whole_numbers_that_measure_something_stay_indicators():
+    table = SMALL | {"rank": [1, 2, 3, 4], "index": [96, 100, 104, 111]}
+    assert keys_of(table) == ("name", None, ["a", "b", "rank", "index"])
+
+
+@pytest.mark.parametrize("spec", [{"indicators": ["gsp"]}, {"weights": {"gsp": 1}}, {}])
+def test_names_and_periods_are_found_however_the_indicators_are_chosen(spec):
+    panel = STATES.select("state", "year", "gsp")
+    number = pl.col("state").rank("dense")
+    for table in (
+        panel,
+        panel.select("year", "state", "gsp"),
+        panel.with_row_index("No", 1),
+        panel.select(number.alias("No"), pl.all()),
+        panel.select(pl.lit("US").alias("country"), pl.all()),
+    ):
+        assert keys_of(table, **spec) == ("state", "year", ["gsp"])
+        assert keys_of(table, period="year", **spec) == ("state", "year", ["gsp"])
+    coded = panel.select(number.alias("state_id"), "year", "gsp")
+    assert keys_of(coded, **spec) == ("state_id", "year", ["gsp"])
+
+
+def test_listed_years_and_a_series_remarks_are_no_keys():
+    table = {"year": [2001, 2002, 2003, 2004], "a": SMALL["a"]}
+    assert keys_of(table, indicators=["year", "a"]) == (None, None, ["year", "a"])
+    assert keys_of(table | {"remark": list("wxyz")}, period="year") == (None, "year", ["a"])

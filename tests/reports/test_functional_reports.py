@@ -18,6 +18,7 @@ def test_fpca_of_sparse_curves():
     assert "conditional expectations" in built.answer[1]
     assert built.tables["scores"].columns == ["id", "score_1", "score_2"]
     assert "天数" in built.chart_text("curves")
+    assert f"100 curves at {len(TRUTH.grid)} different points" in built.page
 
 
 def test_fam_by_default():
@@ -65,7 +66,8 @@ def test_simulation():
     assert built.tables["components"].height == 40 and "predicts best" in built.answer[0]
     assert "The 95% bands hold" in built.answer[-1]
     first = built.page.split("</figure>")[0]
-    assert first.count("<th ") == 9 and "Band coverage" in first and "_mean" not in first
+    assert first.count("<th ") == 7 and "Band coverage" not in first and "_mean" not in first
+    assert "CSSFAM: component selection by group lasso, then smoothing" in first
     assert "band_coverage_se" in built.tables["methods"].columns
 
 

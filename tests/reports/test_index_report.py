@@ -80,3 +80,12 @@ def test_an_indicator_that_decides_the_ranking_is_said_first():
 def test_small_and_odd_indices_draw(spec, table):
     built = build({"kind": "index", **spec}, table)
     assert built.tables["ranking"].height == len(table["a"])
+
+
+def test_a_negative_say_is_explained():
+    table = HOTELS | {"price": [120.0, 110, 100, 125, 95, 105]}
+    spec = {"kind": "index", "method": "equal", "lower_is_better": ["price"]}
+    built = build(spec, table)
+    assert built.tables["weights"].filter(indicator="price")["share"].item() < 0
+    assert "The say of price (lower is better) in the ranking is negative" in " ".join(built.answer)
+    assert "negative" not in " ".join(build(spec | {"lower_is_better": []}, table).answer)

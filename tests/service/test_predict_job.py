@@ -12,6 +12,7 @@ from modelsieve.kinds import registry
 from modelsieve.kinds.predict import outcome
 from modelsieve.schemas.base import Predictions
 from modelsieve.stats.kernel import no_progress
+from testbed.curves import LONG, long_table, small_truth
 from testbed.jobs import QUICK, endless, problem, start
 
 
@@ -91,3 +92,17 @@ def test_filtering_makes_one_new_dataset_for_one_key(service):
     ]
     assert (again.status_code, again.json()) == (201, first.json())
     assert "another table" in problem(other, 422)
+
+
+def test_the_report_of_long_curves_names_each_by_its_id(embedded):
+    truth = small_truth()
+    curves, y = truth.draw(30, np.random.default_rng(0))
+    table = long_table(truth.grid, curves, y).rename({LONG["id"]: "Fly"})
+    table = table.with_columns(Fly=7000 + pl.col("Fly").rank("dense"))
+    dataset = embedded.upload(table)
+    spec = {"kind": "fam", "dataset": dataset, "curves": LONG | {"id": "Fly"}, "response": "y"}
+    fitted = embedded.run(spec | {"components": 3, "sweeps": 50, "validate": False})
+    job = embedded.run({"kind": "predict", "job": fitted["id"], "dataset": dataset})
+    page = embedded.client.get(f"/v1/jobs/{job['id']}/report").text
+    assert "all 30 curves" in page and ">Row<" not in page
+    assert page.index(">Fly<") < page.index(">Prediction<") and ">7001<" in page

@@ -66,7 +66,9 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     effects = FittedEffects(scaling, sample, fit, own_scores, predicted.linear, *band)
     gaps = _gaps(subjects, effects)
     result = Fam(
-        **summary(scaling.components, scaling.count, len(y), len(inputs.read.curves)),
+        **summary(
+            scaling.components, scaling.count, inputs.subjects.curves, len(inputs.read.curves)
+        ),
         **_findings(spec, effects, gaps.sensitivity),
         **_coefficients(inputs, scaling, fit, draws, critical),
         **_errors(inputs, fitted, held_out),

@@ -12,12 +12,12 @@ from modelsieve.kinds.base import Cost, Prepared
 from modelsieve.kinds.fam.inputs import Inputs, read_inputs
 from modelsieve.kinds.fam.outcome import outcome
 from modelsieve.kinds.fam.planning import filled_options, fits_cost, settings_of
-from modelsieve.kinds.fpca.curves import check_curves, fpca_cost
+from modelsieve.kinds.fpca.curves import check_curves, filled_source, fpca_cost
 from modelsieve.schemas.fam import Fam, FamSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import RegressionSpec, Term, column_of, parts
 from modelsieve.tables.columns import find_column
-from modelsieve.tables.curves import CurveTable, read_curves, resolve_source, source_columns
+from modelsieve.tables.curves import CurveTable, read_curves, source_columns
 from modelsieve.words import shown
 
 LEAST_CURVES = 10
@@ -26,7 +26,7 @@ MAX_COVARIATES = 200
 
 
 def prepare(spec: FamSpec, table: pl.DataFrame, limits: Limits) -> Prepared[FamSpec, Fam]:
-    source = resolve_source(spec.curves, table)
+    source = filled_source(spec.curves, table)
     if table.height < LEAST_CURVES:
         raise InputError(
             f"curves: too few. At least {LEAST_CURVES} are needed, and the table has "

@@ -4,11 +4,12 @@ import numpy as np
 
 from modelsieve import words
 from modelsieve.kinds.fam.figures import fam_charts
-from modelsieve.kinds.fam.tables import METHOD_NAMES, Job, fam_tables, found_effects, is_binary
+from modelsieve.kinds.fam.tables import Job, fam_tables, found_effects, is_binary
 from modelsieve.kinds.fpca.presentation import axis_labels, curves_used, point_name, positions
 from modelsieve.reports.base import Report
 from modelsieve.responses.wording import event_phrase
 from modelsieve.schemas.fam import Fam
+from modelsieve.schemas.labels import METHODS_SPELLED_OUT
 from modelsieve.stats.functional.importance import main_stretches
 
 # From this probability on, the evidence on a component is called mixed.
@@ -31,7 +32,8 @@ def _answer(job: Job) -> list[str]:
     result = job.result
     sentences = [_selection(result), *_evidence(result), *_largest(result), *_where(job)]
     if result.method != "auto":
-        sentences.append(f"The method is {METHOD_NAMES[result.method]}, tuned by cross-validation.")
+        method = METHODS_SPELLED_OUT[result.method]
+        sentences.append(f"The method is {method}. It is tuned by cross-validation.")
     if result.covariates:
         names = words.listing(covariate.name for covariate in result.covariates)
         sentences.append(f"The model also holds {names}, beside the curves.")

@@ -1,9 +1,12 @@
 """What the kinds that take curves share: their checks, their cost and their summary."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from modelsieve.design.candidates import is_row_id
 from modelsieve.errors import InputError
 from modelsieve.kinds.base import Cost
 from modelsieve.kinds.fpca.axis import uneven_names
@@ -11,7 +14,21 @@ from modelsieve.schemas.curves import CurveSource
 from modelsieve.stats.functional.components import Components
 from modelsieve.stats.functional.curves import Curves
 from modelsieve.stats.functional.fpca import FlatCurvesError, estimator_for
-from modelsieve.tables.curves import LARGEST, CurveTable
+from modelsieve.tables.columns import column_type, unnamed
+from modelsieve.tables.curves import LARGEST, CurveTable, resolve_source
+
+
+def filled_source(source: CurveSource, table: pl.DataFrame) -> CurveSource:
+    """Return the resolved source. A wide table's default label is a column of names or ids."""
+    source = resolve_source(source, table)
+    if source.columns is None or source.label is not None:
+        return source
+    readings = set(source.columns)
+    others = [column for column in table if column.name not in readings]
+    texts = (column for column in others if column_type(column) == "text")
+    names = (column for column in texts if unnamed(column).drop_nulls().n_unique() == table.height)
+    label = next(chain(names, filter(is_row_id, others)), None)
+    return source if label is None else source.model_copy(update={"label": label.name})
 
 
 def check_curves(curves: Curves, total: int, least: int) -> None:
@@ -56,12 +73,13 @@ def dense_cost(count: int, points: int, rounds: int = 1) -> Cost:
     return Cost(rounds * cells * (2e-8 + 1e-10 * side), 2e7 + 40.0 * cells + 48.0 * side**2)
 
 
-def summary(components: Components, count: int, used: int, total: int) -> dict[str, Any]:
+def summary(components: Components, count: int, used: Curves, total: int) -> dict[str, Any]:
     """Return the fields of a `CurveSummary`."""
     eigenvalues = components.eigenvalues[:count]
     return {
-        "n_curves": used,
-        "n_dropped": total - used,
+        "n_curves": len(used),
+        "n_dropped": total - len(used),
+        "n_points": len(used.grid),
         "estimator": components.estimator,
         "components": len(eigenvalues),
         "grid": components.grid.tolist(),

@@ -30,7 +30,7 @@ def outcome(
     components = fpca(curves, count, estimating)
     scores = components.scores(curves, scoring)[:, :count]
     result = Fpca(
-        **summary(components, count, len(curves), len(read.curves)),
+        **summary(components, count, curves, len(read.curves)),
         axis=axis_of(source, table, components.grid),
         eigenfunctions=components.functions[:count].tolist(),
     )

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 
 from modelsieve.kinds.base import Prepared
-from modelsieve.kinds.fpca.curves import check_curves, fpca_cost
+from modelsieve.kinds.fpca.curves import check_curves, filled_source, fpca_cost
 from modelsieve.kinds.fpca.outcome import outcome
 from modelsieve.schemas.fpca import Fpca, FpcaSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.stats.functional.fpca import DEFAULT_COMPONENTS
-from modelsieve.tables.curves import read_curves, resolve_source
+from modelsieve.tables.curves import read_curves
 
 
 def prepare(spec: FpcaSpec, table: pl.DataFrame, limits: Limits) -> Prepared[FpcaSpec, Fpca]:
-    source, count = resolve_source(spec.curves, table), spec.components or DEFAULT_COMPONENTS
+    source, count = filled_source(spec.curves, table), spec.components or DEFAULT_COMPONENTS
     read = read_curves(source, table)
     curves = read.curves.take(np.flatnonzero(read.curves.counts))
     check_curves(curves, len(read.curves), least=2)

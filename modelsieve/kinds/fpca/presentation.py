@@ -52,7 +52,10 @@ def curve_columns(source: CurveSource, result: CurveSummary) -> dict[str, Column
 
 def curves_used(result: CurveSummary) -> str:
     used = words.rows_used(result.n_curves, result.n_dropped, noun="curve")
-    return f"{used} at {words.counted(len(result.grid), 'point')}"
+    if result.estimator != "pace":
+        return f"{used} at {words.counted(len(result.grid), 'point')}"
+    # Here the grid is the smoother's own.
+    return f"{used} at {result.n_points:,} different points" if result.n_points else used
 
 
 def positions(result: CurveSummary) -> Floats:

@@ -30,7 +30,8 @@ def index_charts(job: Job) -> dict[str, Chart]:
         offered["ranks"] = Chart("Ranks, and how far they can move", partial(_ranks, job), RANGE)
         caption = (
             "An indicator's say in the ranking is its share of the score's variance, which "
-            "depends on its spread and its correlations as well as on its weight."
+            "depends on its spread and its correlations as well as on its weight. It is negative "
+            "for one that runs against the others and is outvoted."
         )
     offered["weights"] = Chart("Weights, and what they amount to", partial(_weights, job), caption)
     if job.result.loadings:

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from modelsieve.errors import InputError
+from modelsieve.kinds.index.keys import find_keys, id_columns
 from modelsieve.options import Normalize
 from modelsieve.schemas.indicators import IndicatorSpec
 from modelsieve.stats.kernel import Bools, Floats, Ints
 from modelsieve.stats.screening.normalize import is_constant, reverse, within_one
-from modelsieve.tables.columns import column_type, find_column, numbers, unnamed
+from modelsieve.tables.columns import find_column, numbers
 from modelsieve.tables.keys import Keys, as_labels, read_keys
 from modelsieve.tables.periods import read_periods
 from modelsieve.words import listing
@@ -23,8 +24,6 @@ S = TypeVar("S", bound=IndicatorSpec)
 
 # Past this, normalising a positive column by its first value could overflow.
 _TINY = 1e-100
-# So many first columns may be a panel's keys.
-_LEADING = 5
 
 
 @dataclass(frozen=True)
@@ -76,18 +75,13 @@ def fill_columns(spec: S, table: pl.DataFrame, references: Sequence[str] = ()) -
     period = None if spec.period is None else find_column(table, spec.period, "period").name
     if label is not None and label == period:
         raise InputError(f"period: {period!r} is the label too. Name it once, as the label.")
+    indicators = spelled(table, spec.indicators or [], "indicators")
+    label, period = find_keys(table, label, period, {*indicators, *references})
     if spec.indicators is None:
-        first = table.get_columns()[:1]
-        if label is None and first and first[0].name not in (period, *references):
-            label = first[0].name if _names_rows(first[0]) else None
-        if label is not None and period is None:
-            label, period = _panel_keys(table, label, references, chosen=spec.label is not None)
-        taken = {label, period, *references}
+        taken = {label, period, *references, *id_columns(table)}
         indicators = [c.name for c in table if c.dtype.is_numeric() and c.name not in taken]
         if not indicators:
             raise InputError("indicators: the table has no numeric column left to use.")
-    else:
-        indicators = spelled(table, spec.indicators, "indicators")
     lower = spelled(table, spec.lower_is_better, "lower_is_better")
     for name in sorted(set(lower).difference(indicators, references)):
         raise InputError(f"lower_is_better: {name!r} is not among the indicators.")
@@ -95,41 +89,18 @@ def fill_columns(spec: S, table: pl.DataFrame, references: Sequence[str] = ()) -
     return spec.model_copy(update=filled)
 
 
-def _panel_keys(
-    table: pl.DataFrame, label: str, references: Sequence[str], chosen: bool
-) -> tuple[str, str | None]:
-    """Return the unit and the year, where a label repeats and a leading column tells them apart."""
-    names = unnamed(table.get_column(label))
-    if names.n_unique() == len(names):
-        return label, None
-    for column in table.get_columns()[:_LEADING]:
-        if column.name in (label, *references):
-            continue
-        if _holds_years(column):
-            unit, year = label, column.name
-        elif not chosen and column_type(column) == "text" and _holds_years(names):
-            unit, year = column.name, label
-        else:
-            continue
-        with suppress(InputError):
-            periods = read_periods(table.get_column(year), "period")
-            read_keys(table.get_column(unit), periods, "label")
-            return unit, year
-    return label, None
-
-
-def _names_rows(column: pl.Series) -> bool:
-    """Return whether a column holds text, dates or evenly spaced years, and so is no indicator."""
-    return column_type(column) in ("text", "date") or _holds_years(column)
-
-
-def _holds_years(column: pl.Series) -> bool:
-    if not column.dtype.is_integer() or column.null_count() or column.len() < 3:
-        return False
-    years = np.unique(column.to_numpy())
-    return bool(len(years) > 2 and 1800 <= years[0] < years[-1] <= 2200) and (
-        np.median(np.diff(years)) in (1, 5, 10)
-    )
+def _id_warnings(spec: IndicatorSpec, table: pl.DataFrame, used: Sequence[str]) -> list[str]:
+    """Name the ids among the indicators, and those left out if they alone are."""
+    ids, roles = id_columns(table), {spec.label, spec.period, *used}
+    warnings = [
+        f"Column {name!r} seems only to number the rows. If so, take it out of `indicators`."
+        for name in ids
+        if name in (spec.indicators or [])
+    ]
+    unused = [c.name for c in table if c.dtype.is_numeric() and c.name not in roles]
+    if unused and set(unused) <= set(ids):
+        warnings.append(f"Left out as ids: {listing(unused)}. To use one, list it in `indicators`.")
+    return warnings
 
 
 def read_indicators(
@@ -165,6 +136,7 @@ def read_indicators(
         f"Set aside, because {reason}: {listing([n for n in dropped if dropped[n] == reason])}."
         for reason in dict.fromkeys(dropped.values())
     ]
+    warnings += _id_warnings(spec, table, names)
     if len(rows) < table.height:
         gone = (np.setdiff1d(np.arange(table.height), rows) + 1).tolist()
         warnings.append(f"Rows left out for missing values: {listing(gone)}.")

@@ -1,7 +1,6 @@
 """Checks an `index` spec against its table, and prices the job."""
 
 from functools import partial
-from typing import Any
 
 import polars as pl
 
@@ -41,12 +40,7 @@ def _fill_method(spec: IndexSpec, table: pl.DataFrame) -> IndexSpec:
         )
     names = spelled(table, spec.weights, "weights")
     weights = dict(zip(names, spec.weights.values(), strict=True))
-    filled: dict[str, Any] = {"method": "given", "weights": weights}
-    if spec.indicators is None:  # The rows' names are then looked for, as with any method.
-        found = fill_columns(spec.model_copy(update={"lower_is_better": []}), table)
-        if not {found.label, found.period} & set(names):
-            filled |= {"label": found.label, "period": found.period}
-        filled["indicators"] = names
+    filled = {"method": "given", "weights": weights, "indicators": spec.indicators or names}
     return spec.model_copy(update=filled)
 
 

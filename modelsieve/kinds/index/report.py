@@ -23,6 +23,7 @@ _NORMALISED = {
     "z_score": "standardising each",
 }
 _REDUNDANT = 0.98
+_LEAST_SHARE = 0.0005
 
 
 def report(job: Job) -> Report:
@@ -39,6 +40,7 @@ def _answer(job: Job) -> list[str]:
         *([contrary] if contrary else []),
         *_firmness(job),
         _weights(job),
+        *_outvoted(job),
         *reversed_sentence(job.spec),
         *_redundancy(job),
         *_components(job.result),
@@ -105,6 +107,19 @@ def _weights(job: Job) -> str:
         f"The indicators are weighed {_WEIGHED_BY[result.method]}. The largest weights are "
         f"{words.listing(named)}."
     )
+
+
+def _outvoted(job: Job) -> list[str]:
+    """Explain the negative shares of the score's variance, if any is large enough to be seen."""
+    shares = {name: found.share or 0 for name, found in job.result.influence.items()}
+    names = [marked(name, job.spec) for name in shares if shares[name] <= -_LEAST_SHARE]
+    if not names:
+        return []
+    subject, each = ("It runs", "it") if len(names) == 1 else ("They run", "each")
+    return [
+        f"The say of {words.listing(names, 5)} in the ranking is negative. {subject} against the "
+        f"other indicators, which prevail: rows that gain most from {each} tend to rank low."
+    ]
 
 
 def _redundancy(job: Job) -> list[str]:

@@ -32,7 +32,11 @@ _COLUMNS = {
     "reversed": REVERSED,
     "weight": Column("Weight", "It multiplies the normalised indicator."),
     "correlation": Column("Correlation with the score", "Of the column as given."),
-    "share": Column("Say in the ranking", "Its share of the score's variance.", "percent"),
+    "share": Column(
+        "Say in the ranking",
+        "Its share of the score's variance. It is negative where the others outvote it.",
+        "percent",
+    ),
     "rank_shift": Column("Places moved without it", "By a row, on average."),
     "kept": Column("Kept"),
 }

@@ -68,5 +68,6 @@ def _origin(source: Source, spec: PredictSpec) -> Origin:
         response=response.status if isinstance(response, Duration) else column_of(response),
         event=fitted["event"],
         duration=response.duration if isinstance(response, Duration) else None,
+        curve_id=fitted.get("curves", {}).get("id"),
         confidence=spec.confidence or fitted["confidence"],
     )

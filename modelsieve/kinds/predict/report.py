@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from modelsieve.design.candidates import is_row_id
 from modelsieve.kinds.base import Finished
 from modelsieve.reports import charts
 from modelsieve.reports.base import Chart, Column, Form, Report, Table, View
@@ -39,7 +40,7 @@ def report(job: Job) -> Report:
         partial(_answer, result),
         {"predictions": table},
         {"predictions": chart} if drawable else {},
-        counted(result.n_rows, "row"),
+        counted(result.n_rows, _noun(result)),
     )
 
 
@@ -52,6 +53,10 @@ def _subject(origin: Origin, spec: PredictSpec) -> str:
     if spec.horizon is None:
         return f"{subject} by the median follow-up"
     return f"{subject} by {origin.duration} = {spec.horizon:,.10g}"
+
+
+def _noun(result: Predicted) -> str:
+    return "curve" if result.origin and result.origin.curve_id else "row"
 
 
 def _is_probability(result: Predicted) -> bool:
@@ -82,7 +87,10 @@ def _view(job: Job, lines: pl.DataFrame) -> View:
         or Column(column.name[2:-1], form="percent", group="Probability")
         for column in predicted
     }
-    if inputs[0].dtype == pl.String and unnamed(inputs[0]).n_unique() == lines.height:
+    if origin and origin.curve_id:
+        return View(lines, columns | {"id": Column(origin.curve_id)})
+    names_rows = inputs[0].dtype == pl.String and unnamed(inputs[0]).n_unique() == lines.height
+    if names_rows or is_row_id(inputs[0]):
         return View(pl.DataFrame([inputs[0], *predicted, *inputs[1:]]), columns)
     name = "row" + "_" * max(map(len, lines.columns))
     numbers = pl.int_range(1, lines.height + 1, eager=True).alias(name)
@@ -91,7 +99,7 @@ def _view(job: Job, lines: pl.DataFrame) -> View:
 
 def _answer(result: Predicted) -> list[str]:
     some = "all" if result.n_predicted == result.n_rows > 1 else f"{result.n_predicted:,} of"
-    sentences = [f"There is a prediction for {some} {counted(result.n_rows, 'row')}."]
+    sentences = [f"There is a prediction for {some} {counted(result.n_rows, _noun(result))}."]
     if result.counts is not None:
         shares = (f"{name} in {count:,}" for name, count in result.counts.items() if count)
         sentences.append(f"The likeliest class is {listing(shares)}.")
@@ -115,6 +123,7 @@ def _histogram(job: Job, figure: Figure) -> None:
     low, high = values.min(), values.max()
     margin = max(abs(low), abs(high)) * 1e-6 or 0.5
     counts, edges = np.histogram(values, _BINS, (low - margin, high + margin))
-    axes = charts.histogram(figure, edges, counts, xlabel="Prediction", ylabel="Rows")
+    noun = f"{_noun(job.result).capitalize()}s"
+    axes = charts.histogram(figure, edges, counts, xlabel="Prediction", ylabel=noun)
     if _is_probability(job.result):
         charts.as_percent(axes.xaxis)

@@ -11,7 +11,7 @@ from modelsieve.kinds.base import Finished
 from modelsieve.reports import charts, frames
 from modelsieve.reports.base import Chart, Column, Report, Table
 from modelsieve.reports.vocabulary import COLUMNS
-from modelsieve.schemas.labels import METHODS
+from modelsieve.schemas.labels import METHODS, METHODS_SPELLED_OUT
 from modelsieve.schemas.simulate_functional import FunctionalSimulation, SimulateFunctionalSpec
 
 if TYPE_CHECKING:
@@ -19,10 +19,7 @@ if TYPE_CHECKING:
 
 _METRICS = "exact_rate", "rmspe", "rmse", "tpr", "fpr", "ise", "band_coverage", "band_width"
 _NAMES = METHODS | {"auto": "The default"}
-_SHOWN = (
-    *("method", "rmspe_mean", "rmspe_se", "exact_rate", "tpr_mean", "fpr_mean", "ise_mean"),
-    *("band_coverage_mean", "band_width_mean"),
-)
+_SHOWN = "method", "rmspe_mean", "rmspe_se", "exact_rate", "tpr_mean", "fpr_mean", "ise_mean"
 _MEASURES = {
     "rmspe": COLUMNS["rmspe"],
     "rmse": Column("Training error", "The root mean squared error on the curves fitted."),
@@ -92,7 +89,11 @@ def report(job: Finished[SimulateFunctionalSpec, FunctionalSimulation]) -> Repor
         answer=lambda: _answer(result),
         tables={
             "methods": Table(
-                "How each method did", by_method, "Means over the replicates.", _COLUMNS, _SHOWN
+                "How each method did",
+                by_method,
+                "Means over the replicates.",
+                _COLUMNS | {"method": Column("Method", names=METHODS_SPELLED_OUT)},
+                _SHOWN,
             ),
             "components": Table(
                 "Each component",
@@ -143,6 +144,11 @@ def _answer(result: FunctionalSimulation) -> list[str]:
 
 
 def _coverage(result: FunctionalSimulation) -> list[str]:
+    """Give the bands' coverage once, since it tells no method from another."""
     shares = [r.band_coverage.mean or 0 for r in result.methods.values() if r.band_coverage]
-    ends = dict.fromkeys(words.percent(end(shares)) for end in (min, max) if shares)
-    return [f"The 95% bands hold {' to '.join(ends)} of the true effects' points."] * bool(ends)
+    if not shares:
+        return []
+    return [
+        f"The 95% bands hold {words.percent(min(shares))} of the true effects' points. Every "
+        "method takes its bands from the default model, so they are no ground for choosing one."
+    ]
