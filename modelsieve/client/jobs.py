@@ -13,7 +13,7 @@ from modelsieve.client.links import finish
 from modelsieve.client.options import PredictOptions
 from modelsieve.client.origins import PREDICTED, Library, Origin
 from modelsieve.client.session import Data, Source
-from modelsieve.client.work import AsyncWork, File, WorkFacts
+from modelsieve.client.work import AsyncWork, File, Units, WorkFacts
 from modelsieve.errors import ConflictError
 from modelsieve.schemas import base
 from modelsieve.schemas.problems import Problem
@@ -88,14 +88,22 @@ class AsyncJob(JobFacts[S, R], AsyncWork):
         answer = await self._connection.json("GET", self._route("summary"))
         return "\n".join(answer["sentences"])
 
-    async def report(self, file: File | None = None) -> str:
-        """Return the report, a self-contained HTML page. With `file`, it is also saved."""
-        return (await self._download(file, "report")).decode()
+    async def report(self, file: File | None = None, *, units: Units = ()) -> str:
+        """Return the report, a self-contained HTML page. With `file`, it is also saved.
 
-    async def chart(self, name: str, file: File | None = None) -> bytes:
-        """Return one of its `charts` as SVG, or as PNG if `file` ends so."""
+        For a forecast, `units` chooses those that its first chart shows.
+        """
+        return (await self._download(file, "report", units=units)).decode()
+
+    async def chart(self, name: str, file: File | None = None, *, units: Units = ()) -> bytes:
+        """Return one of its `charts` as SVG, or as PNG if `file` ends so.
+
+        For a forecast, `units` chooses those that the chart `forecasts` shows.
+        """
         is_png = file is not None and Path(file).suffix.lower() == ".png"
-        return await self._download(file, "charts", f"{name}.{'png' if is_png else 'svg'}")
+        return await self._download(
+            file, "charts", f"{name}.{'png' if is_png else 'svg'}", units=units
+        )
 
     async def workbook(self, file: File | None = None) -> bytes:
         """Return the answer and every table as an Excel file."""

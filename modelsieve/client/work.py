@@ -3,7 +3,7 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from math import inf
 from pathlib import Path
@@ -18,6 +18,7 @@ from modelsieve.schemas.jobs import Progress, Status
 from modelsieve.schemas.problems import Problem
 
 File = str | os.PathLike[str]
+Units = str | float | Sequence[str | float]
 
 # How long the service holds each request: short for a bar, and within a proxy's patience without.
 _BAR_SECONDS, _QUIET_SECONDS = 0.5, 25
@@ -166,11 +167,12 @@ class AsyncWork(WorkFacts):
                 if time.monotonic() - asked_at < _LEAST_SECONDS_A_LOOK:
                     await self._connection.link.sleep(min(hold, _BAR_SECONDS))
 
-    async def _download(self, file: File | None, *steps: str) -> bytes:
-        content = await self._connection.content(self._route(*steps))
+    async def _download(self, file: File | None, *steps: str, units: Units = ()) -> bytes:
+        named = [units] if isinstance(units, str | int | float) else list(units)
+        answer = await self._connection.request("GET", self._route(*steps), query={"unit": named})
         if file is not None:
-            Path(file).write_bytes(content)
-        return content
+            Path(file).write_bytes(answer.content)
+        return answer.content
 
     def _origin_of(self, table: str, library: Library | None) -> Origin:
         return self._origin.without_index(library)

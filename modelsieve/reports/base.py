@@ -90,7 +90,8 @@ class Report:
     """A Report holds a job's sentences, tables and charts, as functions that make them.
 
     One is made as every job ends, to list its names, so all work waits inside the functions. The
-    first table holds the answer. `rows` says how much data it rests on.
+    first table holds the answer. `rows` says how much data it rests on. Where a chart shows only
+    some of a panel's units, `unit_charts` makes it anew for those named.
     """
 
     title: str
@@ -98,6 +99,7 @@ class Report:
     tables: Mapping[str, Table]
     charts: Mapping[str, Chart]
     rows: str = ""
+    unit_charts: Callable[[Sequence[str]], Mapping[str, Chart]] | None = None
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,22 @@ def test_a_spec_object_and_a_key_find_the_same_job(sieve, wages):
         sieve.submit(spec, wages, idempotency_key="k")
 
 
+def test_any_unit_of_a_forecast_can_be_drawn(local):
+    job = local.forecast(
+        "example-states", unit="state", period="year", response="gsp", method="ets"
+    )
+    assert b"<!-- OHIO -->" not in job.chart("forecasts", units="UTAH")
+    both = job.chart("forecasts", units=["UTAH", "OHIO"])
+    assert b"<!-- UTAH -->" in both and b"<!-- OHIO -->" in both and b"of 48 units" not in both
+    assert len(job.report(units=["UTAH"])) < len(job.report())
+    with pytest.raises(NotFoundError, match="no forecast for 'A&B'"):
+        job.chart("forecasts", units="A&B")
+    with pytest.raises(InputError, match="12 units at most"):
+        job.chart("forecasts", units=range(13))
+    with pytest.raises(InputError, match="only a forecast"):
+        local.fit("example-wage", **FIT).report(units="UTAH")
+
+
 def test_files_are_saved_as_their_names_say(local, tmp_path):
     job = local.fit("example-wage", **FIT)
     job.chart(job.charts[0], tmp_path / "chart.png")

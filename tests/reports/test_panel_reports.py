@@ -1,8 +1,14 @@
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pytest
 
 from modelsieve.kinds import forecast, screen
+from modelsieve.reports.charts.lettering import Lettering, width
+from modelsieve.reports.charts.style import PHONE_WIDTH, WIDTH
+from modelsieve.reports.images import render_at_widths
+from testbed.series import as_table
 from tests.support.analysis import example
 from tests.support.reports import build
 
@@ -85,3 +91,31 @@ def test_a_forecast_claims_no_rise_and_no_test_that_it_did_not_make():
     answer = build(asked, example("states")).answer
     assert answer[0] == "In 1987, gsp is forecast to stay as it is in the median unit."
     assert answer[-1].startswith("There are no predictors")
+
+
+def test_every_unit_of_a_small_panel_is_drawn_in_the_report():
+    states = example("states")
+    built = build(forecast.KIND.example | {"method": "theta", "predictors": []}, states)
+    pages = [name for name in built.charts if name.startswith("units_")]
+    drawn = {text for name in pages for text in built.chart_text(name)}
+    assert len(pages) == 4 and set(states["state"]) <= drawn
+    assert "Forecasts for ALABAMA to " in built.page
+
+
+@pytest.mark.parametrize("cycle", [4, 12, 7, 24])
+def test_the_dates_under_a_forecast_stay_apart(cycle, monkeypatch):
+    y = np.random.default_rng(0).normal(100, 5, (100, 9))
+    spec = {"kind": "forecast", "unit": "unit", "period": "period", "response": "y", "horizon": 6}
+    chart = build(spec | {"method": "theta"}, as_table(y, cycle)).report.charts["forecasts"]
+    for inches in (WIDTH, PHONE_WIDTH):
+        spans = []
+
+        def write(self, text, x, y, *_, spans=spans, **__):
+            if "19" in text:
+                spans.append((round(y), x - width(text) / 2, x + width(text) / 2))
+
+        monkeypatch.setattr(Lettering, "write", write)
+        render_at_widths(chart, "svg", [inches])
+        assert len(spans) >= 9
+        for (row, _, end), (next_row, start, _) in pairwise(sorted(spans)):
+            assert row != next_row or start > end + 4

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,34 +14,47 @@ from modelsieve.kinds.forecast.presentation import (
     METHOD_NAMES,
     Job,
     backtest_errors,
+    charted_periods,
     cycle_of,
     period_labels,
 )
 from modelsieve.options import ForecastMethod
 from modelsieve.reports import charts
+from modelsieve.schemas.indicators import Label
 from modelsieve.schemas.terms import column_of
+from modelsieve.tables.periods.scale import MONTHS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_PERIODS = 48
+UNITS_A_CHART = 12
 # A method this many times worse than the chosen one would flatten the others.
 _OFF_THE_SCALE = 4
 
 
-def forecasts(figure: Figure, job: Job) -> None:
-    periods, history = period_labels(job), job.tables["_history"]
-    units = history["unit"].unique(maintain_order=True)
-    known, cycle = len(periods) - job.spec.horizon, cycle_of(job)
-    start = max(0, known - max(_MOST_PERIODS, 2 * job.spec.horizon, 2 * cycle))
+def overview(figure: Figure, job: Job) -> None:
+    """Draw all units, or some that are evenly spaced by size."""
+    units = job.tables["_history"]["unit"].unique(maintain_order=True)
+    chosen = np.linspace(0, len(units) - 1, min(len(units), UNITS_A_CHART)).astype(int)
+    forecasts(figure, job, units.gather(chosen).to_list())
+    if len(chosen) < job.result.n_units:
+        shown = f"{len(chosen)} of {job.result.n_units:,} units"
+        charts.footnote(figure, f"{shown}, from the largest to the smallest.")
+
+
+def forecasts(figure: Figure, job: Job, units: Sequence[Label | None]) -> None:
+    periods, history = _short_labels(job), job.tables["_history"]
+    known = len(periods) - job.spec.horizon
+    start = max(0, known - charted_periods(job.spec.horizon, cycle_of(job)))
     columns = 3 if len(units) > 6 else 2
-    titles = [column_of(job.spec.response) if unit is None else unit for unit in units]
+    titles = [column_of(job.spec.response) if unit is None else str(unit) for unit in units]
     panels = charts.panels(figure, titles, columns=columns, height=1.6)
     for axes, unit in zip(panels, units, strict=True):
         own = pl.col("unit").eq_missing(unit)
-        past, ahead = history.filter(own)["value"][start:], job.tables["forecasts"].filter(own)
+        past, ahead = history.filter(own)["value"], job.tables["forecasts"].filter(own)
+        past = past.tail(known - start)  # An older job has every period, but of only some units.
         holes = past.is_null().cast(pl.Int8).diff().gt(0).any()
-        charts.line(axes, np.arange(start, known), past, marker="." if holes else None)
+        charts.line(axes, np.arange(known - len(past), known), past, marker="." if holes else None)
         charts.line(
             axes,
             known - 1 + ahead["step"],
@@ -51,9 +65,10 @@ def forecasts(figure: Figure, job: Job) -> None:
             marker="o" if ahead.height <= 6 else None,
         )
         charts.name_ticks(axes.xaxis, periods[start:], range(start, len(periods)), periods=True)
-    if len(units) < job.result.n_units:
-        shown = f"{len(units)} of {job.result.n_units:,} units"
-        charts.footnote(figure, f"{shown}, from the largest to the smallest.")
+
+
+def _short_labels(job: Job) -> pl.Series:
+    return period_labels(job).str.replace_many({month: month[:3] for month in MONTHS})
 
 
 def backtest(figure: Figure, job: Job) -> None:
@@ -89,7 +104,7 @@ def backtest_by_origin(figure: Figure, job: Job) -> None:
         figure, scored, series, xlabel="Last period known", ylabel=LOSS_NAMES[result.loss]
     )
     axes.set_ylim(bottom=0)
-    charts.name_ticks(axes.xaxis, period_labels(job)[scored], scored, periods=True)
+    charts.name_ticks(axes.xaxis, _short_labels(job)[scored], scored, periods=True)
 
 
 def _on_one_scale(figure: Figure, job: Job) -> dict[ForecastMethod, float]:

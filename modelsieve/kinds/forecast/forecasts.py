@@ -4,14 +4,13 @@ import numpy as np
 import polars as pl
 
 from modelsieve.kinds.forecast.panel import Panel
+from modelsieve.kinds.forecast.presentation import charted_periods
 from modelsieve.schemas.forecast import ForecastResult, Skipped
 from modelsieve.schemas.indicators import Label
 from modelsieve.stats.kernel import Bools, Floats
 from modelsieve.stats.panel.backtest import REGRESSIONS, STANDALONE, Backtest
 from modelsieve.stats.panel.history import last_seen, latest
 from modelsieve.words import counted, listing
-
-CHARTED_UNITS = 12
 
 
 def forecast_tables(
@@ -35,13 +34,13 @@ def forecast_tables(
         "influential": np.isin(unit, removed),
         **{name: value[at] for name, value in test.columns().items()},
     }
-    # The chart shows units from the largest to the smallest, evenly spaced by rank.
+    # The charts show the latest periods, and choose among the units by size.
     ranked = np.unique(unit)
     ranked = ranked[np.argsort(-latest(y)[-1, ranked], kind="stable")]
-    shown = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), CHARTED_UNITS)).astype(int)]
+    recent = y[-charted_periods(panel.spec.horizon, panel.cycle) :, ranked]
     history = {
-        "unit": panel.units.gather(np.repeat(shown, len(y))),
-        "value": y[:, shown].T.ravel(),
+        "unit": panel.units.gather(np.repeat(ranked, len(recent))),
+        "value": recent.T.ravel(),
     }
     return {
         "forecasts": pl.DataFrame(forecasts, nan_to_null=True),

@@ -46,6 +46,11 @@ def cycle_of(job: Job) -> int:
     return job.spec.season_length or 1
 
 
+def charted_periods(horizon: int, cycle: int) -> int:
+    """Return how many of the past periods a chart shows."""
+    return max(48, 2 * horizon, 2 * cycle)
+
+
 def backtest_errors(job: Job) -> dict[ForecastMethod, float]:
     """Return each scored method's loss, least first. The seasonal naive needs seasons to count."""
     result = job.result

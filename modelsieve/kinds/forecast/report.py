@@ -1,13 +1,15 @@
 """The report of a forecast, and its answer in sentences."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 
 import polars as pl
 
 from modelsieve import words
+from modelsieve.errors import InputError, NotFoundError
 from modelsieve.kinds.forecast import figures
 from modelsieve.kinds.forecast.presentation import (
     METHODS_IN_WORDS,
@@ -23,16 +25,21 @@ from modelsieve.schemas.forecast import PredictorUse
 from modelsieve.schemas.terms import column_of
 from modelsieve.stats.panel.backtest import BASELINES, REGRESSIONS
 
+_PAST_AND_FUTURE = "The past and the forecasts"
+# Each page of units adds to the time and the size of the report.
+_MOST_PAGES = 5
+
 
 def report(job: Job) -> Report:
     result, confidence = job.result, words.percent(job.spec.confidence)
-    tables = forecast_tables(job)
+    tables, pages = forecast_tables(job), _unit_pages(job)
+    caption = f"With {confidence} intervals."
+    if pages:
+        caption += " Every unit is drawn under In more detail."
+    elif result.n_units > figures.UNITS_A_CHART:
+        caption += " To draw others, add ?unit=NAME to the address of this report or chart."
     charts = {
-        "forecasts": Chart(
-            "The past and the forecasts",
-            lambda f: figures.forecasts(f, job),
-            f"With {confidence} intervals.",
-        ),
+        "forecasts": Chart(_PAST_AND_FUTURE, lambda f: figures.overview(f, job), caption),
         "backtest": Chart("Each method's past error", lambda f: figures.backtest(f, job)),
         "backtest_by_origin": Chart(
             "Past errors over time",
@@ -40,6 +47,7 @@ def report(job: Job) -> Report:
             "Beside the best baseline and the best other method. Each forecast was made from the "
             "data known at the time.",
         ),
+        **pages,
     }
     if drivers := result.drivers:
         tables |= _of_drivers(prune_tables(drivers, job.tables))
@@ -48,7 +56,41 @@ def report(job: Job) -> Report:
     if job.spec.unit is not None:
         rows = f"{words.counted(result.n_units, 'unit')} over {rows}"
     title = f"Forecasts of {column_of(job.spec.response)}"
-    return Report(title, lambda: _answer(job), tables, charts, rows)
+    unit_charts = None if job.spec.unit is None else partial(_of_units, job)
+    return Report(title, lambda: _answer(job), tables, charts, rows, unit_charts)
+
+
+def _unit_pages(job: Job) -> dict[str, Chart]:
+    """Return charts that have every unit between them, where those are more than one but few."""
+    size = figures.UNITS_A_CHART
+    if not size < job.result.n_units <= _MOST_PAGES * size:
+        return {}
+    units = list(dict.fromkeys(line.unit for line in job.result.forecasts))
+    pages = [units[first : first + size] for first in range(0, len(units), size)]
+    return {
+        f"units_{number}": Chart(
+            f"Forecasts for {' to '.join(dict.fromkeys(map(str, (page[0], page[-1]))))}",
+            partial(figures.forecasts, job=job, units=page),
+            detail=True,
+        )
+        for number, page in enumerate(pages, 1)
+    }
+
+
+def _of_units(job: Job, names: Sequence[str]) -> dict[str, Chart]:
+    """Return the chart of the forecasts for the units named."""
+    known = {
+        str(unit): unit for unit in job.tables["forecasts"]["unit"].unique(maintain_order=True)
+    }
+    if len(names := list(dict.fromkeys(names))) > figures.UNITS_A_CHART:
+        raise InputError(f"unit: a chart holds {figures.UNITS_A_CHART} units at most.")
+    if unknown := [name for name in names if name not in known]:
+        raise NotFoundError(
+            f"This job has no forecast for {words.quoted(unknown)}. It has: {words.quoted(known)}."
+        )
+    draw = partial(figures.forecasts, job=job, units=[known[name] for name in names])
+    caption = f"With {words.percent(job.spec.confidence)} intervals."
+    return {"forecasts": Chart(_PAST_AND_FUTURE, draw, caption)}
 
 
 def _of_drivers(parts: Mapping[str, Part]) -> dict[str, Part]:

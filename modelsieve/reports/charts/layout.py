@@ -147,7 +147,7 @@ class Layout:
         else:
             height = min(self._height, _TALLEST_SHAPE * room)
             found = ticks_of(axes.yaxis, max(int(height / _Y_TICK_SPACING), _FEWEST_TICKS))
-            ticks = [(tick, [tick.text]) for tick in thinned(found, height, [SMALL] * len(found))]
+            ticks = [(tick, [tick.text]) for tick in _spaced(found, height, SMALL)]
         if not is_first_column and axes.get_shared_y_axes().joined(axes, first):
             ticks = [(tick, []) for tick, _ in ticks]
         repeats = not is_first_column and axes.get_ylabel() == first.get_ylabel()
@@ -166,7 +166,7 @@ class Layout:
         height = self._height
         if len(found) <= _MOST_NAMED_ROWS:
             height = max(height, (len(found) + 0.5) * pitch)
-        kept = thinned(found, height, [pitch] * len(found))
+        kept = _spaced(found, height, pitch)
         self._omits_names |= len(kept) < len(found)
         return height, [(tick, wrapped(tick.text, room, SMALL, lines)) for tick in kept]
 
@@ -190,16 +190,23 @@ class Layout:
         """Write the ticks and the label under a panel, and return their height."""
         write, names = self._lettering.write, names_of(axes.xaxis)
         found = ticks_of(axes.xaxis, max(int(box.width / _X_TICK_SPACING), _FEWEST_TICKS))
-        ticks = thinned(found, box.width, [width(tick.text) + 1.5 * _GAP for tick in found])
+
+        def middle_of(tick: Tick) -> float:
+            """Return where a text goes, which at either end is moved in to stay in its column."""
+            x, half = box.left + tick.at * box.width, width(tick.text) / 2
+            return min(max(x, box.left - indent + half), box.right + _GUTTER / 2 - half)
+
+        space = (3 if names and names.are_periods else 1.5) * _GAP
+        ticks = thinned(found, [*map(middle_of, found)], [width(t.text) + space for t in found])
         y = box.bottom + _GAP
         if names and not names.are_periods and len(ticks) < len(found):
             y += self._write_upright(found, box, y)
         else:
             for tick in ticks:
-                x, half = box.left + tick.at * box.width, width(tick.text) / 2
+                x = box.left + tick.at * box.width
                 if not names or names.are_periods:
                     self._lettering.rule((x, box.top), (x, box.bottom), GRID)
-                write(tick.text, min(max(x, half), box.right + _GUTTER - half), y + _SMALL_LINE / 2)
+                write(tick.text, middle_of(tick), y + _SMALL_LINE / 2)
             y += _SMALL_LINE + _GAP / 2
         self._lettering.rule((box.left, box.bottom), (box.right, box.bottom), AXIS)
         if is_lowest or len({panel.axes.get_xlabel() for panel in self._panels}) > 1:
@@ -212,7 +219,7 @@ class Layout:
 
     def _write_upright(self, found: list[Tick], box: _Rectangle, top: float) -> float:
         """Write names upright under a panel, and return their height."""
-        ticks = thinned(found, box.width, [_SMALL_LINE] * len(found))
+        ticks = _spaced(found, box.width, _SMALL_LINE)
         self._omits_names |= len(ticks) < len(found)
         most_lines = 2 if box.width / len(found) > 2.2 * _SMALL_LINE else 1
         longest = 0.0
@@ -245,6 +252,11 @@ class Layout:
         handles = list(self._keys.values())
         self._added.append(self._figure.legend(handles, labels, loc="upper center", ncols=columns))
         return math.ceil(len(labels) / columns) * _LEGEND_LINE + _GAP
+
+
+def _spaced(ticks: list[Tick], length: float, pitch: float) -> list[Tick]:
+    """Keep ticks that are at least `pitch` apart on an axis of this `length`."""
+    return thinned(ticks, [length * tick.at for tick in ticks], [pitch] * len(ticks))
 
 
 def _fit_texts(axes: Axes, box: _Rectangle) -> None:

@@ -111,12 +111,12 @@ def shared_part(axis: Axis) -> str:
     return str(formatter.get_offset())  # type: ignore[no-untyped-call]
 
 
-def thinned(ticks: list[Tick], length: float, extents: Sequence[float]) -> list[Tick]:
+def thinned(ticks: list[Tick], middles: Sequence[float], extents: Sequence[float]) -> list[Tick]:
     """Keep every so many ticks, back from the last, so that their texts stay apart.
 
-    `length` is the axis's, and `extents` are those of the texts along it.
+    The `middles` and `extents` are those of the texts along the axis.
     """
-    at, halves = length * np.array([tick.at for tick in ticks]), np.array(extents) / 2
+    at, halves = np.array(middles), np.array(extents) / 2
     for step in range(1, len(ticks)):
         gaps, own = np.abs(np.diff(at[::-step])), halves[::-step]
         if (gaps >= own[1:] + own[:-1] - 1e-6).all():

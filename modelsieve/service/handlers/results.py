@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import IO, Literal, TypeVar
 
 import polars as pl
 from pydantic_core import to_json as model_json
 
-from modelsieve.errors import NotFoundError
+from modelsieve.errors import InputError, NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
-from modelsieve.reports.base import Provenance, Report
+from modelsieve.reports.base import Chart, Provenance, Report
 from modelsieve.reports.exports import TableFormat, export
 from modelsieve.reports.images import ImageFormat, render_chart
 from modelsieve.reports.page import render_page
@@ -67,14 +68,26 @@ def workbook(context: Context, owner: str, job_id: str) -> IO[bytes]:
         return to_xlsx(report, _provenance(job))
 
 
-def chart(context: Context, owner: str, job_id: str, name: str, format: ImageFormat) -> IO[bytes]:
+def chart(
+    context: Context, owner: str, job_id: str, name: str, format: ImageFormat, units: list[str]
+) -> IO[bytes]:
     with _opened(context, owner, job_id) as (_, report):
-        return Spool(render_chart(_named(report.charts, name, "chart"), format))
+        found = _named(report.charts, name, "chart")
+        if units:
+            found = _named(_unit_charts(report, units), name, "chart by unit named")
+        return Spool(render_chart(found, format))
 
 
-def page(context: Context, owner: str, job_id: str) -> IO[bytes]:
+def page(context: Context, owner: str, job_id: str, units: list[str]) -> IO[bytes]:
     with _opened(context, owner, job_id) as (job, report):
-        return Spool(render_page(report, _provenance(job)).encode())
+        charts = {**report.charts, **(_unit_charts(report, units) if units else {})}
+        return Spool(render_page(replace(report, charts=charts), _provenance(job)).encode())
+
+
+def _unit_charts(report: Report, units: list[str]) -> Mapping[str, Chart]:
+    if report.unit_charts is None:
+        raise InputError("unit: only a forecast of several units has charts by unit. Leave it out.")
+    return report.unit_charts(units)
 
 
 def _provenance(job: JobRecord) -> Provenance:

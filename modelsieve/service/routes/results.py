@@ -34,6 +34,10 @@ _MEDIA_TYPES = {
 _INERT = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:"
 
 FirstRows = Annotated[int | None, Query(ge=1, le=2**31, description="Only the first rows.")]
+Units = Annotated[
+    list[str] | None,
+    Query(description="For a forecast, a unit to draw in the chart `forecasts`. Give up to 12."),
+]
 
 
 def file_route(*formats: str, errors: tuple[int, ...] = ()) -> dict[str, Any]:
@@ -86,17 +90,28 @@ async def get_workbook(request: Request, job_id: str, owner: Owner, backend: Bac
 
 @router.get("/charts/{name}.{format}", **file_route("svg", "png"))
 async def get_chart(
-    request: Request, job_id: str, name: str, format: ImageFormat, owner: Owner, backend: BackendOf
+    request: Request,
+    job_id: str,
+    name: str,
+    format: ImageFormat,
+    owner: Owner,
+    backend: BackendOf,
+    unit: Units = None,
 ) -> Response:
     """One of the job's `charts`."""
-    file = await backend.run(request, "results", handlers.chart, owner, job_id, name, format)
+    file = await backend.run(
+        request, "results", handlers.chart, owner, job_id, name, format, unit or []
+    )
     return inert(file, format)
 
 
 @router.get("/report", **file_route("html"))
-async def get_report(request: Request, job_id: str, owner: Owner, backend: BackendOf) -> Response:
+async def get_report(
+    request: Request, job_id: str, owner: Owner, backend: BackendOf, unit: Units = None
+) -> Response:
     """One self-contained page: the answer, tables, charts, decisions and the spec."""
-    return inert(await backend.run(request, "results", handlers.page, owner, job_id), "html")
+    file = await backend.run(request, "results", handlers.page, owner, job_id, unit or [])
+    return inert(file, "html")
 
 
 def inert(file: IO[bytes], format: str) -> Response:
