@@ -9,9 +9,11 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 MOST_SERIES = 300
 
@@ -104,6 +106,19 @@ def flights_by_hour():
     return np.array([np.bincount(own, minlength=61 * 24) for _, own in by_airport], float).T
 
 
+def bike_hires(hours):
+    """Count Washington's bicycle hires in each so many hours. An hour with none has no row."""
+    frame = pd.read_csv(distribution("ISLP").locate_file("ISLP/data/Bikeshare.csv"))
+    y = np.zeros((365 * 24, 2))
+    y[(frame["day"] - 1) * 24 + frame["hr"]] = frame[["casual", "registered"]]
+    return _summed(y[: 300 * 24], hours, 1500)
+
+
+def temperatures():
+    frame = public_data("nycflights13/weather").query("origin == 'JFK' and month in [5, 6]")
+    return frame[["temp"]].to_numpy(float)
+
+
 def rodents():
     """Count each species in each survey month of the Portal project's last eight years."""
     frame = public_data("ratdat/complete").query("year >= 1995")
@@ -159,10 +174,13 @@ DEVELOPMENT = (
     SeasonalPanel("visitor nights", partial(wide, "fpp2/visnights", slice(1, None)), 4, 8, 3),
     SeasonalPanel("road casualties", partial(wide, "datasets/Seatbelts", slice(1, 6)), 12, 12, 4),
     SeasonalPanel("Chicago stations, weekly", stations_by_week, 52, 13, 2),
-    _intermittent("car parts", partial(from_r, "carparts", slice(0, None, 8)), 1),
+    _intermittent("car parts", partial(from_r, "carparts", slice(0, None, 8)), 2),
     _intermittent("rodents", rodents, 2),
     _daily("Chicago stations", partial(wide, "modeldata/Chicago", slice(2, 22, 2), 500), 4),
     _daily("blog views", partial(column, "fpp2/hyndsight", "value"), 6),
+    _daily("bicycle hires", partial(bike_hires, 24), 6),
+    _hourly("bicycle hires", partial(bike_hires, 1)),
+    _hourly("temperature", temperatures),
     _hourly("British load", partial(column, "forecast/taylor", None, 2)),
     _hourly("New York airports", flights_by_hour),
 )

@@ -8,8 +8,11 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
+from scipy.signal import lfilter
 
 from modelsieve.errors import InputError
+from modelsieve.stats.kernel import no_progress
+from modelsieve.stats.panel.departures import departure_forecasts
 from testbed.series import as_table
 from tests.support.analysis import checked, run
 from tests.support.reading import read
@@ -45,6 +48,12 @@ def test_intermittent_demand_is_forecast_by_its_mean_however_it_ends(method, end
         assert outcome.result.loss == "rmse"
 
 
+def test_a_lone_intermittent_series_gets_no_seasons_from_its_noise():
+    for seed in range(5):
+        values = forecast(orders(60, seed), 12).tables["forecasts"]["value"]
+        assert values.std() < 0.3 * values.mean()
+
+
 def test_intermittent_units_are_unbiased_and_covered():
     y = orders((60, 150))
     lines, actual = forecast(y[:48], 12).tables["forecasts"], pl.Series(y[48:].T.ravel())
@@ -68,6 +77,17 @@ def test_a_shock_teaches_nothing(left):
     assert_allclose(lines["value"], truth[74:], rtol=0.04)
     assert_allclose(lines["upper"] - lines["lower"], calm["upper"] - calm["lower"], rtol=0.35)
     assert "April 1965 to June 1965" in " ".join(outcome.warnings)
+
+
+@pytest.mark.parametrize(
+    ("start", "left"), [(15, [0.1, 0.1, 0.1]), (30, [0.5, 0.1, 0.2, 0.4, 0.6, 0.8, 0.9])]
+)
+def test_nor_does_a_shock_in_the_second_year_or_a_slow_recovery(start, left):
+    truth, y = monthly(52, noise=0.01)
+    y[start : start + len(left)] *= left
+    lines = forecast(y[:40], 12).tables["forecasts"]
+    assert_allclose(lines["value"], truth[40:], rtol=0.04)
+    assert (lines["upper"] < 1.15 * truth[40:]).all()
 
 
 def test_the_backtest_is_charged_for_a_shock_and_has_no_hindsight_of_it():
@@ -130,6 +150,37 @@ def test_week_53_is_forecast_and_forecast_from(last, peak):
     assert lines.height == 54
 
 
+@pytest.mark.parametrize("closed", [[], [7]])
+def test_a_holiday_keeps_its_date_whatever_its_weekday(closed):
+    days = pl.date_range(date(2016, 11, 1), date(2019, 12, 28), eager=True)
+    days = days.filter(~days.dt.weekday().is_in(closed))
+    factors = days.dt.strftime("%m-%d").replace_strict({"12-24": 2.0, "12-26": 0.1}, default=1.0)
+    truth = (100 + 10.0 * days.dt.weekday()) * factors
+    table = pl.DataFrame(
+        {"period": days, "y": truth + np.random.default_rng(0).normal(size=len(days))}
+    )
+    outcome = run({**ALONE, "horizon": 10}, table[:-10])
+    assert_allclose(outcome.tables["forecasts"]["value"], truth[-10:], rtol=0.03, atol=2)
+    assert "shock" not in " ".join(outcome.warnings)
+
+    # A year earlier the backtest knew as much, and no more.
+    origin, columns = date(2018, 12, 20), ["auto", "lower", "upper"]
+    then = run({**ALONE, "horizon": 10}, table.filter(pl.col("period") <= origin))
+    past = outcome.tables["backtest_forecasts"].filter(origin=str(origin))
+    assert_frame_equal(past[columns], then.tables["forecasts"][columns], rel_tol=1e-7)
+
+
+def test_an_hours_departure_from_the_usual_week_fades_at_its_own_pace():
+    """The best forecast of this AR(1) is 0.9 ** step times its last value."""
+    random, t = np.random.default_rng(0), np.arange(168 * 12)
+    usual = 100 + 30 * np.sin(t * np.pi / 12) - 20 * (t % 168 > 120)
+    noise = lfilter([1], [1, -0.9], random.normal(size=len(t)))
+    found = departure_forecasts(np.c_[usual + noise], 12, 24, 168, no_progress)[:, 1000:-12, 0]
+    for step in (1, 12):
+        moved, best = found[step - 1] - usual[1000 + step :][:1004], 0.9**step * noise[1000:-12]
+        assert np.std(moved - best) < 0.5 * np.std(noise[1000 + step :][:1004] - best)
+
+
 def daily(closed):
     days = pl.date_range(date(2024, 1, 1), date(2024, 3, 14), eager=True)
     days = days.filter(~days.dt.weekday().is_in(closed))
@@ -145,6 +196,11 @@ def test_days_that_never_have_a_row_are_skipped(closed, days):
     expected = [date(2024, 3, day) for day in days]
     assert lines["period"].to_list() == [day.isoformat() for day in expected]
     assert_allclose(lines["value"], [100 + 10 * day.isoweekday() for day in expected], rtol=0.02)
+
+
+def test_one_sunday_opening_long_ago_leaves_sundays_closed():
+    table = daily([]).filter((pl.col("period").dt.weekday() < 7) | (pl.row_index() == 6))
+    assert run({**ALONE, "horizon": 4}, table).tables["forecasts"]["step"].to_list() == [1, 2, 4]
 
 
 @pytest.mark.parametrize(("saturday_until", "cycle"), [(17, 9), (12, 49)])
@@ -190,7 +246,14 @@ def test_an_hour_repeated_by_day_is_still_refused():
 
 @pytest.mark.parametrize(
     ("write", "months", "following"),
-    [("%b", 30, "Jan 2022"), ("%B", 8, "March 2020"), ("%m", 30, "2022-01"), ("%m", 8, "2020-03")],
+    [
+        ("%b", 30, "Jan 2022"),
+        ("%B", 8, "March 2020"),
+        ("%m", 30, "2022-01"),
+        ("%m", 8, "2020-03"),
+        ("%b.", 30, "Jan 2022"),
+        ("%-m月", 30, "2022年1月"),
+    ],
 )
 def test_months_are_joined_with_the_column_of_years(write, months, following):
     dates = pl.date_range(date(2019, 7, 1), date(2022, 1, 1), "1mo", eager=True)[:months]
@@ -202,3 +265,21 @@ def test_months_are_joined_with_the_column_of_years(write, months, following):
 def test_months_without_years_are_refused_with_the_remedy():
     with pytest.raises(InputError, match=r"months without their years\. Add a column named year"):
         checked(ALONE, {"period": ["Jan", "Feb", "Mar", "Apr"], "y": [1, 2, 3, 5]})
+
+
+@pytest.mark.parametrize(("write", "following"), [("%Y.%m", 2016.01), ("%Y.%-m", "2016.1")])
+def test_months_after_a_dot_are_months(write, following):
+    months = pl.date_range(date(2013, 1, 1), date(2015, 12, 1), "1mo", eager=True)
+    text = "period,y\n" + "".join(f"{m},{k}\n" for k, m in enumerate(months.dt.strftime(write)))
+    table = read(text).table
+    assert checked(ALONE, table)[1].season_length == 12
+    assert run(ALONE, table).result.forecasts[0].period == following
+
+
+def test_fiscal_years_and_empty_ones_beside_months_are_refused():
+    dates = pl.date_range(date(2019, 4, 1), date(2022, 3, 1), "1mo", eager=True)
+    table = pl.DataFrame({"period": dates.dt.strftime("%b"), "y": np.arange(36.0)})
+    with pytest.raises(InputError, match=r"fiscal years.* row 10\. Give each month its calendar"):
+        checked(ALONE, table.with_columns(year=dates.dt.offset_by("-3mo").dt.year()))
+    with pytest.raises(InputError, match="'year' is empty in row 2"):
+        checked(ALONE, table.with_columns(year=dates.dt.year().scatter(1, None)))

@@ -206,7 +206,7 @@ def test_the_report_writes_periods_as_people_do():
     assert built.answer[0].startswith("In January 1964, y is forecast to rise by")
     assert built.answer[0].endswith("against January 1963.")
     assert "the latest value of the same season" in built.answer[2]
-    assert "December 1964" in built.chart_text("forecasts")
+    assert "Dec 1964" in built.chart_text("forecasts")
     assert ">Seasonal naive<" in built.page and ">March 1964<" in built.page
     alone = build({**ALONE, "horizon": 2}, table.filter(unit=0))
     assert alone.answer[1].startswith("In February 1964, y is forecast at")

@@ -59,7 +59,9 @@ def skipped_units(panel: Panel, test: Backtest) -> list[Skipped]:
             return "It has no response in any period."
         if len(steps := np.flatnonzero(panel.closed[:, unit])):
             periods = listing([panel.label(origin + 1 + step) for step in steps.tolist()])
-            return f"It is taken to be closed in {periods}, never having had a response then."
+            return (
+                f"It is taken to be closed in {periods}, having long had no response at such times."
+            )
         if method not in REGRESSIONS:
             return "No unit has a response in two adjacent periods, or the forecast overflows."
         if panel.rows[origin, unit] < 0:
@@ -94,11 +96,17 @@ def _set_aside(panel: Panel, test: Backtest) -> list[str]:
             named.append(when if panel.spec.unit is None else f"{when} for {panel.units[unit]}")
         return listing(named, 5)
 
-    found = []
-    if test.unusual.shock.any():
+    found, shocks = [], test.unusual.shock
+    if test.holidays.any() and (dates := panel.calendar.dates) is not None:
+        # In its first years a holiday looks like a shock, as may the return from it.
+        is_holiday = np.zeros((dates.max() + 1, len(panel.units)), bool)
+        np.logical_or.at(is_holiday, dates, test.holidays)
+        on = is_holiday[dates[: len(shocks)]]
+        shocks = shocks & ~on & ~np.roll(on, 1, axis=0)
+    if shocks.any():
         found.append(
             "The forecasts and intervals learn nothing from these one-off shocks, and do not allow "
-            f"for another: {stretches(test.unusual.shock)}."
+            f"for another: {stretches(shocks)}."
         )
     if test.unusual.before_launch.any():
         found.append(

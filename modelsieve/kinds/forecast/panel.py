@@ -83,16 +83,18 @@ class Panel:
         if self.cycle != periods.cycle:
             return Calendar(self.cycle, _LONG_CYCLES.get(self.cycle, 1), np.zeros(len(span), bool))
         leap = np.array([periods.is_leap(self.first + t) for t in span])
-        return Calendar(self.cycle, periods.long_cycle, leap)
+        days = [periods.day_of(self.first + t) for t in span] if periods.day_of else []
+        dates = np.array([100 * day.month + day.day for day in days]) if days else None
+        return Calendar(self.cycle, periods.long_cycle, leap, dates)
 
     @cached_property
     def closed(self) -> Bools:
-        """Whether each (step, unit) falls in a season in which that unit never has a response."""
+        """Whether each (step, unit) falls in a season in which it has long had no response."""
         cycle, leap = self.cycle, self.calendar.leap
         closed, slots = np.zeros(self.future_rows.shape, bool), np.cumsum(~leap, dtype=np.int64)
         seen = ~np.isnan(self.y) & ~leap[: len(self.y), None]
         for unit in np.flatnonzero((seen[1:] & ~seen[:-1]).sum(axis=0) > 1):
-            seasons = closed_seasons(slots[: len(seen)][seen[:, unit]], cycle)
+            seasons = closed_seasons(slots[: len(seen)][seen[:, unit]], cycle, lately=True)
             closed[:, unit] = seasons[slots[len(seen) :] % cycle]
         return closed
 
@@ -232,6 +234,10 @@ def _hour_repeated(spec: ForecastSpec, table: pl.DataFrame) -> pl.Series:
 
 
 _PARTS = ("year", "quarter", "month", "week", "day", "hour")
+_IN_WORDS = {
+    "month": rf"(?i)^(({'|'.join(MONTH_NAMES)})\.?|\d\d?月)$",
+    "quarter": "(?i)^q[1-4]$",
+}
 # How a period is written from its year and these parts.
 _DIVISIONS = {
     ("quarter",): "{}Q{}",
@@ -245,8 +251,8 @@ def _period_column(table: pl.DataFrame, period: str, unit: str | None) -> pl.Ser
     """Return the column of periods, with a year and its parts joined if neither serves alone."""
     named, parts = table.get_column(period), calendar_parts(table, period)
     units = [] if unit is None else [table.get_column(unit)]
-    month_names = _holds_month_names(named)
-    if month_names and "year" not in parts:
+    in_words = _part_in_words(named)
+    if in_words == "month" and "year" not in parts:
         raise InputError(
             f"period: column {period!r} holds months without their years. Add a column named "
             "year, or write the periods as Jan 2019."
@@ -255,35 +261,58 @@ def _period_column(table: pl.DataFrame, period: str, unit: str | None) -> pl.Ser
         return named
     by_year = pl.DataFrame({"year": parts["year"], "part": named}).sort("year", "part")
     restarts = named.dtype.is_numeric() and not by_year["part"].is_sorted()
-    if not (month_names or restarts or _repeats([named, *units])):
+    if not (in_words or restarts or _repeats([named, *units])):
         return named
+    if (years := parts["year"]).has_nulls():
+        row = years.is_null().arg_true()[0] + 1
+        raise InputError(f"period: column {years.name!r} is empty in row {row}. Fill it in.")
     for names, form in _DIVISIONS.items():
         own = [parts[name] for name in names if name in parts]
-        if len(own) == len(names) and not _repeats([parts["year"], *own, *units]):
-            return _written(parts["year"], own, form).alias(period)
+        if len(own) == len(names) and not _repeats([years, *own, *units]):
+            if names == ("month",):
+                _refuse_fiscal_years(years, own[0], units)
+            return _written(years, own, form).alias(period)
     # The repeated rows are then refused by their whole period.
-    return _written(parts["year"], [named], "").alias(period) if month_names else named
+    return _written(years, [named], "").alias(period) if in_words else named
 
 
-def _holds_month_names(column: pl.Series) -> bool:
+def _refuse_fiscal_years(years: pl.Series, months: pl.Series, units: list[pl.Series]) -> None:
+    """Refuse years that go on from December into January, which would be joined out of order."""
+    text = unnamed(months).cast(pl.String).str.to_lowercase()
+    turns = text.str.contains(r"^(0?1\b|1月|jan)") & text.shift().str.contains("^(12|dec)")
+    for column in map(unnamed, units):
+        turns &= column == column.shift()
+    same_year = (unnamed(years) == unnamed(years).shift()).filter(turns)
+    if len(same_year) > 1 and same_year.all():
+        raise InputError(
+            f"period: column {years.name!r} seems to hold fiscal years, since it stays the same "
+            f"from December to January, as in row {turns.arg_true()[0] + 1}. Give each month its "
+            "calendar year."
+        )
+
+
+def _part_in_words(column: pl.Series) -> str | None:
+    """Return `month` or `quarter` if a column holds those without years, as `Jan` and `Q3` are."""
     if column.dtype != pl.String or not column.count():
-        return False
-    return unnamed(column).drop_nulls().str.to_lowercase().is_in(list(MONTH_NAMES)).all()
+        return None
+    values = unnamed(column).drop_nulls().unique()
+    return next((part for part, form in _IN_WORDS.items() if values.str.contains(form).all()), None)
 
 
 def calendar_parts(table: pl.DataFrame, period: str) -> dict[str, pl.Series]:
     """Return the columns of the year, quarter, month, week and day, if `period` is one of them."""
     column = table.get_column(period)
-    month_names = _holds_month_names(column)
-    if not month_names and not finer_parts(period, _PARTS):
+    in_words = _part_in_words(column)
+    if not in_words and not finer_parts(period, _PARTS):
         return {}
     # A column is named as the part that has the same finer parts.
     part_of = {tuple(finer_parts(part, _PARTS)): part for part in _PARTS[:-1]}
-    parts: dict[str, pl.Series] = {}
+    parts = {in_words: column} if in_words else {}
     for name in [period, *table.columns]:
-        if part := part_of.get(tuple(finer_parts(name, _PARTS))):
-            parts.setdefault(part, table.get_column(name))
-    return parts | {"month": column} if month_names else parts
+        other = table.get_column(name)
+        if part := part_of.get(tuple(finer_parts(name, _PARTS))) or _part_in_words(other):
+            parts.setdefault(part, other)
+    return parts
 
 
 def _repeats(columns: list[pl.Series]) -> bool:
@@ -297,6 +326,8 @@ def _written(years: pl.Series, parts: list[pl.Series], form: str) -> pl.Series:
         return unnamed(whole).cast(pl.String).str.zfill(digits)
 
     if len(parts) == 1 and not parts[0].dtype.is_numeric():  # "March 2019" or "Q3 2019"
-        return text(parts[0]) + " " + text(years)
+        if unnamed(parts[0]).str.ends_with("月").all():
+            return text(years) + "年" + text(parts[0])
+        return text(parts[0]).str.strip_suffix(".") + " " + text(years)
     digits = 1 if "Q" in form else 2
     return pl.select(pl.format(form, text(years), *(text(p, digits) for p in parts))).to_series()

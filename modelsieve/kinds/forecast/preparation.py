@@ -59,7 +59,8 @@ def _cost(panel: Panel) -> Cost:
     # Each period and step has a pruned regression across the units.
     prunes = units >= MIN_ROWS and panel.spec.method not in STANDALONE
     pruning = steps * (2e-4 + 2e-5 * columns) if prunes else 0.0
-    seconds = periods * (units * (filtering + 1e-6 * steps) + pruning)
+    departures = 5e-6 * steps if panel.calendar.week else 0.0
+    seconds = periods * (units * (filtering + 1e-6 * steps) + pruning + departures)
     per_cell = 600 + 400 * steps + 40 * columns + 150 * lags
     return Cost(seconds, 1e8 + periods * units * per_cell + 400 * columns**2)
 

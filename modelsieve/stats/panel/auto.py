@@ -12,9 +12,10 @@ from modelsieve.options import ForecastMethod
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.panel.baselines import seasonal_naive
 from modelsieve.stats.panel.calendar import Calendar
-from modelsieve.stats.panel.combination import Candidate, combined
+from modelsieve.stats.panel.combination import MEMORY, Candidate, combined, trust_in_pooling
 from modelsieve.stats.panel.demand import demand_rates
-from modelsieve.stats.panel.history import floored, levels_and_logs, on_own_scale
+from modelsieve.stats.panel.departures import departure_forecasts
+from modelsieve.stats.panel.history import floored, intermittent, levels_and_logs, on_own_scale
 from modelsieve.stats.panel.pooled import pooled_forecasts
 from modelsieve.stats.panel.shrinkage import shrunk_to_panel
 from modelsieve.stats.panel.smoothing import against_earlier_cycles, smoothed
@@ -32,7 +33,7 @@ class CandidatePriors(NamedTuple):
     seasonal_naive: float = 0.5
     pooled: float = 0.3
     long_cycle: float = 0.7
-    demand_rate: float = 1.0
+    with_departures: float = 3.0
 
 
 WITH_SEASONS = CandidatePriors()
@@ -58,23 +59,25 @@ def auto_and_parts(
     `raw` is y with its shocks.
     """
     cycle, long_cycle = calendar.cycle, calendar.long_cycle
-    stage, priors = iter(stages(progress, 7)), _priors(cycle)
+    stage, priors = iter(stages(progress, 9)), _priors(cycle)
     smoothers = _smoothers(y, horizon, cycle, next(stage))
     by_theta = theta(y, horizon, cycle, next(stage))
     shrunk = shrunk_to_panel(y, horizon, cycle, next(stage))
     pooled = pooled_forecasts(y, x, horizon, cycle, next(stage))
+    trust = trust_in_pooling(intermittent(y, cycle))
     candidates = [
         *smoothers,
         Candidate(by_theta, priors.theta),
         Candidate(floored(y, shrunk), priors.shrunk_to_panel),
-        Candidate(floored(y, pooled), pooled_prior(y, cycle)),
+        Candidate(floored(y, pooled), pooled_prior(y, cycle) * trust),
     ]
     # One odd value would come back a cycle later, so it is kept within the others' range.
     others = [forecasts for forecasts, _ in candidates]
     same_season = seasonal_naive(y, horizon, cycle)
     if cycle > 1:
         same_season = np.clip(same_season, reduce(np.fmin, others), reduce(np.fmax, others))
-    candidates.append(Candidate(floored(y, same_season), priors.seasonal_naive))
+    candidates.append(Candidate(floored(y, same_season), priors.seasonal_naive * trust))
+    memory = MEMORY
     if 1 < long_cycle < len(y):
         # Within the first long cycle, a holiday cannot yet be told from a shock.
         z = levels_and_logs(np.vstack((raw[:long_cycle], y[long_cycle:])))
@@ -82,9 +85,13 @@ def auto_and_parts(
         repeated = on_own_scale(y, ahead)
         candidates += [Candidate(own, priors.long_cycle) for own in repeated]
         # What comes once in the long cycle must still be remembered when it is next due.
-        auto = combined(y, cycle, candidates, next(stage), memory=1 - 1 / long_cycle)
-    else:
-        auto = combined(y, cycle, candidates, next(stage))
+        memory = 1 - 1 / long_cycle
+    auto = combined(y, cycle, candidates, next(stage), memory)
+    if calendar.week:
+        regressed = floored(y, departure_forecasts(y, horizon, cycle, calendar.week, next(stage)))
+        # The two err differently, so their mean beats either, which weighing by errors would miss.
+        rivals = [Candidate(auto, 1.0), Candidate((auto + regressed) / 2, priors.with_departures)]
+        auto = combined(y, cycle, rivals, next(stage), memory)
     return {"auto": auto, "ets": combined(y, cycle, smoothers, next(stage)), "theta": by_theta}
 
 
@@ -98,7 +105,7 @@ def _smoothers(y: Floats, horizon: int, cycle: int, progress: Progress) -> list[
     return [
         Candidate(levels, priors.smoothed_levels),
         Candidate(logs, priors.smoothed_logs),
-        *(Candidate(rate, priors.demand_rate) for rate in demand_rates(y, horizon, cycle)),
+        *demand_rates(y, horizon, cycle),
     ]
 
 

@@ -11,6 +11,7 @@ from modelsieve.stats.panel.auto import auto_and_parts, ets, theta
 from modelsieve.stats.panel.baselines import drift, last_value, seasonal_naive
 from modelsieve.stats.panel.calendar import Calendar
 from modelsieve.stats.panel.history import filled, lagged, latest, led
+from modelsieve.stats.panel.holidays import holiday_factors, with_holidays
 from modelsieve.stats.panel.predictors import WithPredictors, with_predictors
 from modelsieve.stats.panel.regression import Equation, Recipe, regression_forecasts
 from modelsieve.stats.panel.unusual import Unusual, find_unusual
@@ -51,7 +52,7 @@ class Backtest:
     The last origin holds the forecasts proper, and `equation` is its regression at a lag of 1.
     `actual` is what each forecast was of, if its unit had a value at the origin too and that origin
     needed no hindsight. `seasoned` says that the unit was a whole cycle old, and had been seen in
-    the season forecast.
+    the season forecast. `holidays` marks (periods, units), on to the last period forecast.
     """
 
     value: dict[ForecastMethod, Floats]
@@ -60,6 +61,7 @@ class Backtest:
     equation: Equation | None
     predictors: WithPredictors | None
     unusual: Unusual
+    holidays: Bools
 
     def columns(self) -> dict[str, Floats]:
         """Return each method's forecasts, and `auto`'s without its units' own regressions."""
@@ -96,9 +98,14 @@ def backtest(data: PanelData, method: ForecastMethod, progress: Progress) -> Bac
     y, x, future, _, calendar, recipe = data
     horizon, cycle, equation = len(future), calendar.cycle, None
     within, across = stages(progress, [1 + bool(len(data.own_columns)), method not in STANDALONE])
-    regular = calendar.regular(y)
-    unusual = find_unusual(regular, cycle, calendar.long_cycle)
-    value, predictors = _own_methods(data, unusual.removed_from(regular), method, within)
+    regular, holidays = calendar.regular(y), holiday_factors(y, calendar)
+    ordinary = calendar.regular(np.where(np.isnan(holidays[: len(y)]), y, np.nan))
+    unusual = find_unusual(ordinary, cycle, calendar.long_cycle)
+    value, predictors = _own_methods(data, unusual.removed_from(ordinary), method, within)
+    value = {name: with_holidays(own, y, holidays, calendar) for name, own in value.items()}
+    if predictors:
+        without = with_holidays(predictors.without, y, holidays, calendar)
+        predictors = predictors._replace(without=without)
     unusual = Unusual(*(calendar.spread(marks, len(y)) for marks in unusual))
 
     last, drifted = last_value(y, horizon), drift(y, horizon)
@@ -115,7 +122,7 @@ def backtest(data: PanelData, method: ForecastMethod, progress: Progress) -> Bac
     actual = np.stack([led(y, step) for step in range(1, horizon + 1)])
     actual[:, np.isnan(y) | unusual.in_hindsight] = np.nan
     seasoned = ~np.isnan(same_season + lagged(latest(y), cycle - 1))
-    return Backtest(value, actual, seasoned, equation, predictors, unusual)
+    return Backtest(value, actual, seasoned, equation, predictors, unusual, ~np.isnan(holidays))
 
 
 def _own_methods(

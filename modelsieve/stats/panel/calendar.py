@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.kernel import Bools, Floats, Ints
 
 
 class Calendar(NamedTuple):
@@ -12,11 +12,20 @@ class Calendar(NamedTuple):
 
     `leap` marks the periods outside the cycle, such as week 53, on to the last one forecast. The
     seasonal methods run on the `regular` periods alone, so a season always comes a `cycle` later.
+    Where periods are days, `dates` has each one's month and day as one number.
     """
 
     cycle: int
     long_cycle: int
     leap: Bools
+    dates: Ints | None = None
+
+    @property
+    def week(self) -> int:
+        """The periods in a week if they are days or hours, and else 0."""
+        if self.long_cycle == 1:
+            return 0
+        return self.long_cycle if self.long_cycle <= 7 * self.cycle else self.cycle
 
     def regular(self, values: Floats) -> Floats:
         """Return values by period without the leap periods."""

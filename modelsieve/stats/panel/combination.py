@@ -18,8 +18,11 @@ from modelsieve.stats.panel.history import (
 
 # The share of the earlier errors that each period keeps.
 MEMORY = 0.95
-# An intermittent unit's squared errors are mostly noise, so a small ratio of them means more.
-SQUARES_POWER = 4.0
+# One intermittent unit's squared errors are mostly noise. Over many, a small ratio of them means
+# more, and they can fade so many times as fast, to follow demand that dies away.
+SQUARES_POWER, SQUARES_HASTE = 4.0, 3
+# What so many intermittent units share is half trusted.
+ENOUGH_UNITS = 20
 # A weight falls as this power of the errors in units alike, and of those in the unit beyond.
 PANEL_POWER, UNIT_POWER = 5.0, 3.0
 # Small differences are mostly luck. At this log ratio to the best, the power has doubled.
@@ -63,6 +66,7 @@ def combined_by_step(
     """
     size, shape = magnitude(y)[:, None], candidates[0].forecasts.shape
     sparse = intermittent(y, cycle)[:, None]
+    many = trust_in_pooling(sparse)
     all_priors = [np.broadcast_to(prior, shape) for _, prior in candidates]
     for step in range(shape[0]):
         progress(step, shape[0])
@@ -74,11 +78,18 @@ def combined_by_step(
         # The cap keeps one wild forecast from ruling a candidate out for good.
         losses, origins = _losses(np.minimum(errors / size, 2.0), memory)
         if sparse.any():
-            squares = share(_losses(errors**2, memory)[0], size**2)
+            long, short = (_losses(errors**2, memory**haste)[0] for haste in (1, SQUARES_HASTE))
+            squares = share(many * SQUARES_HASTE * short + (1 - many) * long, size**2)
             losses = np.where(sparse, squares, losses)
         weights = np.where(made, priors * np.exp(-_penalty(losses, origins, sparse)), 0.0)
         total = weights.sum(axis=1)
         yield (weights * filled(forecasts)).sum(axis=1) / total, share(weights[-1], total[-1])
+
+
+def trust_in_pooling(sparse: Bools) -> Floats:
+    """Return how far to trust what the `sparse` units share, or 1 for others. Units run last."""
+    count = sparse.sum(axis=-1, keepdims=True)
+    return np.where(sparse, count / (count + ENOUGH_UNITS), 1.0)
 
 
 def _losses(errors: Floats, memory: float) -> tuple[Floats, Floats]:
@@ -96,7 +107,7 @@ def _penalty(losses: Floats, origins: Floats, sparse: Bools) -> Floats:
     """Return what (periods, candidates, units) losses take off each candidate's log weight."""
     # The floors bound the ratios where a candidate is exact, or errs by rounding alone.
     regret = np.log(0.02 + share(losses + 1e-9, losses.mean(axis=1, keepdims=True) + 1e-9))
-    regret *= np.where(sparse, SQUARES_POWER, 1.0)
+    regret *= np.where(sparse, SQUARES_POWER * np.sqrt(trust_in_pooling(sparse)), 1.0)
     in_panel = share(sum_of_alike(origins * regret, sparse), sum_of_alike(origins, sparse))
     longest = origins.max(axis=2, keepdims=True)
     behind = (in_panel - in_panel.min(axis=1, keepdims=True)) * longest / (longest + PANEL_ORIGINS)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from modelsieve.stats.kernel import Bools, Floats
+from modelsieve.stats.panel.combination import Candidate, trust_in_pooling
 from modelsieve.stats.panel.history import (
     discounted_mean,
     discounted_sum,
@@ -22,8 +23,8 @@ SEASON_MEMORY = 0.9
 POOLED_MEMORY, PRIOR_ROWS = 0.9, 20.0
 
 
-def demand_rates(y: Floats, horizon: int, cycle: int) -> list[Floats]:
-    """Return rival (steps, origins, units) forecasts, NaN where a unit is not intermittent.
+def demand_rates(y: Floats, horizon: int, cycle: int) -> list[Candidate]:
+    """Return rival forecasts, which are NaN where a unit is not intermittent.
 
     They are discounted means, zeros included, and a regression on those. With seasons, one more
     mean follows those that the intermittent units share.
@@ -34,9 +35,12 @@ def demand_rates(y: Floats, horizon: int, cycle: int) -> list[Floats]:
     rates = [discounted_mean(y, memory) for memory in MEMORIES]
     forecasts = [np.broadcast_to(rate, (horizon, *y.shape)) for rate in rates]
     forecasts.append(_regressed(y, np.stack(rates, axis=2), sparse, horizon))
+    priors: list[float | Floats] = [1.0] * len(forecasts)
     if cycle > 1:
         forecasts.append(_with_shared_seasons(y, sparse, horizon, cycle))
-    return [np.where(sparse, own, np.nan) for own in forecasts]
+        priors.append(trust_in_pooling(sparse))
+    rivals = zip(forecasts, priors, strict=True)
+    return [Candidate(np.where(sparse, own, np.nan), prior) for own, prior in rivals]
 
 
 def _regressed(y: Floats, rates: Floats, sparse: Bools, horizon: int) -> Floats:

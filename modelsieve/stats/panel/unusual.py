@@ -86,18 +86,25 @@ def _shocks(z: Floats, may_start: Bools, cycle: int, long_cycle: int) -> Bools:
     likely &= novelty > 1e-9 * np.abs(z)
     for unit, start in np.argwhere(likely.T).tolist():
         earlier = surprise[:start, unit]
+        if np.count_nonzero(~np.isnan(earlier)) < LEAST_CHANGES:
+            # In the second cycle the plain changes must serve, although they hold the seasons too.
+            earlier = np.abs(change[:start, unit])
         earlier = earlier[~np.isnan(earlier)]
         if shock[start - 1 : start + 1, unit].any() or len(earlier) < LEAST_CHANGES:
             continue
-        if novelty[start, unit] > JUMP * np.quantile(earlier, 0.95):
+        if novelty[start, unit] > JUMP * (usual := float(np.quantile(earlier, 0.95))):
             past = np.where(shock[:start, unit], np.nan, z[:start, unit])
-            length = _length(past, z[start : start + start // 3 + 1, unit], cycle)
+            longest = max(start // 3, min(cycle, LEAST_CHANGES))
+            length = _length(past, z[start : start + longest + 1, unit], cycle, usual)
             shock[start : start + length, unit] = True
     return shock & ~np.isnan(z)
 
 
-def _length(past: Floats, after: Floats, cycle: int) -> int:
-    """Return how many of the values `after` a jump are off the `past` course, or 0 if all are."""
+def _length(past: Floats, after: Floats, cycle: int, usual: float) -> int:
+    """Return how many of the values `after` a jump are off the `past` course, or 0 if all are.
+
+    A recovery's tail counts too, until it stalls or is within the `usual` size of a change.
+    """
     changes = np.diff(past)
     cycles = min(len(changes) // cycle, CYCLES if cycle > 1 else LEAST_CHANGES)
     courses = np.cumsum(changes[-cycles * cycle :].reshape(cycles, cycle), axis=1)
@@ -106,4 +113,6 @@ def _length(past: Floats, after: Floats, cycle: int) -> int:
     off = after - past[-1] - course[seasons] - laps * course[-1]
     off *= np.sign(off[0])
     depth = np.fmax.accumulate(off)
-    return int(np.argmax(np.abs(off) < RECOVERED * depth))
+    end = int(np.argmax(np.abs(off) < RECOVERED * depth))
+    rising = (off > usual) & (off < lagged(off))
+    return end and end + int(np.argmin(rising[end:]))

@@ -38,6 +38,7 @@ class Periods:
     the week of hours, or 1. `spell` writes any position, also one past the data, the way that the
     column does. `label` writes it for a sentence or a chart ("January 2024"), and `step` names one
     step ("month"). `is_leap` says whether a position lies outside the cycle, as week 53 does.
+    Where the steps are days, `day_of` gives a position's date.
     """
 
     position: Ints
@@ -47,6 +48,7 @@ class Periods:
     step: StepName
     long_cycle: int
     is_leap: Callable[[int], bool]
+    day_of: Callable[[int], date] | None
 
 
 def read_periods(column: pl.Series, field: str) -> Periods:
@@ -126,8 +128,9 @@ def _placed(column: pl.Series, scale: Scale, subject: str) -> Periods:
     cycle, long_cycle, *_ = [c // step for c in scale.cycles if c > step and c % step == 0] + [1, 1]
     is_leap = (noun == "week" and scale.in_week_53) or (lambda _: False)
     spell = by_position(scale.spell)
+    day_of = by_position(scale.day_of) if noun == "day" and scale.day_of else None
     return Periods(
-        position, spell, cycle, by_position(label), noun, long_cycle, by_position(is_leap)
+        position, spell, cycle, by_position(label), noun, long_cycle, by_position(is_leap), day_of
     )
 
 

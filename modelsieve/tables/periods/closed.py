@@ -9,17 +9,26 @@ from modelsieve.tables.periods.scale import Scale
 
 _CHANCE = 0.002
 """Gaps that scatter at random may pass for a closed season in this share of series."""
+_LEAST_SINCE = 4
+"""Holidays can shut a season that is usually open fewer times than this in a row."""
 
 
-def closed_seasons(ticks: Ints, cycle: int) -> Bools:
-    """Return which seasons, as `tick % cycle`, the distinct `ticks` miss too often for chance."""
+def closed_seasons(ticks: Ints, cycle: int, lately: bool = False) -> Bools:
+    """Return which seasons, as `tick % cycle`, the distinct `ticks` miss too often for chance.
+
+    A season must never have had a tick, or if `lately`, not for a long time.
+    """
     first, last = ticks.min(), ticks.max()
-    seasons = np.arange(cycle)
-    passes = (last - seasons) // cycle - (first - 1 - seasons) // cycle
-    seen = np.bincount(ticks % cycle, minlength=cycle) > 0
-    chances = passes[seen].sum()
+    seasons, latest = np.arange(cycle), np.full(cycle, first - 1)
+    np.maximum.at(latest, ticks % cycle, ticks)
+    seen = latest >= first
+    misses = (last - seasons) // cycle - (latest - seasons) // cycle
+    chances = ((latest - seasons) // cycle - (first - 1 - seasons) // cycle).sum()
+    if not lately:
+        chances += misses[seen].sum()
     missed = (chances - len(ticks) + 1) / (chances + 2)
-    return np.asarray(~seen & (passes >= 2) & (cycle * missed**passes < _CHANCE))
+    least = np.where(seen, _LEAST_SINCE if lately else np.inf, 2)
+    return np.asarray((misses >= least) & (cycle * missed**misses < _CHANCE))
 
 
 def closed_weekdays(days: Ints) -> Bools:
@@ -39,7 +48,7 @@ def without_closed(scale: Scale, monday: int, closed: Bools) -> Scale:
 
     `closed` marks each step of a week, and `monday` is the tick of any week's first step.
     """
-    step, slots = scale.step, np.flatnonzero(~closed)
+    step, slots, day_of = scale.step, np.flatnonzero(~closed), scale.day_of
     week, slot = np.divmod((np.array(scale.ticks, np.int64) - monday) // step, len(closed))
 
     def original(tick: int) -> int:
@@ -53,4 +62,5 @@ def without_closed(scale: Scale, monday: int, closed: Bools) -> Scale:
         label=lambda tick: scale.label(original(tick)),
         nouns=[(1, scale.wording()[0])],
         in_week_53=None,
+        day_of=day_of and (lambda tick: day_of(original(tick))),
     )

@@ -146,6 +146,7 @@ def _by_day(ticks: list[int], day_of: Callable[[int], date], write: WriteDay) ->
         lambda tick: write(day_of(tick)),
         lambda tick: _label(day_of(tick)),
         in_week_53=lambda tick: day_of(tick).isocalendar().week == 53,
+        day_of=day_of,
     )
 
 

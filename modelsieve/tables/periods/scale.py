@@ -50,6 +50,8 @@ class Scale:
     tells_time: bool = True
     in_week_53: Callable[[int], bool] | None = None
     """Says whether a tick lies in the week that only some years have."""
+    day_of: Callable[[int], date] | None = None
+    """Gives a tick's date, if ticks are dates."""
 
     @cached_property
     def step(self) -> int:
