@@ -2,9 +2,9 @@
 
 python -m benchmarks.seasonal_accuracy [--held-out] [--keep FOLDER] [--alone] [--group NAME]
 
-It needs MODELSIEVE_STATSFORECAST_PYTHON and MODELSIEVE_R_SERIES: see `statsforecast_peer.py` and
-`r_series.R`. Work on `auto` with the development series alone: each look at the others spends them
-a little.
+It needs ISLP's tables, MODELSIEVE_STATSFORECAST_PYTHON and MODELSIEVE_R_SERIES: see
+`statsforecast_peer.py` and `r_series.R`. Work on `auto` with the development series alone: each
+look at the others spends them a little.
 """
 
 import argparse
@@ -23,16 +23,16 @@ PEERS = {
     "daily": ("MSTL",),
     "hourly": ("MSTL",),
 }
-MOST_ALONE = 30
+MOST_ALONE = 60
 
 
-def our_forecasts(y, cycle, horizon):
-    """Return auto's forecasts and their bounds, each as (steps, units)."""
+def our_forecasts(y, panel):
+    """Return auto's forecasts and bounds, each as (steps, units), and its backtest's coverage."""
     spec = {"kind": "forecast", "unit": "unit", "period": "period", "response": "y"}
-    table = run({**spec, "horizon": horizon}, as_table(y, cycle)).tables["forecasts"]
-    return np.array(
-        [table[c].to_numpy().reshape(-1, horizon).T for c in ("auto", "lower", "upper")]
-    )
+    outcome = run({**spec, "horizon": panel.horizon}, as_table(y, panel.cycle, panel.start))
+    table = outcome.tables["forecasts"].select("auto", "lower", "upper")
+    by_step = table.to_numpy().reshape(-1, panel.horizon, 3).T
+    return by_step, outcome.result.backtest["auto"].coverage
 
 
 def scaled_errors(y, actual, forecasts, lag):
@@ -44,22 +44,22 @@ def scaled_errors(y, actual, forecasts, lag):
 
 
 def measure(panel, folder, alone):
-    """Return the series' count, auto's MASE and RMSSE over the best peer's, and its coverage."""
-    cycle, horizon, errors, held = panel.cycle, panel.horizon, [], []
+    """Return the series' count, auto's MASE and RMSSE over the best peer's, and its coverages."""
+    cycle, horizon, errors, held, earlier = panel.cycle, panel.horizon, [], [], []
     for y, actual in panel.splits():
         peers = [peer_forecasts(y, cycle, horizon, m, folder)["value"] for m in PEERS[panel.group]]
         if alone:
             units = np.arange(0, y.shape[1], -(-y.shape[1] // MOST_ALONE))
             y, actual, peers = y[:, units], actual[:, units], [made[:, units] for made in peers]
-            each = [our_forecasts(series[:, None], cycle, horizon) for series in y.T]
-            value, lower, upper = np.concatenate(each, axis=2)
-        else:
-            value, lower, upper = our_forecasts(y, cycle, horizon)
+        jobs = [our_forecasts(part, panel) for part in np.hsplit(y, y.shape[1] if alone else 1)]
+        value, lower, upper = np.concatenate([made for made, _ in jobs], axis=2)
         lag = 1 if panel.group == "intermittent" else cycle
         errors.append([scaled_errors(y, actual, made, lag) for made in (value, *peers)])
         held.append((lower <= actual) & (actual <= upper))
+        earlier += [coverage for _, coverage in jobs if coverage is not None]
     ours, *theirs = np.sum(errors, axis=0)
-    return held[0].shape[1], *(ours / np.min(theirs, axis=0)), 100 * np.hstack(held).mean()
+    coverages = 100 * np.hstack(held).mean(), 100 * np.mean(earlier)
+    return held[0].shape[1], *(ours / np.min(theirs, axis=0)), *coverages
 
 
 def main():
@@ -75,10 +75,10 @@ def main():
         counts, *figures = zip(*found.values(), strict=True)
         found["mean"] = sum(counts), *np.mean(figures, axis=1)
         rows = [
-            [name, count, f"{mase:.3f}", f"{rmsse:.3f}", f"{coverage:.1f}"]
-            for name, (count, mase, rmsse, coverage) in found.items()
+            [name, count, f"{mase:.3f}", f"{rmsse:.3f}", f"{last:.1f}", f"{earlier:.1f}"]
+            for name, (count, mase, rmsse, last, earlier) in found.items()
         ]
-        header = ["panel", "series", "MASE", "RMSSE", "% in the 95% intervals"]
+        header = ["panel", "series", "MASE", "RMSSE", "% covered", "% covered in the backtest"]
         show(
             f"{group.capitalize()}: errors over the best of {', '.join(PEERS[group])}", header, rows
         )

@@ -8,6 +8,7 @@ MODELSIEVE_R_SERIES names the folder that `r_series.R` wrote.
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from importlib.metadata import distribution
 from pathlib import Path
@@ -28,6 +29,7 @@ class SeasonalPanel:
     horizon: int
     origins: int = 1
     group: str = "seasonal"
+    start: date | None = None
 
     def splits(self):
         """Yield the past and what followed, for units that have all of it and two cycles before."""
@@ -156,8 +158,9 @@ def _intermittent(name, load, origins):
     return SeasonalPanel(name, load, 12, 12, origins, "intermittent")
 
 
-def _daily(name, load, origins):
-    return SeasonalPanel(name, load, 7, 14, origins, "daily")
+def _daily(name, load, origins, start=None):
+    """Days need their true `start` where they span enough years to show holidays."""
+    return SeasonalPanel(name, load, 7, 14, origins, "daily", start)
 
 
 def _hourly(name, load):
@@ -195,8 +198,10 @@ HELD_OUT = (
     _intermittent("rare prescriptions", rare_prescriptions, 2),
     _daily("New York flights", partial(flights, ["month", "day"], "dest", 30), 3),
     _daily("pizzas, simulated", partial(pizzas, "type"), 6),
-    _daily("Victorian load", partial(from_r, "victoria", summed=48), 6),
-    _daily("US births", partial(column, "mosaicData/Births", "births", last=1096), 6),
+    _daily("Victorian load", partial(from_r, "victoria", summed=48), 6, date(2012, 1, 1)),
+    _daily(
+        "US births", partial(column, "mosaicData/Births", "births", last=1096), 6, date(1986, 1, 1)
+    ),
     _hourly("Victorian load", partial(from_r, "victoria", last=10 * _WEEKS, summed=2)),
     _hourly("US utility's load", partial(from_r, "utility", last=10 * _WEEKS)),
     _hourly("freeway traffic", partial(from_r, "vehicles")),

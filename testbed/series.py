@@ -8,10 +8,10 @@ import polars as pl
 HORIZON = 6
 
 
-def as_table(y, cycle):
+def as_table(y, cycle, start=None):
     """Return (periods, units) as a long table, with dates that have this cycle."""
     step = {4: "3mo", 12: "1mo", 52: "1w", 7: "1d", 24: "1h"}[cycle]
-    start = date(1960, 1, 1)
+    start = start or date(1960, 1, 1)
     if cycle == 24:
         dates = pl.datetime_range(start, start + timedelta(len(y) // 24 + 1), step, eager=True)
     else:

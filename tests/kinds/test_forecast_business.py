@@ -44,7 +44,7 @@ def test_intermittent_demand_is_forecast_by_its_mean_however_it_ends(method, end
     for seed in range(3):
         y = np.append(orders(68, seed), ending)
         outcome = forecast(y, 12, method=method)
-        assert 0.6 < outcome.tables["forecasts"]["value"].mean() / y.mean() < 1.75
+        assert 0.6 < outcome.tables["forecasts"]["value"].mean() / y.mean() < 1.6
         assert outcome.result.loss == "rmse"
 
 

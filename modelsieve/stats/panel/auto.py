@@ -64,11 +64,12 @@ def auto_and_parts(
     by_theta = theta(y, horizon, cycle, next(stage))
     shrunk = shrunk_to_panel(y, horizon, cycle, next(stage))
     pooled = pooled_forecasts(y, x, horizon, cycle, next(stage))
+    # A few intermittent units keep to their mean demand.
     trust = trust_in_pooling(intermittent(y, cycle))
     candidates = [
         *smoothers,
-        Candidate(by_theta, priors.theta),
-        Candidate(floored(y, shrunk), priors.shrunk_to_panel),
+        Candidate(by_theta, priors.theta * trust),
+        Candidate(floored(y, shrunk), priors.shrunk_to_panel * trust),
         Candidate(floored(y, pooled), pooled_prior(y, cycle) * trust),
     ]
     # One odd value would come back a cycle later, so it is kept within the others' range.
@@ -103,7 +104,7 @@ def _smoothers(y: Floats, horizon: int, cycle: int, progress: Progress) -> list[
     levels, logs = on_own_scale(y, smoothed(levels_and_logs(y), horizon, cycle, progress))
     priors = _priors(cycle)
     return [
-        Candidate(levels, priors.smoothed_levels),
+        Candidate(levels, priors.smoothed_levels * trust_in_pooling(intermittent(y, cycle))),
         Candidate(logs, priors.smoothed_logs),
         *demand_rates(y, horizon, cycle),
     ]

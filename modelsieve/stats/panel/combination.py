@@ -87,7 +87,7 @@ def combined_by_step(
 
 
 def trust_in_pooling(sparse: Bools) -> Floats:
-    """Return how far to trust what the `sparse` units share, or 1 for others. Units run last."""
+    """Return how far the `sparse` units can show more than their means, or 1 for other units."""
     count = sparse.sum(axis=-1, keepdims=True)
     return np.where(sparse, count / (count + ENOUGH_UNITS), 1.0)
 

@@ -35,10 +35,12 @@ def demand_rates(y: Floats, horizon: int, cycle: int) -> list[Candidate]:
     rates = [discounted_mean(y, memory) for memory in MEMORIES]
     forecasts = [np.broadcast_to(rate, (horizon, *y.shape)) for rate in rates]
     forecasts.append(_regressed(y, np.stack(rates, axis=2), sparse, horizon))
-    priors: list[float | Floats] = [1.0] * len(forecasts)
+    # The shortest memory mostly chases single orders, and it takes many units to show otherwise.
+    trust = trust_in_pooling(sparse)
+    priors: list[float | Floats] = [trust, *[1.0] * (len(forecasts) - 1)]
     if cycle > 1:
         forecasts.append(_with_shared_seasons(y, sparse, horizon, cycle))
-        priors.append(trust_in_pooling(sparse))
+        priors.append(trust)
     rivals = zip(forecasts, priors, strict=True)
     return [Candidate(np.where(sparse, own, np.nan), prior) for own, prior in rivals]
 
