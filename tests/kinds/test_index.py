@@ -283,6 +283,8 @@ def test_names_and_periods_are_found_however_the_indicators_are_chosen(spec):
     ):
         assert keys_of(table, **spec) == ("state", "year", ["gsp"])
         assert keys_of(table, period="year", **spec) == ("state", "year", ["gsp"])
+    halves = panel.with_columns(year=pl.format("{}H1", "year"))
+    assert keys_of(halves, **spec) == ("state", "year", ["gsp"])
     coded = panel.select(number.alias("state_id"), "year", "gsp")
     assert keys_of(coded, **spec) == ("state_id", "year", ["gsp"])
 

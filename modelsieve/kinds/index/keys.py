@@ -10,7 +10,7 @@ from modelsieve.design.candidates import is_row_id
 from modelsieve.errors import InputError
 from modelsieve.tables.columns import column_type, unnamed
 from modelsieve.tables.keys import read_keys
-from modelsieve.tables.periods import read_periods
+from modelsieve.tables.periods import as_periods, read_periods
 
 # So many first columns may be a panel's keys.
 _LEADING = 5
@@ -21,7 +21,7 @@ def id_columns(table: pl.DataFrame) -> list[str]:
     return [
         column.name
         for at, column in enumerate(table)
-        if is_row_id(column.unique(maintain_order=True) if at < _LEADING else column)
+        if is_row_id(_distinct(column) if at < _LEADING else column)
     ]
 
 
@@ -35,8 +35,9 @@ def find_keys(
     leading = [column for column in table.get_columns()[:_LEADING] if column.name not in taken]
     leading = [column for column in leading if column.name not in (label, period)]
     years = [column.name for column in leading if _holds_years(column)]
+    periods = years + [column.name for column in leading if _holds_shared_periods(column)]
     if label is not None:
-        return label, None if _all_differ(table, label) else _period_of(table, label, years)
+        return label, None if _all_differ(table, label) else _period_of(table, label, periods)
 
     # Years further on may be an indicator, such as the year in which a firm was founded.
     first = next((name for name in table.columns if name not in ids), None)
@@ -49,19 +50,24 @@ def find_keys(
     candidates = names + [column.name for column in leading if column.name in ids]
     if period is not None:
         if _all_differ(table, period):  # One series: a column of remarks holds no units.
-            candidates = [name for name in candidates if table.get_column(name).n_unique() == 1]
+            candidates = [name for name in candidates if len(_distinct(table[name])) == 1]
         units = (name for name in candidates if _period_of(table, name, [period]))
         return next(units, None), period
     for name in candidates:
         if _all_differ(table, name):
             return name, None
-        if found := _period_of(table, name, years):
+        if found := _period_of(table, name, periods):
             return name, found
-    return first if first in names else None, None
+    # A label that repeats is kept, so that a warning can ask for its periods.
+    return first if first in names and len(_distinct(table[first])) > 1 else None, None
+
+
+def _distinct(column: pl.Series) -> pl.Series:
+    return unnamed(column).unique(maintain_order=True).alias(column.name)
 
 
 def _all_differ(table: pl.DataFrame, name: str) -> bool:
-    return unnamed(table.get_column(name)).n_unique() == table.height
+    return len(_distinct(table[name])) == table.height
 
 
 def _period_of(table: pl.DataFrame, unit: str, periods: list[str]) -> str | None:
@@ -73,6 +79,13 @@ def _period_of(table: pl.DataFrame, unit: str, periods: list[str]) -> str | None
                 read_keys(table.get_column(unit), found, "label")
                 return name
     return None
+
+
+def _holds_shared_periods(column: pl.Series) -> bool:
+    """Say whether a column holds dates, or text such as 2019Q3, that several rows have each."""
+    if column_type(column) not in ("text", "date") or 2 * len(_distinct(column)) > len(column):
+        return False
+    return as_periods(column) is not None
 
 
 def _holds_years(column: pl.Series) -> bool:
