@@ -56,9 +56,9 @@ def measure(panel, folder, alone):
         lag = 1 if panel.group == "intermittent" else cycle
         errors.append([scaled_errors(y, actual, made, lag) for made in (value, *peers)])
         held.append((lower <= actual) & (actual <= upper))
-        earlier += [coverage for _, coverage in jobs if coverage is not None]
+        earlier += [coverage for _, coverage in jobs]
     ours, *theirs = np.sum(errors, axis=0)
-    coverages = 100 * np.hstack(held).mean(), 100 * np.mean(earlier)
+    coverages = 100 * np.hstack(held).mean(), 100 * np.nanmean(np.array(earlier, float))
     return held[0].shape[1], *(ours / np.min(theirs, axis=0)), *coverages
 
 

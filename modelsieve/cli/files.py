@@ -1,7 +1,7 @@
 """The files that commands are given."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,14 +24,46 @@ def read_object(path: Path) -> dict[str, Any]:
     return value
 
 
-def upload(client: Core, path: Path, read_options: list[str]) -> Dataset:
-    options: dict[str, Any] = dict(option.partition("=")[::2] for option in read_options)
-    return client.upload(path, **options)
+def upload(
+    client: Core, path: Path, read_options: list[str], derive: Sequence[str] = ()
+) -> Dataset:
+    """Store a file, with the columns that `--derive` asks for."""
+    columns = new_columns(derive)
+    dataset = client.upload(path, **named(read_options))
+    if not columns:
+        return dataset
+    try:
+        derived = client.derive(dataset, columns, dataset.name)
+    finally:
+        client.delete_dataset(dataset)
+    return derived.model_copy(update={"notes": dataset.notes + derived.notes})
+
+
+def new_columns(derive: Sequence[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for option in derive:
+        name, _, expression = map(str.strip, option.partition("="))
+        if not (name and expression) or name in columns:
+            raise InputError(f"--derive: {option!r} must be a new name, =, and an expression.")
+        columns[name] = expression
+    return columns
+
+
+def named(read_options: list[str]) -> dict[str, Any]:
+    return dict(option.partition("=")[::2] for option in read_options)
+
+
+def is_model(path: Path) -> bool:
+    """Say whether a file is a saved model, or is named as one and so may be a damaged one."""
+    if path.suffix == ".model" or not path.is_file():
+        return path.suffix == ".model"
+    with path.open("rb") as file:
+        return b'"modelsieve model"' in file.read(100)
 
 
 @contextmanager
-def writing(out: Path) -> Iterator[None]:
+def writing(out: Path, option: str = "--out") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"--out: {out} cannot be written: {error}") from error
+        raise InputError(f"{option}: {out} cannot be written: {error}") from error

@@ -75,6 +75,7 @@ class Job(JobFacts[S, R], _Work):
     report = _blocking(AsyncJob.report)
     chart = _blocking(AsyncJob.chart)
     workbook = _blocking(AsyncJob.workbook)
+    save_model = _blocking(AsyncJob.save_model)
     predict = _blocking(AsyncJob.predict)
 
     def _repr_html_(self) -> str | None:
@@ -119,8 +120,12 @@ class Core:
     upload = _blocking(AsyncCore.upload)
     dataset = _blocking(AsyncCore.dataset)
     datasets = _blocking(AsyncCore.datasets)
+    table = _blocking(AsyncCore.table)
+    save_table = _blocking(AsyncCore.save_table)
+    rename = _blocking(AsyncCore.rename)
     delete_dataset = _blocking(AsyncCore.delete_dataset)
     filter = _blocking(AsyncCore.filter)
+    derive = _blocking(AsyncCore.derive)
     reshape = _blocking(AsyncCore.reshape)
     join = _blocking(AsyncCore.join)
 

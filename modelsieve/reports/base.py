@@ -90,8 +90,9 @@ class Report:
     """A Report holds a job's sentences, tables and charts, as functions that make them.
 
     One is made as every job ends, to list its names, so all work waits inside the functions. The
-    first table holds the answer. `rows` says how much data it rests on. Where a chart shows only
-    some of a panel's units, `unit_charts` makes it anew for those named.
+    first table holds the answer. `rows` says how much data it rests on. `formula` gives a
+    regression's model, as a spec would take it. Where a chart shows only some of a panel's units,
+    `unit_charts` makes it anew for those named.
     """
 
     title: str
@@ -99,7 +100,13 @@ class Report:
     tables: Mapping[str, Table]
     charts: Mapping[str, Chart]
     rows: str = ""
+    formula: Callable[[], str] = str
     unit_charts: Callable[[Sequence[str]], Mapping[str, Chart]] | None = None
+
+    def summary(self) -> list[str]:
+        """Return the answer, and then the formula unless it would drown the answer."""
+        formula = self.formula()
+        return self.answer() + [f"As a formula: {formula}"] * (0 < len(formula) <= 1_000)
 
 
 @dataclass(frozen=True)
@@ -112,3 +119,5 @@ class Provenance:
     dataset_notes: Sequence[str] = ()
     job_id: str | None = None
     finished_at: datetime | None = None
+    group: str | None = None
+    """For one group of a batch, which rows it has."""

@@ -16,7 +16,7 @@ from modelsieve.kinds.fpca.curves import check_curves, filled_source, fpca_cost
 from modelsieve.schemas.fam import Fam, FamSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import RegressionSpec, Term, column_of, parts
-from modelsieve.tables.columns import find_column
+from modelsieve.tables.columns import find_column, require_numeric
 from modelsieve.tables.curves import CurveTable, read_curves, source_columns
 from modelsieve.words import shown
 
@@ -66,6 +66,7 @@ def _response(
     )
     found = check_regression(asked, table, limits)[0]
     if found.family != "binomial":
+        require_numeric(column, "response")
         return found.model_copy(update={"family": "gaussian", "link": "identity"})
     if spec.method != "auto":
         raise InputError(

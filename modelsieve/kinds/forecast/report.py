@@ -57,7 +57,7 @@ def report(job: Job) -> Report:
         rows = f"{words.counted(result.n_units, 'unit')} over {rows}"
     title = f"Forecasts of {column_of(job.spec.response)}"
     unit_charts = None if job.spec.unit is None else partial(_of_units, job)
-    return Report(title, lambda: _answer(job), tables, charts, rows, unit_charts)
+    return Report(title, lambda: _answer(job), tables, charts, rows, unit_charts=unit_charts)
 
 
 def _unit_pages(job: Job) -> dict[str, Chart]:

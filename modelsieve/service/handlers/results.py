@@ -12,6 +12,8 @@ from pydantic_core import to_json as model_json
 from modelsieve.errors import InputError, NotFoundError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import Finished
+from modelsieve.kinds.model_file import ModelFile
+from modelsieve.kinds.predicting import as_written, predict
 from modelsieve.reports.base import Chart, Provenance, Report
 from modelsieve.reports.exports import TableFormat, export
 from modelsieve.reports.images import ImageFormat, render_chart
@@ -33,18 +35,23 @@ DownloadFormat = Literal[TableFormat, "arrows"]
 def predictions(context: Context, owner: str, job_id: str, body: IO[bytes]) -> IO[bytes]:
     asked = PredictRequest.model_validate(read_object(body, context.settings))
     job, datasets = context.store.jobs.owned(owner, job_id), context.store.datasets
-    model, predict = context.store.models.of(job), registry.kind(job.analysis).predict
-    assert predict
+    model, kind = context.store.models.of(job), registry.kind(job.analysis)
     if asked.dataset is None:
         table = table_from_rows(asked.rows or [], context.settings)
     else:
-        table = datasets.table(datasets.readable(owner, asked.dataset).id)
-    return Spool(model_json(predict(model, table, asked), inf_nan_mode="null"))
+        id = datasets.readable(owner, asked.dataset).id
+        table = as_written(model, datasets.table(id), partial(datasets.written, id))
+    return Spool(model_json(predict(kind, model, table, asked), inf_nan_mode="null"))
+
+
+def model(context: Context, owner: str, job_id: str) -> IO[bytes]:
+    job = context.store.jobs.owned(owner, job_id)
+    return Spool(ModelFile(job.analysis, job.spec, context.store.models.of(job)).to_bytes())
 
 
 def summary(context: Context, owner: str, job_id: str) -> IO[bytes]:
     with _opened(context, owner, job_id) as (_, report):
-        return Spool(model_json(Summary(sentences=report.answer())))
+        return Spool(model_json(Summary(sentences=report.summary())))
 
 
 def table(
@@ -92,8 +99,13 @@ def _unit_charts(report: Report, units: list[str]) -> Mapping[str, Chart]:
 
 def _provenance(job: JobRecord) -> Provenance:
     spec, shown = registry.kind(job.analysis).spec.model_validate(job.spec), job.public()
+    group = None
+    if job.member and job.member.group:
+        column, _ = job.member.group
+        value = job.member.labels[column]
+        group = f"{column} is {'missing' if value is None else value}"
     return Provenance(
-        spec, shown.warnings, job.dataset_name, job.dataset_notes, job.id, shown.finished_at
+        spec, shown.warnings, job.dataset_name, job.dataset_notes, job.id, shown.finished_at, group
     )
 
 

@@ -21,8 +21,9 @@ from modelsieve.tables.reading.finishing import Reading, finished
 from modelsieve.tables.reading.json_tables import frame_from_rows, is_json, read_json
 from modelsieve.tables.reading.sandbox import FORMATS, read_apart
 from modelsieve.tables.reading.sizes import check_unpacked
+from modelsieve.tables.reading.stored import from_stored
 
-__all__ = ["Reading", "read_table", "table_from_rows"]
+__all__ = ["Reading", "read_table", "table_from_frame", "table_from_rows"]
 
 _UNREADABLE = {
     "a PDF": rb"%PDF-",
@@ -52,19 +53,27 @@ def read_table(content: bytes, name: str, options: ReadOptions, limits: Limits) 
     start = data[:1024].rstrip(b"\0\x1a")
     control_characters = len(re.findall(rb"[\x00-\x08\x0e-\x1b]", start))
     if control_characters > max(len(start) / 20, 1):
-        raise InputError(
-            "The file is not text, nor xlsx, xls, ods, Parquet, Arrow, dta, sav, SAS, mat or gzip. "
-            "If it is text, give its encoding, such as encoding=utf-16-le or encoding=utf-32."
+        raise InputError.offering(
+            "The file is not text, nor xlsx, xls, ods, Parquet, Arrow, dta, sav, SAS, mat or gzip.",
+            "If it is text, give its encoding, such as encoding=utf-16-le or encoding=utf-32.",
+            {"encoding": "utf-16-le"},
+            {"encoding": "utf-32"},
         )
     claims_json = name.lower().endswith(".json") and data[:100].lstrip().startswith(b"[")
     read = read_json if claims_json or is_json(data) else read_delimited
-    table, later_notes, _ = read(data, options, limits)
-    return cleaned(Reading(table, notes + later_notes), options)
+    reading = read(data, options, limits)
+    return cleaned(reading._replace(notes=notes + reading.notes), options)
 
 
 def table_from_rows(rows: list[dict[str, Any]], limits: Limits) -> pl.DataFrame:
     """Return a table of rows that were sent as JSON objects, such as those to predict for."""
     return finished(Reading(frame_from_rows(rows, limits), [])).table
+
+
+def table_from_frame(frame: pl.DataFrame, limits: Limits) -> Reading:
+    """Read a frame of this process as its upload would be read."""
+    options = ReadOptions()
+    return cleaned(from_stored(frame.get_columns(), [], options, limits), options)
 
 
 def _gunzip(content: bytes, limits: Limits) -> bytes:

@@ -14,9 +14,9 @@ from modelsieve.schemas.reading import DecimalMark, ReadOptions
 from modelsieve.tables.periods.scale import YEARS
 from modelsieve.tables.reading import spelling
 from modelsieve.tables.reading.cells import Cells, Mask
-from modelsieve.tables.reading.codes import twin_sections
+from modelsieve.tables.reading.codes import twin_powers, twin_sections
 from modelsieve.tables.reading.dates import read_dates
-from modelsieve.tables.reading.finishing import EXACT_INTEGERS, Reading
+from modelsieve.tables.reading.finishing import EXACT_INTEGERS, Note, Reading
 from modelsieve.words import quoted, shown
 
 _BATCH_CELLS = 500_000
@@ -39,6 +39,8 @@ class FileContext:
     """Whether the format tells text from numbers, so that digits may be text on purpose."""
     decisions: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """For each thing decided, the columns that it was decided for."""
+    units: dict[str, str] = field(default_factory=dict)
+    """The unit that was taken off each column's numbers."""
 
     def where(self, name: str, row: int) -> str:
         return f"row {self.row_numbers[row]:,} of column {shown(name)}"
@@ -54,6 +56,7 @@ def infer_types(table: pl.DataFrame, context: FileContext, labels: Collection[st
     check_text_columns(context.options, columns)
     pending = [column for column in columns.values() if column.dtype == pl.String]
     pending = [column for column in pending if column.name not in labels]
+    written = {}
     for last_round in (False, True):
         waiting = []
         for batch in _batches(pending):
@@ -62,11 +65,16 @@ def infer_types(table: pl.DataFrame, context: FileContext, labels: Collection[st
                 typed = judge.typed(index)
                 if typed is None:
                     waiting.append(column)
-                else:
-                    columns[column.name] = typed.alias(column.name)
+                    continue
+                columns[column.name] = typed.alias(column.name)
+                if judge.is_respelled(index, typed):
+                    written[column.name] = judge.text(index)
         pending = waiting
-    notes = [f"{decision} in {quoted(names)}." for decision, names in context.decisions.items()]
-    return Reading(pl.DataFrame(list(columns.values())), notes)
+    notes: list[str] = []
+    for decision, names in context.decisions.items():
+        units = {name: context.units[name] for name in names if name in context.units}
+        notes.append(Note.of(f"{decision} in {quoted(names)}.", units=units))
+    return Reading(pl.DataFrame(list(columns.values())), notes, written=written)
 
 
 def check_text_columns(options: ReadOptions, names: Collection[str]) -> None:
@@ -99,6 +107,12 @@ class _ColumnBatch:
             case "boolean":
                 return self.booleans(index)
         return self.words(index)
+
+    def is_respelled(self, index: int, typed: pl.Series) -> bool:
+        """Say whether some cell of a typed column would not be written again as it was."""
+        if typed.dtype == pl.String:
+            return typed.has_nulls() and typed.null_count() > self.text(index).null_count()
+        return bool(self.cells.unusual[index].any())
 
     @cached_property
     def likely_types(self) -> list[str]:
@@ -135,17 +149,18 @@ class _ColumnBatch:
             if 2 * cells.has_unit[index].sum() < number.sum():
                 unit = None
             strays |= number & units.ne_missing(unit).to_numpy() & ~cells.zero[index]
+        if not strays.any() and self.are_labels(index, number):
+            return self.words(index)
+        if kept := self.codes(index, number):
+            self.decide(f"Kept codes {kept} as text", index)
+            return self.words(index) if strays.any() else self.present(index)
         if strays.any():
             return self.mixed(index, strays, "numbers")
-        if self.are_labels(index, number):
-            return self.words(index)
-        if cells.code[index].any() and (cells.whole[index] == number).all():
-            self.decide("Kept codes with leading zeros as text", index)
-            return self.present(index)
         mark = self.decimal_mark(index, number)
         if mark is None:
             return None
         if unit:
+            self.context.units[self.columns[index].name] = unit
             self.decide(f"Took the unit {shown(unit)} off the numbers, without rescaling,", index)
         if cells.flagged[index].any():
             flags = cells.column(cells.flags, index).drop_nulls().unique().sort()
@@ -172,6 +187,17 @@ class _ColumnBatch:
             self.decide(f"Read {shown(cells.at(index, int(marked.argmax())))} as missing", index)
         return pl.Series(values, nan_to_null=True)
 
+    def codes(self, index: int, number: Mask) -> str | None:
+        """Say what shows that a column's numbers are codes, such as 007, or 1E3 beside 10E2."""
+        cells = self.cells
+        zeros, powers = cells.code[index], cells.power_code[index]
+        if not (zeros | powers).any() or ((cells.whole[index] | powers) != number).any():
+            return None
+        if zeros.any():
+            return "with leading zeros"
+        twins = twin_powers(self.text(index).filter(number), self.columns[index].name)
+        return f"such as {twins[0]} and {twins[1]}" if twins else None
+
     def are_labels(self, index: int, number: Mask) -> bool:
         """Say whether a column's numbers are labels.
 
@@ -193,9 +219,12 @@ class _ColumnBatch:
             self.decide(f"Kept codes such as {twin} and {twin}0 as text", index)
         elif twin and not self.context.options.decimal:
             longer = (self.present(index) == f"{twin}0").fill_null(False).to_numpy()
-            raise InputError(
+            raise InputError.offering(
                 f"decimal: {self.cell(index, longer)} and {twin!r} could be two codes or one "
-                f"number. Give text={name} for codes, or decimal=. for numbers."
+                "number.",
+                f"Give text={name} for codes, or decimal=. for numbers.",
+                self.context.options.keeping_as_text(name),
+                {"decimal": "."},
             )
         return sure
 
@@ -214,9 +243,12 @@ class _ColumnBatch:
             return False
         if "+" in cells.column(cells.flags, index):
             return True
-        raise InputError(
+        raise InputError.offering(
             f"trailing_minus: {self.cell(index, negative)} could be a negative number, or mean "
-            f"{bound:.15g} or less. Give trailing_minus=negative or trailing_minus=bound."
+            f"{bound:.15g} or less.",
+            "Give trailing_minus=negative or trailing_minus=bound.",
+            {"trailing_minus": "negative"},
+            {"trailing_minus": "bound"},
         )
 
     def decimal_mark(self, index: int, number: Mask) -> DecimalMark | None:
@@ -236,10 +268,12 @@ class _ColumnBatch:
             return None
         mark = mark or self.mark_from_context(index, number)
         if (misfits := only["," if mark == "." else "."]).any():
-            raise InputError(
+            name = self.columns[index].name
+            raise InputError.offering(
                 f"{self.cell(index, misfits)} is not a number with the decimal mark {mark!r} "
-                "that the column is read with. Correct the cell, or give "
-                f"text={self.columns[index].name} to keep the column as text."
+                "that the column is read with.",
+                f"Correct the cell, or give text={name} to keep the column as text.",
+                context.options.keeping_as_text(name),
             )
         if mark == ",":
             self.decide("Read the comma as the decimal mark", index)
@@ -260,9 +294,12 @@ class _ColumnBatch:
         enough = either.sum() >= 3 or (either & self.cells.flagged[index]).any()
         if delimiter == "," and not marks and enough and either.sum() < number.sum():
             return "."
-        raise InputError(
+        raise InputError.offering(
             f"decimal: {self.cell(index, either)} could have a decimal mark or a thousands "
-            "separator. Give decimal=. or decimal=, for the file's decimal mark."
+            "separator.",
+            "Give decimal=. or decimal=, for the file's decimal mark.",
+            {"decimal": "."},
+            {"decimal": ","},
         )
 
     def is_integer(self, index: int) -> bool:
@@ -310,10 +347,12 @@ class _ColumnBatch:
         )
         if measured or (not labels and (rare or (len(words) <= 3 and text.n_unique() > 25))):
             others = f" Other such cells hold {quoted(words[1:6])}." if len(words) > 1 else ""
-            raise InputError(
-                f"{self.cell(index, strays)} is not like the column's {kind}.{others} Correct "
-                f"it, or give missing={words[0][:60]} to read it as missing, or text={name} to "
-                "keep the column as text."
+            raise InputError.offering(
+                f"{self.cell(index, strays)} is not like the column's {kind}.{others}",
+                f"Correct it, or give missing={words[0][:60]} to read it as missing, or "
+                f"text={name} to keep the column as text.",
+                self.context.options.reading_as_missing(*words[:6].str.head(60)),
+                self.context.options.keeping_as_text(name),
             )
         self.decide(
             f"Kept {kind} as text, because of {shown(words[0])} in row "

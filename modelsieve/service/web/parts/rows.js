@@ -10,24 +10,19 @@ import { oneValue } from "../forms/values.js";
 import { kindOf } from "../kinds.js";
 import { ended, routeOf } from "../runs.js";
 import { settingsOf } from "../schema.js";
-import { prose, textOf } from "../words.js";
+import { percent, prose, textOf } from "../words.js";
+import { rawColumns } from "./deriving.js";
 import { gridOf } from "./grid.js";
 
 const MOST_COLUMNS = 300;
-const ANSWERS = {
-  ids: "curve",
-  predictions: "prediction",
-  lower: "lower",
-  upper: "upper",
-  mean: "mean",
-};
+const MOST_TO_OPEN_ON = 20;
 
 /** The first starts as the table's first row. Null if the model reads too many columns. */
 export async function typedRows(job, table) {
   const inputs = settingsOf(kindOf(job.spec).schema, job.spec).filter(
     ([field]) => field["x-columns"]?.input,
   );
-  const names = [...new Set(inputs.flatMap(([, value]) => [value].flat().flatMap(columnsOf)))];
+  const names = rawColumns(inputs.flatMap(([, value]) => [value].flat().flatMap(columnsOf)), table);
   if (names.length > MOST_COLUMNS) return null;
   const columns = names.map(
     (name) => table?.columns.find((column) => column.name === name) ?? { name },
@@ -41,20 +36,19 @@ export async function typedRows(job, table) {
   const list = repeated(make, rows ?? [{}], { add: "Add a row" });
   const answer = element("section.predictions", { role: "status" });
 
-  async function predict(typed, options, signal) {
+  async function predict(typed, options, wordsFor, signal) {
     const found = await call(routeOf(job, "predict"), {
       json: { rows: typed, ...options },
       signal,
     });
-    const given = Object.entries(ANSWERS).filter(([key]) => found[key]);
     // Curves in long form have one prediction for several rows.
-    const echoed = found.ids
-      ? []
-      : names.filter((name) => !given.some(([, title]) => title === name));
-    const lines = found.predictions.map((_, at) => ({
-      ...typed[at],
-      ...Object.fromEntries(given.map(([key, title]) => [title, found[key][at]])),
+    const echoed = (found.ids ? [] : names).map((name) => ({
+      heading: name,
+      text: textOf,
+      values: typed.map((row) => row[name]),
     }));
+    const shown = [...answerColumns(found, job.spec, options), ...echoed];
+    const lines = found.predictions.map((_, at) => shown.map(({ values }) => values[at]));
     const error = errorLine();
     fill(
       answer,
@@ -62,9 +56,9 @@ export async function typedRows(job, table) {
       found.warnings.length &&
         element(
           "ul.notes",
-          found.warnings.map((text) => element("li", prose(text))),
+          found.warnings.map((text) => element("li", prose(text, wordsFor))),
         ),
-      await gridOf(lines, [...given.map(([, title]) => title), ...echoed]),
+      await gridOf(lines, shown.map((column, at) => ({ ...column, name: at }))),
       element(
         "div.actions",
         actionButton("Save the predictions", () => save(job, typed, options), error),
@@ -79,6 +73,7 @@ export async function typedRows(job, table) {
   return {
     node: element("div.typed", hint, list.node),
     get: () => list.get() ?? [],
+    isShort: names.length <= MOST_TO_OPEN_ON,
     answer,
     predict,
     forget: () => fill(answer),
@@ -91,6 +86,30 @@ function titleOf({ response, event }, { horizon }) {
   const title = `The probability that ${column} is ${textOf(event)}`;
   if (!response.duration) return title;
   return `${title} by ${horizon ? `time ${textOf(horizon)}` : "the median follow-up"}`;
+}
+
+/** The parts of an answer that have values, headed as in a report. */
+function answerColumns(found, spec, options) {
+  const level = options.confidence ?? spec.confidence;
+  const note = level ? `${Number((100 * level).toPrecision(7))}% interval` : "interval";
+  const [isChance, hasClasses] = [spec.event != null, Boolean(found.probabilities)];
+  const form = isChance && !hasClasses ? { text: percent } : {};
+  const title = hasClasses ? "Likeliest" : isChance ? "Probability" : "Prediction";
+  const columns = [
+    { heading: "Curve", values: found.ids },
+    { heading: title, note: found.mean && !hasClasses && "median", values: found.predictions, ...form },
+    { heading: "From", note, values: found.lower, ...form },
+    { heading: "To", note, values: found.upper, ...form },
+    { heading: "Mean", values: found.mean },
+    ...Object.entries(found.probabilities ?? {}).map(([heading, values]) => ({
+      heading,
+      values,
+      note: "probability",
+      text: percent,
+    })),
+  ];
+  const isWanted = ({ values }) => values === found.predictions || values?.some((x) => x !== null);
+  return columns.filter(isWanted);
 }
 
 function rowForm(table, columns, row) {
