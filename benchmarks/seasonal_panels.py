@@ -1,7 +1,8 @@
 """Series for measuring forecasts: those `auto` was developed on, and those held out.
 
-M3, tourism and the car parts give alternate series to each side; every other data set is on one
-side only. The competitions' series carry no dates, so they are lined up at their ends.
+M3, tourism and the car parts give alternate series to each side; New York's flights are counted
+one way for each; every other data set is on one side only.
+The competitions' series carry no dates, so they are lined up at their ends.
 MODELSIEVE_R_SERIES names the folder that `r_series.R` wrote.
 """
 

@@ -108,6 +108,8 @@ def test_any_unit_of_a_forecast_can_be_drawn(local):
         job.chart("forecasts", units="A&B")
     with pytest.raises(InputError, match="12 units at most"):
         job.chart("forecasts", units=range(13))
+    with pytest.raises(InputError, match="not drawn by unit"):
+        job.chart("backtest", units="UTAH")
     with pytest.raises(InputError, match="only a forecast"):
         local.fit("example-wage", **FIT).report(units="UTAH")
 

@@ -81,7 +81,9 @@ def chart(
     with _opened(context, owner, job_id) as (_, report):
         found = _named(report.charts, name, "chart")
         if units:
-            found = _named(_unit_charts(report, units), name, "chart by unit named")
+            if name not in (by_unit := _unit_charts(report, units)):
+                raise InputError(f"unit: the chart {name!r} is not drawn by unit. Leave it out.")
+            found = by_unit[name]
         return Spool(render_chart(found, format))
 
 
