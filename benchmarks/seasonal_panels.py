@@ -1,17 +1,21 @@
 """Series for measuring forecasts: those `auto` was developed on, and those held out.
 
-M3, tourism and the car parts give alternate series to each side; every other data set is on one
-side only. The competitions' series carry no dates, so they are lined up at their ends.
+M3, tourism and the car parts give alternate series to each side; New York's flights are counted
+one way for each; every other data set is on one side only.
+The competitions' series carry no dates, so they are lined up at their ends.
 MODELSIEVE_R_SERIES names the folder that `r_series.R` wrote.
 """
 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 MOST_SERIES = 300
 
@@ -26,6 +30,7 @@ class SeasonalPanel:
     horizon: int
     origins: int = 1
     group: str = "seasonal"
+    start: date | None = None
 
     def splits(self):
         """Yield the past and what followed, for units that have all of it and two cycles before."""
@@ -104,6 +109,19 @@ def flights_by_hour():
     return np.array([np.bincount(own, minlength=61 * 24) for _, own in by_airport], float).T
 
 
+def bike_hires(hours):
+    """Count Washington's bicycle hires in each so many hours. An hour with none has no row."""
+    frame = pd.read_csv(distribution("ISLP").locate_file("ISLP/data/Bikeshare.csv"))
+    y = np.zeros((365 * 24, 2))
+    y[(frame["day"] - 1) * 24 + frame["hr"]] = frame[["casual", "registered"]]
+    return _summed(y[: 300 * 24], hours, 1500)
+
+
+def temperatures():
+    frame = public_data("nycflights13/weather").query("origin == 'JFK' and month in [5, 6]")
+    return frame[["temp"]].to_numpy(float)
+
+
 def rodents():
     """Count each species in each survey month of the Portal project's last eight years."""
     frame = public_data("ratdat/complete").query("year >= 1995")
@@ -141,8 +159,9 @@ def _intermittent(name, load, origins):
     return SeasonalPanel(name, load, 12, 12, origins, "intermittent")
 
 
-def _daily(name, load, origins):
-    return SeasonalPanel(name, load, 7, 14, origins, "daily")
+def _daily(name, load, origins, start=None):
+    """Days need their true `start` where they span enough years to show holidays."""
+    return SeasonalPanel(name, load, 7, 14, origins, "daily", start)
 
 
 def _hourly(name, load):
@@ -159,10 +178,13 @@ DEVELOPMENT = (
     SeasonalPanel("visitor nights", partial(wide, "fpp2/visnights", slice(1, None)), 4, 8, 3),
     SeasonalPanel("road casualties", partial(wide, "datasets/Seatbelts", slice(1, 6)), 12, 12, 4),
     SeasonalPanel("Chicago stations, weekly", stations_by_week, 52, 13, 2),
-    _intermittent("car parts", partial(from_r, "carparts", slice(0, None, 8)), 1),
+    _intermittent("car parts", partial(from_r, "carparts", slice(0, None, 8)), 2),
     _intermittent("rodents", rodents, 2),
     _daily("Chicago stations", partial(wide, "modeldata/Chicago", slice(2, 22, 2), 500), 4),
     _daily("blog views", partial(column, "fpp2/hyndsight", "value"), 6),
+    _daily("bicycle hires", partial(bike_hires, 24), 6),
+    _hourly("bicycle hires", partial(bike_hires, 1)),
+    _hourly("temperature", temperatures),
     _hourly("British load", partial(column, "forecast/taylor", None, 2)),
     _hourly("New York airports", flights_by_hour),
 )
@@ -177,8 +199,10 @@ HELD_OUT = (
     _intermittent("rare prescriptions", rare_prescriptions, 2),
     _daily("New York flights", partial(flights, ["month", "day"], "dest", 30), 3),
     _daily("pizzas, simulated", partial(pizzas, "type"), 6),
-    _daily("Victorian load", partial(from_r, "victoria", summed=48), 6),
-    _daily("US births", partial(column, "mosaicData/Births", "births", last=1096), 6),
+    _daily("Victorian load", partial(from_r, "victoria", summed=48), 6, date(2012, 1, 1)),
+    _daily(
+        "US births", partial(column, "mosaicData/Births", "births", last=1096), 6, date(1986, 1, 1)
+    ),
     _hourly("Victorian load", partial(from_r, "victoria", last=10 * _WEEKS, summed=2)),
     _hourly("US utility's load", partial(from_r, "utility", last=10 * _WEEKS)),
     _hourly("freeway traffic", partial(from_r, "vehicles")),

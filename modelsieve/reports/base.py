@@ -91,7 +91,8 @@ class Report:
 
     One is made as every job ends, to list its names, so all work waits inside the functions. The
     first table holds the answer. `rows` says how much data it rests on. `formula` gives a
-    regression's model, as a spec would take it.
+    regression's model, as a spec would take it. Where a chart shows only some of a panel's units,
+    `unit_charts` makes it anew for those named.
     """
 
     title: str
@@ -100,6 +101,7 @@ class Report:
     charts: Mapping[str, Chart]
     rows: str = ""
     formula: Callable[[], str] = str
+    unit_charts: Callable[[Sequence[str]], Mapping[str, Chart]] | None = None
 
     def summary(self) -> list[str]:
         """Return the answer, and then the formula unless it would drown the answer."""
