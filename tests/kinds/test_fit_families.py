@@ -74,11 +74,9 @@ def test_agrees_with_r(name):
     fit = result(asked, table)
     for field in ("estimate", "std_error", "p"):
         assert each(fit, field) == approx(expected[field], rel=2e-5, abs=1e-30)
-    if name == "weighted_gamma":  # Precisions are scaled to a mean of 1, and R's AIC counts them.
-        assert fit["dispersion"] == approx(expected["dispersion"])
-    else:
-        for field in ("deviance", "null_deviance", "dispersion", "theta"):
-            assert fit[field] == approx(expected[field])
+    for field in ("deviance", "null_deviance", "dispersion", "theta"):
+        assert fit[field] == approx(expected[field])
+    if name != "weighted_gamma":  # R's AIC counts precisions as rows.
         scores = [fit["scores"]["aic"], fit["scores"]["bic"]]
         assert scores == approx([expected["aic"], expected["bic"]])
     robust = result(asked | {"standard_errors": "hc3"}, table)

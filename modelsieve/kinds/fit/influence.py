@@ -26,9 +26,10 @@ def influence_table(fit: Fit, tables: Mapping[str, pl.DataFrame]) -> pl.DataFram
     dispersion = (fit.sigma or 0.0) ** 2 if is_linear else fit.dispersion or 0.0
     errors, leverage = stored[scaled].to_numpy(), stored["leverage"].to_numpy()
     df = fit.df_residual
-    if fit.weight_type in ("sampling", "frequency") and response_in_fit(fit).family.has_dispersion:
-        df = len(errors) - round(leverage.sum())  # A row is left out with all that it stands for.
-        dispersion = float(errors @ errors) / max(df, 1)
+    if fit.weight_type and response_in_fit(fit).family.has_dispersion:
+        if fit.weight_type != "precision":  # A row is left out with all that it stands for.
+            df = len(errors) - round(leverage.sum())
+        dispersion = float(errors @ errors) / max(df, 1)  # in the unit of the stored residuals
     found = measures(errors, leverage, df, dispersion, is_linear)
     return stored.with_columns(pl.DataFrame(found, nan_to_null=True))
 

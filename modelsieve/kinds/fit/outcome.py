@@ -104,6 +104,7 @@ def fit_design(
             standard_errors=safer.kind,
             changed=[c.full_name for c in lines if _changes(c, 1 - confidence)],
         )
+    unit = 1.0 if design.precisions is None else design.weight_unit
     fit = Fit(
         response=response.label,
         n_rows=design.n_rows,
@@ -124,9 +125,9 @@ def fit_design(
         link=family.link,
         family_reason=design.family_reason,
         event=response.event,
-        deviance=fitted.deviance,
-        null_deviance=null,
-        dispersion=fitted.dispersion * (1 if design.precisions is None else design.weight_unit),
+        deviance=fitted.deviance * unit,
+        null_deviance=null * unit,
+        dispersion=fitted.dispersion * unit,
         theta=family.theta if family.has_theta else None,
         converged=fitted.converged,
         separation=separating_terms(fitted),
