@@ -1,0 +1,1 @@
+"""These load the public tables and series, split into those developed on and those held out."""

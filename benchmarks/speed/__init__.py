@@ -1,0 +1,1 @@
+"""These time jobs through a real service, beside the peers that do the same work."""
