@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import polars as pl
@@ -59,7 +60,7 @@ class Outcome(Generic[R]):
 class Replicated(Generic[R]):
     """A Replicated is a run whose `count` replicates any worker can draw, in any order.
 
-    `draw` returns numeric arrays for a range of replicates, and `summarise` gets them joined in
+    `draw` returns arrays for a range of replicates, and `summarise` gets them joined in
     order along their first axis. Replicate i must not depend on the range it is in.
     """
 
@@ -69,6 +70,28 @@ class Replicated(Generic[R]):
 
     def __call__(self, progress: Progress) -> Outcome[R]:
         return self.summarise(self.draw(range(self.count), progress))
+
+    def finish(self, draws: Arrays, progress: Progress) -> Outcome[R]:
+        return self.summarise(draws)
+
+
+@dataclass(frozen=True)
+class CrossValidated(Generic[R]):
+    """A CrossValidated is a run whose `count` folds any worker can draw, as replicates are.
+
+    `run` does the rest of the job. It is given a function that returns the draws of all the folds,
+    which draws them there and then unless workers already have.
+    """
+
+    count: int
+    draw: Callable[[range, Progress], Arrays]
+    run: Callable[[Callable[[Progress], Arrays], Progress], Outcome[R]]
+
+    def __call__(self, progress: Progress) -> Outcome[R]:
+        return self.run(partial(self.draw, range(self.count)), progress)
+
+    def finish(self, draws: Arrays, progress: Progress) -> Outcome[R]:
+        return self.run(lambda _: draws, progress)
 
 
 @dataclass(frozen=True)

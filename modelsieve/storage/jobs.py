@@ -32,6 +32,8 @@ class Task(BaseModel):
     worker: str = ""
     lease_until: float = 0
     progress: tuple[int, int] = (0, 1)
+    weight: int = 0
+    """What the last task of a divided job counts for in its progress, in replicates."""
 
 
 class Output(BaseModel):
@@ -189,8 +191,10 @@ class JobRecord(Record):
 
     def _progress(self) -> Progress:
         done = total = 0
-        for task in self.tasks[:-1] or self.tasks:
-            size = len(range(*task.replicates)) if task.replicates else task.progress[1]
+        for task in self.tasks:
+            size = len(range(*task.replicates)) if task.replicates else task.weight
+            if len(self.tasks) == 1:
+                size = task.progress[1]
             share = 1 if task.state == "done" else task.progress[0] / max(task.progress[1], 1)
             done, total = done + round(size * share), total + size
         return Progress(done=done, total=total)

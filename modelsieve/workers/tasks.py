@@ -8,7 +8,15 @@ import numpy as np
 
 from modelsieve.errors import MissingBlobError
 from modelsieve.kinds import registry
-from modelsieve.kinds.base import Arrays, Finished, Model, Outcome, Prepared, Replicated
+from modelsieve.kinds.base import (
+    Arrays,
+    CrossValidated,
+    Finished,
+    Model,
+    Outcome,
+    Prepared,
+    Replicated,
+)
 from modelsieve.kinds.predicting import remembering
 from modelsieve.schemas.base import Spec
 from modelsieve.stats.kernel import Progress
@@ -37,15 +45,16 @@ def appraise(prepared: Prepared[Any, Any], part_seconds: float) -> Appraisal:
 
 
 def divide(prepared: Prepared[Any, Any], part_seconds: float) -> list[Task]:
-    """Return one task, or for a long replicated job its ranges and then their summary."""
-    if not isinstance(prepared.run, Replicated):
+    """Return one task, or for a long job its ranges of replicates or folds, and then the rest."""
+    if not isinstance(prepared.run, Replicated | CrossValidated):
         return [Task()]
     count = prepared.run.count
     parts = min(int(prepared.cost.seconds / part_seconds), count, MAX_PARTS)
     if parts < 2:
         return [Task(progress=(0, count))]
     ranges = [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
-    return [*(Task(replicates=replicates) for replicates in ranges), Task()]
+    rest = Task(weight=2 * isinstance(prepared.run, CrossValidated))
+    return [*(Task(replicates=replicates) for replicates in ranges), rest]
 
 
 @dataclass(frozen=True)
@@ -90,11 +99,11 @@ def compute(
     job: JobRecord, task: Task, prepared: Prepared[Any, Any], blobs: Blobs, progress: Progress
 ) -> Computed:
     spec, run = prepared.spec, prepared.run
-    if len(job.tasks) == 1 or not isinstance(run, Replicated):
+    if len(job.tasks) == 1 or not isinstance(run, Replicated | CrossValidated):
         return Computed(job, spec, run(progress))
     if task.replicates:
         return Computed(job, spec, run.draw(range(*task.replicates), progress))
-    return Computed(job, spec, run.summarise(_joined_draws(job, blobs)))
+    return Computed(job, spec, run.finish(_joined_draws(job, blobs), progress))
 
 
 def _joined_draws(job: JobRecord, blobs: Blobs) -> Arrays:

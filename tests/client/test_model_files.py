@@ -102,7 +102,7 @@ def test_pandas_files_and_pickles_work_and_warnings_are_raised(saved, tmp_path):
 
 
 def test_a_file_of_new_rows_is_read_by_the_models_columns(local, tmp_path):
-    lines = (f"{'None 1E3 some'.split()[i % 3]},{10 * (i % 3) + i / 99}\n" for i in range(30))
+    lines = (f"{['None', '1E3', 'some'][i % 3]},{10 * (i % 3) + i / 99}\n" for i in range(30))
     job = local.fit(f"plan,y\n{''.join(lines)}".encode(), formula="y ~ plan")
     job.save_model(tmp_path / "m")
     (tmp_path / "new.csv").write_text("plan,other\nNone,1\n1E3,2\n")

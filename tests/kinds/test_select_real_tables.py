@@ -7,8 +7,9 @@ import statsmodels.api as sm
 from pytest import approx
 
 from modelsieve.errors import InputError
-from modelsieve.kinds.select.study import SearchData, whole
-from modelsieve.kinds.select.validation import validate_search
+from modelsieve.kinds.select.study import whole
+from modelsieve.kinds.select.validation import ValidatedSearch, outer_folds
+from modelsieve.stats.kernel import no_progress
 from modelsieve.stats.linear.data import Data
 from modelsieve.stats.linear.least_squares import reduce, solve
 from modelsieve.stats.linear.whitening import (
@@ -115,9 +116,9 @@ def test_imputation_is_learnt_without_the_held_out_rows():
 
 
 def held_out_predictions(spec, table):
-    procedure = prepared(spec, table).run.args[1]
-    rows = SearchData.of(procedure.searched, procedure.candidates, lambda: None)
-    held_out = validate_search(procedure, rows, rows.design.family, False, lambda: None).held_out
+    run = prepared(spec, table).run
+    draws = run.draw(range(run.count), no_progress)
+    held_out = ValidatedSearch.of(outer_folds(run.draw.args[0]), draws).held_out
     return held_out.by_row("bic", table.height)
 
 
@@ -253,3 +254,16 @@ def test_stability_takes_a_select_spec_and_drops_what_it_cannot_use():
     spec = checked({"kind": "select", **WAGE, "top": 3}, example("wage"))[1].model_dump(mode="json")
     echoed = checked(spec | {"kind": "stability"}, example("wage"))[1].model_dump()
     assert echoed["criteria"] == spec["criteria"] and not {"top", "validate", "fdr"} & set(echoed)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "negative_binomial", "cox"])
+def test_the_folds_give_the_same_job_however_they_are_divided(family):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(4, 150))
+    y = 1 + random.poisson(np.exp(x[0] + x[1] ** 2 / 4) * random.gamma(3, 1, 150))
+    table = pl.DataFrame(x.T).with_columns(y=y, seen=random.random(150) < 0.8)
+    response = {"duration": "y", "status": "seen"} if family == "cox" else "y"
+    job = prepared({"kind": "select", "response": response, "family": family, "folds": 3}, table)
+    parts = [job.run.draw(part, no_progress) for part in (range(1), range(1, 3))]
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    assert job.run.finish(joined, no_progress).result == job.run(no_progress).result

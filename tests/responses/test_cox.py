@@ -161,7 +161,7 @@ def test_held_out_rows_are_scored_by_what_they_add_to_the_partial_likelihood():
     fits = part.fit(np.array([[True, True], [False, False]]), coefficients=True)
     slopes, train = part.estimates(fits)[0, :, 1:], split.train
     added = [written_out(b, x, y)[0] - written_out(b, x[train], y[train])[0] for b in slopes]
-    direct = COX.held_out_deviance(y, np.ones(80), train, split.test, lambda at: x[at] @ slopes.T)
+    direct = COX.added_deviance(y, np.ones(80), train, split.test, lambda at: x[at] @ slopes.T)
     assert part.test(fits).deviance[0] == approx(direct)
     assert np.diff(direct) == approx(-2 * np.diff(added))
 

@@ -1,12 +1,13 @@
 """The run of a `fam` job: its result, its tables and its stored model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import logit, ndtr
 
-from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.base import Arrays, Outcome
 from modelsieve.kinds.fam.cautions import model_cautions
 from modelsieve.kinds.fam.effects import SCORES, FittedEffects
 from modelsieve.kinds.fam.inputs import Inputs
@@ -35,15 +36,21 @@ from modelsieve.stats.functional.regression import (
     HeldOutCurves,
     Scaling,
     Subjects,
+    outer_folds,
     to_sample,
-    validate,
 )
 from modelsieve.stats.kernel import Floats, Progress
 from modelsieve.stats.progress import stages
 from modelsieve.stats.search.discoveries import established
 
 
-def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progress) -> Outcome[Fam]:
+def outcome(
+    spec: FamSpec,
+    table: pl.DataFrame,
+    inputs: Inputs,
+    folds: Callable[[Progress], Arrays],
+    progress: Progress,
+) -> Outcome[Fam]:
     subjects, y, settings = inputs.subjects, inputs.subjects.y, settings_of(spec)
     sizes = [1, 6, 1, 1, 1, 10 * spec.validate_ * spec.folds]
     scoring, fitting, sampling, banding, predicting, validating = stages(progress, sizes)
@@ -55,8 +62,7 @@ def outcome(spec: FamSpec, table: pl.DataFrame, inputs: Inputs, progress: Progre
     fitted = scaling.y_mean + scaling.y_scale * predicted.mean
     held_out, surprises = None, np.empty(0)
     if spec.validate_:
-        family = inputs.design.family
-        held_out = validate(subjects, family, spec.components, spec.method, settings, validating)
+        held_out = HeldOutCurves.of(outer_folds(subjects, settings), folds(validating))
         expected = np.sqrt(held_out.variances) + 1e-12 * scaling.y_scale
         surprises = np.abs(y - held_out.predictions) / expected
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from modelsieve.design import check_regression, check_terms
 from modelsieve.errors import InputError, LimitError
-from modelsieve.kinds.base import Cost, Prepared
+from modelsieve.kinds.base import Cost, CrossValidated, Prepared
 from modelsieve.kinds.fam.inputs import Inputs, read_inputs
 from modelsieve.kinds.fam.outcome import outcome
 from modelsieve.kinds.fam.planning import filled_options, fits_cost, settings_of
@@ -16,6 +16,7 @@ from modelsieve.kinds.fpca.curves import check_curves, filled_source, fpca_cost
 from modelsieve.schemas.fam import Fam, FamSpec
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.terms import RegressionSpec, Term, column_of, parts
+from modelsieve.stats.functional.regression import predict_folds
 from modelsieve.tables.columns import find_column, require_numeric
 from modelsieve.tables.curves import CurveTable, read_curves, source_columns
 from modelsieve.words import shown
@@ -43,7 +44,10 @@ def prepare(spec: FamSpec, table: pl.DataFrame, limits: Limits) -> Prepared[FamS
     spec = spec.model_copy(update=filled)
     inputs = read_inputs(read, regression.model_copy(update={"predictors": covariates}), table)
     _check_subjects(spec, inputs)
-    return Prepared(spec, _cost(spec, inputs), partial(outcome, spec, table, inputs))
+    model = inputs.design.family, spec.components, spec.method, settings_of(spec)
+    draw = partial(predict_folds, inputs.subjects, *model)
+    run = CrossValidated(spec.folds * spec.validate_, draw, partial(outcome, spec, table, inputs))
+    return Prepared(spec, _cost(spec, inputs), run)
 
 
 def _response(

@@ -1,13 +1,12 @@
 """From a `select` spec to the result that a caller reads."""
 
-from functools import cache
+from collections.abc import Callable
 
 import numpy as np
 
 from modelsieve.design import Design
-from modelsieve.kinds.base import Outcome
+from modelsieve.kinds.base import Arrays, Outcome
 from modelsieve.kinds.fit.estimating.coefficients import adjusted
-from modelsieve.kinds.fit.estimating.estimation import Estimate
 from modelsieve.kinds.fit.estimating.held_out import Method, method_of
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.kinds.fit.outcome import fit_design
@@ -22,13 +21,14 @@ from modelsieve.kinds.select.record import AVERAGE, to_model
 from modelsieve.kinds.select.recording import average_record, calibrated_record, winner_record
 from modelsieve.kinds.select.shapes import FoundShapes, weigh_shapes
 from modelsieve.kinds.select.study import SearchData
-from modelsieve.kinds.select.validation import describe_validation, validate_search
+from modelsieve.kinds.select.validation import ValidatedSearch, describe_validation, outer_folds
 from modelsieve.options import Criterion
 from modelsieve.schemas.select import SelectedFit, Selection, SelectSpec
 from modelsieve.stats.averaging.evidence import Evidence, weigh_evidence
 from modelsieve.stats.fitters.gaussian.fitter import GaussianFitter
 from modelsieve.stats.kernel import Bools, Floats, Progress
 from modelsieve.stats.linear.least_squares import Triangle
+from modelsieve.stats.progress import stages
 from modelsieve.stats.search.exhaustive import Exhaustive
 from modelsieve.stats.search.scoring import Scorer
 from modelsieve.stats.search.strategy import search
@@ -40,14 +40,16 @@ _NOTE = (
 )
 
 
-def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Selection]:
-    plan = listed.plan
-    done, stages = 0, 4 + spec.by_size + plan.folds * bool(spec.validate_)
+def run(
+    spec: SelectSpec, listed: Procedure, folds: Callable[[Progress], Arrays], progress: Progress
+) -> Outcome[Selection]:
+    plan, done, steps = listed.plan, 0, 3 + spec.by_size
+    choosing, validating, closing = stages(progress, [steps, plan.folds * bool(spec.validate_), 1])
 
     def tick(advance: int = 0) -> None:
         nonlocal done
         done += advance
-        progress(done, stages)
+        choosing(done, steps)
 
     listed_rows = SearchData.of(listed.searched, listed.candidates, tick)
     weighed = weigh_shapes(listed_rows, spec.seed) if spec.shapes == "auto" else None
@@ -78,14 +80,13 @@ def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Sele
     tick(1)
 
     chosen, triangle = _narrowed(procedure, rows, next(iter(winners.values())))
-    validate = cache(
-        lambda family: validate_search(
-            listed, listed_rows, family, evidence is not None, lambda: tick(1)
-        )
-    )
+    validated = None
+    if spec.validate_:
+        validated = ValidatedSearch.of(outer_folds(listed), folds(validating))
 
-    def holding_out(fitted: Estimate, *_: object) -> tuple[Method, Floats]:
-        eta = validate(fitted.family).held_out.by_row(next(iter(winners)), design.n_rows)
+    def holding_out(*_: object) -> tuple[Method, Floats]:
+        assert validated is not None
+        eta = validated.held_out.by_row(next(iter(winners)), design.n_rows)
         return method_of(rows.samples.splitter), eta
 
     fitted = fit_design(
@@ -95,8 +96,8 @@ def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Sele
         lags=spec.lags,
         confidence=spec.confidence,
         candidates=design,
-        holding_out=holding_out if spec.validate_ else None,
-        progress=lambda *_: tick(),
+        holding_out=holding_out if validated else None,
+        progress=closing,
     )
     assert fitted.model is not None
     lead, fit = LinearModel.from_model(fitted.model), fitted.result
@@ -104,10 +105,8 @@ def run(spec: SelectSpec, listed: Procedure, progress: Progress) -> Outcome[Sele
         fit = adjusted(fit, {}, design.response.wording)
     else:
         fit = with_intervals(procedure, evidence, fit, averaging.term_weights)
-    tick(1)
 
-    validated = validate(lead.family) if spec.validate_ else None
-    validation = describe_validation(procedure, rows, found, validated) if validated else None
+    validation = validated and describe_validation(procedure, rows, found, validated, lead.family)
     predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
     selection = Selection(
         **describe_search(procedure, scorer, found),

@@ -6,14 +6,15 @@ import polars as pl
 
 from modelsieve.design import rows_left
 from modelsieve.errors import InputError
-from modelsieve.kinds.base import Cost, Prepared
+from modelsieve.kinds.base import Cost, CrossValidated, Prepared
 from modelsieve.kinds.fit.preparation import check_errors, design_cost
 from modelsieve.kinds.select.checks import check_candidates, check_exhaustible, check_search
 from modelsieve.kinds.select.cost import job_cost, search_seconds
 from modelsieve.kinds.select.outcome import run
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.shapes import shape_seconds
-from modelsieve.kinds.select.validation import plan_for_folds
+from modelsieve.kinds.select.study import splitter_of
+from modelsieve.kinds.select.validation import draw_folds, plan_for_folds
 from modelsieve.schemas.limits import Limits
 from modelsieve.schemas.select import Selection, SelectSpec
 
@@ -38,7 +39,10 @@ def prepare(
         "standard_errors": check_errors(spec, design),
     }
     spec = spec.model_copy(update=filled)
-    return Prepared(spec, _cost(spec, procedure), partial(run, spec, procedure))
+    folds = min(spec.folds, splitter_of(procedure.searched).most_folds) if spec.validate_ else 0
+    draw = partial(draw_folds, procedure, spec.evidence)
+    job = CrossValidated(folds, draw, partial(run, spec, procedure))
+    return Prepared(spec, _cost(spec, procedure), job)
 
 
 def _cost(spec: SelectSpec, procedure: Procedure) -> Cost:

@@ -1,27 +1,30 @@
 """The cross-validated error of a whole selection."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelsieve.design import Design
+from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.fit.model.bounds import on_own_scale
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.shapes import shapes_in_repeat
-from modelsieve.kinds.select.study import SearchData
-from modelsieve.kinds.select.tally import aliased_in, spread
+from modelsieve.kinds.select.study import SearchData, splitter_of
+from modelsieve.kinds.select.tally import aliased_in, joined, spread
 from modelsieve.schemas.select import Validation
 from modelsieve.stats.averaging.evidence import average
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import Family
-from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
 from modelsieve.stats.resampling import Ordered, Split
 from modelsieve.stats.search import repeats
 from modelsieve.stats.search.plan import Plan, SearchResult
-from modelsieve.stats.validation import OutOfFold, cross_validate
+from modelsieve.stats.validation import OutOfFold
 
 _OUTER_FOLDS = 2**32
 """The index of the outer folds' stream, apart from those of any `kfold`."""
@@ -31,14 +34,21 @@ _OUTER_FOLDS = 2**32
 class ValidatedSearch:
     """A ValidatedSearch holds what came of repeating the whole search inside each fold.
 
-    `held_out` has the η of each way of predicting, and `deviances` its total in each fold. `chosen`
-    has each fold's terms under each criterion, and `aliased` counts the folds that lost rank.
+    `held_out` has the η of each way of predicting. Where rows are coupled, `deviances` has what
+    each fold's test rows add under each way. `chosen` has each fold's terms under each criterion,
+    as one text, and `aliased` counts the folds that lost rank.
     """
 
     held_out: OutOfFold
     deviances: dict[str, Floats]
-    chosen: list[list[set[str]]]
+    chosen: NDArray[np.str_]
     aliased: int
+
+    @classmethod
+    def of(cls, splits: Sequence[Split], draws: Arrays) -> Self:
+        """Gather what `draw_folds` returned for all the splits."""
+        held_out = OutOfFold.of(splits, _under("eta/", draws))
+        return cls(held_out, _under("added/", draws), draws["chosen"], int(draws["aliased"].sum()))
 
     @property
     def warnings(self) -> list[str]:
@@ -51,26 +61,29 @@ def plan_for_folds(plan: Plan) -> Plan:
     return replace(plan.for_repeats(), search="auto") if plan.is_exhaustive else plan.for_repeats()
 
 
-def validate_search(
-    procedure: Procedure,
-    rows: SearchData,
-    family: Family,
-    with_average: bool,
-    advance: Callable[[], None],
-) -> ValidatedSearch:
+def outer_folds(procedure: Procedure) -> list[Split]:
+    plan = procedure.plan
+    return splitter_of(procedure.searched).folds(plan.folds, plan.seed, _OUTER_FOLDS)
+
+
+def draw_folds(
+    procedure: Procedure, with_average: bool, folds: range, progress: Progress
+) -> Arrays:
     """Find shapes, choose and fit again on each fold's training rows, and predict its test rows.
 
-    `procedure` and `rows` have the terms as they were listed, and so does the full model.
+    `procedure` has the terms as they were listed, and so does the full model.
     """
-    plan = plan_for_folds(procedure.plan)
-    splits = rows.samples.splitter.folds(plan.folds, plan.seed, _OUTER_FOLDS)
+    draws: list[Arrays] = []
+    rows = SearchData.of(
+        procedure.searched, procedure.candidates, lambda: progress(len(draws), len(folds))
+    )
+    plan, family = plan_for_folds(procedure.plan), rows.design.family
+    splits = outer_folds(procedure)
     smallest = min(len(split.train) for split in splits) // rows.design.encoding.lines
     with_full = not procedure.is_wide_on(smallest)
     names = [*plan.criteria, *["average"] * with_average, "mean_only", *["full_model"] * with_full]
-    y, weights = rows.design.y, rows.study.weights
-    chosen, lost_ranks, deviances = [], [], []
 
-    def predict(number: int, split: Split) -> dict[str, Floats]:
+    def draw(number: int, split: Split) -> Arrays:
         keys = range(number + 1, number + 2)  # Key 0 is that of all the rows.
         listed, study = rows.divided([split], keys)
         baselines = repeats.baselines(study.predictor, with_full=with_full)
@@ -88,23 +101,36 @@ def validate_search(
                 # Whitening leaves traces of an absent level in other rows, which estimate nothing.
                 mean = study.linear.shortest(posterior.terms, mean)
             estimates = np.vstack((estimates, mean))
-        chosen.append([set(compress(shaped.design.labels, model)) for model in models[0]])
-        lost_ranks.append(lost_rank)
 
         def eta_of(at: Ints) -> Floats:
             return np.hstack((shaped.held_out_eta(estimates, at), listed.held_out_eta(plain, at)))
 
-        deviances.append(family.held_out_deviance(y, weights, split.train, split.test, eta_of))
-        advance()
         # With no intercept of its own, each fold's η needs an origin to be pooled by.
         origin = 0.0 if family.has_intercept else eta_of(split.train).mean(axis=0)
-        return dict(zip(names, (eta_of(split.test) - origin).T, strict=True))
+        etas = (eta_of(split.test) - origin).T
+        found = {f"eta/{name}": eta for name, eta in zip(names, etas, strict=True)}
+        if family.couples_rows:
+            y, weights = rows.design.y, rows.study.weights
+            added = family.added_deviance(y, weights, split.train, split.test, eta_of)
+            found |= {f"added/{name}": own for name, own in zip(names, added[:, None], strict=True)}
+        return found | {
+            "chosen": np.array([[_as_text(shaped.design, model) for model in models[0]]]),
+            # Among our own marks of missing values, a fold is expected to lose rank.
+            "aliased": np.array([lost_rank and not rows.design.n_imputed]),
+        }
 
-    held_out = cross_validate(splits, predict)
-    # Among our own marks of missing values, a fold is expected to lose rank.
-    aliased = 0 if rows.design.n_imputed else sum(lost_ranks)
-    by_name = dict(zip(names, np.transpose(deviances), strict=True))
-    return ValidatedSearch(held_out, by_name, chosen, aliased)
+    for number in folds:
+        draws.append(draw(number, splits[number]))
+        rows.tick()
+    return joined(draws)
+
+
+def _under(prefix: str, draws: Arrays) -> dict[str, Floats]:
+    return {k.removeprefix(prefix): own for k, own in draws.items() if k.startswith(prefix)}
+
+
+def _as_text(design: Design, model: Bools) -> str:
+    return json.dumps(sorted(compress(design.labels, model)))
 
 
 def describe_validation(
@@ -112,12 +138,14 @@ def describe_validation(
     rows: SearchData,
     found: SearchResult,
     validated: ValidatedSearch,
+    family: Family,
 ) -> Validation:
-    errors = _errors(rows.design, validated)
+    """Describe the held-out errors, whose deviances are those of the fitted `family`."""
+    errors = _errors(rows.design, family, validated)
     for c, name in enumerate(procedure.plan.criteria):
         winner = found.winner(name)
-        terms = None if winner is None else set(compress(procedure.searched.labels, winner))
-        errors[name]["agreement"] = np.mean([own[c] == terms for own in validated.chosen])
+        terms = "" if winner is None else _as_text(procedure.searched, winner)
+        errors[name]["agreement"] = np.mean(validated.chosen[:, c] == terms)
     unit = "periods" if isinstance(rows.samples.splitter, Ordered) else "clusters"
     is_related = rows.design.clusters is not None or rows.design.times is not None
     return Validation.model_validate(
@@ -130,8 +158,10 @@ def describe_validation(
     )
 
 
-def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, Any]]:
-    family, held_out, weights = design.family, validated.held_out, design.prior_weights
+def _errors(
+    design: Design, family: Family, validated: ValidatedSearch
+) -> dict[str, dict[str, Any]]:
+    held_out, weights = validated.held_out, design.prior_weights
     folds = held_out.folds
     weights = np.ones(len(folds)) if weights is None else weights[held_out.rows]
     sizes = np.bincount(folds, weights)
@@ -147,7 +177,9 @@ def _errors(design: Design, validated: ValidatedSearch) -> dict[str, dict[str, A
     def losses(name: str) -> Floats:
         if family.is_least_squares:
             return by_fold(np.square(np.subtract(*means[name])))
-        return validated.deviances[name] / sizes * family.lines
+        if family.couples_rows:
+            return validated.deviances[name] / sizes * family.lines
+        return by_fold(family.deviances(design.y[held_out.rows], held_out.predictions[name]))
 
     baseline, errors = losses("mean_only"), {}
     unit = overall(baseline) or np.nan

@@ -194,7 +194,7 @@ class Shares(Binomial):
         high = np.where(y > 0, y, _NEAR_A_BOUND)
         below, above = special.betainc(*shapes, low), special.betaincc(*shapes, high)
         at = (1 - below - above).clip(min=0) * (low < high)
-        return Tails(*map(np.asarray, (below, at, above)))
+        return Tails(*np.array([below, at, above], float))
 
     def quantiles(
         self, z: float, mu: Floats, dispersion: ArrayLike, uncertainty: ArrayLike = 0.0

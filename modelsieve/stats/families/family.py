@@ -268,7 +268,7 @@ class Family(ABC):
     def deviance(self, y: Floats, eta: ArrayLike, weights: Floats | None = None) -> float:
         return max(self.evaluate(self.targets(y, weights), eta).objective, 0.0)
 
-    def held_out_deviance(
+    def added_deviance(
         self,
         y: Floats,
         weights: Floats,
@@ -278,15 +278,15 @@ class Family(ABC):
     ) -> Floats:
         """Return what the test rows add to the deviance of each model fitted to the others.
 
-        `eta_of` gives rows by models. For coupled rows this is the cross-validated likelihood of
-        Verweij and van Houwelingen (1993), and otherwise simply the test rows' own deviance.
+        `eta_of` gives rows by models. This is the cross-validated likelihood of Verweij and van
+        Houwelingen (1993), for coupled rows, which have no deviance of their own.
         """
 
         def on(rows: Ints) -> Floats:
             targets = self.targets(y[rows], weights[rows])
             return np.array([self.evaluate(targets, eta).objective for eta in eta_of(rows).T])
 
-        return on(np.union1d(train, test)) - on(np.unique(train)) if self.couples_rows else on(test)
+        return on(np.union1d(train, test)) - on(np.unique(train))
 
     def working(
         self, y: Floats, eta: ArrayLike, weights: Floats | None = None, *, observed: bool = False

@@ -1,8 +1,8 @@
 """From curves and a response to a fitted model, and that whole way again under cross-validation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from modelsieve.stats.functional.linear import baseline
 from modelsieve.stats.kernel import Floats, Ints, Progress
 from modelsieve.stats.progress import stages
 from modelsieve.stats.resampling import Split
-from modelsieve.stats.validation import cross_validate
+from modelsieve.stats.validation import OutOfFold, cross_validate
 
 
 class Method(NamedTuple):
@@ -89,6 +89,12 @@ class HeldOutCurves:
     mean: Floats
     linear: Floats
 
+    @classmethod
+    def of(cls, folds: Sequence[Split], predicted: Mapping[str, Floats]) -> Self:
+        """Put what `predict_folds` returned for all the folds in the order of the rows."""
+        held_out = OutOfFold.of(folds, predicted)
+        return cls(**{name: held_out.by_row(name, len(held_out.rows)) for name in predicted})
+
 
 def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scaling, ScoreSample]:
     """Find `count` components, and return the scaling and the subjects as it scales them."""
@@ -114,17 +120,22 @@ def to_sample(subjects: Subjects, count: int, progress: Progress) -> tuple[Scali
     )
 
 
-def validate(
+def outer_folds(subjects: Subjects, settings: MethodSettings) -> list[Split]:
+    return splitter_of(subjects.y, subjects.binary).folds(settings.folds, settings.seed, index=1)
+
+
+def predict_folds(
     subjects: Subjects,
     family: Family,
     count: int,
     method: str,
     settings: MethodSettings,
+    numbers: range,
     progress: Progress,
-) -> HeldOutCurves:
-    """Predict each fold's curves by components, tuning and a fit that are learnt without them."""
+) -> Mapping[str, Floats]:
+    """Predict some folds' curves by components, tuning and a fit that are learnt without them."""
     y, for_predictions = subjects.y, replace(settings, purpose="predictions")
-    folds = splitter_of(y, subjects.binary).folds(settings.folds, settings.seed, index=1)
+    folds = outer_folds(subjects, settings)[numbers.start : numbers.stop]
     by_fold = stages(progress, len(folds))
 
     def predict(number: int, fold: Split) -> dict[str, Floats]:
@@ -147,8 +158,7 @@ def validate(
             "linear": scaling.y_mean + scaling.y_scale * rival(*inputs).mean,
         }
 
-    held_out = cross_validate(folds, predict)
-    return HeldOutCurves(**{name: held_out.by_row(name, len(y)) for name in held_out.predictions})
+    return cross_validate(folds, predict).predictions
 
 
 def _scale(values: Floats) -> Floats:
