@@ -27,6 +27,7 @@ __all__ = [
     "ModelsieveError",
     "ModelsieveWarning",
     "NotFoundError",
+    "UnexpectedAnswerError",
     "UnreachableError",
     "load_model",
 ]
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
         Job,
         JobCancelledError,
         ModelsieveWarning,
+        UnexpectedAnswerError,
         UnreachableError,
     )
 else:

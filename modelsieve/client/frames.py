@@ -18,17 +18,18 @@ from modelsieve.client.origins import PREDICTED, Origin
 from modelsieve.errors import InputError
 
 
-def to_arrow(native: object) -> tuple[io.BytesIO, Origin]:
-    table, origin = to_polars(native)
+def to_arrow(native: object, *, in_utc: bool = False) -> tuple[io.BytesIO, Origin]:
+    table, origin = to_polars(native, in_utc=in_utc)
     table.write_ipc_stream(file := io.BytesIO())
     return file, origin
 
 
-def to_polars(native: object) -> tuple[pl.DataFrame, Origin]:
+def to_polars(native: object, *, in_utc: bool = False) -> tuple[pl.DataFrame, Origin]:
+    """Convert any frame. pandas' times lose their zone, and stay local unless `in_utc`."""
     if nw.dependencies.is_pandas_series(native):
         native = native.to_frame("value" if native.name is None else native.name)
     if nw.dependencies.is_pandas_dataframe(native):
-        table, origin = _from_pandas(native), Origin("pandas", native.index)
+        table, origin = _from_pandas(native, in_utc), Origin("pandas", native.index)
     else:
         frame: Any = nw.from_native(native, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
@@ -79,7 +80,7 @@ def from_table(table: pl.DataFrame, origin: Origin) -> Any:
     return native.drop(columns=sent_with, errors="ignore").set_axis(origin.index)
 
 
-def _from_pandas(frame: Any) -> pl.DataFrame:
+def _from_pandas(frame: Any, in_utc: bool) -> pl.DataFrame:
     names = [_name(label) for label in frame.columns]
     if len(set(names)) < len(names):
         repeated = next(name for name, count in Counter(names).items() if count > 1)
@@ -90,6 +91,9 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
         if name not in names
     }
     columns = levels | dict(zip(names, (column for _, column in frame.items()), strict=True))
+    if in_utc:
+        zoned = [name for name, own in columns.items() if getattr(own.dtype, "tz", None)]
+        columns |= {name: columns[name].dt.tz_convert("UTC") for name in zoned}
     return pl.DataFrame([_series(column).alias(name) for name, column in columns.items()])
 
 

@@ -69,7 +69,7 @@ class LoadedModel:
         """Return what a job's `predict` does, for a frame, a file or a list of rows as dicts."""
         require_live_polars("A model")
         origin = Origin()
-        if isinstance(data, str | bytes | os.PathLike):
+        if isinstance(data, (str, bytes, os.PathLike)):
             table = self._as_written(_read(data, {}))
         elif isinstance(data, Sequence):
             table = table_from_rows([dict(row) for row in data], Limits())

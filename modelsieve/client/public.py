@@ -2,7 +2,12 @@
 
 from modelsieve.client.batches import AsyncBatch
 from modelsieve.client.blocking import Batch, Job
-from modelsieve.client.errors import JobCancelledError, ModelsieveWarning, UnreachableError
+from modelsieve.client.errors import (
+    JobCancelledError,
+    ModelsieveWarning,
+    UnexpectedAnswerError,
+    UnreachableError,
+)
 from modelsieve.client.jobs import AsyncJob
 from modelsieve.client.kinds import AsyncClient, Client
 
@@ -15,5 +20,6 @@ __all__ = [
     "Job",
     "JobCancelledError",
     "ModelsieveWarning",
+    "UnexpectedAnswerError",
     "UnreachableError",
 ]

@@ -45,7 +45,8 @@ class Session:
         self.origins: dict[str, Origin] = {}
 
     async def upload(self, data: Data, options: Mapping[str, Any]) -> Dataset:
-        file, name, origin = await self.connection.link.compute(lambda: _opened(data))
+        in_utc = options.get("times") == "utc"
+        file, name, origin = await self.connection.link.compute(lambda: _opened(data, in_utc))
         with file:
             query = {"name": name[:200], **options}
             dataset = await self.create(route("datasets"), file=file, query=query)
@@ -99,7 +100,7 @@ def is_stored(data: Data) -> bool:
     return isinstance(data, Dataset)
 
 
-def _opened(data: Data) -> tuple[IO[bytes], str, Origin | None]:
+def _opened(data: Data, in_utc: bool) -> tuple[IO[bytes], str, Origin | None]:
     if isinstance(data, bytes):
         return io.BytesIO(data), "table", None
     if isinstance(data, str | os.PathLike):
@@ -113,5 +114,5 @@ def _opened(data: Data) -> tuple[IO[bytes], str, Origin | None]:
     # Loaded only now, since polars and narwhals take longer to import than all the rest.
     from modelsieve.client.frames import to_arrow
 
-    arrow, origin = to_arrow(data)
+    arrow, origin = to_arrow(data, in_utc=in_utc)
     return arrow, "data frame", origin

@@ -110,8 +110,8 @@ class Predictions(Result):
     """Null for classes, unless they are ordered numbers."""
     upper: list[Number]
     mean: list[Number] | None = None
-    """After a log response `predictions` are medians, and these are the smeared means. Or the mean
-    of a rating's numbers."""
+    """Where you asked for a log response, `predictions` are medians and these are the means. For a
+    rating, the mean of its numbers."""
     probabilities: dict[str, list[Number]] | None = None
     """For a rating or a class, each class's probability in each row."""
     ids: list[str | int | float] | None = None

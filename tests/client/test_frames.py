@@ -55,6 +55,13 @@ def test_a_pandas_column_keeps_its_values(column, expected):
     assert sent(pd.DataFrame({"x": column}))["x"].to_list() == expected
 
 
+@pytest.mark.parametrize(("options", "hour"), [({}, 12), ({"times": "utc"}, 3)])
+def test_a_pandas_zone_is_read_as_asked(local, options, hour):
+    frame = pd.DataFrame({"t": pd.Series([NOON]).dt.tz_localize("Asia/Tokyo"), "x": [1]})
+    table = local.table(local.upload(frame, **options))
+    assert list(table["t"]) == [NOON.replace(hour=hour)]
+
+
 @given(st.lists(st.none() | st.floats(allow_nan=False), min_size=1))
 def test_numbers_are_sent_exactly(values):
     assert sent(pd.DataFrame({"x": values}, dtype=float))["x"].to_list() == values

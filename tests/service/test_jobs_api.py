@@ -140,7 +140,7 @@ def test_a_model_predicts_after_its_dataset_is_gone(service):
         ({**QUICK, "predictors": ["edcu"]}, ["edcu", "'educ'"]),
         (
             {**QUICK, "dataset": "example-states", "response": "state", "predictors": ["gsp"]},
-            ["state", "text"],
+            ["state", "48 different values"],
         ),
         ({**QUICK, "dataset": "nowhere"}, ["dataset", "nowhere"]),
         ({**QUICK, "predictor": ["IQ"]}, ["predictor:", "`predictors`"]),

@@ -198,7 +198,7 @@ def test_a_reload_turns_no_default_into_a_choice(page, embedded):
     choose(page, model="Model 1")
     type_in(page, replicates="1", n="60")
     press(field(page, "methods"), "None")
-    tick(page, "methods", "FAM")
+    tick(page, "methods", "FAM: a functional additive model of every component")
     assert submit(page, embedded)["spec"]["design"]["sigma"] == 0.48
     page.reload()
     follow(page, "Change and run again")

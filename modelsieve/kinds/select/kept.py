@@ -81,7 +81,8 @@ def kept_effects(
         if line := found.get(name):
             ratio = float(np.exp(min(line["estimate"], 700))) if has_ratio else None
             kept.append(KeptEffect.model_validate(line | {"name": name, "ratio": ratio}))
-    return kept, list(dict.fromkeys(controlled.labels[n_kept:]))
+    controls = dict.fromkeys(controlled.labels[n_kept:])
+    return kept, [label for label in controls if f"curve({label})" not in controls]
 
 
 def _probable(

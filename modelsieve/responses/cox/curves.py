@@ -25,7 +25,7 @@ class Curve(NamedTuple):
 
     def ends(self) -> tuple[Floats, Floats]:
         """Return a 95% band, which is symmetric in the log of the cumulative hazard."""
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             power = np.exp(special.ndtri(0.975) * np.sqrt(self.variance) / -np.log(self.survival))
             return self.survival**power, self.survival ** (1 / power)
 
