@@ -16,7 +16,7 @@ from benchmarks.speed.subsets import generate
 from modelsieve.examples import EXAMPLES
 from modelsieve.kinds.stability import KIND
 
-SPLITS = dict(KIND.example)
+SPLITS = {**KIND.example, "search": "nested", "replicates": 1000}
 ALONE = {"validate": False, "evidence": False}
 TALL = [(300_000, 30), (1_000_000, 50)]
 

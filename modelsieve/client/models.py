@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import polars as pl
 
@@ -69,10 +69,11 @@ class LoadedModel:
         """Return what a job's `predict` does, for a frame, a file or a list of rows as dicts."""
         require_live_polars("A model")
         origin = Origin()
-        if isinstance(data, (str, bytes, os.PathLike)):
+        if isinstance(data, str | bytes | os.PathLike):
             table = self._as_written(_read(data, {}))
         elif isinstance(data, Sequence):
-            table = table_from_rows([dict(row) for row in data], Limits())
+            rows = cast(Sequence[Mapping[str, Any]], data)  # mypy keeps text among them.
+            table = table_from_rows([dict(row) for row in rows], Limits())
         else:
             frame, origin = to_polars(data)
             reading = table_from_frame(frame, Limits())

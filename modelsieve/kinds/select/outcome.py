@@ -106,7 +106,9 @@ def run(
     else:
         fit = with_intervals(procedure, evidence, fit, averaging.term_weights)
 
-    validation = validated and describe_validation(procedure, rows, found, validated, lead.family)
+    validation = None
+    if validated:
+        validation = describe_validation(procedure, rows, found, validated, lead.family)
     predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
     selection = Selection(
         **describe_search(procedure, scorer, found),

@@ -19,7 +19,7 @@ KIND = Kind(
             *("hours", "IQ", "KWW", "educ", "exper", "tenure"),
             *("age", "married", "black", "south", "urban"),
         ],
-        "replicates": 1000,
+        "replicates": 200,
         "train_size": 500,
     },
     prepare=prepare,

@@ -72,6 +72,7 @@ def thresholds(targets: Targets, eta: Floats) -> Thresholds:
         below += weights[k]
         theta[k] = math.log(below / (total - below)) * math.sqrt(1 + spread * _LOGISTIC_OVER_NORMAL)
 
+    gain = math.inf
     for steps in range(_MOST_STEPS + 1):
         for k in range(count + 1):
             uppers[k] = exp(-theta[k]) if k < count else 0.0
@@ -99,7 +100,9 @@ def thresholds(targets: Targets, eta: Floats) -> Thresholds:
                 root[k, k] -= root[k, k - 1]
                 root[k - 1, k - 1] -= root[k, k - 1]
         tiled.inverse_root(root, count)
-        if tiled.solve(root, count, gradient[1:], step) < 1e-20 * total or steps == _MOST_STEPS:
+        last_gain, gain = gain, tiled.solve(root, count, gradient[1:], step)
+        is_rounding = last_gain / 2 < gain < 1e-12 * total  # as where classes are separated
+        if gain < 1e-20 * total or is_rounding or steps == _MOST_STEPS:
             break
         size, length = 1e-300, 1.0
         for k in range(count):

@@ -27,6 +27,8 @@ from modelsieve.stats.linear.products import fitted_and_gradient, fitted_values
 # These are changes in η, relative to 1 + |η|. With many rows a step leaves about the square of its
 # size, so a tall table may stop far sooner, and the pilot that starts it sooner still.
 _TOLERANCE, _TALL_TOLERANCE, _PILOT_TOLERANCE = 1e-9, 4e-4, 0.03
+_PILOT_STEPS = 15
+"""A rough fit that takes more is running away, which changes no prediction."""
 _RUNAWAY = 1e-3
 _TALL = 100_000
 _PILOT_CELLS = 4_000_000
@@ -151,7 +153,8 @@ class _Maximiser:
         self._runs_away = False
 
     def run(self, guess: Floats) -> GlmFit:
-        found = newton.minimise(self._tempered(guess), self._propose)
+        most = _PILOT_STEPS if self._tolerance == _PILOT_TOLERANCE else None
+        found = newton.minimise(self._tempered(guess), self._propose, most)
         glm, last = self._glm, self._regressions[-1]
         if not found.converged:
             return glm.fit_of(last._replace(eta=found.point.eta), found.steps, converged=False)
