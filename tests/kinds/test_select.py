@@ -218,3 +218,12 @@ def test_rows_read_in_blocks_give_the_same_answer(monkeypatch):
     assert in_blocks["validation"]["criteria"]["loo"] == approx(
         at_once["validation"]["criteria"]["loo"]
     )
+
+
+def test_a_winner_that_predicts_far_worse_than_another_model_gives_way():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(120, 30))
+    table = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + 3 * random.normal(size=120))
+    spec = {"kind": "select", "response": "y", "criteria": ["bic", "aic"], "max_terms": 4}
+    assert run(spec, table).result.default_model == "average"
+    assert run(spec | {"shapes": "straight"}, table).result.default_model == "bic"

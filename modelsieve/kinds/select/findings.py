@@ -183,7 +183,7 @@ def _about_new_rows(spec: SelectSpec, result: Selection) -> list[str]:
         f"On {new}, the model chosen by {CRITERIA[lead]} has {verdict} {measure} than "
         f"{baseline}{figures}."
     ]
-    if compared.preferred != lead:
+    if compared.preferred() != lead:
         rivals = {str(code): f"The model chosen by {name}" for code, name in CRITERIA.items()}
         rival = rivals.get(best, "The average over all models")
         in_use = result.default_model == best

@@ -109,7 +109,8 @@ def run(
     validation = None
     if validated:
         validation = describe_validation(procedure, rows, found, validated, lead.family)
-    predictor = default_predictor(validation, {c: own.tobytes() for c, own in winners.items()})
+    keys = {name: model.tobytes() for name, model in winners.items()}
+    predictor = default_predictor(validation, keys, is_free=plan.joins_shapes)
     selection = Selection(
         **describe_search(procedure, scorer, found),
         n_rows=design.n_rows,

@@ -10,6 +10,8 @@ from modelsieve.schemas.select import HeldOutError, Validation
 _ROUNDING = 1e-8
 """Two fits of the model with no terms may differ by this gain, and its error be smaller still."""
 _CLEAR_SHARE, _LEAST_GAIN = 0.05, 0.005
+_LARGE_SHARE = 0.2
+"""Callers expect to predict from the reported model's columns, so it gives way only for this."""
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,25 @@ class Contenders:
     def beats_the_mean(self) -> bool:
         return self.gains[self.best] > max(self.errors[self.best].gain_se or 0, _ROUNDING)
 
-    @property
-    def preferred(self) -> str:
-        """The first criterion, unless another model has clearly less error than its winner."""
+    def preferred(self, share: float = _CLEAR_SHARE) -> str:
+        """Return the first criterion, unless another model takes this share off its error."""
         lead, gain = next(iter(self.gains.items()))
-        is_clear = self.gains[self.best] - gain > max(_CLEAR_SHARE * (1 - gain), _LEAST_GAIN)
+        is_clear = self.gains[self.best] - gain > max(share * (1 - gain), _LEAST_GAIN)
         return self.best if is_clear and self.beats_the_mean else lead
 
 
-def default_predictor(validation: Validation | None, winners: Mapping[Criterion, Hashable]) -> str:
+def default_predictor(
+    validation: Validation | None, winners: Mapping[Criterion, Hashable], *, is_free: bool
+) -> str:
     """Return the name of the model that predicts by default: the first criterion's winner.
 
     `eaicc` keeps only terms that stand out among very many, which may be too few to predict. So it
-    gives way to a model that does clearly better.
+    gives way to a model that does clearly better. Where the job `is_free` to choose its search and
+    shapes, so does the other default, BIC, to one that does far better.
     """
     lead = next(iter(winners))
-    return Contenders.of(validation, winners).preferred if validation and lead == "eaicc" else lead
+    share = {"eaicc": _CLEAR_SHARE, "bic": _LARGE_SHARE if is_free else None}.get(lead)
+    return Contenders.of(validation, winners).preferred(share) if validation and share else lead
 
 
 def _gain(error: HeldOutError, validation: Validation) -> float:

@@ -228,7 +228,7 @@ class Meanings:
             return f"{name} being one year later (its coefficient is {PER_DAY})", _DAYS_A_YEAR
         if is_binary(values) and is_binary(self.design.values(variable)):
             return f"{name} being 1 (true) rather than 0 (false)", 1
-        if 0.3 <= spread < 100 or not 0 < spread < math.inf:
+        if (0.3 <= spread < 100 and np.ptp(values) > 1) or not 0 < spread < math.inf:
             return f"One unit more of {variable.names[0]}", 1
         size = 10.0 ** math.floor(math.log10(spread))
         return f"{variable.names[0]} being higher by {figure(size)}", size
