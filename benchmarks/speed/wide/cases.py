@@ -122,6 +122,15 @@ def trainings():
     yield regression("train wide", tables.genes)
 
 
+def outcomes():
+    """Yield the responses whose peers are in the benchmark `outcomes`."""
+    times = {"duration": "days", "status": "died"}
+    for family, response in {"cox": times, "ordinal": "rating", "multinomial": "party"}.items():
+        options = {"response": response, "family": family, "predictors": PREDICTORS}
+        for kind in ("fit", "select", "train"):
+            yield Case(f"{kind} {family}", tables.survey, options)
+
+
 def forecasts():
     yearly = {"unit": "unit", "period": "year", "response": "y"}
     monthly = {"unit": "unit", "period": "period", "response": "y", "horizon": 12}
@@ -171,5 +180,5 @@ def simulations():
 
 def cases(*beginnings):
     """Return the cases whose names begin with any of these, or all of them."""
-    groups = (fits, selections, trainings, forecasts, indices, functional, simulations)
+    groups = (fits, selections, trainings, outcomes, forecasts, indices, functional, simulations)
     return [case for group in groups for case in group() if case.name.startswith(beginnings or "")]

@@ -37,6 +37,13 @@ def survey(scale):
         "visits": random.poisson(mean * random.gamma(2, 0.5, n)),
         "cost": mean * random.gamma(3, 1 / 3, n),
     }
+    wait, left = random.exponential(1 / mean), random.exponential(1.0, n)
+    responses |= {
+        "days": np.minimum(wait, left),
+        "died": (wait < left).astype(int),
+        "rating": np.digitize(signal + random.logistic(size=n), [0, 1, 2, 3]),
+        "party": (np.outer(signal, [0, 0.4, -0.4]) + random.gumbel(size=(n, 3))).argmax(axis=1),
+    }
     numbers = dict(zip(NUMBERS, x.T.round(4), strict=True))
     return pl.DataFrame(responses | numbers | {"group": np.array(list("abcde"))[group]})
 
