@@ -11,7 +11,7 @@ from pytest import approx
 from testbed.stack import MODES
 from tests.support.threaded import ThreadedStack
 
-STORES = (1, 2, 3, 4)
+STORES = (1, 2, 3, 4, 5)
 
 
 class Restored(ThreadedStack):
