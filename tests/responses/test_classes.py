@@ -166,6 +166,18 @@ def test_separated_classes_get_finite_estimates(name):
     assert np.abs(column(fit["coefficients"], "estimate")).max() < 20
 
 
+@pytest.mark.parametrize(
+    ("source", "formula"),
+    [
+        (("stevedata", "steves_clothes"), "type ~ brand + color"),
+        (("validate", "samplonomy"), "measure ~ value * freq + region"),
+    ],
+)
+def test_a_fit_converges_with_rare_levels_or_vast_odds(source, formula):
+    spec = {"kind": "fit", "formula": formula, "cluster": False, "time": False}
+    assert result(spec, r_table(*source))["converged"]
+
+
 @pytest.mark.parametrize("kind", ["fit", "select"])
 def test_a_rating_gets_the_same_answer_however_it_is_coded(kind):
     codes = {"Too Little": 0, "About Right": 1, "Too Much": 2}

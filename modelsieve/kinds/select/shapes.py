@@ -316,7 +316,7 @@ def _residuals(
     """
     encoding = shortlist.encoding.subset(np.flatnonzero(model).tolist())
     design = replace(rows.design, encoding=encoding)
-    fitted = estimate(design, progress=lambda *_: rows.tick())
+    fitted = estimate(design, roughly=True, progress=lambda *_: rows.tick())
     if fitted.perfect or not fitted.df:
         return None
     errors, weights = fitted.residuals().raw, fitted.data.weights

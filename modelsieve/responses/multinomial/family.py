@@ -29,14 +29,14 @@ _TRACE = 1e-6
 class Intercepts(NamedTuple):
     """Intercepts holds the best α, the inverse `root` of their information, and each line's chance.
 
-    Each row also has the chance of the `first` class, its weight on that class, and its whole
+    Each row also has the log of the first class's chance, its weight on that class, and its whole
     weight.
     """
 
     values: Floats
     root: Floats
     chances: Floats
-    first: Floats
+    log_first: Floats
     first_weights: Floats
     weights: Floats
 
@@ -46,10 +46,11 @@ def intercepts(targets: Targets, eta: Floats) -> Intercepts:
     """Take Newton's steps, damped as for a self-concordant loss so that none needs a logarithm."""
     y, prior, count = targets.y, targets.prior, targets.table.shape[1]
     n = len(y) // count
-    first, first_weights, weights = np.empty(n), np.empty(n), np.empty(n)
+    wholes, first_weights, weights = np.empty(n), np.empty(n), np.empty(n)
     sizes, centres, alpha, odds = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
     gradient, step, root = np.empty(count), np.empty(count), np.empty((count, count))
     risks, chances, total, first_size = np.empty(len(y)), np.empty(len(y)), 0.0, 0.0
+    peaks, first_risks, log_first = np.empty(n), np.empty(n), np.empty(n)
     for k in range(count):
         sizes[k] = centres[k] = 0.0
     for row in range(n):
@@ -65,28 +66,35 @@ def intercepts(targets: Targets, eta: Floats) -> Intercepts:
         centres[k] /= total
         alpha[k] = math.log(sizes[k] / first_size)
     for row in range(n):
+        peaks[row] = 0.0  # Each row's odds are taken over its largest, so that none overflows.
         for k in range(count):
-            risks[row * count + k] = exp(eta[row * count + k] - centres[k])
+            peaks[row] = max(peaks[row], eta[row * count + k] - centres[k])
+        for k in range(count):
+            risks[row * count + k] = exp(eta[row * count + k] - centres[k] - peaks[row])
+        first_risks[row] = exp(-peaks[row])
 
+    gain = math.inf
     for steps in range(_MOST_STEPS + 1):
         for k in range(count):
             odds[k], gradient[k] = exp(alpha[k]), sizes[k]
             for j in range(k + 1):
                 root[k, j] = 1e-14 * total * (j == k)
         for row in range(n):
-            i, whole = row * count, 1.0
+            i, whole = row * count, first_risks[row]
             for k in range(count):
                 whole += odds[k] * risks[i + k]
-            first[row] = 1 / whole
+            wholes[row], share = whole, 1 / whole
             for k in range(count):
-                chances[i + k] = odds[k] * risks[i + k] * first[row]
+                chances[i + k] = odds[k] * risks[i + k] * share
                 expected = weights[row] * chances[i + k]
                 gradient[k] -= expected
                 root[k, k] += expected * (1 - chances[i + k])
                 for j in range(k):
                     root[k, j] -= expected * chances[i + j]
         tiled.inverse_root(root, count)
-        if tiled.solve(root, count, gradient, step) < 1e-20 * total or steps == _MOST_STEPS:
+        last_gain, gain = gain, tiled.solve(root, count, gradient, step)
+        is_rounding = last_gain / 2 < gain < 1e-12 * total  # as where classes are separated
+        if gain < 1e-20 * total or is_rounding or steps == _MOST_STEPS:
             break
         low = high = 0.0
         for k in range(count):
@@ -95,7 +103,9 @@ def intercepts(targets: Targets, eta: Floats) -> Intercepts:
             alpha[k] += step[k] * (math.log1p(high - low) / (high - low) if high - low > 0.3 else 1)
     for k in range(count):
         alpha[k] -= centres[k]
-    return Intercepts(alpha, root, chances, first, first_weights, weights)
+    for row in range(n):
+        log_first[row] = -math.log(wholes[row]) - peaks[row]
+    return Intercepts(alpha, root, chances, log_first, first_weights, weights)
 
 
 @kernel(LOSS)
@@ -105,8 +115,8 @@ def _loss(
     """A row's deviance is shared evenly among its lines."""
     found, total = intercepts(targets, eta), 0.0
     count = len(found.values)
-    for row in range(len(found.first)):
-        i, misfit = row * count, -found.weights[row] * math.log(found.first[row])
+    for row in range(len(found.weights)):
+        i, misfit = row * count, -found.weights[row] * found.log_first[row]
         for k in range(count):
             seen = targets.prior[i] * targets.y[i + k]
             misfit -= seen * (found.values[k] + eta[i + k])
@@ -121,7 +131,7 @@ def _loss(
 @kernel(COUPLING)
 def _coupling(targets: Targets, eta: Floats, x: Floats, columns: Ints, out: Floats) -> int:
     found = intercepts(targets, eta)
-    n, count = len(found.first), len(found.values)
+    n, count = len(found.weights), len(found.values)
     roots, sums = np.empty(n), np.empty(count)
     for row in range(n):
         roots[row] = math.sqrt(found.weights[row])
@@ -180,5 +190,5 @@ class Multinomial(Classes):
         found = intercepts(targets, flat(eta))
         root, score = np.tril(found.root), self.evaluate(targets, eta).score
         slopes = -root.T @ self.couple(targets, eta, x)[-self.lines :]
-        scores = score[:, None] * np.tile(np.eye(self.lines), (len(found.first), 1))
+        scores = score[:, None] * np.tile(np.eye(self.lines), (len(found.weights), 1))
         return OwnParameters(found.values, root.T @ root, slopes, scores)

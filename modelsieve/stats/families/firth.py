@@ -72,8 +72,8 @@ class _Steps:
         if self._before is not None:
             point, earlier = self._before
             secant = _Secant(here.eta - point.eta, earlier - scores)
+            is_stuck = here.objective >= point.objective
             if point is here:
-                is_stuck = True
                 self._secants.clear()
             elif secant.move @ secant.fall > 0:
                 self._secants.append(secant)

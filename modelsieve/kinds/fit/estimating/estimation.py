@@ -146,9 +146,13 @@ def estimate(
     *,
     triangle: Triangle | None = None,
     start: Floats | None = None,
+    roughly: bool = False,
     progress: Progress = no_progress,
 ) -> Estimate:
-    """Fit a design. A `triangle` for least squares, or else a `start` near η, saves passes."""
+    """Fit a design. A `triangle` for least squares, or else a `start` near η, saves passes.
+
+    A likelihood that is fitted `roughly` has usable residuals, but no estimates to report.
+    """
     family = design.family
     if family.is_least_squares:
         plain = unswept(design)
@@ -163,6 +167,8 @@ def estimate(
         family,
         offset=design.offset,
         start=start,
+        firth=not roughly,
+        roughly=roughly,
         sweep=None if design.absorbed is None else design.absorbed.swept,
         progress=progress,
     )
