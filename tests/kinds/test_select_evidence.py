@@ -175,6 +175,10 @@ def test_noise_is_not_carried_in_by_a_majority_of_real_terms():
     assert tally(AWKWARD["all but one matter"], 30).false_discoveries < 0.03
 
 
+def test_errors_that_fan_out_to_both_sides_establish_nothing():
+    assert tally(AWKWARD["unequal variances, noise"], 40).false_discoveries <= 0.05
+
+
 def test_noise_establishes_nothing():
     designs = [design for name, design in (INDEPENDENT | AWKWARD).items() if "noise" in name]
     runs = [share for design in designs for share in tally(design, 8).false_shares]

@@ -34,14 +34,17 @@ class Steadied(NamedTuple):
 
 
 def steadied(y: Floats, residuals: Floats, root: Floats, x: Floats, features: Floats) -> Steadied:
-    """Steady y, given its residuals on x. The errors' size may follow the fit, or the features."""
+    """Steady y, given its residuals on x.
+
+    The errors' size may follow the fit, or the centred `features` along a line or a V.
+    """
     # Rows at one heaped value, such as 0, would pass for the only well-behaved ones.
     heaped = np.unique(y, return_counts=True)[1].max() / len(y)
     shares = heaped + (1 - heaped) * _UNCLIPPED_SHARES
     basis = orthonormal(x, root)
     errors, clip = _robust_fit(residuals * root, basis, shares)
     fitted_ranks = (y - errors / root).argsort().argsort() * (x.shape[1] > 0)
-    spread = _spread(errors, np.column_stack((fitted_ranks, features)))
+    spread = _spread(errors, np.column_stack((fitted_ranks, features, np.abs(features))))
     if spread is not None:
         root = root / spread
         basis = orthonormal(x, root)
