@@ -1,8 +1,8 @@
 """Default `select` and `train` on public tables, flagging each answer that a user could not trust.
 
 Each table's response is a column drawn at random. A quarter of the rows are held out. An answer is
-flagged if it fails, loses clearly to a plain model there, predicts what cannot be, has an interval
-that excludes its own estimate, or contradicts itself.
+flagged if it fails, is slow, loses clearly to a plain model there, predicts what cannot be, has an
+interval that excludes its own estimate, or contradicts itself.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from modelsieve.tables.cells import level_names
 from testbed.in_process import prepare
 from testbed.real_tables import real_tables
 
-MOST_ROWS, LOSES = 600, 1.25
+MOST_ROWS, LOSES, MOST_SECONDS = 600, 1.25, 30
 
 
 def response_of(name, table):
@@ -58,8 +58,19 @@ def plain_losses(spec, train, test, name):
 
 
 def flags(kind, train, test, name):
-    job = prepare({"kind": kind, "response": name}, train)
-    outcome, spec, found = job.run(no_progress), job.spec, []
+    job, deadline = (
+        prepare({"kind": kind, "response": name}, train),
+        time.process_time() + MOST_SECONDS,
+    )
+
+    def progress(*_):
+        if time.process_time() > deadline:
+            raise TimeoutError
+
+    try:
+        outcome, spec, found = job.run(progress), job.spec, []
+    except TimeoutError:
+        return job.spec.family, [f"slow: stopped after {MOST_SECONDS} s"], ""
     result = outcome.result
     summary = " ".join(registry.kind(kind).report(Finished(spec, result, outcome.tables)).answer())
     answer = registry.kind(kind).predict(outcome.model, test, PredictOptions())
@@ -87,6 +98,8 @@ def flags(kind, train, test, name):
             for c in lines
         ):
             found.append("excludes: a coefficient outside its interval")
+        if np.isnan(np.array([*result.averaging.term_weights.values()], float)).any():
+            found.append("contradicts: a term has no probability")
         gain = next(iter(result.validation.criteria.values()))
         if "No term can be relied on" in summary and (gain.gain or 0) > max(
             0.2, 3 * (gain.gain_se or 1)

@@ -246,3 +246,10 @@ def test_a_description_compares_the_classes():
         [5.006, 5.936, 6.588]
     )
     assert "setosa (33.3%)" in whole_report(spec, table)
+
+
+def test_classes_that_pairs_all_but_separate_still_get_probabilities():
+    table = r_table("Ecdat", "Fishing").sample(450, seed=0)
+    spec = {"kind": "select", "response": "mode", "search": "forward", "criteria": ["bic"]}
+    chances = result(spec | {"validate": False}, table)["averaging"]["term_weights"]
+    assert all(0 <= chance <= 1 for chance in chances.values())

@@ -37,6 +37,8 @@ from modelsieve.stats.search.study import Study
 from modelsieve.tables.cells import spread_over
 
 _MOST_ROUNDS = 4
+_MOST_TEMPERING = 100.0
+"""Near a model that all but separates the classes, a quadratic says nothing of further shapes."""
 _FOR_A_ROUND = Precision(enumerated=0, fewest_sweeps=20, most_sweeps=40, flops=5e7)
 _FOR_THE_LAST = Precision(enumerated=10, fewest_sweeps=300, most_sweeps=600, flops=1e9)
 _TO_REPORT, _TO_JOIN = -4.0, -1.0
@@ -284,6 +286,8 @@ def _in_rounds(
         precision = last if last and is_last else _FOR_A_ROUND
         study = _study(rows, shortlist, model, steady)
         evidence = weigh_evidence(study, model[None], seed, shortlist.shapes, precision)
+        if weighed and evidence.tempering > _MOST_TEMPERING:
+            break
         weighed = WeighedShapes(shortlist, evidence)
         settled = _shaped(shortlist, model) == _shaped(shortlist, evidence.likely)
         model = evidence.likely

@@ -59,6 +59,8 @@ class Evidence:
     likely: Bools
     shapes: Shapes
     term_df: Floats
+    tempering: float
+    """How many times over a likelihood's quadratic promised impossible gains, or else 1."""
 
     @cached_property
     def in_any_shape(self) -> Floats:
@@ -184,10 +186,16 @@ def weigh_evidence(
     """Weigh all models on all the rows. A likelihood is made quadratic at `starts[0]`."""
     fitter, shapes = study.chooser.linearised(starts[0]), shapes or no_shapes(starts.shape[1])
     variance = _known_variance(study, fitter, starts[0])
-    own = posterior(
-        fitter, shapes, starts, variance, precision or FOR_EVIDENCE, stream(seed, _STREAM)
-    )
-    likely = fitter.candidates.with_parents(_likely_model(fitter, own)[None])[0]
+
+    def weighed(variance: float | None) -> tuple[Posterior, Bools]:
+        own = posterior(
+            fitter, shapes, starts, variance, precision or FOR_EVIDENCE, stream(seed, _STREAM)
+        )
+        return own, fitter.candidates.with_parents(_likely_model(fitter, own)[None])[0]
+
+    (own, likely), tempering = weighed(variance), 1.0
+    if variance and (tempering := _overpromise(study, fitter, starts[0], likely)) > 1:
+        own, likely = weighed(variance * tempering)
     # The mean of a yes or no fixes its variance, so among independent rows none is unequal.
     is_exact = study.dispersion == "one" and study.groups is None and study.row_counts is None
     inflation = np.ones(len(likely)) if is_exact else fitter.design_effects(likely, study.groups)
@@ -195,7 +203,7 @@ def weigh_evidence(
         inflation = np.maximum(inflation / study.unevenness, 1.0)
     overstated = inflation.copy()
     if study.chooser is not fitter:
-        overstated *= _quadratic_over_true(study, fitter, starts[0], own, variance)
+        overstated *= _quadratic_over_true(study, fitter, starts[0], own, variance, tempering)
     # A term may be in only for the sake of a rung above it, whose doubts it then shares.
     children, parents = fitter.candidates.needs.T
     rungs = (children >= shapes.n_listed) & likely[children]
@@ -219,7 +227,9 @@ def weigh_evidence(
             trusted[copies] = kept > 0.99
     np.maximum.at(probabilities, parents, probabilities[children])
     df = own.df if study.groups is None else min(own.df, max(study.groups.max(), 2))
-    return Evidence(fitter, own, probabilities, inflation, df, trusted, likely, shapes, term_df)
+    return Evidence(
+        fitter, own, probabilities, inflation, df, trusted, likely, shapes, term_df, tempering
+    )
 
 
 def average(study: Study, starts: Bools, seed: int) -> Posterior:
@@ -252,8 +262,27 @@ def _normal_over_student(squares: Floats, df: Floats) -> Floats:
     return ratios
 
 
+def _overpromise(study: Study, fitter: LeastSquares, start: Bools, likely: Bools) -> float:
+    """Return the quadratic's gain over the true one if it exceeds the whole deviance, and else 1.
+
+    An outcome of chance p adds 1/p to Pearson's χ², but only 2 log(1/p) to the deviance. So one
+    such row promises vast gains to all the terms that can bend toward it.
+    """
+    if study.chooser is fitter or np.array_equal(start, likely):
+        return 1.0
+    both = np.array([start, likely])
+    quadratic, true = (own.fit(both).deviance[0] for own in (fitter, study.chooser))
+    promised = quadratic[0] - quadratic[1]
+    return float(promised / max(true[0] - true[1], 1.0)) if promised > true[0] + 1 else 1.0
+
+
 def _quadratic_over_true(
-    study: Study, fitter: LeastSquares, model: Bools, own: Posterior, variance: float | None
+    study: Study,
+    fitter: LeastSquares,
+    model: Bools,
+    own: Posterior,
+    variance: float | None,
+    tempering: float,
 ) -> Floats:
     """Return each likely term's Wald or score statistic over its likelihood ratio.
 
@@ -263,7 +292,7 @@ def _quadratic_over_true(
     models, ratios = np.tile(model, (len(terms) + 1, 1)), np.ones(len(model))
     models[np.arange(1, len(models)), terms] ^= True
     quadratic, true = (f.fit(models).deviance[0] for f in (fitter, study.chooser))
-    quadratic, true = np.abs(quadratic[1:] - quadratic[0]), np.abs(true[1:] - true[0])
+    quadratic, true = np.abs(quadratic[1:] - quadratic[0]) / tempering, np.abs(true[1:] - true[0])
     unit = own.variance if variance is None else variance
     ratios[terms] = (quadratic + unit) / (true + unit)
     # Evidence is never raised for a term that shares it with a near-copy.
