@@ -157,8 +157,10 @@ class Image:
 
     def command(self, words, volume=None):
         """`words` as a stranger, in a root that is read-only but for /tmp and the volume."""
-        sandbox = ["bwrap", "--ro-bind", self.root, "/", *self._system, "--die-with-parent"]
-        sandbox += ["--perms", "1777", "--tmpfs", "/tmp", "--chdir", self.config["WORKDIR"]]
+        sandbox = ["bwrap", "--ro-bind", self.root, "/", "--die-with-parent"]
+        # /tmp comes first, or it would hide an environment that lies in it.
+        sandbox += ["--perms", "1777", "--tmpfs", "/tmp", *self._system]
+        sandbox += ["--chdir", self.config["WORKDIR"]]
         sandbox += ["--bind", volume, self.config["VOLUME"]] if volume else []
         sandbox += ["--unshare-pid", "--as-pid-1"]
         if os.geteuid() != 0:
