@@ -105,7 +105,8 @@ class Image:
         for path in ("/usr", "/bin", "/lib", "/lib64", "/etc", "/sys", sys.base_prefix, sys.prefix):
             if Path(path).exists():
                 self.inside(path).mkdir(parents=True, exist_ok=True)
-                self._system += ["--ro-bind", path, path]
+                # bwrap would make any missing parent private.
+                self._system += ["--dir", path, "--ro-bind", path, path]
         for path in ("/dev", "/proc", "/tmp"):
             self.inside(path).mkdir(exist_ok=True)
 

@@ -7,10 +7,16 @@ from tests.support.brute_force import WAGE, gaussian
 from tests.support.reports import answer_of, build
 
 
+def test_a_verdict_that_a_probability_alone_does_not_explain_has_its_reason():
+    spec = {"kind": "select", "response": {"log": "wage"}, "validate": False}
+    strict, lenient = (build(spec | {"fdr": own}, example("wage")).answer for own in (0.05, 0.1))
+    assert "which leaves no room for" in " ".join(strict)
+    assert "the surer ones leave room for" in " ".join(lenient)
+
+
 def test_a_selection_names_each_winner_and_its_honest_error():
     built = build({"kind": "select", **WAGE, "by_size": True}, example("wage"))
-    matter, reason, new_rows, best = built.answer[:4]
-    assert reason.endswith("the surer ones leave room for KWW (84%).")
+    matter, new_rows, best = built.answer[:3]
     assert matter.startswith("These terms matter: ") and "educ" in matter and "age" not in matter
     assert new_rows.startswith("On new rows, the model chosen by BIC has 2")
     assert best.startswith("The best model by BIC has hours, IQ, educ")
