@@ -9,7 +9,7 @@ times <- function(rows) Surv(table$time[rows], table$status[rows])
 peers <- list(
   coxph = function() list(slopes = coef(coxph(Surv(time, status) ~ ., table))),
   polr = function() list(slopes = coef(polr(factor(y) ~ ., table, Hess = TRUE))),
-  multinom = function() list(slopes = c(coef(multinom(factor(y) ~ ., table, trace = FALSE))[, -1])),
+  multinom = function() list(slopes = c(coef(nnet::multinom(factor(y) ~ ., table, trace = FALSE))[, -1])),
   stepAIC = function() list(score = AIC(stepAIC(coxph(Surv(time, status) ~ ., table), trace = 0))),
   lasso = function() {
     every <- seq_len(nrow(table))
