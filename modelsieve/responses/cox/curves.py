@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from modelsieve.responses.cox.family import ENTRY, STATUS, TIME
+from modelsieve.responses.cox.family import ENTRY, STATUS, TIME, count_up_to
 from modelsieve.stats.kernel import Floats
 
 _MOST_POINTS = 200
@@ -36,7 +36,7 @@ def kaplan_meier(y: Floats, weights: Floats | None = None) -> Curve:
 
     def up_to(ends: Floats) -> Floats:
         """Return the weight of the rows whose end is before each time."""
-        return np.bincount(times.searchsorted(ends, "right"), weights, len(times) + 1).cumsum()[:-1]
+        return np.bincount(count_up_to(times, ends), weights, len(times) + 1).cumsum()[:-1]
 
     events = np.bincount(codes, weights[is_event], len(times))
     at_risk = np.maximum(up_to(y[:, ENTRY]) - up_to(y[:, TIME]), events)

@@ -7,7 +7,7 @@ import numpy as np
 
 from modelsieve.responses.base import FittedRows
 from modelsieve.responses.cox.curves import kaplan_meier
-from modelsieve.responses.cox.family import STATUS, TIME, Cox
+from modelsieve.responses.cox.family import STATUS, TIME, Cox, count_up_to
 from modelsieve.responses.proportionality import MOST_PARAMETERS, score_tests
 from modelsieve.schemas.fit import TermCheck
 from modelsieve.stats.kernel import Floats
@@ -23,7 +23,7 @@ def proportional_hazards(rows: FittedRows) -> list[TermCheck]:
     steps, curve, is_event = family.steps(targets, eta, x), kaplan_meier(y), y[:, STATUS] > 0
     g = np.zeros(slots)
     g[last[is_event]] = (
-        1 - np.append(1, curve.survival)[curve.times.searchsorted(y[is_event, TIME])]
+        1 - np.append(1, curve.survival)[count_up_to(curve.times, y[is_event, TIME]) - 1]
     )
     g -= g[last[is_event]].mean()
     hazards, risk = family.mean(steps.log_hazards), targets.prior * family.mean(eta)
