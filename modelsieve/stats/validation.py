@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from modelsieve.stats.kernel import Floats, Ints
+from modelsieve.stats.named_arrays import joined
 from modelsieve.stats.resampling import Split
 
 _SLIGHT_GAIN = 0.05
@@ -52,8 +53,7 @@ def cross_validate(
     It returns each model's predictions for the split's test rows.
     """
     folds = [predict(number, split) for number, split in enumerate(splits)]
-    joined = {name: np.concatenate([fold[name] for fold in folds]) for name in folds[0]}
-    return OutOfFold.of(splits, joined)
+    return OutOfFold.of(splits, joined(folds))
 
 
 @dataclass(frozen=True)

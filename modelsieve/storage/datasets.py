@@ -4,11 +4,11 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 import polars as pl
 from cachetools import LRUCache
@@ -26,6 +26,8 @@ from modelsieve.tables.columns import column_type
 from modelsieve.tables.groups import Groups, grouped
 from modelsieve.tables.reading.cleaning import fragile_labels
 from modelsieve.tables.reading.written import Written, as_table, from_table
+
+V = TypeVar("V")
 
 _WRITING_SECONDS = 3600
 _HOLD_SECONDS = 60
@@ -159,13 +161,7 @@ class Datasets(Collection[DatasetRecord]):
 
     def fragile_labels(self, id: str, column: str) -> list[str]:
         """Return a column's `fragile_labels`, which every job of a batch asks for."""
-        with self._cache_lock:
-            labels = self._labels.get((id, column))
-        if labels is None:
-            labels = fragile_labels(self.table(id).get_column(column))
-            with self._cache_lock:
-                self._labels[id, column] = labels
-        return labels
+        return self._of_column(self._labels, fragile_labels, id, column)
 
     def rename(self, owner: str, id: str, name: str) -> DatasetRecord:
         self.update(self.owned(owner, id).id, lambda record: setattr(record, "name", name))
@@ -206,13 +202,23 @@ class Datasets(Collection[DatasetRecord]):
 
     def groups(self, id: str, column: str) -> Groups:
         """Return a table's rows by the values of a column, as each job of a `by` batch needs."""
+        return self._of_column(self._groups, grouped, id, column)
+
+    def _of_column(
+        self,
+        cache: LRUCache[tuple[str, str], V],
+        compute: Callable[[pl.Series], V],
+        id: str,
+        column: str,
+    ) -> V:
+        """Return what is cached for a column, or compute it outside the lock."""
         with self._cache_lock:
-            groups = self._groups.get((id, column))
-        if groups is None:
-            groups = grouped(self.table(id).get_column(column))
+            found = cache.get((id, column))
+        if found is None:
+            found = compute(self.table(id).get_column(column))
             with self._cache_lock:
-                self._groups[id, column] = groups
-        return groups
+                cache[id, column] = found
+        return found
 
     @property
     def cached_bytes(self) -> float:

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from modelsieve.errors import MissingBlobError
 from modelsieve.kinds import registry
 from modelsieve.kinds.base import (
@@ -20,6 +18,7 @@ from modelsieve.kinds.base import (
 from modelsieve.kinds.predicting import remembering
 from modelsieve.schemas.base import Spec
 from modelsieve.stats.kernel import Progress
+from modelsieve.stats.named_arrays import joined
 from modelsieve.storage import outcomes
 from modelsieve.storage.blobs import Blobs
 from modelsieve.storage.datasets import Datasets
@@ -118,4 +117,4 @@ def _joined_draws(job: JobRecord, blobs: Blobs) -> Arrays:
             lost.append(index)
     if lost:
         raise LostPartsError(lost)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return joined(parts)

@@ -44,7 +44,7 @@ def predict(model: Model, table: pl.DataFrame, options: PredictOptions) -> Predi
 
 def _named(model: Model, name: str) -> LinearModel:
     prefix = f"{name}."
-    arrays = {k.removeprefix(prefix): v for k, v in model.arrays.items() if k.startswith(prefix)}
+    arrays = model.arrays_under(prefix)
     return LinearModel.from_model(Model(model.values["models"][name], arrays))
 
 

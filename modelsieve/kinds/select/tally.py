@@ -1,6 +1,5 @@
 """Counting what the replicates of `stability` and `simulate` chose."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,10 +71,6 @@ def as_draws(choices: Choices) -> dict[str, np.ndarray]:
     spare = np.zeros((*choices.exact.shape, 1), np.bool_)
     packed = np.packbits(np.concatenate((choices.models, spare), axis=2), axis=2)
     return {"models": packed, "exact": choices.exact, "unscored": choices.unscored}
-
-
-def joined(batches: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def spread(values: Floats | Ints) -> Spread:

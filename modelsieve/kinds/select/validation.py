@@ -15,12 +15,13 @@ from modelsieve.kinds.fit.model.bounds import on_own_scale
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.shapes import shapes_in_repeat
 from modelsieve.kinds.select.study import SearchData, splitter_of
-from modelsieve.kinds.select.tally import aliased_in, joined, spread
+from modelsieve.kinds.select.tally import aliased_in, spread
 from modelsieve.schemas.select import Validation
 from modelsieve.stats.averaging.evidence import average
 from modelsieve.stats.families.discrimination import Ranking
 from modelsieve.stats.families.family import Family
 from modelsieve.stats.kernel import Bools, Floats, Ints, Progress
+from modelsieve.stats.named_arrays import joined, under, within
 from modelsieve.stats.resampling import Ordered, Split
 from modelsieve.stats.search import repeats
 from modelsieve.stats.search.plan import Plan, SearchResult
@@ -47,8 +48,8 @@ class ValidatedSearch:
     @classmethod
     def of(cls, splits: Sequence[Split], draws: Arrays) -> Self:
         """Gather what `draw_folds` returned for all the splits."""
-        held_out = OutOfFold.of(splits, _under("eta/", draws))
-        return cls(held_out, _under("added/", draws), draws["chosen"], int(draws["aliased"].sum()))
+        held_out = OutOfFold.of(splits, within("eta", draws))
+        return cls(held_out, within("added", draws), draws["chosen"], int(draws["aliased"].sum()))
 
     @property
     def warnings(self) -> list[str]:
@@ -108,11 +109,11 @@ def draw_folds(
         # With no intercept of its own, each fold's η needs an origin to be pooled by.
         origin = 0.0 if family.has_intercept else eta_of(split.train).mean(axis=0)
         etas = (eta_of(split.test) - origin).T
-        found = {f"eta/{name}": eta for name, eta in zip(names, etas, strict=True)}
+        found = under("eta", dict(zip(names, etas, strict=True)))
         if family.couples_rows:
             y, weights = rows.design.y, rows.study.weights
             added = family.added_deviance(y, weights, split.train, split.test, eta_of)
-            found |= {f"added/{name}": own for name, own in zip(names, added[:, None], strict=True)}
+            found |= under("added", dict(zip(names, added[:, None], strict=True)))
         return found | {
             "chosen": np.array([[_as_text(shaped.design, model) for model in models[0]]]),
             # Among our own marks of missing values, a fold is expected to lose rank.
@@ -123,10 +124,6 @@ def draw_folds(
         draws.append(draw(number, splits[number]))
         rows.tick()
     return joined(draws)
-
-
-def _under(prefix: str, draws: Arrays) -> dict[str, Floats]:
-    return {k.removeprefix(prefix): own for k, own in draws.items() if k.startswith(prefix)}
 
 
 def _as_text(design: Design, model: Bools) -> str:

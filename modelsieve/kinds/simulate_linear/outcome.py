@@ -5,7 +5,7 @@ import polars as pl
 
 from modelsieve.kinds.base import Arrays, Outcome
 from modelsieve.kinds.select.procedure import Procedure
-from modelsieve.kinds.select.tally import Tally, as_draws, cautions, joined, spread
+from modelsieve.kinds.select.tally import Tally, as_draws, cautions, spread
 from modelsieve.responses.registry import family_of
 from modelsieve.schemas.simulate_linear import (
     CriterionRecord,
@@ -15,6 +15,7 @@ from modelsieve.schemas.simulate_linear import (
 )
 from modelsieve.stats.families.family import MAX_THETA
 from modelsieve.stats.kernel import Bools, Floats, Progress
+from modelsieve.stats.named_arrays import joined
 from modelsieve.stats.simulation import Normal, Truth, simulate
 
 _ERRORS = ("rmse", "rmspe", "ise", "excess_deviance")

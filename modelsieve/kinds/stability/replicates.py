@@ -6,9 +6,10 @@ from modelsieve.kinds.base import Arrays
 from modelsieve.kinds.select.procedure import Procedure
 from modelsieve.kinds.select.shapes import shapes_in_repeat
 from modelsieve.kinds.select.study import SearchData
-from modelsieve.kinds.select.tally import as_draws, joined
+from modelsieve.kinds.select.tally import as_draws
 from modelsieve.schemas.stability import StabilitySpec
 from modelsieve.stats.kernel import Progress
+from modelsieve.stats.named_arrays import joined
 from modelsieve.stats.resampling import Split
 from modelsieve.stats.search.fitter import Fits, TestErrors
 from modelsieve.stats.search.repeats import choose, choose_and_fit

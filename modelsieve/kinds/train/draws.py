@@ -17,11 +17,11 @@ from modelsieve.kinds.select.study import SearchData
 from modelsieve.kinds.train.learners import Learnt, learn, subset_rows
 from modelsieve.kinds.train.outcome import summarise
 from modelsieve.kinds.train.plan import TrainingPlan
-from modelsieve.kinds.train.record import under, within
 from modelsieve.schemas.train import Trained
 from modelsieve.stats.additive.fitting import AdditiveFit, Band, fit_straight
 from modelsieve.stats.additive.model import AdditiveModel
 from modelsieve.stats.kernel import Floats, Progress
+from modelsieve.stats.named_arrays import under, within
 from modelsieve.stats.penalised.tuning import Tuned
 from modelsieve.stats.progress import stalled
 from modelsieve.stats.resampling import Split

@@ -1,14 +1,13 @@
 """The stored model of a `train` job: a versioned record that later releases must still read."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from numpy.typing import NDArray
-
-from modelsieve.kinds.base import Arrays, Model
+from modelsieve.kinds.base import Model
 from modelsieve.kinds.fit.model.record import LinearModel
 from modelsieve.stats.additive.model import AdditiveModel
 from modelsieve.stats.kernel import Floats
+from modelsieve.stats.named_arrays import under, within
 
 VERSION = 1
 
@@ -47,14 +46,3 @@ class TrainedModel:
             arrays["excess"],
             arrays["ranges"],
         )
-
-
-def under(folder: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
-    """Put the arrays' names in a folder."""
-    return {f"{folder}/{name}": array for name, array in arrays.items()}
-
-
-def within(folder: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
-    """Return the arrays that `under` put in this folder."""
-    prefix = f"{folder}/"
-    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

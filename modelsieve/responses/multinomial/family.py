@@ -19,6 +19,7 @@ from modelsieve.stats import tiled
 from modelsieve.stats.families.compiled import COUPLING, LOSS, TARGETS, Kernels, Loss, Targets
 from modelsieve.stats.families.elementary import exp
 from modelsieve.stats.families.family import Classes, OwnParameters, flat
+from modelsieve.stats.families.newton import has_settled
 from modelsieve.stats.kernel import Floats, Ints, kernel
 
 _MOST_STEPS = 100
@@ -93,8 +94,7 @@ def intercepts(targets: Targets, eta: Floats) -> Intercepts:
                     root[k, j] -= expected * chances[i + j]
         tiled.inverse_root(root, count)
         last_gain, gain = gain, tiled.solve(root, count, gradient, step)
-        is_rounding = last_gain / 2 < gain < 1e-12 * total  # as where classes are separated
-        if gain < 1e-20 * total or is_rounding or steps == _MOST_STEPS:
+        if has_settled(gain, last_gain, total) or steps == _MOST_STEPS:
             break
         low = high = 0.0
         for k in range(count):

@@ -20,6 +20,7 @@ from modelsieve.stats import tiled
 from modelsieve.stats.families.compiled import COUPLING, LOSS, TARGETS, Kernels, Loss, Targets
 from modelsieve.stats.families.elementary import exp
 from modelsieve.stats.families.family import Classes, OwnParameters, flat
+from modelsieve.stats.families.newton import has_settled
 from modelsieve.stats.kernel import Bools, Floats, Ints, kernel, lean
 
 _MOST_STEPS = 100
@@ -101,8 +102,7 @@ def thresholds(targets: Targets, eta: Floats) -> Thresholds:
                 root[k - 1, k - 1] -= root[k, k - 1]
         tiled.inverse_root(root, count)
         last_gain, gain = gain, tiled.solve(root, count, gradient[1:], step)
-        is_rounding = last_gain / 2 < gain < 1e-12 * total  # as where classes are separated
-        if gain < 1e-20 * total or is_rounding or steps == _MOST_STEPS:
+        if has_settled(gain, last_gain, total) or steps == _MOST_STEPS:
             break
         size, length = 1e-300, 1.0
         for k in range(count):

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
+from modelsieve.stats.kernel import lean
+
 MOST_STEPS = 200
 _MOST_HALVINGS = 40
 _MOST_DOUBLINGS = 5
@@ -80,3 +82,9 @@ def _extended(step: Step[P], found: P) -> P:
             break
         found = further
     return found
+
+
+@lean()
+def has_settled(gain: float, last_gain: float, total_weight: float) -> bool:
+    """Say whether a kernel's own steps promise nothing, or only rounding, as under separation."""
+    return gain < 1e-20 * total_weight or last_gain / 2 < gain < 1e-12 * total_weight
